@@ -1,0 +1,141 @@
+"""The sequential probability ratio test on counts of games (3 cells) or of pairs (5 cells).
+
+This is the generalized SPRT: under each hypothesis the counts are explained by the most likely
+distribution that has the hypothesis's strength.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from .elo import expected_score
+
+MODELS = ("logistic", "normalized")
+EMPTY_CELL = 0.001
+Z95 = NormalDist().inv_cdf(0.975)
+MAX_LOGISTIC_BOUND = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    elo: float
+    low: float
+    high: float
+    los: float
+    """The likelihood of superiority."""
+
+
+@dataclass(frozen=True)
+class Sprt:
+    """A test of `elo0` against `elo1`. Raises ValueError for one that cannot be run."""
+
+    elo0: float
+    elo1: float
+    model: str = "logistic"
+    alpha: float = 0.05
+    beta: float = 0.05
+
+    def __post_init__(self) -> None:
+        if self.model not in MODELS:
+            raise ValueError(f"The model must be one of {', '.join(MODELS)}.")
+        if not self.elo0 < self.elo1:
+            raise ValueError(f"elo0 ({self.elo0:g}) must be below elo1 ({self.elo1:g}).")
+        if not (self.alpha > 0 and self.beta > 0 and self.alpha + self.beta < 1):
+            raise ValueError("alpha and beta must be above 0 and add up to less than 1.")
+        if max(-self.elo0, self.elo1) > MAX_LOGISTIC_BOUND:
+            raise ValueError(f"Bounds must be within {MAX_LOGISTIC_BOUND} Elo of zero.")
+
+    @property
+    def lower(self) -> float:
+        return math.log(self.beta) - math.log(1 - self.alpha)
+
+    @property
+    def upper(self) -> float:
+        return math.log(1 - self.beta) - math.log(self.alpha)
+
+    def llr(self, counts: Sequence[int]) -> float:
+        """The log-likelihood ratio of counts that run from worst to best.
+
+        Raises ValueError when normalized bounds are too large for any distribution to meet.
+        """
+        cells = _filled(counts)
+        under = _logistic if self.model == "logistic" else _normalized
+        q0, q1 = (under(_shares(cells), elo) for elo in (self.elo0, self.elo1))
+        return sum(n * math.log(p1 / p0) for n, p0, p1 in zip(cells, q0, q1, strict=True))
+
+
+def estimate(counts: Sequence[int]) -> Estimate:
+    """The Elo difference with its 95% interval."""
+    cells = _filled(counts)
+    mean, variance = _moments(_shares(cells))
+    error = math.sqrt(variance / sum(cells))
+    return Estimate(
+        elo=_elo(mean),
+        low=_elo(mean - Z95 * error),
+        high=_elo(mean + Z95 * error),
+        los=NormalDist().cdf((mean - 0.5) / error),
+    )
+
+
+def _elo(score: float) -> float:
+    score = min(max(score, 0.001), 0.999)
+    return 400 * math.log10(score / (1 - score))
+
+
+def _filled(counts: Sequence[int]) -> list[float]:
+    return [count or EMPTY_CELL for count in counts]
+
+
+def _shares(cells: list[float]) -> list[float]:
+    total = sum(cells)
+    return [cell / total for cell in cells]
+
+
+def _scores(cells: int) -> list[float]:
+    return [i / (cells - 1) for i in range(cells)]
+
+
+def _moments(shares: list[float]) -> tuple[float, float]:
+    weighted = list(zip(shares, _scores(len(shares)), strict=True))
+    mean = sum(share * score for share, score in weighted)
+    return mean, sum(share * (score - mean) ** 2 for share, score in weighted)
+
+
+def _logistic(shares: list[float], elo: float) -> list[float]:
+    target = expected_score(elo, 0)
+    return _tilt(shares, [score - target for score in _scores(len(shares))])
+
+
+def _normalized(shares: list[float], elo: float) -> list[float]:
+    cells = len(shares)
+    t = elo * math.log(10) / 800 * (math.sqrt(2) if cells == 5 else 1)
+    q = [1 / cells] * cells
+    for _ in range(10):
+        mean, variance = _moments(q)
+        scale = t / (2 * math.sqrt(variance))
+        c = [a - 0.5 - scale * (variance + (a - mean) ** 2) for a in _scores(cells)]
+        if not min(c) < 0 < max(c):
+            raise ValueError(f"A bound of {elo:g} is too large for the normalized model.")
+        previous, q = q, _tilt(shares, c)
+        if max(abs(a - b) for a, b in zip(previous, q, strict=True)) < 1e-9:
+            break
+    return q
+
+
+def _tilt(shares: list[float], c: list[float]) -> list[float]:
+    """The distribution nearest to `shares` under which `c` averages zero.
+
+    The equation for x falls monotonically between two poles, so Newton's method is safe as long
+    as a step that leaves the bracket is replaced by its midpoint.
+    """
+    terms = list(zip(shares, c, strict=True))
+    low, high, x = -1 / max(c), -1 / min(c), 0.0
+    for _ in range(200):
+        value = sum(f * ci / (1 + x * ci) for f, ci in terms)
+        step = value / sum(f * (ci / (1 + x * ci)) ** 2 for f, ci in terms)
+        low, high = (x, high) if value > 0 else (low, x)
+        if abs(step) <= 1e-15 * max(1, abs(x)):
+            break
+        x = x + step if low < x + step < high else (low + high) / 2
+    return [f / (1 + x * ci) for f, ci in terms]
