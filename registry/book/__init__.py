@@ -1,0 +1,1 @@
+"""The built-in chess book and the script that makes it."""

@@ -1,0 +1,142 @@
+"""Playing conditions: one table of fields, from which every door builds its flags and forms."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
+
+from .errors import InvalidError
+from .text import require_line
+
+Given = Mapping[str, Any]
+"""The conditions that somebody named; the rest default to the pool's."""
+
+SEARCH_LIMITS = ("movetime", "tc", "nodes", "depth")
+OPENING_CHOICES = ("book", "no_book")
+DEFAULT_MOVETIME = 1000
+DAY = 86_400
+TIME_CONTROL = re.compile(
+    r"(?:(?P<moves>[1-9][0-9]{0,3})/)?(?P<base>[0-9]{1,6}(?:\.[0-9]+)?)"
+    r"(?:\+(?P<increment>[0-9]{1,6}(?:\.[0-9]+)?))?"
+)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """How one condition is typed in, and what it may be."""
+
+    kind: type
+    metavar: str
+    help: str
+    low: int = 1
+    high: int = DAY * 1000
+    choices: tuple[str, ...] = ()
+    trusted: bool = False
+    """It names code that workers run, so on the site only a maintainer sets it, on the pool."""
+
+
+def _field(default: object, *described: Any, **details: Any) -> Any:
+    return field(default=default, metadata={"condition": Condition(*described, **details)})
+
+
+@dataclass(frozen=True)
+class Conditions:
+    movetime: int | None = _field(None, int, "MS", "time for each move")
+    tc: str | None = _field(None, str, "[MOVES/]SECONDS[+INCREMENT]", "a chess clock")
+    nodes: int | None = _field(None, int, "N", "nodes for each move", high=10**12)
+    depth: int | None = _field(None, int, "N", "search depth for each move", high=10**6)
+    timeout: int = _field(2000, int, "MS", "how long an engine has to answer `stop` or `quit`")
+    max_actions: int = _field(500, int, "N", "a draw after this many turns", high=100_000)
+    event: str = _field("Autoplay", str, "NAME", "the PGN Event tag")
+    book: int | None = _field(None, int, "ID", "a stored opening book", high=2**31 - 1)
+    no_book: bool = _field(False, bool, "", "play from the start position")
+    chess960: bool = _field(False, bool, "", "play Chess960")
+    reuse_engines: bool = _field(False, bool, "", "keep healthy engines running between games")
+    on_failure: str = _field(
+        "forfeit", str, "", "what a crash or timeout in play costs", choices=("forfeit", "void")
+    )
+    time_margin: int = _field(0, int, "MS", "how far a clock may run past zero", low=0)
+    draw_score: int | None = _field(None, int, "CP", "adjudicate a draw within this score", low=0)
+    draw_moves: int = _field(1, int, "N", "moves in a row each side must report the draw score")
+    draw_after: int = _field(0, int, "N", "full moves before a draw is adjudicated", low=0)
+    resign_score: int | None = _field(None, int, "CP", "resign when this far behind", low=0)
+    resign_moves: int = _field(1, int, "N", "moves in a row at the resign score")
+    resign_twosided: bool = _field(False, bool, "", "resign only when both engines agree")
+    start_deadline: float = _field(60, float, "SECONDS", "time to start and shake hands")
+    move_deadline: float = _field(60, float, "SECONDS", "time for a move at fixed nodes or depth")
+    quit_deadline: float = _field(30, float, "SECONDS", "time for a learning engine to save")
+    game_deadline: float = _field(3600, float, "SECONDS", "time for a controller's whole game")
+    module_dir: str = _field("build", str, "DIR", "where the 5D rules module is", trusted=True)
+    rules_python: str = _field("", str, "PATH", "the Python that loads that module", trusted=True)
+
+    @classmethod
+    def resolve(cls, defaults: Given, given: Given) -> Self:
+        merged = merge(defaults, given)
+        if not search_limit(merged):
+            merged["movetime"] = DEFAULT_MOVETIME
+        for rule, details in (("draw", ("moves", "after")), ("resign", ("moves", "twosided"))):
+            if merged.get(f"{rule}_score") is None:
+                for name in (f"{rule}_{detail}" for detail in details):
+                    if given.get(name):
+                        raise InvalidError(f"{flag(name)} has no effect without --{rule}-score.")
+        return cls(**merged)
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def require_playable(self, game: str) -> None:
+        """Refuse what this game would silently ignore."""
+        unsupported = {
+            "5dchess": ("tc", "nodes", "chess960", "draw_score", "resign_score"),
+            "custom": ("tc", "nodes", "depth", "chess960", "draw_score", "resign_score"),
+        }
+        for name in unsupported.get(game, ()):
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                hint = " Use --movetime." if name in SEARCH_LIMITS else ""
+                raise InvalidError(f"{flag(name)} does not apply to {game} games.{hint}")
+
+
+CONDITIONS: dict[str, Condition] = {f.name: f.metadata["condition"] for f in fields(Conditions)}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def search_limit(conditions: Given) -> dict[str, Any]:
+    return {name: conditions[name] for name in SEARCH_LIMITS if conditions.get(name) is not None}
+
+
+def describe_limit(conditions: Given) -> str:
+    return " ".join(f"{flag(name)} {value}" for name, value in search_limit(conditions).items())
+
+
+def merge(defaults: Given, given: Given) -> dict[str, Any]:
+    """`given` over `defaults`. Naming one search limit or one source of openings drops the rest."""
+    for name, value in given.items():
+        _check(name, value)
+    merged = dict(defaults)
+    for rivals in (SEARCH_LIMITS, OPENING_CHOICES):
+        named = [name for name in rivals if given.get(name)]
+        if len(named) > 1:
+            raise InvalidError(f"Give only one of {' and '.join(map(flag, named))}.")
+        if named:
+            merged = {name: value for name, value in merged.items() if name not in rivals}
+    return merged | dict(given)
+
+
+def _check(name: str, value: Any) -> None:
+    condition = CONDITIONS[name]
+    if condition.kind is int and not condition.low <= value <= condition.high:
+        raise InvalidError(f"{flag(name)} must be from {condition.low} to {condition.high:,}.")
+    if condition.kind is float and not 0 < value <= 30 * DAY:
+        raise InvalidError(f"{flag(name)} must be above 0 seconds and at most 30 days.")
+    if condition.kind is str:
+        require_line(value, flag(name), 1000)
+    if condition.choices and value not in condition.choices:
+        raise InvalidError(f"{flag(name)} must be one of {', '.join(condition.choices)}.")
+    if name == "tc" and not ((tc := TIME_CONTROL.fullmatch(value)) and float(tc["base"])):
+        raise InvalidError(
+            f"--tc {value} is not a time control. Write [MOVES/]SECONDS[+INCREMENT] with SECONDS "
+            "above 0, such as 10+0.1 or 40/60."
+        )

@@ -1,0 +1,212 @@
+"""Who plays, from which openings, and what operators did."""
+
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from .errors import ConflictError, NotFoundError
+
+DEFAULT_POOL = "default"
+START_RATING = 1500.0
+MAX_ID_LENGTH = 200
+
+
+class Game(models.TextChoices):
+    CHESS = "chess", "Chess"
+    FIVE_D = "5dchess", "5D chess"
+    CUSTOM = "custom", "Custom (a controller)"
+
+
+class PoolQuerySet(models.QuerySet["Pool"]):
+    def named(self, name: str) -> "Pool":
+        if pool := self.filter(name=name).first():
+            return pool
+        known = ", ".join(self.values_list("name", flat=True)[:20]) or "none yet"
+        raise NotFoundError(f"There is no pool {name} (pools: {known}). See `pool create`.")
+
+    def lock(self, pool_id: int) -> "Pool":
+        """The first lock of every transaction that changes a pool's ledger."""
+        return self.select_for_update(no_key=True).get(pk=pool_id)
+
+
+class Pool(models.Model):
+    """One rating list."""
+
+    name = models.CharField(max_length=100, unique=True)
+    game = models.CharField(max_length=20, choices=Game, blank=True)
+    controller = models.TextField(blank=True)
+    conditions = models.JSONField(default=dict, blank=True)
+    overlap = models.BooleanField(default=False)
+    champion = models.ForeignKey("Engine", models.PROTECT, null=True, blank=True, related_name="+")
+    anchor = models.ForeignKey("Engine", models.PROTECT, null=True, blank=True, related_name="+")
+    evidence_stamp = models.CharField(
+        max_length=32, blank=True, help_text="Changes whenever the games behind the fit do."
+    )
+
+    objects = PoolQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class EngineQuerySet(models.QuerySet["Engine"]):
+    def named(self, engine_id: str) -> "Engine":
+        if engine := self.filter(pk=engine_id).first():
+            return engine
+        raise NotFoundError(f"There is no engine {engine_id}. `list` shows those registered.")
+
+    def eligible(self, *, rated: bool) -> Self:
+        return self.filter(enabled=True, training=False) if rated else self.filter(enabled=True)
+
+
+class Engine(models.Model):
+    """One fixed way of playing."""
+
+    id = models.CharField("ID", primary_key=True, max_length=MAX_ID_LENGTH)
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="engines")
+    name = models.TextField()
+    command = models.TextField(blank=True, help_text="Empty for a player known only from a PGN.")
+    options = models.JSONField(default=list, blank=True, help_text="[name, value] pairs, in order.")
+    workdir = models.TextField("working directory", blank=True)
+    rating = models.FloatField()
+    initial_rating = models.FloatField()
+    enabled = models.BooleanField(default=True)
+    training = models.BooleanField(default=False)
+    stateful = models.BooleanField(default=False)
+    max_parallel = models.PositiveIntegerField(default=0)
+    parent = models.ForeignKey(
+        "self", models.PROTECT, null=True, blank=True, related_name="children"
+    )
+    held_until = models.DateTimeField(
+        null=True, blank=True, help_text="None of its games starts while its files are copied."
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = EngineQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (
+            models.CheckConstraint(
+                name="stateful_plays_one_game", condition=Q(stateful=False) | Q(max_parallel=1)
+            ),
+            models.CheckConstraint(
+                name="enabled_has_command", condition=Q(enabled=False) | ~Q(command="")
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.id
+
+    def require_eligible(self, *, rated: bool) -> None:
+        if not self.enabled:
+            raise ConflictError(f"{self.id} is disabled. Turn it on with `enable {self.id}`.")
+        if rated and self.training:
+            raise ConflictError(
+                f"{self.id} is a training engine and plays only unrated games. Make a fixed "
+                f"version with `freeze {self.id} NEW`, or play it with --unrated."
+            )
+
+
+class Artifact(models.Model):
+    """A file that decides how an engine plays."""
+
+    engine = models.ForeignKey(Engine, models.CASCADE, related_name="artifacts")
+    name = models.TextField()
+    path = models.TextField(blank=True, help_text="Empty when the file is in the store.")
+    sha256 = models.CharField("SHA-256", max_length=64)
+    signature = models.TextField(blank=True, help_text="The file's metadata when it was hashed.")
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (
+            models.UniqueConstraint(name="artifact_once", fields=("engine", "name", "path")),
+        )
+
+    def __str__(self) -> str:
+        return self.path or self.name
+
+    @property
+    def stored(self) -> bool:
+        return not self.path
+
+
+class Reign(models.Model):
+    """A champion's accession. It lasts until the pool's next one."""
+
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="reigns")
+    engine = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    since = models.DateTimeField(default=timezone.now)
+    cause = models.TextField()
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"{self.engine_id} since {self.since:%Y-%m-%d}"
+
+
+class BookQuerySet(models.QuerySet["Book"]):
+    def ready(self) -> Self:
+        return self.filter(size__isnull=False)
+
+
+class Book(models.Model):
+    """Checked openings, stored under the hash of the file they came from."""
+
+    name = models.TextField()
+    game = models.CharField(max_length=20, choices=Game)
+    sha256 = models.CharField("SHA-256", max_length=64)
+    size = models.PositiveIntegerField("openings", null=True, help_text="Empty while it loads.")
+    chess960_line = models.PositiveIntegerField(
+        null=True, blank=True, help_text="The first line that only Chess960 can play."
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = BookQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (models.UniqueConstraint(name="book_once", fields=("sha256", "game")),)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class BookPage(models.Model):
+    """A stretch of a book, so that loading a large one is many short writes."""
+
+    SIZE = 200
+
+    book = models.ForeignKey(Book, models.CASCADE, related_name="pages")
+    number = models.PositiveIntegerField()
+    openings = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="page_once", fields=("book", "number")),)
+
+    def __str__(self) -> str:
+        return f"Page {self.number} of book {self.book_id}"
+
+
+class Event(models.Model):
+    """One operator action: who, what, why, through which door."""
+
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.TextField()
+    door = models.CharField(max_length=20)
+    action = models.CharField(max_length=40, db_index=True)
+    subject = models.TextField()
+    detail = models.TextField(blank=True)
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.subject}"

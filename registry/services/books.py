@@ -1,0 +1,154 @@
+"""Opening books: checked once, stored under their hash, read a page at a time."""
+
+import hashlib
+import io
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from django.db import transaction
+
+from registry.conditions import Conditions
+from registry.errors import InvalidError, NotFoundError, TooLargeError
+from registry.formats import source
+from registry.models import Book, BookPage, Game
+from registry.services.audit import ARENA, Actor
+from registry.text import count, require_line
+
+MAX_OPENINGS = 5_000_000
+MAX_BYTES = 1024**3
+PAGES_PER_WRITE = 25
+BUILT_IN = Path(__file__).parent.parent / "book" / "built-in.epd"
+
+Check = Callable[[str], str | None]
+"""Says what is wrong with an opening that only a referee process can judge."""
+Progress = Callable[[int, int], None]
+"""Told the bytes read and the bytes in all."""
+
+
+def game_of(file: IO[bytes], name: str) -> str:
+    from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
+
+    with source.blamed_on(name):
+        return openings.guess_game(source.lines(file, max_bytes=MAX_BYTES))
+
+
+def load(
+    file: IO[bytes],
+    name: str,
+    game: str,
+    *,
+    check: Check | None = None,
+    progress: Progress | None = None,
+    actor: Actor,
+) -> Book:
+    """Store a book, or find it stored. Nothing is written until all of it has passed."""
+    require_line(name, "A book's name", 255)
+    size = file.seek(0, io.SEEK_END)
+    if size > MAX_BYTES:
+        raise TooLargeError(f"{name} is larger than the limit of 1 GB for a book.")
+    file.seek(0)
+    sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    if book := Book.objects.ready().filter(sha256=sha256, game=game).first():
+        return book
+    draft = Book(name=name, game=game, sha256=sha256, size=0)
+    with tempfile.TemporaryFile("w+") as pages, source.blamed_on(name):
+        checked = distinct_openings(file, draft, check)
+        while page := list(islice(checked, BookPage.SIZE)):
+            print(json.dumps(page), file=pages)
+            if progress:
+                progress(file.tell(), size)
+        pages.seek(0)
+        return _write(draft, map(json.loads, pages), actor)
+
+
+def for_conditions(conditions: Conditions, game: str) -> Book | None:
+    """The book that these conditions mean. Chess has one unless it is turned off."""
+    if conditions.book:
+        if book := Book.objects.ready().filter(pk=conditions.book).first():
+            return book
+        raise NotFoundError(f"There is no book {conditions.book}. `book list` shows them.")
+    if game != Game.CHESS or conditions.no_book:
+        return None
+    name = "built-in Chess960" if conditions.chess960 else "built-in"
+    return load(io.BytesIO(built_in(chess960=conditions.chess960)), name, game, actor=ARENA)
+
+
+@cache
+def built_in(*, chess960: bool) -> bytes:
+    if not chess960:
+        return BUILT_IN.read_bytes()
+    import chess  # noqa: PLC0415 (the chess rules are slow to import)
+
+    return "\n".join(chess.Board.from_chess960_pos(n).fen() for n in range(960)).encode()
+
+
+def require_playable(conditions: Conditions, game: str) -> None:
+    """Refuse conditions, or a book, that this game cannot honour. An unknown game passes."""
+    conditions.require_playable(game)
+    if conditions.book and (book := for_conditions(conditions, game)):
+        require_fitting(book, conditions, game)
+
+
+def require_fitting(book: Book, conditions: Conditions, game: str) -> None:
+    if game and book.game != game:
+        raise InvalidError(f"{book} is a book for {book.game}, but the pool plays {game}.")
+    if book.chess960_line and not conditions.chess960:
+        raise InvalidError(
+            f"{book}: line {book.chess960_line}: the castling rights fit only Chess960. "
+            "Add --chess960, or correct the line."
+        )
+
+
+def openings_at(book: Book, positions: Iterable[int]) -> list[str]:
+    places = [divmod(position, BookPage.SIZE) for position in positions]
+    wanted: dict[int, dict[int, str]] = {}
+    for number, index in places:
+        wanted.setdefault(number, {})[index] = ""
+    pages = book.pages.filter(number__in=wanted).values_list("number", "openings")
+    for number, openings in pages.iterator(PAGES_PER_WRITE):
+        wanted[number] = {index: openings[index] for index in wanted[number]}
+    return [wanted[number][index] for number, index in places]
+
+
+def distinct_openings(file: IO[bytes], draft: Book, check: Check | None) -> Iterator[str]:
+    """The checked openings of a file, described in the unsaved `draft` as they pass."""
+    from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
+
+    seen: set[bytes] = set()
+    for opening in openings.read(source.lines(file, max_bytes=MAX_BYTES), draft.game):
+        key = hashlib.blake2b(opening.text.encode(), digest_size=12).digest()
+        if key in seen:
+            continue
+        if check and (problem := check(opening.text)):
+            raise source.LineError(opening.line, problem)
+        seen.add(key)
+        draft.size = len(seen)
+        if draft.size > MAX_OPENINGS:
+            raise TooLargeError(f"it has more than the limit of {MAX_OPENINGS:,} openings.")
+        if opening.chess960 and not draft.chess960_line:
+            draft.chess960_line = opening.line
+        yield opening.text
+    if not seen:
+        raise InvalidError("it holds no openings.")
+
+
+def _write(draft: Book, pages: Iterator[list[str]], actor: Actor) -> Book:
+    """Many short transactions. Equal files make equal pages, so loads may overlap or resume."""
+    book, _ = Book.objects.get_or_create(
+        sha256=draft.sha256,
+        game=draft.game,
+        defaults={"name": draft.name, "chess960_line": draft.chess960_line},
+    )
+    rows = (BookPage(book=book, number=n, openings=page) for n, page in enumerate(pages))
+    while chunk := list(islice(rows, PAGES_PER_WRITE)):
+        BookPage.objects.bulk_create(chunk, ignore_conflicts=True)
+    with transaction.atomic():
+        book.size = draft.size
+        book.save(update_fields=["size"])
+        actor.did("load book", f"book {book.pk}", f"{book}: {count(book.size or 0, 'opening')}")
+    return book

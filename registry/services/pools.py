@@ -1,0 +1,131 @@
+"""Pools: which one is meant, and their settings."""
+
+import re
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from registry import commandline
+from registry import conditions as rules
+from registry.errors import ConflictError, InvalidError
+from registry.models import DEFAULT_POOL, Engine, Game, Pool, Reign
+from registry.services import books
+from registry.services.audit import Actor
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to change in a pool. None leaves a setting as it is."""
+
+    game: str | None = None
+    controller: str | None = None
+    champion: str | None = None
+    anchor: str | None = None
+    """An empty ID removes the anchor."""
+    overlap: bool | None = None
+    conditions: rules.Given = field(default_factory=dict)
+    replace_conditions: bool = False
+
+
+def default() -> Pool:
+    return Pool.objects.get_or_create(name=DEFAULT_POOL)[0]
+
+
+def resolve(name: str | None = None, engine_id: str | None = None) -> Pool:
+    """The named pool, else the engine's, else the only one with engines, else the default."""
+    if engine_id is not None:
+        pool = Engine.objects.named(engine_id).pool
+        if name and name != pool.name:
+            raise InvalidError(f"{engine_id} is in pool {pool}, not {name}. Leave out --pool.")
+        return pool
+    if name and name != DEFAULT_POOL:
+        return Pool.objects.named(name)
+    peopled = [] if name else list(Pool.objects.filter(pk__in=Engine.objects.values("pool"))[:2])
+    return peopled[0] if len(peopled) == 1 else default()
+
+
+def others_with_engines(pool: Pool) -> str:
+    """Their names, for a user who may have meant one of them."""
+    others = Pool.objects.exclude(pk=pool.pk).filter(pk__in=Engine.objects.values("pool"))
+    return ", ".join(other.name for other in others[:10])
+
+
+@transaction.atomic
+def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise InvalidError("A pool's name is up to 100 letters, digits and the signs . _ + -")
+    pool, created = Pool.objects.get_or_create(name=name)
+    # The default pool appears by itself, so creating it is allowed until it is used.
+    if not created and (name != DEFAULT_POOL or pool.engines.exists()):
+        raise ConflictError(f"Pool {name} exists already. Change it with `pool update {name}`.")
+    actor.did("create pool", f"pool {name}", _apply(pool, settings, actor))
+    return pool
+
+
+@transaction.atomic
+def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
+    pool = Pool.objects.lock(resolve(name).pk)
+    actor.did("update pool", f"pool {name}", _apply(pool, settings, actor))
+    return pool
+
+
+def learn_game(pool: Pool, game: str) -> bool:
+    """Store the game of a pool that has none; False if another process was first."""
+    learned = Pool.objects.filter(pk=pool.pk, game="").update(game=game)
+    pool.refresh_from_db(fields=["game"])
+    return bool(learned)
+
+
+def crown(pool: Pool, engine: Engine, cause: str) -> None:
+    """Make an engine the champion. The caller holds the pool's lock."""
+    if pool.champion_id != engine.pk:
+        pool.champion = engine
+        pool.save(update_fields=["champion"])
+        Reign.objects.create(pool=pool, engine=engine, cause=cause)
+
+
+def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
+    """Save the settings and describe them for the audit log."""
+    if settings.controller is not None:
+        pool.controller = settings.controller
+    if settings.game is not None:
+        pool.game = settings.game
+    elif pool.controller and not pool.game:
+        pool.game = Game.CUSTOM
+    _require_coherent(pool)
+    if settings.overlap is not None:
+        pool.overlap = settings.overlap
+    kept = {} if settings.replace_conditions else pool.conditions
+    pool.conditions = rules.merge(kept, settings.conditions)
+    books.require_playable(rules.Conditions.resolve(kept, settings.conditions), pool.game)
+    if settings.anchor is not None:
+        pool.anchor = _member(pool, settings.anchor) if settings.anchor else None
+    pool.save()
+    if settings.champion:
+        champion = _member(pool, settings.champion)
+        if champion.training:
+            raise ConflictError(f"{champion} is a training engine. Freeze it to make a champion.")
+        crown(pool, champion, f"Appointed by {actor.name}")
+    named = vars(settings).items()
+    return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}))
+
+
+def _require_coherent(pool: Pool) -> None:
+    if pool.game not in ("", *Game.values):
+        raise InvalidError(f"The game must be one of {', '.join(Game.values)}.")
+    if pool.game == Game.CUSTOM and not pool.controller:
+        raise InvalidError(
+            "A custom game needs a program that plays one match: add "
+            '--controller "referee {white} {black}". docs/other-games.md has an example.'
+        )
+    if pool.controller and pool.game != Game.CUSTOM:
+        raise InvalidError('Only a custom game has a controller. Remove it with --controller "".')
+    if pool.controller:
+        commandline.split(pool.controller)
+
+
+def _member(pool: Pool, engine_id: str) -> Engine:
+    engine = Engine.objects.named(engine_id)
+    if engine.pool_id != pool.pk:
+        raise InvalidError(f"{engine_id} is in pool {engine.pool}, not {pool}.")
+    return engine

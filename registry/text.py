@@ -1,0 +1,41 @@
+"""Keeps users' and engines' text from turning into something else."""
+
+import re
+
+from .errors import InvalidError
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+]?(M?\d[\d.:e+-]*)")
+
+
+def require_line(value: str, what: str, limit: int) -> str:
+    """One line of printable text, safe in a protocol line, a PGN tag or a TSV cell."""
+    if len(value) > limit:
+        raise InvalidError(f"{what} is longer than the limit of {limit} characters.")
+    if _CONTROL.search(value) or "\t" in value or "\n" in value:
+        raise InvalidError(f"{what} must be one line of text without control characters.")
+    return value
+
+
+def storable(text: str) -> str:
+    """Free text without the characters that a database cannot hold."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def cell(value: object) -> object:
+    """A CSV or TSV value that a spreadsheet will not run as a formula."""
+    if not isinstance(value, str):
+        return value
+    formula = value.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(value)
+    return printable("'" + value if formula else value)
+
+
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun}{ending}"
