@@ -1,0 +1,121 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from registry.errors import ConflictError
+from registry.models import Book, Engine, Pool
+
+from .numbered import NumberedQuerySet
+from .run import Run
+
+
+class Ledger(models.TextChoices):
+    """The sets of games that tallies are kept for. `FIT` overlaps the others."""
+
+    RATED = "rated"
+    UNRATED = "unrated"
+    IMPORTED = "imported"
+    FIT = "fit"
+
+
+class BatchQuerySet(NumberedQuerySet["Batch"]):
+    def live(self) -> Self:
+        """Open or queued, oldest first."""
+        return self.filter(status__in=Batch.LIVE).order_by("id")
+
+    def lock(self, batch_id: int) -> "Batch":
+        """The batch, read under its pool's lock, which covers everything in the pool's ledger."""
+        pool = Pool.objects.lock(self.only("pool").numbered(batch_id).pool_id)
+        batch = self.select_related("run").get(pk=batch_id)
+        batch.pool = pool
+        return batch
+
+
+class Batch(models.Model):
+    """Matches that are rated together, and the conditions they are played under."""
+
+    MAX_MATCHES = 100_000
+
+    class Kind(models.TextChoices):
+        GAMES = "games"
+        GATE = "gate"
+        IMPORT = "import"
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        OPEN = "open"
+        FINALIZED = "finalized"
+        CANCELLED = "cancelled"
+
+    LIVE = (Status.OPEN, Status.QUEUED)
+
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="batches")
+    run = models.ForeignKey(Run, models.PROTECT, null=True, blank=True, related_name="batches")
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.GAMES)
+    status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
+    rated = models.BooleanField()
+    feeds_fit = models.BooleanField(default=False)
+    held = models.BooleanField(default=False, help_text="Complete, and left for `finalize`.")
+    k_factor = models.FloatField("K")
+    seed = models.BigIntegerField(default=0)
+    focus = models.ForeignKey(Engine, models.PROTECT, null=True, blank=True, related_name="+")
+    strategy = models.CharField(max_length=10, blank=True)
+    note = models.TextField(blank=True)
+    conditions = models.JSONField(null=True, blank=True, help_text="Empty until it is played.")
+    book = models.ForeignKey(Book, models.PROTECT, null=True, blank=True, related_name="+")
+    dealt = models.BooleanField(default=False, help_text="Its matches have their openings.")
+    created_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True, blank=True)
+
+    objects = BatchQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "batches"
+        constraints = (
+            models.UniqueConstraint(
+                name="one_open_rated_batch",
+                fields=("pool",),
+                condition=Q(rated=True, status="open"),
+            ),
+            models.CheckConstraint(
+                name="only_plain_batches_are_rated", condition=Q(rated=False) | Q(kind="games")
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Batch {self.pk}"
+
+    @property
+    def ledger(self) -> str:
+        if self.rated:
+            return Ledger.RATED.value
+        return Ledger.IMPORTED.value if self.kind == self.Kind.IMPORT else Ledger.UNRATED.value
+
+    def require_live(self) -> None:
+        if self.status == self.Status.FINALIZED:
+            raise ConflictError(
+                f"{self} is finalized, and later ratings rest on it. To take its games out of "
+                "the fitted ratings, use `exclude`."
+            )
+        if self.status == self.Status.CANCELLED:
+            raise ConflictError(f"{self} is cancelled already. Schedule new games instead.")
+
+    def close(self, status: Status) -> None:
+        self.status, self.closed_at = status, timezone.now()
+        self.save(update_fields=["status", "closed_at"])
+
+
+class Import(models.Model):
+    """Content that was imported, so that importing it again adds nothing."""
+
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
+    digest = models.CharField(max_length=32)
+    name = models.TextField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="import_once", fields=("digest", "pool")),)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,76 @@
+from dataclasses import asdict
+from fractions import Fraction
+
+from django.db import models
+
+from matches.rating import gate, sprt
+from registry.models import Engine
+
+from .batch import Batch
+from .numbered import NumberedQuerySet
+from .run import Run
+
+
+class Gate(models.Model):
+    """A candidate's match for the title."""
+
+    class Verdict(models.TextChoices):
+        PROMOTED = gate.PROMOTED
+        REJECTED = gate.REJECTED
+        INCONCLUSIVE = gate.INCONCLUSIVE
+
+    run = models.OneToOneField(Run, models.PROTECT, related_name="gate")
+    batch = models.OneToOneField(Batch, models.PROTECT, related_name="gate")
+    candidate = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    champion = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+
+    games = models.PositiveIntegerField(help_text="The most it plays.")
+    threshold = models.TextField(help_text="An exact fraction.")
+    stop_early = models.BooleanField(default=False)
+    test = models.JSONField(null=True, blank=True, help_text="The SPRT's bounds, if it is one.")
+
+    slots = models.PositiveIntegerField(default=0, help_text="Games scheduled so far.")
+    counted = models.JSONField(default=dict, help_text="The score up to the first missing game.")
+    trace = models.JSONField(default=list, blank=True, help_text="[games, LLR] along the way.")
+
+    elo_before = models.FloatField()
+    champion_elo = models.FloatField()
+    elo_after = models.FloatField(null=True, blank=True)
+    verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
+    reason = models.TextField(blank=True)
+
+    objects = NumberedQuerySet["Gate"].as_manager()
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Gate {self.pk}"
+
+    @property
+    def rule(self) -> gate.Rule:
+        test = sprt.Sprt(**self.test) if self.test else None
+        return gate.Rule(self.games, Fraction(self.threshold), self.stop_early, test)
+
+    @property
+    def score(self) -> gate.Score:
+        return gate.Score(**self.counted)
+
+    @score.setter
+    def score(self, score: gate.Score) -> None:
+        self.counted = asdict(score)
+
+    @property
+    def estimate(self) -> sprt.Estimate | None:
+        pairs = self.score.pentanomial
+        return sprt.estimate(pairs) if any(pairs) else None
+
+    def describe_rule(self) -> str:
+        rule = self.rule
+        if test := rule.sprt:
+            return (
+                f"SPRT of {test.elo0:g} against {test.elo1:g} {test.model} Elo, "
+                f"alpha {test.alpha:g}, beta {test.beta:g}"
+            )
+        early = ", stopping early" if rule.stop_early else ""
+        return f"{rule.games} games, win rate above {float(rule.threshold):g}{early}"

@@ -1,0 +1,187 @@
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from matches.rating.elo import ScoredGame
+from registry.models import Engine, Pool
+
+from .batch import Batch
+from .compressed import CompressedTextField
+from .numbered import NumberedQuerySet
+
+
+class Result(models.TextChoices):
+    WHITE = "white", "White wins"
+    BLACK = "black", "Black wins"
+    DRAW = "draw", "Draw"
+    VOID = "void", "Void"
+
+
+WHITE_SCORE = {"white": 1.0, "draw": 0.5, "black": 0.0}
+PGN_RESULT = {"white": "1-0", "draw": "1/2-1/2", "black": "0-1"}
+SIDES = ("white", "black")
+
+
+class MatchQuerySet(NumberedQuerySet["Match"]):
+    def involving(self, engine_id: str) -> Self:
+        return self.filter(Q(white=engine_id) | Q(black=engine_id))
+
+    def unfinished(self) -> Self:
+        return self.filter(status__in=Match.UNFINISHED)
+
+    def valid(self) -> Self:
+        return self.filter(status__in=Match.VALID)
+
+    def in_live_batches(self) -> Self:
+        return self.filter(batch__in=list(Batch.objects.live().values_list("pk", flat=True)))
+
+    def leased(self) -> Self:
+        """Matches whose engines may be running, including ones that were just aborted."""
+        return self.filter(lease_until__isnull=False)
+
+    def faulty(self) -> Self:
+        return self.filter(_FAULTY)
+
+    def locked(self) -> list["Match"]:
+        return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
+
+
+_FAULTY = Q(status="void") | Q(fault__gt="")
+
+
+class Match(models.Model):
+    """One game. Its row holds all that is needed to play it, so the rows are the queue."""
+
+    class Status(models.TextChoices):
+        SCHEDULED = "scheduled"
+        RUNNING = "running"
+        REPORTED = "reported"
+        COMPLETED = "completed"
+        VOID = "void"
+        ABORTED = "aborted"
+
+    UNFINISHED = (Status.SCHEDULED, Status.RUNNING)
+    VALID = (Status.REPORTED, Status.COMPLETED)
+    TAKEN_OUT = (Status.VOID, Status.ABORTED)
+
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="matches")
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="matches", db_index=False)
+    ordinal = models.PositiveIntegerField()
+    slot = models.PositiveIntegerField(null=True, blank=True, help_text="Its place in a gate.")
+
+    white = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    black = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    white_command = models.TextField(blank=True)
+    black_command = models.TextField(blank=True)
+    setup = models.JSONField(
+        default=dict, blank=True, help_text="Each side's options, artifact hashes and seed."
+    )
+    opening = models.TextField(blank=True)
+    opening_number = models.PositiveIntegerField(null=True, blank=True)
+    white_rating_before = models.FloatField()
+    black_rating_before = models.FloatField()
+    white_delta = models.FloatField(null=True, blank=True, help_text="Black gets the negative.")
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.SCHEDULED)
+    result = models.CharField(max_length=5, choices=Result, blank=True)
+    termination = models.CharField(max_length=40, blank=True)
+    fault = models.CharField(max_length=5, blank=True, help_text="The side to blame, if any.")
+    reason = models.TextField(blank=True)
+    summary = models.TextField(blank=True)
+
+    worker = models.TextField(blank=True)
+    lease = models.CharField(max_length=64, blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    failures = models.PositiveSmallIntegerField(default=0)
+    position = models.TextField(blank=True, help_text="Where a running chess game stands.")
+
+    fingerprint = models.BigIntegerField(
+        null=True, blank=True, help_text="Of its players, colours, start and moves."
+    )
+    repeat = models.BooleanField(default=False)
+    evidence = models.BooleanField(default=False, help_text="It is in the fit unless excluded.")
+    exclusion = models.TextField(blank=True, help_text="Why it is excluded from the fit.")
+    origin = models.BigIntegerField(null=True, blank=True, help_text="Identifies an imported game.")
+
+    scheduled_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    reported_at = models.DateTimeField(null=True, blank=True)
+    completed_at = models.DateTimeField(null=True, blank=True)
+    aborted_at = models.DateTimeField(null=True, blank=True)
+
+    objects = MatchQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "matches"
+        indexes = (
+            models.Index(name="match_queue", fields=("batch", "status", "id")),
+            models.Index(name="match_status", fields=("status",)),
+            models.Index(
+                name="match_leased", fields=("lease_until",), condition=Q(lease_until__isnull=False)
+            ),
+            models.Index(
+                name="match_fingerprint",
+                fields=("fingerprint",),
+                condition=Q(fingerprint__isnull=False),
+            ),
+            models.Index(name="match_faulty", fields=("worker",), condition=_FAULTY),
+        )
+        constraints = (
+            models.UniqueConstraint(name="one_ordinal_per_batch", fields=("batch", "ordinal")),
+            models.UniqueConstraint(
+                name="one_match_per_slot", fields=("batch", "slot"), condition=Q(slot__isnull=False)
+            ),
+            models.CheckConstraint(name="two_engines", condition=~Q(white=models.F("black"))),
+            models.CheckConstraint(
+                name="status_agrees_with_result",
+                condition=Q(status__in=("scheduled", "running", "aborted"), result="")
+                | Q(status__in=("reported", "completed"), result__in=("white", "black", "draw"))
+                | Q(status="void", result="void"),
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Match {self.pk}"
+
+    @property
+    def black_delta(self) -> float | None:
+        return None if self.white_delta is None else 0.0 - self.white_delta
+
+    @property
+    def pgn_result(self) -> str:
+        return PGN_RESULT.get(self.result, "*")
+
+    @property
+    def culprit_id(self) -> str:
+        return self.engine_id(self.fault) if self.fault else ""
+
+    def engine_id(self, side: str) -> str:
+        return self.white_id if side == "white" else self.black_id
+
+    def side(self, side: str) -> dict[str, Any]:
+        """How one side is to be started."""
+        command = self.white_command if side == "white" else self.black_command
+        blank = {"options": [], "artifacts": {}, "seed": 0}
+        return {"command": command, **blank, **self.setup.get(side, {})}
+
+    def scored(self) -> ScoredGame:
+        ratings = (self.white_rating_before, self.black_rating_before)
+        return ScoredGame(self.white_id, self.black_id, *ratings, WHITE_SCORE[self.result])
+
+
+class GameRecord(models.Model):
+    """What a finished game left behind. Within a pool, IDs follow the order of finishing."""
+
+    match = models.OneToOneField(Match, models.CASCADE, related_name="record")
+    pgn = models.TextField(blank=True)
+    log = CompressedTextField(default="")
+    metrics = CompressedTextField(default="")
+    diagnostics = models.JSONField(default=dict, blank=True)
+    boards = models.JSONField(default=list, blank=True, help_text="A 5D game's final boards.")
+    output_log = models.TextField(blank=True, help_text="The log's path on the worker's host.")
+    metrics_csv = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Record of match {self.match_id}"

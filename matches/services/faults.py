@@ -1,0 +1,66 @@
+"""What a run does about void games that keep coming."""
+
+from django.db import transaction
+
+from matches.models import GameRecord, Match, Run
+from matches.services import closing
+from registry.models import Pool
+
+VOIDS_RUNNING = 3
+NOBODY = ""
+
+
+def note(run: Run, match: Match) -> None:
+    """Follow one result. Streaks are kept by culprit, since other games finish in between."""
+    streaks = dict(run.void_streaks)
+    if match.status == Match.Status.VOID:
+        streaks[match.culprit_id] = [*streaks.get(match.culprit_id, []), match.pk][-VOIDS_RUNNING:]
+    else:
+        for key in (match.white_id, match.black_id, NOBODY):
+            if len(streaks.get(key, [])) < VOIDS_RUNNING:
+                streaks.pop(key, None)
+    if streaks != run.void_streaks:
+        run.void_streaks = streaks
+        run.save(update_fields=["void_streaks"])
+
+
+def culprits(run: Run) -> list[str]:
+    """Whom an active run has yet to deal with."""
+    if run.status != Run.Status.ACTIVE:
+        return []
+    full = (key for key, voids in run.void_streaks.items() if len(voids) >= VOIDS_RUNNING)
+    return [key for key in full if key not in run.left_out]
+
+
+@transaction.atomic
+def deal_with(run: Run) -> None:
+    """Leave the culprit out of the run, or fail the run if it cannot go on that way."""
+    pool = Pool.objects.lock(run.pool_id)
+    run.refresh_from_db()
+    for culprit in culprits(run)[:1]:
+        cause = _cause(run.void_streaks[culprit][-1])
+        if culprit == NOBODY:
+            message = f"Three games running were void with no engine at fault. {cause}"
+            closing.halt(run, Run.Status.FAILED, message)
+            return
+        run.left_out.append(culprit)
+        run.save(update_fields=["left_out"])
+        others = pool.engines.eligible(rated=run.rated).exclude(pk__in=run.left_out)
+        if run.kind == Run.Kind.WAVES:
+            for batch in run.batches.live():
+                unplayed = batch.matches.involving(culprit).unfinished().locked()
+                closing.take_out(batch, unplayed, f"{culprit} was left out of the run")
+        if run.kind == Run.Kind.WAVES and culprit != run.focus_id and others.count() >= 2:
+            run.note(f"{culprit} is left out of the run after three void games running. {cause}")
+        else:
+            message = (
+                f"{culprit} voided three games running, and play cannot go on without it. {cause}\n"
+                f"Check it with `probe {culprit}`, then `resume --run {run.pk}`."
+            )
+            closing.halt(run, Run.Status.FAILED, message)
+
+
+def _cause(match_id: int) -> str:
+    record = GameRecord.objects.select_related("match").get(match=match_id)
+    stderr = "".join(f"\n  stderr: {line}" for line in record.diagnostics.get("stderr", [])[-8:])
+    return f"Match {match_id}: {record.match.reason or 'no reason was given'}{stderr}"

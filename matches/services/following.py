@@ -1,0 +1,59 @@
+"""What has happened in a run since the last look, wherever its games are played."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Max
+
+from matches.models import Batch, GameRecord, Match, RatingChange, Run
+
+
+@dataclass(frozen=True)
+class News:
+    run: Run
+    notes: list[str]
+    games: list[GameRecord]
+    closed: list[tuple[Batch, list[RatingChange]]]
+
+
+class Follower:
+    """Make it before the games of interest finish: earlier ones are only in `earlier`."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._last_record = GameRecord.objects.aggregate(last=Max("pk"))["last"] or 0
+        valid = Match.objects.filter(batch__run=run, record__pk__lte=self._last_record).valid()
+        self.earlier = list(valid.values_list("white", "black", "result").annotate(Count("pk")))
+        """(White, Black, result, how many) for the games played before."""
+        self._live = set(run.batches.live().values_list("pk", flat=True))
+        self._last_batch = run.batches.aggregate(last=Max("pk"))["last"] or 0
+        self._notes = 0
+
+    def news(self) -> News:
+        """The run is read first, so whatever its state reflects is in this or earlier news."""
+        run = Run.objects.select_related("pool").get(pk=self.run.pk)
+        notes, self._notes = run.notes[self._notes :], len(run.notes)
+        self.run = run
+        batches = self._closed_batches()
+        return News(run, notes, self._games(), batches)
+
+    def _games(self) -> list[GameRecord]:
+        fresh = GameRecord.objects.filter(pk__gt=self._last_record).order_by("pk")
+        # Only within one pool are records committed in the order of their IDs.
+        found = fresh.values_list("pk", "match__pool", "match__batch__run")
+        in_pool = [(pk, run) for pk, pool, run in found if pool == self.run.pool_id]
+        self._last_record = in_pool[-1][0] if in_pool else self._last_record
+        own = [pk for pk, run in in_pool if run == self.run.pk]
+        records = GameRecord.objects.filter(pk__in=own).defer("log", "metrics", "boards")
+        return list(records.select_related("match").order_by("pk")) if own else []
+
+    def _closed_batches(self) -> list[tuple[Batch, list[RatingChange]]]:
+        first = min(self._live, default=self._last_batch + 1)
+        closed = []
+        for batch in self.run.batches.filter(pk__gte=first).defer("conditions").order_by("pk"):
+            if batch.status in Batch.LIVE:
+                self._live.add(batch.pk)
+            elif batch.pk in self._live or batch.pk > self._last_batch:
+                self._live.discard(batch.pk)
+                closed.append((batch, list(batch.rating_changes.all())))
+            self._last_batch = max(self._last_batch, batch.pk)
+        return closed

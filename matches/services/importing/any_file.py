@@ -1,0 +1,30 @@
+"""Tells a database of the old 5D chess Elo tool from a PGN file, and imports either."""
+
+from pathlib import Path
+
+from registry.formats import source
+from registry.models import DEFAULT_POOL
+from registry.services import books, pools
+from registry.services.audit import Actor
+
+from . import old_tool, pgn_file
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+
+
+def import_file(
+    path: Path,
+    *,
+    pool: str | None = None,
+    workdir: Path,
+    progress: books.Progress | None = None,
+    actor: Actor,
+) -> list[str]:
+    """Returns what was done, in sentences. The file is only read."""
+    with source.open_file(path) as file:
+        if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
+            return old_tool.bring(path, pools.resolve(pool or DEFAULT_POOL), workdir, actor)
+        with source.blamed_on(path):
+            return pgn_file.bring(
+                file, path.name, pools.resolve(pool or DEFAULT_POOL), progress, actor
+            )

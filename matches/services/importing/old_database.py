@@ -1,0 +1,58 @@
+"""Reading the old tool's SQLite file."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from registry.errors import InvalidError
+
+TABLES = ("engines", "artifacts", "batches", "matches")
+
+
+def is_one(path: Path) -> bool:
+    try:
+        with closing(_connect(path)) as database:
+            return _has_tables(database)
+    except sqlite3.Error:
+        return False
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """One consistent, read-only view of the file."""
+    try:
+        with closing(_connect(path)) as database:
+            if not _has_tables(database):
+                raise InvalidError(
+                    f"{path} is an SQLite file, but not a database of the 5D chess Elo tool. To "
+                    "move an arena, use `backup` and `restore`."
+                )
+            database.row_factory = sqlite3.Row
+            database.execute("BEGIN")
+            yield database
+    except (sqlite3.Error, IndexError, KeyError, ValueError) as error:
+        raise InvalidError(f"{path} is damaged or of an unknown version ({error}).") from None
+
+
+def rows(database: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    return database.execute(f"SELECT * FROM {table} ORDER BY rowid")  # noqa: S608 (our own names)
+
+
+def identity(database: sqlite3.Connection) -> str:
+    """A hash of the content, which copying or vacuuming the file does not change."""
+    digest = hashlib.blake2b(digest_size=16)
+    for table in TABLES:
+        for row in rows(database, table):
+            digest.update(repr(tuple(row)).encode())
+    return digest.hexdigest()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+
+
+def _has_tables(database: sqlite3.Connection) -> bool:
+    names = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    return names.issuperset(TABLES)

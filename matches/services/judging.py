@@ -1,0 +1,146 @@
+"""Moves a gate along: refills its slots, counts its pairs in order, and gives the verdict."""
+
+from django.db import transaction
+
+from matches.models import Batch, Gate, Match, Run
+from matches.models.match import WHITE_SCORE
+from matches.rating import elo
+from matches.rating import gate as rules
+from matches.services import booking, closing, openings, rows
+from registry.errors import ArenaError, InvalidError
+from registry.services import pools
+from registry.services.audit import ARENA
+
+TRACE_POINTS = 500
+MIN_PAIRS_AHEAD = 4
+
+
+def is_due(gate: Gate) -> bool:
+    """Whether `step` has anything to do, found without a lock."""
+    matches = Match.objects.filter(batch=gate.batch_id)
+    counted = gate.score.games
+    return (
+        matches.valid().filter(slot__in=(counted, counted + 1)).count() == 2
+        or matches.filter(status__in=Match.TAKEN_OUT, slot__isnull=False).exists()
+        or _wants_more(gate)
+    )
+
+
+@transaction.atomic
+def step(batch_id: int) -> None:
+    batch = Batch.objects.lock(batch_id)
+    if batch.status != Batch.Status.OPEN:
+        return
+    gate = Gate.objects.select_related("run", "candidate", "champion").get(batch=batch)
+    gate.batch = batch
+    _refill(gate)
+    try:
+        verdict = _count(gate)
+        if verdict:
+            _conclude(gate, verdict)
+        elif _wants_more(gate):
+            _grow(gate)
+    except ArenaError as error:
+        if gate.run.status == Run.Status.ACTIVE:
+            closing.halt(gate.run, Run.Status.FAILED, str(error))
+    gate.save()
+
+
+def schedule_pairs(gate: Gate, pairs: int) -> None:
+    """Add slots: each pair is one opening with both colours. The caller saves the gate."""
+    sides = (gate.candidate, gate.champion)
+    matches = booking.draft([sides, sides[::-1]] * pairs)
+    for match in matches:
+        match.slot, gate.slots = gate.slots, gate.slots + 1
+    if gate.batch.dealt:
+        openings.deal(gate.batch, matches)
+    booking.append(gate.batch, matches)
+
+
+def pairs_ahead(gate: Gate) -> int:
+    """How many pairs to schedule next: all of them, unless an SPRT may not need them."""
+    left = (gate.games - gate.slots) // 2
+    return min(left, max(gate.run.batch_size, MIN_PAIRS_AHEAD)) if gate.test else left
+
+
+def _wants_more(gate: Gate) -> bool:
+    if gate.run.status != Run.Status.ACTIVE or not (pairs := pairs_ahead(gate)):
+        return False
+    unclaimed = Match.objects.filter(batch=gate.batch_id, status=Match.Status.SCHEDULED)
+    return unclaimed[:pairs].count() < pairs
+
+
+def _grow(gate: Gate) -> None:
+    disabled = [engine for engine in (gate.candidate, gate.champion) if not engine.enabled]
+    if not disabled:
+        schedule_pairs(gate, pairs_ahead(gate))
+    elif not gate.batch.matches.unfinished().exists():
+        disabled[0].require_eligible(rated=True)
+
+
+def _refill(gate: Gate) -> None:
+    """Replace void and aborted games in their slots, with the same opening and colours."""
+    emptied = gate.batch.matches.filter(status__in=Match.TAKEN_OUT, slot__isnull=False)
+    if not (gone := emptied.select_related("white", "black").locked()):
+        return
+    replacements = booking.draft([(match.white, match.black) for match in gone])
+    for old, new in zip(gone, replacements, strict=True):
+        if (old.slot or 0) < gate.score.games:
+            gate.score, gate.trace = rules.Score(), []
+        new.slot, new.opening, old.slot = old.slot, old.opening, None
+    rows.update(gone, "slot")
+    booking.append(gate.batch, replacements)
+
+
+def _count(gate: Gate) -> rules.Verdict | None:
+    """Take complete pairs in scheduled order up to the first gap, stopping at a verdict."""
+    rule, matches = gate.rule, gate.batch.matches
+    while True:
+        score = gate.score
+        pair = list(matches.filter(slot__in=(score.games, score.games + 1)))
+        if len(pair) < 2 or any(match.status not in Match.VALID for match in pair):
+            return None
+        try:
+            gate.score = score = rules.add_pair(rule, score, *(_game(gate, m) for m in pair))
+        except ValueError as error:
+            raise InvalidError(f"{error} Abort the gate and start it with other bounds.") from None
+        if score.llr is not None:
+            thinned = gate.trace[::2] if len(gate.trace) >= TRACE_POINTS else gate.trace
+            gate.trace = [*thinned, [score.games, round(score.llr, 4)]]
+        if verdict := rules.verdict(rule, score):
+            return verdict
+
+
+def _game(gate: Gate, match: Match) -> rules.Game:
+    white_points = int(2 * WHITE_SCORE[match.result])
+    twins = Match.objects.filter(fingerprint=match.fingerprint).values_list("batch", "slot")
+    repeat = match.fingerprint is not None and any(
+        batch == gate.batch_id and slot is not None and slot < (match.slot or 0)
+        for batch, slot in twins
+    )
+    as_white = match.white_id == gate.candidate_id
+    return rules.Game(white_points if as_white else 2 - white_points, repeat)
+
+
+def _conclude(gate: Gate, verdict: rules.Verdict) -> None:
+    """Verdict, rating change and title, all in the caller's transaction."""
+    batch, pool = gate.batch, gate.batch.pool
+    closing.take_out(batch, batch.matches.unfinished().locked(), "the gate needed no more games")
+    closing.finalize(batch)
+    gate.verdict, gate.reason, gate.elo_after = verdict.name, verdict.reason, gate.elo_before
+    if verdict.name != rules.INCONCLUSIVE:
+        win_rate = gate.score.win_rate or 0.0
+        delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, batch.k_factor)
+        [change] = closing.change_ratings(batch, {gate.candidate_id: delta})
+        gate.elo_after = change.rating_after
+    if verdict.name == rules.PROMOTED and pool.champion_id in (None, gate.champion_id):
+        pools.crown(pool, gate.candidate, f"Won gate {gate.pk} against {gate.champion_id}")
+        gate.reason += f" {gate.candidate_id} is the champion of pool {pool}."
+    elif verdict.name == rules.PROMOTED:
+        gate.reason += (
+            f" The title does not move: {pool.champion_id} holds it, not {gate.champion_id}."
+        )
+    gate.run.stop(Run.Status.FINISHED)
+    ARENA.did(
+        "verdict", f"gate {gate.pk}", f"{gate.candidate_id} {gate.verdict}", reason=gate.reason
+    )

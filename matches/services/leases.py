@@ -1,0 +1,85 @@
+"""A claimed match until it has a result: renewing its lease, giving it back, losing it."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from matches.models import Match, Result
+from matches.services import progress, results
+from matches.services.claiming import LEASE
+from registry.errors import ConflictError
+from registry.services.audit import Actor
+from registry.text import storable
+
+MAX_FAILURES = 3
+
+
+def is_held(match_id: int, lease: str) -> bool:
+    return _held(match_id, lease).exists()
+
+
+def renew(match_id: int, lease: str, length: timedelta = LEASE, position: str = "") -> None:
+    """Raises LostLeaseError when the holder must stop."""
+    if not _held(match_id, lease).update(lease_until=Now() + length, position=position):
+        raise results.lost_lease(Match.objects.numbered(match_id))
+
+
+def release(match_id: int, lease: str) -> None:
+    """Give a match back unplayed. That is no failure."""
+    if not requeue(_held(match_id, lease)):
+        raise results.lost_lease(Match.objects.numbered(match_id))
+
+
+def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False) -> None:
+    """The worker, referee or database failed: play it again, or void it the third time."""
+    with transaction.atomic():
+        match = results.lock(match_id)
+        held = _held(match_id, lease)
+        if not (held.filter(lease_until__lt=Now()) if only_if_expired else held).exists():
+            return
+        held.update(failures=match.failures + 1, reason=storable(cause))
+        if match.failures + 1 < MAX_FAILURES:
+            requeue(held)
+            return
+        held.update(lease="")
+        match.lease_until = None
+        reason = f"{MAX_FAILURES} attempts to play it failed. The last: {cause}"
+        results.store(
+            match, results.Report(Result.VOID, reason=reason, termination="worker_failure")
+        )
+    progress.advance(match.pool_id)
+
+
+def fail_holder(worker: str, holder: str, cause: str) -> None:
+    """Free the matches of a process that is known to be dead."""
+    running = Match.objects.leased().filter(worker=worker, lease__startswith=f"{holder}-")
+    for match_id, lease in list(running.values_list("pk", "lease")):
+        fail(match_id, lease, cause)
+
+
+def reset_running(match_id: int, *, actor: Actor) -> Match:
+    """Take a match from whoever plays it and schedule it again."""
+    with transaction.atomic():
+        match = results.lock(match_id)
+        if match.status != Match.Status.RUNNING:
+            raise ConflictError(f"{match} is {match.status}, not running. See `pending`.")
+        requeue(Match.objects.filter(pk=match_id))
+        actor.did("reset running", f"match {match_id}", f"taken from {match.worker}")
+    return match
+
+
+def requeue(matches: QuerySet[Match]) -> int:
+    return matches.filter(status=Match.Status.RUNNING).update(
+        status=Match.Status.SCHEDULED,
+        worker="",
+        lease="",
+        lease_until=None,
+        started_at=None,
+        position="",
+    )
+
+
+def _held(match_id: int, lease: str) -> QuerySet[Match]:
+    return Match.objects.filter(pk=match_id, lease=lease, status=Match.Status.RUNNING)

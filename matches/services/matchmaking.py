@@ -1,0 +1,107 @@
+"""Feeds the pairing rules from the tallies."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from matches import pairing
+from matches.models import Batch, EngineTally, Ledger, PairTally
+from matches.services import k_factor
+from registry.errors import ConflictError, InvalidError, TooLargeError
+from registry.models import Engine, Pool
+from registry.services import pools
+
+Pair = tuple[Engine, Engine]
+"""White and Black."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which games are wanted."""
+
+    games: int
+    pool: str | None = None
+    engine: str | None = None
+    strategy: str | None = None
+    seed: int = 0
+    rated: bool = True
+    k_factor: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.games < 1:
+            raise InvalidError("The number of games must be at least 1.")
+        if self.strategy and not self.engine:
+            raise InvalidError("A strategy chooses opponents for one engine. Name the engine too.")
+        if self.strategy and self.strategy not in pairing.STRATEGIES:
+            raise InvalidError(f"The strategy must be one of {', '.join(pairing.STRATEGIES)}.")
+        if abs(self.seed) >= 2**62:
+            raise InvalidError("The seed must be smaller than 2^62.")
+        k_factor.require_valid(self.k_factor)
+
+    @property
+    def method(self) -> str:
+        """The strategy in force; empty for global matchmaking."""
+        return self.strategy or ("adaptive" if self.engine else "")
+
+    def find_pool(self) -> Pool:
+        return pools.resolve(self.pool, self.engine)
+
+
+def require_batch_size(games: int) -> None:
+    if games > Batch.MAX_MATCHES:
+        raise TooLargeError(f"A batch holds at most {Batch.MAX_MATCHES:,} matches, not {games:,}.")
+
+
+def propose(pool: Pool, request: Request, left_out: Collection[str] = ()) -> list[Pair]:
+    """The next games; fewer than asked when caps intervene. Writes nothing."""
+    require_batch_size(request.games)
+    eligible = pool.engines.eligible(rated=request.rated)
+    engines = {engine.pk: engine for engine in eligible if engine.pk not in left_out}
+    _require_playable(pool, request, engines)
+
+    ledgers = [Ledger.RATED] if request.rated else [Ledger.RATED, Ledger.UNRATED, Ledger.IMPORTED]
+    games: Counter[str] = Counter()
+    whites: Counter[str] = Counter()
+    totals = EngineTally.objects.filter(ledger__in=ledgers, engine__pool=pool)
+    for id, booked, booked_white in totals.values_list("engine", "booked", "booked_white"):
+        games[id] += booked
+        whites[id] += booked_white
+    players = [
+        pairing.Player(id, engine.rating, games[id], whites[id], engine.max_parallel)
+        for id, engine in engines.items()
+    ]
+    if request.engine:
+        wanted = Q(white=request.engine, ledger__in=ledgers) | Q(black=request.engine)
+    else:
+        players = pairing.contenders(players, request.games)
+        ids = [player.id for player in players]
+        wanted = Q(white__in=ids, black__in=ids)
+    meetings: Counter[tuple[str, str]] = Counter()
+    history = PairTally.objects.filter(wanted, ledger__in=ledgers)
+    for white, black, booked in history.values_list("white", "black", "booked"):
+        meetings[white, black] += booked
+
+    planned = pairing.plan(
+        players,
+        meetings,
+        request.games,
+        focus=request.engine,
+        strategy=request.strategy,
+        seed=request.seed,
+    )
+    return [(engines[game.white], engines[game.black]) for game in planned]
+
+
+def _require_playable(pool: Pool, request: Request, engines: dict[str, Engine]) -> None:
+    if request.engine and request.engine not in engines:
+        Engine.objects.named(request.engine).require_eligible(rated=request.rated)
+    if len(engines) < 2:
+        which = "enabled, non-training" if request.rated else "enabled"
+        elsewhere = pools.others_with_engines(pool)
+        raise ConflictError(
+            f"Games need two {which} engines, and pool {pool} has {len(engines)}. "
+            "Add one with `register` or `enable`"
+            + (f", or choose a pool with --pool ({elsewhere})." if elsewhere else ".")
+        )

@@ -1,0 +1,90 @@
+"""What the ledger reads from a game's record: its result, and whether it was played before."""
+
+import hashlib
+import io
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import IO
+
+from matches.models import Batch, Match, Result
+from registry.errors import InvalidError, TooLargeError
+from registry.formats import pgn
+from registry.formats.source import MAX_RECORD_BYTES
+
+_RESULT_TAG = re.compile(r'\[ *Result +"([^"\n]{0,20})" *\]')
+_STANDARD_START = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -"
+_LOOKUP_SIZE = 900
+
+
+def read(file: IO[bytes]) -> str:
+    """The text of a record that a user saved."""
+    data = file.read(MAX_RECORD_BYTES + 1)
+    _require_size(data)
+    if b"\0" in data:
+        raise InvalidError("The game record is not UTF-8 text. Unpack it, or save it as UTF-8.")
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace").read()
+
+
+def _require_size(data: bytes) -> None:
+    if len(data) > MAX_RECORD_BYTES:
+        raise TooLargeError("The game record is larger than the limit of 16 MB.")
+
+
+def require_agreement(text: str, result: str) -> None:
+    """Refuse an oversized record, or one that tells of another result. Any game may be void."""
+    _require_size(text.encode())
+    for tag in _RESULT_TAG.findall(text) if result != Result.VOID else ():
+        if pgn.RESULTS.get(tag.strip(), result) != result:
+            raise InvalidError(
+                f'The record says [Result "{tag}"], which contradicts the reported result, '
+                f"{result}. Check the match number, the result and the file."
+            )
+
+
+def digest(*parts: str) -> int:
+    """A hash that fits a database integer."""
+    hashed = hashlib.blake2b("\0".join(parts).encode(), digest_size=8).digest()
+    return int.from_bytes(hashed, signed=True)
+
+
+def play_of(game: pgn.Record) -> str:
+    """A game's start and moves, however its file spells them; empty if it has no moves."""
+    moves = " ".join(game.main_line.replace("0-0-0", "O-O-O").replace("0-0", "O-O").split())
+    fen = " ".join(game.tags.get("FEN", _STANDARD_START).split()[:4])
+    start = ("".join(game.boards) or game.tags.get("Board", "")) if game.is_5d else fen
+    return moves and f"{start} {moves}"
+
+
+def play_in(text: str) -> str:
+    """`play_of` the one game in a text; empty for any other kind of record."""
+    try:
+        games = list(islice(pgn.split(text.splitlines(keepends=True)), 2))
+    except InvalidError:
+        return ""
+    return play_of(games[0]) if len(games) == 1 else ""
+
+
+def fingerprint(white: str, black: str, play: str) -> int | None:
+    return digest(white, black, play) if play else None
+
+
+def mark_repeats(batch: Batch, matches: Sequence[Match]) -> None:
+    """Set `repeat` and `evidence` on match objects that are about to be completed.
+
+    A repeat is still evidence if the game it repeats is not, as after an unrated run.
+    """
+    prints = list({match.fingerprint for match in matches} - {None})
+    seen: dict[int | None, bool] = {}
+    for start in range(0, len(prints), _LOOKUP_SIZE):
+        same = Match.objects.filter(fingerprint__in=prints[start : start + _LOOKUP_SIZE])
+        for value, status, evidence in same.values_list(
+            "fingerprint", "status", "evidence"
+        ).distinct():
+            if status == Match.Status.COMPLETED:
+                seen[value] = seen.get(value, False) or evidence
+    for match in matches:
+        match.repeat = match.fingerprint in seen
+        match.evidence = batch.feeds_fit and not seen.get(match.fingerprint, False)
+        if match.fingerprint is not None:
+            seen[match.fingerprint] = seen.get(match.fingerprint, False) or match.evidence

@@ -1,0 +1,168 @@
+"""The one way a result enters the ledger, and the explicit way a batch is finalized."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from matches.models import Batch, GameRecord, Match, RatingChange, Result, Run
+from matches.services import closing, faults, openings, progress, records, rows, tallies
+from registry.errors import ConflictError, InvalidError, LostLeaseError
+from registry.models import Game, Pool
+from registry.services.audit import Actor
+from registry.text import count, require_line, storable
+
+
+@dataclass(frozen=True)
+class Report:
+    result: str
+    record: str = ""
+    reason: str = ""
+    summary: str = ""
+    termination: str = ""
+    fault: str = ""
+    log: str = ""
+    metrics: str = ""
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    boards: list[Any] = field(default_factory=list)
+    output_log: str = ""
+    metrics_csv: str = ""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    match: Match
+    repeated: bool
+    """The match had this result already, and nothing changed."""
+
+
+def report(
+    match_id: int,
+    report: Report,
+    *,
+    lease: str | None = None,
+    auto_finalize: bool = True,
+    actor: Actor | None = None,
+) -> Receipt:
+    """Store a result with its record. A player names its `lease`; an operator is the `actor`."""
+    if report.result not in Result.values:
+        raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
+    require_line(report.termination, "The termination", 40)
+    records.require_agreement(storable(report.record), report.result)
+    play = records.play_in(storable(report.record))
+    with transaction.atomic():
+        match = lock(match_id)
+        if _is_repeat(match, report.result, lease):
+            repeated, due = True, True
+        else:
+            if lease is None and match.status == Match.Status.RUNNING:
+                closing.end_leases([match])
+                match.refresh_from_db(fields=["lease", "lease_until"])
+            else:
+                match.lease_until = None
+            repeated, due = False, store(match, report, play, hold=not auto_finalize)
+            if actor:
+                actor.did("report", f"match {match.pk}", report.result, reason=report.reason)
+    if due:
+        progress.advance(match.pool_id)
+    return Receipt(match, repeated)
+
+
+def lock(match_id: int) -> Match:
+    """A match with its batch and run, read under the pool's lock and its own."""
+    pool = Pool.objects.lock(Match.objects.only("pool").numbered(match_id).pool_id)
+    [match] = Match.objects.filter(pk=match_id).select_related("batch__run").locked()
+    match.pool = pool
+    return match
+
+
+def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -> bool:
+    """Write the result of a locked, unfinished match. True if `advance` has something to do."""
+    batch, void = match.batch, report.result == Result.VOID
+    with tallies.following(batch, [match]):
+        match.status = Match.Status.VOID if void else Match.Status.REPORTED
+        match.result, match.fault = report.result, report.fault
+        match.termination = report.termination
+        match.reason, match.summary = storable(report.reason), storable(report.summary)
+        match.reported_at, match.position = timezone.now(), ""
+        if void:
+            openings.give_back(batch, [match])
+        elif match.pool.game != Game.CUSTOM:
+            match.fingerprint = records.fingerprint(match.white_id, match.black_id, play)
+        rows.update([match], *_REPORTED_FIELDS)
+    rows.insert([_record(match, report)])
+    run = batch.run
+    if run:
+        faults.note(run, match)
+    complete = not batch.matches.unfinished().exists()
+    if complete and hold:
+        Batch.objects.filter(pk=batch.pk).update(held=True)
+    plays_ahead = run is not None and run.kind != Run.Kind.BATCH and not run.rated
+    return complete or void or plays_ahead
+
+
+_REPORTED_FIELDS = (
+    *("status", "result", "fault", "termination", "reason", "summary", "reported_at"),
+    *("position", "fingerprint", "opening_number", "lease_until"),
+)
+
+
+def finalize(batch_id: int, *, actor: Actor) -> list[RatingChange]:
+    """Apply a complete batch's rating changes, all or none."""
+    with transaction.atomic():
+        batch = Batch.objects.lock(batch_id)
+        batch.require_live()
+        _require_complete(batch)
+        changes = closing.finalize(batch)
+        actor.did("finalize", f"batch {batch.pk}")
+    progress.advance(batch.pool_id)
+    return changes
+
+
+def _require_complete(batch: Batch) -> None:
+    if batch.kind == Batch.Kind.GATE:
+        raise ConflictError(
+            f"{batch} belongs to a gate, which only its games can decide. Go on with "
+            f"`resume {batch.pk}` or drop it with `abort batch {batch.pk}`."
+        )
+    if batch.status == Batch.Status.QUEUED:
+        raise ConflictError(f"{batch} is queued. It is finalized after the batches before it.")
+    if left := batch.matches.unfinished().count():
+        raise ConflictError(
+            f"{batch} has {count(left, 'unfinished match')}. Report them, play them with "
+            f"`resume {batch.pk}`, or take them out with `abort match`."
+        )
+
+
+def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
+    """Refuse a report that comes too late; say whether it only repeats the stored one."""
+    if lease is not None and (not lease or match.lease != lease or match.status == "aborted"):
+        raise lost_lease(match)
+    if match.status == Match.Status.ABORTED:
+        raise ConflictError(f"{match} was aborted and takes no result. Schedule a new game.")
+    if match.result and match.result != result:
+        way_out = "exclude" if match.batch.status == Batch.Status.FINALIZED else "abort match"
+        raise ConflictError(
+            f"{match} has the result {match.result} already, not {result}. If that is wrong, "
+            f"take it out with `{way_out} {match.pk}`."
+        )
+    return bool(match.result)
+
+
+def lost_lease(match: Match) -> LostLeaseError:
+    why = "was aborted" if match.status == Match.Status.ABORTED else "is not held under this lease"
+    return LostLeaseError(f"{match} {why}. Stop playing it and claim another.")
+
+
+def _record(match: Match, report: Report) -> GameRecord:
+    return GameRecord(
+        match_id=match.pk,
+        pgn=storable(report.record),
+        log=storable(report.log),
+        metrics=storable(report.metrics),
+        diagnostics=report.diagnostics,
+        boards=report.boards,
+        output_log=report.output_log,
+        metrics_csv=report.metrics_csv,
+    )

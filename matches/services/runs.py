@@ -1,0 +1,150 @@
+"""Starting, pausing and interrupting runs."""
+
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from matches.models import Match, Run
+from matches.services import booking, closing, leases, matchmaking, progress, upkeep
+from matches.services.claiming import LEASE
+from matches.services.matchmaking import Request
+from registry.conditions import Conditions, Given, describe_limit, search_limit
+from registry.errors import ConflictError, InvalidError
+from registry.models import Pool
+from registry.services import books
+from registry.services.audit import Actor
+from registry.text import count
+
+MAX_GAMES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Staffing:
+    """Who plays a run."""
+
+    owner: str = ""
+    """The foreground command whose own workers do; empty leaves it to standing workers."""
+    jobs: int = 1
+    logs_dir: str = ""
+
+    def assign(self, run: Run) -> None:
+        run.owner, run.logs_dir = self.owner, self.logs_dir or run.logs_dir
+        run.owner_until = Now() + LEASE if self.owner else None
+
+
+def check(request: Request, given: Given, batch_size: int) -> Pool:
+    """Refuse a run that could not schedule its first wave. Writes nothing for it."""
+    if request.games > MAX_GAMES or batch_size < 1:
+        raise InvalidError(f"A run has up to {MAX_GAMES:,} games, in waves of at least 1.")
+    matchmaking.require_batch_size(batch_size)
+    pool = request.find_pool()
+    books.require_playable(Conditions.resolve(pool.conditions, given), pool.game)
+    pairs = matchmaking.propose(pool, replace(request, games=min(request.games, batch_size)))
+    if request.rated:
+        upkeep.expire()
+        booking.require_rated_lock(pool, may_wait=True)
+        booking.require_unchanged(pairs)
+    return pool
+
+
+def start(
+    request: Request,
+    given: Given,
+    staffing: Staffing,
+    *,
+    batch_size: int | None = None,
+    overlap: bool | None = None,
+    actor: Actor,
+) -> Run:
+    batch_size = staffing.jobs if batch_size is None else batch_size
+    pool = check(request, given, batch_size)
+    with transaction.atomic():
+        pool = Pool.objects.lock(pool.pk)
+        conditions = Conditions.resolve(pool.conditions, given)
+        if request.rated:
+            booking.require_rated_lock(pool, may_wait=True)
+        run = Run(
+            pool=pool,
+            rated=request.rated,
+            games=request.games,
+            focus_id=request.engine,
+            strategy=request.method,
+            seed=request.seed,
+            k_factor=request.k_factor,
+            batch_size=batch_size,
+            overlap=pool.overlap if overlap is None else overlap,
+            conditions=conditions.stored(),
+            notes=adopt_limit(pool, conditions) if request.rated else [],
+            started_by=actor.name,
+        )
+        staffing.assign(run)
+        run.save()
+        kind = "rated game" if run.rated else "unrated game"
+        actor.did("start run", f"run {run.pk}", f"{count(run.games, kind)} in pool {pool}")
+    progress.advance(pool.pk)
+    return Run.objects.get(pk=run.pk)
+
+
+def adopt_limit(pool: Pool, conditions: Conditions) -> list[str]:
+    """Give a locked pool without a search limit this one. Returns what the user should know."""
+    limit, usual = search_limit(conditions.stored()), search_limit(pool.conditions)
+    if not usual:
+        pool.conditions |= limit
+        pool.save(update_fields=["conditions"])
+        return [f"Pool {pool} takes {describe_limit(limit)} as its search limit."]
+    if limit == usual:
+        return []
+    return [
+        f"These games use {describe_limit(limit)}, but pool {pool} is rated at "
+        f"{describe_limit(usual)}."
+    ]
+
+
+def lock(run_id: int) -> Run:
+    pool = Pool.objects.lock(Run.objects.only("pool").numbered(run_id).pool_id)
+    run = Run.objects.get(pk=run_id)
+    run.pool = pool
+    return run
+
+
+def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
+    """Let a run's running games finish and start no more."""
+    with transaction.atomic():
+        run = lock(run_id)
+        if run.status != Run.Status.ACTIVE:
+            raise ConflictError(f"{run} is {run.status}, and only an active run can be paused.")
+        run.stop(Run.Status.PAUSED, reason)
+        actor.did("pause run", f"run {run_id}", reason=reason)
+    progress.advance(run.pool_id)
+    return run
+
+
+def renew(run_id: int, owner: str) -> None:
+    """The foreground command's sign of life."""
+    Run.objects.filter(pk=run_id, owner=owner).update(owner_until=Now() + LEASE)
+
+
+def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
+    """The foreground command is ending, and its workers have stopped. Idempotent."""
+    with transaction.atomic():
+        run = lock(run_id)
+        leases.requeue(Match.objects.leased().filter(worker=owner))
+        if run.status == Run.Status.ACTIVE and run.owner == owner:
+            closing.halt(run, Run.Status.INTERRUPTED, "")
+            actor.did("interrupt run", f"run {run_id}", f"{run.played} of {run.games} games played")
+    progress.advance(run.pool_id)
+
+
+def waiting_for(run: Run) -> str:
+    """What keeps an active run from having games to play; empty if nothing does."""
+    if run.status != Run.Status.ACTIVE:
+        return ""
+    if not run.pool.game and not run.manual:
+        return "Waiting for a worker to greet an engine and learn the pool's game."
+    holder = run.pool.batches.live().filter(rated=True).first() if run.rated else None
+    if holder and holder.run_id != run.pk:
+        return f"Waiting for run {holder.run_id}, whose batch {holder.pk} holds the rated lock."
+    if holder and holder.held:
+        return f"Waiting for `finalize {holder.pk}`."
+    return ""
