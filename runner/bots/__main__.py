@@ -1,0 +1,45 @@
+"""`python -m runner.bots LEVEL [--seed N]` speaks UCI. Its level alone decides how far it looks."""
+
+import argparse
+import sys
+from random import Random
+
+import chess
+
+from . import LEVELS
+from .search import MATE, STYLES, Search
+
+
+def set_up(words: list[str]) -> chess.Board:
+    start, _, moves = " ".join(words).partition("moves")
+    board = chess.Board(start.removeprefix("fen")) if start.startswith("fen") else chess.Board()
+    for move in moves.split():
+        board.push_uci(move)
+    return board
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("level", choices=LEVELS)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    style, random, board = STYLES[arguments.level], Random(arguments.seed), chess.Board()
+    for line in sys.stdin:
+        command, *words = line.split() or [""]
+        if command == "uci":
+            print(f"id name Arena {arguments.level}\nid author Engine Arena\nuciok", flush=True)
+        elif command == "isready":
+            print("readyok", flush=True)
+        elif command == "position":
+            board = set_up(words)
+        elif command == "go":
+            search = Search(board, style)
+            move, value = search.best(random)
+            score = f"mate {value // MATE}" if abs(value) == MATE else f"cp {value}"
+            print(f"info depth {style.depth} score {score} nodes {search.nodes}")
+            print(f"bestmove {move}", flush=True)
+        elif command == "quit":
+            return
+
+
+main()

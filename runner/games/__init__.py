@@ -1,0 +1,1 @@
+"""Playing one game with real processes. Nothing here knows of Django or the ledger."""

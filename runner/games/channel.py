@@ -1,0 +1,70 @@
+"""A conversation in lines with one process."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from .process import Process
+from .table import Table
+from .transcript import shorten
+from .values import EngineError, Termination
+
+RECENT_LINES = 20
+
+
+class Channel:
+    def __init__(self, table: Table, process: Process, label: str) -> None:
+        self.table, self.process, self.label = table, process, label
+        self._unread: deque[str] = deque()
+        self._recent: deque[tuple[str, str]] = deque(maxlen=RECENT_LINES)
+
+    def send(self, *lines: str) -> None:
+        for line in lines:
+            self._recent.append(("<", line))
+            self.table.log.add(f"{self.label} <", shorten(line, 160))
+        self.process.write("".join(f"{line}\n" for line in lines).encode())
+
+    def note(self, line: str) -> None:
+        """Put a line that was received into the log."""
+        self.table.log.add(f"{self.label} >", line)
+
+    def discard(self) -> None:
+        """Drop what was said out of turn."""
+        self._unread.clear()
+        self.process.discard_output()
+
+    def lines(self, deadline: float) -> Iterator[str]:
+        """Lines until the deadline. Raises EngineError if the process breaks down first."""
+        process, table, last_look = self.process, self.table, False
+        while True:
+            while self._unread:
+                if line := self._unread.popleft().strip():
+                    self._recent.append((">", line))
+                    yield line
+            if more := process.take_lines():
+                self._unread.extend(more)
+                continue
+            if process.overflowed:
+                limit = f"{process.max_line // 1024**2} MB"
+                raise EngineError(
+                    Termination.PROTOCOL_ERROR, f"sent a line over the limit of {limit}"
+                )
+            if process.stdout_closed or (last_look and process.exit_code() is not None):
+                table.await_exit(process, 0.5)
+                raise EngineError(Termination.CRASH, process.describe_exit())
+            if last_look:
+                return
+            table.check_stop()
+            # A child of the process can keep the pipe open after the process itself has died.
+            last_look = table.now() >= deadline or process.exit_code() is not None
+            table.pump(0 if last_look else deadline)
+
+    def diagnostics(self) -> dict[str, object]:
+        code = self.process.exit_code()
+        return {
+            "exit_code": code if code is not None and code >= 0 else None,
+            "signal": -code if code is not None and code < 0 else None,
+            "stderr": self.process.stderr_tail(),
+            "protocol": [
+                f"{way} {shorten(line)}".replace("\0", "\ufffd") for way, line in self._recent
+            ],
+        }

@@ -1,0 +1,1 @@
+"""Chess over UCI."""

@@ -1,0 +1,101 @@
+"""Chess, refereed with the rules of the `chess` package."""
+
+import chess
+
+from runner.games.client import Reply
+from runner.games.interface import Game
+from runner.games.table import Table
+from runner.games.transcript import shorten
+from runner.games.values import BLACK, DRAW, WHITE, EngineError, Outcome, Record, Setup, Termination
+
+from . import notation
+from .adjudication import DrawWatch, ResignWatch
+from .clock import Clock
+from .uci import Score, UciClient
+
+_NO_MOVE = ("(none)", "none", "0000", "null")
+# A third occurrence needs two round trips of four plies with no capture or pawn move.
+_SHORTEST_REPETITION = 8
+
+
+class Chess(Game[UciClient]):
+    CLIENT = UciClient
+    METRICS = ("depth", "nodes", "nps")
+
+    def __init__(self, setup: Setup, table: Table) -> None:
+        super().__init__(setup, table)
+        start, _, moves = (setup.opening or "startpos").partition(" moves ")
+        standard = start == "startpos" and not setup.chess960
+        self._fen = None if standard else chess.STARTING_FEN if start == "startpos" else start
+        self._board = chess.Board(self._fen or chess.STARTING_FEN, chess960=setup.chess960)
+        self._position = f"position fen {self._fen}" if self._fen else "position startpos"
+        self._plies: list[notation.Ply] = []
+        self._clock = Clock(setup.limit.clock) if setup.limit.clock else None
+        self._watches: list[ResignWatch | DrawWatch] = [
+            *([ResignWatch(setup.resign_rule)] if setup.resign_rule else []),
+            *([DrawWatch(setup.draw_rule)] if setup.draw_rule else []),
+        ]
+        self._score: Score | None = None
+        self._adjudged: Outcome | None = None
+        for move in moves.split():
+            self._push(self._board.parse_uci(move), "book")
+
+    def mover(self) -> str:
+        return WHITE if self._board.turn else BLACK
+
+    def ask(self, engine: UciClient, reply: Reply) -> None:
+        side, limit = self.mover(), self.setup.limit
+        reply.metrics["move_number"] = self._board.fullmove_number
+        if self._clock:
+            go, allowance = self._clock.go(side), self._clock.allowance(side)
+            self._score = engine.search(self._position, go, reply, allowance)
+            self._clock.charge(side, reply.seconds)
+            return
+        name = "movetime" if limit.movetime_ms else "nodes" if limit.nodes else "depth"
+        go = f"go {name} {limit.movetime_ms or limit.nodes or limit.depth}"
+        self._score = engine.search(self._position, go, reply, None)
+
+    def apply(self, reply: Reply) -> None:
+        if not reply.moves or reply.moves[0].lower() in _NO_MOVE:
+            raise EngineError(Termination.NO_MOVE, "gave no move, though it has one")
+        try:
+            move = self._board.parse_uci(reply.moves[0].lower())
+        except ValueError:
+            problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
+            raise EngineError(Termination.ILLEGAL_MOVE, problem) from None
+        side = self.mover()
+        self._push(move, notation.comment(self._score, reply.metrics.get("depth"), reply.seconds))
+        for watch in self._watches:
+            self._adjudged = self._adjudged or watch.see(self._board, side, self._score)
+
+    def outcome(self) -> Outcome | None:
+        board = self._board
+        if not any(board.generate_legal_moves()):
+            if not board.is_check():
+                return Outcome(DRAW, Termination.STALEMATE, "Draw by stalemate.")
+            winner = BLACK if board.turn else WHITE
+            return Outcome(winner, Termination.CHECKMATE, f"{winner.title()} mates.")
+        if not (board.pawns or board.rooks or board.queens) and board.is_insufficient_material():
+            return Outcome(
+                DRAW, Termination.INSUFFICIENT_MATERIAL, "Draw by insufficient material."
+            )
+        if board.halfmove_clock >= 100:
+            return Outcome(DRAW, Termination.FIFTY_MOVES, "Draw by the fifty-move rule.")
+        if board.halfmove_clock >= _SHORTEST_REPETITION and board.is_repetition(3):
+            return Outcome(DRAW, Termination.REPETITION, "Draw by threefold repetition.")
+        return self._adjudged
+
+    def can_win(self, side: str) -> bool:
+        return not self._board.has_insufficient_material(side == WHITE)
+
+    def position(self) -> str:
+        return self._position.removeprefix("position ").removeprefix("fen ")
+
+    def record(self, outcome: Outcome) -> Record:
+        return Record(notation.write(self.setup, self._fen, self._plies, outcome))
+
+    def _push(self, move: chess.Move, comment: str) -> None:
+        board = self._board
+        self._position += f"{'' if self._plies else ' moves'} {move.uci()}"
+        number, white = board.fullmove_number, board.turn
+        self._plies.append(notation.Ply(number, white, board.san_and_push(move), comment))

@@ -1,0 +1,100 @@
+"""Any other game: a controller command plays the match and tells the result."""
+
+import json
+import re
+import tempfile
+from collections import deque
+
+from .channel import Channel
+from .seating import Seating
+from .transcript import Transcript
+from .values import (
+    PGN_RESULT,
+    VOID,
+    EngineError,
+    MissingError,
+    Outcome,
+    Played,
+    Record,
+    Setup,
+    Termination,
+)
+
+MAX_RECORD = 16 * 1024**2
+_RESULT_TAG = re.compile(r'\[Result\s+"([^"]*)"\]')
+_BY_TAG = {tag: result for result, tag in PGN_RESULT.items() if result != VOID}
+
+
+def play(setup: Setup, seating: Seating) -> Played:
+    table = seating.table
+    table.log = Transcript()
+    with tempfile.TemporaryDirectory(prefix="arena-match-", ignore_cleanup_errors=True) as scratch:
+        try:
+            process = table.spawn(setup.controller, scratch, MAX_RECORD)
+        except MissingError as error:
+            raise MissingError(
+                f"the controller is missing: {error}. Install it on the workers, or correct it "
+                "with `pool update NAME --controller CMD`"
+            ) from None
+        except EngineError as error:
+            return Played(_failure(str(error)))
+        channel = Channel(table, process, "controller")
+        try:
+            process.close_stdin()
+            outcome, record = _listen(channel, setup.deadlines.game)
+            if outcome.result == VOID:
+                table.rule_out_shutdown()
+            diagnostics = channel.diagnostics() if outcome.result == VOID else {}
+            for line in process.stderr_tail():
+                table.log.add("controller stderr:", line)
+        finally:
+            table.kill(process)
+    return Played(outcome, Record(record), table.log.text(), diagnostics=diagnostics)
+
+
+def _listen(channel: Channel, seconds: float) -> tuple[Outcome, str]:
+    output: deque[str] = deque()
+    size = 0
+    try:
+        for line in channel.lines(channel.table.now() + seconds):
+            channel.note(line)
+            output.append(line)
+            size += len(line) + 64
+            while size > MAX_RECORD and len(output) > 1:
+                size -= len(output.popleft()) + 64
+    except EngineError as ended:
+        if ended.termination is Termination.CRASH:
+            return _verdict(list(output), str(ended))
+        return _failure(str(ended)), ""
+    return _failure(f"did not finish in {seconds:g} s (--game-deadline)"), ""
+
+
+def _verdict(output: list[str], how_it_ended: str) -> tuple[Outcome, str]:
+    try:
+        said = json.loads(output[-1])
+    except (IndexError, ValueError, RecursionError):
+        said = None
+    if isinstance(said, dict) and "result" in said:
+        result, reason, record = (said.get(key) or "" for key in ("result", "reason", "record"))
+        if not all(isinstance(value, str) for value in (result, reason, record)):
+            return _failure("gave a result, reason or record that is not a string"), ""
+        if result not in PGN_RESULT:
+            return _failure(f"gave the result {result[:40]!r}, not white, black, draw or void"), ""
+        return Outcome(result, Termination.CONTROLLER, reason[:2000]), record
+    text = "\n".join(output)
+    tags = _RESULT_TAG.findall(text)
+    if not tags or tags[-1] not in _BY_TAG:
+        return _failure(f"{how_it_ended} and gave no result"), ""
+    # The record is the game that the last tag belongs to, without what was printed before it.
+    at = max(i for i, line in enumerate(output) if _RESULT_TAG.search(line))
+    start = moves = at
+    while start and output[start - 1].startswith("[") and not _RESULT_TAG.search(output[start - 1]):
+        start -= 1
+    while moves < len(output) and output[moves].startswith("["):
+        moves += 1
+    record = "\n".join([*output[start:moves], "", *output[moves:], ""])
+    return Outcome(_BY_TAG[tags[-1]], Termination.CONTROLLER, ""), record
+
+
+def _failure(what: str) -> Outcome:
+    return Outcome(VOID, Termination.CONTROLLER_FAILURE, f"The controller {what}.")

@@ -1,0 +1,1 @@
+"""5D chess over 5DUCI."""

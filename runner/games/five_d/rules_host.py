@@ -1,0 +1,116 @@
+"""Runs the compiled 5D rules module, answering one JSON request a line.
+
+A bad position can crash or hang that module, and it is built for one Python version. So this file
+is a program of its own that uses only the standard library, and runs on Python 3.8 or later.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import re
+import sys
+from typing import Any
+
+# Longer numbers wrap around inside the module and would name another board.
+_BOARD = r"\(([-+]?[0-9]{1,3})T([0-9]{1,4})\)"
+_SQUARE = r"([a-h])([1-8])"
+_MOVE = re.compile(rf"{_BOARD}{_SQUARE}(?:{_BOARD})?{_SQUARE}([A-Za-z]?)")
+_STATUSES = ("PLAYING", "WHITE_WINS", "BLACK_WINS", "STALEMATE")
+
+
+class Host:
+    def __init__(self, rules: Any) -> None:
+        self.rules = rules
+        self.game: Any = None
+        self.size = (0, 0)
+
+    def load(self, pgn: str) -> dict[str, Any]:
+        try:
+            self.game = self.rules.game.from_pgn(pgn)
+        except RuntimeError as error:
+            return {"refused": str(error)}
+        self.size = width, height = self.game.get_board_size()
+        fen = " ".join(self.game.get_current_fen().split())
+        timeline = self.game.metadata.get("timeline", "odd")
+        return {"start": f"size {width}x{height} {timeline} fen {fen}", **self._state()}
+
+    def act(self, moves: list[str]) -> dict[str, Any]:
+        """The module's `apply_move` and `submit` accept illegal play, hence these checks."""
+        for applied, text in enumerate(moves):
+            problem = self._move(text)
+            if problem:
+                return self._refuse(f"{text[:40]} {problem}", applied)
+        if self.game.currently_check():
+            return self._refuse("it leaves a king in check", len(moves))
+        if not self.game.submit():
+            return self._refuse("it leaves a board of the present unplayed", len(moves))
+        return self._state()
+
+    def finish(self, tags: dict[str, str], comment: str) -> dict[str, Any]:
+        self.game.metadata = {**self.game.metadata, **tags}
+        if comment:
+            self.game.set_comments([*self.game.get_comments(), comment])
+        return {"boards": [list(board) for board in self.game.get_current_boards()]}
+
+    def show(self, flags: int) -> dict[str, Any]:
+        return {"pgn": self.game.show_pgn(flags)}
+
+    def _move(self, text: str) -> str | None:
+        found = _MOVE.fullmatch(text)
+        if not found:
+            return "is not a move"
+        line, turn, file, rank, to_line, to_turn, to_file, to_rank, promotion = found.groups()
+        if promotion not in ("", "Q"):
+            return "promotes to another piece than a queen"
+        source = self._square(file, rank, turn, line)
+        target = self._square(to_file, to_rank, to_turn or turn, to_line or line)
+        if source is None or target is None:
+            return "is off the board"
+        if not self.game.is_playable(source):
+            return "moves no playable piece"
+        if not self.game.apply_move(self.rules.ext_move(source, target, self.rules.Piece.QUEEN_W)):
+            return "is not possible"
+        return None
+
+    def _square(self, file: str, rank: str, turn: str, line: str) -> Any:
+        x, y = ord(file) - ord("a"), int(rank) - 1
+        on_board = x < self.size[0] and y < self.size[1]
+        return self.rules.vec4(x, y, int(turn), int(line)) if on_board else None
+
+    def _refuse(self, problem: str, applied: int) -> dict[str, Any]:
+        for _ in range(applied):
+            self.game.undo()
+        return {"refused": problem}
+
+    def _state(self) -> dict[str, Any]:
+        status = self.game.get_match_status()
+        boards = self.game.get_current_boards()
+        return {
+            "status": next(s for s in _STATUSES if status == getattr(self.rules.match_status_t, s)),
+            "black_to_move": bool(self.game.get_current_present()[1]),
+            "timeline_count": len({board[0] for board in boards}),
+            "board_count": len(boards),
+        }
+
+
+def main(folder: str) -> None:
+    # The module may print, so the answers get a stream of their own.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    sys.path.insert(0, folder)
+    try:
+        host = Host(importlib.import_module("engine"))
+    except ImportError as error:
+        version = ".".join(map(str, sys.version_info[:2]))
+        print(json.dumps({"refused": f"Python {version} says: {error}"}), file=answers)
+        return
+    print("{}", file=answers)
+    for line in sys.stdin:
+        call, arguments = json.loads(line)
+        print(json.dumps(getattr(host, call)(**arguments)), file=answers)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

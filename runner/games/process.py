@@ -1,0 +1,140 @@
+"""One child process: its pipes in bounded memory, and a guard that leaves nothing of it behind."""
+
+import os
+import signal
+import subprocess
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+MAX_LINE = 1024**2
+READ_SIZE = 65536
+STDERR_KEPT = 8192
+# The guard leads the child's process group. When its stdin closes, which any death of the worker
+# causes, it kills that group, and the child's own if it has moved to one (as `timeout` does).
+_GUARD = 'trap "" INT TERM HUP; read child; read _; kill -9 ${child:+-$child} 0'
+
+
+class Process:
+    """Raises OSError if the program cannot be started. Nothing here ever blocks, but `kill`."""
+
+    def __init__(
+        self, argv: Sequence[str], workdir: str | None, env: Mapping[str, str], max_line: int
+    ) -> None:
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            env={},
+            process_group=0,
+        )
+        assert self._guard.stdin
+        self._lifeline = self._guard.stdin
+        try:
+            self._child = subprocess.Popen(
+                argv,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                cwd=workdir,
+                env=env,
+                process_group=self._guard.pid,
+            )
+        except BaseException:
+            self._lifeline.close()
+            self._guard.wait()
+            raise
+        self._lifeline.write(b"%d\n" % self._child.pid)
+        assert self._child.stdin and self._child.stdout and self._child.stderr  # noqa: PT018
+        self._pipes = (self._child.stdin, self._child.stdout, self._child.stderr)
+        self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in self._pipes)
+        os.set_blocking(self.stdin, False)
+        self.max_line = max_line
+        self.unsent = b""
+        self.stdout_closed = self.overflowed = False
+        self._blocks: deque[bytes] = deque()
+        self._buffered = 0
+        self._partial = bytearray()
+        self._errors = b""
+
+    def write(self, data: bytes = b"") -> None:
+        """Send what the pipe takes now; the rest stays in `unsent`."""
+        self.unsent += data
+        try:
+            self.unsent = self.unsent[os.write(self.stdin, self.unsent) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self.unsent = b""
+
+    def close_stdin(self) -> None:
+        self.unsent = b""
+        self._pipes[0].close()
+
+    def read(self, fd: int) -> bool:
+        """Drain a pipe that is ready. False at its end."""
+        data = os.read(fd, READ_SIZE)
+        if fd == self.stderr:
+            self._errors = (self._errors + data)[-STDERR_KEPT:]
+        elif data:
+            self._keep(data)
+        else:
+            self.stdout_closed = True
+            self._keep(b"\n" if self._partial else b"")
+        return bool(data)
+
+    def _keep(self, data: bytes) -> None:
+        whole, newline, rest = data.rpartition(b"\n")
+        if len(self._partial) + (data.find(b"\n") if newline else len(data)) > self.max_line:
+            self.overflowed = True
+            self._partial.clear()
+        if newline and not self.overflowed:
+            self._blocks.append(bytes(self._partial) + whole)
+            self._buffered += len(self._blocks[-1]) + 1
+            self._partial.clear()
+        self._partial += rest
+        # Only output that nobody is reading grows this far, and its oldest part matters least.
+        while len(self._blocks) > 1 and self._buffered > self.max_line:
+            self._buffered -= len(self._blocks.popleft()) + 1
+
+    def take_lines(self) -> list[str]:
+        """Some of the complete lines read so far, oldest first; none if there are none."""
+        if not self._blocks:
+            return []
+        block = self._blocks.popleft()
+        self._buffered -= len(block) + 1
+        return block.decode(errors="replace").split("\n")
+
+    def discard_output(self) -> None:
+        self._blocks.clear()
+        self._buffered = 0
+
+    def stderr_tail(self) -> list[str]:
+        text = self._errors.decode(errors="replace").replace("\0", "\ufffd")
+        return [line[-500:] for line in text.splitlines() if line.strip()][-20:]
+
+    def exit_code(self) -> int | None:
+        """Negative for a signal; None while it runs."""
+        return self._child.poll()
+
+    def describe_exit(self) -> str:
+        code = self.exit_code()
+        if code is None:
+            return "closed its output"
+        if code >= 0:
+            return f"exited with code {code}"
+        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+    def kill(self) -> None:
+        """End it and everything that it started."""
+        groups = [self._guard.pid] + ([self._child.pid] if self._child.returncode is None else [])
+        for group in groups:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+        self._child.wait()
+        self._guard.wait()
+        for pipe in (*self._pipes, self._lifeline):
+            pipe.close()

@@ -1,0 +1,105 @@
+"""Plays one game between two engines and says who is to blame when it goes wrong."""
+
+import shlex
+from typing import Any
+
+from .client import Reply
+from .interface import Game
+from .seating import NotSeatedError, Seating
+from .transcript import Transcript
+from .values import (
+    DRAW,
+    SIDES,
+    VOID,
+    EngineError,
+    Outcome,
+    Played,
+    Record,
+    Setup,
+    Termination,
+    other,
+)
+
+METRICS = (
+    *("game", "action", "move_number", "color", "engine_name", "engine_command"),
+    *("requested_movetime_ms", "wall_time_seconds", "engine_score", "status"),
+)
+_OUT_OF_TIME = (Termination.TIME_FORFEIT, Termination.TIMEOUT)
+_BREAKDOWNS = (*_OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
+
+
+def play(
+    kind: type[Game[Any]], setup: Setup, seating: Seating, sides: tuple[str, ...] = SIDES
+) -> Played:
+    """Raises MissingError, RefereeError or StoppedError when there is no result to give.
+
+    Only `sides` are started, which is enough for a game of one action.
+    """
+    table = seating.table
+    table.log = Transcript()
+    metrics: list[dict[str, object]] = []
+    record = Record()
+    keep: tuple[str, ...] = ()
+    try:
+        game = kind(setup, table)
+        table.position = game.position
+        try:
+            seating.seat(kind.CLIENT, setup, sides)
+        except NotSeatedError as error:
+            reason = f"{setup.player(error.side).name} could not start: it {error}."
+            outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
+        else:
+            outcome = _alternate(game, seating, metrics)
+            record = game.record(outcome)
+            if setup.reuse_engines:
+                keep = tuple(side for side in SIDES if side != outcome.fault)
+        if outcome.termination in (Termination.CRASH, Termination.START_FAILURE):
+            table.rule_out_shutdown()
+        culprit = seating.seated.get(outcome.fault)
+        diagnostics = culprit.channel.diagnostics() if culprit else {}
+        table.log.add("referee:", f"{outcome.result}: {outcome.reason}")
+    finally:
+        table.position = str
+        seating.release(keep=keep)
+    names = METRICS + kind.METRICS
+    return Played(outcome, record, table.log.text(), names, tuple(metrics), diagnostics)
+
+
+def _alternate(game: Game[Any], seating: Seating, metrics: list[dict[str, object]]) -> Outcome:
+    setup = game.setup
+    constant = {
+        side: {
+            "game": setup.tags.get("Matchid") or setup.tags.get("Round", ""),
+            "color": side,
+            "engine_name": setup.player(side).name,
+            "engine_command": shlex.join(setup.player(side).argv),
+            "requested_movetime_ms": setup.limit.movetime_ms,
+        }
+        for side in SIDES
+    }
+    while not (outcome := game.outcome()):
+        if len(metrics) == setup.max_actions:
+            reason = f"Draw after the limit of {setup.max_actions} actions."
+            return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
+        side, reply, status = game.mover(), Reply(), "bestmove"
+        try:
+            game.ask(seating.seated[side], reply)
+            game.apply(reply)
+        except EngineError as error:
+            no_move = error.termination is Termination.NO_MOVE
+            status = "nobestmove" if no_move else error.termination.value
+            return _blame(game, side, error)
+        finally:
+            timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
+            metrics.append({**constant[side], **timing, **reply.metrics, "status": status})
+    return outcome
+
+
+def _blame(game: Game[Any], side: str, error: EngineError) -> Outcome:
+    """A failure in play loses: if it voided the game, an engine could escape defeat by dying."""
+    reason = f"{side.title()} ({game.setup.player(side).name}) {error}."
+    if game.setup.void_failures and error.termination in _BREAKDOWNS:
+        return Outcome(VOID, error.termination, reason, side)
+    if error.termination in _OUT_OF_TIME and not game.can_win(other(side)):
+        return Outcome(DRAW, error.termination, f"{reason} The opponent cannot mate.", side)
+    return Outcome(other(side), error.termination, reason, side)
