@@ -1,0 +1,65 @@
+"""Who does the work."""
+
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from matches.models import Run
+from registry.models import Engine
+
+SILENCE = timedelta(seconds=30)
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def live(self) -> Self:
+        return self.filter(stopped=False, last_seen__gt=Now() - SILENCE)
+
+    def standing(self) -> Self:
+        """Those that would take a detached run's games now."""
+        return self.live().filter(run=None, draining=False)
+
+
+class Worker(models.Model):
+    """One cluster of worker processes: a `qcluster`, a `serve` or a foreground command."""
+
+    name = models.TextField(unique=True)
+    host = models.TextField()
+    slots = models.PositiveIntegerField()
+    version = models.TextField()
+    pools = models.JSONField(default=list, blank=True, help_text="Empty for all pools.")
+    run = models.ForeignKey(
+        Run, models.PROTECT, null=True, blank=True, related_name="+", help_text="Its only run."
+    )
+    draining = models.BooleanField(default=False, help_text="It finishes its games and takes none.")
+    stopped = models.BooleanField(default=False)
+    started_at = models.DateTimeField(default=timezone.now)
+    last_seen = models.DateTimeField()
+
+    objects = WorkerQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def serves(self, pool_name: str) -> bool:
+        return not self.pools or pool_name in self.pools
+
+
+class Decline(models.Model):
+    """A worker lacks what it takes to play an engine."""
+
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="declines")
+    engine = models.ForeignKey(Engine, models.CASCADE, related_name="+")
+    reason = models.TextField()
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="decline_once", fields=("worker", "engine")),)
+
+    def __str__(self) -> str:
+        return f"{self.engine_id}: {self.reason}"

@@ -1,0 +1,118 @@
+"""Games outside the ledger, played in the calling process: `autoplay` and `probe`."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+from matches.pairing.openings import position_in_book
+from registry import commandline
+from registry.conditions import Conditions, Given
+from registry.errors import ConflictError, InvalidError, UnavailableError
+from registry.formats import source
+from registry.models import Book, Engine, Game
+from registry.services import artifacts, books
+from registry.text import require_line
+from runner.games import catalog
+from runner.games.seating import Seating
+from runner.games.table import Table
+from runner.games.values import WHITE, EngineError, MissingError, Played, Player, RefereeError
+from runner.services import preflight, setups
+
+
+@dataclass(frozen=True)
+class Entrant:
+    command: str
+    name: str = ""
+
+    def player(self) -> Player:
+        seed = {"seed": str(secrets.randbits(31))}
+        argv = tuple(commandline.fill(word, seed) for word in commandline.split(self.command))
+        return Player(require_line(self.name or self.command, "A name", 10_000), argv)
+
+
+def autoplay(
+    white: Entrant,
+    black: Entrant,
+    conditions: Conditions,
+    *,
+    games: int,
+    site: str,
+    book: tuple[IO[bytes], str] | None,
+) -> Iterator[Played]:
+    """A series with fixed colours. `book` is an open file and its name."""
+    if games < 1:
+        raise InvalidError("The number of games must be at least 1.")
+    require_line(site, "The site", 1000)
+    black.player()
+    with _seating() as seating:
+        game = _identify(white.player(), seating.table, conditions)
+        conditions.require_playable(game)
+        openings = _openings(book, conditions, game)
+        for number in range(games):
+            place = position_in_book(white.command, black.command, number, len(openings))
+            tags = {"Site": site, "Round": number + 1}
+            setup = setups.setup(
+                white.player(), black.player(), conditions, openings[place], **tags
+            )
+            yield catalog.play(game, setup, seating)
+
+
+def probe(engine_id: str, given: Given) -> tuple[str, Played]:
+    """Start an engine as a match would and ask it for one move. Returns its game and the trace.
+
+    Under a controller there is no protocol to try, so the engine plays itself once.
+    """
+    engine = Engine.objects.named(engine_id)
+    if not engine.command:
+        raise ConflictError(f"{engine} is known only from imported games and has no command.")
+    conditions = Conditions.resolve(engine.pool.conditions, given)
+    if not engine.training:
+        artifacts.require_unchanged(engine.artifacts.all())
+    with _seating() as seating:
+        player = setups.player(engine, secrets.randbits(31))
+        game = engine.pool.game or _identify(player, seating.table, conditions)
+        conditions.require_playable(game)
+        setup = replace(setups.setup(player, player, conditions), max_actions=1)
+        if game == Game.CUSTOM:
+            argv = setups.controller(engine.pool.controller, setup, seed=0, match=0)
+            setup = replace(setup, controller=argv)
+        return game, catalog.play(game, setup, seating, (WHITE,))
+
+
+@contextmanager
+def _seating() -> Iterator[Seating]:
+    with Table(setups.environment()) as table:
+        seating = Seating(table)
+        try:
+            yield seating
+        except MissingError as error:
+            whose = f"{error.side.title()} cannot start" if error.side else "Cannot play here"
+            raise UnavailableError(f"{whose}: {error}.") from None
+        except RefereeError as error:
+            raise UnavailableError(str(error)) from None
+        seating.clear_bench()
+
+
+def _identify(player: Player, table: Table, conditions: Conditions) -> str:
+    try:
+        return catalog.identify(player, table, conditions.start_deadline)
+    except EngineError as error:
+        raise ConflictError(f"{player.name} is no UCI or 5DUCI engine: it {error}.") from None
+
+
+def _openings(book: tuple[IO[bytes], str] | None, conditions: Conditions, game: str) -> list[str]:
+    if book is None and (game != Game.CHESS or conditions.no_book):
+        return [""]
+    file, name = book or (BytesIO(books.built_in(chess960=conditions.chess960)), "built-in")
+    draft = Book(name=name, game=game)
+    with (
+        preflight.opening_check(game, conditions, [str(Path.cwd())]) as check,
+        source.blamed_on(name),
+    ):
+        openings = list(books.distinct_openings(file, draft, check))
+    books.require_fitting(draft, conditions, game)
+    return openings

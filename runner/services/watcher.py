@@ -1,0 +1,76 @@
+"""The thread beside each worker process that renews its lease and notices an abort."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
+
+from django.db import connection
+
+from matches.models import Match
+from matches.services import leases
+from matches.services.claiming import LEASE
+from registry.errors import LostLeaseError
+from runner.services.retrying import DATABASE_ERRORS, recover
+
+LOOK_SECONDS = 0.15
+SHOW_SECONDS = 2
+RENEW_SECONDS = LEASE.total_seconds() / 3
+
+
+@dataclass
+class _Watch:
+    match_id: int
+    lease: str
+    position: Callable[[], str]
+    renewed: float = field(default_factory=time.monotonic)
+    shown: str = ""
+    lost: bool = False
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._watch: _Watch | None = None
+        self._done = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._run, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+
+    @contextmanager
+    def watching(self, match: Match, position: Callable[[], str]) -> Iterator[None]:
+        self._watch = _Watch(match.pk, match.lease, position)
+        try:
+            yield
+        finally:
+            self._watch = None
+
+    def lost(self) -> bool:
+        """Whether the match was taken away, or its lease could not be renewed in time."""
+        watch = self._watch
+        return bool(watch and (watch.lost or time.monotonic() - watch.renewed > 3 * RENEW_SECONDS))
+
+    def _run(self) -> None:
+        while not self._done.wait(LOOK_SECONDS):
+            if watch := self._watch:
+                try:
+                    self._look(watch)
+                except LostLeaseError:
+                    watch.lost = True
+                except DATABASE_ERRORS as error:
+                    recover(error)
+                    self._done.wait(0.5)
+        connection.close()
+
+    def _look(self, watch: _Watch) -> None:
+        now, position = time.monotonic(), watch.position()
+        if now - watch.renewed > (RENEW_SECONDS if position == watch.shown else SHOW_SECONDS):
+            leases.renew(watch.match_id, watch.lease, position=position)
+            watch.renewed, watch.shown = now, position
+        elif not leases.is_held(watch.match_id, watch.lease):
+            watch.lost = True

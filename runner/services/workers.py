@@ -1,0 +1,157 @@
+"""Workers' rows: signing on and off, draining, and which engines each one cannot play."""
+
+import os
+import socket
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Count, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from matches.models import Match
+from matches.services import leases, runs
+from matches.services.claiming import Claimant
+from registry.errors import ConflictError, InvalidError
+from registry.models import Engine
+from registry.services.audit import ARENA, Actor
+from registry.text import storable
+from runner.models import Decline, Worker
+
+MAX_JOBS = 1024
+# After this long a worker tries a declined engine again, in case it has been installed.
+DECLINE_LASTS = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """What one cluster is there to do."""
+
+    name: str
+    jobs: int
+    run: int | None = None
+    pools: tuple[str, ...] = ()
+    pin_cpus: bool = False
+    actor: Actor = ARENA
+
+
+def own_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def is_dead_here(name: str) -> bool:
+    """Whether a name is that of a process on this host that no longer exists."""
+    host, _, pid = name.rpartition(":")
+    if host != socket.gethostname() or not pid.isdecimal():
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
+    if not 1 <= jobs <= MAX_JOBS:
+        raise InvalidError(f"--jobs must be from 1 to {MAX_JOBS}.")
+    if pin_cpus and not hasattr(os, "sched_getaffinity"):
+        raise InvalidError("--pin-cpus works on Linux only. Leave it out.")
+    if pin_cpus and jobs > (cores := len(os.sched_getaffinity(0))):
+        raise InvalidError(f"--pin-cpus needs a core for each job. Use --jobs {cores} or fewer.")
+
+
+def sign_on(shift: Shift) -> None:
+    row = {
+        "host": socket.gethostname(),
+        "slots": shift.jobs,
+        "version": settings.ARENA_VERSION,
+        "pools": list(shift.pools),
+        "run_id": shift.run,
+        "draining": False,
+        "stopped": False,
+        "started_at": timezone.now(),
+        "last_seen": Now(),
+    }
+    worker, _ = Worker.objects.update_or_create(name=shift.name, defaults=row)
+    worker.declines.all().delete()
+
+
+@transaction.atomic
+def heartbeat(shift: Shift) -> None:
+    if shift.run:
+        runs.renew(shift.run, shift.name)
+    Worker.objects.filter(name=shift.name).update(last_seen=Now())
+
+
+def sign_off(shift: Shift) -> None:
+    """After its processes have ended: give back what they held. Idempotent."""
+    if shift.run:
+        runs.interrupt(shift.run, shift.name, actor=shift.actor)
+    else:
+        leases.requeue(Match.objects.leased().filter(worker=shift.name))
+    Worker.objects.filter(name=shift.name).update(stopped=True)
+
+
+@transaction.atomic
+def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor) -> None:
+    """Let a worker finish its games and take no more, or let it take them again."""
+    if not Worker.objects.live().filter(pk=worker.pk, draining=undo).update(draining=not undo):
+        raise ConflictError(
+            f"{worker} is {'not draining' if undo else 'draining already or gone'}."
+        )
+    actor.did("undo drain" if undo else "drain", f"worker {worker}", reason=reason)
+
+
+def claimant(shift: Shift) -> Claimant | None:
+    """What this process may claim now; nothing while its worker drains."""
+    worker = Worker.objects.get(name=shift.name)
+    if worker.draining:
+        return None
+    declined = _current_declines().filter(worker=worker).select_related("engine__pool")
+    avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
+    return Claimant(
+        shift.name, run=shift.run, pools=shift.pools, avoid=avoid, holder=str(os.getpid())
+    )
+
+
+def decline(shift: Shift, engines: Collection[Engine], reason: str) -> bool:
+    """Note that this worker cannot play these engines. True if another may be able to."""
+    worker = Worker.objects.get(name=shift.name)
+    for engine in engines:
+        details = {"reason": storable(reason), "at": Now()}
+        Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
+    return _another_could_play(worker, engines)
+
+
+def current_games(names: Iterable[str]) -> dict[str, list[Match]]:
+    games: defaultdict[str, list[Match]] = defaultdict(list)
+    running = Match.objects.filter(status=Match.Status.RUNNING, worker__in=names)
+    for match in running.only("worker", "white", "black").order_by("id"):
+        games[match.worker].append(match)
+    return games
+
+
+def faults(names: Iterable[str]) -> dict[str, Counter[str]]:
+    """Each worker's `forfeits` and `voids`. Many on one host point at the host."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    found = Match.objects.faulty().filter(worker__in=names).values_list("worker", "status")
+    for name, status, n in found.annotate(Count("pk")):
+        if status != Match.Status.ABORTED:
+            counts[name]["voids" if status == Match.Status.VOID else "forfeits"] += n
+    return counts
+
+
+def _current_declines() -> QuerySet[Decline]:
+    return Decline.objects.filter(at__gt=Now() - DECLINE_LASTS)
+
+
+def _another_could_play(worker: Worker, engines: Collection[Engine]) -> bool:
+    if worker.run_id:
+        return False
+    declined = _current_declines().filter(engine__in=engines).values("worker")
+    others = Worker.objects.standing().exclude(pk=worker.pk).exclude(pk__in=declined)
+    return any(other.serves(engine.pool.name) for other in others for engine in engines)
