@@ -1,0 +1,163 @@
+"""Django's settings. What a user can set comes from the environment; see docs/deployment.md."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+from arena import __version__, home
+
+ARENA_VERSION = __version__
+ARENA_HOME = home.directory()
+ARENA_URL = os.environ.get("ARENA_URL", "").rstrip("/")
+ARENA_TOKEN = os.environ.get("ARENA_TOKEN", "")
+SECRET_KEY = os.environ.get("ARENA_SECRET_KEY") or home.secret_key(ARENA_HOME)
+DEBUG = False
+
+
+def _database(where: str) -> dict[str, Any]:
+    if "://" in where:
+        import environ  # noqa: PLC0415 (most commands never need it)
+
+        found: dict[str, Any] = environ.Env.db_url_config(where)
+    else:
+        found = {"ENGINE": "django.db.backends.sqlite3", "NAME": where}
+    if found.get("ENGINE") == "django.db.backends.sqlite3":
+        found["NAME"] = str(Path(found["NAME"]).expanduser().absolute())
+        # Under Django's defaults most read-then-write transactions fail once writers overlap.
+        options: dict[str, Any] = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        }
+    elif found.get("ENGINE") == "django.db.backends.postgresql":
+        # A frozen host must not hold a pool's lock for longer than a lease lasts.
+        limits = "-c idle_in_transaction_session_timeout=20s -c lock_timeout=30s"
+        options = {"connect_timeout": 10, "options": limits}
+    else:
+        raise ImproperlyConfigured("The database must be a path, or a sqlite or postgres URL.")
+    found["OPTIONS"] = options | found.get("OPTIONS", {})
+    return found | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+
+
+DATABASES = {"default": _database(os.environ.get("DATABASE_URL") or f"{ARENA_HOME}/arena.sqlite3")}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = os.environ.get("ARENA_TIME_ZONE", "UTC")
+USE_TZ = True
+USE_I18N = False
+
+# `runner` comes before `django_q`, so that its `qcluster` command is the one found.
+INSTALLED_APPS = [
+    "arena",
+    "registry",
+    "matches",
+    "runner",
+    "arena.apps.AdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_q",
+    "axes",
+    "knox",
+    "django_htmx",
+    "django_object_actions",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+
+Q_CLUSTER = {
+    "name": "arena",
+    "orm": "default",
+    "broker_class": "runner.cluster.MatchBroker",
+    "timeout": -1,
+    "retry": 3600,
+    "queue_limit": 1,
+    "bulk": 1,
+    "poll": 0.05,
+    "guard_cycle": 0.25,
+    "recycle": 10**9,
+    "save_limit": -1,
+    "ack_failures": True,
+    "max_attempts": 1,
+    "scheduler": False,
+}
+
+FILE_UPLOAD_TEMP_DIR = ARENA_HOME / "tmp"
+STORAGES = {
+    "artifacts": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {
+            "location": ARENA_HOME / "store",
+            "allow_overwrite": True,
+            "file_permissions_mode": 0o444,
+        },
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"()": "arena.logs.PlainFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"level": "ERROR"},
+        # django-q2 logs every replaced process as critical; the cluster says it in its own words.
+        "django-q": {"level": 100},
+    },
+}
+
+ROOT_URLCONF = "arena.urls"
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel carries these inside the `arena` package, where APP_DIRS finds them.
+        "DIRS": [home.ROOT / "templates"] if home.IN_CHECKOUT else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+_site = urlsplit(ARENA_URL)
+ALLOWED_HOSTS = [
+    *("localhost", "127.0.0.1", "[::1]"),
+    *filter(None, [_site.hostname, *os.environ.get("ARENA_ALLOWED_HOSTS", "").split(",")]),
+]
+if _site.scheme == "https":
+    CSRF_TRUSTED_ORIGINS = [f"https://{_site.netloc}"]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^health/$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "arena.roles.RoleBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]

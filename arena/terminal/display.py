@@ -1,0 +1,125 @@
+"""Shows a run as it is played: game blocks, rating changes, and a bar under them on a terminal."""
+
+import sys
+import time
+from collections import Counter
+from typing import TYPE_CHECKING, Self
+
+from arena.terminal import reports
+from arena.terminal.command import say, warn
+from matches.models import Gate, Match, Run
+from matches.models.match import WHITE_SCORE
+from matches.services import runs
+from matches.services.following import Follower
+from registry.text import printable
+from runner.models import Worker
+
+if TYPE_CHECKING:
+    from arena.terminal.live import LiveBar
+
+SCORES_SHOWN = 4
+STATUS_SECONDS = 2
+
+
+class Display:
+    def __init__(self, run: Run, *, quiet: bool = False, data_on_stdout: bool = False) -> None:
+        self.follower, self.quiet = Follower(run), quiet
+        self._print = warn if data_on_stdout else say
+        self._stream = sys.stderr if data_on_stdout else sys.stdout
+        self._bar: LiveBar | None = None
+        self._points: Counter[str] = Counter()
+        self._games: Counter[str] = Counter()
+        self._status = self._waiting = ""
+        self._last_news = self._last_status = time.monotonic()
+        self.seconds_played = 0.0
+        for white, black, result, games in self.follower.earlier:
+            self._count(white, black, result, games)
+
+    def __enter__(self) -> Self:
+        if self._stream.isatty():
+            from arena.terminal.live import LiveBar  # noqa: PLC0415 (slow to import)
+
+            self._bar = LiveBar(self._stream)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.close()
+            self._bar = None
+
+    def update(self) -> Run:
+        """Print what is new and return the run as it stands."""
+        news = self.follower.news()
+        run, lines = news.run, []
+        is_gate = run.kind == Run.Kind.GATE
+        self._notify(*news.notes)
+        for record in news.games:
+            match = record.match
+            self._count(match.white_id, match.black_id, match.result)
+            if match.started_at and match.reported_at:
+                self.seconds_played += (match.reported_at - match.started_at).total_seconds()
+            if not self.quiet and not is_gate:
+                lines += reports.game_block(record)
+            elif match.fault or match.status == Match.Status.VOID:
+                self._notify(reports.game_line(match))
+        for batch, changes in news.closed:
+            if batch.rated and not self.quiet:
+                lines += [*reports.closed_batch(batch, changes), ""]
+        self._show(*lines)
+        self._show_status(run)
+        if news.games:
+            self._last_news = time.monotonic()
+        elif time.monotonic() - self._last_news > 1:
+            self._explain_wait(run)
+        return run
+
+    def _count(self, white: str, black: str, result: str, games: int = 1) -> None:
+        if result in WHITE_SCORE:
+            self._games.update({white: games, black: games})
+            half_points = int(2 * WHITE_SCORE[result])
+            self._points.update({white: games * half_points, black: games * (2 - half_points)})
+
+    def _show_status(self, run: Run) -> None:
+        if run.kind != Run.Kind.GATE:
+            best = sorted(self._games, key=lambda id: (id != run.focus_id, -self._points[id], id))
+            shown = (
+                f"{id} {self._points[id] / 2:g}/{self._games[id]}" for id in best[:SCORES_SHOWN]
+            )
+            if self._bar:
+                self._bar.update(run.played, run.games, printable("  ".join(shown)))
+            return
+        due = time.monotonic() - self._last_status > STATUS_SECONDS and not self.quiet
+        if self._bar or due:
+            gate = Gate.objects.get(run=run)
+            status = reports.gate_status(gate)
+            if self._bar:
+                self._bar.update(run.played, None if gate.test else run.games, status)
+            elif status != self._status:
+                self._show(f"{gate.score.games} games: {status}")
+                self._status, self._last_status = status, time.monotonic()
+
+    def _explain_wait(self, run: Run) -> None:
+        self._last_news = time.monotonic()
+        waiting = runs.waiting_for(run)
+        if run.status == Run.Status.ACTIVE and not run.owner and not run.manual:
+            if not any(worker.serves(run.pool.name) for worker in Worker.objects.standing()):
+                waiting = "Waiting for a worker. Start one with `qcluster` or `serve`."
+        elif run.owner and not waiting:
+            foreign = Match.objects.leased().filter(batch__run=run).exclude(worker=run.owner)
+            if foreign.filter(status=Match.Status.RUNNING).exists():
+                waiting = (
+                    "Some games are still leased to an earlier worker. They are played again if "
+                    "its lease ends, or at once with `resume --recover-running`."
+                )
+        if waiting and waiting != self._waiting:
+            self._notify(waiting)
+        self._waiting = waiting
+
+    def _show(self, *lines: str) -> None:
+        if self._bar and lines:
+            self._bar.print(printable("\n".join(lines)))
+        else:
+            self._print(*lines)
+
+    def _notify(self, *lines: str) -> None:
+        (self._show if self._bar and sys.stderr.isatty() else warn)(*lines)

@@ -1,0 +1,85 @@
+"""Flags that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from matches.pairing import STRATEGIES
+from matches.services.matchmaking import Request
+from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
+from registry.models import Pool
+from registry.services import pools
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def add_pool(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--pool", metavar="NAME")
+
+
+def named_pool(options: argparse.Namespace) -> Pool | None:
+    """For commands that cover all pools unless one is named."""
+    return pools.resolve(options.pool) if options.pool else None
+
+
+def add_reason(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--reason", default="", metavar="TEXT", help="kept in the audit log")
+
+
+def add_k_factor(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--k-factor", type=float, metavar="K", help="default: 32, less if unsafe")
+
+
+def add_matchmaking(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--engine", metavar="ID", help="give this engine every game")
+    parser.add_argument("--strategy", choices=STRATEGIES, help="with --engine; default: adaptive")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="decides exact ties")
+    parser.add_argument("--unrated", action="store_true", help="change no rating")
+    add_pool(parser)
+
+
+def request(options: argparse.Namespace, usage_error: Callable[[str], NoReturn]) -> Request:
+    if options.strategy and not options.engine:
+        usage_error("--strategy chooses opponents for one engine, so it needs --engine")
+    return Request(
+        games=options.games,
+        pool=options.pool,
+        engine=options.engine,
+        strategy=options.strategy,
+        seed=options.seed,
+        rated=not options.unrated,
+        k_factor=vars(options).get("k_factor"),
+    )
+
+
+def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) -> None:
+    group = parser.add_argument_group("playing conditions (they default to the pool's)")
+    limits, openings = group.add_mutually_exclusive_group(), group.add_mutually_exclusive_group()
+    names = ["--openings", "-g", *(["--game"] if game_alias else [])]
+    openings.add_argument(*names, metavar="FILE", help="a book: EPD, FEN, PGN or 5DPGN")
+    openings.add_argument("-m", dest="opening_text", metavar="TEXT", help="one opening, as text")
+    for name, condition in CONDITIONS.items():
+        default = getattr(Conditions, name)
+        details: dict[str, Any] = {"help": condition.help + (f" ({default})" if default else "")}
+        if condition.kind is bool:
+            action = "store_true" if name == "no_book" else argparse.BooleanOptionalAction
+            details |= {"action": action, "default": None}
+        elif condition.choices:
+            details["choices"] = condition.choices
+        else:
+            details |= {"type": condition.kind, "metavar": condition.metavar}
+        owner = limits if name in SEARCH_LIMITS else openings if "book" in name else group
+        owner.add_argument(flag(name), **details)
+
+
+def given(options: argparse.Namespace) -> dict[str, Any]:
+    """The conditions named by flags, apart from a book that is still to be loaded."""
+    named = {name: value for name in CONDITIONS if (value := getattr(options, name)) is not None}
+    if "module_dir" in named:
+        named["module_dir"] = str(Path(named["module_dir"]).absolute())
+    if "/" in named.get("rules_python", ""):
+        named["rules_python"] = str(Path(named["rules_python"]).absolute())
+    return named

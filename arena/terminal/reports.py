@@ -1,0 +1,125 @@
+"""The ledger's objects as text for people."""
+
+from collections.abc import Iterable, Sequence
+
+from arena.terminal.command import table
+from matches.models import Batch, GameRecord, Gate, Match, RatingChange
+from matches.services.aborting import Aborted
+from matches.services.standings import Standing
+from registry.models import Pool
+from registry.text import count
+
+
+def leaderboard(pool: Pool, standings: Sequence[Standing]) -> list[str]:
+    if not standings:
+        return [f"Pool {pool} has no engines to list. Add one with `register`."]
+    groups = {row.fitted.group for row in standings if row.fitted}
+    header = (">#", "Engine", ">Elo", ">Games", ">W", ">D", ">L")
+    header += (">Fitted", ">±95%", ">In fit", ">Forfeits", ">Voids", "")  # type: ignore[assignment]
+    rows = (
+        (
+            *(rank, row.engine.pk, f"{row.engine.rating:.1f}"),
+            *(row.rated.games, row.rated.wins, row.rated.draws, row.rated.losses),
+            *((f"{row.fitted.rating:.0f}", f"{row.fitted.error95:.0f}") if row.fitted else "--"),
+            *(row.fitted_games, row.forfeits, row.voids, _remarks(row, pool, len(groups) > 1)),
+        )
+        for rank, row in enumerate(standings, 1)
+    )
+    apart = "Engines of different groups have no games between them: they are not comparable."
+    return [f"Leaderboard of pool {pool}", *table(header, rows), *([apart] * (len(groups) > 1))]
+
+
+def _remarks(row: Standing, pool: Pool, grouped: bool) -> str:
+    engine = row.engine
+    remarks = {
+        f'"{engine.name}"': engine.name != engine.pk,
+        "champion": row.champion,
+        "anchor": engine.pk == pool.anchor_id,
+        "training": engine.training,
+        "disabled" if engine.command else "imported": not engine.enabled,
+        f"group {row.fitted and row.fitted.group}": grouped and bool(row.fitted),
+    }
+    return ", ".join(remark for remark, applies in remarks.items() if applies)
+
+
+def matches(found: Iterable[Match]) -> list[str]:
+    rows = (
+        (
+            *(m.pk, m.batch_id, m.white_id, m.black_id, m.status),
+            m.pgn_result if m.status in Match.VALID else "",
+            "" if m.white_delta is None else f"{m.white_delta:+.1f}",
+            ("(repeat) " * m.repeat + "(excluded) " * bool(m.exclusion) + m.reason)[:80]
+            or m.worker,
+        )
+        for m in found
+    )
+    return table(
+        (">Match", ">Batch", "White", "Black", "Status", "Result", ">White's Elo", ""), rows
+    )
+
+
+def game_line(match: Match) -> str:
+    result = match.pgn_result if match.status in Match.VALID else match.status
+    pairing = f"{match.white_id} vs {match.black_id}"
+    return f"{match} (batch {match.batch_id}): {pairing}: {result}. {match.reason}".strip()
+
+
+def game_block(record: GameRecord) -> list[str]:
+    lines = [game_line(record.match)]
+    lines += [f"  stderr: {line}" for line in record.diagnostics.get("stderr", [])[-5:]]
+    lines += ["", record.pgn.strip(), ""] if record.pgn else []
+    lines += (
+        [f"Log: {record.output_log}", f"Metrics: {record.metrics_csv}"] if record.output_log else []
+    )
+    return [*lines, ""]
+
+
+def closed_batch(batch: Batch, changes: Sequence[RatingChange]) -> list[str]:
+    if not changes:
+        return [f"{batch} is {batch.status}. No rating changed."]
+    width = max(len(change.engine_id) for change in changes)
+    return [f"{batch} is finalized (K {batch.k_factor:.4g}):"] + [
+        f"  {c.engine_id:{width}}  {c.rating_after - c.delta:7.1f} -> {c.rating_after:7.1f}"
+        f"  {c.delta:+.1f}"
+        for c in changes
+    ]
+
+
+def batch_outcome(batch_id: int) -> list[str]:
+    """How a batch stands after something was done to it; nothing while it is still in play."""
+    batch = Batch.objects.get(pk=batch_id)
+    if batch.held and batch.status == Batch.Status.OPEN:
+        return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
+    if batch.status in Batch.LIVE:
+        return []
+    if batch.kind == Batch.Kind.GATE:
+        return gate(batch.gate)
+    return closed_batch(batch, list(batch.rating_changes.all()))
+
+
+def aborted(done: Aborted) -> list[str]:
+    outcomes = (line for batch_id in done.batches for line in batch_outcome(batch_id))
+    return [f"Aborted {count(done.matches, 'match')}.", *outcomes]
+
+
+def gate_status(gate: Gate) -> str:
+    score, found, test = gate.score, gate.estimate, gate.rule.sprt
+    parts = [f"+{score.wins} ={score.draws} -{score.losses}"]
+    if found and score.win_rate is not None:
+        parts += [
+            f"{score.win_rate:.1%}",
+            f"Elo {found.elo:+.1f} [{found.low:+.1f}, {found.high:+.1f}]",
+            f"pairs {list(score.pentanomial)}",
+        ]
+    if test:
+        parts.append(f"LLR {score.llr or 0:.2f} in ({test.lower:.2f}, {test.upper:.2f})")
+    return "  ".join(parts)
+
+
+def gate(gate: Gate) -> list[str]:
+    lines = [f"{gate}: {gate.candidate_id} against {gate.champion_id} ({gate.describe_rule()})"]
+    lines.append(gate_status(gate))
+    lines.append(f"{gate.verdict.title()}. {gate.reason}" if gate.verdict else gate.reason)
+    if gate.elo_after is not None and gate.verdict != Gate.Verdict.INCONCLUSIVE:
+        lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
+    return [line for line in lines if line]

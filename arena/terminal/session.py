@@ -1,0 +1,170 @@
+"""A run from a terminal: its workers, Ctrl+C, the closing words and the exit code."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from arena import shapes
+from arena.home import PROGRAM
+from arena.terminal import reports
+from arena.terminal.command import say, say_json, warn
+from arena.terminal.display import Display
+from matches.models import Gate, Match, Run
+from matches.services import standings
+from matches.services.runs import Staffing
+from registry.errors import ConflictError, InvalidError
+from registry.services.audit import Actor
+from runner.lifeline import SIGNALS
+from runner.services import workers
+from runner.services.retrying import persistently
+
+POLL_SECONDS = 0.1
+IDLE_NOTICE_BELOW = 0.85
+GATE_EXIT_CODES = {Gate.Verdict.REJECTED.value: 3, Gate.Verdict.INCONCLUSIVE.value: 4}
+
+
+class Interruption:
+    """Turns the stop signals into a flag, so that stopping happens at a safe point."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self._before: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        for number in SIGNALS:
+            # `nohup` asks for a hang-up to be ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                self._before[number] = signal.signal(number, self._request)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def _request(self, *_: object) -> None:
+        self.requested = True
+
+
+def add_jobs(parser: argparse.ArgumentParser, default: int = 1) -> None:
+    parser.add_argument("--jobs", type=int, default=default, metavar="N", help="games at a time")
+    parser.add_argument("--pin-cpus", action="store_true", help="give each job its own core")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_jobs(parser)
+    parser.add_argument("--detach", action="store_true", help="leave it to standing workers")
+    parser.add_argument("--quiet", action="store_true", help="print no game blocks")
+    parser.add_argument("--logs-dir", metavar="DIR", help="where each game's log and metrics go")
+
+
+def staffing(options: argparse.Namespace, *, here: bool) -> Staffing:
+    workers.require_jobs(options.jobs, pin_cpus=options.pin_cpus)
+    logs = Path(options.logs_dir).absolute() if options.logs_dir else None
+    if logs and here:
+        try:
+            logs.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidError(f"Cannot keep logs in {logs}: {error.strerror}.") from None
+    return Staffing(workers.own_name() if here else "", options.jobs, str(logs or ""))
+
+
+def conduct(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
+    """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
+    as_json = vars(options).get("json", False)
+    with Interruption() as interruption:
+        run = start()
+        if not run.owner and run.status == Run.Status.ACTIVE:
+            _announce(run, as_json=as_json)
+            return
+        display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
+        started = time.monotonic()
+        if run.owner:
+            from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
+
+            shift = workers.Shift(run.owner, options.jobs, run.pk, (), options.pin_cpus, actor)
+            with Cluster(shift) as cluster, display:
+                _follow(
+                    display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner
+                )
+        run = display.update()
+    busy = display.seconds_played / options.jobs / (time.monotonic() - started)
+    waits = run.kind == Run.Kind.WAVES and run.rated and not run.overlap and options.jobs > 1
+    if waits and run.status == Run.Status.FINISHED and busy < IDLE_NOTICE_BELOW:
+        warn(
+            f"Workers were busy {busy:.0%} of the time, because each wave waits for its slowest "
+            "game. --overlap lets them play ahead."
+        )
+    _close(run, interrupted=interruption.requested, as_json=as_json)
+
+
+def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
+    """Follow a run that others play. Ctrl+C leaves the run alone."""
+    with (
+        Interruption() as interruption,
+        Display(run, quiet=quiet, data_on_stdout=as_json) as display,
+    ):
+        run = _follow(display, interruption, lambda now: now.status == Run.Status.ACTIVE)
+    if interruption.requested and run.status == Run.Status.ACTIVE:
+        warn(f"{run} goes on. Stop it with `pause {run.pk}` or `abort run {run.pk}`.")
+        sys.exit(130)
+    _close(run, interrupted=False, as_json=as_json)
+
+
+def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run], bool]) -> Run:
+    own_games = Match.objects.leased().filter(
+        status=Match.Status.RUNNING, worker=workers.own_name()
+    )
+    while True:
+        run = persistently(display.update, lambda: interruption.requested)
+        # A paused or handed-over run lets the games it has here finish.
+        finishing = (
+            run.status in (Run.Status.PAUSED, Run.Status.ACTIVE) and run.owner != workers.own_name()
+        )
+        if interruption.requested or not (
+            goes_on(run) or (finishing and persistently(own_games.exists))
+        ):
+            return run
+        time.sleep(POLL_SECONDS)
+
+
+def _announce(run: Run, *, as_json: bool) -> None:
+    warn(*run.notes)
+    if run.manual:
+        batch = run.gate.batch_id
+        told = f"{run.gate} is batch {batch}. Play its games (`pending`) and `report` them."
+    else:
+        told = f"{run} is left to standing workers. Follow it with `{PROGRAM} watch {run.pk}`."
+    (warn if as_json else say)(told)
+    if as_json:
+        say_json(shapes.gate(run.gate) if run.kind == Run.Kind.GATE else shapes.run(run))
+
+
+def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:
+    gate = Gate.objects.filter(run=run).first()
+    if as_json:
+        say_json(shapes.gate(gate) if gate else shapes.run(run))
+    if gate:
+        (warn if as_json else say)(*reports.gate(gate))
+    elif run.status == Run.Status.FINISHED and not as_json:
+        board = standings.leaderboard(run.pool, include_training=not run.rated)
+        say(*reports.leaderboard(run.pool, board))
+        if not run.rated:
+            say("These games are unrated. `crosstable --unrated` shows their results.")
+    if run.status == Run.Status.FINISHED:
+        if gate and gate.verdict in GATE_EXIT_CODES:
+            sys.exit(GATE_EXIT_CODES[gate.verdict])
+        return
+    progress = f"after {run.played} of {run.games} games"
+    go_on = f"Go on with `{PROGRAM} resume --run {run.pk}`."
+    if run.status == Run.Status.ACTIVE:
+        raise ConflictError(f"{run} was taken over {progress}. Follow it with `watch {run.pk}`.")
+    if interrupted:
+        warn(f"{run} is {run.status} {progress}. {go_on}")
+        sys.exit(130)
+    resumable = run.status in Run.UNFINISHED and "`resume --run" not in run.message
+    verb = "failed" if run.status == Run.Status.FAILED else f"was {run.status}"
+    raise ConflictError(f"{run} {verb} {progress}. {run.message} {go_on * resumable}".strip())

@@ -1,0 +1,39 @@
+import argparse
+import sys
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import flags
+from arena.terminal.command import ArenaCommand, warn
+from matches.services import exporting
+from registry.services import pools
+from registry.text import printable
+
+
+class Command(ArenaCommand):
+    help = "Write games as PGN, or matches as CSV, to stdout."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--format", choices=exporting.FORMATS, default="pgn")
+        parser.add_argument("--engine", metavar="ID")
+        parser.add_argument("--batch", type=int, metavar="B")
+        parser.add_argument("--run", type=int, metavar="R")
+        flags.add_pool(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        narrowed = options.batch is not None or options.run is not None
+        pool = (
+            flags.named_pool(options) if narrowed else pools.resolve(options.pool, options.engine)
+        )
+        matches = exporting.select(
+            pool, engine=options.engine, batch=options.batch, run=options.run
+        )
+        if (
+            pool
+            and not options.pool
+            and not options.engine
+            and (others := pools.others_with_engines(pool))
+        ):
+            warn(f"This is pool {pool}. Export the others with --pool: {others}.")
+        for text in exporting.export(matches, options.format):
+            sys.stdout.write(printable(text) if sys.stdout.isatty() else text)

@@ -1,0 +1,35 @@
+import argparse
+from pathlib import Path
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import bars, flags
+from arena.terminal.command import ArenaCommand, say
+from matches.services.importing import any_file
+
+
+class Command(ArenaCommand):
+    help = "Bring in a database of the old 5D chess Elo tool, or a PGN file."
+    points_to_import = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument(
+            "--workdir",
+            type=Path,
+            default=Path(),
+            metavar="DIR",
+            help="where the old tool was run; default: here",
+        )
+        flags.add_pool(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        with bars.reading(f"Importing {options.file.name}") as progress:
+            done = any_file.import_file(
+                options.file,
+                pool=options.pool,
+                workdir=options.workdir.resolve(),
+                progress=progress,
+                actor=self.actor,
+            )
+        say(*done)

@@ -1,0 +1,26 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena import shapes
+from arena.terminal import flags, reports
+from arena.terminal.command import ArenaCommand, say, say_json
+from matches.models import Batch, Match
+
+
+class Command(ArenaCommand):
+    help = "List the matches that still need a result."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        flags.add_pool(parser)
+        flags.add_json(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        pool = flags.named_pool(options)
+        batches = list((pool.batches if pool else Batch.objects).live())
+        matches = Match.objects.filter(batch__in=batches).unfinished().order_by("id")
+        if options.json:
+            say_json([shapes.match(m) for m in shapes.with_match_details(matches).iterator(500)])
+            return
+        say(*(reports.matches(matches) if matches else ["No match is waiting for a result."]))
+        say(*(line for batch in batches if batch.held for line in reports.batch_outcome(batch.pk)))

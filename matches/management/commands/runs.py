@@ -1,0 +1,36 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena import shapes
+from arena.terminal import flags
+from arena.terminal.command import ArenaCommand, say, say_json, table
+from matches.models import Run
+
+
+class Command(ArenaCommand):
+    help = "List runs, newest first."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        flags.add_pool(parser)
+        flags.add_json(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        pool = flags.named_pool(options)
+        runs = (pool.runs if pool else Run.objects).select_related("pool")
+        if options.json:
+            say_json([shapes.run(run) for run in runs])
+            return
+        rows = (
+            (
+                r.pk,
+                r.pool,
+                r.kind,
+                r.focus_id or "",
+                f"{r.played}/{r.games}",
+                r.status,
+                r.message[:80],
+            )
+            for r in runs
+        )
+        say(*table((">Run", "Pool", "Kind", "Engine", ">Games", "Status", ""), rows))

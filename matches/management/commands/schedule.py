@@ -1,0 +1,23 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import flags, plans, terms
+from arena.terminal.command import ArenaCommand
+from matches.services import scheduling
+
+
+class Command(ArenaCommand):
+    help = "Make a batch of matches for you or a controller to play."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        plans.add_flags(parser)
+        flags.add_k_factor(parser)
+        parser.add_argument("--note", default="", metavar="TEXT")
+        flags.add_conditions(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        request = flags.request(options, self.usage_error)
+        given = terms.with_book(options, request.find_pool(), self.actor)
+        plan = scheduling.schedule(request, given, note=options.note, actor=self.actor)
+        plans.show(plan, options.format)

@@ -1,0 +1,39 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena import shapes
+from arena.terminal import flags
+from arena.terminal.command import ArenaCommand, say, say_json, table
+from registry.models import Engine
+
+
+class Command(ArenaCommand):
+    help = "List the registered engines."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        flags.add_pool(parser)
+        flags.add_json(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        pool = flags.named_pool(options)
+        engines = (pool.engines if pool else Engine.objects).select_related("pool")
+        if options.json:
+            say_json([shapes.engine(engine) for engine in engines.prefetch_related("artifacts")])
+        elif rows := [
+            (e.pk, e.name, e.pool, f"{e.rating:.1f}", _traits(e), e.command) for e in engines
+        ]:
+            say(*table(("ID", "Name", "Pool", ">Elo", "", "Command"), rows))
+        else:
+            say("No engines yet. Add one with `register ID --command CMD`.")
+
+
+def _traits(engine: Engine) -> str:
+    traits = {
+        "disabled": not engine.enabled,
+        "training": engine.training,
+        "stateful": engine.stateful,
+        f"cap {engine.max_parallel}": engine.max_parallel and not engine.stateful,
+        f"from {engine.parent_id}": engine.parent_id,
+    }
+    return ", ".join(trait for trait, applies in traits.items() if applies)

@@ -1,0 +1,20 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import designs
+from arena.terminal.command import ArenaCommand, say
+from registry.services import engines
+
+
+class Command(ArenaCommand):
+    help = "Register one fixed way of playing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("id", metavar="ID")
+        parser.add_argument("--command", required=True, metavar="CMD", help="starts the engine")
+        parser.add_argument("--rating", type=float, metavar="R", help="default: 1500")
+        designs.add_flags(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        say(designs.registered(engines.register(designs.design(options), actor=self.actor)))
