@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.db import models
 from django.utils import timezone
 
@@ -7,6 +9,11 @@ from registry.models import Engine, Pool
 from registry.text import storable
 
 from .numbered import NumberedQuerySet
+
+
+class RunQuerySet(NumberedQuerySet["Run"]):
+    def unfinished(self) -> Self:
+        return self.filter(status__in=Run.UNFINISHED)
 
 
 class Run(models.Model):
@@ -62,7 +69,7 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
 
-    objects = NumberedQuerySet["Run"].as_manager()
+    objects = RunQuerySet.as_manager()
 
     class Meta:
         ordering = ("-id",)

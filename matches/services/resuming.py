@@ -26,7 +26,7 @@ def find(
         if not batch.run or batch.run.status in Run.OVER:
             batch.require_live()
         return batch.run or batch
-    unfinished = list((pool.runs if pool else Run.objects).filter(status__in=Run.UNFINISHED))
+    unfinished = list((pool.runs if pool else Run.objects).unfinished())
     if not unfinished:
         raise NotFoundError("No batch is open and no run is unfinished. Start one with `run`.")
     if len(unfinished) > 1:

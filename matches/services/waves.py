@@ -18,7 +18,7 @@ QUEUED_WAVES = 2
 
 def in_turn(pool_id: int) -> list[Run]:
     """The pool's unfinished runs, the one that has waited longest first."""
-    runs = Run.objects.filter(pool=pool_id, status__in=Run.UNFINISHED).select_related("pool")
+    runs = Run.objects.unfinished().filter(pool=pool_id).select_related("pool")
     return list(runs.order_by(F("last_wave_at").asc(nulls_first=True), "id"))
 
 

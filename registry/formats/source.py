@@ -47,7 +47,7 @@ def lines(file: IO[bytes], *, max_bytes: int | None = None) -> Iterator[str]:
         with ExitStack() as stack:
             unpacked = _unpacked(file, stack, max_bytes)
             text = io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="replace")
-            stack.callback(text.detach)
+            stack.callback(lambda: file.closed or text.detach())
             size = 0
             for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_BYTES), ""), 1):
                 size += len(line)

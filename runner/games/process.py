@@ -5,14 +5,23 @@ import signal
 import subprocess
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 MAX_LINE = 1024**2
 READ_SIZE = 65536
 STDERR_KEPT = 8192
-# The guard leads the child's process group. When its stdin closes, which any death of the worker
-# causes, it kills that group, and the child's own if it has moved to one (as `timeout` does).
-_GUARD = 'trap "" INT TERM HUP; read child; read _; kill -9 ${child:+-$child} 0'
+MARK = "ENGINE_GUARD"
+# The guard leads the child's process group, and kills it when its own stdin closes, which any
+# death of the worker causes. Descendants that have left the group, as `timeout` and `setsid` do,
+# still carry the mark in their environment, where Linux lets the guard find them.
+_GUARD = """
+trap "" INT TERM HUP TTIN TTOU
+read _
+for file in $(grep -Fls "$0" /proc/[0-9]*/environ); do
+    file=${file#/proc/}
+    kill -9 "${file%/*}"
+done
+kill -9 0
+"""
 
 
 class Process:
@@ -21,13 +30,14 @@ class Process:
     def __init__(
         self, argv: Sequence[str], workdir: str | None, env: Mapping[str, str], max_line: int
     ) -> None:
+        mark = os.urandom(12).hex()
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD],
+            ["/bin/sh", "-c", _GUARD, mark],
             stdin=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             bufsize=0,
-            env={},
+            env={"PATH": os.defpath},
             process_group=0,
         )
         assert self._guard.stdin
@@ -40,14 +50,13 @@ class Process:
                 stderr=subprocess.PIPE,
                 bufsize=0,
                 cwd=workdir,
-                env=env,
+                env={**env, MARK: mark},
                 process_group=self._guard.pid,
             )
         except BaseException:
             self._lifeline.close()
             self._guard.wait()
             raise
-        self._lifeline.write(b"%d\n" % self._child.pid)
         assert self._child.stdin and self._child.stdout and self._child.stderr  # noqa: PT018
         self._pipes = (self._child.stdin, self._child.stdout, self._child.stderr)
         self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in self._pipes)
@@ -130,11 +139,10 @@ class Process:
 
     def kill(self) -> None:
         """End it and everything that it started."""
-        groups = [self._guard.pid] + ([self._child.pid] if self._child.returncode is None else [])
-        for group in groups:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, signal.SIGKILL)
-        self._child.wait()
+        self._child.kill()
+        self._lifeline.close()
+        self._guard.send_signal(signal.SIGCONT)
         self._guard.wait()
-        for pipe in (*self._pipes, self._lifeline):
+        self._child.wait()
+        for pipe in self._pipes:
             pipe.close()
