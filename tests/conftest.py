@@ -1,0 +1,74 @@
+import os
+import uuid
+
+import pytest
+from django.db import connections
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.support import FIVE_D_BUILD, Arena, Shell, marked_processes, wait_until
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """CI installs everything that tests need, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and FIVE_D_BUILD not in str(report.longrepr):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def home(settings, tmp_path, monkeypatch):
+    """A data directory and a working directory of the test's own."""
+    path = tmp_path / "home"
+    (path / "tmp").mkdir(parents=True)
+    settings.ARENA_HOME, settings.FILE_UPLOAD_TEMP_DIR = path, path / "tmp"
+    store = settings.STORAGES["artifacts"]
+    store = {**store, "OPTIONS": {**store["OPTIONS"], "location": path / "store"}}
+    settings.STORAGES = {**settings.STORAGES, "artifacts": store}
+    monkeypatch.setenv("ARENA_HOME", str(path))
+    monkeypatch.chdir(tmp_path)
+    return path
+
+
+@pytest.fixture
+def arena(db, home, capsys, monkeypatch):
+    """Runs commands in this process."""
+    monkeypatch.setattr(connections, "close_all", lambda: None)
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
+    return Arena(capsys)
+
+
+@pytest.fixture
+def mark(monkeypatch):
+    """Marks every process that the test starts, and fails the test if one outlives it."""
+    value = uuid.uuid4().hex
+    monkeypatch.setenv("TEST_MARK", value)
+    yield value
+    wait_until(lambda: not marked_processes(value), "all processes to end")
+
+
+@pytest.fixture
+def shell(transactional_db, arena, mark, tmp_path):
+    """Runs commands as real processes, on the test's database."""
+    shell = Shell(tmp_path, mark)
+    yield shell
+    shell.end_all()
+
+
+@pytest.fixture
+def trio(arena):
+    """Three engines that are never started."""
+    for id in "abc":
+        arena("register", id, "--command", f"./{id}")
+    return arena

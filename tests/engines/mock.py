@@ -1,0 +1,107 @@
+"""A UCI engine that misbehaves on request.
+
+By default it plays one scripted game from the start position, a win for White in four moves.
+"""
+
+import argparse
+import os
+import random
+import signal
+import sys
+import time
+from pathlib import Path
+
+SCRIPT = "e2e4 e7e5 d1h5 b8c6 f1c4 g8f6 h5f7"
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--fault", default="")
+parser.add_argument("--at", type=int, default=2, help="the first ply at which it misbehaves")
+parser.add_argument("--script", default=SCRIPT)
+parser.add_argument("--random", type=int, help="play legal moves drawn with this seed instead")
+parser.add_argument("--think", type=float, default=0)
+parser.add_argument("--score", default="cp 0")
+parser.add_argument("--wait-for", type=Path, help="think until this file exists")
+parser.add_argument("--journal", type=Path, help="append its ID and every command here")
+parser.add_argument("--save", type=Path, help="append to this file, slowly, on quit")
+parser.add_argument("--needs", type=Path, help="a file it must be able to read")
+flags = parser.parse_args()
+
+
+def say(text):
+    print(text, flush=True)
+
+
+def flood(fd, unit):
+    for _ in range(300):
+        os.write(fd, unit * (100_000 // len(unit)))
+
+
+def choose(start, moves):
+    if flags.random is None:
+        return flags.script.split()[len(moves)]
+    import chess  # noqa: PLC0415 (the scripted game starts faster without it)
+
+    board = chess.Board(start.removeprefix("fen ")) if "/" in start else chess.Board()
+    for move in moves:
+        board.push_uci(move)
+    return random.Random(f"{flags.random} {moves}").choice(list(board.legal_moves)).uci()
+
+
+def go(start, moves):
+    fault = flags.fault if len(moves) >= flags.at else ""
+    time.sleep(flags.think)
+    while flags.wait_for and not flags.wait_for.exists():
+        time.sleep(0.01)
+    if fault == "crash":
+        print("assertion failed: \x1b[31mking lost", file=sys.stderr, flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "hang":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        time.sleep(3600)
+    if fault == "until-stop":
+        say("info depth 9 nodes 900000")
+        next(line for line in sys.stdin if line.startswith("stop"))
+    while fault == "endless-lines":
+        flood(1, b"info depth 1\n")
+    if fault.startswith("flood"):
+        flood(2 if "stderr" in fault else 1, b"info hashfull 1" * 9 + b"\n" * ("lines" in fault))
+    if fault == "bad-bytes":
+        for fd in (1, 2):
+            os.write(fd, b"\xff\xfe\x00\x80 garbage\r\n")
+    wrong = {"illegal": "a1a8", "none": "(none)", "hostile": "}[Result{\x1b"}
+    say(f"info depth 3 score {flags.score} nodes 40 nps 800 pv a2a3")
+    say(f"bestmove {wrong.get(fault) or choose(start, moves)}")
+
+
+if flags.fault == "exit-at-start":
+    sys.exit("cannot load the network")
+if flags.needs:
+    flags.needs.read_bytes()
+position = ""
+for line in sys.stdin:
+    if flags.journal:
+        with flags.journal.open("a") as journal:
+            journal.write(f"{os.getpid()} {line}")
+    word, _, rest = line.strip().partition(" ")
+    if word == "uci" and flags.fault != "silent":
+        say("option name Skill Level type spin default 20 min 0 max 20")
+        say("option name Style type combo default Solid var Solid var Very Wild")
+        say("option name Net type string default <empty>\noption name Clear Hash type button")
+        say("uciok")
+    elif word == "isready":
+        say("readyok")
+    elif word == "position":
+        position = rest
+    elif word == "go":
+        start, _, moves = position.partition(" moves ")
+        go(start, moves.split())
+    elif word == "quit":
+        break
+if flags.fault == "ignore-quit":
+    time.sleep(3600)
+if flags.fault == "crash-at-quit":
+    os.kill(os.getpid(), signal.SIGKILL)
+if flags.save:
+    time.sleep(0.4)
+    with flags.save.open("a") as weights:
+        weights.write("saved\n")

@@ -1,0 +1,41 @@
+"""A 5DUCI engine that replays one side of a recorded game: TRANSCRIPT SIDE [QUIRK]."""
+
+import json
+import sys
+from pathlib import Path
+
+path, side, quirk = [*sys.argv[1:], ""][:3]
+recording = json.loads(Path(path).read_text())
+turns = []
+for event in recording["events"]:
+    if event.get("to") == side and event["line"].startswith("position"):
+        turns.append((event["line"], []))
+    elif event.get("from") == side and turns and event["line"] != "bye":
+        turns[-1][1].append(event["line"])
+
+seen = set()
+for line in sys.stdin:
+    word = line.split()[0]
+    first = word not in seen
+    seen.add(word)
+    if word == "5duci":
+        print("5duciok")
+    elif word == "isready" and not (quirk == "busy" and first):
+        print("readyok\nreadyok" if quirk == "busy" else "readyok")
+    elif word == "5ducinewgame" and quirk == "busy" and first:
+        print("info engine is busy, please run 'stop' first")
+    elif word == "position":
+        recorded, replies = turns.pop(0)
+        # One recording abbreviates the standard start, so only its moves can be compared.
+        ours = line.strip()
+        if "startpos" in recorded:
+            recorded, ours = recorded.partition(" moves")[2], ours.partition(" moves")[2]
+        assert ours == recorded, ours
+    elif word == "go" and quirk == "busy" and first:
+        print("info search already running")
+    elif word == "go":
+        print(quirk if quirk and quirk != "busy" else "\n".join(replies))
+    elif word == "quit":
+        print("bye")
+        break
+    sys.stdout.flush()

@@ -1,0 +1,114 @@
+"""Stands in for the compiled 5D rules module by replaying its recorded calls, in order.
+
+A test copies it to `engine.py`, beside a `recording.json`. That file's `overrides` replace what a
+call returns; "crash" and "hang" do as they say.
+"""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+_recording = json.loads(Path(__file__).with_name("recording.json").read_text())
+_calls = [event for event in _recording["events"] if "call" in event]
+_overrides = _recording.get("overrides", {})
+
+Piece = SimpleNamespace(QUEEN_W={"Piece": "QUEEN_W"})
+match_status_t = SimpleNamespace(
+    **{n: {"match_status_t": n} for n in ("PLAYING", "WHITE_WINS", "BLACK_WINS", "STALEMATE")}
+)
+
+
+def vec4(*coordinates):
+    return {"vec4": list(coordinates)}
+
+
+def ext_move(*parts):
+    return {"ext_move": list(parts)}
+
+
+def _recorded(name):
+    return next(call["returns"] for call in _calls if call["call"] == f"game.{name}")
+
+
+class game:  # noqa: N801 (the module's own spelling)
+    def __init__(self):
+        self.metadata = _recorded("metadata:get")
+        self._checks = (
+            "is_playable",
+            "apply_move",
+            "currently_check",
+            "submit",
+            "get_match_status",
+        )
+        self._pending = [
+            call for call in _calls if call["call"].removeprefix("game.") in self._checks
+        ]
+        self._black, self._comments = False, []
+        self._submitted = False
+
+    @classmethod
+    def from_pgn(cls, text):
+        if text.strip() != _recording["start_pgn"]:
+            raise RuntimeError("not the recorded start")
+        return cls()
+
+    def _next(self, name, *arguments):
+        """The next legality call must be this one. Unrecorded arguments are not legal play."""
+        override = _overrides.get(name)
+        if override == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if override == "hang":
+            time.sleep(3600)
+        call = self._pending.pop(0)
+        assert call["call"] == f"game.{name}", f"expected {call['call']}, not {name}"
+        if override is not None:
+            return override
+        return call["returns"] if call["args"] == list(arguments) else False
+
+    def is_playable(self, square):
+        return self._next("is_playable", square)
+
+    def apply_move(self, move):
+        return self._next("apply_move", move)
+
+    def currently_check(self):
+        return self._next("currently_check")
+
+    def submit(self):
+        self._black, self._submitted = not self._black, True
+        return self._next("submit")
+
+    def get_match_status(self):
+        return self._next("get_match_status") if self._submitted else match_status_t.PLAYING
+
+    def undo(self):
+        return True
+
+    def get_current_present(self):
+        return 1, self._black
+
+    def get_board_size(self):
+        return _recorded("get_board_size")
+
+    def get_current_fen(self):
+        return _recorded("get_current_fen")
+
+    def get_current_boards(self):
+        """The recordings lack this call, so it gives the start position."""
+        fen = self.get_current_fen().split()[-1].strip("[]").split(":")[0]
+        return [(0, 1, False, fen.replace("*", ""))]
+
+    def get_comments(self):
+        return self._comments
+
+    def set_comments(self, comments):
+        self._comments = comments
+
+    def show_pgn(self, flags):
+        shown = next(c for c in _calls if c["call"] == "game.show_pgn" and c["args"] == [flags])
+        tags = "".join(f'[{name.title()} "{value}"]\n' for name, value in self.metadata.items())
+        comments = "".join(f"{{{comment}}}" for comment in self._comments)
+        return tags + "\n" + shown["returns"].partition("\n\n")[2] + comments

@@ -1,0 +1,44 @@
+"""Standing in for workers, where a test is about the ledger and not about engines."""
+
+from matches.models import Run
+from matches.services import claiming, results, runs
+from matches.services.claiming import Claimant
+from matches.services.matchmaking import Request
+from matches.services.runs import Staffing
+from tests.support import TESTER
+
+WORKER = Claimant("worker")
+
+
+def start(games, *, owner="", size=2, overlap=False, **request):
+    return runs.start(
+        Request(games, **request),
+        {},
+        Staffing(owner),
+        batch_size=size,
+        overlap=overlap,
+        actor=TESTER,
+    )
+
+
+def take(claimant=WORKER):
+    return claiming.claim(claimant)
+
+
+def take_all(claimant=WORKER):
+    return list(iter(lambda: take(claimant), None))
+
+
+def finish(match, result="draw", **details):
+    """`result` may be the winner's ID."""
+    side = {match.white_id: "white", match.black_id: "black"}.get(result, result)
+    return results.report(match.pk, results.Report(side, **details), lease=match.lease)
+
+
+def play_out(result="draw"):
+    while match := take():
+        finish(match, result)
+
+
+def fresh(run):
+    return Run.objects.get(pk=run.pk)

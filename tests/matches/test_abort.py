@@ -1,0 +1,67 @@
+import pytest
+
+from matches.models import Batch, Match
+from tests.support import assert_sound
+
+
+def statuses():
+    return list(Match.objects.order_by("id").values_list("status", flat=True))
+
+
+def test_aborting_a_batch_clears_results_keeps_records_and_frees_the_lock(trio, tmp_path):
+    (tmp_path / "g.pgn").write_text("1. e4 1-0")
+    before = trio("suggest", 3).out
+    first, second, _ = trio.schedule(3)
+    trio("report", first["match_id"], "white", "--pgn", "g.pgn")
+    trio.win(second, "void", "--reason", "power cut")
+    trio("abort", "batch", "--reason", "wrong weights")
+    _, void, played = trio.json("history")
+    assert (played["status"], played["result"], played["pgn"]) == ("aborted", None, "1. e4 1-0")
+    assert void["reason"] == "wrong weights (before that: power cut)"
+    assert set(trio.ratings().values()) == {1500}
+    assert trio("suggest", 3).out == before
+    trio.schedule(1)
+    assert_sound()
+
+
+def test_the_batch_must_be_named_when_several_are_open(trio):
+    trio.schedule(1)
+    trio.schedule(1, "--unrated")
+    assert "Several batches" in trio.refused("abort", "batch")
+
+
+@pytest.mark.parametrize(("result", "ending"), [("draw", "finalized"), ("void", "cancelled")])
+def test_aborting_the_last_match_finalizes_on_valid_results_or_cancels(trio, result, ending):
+    first, second = trio.schedule(2)
+    trio.win(first, result)
+    trio("abort", "match", second["match_id"])
+    assert Batch.objects.get().status == ending
+    assert "was aborted" in trio.refused("report", second["match_id"], "draw")
+
+
+def test_one_finalized_match_refuses_the_whole_abort(trio):
+    [done] = trio.schedule(1)
+    trio.win(done, "draw")
+    [waiting] = trio.schedule(1)
+    assert "exclude" in trio.refused("abort", "match", waiting["match_id"], done["match_id"])
+    assert "exclude" in trio.refused("abort", "batch", done["batch_id"])
+    assert statuses() == ["completed", "scheduled"]
+
+
+def test_an_engine_in_several_batches_needs_a_choice(trio):
+    [rated] = trio.schedule(1, "--engine", "a")
+    trio.schedule(1, "--engine", "a", "--unrated")
+    trio.schedule(1, "--engine", "a", "--unrated")
+    assert "--all-open" in trio.refused("abort", "engine", "a")
+    trio("abort", "engine", "a", "--batch", rated["batch_id"])
+    assert statuses() == ["aborted", "scheduled", "scheduled"]
+    trio("abort", "engine", "a", "--all-open")
+    assert set(statuses()) == {"aborted"}
+
+
+def test_a_disabled_engine_keeps_its_matches_unless_they_are_aborted(trio):
+    trio.schedule(3)
+    assert "2 unfinished matches" in trio("disable", "a").err
+    assert "is disabled" in trio.refused("suggest", 1, "--engine", "a")
+    trio("disable", "a", "--abort-open")
+    assert sorted(statuses()) == ["aborted", "aborted", "scheduled"]

@@ -1,0 +1,147 @@
+import gzip
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from matches.models import Batch, Match
+from matches.services.importing import pgn_file
+from registry.models import Engine
+from tests.recorded import DATA, recorded
+from tests.support import assert_sound
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copy(DATA / "elo-matchmaker.sqlite3", tmp_path / "old.sqlite3")
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def test_the_leaderboard_agrees_with_the_old_tools(arena, old):
+    before = old.read_bytes()
+    arena("import", old)
+    expected = recorded("elo-matchmaker.leaderboard.json")
+    found = arena.json("leaderboard", "--include-training")
+    assert [{key: row[key] for key in expected[0]} for row in found] == expected
+    assert old.read_bytes() == before
+    assert_sound()
+
+
+def test_ids_records_lineage_and_paths_come_along(arena, old, tmp_path):
+    (tmp_path / "checkout").mkdir()
+    arena("import", old, "--workdir", "checkout")
+    keys = ("id", "batch_id", "status", "result", "pgn", "white_delta", "reported_at")
+    history = [tuple(m[key] for key in keys) for m in arena.json("history", "--limit", 99)]
+    assert history == sql(old, f"SELECT {', '.join(keys)} FROM matches ORDER BY id DESC")
+    v1, v2 = Engine.objects.filter(pk__startswith="linear")
+    assert (v2.parent, v2.workdir) == (v1, str(tmp_path / "checkout"))
+    assert v1.artifacts.get().path == str(tmp_path / "checkout/weights/v1.bin")
+
+
+def test_the_open_batch_is_finished_here_and_numbers_go_on(arena, old):
+    arena("import", old)
+    arena("report", 29, "white")
+    arena("report", 30, "black")
+    # 2.5 of 3 for linear-v2, expected 0.76932 a game.
+    assert arena.ratings()["linear-v2"] == pytest.approx(
+        1586.9501 + 32 * (2.5 - 3 * 0.76932), abs=0.01
+    )
+    assert arena.schedule(1, "--unrated")[0].items() >= {"match_id": 31, "batch_id": 16}.items()
+    assert "Nothing was added" in arena("import", old).out
+    assert_sound()
+
+
+def test_an_arena_with_history_renumbers(trio, old):
+    trio.win(trio.schedule(1)[0], "draw")
+    assert "new numbers" in trio("import", old).out
+    assert Match.objects.count() == 31
+    assert_sound()
+
+
+def test_a_clash_of_ids_is_refused_before_anything_is_written(arena, old):
+    arena("register", "monkey", "--command", "x")
+    assert "monkey" in arena.refused("import", old)
+    assert (Engine.objects.count(), Batch.objects.count()) == (1, 0)
+
+
+def test_a_hand_edited_rating_is_kept_exactly(arena, old):
+    sql(old, "UPDATE engines SET rating = 2000 WHERE id = 'mcts'")
+    arena("import", old)
+    assert arena.ratings()["mcts"] == 2000
+    assert_sound()
+
+
+def test_a_damaged_database_imports_nothing(arena, old):
+    old.write_bytes(old.read_bytes()[:30_000])
+    assert "damaged" in arena.refused("import", old)
+    assert not Engine.objects.exists()
+
+
+def game(white="Deep Blue", black="b", result="1-0", moves="", round=1):
+    return f'[Round "{round}"]\n[White "{white}"]\n[Black "{black}"]\n[Result "{result}"]\n\n{moves} {result}\n\n'
+
+
+@pytest.fixture
+def bring(arena, tmp_path):
+    def bring(content, code=0):
+        (tmp_path / "games").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        done = arena("import", "games", code=code)
+        return done.out + done.err
+
+    return bring
+
+
+def test_pgn_games_feed_the_fit_and_the_tallies_but_not_elo(arena, bring):
+    said = bring(game() * 3 + game(result="*") + game(white="?") + game(white="b") + game("x", "y"))
+    assert "Imported 4 games and 4 new players" in said
+    assert "Skipped 1 game: unfinished" in said
+    top = arena.json("leaderboard", "--sort", "fitted")
+    found = next(row for row in top if row["id"] == "Deep-Blue")
+    assert (
+        found.items()
+        >= {"name": "Deep Blue", "rating": 1500, "enabled": False, "fitted_games": 3}.items()
+    )
+    assert "not comparable" in arena("leaderboard").out
+    assert arena.json("crosstable", "--engine", "b")[0]["losses"] == 3
+    assert "no command" in arena.refused("enable", "b")
+    assert_sound()
+
+
+def test_a_file_adds_each_game_once_however_it_is_packed_or_has_grown(bring, monkeypatch):
+    monkeypatch.setattr(pgn_file, "GAMES_PER_WRITE", 2)
+    first = game() * 3
+    bring(first)
+    assert "Imported 0 games" in bring(gzip.compress(first.replace("\n", "\r\n").encode()))
+    assert "Imported 2 games" in bring(first + game() * 2)
+
+
+def test_result_only_games_of_another_file_are_not_mistaken_for_known_ones(bring):
+    bring(game() + game(result="0-1"))
+    assert "Imported 2 games" in bring(game() + game(result="1/2-1/2"))
+
+
+def test_games_with_moves_are_recognized_in_any_file(bring):
+    one, two = game(moves="1. e4"), game(moves="1. d4", round=2)
+    bring(two)
+    assert "Imported 1 game " in bring(one + two)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (game() + game(moves="1. e4 {cut off") + game(), "line 13: a comment"),
+        (game() + game().replace(" 1-0\n", " 0-1\n"), "line 8: the Result tag"),
+        ((game() + game("M\xfcller")).encode("latin-1"), "line 8: the name"),
+        ("id,result\n1,white\n", "no PGN games"),
+    ],
+)
+def test_a_broken_pgn_imports_nothing(bring, content, said):
+    assert said in bring(content, code=1)
+    assert not Engine.objects.exists()

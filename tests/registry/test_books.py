@@ -1,0 +1,126 @@
+import gzip
+import io
+import zipfile
+
+import chess
+import pytest
+
+from matches.models import Batch
+from registry.errors import ArenaError
+from registry.models import Book, BookPage
+from registry.services import books
+from tests.support import TESTER
+
+E4 = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq -"
+PASSANT = "rnbqkbnr/ppp1p1pp/8/3pPp2/8/8/PPPP1PPP/RNBQKBNR w KQkq f6"
+EPD = f"{E4} 0 1\n{PASSANT} 0 1\n"
+PGN = '[Event "a"]\n\n1. e4 e5 *\n\n[Event "b"]\n\n1. d4 d5 2. c4 1/2-1/2\n'
+
+
+def zipped(**members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def read(content, game="chess"):
+    data = content.encode() if isinstance(content, str) else content
+    return list(books.distinct_openings(io.BytesIO(data), Book(game=game), None))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        EPD,
+        "\ufeff" + EPD.replace("\n", "\r\n\r\n"),
+        f"# my book\n  {E4}\t\n{PASSANT}",
+        f'{E4} bm e5; id "one; two";\n{PASSANT};\n',
+        f"{E4} 0 1 ; c0 remark\n{PASSANT} 0 1\n{E4}\n",
+        gzip.compress(EPD.encode()),
+        zipped(**{"README": "hello", "b.epd": EPD, "__MACOSX/._b.epd": "\0"}),
+    ],
+)
+def test_every_usual_form_of_a_position_list_reads_the_same(content):
+    assert read(content) == [f"{E4} 0 1", f"{PASSANT} 0 1"]
+
+
+def test_epd_move_counters_are_kept():
+    assert read(f"{E4} hmvc 3; fmvn 9;") == [f"{E4} 3 9"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PGN,
+        PGN.replace("\n\n", "\n").replace("\n", "\r\n"),
+        "1. e4 e5\n1.d4 d5 2.c4\n",
+        "1. e4 {best\n[by test]} (1. d4 (1. c4) d5) 1... e5! $1 ; rest {\n*\n% note\n1. d4 d5 2. c4 *",
+        PGN.replace("e5", "e5 {caf\xe9}").encode("latin-1"),
+    ],
+)
+def test_every_usual_form_of_pgn_reads_the_same(content):
+    assert read(content) == ["startpos moves e2e4 e7e5", "startpos moves d2d4 d7d5 c2c4"]
+
+
+def test_a_pgn_opening_may_start_from_a_position():
+    assert read(f'[FEN "{E4} 0 1"]\n1... c5 *') == [f"{E4} 0 1 moves c7c5"]
+
+
+def test_a_controllers_book_is_one_opening_a_line():
+    assert read("B E5\r\n\r\nB C3\n", "custom") == ["B E5", "B C3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (f"{EPD}\nnonsense here\n", "line 4"),
+        (f"{EPD}8/8/8/8/8/8/8/8 w - -\n", "line 3: the position is not legal"),
+        ("7k/5Q2/6K1/8/8/8/8/8 b - -", "line 1: the game is already over"),
+        (PGN.replace("2. c4", "\n2. Ke3"), "line 8: Ke3"),
+        (PGN.replace("e5", "e5 2. Sf3"), "line 3: Sf3"),
+        (PGN.replace("e5", "e5 {open"), "line 3: a comment"),
+        (EPD.encode("utf-16"), "line 1: this is not UTF-8"),
+        (gzip.compress(EPD.encode())[:-9], "damaged"),
+        (zipped(**{"a.epd": EPD, "b.epd": EPD}), "holds 2 files"),
+        ("\n\n", "no openings"),
+        ("bbqnnrkr/pppppppp/8/8/8/8/PPPPPPPP/BBQNNRKR w KQkq - 0 1", "line 1: the castling"),
+    ],
+)
+def test_a_broken_book_is_refused_before_any_game_is_scheduled(trio, tmp_path, content, said):
+    (tmp_path / "book").write_bytes(content.encode() if isinstance(content, str) else content)
+    assert said in trio.refused("schedule", 2, "--openings", "book")
+    assert not Batch.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("limit", "said"), [("MAX_BYTES", "unpacks to"), ("MAX_OPENINGS", "limit of 1")]
+)
+def test_a_book_past_a_limit_leaves_nothing(db, monkeypatch, limit, said):
+    monkeypatch.setattr(books, limit, {"MAX_BYTES": 1000, "MAX_OPENINGS": 1}[limit])
+    with pytest.raises(ArenaError, match=said):
+        books.load(io.BytesIO(gzip.compress(EPD.encode() * 100)), "big", "chess", actor=TESTER)
+    assert not Book.objects.exists()
+
+
+def test_a_book_is_checked_once(arena, tmp_path, monkeypatch):
+    (tmp_path / "b.epd").write_text(EPD)
+    first = arena.json("book", "add", "b.epd")
+    monkeypatch.setattr("registry.formats.openings.read", lambda *_: pytest.fail("read again"))
+    assert arena.json("book", "add", "b.epd") == first
+    assert first[0]["size"] == 2
+
+
+def test_a_load_that_was_cut_short_is_completed(db):
+    text = "\n".join(f"opening {n}" for n in range(3 * BookPage.SIZE)).encode()
+    book = books.load(io.BytesIO(text), "lines", "custom", actor=TESTER)
+    Book.objects.update(size=None)
+    book.pages.filter(number=2).delete()
+    book = books.load(io.BytesIO(text), "lines", "custom", actor=TESTER)
+    assert books.openings_at(book, [599, 0, 200]) == ["opening 599", "opening 0", "opening 200"]
+
+
+def test_the_built_in_books_are_large_and_distinct():
+    positions = {chess.Board(fen).epd() for fen in read(books.built_in(chess960=False))}
+    assert len(positions) >= 4000
+    assert len(read(books.built_in(chess960=True))) == 960

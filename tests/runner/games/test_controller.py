@@ -1,0 +1,47 @@
+import pytest
+
+from runner.games.values import Deadlines, MissingError
+
+
+@pytest.fixture
+def control(play):
+    return lambda script, **more: play(game="custom", controller=("sh", "-c", script), **more)
+
+
+def test_the_last_line_is_the_verdict(control):
+    played = control(
+        """echo noise; printf '{"result": "black", "reason": "B+3", "record": "(;)"}'"""
+    )
+    assert (played.outcome.result, played.outcome.reason, played.record.text) == (
+        "black",
+        "B+3",
+        "(;)",
+    )
+
+
+def test_otherwise_the_last_result_tag_counts(control):
+    played = control(
+        """printf '[Result "0-1"]\\nreplay\\n[Event "x"]\\n[Result "1-0"]\\n\\n1. e4\\n'"""
+    )
+    assert played.outcome.result == "white"
+    assert played.record.text == '[Event "x"]\n[Result "1-0"]\n\n1. e4\n'
+
+
+@pytest.mark.parametrize(
+    "line", ["nothing useful", '{"result": "maybe"}', '{"result": ["white"]}', '[Result "*"]']
+)
+def test_anything_else_is_void_with_the_output_kept(control, line):
+    played = control(f"echo '{line}'; echo broken >&2; exit 3")
+    assert (played.outcome.result, played.outcome.termination) == ("void", "controller_failure")
+    assert line in played.log
+    assert (played.diagnostics["exit_code"], played.diagnostics["stderr"]) == (3, ["broken"])
+
+
+def test_a_controller_past_its_deadline_is_ended_with_its_children(control):
+    played = control("sleep 3600 & sleep 3600", deadlines=Deadlines(game=0.3))
+    assert "--game-deadline" in played.outcome.reason
+
+
+def test_a_missing_controller_is_named(play):
+    with pytest.raises(MissingError, match=r"no-referee.*--controller"):
+        play(game="custom", controller=("no-referee",))

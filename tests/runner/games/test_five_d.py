@@ -1,0 +1,115 @@
+import sys
+
+import pytest
+
+from runner.games.values import Deadlines, Limit, MissingError, RefereeError, RulesModule
+from tests.five_d import GAMES, real_build, replayed_module, replaying
+from tests.recorded import recorded
+from tests.runner.games.conftest import player
+
+SMALL = "02-multi-move.json"
+
+
+@pytest.fixture(params=["replayed", "real"])
+def module(request, tmp_path):
+    """Makes the rules module for a recorded game."""
+    if request.param == "real":
+        return lambda game, build=real_build(): build  # noqa: B008
+    return lambda game: replayed_module(tmp_path / "build", game)
+
+
+@pytest.fixture
+def replay(play):
+    def replay(folder, game=SMALL, quirk="", white=None, **conditions):
+        recording = recorded(f"5d-games/{game}")
+        conditions = {
+            "limit": Limit(movetime_ms=5000),
+            "opening": recording["start_pgn"],
+            "max_actions": recording["max_actions"],
+            "rules_module": RulesModule((str(folder),), sys.executable),
+        } | conditions
+        white = white or replaying(game, "white", quirk)
+        return play(white, replaying(game, "black"), game="5dchess", **conditions)
+
+    return replay
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_recorded_games_replay_to_the_same_end(replay, module, game):
+    recording, played = recorded(f"5d-games/{game}"), replay(module(game), game)
+    assert played.outcome.termination == recording["termination"], played.outcome.reason
+    assert len(played.metrics) == len(recording["actions"])
+    tags, _, moves = played.record.text.partition("\n\n")
+    assert moves == recording["final_5dpgn"].partition("\n\n")[2]
+    assert f'[Result "{recording["result"]}"]' in tags
+    assert played.record.boards
+
+
+def test_metrics_hold_what_the_engine_reports(replay, module):
+    first = replay(module(GAMES[0]), GAMES[0]).metrics[0]
+    reported = {"iterations": "229", "inconclusive_rollouts": "229", "engine_score": "0"}
+    assert first.items() >= (reported | {"timeline_count": 1}).items()
+
+
+def test_dropped_and_refused_commands_are_sent_again(replay, module):
+    played = replay(module(SMALL), quirk="busy")
+    assert played.outcome.termination == "checkmate"
+    assert played.log.count("white < 5ducinewgame") >= 1
+    assert played.log.count("white < go") == 8
+
+
+@pytest.mark.parametrize(
+    ("reply", "termination", "said"),
+    [
+        ("bestmove (0T1)a4c3", "illegal_move", "no playable piece"),
+        ("bestmove (0T1)c1c4", "illegal_move", "not possible"),
+        ("bestmove (0T1)c1b2R", "illegal_move", "queen"),
+        ("bestmove (0T1)c1h8", "illegal_move", "off the board"),
+        ("bestmove (4096T1)c1b2", "illegal_move", "not a move"),
+        ("nobestmove", "no_move", "no action"),
+        ("info position error: bad", "protocol_error", "refused the position"),
+    ],
+)
+def test_an_illegal_action_loses_and_goes_in_a_comment(replay, module, reply, termination, said):
+    played = replay(module(SMALL), quirk=reply)
+    assert (played.outcome.result, played.outcome.termination) == ("black", termination)
+    assert said in played.record.text.rpartition("{")[2]
+
+
+@pytest.mark.parametrize(
+    ("call", "said"), [("currently_check", "in check"), ("submit", "unplayed")]
+)
+def test_an_action_must_leave_no_check_and_be_complete(replay, tmp_path, call, said):
+    folder = replayed_module(tmp_path / "build", SMALL, **{call: call == "currently_check"})
+    assert said in replay(folder).outcome.reason
+
+
+def test_the_real_rules_refuse_leaving_the_king_en_prise(replay):
+    exposed = '[Size "4x4"]\n[Timeline "odd"]\n[r2k/4/N3/K3:0:1:w]'
+    script = "while read c _; do case $c in 5duci) echo 5duciok;; isready) echo readyok;; "
+    script += "go) echo 'bestmove (0T1)a2c1';; esac; done"
+    played = replay(real_build(), white=f'sh -c "{script}"', opening=exposed)
+    assert "in check" in played.outcome.reason
+
+
+def test_names_cannot_break_the_5dpgn(replay, module):
+    white = player(replaying(SMALL, "white"), name='x"] [Result "1-0')
+    assert "[White \"x') (Result '1-0\"]" in replay(module(SMALL), white=white).record.text
+
+
+@pytest.mark.parametrize("failure", ["crash", "hang"])
+def test_a_failing_rules_module_blames_no_engine(replay, tmp_path, failure):
+    folder = replayed_module(tmp_path / "build", SMALL, apply_move=failure)
+    with pytest.raises(RefereeError, match="rules module failed"):
+        replay(folder, deadlines=Deadlines(move=2))
+
+
+def test_a_missing_module_is_named_with_how_to_get_it(replay, tmp_path):
+    with pytest.raises(MissingError, match=r"5dchess_engine.*--module-dir"):
+        replay(tmp_path)
+
+
+def test_a_module_for_another_python_says_which(replay, tmp_path):
+    (tmp_path / "engine.cpython-37-x86_64-linux-gnu.so").write_bytes(b"")
+    with pytest.raises(MissingError, match=r"built for Python 3\.7.*--rules-python"):
+        replay(tmp_path)

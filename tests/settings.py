@@ -1,0 +1,24 @@
+"""The product's settings, kept away from any real data.
+
+The suite uses SQLite, or the PostgreSQL server named by ARENA_TEST_DATABASE_URL.
+"""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_scratch = tempfile.mkdtemp(prefix="arena-tests-")
+atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
+for _name in [name for name in os.environ if name.startswith("ARENA_") and "_TEST_" not in name]:
+    del os.environ[_name]
+os.environ["ARENA_HOME"] = _scratch
+os.environ["DATABASE_URL"] = os.environ.get("ARENA_TEST_DATABASE_URL", "")
+
+from arena.settings import *  # noqa: E402, F403
+from arena.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
+
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A file, so that real processes can share it.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_scratch}/test.sqlite3"}
+ALLOWED_HOSTS = [*ALLOWED_HOSTS, "testserver"]
