@@ -11,3 +11,4 @@ class AdminConfig(SimpleAdminConfig):
     """The admin's modules are loaded with the URLs, so that commands do not pay for them."""
 
     default = False
+    default_site = "arena.site.site.ArenaSite"

@@ -1,6 +1,8 @@
 """Django's settings. What a user can set comes from the environment; see docs/deployment.md."""
 
 import os
+from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -65,6 +67,7 @@ INSTALLED_APPS = [
     "knox",
     "django_htmx",
     "django_object_actions",
+    "django_filters",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -121,6 +124,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "arena.middleware.LimitsMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -141,6 +145,11 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
+# Charts use the script that the plotly package ships. Finding it does not import the package.
+_plotly = find_spec("plotly")
+STATICFILES_DIRS = (
+    [("plotly", Path(_plotly.origin or "").parent / "package_data")] if _plotly else []
+)
 WHITENOISE_USE_FINDERS = True
 
 _site = urlsplit(ARENA_URL)
@@ -156,8 +165,47 @@ if _site.scheme == "https":
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "arena.roles.RoleBackend"]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_TEMPLATE = "arena/locked_out.html"
+AXES_VERBOSE = False
+DJANGO_OBJECT_ACTIONS_DEFAULT_HTTP_METHOD = "GET"
+
+REST_KNOX = {"TOKEN_TTL": None}
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["arena.api.access.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["arena.api.access.HasRole"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "arena.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Engine Arena",
+    "VERSION": __version__,
+    "DESCRIPTION": "Send `Authorization: Token ...`. Each operation names the role that it needs.",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["arena.api.access.HasRole"],
+    "SERVE_AUTHENTICATION": [
+        "arena.api.access.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "POSTPROCESSING_HOOKS": ["arena.api.schema.add_shapes"],
+}

@@ -1,150 +1,265 @@
-"""The JSON form of each object, the same for commands and the API. Keys are a contract."""
+"""The JSON form of each object, the same for commands and the API. Keys are a contract.
 
+Each key's type is declared with it, so the API's schema is made from the same table.
+"""
+
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from operator import attrgetter
+from typing import Any, Literal
 
 from django.db.models import Prefetch
 
-from matches.models import Batch, GameRecord, Gate, Match, Run
+from matches.models import GameRecord
 from matches.models.match import SIDES, MatchQuerySet
-from matches.services.standings import Record, Standing
-from registry.models import Book, Engine, Pool
 
-Shape = dict[str, Any]
-
-
-def _fields(row: object, names: str) -> Shape:
-    """These attributes under their own names, with times as ISO 8601."""
-    values = ((name, getattr(row, name)) for name in names.split())
-    return {k: v.isoformat(timespec="seconds") if isinstance(v, datetime) else v for k, v in values}
+Json = dict[str, Any]
+Getter = str | Callable[[Any], Any]
 
 
-def pool(pool: Pool) -> Shape:
-    return _fields(pool, "name controller conditions overlap") | {
-        "game": pool.game or None,
-        "champion": pool.champion_id,
-        "anchor": pool.anchor_id,
-    }
+class Shape:
+    """A key is a type, or a type and where its value comes from: an attribute path or a function.
+
+    A value that may be None is None when it is an empty string or its path leads through None.
+    """
+
+    def __init__(self, title: str, /, **keys: Any) -> None:
+        self.title = title
+        self.keys: dict[str, tuple[Any, Getter]] = {
+            name: key if isinstance(key, tuple) else (key, name) for name, key in keys.items()
+        }
+        self._getters = [(name, _getter(*key)) for name, key in self.keys.items()]
+
+    def __call__(self, row: object) -> Json:
+        return {name: get(row) for name, get in self._getters}
 
 
-def book(book: Book) -> Shape:
-    return _fields(book, "id name game size sha256") | {"chess960": bool(book.chess960_line)}
+def _getter(kind: Any, source: Getter) -> Callable[[Any], Any]:
+    optional = type(None) in getattr(kind, "__args__", ())
+    get = attrgetter(source) if isinstance(source, str) else source
+    owner = (
+        attrgetter(source.rpartition(".")[0]) if isinstance(source, str) and "." in source else None
+    )
+
+    def value_of(row: Any) -> Any:
+        value = None if optional and owner and owner(row) is None else get(row)
+        if isinstance(value, datetime):
+            return value.isoformat(timespec="seconds")
+        return None if optional and value == "" else value
+
+    return value_of
 
 
-def engine(engine: Engine) -> Shape:
-    return _fields(
-        engine,
-        "id name command rating initial_rating enabled training stateful max_parallel parent_id "
-        "options workdir created_at",
-    ) | {
-        "pool": engine.pool.name,
-        "artifacts": [_fields(file, "name path sha256 stored") for file in engine.artifacts.all()],
-    }
+def _all(kind: Any, names: str, prefix: str = "") -> dict[str, tuple[Any, str]]:
+    return {name: (kind, prefix + name) for name in names.split()}
 
 
-def standing(row: Standing) -> Shape:
-    fitted = row.fitted
-    return {
-        **_fields(row.engine, "id name rating"),
-        **_fields(row.rated, "games wins draws losses"),
-        "white_games": row.rated.whites,
-        "black_games": row.rated.games - row.rated.whites,
-        **_fields(row.engine, "enabled training"),
-        "pool": row.engine.pool.name,
-        "fitted": fitted and fitted.rating,
-        "error95": fitted and fitted.error95,
-        "group": fitted and fitted.group,
-        **_fields(row, "fitted_games forfeits voids champion"),
-    }
+def _of_record(kind: Any, name: str) -> tuple[Any, Getter]:
+    return kind, lambda match: getattr(getattr(match, "record", None) or _NO_RECORD, name)
 
 
-def head_to_head(record: Record) -> Shape:
-    return _fields(record, "engine opponent games wins draws losses score")
+def _of_sides(kind: Any, name: str) -> dict[str, tuple[Any, Getter]]:
+    return {f"{s}_{name}": (kind, lambda match, s=s: match.side(s)[name]) for s in SIDES}  # type: ignore[misc]
 
 
-def pairing(match: Match) -> Shape:
-    """A suggested or just scheduled match."""
-    return {
-        "match_id": match.pk,
-        **_fields(match, "batch_id ordinal white_id black_id"),
-        "white_name": match.white.name,
-        "black_name": match.black.name,
-        **_fields(match, "white_command black_command"),
-        "white_rating": match.white_rating_before,
-        "black_rating": match.black_rating_before,
-        "opening": match.opening,
-    }
+_NO_RECORD = GameRecord()
+_POOL = (str, "pool.name")
+_PLAYERS = {
+    **_all(str, "white_id black_id"),
+    "white_name": (str, "white.name"),
+    "black_name": (str, "black.name"),
+    **_all(str, "white_command black_command"),
+}
+_MATCHMAKING = {"engine": (str | None, "focus_id"), "strategy": str | None, "seed": int}
+
+pool = Shape(
+    "Pool",
+    name=str,
+    game=str | None,
+    controller=str,
+    champion=(str | None, "champion_id"),
+    anchor=(str | None, "anchor_id"),
+    overlap=bool,
+    conditions=Json,
+)
+reign = Shape("Reign", engine=(str, "engine_id"), since=datetime, cause=str)
+book = Shape(
+    "Book",
+    id=int,
+    **_all(str, "name game sha256"),
+    size=int,
+    chess960=(bool, lambda book: bool(book.chess960_line)),
+)
+stored_file = Shape("StoredFile", sha256=(str, str))
+artifact = Shape("Artifact", **_all(str, "name path sha256"), stored=bool)
+engine = Shape(
+    "Engine",
+    **_all(str, "id name command"),
+    **_all(float, "rating initial_rating"),
+    **_all(bool, "enabled training stateful"),
+    max_parallel=int,
+    parent_id=str | None,
+    pool=_POOL,
+    options=list[list[str]],
+    workdir=str,
+    artifacts=(list[Json], lambda engine: [artifact(file) for file in engine.artifacts.all()]),
+    created_at=datetime,
+)
+rating_change = Shape(
+    "RatingChange",
+    engine=(str, "engine_id"),
+    batch_id=int | None,
+    **_all(float, "delta rating_after"),
+    at=datetime,
+)
+standing = Shape(
+    "Standing",
+    **_all(str, "id name", "engine."),
+    rating=(float, "engine.rating"),
+    **_all(int, "games wins draws losses", "rated."),
+    white_games=(int, "rated.whites"),
+    black_games=(int, lambda row: row.rated.games - row.rated.whites),
+    **_all(bool, "enabled training", "engine."),
+    pool=(str, "engine.pool.name"),
+    fitted=(float | None, "fitted.rating"),
+    error95=(float | None, "fitted.error95"),
+    group=(int | None, "fitted.group"),
+    **_all(int, "fitted_games forfeits voids"),
+    champion=bool,
+)
+head_to_head = Shape(
+    "HeadToHead",
+    **_all(str, "engine opponent"),
+    **_all(int, "games wins draws losses"),
+    score=float,
+)
+pairing = Shape(
+    "Pairing",
+    match_id=(int | None, "pk"),
+    **_all(int | None, "batch_id ordinal"),
+    **_PLAYERS,
+    white_rating=(float, "white_rating_before"),
+    black_rating=(float, "black_rating_before"),
+    opening=str,
+)
+match = Shape(
+    "Match",
+    **_all(int, "id batch_id ordinal"),
+    **_PLAYERS,
+    **_all(float, "white_rating_before black_rating_before"),
+    **_all(float | None, "white_delta black_delta"),
+    status=Literal["scheduled", "running", "reported", "completed", "void", "aborted"],
+    **_all(str | None, "result termination fault"),
+    **_all(str, "reason summary"),
+    **{name: _of_record(str, name) for name in ("pgn", "output_log", "metrics_csv")},
+    worker=str,
+    scheduled_at=datetime,
+    **_all(datetime | None, "started_at reported_at completed_at aborted_at"),
+    rated=(bool, "batch.rated"),
+    strategy=(str | None, "batch.strategy"),
+    batch_status=(str, "batch.status"),
+    pool=_POOL,
+    run_id=(int | None, "batch.run_id"),
+    repeat=bool,
+    excluded=(bool, lambda match: bool(match.exclusion)),
+    diagnostics=_of_record(Json, "diagnostics"),
+    opening=str,
+    **_of_sides(int, "seed"),
+)
+claim = Shape(
+    "Claim",
+    **_all(int, "id batch_id ordinal"),
+    lease=str,
+    lease_seconds=(float, lambda match: match.lease_length.total_seconds()),
+    pool=_POOL,
+    game=(str | None, "pool.game"),
+    rated=(bool, "batch.rated"),
+    **_PLAYERS,
+    white_workdir=(str, "white.workdir"),
+    black_workdir=(str, "black.workdir"),
+    **_of_sides(list[list[str]], "options"),
+    **_of_sides(dict[str, str], "artifacts"),
+    **_of_sides(int, "seed"),
+    opening=str,
+    conditions=(Json, "batch.conditions"),
+)
+batch = Shape(
+    "Batch",
+    id=int,
+    pool=_POOL,
+    run_id=int | None,
+    **_all(str, "kind status note"),
+    rated=bool,
+    k_factor=float,
+    **_MATCHMAKING,
+    conditions=Json | None,
+    created_at=datetime,
+    closed_at=datetime | None,
+)
+run = Shape(
+    "Run",
+    id=int,
+    pool=_POOL,
+    **_all(str, "kind status message"),
+    **_all(bool, "rated overlap"),
+    **_all(int, "games played batch_size"),
+    k_factor=float | None,
+    **_MATCHMAKING,
+    conditions=Json,
+    **_all(list[str], "left_out notes"),
+    **_all(str, "owner started_by"),
+    created_at=datetime,
+    ended_at=datetime | None,
+)
+gate = Shape(
+    "Gate",
+    id=int,
+    candidate=(str, "candidate_id"),
+    champion=(str, "champion_id"),
+    verdict=str | None,
+    **_all(int, "games wins draws losses", "score."),
+    win_rate=(float | None, "score.win_rate"),
+    elo_before=float,
+    elo_after=float | None,
+    pentanomial=(list[int], lambda gate: list(gate.score.pentanomial)),
+    llr=(float | None, lambda gate: gate.test and (gate.score.llr or 0.0)),
+    **_all(float | None, "lower upper", "rule.sprt."),
+    **_all(float | None, "elo los", "estimate."),
+    ci95=(list[float] | None, lambda gate: (found := gate.estimate) and [found.low, found.high]),
+    repeats=(int, "score.repeats"),
+    max_games=(int, "games"),
+    threshold=(float | None, lambda gate: None if gate.test else float(gate.rule.threshold)),
+    sprt=(Json | None, "test"),
+    status=(str, "run.status"),
+    reason=str,
+    **_all(int, "run_id batch_id"),
+)
+worker = Shape(
+    "Worker",
+    **_all(int, "id slots", "worker."),
+    **_all(str, "name host version", "worker."),
+    pools=(list[str], "worker.pools"),
+    run_id=(int | None, "worker.run_id"),
+    state=Literal["live", "draining", "gone"],
+    last_seen=(datetime, "worker.last_seen"),
+    matches=(list[int], lambda activity: [match.pk for match in activity.games]),
+    **_all(int, "forfeits voids"),
+)
+event = Shape("Event", id=int, at=datetime, **_all(str, "actor door action subject detail reason"))
+aborted = Shape("Aborted", matches=int, batches=list[int])
+excluded = Shape("Excluded", games=(int, int))
+scheduled = Shape(
+    "Scheduled",
+    **{
+        name: (kind, lambda plan, name=name: batch(plan.batch)[name])
+        for name, (kind, _) in batch.keys.items()
+    },
+    matches=(list[Json], lambda plan: [pairing(match) for match in plan.matches]),
+    notices=list[str],
+)
 
 
 def with_match_details(matches: MatchQuerySet) -> MatchQuerySet:
     """Loads what `match` reads, in a fixed number of queries."""
     records = GameRecord.objects.defer("log", "metrics", "boards")
     return matches.prefetch_related("white", "black", "batch", "pool", Prefetch("record", records))
-
-
-def match(match: Match) -> Shape:
-    record = getattr(match, "record", None) or GameRecord()
-    return {
-        **_fields(match, "id batch_id ordinal white_id black_id"),
-        "white_name": match.white.name,
-        "black_name": match.black.name,
-        **_fields(
-            match,
-            "white_command black_command white_rating_before black_rating_before white_delta "
-            "black_delta status",
-        ),
-        "result": match.result or None,
-        "termination": match.termination or None,
-        **_fields(match, "reason summary"),
-        **_fields(record, "pgn output_log metrics_csv"),
-        **_fields(match, "worker scheduled_at started_at reported_at completed_at aborted_at"),
-        "rated": match.batch.rated,
-        "strategy": match.batch.strategy or None,
-        "batch_status": match.batch.status,
-        "pool": match.pool.name,
-        "run_id": match.batch.run_id,
-        "fault": match.fault or None,
-        "excluded": bool(match.exclusion),
-        "diagnostics": record.diagnostics,
-        **_fields(match, "repeat opening"),
-        **{f"{side}_seed": match.side(side)["seed"] for side in SIDES},
-    }
-
-
-def batch(batch: Batch) -> Shape:
-    return _fields(
-        batch, "id run_id kind status rated k_factor seed note conditions created_at closed_at"
-    ) | {"pool": batch.pool.name, "engine": batch.focus_id, "strategy": batch.strategy or None}
-
-
-def run(run: Run) -> Shape:
-    return _fields(
-        run,
-        "id kind status rated games played seed k_factor batch_size overlap conditions owner "
-        "left_out notes message started_by created_at ended_at",
-    ) | {"pool": run.pool.name, "engine": run.focus_id, "strategy": run.strategy or None}
-
-
-def gate(gate: Gate) -> Shape:
-    score, found, test = gate.score, gate.estimate, gate.rule.sprt
-    return {
-        "id": gate.pk,
-        "candidate": gate.candidate_id,
-        "champion": gate.champion_id,
-        "verdict": gate.verdict or None,
-        **_fields(score, "games wins draws losses win_rate"),
-        **_fields(gate, "elo_before elo_after"),
-        "pentanomial": list(score.pentanomial),
-        "llr": test and (score.llr or 0.0),
-        "lower": test and test.lower,
-        "upper": test and test.upper,
-        "elo": found and found.elo,
-        "ci95": found and [found.low, found.high],
-        "los": found and found.los,
-        "repeats": score.repeats,
-        "max_games": gate.games,
-        "threshold": None if test else float(gate.rule.threshold),
-        "sprt": gate.test,
-        "status": gate.run.status,
-        **_fields(gate, "reason run_id batch_id"),
-    }

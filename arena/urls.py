@@ -1,1 +1,23 @@
-urlpatterns: list[object] = []
+from django.contrib import admin
+from django.db import connection
+from django.http import HttpRequest, JsonResponse
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+import arena.site.pages  # noqa: F401 (registers the admin's pages)
+
+
+def health(_request: HttpRequest) -> JsonResponse:
+    """200 while the database answers; the middleware makes it 503 otherwise."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+    return JsonResponse({"status": "ok"})
+
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("favicon.ico", RedirectView.as_view(url="/static/arena/icon.svg")),
+    path("health/", health),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include("arena.api.urls")),
+]

@@ -8,12 +8,13 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from matches.models import Run
+from matches.models.numbered import NumberedQuerySet
 from registry.models import Engine
 
 SILENCE = timedelta(seconds=30)
 
 
-class WorkerQuerySet(models.QuerySet["Worker"]):
+class WorkerQuerySet(NumberedQuerySet["Worker"]):
     def live(self) -> Self:
         return self.filter(stopped=False, last_seen__gt=Now() - SILENCE)
 

@@ -12,7 +12,7 @@ from matches.models.match import WHITE_SCORE
 from matches.services import runs
 from matches.services.following import Follower
 from registry.text import printable
-from runner.models import Worker
+from runner.services import workers
 
 if TYPE_CHECKING:
     from arena.terminal.live import LiveBar
@@ -102,7 +102,7 @@ class Display:
         self._last_news = time.monotonic()
         waiting = runs.waiting_for(run)
         if run.status == Run.Status.ACTIVE and not run.owner and not run.manual:
-            if not any(worker.serves(run.pool.name) for worker in Worker.objects.standing()):
+            if not workers.standing_slots(run.pool):
                 waiting = "Waiting for a worker. Start one with `qcluster` or `serve`."
         elif run.owner and not waiting:
             foreign = Match.objects.leased().filter(batch__run=run).exclude(worker=run.owner)

@@ -36,7 +36,7 @@ def _tsv(value: object) -> str:
     return "" if value is None else str(cell(value)).replace("\t", " ").replace("\n", " ")
 
 
-def _sentence(number: int, p: shapes.Shape) -> str:
+def _sentence(number: int, p: shapes.Json) -> str:
     label = f"Match {p['match_id']}" if p["match_id"] else f"Suggestion {number}"
     return (
         f"{label}: white={p['white_id']} ({p['white_rating']:.1f}), "

@@ -7,7 +7,12 @@ from matches.rating import gate, sprt
 from registry.models import Engine
 
 from .batch import Batch
+from .numbered import NumberedQuerySet
 from .run import Run
+
+
+class GateQuerySet(NumberedQuerySet["Gate"]):
+    pass
 
 
 class Gate(models.Model):
@@ -37,6 +42,8 @@ class Gate(models.Model):
     elo_after = models.FloatField(null=True, blank=True)
     verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
     reason = models.TextField(blank=True)
+
+    objects = GateQuerySet.as_manager()
 
     class Meta:
         ordering = ("-id",)

@@ -94,6 +94,7 @@ class Match(models.Model):
     worker = models.TextField(blank=True)
     lease = models.CharField(max_length=64, blank=True)
     lease_until = models.DateTimeField(null=True, blank=True)
+    lease_length = models.DurationField(null=True, blank=True)
     failures = models.PositiveSmallIntegerField(default=0)
     position = models.TextField(blank=True, help_text="Where a running chess game stands.")
 
@@ -126,6 +127,9 @@ class Match(models.Model):
                 fields=("fingerprint",),
                 condition=Q(fingerprint__isnull=False),
             ),
+            models.Index(name="match_termination", fields=("termination",)),
+            models.Index(name="match_excluded", fields=("id",), condition=Q(exclusion__gt="")),
+            models.Index(name="match_repeat", fields=("id",), condition=Q(repeat=True)),
             models.Index(name="match_faulty", fields=("worker",), condition=_FAULTY),
         )
         constraints = (

@@ -132,10 +132,12 @@ def _prepare(batch: Batch) -> None:
 def _lease(match: Match, claimant: Claimant) -> None:
     match.status, match.worker = Match.Status.RUNNING, claimant.name
     match.lease, match.started_at = f"{claimant.holder}-{uuid4().hex}", timezone.now()
+    match.lease_length = claimant.lease
     Match.objects.filter(pk=match.pk).update(
         status=match.status,
         worker=match.worker,
         lease=match.lease,
         started_at=match.started_at,
+        lease_length=claimant.lease,
         lease_until=Now() + claimant.lease,
     )

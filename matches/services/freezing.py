@@ -24,7 +24,7 @@ def freeze(
     source_id: str,
     new_id: str,
     *,
-    patience: float = 3600,
+    patience: float = 30,
     waiting: Callable[[], None] = lambda: None,
     actor: Actor,
 ) -> Engine:

@@ -1,14 +1,11 @@
 """A claimed match until it has a result: renewing its lease, giving it back, losing it."""
 
-from datetime import timedelta
-
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from matches.models import Match, Result
 from matches.services import progress, results
-from matches.services.claiming import LEASE
 from registry.errors import ConflictError
 from registry.services.audit import Actor
 from registry.text import storable
@@ -20,9 +17,9 @@ def is_held(match_id: int, lease: str) -> bool:
     return _held(match_id, lease).exists()
 
 
-def renew(match_id: int, lease: str, length: timedelta = LEASE, position: str = "") -> None:
+def renew(match_id: int, lease: str, position: str = "") -> None:
     """Raises LostLeaseError when the holder must stop."""
-    if not _held(match_id, lease).update(lease_until=Now() + length, position=position):
+    if not _held(match_id, lease).update(lease_until=Now() + F("lease_length"), position=position):
         raise results.lost_lease(Match.objects.numbered(match_id))
 
 
@@ -59,14 +56,14 @@ def fail_holder(worker: str, holder: str, cause: str) -> None:
         fail(match_id, lease, cause)
 
 
-def reset_running(match_id: int, *, actor: Actor) -> Match:
+def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
     """Take a match from whoever plays it and schedule it again."""
     with transaction.atomic():
         match = results.lock(match_id)
         if match.status != Match.Status.RUNNING:
             raise ConflictError(f"{match} is {match.status}, not running. See `pending`.")
         requeue(Match.objects.filter(pk=match_id))
-        actor.did("reset running", f"match {match_id}", f"taken from {match.worker}")
+        actor.did("reset running", f"match {match_id}", f"taken from {match.worker}", reason=reason)
     return match
 
 

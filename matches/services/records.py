@@ -58,11 +58,21 @@ def play_of(game: pgn.Record) -> str:
 
 def play_in(text: str) -> str:
     """`play_of` the one game in a text; empty for any other kind of record."""
+    game = _only_game(text)
+    return play_of(game) if game else ""
+
+
+def is_5d(text: str) -> bool:
+    game = _only_game(text)
+    return bool(game and game.is_5d)
+
+
+def _only_game(text: str) -> pgn.Record | None:
     try:
         games = list(islice(pgn.split(text.splitlines(keepends=True)), 2))
     except InvalidError:
-        return ""
-    return play_of(games[0]) if len(games) == 1 else ""
+        return None
+    return games[0] if len(games) == 1 else None
 
 
 def fingerprint(white: str, black: str, play: str) -> int | None:

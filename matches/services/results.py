@@ -48,6 +48,8 @@ def report(
     """Store a result with its record. A player names its `lease`; an operator is the `actor`."""
     if report.result not in Result.values:
         raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
+    if report.fault == report.result:
+        raise InvalidError("The side at fault cannot be the winner.")
     require_line(report.termination, "The termination", 40)
     records.require_agreement(storable(report.record), report.result)
     play = records.play_in(storable(report.record))

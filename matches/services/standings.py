@@ -62,6 +62,11 @@ def leaderboard(pool: Pool, *, include_training: bool = False, sort: str = "elo"
     return standings
 
 
+def standing(engine: Engine) -> Standing:
+    tallies = {tally.ledger: tally for tally in engine.tallies.all()}
+    return _standing(engine, tallies, fit(engine.pool).ratings.get(engine.pk), engine.pool)
+
+
 def fit(pool: Pool) -> "Fit":
     """The pool's fitted ratings, computed once for each state of its evidence."""
     stamp, anchor = Pool.objects.values_list("evidence_stamp", "anchor").get(pk=pool.pk)

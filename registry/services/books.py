@@ -30,6 +30,11 @@ Progress = Callable[[int, int], None]
 """Told the bytes read and the bytes in all."""
 
 
+def require_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"{name} is larger than the limit of 1 GB for a book.")
+
+
 def game_of(file: IO[bytes], name: str) -> str:
     from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
 
@@ -49,8 +54,7 @@ def load(
     """Store a book, or find it stored. Nothing is written until all of it has passed."""
     require_line(name, "A book's name", 255)
     size = file.seek(0, io.SEEK_END)
-    if size > MAX_BYTES:
-        raise TooLargeError(f"{name} is larger than the limit of 1 GB for a book.")
+    require_size(size, name)
     file.seek(0)
     sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     if book := Book.objects.ready().filter(sha256=sha256, game=game).first():
@@ -64,6 +68,13 @@ def load(
                 progress(file.tell(), size)
         pages.seek(0)
         return _write(draft, map(json.loads, pages), actor)
+
+
+@transaction.atomic
+def rename(book: Book, name: str, *, actor: Actor) -> None:
+    before, book.name = book.name, require_line(name, "A book's name", 255)
+    book.save(update_fields=["name"])
+    actor.did("rename book", f"book {book.pk}", f"{before} to {name}")
 
 
 def for_conditions(conditions: Conditions, game: str) -> Book | None:

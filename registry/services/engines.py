@@ -30,6 +30,8 @@ class Design:
     pool: str | None = None
     rating: float | None = None
     options: Sequence[Option] = ()
+    keep_options: bool = True
+    """A clone has its parent's options too, except those that it names again."""
     workdir: str | None = None
     artifacts: Sequence[str] | None = None
     """Paths on this host, relative to the working directory."""
@@ -58,10 +60,11 @@ def clone(source_id: str, design: Design, *, inherit_rating: bool = False, actor
 
 
 def inherit(source: Engine, design: Design) -> Design:
-    """Fill what a design leaves open from its parent. Options of the same name replace theirs."""
+    """Fill what a design leaves open from its parent."""
+    kept = source.options if design.keep_options else []
     own_files = design.artifacts is not None or bool(design.stored)
     files = [] if own_files else list(source.artifacts.all())
-    options = {name.casefold(): (name, value) for name, value in (*source.options, *design.options)}
+    options = {name.casefold(): (name, value) for name, value in (*kept, *design.options)}
     stateful = source.stateful if design.stateful is None else design.stateful
     cap = source.max_parallel if stateful == source.stateful else None
     return replace(

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,15 @@ from django.core.files.storage import Storage, storages
 
 from registry.errors import InvalidError, NotFoundError, UnavailableError
 from registry.services import digests, site
+from registry.services.audit import Actor
 from registry.text import require_line
 
 CHUNK = 1024 * 1024
+_SHA256 = re.compile("[0-9a-f]{64}")
+
+
+class DamagedError(UnavailableError):
+    """No copy with the right hash can be had."""
 
 
 class Readable(Protocol):
@@ -33,85 +40,10 @@ class StoredFile:
         require_file_name(self.name)
 
 
-def require_file_name(name: str) -> None:
-    require_line(name, "A file name", 200)
-    if name in ("", ".", "..") or set(name) & set("/\\{}") or len(name.encode()) > 255:
-        raise InvalidError(f"{name!r} is not a plain file name: no directory part, no braces.")
-
-
-def storage() -> Storage:
-    return storages["artifacts"]
-
-
-def put(source: Readable, *, size: int | None = None, sha256: str | None = None) -> str:
-    """Stream content into the store and return its hash. `size` and `sha256` are promises."""
-    digests.require_size(size or 0, "The file")
-    with _spooled(_chunks(source)) as spool:
-        if size not in (None, spool.size) or sha256 not in (None, spool.sha256):
-            raise InvalidError(
-                f"The file arrived damaged ({spool.size} bytes, SHA-256 {spool.sha256}), so it "
-                "was not stored. Send it again."
-            )
-        if not _holds(spool.sha256):
-            storage().save(spool.sha256, spool)
-        return spool.sha256
-
-
-def put_file(path: Path) -> StoredFile:
-    """Store a local file. On a host that is set up to reach the site, store it there too."""
-    try:
-        with path.open("rb") as file:
-            stored = StoredFile(path.name, put(file, size=os.fstat(file.fileno()).st_size))
-    except OSError as error:
-        raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
-    if site.configured():
-        with open_stored(stored.sha256) as content:
-            site.upload(content, content.size, stored.sha256)
-    return stored
-
-
-def open_stored(sha256: str) -> "File[bytes]":
-    if not storage().exists(sha256):
-        raise NotFoundError(f"The store holds no file with SHA-256 {sha256}. Upload it first.")
-    return storage().open(sha256)
-
-
-def local_copy(stored: StoredFile) -> Path:
-    """A copy on this host with the right hash, fetched if it is absent or damaged."""
-    path = Path(settings.ARENA_HOME, "cache", stored.sha256, stored.name)
-    with suppress(OSError):
-        if digests.of(path).sha256 == stored.sha256:
-            return path
-    here = _holds(stored.sha256)
-    with (
-        open_stored(stored.sha256) if here else site.download(stored.sha256) as source,
-        _spooled(_chunks(source)) as spool,
-    ):
-        if spool.sha256 != stored.sha256:
-            raise UnavailableError(f"The site's copy of {stored.name} is damaged. Upload it again.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        spool.path.chmod(0o555)
-        spool.path.replace(path)
-    return path
-
-
-def _holds(sha256: str) -> bool:
-    """Whether the store has this content intact. A damaged file is replaced by the next put."""
-    if not storage().exists(sha256):
-        return False
-    digest = hashlib.sha256()
-    with storage().open(sha256) as file:
-        for chunk in _chunks(file):
-            digest.update(chunk)
-    return digest.hexdigest() == sha256
-
-
-def _chunks(source: Readable) -> Iterator[bytes]:
-    return iter(lambda: source.read(CHUNK), b"")
-
-
-class _Spool(File):  # type: ignore[type-arg]
+class Received(File):  # type: ignore[type-arg]
     """A complete temporary file, which Django's file storage moves into place in one step."""
+
+    file: IO[bytes]
 
     def __init__(self, file: IO[bytes], sha256: str) -> None:
         super().__init__(file)
@@ -121,23 +53,111 @@ class _Spool(File):  # type: ignore[type-arg]
         return str(self.path)
 
 
+def require_file_name(name: str) -> None:
+    require_line(name, "A file name", 200)
+    if name in ("", ".", "..") or set(name) & set("/\\{}") or len(name.encode()) > 255:
+        raise InvalidError(f"{name!r} is not a plain file name: no directory part, no braces.")
+
+
 @contextmanager
-def _spooled(chunks: Iterable[bytes]) -> Iterator[_Spool]:
+def received(
+    source: Readable, size: int | None = None, sha256: str | None = None
+) -> Iterator[Received]:
+    """Stream content to a temporary file. It is refused unless it has any size and hash given."""
+    digests.require_size(size or 0, "The file")
     digest = hashlib.sha256()
     try:
         with (
             tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder,
             Path(folder, "incoming").open("w+b") as file,
         ):
-            for chunk in chunks:
+            while chunk := source.read(CHUNK):
                 digests.require_size(file.tell() + len(chunk), "The file")
                 digest.update(chunk)
                 file.write(chunk)
+            if size not in (None, file.tell()) or sha256 not in (None, digest.hexdigest()):
+                raise InvalidError(
+                    f"The file arrived damaged ({file.tell()} bytes, SHA-256 "
+                    f"{digest.hexdigest()}), so it was not kept. Send it again."
+                )
             file.flush()
             os.fsync(file.fileno())
             file.seek(0)
-            yield _Spool(file, digest.hexdigest())
+            yield Received(file, digest.hexdigest())
     except OSError as error:
         raise UnavailableError(
             f"The file could not be stored: {error.strerror or error}. Nothing was changed."
         ) from None
+
+
+def put(source: Readable, size: int | None = None, sha256: str | None = None) -> str:
+    """Store content and return its hash. That also mends a damaged file of the same content."""
+    with received(source, size, sha256) as file:
+        if not _holds(file.sha256):
+            _storage().save(file.sha256, file)
+        return file.sha256
+
+
+def upload(source: Readable, size: int, sha256: str | None = None, *, actor: Actor) -> str:
+    stored = put(source, size, sha256)
+    actor.did("upload", f"artifact {stored}", f"{size:,} bytes")
+    return stored
+
+
+def put_file(path: Path) -> StoredFile:
+    """Store a local file. On a host that is set up to reach the site, store it there too."""
+    require_file_name(path.name)
+    try:
+        with path.open("rb") as file:
+            stored = StoredFile(path.name, put(file, os.fstat(file.fileno()).st_size))
+    except OSError as error:
+        raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
+    if site.configured():
+        with open_stored(stored.sha256) as content:
+            site.upload(content, content.size, stored.sha256)
+    return stored
+
+
+def hashes() -> list[str]:
+    with suppress(FileNotFoundError):
+        return [name for name in _storage().listdir("")[1] if _SHA256.fullmatch(name)]
+    return []
+
+
+def open_stored(sha256: str) -> "File[bytes]":
+    if not _SHA256.fullmatch(sha256) or not _storage().exists(sha256):
+        raise NotFoundError("The store holds no file with that SHA-256. Upload it first.")
+    return _storage().open(sha256)
+
+
+def open_intact(sha256: str) -> "File[bytes]":
+    if not _holds(sha256):
+        raise DamagedError(f"The stored file {sha256[:12]} is absent or damaged.")
+    return open_stored(sha256)
+
+
+def local_copy(stored: StoredFile) -> Path:
+    """A copy on this host with the right hash, fetched if it is absent or damaged."""
+    path = Path(settings.ARENA_HOME, "cache", stored.sha256, stored.name)
+    with suppress(OSError):
+        if digests.of(path).sha256 == stored.sha256:
+            return path
+    fetch = open_stored if _holds(stored.sha256) else site.download
+    with fetch(stored.sha256) as source, received(source) as file:
+        if file.sha256 != stored.sha256:
+            raise DamagedError(f"The site's copy of {stored.name} is damaged. Upload it again.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file.path.chmod(0o555)
+        file.path.replace(path)
+    return path
+
+
+def _storage() -> Storage:
+    return storages["artifacts"]
+
+
+def _holds(sha256: str) -> bool:
+    if not _storage().exists(sha256):
+        return False
+    with _storage().open(sha256) as file:
+        return hashlib.file_digest(file.file, "sha256").hexdigest() == sha256  # type: ignore[call-overload, no-any-return]

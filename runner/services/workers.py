@@ -2,9 +2,8 @@
 
 import os
 import socket
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.conf import settings
@@ -13,11 +12,11 @@ from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Match
+from matches.models import Match, Result
 from matches.services import leases, runs
 from matches.services.claiming import Claimant
 from registry.errors import ConflictError, InvalidError
-from registry.models import Engine
+from registry.models import Engine, Pool
 from registry.services.audit import ARENA, Actor
 from registry.text import storable
 from runner.models import Decline, Worker
@@ -37,6 +36,17 @@ class Shift:
     pools: tuple[str, ...] = ()
     pin_cpus: bool = False
     actor: Actor = ARENA
+
+
+@dataclass
+class Activity:
+    """What a worker is doing. Many forfeits or voids on one host point at the host."""
+
+    worker: Worker
+    state: str = "gone"
+    games: list[Match] = field(default_factory=list)
+    forfeits: int = 0
+    voids: int = 0
 
 
 def own_name() -> str:
@@ -111,7 +121,7 @@ def claimant(shift: Shift) -> Claimant | None:
     worker = Worker.objects.get(name=shift.name)
     if worker.draining:
         return None
-    declined = _current_declines().filter(worker=worker).select_related("engine__pool")
+    declined = current_declines().filter(worker=worker).select_related("engine__pool")
     avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
     return Claimant(
         shift.name, run=shift.run, pools=shift.pools, avoid=avoid, holder=str(os.getpid())
@@ -127,31 +137,38 @@ def decline(shift: Shift, engines: Collection[Engine], reason: str) -> bool:
     return _another_could_play(worker, engines)
 
 
-def current_games(names: Iterable[str]) -> dict[str, list[Match]]:
-    games: defaultdict[str, list[Match]] = defaultdict(list)
-    running = Match.objects.filter(status=Match.Status.RUNNING, worker__in=names)
-    for match in running.only("worker", "white", "black").order_by("id"):
-        games[match.worker].append(match)
-    return games
+def activities(workers: Iterable[Worker]) -> list[Activity]:
+    by_name = {worker.name: Activity(worker) for worker in workers}
+    for name in Worker.objects.live().filter(name__in=by_name).values_list("name", flat=True):
+        by_name[name].state = "draining" if by_name[name].worker.draining else "live"
+    for match in Match.objects.leased().filter(status=Match.Status.RUNNING, worker__in=by_name):
+        by_name[match.worker].games.append(match)
+    faulty = Match.objects.faulty().filter(worker__in=by_name).values_list("worker", "result")
+    for name, result, n in faulty.annotate(Count("pk")):
+        if result == Result.VOID:
+            by_name[name].voids += n
+        elif result:
+            by_name[name].forfeits += n
+    return list(by_name.values())
 
 
-def faults(names: Iterable[str]) -> dict[str, Counter[str]]:
-    """Each worker's `forfeits` and `voids`. Many on one host point at the host."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    found = Match.objects.faulty().filter(worker__in=names).values_list("worker", "status")
-    for name, status, n in found.annotate(Count("pk")):
-        if status != Match.Status.ABORTED:
-            counts[name]["voids" if status == Match.Status.VOID else "forfeits"] += n
-    return counts
-
-
-def _current_declines() -> QuerySet[Decline]:
+def current_declines() -> QuerySet[Decline]:
     return Decline.objects.filter(at__gt=Now() - DECLINE_LASTS)
 
 
 def _another_could_play(worker: Worker, engines: Collection[Engine]) -> bool:
     if worker.run_id:
         return False
-    declined = _current_declines().filter(engine__in=engines).values("worker")
+    declined = current_declines().filter(engine__in=engines).values("worker")
     others = Worker.objects.standing().exclude(pk=worker.pk).exclude(pk__in=declined)
     return any(other.serves(engine.pool.name) for other in others for engine in engines)
+
+
+def standing_slots(pool: Pool) -> int:
+    """How many of this pool's games the standing workers could play at once."""
+    return sum(worker.slots for worker in Worker.objects.standing() if worker.serves(pool.name))
+
+
+def standing_staff(pool: Pool) -> runs.Staffing:
+    """For a run that is left to standing workers: waves as wide as they can play."""
+    return runs.Staffing(jobs=standing_slots(pool) or 1)

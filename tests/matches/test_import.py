@@ -83,7 +83,10 @@ def test_a_damaged_database_imports_nothing(arena, old):
 
 
 def game(white="Deep Blue", black="b", result="1-0", moves="", round=1):
-    return f'[Round "{round}"]\n[White "{white}"]\n[Black "{black}"]\n[Result "{result}"]\n\n{moves} {result}\n\n'
+    tags = {"Round": round, "White": white, "Black": black, "Result": result}
+    return (
+        "".join(f'[{name} "{value}"]\n' for name, value in tags.items()) + f"\n{moves} {result}\n\n"
+    )
 
 
 @pytest.fixture

@@ -55,7 +55,8 @@ def test_epd_move_counters_are_kept():
         PGN,
         PGN.replace("\n\n", "\n").replace("\n", "\r\n"),
         "1. e4 e5\n1.d4 d5 2.c4\n",
-        "1. e4 {best\n[by test]} (1. d4 (1. c4) d5) 1... e5! $1 ; rest {\n*\n% note\n1. d4 d5 2. c4 *",
+        "1. e4 {best\n[by test]} (1. d4 (1. c4) d5) 1... e5! $1 ; rest {\n*\n"
+        "% note\n1. d4 d5 2. c4 *",
         PGN.replace("e5", "e5 {caf\xe9}").encode("latin-1"),
     ],
 )

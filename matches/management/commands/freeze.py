@@ -1,4 +1,5 @@
 import argparse
+import math
 from functools import cache
 
 from django.core.management.base import CommandParser
@@ -17,5 +18,7 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         once = cache(lambda: warn(f"Waiting for {options.source} to finish its game."))
-        engine = freezing.freeze(options.source, options.id, waiting=once, actor=self.actor)
+        engine = freezing.freeze(
+            options.source, options.id, patience=math.inf, waiting=once, actor=self.actor
+        )
         say(designs.registered(engine))

@@ -1,0 +1,40 @@
+"""Who is calling, and whether they may."""
+
+from typing import TYPE_CHECKING, Any
+
+from knox import auth
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from arena import accounts
+from arena.roles import Role, role_of
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class TokenAuthentication(auth.TokenAuthentication):  # type: ignore[misc]
+    def authenticate_credentials(self, token: bytes) -> Any:
+        if not token.replace(b"_", b"").isalnum():
+            raise AuthenticationFailed("Invalid token.")
+        return super().authenticate_credentials(token)
+
+
+def role(request: Request) -> Role:
+    """A token gives the role it was made for, or its user's if that is lower now."""
+    own = role_of(request.user)
+    return min(own, accounts.role_of_token(request.auth)) if request.auth else own
+
+
+def require(request: Request, needed: Role, what: str = "This") -> None:
+    if (held := role(request)) < needed:
+        raise PermissionDenied(f"{what} needs the {needed} role, and yours is {held}.")
+
+
+class HasRole(BasePermission):
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        if not request.user.is_authenticated:
+            return False
+        require(request, getattr(view, "roles", {}).get(request.method, Role.VIEWER))
+        return True

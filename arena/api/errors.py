@@ -1,0 +1,60 @@
+"""The one place where errors become responses: `{"code": ..., "detail": ...}`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions
+
+from arena.middleware import database_busy, refusal
+from registry import errors
+from registry.text import storable
+
+_STATUS: dict[type[errors.ArenaError], int] = {
+    errors.InvalidError: 400,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.UnavailableError: 503,
+}
+_CODES = {400: "invalid", 401: "not_authenticated", 403: "forbidden", 404: "not_found"}
+
+
+def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    request = context["request"]
+    if isinstance(error, OperationalError | InterfaceError):
+        return database_busy(request)
+    if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
+        error = errors.TooLargeError("The request is larger than the limit.")
+    if isinstance(error, errors.ArenaError):
+        status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+        return refusal(request, status, error.code, storable(str(error)))
+    if not isinstance(error, exceptions.APIException):
+        return None
+    code = _CODES.get(error.status_code, error.default_code)
+    response = refusal(
+        request, error.status_code, code, storable(" ".join(_sentences(error.detail)))
+    )
+    if challenge := getattr(error, "auth_header", None):
+        response["WWW-Authenticate"] = challenge
+    return response
+
+
+def _sentences(detail: Any, path: str = "") -> Iterator[str]:
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            yield from _sentences(inner, path if key == "non_field_errors" else f"{path}.{key}")
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _sentences(inner, path)
+    else:
+        yield f"{path[1:]}: {detail}" if path else str(detail)
+
+
+@csrf_exempt
+def unknown_route(request: HttpRequest) -> HttpResponse:
+    hint = "See /api/v1/docs/." if request.path.endswith("/") else "Routes end with a slash."
+    return refusal(request, 404, "not_found", f"There is no such route. {hint}")

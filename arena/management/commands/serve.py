@@ -1,0 +1,79 @@
+import argparse
+import ipaddress
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import nullcontext
+
+from django.conf import settings
+from django.core.management.base import CommandParser
+
+from arena import accounts
+from arena.home import ROOT
+from arena.terminal import session
+from arena.terminal.command import ArenaCommand, say, warn
+from registry.errors import UnavailableError
+from registry.text import count
+from runner.cluster import Cluster
+from runner.services import workers
+
+
+class Command(ArenaCommand):
+    help = "Serve the site and the API, with local workers."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000, help="0 takes a free one")
+        session.add_jobs(parser, default=min(os.cpu_count() or 1, 2))
+
+    def run(self, options: argparse.Namespace) -> None:
+        workers.require_jobs(options.jobs or 1, pin_cpus=options.pin_cpus)
+        shift = workers.Shift(workers.own_name(), options.jobs, pin_cpus=options.pin_cpus)
+        with session.Interruption() as interruption, _listen(options.host, options.port) as door:
+            if first := accounts.create_first_user(actor=self.actor):
+                say(f"Log in as {first[0]} with the password {first[1]}", "It is shown only now.")
+            # The workers are forked first, so that they do not hold the site's stdin open.
+            with (
+                Cluster(shift) if options.jobs else nullcontext() as cluster,
+                _site(door, options.host) as site,
+            ):
+                host, port = door.getsockname()[:2]
+                address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+                say(f"Serving {address} with {count(options.jobs, 'worker')}. Ctrl+C stops it.")
+                if not ipaddress.ip_address(host).is_loopback and not settings.SECURE_SSL_REDIRECT:
+                    warn("Warning: passwords and tokens cross the network unencrypted.")
+                while (
+                    not interruption.requested
+                    and site.poll() is None
+                    and (not cluster or cluster.is_alive())
+                ):
+                    time.sleep(session.POLL_SECONDS)
+        if not interruption.requested:
+            raise UnavailableError("The site or its workers stopped unexpectedly. See above.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise UnavailableError(
+            f"Cannot listen on {host}:{port}: {error}. Choose another with --host or --port."
+        ) from None
+
+
+def _site(door: socket.socket, host: str) -> "subprocess.Popen[bytes]":
+    """Leaving its `with` block closes its stdin, which stops it, and waits for that."""
+    hosts = [os.environ.get("ARENA_ALLOWED_HOSTS", ""), host, socket.gethostname()]
+    return subprocess.Popen(
+        [
+            *(sys.executable, "-P", "-m", "gunicorn", "--config=python:arena.gunicorn_settings"),
+            *(f"--bind=fd://{door.fileno()}", "arena.wsgi"),
+        ],
+        stdin=subprocess.PIPE,
+        pass_fds=[door.fileno()],
+        process_group=0,
+        env=os.environ | {"ARENA_ALLOWED_HOSTS": ",".join(hosts), "PYTHONPATH": str(ROOT)},
+    )

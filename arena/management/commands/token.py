@@ -1,0 +1,26 @@
+import argparse
+
+from django.core.management.base import CommandParser
+from knox.models import AuthToken
+
+from arena import accounts
+from arena.roles import ROLES
+from arena.terminal.command import ArenaCommand, say
+from registry.text import count
+
+
+class Command(ArenaCommand):
+    help = "Print a new API token for a user, or revoke the user's tokens."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user", metavar="USER", help="made if need be")
+        what = parser.add_mutually_exclusive_group(required=True)
+        what.add_argument("--role", choices=ROLES, help="the most that the token may do")
+        what.add_argument("--revoke", action="store_true")
+
+    def run(self, options: argparse.Namespace) -> None:
+        if options.revoke:
+            revoked = accounts.revoke(AuthToken.objects.all(), options.user, actor=self.actor)
+            say(f"Revoked {count(revoked, 'token')}.")
+        else:
+            say(accounts.make_token(options.user, ROLES[options.role], actor=self.actor))

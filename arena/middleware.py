@@ -1,0 +1,70 @@
+"""Refuses at the door what no view should have to consider."""
+
+from collections.abc import Callable
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+
+from arena.roles import Role, role_of
+from registry.formats.source import MAX_RECORD_BYTES
+from registry.services.digests import MAX_ARTIFACT_BYTES
+
+MEGABYTE = 1024**2
+RETRY_SECONDS = 2
+_FORM_LIMITS = {Role.MAINTAINER: MAX_ARTIFACT_BYTES, Role.OPERATOR: MAX_RECORD_BYTES}
+
+
+class LimitsMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return refusal(request, 400, "invalid", "The address contains a NUL byte.")
+        # Django spools a form's files to disk before any view runs. The API has its own limits.
+        size = 0 if _is_api(request) else content_length(request)
+        if size > MEGABYTE and size > (
+            limit := MEGABYTE + _FORM_LIMITS.get(role_of(request.user), 0)
+        ):
+            message = f"The upload is larger than your limit of {limit // MEGABYTE - 1:,} MB."
+            return refusal(request, 413, "too_large", message)
+        if size > MEGABYTE:
+            try:
+                _ = request.FILES
+            except OSError as error:
+                message = f"The upload broke off ({error.strerror or error}). Nothing was changed."
+                return refusal(request, 503, "unavailable", message)
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return (
+            database_busy(request) if isinstance(error, OperationalError | InterfaceError) else None
+        )
+
+
+def content_length(request: HttpRequest) -> int:
+    length = str(request.META.get("CONTENT_LENGTH") or "0")
+    return int(length) if length.isdecimal() else 0
+
+
+def database_busy(request: HttpRequest) -> HttpResponse:
+    return refusal(
+        request, 503, "database_busy", "The database is busy or down. Try again shortly."
+    )
+
+
+def refusal(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
+    """The API's one error shape, or a plain page for a browser."""
+    if _is_api(request):
+        response: HttpResponse = JsonResponse({"code": code, "detail": message}, status=status)
+    else:
+        response = render(None, "arena/refusal.html", {"message": message}, status=status)
+    if status == 503:
+        response["Retry-After"] = RETRY_SECONDS
+    return response
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")

@@ -1,0 +1,1 @@
+"""The admin site. Every change goes through an action, which calls the service its command does."""

@@ -1,0 +1,1 @@
+"""What the site's buttons and action menus do."""

@@ -1,0 +1,212 @@
+"""Actions on engines."""
+
+from pathlib import Path
+from typing import Any
+
+from django import forms
+
+from arena.roles import Role
+from arena.site import links
+from arena.site.actions.base import Action, Data, Done, ReasonForm
+from arena.site.forms import PoolField, SectionedForm, offer
+from matches.models import Match
+from matches.services import aborting, freezing
+from registry.models import Engine
+from registry.services import engines, store
+from registry.text import count
+
+
+class FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.FileField):
+    widget = FilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        return [super(FilesField, self).clean(file, initial) for file in data or ()]
+
+
+class EngineForm(SectionedForm):
+    id = forms.CharField(label="ID", help_text="One word. It stands for one fixed way of playing.")
+    command = forms.CharField(
+        help_text="Starts the engine on a worker, without a shell. {seed} becomes a fresh seed for "
+        "each game and {artifact:NAME} the path of that artifact."
+    )
+    pool = PoolField()
+    options = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 3}), help_text="NAME=VALUE, one a line."
+    )
+    uploads = FilesField(
+        required=False,
+        help_text="Weights or an executable, stored so that any worker can fetch them. Refer to "
+        "each as {artifact:NAME}.",
+    )
+    kept = forms.MultipleChoiceField(
+        label="Stored files to keep", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    artifacts = forms.CharField(
+        label="Files to track",
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Paths on the server, one a line. Rated games stop if one changes.",
+    )
+    inherit_rating = forms.BooleanField(label="Start at the parent's rating", required=False)
+    name = forms.CharField(required=False, help_text="Shown in records. By default the ID.")
+    workdir = forms.CharField(label="Working directory", required=False, initial=Path.cwd)
+    rating = forms.FloatField(label="Start rating", required=False, help_text="By default 1500.")
+    training = forms.BooleanField(required=False, help_text="It plays only unrated games.")
+    stateful = forms.BooleanField(required=False, help_text="It plays one game at a time.")
+    max_parallel = forms.IntegerField(label="Cap", required=False, help_text="Most games at once.")
+    folded = ("name", "rating", "training", "stateful", "max_parallel")
+
+
+def _design(data: Data, parent: Engine | None = None) -> engines.Design:
+    engines.require_new_id(data["id"])
+    kept = parent.artifacts.filter(path="", name__in=data["kept"]) if parent else []
+    stored = {file.name: file.sha256 for file in kept}
+    for upload in data["uploads"]:
+        store.require_file_name(upload.name)
+        stored[upload.name] = store.put(upload, upload.size)
+    return engines.Design(
+        **{name: data[name] for name in ("id", "command", "name", "pool", "rating", "workdir")},
+        **{name: data[name] for name in ("training", "stateful", "max_parallel")},
+        options=[engines.parse_option(line) for line in _lines(data["options"])],
+        keep_options=False,
+        artifacts=_lines(data["artifacts"]),
+        stored=[store.StoredFile(*file) for file in stored.items()],
+    )
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _registered(engine: Engine) -> Done:
+    return Done(f"Registered {engine} at {engine.rating:.0f} Elo.", links.page_of(engine))
+
+
+class Register(Action[None]):
+    name, label, role, form = "register", "Register an engine", Role.MAINTAINER, EngineForm
+
+    def adapt(self, form: forms.Form, row: None) -> None:
+        del form.fields["kept"], form.fields["inherit_rating"]
+
+    def run(self, row: None, data: Data) -> Done:
+        return _registered(engines.register(_design(data), actor=self.actor))
+
+
+class Clone(Action[Engine]):
+    name, label, role, form, one_row = "clone", "Clone", Role.MAINTAINER, EngineForm, True
+    about = "A new version with an empty history. Change what differs."
+
+    def initial(self, row: Engine) -> Data:
+        files = list(row.artifacts.all())
+        return {
+            **{name: getattr(row, name) for name in ("command", "workdir", "training", "stateful")},
+            "pool": row.pool.name,
+            "max_parallel": None if row.stateful else row.max_parallel or None,
+            "options": "\n".join(f"{name}={value}" for name, value in row.options),
+            "artifacts": "\n".join(file.path for file in files if not file.stored),
+            "kept": [file.name for file in files if file.stored],
+        }
+
+    def adapt(self, form: forms.Form, row: Engine) -> None:
+        offer(form, "kept", form.initial["kept"])
+        if not form.initial["kept"]:
+            del form.fields["kept"]
+
+    def run(self, row: Engine, data: Data) -> Done:
+        cap = data["max_parallel"] if data["stateful"] else data["max_parallel"] or 0
+        design = _design({"kept": [], **data, "max_parallel": cap}, row)
+        inherit = data["inherit_rating"]
+        return _registered(engines.clone(row.pk, design, inherit_rating=inherit, actor=self.actor))
+
+
+class FreezeForm(forms.Form):
+    id = forms.CharField(label="ID of the fixed version")
+
+
+class Freeze(Action[Engine]):
+    name, label, role, form, one_row = "freeze", "Freeze", Role.MAINTAINER, FreezeForm, True
+    about = "Copies its artifacts into the store, between games, as a version that can be rated."
+
+    def offered(self, row: Engine) -> bool:
+        return row.training
+
+    def run(self, row: Engine, data: Data) -> Done:
+        return _registered(freezing.freeze(row.pk, data["id"], actor=self.actor))
+
+
+class EditForm(forms.Form):
+    name = forms.CharField()
+    max_parallel = forms.IntegerField(label="Cap", help_text="Most games at once; 0 is no cap.")
+
+
+class Edit(Action[Engine]):
+    name, label, form, one_row = "edit", "Rename or cap", EditForm, True
+    about = "Everything else fixes how it plays. To change that, clone it."
+
+    def initial(self, row: Engine) -> Data:
+        return {"name": row.name, "max_parallel": row.max_parallel}
+
+    def run(self, row: Engine, data: Data) -> Done:
+        return Done(f"Updated {engines.update(row.pk, **data, actor=self.actor)}.")
+
+
+class Enable(Action[Engine]):
+    name, label = "enable", "Enable"
+
+    def offered(self, row: Engine) -> bool:
+        return not row.enabled and bool(row.command)
+
+    def run(self, row: Engine, data: Data) -> Done:
+        return Done(f"Enabled {engines.update(row.pk, enabled=True, actor=self.actor)}.")
+
+
+def _open_work(engine: Engine) -> str:
+    matches = aborting.open_matches(engine.pk)
+    results = matches.filter(status=Match.Status.REPORTED).count()
+    return f"{count(matches.count(), 'match')} in open batches, {results} with a result"
+
+
+class DisableForm(ReasonForm):
+    abort_open = forms.BooleanField(
+        label="Abort its open matches too",
+        required=False,
+        help_text="Their results are cleared, and a gate that it is part of is aborted.",
+    )
+    field_order = ("abort_open", "reason")
+
+
+class Disable(Action[Engine]):
+    name, label, form, destructive = "disable", "Disable", DisableForm, True
+    about = "A disabled engine gets no new matches. Those it has stay playable unless aborted."
+
+    def offered(self, row: Engine) -> bool:
+        return row.enabled
+
+    def consequence(self, row: Engine) -> str:
+        return _open_work(row)
+
+    def run(self, row: Engine, data: Data) -> Done:
+        aborted, warnings = aborting.disable(row.pk, **data, actor=self.actor)
+        also = f" and aborted {count(aborted.matches, 'match')}" * data["abort_open"]
+        return Done(f"Disabled {row}{also}.", warnings=warnings)
+
+
+class AbortOpen(Action[Engine]):
+    name, label, form, destructive = "abort_open", "Abort open matches", ReasonForm, True
+    about = (
+        "Their results are cleared and running games stop. A gate that it is part of is aborted."
+    )
+
+    def offered(self, row: Engine) -> bool:
+        return aborting.open_matches(row.pk).exists()
+
+    def consequence(self, row: Engine) -> str:
+        return _open_work(row)
+
+    def run(self, row: Engine, data: Data) -> Done:
+        aborted = aborting.abort_engine(row.pk, all_open=True, **data, actor=self.actor)
+        return Done(f"Aborted {count(aborted.matches, 'match')} of {row}.")

@@ -1,0 +1,112 @@
+"""Figures for plotly.js. The page's script colours them for the theme in force."""
+
+import csv
+import io
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from html import escape
+from typing import Any
+
+from django.utils import timezone
+
+from matches.models import Gate
+from registry.models import Reign
+
+Figure = dict[str, Any]
+MAX_PAWNS = 10
+
+
+def _figure(traces: list[Figure], x: str, y: str, **layout: Any) -> Figure:
+    axes = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}}
+    for name, settings in layout.items():
+        axes[name] = axes.get(name, {}) | settings
+    return {"data": traces, "layout": {"showlegend": len(traces) > 1, **axes}}
+
+
+def _local(moment: datetime) -> str:
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S.%f}"
+
+
+def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
+    if len(history) < 2:
+        return None
+    trace = {
+        "x": [_local(at) for at, _ in history],
+        "y": [round(value, 1) for _, value in history],
+        "mode": "lines",
+        "line": {"shape": "hv"},
+    }
+    return _figure([trace], "", "Elo")
+
+
+def champions(reigns: Sequence[Reign]) -> Figure | None:
+    if not reigns:
+        return None
+    # Plotly reads tags in labels, so names are escaped.
+    names = [escape(reign.engine_id) for reign in reigns]
+    trace = {
+        "x": [*(_local(reign.since) for reign in reigns), _local(timezone.now())],
+        "y": [*names, names[-1]],
+        "mode": "lines+markers",
+        "line": {"shape": "hv"},
+    }
+    return _figure([trace], "", "", yaxis={"type": "category"})
+
+
+def llr_path(gate: Gate) -> Figure | None:
+    if not (test := gate.rule.sprt):
+        return None
+    games, values = zip((0, 0), *gate.trace, strict=True)
+    bounds = [
+        {"x": [0, max(games[-1], 2)], "y": [bound] * 2, "name": name, "mode": "lines"}
+        | {"line": {"dash": "dash", "color": colour}}
+        for name, bound, colour in (
+            ("promote", test.upper, "#2f9e6b"),
+            ("reject", test.lower, "#d9534f"),
+        )
+    ]
+    return _figure(
+        [{"x": games, "y": values, "name": "LLR", "mode": "lines"}, *bounds], "Games", "LLR"
+    )
+
+
+def pair_counts(gate: Gate) -> Figure:
+    trace = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": gate.score.pentanomial}
+    trace["text"] = trace["y"]
+    return _figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
+
+
+def moves(metrics: str, *, chess: bool) -> tuple[Figure | None, Figure | None]:
+    """Each side's score and thinking time, from a game's metrics."""
+    rows = list(csv.DictReader(io.StringIO(metrics)))
+
+    def chart(column: str, label: str, *, pawns: bool = False) -> Figure | None:
+        traces = []
+        for side, sign in (("white", 1), ("black", -1)):
+            own = [row for row in rows if row.get("color") == side]
+            values = [_pawns(r.get(column), sign) if pawns else _number(r.get(column)) for r in own]
+            if any(value is not None for value in values):
+                numbers = [_number(row.get("move_number")) or n for n, row in enumerate(own, 1)]
+                traces.append(
+                    {"x": numbers, "y": values, "name": side.title(), "mode": "lines", "meta": side}
+                )
+        return _figure(traces, "Move", label, legend={"orientation": "h"}) if traces else None
+
+    score = chart("engine_score", "Pawns, for White" if chess else "As reported", pawns=chess)
+    return score, chart("wall_time_seconds", "Seconds")
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        value = float(text or "")
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def _pawns(text: str | None, sign: int) -> float | None:
+    if text and "M" in text:
+        return sign * (-MAX_PAWNS if text.startswith("-") else MAX_PAWNS)
+    value = _number(text)
+    return None if value is None else sign * max(-MAX_PAWNS, min(MAX_PAWNS, value / 100))

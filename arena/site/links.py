@@ -1,0 +1,46 @@
+"""Addresses within the admin, and the small pieces of markup that lists and pages share."""
+
+from urllib.parse import urlencode
+
+from django.contrib.admin.utils import quote
+from django.db import models
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+_APPS = {
+    **dict.fromkeys(("engine", "pool", "book", "event"), "registry"),
+    **dict.fromkeys(("run", "gate", "batch", "match"), "matches"),
+    "worker": "runner",
+}
+
+
+def page(kind: str, key: object) -> str:
+    return reverse(f"admin:{_APPS[kind]}_{kind}_change", args=[quote(str(key))])
+
+
+def page_of(row: models.Model) -> str:
+    return page(str(row._meta.model_name), row.pk)
+
+
+def listing(kind: str, **filters: object) -> str:
+    address = reverse(f"admin:{_APPS[kind]}_{kind}_changelist")
+    return f"{address}?{urlencode(filters)}" if filters else address
+
+
+def link(kind: str, key: object, text: object = None) -> SafeString:
+    if key in (None, ""):
+        return SafeString("")
+    return format_html('<a href="{}">{}</a>', page(kind, key), key if text is None else text)
+
+
+def badge(state: str) -> SafeString:
+    return format_html('<span class="badge {0}">{0}</span>', state) if state else SafeString("")
+
+
+def progress(done: int, total: int) -> SafeString:
+    return format_html(
+        '<span class="meter"><progress value="{0}" max="{1}"></progress> {0} / {1}</span>',
+        done,
+        total,
+    )

@@ -1,0 +1,111 @@
+"""The audit log, tokens and users."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from knox.models import AuthToken
+
+from arena import accounts
+from arena.site.actions import setup
+from arena.site.pages.base import ArenaAdmin
+from registry.models import Event
+from registry.services.audit import DOORS, Actor
+
+
+class DoorFilter(admin.SimpleListFilter):
+    title = parameter_name = "door"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(door, door) for door in DOORS]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        return queryset.filter(door=self.value()) if self.value() else queryset
+
+
+@admin.register(Event)
+class EventAdmin(ArenaAdmin):
+    heading = "Audit log"
+    empty_hint = "Every change that somebody makes is listed here."
+    list_display = ("at", "actor", "door", "action", "subject", "detail", "reason")
+    list_display_links = None
+    list_filter = (DoorFilter, "action", "at")
+    search_fields = ("actor", "subject", "detail", "reason")
+    sortable_by = ()
+
+
+@admin.register(AuthToken)
+class TokenAdmin(ArenaAdmin):
+    """Users see their own tokens, and superusers everybody's."""
+
+    heading = "API tokens"
+    row_actions = (setup.Revoke,)
+    new_actions = (setup.MakeToken,)
+    empty_hint = "Scripts and outside controllers use tokens to reach the API."
+    list_display = ("beginning", "user", "role", "created")
+    list_display_links = None
+    list_filter = ("created",)
+    search_fields = ("user__username", "token_key")
+    ordering = ("-created",)
+
+    def get_urls(self) -> list[Any]:
+        """Tokens have no pages of their own, which is where others' could be reached."""
+        return [
+            url for url in super().get_urls() if not url.pattern.regex.groupindex.keys() - {"tool"}
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuthToken]:
+        tokens: QuerySet[AuthToken] = super().get_queryset(request)
+        return tokens if request.user.is_superuser else tokens.filter(user=request.user)
+
+    def beginning(self, token: AuthToken) -> str:
+        return f"{token.token_key}…"
+
+    def role(self, token: AuthToken) -> str:
+        return str(accounts.role_of_token(token))
+
+
+admin.site.unregister([User, Group])
+
+
+@admin.register(User)
+class MemberAdmin(UserAdmin):  # type: ignore[type-arg]
+    """For superusers. A user's groups are its roles."""
+
+    list_display = ("username", "roles", "is_active", "is_superuser", "last_login")
+    list_filter = ("groups", "is_active", "is_superuser")
+    search_fields = ("username",)
+    filter_horizontal = ()
+    fieldsets = (
+        (None, {"fields": ("username", "password", "groups", "is_active", "is_superuser")}),
+    )
+    add_fieldsets = ((None, {"fields": ("username", "password1", "password2", "groups")}),)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        about = "Each role includes those before it. A maintainer can run any command on workers."
+        roles = {"widget": forms.CheckboxSelectMultiple, "label": "Roles", "help_text": about}
+        return db_field.formfield(**kwargs | roles)
+
+    def roles(self, user: User) -> str:
+        return ", ".join(group.name for group in user.groups.all())
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        return self._logged(request, "add user", super().log_addition(request, obj, message))
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        return self._logged(request, "change user", super().log_change(request, obj, message))
+
+    def _logged(self, request: HttpRequest, action: str, entry: Any) -> Any:
+        actor = Actor(request.user.get_username(), "admin")
+        actor.did(action, f"user {entry.object_repr}", entry.get_change_message())
+        return entry

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import F, Q, QuerySet, Sum
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from arena.site import charts, links
+from arena.site.actions import engines as actions
+from arena.site.actions.starting import StartGate, StartRun
+from arena.site.pages.base import ArenaAdmin
+from matches.models import Ledger
+from matches.services import insight, standings
+from registry.models import Engine
+from registry.services import artifacts
+
+GENERATIONS_SHOWN = 20
+
+
+def traits(engine: Engine) -> list[str]:
+    found = {
+        "champion": engine.pool.champion_id == engine.pk,
+        "disabled" if engine.command else "imported": not engine.enabled,
+        "training": engine.training,
+        "stateful": engine.stateful,
+    }
+    return [trait for trait, applies in found.items() if applies]
+
+
+@admin.register(Engine)
+class EngineAdmin(ArenaAdmin):
+    row_actions = (
+        *(StartRun, StartGate, actions.Clone, actions.Freeze, actions.Edit),
+        *(actions.Enable, actions.Disable, actions.AbortOpen),
+    )
+    new_actions = (actions.Register,)
+    empty_hint = "Register two engines, then start a run."
+    list_display = ("id", "state", "pool", "elo", "games", "name", "created_at")
+    list_filter = ("pool", "enabled", "training", "stateful")
+    search_fields = ("id", "name", "command")
+    ordering = ("-rating", "id")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Engine]:
+        played = F("tallies__wins") + F("tallies__draws") + F("tallies__losses")
+        games = Sum(played, filter=Q(tallies__ledger=Ledger.RATED), default=0)
+        engines: QuerySet[Engine] = super().get_queryset(request)
+        return engines.select_related("pool").annotate(rated_games=games)
+
+    @admin.display(description="Elo", ordering="rating")
+    def elo(self, engine: Engine) -> str:
+        return f"{engine.rating:.0f}"
+
+    @admin.display(description="rated games", ordering="rated_games")
+    def games(self, engine: Engine) -> int:
+        return int(vars(engine)["rated_games"])
+
+    @admin.display(description="")
+    def state(self, engine: Engine) -> str:
+        return format_html_join(" ", "{}", ([links.badge(trait)] for trait in traits(engine)))
+
+    def details(self, row: Engine) -> dict[str, Any]:
+        ancestors: list[Engine] = []
+        while len(ancestors) < GENERATIONS_SHOWN and (parent := (ancestors or [row])[0].parent):
+            ancestors.insert(0, parent)
+        records = {
+            label: standings.crosstable(row.pool, unrated=unrated, engine=row.pk)
+            for label, unrated in (("Rated and imported", False), ("Unrated and gates", True))
+        }
+        return {
+            "games_url": links.listing("match", engine=row.pk),
+            "traits": traits(row),
+            "standing": standings.standing(row),
+            "rating_chart": charts.rating(insight.rating_history(row)),
+            "records": {
+                label: sorted(found, key=lambda record: -record.games)
+                for label, found in records.items()
+                if found
+            },
+            "terminations": insight.terminations(row),
+            "recent_games": insight.RECENT_GAMES,
+            "ancestors": ancestors,
+            "children": row.children.all(),
+            "artifacts": [(file, artifacts.state(file).value) for file in row.artifacts.all()],
+        }

@@ -1,0 +1,28 @@
+#!/bin/sh
+# Upload a checkpoint, gate it against the champion and exit with the verdict, over HTTP alone.
+# Usage: ARENA_URL=... ARENA_TOKEN=... gate_checkpoint.sh PARENT_ID NEW_ID WEIGHTS_FILE [GAMES]
+# The parent's command or options refer to its weights as {artifact:net.bin}. Needs curl and jq.
+set -eu
+parent=$1 new=$2 weights=$3 games=${4:-400}
+
+api() {
+    route=$1
+    shift
+    curl --silent --show-error --fail --retry 5 -H "Authorization: Token $ARENA_TOKEN" \
+        "$ARENA_URL/api/v1/$route" "$@"
+}
+
+stored=$(api artifacts/ --data-binary "@$weights")
+api "engines/$parent/clone/" -H "Idempotency-Key: clone $new" --output /dev/null --data \
+    "$(echo "$stored" | jq --arg id "$new" '{id: $id, stored: [{name: "net.bin", sha256}]}')"
+gate=$(api gates/ -H "Idempotency-Key: gate $new" --data \
+    "$(jq -n --arg id "$new" --argjson games "$games" '{candidate: $id, games: $games}')")
+
+while [ "$(printf %s "$gate" | jq -r .status)" = active ]; do
+    sleep 1
+    gate=$(api "gates/$(printf %s "$gate" | jq .id)/")
+done
+
+verdict=$(printf %s "$gate" | jq -r '.verdict // .status')
+echo "$new: $verdict"
+[ "$verdict" = promoted ]
