@@ -1,0 +1,105 @@
+"""Restoring a backup into an empty database of either kind."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.apps.registry import Apps
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import IntegrityError, connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from arena.backups import format
+from matches.services import rows
+from registry.errors import ConflictError, InvalidError
+from registry.formats import source
+from registry.services import store
+from registry.services.audit import Actor
+
+ROWS_PER_WRITE = 500
+# A database that has only been looked at holds these, and they make way for the backup's.
+_INCIDENTAL = ("auth.group", "registry.pool", "runner.worker")
+
+
+def restore(path: Path, *, actor: Actor) -> None:
+    """All of the file is checked first, and all tables are loaded in one transaction."""
+    _require_empty()
+    try:
+        with source.open_file(path) as file, zipfile.ZipFile(file) as archive:
+            targets = _check(archive)
+            for name in archive.namelist():
+                if name.startswith("store/"):
+                    with archive.open(name) as content:
+                        store.put(content)
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(targets):
+                executor.migrate(targets)
+            _load(archive, executor.loader.project_state(targets).apps)
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        ValueError,
+        IntegrityError,
+    ) as error:
+        raise InvalidError(
+            f"{path} is damaged or no backup ({error}). Nothing was restored."
+        ) from None
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    actor.did("restore", str(path.absolute()))
+
+
+def _require_empty() -> None:
+    for model in format.tables(apps):
+        if model._meta.label_lower not in _INCIDENTAL and model._base_manager.exists():
+            raise ConflictError(
+                f"This database is in use: it has {model._meta.verbose_name_plural}. A restore "
+                "never overwrites. Name a new one with --database, DATABASE_URL or ARENA_HOME."
+            )
+
+
+def _check(archive: zipfile.ZipFile) -> list[tuple[str, str]]:
+    """The migrations that the backup was made under."""
+    manifest = json.loads(archive.read(format.MANIFEST))
+    targets = [(app, name) for app, name in manifest["migrations"]]
+    known = MigrationExecutor(connection).loader.graph.nodes
+    if manifest["format"] > format.FORMAT or any(target not in known for target in targets):
+        raise ConflictError(
+            f"The backup is from Engine Arena {manifest['version']}. Upgrade first."
+        )
+    for name in archive.namelist():
+        with archive.open(name) as content:
+            sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+        if name.startswith("store/") and name != f"store/{sha256}":
+            raise ValueError(f"{name} has another hash")
+    return targets
+
+
+@transaction.atomic
+def _load(archive: zipfile.ZipFile, then: Apps) -> None:
+    tables = list(format.tables(then))
+    for label in _INCIDENTAL:
+        then.get_model(label).objects.all().delete()
+    for model in tables:
+        with archive.open(format.member(model)) as table:
+            names = json.loads(next(table))
+            while lines := list(islice(table, ROWS_PER_WRITE)):
+                rows.insert([_row(model, names, json.loads(line)) for line in lines])
+    with connection.cursor() as cursor:
+        for sql in connection.ops.sequence_reset_sql(no_style(), tables):
+            cursor.execute(sql)
+
+
+def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:
+    row = model(**dict(zip(names, values, strict=True)))
+    for field in model._meta.concrete_fields:
+        if isinstance(field, models.DurationField):
+            setattr(row, field.attname, field.to_python(getattr(row, field.attname)))
+    return row
