@@ -23,7 +23,7 @@ def logged_in(serve, **context):
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_context(base_url=site, **context).new_page()
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("pageerror", lambda error: problems.append(error))
+        page.on("pageerror", lambda error: problems.append(error.message))
         page.on("request", lambda r: r.url.startswith((site, "data:")) or problems.append(r.url))
         page.on("response", lambda reply: reply.status < 400 or problems.append(reply.url))
         # Leaving a live page cancels its poll, which is no failure.

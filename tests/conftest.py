@@ -6,6 +6,7 @@ from django.db import connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from tests.postgres import binaries, private_server
 from tests.support import FIVE_D_BUILD, Arena, Shell, marked_processes, wait_until
 
 hypothesis_settings.register_profile(
@@ -72,3 +73,12 @@ def trio(arena):
     for id in "abc":
         arena("register", id, "--command", f"./{id}")
     return arena
+
+
+@pytest.fixture
+def postgres():
+    """A server of the test's own, which it may stop."""
+    if not binaries():
+        pytest.skip("PostgreSQL is not installed")
+    with private_server() as server:
+        yield server

@@ -100,5 +100,7 @@ def halt(run: Run, status: Run.Status, message: str) -> None:
         for batch in run.batches.live().reverse():
             if batch.matches.valid().exists():
                 break
-            cancel(batch, f"the run was {status} before this wave's first result")
+            reason = "the run stopped before this wave's first result"
+            take_out(batch, batch.matches.unfinished().locked(), reason)
+            batch.close(Batch.Status.CANCELLED)
     run.stop(status, message)

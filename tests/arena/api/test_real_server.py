@@ -125,7 +125,8 @@ def test_a_training_loop_gates_a_checkpoint_over_http_on_a_worker_with_no_shared
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(site, pool):
     pool.win(pool.schedule(2)[0], "draw")
     pool("gate", "a", "--against", "b", "--games", 2, "--manual", "-m", "1. e4")
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,"
+    checks += "response_schema_conformance"
     argv = [
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{site}/api/v1/schema/"),
         *("--header", f"Authorization: Token {token(pool, 'maintainer')}", "--checks", checks),

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo serve test lint faults bench screenshots wheel-check
+
+demo: $(INSTALLED)
+	$(BIN)/python manage.py demo
+
+serve: $(INSTALLED)
+	$(BIN)/python manage.py serve $(ARGS)
+
+test: $(INSTALLED)-dev
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(INSTALLED)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+	$(BIN)/python manage.py spectacular --validate --fail-on-warn --file /dev/null
+
+faults: $(INSTALLED)-dev
+	ARENA_TEST_LONG=1 $(BIN)/python -m pytest -q -s tests/runner/test_faults.py
+
+bench: $(INSTALLED)-dev
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+screenshots: $(INSTALLED)-dev
+	$(BIN)/python docs/screenshots.py
+
+wheel-check: $(INSTALLED)-dev
+	$(BIN)/python -m tests.installed
+
+# requirements.txt pins every version. The first targets install only what running needs.
+$(INSTALLED): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.txt -e .
+	touch $@
+
+$(INSTALLED)-dev: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
+	touch $@

@@ -1,0 +1,93 @@
+import zipfile
+
+import pytest
+
+from matches.models import Match
+from tests.recorded import DATA
+from tests.support import mock, wait_until
+
+VIEWS = [
+    "leaderboard --include-training",
+    "history --limit 999",
+    "list",
+    "gates",
+    "runs",
+    "pool list",
+]
+
+
+@pytest.fixture
+def history(shell, arena, tmp_path):
+    (tmp_path / "net").write_text("weights")
+    arena("import", DATA / "elo-matchmaker.sqlite3")
+    arena("pool", "create", "chess", "-m", "1. e4", "--depth", 1)
+    arena(
+        "register",
+        "a",
+        "--pool",
+        "chess",
+        "--command",
+        mock("--needs", "net"),
+        "--artifact",
+        "net",
+        "--store",
+    )
+    arena("clone", "a", "b")
+    arena("token", "bot", "--role", "viewer")
+    shell("gate", "a", "--against", "b", "--games", 2, code=3)
+
+
+def views(shell, **env):
+    return [shell(*view.split(), "--json", **env).json for view in VIEWS]
+
+
+def test_a_backup_goes_to_postgresql_and_back_unchanged(shell, history, postgres, tmp_path):
+    before = views(shell)
+    shell("backup", "one.zip")
+    there = {"DATABASE_URL": postgres.url, "ARENA_HOME": tmp_path / "there"}
+    back = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "back"}
+    shell("restore", "one.zip", **there)
+    assert views(shell, **there) == before
+    shell("backup", "two.zip", **there)
+    shell("restore", "two.zip", **back)
+    assert views(shell, **back) == before
+    (tmp_path / "net").unlink()
+    for env in (there, back):
+        shell("run", "--games", 1, "--pool", "chess", **env)
+        shell("verify", **env)
+        assert "never overwrites" in shell("restore", "one.zip", code=1, **env).err
+
+
+def test_a_backup_made_while_games_run_is_consistent(shell, arena, tmp_path):
+    for id in "abc":
+        arena("register", id, "--command", mock())
+    running = shell.start(
+        "run", "--games", 100_000, "--jobs", 2, "--overlap", "--no-book", "--quiet"
+    )
+    wait_until(lambda: Match.objects.valid().count() > 20, "some games")
+    shell("backup", "live.zip")
+    running.stop()
+    for command in (["restore", "live.zip"], ["verify"]):
+        shell(*command, DATABASE_URL=tmp_path / "restored.sqlite3")
+
+
+@pytest.mark.parametrize("damage", ["cut", "flipped", "foreign"])
+def test_a_damaged_backup_restores_nothing(shell, trio, tmp_path, damage):
+    trio("backup", "b.zip")
+    path = tmp_path / "b.zip"
+    data = bytearray(path.read_bytes())
+    engines = zipfile.ZipFile(path).getinfo("tables/registry.engine.jsonl")
+    data[engines.header_offset + 120] ^= 0xFF
+    path.write_bytes({"cut": data[:-100], "flipped": data, "foreign": b"hello"}[damage])
+    empty = {"DATABASE_URL": tmp_path / "new.sqlite3"}
+    assert "Nothing was restored" in shell("restore", "b.zip", code=1, **empty).err
+    assert shell("list", "--json", **empty).json == []
+
+
+def test_a_backup_replaces_no_other_file_and_fails_whole(trio, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    assert "is no backup" in trio.refused("backup", "notes")
+    assert "Cannot write" in trio.refused("backup", "absent/b.zip")
+    trio("backup", "b.zip")
+    trio("backup", "b.zip")
+    assert (tmp_path / "b.zip").stat().st_mode & 0o077 == 0

@@ -1,0 +1,70 @@
+"""A private PostgreSQL server on loopback.
+
+`python -m tests.postgres COMMAND...` runs a command with ARENA_TEST_DATABASE_URL naming one.
+"""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def binaries():
+    """The folder of the server's programs, or None."""
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    found = shutil.which("pg_ctl", path=os.pathsep.join([*debian, os.environ["PATH"]]))
+    return found and Path(found).parent
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder, password = Path(folder), secrets.token_hex(16)
+        # PostgreSQL refuses to run as root.
+        self.user = "nobody" if os.geteuid() == 0 else None
+        (self.folder / "password").write_text(password)
+        for path in (self.folder, self.folder / "password") if self.user else ():
+            shutil.chown(path, self.user)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url = f"postgres://arena:{password}@127.0.0.1:{self.port}/postgres"
+        self._run(
+            "initdb", "-U", "arena", "--pwfile=password", "--auth=scram-sha-256", "-EUTF8", "-N"
+        )
+
+    def control(self, action, mode="fast"):
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
+        self._run("pg_ctl", "-w", "-l", "log", "-o", options, "-m", mode, action)
+
+    def _run(self, program, *arguments):
+        subprocess.run(
+            [binaries() / program, "-D", "data", *arguments],
+            cwd=self.folder,
+            user=self.user,
+            env={"PATH": os.environ["PATH"], "LC_ALL": "C"},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+
+
+@contextmanager
+def private_server():
+    with tempfile.TemporaryDirectory(prefix="arena-postgres-", dir="/tmp") as folder:
+        server = Server(folder)
+        server.control("start")
+        try:
+            yield server
+        finally:
+            server.control("stop", "immediate")
+
+
+if __name__ == "__main__":
+    with private_server() as server:
+        code = subprocess.call(
+            sys.argv[1:], env=os.environ | {"ARENA_TEST_DATABASE_URL": server.url}
+        )
+    sys.exit(code)
