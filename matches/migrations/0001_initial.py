@@ -413,6 +413,7 @@ class Migration(migrations.Migration):
                 (
                     "black",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="registry.engine",
@@ -785,6 +786,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("book", "white", "black"), name="one_cursor"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="pairtally",
+            index=models.Index(fields=["ledger", "black"], name="tally_by_black"),
         ),
         migrations.AddConstraint(
             model_name="ratingchange",

@@ -43,11 +43,14 @@ class PairTally(models.Model):
     pk = models.CompositePrimaryKey(*KEY)
     ledger = models.CharField(max_length=10, choices=Ledger)
     white = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
-    black = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     booked = models.IntegerField(help_text="Matches not void or aborted, unplayed ones included.")
     white_wins = models.IntegerField()
     draws = models.IntegerField()
     black_wins = models.IntegerField()
+
+    class Meta:
+        indexes = (models.Index(name="tally_by_black", fields=("ledger", "black")),)
 
     def __str__(self) -> str:
         return f"{self.white_id} against {self.black_id}, {self.ledger}"

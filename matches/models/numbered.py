@@ -14,7 +14,11 @@ class NumberedQuerySet(models.QuerySet[Row]):
         try:
             return self.get(pk=number)
         except self.model.DoesNotExist:  # type: ignore[attr-defined]
-            raise NotFoundError(
-                f"There is no {self.model._meta.verbose_name} {number}. `pending`, `history`, "
-                "`runs` and `gates` show what there is."
-            ) from None
+            raise missing(self.model, number) from None
+
+
+def missing(model: type[models.Model], number: int) -> NotFoundError:
+    return NotFoundError(
+        f"There is no {model._meta.verbose_name} {number}. `pending`, `history`, `runs` and "
+        "`gates` show what there is."
+    )

@@ -7,7 +7,6 @@ log-odds, the advantage last.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +21,17 @@ ADVANTAGE_PRIOR_SD = 100
 STEADYING_GAMES = 4
 
 Vector = NDArray[np.float64]
-PairResults = tuple[str, str, int, int, int]
-"""White, Black, White's wins, draws, Black's wins; at most one row for each ordered pair."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """Columns with an entry for each ordered pair that has played."""
+
+    whites: Sequence[str] = ()
+    blacks: Sequence[str] = ()
+    white_wins: Sequence[int] = ()
+    draws: Sequence[int] = ()
+    black_wins: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -41,11 +49,9 @@ class Fit:
     advantage: float = 0.0
 
 
-def fit(
-    results: Sequence[PairResults], starts: Mapping[str, float], anchor: str | None = None
-) -> Fit:
-    """Fit rows that each hold at least one game; `starts` has every engine's start rating."""
-    if not results:
+def fit(results: Results, starts: Mapping[str, float], anchor: str | None = None) -> Fit:
+    """`starts` has every engine's start rating."""
+    if not results.whites:
         return Fit({})
     games = _Games(results)
     prior = np.array([starts[id] for id in games.ids] + [0.0]) / POINTS
@@ -72,15 +78,16 @@ def fit(
 
 
 class _Games:
-    def __init__(self, results: Sequence[PairResults]) -> None:
-        whites, blacks = (list(map(itemgetter(column), results)) for column in (0, 1))
+    def __init__(self, results: Results) -> None:
+        whites, blacks = results.whites, results.blacks
         self.ids: list[str] = sorted({*whites, *blacks})
         index = {id: i for i, id in enumerate(self.ids)}
         self.white, self.black = (
             np.fromiter(map(index.__getitem__, ids), np.intp) for ids in (whites, blacks)
         )
         self.wins, self.draws, self.losses = (
-            np.fromiter(map(itemgetter(column), results), np.float64) for column in (2, 3, 4)
+            np.fromiter(column, np.float64)
+            for column in (results.white_wins, results.draws, results.black_wins)
         )
         self.count = self.wins + self.draws + self.losses
         self.points = self.wins + self.draws / 2

@@ -1,9 +1,11 @@
 """Match rows are the queue: workers and outside controllers take their games here."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
+from typing import Any
 from uuid import uuid4
 
 from django.db import transaction
@@ -12,7 +14,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from matches.models import Batch, Match, Run
-from matches.services import openings
+from matches.services import openings, rows
 from registry.conditions import Conditions
 from registry.models import Engine, Pool
 from registry.services import books
@@ -29,9 +31,9 @@ class Claimant:
     """An outside program. It also gets what workers leave alone."""
     run: int | None = None
     """The foreground run that these workers belong to."""
-    pools: Collection[str] = ()
+    pools: tuple[str, ...] = ()
     batch: int | None = None
-    avoid: Collection[str] = ()
+    avoid: tuple[str, ...] = ()
     """Engines it cannot play."""
     lease: timedelta = LEASE
     holder: str = "lease"
@@ -40,31 +42,43 @@ class Claimant:
 
 def has_work(claimant: Claimant) -> bool:
     """Whether `claim` would find something, by the same filter and without a lock."""
-    return any(_claimable(batch, claimant).exists() for batch in _batches(claimant))
+    return any(_batches(claimant))
 
 
 def claim(claimant: Claimant) -> Match | None:
     """Lease the next match, with its batch and pool loaded. Idle callers take no write lock."""
-    for batch in _batches(claimant):
-        guarded = vars(batch)["guarded"]
-        if (guarded or claimant.avoid) and not _claimable(batch, claimant).exists():
-            continue
+    for batch, guarded in _batches(claimant):
+        [batch.pool] = rows.select(Pool, "id = %s", batch.pool_id)
         if batch.conditions is None or (batch.pool.game and not batch.dealt):
             _prepare(batch)
         with transaction.atomic():
             if guarded:
                 # Counted again under the pool's lock, or two hosts both take a capped engine.
                 Pool.objects.lock(batch.pool_id)
-            free = _claimable(batch, claimant).select_for_update(skip_locked=True, no_key=True)
-            if match := free.order_by("id").first():
+            for match in _next(batch, claimant, guarded=guarded, lock=rows.LOCK_OR_SKIP):
                 _lease(match, claimant)
                 match.batch, match.pool = batch, batch.pool
                 return match
     return None
 
 
-def _batches(claimant: Claimant) -> Iterator[Batch]:
-    """Batches with a scheduled match for this claimant. Runs share the workers evenly."""
+def _batches(claimant: Claimant) -> Iterator[tuple[Batch, bool]]:
+    """Each batch that has a match for this claimant, and whether its pool has guarded engines.
+
+    Runs share the workers evenly: the one with the fewest games in play comes first.
+    """
+    found = rows.fetch(*_batches_query(claimant))
+    if len({run for _, run, _ in found}) > 1:
+        playing = Counter(Match.objects.leased().values_list("batch__run", flat=True))
+        found.sort(key=lambda row: playing[row[1]])
+    for batch_id, _, guarded in found:
+        [batch] = rows.select(Batch, "id = %s", batch_id)
+        if not (guarded or claimant.avoid) or _next(batch, claimant, guarded=guarded):
+            yield batch, guarded
+
+
+@lru_cache(maxsize=256)
+def _batches_query(claimant: Claimant) -> tuple[str, tuple[Any, ...]]:
     allowed = Q(run__status=Run.Status.ACTIVE, run__owner=claimant.name if claimant.run else "")
     if claimant.run:
         allowed &= Q(run=claimant.run)
@@ -77,18 +91,17 @@ def _batches(claimant: Claimant) -> Iterator[Batch]:
     if claimant.batch is not None:
         allowed &= Q(pk=claimant.batch)
     scheduled = Match.objects.filter(batch=OuterRef("pk"), status=Match.Status.SCHEDULED)
-    batches = list(
-        Batch.objects.live()
-        .filter(allowed, Exists(scheduled))
-        .annotate(guarded=Exists(_guarded().filter(pool=OuterRef("pool"))))
-        .select_related("pool")
-    )
-    if len({batch.run_id for batch in batches}) > 1:
-        playing: Counter[int | None] = Counter(
-            Match.objects.leased().values_list("batch__run", flat=True)
-        )
-        batches.sort(key=lambda batch: playing[batch.run_id])
-    return iter(batches)
+    guarded = Exists(_guarded().filter(pool=OuterRef("pool")))
+    batches = Batch.objects.live().filter(allowed, Exists(scheduled))
+    return batches.values_list("pk", "run", guarded).query.sql_with_params()
+
+
+def _next(batch: Batch, claimant: Claimant, *, guarded: bool, lock: str = "") -> list[Match]:
+    blocked = [*claimant.avoid, *(_at_capacity(batch.pool_id) if guarded else ())]
+    where = "batch_id = %s AND status = 'scheduled'"
+    for column in ("white_id", "black_id") if blocked else ():
+        where += f" AND {column} NOT IN ({', '.join(['%s'] * len(blocked))})"
+    return rows.select(Match, f"{where} ORDER BY id LIMIT 1", batch.pk, *blocked * 2, lock=lock)
 
 
 def _guarded() -> QuerySet[Engine]:
@@ -96,16 +109,9 @@ def _guarded() -> QuerySet[Engine]:
     return Engine.objects.filter(Q(max_parallel__gt=0) | Q(training=True))
 
 
-def _claimable(batch: Batch, claimant: Claimant) -> QuerySet[Match]:
-    blocked = [*claimant.avoid, *(_at_capacity(batch.pool_id) if vars(batch)["guarded"] else ())]
-    scheduled = batch.matches.filter(status=Match.Status.SCHEDULED)
-    return scheduled.exclude(Q(white__in=blocked) | Q(black__in=blocked)) if blocked else scheduled
-
-
 def _at_capacity(pool_id: int) -> list[str]:
-    playing = Counter(
-        id for pair in Match.objects.leased().values_list("white", "black") for id in pair
-    )
+    pairs = Match.objects.leased().values_list("white", "black")
+    playing = Counter(id for pair in pairs for id in pair)
     engines = _guarded().filter(pool=pool_id).annotate(held=Q(held_until__gt=Now()))
     return [
         id
@@ -132,12 +138,5 @@ def _prepare(batch: Batch) -> None:
 def _lease(match: Match, claimant: Claimant) -> None:
     match.status, match.worker = Match.Status.RUNNING, claimant.name
     match.lease, match.started_at = f"{claimant.holder}-{uuid4().hex}", timezone.now()
-    match.lease_length = claimant.lease
-    Match.objects.filter(pk=match.pk).update(
-        status=match.status,
-        worker=match.worker,
-        lease=match.lease,
-        started_at=match.started_at,
-        lease_length=claimant.lease,
-        lease_until=Now() + claimant.lease,
-    )
+    match.lease_length, match.lease_until = claimant.lease, rows.now() + claimant.lease
+    rows.update([match], "status", "worker", "lease", "started_at", "lease_length", "lease_until")

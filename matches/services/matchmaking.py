@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 
 from django.db.models import Q
 
 from matches import pairing
 from matches.models import Batch, EngineTally, Ledger, PairTally
-from matches.services import k_factor
+from matches.services import k_factor, rows
 from registry.errors import ConflictError, InvalidError, TooLargeError
 from registry.models import Engine, Pool
 from registry.services import pools
@@ -73,15 +74,16 @@ def propose(pool: Pool, request: Request, left_out: Collection[str] = ()) -> lis
         for id, engine in engines.items()
     ]
     if request.engine:
-        wanted = Q(white=request.engine, ledger__in=ledgers) | Q(black=request.engine)
+        wanted = [Q(white=request.engine), Q(black=request.engine)]
     else:
         players = pairing.contenders(players, request.games)
         ids = [player.id for player in players]
-        wanted = Q(white__in=ids, black__in=ids)
+        wanted = [Q(white__in=ids, black__in=ids)]
     meetings: Counter[tuple[str, str]] = Counter()
-    history = PairTally.objects.filter(wanted, ledger__in=ledgers)
-    for white, black, booked in history.values_list("white", "black", "booked"):
-        meetings[white, black] += booked
+    for ledger, pairs in product(ledgers, wanted):
+        history = PairTally.objects.filter(pairs, ledger=ledger)
+        *sides, games_played = rows.columns(history, "white", "black", "booked")
+        meetings.update(dict(zip(zip(*sides, strict=True), games_played, strict=True)))
 
     planned = pairing.plan(
         players,

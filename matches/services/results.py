@@ -7,6 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from matches.models import Batch, GameRecord, Match, RatingChange, Result, Run
+from matches.models.numbered import missing
 from matches.services import closing, faults, openings, progress, records, rows, tallies
 from registry.errors import ConflictError, InvalidError, LostLeaseError
 from registry.models import Game, Pool
@@ -73,9 +74,14 @@ def report(
 
 def lock(match_id: int) -> Match:
     """A match with its batch and run, read under the pool's lock and its own."""
-    pool = Pool.objects.lock(Match.objects.only("pool").numbered(match_id).pool_id)
-    [match] = Match.objects.filter(pk=match_id).select_related("batch__run").locked()
-    match.pool = pool
+    its_pool = "id = (SELECT pool_id FROM matches_match WHERE id = %s)"
+    pools = rows.select(Pool, its_pool, match_id, lock=rows.LOCK) if abs(match_id) < 2**63 else []
+    if not pools:
+        raise missing(Match, match_id)
+    [match] = rows.select(Match, "id = %s", match_id, lock=rows.LOCK)
+    [match.batch], [match.pool] = rows.select(Batch, "id = %s", match.batch_id), pools
+    if match.batch.run_id:
+        [match.batch.run] = rows.select(Run, "id = %s", match.batch.run_id)
     return match
 
 
@@ -97,13 +103,16 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
     run = batch.run
     if run:
         faults.note(run, match)
-    complete = not batch.matches.unfinished().exists()
+    complete = not rows.fetch(_ANY_UNFINISHED, [batch.pk])
     if complete and hold:
         Batch.objects.filter(pk=batch.pk).update(held=True)
     plays_ahead = run is not None and run.kind != Run.Kind.BATCH and not run.rated
     return complete or void or plays_ahead
 
 
+_ANY_UNFINISHED = (
+    "SELECT 1 FROM matches_match WHERE batch_id = %s AND status IN ('scheduled', 'running') LIMIT 1"
+)
 _REPORTED_FIELDS = (
     *("status", "result", "fault", "termination", "reason", "summary", "reported_at"),
     *("position", "fingerprint", "opening_number", "lease_until"),

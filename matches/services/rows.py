@@ -1,13 +1,59 @@
-"""Writing many rows with one prepared statement.
+"""Plain SQL for the few statements that run for every game or for every row of a large batch.
 
-The ORM's bulk methods compile SQL for every few rows, which is most of the cost of scheduling,
-finalizing or importing a large batch.
+The ORM takes several times longer to compile such a statement than the database takes to run it.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.utils import timezone
+
+Row = TypeVar("Row", bound=models.Model)
+LOCK = "FOR NO KEY UPDATE"
+LOCK_OR_SKIP = f"{LOCK} SKIP LOCKED"
+
+
+def fetch(sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(sql, parameters)  # type: ignore[arg-type]
+        return list(cursor.fetchall())
+
+
+def select(model: type[Row], where: str, *parameters: object, lock: str = "") -> list[Row]:
+    """Whole objects. SQLite has no row locks: its transactions exclude each other."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    start, names, converters = _reader(model)
+    locking = lock if connection.features.has_select_for_update else ""
+    found = []
+    for row in map(list, fetch(f"{start} WHERE {where} {locking}", parameters)):
+        for index, convert, column in converters:
+            row[index] = convert(row[index], column, connection)
+        found.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
+    return found
+
+
+def columns(queryset: models.QuerySet[Any], *names: str) -> list[list[Any]]:
+    """A list for each column. Tens of thousands of rows come twice as fast as JSON arrays."""
+    arrays = queryset.aggregate(**{f"all_{name}": _JsonArray(name) for name in names})
+    return [array or [] for array in arrays.values()]
+
+
+class _JsonArray(models.Aggregate):
+    function, output_field = "JSON_GROUP_ARRAY", models.JSONField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, function="JSONB_AGG")
+
+
+def now() -> datetime:
+    """The database's time, the one clock that all hosts share."""
+    if connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
+        return timezone.now()
+    moment: datetime = fetch("SELECT STATEMENT_TIMESTAMP()")[0][0]
+    return moment
 
 
 def insert(rows: Sequence[models.Model]) -> None:
@@ -16,9 +62,9 @@ def insert(rows: Sequence[models.Model]) -> None:
         return
     meta = rows[0]._meta
     fields = [f for f in meta.concrete_fields if not f.primary_key or rows[0].pk is not None]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
+    listed = ", ".join(f'"{field.column}"' for field in fields)
     marks = ", ".join(["%s"] * len(fields))
-    _execute(f"INSERT INTO {meta.db_table} ({columns}) VALUES ({marks})", rows, fields)
+    _write(f"INSERT INTO {meta.db_table} ({listed}) VALUES ({marks})", rows, fields)
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:
@@ -27,30 +73,46 @@ def update(rows: Sequence[models.Model], *names: str) -> None:
     meta = rows[0]._meta
     fields: list[Any] = [meta.get_field(name) for name in names]
     columns = ", ".join(f'"{field.column}" = %s' for field in fields)
-    _execute(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", rows, [*fields, meta.pk])
+    _write(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", rows, [*fields, meta.pk])
 
 
 def add_counts(model: Any, rows: Iterable[Sequence[object]]) -> None:
     """Add to a tally's `COUNTS` under its `KEY`, creating the row if need be."""
     table, columns = model._meta.db_table, (*model.KEY, *model.COUNTS)
     sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in model.COUNTS)
-    _run(
+    execute(
         f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))}) "
         f"ON CONFLICT ({', '.join(model.KEY)}) DO UPDATE SET {sums}",
         list(rows),
     )
 
 
-def _execute(sql: str, rows: Sequence[models.Model], fields: Sequence[Any]) -> None:
+def execute(sql: str, parameter_rows: list[Sequence[Any]]) -> None:
+    if parameter_rows:
+        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+            cursor.executemany(sql, parameter_rows)
+
+
+def _write(sql: str, rows: Sequence[models.Model], fields: Sequence[Any]) -> None:
     connection = connections[DEFAULT_DB_ALIAS]
     getters = [(field.attname, field.get_db_prep_save) for field in fields]
-    _run(
-        sql,
-        [[prepare(getattr(row, name), connection) for name, prepare in getters] for row in rows],
+    values = (
+        [prepare(getattr(row, name), connection) for name, prepare in getters] for row in rows
     )
+    execute(sql, list(values))
 
 
-def _run(sql: str, parameters: list[Sequence[Any]]) -> None:
-    if parameters:
-        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-            cursor.executemany(sql, parameters)
+@cache
+def _reader(model: Any) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
+    """The start of a model's SELECT, its attributes, and the ORM's converters for its columns."""
+    connection, meta = connections[DEFAULT_DB_ALIAS], model._meta
+    columns = [field.get_col(meta.db_table) for field in meta.concrete_fields]
+    converters = [
+        (index, convert, column)
+        for index, column in enumerate(columns)
+        for convert in connection.ops.get_db_converters(column)
+        + column.get_db_converters(connection)
+    ]
+    listed = ", ".join(f'"{field.column}"' for field in meta.concrete_fields)
+    names = [field.attname for field in meta.concrete_fields]
+    return f"SELECT {listed} FROM {meta.db_table}", names, converters

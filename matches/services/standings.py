@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Q
 
 from matches.models import EngineTally, Ledger, PairTally
+from matches.services import rows
 from registry.models import Engine, Pool
 
 if TYPE_CHECKING:
@@ -75,12 +76,12 @@ def fit(pool: Pool) -> "Fit":
 
 @lru_cache(maxsize=32)
 def _fit(pool_id: int, _stamp: str, anchor: str | None) -> "Fit":
-    from matches.rating.fit import fit  # noqa: PLC0415 (numpy is slow to import)
+    from matches.rating.fit import Results, fit  # noqa: PLC0415 (numpy is slow to import)
 
     engines = Engine.objects.filter(pool=pool_id)
     pairs = PairTally.objects.filter(ledger=Ledger.FIT, white__in=engines.values("pk"))
     played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
-    results = list(played.values_list("white", "black", "white_wins", "draws", "black_wins"))
+    results = Results(*rows.columns(played, "white", "black", "white_wins", "draws", "black_wins"))
     return fit(results, dict(engines.values_list("pk", "initial_rating")), anchor)
 
 
@@ -92,7 +93,9 @@ def crosstable(
     ledgers = [Ledger.UNRATED] if unrated else [Ledger.RATED, Ledger.IMPORTED]
     pairs = PairTally.objects.filter(ledger__in=ledgers)
     if engine:
-        pairs = pairs.filter(Q(white=engine, ledger__in=ledgers) | Q(black=engine))
+        pairs = pairs.filter(
+            Q(white=engine, ledger__in=ledgers) | Q(black=engine, ledger__in=ledgers)
+        )
     elif among is not None:
         pairs = pairs.filter(white__in=among, black__in=among)
     else:

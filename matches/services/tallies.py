@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from uuid import uuid4
 
-from django.db.models import F
-
-from matches.models import Batch, EngineTally, Ledger, Match, PairTally, Run
+from matches.models import Batch, EngineTally, Ledger, Match, PairTally
 from matches.services import rows
 from registry.models import Pool
 
@@ -79,8 +77,8 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
         changed = ((key, row) for key, row in counts.items() if any(row.values()))
         rows.add_counts(model, [(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
     if batch.run_id and (booked or played):
-        run = Run.objects.filter(pk=batch.run_id)
-        run.update(booked=F("booked") + booked, played=F("played") + played)
+        sql = "UPDATE matches_run SET booked = booked + %s, played = played + %s WHERE id = %s"
+        rows.execute(sql, [(booked, played, batch.run_id)])
     if any(state.in_fit and n for state, n in states.items()):
         Pool.objects.filter(pk=batch.pool_id).update(evidence_stamp=uuid4().hex)
 

@@ -124,7 +124,7 @@ def claimant(shift: Shift) -> Claimant | None:
     declined = current_declines().filter(worker=worker).select_related("engine__pool")
     avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
     return Claimant(
-        shift.name, run=shift.run, pools=shift.pools, avoid=avoid, holder=str(os.getpid())
+        shift.name, run=shift.run, pools=shift.pools, avoid=tuple(avoid), holder=str(os.getpid())
     )
 
 

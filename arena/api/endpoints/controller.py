@@ -88,7 +88,7 @@ def claim(call: Call) -> Match | None:
     claimant = claiming.Claimant(
         require_line(data["worker"], "The worker's name", 200),
         controller=True,
-        pools=[pools.resolve(data["pool"]).name] if data.get("pool") else (),
+        pools=(pools.resolve(data["pool"]).name,) if data.get("pool") else (),
         batch=Batch.objects.numbered(data["batch"]).pk if "batch" in data else None,
         lease=timedelta(seconds=data["lease_seconds"]),
     )

@@ -3,10 +3,14 @@ from collections import defaultdict
 
 import pytest
 
-from matches.rating.fit import fit
+from matches.rating import fit as fitting
 from tests.recorded import recorded
 
 EVEN = defaultdict(lambda: 1500.0)
+
+
+def fit(rows, *more):
+    return fitting.fit(fitting.Results(*zip(*rows, strict=True)), *more)
 
 
 def test_ratings_and_errors_match_ordo():

@@ -1,0 +1,37 @@
+"""`make bench ARGS="..."`: measure the product against its targets."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from multiprocessing import get_context
+from pathlib import Path
+
+PARTS = ("games", "workers", "ledger", "scale", "files", "statistics")
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}")
+parser.add_argument("--fastchess", type=Path, help="a fastchess binary to compare with")
+parser.add_argument("--repeats", type=int, default=3, help="of each whole command")
+parser.add_argument("--scale", type=float, default=1, help="shrinks every workload, for a trial")
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"there is no part {min(unknown)}")
+
+
+def measure(part):
+    import django  # noqa: PLC0415 (the settings read the environment as they load)
+
+    django.setup()
+    importlib.import_module("arena.database").prepare()
+    importlib.import_module(f"tests.benchmarks.{part}").measure(options)
+
+
+for part in options.parts or PARTS:
+    with tempfile.TemporaryDirectory(prefix="arena-bench-") as home:
+        os.environ.update(ARENA_HOME=home, DATABASE_URL="", DJANGO_SETTINGS_MODULE="arena.settings")
+        process = get_context("fork").Process(target=measure, args=(part,))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f"The part {part} failed.")

@@ -1,0 +1,115 @@
+"""A large history, written straight into the tables so that it takes seconds.
+
+Pairs and results are random, in finalized batches of eight. The tallies are exact; the rating
+changes are only as many and as large as real ones.
+"""
+
+from django.db import connection, transaction
+
+from matches.models import Batch, GameRecord, Match, RatingChange
+from registry.models import Engine, Pool
+
+ENGINES = 200
+
+
+def _fill(cursor, template, numbers, **columns):
+    """Insert a copy of a row for each n from first to last, with these columns as SQL in n."""
+    fields = template._meta.concrete_fields
+    fixed = [
+        f.get_db_prep_save(getattr(template, f.attname), connection)
+        for f in fields
+        if f.column not in columns
+    ]
+    (first, last), names = numbers, ", ".join(field.column for field in fields)
+    values = ", ".join(columns.get(field.column, "%s") for field in fields)
+    cursor.execute(
+        f"WITH RECURSIVE numbers(n) AS (SELECT {first} UNION ALL "
+        f"SELECT n + 1 FROM numbers WHERE n < {last}) "
+        f"INSERT OR IGNORE INTO {template._meta.db_table} ({names}) SELECT {values} FROM numbers",
+        fixed,
+    )
+
+
+def _engine(number):
+    return f"'e' || (({number}) %% {ENGINES})"
+
+
+@transaction.atomic
+def grow_to(games):
+    pool = Pool.objects.get_or_create(name="default", game="chess")[0]
+    new = (Match.objects.count() + 1, games)
+    white = "n * 2654435761 / 4096"
+    black = f"{white} + 1 + (n * 40503 + n * n / 977) %% {ENGINES - 1}"
+    with connection.cursor() as cursor:
+        engine = Engine(pool=pool, command="./e", initial_rating=1500)
+        _fill(
+            cursor,
+            engine,
+            (1, ENGINES),
+            id=_engine("n"),
+            name=_engine("n"),
+            rating="1200 + n * 3.01",
+        )
+        batch = Batch(pool=pool, status="finalized", rated=True, k_factor=32)
+        _fill(cursor, batch, ((new[0] + 7) // 8, games // 8), id="n")
+        match = Match(
+            pool=pool,
+            status="completed",
+            evidence=True,
+            termination="checkmate",
+            worker="w:1",
+            white_rating_before=1500,
+            black_rating_before=1500,
+            opening="x" * 60,
+            setup={"": "x" * 110},
+        )
+        _fill(
+            cursor,
+            match,
+            new,
+            id="n",
+            batch_id="(n + 7) / 8",
+            ordinal="n %% 8 + 1",
+            fingerprint="random()",
+            white_id=_engine(white),
+            black_id=_engine(black),
+            result="rtrim(substr('whitedraw black', 1 + 5 * (abs(random()) %% 3), 5))",
+        )
+        _fill(cursor, GameRecord(pgn="1. e4 e5 " * 40), new, id="n", match_id="n")
+        change = RatingChange(delta=0)
+        doubled = (2 * new[0] - 1, 2 * games)
+        _fill(
+            cursor,
+            change,
+            doubled,
+            id="n",
+            batch_id="(n + 15) / 16",
+            engine_id=_engine("n"),
+            rating_after="1500 + random() %% 50",
+        )
+        _tally(cursor)
+    Pool.objects.update(evidence_stamp=str(games))
+
+
+def _tally(cursor):
+    wins, draws, losses = (f"sum(result = '{result}')" for result in ("white", "draw", "black"))
+    cursor.execute("DELETE FROM matches_pairtally")
+    cursor.execute("DELETE FROM matches_enginetally")
+    for ledger in ("rated", "fit"):
+        cursor.execute(
+            "INSERT INTO matches_pairtally "
+            "(ledger, white_id, black_id, booked, white_wins, draws, black_wins) "
+            f"SELECT '{ledger}', white_id, black_id, count(*), {wins}, {draws}, {losses} "
+            "FROM matches_match NOT INDEXED GROUP BY 2, 3 ORDER BY random()"
+        )
+    cursor.execute(
+        """
+        INSERT INTO matches_enginetally
+            (ledger, engine_id, booked, booked_white, wins, draws, losses, whites, forfeits, voids)
+        SELECT ledger, id, sum(n), sum(whites), sum(w), sum(d), sum(l), sum(whites), 0, 0 FROM (
+            SELECT ledger, white_id id, booked n, booked whites, white_wins w, draws d, black_wins l
+            FROM matches_pairtally UNION ALL
+            SELECT ledger, black_id, booked, 0, black_wins, draws, white_wins FROM matches_pairtally
+        ) GROUP BY 1, 2
+        """
+    )
