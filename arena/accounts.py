@@ -20,7 +20,7 @@ _PREFIXES = {role: f"{name[:4]}_" for name, role in ROLES.items()}
 
 @transaction.atomic
 def make_token(username: str, role: Role, *, actor: Actor) -> str:
-    """Makes the user, or raises its role, if need be. Only the token's hash is stored."""
+    """Makes or promotes a user without a password if need be. Only the token's hash is stored."""
     try:
         User(username=username).clean_fields(exclude=["password"])
     except ValidationError as error:
@@ -29,7 +29,13 @@ def make_token(username: str, role: Role, *, actor: Actor) -> str:
     if not user.is_active:
         raise ConflictError(f"The user {username} is inactive. Activate it in the admin first.")
     if role_of(user) < role:
+        if user.has_usable_password():
+            raise ConflictError(
+                f"{username} logs in as a {role_of(user)}, and a token cannot do more than its "
+                "user. Change the role in the admin first, or name a new user."
+            )
         grant(user, role)
+        actor.did("grant role", f"user {username}", str(role))
     _, token = AuthToken.objects.create(user, prefix=_PREFIXES[role])
     actor.did("make token", f"user {username}", str(role))
     return str(token)

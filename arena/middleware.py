@@ -39,9 +39,13 @@ class LimitsMiddleware:
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return (
-            database_busy(request) if isinstance(error, OperationalError | InterfaceError) else None
-        )
+        if isinstance(error, OperationalError | InterfaceError):
+            return database_busy(request)
+        # The stock admin passes keys and filters from the address straight to the ORM.
+        unfit = isinstance(error, ValueError) and "expected a number" in str(error)
+        if unfit or isinstance(error, OverflowError):
+            return refusal(request, 400, "invalid", "A number or date here is not valid.")
+        return None
 
 
 def content_length(request: HttpRequest) -> int:

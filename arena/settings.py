@@ -23,7 +23,10 @@ def _database(where: str) -> dict[str, Any]:
     if "://" in where:
         import environ  # noqa: PLC0415 (most commands never need it)
 
-        found: dict[str, Any] = environ.Env.db_url_config(where)
+        try:
+            found: dict[str, Any] = {} if "#" in where else environ.Env.db_url_config(where)
+        except ValueError:
+            found = {}
     else:
         found = {"ENGINE": "django.db.backends.sqlite3", "NAME": where}
     if found.get("ENGINE") == "django.db.backends.sqlite3":
@@ -39,7 +42,10 @@ def _database(where: str) -> dict[str, Any]:
         limits = "-c idle_in_transaction_session_timeout=20s -c lock_timeout=30s"
         options = {"connect_timeout": 10, "options": limits}
     else:
-        raise ImproperlyConfigured("The database must be a path, or a sqlite or postgres URL.")
+        raise ImproperlyConfigured(
+            "The database must be a path, or a URL like postgres://USER:PASSWORD@HOST:PORT/NAME "
+            "with any special characters percent-encoded."
+        )
     found["OPTIONS"] = options | found.get("OPTIONS", {})
     return found | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
@@ -153,6 +159,8 @@ STATICFILES_DIRS = (
 WHITENOISE_USE_FINDERS = True
 
 _site = urlsplit(ARENA_URL)
+if ARENA_URL and not (_site.scheme in ("http", "https") and _site.hostname):
+    raise ImproperlyConfigured("ARENA_URL must be an address like https://arena.example.com.")
 ALLOWED_HOSTS = [
     *("localhost", "127.0.0.1", "[::1]"),
     *filter(None, [_site.hostname, *os.environ.get("ARENA_ALLOWED_HOSTS", "").split(",")]),

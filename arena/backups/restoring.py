@@ -19,6 +19,7 @@ from arena.backups import format
 from matches.services import rows
 from registry.errors import ConflictError, InvalidError
 from registry.formats import source
+from registry.models import Artifact
 from registry.services import store
 from registry.services.audit import Actor
 
@@ -27,8 +28,8 @@ ROWS_PER_WRITE = 500
 _INCIDENTAL = ("auth.group", "registry.pool", "runner.worker")
 
 
-def restore(path: Path, *, actor: Actor) -> None:
-    """All of the file is checked first, and all tables are loaded in one transaction."""
+def restore(path: Path, *, actor: Actor) -> list[str]:
+    """Check all of the file, then load it in one transaction. Returns artifacts that it lacks."""
     _require_empty()
     try:
         with source.open_file(path) as file, zipfile.ZipFile(file) as archive:
@@ -54,6 +55,8 @@ def restore(path: Path, *, actor: Actor) -> None:
         ) from None
     call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     actor.did("restore", str(path.absolute()))
+    lacking = Artifact.objects.filter(path="").exclude(sha256__in=store.hashes())
+    return [f"{file.name} of {file.engine_id}" for file in lacking]
 
 
 def _require_empty() -> None:

@@ -20,8 +20,8 @@ from registry.services import store
 from registry.services.audit import Actor
 
 
-def write(path: Path, *, actor: Actor) -> list[str]:
-    """The file appears only when it is complete. Returns the stored artifacts it had to omit."""
+def write(path: Path, *, actor: Actor) -> None:
+    """The file appears only when it is complete. One that lacks artifacts replaces nothing."""
     if path.exists() and not _is_backup(path):
         raise ConflictError(f"{path} exists and is no backup, so it is kept. Choose another name.")
     try:
@@ -33,13 +33,18 @@ def write(path: Path, *, actor: Actor) -> list[str]:
                     lost = _fill(archive)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            written = draft.replace(path.with_name(f"{path.name}.incomplete") if lost else path)
     except OSError as error:
         raise UnavailableError(
             f"Cannot write {path}: {error.strerror}. No file was changed."
         ) from None
-    actor.did("backup", str(path.absolute()))
-    return lost
+    actor.did("backup", str(written.absolute()))
+    if lost:
+        raise UnavailableError(
+            f"{written} has the database, but not these stored artifacts, which this host lacks "
+            f"or has damaged: {', '.join(lost)}. Make the backup on the site's host, or upload "
+            "them again."
+        )
 
 
 def _is_backup(path: Path) -> bool:

@@ -29,7 +29,10 @@ def piece_definitions() -> SafeString:
 
 def steps(pgn: str) -> list[Step]:
     """The start and each position after it; none for a record that is not a chess game."""
-    game = chess.pgn.read_game(io.StringIO(pgn)) if len(pgn) < MAX_SHOWN_BYTES else None
+    try:
+        game = chess.pgn.read_game(io.StringIO(pgn)) if len(pgn) < MAX_SHOWN_BYTES else None
+    except ValueError:
+        return []
     if game is None or game.errors:
         return []
     board = game.board()

@@ -79,7 +79,10 @@ def pair_counts(gate: Gate) -> Figure:
 
 def moves(metrics: str, *, chess: bool) -> tuple[Figure | None, Figure | None]:
     """Each side's score and thinking time, from a game's metrics."""
-    rows = list(csv.DictReader(io.StringIO(metrics)))
+    try:
+        rows = list(csv.DictReader(io.StringIO(metrics)))
+    except csv.Error:
+        return None, None
 
     def chart(column: str, label: str, *, pawns: bool = False) -> Figure | None:
         traces = []

@@ -30,8 +30,8 @@ class Design:
     pool: str | None = None
     rating: float | None = None
     options: Sequence[Option] = ()
-    keep_options: bool = True
-    """A clone has its parent's options too, except those that it names again."""
+    complete: bool = False
+    """It names all of a clone's options and files, so none come from the parent."""
     workdir: str | None = None
     artifacts: Sequence[str] | None = None
     """Paths on this host, relative to the working directory."""
@@ -61,24 +61,44 @@ def clone(source_id: str, design: Design, *, inherit_rating: bool = False, actor
 
 def inherit(source: Engine, design: Design) -> Design:
     """Fill what a design leaves open from its parent."""
-    kept = source.options if design.keep_options else []
-    own_files = design.artifacts is not None or bool(design.stored)
-    files = [] if own_files else list(source.artifacts.all())
-    options = {name.casefold(): (name, value) for name, value in (*kept, *design.options)}
     stateful = source.stateful if design.stateful is None else design.stateful
     cap = source.max_parallel if stateful == source.stateful else None
-    return replace(
+    design = replace(
         design,
         command=source.command if design.command is None else design.command,
         pool=design.pool or source.pool.name,
-        options=list(options.values()),
         workdir=source.workdir if design.workdir is None else design.workdir,
-        artifacts=design.artifacts or [file.path for file in files if not file.stored],
-        stored=design.stored or [StoredFile(f.name, f.sha256) for f in files if f.stored],
         training=source.training if design.training is None else design.training,
         stateful=stateful,
         max_parallel=cap if design.max_parallel is None else design.max_parallel,
     )
+    return design if design.complete else _with_files(source, _with_options(source, design))
+
+
+def _with_options(source: Engine, design: Design) -> Design:
+    """An option that is named again changes in place, since their order can matter."""
+    given = {name.casefold(): (name, value) for name, value in design.options}
+    known = {name.casefold() for name, _ in source.options}
+    kept = [given.get(name.casefold(), (name, value)) for name, value in source.options]
+    added = [(name, value) for name, value in design.options if name.casefold() not in known]
+    return replace(design, options=kept + added)
+
+
+def _with_files(source: Engine, design: Design) -> Design:
+    """The parent's tracked files unless others are named, and the stored ones still in use.
+    A new file replaces the parent's of the same name."""
+    new = {file.name for file in design.stored} | {Path(p).name for p in design.artifacts or ()}
+    files = [file for file in source.artifacts.all() if file.name not in new]
+    used = _placeholders(design.command or "", design.options)
+    stored = [StoredFile(f.name, f.sha256) for f in files if f.stored and f.name in used]
+    tracked = [file.path for file in files if not file.stored]
+    artifacts = tracked if design.artifacts is None else design.artifacts
+    return replace(design, artifacts=artifacts, stored=[*stored, *design.stored])
+
+
+def _placeholders(command: str, options: Sequence[Option]) -> set[str]:
+    words = [*commandline.split(command), *(value for _, value in options)]
+    return {name for word in words for name in commandline.artifact_names(word)}
 
 
 def build(design: Design, parent: Engine | None = None) -> tuple[Engine, list[Artifact]]:
@@ -161,6 +181,8 @@ def require_id(engine_id: str) -> None:
 
 def require_new_id(engine_id: str) -> None:
     require_id(engine_id)
+    if {".", ".."} & set(engine_id.split("/")):
+        raise InvalidError(f"{engine_id} cannot be part of a web address. Choose another ID.")
     if Engine.objects.filter(pk=engine_id).exists():
         raise _taken(engine_id)
 
@@ -180,8 +202,8 @@ def _taken(engine_id: str) -> ConflictError:
 
 
 def _checked_option(name: str, value: str) -> list[str]:
-    if not name.strip():
-        raise InvalidError("An option needs a name: write NAME=VALUE.")
+    if not name.strip() or "=" in name:
+        raise InvalidError("An option needs a name without `=`: write NAME=VALUE.")
     return [require_line(name, "An option's name", 200), require_line(value, name, 4096)]
 
 
@@ -239,8 +261,7 @@ def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
 
 def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
     """Each placeholder must mean one file, and a stored file must be the one that is played."""
-    words = [*commandline.split(engine.command), *(value for _, value in engine.options)]
-    used = {name for word in words for name in commandline.artifact_names(word)}
+    used = _placeholders(engine.command, engine.options)
     for name in sorted(used):
         if names.count(name) != 1:
             raise InvalidError(

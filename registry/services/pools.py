@@ -36,7 +36,7 @@ def resolve(name: str | None = None, engine_id: str | None = None) -> Pool:
     if engine_id is not None:
         pool = Engine.objects.named(engine_id).pool
         if name and name != pool.name:
-            raise InvalidError(f"{engine_id} is in pool {pool}, not {name}. Leave out --pool.")
+            raise InvalidError(f"{engine_id} is in pool {pool}, not {name}. Choose that pool.")
         return pool
     if name and name != DEFAULT_POOL:
         return Pool.objects.named(name)
@@ -89,6 +89,8 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     if settings.controller is not None:
         pool.controller = settings.controller
     if settings.game is not None:
+        if pool.game not in ("", settings.game) and _has_played(pool):
+            raise ConflictError(f"Pool {pool} has {pool.game} games. Create another pool instead.")
         pool.game = settings.game
     elif pool.controller and not pool.game:
         pool.game = Game.CUSTOM
@@ -108,6 +110,11 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
         crown(pool, champion, f"Appointed by {actor.name}")
     named = vars(settings).items()
     return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}))
+
+
+def _has_played(pool: Pool) -> bool:
+    """Whether a batch was made for its game, and not given up."""
+    return pool.batches.filter(dealt=True).exclude(status="cancelled").exists()
 
 
 def _require_coherent(pool: Pool) -> None:

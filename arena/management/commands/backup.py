@@ -5,7 +5,6 @@ from django.core.management.base import CommandParser
 
 from arena.backups import writing
 from arena.terminal.command import ArenaCommand, say
-from registry.errors import UnavailableError
 
 
 class Command(ArenaCommand):
@@ -15,10 +14,5 @@ class Command(ArenaCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
 
     def run(self, options: argparse.Namespace) -> None:
-        if lost := writing.write(options.file, actor=self.actor):
-            raise UnavailableError(
-                f"{options.file} has the database, but not these stored artifacts, which this "
-                f"host lacks or has damaged: {', '.join(lost)}. Make the backup on the site's "
-                "host, or upload them again."
-            )
+        writing.write(options.file, actor=self.actor)
         say(f"Wrote {options.file}.")

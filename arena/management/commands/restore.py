@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 
 from arena.backups import restoring
 from arena.terminal.command import ArenaCommand, say
+from registry.errors import UnavailableError
 
 
 class Command(ArenaCommand):
@@ -15,5 +16,7 @@ class Command(ArenaCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
 
     def run(self, options: argparse.Namespace) -> None:
-        restoring.restore(options.file, actor=self.actor)
+        lacking = restoring.restore(options.file, actor=self.actor)
         say(f"Restored {options.file}.")
+        if lacking:
+            raise UnavailableError(f"The backup lacked {', '.join(lacking)}. Upload them again.")

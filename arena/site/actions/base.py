@@ -123,6 +123,12 @@ def perform(
                 return HttpResponseRedirect(done.url or back)
         except ArenaError as error:
             form.add_error(None, str(error))
+    for name, uploads in request.FILES.lists() if submitted else ():
+        if name in form.fields:
+            names = ", ".join(str(upload.name) for upload in uploads)
+            form.add_error(
+                name, f"A browser forgets files when a form returns. Choose {names} again."
+            )
     context["rows"] = [(row, action.consequence(row)) for row in rows if row is not None]
     return TemplateResponse(request, "arena/action.html", context)
 

@@ -72,14 +72,14 @@ def _design(data: Data, parent: Engine | None = None) -> engines.Design:
         **{name: data[name] for name in ("id", "command", "name", "pool", "rating", "workdir")},
         **{name: data[name] for name in ("training", "stateful", "max_parallel")},
         options=[engines.parse_option(line) for line in _lines(data["options"])],
-        keep_options=False,
+        complete=True,
         artifacts=_lines(data["artifacts"]),
         stored=[store.StoredFile(*file) for file in stored.items()],
     )
 
 
 def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _registered(engine: Engine) -> Done:
@@ -113,6 +113,11 @@ class Clone(Action[Engine]):
 
     def adapt(self, form: forms.Form, row: Engine) -> None:
         offer(form, "kept", form.initial["kept"])
+        if form.is_bound:
+            # A file that was to be replaced must not come back ticked if the form is refused.
+            replaced = {upload.name for upload in self.request.FILES.getlist("uploads")}
+            form.data = data = self.request.POST.copy()
+            data.setlist("kept", [name for name in data.getlist("kept") if name not in replaced])
         if not form.initial["kept"]:
             del form.fields["kept"]
 

@@ -22,7 +22,7 @@ PREVIEWED = 200
 class GamesForm(ConditionsForm):
     games = forms.IntegerField(initial=100)
     pool = PoolField()
-    engine = forms.ChoiceField(required=False, help_text="It plays every game, in its own pool.")
+    engine = forms.ChoiceField(required=False, help_text="One of that pool, to play every game.")
     unrated = forms.BooleanField(required=False, help_text="Change no rating.")
     strategy = forms.ChoiceField(required=False, help_text="How its opponents are chosen.")
     seed = forms.IntegerField(required=False, help_text="Decides exact ties in matchmaking.")
@@ -50,7 +50,7 @@ class RunForm(GamesForm):
 def _request(data: Data) -> Request:
     return Request(
         games=data["games"],
-        pool=None if data["engine"] else data["pool"],
+        pool=data["pool"],
         engine=data["engine"] or None,
         strategy=data["strategy"] or None,
         seed=data["seed"] or 0,

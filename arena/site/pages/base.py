@@ -95,6 +95,10 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
 
     def _menu_entry(self, action: type[Action[Any]]) -> Callable[..., HttpResponse]:
         def entry(_admin: Any, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse:
+            if request.POST.get("select_across") != "1":
+                # A row may have left the list's filter while the reason was being typed.
+                ticked = request.POST.getlist("_selected_action")
+                chosen = self.get_queryset(request).filter(pk__in=ticked)
             rows = list(chosen[: MAX_SELECTION + 1])
             return perform(action, request, rows, request.get_full_path())
 

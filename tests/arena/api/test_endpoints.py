@@ -5,6 +5,7 @@ from django.db import OperationalError
 
 from matches.models import Batch, Match, Run
 from registry.models import Engine, Event
+from registry.services import engines
 from tests.matches.play import start
 from tests.support import assert_sound, lapse
 
@@ -192,3 +193,38 @@ def test_a_busy_database_is_503_and_leaves_nothing_half_made(api, monkeypatch):
     assert (response.status_code, response["Retry-After"]) == (503, "2")
     assert not Run.objects.exists()
     assert not Match.objects.exists()
+
+
+def test_a_clone_with_new_weights_keeps_its_other_files_and_options(api, tmp_path):
+    old, new, exe = (api("POST artifacts/", body, 201)["sha256"] for body in (b"1", b"2", b"3"))
+    (tmp_path / "lib").write_text("tracked")
+    options = [["Clear", ""], ["Net", "{artifact:w}"], ["Clear", ""]]
+    files = [{"name": "w", "sha256": old}, {"name": "exe", "sha256": exe}]
+    design = {"command": "{artifact:exe}", "options": options, "artifacts": [str(tmp_path / "lib")]}
+    api("POST engines/", {"id": "v1", "stored": files, **design}, 201)
+    clone = api(
+        "POST engines/v1/clone/", {"id": "v2", "stored": [{"name": "w", "sha256": new}]}, 201
+    )
+    assert clone["options"] == options
+    hashes = {file["name"]: file["sha256"] for file in clone["artifacts"]}
+    assert (hashes.keys(), hashes["w"]) == ({"lib", "exe", "w"}, new)
+
+
+def test_a_repeat_that_overtakes_a_slow_creation_is_told_to_come_back(api, monkeypatch):
+    request, key, build = (
+        ("POST engines/", {"id": "n", "command": "n"}),
+        {"Idempotency-Key": "k"},
+        engines.build,
+    )
+
+    def overtaken(*arguments):
+        api(*request, 503, **key)
+        return build(*arguments)
+
+    monkeypatch.setattr(engines, "build", overtaken)
+    assert api(*request, 201, **key) == api(*request, 201, **key)
+
+
+def test_a_pool_with_games_keeps_its_game(api):
+    api("POST batches/", {"games": 1}, 201)
+    api("PATCH pools/default/", {"game": "5dchess"}, 409)

@@ -198,3 +198,25 @@ def test_only_a_superuser_manages_users(pool, browser):
     browser("root").post("/admin/auth/user/add/", new)
     assert User.objects.get(username="kim").check_password("a long phrase")
     assert Event.objects.first().action == "add user"
+
+
+def test_a_refused_clone_does_not_fall_back_to_the_parents_weights(act):
+    fields = {"command": "./e {artifact:w}", "pool": "default"}
+    act(Engine, "register", id="v1", uploads=SimpleUploadedFile("w", b"old"), **fields)
+    new = {"uploads": SimpleUploadedFile("w", b"new"), "kept": "w"}
+    page = act(Engine.objects.get(pk="v1"), "clone", id="a", **new, **fields)
+    assert "Choose w again" in page
+    assert " checked" not in page
+
+
+def test_a_row_that_leaves_the_filter_before_confirmation_is_still_acted_on(pool, browser):
+    first, second = (match["match_id"] for match in pool.schedule(3)[:2])
+    pool("report", first, "draw")
+    fields = {"action": "abort", "apply": "", "reason": "x", "_selected_action": [first, second]}
+    browser("operator").post("/admin/matches/match/?status__exact=scheduled", fields)
+    assert Match.objects.filter(status="aborted").count() == 2
+
+
+def test_a_token_never_promotes_a_user_who_can_log_in(pool):
+    User.objects.create(username="vera", password="hash")
+    assert "Change the role" in pool.refused("token", "vera", "--role", "maintainer")

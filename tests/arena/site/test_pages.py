@@ -175,3 +175,14 @@ def test_health_follows_the_database(db, client, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(connection, "cursor", down)
         assert client.get("/health/").status_code == 503
+
+
+@pytest.mark.parametrize("address", ["abc/actions/abort/", f"?run={10**30}"])
+def test_a_nonsense_number_is_no_server_error(pool, browser, address):
+    assert browser("root").get(f"/admin/matches/match/{address}").status_code in (200, 400)
+
+
+def test_an_unreadable_record_still_has_its_page(pool, browser):
+    pool("run", "--games", 1, "--detach")
+    finish(match := take(), record="1. e4 $" + "9" * 5000, metrics="color\n" + "x" * 200_000)
+    assert browser("viewer").get(links.page_of(match)).status_code == 200
