@@ -9,6 +9,7 @@ from django.utils import timezone
 from .errors import ConflictError, NotFoundError
 
 DEFAULT_POOL = "default"
+DEMO_POOL = "demo"
 START_RATING = 1500.0
 MAX_ID_LENGTH = 200
 

@@ -35,7 +35,7 @@ def once(request: Request, data: object, create: Callable[[], Any], *, slow: boo
             Q(at__lt=now - KEPT_FOR) | Q(at__lt=now - RESERVED_FOR, body__isnull=True)
         ).delete()
         reply, new = Reply.objects.get_or_create(
-            user=request.user, key=key, defaults={"request_digest": digest}
+            user_id=request.user.pk or 0, key=key, defaults={"request_digest": digest}
         )
         if reply.request_digest != digest:
             raise ConflictError("This Idempotency-Key was used for another request. Use a new one.")

@@ -100,11 +100,8 @@ class Display:
 
     def _explain_wait(self, run: Run) -> None:
         self._last_news = time.monotonic()
-        waiting = runs.waiting_for(run)
-        if run.status == Run.Status.ACTIVE and not run.owner and not run.manual:
-            if not workers.standing_slots(run.pool):
-                waiting = "Waiting for a worker. Start one with `qcluster` or `serve`."
-        elif run.owner and not waiting:
+        waiting = " ".join([runs.waiting_for(run), *workers.unserved(run)]).strip()
+        if run.owner and not waiting:
             foreign = Match.objects.leased().filter(batch__run=run).exclude(worker=run.owner)
             if foreign.filter(status=Match.Status.RUNNING).exists():
                 waiting = (

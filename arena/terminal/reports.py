@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from arena.terminal.command import table
-from matches.models import Batch, GameRecord, Gate, Match, RatingChange
+from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
 from matches.services.aborting import Aborted
 from matches.services.standings import Standing
 from registry.models import Pool
@@ -91,7 +91,8 @@ def batch_outcome(batch_id: int) -> list[str]:
     if batch.held and batch.status == Batch.Status.OPEN:
         return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
     if batch.status in Batch.LIVE:
-        return []
+        failed = batch.run and batch.run.status == Run.Status.FAILED
+        return [f"{batch.run} has failed. {batch.run.message}"] if batch.run and failed else []
     if batch.kind == Batch.Kind.GATE:
         return gate(batch.gate)
     return closed_batch(batch, list(batch.rating_changes.all()))

@@ -132,7 +132,7 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
 
 
 def _announce(run: Run, *, as_json: bool) -> None:
-    warn(*run.notes)
+    warn(*run.notes, *workers.unserved(run))
     if run.manual:
         batch = run.gate.batch_id
         told = f"{run.gate} is batch {batch}. Play its games (`pending`) and `report` them."

@@ -165,6 +165,12 @@ class Migration(migrations.Migration):
                         blank=True, help_text="Its place in a gate.", null=True
                     ),
                 ),
+                (
+                    "slot_voids",
+                    models.PositiveSmallIntegerField(
+                        default=0, help_text="In that place before it."
+                    ),
+                ),
                 ("white_command", models.TextField(blank=True)),
                 ("black_command", models.TextField(blank=True)),
                 (
@@ -720,6 +726,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("fingerprint__isnull", False)),
                 fields=["fingerprint"],
                 name="match_fingerprint",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="match",
+            index=models.Index(
+                condition=models.Q(("origin__isnull", False)),
+                fields=["origin"],
+                name="match_origin",
             ),
         ),
         migrations.AddIndex(

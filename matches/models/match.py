@@ -70,6 +70,7 @@ class Match(models.Model):
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="matches", db_index=False)
     ordinal = models.PositiveIntegerField()
     slot = models.PositiveIntegerField(null=True, blank=True, help_text="Its place in a gate.")
+    slot_voids = models.PositiveSmallIntegerField(default=0, help_text="In that place before it.")
 
     white = models.ForeignKey(Engine, models.PROTECT, related_name="+")
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+")
@@ -126,6 +127,9 @@ class Match(models.Model):
                 name="match_fingerprint",
                 fields=("fingerprint",),
                 condition=Q(fingerprint__isnull=False),
+            ),
+            models.Index(
+                name="match_origin", fields=("origin",), condition=Q(origin__isnull=False)
             ),
             models.Index(name="match_termination", fields=("termination",)),
             models.Index(name="match_excluded", fields=("id",), condition=Q(exclusion__gt="")),

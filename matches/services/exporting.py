@@ -10,7 +10,8 @@ from typing import Any
 
 from matches.models import Batch, Match, Run
 from matches.models.match import PGN_RESULT, MatchQuerySet
-from registry.models import Engine, Pool
+from matches.services import records
+from registry.models import Engine, Game, Pool
 from registry.text import cell
 
 FORMATS = ("pgn", "csv")
@@ -26,10 +27,9 @@ _CSV_COLUMNS = {
     **{name: name for name in ("opening", "worker", "started_at", "reported_at")},
 }
 _PGN_COLUMNS = (
-    *("id", "result", "record__pgn", "white__name", "black__name"),
+    *("id", "result", "record__pgn", "pool__game", "white__name", "black__name"),
     *("batch_id", "ordinal", "reported_at"),
 )
-_ANY_RESULT_TAG = re.compile(r'^\[Result "[^"\n]*"\]\r?\n', re.MULTILINE)
 
 
 def select(
@@ -69,33 +69,38 @@ def _pages(matches: MatchQuerySet, columns: tuple[str, ...]) -> Iterator[list[tu
         yield list(Match.objects.filter(pk__in=page).order_by("id").values_list(*columns))
 
 
-def _pgn(
-    id: int,
-    result: str,
-    record: str | None,
-    white: str,
-    black: str,
-    batch: int,
-    ordinal: int,
-    at: Any,
-) -> str:
+def _pgn(id: int, result: str, record: str | None, game: str, *known: Any) -> str:
     """The stored record, completed where a reader would not find the players or the result."""
     text, score = (record or "").strip(), PGN_RESULT[result]
-    if '[White "' in text and '[Black "' in text:
-        if f'[Result "{score}"]' not in text:
-            text = f'[Result "{score}"]\n' + re.sub(r"\*$", score, _ANY_RESULT_TAG.sub("", text))
+    if (
+        text.endswith(score)
+        and all(f'[{t} "' in text for t in ("White", "Black"))
+        and f'[Result "{score}"]' in text
+    ):
         return text + "\n\n"
+    white, black, batch, ordinal, at = known
     tags = {
         "Event": "?",
         "Site": f"Local/Batch {batch}",
         "Date": f"{at:%Y.%m.%d}" if at else "????.??.??",
-        "Round": ordinal,
+        "Round": str(ordinal),
         "White": white,
         "Black": black,
         "Result": score,
-        "Matchid": id,
+        "Matchid": str(id),
     }
-    escaped = {name: re.sub(r'["\\]', r"\\\g<0>", str(value)) for name, value in tags.items()}
-    header = "".join(f'[{name} "{value}"]\n' for name, value in escaped.items())
-    comment = "{" + " ".join(text.replace("}", ")").split()) + "} " if text else ""
-    return f"{header}\n{comment}{score}\n\n"
+    parsed = records.only_game(text) if game != Game.CUSTOM else None
+    if parsed is None:
+        comment = "{" + " ".join(text.replace("}", ")").split()) + "} " if text else ""
+        return f"{_header(tags)}\n{comment}{score}\n\n"
+    if parsed.is_5d and parsed.result == result and {"White", "Black"} <= parsed.tags.keys():
+        return text + "\n\n"
+    header = _header(tags | parsed.tags | {"Result": score}) + "".join(
+        f"{b}\n" for b in parsed.boards
+    )
+    return f"{header}\n{parsed.without_ending()}\n{score}\n\n"
+
+
+def _header(tags: dict[str, str]) -> str:
+    escaped = {name: re.sub(r'["\\]', r"\\\g<0>", value) for name, value in tags.items()}
+    return "".join(f'[{name} "{value}"]\n' for name, value in escaped.items())

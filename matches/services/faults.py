@@ -1,6 +1,7 @@
 """What a run does about void games that keep coming."""
 
 from django.db import transaction
+from django.db.models import Q
 
 from matches.models import GameRecord, Match, Run
 from matches.services import closing
@@ -35,32 +36,39 @@ def culprits(run: Run) -> list[str]:
 @transaction.atomic
 def deal_with(run: Run) -> None:
     """Leave the culprit out of the run, or fail the run if it cannot go on that way."""
-    pool = Pool.objects.lock(run.pool_id)
+    Pool.objects.lock(run.pool_id)
     run.refresh_from_db()
     for culprit in culprits(run)[:1]:
-        cause = _cause(run.void_streaks[culprit][-1])
+        why = cause(run.void_streaks[culprit][-1])
         if culprit == NOBODY:
-            message = f"Three games running were void with no engine at fault. {cause}"
+            message = f"Three games running were void with no engine at fault. {why}"
             closing.halt(run, Run.Status.FAILED, message)
             return
         run.left_out.append(culprit)
         run.save(update_fields=["left_out"])
-        others = pool.engines.eligible(rated=run.rated).exclude(pk__in=run.left_out)
-        if run.kind == Run.Kind.WAVES:
-            for batch in run.batches.live():
-                unplayed = batch.matches.involving(culprit).unfinished().locked()
-                closing.take_out(batch, unplayed, f"{culprit} was left out of the run")
-        if run.kind == Run.Kind.WAVES and culprit != run.focus_id and others.count() >= 2:
-            run.note(f"{culprit} is left out of the run after three void games running. {cause}")
+        goes_on = _can_do_without(run, culprit)
+        for batch in run.batches.live() if goes_on or run.kind == Run.Kind.WAVES else ():
+            unplayed = batch.matches.involving(culprit).unfinished().locked()
+            closing.take_out(batch, unplayed, f"{culprit} was left out of the run")
+        if goes_on:
+            run.note(f"{culprit} is left out of the run after three void games running. {why}")
         else:
             message = (
-                f"{culprit} voided three games running, and play cannot go on without it. {cause}\n"
+                f"{culprit} voided three games running, and play cannot go on without it. {why}\n"
                 f"Check it with `probe {culprit}`, then `resume --run {run.pk}`."
             )
             closing.halt(run, Run.Status.FAILED, message)
 
 
-def _cause(match_id: int) -> str:
+def _can_do_without(run: Run, culprit: str) -> bool:
+    if run.kind == Run.Kind.WAVES:
+        others = run.pool.engines.eligible(rated=run.rated).exclude(pk__in=run.left_out)
+        return culprit != run.focus_id and others.count() >= 2
+    theirs = Q(white__in=run.left_out) | Q(black__in=run.left_out)
+    return Match.objects.filter(batch__run=run).exclude(theirs).exists()
+
+
+def cause(match_id: int) -> str:
     record = GameRecord.objects.select_related("match").get(match=match_id)
     stderr = "".join(f"\n  stderr: {line}" for line in record.diagnostics.get("stderr", [])[-8:])
     return f"Match {match_id}: {record.match.reason or 'no reason was given'}{stderr}"

@@ -83,8 +83,9 @@ def start(challenge: Challenge, given: Given, staffing: Staffing, *, actor: Acto
         pool = Pool.objects.lock(candidate.pool_id)
         candidate.refresh_from_db()
         opponent.refresh_from_db()
-        notes = runs.adopt_limit(pool, conditions)
-        feeds_fit = search_limit(conditions.stored()) == search_limit(pool.conditions)
+        notes = runs.adopt_limit(pool, conditions) if search_limit(given) else []
+        usual = Conditions.resolve(pool.conditions, {})
+        feeds_fit = search_limit(conditions.stored()) == search_limit(usual.stored())
         run = Run(
             pool=pool,
             kind=Run.Kind.GATE,

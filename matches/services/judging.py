@@ -6,7 +6,7 @@ from matches.models import Batch, Gate, Match, Run
 from matches.models.match import WHITE_SCORE
 from matches.rating import elo
 from matches.rating import gate as rules
-from matches.services import booking, closing, openings, rows
+from matches.services import booking, closing, faults, openings, rows
 from registry.errors import ArenaError, InvalidError
 from registry.services import pools
 from registry.services.audit import ARENA
@@ -87,6 +87,12 @@ def _refill(gate: Gate) -> None:
     for old, new in zip(gone, replacements, strict=True):
         if (old.slot or 0) < gate.score.games:
             gate.score, gate.trace = rules.Score(), []
+        voids = old.slot_voids + (old.status == Match.Status.VOID)
+        new.slot_voids = voids % faults.VOIDS_RUNNING
+        # Counting stops at this slot, however well the games after it go.
+        if voids == faults.VOIDS_RUNNING and gate.run.status == Run.Status.ACTIVE:
+            message = f"One of its games was void three times. {faults.cause(old.pk)}"
+            closing.halt(gate.run, Run.Status.FAILED, message)
         new.slot, new.opening, old.slot = old.slot, old.opening, None
     rows.update(gone, "slot")
     booking.append(gate.batch, replacements)

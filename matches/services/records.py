@@ -31,15 +31,18 @@ def _require_size(data: bytes) -> None:
         raise TooLargeError("The game record is larger than the limit of 16 MB.")
 
 
-def require_agreement(text: str, result: str) -> None:
-    """Refuse an oversized record, or one that tells of another result. Any game may be void."""
+def checked_play(text: str, result: str) -> str:
+    """`play_in` a record that is within the limit and tells of no other result. Any may be void."""
     _require_size(text.encode())
-    for tag in _RESULT_TAG.findall(text) if result != Result.VOID else ():
-        if pgn.RESULTS.get(tag.strip(), result) != result:
+    game = only_game(text)
+    told = [*_RESULT_TAG.findall(text), *([game.ending] if game and game.ending else [])]
+    for score in told if result != Result.VOID else ():
+        if pgn.RESULTS.get(score.strip(), result) != result:
             raise InvalidError(
-                f'The record says [Result "{tag}"], which contradicts the reported result, '
+                f"The record's result is {score}, which contradicts the reported result, "
                 f"{result}. Check the match number, the result and the file."
             )
+    return play_of(game) if game else ""
 
 
 def digest(*parts: str) -> int:
@@ -58,18 +61,19 @@ def play_of(game: pgn.Record) -> str:
 
 def play_in(text: str) -> str:
     """`play_of` the one game in a text; empty for any other kind of record."""
-    game = _only_game(text)
+    game = only_game(text)
     return play_of(game) if game else ""
 
 
 def is_5d(text: str) -> bool:
-    game = _only_game(text)
+    game = only_game(text)
     return bool(game and game.is_5d)
 
 
-def _only_game(text: str) -> pgn.Record | None:
+def only_game(text: str) -> pgn.Record | None:
+    """None unless the text is PGN or 5DPGN with exactly one game."""
     try:
-        games = list(islice(pgn.split(text.splitlines(keepends=True)), 2))
+        games = list(islice(pgn.split(io.StringIO(text)), 2))
     except InvalidError:
         return None
     return games[0] if len(games) == 1 else None

@@ -52,8 +52,7 @@ def report(
     if report.fault == report.result:
         raise InvalidError("The side at fault cannot be the winner.")
     require_line(report.termination, "The termination", 40)
-    records.require_agreement(storable(report.record), report.result)
-    play = records.play_in(storable(report.record))
+    play = records.checked_play(storable(report.record), report.result)
     with transaction.atomic():
         match = lock(match_id)
         if _is_repeat(match, report.result, lease):
@@ -94,9 +93,10 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         match.termination = report.termination
         match.reason, match.summary = storable(report.reason), storable(report.summary)
         match.reported_at, match.position = timezone.now(), ""
-        if void:
+        # An opening that was played and led to a void would only do so again.
+        if void and (report.termination in _NEVER_BEGUN or not match.worker):
             openings.give_back(batch, [match])
-        elif match.pool.game != Game.CUSTOM:
+        if not void and match.pool.game != Game.CUSTOM:
             match.fingerprint = records.fingerprint(match.white_id, match.black_id, play)
         rows.update([match], *_REPORTED_FIELDS)
     rows.insert([_record(match, report)])
@@ -110,6 +110,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
     return complete or void or plays_ahead
 
 
+_NEVER_BEGUN = ("start_failure", "artifact_changed", "unavailable")
 _ANY_UNFINISHED = (
     "SELECT 1 FROM matches_match WHERE batch_id = %s AND status IN ('scheduled', 'running') LIMIT 1"
 )

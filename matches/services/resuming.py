@@ -82,7 +82,9 @@ def resume(
         run.batches.live().update(held=False)
         if run.status == Run.Status.FAILED:
             run.void_streaks, run.left_out = {}, []
-        run.status, run.message, run.ended_at, run.manual = Run.Status.ACTIVE, "", None, False
+        # A stopped manual gate goes back to its controllers. An active one is being handed over.
+        run.manual = run.manual and run.status != Run.Status.ACTIVE and not staffing.owner
+        run.status, run.message, run.ended_at = Run.Status.ACTIVE, "", None
         staffing.assign(run)
         run.save()
         actor.did("resume", f"run {run.pk}", ", ".join(map(str, live)).lower())

@@ -103,6 +103,7 @@ def _after_moves(record: pgn.Record) -> Opening:
     variant = record.tags.get("Variant", "").lower()
     if variant not in ("", "standard", "chess", "normal", "from position", *_CHESS960):
         raise LineError(record.line, f"the variant {variant[:40]} is not chess or Chess960.")
+    record.require_one_game()
     board = chess.Board()
     fen = record.tags.get("FEN")
     start = _set_up(board, fen, record.line) if fen else "startpos"

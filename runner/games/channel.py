@@ -34,7 +34,7 @@ class Channel:
 
     def lines(self, deadline: float) -> Iterator[str]:
         """Lines until the deadline. Raises EngineError if the process breaks down first."""
-        process, table, last_look = self.process, self.table, False
+        process, table, last_look, ended = self.process, self.table, False, False
         while True:
             while self._unread:
                 if line := self._unread.popleft().strip():
@@ -49,7 +49,12 @@ class Channel:
                     Termination.PROTOCOL_ERROR, f"sent a line over the limit of {limit}"
                 )
             if process.stdout_closed or (last_look and process.exit_code() is not None):
-                table.await_exit(process, 0.5)
+                if not ended:
+                    # Its last words may still be in the pipe, and may lack a newline.
+                    table.await_exit(process, 0.5)
+                    process.end_line()
+                    ended = True
+                    continue
                 raise EngineError(Termination.CRASH, process.describe_exit())
             if last_look:
                 return

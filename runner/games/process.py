@@ -12,14 +12,16 @@ STDERR_KEPT = 8192
 MARK = "ENGINE_GUARD"
 # The guard leads the child's process group, and kills it when its own stdin closes, which any
 # death of the worker causes. Descendants that have left the group, as `timeout` and `setsid` do,
-# still carry the mark in their environment, where Linux lets the guard find them.
+# are in the child's own group or still carry the mark in their environment, which Linux shows.
 _GUARD = """
 trap "" INT TERM HUP TTIN TTOU
+read child
 read _
 for file in $(grep -Fls "$0" /proc/[0-9]*/environ); do
     file=${file#/proc/}
     kill -9 "${file%/*}"
 done
+kill -9 ${child:+-$child}
 kill -9 0
 """
 
@@ -57,6 +59,7 @@ class Process:
             self._lifeline.close()
             self._guard.wait()
             raise
+        self._lifeline.write(b"%d\n" % self._child.pid)
         assert self._child.stdin and self._child.stdout and self._child.stderr  # noqa: PT018
         self._pipes = (self._child.stdin, self._child.stdout, self._child.stderr)
         self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in self._pipes)
@@ -92,8 +95,11 @@ class Process:
             self._keep(data)
         else:
             self.stdout_closed = True
-            self._keep(b"\n" if self._partial else b"")
+            self.end_line()
         return bool(data)
+
+    def end_line(self) -> None:
+        self._keep(b"\n" if self._partial else b"")
 
     def _keep(self, data: bytes) -> None:
         whole, newline, rest = data.rpartition(b"\n")

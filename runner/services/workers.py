@@ -12,7 +12,7 @@ from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Match, Result
+from matches.models import Match, Result, Run
 from matches.services import leases, runs
 from matches.services.claiming import Claimant
 from registry.errors import ConflictError, InvalidError
@@ -167,6 +167,19 @@ def _another_could_play(worker: Worker, engines: Collection[Engine]) -> bool:
 def standing_slots(pool: Pool) -> int:
     """How many of this pool's games the standing workers could play at once."""
     return sum(worker.slots for worker in Worker.objects.standing() if worker.serves(pool.name))
+
+
+def unserved(run: Run) -> list[str]:
+    """A warning if this run, or the one whose turn it waits for, has no worker to play it."""
+    holder = run.pool.batches.live().filter(rated=True).first() if run.rated else None
+    due = holder.run if holder and holder.run else run
+    if due.status != Run.Status.ACTIVE or due.owner or due.manual or standing_slots(run.pool):
+        return []
+    return [
+        f"Waiting for a worker for run {due.pk}: none serves pool {run.pool}. Start one with "
+        f"`qcluster` or `serve`, play it with `resume --run {due.pk}`, or drop it with "
+        f"`abort run {due.pk}`."
+    ]
 
 
 def standing_staff(pool: Pool) -> runs.Staffing:

@@ -152,3 +152,19 @@ def test_the_calculator_gives_fishtests_figures(arena):
         [0.4198002, 37.494204, 11.436919, 63.979371]
     )
     assert "5 or 3" in arena.refused("sprt", "--counts", "1,-2,3", "--elo0", 0, "--elo1", 5)
+
+
+def test_a_slot_that_keeps_voiding_fails_the_gate(pool):
+    gate(pool, "--sprt", 0, 5)
+    while match := take():
+        finish(match, "void" if match.slot == 0 else "a")
+    assert (latest(pool)["status"], Match.objects.filter(status="void").count()) == ("failed", 3)
+
+
+def test_a_manual_gate_that_failed_goes_back_to_its_controllers(pool):
+    pool("gate", "a", "--against", "b", "--manual")
+    said = [pool.win(match, "void").out for match in pool.json("pending")[:3]]
+    assert "has failed" in said[-1]
+    pool("resume", "--detach")
+    assert (latest(pool)["status"], take()) == ("active", None)
+    assert "movetime" not in pool.json("pool", "list")[0]["conditions"]

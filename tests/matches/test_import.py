@@ -126,8 +126,25 @@ def test_a_file_adds_each_game_once_however_it_is_packed_or_has_grown(bring, mon
 
 
 def test_result_only_games_of_another_file_are_not_mistaken_for_known_ones(bring):
-    bring(game() + game(result="0-1"))
-    assert "Imported 2 games" in bring(game() + game(result="1/2-1/2"))
+    bring(game(round="?") + game(result="0-1"))
+    assert "Imported 2 games" in bring(game(round="?") + game(result="1/2-1/2"))
+
+
+def test_results_with_a_round_are_recognized_in_any_file(bring):
+    bring(game(round=2) * 2)
+    assert "Imported 2 games" in bring(game(round=1) + game(round=2) * 3)
+
+
+def test_our_own_export_adds_nothing(trio, bring, tmp_path):
+    trio("update", "a", "--name", "Another name")
+    (tmp_path / "g.pgn").write_text("1. e4 e5 * {adjourned}")
+    first, second = trio.schedule(2, "--engine", "a")
+    trio.win(first, "a", "--pgn", "g.pgn")
+    trio.win(second, "draw")
+    exported = trio("export").out
+    assert "1. e4 e5  {adjourned}" in exported
+    assert "Skipped 2 games: exported from this pool" in bring(exported)
+    assert Engine.objects.count() == 3
 
 
 def test_games_with_moves_are_recognized_in_any_file(bring):

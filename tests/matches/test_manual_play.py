@@ -135,6 +135,12 @@ def test_a_pgn_that_contradicts_the_result_is_refused(trio, tmp_path):
     assert trio.json("history")[0]["pgn"] == '[Result "0-1"]\n\n1. f3 e5 0-1\n'
 
 
+def test_moves_that_end_in_another_result_are_refused(trio, tmp_path):
+    (tmp_path / "g.pgn").write_text("1. f3 e5 2. g4 Qh4# 0-1")
+    match = trio.schedule(1)[0]["match_id"]
+    assert "contradicts" in trio.refused("report", match, "white", "--pgn", "g.pgn")
+
+
 def test_a_record_past_the_limit_is_refused(trio, tmp_path):
     (tmp_path / "g.pgn").write_bytes(b"x" * (16 * 1024**2 + 1))
     assert "16 MB" in trio.refused(

@@ -10,6 +10,7 @@ from matches.models import Batch, Match, Run
 from matches.rating import elo
 from matches.services import runs, upkeep
 from matches.services.claiming import Claimant
+from runner.services import workers
 from tests.matches.play import finish, fresh, play_out, start, take, take_all
 from tests.support import TESTER, assert_sound
 
@@ -195,3 +196,25 @@ def test_every_abort_covers_queued_waves(pool, command):
     assert batches() == ["cancelled"] * 3
     assert fresh(run).status in ("aborted", "failed")
     assert_sound()
+
+
+def test_a_scheduled_batch_goes_on_without_a_dead_engine(pool):
+    pool.schedule(12)
+    pool("resume", "--detach")
+    void_all_games_of("c")
+    assert (Run.objects.get().status, batches()) == ("finished", ["finalized"])
+    assert Match.objects.valid().count() == 4
+
+
+def test_an_opening_that_voids_a_game_is_not_dealt_to_that_pair_again(pool):
+    pool("pool", "update", "default", "-m", "1. e4\n1. d4\n1. c4\n1. b4")
+    pool("disable", "c")
+    run, bad = start(4, size=1), Match.objects.get().opening
+    while match := take():
+        finish(match, "void" if match.opening == bad else "draw", termination="crash")
+    assert fresh(run).status == "finished"
+
+
+def test_a_run_behind_one_that_nobody_plays_is_told_the_way_out(pool):
+    detached = start(2)
+    assert f"abort run {detached.pk}" in workers.unserved(start(2, owner="terminal"))[0]

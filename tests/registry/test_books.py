@@ -57,6 +57,9 @@ def test_epd_move_counters_are_kept():
         "1. e4 e5\n1.d4 d5 2.c4\n",
         "1. e4 {best\n[by test]} (1. d4 (1. c4) d5) 1... e5! $1 ; rest {\n*\n"
         "% note\n1. d4 d5 2. c4 *",
+        "1 e4 e5\n1 d4 d5 2 c4",
+        "e4 e5 *\nd2d4 d7d5 ; as in Morphy, 1-0\nc4 *",
+        '[Event "a"] 1. e4 e5 *[Event "b"]\n1. d4 d5 2. c4',
         PGN.replace("e5", "e5 {caf\xe9}").encode("latin-1"),
     ],
 )
@@ -65,7 +68,7 @@ def test_every_usual_form_of_pgn_reads_the_same(content):
 
 
 def test_a_pgn_opening_may_start_from_a_position():
-    assert read(f'[FEN "{E4} 0 1"]\n1... c5 *') == [f"{E4} 0 1 moves c7c5"]
+    assert read(f'[Fen "{E4} 0 1"]\n1... c5 *') == [f"{E4} 0 1 moves c7c5"]
 
 
 def test_a_controllers_book_is_one_opening_a_line():
@@ -81,6 +84,8 @@ def test_a_controllers_book_is_one_opening_a_line():
         (PGN.replace("2. c4", "\n2. Ke3"), "line 8: Ke3"),
         (PGN.replace("e5", "e5 2. Sf3"), "line 3: Sf3"),
         (PGN.replace("e5", "e5 {open"), "line 3: a comment"),
+        ('[Event "a"]\n\n1. e4 e5\n\n1. d4 d5', "line 5: move 1 comes again"),
+        ("e4 e5\nd4 d5", "line 1: these lines may be one game or several"),
         (EPD.encode("utf-16"), "line 1: this is not UTF-8"),
         (gzip.compress(EPD.encode())[:-9], "damaged"),
         (zipped(**{"a.epd": EPD, "b.epd": EPD}), "holds 2 files"),

@@ -7,11 +7,10 @@ from django.core.management import call_command
 
 from arena.home import PROGRAM, ROOT
 from arena.terminal.command import ArenaCommand, say
-from registry.models import Engine, Game, Pool
+from registry.models import DEMO_POOL, Engine, Game, Pool
 from registry.services import engines, pools
 from runner.bots import LEVELS
 
-POOL = "demo"
 GAMES = 24
 
 
@@ -20,23 +19,23 @@ class Command(ArenaCommand):
     points_to_import = False
 
     def run(self, options: argparse.Namespace) -> None:  # noqa: ARG002
-        if not Pool.objects.filter(name=POOL).exists():
+        if not Pool.objects.filter(name=DEMO_POOL).exists():
             conditions = {"depth": 2, "max_actions": 200, "resign_score": 1200, "resign_moves": 3}
             settings = pools.Settings(Game.CHESS, overlap=True, conditions=conditions)
-            pools.create(POOL, settings, actor=self.actor)
+            pools.create(DEMO_POOL, settings, actor=self.actor)
         for level in LEVELS:
             command = f"{shlex.quote(sys.executable)} -m runner.bots {level} --seed {{seed}}"
             if not Engine.objects.filter(pk=f"demo-{level}").exists():
-                design = engines.Design(f"demo-{level}", command, pool=POOL, workdir=str(ROOT))
+                design = engines.Design(f"demo-{level}", command, pool=DEMO_POOL, workdir=str(ROOT))
                 engines.register(design, actor=self.actor)
         say(f"Playing {GAMES} rated games among {len(LEVELS)} sample engines.")
-        call_command("run", f"--games={GAMES}", f"--pool={POOL}", "--jobs=2", "--quiet")
+        call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")
         program = PROGRAM.replace("python", os.path.relpath(sys.executable), 1)
         say(
             "",
             "What to try next:",
             f"  {program} serve",
-            f"  {program} history --pool {POOL}",
+            f"  {program} history --pool {DEMO_POOL}",
             f"  {program} gate demo-planner --against demo-careful --games 20 --jobs 2",
             f"  {program} register mine --command /path/to/your/engine",
             f"  {program} --help",

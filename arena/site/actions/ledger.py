@@ -8,7 +8,6 @@ from django.db.models import Count
 
 from arena.site import links
 from arena.site.actions.base import Action, Data, Done, ReasonForm
-from arena.site.actions.starting import unattended
 from arena.site.forms import ConditionsForm
 from matches.models import Batch, Gate, Match, Result, Run
 from matches.models.match import MatchQuerySet
@@ -16,6 +15,7 @@ from matches.services import aborting, exclusion, leases, records, results, resu
 from matches.services.runs import Staffing
 from registry.errors import ArenaError, ConflictError
 from registry.text import count
+from runner.services import workers
 
 
 def _at_stake(matches: MatchQuerySet) -> str:
@@ -52,7 +52,7 @@ class Resume(Action[Run | Gate]):
 
     def run(self, row: Run | Gate, data: Data) -> Done:
         run = resuming.resume(_run_of(row), {}, Staffing(), actor=self.actor)
-        return Done(f"{row} goes on.", warnings=unattended(run.pool))
+        return Done(f"{row} goes on.", warnings=workers.unserved(run))
 
 
 class AbortRun(Action[Run | Gate]):
@@ -113,7 +113,7 @@ class PlayOnWorkers(Action[Batch]):
     def run(self, row: Batch, data: Data) -> Done:
         row.require_live()
         run = resuming.resume(row.run or row, data["conditions"], Staffing(), actor=self.actor)
-        return Done(f"{row} is with the workers.", links.page_of(run), unattended(run.pool))
+        return Done(f"{row} is with the workers.", links.page_of(run), workers.unserved(run))
 
 
 class AbortMatch(Action[Match]):

@@ -65,12 +65,6 @@ def _offer_matchmaking(form: forms.Form) -> None:
     offer(form, "strategy", STRATEGIES, blank="the default")
 
 
-def unattended(pool: Pool) -> list[str]:
-    if workers.standing_slots(pool):
-        return []
-    return [f"No worker serves pool {pool} yet. Start one with `qcluster` or `serve`."]
-
-
 class Schedule(Action[None]):
     name, label, form, previews = "schedule", "Schedule a batch", ScheduleForm, True
     about = "A batch waits for reports from you or a controller, until you hand it to workers."
@@ -123,7 +117,7 @@ class StartRun(Action[Any]):
             overlap=data["overlap"] if row else data["overlap"] or None,
             actor=self.actor,
         )
-        return Done(f"Started run {run.pk}.", links.page_of(run), unattended(pool))
+        return Done(f"Started run {run.pk}.", links.page_of(run), workers.unserved(run))
 
 
 class GateForm(ConditionsForm):
@@ -169,5 +163,4 @@ class StartGate(Action[Any]):
         pool = Engine.objects.named(challenge.candidate).pool
         staffing = workers.standing_staff(pool)
         gate = gates.start(challenge, given, staffing, actor=self.actor)
-        warnings = [] if challenge.manual else unattended(pool)
-        return Done(f"Started gate {gate.pk}.", links.page_of(gate), warnings)
+        return Done(f"Started gate {gate.pk}.", links.page_of(gate), workers.unserved(gate.run))

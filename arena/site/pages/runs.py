@@ -4,10 +4,11 @@ from django.contrib import admin
 
 from arena.site import charts, links
 from arena.site.actions import ledger
-from arena.site.actions.starting import StartGate, StartRun, unattended
+from arena.site.actions.starting import StartGate, StartRun
 from arena.site.pages.base import NumberSearch
 from matches.models import Gate, Match, Run
 from matches.services import runs
+from runner.services import workers
 
 SHOWN = 12
 
@@ -20,7 +21,7 @@ def _activity(run: Run) -> dict[str, Any]:
     running = list(Match.objects.leased().filter(batch__run=run, status=Match.Status.RUNNING))
     waiting = [
         runs.waiting_for(run),
-        *(unattended(run.pool) if not run.owner and not run.manual else ()),
+        *workers.unserved(run),
     ]
     return {
         "run": run,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from registry.formats import source
-from registry.models import DEFAULT_POOL
+from registry.models import DEMO_POOL
 from registry.services import books, pools
 from registry.services.audit import Actor
 
@@ -21,10 +21,11 @@ def import_file(
     actor: Actor,
 ) -> list[str]:
     """Returns what was done, in sentences. The file is only read."""
+    target = pools.resolve(pool)
+    if not pool and target.name == DEMO_POOL:
+        target = pools.default()
     with source.open_file(path) as file:
         if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
-            return old_tool.bring(path, pools.resolve(pool or DEFAULT_POOL), workdir, actor)
+            return old_tool.bring(path, target, workdir, actor)
         with source.blamed_on(path):
-            return pgn_file.bring(
-                file, path.name, pools.resolve(pool or DEFAULT_POOL), progress, actor
-            )
+            return pgn_file.bring(file, path.name, target, progress, actor)

@@ -2,7 +2,8 @@
 
 The file is read twice: once to check all of it before anything is written, once to store it in
 short transactions. Each of those records a hash of the file's games so far, which is how a file
-that was imported before, in part or before it grew, is taken up where it ended.
+that was imported before, in part or before it grew, is taken up where it ended. A game with moves
+or a round is also recognized wherever it turns up. A bare result is not: it looks like any other.
 """
 
 import hashlib
@@ -32,6 +33,7 @@ _SKIPPED = {
     "unfinished": "unfinished",
     "nameless": "with no name for a player",
     "alone": "with one player on both sides",
+    "ours": "exported from this pool",
     "known": "imported before",
 }
 
@@ -42,8 +44,8 @@ class _Game:
     white: str
     black: str
     play: str
-    origin: int
-    """A hash of its tags and moves."""
+    origin: int | None
+    """A hash of its tags and moves, if they tell it from other games."""
     so_far: str
     """A hash of the file's games up to this one."""
 
@@ -55,8 +57,9 @@ def bring(
     skipped: Counter[str] = Counter()
     players: dict[str, str] = {}
     earlier = set(Import.objects.filter(pool=pool).values_list("digest", flat=True))
+    before = Match.objects.aggregate(last=Max("pk"))["last"] or 0
     total = done = 0
-    for total, game in enumerate(_games(file, skipped), 1):
+    for total, game in enumerate(_games(file, pool, before, skipped), 1):
         players.setdefault(game.white, game.record.tags["White"])
         players.setdefault(game.black, game.record.tags["Black"])
         done = total if game.so_far in earlier else done
@@ -66,9 +69,8 @@ def bring(
         raise InvalidError("it holds no PGN games, and it is no database of the old tool.")
     new_players = _add_players(pool, players)
 
-    before = Match.objects.aggregate(last=Max("pk"))["last"] or 0
     added = 0
-    for chunk in _chunks(islice(_games(file, Counter()), done, total)):
+    for chunk in _chunks(islice(_games(file, pool, before, Counter()), done, total)):
         added += _store(pool, storable(name), chunk, before)
         if progress:
             progress(size + 2 * file.tell(), 3 * size)
@@ -86,8 +88,9 @@ def bring(
     return said
 
 
-def _games(file: IO[bytes], skipped: Counter[str]) -> Iterator[_Game]:
+def _games(file: IO[bytes], pool: Pool, before: int, skipped: Counter[str]) -> Iterator[_Game]:
     so_far = hashlib.blake2b(digest_size=16)
+    bare: Counter[int] = Counter()
     for record in pgn.split(source.lines(file)):
         if not record.tags:
             continue
@@ -98,12 +101,33 @@ def _games(file: IO[bytes], skipped: Counter[str]) -> Iterator[_Game]:
             skipped["nameless"] += 1
         elif white == black:
             skipped["alone"] += 1
+        elif _is_our_export(record, pool, before):
+            skipped["ours"] += 1
         else:
             _require_sound(record, white, black)
             play = records.play_of(record)
             origin = records.digest(repr(sorted(record.tags.items())), record.result, play)
             so_far.update(origin.to_bytes(8, signed=True))
-            yield _Game(record, white, black, play, origin, so_far.hexdigest())
+            numbered = record.tags.get("Round", "").strip("?- ")
+            if numbered and not play:
+                bare[origin] += 1
+                origin = records.digest(str(origin), str(bare[origin]))
+            known_by = origin if play or numbered else None
+            yield _Game(record, white, black, play, known_by, so_far.hexdigest())
+
+
+def _is_our_export(record: pgn.Record, pool: Pool, before: int) -> bool:
+    number = record.tags.get("Matchid", "")
+    if not (number.isdecimal() and len(number) < 19 and int(number) <= before):
+        return False
+    same = Match.objects.filter(pk=int(number), pool=pool, result=record.result or "")
+    for white, black, *names, stored in same.values_list(
+        "white", "black", "white__name", "black__name", "fingerprint"
+    ):
+        if stored is not None:
+            return bool(stored == records.fingerprint(white, black, records.play_of(record)))
+        return names == [record.tags["White"], record.tags["Black"]]
+    return False
 
 
 def _require_sound(record: pgn.Record, *ids: str) -> None:
@@ -163,12 +187,10 @@ def _store(pool: Pool, name: str, chunk: list[_Game], before: int) -> int:
         pool=pool, digest=chunk[-1].so_far, defaults={"name": name}
     )[1]:
         return 0
-    prints = [records.fingerprint(game.white, game.black, game.play) for game in chunk]
-    twins = Match.objects.filter(fingerprint__in=[value for value in prints if value is not None])
-    known = {origin for pk, origin in twins.values_list("pk", "origin") if pk <= before}
-    fresh = [
-        (game, value) for game, value in zip(chunk, prints, strict=True) if game.origin not in known
-    ]
+    twins = Match.objects.filter(origin__in=[game.origin for game in chunk if game.origin])
+    found = twins.values_list("pk", "pool", "origin")
+    known = {origin for pk, pool_id, origin in found if pk <= before and pool_id == pool.pk}
+    fresh = [game for game in chunk if game.origin not in known]
     if not fresh:
         return 0
     now = timezone.now()
@@ -192,16 +214,16 @@ def _store(pool: Pool, name: str, chunk: list[_Game], before: int) -> int:
             status=Match.Status.COMPLETED,
             result=game.record.result or "",
             termination="imported",
-            fingerprint=fingerprint,
+            fingerprint=records.fingerprint(game.white, game.black, game.play),
             origin=game.origin,
             scheduled_at=now,
             reported_at=now,
             completed_at=now,
         )
-        for game, fingerprint in fresh
+        for game in fresh
     ]
     records.mark_repeats(batch, matches)
     booking.append(batch, matches, first=True)
-    texts = (game.record.text for game, _ in fresh)
+    texts = (game.record.text for game in fresh)
     rows.insert([GameRecord(match_id=m.pk, pgn=t) for m, t in zip(matches, texts, strict=True)])
     return len(matches)

@@ -58,6 +58,8 @@ class Rules:
             for line in self.channel.lines(self.table.now() + seconds):
                 return dict(json.loads(line))
             problem = f"gave no answer in {seconds:g} s"
+        except (ValueError, TypeError):
+            problem = "gave an answer that is not a JSON object"
         except EngineError as error:
             problem = "; ".join([str(error), *self.channel.process.stderr_tail()[-1:]])
         raise RefereeError(f"The 5D rules module failed in `{call}`: it {problem}.")

@@ -158,7 +158,7 @@ def test_a_result_is_reported_with_its_pgn_finalized_excluded_and_downloaded(act
 
 
 def test_runs_and_gates_are_started_paused_and_resumed(act):
-    assert "No worker serves" in act(Run, "start_run", games=2, pool="default", depth=1)
+    assert "none serves pool default" in act(Run, "start_run", games=2, pool="default", depth=1)
     act(Run.objects.get(), "pause")
     assert take() is None
     act(Run.objects.get(), "resume")

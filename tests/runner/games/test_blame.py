@@ -119,7 +119,13 @@ def test_an_engine_that_overruns_its_limit_is_stopped_and_its_move_counts(play, 
 
 
 @pytest.mark.parametrize(
-    "wrapper", ["sleep 3600 & {}", "timeout 3600 {}; true", "setsid sleep 3600 >&- 2>&- & {}"]
+    "wrapper",
+    [
+        "sleep 3600 & {}",
+        "timeout 3600 {}; true",
+        "exec env -i TEST_MARK=$TEST_MARK timeout 3600 {}",
+        "setsid sleep 3600 >&- 2>&- & {}",
+    ],
 )
 @pytest.mark.parametrize(("fault", "termination"), [("hang", "timeout"), ("crash", "crash")])
 def test_nothing_survives_behind_a_wrapper_script(play, mark, wrapper, fault, termination):

@@ -19,6 +19,11 @@ def test_the_last_line_is_the_verdict(control):
     )
 
 
+@pytest.mark.parametrize("before", ["seq 30000;", "sleep 3600 &"])
+def test_a_verdict_without_a_newline_counts(control, before):
+    assert control(before + """ printf '{"result": "draw"}'""").outcome.result == "draw"
+
+
 def test_otherwise_the_last_result_tag_counts(control):
     played = control(
         """printf '[Result "0-1"]\\nreplay\\n[Event "x"]\\n[Result "1-0"]\\n\\n1. e4\\n'"""
