@@ -135,8 +135,8 @@ class MatchBroker(ORM):  # type: ignore[misc]
             time.sleep(SWEEP_SECONDS)
         except Exception:
             log.exception("The workers' poll failed.")
-        # A standing cluster can be idle for days, so it looks less often than a foreground one.
-        time.sleep(Conf.POLL if self.shift.run else 4 * Conf.POLL)
+        # There is less hurry while a task is waiting, or in a cluster that may idle for days.
+        time.sleep(Conf.POLL if self.shift.run and self.mailbox.empty() else 4 * Conf.POLL)
         return None
 
     def set_stat(self, *_: object) -> None:

@@ -22,7 +22,7 @@ from runner.lifeline import SIGNALS
 from runner.services import workers
 from runner.services.retrying import persistently
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
 GATE_EXIT_CODES = {Gate.Verdict.REJECTED.value: 3, Gate.Verdict.INCONCLUSIVE.value: 4}
 

@@ -5,7 +5,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from matches.models import Match, Result
-from matches.services import progress, results
+from matches.services import progress, results, rows
 from registry.errors import ConflictError
 from registry.services.audit import Actor
 from registry.text import storable
@@ -14,7 +14,8 @@ MAX_FAILURES = 3
 
 
 def is_held(match_id: int, lease: str) -> bool:
-    return _held(match_id, lease).exists()
+    sql = "SELECT 1 FROM matches_match WHERE id = %s AND lease = %s AND status = 'running'"
+    return bool(rows.fetch(sql, [match_id, lease]))
 
 
 def renew(match_id: int, lease: str, position: str = "") -> None:

@@ -1,6 +1,10 @@
 """Plays one game between two engines and says who is to blame when it goes wrong."""
 
+import os
 import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .client import Reply
@@ -49,7 +53,8 @@ def play(
             reason = f"{setup.player(error.side).name} could not start: it {error}."
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
-            outcome = _alternate(game, seating, metrics)
+            with _deferring(on_a_clock=bool(setup.limit.clock)):
+                outcome = _alternate(game, seating, metrics)
             record = game.record(outcome)
             if setup.reuse_engines:
                 keep = tuple(side for side in SIDES if side != outcome.fault)
@@ -63,6 +68,27 @@ def play(
         seating.release(keep=keep)
     names = METRICS + kind.METRICS
     return Played(outcome, record, table.log.text(), names, tuple(metrics), diagnostics)
+
+
+@contextmanager
+def _deferring(*, on_a_clock: bool) -> Iterator[None]:
+    """Let a searching engine keep its core when a line of its output wakes this thread.
+
+    With every core busy, those interruptions cost short searches a fifth of their speed. A clock
+    needs the prompt wake-up, and engines are started outside this block so as not to inherit it.
+    """
+    wanted = (
+        not on_a_clock and sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
+    )
+    if wanted:
+        # Some sandboxes forbid the call, and it is only an optimization.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    try:
+        yield
+    finally:
+        if wanted and os.sched_getscheduler(0) == os.SCHED_BATCH:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def _alternate(game: Game[Any], seating: Seating, metrics: list[dict[str, object]]) -> Outcome:

@@ -11,7 +11,6 @@ from . import options
 _SCORE = re.compile(r" score (cp|mate) ([-+]?[0-9]{1,9})\b")
 _COUNT = re.compile(r" (depth|nodes|nps) ([0-9]{1,18})\b")
 _NODES = re.compile(r" nodes ([0-9]{1,18})\b")
-_SIDE_LINE = re.compile(r" multipv (?!1\b)")
 # Engines look at their node count only every few thousand nodes.
 NODE_SLACK = 5000
 
@@ -73,20 +72,20 @@ class UciClient(Client):
         scored = counted = ""
         try:
             for line in lines:
-                if line.startswith("bestmove"):
+                if line.startswith("info") and not line.startswith("info string"):
+                    if " score " in line and (" multipv 1 " in line or " multipv " not in line):
+                        scored = line
+                    if " nodes " in line:
+                        counted = line
+                        # Some engines ignore `go nodes` and would search for the whole deadline.
+                        if nodes and _nodes(line) > nodes + NODE_SLACK:
+                            self.channel.send("stop")
+                            nodes = None
+                elif line.startswith("bestmove"):
                     reply.moves = line.split()[1:2]
                     break
-                if not line.startswith("info") or line.startswith("info string"):
+                else:
                     self.channel.note(line)
-                    continue
-                if " score " in line and not _SIDE_LINE.search(line):
-                    scored = line
-                if searched := _NODES.search(line):
-                    counted = line
-                    if nodes and int(searched[1]) > nodes + NODE_SLACK:
-                        # Some engines ignore `go nodes` and would search for the whole deadline.
-                        self.channel.send("stop")
-                        nodes = None
             else:
                 raise EngineError(Termination.TIME_FORFEIT, "ran out of time")
         finally:
@@ -114,3 +113,8 @@ class UciClient(Client):
         self.channel.send("isready")
         for line in self.until("readyok", "isready", deadline):
             self.channel.note(line)
+
+
+def _nodes(line: str) -> int:
+    found = _NODES.search(line)
+    return int(found[1]) if found else 0
