@@ -5,7 +5,7 @@ from pathlib import Path
 
 from registry.errors import InvalidError
 from registry.models import Engine
-from registry.services import engines
+from registry.services.designs import Design, parse_option
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -29,20 +29,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pool", metavar="NAME")
 
 
-def design(options: argparse.Namespace) -> engines.Design:
+def design(options: argparse.Namespace) -> Design:
     """A command typed here runs from here. A clone that keeps its parent's keeps its directory."""
     workdir = None
     if options.workdir is not None or options.command is not None:
         workdir = Path(options.workdir or ".").resolve()
         if not workdir.is_dir():
             raise InvalidError(f"The working directory {workdir} does not exist.")
-    return engines.Design(
+    return Design(
         id=options.id,
         command=options.command,
         name=options.name,
         pool=options.pool,
         rating=options.rating,
-        options=[engines.parse_option(text) for text in options.option],
+        options=[parse_option(text) for text in options.option],
         workdir=str(workdir) if workdir else None,
         artifacts=options.artifact and [_locate(path, workdir) for path in options.artifact],
         store=options.store,

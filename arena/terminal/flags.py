@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from arena.terminal.command import warn
 from matches.pairing import STRATEGIES
 from matches.services.matchmaking import Request
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
@@ -20,8 +21,27 @@ def add_pool(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pool", metavar="NAME")
 
 
+def add_pools(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--pool", metavar="NAME")
+    choice.add_argument("--all-pools", action="store_true")
+
+
+def listed_pool(options: argparse.Namespace) -> Pool | None:
+    return None if options.all_pools else meant_pool(options)
+
+
+def meant_pool(options: argparse.Namespace) -> Pool:
+    """Tells of the other pools when none was named."""
+    engine = vars(options).get("engine")
+    pool = pools.resolve(options.pool, engine)
+    if not options.pool and not engine and (others := pools.others_with_engines(pool)):
+        warn(f"This is pool {pool}. Choose another with --pool: {others}.")
+    return pool
+
+
 def named_pool(options: argparse.Namespace) -> Pool | None:
-    """For commands that cover all pools unless one is named."""
+    """For commands that find their object in any pool unless one is named."""
     return pools.resolve(options.pool) if options.pool else None
 
 

@@ -15,10 +15,6 @@ from registry.models import Artifact, Pool
 from registry.services import artifacts
 
 
-def tracks_files(pool: Pool) -> bool:
-    return Artifact.objects.filter(engine__pool=pool).exclude(path="").exists()
-
-
 def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> None:
     """Refuse rated games for an engine whose files have changed.
 

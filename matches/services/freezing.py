@@ -14,6 +14,7 @@ from registry.errors import ConflictError
 from registry.models import Engine, Pool
 from registry.services import engines
 from registry.services.audit import Actor
+from registry.services.designs import Design, inherit
 
 # If the copying process dies, the engine plays again after this long.
 HOLD = timedelta(minutes=10)
@@ -39,7 +40,7 @@ def freeze(
             f"`clone {source} NEW --artifact PATH` and train that."
         )
     engines.require_new_id(new_id)
-    design = engines.inherit(source, engines.Design(new_id, training=False, stateful=False))
+    design = inherit(source, Design(new_id, training=False, stateful=False))
     held = Engine.objects.filter(pk=source_id)
     with transaction.atomic():
         Pool.objects.lock(source.pool_id)

@@ -40,11 +40,11 @@ def check(request: Request, given: Given, batch_size: int) -> Pool:
     matchmaking.require_batch_size(batch_size)
     pool = request.find_pool()
     books.require_playable(Conditions.resolve(pool.conditions, given), pool.game)
-    pairs = matchmaking.propose(pool, replace(request, games=min(request.games, batch_size)))
+    first = matchmaking.propose(pool, replace(request, games=min(request.games, batch_size)))
     if request.rated:
         upkeep.expire()
         booking.require_rated_lock(pool, may_wait=True)
-        booking.require_unchanged(pairs)
+        booking.require_unchanged(first.pairs)
     return pool
 
 

@@ -23,7 +23,7 @@ class Plan:
 
 def suggest(request: Request) -> Plan:
     """The matches that `schedule` would make now. Writes nothing."""
-    pairs = matchmaking.propose(request.find_pool(), request)
+    pairs = matchmaking.propose(request.find_pool(), request).pairs
     return Plan(booking.draft(pairs), _shortfall(request, len(pairs)))
 
 
@@ -37,11 +37,12 @@ def schedule(request: Request, given: Given, *, note: str = "", actor: Actor) ->
     upkeep.expire()
     if request.rated:
         booking.require_rated_lock(pool, may_wait=False)
-        if booking.tracks_files(pool):
-            booking.require_unchanged(matchmaking.propose(pool, request))
+    proposal = matchmaking.propose(pool, request)
+    if request.rated:
+        booking.require_unchanged(proposal.pairs)
     with transaction.atomic():
         pool = Pool.objects.lock(pool.pk)
-        pairs = matchmaking.propose(pool, request)
+        pairs = matchmaking.propose(pool, request, earlier=proposal).pairs
         if request.rated:
             booking.require_rated_lock(pool, may_wait=False)
             booking.require_unchanged(pairs)

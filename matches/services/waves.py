@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Run
 from matches.services import booking, closing, matchmaking
-from matches.services.matchmaking import Request
+from matches.services.matchmaking import Proposal, Request
 from registry.errors import ArenaError
 from registry.models import Book, Pool
 from registry.services import books
@@ -54,17 +54,19 @@ def schedule_next(run: Run) -> bool:
     """Schedule a wave if one is still due under the lock, or fail the run that cannot have one."""
     try:
         book = books.for_conditions(run.played_under, run.pool.game)
-        tracked = run.rated and booking.tracks_files(run.pool)
-        if tracked:
-            pairs = matchmaking.propose(run.pool, next_request(run), run.left_out)
-            booking.require_unchanged(pairs, missing_ok=True)
-        return _schedule(run.pool_id, run.pk, book, tracked=tracked)
+        request = next_request(run)
+        proposal = matchmaking.propose(run.pool, request, run.left_out)
+        if run.rated:
+            booking.require_unchanged(proposal.pairs, missing_ok=True)
+        return _schedule(run.pool_id, run.pk, book, {request: proposal})
     except ArenaError as error:
         return _fail(run, str(error))
 
 
 @transaction.atomic
-def _schedule(pool_id: int, run_id: int, book: Book | None, *, tracked: bool) -> bool:
+def _schedule(
+    pool_id: int, run_id: int, book: Book | None, proposed: dict[Request, Proposal]
+) -> bool:
     pool = Pool.objects.lock(pool_id)
     runs, live = in_turn(pool_id), list(pool.batches.live())
     run = next((run for run in runs if run.pk == run_id), None)
@@ -72,8 +74,8 @@ def _schedule(pool_id: int, run_id: int, book: Book | None, *, tracked: bool) ->
         return False
     books.require_playable(run.played_under, pool.game)
     request = next_request(run)
-    pairs = matchmaking.propose(pool, request, run.left_out)
-    if tracked:
+    pairs = matchmaking.propose(pool, request, run.left_out, earlier=proposed.get(request)).pairs
+    if run.rated:
         booking.require_unchanged(pairs, missing_ok=True)
     run.waves, run.last_wave_at = run.waves + 1, timezone.now()
     run.save(update_fields=["waves", "last_wave_at"])

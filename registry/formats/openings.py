@@ -37,7 +37,7 @@ def guess_game(lines: Iterable[str]) -> str:
 def read(lines: Iterable[str], game: str) -> Iterator[Opening]:
     if game == "5dchess":
         return (Opening(record.line, record.text) for record in pgn.split(lines))
-    if game == "custom":
+    if game != "chess":
         return (Opening(number, text) for number, text in _numbered(lines))
     first, rest = _peek(lines)
     if _POSITION.match(first):

@@ -1,8 +1,6 @@
 """Registering engines and changing what may change about them."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from django.db import IntegrityError, transaction
@@ -10,39 +8,13 @@ from django.db import IntegrityError, transaction
 from registry import commandline
 from registry.errors import ConflictError, InvalidError
 from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine
-from registry.services import digests, pools, store
+from registry.services import engine_files, pools
 from registry.services.audit import Actor
-from registry.services.store import StoredFile
+from registry.services.designs import Design, inherit
 from registry.text import require_line
 
 MAX_RATING = 100_000
 MAX_PARALLEL = 100_000
-Option = tuple[str, str]
-
-
-@dataclass(frozen=True)
-class Design:
-    """A new engine. None is the default, or for a clone the parent's value."""
-
-    id: str
-    command: str | None = None
-    name: str | None = None
-    pool: str | None = None
-    rating: float | None = None
-    options: Sequence[Option] = ()
-    complete: bool = False
-    """It names all of a clone's options and files, so none come from the parent."""
-    workdir: str | None = None
-    artifacts: Sequence[str] | None = None
-    """Paths on this host, relative to the working directory."""
-    stored: Sequence[StoredFile] = ()
-    """Artifacts that are in the store already."""
-    store: bool = False
-    """Copy `artifacts` into the store and play with the copies."""
-    training: bool | None = None
-    stateful: bool | None = None
-    max_parallel: int | None = None
-    enabled: bool = True
 
 
 def register(design: Design, *, actor: Actor) -> Engine:
@@ -57,48 +29,6 @@ def clone(source_id: str, design: Design, *, inherit_rating: bool = False, actor
             raise InvalidError("Give a rating or inherit the parent's, not both.")
         design = replace(design, rating=source.rating)
     return save(*build(inherit(source, design), source), action="clone", actor=actor)
-
-
-def inherit(source: Engine, design: Design) -> Design:
-    """Fill what a design leaves open from its parent."""
-    stateful = source.stateful if design.stateful is None else design.stateful
-    cap = source.max_parallel if stateful == source.stateful else None
-    design = replace(
-        design,
-        command=source.command if design.command is None else design.command,
-        pool=design.pool or source.pool.name,
-        workdir=source.workdir if design.workdir is None else design.workdir,
-        training=source.training if design.training is None else design.training,
-        stateful=stateful,
-        max_parallel=cap if design.max_parallel is None else design.max_parallel,
-    )
-    return design if design.complete else _with_files(source, _with_options(source, design))
-
-
-def _with_options(source: Engine, design: Design) -> Design:
-    """An option that is named again changes in place, since their order can matter."""
-    given = {name.casefold(): (name, value) for name, value in design.options}
-    known = {name.casefold() for name, _ in source.options}
-    kept = [given.get(name.casefold(), (name, value)) for name, value in source.options]
-    added = [(name, value) for name, value in design.options if name.casefold() not in known]
-    return replace(design, options=kept + added)
-
-
-def _with_files(source: Engine, design: Design) -> Design:
-    """The parent's tracked files unless others are named, and the stored ones still in use.
-    A new file replaces the parent's of the same name."""
-    new = {file.name for file in design.stored} | {Path(p).name for p in design.artifacts or ()}
-    files = [file for file in source.artifacts.all() if file.name not in new]
-    used = _placeholders(design.command or "", design.options)
-    stored = [StoredFile(f.name, f.sha256) for f in files if f.stored and f.name in used]
-    tracked = [file.path for file in files if not file.stored]
-    artifacts = tracked if design.artifacts is None else design.artifacts
-    return replace(design, artifacts=artifacts, stored=[*stored, *design.stored])
-
-
-def _placeholders(command: str, options: Sequence[Option]) -> set[str]:
-    words = [*commandline.split(command), *(value for _, value in options)]
-    return {name for word in words for name in commandline.artifact_names(word)}
 
 
 def build(design: Design, parent: Engine | None = None) -> tuple[Engine, list[Artifact]]:
@@ -125,7 +55,7 @@ def build(design: Design, parent: Engine | None = None) -> tuple[Engine, list[Ar
     commandline.split(engine.command)
     if engine.workdir and not Path(engine.workdir).is_absolute():
         raise InvalidError(f"The working directory {engine.workdir} must be a full path.")
-    return engine, _artifacts(engine, design)
+    return engine, engine_files.build(engine, design)
 
 
 @transaction.atomic
@@ -187,13 +117,6 @@ def require_new_id(engine_id: str) -> None:
         raise _taken(engine_id)
 
 
-def parse_option(text: str) -> Option:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InvalidError(f"Write the option {text!r} as NAME=VALUE, or NAME= for a button.")
-    return name.strip(), value.strip()
-
-
 def _taken(engine_id: str) -> ConflictError:
     return ConflictError(
         f"Engine {engine_id} exists already, and an ID stands for one fixed way of playing. "
@@ -213,64 +136,3 @@ def _checked_cap(cap: int | None, *, stateful: bool) -> int:
     if not 0 <= (cap or 0) <= MAX_PARALLEL:
         raise InvalidError(f"The cap must be from 0 (no cap) to {MAX_PARALLEL}.")
     return 1 if stateful else cap or 0
-
-
-def _artifacts(engine: Engine, design: Design) -> list[Artifact]:
-    given = (require_line(path, "An artifact's path", 4096) for path in design.artifacts or ())
-    paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
-    found = [_tracked(engine, path) for path in paths]
-    if design.store:
-        if not paths and not design.stored:
-            raise InvalidError("There is nothing to store. Name the files with --artifact.")
-        if engine.stateful:
-            raise InvalidError(
-                "A stateful engine writes to its files, and stored ones never change. Register it "
-                "without --store, and make fixed versions with `freeze`."
-            )
-        _point_at_copies(engine, paths)
-    local, uploaded = [path.name for path in paths], [file.name for file in design.stored]
-    _require_named(engine, local + uploaded, local + uploaded if design.store else uploaded)
-    inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
-    for sha256 in {file.sha256 for file in design.stored} - {file.sha256 for file in inherited}:
-        store.open_stored(sha256).close()
-    stored = [*design.stored, *map(store.put_file, paths if design.store else ())]
-    copies = [Artifact(engine=engine, name=file.name, sha256=file.sha256) for file in stored]
-    return copies if design.store else found + copies
-
-
-def _tracked(engine: Engine, path: Path) -> Artifact:
-    try:
-        digest = digests.of(path)
-    except OSError as error:
-        raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
-    return Artifact(engine=engine, name=path.name, path=str(path), **vars(digest))
-
-
-def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
-    """Turn every mention of these files in the command and options into its placeholder."""
-    placeholders = {os.path.realpath(path): f"{{artifact:{path.name}}}" for path in paths}
-
-    def rewrite(word: str) -> str:
-        return commandline.replace_path(
-            word, engine.workdir, lambda path: placeholders.get(os.path.realpath(path))
-        )
-
-    engine.command = commandline.join([rewrite(word) for word in commandline.split(engine.command)])
-    engine.options = [[name, rewrite(value)] for name, value in engine.options]
-
-
-def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
-    """Each placeholder must mean one file, and a stored file must be the one that is played."""
-    used = _placeholders(engine.command, engine.options)
-    for name in sorted(used):
-        if names.count(name) != 1:
-            raise InvalidError(
-                f"{{artifact:{name}}} must match the file name of exactly one artifact "
-                f"(there are: {', '.join(names) or 'none'})."
-            )
-    for name in stored:
-        if name not in used:
-            raise InvalidError(
-                f"Nothing tells {engine} to read the stored copy of {name}. Write "
-                f"{{artifact:{name}}} in its command or in an option."
-            )

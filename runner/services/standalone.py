@@ -8,6 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import IO
 
+from matches.models import Match
 from matches.pairing.openings import position_in_book
 from registry import commandline
 from registry.conditions import Conditions, Given
@@ -69,6 +70,8 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
     engine = Engine.objects.named(engine_id)
     if not engine.command:
         raise ConflictError(f"{engine} is known only from imported games and has no command.")
+    if engine.stateful and Match.objects.leased().involving(engine_id).exists():
+        raise ConflictError(f"{engine} is stateful and in a game. Pause its run first.")
     conditions = Conditions.resolve(engine.pool.conditions, given)
     if not engine.training:
         artifacts.require_unchanged(engine.artifacts.all())

@@ -8,11 +8,8 @@ from tests.support import mock, wait_until
 
 VIEWS = [
     "leaderboard --include-training",
-    "history --limit 999",
-    "list",
-    "gates",
-    "runs",
     "pool list",
+    *(f"{view} --all-pools" for view in ("history --limit 999", "list", "gates", "runs")),
 ]
 
 

@@ -8,6 +8,7 @@ from matches.services import claiming, results, scheduling, verification
 from matches.services.claiming import Claimant
 from matches.services.matchmaking import Request
 from registry.services import engines, pools
+from registry.services.designs import Design
 from tests.benchmarks.tools import arena, report, seconds
 from tests.support import TESTER
 
@@ -25,9 +26,7 @@ def measure(options):
     lot = random.Random(1)
     pools.update("default", pools.Settings(game="chess"), actor=TESTER)
     for n in range(200):
-        engines.register(
-            engines.Design(f"e{n:03}", "./e", rating=lot.gauss(1500, 200)), actor=TESTER
-        )
+        engines.register(Design(f"e{n:03}", "./e", rating=lot.gauss(1500, 200)), actor=TESTER)
     scheduling.schedule(Request(8), {}, actor=TESTER)
     report(
         "`pending`, whole command",

@@ -13,6 +13,7 @@ from matches.models import RatingChange
 from matches.services import aborting, freezing
 from registry.models import Engine
 from registry.services import engines
+from registry.services.designs import Design
 from registry.services.store import StoredFile
 
 MAKES: dict[str, Any] = {"returns": shapes.engine, "status": 201, "idempotent": True, "slow": True}
@@ -38,7 +39,7 @@ class NewId(Body):
     id = Text(trim_whitespace=False)
 
 
-class Design(NewId):
+class EngineFields(NewId):
     command = Text(required=False)
     name = text()
     pool = text()
@@ -56,11 +57,11 @@ class Design(NewId):
     enabled = Flag(required=False)
 
 
-class Registration(Design):
+class Registration(EngineFields):
     command = Text()
 
 
-class Cloning(Design):
+class Cloning(EngineFields):
     inherit_rating = Flag(required=False)
 
 
@@ -79,9 +80,9 @@ class EngineAbort(Reason):
     all_open = Flag(required=False)
 
 
-def _design(data: dict[str, Any]) -> engines.Design:
+def _design(data: dict[str, Any]) -> Design:
     stored = [StoredFile(**file) for file in data.get("stored", ())]
-    return replace(engines.Design(**data), stored=stored)
+    return replace(Design(**data), stored=stored)
 
 
 @endpoint("GET", "engines/", returns=shapes.engine, filters=filters.Engines)

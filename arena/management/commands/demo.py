@@ -9,6 +9,7 @@ from arena.home import PROGRAM, ROOT
 from arena.terminal.command import ArenaCommand, say
 from registry.models import DEMO_POOL, Engine, Game, Pool
 from registry.services import engines, pools
+from registry.services.designs import Design
 from runner.bots import LEVELS
 
 GAMES = 24
@@ -26,7 +27,7 @@ class Command(ArenaCommand):
         for level in LEVELS:
             command = f"{shlex.quote(sys.executable)} -m runner.bots {level} --seed {{seed}}"
             if not Engine.objects.filter(pk=f"demo-{level}").exists():
-                design = engines.Design(f"demo-{level}", command, pool=DEMO_POOL, workdir=str(ROOT))
+                design = Design(f"demo-{level}", command, pool=DEMO_POOL, workdir=str(ROOT))
                 engines.register(design, actor=self.actor)
         say(f"Playing {GAMES} rated games among {len(LEVELS)} sample engines.")
         call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")

@@ -13,6 +13,7 @@ from matches.models import Match
 from matches.services import aborting, freezing
 from registry.models import Engine
 from registry.services import engines, store
+from registry.services.designs import Design, parse_option
 from registry.text import count
 
 
@@ -61,17 +62,17 @@ class EngineForm(SectionedForm):
     folded = ("name", "rating", "training", "stateful", "max_parallel")
 
 
-def _design(data: Data, parent: Engine | None = None) -> engines.Design:
+def _design(data: Data, parent: Engine | None = None) -> Design:
     engines.require_new_id(data["id"])
     kept = parent.artifacts.filter(path="", name__in=data["kept"]) if parent else []
     stored = {file.name: file.sha256 for file in kept}
     for upload in data["uploads"]:
         store.require_file_name(upload.name)
         stored[upload.name] = store.put(upload, upload.size)
-    return engines.Design(
+    return Design(
         **{name: data[name] for name in ("id", "command", "name", "pool", "rating", "workdir")},
         **{name: data[name] for name in ("training", "stateful", "max_parallel")},
-        options=[engines.parse_option(line) for line in _lines(data["options"])],
+        options=[parse_option(line) for line in _lines(data["options"])],
         complete=True,
         artifacts=_lines(data["artifacts"]),
         stored=[store.StoredFile(*file) for file in stored.items()],

@@ -6,7 +6,6 @@ from arena import shapes
 from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, say, say_json, table
 from matches.services import standings
-from registry.services import pools
 
 WIDEST_GRID = 12
 
@@ -21,7 +20,7 @@ class Command(ArenaCommand):
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        pool = pools.resolve(options.pool, options.engine)
+        pool = flags.meant_pool(options)
         records = standings.crosstable(pool, unrated=options.unrated, engine=options.engine)
         played = {record.engine for record in records}
         ids = [

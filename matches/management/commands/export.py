@@ -4,9 +4,8 @@ import sys
 from django.core.management.base import CommandParser
 
 from arena.terminal import flags
-from arena.terminal.command import ArenaCommand, warn
+from arena.terminal.command import ArenaCommand
 from matches.services import exporting
-from registry.services import pools
 from registry.text import printable
 
 
@@ -18,22 +17,13 @@ class Command(ArenaCommand):
         parser.add_argument("--engine", metavar="ID")
         parser.add_argument("--batch", type=int, metavar="B")
         parser.add_argument("--run", type=int, metavar="R")
-        flags.add_pool(parser)
+        flags.add_pools(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         narrowed = options.batch is not None or options.run is not None
-        pool = (
-            flags.named_pool(options) if narrowed else pools.resolve(options.pool, options.engine)
-        )
+        pool = flags.named_pool(options) if narrowed else flags.listed_pool(options)
         matches = exporting.select(
             pool, engine=options.engine, batch=options.batch, run=options.run
         )
-        if (
-            pool
-            and not options.pool
-            and not options.engine
-            and (others := pools.others_with_engines(pool))
-        ):
-            warn(f"This is pool {pool}. Export the others with --pool: {others}.")
         for text in exporting.export(matches, options.format):
             sys.stdout.write(printable(text) if sys.stdout.isatty() else text)

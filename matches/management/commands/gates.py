@@ -12,11 +12,11 @@ class Command(ArenaCommand):
     help = "List gates, newest first."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        flags.add_pool(parser)
+        flags.add_pools(parser)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        pool = flags.named_pool(options)
+        pool = flags.listed_pool(options)
         gates = (Gate.objects.filter(run__pool=pool) if pool else Gate.objects).select_related(
             "run"
         )

@@ -14,13 +14,13 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--limit", type=int, default=20, metavar="N")
         parser.add_argument("--engine", metavar="ID")
-        flags.add_pool(parser)
+        flags.add_pools(parser)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         if not 0 < options.limit < 2**63:
             self.usage_error("--limit must be a positive number")
-        chosen = exporting.select(flags.named_pool(options), engine=options.engine)
+        chosen = exporting.select(flags.listed_pool(options), engine=options.engine)
         matches = chosen.order_by("-id")[: options.limit]
         if options.json:
             say_json([shapes.match(m) for m in shapes.with_match_details(matches).iterator(500)])

@@ -4,9 +4,8 @@ from django.core.management.base import CommandParser
 
 from arena import shapes
 from arena.terminal import flags, reports
-from arena.terminal.command import ArenaCommand, say, say_json, warn
+from arena.terminal.command import ArenaCommand, say, say_json
 from matches.services import standings
-from registry.services import pools
 
 
 class Command(ArenaCommand):
@@ -19,7 +18,7 @@ class Command(ArenaCommand):
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        pool = pools.resolve(options.pool)
+        pool = flags.meant_pool(options)
         rows = standings.leaderboard(
             pool, include_training=options.include_training, sort=options.sort
         )
@@ -27,5 +26,3 @@ class Command(ArenaCommand):
             say_json([shapes.standing(row) for row in rows])
         else:
             say(*reports.leaderboard(pool, rows))
-        if not rows and (others := pools.others_with_engines(pool)):
-            warn(f"Choose another pool with --pool: {others}.")

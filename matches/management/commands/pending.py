@@ -12,11 +12,11 @@ class Command(ArenaCommand):
     help = "List the matches that still need a result."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        flags.add_pool(parser)
+        flags.add_pools(parser)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        pool = flags.named_pool(options)
+        pool = flags.listed_pool(options)
         batches = list((pool.batches if pool else Batch.objects).live())
         matches = Match.objects.filter(batch__in=batches).unfinished().order_by("id")
         if options.json:

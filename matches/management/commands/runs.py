@@ -12,11 +12,11 @@ class Command(ArenaCommand):
     help = "List runs, newest first."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        flags.add_pool(parser)
+        flags.add_pools(parser)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        pool = flags.named_pool(options)
+        pool = flags.listed_pool(options)
         runs = (pool.runs if pool else Run.objects).select_related("pool")
         if options.json:
             say_json([shapes.run(run) for run in runs])

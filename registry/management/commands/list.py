@@ -12,11 +12,11 @@ class Command(ArenaCommand):
     help = "List the registered engines."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        flags.add_pool(parser)
+        flags.add_pools(parser)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        pool = flags.named_pool(options)
+        pool = flags.listed_pool(options)
         engines = (pool.engines if pool else Engine.objects).select_related("pool")
         if options.json:
             say_json([shapes.engine(engine) for engine in engines.prefetch_related("artifacts")])

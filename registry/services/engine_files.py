@@ -1,0 +1,72 @@
+"""A new engine's artifacts: hashed where they are, or copied into the store."""
+
+import os
+from pathlib import Path
+
+from registry import commandline
+from registry.errors import InvalidError
+from registry.models import Artifact, Engine
+from registry.services import digests, store
+from registry.services.designs import Design, placeholders
+from registry.text import require_line
+
+
+def build(engine: Engine, design: Design) -> list[Artifact]:
+    given = (require_line(path, "An artifact's path", 4096) for path in design.artifacts or ())
+    paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
+    found = [_tracked(engine, path) for path in paths]
+    if design.store:
+        if not paths and not design.stored:
+            raise InvalidError("There is nothing to store. Name the files with --artifact.")
+        if engine.stateful:
+            raise InvalidError(
+                "A stateful engine writes to its files, and stored ones never change. Register it "
+                "without --store, and make fixed versions with `freeze`."
+            )
+        _point_at_copies(engine, paths)
+    local, uploaded = [path.name for path in paths], [file.name for file in design.stored]
+    _require_named(engine, local + uploaded, local + uploaded if design.store else uploaded)
+    inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
+    for sha256 in {file.sha256 for file in design.stored} - {file.sha256 for file in inherited}:
+        store.open_stored(sha256).close()
+    stored = [*design.stored, *map(store.put_file, paths if design.store else ())]
+    copies = [Artifact(engine=engine, name=file.name, sha256=file.sha256) for file in stored]
+    return copies if design.store else found + copies
+
+
+def _tracked(engine: Engine, path: Path) -> Artifact:
+    try:
+        digest = digests.of(path)
+    except OSError as error:
+        raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
+    return Artifact(engine=engine, name=path.name, path=str(path), **vars(digest))
+
+
+def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
+    """Turn every mention of these files in the command and options into its placeholder."""
+    copies = {os.path.realpath(path): f"{{artifact:{path.name}}}" for path in paths}
+
+    def rewrite(word: str) -> str:
+        return commandline.replace_path(
+            word, engine.workdir, lambda path: copies.get(os.path.realpath(path))
+        )
+
+    engine.command = commandline.join([rewrite(word) for word in commandline.split(engine.command)])
+    engine.options = [[name, rewrite(value)] for name, value in engine.options]
+
+
+def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
+    """Each placeholder must mean one file, and a stored file must be the one that is played."""
+    used = placeholders(engine.command, engine.options)
+    for name in sorted(used):
+        if names.count(name) != 1:
+            raise InvalidError(
+                f"{{artifact:{name}}} must match the file name of exactly one artifact "
+                f"(there are: {', '.join(names) or 'none'})."
+            )
+    for name in stored:
+        if name not in used:
+            raise InvalidError(
+                f"Nothing tells {engine} to read the stored copy of {name}. Write "
+                f"{{artifact:{name}}} in its command or in an option."
+            )
