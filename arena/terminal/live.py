@@ -15,9 +15,9 @@ class LiveBar:
             progress.BarColumn(),
             progress.TextColumn("{task.description}"),
             progress.TimeElapsedColumn(),
-            progress.TextColumn("elapsed,"),
+            progress.TextColumn("elapsed"),
             progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
+            progress.TextColumn("{task.fields[left]}"),
             console=console,
             speed_estimate_period=3600,
         )
@@ -29,7 +29,9 @@ class LiveBar:
 
     def update(self, played: int, total: int | None, score: str) -> None:
         if self._task is None:
-            self._task = self._bar.add_task("", total=total, completed=played)
+            self._task = self._bar.add_task(
+                "", total=total, completed=played, left="left" if total else ""
+            )
         games = f"{played}/{total} games" if total else f"{played} games"
         self._bar.update(self._task, completed=played, description=games)
         self._live.update(Group(self._bar, Text(score)), refresh=True)
