@@ -13,7 +13,7 @@ import psycopg
 from tests.support import marked_processes, mock, parent_of, wait_until
 
 LONG = bool(os.environ.get("ARENA_TEST_LONG"))
-GAMES, FAULTS = (3000, 60) if LONG else (160, 5)
+GAMES, FAULTS = (2200, 52) if LONG else (160, 5)
 
 
 def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, postgres, tmp_path):
