@@ -82,6 +82,11 @@ class Run(models.Model):
         return Conditions(**self.conditions)
 
     @property
+    def goal(self) -> int:
+        """The games it is to play. A gate can finish with fewer than it was allowed."""
+        return self.played if self.status == self.Status.FINISHED else self.games
+
+    @property
     def wants_wave(self) -> bool:
         active = self.status == self.Status.ACTIVE
         return active and self.kind == self.Kind.WAVES and self.booked < self.games

@@ -58,7 +58,7 @@ class RunAdmin(NumberSearch):
 
     @admin.display(description="games")
     def progress(self, run: Run) -> str:
-        return links.progress(run.played, run.games)
+        return links.progress(run.played, run.goal)
 
     def engine(self, run: Run) -> str:
         return links.link("engine", run.focus_id)
