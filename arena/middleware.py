@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -10,6 +9,7 @@ from django.shortcuts import render
 from arena.roles import Role, role_of
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services.digests import MAX_ARTIFACT_BYTES
+from runner.services.retrying import DATABASE_ERRORS
 
 MEGABYTE = 1024**2
 RETRY_SECONDS = 2
@@ -39,7 +39,7 @@ class LimitsMiddleware:
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, OperationalError | InterfaceError):
+        if isinstance(error, DATABASE_ERRORS):
             return database_busy(request)
         # The stock admin passes keys and filters from the address straight to the ORM.
         unfit = isinstance(error, ValueError) and "expected a number" in str(error)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
@@ -12,6 +11,7 @@ from rest_framework import exceptions
 from arena.middleware import database_busy, refusal
 from registry import errors
 from registry.text import storable
+from runner.services.retrying import DATABASE_ERRORS
 
 _STATUS: dict[type[errors.ArenaError], int] = {
     errors.InvalidError: 400,
@@ -25,7 +25,7 @@ _CODES = {400: "invalid", 401: "not_authenticated", 403: "forbidden", 404: "not_
 
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     request = context["request"]
-    if isinstance(error, OperationalError | InterfaceError):
+    if isinstance(error, DATABASE_ERRORS):
         return database_busy(request)
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
         error = errors.TooLargeError("The request is larger than the limit.")

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
-DATABASE_ERRORS = (OperationalError, InterfaceError)
+# PostgreSQL ends the transaction of a process that was frozen in it with an InternalError.
+DATABASE_ERRORS = (OperationalError, InterfaceError, InternalError)
 PAUSE = 0.5
 T = TypeVar("T")
 log = logging.getLogger(__name__)
