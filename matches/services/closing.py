@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, RatingChange, Run
 from matches.rating import elo
-from matches.services import openings, records, rows, tallies
+from matches.services import openings, repeats, rows, tallies
 from registry.models import Engine
 from registry.text import storable
 
@@ -30,7 +30,7 @@ def finalize(batch: Batch) -> list[RatingChange]:
     matches = batch.matches.filter(status=Match.Status.REPORTED).defer("setup", "opening").locked()
     now = timezone.now()
     with tallies.following(batch, matches):
-        records.mark_repeats(batch, matches)
+        repeats.mark(batch, matches)
         for match in matches:
             match.status, match.completed_at = Match.Status.COMPLETED, now
             if batch.rated:

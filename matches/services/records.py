@@ -1,20 +1,18 @@
-"""What the ledger reads from a game's record: its result, and whether it was played before."""
+"""What the ledger reads from a game's record: its result, its start and its moves."""
 
 import hashlib
 import io
 import re
-from collections.abc import Sequence
 from itertools import islice
 from typing import IO
 
-from matches.models import Batch, Match, Result
+from matches.models import Result
 from registry.errors import InvalidError, TooLargeError
 from registry.formats import pgn
 from registry.formats.source import MAX_RECORD_BYTES
 
 _RESULT_TAG = re.compile(r'\[ *Result +"([^"\n]{0,20})" *\]')
 _STANDARD_START = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -"
-_LOOKUP_SIZE = 900
 
 
 def read(file: IO[bytes]) -> str:
@@ -81,24 +79,3 @@ def only_game(text: str) -> pgn.Record | None:
 
 def fingerprint(white: str, black: str, play: str) -> int | None:
     return digest(white, black, play) if play else None
-
-
-def mark_repeats(batch: Batch, matches: Sequence[Match]) -> None:
-    """Set `repeat` and `evidence` on match objects that are about to be completed.
-
-    A repeat is still evidence if the game it repeats is not, as after an unrated run.
-    """
-    prints = list({match.fingerprint for match in matches} - {None})
-    seen: dict[int | None, bool] = {}
-    for start in range(0, len(prints), _LOOKUP_SIZE):
-        same = Match.objects.filter(fingerprint__in=prints[start : start + _LOOKUP_SIZE])
-        for value, status, evidence in same.values_list(
-            "fingerprint", "status", "evidence"
-        ).distinct():
-            if status == Match.Status.COMPLETED:
-                seen[value] = seen.get(value, False) or evidence
-    for match in matches:
-        match.repeat = match.fingerprint in seen
-        match.evidence = batch.feeds_fit and not seen.get(match.fingerprint, False)
-        if match.fingerprint is not None:
-            seen[match.fingerprint] = seen.get(match.fingerprint, False) or match.evidence

@@ -11,7 +11,7 @@ from django.db import IntegrityError, connection, transaction
 
 from matches.models import Batch, GameRecord, Import, Match, RatingChange
 from matches.rating import elo
-from matches.services import booking, records, rows
+from matches.services import booking, records, repeats, rows
 from matches.services.verification import TOLERANCE
 from registry.errors import ConflictError, InvalidError
 from registry.models import Artifact, Engine, Pool
@@ -109,7 +109,7 @@ class _Importer:
             closed_at=_time(row["finalized_at"]),
         )
         completed = [match for match in matches if match.status == Match.Status.COMPLETED]
-        records.mark_repeats(batch, completed)
+        repeats.mark(batch, completed)
         booking.append(batch, matches, first=True)
         rows.insert(
             [

@@ -18,7 +18,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from matches.models import Batch, GameRecord, Import, Match
-from matches.services import booking, records, rows
+from matches.services import booking, records, repeats, rows
 from registry.errors import ConflictError, InvalidError
 from registry.formats import pgn, source
 from registry.models import START_RATING, Engine, Pool
@@ -222,7 +222,7 @@ def _store(pool: Pool, name: str, chunk: list[_Game], before: int) -> int:
         )
         for game in fresh
     ]
-    records.mark_repeats(batch, matches)
+    repeats.mark(batch, matches)
     booking.append(batch, matches, first=True)
     texts = (game.record.text for game in fresh)
     rows.insert([GameRecord(match_id=m.pk, pgn=t) for m, t in zip(matches, texts, strict=True)])
