@@ -2,10 +2,14 @@
 
 A draw is half a point, and White has a fitted first-move advantage. Parameters are held in natural
 log-odds, the advantage last.
+
+No prior pulls on a rating, because such pulls add up along a chain of versions. Perfect scores stay
+finite through Firth's bias reduction (Biometrika 80, 1993): each pair gets as many virtual draws
+as its leverage, which comes to about one for each engine in all.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,18 +18,25 @@ from numpy.typing import NDArray
 from .sprt import Z95
 
 POINTS = 400 / math.log(10)
-RATING_PRIOR_SD = 500
 ADVANTAGE_PRIOR_SD = 100
+ADVANTAGE_PRECISION = (POINTS / ADVANTAGE_PRIOR_SD) ** 2
 # Residuals look too small by one game for each fitted parameter, and say little in a tiny sample.
 # That many games plus these, all decisive, pull the variance factor toward 1.
 STEADYING_GAMES = 4
+# The fit ends when new leverages move no gap by more than this share of its standard error.
+SETTLED = 0.002
+MAX_ROUNDS = 200
+# Newton's method squares its error, so a step this short is the last one needed.
+SMALLEST_STEP = 1e-3
+LONGEST_STEP = 5
 
 Vector = NDArray[np.float64]
+Members = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Results:
-    """Columns with an entry for each ordered pair that has played."""
+    """Columns with an entry for each ordered pair that has played. A pair may come twice."""
 
     whites: Sequence[str] = ()
     blacks: Sequence[str] = ()
@@ -40,6 +51,13 @@ class Fitted:
     error95: float
     group: int
     """Ratings compare only within a group. Group 1 is the anchor's, else the largest."""
+    wins: int
+    draws: int
+    losses: int
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
 
 
 @dataclass(frozen=True)
@@ -50,37 +68,43 @@ class Fit:
 
 
 def fit(results: Results, starts: Mapping[str, float], anchor: str | None = None) -> Fit:
-    """`starts` has every engine's start rating."""
+    """`starts` has every engine's start rating. They only set the level of each group."""
     if not results.whites:
         return Fit({})
     games = _Games(results)
-    prior = np.array([starts[id] for id in games.ids] + [0.0]) / POINTS
-    precision = (POINTS / np.array([RATING_PRIOR_SD] * len(games.ids) + [ADVANTAGE_PRIOR_SD])) ** 2
-    theta, hessian = _maximize(games, prior, precision)
-    covariance = np.linalg.inv(hessian) * games.variance_factor(theta)
-
+    theta, covariance = _solve(games)
+    start = np.array([starts[id] for id in games.ids])
+    strength, scores = theta * POINTS, games.scores()
+    error_scale = Z95 * POINTS * math.sqrt(games.variance_factor(theta))
     anchored = games.ids.index(anchor) if anchor in games.ids else None
+    groups = sorted(games.groups, key=lambda members: (anchored not in members, -len(members)))
+
     ratings = {}
-    groups = sorted(games.groups(), key=lambda members: (anchored not in members, -len(members)))
     for number, members in enumerate(groups, 1):
         # The reference is a weighted sum of ratings: the anchor alone, or the group's mean.
         weights = (members == anchored if anchored in members else np.ones(len(members))) * 1.0
         weights /= weights.sum()
-        block = covariance[np.ix_(members, members)]
-        shared = block @ weights
-        variance = np.maximum(block.diagonal() - 2 * shared + weights @ shared, 0)
-        level = theta[members] + weights @ (prior[members] - theta[members])
-        for i, rating, error in zip(
-            members, level * POINTS, np.sqrt(variance) * POINTS, strict=True
-        ):
-            ratings[games.ids[i]] = Fitted(float(rating), float(Z95 * error), number)
-    return Fit(ratings, float(theta[-1] * POINTS))
+        levels = strength[members] + weights @ (start[members] - strength[members])
+        errors = error_scale * np.sqrt(_variances(covariance, members, weights))
+        for i, rating, error in zip(members, levels, errors, strict=True):
+            ratings[games.ids[i]] = Fitted(float(rating), float(error), number, *scores[i])
+    return Fit(ratings, float(strength[-1]))
+
+
+def _variances(covariance: Vector, members: Members, weights: Vector) -> Vector:
+    """Of each member's distance from a weighted sum of the members."""
+    shared = weights @ covariance[np.ix_(members, members)]
+    variances: Vector = covariance.diagonal()[members] - 2 * shared + weights @ shared
+    return np.maximum(variances, 0)
 
 
 class _Games:
+    """The results as arrays. A pair's row x is +1 for White and the advantage, -1 for Black."""
+
     def __init__(self, results: Results) -> None:
         whites, blacks = results.whites, results.blacks
         self.ids: list[str] = sorted({*whites, *blacks})
+        self.size = len(self.ids) + 1
         index = {id: i for i, id in enumerate(self.ids)}
         self.white, self.black = (
             np.fromiter(map(index.__getitem__, ids), np.intp) for ids in (whites, blacks)
@@ -91,34 +115,49 @@ class _Games:
         )
         self.count = self.wins + self.draws + self.losses
         self.points = self.wins + self.draws / 2
+        self.groups = self._groups()
+
+        # Games say nothing about a group's level, so holding one member at zero bends nothing.
+        self.precision = np.zeros(self.size)
+        self.precision[[members[0] for members in self.groups]] = 1
+        self.precision[-1] = ADVANTAGE_PRECISION
 
     def margin(self, theta: Vector) -> Vector:
+        """x' theta for each pair."""
         margin: Vector = theta[self.white] - theta[self.black] + theta[-1]
         return margin
+
+    def spread(self, values: Vector) -> Vector:
+        """The sum of each pair's value times its x."""
+        sums = np.bincount(self.white, values, self.size)
+        sums -= np.bincount(self.black, values, self.size)
+        sums[-1] = values.sum()
+        return sums.astype(np.float64)
 
     def expected(self, theta: Vector) -> Vector:
         return 0.5 + 0.5 * np.tanh(self.margin(theta) / 2)
 
-    def log_likelihood(self, theta: Vector) -> float:
-        margin = self.margin(theta)
-        return float((self.points * margin - self.count * np.logaddexp(0, margin)).sum())
+    def slope(self, theta: Vector) -> Vector:
+        """p (1 - p), in a form that keeps its digits when p is nearly 1."""
+        odds = np.exp(-np.abs(self.margin(theta)))
+        return odds / (1 + odds) ** 2
 
-    def derivatives(self, theta: Vector) -> tuple[Vector, Vector]:
-        """The log-likelihood's gradient and its negated Hessian."""
-        size, p = len(theta), self.expected(theta)
-        weight = self.count * p * (1 - p)
-        hessian = np.zeros((size, size))
-        hessian[self.white, self.black] = -weight
-        hessian += hessian.T
+    def covariance(self, theta: Vector) -> Vector:
+        """The inverse Hessian, without virtual draws."""
+        weight = self.count * self.slope(theta)
+        hessian = np.zeros((self.size, self.size))
+        np.subtract.at(hessian, (self.white, self.black), weight)
+        np.subtract.at(hessian, (self.black, self.white), weight)
         np.fill_diagonal(hessian, -hessian.sum(axis=1))
-        hessian[-1] = hessian[:, -1] = self._spread(weight, size)
-        return self._spread(self.points - self.count * p, size), hessian
+        hessian[-1] = hessian[:, -1] = self.spread(weight)
+        hessian[np.diag_indices_from(hessian)] += self.precision
+        return np.linalg.inv(hessian).astype(np.float64, copy=False)
 
-    def _spread(self, values: Vector, size: int) -> Vector:
-        """Each pair's value added to White and to the advantage, and taken from Black."""
-        sums = np.bincount(self.white, values, size) - np.bincount(self.black, values, size)
-        sums[-1] = values.sum()
-        return sums.astype(np.float64)
+    def margin_variance(self, c: Vector) -> Vector:
+        """x' C x for each pair."""
+        w, b = self.white, self.black
+        variance: Vector = c[w, w] + c[b, b] - 2 * c[w, b] + c[-1, -1] + 2 * (c[-1, w] - c[-1, b])
+        return variance
 
     def variance_factor(self, theta: Vector) -> float:
         """Observed over assumed variance of a score. Draws bring it below 1."""
@@ -127,7 +166,20 @@ class _Games:
         steadying = (len(theta) + STEADYING_GAMES) / 4
         return float((observed.sum() + steadying) / ((self.count * p * (1 - p)).sum() + steadying))
 
-    def groups(self) -> list[NDArray[np.intp]]:
+    def scores(self) -> list[list[int]]:
+        """Each engine's wins, draws and losses."""
+        columns = [
+            np.bincount(self.white, as_white, self.size)
+            + np.bincount(self.black, as_black, self.size)
+            for as_white, as_black in (
+                (self.wins, self.losses),
+                (self.draws, self.draws),
+                (self.losses, self.wins),
+            )
+        ]
+        return list(np.array(columns, np.int64).T.tolist())
+
+    def _groups(self) -> list[Members]:
         """The engines of each connected part of the graph of games."""
         label = np.arange(len(self.ids))
         while not np.array_equal(label[self.white], label[self.black]):
@@ -135,22 +187,63 @@ class _Games:
             np.minimum.at(label, self.white, lowest)
             np.minimum.at(label, self.black, lowest)
             label = label[label]
-        return [np.flatnonzero(label == root) for root in set(label.tolist())]
+        return [np.flatnonzero(label == root) for root in sorted(set(label.tolist()))]
 
 
-def _maximize(games: _Games, prior: Vector, precision: Vector) -> tuple[Vector, Vector]:
-    """Newton's method on the log-posterior, halving any step that overshoots."""
+def _solve(games: _Games) -> tuple[Vector, Vector]:
+    """The parameters and their covariance. Leverages and ratings are found in turn."""
+    theta = np.zeros(games.size)
+    for _ in range(MAX_ROUNDS):
+        covariance = games.covariance(theta)
+        variance = games.margin_variance(covariance)
+        leverage = games.count * games.slope(theta) * variance
+        before, theta = theta, _maximize(games, theta, leverage, covariance)
+        if (games.margin(theta - before) ** 2 <= SETTLED**2 * variance).all():
+            break
+    return theta, covariance
 
-    def posterior(theta: Vector) -> float:
-        return games.log_likelihood(theta) - float(precision @ (theta - prior) ** 2) / 2
 
-    theta, height = prior, posterior(prior)
+def _maximize(games: _Games, theta: Vector, virtual_draws: Vector, covariance: Vector) -> Vector:
+    """Newton's method on the likelihood of the real and virtual games, halving long steps."""
+    count, points = games.count + virtual_draws, games.points + virtual_draws / 2
+
+    def height(theta: Vector) -> float:
+        margin = games.margin(theta)
+        likelihood = (points * margin - count * np.logaddexp(0, margin)).sum()
+        return float(likelihood - games.precision @ theta**2 / 2)
+
+    now = height(theta)
     while True:
-        gradient, hessian = games.derivatives(theta)
-        hessian[np.diag_indices_from(hessian)] += precision
-        step = np.linalg.solve(hessian, gradient - precision * (theta - prior))
-        while np.abs(step).max() > 1e-4 and (reached := posterior(theta + step)) <= height:
+        weight = count * games.slope(theta)
+
+        def hessian_times(vector: Vector, weight: Vector = weight) -> Vector:
+            return games.spread(weight * games.margin(vector)) + games.precision * vector
+
+        gradient = games.spread(points - count * games.expected(theta)) - games.precision * theta
+        step = _conjugate_gradients(hessian_times, gradient, covariance)
+        step /= max(1, np.abs(games.margin(step)).max() / LONGEST_STEP)
+        while np.abs(step).max() > SMALLEST_STEP and (reached := height(theta + step)) <= now:
             step /= 2
-        if np.abs(step).max() <= 1e-4:
-            return theta + step, hessian
-        theta, height = theta + step, reached
+        if np.abs(step).max() <= SMALLEST_STEP:
+            return theta + step
+        theta, now = theta + step, reached
+
+
+def _conjugate_gradients(
+    matrix_times: Callable[[Vector], Vector], target: Vector, near_inverse: Vector
+) -> Vector:
+    """Solve for x in `matrix x = target`. An inverse from nearby spares inverting again."""
+    x, residual = np.zeros_like(target), target
+    direction = near_inverse @ residual
+    size = residual @ direction
+    enough = size * 1e-6
+    for _ in range(len(target)):
+        if size <= enough:
+            break
+        image = matrix_times(direction)
+        length = size / (direction @ image)
+        x, residual = x + length * direction, residual - length * image
+        guess = near_inverse @ residual
+        size, previous = residual @ guess, size
+        direction = guess + size / previous * direction
+    return x

@@ -1,6 +1,7 @@
 import math
 from collections import defaultdict
 
+import numpy as np
 import pytest
 
 from matches.rating import fit as fitting
@@ -18,7 +19,8 @@ def test_ratings_and_errors_match_ordo():
     found = fit([tuple(row) for row in ordo["pairs"]], dict.fromkeys(ordo["ratings"], 0.0))
     ratings = {id: fitted.rating for id, fitted in found.ratings.items()}
     errors = {id: fitted.error95 for id, fitted in found.ratings.items()}
-    assert ratings == pytest.approx(ordo["ratings"], abs=1.5)
+    # Ordo's plain maximum likelihood leans outward by about two points.
+    assert ratings == pytest.approx(ordo["ratings"], abs=3.5)
     assert errors == pytest.approx(ordo["error95"], rel=0.1)
     assert found.advantage == pytest.approx(ordo["first_move_advantage"], abs=1.5)
 
@@ -57,3 +59,51 @@ def test_five_draws_do_not_look_exact():
 
 def test_no_games_give_no_ratings():
     assert fit([], EVEN).ratings == {}
+
+
+def test_a_chain_of_versions_keeps_its_length():
+    rows = []
+    for n in range(70):
+        rows += [(f"v{n + 1}", f"v{n}", 120, 0, 80), (f"v{n}", f"v{n + 1}", 80, 0, 120)]
+    last = fit(rows, EVEN, "v0").ratings["v70"]
+    # Each step is 240.5 points of 401 with its virtual draw, a little under 400 log10(60 / 40).
+    assert last.rating == pytest.approx(1500 + 70 * 400 * math.log10(240.5 / 160.5), abs=1)
+    assert last.error95 == pytest.approx(1.96 * 173.72 * math.sqrt(70 / 96), rel=0.01)
+
+
+def test_start_ratings_set_only_the_level():
+    rows = [("a", "b", 3, 1, 1), ("b", "a", 1, 0, 4)]
+    even, apart = fit(rows, EVEN).ratings, fit(rows, {"a": -3000, "b": 6000}).ratings
+    assert apart["a"].rating == pytest.approx(even["a"].rating)
+
+
+def test_a_sweep_counts_as_if_it_had_one_more_draw():
+    found = fit([("a", "b", 10, 0, 0)], EVEN).ratings
+    assert found["a"].rating - found["b"].rating == pytest.approx(400 * math.log10(21), abs=0.1)
+    assert (found["a"].wins, found["a"].draws, found["b"].losses) == (10, 0, 10)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_sparse_and_lopsided_results_solve_firths_equation(seed):
+    lot = np.random.default_rng(seed)
+    size = int(lot.integers(2, 25))
+    truth = lot.normal(0, 4, size)
+    pairs = [(n, lot.integers(n)) for n in range(1, size)]
+    pairs += [lot.choice(size, 2, replace=False) for _ in range(lot.integers(3 * size))]
+    n = lot.choice([1, 2, 10, 5000], len(pairs))
+    x = np.zeros((len(pairs), size + 1))
+    for row, (white, black) in zip(x, pairs, strict=True):
+        row[[white, black, -1]] = 1, -1, 1
+    wins = lot.binomial(n, 1 / (1 + np.exp(-x[:, :-1] @ truth)))
+    rows = [(w, b, won, 0, all - won) for (w, b), won, all in zip(pairs, wins, n, strict=True)]
+
+    found = fit(rows, EVEN)
+
+    theta = np.array([*(found.ratings[id].rating for id in range(size)), found.advantage])
+    theta /= fitting.POINTS
+    p = 1 / (1 + np.exp(-x @ theta))
+    prior = np.diag([0] * size + [(fitting.POINTS / 100) ** 2])
+    c = np.linalg.pinv(x.T @ (x * (n * p * (1 - p))[:, None]) + prior, hermitian=True, rtol=1e-13)
+    h = n * p * (1 - p) * ((x @ c) * x).sum(axis=1)
+    gradient = x.T @ (wins - n * p + h * (0.5 - p)) - prior @ theta
+    assert gradient @ c @ gradient < 0.01**2
