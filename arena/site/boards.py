@@ -1,7 +1,7 @@
 """Positions for the match page. The page's script draws each from its placement text."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,7 @@ import chess.svg
 from django.utils.safestring import SafeString, mark_safe
 
 MAX_SHOWN_BYTES = 500_000
+MAX_SHOWN_PLIES = 20_000
 
 
 @dataclass(frozen=True)
@@ -27,27 +28,48 @@ def piece_definitions() -> SafeString:
     return mark_safe("".join(chess.svg.PIECES.values()))  # noqa: S308 (the package's own drawings)
 
 
+class _MainLine(chess.pgn.BaseVisitor[list[Step]]):
+    """Passes over variations, for each of which `chess.pgn` would copy the game so far."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.comments: list[list[str]] = []
+        self.move = Step("")
+
+    def begin_variation(self) -> chess.pgn.SkipType:
+        return chess.pgn.SKIP
+
+    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
+        label = board.san(move)
+        if board.turn == chess.WHITE:
+            label = f"{board.fullmove_number}. {label}"
+        elif len(self.steps) == 1:
+            label = f"{board.fullmove_number}… {label}"
+        self.move = Step("", move.uci(), label)
+
+    def visit_board(self, board: chess.Board) -> None:
+        if len(self.steps) > MAX_SHOWN_PLIES:
+            raise ValueError("too many moves to show")
+        self.steps.append(replace(self.move, placement=board.board_fen()))
+        self.comments.append([])
+
+    def visit_comment(self, comment: str | list[str]) -> None:
+        if len(self.steps) > 1:
+            self.comments[-1] += [comment] if isinstance(comment, str) else comment
+
+    def result(self) -> list[Step]:
+        pairs = zip(self.steps, self.comments, strict=True)
+        return [replace(step, comment=" ".join(comments)) for step, comments in pairs]
+
+
 def steps(pgn: str) -> list[Step]:
     """The start and each position after it; none for a record that is not a chess game."""
+    if len(pgn) >= MAX_SHOWN_BYTES:
+        return []
     try:
-        game = chess.pgn.read_game(io.StringIO(pgn)) if len(pgn) < MAX_SHOWN_BYTES else None
+        return chess.pgn.read_game(io.StringIO(pgn), Visitor=_MainLine) or []
     except ValueError:
         return []
-    if game is None or game.errors:
-        return []
-    board = game.board()
-    found = [Step(board.board_fen())]
-    for node in game.mainline():
-        number = f"{board.fullmove_number}{'.' if board.turn else '…'} " * (
-            board.turn or len(found) == 1
-        )
-        san = board.san_and_push(node.move)
-        found.append(
-            Step(
-                board.board_fen(), node.move.uci(), number + san, " ".join(map(str, node.comments))
-            )
-        )
-    return found
 
 
 def standing(position: str) -> Step | None:

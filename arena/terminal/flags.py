@@ -13,6 +13,21 @@ from registry.models import Pool
 from registry.services import pools
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one instead of dropping the first."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        value: Any,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(options, self.dest) is not None:
+            parser.error(f"{option_string} is given twice. One limit holds for both engines.")
+        setattr(options, self.dest, value)
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
@@ -75,11 +90,17 @@ def request(options: argparse.Namespace, usage_error: Callable[[str], NoReturn])
     )
 
 
+def add_plies(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--plies", type=int, metavar="N", help="cut a PGN or Polyglot book after N plies"
+    )
+
+
 def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) -> None:
     group = parser.add_argument_group("playing conditions (they default to the pool's)")
     limits, openings = group.add_mutually_exclusive_group(), group.add_mutually_exclusive_group()
     names = ["--openings", "-g", *(["--game"] if game_alias else [])]
-    openings.add_argument(*names, metavar="FILE", help="a book: EPD, FEN, PGN or 5DPGN")
+    openings.add_argument(*names, metavar="FILE", help="a book: EPD, FEN, PGN, Polyglot or 5DPGN")
     openings.add_argument("-m", dest="opening_text", metavar="TEXT", help="one opening, as text")
     for name, condition in CONDITIONS.items():
         default = getattr(Conditions, name)
@@ -91,8 +112,11 @@ def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) 
             details["choices"] = condition.choices
         else:
             details |= {"type": condition.kind, "metavar": condition.metavar}
+        if name in SEARCH_LIMITS:
+            details["action"] = _Once
         owner = limits if name in SEARCH_LIMITS else openings if "book" in name else group
         owner.add_argument(flag(name), **details)
+    add_plies(group)
 
 
 def given(options: argparse.Namespace) -> dict[str, Any]:

@@ -5,28 +5,54 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from arena.terminal import bars, flags
 from arena.terminal.command import warn
 from registry.conditions import Conditions, Given
+from registry.errors import InvalidError
 from registry.formats import source
-from registry.models import Engine, Pool
+from registry.models import Book, Engine, Pool
+from registry.services import books
 from registry.services.audit import Actor
 from runner.games.table import Table
 from runner.services import greeting, preflight, setups
+from runner.services.standalone import BookFile
 
 
 @contextmanager
-def book_file(options: argparse.Namespace) -> Iterator[tuple[IO[bytes], str] | None]:
-    """The book named by `--openings` or `-m`, open, with its name."""
+def book_file(options: argparse.Namespace) -> Iterator[BookFile | None]:
+    """The book named by `--openings` or `-m`, open."""
     if options.opening_text is not None:
-        yield io.BytesIO(options.opening_text.encode()), "the text of -m"
+        yield BookFile(io.BytesIO(options.opening_text.encode()), "the text of -m", options.plies)
     elif options.openings is not None:
         with source.open_file(options.openings) as file:
-            yield file, Path(options.openings).name
+            yield BookFile(file, Path(options.openings).name, options.plies)
+    elif options.plies is not None:
+        raise InvalidError("--plies cuts a book as its file is read. Name it with --openings FILE.")
     else:
         yield None
+
+
+def load_book(
+    named: BookFile, pool: Pool | None, conditions: Conditions, actor: Actor, game: str = ""
+) -> Book:
+    """Check and store a book, showing the progress and what is skipped."""
+    skipped = books.Skipped()
+    with bars.reading(f"Checking {named.name}") as progress:
+        book = preflight.load_book(
+            named.file,
+            named.name,
+            pool,
+            conditions,
+            game=game,
+            plies=named.plies,
+            skipped=skipped,
+            progress=progress,
+            actor=actor,
+        )
+    warn(*skipped.sentences())
+    return book
 
 
 def with_book(
@@ -38,9 +64,7 @@ def with_book(
     conditions.require_playable(pool.game)
     with book_file(options) as named:
         if named:
-            with bars.reading(f"Checking {named[1]}") as progress:
-                book = preflight.load_book(*named, pool, conditions, progress=progress, actor=actor)
-            given["book"] = book.pk
+            given["book"] = load_book(named, pool, conditions, actor).pk
     return given
 
 

@@ -29,6 +29,8 @@ class Report:
     boards: list[Any] = field(default_factory=list)
     output_log: str = ""
     metrics_csv: str = ""
+    refereed: bool = False
+    """The arena's own referee wrote the record, so it is never refused."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Receipt:
     match: Match
     repeated: bool
     """The match had this result already, and nothing changed."""
+    record_added: bool = False
+    """The match had this result already, but no record."""
 
 
 def report(
@@ -52,23 +56,27 @@ def report(
     if report.fault == report.result:
         raise InvalidError("The side at fault cannot be the winner.")
     require_line(report.termination, "The termination", 40)
-    play = records.checked_play(storable(report.record), report.result)
+    reading = records.examine(storable(report.record), report.result)
     with transaction.atomic():
         match = lock(match_id)
-        if _is_repeat(match, report.result, lease):
-            repeated, due = True, True
+        known = _is_repeat(match, report.result, lease)
+        _require_fitting(match, report, reading)
+        if known:
+            record_added, due = _add_record(match, report, reading.play), True
+            if actor and record_added:
+                actor.did("report", f"match {match.pk}", "its record", reason=report.reason)
         else:
             if lease is None and match.status == Match.Status.RUNNING:
                 closing.end_leases([match])
                 match.refresh_from_db(fields=["lease", "lease_until"])
             else:
                 match.lease_until = None
-            repeated, due = False, store(match, report, play, hold=not auto_finalize)
+            record_added, due = False, store(match, report, reading.play, hold=not auto_finalize)
             if actor:
                 actor.did("report", f"match {match.pk}", report.result, reason=report.reason)
     if due:
         progress.advance(match.pool_id)
-    return Receipt(match, repeated)
+    return Receipt(match, known and not record_added, record_added)
 
 
 def lock(match_id: int) -> Match:
@@ -111,6 +119,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
 
 
 _NEVER_BEGUN = ("start_failure", "artifact_changed", "unavailable")
+_ENGINE_NAMES = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
 _ANY_UNFINISHED = (
     "SELECT 1 FROM matches_match WHERE batch_id = %s AND status IN ('scheduled', 'running') LIMIT 1"
 )
@@ -160,6 +169,49 @@ def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
             f"take it out with `{way_out} {match.pk}`."
         )
     return bool(match.result)
+
+
+def _require_fitting(match: Match, report: Report, reading: records.Reading) -> None:
+    """Refuse a record that is not of this game. A void or a custom game may have any text."""
+    if report.refereed or report.result == Result.VOID or match.pool.game == Game.CUSTOM:
+        return
+    if reading.problem:
+        raise InvalidError(reading.problem)
+    if not reading.white and not reading.black:
+        return
+    names = dict(rows.fetch(_ENGINE_NAMES, [match.white_id, match.black_id]))
+    white = (match.white_id, names[match.white_id], match.white_command)
+    black = (match.black_id, names[match.black_id], match.black_command)
+    if records.is_reversed(reading, white, black):
+        raise InvalidError(
+            f"The record has the players reversed: {reading.white[:200] or '?'} as White and "
+            f"{reading.black[:200] or '?'} as Black, but in match {match.pk} {match.white_id} is "
+            f"White and {match.black_id} is Black. Check the match number and the file."
+        )
+
+
+def _add_record(match: Match, report: Report, play: str) -> bool:
+    """Store a record that comes after its result. False if there is nothing new in it."""
+    text = storable(report.record)
+    if not text.strip():
+        return False
+    record, _ = GameRecord.objects.get_or_create(match=match)
+    if record.pgn.split() == text.split():
+        return False
+    if record.pgn.strip():
+        raise ConflictError(
+            f"{match} has this result already, with another record, which stays. "
+            "Check the match number and the file."
+        )
+    record.pgn = text
+    record.log = record.log or storable(report.log)
+    record.metrics = record.metrics or storable(report.metrics)
+    record.save(update_fields=["pgn", "log", "metrics"])
+    # Repeats are marked when a batch is finalized, and that is not done over.
+    if match.status == Match.Status.REPORTED and match.pool.game != Game.CUSTOM:
+        match.fingerprint = records.fingerprint(match.white_id, match.black_id, play)
+        rows.update([match], "fingerprint")
+    return True
 
 
 def lost_lease(match: Match) -> LostLeaseError:

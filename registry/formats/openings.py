@@ -7,42 +7,71 @@ A chess opening is `startpos` or a FEN, then optionally ` moves e2e4 ...`. A 5D 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import chess
 
-from registry.formats import pgn
-from registry.formats.source import LineError
+from registry.errors import InvalidError
+from registry.formats import kinds, pgn, polyglot
+from registry.formats.source import LineError, Part
+
+FINISHED = "the game is already over"
+CUT_OFF = "cut off at the end of the file"
 
 _POSITION = re.compile(r"[\"']?\w+(/\w+){3,}")
 _COUNTERS = re.compile(r"(\d+)(?:\s+(\d+))?(?![^\s;,])")
 _OPERATION = re.compile(r"(?:^|;)\s*(hmvc|fmvn)\s+(\d+)")
-_CHESS960 = ("chess960", "chess 960", "fischerandom", "fischerrandom", "fischer random")
+_STRING = re.compile(r'"[^"]*"?')
+_ESCAPE = re.compile(r'\\["\\]')
 
 
 @dataclass(frozen=True)
 class Opening:
     line: int
-    text: str
+    text: str = ""
     chess960: bool = False
+    unusable: str = ""
+    """Why it is skipped, if it is."""
 
 
-def guess_game(lines: Iterable[str]) -> str:
+def guess_game(part: Part) -> str:
     """For a pool that has not learned its game: 5DPGN is 5D chess, anything else chess."""
-    first, rest = _peek(lines)
+    if kinds.is_polyglot(part.head):
+        return "chess"
+    first, rest = _peek(part.lines())
     game = next(pgn.split(rest), None) if first.startswith("[") else None
     return "5dchess" if game and game.is_5d else "chess"
 
 
-def read(lines: Iterable[str], game: str) -> Iterator[Opening]:
+def read(part: Part, game: str, plies: int | None = None) -> Iterator[Opening]:
+    if game == "chess":
+        return _chess(part, plies)
+    if plies:
+        raise InvalidError(f"--plies cuts chess books, and this one is for {game}.")
     if game == "5dchess":
-        return (Opening(record.line, record.text) for record in pgn.split(lines))
-    if game != "chess":
-        return (Opening(number, text) for number, text in _numbered(lines))
-    first, rest = _peek(lines)
-    if _POSITION.match(first):
-        return _positions(rest)
-    return map(_after_moves, pgn.split(rest))
+        return map(_five_d, pgn.split(part.lines()))
+    return _plain_lines(part)
+
+
+def _chess(part: Part, plies: int | None) -> Iterator[Opening]:
+    if kinds.is_polyglot(part.head):
+        ends = polyglot.line_ends(part.content, plies)
+        return (_reached(board, "startpos", number) for number, board in enumerate(ends, 1))
+    first, rest = _peek(part.lines())
+    if not _POSITION.match(first):
+        return _games(rest, part, plies)
+    if plies:
+        raise InvalidError("it holds positions, so --plies has no moves to cut. Leave it out.")
+    return _positions(rest)
+
+
+def _five_d(record: pgn.Record) -> Opening:
+    return Opening(record.line, record.text, unusable=CUT_OFF if record.torn else "")
+
+
+def _plain_lines(part: Part) -> Iterator[Opening]:
+    for number, text, is_whole in _numbered(part.lines()):
+        yield Opening(number, text, unusable=CUT_OFF if part.ends_early and not is_whole else "")
 
 
 def _peek(lines: Iterable[str]) -> tuple[str, Iterator[str]]:
@@ -54,26 +83,37 @@ def _peek(lines: Iterable[str]) -> tuple[str, Iterator[str]]:
     return "", rest
 
 
-def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    stripped = (line.lstrip("\ufeff").strip() for line in lines)
-    return ((number, text) for number, text in enumerate(stripped, 1) if text)
+def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str, bool]]:
+    """Each line with content: its number, its text, and whether it has a line end."""
+    for number, line in enumerate(lines, 1):
+        if text := line.lstrip("\ufeff").strip().rstrip("\x1a"):
+            yield number, text, line.endswith("\n")
 
 
 def _positions(lines: Iterable[str]) -> Iterator[Opening]:
-    board = chess.Board()
-    for number, text in _numbered(lines):
-        if not text.startswith("#"):
-            yield Opening(number, _set_up(board, text, number), board.chess960)
-            _require_in_play(board, number)
+    board, is_first = chess.Board(), True
+    for number, text, is_whole in _numbered(lines):
+        if text.startswith("#"):
+            continue
+        try:
+            yield _reached(board, _set_up(board, text, number), number)
+        except LineError:
+            if is_whole or is_first or len(text.split()) > 3:
+                raise
+            yield Opening(number, unusable=CUT_OFF)
+        is_first = False
 
 
 def _set_up(board: chess.Board, text: str, line: int) -> str:
     """Put a FEN or an EPD on the board and return its six fields."""
-    fields = text.split(None, 4)
+    position, semicolon, later = text.partition(";")
+    fields = position.split(None, 4)
     if len(fields) < 4:
         raise LineError(line, f"{text[:80]} is not a position: a FEN has at least four fields.")
-    rest = "".join(fields[4:])
-    if rest.startswith("moves ") or " moves " in rest.partition(";")[0].partition('"')[0]:
+    rest = "".join(fields[4:]) + semicolon + later
+    if '"' in rest:
+        rest = _STRING.sub('""', _ESCAPE.sub("", rest))
+    if "moves" in rest.partition(";")[0].split()[:-1]:
         raise LineError(line, "a FEN line cannot carry moves. Use a PGN book for that.")
     counters = _COUNTERS.match(rest)
     if not counters and rest[:1] not in ("", ";") and not rest[0].isalpha():
@@ -81,7 +121,6 @@ def _set_up(board: chess.Board, text: str, line: int) -> str:
     operations = dict(_OPERATION.findall(rest))
     clock = counters[1] if counters else operations.get("hmvc", "0")
     move = (counters[2] if counters else operations.get("fmvn")) or "1"
-    fields[3] = fields[3].rstrip(";")
     try:
         board.chess960 = False
         board.set_fen(" ".join([*fields[:4], clock, move]))
@@ -97,17 +136,30 @@ def _set_up(board: chess.Board, text: str, line: int) -> str:
     )
 
 
-def _after_moves(record: pgn.Record) -> Opening:
-    if record.is_5d:
-        raise LineError(record.line, "this is 5DPGN, but the pool plays chess.")
-    variant = record.tags.get("Variant", "").lower()
-    if variant not in ("", "standard", "chess", "normal", "from position", *_CHESS960):
-        raise LineError(record.line, f"the variant {variant[:40]} is not chess or Chess960.")
+def _games(lines: Iterable[str], part: Part, plies: int | None) -> Iterator[Opening]:
+    for index, record in enumerate(pgn.split(lines)):
+        # Books often leave out the result, so a last line of legal moves is taken as it is.
+        doubtful = record.cut and index > 0 and not "".join(record.body).endswith("\n")
+        is_empty = not record.main_line and "FEN" not in record.tags
+        if record.torn or (record.cut and part.ends_early) or (doubtful and is_empty):
+            yield Opening(record.line, unusable=CUT_OFF)
+            continue
+        try:
+            yield _after_moves(record, plies)
+        except LineError:
+            if not doubtful:
+                raise
+            yield Opening(record.line, unusable=CUT_OFF)
+
+
+def _after_moves(record: pgn.Record, plies: int | None) -> Opening:
+    if record.variant not in (pgn.CHESS, pgn.CHESS960):
+        return Opening(record.line, unusable=f"{record.variant}, but the pool plays chess")
     record.require_one_game()
     board = chess.Board()
     fen = record.tags.get("FEN")
     start = _set_up(board, fen, record.line) if fen else "startpos"
-    for line, san in record.moves():
+    for line, san in islice(record.moves(), plies):
         try:
             move = board.parse_san(san)
         except ValueError:
@@ -115,11 +167,12 @@ def _after_moves(record: pgn.Record) -> Opening:
         if not move:
             raise LineError(line, f"{san[:40]} is not a legal move here.")
         board.push(move)
-    _require_in_play(board, record.line)
-    moves = " ".join(move.uci() for move in board.move_stack)
-    return Opening(record.line, f"{start} moves {moves}" if moves else start, board.chess960)
+    return _reached(board, start, record.line)
 
 
-def _require_in_play(board: chess.Board, line: int) -> None:
+def _reached(board: chess.Board, start: str, line: int) -> Opening:
+    """The opening that leads from `start` to this board."""
     if board.is_game_over() or board.halfmove_clock >= 100:
-        raise LineError(line, "the game is already over in this position.")
+        return Opening(line, unusable=FINISHED)
+    moves = " ".join(move.uci() for move in board.move_stack)
+    return Opening(line, f"{start} moves {moves}" if moves else start, board.chess960)

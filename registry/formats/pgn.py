@@ -1,6 +1,8 @@
 """PGN and 5DPGN as text: where games begin and end, their tags and their main line.
 
 No rules are applied here, so a million games stream past quickly, with their line numbers.
+Every pattern takes time in proportion to its text: one that could fail far from where it began
+has an optional end instead, so that no stretch is scanned twice.
 """
 
 import re
@@ -9,22 +11,57 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from registry.errors import TooLargeError
+from registry.formats import scores
 from registry.formats.source import MAX_RECORD_BYTES, LineError
 
-RESULTS = {"1-0": "white", "0-1": "black", "1/2-1/2": "draw", "½-½": "draw"}
+CHESS, CHESS960, FIVE_D = "chess", "Chess960", "5D chess"
+_VARIANTS = {
+    **dict.fromkeys(("", "standard", "chess", "normal", "classical", "fromposition"), CHESS),
+    **dict.fromkeys(("chess960", "960", "frc", "dfrc", "wildfr"), CHESS960),
+    **dict.fromkeys(("fischerandom", "fischerrandom", "fischerrandomchess"), CHESS960),
+    **dict.fromkeys(("5d", "5dchess"), FIVE_D),
+}
 
-_TAG = re.compile(r'\[\s*(\w+)\s+"((?:[^"\\]|\\.|\\(?="\s*\]\s*$)|"(?!\s*\]))*)"\s*\]')
+_TAG = re.compile(
+    r"""
+    \[ (?P<name> [^"\[\]]{1,200} ) "        # [White "Deep \"Blue\""]
+    (?P<value> (?:
+        [^"\\]+
+      | \\ (?= "\s*\]\s*$ )                 # a backslash left unescaped: "C:\games\"]
+      | \\.
+      | " (?! \s*\] )                       # a quote left unescaped
+    ){0,20000} )
+    (?P<close> "\s*\] )?
+    """,
+    re.VERBOSE,
+)
+_UNQUOTED_TAG = re.compile(
+    r"""
+    \[ \s* (?P<name> [^\W\d][\w-]{0,200} )  # [Round 3], or a value in typographic quotes
+    (?: [\s:=] (?P<value> [^\[\]]* ) )? \]
+    """,
+    re.VERBOSE,
+)
+_QUOTES = " \"'\u201c\u201d\u201e\u2018\u2019"
 _ESCAPED = re.compile(r'\\(["\\])')
-_FIVE_D_BOARD = re.compile(r"\[[^\s\]]+:[-+]?\d+:\d+:[wb]\]")
-_TAGS = re.compile(rf"(?:\s*(?:{_TAG.pattern}|{_FIVE_D_BOARD.pattern}))+")
-_JOINED = re.compile(r'(?:\{[^}]*\}|[^\[{;])*?(?:1-0|0-1|1/2-1/2|\*)[ \t]*(?=\[\w+ ")')
+_FIVE_D_BOARD = re.compile(r"\[[^\s\[\]]+:[-+]?\d+:\d+:[wb]\]")  # [nbrk/3p*/P*3/KRBN:0:1:w]
+_FIVE_D_MOVES = re.compile(r"\s/\s|\([-+]?\d+T\d+\)")  # 1. e3 / e6, or (0T1)e3
 _NAMES = {name.lower(): name for name in ("White", "Black", "Result", "FEN", "Variant", "Board")}
-_FIRST_MOVE = re.compile(r"(?<!\S)1(?:\.(?!\s*\.)|(?=\s+[^.\s]))")
-_COMMENT = re.compile(r"\{[^}]*\}|;[^\n]*")
+_SPACE = re.compile(r"\s*")
+_FIRST_MOVE = re.compile(r"(?<!\S)1(?:\.(?!\s*\.)|(?=\s+[^.\s]))")  # `1. e4` or `1 e4`
+_COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
+_COMMENT_OR_BRACKET = re.compile(rf"{_COMMENT.pattern}|\[")
 _COMMENT_MARK = re.compile(r"[{};]")
-_VARIATION = re.compile(r"\([^()]*\)")
-_ENDING = re.compile(r"(?:^|[\s})])(1-0|0-1|1/2-1/2|½-½|\*)$")
-_NOT_A_MOVE = re.compile(r"(?<![\w/-])\d+(?:\s*[.…]+|(?=\s))|\.\.+|…|\$\d+|[!?+#]+|e\.p\.")
+_PARENTHESIS = re.compile(r"[()]")
+_NOT_A_MOVE = re.compile(
+    r"""
+    (?= [\d.…$!?+#e] )                              # only for speed
+    (?: (?<![\w/-]) \d+ (?: \s*[.…]+ | (?=\s) )     # 12. or 12... or 12
+      | \.\.+ | … | \$\d+ | [!?+#]+ | e\.p\. )
+    """,
+    re.VERBOSE,
+)
+_EVALUATION = re.compile(r"-|/-|-/|[=/±∓∞⩲⩱]+")  # What _NOT_A_MOVE leaves of +-, +/- or +=
 
 
 @dataclass
@@ -37,6 +74,11 @@ class Record:
     """The 5DFEN blocks among the tags."""
     header: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
+    is_last: bool = False
+    torn: bool = False
+    """The text ends inside one of its tags or comments."""
+    cut: bool = False
+    """It is the last game, and it is torn or lacks the end that it should have."""
 
     @property
     def text(self) -> str:
@@ -45,33 +87,65 @@ class Record:
     @property
     def is_5d(self) -> bool:
         # Team events number their boards in the same tag.
-        named_board = re.search(r"[A-Za-z]{3}", self.tags.get("Board", ""))
+        named_board = "Board" in self.tags and re.search(r"[A-Za-z]{3}", self.tags["Board"])
         return bool(self.boards or named_board or "Timeline" in self.tags)
 
     @property
-    def ending(self) -> str | None:
-        """The result that closes the moves."""
-        found = _ENDING.search(self._uncommented[-9:])
-        return found[1] if found else None
-
-    @property
-    def result(self) -> str | None:
-        """`white`, `black` or `draw`; None for an unfinished game."""
-        return RESULTS.get(self.tags.get("Result", self.ending or "").strip())
+    def variant(self) -> str:
+        """CHESS, CHESS960, FIVE_D, or the Variant tag of any other."""
+        if self.is_5d:
+            return FIVE_D
+        named = self.tags.get("Variant", "")
+        variant = _VARIANTS.get(re.sub(r"[\W_]", "", named).lower(), named.strip().title()[:40])
+        if variant == CHESS and _FIVE_D_MOVES.search(self._uncommented, 0, 30):
+            return FIVE_D
+        return variant
 
     @cached_property
-    def main_line(self) -> str:
-        """The moves alone, each still on its own line of the body."""
+    def ending(self) -> str | None:
+        """The result that closes the moves, as it is written."""
+        if found := scores.ending(self._uncommented):
+            return found
+        tag = self.tags.get("Result", "").strip()
+        words = tag.split()
+        if words and self._uncommented.rsplit(None, len(words))[-len(words) :] == words:
+            return tag if self._uncommented.endswith(tag) and scores.read(tag) else None
+        return None
+
+    @cached_property
+    def result(self) -> str | None:
+        """`white`, `black` or `draw`; None if the game is unfinished or `unreadable_result`."""
+        return scores.read(self.tags.get("Result", "")) or scores.read(self.ending or "")
+
+    @property
+    def unreadable_result(self) -> tuple[int, str] | None:
+        """The line and the text of what stands in the place of a result, but is none."""
+        if self.result:
+            return None
+        tag = self.tags.get("Result", "")
+        if not scores.means_unfinished(tag):
+            before = re.split(r"(?i)\[\s*result\b", "".join(self.header), maxsplit=1)[0]
+            return self.line + before.count("\n"), tag
+        last = "".join(self._uncommented.rsplit(None, 1)[-1:])
+        if len(last) < 40 and scores.looks_like_one(last):
+            return self._body_line + self._uncommented.count("\n"), last
+        return None
+
+    @cached_property
+    def main_line(self) -> list[str]:
+        """The moves alone."""
         if self.is_5d:
             moves = self._uncommented.removesuffix(self.ending or "")
-            return re.sub(r"(?<!\S)\d+[wb]?\.|(?<!\S)/", " ", moves)
-        return _NOT_A_MOVE.sub(_line_breaks, self._numbered_line + " ")
+            return re.sub(r"(?<!\S)\d+[wb]?\.|(?<!\S)/", " ", moves).split()
+        return _NOT_A_MOVE.sub(" ", self._numbered_line + " ").split()
 
     def moves(self) -> Iterator[tuple[int, str]]:
-        """Each move of the main line, with its line number in the file."""
-        for number, line in enumerate(self.main_line.split("\n"), self._body_line):
+        """Each chess move of the main line, with its line number in the file."""
+        moves = _NOT_A_MOVE.sub(_line_breaks, self._numbered_line + " ")
+        for number, line in enumerate(moves.split("\n"), self._body_line):
             for move in line.split():
-                yield number, move
+                if not _EVALUATION.fullmatch(move):
+                    yield number, move
 
     def require_one_game(self) -> None:
         """Refuse moves that may be several games with nothing between them."""
@@ -97,79 +171,159 @@ class Record:
         """The moves and comments as they are written, without the result that closes them."""
         body = "".join(self.body)
         blanked = _COMMENT.sub(lambda found: " " * len(found[0]), body).rstrip()
-        start = len(blanked.removesuffix(self.ending or ""))
+        start = len(blanked) - len(self.ending or "")
         return (body[:start] + body[len(blanked) :]).strip()
 
     @property
     def _body_line(self) -> int:
         return self.line + "".join(self.header).count("\n")
 
-    @property
+    @cached_property
     def _numbered_line(self) -> str:
-        moves = self._uncommented.removesuffix(self.ending or "")
-        while "(" in moves and (shorter := _VARIATION.sub(_line_breaks, moves)) != moves:
-            moves = shorter
-        return moves
+        return _without_variations(self._uncommented.removesuffix(self.ending or ""))
 
     @cached_property
     def _uncommented(self) -> str:
-        return _COMMENT.sub(_line_breaks, "".join(self.body)).rstrip()
+        body = "".join(self.body)
+        if "{" in body or ";" in body:
+            body = _COMMENT.sub(_line_breaks, body)
+        return body.rstrip()
 
 
 def split(lines: Iterable[str]) -> Iterator[Record]:
     """The games in these lines. Text with neither a tag nor a move is passed over."""
-    return (game for game in _split(lines) if game.tags or game.boards or game.main_line.strip())
+    before = None
+    for game in _split(lines):
+        if game.is_last:
+            game.cut = game.torn or _lacks_its_end(game, before)
+        if game.tags or game.boards or game.torn or game.main_line:
+            yield game
+        if game.tags:
+            before = game
+
+
+def _lacks_its_end(game: Record, before: Record | None) -> bool:
+    """Whether a file's last game stops short, to judge by how the game before it ends."""
+    last_line = (game.body or game.header or [""])[-1]
+    if game.ending:
+        # `1/2` is a result, and also the beginning of one.
+        is_short = game.tags.get("Result", "").startswith(f"{game.ending}-")
+        is_usual = before is not None and before.ending == game.ending
+        return is_short and not is_usual and last_line.endswith(game.ending)
+    if game.body and not last_line.strip() and last_line.endswith("\n"):
+        return False
+    if before is None:
+        return not (game.is_5d and game.body and last_line.endswith("\n"))
+    return bool(before.ending or (before.body and not game.body))
 
 
 def _split(lines: Iterable[str]) -> Iterator[Record]:
     game, size, ended, comment_line = Record(1), 0, False, 0
+    broken_tag = None
     for number, line in _pieces(lines):
         text = line.strip()
+        if broken_tag and text:
+            raise broken_tag
         if comment_line and text.startswith('[Event "'):
-            break
+            raise _never_closed(comment_line)
         is_tag = not comment_line and text.startswith("[")
-        tags = _TAG.findall(text) if is_tag else []
+        tags, boards = _tags(text) if is_tag else ([], [])
+        if is_tag and not tags and not boards:
+            broken_tag = LineError(number, f'{text[:60]} is not a tag like [Name "value"].')
         if text and not comment_line and _starts_another(game, text, tags, ended=ended):
             yield game
             game, size, ended = Record(number), 0, False
         if (size := size + len(line)) > MAX_RECORD_BYTES:
             raise TooLargeError(f"line {game.line}: the game is larger than the limit of 16 MB.")
         if is_tag:
-            boards = _FIVE_D_BOARD.findall(text) if ":" in text else []
-            if not tags and not boards:
-                raise LineError(number, f'{text[:60]} is not a tag like [Name "value"].')
-            game.tags.update(
-                (_NAMES.get(name.lower(), name), _ESCAPED.sub(r"\1", v)) for name, v in tags
-            )
+            game.tags.update(tags)
             game.boards += boards
             game.header.append(line)
-        elif not game.body and (not text or (text[0] == ";" and not comment_line)):
+            game.torn = broken_tag is not None
+        elif not game.body and (not text or text[0] == ";"):
             game.header.append(line)
         else:
             game.body.append(line)
             comment_line = (comment_line or number) if _in_comment(text, comment_line) else 0
             last = _COMMENT.sub(" ", text).rstrip() if ";" in text else text
-            ended = ended or (not comment_line and bool(_ENDING.search(last[-9:])))
+            ended = ended or (not comment_line and bool(scores.ending(last)))
     if comment_line:
-        raise LineError(comment_line, "a comment opens with { and never closes.")
+        _end_in_comment(game, comment_line)
+    game.is_last = True
     yield game
+
+
+def _end_in_comment(game: Record, comment_line: int) -> None:
+    body = "".join(game.body)
+    start = max(found.start() for found in _COMMENT.finditer(body))
+    if '\n[White "' in body[start:]:
+        raise _never_closed(comment_line)
+    # A remark after the result takes nothing from the game.
+    if scores.ending(_COMMENT.sub(" ", body).rstrip()):
+        game.body = [body[:start]]
+    else:
+        game.torn = True
+
+
+def _never_closed(line: int) -> LineError:
+    return LineError(line, "a comment opens with { and never closes.")
+
+
+def _tags(text: str) -> tuple[list[tuple[str, str]], list[str]]:
+    """The tags and the 5DFEN blocks of a line."""
+    pairs = [(name, value) for name, value, close in _TAG.findall(text) if close]
+    boards = _FIVE_D_BOARD.findall(text) if ":" in text else []
+    if not pairs and not boards and (found := _UNQUOTED_TAG.fullmatch(text)):
+        pairs = [(found["name"], (found["value"] or "").strip(_QUOTES))]
+    tags = []
+    for written, value in pairs:
+        name = written.strip().rstrip(":= ")
+        unescaped = _ESCAPED.sub(r"\1", value) if "\\" in value else value
+        tags.append((_NAMES.get(name.lower(), name), unescaped))
+    return tags, boards
 
 
 def _pieces(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Numbered lines, cut where tags and moves share one: after `cat`, or as typed by hand."""
     for number, raw in enumerate(lines, 1):
-        line = "\n" if raw.startswith("%") else raw.replace("\ufeff", "")
+        line = "\n" if raw.startswith("%") else raw.replace("\ufeff", "").replace("\x1a", "")
         plain = "[" not in line or (line.rfind("[") == 0 and line.rstrip().endswith("]"))
         at = 0
-        while not plain and (found := _TAGS.match(line, at) or _JOINED.match(line, at)):
-            yield number, found[0]
-            at = found.end()
+        while not plain and (end := _end_of_tags(line, at) or _end_of_moves(line, at)):
+            yield number, line[at:end]
+            at = end
         yield number, line[at:]
+
+
+def _end_of_tags(line: str, at: int) -> int | None:
+    end = None
+    while space := _SPACE.match(line, end or at):
+        tag = _TAG.match(line, space.end())
+        found = tag if tag and tag["close"] else _FIVE_D_BOARD.match(line, space.end())
+        if not found:
+            break
+        end = found.end()
+    return end
+
+
+def _end_of_moves(line: str, at: int) -> int | None:
+    """Where the next game's tags follow a result."""
+    for found in _COMMENT_OR_BRACKET.finditer(line, at):
+        if found[0] == "[":
+            moves = line[at : found.start()].rstrip()
+            ends = moves.endswith(("*", *scores.STANDARD.values())) or scores.ending(moves)
+            return found.start() if ends else None
+    return None
 
 
 def _starts_another(game: Record, text: str, tags: list[tuple[str, str]], *, ended: bool) -> bool:
     if text.startswith("["):
-        return bool(game.body) or any(name in game.tags for name, _ in tags)
+        if game.body:
+            return True
+        if not tags:
+            # In a list of bare results, only a blank line shows that a torn tag is the next game's.
+            return not text.endswith("]") and "Result" in game.tags and not game.header[-1].strip()
+        return any(name in game.tags and name.isidentifier() for name, _ in tags)
     if ended:
         return text[0] not in "{;"
     # Bare lines of moves, one opening each, have neither tags nor results between them.
@@ -186,6 +340,27 @@ def _in_comment(text: str, was_in: int) -> bool:
             break
         inside = mark == "{" or (inside and mark != "}")
     return inside
+
+
+def _without_variations(moves: str) -> str:
+    """Line breaks stay, and so does a parenthesis that has no partner."""
+    if "(" not in moves:
+        return moves
+    opened: list[int] = []
+    outermost: list[tuple[int, int]] = []
+    for found in _PARENTHESIS.finditer(moves):
+        if found[0] == "(":
+            opened.append(found.start())
+        elif opened:
+            start = opened.pop()
+            while outermost and outermost[-1][0] > start:
+                outermost.pop()
+            outermost.append((start, found.end()))
+    kept, at = [], 0
+    for start, end in outermost:
+        kept += [moves[at:start], "\n" * moves.count("\n", start, end) or " "]
+        at = end
+    return "".join(kept) + moves[at:]
 
 
 def _line_breaks(found: re.Match[str]) -> str:

@@ -4,7 +4,9 @@ import hashlib
 import io
 import json
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -21,6 +23,7 @@ from registry.text import count, require_line
 
 MAX_OPENINGS = 5_000_000
 MAX_BYTES = 1024**3
+MAX_PLIES = 1000
 PAGES_PER_WRITE = 25
 BUILT_IN = Path(__file__).parent.parent / "book" / "built-in.epd"
 
@@ -28,6 +31,26 @@ Check = Callable[[str], str | None]
 """Says what is wrong with an opening that only a referee process can judge."""
 Progress = Callable[[int, int], None]
 """Told the bytes read and the bytes in all."""
+
+
+@dataclass
+class Skipped:
+    """What a book's file holds and the book does not. It is filled in as the file is checked."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    """Openings, by the reason."""
+    first_places: dict[str, str] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+    def add(self, why: str, place: str) -> None:
+        self.counts[why] += 1
+        self.first_places.setdefault(why, place)
+
+    def sentences(self) -> list[str]:
+        return [
+            f"Skipped {count(number, 'opening')}: {why} (first at {self.first_places[why]})."
+            for why, number in self.counts.most_common(10)
+        ] + self.remarks
 
 
 def require_size(size: int, name: str) -> None:
@@ -39,7 +62,14 @@ def game_of(file: IO[bytes], name: str) -> str:
     from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
 
     with source.blamed_on(name):
-        return openings.guess_game(source.lines(file, max_bytes=MAX_BYTES))
+        for part in _source(file, name).parts():
+            with source.blamed_on(part.name):
+                return openings.guess_game(part)
+    return Game.CHESS
+
+
+def _source(file: IO[bytes], name: str) -> source.Source:
+    return source.Source(file, name, source.BOOK_SUFFIXES, MAX_BYTES)
 
 
 def load(
@@ -47,26 +77,35 @@ def load(
     name: str,
     game: str,
     *,
+    plies: int | None = None,
+    skipped: Skipped | None = None,
     check: Check | None = None,
     progress: Progress | None = None,
     actor: Actor,
 ) -> Book:
-    """Store a book, or find it stored. Nothing is written until all of it has passed."""
+    """Store a book, or find it stored. Nothing is written until all of it has passed.
+
+    A file cut at `plies` is a book of its own. One that is found stored adds nothing to `skipped`.
+    """
     require_line(name, "A book's name", 255)
     size = file.seek(0, io.SEEK_END)
     require_size(size, name)
     file.seek(0)
     sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    if plies is not None:
+        sha256 = hashlib.sha256(f"{sha256} cut at {plies} plies".encode()).hexdigest()
     if book := Book.objects.ready().filter(sha256=sha256, game=game).first():
         return book
     draft = Book(name=name, game=game, sha256=sha256, size=0)
     with tempfile.TemporaryFile("w+") as pages, source.blamed_on(name):
-        checked = distinct_openings(file, draft, check)
+        checked = distinct_openings(file, draft, check, plies=plies, skipped=skipped)
         while page := list(islice(checked, BookPage.SIZE)):
             print(json.dumps(page), file=pages)
             if progress:
                 progress(file.tell(), size)
         pages.seek(0)
+        if plies:
+            draft.name = f"{name[:240]} ({plies} {'ply' if plies == 1 else 'plies'})"
         return _write(draft, map(json.loads, pages), actor)
 
 
@@ -126,26 +165,57 @@ def openings_at(book: Book, positions: Iterable[int]) -> list[str]:
     return [wanted[number][index] for number, index in places]
 
 
-def distinct_openings(file: IO[bytes], draft: Book, check: Check | None) -> Iterator[str]:
+def distinct_openings(
+    file: IO[bytes],
+    draft: Book,
+    check: Check | None,
+    *,
+    plies: int | None = None,
+    skipped: Skipped | None = None,
+) -> Iterator[str]:
     """The checked openings of a file, described in the unsaved `draft` as they pass."""
     from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
 
+    if plies is not None and not 1 <= plies <= MAX_PLIES:
+        raise InvalidError(f"--plies must be from 1 to {MAX_PLIES:,}.")
+    skipped = skipped or Skipped()
+    book_file = _source(file, draft.name)
     seen: set[bytes] = set()
-    for opening in openings.read(source.lines(file, max_bytes=MAX_BYTES), draft.game):
-        key = hashlib.blake2b(opening.text.encode(), digest_size=12).digest()
-        if key in seen:
-            continue
-        if check and (problem := check(opening.text)):
-            raise source.LineError(opening.line, problem)
-        seen.add(key)
-        draft.size = len(seen)
-        if draft.size > MAX_OPENINGS:
-            raise TooLargeError(f"it has more than the limit of {MAX_OPENINGS:,} openings.")
-        if opening.chess960 and not draft.chess960_line:
-            draft.chess960_line = opening.line
-        yield opening.text
-    if not seen:
-        raise InvalidError("it holds no openings.")
+    usable = 0
+    for part in book_file.parts():
+        with source.blamed_on(part.name):
+            for opening in openings.read(part, draft.game, plies):
+                key = hashlib.blake2b(opening.text.encode(), digest_size=12).digest()
+                why = opening.unusable
+                if check and not why and key not in seen and (problem := check(opening.text)):
+                    if not problem.startswith(openings.FINISHED):
+                        raise source.LineError(opening.line, problem)
+                    why = openings.FINISHED
+                if why:
+                    skipped.add(why, f"{part.name} line {opening.line}".lstrip())
+                    continue
+                usable += 1
+                if key in seen:
+                    continue
+                seen.add(key)
+                draft.size = len(seen)
+                if draft.size > MAX_OPENINGS:
+                    raise TooLargeError(f"it has more than the limit of {MAX_OPENINGS:,} openings.")
+                if opening.chess960 and not draft.chess960_line:
+                    draft.chess960_line = opening.line
+                yield opening.text
+    skipped.remarks = book_file.remarks()
+    _require_mostly_usable(usable, skipped, openings.FINISHED)
+
+
+def _require_mostly_usable(usable: int, skipped: Skipped, finished: str) -> None:
+    if (over := skipped.counts[finished]) > usable:
+        raise InvalidError(
+            f"{skipped.first_places[finished]}: {finished}, in {over:,} of "
+            f"{count(over + usable, 'opening')}. Cut whole games short with --plies N."
+        )
+    if not usable:
+        raise InvalidError(" ".join(["it holds no openings.", *skipped.sentences()]))
 
 
 def _write(draft: Book, pages: Iterator[list[str]], actor: Actor) -> Book:

@@ -40,13 +40,24 @@ def load_book(
     conditions: Conditions,
     *,
     game: str = "",
+    plies: int | None = None,
+    skipped: books.Skipped | None = None,
     progress: books.Progress | None = None,
     actor: Actor,
 ) -> Book:
     """Store a book for `game`, else for the pool's, else for the game it looks like."""
     game = game or (pool.game if pool else "") or books.game_of(file, name)
     with opening_check(game, conditions, _workdirs(pool)) as check:
-        return books.load(file, name, game, check=check, progress=progress, actor=actor)
+        return books.load(
+            file,
+            name,
+            game,
+            plies=plies,
+            skipped=skipped,
+            check=check,
+            progress=progress,
+            actor=actor,
+        )
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Games outside the ledger, played in the calling process: `autoplay` and `probe`."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -35,6 +35,13 @@ class Entrant:
         return Player(require_line(self.name or self.command, "A name", 10_000), argv)
 
 
+@dataclass(frozen=True)
+class BookFile:
+    file: IO[bytes]
+    name: str
+    plies: int | None = None
+
+
 def autoplay(
     white: Entrant,
     black: Entrant,
@@ -42,9 +49,10 @@ def autoplay(
     *,
     games: int,
     site: str,
-    book: tuple[IO[bytes], str] | None,
+    book: BookFile | None,
+    warn: Callable[..., None],
 ) -> Iterator[Played]:
-    """A series with fixed colours. `book` is an open file and its name."""
+    """A series with fixed colours. `warn` is told what is skipped of the book."""
     if games < 1:
         raise InvalidError("The number of games must be at least 1.")
     require_line(site, "The site", 1000)
@@ -52,7 +60,9 @@ def autoplay(
     with _seating() as seating:
         game = _identify(white.player(), seating.table, conditions)
         conditions.require_playable(game)
-        openings = _openings(book, conditions, game)
+        skipped = books.Skipped()
+        openings = _openings(book, conditions, game, skipped)
+        warn(*skipped.sentences())
         for number in range(games):
             place = position_in_book(white.command, black.command, number, len(openings))
             tags = {"Site": site, "Round": number + 1}
@@ -107,15 +117,19 @@ def _identify(player: Player, table: Table, conditions: Conditions) -> str:
         raise ConflictError(f"{player.name} is no UCI or 5DUCI engine: it {error}.") from None
 
 
-def _openings(book: tuple[IO[bytes], str] | None, conditions: Conditions, game: str) -> list[str]:
+def _openings(
+    book: BookFile | None, conditions: Conditions, game: str, skipped: books.Skipped
+) -> list[str]:
     if book is None and (game != Game.CHESS or conditions.no_book):
         return [""]
-    file, name = book or (BytesIO(books.built_in(chess960=conditions.chess960)), "built-in")
-    draft = Book(name=name, game=game)
+    book = book or BookFile(BytesIO(books.built_in(chess960=conditions.chess960)), "built-in")
+    draft = Book(name=book.name, game=game)
     with (
         preflight.opening_check(game, conditions, [str(Path.cwd())]) as check,
-        source.blamed_on(name),
+        source.blamed_on(book.name),
     ):
-        openings = list(books.distinct_openings(file, draft, check))
+        openings = list(
+            books.distinct_openings(book.file, draft, check, plies=book.plies, skipped=skipped)
+        )
     books.require_fitting(draft, conditions, game)
     return openings

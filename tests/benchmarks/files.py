@@ -1,12 +1,43 @@
-"""Importing and exporting PGN, as whole commands."""
+"""Importing and exporting PGN, as whole commands, and the readers on hostile text."""
 
 import gzip
+import io
 import random
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
 
-from tests.benchmarks.tools import arena, report
+from arena.site import boards
+from matches.services import records
+from registry.errors import ArenaError
+from registry.models import Book
+from registry.services import books
+from tests.benchmarks.tools import arena, report, seconds
+
+FEN = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - "
+# A beginning, a piece that is repeated, and a piece that is then repeated as often.
+HOSTILE = [
+    ("1. e4 ", "(", ")"),
+    ("1. e4 ", "(1. d4 ", ")"),
+    ("1. e4 ", "{a} ", ""),
+    ("1. e4 ", "{", ""),
+    ("1. e4 ", "$1 ", ""),
+    ("", '[a "x ', ""),
+    ("", '[a "x"]', ""),
+    ("", '[a "x"] 1-0 ', ""),
+    ("", "[", ":"),
+    ("[a ", " ", '"'),
+    ('[a "', '\\" ', " "),
+    ('[a "', '"', " "),
+    ("1", " ", "1"),
+    ("", "1. e4 *\n", ""),
+    ("", "\n", ";"),
+    (FEN, "; ", " "),
+    (FEN + "c0 ", '"', "\\"),
+    ("", "a/", ""),
+]
 
 
 def write(path, games):
@@ -34,7 +65,31 @@ def write(path, games):
             )
 
 
+def read_everywhere(text):
+    """As a report, on the match page and as a book. An import splits games as these do."""
+    records.examine(text, "white")
+    boards.steps(text)
+    with suppress(ArenaError):
+        list(books.distinct_openings(io.BytesIO(text.encode()), Book(game="chess"), None))
+
+
+def measure_hostile():
+    slowest = growth = 0
+    for start, first, second in HOSTILE:
+        times = []
+        for size in (100_000, 400_000):
+            repeats = size // len(first + second)
+            text = f"{start}{first * repeats}{second * repeats}\n"
+            times.append(seconds(partial(read_everywhere, text), 3))
+        slowest = max(slowest, times[1])
+        if times[1] > 0.05:
+            growth = max(growth, times[1] / times[0])
+    report("The slowest 400 KB of hostile text", slowest, "s")
+    report("  the largest ratio to 100 KB", growth, at_most=8)
+
+
 def measure(options):
+    measure_hostile()
     for games in (int(100_000 * options.scale), int(1_000_000 * options.scale)):
         path = Path(settings.ARENA_HOME, f"{games}.pgn.gz")
         write(path, games)

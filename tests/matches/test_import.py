@@ -158,7 +158,9 @@ def test_games_with_moves_are_recognized_in_any_file(bring):
     [
         (game() + game(moves="1. e4 {cut off") + game(), "line 13: a comment"),
         (game() + game().replace(" 1-0\n", " 0-1\n"), "line 8: the Result tag"),
-        ((game() + game("M\xfcller")).encode("latin-1"), "line 8: the name"),
+        (game() + game("M\ufffdller"), "line 8: the name"),
+        (game() + '[White "a\n' + game(), "line 8: [White"),
+        ('[{"white": "a"}]', "no PGN games"),
         ("id,result\n1,white\n", "no PGN games"),
     ],
 )

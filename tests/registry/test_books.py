@@ -1,15 +1,18 @@
 import gzip
 import io
+import struct
 import zipfile
 
 import chess
+import chess.polyglot
 import pytest
 
 from matches.models import Batch
 from registry.errors import ArenaError
 from registry.models import Book, BookPage
 from registry.services import books
-from tests.support import TESTER
+from tests.recorded import DATA
+from tests.support import TESTER, mock
 
 E4 = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq -"
 PASSANT = "rnbqkbnr/ppp1p1pp/8/3pPp2/8/8/PPPP1PPP/RNBQKBNR w KQkq f6"
@@ -20,13 +23,13 @@ PGN = '[Event "a"]\n\n1. e4 e5 *\n\n[Event "b"]\n\n1. d4 d5 2. c4 1/2-1/2\n'
 def zipped(**members):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in members.items():
-            archive.writestr(name, text)
+            archive.writestr(zipfile.ZipInfo(name), text)
     return buffer.getvalue()
 
 
-def read(content, game="chess"):
+def read(content, game="chess", **how):
     data = content.encode() if isinstance(content, str) else content
-    return list(books.distinct_openings(io.BytesIO(data), Book(game=game), None))
+    return list(books.distinct_openings(io.BytesIO(data), Book(game=game), None, **how))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +40,10 @@ def read(content, game="chess"):
         f"# my book\n  {E4}\t\n{PASSANT}",
         f'{E4} bm e5; id "one; two";\n{PASSANT};\n',
         f"{E4} 0 1 ; c0 remark\n{PASSANT} 0 1\n{E4}\n",
-        gzip.compress(EPD.encode()),
+        f'{E4} c0 "; hmvc 7; a \\" moves e5; fmvn 8";\n{PASSANT};id "x"',
+        EPD.encode("utf-16-be"),
+        zipped(**{"a.epd": f"{E4}", "b.fen": PASSANT.encode("utf-16")}),
+        gzip.compress(EPD.encode(), mtime=0),
         zipped(**{"README": "hello", "b.epd": EPD, "__MACOSX/._b.epd": "\0"}),
     ],
 )
@@ -57,6 +63,7 @@ def test_epd_move_counters_are_kept():
         "1. e4 e5\n1.d4 d5 2.c4\n",
         "1. e4 {best\n[by test]} (1. d4 (1. c4) d5) 1... e5! $1 ; rest {\n*\n"
         "% note\n1. d4 d5 2. c4 *",
+        "1. e4 e5 +/- 1/2\n1. d4 d5 = 2. c4 += 1 - 0",
         "1 e4 e5\n1 d4 d5 2 c4",
         "e4 e5 *\nd2d4 d7d5 ; as in Morphy, 1-0\nc4 *",
         '[Event "a"] 1. e4 e5 *[Event "b"]\n1. d4 d5 2. c4',
@@ -86,9 +93,9 @@ def test_a_controllers_book_is_one_opening_a_line():
         (PGN.replace("e5", "e5 {open"), "line 3: a comment"),
         ('[Event "a"]\n\n1. e4 e5\n\n1. d4 d5', "line 5: move 1 comes again"),
         ("e4 e5\nd4 d5", "line 1: these lines may be one game or several"),
-        (EPD.encode("utf-16"), "line 1: this is not UTF-8"),
-        (gzip.compress(EPD.encode())[:-9], "damaged"),
-        (zipped(**{"a.epd": EPD, "b.epd": EPD}), "holds 2 files"),
+        (EPD.encode() + b"\0", "line 3: this is binary data"),
+        (gzip.compress(EPD.encode(), mtime=0)[:-8] + bytes(8), "damaged"),
+        (zipped(**{"a.epd": EPD, "b.epd": EPD + "x\n"}), "b.epd: line 3"),
         ("\n\n", "no openings"),
         ("bbqnnrkr/pppppppp/8/8/8/8/PPPPPPPP/BBQNNRKR w KQkq - 0 1", "line 1: the castling"),
     ],
@@ -130,3 +137,100 @@ def test_the_built_in_books_are_large_and_distinct():
     positions = {chess.Board(fen).epd() for fen in read(books.built_in(chess960=False))}
     assert len(positions) >= 4000
     assert len(read(books.built_in(chess960=True))) == 960
+
+
+FILES = DATA / "files"
+STALEMATE = "7k/5Q2/6K1/8/8/8/8/8 b - -"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "size"),
+    [("b-utf16.epd", [], 2), ("one-move.bin", [], 1), ("b-fullgames.pgn", ["--plies", 2], 2)],
+)
+def test_saved_books_load(arena, name, flags, size):
+    assert arena.json("book", "add", FILES / name, *flags)[0]["size"] == size
+
+
+def test_each_cut_of_a_file_is_a_book_of_its_own(arena):
+    def add(plies):
+        return arena.json("book", "add", FILES / "b-fullgames.pgn", "--plies", plies)[0]["id"]
+
+    one, two = add(1), add(2)
+    assert add(1) == one != two
+    assert books.openings_at(Book.objects.get(pk=two), [1]) == ["startpos moves e2e4 e7e5"]
+
+
+def test_plies_goes_with_openings_wherever_that_is_taken(trio):
+    cut = ("--openings", FILES / "b-fullgames.pgn", "--plies", 1)
+    assert trio.schedule(1, *cut)[0]["opening"] in ("startpos moves d2d4", "startpos moves e2e4")
+    trio("pool", "create", "cut", *cut)
+    assert [book.name for book in Book.objects.all()] == ["b-fullgames.pgn (1 ply)"]
+    players = ("--white", mock(), "--black", mock(), "--depth", 1, "--max-actions", 2)
+    played = trio("autoplay", *players, "-m", "1. h4 h5 2. Ke3", "--plies", 2).out
+    assert "1. h4 {book} h5" in played
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--plies", 2], "--openings"),
+        (["-m", E4, "--plies", 2], "no moves to cut"),
+        (["-m", "1. e4", "--plies", 0], "from 1 to"),
+    ],
+)
+def test_plies_is_never_ignored(trio, flags, said):
+    assert said in trio.refused("schedule", 1, *flags)
+
+
+def polyglot(*lines):
+    entries = set()
+    for line in lines:
+        board = chess.Board()
+        for move in map(chess.Move.from_uci, line.split()):
+            entries.add(
+                (chess.polyglot.zobrist_hash(board), move.from_square << 6 | move.to_square)
+            )
+            board.push(move)
+    return b"".join(struct.pack(">QHHI", key, move, 1, 0) for key, move in sorted(entries))
+
+
+def test_a_polyglot_book_gives_the_ends_of_its_lines():
+    castles = "e2e4 e7e5 g1f3 g8f6 f1c4 f8c5 e1h1"
+    book = polyglot(castles, "d2d4 d7d5", "g1f3 g8f6 f3g1 f6g8", "g1f3 g8f6 e2e4 e7e5")
+    ends = [opening.split()[2:] for opening in read(zipped(**{"b.bin": book}))]
+    assert sorted((len(moves), moves[-1]) for moves in ends) == [(2, "d7d5"), (7, "e1g1")]
+    assert sorted(read(book, plies=1)) == [f"startpos moves {m}" for m in ("d2d4", "e2e4", "g1f3")]
+    assert read(book + b"\n") == read(book)
+    with pytest.raises(ArenaError, match="Polyglot book is damaged"):
+        read(book[:-3])
+    with pytest.raises(ArenaError, match="Polyglot"):
+        read(book, "custom")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (f"{EPD}{STALEMATE}\n", "the game is already over (first at line 3)"),
+        (f"{EPD}{E4[:30]}", "cut off"),
+        (f'{PGN}\n[Event "c"]\n\n1. c4 {{open', "cut off"),
+        (f'{PGN}\n[Event "c"]\n\n1. c4 N', "cut off"),
+        (f'{PGN}\n[Event "c"]\n[Si', "cut off"),
+        (f'{PGN}\n[Variant "Atomic"]\n\n1. c4 *', "Atomic"),
+    ],
+)
+def test_a_few_unusable_openings_are_skipped_and_counted(arena, tmp_path, content, said):
+    (tmp_path / "book").write_text(content)
+    done = arena("book", "add", "book", "--json")
+    assert done.json[0]["size"] == 2
+    assert f"Skipped 1 opening: {said}" in done.err
+
+
+def test_a_book_of_mostly_finished_games_points_to_plies():
+    with pytest.raises(ArenaError, match=r"in 2 of 3 openings.*--plies"):
+        read("1. f3 e5 2. g4 Qh4# 0-1\n1. f4 e5 2. g4 Qh4# 0-1\n1. e4 *")
+
+
+def test_a_limit_given_twice_is_a_usage_error(trio):
+    for flag in ("--movetime", "--nodes", "--depth", "--tc"):
+        assert "given twice" in trio("schedule", 1, flag, 10, flag, 20, code=2).err
+    assert not Batch.objects.exists()

@@ -21,14 +21,25 @@ class Command(ArenaCommand):
             metavar="DIR",
             help="where the old tool was run; default: here",
         )
+        parser.add_argument(
+            "--alias",
+            action="append",
+            default=[],
+            metavar="OLD=NEW",
+            help="count the PGN's player OLD as NEW, a name or an engine's ID; repeatable",
+        )
         flags.add_pool(parser)
 
     def run(self, options: argparse.Namespace) -> None:
+        for alias in options.alias:
+            if "=" not in alias.strip()[1:-1]:
+                self.usage_error(f"--alias takes OLD=NEW, not {alias}")
         with bars.reading(f"Importing {options.file.name}") as progress:
             done = any_file.import_file(
                 options.file,
                 pool=options.pool,
                 workdir=options.workdir.resolve(),
+                aliases=options.alias,
                 progress=progress,
                 actor=self.actor,
             )

@@ -1,4 +1,5 @@
 import argparse
+from io import BytesIO
 from pathlib import Path
 
 from django.core.management.base import CommandParser
@@ -8,6 +9,9 @@ from arena.terminal.command import ArenaCommand, say
 from matches.models import Result
 from matches.services import records, results
 from registry.errors import InvalidError
+from registry.formats.source import MAX_RECORD_BYTES
+
+_PIPE_BYTES = MAX_RECORD_BYTES + 1
 
 
 class Command(ArenaCommand):
@@ -30,6 +34,8 @@ class Command(ArenaCommand):
         match = receipt.match
         if receipt.repeated:
             say(f"{match} has the result {match.result} already. Nothing changed.")
+        elif receipt.record_added:
+            say(f"{match} has the result {match.result} already. Its record is stored.")
         else:
             told = f"Reported match {match.pk} in batch {match.batch_id}: {match.result}"
             say(told, *reports.batch_outcome(match.batch_id))
@@ -38,6 +44,7 @@ class Command(ArenaCommand):
 def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            return records.read(file)
+            # A pipe cannot be read twice, as a zip archive's first bytes are.
+            return records.read(file if file.seekable() else BytesIO(file.read(_PIPE_BYTES)))
     except OSError as error:
         raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,7 +1,9 @@
 """Tells a database of the old 5D chess Elo tool from a PGN file, and imports either."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from registry.errors import InvalidError
 from registry.formats import source
 from registry.models import DEMO_POOL
 from registry.services import books, pools
@@ -17,6 +19,7 @@ def import_file(
     *,
     pool: str | None = None,
     workdir: Path,
+    aliases: Sequence[str] = (),
     progress: books.Progress | None = None,
     actor: Actor,
 ) -> list[str]:
@@ -26,6 +29,8 @@ def import_file(
         target = pools.default()
     with source.open_file(path) as file:
         if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
+            if aliases:
+                raise InvalidError("--alias joins players of a PGN file, not of a database.")
             return old_tool.bring(path, target, workdir, actor)
         with source.blamed_on(path):
-            return pgn_file.bring(file, path.name, target, progress, actor)
+            return pgn_file.bring(file, path.name, target, aliases, progress, actor)

@@ -4,12 +4,12 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from arena import shapes
-from arena.terminal import bars, flags
+from arena.terminal import flags, terms
 from arena.terminal.command import ArenaCommand, say, say_json, table
 from registry.conditions import Conditions
 from registry.formats import source
 from registry.models import Book, Game
-from runner.services import preflight
+from runner.services.standalone import BookFile
 
 
 class Command(ArenaCommand):
@@ -20,6 +20,7 @@ class Command(ArenaCommand):
         add = actions.add_parser("add")
         add.add_argument("file", type=Path, metavar="FILE")
         add.add_argument("--game", choices=Game.values, default="", help="default: by its content")
+        flags.add_plies(add)
         flags.add_pool(add)
         flags.add_json(add)
         flags.add_json(actions.add_parser("list"))
@@ -37,7 +38,6 @@ class Command(ArenaCommand):
     def _add(self, options: argparse.Namespace) -> Book:
         pool, name = flags.named_pool(options), options.file.name
         conditions = Conditions.resolve(pool.conditions if pool else {}, {})
-        with source.open_file(options.file) as file, bars.reading(f"Checking {name}") as progress:
-            return preflight.load_book(
-                file, name, pool, conditions, game=options.game, progress=progress, actor=self.actor
-            )
+        with source.open_file(options.file) as file:
+            named = BookFile(file, name, options.plies)
+            return terms.load_book(named, pool, conditions, self.actor, options.game)

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from arena.terminal import flags, terms
-from arena.terminal.command import ArenaCommand, say
+from arena.terminal.command import ArenaCommand, say, warn
 from registry.conditions import Conditions
 from registry.errors import ConflictError
 from registry.text import count
@@ -39,7 +39,13 @@ class Command(ArenaCommand):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 metrics = files.enter_context(path.open("a", encoding="utf-8", newline=""))
             series = standalone.autoplay(
-                white, black, conditions, games=options.games, site=options.site, book=book
+                white,
+                black,
+                conditions,
+                games=options.games,
+                site=options.site,
+                book=book,
+                warn=warn,
             )
             for number, played in enumerate(series, 1):
                 outcome = played.outcome

@@ -17,7 +17,7 @@ class Command(ArenaCommand):
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        if options.openings or options.opening_text or options.book:
+        if options.openings or options.opening_text or options.book or options.plies:
             self.usage_error("a probe always uses the start position")
         game, played = standalone.probe(options.id, flags.given(options))
         say(*(line for line in played.log.splitlines() if " referee: " not in line))
