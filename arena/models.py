@@ -6,11 +6,12 @@ from django.utils import timezone
 
 
 class Reply(models.Model):
-    """The answer to an API call that had an Idempotency-Key, kept for its repeats."""
+    """What came of a form or of an API call with an Idempotency-Key, kept for its repeats."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     key = models.CharField(max_length=200)
     request_digest = models.CharField(max_length=64)
+    subject = models.TextField(blank=True, help_text="What it made, as the audit log names it.")
     body = models.JSONField(null=True)
     at = models.DateTimeField(default=timezone.now, db_index=True)
 

@@ -31,7 +31,7 @@ from matches.services import leases, upkeep
 from runner import tasks
 from runner.lifeline import forking, lifeline
 from runner.services import workers
-from runner.services.retrying import DATABASE_ERRORS, persistently, recover
+from runner.services.retrying import DATABASE_ERRORS, PAUSE, persistently, recover
 from runner.services.workers import Shift
 
 SWEEP_SECONDS = 1
@@ -74,11 +74,15 @@ class Cluster:
         _Sentinel(self.shift, pipe).start()
 
     def _beat(self) -> None:
-        while not self._done.wait(HEARTBEAT_SECONDS):
+        pause: float = HEARTBEAT_SECONDS
+        while not self._done.wait(pause):
             try:
                 workers.heartbeat(self.shift)
+                pause = HEARTBEAT_SECONDS
             except DATABASE_ERRORS as error:
                 recover(error)
+                # After an outage the living have only a moment to show themselves.
+                pause = PAUSE
         db.connection.close()
 
 

@@ -3,57 +3,71 @@
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import nullcontext
-from datetime import timedelta
 from typing import Any
 
-from django.db import transaction
-from django.db.models import Q
-from django.utils import timezone
 from rest_framework.request import Request
 
 from arena.models import Reply
+from arena.once import Once, created
+from arena.shapes import Shape
+from matches.models import Batch
+from matches.services import scheduling
 from registry.errors import ConflictError, UnavailableError
 from registry.text import require_line
 
-KEPT_FOR = timedelta(days=7)
-RESERVED_FOR = timedelta(minutes=15)
 
-
-def once(request: Request, data: object, create: Callable[[], Any], *, slow: bool) -> Any:
-    """Create, unless this key has its answer already.
-
-    The answer is stored in the transaction that creates, so there is never one without the other.
-    A `slow` creation hashes or copies files, which no transaction may wait for. It reserves its
-    key instead, and a repeat that overtakes it is told to come back.
-    """
-    key = require_line(request.headers["Idempotency-Key"], "The Idempotency-Key", 200)
+def key_of(request: Request, data: object) -> Once | None:
+    if not (key := request.headers.get("Idempotency-Key")):
+        return None
     digest = hashlib.sha256(json.dumps([request.path, data], sort_keys=True).encode()).hexdigest()
-    with nullcontext() if slow else transaction.atomic():
-        now = timezone.now()
-        Reply.objects.filter(
-            Q(at__lt=now - KEPT_FOR) | Q(at__lt=now - RESERVED_FOR, body__isnull=True)
-        ).delete()
-        reply, new = Reply.objects.get_or_create(
-            user_id=request.user.pk or 0, key=key, defaults={"request_digest": digest}
-        )
-        if reply.request_digest != digest:
-            raise ConflictError("This Idempotency-Key was used for another request. Use a new one.")
-        if not new and reply.body is None:
-            raise UnavailableError("The first request with this key is still at work. Try again.")
-        if new:
-            reply.body = _undoing(reply, create) if slow else create()
-            if reply.body is None:
-                # An empty answer created nothing, so a repeat may try again.
-                reply.delete()
-            else:
-                reply.save()
-    return reply.body
+    return Once(request.user.pk or 0, require_line(key, "The Idempotency-Key", 200), digest)
 
 
-def _undoing(reservation: Reply, create: Callable[[], Any]) -> Any:
-    try:
+def answer(once: Once, create: Callable[[], Any], shape: Shape, *, slow: bool) -> Any:
+    """The body of the first call with this key.
+
+    A `slow` creation hashes or copies files. It reserves its key, and a repeat that overtakes it
+    is told to come back.
+    """
+
+    def reserve_and_create() -> Any:
+        if slow:
+            once.record()
         return create()
+
+    try:
+        outcome = once.attempt(reserve_and_create)
     except Exception:
-        reservation.delete()
+        once.release()
         raise
+    if outcome is None:
+        # Nothing was left to claim, perhaps because a twin has just taken it.
+        outcome = once.earlier()
+    if isinstance(outcome, Reply):
+        return _repeated(outcome, once, shape)
+    if outcome is None:
+        return None
+    if not once.reply:
+        once.record(body=outcome)
+    assert once.reply
+    return _first_body(once.reply, outcome)
+
+
+def _repeated(reply: Reply, once: Once, shape: Shape) -> Any:
+    if reply.request_digest != once.digest:
+        raise ConflictError("This Idempotency-Key was used for another request. Use a new one.")
+    if reply.body is not None:
+        return reply.body
+    if not reply.subject:
+        raise UnavailableError("The first request with this key is still at work. Try again.")
+    # The first call created, but has not answered yet or never will.
+    row = created(reply)
+    return _first_body(reply, shape(scheduling.plan_of(row) if isinstance(row, Batch) else row))
+
+
+def _first_body(reply: Reply, body: Any) -> Any:
+    """Keep this answer, unless a twin's was kept first."""
+    if reply.body is not None:
+        return reply.body
+    own = Reply.objects.filter(pk=reply.pk)
+    return body if own.filter(body__isnull=True).update(body=body) else own.get().body

@@ -3,11 +3,9 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http.response import HttpResponseBase
 from django.urls import URLPattern, path
@@ -22,6 +20,7 @@ from rest_framework.views import APIView
 
 from arena.api import idempotency, schema
 from arena.middleware import MEGABYTE, content_length
+from arena.once import Once
 from arena.roles import Role
 from arena.shapes import Shape
 from registry.errors import InvalidError, TooLargeError
@@ -34,6 +33,8 @@ class Call:
     data: dict[str, Any]
     """The checked body, or the checked query of a GET."""
     actor: Actor
+    once: Once | None = None
+    """Its Idempotency-Key. Whatever `actor` does records it; any other creation has to."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,13 @@ class Endpoint:
     status: int = 200
     idempotent: bool = False
     slow: bool = False
-    """It reads files or waits, so it must not run inside one transaction."""
+    """It reads files or waits, so a repeat must not run beside it."""
     raw: bool = False
     """The body is a file, and `takes` describes the query."""
     may_be_empty: bool = False
     max_body: int = MEGABYTE
+    admit: Callable[..., None] | None = None
+    """Given the request, its unchecked body and the route's keys, to refuse before any work."""
 
 
 class Pages(PageNumberPagination):
@@ -98,7 +101,10 @@ def patterns() -> list[URLPattern]:
 
 def _handler(spec: Endpoint, function: Callable[..., Any]) -> Callable[..., HttpResponseBase]:
     def handle(_view: APIView, request: Request, **keys: Any) -> HttpResponseBase:
-        call = Call(request, _input(spec, request), Actor(request.user.get_username(), "api"))
+        data = _input(spec, request, keys)
+        once = idempotency.key_of(request, data) if spec.idempotent else None
+        actor = Actor(request.user.get_username(), "api", once.record if once else None)
+        call = Call(request, data, actor, once)
         if spec.filters:
             return _page(spec, request, function(call, **keys))
 
@@ -108,12 +114,11 @@ def _handler(spec: Endpoint, function: Callable[..., Any]) -> Callable[..., Http
                 return result
             return [spec.returns(row) for row in result] if spec.many else spec.returns(result)
 
-        if spec.idempotent and request.headers.get("Idempotency-Key"):
-            body = idempotency.once(request, call.data, answer, slow=spec.slow)
+        if once:
+            assert isinstance(spec.returns, Shape)
+            body = idempotency.answer(once, answer, spec.returns, slow=spec.slow)
         else:
-            # If anything fails after a creation, it is undone, so that a retry makes no second one.
-            with transaction.atomic() if spec.status == 201 and not spec.slow else nullcontext():
-                body = answer()
+            body = answer()
         if isinstance(body, HttpResponseBase):
             return body
         return Response(body, status=204 if body is None else spec.status)
@@ -121,11 +126,14 @@ def _handler(spec: Endpoint, function: Callable[..., Any]) -> Callable[..., Http
     return handle
 
 
-def _input(spec: Endpoint, request: Request) -> dict[str, Any]:
+def _input(spec: Endpoint, request: Request, keys: dict[str, Any]) -> dict[str, Any]:
     if spec.takes is None:
         return {}
     in_query = spec.method == "GET" or spec.raw
-    serializer = spec.takes(data=request.query_params.dict() if in_query else _json(spec, request))
+    data = request.query_params.dict() if in_query else _json(spec, request)
+    if spec.admit:
+        spec.admit(request, data, **keys)
+    serializer = spec.takes(data=data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)
 

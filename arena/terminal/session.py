@@ -14,7 +14,7 @@ from arena.terminal import reports
 from arena.terminal.command import say, say_json, warn
 from arena.terminal.display import Display
 from matches.models import Gate, Match, Run
-from matches.services import standings
+from matches.services import runs, standings
 from matches.services.runs import Staffing
 from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
@@ -90,7 +90,7 @@ def conduct(start: Callable[[], Run], options: argparse.Namespace, actor: Actor)
                 _follow(
                     display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner
                 )
-        run = display.update()
+        run = persistently(display.update, lambda: interruption.requested)
     busy = display.seconds_played / options.jobs / (time.monotonic() - started)
     waits = run.kind == Run.Kind.WAVES and run.rated and not run.overlap and options.jobs > 1
     if waits and run.status == Run.Status.FINISHED and busy < IDLE_NOTICE_BELOW:
@@ -118,14 +118,25 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
     own_games = Match.objects.leased().filter(
         status=Match.Status.RUNNING, worker=workers.own_name()
     )
+
+    def look() -> Run:
+        run = display.update()
+        if runs.is_given_up(run, workers.own_name()) and not interruption.requested:
+            runs.take_back(run.pk, workers.own_name())
+            run = display.update()
+        return run
+
+    def stopping() -> bool:
+        return interruption.requested
+
     while True:
-        run = persistently(display.update, lambda: interruption.requested)
+        run = persistently(look, stopping)
         # A paused or handed-over run lets the games it has here finish.
         finishing = (
             run.status in (Run.Status.PAUSED, Run.Status.ACTIVE) and run.owner != workers.own_name()
         )
         if interruption.requested or not (
-            goes_on(run) or (finishing and persistently(own_games.exists))
+            goes_on(run) or (finishing and persistently(own_games.exists, stopping))
         ):
             return run
         time.sleep(POLL_SECONDS)

@@ -101,6 +101,10 @@ class Run(models.Model):
             self.notes += new
             self.save(update_fields=["notes"])
 
+    def activate(self) -> None:
+        """Undo `stop`. The caller says who plays it, and saves."""
+        self.status, self.message, self.ended_at = self.Status.ACTIVE, "", None
+
     def stop(self, status: Status, message: str = "") -> None:
         self.status, self.message = status, storable(message)
         self.owner, self.owner_until = "", None

@@ -1,26 +1,19 @@
-"""Taking work out by an operator's decision."""
+"""Taking work out by an operator's decision. A selection goes in one transaction, or not at all."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from django.db import transaction
+from collections.abc import Collection, Sequence
 
 from matches.models import Batch, Gate, Match, Run
 from matches.models.match import MatchQuerySet
-from matches.services import closing, progress
+from matches.services import closing
+from matches.services.effects import Effects, Mode, recording
 from registry.errors import ConflictError, InvalidError
 from registry.models import Engine, Pool
 from registry.services import engines
 from registry.services.audit import Actor
 from registry.text import count
 
-
-@dataclass(frozen=True)
-class Aborted:
-    matches: int
-    batches: list[int]
-    """The batches that were touched."""
+Aborted = Effects
 
 
 def only_open_batch(pool: Pool | None = None) -> Batch | None:
@@ -32,55 +25,70 @@ def only_open_batch(pool: Pool | None = None) -> Batch | None:
     return live[0] if live else None
 
 
-def abort_batch(batch_id: int, *, reason: str = "", actor: Actor) -> Aborted:
-    """Cancel a batch, reported results included, and stop its run."""
-    with transaction.atomic():
-        batch = Batch.objects.lock(batch_id)
-        batch.require_live()
-        aborted = _cancel_from(batch, reason)
-        actor.did(
-            "abort batch", f"batch {batch_id}", count(aborted.matches, "match"), reason=reason
-        )
-    progress.advance(batch.pool_id)
-    return aborted
+def abort_batch(batch_id: int, *, reason: str = "", actor: Actor) -> Effects:
+    return abort_batches([batch_id], reason=reason, actor=actor)
 
 
-def abort_run(run_id: int, *, reason: str = "", actor: Actor) -> Aborted:
-    """Stop a run for good. Its finalized waves stay; the others are cancelled."""
-    with transaction.atomic():
-        run = Run.objects.numbered(run_id)
-        Pool.objects.lock(run.pool_id)
-        run.refresh_from_db()
-        run.require_not_over()
-        if first := run.batches.live().first():
-            aborted = _cancel_from(first, reason)
-        else:
-            aborted = Aborted(0, [])
-            run.stop(Run.Status.ABORTED, reason)
-        actor.did("abort run", f"run {run_id}", count(aborted.matches, "match"), reason=reason)
-    progress.advance(run.pool_id)
-    return aborted
+def abort_batches(
+    batch_ids: Collection[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
+) -> Effects:
+    """Cancel batches, reported results included, and stop their runs. No rating moves."""
+    batches = [Batch.objects.numbered(batch_id) for batch_id in sorted(set(batch_ids))]
+    with recording([batch.pool_id for batch in batches], mode) as effects:
+        for batch in batches:
+            batch.refresh_from_db()
+            batch.require_live()
+        for batch in batches:
+            before = effects.matches
+            # An earlier wave of the selection may have taken this one with it.
+            if Batch.objects.live().filter(pk=batch.pk).exists():
+                _cancel_from(batch, reason, effects)
+            detail = count(effects.matches - before, "match")
+            actor.did("abort batch", f"batch {batch.pk}", detail, reason=reason)
+    return effects
 
 
-def abort_matches(match_ids: Sequence[int], *, reason: str = "", actor: Actor) -> Aborted:
-    """Take out all of these matches or none of them."""
+def abort_run(run_id: int, *, reason: str = "", actor: Actor) -> Effects:
+    return abort_runs([run_id], reason=reason, actor=actor)
+
+
+def abort_runs(
+    run_ids: Collection[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
+) -> Effects:
+    """Stop runs for good. Their finalized waves stay; the others are cancelled."""
+    runs = [Run.objects.numbered(run_id) for run_id in sorted(set(run_ids))]
+    with recording([run.pool_id for run in runs], mode) as effects:
+        for run in runs:
+            run.refresh_from_db()
+            run.require_not_over()
+            before = effects.matches
+            for wave in list(run.batches.live()):
+                _cancel(wave, reason, effects)
+            _stop(run, reason, effects)
+            detail = count(effects.matches - before, "match")
+            actor.did("abort run", f"run {run.pk}", detail, reason=reason)
+    return effects
+
+
+def abort_matches(
+    match_ids: Sequence[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
+) -> Effects:
+    """Take out matches. A batch that has nothing left to play is finalized or cancelled."""
     by_batch: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for match_id in dict.fromkeys(match_ids):
         match = Match.objects.only("pool", "batch").numbered(match_id)
         by_batch[match.pool_id, match.batch_id].append(match_id)
-    with transaction.atomic():
+    with recording([pool_id for pool_id, _ in by_batch], mode) as effects:
         for (_, batch_id), ids in sorted(by_batch.items()):
-            batch = Batch.objects.lock(batch_id)
+            batch = Batch.objects.get(pk=batch_id)
             batch.require_live()
             matches = Match.objects.filter(pk__in=ids).locked()
             for match in matches:
                 if match.status == Match.Status.ABORTED:
                     raise ConflictError(f"{match} is aborted already. Leave it out.")
                 actor.did("abort match", f"match {match.pk}", f"was {match.status}", reason=reason)
-            _take_out(batch, matches, reason)
-    for pool_id in sorted({pool_id for pool_id, _ in by_batch}):
-        progress.advance(pool_id)
-    return Aborted(sum(map(len, by_batch.values())), sorted(batch for _, batch in by_batch))
+            _take_out(batch, matches, reason, effects)
+    return effects
 
 
 def open_matches(engine_id: str) -> MatchQuerySet:
@@ -96,12 +104,11 @@ def abort_engine(
     all_open: bool = False,
     reason: str = "",
     actor: Actor,
-) -> Aborted:
+) -> Effects:
     """Take out an engine's matches in open batches. A gate that it is part of is aborted."""
     if batch_id is not None and all_open:
         raise InvalidError("Name one batch or ask for all open ones, not both.")
-    with transaction.atomic():
-        pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
+    with recording(_pools_of([engine_id]), Mode.APPLY) as effects:
         batches = _batches_of(engine_id)
         if batch_id is not None:
             Batch.objects.numbered(batch_id).require_live()
@@ -115,22 +122,43 @@ def abort_engine(
                 f"{engine_id} has matches in several open batches ({numbers}). Choose one with "
                 "--batch, or all with --all-open."
             )
-        aborted = _abort_engine(engine_id, batches, reason, actor)
-    progress.advance(pool.pk)
-    return aborted
+        _abort_engine(engine_id, batches, reason, actor, effects)
+    return effects
+
+
+def abort_engines(
+    engine_ids: Collection[str], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
+) -> Effects:
+    """Take out all open matches of these engines, before any batch is finalized."""
+    with recording(_pools_of(engine_ids), mode) as effects:
+        for engine_id in engine_ids:
+            _abort_engine(engine_id, _batches_of(engine_id), reason, actor, effects)
+    return effects
 
 
 def disable(
     engine_id: str, *, abort_open: bool = False, reason: str = "", actor: Actor
-) -> tuple[Aborted, list[str]]:
-    """Give an engine no new matches. Returns what was aborted, and a warning of what stays."""
-    with transaction.atomic():
-        pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
-        batches = _batches_of(engine_id) if abort_open else []
-        aborted = _abort_engine(engine_id, batches, reason, actor) if batches else Aborted(0, [])
-        engines.update(engine_id, enabled=False, reason=reason, actor=actor)
-    progress.advance(pool.pk)
-    return aborted, still_playable(engine_id)
+) -> tuple[Effects, list[str]]:
+    """Returns what was aborted, and a warning of what stays."""
+    effects = disable_engines([engine_id], abort_open=abort_open, reason=reason, actor=actor)
+    return effects, still_playable(engine_id)
+
+
+def disable_engines(
+    engine_ids: Collection[str],
+    *,
+    abort_open: bool = False,
+    reason: str = "",
+    mode: Mode = Mode.APPLY,
+    actor: Actor,
+) -> Effects:
+    """Give engines no new matches."""
+    with recording(_pools_of(engine_ids), mode) as effects:
+        for engine_id in sorted(engine_ids):
+            if abort_open:
+                _abort_engine(engine_id, _batches_of(engine_id), reason, actor, effects)
+            engines.update(engine_id, enabled=False, reason=reason, actor=actor)
+    return effects
 
 
 def still_playable(engine_id: str) -> list[str]:
@@ -146,32 +174,61 @@ def _batches_of(engine_id: str) -> list[Batch]:
     return list(Batch.objects.live().filter(pk__in=open_matches(engine_id).values("batch")))
 
 
-def _abort_engine(engine_id: str, batches: list[Batch], reason: str, actor: Actor) -> Aborted:
-    matches = 0
+def _pools_of(engine_ids: Collection[str]) -> list[int]:
+    return [Engine.objects.named(engine_id).pool_id for engine_id in engine_ids]
+
+
+def _abort_engine(
+    engine_id: str, batches: list[Batch], reason: str, actor: Actor, effects: Effects
+) -> None:
+    before = effects.matches
     for batch in batches:
         if batch.kind == Batch.Kind.GATE:
-            matches += _cancel_from(batch, reason).matches
+            _cancel_from(batch, reason, effects)
         else:
-            matches += _take_out(batch, batch.matches.involving(engine_id).locked(), reason)
-    actor.did("abort engine", f"engine {engine_id}", count(matches, "match"), reason=reason)
-    return Aborted(matches, [batch.pk for batch in batches])
+            _take_out(batch, batch.matches.involving(engine_id).locked(), reason, effects)
+    if batches:
+        detail = count(effects.matches - before, "match")
+        actor.did("abort engine", f"engine {engine_id}", detail, reason=reason)
 
 
-def _take_out(batch: Batch, matches: Sequence[Match], reason: str) -> int:
+def _take_out(batch: Batch, matches: Sequence[Match], reason: str, effects: Effects) -> None:
     Batch.objects.filter(pk=batch.pk).update(held=False)
-    return closing.take_out(batch, matches, reason)
+    statuses = (match.status for match in matches if match.status != Match.Status.ABORTED)
+    effects.taken_out[batch.pk].update(statuses)
+    closing.take_out(batch, matches, reason)
 
 
-def _cancel_from(batch: Batch, reason: str) -> Aborted:
-    """Cancel a batch and its run's later waves. Earlier ones keep the results they have."""
-    waves = list(batch.run.batches.live()) if batch.run else [batch]
-    matches = sum(
-        closing.cancel(wave, reason)
-        if wave.pk >= batch.pk
-        else _take_out(wave, wave.matches.unfinished().locked(), reason)
-        for wave in waves
-    )
-    if batch.run:
-        batch.run.stop(Run.Status.ABORTED, reason)
-        Gate.objects.filter(run=batch.run).update(reason=f"Aborted. {batch.run.message}".strip())
-    return Aborted(matches, [wave.pk for wave in waves])
+def _cancel(batch: Batch, reason: str, effects: Effects) -> None:
+    _take_out(batch, batch.matches.locked(), reason, effects)
+    batch.close(Batch.Status.CANCELLED)
+
+
+def _cancel_from(batch: Batch, reason: str, effects: Effects) -> None:
+    """Cancel a batch and its run's later waves, and cut the earlier ones short."""
+    if not batch.run:
+        _cancel(batch, reason, effects)
+        return
+    for wave in list(batch.run.batches.live()):
+        if wave.pk >= batch.pk:
+            _cancel(wave, reason, effects)
+        else:
+            _cut_short(wave, reason, effects)
+    _stop(batch.run, reason, effects)
+
+
+def _cut_short(wave: Batch, reason: str, effects: Effects) -> None:
+    """Nobody asked to rate its results or to drop them, so they are held for `finalize`."""
+    _take_out(wave, wave.matches.unfinished().locked(), reason, effects)
+    if not wave.matches.valid().exists():
+        wave.close(Batch.Status.CANCELLED)
+    elif wave.rated:
+        Batch.objects.filter(pk=wave.pk).update(held=True)
+        effects.held.append(wave)
+
+
+def _stop(run: Run, reason: str, effects: Effects) -> None:
+    if run.status not in Run.OVER:
+        run.stop(Run.Status.ABORTED, reason)
+        Gate.objects.filter(run=run).update(reason=f"Aborted. {run.message}".strip())
+        effects.aborted_runs.append(run)

@@ -1,7 +1,7 @@
 """Match rows are the queue: workers and outside controllers take their games here."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
@@ -45,8 +45,11 @@ def has_work(claimant: Claimant) -> bool:
     return any(_batches(claimant))
 
 
-def claim(claimant: Claimant) -> Match | None:
-    """Lease the next match, with its batch and pool loaded. Idle callers take no write lock."""
+def claim(claimant: Claimant, on_lease: Callable[[Match], None] | None = None) -> Match | None:
+    """Lease the next match, with its batch and pool loaded. Idle callers take no write lock.
+
+    `on_lease` is called in the transaction that leases.
+    """
     for batch, guarded in _batches(claimant):
         [batch.pool] = rows.select(Pool, "id = %s", batch.pool_id)
         if batch.conditions is None or (batch.pool.game and not batch.dealt):
@@ -58,6 +61,8 @@ def claim(claimant: Claimant) -> Match | None:
             for match in _next(batch, claimant, guarded=guarded, lock=rows.LOCK_OR_SKIP):
                 _lease(match, claimant)
                 match.batch, match.pool = batch, batch.pool
+                if on_lease:
+                    on_lease(match)
                 return match
     return None
 

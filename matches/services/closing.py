@@ -88,12 +88,6 @@ def end_leases(running: Sequence[Match]) -> None:
         taken.update(lease="", lease_until=Now() + CLOSING_TIME, position="")
 
 
-def cancel(batch: Batch, reason: str) -> int:
-    aborted = take_out(batch, batch.matches.locked(), reason)
-    batch.close(Batch.Status.CANCELLED)
-    return aborted
-
-
 def halt(run: Run, status: Run.Status, message: str) -> None:
     """Stop a run that can be resumed. Waves after the last one with a result are cancelled."""
     if run.kind == Run.Kind.WAVES:

@@ -18,6 +18,12 @@ def is_held(match_id: int, lease: str) -> bool:
     return bool(rows.fetch(sql, [match_id, lease]))
 
 
+def require_own(match: Match, lease: str) -> None:
+    """Refuse a lease that neither holds the match nor gave it its result. It takes no lock."""
+    if match.lease != lease or match.status == Match.Status.ABORTED:
+        raise results.lost_lease(match)
+
+
 def renew(match_id: int, lease: str, position: str = "") -> None:
     """Raises LostLeaseError when the holder must stop."""
     if not _held(match_id, lease).update(lease_until=Now() + F("lease_length"), position=position):

@@ -8,8 +8,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from matches.models import Batch, Gate, Match, Run
-from matches.services import booking, closing, faults, judging, waves
-from registry.errors import ConflictError
+from matches.services import closing, faults, judging, waves
 from registry.models import Pool
 
 
@@ -35,7 +34,7 @@ def _step(pool_id: int) -> bool:
             return True
     live = _live(pool_id)
     if _next_to_move(live):
-        _move_batches(pool_id)
+        move_batches(pool_id)
         return True
     for batch in live:
         if batch.kind == Batch.Kind.GATE:
@@ -43,9 +42,11 @@ def _step(pool_id: int) -> bool:
             if judging.is_due(gate):
                 judging.step(batch.pk)
     for run in runs:
-        if _is_done(run, live) or _is_blocked(run, runs, live):
+        if _is_done(run, live):
             _end(run)
             return True
+        if run.status == Run.Status.ACTIVE and run.message != (why := _obstacle(run, runs, live)):
+            Run.objects.filter(pk=run.pk, status=Run.Status.ACTIVE).update(message=why)
     return any(waves.is_due(run, runs, live) and waves.schedule_next(run) for run in runs)
 
 
@@ -67,7 +68,8 @@ def _next_to_move(live: list[Batch]) -> Batch | None:
 
 
 @transaction.atomic
-def _move_batches(pool_id: int) -> None:
+def move_batches(pool_id: int) -> None:
+    """Close the complete batches, and open the queued ones whose turn that brings."""
     Pool.objects.lock(pool_id)
     live = _live(pool_id)
     while batch := _next_to_move(live):
@@ -83,23 +85,24 @@ def _is_done(run: Run, live: list[Batch]) -> bool:
     return ordered and all(batch.run_id != run.pk for batch in live)
 
 
-def _is_blocked(run: Run, runs: list[Run], live: list[Batch]) -> bool:
-    """Whether it waits for a rated lock that no live run is going to free."""
+def _obstacle(run: Run, runs: list[Run], live: list[Batch]) -> str:
+    """Why a run waits for a rated lock that no active run is going to free; else empty."""
+    holder = next((batch for batch in live if batch.rated), None)
     active = [other.pk for other in runs if other.status == Run.Status.ACTIVE]
-    stuck = any(batch.rated and batch.run_id not in active for batch in live)
-    return run.rated and run.wants_wave and stuck
+    if not (run.rated and run.wants_wave and holder) or holder.run_id in active:
+        return ""
+    stopped = f" of run {holder.run_id}" if holder.run_id else ""
+    finish = "resume" if vars(holder)["playing"] else "finalize"
+    return (
+        f"Waiting for batch {holder.pk}{stopped}, which holds the rated lock and is not being "
+        f"played. This run goes on by itself after `{finish} {holder.pk}` or "
+        f"`abort batch {holder.pk}`."
+    )
 
 
 @transaction.atomic
 def _end(run: Run) -> None:
-    pool = Pool.objects.lock(run.pool_id)
+    Pool.objects.lock(run.pool_id)
     run.refresh_from_db()
-    if run.status not in Run.UNFINISHED:
-        return
-    if _is_done(run, _live(pool.pk)):
+    if run.status in Run.UNFINISHED and _is_done(run, _live(run.pool_id)):
         run.stop(Run.Status.FINISHED)
-    elif run.rated and run.wants_wave:
-        try:
-            booking.require_rated_lock(pool, may_wait=True)
-        except ConflictError as error:
-            run.stop(Run.Status.INTERRUPTED, f"{error} Then go on with `resume --run {run.pk}`.")

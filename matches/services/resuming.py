@@ -4,10 +4,10 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from matches.models import Batch, Match, Run
-from matches.services import aborting, booking, leases, openings, progress, runs
+from matches.services import aborting, booking, leases, openings, progress, runs, waves
 from matches.services.runs import Staffing
 from registry.conditions import Conditions, Given, flag, merge
-from registry.errors import ConflictError, InvalidError, NotFoundError
+from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError
 from registry.models import Pool
 from registry.services import books
 from registry.services.audit import Actor
@@ -61,10 +61,15 @@ def resume(
     take_over: bool = False,
     actor: Actor,
 ) -> Run:
-    """`take_over` says that the run's foreground command is known to be dead."""
+    """`take_over` says that the run's foreground command is known to be dead.
+
+    A run that cannot go on is refused, and one that had failed keeps its cause.
+    """
     conditions = conditions_for(target, given)
     books.require_playable(conditions, target.pool.game)
     book = books.for_conditions(conditions, target.pool.game)
+    if isinstance(target, Run):
+        _require_next_wave(target.pk)
     with transaction.atomic():
         if isinstance(target, Batch):
             batch = Batch.objects.lock(target.pk)
@@ -80,16 +85,38 @@ def resume(
         if recover_running:
             leases.requeue(Match.objects.filter(batch__in=live))
         run.batches.live().update(held=False)
+        cause = run.message if run.status == Run.Status.FAILED else ""
         if run.status == Run.Status.FAILED:
             run.void_streaks, run.left_out = {}, []
         # A stopped manual gate goes back to its controllers. An active one is being handed over.
         run.manual = run.manual and run.status != Run.Status.ACTIVE and not staffing.owner
-        run.status, run.message, run.ended_at = Run.Status.ACTIVE, "", None
+        run.activate()
         staffing.assign(run)
         run.save()
-        actor.did("resume", f"run {run.pk}", ", ".join(map(str, live)).lower())
+        detail = f"It had failed. {cause}" if cause else ", ".join(map(str, live)).lower()
+        actor.did("resume", f"run {run.pk}", detail)
     progress.advance(run.pool_id)
-    return Run.objects.get(pk=run.pk)
+    run = Run.objects.get(pk=run.pk)
+    if run.status == Run.Status.FAILED:
+        if cause:
+            Run.objects.filter(pk=run.pk, status=Run.Status.FAILED).update(message=cause)
+        raise ConflictError(f"{run} {'stays' if cause else 'has'} failed. {run.message}")
+    return run
+
+
+def _require_next_wave(run_id: int) -> None:
+    """Refuse a stopped run that has no games left and could not be given any."""
+    run = Run.objects.get(pk=run_id)
+    stopped = run.status != Run.Status.ACTIVE and run.status not in Run.OVER
+    needs_wave = run.kind == Run.Kind.WAVES and run.booked < run.games
+    if not stopped or not needs_wave or run.batches.live().exists():
+        return
+    if run.status == Run.Status.FAILED:
+        run.left_out = []
+    try:
+        waves.pair_next(run)
+    except ArenaError as error:
+        raise ConflictError(f"{run} stays {run.status}. {error}") from None
 
 
 def _require_free(run: Run, *, take_over: bool) -> None:

@@ -1,8 +1,9 @@
 """Starting, pausing and interrupting runs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models.functions import Now
 
 from matches.models import Match, Run
@@ -82,7 +83,9 @@ def start(
         run.save()
         kind = "rated game" if run.rated else "unrated game"
         actor.did("start run", f"run {run.pk}", f"{count(run.games, kind)} in pool {pool}")
-    progress.advance(pool.pk)
+    # The run exists, so a failure here would invite a second one. Every poll advances it too.
+    with suppress(OperationalError):
+        progress.advance(pool.pk)
     return Run.objects.get(pk=run.pk)
 
 
@@ -125,6 +128,22 @@ def renew(run_id: int, owner: str) -> None:
     Run.objects.filter(pk=run_id, owner=owner).update(owner_until=Now() + LEASE)
 
 
+def is_given_up(run: Run, owner: str) -> bool:
+    """Whether the run was interrupted only because this command could not be heard."""
+    return run.status == Run.Status.INTERRUPTED and run.message == upkeep.gone(owner)
+
+
+def take_back(run_id: int, owner: str) -> None:
+    """Go on with a run whose command was taken for dead, unless somebody has dealt with it."""
+    with transaction.atomic():
+        run = lock(run_id)
+        if is_given_up(run, owner):
+            run.activate()
+            Staffing(owner).assign(run)
+            run.save()
+    progress.advance(run.pool_id)
+
+
 def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
     """The foreground command is ending, and its workers have stopped. Idempotent."""
     with transaction.atomic():
@@ -140,6 +159,8 @@ def waiting_for(run: Run) -> str:
     """What keeps an active run from having games to play; empty if nothing does."""
     if run.status != Run.Status.ACTIVE:
         return ""
+    if run.message:
+        return run.message
     if not run.pool.game and not run.manual:
         return "Waiting for a worker to greet an engine and learn the pool's game."
     holder = run.pool.batches.live().filter(rated=True).first() if run.rated else None

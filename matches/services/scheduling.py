@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from matches.models import Batch, Match
-from matches.services import booking, matchmaking, upkeep
+from matches.services import booking, matchmaking, proposals, upkeep
 from matches.services.matchmaking import Request
 from registry.conditions import Conditions, Given
 from registry.models import Pool
@@ -37,21 +37,28 @@ def schedule(request: Request, given: Given, *, note: str = "", actor: Actor) ->
     upkeep.expire()
     if request.rated:
         booking.require_rated_lock(pool, may_wait=False)
-    proposal = matchmaking.propose(pool, request)
-    if request.rated:
-        booking.require_unchanged(proposal.pairs)
-    with transaction.atomic():
-        pool = Pool.objects.lock(pool.pk)
-        pairs = matchmaking.propose(pool, request, earlier=proposal).pairs
+    stored = conditions.stored() if given else None
+    batch = Batch(pool=pool, note=storable(note), conditions=stored, book=book, dealt=dealt)
+    while True:
+        proposed = matchmaking.propose(pool, request).pairs
         if request.rated:
-            booking.require_rated_lock(pool, may_wait=False)
-            booking.require_unchanged(pairs)
-        stored = conditions.stored() if given else None
-        batch = Batch(pool=pool, note=storable(note), conditions=stored, book=book, dealt=dealt)
-        matches, notices = booking.open_batch(batch, request, pairs)
-        detail = count(len(matches), f"{batch.ledger} match")
-        actor.did("schedule", f"batch {batch.pk}", detail, reason=note)
-    return Plan(matches, _shortfall(request, len(matches)) + notices, batch)
+            booking.require_unchanged(proposed)
+        with transaction.atomic():
+            Pool.objects.lock(pool.pk)
+            if request.rated:
+                booking.require_rated_lock(pool, may_wait=False)
+            pairs = proposals.refreshed(pool, proposed, rated=request.rated)
+            if pairs is not None:
+                matches, notices = booking.open_batch(batch, request, pairs)
+                detail = count(len(matches), f"{batch.ledger} match")
+                actor.did("schedule", f"batch {batch.pk}", detail, reason=note)
+                return Plan(matches, _shortfall(request, len(matches)) + notices, batch)
+
+
+def plan_of(batch: Batch) -> Plan:
+    """What `schedule` made, without the notices that it gave."""
+    matches = batch.matches.select_related("white", "black").order_by("ordinal")
+    return Plan(list(matches), [], batch)
 
 
 def _shortfall(request: Request, games: int) -> list[str]:

@@ -7,8 +7,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from matches.models import Batch, Match, Run
-from matches.services import booking, closing, matchmaking
-from matches.services.matchmaking import Proposal, Request
+from matches.services import booking, closing, matchmaking, proposals
+from matches.services.matchmaking import Pair, Request
 from registry.errors import ArenaError
 from registry.models import Book, Pool
 from registry.services import books
@@ -50,22 +50,29 @@ def next_request(run: Run) -> Request:
     )
 
 
+def pair_next(run: Run) -> list[Pair]:
+    """The next wave's games, or a refusal. It may hash files, so it is called with no lock."""
+    pairs = matchmaking.propose(run.pool, next_request(run), run.left_out).pairs
+    if run.rated:
+        booking.require_unchanged(pairs, missing_ok=True)
+    return pairs
+
+
 def schedule_next(run: Run) -> bool:
-    """Schedule a wave if one is still due under the lock, or fail the run that cannot have one."""
+    """Schedule a wave if one is still due under the lock, or fail the run that cannot have one.
+
+    True if the pool is worth another look, as when the pairs were out of date.
+    """
     try:
         book = books.for_conditions(run.played_under, run.pool.game)
-        request = next_request(run)
-        proposal = matchmaking.propose(run.pool, request, run.left_out)
-        if run.rated:
-            booking.require_unchanged(proposal.pairs, missing_ok=True)
-        return _schedule(run.pool_id, run.pk, book, {request: proposal})
+        return _schedule(run.pool_id, run.pk, book, next_request(run), pair_next(run))
     except ArenaError as error:
         return _fail(run, str(error))
 
 
 @transaction.atomic
 def _schedule(
-    pool_id: int, run_id: int, book: Book | None, proposed: dict[Request, Proposal]
+    pool_id: int, run_id: int, book: Book | None, request: Request, proposed: list[Pair]
 ) -> bool:
     pool = Pool.objects.lock(pool_id)
     runs, live = in_turn(pool_id), list(pool.batches.live())
@@ -73,10 +80,9 @@ def _schedule(
     if run is None or not is_due(run, runs, live):
         return False
     books.require_playable(run.played_under, pool.game)
-    request = next_request(run)
-    pairs = matchmaking.propose(pool, request, run.left_out, earlier=proposed.get(request)).pairs
-    if run.rated:
-        booking.require_unchanged(pairs, missing_ok=True)
+    pairs = proposals.refreshed(pool, proposed, rated=run.rated, left_out=run.left_out)
+    if pairs is None or request != next_request(run):
+        return True
     run.waves, run.last_wave_at = run.waves + 1, timezone.now()
     run.save(update_fields=["waves", "last_wave_at"])
     queued = run.rated and any(batch.rated for batch in live)

@@ -1,5 +1,6 @@
 """The audit log."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from registry.models import Event
@@ -12,6 +13,8 @@ DOORS = ("command", "admin", "api", "worker")
 class Actor:
     name: str
     door: str
+    on_action: Callable[[str], None] | None = None
+    """Told each action's subject in the action's transaction, which it can undo by raising."""
 
     def did(self, action: str, subject: str, detail: str = "", *, reason: str = "") -> None:
         """Log an action. Call it in the action's transaction, so both happen or neither does."""
@@ -23,6 +26,8 @@ class Actor:
             detail=storable(detail),
             reason=storable(reason),
         )
+        if self.on_action:
+            self.on_action(subject)
 
 
 ARENA = Actor("arena", "worker")

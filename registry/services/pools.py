@@ -25,6 +25,8 @@ class Settings:
     overlap: bool | None = None
     conditions: rules.Given = field(default_factory=dict)
     replace_conditions: bool = False
+    unset_conditions: tuple[str, ...] = ()
+    """These go back to their defaults."""
 
 
 def default() -> Pool:
@@ -98,6 +100,7 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     if settings.overlap is not None:
         pool.overlap = settings.overlap
     kept = {} if settings.replace_conditions else pool.conditions
+    kept = {name: value for name, value in kept.items() if name not in settings.unset_conditions}
     pool.conditions = rules.merge(kept, settings.conditions)
     books.require_playable(rules.Conditions.resolve(kept, settings.conditions), pool.game)
     if settings.anchor is not None:
@@ -109,7 +112,7 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
             raise ConflictError(f"{champion} is a training engine. Freeze it to make a champion.")
         crown(pool, champion, f"Appointed by {actor.name}")
     named = vars(settings).items()
-    return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}))
+    return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}, ()))
 
 
 def _has_played(pool: Pool) -> bool:

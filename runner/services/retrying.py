@@ -10,13 +10,18 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 # PostgreSQL ends the transaction of a process that was frozen in it with an InternalError.
 DATABASE_ERRORS = (OperationalError, InterfaceError, InternalError)
 PAUSE = 0.5
+WARN_EVERY_SECONDS = 30
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+_warned_at: dict[type[Exception], float] = {}
 
 
 def recover(error: Exception) -> None:
     """Drop this thread's connection, so that the next query makes a new one."""
-    log.warning("The database failed; trying again. %s", str(error).partition("\n")[0])
+    now, last = time.monotonic(), _warned_at.get(type(error))
+    if last is None or now - last > WARN_EVERY_SECONDS:
+        _warned_at[type(error)] = now
+        log.warning("The database failed; trying again. %s", str(error).partition("\n")[0])
     connection.close()
 
 

@@ -13,7 +13,7 @@ from matches.models import Match
 from matches.services import leases
 from matches.services.claiming import LEASE
 from registry.errors import LostLeaseError
-from runner.services.retrying import DATABASE_ERRORS, recover
+from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover
 
 LOOK_SECONDS = 0.15
 SHOW_SECONDS = 2
@@ -51,9 +51,9 @@ class Watcher:
             self._watch = None
 
     def lost(self) -> bool:
-        """Whether the match was taken away, or its lease could not be renewed in time."""
+        """Whether the match was taken away. While the database is down, its game goes on."""
         watch = self._watch
-        return bool(watch and (watch.lost or time.monotonic() - watch.renewed > 3 * RENEW_SECONDS))
+        return bool(watch and watch.lost)
 
     def _run(self) -> None:
         while not self._done.wait(LOOK_SECONDS):
@@ -64,7 +64,7 @@ class Watcher:
                     watch.lost = True
                 except DATABASE_ERRORS as error:
                     recover(error)
-                    self._done.wait(0.5)
+                    self._done.wait(PAUSE)
         connection.close()
 
     def _look(self, watch: _Watch) -> None:

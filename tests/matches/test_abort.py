@@ -1,6 +1,7 @@
 import pytest
 
 from matches.models import Batch, Match
+from tests.matches.play import finish, start, take_all
 from tests.support import assert_sound
 
 
@@ -21,6 +22,22 @@ def test_aborting_a_batch_clears_results_keeps_records_and_frees_the_lock(trio, 
     assert set(trio.ratings().values()) == {1500}
     assert trio("suggest", 3).out == before
     trio.schedule(1)
+    assert_sound()
+
+
+def test_several_batches_or_runs_are_aborted_together_or_not_at_all(pool):
+    run = start(10, overlap=True)
+    for match in take_all()[::2]:
+        finish(match, "white")
+    other = start(2, rated=False)
+    waves = list(run.batches.order_by("-id").values_list("pk", flat=True))
+    before = statuses()
+    pool.refused("abort", "batch", *waves, 999)
+    pool.refused("abort", "run", other.pk, 999)
+    assert statuses() == before
+    pool("abort", "batch", *waves)
+    assert set(run.batches.values_list("status", flat=True)) == {"cancelled"}
+    assert set(pool.ratings().values()) == {1500}
     assert_sound()
 
 

@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from matches.models import Batch, Match, Run
+from matches.models import Batch, Match, RatingChange, Run
 from matches.services import aborting, exclusion, gates, results, resuming, runs, scheduling, upkeep
 from matches.services.claiming import Claimant
 from matches.services.matchmaking import Request
@@ -76,7 +76,9 @@ class Ledger(RuleBasedStateMachine):
     @rule(pick=PICKS, whole=st.booleans())
     def abort(self, pick, whole):
         if whole:
+            changes = RatingChange.objects.count()
             attempt(aborting.abort_batch, recent(Batch, pick), actor=TESTER)
+            assert RatingChange.objects.count() == changes
         else:
             attempt(aborting.abort_matches, [recent(Match, pick)], actor=TESTER)
 

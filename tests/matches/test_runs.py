@@ -53,7 +53,37 @@ def test_a_paused_run_finishes_its_games_and_starts_no_more(pool):
     assert "still open" in pool.refused("run", "--games", 1, "--detach")
     pool("resume", "--detach")
     play_out()
-    assert fresh(run).status == "finished"
+    assert (fresh(run).status, fresh(waiting).status) == ("finished", "finished")
+
+
+@pytest.mark.parametrize("stop", ["pause", "interrupt"])
+def test_a_foreground_run_waits_for_a_stopped_one_and_says_so(pool, stop):
+    first, second = start(4, owner="one"), start(2, owner="two")
+    finish(take(Claimant("one", run=first.pk)))
+    if stop == "pause":
+        pool("pause", first.pk)
+    else:
+        runs.interrupt(first.pk, "one", actor=TESTER)
+    batch = Batch.objects.get().pk
+    assert (fresh(second).status, fresh(second).owner) == ("active", "two")
+    assert f"`resume {batch}`" in runs.waiting_for(fresh(second))
+    pool("abort", "batch", batch)
+    assert take(Claimant("two", run=second.pk))
+    assert fresh(second).message == ""
+
+
+@pytest.mark.parametrize("stop", ["paused", "interrupted"])
+def test_a_waiting_run_that_its_user_stopped_stays_stopped(pool, stop):
+    first, second = start(2), start(2, owner="two")
+    pool("pause", first.pk)
+    if stop == "paused":
+        pool("pause", second.pk)
+    runs.interrupt(second.pk, "two", actor=TESTER)
+    pool("resume", "--run", first.pk, "--detach")
+    play_out()
+    runs.take_back(second.pk, "two")
+    upkeep.sweep()
+    assert (fresh(first).status, fresh(second).status) == ("finished", stop)
 
 
 def test_a_run_whose_command_is_gone_stops_blocking_others(pool):
@@ -119,6 +149,26 @@ def test_a_run_fails_without_its_focus_engine_and_can_be_resumed(pool):
     assert fresh(run).status == "finished"
 
 
+def test_a_run_that_cannot_go_on_stays_failed_and_keeps_its_cause(pool):
+    run = start(4, engine="c")
+    void_all_games_of("c")
+    cause = fresh(run).message
+    pool("disable", "c")
+    assert "stays failed. c is disabled" in pool.refused("resume", "--run", run.pk, "--detach")
+    assert (fresh(run).status, fresh(run).message) == ("failed", cause)
+
+
+def test_a_gate_that_cannot_go_on_stays_failed_and_keeps_its_cause(pool):
+    pool("gate", "a", "--against", "b", "--sprt", 0, 5, "--detach", "-m", "1. e4")
+    pool("disable", "a")
+    play_out()
+    run = Run.objects.get()
+    pool("enable", "a")
+    pool("disable", "b")
+    assert "stays failed. b is disabled" in pool.refused("resume", "--run", run.pk, "--detach")
+    assert (fresh(run).status, fresh(run).message) == ("failed", run.message)
+
+
 def test_three_voids_with_no_culprit_fail_the_run(pool):
     run = start(4)
     play_out("void")
@@ -177,13 +227,18 @@ def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
     assert_sound()
 
 
-def test_aborting_a_queued_wave_cancels_those_behind_it_and_stops_the_run(pool):
+def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_results(pool):
     run = start(10, overlap=True)
     first, _, third, *_ = take_all()
     finish(first, "white")
     finish(third, "white")
-    pool("abort", "batch", third.batch_id)
-    assert (fresh(run).status, batches()) == ("aborted", ["finalized", "cancelled", "cancelled"])
+    told = pool("abort", "batch", third.batch_id).out
+    upkeep.sweep()
+    assert (fresh(run).status, batches()) == ("aborted", ["open", "cancelled", "cancelled"])
+    assert set(pool.ratings().values()) == {1500}
+    assert "1 result cleared" in told
+    assert f"`finalize {first.batch_id}`" in told
+    pool("finalize", first.batch_id)
     assert sorted(pool.ratings().values()) == [1484, 1500, 1516]
     assert_sound()
 

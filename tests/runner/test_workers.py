@@ -6,6 +6,7 @@ import shlex
 from matches.models import Match, Run
 from runner.models import Decline, Worker
 from runner.services import workers
+from tests.matches.play import start
 from tests.runner.conftest import await_running
 from tests.support import TESTER, mock, wait_until
 
@@ -59,6 +60,19 @@ def test_a_draining_worker_finishes_its_game_and_takes_no_more(shell, arena, reg
     workers.drain(Worker.objects.get(), undo=True, actor=TESTER)
     shell.jobs[-1].finish()
     job.stop()
+
+
+def test_a_foreground_run_waits_out_a_paused_one(shell, arena, register):
+    register(a=[], b=[])
+    arena("pool", "update", "default", "--game", "chess")
+    first = start(2)
+    job = shell.start("run", "--games", 1)
+    job.says(f"Waiting for run {first.pk}")
+    arena("pause", first.pk)
+    job.says("goes on by itself")
+    arena("abort", "run", first.pk)
+    job.finish()
+    assert Match.objects.valid().count() == 1
 
 
 def test_a_worker_takes_only_its_pools_and_pins_each_job_to_a_core(

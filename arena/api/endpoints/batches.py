@@ -11,7 +11,8 @@ from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import Batch, Match, Run
 from matches.pairing import STRATEGIES
-from matches.services import aborting, results, resuming, scheduling
+from matches.services import aborting, finalizing, resuming, scheduling
+from matches.services.effects import Effects
 from matches.services.matchmaking import Request
 from matches.services.runs import Staffing
 
@@ -76,12 +77,13 @@ def read_batch(_call: Call, id: int) -> Batch:
 
 @endpoint("POST", "batches/<int:id>/finalize/", Role.OPERATOR, returns=shapes.batch)
 def finalize(call: Call, id: int) -> Batch:
-    results.finalize(id, actor=call.actor)
+    finalizing.finalize_batches([id], actor=call.actor)
     return Batch.objects.numbered(id)
 
 
 @endpoint("POST", "batches/<int:id>/abort/", Role.OPERATOR, Reason, shapes.aborted)
-def abort_batch(call: Call, id: int) -> aborting.Aborted:
+def abort_batch(call: Call, id: int) -> Effects:
+    """No rating moves. Earlier waves of its run keep their results until they are finalized."""
     return aborting.abort_batch(id, **call.data, actor=call.actor)
 
 

@@ -3,10 +3,12 @@
 import csv
 import io
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.request import Request
 
 from arena import shapes
 from arena.api import access
@@ -16,13 +18,14 @@ from arena.roles import Role
 from matches.models import Batch, Match, Result
 from matches.models.match import SIDES
 from matches.services import claiming, leases, progress, results, upkeep
-from registry.errors import InvalidError
+from registry.errors import InvalidError, TooLargeError
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools
 from registry.text import cell, require_line
 
 MAX_LEASE_SECONDS = 24 * 3600
 MAX_METRICS = 100
+MAX_METRIC_CELLS = 1_000_000
 
 
 class ClaimRequest(Body):
@@ -47,16 +50,27 @@ class Metrics(serializers.Field[Any, Any, Any, Any]):
         out = io.StringIO()
         try:
             if isinstance(rows, str):
+                _require_cells(rows.count(",") + max(rows.count("\n"), rows.count("\r")))
                 table: Any = csv.reader(io.StringIO(rows, newline=""))
             else:
+                _require_cells(len(rows))
                 names = list({name: None for row in rows for name in row.keys()})  # noqa: SIM118
                 if len(names) > MAX_METRICS:
                     raise serializers.ValidationError(f"At most {MAX_METRICS} columns are kept.")
-                table = [names, *([row.get(name) for name in names] for row in rows)]
+                _require_cells(len(rows) * len(names))
+                table = chain([names], (map(row.get, names) for row in rows))
             csv.writer(out).writerows(map(cell, row) for row in table)
         except (csv.Error, AttributeError, TypeError):
             raise serializers.ValidationError("Give CSV text or a list of objects.") from None
         return out.getvalue()
+
+
+def _require_cells(cells: int) -> None:
+    if cells > MAX_METRIC_CELLS:
+        raise TooLargeError(
+            f"The metrics have more than the limit of {MAX_METRIC_CELLS:,} cells (rows times "
+            "columns). Report the game with fewer, or with none."
+        )
 
 
 class Report(Body):
@@ -92,12 +106,17 @@ def claim(call: Call) -> Match | None:
         batch=Batch.objects.numbered(data["batch"]).pk if "batch" in data else None,
         lease=timedelta(seconds=data["lease_seconds"]),
     )
+
+    def record_key(match: Match) -> None:
+        if call.once:
+            call.once.record(body=shapes.claim(match))
+
     # With no worker running, controllers' calls are all that moves the ledger along.
     upkeep.expire()
-    if match := claiming.claim(claimant):
+    if match := claiming.claim(claimant, record_key):
         return match
     progress.advance_all()
-    return claiming.claim(claimant)
+    return claiming.claim(claimant, record_key)
 
 
 @endpoint("POST", "matches/<int:id>/heartbeat/", Role.CONTROLLER, Lease, shapes.match)
@@ -114,6 +133,17 @@ def release(call: Call, id: int) -> Match:
     return Match.objects.numbered(id)
 
 
+def _admit_report(request: Request, body: dict[str, Any], id: int) -> None:
+    """A report can be large, so its sender's right to make it is looked at first."""
+    match = Match.objects.only("status", "lease").numbered(id)
+    if "lease" not in body or body.get("auto_finalize") is False:
+        access.require(request, Role.OPERATOR, "Reporting with no lease, or holding a batch,")
+    if "lease" in body:
+        checked = Lease(data={"lease": body["lease"]})
+        checked.is_valid(raise_exception=True)
+        leases.require_own(match, checked.validated_data["lease"])
+
+
 @endpoint(
     "POST",
     "matches/<int:id>/report/",
@@ -121,13 +151,12 @@ def release(call: Call, id: int) -> Match:
     Report,
     shapes.match,
     max_body=3 * MAX_RECORD_BYTES,
+    admit=_admit_report,
 )
 def report(call: Call, id: int) -> Match:
     """200, also for a repeat. 409 for another result or a lost lease."""
     data = call.data
     lease, auto_finalize = data.pop("lease", None), data.pop("auto_finalize")
-    if lease is None or not auto_finalize:
-        access.require(call.request, Role.OPERATOR, "Reporting with no lease, or holding a batch,")
     if "pgn" in data and data.setdefault("record", data["pgn"]) != data.pop("pgn"):
         raise InvalidError("Give the game as `record` or as `pgn`, not both.")
     actor = call.actor if lease is None else None

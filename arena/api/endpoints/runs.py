@@ -12,6 +12,7 @@ from arena.roles import Role
 from matches.models import Gate, Run
 from matches.rating.sprt import MODELS
 from matches.services import aborting, gates, resuming, runs
+from matches.services.effects import Effects
 from registry.services import pools
 from runner.services import workers
 
@@ -75,12 +76,13 @@ def pause_run(call: Call, id: int) -> Run:
 
 @endpoint("POST", "runs/<int:id>/resume/", Role.OPERATOR, Resumption, shapes.run)
 def resume_run(call: Call, id: int) -> Run:
+    """409 if it cannot go on. A failed run then keeps its `message`."""
     run = Run.objects.numbered(id)
     return resuming.resume(run, {}, runs.Staffing(), **call.data, actor=call.actor)
 
 
 @endpoint("POST", "runs/<int:id>/abort/", Role.OPERATOR, Reason, shapes.aborted)
-def abort_run(call: Call, id: int) -> aborting.Aborted:
+def abort_run(call: Call, id: int) -> Effects:
     return aborting.abort_run(id, **call.data, actor=call.actor)
 
 
@@ -104,5 +106,5 @@ def read_gate(_call: Call, id: int) -> Gate:
 
 
 @endpoint("POST", "gates/<int:id>/abort/", Role.OPERATOR, Reason, shapes.aborted)
-def abort_gate(call: Call, id: int) -> aborting.Aborted:
+def abort_gate(call: Call, id: int) -> Effects:
     return aborting.abort_run(Gate.objects.numbered(id).run_id, **call.data, actor=call.actor)

@@ -2,7 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags, reports
+from arena.terminal import flags
+from arena.terminal.aborts import aborted
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.services import aborting
 
@@ -16,8 +17,8 @@ class Command(ArenaCommand):
         flags.add_reason(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        aborted, warnings = aborting.disable(
+        effects, warnings = aborting.disable(
             options.id, abort_open=options.abort_open, reason=options.reason, actor=self.actor
         )
-        say(f"Disabled {options.id}.", *(reports.aborted(aborted) if options.abort_open else ()))
+        say(f"Disabled {options.id}.", *(aborted(effects) if options.abort_open else ()))
         warn(*warnings)

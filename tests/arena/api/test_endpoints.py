@@ -188,11 +188,39 @@ def test_a_busy_database_is_503_and_leaves_nothing_half_made(api, monkeypatch):
     def busy(*_):
         raise OperationalError("database is locked")
 
-    monkeypatch.setattr("matches.services.progress.advance", busy)
+    monkeypatch.setattr("registry.services.audit.Actor.did", busy)
     response = api("POST runs/", {"games": 2}, None)
     assert (response.status_code, response["Retry-After"]) == (503, "2")
     assert not Run.objects.exists()
     assert not Match.objects.exists()
+
+
+def test_a_run_is_answered_even_if_its_first_wave_has_to_wait_for_the_database(api, monkeypatch):
+    def busy(*_):
+        raise OperationalError("database is locked")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("matches.services.progress.advance", busy)
+        api("POST runs/", {"games": 2}, 201)
+    assert claim(api)
+
+
+def test_a_report_is_refused_for_its_lease_before_its_metrics_are_read(api):
+    api("POST batches/", {"games": 1}, 201)
+    match = claim(api)
+    sparse = [{str(column): 1 for column in range(100)}] + [{}] * 20_000
+    assert call(api, match | {"lease": "x"}, "report", 409, result="draw", metrics=5)
+    for metrics in (sparse, "," * 2_000_000):
+        assert "cells" in call(api, match, "report", 413, result="draw", metrics=metrics)["detail"]
+    call(api, match, "report", result="draw", metrics=sparse[:500])
+
+
+def test_resuming_a_run_that_stays_failed_is_a_conflict(api, pool):
+    run = start(2, engine="a", size=1)
+    pool("disable", "a", "--abort-open")
+    failed = api(f"GET runs/{run.pk}/")
+    assert "stays failed" in api(f"POST runs/{run.pk}/resume/", status=409)["detail"]
+    assert api(f"GET runs/{run.pk}/") == failed
 
 
 def test_a_clone_with_new_weights_keeps_its_other_files_and_options(api, tmp_path):

@@ -1,0 +1,62 @@
+"""The effects of an abort or a finalization in words, the same before it and after."""
+
+from matches.models import Batch, Match
+from matches.services.effects import Effects
+from registry.text import count
+
+CHANGES_SHOWN = 12
+
+
+def describe(effects: Effects, *, done: bool) -> list[str]:
+    """Whether ratings move comes first, and then what becomes of each batch and run."""
+    be = "is" if done else "will be"
+    lines = _ratings(effects, done=done) + leftovers(effects, done=done)
+    lines += losses(effects, done=done)
+    rated = {change.batch_id for change in effects.changes}
+    lines += [f"{batch} {be} {batch.status}." for batch in effects.closed if batch.pk not in rated]
+    return lines
+
+
+def losses(effects: Effects, *, done: bool) -> list[str]:
+    lines = []
+    for batch_id, had in sorted(effects.taken_out.items()):
+        if had.total():
+            cleared = "cleared" if done else "will be cleared"
+            lines.append(
+                f"In batch {batch_id}, {count(had[Match.Status.REPORTED], 'result')} {cleared}, "
+                f"{count(had[Match.Status.RUNNING], 'game')} stopped and "
+                f"{count(had[Match.Status.SCHEDULED], 'unplayed match')} dropped."
+            )
+    return lines
+
+
+def leftovers(effects: Effects, *, done: bool) -> list[str]:
+    be = "is" if done else "will be"
+    lines = [
+        f"{batch} {be} left unrated with the results it has. No other rated games are played in "
+        "its pool until you finalize or abort it."
+        for batch in effects.held
+    ]
+    return lines + [f"{run} {be} aborted." for run in effects.aborted_runs]
+
+
+def _ratings(effects: Effects, *, done: bool) -> list[str]:
+    if not effects.changes:
+        return ["No rating moved." if done else "No rating moves."]
+    lines = []
+    for batch in effects.closed:
+        changes = [change for change in effects.changes if change.batch_id == batch.pk]
+        if changes:
+            lines.append(_finalized(batch, {c.engine_id: c.delta for c in changes}, done=done))
+    return lines
+
+
+def _finalized(batch: Batch, deltas: dict[str, float], *, done: bool) -> str:
+    largest = sorted(deltas, key=lambda id: (-abs(deltas[id]), id))[:CHANGES_SHOWN]
+    moves = ", ".join(f"{id} {deltas[id]:+.1f}" for id in largest)
+    if len(deltas) > CHANGES_SHOWN:
+        moves += f" and {len(deltas) - CHANGES_SHOWN} more"
+    ratings = count(len(deltas), "rating")
+    if done:
+        return f"{batch} is finalized, and {ratings} changed: {moves}."
+    return f"{batch} will be finalized for good, and {ratings} will move: {moves}."

@@ -1,0 +1,70 @@
+"""After an outage every lease looks lapsed, and only the dead may lose theirs."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+from django.utils import timezone
+
+from matches.models import Match, Run
+from matches.services import leases, runs, upkeep
+from matches.services.claiming import Claimant
+from runner.services.watcher import Watcher
+from tests.matches.play import finish, fresh, start, take, take_all
+from tests.support import assert_sound, lapse
+
+
+@pytest.fixture
+def run(pool):
+    return start(2, owner="terminal")
+
+
+def outage():
+    """Leave the rows as forty seconds without a write would."""
+    now = timezone.now()
+    Match.objects.update(started_at=now - timedelta(seconds=40))
+    Run.objects.update(owner_until=now - timedelta(seconds=10))
+    lapse()
+
+
+def sweep_while(monkeypatch, meanwhile):
+    waits = []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        meanwhile()
+
+    monkeypatch.setattr(upkeep, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: 0))
+    upkeep.sweep()
+    return waits
+
+
+def test_the_first_sweep_lets_the_living_renew_and_frees_the_rest(run, monkeypatch):
+    living, dead = take_all(Claimant("terminal", run=run.pk))
+    outage()
+
+    def renew():
+        runs.renew(run.pk, "terminal")
+        leases.renew(living.pk, living.lease)
+
+    assert sweep_while(monkeypatch, renew) == [upkeep.GRACE_SECONDS]
+    assert not finish(living).repeated
+    assert (fresh(run).status, Match.objects.get(pk=dead.pk).status) == ("active", "scheduled")
+    assert_sound()
+
+
+def test_a_living_command_takes_back_a_run_that_was_given_up(run, monkeypatch):
+    take(Claimant("terminal", run=run.pk))
+    outage()
+    sweep_while(monkeypatch, lambda: None)
+    runs.take_back(run.pk, "another terminal")
+    assert fresh(run).status == "interrupted"
+    runs.take_back(run.pk, "terminal")
+    assert take(Claimant("terminal", run=run.pk))
+
+
+def test_a_game_goes_on_however_long_its_lease_cannot_be_renewed(run):
+    watcher = Watcher()
+    with watcher.watching(take(Claimant("terminal", run=run.pk)), lambda: ""):
+        watcher._watch.renewed -= 3600
+        assert not watcher.lost()
