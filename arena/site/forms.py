@@ -3,9 +3,10 @@
 from typing import Any
 
 from django import forms
+from django.http import HttpRequest
 
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Condition, Conditions
-from registry.models import Book, Pool
+from registry.models import Book, EngineQuerySet, Pool
 from registry.services import pools
 
 _LABELS = {"movetime": "Move time", "tc": "Clock"}
@@ -86,8 +87,25 @@ class ConditionsForm(SectionedForm):
         return field
 
 
+def carries_initials(request: HttpRequest) -> bool:
+    """Whether a sent form says what it showed. If not, it is compared with the row as it is."""
+    return any(name.startswith("initial-") for name in request.POST)
+
+
 def offer(form: forms.Form, name: str, ids: Any, blank: str | None = None) -> None:
     """Set a choice field's choices to these IDs."""
     field = form.fields[name]
     assert isinstance(field, forms.ChoiceField)
     field.choices = [*([("", blank)] if blank is not None else []), *((id, id) for id in ids)]
+
+
+def offer_engines(form: forms.Form, name: str, engines: EngineQuerySet, blank: str) -> None:
+    """The engine that was chosen stays a choice, so that a service says why it cannot play.
+
+    Without it, a browser would show the returned form with another one selected.
+    """
+    ids = list(engines.values_list("pk", flat=True))
+    chosen = form.data.get(name)
+    if chosen and chosen not in ids and "\0" not in chosen:
+        ids.append(chosen)
+    offer(form, name, ids, blank)

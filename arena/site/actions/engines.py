@@ -1,20 +1,21 @@
 """Actions on engines."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 
 from arena.roles import Role
 from arena.site import links
 from arena.site.actions.base import Action, Data, Done, ReasonForm
+from arena.site.actions.together import LedgerAction
 from arena.site.forms import PoolField, SectionedForm, offer
-from matches.models import Match
 from matches.services import aborting, freezing
+from matches.services.effects import Effects, Mode
 from registry.models import Engine
 from registry.services import engines, store
 from registry.services.designs import Design, parse_option
-from registry.text import count
 
 
 class FilesInput(forms.FileInput):
@@ -89,6 +90,7 @@ def _registered(engine: Engine) -> Done:
 
 class Register(Action[None]):
     name, label, role, form = "register", "Register an engine", Role.MAINTAINER, EngineForm
+    creates = True
 
     def adapt(self, form: forms.Form, row: None) -> None:
         del form.fields["kept"], form.fields["inherit_rating"]
@@ -99,6 +101,7 @@ class Register(Action[None]):
 
 class Clone(Action[Engine]):
     name, label, role, form, one_row = "clone", "Clone", Role.MAINTAINER, EngineForm, True
+    creates = True
     about = "A new version with an empty history. Change what differs."
 
     def initial(self, row: Engine) -> Data:
@@ -135,6 +138,7 @@ class FreezeForm(forms.Form):
 
 class Freeze(Action[Engine]):
     name, label, role, form, one_row = "freeze", "Freeze", Role.MAINTAINER, FreezeForm, True
+    creates = True
     about = "Copies its artifacts into the store, between games, as a version that can be rated."
 
     def offered(self, row: Engine) -> bool:
@@ -151,6 +155,7 @@ class EditForm(forms.Form):
 
 class Edit(Action[Engine]):
     name, label, form, one_row = "edit", "Rename or cap", EditForm, True
+    edits = True
     about = "Everything else fixes how it plays. To change that, clone it."
 
     def initial(self, row: Engine) -> Data:
@@ -170,12 +175,6 @@ class Enable(Action[Engine]):
         return Done(f"Enabled {engines.update(row.pk, enabled=True, actor=self.actor)}.")
 
 
-def _open_work(engine: Engine) -> str:
-    matches = aborting.open_matches(engine.pk)
-    results = matches.filter(status=Match.Status.REPORTED).count()
-    return f"{count(matches.count(), 'match')} in open batches, {results} with a result"
-
-
 class DisableForm(ReasonForm):
     abort_open = forms.BooleanField(
         label="Abort its open matches too",
@@ -185,34 +184,34 @@ class DisableForm(ReasonForm):
     field_order = ("abort_open", "reason")
 
 
-class Disable(Action[Engine]):
+class Disable(LedgerAction[Engine]):
     name, label, form, destructive = "disable", "Disable", DisableForm, True
     about = "A disabled engine gets no new matches. Those it has stay playable unless aborted."
+    previewed_with: ClassVar[Data] = {"abort_open": True}
+    heading = "What will happen if open matches are aborted too"
 
     def offered(self, row: Engine) -> bool:
         return row.enabled
 
-    def consequence(self, row: Engine) -> str:
-        return _open_work(row)
+    def apply(self, rows: Sequence[Engine], data: Data, mode: Mode) -> Effects:
+        ids = [row.pk for row in rows]
+        return aborting.disable_engines(ids, **data, mode=mode, actor=self.actor)
 
-    def run(self, row: Engine, data: Data) -> Done:
-        aborted, warnings = aborting.disable(row.pk, **data, actor=self.actor)
-        also = f" and aborted {count(aborted.matches, 'match')}" * data["abort_open"]
-        return Done(f"Disabled {row}{also}.", warnings=warnings)
+    def done(self, rows: Sequence[Engine], data: Data, effects: Effects) -> Done:
+        told = f"Disabled {', '.join(row.pk for row in rows)}."
+        if data["abort_open"]:
+            return Done(f"{told} {super().done(rows, data, effects).message}")
+        return Done(told, warnings=[w for row in rows for w in aborting.still_playable(row.pk)])
 
 
-class AbortOpen(Action[Engine]):
+class AbortOpen(LedgerAction[Engine]):
     name, label, form, destructive = "abort_open", "Abort open matches", ReasonForm, True
     about = (
         "Their results are cleared and running games stop. A gate that it is part of is aborted."
     )
 
-    def offered(self, row: Engine) -> bool:
-        return aborting.open_matches(row.pk).exists()
+    def obstacle(self, row: Engine) -> str:
+        return "" if aborting.open_matches(row.pk).exists() else "has no matches in an open batch"
 
-    def consequence(self, row: Engine) -> str:
-        return _open_work(row)
-
-    def run(self, row: Engine, data: Data) -> Done:
-        aborted = aborting.abort_engine(row.pk, all_open=True, **data, actor=self.actor)
-        return Done(f"Aborted {count(aborted.matches, 'match')} of {row}.")
+    def apply(self, rows: Sequence[Engine], data: Data, mode: Mode) -> Effects:
+        return aborting.abort_engines([row.pk for row in rows], **data, mode=mode, actor=self.actor)

@@ -1,29 +1,28 @@
 """Actions on runs, gates, batches and matches."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from django import forms
-from django.db.models import Count
 
 from arena.site import links
 from arena.site.actions.base import Action, Data, Done, ReasonForm
+from arena.site.actions.together import LedgerAction
 from arena.site.forms import ConditionsForm
 from matches.models import Batch, Gate, Match, Result, Run
-from matches.models.match import MatchQuerySet
-from matches.services import aborting, exclusion, leases, records, results, resuming, runs
+from matches.services import (
+    aborting,
+    exclusion,
+    finalizing,
+    leases,
+    records,
+    results,
+    resuming,
+    runs,
+)
+from matches.services.effects import Effects, Mode
 from matches.services.runs import Staffing
-from registry.errors import ArenaError, ConflictError
-from registry.text import count
+from registry.errors import ConflictError
 from runner.services import workers
-
-
-def _at_stake(matches: MatchQuerySet) -> str:
-    found = Counter(dict(matches.values_list("status").annotate(Count("pk"))))
-    return (
-        f"{count(found['reported'], 'result')} will be cleared, {count(found['running'], 'game')} "
-        f"stopped and {count(found['scheduled'], 'unplayed match')} dropped"
-    )
 
 
 def _run_of(row: Run | Gate) -> Run:
@@ -52,54 +51,53 @@ class Resume(Action[Run | Gate]):
 
     def run(self, row: Run | Gate, data: Data) -> Done:
         run = resuming.resume(_run_of(row), {}, Staffing(), actor=self.actor)
+        if run.status != Run.Status.ACTIVE:
+            return Done(f"{row} is {run.status}.")
+        if waiting := runs.waiting_for(run):
+            return Done(f"{row} is active again.", warnings=[waiting, *workers.unserved(run)])
         return Done(f"{row} goes on.", warnings=workers.unserved(run))
 
 
-class AbortRun(Action[Run | Gate]):
+class AbortRun(LedgerAction[Run | Gate]):
     name, label, form, destructive = "abort", "Abort", ReasonForm, True
     about = "It stops for good. Finalized waves stay, and an aborted gate changes nothing."
 
-    def offered(self, row: Run | Gate) -> bool:
-        return _run_of(row).status not in Run.OVER
+    def obstacle(self, row: Run | Gate) -> str:
+        status = _run_of(row).status
+        return f"is {status}" if status in Run.OVER else ""
 
-    def consequence(self, row: Run | Gate) -> str:
-        return _at_stake(Match.objects.filter(batch__in=_run_of(row).batches.live()))
-
-    def run(self, row: Run | Gate, data: Data) -> Done:
-        aborted = aborting.abort_run(_run_of(row).pk, **data, actor=self.actor)
-        return Done(f"{row} is aborted, with {count(aborted.matches, 'match')}.")
+    def apply(self, rows: Sequence[Run | Gate], data: Data, mode: Mode) -> Effects:
+        ids = [_run_of(row).pk for row in rows]
+        return aborting.abort_runs(ids, **data, mode=mode, actor=self.actor)
 
 
-class AbortBatch(Action[Batch]):
+class AbortBatch(LedgerAction[Batch]):
     name, label, form, destructive = "abort", "Abort", ReasonForm, True
-    about = "The batch is cancelled and no rating moves. Game records are kept."
+    about = "A batch is cancelled with the later waves of its run. Game records are kept."
 
-    def offered(self, row: Batch) -> bool:
-        return row.status in Batch.LIVE
+    def obstacle(self, row: Batch) -> str:
+        return "" if row.status in Batch.LIVE else f"is {row.status}"
 
-    def consequence(self, row: Batch) -> str:
-        if not self.offered(row):
-            return f"it is {row.status}, so nothing will happen"
-        if not row.run:
-            return _at_stake(row.matches.all())
-        behind = row.run.batches.live().filter(pk__gte=row.pk)
-        return f"{_at_stake(Match.objects.filter(batch__in=behind))}; run {row.run_id} stops too"
-
-    def run(self, row: Batch, data: Data) -> Done:
-        aborted = aborting.abort_batch(row.pk, **data, actor=self.actor)
-        return Done(f"{row} is cancelled, with {count(aborted.matches, 'match')}.")
+    def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
+        return aborting.abort_batches([row.pk for row in rows], **data, mode=mode, actor=self.actor)
 
 
-class Finalize(Action[Batch]):
+class Finalize(LedgerAction[Batch]):
     name, label = "finalize", "Finalize"
     about = "Applies the rating changes of a complete batch. That cannot be undone."
 
     def offered(self, row: Batch) -> bool:
-        return row.status == Batch.Status.OPEN and not row.matches.unfinished().exists()
+        return row.status == Batch.Status.OPEN and not self.obstacle(row)
 
-    def run(self, row: Batch, data: Data) -> Done:
-        changes = results.finalize(row.pk, actor=self.actor)
-        return Done(f"{row} is finalized, and {count(len(changes), 'rating')} changed.")
+    def obstacle(self, row: Batch) -> str:
+        if row.status not in Batch.LIVE:
+            return f"is {row.status}"
+        if row.kind == Batch.Kind.GATE:
+            return "belongs to a gate, which only its games can decide"
+        return "has unfinished matches" if row.matches.unfinished().exists() else ""
+
+    def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
+        return finalizing.finalize_batches([row.pk for row in rows], mode=mode, actor=self.actor)
 
 
 class PlayOnWorkers(Action[Batch]):
@@ -116,34 +114,17 @@ class PlayOnWorkers(Action[Batch]):
         return Done(f"{row} is with the workers.", links.page_of(run), workers.unserved(run))
 
 
-class AbortMatch(Action[Match]):
+class AbortMatch(LedgerAction[Match]):
     name, label, form, destructive = "abort", "Abort", ReasonForm, True
     about = "It counts for nothing. A batch with nothing left to play is finalized or cancelled."
 
-    def offered(self, row: Match) -> bool:
-        return row.batch.status in Batch.LIVE and row.status != Match.Status.ABORTED
+    def obstacle(self, row: Match) -> str:
+        if row.batch.status in Batch.LIVE and row.status != Match.Status.ABORTED:
+            return ""
+        return f"is {row.status} and its batch is {row.batch.status}"
 
-    def consequence(self, row: Match) -> str:
-        if not self.offered(row):
-            return f"it is {row.status} in a {row.batch.status} batch, so nothing will happen"
-        fates = {"running": "the game will be stopped", "scheduled": "it will not be played"}
-        return fates.get(row.status, f"the result, {row.result}, will be cleared")
-
-    def run(self, row: Match, data: Data) -> Done:
-        aborting.abort_matches([row.pk], **data, actor=self.actor)
-        return Done(f"{row} is aborted.")
-
-    def run_all(self, rows: Sequence[Match], data: Data) -> list[Done | ArenaError]:
-        """All at once, or a batch could be finalized with a selected result still in it."""
-        eligible = [row for row in rows if self.offered(row)]
-        if eligible:
-            aborting.abort_matches([row.pk for row in eligible], **data, actor=self.actor)
-        return [
-            Done(f"{row} is aborted.")
-            if row in eligible
-            else ConflictError(f"{row} is {row.status} in a {row.batch.status} batch.")
-            for row in rows
-        ]
+    def apply(self, rows: Sequence[Match], data: Data, mode: Mode) -> Effects:
+        return aborting.abort_matches([row.pk for row in rows], **data, mode=mode, actor=self.actor)
 
 
 class ReportForm(forms.Form):

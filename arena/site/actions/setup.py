@@ -4,11 +4,12 @@ from django import forms
 from knox.models import AuthToken
 
 from arena import accounts
+from arena.models import Reply
 from arena.roles import ROLES, Role, role_of
 from arena.site import links
 from arena.site.actions.base import Action, Data, Done
 from arena.site.forms import ConditionsForm, PoolField, offer
-from registry.conditions import Conditions
+from registry.conditions import CONDITIONS, Conditions
 from registry.models import Book, Game, Pool
 from registry.services import books, pools
 from registry.text import count
@@ -33,6 +34,7 @@ class PoolForm(ConditionsForm):
 
 class CreatePool(Action[None]):
     name, label, role, form = "create", "Create a pool", Role.MAINTAINER, PoolForm
+    creates = True
     about = "A pool is one rating list, with its game and its default playing conditions."
 
     def adapt(self, form: forms.Form, row: None) -> None:
@@ -46,6 +48,7 @@ class CreatePool(Action[None]):
 
 class EditPool(Action[Pool]):
     name, label, role, form, one_row = "edit", "Edit", Role.MAINTAINER, PoolForm, True
+    edits = True
     about = "Runs and batches that exist keep the conditions they were made with."
 
     def initial(self, row: Pool) -> Data:
@@ -59,7 +62,13 @@ class EditPool(Action[Pool]):
         offer(form, "anchor", ids, blank="none")
 
     def run(self, row: Pool, data: Data) -> Done:
-        settings = pools.Settings(data.pop("game") or None, **data, replace_conditions=True)
+        touched = {name: data.pop(name) for name in CONDITIONS if name in data}
+        settings = pools.Settings(
+            data.pop("game", "") or None,
+            **data,
+            conditions={name: value for name, value in touched.items() if value is not None},
+            unset_conditions=tuple(name for name, value in touched.items() if value is None),
+        )
         return Done(f"Updated pool {pools.update(row.name, settings, actor=self.actor)}.")
 
 
@@ -70,6 +79,7 @@ class BookForm(forms.Form):
 
 class UploadBook(Action[None]):
     name, label, role, form = "upload", "Upload a book", Role.MAINTAINER, BookForm
+    creates = True
     about = "It is checked for the pool's game, and then serves any pool of that game."
 
     def run(self, row: None, data: Data) -> Done:
@@ -85,13 +95,14 @@ class NameForm(forms.Form):
 
 class RenameBook(Action[Book]):
     name, label, role, form, one_row = "edit", "Rename", Role.MAINTAINER, NameForm, True
+    edits = True
 
     def initial(self, row: Book) -> Data:
         return {"name": row.name}
 
     def run(self, row: Book, data: Data) -> Done:
         books.rename(row, data["name"], actor=self.actor)
-        return Done(f"The book is now called {row}.")
+        return Done(f"The book is called {row}.")
 
 
 class Drain(Action[Worker]):
@@ -118,6 +129,7 @@ class TokenForm(forms.Form):
 
 class MakeToken(Action[None]):
     name, label, role, form = "make", "Make a token", Role.VIEWER, TokenForm
+    creates = True
 
     def initial(self, row: None) -> Data:
         return {"user": self.actor.name}
@@ -130,6 +142,12 @@ class MakeToken(Action[None]):
     def run(self, row: None, data: Data) -> Done:
         token = accounts.make_token(data["user"], ROLES[data["role"]], actor=self.actor)
         return Done(f"The {data['role']} token of {data['user']}", secret=token)
+
+    def repeated(self, first: Reply) -> Done:
+        missed = "A token is shown only once. If you missed it, revoke it and make another."
+        return Done(
+            f"This form was sent twice. It made one token for {first.subject}.", "", [missed]
+        )
 
 
 class Revoke(Action[AuthToken]):

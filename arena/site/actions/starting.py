@@ -6,7 +6,7 @@ from django import forms
 
 from arena.site import links
 from arena.site.actions.base import Action, Data, Done
-from arena.site.forms import ConditionsForm, PoolField, offer
+from arena.site.forms import ConditionsForm, PoolField, offer, offer_engines
 from matches.pairing import STRATEGIES
 from matches.rating.sprt import MODELS
 from matches.services import gates, runs, scheduling
@@ -59,14 +59,23 @@ def _request(data: Data) -> Request:
     )
 
 
-def _offer_matchmaking(form: forms.Form) -> None:
-    enabled = Engine.objects.filter(enabled=True).values_list("pk", flat=True)
-    offer(form, "engine", enabled, blank="all of the pool")
+def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> None:
+    """A form that was opened for an engine or a pool is about that one alone."""
+    if isinstance(row, Engine):
+        offer(form, "pool", [row.pool.name])
+        offer(form, "engine", [row.pk])
+        form.fields["engine"].required = True
+    elif row:
+        offer(form, "pool", [row.name])
+        offer_engines(form, "engine", row.engines.eligible(rated=False), "all of the pool")
+    else:
+        offer_engines(form, "engine", Engine.objects.eligible(rated=False), "all of the pool")
     offer(form, "strategy", STRATEGIES, blank="the default")
 
 
 class Schedule(Action[None]):
     name, label, form, previews = "schedule", "Schedule a batch", ScheduleForm, True
+    creates = True
     about = "A batch waits for reports from you or a controller, until you hand it to workers."
 
     def adapt(self, form: forms.Form, row: None) -> None:
@@ -93,10 +102,15 @@ class Schedule(Action[None]):
 
 class StartRun(Action[Any]):
     name, label, form, one_row = "start_run", "Start a run", RunForm, True
+    creates = True
     about = "Workers play it in waves, each paired from the latest ratings."
 
     def offered(self, row: Engine | Pool) -> bool:
         return isinstance(row, Pool) or row.enabled
+
+    def require(self, row: Engine | Pool | None) -> None:
+        if isinstance(row, Engine):
+            row.require_eligible(rated=False)
 
     def initial(self, row: Engine | Pool | None) -> Data:
         if isinstance(row, Engine):
@@ -104,7 +118,7 @@ class StartRun(Action[Any]):
         return {"pool": row.name, "overlap": row.overlap} if row else {}
 
     def adapt(self, form: forms.Form, row: Any) -> None:
-        _offer_matchmaking(form)
+        _offer_matchmaking(form, row)
 
     def run(self, row: Any, data: Data) -> Done:
         request = _request(data)
@@ -139,10 +153,15 @@ class GateForm(ConditionsForm):
 
 class StartGate(Action[Any]):
     name, label, form, one_row = "start_gate", "Gate against the champion", GateForm, True
+    creates = True
     about = "The candidate takes the title if it scores above the threshold or passes the SPRT."
 
     def offered(self, row: Engine) -> bool:
         return row.enabled and not row.training
+
+    def require(self, row: Engine | None) -> None:
+        if row:
+            row.require_eligible(rated=True)
 
     def initial(self, row: Engine | None) -> Data:
         return {"candidate": row.pk} if row else {}
@@ -150,8 +169,11 @@ class StartGate(Action[Any]):
     def adapt(self, form: forms.Form, row: Engine | None) -> None:
         engines = (row.pool.engines if row else Engine.objects).eligible(rated=True)
         champion = f" ({row.pool.champion_id or 'none yet'})" if row else ""
-        offer(form, "candidate", ids := engines.values_list("pk", flat=True))
-        offer(form, "against", ids, blank=f"the champion{champion}")
+        if row:
+            offer(form, "candidate", [row.pk])
+        else:
+            offer_engines(form, "candidate", engines, "choose one")
+        offer_engines(form, "against", engines, f"the champion{champion}")
         offer(form, "model", MODELS[1:], blank=MODELS[0])
 
     def run(self, row: Any, data: Data) -> Done:

@@ -12,6 +12,7 @@ from knox.models import AuthToken
 
 from arena import accounts
 from arena.site.actions import setup
+from arena.site.forms import carries_initials
 from arena.site.pages.base import ArenaAdmin
 from registry.models import Event
 from registry.services.audit import DOORS, Actor
@@ -95,6 +96,24 @@ class MemberAdmin(UserAdmin):  # type: ignore[type-arg]
         about = "Each role includes those before it. A maintainer can run any command on workers."
         roles = {"widget": forms.CheckboxSelectMultiple, "label": "Roles", "help_text": about}
         return db_field.formfield(**kwargs | roles)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        """The form carries what it showed, so that saving it can leave the rest alone."""
+        kwargs["show_hidden_initial"] = request.method != "POST" or carries_initials(request)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        touched = [name for name in form.changed_data if name != "groups"]
+        obj.save(update_fields=touched if change else None)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        if not carries_initials(request):
+            form.save_m2m()
+            return
+        shown = set(form.data.getlist(form["groups"].html_initial_name))
+        ticked = {str(group.pk) for group in form.cleaned_data["groups"]}
+        form.instance.groups.remove(*(shown - ticked))
+        form.instance.groups.add(*Group.objects.filter(pk__in=ticked - shown))
 
     def roles(self, user: User) -> str:
         return ", ".join(group.name for group in user.groups.all())

@@ -105,6 +105,15 @@ document.addEventListener("keydown", (event) => {
   if (by && !event.altKey && !event.metaKey && step(by)) event.preventDefault();
 });
 
+// The server carries out a form once. A second click would only lose the first answer, which may
+// hold a token.
+const DOUBLE_CLICK_MS = 2000;
+document.querySelector("form.action")?.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.timeStamp - form.sentAt < DOUBLE_CLICK_MS) event.preventDefault();
+  else form.sentAt = event.timeStamp;
+});
+
 let shown;
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const page = new DOMParser().parseFromString(detail.serverResponse, "text/html").getElementById("page");
