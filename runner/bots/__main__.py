@@ -1,6 +1,10 @@
-"""`python -m runner.bots LEVEL [--seed N]` speaks UCI. Its level alone decides how far it looks."""
+"""`python -m runner.bots LEVEL [--seed N]` speaks UCI.
+
+Its level decides how far it looks, and only a move time cuts that short.
+"""
 
 import argparse
+import math
 import sys
 from random import Random
 
@@ -16,6 +20,10 @@ def set_up(words: list[str]) -> chess.Board:
     for move in moves.split():
         board.push_uci(move)
     return board
+
+
+def seconds_allowed(words: list[str]) -> float:
+    return int(words[words.index("movetime") + 1]) / 1000 if "movetime" in words else math.inf
 
 
 def main() -> None:
@@ -34,7 +42,7 @@ def main() -> None:
             board = set_up(words)
         elif command == "go":
             search = Search(board, style)
-            move, value = search.best(random)
+            move, value = search.best(random, seconds_allowed(words))
             score = f"mate {value // MATE}" if abs(value) == MATE else f"cp {value}"
             print(f"info depth {style.depth} score {score} nodes {search.nodes}")
             print(f"bestmove {move}", flush=True)

@@ -1,5 +1,7 @@
 """How each sample engine chooses its move."""
 
+import math
+import time
 from dataclasses import dataclass
 from random import Random
 
@@ -29,7 +31,9 @@ class Search:
     def __init__(self, board: chess.Board, style: Style) -> None:
         self.board, self.style, self.nodes = board, style, 0
 
-    def best(self, random: Random) -> tuple[chess.Move, int]:
+    def best(self, random: Random, seconds: float = math.inf) -> tuple[chess.Move, int]:
+        """The best of the moves that there is time to try, and one is always tried."""
+        deadline = time.monotonic() + seconds
         moves = list(self.board.legal_moves)
         random.shuffle(moves)
         best, alpha = moves[0], -2 * MATE
@@ -42,6 +46,8 @@ class Search:
             self.board.pop()
             if score > alpha:
                 best, alpha = move, score
+            if time.monotonic() >= deadline:
+                break
         return best, alpha
 
     def _value(self, depth: int, alpha: int, beta: int) -> int:
