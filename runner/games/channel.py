@@ -27,14 +27,18 @@ class Channel:
         """Put a line that was received into the log."""
         self.table.log.add(f"{self.label} >", line)
 
-    def discard(self) -> None:
-        """Drop what was said out of turn."""
+    def discard(self) -> list[str]:
+        """Drop what was said out of turn. Returns its last lines."""
+        dropped: list[str] = list(self._unread)
         self._unread.clear()
-        self.process.discard_output()
+        while more := self.process.take_lines():
+            dropped = dropped[-RECENT_LINES:] + more
+        return dropped[-RECENT_LINES:]
 
     def lines(self, deadline: float) -> Iterator[str]:
         """Lines until the deadline. Raises EngineError if the process breaks down first."""
         process, table, last_look, ended = self.process, self.table, False, False
+        silent = False
         while True:
             while self._unread:
                 if line := self._unread.popleft().strip():
@@ -42,6 +46,7 @@ class Channel:
                     yield line
             if more := process.take_lines():
                 self._unread.extend(more)
+                silent = False
                 continue
             if process.overflowed:
                 limit = f"{process.max_line // 1024**2} MB"
@@ -60,8 +65,10 @@ class Channel:
                 return
             table.check_stop()
             # A child of the process can keep the pipe open after the process itself has died.
-            last_look = table.now() >= deadline or process.exit_code() is not None
+            # Asking costs a system call, so that waits until a look has brought no line.
+            last_look = table.now() >= deadline or (silent and process.exit_code() is not None)
             table.pump(0 if last_look else deadline)
+            silent = True
 
     def diagnostics(self) -> dict[str, object]:
         code = self.process.exit_code()

@@ -1,13 +1,17 @@
 """What UCI and 5DUCI have in common: the greeting, and waiting for a move."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .channel import Channel
+from .transcript import printable, shorten
 from .values import EngineError, Player, Setup, Termination
 
 GREETINGS = {"uci": "uciok", "5duci": "5duciok"}
+# Stockfish explains a missing network in five lines, and the last only says that it gives up.
+QUOTED_REMARKS = 5
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Client(ABC):
     def __init__(self, channel: Channel, player: Player, setup: Setup) -> None:
         self.channel, self.table = channel, channel.table
         self.player, self.setup = player, setup
+        self._remarks: deque[str] = deque(maxlen=QUOTED_REMARKS)
 
     def greet(self) -> None:
         self.channel.send(self.GREETING)
@@ -38,6 +43,26 @@ class Client(ABC):
     @abstractmethod
     def new_game(self, deadline: float) -> None:
         """Return when the engine is ready to play."""
+
+    def note(self, line: str) -> None:
+        """Put a line that was received into the log, and remember an `info string`."""
+        self.channel.note(line)
+        words = line.split(maxsplit=2)
+        if len(words) == 3 and words[:2] == ["info", "string"]:
+            self._remarks.append(shorten(words[2], 200))
+
+    def discard(self) -> None:
+        """Log what was said out of turn, so that it is not taken for the next answer."""
+        for line in self.channel.discard():
+            if line.strip():
+                self.note(line.strip())
+
+    def quoted(self, error: EngineError) -> EngineError:
+        """The error with the engine's last `info string`s, which tend to give the cause."""
+        if not self._remarks:
+            return error
+        remarks = printable(" ".join(dict.fromkeys(self._remarks)))
+        return EngineError(error.termination, f'{error}, after saying "{remarks}"')
 
     def until(self, answer: str, asked: str, deadline: float) -> Iterator[str]:
         """The lines before `answer`."""

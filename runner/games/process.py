@@ -102,6 +102,8 @@ class Process:
         self._keep(b"\n" if self._partial else b"")
 
     def _keep(self, data: bytes) -> None:
+        # A CR ends a line too. After one, an LF only adds an empty line.
+        data = data.replace(b"\r", b"\n")
         whole, newline, rest = data.rpartition(b"\n")
         if len(self._partial) + (data.find(b"\n") if newline else len(data)) > self.max_line:
             self.overflowed = True
@@ -122,10 +124,6 @@ class Process:
         block = self._blocks.popleft()
         self._buffered -= len(block) + 1
         return block.decode(errors="replace").split("\n")
-
-    def discard_output(self) -> None:
-        self._blocks.clear()
-        self._buffered = 0
 
     def stderr_tail(self) -> list[str]:
         text = self._errors.decode(errors="replace").replace("\0", "\ufffd")

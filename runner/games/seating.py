@@ -42,7 +42,8 @@ class Seating:
                 self.seated[side].configure(deadline)
                 self.seated[side].new_game(deadline)
         except EngineError as error:
-            raise NotSeatedError(side, error) from None
+            engine = self.seated.get(side)
+            raise NotSeatedError(side, engine.quoted(error) if engine else error) from None
         except MissingError as error:
             raise MissingError(str(error), side) from None
         return self.seated
@@ -82,7 +83,7 @@ class Seating:
         self._bench.remove(engine)
         engine.setup, engine.channel.label = setup, side
         try:
-            engine.channel.discard()
+            engine.discard()
             engine.new_game(self.table.now() + setup.deadlines.start)
         except EngineError:
             # It broke down after its last game, which must not cost it this one.

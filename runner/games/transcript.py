@@ -12,6 +12,10 @@ def shorten(line: str, width: int = LINE_WIDTH) -> str:
     return line if len(line) <= width else f"{line[: width // 2]} ... {line[-width // 2 :]}"
 
 
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else "?" for c in text)
+
+
 class Transcript:
     def __init__(self) -> None:
         self._started = time.monotonic()

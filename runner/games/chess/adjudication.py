@@ -4,7 +4,7 @@ import chess
 
 from runner.games.values import DRAW, SIDES, DrawRule, Outcome, ResignRule, Termination, other
 
-from .uci import Score
+from .info import Score
 
 
 class DrawWatch:

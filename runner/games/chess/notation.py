@@ -1,11 +1,11 @@
 """Writes a chess game as PGN."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from runner.games.values import PGN_RESULT, Limit, Outcome, Setup, Termination
 
-from .uci import Score
+from .info import Score
 
 WIDTH = 79
 _TERMINATION_TAG = {
@@ -21,8 +21,7 @@ _TERMINATION_TAG = {
 }
 
 
-@dataclass(frozen=True)
-class Ply:
+class Ply(NamedTuple):
     number: int
     white: bool
     san: str

@@ -3,7 +3,11 @@
 import re
 from dataclasses import dataclass
 
-_OPTION = re.compile(r"option\s+name\s+(.+?)\s+type\s+(\w+)(.*)")
+_START = re.compile(r"option\s+name(?=\s)")
+# A name may hold the word `type`, so the protocol's own types are sought first.
+_KNOWN_TYPE = re.compile(r"\stype\s+(check|spin|combo|button|string)\b")
+_ANY_TYPE = re.compile(r"\stype\s+(\w+)")
+_NOT_PRESSED = ("false", "no", "off", "0")
 
 
 @dataclass(frozen=True)
@@ -12,30 +16,54 @@ class Offered:
     kind: str
     details: str
 
-    def command(self, value: str) -> str:
-        """The `setoption` line. For a wrong value, raises ValueError saying what it takes."""
+    def command(self, value: str) -> str | None:
+        """The `setoption` line, or None for a button that is not to be pressed.
+
+        For a wrong value, raises ValueError saying what it takes.
+        """
         if self.kind == "button":
-            return f"setoption name {self.name}"
+            return None if value.casefold() in _NOT_PRESSED else f"setoption name {self.name}"
         if self.kind == "spin":
-            low, high = (re.search(rf"\b{end}\s+(-?\d+)", self.details) for end in ("min", "max"))
-            whole = re.fullmatch(r"[-+]?[0-9]{1,20}", value)
-            if (
-                not whole
-                or (low and int(value) < int(low[1]))
-                or (high and int(value) > int(high[1]))
-            ):
-                raise ValueError(f"a whole number from {low and low[1]} to {high and high[1]}")
-        elif self.kind in ("check", "combo"):
-            listed = [choice.strip() for choice in re.split(r"\svar\s", self.details)[1:]]
-            choices = {
-                c.casefold(): c for c in (listed if self.kind == "combo" else ("true", "false"))
-            }
-            if value.casefold() not in choices:
-                raise ValueError(f"one of {', '.join(choices.values())}")
-            value = choices[value.casefold()]
+            self._require_in_range(value)
+        elif self.kind == "check":
+            value = _one_of(["true", "false"], value)
+        elif self.kind == "combo":
+            listed = re.split(r"\svar\s", self.details)[1:]
+            value = _one_of([choice.strip() for choice in listed], value)
         return f"setoption name {self.name} value {value}"
+
+    def _require_in_range(self, value: str) -> None:
+        low, high = self._bound("min"), self._bound("max")
+        if (
+            not re.fullmatch(r"[-+]?[0-9]{1,20}", value)
+            or (low is not None and int(value) < low)
+            or (high is not None and int(value) > high)
+        ):
+            start = "" if low is None else f" from {low}"
+            end = "" if high is None else f" to {high}"
+            raise ValueError(f"a whole number{start}{end}")
+
+    def _bound(self, name: str) -> int | None:
+        found = re.search(rf"\b{name}\s+([-+]?[0-9]{{1,20}})\b", self.details)
+        return int(found[1]) if found else None
 
 
 def parse(line: str) -> Offered | None:
-    found = _OPTION.match(line[:10_000])
-    return Offered(found[1], found[2], found[3]) if found else None
+    if not (start := _START.match(line)):
+        return None
+    kind = _KNOWN_TYPE.search(line, start.end()) or _ANY_TYPE.search(line, start.end())
+    if not kind or not (name := line[start.end() : kind.start()].strip()):
+        return None
+    return Offered(name, kind[1], line[kind.end() :])
+
+
+def key(text: str) -> str:
+    """What is equal for all spellings of a name or a choice."""
+    return " ".join(text.casefold().split())
+
+
+def _one_of(choices: list[str], value: str) -> str:
+    spellings = {key(choice): choice for choice in choices}
+    if key(value) not in spellings:
+        raise ValueError(f"one of {', '.join(spellings.values())}")
+    return spellings[key(value)]

@@ -18,56 +18,82 @@ _COLUMNS = {
 }
 
 
+def reported_metrics(words: list[str]) -> dict[str, str]:
+    """The columns that a line such as `info mcts_stats iterations=229 ips=4580` fills."""
+    if len(words) < 2 or words[0] != "info" or words[1] not in _REPORTS:
+        return {}
+    pairs = (word.partition("=") for word in words[2:])
+    return {_COLUMNS[name]: value[:2000] for name, _, value in pairs if name in _COLUMNS}
+
+
 class FiveDClient(Client):
     GREETING = "5duci"
 
     def configure(self, deadline: float) -> None:
         for line in self.greeting_lines(deadline):
-            self.channel.note(line)
+            self.note(line)
         for name, value in self.player.options:
             self.channel.send(f"setoption name {name}" + (f" value {value}" if value else ""))
         self._synchronize(deadline)
 
     def new_game(self, deadline: float) -> None:
         while True:
-            self.channel.discard()
+            self.discard()
             self.channel.send("5ducinewgame")
             if self._synchronize(deadline):
                 return
 
     def search(self, position: str, go: str, reply: Reply) -> None:
-        self.channel.discard()
+        self.discard()
         self.channel.send(position, go)
         started = self.table.now()
         try:
             for line in self.search_lines():
-                self.channel.note(line)
-                word, *rest = line.split()
-                if word in ("bestmove", "nobestmove"):
-                    reply.moves = rest if word == "bestmove" else []
+                self.note(line)
+                words = line.split()
+                if words[0] in ("bestmove", "nobestmove"):
+                    reply.moves = words[1:] if words[0] == "bestmove" else []
                     return
-                if line.startswith("info position error"):
+                if _begins(words, "info position error"):
                     problem = f"refused the position ({shorten(line, 200)})"
                     raise EngineError(Termination.PROTOCOL_ERROR, problem)
-                if line.startswith("info search already running"):
+                if _begins(words, "info search already running"):
                     self.table.pause(BUSY_PAUSE)
+                    # Otherwise a flood of refusals would be answered one by one, for ever.
+                    self.discard()
                     self.channel.send(go)
-                elif word == "info" and rest and rest[0] in _REPORTS:
-                    pairs = (item.partition("=") for item in rest[1:])
-                    reply.metrics.update(
-                        {_COLUMNS[k]: v[:2000] for k, _, v in pairs if k in _COLUMNS}
-                    )
+                reply.metrics.update(reported_metrics(words))
         finally:
             reply.seconds = self.table.now() - started
 
     def _synchronize(self, deadline: float) -> bool:
         """Wait for `readyok`. False if the engine was too busy for the command before."""
-        accepted = True
+        started, accepted, asked = self.table.now(), True, 0
         while self.table.now() < deadline:
             self.channel.send("isready")
-            for line in self.channel.lines(min(deadline, self.table.now() + ASK_AGAIN)):
-                self.channel.note(line)
-                accepted = accepted and not line.startswith("info engine is busy")
+            patience = ASK_AGAIN * 2**asked
+            asked += 1
+            for line in self.channel.lines(min(deadline, self.table.now() + patience)):
+                self.note(line)
+                if _begins(line.split(), "info engine is busy"):
+                    accepted = False
                 if line == "readyok":
+                    self._take_spare_answers(asked - 1, self.table.now() - started, deadline)
                     return accepted
         raise EngineError(Termination.TIMEOUT, "did not answer `isready` with `readyok` in time")
+
+    def _take_spare_answers(self, owed: int, first_took: float, deadline: float) -> None:
+        """A slow engine answers every `isready`, and a spare answer must not end the next wait.
+        One that takes clearly longer than the first belongs to a command that was dropped."""
+        for _ in range(owed):
+            now = self.table.now()
+            for line in self.channel.lines(now + min(1.5 * first_took, (deadline - now) / 4)):
+                self.note(line)
+                if line == "readyok":
+                    break
+            else:
+                return
+
+
+def _begins(words: list[str], phrase: str) -> bool:
+    return " ".join(words[:4]).startswith(phrase)

@@ -1,0 +1,99 @@
+"""What a UCI engine tells about its search, in `info` lines."""
+
+import re
+from typing import NamedTuple
+
+_SCORE_VALUE = re.compile(r"[-+]?[0-9]{1,9}\b")
+_UNREAD_CHARACTERS = 65536
+
+
+class Score(NamedTuple):
+    """From the mover's side."""
+
+    value: int
+    mate: bool = False
+
+    def __str__(self) -> str:
+        return (
+            f"{'-' if self.value <= 0 else ''}M{abs(self.value)}" if self.mate else str(self.value)
+        )
+
+
+class Info:
+    """One line, read as words: fields come in any order, and `string` takes the rest."""
+
+    def __init__(self, line: str) -> None:
+        self.line = line
+        words = line.split()
+        if words[:1] != ["info"]:
+            words = []
+        elif "string" in line and "string" in words:
+            del words[words.index("string") :]
+        self._words = words
+        self.is_bound = "bound" in line and ("lowerbound" in words or "upperbound" in words)
+
+    def count(self, name: str) -> int | None:
+        word = self._word_after(name)
+        return int(word) if word.isdecimal() and len(word) <= 18 else None
+
+    def score(self) -> Score | None:
+        """None also for the score of a line other than the best."""
+        if "score" not in self._words or (self.count("multipv") or 1) > 1:
+            return None
+        for unit in ("cp", "mate"):
+            if found := _SCORE_VALUE.match(self._word_after(unit)):
+                return Score(int(found[0]), unit == "mate")
+        return None
+
+    def _word_after(self, name: str) -> str:
+        try:
+            return self._words[self._words.index(name) + 1]
+        except (ValueError, IndexError):
+            return ""
+
+
+class SearchInfo:
+    """The outcome of one search's lines: its last exact score, or else its last bound, and its
+    last node count. Lines are read late and from the end, so most are never parsed."""
+
+    def __init__(self) -> None:
+        self.score: Score | None = None
+        self.scored: Info | None = None
+        self.counted: Info | None = None
+        self._unread: list[str] = []
+        self._size = 0
+
+    def add(self, line: str) -> None:
+        self._unread.append(line)
+        self._size += len(line)
+        if self._size > _UNREAD_CHARACTERS:
+            self.read()
+
+    def read(self) -> None:
+        """Bring `score`, `scored` and `counted` up to date."""
+        need_count, need_exact, need_bound = True, True, not self.scored or self.scored.is_bound
+        for line in reversed(self._unread):
+            if not ((need_exact and "score" in line) or (need_count and "nodes" in line)):
+                continue
+            info = Info(line)
+            if need_count and info.count("nodes") is not None:
+                self.counted, need_count = info, False
+            wanted = need_bound if info.is_bound else need_exact
+            if wanted and (score := info.score()):
+                self.score, self.scored = score, info
+                need_exact, need_bound = info.is_bound, False
+        self._unread, self._size = [], 0
+
+    def metrics(self) -> dict[str, str]:
+        """The depth is that of the score; the nodes and their rate are the latest."""
+        found = {}
+        if self.scored:
+            found["engine_score"] = str(self.score)
+            if (depth := self.scored.count("depth")) is not None:
+                found["depth"] = str(depth)
+        for name in ("nodes", "nps"):
+            for info in (self.counted, self.scored):
+                if info and (number := info.count(name)) is not None:
+                    found[name] = str(number)
+                    break
+        return found
