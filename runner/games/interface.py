@@ -5,7 +5,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from .client import Client, Reply
 from .table import Table
-from .values import Outcome, Record, Setup
+from .values import FileNames, Outcome, Record, Setup
 
 ClientType = TypeVar("ClientType", bound=Client)
 
@@ -15,7 +15,10 @@ class Game(ABC, Generic[ClientType]):
 
     CLIENT: ClassVar[type[Client]]
     METRICS: ClassVar[tuple[str, ...]]
-    """Its columns in the metrics file, after the common ones."""
+    """The columns of its metrics file, in order."""
+    FILES: ClassVar[FileNames] = FileNames()
+    LOSES_ON_TOTAL_TIME: ClassVar[bool] = True
+    """Whether a side that keeps overrunning its move time loses."""
 
     def __init__(self, setup: Setup, table: Table) -> None:
         self.setup, self.table = setup, table

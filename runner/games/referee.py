@@ -10,7 +10,8 @@ from typing import Any
 from .client import Reply
 from .interface import Game
 from .seating import NotSeatedError, Seating
-from .transcript import Transcript
+from .timekeeping import MoveTimes
+from .transcript import Transcript, printable
 from .values import (
     DRAW,
     SIDES,
@@ -24,10 +25,6 @@ from .values import (
     other,
 )
 
-METRICS = (
-    *("game", "action", "move_number", "color", "engine_name", "engine_command"),
-    *("requested_movetime_ms", "wall_time_seconds", "engine_score", "status"),
-)
 _OUT_OF_TIME = (Termination.TIME_FORFEIT, Termination.TIMEOUT)
 _BREAKDOWNS = (*_OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
 
@@ -42,6 +39,7 @@ def play(
     table = seating.table
     table.log = Transcript()
     metrics: list[dict[str, object]] = []
+    times = MoveTimes(setup.limit.movetime_ms)
     record = Record()
     keep: tuple[str, ...] = ()
     try:
@@ -49,12 +47,12 @@ def play(
         table.position = game.position
         try:
             seating.seat(kind.CLIENT, setup, sides)
+            with _deferring(on_a_clock=bool(setup.limit.clock)):
+                outcome = _alternate(game, seating, metrics, times)
         except NotSeatedError as error:
             reason = f"{setup.player(error.side).name} could not start: it {error}."
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
-            with _deferring(on_a_clock=bool(setup.limit.clock)):
-                outcome = _alternate(game, seating, metrics)
             record = game.record(outcome)
             if setup.reuse_engines:
                 keep = tuple(side for side in SIDES if side != outcome.fault)
@@ -62,12 +60,13 @@ def play(
             table.rule_out_shutdown()
         culprit = seating.seated.get(outcome.fault)
         diagnostics = culprit.channel.diagnostics() if culprit else {}
+        if overtime := times.overtime():
+            diagnostics["overtime"] = overtime
         table.log.add("referee:", f"{outcome.result}: {outcome.reason}")
     finally:
         table.position = str
         seating.release(keep=keep)
-    names = METRICS + kind.METRICS
-    return Played(outcome, record, table.log.text(), names, tuple(metrics), diagnostics)
+    return Played(outcome, record, table.log.text(), kind.METRICS, tuple(metrics), diagnostics)
 
 
 @contextmanager
@@ -91,8 +90,12 @@ def _deferring(*, on_a_clock: bool) -> Iterator[None]:
             os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
-def _alternate(game: Game[Any], seating: Seating, metrics: list[dict[str, object]]) -> Outcome:
+def _alternate(
+    game: Game[Any], seating: Seating, metrics: list[dict[str, object]], times: MoveTimes
+) -> Outcome:
+    """Raises NotSeatedError for an engine that exits before its own first move."""
     setup = game.setup
+    has_moved = set()
     constant = {
         side: {
             "game": setup.tags.get("Matchid") or setup.tags.get("Round", ""),
@@ -109,11 +112,21 @@ def _alternate(game: Game[Any], seating: Seating, metrics: list[dict[str, object
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
         side, reply, status = game.mover(), Reply(), "bestmove"
         try:
-            game.ask(seating.seated[side], reply)
+            try:
+                game.ask(seating.seated[side], reply)
+            finally:
+                times.charge(side, reply.seconds)
+            if game.LOSES_ON_TOTAL_TIME:
+                times.require_within_total(side, setup.deadlines.grace)
             game.apply(reply)
+            has_moved.add(side)
         except EngineError as error:
             no_move = error.termination is Termination.NO_MOVE
             status = "nobestmove" if no_move else error.termination.value
+            if error.termination is Termination.CRASH and side not in has_moved:
+                # Some engines load their network only when they are first asked to search.
+                early = EngineError(error.termination, f"{error} before its first move")
+                raise NotSeatedError(side, seating.seated[side].quoted(early)) from None
             return _blame(game, side, error)
         finally:
             timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
@@ -123,7 +136,7 @@ def _alternate(game: Game[Any], seating: Seating, metrics: list[dict[str, object
 
 def _blame(game: Game[Any], side: str, error: EngineError) -> Outcome:
     """A failure in play loses: if it voided the game, an engine could escape defeat by dying."""
-    reason = f"{side.title()} ({game.setup.player(side).name}) {error}."
+    reason = f"{side.title()} ({game.setup.player(side).name}) {printable(str(error))}."
     if game.setup.void_failures and error.termination in _BREAKDOWNS:
         return Outcome(VOID, error.termination, reason, side)
     if error.termination in _OUT_OF_TIME and not game.can_win(other(side)):

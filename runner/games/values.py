@@ -133,6 +133,14 @@ class Record:
 
 
 @dataclass(frozen=True)
+class FileNames:
+    """What a worker calls a game's files."""
+
+    log: str = "game.log"
+    metrics: str = "metrics.csv"
+
+
+@dataclass(frozen=True)
 class Played:
     outcome: Outcome
     record: Record = Record()
@@ -140,6 +148,8 @@ class Played:
     metric_names: tuple[str, ...] = ()
     metrics: tuple[Mapping[str, object], ...] = ()
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    """The culprit's `exit_code`, `signal`, `stderr` and `protocol`, if there is a culprit; and
+    `overtime`, if a side was far over its move time."""
 
 
 class EngineError(Exception):

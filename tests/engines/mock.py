@@ -55,6 +55,9 @@ def go(start, moves):
     if fault == "crash":
         print("assertion failed: \x1b[31mking lost", file=sys.stderr, flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "exit":
+        say("info string no network\ninfo\tstring giving up")
+        sys.exit(3)
     if fault == "hang":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         time.sleep(3600)

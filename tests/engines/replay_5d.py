@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 path, side, quirk = [*sys.argv[1:], ""][:3]
@@ -13,11 +14,22 @@ for event in recording["events"]:
     elif event.get("from") == side and turns and event["line"] != "bye":
         turns[-1][1].append(event["line"])
 
+# Seconds that each command takes, for the quirks that only make it slow.
+SLOW = {
+    "slow-start": {"setoption": 0.3, "5ducinewgame": 0.8},
+    "slow-ready": {"isready": 0.3, "5ducinewgame": 0.8},
+    "slow-moves": {"go": 0.2},
+}
+delays = SLOW.get(quirk, {})
+if delays:
+    quirk = ""
+
 seen = set()
 for line in sys.stdin:
     word = line.split()[0]
     first = word not in seen
     seen.add(word)
+    time.sleep(delays.get(word, 0))
     if word == "5duci":
         print("5duciok")
     elif word == "isready" and not (quirk == "busy" and first):
@@ -33,6 +45,10 @@ for line in sys.stdin:
         assert ours == recorded, ours
     elif word == "go" and quirk == "busy" and first:
         print("info search already running")
+    elif word == "go" and quirk == "exit":
+        sys.exit(print("info string no weights"))
+    elif word == "go" and quirk == "respell":
+        print("\n".join(replies).replace("(0T", "(+00T0"))
     elif word == "go":
         print(quirk if quirk and quirk != "busy" else "\n".join(replies))
     elif word == "quit":

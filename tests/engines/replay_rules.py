@@ -51,9 +51,12 @@ class game:  # noqa: N801 (the module's own spelling)
 
     @classmethod
     def from_pgn(cls, text):
-        if text.strip() != _recording["start_pgn"]:
+        start, _, comment = text.partition("{")
+        if start.strip() != _recording["start_pgn"]:
             raise RuntimeError("not the recorded start")
-        return cls()
+        loaded = cls()
+        loaded.set_comments([comment.removesuffix("}")] if comment else [])
+        return loaded
 
     def _next(self, name, *arguments):
         """The next legality call must be this one. Unrecorded arguments are not legal play."""
@@ -111,4 +114,11 @@ class game:  # noqa: N801 (the module's own spelling)
         shown = next(c for c in _calls if c["call"] == "game.show_pgn" and c["args"] == [flags])
         tags = "".join(f'[{name.title()} "{value}"]\n' for name, value in self.metadata.items())
         comments = "".join(f"{{{comment}}}" for comment in self._comments)
-        return tags + "\n" + shown["returns"].partition("\n\n")[2] + comments
+        text = tags + "\n" + shown["returns"].partition("\n\n")[2] + comments
+        # The module indents each line by the parentheses open before it, wherever they stand.
+        depth = 0
+        for line in text.splitlines():
+            depth += line.count("(") - line.count(")")
+            if depth < 0:
+                raise ValueError("basic_string::_M_create")
+        return text

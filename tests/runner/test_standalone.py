@@ -4,6 +4,7 @@ import pytest
 
 from matches.models import Match
 from registry.models import Book
+from tests.engines import shell_engine
 from tests.support import mock
 
 
@@ -56,9 +57,46 @@ def test_probe_asks_for_one_move(arena, mark):
         ([mock("--fault", "illegal", "--at", 0)], "illegal move a1a8"),
         ([mock("--fault", "exit-at-start")], "cannot load the network"),
         ([mock(), "--option", "Threads=2"], "no option 'Threads'"),
+        ([shell_engine("a1a1.sh")], "illegal move a1a1"),
+        ([shell_engine("says.sh", "nul")], "illegal move e2e4?"),
+        ([mock("--fault", "exit", "--at", 0)], "could not start"),
         (["./absent"], "was not found"),
     ],
 )
 def test_probe_names_what_is_wrong(arena, mark, flags, said):
     arena("register", "a", "--command", *flags)
     assert said in arena.refused("probe", "a")
+
+
+@pytest.mark.parametrize(
+    ("side", "opponent", "result"), [("--white", "--black", "0-1"), ("--black", "--white", "1-0")]
+)
+def test_an_engine_that_passes_loses(arena, mark, side, opponent, result):
+    done = arena("autoplay", side, shell_engine("a1a1.sh"), opponent, mock(), "--no-book")
+    assert f"Game 1/1: {result}." in done.out
+    assert "played the illegal move a1a1" in done.out
+
+
+@pytest.mark.parametrize(
+    ("habit", "comment", "ending"),
+    [
+        ("bound", "+0.10/5", "1/2-1/2. Draw after the limit of 2 actions"),
+        ("spaces", "-9.00/5", "0-1. White resigns"),
+        ("tabs", "-9.00/5", "0-1. White resigns"),
+    ],
+)
+def test_scores_are_read_as_engines_print_them(arena, mark, habit, comment, ending):
+    sides = ["--white", shell_engine("says.sh", habit), "--black", mock()]
+    flags = ["--no-book", "--depth", 1, "--max-actions", 2, "--resign-score", 500]
+    done = arena("autoplay", *sides, *flags)
+    assert f"1. e4 {{{comment} " in done.out
+    assert ending in done.out
+
+
+def test_a_side_that_takes_a_second_for_every_short_move_loses_on_time(arena, mark):
+    # Its second move is e2e4 again, so the time must be up by then.
+    sides = ["--white", shell_engine("says.sh", "late"), "--black", mock()]
+    done = arena("autoplay", *sides, "--no-book", "--movetime", 20, "--timeout", 1800)
+    assert "1. e4 " in done.out
+    assert "ran out of time" in done.out
+    assert "Game 1/1: 0-1." in done.out

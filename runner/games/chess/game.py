@@ -1,5 +1,7 @@
 """Chess, refereed with the rules of the `chess` package."""
 
+from collections import Counter
+
 import chess
 
 from runner.games.client import Reply
@@ -11,16 +13,29 @@ from runner.games.values import BLACK, DRAW, WHITE, EngineError, Outcome, Record
 from . import notation
 from .adjudication import DrawWatch, ResignWatch
 from .clock import Clock
-from .uci import Score, UciClient
+from .info import Score
+from .uci import UciClient
 
 _NO_MOVE = ("(none)", "none", "0000", "null")
-# A third occurrence needs two round trips of four plies with no capture or pawn move.
-_SHORTEST_REPETITION = 8
 
 
 class Chess(Game[UciClient]):
     CLIENT = UciClient
-    METRICS = ("depth", "nodes", "nps")
+    METRICS = (
+        "game",
+        "action",
+        "move_number",
+        "color",
+        "engine_name",
+        "engine_command",
+        "requested_movetime_ms",
+        "wall_time_seconds",
+        "engine_score",
+        "status",
+        "depth",
+        "nodes",
+        "nps",
+    )
 
     def __init__(self, setup: Setup, table: Table) -> None:
         super().__init__(setup, table)
@@ -30,6 +45,8 @@ class Chess(Game[UciClient]):
         self._board = chess.Board(self._fen or chess.STARTING_FEN, chess960=setup.chess960)
         self._position = f"position fen {self._fen}" if self._fen else "position startpos"
         self._plies: list[notation.Ply] = []
+        # A position can only repeat if its occupied squares do, which is far cheaper to see.
+        self._occupancies = Counter([self._board.occupied])
         self._clock = Clock(setup.limit.clock) if setup.limit.clock else None
         self._watches: list[ResignWatch | DrawWatch] = [
             *([ResignWatch(setup.resign_rule)] if setup.resign_rule else []),
@@ -58,11 +75,9 @@ class Chess(Game[UciClient]):
     def apply(self, reply: Reply) -> None:
         if not reply.moves or reply.moves[0].lower() in _NO_MOVE:
             raise EngineError(Termination.NO_MOVE, "gave no move, though it has one")
-        try:
-            move = self._board.parse_uci(reply.moves[0].lower())
-        except ValueError:
+        if (move := _legal_move(self._board, reply.moves[0].lower())) is None:
             problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
-            raise EngineError(Termination.ILLEGAL_MOVE, problem) from None
+            raise EngineError(Termination.ILLEGAL_MOVE, problem)
         side = self.mover()
         self._push(move, notation.comment(self._score, reply.metrics.get("depth"), reply.seconds))
         for watch in self._watches:
@@ -81,7 +96,7 @@ class Chess(Game[UciClient]):
             )
         if board.halfmove_clock >= 100:
             return Outcome(DRAW, Termination.FIFTY_MOVES, "Draw by the fifty-move rule.")
-        if board.halfmove_clock >= _SHORTEST_REPETITION and board.is_repetition(3):
+        if self._occupancies[board.occupied] >= 3 and board.is_repetition(3):
             return Outcome(DRAW, Termination.REPETITION, "Draw by threefold repetition.")
         return self._adjudged
 
@@ -99,3 +114,16 @@ class Chess(Game[UciClient]):
         self._position += f"{'' if self._plies else ' moves'} {move.uci()}"
         number, white = board.fullmove_number, board.turn
         self._plies.append(notation.Ply(number, white, board.san_and_push(move), comment))
+        self._occupancies[board.occupied] += 1
+
+
+def _legal_move(board: chess.Board, text: str) -> chess.Move | None:
+    """Castling may be written as the king's move or as taking the rook."""
+    try:
+        move = board.parse_uci(text)
+    except ValueError:
+        return None
+    # `parse_uci` reads `a1a1` as a pass, and overlooks a promotion after castling.
+    if not move or (len(text) == 5 and not move.promotion):
+        return None
+    return move

@@ -5,13 +5,14 @@ from contextlib import suppress
 from runner.games.client import Reply
 from runner.games.interface import Game
 from runner.games.table import Table
-from runner.games.transcript import shorten
+from runner.games.transcript import printable, shorten
 from runner.games.values import (
     BLACK,
     DRAW,
     PGN_RESULT,
     WHITE,
     EngineError,
+    FileNames,
     Outcome,
     Record,
     RefereeError,
@@ -48,11 +49,31 @@ def opening_problem(rules: Rules, opening: str) -> str | None:
 
 class FiveD(Game[FiveDClient]):
     CLIENT = FiveDClient
+    # Scripts written for that project's `autoplay.py` rely on this order and these file names.
     METRICS = (
-        *("timeline_count", "board_count", "iterations", "ips", "engine_search_seconds"),
-        *("engine_scores", "conclusive_rollouts", "inconclusive_rollouts"),
+        "game",
+        "action",
+        "move_number",
+        "timeline_count",
+        "board_count",
+        "color",
+        "engine_name",
+        "engine_command",
+        "requested_movetime_ms",
+        "wall_time_seconds",
+        "iterations",
+        "ips",
+        "engine_search_seconds",
+        "engine_score",
+        "engine_scores",
+        "conclusive_rollouts",
+        "inconclusive_rollouts",
         "terminal_tree_evaluations",
+        "status",
     )
+    FILES = FileNames(log="autoplay.log", metrics="go-metrics.csv")
+    # Its engines overrun a move time by whole rollouts.
+    LOSES_ON_TOTAL_TIME = False
 
     def __init__(self, setup: Setup, table: Table) -> None:
         super().__init__(setup, table)
@@ -82,10 +103,11 @@ class FiveD(Game[FiveDClient]):
         if not reply.moves:
             raise EngineError(Termination.NO_MOVE, "gave no action, though it has one")
         state = self._rules.call("act", moves=reply.moves)
-        action = " ".join(reply.moves)
         if "refused" in state:
-            problem = f"played the illegal action {shorten(action, 200)}: {state['refused']}"
+            action = shorten(" ".join(reply.moves), 200)
+            problem = f"played the illegal action {action}: {state['refused']}"
             raise EngineError(Termination.ILLEGAL_MOVE, problem)
+        action = " ".join(state["moves"])
         self._position += f"{'' if self._actions else ' moves'} {action} submit"
         self._state, self._actions = state, self._actions + 1
 
@@ -96,7 +118,7 @@ class FiveD(Game[FiveDClient]):
         setup = self.setup
         tags = {**setup.tags, "White": setup.white.name, "Black": setup.black.name}
         safe = {name.lower(): value.translate(_SAFE) for name, value in tags.items()}
-        reason = "".join(c if c.isprintable() else "?" for c in outcome.reason.translate(_SAFE))
+        reason = printable(outcome.reason.translate(_SAFE))
         boards = self._rules.call(
             "finish",
             tags=safe | {"result": PGN_RESULT[outcome.result]},

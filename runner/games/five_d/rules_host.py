@@ -18,6 +18,35 @@ _BOARD = r"\(([-+]?[0-9]{1,3})T([0-9]{1,4})\)"
 _SQUARE = r"([a-h])([1-8])"
 _MOVE = re.compile(rf"{_BOARD}{_SQUARE}(?:{_BOARD})?{_SQUARE}([A-Za-z]?)")
 _STATUSES = ("PLAYING", "WHITE_WINS", "BLACK_WINS", "STALEMATE")
+# `show_pgn` indents by counting parentheses, even those in tags and comments, and throws when the
+# count is negative. So the module is given such text with two control characters in their place.
+_HIDE = str.maketrans("()", "\x0e\x0f")
+_REVEAL = str.maketrans("\x0e\x0f", "()")
+
+
+def hide_in_comments(pgn: str) -> str:
+    """Comments nest, and a brace inside a tag does not start one."""
+    characters, depth, in_tag = [], 0, False
+    for character in pgn:
+        if in_tag:
+            in_tag = character != "]"
+        elif character == "{":
+            depth += 1
+        elif character == "}" and depth:
+            depth -= 1
+        elif character == "[" and not depth:
+            in_tag = True
+        characters.append(character.translate(_HIDE) if depth else character)
+    return "".join(characters)
+
+
+def usual_spelling(move: re.Match[str]) -> str:
+    """`(+0T01)e2(0T1)e4` is `(0T1)e2e4`. The opponent need not understand any other form."""
+    line, turn, file, rank, to_line, to_turn, to_file, to_rank, promotion = move.groups()
+    source = f"({int(line)}T{int(turn)})"
+    target = f"({int(to_line or line)}T{int(to_turn or turn)})"
+    jump = "" if target == source else target
+    return f"{source}{file}{rank}{jump}{to_file}{to_rank}{promotion}"
 
 
 class Host:
@@ -28,9 +57,9 @@ class Host:
 
     def load(self, pgn: str) -> dict[str, Any]:
         try:
-            self.game = self.rules.game.from_pgn(pgn)
+            self.game = self.rules.game.from_pgn(hide_in_comments(pgn))
         except RuntimeError as error:
-            return {"refused": str(error)}
+            return {"refused": str(error).translate(_REVEAL)}
         self.size = width, height = self.game.get_board_size()
         fen = " ".join(self.game.get_current_fen().split())
         timeline = self.game.metadata.get("timeline", "odd")
@@ -38,29 +67,34 @@ class Host:
 
     def act(self, moves: list[str]) -> dict[str, Any]:
         """The module's `apply_move` and `submit` accept illegal play, hence these checks."""
-        for applied, text in enumerate(moves):
-            problem = self._move(text)
+        played: list[str] = []
+        for text in moves:
+            found = _MOVE.fullmatch(text)
+            if not found:
+                return self._refuse(f"{text[:40]} is not a move", len(played))
+            problem = self._move(found)
             if problem:
-                return self._refuse(f"{text[:40]} {problem}", applied)
+                return self._refuse(f"{text} {problem}", len(played))
+            played.append(usual_spelling(found))
         if self.game.currently_check():
             return self._refuse("it leaves a king in check", len(moves))
         if not self.game.submit():
             return self._refuse("it leaves a board of the present unplayed", len(moves))
-        return self._state()
+        return {"moves": played, **self._state()}
 
     def finish(self, tags: dict[str, str], comment: str) -> dict[str, Any]:
-        self.game.metadata = {**self.game.metadata, **tags}
+        self.game.metadata = {
+            name.translate(_HIDE): value.translate(_HIDE)
+            for name, value in {**self.game.metadata, **tags}.items()
+        }
         if comment:
-            self.game.set_comments([*self.game.get_comments(), comment])
+            self.game.set_comments([*self.game.get_comments(), comment.translate(_HIDE)])
         return {"boards": [list(board) for board in self.game.get_current_boards()]}
 
     def show(self, flags: int) -> dict[str, Any]:
-        return {"pgn": self.game.show_pgn(flags)}
+        return {"pgn": self.game.show_pgn(flags).translate(_REVEAL)}
 
-    def _move(self, text: str) -> str | None:
-        found = _MOVE.fullmatch(text)
-        if not found:
-            return "is not a move"
+    def _move(self, found: re.Match[str]) -> str | None:
         line, turn, file, rank, to_line, to_turn, to_file, to_rank, promotion = found.groups()
         if promotion not in ("", "Q"):
             return "promotes to another piece than a queen"

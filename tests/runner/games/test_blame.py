@@ -9,7 +9,7 @@ import pytest
 
 from runner.games.values import Deadlines, Limit, MissingError, TimeControl
 from tests.runner.games.conftest import player
-from tests.support import marked_processes, mock, wait_until
+from tests.support import marked_processes, mock, program, wait_until
 
 IMPATIENT = Deadlines(move=1, grace=0.3)
 
@@ -152,3 +152,47 @@ def test_an_engine_that_learns_is_given_time_to_save(play, tmp_path):
     weights = tmp_path / "weights"
     play(player(mock("--save", weights), learns=True), deadlines=Deadlines(grace=0.01))
     assert weights.read_text() == "saved\n"
+
+
+@pytest.mark.parametrize("limit", [Limit(depth=1), Limit(clock=TimeControl(60))])
+@pytest.mark.parametrize("side", ["white", "black"])
+def test_an_exit_before_an_engines_own_first_move_is_a_start_failure(play, side, limit):
+    played = play(**{side: mock("--fault", "exit", "--at", 0)}, limit=limit)
+    assert verdict(played) == ("void", "start_failure", side)
+    assert 'code 3 before its first move, after saying "no network giving up"' in (
+        played.outcome.reason
+    )
+
+
+def test_book_moves_are_not_an_engines_own(play):
+    played = play(mock("--fault", "exit"), opening="startpos moves e2e4 e7e5")
+    assert verdict(played) == ("void", "start_failure", "white")
+
+
+def test_an_exit_after_an_engines_own_first_move_loses(play):
+    assert verdict(play(black=mock("--fault", "exit", "--at", 3))) == ("white", "crash", "black")
+
+
+def test_a_reused_engine_is_judged_like_a_fresh_one(play):
+    engine = mock("--fault", "exit", "--at", 2)
+    assert play(engine, max_actions=2, reuse_engines=True).outcome.fault == ""
+    played = play(engine, opening="startpos moves e2e4 e7e5", reuse_engines=True)
+    assert "white < uci\n" not in played.log
+    assert verdict(played) == ("void", "start_failure", "white")
+
+
+@pytest.mark.parametrize(
+    "ready", ["echo info string no net", "echo readyok; echo info string no net"]
+)
+def test_last_words_outside_a_search_are_quoted_too(play, ready):
+    script = f"read _; echo uciok; read _; read _; {ready}"
+    played = play(black=shlex.join(["sh", "-c", script]))
+    assert verdict(played) == ("void", "start_failure", "black")
+    assert '"no net"' in played.outcome.reason
+
+
+@pytest.mark.parametrize("side", ["white", "black"])
+def test_stockfish_without_its_network_takes_no_loss(play, side):
+    played = play(**{side: player(program("stockfish"), options=(("EvalFile", "absent.nnue"),))})
+    assert verdict(played) == ("void", "start_failure", side)
+    assert "absent.nnue was not loaded" in played.outcome.reason

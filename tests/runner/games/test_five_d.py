@@ -1,7 +1,9 @@
+import shlex
 import sys
 
 import pytest
 
+from runner.games.five_d.rules_host import hide_in_comments
 from runner.games.values import Deadlines, Limit, MissingError, RefereeError, RulesModule
 from tests.five_d import GAMES, real_build, replayed_module, replaying
 from tests.recorded import recorded
@@ -113,3 +115,83 @@ def test_a_module_for_another_python_says_which(replay, tmp_path):
     (tmp_path / "engine.cpython-37-x86_64-linux-gnu.so").write_bytes(b"")
     with pytest.raises(MissingError, match=r"built for Python 3\.7.*--rules-python"):
         replay(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["v2 :)", "v2 (beta", ")("])
+def test_a_parenthesis_in_a_name_is_recorded_as_it_is(replay, module, name):
+    played = replay(module(SMALL), white=player(replaying(SMALL, "white"), name=name))
+    assert played.outcome.termination == "checkmate"
+    assert f'[White "{name}"]\n[' in played.record.text
+
+
+def test_a_parenthesis_in_an_openings_comment_is_recorded_as_it_is(replay, module):
+    played = replay(module(SMALL), opening='[Board "Very Small - Open"] {a) sharp}')
+    assert played.outcome.termination == "checkmate"
+    assert "{a) sharp}" in played.record.text
+
+
+def test_the_real_rules_take_parentheses_in_any_tag_or_comment_of_an_opening(replay):
+    opening = '[Board "Very Small - Open"]\n[Note "{ a)"]\n1. (0T1)Bc1b2 {b) {c)} d)}'
+    record = replay(real_build(), opening=opening, max_actions=0).record.text
+    assert '[Note "{ a)"]' in record
+    assert "{b) {c)} d)}" in record
+
+
+def test_only_the_parentheses_of_comments_are_hidden():
+    hidden = hide_in_comments('[A "{"] (0T1)a2 {) {(} [)} (0T1)b2')
+    assert hidden == '[A "{"] (0T1)a2 {\x0f {\x0e} [\x0f} (0T1)b2'
+
+
+@pytest.mark.parametrize("reply", [")", "0T1)c1b2", "]", "}", "(0T1)c1b2 )))"])
+def test_an_illegal_reply_cannot_break_the_record(replay, module, reply):
+    played = replay(module(SMALL), quirk=f"bestmove {reply}")
+    assert (played.outcome.result, played.outcome.termination) == ("black", "illegal_move")
+    assert '[Result "0-1"]' in played.record.text
+
+
+def test_the_opponent_is_told_a_move_in_its_usual_spelling(replay, module):
+    played = replay(module(SMALL), quirk="respell")
+    assert "white > bestmove (+00T01)" in played.log
+    assert (played.outcome.termination, played.outcome.fault) == ("checkmate", "")
+
+
+@pytest.mark.parametrize("quirk", ["slow-start", "slow-ready"])
+def test_late_readyoks_do_not_end_the_wait_for_a_new_game(replay, tmp_path, quirk):
+    played = replay(
+        replayed_module(tmp_path / "build", SMALL),
+        white=player(replaying(SMALL, "white", quirk), options=(("net", "big"),)),
+        limit=Limit(movetime_ms=20),
+        deadlines=Deadlines(grace=0.4),
+        max_actions=1,
+    )
+    assert played.outcome.termination == "action_limit", played.outcome.reason
+
+
+def test_a_flood_of_refusals_ends_at_the_deadline(replay, tmp_path):
+    script = "while read c _; do case $c in 5duci) echo 5duciok;; isready) echo readyok;; "
+    script += "go) yes info search already running;; esac; done"
+    played = replay(
+        replayed_module(tmp_path / "build", SMALL),
+        white=shlex.join(["sh", "-c", script]),
+        limit=Limit(movetime_ms=20),
+        deadlines=Deadlines(grace=0.1),
+    )
+    assert (played.outcome.result, played.outcome.termination) == ("black", "timeout")
+
+
+def test_an_exit_at_the_first_search_is_a_start_failure(replay, module):
+    outcome = replay(module(SMALL), quirk="exit").outcome
+    assert (outcome.result, outcome.termination) == ("void", "start_failure")
+    assert '"no weights"' in outcome.reason
+
+
+def test_overrunning_every_move_is_named_but_does_not_lose(replay, tmp_path):
+    played = replay(
+        replayed_module(tmp_path / "build", SMALL),
+        quirk="slow-moves",
+        limit=Limit(movetime_ms=10),
+        deadlines=Deadlines(grace=0.6),
+    )
+    assert played.outcome.termination == "checkmate"
+    white = played.diagnostics["overtime"]["white"]
+    assert white["seconds"] > 2 * white["allowed"] + 0.6

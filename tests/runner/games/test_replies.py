@@ -1,0 +1,102 @@
+"""Whatever an engine answers, only a legal move is played, and only its author is blamed."""
+
+import chess
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from runner.games.values import Deadlines, Limit, ResignRule, other
+from tests.engines import shell_engine
+from tests.runner.games.conftest import player
+from tests.support import mock
+
+# White may castle either way, promote and take en passant. Its knight is pinned.
+RICH = "r3k2r/1P6/8/3pP3/1b6/8/3N4/R3K2R w KQkq d6 0 9"
+BOARDS = [chess.Board(RICH), chess.Board(RICH).mirror()]
+SQUARES = st.sampled_from(chess.SQUARE_NAMES)
+LEGAL = st.sampled_from([move.uci() for board in BOARDS for move in board.legal_moves])
+REPLIES = st.one_of(
+    LEGAL,
+    st.tuples(LEGAL, st.sampled_from([*"qkpQ+#\0;", "=Q", " ponder a1a1"])).map("".join),
+    st.tuples(SQUARES, SQUARES, st.sampled_from(["", "q"])).map("".join),
+    SQUARES.map(lambda square: square * 2),
+    st.tuples(st.sampled_from("PNQKp"), SQUARES).map("@".join),
+    st.sampled_from(["O-O", "0-0-0", "0000", "--", "@@@@", "(none)", "NULL", "Kf1", "resign"]),
+    st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=8),
+).map(str.encode) | st.binary(max_size=8).filter(lambda b: b"\n" not in b and b"\r" not in b)
+
+
+@pytest.fixture
+def reciter(tmp_path):
+    def reciter(said):
+        (tmp_path / "said").write_bytes(said)
+        return shell_engine("recites.sh", tmp_path / "said")
+
+    return reciter
+
+
+@settings(max_examples=120)
+@given(reply=REPLIES, board=st.sampled_from(BOARDS))
+@example(reply=b"a1a1", board=BOARDS[0])
+@example(reply=b"A1A1", board=BOARDS[1])
+@example(reply=b"e1g1q", board=BOARDS[0])
+@example(reply=b"e1h1", board=BOARDS[0])
+@example(reply=b"e8a8", board=BOARDS[1])
+@example(reply=b"b7b8", board=BOARDS[0])
+@example(reply=b"b7b8k", board=BOARDS[0])
+@example(reply=b"b7a8N", board=BOARDS[0])
+@example(reply=b"d2f3", board=BOARDS[0])
+@example(reply=b"e5d6", board=BOARDS[0])
+@example(reply=b"e5e6\0", board=BOARDS[0])
+def test_the_side_that_gives_a_bad_reply_is_the_one_blamed(play, reciter, reply, board):
+    side = chess.COLOR_NAMES[board.turn]
+    engines = {side: reciter(b"bestmove " + reply + b"\n"), other(side): mock("--random", 1)}
+    played = play(**engines, opening=board.fen(), max_actions=2, reuse_engines=True)
+    legal = {board.uci(m, chess960=form) for m in board.legal_moves for form in (False, True)}
+    first_word = "".join(reply.decode(errors="replace").lower().split()[:1])
+    if first_word in legal:
+        assert (played.outcome.fault, len(played.metrics)) == ("", 2)
+    else:
+        assert (played.outcome.result, played.outcome.fault) == (other(side), side)
+        assert played.outcome.termination in ("illegal_move", "no_move")
+        assert played.outcome.reason.isprintable()
+
+
+@pytest.mark.parametrize(
+    ("said", "termination"),
+    [
+        (b"bestmovee2e4\n", "illegal_move"),
+        (b"bestmovee2e4 e2e4\n", "illegal_move"),
+        (b"bestmove\n", "no_move"),
+        (b"bestmove\0e2e4\n", "timeout"),
+    ],
+)
+def test_a_garbled_bestmove_loses(play, reciter, said, termination):
+    outcome = play(reciter(said), deadlines=Deadlines(move=0.3, grace=0.1)).outcome
+    assert (outcome.result, outcome.termination, outcome.fault) == ("black", termination, "white")
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        b"info depth 4 score cp 7\rbestmove e2e4\r",
+        b"info depth 4 score cp 7\r\nbestmove\te2e4\r\n",
+        b"bestmoves so far: 3\n  info score cp 7 depth 4\n bestmove  e2e4 ponder e7e5\n",
+    ],
+)
+def test_lines_end_and_words_part_in_any_usual_way(play, reciter, said):
+    assert "1. e4 {+0.07/4 " in play(reciter(said), max_actions=1).record.text
+
+
+def test_what_follows_string_is_neither_a_score_nor_a_node_count(play, reciter):
+    said = b"info depth 2 string score cp -900 nodes 999999\nbestmove e2e4\n"
+    played = play(reciter(said), limit=Limit(nodes=1), resign_rule=ResignRule(500), max_actions=1)
+    assert played.outcome.termination == "action_limit"
+    assert "< stop" not in played.log
+
+
+@pytest.mark.parametrize(("value", "presses"), [("", 1), ("true", 1), ("false", 0), ("False", 0)])
+def test_a_button_set_to_false_is_not_pressed(play, value, presses):
+    played = play(player(mock(), options=(("Clear Hash", value),)), max_actions=1)
+    assert played.outcome.fault == ""
+    assert played.log.count("setoption name Clear Hash") == presses
