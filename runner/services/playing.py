@@ -124,7 +124,8 @@ def _report(match: Match, played: Played, run: Run) -> Report:
     )
     logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
     folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{match.pk:06}"
-    log_path, metrics_path = folder / "game.log", folder / "metrics.csv"
+    names = catalog.file_names(match.pool.game)
+    log_path, metrics_path = folder / names.log, folder / names.metrics
     try:
         folder.mkdir(parents=True, exist_ok=True)
         log_path.write_bytes(report.log.encode())

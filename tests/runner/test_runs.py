@@ -13,8 +13,10 @@ from pathlib import Path
 
 import chess.pgn
 import pytest
+from django.urls import reverse
 
 from matches.models import Batch, Match, Run
+from tests.engines import shell_engine
 from tests.five_d import real_build, replayed_module, replaying
 from tests.recorded import recorded
 from tests.runner.conftest import await_running
@@ -221,6 +223,24 @@ def test_two_deterministic_engines_without_a_book_end_inconclusive(shell, regist
     assert "repeat" in found["reason"]
 
 
+def test_an_engine_that_passes_loses_every_game_of_a_gate(shell, arena):
+    arena("register", "champion", "--command", mock("--random", 1))
+    arena("register", "passer", "--command", shell_engine("a1a1.sh"))
+    shell("gate", "passer", "--against", "champion", "--games", 4, "--depth", 1, code=3)
+    blamed = [(match.culprit_id, match.termination) for match in Match.objects.all()]
+    assert blamed == [("passer", "illegal_move")] * 4
+
+
+def test_a_matchs_page_names_a_side_far_over_its_time(shell, arena, register, admin_client):
+    register(a=["--think", 0.3], b=["--think", 0.3])
+    shell("run", "--games", 1, "--movetime", 10, "--max-actions", 1)
+    [match] = arena.json("history")
+    assert match["diagnostics"]["overtime"]["white"]["allowed"] == 0.01
+    page = admin_client.get(reverse("admin:matches_match_change", args=[match["id"]])).text
+    assert "White was far over its move time" in page
+    assert "Last lines of stderr" not in page
+
+
 def test_full_strength_stockfish_is_promoted_and_a_weakened_one_rejected(shell, arena):
     arena("register", "full", "--command", program("stockfish"))
     arena("clone", "full", "weak", "--option", "Skill Level=0")
@@ -249,6 +269,14 @@ def test_5d_chess_is_learned_from_the_greeting_and_refereed_from_the_engines_dir
     [match] = arena.json("history")
     assert (match["result"], match["termination"]) == ("black", "checkmate")
     assert f'[Matchid "{match["id"]}"]' in match["pgn"]
+    log, metrics = Path(match["output_log"]), Path(match["metrics_csv"])
+    assert (log.name, metrics.name) == ("autoplay.log", "go-metrics.csv")
+    assert metrics.read_text().splitlines()[0] == (
+        "game,action,move_number,timeline_count,board_count,color,engine_name,engine_command,"
+        "requested_movetime_ms,wall_time_seconds,iterations,ips,engine_search_seconds,"
+        "engine_score,engine_scores,conclusive_rollouts,inconclusive_rollouts,"
+        "terminal_tree_evaluations,status"
+    )
 
 
 def test_real_5d_engines_play_a_run(shell, arena):

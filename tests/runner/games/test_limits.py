@@ -1,0 +1,111 @@
+"""Engines that ignore their search limit."""
+
+import shlex
+import sys
+
+import pytest
+
+from runner.bots import LEVELS
+from runner.games import catalog
+from runner.games.timekeeping import MoveTimes
+from runner.games.values import Deadlines, EngineError, Limit, MissingError
+from tests.engines import shell_engine
+from tests.runner.games.conftest import player
+from tests.support import ROOT, mock, program
+
+
+def bot(level):
+    command = shlex.join([sys.executable, "-m", "runner.bots", level])
+    return player(command, workdir=str(ROOT))
+
+
+@pytest.fixture
+def check(seating):
+    def check(engine, **deadlines):
+        engine = player(engine) if isinstance(engine, str) else engine
+        return catalog.node_limit_problem(engine, seating.table, Deadlines(**deadlines))
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("habit", "said"),
+    [
+        ("endless", "still searched"),
+        ("deaf", "still searched"),
+        ("deep", "it searched 900,000"),
+        ("shallow", "stopped after 20"),
+    ],
+)
+def test_an_engine_that_ignores_a_node_limit_is_found_out(check, habit, said):
+    assert said in check(shell_engine("nodes.sh", habit), move=0.3)
+
+
+@pytest.mark.parametrize(
+    "engine",
+    [mock(), shell_engine("nodes.sh", "slow"), shell_engine("nodes.sh", "late"), *map(bot, LEVELS)],
+    ids=["mock", "slow", "late", *LEVELS],
+)
+def test_a_simple_or_slow_engine_passes(check, engine):
+    assert check(engine) is None
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_stockfish_honours_a_node_limit(check, threads):
+    assert check(player(program("stockfish"), options=(("Threads", threads),))) is None
+
+
+@pytest.mark.parametrize(("name", "flags"), [("toga2", ""), ("gnuchess", "--uci")])
+def test_toga_and_gnu_chess_do_not(check, name, flags):
+    assert check(f"{program(name)} {flags}").startswith("ignores `go nodes`")
+
+
+def test_the_check_says_why_an_engine_cannot_start(check):
+    with pytest.raises(EngineError, match="cannot load the network"):
+        check(mock("--fault", "exit-at-start"))
+    with pytest.raises(MissingError):
+        check("./absent")
+
+
+def test_the_total_may_reach_twice_the_allowance_plus_the_timeout():
+    times = MoveTimes(250)
+    for seconds in (0.25, 2.75):
+        times.charge("white", seconds)
+    times.require_within_total("white", 2)
+    times.charge("white", 0.51)
+    with pytest.raises(EngineError, match=r"used 3\.51 s where 0\.75 s"):
+        times.require_within_total("white", 2)
+
+
+def test_only_a_side_far_over_its_move_time_is_named():
+    times, untimed = MoveTimes(100), MoveTimes(None)
+    for _ in range(50):
+        times.charge("white", 0.12)
+        times.charge("black", 0.19)
+        untimed.charge("black", 9)
+    assert times.overtime() == {"black": {"seconds": 9.5, "allowed": 5}}
+    assert untimed.overtime() == {}
+
+
+@pytest.mark.parametrize(("void", "result"), [(False, "white"), (True, "void")])
+def test_a_side_that_overruns_every_move_loses_on_time(play, void, result):
+    played = play(
+        black=mock("--think", 0.3),
+        limit=Limit(movetime_ms=20),
+        deadlines=Deadlines(grace=0.7),
+        void_failures=void,
+    )
+    assert (played.outcome.result, played.outcome.termination) == (result, "time_forfeit")
+    assert "black" in played.diagnostics["overtime"]
+
+
+def test_a_game_within_its_time_has_no_diagnostics(play):
+    assert play(limit=Limit(movetime_ms=1000)).diagnostics == {}
+
+
+def test_a_sample_bot_cuts_its_search_short_at_the_move_time(play):
+    hurried, full = (
+        play(bot("planner"), limit=limit, max_actions=1).metrics[0]
+        for limit in (Limit(movetime_ms=1), Limit(depth=2))
+    )
+    assert int(hurried["nodes"]) < int(full["nodes"])
