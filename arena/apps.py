@@ -1,10 +1,34 @@
+from typing import Any
+
 from django.apps import AppConfig
 from django.contrib.admin.apps import SimpleAdminConfig
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+
+# A frozen host must not hold a pool's lock for longer than a lease lasts.
+# A value that the URL's `options` give has the source `client`, and is left as it is.
+SET_TIMEOUTS = """
+    SELECT set_config(name, ours.value, false)
+    FROM (VALUES ('idle_in_transaction_session_timeout', '20s'), ('lock_timeout', '30s'))
+        AS ours (name, value)
+    JOIN pg_settings USING (name)
+    WHERE source <> 'client'
+"""
+
+
+def set_timeouts(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    """They are set after connecting, because PgBouncer refuses them as startup options."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(SET_TIMEOUTS)
 
 
 class ArenaConfig(AppConfig):
     name = "arena"
     default = True
+
+    def ready(self) -> None:
+        connection_created.connect(set_timeouts)
 
 
 class AdminConfig(SimpleAdminConfig):

@@ -99,6 +99,7 @@ def _dispatch(arguments: list[str]) -> None:
         sys.exit(_complain(f"There is no command {arguments[0]}. `--help` lists them.", 2))
     if not {"-h", "--help"} & set(arguments) and name not in _WITHOUT_DATABASE:
         database.refuse_old_tool()
+        database.keep_file_private()
         if arguments[0] in _OWN or name in _STOCK_WITH_DATABASE:
             database.prepare()
     management.execute_from_command_line([sys.argv[0], name, *arguments[1:]])

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from arena.home import PROGRAM
+from arena.home import PROGRAM, make_database_private
 from matches.services.importing import old_database
 from registry.errors import ConflictError, UnavailableError
 
@@ -29,8 +30,6 @@ def refuse_old_tool() -> None:
 
 def prepare() -> None:
     """Create a new database and upgrade an SQLite one. Refuse any other mismatch of schemas."""
-    if connection.vendor == "sqlite":
-        _create_private_file(Path(connection.settings_dict["NAME"]))
     if not _pending():
         return
     with _exclusively():
@@ -68,8 +67,16 @@ def _applied() -> set[str]:
         return {f"{app}.{name}" for app, name in cursor.fetchall()}
 
 
-def _create_private_file(path: Path) -> None:
-    """It holds password hashes, so only its owner may read it."""
+def keep_file_private() -> None:
+    """An SQLite file holds password hashes, so a new one is for its owner alone.
+
+    One that exists outside the data directory keeps the mode that its owner gave it.
+    """
+    if connection.vendor != "sqlite":
+        return
+    path = Path(connection.settings_dict["NAME"])
+    if path.is_file() and path.resolve().is_relative_to(settings.ARENA_HOME.resolve()):
+        make_database_private(path)
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,55 +4,26 @@ import os
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from arena import __version__, home
+from arena import __version__, environment, home
 
 ARENA_VERSION = __version__
 ARENA_HOME = home.directory()
 ARENA_URL = os.environ.get("ARENA_URL", "").rstrip("/")
-ARENA_TOKEN = os.environ.get("ARENA_TOKEN", "")
+ARENA_TOKEN = os.environ.get("ARENA_TOKEN", "").strip()
 SECRET_KEY = os.environ.get("ARENA_SECRET_KEY") or home.secret_key(ARENA_HOME)
 DEBUG = False
 
-
-def _database(where: str) -> dict[str, Any]:
-    if "://" in where:
-        import environ  # noqa: PLC0415 (most commands never need it)
-
-        try:
-            found: dict[str, Any] = {} if "#" in where else environ.Env.db_url_config(where)
-        except ValueError:
-            found = {}
-    else:
-        found = {"ENGINE": "django.db.backends.sqlite3", "NAME": where}
-    if found.get("ENGINE") == "django.db.backends.sqlite3":
-        found["NAME"] = str(Path(found["NAME"]).expanduser().absolute())
-        # Under Django's defaults most read-then-write transactions fail once writers overlap.
-        options: dict[str, Any] = {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-        }
-    elif found.get("ENGINE") == "django.db.backends.postgresql":
-        # A frozen host must not hold a pool's lock for longer than a lease lasts.
-        limits = "-c idle_in_transaction_session_timeout=20s -c lock_timeout=30s"
-        options = {"connect_timeout": 10, "options": limits}
-    else:
-        raise ImproperlyConfigured(
-            "The database must be a path, or a URL like postgres://USER:PASSWORD@HOST:PORT/NAME "
-            "with any special characters percent-encoded."
-        )
-    found["OPTIONS"] = options | found.get("OPTIONS", {})
-    return found | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
-
-
-DATABASES = {"default": _database(os.environ.get("DATABASE_URL") or f"{ARENA_HOME}/arena.sqlite3")}
+DATABASES = {
+    "default": environment.database(
+        os.environ.get("DATABASE_URL") or str(ARENA_HOME / home.DATABASE)
+    )
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = os.environ.get("ARENA_TIME_ZONE", "UTC")
+TIME_ZONE = environment.time_zone(os.environ.get("ARENA_TIME_ZONE") or "UTC")
 USE_TZ = True
 USE_I18N = False
 
@@ -103,7 +74,7 @@ STORAGES = {
         "OPTIONS": {
             "location": ARENA_HOME / "store",
             "allow_overwrite": True,
-            "file_permissions_mode": 0o444,
+            "file_permissions_mode": 0o400,
         },
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},

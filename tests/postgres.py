@@ -1,4 +1,4 @@
-"""A private PostgreSQL server on loopback.
+"""A private PostgreSQL server, on loopback and on a socket in its own folder.
 
 `python -m tests.postgres COMMAND...` runs a command with ARENA_TEST_DATABASE_URL naming one.
 """
@@ -21,23 +21,30 @@ def binaries():
     return found and Path(found).parent
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 class Server:
     def __init__(self, folder):
         self.folder, password = Path(folder), secrets.token_hex(16)
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
         (self.folder / "password").write_text(password)
-        for path in (self.folder, self.folder / "password") if self.user else ():
-            shutil.chown(path, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.sockets = self.folder / "Sockets"
+        self.sockets.mkdir()
+        if self.user:
+            for path in (self.folder, self.folder / "password", self.sockets):
+                shutil.chown(path, self.user)
+        self.port, self.password = free_port(), password
         self.url = f"postgres://arena:{password}@127.0.0.1:{self.port}/postgres"
         self._run(
             "initdb", "-U", "arena", "--pwfile=password", "--auth=scram-sha-256", "-EUTF8", "-N"
         )
 
     def control(self, action, mode="fast"):
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.sockets} -c fsync=off"
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "-m", mode, action)
 
     def _run(self, program, *arguments):

@@ -94,6 +94,8 @@ def put(source: Readable, size: int | None = None, sha256: str | None = None) ->
     """Store content and return its hash. That also mends a damaged file of the same content."""
     with received(source, size, sha256) as file:
         if not _holds(file.sha256):
+            # It has its final mode before it is in the store, which may be an open folder.
+            file.path.chmod(0o400)
             _storage().save(file.sha256, file)
         return file.sha256
 
@@ -138,7 +140,8 @@ def open_intact(sha256: str) -> "File[bytes]":
 
 def local_copy(stored: StoredFile) -> Path:
     """A copy on this host with the right hash, fetched if it is absent or damaged."""
-    path = Path(settings.ARENA_HOME, "cache", stored.sha256, stored.name)
+    cache = Path(settings.ARENA_HOME, "cache")
+    path = cache / stored.sha256 / stored.name
     with suppress(OSError):
         if digests.of(path).sha256 == stored.sha256:
             return path
@@ -146,8 +149,9 @@ def local_copy(stored: StoredFile) -> Path:
     with fetch(stored.sha256) as source, received(source) as file:
         if file.sha256 != stored.sha256:
             raise DamagedError(f"The site's copy of {stored.name} is damaged. Upload it again.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file.path.chmod(0o555)
+        for folder in (cache, path.parent):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        file.path.chmod(0o500)
         file.path.replace(path)
     return path
 

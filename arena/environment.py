@@ -1,0 +1,93 @@
+"""Turns DATABASE_URL and ARENA_TIME_ZONE into settings, or says what is wrong with them."""
+
+import sys
+import zoneinfo
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from django.core.exceptions import ImproperlyConfigured
+
+SQLITE = "django.db.backends.sqlite3"
+POSTGRESQL = "django.db.backends.postgresql"
+# Django refuses a zone that this folder lacks, wherever else Python may find it.
+SYSTEM_ZONES = Path("/usr/share/zoneinfo")
+
+
+def database(where: str) -> dict[str, Any]:
+    """Django's settings for a URL, or for the path of an SQLite file."""
+    found: dict[str, Any] = {"ENGINE": SQLITE, "NAME": where}
+    if "://" in where:
+        found = _parse_url(where)
+    given = found.get("OPTIONS", {})
+    if found.get("ENGINE") == SQLITE:
+        found["NAME"] = str(Path(found["NAME"]).expanduser().absolute())
+        # Under Django's defaults most read-then-write transactions fail once writers overlap.
+        options: dict[str, Any] = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        }
+    elif found.get("ENGINE") == POSTGRESQL:
+        _require_psycopg()
+        # As in libpq, a socket's directory is percent-encoded or in the query, and the query wins.
+        found["HOST"] = given.pop("host", unquote(found["HOST"]))
+        found["PORT"] = given.pop("port", found["PORT"])
+        options = {"connect_timeout": 10}
+    else:
+        raise ImproperlyConfigured(
+            "The database must be a path, or a URL like postgres://USER:PASSWORD@HOST:PORT/NAME "
+            "with any special characters percent-encoded."
+        )
+    return found | {"OPTIONS": options | given, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+
+
+def _parse_url(url: str) -> dict[str, Any]:
+    """Empty for a malformed one."""
+    import environ  # noqa: PLC0415 (most commands never need it)
+
+    if "#" in url:
+        return {}
+    try:
+        return dict(environ.Env.db_url_config(url))
+    except ValueError:
+        return {}
+
+
+def _require_psycopg() -> None:
+    try:
+        import_module("psycopg")
+    except ImportError as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise ImproperlyConfigured(
+            f"A PostgreSQL database needs the psycopg package, which cannot be loaded ({cause}). "
+            f'Install it with `{sys.executable} -m pip install "psycopg[binary]"`.'
+        ) from None
+
+
+def time_zone(name: str) -> str:
+    if _is_installed(name):
+        return name
+    if not _is_installed("UTC"):
+        raise ImproperlyConfigured(
+            f"This host has no time zone data, which even {name} needs. Install the system's "
+            "tzdata package."
+        )
+    known = filter(_is_installed, zoneinfo.available_timezones())
+    zones = {zone.lower(): zone for zone in known}
+    similar = get_close_matches(name.lower(), zones, n=1)
+    example = zones[similar[0]] if similar else "Europe/Paris"
+    raise ImproperlyConfigured(
+        f"ARENA_TIME_ZONE is {name!r}, and this host knows no such time zone. Use a name like "
+        f"{example}, or unset it for UTC."
+    )
+
+
+def _is_installed(zone: str) -> bool:
+    try:
+        zoneinfo.ZoneInfo(zone)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        return False
+    return (SYSTEM_ZONES / zone).exists() or not SYSTEM_ZONES.exists()

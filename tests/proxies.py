@@ -1,0 +1,81 @@
+"""A private nginx and a private PgBouncer, on loopback."""
+
+import re
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from tests.postgres import free_port
+from tests.support import ROOT, wait_until
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log error.log;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path body; proxy_temp_path proxy;
+    fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+    server {{ listen 127.0.0.1:{port}; {location} }}
+}}
+"""
+PGBOUNCER = """
+[databases]
+postgres = host=127.0.0.1 port={server_port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_file = users.txt
+"""
+
+
+@contextmanager
+def nginx(folder, site, limit=None):
+    """The manual's block before a site, optionally with another limit on bodies."""
+    manual = (ROOT / "docs/deployment.md").read_text()
+    location = manual.partition("```nginx")[2].partition("```")[0]
+    location, replaced = re.subn(r"proxy_pass \S+;", f"proxy_pass {site};", location)
+    assert replaced == 1
+    if limit:
+        location = re.sub(r"max_body_size \w+", f"max_body_size {limit}", location)
+    port = free_port()
+    (folder / "nginx.conf").write_text(NGINX.format(port=port, location=location))
+    with _listening(port, "nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def pgbouncer(server):
+    """With its default settings, before a private PostgreSQL server."""
+    port, folder = free_port(), server.folder
+    files = {
+        "pgbouncer.ini": PGBOUNCER.format(port=port, server_port=server.port),
+        "users.txt": f'"arena" "{server.password}"\n',
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o644)
+    with _listening(port, "pgbouncer", "-q", "pgbouncer.ini", cwd=folder, user=server.user):
+        yield f"postgres://arena:{server.password}@127.0.0.1:{port}/postgres"
+
+
+@contextmanager
+def _listening(port, name, *arguments, **options):
+    program = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    if not program:
+        pytest.skip(f"{name} is not installed")
+
+    def answers():
+        assert process.poll() is None, f"{name} did not start"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([program, *arguments], **options) as process:
+        try:
+            wait_until(answers, name)
+            yield
+        finally:
+            process.kill()
