@@ -8,11 +8,11 @@ parent=$1 new=$2 weights=$3 games=${4:-400}
 api() {
     route=$1
     shift
-    curl --silent --show-error --fail --retry 5 -H "Authorization: Token $ARENA_TOKEN" \
-        "$ARENA_URL/api/v1/$route" "$@"
+    curl --silent --show-error --fail --globoff --retry 5 \
+        -H "Authorization: Token $ARENA_TOKEN" "$ARENA_URL/api/v1/$route" "$@"
 }
 
-stored=$(api artifacts/ --data-binary "@$weights")
+stored=$(api artifacts/ --upload-file "$weights")
 api "engines/$parent/clone/" -H "Idempotency-Key: clone $new" --output /dev/null --data \
     "$(echo "$stored" | jq --arg id "$new" '{id: $id, stored: [{name: "net.bin", sha256}]}')"
 gate=$(api gates/ -H "Idempotency-Key: gate $new" --data \

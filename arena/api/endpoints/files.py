@@ -1,4 +1,8 @@
-"""Uploads and downloads. A body here is the file itself, and it is streamed."""
+"""Uploads and downloads. A body here is the file itself, and it is streamed.
+
+`curl -T FILE` sends PUT unless told `-X POST`, and it may add the file's name to an address that
+ends with a slash. So each upload has four routes.
+"""
 
 from typing import Any
 
@@ -27,17 +31,20 @@ class Upload(Body):
     )
 
 
-class BookUpload(Body):
-    name = Text(max_length=255)
+class BookFileUpload(Body):
+    name = Text(max_length=255, required=False, help_text="By default the file's name.")
     pool = text(help_text="It is checked for this pool's game.")
+
+
+class BookUpload(BookFileUpload):
+    name = Text(max_length=255)
 
 
 def _size(call: Call) -> int:
     size = content_length(call.request)
     if not size or call.request.content_type.startswith("multipart/"):
         raise InvalidError(
-            "Send the file itself as the body, with its Content-Length, as "
-            "`curl --data-binary @FILE` does."
+            "Send the file itself as the body, with its Content-Length, as `curl -T FILE` does."
         )
     return size
 
@@ -46,6 +53,24 @@ def _size(call: Call) -> int:
 def upload_artifact(call: Call) -> str:
     """Store weights or an executable. Name it in an engine's `stored` by the hash returned."""
     return store.upload(call.request, _size(call), call.data.get("sha256"), actor=call.actor)
+
+
+@endpoint("PUT", "artifacts/", Role.MAINTAINER, Upload, shapes.stored_file, **UPLOAD)
+def put_artifact(call: Call) -> str:
+    """The same as POST."""
+    return upload_artifact(call)
+
+
+@endpoint("POST", "artifacts/<str:file>", Role.MAINTAINER, Upload, shapes.stored_file, **UPLOAD)
+def upload_artifact_file(call: Call, **_: str) -> str:
+    """The same as POST `artifacts/`. The file's name is not kept."""
+    return upload_artifact(call)
+
+
+@endpoint("PUT", "artifacts/<str:file>", Role.MAINTAINER, Upload, shapes.stored_file, **UPLOAD)
+def put_artifact_file(call: Call, **_: str) -> str:
+    """What `curl -T FILE` sends to `artifacts/`. The file's name is not kept."""
+    return upload_artifact(call)
 
 
 @endpoint("GET", "artifacts/<str:sha256>/", returns="application/octet-stream")
@@ -61,7 +86,29 @@ def list_books(_call: Call) -> QuerySet[Book]:
 @endpoint("POST", "books/", Role.MAINTAINER, BookUpload, shapes.book, **UPLOAD)
 def upload_book(call: Call) -> Book:
     """Check and store an opening book. Its `id` is the value of the condition `book`."""
-    pool, name, size = pools.resolve(call.data.get("pool")), call.data["name"], _size(call)
+    return _store_book(call, call.data["name"])
+
+
+@endpoint("PUT", "books/", Role.MAINTAINER, BookUpload, shapes.book, **UPLOAD)
+def put_book(call: Call) -> Book:
+    """The same as POST."""
+    return upload_book(call)
+
+
+@endpoint("POST", "books/<str:file>", Role.MAINTAINER, BookFileUpload, shapes.book, **UPLOAD)
+def upload_book_file(call: Call, file: str) -> Book:
+    """The same as POST `books/`, with the file's name for the book's."""
+    return _store_book(call, call.data.get("name", file))
+
+
+@endpoint("PUT", "books/<str:file>", Role.MAINTAINER, BookFileUpload, shapes.book, **UPLOAD)
+def put_book_file(call: Call, file: str) -> Book:
+    """What `curl -T FILE` sends to `books/`."""
+    return upload_book_file(call, file)
+
+
+def _store_book(call: Call, name: str) -> Book:
+    pool, size = pools.resolve(call.data.get("pool")), _size(call)
     books.require_size(size, name)
     with store.received(call.request, size) as file:
         conditions = Conditions.resolve(pool.conditions, {})

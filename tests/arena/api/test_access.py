@@ -10,7 +10,7 @@ from registry.models import Event
 
 ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/"
-MAINTAINER = r"(POST (engines|pools|books|artifacts|.*/clone|.*/freeze)|PATCH pools/.*)/"
+MAINTAINER = r"(POST (engines|pools|.*/clone|.*/freeze)|PATCH pools/.*)/|\w+ (books|artifacts)/.*"
 
 
 @pytest.mark.parametrize(
