@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo serve test lint faults bench screenshots wheel-check
 
@@ -33,13 +34,14 @@ screenshots: $(INSTALLED)-dev
 wheel-check: $(INSTALLED)-dev
 	$(BIN)/python -m tests.installed
 
-# requirements.txt pins every version. The first targets install only what running needs.
+# requirements.txt pins the versions. The first targets install only what running needs, and
+# compile nothing.
 $(INSTALLED): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.txt -e .
+	$(PIP_INSTALL) --only-binary :all: -c requirements.txt -e .
 	touch $@
 
 $(INSTALLED)-dev: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
+	$(PIP_INSTALL) --prefer-binary -r requirements.txt
 	touch $@

@@ -23,7 +23,9 @@ def check(source, folder):
     place = {"cwd": folder, "env": env | {"XDG_DATA_HOME": str(folder / "data")}}
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     pip = [folder / "venv/bin/pip", "install", "-q", "--disable-pip-version-check"]
-    subprocess.run([*pip, "-c", ROOT / "requirements.txt", source], check=True)
+    subprocess.run(
+        [*pip, "--only-binary", ":all:", "-c", ROOT / "requirements.txt", source], check=True
+    )
     arena = folder / "venv/bin/arena"
     subprocess.run([arena, "demo"], check=True, **place)
     assert b"[FEN " in subprocess.check_output([arena, "export"], **place), "no built-in book"
