@@ -1,5 +1,5 @@
 #!/bin/sh
-# Upload a checkpoint, gate it against the champion and exit with the verdict, over HTTP alone.
+# Upload a checkpoint and gate it against the champion, over HTTP alone. Exits 0 if it is crowned.
 # Usage: ARENA_URL=... ARENA_TOKEN=... gate_checkpoint.sh PARENT_ID NEW_ID WEIGHTS_FILE [GAMES]
 # The parent's command or options refer to its weights as {artifact:net.bin}. Needs curl and jq.
 set -eu
@@ -25,4 +25,4 @@ done
 
 verdict=$(printf %s "$gate" | jq -r '.verdict // .status')
 echo "$new: $verdict"
-[ "$verdict" = promoted ]
+printf %s "$gate" | jq --exit-status '.crowned == true' >/dev/null
