@@ -38,10 +38,10 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
                 if name.startswith("store/"):
                     with archive.open(name) as content:
                         store.put(content)
-            executor = MigrationExecutor(connection)
-            if executor.migration_plan(targets):
-                executor.migrate(targets)
-            _load(archive, executor.loader.project_state(targets).apps)
+            try:
+                _load(archive, _schema_as_of(targets))
+            finally:
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -53,7 +53,6 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
         raise InvalidError(
             f"{path} is damaged or no backup ({error}). Nothing was restored."
         ) from None
-    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     actor.did("restore", str(path.absolute()))
     lacking = Artifact.objects.filter(path="").exclude(sha256__in=store.hashes())
     return [f"{file.name} of {file.engine_id}" for file in lacking]
@@ -83,6 +82,23 @@ def _check(archive: zipfile.ZipFile) -> list[tuple[str, str]]:
         if name.startswith("store/") and name != f"store/{sha256}":
             raise ValueError(f"{name} has another hash")
     return targets
+
+
+def _schema_as_of(targets: list[tuple[str, str]]) -> Apps:
+    """Give the unused database the tables that the backup was made from.
+
+    Not every migration can be undone, so newer tables are dropped and the older ones made anew.
+    """
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(targets):
+        with connection.schema_editor() as editor:
+            for model in apps.get_models():
+                if not model._meta.proxy:
+                    editor.delete_model(model)
+            executor.recorder.flush()
+        executor = MigrationExecutor(connection)
+        executor.migrate(targets)
+    return executor.loader.project_state(targets).apps
 
 
 @transaction.atomic
