@@ -11,7 +11,17 @@ from registry.text import printable
 
 COMMANDS = {
     "Try it": ("demo", "serve"),
-    "Engines": ("register", "clone", "freeze", "update", "enable", "disable", "list", "probe"),
+    "Engines": (
+        "register",
+        "clone",
+        "freeze",
+        "update",
+        "enable",
+        "disable",
+        "remove",
+        "list",
+        "probe",
+    ),
     "Pools and books": ("pool", "book"),
     "Playing": ("run", "resume", "pause", "watch", "runs", "autoplay", "qcluster"),
     "Is it stronger?": ("gate", "gates", "sprt", "leaderboard", "crosstable"),

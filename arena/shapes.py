@@ -10,8 +10,9 @@ from typing import Any, Literal
 
 from django.db.models import Prefetch
 
-from matches.models import GameRecord
+from matches.models import GameRecord, Gate
 from matches.models.match import SIDES, MatchQuerySet
+from registry.services import named_files
 
 Json = dict[str, Any]
 Getter = str | Callable[[Any], Any]
@@ -62,6 +63,14 @@ def _of_sides(kind: Any, name: str) -> dict[str, tuple[Any, Getter]]:
     return {f"{s}_{name}": (kind, lambda match, s=s: match.side(s)[name]) for s in SIDES}  # type: ignore[misc]
 
 
+def _of_fit(name: str) -> tuple[Any, Getter]:
+    return int, lambda row: getattr(row.fitted, name) if row.fitted else 0
+
+
+def _forfeits(gate: Gate) -> dict[str, int]:
+    return {"candidate": gate.score.candidate_forfeits, "champion": gate.score.champion_forfeits}
+
+
 _NO_RECORD = GameRecord()
 _POOL = (str, "pool.name")
 _PLAYERS = {
@@ -102,6 +111,8 @@ engine = Shape(
     pool=_POOL,
     options=list[list[str]],
     workdir=str,
+    untracked=list[str],
+    program_found=(bool, lambda engine: not named_files.lacks_program(engine)),
     artifacts=(list[Json], lambda engine: [artifact(file) for file in engine.artifacts.all()]),
     created_at=datetime,
 )
@@ -124,14 +135,21 @@ standing = Shape(
     fitted=(float | None, "fitted.rating"),
     error95=(float | None, "fitted.error95"),
     group=(int | None, "fitted.group"),
-    **_all(int, "fitted_games forfeits voids"),
+    fitted_games=_of_fit("games"),
+    fitted_wins=_of_fit("wins"),
+    fitted_draws=_of_fit("draws"),
+    fitted_losses=_of_fit("losses"),
+    **_all(int, "forfeits voids"),
     champion=bool,
+    conditions=(Json, "rating_list.conditions"),
 )
+rating_list = Shape("RatingList", conditions=Json, flags=(str, str), games=int, own=bool)
 head_to_head = Shape(
     "HeadToHead",
     **_all(str, "engine opponent"),
     **_all(int, "games wins draws losses"),
     score=float,
+    conditions=(Json, "rating_list.conditions"),
 )
 pairing = Shape(
     "Pairing",
@@ -180,6 +198,7 @@ claim = Shape(
     **_of_sides(list[list[str]], "options"),
     **_of_sides(dict[str, str], "artifacts"),
     **_of_sides(int, "seed"),
+    seed=(int, "controller_seed"),
     opening=str,
     conditions=(Json, "batch.conditions"),
 )
@@ -217,6 +236,8 @@ gate = Shape(
     candidate=(str, "candidate_id"),
     champion=(str, "champion_id"),
     verdict=str | None,
+    crowned=bool,
+    forfeits=(dict[str, int], _forfeits),
     **_all(int, "games wins draws losses", "score."),
     win_rate=(float | None, "score.win_rate"),
     elo_before=float,
@@ -225,7 +246,10 @@ gate = Shape(
     llr=(float | None, lambda gate: gate.test and (gate.score.llr or 0.0)),
     **_all(float | None, "lower upper", "rule.sprt."),
     **_all(float | None, "elo los", "estimate."),
-    ci95=(list[float] | None, lambda gate: (found := gate.estimate) and [found.low, found.high]),
+    ci95=(
+        list[float | None] | None,
+        lambda gate: (found := gate.estimate) and [found.low, found.high],
+    ),
     repeats=(int, "score.repeats"),
     max_games=(int, "games"),
     threshold=(float | None, lambda gate: None if gate.test else float(gate.rule.threshold)),
@@ -246,7 +270,13 @@ worker = Shape(
     **_all(int, "forfeits voids"),
 )
 event = Shape("Event", id=int, at=datetime, **_all(str, "actor door action subject detail reason"))
-aborted = Shape("Aborted", matches=int, batches=list[int])
+aborted = Shape(
+    "Aborted",
+    **_all(int, "matches results"),
+    batches=list[int],
+    held=(list[int], lambda effects: [batch.pk for batch in effects.held]),
+    rated=(list[int], lambda effects: sorted({change.batch_id for change in effects.changes})),
+)
 excluded = Shape("Excluded", games=(int, int))
 scheduled = Shape(
     "Scheduled",

@@ -38,27 +38,37 @@ def fill(word: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word)
 
 
+def placeholders(text: str) -> list[str]:
+    """What stands between braces, as `seed` and `artifact:net.bin` do."""
+    return _PLACEHOLDER.findall(text)
+
+
 def artifact_names(word: str) -> list[str]:
-    names = _PLACEHOLDER.findall(word)
+    names = placeholders(word)
     return [name.removeprefix("artifact:") for name in names if name.startswith("artifact:")]
 
 
+def possible_paths(word: str) -> list[str]:
+    """A path may be a whole word, or follow its `=`, as in `--weights=net.bin`."""
+    return [part for part in dict.fromkeys([word, word.partition("=")[2]]) if part]
+
+
 def replace_path(word: str, workdir: str, replacement: Callable[[Path], str | None]) -> str:
-    """Rewrite a word that is a path, or the path after its `=`, as in `--weights=net.bin`."""
-    for start in (0, word.find("=") + 1):
-        if word[start:] and (new := replacement(Path(workdir, word[start:]))):
-            return word[:start] + new
+    for path in possible_paths(word):
+        if new := replacement(Path(workdir, path)):
+            return word.removesuffix(path) + new
     return word
 
 
 def anchored(words: list[str], workdir: str) -> list[str]:
     """The same command for another directory: files in `workdir` get their full paths."""
-    if not workdir:
-        return words
+    program = anchored_word(words[0], workdir) if "/" in words[0] else words[0]
+    return [program, *(anchored_word(word, workdir) for word in words[1:])]
 
+
+def anchored_word(word: str, workdir: str) -> str:
     def existing(path: Path) -> str | None:
         # Unlike Path.is_file, this takes a word that is too long for a file name.
         return str(path) if os.path.isfile(path) else None  # noqa: PTH113
 
-    program = words[0] if "/" not in words[0] else replace_path(words[0], workdir, existing)
-    return [program, *(replace_path(word, workdir, existing) for word in words[1:])]
+    return replace_path(word, workdir, existing) if workdir else word

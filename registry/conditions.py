@@ -1,10 +1,11 @@
 """Playing conditions: one table of fields, from which every door builds its flags and forms."""
 
-import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+from . import time_control
 from .errors import InvalidError
 from .text import require_line
 
@@ -15,10 +16,6 @@ SEARCH_LIMITS = ("movetime", "tc", "nodes", "depth")
 OPENING_CHOICES = ("book", "no_book")
 DEFAULT_MOVETIME = 1000
 DAY = 86_400
-TIME_CONTROL = re.compile(
-    r"(?:(?P<moves>[1-9][0-9]{0,3})/)?(?P<base>[0-9]{1,6}(?:\.[0-9]+)?)"
-    r"(?:\+(?P<increment>[0-9]{1,6}(?:\.[0-9]+)?))?"
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ def _field(default: object, *described: Any, **details: Any) -> Any:
 @dataclass(frozen=True)
 class Conditions:
     movetime: int | None = _field(None, int, "MS", "time for each move")
-    tc: str | None = _field(None, str, "[MOVES/]SECONDS[+INCREMENT]", "a chess clock")
+    tc: str | None = _field(None, str, "[MOVES/][MINUTES:]SECONDS[+INCREMENT]", "a chess clock")
     nodes: int | None = _field(None, int, "N", "nodes for each move", high=10**12)
     depth: int | None = _field(None, int, "N", "search depth for each move", high=10**6)
     timeout: int = _field(2000, int, "MS", "how long an engine has to answer `stop` or `quit`")
@@ -88,15 +85,24 @@ class Conditions:
         """Refuse what this game would silently ignore."""
         unsupported = {
             "5dchess": ("tc", "nodes", "chess960", "draw_score", "resign_score"),
-            "custom": ("tc", "nodes", "depth", "chess960", "draw_score", "resign_score"),
+            "custom": ("tc", "chess960", "draw_score", "resign_score"),
         }
         for name in unsupported.get(game, ()):
             if getattr(self, name) is not None and getattr(self, name) is not False:
-                hint = " Use --movetime." if name in SEARCH_LIMITS else ""
+                hint = " Use --movetime or --depth." if name in SEARCH_LIMITS else ""
                 raise InvalidError(f"{flag(name)} does not apply to {game} games.{hint}")
 
 
 CONDITIONS: dict[str, Condition] = {f.name: f.metadata["condition"] for f in fields(Conditions)}
+
+
+def notable(conditions: Given) -> dict[str, Any]:
+    """The conditions that differ from their defaults."""
+    return {
+        name: conditions[name]
+        for name in CONDITIONS
+        if name in conditions and conditions[name] != getattr(Conditions, name)
+    }
 
 
 def flag(name: str) -> str:
@@ -108,13 +114,26 @@ def search_limit(conditions: Given) -> dict[str, Any]:
 
 
 def describe_limit(conditions: Given) -> str:
-    return " ".join(f"{flag(name)} {value}" for name, value in search_limit(conditions).items())
+    return as_flags(search_limit(conditions))
+
+
+def as_flags(conditions: Given) -> str:
+    """As they would be typed: `--tc 10+0.1 --chess960`."""
+    words = []
+    for name, value in conditions.items():
+        if isinstance(value, bool):
+            words.append(flag(name if value else f"no_{name}"))
+        else:
+            words += [flag(name), f"{value:g}" if isinstance(value, float) else str(value)]
+    return shlex.join(words)
 
 
 def merge(defaults: Given, given: Given) -> dict[str, Any]:
     """`given` over `defaults`. Naming one search limit or one source of openings drops the rest."""
     for name, value in given.items():
         _check(name, value)
+    if "tc" in given:
+        given = {**given, "tc": str(time_control.parse(given["tc"]))}
     merged = dict(defaults)
     for rivals in (SEARCH_LIMITS, OPENING_CHOICES):
         named = [name for name in rivals if given.get(name)]
@@ -135,8 +154,3 @@ def _check(name: str, value: Any) -> None:
         require_line(value, flag(name), 1000)
     if condition.choices and value not in condition.choices:
         raise InvalidError(f"{flag(name)} must be one of {', '.join(condition.choices)}.")
-    if name == "tc" and not ((tc := TIME_CONTROL.fullmatch(value)) and float(tc["base"])):
-        raise InvalidError(
-            f"--tc {value} is not a time control. Write [MOVES/]SECONDS[+INCREMENT] with SECONDS "
-            "above 0, such as 10+0.1 or 40/60."
-        )

@@ -74,6 +74,14 @@ class Engine(models.Model):
     command = models.TextField(blank=True, help_text="Empty for a player known only from a PGN.")
     options = models.JSONField(default=list, blank=True, help_text="[name, value] pairs, in order.")
     workdir = models.TextField("working directory", blank=True)
+    untracked = models.JSONField(
+        default=list, blank=True, help_text="Full paths of files that it names and that may change."
+    )
+    honours_nodes = models.BooleanField(
+        null=True,
+        blank=True,
+        help_text="Whether it keeps to a node limit. Empty until it is tried.",
+    )
     rating = models.FloatField()
     initial_rating = models.FloatField()
     enabled = models.BooleanField(default=True)
@@ -103,6 +111,15 @@ class Engine(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def learns(self) -> bool:
+        """Whether its files are meant to change as it plays."""
+        return self.training or self.stateful
+
+    @property
+    def takes_seed(self) -> bool:
+        return any("{seed}" in text for text in (self.command, *(v for _, v in self.options)))
 
     def require_eligible(self, *, rated: bool) -> None:
         if not self.enabled:
@@ -135,6 +152,23 @@ class Artifact(models.Model):
     @property
     def stored(self) -> bool:
         return not self.path
+
+
+class Pin(models.Model):
+    """The files that an engine's command and options name, as one host first had them."""
+
+    engine = models.ForeignKey(Engine, models.CASCADE, related_name="pins")
+    host = models.TextField()
+    files = models.JSONField(help_text="For each name as it is written: path, SHA-256, signature.")
+    used = models.BooleanField(
+        default=False, help_text="Files that appear after its first use are its own output."
+    )
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="pin_once", fields=("engine", "host")),)
+
+    def __str__(self) -> str:
+        return f"Files of {self.engine_id} on {self.host}"
 
 
 class Reign(models.Model):

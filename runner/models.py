@@ -32,7 +32,7 @@ class Worker(models.Model):
     version = models.TextField()
     pools = models.JSONField(default=list, blank=True, help_text="Empty for all pools.")
     run = models.ForeignKey(
-        Run, models.PROTECT, null=True, blank=True, related_name="+", help_text="Its only run."
+        Run, models.CASCADE, null=True, blank=True, related_name="+", help_text="Its only run."
     )
     draining = models.BooleanField(default=False, help_text="It finishes its games and takes none.")
     stopped = models.BooleanField(default=False)

@@ -1,16 +1,18 @@
 """What the front page shows."""
 
+import socket
 from collections.abc import Iterator
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpRequest
 
 from arena.roles import Role, role_of
 from arena.site import links, ranking
 from matches.models import Batch, Match, Run
 from matches.services import insight
-from registry.models import Artifact, Engine, Event, Pool
-from registry.services import artifacts
+from registry.models import Artifact, Engine, Event, Pin, Pool
+from registry.services import artifacts, pins
 from registry.text import count
 from runner.models import Worker
 from runner.services import workers
@@ -51,6 +53,11 @@ def _attention(runs: list[Run], live: list[Worker]) -> Iterator[tuple[str, str]]
                 f"{file.name} of {file.engine_id} {problem}.",
                 links.page("engine", file.engine_id),
             )
+    for pin in Pin.objects.filter(engine__enabled=True, host=socket.gethostname()).select_related(
+        "engine"
+    ):
+        for change in pins.changes(pin.engine, pin):
+            yield f"{pin.engine_id} cannot play rated games: {change}.", links.page_of(pin.engine)
     standing = [worker for worker in live if not worker.run_id and not worker.draining]
     for run in runs:
         detached = run.status == Run.Status.ACTIVE and not run.owner and not run.manual
@@ -61,7 +68,7 @@ def _attention(runs: list[Run], live: list[Worker]) -> Iterator[tuple[str, str]]
             yield f"{run} failed. {run.message}", links.page_of(run)
     for decline in workers.current_declines().filter(worker__in=live)[:MOST]:
         yield decline.reason, links.page("worker", decline.worker_id)
-    for batch in Batch.objects.live().filter(run=None)[:MOST]:
+    for batch in Batch.objects.live().filter(Q(run=None) | Q(held=True))[:MOST]:
         left = batch.matches.unfinished().count()
         if batch.rated or not left:
             need = (

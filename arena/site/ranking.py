@@ -1,8 +1,11 @@
 """A leaderboard laid out for the page, with each error bar placed on one scale."""
 
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
+from arena.site import links
 from matches.services import standings
+from matches.services.lists import RatingList
 from matches.services.standings import Standing
 from registry.models import Pool
 
@@ -18,13 +21,23 @@ class Bar:
 @dataclass(frozen=True)
 class Ranking:
     pool: Pool
+    rating_list: RatingList
+    others: list[tuple[RatingList, str]]
+    """The pool's other lists, each with its address."""
     rows: list[tuple[Standing, Bar | None]]
     total: int
     grouped: bool
 
 
-def of(pool: Pool, most: int) -> Ranking:
-    everyone = standings.leaderboard(pool, sort="fitted")
+def address(pool: Pool, rating_list: RatingList) -> str:
+    """Of the pool's page, showing this list."""
+    return f"{links.page_of(pool)}?{urlencode({'list': rating_list.key})}"
+
+
+def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
+    """`key` is that of a list. One that the pool does not have shows the usual list."""
+    board = standings.leaderboard(pool, standings.conditions_of(pool, key))
+    everyone = board.rows
     shown = everyone[:most]
     spans = {
         row.engine.pk: (
@@ -40,4 +53,11 @@ def of(pool: Pool, most: int) -> Ranking:
         id: Bar((start - low) * scale, (end - start) * scale) for id, (start, end) in spans.items()
     }
     grouped = len({row.fitted.group for row in everyone if row.fitted}) > 1
-    return Ranking(pool, [(row, bars.get(row.engine.pk)) for row in shown], len(everyone), grouped)
+    return Ranking(
+        pool=pool,
+        rating_list=board.choice.shown,
+        others=[(found, address(pool, found)) for found in board.choice.others],
+        rows=[(row, bars.get(row.engine.pk)) for row in shown],
+        total=len(everyone),
+        grouped=grouped,
+    )

@@ -1,7 +1,9 @@
 from django import template
 
 from arena.site import links
-from registry.conditions import Conditions, Given
+from matches.services.lists import RatingList
+from registry import conditions as rules
+from registry.conditions import Given
 
 register = template.Library()
 register.simple_tag(links.link)
@@ -12,8 +14,7 @@ register.filter(links.badge)
 
 @register.filter
 def notable(conditions: Given) -> list[tuple[str, object]]:
-    """The conditions that differ from their defaults."""
-    changed = ((name, v) for name, v in conditions.items() if v != getattr(Conditions, name))
+    changed = rules.notable(conditions).items()
     return [(name, "yes" if value is True else value) for name, value in changed]
 
 
@@ -25,3 +26,13 @@ def words(name: str) -> str:
 @register.filter
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
+
+
+@register.filter
+def in_words(rating_list: RatingList) -> str:
+    """`tc 60+0.6, max actions 200`"""
+    named = (
+        words(name) if value is True else f"{words(name)} {value}"
+        for name, value in rating_list.conditions.items()
+    )
+    return ", ".join(named) or str(rating_list)

@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
+from arena.terminal.command import say, warn
 from registry.errors import InvalidError
 from registry.models import Engine
+from registry.services import engines
 from registry.services.designs import Design, parse_option
 
 
@@ -25,8 +27,23 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-parallel", type=int, metavar="N", help="games at once; 0: no cap")
     parser.add_argument("--disabled", action="store_true", help="give it no games yet")
     parser.add_argument("--workdir", metavar="DIR", help="where the command runs; default: here")
-    parser.add_argument("--store", action="store_true", help="play with stored copies of artifacts")
+    parser.add_argument(
+        "--store",
+        action="store_true",
+        help="play with stored copies of its artifacts, or else of the files that it names",
+    )
+    add_untracked(parser)
     parser.add_argument("--pool", metavar="NAME")
+
+
+def add_untracked(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--untracked",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file that it names and that may change, such as a log; repeatable",
+    )
 
 
 def design(options: argparse.Namespace) -> Design:
@@ -44,8 +61,9 @@ def design(options: argparse.Namespace) -> Design:
         rating=options.rating,
         options=[parse_option(text) for text in options.option],
         workdir=str(workdir) if workdir else None,
-        artifacts=options.artifact and [_locate(path, workdir) for path in options.artifact],
+        artifacts=options.artifact and [locate(path, workdir) for path in options.artifact],
         store=options.store,
+        untracked=[locate(path, workdir) for path in options.untracked],
         training=options.training,
         stateful=options.stateful,
         max_parallel=options.max_parallel,
@@ -53,13 +71,19 @@ def design(options: argparse.Namespace) -> Design:
     )
 
 
-def registered(engine: Engine) -> str:
+def announce(engine: Engine) -> None:
     origin = f" from {engine.parent_id}" if engine.parent_id else ""
-    return f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo."
+    say(f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo.")
+    if stored := [file.name for file in engine.artifacts.all() if file.stored]:
+        say(f"It plays with stored copies of {', '.join(stored)}.")
+    warn(*engines.program_warnings(engine))
 
 
-def _locate(path: str, workdir: Path | None) -> str:
-    """A relative path may be meant from here or from the engine's directory, but not both."""
+def locate(path: str, workdir: Path | None) -> str:
+    """A relative path may be meant from here or from the engine's directory, but not both.
+
+    One that is in neither place is left as it is, which makes it the engine's.
+    """
     found = {
         place.resolve(): place
         for place in (Path(workdir or ".", path), Path(path))
@@ -67,4 +91,4 @@ def _locate(path: str, workdir: Path | None) -> str:
     }
     if len(found) > 1:
         raise InvalidError(f"{path} exists both here and in {workdir}. Give its full path.")
-    return str(next(iter(found.values()), Path(path)).absolute())
+    return str(next(iter(found.values())).absolute()) if found else path

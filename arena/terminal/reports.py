@@ -4,29 +4,54 @@ from collections.abc import Iterable, Sequence
 
 from arena.terminal.command import table
 from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
-from matches.services.aborting import Aborted
-from matches.services.standings import Standing
-from registry.models import Pool
+from matches.services import lists
+from matches.services.effects import Effects
+from matches.services.standings import Leaderboard, Standing
+from registry import controllers
+from registry.conditions import SEARCH_LIMITS, as_flags, notable
+from registry.models import Book, Game, Pool
 from registry.text import count
 
 
-def leaderboard(pool: Pool, standings: Sequence[Standing]) -> list[str]:
-    if not standings:
+def leaderboard(board: Leaderboard) -> list[str]:
+    pool = board.pool
+    if not board.rows:
         return [f"Pool {pool} has no engines to list. Add one with `register`."]
-    groups = {row.fitted.group for row in standings if row.fitted}
-    header = (">#", "Engine", ">Elo", ">Games", ">W", ">D", ">L")
-    header += (">Fitted", ">±95%", ">In fit", ">Forfeits", ">Voids", "")  # type: ignore[assignment]
+    grouped = len({row.fitted.group for row in board.rows if row.fitted}) > 1
+    header = [">#", "Engine", ">Fitted", ">±95%", ">Games", ">W", ">D", ">L"]
+    header += [">Elo", ">Rated", ">Forfeits", ">Voids", ""]
     rows = (
         (
-            *(rank, row.engine.pk, f"{row.engine.rating:.1f}"),
-            *(row.rated.games, row.rated.wins, row.rated.draws, row.rated.losses),
-            *((f"{row.fitted.rating:.0f}", f"{row.fitted.error95:.0f}") if row.fitted else "--"),
-            *(row.fitted_games, row.forfeits, row.voids, _remarks(row, pool, len(groups) > 1)),
+            rank,
+            row.engine.pk,
+            *_fitted_cells(row),
+            f"{row.engine.rating:.1f}",
+            row.rated.games,
+            row.forfeits,
+            row.voids,
+            _remarks(row, pool, grouped),
         )
-        for rank, row in enumerate(standings, 1)
+        for rank, row in enumerate(board.rows, 1)
     )
-    apart = "Engines of different groups have no games between them: they are not comparable."
-    return [f"Leaderboard of pool {pool}", *table(header, rows), *([apart] * (len(groups) > 1))]
+    lines = [f"Leaderboard of pool {pool} at {board.choice.shown}", *table(header, rows)]
+    if grouped:
+        lines.append(
+            "Engines of different groups have no games between them: they are not comparable."
+        )
+    return lines + other_lists(board.choice)
+
+
+def other_lists(choice: lists.Choice) -> list[str]:
+    if not choice.others:
+        return []
+    return [f"This is the list at {choice.shown}. Others: {lists.name_some(choice.others)}."]
+
+
+def _fitted_cells(row: Standing) -> list[object]:
+    if not (found := row.fitted):
+        return ["-", "-", 0, 0, 0, 0]
+    rating, error = f"{found.rating:.0f}", f"{found.error95:.0f}"
+    return [rating, error, found.games, found.wins, found.draws, found.losses]
 
 
 def _remarks(row: Standing, pool: Pool, grouped: bool) -> str:
@@ -40,6 +65,17 @@ def _remarks(row: Standing, pool: Pool, grouped: bool) -> str:
         f"group {row.fitted and row.fitted.group}": grouped and bool(row.fitted),
     }
     return ", ".join(remark for remark, applies in remarks.items() if applies)
+
+
+def conditions(run: Run) -> str:
+    """What a run plays under, as far as that is not the default."""
+    named = notable(run.conditions)
+    if run.pool.game == Game.CUSTOM and not controllers.limits(run.pool):
+        named = {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
+    book = Book.objects.filter(pk=named.pop("book", 0)).first()
+    flags = as_flags(named) or "the controller's own settings"
+    openings = f", from the book {book} ({count(book.size or 0, 'opening')})" if book else ""
+    return f"{run} plays at {flags}{openings}."
 
 
 def matches(found: Iterable[Match]) -> list[str]:
@@ -98,7 +134,7 @@ def batch_outcome(batch_id: int) -> list[str]:
     return closed_batch(batch, list(batch.rating_changes.all()))
 
 
-def aborted(done: Aborted) -> list[str]:
+def aborted(done: Effects) -> list[str]:
     outcomes = (line for batch_id in done.batches for line in batch_outcome(batch_id))
     return [f"Aborted {count(done.matches, 'match')}.", *outcomes]
 
@@ -109,7 +145,7 @@ def gate_status(gate: Gate) -> str:
     if found and score.win_rate is not None:
         parts += [
             f"{score.win_rate:.1%}",
-            f"Elo {found.elo:+.1f} [{found.low:+.1f}, {found.high:+.1f}]",
+            f"Elo {found.elo:+.1f} {found.interval()}",
             f"pairs {list(score.pentanomial)}",
         ]
     if test:

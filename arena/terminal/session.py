@@ -14,7 +14,7 @@ from arena.terminal import reports
 from arena.terminal.command import say, say_json, warn
 from arena.terminal.display import Display
 from matches.models import Gate, Match, Run
-from matches.services import runs, standings
+from matches.services import faults, runs, standings
 from matches.services.runs import Staffing
 from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
@@ -25,6 +25,7 @@ from runner.services.retrying import persistently
 POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
 GATE_EXIT_CODES = {Gate.Verdict.REJECTED.value: 3, Gate.Verdict.INCONCLUSIVE.value: 4}
+OVERTAKEN_EXIT_CODE = 5
 
 
 class Interruption:
@@ -77,6 +78,7 @@ def conduct(start: Callable[[], Run], options: argparse.Namespace, actor: Actor)
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
         run = start()
+        warn(reports.conditions(run))
         if not run.owner and run.status == Run.Status.ACTIVE:
             _announce(run, as_json=as_json)
             return
@@ -161,11 +163,13 @@ def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:
     if gate:
         (warn if as_json else say)(*reports.gate(gate))
     elif run.status == Run.Status.FINISHED and not as_json:
-        board = standings.leaderboard(run.pool, include_training=not run.rated)
-        say(*reports.leaderboard(run.pool, board))
+        say(*reports.leaderboard(standings.after(run)))
         if not run.rated:
             say("These games are unrated. `crosstable --unrated` shows their results.")
+    (warn if as_json else say)(*faults.overtime_notes(run))
     if run.status == Run.Status.FINISHED:
+        if gate and gate.overtaken:
+            sys.exit(OVERTAKEN_EXIT_CODE)
         if gate and gate.verdict in GATE_EXIT_CODES:
             sys.exit(GATE_EXIT_CODES[gate.verdict])
         return

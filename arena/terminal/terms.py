@@ -2,21 +2,22 @@
 
 import argparse
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from arena.terminal import bars, flags
 from arena.terminal.command import warn
+from matches.models import Match
 from registry.conditions import Conditions, Given
 from registry.errors import InvalidError
 from registry.formats import source
-from registry.models import Book, Engine, Pool
+from registry.models import Book, Engine, Game, Pool
 from registry.services import books
 from registry.services.audit import Actor
 from runner.games.table import Table
-from runner.services import greeting, preflight, setups
+from runner.services import greeting, node_limits, preflight, setups
 from runner.services.standalone import BookFile
 
 
@@ -71,7 +72,7 @@ def with_book(
 def for_playing(
     options: argparse.Namespace,
     pool: Pool,
-    engines: Iterable[Engine],
+    engines: Collection[Engine],
     actor: Actor,
     *,
     here: bool,
@@ -85,4 +86,13 @@ def for_playing(
     if here:
         conditions.require_playable(pool.game)
         preflight.require_referee(pool, conditions)
+    try_node_limit(pool, engines, conditions)
     return with_book(options, pool, actor, defaults)
+
+
+def try_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
+    """Before games are scheduled. An engine that is not here is tried by the worker that has it."""
+    if conditions.nodes and pool.game in (Game.CHESS, ""):
+        free = [e for e in engines if not (e.stateful and Match.objects.is_playing(e.pk))]
+        with Table(setups.environment()) as table:
+            warn(*node_limits.try_out(free, conditions, table))

@@ -2,12 +2,20 @@
 
 from .batch import Batch, Import, Ledger
 from .gate import Gate
-from .ledger import EngineTally, OpeningCursor, PairTally, RatingChange
+from .ledger import (
+    ControllerOutput,
+    EngineTally,
+    OpeningCursor,
+    PairTally,
+    RatingChange,
+    ResultTally,
+)
 from .match import GameRecord, Match, Result
 from .run import Run
 
 __all__ = [
     "Batch",
+    "ControllerOutput",
     "EngineTally",
     "GameRecord",
     "Gate",
@@ -18,5 +26,6 @@ __all__ = [
     "PairTally",
     "RatingChange",
     "Result",
+    "ResultTally",
     "Run",
 ]

@@ -56,7 +56,6 @@ class Batch(models.Model):
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.GAMES)
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
     rated = models.BooleanField()
-    feeds_fit = models.BooleanField(default=False)
     held = models.BooleanField(default=False, help_text="Complete, and left for `finalize`.")
     k_factor = models.FloatField("K")
     seed = models.BigIntegerField(default=0)
@@ -92,6 +91,10 @@ class Batch(models.Model):
         if self.rated:
             return Ledger.RATED.value
         return Ledger.IMPORTED.value if self.kind == self.Kind.IMPORT else Ledger.UNRATED.value
+
+    @property
+    def feeds_fit(self) -> bool:
+        return self.rated or self.kind != self.Kind.GAMES
 
     def require_live(self) -> None:
         if self.status == self.Status.FINALIZED:

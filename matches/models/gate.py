@@ -42,6 +42,13 @@ class Gate(models.Model):
     elo_after = models.FloatField(null=True, blank=True)
     verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
     reason = models.TextField(blank=True)
+    for_title = models.BooleanField(
+        default=False, help_text="At its start the opponent was the champion, or nobody was."
+    )
+    crowned = models.BooleanField(default=False, help_text="It made the candidate the champion.")
+    overtaken = models.BooleanField(
+        default=False, help_text="It passed, but another engine had taken the title meanwhile."
+    )
 
     objects = GateQuerySet.as_manager()
 

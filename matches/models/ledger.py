@@ -35,25 +35,54 @@ class RatingChange(models.Model):
 
 
 class PairTally(models.Model):
-    """Counts for one ordered pair in one ledger."""
+    """How often one ordered pair has been matched in one ledger."""
 
     KEY = ("ledger", "white_id", "black_id")
-    COUNTS = ("booked", "white_wins", "draws", "black_wins")
+    COUNTS = ("booked",)
 
     pk = models.CompositePrimaryKey(*KEY)
     ledger = models.CharField(max_length=10, choices=Ledger)
     white = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     booked = models.IntegerField(help_text="Matches not void or aborted, unplayed ones included.")
-    white_wins = models.IntegerField()
-    draws = models.IntegerField()
-    black_wins = models.IntegerField()
 
     class Meta:
         indexes = (models.Index(name="tally_by_black", fields=("ledger", "black")),)
 
     def __str__(self) -> str:
         return f"{self.white_id} against {self.black_id}, {self.ledger}"
+
+
+class ResultTally(models.Model):
+    """One ordered pair's results in one ledger and one rating list."""
+
+    KEY = ("ledger", "white_id", "black_id", "rating_list")
+    COUNTS = ("white_wins", "draws", "black_wins")
+
+    pk = models.CompositePrimaryKey(*KEY)
+    ledger = models.CharField(max_length=10, choices=Ledger)
+    white = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
+    black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
+    rating_list = models.TextField(blank=True)
+    white_wins = models.IntegerField()
+    draws = models.IntegerField()
+    black_wins = models.IntegerField()
+
+    class Meta:
+        indexes = (models.Index(name="results_by_black", fields=("ledger", "black")),)
+
+    def __str__(self) -> str:
+        return f"{self.white_id} against {self.black_id}, {self.ledger} {self.rating_list}"
+
+
+class ControllerOutput(models.Model):
+    """What a controller has said, without a record, of the same players, colours and opening."""
+
+    fingerprint = models.BigIntegerField(primary_key=True)
+    digest = models.BigIntegerField(null=True, help_text="Empty once two outputs have differed.")
+
+    def __str__(self) -> str:
+        return f"Output of {self.fingerprint}"
 
 
 class EngineTally(models.Model):
@@ -83,9 +112,11 @@ class EngineTally(models.Model):
 
 
 class OpeningCursor(models.Model):
-    """How far one ordered pair has gone through one book."""
+    """How far one ordered pair has gone through one book, or through a controller's seeds."""
 
-    book = models.ForeignKey(Book, models.PROTECT, related_name="+", db_index=False)
+    book = models.ForeignKey(
+        Book, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
     white = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     next = models.PositiveIntegerField(default=0)
@@ -94,6 +125,11 @@ class OpeningCursor(models.Model):
     class Meta:
         constraints = (
             models.UniqueConstraint(name="one_cursor", fields=("book", "white", "black")),
+            models.UniqueConstraint(
+                name="one_cursor_without_book",
+                fields=("white", "black"),
+                condition=models.Q(book=None),
+            ),
         )
 
     def __str__(self) -> str:

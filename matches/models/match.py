@@ -41,8 +41,15 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         """Matches whose engines may be running, including ones that were just aborted."""
         return self.filter(lease_until__isnull=False)
 
+    def is_playing(self, engine_id: str) -> bool:
+        return self.leased().involving(engine_id).exists()
+
     def faulty(self) -> Self:
         return self.filter(_FAULTY)
+
+    def players(self) -> list[Engine]:
+        playing = Q(pk__in=self.values("white")) | Q(pk__in=self.values("black"))
+        return list(Engine.objects.filter(playing))
 
     def locked(self) -> list["Match"]:
         return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
@@ -100,7 +107,10 @@ class Match(models.Model):
     position = models.TextField(blank=True, help_text="Where a running chess game stands.")
 
     fingerprint = models.BigIntegerField(
-        null=True, blank=True, help_text="Of its players, colours, start and moves."
+        null=True, blank=True, help_text="Equal for games that repeat each other."
+    )
+    rating_list = models.TextField(
+        blank=True, help_text="Its deciding conditions, as JSON. Empty for the pool's own list."
     )
     repeat = models.BooleanField(default=False)
     evidence = models.BooleanField(default=False, help_text="It is in the fit unless excluded.")
@@ -162,8 +172,17 @@ class Match(models.Model):
         return PGN_RESULT.get(self.result, "*")
 
     @property
+    def in_fit(self) -> bool:
+        return self.evidence and not self.exclusion
+
+    @property
     def culprit_id(self) -> str:
         return self.engine_id(self.fault) if self.fault else ""
+
+    @property
+    def controller_seed(self) -> int:
+        """The same for both games of a pair, once a custom game has its opening."""
+        return int(self.setup.get("seed", self.side("white")["seed"] ^ self.side("black")["seed"]))
 
     def engine_id(self, side: str) -> str:
         return self.white_id if side == "white" else self.black_id

@@ -140,7 +140,8 @@ class _Games:
     def slope(self, theta: Vector) -> Vector:
         """p (1 - p), in a form that keeps its digits when p is nearly 1."""
         odds = np.exp(-np.abs(self.margin(theta)))
-        return odds / (1 + odds) ** 2
+        slope: Vector = odds / (1 + odds) ** 2
+        return slope
 
     def covariance(self, theta: Vector) -> Vector:
         """The inverse Hessian, without virtual draws."""

@@ -23,6 +23,8 @@ class Game:
     half_points: int
     """The candidate's: 0, 1 or 2."""
     repeat: bool = False
+    candidate_forfeited: bool = False
+    champion_forfeited: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Score:
     repeats: int = 0
     pentanomial: tuple[int, ...] = (0, 0, 0, 0, 0)
     llr: float | None = None
+    candidate_forfeits: int = 0
+    champion_forfeits: int = 0
 
     @property
     def games(self) -> int:
@@ -54,18 +58,29 @@ class Verdict:
 
 
 def add_pair(rule: Rule, score: Score, first: Game, second: Game) -> Score:
-    points = [first.half_points, second.half_points]
-    score = replace(
-        score,
-        wins=score.wins + points.count(2),
-        draws=score.draws + points.count(1),
-        losses=score.losses + points.count(0),
-        repeats=score.repeats + first.repeat + second.repeat,
-    )
+    return _count(rule, score, first, second, 1)
+
+
+def remove_pair(rule: Rule, score: Score, first: Game, second: Game) -> Score:
+    return _count(rule, score, first, second, -1)
+
+
+def _count(rule: Rule, score: Score, first: Game, second: Game, times: int) -> Score:
+    for game in (first, second):
+        score = replace(
+            score,
+            wins=score.wins + times * (game.half_points == 2),
+            draws=score.draws + times * (game.half_points == 1),
+            losses=score.losses + times * (game.half_points == 0),
+            repeats=score.repeats + times * game.repeat,
+            candidate_forfeits=score.candidate_forfeits + times * game.candidate_forfeited,
+            champion_forfeits=score.champion_forfeits + times * game.champion_forfeited,
+        )
     if rule.sprt and first.repeat and second.repeat:
         return score
-    cells = tuple(n + (cell == sum(points)) for cell, n in enumerate(score.pentanomial))
-    return replace(score, pentanomial=cells, llr=rule.sprt.llr(cells) if rule.sprt else None)
+    cells = list(score.pentanomial)
+    cells[first.half_points + second.half_points] += times
+    return replace(score, pentanomial=tuple(cells), llr=rule.sprt.llr(cells) if rule.sprt else None)
 
 
 def verdict(rule: Rule, score: Score) -> Verdict | None:
@@ -74,8 +89,8 @@ def verdict(rule: Rule, score: Score) -> Verdict | None:
     if 2 * score.repeats > score.games and (reached or score.games >= REPEATS_SAMPLE):
         return Verdict(
             INCONCLUSIVE,
-            f"{score.repeats} of {score.games} games repeat an earlier game move for move, and "
-            "repeats are not evidence. Use a larger opening book or a {seed} in the commands.",
+            f"{score.repeats} of {score.games} games repeat an earlier game, and repeats are not "
+            "evidence. Use a larger opening book or a {seed} in the commands.",
         )
     return reached
 

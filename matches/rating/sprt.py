@@ -20,10 +20,16 @@ MAX_LOGISTIC_BOUND = 2000
 @dataclass(frozen=True)
 class Estimate:
     elo: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
+    """The ends of the 95% interval. None is unbounded."""
     los: float
     """The likelihood of superiority."""
+
+    def interval(self, digits: int = 1) -> str:
+        low = "-inf" if self.low is None else f"{self.low:+.{digits}f}"
+        high = "+inf" if self.high is None else f"{self.high:+.{digits}f}"
+        return f"[{low}, {high}]"
 
 
 @dataclass(frozen=True)
@@ -66,20 +72,25 @@ class Sprt:
 
 
 def estimate(counts: Sequence[int]) -> Estimate:
-    """The Elo difference with its 95% interval."""
-    cells = _filled(counts)
-    mean, variance = _moments(_shares(cells))
-    error = math.sqrt(variance / sum(cells))
+    """The Elo difference with its 95% interval.
+
+    One more result in the worst cell and one in the best keep a few results, or many that are
+    alike, from looking exact. They enter the Elo itself only when the score is perfect.
+    """
+    padded = [counts[0] + 1, *counts[1:-1], counts[-1] + 1]
+    mean, variance = _moments(_shares(padded))
+    error = math.sqrt(variance / sum(padded))
+    low, high = mean - Z95 * error, mean + Z95 * error
+    perfect = not any(counts[1:]) or not any(counts[:-1])
     return Estimate(
-        elo=_elo(mean),
-        low=_elo(mean - Z95 * error),
-        high=_elo(mean + Z95 * error),
+        elo=_elo(mean if perfect else _moments(_shares(counts))[0]),
+        low=_elo(low) if low > 0 else None,
+        high=_elo(high) if high < 1 else None,
         los=NormalDist().cdf((mean - 0.5) / error),
     )
 
 
 def _elo(score: float) -> float:
-    score = min(max(score, 0.001), 0.999)
     return 400 * math.log10(score / (1 - score))
 
 
@@ -87,7 +98,7 @@ def _filled(counts: Sequence[int]) -> list[float]:
     return [count or EMPTY_CELL for count in counts]
 
 
-def _shares(cells: list[float]) -> list[float]:
+def _shares(cells: Sequence[float]) -> list[float]:
     total = sum(cells)
     return [cell / total for cell in cells]
 

@@ -13,8 +13,6 @@ from registry.services import engines
 from registry.services.audit import Actor
 from registry.text import count
 
-Aborted = Effects
-
 
 def only_open_batch(pool: Pool | None = None) -> Batch | None:
     """The batch meant when none is named. The waves of one run count as one."""

@@ -18,10 +18,11 @@ from registry.services import artifacts
 def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> None:
     """Refuse rated games for an engine whose files have changed.
 
-    Called once before the transaction, where hashing may take long, and again inside it, where
-    the hashes are remembered.
+    Call it outside any transaction, because hashing may take long.
     """
-    artifacts.require_unchanged(_artifacts(pairs), missing_ok=missing_ok)
+    artifacts.require_unchanged(
+        {engine for pair in pairs for engine in pair}, missing_ok=missing_ok
+    )
 
 
 def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
@@ -47,7 +48,7 @@ def open_batch(
     batch: Batch, request: Request, pairs: Sequence[Pair]
 ) -> tuple[list[Match], list[str]]:
     """Complete and save a new batch with its matches. Returns them and any notices."""
-    batch.rated = batch.feeds_fit = request.rated
+    batch.rated = request.rated
     batch.seed, batch.focus_id, batch.strategy = request.seed, request.engine, request.method
     batch.k_factor = request.k_factor or STANDARD_K
     notices: list[str] = []

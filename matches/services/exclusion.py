@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from matches.models import Batch, Match
-from matches.services import rows, tallies
+from matches.services import repeats, rows, tallies
 from registry.errors import ConflictError, InvalidError
 from registry.models import Pool
 from registry.services.audit import Actor
@@ -30,29 +30,33 @@ def exclude(
         raise InvalidError("Say why: the reason is kept with each game.")
     if not match_ids and not worker:
         raise InvalidError("Name the matches, or the worker that played them.")
-    for match in map(Match.objects.numbered, match_ids):
+    named = [Match.objects.numbered(match_id) for match_id in match_ids]
+    for match in named:
         if match.status != Match.Status.COMPLETED:
             open_batch = match.status not in Match.TAKEN_OUT
             way_out = f"Use `abort match {match.pk}`." if open_batch else "It is in no rating."
             raise ConflictError(f"{match} is {match.status}, not a finalized game. {way_out}")
-    chosen = Q(pk__in=match_ids)
+    found = {(match.pool_id, match.batch_id, match.pk) for match in named}
     if worker:
-        played = Q(worker=worker) | Q(worker__startswith=f"{worker}:")
-        chosen |= played & Q(pool=pool) if pool else played
-    games = Match.objects.filter(chosen, status=Match.Status.COMPLETED)
-    found = sorted(games.values_list("pool", "batch", "pk"))
+        games = Match.objects.filter(Q(worker=worker) | Q(worker__startswith=f"{worker}:"))
+        if pool:
+            games = games.filter(pool=pool)
+        found.update(games.filter(status=Match.Status.COMPLETED).values_list("pool", "batch", "pk"))
     if not found:
         raise ConflictError(f"{worker} played no finalized game. `history --json` names workers.")
+
     changed = 0
-    for batch_id, group in groupby(found, itemgetter(1)):
+    for batch_id, group in groupby(sorted(found), itemgetter(1)):
         batch = Batch.objects.lock(batch_id)
-        locked = Match.objects.filter(pk__in=[pk for _, _, pk in group]).locked()
-        matches = [match for match in locked if bool(match.exclusion) == undo]
-        with tallies.following(batch, matches):
-            for match in matches:
-                match.exclusion = "" if undo else storable(reason)
-            rows.update(matches, "exclusion")
-        changed += len(matches)
+        for ids in rows.chunks(pk for _, _, pk in group):
+            locked = Match.objects.filter(pk__in=ids).locked()
+            matches = [match for match in locked if bool(match.exclusion) == undo]
+            with tallies.following(batch, matches):
+                for match in matches:
+                    match.exclusion = "" if undo else storable(reason)
+                rows.update(matches, "exclusion")
+            repeats.review(batch.pool, matches)
+            changed += len(matches)
     subject = f"worker {worker}" if worker else f"match {', '.join(map(str, match_ids))}"
     actor.did("undo exclude" if undo else "exclude", subject, count(changed, "game"), reason=reason)
     return changed

@@ -1,4 +1,6 @@
-"""What a run does about void games that keep coming."""
+"""What a run does about void games that keep coming, and about engines that take too long."""
+
+from collections.abc import Mapping
 
 from django.db import transaction
 from django.db.models import Q
@@ -9,6 +11,7 @@ from registry.models import Pool
 
 VOIDS_RUNNING = 3
 NOBODY = ""
+FAR_OVER = "went far over its move time"
 
 
 def note(run: Run, match: Match) -> None:
@@ -23,6 +26,21 @@ def note(run: Run, match: Match) -> None:
     if streaks != run.void_streaks:
         run.void_streaks = streaks
         run.save(update_fields=["void_streaks"])
+
+
+def note_overtime(run: Run, match: Match, overtime: Mapping[str, Mapping[str, float]]) -> None:
+    """Name each engine once. `overtime` has the seconds used and allowed, by side."""
+    for side, spent in overtime.items():
+        start = f"{match.engine_id(side)} {FAR_OVER}"
+        if not any(note.startswith(start) for note in run.notes):
+            run.note(
+                f"{start}: in match {match.pk} it took {spent['seconds']:.1f} s where "
+                f"{spent['allowed']:.1f} s were allowed."
+            )
+
+
+def overtime_notes(run: Run) -> list[str]:
+    return [note for note in run.notes if FAR_OVER in note]
 
 
 def culprits(run: Run) -> list[str]:

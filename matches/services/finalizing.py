@@ -3,9 +3,11 @@
 from collections.abc import Collection
 
 from matches.models import Batch
-from matches.services import closing, progress, results
+from matches.services import closing, progress
 from matches.services.effects import Effects, Mode, recording
+from registry.errors import ConflictError
 from registry.services.audit import Actor
+from registry.text import count
 
 
 def finalize_batches(
@@ -20,8 +22,23 @@ def finalize_batches(
         for batch in batches:
             batch.refresh_from_db()
             if batch.status in Batch.LIVE:
-                results._require_complete(batch)
+                _require_complete(batch)
                 closing.finalize(batch)
                 progress.move_batches(batch.pool_id)
             actor.did("finalize", f"batch {batch.pk}")
     return effects
+
+
+def _require_complete(batch: Batch) -> None:
+    if batch.kind == Batch.Kind.GATE:
+        raise ConflictError(
+            f"{batch} belongs to a gate, which only its games can decide. Go on with "
+            f"`resume {batch.pk}` or drop it with `abort batch {batch.pk}`."
+        )
+    if batch.status == Batch.Status.QUEUED:
+        raise ConflictError(f"{batch} is queued. It is finalized after the batches before it.")
+    if left := batch.matches.unfinished().count():
+        raise ConflictError(
+            f"{batch} has {count(left, 'unfinished match')}. Report them, play them with "
+            f"`resume {batch.pk}`, or take them out with `abort match`."
+        )

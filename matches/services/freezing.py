@@ -48,17 +48,17 @@ def freeze(
             raise ConflictError(f"{source} is being frozen already. Try again when that is done.")
     try:
         _await_games(source, patience, waiting)
-        engine, artifacts = engines.build(replace(design, store=True), source)
+        draft = engines.build(replace(design, store=True), source)
         if not held.filter(held_until__gt=Now()).exists():
             raise ConflictError(f"Copying took so long that {source} may have played. Try again.")
-        return engines.save(engine, artifacts, action="freeze", actor=actor)
+        return engines.save(draft, action="freeze", actor=actor)
     finally:
         held.update(held_until=None)
 
 
 def _await_games(source: Engine, patience: float, waiting: Callable[[], None]) -> None:
     deadline = time.monotonic() + patience
-    while Match.objects.leased().involving(source.pk).exists():
+    while Match.objects.is_playing(source.pk):
         if time.monotonic() > deadline:
             raise ConflictError(
                 f"{source} is in the middle of a game. Try again later, or pause its run first."

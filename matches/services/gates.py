@@ -14,7 +14,7 @@ from matches.services.runs import Staffing
 from registry.conditions import Conditions, Given, search_limit
 from registry.errors import ConflictError, InvalidError
 from registry.models import Engine, Pool
-from registry.services import books, pools
+from registry.services import books, playability, pools
 from registry.services.audit import Actor
 
 FIXED_GAMES = 400
@@ -69,7 +69,7 @@ def check(challenge: Challenge, given: Given) -> tuple[Engine, Engine, Rule]:
         raise InvalidError(f"{opponent} is in pool {opponent.pool}. Name an opponent in {pool}.")
     for engine in (candidate, opponent):
         engine.require_eligible(rated=True)
-    books.require_playable(Conditions.resolve(pool.conditions, given), pool.game)
+    playability.resolve(pool, given, (candidate, opponent))
     booking.require_unchanged([(candidate, opponent)])
     return candidate, opponent, rule
 
@@ -84,8 +84,6 @@ def start(challenge: Challenge, given: Given, staffing: Staffing, *, actor: Acto
         candidate.refresh_from_db()
         opponent.refresh_from_db()
         notes = runs.adopt_limit(pool, conditions) if search_limit(given) else []
-        usual = Conditions.resolve(pool.conditions, {})
-        feeds_fit = search_limit(conditions.stored()) == search_limit(usual.stored())
         run = Run(
             pool=pool,
             kind=Run.Kind.GATE,
@@ -95,7 +93,7 @@ def start(challenge: Challenge, given: Given, staffing: Staffing, *, actor: Acto
             batch_size=staffing.jobs,
             conditions=conditions.stored(),
             manual=challenge.manual,
-            notes=notes if feeds_fit else [*notes, "They are left out of the fitted ratings."],
+            notes=notes + runs.list_notes(pool, conditions),
             started_by=actor.name,
         )
         staffing.assign(run)
@@ -105,7 +103,6 @@ def start(challenge: Challenge, given: Given, staffing: Staffing, *, actor: Acto
             run=run,
             kind=Batch.Kind.GATE,
             rated=False,
-            feeds_fit=feeds_fit,
             k_factor=challenge.k_factor or STANDARD_K,
             focus=candidate,
             note=f"gate: {candidate} against {opponent}",
@@ -124,9 +121,11 @@ def start(challenge: Challenge, given: Given, staffing: Staffing, *, actor: Acto
             test=asdict(rule.sprt) if rule.sprt else None,
             elo_before=candidate.rating,
             champion_elo=opponent.rating,
+            for_title=pool.champion_id in (None, opponent.pk),
         )
         judging.schedule_pairs(gate, judging.pairs_ahead(gate))
         gate.save()
+        judging.note_small_book(gate)
         detail = f"{candidate} against {opponent}: {gate.describe_rule()}"
         actor.did("start gate", f"gate {gate.pk}", detail)
     return Gate.objects.get(pk=gate.pk)

@@ -50,25 +50,13 @@ class Request:
         return pools.resolve(self.pool, self.engine)
 
 
-@dataclass(frozen=True)
-class Proposal:
-    pairs: list[Pair]
-    players: list[pairing.Player]
-    """The ratings and counts that it was made from."""
-
-
 def require_batch_size(games: int) -> None:
     if games > Batch.MAX_MATCHES:
         raise TooLargeError(f"A batch holds at most {Batch.MAX_MATCHES:,} matches, not {games:,}.")
 
 
-def propose(
-    pool: Pool, request: Request, left_out: Collection[str] = (), *, earlier: Proposal | None = None
-) -> Proposal:
-    """The next games; fewer than asked when caps intervene. Writes nothing.
-
-    An `earlier` answer is kept if nothing has moved, so a large batch is paired outside the lock.
-    """
+def propose(pool: Pool, request: Request, left_out: Collection[str] = ()) -> list[Pair]:
+    """The next games; fewer than asked when caps intervene. Writes nothing."""
     require_batch_size(request.games)
     eligible = pool.engines.eligible(rated=request.rated)
     engines = {engine.pk: engine for engine in eligible if engine.pk not in left_out}
@@ -85,8 +73,6 @@ def propose(
         pairing.Player(id, engine.rating, games[id], whites[id], engine.max_parallel)
         for id, engine in engines.items()
     ]
-    if earlier and earlier.players == players:
-        return earlier
     reachable = players if request.engine else pairing.contenders(players, request.games)
     if request.engine:
         wanted = [Q(white=request.engine), Q(black=request.engine)]
@@ -107,7 +93,7 @@ def propose(
         strategy=request.strategy,
         seed=request.seed,
     )
-    return Proposal([(engines[game.white], engines[game.black]) for game in planned], players)
+    return [(engines[game.white], engines[game.black]) for game in planned]
 
 
 def _require_playable(pool: Pool, request: Request, engines: dict[str, Engine]) -> None:

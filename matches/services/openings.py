@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 from matches.models import Batch, Match, OpeningCursor
 from matches.pairing.openings import position_in_book
-from matches.services import rows
-from registry.models import Book
+from matches.services import records, rows
+from registry.models import Book, Game
 from registry.services import books
 
 _Cursors = dict[tuple[str, str], OpeningCursor]
@@ -14,16 +14,16 @@ _Cursors = dict[tuple[str, str], OpeningCursor]
 
 def deal(batch: Batch, matches: Sequence[Match]) -> None:
     """Set the next openings on match objects, for the caller to save."""
-    book = batch.book
-    if book is None:
+    book, takes_seeds = batch.book, batch.pool.game == Game.CUSTOM
+    if book is None and not takes_seeds:
         for match in matches:
             match.opening, match.opening_number = "", None
         return
-    cursors = _cursors(book.pk, {(match.white_id, match.black_id) for match in matches})
+    cursors = _cursors(batch.book_id, {(match.white_id, match.black_id) for match in matches})
     in_gate = batch.kind == Batch.Kind.GATE
     if in_gate:
         _level(cursors.values())
-    places = []
+    numbers = []
     shared: dict[int, int] = {}
     for match in matches:
         cursor = cursors[match.white_id, match.black_id]
@@ -36,8 +36,10 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
                 for both in cursors.values():
                     both.next += 1
             number = shared[match.slot // 2]
-        places.append(_place(book, match, number))
-    for match, opening in zip(matches, books.openings_at(book, places), strict=True):
+        numbers.append(number)
+        if takes_seeds:
+            match.setup = match.setup | {"seed": _seed(batch, match, number)}
+    for match, opening in zip(matches, _openings(book, matches, numbers), strict=True):
         match.opening = opening
     _save(cursors)
 
@@ -52,7 +54,7 @@ def give_back(batch: Batch, matches: Sequence[Match]) -> None:
         if match.opening_number is not None:
             numbers[match.white_id, match.black_id].append(match.opening_number)
             match.opening_number = None
-    if numbers and batch.book_id:
+    if numbers:
         cursors = _cursors(batch.book_id, numbers)
         for pair, cursor in cursors.items():
             cursor.give_back(numbers[pair])
@@ -69,11 +71,23 @@ def redeal(batch: Batch, book: Book | None) -> None:
     batch.book, batch.dealt = book, True
     batch.save(update_fields=["book", "dealt"])
     deal(batch, matches)
-    rows.update(matches, "opening", "opening_number")
+    rows.update(matches, "opening", "opening_number", "setup")
 
 
-def _place(book: Book, match: Match, number: int) -> int:
-    return position_in_book(match.white_id, match.black_id, number, book.size or 1)
+def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int]) -> list[str]:
+    if book is None:
+        return [""] * len(matches)
+    places = [
+        position_in_book(match.white_id, match.black_id, number, book.size or 1)
+        for match, number in zip(matches, numbers, strict=True)
+    ]
+    return books.openings_at(book, places)
+
+
+def _seed(batch: Batch, match: Match, number: int) -> int:
+    """A controller may draw its start from the seed, so a pair shares that like an opening."""
+    players = sorted((match.white_id, match.black_id))
+    return records.digest(*players, str(batch.book_id), str(number)) % 2**31
 
 
 def _level(cursors: Collection[OpeningCursor]) -> None:
@@ -84,7 +98,7 @@ def _level(cursors: Collection[OpeningCursor]) -> None:
         cursor.next = furthest
 
 
-def _cursors(book_id: int, pairs: Collection[tuple[str, str]]) -> _Cursors:
+def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursors:
     known = OpeningCursor.objects.filter(
         book=book_id, white__in={white for white, _ in pairs}, black__in={b for _, b in pairs}
     )

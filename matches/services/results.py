@@ -1,4 +1,4 @@
-"""The one way a result enters the ledger, and the explicit way a batch is finalized."""
+"""The one way a result enters the ledger."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,13 +6,25 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from matches.models import Batch, GameRecord, Match, RatingChange, Result, Run
+from matches.models import Batch, GameRecord, Match, Result, Run
 from matches.models.numbered import missing
-from matches.services import closing, faults, openings, progress, records, rows, tallies
+from matches.services import (
+    closing,
+    controller_games,
+    faults,
+    judging,
+    lists,
+    openings,
+    progress,
+    records,
+    repeats,
+    rows,
+    tallies,
+)
 from registry.errors import ConflictError, InvalidError, LostLeaseError
 from registry.models import Game, Pool
 from registry.services.audit import Actor
-from registry.text import count, require_line, storable
+from registry.text import require_line, storable
 
 
 @dataclass(frozen=True)
@@ -104,13 +116,15 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         # An opening that was played and led to a void would only do so again.
         if void and (report.termination in _NEVER_BEGUN or not match.worker):
             openings.give_back(batch, [match])
-        if not void and match.pool.game != Game.CUSTOM:
-            match.fingerprint = records.fingerprint(match.white_id, match.black_id, play)
+        match.rating_list = lists.key_of(match)
+        if not void:
+            match.fingerprint = _fingerprint(match, report, play)
         rows.update([match], *_REPORTED_FIELDS)
     rows.insert([_record(match, report)])
     run = batch.run
     if run:
         faults.note(run, match)
+        faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
     complete = not rows.fetch(_ANY_UNFINISHED, [batch.pk])
     if complete and hold:
         Batch.objects.filter(pk=batch.pk).update(held=True)
@@ -125,35 +139,8 @@ _ANY_UNFINISHED = (
 )
 _REPORTED_FIELDS = (
     *("status", "result", "fault", "termination", "reason", "summary", "reported_at"),
-    *("position", "fingerprint", "opening_number", "lease_until"),
+    *("position", "fingerprint", "rating_list", "opening_number", "lease_until"),
 )
-
-
-def finalize(batch_id: int, *, actor: Actor) -> list[RatingChange]:
-    """Apply a complete batch's rating changes, all or none."""
-    with transaction.atomic():
-        batch = Batch.objects.lock(batch_id)
-        batch.require_live()
-        _require_complete(batch)
-        changes = closing.finalize(batch)
-        actor.did("finalize", f"batch {batch.pk}")
-    progress.advance(batch.pool_id)
-    return changes
-
-
-def _require_complete(batch: Batch) -> None:
-    if batch.kind == Batch.Kind.GATE:
-        raise ConflictError(
-            f"{batch} belongs to a gate, which only its games can decide. Go on with "
-            f"`resume {batch.pk}` or drop it with `abort batch {batch.pk}`."
-        )
-    if batch.status == Batch.Status.QUEUED:
-        raise ConflictError(f"{batch} is queued. It is finalized after the batches before it.")
-    if left := batch.matches.unfinished().count():
-        raise ConflictError(
-            f"{batch} has {count(left, 'unfinished match')}. Report them, play them with "
-            f"`resume {batch.pk}`, or take them out with `abort match`."
-        )
 
 
 def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
@@ -207,11 +194,17 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
     record.log = record.log or storable(report.log)
     record.metrics = record.metrics or storable(report.metrics)
     record.save(update_fields=["pgn", "log", "metrics"])
-    # Repeats are marked when a batch is finalized, and that is not done over.
-    if match.status == Match.Status.REPORTED and match.pool.game != Game.CUSTOM:
-        match.fingerprint = records.fingerprint(match.white_id, match.black_id, play)
-        rows.update([match], "fingerprint")
+    if match.status in Match.VALID:
+        fingerprint = _fingerprint(match, report, play)
+        with judging.recounting([match]):
+            repeats.identify(match, fingerprint)
     return True
+
+
+def _fingerprint(match: Match, report: Report, play: str) -> int | None:
+    if match.pool.game == Game.CUSTOM:
+        return controller_games.fingerprint(match, storable(report.record))
+    return records.fingerprint(match.white_id, match.black_id, play)
 
 
 def lost_lease(match: Match) -> LostLeaseError:

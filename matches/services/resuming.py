@@ -8,8 +8,8 @@ from matches.services import aborting, booking, leases, openings, progress, runs
 from matches.services.runs import Staffing
 from registry.conditions import Conditions, Given, flag, merge
 from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError
-from registry.models import Pool
-from registry.services import books
+from registry.models import Engine, Pool
+from registry.services import books, playability
 from registry.services.audit import Actor
 
 
@@ -38,10 +38,9 @@ def find(
 def conditions_for(target: Run | Batch, given: Given) -> Conditions:
     """The stored conditions, which `given` may only repeat; else the pool's with `given`."""
     if target.conditions is None:
-        return Conditions.resolve(target.pool.conditions, given)
+        return playability.resolve(target.pool, given, _players(target))
     stored = Conditions(**target.conditions)
-    merge({}, given)
-    for name, value in given.items():
+    for name, value in merge({}, given).items():
         if getattr(stored, name) != value:
             named = "the opening book" if name == "book" else flag(name)
             was = "not set" if getattr(stored, name) is None else getattr(stored, name)
@@ -67,6 +66,8 @@ def resume(
     """
     conditions = conditions_for(target, given)
     books.require_playable(conditions, target.pool.game)
+    if conditions.nodes:
+        playability.require_node_limit_honoured(_players(target))
     book = books.for_conditions(conditions, target.pool.game)
     if isinstance(target, Run):
         _require_next_wave(target.pk)
@@ -102,6 +103,11 @@ def resume(
             Run.objects.filter(pk=run.pk, status=Run.Status.FAILED).update(message=cause)
         raise ConflictError(f"{run} {'stays' if cause else 'has'} failed. {run.message}")
     return run
+
+
+def _players(target: Run | Batch) -> list[Engine]:
+    own = Match.objects.filter(batch__run=target) if isinstance(target, Run) else target.matches
+    return own.unfinished().players()
 
 
 def _require_next_wave(run_id: int) -> None:
@@ -142,7 +148,7 @@ def _hand_over(batch: Batch, conditions: Conditions, actor: Actor) -> Run:
         booked=booked,
         played=batch.matches.valid().count(),
         conditions=batch.conditions,
-        notes=runs.adopt_limit(batch.pool, conditions) if batch.rated else [],
+        notes=runs.rated_notes(batch.pool, conditions) if batch.rated else [],
         started_by=actor.name,
     )
     batch.save(update_fields=["conditions", "run"])

@@ -3,17 +3,28 @@
 The ORM takes several times longer to compile such a statement than the database takes to run it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.utils import timezone
 
 Row = TypeVar("Row", bound=models.Model)
+Value = TypeVar("Value")
+
+MAX_PARAMETERS = 900
 LOCK = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP = f"{LOCK} SKIP LOCKED"
+
+
+def chunks(values: Iterable[Value]) -> Iterator[list[Value]]:
+    """Few enough at a time for any database to take them as parameters of one statement."""
+    remaining = iter(values)
+    while chunk := list(islice(remaining, MAX_PARAMETERS)):
+        yield chunk
 
 
 def fetch(sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:

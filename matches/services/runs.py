@@ -7,13 +7,14 @@ from django.db import OperationalError, transaction
 from django.db.models.functions import Now
 
 from matches.models import Match, Run
-from matches.services import booking, closing, leases, matchmaking, progress, upkeep
+from matches.services import booking, closing, leases, lists, matchmaking, progress, upkeep
 from matches.services.claiming import LEASE
 from matches.services.matchmaking import Request
+from registry import controllers
 from registry.conditions import Conditions, Given, describe_limit, search_limit
 from registry.errors import ConflictError, InvalidError
-from registry.models import Pool
-from registry.services import books
+from registry.models import Game, Pool
+from registry.services import pins, playability
 from registry.services.audit import Actor
 from registry.text import count
 
@@ -40,12 +41,14 @@ def check(request: Request, given: Given, batch_size: int) -> Pool:
         raise InvalidError(f"A run has up to {MAX_GAMES:,} games, in waves of at least 1.")
     matchmaking.require_batch_size(batch_size)
     pool = request.find_pool()
-    books.require_playable(Conditions.resolve(pool.conditions, given), pool.game)
+    engines = list(pool.engines.eligible(rated=request.rated))
+    playability.resolve(pool, given, engines)
+    pins.use(engines)
     first = matchmaking.propose(pool, replace(request, games=min(request.games, batch_size)))
     if request.rated:
         upkeep.expire()
         booking.require_rated_lock(pool, may_wait=True)
-        booking.require_unchanged(first.pairs)
+        booking.require_unchanged(first)
     return pool
 
 
@@ -76,7 +79,7 @@ def start(
             batch_size=batch_size,
             overlap=pool.overlap if overlap is None else overlap,
             conditions=conditions.stored(),
-            notes=adopt_limit(pool, conditions) if request.rated else [],
+            notes=rated_notes(pool, conditions) if request.rated else [],
             started_by=actor.name,
         )
         staffing.assign(run)
@@ -89,18 +92,29 @@ def start(
     return Run.objects.get(pk=run.pk)
 
 
+def rated_notes(pool: Pool, conditions: Conditions) -> list[str]:
+    """For rated games that start in a locked pool, which may take their search limit."""
+    return adopt_limit(pool, conditions) + list_notes(pool, conditions)
+
+
 def adopt_limit(pool: Pool, conditions: Conditions) -> list[str]:
     """Give a locked pool without a search limit this one. Returns what the user should know."""
-    limit, usual = search_limit(conditions.stored()), search_limit(pool.conditions)
-    if not usual:
-        pool.conditions |= limit
-        pool.save(update_fields=["conditions"])
-        return [f"Pool {pool} takes {describe_limit(limit)} as its search limit."]
-    if limit == usual:
+    takes_none = pool.game == Game.CUSTOM and not controllers.limits(pool)
+    if search_limit(pool.conditions) or takes_none:
+        return []
+    limit = search_limit(conditions.stored())
+    pool.conditions |= limit
+    pool.save(update_fields=["conditions"])
+    return [f"Pool {pool} takes {describe_limit(limit)} as its search limit."]
+
+
+def list_notes(pool: Pool, conditions: Conditions) -> list[str]:
+    key, own = lists.key_for(pool, conditions), lists.own_key(pool)
+    if key == own:
         return []
     return [
-        f"These games use {describe_limit(limit)}, but pool {pool} is rated at "
-        f"{describe_limit(usual)}."
+        f"These games count in the rating list at {lists.flags_of(key)}. Pool {pool}'s own is at "
+        f"{lists.flags_of(own)}."
     ]
 
 

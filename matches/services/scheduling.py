@@ -7,9 +7,9 @@ from django.db import transaction
 from matches.models import Batch, Match
 from matches.services import booking, matchmaking, proposals, upkeep
 from matches.services.matchmaking import Request
-from registry.conditions import Conditions, Given
+from registry.conditions import Given
 from registry.models import Pool
-from registry.services import books
+from registry.services import books, playability
 from registry.services.audit import Actor
 from registry.text import count, storable
 
@@ -23,15 +23,14 @@ class Plan:
 
 def suggest(request: Request) -> Plan:
     """The matches that `schedule` would make now. Writes nothing."""
-    pairs = matchmaking.propose(request.find_pool(), request).pairs
+    pairs = matchmaking.propose(request.find_pool(), request)
     return Plan(booking.draft(pairs), _shortfall(request, len(pairs)))
 
 
 def schedule(request: Request, given: Given, *, note: str = "", actor: Actor) -> Plan:
     """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
     pool = request.find_pool()
-    conditions = Conditions.resolve(pool.conditions, given)
-    books.require_playable(conditions, pool.game)
+    conditions = playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
     book = books.for_conditions(conditions, pool.game)
     dealt = bool(book or pool.game)
     upkeep.expire()
@@ -40,7 +39,7 @@ def schedule(request: Request, given: Given, *, note: str = "", actor: Actor) ->
     stored = conditions.stored() if given else None
     batch = Batch(pool=pool, note=storable(note), conditions=stored, book=book, dealt=dealt)
     while True:
-        proposed = matchmaking.propose(pool, request).pairs
+        proposed = matchmaking.propose(pool, request)
         if request.rated:
             booking.require_unchanged(proposed)
         with transaction.atomic():

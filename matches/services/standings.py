@@ -1,33 +1,43 @@
-"""Leaderboard and crosstable, read from the tallies."""
+"""Leaderboard and crosstable of one rating list, read from the tallies."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from django.db.models import Q
+from django.db.models import F, Q, QuerySet, Sum
 
-from matches.models import EngineTally, Ledger, PairTally
-from matches.services import rows
+from matches.models import EngineTally, Ledger, ResultTally, Run
+from matches.services import lists, rows
+from matches.services.lists import Choice, RatingList
+from registry.conditions import Given
 from registry.models import Engine, Pool
 
 if TYPE_CHECKING:
     from matches.rating.fit import Fit, Fitted
 
-SORT_ORDERS = ("elo", "fitted")
+SORT_ORDERS = ("fitted", "elo")
+_GAMES = F("white_wins") + F("draws") + F("black_wins")
 
 
 @dataclass(frozen=True)
 class Standing:
     engine: Engine
     rated: EngineTally
-    """Its completed rated games."""
+    """Its completed rated games in the whole pool, which its Elo comes from."""
+    rating_list: RatingList
     fitted: "Fitted | None"
-    fitted_games: int
     forfeits: int
     voids: int
     champion: bool
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    pool: Pool
+    choice: Choice
+    rows: list[Standing]
 
 
 @dataclass
@@ -36,6 +46,7 @@ class Record:
 
     engine: str
     opponent: str
+    rating_list: RatingList
     wins: int = 0
     draws: int = 0
     losses: int = 0
@@ -49,81 +60,158 @@ class Record:
         return (self.wins + self.draws / 2) / self.games
 
 
-def leaderboard(pool: Pool, *, include_training: bool = False, sort: str = "elo") -> list[Standing]:
-    tallies: defaultdict[str, dict[str, EngineTally]] = defaultdict(dict)
+@dataclass(frozen=True)
+class Crosstable:
+    choice: Choice
+    records: list[Record]
+
+
+def rating_lists(pool: Pool) -> list[RatingList]:
+    """The pool's own list, then the others that have games in a fit."""
+    return [found for found in lists.of_pool(pool, _fit_sizes(pool)) if found.own or found.games]
+
+
+def leaderboard(
+    pool: Pool,
+    conditions: Given | None = None,
+    *,
+    include_training: bool = False,
+    sort: str = "fitted",
+) -> Leaderboard:
+    choice = lists.choose(pool, _fit_sizes(pool), conditions)
+    tallies = defaultdict(list)
     for tally in EngineTally.objects.filter(engine__pool=pool):
-        tallies[tally.engine_id][tally.ledger] = tally
-    ratings = fit(pool).ratings
+        tallies[tally.engine_id].append(tally)
+    found = fit(pool, choice.shown)
     engines = pool.engines.all() if include_training else pool.engines.filter(training=False)
-    standings = [_standing(e, tallies[e.pk], ratings.get(e.pk), pool) for e in engines]
+    standings = [_standing(engine, tallies[engine.pk], choice.shown, found) for engine in engines]
     standings.sort(key=lambda row: (-row.engine.rating, row.engine.pk))
     if sort == "fitted":
-        unfitted = (float("inf"), 0.0)
-        standings.sort(key=lambda s: (s.fitted.group, -s.fitted.rating) if s.fitted else unfitted)
-    return standings
+        standings.sort(key=_fitted_order)
+    return Leaderboard(pool, choice, standings)
 
 
-def standing(engine: Engine) -> Standing:
-    tallies = {tally.ledger: tally for tally in engine.tallies.all()}
-    return _standing(engine, tallies, fit(engine.pool).ratings.get(engine.pk), engine.pool)
+def after(run: Run) -> Leaderboard:
+    """Of the list that a run's games went into; after an unrated run, the usual one."""
+    key = lists.key_for(run.pool, run.played_under) if run.rated else None
+    return leaderboard(run.pool, conditions_of(run.pool, key), include_training=not run.rated)
 
 
-def fit(pool: Pool) -> "Fit":
-    """The pool's fitted ratings, computed once for each state of its evidence."""
+def conditions_of(pool: Pool, key: str | None) -> Given | None:
+    """None unless the pool has a list with this key."""
+    return next((found.conditions for found in rating_lists(pool) if found.key == key), None)
+
+
+def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
+    """In the pool's own list, or else in the one where it has most games; and its other lists."""
+    choice = lists.choose(engine.pool, _sizes(_results(engine.pool, [Ledger.FIT], engine.pk)))
+    found = fit(engine.pool, choice.shown)
+    return _standing(engine, list(engine.tallies.all()), choice.shown, found), choice.others
+
+
+def fit(pool: Pool, rating_list: RatingList) -> "Fit":
+    """A list's fitted ratings, computed once for each state of the pool's evidence."""
     stamp, anchor = Pool.objects.values_list("evidence_stamp", "anchor").get(pk=pool.pk)
-    return _fit(pool.pk, stamp, anchor)
-
-
-@lru_cache(maxsize=32)
-def _fit(pool_id: int, _stamp: str, anchor: str | None) -> "Fit":
-    from matches.rating.fit import Results, fit  # noqa: PLC0415 (numpy is slow to import)
-
-    engines = Engine.objects.filter(pool=pool_id)
-    pairs = PairTally.objects.filter(ledger=Ledger.FIT, white__in=engines.values("pk"))
-    played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
-    results = Results(*rows.columns(played, "white", "black", "white_wins", "draws", "black_wins"))
-    return fit(results, dict(engines.values_list("pk", "initial_rating")), anchor)
+    return _fit(pool, rating_list.keys, stamp, anchor)
 
 
 def crosstable(
-    pool: Pool, *, unrated: bool = False, among: list[str] | None = None, engine: str | None = None
-) -> list[Record]:
+    pool: Pool, conditions: Given | None = None, *, unrated: bool = False, engine: str | None = None
+) -> Crosstable:
     """A record for each engine and opponent that have met: in rated and imported games, or else
     in unrated and gate games."""
-    ledgers = [Ledger.UNRATED] if unrated else [Ledger.RATED, Ledger.IMPORTED]
-    pairs = PairTally.objects.filter(ledger__in=ledgers)
-    if engine:
-        pairs = pairs.filter(
-            Q(white=engine, ledger__in=ledgers) | Q(black=engine, ledger__in=ledgers)
-        )
-    elif among is not None:
+    sizes = _sizes(_results(pool, _ledgers(unrated), engine))
+    if conditions:
+        # A list that has only games of the other kind is empty here, not unknown.
+        sizes = dict.fromkeys(_sizes(_results(pool, Ledger.values)), 0) | sizes
+    choice = lists.choose(pool, sizes, conditions)
+    return Crosstable(choice, records(pool, choice.shown, unrated=unrated, engine=engine))
+
+
+def records(
+    pool: Pool,
+    rating_list: RatingList,
+    *,
+    unrated: bool = False,
+    engine: str | None = None,
+    among: Collection[str] | None = None,
+) -> list[Record]:
+    pairs = _results(pool, _ledgers(unrated), engine).filter(rating_list__in=rating_list.keys)
+    if among is not None:
         pairs = pairs.filter(white__in=among, black__in=among)
-    else:
-        pairs = pairs.filter(white__in=pool.engines.values("pk"))
-    records: dict[tuple[str, str], Record] = {}
-    columns = ("white", "black", "white_wins", "draws", "black_wins")
-    for white, black, white_wins, draws, black_wins in pairs.values_list(*columns):
+    found: dict[tuple[str, str], Record] = {}
+    for white, black, white_wins, draws, black_wins in pairs.values_list(
+        "white", "black", *ResultTally.COUNTS
+    ):
         for one, other, wins, losses in (
             (white, black, white_wins, black_wins),
             (black, white, black_wins, white_wins),
         ):
             if wins + draws + losses and engine in (None, one):
-                record = records.setdefault((one, other), Record(one, other))
+                record = found.setdefault((one, other), Record(one, other, rating_list))
                 record.wins += wins
                 record.draws += draws
                 record.losses += losses
-    return [records[key] for key in sorted(records)]
+    return [found[key] for key in sorted(found)]
+
+
+def _ledgers(unrated: bool) -> list[str]:
+    return [Ledger.UNRATED] if unrated else [Ledger.RATED, Ledger.IMPORTED]
+
+
+def _results(
+    pool: Pool, ledgers: Sequence[str], engine: str | None = None
+) -> QuerySet[ResultTally]:
+    if engine:
+        # With the ledgers on both sides of the OR, each side has an index.
+        as_white, as_black = (
+            Q(white=engine, ledger__in=ledgers),
+            Q(black=engine, ledger__in=ledgers),
+        )
+        return ResultTally.objects.filter(as_white | as_black)
+    return ResultTally.objects.filter(ledger__in=ledgers, white__in=pool.engines.values("pk"))
+
+
+def _sizes(results: QuerySet[ResultTally]) -> dict[str, int]:
+    return dict(results.values_list("rating_list").annotate(games=Sum(_GAMES)))
+
+
+def _fit_sizes(pool: Pool) -> Counter[str]:
+    stamp = Pool.objects.values_list("evidence_stamp", flat=True).get(pk=pool.pk)
+    return Counter(_stamped_fit_sizes(pool, stamp))
+
+
+@lru_cache(maxsize=32)
+def _stamped_fit_sizes(pool: Pool, _stamp: str) -> dict[str, int]:
+    return _sizes(_results(pool, [Ledger.FIT]))
+
+
+@lru_cache(maxsize=32)
+def _fit(pool: Pool, keys: tuple[str, ...], _stamp: str, anchor: str | None) -> "Fit":
+    from matches.rating.fit import Results, fit  # noqa: PLC0415 (numpy is slow to import)
+
+    pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
+    played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
+    results = Results(*rows.columns(played, "white", "black", *ResultTally.COUNTS))
+    return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), anchor)
+
+
+def _fitted_order(row: Standing) -> tuple[float, float]:
+    """Ratings that differ only by rounding are equal, so that Elo and the ID decide."""
+    if not row.fitted:
+        return float("inf"), 0
+    return row.fitted.group, -round(row.fitted.rating, 3)
 
 
 def _standing(
-    engine: Engine, tallies: Mapping[str, EngineTally], fitted: "Fitted | None", pool: Pool
+    engine: Engine, tallies: Sequence[EngineTally], rating_list: RatingList, found: "Fit"
 ) -> Standing:
     return Standing(
         engine=engine,
-        rated=tallies.get(Ledger.RATED) or EngineTally(),
-        fitted=fitted,
-        fitted_games=tallies[Ledger.FIT].games if Ledger.FIT in tallies else 0,
-        forfeits=sum(tally.forfeits for tally in tallies.values()),
-        voids=sum(tally.voids for tally in tallies.values()),
-        champion=engine.pk == pool.champion_id,
+        rated=next((tally for tally in tallies if tally.ledger == Ledger.RATED), EngineTally()),
+        rating_list=rating_list,
+        fitted=found.ratings.get(engine.pk),
+        forfeits=sum(tally.forfeits for tally in tallies),
+        voids=sum(tally.voids for tally in tallies),
+        champion=engine.pk == engine.pool.champion_id,
     )

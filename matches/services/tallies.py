@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from uuid import uuid4
 
-from matches.models import Batch, EngineTally, Ledger, Match, PairTally
+from matches.models import Batch, EngineTally, Ledger, Match, PairTally, ResultTally
 from matches.services import rows
 from registry.models import Pool
 
@@ -22,6 +22,7 @@ class _State(NamedTuple):
     status: str
     result: str
     fault: str
+    rating_list: str
     in_fit: bool
 
 
@@ -42,13 +43,14 @@ def following(batch: Batch, matches: Sequence[Match]) -> Iterator[None]:
 
 def _states(matches: Sequence[Match]) -> Counter[_State]:
     return Counter(
-        _State(m.white_id, m.black_id, m.status, m.result, m.fault, m.evidence and not m.exclusion)
+        _State(m.white_id, m.black_id, m.status, m.result, m.fault, m.rating_list, m.in_fit)
         for m in matches
     )
 
 
 def _apply(batch: Batch, states: Counter[_State]) -> None:
     pairs: _Counts = defaultdict(Counter)
+    results: _Counts = defaultdict(Counter)
     engines: _Counts = defaultdict(Counter)
     ledger, booked, played = batch.ledger, 0, 0
     for state, n in states.items():
@@ -69,11 +71,12 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
             (white if state.fault == "white" else black)["forfeits"] += n
         # An unrated result shows at once, so that a training run can be followed.
         if state.status == Match.Status.COMPLETED or not batch.rated:
-            _score(pairs, engines, ledger, state, n)
+            _score_engines(engines, ledger, state, n)
+            _score_pair(results, ledger, state, n)
         if state.in_fit:
-            _score(pairs, engines, Ledger.FIT.value, state, n)
+            _score_pair(results, Ledger.FIT.value, state, n)
 
-    for model, counts in ((PairTally, pairs), (EngineTally, engines)):
+    for model, counts in ((PairTally, pairs), (ResultTally, results), (EngineTally, engines)):
         changed = ((key, row) for key, row in counts.items() if any(row.values()))
         rows.add_counts(model, [(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
     if batch.run_id and (booked or played):
@@ -83,8 +86,11 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
         Pool.objects.filter(pk=batch.pool_id).update(evidence_stamp=uuid4().hex)
 
 
-def _score(pairs: _Counts, engines: _Counts, ledger: str, state: _State, n: int) -> None:
-    pairs[ledger, state.white, state.black][_PAIR_COLUMN[state.result]] += n
+def _score_pair(results: _Counts, ledger: str, state: _State, n: int) -> None:
+    results[ledger, state.white, state.black, state.rating_list][_PAIR_COLUMN[state.result]] += n
+
+
+def _score_engines(engines: _Counts, ledger: str, state: _State, n: int) -> None:
     engines[ledger, state.white]["whites"] += n
     for side, engine in (("white", state.white), ("black", state.black)):
         column = "draws" if state.result == "draw" else "wins" if state.result == side else "losses"

@@ -9,7 +9,17 @@ from typing import Any
 
 from django.db.models import Count, Q, Sum
 
-from matches.models import Batch, EngineTally, Gate, Ledger, Match, PairTally, RatingChange, Run
+from matches.models import (
+    Batch,
+    EngineTally,
+    Gate,
+    Ledger,
+    Match,
+    PairTally,
+    RatingChange,
+    ResultTally,
+    Run,
+)
 from matches.models.match import WHITE_SCORE
 from matches.rating import elo
 from matches.services.snapshot import snapshot
@@ -35,42 +45,45 @@ def verify() -> list[str]:
 
 def _tallies() -> Iterator[str]:
     pairs: Counter[tuple[str, ...]] = Counter()
+    results: Counter[tuple[str, ...]] = Counter()
     engines: Counter[tuple[str, ...]] = Counter()
     for ledger, (members, scored) in _LEDGERS.items():
-        counted: Any = Match.objects.filter(members).values("white", "black")
-        for row in counted.annotate(**_aggregates(ledger, scored)).iterator():
+        counted: Any = Match.objects.filter(members).values("white", "black", "rating_list")
+        for row in counted.annotate(**_aggregates(scored)).iterator():
             white, black = row["white"], row["black"]
-            pairs.update(
-                {(ledger, white, black, name): row.get(name, 0) for name in PairTally.COUNTS}
-            )
+            for name in ResultTally.COUNTS:
+                results[ledger, white, black, row["rating_list"], name] += row[name]
+            if ledger == Ledger.FIT:
+                continue
+            pairs[ledger, white, black, "booked"] += row["booked"]
             for side, other, id in (("white", "black", white), ("black", "white", black)):
                 sums = {
-                    "booked": row.get("booked", 0),
+                    "booked": row["booked"],
                     "wins": row[f"{side}_wins"],
                     "draws": row["draws"],
                     "losses": row[f"{other}_wins"],
-                    "forfeits": row.get(f"{side}_forfeits", 0),
-                    "voids": row.get(f"{side}_voids", 0),
+                    "forfeits": row[f"{side}_forfeits"],
+                    "voids": row[f"{side}_voids"],
                 }
                 if side == "white":
                     whites = sums["wins"] + sums["draws"] + sums["losses"]
                     sums |= {"booked_white": sums["booked"], "whites": whites}
                 engines.update({(ledger, id, name): n for name, n in sums.items()})
     yield from _compare(PairTally, pairs)
+    yield from _compare(ResultTally, results)
     yield from _compare(EngineTally, engines)
 
 
-def _aggregates(ledger: str, scored: Q) -> dict[str, Count]:
+def _aggregates(scored: Q) -> dict[str, Count]:
     filters = {
         "white_wins": scored & Q(result="white"),
         "draws": scored & Q(result="draw"),
         "black_wins": scored & Q(result="black"),
+        "booked": _BOOKED,
     }
-    if ledger != Ledger.FIT:
-        filters["booked"] = _BOOKED
-        for side in ("white", "black"):
-            filters[f"{side}_forfeits"] = Q(status__in=Match.VALID, fault=side)
-            filters[f"{side}_voids"] = Q(status=Match.Status.VOID, fault__in=("", side))
+    for side in ("white", "black"):
+        filters[f"{side}_forfeits"] = Q(status__in=Match.VALID, fault=side)
+        filters[f"{side}_voids"] = Q(status=Match.Status.VOID, fault__in=("", side))
     return {name: Count("pk", filter=only) for name, only in filters.items()}
 
 
@@ -83,8 +96,9 @@ def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
         key for key in stored.keys() | expected.keys() if stored[key] != expected[key]
     ):
         ledger, *ids, name = key
+        whose = " ".join([" against ".join(ids[:2]), *ids[2:]]).strip()
         yield (
-            f"The {ledger} tally of {' against '.join(ids)} has {name} {stored[key]}; "
+            f"The {ledger} tally of {whose} has {name} {stored[key]}; "
             f"the matches give {expected[key]}."
         )
 

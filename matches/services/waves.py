@@ -52,7 +52,7 @@ def next_request(run: Run) -> Request:
 
 def pair_next(run: Run) -> list[Pair]:
     """The next wave's games, or a refusal. It may hash files, so it is called with no lock."""
-    pairs = matchmaking.propose(run.pool, next_request(run), run.left_out).pairs
+    pairs = matchmaking.propose(run.pool, next_request(run), run.left_out)
     if run.rated:
         booking.require_unchanged(pairs, missing_ok=True)
     return pairs

@@ -1,12 +1,14 @@
 """Whether an engine's files are still the ones it was registered with."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 from pathlib import Path
 
+from django.db.models import prefetch_related_objects
+
 from registry.errors import ConflictError, TooLargeError, UnavailableError
-from registry.models import Artifact
-from registry.services import digests, store
+from registry.models import Artifact, Engine
+from registry.services import digests, pins, store
 
 
 class State(StrEnum):
@@ -29,17 +31,21 @@ def state(artifact: Artifact) -> State:
     return State.MATCHES if found.sha256 == artifact.sha256 else State.CHANGED
 
 
-def require_unchanged(artifacts: Iterable[Artifact], *, missing_ok: bool = False) -> None:
-    """`missing_ok` is for a host that need not hold the files: the one that plays checks them."""
-    for artifact in artifacts:
+def require_unchanged(engines: Collection[Engine], *, missing_ok: bool = False) -> None:
+    """Refuse engines whose artifacts, or other files that they name, have changed on this host.
+
+    `missing_ok` is for a host that need not hold the artifacts: the one that plays checks them.
+    """
+    prefetch_related_objects(list(engines), "artifacts")
+    for artifact in (file for engine in engines for file in engine.artifacts.all()):
         found = state(artifact)
         if found is State.CHANGED or (found is State.MISSING and not missing_ok):
             engine = artifact.engine_id
             how = "has changed since it was registered" if found is State.CHANGED else "is missing"
             raise ConflictError(
-                f"Artifact {artifact.path} of {engine} {how}. Restore the file, or make a new "
-                f"version with `clone {engine} NEW` and `disable {engine}`."
+                f"Artifact {artifact.path} of {engine} {how}. {pins.ways_out(engine)}"
             )
+    pins.require_unchanged(engines)
 
 
 def local_paths(artifacts: Iterable[Artifact]) -> dict[str, str]:

@@ -30,7 +30,9 @@ class Design:
     stored: Sequence[StoredFile] = ()
     """Artifacts that are in the store already."""
     store: bool = False
-    """Copy `artifacts` into the store and play with the copies."""
+    """Play with copies in the store: of `artifacts`, or else of the files that it names."""
+    untracked: Sequence[str] = ()
+    """Paths that it names and that may change, relative to the working directory."""
     training: bool | None = None
     stateful: bool | None = None
     max_parallel: int | None = None

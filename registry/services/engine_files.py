@@ -1,23 +1,33 @@
 """A new engine's artifacts: hashed where they are, or copied into the store."""
 
 import os
+import re
 from pathlib import Path
 
 from registry import commandline
 from registry.errors import InvalidError
 from registry.models import Artifact, Engine
-from registry.services import digests, store
+from registry.services import digests, named_files, store
 from registry.services.designs import Design, placeholders
 from registry.text import require_line
+
+_INTERPRETER = re.compile(
+    r"(python|pypy|node|deno|java|ruby|perl|lua|julia|mono|env|sh|bash|dash|zsh)[\d.]*"
+)
 
 
 def build(engine: Engine, design: Design) -> list[Artifact]:
     given = (require_line(path, "An artifact's path", 4096) for path in design.artifacts or ())
     paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
+    if design.store and not paths:
+        paths = _own_files(engine)
     found = [_tracked(engine, path) for path in paths]
     if design.store:
         if not paths and not design.stored:
-            raise InvalidError("There is nothing to store. Name the files with --artifact.")
+            raise InvalidError(
+                "There is nothing to store: the command and options name no file that is here. "
+                "Give the program by its path, or name the files with --artifact."
+            )
         if engine.stateful:
             raise InvalidError(
                 "A stateful engine writes to its files, and stored ones never change. Register it "
@@ -32,6 +42,14 @@ def build(engine: Engine, design: Design) -> list[Artifact]:
     stored = [*design.stored, *map(store.put_file, paths if design.store else ())]
     copies = [Artifact(engine=engine, name=file.name, sha256=file.sha256) for file in stored]
     return copies if design.store else found + copies
+
+
+def _own_files(engine: Engine) -> list[Path]:
+    """What it names, but for an installed program or an interpreter: copies of those do not run."""
+    files, program = named_files.find(engine), commandline.split(engine.command)[0]
+    if "/" not in program or _INTERPRETER.fullmatch(Path(program).name):
+        files.pop(program, None)
+    return list(dict.fromkeys(files.values()))
 
 
 def _tracked(engine: Engine, path: Path) -> Artifact:

@@ -1,24 +1,47 @@
 """Registering engines and changing what may change about them."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from django.db import IntegrityError, transaction
 
-from registry import commandline
+from registry import commandline, controllers
 from registry.errors import ConflictError, InvalidError
-from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine
-from registry.services import engine_files, pools
+from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine, Game, Pin
+from registry.services import engine_files, named_files, pins, pools
 from registry.services.audit import Actor
 from registry.services.designs import Design, inherit
 from registry.text import require_line
 
 MAX_RATING = 100_000
 MAX_PARALLEL = 100_000
+_SETUP = (
+    "command",
+    "options",
+    "workdir",
+    "pool",
+    "parent",
+    "name",
+    "initial_rating",
+    "training",
+    "stateful",
+    "max_parallel",
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A new engine, checked and with its files hashed, but not yet saved."""
+
+    engine: Engine
+    artifacts: list[Artifact]
+    pin: Pin | None
 
 
 def register(design: Design, *, actor: Actor) -> Engine:
-    return save(*build(design), action="register", actor=actor)
+    """Registering the very same setup again changes nothing, so that a job can be retried."""
+    return save(build(design), action="register", actor=actor)
 
 
 def clone(source_id: str, design: Design, *, inherit_rating: bool = False, actor: Actor) -> Engine:
@@ -27,13 +50,15 @@ def clone(source_id: str, design: Design, *, inherit_rating: bool = False, actor
     if inherit_rating:
         if design.rating is not None:
             raise InvalidError("Give a rating or inherit the parent's, not both.")
-        design = replace(design, rating=source.rating)
-    return save(*build(inherit(source, design), source), action="clone", actor=actor)
+        # For a retry, the parent's rating may have moved since.
+        earlier = source.children.filter(pk=design.id).first()
+        design = replace(design, rating=earlier.initial_rating if earlier else source.rating)
+    return save(build(inherit(source, design), source), action="clone", actor=actor)
 
 
-def build(design: Design, parent: Engine | None = None) -> tuple[Engine, list[Artifact]]:
+def build(design: Design, parent: Engine | None = None) -> Draft:
     """Check a design and hash or store its files, outside any transaction."""
-    require_new_id(design.id)
+    require_usable_id(design.id)
     rating = START_RATING if design.rating is None else design.rating
     if not abs(rating) <= MAX_RATING:
         raise InvalidError(f"The rating must be a number from -{MAX_RATING} to {MAX_RATING}.")
@@ -55,19 +80,58 @@ def build(design: Design, parent: Engine | None = None) -> tuple[Engine, list[Ar
     commandline.split(engine.command)
     if engine.workdir and not Path(engine.workdir).is_absolute():
         raise InvalidError(f"The working directory {engine.workdir} must be a full path.")
-    return engine, engine_files.build(engine, design)
+    if engine.pool.game == Game.CUSTOM:
+        controllers.require_engines_seen(engine.pool, [engine])
+    engine.untracked = untracked_paths(engine, design.untracked, parent.untracked if parent else [])
+    artifacts = engine_files.build(engine, design)
+    return Draft(engine, artifacts, pins.draft(engine, (file.path for file in artifacts)))
 
 
-@transaction.atomic
-def save(engine: Engine, artifacts: list[Artifact], *, action: str, actor: Actor) -> Engine:
+def untracked_paths(engine: Engine, named: Iterable[str], earlier: Iterable[str]) -> list[str]:
+    paths = (named_files.full_path(engine, require_line(path, "A path", 4096)) for path in named)
+    return sorted({*earlier, *paths})
+
+
+def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
+    engine = draft.engine
     try:
-        engine.save(force_insert=True)
+        with transaction.atomic():
+            engine.save(force_insert=True)
+            Artifact.objects.bulk_create(draft.artifacts)
+            if draft.pin:
+                draft.pin.save()
+            origin = f"from {engine.parent_id}: " if engine.parent_id else ""
+            actor.did(action, f"engine {engine.id}", origin + engine.command)
     except IntegrityError:
-        raise _taken(engine.id) from None
-    Artifact.objects.bulk_create(artifacts)
-    origin = f"from {engine.parent_id}: " if engine.parent_id else ""
-    actor.did(action, f"engine {engine.id}", origin + engine.command)
+        engine = Engine.objects.named(engine.pk)
+        if difference := _difference(engine, draft):
+            raise _taken(engine.pk, f" ({difference})") from None
     return engine
+
+
+def program_warnings(engine: Engine) -> list[str]:
+    """A program that this host lacks may be a typing error, or may be on the workers only."""
+    if not named_files.lacks_program(engine):
+        return []
+    return [
+        f"Warning: the program {commandline.split(engine.command)[0]} is not on this host. If it "
+        f"is not on the workers either, take the ID back with `remove {engine}`."
+    ]
+
+
+def _difference(existing: Engine, draft: Draft) -> str:
+    """How a draft differs from the engine that has its ID; empty if it is the very same setup."""
+    for name in _SETUP:
+        if getattr(existing, name) != getattr(draft.engine, name):
+            return f"with another {Engine._meta.get_field(name).verbose_name}"  # type: ignore[union-attr]
+    if _hashes(existing.artifacts.all()) != _hashes(draft.artifacts):
+        return "with other artifacts"
+    pin = pins.here([existing]).get(existing.pk)
+    return " and ".join(pins.changes(existing, pin)) if pin else ""
+
+
+def _hashes(artifacts: Iterable[Artifact]) -> set[tuple[str, str]]:
+    return {(str(artifact), artifact.sha256) for artifact in artifacts}
 
 
 @transaction.atomic
@@ -109,18 +173,23 @@ def require_id(engine_id: str) -> None:
         raise InvalidError(f"An engine's ID is one word without whitespace, unlike {engine_id!r}.")
 
 
-def require_new_id(engine_id: str) -> None:
+def require_usable_id(engine_id: str) -> None:
     require_id(engine_id)
     if {".", ".."} & set(engine_id.split("/")):
         raise InvalidError(f"{engine_id} cannot be part of a web address. Choose another ID.")
+
+
+def require_new_id(engine_id: str) -> None:
+    require_usable_id(engine_id)
     if Engine.objects.filter(pk=engine_id).exists():
         raise _taken(engine_id)
 
 
-def _taken(engine_id: str) -> ConflictError:
+def _taken(engine_id: str, difference: str = "") -> ConflictError:
     return ConflictError(
-        f"Engine {engine_id} exists already, and an ID stands for one fixed way of playing. "
-        f"Choose another, or use `clone {engine_id} NEW`."
+        f"Engine {engine_id} exists already{difference}, and an ID stands for one fixed way of "
+        f"playing. Choose another, use `clone {engine_id} NEW`, or `remove {engine_id}` if it has "
+        "no games."
     )
 
 

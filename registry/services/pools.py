@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
-from registry import commandline
+from registry import commandline, controllers
 from registry import conditions as rules
 from registry.errors import ConflictError, InvalidError
 from registry.models import DEFAULT_POOL, Engine, Game, Pool, Reign
@@ -103,6 +103,9 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     kept = {name: value for name, value in kept.items() if name not in settings.unset_conditions}
     pool.conditions = rules.merge(kept, settings.conditions)
     books.require_playable(rules.Conditions.resolve(kept, settings.conditions), pool.game)
+    if pool.game == Game.CUSTOM:
+        controllers.require_seen(pool, pool.conditions)
+        controllers.require_engines_seen(pool, pool.engines.filter(enabled=True))
     if settings.anchor is not None:
         pool.anchor = _member(pool, settings.anchor) if settings.anchor else None
     pool.save()

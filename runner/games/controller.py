@@ -10,6 +10,7 @@ from .seating import Seating
 from .transcript import Transcript
 from .values import (
     PGN_RESULT,
+    SIDES,
     VOID,
     EngineError,
     MissingError,
@@ -80,7 +81,10 @@ def _verdict(output: list[str], how_it_ended: str) -> tuple[Outcome, str]:
             return _failure("gave a result, reason or record that is not a string"), ""
         if result not in PGN_RESULT:
             return _failure(f"gave the result {result[:40]!r}, not white, black, draw or void"), ""
-        return Outcome(result, Termination.CONTROLLER, reason[:2000]), record
+        fault = said.get("fault") or ""
+        if fault not in ("", *SIDES) or fault == result:
+            return _failure("gave a fault that is not white or black, or that is the winner"), ""
+        return Outcome(result, Termination.CONTROLLER, reason[:2000], fault), record
     text = "\n".join(output)
     tags = _RESULT_TAG.findall(text)
     if not tags or tags[-1] not in _BY_TAG:

@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from django.db import transaction
-from django.db.models import Q
 
 from matches.models import Match, Run
-from matches.models.match import MatchQuerySet
 from matches.services import closing, progress, runs
 from matches.services.claiming import Claimant
 from registry.errors import ArenaError, ConflictError
 from registry.models import Engine, Pool
-from registry.services import books, pools
+from registry.services import books, pins, pools
 from runner.games import catalog
 from runner.games.table import Table
 from runner.games.values import EngineError, MissingError
@@ -35,6 +33,7 @@ def learn_game(pool: Pool, engines: Iterable[Engine], table: Table, seconds: flo
     """Greet engines until one answers. Returns what to tell the user."""
     problems, missing = [], []
     for engine in list(engines)[:MAX_GREETED]:
+        pins.use([engine])
         try:
             game = catalog.identify(setups.player(engine), table, seconds)
         except MissingError as error:
@@ -52,13 +51,8 @@ def candidates(pool: Pool, *, rated: bool, first: str | None = None) -> list[Eng
     return sorted(pool.engines.eligible(rated=rated), key=lambda engine: engine.pk != first)
 
 
-def players_in(matches: MatchQuerySet) -> list[Engine]:
-    playing = Q(pk__in=matches.values("white")) | Q(pk__in=matches.values("black"))
-    return list(Engine.objects.filter(playing))
-
-
 def players_of(run: Run) -> list[Engine]:
-    scheduled = players_in(Match.objects.filter(batch__run=run).unfinished())
+    scheduled = Match.objects.filter(batch__run=run).unfinished().players()
     return scheduled or candidates(run.pool, rated=run.rated, first=run.focus_id)
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from django.conf import settings
 
-from matches.models import Batch, Match, Run
+from matches.models import Match, Run
 from matches.services import leases, results
 from matches.services.results import Report
 from registry.conditions import Conditions
 from registry.errors import ArenaError, ConflictError, LostLeaseError
 from registry.models import Engine, Game
-from registry.services import artifacts
+from registry.services import artifacts, pins, playability
 from registry.text import storable
 from runner.games import catalog
 from runner.games.seating import Seating
@@ -30,7 +30,7 @@ from runner.games.values import (
     StoppedError,
     Termination,
 )
-from runner.services import setups, workers
+from runner.services import node_limits, setups, workers
 from runner.services.retrying import DATABASE_ERRORS, persistently, recover
 from runner.services.workers import Shift
 
@@ -82,12 +82,14 @@ def _attempt(match: Match, shift: Shift, seating: Seating) -> Callable[[], objec
 
 
 def _changed_artifact(match: Match, engines: dict[str, Engine]) -> Played | None:
-    if match.batch.rated or match.batch.kind == Batch.Kind.GATE:
-        for side, engine in engines.items():
-            try:
-                artifacts.require_unchanged(engine.artifacts.all(), missing_ok=True)
-            except ConflictError as error:
-                return Played(Outcome(VOID, Termination.ARTIFACT_CHANGED, str(error), side))
+    if not match.batch.feeds_fit:
+        pins.use(engines.values())
+        return None
+    for side, engine in engines.items():
+        try:
+            artifacts.require_unchanged([engine], missing_ok=True)
+        except ConflictError as error:
+            return Played(Outcome(VOID, Termination.ARTIFACT_CHANGED, str(error), side))
     return None
 
 
@@ -98,10 +100,17 @@ def _referee(match: Match, engines: dict[str, Engine], seating: Seating) -> Play
         conditions.require_playable(match.pool.game)
     except ArenaError as error:
         return Played(Outcome(VOID, Termination.START_FAILURE, str(error)))
+    if conditions.nodes and match.pool.game == Game.CHESS:
+        node_limits.try_out(engines.values(), conditions, seating.table)
+        for side, engine in engines.items():
+            try:
+                playability.require_node_limit_honoured([engine])
+            except ConflictError as error:
+                return Played(Outcome(VOID, Termination.START_FAILURE, str(error), side))
     tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
     setup = setups.setup(white, black, conditions, match.opening, **tags)
     if match.pool.game == Game.CUSTOM:
-        seed = match.side("white")["seed"] ^ match.side("black")["seed"]
+        seed = match.controller_seed
         argv = setups.controller(match.pool.controller, setup, seed=seed, match=match.pk)
         setup = replace(setup, controller=argv)
     return catalog.play(match.pool.game, setup, seating)
@@ -121,12 +130,16 @@ def _report(match: Match, played: Played, run: Run) -> Report:
         metrics=setups.metrics_csv(played.metric_names, played.metrics),
         diagnostics=dict(played.diagnostics),
         boards=list(played.record.boards),
+        refereed=True,
     )
     logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
     folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{match.pk:06}"
     names = catalog.file_names(match.pool.game)
     log_path, metrics_path = folder / names.log, folder / names.metrics
     try:
+        if not run.logs_dir:
+            for private in (logs, folder.parent):
+                private.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         log_path.write_bytes(report.log.encode())
         metrics_path.write_bytes(report.metrics.encode())

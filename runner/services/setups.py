@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import shlex
 import sys
@@ -12,8 +13,8 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import timezone
 
-from registry import commandline
-from registry.conditions import TIME_CONTROL, Conditions
+from registry import commandline, time_control
+from registry.conditions import Conditions
 from registry.errors import ArenaError
 from registry.models import Engine
 from registry.services import artifacts
@@ -40,14 +41,14 @@ def player(engine: Engine, seed: int = 0, side: str = "") -> Player:
     workdir = engine.workdir
     if not workdir or (self_contained and not Path(workdir).is_dir()):
         scratch = Path(settings.ARENA_HOME, "work")
-        scratch.mkdir(exist_ok=True)
+        scratch.mkdir(mode=0o700, exist_ok=True)
         workdir = str(scratch)
     return Player(
         name=engine.name,
         argv=tuple(commandline.fill(word, filling) for word in shlex.split(engine.command)),
         workdir=workdir,
         options=tuple((name, commandline.fill(value, filling)) for name, value in engine.options),
-        learns=engine.stateful or engine.training,
+        learns=engine.learns,
     )
 
 
@@ -62,9 +63,7 @@ def setup(
         limit=values.Limit(c.movetime, c.nodes, c.depth, _clock(c)),
         opening=opening,
         tags={name: str(value) for name, value in dated.items()},
-        deadlines=values.Deadlines(
-            c.start_deadline, c.move_deadline, c.timeout / 1000, c.quit_deadline, c.game_deadline
-        ),
+        deadlines=deadlines(c),
         max_actions=c.max_actions,
         void_failures=c.on_failure == "void",
         reuse_engines=c.reuse_engines,
@@ -76,6 +75,12 @@ def setup(
         if c.resign_score is None
         else values.ResignRule(c.resign_score, c.resign_moves, c.resign_twosided),
         rules_module=rules_module(c, (white.workdir, black.workdir)),
+    )
+
+
+def deadlines(c: Conditions) -> values.Deadlines:
+    return values.Deadlines(
+        c.start_deadline, c.move_deadline, c.timeout / 1000, c.quit_deadline, c.game_deadline
     )
 
 
@@ -94,7 +99,19 @@ def controller(command: str, game: Setup, *, seed: int, match: int) -> tuple[str
         for side, p in (("white", game.white), ("black", game.black))
     }
     filling |= {"seed": str(seed), "match": str(match), "opening": game.opening}
-    filling["movetime"] = str(game.limit.movetime_ms)
+    limits = {
+        "movetime": game.limit.movetime_ms,
+        "nodes": game.limit.nodes,
+        "depth": game.limit.depth,
+    }
+    filling |= {name: str(value or "") for name, value in limits.items()}
+    for side in values.SIDES:
+        player = game.player(side)
+        options = {
+            name: commandline.anchored_word(value, player.workdir or "")
+            for name, value in player.options
+        }
+        filling[f"{side}_options"] = json.dumps(options)
     return tuple(commandline.fill(word, filling) for word in commandline.split(command))
 
 
@@ -111,11 +128,8 @@ def metrics_csv(
 
 
 def _clock(conditions: Conditions) -> values.TimeControl | None:
-    if not (tc := TIME_CONTROL.fullmatch(conditions.tc or "")):
+    if not conditions.tc:
         return None
-    return values.TimeControl(
-        base=float(tc["base"]),
-        increment=float(tc["increment"] or 0),
-        moves=int(tc["moves"]) if tc["moves"] else None,
-        margin=conditions.time_margin / 1000,
-    )
+    tc = time_control.parse(conditions.tc)
+    margin = conditions.time_margin / 1000
+    return values.TimeControl(float(tc.seconds), float(tc.increment), tc.moves, margin)

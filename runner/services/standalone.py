@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -15,7 +15,7 @@ from registry.conditions import Conditions, Given
 from registry.errors import ConflictError, InvalidError, UnavailableError
 from registry.formats import source
 from registry.models import Book, Engine, Game
-from registry.services import artifacts, books
+from registry.services import artifacts, books, playability
 from registry.text import require_line
 from runner.games import catalog
 from runner.games.seating import Seating
@@ -60,6 +60,8 @@ def autoplay(
     with _seating() as seating:
         game = _identify(white.player(), seating.table, conditions)
         conditions.require_playable(game)
+        for entrant in (white, black):
+            _require_node_limit(entrant.player(), game, conditions, seating.table)
         skipped = books.Skipped()
         openings = _openings(book, conditions, game, skipped)
         warn(*skipped.sentences())
@@ -80,15 +82,16 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
     engine = Engine.objects.named(engine_id)
     if not engine.command:
         raise ConflictError(f"{engine} is known only from imported games and has no command.")
-    if engine.stateful and Match.objects.leased().involving(engine_id).exists():
+    if engine.stateful and Match.objects.is_playing(engine_id):
         raise ConflictError(f"{engine} is stateful and in a game. Pause its run first.")
-    conditions = Conditions.resolve(engine.pool.conditions, given)
+    conditions = playability.resolve(engine.pool, given, [engine])
     if not engine.training:
-        artifacts.require_unchanged(engine.artifacts.all())
+        artifacts.require_unchanged([engine])
     with _seating() as seating:
         player = setups.player(engine, secrets.randbits(31))
         game = engine.pool.game or _identify(player, seating.table, conditions)
         conditions.require_playable(game)
+        _require_node_limit(player, game, conditions, seating.table)
         setup = replace(setups.setup(player, player, conditions), max_actions=1)
         if game == Game.CUSTOM:
             argv = setups.controller(engine.pool.controller, setup, seed=0, match=0)
@@ -115,6 +118,17 @@ def _identify(player: Player, table: Table, conditions: Conditions) -> str:
         return catalog.identify(player, table, conditions.start_deadline)
     except EngineError as error:
         raise ConflictError(f"{player.name} is no UCI or 5DUCI engine: it {error}.") from None
+
+
+def _require_node_limit(player: Player, game: str, conditions: Conditions, table: Table) -> None:
+    """An engine that cannot start is left for its game to tell why."""
+    if not conditions.nodes or game != Game.CHESS:
+        return
+    with suppress(EngineError):
+        if problem := catalog.node_limit_problem(player, table, setups.deadlines(conditions)):
+            raise ConflictError(
+                f"{player.name} ignores --nodes. It {problem}. Use --movetime, --tc or --depth."
+            )
 
 
 def _openings(

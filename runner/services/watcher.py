@@ -13,6 +13,7 @@ from matches.models import Match
 from matches.services import leases
 from matches.services.claiming import LEASE
 from registry.errors import LostLeaseError
+from registry.models import Engine
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover
 
 LOOK_SECONDS = 0.15
@@ -25,6 +26,7 @@ class _Watch:
     match_id: int
     lease: str
     position: Callable[[], str]
+    capped: bool
     renewed: float = field(default_factory=time.monotonic)
     shown: str = ""
     lost: bool = False
@@ -44,16 +46,23 @@ class Watcher:
 
     @contextmanager
     def watching(self, match: Match, position: Callable[[], str]) -> Iterator[None]:
-        self._watch = _Watch(match.pk, match.lease, position)
+        players = Engine.objects.filter(pk__in=(match.white_id, match.black_id))
+        capped = players.filter(max_parallel__gt=0).exists()
+        self._watch = _Watch(match.pk, match.lease, position, capped)
         try:
             yield
         finally:
             self._watch = None
 
     def lost(self) -> bool:
-        """Whether the match was taken away. While the database is down, its game goes on."""
-        watch = self._watch
-        return bool(watch and watch.lost)
+        """Whether the match was taken away. While the database is down, its game goes on.
+
+        A capped engine's does not outlast the lease, after which another host may start it.
+        """
+        if not (watch := self._watch):
+            return False
+        lapsed = time.monotonic() - watch.renewed > LEASE.total_seconds()
+        return watch.lost or (watch.capped and lapsed)
 
     def _run(self) -> None:
         while not self._done.wait(LOOK_SECONDS):

@@ -34,7 +34,7 @@ def test_a_usage_error_exits_2(arena, line):
 
 def test_commands_that_start_together_create_one_private_database(shell, tmp_path):
     path = tmp_path / "new" / "my arena.db"
-    jobs = [shell.start("--database", path, "register", id, "--command", id) for id in "abc"]
+    jobs = [shell.start("--database", path, "register", id, "--command", "sh") for id in "abc"]
     assert [job.finish().err for job in jobs] == [""] * 3
     assert len(shell(f"--database=sqlite:///{path}", "list", "--json").json) == 3
     for private in (path, tmp_path / "home" / "secret_key"):

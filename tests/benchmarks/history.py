@@ -10,6 +10,7 @@ from matches.models import Batch, GameRecord, Match, RatingChange
 from registry.models import Engine, Pool
 
 ENGINES = 200
+OWN_LIST = '{"movetime":1000}'
 
 
 def _fill(cursor, template, numbers, **columns):
@@ -56,6 +57,7 @@ def grow_to(games):
             pool=pool,
             status="completed",
             evidence=True,
+            rating_list=OWN_LIST,
             termination="checkmate",
             worker="w:1",
             white_rating_before=1500,
@@ -93,23 +95,33 @@ def grow_to(games):
 
 def _tally(cursor):
     wins, draws, losses = (f"sum(result = '{result}')" for result in ("white", "draw", "black"))
-    cursor.execute("DELETE FROM matches_pairtally")
-    cursor.execute("DELETE FROM matches_enginetally")
+    for table in ("pairtally", "resulttally", "enginetally"):
+        cursor.execute(f"DELETE FROM matches_{table}")
     for ledger in ("rated", "fit"):
         cursor.execute(
-            "INSERT INTO matches_pairtally "
-            "(ledger, white_id, black_id, booked, white_wins, draws, black_wins) "
-            f"SELECT '{ledger}', white_id, black_id, count(*), {wins}, {draws}, {losses} "
-            "FROM matches_match NOT INDEXED GROUP BY 2, 3 ORDER BY random()"
+            "INSERT INTO matches_resulttally "
+            "(ledger, white_id, black_id, rating_list, white_wins, draws, black_wins) "
+            f"SELECT '{ledger}', white_id, black_id, rating_list, {wins}, {draws}, {losses} "
+            "FROM matches_match NOT INDEXED GROUP BY 2, 3, 4 ORDER BY random()"
         )
+    rated = """
+        WITH rated AS (
+            SELECT white_id, black_id, white_wins w, draws d, black_wins l,
+                white_wins + draws + black_wins n
+            FROM matches_resulttally WHERE ledger = 'rated'
+        )
+    """
     cursor.execute(
-        """
+        f"{rated} INSERT INTO matches_pairtally (ledger, white_id, black_id, booked) "
+        "SELECT 'rated', white_id, black_id, n FROM rated ORDER BY random()"
+    )
+    cursor.execute(
+        f"""{rated}
         INSERT INTO matches_enginetally
             (ledger, engine_id, booked, booked_white, wins, draws, losses, whites, forfeits, voids)
-        SELECT ledger, id, sum(n), sum(whites), sum(w), sum(d), sum(l), sum(whites), 0, 0 FROM (
-            SELECT ledger, white_id id, booked n, booked whites, white_wins w, draws d, black_wins l
-            FROM matches_pairtally UNION ALL
-            SELECT ledger, black_id, booked, 0, black_wins, draws, white_wins FROM matches_pairtally
-        ) GROUP BY 1, 2
+        SELECT 'rated', id, sum(n), sum(whites), sum(w), sum(d), sum(l), sum(whites), 0, 0 FROM (
+            SELECT white_id id, n, n whites, w, d, l FROM rated UNION ALL
+            SELECT black_id, n, 0, l, d, w FROM rated
+        ) GROUP BY id
         """
     )

@@ -4,7 +4,7 @@ import random
 import statistics
 
 from matches.models import Batch, Match
-from matches.services import claiming, results, scheduling, verification
+from matches.services import claiming, finalizing, results, scheduling, verification
 from matches.services.claiming import Claimant
 from matches.services.matchmaking import Request
 from registry.services import engines, pools
@@ -65,7 +65,7 @@ def measure(options):
         batch = Batch.objects.live().get()
         report(
             "  finalize them",
-            seconds(lambda b=batch: results.finalize(b.pk, actor=TESTER)),
+            seconds(lambda b=batch: finalizing.finalize_batches([b.pk], actor=TESTER)),
             "s",
             at_most=5,
         )

@@ -8,7 +8,17 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from matches.models import Batch, Match, RatingChange, Run
-from matches.services import aborting, exclusion, gates, results, resuming, runs, scheduling, upkeep
+from matches.services import (
+    aborting,
+    exclusion,
+    finalizing,
+    gates,
+    results,
+    resuming,
+    runs,
+    scheduling,
+    upkeep,
+)
 from matches.services.claiming import Claimant
 from matches.services.matchmaking import Request
 from matches.services.runs import Staffing
@@ -71,7 +81,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(pick=PICKS)
     def finalize(self, pick):
-        attempt(results.finalize, recent(Batch, pick), actor=TESTER)
+        attempt(finalizing.finalize_batches, [recent(Batch, pick)], actor=TESTER)
 
     @rule(pick=PICKS, whole=st.booleans())
     def abort(self, pick, whole):

@@ -26,7 +26,7 @@ def test_the_leaderboard_agrees_with_the_old_tools(arena, old):
     before = old.read_bytes()
     arena("import", old)
     expected = recorded("elo-matchmaker.leaderboard.json")
-    found = arena.json("leaderboard", "--include-training")
+    found = arena.json("leaderboard", "--include-training", "--sort", "elo")
     assert [{key: row[key] for key in expected[0]} for row in found] == expected
     assert old.read_bytes() == before
     assert_sound()

@@ -116,7 +116,7 @@ def test_a_pool_learns_its_search_limit_once_and_nothing_else(pool):
         "takes --nodes 50"
         in pool("run", "--games", 1, "--detach", "--nodes", 50, "--event", "x").err
     )
-    assert "is rated at --nodes 50" in pool("run", "--games", 1, "--detach", "--depth", 2).err
+    assert "own is at --nodes 50" in pool("run", "--games", 1, "--detach", "--depth", 2).err
     assert pool.json("pool", "list")[0]["conditions"] == {"no_book": True, "nodes": 50}
 
 

@@ -23,7 +23,7 @@ def duel(pool):
 def play(records, *, rated=True, claimant=None):
     start(len(records), size=1, rated=rated)
     for record in records:
-        finish(take(claimant) if claimant else take(), "a", record=record)
+        finish(take(claimant) if claimant else take(), "a", record=record, refereed=True)
 
 
 def test_an_engine_without_games_has_no_fitted_rating_and_the_anchor_keeps_its_own(duel):

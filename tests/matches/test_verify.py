@@ -1,6 +1,6 @@
 import pytest
 
-from matches.models import EngineTally, Match, PairTally, RatingChange, Run
+from matches.models import EngineTally, Match, PairTally, RatingChange, ResultTally, Run
 from registry.models import Engine
 from tests.matches.play import play_out, start
 
@@ -9,7 +9,8 @@ from tests.matches.play import play_out, start
     ("model", "change", "said"),
     [
         (Engine, {"rating": 1600}, "is rated 1600"),
-        (PairTally, {"draws": 7}, "has draws 7"),
+        (PairTally, {"booked": 7}, "has booked 7"),
+        (ResultTally, {"draws": 7}, "has draws 7"),
         (EngineTally, {"forfeits": 2}, "has forfeits 2"),
         (RatingChange, {"delta": 1}, "changed a by +1"),
         (Match, {"result": "draw"}, "its games give +0"),

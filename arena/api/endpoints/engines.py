@@ -10,9 +10,10 @@ from arena.api.fields import Body, Flag, Integer, Number, Reason, Text, text
 from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import RatingChange
-from matches.services import aborting, freezing
+from matches.services import aborting, freezing, removal
+from matches.services.effects import Effects
 from registry.models import Engine
-from registry.services import engines
+from registry.services import engines, file_changes
 from registry.services.designs import Design
 from registry.services.store import StoredFile
 
@@ -50,7 +51,13 @@ class EngineFields(NewId):
         child=Text(), required=False, max_length=1000, help_text="Paths on the site's host."
     )
     stored = serializers.ListField(child=Stored(), required=False, max_length=1000)
-    store = Flag(required=False, help_text="Copy `artifacts` into the store.")
+    store = Flag(
+        required=False,
+        help_text="Copy `artifacts`, or else the files that it names, into the store.",
+    )
+    untracked = serializers.ListField(
+        child=Text(), required=False, max_length=1000, help_text="Named files that may change."
+    )
     training = Flag(required=False)
     stateful = Flag(required=False)
     max_parallel = Integer(required=False)
@@ -69,6 +76,14 @@ class EngineUpdate(Body):
     name = text()
     enabled = Flag(required=False)
     max_parallel = Integer(required=False)
+
+
+class Acceptance(Body):
+    reason = text(required=True)
+
+
+class Untracking(Reason):
+    paths = serializers.ListField(child=Text(), min_length=1, max_length=1000)
 
 
 class Disabling(Reason):
@@ -140,6 +155,24 @@ def disable_engine(call: Call, id: str) -> Engine:
 
 
 @endpoint("POST", "engines/<path:id>/abort/", Role.OPERATOR, EngineAbort, shapes.aborted)
-def abort_engine(call: Call, id: str) -> aborting.Aborted:
+def abort_engine(call: Call, id: str) -> Effects:
     """Abort its matches in open batches."""
     return aborting.abort_engine(id, **call.data, actor=call.actor)
+
+
+@endpoint("DELETE", "engines/<path:id>/", Role.MAINTAINER)
+def remove_engine(call: Call, id: str) -> None:
+    """Only one that has no valid game. Its void and unplayed matches go with it."""
+    removal.remove(id, actor=call.actor)
+
+
+@endpoint("POST", "engines/<path:id>/accept-changes/", Role.MAINTAINER, Acceptance, shapes.engine)
+def accept_changes(call: Call, id: str) -> Engine:
+    """Its files have changed, and it plays the same."""
+    return file_changes.accept(id, **call.data, actor=call.actor)
+
+
+@endpoint("POST", "engines/<path:id>/untrack/", Role.MAINTAINER, Untracking, shapes.engine)
+def untrack_files(call: Call, id: str) -> Engine:
+    """Let files that it names change, such as a log."""
+    return file_changes.untrack(id, **call.data, actor=call.actor)

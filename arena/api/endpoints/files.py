@@ -34,6 +34,7 @@ class Upload(Body):
 class BookFileUpload(Body):
     name = Text(max_length=255, required=False, help_text="By default the file's name.")
     pool = text(help_text="It is checked for this pool's game.")
+    plies = serializers.IntegerField(required=False, help_text="Cuts a PGN or Polyglot book.")
 
 
 class BookUpload(BookFileUpload):
@@ -112,4 +113,5 @@ def _store_book(call: Call, name: str) -> Book:
     books.require_size(size, name)
     with store.received(call.request, size) as file:
         conditions = Conditions.resolve(pool.conditions, {})
-        return preflight.load_book(file.file, name, pool, conditions, actor=call.actor)
+        plies = call.data.get("plies")
+        return preflight.load_book(file.file, name, pool, conditions, plies=plies, actor=call.actor)

@@ -9,6 +9,7 @@ from arena.roles import Role
 from matches.models import GameRecord, Match
 from matches.models.match import MatchQuerySet
 from matches.services import aborting, exclusion, exporting, leases
+from matches.services.effects import Effects
 from registry.services import pools
 
 TEXT = "text/plain"
@@ -63,12 +64,12 @@ def _record(match_id: int) -> GameRecord:
 
 
 @endpoint("POST", "matches/<int:id>/abort/", Role.OPERATOR, Reason, shapes.aborted)
-def abort_match(call: Call, id: int) -> aborting.Aborted:
+def abort_match(call: Call, id: int) -> Effects:
     return aborting.abort_matches([id], **call.data, actor=call.actor)
 
 
 @endpoint("POST", "matches/abort/", Role.OPERATOR, MatchAbort, shapes.aborted)
-def abort_matches(call: Call) -> aborting.Aborted:
+def abort_matches(call: Call) -> Effects:
     """All of them or none."""
     return aborting.abort_matches(call.data.pop("matches"), **call.data, actor=call.actor)
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from rest_framework import serializers
 
@@ -7,6 +9,8 @@ from arena.api.fields import Body, Flag, Text, text
 from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.services import standings
+from matches.services.lists import DECIDING, RatingList
+from registry.conditions import CONDITIONS
 from registry.models import Game, Pool, Reign
 from registry.services import pools
 
@@ -29,12 +33,24 @@ class InPool(Body):
     pool = text(help_text="By default the only pool with engines, else `default`.")
 
 
-class LeaderboardQuery(InPool):
+class InList(InPool):
+    board = Text(required=False, max_length=100, help_text="In 5D chess.")
+
+    def get_fields(self) -> dict[str, Any]:
+        kinds = {int: serializers.IntegerField, bool: serializers.BooleanField, str: Text}
+        conditions = {name: CONDITIONS[name] for name in DECIDING}
+        return super().get_fields() | {
+            name: kinds[condition.kind](required=False, help_text=condition.help)
+            for name, condition in conditions.items()
+        }
+
+
+class LeaderboardQuery(InList):
     include_training = serializers.BooleanField(required=False)
     sort = serializers.ChoiceField(standings.SORT_ORDERS, required=False)
 
 
-class CrosstableQuery(InPool):
+class CrosstableQuery(InList):
     unrated = serializers.BooleanField(required=False)
     engine = Text(required=False)
 
@@ -66,12 +82,30 @@ def champion_history(_call: Call, name: str) -> QuerySet[Reign]:
     return pools.resolve(name).reigns.all()
 
 
+@endpoint("GET", "lists/", takes=InPool, returns=shapes.rating_list, many=True)
+def rating_lists(call: Call) -> list[RatingList]:
+    """The pool's own rating list, then the others from the largest."""
+    return standings.rating_lists(pools.resolve(call.data.get("pool")))
+
+
 @endpoint("GET", "leaderboard/", takes=LeaderboardQuery, returns=shapes.standing, many=True)
 def leaderboard(call: Call) -> list[standings.Standing]:
-    return standings.leaderboard(pools.resolve(call.data.pop("pool", None)), **call.data)
+    """Of the list with the conditions given; without any, the pool's own or else the largest."""
+    pool, conditions = pools.resolve(call.data.pop("pool", None)), _take_conditions(call)
+    return standings.leaderboard(pool, conditions, **call.data).rows
 
 
 @endpoint("GET", "crosstable/", takes=CrosstableQuery, returns=shapes.head_to_head, many=True)
 def crosstable(call: Call) -> list[standings.Record]:
+    """Of the list with the conditions given; without any, the pool's own or else the largest."""
     pool = pools.resolve(call.data.pop("pool", None), call.data.get("engine"))
-    return standings.crosstable(pool, **call.data)
+    conditions = _take_conditions(call)
+    return standings.crosstable(pool, conditions, **call.data).records
+
+
+def _take_conditions(call: Call) -> dict[str, Any]:
+    given = {name: call.data.pop(name) for name in (*DECIDING, "board") if name in call.data}
+    if "tc" in given:
+        # In an address, a + that is typed as it is arrives as a space.
+        given["tc"] = given["tc"].replace(" ", "+")
+    return given

@@ -102,7 +102,7 @@ def start_gate(call: Call) -> Gate:
 
 @endpoint("GET", "gates/<int:id>/", returns=shapes.gate)
 def read_gate(_call: Call, id: int) -> Gate:
-    return Gate.objects.numbered(id)
+    return Gate.objects.select_related("run").numbered(id)
 
 
 @endpoint("POST", "gates/<int:id>/abort/", Role.OPERATOR, Reason, shapes.aborted)

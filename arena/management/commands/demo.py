@@ -2,6 +2,7 @@ import argparse
 import os
 import shlex
 import sys
+from typing import Any
 
 from django.core.management import call_command
 
@@ -26,8 +27,11 @@ class Command(ArenaCommand):
             pools.create(DEMO_POOL, settings, actor=self.actor)
         for level in LEVELS:
             command = f"{shlex.quote(sys.executable)} -m runner.bots {level} --seed {{seed}}"
-            if not Engine.objects.filter(pk=f"demo-{level}").exists():
-                design = Design(f"demo-{level}", command, pool=DEMO_POOL, workdir=str(ROOT))
+            # They play the same under any Python, so they follow this installation as it moves.
+            place: dict[str, Any] = {"workdir": str(ROOT), "untracked": [sys.executable]}
+            earlier = Engine.objects.filter(pk=f"demo-{level}", pool__name=DEMO_POOL)
+            if not earlier.update(command=command, **place):
+                design = Design(f"demo-{level}", command, pool=DEMO_POOL, **place)
                 engines.register(design, actor=self.actor)
         say(f"Playing {GAMES} rated games among {len(LEVELS)} sample engines.")
         call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")

@@ -11,10 +11,11 @@ from arena.site import links
 from arena.site.actions.base import Action, Data, Done, ReasonForm
 from arena.site.actions.together import LedgerAction
 from arena.site.forms import PoolField, SectionedForm, offer
-from matches.services import aborting, freezing
+from matches.models import Match
+from matches.services import aborting, freezing, removal
 from matches.services.effects import Effects, Mode
 from registry.models import Engine
-from registry.services import engines, store
+from registry.services import engines, file_changes, store
 from registry.services.designs import Design, parse_option
 
 
@@ -85,7 +86,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _registered(engine: Engine) -> Done:
-    return Done(f"Registered {engine} at {engine.rating:.0f} Elo.", links.page_of(engine))
+    told = f"Registered {engine} at {engine.rating:.0f} Elo."
+    return Done(told, links.page_of(engine), engines.program_warnings(engine))
 
 
 class Register(Action[None]):
@@ -215,3 +217,48 @@ class AbortOpen(LedgerAction[Engine]):
 
     def apply(self, rows: Sequence[Engine], data: Data, mode: Mode) -> Effects:
         return aborting.abort_engines([row.pk for row in rows], **data, mode=mode, actor=self.actor)
+
+
+class AcceptChanges(Action[Engine]):
+    name, label, form = "accept_changes", "Accept changed files", ReasonForm
+    role = Role.MAINTAINER
+    about = "Only if it plays just the same: its games so far stay under this ID. If not, clone it."
+
+    def offered(self, row: Engine) -> bool:
+        return not row.learns and (row.pins.exists() or row.artifacts.exclude(path="").exists())
+
+    def run(self, row: Engine, data: Data) -> Done:
+        file_changes.accept(row.pk, **data, actor=self.actor)
+        return Done(f"{row} goes on with its files as they are now.")
+
+
+class UntrackForm(forms.Form):
+    paths = forms.CharField(
+        label="Files", widget=forms.Textarea({"rows": 2}), help_text="One a line."
+    )
+
+
+class Untrack(Action[Engine]):
+    name, label, form, one_row = "untrack", "Let a file change", UntrackForm, True
+    role = Role.MAINTAINER
+    about = "For a file that it names and that does not decide how it plays, such as a log."
+
+    def offered(self, row: Engine) -> bool:
+        return row.pins.exists()
+
+    def run(self, row: Engine, data: Data) -> Done:
+        file_changes.untrack(row.pk, _lines(data["paths"]), actor=self.actor)
+        return Done(f"Those files of {row} may change.")
+
+
+class Remove(Action[Engine]):
+    name, label, form, destructive = "remove", "Remove", ReasonForm, True
+    role = Role.MAINTAINER
+    about = "It is deleted with its gates and its void and unplayed matches, and its ID is free."
+
+    def offered(self, row: Engine) -> bool:
+        return not Match.objects.involving(row.pk).valid().exists()
+
+    def run(self, row: Engine, data: Data) -> Done:
+        removal.remove(row.pk, **data, actor=self.actor)
+        return Done(f"Removed {row}.", links.listing("engine"))

@@ -151,6 +151,8 @@ class Report(Action[Match]):
         record = records.read(data["pgn"]) if data["pgn"] else ""
         report = results.Report(data["result"], record, data["reason"])
         receipt = results.report(row.pk, report, auto_finalize=not data["hold"], actor=self.actor)
+        if receipt.record_added:
+            return Done(f"{row} had the result {data['result']}. Its record is stored.")
         return Done(f"{row} {'had' if receipt.repeated else 'has'} the result {data['result']}.")
 
 

@@ -73,8 +73,9 @@ class EditPool(Action[Pool]):
 
 
 class BookForm(forms.Form):
-    file = forms.FileField(help_text="EPD, FEN lines, PGN or 5DPGN; plain, gzipped or zipped.")
+    file = forms.FileField(help_text="EPD, FEN lines, PGN, Polyglot or 5DPGN; plain or packed.")
     pool = PoolField()
+    plies = forms.IntegerField(required=False, help_text="Where to cut a PGN or Polyglot book.")
 
 
 class UploadBook(Action[None]):
@@ -85,8 +86,18 @@ class UploadBook(Action[None]):
     def run(self, row: None, data: Data) -> Done:
         pool, upload = pools.resolve(data["pool"]), data["file"]
         conditions = Conditions.resolve(pool.conditions, {})
-        book = preflight.load_book(upload.file, upload.name, pool, conditions, actor=self.actor)
-        return Done(f"{book} has {count(book.size or 0, 'opening')}.", links.page_of(book))
+        skipped = books.Skipped()
+        book = preflight.load_book(
+            upload.file,
+            upload.name,
+            pool,
+            conditions,
+            plies=data["plies"],
+            skipped=skipped,
+            actor=self.actor,
+        )
+        told = f"{book} has {count(book.size or 0, 'opening')}."
+        return Done(told, links.page_of(book), skipped.sentences())
 
 
 class NameForm(forms.Form):

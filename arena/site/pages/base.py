@@ -37,7 +37,7 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
             self._button(action, on_row=False) for action in self.new_actions
         ]
 
-    def details(self, row: Any) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         """What the row's page shows beside the row."""
         return {}
 
@@ -76,7 +76,7 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
     def render_change_form(self, request: HttpRequest, context: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         row = kwargs["obj"]
         context.update(title=str(row), subtitle=None, row=row)
-        context.update(self.details(row))
+        context.update(self.details(request, row))
         return TemplateResponse(request, f"arena/{self.opts.model_name}.html", context)
 
     def _listing(self) -> str:

@@ -65,7 +65,7 @@ class BatchAdmin(NumberSearch):
     def its_run(self, batch: Batch) -> str:
         return links.link("run", batch.run_id)
 
-    def details(self, row: Batch) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
         return {
             "live": row.status in Batch.LIVE,
             "settled": self.progress(row),

@@ -5,14 +5,14 @@ from django.db.models import F, Q, QuerySet, Sum
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
-from arena.site import charts, links
+from arena.site import charts, links, ranking
 from arena.site.actions import engines as actions
 from arena.site.actions.starting import StartGate, StartRun
 from arena.site.pages.base import ArenaAdmin
 from matches.models import Ledger
 from matches.services import insight, standings
 from registry.models import Engine
-from registry.services import artifacts
+from registry.services import artifacts, pins
 
 GENERATIONS_SHOWN = 20
 
@@ -32,6 +32,7 @@ class EngineAdmin(ArenaAdmin):
     row_actions = (
         *(StartRun, StartGate, actions.Clone, actions.Freeze, actions.Edit),
         *(actions.Enable, actions.Disable, actions.AbortOpen),
+        *(actions.AcceptChanges, actions.Untrack, actions.Remove),
     )
     new_actions = (actions.Register,)
     empty_hint = "Register two engines, then start a run."
@@ -58,27 +59,31 @@ class EngineAdmin(ArenaAdmin):
     def state(self, engine: Engine) -> str:
         return format_html_join(" ", "{}", ([links.badge(trait)] for trait in traits(engine)))
 
-    def details(self, row: Engine) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Engine) -> dict[str, Any]:
         ancestors: list[Engine] = []
         while len(ancestors) < GENERATIONS_SHOWN and (parent := (ancestors or [row])[0].parent):
             ancestors.insert(0, parent)
-        records = {
+        standing, other_lists = standings.standing(row)
+        tables = {
             label: standings.crosstable(row.pool, unrated=unrated, engine=row.pk)
             for label, unrated in (("Rated and imported", False), ("Unrated and gates", True))
         }
         return {
             "games_url": links.listing("match", engine=row.pk),
             "traits": traits(row),
-            "standing": standings.standing(row),
+            "standing": standing,
+            "other_lists": [(found, ranking.address(row.pool, found)) for found in other_lists],
             "rating_chart": charts.rating(insight.rating_history(row)),
             "records": {
-                label: sorted(found, key=lambda record: -record.games)
-                for label, found in records.items()
-                if found
+                label: sorted(table.records, key=lambda record: -record.games)
+                for label, table in tables.items()
+                if table.records
             },
             "terminations": insight.terminations(row),
             "recent_games": insight.RECENT_GAMES,
             "ancestors": ancestors,
             "children": row.children.all(),
+            "pins": row.pins.order_by("host"),
+            "file_changes": pins.changes(row, pin) if (pin := pins.here([row]).get(row.pk)) else [],
             "artifacts": [(file, artifacts.state(file).value) for file in row.artifacts.all()],
         }

@@ -136,7 +136,7 @@ class MatchAdmin(NumberSearch):
     def its_batch(self, match: Match) -> str:
         return links.link("batch", match.batch_id)
 
-    def details(self, row: Match) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Match) -> dict[str, Any]:
         record = GameRecord.objects.filter(match=row).first() or GameRecord()
         chess = row.pool.game in (Game.CHESS, "") and not records.is_5d(record.pgn)
         score_chart, time_chart = charts.moves(record.metrics, chess=chess)

@@ -45,10 +45,13 @@ class PoolAdmin(ArenaAdmin):
     def limit(self, pool: Pool) -> str:
         return describe_limit(pool.conditions).removeprefix("--")
 
-    def details(self, row: Pool) -> dict[str, Any]:
-        ranked = ranking.of(row, RANKED)
+    def details(self, request: HttpRequest, row: Pool) -> dict[str, Any]:
+        ranked = ranking.of(row, RANKED, request.GET.get("list"))
         ids = [standing.engine.pk for standing, _ in ranked.rows[:CROSSED]]
-        records = {(r.engine, r.opponent): r for r in standings.crosstable(row, among=ids)}
+        records = {
+            (record.engine, record.opponent): record
+            for record in standings.records(row, ranked.rating_list, among=ids)
+        }
         games = links.listing("match")
         reigns = list(row.reigns.all())
         return {
@@ -90,7 +93,7 @@ class BookAdmin(ArenaAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Book]:
         return Book.objects.ready()
 
-    def details(self, row: Book) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Book) -> dict[str, Any]:
         samples = books.openings_at(row, range(min(SAMPLES, row.size or 0)))
         chess = row.game == Game.CHESS
         return {

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.http import HttpRequest
 
 from arena.site import charts, links
 from arena.site.actions import ledger
@@ -63,7 +64,7 @@ class RunAdmin(NumberSearch):
     def engine(self, run: Run) -> str:
         return links.link("engine", run.focus_id)
 
-    def details(self, row: Run) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
         return _activity(row)
 
 
@@ -94,15 +95,16 @@ class GateAdmin(NumberSearch):
     @admin.display(description="Elo difference")
     def elo(self, gate: Gate) -> str:
         found = gate.estimate
-        return f"{found.elo:+.0f} [{found.low:+.0f}, {found.high:+.0f}]" if found else ""
+        return f"{found.elo:+.0f} {found.interval(0)}" if found else ""
 
     def rule(self, gate: Gate) -> str:
         return gate.describe_rule().partition(", alpha")[0]
 
-    def details(self, row: Gate) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Gate) -> dict[str, Any]:
         figures = {"llr_chart": charts.llr_path(row), "pairs_chart": charts.pair_counts(row)}
         return (
             _activity(row.run)
             | figures
+            | {"interval": row.estimate and row.estimate.interval(0)}
             | {"title": f"{row}: {row.candidate_id} against {row.champion_id}"}
         )

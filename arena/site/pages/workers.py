@@ -60,7 +60,7 @@ class WorkerAdmin(ArenaAdmin):
     def voids(self, worker: Worker) -> int:
         return int(vars(worker)["activity"].voids)
 
-    def details(self, row: Worker) -> dict[str, Any]:
+    def details(self, request: HttpRequest, row: Worker) -> dict[str, Any]:
         [activity] = workers.activities([row])
         return {
             "title": f"Worker {row}",

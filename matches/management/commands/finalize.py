@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import reports
 from arena.terminal.command import ArenaCommand, say
-from matches.services import results
+from matches.services import finalizing
 
 
 class Command(ArenaCommand):
@@ -14,5 +14,5 @@ class Command(ArenaCommand):
         parser.add_argument("batch", type=int, metavar="BATCH")
 
     def run(self, options: argparse.Namespace) -> None:
-        results.finalize(options.batch, actor=self.actor)
+        finalizing.finalize_batches([options.batch], actor=self.actor)
         say(*reports.batch_outcome(options.batch))

@@ -5,7 +5,7 @@ from functools import cache
 from django.core.management.base import CommandParser
 
 from arena.terminal import designs
-from arena.terminal.command import ArenaCommand, say, warn
+from arena.terminal.command import ArenaCommand, warn
 from matches.services import freezing
 
 
@@ -21,4 +21,4 @@ class Command(ArenaCommand):
         engine = freezing.freeze(
             options.source, options.id, patience=math.inf, waiting=once, actor=self.actor
         )
-        say(designs.registered(engine))
+        designs.announce(engine)

@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import flags, plans, terms
 from arena.terminal.command import ArenaCommand
 from matches.services import scheduling
+from registry.conditions import Conditions
 
 
 class Command(ArenaCommand):
@@ -18,6 +19,9 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         request = flags.request(options, self.usage_error)
-        given = terms.with_book(options, request.find_pool(), self.actor)
+        pool = request.find_pool()
+        given = terms.with_book(options, pool, self.actor)
+        engines = pool.engines.eligible(rated=request.rated)
+        terms.try_node_limit(pool, engines, Conditions.resolve(pool.conditions, given))
         plan = scheduling.schedule(request, given, note=options.note, actor=self.actor)
         plans.show(plan, options.format)

@@ -41,7 +41,7 @@ class Command(ArenaCommand):
         say(
             f"LLR {llr:.3f} in ({test.lower:.3f}, {test.upper:.3f}) for {test.elo0:g} against "
             f"{test.elo1:g} {test.model} Elo: {decision}",
-            f"Elo {found.elo:+.1f} [{found.low:+.1f}, {found.high:+.1f}], LOS {found.los:.1%}",
+            f"Elo {found.elo:+.1f} {found.interval()}, LOS {found.los:.1%}",
         )
 
 

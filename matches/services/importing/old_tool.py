@@ -13,6 +13,7 @@ from matches.models import Batch, GameRecord, Import, Match, RatingChange
 from matches.rating import elo
 from matches.services import booking, records, repeats, rows
 from matches.services.verification import TOLERANCE
+from registry.conditions import DEFAULT_MOVETIME, describe_limit
 from registry.errors import ConflictError, InvalidError
 from registry.models import Artifact, Engine, Pool
 from registry.services.audit import Actor
@@ -61,7 +62,18 @@ class _Importer:
         with connection.cursor() as cursor:
             for sql in connection.ops.sequence_reset_sql(no_style(), [Batch, Match]):
                 cursor.execute(sql)
-        return self._summary(batches)
+        return self._summary(batches) + self._set_limit()
+
+    def _set_limit(self) -> list[str]:
+        """The old tool stores no move time, and its default is the likeliest."""
+        if limit := describe_limit(self.pool.conditions):
+            return [f"The games count as played at the pool's {limit}."]
+        self.pool.conditions |= {"movetime": DEFAULT_MOVETIME}
+        self.pool.save(update_fields=["conditions"])
+        return [
+            f"The games count as played at --movetime {DEFAULT_MOVETIME}, the old tool's default. "
+            f"If you used another, say so with `pool update {self.pool} --movetime MS`."
+        ]
 
     def _require_room(self) -> None:
         if clashes := Engine.objects.filter(pk__in=self.engines).values_list("pk", flat=True):
@@ -98,7 +110,6 @@ class _Importer:
             pool=self.pool,
             status=row["status"],
             rated=bool(row["rated"]),
-            feeds_fit=bool(row["rated"]),
             held=row["status"] == "open" and all(m.status not in Match.UNFINISHED for m in matches),
             k_factor=row["k_factor"],
             seed=row["seed"],

@@ -276,7 +276,6 @@ def _add_batch(
         kind=Batch.Kind.IMPORT,
         status=Batch.Status.FINALIZED,
         rated=False,
-        feeds_fit=True,
         k_factor=0,
         note=f"imported from {name}",
         closed_at=now,

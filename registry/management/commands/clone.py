@@ -3,7 +3,7 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import designs
-from arena.terminal.command import ArenaCommand, say
+from arena.terminal.command import ArenaCommand
 from registry.services import engines
 
 
@@ -26,4 +26,4 @@ class Command(ArenaCommand):
             inherit_rating=options.inherit_rating,
             actor=self.actor,
         )
-        say(designs.registered(engine))
+        designs.announce(engine)

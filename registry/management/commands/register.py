@@ -3,7 +3,7 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import designs
-from arena.terminal.command import ArenaCommand, say
+from arena.terminal.command import ArenaCommand
 from registry.services import engines
 
 
@@ -17,4 +17,4 @@ class Command(ArenaCommand):
         designs.add_flags(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        say(designs.registered(engines.register(designs.design(options), actor=self.actor)))
+        designs.announce(engines.register(designs.design(options), actor=self.actor))

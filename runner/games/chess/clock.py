@@ -6,7 +6,8 @@ from runner.games.values import BLACK, SIDES, WHITE, TimeControl
 class Clock:
     def __init__(self, control: TimeControl) -> None:
         self.control = control
-        self.left = dict.fromkeys(SIDES, control.base)
+        # With an increment alone, the first move gets it in advance.
+        self.left = dict.fromkeys(SIDES, control.base or control.increment)
         self.moves = dict.fromkeys(SIDES, 0)
 
     def go(self, side: str) -> str:

@@ -10,7 +10,7 @@ from matches.services import gates
 
 
 class Command(ArenaCommand):
-    help = "Test a candidate against the champion. Exits 0 promoted, 3 rejected, 4 inconclusive."
+    help = "Test a candidate against the champion. Exits 0 only if it is promoted."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("candidate", metavar="CANDIDATE")

@@ -30,7 +30,7 @@ class Command(ArenaCommand):
         if isinstance(target, Run):
             engines, abandoned = greeting.players_of(target), workers.is_dead_here(target.owner)
         else:
-            engines, abandoned = greeting.players_in(target.matches.all()), False
+            engines, abandoned = target.matches.unfinished().players(), False
         staffing = session.staffing(options, here=here)
         given = terms.for_playing(
             options, target.pool, engines, actor, here=here, defaults=target.conditions

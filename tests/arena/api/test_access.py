@@ -10,7 +10,10 @@ from registry.models import Event
 
 ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/"
-MAINTAINER = r"(POST (engines|pools|.*/clone|.*/freeze)|PATCH pools/.*)/|\w+ (books|artifacts)/.*"
+MAINTAINER = (
+    r"POST (engines|pools|.*/(clone|freeze|accept-changes|untrack))/"
+    r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"
+)
 
 
 @pytest.mark.parametrize(

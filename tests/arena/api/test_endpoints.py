@@ -175,7 +175,7 @@ def test_a_create_call_with_a_key_can_be_repeated(api, route, body, status):
         ("GET matches/99999999999999999999999/", None, 404),
         ("GET matches/?batch=99999999999999999999999", None, 400),
         ("GET nothing", None, 404),
-        ("DELETE engines/a/", None, 405),
+        ("PUT engines/a/", None, 405),
     ],
     ids=lambda value: str(value)[:40],
 )
@@ -256,3 +256,39 @@ def test_a_repeat_that_overtakes_a_slow_creation_is_told_to_come_back(api, monke
 def test_a_pool_with_games_keeps_its_game(api):
     api("POST batches/", {"games": 1}, 201)
     api("PATCH pools/default/", {"game": "5dchess"}, 409)
+
+
+def test_a_rating_list_is_selected_by_its_conditions(api):
+    for conditions, games in (({"tc": "1:00+0.6"}, 2), ({"depth": 1, "chess960": True}, 1)):
+        batch = api("POST batches/", {"games": games, "conditions": conditions}, 201)
+        for match in batch["matches"]:
+            api(f"POST matches/{match['match_id']}/report/", {"result": "draw"})
+    assert [(found["flags"], found["games"]) for found in api("GET lists/")] == [
+        ("--movetime 1000", 0),
+        ("--tc 60+0.6", 2),
+        ("--depth 1 --chess960", 1),
+    ]
+    for query, games in (("", 2), ("tc=60+0.6", 2), ("tc=60%2B.6", 2), ("chess960=true", 1)):
+        assert sum(row["fitted_games"] for row in api(f"GET leaderboard/?{query}")) == 2 * games
+        assert sum(row["games"] for row in api(f"GET crosstable/?{query}")) == 2 * games
+    api("GET leaderboard/?depth=2", status=404)
+
+
+def test_changed_files_are_accepted_or_let_go_and_an_unused_engine_is_removed(api, tmp_path):
+    net, log = tmp_path / "net", tmp_path / "log"
+    for version in ("1", "2"):
+        net.write_text(version)
+        log.write_text(version)
+        api(
+            "POST engines/",
+            {"id": "x", "command": f"sh {net} {log}"},
+            201 if version == "1" else 409,
+        )
+    schedule = {"games": 1, "engine": "x"}
+    assert "net has changed" in api("POST batches/", schedule, 409)["detail"]
+    api("POST engines/x/accept-changes/", {"reason": "comments only"})
+    log.write_text("3")
+    assert api("POST engines/x/untrack/", {"paths": [str(log)]})["untracked"] == [str(log)]
+    api("POST batches/", schedule, 201)
+    api("DELETE engines/x/", status=204)
+    api("GET engines/x/", status=404)

@@ -15,7 +15,7 @@ from tests.matches.play import play_out, take
 
 ROLE_FOR = {
     "engine": {
-        "maintainer": "register clone freeze",
+        "maintainer": "register clone freeze accept_changes untrack remove",
         "operator": "edit enable disable abort_open start_run start_gate",
     },
     "pool": {"maintainer": "create edit", "operator": "start_run"},

@@ -33,6 +33,7 @@ def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
             id="v1",
             command=mock("--random", "{seed}", "--wait-for", go),
         )
+        act(page, "Let a file change", paths=go)
         page.get_by_role("link", name="Clone").click()
         expect(page.locator("[name=command]")).to_have_value(
             mock("--random", "{seed}", "--wait-for", go)

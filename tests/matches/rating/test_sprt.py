@@ -10,9 +10,33 @@ from tests.recorded import recorded
 def test_figures_match_fishtest(case):
     test = Sprt(*(case[key] for key in ("elo0", "elo1", "model", "alpha", "beta")))
     found = estimate(case["counts"])
-    ours = [test.llr(case["counts"]), test.lower, test.upper, found.elo, found.low, found.high]
-    theirs = [case["llr"], case["lower"], case["upper"], case["elo"], *case["ci95"]]
-    assert [*ours, found.los] == pytest.approx([*theirs, case["los"]], abs=1e-6)
+    ours = [test.llr(case["counts"]), test.lower, test.upper]
+    assert ours == pytest.approx([case["llr"], case["lower"], case["upper"]], abs=1e-6)
+    if all(case["counts"]):
+        assert found.elo == pytest.approx(case["elo"], abs=1e-6)
+    if sum(case["counts"]) > 5000:
+        low, high = case["ci95"]
+        assert [found.low, found.high] == pytest.approx([low, high], abs=0.01 * (high - low))
+        assert found.los == pytest.approx(case["los"], abs=1e-3)
+
+
+@pytest.mark.parametrize(("pairs", "width"), [(1, 561.2), (50, 18.5)])
+def test_even_pairs_do_not_look_exact(pairs, width):
+    found = estimate([0, 0, pairs, 0, 0])
+    assert [found.low, found.elo, found.high] == pytest.approx([-width, 0, width], abs=0.05)
+
+
+def test_a_win_and_a_draw_prove_little():
+    found = estimate([0, 0, 0, 1, 0])
+    assert (found.low < -300, found.high, found.los < 0.7) == (True, None, True)
+    assert found.elo == pytest.approx(400 * math.log10(3))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_sweep_has_an_open_end_and_the_elo_of_its_padded_score(sign):
+    found = estimate([0, 0, 0, 0, 50][::sign])
+    assert found.elo == pytest.approx(sign * 400 * math.log10(51))
+    assert found.interval(0) == ("[+489, +inf]" if sign > 0 else "[-inf, -489]")
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -21,7 +45,8 @@ def test_figures_match_fishtest(case):
 def test_one_sided_counts_give_finite_figures(model, cell, pairs):
     counts = [pairs * (i == cell) for i in range(5)]
     found = estimate(counts)
-    figures = [Sprt(0, 5, model).llr(counts), found.elo, found.low, found.high, found.los]
+    figures = [Sprt(0, 5, model).llr(counts), found.elo, found.los]
+    figures += [end for end in (found.low, found.high) if end is not None]
     assert all(map(math.isfinite, figures))
 
 

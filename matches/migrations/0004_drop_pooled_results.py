@@ -1,0 +1,24 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    dependencies = [("matches", "0003_fill_rating_lists")]
+
+    operations = [
+        migrations.RemoveField(
+            model_name='batch',
+            name='feeds_fit',
+        ),
+        migrations.RemoveField(
+            model_name='pairtally',
+            name='black_wins',
+        ),
+        migrations.RemoveField(
+            model_name='pairtally',
+            name='draws',
+        ),
+        migrations.RemoveField(
+            model_name='pairtally',
+            name='white_wins',
+        ),
+    ]

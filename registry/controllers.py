@@ -1,0 +1,79 @@
+"""What a custom pool's controller is told, so that no setting is dropped on the way to it."""
+
+import re
+from collections.abc import Iterable
+
+from . import commandline
+from .conditions import Conditions, Given, flag, search_limit
+from .errors import InvalidError
+from .models import Engine, Pool
+
+LIMITS = ("movetime", "nodes", "depth")
+OPTIONS = ("white_options", "black_options")
+PLACEHOLDERS = ("white", "black", "seed", "opening", "match", *LIMITS, *OPTIONS)
+# The arena acts on these itself.
+_OWN_CONDITIONS = ("no_book", "game_deadline")
+_SHELL_VARIABLE = re.compile(r"\$\{\w+\}")
+
+
+def limits(pool: Pool) -> list[str]:
+    """The search limits that its controller takes."""
+    return [name for name in LIMITS if name in commandline.placeholders(pool.controller)]
+
+
+def require_seen(pool: Pool, stated: Given) -> None:
+    """Refuse an unknown placeholder, and a condition that the controller would never see."""
+    known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
+    for name in _placeholders(pool.controller):
+        if name not in PLACEHOLDERS:
+            raise InvalidError(
+                f"The controller of pool {pool} has the unknown placeholder {{{name}}}. Use "
+                f"{known}, and keep other braces in a script."
+            )
+    used = commandline.placeholders(pool.controller)
+    for name, value in stated.items():
+        if name in _OWN_CONDITIONS or value == getattr(Conditions, name):
+            continue
+        placeholder = "opening" if name == "book" else name
+        if placeholder in PLACEHOLDERS and placeholder in used:
+            continue
+        what = "the opening book" if name == "book" else flag(name)
+        way_out = "Leave it out"
+        if name in pool.conditions:
+            way_out += f" (`pool update {pool} --reset-conditions` drops a stored one)"
+        if placeholder in PLACEHOLDERS:
+            way_out += f", or add {{{placeholder}}} to the controller's command"
+        raise InvalidError(f"The controller of pool {pool} would never see {what}. {way_out}.")
+
+
+def require_limit(pool: Pool, stated: Given) -> None:
+    """Without a stated limit, games get the default move time, which it may have no use for."""
+    taken = limits(pool)
+    if taken and "movetime" not in taken and not search_limit(stated):
+        raise InvalidError(
+            f"The controller of pool {pool} needs a search limit. Give "
+            f"{' or '.join(map(flag, taken))}."
+        )
+
+
+def require_engines_seen(pool: Pool, engines: Iterable[Engine]) -> None:
+    passes_options = set(OPTIONS) <= set(commandline.placeholders(pool.controller))
+    for engine in engines:
+        if engine.options and not passes_options:
+            raise InvalidError(
+                f"The controller of pool {pool} would never see the options of {engine}. Add "
+                "{white_options} and {black_options} to the controller's command, or put the "
+                "options into the engine's."
+            )
+        for text in (engine.command, *(value for _, value in engine.options)):
+            for name in _placeholders(text):
+                if name != "seed" and not name.startswith("artifact:"):
+                    raise InvalidError(
+                        f"{engine} has the unknown placeholder {{{name}}}. An engine takes "
+                        "{seed} and {artifact:NAME}; the others belong in the controller's command."
+                    )
+
+
+def _placeholders(text: str) -> list[str]:
+    names = commandline.placeholders(_SHELL_VARIABLE.sub("", text))
+    return [name for name in names if name[0].isalpha()]

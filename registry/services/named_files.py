@@ -1,0 +1,53 @@
+"""The files on this host that an engine's command and options name."""
+
+import os
+import shutil
+from pathlib import Path
+
+from registry import commandline
+from registry.models import Engine
+
+
+def program(engine: Engine) -> Path | None:
+    """Where the engine's program is; None if this host lacks it or it is an artifact."""
+    word = commandline.split(engine.command)[0]
+    if "/" in word:
+        return _existing(engine, word)
+    found = shutil.which(word)
+    return Path(found).absolute() if found else None
+
+
+def lacks_program(engine: Engine) -> bool:
+    if not engine.command:
+        return True
+    is_artifact = commandline.artifact_names(commandline.split(engine.command)[0])
+    return not is_artifact and program(engine) is None
+
+
+def find(engine: Engine) -> dict[str, Path]:
+    """Each existing file, by its name as it is written. The program comes first."""
+    first, *arguments = commandline.split(engine.command)
+    found = {first: path} if (path := program(engine)) else {}
+    for word in (*arguments, *(value for _, value in engine.options)):
+        for name in commandline.possible_paths(word):
+            if path := _existing(engine, name):
+                found[name] = path
+                break
+    return {name: path for name, path in found.items() if not is_untracked(engine, path)}
+
+
+def full_path(engine: Engine, name: str) -> str:
+    """How `Engine.untracked` holds a file. A bare program name is looked up as its command does."""
+    if name == commandline.split(engine.command)[0] and (path := program(engine)):
+        return os.path.normpath(path)
+    return os.path.normpath(Path(engine.workdir, name).absolute())
+
+
+def is_untracked(engine: Engine, path: Path) -> bool:
+    return os.path.normpath(path) in engine.untracked
+
+
+def _existing(engine: Engine, name: str) -> Path | None:
+    path = Path(engine.workdir, name)
+    # Unlike Path.is_file, this takes a word that is too long for a file name.
+    return path if path.is_absolute() and os.path.isfile(path) else None  # noqa: PTH113

@@ -1,0 +1,45 @@
+"""Chess clocks as fastchess and cutechess spell them, and the one spelling that is stored."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from .errors import InvalidError
+
+_SECONDS = r"[0-9]{1,6}(?:\.[0-9]*)?|\.[0-9]+"
+# 10+0.1, 40/1:30+1, .5+.05, 60s
+_SPELLING = re.compile(
+    rf"""
+    (?: (?P<moves> [0-9]{{1,4}}) / )?
+    (?: (?P<minutes> [0-9]{{1,4}}) : )?
+    (?P<seconds> {_SECONDS}) s?
+    (?: \+ (?P<increment> {_SECONDS}) s? )?
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class TimeControl:
+    seconds: Decimal
+    increment: Decimal
+    moves: int | None
+    """The moves in a period; None for the whole game."""
+
+    def __str__(self) -> str:
+        """Equal controls give equal text."""
+        period = f"{self.moves}/" if self.moves else ""
+        increment = f"+{self.increment.normalize():f}" if self.increment else ""
+        return f"{period}{self.seconds.normalize():f}{increment}"
+
+
+def parse(text: str) -> TimeControl:
+    if found := _SPELLING.fullmatch(text.strip()):
+        seconds = 60 * int(found["minutes"] or 0) + Decimal(found["seconds"])
+        increment = Decimal(found["increment"] or 0)
+        if seconds + increment > 0 and seconds < 10**6:
+            return TimeControl(seconds, increment, int(found["moves"] or 0) or None)
+    raise InvalidError(
+        f"--tc {text} is not a time control. Write [MOVES/][MINUTES:]SECONDS[+INCREMENT] with "
+        "some time on the clock, such as 10+0.1, 1:00+0.6 or 40/60."
+    )

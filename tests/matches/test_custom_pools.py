@@ -1,0 +1,154 @@
+"""Pools whose games a controller plays: nothing is dropped, and repeats are noticed."""
+
+import json
+import shlex
+import sys
+from collections import defaultdict
+
+import pytest
+
+from matches.models import Match
+from tests.matches.play import finish, take, take_all
+from tests.support import assert_sound
+
+# Black forfeits, and the record holds the arguments.
+ECHO = """
+import json, sys
+print(json.dumps({"result": "white", "fault": "black", "record": json.dumps(sys.argv[1:])}))
+"""
+
+
+@pytest.fixture
+def custom(arena, tmp_path):
+    (tmp_path / "echo.py").write_text(ECHO)
+    (tmp_path / "book").write_text("".join(f"opening {n}\n" for n in range(50)))
+
+    def custom(placeholders, *flags):
+        controller = f"{shlex.quote(sys.executable)} echo.py {placeholders}"
+        arena("pool", "create", "go", "--controller", controller, *flags)
+        for id in "ab":
+            arena("register", id, "--pool", "go", "--command", id)
+
+    return custom
+
+
+def gate(arena, play, *flags):
+    arena("gate", "a", "--against", "b", "--detach", *flags)
+    while match := take():
+        finish(match, **play(match))
+    return arena.json("gates")[0]
+
+
+def in_fit(arena):
+    assert_sound()
+    return arena.json("leaderboard")[0]["fitted_games"]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda match: "",
+        lambda match: f'[Round "{match.pk}"]\n[Result "{"0-1" if match.slot % 2 else "1-0"}"]\n',
+        lambda match: "(;GM[1];B[aa];W[bb])",
+        lambda match: f'[Round "{match.pk}"]\n\n1. 4 {{{match.pk}s}} 3',
+    ],
+)
+def test_deterministic_players_prove_nothing_without_a_book(arena, custom, record):
+    custom("{white} {black}")
+    found = gate(arena, lambda m: {"result": "a", "record": record(m)}, "--games", 40)
+    assert (found["verdict"], found["crowned"], in_fit(arena)) == ("inconclusive", False, 2)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda match: {"reason": f"B+{match.pk}"},
+        lambda match: {"record": f"(;GM[1];B[{match.pk}])"},
+        lambda match: {"record": f'[Round "1"]\n\n1. (1,{match.pk})'},
+    ],
+)
+def test_games_that_differ_all_count(arena, custom, output):
+    custom("{white} {black}")
+    found = gate(arena, lambda m: {"result": "a", **output(m)}, "--games", 40)
+    assert (found["verdict"], found["repeats"], in_fit(arena)) == ("promoted", 0, 40)
+
+
+def test_each_opening_is_a_game_of_its_own(arena, custom):
+    custom("{white} {black} {opening}", "--openings", "book")
+    found = gate(arena, lambda _: {"result": "a"}, "--games", 40)
+    assert (found["verdict"], in_fit(arena)) == ("promoted", 40)
+
+
+def test_once_the_output_varies_the_earlier_games_count_too(arena, custom):
+    custom("{white} {black}")
+
+    def play(match):
+        return {"result": "draw" if match.slot in (8, 9) else "a"}
+
+    found = gate(arena, play, "--sprt", 0, 5, "--games", 12)
+    assert (found["repeats"], found["pentanomial"], in_fit(arena)) == (0, [0, 0, 1, 0, 5], 12)
+
+
+def test_rated_games_are_repeats_until_their_output_varies(arena, custom):
+    custom("{white} {black}")
+    arena("run", "--games", 8, "--detach")
+    for _ in range(6):
+        finish(take(), "a")
+    assert in_fit(arena) == 2
+    for _ in range(2):
+        finish(take(), "b")
+    assert (in_fit(arena), Match.objects.filter(repeat=True).count()) == (8, 0)
+
+
+@pytest.mark.parametrize(
+    ("placeholders", "flags", "said"),
+    [
+        ("{white} {black}", "--openings book", "add {opening}"),
+        ("{white} {black}", "--movetime 1000", "add {movetime}"),
+        ("{white} {black} {movetime}", "--nodes 5", "add {nodes}"),
+        ("{white} {black}", "--max-actions 9", "never see --max-actions"),
+        ("{white} {black} {depth}", "", "needs a search limit"),
+    ],
+)
+@pytest.mark.parametrize("command", ["run --games 2", "schedule 2", "gate a --against b"])
+def test_what_the_controller_would_never_see_is_refused(
+    arena, custom, placeholders, flags, said, command
+):
+    custom(placeholders)
+    assert said in arena.refused(*command.split(), *flags.split())
+    assert not Match.objects.exists()
+
+
+def test_settings_that_would_be_dropped_are_refused_where_they_are_made(arena, custom):
+    custom("{white} {black} ${HOME}")
+    assert "{white_options}" in arena.refused("clone", "a", "c", "--option", "Level=3")
+    assert "{depth}" in arena.refused("clone", "a", "c", "--command", "c --depth {depth}")
+    assert "{opening}" in arena.refused("pool", "update", "go", "--openings", "book")
+    assert "{sed}" in arena.refused("pool", "update", "go", "--controller", "referee {sed}")
+
+
+def test_the_controller_gets_limits_and_options_and_may_name_the_side_at_fault(
+    shell, arena, custom
+):
+    custom("{nodes} {depth} {white_options} {black_options}", "--nodes", 50)
+    arena("clone", "a", "c", "--option", 'Style=very "wild"')
+    found = shell("gate", "c", "--against", "b", "--games", 2, "--json", code=3).json
+    nodes, depth, white, black = json.loads(arena.json("history")[-1]["pgn"])
+    assert (nodes, depth, black) == ("50", "", "{}")
+    assert json.loads(white) == {"Style": 'very "wild"'}
+    assert found["forfeits"] == {"candidate": 1, "champion": 1}
+
+
+@pytest.mark.parametrize("book", [[], ["--openings", "book"]])
+@pytest.mark.parametrize("command", ["run --games 6", "gate a --against b --games 6"])
+def test_both_games_of_a_pair_get_one_seed(arena, custom, command, book):
+    custom("{white} {black} {seed} {opening}", *book)
+    arena(*command.split(), "--detach")
+    finish(take(), "void", termination="start_failure")
+    whites = defaultdict(list)
+    while playing := take_all():
+        for match in playing:
+            whites[match.controller_seed, match.opening].append(match.white_id)
+            finish(match, "draw")
+    assert [sorted(pair) for pair in whites.values()] == [["a", "b"]] * 3
+    assert len({seed for seed, _ in whites}) == 3

@@ -1,0 +1,75 @@
+"""What a gate says of its title, its forfeits, its book and its path."""
+
+from itertools import pairwise
+
+import pytest
+
+from matches.services import judging
+from tests.matches.play import finish, play_out, take_all
+from tests.recorded import DATA
+
+
+def gate(arena, candidate, *flags):
+    return arena.json("gate", candidate, "--games", 2, "--detach", *flags)["run_id"]
+
+
+def let_candidates_win():
+    for match in take_all():
+        finish(match, match.batch.focus_id)
+
+
+def test_of_two_gates_against_one_champion_only_the_first_exits_0(pool):
+    pool("pool", "update", "default", "--champion", "c")
+    first, second = gate(pool, "a"), gate(pool, "b")
+    let_candidates_win()
+    assert pool("watch", first, "--json").json["crowned"] is True
+    late = pool("watch", second, "--json", code=5).json
+    assert (late["verdict"], late["crowned"]) == ("promoted", False)
+    assert pool.json("pool", "list")[0]["champion"] == "a"
+
+
+def test_a_gate_that_was_never_for_the_title_exits_0(pool):
+    pool("pool", "update", "default", "--champion", "c")
+    run = gate(pool, "a", "--against", "b")
+    play_out("a")
+    assert pool("watch", run, "--json").json["crowned"] is False
+
+
+def test_a_verdict_states_each_sides_forfeits(pool):
+    run = gate(pool, "a", "--against", "b")
+    for match in take_all():
+        finish(match, "a", fault="white" if match.white_id == "b" else "black")
+    done = pool("watch", run, "--json")
+    assert done.json["forfeits"] == {"candidate": 0, "champion": 2}
+    assert "a forfeited 0 games and b 2." in done.err
+
+
+def test_a_sweep_has_no_upper_end(pool):
+    run = gate(pool, "a", "--against", "b")
+    play_out("a")
+    done = pool("watch", run, "--json")
+    assert (done.json["ci95"][1], done.json["los"] < 0.8) == (None, True)
+    assert "+inf]" in done.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--games 400", "3 openings must serve 200 pairs"),
+        ("--sprt 0 5", "3 openings must serve up to 50,000 pairs"),
+        ("--games 6", None),
+    ],
+)
+def test_a_book_too_small_for_the_test_is_named(pool, flags, said):
+    book = ("--openings", DATA / "three-openings.epd")
+    told = pool("gate", "a", "--against", "b", "--detach", *book, *flags.split()).err
+    assert said in told if said else "must serve" not in told
+
+
+def test_the_llrs_path_stays_even_however_long_the_test():
+    trace = []
+    for games in range(2, 40_003, 2):
+        trace = judging.extended_trace(trace, games, games / 1000)
+    points = [0, *(games for games, _ in trace)]
+    assert (points[-1], len(points) <= 502) == (40_002, True)
+    assert max(b - a for a, b in pairwise(points)) <= 40_002 / 250

@@ -1,0 +1,181 @@
+"""A program rebuilt in place is another engine."""
+
+import socket
+import sys
+
+import pytest
+
+from matches.models import Match
+from registry.models import Engine, Pin
+from tests.matches.play import finish, take
+from tests.support import assert_sound, mock
+
+
+@pytest.fixture
+def build(arena, tmp_path):
+    """Writes a program or a file, and registers an opponent."""
+    arena("pool", "update", "default", "--game", "chess", "--no-book", "--depth", 1)
+    arena("register", "other", "--command", mock())
+
+    def build(version, name="engine"):
+        (tmp_path / name).write_text(f"#!/bin/sh\n# {version}\nexec {mock()}\n")
+        (tmp_path / name).chmod(0o755)
+
+    build(1)
+    return build
+
+
+def may_play(arena):
+    arena.schedule(1)
+    return arena("abort", "batch")
+
+
+def test_a_rebuilt_program_cannot_be_gated_against_its_new_self(arena, build, tmp_path):
+    arena("register", "base", "--command", "./engine")
+    build(2)
+    arena("register", "patch", "--command", "./engine")
+    said = arena.refused("gate", "patch", "--against", "base")
+    for part in (tmp_path / "engine", "--store", "clone base", "--untracked", "--accept-changes"):
+        assert str(part) in said
+    assert "has changed" in arena.refused("run", "--games", 1, "--engine", "base")
+    assert "has changed" in arena.refused("register", "base", "--command", "./engine")
+    assert not Match.objects.exists()
+    arena.schedule(1, "--engine", "base", "--unrated")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--command", "./engine net"],
+        ["--command", "./engine --weights=net"],
+        ["--command", "./engine", "--option", "EvalFile=net"],
+        ["--command", "net"],
+    ],
+)
+def test_every_file_that_it_names_is_tracked(arena, build, flags, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    build(1, "net")
+    arena("register", "a", *flags)
+    may_play(arena)
+    build(2, "net")
+    assert "net has changed" in arena.refused("schedule", 1)
+    build(1, "net")
+    may_play(arena)
+
+
+def test_a_file_that_is_gone_is_a_change(arena, build, tmp_path):
+    build(1, "net")
+    arena("register", "a", "--command", "./engine net")
+    (tmp_path / "net").unlink()
+    assert "net is missing" in arena.refused("schedule", 1)
+
+
+@pytest.mark.parametrize("flags", [["--stateful"], ["--untracked", "engine"]])
+def test_what_is_meant_to_change_may(arena, build, flags):
+    arena("register", "a", "--command", "./engine", *flags)
+    arena("clone", "a", "b")
+    build(2)
+    assert len(arena.schedule(1, "--engine", "b")) == 1
+
+
+def test_a_log_that_appears_in_play_is_not_tracked_and_an_older_one_can_be_let_go(arena, build):
+    arena("register", "a", "--command", "./engine log")
+    may_play(arena)
+    build(1, "log")
+    may_play(arena)
+    arena("register", "b", "--command", "./engine log")
+    build(2, "log")
+    assert "log has changed" in arena.refused("schedule", 1, "--engine", "b")
+    arena("update", "b", "--untracked", "log")
+    arena.schedule(1, "--engine", "b")
+
+
+def test_accepted_changes_are_logged_and_tracked_from_there(arena, build):
+    build(1, "net")
+    arena("register", "a", "--command", "./engine", "--artifact", "net")
+    build(2)
+    build(2, "net")
+    arena("update", "a", "--accept-changes", code=2)
+    arena("update", "a", "--accept-changes", "--reason", "a newer compiler")
+    may_play(arena)
+    build(3)
+    assert "engine has changed" in arena.refused("schedule", 1)
+
+
+def test_each_host_pins_its_own_build_at_first_use(arena, build, monkeypatch):
+    arena("register", "a", "--command", "./engine")
+    monkeypatch.setattr(socket, "gethostname", lambda: "second")
+    build(2)
+    may_play(arena)
+    build(3)
+    assert "first seen on second" in arena.refused("schedule", 1)
+
+
+def test_a_worker_checks_before_each_rated_game(shell, arena, build):
+    arena("register", "a", "--command", "./engine")
+    arena.schedule(1)
+    build(2)
+    shell("resume", code=None)
+    assert Match.objects.get().termination == "artifact_changed"
+
+
+def test_stored_builds_of_one_path_can_meet(shell, arena, build, tmp_path):
+    arena("register", "base", "--command", "./engine", "--store")
+    build(2)
+    arena("register", "patch", "--command", "./engine", "--store")
+    (tmp_path / "engine").unlink()
+    assert shell("gate", "patch", "--against", "base", "--games", 2, "--json", code=3).json["games"]
+
+
+def test_store_leaves_an_interpreter_where_it_is(arena, build):
+    arena("register", "a", "--command", f"{sys.executable} engine", "--store")
+    assert Engine.objects.get(pk="a").command == f"{sys.executable} {{artifact:engine}}"
+
+
+def test_the_demo_survives_a_new_python_in_a_new_place(arena, monkeypatch, build, tmp_path):
+    monkeypatch.setattr("arena.management.commands.demo.call_command", lambda *_: None)
+    for name in ("python", "python", "newer-python"):
+        build(Pin.objects.count() + len(arena.json("history", "--all-pools")), name)
+        monkeypatch.setattr(sys, "executable", str(tmp_path / name))
+        arena("demo")
+        [match] = arena.schedule(1, "--pool", "demo")
+        assert match["white_command"].startswith(str(tmp_path / name))
+        arena.win(match, "draw")
+
+
+def test_a_program_that_is_not_here_gets_a_warning(arena, build):
+    assert "./engnie is not on this host" in arena("register", "a", "--command", "./engnie").err
+    assert not arena("register", "b", "--command", "./engine").err
+
+
+@pytest.mark.parametrize("flags", [[], ["--store"], ["--artifact", "engine", "--option", "Hash=1"]])
+def test_the_very_same_setup_can_be_registered_again(arena, build, flags):
+    for _ in range(2):
+        arena("register", "a", "--command", "./engine", *flags)
+        arena("clone", "a", "b", "--inherit-rating")
+        arena.win(arena.schedule(1, "--engine", "a")[0], "a")
+    assert "another command" in arena.refused("register", "a", "--command", "./engine -x", *flags)
+    build(2)
+    assert "exists already" in arena.refused("register", "a", "--command", "./engine", *flags)
+
+
+def test_a_mistyped_engine_is_removed_with_whatever_it_was_part_of(arena, build):
+    arena("register", "a", "--command", "./engnie")
+    arena("clone", "a", "child", "--disabled")
+    arena("pool", "update", "default", "--champion", "a", "--anchor", "a", "-m", "1. e4")
+    arena("run", "--games", 2, "--engine", "a", "--detach")
+    arena("gate", "other", "--games", 4, "--detach")
+    for _ in range(4):
+        finish(take(), "void")
+    playing = take()
+    assert "is playing" in arena.refused("remove", "a")
+    finish(playing, "void")
+
+    arena("remove", "a")
+
+    assert_sound()
+    assert (Match.objects.count(), arena.json("gates"), take()) == (0, [], None)
+    assert [run["status"] for run in arena.json("runs")] == ["aborted"]
+    arena("register", "a", "--command", "./engine")
+    arena.win(arena.schedule(1)[0], "a")
+    assert "1 valid game" in arena.refused("remove", "a")
