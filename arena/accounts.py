@@ -35,9 +35,9 @@ def make_token(username: str, role: Role, *, actor: Actor) -> str:
                 "user. Change the role in the admin first, or name a new user."
             )
         grant(user, role)
-        actor.did("grant role", f"user {username}", str(role))
+        actor.log("grant role", f"user {username}", str(role))
     _, token = AuthToken.objects.create(user, prefix=_PREFIXES[role])
-    actor.did("make token", f"user {username}", str(role))
+    actor.log("make token", f"user {username}", str(role))
     return str(token)
 
 
@@ -51,7 +51,7 @@ def revoke(tokens: QuerySet[AuthToken], username: str, *, reason: str = "", acto
     revoked, _ = tokens.filter(user__username=username).delete()
     if not revoked:
         raise ConflictError(f"{username} has no token to revoke.")
-    actor.did("revoke token", f"user {username}", count(revoked, "token"), reason=reason)
+    actor.log("revoke token", f"user {username}", count(revoked, "token"), reason=reason)
     return revoked
 
 
@@ -63,5 +63,5 @@ def create_first_user(*, actor: Actor) -> tuple[str, str] | None:
     taken = User.objects.filter(username="admin").exists()
     name, password = f"admin-{secrets.token_hex(2)}" if taken else "admin", secrets.token_hex(10)
     User.objects.create_superuser(name, password=password)
-    actor.did("add user", f"user {name}", "the first user")
+    actor.log("add user", f"user {name}", "the first user")
     return name, password

@@ -35,4 +35,4 @@ class AdminConfig(SimpleAdminConfig):
     """The admin's modules are loaded with the URLs, so that commands do not pay for them."""
 
     default = False
-    default_site = "arena.site.site.ArenaSite"
+    default_site = "arena.admin.site.ArenaSite"

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from arena import __version__
+from arena import __version__, remedies
 from registry.errors import ArenaError
 from registry.text import printable
 
@@ -49,7 +49,7 @@ def run(arguments: Sequence[str]) -> int:
             return stop.code or 0
         return _complain(str(stop.code))
     except ArenaError as error:
-        return _complain(str(error))
+        return _complain(remedies.word(error, "command"))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

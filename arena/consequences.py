@@ -1,7 +1,7 @@
 """The effects of an abort or a finalization in words, the same before it and after."""
 
 from matches.models import Batch, Match
-from matches.services.effects import Effects
+from matches.services.runs.effects import Effects
 from registry.text import count
 
 CHANGES_SHOWN = 12

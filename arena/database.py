@@ -12,7 +12,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from arena.home import PROGRAM, make_database_private
-from matches.services.importing import old_database
+from matches.transfer import old_database
 from registry.errors import ConflictError, UnavailableError
 
 MIGRATION_LOCK = 0x4172656E61

@@ -1,4 +1,4 @@
-"""Refuses at the door what no view should have to consider."""
+"""Refuses at once what no view should have to consider."""
 
 from collections.abc import Callable
 

@@ -27,7 +27,7 @@ TIME_ZONE = environment.time_zone(os.environ.get("ARENA_TIME_ZONE") or "UTC")
 USE_TZ = True
 USE_I18N = False
 
-# `runner` comes before `django_q`, so that its `qcluster` command is the one found.
+# `arena` comes before `django_q`, so that its `qcluster` command is the one found.
 INSTALLED_APPS = [
     "arena",
     "registry",

@@ -11,7 +11,8 @@ from typing import Any, Literal
 from django.db.models import Prefetch
 
 from matches.models import GameRecord, Gate
-from matches.models.match import SIDES, MatchQuerySet
+from matches.models.match import MatchQuerySet
+from registry.outcomes import SIDES
 from registry.services import named_files
 
 Json = dict[str, Any]
@@ -269,7 +270,13 @@ worker = Shape(
     matches=(list[int], lambda activity: [match.pk for match in activity.games]),
     **_all(int, "forfeits voids"),
 )
-event = Shape("Event", id=int, at=datetime, **_all(str, "actor door action subject detail reason"))
+event = Shape(
+    "Event",
+    id=int,
+    at=datetime,
+    door=(str, "interface"),
+    **_all(str, "actor action subject detail reason"),
+)
 aborted = Shape(
     "Aborted",
     **_all(int, "matches results"),

@@ -4,7 +4,7 @@ from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-import arena.site.pages  # noqa: F401 (registers the admin's pages)
+from arena.admin import access, batches, engines, matches, pools, runs, workers  # noqa: F401 (registers them)
 
 
 def health(_request: HttpRequest) -> JsonResponse:

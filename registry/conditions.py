@@ -1,12 +1,13 @@
-"""Playing conditions: one table of fields, from which every door builds its flags and forms."""
+"""Playing conditions: one table of fields, from which each interface builds its inputs."""
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from . import time_control
+from . import games, time_control
 from .errors import InvalidError
+from .fields import declare, declared
 from .text import require_line
 
 Given = Mapping[str, Any]
@@ -18,22 +19,8 @@ DEFAULT_MOVETIME = 1000
 DAY = 86_400
 
 
-@dataclass(frozen=True)
-class Condition:
-    """How one condition is typed in, and what it may be."""
-
-    kind: type
-    metavar: str
-    help: str
-    low: int = 1
-    high: int = DAY * 1000
-    choices: tuple[str, ...] = ()
-    trusted: bool = False
-    """It names code that workers run, so on the site only a maintainer sets it, on the pool."""
-
-
 def _field(default: object, *described: Any, **details: Any) -> Any:
-    return field(default=default, metadata={"condition": Condition(*described, **details)})
+    return declare(default, *described, **{"low": 1, "high": DAY * 1000, **details})
 
 
 @dataclass(frozen=True)
@@ -76,24 +63,26 @@ class Conditions:
                 for name in (f"{rule}_{detail}" for detail in details):
                     if given.get(name):
                         raise InvalidError(f"{flag(name)} has no effect without --{rule}-score.")
-        return cls(**merged)
+        return cls.from_stored(merged)
+
+    @classmethod
+    def from_stored(cls, stored: Given) -> Self:
+        """A newer release may have stored keys that this one lacks. Only playing needs them all."""
+        return cls(**{name: value for name, value in stored.items() if name in CONDITIONS})
 
     def stored(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def require_playable(self, game: str) -> None:
         """Refuse what this game would silently ignore."""
-        unsupported = {
-            "5dchess": ("tc", "nodes", "chess960", "draw_score", "resign_score"),
-            "custom": ("tc", "chess960", "draw_score", "resign_score"),
-        }
-        for name in unsupported.get(game, ()):
-            if getattr(self, name) is not None and getattr(self, name) is not False:
+        for name in games.OPTIONAL_CONDITIONS:
+            value = getattr(self, name)
+            if name not in games.spec(game).conditions and value is not None and value is not False:
                 hint = " Use --movetime or --depth." if name in SEARCH_LIMITS else ""
                 raise InvalidError(f"{flag(name)} does not apply to {game} games.{hint}")
 
 
-CONDITIONS: dict[str, Condition] = {f.name: f.metadata["condition"] for f in fields(Conditions)}
+CONDITIONS = declared(Conditions)
 
 
 def notable(conditions: Given) -> dict[str, Any]:
@@ -146,7 +135,7 @@ def merge(defaults: Given, given: Given) -> dict[str, Any]:
 
 def _check(name: str, value: Any) -> None:
     condition = CONDITIONS[name]
-    if condition.kind is int and not condition.low <= value <= condition.high:
+    if condition.kind is int and not (condition.low or 0) <= value <= (condition.high or 0):
         raise InvalidError(f"{flag(name)} must be from {condition.low} to {condition.high:,}.")
     if condition.kind is float and not 0 < value <= 30 * DAY:
         raise InvalidError(f"{flag(name)} must be above 0 seconds and at most 30 days.")

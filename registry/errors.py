@@ -1,8 +1,44 @@
-"""The one family of errors that a user can cause. Each message names the cause and the way out."""
+"""The one family of errors that a user can cause. Each carries its cause and the ways out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+class Remedy:
+    """A way out, which each interface words its own way. `arena/remedies.py` lists the actions.
+
+    Remedy("finish it", "resume_batch", batch=7) reads "Finish it with `resume 7`." in a terminal.
+    """
+
+    def __init__(self, purpose: str, action: str, **about: object) -> None:
+        self.purpose, self.action = purpose, action
+        self.about = {name: str(value) for name, value in about.items()}
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON, which `Remedy(**stored)` reads."""
+        return {"purpose": self.purpose, "action": self.action, **self.about}
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a user should know and may want to act on."""
+
+    text: str
+    remedies: tuple[Remedy, ...] = ()
 
 
 class ArenaError(Exception):
+    """Its text is the cause alone, and names no command."""
+
     code = "refused"
+
+    def __init__(self, cause: str, *remedies: Remedy) -> None:
+        super().__init__(cause)
+        self.remedies = remedies
+
+    @property
+    def notice(self) -> Notice:
+        return Notice(str(self), self.remedies)
 
 
 class InvalidError(ArenaError):

@@ -6,18 +6,13 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from . import games
 from .errors import ConflictError, NotFoundError
 
 DEFAULT_POOL = "default"
 DEMO_POOL = "demo"
 START_RATING = 1500.0
 MAX_ID_LENGTH = 200
-
-
-class Game(models.TextChoices):
-    CHESS = "chess", "Chess"
-    FIVE_D = "5dchess", "5D chess"
-    CUSTOM = "custom", "Custom (a controller)"
 
 
 class PoolQuerySet(models.QuerySet["Pool"]):
@@ -33,10 +28,10 @@ class PoolQuerySet(models.QuerySet["Pool"]):
 
 
 class Pool(models.Model):
-    """One rating list."""
+    """Engines that play one game against each other, with their default conditions."""
 
     name = models.CharField(max_length=100, unique=True)
-    game = models.CharField(max_length=20, choices=Game, blank=True)
+    game = models.CharField(max_length=20, choices=games.choices, blank=True)
     controller = models.TextField(blank=True)
     conditions = models.JSONField(default=dict, blank=True)
     overlap = models.BooleanField(default=False)
@@ -53,6 +48,10 @@ class Pool(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def spec(self) -> games.GameSpec:
+        return games.spec(self.game)
 
 
 class EngineQuerySet(models.QuerySet["Engine"]):
@@ -195,7 +194,7 @@ class Book(models.Model):
     """Checked openings, stored under the hash of the file they came from."""
 
     name = models.TextField()
-    game = models.CharField(max_length=20, choices=Game)
+    game = models.CharField(max_length=20, choices=games.choices)
     sha256 = models.CharField("SHA-256", max_length=64)
     size = models.PositiveIntegerField("openings", null=True, help_text="Empty while it loads.")
     chess960_line = models.PositiveIntegerField(
@@ -230,11 +229,11 @@ class BookPage(models.Model):
 
 
 class Event(models.Model):
-    """One operator action: who, what, why, through which door."""
+    """One operator action: who, what, why, through which interface."""
 
     at = models.DateTimeField(default=timezone.now)
     actor = models.TextField()
-    door = models.CharField(max_length=20)
+    interface = models.CharField(max_length=20)
     action = models.CharField(max_length=40, db_index=True)
     subject = models.TextField()
     detail = models.TextField(blank=True)

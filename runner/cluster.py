@@ -27,12 +27,12 @@ from django_q.conf import Conf
 from django_q.signing import SignedPackage
 from django_q.worker import worker as worker_loop
 
-from matches.services import leases, upkeep
+from matches.services.queue import expiry, leases
 from runner import tasks
 from runner.lifeline import forking, lifeline
 from runner.services import workers
-from runner.services.retrying import DATABASE_ERRORS, PAUSE, persistently, recover
-from runner.services.workers import Shift
+from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover, retry_on_db_error
+from runner.services.workers import WorkerConfig
 
 SWEEP_SECONDS = 1
 HEARTBEAT_SECONDS = 5
@@ -44,12 +44,12 @@ log = logging.getLogger(__name__)
 class Cluster:
     """Workers for as long as the `with` block, or the process, lasts."""
 
-    def __init__(self, shift: Shift) -> None:
-        self.shift = shift
+    def __init__(self, config: WorkerConfig) -> None:
+        self.config = config
         self._done = threading.Event()
 
     def __enter__(self) -> Self:
-        workers.sign_on(self.shift)
+        workers.sign_on(self.config)
         db.connections.close_all()
         pipe, self._holder = os.pipe()
         self._sentinel = get_context("fork").Process(target=self._guard, args=(pipe,))
@@ -63,21 +63,21 @@ class Cluster:
         os.close(self._holder)
         self._sentinel.join()
         self._done.set()
-        persistently(lambda: workers.sign_off(self.shift))
+        retry_on_db_error(lambda: workers.sign_off(self.config))
 
     def is_alive(self) -> bool:
         return self._sentinel.exitcode is None
 
     def _guard(self, pipe: int) -> None:
         os.close(self._holder)
-        Conf.WORKERS = self.shift.jobs
-        _Sentinel(self.shift, pipe).start()
+        Conf.WORKERS = self.config.jobs
+        _Sentinel(self.config, pipe).start()
 
     def _beat(self) -> None:
         pause: float = HEARTBEAT_SECONDS
         while not self._done.wait(pause):
             try:
-                workers.heartbeat(self.shift)
+                workers.heartbeat(self.config)
                 pause = HEARTBEAT_SECONDS
             except DATABASE_ERRORS as error:
                 recover(error)
@@ -120,7 +120,7 @@ class MatchBroker(ORM):  # type: ignore[misc]
     """Makes a task whenever a match can be claimed. No game is ever enqueued, so none can be
     hoarded, lost or delivered twice, and a new host joins just by starting."""
 
-    shift: Shift
+    config: WorkerConfig
     mailbox: _Mailbox
     _swept = 0.0
 
@@ -128,11 +128,11 @@ class MatchBroker(ORM):  # type: ignore[misc]
         try:
             if time.monotonic() - self._swept > SWEEP_SECONDS:
                 self._swept = time.monotonic()
-                upkeep.sweep()
-            if self.mailbox.empty() and tasks.has_work(self.shift):
+                expiry.sweep()
+            if self.mailbox.empty() and tasks.has_work(self.config):
                 name = uuid4().hex
                 task = {"id": name, "name": name, "started": timezone.now(), "kwargs": {}}
-                task |= {"func": "runner.tasks.play_matches", "args": (self.shift,)}
+                task |= {"func": "runner.tasks.play_matches", "args": (self.config,)}
                 return [(None, SignedPackage.dumps(task))]
         except DATABASE_ERRORS as error:
             recover(error)
@@ -140,7 +140,7 @@ class MatchBroker(ORM):  # type: ignore[misc]
         except Exception:
             log.exception("The workers' poll failed.")
         # There is less hurry while a task is waiting, or in a cluster that may idle for days.
-        time.sleep(Conf.POLL if self.shift.run and self.mailbox.empty() else 4 * Conf.POLL)
+        time.sleep(Conf.POLL if self.config.run and self.mailbox.empty() else 4 * Conf.POLL)
         return None
 
     def set_stat(self, *_: object) -> None:
@@ -148,13 +148,13 @@ class MatchBroker(ORM):  # type: ignore[misc]
 
 
 class _Sentinel(Sentinel):  # type: ignore[misc]
-    def __init__(self, shift: Shift, pipe: int) -> None:
+    def __init__(self, config: WorkerConfig, pipe: int) -> None:
         broker = MatchBroker()
         super().__init__(lifeline, threading.Event(), uuid4(), broker, start=False)
         lifeline.attach(pipe)
-        self.shift, self.pipe, self.event_out = shift, pipe, lifeline
+        self.config, self.pipe, self.event_out = config, pipe, lifeline
         self.task_queue, self.result_queue = _Mailbox(), _Mailbox()
-        broker.shift, broker.mailbox = shift, self.task_queue
+        broker.config, broker.mailbox = config, self.task_queue
 
     def spawn_worker(self) -> None:
         self.spawn_process(
@@ -162,7 +162,7 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         )
 
     def spawn_process(self, target: Callable[..., None], *args: Any) -> Any:
-        core = self._free_core() if target is worker_loop and self.shift.pin_cpus else None
+        core = self._free_core() if target is worker_loop and self.config.pin_cpus else None
 
         def child() -> None:
             lifeline.attach(self.pipe)
@@ -182,10 +182,10 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         if lifeline.wait(0):
             return
         if process in self.pool:
-            cause = f"A process of worker {self.shift.name} died (exit code {process.exitcode})."
+            cause = f"A process of worker {self.config.name} died (exit code {process.exitcode})."
             log.warning("%s It is replaced.", cause)
             try:
-                leases.fail_holder(self.shift.name, str(process.pid), cause)
+                leases.fail_holder(self.config.name, str(process.pid), cause)
             except DATABASE_ERRORS as error:
                 recover(error)
         super().reincarnate(process)
@@ -200,7 +200,7 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
             child.kill()
         # The command does this too, but it may be the command's death that stops the cluster.
         with suppress(*DATABASE_ERRORS):
-            workers.sign_off(self.shift)
+            workers.sign_off(self.config)
         db.connections.close_all()
 
     def _free_core(self) -> int:

@@ -20,7 +20,7 @@ from django.utils import timezone
 
 from arena import cli
 from matches.models import Match
-from matches.services import verification
+from matches.services.ledger import verification
 from registry.services.audit import Actor
 
 ROOT = Path(__file__).parent.parent

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
+from arena import remedies
 from arena.middleware import database_busy, refusal
 from registry import errors
 from registry.text import storable
@@ -31,7 +32,7 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
         error = errors.TooLargeError("The request is larger than the limit.")
     if isinstance(error, errors.ArenaError):
         status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
-        return refusal(request, status, error.code, storable(str(error)))
+        return refusal(request, status, error.code, storable(remedies.word(error, "api")))
     if not isinstance(error, exceptions.APIException):
         return None
     code = _CODES.get(error.status_code, error.default_code)

@@ -6,7 +6,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from registry.conditions import CONDITIONS, Condition
+from registry.conditions import CONDITIONS
+from registry.fields import Field
 
 MAX_INTEGER = 2**53
 
@@ -60,7 +61,7 @@ def text(**options: Any) -> Text:
     return Text(**{"required": False, "allow_blank": True, "max_length": 10_000, **options})
 
 
-def _condition(condition: Condition) -> serializers.Field[Any, Any, Any, Any]:
+def _condition(condition: Field) -> serializers.Field[Any, Any, Any, Any]:
     options: dict[str, Any] = {"required": False, "help_text": condition.help}
     if condition.choices:
         return serializers.ChoiceField(condition.choices, **options)

@@ -78,7 +78,7 @@ class Workers(Unfiltered):
 
 class Events(Unfiltered):
     actor = CharFilter()
-    door = CharFilter()
+    door = CharFilter("interface")
     action = CharFilter()
     subject = CharFilter()
     after = IdFilter("id", "gt")

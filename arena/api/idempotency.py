@@ -11,7 +11,7 @@ from arena.models import Reply
 from arena.once import Once, created
 from arena.shapes import Shape
 from matches.models import Batch
-from matches.services import scheduling
+from matches.services.ledger import scheduling
 from registry.errors import ConflictError, UnavailableError
 from registry.text import require_line
 

@@ -16,7 +16,7 @@ from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from arena.backups import format
-from matches.services import rows
+from matches.models import sql
 from registry.errors import ConflictError, InvalidError
 from registry.formats import source
 from registry.models import Artifact
@@ -53,7 +53,7 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
         raise InvalidError(
             f"{path} is damaged or no backup ({error}). Nothing was restored."
         ) from None
-    actor.did("restore", str(path.absolute()))
+    actor.log("restore", str(path.absolute()))
     lacking = Artifact.objects.filter(path="").exclude(sha256__in=store.hashes())
     return [f"{file.name} of {file.engine_id}" for file in lacking]
 
@@ -110,10 +110,10 @@ def _load(archive: zipfile.ZipFile, then: Apps) -> None:
         with archive.open(format.member(model)) as table:
             names = json.loads(next(table))
             while lines := list(islice(table, ROWS_PER_WRITE)):
-                rows.insert([_row(model, names, json.loads(line)) for line in lines])
+                sql.insert([_row(model, names, json.loads(line)) for line in lines])
     with connection.cursor() as cursor:
-        for sql in connection.ops.sequence_reset_sql(no_style(), tables):
-            cursor.execute(sql)
+        for statement in connection.ops.sequence_reset_sql(no_style(), tables):
+            cursor.execute(statement)
 
 
 def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:

@@ -13,7 +13,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from arena import __version__
 from arena.backups import format
-from matches.services.snapshot import snapshot
+from matches.models.snapshot import snapshot
 from registry.errors import ConflictError, UnavailableError
 from registry.models import Artifact
 from registry.services import store
@@ -38,7 +38,7 @@ def write(path: Path, *, actor: Actor) -> None:
         raise UnavailableError(
             f"Cannot write {path}: {error.strerror}. No file was changed."
         ) from None
-    actor.did("backup", str(written.absolute()))
+    actor.log("backup", str(written.absolute()))
     if lost:
         raise UnavailableError(
             f"{written} has the database, but not these stored artifacts, which this host lacks "

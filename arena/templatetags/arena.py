@@ -1,9 +1,11 @@
 from django import template
 
-from arena.site import links
-from matches.services.lists import RatingList
+from arena import remedies
+from arena.admin import links
+from matches.services.ledger.lists import RatingList
 from registry import conditions as rules
 from registry.conditions import Given
+from registry.errors import Notice
 
 register = template.Library()
 register.simple_tag(links.link)
@@ -36,3 +38,8 @@ def in_words(rating_list: RatingList) -> str:
         for name, value in rating_list.conditions.items()
     )
     return ", ".join(named) or str(rating_list)
+
+
+@register.filter
+def worded(told: Notice | str) -> str:
+    return remedies.word(told, "admin")

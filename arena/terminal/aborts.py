@@ -2,7 +2,7 @@
 
 from arena import consequences
 from arena.terminal import reports
-from matches.services.effects import Effects
+from matches.services.runs.effects import Effects
 
 
 def aborted(effects: Effects) -> list[str]:

@@ -10,7 +10,9 @@ from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandParser
 
+from arena import remedies
 from arena.home import PROGRAM
+from registry.errors import Notice
 from registry.models import Engine
 from registry.services.audit import Actor
 from registry.text import printable
@@ -51,14 +53,18 @@ class ArenaCommand(BaseCommand):
             return Actor("unknown", "command")
 
 
-def say(*lines: str) -> None:
+def say(*lines: str | Notice) -> None:
     if lines:
-        print(printable("\n".join(lines)), flush=True)
+        print(_text(lines), flush=True)
 
 
-def warn(*lines: str) -> None:
+def warn(*lines: str | Notice) -> None:
     if lines:
-        print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+        print(_text(lines), file=sys.stderr, flush=True)
+
+
+def _text(lines: Iterable[str | Notice]) -> str:
+    return printable("\n".join(remedies.word(line, "command") for line in lines))
 
 
 def say_json(data: object) -> None:

@@ -9,8 +9,8 @@ from arena.terminal import reports
 from arena.terminal.command import say, warn
 from matches.models import Gate, Match, Run
 from matches.models.match import WHITE_SCORE
-from matches.services import runs
-from matches.services.following import Follower
+from matches.selectors.following import Follower
+from matches.services.runs import lifecycle
 from registry.text import printable
 from runner.services import workers
 
@@ -100,7 +100,7 @@ class Display:
 
     def _explain_wait(self, run: Run) -> None:
         self._last_news = time.monotonic()
-        waiting = " ".join([runs.waiting_for(run), *workers.unserved(run)]).strip()
+        waiting = " ".join([lifecycle.waiting_for(run), *workers.unserved(run)]).strip()
         if run.owner and not waiting:
             foreign = Match.objects.leased().filter(batch__run=run).exclude(worker=run.owner)
             if foreign.filter(status=Match.Status.RUNNING).exists():

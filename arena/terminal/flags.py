@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from arena.terminal.command import warn
 from matches.pairing import STRATEGIES
-from matches.services.matchmaking import Request
+from matches.services.ledger.matchmaking import GamesRequest
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
 from registry.models import Pool
 from registry.services import pools
@@ -76,10 +76,10 @@ def add_matchmaking(parser: argparse.ArgumentParser) -> None:
     add_pool(parser)
 
 
-def request(options: argparse.Namespace, usage_error: Callable[[str], NoReturn]) -> Request:
+def request(options: argparse.Namespace, usage_error: Callable[[str], NoReturn]) -> GamesRequest:
     if options.strategy and not options.engine:
         usage_error("--strategy chooses opponents for one engine, so it needs --engine")
-    return Request(
+    return GamesRequest(
         games=options.games,
         pool=options.pool,
         engine=options.engine,

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from matches.services import lists
+from matches.services.ledger import lists
 from registry.conditions import CONDITIONS, flag
 
 

@@ -5,7 +5,7 @@ import argparse
 from arena import shapes
 from arena.terminal import flags
 from arena.terminal.command import say, say_json, warn
-from matches.services.scheduling import Plan
+from matches.services.ledger.scheduling import Plan
 from registry.text import cell
 
 TSV_COLUMNS = ("match_id", "batch_id", "white_id", "black_id", "white_command", "black_command")

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from arena.terminal.command import table
 from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
-from matches.services import lists
-from matches.services.effects import Effects
-from matches.services.standings import Leaderboard, Standing
+from matches.selectors.standings import Leaderboard, Standing
+from matches.services.ledger import lists
+from matches.services.runs.effects import Effects
 from registry import controllers
 from registry.conditions import SEARCH_LIMITS, as_flags, notable
-from registry.models import Book, Game, Pool
+from registry.models import Book, Pool
 from registry.text import count
 
 
@@ -70,7 +70,7 @@ def _remarks(row: Standing, pool: Pool, grouped: bool) -> str:
 def conditions(run: Run) -> str:
     """What a run plays under, as far as that is not the default."""
     named = notable(run.conditions)
-    if run.pool.game == Game.CUSTOM and not controllers.limits(run.pool):
+    if run.pool.spec.has_controller and not controllers.limits(run.pool):
         named = {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
     book = Book.objects.filter(pk=named.pop("book", 0)).first()
     flags = as_flags(named) or "the controller's own settings"

@@ -14,13 +14,14 @@ from arena.terminal import reports
 from arena.terminal.command import say, say_json, warn
 from arena.terminal.display import Display
 from matches.models import Gate, Match, Run
-from matches.services import faults, runs, standings
-from matches.services.runs import Staffing
+from matches.selectors import standings
+from matches.services.runs import faults, lifecycle
+from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
 from runner.lifeline import SIGNALS
 from runner.services import workers
-from runner.services.retrying import persistently
+from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
@@ -62,7 +63,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--logs-dir", metavar="DIR", help="where each game's log and metrics go")
 
 
-def staffing(options: argparse.Namespace, *, here: bool) -> Staffing:
+def owner(options: argparse.Namespace, *, here: bool) -> RunOwner:
     workers.require_jobs(options.jobs, pin_cpus=options.pin_cpus)
     logs = Path(options.logs_dir).absolute() if options.logs_dir else None
     if logs and here:
@@ -70,10 +71,10 @@ def staffing(options: argparse.Namespace, *, here: bool) -> Staffing:
             logs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InvalidError(f"Cannot keep logs in {logs}: {error.strerror}.") from None
-    return Staffing(workers.own_name() if here else "", options.jobs, str(logs or ""))
+    return RunOwner(workers.own_name() if here else "", options.jobs, str(logs or ""))
 
 
-def conduct(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
+def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
     """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
@@ -87,12 +88,14 @@ def conduct(start: Callable[[], Run], options: argparse.Namespace, actor: Actor)
         if run.owner:
             from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
 
-            shift = workers.Shift(run.owner, options.jobs, run.pk, (), options.pin_cpus, actor)
-            with Cluster(shift) as cluster, display:
+            config = workers.WorkerConfig(
+                run.owner, options.jobs, run.pk, (), options.pin_cpus, actor
+            )
+            with Cluster(config) as cluster, display:
                 _follow(
                     display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner
                 )
-        run = persistently(display.update, lambda: interruption.requested)
+        run = retry_on_db_error(display.update, lambda: interruption.requested)
     busy = display.seconds_played / options.jobs / (time.monotonic() - started)
     waits = run.kind == Run.Kind.WAVES and run.rated and not run.overlap and options.jobs > 1
     if waits and run.status == Run.Status.FINISHED and busy < IDLE_NOTICE_BELOW:
@@ -123,8 +126,8 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
 
     def look() -> Run:
         run = display.update()
-        if runs.is_given_up(run, workers.own_name()) and not interruption.requested:
-            runs.take_back(run.pk, workers.own_name())
+        if lifecycle.is_given_up(run, workers.own_name()) and not interruption.requested:
+            lifecycle.take_back(run.pk, workers.own_name())
             run = display.update()
         return run
 
@@ -132,13 +135,13 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
         return interruption.requested
 
     while True:
-        run = persistently(look, stopping)
+        run = retry_on_db_error(look, stopping)
         # A paused or handed-over run lets the games it has here finish.
         finishing = (
             run.status in (Run.Status.PAUSED, Run.Status.ACTIVE) and run.owner != workers.own_name()
         )
         if interruption.requested or not (
-            goes_on(run) or (finishing and persistently(own_games.exists, stopping))
+            goes_on(run) or (finishing and retry_on_db_error(own_games.exists, stopping))
         ):
             return run
         time.sleep(POLL_SECONDS)

@@ -1,4 +1,4 @@
-from django.db import migrations
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -20,5 +20,14 @@ class Migration(migrations.Migration):
         migrations.RemoveField(
             model_name='pairtally',
             name='white_wins',
+        ),
+        migrations.AlterField(
+            model_name="run",
+            name="void_streaks",
+            field=models.JSONField(
+                blank=True,
+                default=dict,
+                help_text="The latest voids in a row, by the engine at fault.",
+            ),
         ),
     ]

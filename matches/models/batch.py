@@ -25,6 +25,10 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
         """Open or queued, oldest first."""
         return self.filter(status__in=Batch.LIVE).order_by("id")
 
+    def rated_lock_holder(self, pool_id: int) -> "Batch | None":
+        """The pool's open rated batch, with its run."""
+        return self.live().filter(pool=pool_id, rated=True).select_related("run").first()
+
     def lock(self, batch_id: int) -> "Batch":
         """The batch, read under its pool's lock, which covers everything in the pool's ledger."""
         pool = Pool.objects.lock(self.only("pool").numbered(batch_id).pool_id)

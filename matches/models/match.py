@@ -21,7 +21,6 @@ class Result(models.TextChoices):
 
 WHITE_SCORE = {"white": 1.0, "draw": 0.5, "black": 0.0}
 PGN_RESULT = {"white": "1-0", "draw": "1/2-1/2", "black": "0-1"}
-SIDES = ("white", "black")
 
 
 class MatchQuerySet(NumberedQuerySet["Match"]):

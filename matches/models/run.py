@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from registry.conditions import Conditions
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Notice, Remedy
 from registry.models import Engine, Pool
 from registry.text import storable
 
@@ -39,6 +39,7 @@ class Run(models.Model):
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.WAVES)
     status = models.CharField(max_length=12, choices=Status, default=Status.ACTIVE, db_index=True)
     message = models.TextField(blank=True, help_text="Why it stopped.")
+    remedies = models.JSONField(default=list, blank=True, help_text="The ways out of that.")
     notes = models.JSONField(default=list, blank=True)
 
     rated = models.BooleanField()
@@ -61,7 +62,7 @@ class Run(models.Model):
     waves = models.PositiveIntegerField(default=0)
     last_wave_at = models.DateTimeField(null=True, blank=True)
     void_streaks = models.JSONField(
-        default=dict, blank=True, help_text="The latest voids running, by the engine at fault."
+        default=dict, blank=True, help_text="The latest voids in a row, by the engine at fault."
     )
     left_out = models.JSONField(default=list, blank=True)
 
@@ -79,7 +80,7 @@ class Run(models.Model):
 
     @property
     def played_under(self) -> Conditions:
-        return Conditions(**self.conditions)
+        return Conditions.from_stored(self.conditions)
 
     @property
     def goal(self) -> int:
@@ -104,9 +105,18 @@ class Run(models.Model):
     def activate(self) -> None:
         """Undo `stop`. The caller says who plays it, and saves."""
         self.status, self.message, self.ended_at = self.Status.ACTIVE, "", None
+        self.remedies = []
 
-    def stop(self, status: Status, message: str = "") -> None:
-        self.status, self.message = status, storable(message)
+    @property
+    def notice(self) -> Notice:
+        return Notice(self.message, tuple(Remedy(**stored) for stored in self.remedies))
+
+    def stop(self, status: Status, why: str | Notice = "") -> None:
+        notice = why if isinstance(why, Notice) else Notice(why)
+        self.status, self.message = status, storable(notice.text)
+        self.remedies = [remedy.stored() for remedy in notice.remedies]
         self.owner, self.owner_until = "", None
         self.ended_at = timezone.now()
-        self.save(update_fields=["status", "message", "owner", "owner_until", "ended_at"])
+        self.save(
+            update_fields=["status", "message", "remedies", "owner", "owner_until", "ended_at"]
+        )

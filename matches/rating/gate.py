@@ -19,7 +19,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Game:
+class GameScore:
     half_points: int
     """The candidate's: 0, 1 or 2."""
     repeat: bool = False
@@ -57,15 +57,15 @@ class Verdict:
     reason: str
 
 
-def add_pair(rule: Rule, score: Score, first: Game, second: Game) -> Score:
+def add_pair(rule: Rule, score: Score, first: GameScore, second: GameScore) -> Score:
     return _count(rule, score, first, second, 1)
 
 
-def remove_pair(rule: Rule, score: Score, first: Game, second: Game) -> Score:
+def remove_pair(rule: Rule, score: Score, first: GameScore, second: GameScore) -> Score:
     return _count(rule, score, first, second, -1)
 
 
-def _count(rule: Rule, score: Score, first: Game, second: Game, times: int) -> Score:
+def _count(rule: Rule, score: Score, first: GameScore, second: GameScore, times: int) -> Score:
     for game in (first, second):
         score = replace(
             score,

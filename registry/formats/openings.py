@@ -11,6 +11,7 @@ from itertools import chain, islice
 
 import chess
 
+from registry import games
 from registry.errors import InvalidError
 from registry.formats import kinds, pgn, polyglot
 from registry.formats.source import LineError, Part
@@ -37,23 +38,13 @@ class Opening:
 def guess_game(part: Part) -> str:
     """For a pool that has not learned its game: 5DPGN is 5D chess, anything else chess."""
     if kinds.is_polyglot(part.head):
-        return "chess"
+        return games.CHESS.name
     first, rest = _peek(part.lines())
     game = next(pgn.split(rest), None) if first.startswith("[") else None
-    return "5dchess" if game and game.is_5d else "chess"
+    return games.FIVE_D.name if game and game.is_5d else games.CHESS.name
 
 
-def read(part: Part, game: str, plies: int | None = None) -> Iterator[Opening]:
-    if game == "chess":
-        return _chess(part, plies)
-    if plies:
-        raise InvalidError(f"--plies cuts chess books, and this one is for {game}.")
-    if game == "5dchess":
-        return map(_five_d, pgn.split(part.lines()))
-    return _plain_lines(part)
-
-
-def _chess(part: Part, plies: int | None) -> Iterator[Opening]:
+def read_chess(part: Part, plies: int | None) -> Iterator[Opening]:
     if kinds.is_polyglot(part.head):
         ends = polyglot.line_ends(part.content, plies)
         return (_reached(board, "startpos", number) for number, board in enumerate(ends, 1))
@@ -65,11 +56,19 @@ def _chess(part: Part, plies: int | None) -> Iterator[Opening]:
     return _positions(rest)
 
 
-def _five_d(record: pgn.Record) -> Opening:
-    return Opening(record.line, record.text, unusable=CUT_OFF if record.torn else "")
+def read_five_d(part: Part, plies: int | None) -> Iterator[Opening]:
+    _refuse_plies(plies)
+    for record in pgn.split(part.lines()):
+        yield Opening(record.line, record.text, unusable=CUT_OFF if record.torn else "")
 
 
-def _plain_lines(part: Part) -> Iterator[Opening]:
+def _refuse_plies(plies: int | None) -> None:
+    if plies:
+        raise InvalidError("--plies cuts chess books only.")
+
+
+def read_lines(part: Part, plies: int | None) -> Iterator[Opening]:
+    _refuse_plies(plies)
     for number, text, is_whole in _numbered(part.lines()):
         yield Opening(number, text, unusable=CUT_OFF if part.ends_early and not is_whole else "")
 
@@ -152,7 +151,7 @@ def _games(lines: Iterable[str], part: Part, plies: int | None) -> Iterator[Open
             yield Opening(record.line, unusable=CUT_OFF)
 
 
-def _after_moves(record: pgn.Record, plies: int | None) -> Opening:
+def _after_moves(record: pgn.Game, plies: int | None) -> Opening:
     if record.variant not in (pgn.CHESS, pgn.CHESS960):
         return Opening(record.line, unusable=f"{record.variant}, but the pool plays chess")
     record.require_one_game()

@@ -6,7 +6,7 @@ has an optional end instead, so that no stretch is scanned twice.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -65,7 +65,7 @@ _EVALUATION = re.compile(r"-|/-|-/|[=/±∓∞⩲⩱]+")  # What _NOT_A_MOVE lea
 
 
 @dataclass
-class Record:
+class Game:
     """One game of a file."""
 
     line: int
@@ -190,7 +190,14 @@ class Record:
         return body.rstrip()
 
 
-def split(lines: Iterable[str]) -> Iterator[Record]:
+def write_tags(tags: Mapping[str, str]) -> str:
+    escaped = {
+        name: value.replace("\\", "\\\\").replace('"', '\\"') for name, value in tags.items()
+    }
+    return "".join(f'[{name} "{value}"]\n' for name, value in escaped.items())
+
+
+def split(lines: Iterable[str]) -> Iterator[Game]:
     """The games in these lines. Text with neither a tag nor a move is passed over."""
     before = None
     for game in _split(lines):
@@ -202,7 +209,7 @@ def split(lines: Iterable[str]) -> Iterator[Record]:
             before = game
 
 
-def _lacks_its_end(game: Record, before: Record | None) -> bool:
+def _lacks_its_end(game: Game, before: Game | None) -> bool:
     """Whether a file's last game stops short, to judge by how the game before it ends."""
     last_line = (game.body or game.header or [""])[-1]
     if game.ending:
@@ -217,8 +224,8 @@ def _lacks_its_end(game: Record, before: Record | None) -> bool:
     return bool(before.ending or (before.body and not game.body))
 
 
-def _split(lines: Iterable[str]) -> Iterator[Record]:
-    game, size, ended, comment_line = Record(1), 0, False, 0
+def _split(lines: Iterable[str]) -> Iterator[Game]:
+    game, size, ended, comment_line = Game(1), 0, False, 0
     broken_tag = None
     for number, line in _pieces(lines):
         text = line.strip()
@@ -232,7 +239,7 @@ def _split(lines: Iterable[str]) -> Iterator[Record]:
             broken_tag = LineError(number, f'{text[:60]} is not a tag like [Name "value"].')
         if text and not comment_line and _starts_another(game, text, tags, ended=ended):
             yield game
-            game, size, ended = Record(number), 0, False
+            game, size, ended = Game(number), 0, False
         if (size := size + len(line)) > MAX_RECORD_BYTES:
             raise TooLargeError(f"line {game.line}: the game is larger than the limit of 16 MB.")
         if is_tag:
@@ -253,7 +260,7 @@ def _split(lines: Iterable[str]) -> Iterator[Record]:
     yield game
 
 
-def _end_in_comment(game: Record, comment_line: int) -> None:
+def _end_in_comment(game: Game, comment_line: int) -> None:
     body = "".join(game.body)
     start = max(found.start() for found in _COMMENT.finditer(body))
     if '\n[White "' in body[start:]:
@@ -316,7 +323,7 @@ def _end_of_moves(line: str, at: int) -> int | None:
     return None
 
 
-def _starts_another(game: Record, text: str, tags: list[tuple[str, str]], *, ended: bool) -> bool:
+def _starts_another(game: Game, text: str, tags: list[tuple[str, str]], *, ended: bool) -> bool:
     if text.startswith("["):
         if game.body:
             return True

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from registry.models import Event
 from registry.text import storable
 
-DOORS = ("command", "admin", "api", "worker")
+INTERFACES = ("command", "admin", "api", "worker")
 
 
 @dataclass(frozen=True)
 class Actor:
     name: str
-    door: str
+    interface: str
     on_action: Callable[[str], None] | None = None
     """Told each action's subject in the action's transaction, which it can undo by raising."""
 
-    def did(self, action: str, subject: str, detail: str = "", *, reason: str = "") -> None:
+    def log(self, action: str, subject: str, detail: str = "", *, reason: str = "") -> None:
         """Log an action. Call it in the action's transaction, so both happen or neither does."""
         Event.objects.create(
             actor=self.name,
-            door=self.door,
+            interface=self.interface,
             action=action,
             subject=subject,
             detail=storable(detail),

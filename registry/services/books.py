@@ -7,17 +7,17 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import IO
 
 from django.db import transaction
+from django.utils.module_loading import import_string
 
+from registry import games
 from registry.conditions import Conditions
 from registry.errors import InvalidError, NotFoundError, TooLargeError
 from registry.formats import source
-from registry.models import Book, BookPage, Game
+from registry.models import Book, BookPage
 from registry.services.audit import ARENA, Actor
 from registry.text import count, require_line
 
@@ -25,7 +25,6 @@ MAX_OPENINGS = 5_000_000
 MAX_BYTES = 1024**3
 MAX_PLIES = 1000
 PAGES_PER_WRITE = 25
-BUILT_IN = Path(__file__).parent.parent / "book" / "built-in.epd"
 
 Check = Callable[[str], str | None]
 """Says what is wrong with an opening that only a referee process can judge."""
@@ -65,7 +64,7 @@ def game_of(file: IO[bytes], name: str) -> str:
         for part in _source(file, name).parts():
             with source.blamed_on(part.name):
                 return openings.guess_game(part)
-    return Game.CHESS
+    return games.CHESS.name
 
 
 def _source(file: IO[bytes], name: str) -> source.Source:
@@ -113,7 +112,7 @@ def load(
 def rename(book: Book, name: str, *, actor: Actor) -> None:
     before, book.name = book.name, require_line(name, "A book's name", 255)
     book.save(update_fields=["name"])
-    actor.did("rename book", f"book {book.pk}", f"{before} to {name}")
+    actor.log("rename book", f"book {book.pk}", f"{before} to {name}")
 
 
 def for_conditions(conditions: Conditions, game: str) -> Book | None:
@@ -122,19 +121,16 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
         if book := Book.objects.ready().filter(pk=conditions.book).first():
             return book
         raise NotFoundError(f"There is no book {conditions.book}. `book list` shows them.")
-    if game != Game.CHESS or conditions.no_book:
-        return None
-    name = "built-in Chess960" if conditions.chess960 else "built-in"
-    return load(io.BytesIO(built_in(chess960=conditions.chess960)), name, game, actor=ARENA)
+    if found := built_in(conditions, game):
+        name, content = found
+        return load(io.BytesIO(content), name, game, actor=ARENA)
+    return None
 
 
-@cache
-def built_in(*, chess960: bool) -> bytes:
-    if not chess960:
-        return BUILT_IN.read_bytes()
-    import chess  # noqa: PLC0415 (the chess rules are slow to import)
-
-    return "\n".join(chess.Board.from_chess960_pos(n).fen() for n in range(960)).encode()
+def built_in(conditions: Conditions, game: str) -> tuple[str, bytes] | None:
+    """The name and content of the book that a game has unless it is turned off."""
+    maker = games.spec(game).built_in_book
+    return import_string(maker)(conditions) if maker and not conditions.no_book else None
 
 
 def require_playable(conditions: Conditions, game: str) -> None:
@@ -176,6 +172,7 @@ def distinct_openings(
     """The checked openings of a file, described in the unsaved `draft` as they pass."""
     from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
 
+    read = import_string(games.spec(draft.game).book_reader)
     if plies is not None and not 1 <= plies <= MAX_PLIES:
         raise InvalidError(f"--plies must be from 1 to {MAX_PLIES:,}.")
     skipped = skipped or Skipped()
@@ -184,7 +181,7 @@ def distinct_openings(
     usable = 0
     for part in book_file.parts():
         with source.blamed_on(part.name):
-            for opening in openings.read(part, draft.game, plies):
+            for opening in read(part, plies):
                 key = hashlib.blake2b(opening.text.encode(), digest_size=12).digest()
                 why = opening.unusable
                 if check and not why and key not in seen and (problem := check(opening.text)):
@@ -231,5 +228,5 @@ def _write(draft: Book, pages: Iterator[list[str]], actor: Actor) -> Book:
     with transaction.atomic():
         book.size = draft.size
         book.save(update_fields=["size"])
-        actor.did("load book", f"book {book.pk}", f"{book}: {count(book.size or 0, 'opening')}")
+        actor.log("load book", f"book {book.pk}", f"{book}: {count(book.size or 0, 'opening')}")
     return book

@@ -8,7 +8,7 @@ from registry import commandline
 from registry.errors import InvalidError
 from registry.models import Artifact, Engine
 from registry.services import digests, named_files, store
-from registry.services.designs import Design, placeholders
+from registry.services.specs import EngineSpec, placeholders
 from registry.text import require_line
 
 _INTERPRETER = re.compile(
@@ -16,14 +16,14 @@ _INTERPRETER = re.compile(
 )
 
 
-def build(engine: Engine, design: Design) -> list[Artifact]:
-    given = (require_line(path, "An artifact's path", 4096) for path in design.artifacts or ())
+def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
+    given = (require_line(path, "An artifact's path", 4096) for path in spec.artifacts or ())
     paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
-    if design.store and not paths:
+    if spec.store and not paths:
         paths = _own_files(engine)
     found = [_tracked(engine, path) for path in paths]
-    if design.store:
-        if not paths and not design.stored:
+    if spec.store:
+        if not paths and not spec.stored:
             raise InvalidError(
                 "There is nothing to store: the command and options name no file that is here. "
                 "Give the program by its path, or name the files with --artifact."
@@ -34,14 +34,14 @@ def build(engine: Engine, design: Design) -> list[Artifact]:
                 "without --store, and make fixed versions with `freeze`."
             )
         _point_at_copies(engine, paths)
-    local, uploaded = [path.name for path in paths], [file.name for file in design.stored]
-    _require_named(engine, local + uploaded, local + uploaded if design.store else uploaded)
+    local, uploaded = [path.name for path in paths], [file.name for file in spec.stored]
+    _require_named(engine, local + uploaded, local + uploaded if spec.store else uploaded)
     inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
-    for sha256 in {file.sha256 for file in design.stored} - {file.sha256 for file in inherited}:
+    for sha256 in {file.sha256 for file in spec.stored} - {file.sha256 for file in inherited}:
         store.open_stored(sha256).close()
-    stored = [*design.stored, *map(store.put_file, paths if design.store else ())]
+    stored = [*spec.stored, *map(store.put_file, paths if spec.store else ())]
     copies = [Artifact(engine=engine, name=file.name, sha256=file.sha256) for file in stored]
-    return copies if design.store else found + copies
+    return copies if spec.store else found + copies
 
 
 def _own_files(engine: Engine) -> list[Path]:

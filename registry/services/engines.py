@@ -8,10 +8,10 @@ from django.db import IntegrityError, transaction
 
 from registry import commandline, controllers
 from registry.errors import ConflictError, InvalidError
-from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine, Game, Pin
+from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine, Pin
 from registry.services import engine_files, named_files, pins, pools
 from registry.services.audit import Actor
-from registry.services.designs import Design, inherit
+from registry.services.specs import EngineSpec, inherit
 from registry.text import require_line
 
 MAX_RATING = 100_000
@@ -39,51 +39,53 @@ class Draft:
     pin: Pin | None
 
 
-def register(design: Design, *, actor: Actor) -> Engine:
+def register(spec: EngineSpec, *, actor: Actor) -> Engine:
     """Registering the very same setup again changes nothing, so that a job can be retried."""
-    return save(build(design), action="register", actor=actor)
+    return save(build(spec), action="register", actor=actor)
 
 
-def clone(source_id: str, design: Design, *, inherit_rating: bool = False, actor: Actor) -> Engine:
+def clone(
+    source_id: str, spec: EngineSpec, *, inherit_rating: bool = False, actor: Actor
+) -> Engine:
     """A new version with a parent link and an empty history."""
     source = Engine.objects.named(source_id)
     if inherit_rating:
-        if design.rating is not None:
+        if spec.rating is not None:
             raise InvalidError("Give a rating or inherit the parent's, not both.")
         # For a retry, the parent's rating may have moved since.
-        earlier = source.children.filter(pk=design.id).first()
-        design = replace(design, rating=earlier.initial_rating if earlier else source.rating)
-    return save(build(inherit(source, design), source), action="clone", actor=actor)
+        earlier = source.children.filter(pk=spec.id).first()
+        spec = replace(spec, rating=earlier.initial_rating if earlier else source.rating)
+    return save(build(inherit(source, spec), source), action="clone", actor=actor)
 
 
-def build(design: Design, parent: Engine | None = None) -> Draft:
-    """Check a design and hash or store its files, outside any transaction."""
-    require_usable_id(design.id)
-    rating = START_RATING if design.rating is None else design.rating
+def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
+    """Check a spec and hash or store its files, outside any transaction."""
+    require_usable_id(spec.id)
+    rating = START_RATING if spec.rating is None else spec.rating
     if not abs(rating) <= MAX_RATING:
         raise InvalidError(f"The rating must be a number from -{MAX_RATING} to {MAX_RATING}.")
     engine = Engine(
-        id=design.id,
-        pool=pools.resolve(design.pool or DEFAULT_POOL),
-        name=require_line(design.name or design.id, "The name", MAX_ID_LENGTH),
-        command=design.command or "",
-        options=[_checked_option(name, value) for name, value in design.options],
-        workdir=require_line(design.workdir or "", "The working directory", 4096),
+        id=spec.id,
+        pool=pools.resolve(spec.pool or DEFAULT_POOL),
+        name=require_line(spec.name or spec.id, "The name", MAX_ID_LENGTH),
+        command=spec.command or "",
+        options=[_checked_option(name, value) for name, value in spec.options],
+        workdir=require_line(spec.workdir or "", "The working directory", 4096),
         rating=rating,
         initial_rating=rating,
-        enabled=design.enabled,
-        training=bool(design.training),
-        stateful=bool(design.stateful),
-        max_parallel=_checked_cap(design.max_parallel, stateful=bool(design.stateful)),
+        enabled=spec.enabled,
+        training=bool(spec.training),
+        stateful=bool(spec.stateful),
+        max_parallel=_checked_cap(spec.max_parallel, stateful=bool(spec.stateful)),
         parent=parent,
     )
     commandline.split(engine.command)
     if engine.workdir and not Path(engine.workdir).is_absolute():
         raise InvalidError(f"The working directory {engine.workdir} must be a full path.")
-    if engine.pool.game == Game.CUSTOM:
+    if engine.pool.spec.has_controller:
         controllers.require_engines_seen(engine.pool, [engine])
-    engine.untracked = untracked_paths(engine, design.untracked, parent.untracked if parent else [])
-    artifacts = engine_files.build(engine, design)
+    engine.untracked = untracked_paths(engine, spec.untracked, parent.untracked if parent else [])
+    artifacts = engine_files.build(engine, spec)
     return Draft(engine, artifacts, pins.draft(engine, (file.path for file in artifacts)))
 
 
@@ -101,7 +103,7 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
             if draft.pin:
                 draft.pin.save()
             origin = f"from {engine.parent_id}: " if engine.parent_id else ""
-            actor.did(action, f"engine {engine.id}", origin + engine.command)
+            actor.log(action, f"engine {engine.id}", origin + engine.command)
     except IntegrityError:
         engine = Engine.objects.named(engine.pk)
         if difference := _difference(engine, draft):
@@ -162,7 +164,7 @@ def update(
     Engine.objects.filter(pk=engine_id).update(**changes)
     action = "update" if changes.keys() != {"enabled"} else "enable" if enabled else "disable"
     detail = ", ".join(f"{key}={value}" for key, value in changes.items())
-    actor.did(action, f"engine {engine}", detail, reason=reason)
+    actor.log(action, f"engine {engine}", detail, reason=reason)
     engine.refresh_from_db()
     return engine
 

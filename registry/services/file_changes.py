@@ -34,7 +34,7 @@ def accept(engine_id: str, *, reason: str, actor: Actor) -> Engine:
             pin.save()
         engine.honours_nodes = None
         engine.save(update_fields=["honours_nodes"])
-        actor.did("accept changes", f"engine {engine}", "; ".join(changed), reason=reason)
+        actor.log("accept changes", f"engine {engine}", "; ".join(changed), reason=reason)
     return engine
 
 
@@ -47,7 +47,7 @@ def untrack(engine_id: str, paths: Sequence[str], *, reason: str = "", actor: Ac
         raise ConflictError(f"{artifact} is an artifact of {engine}, which is always tracked.")
     engine.untracked = sorted({*engine.untracked, *named})
     engine.save(update_fields=["untracked"])
-    actor.did("untrack", f"engine {engine}", ", ".join(named), reason=reason)
+    actor.log("untrack", f"engine {engine}", ", ".join(named), reason=reason)
     return engine
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from registry import controllers
 from registry.conditions import Conditions, Given, merge
 from registry.errors import ConflictError
-from registry.models import Engine, Game, Pool
+from registry.models import Engine, Pool
 from registry.services import books
 
 
@@ -13,7 +13,7 @@ def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditi
     """`given` over the pool's conditions. Refuses whatever would be silently ignored."""
     conditions = Conditions.resolve(pool.conditions, given)
     books.require_playable(conditions, pool.game)
-    if pool.game == Game.CUSTOM:
+    if pool.spec.has_controller:
         stated = merge(pool.conditions, given)
         controllers.require_seen(pool, stated)
         controllers.require_limit(pool, stated)

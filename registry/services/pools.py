@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
-from registry import commandline, controllers
+from registry import commandline, controllers, games
 from registry import conditions as rules
 from registry.errors import ConflictError, InvalidError
-from registry.models import DEFAULT_POOL, Engine, Game, Pool, Reign
+from registry.models import DEFAULT_POOL, Engine, Pool, Reign
 from registry.services import books
 from registry.services.audit import Actor
 
@@ -60,14 +60,14 @@ def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
     # The default pool appears by itself, so creating it is allowed until it is used.
     if not created and (name != DEFAULT_POOL or pool.engines.exists()):
         raise ConflictError(f"Pool {name} exists already. Change it with `pool update {name}`.")
-    actor.did("create pool", f"pool {name}", _apply(pool, settings, actor))
+    actor.log("create pool", f"pool {name}", _apply(pool, settings, actor))
     return pool
 
 
 @transaction.atomic
 def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
     pool = Pool.objects.lock(resolve(name).pk)
-    actor.did("update pool", f"pool {name}", _apply(pool, settings, actor))
+    actor.log("update pool", f"pool {name}", _apply(pool, settings, actor))
     return pool
 
 
@@ -95,7 +95,7 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
             raise ConflictError(f"Pool {pool} has {pool.game} games. Create another pool instead.")
         pool.game = settings.game
     elif pool.controller and not pool.game:
-        pool.game = Game.CUSTOM
+        pool.game = games.CUSTOM.name
     _require_coherent(pool)
     if settings.overlap is not None:
         pool.overlap = settings.overlap
@@ -103,7 +103,7 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     kept = {name: value for name, value in kept.items() if name not in settings.unset_conditions}
     pool.conditions = rules.merge(kept, settings.conditions)
     books.require_playable(rules.Conditions.resolve(kept, settings.conditions), pool.game)
-    if pool.game == Game.CUSTOM:
+    if pool.spec.has_controller:
         controllers.require_seen(pool, pool.conditions)
         controllers.require_engines_seen(pool, pool.engines.filter(enabled=True))
     if settings.anchor is not None:
@@ -124,14 +124,12 @@ def _has_played(pool: Pool) -> bool:
 
 
 def _require_coherent(pool: Pool) -> None:
-    if pool.game not in ("", *Game.values):
-        raise InvalidError(f"The game must be one of {', '.join(Game.values)}.")
-    if pool.game == Game.CUSTOM and not pool.controller:
+    if pool.spec.has_controller and not pool.controller:
         raise InvalidError(
             "A custom game needs a program that plays one match: add "
             '--controller "referee {white} {black}". docs/other-games.md has an example.'
         )
-    if pool.controller and pool.game != Game.CUSTOM:
+    if pool.controller and not pool.spec.has_controller:
         raise InvalidError('Only a custom game has a controller. Remove it with --controller "".')
     if pool.controller:
         commandline.split(pool.controller)

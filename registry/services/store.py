@@ -102,7 +102,7 @@ def put(source: Readable, size: int | None = None, sha256: str | None = None) ->
 
 def upload(source: Readable, size: int, sha256: str | None = None, *, actor: Actor) -> str:
     stored = put(source, size, sha256)
-    actor.did("upload", f"artifact {stored}", f"{size:,} bytes")
+    actor.log("upload", f"artifact {stored}", f"{size:,} bytes")
     return stored
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from registry.outcomes import SIDES, Termination
+
 from . import controller, referee
 from .channel import Channel
 from .chess import node_limit
@@ -11,17 +13,7 @@ from .five_d.game import FiveD
 from .interface import Game
 from .seating import Seating
 from .table import Table
-from .values import (
-    SIDES,
-    Deadlines,
-    EngineError,
-    FileNames,
-    Limit,
-    Played,
-    Player,
-    Setup,
-    Termination,
-)
+from .values import Deadlines, EngineError, FileNames, Limit, Played, Player, Setup
 
 REFEREED: dict[str, type[Game[Any]]] = {"chess": Chess, "5dchess": FiveD}
 

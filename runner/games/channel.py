@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Iterator
 
+from registry.outcomes import Termination
+
 from .process import Process
 from .table import Table
 from .transcript import shorten
-from .values import EngineError, Termination
+from .values import EngineError
 
 RECENT_LINES = 20
 

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from registry.outcomes import Termination
+
 from .channel import Channel
 from .transcript import printable, shorten
-from .values import EngineError, Player, Setup, Termination
+from .values import EngineError, Player, Setup
 
 GREETINGS = {"uci": "uciok", "5duci": "5duciok"}
 # Stockfish explains a missing network in five lines, and the last only says that it gives up.

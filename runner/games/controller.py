@@ -5,21 +5,12 @@ import re
 import tempfile
 from collections import deque
 
+from registry.outcomes import PGN_RESULT, SIDES, VOID, Termination
+
 from .channel import Channel
 from .seating import Seating
 from .transcript import Transcript
-from .values import (
-    PGN_RESULT,
-    SIDES,
-    VOID,
-    EngineError,
-    MissingError,
-    Outcome,
-    Played,
-    Record,
-    Setup,
-    Termination,
-)
+from .values import EngineError, MissingError, Outcome, Played, Record, Setup
 
 MAX_RECORD = 16 * 1024**2
 _RESULT_TAG = re.compile(r'\[Result\s+"([^"]*)"\]')

@@ -7,23 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from registry.outcomes import DRAW, SIDES, VOID, Termination, other
+
 from .client import Reply
 from .interface import Game
 from .seating import NotSeatedError, Seating
 from .timekeeping import MoveTimes
 from .transcript import Transcript, printable
-from .values import (
-    DRAW,
-    SIDES,
-    VOID,
-    EngineError,
-    Outcome,
-    Played,
-    Record,
-    Setup,
-    Termination,
-    other,
-)
+from .values import EngineError, Outcome, Played, Record, Setup
 
 _OUT_OF_TIME = (Termination.TIME_FORFEIT, Termination.TIMEOUT)
 _BREAKDOWNS = (*_OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)

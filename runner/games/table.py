@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Self
 
+from registry.outcomes import Termination
+
 from .process import MAX_LINE, Process
 from .transcript import Transcript
-from .values import EngineError, MissingError, StoppedError, Termination
+from .values import EngineError, MissingError, StoppedError
 
 TICK = 0.05
 STALL = 0.25

@@ -1,6 +1,8 @@
 """How much of its move time each side has used, over a whole game."""
 
-from .values import SIDES, EngineError, Termination
+from registry.outcomes import SIDES, Termination
+
+from .values import EngineError
 
 # Reading a position and passing lines through pipes is not thinking.
 OVERHEAD_PER_MOVE = 0.01

@@ -10,43 +10,39 @@ from pathlib import Path
 from django.conf import settings
 
 from matches.models import Match, Run
-from matches.services import leases, results
-from matches.services.results import Report
+from matches.services.ledger import results
+from matches.services.ledger.results import Report
+from matches.services.queue import leases
+from registry import games
 from registry.conditions import Conditions
 from registry.errors import ArenaError, ConflictError, LostLeaseError
-from registry.models import Engine, Game
+from registry.models import Engine
+from registry.outcomes import SIDES, VOID, Termination
 from registry.services import artifacts, pins, playability
 from registry.text import storable
 from runner.games import catalog
 from runner.games.seating import Seating
 from runner.games.table import Stop
-from runner.games.values import (
-    SIDES,
-    VOID,
-    MissingError,
-    Outcome,
-    Played,
-    RefereeError,
-    StoppedError,
-    Termination,
-)
+from runner.games.values import MissingError, Outcome, Played, RefereeError, StoppedError
 from runner.services import node_limits, setups, workers
-from runner.services.retrying import DATABASE_ERRORS, persistently, recover
-from runner.services.workers import Shift
+from runner.services.retrying import DATABASE_ERRORS, recover, retry_on_db_error
+from runner.services.workers import WorkerConfig
 
 log = logging.getLogger(__name__)
 
 
-def play(match: Match, shift: Shift, seating: Seating, stopping: Callable[[], bool]) -> None:
-    settle = _attempt(match, shift, seating)
+def play(
+    match: Match, config: WorkerConfig, seating: Seating, stopping: Callable[[], bool]
+) -> None:
+    settle = _attempt(match, config, seating)
     try:
         with suppress(LostLeaseError):
-            persistently(settle, stopping)
+            retry_on_db_error(settle, stopping)
     except ArenaError as error:
-        persistently(partial(leases.fail, match.pk, match.lease, str(error)), stopping)
+        retry_on_db_error(partial(leases.fail, match.pk, match.lease, str(error)), stopping)
 
 
-def _attempt(match: Match, shift: Shift, seating: Seating) -> Callable[[], object]:
+def _attempt(match: Match, config: WorkerConfig, seating: Seating) -> Callable[[], object]:
     """Play, and return the one call that tells the ledger how it went."""
     release = partial(leases.release, match.pk, match.lease)
     fail = partial(leases.fail, match.pk, match.lease)
@@ -61,8 +57,8 @@ def _attempt(match: Match, shift: Shift, seating: Seating) -> Callable[[], objec
         except MissingError as missing:
             lacking = [engines[missing.side]] if missing.side else list(engines.values())
             what = lacking[0].name if missing.side else "this game"
-            reason = f"Worker {shift.name} cannot play {what}: {missing}."
-            if workers.decline(shift, lacking, reason):
+            reason = f"Worker {config.name} cannot play {what}: {missing}."
+            if workers.decline(config, lacking, reason):
                 log.warning("%s It is handed back.", reason)
                 return release
             played = Played(Outcome(VOID, Termination.UNAVAILABLE, reason, missing.side))
@@ -77,7 +73,7 @@ def _attempt(match: Match, shift: Shift, seating: Seating) -> Callable[[], objec
         return partial(fail, f"The database failed: {error}")
     except Exception as error:
         log.exception("%s failed in the worker.", match)
-        return partial(fail, f"Worker {shift.name} failed: {error!r}")
+        return partial(fail, f"Worker {config.name} failed: {error!r}")
     return partial(results.report, match.pk, report, lease=match.lease)
 
 
@@ -95,12 +91,12 @@ def _changed_artifact(match: Match, engines: dict[str, Engine]) -> Played | None
 
 def _referee(match: Match, engines: dict[str, Engine], seating: Seating) -> Played:
     white, black = (setups.player(engines[s], match.side(s)["seed"], s) for s in SIDES)
-    conditions = Conditions(**match.batch.conditions or {})
+    conditions = Conditions.from_stored(match.batch.conditions or {})
     try:
         conditions.require_playable(match.pool.game)
     except ArenaError as error:
         return Played(Outcome(VOID, Termination.START_FAILURE, str(error)))
-    if conditions.nodes and match.pool.game == Game.CHESS:
+    if conditions.nodes and match.pool.game == games.CHESS.name:
         node_limits.try_out(engines.values(), conditions, seating.table)
         for side, engine in engines.items():
             try:
@@ -109,7 +105,7 @@ def _referee(match: Match, engines: dict[str, Engine], seating: Seating) -> Play
                 return Played(Outcome(VOID, Termination.START_FAILURE, str(error), side))
     tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
     setup = setups.setup(white, black, conditions, match.opening, **tags)
-    if match.pool.game == Game.CUSTOM:
+    if match.pool.spec.has_controller:
         seed = match.controller_seed
         argv = setups.controller(match.pool.controller, setup, seed=seed, match=match.pk)
         setup = replace(setup, controller=argv)

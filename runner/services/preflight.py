@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import IO
 
-from registry import commandline
+from registry import commandline, games
 from registry.conditions import Conditions
 from registry.errors import UnavailableError
-from registry.models import Book, Engine, Game, Pool
+from registry.models import Book, Engine, Pool
 from registry.services import books
 from registry.services.audit import Actor
 from runner.games.five_d.game import opening_problem
@@ -21,10 +21,10 @@ from runner.services import setups
 
 def require_referee(pool: Pool, conditions: Conditions) -> None:
     """Refuse to play here without the 5D rules module or the controller."""
-    if pool.game == Game.FIVE_D:
+    if pool.game == games.FIVE_D.name:
         with _rules(conditions, _workdirs(pool)):
             pass
-    elif pool.game == Game.CUSTOM and not shutil.which(
+    elif pool.spec.has_controller and not shutil.which(
         program := commandline.split(pool.controller)[0]
     ):
         raise UnavailableError(
@@ -67,7 +67,11 @@ def opening_check(
     """Only the rules module can judge a 5D opening. It is started when the first one comes."""
     with ExitStack() as stack:
         rules = cache(lambda: stack.enter_context(_rules(conditions, workdirs)))
-        yield (lambda opening: opening_problem(rules(), opening)) if game == Game.FIVE_D else None
+        yield (
+            (lambda opening: opening_problem(rules(), opening))
+            if game == games.FIVE_D.name
+            else None
+        )
 
 
 @contextmanager

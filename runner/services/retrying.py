@@ -25,7 +25,7 @@ def recover(error: Exception) -> None:
     connection.close()
 
 
-def persistently(
+def retry_on_db_error(
     action: Callable[[], T], stopping: Callable[[], bool] = lambda: True, patience: float = 10
 ) -> T:
     """Repeat an idempotent action until it works, or for `patience` seconds once `stopping`."""

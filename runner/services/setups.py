@@ -17,6 +17,7 @@ from registry import commandline, time_control
 from registry.conditions import Conditions
 from registry.errors import ArenaError
 from registry.models import Engine
+from registry.outcomes import SIDES
 from registry.services import artifacts
 from registry.text import cell
 from runner.games import values
@@ -105,7 +106,7 @@ def controller(command: str, game: Setup, *, seed: int, match: int) -> tuple[str
         "depth": game.limit.depth,
     }
     filling |= {name: str(value or "") for name, value in limits.items()}
-    for side in values.SIDES:
+    for side in SIDES:
         player = game.player(side)
         options = {
             name: commandline.anchored_word(value, player.workdir or "")

@@ -10,17 +10,18 @@ from typing import IO
 
 from matches.models import Match
 from matches.pairing.openings import position_in_book
-from registry import commandline
+from registry import commandline, games
 from registry.conditions import Conditions, Given
 from registry.errors import ConflictError, InvalidError, UnavailableError
 from registry.formats import source
-from registry.models import Book, Engine, Game
+from registry.models import Book, Engine
+from registry.outcomes import WHITE
 from registry.services import artifacts, books, playability
 from registry.text import require_line
 from runner.games import catalog
 from runner.games.seating import Seating
 from runner.games.table import Table
-from runner.games.values import WHITE, EngineError, MissingError, Played, Player, RefereeError
+from runner.games.values import EngineError, MissingError, Played, Player, RefereeError
 from runner.services import preflight, setups
 
 
@@ -93,7 +94,7 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
         conditions.require_playable(game)
         _require_node_limit(player, game, conditions, seating.table)
         setup = replace(setups.setup(player, player, conditions), max_actions=1)
-        if game == Game.CUSTOM:
+        if game == games.CUSTOM.name:
             argv = setups.controller(engine.pool.controller, setup, seed=0, match=0)
             setup = replace(setup, controller=argv)
         return game, catalog.play(game, setup, seating, (WHITE,))
@@ -122,7 +123,7 @@ def _identify(player: Player, table: Table, conditions: Conditions) -> str:
 
 def _require_node_limit(player: Player, game: str, conditions: Conditions, table: Table) -> None:
     """An engine that cannot start is left for its game to tell why."""
-    if not conditions.nodes or game != Game.CHESS:
+    if not conditions.nodes or game != games.CHESS.name:
         return
     with suppress(EngineError):
         if problem := catalog.node_limit_problem(player, table, setups.deadlines(conditions)):
@@ -134,9 +135,10 @@ def _require_node_limit(player: Player, game: str, conditions: Conditions, table
 def _openings(
     book: BookFile | None, conditions: Conditions, game: str, skipped: books.Skipped
 ) -> list[str]:
-    if book is None and (game != Game.CHESS or conditions.no_book):
-        return [""]
-    book = book or BookFile(BytesIO(books.built_in(chess960=conditions.chess960)), "built-in")
+    if book is None:
+        if not (found := books.built_in(conditions, game)):
+            return [""]
+        book = BookFile(BytesIO(found[1]), found[0])
     draft = Book(name=book.name, game=game)
     with (
         preflight.opening_check(game, conditions, [str(Path.cwd())]) as check,

@@ -10,8 +10,8 @@ from typing import Self
 from django.db import connection
 
 from matches.models import Match
-from matches.services import leases
-from matches.services.claiming import LEASE
+from matches.services.queue import leases
+from matches.services.queue.claiming import LEASE
 from registry.errors import LostLeaseError
 from registry.models import Engine
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover

@@ -13,8 +13,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from matches.models import Match, Result, Run
-from matches.services import leases, runs
-from matches.services.claiming import Claimant
+from matches.services.queue import leases
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import lifecycle
 from registry.errors import ConflictError, InvalidError
 from registry.models import Engine, Pool
 from registry.services.audit import ARENA, Actor
@@ -27,7 +28,7 @@ DECLINE_LASTS = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Shift:
+class WorkerConfig:
     """What one cluster is there to do."""
 
     name: str
@@ -74,36 +75,36 @@ def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
         raise InvalidError(f"--pin-cpus needs a core for each job. Use --jobs {cores} or fewer.")
 
 
-def sign_on(shift: Shift) -> None:
+def sign_on(config: WorkerConfig) -> None:
     row = {
         "host": socket.gethostname(),
-        "slots": shift.jobs,
+        "slots": config.jobs,
         "version": settings.ARENA_VERSION,
-        "pools": list(shift.pools),
-        "run_id": shift.run,
+        "pools": list(config.pools),
+        "run_id": config.run,
         "draining": False,
         "stopped": False,
         "started_at": timezone.now(),
         "last_seen": Now(),
     }
-    worker, _ = Worker.objects.update_or_create(name=shift.name, defaults=row)
+    worker, _ = Worker.objects.update_or_create(name=config.name, defaults=row)
     worker.declines.all().delete()
 
 
 @transaction.atomic
-def heartbeat(shift: Shift) -> None:
-    if shift.run:
-        runs.renew(shift.run, shift.name)
-    Worker.objects.filter(name=shift.name).update(last_seen=Now())
+def heartbeat(config: WorkerConfig) -> None:
+    if config.run:
+        lifecycle.renew(config.run, config.name)
+    Worker.objects.filter(name=config.name).update(last_seen=Now())
 
 
-def sign_off(shift: Shift) -> None:
+def sign_off(config: WorkerConfig) -> None:
     """After its processes have ended: give back what they held. Idempotent."""
-    if shift.run:
-        runs.interrupt(shift.run, shift.name, actor=shift.actor)
+    if config.run:
+        lifecycle.interrupt(config.run, config.name, actor=config.actor)
     else:
-        leases.requeue(Match.objects.leased().filter(worker=shift.name))
-    Worker.objects.filter(name=shift.name).update(stopped=True)
+        leases.requeue(Match.objects.leased().filter(worker=config.name))
+    Worker.objects.filter(name=config.name).update(stopped=True)
 
 
 @transaction.atomic
@@ -113,24 +114,24 @@ def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor)
         raise ConflictError(
             f"{worker} is {'not draining' if undo else 'draining already or gone'}."
         )
-    actor.did("undo drain" if undo else "drain", f"worker {worker}", reason=reason)
+    actor.log("undo drain" if undo else "drain", f"worker {worker}", reason=reason)
 
 
-def claimant(shift: Shift) -> Claimant | None:
+def claimant(config: WorkerConfig) -> Claimant | None:
     """What this process may claim now; nothing while its worker drains."""
-    worker = Worker.objects.get(name=shift.name)
+    worker = Worker.objects.get(name=config.name)
     if worker.draining:
         return None
     declined = current_declines().filter(worker=worker).select_related("engine__pool")
     avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
     return Claimant(
-        shift.name, run=shift.run, pools=shift.pools, avoid=tuple(avoid), holder=str(os.getpid())
+        config.name, run=config.run, pools=config.pools, avoid=tuple(avoid), holder=str(os.getpid())
     )
 
 
-def decline(shift: Shift, engines: Collection[Engine], reason: str) -> bool:
+def decline(config: WorkerConfig, engines: Collection[Engine], reason: str) -> bool:
     """Note that this worker cannot play these engines. True if another may be able to."""
-    worker = Worker.objects.get(name=shift.name)
+    worker = Worker.objects.get(name=config.name)
     for engine in engines:
         details = {"reason": storable(reason), "at": Now()}
         Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
@@ -182,6 +183,6 @@ def unserved(run: Run) -> list[str]:
     ]
 
 
-def standing_staff(pool: Pool) -> runs.Staffing:
+def standing_owner(pool: Pool) -> lifecycle.RunOwner:
     """For a run that is left to standing workers: waves as wide as they can play."""
-    return runs.Staffing(jobs=standing_slots(pool) or 1)
+    return lifecycle.RunOwner(jobs=standing_slots(pool) or 1)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from arena.site import boards
-from matches.services import records
+from arena.admin import boards
+from matches.services.ledger import records
 from registry.errors import ArenaError
 from registry.models import Book
 from registry.services import books

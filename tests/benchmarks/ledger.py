@@ -4,11 +4,12 @@ import random
 import statistics
 
 from matches.models import Batch, Match
-from matches.services import claiming, finalizing, results, scheduling, verification
-from matches.services.claiming import Claimant
-from matches.services.matchmaking import Request
+from matches.services.ledger import finalizing, results, scheduling, verification
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.queue import claiming
+from matches.services.queue.claiming import Claimant
 from registry.services import engines, pools
-from registry.services.designs import Design
+from registry.services.specs import EngineSpec
 from tests.benchmarks.tools import arena, report, seconds
 from tests.support import TESTER
 
@@ -26,8 +27,8 @@ def measure(options):
     lot = random.Random(1)
     pools.update("default", pools.Settings(game="chess"), actor=TESTER)
     for n in range(200):
-        engines.register(Design(f"e{n:03}", "./e", rating=lot.gauss(1500, 200)), actor=TESTER)
-    scheduling.schedule(Request(8), {}, actor=TESTER)
+        engines.register(EngineSpec(f"e{n:03}", "./e", rating=lot.gauss(1500, 200)), actor=TESTER)
+    scheduling.schedule(GamesRequest(8), {}, actor=TESTER)
     report(
         "`pending`, whole command",
         statistics.median(arena("pending").seconds for _ in range(9)),
@@ -41,7 +42,7 @@ def measure(options):
 
         def rounds(size=size, batches=batches):
             for _ in range(batches):
-                scheduling.schedule(Request(size), {}, actor=TESTER)
+                scheduling.schedule(GamesRequest(size), {}, actor=TESTER)
                 play_out(lot)
 
         rate = size * batches / seconds(rounds)
@@ -53,7 +54,7 @@ def measure(options):
         )
 
     for games, engine in ((5000, None), (10_000, None), (10_000, "e000")):
-        request = Request(int(games * options.scale), engine=engine)
+        request = GamesRequest(int(games * options.scale), engine=engine)
         what = f"{request.games} matches, {'focused' if engine else 'global'}"
         report(
             f"Schedule {what}",

@@ -4,11 +4,12 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from arena import accounts
+from arena.admin.site import NAVIGATION
 from arena.roles import Role
-from arena.site.site import NAVIGATION
 from matches.models import EngineTally
-from matches.services import scheduling, standings
-from matches.services.matchmaking import Request
+from matches.selectors import standings
+from matches.services.ledger import scheduling
+from matches.services.ledger.matchmaking import GamesRequest
 from registry.services import pools
 from tests.benchmarks import history
 from tests.benchmarks.tools import report, seconds
@@ -52,8 +53,8 @@ def leaderboard():
 
 
 QUESTIONS = {
-    "suggest 8, focused": lambda: scheduling.suggest(Request(8, engine="e7")),
-    "suggest 8, global": lambda: scheduling.suggest(Request(8)),
+    "suggest 8, focused": lambda: scheduling.suggest(GamesRequest(8, engine="e7")),
+    "suggest 8, global": lambda: scheduling.suggest(GamesRequest(8)),
     "leaderboard with its fit": leaderboard,
 }
 

@@ -84,7 +84,7 @@ def gates(rule, gap, trials, lot):
         score, verdict = gate.Score(), None
         while not verdict:
             score = gate.add_pair(
-                rule, score, *map(gate.Game, lot.choices([2, 1, 0], weights, k=2))
+                rule, score, *map(gate.GameScore, lot.choices([2, 1, 0], weights, k=2))
             )
             verdict = gate.verdict(rule, score)
         verdicts[verdict.name] += 1

@@ -1,20 +1,22 @@
 """Standing in for workers, where a test is about the ledger and not about engines."""
 
 from matches.models import Run
-from matches.services import claiming, results, runs
-from matches.services.claiming import Claimant
-from matches.services.matchmaking import Request
-from matches.services.runs import Staffing
+from matches.services.ledger import results
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.queue import claiming
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import lifecycle
+from matches.services.runs.lifecycle import RunOwner
 from tests.support import TESTER
 
 WORKER = Claimant("worker")
 
 
 def start(games, *, owner="", size=2, overlap=False, **request):
-    return runs.start(
-        Request(games, **request),
+    return lifecycle.start(
+        GamesRequest(games, **request),
         {},
-        Staffing(owner),
+        RunOwner(owner),
         batch_size=size,
         overlap=overlap,
         actor=TESTER,

@@ -8,20 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from matches.models import Batch, Match, RatingChange, Run
-from matches.services import (
-    aborting,
-    exclusion,
-    finalizing,
-    gates,
-    results,
-    resuming,
-    runs,
-    scheduling,
-    upkeep,
-)
-from matches.services.claiming import Claimant
-from matches.services.matchmaking import Request
-from matches.services.runs import Staffing
+from matches.services.ledger import exclusion, finalizing, results, scheduling
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.queue import expiry
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import aborting, gates, lifecycle, resuming
+from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
 from registry.services import engines
 from tests.matches.play import finish, start, take
@@ -54,7 +46,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(games=st.integers(1, 3), rated=st.booleans())
     def schedule(self, games, rated):
-        attempt(scheduling.schedule, Request(games, rated=rated), {}, actor=TESTER)
+        attempt(scheduling.schedule, GamesRequest(games, rated=rated), {}, actor=TESTER)
 
     @rule(rated=st.booleans(), overlap=st.booleans())
     def start_run(self, rated, overlap):
@@ -62,7 +54,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule()
     def start_gate(self):
-        attempt(gates.start, gates.Challenge("a", "b", games=2), {}, Staffing(), actor=TESTER)
+        attempt(gates.start, gates.GateRequest("a", "b", games=2), {}, RunOwner(), actor=TESTER)
 
     @rule()
     def claim(self):
@@ -100,12 +92,12 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(pick=PICKS)
     def pause(self, pick):
-        attempt(runs.pause, recent(Run, pick), actor=TESTER)
+        attempt(lifecycle.pause, recent(Run, pick), actor=TESTER)
 
     @rule(pick=PICKS)
     def resume(self, pick):
         with suppress(ArenaError):
-            resuming.resume(resuming.find(recent(Batch, pick)), {}, Staffing(), actor=TESTER)
+            resuming.resume(resuming.find(recent(Batch, pick)), {}, RunOwner(), actor=TESTER)
 
     @rule(pick=PICKS, undo=st.booleans())
     def exclude(self, pick, undo):
@@ -114,7 +106,7 @@ class Ledger(RuleBasedStateMachine):
     @rule()
     def expire(self):
         lapse()
-        upkeep.sweep()
+        expiry.sweep()
 
     @invariant()
     def verify_is_clean(self):

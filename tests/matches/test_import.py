@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from matches.models import Batch, Match
-from matches.services.importing import pgn_file
+from matches.transfer import pgn_file
 from registry.models import Engine
 from tests.recorded import DATA, recorded
 from tests.support import assert_sound

@@ -3,8 +3,7 @@ from collections import Counter
 import pytest
 from django.db import IntegrityError, transaction
 
-from matches.models import Batch, Match, RatingChange
-from matches.services import rows
+from matches.models import Batch, Match, RatingChange, sql
 from registry.models import Event
 from tests.recorded import recorded
 from tests.support import assert_sound
@@ -158,7 +157,7 @@ def test_a_large_batch_lowers_k_or_warns(trio, flags, k, said):
 
 def test_a_failure_half_way_through_finalize_moves_nothing_and_loses_no_result(trio, monkeypatch):
     [match] = trio.schedule(1, "--engine", "a")
-    insert = rows.insert
+    insert = sql.insert
 
     def failing(new):
         if new and isinstance(new[0], RatingChange):
@@ -166,7 +165,7 @@ def test_a_failure_half_way_through_finalize_moves_nothing_and_loses_no_result(t
         insert(new)
 
     with monkeypatch.context() as patch:
-        patch.setattr(rows, "insert", failing)
+        patch.setattr(sql, "insert", failing)
         assert "disk is full" in trio.refused("report", match["match_id"], "draw")
     assert (Match.objects.get().status, Batch.objects.get().status) == ("reported", "open")
     assert trio.json("leaderboard")[0]["games"] == 0
@@ -213,7 +212,7 @@ def test_every_operator_action_is_in_the_audit_log(trio):
         ["register"] * 3 + ["schedule", "report", "abort match", "disable", "clone"]
     )
     event = Event.objects.get(action="abort match")
-    assert (event.door, event.reason, bool(event.actor)) == ("command", "bad opening", True)
+    assert (event.interface, event.reason, bool(event.actor)) == ("command", "bad opening", True)
 
 
 @pytest.mark.parametrize(

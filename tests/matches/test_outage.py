@@ -7,8 +7,9 @@ import pytest
 from django.utils import timezone
 
 from matches.models import Match, Run
-from matches.services import leases, runs, upkeep
-from matches.services.claiming import Claimant
+from matches.services.queue import expiry, leases
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import lifecycle
 from runner.services.watcher import Watcher
 from tests.matches.play import finish, fresh, start, take, take_all
 from tests.support import assert_sound, lapse
@@ -34,8 +35,8 @@ def sweep_while(monkeypatch, meanwhile):
         waits.append(seconds)
         meanwhile()
 
-    monkeypatch.setattr(upkeep, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: 0))
-    upkeep.sweep()
+    monkeypatch.setattr(expiry, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: 0))
+    expiry.sweep()
     return waits
 
 
@@ -44,10 +45,10 @@ def test_the_first_sweep_lets_the_living_renew_and_frees_the_rest(run, monkeypat
     outage()
 
     def renew():
-        runs.renew(run.pk, "terminal")
+        lifecycle.renew(run.pk, "terminal")
         leases.renew(living.pk, living.lease)
 
-    assert sweep_while(monkeypatch, renew) == [upkeep.GRACE_SECONDS]
+    assert sweep_while(monkeypatch, renew) == [expiry.GRACE_SECONDS]
     assert not finish(living).repeated
     assert (fresh(run).status, Match.objects.get(pk=dead.pk).status) == ("active", "scheduled")
     assert_sound()
@@ -57,9 +58,9 @@ def test_a_living_command_takes_back_a_run_that_was_given_up(run, monkeypatch):
     take(Claimant("terminal", run=run.pk))
     outage()
     sweep_while(monkeypatch, lambda: None)
-    runs.take_back(run.pk, "another terminal")
+    lifecycle.take_back(run.pk, "another terminal")
     assert fresh(run).status == "interrupted"
-    runs.take_back(run.pk, "terminal")
+    lifecycle.take_back(run.pk, "terminal")
     assert take(Claimant("terminal", run=run.pk))
 
 

@@ -6,8 +6,7 @@ import pytest
 from django.db import connection
 
 from matches.models import Match
-from matches.services import lists
-from matches.services.claiming import Claimant
+from matches.services.queue.claiming import Claimant
 from registry.models import Pool
 from tests.matches.play import finish, play_out, take, take_all
 from tests.recorded import DATA
@@ -132,7 +131,7 @@ def test_each_5d_board_has_a_list(pool):
     for match, opening in zip(take_all(), openings, strict=True):
         Match.objects.filter(pk=match.pk).update(opening=opening)
         finish(match, "a")
-    boards = [lists.STANDARD_BOARD, "Very Small - Open", "Custom 5x5"]
+    boards = ["Standard - Turn Zero", "Very Small - Open", "Custom 5x5"]
     assert [score(pool, "--board", board)[0] for board in boards] == [2, 1, 1]
 
 

@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Run
 from matches.rating import elo
-from matches.services import runs, upkeep
-from matches.services.claiming import Claimant
+from matches.services.queue import expiry
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import lifecycle
 from runner.services import workers
 from tests.matches.play import finish, fresh, play_out, start, take, take_all
 from tests.support import TESTER, assert_sound
@@ -37,7 +38,7 @@ def test_void_and_aborted_games_do_not_count_toward_the_run(pool):
 
 def test_two_runs_take_turns_wave_by_wave(pool):
     first, second = start(6, overlap=False), start(4)
-    assert f"Waiting for run {first.pk}" in runs.waiting_for(second)
+    assert f"Waiting for run {first.pk}" in lifecycle.waiting_for(second)
     play_out()
     owners = list(Batch.objects.order_by("id").values_list("run", flat=True))
     assert owners == [first.pk, second.pk, first.pk, second.pk, first.pk]
@@ -63,10 +64,10 @@ def test_a_foreground_run_waits_for_a_stopped_one_and_says_so(pool, stop):
     if stop == "pause":
         pool("pause", first.pk)
     else:
-        runs.interrupt(first.pk, "one", actor=TESTER)
+        lifecycle.interrupt(first.pk, "one", actor=TESTER)
     batch = Batch.objects.get().pk
     assert (fresh(second).status, fresh(second).owner) == ("active", "two")
-    assert f"`resume {batch}`" in runs.waiting_for(fresh(second))
+    assert f"`resume {batch}`" in lifecycle.waiting_for(fresh(second))
     pool("abort", "batch", batch)
     assert take(Claimant("two", run=second.pk))
     assert fresh(second).message == ""
@@ -78,18 +79,18 @@ def test_a_waiting_run_that_its_user_stopped_stays_stopped(pool, stop):
     pool("pause", first.pk)
     if stop == "paused":
         pool("pause", second.pk)
-    runs.interrupt(second.pk, "two", actor=TESTER)
+    lifecycle.interrupt(second.pk, "two", actor=TESTER)
     pool("resume", "--run", first.pk, "--detach")
     play_out()
-    runs.take_back(second.pk, "two")
-    upkeep.sweep()
+    lifecycle.take_back(second.pk, "two")
+    expiry.sweep()
     assert (fresh(first).status, fresh(second).status) == ("finished", stop)
 
 
 def test_a_run_whose_command_is_gone_stops_blocking_others(pool):
     run = start(2, owner="dead:1")
     Run.objects.update(owner_until=timezone.now() - timedelta(seconds=5))
-    upkeep.sweep()
+    expiry.sweep()
     assert (fresh(run).status, batches()) == ("interrupted", ["cancelled"])
 
 
@@ -218,7 +219,7 @@ def test_overlapped_waves_rate_as_if_finalized_one_after_another(pool, seed):
 def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
     run = start(10, overlap=True, owner="terminal")
     finish(take_all(Claimant("terminal", run=run.pk))[2])
-    runs.interrupt(run.pk, "terminal", actor=TESTER)
+    lifecycle.interrupt(run.pk, "terminal", actor=TESTER)
     assert batches() == ["open", "queued", "cancelled"]
     assert "is queued" in pool.refused("finalize", Batch.objects.live().last().pk)
     pool("resume", "--detach")
@@ -233,7 +234,7 @@ def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_result
     finish(first, "white")
     finish(third, "white")
     told = pool("abort", "batch", third.batch_id).out
-    upkeep.sweep()
+    expiry.sweep()
     assert (fresh(run).status, batches()) == ("aborted", ["open", "cancelled", "cancelled"])
     assert set(pool.ratings().values()) == {1500}
     assert "1 result cleared" in told

@@ -5,7 +5,7 @@ import chess.pgn
 import pytest
 
 from matches.models import Match
-from matches.services.claiming import Claimant
+from matches.services.queue.claiming import Claimant
 from tests.matches.play import finish, start, take
 from tests.support import assert_sound
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from matches.services import judging
+from matches.services.runs import judging
 from tests.matches.play import finish, play_out, take_all
 from tests.recorded import DATA
 

@@ -8,6 +8,7 @@ import chess.polyglot
 import pytest
 
 from matches.models import Batch
+from registry.conditions import Conditions
 from registry.errors import ArenaError
 from registry.models import Book, BookPage
 from registry.services import books
@@ -119,7 +120,9 @@ def test_a_book_past_a_limit_leaves_nothing(db, monkeypatch, limit, said):
 def test_a_book_is_checked_once(arena, tmp_path, monkeypatch):
     (tmp_path / "b.epd").write_text(EPD)
     first = arena.json("book", "add", "b.epd")
-    monkeypatch.setattr("registry.formats.openings.read", lambda *_: pytest.fail("read again"))
+    monkeypatch.setattr(
+        "registry.formats.openings.read_chess", lambda *_: pytest.fail("read again")
+    )
     assert arena.json("book", "add", "b.epd") == first
     assert first[0]["size"] == 2
 
@@ -134,9 +137,9 @@ def test_a_load_that_was_cut_short_is_completed(db):
 
 
 def test_the_built_in_books_are_large_and_distinct():
-    positions = {chess.Board(fen).epd() for fen in read(books.built_in(chess960=False))}
+    positions = {chess.Board(fen).epd() for fen in read(books.built_in(Conditions(), "chess")[1])}
     assert len(positions) >= 4000
-    assert len(read(books.built_in(chess960=True))) == 960
+    assert len(read(books.built_in(Conditions(chess960=True), "chess")[1])) == 960
 
 
 FILES = DATA / "files"

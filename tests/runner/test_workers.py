@@ -25,7 +25,7 @@ def test_a_worker_without_the_program_hands_matches_back_once(shell, arena, regi
     arena("register", "a", "--command", "rare")
     arena("pool", "update", "default", "--game", "chess")
     lacking = ready(shell)
-    workers.sign_on(workers.Shift("busy elsewhere", 1))
+    workers.sign_on(workers.WorkerConfig("busy elsewhere", 1))
     arena("run", "--games", 2, "--batch-size", 2, "--detach")
     assert (
         "the program rare was not found" in wait_until(Decline.objects.first, "a hand-back").reason

@@ -11,10 +11,11 @@ from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import Batch, Match, Run
 from matches.pairing import STRATEGIES
-from matches.services import aborting, finalizing, resuming, scheduling
-from matches.services.effects import Effects
-from matches.services.matchmaking import Request
-from matches.services.runs import Staffing
+from matches.services.ledger import finalizing, scheduling
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.runs import aborting, resuming
+from matches.services.runs.effects import Effects
+from matches.services.runs.lifecycle import RunOwner
 
 MAX_SUGGESTIONS = 1000
 
@@ -46,8 +47,10 @@ class Schedule(Order):
     note = text()
 
 
-def request_in(data: dict[str, Any]) -> Request:
-    return Request(**{f.name: data[f.name] for f in dataclass_fields(Request) if f.name in data})
+def request_in(data: dict[str, Any]) -> GamesRequest:
+    return GamesRequest(
+        **{f.name: data[f.name] for f in dataclass_fields(GamesRequest) if f.name in data}
+    )
 
 
 @endpoint("GET", "suggestions/", takes=SuggestionQuery, returns=shapes.pairing, many=True)
@@ -91,4 +94,4 @@ def abort_batch(call: Call, id: int) -> Effects:
 def play_on_workers(call: Call, id: int) -> Run:
     """Hand it to standing workers."""
     given = call.data.get("conditions", {})
-    return resuming.resume(resuming.find(id), given, Staffing(), actor=call.actor)
+    return resuming.resume(resuming.find(id), given, RunOwner(), actor=call.actor)

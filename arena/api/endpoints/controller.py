@@ -16,10 +16,12 @@ from arena.api.fields import Body, Flag, Integer, Text, text
 from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import Batch, Match, Result
-from matches.models.match import SIDES
-from matches.services import claiming, leases, progress, results, upkeep
+from matches.services.ledger import results
+from matches.services.queue import claiming, expiry, leases
+from matches.services.runs import progress
 from registry.errors import InvalidError, TooLargeError
 from registry.formats.source import MAX_RECORD_BYTES
+from registry.outcomes import SIDES
 from registry.services import pools
 from registry.text import cell, require_line
 
@@ -112,7 +114,7 @@ def claim(call: Call) -> Match | None:
             call.once.record(body=shapes.claim(match))
 
     # With no worker running, controllers' calls are all that moves the ledger along.
-    upkeep.expire()
+    expiry.expire()
     if match := claiming.claim(claimant, record_key):
         return match
     progress.advance_all()

@@ -10,11 +10,12 @@ from arena.api.fields import Body, Flag, Integer, Number, Reason, Text, text
 from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import RatingChange
-from matches.services import aborting, freezing, removal
-from matches.services.effects import Effects
+from matches.services.ledger import freezing, removal
+from matches.services.runs import aborting
+from matches.services.runs.effects import Effects
 from registry.models import Engine
 from registry.services import engines, file_changes
-from registry.services.designs import Design
+from registry.services.specs import EngineSpec
 from registry.services.store import StoredFile
 
 MAKES: dict[str, Any] = {"returns": shapes.engine, "status": 201, "idempotent": True, "slow": True}
@@ -95,9 +96,9 @@ class EngineAbort(Reason):
     all_open = Flag(required=False)
 
 
-def _design(data: dict[str, Any]) -> Design:
+def _spec(data: dict[str, Any]) -> EngineSpec:
     stored = [StoredFile(**file) for file in data.get("stored", ())]
-    return replace(Design(**data), stored=stored)
+    return replace(EngineSpec(**data), stored=stored)
 
 
 @endpoint("GET", "engines/", returns=shapes.engine, filters=filters.Engines)
@@ -107,7 +108,7 @@ def list_engines(_call: Call) -> QuerySet[Engine]:
 
 @endpoint("POST", "engines/", Role.MAINTAINER, Registration, **MAKES)
 def register_engine(call: Call) -> Engine:
-    return engines.register(_design(call.data), actor=call.actor)
+    return engines.register(_spec(call.data), actor=call.actor)
 
 
 @endpoint("GET", "engines/<path:id>/", returns=shapes.engine)
@@ -133,7 +134,7 @@ def clone_engine(call: Call, id: str) -> Engine:
     """A new version. What the body leaves out comes from this engine."""
     data = dict(call.data)
     inherit = data.pop("inherit_rating", False)
-    return engines.clone(id, _design(data), inherit_rating=inherit, actor=call.actor)
+    return engines.clone(id, _spec(data), inherit_rating=inherit, actor=call.actor)
 
 
 @endpoint("POST", "engines/<path:id>/freeze/", Role.MAINTAINER, NewId, **MAKES)

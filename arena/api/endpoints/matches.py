@@ -8,8 +8,11 @@ from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import GameRecord, Match
 from matches.models.match import MatchQuerySet
-from matches.services import aborting, exclusion, exporting, leases
-from matches.services.effects import Effects
+from matches.services.ledger import exclusion
+from matches.services.queue import leases
+from matches.services.runs import aborting
+from matches.services.runs.effects import Effects
+from matches.transfer import exporting
 from registry.services import pools
 
 TEXT = "text/plain"

@@ -8,15 +8,16 @@ from arena.api import fields, filters
 from arena.api.fields import Body, Flag, Text, text
 from arena.api.routing import Call, endpoint
 from arena.roles import Role
-from matches.services import standings
-from matches.services.lists import DECIDING, RatingList
+from matches.selectors import standings
+from matches.services.ledger.lists import DECIDING, RatingList
+from registry import games
 from registry.conditions import CONDITIONS
-from registry.models import Game, Pool, Reign
+from registry.models import Pool, Reign
 from registry.services import pools
 
 
 class PoolSettings(Body):
-    game = serializers.ChoiceField(Game.values, required=False)
+    game = serializers.ChoiceField(list(games.GAMES), required=False)
     controller = text()
     champion = text()
     anchor = text(help_text="Empty removes the anchor.")
@@ -96,7 +97,7 @@ def leaderboard(call: Call) -> list[standings.Standing]:
 
 
 @endpoint("GET", "crosstable/", takes=CrosstableQuery, returns=shapes.head_to_head, many=True)
-def crosstable(call: Call) -> list[standings.Record]:
+def crosstable(call: Call) -> list[standings.HeadToHead]:
     """Of the list with the conditions given; without any, the pool's own or else the largest."""
     pool = pools.resolve(call.data.pop("pool", None), call.data.get("engine"))
     conditions = _take_conditions(call)

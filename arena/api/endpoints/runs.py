@@ -11,8 +11,8 @@ from arena.api.routing import Call, endpoint
 from arena.roles import Role
 from matches.models import Gate, Run
 from matches.rating.sprt import MODELS
-from matches.services import aborting, gates, resuming, runs
-from matches.services.effects import Effects
+from matches.services.runs import aborting, gates, lifecycle, resuming
+from matches.services.runs.effects import Effects
 from registry.services import pools
 from runner.services import workers
 
@@ -54,10 +54,10 @@ def list_runs(_call: Call) -> QuerySet[Run]:
 def start_run(call: Call) -> Run:
     """Standing workers and outside controllers play it."""
     request, data = request_in(call.data), call.data
-    return runs.start(
+    return lifecycle.start(
         request,
         data.get("conditions", {}),
-        workers.standing_staff(request.find_pool()),
+        workers.standing_owner(request.find_pool()),
         batch_size=data.get("batch_size"),
         overlap=data.get("overlap"),
         actor=call.actor,
@@ -71,14 +71,14 @@ def read_run(_call: Call, id: int) -> Run:
 
 @endpoint("POST", "runs/<int:id>/pause/", Role.OPERATOR, Reason, shapes.run)
 def pause_run(call: Call, id: int) -> Run:
-    return runs.pause(id, **call.data, actor=call.actor)
+    return lifecycle.pause(id, **call.data, actor=call.actor)
 
 
 @endpoint("POST", "runs/<int:id>/resume/", Role.OPERATOR, Resumption, shapes.run)
 def resume_run(call: Call, id: int) -> Run:
     """409 if it cannot go on. A failed run then keeps its `message`."""
     run = Run.objects.numbered(id)
-    return resuming.resume(run, {}, runs.Staffing(), **call.data, actor=call.actor)
+    return resuming.resume(run, {}, lifecycle.RunOwner(), **call.data, actor=call.actor)
 
 
 @endpoint("POST", "runs/<int:id>/abort/", Role.OPERATOR, Reason, shapes.aborted)
@@ -95,9 +95,9 @@ def list_gates(_call: Call) -> QuerySet[Gate]:
 def start_gate(call: Call) -> Gate:
     """Read it until `verdict` is set or `status` is no longer active. `run_id` pauses it."""
     data = dict(call.data)
-    given, challenge = data.pop("conditions", {}), gates.Challenge(**data)
-    staffing = workers.standing_staff(pools.resolve(challenge.pool, challenge.candidate))
-    return gates.start(challenge, given, staffing, actor=call.actor)
+    given, challenge = data.pop("conditions", {}), gates.GateRequest(**data)
+    owner = workers.standing_owner(pools.resolve(challenge.pool, challenge.candidate))
+    return gates.start(challenge, given, owner, actor=call.actor)
 
 
 @endpoint("GET", "gates/<int:id>/", returns=shapes.gate)

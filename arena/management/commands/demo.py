@@ -8,9 +8,10 @@ from django.core.management import call_command
 
 from arena.home import PROGRAM, ROOT
 from arena.terminal.command import ArenaCommand, say
-from registry.models import DEMO_POOL, Engine, Game, Pool
+from registry import games
+from registry.models import DEMO_POOL, Engine, Pool
 from registry.services import engines, pools
-from registry.services.designs import Design
+from registry.services.specs import EngineSpec
 from runner.bots import LEVELS
 
 GAMES = 24
@@ -23,7 +24,7 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:  # noqa: ARG002
         if not Pool.objects.filter(name=DEMO_POOL).exists():
             conditions = {"depth": 2, "max_actions": 200, "resign_score": 1200, "resign_moves": 3}
-            settings = pools.Settings(Game.CHESS, overlap=True, conditions=conditions)
+            settings = pools.Settings(games.CHESS.name, overlap=True, conditions=conditions)
             pools.create(DEMO_POOL, settings, actor=self.actor)
         for level in LEVELS:
             command = f"{shlex.quote(sys.executable)} -m runner.bots {level} --seed {{seed}}"
@@ -31,8 +32,8 @@ class Command(ArenaCommand):
             place: dict[str, Any] = {"workdir": str(ROOT), "untracked": [sys.executable]}
             earlier = Engine.objects.filter(pk=f"demo-{level}", pool__name=DEMO_POOL)
             if not earlier.update(command=command, **place):
-                design = Design(f"demo-{level}", command, pool=DEMO_POOL, **place)
-                engines.register(design, actor=self.actor)
+                spec = EngineSpec(f"demo-{level}", command, pool=DEMO_POOL, **place)
+                engines.register(spec, actor=self.actor)
         say(f"Playing {GAMES} rated games among {len(LEVELS)} sample engines.")
         call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")
         program = PROGRAM.replace("python", os.path.relpath(sys.executable), 1)

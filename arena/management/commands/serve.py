@@ -30,16 +30,19 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         workers.require_jobs(options.jobs or 1, pin_cpus=options.pin_cpus)
-        shift = workers.Shift(workers.own_name(), options.jobs, pin_cpus=options.pin_cpus)
-        with session.Interruption() as interruption, _listen(options.host, options.port) as door:
+        config = workers.WorkerConfig(workers.own_name(), options.jobs, pin_cpus=options.pin_cpus)
+        with (
+            session.Interruption() as interruption,
+            _listen(options.host, options.port) as listener,
+        ):
             if first := accounts.create_first_user(actor=self.actor):
                 say(f"Log in as {first[0]} with the password {first[1]}", "It is shown only now.")
             # The workers are forked first, so that they do not hold the site's stdin open.
             with (
-                Cluster(shift) if options.jobs else nullcontext() as cluster,
-                _site(door, options.host) as site,
+                Cluster(config) if options.jobs else nullcontext() as cluster,
+                _site(listener, options.host) as site,
             ):
-                host, port = door.getsockname()[:2]
+                host, port = listener.getsockname()[:2]
                 address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
                 say(f"Serving {address} with {count(options.jobs, 'worker')}. Ctrl+C stops it.")
                 if not ipaddress.ip_address(host).is_loopback and not settings.SECURE_SSL_REDIRECT:
@@ -64,16 +67,16 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _site(door: socket.socket, host: str) -> "subprocess.Popen[bytes]":
+def _site(listener: socket.socket, host: str) -> "subprocess.Popen[bytes]":
     """Leaving its `with` block closes its stdin, which stops it, and waits for that."""
     hosts = [os.environ.get("ARENA_ALLOWED_HOSTS", ""), host, socket.gethostname()]
     return subprocess.Popen(
         [
             *(sys.executable, "-P", "-m", "gunicorn", "--config=python:arena.gunicorn_settings"),
-            *(f"--bind=fd://{door.fileno()}", "arena.wsgi"),
+            *(f"--bind=fd://{listener.fileno()}", "arena.wsgi"),
         ],
         stdin=subprocess.PIPE,
-        pass_fds=[door.fileno()],
+        pass_fds=[listener.fileno()],
         process_group=0,
         env=os.environ | {"ARENA_ALLOWED_HOSTS": ",".join(hosts), "PYTHONPATH": str(ROOT)},
     )

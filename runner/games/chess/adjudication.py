@@ -2,7 +2,8 @@
 
 import chess
 
-from runner.games.values import DRAW, SIDES, DrawRule, Outcome, ResignRule, Termination, other
+from registry.outcomes import DRAW, SIDES, Termination, other
+from runner.games.values import DrawRule, Outcome, ResignRule
 
 from .info import Score
 

@@ -1,6 +1,7 @@
 """A chess clock with an increment and, optionally, a number of moves for each period."""
 
-from runner.games.values import BLACK, SIDES, WHITE, TimeControl
+from registry.outcomes import BLACK, SIDES, WHITE
+from runner.games.values import TimeControl
 
 
 class Clock:

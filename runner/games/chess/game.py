@@ -4,11 +4,12 @@ from collections import Counter
 
 import chess
 
+from registry.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.client import Reply
 from runner.games.interface import Game
 from runner.games.table import Table
 from runner.games.transcript import shorten
-from runner.games.values import BLACK, DRAW, WHITE, EngineError, Outcome, Record, Setup, Termination
+from runner.games.values import EngineError, Outcome, Record, Setup
 
 from . import notation
 from .adjudication import DrawWatch, ResignWatch

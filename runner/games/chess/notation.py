@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from runner.games.values import PGN_RESULT, Limit, Outcome, Setup, Termination
+from registry.outcomes import PGN_RESULT, Termination
+from runner.games.values import Limit, Outcome, Setup
 
 from .info import Score
 

@@ -2,8 +2,9 @@
 
 import re
 
+from registry.outcomes import Termination
 from runner.games.client import Client, Reply
-from runner.games.values import EngineError, Termination
+from runner.games.values import EngineError
 
 from . import options
 from .info import Info, Score, SearchInfo

@@ -2,15 +2,12 @@
 
 from contextlib import suppress
 
+from registry.outcomes import BLACK, DRAW, PGN_RESULT, WHITE, Termination
 from runner.games.client import Reply
 from runner.games.interface import Game
 from runner.games.table import Table
 from runner.games.transcript import printable, shorten
 from runner.games.values import (
-    BLACK,
-    DRAW,
-    PGN_RESULT,
-    WHITE,
     EngineError,
     FileNames,
     Outcome,
@@ -18,7 +15,6 @@ from runner.games.values import (
     RefereeError,
     Setup,
     StoppedError,
-    Termination,
 )
 
 from .protocol import FiveDClient

@@ -1,8 +1,9 @@
 """The 5DUCI client."""
 
+from registry.outcomes import Termination
 from runner.games.client import Client, Reply
 from runner.games.transcript import shorten
-from runner.games.values import EngineError, Termination
+from runner.games.values import EngineError
 
 # The engine drops or refuses a command that arrives right after its last reply.
 ASK_AGAIN = 0.2

@@ -5,7 +5,7 @@ from django.db import connection
 
 from matches import pairing
 from matches.models import Match
-from matches.services import progress
+from matches.services.runs import progress
 from registry.models import Event
 from registry.services import books, digests, engines
 from tests.support import TESTER, assert_sound
@@ -32,7 +32,7 @@ def steps(pool, tmp_path, monkeypatch):
     pool("register", "d", "--command", "./d", "--artifact", "net")
     pool("pool", "update", "default", "--reset-conditions")
     # One book stands for the built-in one, which is slow to read.
-    monkeypatch.setattr(books, "built_in", lambda chess960: b"1. e4\n1. d4")
+    monkeypatch.setattr("registry.book.for_chess", lambda _: ("built-in", b"1. e4\n1. d4"))
     taken, depth = set(), len(connection.atomic_blocks)
 
     def spy(module, name):

@@ -51,18 +51,18 @@ def test_an_engine_is_uploaded_registered_cloned_and_managed(api):
     sha256 = api("POST artifacts/", b"weights", 201)["sha256"]
     assert sha256 == hashlib.sha256(b"weights").hexdigest()
     assert api(f"GET artifacts/{sha256}/", role="viewer").getvalue() == b"weights"
-    design = {
+    spec = {
         "command": "e {artifact:n}",
         "options": {"Hash": "8"},
         "stored": [{"name": "n", "sha256": sha256}],
     }
-    api("POST engines/", {"id": "lab/v1", **design}, 201)
+    api("POST engines/", {"id": "lab/v1", **spec}, 201)
     clone = api("POST engines/lab/v1/clone/", {"id": "v2", "rating": 1600}, 201)
     assert (clone["options"], clone["artifacts"][0]["sha256"]) == ([["Hash", "8"]], sha256)
     assert api("PATCH engines/v2/", {"name": "Two"})["name"] == "Two"
     api("PATCH engines/v2/", {"rating": 3000}, 400)
     assert not api("POST engines/v2/disable/", {"reason": "slow"})["enabled"]
-    assert Event.objects.values_list("door", "reason").first() == ("api", "slow")
+    assert Event.objects.values_list("interface", "reason").first() == ("api", "slow")
 
 
 def test_the_controllers_loop(api):
@@ -188,7 +188,7 @@ def test_a_busy_database_is_503_and_leaves_nothing_half_made(api, monkeypatch):
     def busy(*_):
         raise OperationalError("database is locked")
 
-    monkeypatch.setattr("registry.services.audit.Actor.did", busy)
+    monkeypatch.setattr("registry.services.audit.Actor.log", busy)
     response = api("POST runs/", {"games": 2}, None)
     assert (response.status_code, response["Retry-After"]) == (503, "2")
     assert not Run.objects.exists()
@@ -200,7 +200,7 @@ def test_a_run_is_answered_even_if_its_first_wave_has_to_wait_for_the_database(a
         raise OperationalError("database is locked")
 
     with monkeypatch.context() as patch:
-        patch.setattr("matches.services.progress.advance", busy)
+        patch.setattr("matches.services.runs.progress.advance", busy)
         api("POST runs/", {"games": 2}, 201)
     assert claim(api)
 
@@ -228,8 +228,8 @@ def test_a_clone_with_new_weights_keeps_its_other_files_and_options(api, tmp_pat
     (tmp_path / "lib").write_text("tracked")
     options = [["Clear", ""], ["Net", "{artifact:w}"], ["Clear", ""]]
     files = [{"name": "w", "sha256": old}, {"name": "exe", "sha256": exe}]
-    design = {"command": "{artifact:exe}", "options": options, "artifacts": [str(tmp_path / "lib")]}
-    api("POST engines/", {"id": "v1", "stored": files, **design}, 201)
+    spec = {"command": "{artifact:exe}", "options": options, "artifacts": [str(tmp_path / "lib")]}
+    api("POST engines/", {"id": "v1", "stored": files, **spec}, 201)
     clone = api(
         "POST engines/v1/clone/", {"id": "v2", "stored": [{"name": "w", "sha256": new}]}, 201
     )

@@ -1,7 +1,7 @@
 from fractions import Fraction
 
 from matches.rating import gate
-from matches.rating.gate import Game, Rule, Score
+from matches.rating.gate import GameScore, Rule, Score
 from matches.rating.sprt import Sprt
 
 
@@ -30,8 +30,8 @@ def test_only_stop_early_decides_before_the_last_game():
 
 def test_sprt_skips_a_pair_only_when_both_games_repeat():
     rule = Rule(100, sprt=Sprt(0, 10))
-    both = gate.add_pair(rule, Score(), Game(2, repeat=True), Game(2, repeat=True))
-    one = gate.add_pair(rule, Score(), Game(2, repeat=True), Game(1))
+    both = gate.add_pair(rule, Score(), GameScore(2, repeat=True), GameScore(2, repeat=True))
+    one = gate.add_pair(rule, Score(), GameScore(2, repeat=True), GameScore(1))
     assert (both.pentanomial, one.pentanomial) == ((0, 0, 0, 0, 0), (0, 0, 0, 1, 0))
 
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from runner.games.values import Deadlines, Limit, ResignRule, other
+from registry.outcomes import other
+from runner.games.values import Deadlines, Limit, ResignRule
 from tests.engines import shell_engine
 from tests.runner.games.conftest import player
 from tests.support import mock

@@ -1,0 +1,227 @@
+"""An action: its role, its form, what it shows first, and how its outcome is told."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.response import TemplateResponse
+
+from arena import remedies
+from arena.admin import links
+from arena.admin.forms import carries_initials
+from arena.models import Reply
+from arena.once import Once, created
+from arena.roles import Role, role_of
+from registry.errors import ArenaError, Notice
+from registry.services.audit import Actor
+
+Row = TypeVar("Row", bound=models.Model | None)
+Data = dict[str, Any]
+MAX_SELECTION = 500
+_NO_FIELDS = ("csrfmiddlewaretoken", "apply")
+
+
+@dataclass(frozen=True)
+class Done:
+    message: str
+    url: str = ""
+    """Where to go next; by default back to where the action was chosen."""
+    warnings: Sequence[str | Notice] = ()
+    secret: str = ""
+    """Shown once on a page of its own, and never kept in a session or a cookie."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    lines: Sequence[str]
+    moves_ratings: bool = False
+    heading: str = "What will happen"
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=2000, help_text="Kept in the audit log.")
+
+
+class Action(Generic[Row]):
+    """`Row` is None for an action that makes something new."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    role: ClassVar[Role] = Role.OPERATOR
+    form: ClassVar[type[forms.Form]] = forms.Form
+    about: ClassVar[str] = ""
+    destructive: ClassVar[bool] = False
+    one_row: ClassVar[bool] = False
+    """Its form is about one row, so a larger selection is refused."""
+    previews: ClassVar[bool] = False
+    creates: ClassVar[bool] = False
+    """It makes something, so the same form sent twice must act once."""
+    edits: ClassVar[bool] = False
+    """`run` gets only the fields that differ from what the user was shown."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self.request = request
+        self.once = _key_of(request) if self.creates else None
+        record_key = self.once.record if self.once else None
+        self.actor = Actor(request.user.get_username(), "admin", record_key)
+
+    @classmethod
+    def allowed(cls, request: HttpRequest) -> bool:
+        return role_of(request.user) >= cls.role
+
+    def offered(self, row: Row) -> bool:
+        """Whether the row's page shows the button. The service has the last word."""
+        return True
+
+    def require(self, row: Row) -> None:
+        """Refuse a row for which the form would be of no use."""
+
+    def initial(self, row: Row) -> Data:
+        return {}
+
+    def adapt(self, form: forms.Form, row: Row) -> None:
+        """Fit the form's choices to the row or the user."""
+
+    def consequence(self, row: Row) -> str:
+        """What will happen to this row, shown before it does."""
+        return ""
+
+    def confirmation(self, rows: Sequence[Row]) -> Confirmation | None:
+        """What will happen to the selection as a whole."""
+        return None
+
+    def repeated(self, first: Reply) -> Done:
+        """The answer to a form that was carried out before."""
+        told = f"This form was sent twice. It made {first.subject}, and nothing more."
+        return Done(told, links.page_of(created(first)))
+
+    def preview(self, row: Row, data: Data) -> list[str]:
+        raise NotImplementedError
+
+    def run(self, row: Row, data: Data) -> Done:
+        raise NotImplementedError
+
+    def run_all(self, rows: Sequence[Row], data: Data) -> list[Done | ArenaError]:
+        """Each row on its own, so that an ineligible one does not hold up the rest."""
+        outcomes: list[Done | ArenaError] = []
+        for row in rows:
+            try:
+                outcomes.append(self.run(row, data))
+            except ArenaError as error:
+                outcomes.append(error)
+        return outcomes
+
+
+def perform(
+    kind: type[Action[Any]], request: HttpRequest, rows: Sequence[Any], back: str
+) -> HttpResponse:
+    """Show the action's page, and carry it out when that page is submitted."""
+    if not kind.allowed(request):
+        raise PermissionDenied
+    if len(rows) > (most := 1 if kind.one_row else MAX_SELECTION) or not rows:
+        messages.error(
+            request, f"“{kind.label}” takes {'one row' if most == 1 else f'1 to {most} rows'}."
+        )
+        return HttpResponseRedirect(back)
+    action = kind(request)
+    try:
+        action.require(rows[0])
+    except ArenaError as error:
+        messages.error(request, f"“{kind.label}” is not possible: {error}")
+        return HttpResponseRedirect(back)
+    submitted = request.method == "POST" and bool({"apply", "preview"} & request.POST.keys())
+    form = _form(action, rows[0], submitted=submitted)
+    context = {
+        **admin.site.each_context(request),
+        "title": kind.label + (f": {rows[0]}" if kind.one_row and rows[0] else ""),
+        "action": action,
+        "form": form,
+        "form_key": secrets.token_hex(16),
+        "back": back,
+    }
+    if submitted and form.is_valid():
+        try:
+            if "preview" in request.POST and kind.previews:
+                context["preview"] = action.preview(rows[0], form.cleaned_data)
+            elif len(rows) > 1:
+                _tell(request, action.run_all(rows, form.cleaned_data))
+                return HttpResponseRedirect(back)
+            elif (done := _run(action, rows[0], form)).secret:
+                return TemplateResponse(request, "arena/secret.html", context | {"done": done})
+            else:
+                _tell(request, [done])
+                return HttpResponseRedirect(done.url or back)
+        except ArenaError as error:
+            form.add_error(None, remedies.word(error, "admin"))
+    for name, uploads in request.FILES.lists() if submitted else ():
+        if name in form.fields:
+            names = ", ".join(str(upload.name) for upload in uploads)
+            form.add_error(
+                name, f"A browser forgets files when a form returns. Choose {names} again."
+            )
+    context["rows"] = [(row, action.consequence(row)) for row in rows if row is not None]
+    context["confirmation"] = action.confirmation(rows)
+    return TemplateResponse(request, "arena/action.html", context)
+
+
+def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
+    data, files = (action.request.POST, action.request.FILES) if submitted else (None, None)
+    form = action.form(data, files, initial=action.initial(row), label_suffix="")
+    action.adapt(form, row)
+    if action.edits and (not submitted or carries_initials(action.request)):
+        for field in form.fields.values():
+            field.show_hidden_initial = True
+    return form
+
+
+def _run(action: Action[Any], row: Any, form: forms.Form) -> Done:
+    data = form.cleaned_data
+    if action.edits:
+        if not form.has_changed():
+            return Done("Nothing was changed.")
+        values = data | data.get("conditions", {})
+        data = {name: values.get(name) for name in form.changed_data}
+    if not action.once:
+        return action.run(row, data)
+    outcome = action.once.attempt(lambda: action.run(row, data))
+    return action.repeated(outcome) if isinstance(outcome, Reply) else outcome
+
+
+def _key_of(request: HttpRequest) -> Once | None:
+    """Each showing of a form has its own key. Going back and changing a field makes another."""
+    if not request.POST.get("form_key"):
+        return None
+    fields = [item for item in request.POST.lists() if item[0] not in _NO_FIELDS]
+    files = [(file.name, file.size) for _, sent in request.FILES.lists() for file in sent]
+    digest = hashlib.sha256(json.dumps([request.path, sorted(fields), files]).encode())
+    return Once(request.user.pk or 0, f"form {digest.hexdigest()}")
+
+
+def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
+    done = [outcome for outcome in outcomes if isinstance(outcome, Done)]
+    refused = [
+        remedies.word(outcome, "admin") for outcome in outcomes if isinstance(outcome, ArenaError)
+    ]
+    if done:
+        prefix = f"Done for {len(done)} of {len(outcomes)}: " if len(outcomes) > 1 else ""
+        told = dict.fromkeys(outcome.message for outcome in done)
+        messages.success(request, prefix + some(list(told)))
+    if warnings := [
+        remedies.word(warning, "admin") for outcome in done for warning in outcome.warnings
+    ]:
+        messages.warning(request, some(list(dict.fromkeys(warnings))))
+    if refused:
+        messages.error(request, f"Not done for {len(refused)} of {len(outcomes)}: {some(refused)}")
+
+
+def some(sentences: list[str], most: int = 10) -> str:
+    more = f" And {len(sentences) - most} more." if len(sentences) > most else ""
+    return " ".join(sentences[:most]) + more

@@ -1,0 +1,63 @@
+"""A leaderboard laid out for the page, with each error bar placed on one scale."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from arena.admin import links
+from matches.selectors import standings
+from matches.selectors.standings import Standing
+from matches.services.ledger.lists import RatingList
+from registry.models import Pool
+
+
+@dataclass(frozen=True)
+class Bar:
+    """In percent of the scale."""
+
+    left: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    pool: Pool
+    rating_list: RatingList
+    others: list[tuple[RatingList, str]]
+    """The pool's other lists, each with its address."""
+    rows: list[tuple[Standing, Bar | None]]
+    total: int
+    grouped: bool
+
+
+def address(pool: Pool, rating_list: RatingList) -> str:
+    """Of the pool's page, showing this list."""
+    return f"{links.page_of(pool)}?{urlencode({'list': rating_list.key})}"
+
+
+def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
+    """`key` is that of a list. One that the pool does not have shows the usual list."""
+    board = standings.leaderboard(pool, standings.conditions_of(pool, key))
+    everyone = board.rows
+    shown = everyone[:most]
+    spans = {
+        row.engine.pk: (
+            row.fitted.rating - row.fitted.error95,
+            row.fitted.rating + row.fitted.error95,
+        )
+        for row in shown
+        if row.fitted
+    }
+    low = min((span[0] for span in spans.values()), default=0)
+    scale = 100 / (max((span[1] for span in spans.values()), default=0) - low or 1)
+    bars = {
+        id: Bar((start - low) * scale, (end - start) * scale) for id, (start, end) in spans.items()
+    }
+    grouped = len({row.fitted.group for row in everyone if row.fitted}) > 1
+    return Ranking(
+        pool=pool,
+        rating_list=board.choice.shown,
+        others=[(found, address(pool, found)) for found in board.choice.others],
+        rows=[(row, bars.get(row.engine.pk)) for row in shown],
+        total=len(everyone),
+        grouped=grouped,
+    )

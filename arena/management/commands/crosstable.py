@@ -1,0 +1,54 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena import shapes
+from arena.terminal import flags, list_flags, reports
+from arena.terminal.command import ArenaCommand, say, say_json, table, warn
+from matches.selectors import standings
+from registry.models import Pool
+
+WIDEST_GRID = 12
+
+
+class Command(ArenaCommand):
+    help = "Show each engine's results against each other."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--unrated", action="store_true", help="unrated and gate games instead")
+        parser.add_argument("--engine", metavar="ID", help="only this engine's results")
+        flags.add_pool(parser)
+        flags.add_json(parser)
+        list_flags.add(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        pool = flags.meant_pool(options)
+        found = standings.crosstable(
+            pool, list_flags.given(options), unrated=options.unrated, engine=options.engine
+        )
+        if options.json:
+            say_json([shapes.head_to_head(record) for record in found.records])
+            warn(*reports.other_lists(found.choice))
+            return
+        kind, shown = "unrated" if options.unrated else "rated", found.choice.shown
+        if found.records:
+            say(f"Results in pool {pool} at {shown}", *_table(pool, found.records, options.engine))
+        else:
+            hint = "" if options.unrated else " --unrated shows those of gates and unrated runs."
+            say(f"Pool {pool} has no {kind} results at {shown} yet.{hint}")
+        say(*reports.other_lists(found.choice))
+
+
+def _table(pool: Pool, records: list[standings.HeadToHead], engine: str | None) -> list[str]:
+    played = {record.engine for record in records}
+    ids = [
+        id for id in pool.engines.order_by("-rating").values_list("pk", flat=True) if id in played
+    ]
+    if engine or len(ids) > WIDEST_GRID:
+        rows = (
+            (r.engine, r.opponent, r.wins, r.draws, r.losses, f"{r.score:.1%}") for r in records
+        )
+        return table(("Engine", "Opponent", ">W", ">D", ">L", ">Score"), rows)
+    cells = {(r.engine, r.opponent): f"+{r.wins} ={r.draws} -{r.losses}" for r in records}
+    grid = ((id, *(cells.get((id, other), ".") for other in ids)) for id in ids)
+    return table(("", *(f">{id}" for id in ids)), grid)

@@ -1,0 +1,32 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena import shapes
+from arena.terminal import flags, list_flags, reports
+from arena.terminal.command import ArenaCommand, say, say_json, warn
+from matches.selectors import standings
+
+
+class Command(ArenaCommand):
+    help = "Show fitted ratings with their errors, and Elo."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--include-training", action="store_true")
+        parser.add_argument("--sort", choices=standings.SORT_ORDERS, default="fitted")
+        flags.add_pool(parser)
+        flags.add_json(parser)
+        list_flags.add(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        board = standings.leaderboard(
+            flags.meant_pool(options),
+            list_flags.given(options),
+            include_training=options.include_training,
+            sort=options.sort,
+        )
+        if options.json:
+            say_json([shapes.standing(row) for row in board.rows])
+            warn(*reports.other_lists(board.choice))
+        else:
+            say(*reports.leaderboard(board))

@@ -1,0 +1,79 @@
+import argparse
+from pathlib import Path
+
+from django.core.management.base import CommandParser
+
+from arena import shapes
+from arena.terminal import condition_flags, flags
+from arena.terminal.command import ArenaCommand, say, say_json, table
+from registry import commandline, games
+from registry.conditions import flag
+from registry.models import Pool
+from registry.services import pools
+
+
+class Command(ArenaCommand):
+    help = "Create, update or list rating pools."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        for name in ("create", "update"):
+            action = actions.add_parser(name)
+            action.add_argument("name", metavar="NAME")
+            action.add_argument(
+                "--game", choices=list(games.GAMES), help="default: learned from an engine"
+            )
+            action.add_argument("--controller", metavar="CMD", help="plays one custom match")
+            action.add_argument("--champion", metavar="ID")
+            action.add_argument("--anchor", metavar="ID", help='pins fitted ratings; "" for none')
+            action.add_argument("--overlap", action=argparse.BooleanOptionalAction)
+            action.add_argument(
+                "--reset-conditions", action="store_true", help="keep only those given"
+            )
+            flags.add_conditions(action, game_alias=False)
+        flags.add_json(actions.add_parser("list"))
+
+    def run(self, options: argparse.Namespace) -> None:
+        if options.action == "list":
+            _list(list(Pool.objects.all()), as_json=options.json)
+            return
+        creating = options.action == "create"
+        draft = Pool(name=options.name) if creating else pools.resolve(options.name)
+        draft.game = options.game or (games.CUSTOM.name if options.controller else draft.game)
+        if controller := options.controller:
+            # It runs in a scratch directory, so the files it names here get their full paths.
+            words = commandline.anchored(commandline.split(controller), str(Path.cwd()))
+            controller = commandline.join(words)
+        settings = pools.Settings(
+            game=options.game,
+            controller=controller,
+            champion=options.champion,
+            anchor=options.anchor,
+            overlap=options.overlap,
+            conditions=condition_flags.with_book(options, draft, self.actor),
+            replace_conditions=options.reset_conditions,
+        )
+        pool = (pools.create if creating else pools.update)(
+            options.name, settings, actor=self.actor
+        )
+        _list([pool], as_json=False)
+
+
+def _list(found: list[Pool], *, as_json: bool) -> None:
+    if as_json:
+        say_json([shapes.pool(pool) for pool in found])
+        return
+    rows = (
+        (
+            *(
+                p.name,
+                p.game or "not known yet",
+                p.engines.count(),
+                p.champion_id or "",
+                p.anchor_id or "",
+            ),
+            " ".join(f"{flag(name)}={value}" for name, value in p.conditions.items()),
+        )
+        for p in found
+    )
+    say(*table(("Pool", "Game", ">Engines", "Champion", "Anchor", "Conditions"), rows))

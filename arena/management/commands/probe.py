@@ -1,0 +1,29 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import flags
+from arena.terminal.command import ArenaCommand, say
+from registry.errors import ConflictError
+from registry.outcomes import VOID
+from runner.services import standalone
+
+
+class Command(ArenaCommand):
+    help = "Start an engine, shake hands, ask for one move and report."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("id", metavar="ID")
+        flags.add_conditions(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        if options.openings or options.opening_text or options.book or options.plies:
+            self.usage_error("a probe always uses the start position")
+        game, played = standalone.probe(options.id, flags.given(options))
+        say(*(line for line in played.log.splitlines() if " referee: " not in line))
+        if played.outcome.fault or played.outcome.result == VOID:
+            raise ConflictError(played.outcome.reason)
+        timing = "".join(
+            f" It moved in {row['wall_time_seconds']:.3f} s." for row in played.metrics
+        )
+        say(f"{options.id} is ready to play {game}.{timing}")

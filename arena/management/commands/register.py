@@ -1,0 +1,20 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import engine_flags
+from arena.terminal.command import ArenaCommand
+from registry.services import engines
+
+
+class Command(ArenaCommand):
+    help = "Register one fixed way of playing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("id", metavar="ID")
+        parser.add_argument("--command", required=True, metavar="CMD", help="starts the engine")
+        parser.add_argument("--rating", type=float, metavar="R", help="default: 1500")
+        engine_flags.add_flags(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        engine_flags.announce(engines.register(engine_flags.spec(options), actor=self.actor))

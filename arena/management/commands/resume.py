@@ -1,0 +1,49 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import condition_flags, flags, session
+from arena.terminal.command import ArenaCommand
+from matches.models import Run
+from matches.services.runs import resuming
+from runner.services import detect_game, workers
+
+
+class Command(ArenaCommand):
+    help = "Go on with a stopped run, or play a scheduled batch."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("batch", type=int, nargs="?", metavar="BATCH")
+        parser.add_argument("--run", type=int, metavar="RUN")
+        parser.add_argument(
+            "--recover-running", action="store_true", help="take matches from dead workers at once"
+        )
+        session.add_flags(parser)
+        flags.add_pool(parser)
+        flags.add_json(parser)
+        flags.add_conditions(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        here, actor = not options.detach, self.actor
+        target = resuming.find(options.batch, options.run, flags.named_pool(options))
+        resuming.conditions_for(target, flags.given(options))
+        if isinstance(target, Run):
+            engines, abandoned = detect_game.players_of(target), workers.is_dead_here(target.owner)
+        else:
+            engines, abandoned = target.matches.unfinished().players(), False
+        owner = session.owner(options, here=here)
+        given = condition_flags.for_playing(
+            options, target.pool, engines, actor, here=here, defaults=target.conditions
+        )
+        session.run_and_follow(
+            lambda: resuming.resume(
+                target,
+                given,
+                owner,
+                recover_running=options.recover_running,
+                take_over=abandoned,
+                actor=actor,
+            ),
+            options,
+            actor,
+        )

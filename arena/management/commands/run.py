@@ -1,0 +1,43 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import condition_flags, flags, session
+from arena.terminal.command import ArenaCommand
+from matches.services.runs import lifecycle
+from runner.services import detect_game
+
+
+class Command(ArenaCommand):
+    help = "Play games in waves, each paired from the latest ratings."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--games", type=int, required=True, metavar="N")
+        flags.add_matchmaking(parser)
+        flags.add_k_factor(parser)
+        parser.add_argument("--batch-size", type=int, metavar="N", help="default: --jobs")
+        parser.add_argument(
+            "--overlap", action=argparse.BooleanOptionalAction, help="let free workers play ahead"
+        )
+        session.add_flags(parser)
+        flags.add_json(parser)
+        flags.add_conditions(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        request, here, actor = (
+            flags.request(options, self.usage_error),
+            not options.detach,
+            self.actor,
+        )
+        owner = session.owner(options, here=here)
+        size = options.jobs if options.batch_size is None else options.batch_size
+        pool = lifecycle.check(request, flags.given(options), size)
+        engines = detect_game.candidates(pool, rated=request.rated, first=request.engine)
+        given = condition_flags.for_playing(options, pool, engines, actor, here=here)
+        session.run_and_follow(
+            lambda: lifecycle.start(
+                request, given, owner, batch_size=size, overlap=options.overlap, actor=actor
+            ),
+            options,
+            actor,
+        )

@@ -1,0 +1,27 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import condition_flags, flags, plans
+from arena.terminal.command import ArenaCommand
+from matches.services.ledger import scheduling
+from registry.conditions import Conditions
+
+
+class Command(ArenaCommand):
+    help = "Make a batch of matches for you or a controller to play."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        plans.add_flags(parser)
+        flags.add_k_factor(parser)
+        parser.add_argument("--note", default="", metavar="TEXT")
+        flags.add_conditions(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        request = flags.request(options, self.usage_error)
+        pool = request.find_pool()
+        given = condition_flags.with_book(options, pool, self.actor)
+        engines = pool.engines.eligible(rated=request.rated)
+        condition_flags.try_node_limit(pool, engines, Conditions.resolve(pool.conditions, given))
+        plan = scheduling.schedule(request, given, note=options.note, actor=self.actor)
+        plans.show(plan, options.format)

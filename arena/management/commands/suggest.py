@@ -1,0 +1,17 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import flags, plans
+from arena.terminal.command import ArenaCommand
+from matches.services.ledger import scheduling
+
+
+class Command(ArenaCommand):
+    help = "Show the next pairings without scheduling them."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        plans.add_flags(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        plans.show(scheduling.suggest(flags.request(options, self.usage_error)), options.format)

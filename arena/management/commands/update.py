@@ -1,0 +1,45 @@
+import argparse
+from pathlib import Path
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import engine_flags, flags
+from arena.terminal.command import ArenaCommand, say, warn
+from matches.services.runs import aborting
+from registry.models import Engine
+from registry.services import engines, file_changes
+
+
+class Command(ArenaCommand):
+    help = "Change an engine's name or cap, whether it is enabled, or which files it must keep."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("id", metavar="ID")
+        parser.add_argument("--name", metavar="N")
+        parser.add_argument("--enabled", action=argparse.BooleanOptionalAction)
+        parser.add_argument("--max-parallel", type=int, metavar="N", help="0: no cap")
+        engine_flags.add_untracked(parser)
+        parser.add_argument(
+            "--accept-changes",
+            action="store_true",
+            help="its files have changed, and it plays the same; needs --reason",
+        )
+        flags.add_reason(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        if options.accept_changes and not options.reason.strip():
+            self.usage_error("--accept-changes needs --reason")
+        why = {"reason": options.reason, "actor": self.actor}
+        settings = {name: getattr(options, name) for name in ("name", "enabled", "max_parallel")}
+        about_files = options.accept_changes or options.untracked
+        if not about_files or any(value is not None for value in settings.values()):
+            engines.update(options.id, **settings, **why)
+        if options.untracked:
+            workdir = Path(Engine.objects.named(options.id).workdir)
+            paths = [engine_flags.locate(path, workdir) for path in options.untracked]
+            file_changes.untrack(options.id, paths, **why)
+        if options.accept_changes:
+            file_changes.accept(options.id, **why)
+        say(f"Updated {options.id}.")
+        if options.enabled is False:
+            warn(*aborting.still_playable(options.id))

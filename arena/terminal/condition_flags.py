@@ -1,0 +1,99 @@
+"""From a command's flags to conditions that are known to be playable."""
+
+import argparse
+import io
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from arena.terminal import bars, flags
+from arena.terminal.command import warn
+from matches.models import Match
+from registry import games
+from registry.conditions import Conditions, Given
+from registry.errors import InvalidError
+from registry.formats import source
+from registry.models import Book, Engine, Pool
+from registry.services import books
+from registry.services.audit import Actor
+from runner.games.table import Table
+from runner.services import detect_game, node_limits, preflight, setups
+from runner.services.standalone import BookFile
+
+
+@contextmanager
+def book_file(options: argparse.Namespace) -> Iterator[BookFile | None]:
+    """The book named by `--openings` or `-m`, open."""
+    if options.opening_text is not None:
+        yield BookFile(io.BytesIO(options.opening_text.encode()), "the text of -m", options.plies)
+    elif options.openings is not None:
+        with source.open_file(options.openings) as file:
+            yield BookFile(file, Path(options.openings).name, options.plies)
+    elif options.plies is not None:
+        raise InvalidError("--plies cuts a book as its file is read. Name it with --openings FILE.")
+    else:
+        yield None
+
+
+def load_book(
+    named: BookFile, pool: Pool | None, conditions: Conditions, actor: Actor, game: str = ""
+) -> Book:
+    """Check and store a book, showing the progress and what is skipped."""
+    skipped = books.Skipped()
+    with bars.reading(f"Checking {named.name}") as progress:
+        book = preflight.load_book(
+            named.file,
+            named.name,
+            pool,
+            conditions,
+            game=game,
+            plies=named.plies,
+            skipped=skipped,
+            progress=progress,
+            actor=actor,
+        )
+    warn(*skipped.sentences())
+    return book
+
+
+def with_book(
+    options: argparse.Namespace, pool: Pool, actor: Actor, defaults: Given | None = None
+) -> dict[str, Any]:
+    """The conditions named by flags, with any book checked and stored."""
+    given = flags.given(options)
+    conditions = Conditions.resolve(defaults or pool.conditions, given)
+    conditions.require_playable(pool.game)
+    with book_file(options) as named:
+        if named:
+            given["book"] = load_book(named, pool, conditions, actor).pk
+    return given
+
+
+def for_playing(
+    options: argparse.Namespace,
+    pool: Pool,
+    engines: Collection[Engine],
+    actor: Actor,
+    *,
+    here: bool,
+    defaults: Given | None = None,
+) -> dict[str, Any]:
+    """As `with_book`. If the games are played `here`, also learn the game and try its referee."""
+    conditions = Conditions.resolve(defaults or pool.conditions, flags.given(options))
+    if here and not pool.game:
+        with Table(setups.environment()) as table:
+            warn(*detect_game.learn_game(pool, engines, table, conditions.start_deadline))
+    if here:
+        conditions.require_playable(pool.game)
+        preflight.require_referee(pool, conditions)
+    try_node_limit(pool, engines, conditions)
+    return with_book(options, pool, actor, defaults)
+
+
+def try_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
+    """Before games are scheduled. An engine that is not here is tried by the worker that has it."""
+    if conditions.nodes and pool.game in (games.CHESS.name, ""):
+        free = [e for e in engines if not (e.stateful and Match.objects.is_playing(e.pk))]
+        with Table(setups.environment()) as table:
+            warn(*node_limits.try_out(free, conditions, table))

@@ -1,0 +1,94 @@
+"""The flags that `register` and `clone` share."""
+
+import argparse
+from pathlib import Path
+
+from arena.terminal.command import say, warn
+from registry.errors import InvalidError
+from registry.models import Engine
+from registry.services import engines
+from registry.services.specs import EngineSpec, parse_option
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", metavar="N", help="shown in records; default: the ID")
+    parser.add_argument(
+        "--artifact",
+        action="append",
+        metavar="PATH",
+        help="a file that must not change; repeatable",
+    )
+    parser.add_argument(
+        "--option", action="append", default=[], metavar="NAME=VALUE", help="repeatable"
+    )
+    switch = argparse.BooleanOptionalAction
+    parser.add_argument("--training", action=switch, help="it plays only unrated games")
+    parser.add_argument("--stateful", action=switch, help="it plays one game at a time")
+    parser.add_argument("--max-parallel", type=int, metavar="N", help="games at once; 0: no cap")
+    parser.add_argument("--disabled", action="store_true", help="give it no games yet")
+    parser.add_argument("--workdir", metavar="DIR", help="where the command runs; default: here")
+    parser.add_argument(
+        "--store",
+        action="store_true",
+        help="play with stored copies of its artifacts, or else of the files that it names",
+    )
+    add_untracked(parser)
+    parser.add_argument("--pool", metavar="NAME")
+
+
+def add_untracked(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--untracked",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file that it names and that may change, such as a log; repeatable",
+    )
+
+
+def spec(options: argparse.Namespace) -> EngineSpec:
+    """A command typed here runs from here. A clone that keeps its parent's keeps its directory."""
+    workdir = None
+    if options.workdir is not None or options.command is not None:
+        workdir = Path(options.workdir or ".").resolve()
+        if not workdir.is_dir():
+            raise InvalidError(f"The working directory {workdir} does not exist.")
+    return EngineSpec(
+        id=options.id,
+        command=options.command,
+        name=options.name,
+        pool=options.pool,
+        rating=options.rating,
+        options=[parse_option(text) for text in options.option],
+        workdir=str(workdir) if workdir else None,
+        artifacts=options.artifact and [locate(path, workdir) for path in options.artifact],
+        store=options.store,
+        untracked=[locate(path, workdir) for path in options.untracked],
+        training=options.training,
+        stateful=options.stateful,
+        max_parallel=options.max_parallel,
+        enabled=not options.disabled,
+    )
+
+
+def announce(engine: Engine) -> None:
+    origin = f" from {engine.parent_id}" if engine.parent_id else ""
+    say(f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo.")
+    if stored := [file.name for file in engine.artifacts.all() if file.stored]:
+        say(f"It plays with stored copies of {', '.join(stored)}.")
+    warn(*engines.program_warnings(engine))
+
+
+def locate(path: str, workdir: Path | None) -> str:
+    """A relative path may be meant from here or from the engine's directory, but not both.
+
+    One that is in neither place is left as it is, which makes it the engine's.
+    """
+    found = {
+        place.resolve(): place
+        for place in (Path(workdir or ".", path), Path(path))
+        if place.exists()
+    }
+    if len(found) > 1:
+        raise InvalidError(f"{path} exists both here and in {workdir}. Give its full path.")
+    return str(next(iter(found.values())).absolute()) if found else path

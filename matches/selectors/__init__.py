@@ -1,0 +1,1 @@
+"""Reads: standings, summaries, and following a run."""

@@ -1,0 +1,217 @@
+"""Leaderboard and crosstable of one rating list, read from the tallies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from django.db.models import F, Q, QuerySet, Sum
+
+from matches.models import EngineTally, Ledger, ResultTally, Run, sql
+from matches.services.ledger import lists
+from matches.services.ledger.lists import Choice, RatingList
+from registry.conditions import Given
+from registry.models import Engine, Pool
+
+if TYPE_CHECKING:
+    from matches.rating.fit import Fit, Fitted
+
+SORT_ORDERS = ("fitted", "elo")
+_GAMES = F("white_wins") + F("draws") + F("black_wins")
+
+
+@dataclass(frozen=True)
+class Standing:
+    engine: Engine
+    rated: EngineTally
+    """Its completed rated games in the whole pool, which its Elo comes from."""
+    rating_list: RatingList
+    fitted: "Fitted | None"
+    forfeits: int
+    voids: int
+    champion: bool
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    pool: Pool
+    choice: Choice
+    rows: list[Standing]
+
+
+@dataclass
+class HeadToHead:
+    """One engine's results against one opponent, in both colours."""
+
+    engine: str
+    opponent: str
+    rating_list: RatingList
+    wins: int = 0
+    draws: int = 0
+    losses: int = 0
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
+
+    @property
+    def score(self) -> float:
+        return (self.wins + self.draws / 2) / self.games
+
+
+@dataclass(frozen=True)
+class Crosstable:
+    choice: Choice
+    records: list[HeadToHead]
+
+
+def rating_lists(pool: Pool) -> list[RatingList]:
+    """The pool's own list, then the others that have games in a fit."""
+    return [found for found in lists.of_pool(pool, _fit_sizes(pool)) if found.own or found.games]
+
+
+def leaderboard(
+    pool: Pool,
+    conditions: Given | None = None,
+    *,
+    include_training: bool = False,
+    sort: str = "fitted",
+) -> Leaderboard:
+    choice = lists.choose(pool, _fit_sizes(pool), conditions)
+    tallies = defaultdict(list)
+    for tally in EngineTally.objects.filter(engine__pool=pool):
+        tallies[tally.engine_id].append(tally)
+    found = fit(pool, choice.shown)
+    engines = pool.engines.all() if include_training else pool.engines.filter(training=False)
+    standings = [_standing(engine, tallies[engine.pk], choice.shown, found) for engine in engines]
+    standings.sort(key=lambda row: (-row.engine.rating, row.engine.pk))
+    if sort == "fitted":
+        standings.sort(key=_fitted_order)
+    return Leaderboard(pool, choice, standings)
+
+
+def after(run: Run) -> Leaderboard:
+    """Of the list that a run's games went into; after an unrated run, the usual one."""
+    key = lists.key_for(run.pool, run.played_under) if run.rated else None
+    return leaderboard(run.pool, conditions_of(run.pool, key), include_training=not run.rated)
+
+
+def conditions_of(pool: Pool, key: str | None) -> Given | None:
+    """None unless the pool has a list with this key."""
+    return next((found.conditions for found in rating_lists(pool) if found.key == key), None)
+
+
+def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
+    """In the pool's own list, or else in the one where it has most games; and its other lists."""
+    choice = lists.choose(engine.pool, _sizes(_results(engine.pool, [Ledger.FIT], engine.pk)))
+    found = fit(engine.pool, choice.shown)
+    return _standing(engine, list(engine.tallies.all()), choice.shown, found), choice.others
+
+
+def fit(pool: Pool, rating_list: RatingList) -> "Fit":
+    """A list's fitted ratings, computed once for each state of the pool's evidence."""
+    stamp, anchor = Pool.objects.values_list("evidence_stamp", "anchor").get(pk=pool.pk)
+    return _fit(pool, rating_list.keys, stamp, anchor)
+
+
+def crosstable(
+    pool: Pool, conditions: Given | None = None, *, unrated: bool = False, engine: str | None = None
+) -> Crosstable:
+    """A record for each engine and opponent that have met: in rated and imported games, or else
+    in unrated and gate games."""
+    sizes = _sizes(_results(pool, _ledgers(unrated), engine))
+    if conditions:
+        # A list that has only games of the other kind is empty here, not unknown.
+        sizes = dict.fromkeys(_sizes(_results(pool, Ledger.values)), 0) | sizes
+    choice = lists.choose(pool, sizes, conditions)
+    return Crosstable(choice, records(pool, choice.shown, unrated=unrated, engine=engine))
+
+
+def records(
+    pool: Pool,
+    rating_list: RatingList,
+    *,
+    unrated: bool = False,
+    engine: str | None = None,
+    among: Collection[str] | None = None,
+) -> list[HeadToHead]:
+    pairs = _results(pool, _ledgers(unrated), engine).filter(rating_list__in=rating_list.keys)
+    if among is not None:
+        pairs = pairs.filter(white__in=among, black__in=among)
+    found: dict[tuple[str, str], HeadToHead] = {}
+    for white, black, white_wins, draws, black_wins in pairs.values_list(
+        "white", "black", *ResultTally.COUNTS
+    ):
+        for one, other, wins, losses in (
+            (white, black, white_wins, black_wins),
+            (black, white, black_wins, white_wins),
+        ):
+            if wins + draws + losses and engine in (None, one):
+                record = found.setdefault((one, other), HeadToHead(one, other, rating_list))
+                record.wins += wins
+                record.draws += draws
+                record.losses += losses
+    return [found[key] for key in sorted(found)]
+
+
+def _ledgers(unrated: bool) -> list[str]:
+    return [Ledger.UNRATED] if unrated else [Ledger.RATED, Ledger.IMPORTED]
+
+
+def _results(
+    pool: Pool, ledgers: Sequence[str], engine: str | None = None
+) -> QuerySet[ResultTally]:
+    if engine:
+        # With the ledgers on both sides of the OR, each side has an index.
+        as_white, as_black = (
+            Q(white=engine, ledger__in=ledgers),
+            Q(black=engine, ledger__in=ledgers),
+        )
+        return ResultTally.objects.filter(as_white | as_black)
+    return ResultTally.objects.filter(ledger__in=ledgers, white__in=pool.engines.values("pk"))
+
+
+def _sizes(results: QuerySet[ResultTally]) -> dict[str, int]:
+    return dict(results.values_list("rating_list").annotate(games=Sum(_GAMES)))
+
+
+def _fit_sizes(pool: Pool) -> Counter[str]:
+    stamp = Pool.objects.values_list("evidence_stamp", flat=True).get(pk=pool.pk)
+    return Counter(_stamped_fit_sizes(pool, stamp))
+
+
+@lru_cache(maxsize=32)
+def _stamped_fit_sizes(pool: Pool, _stamp: str) -> dict[str, int]:
+    return _sizes(_results(pool, [Ledger.FIT]))
+
+
+@lru_cache(maxsize=32)
+def _fit(pool: Pool, keys: tuple[str, ...], _stamp: str, anchor: str | None) -> "Fit":
+    from matches.rating.fit import Results, fit  # noqa: PLC0415 (numpy is slow to import)
+
+    pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
+    played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
+    results = Results(*sql.columns(played, "white", "black", *ResultTally.COUNTS))
+    return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), anchor)
+
+
+def _fitted_order(row: Standing) -> tuple[float, float]:
+    """Ratings that differ only by rounding are equal, so that Elo and the ID decide."""
+    if not row.fitted:
+        return float("inf"), 0
+    return row.fitted.group, -round(row.fitted.rating, 3)
+
+
+def _standing(
+    engine: Engine, tallies: Sequence[EngineTally], rating_list: RatingList, found: "Fit"
+) -> Standing:
+    return Standing(
+        engine=engine,
+        rated=next((tally for tally in tallies if tally.ledger == Ledger.RATED), EngineTally()),
+        rating_list=rating_list,
+        fitted=found.ratings.get(engine.pk),
+        forfeits=sum(tally.forfeits for tally in tallies),
+        voids=sum(tally.voids for tally in tallies),
+        champion=engine.pk == engine.pool.champion_id,
+    )

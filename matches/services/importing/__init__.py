@@ -1,1 +1,0 @@
-"""Bringing in games from elsewhere."""

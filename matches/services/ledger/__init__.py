@@ -1,0 +1,1 @@
+"""Batches, results and what follows from them: ratings, tallies, openings and repeats."""

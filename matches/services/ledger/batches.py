@@ -1,0 +1,105 @@
+"""Turns pairs of engines into match rows. Callers hold the pool's lock."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Max
+
+from matches.models import Batch, Match, Run, sql
+from matches.rating.elo import STANDARD_K
+from matches.services.ledger import k_factor, openings, tallies
+from matches.services.ledger.matchmaking import GamesRequest, Pair
+from registry.errors import ConflictError
+from registry.models import Artifact, Pool
+from registry.services import artifacts
+
+
+def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> None:
+    """Refuse rated games for an engine whose files have changed.
+
+    Call it outside any transaction, because hashing may take long.
+    """
+    artifacts.require_unchanged(
+        {engine for pair in pairs for engine in pair}, missing_ok=missing_ok
+    )
+
+
+def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
+    """Refuse new rated work while the lock is taken. A run may wait, but only for a live run."""
+    holder = pool.batches.live().filter(rated=True).select_related("run").first()
+    live = holder and holder.run and holder.run.status == Run.Status.ACTIVE
+    if holder and not (live and may_wait):
+        left, total = holder.matches.unfinished().count(), holder.matches.count()
+        finish = f"Finish it with `{'resume' if left else 'finalize'} {holder.pk}`"
+        raise ConflictError(
+            f"Rated batch {holder.pk} is still open ({left} of {total} games left). "
+            f"{f'Wait for run {holder.run_id}' if live else finish} or drop it with "
+            f"`abort batch {holder.pk}`."
+        )
+    if not may_wait and (run := pool.runs.filter(status=Run.Status.ACTIVE, rated=True).first()):
+        raise ConflictError(
+            f"{run} is making rated games in pool {pool}. Wait for it, or stop it with "
+            f"`pause {run.pk}` or `abort run {run.pk}`."
+        )
+
+
+def open_batch(
+    batch: Batch, request: GamesRequest, pairs: Sequence[Pair]
+) -> tuple[list[Match], list[str]]:
+    """Complete and save a new batch with its matches. Returns them and any notices."""
+    batch.rated = request.rated
+    batch.seed, batch.focus_id, batch.strategy = request.seed, request.engine, request.method
+    batch.k_factor = request.k_factor or STANDARD_K
+    notices: list[str] = []
+    if request.rated:
+        ids = ((white.pk, black.pk) for white, black in pairs)
+        batch.k_factor, notices = k_factor.choose(ids, request.k_factor)
+    batch.save()
+    matches = draft(pairs)
+    if batch.dealt:
+        openings.deal(batch, matches)
+    append(batch, matches, first=True)
+    return matches, notices
+
+
+def draft(pairs: Sequence[Pair]) -> list[Match]:
+    """Unsaved matches that carry all that is needed to play them."""
+    hashes: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for artifact in _artifacts(pairs):
+        hashes[artifact.engine_id][str(artifact)] = artifact.sha256
+    return [
+        Match(
+            white=white,
+            black=black,
+            white_command=white.command,
+            black_command=black.command,
+            white_rating_before=white.rating,
+            black_rating_before=black.rating,
+            setup={
+                side: {
+                    "options": e.options,
+                    "artifacts": hashes[e.pk],
+                    "seed": secrets.randbits(31),
+                }
+                for side, e in (("white", white), ("black", black))
+            },
+        )
+        for white, black in pairs
+    ]
+
+
+def append(batch: Batch, matches: Sequence[Match], *, first: bool = False) -> None:
+    """Save and count matches at the end of a batch, giving the objects their IDs."""
+    last = 0 if first else batch.matches.aggregate(last=Max("ordinal"))["last"] or 0
+    for ordinal, match in enumerate(matches, last + 1):
+        match.batch, match.pool_id, match.ordinal = batch, batch.pool_id, ordinal
+    sql.insert(matches)
+    ids = batch.matches.filter(ordinal__gt=last).order_by("ordinal").values_list("pk", flat=True)
+    for match, pk in zip(matches, ids, strict=True):
+        match.pk = pk
+    tallies.add(batch, matches)
+
+
+def _artifacts(pairs: Sequence[Pair]) -> list[Artifact]:
+    return list(Artifact.objects.filter(engine__in={e.pk for pair in pairs for e in pair}))

@@ -1,0 +1,101 @@
+"""The ways a batch or a match leaves play. Callers hold the pool's lock."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from matches.models import Batch, Match, RatingChange, Run, sql
+from matches.rating import elo
+from matches.services.ledger import openings, repeats, tallies
+from registry.errors import Notice
+from registry.models import Engine
+from registry.text import storable
+
+# A stopped game's engines need a moment to close, and until then they count against their caps.
+CLOSING_TIME = timedelta(seconds=2)
+
+
+def settle(batch: Batch) -> None:
+    """Close a batch that has nothing left to play; if aborts left no result, by cancelling."""
+    statuses = set(batch.matches.values_list("status", flat=True).distinct())
+    if Match.Status.REPORTED not in statuses and Match.Status.ABORTED in statuses:
+        batch.close(Batch.Status.CANCELLED)
+    else:
+        finalize(batch)
+
+
+def finalize(batch: Batch) -> list[RatingChange]:
+    """Complete a batch's valid results and, if it is rated, apply its changes."""
+    matches = batch.matches.filter(status=Match.Status.REPORTED).defer("setup", "opening").locked()
+    now = timezone.now()
+    with tallies.following(batch, matches):
+        repeats.mark(batch, matches)
+        for match in matches:
+            match.status, match.completed_at = Match.Status.COMPLETED, now
+            if batch.rated:
+                match.white_delta = elo.white_delta(match.scored(), batch.k_factor)
+        sql.update(matches, "status", "completed_at", "white_delta", "repeat", "evidence")
+    batch.close(Batch.Status.FINALIZED)
+    games = [match.scored() for match in matches if batch.rated]
+    return change_ratings(batch, elo.period_deltas(games, batch.k_factor))
+
+
+def change_ratings(batch: Batch, deltas: Mapping[str, float]) -> list[RatingChange]:
+    engines = list(Engine.objects.select_for_update(no_key=True).filter(pk__in=deltas))
+    changes = []
+    for engine in engines:
+        delta = deltas[engine.pk]
+        engine.rating += delta
+        changes.append(
+            RatingChange(engine=engine, batch=batch, delta=delta, rating_after=engine.rating)
+        )
+    sql.update(engines, "rating")
+    sql.insert(changes)
+    return changes
+
+
+def open_queued(batch: Batch) -> None:
+    """Give a queued wave the rated lock, and with it the ratings that its games are judged on."""
+    matches = batch.matches.select_related("white", "black").locked()
+    for match in matches:
+        match.white_rating_before = match.white.rating
+        match.black_rating_before = match.black.rating
+    sql.update(matches, "white_rating_before", "black_rating_before")
+    batch.status = Batch.Status.OPEN
+    batch.save(update_fields=["status"])
+
+
+def take_out(batch: Batch, matches: Sequence[Match], reason: str) -> int:
+    """Abort locked matches of one batch. Their records and earlier reasons stay."""
+    matches = [match for match in matches if match.status != Match.Status.ABORTED]
+    end_leases([match for match in matches if match.status == Match.Status.RUNNING])
+    now = timezone.now()
+    with tallies.following(batch, matches):
+        openings.give_back(batch, matches)
+        for match in matches:
+            match.status, match.result, match.aborted_at = Match.Status.ABORTED, "", now
+            before = f" (before that: {match.reason})" if match.reason else ""
+            match.reason = storable(reason) + before if reason else match.reason
+        sql.update(matches, "status", "result", "aborted_at", "reason", "opening_number")
+    return len(matches)
+
+
+def end_leases(running: Sequence[Match]) -> None:
+    """For matches that are taken from whoever plays them."""
+    if running:
+        taken = Match.objects.filter(pk__in=[match.pk for match in running])
+        taken.update(lease="", lease_until=Now() + CLOSING_TIME, position="")
+
+
+def halt(run: Run, status: Run.Status, why: str | Notice) -> None:
+    """Stop a run that can be resumed. Waves after the last one with a result are cancelled."""
+    if run.kind == Run.Kind.WAVES:
+        for batch in run.batches.live().reverse():
+            if batch.matches.valid().exists():
+                break
+            reason = "the run stopped before this wave's first result"
+            take_out(batch, batch.matches.unfinished().locked(), reason)
+            batch.close(Batch.Status.CANCELLED)
+    run.stop(status, why)

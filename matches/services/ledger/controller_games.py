@@ -1,0 +1,31 @@
+"""Telling a controller's games apart, though the arena does not know their rules."""
+
+from matches.models import ControllerOutput, Match
+from matches.services.ledger import records, repeats
+from matches.services.runs import judging
+
+
+def fingerprint(match: Match, play: str) -> int | None:
+    """For a custom game with a valid result. The caller holds the pool's lock.
+
+    Without a record, games of the same players, colours and opening are taken for repeats as long
+    as they have only ever given the same output. A result reported by hand is taken at its word.
+    """
+    players = (match.white_id, match.black_id, match.opening)
+    if play:
+        return records.digest(*players, match.result, play)
+    if not match.worker:
+        return None
+    # A chance forfeit is no sign that the players vary, so forfeits are compared among themselves.
+    key = records.digest(*players, match.rating_list, match.fault, "")
+    output = records.digest(match.result, match.reason)
+    known, _ = ControllerOutput.objects.get_or_create(fingerprint=key, defaults={"digest": output})
+    if known.digest == output:
+        return key
+    if known.digest is not None:
+        known.digest = None
+        known.save()
+        twins = Match.objects.filter(fingerprint=key).select_related("batch").locked()
+        with judging.recounting(twins):
+            repeats.tell_apart(twins)
+    return None

@@ -1,0 +1,62 @@
+"""Taking finalized games out of the fit, and putting them back. The Elo ledger stays."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+
+from django.db import transaction
+from django.db.models import Q
+
+from matches.models import Batch, Match, sql
+from matches.services.ledger import repeats, tallies
+from registry.errors import ConflictError, InvalidError
+from registry.models import Pool
+from registry.services.audit import Actor
+from registry.text import count, storable
+
+
+@transaction.atomic
+def exclude(
+    match_ids: Sequence[int] = (),
+    *,
+    worker: str | None = None,
+    pool: Pool | None = None,
+    undo: bool = False,
+    reason: str,
+    actor: Actor,
+) -> int:
+    """Returns how many games changed. `worker` is a worker's name, or a host for all of its."""
+    if not reason.strip():
+        raise InvalidError("Say why: the reason is kept with each game.")
+    if not match_ids and not worker:
+        raise InvalidError("Name the matches, or the worker that played them.")
+    named = [Match.objects.numbered(match_id) for match_id in match_ids]
+    for match in named:
+        if match.status != Match.Status.COMPLETED:
+            open_batch = match.status not in Match.TAKEN_OUT
+            way_out = f"Use `abort match {match.pk}`." if open_batch else "It is in no rating."
+            raise ConflictError(f"{match} is {match.status}, not a finalized game. {way_out}")
+    found = {(match.pool_id, match.batch_id, match.pk) for match in named}
+    if worker:
+        games = Match.objects.filter(Q(worker=worker) | Q(worker__startswith=f"{worker}:"))
+        if pool:
+            games = games.filter(pool=pool)
+        found.update(games.filter(status=Match.Status.COMPLETED).values_list("pool", "batch", "pk"))
+    if not found:
+        raise ConflictError(f"{worker} played no finalized game. `history --json` names workers.")
+
+    changed = 0
+    for batch_id, group in groupby(sorted(found), itemgetter(1)):
+        batch = Batch.objects.lock(batch_id)
+        for ids in sql.chunks(pk for _, _, pk in group):
+            locked = Match.objects.filter(pk__in=ids).locked()
+            matches = [match for match in locked if bool(match.exclusion) == undo]
+            with tallies.following(batch, matches):
+                for match in matches:
+                    match.exclusion = "" if undo else storable(reason)
+                sql.update(matches, "exclusion")
+            repeats.review(batch.pool, matches)
+            changed += len(matches)
+    subject = f"worker {worker}" if worker else f"match {', '.join(map(str, match_ids))}"
+    actor.log("undo exclude" if undo else "exclude", subject, count(changed, "game"), reason=reason)
+    return changed

@@ -1,0 +1,115 @@
+"""Deals openings, so that both colours of a pair share each one. Callers hold the pool's lock."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from matches.models import Batch, Match, OpeningCursor, sql
+from matches.pairing.openings import position_in_book
+from matches.services.ledger import records
+from registry.models import Book
+from registry.services import books
+
+_Cursors = dict[tuple[str, str], OpeningCursor]
+
+
+def deal(batch: Batch, matches: Sequence[Match]) -> None:
+    """Set the next openings on match objects, for the caller to save."""
+    book, takes_seeds = batch.book, batch.pool.spec.has_controller
+    if book is None and not takes_seeds:
+        for match in matches:
+            match.opening, match.opening_number = "", None
+        return
+    cursors = _cursors(batch.book_id, {(match.white_id, match.black_id) for match in matches})
+    in_gate = batch.kind == Batch.Kind.GATE
+    if in_gate:
+        _level(cursors.values())
+    numbers = []
+    shared: dict[int, int] = {}
+    for match in matches:
+        cursor = cursors[match.white_id, match.black_id]
+        if match.slot is None:
+            number = match.opening_number = cursor.take()
+        else:
+            # A gate's game keeps its slot's opening even when void, so it is never given back.
+            if match.slot // 2 not in shared:
+                shared[match.slot // 2] = cursor.next
+                for both in cursors.values():
+                    both.next += 1
+            number = shared[match.slot // 2]
+        numbers.append(number)
+        if takes_seeds:
+            match.setup = match.setup | {"seed": _seed(batch, match, number)}
+    for match, opening in zip(matches, _openings(book, matches, numbers), strict=True):
+        match.opening = opening
+    _save(cursors)
+
+
+def give_back(batch: Batch, matches: Sequence[Match]) -> None:
+    """Let the pair's next game have the opening of one that does not count.
+
+    Clears `opening_number` on the objects, for the caller to save.
+    """
+    numbers: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for match in matches:
+        if match.opening_number is not None:
+            numbers[match.white_id, match.black_id].append(match.opening_number)
+            match.opening_number = None
+    if numbers:
+        cursors = _cursors(batch.book_id, numbers)
+        for pair, cursor in cursors.items():
+            cursor.give_back(numbers[pair])
+        _save(cursors)
+
+
+def redeal(batch: Batch, book: Book | None) -> None:
+    """Give a batch's unplayed matches openings from `book`, unless they have them already."""
+    if batch.dealt and batch.book_id == (book and book.pk):
+        return
+    matches = batch.matches.filter(status=Match.Status.SCHEDULED).locked()
+    give_back(batch, matches)
+    batch.matches.update(opening_number=None)
+    batch.book, batch.dealt = book, True
+    batch.save(update_fields=["book", "dealt"])
+    deal(batch, matches)
+    sql.update(matches, "opening", "opening_number", "setup")
+
+
+def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int]) -> list[str]:
+    if book is None:
+        return [""] * len(matches)
+    places = [
+        position_in_book(match.white_id, match.black_id, number, book.size or 1)
+        for match, number in zip(matches, numbers, strict=True)
+    ]
+    return books.openings_at(book, places)
+
+
+def _seed(batch: Batch, match: Match, number: int) -> int:
+    """A controller may draw its start from the seed, so a pair shares that like an opening."""
+    players = sorted((match.white_id, match.black_id))
+    return records.digest(*players, str(batch.book_id), str(number)) % 2**31
+
+
+def _level(cursors: Collection[OpeningCursor]) -> None:
+    """Bring both colours to the same opening. What the one behind skips, it plays later."""
+    furthest = max((cursor.next for cursor in cursors), default=0)
+    for cursor in cursors:
+        cursor.give_back(list(range(cursor.next, furthest)))
+        cursor.next = furthest
+
+
+def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursors:
+    known = OpeningCursor.objects.filter(
+        book=book_id, white__in={white for white, _ in pairs}, black__in={b for _, b in pairs}
+    )
+    found = {(cursor.white_id, cursor.black_id): cursor for cursor in known}
+    return {
+        (white, black): found.get((white, black))
+        or OpeningCursor(book_id=book_id, white_id=white, black_id=black)
+        for white, black in pairs
+    }
+
+
+def _save(cursors: _Cursors) -> None:
+    sql.update([cursor for cursor in cursors.values() if cursor.pk], "next", "returned")
+    sql.insert([cursor for cursor in cursors.values() if not cursor.pk])

@@ -1,0 +1,122 @@
+"""What the ledger reads from a game's record: its players, result, start and moves."""
+
+import hashlib
+import io
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO
+
+from registry.errors import InvalidError, TooLargeError
+from registry.formats import pgn, pgn_records, scores, source
+
+STUB_PLIES = 10
+_USUAL_TAGS = frozenset(("Event", "Site", "Date", "Round", "White", "Black", "Result", "FEN"))
+_MOVE = re.compile(r"[a-h][1-8]|^[O0]-[O0]|^\W+$")  # Nf3, (0T1)e3, O-O, or a sign such as +-
+_SPACING = re.compile(r"(?<!\d) | (?!\d)|[\u00ad\u200b-\u200f\u2060\ufeff]")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A reported record, parsed before any lock is taken."""
+
+    play: str = ""
+    white: str = ""
+    black: str = ""
+    problem: str = ""
+    """Why it cannot be the PGN of one game with the reported result."""
+
+
+def read(file: IO[bytes]) -> str:
+    """The text of a record that a user saved."""
+    saved = source.Source(file, str(getattr(file, "name", "")), max_bytes=source.MAX_RECORD_BYTES)
+    with source.blamed_on("The game record"):
+        text = "\n".join("".join(part.lines()) for part in saved.parts())
+        if saved.ends_early:
+            raise InvalidError("its compressed data ends early. Send the whole file.")
+        if not text.strip():
+            raise InvalidError("the file is empty.")
+    return text
+
+
+def examine(text: str, result: str) -> Reading:
+    """Only a record past the limit is refused here: some pools take any text."""
+    if len(text.encode()) > source.MAX_RECORD_BYTES:
+        raise TooLargeError("The game record is larger than the limit of 16 MB.")
+    if not text.strip():
+        return Reading()
+    try:
+        game = _the_game(text)
+    except InvalidError as error:
+        return Reading(problem=f"The record is not the PGN of one game: {error}")
+    problem = ""
+    for score in (game.tags.get("Result", ""), game.ending or ""):
+        if scores.read(score) not in (None, result):
+            problem = (
+                f"The record's result is {score}, which contradicts the reported result, "
+                f"{result}. Check the match number, the result and the file."
+            )
+    if unreadable := game.unreadable_result:
+        line, score = unreadable
+        problem = f'The record\'s result "{score[:40]}", on line {line}, cannot be read.'
+    return Reading(
+        pgn_records.play_of(game), game.tags.get("White", ""), game.tags.get("Black", ""), problem
+    )
+
+
+def _the_game(text: str) -> pgn.Game:
+    games = list(islice(filter(_is_a_game, pgn.split(io.StringIO(text))), 2))
+    if not games:
+        raise InvalidError("it has neither tags nor moves. Only a custom pool takes other text.")
+    if len(games) > 1:
+        raise source.LineError(games[1].line, "a second game begins. Send only this match's.")
+    [game] = games
+    if game.torn:
+        raise InvalidError("it is cut off inside a tag or a comment.")
+    if game.variant != pgn.FIVE_D:
+        game.require_one_game()
+    return game
+
+
+def _is_a_game(record: pgn.Game) -> bool:
+    """Other text, such as a program's greeting, may stand around a game."""
+    if record.is_5d or _USUAL_TAGS & record.tags.keys():
+        return True
+    moves = record.main_line
+    return any(map(str.isalnum, "".join(moves))) and all(map(_MOVE.search, moves))
+
+
+def is_reversed(reading: Reading, white: Collection[str], black: Collection[str]) -> bool:
+    """Whether the record's names put the players on the wrong sides, and none on the right one.
+
+    `white` and `black` are all that each engine may be called. Other names tell nothing.
+    """
+    whites, blacks = ({name_key(name) for name in names if name} for names in (white, black))
+    only_white, only_black = whites - blacks, blacks - whites
+    as_white, as_black = name_key(reading.white), name_key(reading.black)
+    if as_white in only_white or as_black in only_black:
+        return False
+    return as_white in only_black or as_black in only_white
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing or Unicode form. `1 1` is not `11`."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    return _SPACING.sub("", " ".join(folded.split()))
+
+
+def is_stub(game: pgn.Game) -> bool:
+    """Too short for equal moves to show that an imported game repeats another."""
+    return len(game.main_line) < STUB_PLIES
+
+
+def digest(*parts: str) -> int:
+    """A hash that fits a database integer."""
+    hashed = hashlib.blake2b("\0".join(parts).encode(), digest_size=8).digest()
+    return int.from_bytes(hashed, signed=True)
+
+
+def fingerprint(white: str, black: str, play: str) -> int | None:
+    return digest(white, black, play) if play else None

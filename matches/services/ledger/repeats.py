@@ -1,0 +1,104 @@
+"""Which games repeat an earlier one, and so which of them the fit may use.
+
+Of the games that repeat each other, a rating list uses one. Callers hold the pool's lock.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from matches.models import Batch, Match, sql
+from matches.services.ledger import lists, tallies
+from registry.models import Pool
+
+
+class _Evidence:
+    """The games that each rating list has already."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._own = lists.own_key(pool)
+        self._taken: set[tuple[int, str]] = set()
+
+    def take(self, fingerprint: int | None, rating_list: str) -> bool:
+        """Count a game. False if its list had the same one."""
+        if fingerprint is None:
+            return True
+        game = (fingerprint, rating_list or self._own)
+        is_new = game not in self._taken
+        self._taken.add(game)
+        return is_new
+
+
+def mark(batch: Batch, matches: Sequence[Match]) -> None:
+    """Set `repeat` and `evidence` on match objects that are about to be completed.
+
+    A repeat is still evidence if the game it repeats is not, as after an unrated run, an
+    exclusion, or a run under other conditions.
+    """
+    evidence, played = _Evidence(batch.pool), set()
+    for some in sql.chunks(_fingerprints(matches)):
+        same = Match.objects.filter(fingerprint__in=some).values_list(
+            "fingerprint", "status", "rating_list", "evidence", "exclusion"
+        )
+        # A filter on the status would make SQLite choose that column's index.
+        for fingerprint, status, rating_list, is_evidence, exclusion in same.distinct():
+            if status == Match.Status.COMPLETED:
+                played.add(fingerprint)
+                if is_evidence and not exclusion:
+                    evidence.take(fingerprint, rating_list)
+    for match in matches:
+        match.repeat = match.fingerprint in played
+        match.evidence = batch.feeds_fit and evidence.take(match.fingerprint, match.rating_list)
+        if match.fingerprint is not None:
+            played.add(match.fingerprint)
+
+
+def review(pool: Pool, matches: Iterable[Match]) -> None:
+    """Choose the evidence anew among the games that are like these."""
+    for some in sql.chunks(_fingerprints(matches)):
+        evidence, changed = _Evidence(pool), []
+        for match in Match.objects.filter(fingerprint__in=some).select_related("batch").locked():
+            if match.status == Match.Status.COMPLETED and not match.exclusion:
+                wanted = match.batch.feeds_fit and evidence.take(
+                    match.fingerprint, match.rating_list
+                )
+                if wanted != match.evidence:
+                    changed.append(match)
+        for batch, own in _by_batch(changed):
+            with tallies.following(batch, own):
+                for match in own:
+                    match.evidence = not match.evidence
+                sql.update(own, "evidence")
+
+
+def identify(match: Match, fingerprint: int | None) -> None:
+    """Give a locked match the fingerprint of a record that came after its result."""
+    earlier = Match(fingerprint=match.fingerprint)
+    match.fingerprint = fingerprint
+    completed = match.status == Match.Status.COMPLETED
+    if completed and fingerprint is not None:
+        twins = Match.objects.filter(fingerprint=fingerprint).values_list("status", flat=True)
+        match.repeat = Match.Status.COMPLETED in twins
+    sql.update([match], "fingerprint", "repeat")
+    if completed:
+        review(match.pool, [earlier, match])
+
+
+def tell_apart(twins: Sequence[Match]) -> None:
+    """Make games of their own of these locked ones, which were taken for one another."""
+    for batch, own in _by_batch(twins):
+        with tallies.following(batch, own):
+            for match in own:
+                match.fingerprint, match.repeat = None, False
+                match.evidence = batch.feeds_fit and match.status == Match.Status.COMPLETED
+            sql.update(own, "fingerprint", "repeat", "evidence")
+
+
+def _fingerprints(matches: Iterable[Match]) -> set[int]:
+    return {match.fingerprint for match in matches if match.fingerprint is not None}
+
+
+def _by_batch(matches: Sequence[Match]) -> Iterable[tuple[Batch, list[Match]]]:
+    grouped: defaultdict[Batch, list[Match]] = defaultdict(list)
+    for match in matches:
+        grouped[match.batch].append(match)
+    return grouped.items()

@@ -1,0 +1,222 @@
+"""The one way a result enters the ledger."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from matches.models import Batch, GameRecord, Match, Result, Run, sql
+from matches.models.numbered import missing
+from matches.services.ledger import (
+    closing,
+    controller_games,
+    lists,
+    openings,
+    records,
+    repeats,
+    tallies,
+)
+from matches.services.runs import faults, judging, progress
+from registry.errors import ConflictError, InvalidError, LostLeaseError
+from registry.models import Pool
+from registry.services.audit import Actor
+from registry.text import require_line, storable
+
+
+@dataclass(frozen=True)
+class Report:
+    result: str
+    record: str = ""
+    reason: str = ""
+    summary: str = ""
+    termination: str = ""
+    fault: str = ""
+    log: str = ""
+    metrics: str = ""
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    boards: list[Any] = field(default_factory=list)
+    output_log: str = ""
+    metrics_csv: str = ""
+    refereed: bool = False
+    """The arena's own referee wrote the record, so it is never refused."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    match: Match
+    repeated: bool
+    """The match had this result already, and nothing changed."""
+    record_added: bool = False
+    """The match had this result already, but no record."""
+
+
+def report(
+    match_id: int,
+    report: Report,
+    *,
+    lease: str | None = None,
+    auto_finalize: bool = True,
+    actor: Actor | None = None,
+) -> Receipt:
+    """Store a result with its record. A player names its `lease`; an operator is the `actor`."""
+    if report.result not in Result.values:
+        raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
+    if report.fault == report.result:
+        raise InvalidError("The side at fault cannot be the winner.")
+    require_line(report.termination, "The termination", 40)
+    reading = records.examine(storable(report.record), report.result)
+    with transaction.atomic():
+        match = lock(match_id)
+        known = _is_repeat(match, report.result, lease)
+        _require_fitting(match, report, reading)
+        if known:
+            record_added, due = _add_record(match, report, reading.play), True
+            if actor and record_added:
+                actor.log("report", f"match {match.pk}", "its record", reason=report.reason)
+        else:
+            if lease is None and match.status == Match.Status.RUNNING:
+                closing.end_leases([match])
+                match.refresh_from_db(fields=["lease", "lease_until"])
+            else:
+                match.lease_until = None
+            record_added, due = False, store(match, report, reading.play, hold=not auto_finalize)
+            if actor:
+                actor.log("report", f"match {match.pk}", report.result, reason=report.reason)
+    if due:
+        progress.advance(match.pool_id)
+    return Receipt(match, known and not record_added, record_added)
+
+
+def lock(match_id: int) -> Match:
+    """A match with its batch and run, read under the pool's lock and its own."""
+    its_pool = "id = (SELECT pool_id FROM matches_match WHERE id = %s)"
+    pools = sql.select(Pool, its_pool, match_id, lock=sql.LOCK) if abs(match_id) < 2**63 else []
+    if not pools:
+        raise missing(Match, match_id)
+    [match] = sql.select(Match, "id = %s", match_id, lock=sql.LOCK)
+    [match.batch], [match.pool] = sql.select(Batch, "id = %s", match.batch_id), pools
+    if match.batch.run_id:
+        [match.batch.run] = sql.select(Run, "id = %s", match.batch.run_id)
+    return match
+
+
+def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -> bool:
+    """Write the result of a locked, unfinished match. True if `advance` has something to do."""
+    batch, void = match.batch, report.result == Result.VOID
+    with tallies.following(batch, [match]):
+        match.status = Match.Status.VOID if void else Match.Status.REPORTED
+        match.result, match.fault = report.result, report.fault
+        match.termination = report.termination
+        match.reason, match.summary = storable(report.reason), storable(report.summary)
+        match.reported_at, match.position = timezone.now(), ""
+        # An opening that was played and led to a void would only do so again.
+        if void and (report.termination in _NEVER_BEGUN or not match.worker):
+            openings.give_back(batch, [match])
+        match.rating_list = lists.key_of(match)
+        if not void:
+            match.fingerprint = _fingerprint(match, report, play)
+        sql.update([match], *_REPORTED_FIELDS)
+    sql.insert([_record(match, report)])
+    run = batch.run
+    if run:
+        faults.note(run, match)
+        faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
+    complete = not sql.fetch(_ANY_UNFINISHED, [batch.pk])
+    if complete and hold:
+        Batch.objects.filter(pk=batch.pk).update(held=True)
+    plays_ahead = run is not None and run.kind != Run.Kind.BATCH and not run.rated
+    return complete or void or plays_ahead
+
+
+_NEVER_BEGUN = ("start_failure", "artifact_changed", "unavailable")
+_ENGINE_NAMES = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
+_ANY_UNFINISHED = (
+    "SELECT 1 FROM matches_match WHERE batch_id = %s AND status IN ('scheduled', 'running') LIMIT 1"
+)
+_REPORTED_FIELDS = (
+    *("status", "result", "fault", "termination", "reason", "summary", "reported_at"),
+    *("position", "fingerprint", "rating_list", "opening_number", "lease_until"),
+)
+
+
+def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
+    """Refuse a report that comes too late; say whether it only repeats the stored one."""
+    if lease is not None and (not lease or match.lease != lease or match.status == "aborted"):
+        raise lost_lease(match)
+    if match.status == Match.Status.ABORTED:
+        raise ConflictError(f"{match} was aborted and takes no result. Schedule a new game.")
+    if match.result and match.result != result:
+        way_out = "exclude" if match.batch.status == Batch.Status.FINALIZED else "abort match"
+        raise ConflictError(
+            f"{match} has the result {match.result} already, not {result}. If that is wrong, "
+            f"take it out with `{way_out} {match.pk}`."
+        )
+    return bool(match.result)
+
+
+def _require_fitting(match: Match, report: Report, reading: records.Reading) -> None:
+    """Refuse a record that is not of this game. A void or a custom game may have any text."""
+    if report.refereed or report.result == Result.VOID or not match.pool.spec.variants:
+        return
+    if reading.problem:
+        raise InvalidError(reading.problem)
+    if not reading.white and not reading.black:
+        return
+    names = dict(sql.fetch(_ENGINE_NAMES, [match.white_id, match.black_id]))
+    white = (match.white_id, names[match.white_id], match.white_command)
+    black = (match.black_id, names[match.black_id], match.black_command)
+    if records.is_reversed(reading, white, black):
+        raise InvalidError(
+            f"The record has the players reversed: {reading.white[:200] or '?'} as White and "
+            f"{reading.black[:200] or '?'} as Black, but in match {match.pk} {match.white_id} is "
+            f"White and {match.black_id} is Black. Check the match number and the file."
+        )
+
+
+def _add_record(match: Match, report: Report, play: str) -> bool:
+    """Store a record that comes after its result. False if there is nothing new in it."""
+    text = storable(report.record)
+    if not text.strip():
+        return False
+    record, _ = GameRecord.objects.get_or_create(match=match)
+    if record.pgn.split() == text.split():
+        return False
+    if record.pgn.strip():
+        raise ConflictError(
+            f"{match} has this result already, with another record, which stays. "
+            "Check the match number and the file."
+        )
+    record.pgn = text
+    record.log = record.log or storable(report.log)
+    record.metrics = record.metrics or storable(report.metrics)
+    record.save(update_fields=["pgn", "log", "metrics"])
+    if match.status in Match.VALID:
+        fingerprint = _fingerprint(match, report, play)
+        with judging.recounting([match]):
+            repeats.identify(match, fingerprint)
+    return True
+
+
+def _fingerprint(match: Match, report: Report, play: str) -> int | None:
+    if match.pool.spec.has_controller:
+        return controller_games.fingerprint(match, match.pool.spec.play_in(storable(report.record)))
+    return records.fingerprint(match.white_id, match.black_id, play)
+
+
+def lost_lease(match: Match) -> LostLeaseError:
+    why = "was aborted" if match.status == Match.Status.ABORTED else "is not held under this lease"
+    return LostLeaseError(f"{match} {why}. Stop playing it and claim another.")
+
+
+def _record(match: Match, report: Report) -> GameRecord:
+    return GameRecord(
+        match_id=match.pk,
+        pgn=storable(report.record),
+        log=storable(report.log),
+        metrics=storable(report.metrics),
+        diagnostics=report.diagnostics,
+        boards=report.boards,
+        output_log=report.output_log,
+        metrics_csv=report.metrics_csv,
+    )

@@ -1,0 +1,67 @@
+"""Batches for outside controllers."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from matches.models import Batch, Match
+from matches.services.ledger import batches, matchmaking, proposals
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.queue import expiry
+from registry.conditions import Given
+from registry.models import Pool
+from registry.services import books, playability
+from registry.services.audit import Actor
+from registry.text import count, storable
+
+
+@dataclass(frozen=True)
+class Plan:
+    matches: list[Match]
+    notices: list[str]
+    batch: Batch | None = None
+
+
+def suggest(request: GamesRequest) -> Plan:
+    """The matches that `schedule` would make now. Writes nothing."""
+    pairs = matchmaking.propose(request.find_pool(), request)
+    return Plan(batches.draft(pairs), _shortfall(request, len(pairs)))
+
+
+def schedule(request: GamesRequest, given: Given, *, note: str = "", actor: Actor) -> Plan:
+    """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
+    pool = request.find_pool()
+    conditions = playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
+    book = books.for_conditions(conditions, pool.game)
+    dealt = bool(book or pool.game)
+    expiry.expire()
+    if request.rated:
+        batches.require_rated_lock(pool, may_wait=False)
+    stored = conditions.stored() if given else None
+    batch = Batch(pool=pool, note=storable(note), conditions=stored, book=book, dealt=dealt)
+    while True:
+        proposed = matchmaking.propose(pool, request)
+        if request.rated:
+            batches.require_unchanged(proposed)
+        with transaction.atomic():
+            Pool.objects.lock(pool.pk)
+            if request.rated:
+                batches.require_rated_lock(pool, may_wait=False)
+            pairs = proposals.refreshed(pool, proposed, rated=request.rated)
+            if pairs is not None:
+                matches, notices = batches.open_batch(batch, request, pairs)
+                detail = count(len(matches), f"{batch.ledger} match")
+                actor.log("schedule", f"batch {batch.pk}", detail, reason=note)
+                return Plan(matches, _shortfall(request, len(matches)) + notices, batch)
+
+
+def plan_of(batch: Batch) -> Plan:
+    """What `schedule` made, without the notices that it gave."""
+    matches = batch.matches.select_related("white", "black").order_by("ordinal")
+    return Plan(list(matches), [], batch)
+
+
+def _shortfall(request: GamesRequest, games: int) -> list[str]:
+    if games == request.games:
+        return []
+    return [f"Only {games} of {request.games} games fit the engines' caps (--max-parallel)."]

@@ -1,0 +1,98 @@
+"""Keeps every count in step with the matches, in the transaction that changes them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+from uuid import uuid4
+
+from matches.models import Batch, EngineTally, Ledger, Match, PairTally, ResultTally, sql
+from registry.models import Pool
+
+_PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
+_Counts = defaultdict[tuple[str, ...], Counter[str]]
+
+
+class _State(NamedTuple):
+    """All that the counts depend on."""
+
+    white: str
+    black: str
+    status: str
+    result: str
+    fault: str
+    rating_list: str
+    in_fit: bool
+
+
+def add(batch: Batch, matches: Sequence[Match]) -> None:
+    """Count new matches. The caller holds the pool's lock."""
+    _apply(batch, _states(matches))
+
+
+@contextmanager
+def following(batch: Batch, matches: Sequence[Match]) -> Iterator[None]:
+    """Count whatever the block changes on these objects. The caller holds the pool's lock."""
+    before = _states(matches)
+    yield
+    after = _states(matches)
+    after.subtract(before)
+    _apply(batch, after)
+
+
+def _states(matches: Sequence[Match]) -> Counter[_State]:
+    return Counter(
+        _State(m.white_id, m.black_id, m.status, m.result, m.fault, m.rating_list, m.in_fit)
+        for m in matches
+    )
+
+
+def _apply(batch: Batch, states: Counter[_State]) -> None:
+    pairs: _Counts = defaultdict(Counter)
+    results: _Counts = defaultdict(Counter)
+    engines: _Counts = defaultdict(Counter)
+    ledger, booked, played = batch.ledger, 0, 0
+    for state, n in states.items():
+        white, black = engines[ledger, state.white], engines[ledger, state.black]
+        if state.status == Match.Status.VOID:
+            white["voids"] += n * (state.fault != "black")
+            black["voids"] += n * (state.fault != "white")
+        if state.status in Match.TAKEN_OUT:
+            continue
+        booked += n
+        pairs[ledger, state.white, state.black]["booked"] += n
+        white.update(booked=n, booked_white=n)
+        black["booked"] += n
+        if state.status not in Match.VALID:
+            continue
+        played += n
+        if state.fault:
+            (white if state.fault == "white" else black)["forfeits"] += n
+        # An unrated result shows at once, so that a training run can be followed.
+        if state.status == Match.Status.COMPLETED or not batch.rated:
+            _score_engines(engines, ledger, state, n)
+            _score_pair(results, ledger, state, n)
+        if state.in_fit:
+            _score_pair(results, Ledger.FIT.value, state, n)
+
+    for model, counts in ((PairTally, pairs), (ResultTally, results), (EngineTally, engines)):
+        changed = ((key, row) for key, row in counts.items() if any(row.values()))
+        sql.add_counts(model, [(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
+    if batch.run_id and (booked or played):
+        statement = (
+            "UPDATE matches_run SET booked = booked + %s, played = played + %s WHERE id = %s"
+        )
+        sql.execute(statement, [(booked, played, batch.run_id)])
+    if any(state.in_fit and n for state, n in states.items()):
+        Pool.objects.filter(pk=batch.pool_id).update(evidence_stamp=uuid4().hex)
+
+
+def _score_pair(results: _Counts, ledger: str, state: _State, n: int) -> None:
+    results[ledger, state.white, state.black, state.rating_list][_PAIR_COLUMN[state.result]] += n
+
+
+def _score_engines(engines: _Counts, ledger: str, state: _State, n: int) -> None:
+    engines[ledger, state.white]["whites"] += n
+    for side, engine in (("white", state.white), ("black", state.black)):
+        column = "draws" if state.result == "draw" else "wins" if state.result == side else "losses"
+        engines[ledger, engine][column] += n

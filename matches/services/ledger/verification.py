@@ -1,0 +1,173 @@
+"""Recomputes tallies and ratings from the matches, apart from the code that maintains them."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+
+from matches.models import (
+    Batch,
+    EngineTally,
+    Gate,
+    Ledger,
+    Match,
+    PairTally,
+    RatingChange,
+    ResultTally,
+    Run,
+)
+from matches.models.match import WHITE_SCORE
+from matches.models.snapshot import snapshot
+from matches.rating import elo
+from registry.models import Engine
+
+TOLERANCE = 1e-6
+_BOOKED = ~Q(status__in=Match.TAKEN_OUT)
+_COMPLETED = Q(status=Match.Status.COMPLETED)
+# For each ledger: its matches, and those among them whose results it counts.
+_LEDGERS = {
+    Ledger.RATED: (Q(batch__rated=True), _COMPLETED),
+    Ledger.UNRATED: (Q(batch__rated=False) & ~Q(batch__kind="import"), Q(status__in=Match.VALID)),
+    Ledger.IMPORTED: (Q(batch__kind="import"), _COMPLETED),
+    Ledger.FIT: (Q(evidence=True, exclusion=""), _COMPLETED),
+}
+
+
+def verify() -> list[str]:
+    """Every difference found; none means that the ledger is sound."""
+    with snapshot():
+        return [*_tallies(), *_statuses(), *_runs(), *_changes(), *_ratings()]
+
+
+def _tallies() -> Iterator[str]:
+    pairs: Counter[tuple[str, ...]] = Counter()
+    results: Counter[tuple[str, ...]] = Counter()
+    engines: Counter[tuple[str, ...]] = Counter()
+    for ledger, (members, scored) in _LEDGERS.items():
+        counted: Any = Match.objects.filter(members).values("white", "black", "rating_list")
+        for row in counted.annotate(**_aggregates(scored)).iterator():
+            white, black = row["white"], row["black"]
+            for name in ResultTally.COUNTS:
+                results[ledger, white, black, row["rating_list"], name] += row[name]
+            if ledger == Ledger.FIT:
+                continue
+            pairs[ledger, white, black, "booked"] += row["booked"]
+            for side, other, id in (("white", "black", white), ("black", "white", black)):
+                sums = {
+                    "booked": row["booked"],
+                    "wins": row[f"{side}_wins"],
+                    "draws": row["draws"],
+                    "losses": row[f"{other}_wins"],
+                    "forfeits": row[f"{side}_forfeits"],
+                    "voids": row[f"{side}_voids"],
+                }
+                if side == "white":
+                    whites = sums["wins"] + sums["draws"] + sums["losses"]
+                    sums |= {"booked_white": sums["booked"], "whites": whites}
+                engines.update({(ledger, id, name): n for name, n in sums.items()})
+    yield from _compare(PairTally, pairs)
+    yield from _compare(ResultTally, results)
+    yield from _compare(EngineTally, engines)
+
+
+def _aggregates(scored: Q) -> dict[str, Count]:
+    filters = {
+        "white_wins": scored & Q(result="white"),
+        "draws": scored & Q(result="draw"),
+        "black_wins": scored & Q(result="black"),
+        "booked": _BOOKED,
+    }
+    for side in ("white", "black"):
+        filters[f"{side}_forfeits"] = Q(status__in=Match.VALID, fault=side)
+        filters[f"{side}_voids"] = Q(status=Match.Status.VOID, fault__in=("", side))
+    return {name: Count("pk", filter=only) for name, only in filters.items()}
+
+
+def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
+    stored: Counter[tuple[str, ...]] = Counter()
+    for row in model.objects.values(*model.KEY, *model.COUNTS).iterator():
+        key = tuple(row[name] for name in model.KEY)
+        stored.update({(*key, name): row[name] for name in model.COUNTS if row[name]})
+    for key in sorted(
+        key for key in stored.keys() | expected.keys() if stored[key] != expected[key]
+    ):
+        ledger, *ids, name = key
+        whose = " ".join([" against ".join(ids[:2]), *ids[2:]]).strip()
+        yield (
+            f"The {ledger} tally of {whose} has {name} {stored[key]}; "
+            f"the matches give {expected[key]}."
+        )
+
+
+def _statuses() -> Iterator[str]:
+    unsettled = Q(status__in=(*Match.UNFINISHED, Match.Status.REPORTED))
+    wrong = (unsettled & ~Q(batch__status__in=Batch.LIVE)) | (
+        _COMPLETED & ~Q(batch__status=Batch.Status.FINALIZED)
+    )
+    for pk, own, batch in Match.objects.filter(wrong).values_list("pk", "status", "batch__status"):
+        yield f"Match {pk} is {own}, but its batch is {batch}."
+
+
+def _runs() -> Iterator[str]:
+    counts = Match.objects.exclude(batch__run=None).values_list("batch__run")
+    found = counts.annotate(
+        booked=Count("pk", filter=_BOOKED), played=Count("pk", filter=Q(status__in=Match.VALID))
+    )
+    actual = {run: (booked, played) for run, booked, played in found}
+    for pk, *stored in Run.objects.values_list("pk", "booked", "played"):
+        if tuple(stored) != (expected := actual.get(pk, (0, 0))):
+            yield f"Run {pk} counts {stored} booked and played; its matches give {list(expected)}."
+
+
+def _changes() -> Iterator[str]:
+    """Each stored change against the games it stands for."""
+    stored: defaultdict[int, dict[str, float]] = defaultdict(dict)
+    changes = RatingChange.objects.exclude(batch=None).values_list("batch", "engine", "delta")
+    for batch, engine, delta in changes.iterator():
+        stored[batch][engine] = delta
+    for batch, deltas in chain(_gate_deltas(), _batch_deltas()):
+        yield from _compare_deltas(batch, stored.pop(batch, {}), deltas)
+    for batch, deltas in stored.items():
+        yield from _compare_deltas(batch, deltas, {})
+
+
+def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
+    games = Match.objects.filter(_COMPLETED, batch__rated=True).order_by("batch")
+    columns = ("white", "black", "white_rating_before", "black_rating_before", "result")
+    found: Any = games.values_list("batch", "batch__k_factor", *columns).iterator()
+    for (batch, k), group in groupby(found, itemgetter(0, 1)):
+        scored = (elo.ScoredGame(w, b, rw, rb, WHITE_SCORE[r]) for _, _, w, b, rw, rb, r in group)
+        yield batch, elo.period_deltas(scored, k)
+
+
+def _gate_deltas() -> Iterator[tuple[int, dict[str, float]]]:
+    decided = Gate.objects.filter(verdict__in=(Gate.Verdict.PROMOTED, Gate.Verdict.REJECTED))
+    for gate in decided.select_related("batch"):
+        games = gate.batch.matches.filter(_COMPLETED, slot__lt=gate.score.games)
+        points = sum(
+            WHITE_SCORE[result] if white == gate.candidate_id else 1 - WHITE_SCORE[result]
+            for white, result in games.values_list("white", "result")
+        )
+        win_rate = points / gate.score.games
+        delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, gate.batch.k_factor)
+        yield gate.batch_id, {gate.candidate_id: delta}
+
+
+def _compare_deltas(
+    batch: int, stored: Mapping[str, float], expected: Mapping[str, float]
+) -> Iterator[str]:
+    for engine in sorted({*stored, *expected}):
+        have, want = stored.get(engine, 0), expected.get(engine, 0)
+        if not math.isclose(have, want, abs_tol=TOLERANCE):
+            yield f"Batch {batch} changed {engine} by {have:+.4f}; its games give {want:+.4f}."
+
+
+def _ratings() -> Iterator[str]:
+    for engine in Engine.objects.annotate(changes=Sum("rating_changes__delta", default=0.0)):
+        expected = engine.initial_rating + engine.changes
+        if not math.isclose(engine.rating, expected, abs_tol=TOLERANCE):
+            yield f"{engine} is rated {engine.rating:.4f}; its changes give {expected:.4f}."

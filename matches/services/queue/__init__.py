@@ -1,0 +1,1 @@
+"""Handing matches to whoever plays them, under leases."""

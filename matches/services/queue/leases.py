@@ -1,0 +1,90 @@
+"""A claimed match until it has a result: renewing its lease, giving it back, losing it."""
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from matches.models import Match, Result, sql
+from matches.services.ledger import results
+from matches.services.runs import progress
+from registry.errors import ConflictError
+from registry.services.audit import Actor
+from registry.text import storable
+
+MAX_FAILURES = 3
+
+
+def is_held(match_id: int, lease: str) -> bool:
+    statement = "SELECT 1 FROM matches_match WHERE id = %s AND lease = %s AND status = 'running'"
+    return bool(sql.fetch(statement, [match_id, lease]))
+
+
+def require_own(match: Match, lease: str) -> None:
+    """Refuse a lease that neither holds the match nor gave it its result. It takes no lock."""
+    if match.lease != lease or match.status == Match.Status.ABORTED:
+        raise results.lost_lease(match)
+
+
+def renew(match_id: int, lease: str, position: str = "") -> None:
+    """Raises LostLeaseError when the holder must stop."""
+    if not _held(match_id, lease).update(lease_until=Now() + F("lease_length"), position=position):
+        raise results.lost_lease(Match.objects.numbered(match_id))
+
+
+def release(match_id: int, lease: str) -> None:
+    """Give a match back unplayed. That is no failure."""
+    if not requeue(_held(match_id, lease)):
+        raise results.lost_lease(Match.objects.numbered(match_id))
+
+
+def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False) -> None:
+    """The worker, referee or database failed: play it again, or void it the third time."""
+    with transaction.atomic():
+        match = results.lock(match_id)
+        held = _held(match_id, lease)
+        if not (held.filter(lease_until__lt=Now()) if only_if_expired else held).exists():
+            return
+        held.update(failures=match.failures + 1, reason=storable(cause))
+        if match.failures + 1 < MAX_FAILURES:
+            requeue(held)
+            return
+        held.update(lease="")
+        match.lease_until = None
+        reason = f"{MAX_FAILURES} attempts to play it failed. The last: {cause}"
+        results.store(
+            match, results.Report(Result.VOID, reason=reason, termination="worker_failure")
+        )
+    progress.advance(match.pool_id)
+
+
+def fail_holder(worker: str, holder: str, cause: str) -> None:
+    """Free the matches of a process that is known to be dead."""
+    running = Match.objects.leased().filter(worker=worker, lease__startswith=f"{holder}-")
+    for match_id, lease in list(running.values_list("pk", "lease")):
+        fail(match_id, lease, cause)
+
+
+def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
+    """Take a match from whoever plays it and schedule it again."""
+    with transaction.atomic():
+        match = results.lock(match_id)
+        if match.status != Match.Status.RUNNING:
+            raise ConflictError(f"{match} is {match.status}, not running. See `pending`.")
+        requeue(Match.objects.filter(pk=match_id))
+        actor.log("reset running", f"match {match_id}", f"taken from {match.worker}", reason=reason)
+    return match
+
+
+def requeue(matches: QuerySet[Match]) -> int:
+    return matches.filter(status=Match.Status.RUNNING).update(
+        status=Match.Status.SCHEDULED,
+        worker="",
+        lease="",
+        lease_until=None,
+        started_at=None,
+        position="",
+    )
+
+
+def _held(match_id: int, lease: str) -> QuerySet[Match]:
+    return Match.objects.filter(pk=match_id, lease=lease, status=Match.Status.RUNNING)

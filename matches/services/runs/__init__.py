@@ -1,0 +1,1 @@
+"""Runs: their life cycle, their kinds, and moving them along."""

@@ -1,0 +1,75 @@
+"""What an operator's decision does to the ledger, found out by doing it.
+
+A preview takes the same steps and rolls them back, so it cannot tell another story.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from django.db import transaction
+
+from matches.models import Batch, Match, RatingChange, Run
+from matches.services.runs import progress
+from registry.errors import ConflictError
+from registry.models import Pool
+
+
+class Mode(Enum):
+    APPLY = auto()
+    PREVIEW = auto()
+    KEEP_RATINGS = auto()
+    """Apply it only if no rating moves, as its preview promised."""
+
+
+@dataclass
+class Effects:
+    taken_out: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each batch, its aborted matches by the status that they had."""
+    closed: list[Batch] = field(default_factory=list)
+    held: list[Batch] = field(default_factory=list)
+    """Waves that were cut short, whose results wait for `finalize`."""
+    aborted_runs: list[Run] = field(default_factory=list)
+    changes: list[RatingChange] = field(default_factory=list)
+
+    @property
+    def matches(self) -> int:
+        return sum(statuses.total() for statuses in self.taken_out.values())
+
+    @property
+    def results(self) -> int:
+        """The aborted matches that had a valid result."""
+        return sum(statuses[Match.Status.REPORTED] for statuses in self.taken_out.values())
+
+    @property
+    def batches(self) -> list[int]:
+        """The batches that were touched."""
+        return sorted({*self.taken_out, *(batch.pk for batch in self.closed + self.held)})
+
+
+@contextmanager
+def recording(pool_ids: Iterable[int], mode: Mode) -> Iterator[Effects]:
+    """One transaction under these pools' locks, which also closes the batches it completes."""
+    pools, effects = sorted(set(pool_ids)), Effects()
+    with transaction.atomic():
+        for pool_id in pools:
+            Pool.objects.lock(pool_id)
+        live = list(Batch.objects.live().filter(pool__in=pools).values_list("pk", flat=True))
+        yield effects
+        for pool_id in pools:
+            progress.move_batches(pool_id)
+        closed = Batch.objects.filter(pk__in=live).exclude(status__in=Batch.LIVE)
+        effects.closed = list(closed.order_by("id"))
+        effects.changes = list(RatingChange.objects.filter(batch__in=effects.closed))
+        if effects.changes and mode is Mode.KEEP_RATINGS:
+            raise ConflictError(
+                "Play has gone on since you were shown the consequences, and this would move "
+                "ratings. Nothing was done. Read them again before you confirm."
+            )
+        if mode is Mode.PREVIEW:
+            transaction.set_rollback(True)
+    if mode is not Mode.PREVIEW:
+        for pool_id in pools:
+            progress.advance(pool_id)

@@ -1,0 +1,187 @@
+"""Starting, pausing and interrupting runs."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from django.db import OperationalError, transaction
+from django.db.models.functions import Now
+
+from matches.models import Match, Run
+from matches.services.ledger import batches, closing, lists, matchmaking
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.queue import expiry, leases
+from matches.services.queue.claiming import LEASE
+from matches.services.runs import progress
+from registry import controllers
+from registry.conditions import Conditions, Given, describe_limit, search_limit
+from registry.errors import ConflictError, InvalidError
+from registry.models import Pool
+from registry.services import pins, playability
+from registry.services.audit import Actor
+from registry.text import count
+
+MAX_GAMES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class RunOwner:
+    """Who plays a run."""
+
+    owner: str = ""
+    """The foreground command whose own workers do; empty leaves it to standing workers."""
+    jobs: int = 1
+    logs_dir: str = ""
+
+    def assign(self, run: Run) -> None:
+        run.owner, run.logs_dir = self.owner, self.logs_dir or run.logs_dir
+        run.owner_until = Now() + LEASE if self.owner else None
+
+
+def check(request: GamesRequest, given: Given, batch_size: int) -> Pool:
+    """Refuse a run that could not schedule its first wave. Writes nothing for it."""
+    if request.games > MAX_GAMES or batch_size < 1:
+        raise InvalidError(f"A run has up to {MAX_GAMES:,} games, in waves of at least 1.")
+    matchmaking.require_batch_size(batch_size)
+    pool = request.find_pool()
+    engines = list(pool.engines.eligible(rated=request.rated))
+    playability.resolve(pool, given, engines)
+    pins.use(engines)
+    first = matchmaking.propose(pool, replace(request, games=min(request.games, batch_size)))
+    if request.rated:
+        expiry.expire()
+        batches.require_rated_lock(pool, may_wait=True)
+        batches.require_unchanged(first)
+    return pool
+
+
+def start(
+    request: GamesRequest,
+    given: Given,
+    owner: RunOwner,
+    *,
+    batch_size: int | None = None,
+    overlap: bool | None = None,
+    actor: Actor,
+) -> Run:
+    batch_size = owner.jobs if batch_size is None else batch_size
+    pool = check(request, given, batch_size)
+    with transaction.atomic():
+        pool = Pool.objects.lock(pool.pk)
+        conditions = Conditions.resolve(pool.conditions, given)
+        if request.rated:
+            batches.require_rated_lock(pool, may_wait=True)
+        run = Run(
+            pool=pool,
+            rated=request.rated,
+            games=request.games,
+            focus_id=request.engine,
+            strategy=request.method,
+            seed=request.seed,
+            k_factor=request.k_factor,
+            batch_size=batch_size,
+            overlap=pool.overlap if overlap is None else overlap,
+            conditions=conditions.stored(),
+            notes=rated_notes(pool, conditions) if request.rated else [],
+            started_by=actor.name,
+        )
+        owner.assign(run)
+        run.save()
+        kind = "rated game" if run.rated else "unrated game"
+        actor.log("start run", f"run {run.pk}", f"{count(run.games, kind)} in pool {pool}")
+    # The run exists, so a failure here would invite a second one. Every poll advances it too.
+    with suppress(OperationalError):
+        progress.advance(pool.pk)
+    return Run.objects.get(pk=run.pk)
+
+
+def rated_notes(pool: Pool, conditions: Conditions) -> list[str]:
+    """For rated games that start in a locked pool, which may take their search limit."""
+    return adopt_limit(pool, conditions) + list_notes(pool, conditions)
+
+
+def adopt_limit(pool: Pool, conditions: Conditions) -> list[str]:
+    """Give a locked pool without a search limit this one. Returns what the user should know."""
+    takes_none = pool.spec.has_controller and not controllers.limits(pool)
+    if search_limit(pool.conditions) or takes_none:
+        return []
+    limit = search_limit(conditions.stored())
+    pool.conditions |= limit
+    pool.save(update_fields=["conditions"])
+    return [f"Pool {pool} takes {describe_limit(limit)} as its search limit."]
+
+
+def list_notes(pool: Pool, conditions: Conditions) -> list[str]:
+    key, own = lists.key_for(pool, conditions), lists.own_key(pool)
+    if key == own:
+        return []
+    return [
+        f"These games count in the rating list at {lists.flags_of(key)}. Pool {pool}'s own is at "
+        f"{lists.flags_of(own)}."
+    ]
+
+
+def lock(run_id: int) -> Run:
+    pool = Pool.objects.lock(Run.objects.only("pool").numbered(run_id).pool_id)
+    run = Run.objects.get(pk=run_id)
+    run.pool = pool
+    return run
+
+
+def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
+    """Let a run's running games finish and start no more."""
+    with transaction.atomic():
+        run = lock(run_id)
+        if run.status != Run.Status.ACTIVE:
+            raise ConflictError(f"{run} is {run.status}, and only an active run can be paused.")
+        run.stop(Run.Status.PAUSED, reason)
+        actor.log("pause run", f"run {run_id}", reason=reason)
+    progress.advance(run.pool_id)
+    return run
+
+
+def renew(run_id: int, owner: str) -> None:
+    """The foreground command's sign of life."""
+    Run.objects.filter(pk=run_id, owner=owner).update(owner_until=Now() + LEASE)
+
+
+def is_given_up(run: Run, owner: str) -> bool:
+    """Whether the run was interrupted only because this command could not be heard."""
+    return run.status == Run.Status.INTERRUPTED and run.message == expiry.gone(owner)
+
+
+def take_back(run_id: int, owner: str) -> None:
+    """Go on with a run whose command was taken for dead, unless somebody has dealt with it."""
+    with transaction.atomic():
+        run = lock(run_id)
+        if is_given_up(run, owner):
+            run.activate()
+            RunOwner(owner).assign(run)
+            run.save()
+    progress.advance(run.pool_id)
+
+
+def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
+    """The foreground command is ending, and its workers have stopped. Idempotent."""
+    with transaction.atomic():
+        run = lock(run_id)
+        leases.requeue(Match.objects.leased().filter(worker=owner))
+        if run.status == Run.Status.ACTIVE and run.owner == owner:
+            closing.halt(run, Run.Status.INTERRUPTED, "")
+            actor.log("interrupt run", f"run {run_id}", f"{run.played} of {run.games} games played")
+    progress.advance(run.pool_id)
+
+
+def waiting_for(run: Run) -> str:
+    """What keeps an active run from having games to play; empty if nothing does."""
+    if run.status != Run.Status.ACTIVE:
+        return ""
+    if run.message:
+        return run.message
+    if not run.pool.game and not run.manual:
+        return "Waiting for a worker to greet an engine and learn the pool's game."
+    holder = run.pool.batches.live().filter(rated=True).first() if run.rated else None
+    if holder and holder.run_id != run.pk:
+        return f"Waiting for run {holder.run_id}, whose batch {holder.pk} holds the rated lock."
+    if holder and holder.held:
+        return f"Waiting for `finalize {holder.pk}`."
+    return ""

@@ -1,0 +1,157 @@
+"""Going on with a stopped run, or handing a scheduled batch to workers."""
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from matches.models import Batch, Match, Run
+from matches.services.ledger import batches, openings
+from matches.services.queue import leases
+from matches.services.runs import aborting, lifecycle, progress, waves
+from matches.services.runs.lifecycle import RunOwner
+from registry.conditions import Conditions, Given, flag, merge
+from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError
+from registry.models import Engine, Pool
+from registry.services import books, playability
+from registry.services.audit import Actor
+
+
+def find(
+    batch_id: int | None = None, run_id: int | None = None, pool: Pool | None = None
+) -> Run | Batch:
+    """The run that is meant, or the batch if it has none yet."""
+    if batch_id is not None and run_id is not None:
+        raise InvalidError("Name a batch or a run, not both.")
+    if run_id is not None:
+        return Run.objects.numbered(run_id)
+    batch = aborting.only_open_batch(pool) if batch_id is None else Batch.objects.numbered(batch_id)
+    if batch:
+        if not batch.run or batch.run.status in Run.OVER:
+            batch.require_live()
+        return batch.run or batch
+    unfinished = list((pool.runs if pool else Run.objects).unfinished())
+    if not unfinished:
+        raise NotFoundError("No batch is open and no run is unfinished. Start one with `run`.")
+    if len(unfinished) > 1:
+        numbers = ", ".join(str(run.pk) for run in unfinished[:20])
+        raise ConflictError(f"Several runs are unfinished ({numbers}). Choose one with --run.")
+    return unfinished[0]
+
+
+def conditions_for(target: Run | Batch, given: Given) -> Conditions:
+    """The stored conditions, which `given` may only repeat; else the pool's with `given`."""
+    if target.conditions is None:
+        return playability.resolve(target.pool, given, _players(target))
+    stored = Conditions.from_stored(target.conditions)
+    for name, value in merge({}, given).items():
+        if getattr(stored, name) != value:
+            named = "the opening book" if name == "book" else flag(name)
+            was = "not set" if getattr(stored, name) is None else getattr(stored, name)
+            raise ConflictError(
+                f"{target} is played under its stored conditions, where {named} is {was}, not "
+                f"{value}. Leave it out, or abort and start anew."
+            )
+    return stored
+
+
+def resume(
+    target: Run | Batch,
+    given: Given,
+    owner: RunOwner,
+    *,
+    recover_running: bool = False,
+    take_over: bool = False,
+    actor: Actor,
+) -> Run:
+    """`take_over` says that the run's foreground command is known to be dead.
+
+    A run that cannot go on is refused, and one that had failed keeps its cause.
+    """
+    conditions = conditions_for(target, given)
+    books.require_playable(conditions, target.pool.game)
+    if conditions.nodes:
+        playability.require_node_limit_honoured(_players(target))
+    book = books.for_conditions(conditions, target.pool.game)
+    if isinstance(target, Run):
+        _require_next_wave(target.pk)
+    with transaction.atomic():
+        if isinstance(target, Batch):
+            batch = Batch.objects.lock(target.pk)
+            run = _hand_over(batch, conditions_for(batch, given), actor)
+            if book or batch.pool.game:
+                openings.redeal(batch, book)
+        else:
+            run = lifecycle.lock(target.pk)
+            _require_free(run, take_over=take_over or recover_running)
+        live = list(run.batches.live())
+        if run.rated and not live:
+            batches.require_rated_lock(run.pool, may_wait=True)
+        if recover_running:
+            leases.requeue(Match.objects.filter(batch__in=live))
+        run.batches.live().update(held=False)
+        cause = run.message if run.status == Run.Status.FAILED else ""
+        if run.status == Run.Status.FAILED:
+            run.void_streaks, run.left_out = {}, []
+        # A stopped manual gate goes back to its controllers. An active one is being handed over.
+        run.manual = run.manual and run.status != Run.Status.ACTIVE and not owner.owner
+        run.activate()
+        owner.assign(run)
+        run.save()
+        detail = f"It had failed. {cause}" if cause else ", ".join(map(str, live)).lower()
+        actor.log("resume", f"run {run.pk}", detail)
+    progress.advance(run.pool_id)
+    run = Run.objects.get(pk=run.pk)
+    if run.status == Run.Status.FAILED:
+        if cause:
+            Run.objects.filter(pk=run.pk, status=Run.Status.FAILED).update(message=cause)
+        raise ConflictError(f"{run} {'stays' if cause else 'has'} failed. {run.message}")
+    return run
+
+
+def _players(target: Run | Batch) -> list[Engine]:
+    own = Match.objects.filter(batch__run=target) if isinstance(target, Run) else target.matches
+    return own.unfinished().players()
+
+
+def _require_next_wave(run_id: int) -> None:
+    """Refuse a stopped run that has no games left and could not be given any."""
+    run = Run.objects.get(pk=run_id)
+    stopped = run.status != Run.Status.ACTIVE and run.status not in Run.OVER
+    needs_wave = run.kind == Run.Kind.WAVES and run.booked < run.games
+    if not stopped or not needs_wave or run.batches.live().exists():
+        return
+    if run.status == Run.Status.FAILED:
+        run.left_out = []
+    try:
+        waves.pair_next(run)
+    except ArenaError as error:
+        raise ConflictError(f"{run} stays {run.status}. {error}") from None
+
+
+def _require_free(run: Run, *, take_over: bool) -> None:
+    run.require_not_over()
+    if not take_over and Run.objects.filter(pk=run.pk, owner_until__gt=Now()).exists():
+        raise ConflictError(
+            f"{run} is being played by {run.owner}. Follow it with `watch {run.pk}` or, if that "
+            "command is dead, take it over with `resume --recover-running`."
+        )
+
+
+def _hand_over(batch: Batch, conditions: Conditions, actor: Actor) -> Run:
+    batch.require_live()
+    if batch.run:
+        raise ConflictError(f"{batch} was just handed to workers. See `watch {batch.run_id}`.")
+    booked = batch.matches.exclude(status__in=Match.TAKEN_OUT).count()
+    batch.conditions = conditions.stored()
+    batch.run = Run.objects.create(
+        pool=batch.pool,
+        kind=Run.Kind.BATCH,
+        rated=batch.rated,
+        games=booked,
+        booked=booked,
+        played=batch.matches.valid().count(),
+        conditions=batch.conditions,
+        notes=lifecycle.rated_notes(batch.pool, conditions) if batch.rated else [],
+        started_by=actor.name,
+    )
+    batch.save(update_fields=["conditions", "run"])
+    return batch.run

@@ -1,0 +1,188 @@
+"""Importing the old tool's database: all of it in one transaction, or nothing."""
+
+import secrets
+import sqlite3
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+from django.core.management.color import no_style
+from django.db import IntegrityError, connection, transaction
+
+from matches.models import Batch, GameRecord, Import, Match, RatingChange, sql
+from matches.rating import elo
+from matches.services.ledger import batches, records, repeats
+from matches.services.ledger.verification import TOLERANCE
+from registry.conditions import DEFAULT_MOVETIME, describe_limit
+from registry.errors import ConflictError, InvalidError
+from registry.formats import pgn_records
+from registry.models import Artifact, Engine, Pool
+from registry.services.audit import Actor
+from registry.services.engines import require_id
+from registry.text import count, storable
+
+from . import old_database
+
+
+def import_games(path: Path, pool: Pool, workdir: Path, actor: Actor) -> list[str]:
+    if not workdir.is_dir():
+        raise InvalidError(f"The working directory {workdir} does not exist. Check --workdir.")
+    with old_database.reading(path) as old:
+        identity = old_database.identity(old)
+        try:
+            with transaction.atomic():
+                pool = Pool.objects.lock(pool.pk)
+                if Import.objects.filter(digest=identity).exists():
+                    return [f"{path} was imported before. Nothing was added."]
+                done = _Importer(old, pool, workdir).run()
+                Import.objects.create(pool=pool, digest=identity, name=storable(path.name))
+                actor.log("import", f"pool {pool}", f"{path}: {done[0]}")
+                return done
+        except IntegrityError as error:
+            raise InvalidError(
+                f"{path} contradicts itself, so nothing was imported: {error}"
+            ) from None
+
+
+class _Importer:
+    def __init__(self, old: sqlite3.Connection, pool: Pool, workdir: Path) -> None:
+        self.old, self.pool, self.workdir = old, pool, workdir
+        self.keep_ids = not Batch.objects.exists()
+        self.engines = {row["id"]: self._engine(row) for row in old_database.rows(old, "engines")}
+        self.ratings = {id: engine.initial_rating for id, engine in self.engines.items()}
+        self.statuses: Counter[str] = Counter()
+
+    def run(self) -> list[str]:
+        self._require_room()
+        sql.insert(list(self.engines.values()))
+        sql.insert([self._artifact(row) for row in old_database.rows(self.old, "artifacts")])
+        batches = [self._batch(row) for row in old_database.rows(self.old, "batches")]
+        for id, engine in self.engines.items():
+            if abs(rest := engine.rating - self.ratings[id]) > TOLERANCE / 2:
+                RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
+        with connection.cursor() as cursor:
+            for statement in connection.ops.sequence_reset_sql(no_style(), [Batch, Match]):
+                cursor.execute(statement)
+        return self._summary(batches) + self._set_limit()
+
+    def _set_limit(self) -> list[str]:
+        """The old tool stores no move time, and its default is the likeliest."""
+        if limit := describe_limit(self.pool.conditions):
+            return [f"The games count as played at the pool's {limit}."]
+        self.pool.conditions |= {"movetime": DEFAULT_MOVETIME}
+        self.pool.save(update_fields=["conditions"])
+        return [
+            f"The games count as played at --movetime {DEFAULT_MOVETIME}, the old tool's default. "
+            f"If you used another, say so with `pool update {self.pool} --movetime MS`."
+        ]
+
+    def _require_room(self) -> None:
+        if clashes := Engine.objects.filter(pk__in=self.engines).values_list("pk", flat=True):
+            raise ConflictError(
+                f"These engine IDs exist here already: {', '.join(clashes[:20])}. Nothing was "
+                "imported. Import into a new database (--database) instead."
+            )
+        if self.old.execute("SELECT 1 FROM batches WHERE rated AND status = 'open'").fetchone():
+            batches.require_rated_lock(self.pool, may_wait=False)
+
+    def _engine(self, row: sqlite3.Row) -> Engine:
+        require_id(row["id"])
+        return Engine(
+            pool=self.pool,
+            name=" ".join(storable(row["name"]).split()),
+            workdir=str(self.workdir),
+            created_at=datetime.fromisoformat(row["created_at"]),
+            **{name: row[name] for name in ("id", "command", "rating", "initial_rating")},
+            **{name: row[name] for name in ("max_parallel", "parent_id")},
+            **{name: bool(row[name]) for name in ("enabled", "training", "stateful")},
+        )
+
+    def _artifact(self, row: sqlite3.Row) -> Artifact:
+        path = self.workdir / row["path"]
+        engine = self.engines[row["engine_id"]]
+        return Artifact(engine=engine, name=path.name, path=str(path), sha256=row["sha256"])
+
+    def _batch(self, row: sqlite3.Row) -> Batch:
+        query = "SELECT * FROM matches WHERE batch_id = ? ORDER BY ordinal"
+        old_matches = self.old.execute(query, (row["id"],)).fetchall()
+        matches = [self._match(old) for old in old_matches]
+        batch = Batch.objects.create(
+            pk=row["id"] if self.keep_ids else None,
+            pool=self.pool,
+            status=row["status"],
+            rated=bool(row["rated"]),
+            held=row["status"] == "open" and all(m.status not in Match.UNFINISHED for m in matches),
+            k_factor=row["k_factor"],
+            seed=row["seed"],
+            focus_id=row["focus_engine"],
+            strategy=row["strategy"] or "",
+            note=storable(row["note"]),
+            created_at=datetime.fromisoformat(row["created_at"]),
+            closed_at=_time(row["finalized_at"]),
+        )
+        completed = [match for match in matches if match.status == Match.Status.COMPLETED]
+        repeats.mark(batch, completed)
+        batches.append(batch, matches, first=True)
+        sql.insert(
+            [
+                GameRecord(
+                    match_id=match.pk,
+                    **{name: storable(old[name]) for name in ("pgn", "output_log", "metrics_csv")},
+                )
+                for match, old in zip(matches, old_matches, strict=True)
+                if match.status not in Match.UNFINISHED
+            ]
+        )
+        if batch.rated:
+            self._rate(batch, completed)
+        return batch
+
+    def _match(self, row: sqlite3.Row) -> Match:
+        # A match left running has no lease here, so it is there to be played or reported.
+        status = Match.Status.SCHEDULED if row["status"] == "running" else row["status"]
+        self.statuses[row["status"]] += 1
+        play = pgn_records.play_in(storable(row["pgn"])) if status in Match.VALID else ""
+        copied = ("white_id", "black_id", "white_command", "black_command", "white_delta")
+        times = ("scheduled_at", "started_at", "reported_at", "completed_at", "aborted_at")
+        return Match(
+            pk=row["id"] if self.keep_ids else None,
+            status=status,
+            result=row["result"] or "",
+            setup={side: {"seed": secrets.randbits(31)} for side in ("white", "black")},
+            fingerprint=records.fingerprint(row["white_id"], row["black_id"], play),
+            **{name: row[name] for name in (*copied, "white_rating_before", "black_rating_before")},
+            **{name: storable(row[name]) for name in ("reason", "summary", "worker")},
+            **{name: _time(dict(row).get(name)) for name in times},
+        )
+
+    def _rate(self, batch: Batch, completed: list[Match]) -> None:
+        changes = []
+        for id, delta in elo.period_deltas(map(Match.scored, completed), batch.k_factor).items():
+            self.ratings[id] += delta
+            at = batch.closed_at or batch.created_at
+            changes.append(
+                RatingChange(
+                    engine_id=id, batch=batch, delta=delta, rating_after=self.ratings[id], at=at
+                )
+            )
+        sql.insert(changes)
+
+    def _summary(self, batches: list[Batch]) -> list[str]:
+        said = [
+            f"Imported {count(len(self.engines), 'engine')}, {count(len(batches), 'batch')} and "
+            f"{count(self.statuses.total(), 'match')} into pool {self.pool}.",
+            f"Relative commands and paths are taken from {self.workdir}.",
+        ]
+        if not self.keep_ids:
+            said.append("This arena had batches already, so batches and matches have new numbers.")
+        if running := self.statuses["running"]:
+            said.append(f"{count(running, 'running match')} went back to scheduled.")
+        return said + [
+            f"{batch} is open. Finish it with `report` or `resume {batch.pk}`."
+            for batch in batches
+            if batch.status == Batch.Status.OPEN
+        ]
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

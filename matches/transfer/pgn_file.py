@@ -1,0 +1,307 @@
+"""Importing a PGN file's results for the fit, streamed.
+
+The file is read twice: once to check all of it before anything is written, once to store it in
+short transactions. The files of a zip archive are stored as if imported one after the other.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import IO
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from matches.models import Batch, GameRecord, Import, Match, sql
+from matches.services.ledger import batches, records, repeats
+from registry.errors import InvalidError
+from registry.formats import pgn, pgn_records, scores, source
+from registry.models import Pool
+from registry.services.audit import Actor
+from registry.services.books import Progress
+from registry.text import count, storable
+
+from . import recognition, variants
+from .players import Players
+
+GAMES_PER_WRITE = 2000
+BYTES_PER_WRITE = 16 * 1024**2
+MAX_PLACES_SHOWN = 10
+_UNREADABLE = "a result that cannot be read"
+_CUT_OFF = "cut off at the end of the file"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    record: pgn.Game
+    number: int
+    """Among the finished games of its file, from 1."""
+    variant: str
+    play: str
+    identity: recognition.Identity
+
+
+@dataclass
+class _Skipped:
+    counts: Counter[str] = field(default_factory=Counter)
+    places: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, why: str, place: str = "") -> None:
+        self.counts[why] += 1
+        if place and self.counts[why] <= MAX_PLACES_SHOWN:
+            self.places.setdefault(why, []).append(place)
+
+    def sentences(self) -> Iterator[str]:
+        for why, number in self.counts.items():
+            yield f"Skipped {count(number, 'game')}: {why}."
+            yield from (f"  {place}" for place in self.places.get(why, ()))
+
+
+@dataclass
+class _Extent:
+    """How many of one file's games there are, and how many of them earlier imports went through."""
+
+    total: int = 0
+    done: int = 0
+    done_by_release_1: int = 0
+
+    def covers(self, game: _Entry) -> bool:
+        if game.identity.former_so_far and game.number <= self.done_by_release_1:
+            return True
+        return game.number <= self.done
+
+
+def import_games(
+    file: IO[bytes],
+    name: str,
+    pool: Pool,
+    aliases: Sequence[str],
+    progress: Progress | None,
+    actor: Actor,
+) -> list[str]:
+    job = _Importer(source.Source(file, name), pool, progress)
+    job.check()
+    said = job.store(aliases)
+    if job.added:
+        actor.log("import", f"pool {pool}", storable(f"{name}: {' '.join(said)}"))
+    return said
+
+
+class _Importer:
+    def __init__(self, games_file: source.Source, pool: Pool, progress: Progress | None) -> None:
+        self.source, self.pool, self.progress = games_file, pool, progress
+        self.size = games_file.file.seek(0, 2)
+        self.last_match = Match.objects.aggregate(last=Max("pk"))["last"] or 0
+        self.history = recognition.History(pool)
+        self.skipped = _Skipped()
+        self.extents: list[_Extent] = []
+        self.variants: Counter[str] = Counter()
+        self.names: dict[tuple[str, str], str] = {}
+        """Where each name first stands in a game of each variant."""
+        self.added = self.repeats = 0
+
+    def check(self) -> None:
+        has_bare_results = False
+        for part in self.source.parts():
+            extent = _Extent()
+            self.extents.append(extent)
+            with source.blamed_on(part.name):
+                for game in self._games(part, self.skipped):
+                    self._note(game, part, extent)
+                    has_bare_results = has_bare_results or game.identity.origin is None
+        if not self.variants and not self.skipped.counts:
+            problem = "it holds no PGN games, and it is no database of the old tool."
+            raise InvalidError(" ".join([problem, *self.source.remarks()]))
+        if has_bare_results and self.skipped.counts[_UNREADABLE]:
+            raise InvalidError(
+                f"{'; '.join(self.skipped.places[_UNREADABLE])}: {_UNREADABLE}. Correct it, or "
+                "write *. Nothing was imported, because games with neither moves nor a round "
+                "would not be recognized in the corrected file."
+            )
+
+    def _note(self, game: _Entry, part: source.Part, extent: _Extent) -> None:
+        extent.total = game.number
+        if game.identity.so_far in self.history.digests:
+            extent.done = game.number
+        if not self.history.digests.isdisjoint(game.identity.former_so_far):
+            extent.done_by_release_1 = game.number
+        self.variants[game.variant] += 1
+        for side in ("White", "Black"):
+            key = (game.variant, game.record.tags[side])
+            if key not in self.names:
+                self.names[key] = _place(part, game.record.line)
+        if self.progress and game.number % GAMES_PER_WRITE == 0:
+            self.progress(self.source.file.tell(), 3 * self.size)
+
+    def store(self, aliases: Sequence[str]) -> list[str]:
+        remarks = self.source.remarks()
+        played = variants.of_pool(self.pool, self.variants)
+        places = {n: place for (v, n), place in self.names.items() if variants.fits(v, played)}
+        players = Players(self.pool, places, aliases)
+        for part, extent in zip(self.source.parts(), self.extents, strict=False):
+            # The file may have grown since it was checked.
+            games = islice(self._games(part, _Skipped()), extent.total)
+            batches: set[int] = set()
+            for chunk in _chunks(self._admitted(games, played, players)):
+                self._write(chunk, extent, players, batches)
+                if self.progress:
+                    self.progress(self.size + 2 * self.source.file.tell(), 3 * self.size)
+
+        new = f"{count(self.added, 'game')} and {count(players.added, 'new player')}"
+        said = [f"Imported {new} into pool {self.pool}."]
+        if self.repeats:
+            said.append(
+                f"Left {count(self.repeats, 'game')} of those out of the fit: the same players, "
+                "colours and moves as an earlier game."
+            )
+        said += self.skipped.sentences()
+        if self.variants[pgn.CHESS960] and played == pgn.CHESS:
+            remarks.append("A pool for Chess960 is made with `pool create NAME --chess960`.")
+        return said + players.remarks() + remarks
+
+    def _games(self, part: source.Part, skipped: _Skipped) -> Iterator[_Entry]:
+        """The finished games between two named players."""
+        hasher, number = recognition.Hasher(self.history), 0
+        for record in pgn.split(part.lines()):
+            if not record.tags and not (record.torn and _may_be_tag(record)):
+                continue
+            names = {record.tags.get(side, "").strip() for side in ("White", "Black")}
+            unreadable = record.unreadable_result
+            if record.cut or (record.is_last and part.ends_early and not record.ending):
+                skipped.add(_CUT_OFF, f"{_place(part, record.line)}: no result follows its moves")
+            elif unreadable:
+                skipped.add(_UNREADABLE, f'{_place(part, unreadable[0])}: "{unreadable[1][:40]}"')
+            elif record.result is None:
+                skipped.add("unfinished")
+            elif names & {"", "?"}:
+                skipped.add("with no name for a player")
+            elif self._is_our_export(record):
+                skipped.add("exported from this pool")
+            else:
+                _require_one_result(record)
+                number, play = number + 1, pgn_records.play_of(record)
+                identity = hasher.identify(record, play)
+                yield _Entry(record, number, variants.of_game(record), play, identity)
+
+    def _admitted(self, games: Iterable[_Entry], played: str, players: Players) -> Iterator[_Entry]:
+        for game in games:
+            tags = game.record.tags
+            if not variants.fits(game.variant, played):
+                self.skipped.add(f"{game.variant}, but the pool plays {played}")
+            elif players.ids[tags["White"]] == players.ids[tags["Black"]]:
+                self.skipped.add("with one player on both sides")
+            else:
+                yield game
+
+    def _is_our_export(self, record: pgn.Game) -> bool:
+        number = record.tags.get("Matchid", "")
+        if not (number.isdecimal() and len(number) < 19 and int(number) <= self.last_match):
+            return False
+        same = Match.objects.filter(pk=int(number), pool=self.pool, result=record.result or "")
+        for white, black, white_name, black_name, fingerprint, text in same.values_list(
+            "white", "black", "white__name", "black__name", "fingerprint", "record__pgn"
+        ):
+            if fingerprint is not None:
+                return fingerprint == records.fingerprint(white, black, pgn_records.play_of(record))
+            stored = pgn_records.only_game(text or "")
+            tags = {"White": white_name, "Black": black_name} | (stored.tags if stored else {})
+            exported = (record.tags["White"], record.tags["Black"])
+            return exported in ((tags["White"], tags["Black"]), (white_name, black_name))
+        return False
+
+    @transaction.atomic
+    def _write(
+        self, chunk: list[_Entry], extent: _Extent, players: Players, batches: set[int]
+    ) -> None:
+        """Store the games that the pool does not hold. `batches` are those made from this file."""
+        Pool.objects.lock(self.pool.pk)
+        name = storable(self.source.name)
+        _, is_first = Import.objects.get_or_create(
+            pool=self.pool, digest=chunk[-1].identity.so_far, defaults={"name": name}
+        )
+        held = recognition.known(self.pool, [game.identity for game in chunk], batches)
+        fresh = []
+        for game, is_held in zip(chunk, held, strict=True):
+            is_bare = game.identity.origin is None
+            if is_held or (is_bare and (not is_first or extent.covers(game))):
+                self.skipped.add("imported before")
+            else:
+                fresh.append(game)
+        if not fresh:
+            return
+        players.save({players.ids[g.record.tags[s]] for g in fresh for s in ("White", "Black")})
+        batch, matches = _add_batch(self.pool, name, fresh, players.ids)
+        batches.add(batch.pk)
+        self.added += len(matches)
+        self.repeats += sum(not match.evidence for match in matches)
+
+
+def _place(part: source.Part, line: int) -> str:
+    return f"{part.name} line {line}".lstrip()
+
+
+def _may_be_tag(record: pgn.Game) -> bool:
+    """Unlike other text that opens a bracket, such as JSON."""
+    return record.text.startswith("[") and not record.text.startswith(('["', "[{", "[["))
+
+
+def _require_one_result(record: pgn.Game) -> None:
+    if scores.read(record.ending or "") not in (None, record.result):
+        problem = (
+            f"the Result tag says {record.tags['Result']}, but the moves end in {record.ending}."
+        )
+        raise source.LineError(record.line, problem)
+
+
+def _chunks(games: Iterator[_Entry]) -> Iterator[list[_Entry]]:
+    chunk, size = [], 0
+    for game in games:
+        chunk.append(game)
+        size += sum(map(len, game.record.header + game.record.body))
+        if len(chunk) == GAMES_PER_WRITE or size > BYTES_PER_WRITE:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _add_batch(
+    pool: Pool, name: str, games: list[_Entry], ids: dict[str, str]
+) -> tuple[Batch, list[Match]]:
+    now = timezone.now()
+    batch = Batch.objects.create(
+        pool=pool,
+        kind=Batch.Kind.IMPORT,
+        status=Batch.Status.FINALIZED,
+        rated=False,
+        k_factor=0,
+        note=f"imported from {name}",
+        closed_at=now,
+    )
+    ratings = dict(pool.engines.values_list("pk", "rating"))
+    matches = []
+    for game in games:
+        white, black = ids[game.record.tags["White"]], ids[game.record.tags["Black"]]
+        is_stub = records.is_stub(game.record)
+        match = Match(
+            white_id=white,
+            black_id=black,
+            white_rating_before=ratings[white],
+            black_rating_before=ratings[black],
+            status=Match.Status.COMPLETED,
+            result=game.record.result or "",
+            termination="imported",
+            fingerprint=None if is_stub else records.fingerprint(white, black, game.play),
+            origin=game.identity.origin,
+            scheduled_at=now,
+            reported_at=now,
+            completed_at=now,
+        )
+        matches.append(match)
+    repeats.mark(batch, matches)
+    batches.append(batch, matches, first=True)
+    texts = (game.record.text for game in games)
+    sql.insert([GameRecord(match_id=m.pk, pgn=t) for m, t in zip(matches, texts, strict=True)])
+    return batch, matches

@@ -1,0 +1,173 @@
+"""Tells the games that a pool has imported from those that are new to it.
+
+A game with a round or real moves has an origin, a hash of its tags and moves, and is recognized
+by it in any file. A bare result looks like any other, so it is recognized by its place: every
+write records a hash of the file's games so far.
+
+Pools also hold hashes that release 1 made. It read some files otherwise, so each game is hashed
+again in the ways that it may have been stored.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from django.db.models import OuterRef, Subquery
+
+from matches.models import Batch, GameRecord, Import, Match
+from matches.services.ledger import records
+from registry.formats import pgn, pgn_records, scores
+from registry.models import Pool
+
+DUMMY_PLIES = 2
+"""Rating tools get a move or two with each result, only to make it a game."""
+_RELEASE_1_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½")
+_RELEASE_1_ENDING = re.compile(r"(?:^|[\s})])(?:1-0|0-1|1/2-1/2|½-½|\*)(?![^\s{;])")
+_LOOKUP_SIZE = 900
+
+
+@dataclass(frozen=True)
+class Identity:
+    origin: int | None
+    """None for a bare result."""
+    former_origins: frozenset[int]
+    copy: int
+    """Its number among the file's stubs with this origin; 0 for a longer game."""
+    so_far: str
+    former_so_far: tuple[str, ...]
+    """Empty for a game that release 1 passed over."""
+
+
+class History:
+    """What a pool had imported when an import began."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.digests = set(Import.objects.filter(pool=pool).values_list("digest", flat=True))
+        self._open_ended: dict[tuple[str, str], list[pgn.Game]] = {}
+        # A game that was stored while it was still being written is the last of its batch.
+        newest = Match.objects.filter(batch=OuterRef("pk")).order_by("-ordinal").values("pk")[:1]
+        batches = Batch.objects.filter(pool=pool, kind=Batch.Kind.IMPORT)
+        last = batches.values_list(Subquery(newest))
+        for text in GameRecord.objects.filter(match__in=last).values_list("pgn", flat=True):
+            game = pgn_records.only_game(text)
+            if game and not game.ending:
+                self._open_ended.setdefault(_names(game), []).append(game)
+
+    def beginning_of(self, game: pgn.Game) -> pgn.Game:
+        """The stored first part of this game, or else the game itself."""
+        for stored in self._open_ended.get(_names(game), ()):
+            if game.text.startswith(stored.text.rstrip()):
+                return stored
+        return game
+
+
+class Hasher:
+    """Gives the finished games of one file their identities, in order."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._copies: Counter[int] = Counter()
+        self._so_far = hashlib.blake2b(digest_size=16, person=b"all finished")
+        self._former_so_far = [hashlib.blake2b(digest_size=16) for _ in range(3)]
+
+    def identify(self, game: pgn.Game, play: str) -> Identity:
+        tags = game.tags | {"Result": scores.STANDARD[game.result or ""]}
+        content = _hash(tags, game.result, play)
+        self._so_far.update(content.to_bytes(8, signed=True))
+
+        formers, former_so_far = [], []
+        if self._history.digests:
+            formers = self._former_hashes(game, play)
+            if _release_1_took(game):
+                for chain, former in zip(self._former_so_far, formers, strict=True):
+                    chain.update(former.to_bytes(8, signed=True))
+                    former_so_far.append(chain.hexdigest())
+
+        marks = (self._so_far.hexdigest(), tuple(former_so_far))
+        if not game.tags.get("Round", "").strip("?- ") and len(game.main_line) <= DUMMY_PLIES:
+            return Identity(None, frozenset(), 0, *marks)
+        copy = 0
+        if records.is_stub(game):
+            self._copies[content] += 1
+            copy = self._copies[content]
+        if not play:
+            numbered = frozenset(records.digest(str(former), str(copy)) for former in formers)
+            return Identity(records.digest(str(content), str(copy)), numbered, 1, *marks)
+        beginning = self._history.beginning_of(game)
+        if beginning is not game:
+            # Stored without any move, it was numbered as the first of its kind.
+            formers.append(records.digest(str(formers[-1]), "1"))
+        return Identity(content, frozenset(formers), copy, *marks)
+
+    def _former_hashes(self, game: pgn.Game, play: str) -> list[int]:
+        """As release 1 read it from UTF-8, from Windows-1252, and while it was being written."""
+        text = game.text
+        if text.isascii() and text.endswith((" 1-0\n", " 0-1\n", " 1/2-1/2\n")):
+            as_utf8 = as_1252 = _hash(_plain_tags(game), game.result, play)
+        else:
+            as_utf8, as_1252 = _release_1_hash(game, "utf-8"), _release_1_hash(game, "cp1252")
+        beginning = self._history.beginning_of(game)
+        as_begun = as_utf8 if beginning is game else _release_1_hash(beginning, "utf-8")
+        return [as_utf8, as_1252, as_begun]
+
+
+def known(pool: Pool, identities: list[Identity], own_batches: set[int]) -> list[bool]:
+    """Whether each has an origin that the pool holds.
+
+    Equal games in one file all count: a longer game is not compared with `own_batches`, and the
+    third copy of a stub is known if the pool holds three.
+    """
+    origins = list({o for one in identities for o in _origins(one)})
+    held: Counter[int | None] = Counter()
+    from_others = set()
+    for start in range(0, len(origins), _LOOKUP_SIZE):
+        twins = Match.objects.filter(origin__in=origins[start : start + _LOOKUP_SIZE])
+        for origin, pool_id, batch_id in twins.values_list("origin", "pool", "batch"):
+            if pool_id == pool.pk:
+                held[origin] += 1
+                if batch_id not in own_batches:
+                    from_others.add(origin)
+    return [
+        sum(held[origin] for origin in _origins(one)) >= one.copy
+        if one.copy
+        else bool(_origins(one) & from_others)
+        for one in identities
+    ]
+
+
+def _origins(identity: Identity) -> frozenset[int]:
+    return frozenset() if identity.origin is None else identity.former_origins | {identity.origin}
+
+
+def _hash(tags: dict[str, str], result: str | None, play: str) -> int:
+    return records.digest(repr(sorted(tags.items())), result or "", play)
+
+
+def _names(game: pgn.Game) -> tuple[str, str]:
+    return game.tags.get("White", ""), game.tags.get("Black", "")
+
+
+def _plain_tags(game: pgn.Game) -> dict[str, str]:
+    return {name: value for name, value in game.tags.items() if name.replace("_", "").isalnum()}
+
+
+def _release_1_took(game: pgn.Game) -> bool:
+    white, black = ("-".join(name.split()) for name in _names(game))
+    result = game.tags.get("Result", game.ending or "").strip()
+    return result in _RELEASE_1_RESULTS and white != black
+
+
+def _release_1_hash(game: pgn.Game, encoding: str) -> int:
+    """It read every file as UTF-8, and took any other spelling of the result for moves."""
+
+    def misread(text: str) -> str:
+        return text.encode(encoding, "replace").decode("utf-8", "replace")
+
+    tags = {name: misread(value) for name, value in _plain_tags(game).items()}
+    former = replace(game, tags=tags, body=[misread(line) for line in game.body])
+    if former.ending not in (*_RELEASE_1_RESULTS, "*") or not _RELEASE_1_ENDING.search(
+        "".join(former.body)
+    ):
+        former.ending = None
+    return _hash(tags, game.result, pgn_records.play_of(former))

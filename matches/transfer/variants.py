@@ -1,0 +1,48 @@
+"""Which of a file's games are of the variant that a pool plays."""
+
+from collections import Counter
+
+from matches.models import GameRecord
+from registry.formats import pgn, pgn_records
+from registry.models import Pool
+
+from .recognition import DUMMY_PLIES
+
+UNSTATED = ""
+"""A bare result, which may be of any game."""
+SET_UP = "chess from a position"
+"""No Variant tag, and a start that may be of chess or of Chess960."""
+
+
+def of_game(game: pgn.Game) -> str:
+    variant = game.variant
+    if variant != pgn.CHESS or "Variant" in game.tags:
+        return variant
+    if "FEN" in game.tags:
+        castling = "".join(game.tags["FEN"].split()[2:3])
+        return pgn.CHESS960 if castling.strip("KQkq-") else SET_UP
+    return UNSTATED if len(game.main_line) <= DUMMY_PLIES else pgn.CHESS
+
+
+def of_pool(pool: Pool, in_file: Counter[str]) -> str:
+    """Where the pool's settings leave it open, its first game decides, or else most of the file."""
+    if pool.conditions.get("chess960"):
+        return pgn.CHESS960
+    if pool.game and pool.spec.variants:
+        return pool.spec.variants[0]
+    first = GameRecord.objects.filter(match__pool=pool, match__termination="imported").first()
+    earlier = pgn_records.only_game(first.pgn) if first else None
+    candidates = [of_game(earlier)] if earlier else []
+    candidates += [variant for variant, _ in in_file.most_common()]
+    for variant in candidates:
+        if variant in (pgn.CHESS, SET_UP):
+            return pgn.CHESS
+        if variant == pgn.FIVE_D or (variant and pool.spec.has_controller):
+            return variant
+    return pgn.CHESS
+
+
+def fits(variant: str, played: str) -> bool:
+    if variant == SET_UP:
+        return played != pgn.FIVE_D
+    return variant in (UNSTATED, played)

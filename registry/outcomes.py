@@ -1,0 +1,40 @@
+"""The words for how a game came out, which referees, the ledger and the site share."""
+
+from enum import StrEnum
+
+WHITE, BLACK, DRAW, VOID = "white", "black", "draw", "void"
+SIDES = (WHITE, BLACK)
+PGN_RESULT = {WHITE: "1-0", BLACK: "0-1", DRAW: "1/2-1/2", VOID: "*"}
+
+
+def other(side: str) -> str:
+    return BLACK if side == WHITE else WHITE
+
+
+class Termination(StrEnum):
+    CHECKMATE = "checkmate"
+    STALEMATE = "stalemate"
+    INSUFFICIENT_MATERIAL = "insufficient_material"
+    REPETITION = "threefold_repetition"
+    FIFTY_MOVES = "fifty_moves"
+    ACTION_LIMIT = "action_limit"
+    ADJUDICATED_DRAW = "adjudicated_draw"
+    RESIGNATION = "resignation"
+    CONTROLLER = "controller"
+
+    TIME_FORFEIT = "time_forfeit"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    PROTOCOL_ERROR = "protocol_error"
+    ILLEGAL_MOVE = "illegal_move"
+    NO_MOVE = "no_move"
+
+    START_FAILURE = "start_failure"
+    CONTROLLER_FAILURE = "controller_failure"
+    ARTIFACT_CHANGED = "artifact_changed"
+    UNAVAILABLE = "unavailable"
+    WORKER_FAILURE = "worker_failure"
+    IMPORTED = "imported"
+
+
+NEVER_BEGUN = (Termination.START_FAILURE, Termination.ARTIFACT_CHANGED, Termination.UNAVAILABLE)
