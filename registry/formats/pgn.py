@@ -47,6 +47,7 @@ _ESCAPED = re.compile(r'\\(["\\])')
 _FIVE_D_BOARD = re.compile(r"\[[^\s\[\]]+:[-+]?\d+:\d+:[wb]\]")  # [nbrk/3p*/P*3/KRBN:0:1:w]
 _FIVE_D_MOVES = re.compile(r"\s/\s|\([-+]?\d+T\d+\)")  # 1. e3 / e6, or (0T1)e3
 _NAMES = {name.lower(): name for name in ("White", "Black", "Result", "FEN", "Variant", "Board")}
+_ONCE = frozenset(("Event", "White", "Black", "Result", "FEN", "Board"))
 _SPACE = re.compile(r"\s*")
 _FIRST_MOVE = re.compile(r"(?<!\S)1(?:\.(?!\s*\.)|(?=\s+[^.\s]))")  # `1. e4` or `1 e4`
 _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
@@ -126,9 +127,12 @@ class Game:
         if not scores.means_unfinished(tag):
             before = re.split(r"(?i)\[\s*result\b", "".join(self.header), maxsplit=1)[0]
             return self.line + before.count("\n"), tag
-        last = "".join(self._uncommented.rsplit(None, 1)[-1:])
-        if len(last) < 40 and scores.looks_like_one(last):
-            return self._body_line + self._uncommented.count("\n"), last
+        # As in `2-0`, `1-0 on time`, `(1-0)` or `White wins`.
+        words = [] if self.ending else self._uncommented[-100:].split()[-3:]
+        for start in reversed(range(len(words))):
+            word, text = words[start].strip("()"), " ".join(words[start:])
+            if scores.read(text) or (word[:1].isalnum() and scores.looks_like_one(word)):
+                return self._body_line + self._uncommented.count("\n"), text
         return None
 
     @cached_property
@@ -330,7 +334,9 @@ def _starts_another(game: Game, text: str, tags: list[tuple[str, str]], *, ended
         if not tags:
             # In a list of bare results, only a blank line shows that a torn tag is the next game's.
             return not text.endswith("]") and "Result" in game.tags and not game.header[-1].strip()
-        return any(name in game.tags and name.isidentifier() for name, _ in tags)
+        # One game may have two annotators, but not two players of White.
+        repeated = [name for name, _ in tags if name in game.tags]
+        return bool(repeated) and (not game.header[-1].strip() or not _ONCE.isdisjoint(repeated))
     if ended:
         return text[0] not in "{;"
     # Bare lines of moves, one opening each, have neither tags nor results between them.

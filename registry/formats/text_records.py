@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from registry.formats import pgn
 
 # What a PGN record has beside its moves, and what differs between two runs of one game:
-# [Date "2026.01.02"], {0.31s}, and the closing 1-0.
+# [Date "2026.01.02"], {0.31s}, and the closing 1-0 with whatever is printed after it.
 _BESIDE_THE_MOVES = re.compile(
     r"""
     ^ \[ \w+ [ ] " .* $
     | \{ [^{}]* \}
-    | (?: 1-0 | 0-1 | 1/2-1/2 ) \Z
+    | (?<!\S) (?: 1-0 | 0-1 | 1/2-1/2 ) (?!\S) [\s\S]*
     """,
     re.VERBOSE | re.MULTILINE,
 )
