@@ -36,6 +36,8 @@ def _terminal_only(command: str) -> Wording:
 
 WORDINGS = {
     "field": Wording("--{flag}", "the key `{name}`", "the field “{label}”"),
+    "unrated": Wording("--unrated", '`"rated": false`', "the field “Unrated”"),
+    "artifacts": Wording("--artifact", "the key `artifacts`", "the field “Files to track”"),
     "command": _terminal_only("{words}"),
     "list_engines": _listing("list", "engines", "engines"),
     "list_books": _listing("book list", "books", "books"),

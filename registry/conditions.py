@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from . import games, time_control
-from .errors import InvalidError
+from .errors import InvalidError, Remedy
 from .fields import declare, declared
 from .text import require_line
 
@@ -78,8 +78,10 @@ class Conditions:
         for name in games.OPTIONAL_CONDITIONS:
             value = getattr(self, name)
             if name not in games.spec(game).conditions and value is not None and value is not False:
-                hint = " Use --movetime or --depth." if name in SEARCH_LIMITS else ""
-                raise InvalidError(f"{flag(name)} does not apply to {game} games.{hint}")
+                problem = f"{flag(name)} does not apply to {game} games."
+                if name in SEARCH_LIMITS:
+                    raise InvalidError(problem, Remedy("limit them", "field", name="movetime"))
+                raise InvalidError(problem)
 
 
 CONDITIONS = declared(Conditions)

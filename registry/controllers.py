@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from . import commandline
 from .conditions import Conditions, Given, flag, search_limit
-from .errors import InvalidError
+from .errors import InvalidError, Remedy
 from .models import Engine, Pool
 
 LIMITS = ("movetime", "nodes", "depth")
@@ -13,7 +13,6 @@ OPTIONS = ("white_options", "black_options")
 PLACEHOLDERS = ("white", "black", "seed", "opening", "match", *LIMITS, *OPTIONS)
 # The arena acts on these itself.
 _OWN_CONDITIONS = ("no_book", "game_deadline")
-_SHELL_VARIABLE = re.compile(r"\$\{\w+\}")
 
 
 def limits(pool: Pool) -> list[str]:
@@ -38,12 +37,13 @@ def require_seen(pool: Pool, stated: Given) -> None:
         if placeholder in PLACEHOLDERS and placeholder in used:
             continue
         what = "the opening book" if name == "book" else flag(name)
-        way_out = "Leave it out"
-        if name in pool.conditions:
-            way_out += f" (`pool update {pool} --reset-conditions` drops a stored one)"
+        problem = f"The controller of pool {pool} would never see {what}. Leave it out"
         if placeholder in PLACEHOLDERS:
-            way_out += f", or add {{{placeholder}}} to the controller's command"
-        raise InvalidError(f"The controller of pool {pool} would never see {what}. {way_out}.")
+            problem += f", or add {{{placeholder}}} to the controller's command"
+        if name not in pool.conditions:
+            raise InvalidError(f"{problem}.")
+        drop = Remedy("drop a stored one", "update_pool", pool=pool, flags="--reset-conditions")
+        raise InvalidError(f"{problem}.", drop)
 
 
 def require_limit(pool: Pool, stated: Given) -> None:
@@ -75,5 +75,5 @@ def require_engines_seen(pool: Pool, engines: Iterable[Engine]) -> None:
 
 
 def _placeholders(text: str) -> list[str]:
-    names = commandline.placeholders(_SHELL_VARIABLE.sub("", text))
-    return [name for name in names if name[0].isalpha()]
+    """Also what is only meant as one, such as `{move-time}`."""
+    return re.findall(r"(?<!\$)\{([A-Za-z][\w-]*(?::[^{}]+)?)\}", text)

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from . import games
-from .errors import ConflictError, NotFoundError
+from .errors import ConflictError, NotFoundError, Remedy
 
 DEFAULT_POOL = "default"
 DEMO_POOL = "demo"
@@ -20,7 +20,9 @@ class PoolQuerySet(models.QuerySet["Pool"]):
         if pool := self.filter(name=name).first():
             return pool
         known = ", ".join(self.values_list("name", flat=True)[:20]) or "none yet"
-        raise NotFoundError(f"There is no pool {name} (pools: {known}). See `pool create`.")
+        raise NotFoundError(
+            f"There is no pool {name} (pools: {known}).", Remedy("make it", "create_pool")
+        )
 
     def lock(self, pool_id: int) -> "Pool":
         """The first lock of every transaction that changes a pool's ledger."""
@@ -58,7 +60,9 @@ class EngineQuerySet(models.QuerySet["Engine"]):
     def named(self, engine_id: str) -> "Engine":
         if engine := self.filter(pk=engine_id).first():
             return engine
-        raise NotFoundError(f"There is no engine {engine_id}. `list` shows those registered.")
+        raise NotFoundError(
+            f"There is no engine {engine_id}.", Remedy("see those registered", "list_engines")
+        )
 
     def eligible(self, *, rated: bool) -> Self:
         return self.filter(enabled=True, training=False) if rated else self.filter(enabled=True)
@@ -122,11 +126,12 @@ class Engine(models.Model):
 
     def require_eligible(self, *, rated: bool) -> None:
         if not self.enabled:
-            raise ConflictError(f"{self.id} is disabled. Turn it on with `enable {self.id}`.")
+            raise ConflictError(f"{self} is disabled.", Remedy("turn it on", "enable", engine=self))
         if rated and self.training:
             raise ConflictError(
-                f"{self.id} is a training engine and plays only unrated games. Make a fixed "
-                f"version with `freeze {self.id} NEW`, or play it with --unrated."
+                f"{self} is a training engine and plays only unrated games.",
+                Remedy("make a fixed version", "freeze", engine=self),
+                Remedy("play it", "unrated"),
             )
 
 

@@ -15,7 +15,7 @@ from django.utils.module_loading import import_string
 
 from registry import games
 from registry.conditions import Conditions
-from registry.errors import InvalidError, NotFoundError, TooLargeError
+from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
 from registry.formats import source
 from registry.models import Book, BookPage
 from registry.services.audit import ARENA, Actor
@@ -120,7 +120,9 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
     if conditions.book:
         if book := Book.objects.ready().filter(pk=conditions.book).first():
             return book
-        raise NotFoundError(f"There is no book {conditions.book}. `book list` shows them.")
+        raise NotFoundError(
+            f"There is no book {conditions.book}.", Remedy("see those stored", "list_books")
+        )
     if found := built_in(conditions, game):
         name, content = found
         return load(io.BytesIO(content), name, game, actor=ARENA)
@@ -146,7 +148,8 @@ def require_fitting(book: Book, conditions: Conditions, game: str) -> None:
     if book.chess960_line and not conditions.chess960:
         raise InvalidError(
             f"{book}: line {book.chess960_line}: the castling rights fit only Chess960. "
-            "Add --chess960, or correct the line."
+            "Correct the line.",
+            Remedy("or play Chess960", "field", name="chess960"),
         )
 
 
@@ -209,7 +212,8 @@ def _require_mostly_usable(usable: int, skipped: Skipped, finished: str) -> None
     if (over := skipped.counts[finished]) > usable:
         raise InvalidError(
             f"{skipped.first_places[finished]}: {finished}, in {over:,} of "
-            f"{count(over + usable, 'opening')}. Cut whole games short with --plies N."
+            f"{count(over + usable, 'opening')}.",
+            Remedy("cut whole games short", "field", name="plies"),
         )
     if not usable:
         raise InvalidError(" ".join(["it holds no openings.", *skipped.sentences()]))

@@ -2,10 +2,11 @@
 
 import os
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 from registry import commandline
-from registry.errors import InvalidError
+from registry.errors import InvalidError, Remedy
 from registry.models import Artifact, Engine
 from registry.services import digests, named_files, store
 from registry.services.specs import EngineSpec, placeholders
@@ -22,22 +23,25 @@ def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
     if spec.store and not paths:
         paths = _own_files(engine)
     found = [_tracked(engine, path) for path in paths]
+    inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
+    new_hashes = {file.sha256 for file in spec.stored} - {file.sha256 for file in inherited}
     if spec.store:
-        if not paths and not spec.stored:
+        if not paths and not new_hashes:
             raise InvalidError(
-                "There is nothing to store: the command and options name no file that is here. "
-                "Give the program by its path, or name the files with --artifact."
+                "There is nothing new to store: the command and options name no file that is here.",
+                Remedy("give the program by its path", "field", name="command"),
+                Remedy("name the files", "artifacts"),
             )
         if engine.stateful:
             raise InvalidError(
                 "A stateful engine writes to its files, and stored ones never change. Register it "
-                "without --store, and make fixed versions with `freeze`."
+                "without storing them.",
+                Remedy("make fixed versions", "freeze", engine=engine),
             )
         _point_at_copies(engine, paths)
     local, uploaded = [path.name for path in paths], [file.name for file in spec.stored]
     _require_named(engine, local + uploaded, local + uploaded if spec.store else uploaded)
-    inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
-    for sha256 in {file.sha256 for file in spec.stored} - {file.sha256 for file in inherited}:
+    for sha256 in new_hashes:
         store.open_stored(sha256).close()
     stored = [*spec.stored, *map(store.put_file, paths if spec.store else ())]
     copies = [Artifact(engine=engine, name=file.name, sha256=file.sha256) for file in stored]
@@ -57,7 +61,7 @@ def _tracked(engine: Engine, path: Path) -> Artifact:
         digest = digests.of(path)
     except OSError as error:
         raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
-    return Artifact(engine=engine, name=path.name, path=str(path), **vars(digest))
+    return Artifact(engine=engine, name=path.name, path=str(path), **asdict(digest))
 
 
 def _point_at_copies(engine: Engine, paths: list[Path]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.db import IntegrityError, transaction
 
 from registry import commandline, controllers
-from registry.errors import ConflictError, InvalidError
+from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine, Pin
 from registry.services import engine_files, named_files, pins, pools
 from registry.services.audit import Actor
@@ -111,14 +111,13 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
     return engine
 
 
-def program_warnings(engine: Engine) -> list[str]:
+def program_warnings(engine: Engine) -> list[Notice]:
     """A program that this host lacks may be a typing error, or may be on the workers only."""
     if not named_files.lacks_program(engine):
         return []
-    return [
-        f"Warning: the program {commandline.split(engine.command)[0]} is not on this host. If it "
-        f"is not on the workers either, take the ID back with `remove {engine}`."
-    ]
+    program = commandline.split(engine.command)[0]
+    remove = Remedy("if it is not on the workers either, take the ID back", "remove", engine=engine)
+    return [Notice(f"Warning: the program {program} is not on this host.", (remove,))]
 
 
 def _difference(existing: Engine, draft: Draft) -> str:
@@ -158,8 +157,8 @@ def update(
         raise InvalidError("Nothing to change. Give a name, a cap, or whether it is enabled.")
     if enabled and not engine.command:
         raise ConflictError(
-            f"{engine} is known only from imported games and has no command. Make a playable "
-            f"version with `clone {engine} NEW --command CMD`."
+            f"{engine} is known only from imported games and has no command.",
+            Remedy("make a version that has one", "clone", engine=engine),
         )
     Engine.objects.filter(pk=engine_id).update(**changes)
     action = "update" if changes.keys() != {"enabled"} else "enable" if enabled else "disable"
@@ -190,8 +189,9 @@ def require_new_id(engine_id: str) -> None:
 def _taken(engine_id: str, difference: str = "") -> ConflictError:
     return ConflictError(
         f"Engine {engine_id} exists already{difference}, and an ID stands for one fixed way of "
-        f"playing. Choose another, use `clone {engine_id} NEW`, or `remove {engine_id}` if it has "
-        "no games."
+        "playing. Choose another.",
+        Remedy("derive a new version", "clone", engine=engine_id),
+        Remedy("free an ID without games", "remove", engine=engine_id),
     )
 
 

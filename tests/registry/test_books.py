@@ -7,6 +7,7 @@ import chess
 import chess.polyglot
 import pytest
 
+from arena import remedies
 from matches.models import Batch
 from registry.conditions import Conditions
 from registry.errors import ArenaError
@@ -229,8 +230,9 @@ def test_a_few_unusable_openings_are_skipped_and_counted(arena, tmp_path, conten
 
 
 def test_a_book_of_mostly_finished_games_points_to_plies():
-    with pytest.raises(ArenaError, match=r"in 2 of 3 openings.*--plies"):
+    with pytest.raises(ArenaError, match=r"in 2 of 3 openings") as refusal:
         read("1. f3 e5 2. g4 Qh4# 0-1\n1. f4 e5 2. g4 Qh4# 0-1\n1. e4 *")
+    assert "--plies" in remedies.word(refusal.value, "command")
 
 
 def test_a_limit_given_twice_is_a_usage_error(trio):

@@ -179,3 +179,11 @@ def test_a_mistyped_engine_is_removed_with_whatever_it_was_part_of(arena, build)
     arena("register", "a", "--command", "./engine")
     arena.win(arena.schedule(1)[0], "a")
     assert "1 valid game" in arena.refused("remove", "a")
+
+
+def test_a_clone_that_would_store_nothing_new_is_refused(arena, build):
+    arena("register", "base", "--command", "./engine", "--store")
+    build(2)
+    assert "--command" in arena.refused("clone", "base", "patch", "--store")
+    arena("clone", "base", "patch", "--store", "--command", "./engine")
+    assert len({e["artifacts"][0]["sha256"] for e in arena.json("list") if e["artifacts"]}) == 2
