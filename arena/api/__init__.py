@@ -1,1 +1,1 @@
-"""The REST API. Each endpoint parses, calls the service its command does, and presents."""
+"""The REST API. A view checks its input, calls the service that its command does, and presents."""

@@ -36,5 +36,6 @@ class HasRole(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not request.user.is_authenticated:
             return False
-        require(request, getattr(view, "roles", {}).get(request.method, Role.VIEWER))
+        role_for = getattr(view, "role_for", None)
+        require(request, role_for(request.method) if role_for else Role.VIEWER)
         return True

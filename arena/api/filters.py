@@ -1,48 +1,59 @@
 """What each list can be filtered by."""
 
+from typing import Any
+
 from django import forms
 from django_filters import CharFilter, ChoiceFilter, Filter, FilterSet, TypedChoiceFilter
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.utils import extend_schema_field
 
-from arena.api.fields import MAX_INTEGER
+from arena.api.serializers.fields import MAX_INTEGER
 from matches.models import Batch, Gate, Match, Result, Run
 from matches.models.match import MatchQuerySet
+from registry.errors import InvalidError
 
 
+class StrictFilterBackend(DjangoFilterBackend):  # type: ignore[misc]
+    def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
+        known = sorted([*getattr(view.filterset_class, "base_filters", ()), "page", "page_size"])
+        if unknown := request.query_params.keys() - known:
+            raise InvalidError(f"There is no filter {min(unknown)}. Use {', '.join(known)}.")
+        return super().filter_queryset(request, queryset, view)
+
+
+@extend_schema_field(int)
 class IdFilter(Filter):  # type: ignore[misc]
-    field_class, kind = forms.IntegerField, int
+    field_class = forms.IntegerField
 
     def __init__(self, field_name: str, lookup_expr: str = "exact") -> None:
         super().__init__(field_name, lookup_expr, min_value=0, max_value=MAX_INTEGER)
 
 
+@extend_schema_field(bool)
 class FlagFilter(TypedChoiceFilter):  # type: ignore[misc]
     def __init__(self, field_name: str | None = None) -> None:
         choices = [(word, word) for word in ("true", "false")]
-        super().__init__(field_name, choices=choices, coerce="true".__eq__)
+        super().__init__(field_name, choices=choices, coerce=lambda word: word == "true")
 
 
-class Unfiltered(FilterSet):  # type: ignore[misc]
-    pass
-
-
-class InPool(Unfiltered):
+class InPoolFilter(FilterSet):  # type: ignore[misc]
     pool = CharFilter("pool__name")
 
 
-class Engines(InPool):
+class EngineFilter(InPoolFilter):
     parent = CharFilter("parent_id")
     enabled = FlagFilter()
     training = FlagFilter()
 
 
-class Batches(InPool):
+class BatchFilter(InPoolFilter):
     status = ChoiceFilter(choices=Batch.Status.choices)
     kind = ChoiceFilter(choices=Batch.Kind.choices)
     rated = FlagFilter()
     run = IdFilter("run_id")
 
 
-class Matches(InPool):
+class MatchFilter(InPoolFilter):
     status = ChoiceFilter(choices=Match.Status.choices)
     result = ChoiceFilter(choices=Result.choices)
     termination = CharFilter()
@@ -58,25 +69,25 @@ class Matches(InPool):
         return matches.involving(engine_id)
 
 
-class Runs(InPool):
+class RunFilter(InPoolFilter):
     status = ChoiceFilter(choices=Run.Status.choices)
     kind = ChoiceFilter(choices=Run.Kind.choices)
     engine = CharFilter("focus_id")
 
 
-class Gates(Unfiltered):
+class GateFilter(FilterSet):  # type: ignore[misc]
     pool = CharFilter("run__pool__name")
     candidate = CharFilter("candidate_id")
     champion = CharFilter("champion_id")
     verdict = ChoiceFilter(choices=Gate.Verdict.choices)
 
 
-class Workers(Unfiltered):
+class WorkerFilter(FilterSet):  # type: ignore[misc]
     host = CharFilter()
     stopped = FlagFilter()
 
 
-class Events(Unfiltered):
+class EventFilter(FilterSet):  # type: ignore[misc]
     actor = CharFilter()
     door = CharFilter("interface")
     action = CharFilter()

@@ -5,36 +5,46 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
+from rest_framework.serializers import Serializer
 
 from arena.models import Reply
 from arena.once import Once, created
-from arena.shapes import Shape
 from matches.models import Batch
 from matches.services.ledger import scheduling
 from registry.errors import ConflictError, UnavailableError
 from registry.text import require_line
 
+_ABOUT = "Any text of your choosing. A repeat with the same key gets the first answer."
+KEY = OpenApiParameter("Idempotency-Key", str, "header", description=_ABOUT)
+Output = type[Serializer[Any]]
+
 
 def key_of(request: Request, data: object) -> Once | None:
-    if not (key := request.headers.get("Idempotency-Key")):
+    if not (key := request.headers.get(KEY.name)):
         return None
     digest = hashlib.sha256(json.dumps([request.path, data], sort_keys=True).encode()).hexdigest()
     return Once(request.user.pk or 0, require_line(key, "The Idempotency-Key", 200), digest)
 
 
-def answer(once: Once, create: Callable[[], Any], shape: Shape, *, slow: bool) -> Any:
-    """The body of the first call with this key.
+def answer(
+    once: Once | None, create: Callable[[], Any], output: Output, *, slow: bool = False
+) -> Any:
+    """The body of the first call with this key; None if `create` made nothing.
 
     A `slow` creation hashes or copies files. It reserves its key, and a repeat that overtakes it
     is told to come back.
     """
 
     def reserve_and_create() -> Any:
-        if slow:
+        if once and slow:
             once.record()
-        return create()
+        made = create()
+        return None if made is None else output(made).data
 
+    if once is None:
+        return reserve_and_create()
     try:
         outcome = once.attempt(reserve_and_create)
     except Exception:
@@ -44,7 +54,7 @@ def answer(once: Once, create: Callable[[], Any], shape: Shape, *, slow: bool) -
         # Nothing was left to claim, perhaps because a twin has just taken it.
         outcome = once.earlier()
     if isinstance(outcome, Reply):
-        return _repeated(outcome, once, shape)
+        return _repeated(outcome, once, output)
     if outcome is None:
         return None
     if not once.reply:
@@ -53,7 +63,7 @@ def answer(once: Once, create: Callable[[], Any], shape: Shape, *, slow: bool) -
     return _first_body(once.reply, outcome)
 
 
-def _repeated(reply: Reply, once: Once, shape: Shape) -> Any:
+def _repeated(reply: Reply, once: Once, output: Output) -> Any:
     if reply.request_digest != once.digest:
         raise ConflictError("This Idempotency-Key was used for another request. Use a new one.")
     if reply.body is not None:
@@ -62,7 +72,8 @@ def _repeated(reply: Reply, once: Once, shape: Shape) -> Any:
         raise UnavailableError("The first request with this key is still at work. Try again.")
     # The first call created, but has not answered yet or never will.
     row = created(reply)
-    return _first_body(reply, shape(scheduling.plan_of(row) if isinstance(row, Batch) else row))
+    made = scheduling.plan_of(row) if isinstance(row, Batch) else row
+    return _first_body(reply, output(made).data)
 
 
 def _first_body(reply: Reply, body: Any) -> Any:

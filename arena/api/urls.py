@@ -2,15 +2,57 @@ from django.contrib import admin
 from django.urls import path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
+from rest_framework.routers import Route, SimpleRouter
 
-from arena.api import endpoints, errors, routing  # noqa: F401 (importing declares the routes)
+from arena.api import errors
+from arena.api.views import controller, engines, files, matches, pools, runs, site
+
+_LIST, _LIST_ACTION, _DETAIL, _DETAIL_ACTION = SimpleRouter.routes
+_UPLOAD = {"post": "upload", "put": "upload"}
+
+
+class Router(SimpleRouter):
+    # An engine's ID may contain slashes, so its own route would also match its actions.
+    routes = [_LIST, _LIST_ACTION, _DETAIL_ACTION, _DETAIL]  # noqa: RUF012
+
+
+class UploadRouter(SimpleRouter):
+    """`curl -T FILE` sends PUT unless told otherwise, and may add the file's name after a slash."""
+
+    routes = [  # noqa: RUF012
+        Route("{prefix}/", {"get": "list", **_UPLOAD}, "{basename}-list", False, {}),
+        Route("{prefix}/<str:file>", _UPLOAD, "{basename}-file", False, {}),
+        _DETAIL,
+    ]
+
+
+router = Router(use_regex_path=False)
+router.register("pools", pools.PoolViewSet)
+router.register("engines", engines.EngineViewSet)
+router.register("batches", runs.BatchViewSet)
+router.register("matches", matches.MatchViewSet)
+router.register("matches", controller.ControllerViewSet, "controller")
+router.register("runs", runs.RunViewSet)
+router.register("gates", runs.GateViewSet)
+router.register("workers", site.WorkerViewSet)
+router.register("events", site.EventViewSet)
+router.register("lists", pools.RatingListViewSet, "rating-list")
+router.register("leaderboard", pools.LeaderboardViewSet, "leaderboard")
+router.register("crosstable", pools.CrosstableViewSet, "crosstable")
+router.register("suggestions", runs.SuggestionViewSet, "suggestion")
+router.register("export", matches.ExportViewSet, "export")
+
+uploads = UploadRouter(use_regex_path=False)
+uploads.register("artifacts", files.ArtifactViewSet, "artifact")
+uploads.register("books", files.BookViewSet)
 
 _docs = SpectacularSwaggerView.as_view(url_name="api-schema")
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="api-docs")),
+    path("", RedirectView.as_view(pattern_name="api-docs"), name="api-root"),
     path("schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("docs/", admin.site.admin_view(_docs), name="api-docs"),
-    *routing.patterns(),
-    re_path("", errors.unknown_route),
+    *router.urls,
+    *uploads.urls,
+    re_path("", errors.unknown_route, name="api-unknown"),
 ]

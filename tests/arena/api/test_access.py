@@ -4,8 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from knox.models import AuthToken
 
-import arena.api.urls  # noqa: F401 (declares the routes)
-from arena.api.routing import ROUTES
+from arena.api.urls import router, uploads
 from registry.models import Event
 
 ROLES = ["viewer", "controller", "operator", "maintainer"]
@@ -14,11 +13,15 @@ MAINTAINER = (
     r"POST (engines|pools|.*/(clone|freeze|accept-changes|untrack))/"
     r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"
 )
+ROUTES = [
+    f"{method.upper()} {url.pattern}"
+    for url in router.urls + uploads.urls
+    for method in url.callback.actions
+    if method != "head"
+]
 
 
-@pytest.mark.parametrize(
-    "route", [f"{method} {route}" for route in ROUTES for method in ROUTES[route]]
-)
+@pytest.mark.parametrize("route", ROUTES)
 def test_every_route_with_every_role_and_with_none(api, route):
     if route.startswith("GET"):
         needed = "viewer"

@@ -127,12 +127,11 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(site
     pool("gate", "a", "--against", "b", "--games", 2, "--manual", "-m", "1. e4")
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,"
     checks += "response_schema_conformance"
-    argv = [
-        *(sys.executable, "-m", "schemathesis.cli", "run", f"{site}/api/v1/schema/"),
-        *("--header", f"Authorization: Token {token(pool, 'maintainer')}", "--checks", checks),
-        *("--seed", "1", "--max-examples", os.environ.get("ARENA_TEST_EXAMPLES", "8")),
-        *("--phases", "fuzzing", "--generation-database", "none", "--suppress-health-check", "all"),
-    ]
+    argv = [sys.executable, "-m", "schemathesis.cli", "run", f"{site}/api/v1/schema/"]
+    argv += ["--header", f"Authorization: Token {token(pool, 'maintainer')}", "--checks", checks]
+    argv += ["--seed", "1", "--max-examples", os.environ.get("ARENA_TEST_EXAMPLES", "8")]
+    argv += ["--phases", "fuzzing", "--generation-database", "none"]
+    argv += ["--suppress-health-check", "all"]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     assert_sound()

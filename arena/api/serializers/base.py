@@ -1,0 +1,95 @@
+from collections.abc import Mapping
+from copy import copy, deepcopy
+from functools import cached_property
+from typing import Any, ClassVar
+
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
+from rest_framework import serializers
+
+from arena.api.serializers.fields import from_declaration, text
+from registry.conditions import CONDITIONS
+from registry.fields import Field
+
+
+class InputSerializer(serializers.Serializer[Any]):
+    """Unknown keys are refused."""
+
+    declarations: ClassVar[Mapping[str, Field]] = {}
+    """They become fields, before those that the class itself has."""
+    in_query = False
+
+    def get_fields(self) -> dict[str, Any]:
+        declared = self.declarations.items()
+        made = {name: from_declaration(one, in_query=self.in_query) for name, one in declared}
+        return made | super().get_fields()
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := sorted(data.keys() - self.fields.keys())):
+            message = f"Unknown key. The keys are: {', '.join(self.fields)}."
+            raise serializers.ValidationError({unknown[0][:60]: [message]})
+        return super().to_internal_value(data)
+
+
+class OutputSerializer(serializers.Serializer[Any]):
+    """Every key is always there. One that may be null is never an empty string."""
+
+    def get_fields(self) -> dict[str, Any]:
+        """DRF builds every field anew, which takes a millisecond. Only a child needs that."""
+        return {
+            name: deepcopy(field) if hasattr(field, "child") else copy(field)
+            for name, field in self._declared_fields.items()
+        }
+
+    @cached_property
+    def _named_fields(self) -> list[tuple[str, Any]]:
+        return list(self.fields.items())
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        data = {}
+        for name, field in self._named_fields:
+            value = field.get_attribute(instance)
+            is_null = value is None or (field.allow_null and value == "")
+            data[name] = None if is_null else field.to_representation(value)
+        return data
+
+
+def example(**body: Any) -> Any:
+    """For the schema. A test sends each one."""
+    return extend_schema_serializer(examples=[OpenApiExample("Example", body, request_only=True)])
+
+
+@example(reason="started by mistake")
+class ReasonSerializer(InputSerializer):
+    reason = text(help_text="For the audit log.")
+
+
+class ConditionsSerializer(InputSerializer):
+    # Conditions that name code to run are taken only on a pool, which only a maintainer edits.
+    declarations: ClassVar = {name: one for name, one in CONDITIONS.items() if not one.trusted}
+
+
+class PoolConditionsSerializer(InputSerializer):
+    declarations = CONDITIONS
+
+
+class StoredConditionsSerializer(PoolConditionsSerializer):
+    """Those that are set."""
+
+    board = serializers.CharField(required=False, help_text="Of a rating list, if not the usual.")
+
+    def to_representation(self, instance: dict[str, Any]) -> dict[str, Any]:
+        return instance
+
+
+class AbortedSerializer(OutputSerializer):
+    matches = serializers.IntegerField(help_text="How many were taken out.")
+    results = serializers.IntegerField(help_text="How many of them had a result.")
+    batches = serializers.ListField(child=serializers.IntegerField())
+    held = serializers.SerializerMethodField(help_text="Batches that wait for `finalize`.")
+    rated = serializers.SerializerMethodField(help_text="Batches that this completed and rated.")
+
+    def get_held(self, effects: Any) -> list[int]:
+        return [batch.pk for batch in effects.held]
+
+    def get_rated(self, effects: Any) -> list[int]:
+        return sorted({change.batch_id for change in effects.changes})

@@ -1,0 +1,111 @@
+"""What an outside controller gets and sends."""
+
+import csv
+import io
+from itertools import chain
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from arena.api.serializers.base import InputSerializer, StoredConditionsSerializer, example
+from arena.api.serializers.engines import OptionsField
+from arena.api.serializers.fields import Flag, Integer, Text, text
+from arena.api.serializers.matches import ScheduledMatchSerializer
+from matches.models import Result
+from registry.errors import InvalidError, TooLargeError
+from registry.games import GAMES
+from registry.outcomes import SIDES
+from registry.text import cell
+
+MAX_LEASE_SECONDS = 24 * 3600
+MAX_METRICS = 100
+MAX_METRIC_CELLS = 1_000_000
+
+
+class HashesField(serializers.DictField):
+    child = serializers.CharField()
+
+
+class ClaimSerializer(ScheduledMatchSerializer):
+    lease = serializers.CharField()
+    lease_seconds = serializers.SerializerMethodField()
+    game = serializers.ChoiceField(list(GAMES), source="pool.game", allow_null=True)
+    white_workdir = serializers.CharField(source="white.workdir")
+    black_workdir = serializers.CharField(source="black.workdir")
+    white_options = OptionsField(source="setup.white.options", default=list, read_only=True)
+    black_options = OptionsField(source="setup.black.options", default=list, read_only=True)
+    white_artifacts = HashesField(source="setup.white.artifacts", default=dict, read_only=True)
+    black_artifacts = HashesField(source="setup.black.artifacts", default=dict, read_only=True)
+    seed = serializers.IntegerField(source="controller_seed")
+    conditions = StoredConditionsSerializer(source="batch.conditions")
+
+    def get_lease_seconds(self, match: Any) -> float:
+        return float(match.lease_length.total_seconds())
+
+
+@example(worker="gpu-1", lease_seconds=60)
+class ClaimantSerializer(InputSerializer):
+    worker = Text(max_length=200, help_text="A name for this controller.")
+    pool = text()
+    batch = Integer(required=False)
+    lease_seconds = Integer(default=30, min_value=1, max_value=MAX_LEASE_SECONDS)
+
+
+@example(lease="the-lease-of-the-claim")
+class LeaseSerializer(InputSerializer):
+    lease = Text(max_length=200)
+
+
+@extend_schema_field(
+    {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}]}
+)
+class MetricsField(serializers.Field[Any, Any, Any, Any]):
+    """CSV text, or an object for each move. Either is kept as CSV that a spreadsheet may open."""
+
+    def to_internal_value(self, data: Any) -> str:
+        rows = [data] if isinstance(data, dict) else data
+        out = io.StringIO()
+        try:
+            if isinstance(rows, str):
+                _require_cells(rows.count(",") + max(rows.count("\n"), rows.count("\r")))
+                table: Any = csv.reader(io.StringIO(rows, newline=""))
+            else:
+                _require_cells(len(rows))
+                names = list({name: None for row in rows for name in row.keys()})  # noqa: SIM118
+                if len(names) > MAX_METRICS:
+                    raise serializers.ValidationError(f"At most {MAX_METRICS} columns are kept.")
+                _require_cells(len(rows) * len(names))
+                table = chain([names], (map(row.get, names) for row in rows))
+            csv.writer(out).writerows(map(cell, row) for row in table)
+        except (csv.Error, AttributeError, TypeError):
+            raise serializers.ValidationError("Give CSV text or a list of objects.") from None
+        return out.getvalue()
+
+
+def _require_cells(cells: int) -> None:
+    if cells > MAX_METRIC_CELLS:
+        raise TooLargeError(
+            f"The metrics have more than the limit of {MAX_METRIC_CELLS:,} cells (rows times "
+            "columns). Report the game with fewer, or with none."
+        )
+
+
+@example(lease="the-lease-of-the-claim", result="black", record="1. f3 e5 2. g4 Qh4# 0-1")
+class ReportSerializer(InputSerializer):
+    result = serializers.ChoiceField(Result.choices)
+    lease = Text(required=False, max_length=200, help_text="An operator needs none.")
+    record = text(max_length=None, trim_whitespace=False, help_text="PGN, 5DPGN or any text.")
+    pgn = text(max_length=None, trim_whitespace=False, help_text="Another name for `record`.")
+    reason = text()
+    summary = text()
+    termination = text(max_length=40)
+    fault = serializers.ChoiceField(SIDES, required=False, help_text="The side that forfeited.")
+    metrics = MetricsField(required=False)
+    log = text(max_length=None, trim_whitespace=False)
+    auto_finalize = Flag(default=True, help_text="False, from an operator, leaves the batch open.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "pgn" in attrs and attrs.setdefault("record", attrs["pgn"]) != attrs.pop("pgn"):
+            raise InvalidError("Give the game as `record` or as `pgn`, not both.")
+        return attrs

@@ -1,0 +1,126 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
+from arena.api.serializers.fields import Flag, Integer, Number, Text, Time, text
+from registry.models import Engine
+from registry.services import named_files
+
+SHA256 = r"^[0-9a-f]{64}\Z"
+
+
+class OptionsField(serializers.ListField):
+    """[name, value] pairs in order. An object of names and values is taken too."""
+
+    child = serializers.ListField(child=text(), min_length=2, max_length=2)
+
+    def to_internal_value(self, data: Any) -> Any:
+        pairs = [list(pair) for pair in data.items()] if isinstance(data, dict) else data
+        return super().to_internal_value(pairs)
+
+
+class ArtifactSerializer(OutputSerializer):
+    name = serializers.CharField()
+    path = serializers.CharField()
+    sha256 = serializers.CharField()
+    stored = serializers.BooleanField()
+
+
+class EngineSerializer(OutputSerializer):
+    id = serializers.CharField()
+    name = serializers.CharField()
+    command = serializers.CharField()
+    rating = serializers.FloatField()
+    initial_rating = serializers.FloatField()
+    enabled = serializers.BooleanField()
+    training = serializers.BooleanField()
+    stateful = serializers.BooleanField()
+    max_parallel = serializers.IntegerField()
+    parent_id = serializers.CharField(allow_null=True)
+    pool = serializers.CharField(source="pool.name")
+    options = OptionsField()
+    workdir = serializers.CharField()
+    untracked = serializers.ListField(child=serializers.CharField())
+    program_found = serializers.SerializerMethodField()
+    artifacts = ArtifactSerializer(many=True)
+    created_at = Time()
+
+    def get_program_found(self, engine: Engine) -> bool:
+        return not named_files.lacks_program(engine)
+
+
+class RatingChangeSerializer(OutputSerializer):
+    engine = serializers.CharField(source="engine_id")
+    batch_id = serializers.IntegerField(allow_null=True)
+    delta = serializers.FloatField()
+    rating_after = serializers.FloatField()
+    at = Time()
+
+
+class StoredArtifactSerializer(InputSerializer):
+    name = Text(help_text="The NAME of its {artifact:NAME}.")
+    sha256 = serializers.RegexField(SHA256, help_text="As `artifacts/` gave it.")
+
+
+def _paths(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=Text(), max_length=1000, **options)
+
+
+@example(id="net-v2")
+class NewIdSerializer(InputSerializer):
+    id = Text(trim_whitespace=False)
+
+
+@example(id="stockfish", command="/usr/games/stockfish", options=[["Hash", "64"]])
+class NewEngineSerializer(NewIdSerializer):
+    command = Text()
+    name = text()
+    pool = text()
+    rating = Number(required=False)
+    options = OptionsField(required=False, max_length=1000)
+    workdir = text(help_text="A full path on the workers. By default a scratch directory.")
+    artifacts = _paths(required=False, help_text="Paths on the site's host.")
+    stored = serializers.ListField(
+        child=StoredArtifactSerializer(), required=False, max_length=1000
+    )
+    store = Flag(required=False, help_text="Store `artifacts`, or else the files that it names.")
+    untracked = _paths(required=False, help_text="Named files that may change.")
+    training = Flag(required=False)
+    stateful = Flag(required=False)
+    max_parallel = Integer(required=False)
+    enabled = Flag(required=False)
+
+
+@example(id="sf-skill-5", options=[["Skill Level", "5"]])
+class CloneSerializer(NewEngineSerializer):
+    command = Text(required=False)
+    inherit_rating = Flag(required=False)
+
+
+@example(name="Stockfish", max_parallel=4)
+class EngineUpdateSerializer(InputSerializer):
+    name = text()
+    enabled = Flag(required=False)
+    max_parallel = Integer(required=False)
+
+
+@example(reason="rebuilt from the same source")
+class AcceptChangesSerializer(InputSerializer):
+    reason = text(required=True)
+
+
+@example(paths=["engine.log"])
+class UntrackSerializer(ReasonSerializer):
+    paths = _paths(min_length=1)
+
+
+@example(abort_open=True, reason="it crashes")
+class DisableSerializer(ReasonSerializer):
+    abort_open = Flag(required=False)
+
+
+@example(all_open=True)
+class EngineAbortSerializer(ReasonSerializer):
+    batch = Integer(required=False, source="batch_id")
+    all_open = Flag(required=False)

@@ -1,0 +1,83 @@
+"""Fields. Those for input are strict: DRF's would take "3" for 3, 3 for "3" and "no" for false."""
+
+import math
+from datetime import UTC, datetime
+from typing import Any
+
+from rest_framework import serializers
+
+from arena import remedies
+from registry.errors import Notice
+from registry.fields import Field
+
+MAX_INTEGER = 2**53
+
+
+class _Strict:
+    json_types: tuple[type, ...]
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        if data is not serializers.empty and data is not None and type(data) not in self.json_types:
+            self.fail("invalid", input=data)  # type: ignore[attr-defined]
+        return super().run_validation(data)  # type: ignore[misc]
+
+
+class Text(_Strict, serializers.CharField):
+    json_types = (str,)
+
+
+class Flag(_Strict, serializers.BooleanField):
+    json_types = (bool,)
+
+
+class Integer(_Strict, serializers.IntegerField):
+    json_types = (int,)
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"min_value": -MAX_INTEGER, "max_value": MAX_INTEGER, **options})
+
+
+class Number(_Strict, serializers.FloatField):
+    json_types = (int, float)
+
+    def to_internal_value(self, data: Any) -> float:
+        if not math.isfinite(value := super().to_internal_value(data)):
+            self.fail("invalid")
+        return value
+
+
+def text(**options: Any) -> Text:
+    return Text(**{"required": False, "allow_blank": True, "max_length": 10_000, **options})
+
+
+_IN_BODY: dict[type, Any] = {bool: Flag, int: Integer, float: Number, str: Text}
+_IN_QUERY = _IN_BODY | {bool: serializers.BooleanField, int: serializers.IntegerField}
+
+
+def from_declaration(declared: Field, *, in_query: bool = False) -> Any:
+    """What is left out stays out of the data, so that the dataclass's default applies."""
+    kind = (_IN_QUERY if in_query else _IN_BODY)[declared.kind]
+    options: dict[str, Any] = {"required": declared.required, "help_text": declared.help}
+    if declared.choices:
+        return serializers.ChoiceField(declared.choices, **options)
+    if size := len(declared.parts):
+        options["help_text"] += f": [{', '.join(declared.parts)}]"
+        return serializers.ListField(child=kind(), min_length=size, max_length=size, **options)
+    if declared.names == "pool":
+        return text(**options)
+    if declared.kind is int:
+        limits = {"min_value": declared.low, "max_value": declared.high}
+        options |= {name: limit for name, limit in limits.items() if limit is not None}
+    return kind(**options)
+
+
+class Time(serializers.DateTimeField):
+    def to_representation(self, value: datetime) -> str:
+        return value.astimezone(UTC).isoformat(timespec="seconds")
+
+
+class Worded(serializers.CharField):
+    """A notice with its ways out, for the `interface` in the serializer's context."""
+
+    def to_representation(self, value: Notice | str) -> str:
+        return remedies.word(value, self.context.get("interface", "api"))

@@ -1,0 +1,42 @@
+from rest_framework import serializers
+
+from arena.api.serializers.base import InputSerializer, OutputSerializer
+from arena.api.serializers.engines import SHA256
+from arena.api.serializers.fields import Text, text
+from matches.transfer.exporting import FORMATS
+from registry.games import GAMES
+from registry.models import Book
+
+
+class StoredFileSerializer(OutputSerializer):
+    sha256 = serializers.CharField()
+
+
+class BookSerializer(OutputSerializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    game = serializers.ChoiceField(list(GAMES))
+    sha256 = serializers.CharField()
+    size = serializers.IntegerField()
+    chess960 = serializers.SerializerMethodField()
+
+    def get_chess960(self, book: Book) -> bool:
+        return bool(book.chess960_line)
+
+
+class ArtifactQuerySerializer(InputSerializer):
+    sha256 = serializers.RegexField(SHA256, required=False, help_text="Other content is refused.")
+
+
+class BookQuerySerializer(InputSerializer):
+    name = Text(max_length=255, required=False, help_text="Needed if the address names no file.")
+    pool = text(help_text="It is checked for this pool's game.")
+    plies = serializers.IntegerField(required=False, help_text="Cuts a PGN or Polyglot book.")
+
+
+class ExportQuerySerializer(InputSerializer):
+    format = serializers.ChoiceField(FORMATS, default="pgn")
+    pool = text()
+    engine = Text(required=False)
+    batch = serializers.IntegerField(required=False)
+    run = serializers.IntegerField(required=False)

@@ -1,0 +1,114 @@
+from typing import Any
+
+from django.db.models import Prefetch
+from rest_framework import serializers
+
+from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
+from arena.api.serializers.fields import Flag, Integer, Text, Time, text
+from matches.models import Batch, GameRecord, Match, Result
+from matches.models.match import MatchQuerySet
+from matches.pairing import STRATEGIES
+from registry.outcomes import SIDES
+
+MAX_NAMED = 10_000
+_NO_RECORD = GameRecord()
+
+
+class PlayersSerializer(OutputSerializer):
+    id = serializers.IntegerField()
+    batch_id = serializers.IntegerField()
+    ordinal = serializers.IntegerField()
+    white_id = serializers.CharField()
+    black_id = serializers.CharField()
+    white_name = serializers.CharField(source="white.name")
+    black_name = serializers.CharField(source="black.name")
+    white_command = serializers.CharField()
+    black_command = serializers.CharField()
+    opening = serializers.CharField()
+
+
+class PairingSerializer(PlayersSerializer):
+    """A suggestion has no numbers yet."""
+
+    id = None  # type: ignore[assignment]
+    match_id = serializers.IntegerField(source="pk", allow_null=True)
+    batch_id = serializers.IntegerField(allow_null=True)
+    ordinal = serializers.IntegerField(allow_null=True)
+    white_rating = serializers.FloatField(source="white_rating_before")
+    black_rating = serializers.FloatField(source="black_rating_before")
+
+
+class ScheduledMatchSerializer(PlayersSerializer):
+    pool = serializers.CharField(source="pool.name")
+    rated = serializers.BooleanField(source="batch.rated")
+    white_seed = serializers.IntegerField(source="setup.white.seed", default=0, read_only=True)
+    black_seed = serializers.IntegerField(source="setup.black.seed", default=0, read_only=True)
+
+
+def record_of(match: Match) -> GameRecord:
+    """An empty one until the game is played."""
+    return getattr(match, "record", _NO_RECORD)
+
+
+class RecordText(serializers.CharField):
+    def get_attribute(self, instance: Match) -> Any:
+        return super().get_attribute(record_of(instance))
+
+
+class MatchSerializer(ScheduledMatchSerializer):
+    white_rating_before = serializers.FloatField()
+    black_rating_before = serializers.FloatField()
+    white_delta = serializers.FloatField(allow_null=True)
+    black_delta = serializers.FloatField(allow_null=True)
+    status = serializers.ChoiceField(Match.Status.choices)
+    result = serializers.ChoiceField(Result.choices, allow_null=True)
+    termination = serializers.CharField(allow_null=True)
+    fault = serializers.ChoiceField(SIDES, allow_null=True)
+    reason = serializers.CharField()
+    summary = serializers.CharField()
+    pgn = RecordText()
+    output_log = RecordText()
+    metrics_csv = RecordText()
+    worker = serializers.CharField()
+    scheduled_at = Time()
+    started_at = Time(allow_null=True)
+    reported_at = Time(allow_null=True)
+    completed_at = Time(allow_null=True)
+    aborted_at = Time(allow_null=True)
+    strategy = serializers.ChoiceField(list(STRATEGIES), source="batch.strategy", allow_null=True)
+    batch_status = serializers.ChoiceField(Batch.Status.choices, source="batch.status")
+    run_id = serializers.IntegerField(source="batch.run_id", allow_null=True)
+    repeat = serializers.BooleanField()
+    excluded = serializers.SerializerMethodField()
+    diagnostics = serializers.SerializerMethodField()
+
+    def get_excluded(self, match: Match) -> bool:
+        return bool(match.exclusion)
+
+    def get_diagnostics(self, match: Match) -> dict[str, Any]:
+        return dict(record_of(match).diagnostics)
+
+
+def with_match_details(matches: MatchQuerySet) -> MatchQuerySet:
+    """Loads what `MatchSerializer` reads, in a fixed number of queries."""
+    records = GameRecord.objects.defer("log", "metrics", "boards")
+    return matches.prefetch_related("white", "black", "batch", "pool", Prefetch("record", records))
+
+
+class ExcludedSerializer(OutputSerializer):
+    games = serializers.IntegerField()
+
+
+@example(matches=[2, 3], reason="wrong book")
+class MatchesAbortSerializer(ReasonSerializer):
+    matches = serializers.ListField(child=Integer(), min_length=1, max_length=MAX_NAMED)
+
+
+@example(matches=[1], reason="the host was overloaded")
+class ExcludeSerializer(InputSerializer):
+    matches = serializers.ListField(
+        child=Integer(), required=False, max_length=MAX_NAMED, source="match_ids"
+    )
+    worker = Text(required=False)
+    undo = Flag(required=False)
+    reason = text(required=True)

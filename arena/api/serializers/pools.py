@@ -1,0 +1,116 @@
+"""Pools and their rating lists."""
+
+from typing import ClassVar
+
+from rest_framework import serializers
+
+from arena.api.serializers import base
+from arena.api.serializers.base import InputSerializer, OutputSerializer, example
+from arena.api.serializers.fields import Flag, Text, Time, text
+from matches.selectors.standings import SORT_ORDERS, Standing
+from matches.services.ledger.lists import DECIDING
+from registry.conditions import CONDITIONS
+from registry.games import GAMES
+
+
+class PoolSerializer(OutputSerializer):
+    name = serializers.CharField()
+    game = serializers.ChoiceField(list(GAMES), allow_null=True)
+    controller = serializers.CharField()
+    champion = serializers.CharField(source="champion_id", allow_null=True)
+    anchor = serializers.CharField(source="anchor_id", allow_null=True)
+    overlap = serializers.BooleanField()
+    conditions = base.StoredConditionsSerializer()
+
+
+class ReignSerializer(OutputSerializer):
+    engine = serializers.CharField(source="engine_id")
+    since = Time()
+    cause = serializers.CharField()
+
+
+class StandingSerializer(OutputSerializer):
+    id = serializers.CharField(source="engine.id")
+    name = serializers.CharField(source="engine.name")
+    rating = serializers.FloatField(source="engine.rating")
+    games = serializers.IntegerField(source="rated.games")
+    wins = serializers.IntegerField(source="rated.wins")
+    draws = serializers.IntegerField(source="rated.draws")
+    losses = serializers.IntegerField(source="rated.losses")
+    white_games = serializers.IntegerField(source="rated.whites")
+    black_games = serializers.SerializerMethodField()
+    enabled = serializers.BooleanField(source="engine.enabled")
+    training = serializers.BooleanField(source="engine.training")
+    pool = serializers.CharField(source="engine.pool.name")
+    fitted = serializers.FloatField(source="fitted.rating", allow_null=True)
+    error95 = serializers.FloatField(source="fitted.error95", allow_null=True)
+    group = serializers.IntegerField(source="fitted.group", allow_null=True)
+    fitted_games = serializers.IntegerField(source="fitted.games", default=0, read_only=True)
+    fitted_wins = serializers.IntegerField(source="fitted.wins", default=0, read_only=True)
+    fitted_draws = serializers.IntegerField(source="fitted.draws", default=0, read_only=True)
+    fitted_losses = serializers.IntegerField(source="fitted.losses", default=0, read_only=True)
+    forfeits = serializers.IntegerField()
+    voids = serializers.IntegerField()
+    champion = serializers.BooleanField()
+    conditions = base.StoredConditionsSerializer(source="rating_list.conditions")
+
+    def get_black_games(self, row: Standing) -> int:
+        return row.rated.games - row.rated.whites
+
+
+class RatingListSerializer(OutputSerializer):
+    conditions = base.StoredConditionsSerializer()
+    flags = serializers.CharField(source="*")
+    games = serializers.IntegerField()
+    own = serializers.BooleanField()
+
+
+class HeadToHeadSerializer(OutputSerializer):
+    engine = serializers.CharField()
+    opponent = serializers.CharField()
+    games = serializers.IntegerField()
+    wins = serializers.IntegerField()
+    draws = serializers.IntegerField()
+    losses = serializers.IntegerField()
+    score = serializers.FloatField()
+    conditions = base.StoredConditionsSerializer(source="rating_list.conditions")
+
+
+@example(conditions={"nodes": 1000})
+class PoolUpdateSerializer(InputSerializer):
+    game = serializers.ChoiceField(list(GAMES), required=False)
+    controller = text()
+    champion = text()
+    anchor = text(help_text="Empty removes the anchor.")
+    overlap = Flag(required=False)
+    conditions = base.PoolConditionsSerializer(required=False)
+    replace_conditions = Flag(required=False, help_text="Keep only the conditions given.")
+
+
+@example(name="blitz", conditions={"tc": "10+0.1"})
+class NewPoolSerializer(PoolUpdateSerializer):
+    name = Text()
+
+
+class PoolQuerySerializer(InputSerializer):
+    in_query = True
+    pool = text(help_text="By default the only pool with engines, else `default`.")
+
+
+class ListQuerySerializer(PoolQuerySerializer):
+    declarations: ClassVar = {name: CONDITIONS[name] for name in DECIDING}
+    board = Text(required=False, max_length=100, help_text="In a game that has several.")
+
+    def validate_tc(self, tc: str) -> str:
+        """In an address, a + that is typed as it is arrives as a space."""
+        return tc.replace(" ", "+")
+
+
+class LeaderboardQuerySerializer(ListQuerySerializer):
+    include_training = serializers.BooleanField(required=False)
+    sort = serializers.ChoiceField(SORT_ORDERS, required=False)
+
+
+class CrosstableQuerySerializer(ListQuerySerializer):
+    unrated = serializers.BooleanField(required=False)
+    engine = Text(required=False)

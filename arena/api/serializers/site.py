@@ -1,0 +1,42 @@
+"""Workers and the audit log."""
+
+from rest_framework import serializers
+
+from arena.api.serializers.base import OutputSerializer, ReasonSerializer, example
+from arena.api.serializers.fields import Flag, Time
+from registry.services.audit import INTERFACES
+from runner.services.workers import Activity
+
+
+class WorkerSerializer(OutputSerializer):
+    id = serializers.IntegerField(source="worker.id")
+    slots = serializers.IntegerField(source="worker.slots")
+    name = serializers.CharField(source="worker.name")
+    host = serializers.CharField(source="worker.host")
+    version = serializers.CharField(source="worker.version")
+    pools = serializers.ListField(source="worker.pools", child=serializers.CharField())
+    run_id = serializers.IntegerField(source="worker.run_id", allow_null=True)
+    state = serializers.ChoiceField(("live", "draining", "gone"))
+    last_seen = Time(source="worker.last_seen")
+    matches = serializers.SerializerMethodField()
+    forfeits = serializers.IntegerField()
+    voids = serializers.IntegerField()
+
+    def get_matches(self, activity: Activity) -> list[int]:
+        return [match.pk for match in activity.games]
+
+
+class EventSerializer(OutputSerializer):
+    id = serializers.IntegerField()
+    at = Time()
+    door = serializers.ChoiceField(INTERFACES, source="interface")
+    actor = serializers.CharField()
+    action = serializers.CharField()
+    subject = serializers.CharField()
+    detail = serializers.CharField()
+    reason = serializers.CharField()
+
+
+@example(reason="kernel update")
+class DrainSerializer(ReasonSerializer):
+    undo = Flag(required=False)

@@ -1,0 +1,112 @@
+"""What all viewsets share: JSON bodies, pages, roles and the Idempotency-Key."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import IO, Any, ClassVar
+
+from rest_framework import negotiation, pagination, parsers, permissions, viewsets
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
+from rest_framework.utils import json
+
+from arena.api import filters, idempotency
+from arena.middleware import MEGABYTE, content_length
+from arena.roles import Role
+from registry.errors import InvalidError, TooLargeError
+from registry.services.audit import Actor
+
+
+class JsonObjectParser(parsers.BaseParser):
+    """DRF's JSONParser is held to Django's limit for forms, which is too small for a report."""
+
+    media_type = "application/json"
+
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        try:
+            data = json.loads(stream.read())
+        except (ValueError, RecursionError, OSError) as error:
+            raise InvalidError(f"The body is not JSON: {str(error)[:200]}") from None
+        if not isinstance(data, dict):
+            raise InvalidError("The body must be a JSON object.")
+        return data
+
+
+class AlwaysJson(negotiation.BaseContentNegotiation):
+    """Whatever the headers say: `curl -d` calls everything a form."""
+
+    def select_parser(self, request: Any, parsers: Any) -> Any:
+        return parsers[0]
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class Pagination(pagination.PageNumberPagination):
+    page_size, page_size_query_param, max_page_size = 50, "page_size", 500
+
+    def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
+        """DRF's own marks the links `nullable`, which OpenAPI 3.1 does not know."""
+        link = {"type": ["string", "null"]}
+        page = {"count": {"type": "integer"}, "next": link, "previous": link, "results": schema}
+        return {"type": "object", "properties": page, "required": list(page)}
+
+
+def validated(serializer_class: type[Serializer[Any]], data: Any) -> dict[str, Any]:
+    serializer = serializer_class(data=data)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)
+
+
+class ArenaViewSet(viewsets.GenericViewSet[Any]):
+    parser_classes = (JsonObjectParser,)
+    content_negotiation_class = AlwaysJson
+    metadata_class = None
+    pagination_class: type[Pagination] | None = Pagination
+    filter_backends: Any = (filters.StrictFilterBackend,)
+    filterset_class: Any = None
+    lookup_field, lookup_value_converter = "id", "int"
+    max_body = MEGABYTE
+    write_role = Role.MAINTAINER
+    roles: ClassVar[Mapping[str, Role]] = {}
+    """The actions that need another role than `write_role`."""
+
+    def role_for(self, method: str) -> Role:
+        if method in permissions.SAFE_METHODS or not self.action:
+            return Role.VIEWER
+        return self.roles.get(self.action, self.write_role)
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.request.user.get_username(), "api")
+
+    def get_object(self) -> Any:
+        return self.get_queryset().numbered(self.kwargs["id"])  # type: ignore[attr-defined]
+
+    def unchecked_body(self) -> dict[str, Any]:
+        if content_length(self.request) > self.max_body:
+            limit = self.max_body // MEGABYTE
+            raise TooLargeError(f"The body is larger than the limit of {limit} MB.")
+        if self.request.headers.get("Transfer-Encoding"):
+            raise InvalidError("Send the body with a Content-Length, not in chunks.")
+        # DRF may give an empty body as a form, in which a flag that is left out means false.
+        return dict(self.request.data)
+
+    def body(self, serializer_class: type[Serializer[Any]]) -> dict[str, Any]:
+        return validated(serializer_class, self.unchecked_body())
+
+    def query(self, serializer_class: type[Serializer[Any]]) -> dict[str, Any]:
+        return validated(serializer_class, self.request.query_params.dict())
+
+    def page(self, rows: Any, output: type[Serializer[Any]]) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(rows))
+        return self.get_paginated_response(output(page, many=True).data)
+
+    def create_once(
+        self, data: object, create: Callable[..., Any], output: Any, *, slow: bool = False
+    ) -> Response:
+        """`create` is given an `actor`, whose log entry records the Idempotency-Key with it."""
+        once = idempotency.key_of(self.request, data)
+        actor = replace(self.actor, on_action=once.record if once else None)
+        body = idempotency.answer(once, partial(create, actor=actor), output, slow=slow)
+        return Response(body, status=201)

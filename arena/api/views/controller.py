@@ -1,0 +1,90 @@
+"""The outside controller's loop: claim, heartbeat, report or release."""
+
+from datetime import timedelta
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena.api import access, idempotency
+from arena.api.idempotency import KEY
+from arena.api.serializers import controller as serializers
+from arena.api.serializers.controller import ClaimSerializer, LeaseSerializer
+from arena.api.serializers.matches import MatchSerializer
+from arena.api.views.base import ArenaViewSet, validated
+from arena.roles import Role
+from matches.models import Batch, Match
+from matches.services.ledger import results
+from matches.services.queue import claiming, expiry, leases
+from matches.services.runs import progress
+from registry.formats.source import MAX_RECORD_BYTES
+from registry.services import pools
+from registry.text import require_line
+
+
+class ControllerViewSet(ArenaViewSet):
+    queryset = Match.objects.all()
+    serializer_class = MatchSerializer
+    write_role = Role.CONTROLLER
+
+    @extend_schema(
+        "claim", [KEY], serializers.ClaimantSerializer, {200: ClaimSerializer, 204: None}
+    )
+    @action(["post"], detail=False)
+    def claim(self, request: Request) -> Response:
+        """Lease the next match. 204 means that there is nothing to play now."""
+        data = self.body(serializers.ClaimantSerializer)
+        once = idempotency.key_of(request, data)
+
+        def record_key(match: Match) -> None:
+            if once:
+                once.record(body=ClaimSerializer(match).data)
+
+        def take() -> Match | None:
+            claimant = claiming.Claimant(
+                require_line(data["worker"], "The worker's name", 200),
+                controller=True,
+                pools=(pools.resolve(data["pool"]).name,) if data.get("pool") else (),
+                batch=Batch.objects.numbered(data["batch"]).pk if "batch" in data else None,
+                lease=timedelta(seconds=data["lease_seconds"]),
+            )
+            # With no worker running, controllers' calls are all that moves the ledger along.
+            expiry.expire()
+            if match := claiming.claim(claimant, record_key):
+                return match
+            progress.advance_all()
+            return claiming.claim(claimant, record_key)
+
+        body = idempotency.answer(once, take, ClaimSerializer)
+        return Response(body, status=200 if body else 204)
+
+    @extend_schema("heartbeat", request=LeaseSerializer)
+    @action(["post"], detail=True)
+    def heartbeat(self, request: Request, id: int) -> Response:
+        """Renew the lease. 409 means stop: the match was aborted or given to another."""
+        leases.renew(id, self.body(LeaseSerializer)["lease"])
+        return Response(MatchSerializer(self.get_object()).data)
+
+    @extend_schema("release", request=LeaseSerializer)
+    @action(["post"], detail=True)
+    def release(self, request: Request, id: int) -> Response:
+        """Give the match back unplayed."""
+        leases.release(id, self.body(LeaseSerializer)["lease"])
+        return Response(MatchSerializer(self.get_object()).data)
+
+    @extend_schema("report", request=serializers.ReportSerializer)
+    @action(["post"], detail=True, max_body=3 * MAX_RECORD_BYTES)
+    def report(self, request: Request, id: int) -> Response:
+        """200, also for a repeat. 409 for another result or a lost lease."""
+        # A report can be large, so its sender's right to make it is looked at first.
+        body, match = self.unchecked_body(), Match.objects.only("status", "lease").numbered(id)
+        if "lease" not in body or body.get("auto_finalize") is False:
+            access.require(request, Role.OPERATOR, "Reporting with no lease, or holding a batch,")
+        if "lease" in body:
+            leases.require_own(match, validated(LeaseSerializer, {"lease": body["lease"]})["lease"])
+        data = validated(serializers.ReportSerializer, body)
+        lease, auto_finalize = data.pop("lease", None), data.pop("auto_finalize")
+        report, actor = results.Report(**data), self.actor if lease is None else None
+        results.report(id, report, lease=lease, auto_finalize=auto_finalize, actor=actor)
+        return Response(MatchSerializer(self.get_object()).data)

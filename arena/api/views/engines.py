@@ -1,0 +1,147 @@
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from django.http import HttpRequest
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from arena.api import filters
+from arena.api.idempotency import KEY
+from arena.api.serializers import engines as serializers
+from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
+from arena.api.serializers.engines import EngineSerializer, RatingChangeSerializer
+from arena.api.views.base import ArenaViewSet, Pagination
+from arena.roles import Role
+from matches.services.ledger import freezing, removal
+from matches.services.runs import aborting
+from registry.models import Engine
+from registry.services import engines, file_changes
+from registry.services.specs import EngineSpec
+from registry.services.store import StoredFile
+
+_CREATES: dict[str, Any] = {"parameters": [KEY], "responses": {201: EngineSerializer}}
+_ENGINE_ACTIONS: Any = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
+
+
+def _spec(data: dict[str, Any]) -> EngineSpec:
+    stored = [StoredFile(**file) for file in data.get("stored", ())]
+    return replace(EngineSpec(**data), stored=stored)
+
+
+def _is_part_of_id(request: HttpRequest, engine_id: str, route: str) -> bool:
+    """Whether `engines/a/ratings/` is the engine `a/ratings`, and not a route of `a`."""
+    # Django sees a decoded path. Gunicorn also gives it as it was sent.
+    sent = request.META.get("RAW_URI", "").partition("?")[0].lower()
+    if "%2f" in sent:
+        return bool(sent.endswith(f"%2f{route}/"))
+    if request.method == "POST" or "page" in request.META.get("QUERY_STRING", ""):
+        return False
+    return Engine.objects.filter(pk=f"{engine_id}/{route}").exists()
+
+
+class RatingsPagination(Pagination):
+    def get_previous_link(self) -> str | None:
+        """Even the first page is named, because the bare address may be another engine's."""
+        link = super().get_previous_link()
+        return link and replace_query_param(link, "page", self.page.number - 1)  # type: ignore[union-attr]
+
+
+class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    queryset = Engine.objects.select_related("pool").prefetch_related("artifacts")
+    serializer_class = EngineSerializer
+    filterset_class = filters.EngineFilter
+    lookup_value_converter = "path"
+    roles = dict.fromkeys(("partial_update", "enable", "disable", "abort"), Role.OPERATOR)
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if self.detail and "retrieve" not in self.action_map.values():
+            route = request.path.split("/")[-2]
+            if _is_part_of_id(request, kwargs["id"], route):
+                view = EngineViewSet.as_view(_ENGINE_ACTIONS, detail=True)
+                return view(request, id=f"{kwargs['id']}/{route}")
+        return super().dispatch(request, *args, **kwargs)
+
+    def get_object(self) -> Engine:
+        return Engine.objects.named(self.kwargs["id"])
+
+    @extend_schema("register_engine", request=serializers.NewEngineSerializer, **_CREATES)
+    def create(self, request: Request) -> Response:
+        data = self.body(serializers.NewEngineSerializer)
+        register = partial(engines.register, _spec(data))
+        return self.create_once(data, register, EngineSerializer, slow=True)
+
+    @extend_schema("update_engine", request=serializers.EngineUpdateSerializer)
+    def partial_update(self, request: Request, id: str) -> Response:
+        data = self.body(serializers.EngineUpdateSerializer)
+        return Response(EngineSerializer(engines.update(id, **data, actor=self.actor)).data)
+
+    @extend_schema("remove_engine")
+    def destroy(self, request: Request, id: str) -> Response:
+        """Only one that has no valid game. Its void and unplayed matches go with it."""
+        removal.remove(id, actor=self.actor)
+        return Response(status=204)
+
+    @extend_schema("rating_history", responses=RatingChangeSerializer(many=True))
+    @action(detail=True, filterset_class=None, pagination_class=RatingsPagination)
+    def ratings(self, request: Request, id: str) -> Response:
+        """Its Elo changes, oldest first. Give `page` if an engine's ID may end in `/ratings`."""
+        return self.page(self.get_object().rating_changes.all(), RatingChangeSerializer)
+
+    @extend_schema("clone_engine", request=serializers.CloneSerializer, **_CREATES)
+    @action(["post"], detail=True)
+    def clone(self, request: Request, id: str) -> Response:
+        """A new version. What the body leaves out comes from this engine."""
+        data = self.body(serializers.CloneSerializer)
+        fields = dict(data)
+        inherit = fields.pop("inherit_rating", False)
+        clone = partial(engines.clone, id, _spec(fields), inherit_rating=inherit)
+        return self.create_once(data, clone, EngineSerializer, slow=True)
+
+    @extend_schema("freeze_engine", request=serializers.NewIdSerializer, **_CREATES)
+    @action(["post"], detail=True)
+    def freeze(self, request: Request, id: str) -> Response:
+        """A fixed version of a training engine whose files are on the site's host."""
+        data = self.body(serializers.NewIdSerializer)
+        freeze = partial(freezing.freeze, id, data["id"])
+        return self.create_once(data, freeze, EngineSerializer, slow=True)
+
+    @extend_schema("enable_engine", request=ReasonSerializer)
+    @action(["post"], detail=True)
+    def enable(self, request: Request, id: str) -> Response:
+        engine = engines.update(id, enabled=True, **self.body(ReasonSerializer), actor=self.actor)
+        return Response(EngineSerializer(engine).data)
+
+    @extend_schema("disable_engine", request=serializers.DisableSerializer)
+    @action(["post"], detail=True)
+    def disable(self, request: Request, id: str) -> Response:
+        """Its open matches stay playable, unless `abort_open` is true."""
+        aborting.disable(id, **self.body(serializers.DisableSerializer), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema(
+        "abort_engine", request=serializers.EngineAbortSerializer, responses=AbortedSerializer
+    )
+    @action(["post"], detail=True)
+    def abort(self, request: Request, id: str) -> Response:
+        """Abort its matches in open batches."""
+        data = self.body(serializers.EngineAbortSerializer)
+        return Response(AbortedSerializer(aborting.abort_engine(id, **data, actor=self.actor)).data)
+
+    @extend_schema("accept_changes", request=serializers.AcceptChangesSerializer)
+    @action(["post"], detail=True, url_path="accept-changes")
+    def accept_changes(self, request: Request, id: str) -> Response:
+        """Its files have changed, and it plays the same."""
+        data = self.body(serializers.AcceptChangesSerializer)
+        return Response(EngineSerializer(file_changes.accept(id, **data, actor=self.actor)).data)
+
+    @extend_schema("untrack_files", request=serializers.UntrackSerializer)
+    @action(["post"], detail=True)
+    def untrack(self, request: Request, id: str) -> Response:
+        """Let files that it names change, such as a log."""
+        data = self.body(serializers.UntrackSerializer)
+        return Response(EngineSerializer(file_changes.untrack(id, **data, actor=self.actor)).data)

@@ -1,0 +1,70 @@
+"""Uploads and downloads. A body here is the file itself, and it is streamed."""
+
+from django.http import FileResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.mixins import ListModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena.api.serializers import files as serializers
+from arena.api.views.base import ArenaViewSet
+from arena.middleware import content_length
+from registry.conditions import Conditions
+from registry.errors import InvalidError
+from registry.models import Book
+from registry.services import books, pools, store
+from runner.services import preflight
+
+BINARY = "application/octet-stream"
+
+
+def _size(request: Request) -> int:
+    size = content_length(request)
+    if not size or request.content_type.startswith("multipart/"):
+        raise InvalidError(
+            "Send the file itself as the body, with its Content-Length, as `curl -T FILE` does."
+        )
+    return size
+
+
+class ArtifactViewSet(ArenaViewSet):
+    lookup_field, lookup_value_converter = "sha256", "str"
+
+    @extend_schema(
+        parameters=[serializers.ArtifactQuerySerializer],
+        request={BINARY: bytes},
+        responses={201: serializers.StoredFileSerializer},
+    )
+    def upload(self, request: Request, file: str = "") -> Response:
+        """Store weights or an executable. Name it in an engine's `stored` by the hash returned."""
+        expected = self.query(serializers.ArtifactQuerySerializer).get("sha256")
+        sha256 = store.upload(request, _size(request), expected, actor=self.actor)
+        return Response(serializers.StoredFileSerializer({"sha256": sha256}).data, status=201)
+
+    @extend_schema("download_artifact", responses={(200, BINARY): bytes})
+    def retrieve(self, request: Request, sha256: str) -> FileResponse:
+        return FileResponse(store.open_stored(sha256), content_type=BINARY)
+
+
+class BookViewSet(ListModelMixin, ArenaViewSet):
+    queryset = Book.objects.ready()
+    serializer_class = serializers.BookSerializer
+
+    @extend_schema(
+        parameters=[serializers.BookQuerySerializer],
+        request={BINARY: bytes},
+        responses={201: serializers.BookSerializer},
+    )
+    def upload(self, request: Request, file: str = "") -> Response:
+        """Check and store an opening book. Its `id` is the value of the condition `book`."""
+        query = self.query(serializers.BookQuerySerializer)
+        if not (name := query.get("name", file)):
+            raise InvalidError("name: This field is required.")
+        pool, size = pools.resolve(query.get("pool")), _size(request)
+        books.require_size(size, name)
+        with store.received(request, size) as received:
+            conditions, plies = Conditions.resolve(pool.conditions, {}), query.get("plies")
+            book = preflight.load_book(
+                received.file, name, pool, conditions, plies=plies, actor=self.actor
+            )
+        return Response(serializers.BookSerializer(book).data, status=201)

@@ -1,0 +1,87 @@
+from typing import Any
+
+from django.http import HttpResponse, StreamingHttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.mixins import RetrieveModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena.api import filters
+from arena.api.serializers import matches as serializers
+from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
+from arena.api.serializers.files import ExportQuerySerializer
+from arena.api.serializers.matches import ExcludeSerializer, MatchesAbortSerializer, record_of
+from arena.api.views.base import ArenaViewSet
+from arena.roles import Role
+from matches.models import Match
+from matches.services.ledger import exclusion
+from matches.services.queue import leases
+from matches.services.runs import aborting
+from matches.transfer import exporting
+from registry.services import pools
+
+TEXT = "text/plain; charset=utf-8"
+_GIVES_TEXT: Any = {(200, "text/plain"): bytes}
+
+
+class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
+    queryset = Match.objects.order_by("-id")
+    serializer_class = serializers.MatchSerializer
+    filterset_class = filters.MatchFilter
+    write_role = Role.OPERATOR
+
+    def list(self, request: Request) -> Response:
+        """Newest first."""
+        return self.page(serializers.with_match_details(self.queryset), self.serializer_class)
+
+    @extend_schema("read_log", responses=_GIVES_TEXT)
+    @action(detail=True)
+    def log(self, request: Request, id: int) -> HttpResponse:
+        return HttpResponse(record_of(self.get_object()).log, content_type=TEXT)
+
+    @extend_schema("read_metrics", responses=_GIVES_TEXT)
+    @action(detail=True)
+    def metrics(self, request: Request, id: int) -> HttpResponse:
+        """CSV, with a row for each move."""
+        return HttpResponse(record_of(self.get_object()).metrics, content_type=TEXT)
+
+    @extend_schema("abort_match", request=ReasonSerializer, responses=AbortedSerializer)
+    @action(["post"], detail=True)
+    def abort(self, request: Request, id: int) -> Response:
+        effects = aborting.abort_matches([id], **self.body(ReasonSerializer), actor=self.actor)
+        return Response(AbortedSerializer(effects).data)
+
+    @extend_schema("abort_matches", request=MatchesAbortSerializer, responses=AbortedSerializer)
+    @action(["post"], detail=False, url_path="abort")
+    def abort_many(self, request: Request) -> Response:
+        """All of them or none."""
+        data = self.body(MatchesAbortSerializer)
+        effects = aborting.abort_matches(data.pop("matches"), **data, actor=self.actor)
+        return Response(AbortedSerializer(effects).data)
+
+    @extend_schema("reset_running", request=ReasonSerializer)
+    @action(["post"], detail=True)
+    def reset(self, request: Request, id: int) -> Response:
+        """Take a running match from whoever plays it, and schedule it again."""
+        leases.reset_running(id, **self.body(ReasonSerializer), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema("exclude", request=ExcludeSerializer, responses=serializers.ExcludedSerializer)
+    @action(["post"], detail=False)
+    def exclude(self, request: Request) -> Response:
+        """Take finalized games out of the fitted ratings, or put them back."""
+        games = exclusion.exclude(**self.body(ExcludeSerializer), actor=self.actor)
+        return Response(serializers.ExcludedSerializer({"games": games}).data)
+
+
+class ExportViewSet(ArenaViewSet):
+    @extend_schema("export", [ExportQuerySerializer], responses=_GIVES_TEXT)
+    def list(self, request: Request) -> StreamingHttpResponse:
+        """PGN or CSV, streamed."""
+        query = self.query(ExportQuerySerializer)
+        format, named = query.pop("format"), query.pop("pool", None)
+        narrowed = not named and bool(query)
+        matches = exporting.select(None if narrowed else pools.resolve(named), **query)
+        headers = {"Content-Disposition": f'attachment; filename="games.{format}"'}
+        return StreamingHttpResponse(exporting.export(matches, format), TEXT, headers=headers)

@@ -1,0 +1,86 @@
+from functools import partial
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena.api.idempotency import KEY
+from arena.api.serializers import pools as serializers
+from arena.api.serializers.pools import NewPoolSerializer, PoolSerializer
+from arena.api.views.base import ArenaViewSet
+from matches.selectors import standings
+from matches.services.ledger.lists import DECIDING
+from registry.models import Pool
+from registry.services import pools
+
+
+class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    queryset = Pool.objects.all()
+    serializer_class = PoolSerializer
+    lookup_field, lookup_value_converter = "name", "str"
+
+    def get_object(self) -> Pool:
+        return pools.resolve(self.kwargs["name"])
+
+    @extend_schema("create_pool", [KEY], NewPoolSerializer)
+    def create(self, request: Request) -> Response:
+        data = self.body(NewPoolSerializer)
+        settings = dict(data)
+        create = partial(pools.create, settings.pop("name"), pools.Settings(**settings))
+        return self.create_once(data, create, PoolSerializer)
+
+    @extend_schema("update_pool", request=serializers.PoolUpdateSerializer)
+    def partial_update(self, request: Request, name: str) -> Response:
+        settings = pools.Settings(**self.body(serializers.PoolUpdateSerializer))
+        return Response(PoolSerializer(pools.update(name, settings, actor=self.actor)).data)
+
+    @extend_schema("champion_history", responses=serializers.ReignSerializer(many=True))
+    @action(detail=True)
+    def champions(self, request: Request, name: str) -> Response:
+        """Oldest first."""
+        return self.page(self.get_object().reigns.all(), serializers.ReignSerializer)
+
+
+def _take_conditions(query: dict[str, Any]) -> dict[str, Any]:
+    return {name: query.pop(name) for name in (*DECIDING, "board") if name in query}
+
+
+class RatingListViewSet(ArenaViewSet):
+    serializer_class = serializers.RatingListSerializer
+    pagination_class, filter_backends = None, ()
+
+    @extend_schema("rating_lists", [serializers.PoolQuerySerializer])
+    def list(self, request: Request) -> Response:
+        """The pool's own rating list, then the others from the largest."""
+        pool = pools.resolve(self.query(serializers.PoolQuerySerializer).get("pool"))
+        return Response(self.get_serializer(standings.rating_lists(pool), many=True).data)
+
+
+class LeaderboardViewSet(ArenaViewSet):
+    serializer_class = serializers.StandingSerializer
+    pagination_class, filter_backends = None, ()
+
+    @extend_schema("leaderboard", [serializers.LeaderboardQuerySerializer])
+    def list(self, request: Request) -> Response:
+        """Of the list with the conditions given; else of the pool's own, or else the largest."""
+        query = self.query(serializers.LeaderboardQuerySerializer)
+        pool, conditions = pools.resolve(query.pop("pool", None)), _take_conditions(query)
+        rows = standings.leaderboard(pool, conditions, **query).rows
+        return Response(self.get_serializer(rows, many=True).data)
+
+
+class CrosstableViewSet(ArenaViewSet):
+    serializer_class = serializers.HeadToHeadSerializer
+    pagination_class, filter_backends = None, ()
+
+    @extend_schema("crosstable", [serializers.CrosstableQuerySerializer])
+    def list(self, request: Request) -> Response:
+        """Of the list with the conditions given; else of the pool's own, or else the largest."""
+        query = self.query(serializers.CrosstableQuerySerializer)
+        pool = pools.resolve(query.pop("pool", None), query.get("engine"))
+        conditions = _take_conditions(query)
+        records = standings.crosstable(pool, conditions, **query).records
+        return Response(self.get_serializer(records, many=True).data)

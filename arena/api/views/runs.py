@@ -1,0 +1,150 @@
+"""Batches, runs and gates."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena.api import filters
+from arena.api.idempotency import KEY
+from arena.api.serializers import runs as serializers
+from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
+from arena.api.serializers.matches import PairingSerializer
+from arena.api.serializers.runs import RunSerializer, ScheduledSerializer
+from arena.api.views.base import ArenaViewSet
+from arena.roles import Role
+from matches.models import Batch, Gate, Run
+from matches.services.ledger import finalizing, scheduling
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.runs import aborting, gates, lifecycle, resuming
+from matches.services.runs.lifecycle import RunOwner
+from registry.fields import declared
+from registry.services import pools
+from registry.services.audit import Actor
+from runner.services import workers
+
+
+def _request(request_class: type, data: dict[str, Any]) -> Any:
+    return request_class(**{name: data[name] for name in declared(request_class) if name in data})
+
+
+class SuggestionViewSet(ArenaViewSet):
+    serializer_class = PairingSerializer
+    pagination_class, filter_backends = None, ()
+
+    @extend_schema("suggest", [serializers.SuggestionQuerySerializer])
+    def list(self, request: Request) -> Response:
+        """The pairings that scheduling would make now. Nothing is stored."""
+        plan = scheduling.suggest(GamesRequest(**self.query(serializers.SuggestionQuerySerializer)))
+        return Response(PairingSerializer(plan.matches, many=True).data)
+
+
+class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    queryset = Batch.objects.prefetch_related("pool").order_by("-id")
+    serializer_class = serializers.BatchSerializer
+    filterset_class = filters.BatchFilter
+    write_role = Role.OPERATOR
+
+    @extend_schema("schedule", [KEY], serializers.NewBatchSerializer, ScheduledSerializer)
+    def create(self, request: Request) -> Response:
+        """A batch for outside controllers. Workers leave it alone until it is resumed."""
+        data = self.body(serializers.NewBatchSerializer)
+
+        def schedule(actor: Actor) -> scheduling.Plan:
+            given, note = data.get("conditions", {}), data.get("note", "")
+            return scheduling.schedule(_request(GamesRequest, data), given, note=note, actor=actor)
+
+        return self.create_once(data, schedule, ScheduledSerializer)
+
+    @extend_schema("finalize", request=None)
+    @action(["post"], detail=True)
+    def finalize(self, request: Request, id: int) -> Response:
+        finalizing.finalize_batches([id], actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema("abort_batch", request=ReasonSerializer, responses=AbortedSerializer)
+    @action(["post"], detail=True)
+    def abort(self, request: Request, id: int) -> Response:
+        """No rating moves. Earlier waves of its run keep their results until they are finalized."""
+        effects = aborting.abort_batch(id, **self.body(ReasonSerializer), actor=self.actor)
+        return Response(AbortedSerializer(effects).data)
+
+    @extend_schema("play_on_workers", request=serializers.PlaySerializer, responses=RunSerializer)
+    @action(["post"], detail=True)
+    def resume(self, request: Request, id: int) -> Response:
+        """Hand it to standing workers."""
+        given = self.body(serializers.PlaySerializer).get("conditions", {})
+        run = resuming.resume(resuming.find(id), given, RunOwner(), actor=self.actor)
+        return Response(RunSerializer(run).data)
+
+
+class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    queryset = Run.objects.select_related("pool")
+    serializer_class = RunSerializer
+    filterset_class = filters.RunFilter
+    write_role = Role.OPERATOR
+
+    @extend_schema("start_run", [KEY], serializers.NewRunSerializer)
+    def create(self, request: Request) -> Response:
+        """Standing workers and outside controllers play it."""
+        data = self.body(serializers.NewRunSerializer)
+
+        def start(actor: Actor) -> Run:
+            games, given = _request(GamesRequest, data), data.get("conditions", {})
+            size, overlap = data.get("batch_size"), data.get("overlap")
+            owner = workers.standing_owner(games.find_pool())
+            return lifecycle.start(
+                games, given, owner, batch_size=size, overlap=overlap, actor=actor
+            )
+
+        return self.create_once(data, start, RunSerializer)
+
+    @extend_schema("pause_run", request=ReasonSerializer)
+    @action(["post"], detail=True)
+    def pause(self, request: Request, id: int) -> Response:
+        run = lifecycle.pause(id, **self.body(ReasonSerializer), actor=self.actor)
+        return Response(RunSerializer(run).data)
+
+    @extend_schema("resume_run", request=serializers.ResumeSerializer)
+    @action(["post"], detail=True)
+    def resume(self, request: Request, id: int) -> Response:
+        """409 if it cannot go on. A failed run then keeps its `message`."""
+        data = self.body(serializers.ResumeSerializer)
+        run = resuming.resume(self.get_object(), {}, RunOwner(), **data, actor=self.actor)
+        return Response(RunSerializer(run).data)
+
+    @extend_schema("abort_run", request=ReasonSerializer, responses=AbortedSerializer)
+    @action(["post"], detail=True)
+    def abort(self, request: Request, id: int) -> Response:
+        effects = aborting.abort_run(id, **self.body(ReasonSerializer), actor=self.actor)
+        return Response(AbortedSerializer(effects).data)
+
+
+class GateViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    # In one query, so that a gate is never read as finished and without its verdict.
+    queryset = Gate.objects.select_related("run")
+    serializer_class = serializers.GateSerializer
+    filterset_class = filters.GateFilter
+    write_role = Role.OPERATOR
+
+    @extend_schema("start_gate", [KEY], serializers.NewGateSerializer)
+    def create(self, request: Request) -> Response:
+        """Read it until `verdict` is set or `status` is no longer active. `run_id` pauses it."""
+        data = self.body(serializers.NewGateSerializer)
+
+        def start(actor: Actor) -> Gate:
+            gate = _request(gates.GateRequest, data)
+            owner = workers.standing_owner(pools.resolve(gate.pool, gate.candidate))
+            return gates.start(gate, data.get("conditions", {}), owner, actor=actor)
+
+        return self.create_once(data, start, serializers.GateSerializer)
+
+    @extend_schema("abort_gate", request=ReasonSerializer, responses=AbortedSerializer)
+    @action(["post"], detail=True)
+    def abort(self, request: Request, id: int) -> Response:
+        data = self.body(ReasonSerializer)
+        effects = aborting.abort_run(self.get_object().run_id, **data, actor=self.actor)
+        return Response(AbortedSerializer(effects).data)

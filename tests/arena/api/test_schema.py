@@ -1,0 +1,152 @@
+"""The schema tells the truth: its examples work, and answers have the types that it names."""
+
+from dataclasses import dataclass
+
+import pytest
+from django.core.management import call_command
+from django.db import transaction
+from django.utils import timezone
+from drf_spectacular.generators import SchemaGenerator
+from jsonschema import validate
+
+from arena.api.serializers.base import InputSerializer
+from arena.api.serializers.runs import RunSerializer
+from arena.api.urls import urlpatterns
+from matches.models import Match, Run
+from matches.services.runs.gates import GateRequest
+from registry.errors import Notice, Remedy
+from registry.fields import declare, declared
+from runner.models import Worker
+from tests.matches.play import start
+
+
+@pytest.fixture(scope="module")
+def schema():
+    return SchemaGenerator().get_schema(public=True)
+
+
+def operations(schema):
+    for path, methods in schema["paths"].items():
+        for method, operation in methods.items():
+            yield f"{method.upper()} {path.removeprefix('/api/v1/')}", operation
+
+
+def assert_conforms(schema, value, content):
+    validate(value, content["schema"] | {"components": schema["components"]})
+
+
+def test_the_schema_is_valid_and_every_route_has_a_name(tmp_path):
+    call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
+    names = [url.name for url in urlpatterns]
+    assert all(names)
+    assert len(set(names)) == len(names)
+
+
+def test_nested_objects_and_enums_have_types_of_their_own(schema):
+    types = schema["components"]["schemas"]
+    for owner, key, named in [
+        ("Run", "conditions", "StoredConditions"),
+        ("NewGate", "conditions", "Conditions"),
+        ("Engine", "artifacts", "Artifact"),
+        ("Scheduled", "matches", "Pairing"),
+        ("Gate", "forfeits", "Forfeits"),
+        ("Gate", "sprt", "Sprt"),
+        ("Gate", "status", "RunStatusEnum"),
+        ("Gate", "verdict", "VerdictEnum"),
+        ("Match", "result", "ResultEnum"),
+    ]:
+        assert f"/schemas/{named}'" in str(types[owner]["properties"][key])
+    assert types["StoredConditions"]["properties"]["nodes"]["type"] == "integer"
+    assert "nullable" not in str(schema), "OpenAPI 3.1 ignores it"
+    assert types["VerdictEnum"]["enum"] == ["promoted", "rejected", "inconclusive"]
+
+
+@pytest.fixture
+def objects(api, tmp_path):
+    """What the examples name, and for each route an object that it can act on."""
+    (net := tmp_path / "net").write_text("weights")
+    (tmp_path / "engine.log").write_text("log")
+    command = f"sh {net} {tmp_path}/engine.log"
+    api("POST engines/", {"id": "sf", "command": command}, 201)
+    api("POST engines/sf/clone/", {"id": "sf-weak"}, 201)
+    api("POST engines/sf/clone/", {"id": "t", "training": True, "artifacts": [str(net)]}, 201)
+    api("PATCH pools/default/", {"champion": "a"})
+    [played] = api("POST batches/", {"games": 1, "engine": "a"}, 201)["matches"]
+    api(f"POST matches/{played['match_id']}/report/", {"result": "draw"})
+    api("POST batches/", {"games": 3, "engine": "sf", "rated": False}, 201)
+    batch = api("POST batches/", {"games": 1, "rated": False}, 201)
+    claimed = api("POST matches/claim/", {"worker": "w"})
+    Match.objects.filter(pk=claimed["id"]).update(lease="the-lease-of-the-claim")
+    gate = api("POST gates/", {"candidate": "b", "sprt": [0, 5]}, 201)
+    worker = Worker.objects.create(name="h:1", host="h", slots=1, last_seen=timezone.now())
+    return {
+        "pools": "default",
+        "engines": "sf",
+        "batches": batch["id"],
+        "matches": claimed["id"],
+        "runs": gate["run_id"],
+        "gates": gate["id"],
+        "workers": worker.pk,
+        # PostgreSQL's numbers go on from earlier tests.
+        "first match": played["match_id"],
+    }
+
+
+def address(route, objects):
+    kind = route.split()[1].partition("/")[0]
+    return route.format(id=objects.get(kind), name=objects.get(kind))
+
+
+def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_path):
+    sent = set()
+    for route, operation in operations(schema):
+        content = operation.get("requestBody", {}).get("content", {}).get("application/json")
+        if not content:
+            continue
+        name, body = operation["operationId"], content["examples"]["Example"]["value"]
+        assert_conforms(schema, body, content)
+        if "matches" in body:
+            body = body | {"matches": [objects["first match"] - 1 + n for n in body["matches"]]}
+        engine = "t" if name == "freeze_engine" else "sf"
+        status = min(operation["responses"])
+        with transaction.atomic():
+            if name == "accept_changes":
+                (tmp_path / "net").write_text("rebuilt")
+            answer = api(address(route, objects | {"engines": engine}), body, int(status))
+            (tmp_path / "net").write_text("weights")
+            transaction.set_rollback(True)
+        assert_conforms(
+            schema, answer, operation["responses"][status]["content"]["application/json"]
+        )
+        sent.add(name)
+    assert {"start_gate", "report", "register_engine", "drain_worker"} < sent
+
+
+def test_every_read_answers_with_the_types_that_it_names(api, schema, objects):
+    api("POST books/?name=book", b"1. e4", 201)
+    for route, operation in operations(schema):
+        content = operation["responses"].get("200", {}).get("content", {}).get("application/json")
+        if route.startswith("GET") and content:
+            answer = api(address(route, objects | {"engines": "a"}))
+            assert answer, route
+            assert_conforms(schema, answer, content)
+
+
+def test_a_newly_declared_field_is_taken_strictly_with_no_other_edit():
+    @dataclass(frozen=True)
+    class Extended(GateRequest):
+        priority: int = declare(0, int, "N", "higher goes first", low=0, high=9)
+
+    class ExtendedSerializer(InputSerializer):
+        declarations = declared(Extended)
+
+    for priority, valid in ((9, True), (10, False), ("9", False)):
+        assert ExtendedSerializer(data={"candidate": "a", "priority": priority}).is_valid() is valid
+
+
+def test_a_runs_message_is_worded_for_the_interface_that_shows_it(api):
+    run = start(1)
+    run.stop(Run.Status.FAILED, Notice("It broke.", (Remedy("go on", "resume_run", run=7),)))
+    assert api(f"GET runs/{run.pk}/")["message"] == "It broke. Go on with POST runs/7/resume/."
+    in_terminal = RunSerializer(run, context={"interface": "command"}).data
+    assert in_terminal["message"] == "It broke. Go on with `resume --run 7`."
