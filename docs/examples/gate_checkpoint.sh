@@ -3,7 +3,8 @@
 # Usage: ARENA_URL=... ARENA_TOKEN=... gate_checkpoint.sh PARENT_ID NEW_ID WEIGHTS_FILE [GAMES]
 # The parent's command or options refer to its weights as {artifact:net.bin}. Needs curl and jq.
 set -eu
-parent=$1 new=$2 weights=$3 games=${4:-400}
+new=$2 weights=$3 games=${4:-400}
+parent=$(jq -rn --arg id "$1" '$id | @uri')
 
 api() {
     route=$1
