@@ -167,8 +167,7 @@ REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["arena.api.access.TokenAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["arena.api.access.HasRole"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "arena.api.schema.AutoSchema",
     "EXCEPTION_HANDLER": "arena.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,
 }
@@ -186,5 +185,10 @@ SPECTACULAR_SETTINGS = {
     ],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "POSTPROCESSING_HOOKS": ["arena.api.schema.add_shapes"],
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "ENUM_NAME_OVERRIDES": {
+        "BatchKindEnum": "matches.models.Batch.Kind",
+        "BatchStatusEnum": "matches.models.Batch.Status",
+        "RunStatusEnum": "matches.models.Run.Status",
+    },
 }
