@@ -4,13 +4,20 @@ import re
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.db.models import Q
 
 from registry import commandline, controllers, games
 from registry import conditions as rules
-from registry.errors import ConflictError, InvalidError
+from registry.errors import ConflictError, InvalidError, Remedy
+from registry.formats import pgn, pgn_records
 from registry.models import DEFAULT_POOL, Engine, Pool, Reign
+from registry.outcomes import BLACK, DRAW, WHITE
 from registry.services import books
 from registry.services.audit import Actor
+
+DUMMY_PLIES = 2
+"""Rating tools get a move or two with each result, whatever was played."""
+_ANOTHER = Remedy("create another pool", "create_pool")
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
     pool, created = Pool.objects.get_or_create(name=name)
     # The default pool appears by itself, so creating it is allowed until it is used.
     if not created and (name != DEFAULT_POOL or pool.engines.exists()):
-        raise ConflictError(f"Pool {name} exists already. Change it with `pool update {name}`.")
+        change = Remedy("change it", "update_pool", pool=name, flags="FLAGS")
+        raise ConflictError(f"Pool {name} exists already.", change)
     actor.log("create pool", f"pool {name}", _apply(pool, settings, actor))
     return pool
 
@@ -73,6 +81,7 @@ def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
 
 def learn_game(pool: Pool, game: str) -> bool:
     """Store the game of a pool that has none; False if another process was first."""
+    _require_records_fit(pool, game)
     learned = Pool.objects.filter(pk=pool.pk, game="").update(game=game)
     pool.refresh_from_db(fields=["game"])
     return bool(learned)
@@ -90,12 +99,14 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     """Save the settings and describe them for the audit log."""
     if settings.controller is not None:
         pool.controller = settings.controller
-    if settings.game is not None:
-        if pool.game not in ("", settings.game) and _has_played(pool):
-            raise ConflictError(f"Pool {pool} has {pool.game} games. Create another pool instead.")
-        pool.game = settings.game
-    elif pool.controller and not pool.game:
-        pool.game = games.CUSTOM.name
+    game = settings.game
+    if game is None and pool.controller and not pool.game:
+        game = games.CUSTOM.name
+    if game is not None and game != pool.game:
+        if pool.game and _has_games(pool):
+            raise ConflictError(f"Pool {pool} has {pool.game} games.", _ANOTHER)
+        _require_records_fit(pool, game)
+        pool.game = game
     _require_coherent(pool)
     if settings.overlap is not None:
         pool.overlap = settings.overlap
@@ -118,19 +129,35 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}, ()))
 
 
-def _has_played(pool: Pool) -> bool:
-    """Whether a batch was made for its game, and not given up."""
-    return pool.batches.filter(dealt=True).exclude(status="cancelled").exists()
+def _has_games(pool: Pool) -> bool:
+    """Whether a batch was made for its game or has a result, as imported ones do."""
+    batches = pool.batches.exclude(status="cancelled")
+    return batches.filter(Q(dealt=True) | Q(matches__result__in=(WHITE, BLACK, DRAW))).exists()
+
+
+def _require_records_fit(pool: Pool, game: str) -> None:
+    """The first record that shows what was played decides. A controller may play anything."""
+    variants = games.spec(game).variants
+    decided = pool.batches.filter(matches__result__in=(WHITE, BLACK, DRAW))
+    for text in decided.values_list("matches__record__pgn", flat=True).iterator(100):
+        record = pgn_records.only_game(text or "")
+        if record and (record.variant != pgn.CHESS or len(record.main_line) > DUMMY_PLIES):
+            if variants and record.variant not in variants:
+                cause = f"Pool {pool} has {record.variant} games, so it cannot play {game}."
+                raise ConflictError(cause, _ANOTHER)
+            return
 
 
 def _require_coherent(pool: Pool) -> None:
     if pool.spec.has_controller and not pool.controller:
         raise InvalidError(
-            "A custom game needs a program that plays one match: add "
-            '--controller "referee {white} {black}". docs/other-games.md has an example.'
+            'A custom game needs a program that plays one match, such as "referee {white} '
+            '{black}". docs/other-games.md has an example.',
+            Remedy("name it", "field", name="controller"),
         )
     if pool.controller and not pool.spec.has_controller:
-        raise InvalidError('Only a custom game has a controller. Remove it with --controller "".')
+        remove = Remedy("remove it", "field", name="controller", flag='controller ""')
+        raise InvalidError("Only a custom game has a controller.", remove)
     if pool.controller:
         commandline.split(pool.controller)
 

@@ -35,11 +35,16 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "list":
-            _list(list(Pool.objects.all()), as_json=options.json)
+            if options.json:
+                say_json([shapes.pool(pool) for pool in Pool.objects.all()])
+            else:
+                _list(list(Pool.objects.all()))
             return
         creating = options.action == "create"
         draft = Pool(name=options.name) if creating else pools.resolve(options.name)
         draft.game = options.game or (games.CUSTOM.name if options.controller else draft.game)
+        if options.reset_conditions:
+            draft.conditions = {}
         if controller := options.controller:
             # It runs in a scratch directory, so the files it names here get their full paths.
             words = commandline.anchored(commandline.split(controller), str(Path.cwd()))
@@ -53,27 +58,14 @@ class Command(ArenaCommand):
             conditions=condition_flags.with_book(options, draft, self.actor),
             replace_conditions=options.reset_conditions,
         )
-        pool = (pools.create if creating else pools.update)(
-            options.name, settings, actor=self.actor
-        )
-        _list([pool], as_json=False)
+        save = pools.create if creating else pools.update
+        _list([save(options.name, settings, actor=self.actor)])
 
 
-def _list(found: list[Pool], *, as_json: bool) -> None:
-    if as_json:
-        say_json([shapes.pool(pool) for pool in found])
-        return
-    rows = (
-        (
-            *(
-                p.name,
-                p.game or "not known yet",
-                p.engines.count(),
-                p.champion_id or "",
-                p.anchor_id or "",
-            ),
-            " ".join(f"{flag(name)}={value}" for name, value in p.conditions.items()),
-        )
-        for p in found
-    )
+def _list(found: list[Pool]) -> None:
+    rows = []
+    for pool in found:
+        game, size = pool.game or "not known yet", pool.engines.count()
+        conditions = " ".join(f"{flag(name)}={value}" for name, value in pool.conditions.items())
+        rows.append((pool, game, size, pool.champion_id or "", pool.anchor_id or "", conditions))
     say(*table(("Pool", "Game", ">Engines", "Champion", "Anchor", "Conditions"), rows))
