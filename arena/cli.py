@@ -3,36 +3,26 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from itertools import takewhile
 from typing import NoReturn
 
 from arena import __version__, remedies
 from registry.errors import ArenaError
 from registry.text import printable
 
-COMMANDS = {
-    "Try it": ("demo", "serve"),
-    "Engines": (
-        "register",
-        "clone",
-        "freeze",
-        "update",
-        "enable",
-        "disable",
-        "remove",
-        "list",
-        "probe",
-    ),
-    "Pools and books": ("pool", "book"),
-    "Playing": ("run", "resume", "pause", "watch", "runs", "autoplay", "qcluster"),
-    "Is it stronger?": ("gate", "gates", "sprt", "leaderboard", "crosstable"),
-    "The ledger": (
-        *("suggest", "schedule", "report", "finalize", "abort", "reset-running", "pending"),
-        *("history", "exclude", "export", "import", "verify"),
-    ),
-    "The site": ("token", "backup", "restore"),
+_GROUPS = {
+    "Try it": "demo serve",
+    "Engines": "register clone freeze update enable disable remove list probe",
+    "Pools and books": "pool book",
+    "Playing": "run resume pause watch runs autoplay qcluster",
+    "Is it stronger?": "gate gates sprt leaderboard crosstable",
+    "The ledger": "suggest schedule report finalize abort reset-running pending history exclude "
+    "export import verify",
+    "The site": "token backup restore",
 }
+COMMANDS = {purpose: names.split() for purpose, names in _GROUPS.items()}
 _OWN = {name for names in COMMANDS.values() for name in names}
-_WITHOUT_DATABASE = ("autoplay", "sprt")
 _STOCK_WITH_DATABASE = ("createsuperuser", "changepassword", "shell", "runserver", "axes_reset")
 
 
@@ -42,7 +32,7 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        _dispatch(_take_database(list(arguments)))
+        _dispatch(_configure(list(arguments)))
         sys.stdout.flush()
     except SystemExit as stop:
         if isinstance(stop.code, int | None):
@@ -73,26 +63,46 @@ def _complain(message: str, code: int = 1) -> int:
     return code
 
 
-def _take_database(arguments: list[str]) -> list[str]:
-    """Move a leading `--database` into the environment, where workers and the site find it too."""
+def _configure(arguments: list[str]) -> list[str]:
+    """Move the flags that the settings depend on into the environment, which `serve` hands on."""
     for word in arguments:
         if word != word.encode(errors="replace").decode():
             sys.exit(_complain(f"The argument {word} is not UTF-8 text.", 2))
-    if arguments and arguments[0].startswith("--database="):
-        arguments[:1] = arguments[0].split("=", 1)
-    if arguments[:1] != ["--database"]:
-        return arguments
-    if len(arguments) < 2 or not arguments[1]:
-        sys.exit(_complain("--database needs a path or a URL.", 2))
-    os.environ["DATABASE_URL"] = arguments[1]
-    return arguments[2:]
+    if folder := _take(arguments, "--pythonpath", "a directory"):
+        sys.path.insert(0, folder)
+    module = _take(arguments, "--settings", "a module") or os.environ.get("DJANGO_SETTINGS_MODULE")
+    os.environ["DJANGO_SETTINGS_MODULE"] = module or "arena.settings"
+    # After the command it is Django's own flag, as in `migrate --database default`.
+    if arguments and arguments[0].partition("=")[0] == "--database":
+        os.environ["DATABASE_URL"] = _take(arguments, "--database", "a path or a URL")
+    return arguments
+
+
+def _take(arguments: list[str], flag: str, what: str) -> str:
+    """Remove `FLAG VALUE` or `FLAG=VALUE`, and return the value; empty if the flag is absent."""
+    for index, word in enumerate(takewhile(lambda word: word != "--", arguments)):
+        name, equals, value = word.partition("=")
+        if name == flag:
+            del arguments[index]
+            if not equals and index < len(arguments):
+                value = arguments.pop(index)
+            return value or sys.exit(_complain(f"{flag} needs {what}.", 2))
+    return ""
+
+
+def _require_settings(module: str) -> None:
+    try:
+        if not hasattr(import_module(module), "ARENA_HOME"):
+            sys.exit(f"The settings {module} must begin with `from arena.settings import *`.")
+    except ImportError as error:
+        sys.exit(f"The settings {module} cannot be imported: {error}.")
 
 
 def _dispatch(arguments: list[str]) -> None:
     if arguments == ["--version"]:
         print(f"Engine Arena {__version__}")
         return
-    os.environ["DJANGO_SETTINGS_MODULE"] = "arena.settings"
+    _require_settings(os.environ["DJANGO_SETTINGS_MODULE"])
     import django  # noqa: PLC0415 (the settings read the environment as they load)
     from django.core import management  # noqa: PLC0415
 
@@ -107,24 +117,22 @@ def _dispatch(arguments: list[str]) -> None:
     name = arguments[0].replace("-", "_")
     if name not in (*management.get_commands(), "help"):
         sys.exit(_complain(f"There is no command {arguments[0]}. `--help` lists them.", 2))
-    if not {"-h", "--help"} & set(arguments) and name not in _WITHOUT_DATABASE:
-        database.refuse_old_tool()
-        database.keep_file_private()
-        if arguments[0] in _OWN or name in _STOCK_WITH_DATABASE:
+    if arguments[0] not in _OWN and not {"-h", "--help"} & set(arguments):
+        database.check_file()
+        if name in _STOCK_WITH_DATABASE:
             database.prepare()
     management.execute_from_command_line([sys.argv[0], name, *arguments[1:]])
 
 
 def _overview() -> str:
-    from django.core.management import get_commands, load_command_class  # noqa: PLC0415
+    from django.core.management import load_command_class  # noqa: PLC0415
 
     from arena.home import PROGRAM  # noqa: PLC0415
 
-    lines = [f"usage: {PROGRAM} [--database PATH_OR_URL] COMMAND [--help]"]
+    lines = [f"usage: {PROGRAM} [--database PATH_OR_URL] COMMAND [--settings MODULE] [--help]"]
     for purpose, names in COMMANDS.items():
         lines += ["", purpose]
         for name in names:
-            module = name.replace("-", "_")
-            lines.append(f"  {name:14}{load_command_class(get_commands()[module], module).help}")
+            lines.append(f"  {name:14}{load_command_class('arena', name.replace('-', '_')).help}")
     stock = "Django's commands work too, such as createsuperuser, changepassword and migrate."
     return "\n".join([*lines, "", stock])

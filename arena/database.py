@@ -18,18 +18,22 @@ from registry.errors import ConflictError, UnavailableError
 MIGRATION_LOCK = 0x4172656E61
 
 
-def refuse_old_tool() -> None:
+def check_file() -> None:
     """Call it before Django connects, because connecting alone changes an SQLite file."""
     path = Path(connection.settings_dict["NAME"])
-    if connection.vendor == "sqlite" and path.is_file() and old_database.is_one(path):
+    if connection.vendor != "sqlite" or connection.connection or str(path) == ":memory:":
+        return
+    if path.is_file() and old_database.is_one(path):
         raise ConflictError(
             f"{path} is a database of the old 5D chess Elo tool, and it is left untouched. Bring "
             f"it in once with `{PROGRAM} import {path}`, and then leave out --database."
         )
+    _keep_private(path)
 
 
 def prepare() -> None:
     """Create a new database and upgrade an SQLite one. Refuse any other mismatch of schemas."""
+    check_file()
     if not _pending():
         return
     with _exclusively():
@@ -67,14 +71,11 @@ def _applied() -> set[str]:
         return {f"{app}.{name}" for app, name in cursor.fetchall()}
 
 
-def keep_file_private() -> None:
+def _keep_private(path: Path) -> None:
     """An SQLite file holds password hashes, so a new one is for its owner alone.
 
     One that exists outside the data directory keeps the mode that its owner gave it.
     """
-    if connection.vendor != "sqlite":
-        return
-    path = Path(connection.settings_dict["NAME"])
     if path.is_file() and path.resolve().is_relative_to(settings.ARENA_HOME.resolve()):
         make_database_private(path)
     try:

@@ -19,6 +19,11 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    """The suite's settings are loaded. Commands that it starts use the product's own."""
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """CI installs everything that tests need, so there a skip is a failure."""
@@ -46,7 +51,6 @@ def home(settings, tmp_path, monkeypatch):
 def arena(db, home, capsys, monkeypatch):
     """Runs commands in this process."""
     monkeypatch.setattr(connections, "close_all", lambda: None)
-    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     return Arena(capsys)
 
 

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from arena.terminal import flags
 from arena.terminal.command import say, warn
 from registry.errors import InvalidError
 from registry.models import Engine
@@ -12,15 +13,8 @@ from registry.services.specs import EngineSpec, parse_option
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", metavar="N", help="shown in records; default: the ID")
-    parser.add_argument(
-        "--artifact",
-        action="append",
-        metavar="PATH",
-        help="a file that must not change; repeatable",
-    )
-    parser.add_argument(
-        "--option", action="append", default=[], metavar="NAME=VALUE", help="repeatable"
-    )
+    flags.add_repeatable(parser, "--artifact", "PATH", "a file that must not change")
+    flags.add_repeatable(parser, "--option", "NAME=VALUE", "one of the engine's options")
     switch = argparse.BooleanOptionalAction
     parser.add_argument("--training", action=switch, help="it plays only unrated games")
     parser.add_argument("--stateful", action=switch, help="it plays one game at a time")
@@ -33,17 +27,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="play with stored copies of its artifacts, or else of the files that it names",
     )
     add_untracked(parser)
-    parser.add_argument("--pool", metavar="NAME")
+    flags.add_pool(parser)
 
 
 def add_untracked(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--untracked",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file that it names and that may change, such as a log; repeatable",
-    )
+    flags.add_repeatable(parser, "--untracked", "PATH", "a file it names that may change, as a log")
 
 
 def spec(options: argparse.Namespace) -> EngineSpec:
@@ -61,7 +49,7 @@ def spec(options: argparse.Namespace) -> EngineSpec:
         rating=options.rating,
         options=[parse_option(text) for text in options.option],
         workdir=str(workdir) if workdir else None,
-        artifacts=options.artifact and [locate(path, workdir) for path in options.artifact],
+        artifacts=[locate(path, workdir) for path in options.artifact] or None,
         store=options.store,
         untracked=[locate(path, workdir) for path in options.untracked],
         training=options.training,

@@ -1,16 +1,19 @@
-"""Flags that several commands share."""
+"""Flags that are made from declared fields, and those that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from arena.terminal.command import warn
-from matches.pairing import STRATEGIES
+from matches.services.ledger import lists
 from matches.services.ledger.matchmaking import GamesRequest
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
+from registry.fields import declared
 from registry.models import Pool
 from registry.services import pools
+
+Request = TypeVar("Request")
 
 
 class _Once(argparse.Action):
@@ -28,17 +31,63 @@ class _Once(argparse.Action):
         setattr(options, self.dest, value)
 
 
+def add_field(
+    parser: argparse._ActionsContainer, cls: type, name: str, *, bare: bool = False, **changes: Any
+) -> None:
+    """The flag for a field that `cls` declares. A `bare` one is a positional argument."""
+    field, default = declared(cls)[name], getattr(cls, name, None)
+    details: dict[str, Any] = {"help": field.help.replace("%", "%%"), "default": default}
+    if field.kind is bool:
+        details["action"] = "store_true" if default is False else argparse.BooleanOptionalAction
+    elif field.parts:
+        parts = tuple(part.upper() for part in field.parts)
+        details |= {"type": field.kind, "nargs": len(parts), "metavar": parts}
+    else:
+        details |= {"type": field.kind, "choices": field.choices or None}
+        details["metavar"] = field.metavar or None
+        details["help"] += f" ({default})" if default else ""
+    if bare:
+        parser.add_argument(name, **details | changes)
+    else:
+        parser.add_argument(flag(name), required=field.required, **details | changes)
+
+
+def add_fields(
+    parser: argparse.ArgumentParser, cls: type, *, bare: str = "", without: Collection[str] = ()
+) -> None:
+    for name in declared(cls):
+        if name not in without:
+            add_field(parser, cls, name, bare=name == bare)
+
+
+def values(options: argparse.Namespace, names: Collection[str]) -> dict[str, Any]:
+    """Those of the named options that the command has and that are set."""
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def read(options: argparse.Namespace, cls: type[Request], **others: Any) -> Request:
+    """The request that the flags of `add_fields` describe."""
+    named = values(options, declared(cls))
+    return cls(**{n: tuple(v) if isinstance(v, list) else v for n, v in named.items()}, **others)
+
+
+def add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, what: str) -> None:
+    parser.add_argument(
+        name, action="append", default=[], metavar=metavar, help=f"{what}; repeatable"
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
-def add_pool(parser: argparse.ArgumentParser) -> None:
+def add_pool(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--pool", metavar="NAME")
 
 
 def add_pools(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--pool", metavar="NAME")
+    add_pool(choice)
     choice.add_argument("--all-pools", action="store_true")
 
 
@@ -48,7 +97,7 @@ def listed_pool(options: argparse.Namespace) -> Pool | None:
 
 def meant_pool(options: argparse.Namespace) -> Pool:
     """Tells of the other pools when none was named."""
-    engine = vars(options).get("engine")
+    engine = getattr(options, "engine", None)
     pool = pools.resolve(options.pool, engine)
     if not options.pool and not engine and (others := pools.others_with_engines(pool)):
         warn(f"This is pool {pool}. Choose another with --pool: {others}.")
@@ -64,30 +113,15 @@ def add_reason(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reason", default="", metavar="TEXT", help="kept in the audit log")
 
 
-def add_k_factor(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--k-factor", type=float, metavar="K", help="default: 32, less if unsafe")
-
-
-def add_matchmaking(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--engine", metavar="ID", help="give this engine every game")
-    parser.add_argument("--strategy", choices=STRATEGIES, help="with --engine; default: adaptive")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="decides exact ties")
+def add_request(parser: argparse.ArgumentParser, *without: str, bare: str = "") -> None:
+    add_fields(parser, GamesRequest, bare=bare, without=("rated", *without))
     parser.add_argument("--unrated", action="store_true", help="change no rating")
-    add_pool(parser)
 
 
 def request(options: argparse.Namespace, usage_error: Callable[[str], NoReturn]) -> GamesRequest:
     if options.strategy and not options.engine:
         usage_error("--strategy chooses opponents for one engine, so it needs --engine")
-    return GamesRequest(
-        games=options.games,
-        pool=options.pool,
-        engine=options.engine,
-        strategy=options.strategy,
-        seed=options.seed,
-        rated=not options.unrated,
-        k_factor=vars(options).get("k_factor"),
-    )
+    return read(options, GamesRequest, rated=not options.unrated)
 
 
 def add_plies(parser: argparse._ActionsContainer) -> None:
@@ -102,28 +136,39 @@ def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) 
     names = ["--openings", "-g", *(["--game"] if game_alias else [])]
     openings.add_argument(*names, metavar="FILE", help="a book: EPD, FEN, PGN, Polyglot or 5DPGN")
     openings.add_argument("-m", dest="opening_text", metavar="TEXT", help="one opening, as text")
-    for name, condition in CONDITIONS.items():
-        default = getattr(Conditions, name)
-        details: dict[str, Any] = {"help": condition.help + (f" ({default})" if default else "")}
-        if condition.kind is bool:
-            action = "store_true" if name == "no_book" else argparse.BooleanOptionalAction
-            details |= {"action": action, "default": None}
-        elif condition.choices:
-            details["choices"] = condition.choices
-        else:
-            details |= {"type": condition.kind, "metavar": condition.metavar}
+    for name in CONDITIONS:
         if name in SEARCH_LIMITS:
-            details["action"] = _Once
-        owner = limits if name in SEARCH_LIMITS else openings if "book" in name else group
-        owner.add_argument(flag(name), **details)
+            _add_condition(limits, name, action=_Once)
+        elif name == "no_book":
+            _add_condition(openings, name, action="store_true")
+        else:
+            _add_condition(openings if name == "book" else group, name)
     add_plies(group)
+
+
+def _add_condition(group: argparse._ActionsContainer, name: str, **changes: Any) -> None:
+    """One that is not typed is None, which leaves it to the pool."""
+    if CONDITIONS[name].kind is bool:
+        changes.setdefault("action", argparse.BooleanOptionalAction)
+    add_field(group, Conditions, name, default=None, **changes)
 
 
 def given(options: argparse.Namespace) -> dict[str, Any]:
     """The conditions named by flags, apart from a book that is still to be loaded."""
-    named = {name: value for name in CONDITIONS if (value := getattr(options, name)) is not None}
+    named = values(options, CONDITIONS)
     if "module_dir" in named:
         named["module_dir"] = str(Path(named["module_dir"]).absolute())
     if "/" in named.get("rules_python", ""):
         named["rules_python"] = str(Path(named["rules_python"]).absolute())
     return named
+
+
+def add_rating_list(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the rating list, by its conditions (default: the pool's)")
+    for name in lists.DECIDING:
+        _add_condition(group, name)
+    group.add_argument("--board", metavar="NAME", help='of the openings, as "Very Small - Open"')
+
+
+def rating_list(options: argparse.Namespace) -> dict[str, Any]:
+    return values(options, (*lists.DECIDING, "board"))

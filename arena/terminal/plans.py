@@ -11,9 +11,8 @@ from registry.text import cell
 TSV_COLUMNS = ("match_id", "batch_id", "white_id", "black_id", "white_command", "black_command")
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("games", type=int, metavar="N")
-    flags.add_matchmaking(parser)
+def add_flags(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    flags.add_request(parser, *without, bare="games")
     parser.add_argument("--format", choices=("text", "json", "tsv"), default="text")
 
 

@@ -3,7 +3,7 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena import shapes
-from arena.terminal import flags, list_flags, reports
+from arena.terminal import flags, reports
 from arena.terminal.command import ArenaCommand, say, say_json, table, warn
 from matches.selectors import standings
 from registry.models import Pool
@@ -19,12 +19,12 @@ class Command(ArenaCommand):
         parser.add_argument("--engine", metavar="ID", help="only this engine's results")
         flags.add_pool(parser)
         flags.add_json(parser)
-        list_flags.add(parser)
+        flags.add_rating_list(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         pool = flags.meant_pool(options)
         found = standings.crosstable(
-            pool, list_flags.given(options), unrated=options.unrated, engine=options.engine
+            pool, flags.rating_list(options), unrated=options.unrated, engine=options.engine
         )
         if options.json:
             say_json([shapes.head_to_head(record) for record in found.records])
@@ -41,9 +41,7 @@ class Command(ArenaCommand):
 
 def _table(pool: Pool, records: list[standings.HeadToHead], engine: str | None) -> list[str]:
     played = {record.engine for record in records}
-    ids = [
-        id for id in pool.engines.order_by("-rating").values_list("pk", flat=True) if id in played
-    ]
+    ids = [one.pk for one in pool.engines.order_by("-rating") if one.pk in played]
     if engine or len(ids) > WIDEST_GRID:
         rows = (
             (r.engine, r.opponent, r.wins, r.draws, r.losses, f"{r.score:.1%}") for r in records

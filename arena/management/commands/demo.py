@@ -4,7 +4,7 @@ import shlex
 import sys
 from typing import Any
 
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from arena.home import PROGRAM, ROOT
 from arena.terminal.command import ArenaCommand, say
@@ -35,7 +35,10 @@ class Command(ArenaCommand):
                 spec = EngineSpec(f"demo-{level}", command, pool=DEMO_POOL, **place)
                 engines.register(spec, actor=self.actor)
         say(f"Playing {GAMES} rated games among {len(LEVELS)} sample engines.")
-        call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")
+        try:
+            call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")
+        except CommandError as error:
+            raise error.__cause__ or error from None  # The demo ends as its run does.
         program = PROGRAM.replace("python", os.path.relpath(sys.executable), 1)
         say(
             "",

@@ -20,5 +20,7 @@ class Command(ArenaCommand):
         effects, warnings = aborting.disable(
             options.id, abort_open=options.abort_open, reason=options.reason, actor=self.actor
         )
-        say(f"Disabled {options.id}.", *(aborted(effects) if options.abort_open else ()))
+        say(f"Disabled {options.id}.")
+        if options.abort_open:
+            say(*aborted(effects))
         warn(*warnings)

@@ -17,21 +17,14 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         pool = flags.listed_pool(options)
-        gates = (Gate.objects.filter(run__pool=pool) if pool else Gate.objects).select_related(
-            "run"
-        )
+        gates = Gate.objects.select_related("run")
+        if pool:
+            gates = gates.filter(run__pool=pool)
         if options.json:
             say_json([shapes.gate(gate) for gate in gates])
             return
-        rows = (
-            (
-                g.pk,
-                g.run_id,
-                g.candidate_id,
-                g.champion_id,
-                g.verdict or g.run.status,
-                reports.gate_status(g),
-            )
-            for g in gates
-        )
+        rows = []
+        for gate in gates:
+            verdict, score = gate.verdict or gate.run.status, reports.gate_status(gate)
+            rows.append((gate.pk, gate.run_id, gate.candidate_id, gate.champion_id, verdict, score))
         say(*table((">Gate", ">Run", "Candidate", "Against", "Verdict", "Score"), rows))

@@ -24,11 +24,7 @@ class Command(ArenaCommand):
         matches = chosen.order_by("-id")[: options.limit]
         if options.json:
             say_json([shapes.match(m) for m in shapes.with_match_details(matches).iterator(500)])
+        elif matches:
+            say(*reports.matches(matches))
         else:
-            say(
-                *(
-                    reports.matches(matches)
-                    if matches
-                    else ["No matches yet. Play some with `run`."]
-                )
-            )
+            say("No matches yet. Play some with `run`.")

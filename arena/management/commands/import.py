@@ -15,18 +15,10 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
         parser.add_argument(
-            "--workdir",
-            type=Path,
-            default=Path(),
-            metavar="DIR",
-            help="where the old tool was run; default: here",
+            "--workdir", type=Path, default=Path(), metavar="DIR", help="the old tool's; default: ."
         )
-        parser.add_argument(
-            "--alias",
-            action="append",
-            default=[],
-            metavar="OLD=NEW",
-            help="count the PGN's player OLD as NEW, a name or an engine's ID; repeatable",
+        flags.add_repeatable(
+            parser, "--alias", "OLD=NEW", "count the PGN's player OLD as NEW, a name or an ID"
         )
         flags.add_pool(parser)
 

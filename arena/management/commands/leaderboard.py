@@ -3,7 +3,7 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena import shapes
-from arena.terminal import flags, list_flags, reports
+from arena.terminal import flags, reports
 from arena.terminal.command import ArenaCommand, say, say_json, warn
 from matches.selectors import standings
 
@@ -16,12 +16,12 @@ class Command(ArenaCommand):
         parser.add_argument("--sort", choices=standings.SORT_ORDERS, default="fitted")
         flags.add_pool(parser)
         flags.add_json(parser)
-        list_flags.add(parser)
+        flags.add_rating_list(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         board = standings.leaderboard(
             flags.meant_pool(options),
-            list_flags.given(options),
+            flags.rating_list(options),
             include_training=options.include_training,
             sort=options.sort,
         )

@@ -12,9 +12,7 @@ class Command(ArenaCommand):
     help = "Play games in waves, each paired from the latest ratings."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--games", type=int, required=True, metavar="N")
-        flags.add_matchmaking(parser)
-        flags.add_k_factor(parser)
+        flags.add_request(parser)
         parser.add_argument("--batch-size", type=int, metavar="N", help="default: --jobs")
         parser.add_argument(
             "--overlap", action=argparse.BooleanOptionalAction, help="let free workers play ahead"
@@ -24,11 +22,8 @@ class Command(ArenaCommand):
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        request, here, actor = (
-            flags.request(options, self.usage_error),
-            not options.detach,
-            self.actor,
-        )
+        request = flags.request(options, self.usage_error)
+        here, actor = not options.detach, self.actor
         owner = session.owner(options, here=here)
         size = options.jobs if options.batch_size is None else options.batch_size
         pool = lifecycle.check(request, flags.given(options), size)

@@ -21,16 +21,8 @@ class Command(ArenaCommand):
         if options.json:
             say_json([shapes.run(run) for run in runs])
             return
-        rows = (
-            (
-                r.pk,
-                r.pool,
-                r.kind,
-                r.focus_id or "",
-                f"{r.played}/{r.games}",
-                r.status,
-                r.message[:80],
-            )
-            for r in runs
-        )
+        rows = []
+        for run in runs:
+            games, focus = f"{run.played}/{run.games}", run.focus_id or ""
+            rows.append((run.pk, run.pool, run.kind, focus, games, run.status, run.message[:80]))
         say(*table((">Run", "Pool", "Kind", "Engine", ">Games", "Status", ""), rows))

@@ -13,7 +13,6 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         plans.add_flags(parser)
-        flags.add_k_factor(parser)
         parser.add_argument("--note", default="", metavar="TEXT")
         flags.add_conditions(parser)
 

@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags, sequential
+from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, say, say_json
 from matches.rating import sprt
 from matches.services.runs import gates
@@ -21,7 +21,8 @@ class Command(ArenaCommand):
         )
         parser.add_argument("--elo0", type=float, required=True)
         parser.add_argument("--elo1", type=float, required=True)
-        sequential.add_flags(parser)
+        for name in ("model", "alpha", "beta"):
+            flags.add_field(parser, gates.GateRequest, name)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:

@@ -11,7 +11,7 @@ class Command(ArenaCommand):
     help = "Show the next pairings without scheduling them."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        plans.add_flags(parser)
+        plans.add_flags(parser, without=("k_factor",))
 
     def run(self, options: argparse.Namespace) -> None:
         plans.show(scheduling.suggest(flags.request(options, self.usage_error)), options.format)

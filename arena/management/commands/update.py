@@ -30,9 +30,8 @@ class Command(ArenaCommand):
         if options.accept_changes and not options.reason.strip():
             self.usage_error("--accept-changes needs --reason")
         why = {"reason": options.reason, "actor": self.actor}
-        settings = {name: getattr(options, name) for name in ("name", "enabled", "max_parallel")}
-        about_files = options.accept_changes or options.untracked
-        if not about_files or any(value is not None for value in settings.values()):
+        settings = flags.values(options, ("name", "enabled", "max_parallel"))
+        if settings or not (options.accept_changes or options.untracked):
             engines.update(options.id, **settings, **why)
         if options.untracked:
             workdir = Path(Engine.objects.named(options.id).workdir)
