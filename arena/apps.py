@@ -32,7 +32,7 @@ class ArenaConfig(AppConfig):
 
 
 class AdminConfig(SimpleAdminConfig):
-    """The admin's modules are loaded with the URLs, so that commands do not pay for them."""
+    """`arena.admin` is loaded with the URLs, so that commands do not pay for it."""
 
     default = False
-    default_site = "arena.admin.site.ArenaSite"
+    default_site = "arena.admin_site.ArenaSite"

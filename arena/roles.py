@@ -1,6 +1,7 @@
 """Who may do what. A role is a group, and each role includes the ones below it."""
 
 from enum import IntEnum
+from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, Group, User
 
@@ -25,14 +26,14 @@ def role_of(user: User | AnonymousUser) -> Role:
         return Role.NONE
     if user.is_superuser:
         return Role.MAINTAINER
-    if "role" not in user.__dict__:
+    member: Any = user
+    if not hasattr(member, "role"):
         names = user.groups.values_list("name", flat=True)
-        user.__dict__["role"] = max(
-            (ROLES.get(name, Role.NONE) for name in names), default=Role.NONE
-        )
-    return Role(user.__dict__["role"])
+        member.role = max((ROLES.get(name, Role.NONE) for name in names), default=Role.NONE)
+    return Role(member.role)
 
 
 def grant(user: User, role: Role) -> None:
     user.groups.add(Group.objects.get_or_create(name=str(role))[0])
-    user.__dict__.pop("role", None)
+    if hasattr(user, "role"):
+        del user.role

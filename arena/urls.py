@@ -4,7 +4,7 @@ from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from arena.admin import access, batches, engines, matches, pools, runs, workers  # noqa: F401 (registers them)
+import arena.admin  # noqa: F401 (registers the models)
 
 
 def health(_request: HttpRequest) -> JsonResponse:

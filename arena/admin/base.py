@@ -7,14 +7,20 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import reverse
+from django.urls import URLPattern
 from django_object_actions import DjangoObjectActions
+from django_object_actions import action as button
 
 from arena.admin import links
 from arena.admin.actions.base import MAX_SELECTION, Action, perform
 from registry.models import Engine
 
 Actions = tuple[type[Action[Any]], ...]
+
+
+def link_column(kind: str, field: str, heading: str) -> Callable[[Any, Any], str]:
+    """A method for `list_display`: a link to the `kind` whose key is the row's `field`."""
+    return admin.display(lambda _, row: links.link(kind, getattr(row, field)), description=heading)
 
 
 class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, type-arg]
@@ -33,9 +39,7 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.change_actions = [self._button(action, on_row=True) for action in self.row_actions]
-        self.changelist_actions = [
-            self._button(action, on_row=False) for action in self.new_actions
-        ]
+        self.changelist_actions = [self._button(new, on_row=False) for new in self.new_actions]
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         """What the row's page shows beside the row."""
@@ -51,14 +55,16 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
 
     has_change_permission = has_delete_permission = has_add_permission
 
+    def get_urls(self) -> list[URLPattern]:
+        """Rows' pages come first, or `actions/change/` would not be that of the row `actions`."""
+        return sorted(super().get_urls(), key=lambda url: not str(url.name).endswith("_change"))
+
     def get_fields(self, request: HttpRequest, obj: Any = None) -> tuple[()]:
         return ()
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         allowed = (action for action in self.row_actions if action.allowed(request))
-        return {
-            action.name: (self._menu_entry(action), action.name, action.label) for action in allowed
-        }
+        return {one.name: (self._menu_entry(one), one.name, one.label) for one in allowed}
 
     def get_changelist_actions(self, request: HttpRequest) -> list[str]:
         return [action.name for action in self.new_actions if action.allowed(request)]
@@ -79,17 +85,14 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
         context.update(self.details(request, row))
         return TemplateResponse(request, f"arena/{self.opts.model_name}.html", context)
 
-    def _listing(self) -> str:
-        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
-
     def _button(self, action: type[Action[Any]], *, on_row: bool) -> str:
+        @button(label=action.label, attrs={"class": "danger" if action.destructive else ""})  # type: ignore[untyped-decorator]
         def view(request: HttpRequest, target: Any) -> HttpResponse:
             if isinstance(target, QuerySet) == on_row:
                 raise Http404
-            back = links.page_of(target) if on_row else self._listing()
+            back = links.page_of(target) if on_row else links.listing(str(self.opts.model_name))
             return perform(action, request, [target if on_row else None], back)
 
-        vars(view).update(label=action.label, attrs={"class": "danger" * action.destructive})
         setattr(self, action.name, view)
         return action.name
 
@@ -117,6 +120,7 @@ class NumberSearch(ArenaAdmin):
             return queryset, False
         engines = list(Engine.objects.filter(pk__icontains=term).values_list("pk", flat=True))
         found = Q(pk=int(term)) if term.isdecimal() and len(term) < 19 else Q(pk__in=[])
-        for field in self.engine_fields if not term.isdecimal() or term in engines else ():
-            found |= Q(**{f"{field}__in": engines})
+        if not term.isdecimal() or term in engines:
+            for field in self.engine_fields:
+                found |= Q(**{f"{field}__in": engines})
         return queryset.filter(found), False

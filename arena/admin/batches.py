@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from arena.admin import links
 from arena.admin.actions import ledger
 from arena.admin.actions.starting import Schedule
-from arena.admin.base import NumberSearch
+from arena.admin.base import NumberSearch, link_column
 from matches.models import Batch, Match
 from matches.models.match import MatchQuerySet
 
@@ -24,20 +24,13 @@ class BatchAdmin(NumberSearch):
     row_actions = (ledger.PlayOnWorkers, ledger.Finalize, ledger.AbortBatch)
     new_actions = (Schedule,)
     empty_hint = "Each wave of a run is a batch. You can also schedule one for a controller."
-    list_display = (
-        "__str__",
-        "state",
-        "progress",
-        "pool",
-        "counts_as",
-        "its_run",
-        "note",
-        "created_at",
-    )
+    list_display = ("__str__", "state", "settled", "pool", "games", "its_run", "note", "created_at")
     list_filter = ("status", "pool", "rated", "kind")
+    list_select_related = ()
     sortable_by = ()
     ordering = ("-id",)
     engine_fields = ("focus",)
+    its_run = link_column("run", "run_id", "run")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
         batches: QuerySet[Batch] = super().get_queryset(request).prefetch_related("pool")
@@ -45,31 +38,22 @@ class BatchAdmin(NumberSearch):
             total=_counted(Match.objects.all()), left=_counted(Match.objects.unfinished())
         )
 
-    def get_list_select_related(self, request: HttpRequest) -> tuple[()]:
-        return ()
-
     @admin.display(description="status")
     def state(self, batch: Batch) -> str:
         return links.badge(batch.status)
 
-    @admin.display(description="settled")
-    def progress(self, batch: Batch) -> str:
-        total, left = (vars(batch)[name] or 0 for name in ("total", "left"))
-        return links.progress(total - left, total)
+    def settled(self, batch: Any) -> str:
+        total = batch.total or 0
+        return links.progress(total - (batch.left or 0), total)
 
-    @admin.display(description="games")
-    def counts_as(self, batch: Batch) -> str:
+    def games(self, batch: Batch) -> str:
         return batch.kind if batch.kind == Batch.Kind.GATE else batch.ledger
-
-    @admin.display(description="run")
-    def its_run(self, batch: Batch) -> str:
-        return links.link("run", batch.run_id)
 
     def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
         return {
             "live": row.status in Batch.LIVE,
-            "settled": self.progress(row),
-            "counts_as": self.counts_as(row),
+            "settled": self.settled(row),
+            "counts_as": self.games(row),
             "games": row.matches.order_by("ordinal")[:SHOWN],
             "changes": row.rating_changes.all(),
         }

@@ -30,9 +30,17 @@ def traits(engine: Engine) -> list[str]:
 @admin.register(Engine)
 class EngineAdmin(ArenaAdmin):
     row_actions = (
-        *(StartRun, StartGate, actions.Clone, actions.Freeze, actions.Edit),
-        *(actions.Enable, actions.Disable, actions.AbortOpen),
-        *(actions.AcceptChanges, actions.Untrack, actions.Remove),
+        StartRun,
+        StartGate,
+        actions.Clone,
+        actions.Freeze,
+        actions.Edit,
+        actions.Enable,
+        actions.Disable,
+        actions.AbortOpen,
+        actions.AcceptChanges,
+        actions.Untrack,
+        actions.Remove,
     )
     new_actions = (actions.Register,)
     empty_hint = "Register two engines, then start a run."
@@ -52,8 +60,8 @@ class EngineAdmin(ArenaAdmin):
         return f"{engine.rating:.0f}"
 
     @admin.display(description="rated games", ordering="rated_games")
-    def games(self, engine: Engine) -> int:
-        return int(vars(engine)["rated_games"])
+    def games(self, engine: Any) -> int:
+        return int(engine.rated_games)
 
     @admin.display(description="")
     def state(self, engine: Engine) -> str:
@@ -61,8 +69,10 @@ class EngineAdmin(ArenaAdmin):
 
     def details(self, request: HttpRequest, row: Engine) -> dict[str, Any]:
         ancestors: list[Engine] = []
-        while len(ancestors) < GENERATIONS_SHOWN and (parent := (ancestors or [row])[0].parent):
+        parent = row.parent
+        while parent and len(ancestors) < GENERATIONS_SHOWN:
             ancestors.insert(0, parent)
+            parent = parent.parent
         standing, other_lists = standings.standing(row)
         tables = {
             label: standings.crosstable(row.pool, unrated=unrated, engine=row.pk)

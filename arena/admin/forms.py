@@ -1,18 +1,20 @@
-"""Form parts that several actions share."""
+"""Forms that are made from declared fields, and parts that several actions share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.http import HttpRequest
+from django.utils.text import capfirst
 
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions
-from registry.fields import Field
-from registry.models import Book, EngineQuerySet, Pool
+from registry.fields import Field, declared
+from registry.models import Book, Engine, EngineQuerySet, Pool
 from registry.services import pools
 
-_LABELS = {"movetime": "Move time", "tc": "Clock"}
+_LABELS = {"movetime": "Move time", "tc": "Clock", "k_factor": "K", "sprt": "SPRT"}
 _UNITS = {"MS": "ms", "CP": "centipawns", "SECONDS": "seconds"}
 _PROMINENT = (*SEARCH_LIMITS, "book")
+_KINDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
 
 
 class PoolField(forms.ChoiceField):
@@ -22,14 +24,38 @@ class PoolField(forms.ChoiceField):
     @staticmethod
     def _pools() -> list[tuple[str, str]]:
         pools.default()
-        return [(name, name) for name in Pool.objects.values_list("name", flat=True)]
+        return list(Pool.objects.values_list("name", "name"))
+
+
+def form_field(name: str, about: Field, default: object, blank: str) -> forms.Field:
+    """The input for a declared field. `blank` says what leaving a choice empty means."""
+    label = _LABELS.get(name, name.replace("_", " ").capitalize())
+    details: dict[str, Any] = {
+        "required": about.required,
+        "label": f"{label} ({_UNITS[about.metavar]})" if about.metavar in _UNITS else label,
+        "help_text": capfirst(about.help.replace("`", "") + "."),
+    }
+    if about.names == "pool":
+        return PoolField()
+    if about.names == "engine":
+        engines = Engine.objects.eligible(rated=False).values_list("pk", "pk")
+        return forms.ChoiceField(choices=lambda: [("", blank), *engines], **details)
+    if about.kind is bool and default is not None:
+        return forms.BooleanField(initial=default, **details)
+    if about.kind is bool:
+        choices = [("", blank), ("True", "yes"), ("False", "no")]
+        return forms.TypedChoiceField(choices=choices, coerce=lambda c: c == "True", **details)
+    if about.choices:
+        return forms.ChoiceField(choices=[("", blank), *((c, c) for c in about.choices)], **details)
+    field: forms.Field = _KINDS[about.kind](**details)
+    field.widget.attrs["placeholder"] = default or ""
+    return field
 
 
 class SectionedForm(forms.Form):
     """Its less used fields are folded away."""
 
     folded: tuple[str, ...] = ()
-    folded_title = "More"
 
     def shown_fields(self) -> list[forms.BoundField]:
         return [field for field in self if field.name not in self.folded]
@@ -44,7 +70,6 @@ class SectionedForm(forms.Form):
 class ConditionsForm(SectionedForm):
     """Adds a field for each playing condition, and gathers the filled ones as `conditions`."""
 
-    folded_title = "More settings"
     trusted = False
     blank_means = "the pool's"
 
@@ -52,40 +77,60 @@ class ConditionsForm(SectionedForm):
         super().__init__(*args, **kwargs)
         self._names = [n for n, c in CONDITIONS.items() if self.trusted or not c.trusted]
         for name in self._names:
-            self.fields[name] = self._field(name, CONDITIONS[name])
+            default = None if CONDITIONS[name].kind is bool else getattr(Conditions, name)
+            self.fields[name] = form_field(name, CONDITIONS[name], default, self.blank_means)
+        self.fields["movetime"].help_text += f" Fill one limit, or none for {self.blank_means}."
+        self.fields["tc"].help_text += " For example 10+0.1 or 40/60."
+        self.fields["book"] = forms.ModelChoiceField(
+            Book.objects.ready(), required=False, empty_label=self.blank_means
+        )
         self.folded = (*self.folded, *(name for name in self._names if name not in _PROMINENT))
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        values = {name: data.pop(name, None) for name in self._names}
-        values["book"] = values["book"] and values["book"].pk
-        return data | {"conditions": {n: v for n, v in values.items() if v is not None and v != ""}}
+        data["book"] = data.get("book") and data["book"].pk
+        conditions = _filled({name: data.pop(name, None) for name in self._names})
+        return data | {"conditions": conditions}
 
-    def _field(self, name: str, condition: Field) -> forms.Field:
-        unit, default = _UNITS.get(condition.metavar), getattr(Conditions, name)
-        details: dict[str, Any] = {
-            "required": False,
-            "label": _LABELS.get(name, name.replace("_", " ").capitalize())
-            + (f" ({unit})" if unit else ""),
-            "help_text": condition.help[0].upper() + condition.help[1:].replace("`", "") + ".",
+
+class RequestForm(ConditionsForm):
+    """Begins with the fields that a request declares, and gathers the filled ones as `request`."""
+
+    request_class: ClassVar[type]
+    without: tuple[str, ...] = ()
+    incomplete = "Fill all of {parts}, or none."
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._asked = {
+            name: about
+            for name, about in declared(self.request_class).items()
+            if name not in self.without and not about.trusted
         }
-        if name in SEARCH_LIMITS:
-            example = " For example 10+0.1 or 40/60." if name == "tc" else ""
-            details["help_text"] += example or f" Fill one limit, or none for {self.blank_means}."
-        if name == "book":
-            return forms.ModelChoiceField(
-                Book.objects.ready(), empty_label=self.blank_means, **details
-            )
-        if condition.kind is bool:
-            choices = [("", self.blank_means), ("True", "yes"), ("False", "no")]
-            return forms.TypedChoiceField(choices=choices, coerce="True".__eq__, **details)
-        if condition.choices:
-            choices = [("", self.blank_means), *((choice, choice) for choice in condition.choices)]
-            return forms.ChoiceField(choices=choices, **details)
-        kinds = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
-        field: forms.Field = kinds[condition.kind](**details)
-        field.widget.attrs["placeholder"] = default or ""
-        return field
+        made = {}
+        for name, about in self._asked.items():
+            default = getattr(self.request_class, name, None)
+            for part in about.parts or (name,):
+                made[part] = field = form_field(name, about, default, "the default")
+                if about.parts:
+                    field.label = f"{field.label} {part}"
+                if about.advanced:
+                    self.folded = (*self.folded, part)
+        self.fields = made | self.fields
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        for name, about in self._asked.items():
+            parts = _filled({part: data.pop(part, None) for part in about.parts})
+            if parts and len(parts) < len(about.parts):
+                raise forms.ValidationError(self.incomplete.format(parts=", ".join(about.parts)))
+            if parts:
+                data[name] = tuple(parts.values())
+        return data | {"request": _filled({name: data.get(name) for name in self._asked})}
+
+
+def _filled(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value not in (None, "")}
 
 
 def carries_initials(request: HttpRequest) -> bool:
@@ -93,11 +138,11 @@ def carries_initials(request: HttpRequest) -> bool:
     return any(name.startswith("initial-") for name in request.POST)
 
 
-def offer(form: forms.Form, name: str, ids: Any, blank: str | None = None) -> None:
+def offer(form: forms.Form, name: str, ids: Any, blank: str = "") -> None:
     """Set a choice field's choices to these IDs."""
     field = form.fields[name]
     assert isinstance(field, forms.ChoiceField)
-    field.choices = [*([("", blank)] if blank is not None else []), *((id, id) for id in ids)]
+    field.choices = ([("", blank)] if blank else []) + [(id, id) for id in ids]
 
 
 def offer_engines(form: forms.Form, name: str, engines: EngineQuerySet, blank: str) -> None:

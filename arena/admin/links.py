@@ -12,6 +12,7 @@ _APPS = {
     **dict.fromkeys(("engine", "pool", "book", "event"), "registry"),
     **dict.fromkeys(("run", "gate", "batch", "match"), "matches"),
     "worker": "runner",
+    "authtoken": "knox",
 }
 
 

@@ -10,13 +10,13 @@ from django.utils.http import content_disposition_header
 
 from arena.admin import boards, charts, links
 from arena.admin.actions import ledger
-from arena.admin.base import NumberSearch
+from arena.admin.base import NumberSearch, link_column
 from matches.models import GameRecord, Match
 from matches.transfer import exporting
 from registry.formats import pgn_records
 from registry.outcomes import SIDES, Termination
 
-_FILES = {"pgn": ("pgn", "pgn"), "log": ("log", "log"), "metrics": ("metrics", "csv")}
+_SUFFIXES = {"pgn": "pgn", "log": "log", "metrics": "csv"}
 
 
 class LinkedFilter(admin.SimpleListFilter):
@@ -102,22 +102,17 @@ class MatchAdmin(NumberSearch):
     sortable_by = ()
     ordering = ("-id",)
     engine_fields = SIDES
+    white_engine = link_column("engine", "white_id", "white")
+    black_engine = link_column("engine", "black_id", "black")
+    its_batch = link_column("batch", "batch_id", "batch")
 
     def get_urls(self) -> list[URLPattern]:
-        route = rf"^(?P<match_id>\d{{1,18}})/(?P<part>{'|'.join(_FILES)})/$"
+        route = rf"^(?P<match_id>\d{{1,18}})/(?P<part>{'|'.join(_SUFFIXES)})/$"
         download = re_path(route, self.admin_site.admin_view(_download), name="match_file")
         return [download, *super().get_urls()]
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         return super().get_actions(request) | {"download": (_export, "download", "Download PGN")}
-
-    @admin.display(description="white")
-    def white_engine(self, match: Match) -> str:
-        return links.link("engine", match.white_id)
-
-    @admin.display(description="black")
-    def black_engine(self, match: Match) -> str:
-        return links.link("engine", match.black_id)
 
     @admin.display(description="result")
     def outcome(self, match: Match) -> str:
@@ -129,20 +124,18 @@ class MatchAdmin(NumberSearch):
 
     @admin.display(description="termination")
     def ending(self, match: Match) -> str:
-        return match.termination.replace("_", " ") + " (repeat)" * match.repeat
-
-    @admin.display(description="batch")
-    def its_batch(self, match: Match) -> str:
-        return links.link("batch", match.batch_id)
+        words = match.termination.replace("_", " ")
+        return f"{words} (repeat)" if match.repeat else words
 
     def details(self, request: HttpRequest, row: Match) -> dict[str, Any]:
         record = GameRecord.objects.filter(match=row).first() or GameRecord()
-        chess = row.pool.spec.board == "chess" or not (
-            row.pool.game or pgn_records.is_5d(record.pgn)
-        )
+        board = row.pool.spec.board
+        chess = board == "chess" or not (row.pool.game or pgn_records.is_5d(record.pgn))
         score_chart, time_chart = charts.moves(record.metrics, chess=chess)
         live = row.status in Match.UNFINISHED
-        steps = boards.steps(record.pgn) if chess and record.pgn else []
+        current = None
+        if live and board == "chess":
+            current = boards.standing(row.position or row.opening or "startpos")
         return {
             "title": f"{row}: {row.white_id} vs {row.black_id}",
             "live": live,
@@ -151,10 +144,8 @@ class MatchAdmin(NumberSearch):
                 name: getattr(record, name)[: boards.MAX_SHOWN_BYTES] for name in ("pgn", "log")
             },
             "sides": [(side, row.engine_id(side), row.side(side)) for side in SIDES],
-            "steps": steps,
-            "current": boards.standing(row.position or row.opening or "startpos")
-            if live and row.pool.spec.board == "chess"
-            else None,
+            "steps": boards.steps(record.pgn) if chess and record.pgn else [],
+            "current": current,
             "multiverse": boards.multiverse(record.boards),
             "pieces": boards.piece_definitions(),
             "score_chart": score_chart,
@@ -163,9 +154,8 @@ class MatchAdmin(NumberSearch):
 
 
 def _download(_request: HttpRequest, match_id: str, part: str) -> StreamingHttpResponse:
-    field, suffix = _FILES[part]
     record = get_object_or_404(GameRecord, match=match_id)
-    return _attachment([getattr(record, field)], f"match-{match_id}.{suffix}")
+    return _attachment([getattr(record, part)], f"match-{match_id}.{_SUFFIXES[part]}")
 
 
 def _export(_admin: Any, _request: HttpRequest, chosen: QuerySet[Match]) -> StreamingHttpResponse:

@@ -39,14 +39,8 @@ def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
     board = standings.leaderboard(pool, standings.conditions_of(pool, key))
     everyone = board.rows
     shown = everyone[:most]
-    spans = {
-        row.engine.pk: (
-            row.fitted.rating - row.fitted.error95,
-            row.fitted.rating + row.fitted.error95,
-        )
-        for row in shown
-        if row.fitted
-    }
+    fits = {row.engine.pk: row.fitted for row in shown if row.fitted}
+    spans = {id: (fit.rating - fit.error95, fit.rating + fit.error95) for id, fit in fits.items()}
     low = min((span[0] for span in spans.values()), default=0)
     scale = 100 / (max((span[1] for span in spans.values()), default=0) - low or 1)
     bars = {

@@ -5,9 +5,11 @@ from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
+from arena import remedies
 from arena.admin import links
 from arena.admin.actions import setup
 from arena.admin.base import ArenaAdmin
+from registry.errors import Notice, Remedy
 from runner.models import Worker
 from runner.services import workers
 
@@ -27,38 +29,31 @@ class StateFilter(admin.SimpleListFilter):
 @admin.register(Worker)
 class WorkerAdmin(ArenaAdmin):
     row_actions = (setup.Drain, setup.Undrain)
-    empty_hint = "Workers appear here when `serve`, `qcluster` or `run` starts them."
-    list_display = (
-        "name",
-        "state",
-        "slots",
-        "playing",
-        "forfeits",
-        "voids",
-        "version",
-        "last_seen",
-    )
+    empty_hint = remedies.word(Notice("", (Remedy("start a worker", "start_worker"),)), "admin")
+    list_display = ("name", "state", "slots", "games", "forfeits", "voids", "version", "last_seen")
     list_filter = (StateFilter, "host", "version")
     search_fields = ("name",)
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page: ChangeList = super().get_changelist_instance(request)
         for activity in workers.activities(page.result_list):
-            vars(activity.worker)["activity"] = activity
+            worker: Any = activity.worker
+            worker.activity = activity
         return page
 
-    def state(self, worker: Worker) -> str:
-        return links.badge(vars(worker)["activity"].state)
+    def state(self, worker: Any) -> str:
+        return links.badge(worker.activity.state)
 
-    def playing(self, worker: Worker) -> str:
-        games = vars(worker)["activity"].games
-        return format_html_join(", ", "{}", ([links.link("match", match.pk)] for match in games))
+    @admin.display(description="playing")
+    def games(self, worker: Any) -> str:
+        playing = ([links.link("match", match.pk)] for match in worker.activity.games)
+        return format_html_join(", ", "{}", playing)
 
-    def forfeits(self, worker: Worker) -> int:
-        return int(vars(worker)["activity"].forfeits)
+    def forfeits(self, worker: Any) -> int:
+        return int(worker.activity.forfeits)
 
-    def voids(self, worker: Worker) -> int:
-        return int(vars(worker)["activity"].voids)
+    def voids(self, worker: Any) -> int:
+        return int(worker.activity.voids)
 
     def details(self, request: HttpRequest, row: Worker) -> dict[str, Any]:
         [activity] = workers.activities([row])

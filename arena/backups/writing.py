@@ -77,5 +77,6 @@ def _fill(archive: zipfile.ZipFile) -> list[str]:
             ):
                 shutil.copyfileobj(file, copy, store.CHUNK)
         except store.DamagedError:
-            lost += [f"{needed[sha256]} ({sha256[:12]})"] if sha256 in needed else []
+            if sha256 in needed:
+                lost.append(f"{needed[sha256]} ({sha256[:12]})")
     return lost

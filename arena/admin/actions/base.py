@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -103,7 +103,7 @@ class Action(Generic[Row]):
         told = f"This form was sent twice. It made {first.subject}, and nothing more."
         return Done(told, links.page_of(created(first)))
 
-    def preview(self, row: Row, data: Data) -> list[str]:
+    def preview(self, row: Row, data: Data) -> Sequence[str | Notice]:
         raise NotImplementedError
 
     def run(self, row: Row, data: Data) -> Done:
@@ -126,16 +126,15 @@ def perform(
     """Show the action's page, and carry it out when that page is submitted."""
     if not kind.allowed(request):
         raise PermissionDenied
-    if len(rows) > (most := 1 if kind.one_row else MAX_SELECTION) or not rows:
-        messages.error(
-            request, f"“{kind.label}” takes {'one row' if most == 1 else f'1 to {most} rows'}."
-        )
+    if not 1 <= len(rows) <= (1 if kind.one_row else MAX_SELECTION):
+        allowed = "one row" if kind.one_row else f"1 to {MAX_SELECTION} rows"
+        messages.error(request, f"“{kind.label}” takes {allowed}.")
         return HttpResponseRedirect(back)
     action = kind(request)
     try:
         action.require(rows[0])
     except ArenaError as error:
-        messages.error(request, f"“{kind.label}” is not possible: {error}")
+        messages.error(request, f"“{kind.label}” is not possible: {remedies.word(error, 'admin')}")
         return HttpResponseRedirect(back)
     submitted = request.method == "POST" and bool({"apply", "preview"} & request.POST.keys())
     form = _form(action, rows[0], submitted=submitted)
@@ -161,12 +160,11 @@ def perform(
                 return HttpResponseRedirect(done.url or back)
         except ArenaError as error:
             form.add_error(None, remedies.word(error, "admin"))
-    for name, uploads in request.FILES.lists() if submitted else ():
-        if name in form.fields:
+    for name, uploads in request.FILES.lists():
+        if submitted and name in form.fields:
             names = ", ".join(str(upload.name) for upload in uploads)
-            form.add_error(
-                name, f"A browser forgets files when a form returns. Choose {names} again."
-            )
+            lost = f"A browser forgets files when a form returns. Choose {names} again."
+            form.add_error(name, lost)
     context["rows"] = [(row, action.consequence(row)) for row in rows if row is not None]
     context["confirmation"] = action.confirmation(rows)
     return TemplateResponse(request, "arena/action.html", context)
@@ -207,21 +205,18 @@ def _key_of(request: HttpRequest) -> Once | None:
 
 def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
     done = [outcome for outcome in outcomes if isinstance(outcome, Done)]
-    refused = [
-        remedies.word(outcome, "admin") for outcome in outcomes if isinstance(outcome, ArenaError)
-    ]
+    refused = [outcome for outcome in outcomes if isinstance(outcome, ArenaError)]
     if done:
         prefix = f"Done for {len(done)} of {len(outcomes)}: " if len(outcomes) > 1 else ""
-        told = dict.fromkeys(outcome.message for outcome in done)
-        messages.success(request, prefix + some(list(told)))
-    if warnings := [
-        remedies.word(warning, "admin") for outcome in done for warning in outcome.warnings
-    ]:
-        messages.warning(request, some(list(dict.fromkeys(warnings))))
+        messages.success(request, prefix + some(outcome.message for outcome in done))
+    if warnings := [warning for outcome in done for warning in outcome.warnings]:
+        messages.warning(request, some(warnings))
     if refused:
         messages.error(request, f"Not done for {len(refused)} of {len(outcomes)}: {some(refused)}")
 
 
-def some(sentences: list[str], most: int = 10) -> str:
+def some(told: Iterable[str | Notice | ArenaError], most: int = 10) -> str:
+    """In the site's words, and each once."""
+    sentences = list(dict.fromkeys(remedies.word(one, "admin") for one in told))
     more = f" And {len(sentences) - most} more." if len(sentences) > most else ""
     return " ".join(sentences[:most]) + more

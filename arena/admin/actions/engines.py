@@ -67,14 +67,15 @@ class EngineForm(SectionedForm):
 
 def _spec(data: Data, parent: Engine | None = None) -> EngineSpec:
     engines.require_new_id(data["id"])
-    kept = parent.artifacts.filter(path="", name__in=data["kept"]) if parent else []
+    kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
     stored = {file.name: file.sha256 for file in kept}
     for upload in data["uploads"]:
         store.require_file_name(upload.name)
         stored[upload.name] = store.put(upload, upload.size)
+    as_typed = ("id", "command", "name", "pool", "rating", "workdir", "training", "stateful")
     return EngineSpec(
-        **{name: data[name] for name in ("id", "command", "name", "pool", "rating", "workdir")},
-        **{name: data[name] for name in ("training", "stateful", "max_parallel")},
+        **{name: data[name] for name in as_typed},
+        max_parallel=data["max_parallel"],
         options=[parse_option(line) for line in _lines(data["options"])],
         complete=True,
         artifacts=_lines(data["artifacts"]),
@@ -130,7 +131,7 @@ class Clone(Action[Engine]):
 
     def run(self, row: Engine, data: Data) -> Done:
         cap = data["max_parallel"] if data["stateful"] else data["max_parallel"] or 0
-        spec = _spec({"kept": [], **data, "max_parallel": cap}, row)
+        spec = _spec(data | {"max_parallel": cap}, row)
         inherit = data["inherit_rating"]
         return _registered(engines.clone(row.pk, spec, inherit_rating=inherit, actor=self.actor))
 

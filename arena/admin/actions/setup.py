@@ -36,7 +36,7 @@ class PoolForm(ConditionsForm):
 class CreatePool(Action[None]):
     name, label, role, form = "create", "Create a pool", Role.MAINTAINER, PoolForm
     creates = True
-    about = "A pool is one rating list, with its game and its default playing conditions."
+    about = "A pool holds the engines of one game, with their default playing conditions."
 
     def adapt(self, form: forms.Form, row: None) -> None:
         del form.fields["champion"], form.fields["anchor"]
@@ -157,9 +157,8 @@ class MakeToken(Action[None]):
 
     def repeated(self, first: Reply) -> Done:
         missed = "A token is shown only once. If you missed it, revoke it and make another."
-        return Done(
-            f"This form was sent twice. It made one token for {first.subject}.", "", [missed]
-        )
+        told = f"This form was sent twice. It made one token for {first.subject}."
+        return Done(told, warnings=[missed])
 
 
 class Revoke(Action[AuthToken]):

@@ -1,18 +1,17 @@
 """Actions that make games: a scheduled batch, a run, a gate."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.forms import ConditionsForm, PoolField, offer, offer_engines
-from matches.pairing import STRATEGIES
-from matches.rating.sprt import MODELS
+from arena.admin.forms import RequestForm, offer, offer_engines
 from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import gates, lifecycle
-from registry.errors import InvalidError
+from registry.errors import Notice
 from registry.models import Engine, Pool
 from registry.text import count
 from runner.services import workers
@@ -20,21 +19,12 @@ from runner.services import workers
 PREVIEWED = 200
 
 
-class GamesForm(ConditionsForm):
-    games = forms.IntegerField(initial=100)
-    pool = PoolField()
-    engine = forms.ChoiceField(required=False, help_text="One of that pool, to play every game.")
+class GamesForm(RequestForm):
+    request_class, without = GamesRequest, ("rated",)
     unrated = forms.BooleanField(required=False, help_text="Change no rating.")
-    strategy = forms.ChoiceField(required=False, help_text="How its opponents are chosen.")
-    seed = forms.IntegerField(required=False, help_text="Decides exact ties in matchmaking.")
-    k_factor = forms.FloatField(
-        label="K", required=False, help_text="By default 32, less if unsafe."
-    )
-    folded: tuple[str, ...] = ("strategy", "seed", "k_factor")
 
 
 class ScheduleForm(GamesForm):
-    games = forms.IntegerField(initial=8)
     note = forms.CharField(required=False, max_length=2000)
 
 
@@ -45,19 +35,11 @@ class RunForm(GamesForm):
     overlap = forms.BooleanField(
         required=False, help_text="Let free workers play the next two waves ahead."
     )
-    folded = (*GamesForm.folded, "batch_size")
+    folded = ("batch_size",)
 
 
 def _request(data: Data) -> GamesRequest:
-    return GamesRequest(
-        games=data["games"],
-        pool=data["pool"],
-        engine=data["engine"] or None,
-        strategy=data["strategy"] or None,
-        seed=data["seed"] or 0,
-        rated=not data["unrated"],
-        k_factor=data["k_factor"],
-    )
+    return GamesRequest(**data["request"], rated=not data["unrated"])
 
 
 def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> None:
@@ -71,7 +53,6 @@ def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> No
         offer_engines(form, "engine", row.engines.eligible(rated=False), "all of the pool")
     else:
         offer_engines(form, "engine", Engine.objects.eligible(rated=False), "all of the pool")
-    offer(form, "strategy", STRATEGIES, blank="the default")
 
 
 class Schedule(Action[None]):
@@ -79,18 +60,22 @@ class Schedule(Action[None]):
     creates = True
     about = "A batch waits for reports from you or a controller, until you hand it to workers."
 
+    def initial(self, row: None) -> Data:
+        return {"games": 8}
+
     def adapt(self, form: forms.Form, row: None) -> None:
         _offer_matchmaking(form)
 
-    def preview(self, row: None, data: Data) -> list[str]:
+    def preview(self, row: None, data: Data) -> Sequence[str | Notice]:
         plan = scheduling.suggest(_request(data))
         pairings = [
             f"{m.white_id} ({m.white_rating_before:.0f}) vs "
             f"{m.black_id} ({m.black_rating_before:.0f})"
             for m in plan.matches[:PREVIEWED]
         ]
-        more = [f"And {len(plan.matches) - PREVIEWED} more."] * (len(plan.matches) > PREVIEWED)
-        return [*pairings, *more, *plan.notices]
+        if len(plan.matches) > PREVIEWED:
+            pairings.append(f"And {len(plan.matches) - PREVIEWED} more.")
+        return [*pairings, *plan.notices]
 
     def run(self, row: None, data: Data) -> Done:
         plan = scheduling.schedule(
@@ -116,18 +101,17 @@ class StartRun(Action[Any]):
     def initial(self, row: Engine | Pool | None) -> Data:
         if isinstance(row, Engine):
             return self.initial(row.pool) | {"engine": row.pk, "unrated": row.training}
-        return {"pool": row.name, "overlap": row.overlap} if row else {}
+        return {"games": 100} | ({"pool": row.name, "overlap": row.overlap} if row else {})
 
     def adapt(self, form: forms.Form, row: Any) -> None:
         _offer_matchmaking(form, row)
 
     def run(self, row: Any, data: Data) -> Done:
         request = _request(data)
-        pool = request.find_pool()
         run = lifecycle.start(
             request,
             data["conditions"],
-            workers.standing_owner(pool),
+            workers.standing_owner(request.find_pool()),
             batch_size=data["batch_size"],
             overlap=data["overlap"] if row else data["overlap"] or None,
             actor=self.actor,
@@ -135,21 +119,9 @@ class StartRun(Action[Any]):
         return Done(f"Started run {run.pk}.", links.page_of(run), workers.unserved(run))
 
 
-class GateForm(ConditionsForm):
-    candidate = forms.ChoiceField()
-    against = forms.ChoiceField(required=False)
-    games = forms.IntegerField(required=False, help_text="400, or for an SPRT at most 100,000.")
-    elo0 = forms.FloatField(label="SPRT elo0", required=False, help_text="Fill both for an SPRT.")
-    elo1 = forms.FloatField(label="SPRT elo1", required=False)
-    stop_early = forms.BooleanField(
-        required=False, help_text="Once the fixed rule's verdict is certain."
-    )
-    threshold = forms.FloatField(required=False, help_text="The win rate to beat; by default 0.55.")
-    model = forms.ChoiceField(label="SPRT model", required=False)
-    alpha = forms.FloatField(required=False, help_text="By default 0.05.")
-    beta = forms.FloatField(required=False, help_text="By default 0.05.")
-    manual = forms.BooleanField(required=False, help_text="Leave the games to outside controllers.")
-    folded = ("threshold", "model", "alpha", "beta", "manual")
+class GateForm(RequestForm):
+    request_class, without = gates.GateRequest, ("pool",)
+    incomplete = "An SPRT needs both bounds. For the fixed rule, leave both empty."
 
 
 class StartGate(Action[Any]):
@@ -175,15 +147,9 @@ class StartGate(Action[Any]):
         else:
             offer_engines(form, "candidate", engines, "choose one")
         offer_engines(form, "against", engines, f"the champion{champion}")
-        offer(form, "model", MODELS[1:], blank=MODELS[0])
 
     def run(self, row: Any, data: Data) -> Done:
-        given, bounds = data.pop("conditions"), (data.pop("elo0"), data.pop("elo1"))
-        if bounds.count(None) == 1:
-            raise InvalidError("An SPRT needs both bounds. For the fixed rule, leave both empty.")
-        named: Data = {name: value for name, value in data.items() if value != ""}
-        request = gates.GateRequest(**named, sprt=None if None in bounds else bounds)
-        pool = Engine.objects.named(request.candidate).pool
-        owner = workers.standing_owner(pool)
-        gate = gates.start(request, given, owner, actor=self.actor)
+        request = gates.GateRequest(**data["request"])
+        owner = workers.standing_owner(Engine.objects.named(request.candidate).pool)
+        gate = gates.start(request, data["conditions"], owner, actor=self.actor)
         return Done(f"Started gate {gate.pk}.", links.page_of(gate), workers.unserved(gate.run))

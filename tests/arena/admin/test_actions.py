@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from knox.models import AuthToken
 
-import arena.urls  # noqa: F401 (registers the pages)
+import arena.admin  # noqa: F401 (registers the models)
 from matches.models import Batch, Gate, Match, Run
 from registry.models import Book, Engine, Event, Pool
 from runner.models import Worker

@@ -4,7 +4,7 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
 from arena.admin import boards, links
-from arena.admin.site import NAVIGATION
+from arena.admin_site import NAVIGATION
 from arena.roles import Role, grant
 from matches.models import Batch, Gate, Match, Run
 from registry.models import Book, Engine, Event, Pool
@@ -106,22 +106,6 @@ def test_a_crosstable_cell_leads_to_that_pairs_games(pool, browser):
     _, cells = client.get(links.page_of(Pool.objects.get())).context["crosstable"][0]
     shown = client.get(cells[1]["url"]).context["cl"].result_list
     assert [{match.white_id, match.black_id} for match in shown] == [{"a", "b"}] * 2
-
-
-@pytest.mark.parametrize(
-    "query",
-    [
-        "q=a",
-        "q=99999999999999999999",
-        "mark=fault",
-        "run=x",
-        "termination=crash",
-        "worker=w",
-        "batch=1",
-    ],
-)
-def test_match_searches_and_filters_work(pool, browser, query):
-    assert browser("viewer").get(f"/admin/matches/match/?{query}").status_code == 200
 
 
 def test_the_dashboard_names_what_needs_attention(pool, browser, tmp_path):

@@ -1,4 +1,7 @@
-"""The admin site itself: who may enter, its navigation and its front page."""
+"""The admin site itself: who may enter, its navigation and its front page.
+
+It is outside `arena.admin`, whose modules need the site to register with.
+"""
 
 from typing import Any
 
@@ -53,7 +56,7 @@ class ArenaSite(admin.AdminSite):
         return {**super().each_context(request), "navigation": navigation}
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
-        from arena.admin import dashboard  # noqa: PLC0415 (this module loads before the models)
+        from arena.admin import dashboard  # noqa: PLC0415 (that package needs this module)
 
         context = {**self.each_context(request), "title": "Dashboard", **dashboard.context(request)}
-        return TemplateResponse(request, "arena/dashboard.html", context)
+        return TemplateResponse(request, "arena/dashboard.html", context | (extra_context or {}))

@@ -1,5 +1,3 @@
-"""The audit log, tokens and users."""
-
 from typing import Any
 
 from django import forms
@@ -8,67 +6,9 @@ from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from knox.models import AuthToken
 
-from arena import accounts
-from arena.admin.actions import setup
-from arena.admin.base import ArenaAdmin
 from arena.admin.forms import carries_initials
-from registry.models import Event
-from registry.services.audit import INTERFACES, Actor
-
-
-class InterfaceFilter(admin.SimpleListFilter):
-    title, parameter_name = "interface", "door"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(name, name) for name in INTERFACES]
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(interface=self.value()) if self.value() else queryset
-
-
-@admin.register(Event)
-class EventAdmin(ArenaAdmin):
-    heading = "Audit log"
-    empty_hint = "Every change that somebody makes is listed here."
-    list_display = ("at", "actor", "interface", "action", "subject", "detail", "reason")
-    list_display_links = None
-    list_filter = (InterfaceFilter, "action", "at")
-    search_fields = ("actor", "subject", "detail", "reason")
-    sortable_by = ()
-
-
-@admin.register(AuthToken)
-class TokenAdmin(ArenaAdmin):
-    """Users see their own tokens, and superusers everybody's."""
-
-    heading = "API tokens"
-    row_actions = (setup.Revoke,)
-    new_actions = (setup.MakeToken,)
-    empty_hint = "Scripts and outside controllers use tokens to reach the API."
-    list_display = ("beginning", "user", "role", "created")
-    list_display_links = None
-    list_filter = ("created",)
-    search_fields = ("user__username", "token_key")
-    ordering = ("-created",)
-
-    def get_urls(self) -> list[Any]:
-        """Tokens have no pages of their own, which is where others' could be reached."""
-        return [
-            url for url in super().get_urls() if not url.pattern.regex.groupindex.keys() - {"tool"}
-        ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[AuthToken]:
-        tokens: QuerySet[AuthToken] = super().get_queryset(request)
-        return tokens if request.user.is_superuser else tokens.filter(user=request.user)
-
-    def beginning(self, token: AuthToken) -> str:
-        return f"{token.token_key}…"
-
-    def role(self, token: AuthToken) -> str:
-        return str(accounts.role_of_token(token))
-
+from registry.services.audit import Actor
 
 admin.site.unregister([User, Group])
 

@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from knox.models import AuthToken
+
+from arena import accounts
+from arena.admin.actions import setup
+from arena.admin.base import ArenaAdmin
+
+
+@admin.register(AuthToken)
+class TokenAdmin(ArenaAdmin):
+    """Users see their own tokens, and superusers everybody's."""
+
+    heading = "API tokens"
+    row_actions = (setup.Revoke,)
+    new_actions = (setup.MakeToken,)
+    empty_hint = "Scripts and outside controllers use tokens to reach the API."
+    list_display = ("beginning", "user", "role", "created")
+    list_display_links = None
+    list_filter = ("created",)
+    search_fields = ("user__username", "token_key")
+    ordering = ("-created",)
+
+    def get_urls(self) -> list[Any]:
+        """Tokens have no pages of their own, which is where others' could be reached."""
+        return [url for url in super().get_urls() if set(url.pattern.regex.groupindex) <= {"tool"}]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuthToken]:
+        tokens: QuerySet[AuthToken] = super().get_queryset(request)
+        return tokens if request.user.is_superuser else tokens.filter(user=request.user)
+
+    def beginning(self, token: AuthToken) -> str:
+        return f"{token.token_key}…"
+
+    def role(self, token: AuthToken) -> str:
+        return str(accounts.role_of_token(token))
