@@ -7,10 +7,13 @@ from typing import Any
 from django.db.models import Q
 from django.http import HttpRequest
 
+from arena import remedies
 from arena.admin import links, ranking
 from arena.roles import Role, role_of
 from matches.models import Batch, Match, Run
+from matches.models.events import ROUTINE_EVENTS
 from matches.selectors import summaries
+from matches.services.runs import kinds
 from registry.models import Artifact, Engine, Event, Pin, Pool
 from registry.services import artifacts, pins
 from registry.text import count
@@ -30,10 +33,10 @@ def context(request: HttpRequest) -> dict[str, Any]:
     return {
         "live": True,
         "rankings": [ranking.of(pool, ENGINES_SHOWN) for pool in pools],
-        "runs": runs,
+        "runs": [(run, kinds.of(run).summary()) for run in runs],
         "workers": workers.activities(live),
         "attention": list(_attention(runs, live)),
-        "events": Event.objects.all()[:8],
+        "events": Event.objects.exclude(action__in=ROUTINE_EVENTS)[:8],
         "engine_count": Engine.objects.count(),
         "has_matches": Match.objects.exists(),
         "may_register": role_of(request.user) >= Role.MAINTAINER,
@@ -60,12 +63,12 @@ def _attention(runs: list[Run], live: list[Worker]) -> Iterator[tuple[str, str]]
             yield f"{pin.engine_id} cannot play rated games: {change}.", links.page_of(pin.engine)
     standing = [worker for worker in live if not worker.run_id and not worker.draining]
     for run in runs:
-        detached = run.status == Run.Status.ACTIVE and not run.owner and not run.manual
+        detached = run.is_active and not run.owner and not run.manual
         if detached and not any(worker.serves(run.pool.name) for worker in standing):
             yield f"{run} is waiting, and no worker serves pool {run.pool}.", links.page_of(run)
     for run in Run.objects.all()[:MOST]:
         if run.status == Run.Status.FAILED:
-            yield f"{run} failed. {run.message}", links.page_of(run)
+            yield f"{run} failed. {remedies.word(run.notice, 'admin')}", links.page_of(run)
     for decline in workers.current_declines().filter(worker__in=live)[:MOST]:
         yield decline.reason, links.page("worker", decline.worker_id)
     for batch in Batch.objects.live().filter(Q(run=None) | Q(held=True))[:MOST]:

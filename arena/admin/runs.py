@@ -8,7 +8,7 @@ from arena.admin.actions import ledger
 from arena.admin.actions.starting import StartGate, StartRun
 from arena.admin.base import NumberSearch
 from matches.models import Gate, Match, Run
-from matches.services.runs import lifecycle
+from matches.services.runs import kinds, lifecycle
 from runner.services import workers
 
 SHOWN = 12
@@ -16,18 +16,14 @@ SHOWN = 12
 
 def _activity(run: Run) -> dict[str, Any]:
     """What a run's page and a gate's have in common."""
-    active = run.status == Run.Status.ACTIVE
     waves = list(run.batches.order_by("-id")[:SHOWN])
     matches = Match.objects.filter(batch__in=waves)
     running = list(Match.objects.leased().filter(batch__run=run, status=Match.Status.RUNNING))
-    waiting = [
-        lifecycle.waiting_for(run),
-        *workers.unserved(run),
-    ]
+    waiting = [lifecycle.waiting_for(run), *workers.unserved(run)] if run.is_active else []
     return {
         "run": run,
-        "live": active or bool(running),
-        "waiting": [sentence for sentence in waiting if sentence and active],
+        "live": run.is_active or bool(running),
+        "waiting": [sentence for sentence in waiting if sentence],
         "waves": waves,
         "games": running + list(matches.exclude(result="").order_by("-id")[:SHOWN]),
     }
@@ -65,7 +61,7 @@ class RunAdmin(NumberSearch):
         return links.link("engine", run.focus_id)
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        return _activity(row)
+        return _activity(row) | {"summary": kinds.of(row).summary()}
 
 
 @admin.register(Gate)
@@ -101,10 +97,9 @@ class GateAdmin(NumberSearch):
         return gate.describe_rule().partition(", alpha")[0]
 
     def details(self, request: HttpRequest, row: Gate) -> dict[str, Any]:
-        figures = {"llr_chart": charts.llr_path(row), "pairs_chart": charts.pair_counts(row)}
-        return (
-            _activity(row.run)
-            | figures
-            | {"interval": row.estimate and row.estimate.interval(0)}
-            | {"title": f"{row}: {row.candidate_id} against {row.champion_id}"}
-        )
+        return _activity(row.run) | {
+            "llr_chart": charts.llr_path(row),
+            "pairs_chart": charts.pair_counts(row),
+            "interval": row.estimate and row.estimate.interval(0),
+            "title": f"{row}: {row.candidate_id} against {row.champion_id}",
+        }

@@ -11,12 +11,11 @@ from typing import Any
 from django.apps import apps
 from django.apps.registry import Apps
 from django.core.management import call_command
-from django.core.management.color import no_style
 from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from arena.backups import format
-from matches.models import sql
+from matches.models import bulk
 from registry.errors import ConflictError, InvalidError
 from registry.formats import source
 from registry.models import Artifact
@@ -103,17 +102,15 @@ def _schema_as_of(targets: list[tuple[str, str]]) -> Apps:
 
 @transaction.atomic
 def _load(archive: zipfile.ZipFile, then: Apps) -> None:
-    tables = list(format.tables(then))
     for label in _INCIDENTAL:
         then.get_model(label).objects.all().delete()
-    for model in tables:
+    for model in format.tables(then):
         with archive.open(format.member(model)) as table:
             names = json.loads(next(table))
             while lines := list(islice(table, ROWS_PER_WRITE)):
-                sql.insert([_row(model, names, json.loads(line)) for line in lines])
-    with connection.cursor() as cursor:
-        for statement in connection.ops.sequence_reset_sql(no_style(), tables):
-            cursor.execute(statement)
+                rows = [_row(model, names, json.loads(line)) for line in lines]
+                bulk(model).insert_rows(rows)
+        bulk(model).reset_sequence()
 
 
 def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:

@@ -5,12 +5,13 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING, Self
 
+from arena import remedies
 from arena.terminal import reports
 from arena.terminal.command import say, warn
-from matches.models import Gate, Match, Run
+from matches.models import Match, Run
 from matches.models.match import WHITE_SCORE
 from matches.selectors.following import Follower
-from matches.services.runs import lifecycle
+from matches.services.runs import kinds, lifecycle
 from registry.text import printable
 from runner.services import workers
 
@@ -51,14 +52,14 @@ class Display:
         """Print what is new and return the run as it stands."""
         news = self.follower.news()
         run, lines = news.run, []
-        is_gate = run.kind == Run.Kind.GATE
+        kind = kinds.of(run)
         self._notify(*news.notes)
         for record in news.games:
             match = record.match
             self._count(match.white_id, match.black_id, match.result)
             if match.started_at and match.reported_at:
                 self.seconds_played += (match.reported_at - match.started_at).total_seconds()
-            if not self.quiet and not is_gate:
+            if not self.quiet and not kind.keeps_score:
                 lines += reports.game_block(record)
             elif match.fault or match.status == Match.Status.VOID:
                 self._notify(reports.game_line(match))
@@ -66,7 +67,7 @@ class Display:
             if batch.rated and not self.quiet:
                 lines += [*reports.closed_batch(batch, changes), ""]
         self._show(*lines)
-        self._show_status(run)
+        self._show_status(kind)
         if news.games:
             self._last_news = time.monotonic()
         elif time.monotonic() - self._last_news > 1:
@@ -79,8 +80,9 @@ class Display:
             half_points = int(2 * WHITE_SCORE[result])
             self._points.update({white: games * half_points, black: games * (2 - half_points)})
 
-    def _show_status(self, run: Run) -> None:
-        if run.kind != Run.Kind.GATE:
+    def _show_status(self, kind: kinds.RunKind) -> None:
+        run = kind.run
+        if not kind.keeps_score:
             best = sorted(self._games, key=lambda id: (id != run.focus_id, -self._points[id], id))
             shown = (
                 f"{id} {self._points[id] / 2:g}/{self._games[id]}" for id in best[:SCORES_SHOWN]
@@ -90,17 +92,17 @@ class Display:
             return
         due = time.monotonic() - self._last_status > STATUS_SECONDS and not self.quiet
         if self._bar or due:
-            gate = Gate.objects.get(run=run)
-            status = reports.gate_status(gate)
+            summary = kind.summary()
             if self._bar:
-                self._bar.update(run.played, None if gate.test else run.games, status)
-            elif status != self._status:
-                self._show(f"{gate.score.games} games: {status}")
-                self._status, self._last_status = status, time.monotonic()
+                self._bar.update(run.played, None if summary.nearness else run.games, summary.score)
+            elif summary.score != self._status:
+                self._show(f"{summary.counted} games: {summary.score}")
+                self._status, self._last_status = summary.score, time.monotonic()
 
     def _explain_wait(self, run: Run) -> None:
         self._last_news = time.monotonic()
-        waiting = " ".join([lifecycle.waiting_for(run), *workers.unserved(run)]).strip()
+        causes = [lifecycle.waiting_for(run), *workers.unserved(run)]
+        waiting = " ".join(remedies.word(cause, "command") for cause in causes).strip()
         if run.owner and not waiting:
             foreign = Match.objects.leased().filter(batch__run=run).exclude(worker=run.owner)
             if foreign.filter(status=Match.Status.RUNNING).exists():

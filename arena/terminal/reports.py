@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from arena import remedies
 from arena.terminal.command import table
 from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
 from matches.selectors.standings import Leaderboard, Standing
 from matches.services.ledger import lists
+from matches.services.runs import kinds
 from matches.services.runs.effects import Effects
 from registry import controllers
 from registry.conditions import SEARCH_LIMITS, as_flags, notable
@@ -79,18 +81,25 @@ def conditions(run: Run) -> str:
 
 
 def matches(found: Iterable[Match]) -> list[str]:
-    rows = (
-        (
-            *(m.pk, m.batch_id, m.white_id, m.black_id, m.status),
-            m.pgn_result if m.status in Match.VALID else "",
-            "" if m.white_delta is None else f"{m.white_delta:+.1f}",
-            ("(repeat) " * m.repeat + "(excluded) " * bool(m.exclusion) + m.reason)[:80]
-            or m.worker,
-        )
-        for m in found
-    )
-    return table(
-        (">Match", ">Batch", "White", "Black", "Status", "Result", ">White's Elo", ""), rows
+    header = (">Match", ">Batch", "White", "Black", "Status", "Result", ">White's Elo", "")
+    return table(header, map(_match_cells, found))
+
+
+def _match_cells(m: Match) -> tuple[object, ...]:
+    result = m.pgn_result if m.status in Match.VALID else ""
+    delta = "" if m.white_delta is None else f"{m.white_delta:+.1f}"
+    remark = f"(excluded) {m.reason}" if m.exclusion else m.reason
+    if m.repeat:
+        remark = f"(repeat) {remark}"
+    return (
+        m.pk,
+        m.batch_id,
+        m.white_id,
+        m.black_id,
+        m.status,
+        result,
+        delta,
+        remark[:80] or m.worker,
     )
 
 
@@ -104,9 +113,8 @@ def game_block(record: GameRecord) -> list[str]:
     lines = [game_line(record.match)]
     lines += [f"  stderr: {line}" for line in record.diagnostics.get("stderr", [])[-5:]]
     lines += ["", record.pgn.strip(), ""] if record.pgn else []
-    lines += (
-        [f"Log: {record.output_log}", f"Metrics: {record.metrics_csv}"] if record.output_log else []
-    )
+    if record.output_log:
+        lines += [f"Log: {record.output_log}", f"Metrics: {record.metrics_csv}"]
     return [*lines, ""]
 
 
@@ -127,10 +135,11 @@ def batch_outcome(batch_id: int) -> list[str]:
     if batch.held and batch.status == Batch.Status.OPEN:
         return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
     if batch.status in Batch.LIVE:
-        failed = batch.run and batch.run.status == Run.Status.FAILED
-        return [f"{batch.run} has failed. {batch.run.message}"] if batch.run and failed else []
-    if batch.kind == Batch.Kind.GATE:
-        return gate(batch.gate)
+        if batch.run and batch.run.status == Run.Status.FAILED:
+            return [f"{batch.run} has failed. {remedies.word(batch.run.notice, 'command')}"]
+        return []
+    if batch.run and batch.closed_by_run:
+        return kinds.of(batch.run).summary().report
     return closed_batch(batch, list(batch.rating_changes.all()))
 
 
@@ -140,23 +149,8 @@ def aborted(done: Effects) -> list[str]:
 
 
 def gate_status(gate: Gate) -> str:
-    score, found, test = gate.score, gate.estimate, gate.rule.sprt
-    parts = [f"+{score.wins} ={score.draws} -{score.losses}"]
-    if found and score.win_rate is not None:
-        parts += [
-            f"{score.win_rate:.1%}",
-            f"Elo {found.elo:+.1f} {found.interval()}",
-            f"pairs {list(score.pentanomial)}",
-        ]
-    if test:
-        parts.append(f"LLR {score.llr or 0:.2f} in ({test.lower:.2f}, {test.upper:.2f})")
-    return "  ".join(parts)
+    return kinds.of(gate.run).summary().score
 
 
 def gate(gate: Gate) -> list[str]:
-    lines = [f"{gate}: {gate.candidate_id} against {gate.champion_id} ({gate.describe_rule()})"]
-    lines.append(gate_status(gate))
-    lines.append(f"{gate.verdict.title()}. {gate.reason}" if gate.verdict else gate.reason)
-    if gate.elo_after is not None and gate.verdict != Gate.Verdict.INCONCLUSIVE:
-        lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
-    return [line for line in lines if line]
+    return kinds.of(gate.run).summary().report

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from arena import shapes
+from arena import remedies, shapes
 from arena.home import PROGRAM
 from arena.terminal import reports
 from arena.terminal.command import say, say_json, warn
 from arena.terminal.display import Display
 from matches.models import Gate, Match, Run
 from matches.selectors import standings
-from matches.services.runs import faults, lifecycle
+from matches.services.runs import faults, kinds, lifecycle
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
@@ -25,8 +25,8 @@ from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
-GATE_EXIT_CODES = {Gate.Verdict.REJECTED.value: 3, Gate.Verdict.INCONCLUSIVE.value: 4}
-OVERTAKEN_EXIT_CODE = 5
+EXIT_CODES = {"rejected": 3, "inconclusive": 4, "overtaken": 5}
+"""By a finished run's outcome."""
 
 
 class Interruption:
@@ -80,7 +80,7 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
     with Interruption() as interruption:
         run = start()
         warn(reports.conditions(run))
-        if not run.owner and run.status == Run.Status.ACTIVE:
+        if not run.owner and run.is_active:
             _announce(run, as_json=as_json)
             return
         display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
@@ -97,7 +97,7 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
                 )
         run = retry_on_db_error(display.update, lambda: interruption.requested)
     busy = display.seconds_played / options.jobs / (time.monotonic() - started)
-    waits = run.kind == Run.Kind.WAVES and run.rated and not run.overlap and options.jobs > 1
+    waits = kinds.of(run).waits_for_slowest() and options.jobs > 1
     if waits and run.status == Run.Status.FINISHED and busy < IDLE_NOTICE_BELOW:
         warn(
             f"Workers were busy {busy:.0%} of the time, because each wave waits for its slowest "
@@ -112,8 +112,8 @@ def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
         Interruption() as interruption,
         Display(run, quiet=quiet, data_on_stdout=as_json) as display,
     ):
-        run = _follow(display, interruption, lambda now: now.status == Run.Status.ACTIVE)
-    if interruption.requested and run.status == Run.Status.ACTIVE:
+        run = _follow(display, interruption, lambda now: now.is_active)
+    if interruption.requested and run.is_active:
         warn(f"{run} goes on. Stop it with `pause {run.pk}` or `abort run {run.pk}`.")
         sys.exit(130)
     _close(run, interrupted=False, as_json=as_json)
@@ -156,33 +156,35 @@ def _announce(run: Run, *, as_json: bool) -> None:
         told = f"{run} is left to standing workers. Follow it with `{PROGRAM} watch {run.pk}`."
     (warn if as_json else say)(told)
     if as_json:
-        say_json(shapes.gate(run.gate) if run.kind == Run.Kind.GATE else shapes.run(run))
+        _say_json(kinds.of(run).summary())
+
+
+def _say_json(summary: kinds.Summary) -> None:
+    subject = summary.subject
+    say_json(shapes.gate(subject) if isinstance(subject, Gate) else shapes.run(subject))
 
 
 def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:
-    gate = Gate.objects.filter(run=run).first()
+    summary, tell = kinds.of(run).summary(), warn if as_json else say
     if as_json:
-        say_json(shapes.gate(gate) if gate else shapes.run(run))
-    if gate:
-        (warn if as_json else say)(*reports.gate(gate))
-    elif run.status == Run.Status.FINISHED and not as_json:
+        _say_json(summary)
+    tell(*summary.report)
+    if run.status == Run.Status.FINISHED and not summary.report and not as_json:
         say(*reports.leaderboard(standings.after(run)))
         if not run.rated:
             say("These games are unrated. `crosstable --unrated` shows their results.")
-    (warn if as_json else say)(*faults.overtime_notes(run))
+    tell(*faults.overtime_notes(run))
     if run.status == Run.Status.FINISHED:
-        if gate and gate.overtaken:
-            sys.exit(OVERTAKEN_EXIT_CODE)
-        if gate and gate.verdict in GATE_EXIT_CODES:
-            sys.exit(GATE_EXIT_CODES[gate.verdict])
+        if summary.outcome in EXIT_CODES:
+            sys.exit(EXIT_CODES[summary.outcome])
         return
     progress = f"after {run.played} of {run.games} games"
     go_on = f"Go on with `{PROGRAM} resume --run {run.pk}`."
-    if run.status == Run.Status.ACTIVE:
+    if run.is_active:
         raise ConflictError(f"{run} was taken over {progress}. Follow it with `watch {run.pk}`.")
     if interrupted:
         warn(f"{run} is {run.status} {progress}. {go_on}")
         sys.exit(130)
-    resumable = run.status in Run.UNFINISHED and "`resume --run" not in run.message
     verb = "failed" if run.status == Run.Status.FAILED else f"was {run.status}"
-    raise ConflictError(f"{run} {verb} {progress}. {run.message} {go_on * resumable}".strip())
+    told = f"{run} {verb} {progress}. {remedies.word(run.notice, 'command')}".strip()
+    raise ConflictError(f"{told} {go_on}" if run.status in Run.UNFINISHED else told)

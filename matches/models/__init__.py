@@ -1,6 +1,7 @@
 """What was played."""
 
 from .batch import Batch, Import, Ledger
+from .events import EventType
 from .gate import Gate
 from .ledger import (
     ControllerOutput,
@@ -12,11 +13,14 @@ from .ledger import (
 )
 from .match import GameRecord, Match, Result
 from .run import Run
+from .sql import BulkQuerySet, bulk
 
 __all__ = [
     "Batch",
+    "BulkQuerySet",
     "ControllerOutput",
     "EngineTally",
+    "EventType",
     "GameRecord",
     "Gate",
     "Import",
@@ -28,4 +32,5 @@ __all__ = [
     "Result",
     "ResultTally",
     "Run",
+    "bulk",
 ]

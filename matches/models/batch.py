@@ -4,9 +4,10 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Remedy
 from registry.models import Book, Engine, Pool
 
+from .events import EventType
 from .numbered import NumberedQuerySet
 from .run import Run
 
@@ -28,13 +29,6 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
         """The pool's open rated batch, with its run."""
         return self.live().filter(pool=pool_id, rated=True).select_related("run").first()
-
-    def lock(self, batch_id: int) -> "Batch":
-        """The batch, read under its pool's lock, which covers everything in the pool's ledger."""
-        pool = Pool.objects.lock(self.only("pool").numbered(batch_id).pool_id)
-        batch = self.select_related("run").get(pk=batch_id)
-        batch.pool = pool
-        return batch
 
 
 class Batch(models.Model):
@@ -100,11 +94,16 @@ class Batch(models.Model):
     def feeds_fit(self) -> bool:
         return self.rated or self.kind != self.Kind.GAMES
 
+    @property
+    def closed_by_run(self) -> bool:
+        """Its run decides when it is complete. Other batches are when nothing is left to play."""
+        return self.kind == self.Kind.GATE
+
     def require_live(self) -> None:
         if self.status == self.Status.FINALIZED:
             raise ConflictError(
-                f"{self} is finalized, and later ratings rest on it. To take its games out of "
-                "the fitted ratings, use `exclude`."
+                f"{self} is finalized, and later ratings rest on it.",
+                Remedy("take its games out of the fitted ratings", "exclude"),
             )
         if self.status == self.Status.CANCELLED:
             raise ConflictError(f"{self} is cancelled already. Schedule new games instead.")
@@ -112,6 +111,7 @@ class Batch(models.Model):
     def close(self, status: Status) -> None:
         self.status, self.closed_at = status, timezone.now()
         self.save(update_fields=["status", "closed_at"])
+        EventType(f"batch {status}").log(self, self.note)
 
 
 class Import(models.Model):

@@ -11,10 +11,6 @@ from .numbered import NumberedQuerySet
 from .run import Run
 
 
-class GateQuerySet(NumberedQuerySet["Gate"]):
-    pass
-
-
 class Gate(models.Model):
     """A candidate's match for the title."""
 
@@ -50,7 +46,7 @@ class Gate(models.Model):
         default=False, help_text="It passed, but another engine had taken the title meanwhile."
     )
 
-    objects = GateQuerySet.as_manager()
+    objects = NumberedQuerySet.as_manager()
 
     class Meta:
         ordering = ("-id",)
@@ -60,8 +56,18 @@ class Gate(models.Model):
 
     @property
     def rule(self) -> gate.Rule:
-        test = sprt.Sprt(**self.test) if self.test else None
-        return gate.Rule(self.games, Fraction(self.threshold), self.stop_early, test)
+        if self.test:
+            return gate.SprtRule(self.games, sprt=sprt.Sprt(**self.test))
+        return gate.FixedRule(self.games, Fraction(self.threshold), self.stop_early)
+
+    @rule.setter
+    def rule(self, rule: gate.Rule) -> None:
+        self.games, self.threshold, self.stop_early = (
+            rule.games,
+            str(rule.threshold),
+            rule.stop_early,
+        )
+        self.test = asdict(rule.sprt) if rule.sprt else None
 
     @property
     def score(self) -> gate.Score:
@@ -77,11 +83,4 @@ class Gate(models.Model):
         return sprt.estimate(pairs) if any(pairs) else None
 
     def describe_rule(self) -> str:
-        rule = self.rule
-        if test := rule.sprt:
-            return (
-                f"SPRT of {test.elo0:g} against {test.elo1:g} {test.model} Elo, "
-                f"alpha {test.alpha:g}, beta {test.beta:g}"
-            )
-        early = ", stopping early" if rule.stop_early else ""
-        return f"{rule.games} games, win rate above {float(rule.threshold):g}{early}"
+        return self.rule.describe()

@@ -6,6 +6,7 @@ from django.utils import timezone
 from registry.models import Book, Engine
 
 from .batch import Batch, Ledger
+from .sql import BulkQuerySet
 
 
 class RatingChange(models.Model):
@@ -23,6 +24,8 @@ class RatingChange(models.Model):
     delta = models.FloatField()
     rating_after = models.FloatField()
     at = models.DateTimeField(default=timezone.now)
+
+    objects = BulkQuerySet.as_manager()
 
     class Meta:
         ordering = ("id",)
@@ -46,6 +49,8 @@ class PairTally(models.Model):
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     booked = models.IntegerField(help_text="Matches not void or aborted, unplayed ones included.")
 
+    objects = BulkQuerySet.as_manager()
+
     class Meta:
         indexes = (models.Index(name="tally_by_black", fields=("ledger", "black")),)
 
@@ -67,6 +72,8 @@ class ResultTally(models.Model):
     white_wins = models.IntegerField()
     draws = models.IntegerField()
     black_wins = models.IntegerField()
+
+    objects = BulkQuerySet.as_manager()
 
     class Meta:
         indexes = (models.Index(name="results_by_black", fields=("ledger", "black")),)
@@ -103,6 +110,8 @@ class EngineTally(models.Model):
     forfeits = models.IntegerField(default=0)
     voids = models.IntegerField(default=0, help_text="Leaves out those blamed on the opponent.")
 
+    objects = BulkQuerySet.as_manager()
+
     def __str__(self) -> str:
         return f"{self.engine_id}, {self.ledger}"
 
@@ -121,6 +130,8 @@ class OpeningCursor(models.Model):
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     next = models.PositiveIntegerField(default=0)
     returned = models.JSONField(default=list, help_text="Numbers below `next` still to be played.")
+
+    objects = BulkQuerySet.as_manager()
 
     class Meta:
         constraints = (

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, Self
 
 from django.db import models
@@ -6,10 +7,13 @@ from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
 from registry.models import Engine, Pool
+from registry.outcomes import PGN_RESULT, VOID
 
+from . import sql
 from .batch import Batch
 from .compressed import CompressedTextField
 from .numbered import NumberedQuerySet
+from .run import Run
 
 
 class Result(models.TextChoices):
@@ -20,7 +24,6 @@ class Result(models.TextChoices):
 
 
 WHITE_SCORE = {"white": 1.0, "draw": 0.5, "black": 0.0}
-PGN_RESULT = {"white": "1-0", "draw": "1/2-1/2", "black": "0-1"}
 
 
 class MatchQuerySet(NumberedQuerySet["Match"]):
@@ -53,12 +56,46 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def locked(self) -> list["Match"]:
         return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
 
+    def lock(self, number: int) -> "Match":
+        """With its batch and run."""
+        match = super().lock(number)
+        [match.batch] = sql.select(Batch, "id = %s", match.batch_id)
+        if match.batch.run_id:
+            [match.batch.run] = sql.select(Run, "id = %s", match.batch.run_id)
+        return match
+
+    def next_scheduled(
+        self, batch_id: int, blocked: Sequence[str], *, lock: bool
+    ) -> "Match | None":
+        """The first without these engines. With `lock`, one that another has locked is skipped."""
+        where = "batch_id = %s AND status = 'scheduled'"
+        if blocked:
+            marks = sql.marks(len(blocked))
+            where += f" AND white_id NOT IN ({marks}) AND black_id NOT IN ({marks})"
+        where, locking = f"{where} ORDER BY id LIMIT 1", sql.LOCK_OR_SKIP if lock else ""
+        found = sql.select(Match, where, batch_id, *blocked, *blocked, lock=locking)
+        return found[0] if found else None
+
+    def is_held(self, match_id: int, lease: str) -> bool:
+        return _exists("id = %s AND lease = %s AND status = 'running'", match_id, lease)
+
+    def any_unfinished(self, batch_id: int) -> bool:
+        return _exists("batch_id = %s AND status IN ('scheduled', 'running')", batch_id)
+
+    def player_names(self, match: "Match") -> dict[str, str]:
+        statement = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
+        return dict(sql.fetch(statement, [match.white_id, match.black_id]))
+
+
+def _exists(where: str, *parameters: object) -> bool:
+    return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1", parameters))  # noqa: S608
+
 
 _FAULTY = Q(status="void") | Q(fault__gt="")
 
 
 class Match(models.Model):
-    """One game. Its row holds all that is needed to play it, so the rows are the queue."""
+    """One game. The rows are the queue."""
 
     class Status(models.TextChoices):
         SCHEDULED = "scheduled"
@@ -168,7 +205,7 @@ class Match(models.Model):
 
     @property
     def pgn_result(self) -> str:
-        return PGN_RESULT.get(self.result, "*")
+        return PGN_RESULT[self.result or VOID]
 
     @property
     def in_fit(self) -> bool:
@@ -208,6 +245,8 @@ class GameRecord(models.Model):
     boards = models.JSONField(default=list, blank=True, help_text="A 5D game's final boards.")
     output_log = models.TextField(blank=True, help_text="The log's path on the worker's host.")
     metrics_csv = models.TextField(blank=True)
+
+    objects = sql.BulkQuerySet.as_manager()
 
     def __str__(self) -> str:
         return f"Record of match {self.match_id}"

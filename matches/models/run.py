@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
@@ -8,6 +8,8 @@ from registry.errors import ConflictError, Notice, Remedy
 from registry.models import Engine, Pool
 from registry.text import storable
 
+from . import sql
+from .events import EventType
 from .numbered import NumberedQuerySet
 
 
@@ -15,11 +17,24 @@ class RunQuerySet(NumberedQuerySet["Run"]):
     def unfinished(self) -> Self:
         return self.filter(status__in=Run.UNFINISHED)
 
+    def add_games(self, run_id: int, *, booked: int, played: int) -> None:
+        sql.execute(
+            "UPDATE matches_run SET booked = booked + %s, played = played + %s WHERE id = %s",
+            [(booked, played, run_id)],
+        )
+
+
+def kind_choices() -> list[tuple[str, Any]]:
+    """A function, so that a new kind needs no migration."""
+    return Run.Kind.choices
+
 
 class Run(models.Model):
     """An order to play games. It is a row, so it outlives the terminal that gave it."""
 
     class Kind(models.TextChoices):
+        """Each value is the name of a module in `matches.services.runs.kinds`."""
+
         WAVES = "waves", "Waves"
         BATCH = "batch", "One scheduled batch"
         GATE = "gate", "Gate"
@@ -34,9 +49,19 @@ class Run(models.Model):
 
     UNFINISHED = (Status.ACTIVE, Status.PAUSED, Status.INTERRUPTED)
     OVER = (Status.FINISHED, Status.ABORTED)
+    # An active run is activated anew when it changes hands. A stopped one finishes when the games
+    # that were under way complete it.
+    TRANSITIONS: ClassVar[dict[str, tuple[Status, ...]]] = {
+        Status.ACTIVE: (Status.ACTIVE, Status.PAUSED, Status.INTERRUPTED, Status.FAILED, *OVER),
+        Status.PAUSED: (Status.ACTIVE, *OVER),
+        Status.INTERRUPTED: (Status.ACTIVE, *OVER),
+        Status.FAILED: (Status.ACTIVE, *OVER),
+        Status.FINISHED: (),
+        Status.ABORTED: (),
+    }
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="runs")
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.WAVES)
+    kind = models.CharField(max_length=10, choices=kind_choices, default=Kind.WAVES)
     status = models.CharField(max_length=12, choices=Status, default=Status.ACTIVE, db_index=True)
     message = models.TextField(blank=True, help_text="Why it stopped.")
     remedies = models.JSONField(default=list, blank=True, help_text="The ways out of that.")
@@ -88,13 +113,26 @@ class Run(models.Model):
         return self.played if self.status == self.Status.FINISHED else self.games
 
     @property
-    def wants_wave(self) -> bool:
-        active = self.status == self.Status.ACTIVE
-        return active and self.kind == self.Kind.WAVES and self.booked < self.games
+    def is_active(self) -> bool:
+        return self.status == self.Status.ACTIVE
 
-    def require_not_over(self) -> None:
-        if self.status in self.OVER:
-            raise ConflictError(f"{self} is {self.status} already. Start another with `run`.")
+    @property
+    def notice(self) -> Notice:
+        return Notice(self.message, tuple(Remedy(**stored) for stored in self.remedies))
+
+    @notice.setter
+    def notice(self, notice: Notice) -> None:
+        self.message = storable(notice.text)
+        self.remedies = [remedy.stored() for remedy in notice.remedies]
+
+    def require_transition(self, status: Status) -> None:
+        if status in self.TRANSITIONS[self.status]:
+            return
+        if status not in (self.Status.ACTIVE, *self.OVER):
+            raise ConflictError(f"{self} is {self.status}, and only an active run can be {status}.")
+        raise ConflictError(
+            f"{self} is {self.status} already.", Remedy("start another", "start_run")
+        )
 
     def note(self, *notes: str) -> None:
         """Keep notices for whoever follows the run, each once."""
@@ -104,19 +142,17 @@ class Run(models.Model):
 
     def activate(self) -> None:
         """Undo `stop`. The caller says who plays it, and saves."""
-        self.status, self.message, self.ended_at = self.Status.ACTIVE, "", None
-        self.remedies = []
-
-    @property
-    def notice(self) -> Notice:
-        return Notice(self.message, tuple(Remedy(**stored) for stored in self.remedies))
+        self.require_transition(self.Status.ACTIVE)
+        self.status, self.notice, self.ended_at = self.Status.ACTIVE, Notice(""), None
 
     def stop(self, status: Status, why: str | Notice = "") -> None:
-        notice = why if isinstance(why, Notice) else Notice(why)
-        self.status, self.message = status, storable(notice.text)
-        self.remedies = [remedy.stored() for remedy in notice.remedies]
-        self.owner, self.owner_until = "", None
-        self.ended_at = timezone.now()
+        """The caller holds the pool's lock, in the transaction that the event belongs to."""
+        self.require_transition(status)
+        self.status, self.notice = status, why if isinstance(why, Notice) else Notice(why)
+        self.owner, self.owner_until, self.ended_at = "", None, timezone.now()
         self.save(
             update_fields=["status", "message", "remedies", "owner", "owner_until", "ended_at"]
         )
+        self.refresh_from_db(fields=["played"])
+        played = f"{self.played} of {self.goal} games played"
+        EventType(f"run {status}").log(self, played, reason=self.message)

@@ -3,28 +3,85 @@
 The ORM takes several times longer to compile such a statement than the database takes to run it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
+from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.utils import timezone
 
 Row = TypeVar("Row", bound=models.Model)
-Value = TypeVar("Value")
 
 MAX_PARAMETERS = 900
 LOCK = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP = f"{LOCK} SKIP LOCKED"
 
 
-def chunks(values: Iterable[Value]) -> Iterator[list[Value]]:
-    """Few enough at a time for any database to take them as parameters of one statement."""
-    remaining = iter(values)
-    while chunk := list(islice(remaining, MAX_PARAMETERS)):
-        yield chunk
+class BulkQuerySet(models.QuerySet[Row]):
+    def insert_rows(self, rows: Sequence[Row]) -> None:
+        """Those without a key get one in the database only."""
+        if rows:
+            meta, keyed = self.model._meta, rows[0].pk is not None
+            fields = [field for field in meta.concrete_fields if keyed or not field.primary_key]
+            listed = ", ".join(f'"{field.column}"' for field in fields)
+            statement = f"INSERT INTO {meta.db_table} ({listed}) VALUES ({marks(len(fields))})"
+            _write(statement, rows, fields)
+
+    def update_rows(self, rows: Sequence[Row], *names: str) -> None:
+        meta = self.model._meta
+        fields: list[Any] = [meta.get_field(name) for name in names]
+        columns = ", ".join(f'"{field.column}" = %s' for field in fields)
+        _write(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", rows, [*fields, meta.pk])
+
+    def add_counts(self, rows: list[Sequence[object]]) -> None:
+        """Add to a tally's `COUNTS` under its `KEY`, creating the row if need be."""
+        tally: Any = self.model
+        table, columns = tally._meta.db_table, (*tally.KEY, *tally.COUNTS)
+        sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in tally.COUNTS)
+        execute(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(len(columns))}) "
+            f"ON CONFLICT ({', '.join(tally.KEY)}) DO UPDATE SET {sums}",
+            rows,
+        )
+
+    def reset_sequence(self) -> None:
+        """After rows were inserted with keys of their own."""
+        for statement in connections[self.db].ops.sequence_reset_sql(no_style(), [self.model]):
+            execute(statement, [()])
+
+    def columns(self, *names: str) -> list[list[Any]]:
+        """A list for each column. Tens of thousands of rows come twice as fast as JSON arrays."""
+        arrays = self.aggregate(**{f"all_{name}": _JsonArray(name) for name in names})
+        return [array or [] for array in arrays.values()]
+
+    def in_chunks(self, name: str, values: Iterable[object]) -> Iterator[Self]:
+        """The rows with these values, few enough at a time for any database's parameters."""
+        remaining = iter(values)
+        while chunk := list(islice(remaining, MAX_PARAMETERS)):
+            yield self.filter(**{f"{name}__in": chunk})
+
+    def compiled(self, *columns: Any) -> Callable[[], list[tuple[Any, ...]]]:
+        """A function that fetches these columns as often as need be, without converters."""
+        return partial(fetch, *self.values_list(*columns).query.sql_with_params())
+
+    def now(self) -> datetime:
+        """The database's time, the one clock that all hosts share."""
+        if connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
+            return timezone.now()
+        moment: datetime = fetch("SELECT STATEMENT_TIMESTAMP()")[0][0]
+        return moment
+
+
+def bulk(model: type[Row]) -> BulkQuerySet[Row]:
+    """Those methods for another app's model."""
+    return BulkQuerySet(model)
+
+
+def marks(number: int) -> str:
+    return ", ".join(["%s"] * number)
 
 
 def fetch(sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
@@ -46,56 +103,11 @@ def select(model: type[Row], where: str, *parameters: object, lock: str = "") ->
     return found
 
 
-def columns(queryset: models.QuerySet[Any], *names: str) -> list[list[Any]]:
-    """A list for each column. Tens of thousands of rows come twice as fast as JSON arrays."""
-    arrays = queryset.aggregate(**{f"all_{name}": _JsonArray(name) for name in names})
-    return [array or [] for array in arrays.values()]
-
-
 class _JsonArray(models.Aggregate):
     function, output_field = "JSON_GROUP_ARRAY", models.JSONField()
 
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         return self.as_sql(compiler, connection, function="JSONB_AGG")
-
-
-def now() -> datetime:
-    """The database's time, the one clock that all hosts share."""
-    if connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
-        return timezone.now()
-    moment: datetime = fetch("SELECT STATEMENT_TIMESTAMP()")[0][0]
-    return moment
-
-
-def insert(rows: Sequence[models.Model]) -> None:
-    """Insert rows of one model. Those without a key get one in the database only."""
-    if not rows:
-        return
-    meta = rows[0]._meta
-    fields = [f for f in meta.concrete_fields if not f.primary_key or rows[0].pk is not None]
-    listed = ", ".join(f'"{field.column}"' for field in fields)
-    marks = ", ".join(["%s"] * len(fields))
-    _write(f"INSERT INTO {meta.db_table} ({listed}) VALUES ({marks})", rows, fields)
-
-
-def update(rows: Sequence[models.Model], *names: str) -> None:
-    if not rows:
-        return
-    meta = rows[0]._meta
-    fields: list[Any] = [meta.get_field(name) for name in names]
-    columns = ", ".join(f'"{field.column}" = %s' for field in fields)
-    _write(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", rows, [*fields, meta.pk])
-
-
-def add_counts(model: Any, rows: Iterable[Sequence[object]]) -> None:
-    """Add to a tally's `COUNTS` under its `KEY`, creating the row if need be."""
-    table, columns = model._meta.db_table, (*model.KEY, *model.COUNTS)
-    sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in model.COUNTS)
-    execute(
-        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))}) "
-        f"ON CONFLICT ({', '.join(model.KEY)}) DO UPDATE SET {sums}",
-        list(rows),
-    )
 
 
 def execute(sql: str, parameter_rows: list[Sequence[Any]]) -> None:

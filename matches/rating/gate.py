@@ -1,6 +1,7 @@
-"""The gate's rule: from pairs of games, taken in scheduled order, to a verdict."""
+"""Stopping rules: from pairs of games, taken in scheduled order, to a verdict."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from .sprt import Sprt
@@ -8,14 +9,6 @@ from .sprt import Sprt
 PROMOTED, REJECTED, INCONCLUSIVE = "promoted", "rejected", "inconclusive"
 # A few early repeats can be chance; after this many games a majority of them is not.
 REPEATS_SAMPLE = 20
-
-
-@dataclass(frozen=True)
-class Rule:
-    games: int
-    threshold: Fraction = Fraction(11, 20)
-    stop_early: bool = False
-    sprt: Sprt | None = None
 
 
 @dataclass(frozen=True)
@@ -57,64 +50,91 @@ class Verdict:
     reason: str
 
 
-def add_pair(rule: Rule, score: Score, first: GameScore, second: GameScore) -> Score:
-    return _count(rule, score, first, second, 1)
+@dataclass(frozen=True)
+class Rule(ABC):
+    games: int
+    """The most that are played."""
+    threshold: Fraction = Fraction(11, 20)
+    stop_early: bool = False
+    sprt: Sprt | None = None
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def decide(self, score: Score) -> Verdict | None:
+        """What the score says, were no game a repeat."""
+
+    def verdict(self, score: Score) -> Verdict | None:
+        """The verdict after these games, or None while play must go on."""
+        reached = self.decide(score)
+        if 2 * score.repeats > score.games and (reached or score.games >= REPEATS_SAMPLE):
+            return Verdict(
+                INCONCLUSIVE,
+                f"{score.repeats} of {score.games} games repeat an earlier game, and repeats are "
+                "not evidence. Use a larger opening book or a {seed} in the commands.",
+            )
+        return reached
+
+    def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
+        """`times` is -1 to take a pair back."""
+        for game in (first, second):
+            score = replace(
+                score,
+                wins=score.wins + times * (game.half_points == 2),
+                draws=score.draws + times * (game.half_points == 1),
+                losses=score.losses + times * (game.half_points == 0),
+                repeats=score.repeats + times * game.repeat,
+                candidate_forfeits=score.candidate_forfeits + times * game.candidate_forfeited,
+                champion_forfeits=score.champion_forfeits + times * game.champion_forfeited,
+            )
+        cells = list(score.pentanomial)
+        cells[first.half_points + second.half_points] += times
+        return replace(score, pentanomial=tuple(cells))
 
 
-def remove_pair(rule: Rule, score: Score, first: GameScore, second: GameScore) -> Score:
-    return _count(rule, score, first, second, -1)
+class FixedRule(Rule):
+    def describe(self) -> str:
+        early = ", stopping early" if self.stop_early else ""
+        return f"{self.games} games, win rate above {float(self.threshold):g}{early}"
 
-
-def _count(rule: Rule, score: Score, first: GameScore, second: GameScore, times: int) -> Score:
-    for game in (first, second):
-        score = replace(
-            score,
-            wins=score.wins + times * (game.half_points == 2),
-            draws=score.draws + times * (game.half_points == 1),
-            losses=score.losses + times * (game.half_points == 0),
-            repeats=score.repeats + times * game.repeat,
-            candidate_forfeits=score.candidate_forfeits + times * game.candidate_forfeited,
-            champion_forfeits=score.champion_forfeits + times * game.champion_forfeited,
-        )
-    if rule.sprt and first.repeat and second.repeat:
-        return score
-    cells = list(score.pentanomial)
-    cells[first.half_points + second.half_points] += times
-    return replace(score, pentanomial=tuple(cells), llr=rule.sprt.llr(cells) if rule.sprt else None)
-
-
-def verdict(rule: Rule, score: Score) -> Verdict | None:
-    """The verdict after these games, or None while the gate must go on."""
-    reached = _sequential(rule, rule.sprt, score) if rule.sprt else _fixed(rule, score)
-    if 2 * score.repeats > score.games and (reached or score.games >= REPEATS_SAMPLE):
-        return Verdict(
-            INCONCLUSIVE,
-            f"{score.repeats} of {score.games} games repeat an earlier game, and repeats are not "
-            "evidence. Use a larger opening book or a {seed} in the commands.",
-        )
-    return reached
-
-
-def _fixed(rule: Rule, score: Score) -> Verdict | None:
-    left = rule.games - score.games
-    if left and not rule.stop_early:
+    def decide(self, score: Score) -> Verdict | None:
+        left = self.games - score.games
+        if left and not self.stop_early:
+            return None
+        bar = self.threshold * self.games
+        scored = f"{float(score.points):g} points from {score.games} games"
+        needed = f"{float(bar):g} of {self.games}"
+        if score.points > bar:
+            return Verdict(PROMOTED, f"{scored} is more than {needed}.")
+        if score.points + left <= bar:
+            return Verdict(REJECTED, f"{scored}; it needed more than {needed}.")
         return None
-    bar = rule.threshold * rule.games
-    scored = f"{float(score.points):g} points from {score.games} games"
-    needed = f"{float(bar):g} of {rule.games}"
-    if score.points > bar:
-        return Verdict(PROMOTED, f"{scored} is more than {needed}.")
-    if score.points + left <= bar:
-        return Verdict(REJECTED, f"{scored}; it needed more than {needed}.")
-    return None
 
 
-def _sequential(rule: Rule, test: Sprt, score: Score) -> Verdict | None:
-    llr = score.llr or 0.0
-    if llr > test.upper:
-        return Verdict(PROMOTED, f"The LLR, {llr:.2f}, is above {test.upper:.2f}.")
-    if llr < test.lower:
-        return Verdict(REJECTED, f"The LLR, {llr:.2f}, is below {test.lower:.2f}.")
-    if score.games >= rule.games:
-        return Verdict(INCONCLUSIVE, f"The LLR is between its bounds after {rule.games} games.")
-    return None
+@dataclass(frozen=True)
+class SprtRule(Rule):
+    sprt: Sprt = field(kw_only=True)
+
+    def describe(self) -> str:
+        test = self.sprt
+        return (
+            f"SPRT of {test.elo0:g} against {test.elo1:g} {test.model} Elo, "
+            f"alpha {test.alpha:g}, beta {test.beta:g}"
+        )
+
+    def decide(self, score: Score) -> Verdict | None:
+        llr = score.llr or 0.0
+        if llr > self.sprt.upper:
+            return Verdict(PROMOTED, f"The LLR, {llr:.2f}, is above {self.sprt.upper:.2f}.")
+        if llr < self.sprt.lower:
+            return Verdict(REJECTED, f"The LLR, {llr:.2f}, is below {self.sprt.lower:.2f}.")
+        if score.games >= self.games:
+            return Verdict(INCONCLUSIVE, f"The LLR is between its bounds after {self.games} games.")
+        return None
+
+    def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
+        added = super().add_pair(score, first, second, times)
+        if first.repeat and second.repeat:
+            return replace(added, pentanomial=score.pentanomial)
+        return replace(added, llr=self.sprt.llr(added.pentanomial))

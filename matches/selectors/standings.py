@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from django.db.models import F, Q, QuerySet, Sum
 
-from matches.models import EngineTally, Ledger, ResultTally, Run, sql
+from matches.models import BulkQuerySet, EngineTally, Ledger, ResultTally, Run
 from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
 from registry.conditions import Given
@@ -161,7 +161,7 @@ def _ledgers(unrated: bool) -> list[str]:
 
 def _results(
     pool: Pool, ledgers: Sequence[str], engine: str | None = None
-) -> QuerySet[ResultTally]:
+) -> BulkQuerySet[ResultTally]:
     if engine:
         # With the ledgers on both sides of the OR, each side has an index.
         as_white, as_black = (
@@ -192,7 +192,7 @@ def _fit(pool: Pool, keys: tuple[str, ...], _stamp: str, anchor: str | None) -> 
 
     pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
     played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
-    results = Results(*sql.columns(played, "white", "black", *ResultTally.COUNTS))
+    results = Results(*played.columns("white", "black", *ResultTally.COUNTS))
     return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), anchor)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from registry.errors import InvalidError
+from registry.errors import InvalidError, Notice
 from registry.formats import source
 from registry.models import DEMO_POOL
 from registry.services import books, pools
@@ -22,7 +22,7 @@ def import_file(
     aliases: Sequence[str] = (),
     progress: books.Progress | None = None,
     actor: Actor,
-) -> list[str]:
+) -> Sequence[str | Notice]:
     """Returns what was done, in sentences. The file is only read."""
     target = pools.resolve(pool)
     if not pool and target.name == DEMO_POOL:
@@ -30,7 +30,7 @@ def import_file(
     with source.open_file(path) as file:
         if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
             if aliases:
-                raise InvalidError("--alias joins players of a PGN file, not of a database.")
+                raise InvalidError("An alias joins players of a PGN file, not of a database.")
             return old_tool.import_games(path, target, workdir, actor)
         with source.blamed_on(path):
             return pgn_file.import_games(file, path.name, target, aliases, progress, actor)

@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any
 
 from matches.models import Batch, Match, Run
-from matches.models.match import PGN_RESULT, MatchQuerySet
+from matches.models.match import WHITE_SCORE, MatchQuerySet
 from registry import games
 from registry.models import Engine, Pool
+from registry.outcomes import PGN_RESULT
 from registry.text import cell
 
 FORMATS = ("pgn", "csv")
@@ -52,7 +53,7 @@ def export(matches: MatchQuerySet, format: str) -> Iterator[str]:
     """PGN holds the games that have a valid result; CSV has a row for every match."""
     if format == "pgn":
         for page in _pages(matches, _PGN_COLUMNS):
-            yield "".join(_pgn(*row) for row in page if row[1] in PGN_RESULT)
+            yield "".join(_pgn(*row) for row in page if row[1] in WHITE_SCORE)
         return
     yield ",".join(_CSV_COLUMNS) + "\r\n"
     for page in _pages(matches, tuple(_CSV_COLUMNS.values())):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from registry.errors import InvalidError
+from registry.errors import InvalidError, Remedy
 
 TABLES = ("engines", "artifacts", "batches", "matches")
 
@@ -26,8 +26,8 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(_connect(path)) as database:
             if not _has_tables(database):
                 raise InvalidError(
-                    f"{path} is an SQLite file, but not a database of the 5D chess Elo tool. To "
-                    "move an arena, use `backup` and `restore`."
+                    f"{path} is an SQLite file, but not a database of the 5D chess Elo tool.",
+                    Remedy("move an arena by its backup,", "command", words="restore"),
                 )
             database.row_factory = sqlite3.Row
             database.execute("BEGIN")
@@ -51,6 +51,11 @@ def identity(database: sqlite3.Connection) -> str:
 
 def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+
+
+def matches_of(database: sqlite3.Connection, batch_id: int) -> list[sqlite3.Row]:
+    query = "SELECT * FROM matches WHERE batch_id = ? ORDER BY ordinal"
+    return database.execute(query, [batch_id]).fetchall()
 
 
 def _has_tables(database: sqlite3.Connection) -> bool:

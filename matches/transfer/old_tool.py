@@ -6,15 +6,14 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from django.core.management.color import no_style
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 
-from matches.models import Batch, GameRecord, Import, Match, RatingChange, sql
+from matches.models import Batch, GameRecord, Import, Match, RatingChange, bulk
 from matches.rating import elo
 from matches.services.ledger import batches, records, repeats
 from matches.services.ledger.verification import TOLERANCE
 from registry.conditions import DEFAULT_MOVETIME, describe_limit
-from registry.errors import ConflictError, InvalidError
+from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.formats import pgn_records
 from registry.models import Artifact, Engine, Pool
 from registry.services.audit import Actor
@@ -24,9 +23,10 @@ from registry.text import count, storable
 from . import old_database
 
 
-def import_games(path: Path, pool: Pool, workdir: Path, actor: Actor) -> list[str]:
+def import_games(path: Path, pool: Pool, workdir: Path, actor: Actor) -> list[str | Notice]:
     if not workdir.is_dir():
-        raise InvalidError(f"The working directory {workdir} does not exist. Check --workdir.")
+        another = Remedy("name another", "field", name="workdir")
+        raise InvalidError(f"The working directory {workdir} does not exist.", another)
     with old_database.reading(path) as old:
         identity = old_database.identity(old)
         try:
@@ -52,37 +52,42 @@ class _Importer:
         self.ratings = {id: engine.initial_rating for id, engine in self.engines.items()}
         self.statuses: Counter[str] = Counter()
 
-    def run(self) -> list[str]:
+    def run(self) -> list[str | Notice]:
         self._require_room()
-        sql.insert(list(self.engines.values()))
-        sql.insert([self._artifact(row) for row in old_database.rows(self.old, "artifacts")])
+        bulk(Engine).insert_rows(list(self.engines.values()))
+        files = [self._artifact(row) for row in old_database.rows(self.old, "artifacts")]
+        bulk(Artifact).insert_rows(files)
         batches = [self._batch(row) for row in old_database.rows(self.old, "batches")]
         for id, engine in self.engines.items():
             if abs(rest := engine.rating - self.ratings[id]) > TOLERANCE / 2:
                 RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
-        with connection.cursor() as cursor:
-            for statement in connection.ops.sequence_reset_sql(no_style(), [Batch, Match]):
-                cursor.execute(statement)
+        Batch.objects.reset_sequence()
+        Match.objects.reset_sequence()
         return self._summary(batches) + self._set_limit()
 
-    def _set_limit(self) -> list[str]:
+    def _set_limit(self) -> list[str | Notice]:
         """The old tool stores no move time, and its default is the likeliest."""
         if limit := describe_limit(self.pool.conditions):
             return [f"The games count as played at the pool's {limit}."]
         self.pool.conditions |= {"movetime": DEFAULT_MOVETIME}
         self.pool.save(update_fields=["conditions"])
-        return [
-            f"The games count as played at --movetime {DEFAULT_MOVETIME}, the old tool's default. "
-            f"If you used another, say so with `pool update {self.pool} --movetime MS`."
-        ]
+        text = (
+            f"The games count as played at --movetime {DEFAULT_MOVETIME}, the old tool's default."
+        )
+        say_so = Remedy(
+            "if you used another, say so", "update_pool", pool=self.pool, flags="--movetime MS"
+        )
+        return [Notice(text, (say_so,))]
 
     def _require_room(self) -> None:
         if clashes := Engine.objects.filter(pk__in=self.engines).values_list("pk", flat=True):
             raise ConflictError(
                 f"These engine IDs exist here already: {', '.join(clashes[:20])}. Nothing was "
-                "imported. Import into a new database (--database) instead."
+                "imported.",
+                Remedy("import into a new database", "command", words="--database"),
             )
-        if self.old.execute("SELECT 1 FROM batches WHERE rated AND status = 'open'").fetchone():
+        old_batches = old_database.rows(self.old, "batches")
+        if any(row["rated"] and row["status"] == "open" for row in old_batches):
             batches.require_rated_lock(self.pool, may_wait=False)
 
     def _engine(self, row: sqlite3.Row) -> Engine:
@@ -103,8 +108,7 @@ class _Importer:
         return Artifact(engine=engine, name=path.name, path=str(path), sha256=row["sha256"])
 
     def _batch(self, row: sqlite3.Row) -> Batch:
-        query = "SELECT * FROM matches WHERE batch_id = ? ORDER BY ordinal"
-        old_matches = self.old.execute(query, (row["id"],)).fetchall()
+        old_matches = old_database.matches_of(self.old, row["id"])
         matches = [self._match(old) for old in old_matches]
         batch = Batch.objects.create(
             pk=row["id"] if self.keep_ids else None,
@@ -123,7 +127,7 @@ class _Importer:
         completed = [match for match in matches if match.status == Match.Status.COMPLETED]
         repeats.mark(batch, completed)
         batches.append(batch, matches, first=True)
-        sql.insert(
+        GameRecord.objects.insert_rows(
             [
                 GameRecord(
                     match_id=match.pk,
@@ -165,10 +169,10 @@ class _Importer:
                     engine_id=id, batch=batch, delta=delta, rating_after=self.ratings[id], at=at
                 )
             )
-        sql.insert(changes)
+        RatingChange.objects.insert_rows(changes)
 
-    def _summary(self, batches: list[Batch]) -> list[str]:
-        said = [
+    def _summary(self, batches: list[Batch]) -> list[str | Notice]:
+        said: list[str | Notice] = [
             f"Imported {count(len(self.engines), 'engine')}, {count(len(batches), 'batch')} and "
             f"{count(self.statuses.total(), 'match')} into pool {self.pool}.",
             f"Relative commands and paths are taken from {self.workdir}.",
@@ -177,11 +181,11 @@ class _Importer:
             said.append("This arena had batches already, so batches and matches have new numbers.")
         if running := self.statuses["running"]:
             said.append(f"{count(running, 'running match')} went back to scheduled.")
-        return said + [
-            f"{batch} is open. Finish it with `report` or `resume {batch.pk}`."
-            for batch in batches
-            if batch.status == Batch.Status.OPEN
-        ]
+        for batch in batches:
+            if batch.status == Batch.Status.OPEN:
+                play = Remedy("play it", "resume_batch", batch=batch.pk)
+                said.append(Notice(f"{batch} is open.", (Remedy("finish it", "report"), play)))
+        return said
 
 
 def _time(text: str | None) -> datetime | None:

@@ -14,11 +14,12 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from matches.models import Batch, GameRecord, Import, Match, sql
+from matches.models import Batch, GameRecord, Import, Match
 from matches.services.ledger import batches, records, repeats
 from registry.errors import InvalidError
 from registry.formats import pgn, pgn_records, scores, source
 from registry.models import Pool
+from registry.outcomes import Termination
 from registry.services.audit import Actor
 from registry.services.books import Progress
 from registry.text import count, storable
@@ -292,7 +293,7 @@ def _add_batch(
             black_rating_before=ratings[black],
             status=Match.Status.COMPLETED,
             result=game.record.result or "",
-            termination="imported",
+            termination=Termination.IMPORTED,
             fingerprint=None if is_stub else records.fingerprint(white, black, game.play),
             origin=game.identity.origin,
             scheduled_at=now,
@@ -303,5 +304,7 @@ def _add_batch(
     repeats.mark(batch, matches)
     batches.append(batch, matches, first=True)
     texts = (game.record.text for game in games)
-    sql.insert([GameRecord(match_id=m.pk, pgn=t) for m, t in zip(matches, texts, strict=True)])
+    GameRecord.objects.insert_rows(
+        [GameRecord(match_id=m.pk, pgn=t) for m, t in zip(matches, texts, strict=True)]
+    )
     return batch, matches

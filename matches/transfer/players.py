@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import count as numbers
 
-from matches.models import sql
+from matches.models import bulk
 from matches.services.ledger.records import name_key
-from registry.errors import ConflictError, InvalidError
+from registry.errors import ConflictError, InvalidError, Remedy
 from registry.models import START_RATING, Engine, Pool
 from registry.services.engines import require_id
 
@@ -55,7 +55,7 @@ class Players:
             Engine(id=id, name=self._called[id], pool=self._pool, **start)
             for id in sorted(new - Engine.objects.in_bulk(new).keys())
         ]
-        sql.insert(engines)
+        bulk(Engine).insert_rows(engines)
         self.added += len(engines)
 
     def remarks(self) -> list[str]:
@@ -122,8 +122,9 @@ class Players:
         for engine in Engine.objects.in_bulk(ids).values():
             if engine.pool_id != self._pool.pk:
                 raise ConflictError(
-                    f"The player {engine} is an engine of pool {engine.pool}, not {self._pool}. "
-                    f"Import with --pool {engine.pool}, or rename the player with --alias OLD=NEW."
+                    f"The player {engine} is an engine of pool {engine.pool}, not {self._pool}.",
+                    Remedy(f"import into {engine.pool}", "field", name="pool"),
+                    Remedy("rename the player", "field", name="alias"),
                 )
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from matches.models import GameRecord
 from registry.formats import pgn, pgn_records
 from registry.models import Pool
+from registry.outcomes import Termination
 
 from .recognition import DUMMY_PLIES
 
@@ -30,7 +31,9 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
         return pgn.CHESS960
     if pool.game and pool.spec.variants:
         return pool.spec.variants[0]
-    first = GameRecord.objects.filter(match__pool=pool, match__termination="imported").first()
+    first = GameRecord.objects.filter(
+        match__pool=pool, match__termination=Termination.IMPORTED
+    ).first()
     earlier = pgn_records.only_game(first.pgn) if first else None
     candidates = [of_game(earlier)] if earlier else []
     candidates += [variant for variant, _ in in_file.most_common()]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from registry import controllers
 from registry.conditions import Conditions, Given, merge
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Remedy
 from registry.models import Engine, Pool
 from registry.services import books
 
@@ -28,6 +28,9 @@ def require_node_limit_honoured(engines: Iterable[Engine]) -> None:
     if ignoring := [engine.pk for engine in engines if engine.honours_nodes is False]:
         verb = "ignores" if len(ignoring) == 1 else "ignore"
         raise ConflictError(
-            f"{' and '.join(ignoring)} {verb} --nodes, which would be unfair to the others. Use "
-            f"--movetime, --tc or --depth, or leave it out with `disable {ignoring[0]}`."
+            f"{' and '.join(ignoring)} {verb} --nodes, which would be unfair to the others.",
+            Remedy("limit the time", "field", name="movetime"),
+            Remedy("set a clock", "field", name="tc"),
+            Remedy("limit the depth", "field", name="depth"),
+            Remedy("leave it out", "disable", engine=ignoring[0]),
         )

@@ -83,10 +83,8 @@ def gates(rule, gap, trials, lot):
     for _ in range(trials):
         score, verdict = gate.Score(), None
         while not verdict:
-            score = gate.add_pair(
-                rule, score, *map(gate.GameScore, lot.choices([2, 1, 0], weights, k=2))
-            )
-            verdict = gate.verdict(rule, score)
+            score = rule.add_pair(score, *map(gate.GameScore, lot.choices([2, 1, 0], weights, k=2)))
+            verdict = rule.verdict(score)
         verdicts[verdict.name] += 1
         games += score.games
     return 100 * verdicts[gate.PROMOTED] / trials, games / trials
@@ -104,7 +102,7 @@ def measure(options):
 
     # The rates are estimates, so they may exceed 5% by two standard errors.
     allowed = round(5 + 200 * math.sqrt(0.05 * 0.95 / trials), 1)
-    rule, dice = gate.Rule(100_000, sprt=Sprt(0, 30)), random.Random(1)
+    rule, dice = gate.SprtRule(100_000, sprt=Sprt(0, 30)), random.Random(1)
     report(
         "SPRT 0 to 30 promotes an equal engine",
         gates(rule, 0, trials, dice)[0],
@@ -117,10 +115,10 @@ def measure(options):
         "%",
         at_most=allowed,
     )
-    matching = gate.Rule(100_000, sprt=Sprt(0, 70, alpha=0.0075, beta=0.0095))
+    matching = gate.SprtRule(100_000, sprt=Sprt(0, 70, alpha=0.0075, beta=0.0095))
     for gap in (0, 20, 35, 50, 70):
         (fixed, _), (promoted, games) = (
-            gates(r, gap, trials, dice) for r in (gate.Rule(400), matching)
+            gates(r, gap, trials, dice) for r in (gate.FixedRule(400), matching)
         )
         print(
             f"{gap:+} Elo: the fixed rule promotes {fixed:.1f}%; "

@@ -1,13 +1,22 @@
-"""Whatever operators, controllers and workers do, in any order, the ledger stays sound."""
+"""Whatever operators, controllers and workers do, in any order, the ledger stays sound.
 
-from contextlib import suppress
+Each sequence is then played out, so no state may be a dead end.
+"""
+
+from collections import Counter
 
 from django.db import transaction
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
-from matches.models import Batch, Match, RatingChange, Run
+from matches.models import Batch, Gate, Match, RatingChange, Run
 from matches.services.ledger import exclusion, finalizing, results, scheduling
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry
@@ -15,6 +24,7 @@ from matches.services.queue.claiming import Claimant
 from matches.services.runs import aborting, gates, lifecycle, resuming
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
+from registry.models import Event
 from registry.services import engines
 from tests.matches.play import finish, start, take
 from tests.support import TESTER, assert_sound, lapse
@@ -22,17 +32,59 @@ from tests.support import TESTER, assert_sound, lapse
 ENGINES = st.sampled_from("abc")
 RESULTS = st.sampled_from(["white", "black", "draw", "void"])
 PICKS = st.integers(0, 5)
+CONTROLLER = Claimant("script", controller=True)
+SUCCEEDED = Counter()
 
 
-def recent(model, pick):
-    """The ID of one of the newest rows, or of none."""
-    ids = list(model.objects.order_by("-id").values_list("pk", flat=True)[:6]) or [0]
+def recent(model, pick, **fitting):
+    """The ID of one of the newest rows, or of none. Most picks are of the rows that fit."""
+    rows = model.objects.filter(**fitting) if pick < 4 else model.objects.all()
+    ids = list(rows.order_by("-id").values_list("pk", flat=True)[:6]) or [0]
     return ids[pick % len(ids)]
 
 
 def attempt(action, *arguments, **named):
-    with suppress(ArenaError):
+    try:
         action(*arguments, **named)
+    except ArenaError:
+        return
+    SUCCEEDED[action] += 1
+
+
+def resume_batch(batch_id):
+    resuming.resume(resuming.find(batch_id), {}, RunOwner(), actor=TESTER)
+
+
+def play_to_the_end():
+    """Nothing here may be refused."""
+    for engine in "abc":
+        engines.update(engine, enabled=True, actor=TESTER)
+    for _ in range(100):
+        for match in Match.objects.unfinished().order_by("id"):
+            results.report(match.pk, results.Report("draw"), actor=TESTER)
+        if held := Batch.objects.filter(held=True, status="open", kind="games").first():
+            finalizing.finalize_batches([held.pk], actor=TESTER)
+        stopped = Run.objects.exclude(status__in=("active", *Run.OVER))
+        if run := stopped.filter(batches__status="open").first():
+            resuming.resume(run, {}, RunOwner(), actor=TESTER)
+        elif not Batch.objects.live().exists():
+            if not stopped.exists():
+                return
+            resuming.resume(stopped.first(), {}, RunOwner(), actor=TESTER)
+    raise AssertionError("Play does not end.")
+
+
+def assert_all_has_ended():
+    endings = Counter(Event.objects.filter(actor="arena").values_list("subject", "action"))
+    for run in Run.objects.all():
+        assert run.status in Run.OVER
+        assert endings[f"run {run.pk}", f"run {run.status}"] == 1
+        if run.status == "finished" and run.kind != "batch":
+            assert Match.objects.filter(batch__run=run).valid().count() == run.games
+    for gate in Gate.objects.all():
+        assert endings[f"gate {gate.pk}", "verdict" if gate.verdict else "gate aborted"] == 1
+    for batch in Batch.objects.all():
+        assert endings[f"batch {batch.pk}", f"batch {batch.status}"] == 1
 
 
 class Ledger(RuleBasedStateMachine):
@@ -42,7 +94,19 @@ class Ledger(RuleBasedStateMachine):
         self.claimed = []
 
     def teardown(self):
-        transaction.savepoint_rollback(self.savepoint)
+        try:
+            play_to_the_end()
+            assert_all_has_ended()
+            assert_sound()
+        finally:
+            transaction.savepoint_rollback(self.savepoint)
+
+    @initialize()
+    def play_two_batches(self):
+        """One is finalized and one is held, so that every operation has something to act on."""
+        for rated in (True, False):
+            [match] = scheduling.schedule(GamesRequest(1, rated=rated), {}, actor=TESTER).matches
+            results.report(match.pk, results.Report("white"), auto_finalize=rated, actor=TESTER)
 
     @rule(games=st.integers(1, 3), rated=st.booleans())
     def schedule(self, games, rated):
@@ -58,7 +122,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule()
     def claim(self):
-        self.claimed += filter(None, [take(Claimant("script", controller=True))])
+        self.claimed += filter(None, [take(CONTROLLER)])
 
     @rule(pick=PICKS, result=RESULTS, record=st.sampled_from(["", "1. e4"]))
     def finish(self, pick, result, record):
@@ -73,13 +137,13 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(pick=PICKS)
     def finalize(self, pick):
-        attempt(finalizing.finalize_batches, [recent(Batch, pick)], actor=TESTER)
+        attempt(finalizing.finalize_batches, [recent(Batch, pick, held=True)], actor=TESTER)
 
     @rule(pick=PICKS, whole=st.booleans())
     def abort(self, pick, whole):
         if whole:
             changes = RatingChange.objects.count()
-            attempt(aborting.abort_batch, recent(Batch, pick), actor=TESTER)
+            attempt(aborting.abort_batch, recent(Batch, pick, status="open"), actor=TESTER)
             assert RatingChange.objects.count() == changes
         else:
             attempt(aborting.abort_matches, [recent(Match, pick)], actor=TESTER)
@@ -92,16 +156,16 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(pick=PICKS)
     def pause(self, pick):
-        attempt(lifecycle.pause, recent(Run, pick), actor=TESTER)
+        attempt(lifecycle.pause, recent(Run, pick, status="active"), actor=TESTER)
 
     @rule(pick=PICKS)
     def resume(self, pick):
-        with suppress(ArenaError):
-            resuming.resume(resuming.find(recent(Batch, pick)), {}, RunOwner(), actor=TESTER)
+        attempt(resume_batch, recent(Batch, pick, status="open"))
 
     @rule(pick=PICKS, undo=st.booleans())
     def exclude(self, pick, undo):
-        attempt(exclusion.exclude, [recent(Match, pick)], undo=undo, reason="why", actor=TESTER)
+        match = recent(Match, pick, status="completed")
+        attempt(exclusion.exclude, [match], undo=undo, reason="why", actor=TESTER)
 
     @rule()
     def expire(self):
@@ -116,3 +180,7 @@ class Ledger(RuleBasedStateMachine):
 def test_the_ledger_is_sound_after_any_sequence(pool):
     pool("pool", "update", "default", "-m", "1. e4\n1. d4")
     run_state_machine_as_test(Ledger, settings=settings(max_examples=20, stateful_step_count=30))
+    operations = {scheduling.schedule, start, gates.start, finish, results.report, resume_batch}
+    operations |= {finalizing.finalize_batches, exclusion.exclude, lifecycle.pause}
+    operations |= {aborting.abort_batch, aborting.abort_matches, aborting.disable}
+    assert operations - SUCCEEDED.keys() == set()

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 from django.db import IntegrityError, transaction
 
-from matches.models import Batch, Match, RatingChange, sql
+from matches.models import Batch, Match, RatingChange
 from registry.models import Event
 from tests.recorded import recorded
 from tests.support import assert_sound
@@ -157,15 +157,12 @@ def test_a_large_batch_lowers_k_or_warns(trio, flags, k, said):
 
 def test_a_failure_half_way_through_finalize_moves_nothing_and_loses_no_result(trio, monkeypatch):
     [match] = trio.schedule(1, "--engine", "a")
-    insert = sql.insert
 
-    def failing(new):
-        if new and isinstance(new[0], RatingChange):
-            raise OSError("the disk is full")
-        insert(new)
+    def failing(_changes):
+        raise OSError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(sql, "insert", failing)
+        patch.setattr(RatingChange.objects, "insert_rows", failing)
         assert "disk is full" in trio.refused("report", match["match_id"], "draw")
     assert (Match.objects.get().status, Batch.objects.get().status) == ("reported", "open")
     assert trio.json("leaderboard")[0]["games"] == 0
@@ -209,7 +206,8 @@ def test_every_operator_action_is_in_the_audit_log(trio):
     trio("disable", "a")
     trio("clone", "a", "d")
     assert Counter(Event.objects.values_list("action", flat=True)) == Counter(
-        ["register"] * 3 + ["schedule", "report", "abort match", "disable", "clone"]
+        ["register"] * 3
+        + ["schedule", "report", "abort match", "batch finalized", "disable", "clone"]
     )
     event = Event.objects.get(action="abort match")
     assert (event.interface, event.reason, bool(event.actor)) == ("command", "bad opening", True)

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from arena.remedies import word
 from matches.models import Batch, Match, Run
 from matches.rating import elo
 from matches.services.queue import expiry
@@ -50,7 +51,7 @@ def test_a_paused_run_finishes_its_games_and_starts_no_more(pool):
     pool("pause", run.pk)
     assert take() is None
     finish(match)
-    assert "abort batch" in fresh(waiting).message
+    assert "abort batch" in word(fresh(waiting).notice, "command")
     assert "still open" in pool.refused("run", "--games", 1, "--detach")
     pool("resume", "--detach")
     play_out()
@@ -67,7 +68,7 @@ def test_a_foreground_run_waits_for_a_stopped_one_and_says_so(pool, stop):
         lifecycle.interrupt(first.pk, "one", actor=TESTER)
     batch = Batch.objects.get().pk
     assert (fresh(second).status, fresh(second).owner) == ("active", "two")
-    assert f"`resume {batch}`" in lifecycle.waiting_for(fresh(second))
+    assert f"`resume {batch}`" in word(lifecycle.waiting_for(fresh(second)), "command")
     pool("abort", "batch", batch)
     assert take(Claimant("two", run=second.pk))
     assert fresh(second).message == ""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from django.db.models import Max
 
-from matches.models import Batch, Match, Run, sql
+from matches.models import Batch, Match, Run
 from matches.rating.elo import STANDARD_K
 from matches.services.ledger import k_factor, openings, tallies
 from matches.services.ledger.matchmaking import GamesRequest, Pair
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Remedy
 from registry.models import Artifact, Pool
 from registry.services import artifacts
 
@@ -27,21 +27,27 @@ def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> Non
 
 def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
     """Refuse new rated work while the lock is taken. A run may wait, but only for a live run."""
-    holder = pool.batches.live().filter(rated=True).select_related("run").first()
-    live = holder and holder.run and holder.run.status == Run.Status.ACTIVE
+    holder = Batch.objects.rated_lock_holder(pool.pk)
+    live = holder and holder.run and holder.run.is_active
     if holder and not (live and may_wait):
         left, total = holder.matches.unfinished().count(), holder.matches.count()
-        finish = f"Finish it with `{'resume' if left else 'finalize'} {holder.pk}`"
-        raise ConflictError(
-            f"Rated batch {holder.pk} is still open ({left} of {total} games left). "
-            f"{f'Wait for run {holder.run_id}' if live else finish} or drop it with "
-            f"`abort batch {holder.pk}`."
-        )
+        finish, drop = ways_to_close(holder)
+        if live:
+            finish = Remedy(f"wait for run {holder.run_id}", "watch_run", run=holder.run_id)
+        cause = f"Rated batch {holder.pk} is still open ({left} of {total} games left)."
+        raise ConflictError(cause, finish, drop)
     if not may_wait and (run := pool.runs.filter(status=Run.Status.ACTIVE, rated=True).first()):
         raise ConflictError(
-            f"{run} is making rated games in pool {pool}. Wait for it, or stop it with "
-            f"`pause {run.pk}` or `abort run {run.pk}`."
+            f"{run} is making rated games in pool {pool}.",
+            Remedy("wait for it, or stop it", "pause_run", run=run.pk),
+            Remedy("end it", "abort_run", run=run.pk),
         )
+
+
+def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
+    unplayed = batch.closed_by_run or Match.objects.any_unfinished(batch.pk)
+    finish = Remedy("finish it", "resume_batch" if unplayed else "finalize", batch=batch.pk)
+    return finish, Remedy("drop it", "abort_batch", batch=batch.pk)
 
 
 def open_batch(
@@ -66,7 +72,7 @@ def open_batch(
 def draft(pairs: Sequence[Pair]) -> list[Match]:
     """Unsaved matches that carry all that is needed to play them."""
     hashes: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for artifact in _artifacts(pairs):
+    for artifact in Artifact.objects.filter(engine__in={e.pk for pair in pairs for e in pair}):
         hashes[artifact.engine_id][str(artifact)] = artifact.sha256
     return [
         Match(
@@ -94,12 +100,8 @@ def append(batch: Batch, matches: Sequence[Match], *, first: bool = False) -> No
     last = 0 if first else batch.matches.aggregate(last=Max("ordinal"))["last"] or 0
     for ordinal, match in enumerate(matches, last + 1):
         match.batch, match.pool_id, match.ordinal = batch, batch.pool_id, ordinal
-    sql.insert(matches)
+    Match.objects.insert_rows(matches)
     ids = batch.matches.filter(ordinal__gt=last).order_by("ordinal").values_list("pk", flat=True)
     for match, pk in zip(matches, ids, strict=True):
         match.pk = pk
     tallies.add(batch, matches)
-
-
-def _artifacts(pairs: Sequence[Pair]) -> list[Artifact]:
-    return list(Artifact.objects.filter(engine__in={e.pk for pair in pairs for e in pair}))

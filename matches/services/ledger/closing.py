@@ -6,9 +6,10 @@ from datetime import timedelta
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, RatingChange, Run, sql
+from matches.models import Batch, Match, RatingChange, Run, bulk
 from matches.rating import elo
 from matches.services.ledger import openings, repeats, tallies
+from matches.services.runs import kinds
 from registry.errors import Notice
 from registry.models import Engine
 from registry.text import storable
@@ -36,7 +37,9 @@ def finalize(batch: Batch) -> list[RatingChange]:
             match.status, match.completed_at = Match.Status.COMPLETED, now
             if batch.rated:
                 match.white_delta = elo.white_delta(match.scored(), batch.k_factor)
-        sql.update(matches, "status", "completed_at", "white_delta", "repeat", "evidence")
+        Match.objects.update_rows(
+            matches, "status", "completed_at", "white_delta", "repeat", "evidence"
+        )
     batch.close(Batch.Status.FINALIZED)
     games = [match.scored() for match in matches if batch.rated]
     return change_ratings(batch, elo.period_deltas(games, batch.k_factor))
@@ -51,8 +54,8 @@ def change_ratings(batch: Batch, deltas: Mapping[str, float]) -> list[RatingChan
         changes.append(
             RatingChange(engine=engine, batch=batch, delta=delta, rating_after=engine.rating)
         )
-    sql.update(engines, "rating")
-    sql.insert(changes)
+    bulk(Engine).update_rows(engines, "rating")
+    RatingChange.objects.insert_rows(changes)
     return changes
 
 
@@ -62,12 +65,12 @@ def open_queued(batch: Batch) -> None:
     for match in matches:
         match.white_rating_before = match.white.rating
         match.black_rating_before = match.black.rating
-    sql.update(matches, "white_rating_before", "black_rating_before")
+    Match.objects.update_rows(matches, "white_rating_before", "black_rating_before")
     batch.status = Batch.Status.OPEN
     batch.save(update_fields=["status"])
 
 
-def take_out(batch: Batch, matches: Sequence[Match], reason: str) -> int:
+def take_out(batch: Batch, matches: Sequence[Match], reason: str) -> None:
     """Abort locked matches of one batch. Their records and earlier reasons stay."""
     matches = [match for match in matches if match.status != Match.Status.ABORTED]
     end_leases([match for match in matches if match.status == Match.Status.RUNNING])
@@ -78,8 +81,9 @@ def take_out(batch: Batch, matches: Sequence[Match], reason: str) -> int:
             match.status, match.result, match.aborted_at = Match.Status.ABORTED, "", now
             before = f" (before that: {match.reason})" if match.reason else ""
             match.reason = storable(reason) + before if reason else match.reason
-        sql.update(matches, "status", "result", "aborted_at", "reason", "opening_number")
-    return len(matches)
+        Match.objects.update_rows(
+            matches, "status", "result", "aborted_at", "reason", "opening_number"
+        )
 
 
 def end_leases(running: Sequence[Match]) -> None:
@@ -90,12 +94,6 @@ def end_leases(running: Sequence[Match]) -> None:
 
 
 def halt(run: Run, status: Run.Status, why: str | Notice) -> None:
-    """Stop a run that can be resumed. Waves after the last one with a result are cancelled."""
-    if run.kind == Run.Kind.WAVES:
-        for batch in run.batches.live().reverse():
-            if batch.matches.valid().exists():
-                break
-            reason = "the run stopped before this wave's first result"
-            take_out(batch, batch.matches.unfinished().locked(), reason)
-            batch.close(Batch.Status.CANCELLED)
+    """Stop a run that can be resumed, as its kind does."""
+    kinds.of(run).before_halt()
     run.stop(status, why)

@@ -7,9 +7,9 @@ from operator import itemgetter
 from django.db import transaction
 from django.db.models import Q
 
-from matches.models import Batch, Match, sql
+from matches.models import Batch, Match
 from matches.services.ledger import repeats, tallies
-from registry.errors import ConflictError, InvalidError
+from registry.errors import ConflictError, InvalidError, Remedy
 from registry.models import Pool
 from registry.services.audit import Actor
 from registry.text import count, storable
@@ -32,10 +32,11 @@ def exclude(
         raise InvalidError("Name the matches, or the worker that played them.")
     named = [Match.objects.numbered(match_id) for match_id in match_ids]
     for match in named:
+        cause = f"{match} is {match.status}, not a finalized game."
+        if match.status in Match.TAKEN_OUT:
+            raise ConflictError(f"{cause} It is in no rating.")
         if match.status != Match.Status.COMPLETED:
-            open_batch = match.status not in Match.TAKEN_OUT
-            way_out = f"Use `abort match {match.pk}`." if open_batch else "It is in no rating."
-            raise ConflictError(f"{match} is {match.status}, not a finalized game. {way_out}")
+            raise ConflictError(cause, Remedy("take it out", "abort_match", match=match.pk))
     found = {(match.pool_id, match.batch_id, match.pk) for match in named}
     if worker:
         games = Match.objects.filter(Q(worker=worker) | Q(worker__startswith=f"{worker}:"))
@@ -43,18 +44,18 @@ def exclude(
             games = games.filter(pool=pool)
         found.update(games.filter(status=Match.Status.COMPLETED).values_list("pool", "batch", "pk"))
     if not found:
-        raise ConflictError(f"{worker} played no finalized game. `history --json` names workers.")
+        names = Remedy("see who played", "command", words="history --json")
+        raise ConflictError(f"{worker} played no finalized game.", names)
 
     changed = 0
     for batch_id, group in groupby(sorted(found), itemgetter(1)):
         batch = Batch.objects.lock(batch_id)
-        for ids in sql.chunks(pk for _, _, pk in group):
-            locked = Match.objects.filter(pk__in=ids).locked()
-            matches = [match for match in locked if bool(match.exclusion) == undo]
+        for some in Match.objects.in_chunks("pk", (pk for _, _, pk in group)):
+            matches = [match for match in some.locked() if bool(match.exclusion) == undo]
             with tallies.following(batch, matches):
                 for match in matches:
                     match.exclusion = "" if undo else storable(reason)
-                sql.update(matches, "exclusion")
+                Match.objects.update_rows(matches, "exclusion")
             repeats.review(batch.pool, matches)
             changed += len(matches)
     subject = f"worker {worker}" if worker else f"match {', '.join(map(str, match_ids))}"

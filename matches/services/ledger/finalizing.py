@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from matches.models import Batch
-from matches.services.ledger import closing
+from matches.services.ledger import batches, closing
 from matches.services.runs import progress
-from matches.services.runs.effects import Effects, Mode, recording
-from registry.errors import ConflictError
+from matches.services.runs.effects import Effects, Mode, recording_batches
+from registry.errors import ConflictError, Remedy
 from registry.services.audit import Actor
 from registry.text import count
 
@@ -15,12 +15,8 @@ def finalize_batches(
     batch_ids: Collection[int], *, mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
     """All or none, oldest first. Complete waves that are queued behind one follow it."""
-    batches = [Batch.objects.numbered(batch_id) for batch_id in sorted(set(batch_ids))]
-    with recording([batch.pool_id for batch in batches], mode) as effects:
-        for batch in batches:
-            batch.refresh_from_db()
-            batch.require_live()
-        for batch in batches:
+    with recording_batches(batch_ids, mode) as (chosen, effects):
+        for batch in chosen:
             batch.refresh_from_db()
             if batch.status in Batch.LIVE:
                 _require_complete(batch)
@@ -31,15 +27,15 @@ def finalize_batches(
 
 
 def _require_complete(batch: Batch) -> None:
-    if batch.kind == Batch.Kind.GATE:
-        raise ConflictError(
-            f"{batch} belongs to a gate, which only its games can decide. Go on with "
-            f"`resume {batch.pk}` or drop it with `abort batch {batch.pk}`."
-        )
+    if batch.closed_by_run:
+        cause = f"{batch} belongs to a gate, which only its games can decide."
+        raise ConflictError(cause, *batches.ways_to_close(batch))
     if batch.status == Batch.Status.QUEUED:
         raise ConflictError(f"{batch} is queued. It is finalized after the batches before it.")
     if left := batch.matches.unfinished().count():
         raise ConflictError(
-            f"{batch} has {count(left, 'unfinished match')}. Report them, play them with "
-            f"`resume {batch.pk}`, or take them out with `abort match`."
+            f"{batch} has {count(left, 'unfinished match')}.",
+            Remedy("report them", "report"),
+            Remedy("play them", "resume_batch", batch=batch.pk),
+            Remedy("take them out", "abort_matches"),
         )

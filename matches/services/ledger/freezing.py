@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from matches.models import Match
 from matches.services.queue import expiry
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Remedy
 from registry.models import Engine, Pool
 from registry.services import engines
 from registry.services.audit import Actor
@@ -33,11 +33,12 @@ def freeze(
     copy its artifacts into the store, and register a child that plays with the copies."""
     source = Engine.objects.named(source_id)
     if not source.training:
-        raise ConflictError(f"{source} is no training engine, so it is fixed already. See `clone`.")
+        clone = Remedy("make another version", "clone", engine=source)
+        raise ConflictError(f"{source} is no training engine, so it is fixed already.", clone)
     if not source.artifacts.exists():
         raise ConflictError(
-            f"{source} has no artifacts to copy. Track its weights with "
-            f"`clone {source} NEW --artifact PATH` and train that."
+            f"{source} has no artifacts to copy. Train a version that tracks its weights.",
+            Remedy("make one", "command", words=f"clone {source} NEW --artifact PATH"),
         )
     engines.require_new_id(new_id)
     spec = inherit(source, EngineSpec(new_id, training=False, stateful=False))

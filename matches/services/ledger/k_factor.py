@@ -25,6 +25,6 @@ def choose(pairs: Iterable[tuple[str, str]], asked: float | None) -> tuple[float
     if asked is not None and asked * games > elo.STABLE_K_BUDGET:
         return asked, [
             f"Warning: K {asked:g} with {games} games for one engine can make ratings diverge. "
-            f"Without --k-factor it would be {safe:.4g}."
+            f"By default it would be {safe:.4g}."
         ]
     return asked or safe, []

@@ -12,7 +12,7 @@ from typing import Any
 
 from matches.models import Match
 from registry import commandline
-from registry.conditions import SEARCH_LIMITS, Conditions, Given, as_flags, merge
+from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, Given, as_flags, merge
 from registry.errors import NotFoundError
 from registry.formats.pgn_records import STANDARD_BOARD
 from registry.models import Pool
@@ -68,12 +68,13 @@ def key_of(match: Match) -> str:
     if match.batch.conditions is None:
         return UNSTATED
     board = match.pool.spec.variant_in(match.opening)
-    return _key(match.pool, Conditions.from_stored(match.batch.conditions), board)
+    stored = match.batch.conditions
+    return _key(match.pool, Conditions.from_stored(stored), board, stored)
 
 
 def key_for(pool: Pool, conditions: Conditions) -> str:
     """The list of games under these conditions. Of a book's boards, the first one counts."""
-    return _key(pool, conditions, _first_board(pool, conditions))
+    return _key(pool, conditions, _first_board(pool, conditions), pool.conditions)
 
 
 def own_key(pool: Pool) -> str:
@@ -115,7 +116,8 @@ def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
     asked = {**given, **named}
     usual = Conditions.resolve(pool.conditions, {})
     as_in_a_run = Conditions(**merge(usual.stored(), named))
-    run_key = _key(pool, as_in_a_run, given.get("board") or _first_board(pool, usual))
+    board = given.get("board") or _first_board(pool, usual)
+    run_key = _key(pool, as_in_a_run, board, pool.conditions)
 
     defaults = {name: getattr(Conditions, name) for name in DECIDING} | {"board": STANDARD_BOARD}
     for fitting in (
@@ -131,8 +133,13 @@ def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
     )
 
 
-def _key(pool: Pool, conditions: Conditions, board: str) -> str:
-    """Defaults are left out, and so is whatever has no effect."""
+def unknown_in(stored: Given) -> dict[str, Any]:
+    """The conditions that a newer release stored."""
+    return {name: value for name, value in stored.items() if name not in CONDITIONS}
+
+
+def _key(pool: Pool, conditions: Conditions, board: str, stored: Given) -> str:
+    """Defaults are left out, and so is whatever is known to have no effect."""
     values = {name: getattr(conditions, name) for name in DECIDING}
     for rule, details in _ADJUDICATION.items():
         if values[rule] is None:
@@ -143,7 +150,7 @@ def _key(pool: Pool, conditions: Conditions, board: str) -> str:
     deciding = {name: value for name, value in values.items() if value != getattr(Conditions, name)}
     if board not in ("", STANDARD_BOARD):
         deciding["board"] = board
-    return json.dumps(deciding, separators=(",", ":"))
+    return json.dumps(deciding | unknown_in(stored), separators=(",", ":"))
 
 
 def _first_board(pool: Pool, conditions: Conditions) -> str:

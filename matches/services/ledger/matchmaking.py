@@ -1,16 +1,16 @@
 """Feeds the pairing rules from the tallies."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import MISSING, dataclass
 from itertools import product
 
 from django.db.models import Q
 
 from matches import pairing
-from matches.models import Batch, EngineTally, Ledger, PairTally, sql
+from matches.models import Batch, EngineTally, Ledger, PairTally
 from matches.services.ledger import k_factor
-from registry.errors import ConflictError, InvalidError, TooLargeError
+from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
 from registry.fields import declare
 from registry.models import Engine, Pool
 from registry.services import pools
@@ -90,7 +90,7 @@ def propose(pool: Pool, request: GamesRequest, left_out: Collection[str] = ()) -
     meetings: Counter[tuple[str, str]] = Counter()
     for ledger, pairs in product(ledgers, wanted):
         history = PairTally.objects.filter(pairs, ledger=ledger)
-        *sides, games_played = sql.columns(history, "white", "black", "booked")
+        *sides, games_played = history.columns("white", "black", "booked")
         meetings.update(dict(zip(zip(*sides, strict=True), games_played, strict=True)))
 
     planned = pairing.plan(
@@ -104,14 +104,31 @@ def propose(pool: Pool, request: GamesRequest, left_out: Collection[str] = ()) -
     return [(engines[game.white], engines[game.black]) for game in planned]
 
 
+def refreshed(
+    pool: Pool, pairs: Sequence[Pair], *, rated: bool, left_out: Collection[str] = ()
+) -> list[Pair] | None:
+    """The same pairs with their engines' present ratings. The caller holds the pool's lock.
+
+    None if an engine may not play them any more: the caller lets go of the lock and pairs again.
+    """
+    present = {engine.pk: engine for engine in pool.engines.eligible(rated=rated)}
+    for engine in {engine for pair in pairs for engine in pair}:
+        if engine.pk in left_out or engine.pk not in present:
+            return None
+        if present[engine.pk].max_parallel != engine.max_parallel:
+            return None
+    return [(present[white.pk], present[black.pk]) for white, black in pairs]
+
+
 def _require_playable(pool: Pool, request: GamesRequest, engines: dict[str, Engine]) -> None:
     if request.engine and request.engine not in engines:
         Engine.objects.named(request.engine).require_eligible(rated=request.rated)
     if len(engines) < 2:
         which = "enabled, non-training" if request.rated else "enabled"
-        elsewhere = pools.others_with_engines(pool)
-        raise ConflictError(
-            f"Games need two {which} engines, and pool {pool} has {len(engines)}. "
-            "Add one with `register` or `enable`"
-            + (f", or choose a pool with --pool ({elsewhere})." if elsewhere else ".")
-        )
+        remedies = [Remedy("add one", "register")]
+        if idle := pool.engines.filter(enabled=False).exclude(command="").first():
+            remedies.append(Remedy("enable one", "enable", engine=idle))
+        if elsewhere := pools.others_with_engines(pool):
+            remedies.append(Remedy(f"choose a pool ({elsewhere})", "field", name="pool"))
+        cause = f"Games need two {which} engines, and pool {pool} has {len(engines)}."
+        raise ConflictError(cause, *remedies)

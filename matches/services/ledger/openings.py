@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from matches.models import Batch, Match, OpeningCursor, sql
+from matches.models import Batch, Match, OpeningCursor
 from matches.pairing.openings import position_in_book
 from matches.services.ledger import records
 from registry.models import Book
@@ -20,8 +20,7 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
             match.opening, match.opening_number = "", None
         return
     cursors = _cursors(batch.book_id, {(match.white_id, match.black_id) for match in matches})
-    in_gate = batch.kind == Batch.Kind.GATE
-    if in_gate:
+    if any(match.slot is not None for match in matches):
         _level(cursors.values())
     numbers = []
     shared: dict[int, int] = {}
@@ -30,7 +29,7 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
         if match.slot is None:
             number = match.opening_number = cursor.take()
         else:
-            # A gate's game keeps its slot's opening even when void, so it is never given back.
+            # A slot keeps its opening even when void, so it is never given back.
             if match.slot // 2 not in shared:
                 shared[match.slot // 2] = cursor.next
                 for both in cursors.values():
@@ -59,19 +58,6 @@ def give_back(batch: Batch, matches: Sequence[Match]) -> None:
         for pair, cursor in cursors.items():
             cursor.give_back(numbers[pair])
         _save(cursors)
-
-
-def redeal(batch: Batch, book: Book | None) -> None:
-    """Give a batch's unplayed matches openings from `book`, unless they have them already."""
-    if batch.dealt and batch.book_id == (book and book.pk):
-        return
-    matches = batch.matches.filter(status=Match.Status.SCHEDULED).locked()
-    give_back(batch, matches)
-    batch.matches.update(opening_number=None)
-    batch.book, batch.dealt = book, True
-    batch.save(update_fields=["book", "dealt"])
-    deal(batch, matches)
-    sql.update(matches, "opening", "opening_number", "setup")
 
 
 def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int]) -> list[str]:
@@ -111,5 +97,7 @@ def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursor
 
 
 def _save(cursors: _Cursors) -> None:
-    sql.update([cursor for cursor in cursors.values() if cursor.pk], "next", "returned")
-    sql.insert([cursor for cursor in cursors.values() if not cursor.pk])
+    OpeningCursor.objects.update_rows(
+        [cursor for cursor in cursors.values() if cursor.pk], "next", "returned"
+    )
+    OpeningCursor.objects.insert_rows([cursor for cursor in cursors.values() if not cursor.pk])

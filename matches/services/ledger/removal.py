@@ -14,8 +14,8 @@ from matches.models import (
     Run,
 )
 from matches.services.ledger import closing
-from matches.services.runs import progress
-from registry.errors import ConflictError
+from matches.services.runs import kinds, progress
+from registry.errors import ConflictError, Remedy
 from registry.models import Engine, Pool, Reign
 from registry.services.audit import Actor
 from registry.text import count
@@ -50,13 +50,14 @@ def require_removable(engine: Engine) -> None:
     matches = Match.objects.involving(engine.pk)
     if played := matches.valid().count():
         raise ConflictError(
-            f"{engine} has {count(played, 'valid game')}, which others' ratings rest on. Give it "
-            f"no more with `disable {engine}`."
+            f"{engine} has {count(played, 'valid game')}, which others' ratings rest on.",
+            Remedy("give it no more", "disable", engine=engine),
         )
     if playing := matches.leased().first():
         raise ConflictError(
-            f"{engine} is playing match {playing.pk}. Wait for that, or stop it with "
-            f"`disable {engine} --abort-open`, and try again."
+            f"{engine} is playing match {playing.pk}. Try again when that is over.",
+            Remedy("stop all its games", "command", words=f"disable {engine} --abort-open"),
+            Remedy("stop that one", "abort_match", match=playing.pk),
         )
 
 
@@ -76,7 +77,7 @@ def _forget_in_runs(engine: Engine, matches: set[int]) -> None:
     """A run that was about this engine cannot go on. Others go on without it."""
     for run in engine.pool.runs.exclude(status__in=Run.OVER):
         if run.focus_id == engine.pk:
-            run.stop(Run.Status.ABORTED, f"{engine} was removed.")
+            kinds.of(run).abort(f"{engine} was removed.")
         run.left_out = [id for id in run.left_out if id != engine.pk]
         run.void_streaks = {
             culprit: voids
@@ -90,6 +91,8 @@ def _forget_in_runs(engine: Engine, matches: set[int]) -> None:
 
 def _delete_gates(engine: Engine) -> None:
     for gate in Gate.objects.filter(Q(candidate=engine) | Q(champion=engine)):
+        if gate.run.status not in Run.OVER:
+            kinds.of(gate.run).abort(f"{engine} was removed.")
         gate.delete()
         gate.batch.delete()
         gate.run.delete()

@@ -6,7 +6,7 @@ Of the games that repeat each other, a rating list uses one. Callers hold the po
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from matches.models import Batch, Match, sql
+from matches.models import Batch, Match
 from matches.services.ledger import lists, tallies
 from registry.models import Pool
 
@@ -35,10 +35,8 @@ def mark(batch: Batch, matches: Sequence[Match]) -> None:
     exclusion, or a run under other conditions.
     """
     evidence, played = _Evidence(batch.pool), set()
-    for some in sql.chunks(_fingerprints(matches)):
-        same = Match.objects.filter(fingerprint__in=some).values_list(
-            "fingerprint", "status", "rating_list", "evidence", "exclusion"
-        )
+    for some in Match.objects.in_chunks("fingerprint", _fingerprints(matches)):
+        same = some.values_list("fingerprint", "status", "rating_list", "evidence", "exclusion")
         # A filter on the status would make SQLite choose that column's index.
         for fingerprint, status, rating_list, is_evidence, exclusion in same.distinct():
             if status == Match.Status.COMPLETED:
@@ -54,9 +52,9 @@ def mark(batch: Batch, matches: Sequence[Match]) -> None:
 
 def review(pool: Pool, matches: Iterable[Match]) -> None:
     """Choose the evidence anew among the games that are like these."""
-    for some in sql.chunks(_fingerprints(matches)):
+    for some in Match.objects.in_chunks("fingerprint", _fingerprints(matches)):
         evidence, changed = _Evidence(pool), []
-        for match in Match.objects.filter(fingerprint__in=some).select_related("batch").locked():
+        for match in some.select_related("batch").locked():
             if match.status == Match.Status.COMPLETED and not match.exclusion:
                 wanted = match.batch.feeds_fit and evidence.take(
                     match.fingerprint, match.rating_list
@@ -67,7 +65,7 @@ def review(pool: Pool, matches: Iterable[Match]) -> None:
             with tallies.following(batch, own):
                 for match in own:
                     match.evidence = not match.evidence
-                sql.update(own, "evidence")
+                Match.objects.update_rows(own, "evidence")
 
 
 def identify(match: Match, fingerprint: int | None) -> None:
@@ -78,7 +76,7 @@ def identify(match: Match, fingerprint: int | None) -> None:
     if completed and fingerprint is not None:
         twins = Match.objects.filter(fingerprint=fingerprint).values_list("status", flat=True)
         match.repeat = Match.Status.COMPLETED in twins
-    sql.update([match], "fingerprint", "repeat")
+    Match.objects.update_rows([match], "fingerprint", "repeat")
     if completed:
         review(match.pool, [earlier, match])
 
@@ -90,7 +88,7 @@ def tell_apart(twins: Sequence[Match]) -> None:
             for match in own:
                 match.fingerprint, match.repeat = None, False
                 match.evidence = batch.feeds_fit and match.status == Match.Status.COMPLETED
-            sql.update(own, "fingerprint", "repeat", "evidence")
+            Match.objects.update_rows(own, "fingerprint", "repeat", "evidence")
 
 
 def _fingerprints(matches: Iterable[Match]) -> set[int]:

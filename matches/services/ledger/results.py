@@ -6,8 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from matches.models import Batch, GameRecord, Match, Result, Run, sql
-from matches.models.numbered import missing
+from matches.models import Batch, GameRecord, Match, Result
 from matches.services.ledger import (
     closing,
     controller_games,
@@ -17,9 +16,9 @@ from matches.services.ledger import (
     repeats,
     tallies,
 )
-from matches.services.runs import faults, judging, progress
-from registry.errors import ConflictError, InvalidError, LostLeaseError
-from registry.models import Pool
+from matches.services.runs import faults, judging, kinds, progress
+from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
+from registry.outcomes import NEVER_BEGUN
 from registry.services.audit import Actor
 from registry.text import require_line, storable
 
@@ -67,7 +66,7 @@ def report(
     require_line(report.termination, "The termination", 40)
     reading = records.examine(storable(report.record), report.result)
     with transaction.atomic():
-        match = lock(match_id)
+        match = Match.objects.lock(match_id)
         known = _is_repeat(match, report.result, lease)
         _require_fitting(match, report, reading)
         if known:
@@ -88,19 +87,6 @@ def report(
     return Receipt(match, known and not record_added, record_added)
 
 
-def lock(match_id: int) -> Match:
-    """A match with its batch and run, read under the pool's lock and its own."""
-    its_pool = "id = (SELECT pool_id FROM matches_match WHERE id = %s)"
-    pools = sql.select(Pool, its_pool, match_id, lock=sql.LOCK) if abs(match_id) < 2**63 else []
-    if not pools:
-        raise missing(Match, match_id)
-    [match] = sql.select(Match, "id = %s", match_id, lock=sql.LOCK)
-    [match.batch], [match.pool] = sql.select(Batch, "id = %s", match.batch_id), pools
-    if match.batch.run_id:
-        [match.batch.run] = sql.select(Run, "id = %s", match.batch.run_id)
-    return match
-
-
 def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -> bool:
     """Write the result of a locked, unfinished match. True if `advance` has something to do."""
     batch, void = match.batch, report.result == Result.VOID
@@ -111,33 +97,23 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         match.reason, match.summary = storable(report.reason), storable(report.summary)
         match.reported_at, match.position = timezone.now(), ""
         # An opening that was played and led to a void would only do so again.
-        if void and (report.termination in _NEVER_BEGUN or not match.worker):
+        if void and (report.termination in NEVER_BEGUN or not match.worker):
             openings.give_back(batch, [match])
         match.rating_list = lists.key_of(match)
         if not void:
             match.fingerprint = _fingerprint(match, report, play)
-        sql.update([match], *_REPORTED_FIELDS)
-    sql.insert([_record(match, report)])
+        outcome = ("status", "result", "fault", "termination", "reason", "summary", "reported_at")
+        derived = ("position", "fingerprint", "rating_list", "opening_number", "lease_until")
+        Match.objects.update_rows([match], *outcome, *derived)
+    GameRecord.objects.insert_rows([_record(match, report)])
     run = batch.run
     if run:
         faults.note(run, match)
         faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
-    complete = not sql.fetch(_ANY_UNFINISHED, [batch.pk])
+    complete = not Match.objects.any_unfinished(batch.pk)
     if complete and hold:
         Batch.objects.filter(pk=batch.pk).update(held=True)
-    plays_ahead = run is not None and run.kind != Run.Kind.BATCH and not run.rated
-    return complete or void or plays_ahead
-
-
-_NEVER_BEGUN = ("start_failure", "artifact_changed", "unavailable")
-_ENGINE_NAMES = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
-_ANY_UNFINISHED = (
-    "SELECT 1 FROM matches_match WHERE batch_id = %s AND status IN ('scheduled', 'running') LIMIT 1"
-)
-_REPORTED_FIELDS = (
-    *("status", "result", "fault", "termination", "reason", "summary", "reported_at"),
-    *("position", "fingerprint", "rating_list", "opening_number", "lease_until"),
-)
+    return complete or void or (run is not None and kinds.of(run).follows_each_result())
 
 
 def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
@@ -147,10 +123,10 @@ def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
     if match.status == Match.Status.ABORTED:
         raise ConflictError(f"{match} was aborted and takes no result. Schedule a new game.")
     if match.result and match.result != result:
-        way_out = "exclude" if match.batch.status == Batch.Status.FINALIZED else "abort match"
+        action = "exclude" if match.batch.status == Batch.Status.FINALIZED else "abort_match"
         raise ConflictError(
-            f"{match} has the result {match.result} already, not {result}. If that is wrong, "
-            f"take it out with `{way_out} {match.pk}`."
+            f"{match} has the result {match.result} already, not {result}.",
+            Remedy("if that is wrong, take it out", action, match=match.pk),
         )
     return bool(match.result)
 
@@ -163,7 +139,7 @@ def _require_fitting(match: Match, report: Report, reading: records.Reading) -> 
         raise InvalidError(reading.problem)
     if not reading.white and not reading.black:
         return
-    names = dict(sql.fetch(_ENGINE_NAMES, [match.white_id, match.black_id]))
+    names = Match.objects.player_names(match)
     white = (match.white_id, names[match.white_id], match.white_command)
     black = (match.black_id, names[match.black_id], match.black_command)
     if records.is_reversed(reading, white, black):

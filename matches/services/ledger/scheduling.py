@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from matches.models import Batch, Match
-from matches.services.ledger import batches, matchmaking, proposals
+from matches.services.ledger import batch_conditions, batches, matchmaking
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry
 from registry.conditions import Given
+from registry.errors import Notice, Remedy
 from registry.models import Pool
-from registry.services import books, playability
+from registry.services import playability
 from registry.services.audit import Actor
 from registry.text import count, storable
 
@@ -18,7 +19,7 @@ from registry.text import count, storable
 @dataclass(frozen=True)
 class Plan:
     matches: list[Match]
-    notices: list[str]
+    notices: list[str | Notice]
     batch: Batch | None = None
 
 
@@ -31,14 +32,14 @@ def suggest(request: GamesRequest) -> Plan:
 def schedule(request: GamesRequest, given: Given, *, note: str = "", actor: Actor) -> Plan:
     """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
     pool = request.find_pool()
-    conditions = playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
-    book = books.for_conditions(conditions, pool.game)
-    dealt = bool(book or pool.game)
+    playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
+    conditions = batch_conditions.BatchConditions(pool, batch_conditions.resolve(pool, given))
+    batch = conditions.new_batch(note=storable(note))
+    if not given:
+        batch.conditions = None
     expiry.expire()
     if request.rated:
         batches.require_rated_lock(pool, may_wait=False)
-    stored = conditions.stored() if given else None
-    batch = Batch(pool=pool, note=storable(note), conditions=stored, book=book, dealt=dealt)
     while True:
         proposed = matchmaking.propose(pool, request)
         if request.rated:
@@ -47,12 +48,12 @@ def schedule(request: GamesRequest, given: Given, *, note: str = "", actor: Acto
             Pool.objects.lock(pool.pk)
             if request.rated:
                 batches.require_rated_lock(pool, may_wait=False)
-            pairs = proposals.refreshed(pool, proposed, rated=request.rated)
+            pairs = matchmaking.refreshed(pool, proposed, rated=request.rated)
             if pairs is not None:
                 matches, notices = batches.open_batch(batch, request, pairs)
                 detail = count(len(matches), f"{batch.ledger} match")
                 actor.log("schedule", f"batch {batch.pk}", detail, reason=note)
-                return Plan(matches, _shortfall(request, len(matches)) + notices, batch)
+                return Plan(matches, [*_shortfall(request, len(matches)), *notices], batch)
 
 
 def plan_of(batch: Batch) -> Plan:
@@ -61,7 +62,8 @@ def plan_of(batch: Batch) -> Plan:
     return Plan(list(matches), [], batch)
 
 
-def _shortfall(request: GamesRequest, games: int) -> list[str]:
+def _shortfall(request: GamesRequest, games: int) -> list[str | Notice]:
     if games == request.games:
         return []
-    return [f"Only {games} of {request.games} games fit the engines' caps (--max-parallel)."]
+    text = f"Only {games} of {request.games} games fit the engines' caps."
+    return [Notice(text, (Remedy("change an engine's cap", "field", name="max_parallel"),))]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from uuid import uuid4
 
-from matches.models import Batch, EngineTally, Ledger, Match, PairTally, ResultTally, sql
+from matches.models import Batch, EngineTally, Ledger, Match, PairTally, ResultTally, Run
 from registry.models import Pool
 
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
@@ -77,12 +77,9 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
 
     for model, counts in ((PairTally, pairs), (ResultTally, results), (EngineTally, engines)):
         changed = ((key, row) for key, row in counts.items() if any(row.values()))
-        sql.add_counts(model, [(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
+        model.objects.add_counts([(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
     if batch.run_id and (booked or played):
-        statement = (
-            "UPDATE matches_run SET booked = booked + %s, played = played + %s WHERE id = %s"
-        )
-        sql.execute(statement, [(booked, played, batch.run_id)])
+        Run.objects.add_games(batch.run_id, booked=booked, played=played)
     if any(state.in_fit and n for state, n in states.items()):
         Pool.objects.filter(pk=batch.pool_id).update(evidence_stamp=uuid4().hex)
 

@@ -13,11 +13,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, Run, sql
-from matches.services.ledger import openings
-from registry.conditions import Conditions
+from matches.models import Batch, Match, Run
+from matches.services.ledger import batch_conditions
 from registry.models import Engine, Pool
-from registry.services import books
 
 LEASE = timedelta(seconds=30)
 
@@ -51,14 +49,13 @@ def claim(claimant: Claimant, on_lease: Callable[[Match], None] | None = None) -
     `on_lease` is called in the transaction that leases.
     """
     for batch, guarded in _batches(claimant):
-        [batch.pool] = sql.select(Pool, "id = %s", batch.pool_id)
         if batch.conditions is None or (batch.pool.game and not batch.dealt):
             _prepare(batch)
         with transaction.atomic():
             if guarded:
                 # Counted again under the pool's lock, or two hosts both take a capped engine.
                 Pool.objects.lock(batch.pool_id)
-            for match in _next(batch, claimant, guarded=guarded, lock=sql.LOCK_OR_SKIP):
+            if match := _next(batch, claimant, guarded=guarded, lock=True):
                 _lease(match, claimant)
                 match.batch, match.pool = batch, batch.pool
                 if on_lease:
@@ -72,18 +69,18 @@ def _batches(claimant: Claimant) -> Iterator[tuple[Batch, bool]]:
 
     Runs share the workers evenly: the one with the fewest games in play comes first.
     """
-    found = sql.fetch(*_batches_query(claimant))
+    found = _batches_query(claimant)()
     if len({run for _, run, _ in found}) > 1:
         playing = Counter(Match.objects.leased().values_list("batch__run", flat=True))
         found.sort(key=lambda row: playing[row[1]])
     for batch_id, _, guarded in found:
-        [batch] = sql.select(Batch, "id = %s", batch_id)
+        batch = Batch.objects.with_pool(batch_id)
         if not (guarded or claimant.avoid) or _next(batch, claimant, guarded=guarded):
             yield batch, guarded
 
 
 @lru_cache(maxsize=256)
-def _batches_query(claimant: Claimant) -> tuple[str, tuple[Any, ...]]:
+def _batches_query(claimant: Claimant) -> Callable[[], list[tuple[Any, ...]]]:
     allowed = Q(run__status=Run.Status.ACTIVE, run__owner=claimant.name if claimant.run else "")
     if claimant.run:
         allowed &= Q(run=claimant.run)
@@ -98,15 +95,12 @@ def _batches_query(claimant: Claimant) -> tuple[str, tuple[Any, ...]]:
     scheduled = Match.objects.filter(batch=OuterRef("pk"), status=Match.Status.SCHEDULED)
     guarded = Exists(_guarded().filter(pool=OuterRef("pool")))
     batches = Batch.objects.live().filter(allowed, Exists(scheduled))
-    return batches.values_list("pk", "run", guarded).query.sql_with_params()
+    return batches.compiled("pk", "run", guarded)
 
 
-def _next(batch: Batch, claimant: Claimant, *, guarded: bool, lock: str = "") -> list[Match]:
+def _next(batch: Batch, claimant: Claimant, *, guarded: bool, lock: bool = False) -> Match | None:
     blocked = [*claimant.avoid, *(_at_capacity(batch.pool_id) if guarded else ())]
-    where = "batch_id = %s AND status = 'scheduled'"
-    for column in ("white_id", "black_id") if blocked else ():
-        where += f" AND {column} NOT IN ({', '.join(['%s'] * len(blocked))})"
-    return sql.select(Match, f"{where} ORDER BY id LIMIT 1", batch.pk, *blocked * 2, lock=lock)
+    return Match.objects.next_scheduled(batch.pk, blocked, lock=lock)
 
 
 def _guarded() -> QuerySet[Engine]:
@@ -127,21 +121,17 @@ def _at_capacity(pool_id: int) -> list[str]:
 
 def _prepare(batch: Batch) -> None:
     """Fix what scheduling left open: the conditions, and openings for a game unknown then."""
-    pool = batch.pool
-    conditions = Conditions.resolve(batch.conditions or pool.conditions, {})
-    book = books.for_conditions(conditions, pool.game)
+    stored = batch.conditions or batch_conditions.resolve(batch.pool, {})
+    conditions = batch_conditions.BatchConditions(batch.pool, stored)
     with transaction.atomic():
-        locked = Batch.objects.lock(batch.pk)
-        if locked.conditions in (None, conditions.stored()):
-            locked.conditions = conditions.stored()
-            locked.save(update_fields=["conditions"])
-            if book or pool.game:
-                openings.redeal(locked, book)
+        conditions.apply(Batch.objects.lock(batch.pk))
     batch.refresh_from_db(fields=["conditions", "book", "dealt"])
 
 
 def _lease(match: Match, claimant: Claimant) -> None:
     match.status, match.worker = Match.Status.RUNNING, claimant.name
     match.lease, match.started_at = f"{claimant.holder}-{uuid4().hex}", timezone.now()
-    match.lease_length, match.lease_until = claimant.lease, sql.now() + claimant.lease
-    sql.update([match], "status", "worker", "lease", "started_at", "lease_length", "lease_until")
+    match.lease_length, match.lease_until = claimant.lease, Match.objects.now() + claimant.lease
+    Match.objects.update_rows(
+        [match], "status", "worker", "lease", "started_at", "lease_length", "lease_until"
+    )

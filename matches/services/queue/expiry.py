@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Match, Run, sql
+from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue import leases
 from matches.services.runs import progress
@@ -51,9 +51,9 @@ def expire() -> None:
         leases.fail(match.pk, match.lease, cause, only_if_expired=True)
     for run in silent:
         with transaction.atomic():
-            Pool.objects.lock(run.pool_id)
+            locked = Run.objects.lock(run.pk)
             if orphaned.filter(pk=run.pk, owner=run.owner).exists():
-                closing.halt(run, Run.Status.INTERRUPTED, gone(run.owner))
+                closing.halt(locked, Run.Status.INTERRUPTED, gone(run.owner))
 
 
 def gone(owner: str) -> str:
@@ -65,7 +65,7 @@ def _give_grace(pool_ids: Collection[int], oldest: datetime) -> bool:
     """Wait for the living to renew. False if the database held them up again meanwhile."""
     _await_writes(pool_ids)
     # A short lease is not waited for longer than it has been held.
-    grace = min(GRACE_SECONDS, max((sql.now() - oldest).total_seconds(), 0))
+    grace = min(GRACE_SECONDS, max((Match.objects.now() - oldest).total_seconds(), 0))
     time.sleep(grace)
     return _await_writes(pool_ids) < GRACE_SECONDS / 2
 

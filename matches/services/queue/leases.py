@@ -4,10 +4,11 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
-from matches.models import Match, Result, sql
+from matches.models import Match, Result
 from matches.services.ledger import results
 from matches.services.runs import progress
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Remedy
+from registry.outcomes import Termination
 from registry.services.audit import Actor
 from registry.text import storable
 
@@ -15,8 +16,7 @@ MAX_FAILURES = 3
 
 
 def is_held(match_id: int, lease: str) -> bool:
-    statement = "SELECT 1 FROM matches_match WHERE id = %s AND lease = %s AND status = 'running'"
-    return bool(sql.fetch(statement, [match_id, lease]))
+    return Match.objects.is_held(match_id, lease)
 
 
 def require_own(match: Match, lease: str) -> None:
@@ -40,7 +40,7 @@ def release(match_id: int, lease: str) -> None:
 def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False) -> None:
     """The worker, referee or database failed: play it again, or void it the third time."""
     with transaction.atomic():
-        match = results.lock(match_id)
+        match = Match.objects.lock(match_id)
         held = _held(match_id, lease)
         if not (held.filter(lease_until__lt=Now()) if only_if_expired else held).exists():
             return
@@ -51,9 +51,8 @@ def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False
         held.update(lease="")
         match.lease_until = None
         reason = f"{MAX_FAILURES} attempts to play it failed. The last: {cause}"
-        results.store(
-            match, results.Report(Result.VOID, reason=reason, termination="worker_failure")
-        )
+        void = results.Report(Result.VOID, reason=reason, termination=Termination.WORKER_FAILURE)
+        results.store(match, void)
     progress.advance(match.pool_id)
 
 
@@ -67,9 +66,10 @@ def fail_holder(worker: str, holder: str, cause: str) -> None:
 def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
     """Take a match from whoever plays it and schedule it again."""
     with transaction.atomic():
-        match = results.lock(match_id)
+        match = Match.objects.lock(match_id)
         if match.status != Match.Status.RUNNING:
-            raise ConflictError(f"{match} is {match.status}, not running. See `pending`.")
+            pending = Remedy("see what is", "list_pending")
+            raise ConflictError(f"{match} is {match.status}, not running.", pending)
         requeue(Match.objects.filter(pk=match_id))
         actor.log("reset running", f"match {match_id}", f"taken from {match.worker}", reason=reason)
     return match

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from matches.models import Batch, Gate, Match, Run
+from matches.models import Batch, Match, Run
 from matches.models.match import MatchQuerySet
 from matches.services.ledger import closing
-from matches.services.runs.effects import Effects, Mode, recording
-from registry.errors import ConflictError, InvalidError
+from matches.services.runs import kinds
+from matches.services.runs.effects import Effects, Mode, recording, recording_batches
+from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.models import Engine, Pool
 from registry.services import engines
 from registry.services.audit import Actor
@@ -31,11 +32,7 @@ def abort_batches(
     batch_ids: Collection[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
     """Cancel batches, reported results included, and stop their runs. No rating moves."""
-    batches = [Batch.objects.numbered(batch_id) for batch_id in sorted(set(batch_ids))]
-    with recording([batch.pool_id for batch in batches], mode) as effects:
-        for batch in batches:
-            batch.refresh_from_db()
-            batch.require_live()
+    with recording_batches(batch_ids, mode) as (batches, effects):
         for batch in batches:
             before = effects.matches
             # An earlier wave of the selection may have taken this one with it.
@@ -58,7 +55,7 @@ def abort_runs(
     with recording([run.pool_id for run in runs], mode) as effects:
         for run in runs:
             run.refresh_from_db()
-            run.require_not_over()
+            run.require_transition(Run.Status.ABORTED)
             before = effects.matches
             for wave in list(run.batches.live()):
                 _cancel(wave, reason, effects)
@@ -113,12 +110,14 @@ def abort_engine(
             batches = [batch for batch in batches if batch.pk == batch_id]
         if not batches:
             where = "an open batch" if batch_id is None else f"batch {batch_id}"
-            raise ConflictError(f"{engine_id} has no matches in {where}. See `pending`.")
+            pending = Remedy("see what is open", "list_pending")
+            raise ConflictError(f"{engine_id} has no matches in {where}.", pending)
         if len({batch.run_id or -batch.pk for batch in batches}) > 1 and not all_open:
             numbers = ", ".join(str(batch.pk) for batch in batches)
             raise ConflictError(
-                f"{engine_id} has matches in several open batches ({numbers}). Choose one with "
-                "--batch, or all with --all-open."
+                f"{engine_id} has matches in several open batches ({numbers}).",
+                Remedy("choose one", "field", name="batch"),
+                Remedy("all", "field", name="all_open"),
             )
         _abort_engine(engine_id, batches, reason, actor, effects)
     return effects
@@ -136,7 +135,7 @@ def abort_engines(
 
 def disable(
     engine_id: str, *, abort_open: bool = False, reason: str = "", actor: Actor
-) -> tuple[Effects, list[str]]:
+) -> tuple[Effects, list[Notice]]:
     """Returns what was aborted, and a warning of what stays."""
     effects = disable_engines([engine_id], abort_open=abort_open, reason=reason, actor=actor)
     return effects, still_playable(engine_id)
@@ -159,13 +158,11 @@ def disable_engines(
     return effects
 
 
-def still_playable(engine_id: str) -> list[str]:
+def still_playable(engine_id: str) -> list[Notice]:
     if not (left := open_matches(engine_id).unfinished().count()):
         return []
-    return [
-        f"Warning: {engine_id} still has {count(left, 'unfinished match')}, which stay playable. "
-        f"Take them out with `abort engine {engine_id} --all-open`."
-    ]
+    text = f"Warning: {engine_id} still has {count(left, 'unfinished match')}, which stay playable."
+    return [Notice(text, (Remedy("take them out", "abort_engine", engine=engine_id),))]
 
 
 def _batches_of(engine_id: str) -> list[Batch]:
@@ -181,7 +178,7 @@ def _abort_engine(
 ) -> None:
     before = effects.matches
     for batch in batches:
-        if batch.kind == Batch.Kind.GATE:
+        if batch.closed_by_run:
             _cancel_from(batch, reason, effects)
         else:
             _take_out(batch, batch.matches.involving(engine_id).locked(), reason, effects)
@@ -227,6 +224,5 @@ def _cut_short(wave: Batch, reason: str, effects: Effects) -> None:
 
 def _stop(run: Run, reason: str, effects: Effects) -> None:
     if run.status not in Run.OVER:
-        run.stop(Run.Status.ABORTED, reason)
-        Gate.objects.filter(run=run).update(reason=f"Aborted. {run.message}".strip())
+        kinds.of(run).abort(reason)
         effects.aborted_runs.append(run)

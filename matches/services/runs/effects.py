@@ -73,3 +73,14 @@ def recording(pool_ids: Iterable[int], mode: Mode) -> Iterator[Effects]:
     if mode is not Mode.PREVIEW:
         for pool_id in pools:
             progress.advance(pool_id)
+
+
+@contextmanager
+def recording_batches(ids: Iterable[int], mode: Mode) -> Iterator[tuple[list[Batch], Effects]]:
+    """`recording` for live batches, which come oldest first."""
+    batches = [Batch.objects.numbered(batch_id) for batch_id in sorted(set(ids))]
+    with recording([batch.pool_id for batch in batches], mode) as effects:
+        for batch in batches:
+            batch.refresh_from_db()
+            batch.require_live()
+        yield batches, effects

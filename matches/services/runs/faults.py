@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from django.db import transaction
-from django.db.models import Q
 
 from matches.models import GameRecord, Match, Run
 from matches.services.ledger import closing
-from registry.models import Pool
+from matches.services.runs import kinds
+from registry.errors import Notice, Remedy
 
 VOIDS_IN_A_ROW = 3
 NOBODY = ""
@@ -43,47 +43,37 @@ def overtime_notes(run: Run) -> list[str]:
     return [note for note in run.notes if FAR_OVER in note]
 
 
-def culprits(run: Run) -> list[str]:
-    """Whom an active run has yet to deal with."""
-    if run.status != Run.Status.ACTIVE:
-        return []
+def culprit(run: Run) -> str | None:
+    """Whom an active run has yet to deal with, which may be `NOBODY`."""
     full = (key for key, voids in run.void_streaks.items() if len(voids) >= VOIDS_IN_A_ROW)
-    return [key for key in full if key not in run.left_out]
+    return next((key for key in full if key not in run.left_out), None) if run.is_active else None
 
 
 @transaction.atomic
-def handle_void_streak(run: Run) -> None:
+def handle_void_streak(run_id: int) -> None:
     """Leave the culprit out of the run, or fail the run if it cannot go on that way."""
-    Pool.objects.lock(run.pool_id)
-    run.refresh_from_db()
-    for culprit in culprits(run)[:1]:
-        why = cause(run.void_streaks[culprit][-1])
-        if culprit == NOBODY:
-            message = f"Three games in a row were void with no engine at fault. {why}"
-            closing.halt(run, Run.Status.FAILED, message)
-            return
-        run.left_out.append(culprit)
-        run.save(update_fields=["left_out"])
-        goes_on = _can_do_without(run, culprit)
-        for batch in run.batches.live() if goes_on or run.kind == Run.Kind.WAVES else ():
-            unplayed = batch.matches.involving(culprit).unfinished().locked()
-            closing.take_out(batch, unplayed, f"{culprit} was left out of the run")
-        if goes_on:
-            run.note(f"{culprit} is left out of the run after three void games in a row. {why}")
-        else:
-            message = (
-                f"{culprit} voided three games in a row, and play cannot go on without it. {why}\n"
-                f"Check it with `probe {culprit}`, then `resume --run {run.pk}`."
-            )
-            closing.halt(run, Run.Status.FAILED, message)
-
-
-def _can_do_without(run: Run, culprit: str) -> bool:
-    if run.kind == Run.Kind.WAVES:
-        others = run.pool.engines.eligible(rated=run.rated).exclude(pk__in=run.left_out)
-        return culprit != run.focus_id and others.count() >= 2
-    theirs = Q(white__in=run.left_out) | Q(black__in=run.left_out)
-    return Match.objects.filter(batch__run=run).exclude(theirs).exists()
+    run = Run.objects.lock(run_id)
+    if (engine := culprit(run)) is None:
+        return
+    why = cause(run.void_streaks[engine][-1])
+    if engine == NOBODY:
+        message = f"Three games in a row were void with no engine at fault. {why}"
+        closing.halt(run, Run.Status.FAILED, message)
+        return
+    run.left_out.append(engine)
+    run.save(update_fields=["left_out"])
+    kind = kinds.of(run)
+    goes_on = kind.can_go_on()
+    if goes_on or kind.replaces_games:
+        for batch in run.batches.live():
+            unplayed = batch.matches.involving(engine).unfinished().locked()
+            closing.take_out(batch, unplayed, f"{engine} was left out of the run")
+    if goes_on:
+        run.note(f"{engine} is left out of the run after three void games in a row. {why}")
+        return
+    message = f"{engine} voided three games in a row, and play cannot go on without it. {why}\n"
+    remedies = Remedy("check it", "probe", engine=engine), Remedy("go on", "resume_run", run=run.pk)
+    closing.halt(run, Run.Status.FAILED, Notice(message, remedies))
 
 
 def cause(match_id: int) -> str:

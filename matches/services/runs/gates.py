@@ -1,22 +1,23 @@
 """Starting a gate."""
 
-from dataclasses import MISSING, asdict, dataclass
+from dataclasses import MISSING, dataclass
 from fractions import Fraction
 
 from django.db import transaction
 
 from matches.models import Batch, Gate, Run
 from matches.rating.elo import STANDARD_K
-from matches.rating.gate import Rule
+from matches.rating.gate import FixedRule, Rule, SprtRule
 from matches.rating.sprt import MODELS, Sprt
-from matches.services.ledger import batches, k_factor, matchmaking
-from matches.services.runs import judging, lifecycle
+from matches.services.ledger import batch_conditions, batches, k_factor, matchmaking
+from matches.services.runs import lifecycle
+from matches.services.runs.kinds.gate import schedule_pairs
 from matches.services.runs.lifecycle import RunOwner
-from registry.conditions import Conditions, Given, search_limit
-from registry.errors import ConflictError, InvalidError
+from registry.conditions import Given, search_limit
+from registry.errors import ConflictError, InvalidError, Remedy
 from registry.fields import declare
 from registry.models import Engine, Pool
-from registry.services import books, playability, pools
+from registry.services import playability, pools
 from registry.services.audit import Actor
 
 FIXED_GAMES = 400
@@ -71,8 +72,9 @@ def check(request: GateRequest, given: Given) -> tuple[Engine, Engine, Rule]:
     opponent_id = request.against or pool.champion_id
     if not opponent_id:
         raise ConflictError(
-            f"Pool {pool} has no champion. Name an opponent with --against, or appoint one with "
-            f"`pool update {pool} --champion ID`."
+            f"Pool {pool} has no champion.",
+            Remedy("name an opponent", "field", name="against"),
+            Remedy("appoint one", "update_pool", pool=pool, flags="--champion ID"),
         )
     if opponent_id == request.candidate:
         raise InvalidError(f"{opponent_id} cannot be gated against itself. Name another opponent.")
@@ -88,14 +90,12 @@ def check(request: GateRequest, given: Given) -> tuple[Engine, Engine, Rule]:
 
 def start(request: GateRequest, given: Given, owner: RunOwner, *, actor: Actor) -> Gate:
     candidate, opponent, rule = check(request, given)
-    conditions = Conditions.resolve(candidate.pool.conditions, given)
-    book = books.for_conditions(conditions, candidate.pool.game)
-    dealt = bool(book or candidate.pool.game)
+    stored = batch_conditions.resolve(candidate.pool, given)
+    conditions = batch_conditions.BatchConditions(candidate.pool, stored)
     with transaction.atomic():
         pool = Pool.objects.lock(candidate.pool_id)
         candidate.refresh_from_db()
         opponent.refresh_from_db()
-        notes = lifecycle.adopt_limit(pool, conditions) if search_limit(given) else []
         run = Run(
             pool=pool,
             kind=Run.Kind.GATE,
@@ -103,41 +103,34 @@ def start(request: GateRequest, given: Given, owner: RunOwner, *, actor: Actor) 
             games=rule.games,
             focus=candidate,
             batch_size=owner.jobs,
-            conditions=conditions.stored(),
+            conditions=stored,
             manual=request.manual,
-            notes=notes + lifecycle.list_notes(pool, conditions),
+            notes=lifecycle.rated_notes(pool, stored, adopt_limit=bool(search_limit(given))),
             started_by=actor.name,
         )
         owner.assign(run)
         run.save()
-        batch = Batch.objects.create(
-            pool=pool,
+        batch = conditions.new_batch(
             run=run,
             kind=Batch.Kind.GATE,
             rated=False,
             k_factor=request.k_factor or STANDARD_K,
             focus=candidate,
             note=f"gate: {candidate} against {opponent}",
-            conditions=run.conditions,
-            book=book,
-            dealt=dealt,
         )
+        batch.save()
         gate = Gate(
             run=run,
             batch=batch,
             candidate=candidate,
             champion=opponent,
-            games=rule.games,
-            threshold=str(rule.threshold),
-            stop_early=rule.stop_early,
-            test=asdict(rule.sprt) if rule.sprt else None,
             elo_before=candidate.rating,
             champion_elo=opponent.rating,
             for_title=pool.champion_id in (None, opponent.pk),
         )
-        judging.schedule_pairs(gate, judging.pairs_ahead(gate))
+        gate.rule = rule
+        schedule_pairs(gate)
         gate.save()
-        judging.note_small_book(gate)
         detail = f"{candidate} against {opponent}: {gate.describe_rule()}"
         actor.log("start gate", f"gate {gate.pk}", detail)
     return Gate.objects.get(pk=gate.pk)
@@ -154,11 +147,11 @@ def _rule(request: GateRequest) -> Rule:
         if request.threshold is not None or request.stop_early:
             raise InvalidError("An SPRT stops by itself and has no threshold. Leave those out.")
         test = make_test(*request.sprt, request.model, request.alpha, request.beta)
-        return Rule(games, sprt=test)
+        return SprtRule(games, sprt=test)
     if (request.model, request.alpha, request.beta) != (None, None, None):
         raise InvalidError("The model, alpha and beta belong to an SPRT. Give its bounds too.")
     threshold = DEFAULT_THRESHOLD if request.threshold is None else request.threshold
     if not 0 < threshold < 1:
         raise InvalidError(f"The threshold is a win rate between 0 and 1, unlike {threshold:g}.")
     # The shortest decimal of the float is the number that was typed.
-    return Rule(games, Fraction(repr(threshold)), request.stop_early)
+    return FixedRule(games, Fraction(repr(threshold)), request.stop_early)

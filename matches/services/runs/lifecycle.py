@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from django.db import OperationalError, transaction
 from django.db.models.functions import Now
 
-from matches.models import Match, Run
-from matches.services.ledger import batches, closing, lists, matchmaking
+from matches.models import Batch, Match, Run
+from matches.services.ledger import batch_conditions, batches, closing, lists, matchmaking
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry, leases
 from matches.services.queue.claiming import LEASE
 from matches.services.runs import progress
 from registry import controllers
 from registry.conditions import Conditions, Given, describe_limit, search_limit
-from registry.errors import ConflictError, InvalidError
+from registry.errors import InvalidError, Notice
 from registry.models import Pool
 from registry.services import pins, playability
 from registry.services.audit import Actor
@@ -67,7 +67,7 @@ def start(
     pool = check(request, given, batch_size)
     with transaction.atomic():
         pool = Pool.objects.lock(pool.pk)
-        conditions = Conditions.resolve(pool.conditions, given)
+        conditions = batch_conditions.resolve(pool, given)
         if request.rated:
             batches.require_rated_lock(pool, may_wait=True)
         run = Run(
@@ -80,7 +80,7 @@ def start(
             k_factor=request.k_factor,
             batch_size=batch_size,
             overlap=pool.overlap if overlap is None else overlap,
-            conditions=conditions.stored(),
+            conditions=conditions,
             notes=rated_notes(pool, conditions) if request.rated else [],
             started_by=actor.name,
         )
@@ -94,45 +94,31 @@ def start(
     return Run.objects.get(pk=run.pk)
 
 
-def rated_notes(pool: Pool, conditions: Conditions) -> list[str]:
-    """For rated games that start in a locked pool, which may take their search limit."""
-    return adopt_limit(pool, conditions) + list_notes(pool, conditions)
-
-
-def adopt_limit(pool: Pool, conditions: Conditions) -> list[str]:
-    """Give a locked pool without a search limit this one. Returns what the user should know."""
+def rated_notes(pool: Pool, conditions: Given, *, adopt_limit: bool = True) -> list[str]:
+    """For rated games that start in a locked pool. One without a search limit takes theirs."""
+    notes = []
     takes_none = pool.spec.has_controller and not controllers.limits(pool)
-    if search_limit(pool.conditions) or takes_none:
-        return []
-    limit = search_limit(conditions.stored())
-    pool.conditions |= limit
-    pool.save(update_fields=["conditions"])
-    return [f"Pool {pool} takes {describe_limit(limit)} as its search limit."]
-
-
-def list_notes(pool: Pool, conditions: Conditions) -> list[str]:
-    key, own = lists.key_for(pool, conditions), lists.own_key(pool)
-    if key == own:
-        return []
-    return [
-        f"These games count in the rating list at {lists.flags_of(key)}. Pool {pool}'s own is at "
-        f"{lists.flags_of(own)}."
-    ]
+    if adopt_limit and not takes_none and not search_limit(pool.conditions):
+        pool.conditions |= search_limit(conditions)
+        pool.save(update_fields=["conditions"])
+        notes.append(f"Pool {pool} takes {describe_limit(conditions)} as its search limit.")
+    key, own = lists.key_for(pool, Conditions.from_stored(conditions)), lists.own_key(pool)
+    if key != own:
+        notes.append(
+            f"These games count in the rating list at {lists.flags_of(key)}. Pool {pool}'s own is "
+            f"at {lists.flags_of(own)}."
+        )
+    return notes
 
 
 def lock(run_id: int) -> Run:
-    pool = Pool.objects.lock(Run.objects.only("pool").numbered(run_id).pool_id)
-    run = Run.objects.get(pk=run_id)
-    run.pool = pool
-    return run
+    return Run.objects.lock(run_id)
 
 
 def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
     """Let a run's running games finish and start no more."""
     with transaction.atomic():
-        run = lock(run_id)
-        if run.status != Run.Status.ACTIVE:
-            raise ConflictError(f"{run} is {run.status}, and only an active run can be paused.")
+        run = Run.objects.lock(run_id)
         run.stop(Run.Status.PAUSED, reason)
         actor.log("pause run", f"run {run_id}", reason=reason)
     progress.advance(run.pool_id)
@@ -152,7 +138,7 @@ def is_given_up(run: Run, owner: str) -> bool:
 def take_back(run_id: int, owner: str) -> None:
     """Go on with a run whose command was taken for dead, unless somebody has dealt with it."""
     with transaction.atomic():
-        run = lock(run_id)
+        run = Run.objects.lock(run_id)
         if is_given_up(run, owner):
             run.activate()
             RunOwner(owner).assign(run)
@@ -163,25 +149,27 @@ def take_back(run_id: int, owner: str) -> None:
 def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
     """The foreground command is ending, and its workers have stopped. Idempotent."""
     with transaction.atomic():
-        run = lock(run_id)
+        run = Run.objects.lock(run_id)
         leases.requeue(Match.objects.leased().filter(worker=owner))
-        if run.status == Run.Status.ACTIVE and run.owner == owner:
+        if run.is_active and run.owner == owner:
             closing.halt(run, Run.Status.INTERRUPTED, "")
             actor.log("interrupt run", f"run {run_id}", f"{run.played} of {run.games} games played")
     progress.advance(run.pool_id)
 
 
-def waiting_for(run: Run) -> str:
+def waiting_for(run: Run) -> Notice | str:
     """What keeps an active run from having games to play; empty if nothing does."""
-    if run.status != Run.Status.ACTIVE:
+    if not run.is_active:
         return ""
     if run.message:
-        return run.message
+        return run.notice
     if not run.pool.game and not run.manual:
         return "Waiting for a worker to greet an engine and learn the pool's game."
-    holder = run.pool.batches.live().filter(rated=True).first() if run.rated else None
+    holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
     if holder and holder.run_id != run.pk:
         return f"Waiting for run {holder.run_id}, whose batch {holder.pk} holds the rated lock."
     if holder and holder.held:
-        return f"Waiting for `finalize {holder.pk}`."
+        return Notice(
+            f"Waiting for batch {holder.pk}, which is complete.", batches.ways_to_close(holder)
+        )
     return ""

@@ -5,11 +5,12 @@ surviving. Each step looks first without a lock, and again under it.
 """
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 
-from matches.models import Batch, Gate, Match, Run
-from matches.services.ledger import closing
-from matches.services.runs import faults, judging, waves
+from matches.models import Batch, Run
+from matches.services.ledger import batches, closing
+from matches.services.runs import faults, kinds
+from matches.services.runs.kinds import PoolState, RunKind
+from registry.errors import ArenaError, Notice
 from registry.models import Pool
 
 
@@ -28,42 +29,39 @@ def advance_all() -> None:
 
 def _step(pool_id: int) -> bool:
     """Do what is due. True if that may have made something else due."""
-    runs = waves.in_turn(pool_id)
-    for run in runs:
-        if faults.culprits(run):
-            faults.handle_void_streak(run)
+    pool = PoolState(pool_id)
+    for run in pool.runs:
+        if faults.culprit(run) is not None:
+            faults.handle_void_streak(run.pk)
             return True
-    live = _live(pool_id)
-    if _next_to_move(live):
+    if _next_to_move(pool):
         move_batches(pool_id)
         return True
-    for batch in live:
-        if batch.kind == Batch.Kind.GATE:
-            gate = Gate.objects.select_related("run").get(batch=batch)
-            if judging.is_due(gate):
-                judging.step(batch.pk)
-    for run in runs:
-        if _is_done(run, live):
-            _end(run)
-            return True
-        if run.status == Run.Status.ACTIVE and run.message != (why := _obstacle(run, runs, live)):
-            Run.objects.filter(pk=run.pk, status=Run.Status.ACTIVE).update(message=why)
-    return any(waves.is_due(run, runs, live) and waves.schedule_next(run) for run in runs)
+    in_turn = [kinds.of(run) for run in pool.runs]
+    for kind in in_turn:
+        if kind.run.is_active:
+            _explain_wait(kind, pool)
+    return any(kind.is_due(pool) and _take_step(kind) for kind in in_turn)
 
 
-def _live(pool_id: int) -> list[Batch]:
-    unfinished = Match.objects.filter(batch=OuterRef("pk")).unfinished()
-    return list(Batch.objects.live().filter(pool=pool_id).annotate(playing=Exists(unfinished)))
+def _take_step(kind: RunKind) -> bool:
+    try:
+        kind.prepare()
+        with transaction.atomic():
+            kind.run = Run.objects.lock(kind.run.pk)
+            return kind.step()
+    except ArenaError as error:
+        with transaction.atomic():
+            return kinds.of(Run.objects.lock(kind.run.pk)).fail(error.notice)
 
 
-def _next_to_move(live: list[Batch]) -> Batch | None:
+def _next_to_move(pool: PoolState) -> Batch | None:
     """A complete open batch, or the queued one whose turn has come."""
-    first_rated = next((batch for batch in live if batch.rated), None)
-    for batch in live:
+    for batch in pool.live:
         if batch.status == Batch.Status.QUEUED:
-            if batch is first_rated:
+            if batch is pool.rated[0]:
                 return batch
-        elif not (vars(batch)["playing"] or batch.held or batch.kind == Batch.Kind.GATE):
+        elif batch.pk in pool.complete and not (batch.held or batch.closed_by_run):
             return batch
     return None
 
@@ -72,38 +70,28 @@ def _next_to_move(live: list[Batch]) -> Batch | None:
 def move_batches(pool_id: int) -> None:
     """Close the complete batches, and open the queued ones whose turn that brings."""
     Pool.objects.lock(pool_id)
-    live = _live(pool_id)
-    while batch := _next_to_move(live):
+    pool = PoolState(pool_id)
+    while batch := _next_to_move(pool):
         if batch.status == Batch.Status.QUEUED:
             closing.open_queued(batch)
         else:
             closing.settle(batch)
-            live.remove(batch)
+            pool.live.remove(batch)
 
 
-def _is_done(run: Run, live: list[Batch]) -> bool:
-    ordered = run.kind == Run.Kind.BATCH or (run.kind == Run.Kind.WAVES and run.played >= run.games)
-    return ordered and all(batch.run_id != run.pk for batch in live)
-
-
-def _obstacle(run: Run, runs: list[Run], live: list[Batch]) -> str:
-    """Why a run waits for a rated lock that no active run is going to free; else empty."""
-    holder = next((batch for batch in live if batch.rated), None)
-    active = [other.pk for other in runs if other.status == Run.Status.ACTIVE]
-    if not (run.rated and run.wants_wave and holder) or holder.run_id in active:
-        return ""
-    stopped = f" of run {holder.run_id}" if holder.run_id else ""
-    finish = "resume" if vars(holder)["playing"] else "finalize"
-    return (
-        f"Waiting for batch {holder.pk}{stopped}, which holds the rated lock and is not being "
-        f"played. This run goes on by itself after `{finish} {holder.pk}` or "
-        f"`abort batch {holder.pk}`."
-    )
-
-
-@transaction.atomic
-def _end(run: Run) -> None:
-    Pool.objects.lock(run.pool_id)
-    run.refresh_from_db()
-    if run.status in Run.UNFINISHED and _is_done(run, _live(run.pool_id)):
-        run.stop(Run.Status.FINISHED)
+def _explain_wait(kind: RunKind, pool: PoolState) -> None:
+    """Keep on an active run why it waits for a rated lock that no active run is going to free."""
+    run, why = kind.run, Notice("")
+    active = {other.pk for other in pool.runs if other.is_active}
+    stuck = run.rated and kind.wants_batch() and any(b.run_id not in active for b in pool.rated)
+    if stuck and (holder := Batch.objects.rated_lock_holder(run.pool_id)):
+        stopped = f" of run {holder.run_id}" if holder.run_id else ""
+        why = Notice(
+            f"Waiting for batch {holder.pk}{stopped}, which holds the rated lock and is not being "
+            "played. This run goes on by itself once that batch is closed.",
+            batches.ways_to_close(holder),
+        )
+    before, run.notice = (run.message, run.remedies), why
+    if before != (run.message, run.remedies):
+        still_active = Run.objects.filter(pk=run.pk, status=Run.Status.ACTIVE)
+        still_active.update(message=run.message, remedies=run.remedies)

@@ -4,12 +4,12 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from matches.models import Batch, Match, Run
-from matches.services.ledger import batches, openings
+from matches.services.ledger import batch_conditions, batches
 from matches.services.queue import leases
-from matches.services.runs import aborting, lifecycle, progress, waves
+from matches.services.runs import aborting, kinds, lifecycle, progress
 from matches.services.runs.lifecycle import RunOwner
 from registry.conditions import Conditions, Given, flag, merge
-from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError
+from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError, Remedy
 from registry.models import Engine, Pool
 from registry.services import books, playability
 from registry.services.audit import Actor
@@ -30,10 +30,12 @@ def find(
         return batch.run or batch
     unfinished = list((pool.runs if pool else Run.objects).unfinished())
     if not unfinished:
-        raise NotFoundError("No batch is open and no run is unfinished. Start one with `run`.")
+        start = Remedy("start one", "start_run")
+        raise NotFoundError("No batch is open and no run is unfinished.", start)
     if len(unfinished) > 1:
         numbers = ", ".join(str(run.pk) for run in unfinished[:20])
-        raise ConflictError(f"Several runs are unfinished ({numbers}). Choose one with --run.")
+        choose = Remedy("choose one", "field", name="run")
+        raise ConflictError(f"Several runs are unfinished ({numbers}).", choose)
     return unfinished[0]
 
 
@@ -70,17 +72,18 @@ def resume(
     books.require_playable(conditions, target.pool.game)
     if conditions.nodes:
         playability.require_node_limit_honoured(_players(target))
-    book = books.for_conditions(conditions, target.pool.game)
+    stored = target.conditions or batch_conditions.resolve(target.pool, given)
+    played_under = batch_conditions.BatchConditions(target.pool, stored)
     if isinstance(target, Run):
-        _require_next_wave(target.pk)
+        _require_next_batch(target.pk)
     with transaction.atomic():
         if isinstance(target, Batch):
             batch = Batch.objects.lock(target.pk)
-            run = _hand_over(batch, conditions_for(batch, given), actor)
-            if book or batch.pool.game:
-                openings.redeal(batch, book)
+            conditions_for(batch, given)
+            played_under.apply(batch)
+            run = _hand_over(batch, actor)
         else:
-            run = lifecycle.lock(target.pk)
+            run = Run.objects.lock(target.pk)
             _require_free(run, take_over=take_over or recover_running)
         live = list(run.batches.live())
         if run.rated and not live:
@@ -88,11 +91,12 @@ def resume(
         if recover_running:
             leases.requeue(Match.objects.filter(batch__in=live))
         run.batches.live().update(held=False)
-        cause = run.message if run.status == Run.Status.FAILED else ""
+        cause, remedies = "", run.remedies
         if run.status == Run.Status.FAILED:
+            cause = run.message
             run.void_streaks, run.left_out = {}, []
         # A stopped manual gate goes back to its controllers. An active one is being handed over.
-        run.manual = run.manual and run.status != Run.Status.ACTIVE and not owner.owner
+        run.manual = run.manual and not run.is_active and not owner.owner
         run.activate()
         owner.assign(run)
         run.save()
@@ -102,8 +106,10 @@ def resume(
     run = Run.objects.get(pk=run.pk)
     if run.status == Run.Status.FAILED:
         if cause:
-            Run.objects.filter(pk=run.pk, status=Run.Status.FAILED).update(message=cause)
-        raise ConflictError(f"{run} {'stays' if cause else 'has'} failed. {run.message}")
+            failed = Run.objects.filter(pk=run.pk, status=Run.Status.FAILED)
+            failed.update(message=cause, remedies=remedies)
+        verb = "stays" if cause else "has"
+        raise ConflictError(f"{run} {verb} failed. {run.message}", *run.notice.remedies)
     return run
 
 
@@ -112,36 +118,35 @@ def _players(target: Run | Batch) -> list[Engine]:
     return own.unfinished().players()
 
 
-def _require_next_wave(run_id: int) -> None:
+def _require_next_batch(run_id: int) -> None:
     """Refuse a stopped run that has no games left and could not be given any."""
     run = Run.objects.get(pk=run_id)
-    stopped = run.status != Run.Status.ACTIVE and run.status not in Run.OVER
-    needs_wave = run.kind == Run.Kind.WAVES and run.booked < run.games
-    if not stopped or not needs_wave or run.batches.live().exists():
+    if run.is_active or run.status in Run.OVER or run.batches.live().exists():
         return
     if run.status == Run.Status.FAILED:
         run.left_out = []
     try:
-        waves.pair_next(run)
+        kinds.of(run).prepare()
     except ArenaError as error:
-        raise ConflictError(f"{run} stays {run.status}. {error}") from None
+        raise ConflictError(f"{run} stays {run.status}. {error}", *error.remedies) from None
 
 
 def _require_free(run: Run, *, take_over: bool) -> None:
-    run.require_not_over()
+    run.require_transition(Run.Status.ACTIVE)
     if not take_over and Run.objects.filter(pk=run.pk, owner_until__gt=Now()).exists():
         raise ConflictError(
-            f"{run} is being played by {run.owner}. Follow it with `watch {run.pk}` or, if that "
-            "command is dead, take it over with `resume --recover-running`."
+            f"{run} is being played by {run.owner}.",
+            Remedy("follow it", "watch_run", run=run.pk),
+            Remedy("if that command is dead, take it over", "take_over_run", run=run.pk),
         )
 
 
-def _hand_over(batch: Batch, conditions: Conditions, actor: Actor) -> Run:
+def _hand_over(batch: Batch, actor: Actor) -> Run:
     batch.require_live()
     if batch.run:
-        raise ConflictError(f"{batch} was just handed to workers. See `watch {batch.run_id}`.")
+        follow = Remedy("follow it", "watch_run", run=batch.run_id)
+        raise ConflictError(f"{batch} was just handed to workers.", follow)
     booked = batch.matches.exclude(status__in=Match.TAKEN_OUT).count()
-    batch.conditions = conditions.stored()
     batch.run = Run.objects.create(
         pool=batch.pool,
         kind=Run.Kind.BATCH,
@@ -150,8 +155,8 @@ def _hand_over(batch: Batch, conditions: Conditions, actor: Actor) -> Run:
         booked=booked,
         played=batch.matches.valid().count(),
         conditions=batch.conditions,
-        notes=lifecycle.rated_notes(batch.pool, conditions) if batch.rated else [],
+        notes=lifecycle.rated_notes(batch.pool, batch.conditions or {}) if batch.rated else [],
         started_by=actor.name,
     )
-    batch.save(update_fields=["conditions", "run"])
+    batch.save(update_fields=["run"])
     return batch.run

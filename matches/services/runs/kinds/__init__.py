@@ -1,0 +1,124 @@
+"""The kinds of run. Each value of `Run.Kind` has a module here, which names its class `KIND`."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+
+from django.db.models import Exists, F, Model, OuterRef, Q
+
+from matches.models import Batch, Match, Run
+from registry.errors import Notice
+
+
+class PoolState:
+    """A pool's live batches, oldest first, and its runs."""
+
+    def __init__(self, pool_id: int) -> None:
+        unfinished = Match.objects.filter(batch=OuterRef("pk")).unfinished()
+        live = Batch.objects.live().filter(pool=pool_id).annotate(playing=Exists(unfinished))
+        self.complete = {batch.pk for batch in live if not batch.playing}  # type: ignore[attr-defined]
+        self.live: list[Batch] = list(live)
+        self._pool_id = pool_id
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Unfinished, or with a live batch. The one that has waited longest comes first."""
+        in_play = Q(status__in=Run.UNFINISHED) | Q(pk__in={batch.run_id for batch in self.live})
+        runs = Run.objects.filter(in_play, pool=self._pool_id).select_related("pool")
+        return list(runs.order_by(F("last_wave_at").asc(nulls_first=True), "id"))
+
+    @property
+    def rated(self) -> list[Batch]:
+        return [batch for batch in self.live if batch.rated]
+
+    def batches_of(self, run: Run) -> list[Batch]:
+        return [batch for batch in self.live if batch.run_id == run.pk]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the interfaces show of a run."""
+
+    subject: Model
+    """The row whose page and JSON stand for it."""
+    headline: str
+    order: str = ""
+    """How its games are made, if it is its own subject."""
+    score: str = ""
+    counted: int = 0
+    """The games in that score."""
+    nearness: str = ""
+    """How near its end is, where the count of games does not tell."""
+    report: list[str] = field(default_factory=list)
+    """What it found, if that is not a leaderboard."""
+    outcome: str = ""
+    """A word for that, which decides the exit code."""
+
+    @property
+    def model(self) -> str | None:
+        return self.subject._meta.model_name
+
+
+class RunKind:
+    """By itself it leaves a run alone, as befits a kind that only a newer release knows."""
+
+    keeps_score = False
+    """Its summary has a score, which is shown in place of each game."""
+    replaces_games = False
+    """It pairs anew, so a failed run need not keep the games of an engine at fault."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def follows_each_result(self) -> bool:
+        """Whether a step may be due before a batch is complete."""
+        return not self.run.rated
+
+    def wants_batch(self) -> bool:
+        """Whether it needs a further batch, once it is active and has its turn."""
+        return False
+
+    def waits_for_slowest(self) -> bool:
+        """Whether workers stand idle at the end of each batch."""
+        return False
+
+    def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
+        """Whether `step` has anything to do, found without a lock."""
+        return False
+
+    def prepare(self) -> None:
+        """The slow part of a step, such as pairing, with no lock. It may refuse."""
+
+    def step(self) -> bool:
+        """Under the pool's lock, with `run` read anew. True if more may have become due."""
+        return False
+
+    def fail(self, why: Notice) -> bool:
+        """A step was refused and rolled back. Under the pool's lock; True if the run failed."""
+        if not self.run.is_active:
+            return False
+        self.before_halt()
+        self.run.stop(Run.Status.FAILED, why)
+        return True
+
+    def before_halt(self) -> None:
+        """Tidy up for a run that fails or is interrupted, and may be resumed."""
+
+    def abort(self, reason: str) -> None:
+        """End the run for good, once its batches are dealt with."""
+        self.run.stop(Run.Status.ABORTED, reason)
+
+    def can_go_on(self) -> bool:
+        """Whether it has games to play without the engines in `left_out`."""
+        theirs = Q(white__in=self.run.left_out) | Q(black__in=self.run.left_out)
+        return Match.objects.filter(batch__run=self.run).exclude(theirs).exists()
+
+    def summary(self) -> Summary:
+        rated = "rated" if self.run.rated else "unrated"
+        return Summary(self.run, f"{rated.title()}, {self.run.focus_id or self.run.pool}", rated)
+
+
+def of(run: Run) -> RunKind:
+    known = run.kind in Run.Kind.values
+    kind: type[RunKind] = import_module(f"{__name__}.{run.kind}").KIND if known else RunKind
+    return kind(run)

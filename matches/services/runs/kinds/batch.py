@@ -1,0 +1,20 @@
+"""One scheduled batch that was handed to workers."""
+
+from matches.models import Run
+from matches.services.runs.kinds import PoolState, RunKind
+
+
+class OneBatch(RunKind):
+    def follows_each_result(self) -> bool:
+        return False
+
+    def is_due(self, pool: PoolState) -> bool:
+        return self.run.status in Run.UNFINISHED and not pool.batches_of(self.run)
+
+    def step(self) -> bool:
+        if self.is_due(PoolState(self.run.pool_id)):
+            self.run.stop(Run.Status.FINISHED)
+        return True
+
+
+KIND = OneBatch
