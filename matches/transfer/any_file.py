@@ -22,7 +22,7 @@ def import_file(
     aliases: Sequence[str] = (),
     progress: books.Progress | None = None,
     actor: Actor,
-) -> Sequence[str | Notice]:
+) -> list[str | Notice]:
     """Returns what was done, in sentences. The file is only read."""
     target = pools.resolve(pool)
     if not pool and target.name == DEMO_POOL:

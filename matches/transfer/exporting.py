@@ -27,8 +27,15 @@ _CSV_COLUMNS = {
     **{name: name for name in ("opening", "worker", "started_at", "reported_at")},
 }
 _PGN_COLUMNS = (
-    *("id", "result", "record__pgn", "pool__game", "white__name", "black__name"),
-    *("batch_id", "ordinal", "reported_at"),
+    "id",
+    "result",
+    "record__pgn",
+    "pool__game",
+    "white__name",
+    "black__name",
+    "batch_id",
+    "ordinal",
+    "reported_at",
 )
 
 

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from matches.models import Batch, GameRecord, Import, Match
 from matches.services.ledger import batches, records, repeats
-from registry.errors import InvalidError
+from registry.errors import InvalidError, Notice, Remedy
 from registry.formats import pgn, pgn_records, scores, source
 from registry.models import Pool
 from registry.outcomes import Termination
@@ -81,7 +81,7 @@ def import_games(
     aliases: Sequence[str],
     progress: Progress | None,
     actor: Actor,
-) -> list[str]:
+) -> list[str | Notice]:
     job = _Importer(source.Source(file, name), pool, progress)
     job.check()
     said = job.store(aliases)
@@ -136,8 +136,8 @@ class _Importer:
         if self.progress and game.number % GAMES_PER_WRITE == 0:
             self.progress(self.source.file.tell(), 3 * self.size)
 
-    def store(self, aliases: Sequence[str]) -> list[str]:
-        remarks = self.source.remarks()
+    def store(self, aliases: Sequence[str]) -> list[str | Notice]:
+        remarks: list[str | Notice] = [*self.source.remarks()]
         played = variants.of_pool(self.pool, self.variants)
         places = {n: place for (v, n), place in self.names.items() if variants.fits(v, played)}
         players = Players(self.pool, places, aliases)
@@ -159,8 +159,9 @@ class _Importer:
             )
         said += self.skipped.sentences()
         if self.variants[pgn.CHESS960] and played == pgn.CHESS:
-            remarks.append("A pool for Chess960 is made with `pool create NAME --chess960`.")
-        return said + players.remarks() + remarks
+            create = Remedy("make one", "command", words="pool create NAME --chess960")
+            remarks.append(Notice("Chess960 needs a pool of its own.", (create,)))
+        return [*said, *players.remarks(), *remarks]
 
     def _games(self, part: source.Part, skipped: _Skipped) -> Iterator[_Entry]:
         """The finished games between two named players."""

@@ -23,7 +23,12 @@ from registry.models import Pool
 DUMMY_PLIES = 2
 """Rating tools get a move or two with each result, only to make it a game."""
 _RELEASE_1_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½")
-_RELEASE_1_ENDING = re.compile(r"(?:^|[\s})])(?:1-0|0-1|1/2-1/2|½-½|\*)(?![^\s{;])")
+_RELEASE_1_ENDING = re.compile(
+    r"""(?: ^ | [\s})] )                        # `Qh5# 1-0`, or `{mate}1-0`
+        (?: 1-0 | 0-1 | 1/2-1/2 | ½-½ | \* )
+        (?! [^\s{;] )                           # but not `1-0x`""",
+    re.VERBOSE,
+)
 _LOOKUP_SIZE = 900
 
 

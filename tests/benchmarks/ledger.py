@@ -13,7 +13,8 @@ from registry.services.specs import EngineSpec
 from tests.benchmarks.tools import arena, report, seconds
 from tests.support import TESTER
 
-PGN = "".join(f"{n}. Nf3 {{+0.10/9 0.020s}} Nf6 {{-0.10/9 0.020s}} " for n in range(1, 61))
+MOVES = "".join(f"{n}. Nf3 {{+0.10/9 0.020s}} Nf6 {{-0.10/9 0.020s}} " for n in range(1, 61))
+PGN = f'[Event "Bench"]\n\n{MOVES}'
 
 
 def play_out(lot, *, finalize=True):

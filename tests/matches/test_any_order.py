@@ -24,7 +24,7 @@ from matches.services.queue.claiming import Claimant
 from matches.services.runs import aborting, gates, lifecycle, resuming
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
-from registry.models import Event
+from registry.models import Engine, Event
 from registry.services import engines
 from tests.matches.play import finish, start, take
 from tests.support import TESTER, assert_sound, lapse
@@ -33,22 +33,30 @@ ENGINES = st.sampled_from("abc")
 RESULTS = st.sampled_from(["white", "black", "draw", "void"])
 PICKS = st.integers(0, 5)
 CONTROLLER = Claimant("script", controller=True)
-SUCCEEDED = Counter()
 
 
 def recent(model, pick, **fitting):
-    """The ID of one of the newest rows, or of none. Most picks are of the rows that fit."""
+    """The ID of one of the newest rows, or of none, and whether it fits. Most picks do."""
     rows = model.objects.filter(**fitting) if pick < 4 else model.objects.all()
     ids = list(rows.order_by("-id").values_list("pk", flat=True)[:6]) or [0]
-    return ids[pick % len(ids)]
+    chosen = ids[pick % len(ids)]
+    return chosen, model.objects.filter(pk=chosen, **fitting).exists()
 
 
-def attempt(action, *arguments, **named):
+def attempt(must_succeed, action, *arguments, **named):
     try:
         action(*arguments, **named)
     except ArenaError:
-        return
-    SUCCEEDED[action] += 1
+        if must_succeed:
+            raise
+
+
+def may_start(rated):
+    """True where nothing can stand in the way of new games."""
+    busy = Batch.objects.live().filter(rated=True) or Run.objects.filter(
+        rated=True, status="active"
+    )
+    return not Engine.objects.filter(enabled=False).exists() and not (rated and busy)
 
 
 def resume_batch(batch_id):
@@ -102,23 +110,27 @@ class Ledger(RuleBasedStateMachine):
             transaction.savepoint_rollback(self.savepoint)
 
     @initialize()
-    def play_two_batches(self):
-        """One is finalized and one is held, so that every operation has something to act on."""
+    def make_three_batches(self):
+        """Finalized, held and being played, so that every operation has something to act on."""
         for rated in (True, False):
             [match] = scheduling.schedule(GamesRequest(1, rated=rated), {}, actor=TESTER).matches
             results.report(match.pk, results.Report("white"), auto_finalize=rated, actor=TESTER)
+        scheduling.schedule(GamesRequest(2, rated=False), {}, actor=TESTER)
+        self.claim()
 
     @rule(games=st.integers(1, 3), rated=st.booleans())
     def schedule(self, games, rated):
-        attempt(scheduling.schedule, GamesRequest(games, rated=rated), {}, actor=TESTER)
+        request = GamesRequest(games, rated=rated)
+        attempt(may_start(rated), scheduling.schedule, request, {}, actor=TESTER)
 
     @rule(rated=st.booleans(), overlap=st.booleans())
     def start_run(self, rated, overlap):
-        attempt(start, 5, rated=rated, overlap=overlap)
+        attempt(may_start(rated), start, 5, rated=rated, overlap=overlap)
 
     @rule()
     def start_gate(self):
-        attempt(gates.start, gates.GateRequest("a", "b", games=2), {}, RunOwner(), actor=TESTER)
+        request = gates.GateRequest("a", "b", games=2)
+        attempt(may_start(rated=False), gates.start, request, {}, RunOwner(), actor=TESTER)
 
     @rule()
     def claim(self):
@@ -127,45 +139,53 @@ class Ledger(RuleBasedStateMachine):
     @rule(pick=PICKS, result=RESULTS, record=st.sampled_from(["", "1. e4"]))
     def finish(self, pick, result, record):
         if self.claimed:
-            attempt(finish, self.claimed[-1 - pick % len(self.claimed)], result, record=record)
+            match = self.claimed[-1 - pick % len(self.claimed)]
+            held = Match.objects.filter(pk=match.pk, lease=match.lease, status="running").exists()
+            attempt(held, finish, match, result, record=record)
 
     @rule(result=RESULTS, auto=st.booleans(), games=st.integers(1, 3))
     def report(self, result, auto, games):
         for match in Match.objects.unfinished().order_by("id")[:games]:
             report = results.Report(result)
-            attempt(results.report, match.pk, report, auto_finalize=auto, actor=TESTER)
+            unfinished = Match.objects.unfinished().filter(pk=match.pk).exists()
+            attempt(unfinished, results.report, match.pk, report, auto_finalize=auto, actor=TESTER)
 
     @rule(pick=PICKS)
     def finalize(self, pick):
-        attempt(finalizing.finalize_batches, [recent(Batch, pick, held=True)], actor=TESTER)
+        batch, fits = recent(Batch, pick, held=True, status="open", kind="games")
+        attempt(fits, finalizing.finalize_batches, [batch], actor=TESTER)
 
     @rule(pick=PICKS, whole=st.booleans())
     def abort(self, pick, whole):
         if whole:
             changes = RatingChange.objects.count()
-            attempt(aborting.abort_batch, recent(Batch, pick, status="open"), actor=TESTER)
+            batch, fits = recent(Batch, pick, status="open")
+            attempt(fits, aborting.abort_batch, batch, actor=TESTER)
             assert RatingChange.objects.count() == changes
         else:
-            attempt(aborting.abort_matches, [recent(Match, pick)], actor=TESTER)
+            match, fits = recent(Match, pick, batch__status="open", aborted_at=None)
+            attempt(fits, aborting.abort_matches, [match], actor=TESTER)
 
     @rule(engine=ENGINES, abort_open=st.booleans(), for_good=st.booleans())
     def disable(self, engine, abort_open, for_good):
-        attempt(aborting.disable, engine, abort_open=abort_open, actor=TESTER)
+        aborting.disable(engine, abort_open=abort_open, actor=TESTER)
         if not for_good:
             engines.update(engine, enabled=True, actor=TESTER)
 
     @rule(pick=PICKS)
     def pause(self, pick):
-        attempt(lifecycle.pause, recent(Run, pick, status="active"), actor=TESTER)
+        run, fits = recent(Run, pick, status="active")
+        attempt(fits, lifecycle.pause, run, actor=TESTER)
 
     @rule(pick=PICKS)
     def resume(self, pick):
-        attempt(resume_batch, recent(Batch, pick, status="open"))
+        batch, fits = recent(Batch, pick, status="open")
+        attempt(fits and may_start(rated=False), resume_batch, batch)
 
     @rule(pick=PICKS, undo=st.booleans())
     def exclude(self, pick, undo):
-        match = recent(Match, pick, status="completed")
-        attempt(exclusion.exclude, [match], undo=undo, reason="why", actor=TESTER)
+        match, fits = recent(Match, pick, status="completed")
+        attempt(fits, exclusion.exclude, [match], undo=undo, reason="why", actor=TESTER)
 
     @rule()
     def expire(self):
@@ -177,10 +197,7 @@ class Ledger(RuleBasedStateMachine):
         assert_sound()
 
 
-def test_the_ledger_is_sound_after_any_sequence(pool):
+def test_the_ledger_is_sound_after_any_sequence(pool, monkeypatch):
+    monkeypatch.setattr(expiry.time, "sleep", lambda _seconds: None)
     pool("pool", "update", "default", "-m", "1. e4\n1. d4")
     run_state_machine_as_test(Ledger, settings=settings(max_examples=20, stateful_step_count=30))
-    operations = {scheduling.schedule, start, gates.start, finish, results.report, resume_batch}
-    operations |= {finalizing.finalize_batches, exclusion.exclude, lifecycle.pause}
-    operations |= {aborting.abort_batch, aborting.abort_matches, aborting.disable}
-    assert operations - SUCCEEDED.keys() == set()

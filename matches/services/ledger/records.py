@@ -14,8 +14,17 @@ from registry.formats import pgn, pgn_records, scores, source
 
 STUB_PLIES = 10
 _USUAL_TAGS = frozenset(("Event", "Site", "Date", "Round", "White", "Black", "Result", "FEN"))
-_MOVE = re.compile(r"[a-h][1-8]|^[O0]-[O0]|^\W+$")  # Nf3, (0T1)e3, O-O, or a sign such as +-
-_SPACING = re.compile(r"(?<!\d) | (?!\d)|[\u00ad\u200b-\u200f\u2060\ufeff]")
+_MOVE = re.compile(
+    r"""[a-h][1-8]    # Nf3, (0T1)e3
+      | ^[O0]-[O0]    # O-O
+      | ^\W+$         # a sign such as +-""",
+    re.VERBOSE,
+)
+_SPACING = re.compile(
+    r"""(?<!\d)[ ] | [ ](?!\d)                 # the space of `SF 17`, but not of `1 1`
+      | [\u00ad\u200b-\u200f\u2060\ufeff]      # invisible characters""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def resume(
     with transaction.atomic():
         if isinstance(target, Batch):
             batch = Batch.objects.lock(target.pk)
-            conditions_for(batch, given)
+            conditions_for(batch, given)  # A claim may have stored some meanwhile.
             played_under.apply(batch)
             run = _hand_over(batch, actor)
         else:
