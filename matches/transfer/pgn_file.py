@@ -86,7 +86,8 @@ def import_games(
     job.check()
     said = job.store(aliases)
     if job.added:
-        actor.log("import", f"pool {pool}", storable(f"{name}: {' '.join(said)}"))
+        told = " ".join(line.text if isinstance(line, Notice) else line for line in said)
+        actor.log("import", f"pool {pool}", f"{name}: {told}")
     return said
 
 
