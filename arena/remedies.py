@@ -85,7 +85,7 @@ WORDINGS = {
     "abort_match": _on("match", "abort match {match}", "abort", "Abort"),
     "abort_matches": Wording("`abort match`", "POST matches/abort/", "“Abort” on their pages"),
     "report": Wording("`report`", "POST matches/ID/report/", "“Report a result”"),
-    "exclude": Wording("`exclude`", "POST matches/exclude/", "“Exclude from the fit”"),
+    "exclude": Wording("`exclude MATCH`", "POST matches/exclude/", "“Exclude from the fit”"),
     "start_worker": Wording(
         "`qcluster` or `serve`",
         "`qcluster` on a worker's host",

@@ -234,7 +234,7 @@ class BookPage(models.Model):
 
 
 class Event(models.Model):
-    """One operator action: who, what, why, through which interface."""
+    """An operator's action, or the end of a run, gate or batch: who, what, why and how."""
 
     at = models.DateTimeField(default=timezone.now)
     actor = models.TextField()

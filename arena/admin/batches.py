@@ -47,7 +47,7 @@ class BatchAdmin(NumberSearch):
         return links.progress(total - (batch.left or 0), total)
 
     def games(self, batch: Batch) -> str:
-        return batch.kind if batch.kind == Batch.Kind.GATE else batch.ledger
+        return batch.kind if batch.closed_by_run else batch.ledger
 
     def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
         return {

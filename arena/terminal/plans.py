@@ -2,9 +2,9 @@
 
 import argparse
 
-from arena import shapes
-from arena.terminal import flags
-from arena.terminal.command import say, say_json, warn
+from arena.terminal import as_json, flags
+from arena.terminal.command import say, warn
+from matches.models import Match
 from matches.services.ledger.scheduling import Plan
 from registry.text import cell
 
@@ -18,16 +18,19 @@ def add_flags(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) ->
 
 def show(plan: Plan, format: str) -> None:
     warn(*plan.notices)
-    pairings = [shapes.pairing(match) for match in plan.matches]
     if format == "json":
-        say_json(pairings)
+        as_json.say_all("matches.PairingSerializer", plan.matches)
     elif format == "tsv":
-        rows = ("\t".join(_tsv(pairing[name]) for name in TSV_COLUMNS) for pairing in pairings)
-        say("\t".join(TSV_COLUMNS), *rows)
+        say("\t".join(TSV_COLUMNS), *map(_tsv_row, plan.matches))
     else:
         if batch := plan.batch:
             say(f"{batch} ({batch.ledger})")
-        say(*(_sentence(number, pairing) for number, pairing in enumerate(pairings, 1)))
+        say(*(_sentence(number, match) for number, match in enumerate(plan.matches, 1)))
+
+
+def _tsv_row(match: Match) -> str:
+    values = [match.pk, *(getattr(match, name) for name in TSV_COLUMNS[1:])]
+    return "\t".join(map(_tsv, values))
 
 
 def _tsv(value: object) -> str:
@@ -35,9 +38,9 @@ def _tsv(value: object) -> str:
     return "" if value is None else str(cell(value)).replace("\t", " ").replace("\n", " ")
 
 
-def _sentence(number: int, p: shapes.Json) -> str:
-    label = f"Match {p['match_id']}" if p["match_id"] else f"Suggestion {number}"
+def _sentence(number: int, match: Match) -> str:
+    label = f"Match {match.pk}" if match.pk else f"Suggestion {number}"
     return (
-        f"{label}: white={p['white_id']} ({p['white_rating']:.1f}), "
-        f"black={p['black_id']} ({p['black_rating']:.1f})"
+        f"{label}: white={match.white_id} ({match.white_rating_before:.1f}), "
+        f"black={match.black_id} ({match.black_rating_before:.1f})"
     )

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from arena import remedies, shapes
+from arena import remedies
 from arena.home import PROGRAM
 from arena.terminal import reports
-from arena.terminal.command import say, say_json, warn
+from arena.terminal.as_json import say_one
+from arena.terminal.command import say, warn
 from arena.terminal.display import Display
-from matches.models import Gate, Match, Run
+from matches.models import Match, Run
 from matches.selectors import standings
 from matches.services.runs import faults, kinds, lifecycle
 from matches.services.runs.lifecycle import RunOwner
@@ -160,8 +161,7 @@ def _announce(run: Run, *, as_json: bool) -> None:
 
 
 def _say_json(summary: kinds.Summary) -> None:
-    subject = summary.subject
-    say_json(shapes.gate(subject) if isinstance(subject, Gate) else shapes.run(subject))
+    say_one(f"runs.{type(summary.subject).__name__}Serializer", summary.subject)
 
 
 def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:

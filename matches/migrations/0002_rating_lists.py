@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='gate',
             name='for_title',
-            field=models.BooleanField(default=False, help_text='At its start the opponent was the champion, or nobody was.'),
+            field=models.BooleanField(default=False, help_text='At its start the opponent had held the title, or nobody had.'),
         ),
         migrations.AddField(
             model_name='gate',

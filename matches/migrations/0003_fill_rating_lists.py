@@ -136,20 +136,23 @@ def free_stubs(apps, _schema_editor):
 
 def fingerprint_controller_games(apps, _schema_editor):
     Match, Output = apps.get_model("matches", "Match"), apps.get_model("matches", "ControllerOutput")
-    beside_the_moves = re.compile(r'^\[\w+ ".*$|\{[^{}]*\}|(?:1-0|0-1|1/2-1/2)\Z', re.MULTILINE)
+    beside_the_moves = re.compile(
+        r'^\[\w+ ".*$|\{[^{}]*\}|(?<!\S)(?:1-0|0-1|1/2-1/2)(?!\S)[\s\S]*', re.MULTILINE
+    )
     members, outputs = defaultdict(list), defaultdict(set)
     games = Match.objects.filter(pool__game="custom", status__in=VALID).values_list(
         "pk", "white", "black", "opening", "rating_list", "fault", "result", "reason", "worker",
-        "record__pgn",
+        "record__pgn", "pool__controller",
     )  # fmt: skip
-    for pk, *players, rating_list, fault, result, reason, worker, record in games.iterator():
+    for *game, result, reason, worker, record, controller in games.iterator():
+        pk, *players, rating_list, fault = game
         text = (record or "").strip()
         if re.match(r'\[\w+ "', text):
             text = beside_the_moves.sub("", text)
         if moves := " ".join(text.split()):
             members[digest(*players, result, moves)].append(pk)
         elif worker:
-            key = digest(*players, rating_list, fault, "")
+            key = digest(*players, rating_list, fault, controller)
             members[key].append(pk)
             outputs[key].add(digest(result, reason))
     for key, ids in members.items():
@@ -210,14 +213,14 @@ def complete_gates(apps, _schema_editor):
     Match, Reign = apps.get_model("matches", "Match"), apps.get_model("registry", "Reign")
     for gate in apps.get_model("matches", "Gate").objects.select_related("run__pool", "batch"):
         reigns = Reign.objects.filter(pool=gate.run.pool).order_by("pk")
-        at_start = reigns.filter(since__lte=gate.run.created_at).last()
-        gate.for_title = at_start is None or at_start.engine_id == gate.champion_id
+        so_far = set(reigns.filter(since__lte=gate.run.created_at).values_list("engine", flat=True))
+        gate.for_title = not so_far or gate.champion_id in so_far
         gate.crowned = reigns.filter(cause__startswith=f"Won gate {gate.pk} ").exists()
         passed_over = "The title does not move" in gate.reason
         held = f"move: {gate.candidate_id} holds it" in gate.reason
         gate.overtaken = gate.for_title and passed_over and not held
-        if gate.batch.status == "open" and gate.run.pool.game == "custom":
-            # Its games are counted again, now that their repeats are known.
+        if gate.batch.status == "open" and (gate.run.pool.game == "custom" or not gate.test):
+            # Its games are counted again, because its repeats now count differently.
             gate.counted, gate.trace = {}, []
         games = sum(gate.counted.get(name, 0) for name in ("wins", "draws", "losses"))
         forfeits = Match.objects.filter(batch=gate.batch, slot__lt=games, status__in=VALID)

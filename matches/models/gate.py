@@ -39,7 +39,7 @@ class Gate(models.Model):
     verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
     reason = models.TextField(blank=True)
     for_title = models.BooleanField(
-        default=False, help_text="At its start the opponent was the champion, or nobody was."
+        default=False, help_text="At its start the opponent had held the title, or nobody had."
     )
     crowned = models.BooleanField(default=False, help_text="It made the candidate the champion.")
     overtaken = models.BooleanField(

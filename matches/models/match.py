@@ -49,6 +49,11 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def faulty(self) -> Self:
         return self.filter(_FAULTY)
 
+    def with_details(self) -> Self:
+        """Loads what a match's JSON shows, in a fixed number of queries."""
+        records = models.Prefetch("record", GameRecord.objects.defer("log", "metrics", "boards"))
+        return self.prefetch_related("white", "black", "batch", "pool", records)
+
     def players(self) -> list[Engine]:
         playing = Q(pk__in=self.values("white")) | Q(pk__in=self.values("black"))
         return list(Engine.objects.filter(playing))

@@ -77,7 +77,7 @@ class Rule(ABC):
         return reached
 
     def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
-        """`times` is -1 to take a pair back."""
+        """`times` is -1 to take a pair back. A pair of repeats must not narrow the interval."""
         for game in (first, second):
             score = replace(
                 score,
@@ -88,6 +88,8 @@ class Rule(ABC):
                 candidate_forfeits=score.candidate_forfeits + times * game.candidate_forfeited,
                 champion_forfeits=score.champion_forfeits + times * game.champion_forfeited,
             )
+        if first.repeat and second.repeat:
+            return score
         cells = list(score.pentanomial)
         cells[first.half_points + second.half_points] += times
         return replace(score, pentanomial=tuple(cells))
@@ -135,6 +137,4 @@ class SprtRule(Rule):
 
     def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
         added = super().add_pair(score, first, second, times)
-        if first.repeat and second.repeat:
-            return replace(added, pentanomial=score.pentanomial)
         return replace(added, llr=self.sprt.llr(added.pentanomial))

@@ -64,7 +64,7 @@ class Players:
             spellings.setdefault(id, []).append(name)
         said = []
         for id, names in spellings.items():
-            if id in self._unsaved:
+            if id in self._unsaved and len(names) == 1:
                 continue
             if len(names) > 1 or self._called[id] not in (names[0], _hyphenated(names[0])):
                 listed = " and ".join(f'"{name}"' for name in names)

@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from arena import accounts
-from arena.admin.site import NAVIGATION
+from arena.admin_site import NAVIGATION
 from arena.roles import Role
 from matches.models import EngineTally
 from matches.selectors import standings

@@ -152,3 +152,11 @@ def test_both_games_of_a_pair_get_one_seed(arena, custom, command, book):
             finish(match, "draw")
     assert [sorted(pair) for pair in whites.values()] == [["a", "b"]] * 3
     assert len({seed for seed, _ in whites}) == 3
+
+
+def test_a_controller_that_words_its_output_anew_does_not_turn_repeats_into_evidence(arena, custom):
+    custom("{white} {black}")
+    gate(arena, lambda _: {"result": "a"}, "--games", 10)
+    arena("pool", "update", "go", "--controller", "sh wordy.sh {white} {black}")
+    gate(arena, lambda _: {"result": "a", "reason": "by resignation"}, "--games", 10)
+    assert in_fit(arena) == 4

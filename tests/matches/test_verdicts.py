@@ -73,3 +73,19 @@ def test_the_llrs_path_stays_even_however_long_the_test():
     points = [0, *(games for games, _ in trace)]
     assert (points[-1], len(points) <= 502) == (40_002, True)
     assert max(b - a for a, b in pairwise(points)) <= 40_002 / 250
+
+
+def test_a_gate_that_begins_against_a_former_champion_exits_5_too(pool):
+    for champion in "bc":
+        pool("pool", "update", "default", "--champion", champion)
+    run = gate(pool, "a", "--against", "b")
+    play_out("a")
+    assert pool("watch", run, "--json", code=5).json["crowned"] is False
+
+
+def test_repeats_do_not_narrow_a_fixed_gates_interval(pool):
+    pool("gate", "a", "--against", "b", "--games", 20, "--detach")
+    for match in take_all():
+        finish(match, "a", record="1. e4")
+    found = pool.json("gates")[0]
+    assert (found["pentanomial"], found["los"] < 0.8) == ([0, 0, 0, 0, 1], True)

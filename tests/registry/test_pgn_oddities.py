@@ -2,6 +2,7 @@ import io
 
 import pytest
 
+from matches.services.ledger.records import name_key
 from registry.formats import pgn, text_records
 
 MOVES = "1. e4 e5 2. Nf3 Nc6"
@@ -35,3 +36,8 @@ def test_what_a_controller_prints_after_its_game_is_no_part_of_it():
         for seconds in (0.1, 0.2)
     }
     assert plays == {MOVES}
+
+
+def test_a_space_between_letters_or_digits_makes_another_name():
+    names = ["Li Na", "Lina", "v1 1", "v11", "Alder 1.0", "alder1.0 "]
+    assert len(set(map(name_key, names))) == 5

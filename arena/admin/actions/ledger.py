@@ -85,7 +85,7 @@ class Finalize(LedgerAction[Batch]):
     def obstacle(self, row: Batch) -> str:
         if row.status not in Batch.LIVE:
             return f"is {row.status}"
-        if row.kind == Batch.Kind.GATE:
+        if row.closed_by_run:
             return "belongs to a gate, which only its games can decide"
         return "has unfinished matches" if row.matches.unfinished().exists() else ""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 
+from arena import remedies
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, offer, offer_engines
@@ -75,7 +76,7 @@ class Schedule(Action[None]):
         ]
         if len(plan.matches) > PREVIEWED:
             pairings.append(f"And {len(plan.matches) - PREVIEWED} more.")
-        return [*pairings, *plan.notices]
+        return [*pairings, *(remedies.word(notice, "admin") for notice in plan.notices)]
 
     def run(self, row: None, data: Data) -> Done:
         plan = scheduling.schedule(

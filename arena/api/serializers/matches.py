@@ -1,12 +1,10 @@
 from typing import Any
 
-from django.db.models import Prefetch
 from rest_framework import serializers
 
 from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
 from arena.api.serializers.fields import Flag, Integer, Text, Time, text
 from matches.models import Batch, GameRecord, Match, Result
-from matches.models.match import MatchQuerySet
 from matches.pairing import STRATEGIES
 from registry.outcomes import SIDES
 
@@ -87,12 +85,6 @@ class MatchSerializer(ScheduledMatchSerializer):
 
     def get_diagnostics(self, match: Match) -> dict[str, Any]:
         return dict(record_of(match).diagnostics)
-
-
-def with_match_details(matches: MatchQuerySet) -> MatchQuerySet:
-    """Loads what `MatchSerializer` reads, in a fixed number of queries."""
-    records = GameRecord.objects.defer("log", "metrics", "boards")
-    return matches.prefetch_related("white", "black", "batch", "pool", Prefetch("record", records))
 
 
 class ExcludedSerializer(OutputSerializer):

@@ -18,7 +18,7 @@ from arena.api.serializers.engines import EngineSerializer, RatingChangeSerializ
 from arena.api.views.base import ArenaViewSet, Pagination
 from arena.roles import Role
 from matches.services.ledger import freezing, removal
-from matches.services.runs import aborting
+from matches.services.runs import aborting, disabling
 from registry.models import Engine
 from registry.services import engines, file_changes
 from registry.services.specs import EngineSpec
@@ -78,7 +78,8 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("update_engine", request=serializers.EngineUpdateSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
         data = self.body(serializers.EngineUpdateSerializer)
-        return Response(EngineSerializer(engines.update(id, **data, actor=self.actor)).data)
+        engine, _ = disabling.update_engine(id, **data, actor=self.actor)
+        return Response(EngineSerializer(engine).data)
 
     @extend_schema("remove_engine")
     def destroy(self, request: Request, id: str) -> Response:

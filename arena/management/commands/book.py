@@ -3,9 +3,8 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import condition_flags, flags
-from arena.terminal.command import ArenaCommand, say, say_json, table
+from arena.terminal import as_json, condition_flags, flags
+from arena.terminal.command import ArenaCommand, say, table
 from registry import games
 from registry.conditions import Conditions
 from registry.formats import source
@@ -31,7 +30,7 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         books = [self._add(options)] if options.action == "add" else list(Book.objects.ready())
         if options.json:
-            say_json([shapes.book(book) for book in books])
+            as_json.say_all("files.BookSerializer", books)
         else:
             rows = (
                 (b.pk, b.name, "chess960" if b.chess960_line else b.game, b.size) for b in books

@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags, reports
-from arena.terminal.command import ArenaCommand, say, say_json, table, warn
+from arena.terminal import as_json, flags, reports
+from arena.terminal.command import ArenaCommand, say, table, warn
 from matches.selectors import standings
 from registry.models import Pool
 
@@ -27,7 +26,7 @@ class Command(ArenaCommand):
             pool, flags.rating_list(options), unrated=options.unrated, engine=options.engine
         )
         if options.json:
-            say_json([shapes.head_to_head(record) for record in found.records])
+            as_json.say_all("pools.HeadToHeadSerializer", found.records)
             warn(*reports.other_lists(found.choice))
             return
         kind, shown = "unrated" if options.unrated else "rated", found.choice.shown

@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags, reports
-from arena.terminal.command import ArenaCommand, say, say_json, table
+from arena.terminal import as_json, flags, reports
+from arena.terminal.command import ArenaCommand, say, table
 from matches.models import Gate
 
 
@@ -21,7 +20,7 @@ class Command(ArenaCommand):
         if pool:
             gates = gates.filter(run__pool=pool)
         if options.json:
-            say_json([shapes.gate(gate) for gate in gates])
+            as_json.say_all("runs.GateSerializer", gates)
             return
         rows = []
         for gate in gates:

@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags, reports
-from arena.terminal.command import ArenaCommand, say, say_json
+from arena.terminal import as_json, flags, reports
+from arena.terminal.command import ArenaCommand, say
 from matches.transfer import exporting
 
 
@@ -23,7 +22,7 @@ class Command(ArenaCommand):
         chosen = exporting.select(flags.listed_pool(options), engine=options.engine)
         matches = chosen.order_by("-id")[: options.limit]
         if options.json:
-            say_json([shapes.match(m) for m in shapes.with_match_details(matches).iterator(500)])
+            as_json.say_all("matches.MatchSerializer", matches.with_details().iterator(500))
         elif matches:
             say(*reports.matches(matches))
         else:

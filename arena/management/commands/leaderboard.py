@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags, reports
-from arena.terminal.command import ArenaCommand, say, say_json, warn
+from arena.terminal import as_json, flags, reports
+from arena.terminal.command import ArenaCommand, say, warn
 from matches.selectors import standings
 
 
@@ -26,7 +25,7 @@ class Command(ArenaCommand):
             sort=options.sort,
         )
         if options.json:
-            say_json([shapes.standing(row) for row in board.rows])
+            as_json.say_all("pools.StandingSerializer", board.rows)
             warn(*reports.other_lists(board.choice))
         else:
             say(*reports.leaderboard(board))

@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags
-from arena.terminal.command import ArenaCommand, say, say_json, table
+from arena.terminal import as_json, flags
+from arena.terminal.command import ArenaCommand, say, table
 from registry.models import Engine
 
 
@@ -19,7 +18,7 @@ class Command(ArenaCommand):
         pool = flags.listed_pool(options)
         engines = (pool.engines if pool else Engine.objects).select_related("pool")
         if options.json:
-            say_json([shapes.engine(engine) for engine in engines.prefetch_related("artifacts")])
+            as_json.say_all("engines.EngineSerializer", engines.prefetch_related("artifacts"))
         elif rows := [
             (e.pk, e.name, e.pool, f"{e.rating:.1f}", _traits(e), e.command) for e in engines
         ]:

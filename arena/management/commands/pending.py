@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags, reports
-from arena.terminal.command import ArenaCommand, say, say_json
+from arena.terminal import as_json, flags, reports
+from arena.terminal.command import ArenaCommand, say
 from matches.models import Batch, Match
 
 
@@ -20,7 +19,7 @@ class Command(ArenaCommand):
         batches = list((pool.batches if pool else Batch.objects).live())
         matches = Match.objects.filter(batch__in=batches).unfinished().order_by("id")
         if options.json:
-            say_json([shapes.match(m) for m in shapes.with_match_details(matches).iterator(500)])
+            as_json.say_all("matches.MatchSerializer", matches.with_details().iterator(500))
             return
         say(*(reports.matches(matches) if matches else ["No match is waiting for a result."]))
         say(*(line for batch in batches if batch.held for line in reports.batch_outcome(batch.pk)))

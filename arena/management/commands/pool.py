@@ -3,9 +3,8 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import condition_flags, flags
-from arena.terminal.command import ArenaCommand, say, say_json, table
+from arena.terminal import as_json, condition_flags, flags
+from arena.terminal.command import ArenaCommand, say, table
 from registry import commandline, games
 from registry.conditions import flag
 from registry.models import Pool
@@ -36,7 +35,7 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "list":
             if options.json:
-                say_json([shapes.pool(pool) for pool in Pool.objects.all()])
+                as_json.say_all("pools.PoolSerializer", Pool.objects.all())
             else:
                 _list(list(Pool.objects.all()))
             return

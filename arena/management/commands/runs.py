@@ -2,9 +2,8 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import shapes
-from arena.terminal import flags
-from arena.terminal.command import ArenaCommand, say, say_json, table
+from arena.terminal import as_json, flags
+from arena.terminal.command import ArenaCommand, say, table
 from matches.models import Run
 
 
@@ -19,7 +18,7 @@ class Command(ArenaCommand):
         pool = flags.listed_pool(options)
         runs = (pool.runs if pool else Run.objects).select_related("pool")
         if options.json:
-            say_json([shapes.run(run) for run in runs])
+            as_json.say_all("runs.RunSerializer", runs)
             return
         rows = []
         for run in runs:

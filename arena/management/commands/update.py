@@ -5,9 +5,9 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import engine_flags, flags
 from arena.terminal.command import ArenaCommand, say, warn
-from matches.services.runs import aborting
+from matches.services.runs import disabling
 from registry.models import Engine
-from registry.services import engines, file_changes
+from registry.services import file_changes
 
 
 class Command(ArenaCommand):
@@ -32,7 +32,7 @@ class Command(ArenaCommand):
         why = {"reason": options.reason, "actor": self.actor}
         settings = flags.values(options, ("name", "enabled", "max_parallel"))
         if settings or not (options.accept_changes or options.untracked):
-            engines.update(options.id, **settings, **why)
+            warn(*disabling.update_engine(options.id, **settings, **why)[1])
         if options.untracked:
             workdir = Path(Engine.objects.named(options.id).workdir)
             paths = [engine_flags.locate(path, workdir) for path in options.untracked]
@@ -40,5 +40,3 @@ class Command(ArenaCommand):
         if options.accept_changes:
             file_changes.accept(options.id, **why)
         say(f"Updated {options.id}.")
-        if options.enabled is False:
-            warn(*aborting.still_playable(options.id))

@@ -16,8 +16,8 @@ def fingerprint(match: Match, play: str) -> int | None:
         return records.digest(*players, match.result, play)
     if not match.worker:
         return None
-    # A chance forfeit is no sign that the players vary, so forfeits are compared among themselves.
-    key = records.digest(*players, match.rating_list, match.fault, "")
+    # Neither a chance forfeit nor a controller that words its output anew shows that players vary.
+    key = records.digest(*players, match.rating_list, match.fault, match.pool.controller)
     output = records.digest(match.result, match.reason)
     known, _ = ControllerOutput.objects.get_or_create(fingerprint=key, defaults={"digest": output})
     if known.digest == output:

@@ -21,8 +21,10 @@ _MOVE = re.compile(
     re.VERBOSE,
 )
 _SPACING = re.compile(
-    r"""(?<!\d)[ ] | [ ](?!\d)                 # the space of `SF 17`, but not of `1 1`
-      | [\u00ad\u200b-\u200f\u2060\ufeff]      # invisible characters""",
+    r"""
+    (?! (?<=\d) [ ] \d | (?<=[^\W\d]) [ ] [^\W\d] ) [ ]   # in `Alder 1.0`, not `1 1` or `Li Na`
+    | [\u00ad\u200b-\u200f\u2060\ufeff]                   # invisible marks
+    """,
     re.VERBOSE,
 )
 
@@ -111,7 +113,7 @@ def is_reversed(reading: Reading, white: Collection[str], black: Collection[str]
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing or Unicode form. `1 1` is not `11`."""
+    """Equal for names that differ only in case, spacing or Unicode form."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
     return _SPACING.sub("", " ".join(folded.split()))
 

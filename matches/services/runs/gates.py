@@ -31,7 +31,7 @@ class GateRequest:
     candidate: str = declare(MISSING, str, "CANDIDATE", "the engine to test", names="engine")
     against: str | None = declare(None, str, "ID", "default: the pool's champion", names="engine")
     pool: str | None = declare(None, str, "NAME", "default: the candidate's", names="pool")
-    games: int | None = declare(None, int, "N", "400; for an SPRT at most 100000")
+    games: int | None = declare(None, int, "N", "default: 400, or for an SPRT at most 100000")
     sprt: tuple[float, float] | None = declare(
         None, float, "", "run an SPRT between these bounds", parts=("elo0", "elo1")
     )
@@ -126,7 +126,7 @@ def start(request: GateRequest, given: Given, owner: RunOwner, *, actor: Actor) 
             champion=opponent,
             elo_before=candidate.rating,
             champion_elo=opponent.rating,
-            for_title=pool.champion_id in (None, opponent.pk),
+            for_title=not pool.champion_id or pool.reigns.filter(engine=opponent).exists(),
         )
         gate.rule = rule
         schedule_pairs(gate)
