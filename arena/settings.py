@@ -1,5 +1,6 @@
 """Django's settings. What a user can set comes from the environment; see docs/deployment.md."""
 
+import hashlib
 import os
 from datetime import timedelta
 from importlib.util import find_spec
@@ -52,18 +53,13 @@ INSTALLED_APPS = [
 
 Q_CLUSTER = {
     "name": "arena",
+    # A host can verify only the tasks that its own key has signed, so each key has its own queue.
+    "cluster_name": "arena-" + hashlib.sha256(f"queue {SECRET_KEY}".encode()).hexdigest()[:16],
     "orm": "default",
-    "broker_class": "runner.cluster.MatchBroker",
     "timeout": -1,
-    "retry": 3600,
-    "queue_limit": 1,
-    "bulk": 1,
     "poll": 0.05,
     "guard_cycle": 0.25,
     "recycle": 10**9,
-    "save_limit": -1,
-    "ack_failures": True,
-    "max_attempts": 1,
     "scheduler": False,
 }
 
@@ -133,7 +129,9 @@ _site = urlsplit(ARENA_URL)
 if ARENA_URL and not (_site.scheme in ("http", "https") and _site.hostname):
     raise ImproperlyConfigured("ARENA_URL must be an address like https://arena.example.com.")
 ALLOWED_HOSTS = [
-    *("localhost", "127.0.0.1", "[::1]"),
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
     *filter(None, [_site.hostname, *os.environ.get("ARENA_ALLOWED_HOSTS", "").split(",")]),
 ]
 if _site.scheme == "https":

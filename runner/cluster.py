@@ -1,34 +1,45 @@
 """The django-q2 cluster behind `run`, `serve` and `qcluster`.
 
 This is the only module that touches django-q2's internals, which is why its version is pinned.
-Its sentinel, pusher, workers and monitor run as they are. What they share does not: any lock
-between processes stays taken when its holder is killed, so each is replaced by something that
-has none.
+Its sentinel, pusher and workers play the games. What they share is replaced, because any lock
+between processes stays taken when its holder is killed. Games leave no result for its monitor,
+so the process in that place runs the ordinary tasks, which therefore never wait behind a game.
 """
 
+import faulthandler
 import logging
 import os
 import pickle
 import select
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from datetime import timedelta
 from multiprocessing import get_context
+from queue import SimpleQueue
 from typing import Any, Self
 from uuid import uuid4
 
 from django import db
+from django.db.models.functions import Now
 from django.utils import timezone
 from django_q.brokers.orm import ORM
 from django_q.cluster import Sentinel
 from django_q.conf import Conf
+from django_q.models import OrmQ
+from django_q.monitor import monitor
 from django_q.signing import SignedPackage
 from django_q.worker import worker as worker_loop
 
 from matches.services.queue import expiry, leases
+from registry.games import GAMES
 from runner import tasks
+from runner.games import rules
+from runner.games.errors import StoppedError
+from runner.games.process.poller import ProcessPoller, Stop
 from runner.lifeline import forking, lifeline
 from runner.services import workers
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover, retry_on_db_error
@@ -38,6 +49,11 @@ SWEEP_SECONDS = 1
 HEARTBEAT_SECONDS = 5
 # Long enough for an engine that learns to save, and for a result to outlast a database restart.
 STOP_SECONDS = 90
+TASK_POLL_SECONDS = 0.5
+TASK_LEASE = timedelta(seconds=30)
+# For an ordinary task that names no `timeout` of its own.
+TASK_TIMEOUT_SECONDS = 3600
+_RUN_TASK = "import django; django.setup(); from runner.cluster import run_task; run_task()"
 log = logging.getLogger(__name__)
 
 
@@ -71,6 +87,9 @@ class Cluster:
     def _guard(self, pipe: int) -> None:
         os.close(self._holder)
         Conf.WORKERS = self.config.jobs
+        for game in GAMES:
+            # Imported once here, and not by each worker after the fork.
+            rules.of(game)
         _Sentinel(self.config, pipe).start()
 
     def _beat(self) -> None:
@@ -105,6 +124,17 @@ class _Mailbox:
 
     def empty(self) -> bool:
         return not self.qsize()
+
+
+class _NoResults:
+    def put(self, item: object) -> None:
+        """A task that plays games has reported them itself."""
+
+    def qsize(self) -> int:
+        return 0
+
+    def empty(self) -> bool:
+        return True
 
 
 class _NoTimer:
@@ -147,13 +177,72 @@ class MatchBroker(ORM):  # type: ignore[misc]
         """The Worker table takes the place of django-q2's statistics."""
 
 
+def _run_ordinary_tasks() -> None:
+    """Take what `async_task` has queued, one at a time, and none before it can start."""
+    due = OrmQ.objects.filter(key=Conf.CLUSTER_NAME, lock__lte=Now()).order_by("id")
+    while not lifeline.is_set():
+        try:
+            if not (row := due.first()):
+                lifeline.wait(TASK_POLL_SECONDS)
+                continue
+            with lifeline.working:
+                if due.filter(pk=row.pk).update(lock=Now() + TASK_LEASE):
+                    _supervise(row)
+        except DATABASE_ERRORS as error:
+            recover(error)
+            lifeline.wait(SWEEP_SECONDS)
+
+
+def _supervise(row: OrmQ) -> None:
+    """A task has a guarded process, as an engine has, so nothing of it outlives its end or ours.
+
+    When the cluster stops, the task is ended and stays queued.
+    """
+    queued = OrmQ.objects.filter(pk=row.pk)
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    try:
+        with ProcessPoller(lambda: Stop.SOON if lifeline.is_set() else Stop.NO, env) as poller:
+            process = poller.spawn([sys.executable, "-P", "-c", _RUN_TASK])
+            process.write(f"{row.payload}\n".encode())
+            while process.exit_code() is None:
+                poller.check_stop()
+                poller.await_exit(process, TASK_LEASE.total_seconds() / 3)
+                try:
+                    queued.update(lock=Now() + TASK_LEASE)
+                except DATABASE_ERRORS as error:
+                    recover(error)
+            if process.exit_code():
+                poller.rule_out_shutdown()
+                last_words = " ".join(process.stderr_tail()[-1:])
+                log.warning("Task %s %s. %s", row.pk, process.describe_exit(), last_words)
+    except StoppedError:
+        queued.update(lock=Now())
+    else:
+        retry_on_db_error(queued.delete, lifeline.is_set)
+
+
+def run_task() -> None:
+    """Run the signed task on stdin with django-q2's own worker, and store how it went."""
+    task = SignedPackage.loads(sys.stdin.readline().strip())
+    task["timeout"] = task.get("timeout") or TASK_TIMEOUT_SECONDS
+    if task["timeout"] > 0:
+        # django-q2's timeout is an exception, which a task may catch or never get to see.
+        faulthandler.dump_traceback_later(task["timeout"] + 3, exit=True)
+    waiting, done = SimpleQueue[object](), SimpleQueue[object]()
+    waiting.put(task)
+    waiting.put("STOP")
+    worker_loop(waiting, done, _NoTimer())
+    done.put("STOP")
+    monitor(done)
+
+
 class _Sentinel(Sentinel):  # type: ignore[misc]
     def __init__(self, config: WorkerConfig, pipe: int) -> None:
         broker = MatchBroker()
         super().__init__(lifeline, threading.Event(), uuid4(), broker, start=False)
         lifeline.attach(pipe)
         self.config, self.pipe, self.event_out = config, pipe, lifeline
-        self.task_queue, self.result_queue = _Mailbox(), _Mailbox()
+        self.task_queue, self.result_queue = _Mailbox(), _NoResults()
         broker.config, broker.mailbox = config, self.task_queue
 
     def spawn_worker(self) -> None:
@@ -161,12 +250,19 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
             worker_loop, self.task_queue, self.result_queue, _NoTimer(), self.timeout
         )
 
+    def spawn_monitor(self) -> Any:
+        return self.spawn_process(_run_ordinary_tasks)
+
     def spawn_process(self, target: Callable[..., None], *args: Any) -> Any:
         core = self._free_core() if target is worker_loop and self.config.pin_cpus else None
 
+        def tidy() -> None:
+            if target is worker_loop:
+                tasks.process_loop(self.config).close_idle_engines()
+
         def child() -> None:
             lifeline.attach(self.pipe)
-            lifeline.exit_when_cut()
+            lifeline.exit_when_cut(tidy)
             if core is not None:
                 os.sched_setaffinity(0, {core})
             target(*args)

@@ -8,7 +8,7 @@ import os
 import select
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -36,10 +36,18 @@ class Lifeline:
         signal.signal(signal.SIGTERM, self._terminated)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
 
-    def exit_when_cut(self) -> None:
+    def exit_when_cut(self, tidy: Callable[[], None]) -> None:
+        """`tidy` is called every second that the process is not working, and before it ends."""
+
         def wait_and_exit() -> None:
-            self.wait()
-            with self.working:
+            try:
+                while not self.wait(1):
+                    if self.working.acquire(blocking=False):
+                        tidy()
+                        self.working.release()
+                self.working.acquire()
+                tidy()
+            finally:
                 os._exit(0)
 
         threading.Thread(target=wait_and_exit, daemon=True).start()

@@ -1,20 +1,22 @@
-"""The one django-q2 task: claim, play, report, and again."""
+"""The django-q2 task that plays games."""
 
 import logging
-import time
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
 
 from matches.services.queue import claiming
-from runner.games.seating import Seating
-from runner.games.table import Stop, Table
-from runner.games.values import StoppedError
+from runner.games.errors import StoppedError
+from runner.games.process.poller import ProcessPoller, Stop
 from runner.lifeline import lifeline
-from runner.services import detect_game, playing, setups, workers
+from runner.services import detect_game, workers
 from runner.services.retrying import DATABASE_ERRORS, recover
-from runner.services.watcher import Watcher
 from runner.services.workers import WorkerConfig
+from runner.sources.database import DatabaseSource
+from runner.worker.loop import WorkerLoop
 
 CLAIM_FOR_SECONDS = 60
-LINGER_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
@@ -23,41 +25,30 @@ def has_work(config: WorkerConfig) -> bool:
     return bool(claimant and (claiming.has_work(claimant) or any(detect_game.waiting(claimant))))
 
 
+@cache
+def process_loop(config: WorkerConfig) -> WorkerLoop:
+    """Made once in each worker process, so that its engines serve one task after another."""
+    source = DatabaseSource(config, lifeline.is_set)
+    return WorkerLoop(source, Path(settings.ARENA_HOME), lifeline.is_set)
+
+
 def play_matches(config: WorkerConfig) -> None:
     """Never raises: the broker offers a new task whenever there is work."""
-    with lifeline.working, Watcher() as watcher:
-
-        def stop() -> Stop:
-            return Stop.NOW if watcher.lost() else Stop.SOON if lifeline.is_set() else Stop.NO
-
-        with Table(setups.environment(), stop) as table:
-            seating = Seating(table)
-            try:
-                _loop(config, seating, watcher)
-            except StoppedError:
-                pass
-            except DATABASE_ERRORS as error:
-                recover(error)
-            except Exception:
-                log.exception("The worker's loop failed.")
-                lifeline.wait(1)
-            seating.clear_bench()
+    with lifeline.working:
+        try:
+            _detect_games(config)
+            process_loop(config).play_for(CLAIM_FOR_SECONDS)
+        except StoppedError:
+            pass
+        except DATABASE_ERRORS as error:
+            recover(error)
+        except Exception:
+            log.exception("The worker's loop failed.")
+            lifeline.wait(1)
 
 
-def _loop(config: WorkerConfig, seating: Seating, watcher: Watcher) -> None:
-    table = seating.table
-    started = busy = time.monotonic()
-    while not lifeline.is_set() and time.monotonic() < started + CLAIM_FOR_SECONDS:
-        if not (claimant := workers.claimant(config)):
-            return
-        if match := claiming.claim(claimant):
-            with watcher.watching(match, lambda: table.position()):  # noqa: PLW0108 (it is rebound)
-                playing.play(match, config, seating, lifeline.is_set)
-            busy = time.monotonic()
-        elif waiting := next(detect_game.waiting(claimant), None):
-            detect_game.greet_for(*waiting, config, table)
-        elif (idle := time.monotonic() - busy) < LINGER_SECONDS:
-            # The next wave usually follows within moments, so look often at first.
-            table.pause(min(0.01 + idle / 10, 0.05))
-        else:
-            return
+def _detect_games(config: WorkerConfig) -> None:
+    if claimant := workers.claimant(config):
+        for run, engines in detect_game.waiting(claimant):
+            with ProcessPoller(lambda: Stop.SOON if lifeline.is_set() else Stop.NO) as poller:
+                detect_game.greet_for(run, engines, config, poller)

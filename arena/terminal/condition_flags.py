@@ -9,16 +9,14 @@ from typing import Any
 
 from arena.terminal import bars, flags
 from arena.terminal.command import warn
-from matches.models import Match
-from registry import games
 from registry.conditions import Conditions, Given
 from registry.errors import InvalidError
 from registry.formats import source
 from registry.models import Book, Engine, Pool
 from registry.services import books
 from registry.services.audit import Actor
-from runner.games.table import Table
-from runner.services import detect_game, node_limits, preflight, setups
+from runner.games.process.poller import ProcessPoller
+from runner.services import detect_game, node_limits, preflight
 from runner.services.standalone import BookFile
 
 
@@ -82,8 +80,8 @@ def for_playing(
     """As `with_book`. If the games are played `here`, also learn the game and try its referee."""
     conditions = Conditions.resolve(defaults or pool.conditions, flags.given(options))
     if here and not pool.game:
-        with Table(setups.environment()) as table:
-            warn(*detect_game.learn_game(pool, engines, table, conditions.start_deadline))
+        with ProcessPoller() as poller:
+            warn(*detect_game.learn_game(pool, engines, poller, conditions.start_deadline))
     if here:
         conditions.require_playable(pool.game)
         preflight.require_referee(pool, conditions)
@@ -93,7 +91,4 @@ def for_playing(
 
 def try_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
     """Before games are scheduled. An engine that is not here is tried by the worker that has it."""
-    if conditions.nodes and pool.game in (games.CHESS.name, ""):
-        free = [e for e in engines if not (e.stateful and Match.objects.is_playing(e.pk))]
-        with Table(setups.environment()) as table:
-            warn(*node_limits.try_out(free, conditions, table))
+    warn(*node_limits.try_out(pool, engines, conditions))

@@ -2,13 +2,27 @@
 
 import os
 import shutil
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from registry import commandline
-from registry.models import Engine
 
 
-def program(engine: Engine) -> Path | None:
+class Launch(Protocol):
+    """How an engine is started: an `Engine`, or a job's seat."""
+
+    @property
+    def command(self) -> str: ...
+    @property
+    def workdir(self) -> str: ...
+    @property
+    def options(self) -> Sequence[Sequence[str]]: ...
+    @property
+    def untracked(self) -> Collection[str]: ...
+
+
+def program(engine: Launch) -> Path | None:
     """Where the engine's program is; None if this host lacks it or it is an artifact."""
     word = commandline.split(engine.command)[0]
     if "/" in word:
@@ -17,14 +31,14 @@ def program(engine: Engine) -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def lacks_program(engine: Engine) -> bool:
+def lacks_program(engine: Launch) -> bool:
     if not engine.command:
         return True
     is_artifact = commandline.artifact_names(commandline.split(engine.command)[0])
     return not is_artifact and program(engine) is None
 
 
-def find(engine: Engine) -> dict[str, Path]:
+def find(engine: Launch) -> dict[str, Path]:
     """Each existing file, by its name as it is written. The program comes first."""
     first, *arguments = commandline.split(engine.command)
     found = {first: path} if (path := program(engine)) else {}
@@ -36,18 +50,18 @@ def find(engine: Engine) -> dict[str, Path]:
     return {name: path for name, path in found.items() if not is_untracked(engine, path)}
 
 
-def full_path(engine: Engine, name: str) -> str:
+def full_path(engine: Launch, name: str) -> str:
     """How `Engine.untracked` holds a file. A bare program name is looked up as its command does."""
     if name == commandline.split(engine.command)[0] and (path := program(engine)):
         return os.path.normpath(path)
     return os.path.normpath(Path(engine.workdir, name).absolute())
 
 
-def is_untracked(engine: Engine, path: Path) -> bool:
+def is_untracked(engine: Launch, path: Path) -> bool:
     return os.path.normpath(path) in engine.untracked
 
 
-def _existing(engine: Engine, name: str) -> Path | None:
+def _existing(engine: Launch, name: str) -> Path | None:
     path = Path(engine.workdir, name)
     # Unlike Path.is_file, this takes a word that is too long for a file name.
     return path if path.is_absolute() and os.path.isfile(path) else None  # noqa: PTH113

@@ -5,11 +5,9 @@ One program has different builds on different hosts, so each host pins its own a
 
 import socket
 from collections.abc import Iterable
-from pathlib import Path
 
-from registry.errors import ConflictError, TooLargeError
 from registry.models import Engine, Pin
-from registry.services import digests, named_files
+from registry.services import file_checks
 
 
 def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
@@ -17,14 +15,8 @@ def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
 
     None for an engine whose files are meant to change, and on a host without its program.
     """
-    if engine.learns or named_files.lacks_program(engine):
+    if engine.learns or (files := file_checks.snapshot(engine, apart_from, {})) is None:
         return None
-    tracked_already = set(map(Path, apart_from))
-    files = {
-        name: {"path": str(path), **vars(digest)}
-        for name, path in named_files.find(engine).items()
-        if path not in tracked_already and (digest := _digest(path))
-    }
     return Pin(engine=engine, host=socket.gethostname(), files=files)
 
 
@@ -44,68 +36,29 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
         pin = pins.get(engine.pk)
         if pin and pin.used:
             continue
-        tracked = [artifact.path for artifact in engine.artifacts.all()]
-        if pin:
-            tracked += [file["path"] for file in pin.files.values()]
-        if now := draft(engine, tracked):
-            pins[engine.pk] = _first_use(now)
+        artifacts = [artifact.path for artifact in engine.artifacts.all()]
+        new = file_checks.snapshot(engine, artifacts, pin.files if pin else {})
+        if new is not None:
+            pins[engine.pk] = first_use(engine.pk, new)
     return pins
 
 
+def first_use(engine_id: str, files: file_checks.Pinned) -> Pin:
+    """Add the files that have appeared since registration. The first process to get here wins."""
+    pin, _ = Pin.objects.get_or_create(
+        engine_id=engine_id, host=socket.gethostname(), defaults={"files": files, "used": True}
+    )
+    if not pin.used:
+        Pin.objects.filter(pk=pin.pk, used=False).update(files={**files, **pin.files}, used=True)
+        pin.refresh_from_db()
+    return pin
+
+
 def changes(engine: Engine, pin: Pin) -> list[str]:
-    """What differs from the pin, as in `/opt/engine has changed`."""
-    if not pin.files or named_files.lacks_program(engine):
-        # A host that has lost the program cannot play at all, and says that for itself.
-        return []
-    found, now = [], named_files.find(engine)
-    for name, pinned in pin.files.items():
-        if named_files.is_untracked(engine, Path(pinned["path"])):
-            continue
-        known = digests.Digest(pinned["sha256"], pinned["signature"])
-        if name not in now or not (digest := _digest(now[name], known)):
-            found.append(f"{pinned['path']} is missing")
-        elif digest.sha256 != known.sha256:
-            found.append(f"{now[name]} has changed")
-    return found
+    return file_checks.changes(engine, pin.files)
 
 
 def require_unchanged(engines: Iterable[Engine]) -> None:
     by_id = {engine.pk: engine for engine in engines}
     for engine_id, pin in sorted(use(by_id.values()).items()):
-        if found := changes(by_id[engine_id], pin):
-            raise ConflictError(
-                f"{' and '.join(found)} since {engine_id} was first seen on {pin.host}, and an ID "
-                f"stands for one fixed way of playing. {ways_out(engine_id)} For a file such as a "
-                f"log, use `update {engine_id} --untracked PATH` or `register --untracked PATH`."
-            )
-
-
-def ways_out(engine_id: str) -> str:
-    return (
-        "Restore the file, and register versions with --store to keep a copy of each. Or make the "
-        f"new file a new version with `clone {engine_id} NEW` and `disable {engine_id}`. If it "
-        f"plays just the same, use `update {engine_id} --accept-changes --reason TEXT`."
-    )
-
-
-def _first_use(now: Pin) -> Pin:
-    """Add the files that have appeared since registration. The first process to get here wins."""
-    pin, _ = Pin.objects.get_or_create(
-        engine=now.engine, host=now.host, defaults={"files": now.files, "used": True}
-    )
-    if not pin.used:
-        Pin.objects.filter(pk=pin.pk, used=False).update(files=now.files | pin.files, used=True)
-        pin.refresh_from_db()
-    return pin
-
-
-def _digest(path: Path, known: digests.Digest | None = None) -> digests.Digest | None:
-    """None for a file that cannot be read. One too large to hash goes by its size and time."""
-    try:
-        try:
-            return digests.of(path, known)
-        except TooLargeError:
-            info = path.stat()
-            return digests.Digest(f"{info.st_size}:{info.st_mtime_ns}", "")
-    except OSError:
-        return None
+        file_checks.require_pinned(engine_id, by_id[engine_id], pin.files)

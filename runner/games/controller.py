@@ -2,53 +2,67 @@
 
 import json
 import re
+import shlex
 import tempfile
 from collections import deque
 
+from registry import commandline
+from registry.errors import Remedy
 from registry.outcomes import PGN_RESULT, SIDES, VOID, Termination
+from runner.job import GameText, Job, Outcome, Played
 
-from .channel import Channel
-from .seating import Seating
-from .transcript import Transcript
-from .values import EngineError, MissingError, Outcome, Played, Record, Setup
+from .errors import EngineError, MissingError
+from .process.channel import Channel
+from .process.poller import ProcessPoller
 
 MAX_RECORD = 16 * 1024**2
 _RESULT_TAG = re.compile(r'\[Result\s+"([^"]*)"\]')
 _BY_TAG = {tag: result for result, tag in PGN_RESULT.items() if result != VOID}
 
 
-def play(setup: Setup, seating: Seating) -> Played:
-    table = seating.table
-    table.log = Transcript()
+def play(job: Job, poller: ProcessPoller) -> Played:
     with tempfile.TemporaryDirectory(prefix="arena-match-", ignore_cleanup_errors=True) as scratch:
         try:
-            process = table.spawn(setup.controller, scratch, MAX_RECORD)
+            process = poller.spawn(_argv(job), scratch, MAX_RECORD)
         except MissingError as error:
             raise MissingError(
-                f"the controller is missing: {error}. Install it on the workers, or correct it "
-                "with `pool update NAME --controller CMD`"
+                f"the controller is missing: {error}. Install it on the workers",
+                Remedy("correct it", "update_pool", pool=job.pool, flags="--controller CMD"),
             ) from None
         except EngineError as error:
             return Played(_failure(str(error)))
-        channel = Channel(table, process, "controller")
+        channel = Channel(poller, process, "controller")
         try:
             process.close_stdin()
-            outcome, record = _listen(channel, setup.deadlines.game)
+            outcome, record = _listen(channel, job.conditions.game_deadline)
             if outcome.result == VOID:
-                table.rule_out_shutdown()
+                poller.rule_out_shutdown()
             diagnostics = channel.diagnostics() if outcome.result == VOID else {}
             for line in process.stderr_tail():
-                table.log.add("controller stderr:", line)
+                poller.log.add("controller stderr:", line)
         finally:
-            table.kill(process)
-    return Played(outcome, Record(record), table.log.text(), diagnostics=diagnostics)
+            poller.kill(process)
+    return Played(outcome, GameText(record), poller.log.text(), diagnostics=diagnostics)
+
+
+def _argv(job: Job) -> list[str]:
+    """The controller runs in a scratch directory, so the engines' files get their full paths."""
+    filling = {"seed": str(job.controller_seed), "match": str(job.match), "opening": job.opening}
+    for name in ("movetime", "nodes", "depth"):
+        filling[name] = str(getattr(job.conditions, name) or "")
+    for side in SIDES:
+        seat = job.seat(side)
+        options = {k: commandline.anchored_word(v, seat.workdir) for k, v in seat.options}
+        filling[side] = shlex.join(commandline.anchored(seat.argv, seat.workdir))
+        filling[f"{side}_options"] = json.dumps(options)
+    return [commandline.fill(word, filling) for word in commandline.split(job.controller)]
 
 
 def _listen(channel: Channel, seconds: float) -> tuple[Outcome, str]:
     output: deque[str] = deque()
     size = 0
     try:
-        for line in channel.lines(channel.table.now() + seconds):
+        for line in channel.lines(channel.poller.now() + seconds):
             channel.note(line)
             output.append(line)
             size += len(line) + 64

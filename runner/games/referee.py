@@ -1,63 +1,67 @@
 """Plays one game between two engines and says who is to blame when it goes wrong."""
 
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
+from registry import games
 from registry.outcomes import DRAW, SIDES, VOID, Termination, other
+from runner.job import GameText, Job, Outcome, Played
 
-from .client import Reply
-from .interface import Game
-from .seating import NotSeatedError, Seating
-from .timekeeping import MoveTimes
-from .transcript import Transcript, printable
-from .values import EngineError, Outcome, Played, Record, Setup
+from . import controller, rules
+from .engine_pool import EnginePool, StartError
+from .errors import EngineError
+from .moves import Reply
+from .process.transcript import Transcript, printable
+from .protocols.base import Turn
+from .rules.base import Rules
+from .timekeeping import Clock, MoveTimes
 
 _OUT_OF_TIME = (Termination.TIME_FORFEIT, Termination.TIMEOUT)
 _BREAKDOWNS = (*_OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
 
 
-def play(
-    kind: type[Game[Any]], setup: Setup, seating: Seating, sides: tuple[str, ...] = SIDES
-) -> Played:
+def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Played:
     """Raises MissingError, RefereeError or StoppedError when there is no result to give.
 
     Only `sides` are started, which is enough for a game of one action.
     """
-    table = seating.table
-    table.log = Transcript()
+    poller = engines.poller
+    poller.log = Transcript()
+    if games.spec(job.game).has_controller:
+        return controller.play(job, poller)
+    kind = rules.of(job.game)
+    assert kind
     metrics: list[dict[str, object]] = []
-    times = MoveTimes(setup.limit.movetime_ms)
-    record = Record()
+    times = {side: MoveTimes(job.seat(side).limit.movetime) for side in SIDES}
+    record = GameText()
     keep: tuple[str, ...] = ()
     try:
-        game = kind(setup, table)
-        table.position = game.position
+        game = kind(job, poller)
+        poller.position = game.for_spectators
         try:
-            seating.seat(kind.CLIENT, setup, sides)
-            with _deferring(on_a_clock=bool(setup.limit.clock)):
-                outcome = _alternate(game, seating, metrics, times)
-        except NotSeatedError as error:
-            reason = f"{setup.player(error.side).name} could not start: it {error}."
+            engines.start(job, sides)
+            with _deferring(on_a_clock=bool(job.white.limit.tc or job.black.limit.tc)):
+                outcome = _alternate(game, engines, metrics, times)
+        except StartError as error:
+            reason = f"{job.seat(error.side).name} could not start: it {error}."
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
             record = game.record(outcome)
-            if setup.reuse_engines:
+            if job.conditions.reuse_engines:
                 keep = tuple(side for side in SIDES if side != outcome.fault)
         if outcome.termination in (Termination.CRASH, Termination.START_FAILURE):
-            table.rule_out_shutdown()
-        culprit = seating.seated.get(outcome.fault)
+            poller.rule_out_shutdown()
+        culprit = engines.playing.get(outcome.fault)
         diagnostics = culprit.channel.diagnostics() if culprit else {}
-        if overtime := times.overtime():
+        if overtime := {side: over for side in SIDES if (over := times[side].overtime())}:
             diagnostics["overtime"] = overtime
-        table.log.add("referee:", f"{outcome.result}: {outcome.reason}")
+        poller.log.add("referee:", f"{outcome.result}: {outcome.reason}")
     finally:
-        table.position = str
-        seating.release(keep=keep)
-    return Played(outcome, record, table.log.text(), kind.METRICS, tuple(metrics), diagnostics)
+        poller.position = str
+        engines.release(job, keep=keep)
+    return Played(outcome, record, poller.log.text(), kind.METRICS, tuple(metrics), diagnostics)
 
 
 @contextmanager
@@ -82,33 +86,37 @@ def _deferring(*, on_a_clock: bool) -> Iterator[None]:
 
 
 def _alternate(
-    game: Game[Any], seating: Seating, metrics: list[dict[str, object]], times: MoveTimes
+    game: Rules, engines: EnginePool, metrics: list[dict[str, object]], times: dict[str, MoveTimes]
 ) -> Outcome:
-    """Raises NotSeatedError for an engine that exits before its own first move."""
-    setup = game.setup
-    has_moved = set()
-    constant = {
-        side: {
-            "game": setup.tags.get("Matchid") or setup.tags.get("Round", ""),
+    """Raises StartError for an engine that exits before its own first move."""
+    job, conditions = game.job, game.job.conditions
+    has_moved, clocks, constant = set(), {}, {}
+    for side in SIDES:
+        seat = job.seat(side)
+        if seat.limit.tc:
+            clocks[side] = Clock(seat.limit.tc, conditions.time_margin)
+        constant[side] = {
+            "game": job.match or job.tags.get("Round", ""),
             "color": side,
-            "engine_name": setup.player(side).name,
-            "engine_command": shlex.join(setup.player(side).argv),
-            "requested_movetime_ms": setup.limit.movetime_ms,
+            "engine_name": seat.name,
+            "engine_command": seat.command,
+            "requested_movetime_ms": seat.limit.movetime,
         }
-        for side in SIDES
-    }
     while not (outcome := game.outcome()):
-        if len(metrics) == setup.max_actions:
-            reason = f"Draw after the limit of {setup.max_actions} actions."
+        if len(metrics) == conditions.max_actions:
+            reason = f"Draw after the limit of {conditions.max_actions} actions."
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
-        side, reply, status = game.mover(), Reply(), "bestmove"
+        side, reply, status = game.mover(), Reply(metrics=game.metrics()), "bestmove"
+        engine = engines.playing[side]
         try:
             try:
-                game.ask(seating.seated[side], reply)
+                engine.search(Turn(game.position, side, clocks), reply)
             finally:
-                times.charge(side, reply.seconds)
+                times[side].charge(reply.seconds)
+            if side in clocks:
+                clocks[side].charge(reply.seconds)
             if game.LOSES_ON_TOTAL_TIME:
-                times.require_within_total(side, setup.deadlines.grace)
+                times[side].require_within_total(engine.grace)
             game.apply(reply)
             has_moved.add(side)
         except EngineError as error:
@@ -117,7 +125,7 @@ def _alternate(
             if error.termination is Termination.CRASH and side not in has_moved:
                 # Some engines load their network only when they are first asked to search.
                 early = EngineError(error.termination, f"{error} before its first move")
-                raise NotSeatedError(side, seating.seated[side].quoted(early)) from None
+                raise StartError(side, engine.quoted(early)) from None
             return _blame(game, side, error)
         finally:
             timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
@@ -125,10 +133,10 @@ def _alternate(
     return outcome
 
 
-def _blame(game: Game[Any], side: str, error: EngineError) -> Outcome:
+def _blame(game: Rules, side: str, error: EngineError) -> Outcome:
     """A failure in play loses: if it voided the game, an engine could escape defeat by dying."""
-    reason = f"{side.title()} ({game.setup.player(side).name}) {printable(str(error))}."
-    if game.setup.void_failures and error.termination in _BREAKDOWNS:
+    reason = f"{side.title()} ({game.job.seat(side).name}) {printable(str(error))}."
+    if game.job.conditions.on_failure == "void" and error.termination in _BREAKDOWNS:
         return Outcome(VOID, error.termination, reason, side)
     if error.termination in _OUT_OF_TIME and not game.can_win(other(side)):
         return Outcome(DRAW, error.termination, f"{reason} The opponent cannot mate.", side)

@@ -1,8 +1,9 @@
-"""How much of its move time each side has used, over a whole game."""
+"""One side's time over a whole game: its clock, or how much of its move time it has used."""
 
-from registry.outcomes import SIDES, Termination
+from registry import time_control
+from registry.outcomes import Termination
 
-from .values import EngineError
+from .errors import EngineError
 
 # Reading a position and passing lines through pipes is not thinking.
 OVERHEAD_PER_MOVE = 0.01
@@ -10,34 +11,55 @@ OVERHEAD_PER_GAME = 0.1
 FAR_OVER = 1.5
 
 
+class Clock:
+    """In seconds, with an increment and, optionally, a number of moves for each period."""
+
+    def __init__(self, tc: str, margin_ms: int = 0) -> None:
+        control = time_control.parse(tc)
+        self._base, self.increment = float(control.seconds), float(control.increment)
+        self._period = self.moves_to_go = control.moves
+        self._margin = margin_ms / 1000
+        # With an increment alone, the first move gets it in advance.
+        self.left = self._base or self.increment
+
+    @property
+    def allowance(self) -> float:
+        return self.left + self._margin
+
+    def charge(self, seconds: float) -> None:
+        """Raises EngineError for a move that came too late."""
+        if seconds > self.allowance:
+            raise EngineError(Termination.TIME_FORFEIT, "ran out of time")
+        self.left = max(self.left - seconds, 0) + self.increment
+        if self.moves_to_go == 1:
+            self.left += self._base
+            self.moves_to_go = self._period
+        elif self.moves_to_go:
+            self.moves_to_go -= 1
+
+
 class MoveTimes:
-    """Without a move time, no side is ever over it."""
+    """Without a move time, a side is never over it."""
 
     def __init__(self, movetime_ms: int | None) -> None:
         self._movetime = (movetime_ms or 0) / 1000
-        self._seconds = dict.fromkeys(SIDES, 0.0)
-        self._moves = dict.fromkeys(SIDES, 0)
+        self._used, self._moves = 0.0, 0
 
-    def charge(self, side: str, seconds: float) -> None:
-        self._seconds[side] += seconds
-        self._moves[side] += 1
+    def charge(self, seconds: float) -> None:
+        self._used += seconds
+        self._moves += 1
 
-    def require_within_total(self, side: str, grace: float) -> None:
-        """Raises EngineError once a side has used over twice its allowance, plus `grace`."""
-        used, allowed = self._seconds[side], self._allowed(side)
+    def require_within_total(self, grace: float) -> None:
+        """Raises EngineError once over twice the allowance, plus `grace`, is used."""
+        used, allowed = self._used, self._movetime * self._moves
         if allowed and used > 2 * allowed + grace:
             problem = f"ran out of time, having used {used:.2f} s where {allowed:g} s were allowed"
             raise EngineError(Termination.TIME_FORFEIT, problem)
 
-    def overtime(self) -> dict[str, dict[str, float]]:
-        """The seconds used and allowed of each side that is far over its time."""
-        found = {}
-        for side in SIDES:
-            used, allowed = self._seconds[side], self._allowed(side)
-            overhead = OVERHEAD_PER_GAME + OVERHEAD_PER_MOVE * self._moves[side]
-            if allowed and used > FAR_OVER * allowed + overhead:
-                found[side] = {"seconds": round(used, 3), "allowed": round(allowed, 3)}
-        return found
-
-    def _allowed(self, side: str) -> float:
-        return self._movetime * self._moves[side]
+    def overtime(self) -> dict[str, float] | None:
+        """The seconds used and allowed, if the side is far over its time."""
+        allowed = self._movetime * self._moves
+        overhead = OVERHEAD_PER_GAME + OVERHEAD_PER_MOVE * self._moves
+        if allowed and self._used > FAR_OVER * allowed + overhead:
+            return {"seconds": round(self._used, 3), "allowed": round(allowed, 3)}
+        return None

@@ -8,13 +8,15 @@ from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle, progress
-from registry.errors import ArenaError, ConflictError
+from registry.errors import ArenaError, ConflictError, Remedy
+from registry.games import GAMES
 from registry.models import Engine, Pool
 from registry.services import books, pins, pools
-from runner.games import catalog
-from runner.games.table import Table
-from runner.games.values import EngineError, MissingError
-from runner.services import setups, workers
+from runner.games import protocols
+from runner.games.errors import EngineError, MissingError
+from runner.games.process.poller import ProcessPoller
+from runner.job import Seat
+from runner.services import jobs, workers
 from runner.services.workers import WorkerConfig
 
 MAX_GREETED = 5
@@ -22,21 +24,34 @@ MAX_GREETED = 5
 
 class NoAnswerError(ConflictError):
     def __init__(self, pool: Pool, problems: list[str], missing: list[Engine]) -> None:
+        kinds = " or ".join(
+            f"{game.label[0].lower()}{game.label[1:]} ({', '.join(game.protocols).upper()})"
+            for game in GAMES.values()
+            if game.protocols
+        )
         super().__init__(
-            f"No engine of pool {pool} answers as a chess (UCI) or 5D chess (5DUCI) engine: "
-            f"{'; '.join(problems)}. Check one with `probe ID`. For another game, give the pool "
-            "a controller."
+            f"No engine of pool {pool} answers as a {kinds} engine: {'; '.join(problems)}. "
+            "For another game, give the pool a controller.",
+            Remedy("check an engine", "probe", engine="ID"),
         )
         self.missing = missing
 
 
-def learn_game(pool: Pool, engines: Iterable[Engine], table: Table, seconds: float) -> list[str]:
+def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
+    """The first game with the protocol that it answers in. Raises EngineError or MissingError."""
+    protocol = protocols.identify(seat, poller, seconds)
+    return next(game.name for game in GAMES.values() if protocol in game.protocols)
+
+
+def learn_game(
+    pool: Pool, engines: Iterable[Engine], poller: ProcessPoller, seconds: float
+) -> list[str]:
     """Greet engines until one answers. Returns what to tell the user."""
     problems, missing = [], []
     for engine in list(engines)[:MAX_GREETED]:
         pins.use([engine])
         try:
-            game = catalog.identify(setups.player(engine), table, seconds)
+            game = game_of(jobs.local_seat(engine), poller, seconds)
         except MissingError as error:
             problems.append(f"for {engine}, {error}")
             missing.append(engine)
@@ -69,14 +84,14 @@ def waiting(claimant: Claimant) -> Iterator[tuple[Run, list[Engine]]]:
             yield run, engines
 
 
-def greet_for(run: Run, engines: list[Engine], config: WorkerConfig, table: Table) -> None:
+def greet_for(run: Run, engines: list[Engine], config: WorkerConfig, poller: ProcessPoller) -> None:
     try:
-        notes = learn_game(run.pool, engines, table, run.played_under.start_deadline)
+        notes = learn_game(run.pool, engines, poller, run.played_under.start_deadline)
         books.require_playable(run.played_under, run.pool.game)
     except ArenaError as error:
         missing = error.missing if isinstance(error, NoAnswerError) else []
         if not missing or not workers.decline(config, missing, str(error)):
-            _fail(run.pk, str(error))
+            _fail(run.pk, error)
         return
     with transaction.atomic():
         lifecycle.lock(run.pk).note(*notes)
@@ -84,7 +99,7 @@ def greet_for(run: Run, engines: list[Engine], config: WorkerConfig, table: Tabl
 
 
 @transaction.atomic
-def _fail(run_id: int, cause: str) -> None:
+def _fail(run_id: int, error: ArenaError) -> None:
     run = lifecycle.lock(run_id)
     if run.status == Run.Status.ACTIVE:
-        closing.halt(run, Run.Status.FAILED, cause)
+        closing.halt(run, Run.Status.FAILED, error.notice)

@@ -2,31 +2,43 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
+from matches.models import Match
 from registry.conditions import Conditions
-from registry.models import Engine
+from registry.games import GAMES
+from registry.models import Engine, Pool
 from registry.services import pins
-from runner.games import catalog
-from runner.games.table import Table
-from runner.games.values import EngineError, MissingError
-from runner.services import setups
+from runner.games import protocols
+from runner.games.errors import EngineError, MissingError
+from runner.games.process.poller import ProcessPoller
+from runner.services import jobs
 
 
-def try_out(engines: Iterable[Engine], conditions: Conditions, table: Table) -> list[str]:
+def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> list[str]:
     """Try those that have not been. Returns how each one that fails does so.
 
     One that cannot start here stays untried, and its games will tell why.
     """
+    possible = [pool.spec] if pool.game else GAMES.values()
+    spoken = [game.protocols[0] for game in possible if game.rules and "nodes" in game.conditions]
+    if not conditions.nodes or not spoken:
+        return []
     problems = []
     for engine in engines:
-        if engine.honours_nodes is not None:
+        busy = engine.stateful and Match.objects.is_playing(engine.pk)
+        if busy or engine.honours_nodes is not None:
             continue
         pins.use([engine])
-        with suppress(EngineError, MissingError):
-            player, deadlines = setups.player(engine), setups.deadlines(conditions)
-            problem = catalog.node_limit_problem(player, table, deadlines)
-            engine.honours_nodes = problem is None
-            Engine.objects.filter(pk=engine.pk).update(honours_nodes=engine.honours_nodes)
+        with suppress(EngineError, MissingError), ProcessPoller() as poller:
+            seat = replace(jobs.local_seat(engine), protocol=spoken[0])
+            problem = protocols.node_limit_problem(seat, poller, conditions)
+            engine.honours_nodes = not problem
+            note(engine.pk, honoured=not problem)
             if problem:
                 problems.append(f"{engine} {problem}.")
     return problems
+
+
+def note(engine_id: str, *, honoured: bool) -> None:
+    Engine.objects.filter(pk=engine_id).update(honours_nodes=honoured)

@@ -2,35 +2,32 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import contextmanager
 from typing import IO
 
-from registry import commandline, games
+from registry import commandline
 from registry.conditions import Conditions
-from registry.errors import UnavailableError
+from registry.errors import Remedy, UnavailableError
 from registry.models import Book, Engine, Pool
 from registry.services import books
 from registry.services.audit import Actor
-from runner.games.five_d.game import opening_problem
-from runner.games.five_d.rules import Rules
-from runner.games.table import Table
-from runner.games.values import MissingError
-from runner.services import setups
+from runner.games import rules
+from runner.games.process.poller import ProcessPoller
 
 
 def require_referee(pool: Pool, conditions: Conditions) -> None:
-    """Refuse to play here without the 5D rules module or the controller."""
-    if pool.game == games.FIVE_D.name:
-        with _rules(conditions, _workdirs(pool)):
-            pass
-    elif pool.spec.has_controller and not shutil.which(
-        program := commandline.split(pool.controller)[0]
-    ):
-        raise UnavailableError(
-            f"The controller of pool {pool}, {program}, is not an executable program on this "
-            f"host. Install it, or correct it with `pool update {pool} --controller CMD`."
-        )
+    """Refuse to play here without what the rules need, or without the controller."""
+    if kind := rules.of(pool.game):
+        with ProcessPoller() as poller:
+            kind.require_installed(conditions, _workdirs(pool), poller)
+    elif pool.spec.has_controller:
+        program = commandline.split(pool.controller)[0]
+        if not shutil.which(program):
+            raise UnavailableError(
+                f"The controller of pool {pool}, {program}, is not an executable program on this "
+                "host. Install it if it is the right one.",
+                Remedy("correct it", "update_pool", pool=pool, flags="--controller CMD"),
+            )
 
 
 def load_book(
@@ -64,24 +61,9 @@ def load_book(
 def opening_check(
     game: str, conditions: Conditions, workdirs: Iterable[str]
 ) -> Iterator[books.Check | None]:
-    """Only the rules module can judge a 5D opening. It is started when the first one comes."""
-    with ExitStack() as stack:
-        rules = cache(lambda: stack.enter_context(_rules(conditions, workdirs)))
-        yield (
-            (lambda opening: opening_problem(rules(), opening))
-            if game == games.FIVE_D.name
-            else None
-        )
-
-
-@contextmanager
-def _rules(conditions: Conditions, workdirs: Iterable[str]) -> Iterator[Rules]:
-    with Table(setups.environment()) as table:
-        try:
-            rules = Rules(table, setups.rules_module(conditions, workdirs))
-        except MissingError as error:
-            raise UnavailableError(f"5D chess cannot be refereed here: {error}.") from None
-        yield rules
+    kind = rules.of(game)
+    with ProcessPoller() as poller:
+        yield kind.opening_check(conditions, workdirs, poller) if kind else None
 
 
 def _workdirs(pool: Pool | None) -> Iterable[str]:

@@ -10,19 +10,21 @@ from typing import IO
 
 from matches.models import Match
 from matches.pairing.openings import position_in_book
-from registry import commandline, games
+from registry import commandline
 from registry.conditions import Conditions, Given
-from registry.errors import ConflictError, InvalidError, UnavailableError
+from registry.errors import ConflictError, InvalidError, Remedy, UnavailableError
 from registry.formats import source
 from registry.models import Book, Engine
-from registry.outcomes import WHITE
+from registry.outcomes import SIDES, WHITE
 from registry.services import artifacts, books, playability
 from registry.text import require_line
-from runner.games import catalog
-from runner.games.seating import Seating
-from runner.games.table import Table
-from runner.games.values import EngineError, MissingError, Played, Player, RefereeError
-from runner.services import preflight, setups
+from runner.games import protocols, referee
+from runner.games.engine_pool import EnginePool
+from runner.games.errors import EngineError, MissingError, RefereeError
+from runner.games.process.poller import ProcessPoller
+from runner.job import Job, Played, Seat
+from runner.services import detect_game, jobs, preflight
+from runner.worker import files
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,11 @@ class Entrant:
     command: str
     name: str = ""
 
-    def player(self) -> Player:
-        seed = {"seed": str(secrets.randbits(31))}
-        argv = tuple(commandline.fill(word, seed) for word in commandline.split(self.command))
-        return Player(require_line(self.name or self.command, "A name", 10_000), argv)
+    def seat(self) -> Seat:
+        """With a new seed each time."""
+        commandline.split(self.command)
+        name = require_line(self.name or self.command, "A name", 10_000)
+        return files.filled(Seat(name, self.command, seed=secrets.randbits(31)), {})
 
 
 @dataclass(frozen=True)
@@ -57,22 +60,17 @@ def autoplay(
     if games < 1:
         raise InvalidError("The number of games must be at least 1.")
     require_line(site, "The site", 1000)
-    black.player()
-    with _seating() as seating:
-        game = _identify(white.player(), seating.table, conditions)
-        conditions.require_playable(game)
-        for entrant in (white, black):
-            _require_node_limit(entrant.player(), game, conditions, seating.table)
+    seats = (white.seat(), black.seat())
+    with _engines() as engines:
+        game = _game_of(seats[0], engines.poller, conditions)
+        _require_playable(jobs.new(game, seats, conditions), SIDES, engines.poller)
         skipped = books.Skipped()
         openings = _openings(book, conditions, game, skipped)
         warn(*skipped.sentences())
         for number in range(games):
             place = position_in_book(white.command, black.command, number, len(openings))
-            tags = {"Site": site, "Round": number + 1}
-            setup = setups.setup(
-                white.player(), black.player(), conditions, openings[place], **tags
-            )
-            yield catalog.play(game, setup, seating)
+            seats, tags = (white.seat(), black.seat()), {"Site": site, "Round": number + 1}
+            yield referee.play(jobs.new(game, seats, conditions, openings[place], **tags), engines)
 
 
 def probe(engine_id: str, given: Given) -> tuple[str, Played]:
@@ -88,48 +86,51 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
     conditions = playability.resolve(engine.pool, given, [engine])
     if not engine.training:
         artifacts.require_unchanged([engine])
-    with _seating() as seating:
-        player = setups.player(engine, secrets.randbits(31))
-        game = engine.pool.game or _identify(player, seating.table, conditions)
-        conditions.require_playable(game)
-        _require_node_limit(player, game, conditions, seating.table)
-        setup = replace(setups.setup(player, player, conditions), max_actions=1)
-        if game == games.CUSTOM.name:
-            argv = setups.controller(engine.pool.controller, setup, seed=0, match=0)
-            setup = replace(setup, controller=argv)
-        return game, catalog.play(game, setup, seating, (WHITE,))
+    with _engines() as engines:
+        seat = jobs.local_seat(engine, secrets.randbits(31))
+        game = engine.pool.game or _game_of(seat, engines.poller, conditions)
+        job = jobs.new(game, (seat, seat), replace(conditions, max_actions=1))
+        job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
+        _require_playable(job, (WHITE,), engines.poller)
+        return game, referee.play(job, engines, (WHITE,))
 
 
 @contextmanager
-def _seating() -> Iterator[Seating]:
-    with Table(setups.environment()) as table:
-        seating = Seating(table)
+def _engines() -> Iterator[EnginePool]:
+    with ProcessPoller() as poller:
+        engines = EnginePool(poller)
         try:
-            yield seating
+            yield engines
         except MissingError as error:
             whose = f"{error.side.title()} cannot start" if error.side else "Cannot play here"
-            raise UnavailableError(f"{whose}: {error}.") from None
+            raise UnavailableError(f"{whose}: {error}.", *error.remedies) from None
         except RefereeError as error:
             raise UnavailableError(str(error)) from None
-        seating.clear_bench()
+        engines.close_idle()
 
 
-def _identify(player: Player, table: Table, conditions: Conditions) -> str:
+def _game_of(seat: Seat, poller: ProcessPoller, conditions: Conditions) -> str:
     try:
-        return catalog.identify(player, table, conditions.start_deadline)
+        return detect_game.game_of(seat, poller, conditions.start_deadline)
     except EngineError as error:
-        raise ConflictError(f"{player.name} is no UCI or 5DUCI engine: it {error}.") from None
+        known = " or ".join(protocols.PROTOCOLS).upper()
+        raise ConflictError(f"{seat.name} is no {known} engine: it {error}.") from None
 
 
-def _require_node_limit(player: Player, game: str, conditions: Conditions, table: Table) -> None:
+def _require_playable(job: Job, sides: tuple[str, ...], poller: ProcessPoller) -> None:
     """An engine that cannot start is left for its game to tell why."""
-    if not conditions.nodes or game != games.CHESS.name:
-        return
-    with suppress(EngineError):
-        if problem := catalog.node_limit_problem(player, table, setups.deadlines(conditions)):
-            raise ConflictError(
-                f"{player.name} ignores --nodes. It {problem}. Use --movetime, --tc or --depth."
-            )
+    job.conditions.require_playable(job.game)
+    for seat in map(job.seat, sides):
+        if not seat.limit.nodes or not seat.protocol:
+            continue
+        with suppress(EngineError):
+            if problem := protocols.node_limit_problem(seat, poller, job.conditions):
+                raise ConflictError(
+                    f"{seat.name} ignores --nodes. It {problem}.",
+                    Remedy("limit its time", "field", name="movetime"),
+                    Remedy("give it a clock", "field", name="tc"),
+                    Remedy("limit its depth", "field", name="depth"),
+                )
 
 
 def _openings(

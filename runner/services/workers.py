@@ -12,11 +12,11 @@ from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Match, Result, Run
+from matches.models import Batch, Match, Result, Run
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
-from registry.errors import ConflictError, InvalidError
+from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.models import Engine, Pool
 from registry.services.audit import ARENA, Actor
 from registry.text import storable
@@ -72,7 +72,7 @@ def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
     if pin_cpus and not hasattr(os, "sched_getaffinity"):
         raise InvalidError("--pin-cpus works on Linux only. Leave it out.")
     if pin_cpus and jobs > (cores := len(os.sched_getaffinity(0))):
-        raise InvalidError(f"--pin-cpus needs a core for each job. Use --jobs {cores} or fewer.")
+        raise InvalidError(f"--pin-cpus needs a core for each job, so --jobs is at most {cores}.")
 
 
 def sign_on(config: WorkerConfig) -> None:
@@ -170,16 +170,19 @@ def standing_slots(pool: Pool) -> int:
     return sum(worker.slots for worker in Worker.objects.standing() if worker.serves(pool.name))
 
 
-def unserved(run: Run) -> list[str]:
+def unserved(run: Run) -> list[Notice]:
     """A warning if this run, or the one whose turn it waits for, has no worker to play it."""
-    holder = run.pool.batches.live().filter(rated=True).first() if run.rated else None
+    holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
     due = holder.run if holder and holder.run else run
     if due.status != Run.Status.ACTIVE or due.owner or due.manual or standing_slots(run.pool):
         return []
+    remedies = (
+        Remedy("start one", "start_worker"),
+        Remedy("play it", "command", words=f"resume --run {due.pk}"),
+        Remedy("drop it", "abort_run", run=due.pk),
+    )
     return [
-        f"Waiting for a worker for run {due.pk}: none serves pool {run.pool}. Start one with "
-        f"`qcluster` or `serve`, play it with `resume --run {due.pk}`, or drop it with "
-        f"`abort run {due.pk}`."
+        Notice(f"Waiting for a worker for run {due.pk}: none serves pool {run.pool}.", remedies)
     ]
 
 

@@ -11,7 +11,7 @@ from registry.conditions import Conditions
 from registry.errors import ConflictError
 from registry.outcomes import PGN_RESULT, VOID
 from registry.text import count
-from runner.services import setups, standalone
+from runner.services import standalone
 
 
 class Command(ArenaCommand):
@@ -58,9 +58,7 @@ class Command(ArenaCommand):
                 if path:
                     if number == 1 and path.is_file():
                         metrics.truncate(0)
-                    metrics.write(
-                        setups.metrics_csv(played.metric_names, played.metrics, header=number == 1)
-                    )
+                    metrics.write(played.metrics_csv(header=number == 1))
         say(f"White won {results['white']}, Black won {results['black']}, {results['draw']} drawn.")
         if results[VOID]:
             raise ConflictError(f"{count(results[VOID], 'game')} had no valid result.")

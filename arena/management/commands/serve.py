@@ -72,8 +72,13 @@ def _site(listener: socket.socket, host: str) -> "subprocess.Popen[bytes]":
     hosts = [os.environ.get("ARENA_ALLOWED_HOSTS", ""), host, socket.gethostname()]
     return subprocess.Popen(
         [
-            *(sys.executable, "-P", "-m", "gunicorn", "--config=python:arena.gunicorn_settings"),
-            *(f"--bind=fd://{listener.fileno()}", "arena.wsgi"),
+            sys.executable,
+            "-P",
+            "-m",
+            "gunicorn",
+            "--config=python:arena.gunicorn_settings",
+            f"--bind=fd://{listener.fileno()}",
+            "arena.wsgi",
         ],
         stdin=subprocess.PIPE,
         pass_fds=[listener.fileno()],

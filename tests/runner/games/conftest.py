@@ -1,33 +1,40 @@
-import os
-import shlex
+from dataclasses import replace
 
 import pytest
 
-from runner.games import catalog
-from runner.games.seating import Seating
-from runner.games.table import Table
-from runner.games.values import Deadlines, Limit, Player, Setup
+from registry.conditions import CONDITIONS, Conditions
+from registry.games import GAMES
+from runner.games import referee
+from runner.games.engine_pool import EnginePool
+from runner.games.process.poller import ProcessPoller
+from runner.job import Job, Limit, Seat
 from tests.support import mock
 
 
 def player(command, **details):
-    return Player(details.pop("name", "mock"), tuple(shlex.split(command)), **details)
+    return Seat(details.pop("name", "mock"), command, **details)
 
 
 @pytest.fixture
-def seating(mark):
-    with Table(dict(os.environ)) as table:
-        yield Seating(table)
+def engines(mark):
+    with ProcessPoller() as poller:
+        yield EnginePool(poller)
 
 
 @pytest.fixture
-def play(seating):
-    """Plays one game. A side is a command or a Player."""
+def play(engines):
+    """Plays one game. A side is a command or a Seat; the rest are conditions or of the job."""
 
-    def play(white=None, black=None, *, game="chess", **conditions):
-        sides = [side or mock() for side in (white, black)]
-        players = [player(side) if isinstance(side, str) else side for side in sides]
-        conditions = {"limit": Limit(depth=1), "deadlines": Deadlines(grace=0.5)} | conditions
-        return catalog.play(game, Setup(*players, **conditions), seating)
+    def play(white=None, black=None, *, game="chess", limit=Limit(depth=1), **more):  # noqa: B008
+        seats = []
+        for side in (white or mock(), black or mock()):
+            seat = player(side) if isinstance(side, str) else side
+            own_limit = limit if seat.limit == Limit() else seat.limit
+            seats.append(
+                replace(seat, limit=own_limit, protocol="".join(GAMES[game].protocols[:1]))
+            )
+        conditions = {name: more.pop(name) for name in CONDITIONS if name in more}
+        job = Job(game, *seats, Conditions(**{"timeout": 500} | conditions), **more)
+        return referee.play(job, engines)
 
     return play

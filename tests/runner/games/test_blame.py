@@ -7,11 +7,12 @@ import tracemalloc
 import chess.pgn
 import pytest
 
-from runner.games.values import Deadlines, Limit, MissingError, TimeControl
+from runner.games.errors import MissingError
+from runner.job import Limit
 from tests.runner.games.conftest import player
 from tests.support import marked_processes, mock, program, wait_until
 
-IMPATIENT = Deadlines(move=1, grace=0.3)
+IMPATIENT = {"move_deadline": 1, "timeout": 300}
 
 
 def verdict(played):
@@ -30,7 +31,7 @@ def verdict(played):
     ],
 )
 def test_a_failure_in_play_loses(play, mark, fault, termination):
-    played = play(mock("--fault", fault), deadlines=IMPATIENT)
+    played = play(mock("--fault", fault), **IMPATIENT)
     assert verdict(played) == ("black", termination, "white")
     assert played.metrics[-1]["status"] != "bestmove"
     wait_until(lambda: not marked_processes(mark), "the engines to end")
@@ -74,7 +75,7 @@ def test_an_engine_that_exits_at_start_voids_the_game_with_its_stderr(play):
     ("command", "said"), [("cat", "echoes"), (mock("--fault", "silent"), "uciok")]
 )
 def test_a_program_that_is_no_engine_voids_the_game(play, command, said):
-    played = play(command, deadlines=Deadlines(start=0.5, grace=0.1))
+    played = play(command, start_deadline=0.5, timeout=100)
     assert verdict(played) == ("void", "start_failure", "white")
     assert said in played.outcome.reason
 
@@ -96,24 +97,24 @@ def test_a_crash_keeps_the_signal_stderr_and_last_protocol_lines(play):
     ("fault", "result"), [("crash", "void"), ("hang", "void"), ("illegal", "black")]
 )
 def test_on_failure_void_spares_crashes_and_timeouts_but_not_illegal_moves(play, fault, result):
-    played = play(mock("--fault", fault), deadlines=IMPATIENT, void_failures=True)
+    played = play(mock("--fault", fault), on_failure="void", **IMPATIENT)
     assert (played.outcome.result, played.outcome.fault) == (result, "white")
 
 
 def test_a_late_move_loses_on_a_clock(play):
-    played = play(mock("--think", 2), limit=Limit(clock=TimeControl(1)))
+    played = play(mock("--think", 2), limit=Limit(tc="1"))
     assert verdict(played) == ("black", "time_forfeit", "white")
 
 
 def test_out_of_time_is_a_draw_when_the_opponent_cannot_mate(play):
     bare_king = "4k3/8/8/8/8/8/Q7/4K3 w - - 0 1"
-    played = play(mock("--think", 2), limit=Limit(clock=TimeControl(0.3)), opening=bare_king)
+    played = play(mock("--think", 2), limit=Limit(tc="0.3"), opening=bare_king)
     assert verdict(played) == ("draw", "time_forfeit", "white")
 
 
-@pytest.mark.parametrize("limit", [Limit(movetime_ms=10), Limit(nodes=1000)])
+@pytest.mark.parametrize("limit", [Limit(movetime=10), Limit(nodes=1000)])
 def test_an_engine_that_overruns_its_limit_is_stopped_and_its_move_counts(play, limit):
-    played = play(mock("--fault", "until-stop"), limit=limit, deadlines=Deadlines(move=3600))
+    played = play(mock("--fault", "until-stop"), limit=limit, move_deadline=3600, timeout=2000)
     assert verdict(played) == ("white", "checkmate", "")
     assert "white < stop" in played.log
 
@@ -130,7 +131,7 @@ def test_an_engine_that_overruns_its_limit_is_stopped_and_its_move_counts(play, 
 @pytest.mark.parametrize(("fault", "termination"), [("hang", "timeout"), ("crash", "crash")])
 def test_nothing_survives_behind_a_wrapper_script(play, mark, wrapper, fault, termination):
     script = wrapper.format(mock("--fault", fault))
-    played = play(shlex.join(["sh", "-c", script]), deadlines=IMPATIENT)
+    played = play(shlex.join(["sh", "-c", script]), **IMPATIENT)
     assert verdict(played) == ("black", termination, "white")
     wait_until(lambda: not marked_processes(mark), "the wrapper's children to end", 10)
 
@@ -150,11 +151,11 @@ def test_the_action_limit_draws_unless_the_last_action_ends_the_game(play):
 
 def test_an_engine_that_learns_is_given_time_to_save(play, tmp_path):
     weights = tmp_path / "weights"
-    play(player(mock("--save", weights), learns=True), deadlines=Deadlines(grace=0.01))
+    play(player(mock("--save", weights), learns=True), timeout=10)
     assert weights.read_text() == "saved\n"
 
 
-@pytest.mark.parametrize("limit", [Limit(depth=1), Limit(clock=TimeControl(60))])
+@pytest.mark.parametrize("limit", [Limit(depth=1), Limit(tc="60")])
 @pytest.mark.parametrize("side", ["white", "black"])
 def test_an_exit_before_an_engines_own_first_move_is_a_start_failure(play, side, limit):
     played = play(**{side: mock("--fault", "exit", "--at", 0)}, limit=limit)

@@ -6,8 +6,11 @@ import time
 import chess.pgn
 import pytest
 
-from runner.games.chess.clock import Clock
-from runner.games.values import DrawRule, Limit, ResignRule, TimeControl
+from runner.games.moves import Position
+from runner.games.protocols.base import Turn
+from runner.games.protocols.uci import go_command
+from runner.games.timekeeping import Clock
+from runner.job import Limit
 from tests.runner.games.conftest import player
 from tests.support import mock, program
 
@@ -66,21 +69,26 @@ def test_an_option_the_engine_does_not_take_is_a_start_failure_naming_it(play, o
 
 
 def test_the_clock_adds_increments_and_periods():
-    clock = Clock(TimeControl(10, increment=1, moves=2))
-    assert clock.go("white") == "go wtime 10000 btime 10000 winc 1000 binc 1000 movestogo 2"
-    clock.charge("white", 4)
-    assert clock.go("white") == "go wtime 7000 btime 10000 winc 1000 binc 1000 movestogo 1"
-    clock.charge("white", 2)
-    assert clock.go("white") == "go wtime 16000 btime 10000 winc 1000 binc 1000 movestogo 2"
+    clocks = {"white": Clock("2/10+1"), "black": Clock("2/10+1")}
+    turn = Turn(Position("startpos", []), "white", clocks)
+    assert go_command(Limit(), turn) == "go wtime 10000 btime 10000 winc 1000 binc 1000 movestogo 2"
+    clocks["white"].charge(4)
+    assert go_command(Limit(), turn) == "go wtime 7000 btime 10000 winc 1000 binc 1000 movestogo 1"
+    clocks["white"].charge(2)
+    assert go_command(Limit(), turn) == "go wtime 16000 btime 10000 winc 1000 binc 1000 movestogo 2"
 
 
 @pytest.mark.parametrize(
     ("rule", "plies"),
-    [(DrawRule(10, moves=2), 4), (DrawRule(10, moves=2, after=3), 9), (DrawRule(4, moves=1), 12)],
+    [
+        ({"draw_score": 10, "draw_moves": 2}, 4),
+        ({"draw_score": 10, "draw_moves": 2, "draw_after": 3}, 9),
+        ({"draw_score": 4}, 12),
+    ],
 )
 def test_a_draw_needs_level_scores_since_the_last_pawn_move(play, rule, plies):
     engine = mock("--script", QUIET, "--score", "cp 5")
-    played = play(engine, engine, draw_rule=rule, max_actions=12)
+    played = play(engine, engine, **rule, max_actions=12)
     ending = "action_limit" if plies == 12 else "adjudicated_draw"
     assert (played.outcome.termination, len(played.metrics)) == (ending, plies)
 
@@ -91,51 +99,68 @@ def test_a_draw_needs_level_scores_since_the_last_pawn_move(play, rule, plies):
 )
 def test_two_sided_resignation_needs_the_opponent_to_agree(play, white_score, twosided, ending):
     white, black = (mock("--script", QUIET, "--score", s) for s in (white_score, "cp -500"))
-    played = play(white, black, resign_rule=ResignRule(500, 2, twosided), max_actions=8)
+    played = play(
+        white, black, resign_score=500, resign_moves=2, resign_twosided=twosided, max_actions=8
+    )
     assert (played.outcome.result, len(played.metrics)) == ending
+
+
+def test_each_seat_searches_within_its_own_limit(play):
+    played = play(player(mock(), limit=Limit(nodes=250)), player(mock(), limit=Limit(tc="60+1")))
+    assert played.log.count("white < go nodes 250") == 4
+    assert "black < go wtime 60000 btime 60000 winc 1000 binc 1000" in played.log
+    assert '[WhiteTimeControl "-"]\n[BlackTimeControl "60+1"]' in played.record.text
+
+
+def test_an_engine_started_from_unchecked_files_is_not_reused_for_a_rated_game(play):
+    play(reuse_engines=True)
+    assert "white < uci\n" in play(reuse_engines=True, checks_files=True).log
+    assert "white < uci\n" not in play(reuse_engines=True, checks_files=True).log
 
 
 def test_chess960_castling_is_played_and_recorded(play):
     stockfish, fen = program("stockfish"), "rk5r/pppppppp/8/8/8/8/PPPPPPPP/RK5R w KQkq - 0 1"
-    played = play(stockfish, stockfish, opening=f"{fen} moves b1h1", chess960=True, max_actions=30)
+    played = play(
+        stockfish, stockfish, opening=f"{fen} moves b1h1", variant="Chess960", max_actions=30
+    )
     game = chess.pgn.read_game(io.StringIO(played.record.text))
     assert (played.outcome.fault, game.errors, game.headers["Variant"]) == ("", [], "Chess960")
     assert game.next().san() == "O-O"
 
 
 def test_chess960_needs_an_engine_that_offers_it(play):
-    assert "UCI_Chess960" in play(chess960=True).outcome.reason
+    assert "UCI_Chess960" in play(variant="Chess960").outcome.reason
 
 
-def test_only_healthy_engines_that_do_not_learn_are_reused(play, seating, tmp_path):
+def test_only_healthy_engines_that_do_not_learn_are_reused(play, engines, tmp_path):
     steady = mock("--journal", tmp_path / "steady")
     learner = player(mock("--journal", tmp_path / "learner"), learns=True)
     cheat = mock("--journal", tmp_path / "cheat", "--fault", "illegal")
     for white, black in [(steady, learner), (learner, steady), (cheat, steady), (cheat, steady)]:
         play(white, black, reuse_engines=True)
-    seating.clear_bench()
+    engines.close_idle()
     starts = {
         n: len({pid for pid, _ in journal(tmp_path / n)}) for n in ("steady", "learner", "cheat")
     }
     assert starts == {"steady": 1, "learner": 2, "cheat": 2}
 
 
-def test_an_engine_that_dies_on_the_bench_does_not_cost_the_next_game(play, tmp_path):
+def test_an_engine_that_dies_while_idle_does_not_cost_the_next_game(play, tmp_path):
     white = mock("--journal", tmp_path / "j")
     play(white, reuse_engines=True)
     os.kill(int(journal(tmp_path / "j")[0][0]), signal.SIGKILL)
     assert play(white, reuse_engines=True).outcome.termination == "checkmate"
 
 
-def test_time_in_which_the_worker_is_suspended_is_not_charged(play, seating, monkeypatch):
-    pump, naps = seating.table.pump, []
+def test_time_in_which_the_worker_is_suspended_is_not_charged(play, engines, monkeypatch):
+    pump, naps = engines.poller.pump, []
 
     def suspended(until):
-        if "< go" in seating.table.log.text() and not naps:
+        if "< go" in engines.poller.log.text() and not naps:
             naps.append(time.sleep(1.5))
         pump(until)
 
-    monkeypatch.setattr(seating.table, "pump", suspended)
-    played = play(limit=Limit(clock=TimeControl(1)))
+    monkeypatch.setattr(engines.poller, "pump", suspended)
+    played = play(limit=Limit(tc="1"))
     assert naps
     assert played.outcome.termination == "checkmate"

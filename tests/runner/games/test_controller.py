@@ -1,11 +1,17 @@
+import re
+import shlex
+
 import pytest
 
-from runner.games.values import Deadlines, MissingError
+from arena import remedies
+from runner.games.errors import MissingError
 
 
 @pytest.fixture
 def control(play):
-    return lambda script, **more: play(game="custom", controller=("sh", "-c", script), **more)
+    return lambda script, **more: play(
+        game="custom", controller=shlex.join(["sh", "-c", script]), **more
+    )
 
 
 def test_the_last_line_is_the_verdict(control):
@@ -43,10 +49,11 @@ def test_anything_else_is_void_with_the_output_kept(control, line):
 
 
 def test_a_controller_past_its_deadline_is_ended_with_its_children(control):
-    played = control("sleep 3600 & sleep 3600", deadlines=Deadlines(game=0.3))
+    played = control("sleep 3600 & sleep 3600", game_deadline=0.3, timeout=2000)
     assert "--game-deadline" in played.outcome.reason
 
 
 def test_a_missing_controller_is_named(play):
-    with pytest.raises(MissingError, match=r"no-referee.*--controller"):
-        play(game="custom", controller=("no-referee",))
+    with pytest.raises(MissingError) as raised:
+        play(game="custom", controller="no-referee")
+    assert re.search(r"no-referee.*--controller", remedies.word(raised.value, "command"))

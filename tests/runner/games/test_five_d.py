@@ -1,10 +1,12 @@
+import re
 import shlex
-import sys
 
 import pytest
 
-from runner.games.five_d.rules_host import hide_in_comments
-from runner.games.values import Deadlines, Limit, MissingError, RefereeError, RulesModule
+from arena import remedies
+from runner.games.errors import MissingError, RefereeError
+from runner.games.rules.five_d_host import hide_in_comments
+from runner.job import Limit
 from tests.five_d import GAMES, real_build, replayed_module, replaying
 from tests.recorded import recorded
 from tests.runner.games.conftest import player
@@ -25,10 +27,10 @@ def replay(play):
     def replay(folder, game=SMALL, quirk="", white=None, **conditions):
         recording = recorded(f"5d-games/{game}")
         conditions = {
-            "limit": Limit(movetime_ms=5000),
+            "limit": Limit(movetime=5000),
             "opening": recording["start_pgn"],
             "max_actions": recording["max_actions"],
-            "rules_module": RulesModule((str(folder),), sys.executable),
+            "module_dir": str(folder),
         } | conditions
         white = white or replaying(game, "white", quirk)
         return play(white, replaying(game, "black"), game="5dchess", **conditions)
@@ -103,18 +105,22 @@ def test_names_cannot_break_the_5dpgn(replay, module):
 def test_a_failing_rules_module_blames_no_engine(replay, tmp_path, failure):
     folder = replayed_module(tmp_path / "build", SMALL, apply_move=failure)
     with pytest.raises(RefereeError, match="rules module failed"):
-        replay(folder, deadlines=Deadlines(move=2))
+        replay(folder, move_deadline=2, timeout=2000)
 
 
 def test_a_missing_module_is_named_with_how_to_get_it(replay, tmp_path):
-    with pytest.raises(MissingError, match=r"5dchess_engine.*--module-dir"):
+    with pytest.raises(MissingError) as raised:
         replay(tmp_path)
+    assert re.search(r"5dchess_engine.*--module-dir", remedies.word(raised.value, "command"))
 
 
 def test_a_module_for_another_python_says_which(replay, tmp_path):
     (tmp_path / "engine.cpython-37-x86_64-linux-gnu.so").write_bytes(b"")
-    with pytest.raises(MissingError, match=r"built for Python 3\.7.*--rules-python"):
+    with pytest.raises(MissingError) as raised:
         replay(tmp_path)
+    assert re.search(
+        r"built for Python 3\.7.*--rules-python", remedies.word(raised.value, "command")
+    )
 
 
 @pytest.mark.parametrize("name", ["v2 :)", "v2 (beta", ")("])
@@ -160,8 +166,8 @@ def test_late_readyoks_do_not_end_the_wait_for_a_new_game(replay, tmp_path, quir
     played = replay(
         replayed_module(tmp_path / "build", SMALL),
         white=player(replaying(SMALL, "white", quirk), options=(("net", "big"),)),
-        limit=Limit(movetime_ms=20),
-        deadlines=Deadlines(grace=0.4),
+        limit=Limit(movetime=20),
+        timeout=400,
         max_actions=1,
     )
     assert played.outcome.termination == "action_limit", played.outcome.reason
@@ -173,8 +179,8 @@ def test_a_flood_of_refusals_ends_at_the_deadline(replay, tmp_path):
     played = replay(
         replayed_module(tmp_path / "build", SMALL),
         white=shlex.join(["sh", "-c", script]),
-        limit=Limit(movetime_ms=20),
-        deadlines=Deadlines(grace=0.1),
+        limit=Limit(movetime=20),
+        timeout=100,
     )
     assert (played.outcome.result, played.outcome.termination) == ("black", "timeout")
 
@@ -189,8 +195,8 @@ def test_overrunning_every_move_is_named_but_does_not_lose(replay, tmp_path):
     played = replay(
         replayed_module(tmp_path / "build", SMALL),
         quirk="slow-moves",
-        limit=Limit(movetime_ms=10),
-        deadlines=Deadlines(grace=0.6),
+        limit=Limit(movetime=10),
+        timeout=600,
     )
     assert played.outcome.termination == "checkmate"
     white = played.diagnostics["overtime"]["white"]

@@ -2,13 +2,16 @@
 
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 
+from registry.conditions import Conditions
 from runner.bots import LEVELS
-from runner.games import catalog
+from runner.games import protocols
+from runner.games.errors import EngineError, MissingError
 from runner.games.timekeeping import MoveTimes
-from runner.games.values import Deadlines, EngineError, Limit, MissingError
+from runner.job import Limit
 from tests.engines import shell_engine
 from tests.runner.games.conftest import player
 from tests.support import ROOT, mock, program
@@ -20,10 +23,12 @@ def bot(level):
 
 
 @pytest.fixture
-def check(seating):
-    def check(engine, **deadlines):
+def check(engines):
+    def check(engine, **conditions):
         engine = player(engine) if isinstance(engine, str) else engine
-        return catalog.node_limit_problem(engine, seating.table, Deadlines(**deadlines))
+        return protocols.node_limit_problem(
+            replace(engine, protocol="uci"), engines.poller, Conditions(**conditions)
+        )
 
     return check
 
@@ -38,7 +43,7 @@ def check(seating):
     ],
 )
 def test_an_engine_that_ignores_a_node_limit_is_found_out(check, habit, said):
-    assert said in check(shell_engine("nodes.sh", habit), move=0.3)
+    assert said in check(shell_engine("nodes.sh", habit), move_deadline=0.3)
 
 
 @pytest.mark.parametrize(
@@ -70,42 +75,42 @@ def test_the_check_says_why_an_engine_cannot_start(check):
 def test_the_total_may_reach_twice_the_allowance_plus_the_timeout():
     times = MoveTimes(250)
     for seconds in (0.25, 2.75):
-        times.charge("white", seconds)
-    times.require_within_total("white", 2)
-    times.charge("white", 0.51)
+        times.charge(seconds)
+    times.require_within_total(2)
+    times.charge(0.51)
     with pytest.raises(EngineError, match=r"used 3\.51 s where 0\.75 s"):
-        times.require_within_total("white", 2)
+        times.require_within_total(2)
 
 
 def test_only_a_side_far_over_its_move_time_is_named():
-    times, untimed = MoveTimes(100), MoveTimes(None)
+    slow, far_over, untimed = MoveTimes(100), MoveTimes(100), MoveTimes(None)
     for _ in range(50):
-        times.charge("white", 0.12)
-        times.charge("black", 0.19)
-        untimed.charge("black", 9)
-    assert times.overtime() == {"black": {"seconds": 9.5, "allowed": 5}}
-    assert untimed.overtime() == {}
+        slow.charge(0.12)
+        far_over.charge(0.19)
+        untimed.charge(9)
+    assert far_over.overtime() == {"seconds": 9.5, "allowed": 5}
+    assert (slow.overtime(), untimed.overtime()) == (None, None)
 
 
-@pytest.mark.parametrize(("void", "result"), [(False, "white"), (True, "void")])
-def test_a_side_that_overruns_every_move_loses_on_time(play, void, result):
+@pytest.mark.parametrize(("on_failure", "result"), [("forfeit", "white"), ("void", "void")])
+def test_a_side_that_overruns_every_move_loses_on_time(play, on_failure, result):
     played = play(
         black=mock("--think", 0.3),
-        limit=Limit(movetime_ms=20),
-        deadlines=Deadlines(grace=0.7),
-        void_failures=void,
+        limit=Limit(movetime=20),
+        timeout=700,
+        on_failure=on_failure,
     )
     assert (played.outcome.result, played.outcome.termination) == (result, "time_forfeit")
     assert "black" in played.diagnostics["overtime"]
 
 
 def test_a_game_within_its_time_has_no_diagnostics(play):
-    assert play(limit=Limit(movetime_ms=1000)).diagnostics == {}
+    assert play(limit=Limit(movetime=1000)).diagnostics == {}
 
 
 def test_a_sample_bot_cuts_its_search_short_at_the_move_time(play):
     hurried, full = (
         play(bot("planner"), limit=limit, max_actions=1).metrics[0]
-        for limit in (Limit(movetime_ms=1), Limit(depth=2))
+        for limit in (Limit(movetime=1), Limit(depth=2))
     )
     assert int(hurried["nodes"]) < int(full["nodes"])

@@ -4,11 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.games.chess import options
-from runner.games.chess.info import SearchInfo
-from runner.games.chess.uci import best_move, reports_over
-from runner.games.five_d.game import FiveD
-from runner.games.five_d.protocol import reported_metrics
+from runner.games.protocols import uci_options as options
+from runner.games.protocols.five_d_uci import reported_metrics
+from runner.games.protocols.uci_info import SearchInfo, best_move, reports_over
+from runner.games.rules.five_d import FiveDRules
 
 SPACE = st.sampled_from([" ", "  ", "\t", " \t "])
 VOCABULARY = """info string score cp mate depth nodes nps multipv lowerbound pv e2e4 bestmove option
@@ -82,7 +81,7 @@ def test_no_line_breaks_a_parser(line, value):
     assert found.keys() <= {"engine_score", "depth", "nodes", "nps"}
     assert not reports_over(line, 0) or int(found["nodes"]) > 0
     assert len(best_move(line) or []) <= 1
-    assert reported_metrics(line.split()).keys() <= set(FiveD.METRICS)
+    assert reported_metrics(line.split()).keys() <= set(FiveDRules.METRICS)
     if option := options.parse(line):
         try:
             said = option.command(value) or ""

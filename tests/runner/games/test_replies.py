@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from registry.outcomes import other
-from runner.games.values import Deadlines, Limit, ResignRule
+from runner.job import Limit
 from tests.engines import shell_engine
 from tests.runner.games.conftest import player
 from tests.support import mock
@@ -73,7 +73,7 @@ def test_the_side_that_gives_a_bad_reply_is_the_one_blamed(play, reciter, reply,
     ],
 )
 def test_a_garbled_bestmove_loses(play, reciter, said, termination):
-    outcome = play(reciter(said), deadlines=Deadlines(move=0.3, grace=0.1)).outcome
+    outcome = play(reciter(said), move_deadline=0.3, timeout=100).outcome
     assert (outcome.result, outcome.termination, outcome.fault) == ("black", termination, "white")
 
 
@@ -91,7 +91,7 @@ def test_lines_end_and_words_part_in_any_usual_way(play, reciter, said):
 
 def test_what_follows_string_is_neither_a_score_nor_a_node_count(play, reciter):
     said = b"info depth 2 string score cp -900 nodes 999999\nbestmove e2e4\n"
-    played = play(reciter(said), limit=Limit(nodes=1), resign_rule=ResignRule(500), max_actions=1)
+    played = play(reciter(said), limit=Limit(nodes=1), resign_score=500, max_actions=1)
     assert played.outcome.termination == "action_limit"
     assert "< stop" not in played.log
 

@@ -1,24 +1,20 @@
 """5D chess, refereed with the rules module of ftxi/5dchess_engine."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
+from registry.conditions import Conditions
+from registry.errors import UnavailableError
 from registry.outcomes import BLACK, DRAW, PGN_RESULT, WHITE, Termination
-from runner.games.client import Reply
-from runner.games.interface import Game
-from runner.games.table import Table
-from runner.games.transcript import printable, shorten
-from runner.games.values import (
-    EngineError,
-    FileNames,
-    Outcome,
-    Record,
-    RefereeError,
-    Setup,
-    StoppedError,
-)
+from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
+from runner.games.moves import Position, Reply
+from runner.games.process.poller import ProcessPoller
+from runner.games.process.transcript import printable, shorten
+from runner.job import GameText, Job, Outcome
 
-from .protocol import FiveDClient
-from .rules import Rules
+from .base import OpeningCheck, Rules
+from .five_d_module import RulesModule
 
 STANDARD_START = '[Board "Standard - Turn Zero"]'
 SHORT_NOTATION, LONG_NOTATION = 76, 12
@@ -32,10 +28,19 @@ _OUTCOMES = {
 }
 
 
-def opening_problem(rules: Rules, opening: str) -> str | None:
-    """Why a game cannot start from this 5DPGN, if it cannot."""
+def _installed(
+    conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+) -> RulesModule:
     try:
-        state = rules.call("load", pgn=opening)
+        return RulesModule(conditions, workdirs, poller)
+    except MissingError as error:
+        cause = f"5D chess cannot be refereed here: {error}."
+        raise UnavailableError(cause, *error.remedies) from None
+
+
+def _opening_problem(module: RulesModule, opening: str) -> str | None:
+    try:
+        state = module.call("load", pgn=opening)
     except RefereeError as error:
         return str(error)
     if "refused" in state:
@@ -43,8 +48,7 @@ def opening_problem(rules: Rules, opening: str) -> str | None:
     return "the game is already over in this position." if state["status"] in _OUTCOMES else None
 
 
-class FiveD(Game[FiveDClient]):
-    CLIENT = FiveDClient
+class FiveDRules(Rules):
     # Scripts written for that project's `autoplay.py` rely on this order and these file names.
     METRICS = (
         "game",
@@ -67,63 +71,70 @@ class FiveD(Game[FiveDClient]):
         "terminal_tree_evaluations",
         "status",
     )
-    FILES = FileNames(log="autoplay.log", metrics="go-metrics.csv")
+    LOG_FILE, METRICS_FILE = "autoplay.log", "go-metrics.csv"
     # Its engines overrun a move time by whole rollouts.
     LOSES_ON_TOTAL_TIME = False
 
-    def __init__(self, setup: Setup, table: Table) -> None:
-        super().__init__(setup, table)
-        assert setup.rules_module
-        self._rules = Rules(table, setup.rules_module, setup.deadlines.move)
-        self._state = self._rules.call("load", pgn=setup.opening or STANDARD_START)
+    def __init__(self, job: Job, poller: ProcessPoller) -> None:
+        super().__init__(job, poller)
+        self._module = RulesModule(job.conditions, (job.white.workdir, job.black.workdir), poller)
+        self._state = self._module.call("load", pgn=job.opening or STANDARD_START)
         if "refused" in self._state:
             raise RefereeError(f"The 5D rules refuse the opening: {self._state['refused']}")
-        self._position = f"position {self._state['start']}"
-        self._actions = 0
+        self._actions: list[str] = []
+        self.position = Position(self._state["start"], self._actions)
         self._plies_before = int(self._state["black_to_move"])
+
+    @classmethod
+    def require_installed(
+        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+    ) -> None:
+        _installed(conditions, workdirs, poller)
+
+    @classmethod
+    def opening_check(
+        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+    ) -> OpeningCheck:
+        """The module is started when the first opening comes."""
+        module = cache(lambda: _installed(conditions, workdirs, poller))
+        return lambda opening: _opening_problem(module(), opening)
 
     def mover(self) -> str:
         return BLACK if self._state["black_to_move"] else WHITE
 
-    def ask(self, engine: FiveDClient, reply: Reply) -> None:
-        reply.metrics.update(
-            move_number=(self._plies_before + self._actions) // 2 + 1,
-            timeline_count=self._state["timeline_count"],
-            board_count=self._state["board_count"],
-        )
-        limit = self.setup.limit
-        go = f"go movetime {limit.movetime_ms}" if limit.movetime_ms else f"go depth {limit.depth}"
-        engine.search(self._position, go, reply)
+    def metrics(self) -> dict[str, object]:
+        return {
+            "move_number": (self._plies_before + len(self._actions)) // 2 + 1,
+            "timeline_count": self._state["timeline_count"],
+            "board_count": self._state["board_count"],
+        }
 
     def apply(self, reply: Reply) -> None:
         if not reply.moves:
             raise EngineError(Termination.NO_MOVE, "gave no action, though it has one")
-        state = self._rules.call("act", moves=reply.moves)
+        state = self._module.call("act", moves=reply.moves)
         if "refused" in state:
             action = shorten(" ".join(reply.moves), 200)
             problem = f"played the illegal action {action}: {state['refused']}"
             raise EngineError(Termination.ILLEGAL_MOVE, problem)
-        action = " ".join(state["moves"])
-        self._position += f"{'' if self._actions else ' moves'} {action} submit"
-        self._state, self._actions = state, self._actions + 1
+        self._actions.append(" ".join(state["moves"]))
+        self._state = state
 
     def outcome(self) -> Outcome | None:
         return _OUTCOMES.get(self._state["status"])
 
-    def record(self, outcome: Outcome) -> Record:
-        setup = self.setup
-        tags = {**setup.tags, "White": setup.white.name, "Black": setup.black.name}
+    def record(self, outcome: Outcome) -> GameText:
+        job = self.job
+        tags = {**job.tags, "White": job.white.name, "Black": job.black.name}
         safe = {name.lower(): value.translate(_SAFE) for name, value in tags.items()}
         reason = printable(outcome.reason.translate(_SAFE))
-        boards = self._rules.call(
+        boards = self._module.call(
             "finish",
             tags=safe | {"result": PGN_RESULT[outcome.result]},
             comment=reason if outcome.fault else "",
         )["boards"]
         # The short notation can take minutes on a large game, so the long one is fetched first.
-        pgn = self._rules.call("show", flags=LONG_NOTATION)["pgn"]
+        shown = self._module.call("show", flags=LONG_NOTATION)
         with suppress(RefereeError, StoppedError):
-            pgn = self._rules.call("show", flags=SHORT_NOTATION, deadline=SHORT_NOTATION_SECONDS)[
-                "pgn"
-            ]
-        return Record(pgn, tuple(boards))
+            shown = self._module.call("show", flags=SHORT_NOTATION, deadline=SHORT_NOTATION_SECONDS)
+        return GameText(shown["pgn"], tuple(boards))

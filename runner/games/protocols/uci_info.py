@@ -1,22 +1,28 @@
-"""What a UCI engine tells about its search, in `info` lines."""
+"""What a UCI engine tells about its search, in `info` and `bestmove` lines."""
 
 import re
-from typing import NamedTuple
+
+from runner.games.moves import Score
 
 _SCORE_VALUE = re.compile(r"[-+]?[0-9]{1,9}\b")
+_MOVE_WITHOUT_SPACE = re.compile(r"bestmove[a-h][1-8]")
+_NODES = re.compile(r"nodes\s+([0-9]{1,18})")
 _UNREAD_CHARACTERS = 65536
 
 
-class Score(NamedTuple):
-    """From the mover's side."""
+def best_move(line: str) -> list[str] | None:
+    """The move of a line that ends a search, if it has one; None for any other line."""
+    words = line.split(maxsplit=2)
+    if words[:1] == ["bestmove"]:
+        return words[1:2]
+    # `bestmovee2e4` is no move, but nothing better will follow it.
+    return words[:1] if _MOVE_WITHOUT_SPACE.match(line) else None
 
-    value: int
-    mate: bool = False
 
-    def __str__(self) -> str:
-        return (
-            f"{'-' if self.value <= 0 else ''}M{abs(self.value)}" if self.mate else str(self.value)
-        )
+def reports_over(line: str, nodes: int) -> bool:
+    """Whether an `info` line counts more nodes. The pattern spares most lines the parsing."""
+    found = _NODES.search(line)
+    return found is not None and int(found[1]) > nodes and (Info(line).count("nodes") or 0) > nodes
 
 
 class Info:

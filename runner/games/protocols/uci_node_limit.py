@@ -1,9 +1,9 @@
-"""Finds out whether a UCI engine honours `go nodes`."""
+"""Finds out whether a UCI engine honours `go nodes`. It may be left searching."""
 
 from dataclasses import dataclass
 
-from .info import SearchInfo
-from .uci import UciClient, best_move, reports_over
+from .base import Protocol
+from .uci_info import SearchInfo, best_move, reports_over
 
 # Quiet, with no forced move, and in no opening book.
 POSITION = "position fen 1r3rk1/p1qnbpp1/2p1p2p/8/7P/1P1P1NP1/P3QPB1/R4RK1 w - - 3 21"
@@ -22,23 +22,18 @@ class _Search:
     finished: bool
 
 
-def problem(engine: UciClient) -> str | None:
-    """Continues "It ...". The engine may be left searching."""
-    return _searches_on(engine) or _stops_short(engine)
-
-
-def _searches_on(engine: UciClient) -> str | None:
+def searches_on(engine: Protocol) -> str | None:
     """One node is little work for the slowest engine. A second try, with twice the time that the
     first took, excuses a network that loads late, a slow node and a busy machine."""
     most = OVERSHOOT_PER_THREAD * _threads(engine)
-    longest = engine.setup.deadlines.move
-    started = engine.table.now()
+    longest = engine.conditions.move_deadline
+    started = engine.poller.now()
     patience = min(FIRST_PATIENCE, longest)
     search = _search(engine, "go nodes 1", patience, most)
     if search.finished and (search.nodes or 0) <= most:
         return None
     if search.finished or _stop(engine):
-        patience = min(max(patience, 2 * (engine.table.now() - started)), longest)
+        patience = min(max(patience, 2 * (engine.poller.now() - started)), longest)
         search = _search(engine, "go nodes 1", patience, most)
     if (search.nodes or 0) > most:
         return f"ignores `go nodes`: asked for 1 node, it searched {search.nodes:,}"
@@ -47,7 +42,7 @@ def _searches_on(engine: UciClient) -> str | None:
     return None
 
 
-def _stops_short(engine: UciClient) -> str | None:
+def stops_short(engine: Protocol) -> str | None:
     """Some engines take a limit that they do not know for no time at all. One whose search is
     small under every limit is merely simple."""
     limited = _search(engine, f"go nodes {MANY_NODES}", SHORT_SEARCH, MANY_NODES)
@@ -63,12 +58,12 @@ def _stops_short(engine: UciClient) -> str | None:
     )
 
 
-def _search(engine: UciClient, go: str, seconds: float, most: int) -> _Search:
+def _search(engine: Protocol, go: str, seconds: float, most: int) -> _Search:
     """Watch a search until it ends, takes too long or reports over `most` nodes."""
-    engine.new_game(engine.table.now() + engine.setup.deadlines.start)
+    engine.new_game(engine.poller.now() + engine.conditions.start_deadline)
     engine.channel.send(POSITION, go)
     info, finished = SearchInfo(), False
-    for line in engine.channel.lines(engine.table.now() + seconds):
+    for line in engine.channel.lines(engine.poller.now() + seconds):
         engine.note(line)
         info.add(line)
         finished = best_move(line) is not None
@@ -78,15 +73,15 @@ def _search(engine: UciClient, go: str, seconds: float, most: int) -> _Search:
     return _Search(info.counted.count("nodes") if info.counted else None, finished)
 
 
-def _stop(engine: UciClient) -> bool:
+def _stop(engine: Protocol) -> bool:
     """False if the search does not end."""
     engine.channel.send("stop")
-    lines = engine.channel.lines(engine.table.now() + engine.setup.deadlines.move)
+    lines = engine.channel.lines(engine.poller.now() + engine.conditions.move_deadline)
     return any(best_move(line) is not None for line in lines)
 
 
-def _threads(engine: UciClient) -> int:
-    for name, value in engine.player.options:
+def _threads(engine: Protocol) -> int:
+    for name, value in engine.seat.options:
         if name.casefold() == "threads" and value.isdecimal():
             return max(int(value), 1)
     return 1

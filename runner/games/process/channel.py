@@ -4,30 +4,30 @@ from collections import deque
 from collections.abc import Iterator
 
 from registry.outcomes import Termination
+from runner.games.errors import EngineError
 
-from .process import Process
-from .table import Table
+from .child import Process
+from .poller import ProcessPoller
 from .transcript import shorten
-from .values import EngineError
 
 RECENT_LINES = 20
 
 
 class Channel:
-    def __init__(self, table: Table, process: Process, label: str) -> None:
-        self.table, self.process, self.label = table, process, label
+    def __init__(self, poller: ProcessPoller, process: Process, label: str) -> None:
+        self.poller, self.process, self.label = poller, process, label
         self._unread: deque[str] = deque()
         self._recent: deque[tuple[str, str]] = deque(maxlen=RECENT_LINES)
 
     def send(self, *lines: str) -> None:
         for line in lines:
             self._recent.append(("<", line))
-            self.table.log.add(f"{self.label} <", shorten(line, 160))
+            self.poller.log.add(f"{self.label} <", shorten(line, 160))
         self.process.write("".join(f"{line}\n" for line in lines).encode())
 
     def note(self, line: str) -> None:
         """Put a line that was received into the log."""
-        self.table.log.add(f"{self.label} >", line)
+        self.poller.log.add(f"{self.label} >", line)
 
     def discard(self) -> list[str]:
         """Drop what was said out of turn. Returns its last lines."""
@@ -39,7 +39,7 @@ class Channel:
 
     def lines(self, deadline: float) -> Iterator[str]:
         """Lines until the deadline. Raises EngineError if the process breaks down first."""
-        process, table, last_look, ended = self.process, self.table, False, False
+        process, poller, last_look, ended = self.process, self.poller, False, False
         silent = False
         while True:
             while self._unread:
@@ -58,18 +58,18 @@ class Channel:
             if process.stdout_closed or (last_look and process.exit_code() is not None):
                 if not ended:
                     # Its last words may still be in the pipe, and may lack a newline.
-                    table.await_exit(process, 0.5)
+                    poller.await_exit(process, 0.5)
                     process.end_line()
                     ended = True
                     continue
                 raise EngineError(Termination.CRASH, process.describe_exit())
             if last_look:
                 return
-            table.check_stop()
+            poller.check_stop()
             # A child of the process can keep the pipe open after the process itself has died.
             # Asking costs a system call, so that waits until a look has brought no line.
-            last_look = table.now() >= deadline or (silent and process.exit_code() is not None)
-            table.pump(0 if last_look else deadline)
+            last_look = poller.now() >= deadline or (silent and process.exit_code() is not None)
+            poller.pump(0 if last_look else deadline)
             silent = True
 
     def diagnostics(self) -> dict[str, object]:

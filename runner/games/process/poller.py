@@ -1,6 +1,7 @@
-"""Where a worker's games are played: one loop that keeps every child's pipes moving."""
+"""One loop that keeps every child's pipes moving."""
 
 import errno
+import os
 import select
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,16 +9,17 @@ from enum import Enum
 from typing import Self
 
 from registry.outcomes import Termination
+from runner.games.errors import EngineError, MissingError, StoppedError
 
-from .process import MAX_LINE, Process
+from .child import MAX_LINE, Process
 from .transcript import Transcript
-from .values import EngineError, MissingError, StoppedError
 
 TICK = 0.05
 STALL = 0.25
 HURRIED_EXIT = 0.15
 STOP_NOTICE = 0.2
 _OUR_FAULT = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ETXTBSY)
+_PRIVATE = ("ARENA_", "DATABASE_URL", "DJANGO_", "PG", "SECRET_KEY")
 
 
 class Stop(Enum):
@@ -28,11 +30,15 @@ class Stop(Enum):
     """The game is no longer wanted."""
 
 
-class Table:
-    """Closing it kills whatever still runs."""
+class ProcessPoller:
+    """Closing it kills whatever still runs. Without an `env`, children inherit everything but
+    the arena's own settings and credentials."""
 
-    def __init__(self, env: Mapping[str, str], stop: Callable[[], Stop] = lambda: Stop.NO) -> None:
-        self.env, self.stop = env, stop
+    def __init__(
+        self, stop: Callable[[], Stop] = lambda: Stop.NO, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.stop = stop
+        self.env = env or {k: v for k, v in os.environ.items() if not k.startswith(_PRIVATE)}
         self.log = Transcript()
         self.position: Callable[[], str] = str
         """Tells another thread where the game in play stands."""
@@ -59,9 +65,9 @@ class Table:
         self._looked = real
         return real - self._stalled
 
-    def spawn(self, argv: Sequence[str], workdir: str | None, max_line: int = MAX_LINE) -> Process:
+    def spawn(self, argv: Sequence[str], workdir: str = "", max_line: int = MAX_LINE) -> Process:
         try:
-            process = Process(argv, workdir, self.env, max_line)
+            process = Process(argv, workdir or None, self.env, max_line)
         except (FileNotFoundError, NotADirectoryError) as error:
             if workdir and error.filename == workdir:
                 raise MissingError(f"its working directory {workdir} is not on this host") from None

@@ -1,9 +1,11 @@
-"""The 5DUCI client."""
+"""5DUCI, the protocol of ftxi/5dchess_engine."""
 
 from registry.outcomes import Termination
-from runner.games.client import Client, Reply
-from runner.games.transcript import shorten
-from runner.games.values import EngineError
+from runner.games.errors import EngineError
+from runner.games.moves import Reply
+from runner.games.process.transcript import shorten
+
+from .base import Protocol, Turn
 
 # The engine drops or refuses a command that arrives right after its last reply.
 ASK_AGAIN = 0.2
@@ -14,8 +16,11 @@ _COLUMNS = {
     "average": "engine_score",
     "score": "engine_score",
     "detailed": "engine_scores",
-    **{name: name for name in ("iterations", "ips", "terminal_tree_evaluations")},
-    **{name: name for name in ("conclusive_rollouts", "inconclusive_rollouts")},
+    "iterations": "iterations",
+    "ips": "ips",
+    "terminal_tree_evaluations": "terminal_tree_evaluations",
+    "conclusive_rollouts": "conclusive_rollouts",
+    "inconclusive_rollouts": "inconclusive_rollouts",
 }
 
 
@@ -27,13 +32,13 @@ def reported_metrics(words: list[str]) -> dict[str, str]:
     return {_COLUMNS[name]: value[:2000] for name, _, value in pairs if name in _COLUMNS}
 
 
-class FiveDClient(Client):
-    GREETING = "5duci"
+class FiveDUci(Protocol):
+    GREETING, ANSWER = "5duci", "5duciok"
 
     def configure(self, deadline: float) -> None:
         for line in self.greeting_lines(deadline):
             self.note(line)
-        for name, value in self.player.options:
+        for name, value in self.seat.options:
             self.channel.send(f"setoption name {name}" + (f" value {value}" if value else ""))
         self._synchronize(deadline)
 
@@ -44,10 +49,14 @@ class FiveDClient(Client):
             if self._synchronize(deadline):
                 return
 
-    def search(self, position: str, go: str, reply: Reply) -> None:
+    def search(self, turn: Turn, reply: Reply) -> None:
+        position, limit = f"position {turn.position.start}", self.seat.limit
+        if actions := turn.position.turns:
+            position += " moves " + " ".join(f"{action} submit" for action in actions)
+        go = f"go movetime {limit.movetime}" if limit.movetime else f"go depth {limit.depth}"
         self.discard()
         self.channel.send(position, go)
-        started = self.table.now()
+        started = self.poller.now()
         try:
             for line in self.search_lines():
                 self.note(line)
@@ -59,27 +68,27 @@ class FiveDClient(Client):
                     problem = f"refused the position ({shorten(line, 200)})"
                     raise EngineError(Termination.PROTOCOL_ERROR, problem)
                 if _begins(words, "info search already running"):
-                    self.table.pause(BUSY_PAUSE)
+                    self.poller.pause(BUSY_PAUSE)
                     # Otherwise a flood of refusals would be answered one by one, for ever.
                     self.discard()
                     self.channel.send(go)
                 reply.metrics.update(reported_metrics(words))
         finally:
-            reply.seconds = self.table.now() - started
+            reply.seconds = self.poller.now() - started
 
     def _synchronize(self, deadline: float) -> bool:
         """Wait for `readyok`. False if the engine was too busy for the command before."""
-        started, accepted, asked = self.table.now(), True, 0
-        while self.table.now() < deadline:
+        started, accepted, asked = self.poller.now(), True, 0
+        while self.poller.now() < deadline:
             self.channel.send("isready")
             patience = ASK_AGAIN * 2**asked
             asked += 1
-            for line in self.channel.lines(min(deadline, self.table.now() + patience)):
+            for line in self.channel.lines(min(deadline, self.poller.now() + patience)):
                 self.note(line)
                 if _begins(line.split(), "info engine is busy"):
                     accepted = False
                 if line == "readyok":
-                    self._take_spare_answers(asked - 1, self.table.now() - started, deadline)
+                    self._take_spare_answers(asked - 1, self.poller.now() - started, deadline)
                     return accepted
         raise EngineError(Termination.TIMEOUT, "did not answer `isready` with `readyok` in time")
 
@@ -87,7 +96,7 @@ class FiveDClient(Client):
         """A slow engine answers every `isready`, and a spare answer must not end the next wait.
         One that takes clearly longer than the first belongs to a command that was dropped."""
         for _ in range(owed):
-            now = self.table.now()
+            now = self.poller.now()
             for line in self.channel.lines(now + min(1.5 * first_took, (deadline - now) / 4)):
                 self.note(line)
                 if line == "readyok":

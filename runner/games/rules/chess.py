@@ -4,24 +4,20 @@ from collections import Counter
 
 import chess
 
+from registry.formats.pgn import CHESS960
 from registry.outcomes import BLACK, DRAW, WHITE, Termination
-from runner.games.client import Reply
-from runner.games.interface import Game
-from runner.games.table import Table
-from runner.games.transcript import shorten
-from runner.games.values import EngineError, Outcome, Record, Setup
+from runner.games.errors import EngineError
+from runner.games.moves import USUAL_START, Position, Reply
+from runner.games.process.poller import ProcessPoller
+from runner.games.process.transcript import shorten
+from runner.job import GameText, Job, Outcome
 
-from . import notation
-from .adjudication import DrawWatch, ResignWatch
-from .clock import Clock
-from .info import Score
-from .uci import UciClient
-
-_NO_MOVE = ("(none)", "none", "0000", "null")
+from . import chess_pgn
+from .base import Rules
+from .chess_adjudication import DrawWatch, ResignWatch
 
 
-class Chess(Game[UciClient]):
-    CLIENT = UciClient
+class ChessRules(Rules):
     METRICS = (
         "game",
         "action",
@@ -38,22 +34,24 @@ class Chess(Game[UciClient]):
         "nps",
     )
 
-    def __init__(self, setup: Setup, table: Table) -> None:
-        super().__init__(setup, table)
-        start, _, moves = (setup.opening or "startpos").partition(" moves ")
-        standard = start == "startpos" and not setup.chess960
-        self._fen = None if standard else chess.STARTING_FEN if start == "startpos" else start
-        self._board = chess.Board(self._fen or chess.STARTING_FEN, chess960=setup.chess960)
-        self._position = f"position fen {self._fen}" if self._fen else "position startpos"
-        self._plies: list[notation.Ply] = []
+    def __init__(self, job: Job, poller: ProcessPoller) -> None:
+        super().__init__(job, poller)
+        conditions, chess960 = job.conditions, job.variant == CHESS960
+        start, _, moves = (job.opening or USUAL_START).partition(" moves ")
+        if chess960 and start == USUAL_START:
+            start = chess.STARTING_FEN
+        self._fen = None if start == USUAL_START else start
+        self._board = chess.Board(self._fen or chess.STARTING_FEN, chess960=chess960)
+        self._moves: list[str] = []
+        self.position = Position(start, self._moves)
+        self._plies: list[chess_pgn.Ply] = []
         # A position can only repeat if its occupied squares do, which is far cheaper to see.
         self._occupancies = Counter([self._board.occupied])
-        self._clock = Clock(setup.limit.clock) if setup.limit.clock else None
-        self._watches: list[ResignWatch | DrawWatch] = [
-            *([ResignWatch(setup.resign_rule)] if setup.resign_rule else []),
-            *([DrawWatch(setup.draw_rule)] if setup.draw_rule else []),
-        ]
-        self._score: Score | None = None
+        self._watches: list[ResignWatch | DrawWatch] = []
+        if conditions.resign_score is not None:
+            self._watches.append(ResignWatch(conditions.resign_score, conditions))
+        if conditions.draw_score is not None:
+            self._watches.append(DrawWatch(conditions.draw_score, conditions))
         self._adjudged: Outcome | None = None
         for move in moves.split():
             self._push(self._board.parse_uci(move), "book")
@@ -61,28 +59,19 @@ class Chess(Game[UciClient]):
     def mover(self) -> str:
         return WHITE if self._board.turn else BLACK
 
-    def ask(self, engine: UciClient, reply: Reply) -> None:
-        side, limit = self.mover(), self.setup.limit
-        reply.metrics["move_number"] = self._board.fullmove_number
-        if self._clock:
-            go, allowance = self._clock.go(side), self._clock.allowance(side)
-            self._score = engine.search(self._position, go, reply, allowance)
-            self._clock.charge(side, reply.seconds)
-            return
-        name = "movetime" if limit.movetime_ms else "nodes" if limit.nodes else "depth"
-        go = f"go {name} {limit.movetime_ms or limit.nodes or limit.depth}"
-        self._score = engine.search(self._position, go, reply, None)
+    def metrics(self) -> dict[str, object]:
+        return {"move_number": self._board.fullmove_number}
 
     def apply(self, reply: Reply) -> None:
-        if not reply.moves or reply.moves[0].lower() in _NO_MOVE:
+        if not reply.moves:
             raise EngineError(Termination.NO_MOVE, "gave no move, though it has one")
         if (move := _legal_move(self._board, reply.moves[0].lower())) is None:
             problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
             raise EngineError(Termination.ILLEGAL_MOVE, problem)
         side = self.mover()
-        self._push(move, notation.comment(self._score, reply.metrics.get("depth"), reply.seconds))
+        self._push(move, chess_pgn.comment(reply.score, reply.metrics.get("depth"), reply.seconds))
         for watch in self._watches:
-            self._adjudged = self._adjudged or watch.see(self._board, side, self._score)
+            self._adjudged = self._adjudged or watch.see(self._board, side, reply.score)
 
     def outcome(self) -> Outcome | None:
         board = self._board
@@ -104,17 +93,18 @@ class Chess(Game[UciClient]):
     def can_win(self, side: str) -> bool:
         return not self._board.has_insufficient_material(side == WHITE)
 
-    def position(self) -> str:
-        return self._position.removeprefix("position ").removeprefix("fen ")
+    def for_spectators(self) -> str:
+        start, moves = self.position
+        return f"{start} moves {' '.join(moves)}" if moves else start
 
-    def record(self, outcome: Outcome) -> Record:
-        return Record(notation.write(self.setup, self._fen, self._plies, outcome))
+    def record(self, outcome: Outcome) -> GameText:
+        return GameText(chess_pgn.write(self.job, self._fen, self._plies, outcome))
 
     def _push(self, move: chess.Move, comment: str) -> None:
         board = self._board
-        self._position += f"{'' if self._plies else ' moves'} {move.uci()}"
+        self._moves.append(move.uci())
         number, white = board.fullmove_number, board.turn
-        self._plies.append(notation.Ply(number, white, board.san_and_push(move), comment))
+        self._plies.append(chess_pgn.Ply(number, white, board.san_and_push(move), comment))
         self._occupancies[board.occupied] += 1
 
 

@@ -1,42 +1,54 @@
-"""What UCI and 5DUCI have in common: the greeting, and waiting for a move."""
+"""What a protocol must offer, and what all have in common: greeting, and waiting for a move."""
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, NamedTuple
 
+from registry.conditions import Conditions
 from registry.outcomes import Termination
+from runner.games.errors import EngineError
+from runner.games.moves import Position, Reply
+from runner.games.process.channel import Channel
+from runner.games.process.transcript import printable, shorten
+from runner.games.timekeeping import Clock
+from runner.job import Seat
 
-from .channel import Channel
-from .transcript import printable, shorten
-from .values import EngineError, Player, Setup
-
-GREETINGS = {"uci": "uciok", "5duci": "5duciok"}
 # Stockfish explains a missing network in five lines, and the last only says that it gives up.
 QUOTED_REMARKS = 5
 
 
-@dataclass
-class Reply:
-    """One request for a move, filled in as the answer comes, so that a failure leaves a trace."""
-
-    moves: list[str] = field(default_factory=list)
-    seconds: float = 0.0
-    metrics: dict[str, object] = field(default_factory=dict)
+class Turn(NamedTuple):
+    position: Position
+    side: str
+    clocks: Mapping[str, Clock]
+    """Of the sides that play on one."""
 
 
-class Client(ABC):
+class Protocol(ABC):
     """One engine. Start-up is in steps, so that two engines load side by side."""
 
-    GREETING: str
+    GREETING: ClassVar[str]
+    ANSWER: ClassVar[str]
 
-    def __init__(self, channel: Channel, player: Player, setup: Setup) -> None:
-        self.channel, self.table = channel, channel.table
-        self.player, self.setup = player, setup
+    def __init__(
+        self,
+        channel: Channel,
+        seat: Seat,
+        conditions: Conditions,
+        variant: str,
+        greetings: Mapping[str, str],
+    ) -> None:
+        """`greetings` has those of all protocols, with their answers."""
+        self.channel, self.poller = channel, channel.poller
+        self.seat, self.conditions, self.variant = seat, conditions, variant
+        self._greetings = greetings
         self._remarks: deque[str] = deque(maxlen=QUOTED_REMARKS)
 
-    def greet(self) -> None:
-        self.channel.send(self.GREETING)
+    @property
+    def grace(self) -> float:
+        """The seconds that it has to answer `stop` or `quit`."""
+        return self.conditions.timeout / 1000
 
     @abstractmethod
     def configure(self, deadline: float) -> None:
@@ -45,6 +57,14 @@ class Client(ABC):
     @abstractmethod
     def new_game(self, deadline: float) -> None:
         """Return when the engine is ready to play."""
+
+    @abstractmethod
+    def search(self, turn: Turn, reply: Reply) -> None:
+        """Ask for a move within the seat's limit. Raises EngineError if no answer comes."""
+
+    def node_limit_problem(self) -> str | None:
+        """How the engine ignores a node limit, continuing "It ...", if that can be found out."""
+        return None
 
     def note(self, line: str) -> None:
         """Put a line that was received into the log, and remember an `info string`."""
@@ -74,7 +94,7 @@ class Client(ABC):
                 return
             if line == asked:
                 raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
-            if line in GREETINGS.values() and asked in GREETINGS:
+            if line in self._greetings.values() and asked in self._greetings:
                 problem = f"answers {line}, so it plays another game than its pool"
                 raise EngineError(Termination.PROTOCOL_ERROR, problem)
             yield line
@@ -83,26 +103,27 @@ class Client(ABC):
     def greeting_lines(self, deadline: float) -> Iterator[str]:
         """An engine that stays silent is also greeted in the other protocols, so that one in the
         wrong pool is found out in seconds and not at the deadline."""
-        answer = GREETINGS[self.GREETING]
         try:
-            yield from self.until(answer, self.GREETING, min(deadline, self.table.now() + 5))
+            yield from self.until(self.ANSWER, self.GREETING, min(deadline, self.poller.now() + 5))
         except EngineError as error:
             if error.termination is not Termination.TIMEOUT:
                 raise
-            self.channel.send(*(word for word in GREETINGS if word != self.GREETING))
-            yield from self.until(answer, self.GREETING, deadline)
+            self.channel.send(*(word for word in self._greetings if word != self.GREETING))
+            yield from self.until(self.ANSWER, self.GREETING, deadline)
 
-    def search_lines(self) -> Iterator[str]:
-        """Output of a search without a clock, until the reader has its move. An engine that is
+    def search_lines(self, clock: Clock | None = None) -> Iterator[str]:
+        """Output of a search, until the reader has its move. Without a clock, an engine that is
         clearly over its time is told to stop, and is at fault if it still does not answer."""
-        movetime, deadlines = self.setup.limit.movetime_ms, self.setup.deadlines
-        allowed = 2 * movetime / 1000 + 0.1 if movetime else deadlines.move
-        if movetime:
-            allowed = min(allowed, movetime / 1000 + max(deadlines.grace, 0.1))
-        yield from self.channel.lines(self.table.now() + allowed)
+        if clock:
+            yield from self.channel.lines(self.poller.now() + clock.allowance)
+            raise EngineError(Termination.TIME_FORFEIT, "ran out of time")
+        allowed = self.conditions.move_deadline
+        if movetime := self.seat.limit.movetime:
+            allowed = movetime / 1000 + min(movetime / 1000 + 0.1, max(self.grace, 0.1))
+        yield from self.channel.lines(self.poller.now() + allowed)
         self.channel.send("stop")
-        yield from self.channel.lines(self.table.now() + deadlines.grace)
+        yield from self.channel.lines(self.poller.now() + self.grace)
         raise EngineError(
             Termination.TIMEOUT,
-            f"gave no move in {allowed:g} s, nor in {deadlines.grace:g} s after `stop`",
+            f"gave no move in {allowed:g} s, nor in {self.grace:g} s after `stop`",
         )

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from registry import time_control
+from registry.formats.pgn import write_tags
 from registry.outcomes import PGN_RESULT, Termination
-from runner.games.values import Limit, Outcome, Setup
-
-from .info import Score
+from runner.games.moves import Score
+from runner.job import Job, Limit, Outcome
 
 WIDTH = 79
 _TERMINATION_TAG = {
@@ -38,34 +39,34 @@ def comment(score: Score | None, depth: object, seconds: float) -> str:
     return f"{shown}/{depth or 0} {seconds:.3f}s"
 
 
-def write(setup: Setup, fen: str | None, plies: Iterable[Ply], outcome: Outcome) -> str:
+def write(job: Job, fen: str | None, plies: Iterable[Ply], outcome: Outcome) -> str:
     result = PGN_RESULT[outcome.result]
     tags = {
-        **{name: setup.tags.get(name, "?") for name in ("Event", "Site", "Date", "Round")},
-        "White": setup.white.name,
-        "Black": setup.black.name,
+        **{name: job.tags.get(name, "?") for name in ("Event", "Site", "Date", "Round")},
+        "White": job.white.name,
+        "Black": job.black.name,
         "Result": result,
-        **setup.tags,
+        **job.tags,
         "Termination": _TERMINATION_TAG.get(outcome.termination, "normal"),
-        "TimeControl": _time_control(setup.limit),
-        **({"Variant": "Chess960"} if setup.chess960 else {}),
-        **({"SetUp": "1", "FEN": fen} if fen else {}),
     }
-    header = "".join(f'[{name} "{_escaped(value)}"]\n' for name, value in tags.items())
+    white, black = _time_control(job.white.limit), _time_control(job.black.limit)
+    if white == black:
+        tags["TimeControl"] = white
+    else:
+        tags |= {"WhiteTimeControl": white, "BlackTimeControl": black}
+    if job.variant:
+        tags["Variant"] = job.variant
+    if fen:
+        tags |= {"SetUp": "1", "FEN": fen}
     reason = "".join(c if c.isprintable() and c not in "{}[]%" else "?" for c in outcome.reason)
     words = [*_movetext(plies), *f"{{{reason}}}".split(), result]
-    return header + "\n" + "\n".join(_wrapped(words)) + "\n"
-
-
-def _escaped(value: str) -> str:
-    return value.replace("\\", "\\\\").replace('"', '\\"')
+    return write_tags(tags) + "\n" + "\n".join(_wrapped(words)) + "\n"
 
 
 def _time_control(limit: Limit) -> str:
-    if clock := limit.clock:
-        moves = f"{clock.moves}/" if clock.moves else ""
-        return f"{moves}{clock.base:g}" + (f"+{clock.increment:g}" if clock.increment else "")
-    return f"{limit.movetime_ms / 1000:g}/move" if limit.movetime_ms else "-"
+    if limit.tc:
+        return str(time_control.parse(limit.tc))
+    return f"{limit.movetime / 1000:g}/move" if limit.movetime else "-"
 
 
 def _movetext(plies: Iterable[Ply]) -> Iterator[str]:

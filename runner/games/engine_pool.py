@@ -1,0 +1,109 @@
+"""Gets engines ready for a game and sees them off after it, keeping some for the next one."""
+
+import time
+from typing import NamedTuple
+
+from runner.job import Job
+
+from . import protocols
+from .errors import EngineError, MissingError
+from .process.channel import Channel
+from .process.poller import ProcessPoller
+from .protocols.base import Protocol
+
+MAX_IDLE = 4
+IDLE_SECONDS = 30
+
+
+class StartError(Exception):
+    def __init__(self, side: str, error: EngineError) -> None:
+        super().__init__(str(error))
+        self.side = side
+
+
+class _Idle(NamedTuple):
+    identity: tuple[object, ...]
+    since: float
+
+
+class EnginePool:
+    """One process's engines: those that are playing, and the healthy ones that are idle."""
+
+    def __init__(self, poller: ProcessPoller) -> None:
+        self.poller = poller
+        self.playing: dict[str, Protocol] = {}
+        self._idle: dict[Protocol, _Idle] = {}
+
+    def start(self, job: Job, sides: tuple[str, ...]) -> None:
+        """Raises StartError, or MissingError, naming the side."""
+        side, fresh = "", []
+        try:
+            for side in sides:
+                if not self._reuse(job, side):
+                    seat = job.seat(side)
+                    channel = Channel(self.poller, self.poller.spawn(seat.argv, seat.workdir), side)
+                    engine = protocols.connect(channel, seat, job.conditions, job.variant)
+                    self.playing[side] = engine
+                    fresh.append(side)
+            for side in fresh:
+                deadline = self.poller.now() + job.conditions.start_deadline
+                self.playing[side].configure(deadline)
+                self.playing[side].new_game(deadline)
+        except EngineError as error:
+            culprit = self.playing.get(side)
+            raise StartError(side, culprit.quoted(error) if culprit else error) from None
+        except MissingError as error:
+            raise MissingError(str(error), side=side) from None
+
+    def release(self, job: Job, *, keep: tuple[str, ...] = ()) -> None:
+        """End the game for its engines. The sides in `keep` are healthy, and stay as idle ones."""
+        leaving = []
+        for side, engine in self.playing.items():
+            if side in keep and not engine.seat.learns:
+                self._idle[engine] = _Idle(_identity(job, side), time.monotonic())
+            else:
+                leaving.append(engine)
+        self.playing = {}
+        self._close(leaving + list(self._idle)[:-MAX_IDLE])
+
+    def close_idle(self, longer_than: float = 0) -> None:
+        now = time.monotonic()
+        self._close([e for e, idle in self._idle.items() if now - idle.since >= longer_than])
+
+    def _close(self, engines: list[Protocol]) -> None:
+        for engine in engines:
+            self._idle.pop(engine, None)
+            engine.channel.send("quit")
+            engine.channel.process.close_stdin()
+        for engine in engines:
+            learns, patience = engine.seat.learns, engine.grace
+            if learns:
+                patience = max(patience, engine.conditions.quit_deadline)
+            self.poller.await_exit(engine.channel.process, patience, learns=learns)
+            for line in engine.channel.process.stderr_tail():
+                self.poller.log.add(f"{engine.channel.label} stderr:", line)
+        self.poller.kill_all_but(engine.channel.process for engine in self._idle)
+
+    def _reuse(self, job: Job, side: str) -> bool:
+        wanted = _identity(job, side)
+        fitting = (engine for engine, idle in self._idle.items() if idle.identity == wanted)
+        if not job.conditions.reuse_engines or not (engine := next(fitting, None)):
+            return False
+        del self._idle[engine]
+        engine.seat, engine.conditions, engine.channel.label = job.seat(side), job.conditions, side
+        try:
+            engine.discard()
+            engine.new_game(self.poller.now() + job.conditions.start_deadline)
+        except EngineError:
+            # It broke down after its last game, which must not cost it this one.
+            self.poller.kill(engine.channel.process)
+            return False
+        self.playing[side] = engine
+        return True
+
+
+def _identity(job: Job, side: str) -> tuple[object, ...]:
+    """What a process was started from. With other files, or unchecked ones, it is another."""
+    seat = job.seat(side)
+    started = (seat.engine, seat.name, seat.command, seat.workdir, seat.protocol, seat.options)
+    return (*started, job.variant, seat.files, seat.pinned, job.checks_files)

@@ -1,1 +1,0 @@
-"""5D chess over 5DUCI."""

@@ -1,0 +1,36 @@
+"""All that passes between rules and a protocol: a position one way, and a reply the other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+USUAL_START = "startpos"
+
+
+class Position(NamedTuple):
+    """In the game's own notation. The moves of one turn are separated by spaces."""
+
+    start: str
+    turns: Sequence[str]
+
+
+class Score(NamedTuple):
+    """From the mover's side."""
+
+    value: int
+    mate: bool = False
+
+    def __str__(self) -> str:
+        if not self.mate:
+            return str(self.value)
+        return f"M{self.value}" if self.value > 0 else f"-M{-self.value}"
+
+
+@dataclass
+class Reply:
+    """One request for a move, filled in as the answer comes, so that a failure leaves a trace."""
+
+    moves: list[str] = field(default_factory=list)
+    score: Score | None = None
+    seconds: float = 0.0
+    metrics: dict[str, object] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Child processes: guarded, read in bounded memory, and talked to in lines."""

@@ -1,0 +1,111 @@
+"""The Universal Chess Interface."""
+
+from registry.formats.pgn import CHESS960
+from registry.outcomes import SIDES, Termination
+from runner.games.errors import EngineError
+from runner.games.moves import USUAL_START, Reply
+from runner.job import Limit
+
+from . import uci_node_limit
+from . import uci_options as options
+from .base import Protocol, Turn
+from .uci_info import SearchInfo, best_move, reports_over
+
+# Engines look at their node count only every few thousand nodes.
+NODE_SLACK = 5000
+_NO_MOVE = ("(none)", "none", "0000", "null")
+
+
+def go_command(limit: Limit, turn: Turn) -> str:
+    if own := turn.clocks.get(turn.side):
+        # Engines expect both clocks, so an opponent without one is shown with the mover's.
+        white, black = (turn.clocks.get(side, own) for side in SIDES)
+        go = f"go wtime {max(1, int(white.left * 1000))} btime {max(1, int(black.left * 1000))}"
+        if white.increment or black.increment:
+            go += f" winc {round(white.increment * 1000)} binc {round(black.increment * 1000)}"
+        if own.moves_to_go:
+            go += f" movestogo {own.moves_to_go}"
+        return go
+    if limit.movetime:
+        return f"go movetime {limit.movetime}"
+    return f"go nodes {limit.nodes}" if limit.nodes else f"go depth {limit.depth}"
+
+
+class Uci(Protocol):
+    GREETING, ANSWER = "uci", "uciok"
+
+    def configure(self, deadline: float) -> None:
+        wanted = list(self.seat.options)
+        if self.variant == CHESS960:
+            wanted.append(("UCI_Chess960", "true"))
+        names = {options.key(name) for name, _ in wanted}
+        offered = {}
+        for line in self.greeting_lines(deadline):
+            if not line.startswith("option"):
+                self.note(line)
+            elif names and (option := options.parse(line)) and options.key(option.name) in names:
+                offered[options.key(option.name)] = option
+        for name, value in wanted:
+            if options.key(name) not in offered:
+                raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
+            try:
+                command = offered[options.key(name)].command(value)
+            except ValueError as takes:
+                problem = f"does not take {value!r} for the option {name!r}, but {takes}"
+                raise EngineError(Termination.START_FAILURE, problem) from None
+            if command:
+                self.channel.send(command)
+
+    def new_game(self, deadline: float) -> None:
+        self.channel.send("ucinewgame")
+        self._synchronize(deadline)
+
+    def search(self, turn: Turn, reply: Reply) -> None:
+        start, moves = turn.position
+        position = "position startpos" if start == USUAL_START else f"position fen {start}"
+        if moves:
+            position += f" moves {' '.join(moves)}"
+        go, clock = go_command(self.seat.limit, turn), turn.clocks.get(turn.side)
+        self.discard()
+        if clock:
+            # Setting up the position is not thinking, so it is finished before the clock starts.
+            self.channel.send(position)
+            self._synchronize(self.poller.now() + clock.allowance + self.grace)
+            self.channel.send(go)
+        else:
+            self.channel.send(position, go)
+        started = self.poller.now()
+        nodes = self.seat.limit.nodes
+        info = SearchInfo()
+        try:
+            for line in self.search_lines(clock):
+                if line.startswith("info"):
+                    info.add(line)
+                    if "string" in line:
+                        self.note(line)
+                    if nodes and reports_over(line, nodes + NODE_SLACK):
+                        self.channel.send("stop")
+                        nodes = None
+                elif (best := best_move(line)) is not None:
+                    reply.moves = [move for move in best if move.lower() not in _NO_MOVE]
+                    break
+                else:
+                    self.note(line)
+        finally:
+            reply.seconds = self.poller.now() - started
+            info.read()
+            reply.metrics.update(info.metrics())
+            if info.scored:
+                self.channel.note(info.scored.line)
+        self.channel.note(line)
+        reply.score = info.score
+
+    def node_limit_problem(self) -> str | None:
+        problem = uci_node_limit.searches_on(self) or uci_node_limit.stops_short(self)
+        self.channel.send("stop")
+        return problem
+
+    def _synchronize(self, deadline: float) -> None:
+        self.channel.send("isready")
+        for line in self.until("readyok", "isready", deadline):
+            self.note(line)

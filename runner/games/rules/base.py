@@ -1,0 +1,70 @@
+"""What a game must offer to be refereed here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import ClassVar
+
+from registry.conditions import Conditions
+from runner.games.moves import Position, Reply
+from runner.games.process.poller import ProcessPoller
+from runner.job import GameText, Job, Outcome
+
+OpeningCheck = Callable[[str], str | None]
+"""Why a game cannot start from an opening, if it cannot."""
+
+
+class Rules(ABC):
+    """One game in progress. Making it sets up the job's opening."""
+
+    METRICS: ClassVar[tuple[str, ...]]
+    """The columns of its metrics file, in order."""
+    LOG_FILE: ClassVar[str] = "game.log"
+    METRICS_FILE: ClassVar[str] = "metrics.csv"
+    LOSES_ON_TOTAL_TIME: ClassVar[bool] = True
+    """Whether a side that keeps overrunning its move time loses."""
+
+    position: Position
+
+    def __init__(self, job: Job, poller: ProcessPoller) -> None:
+        self.job, self.poller = job, poller
+
+    @abstractmethod
+    def mover(self) -> str:
+        """The side to move."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, object]:
+        """The columns that describe the position."""
+
+    @abstractmethod
+    def apply(self, reply: Reply) -> None:
+        """Play a reply. Raises EngineError, and changes nothing, if it is not legal."""
+
+    @abstractmethod
+    def outcome(self) -> Outcome | None:
+        """How the game ended; None while it goes on."""
+
+    @abstractmethod
+    def record(self, outcome: Outcome) -> GameText: ...
+
+    def can_win(self, side: str) -> bool:
+        """False turns the opponent's loss on time into a draw."""
+        return True
+
+    def for_spectators(self) -> str:
+        """The position as the site draws it. It is called from another thread."""
+        return ""
+
+    @classmethod
+    def require_installed(
+        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+    ) -> None:
+        """Raises UnavailableError if the rules need something that this host lacks."""
+        return
+
+    @classmethod
+    def opening_check(
+        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+    ) -> OpeningCheck | None:
+        """For a game whose book reader cannot tell what is legal."""
+        return None

@@ -1,0 +1,77 @@
+"""The 5D rules, in a process of their own and with a deadline on every call."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from registry.conditions import Conditions
+from registry.errors import Remedy
+from runner.games.errors import EngineError, MissingError, RefereeError
+from runner.games.process.channel import Channel
+from runner.games.process.poller import ProcessPoller
+
+HOST = Path(__file__).with_name("five_d_host.py")
+MAX_ANSWER = 16 * 1024**2
+
+
+def _builds(folders: Iterable[str]) -> list[Path]:
+    """The builds of the module in the first of these folders that has any."""
+    for folder in folders:
+        if found := [p for p in Path(folder).glob("engine.*") if p.suffix in (".so", ".py")]:
+            return found
+    return []
+
+
+class RulesModule:
+    """Raises MissingError if the module is absent or does not load.
+
+    A relative `module_dir` is sought from here, and then from where the engines run.
+    """
+
+    def __init__(
+        self, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+    ) -> None:
+        self.poller, self.deadline = poller, conditions.move_deadline
+        paths = (Path(base, conditions.module_dir).absolute() for base in (".", *workdirs))
+        folders = dict.fromkeys(map(str, paths))
+        if not (builds := _builds(folders)):
+            raise MissingError(
+                f"the 5D rules module (engine.*.so) is not in {' or '.join(folders)}. Build "
+                "ftxi/5dchess_engine with its Python module",
+                Remedy("name the folder", "field", name="module_dir"),
+            )
+        try:
+            python = conditions.rules_python or sys.executable
+            argv = [python, "-I", str(HOST), str(builds[0].parent)]
+            self.channel = Channel(poller, poller.spawn(argv, max_line=MAX_ANSWER), "rules")
+            problem = self._answer("loading", self.deadline).get("refused")
+        except (EngineError, RefereeError) as error:
+            problem = str(error)
+        if problem:
+            versions = [f"3.{v}" for p in builds for v in re.findall(r"cpython-3(\d+)", p.name)]
+            built = f". It is built for Python {' and '.join(versions)}" if versions else ""
+            raise MissingError(
+                f"the 5D rules module {builds[0]} does not load ({problem}){built}",
+                Remedy("name the right interpreter", "field", name="rules_python"),
+            )
+
+    def call(
+        self, name: str, *, deadline: float | None = None, **arguments: object
+    ) -> dict[str, Any]:
+        """Raises RefereeError if the module crashes or hangs."""
+        self.channel.process.write(json.dumps([name, arguments]).encode() + b"\n")
+        return self._answer(name, deadline or self.deadline)
+
+    def _answer(self, call: str, seconds: float) -> dict[str, Any]:
+        try:
+            for line in self.channel.lines(self.poller.now() + seconds):
+                return dict(json.loads(line))
+            problem = f"gave no answer in {seconds:g} s"
+        except (ValueError, TypeError):
+            problem = "gave an answer that is not a JSON object"
+        except EngineError as error:
+            problem = "; ".join([str(error), *self.channel.process.stderr_tail()[-1:]])
+        raise RefereeError(f"The 5D rules module failed in `{call}`: it {problem}.")

@@ -1,0 +1,182 @@
+"""All that a worker is told of a match, and all that it tells back."""
+
+import csv
+import io
+import shlex
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import lru_cache
+from typing import Any, Self
+
+from registry.conditions import CONDITIONS, Conditions
+from registry.games import GAMES
+from registry.outcomes import SIDES, WHITE, Termination
+from registry.text import cell
+
+# Raise it when a key changes its meaning. A new key is declined by older workers as it is.
+VERSION = 1
+
+
+class UnknownJobError(Exception):
+    """The job asks for something that this release does not know, so it must not be played."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How long a seat may search. One of these is set, as in `Conditions`."""
+
+    movetime: int | None = None
+    tc: str | None = None
+    nodes: int | None = None
+    depth: int | None = None
+
+    @classmethod
+    def of(cls, conditions: Conditions) -> Self:
+        return cls(conditions.movetime, conditions.tc, conditions.nodes, conditions.depth)
+
+
+@dataclass(frozen=True)
+class File:
+    """An artifact. Without a path, the job's source has its content."""
+
+    name: str
+    sha256: str
+    path: str = ""
+    signature: str = ""
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One side. Its command and options hold placeholders until a worker fills them in."""
+
+    name: str
+    command: str
+    protocol: str = ""
+    """Empty where a controller talks to the engine."""
+    limit: Limit = Limit()
+    engine: str = ""
+    """Its ID, if it is registered."""
+    workdir: str = ""
+    options: tuple[tuple[str, str], ...] = ()
+    seed: int = 0
+    files: tuple[File, ...] = ()
+    untracked: tuple[str, ...] = ()
+    pinned: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The other files that it names, as the worker's host first had them."""
+    pin_used: bool = False
+    """It has been started on that host, so files that appear there are its own output."""
+    honours_nodes: bool | None = None
+    learns: bool = False
+    """It saves state when it quits, so it is given time for that and is never reused."""
+    capped: bool = False
+    """It may play only so many games at once."""
+
+    @property
+    def argv(self) -> list[str]:
+        return shlex.split(self.command)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        seat = cls(**_known(cls, data))
+        return replace(
+            seat,
+            limit=Limit(**_known(Limit, data["limit"])),
+            options=tuple((name, value) for name, value in seat.options),
+            files=tuple(File(**_known(File, file)) for file in data["files"]),
+            untracked=tuple(seat.untracked),
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    game: str
+    white: Seat
+    black: Seat
+    conditions: Conditions
+    """A game takes its search limits from the seats, and not from here."""
+    variant: str = ""
+    """Empty for the game's usual one."""
+    opening: str = ""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    pool: str = ""
+    match: int = 0
+    controller: str = ""
+    controller_seed: int = 0
+    checks_files: bool = False
+    """The result counts toward ratings, so a changed file voids the game."""
+    version: int = VERSION
+
+    def seat(self, side: str) -> Seat:
+        return self.white if side == WHITE else self.black
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], protocols: Collection[str]) -> Self:
+        """Raises UnknownJobError unless a worker that speaks `protocols` understands it all."""
+        _require_known("job version", [data.get("version")], [VERSION])
+        _require_known("game", [data["game"]], GAMES)
+        _require_known("condition", data["conditions"], CONDITIONS)
+        for name, value in data["conditions"].items():
+            if choices := CONDITIONS[name].choices:
+                _require_known(name, [value], choices)
+        parts: dict[str, Any] = {side: Seat.from_json(data[side]) for side in SIDES}
+        parts["conditions"] = Conditions(**data["conditions"])
+        job = cls(**_known(cls, data) | parts)
+        spec = GAMES[job.game]
+        _require_known("variant", [job.variant], ["", *spec.variants])
+        if not spec.has_controller:
+            spoken = set(spec.protocols).intersection(protocols)
+            _require_known("protocol", [job.white.protocol, job.black.protocol], spoken)
+        return job
+
+
+def _known(cls: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+    _require_known("key", data, [one.name for one in fields(cls)])
+    return dict(data)
+
+
+def _require_known(what: str, asked: Iterable[object], known: Collection[object]) -> None:
+    for value in asked:
+        if value not in known:
+            raise UnknownJobError(f"its release does not know the {what} {value!r}")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: str
+    termination: Termination
+    reason: str
+    fault: str = ""
+    """The side to blame, if any."""
+
+
+@dataclass(frozen=True)
+class GameText:
+    """A game in its own notation, with its last boards if the site cannot work them out."""
+
+    text: str = ""
+    boards: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Played:
+    outcome: Outcome
+    record: GameText = GameText()
+    log: str = ""
+    metric_names: tuple[str, ...] = ()
+    metrics: tuple[Mapping[str, object], ...] = ()
+    diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    """The culprit's `exit_code`, `signal`, `stderr` and `protocol`, if there is a culprit; and
+    `overtime`, if a side was far over its move time."""
+
+    def metrics_csv(self, *, header: bool = True) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text)
+        if header and self.metric_names:
+            writer.writerow(self.metric_names)
+        safe = lru_cache(maxsize=None, typed=True)(cell)
+        for row in self.metrics:
+            writer.writerow([safe(row.get(name)) for name in self.metric_names])
+        return text.getvalue()

@@ -1,0 +1,76 @@
+"""Where a worker's jobs come from, and where all that it learns goes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from registry.services.file_checks import Pinned
+from runner.job import File, Played
+
+
+class SourceDownError(Exception):
+    """The source cannot be reached for now."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to play one match, for `seconds` from each renewal."""
+
+    match: int
+    token: str
+    seconds: float
+    job: Mapping[str, Any]
+    """As JSON, because the worker may not understand it."""
+
+
+class JobSource(ABC):
+    """One worker process's view. Any call may raise SourceDownError, but those that settle a
+    lease or store a finding first wait for as long as the worker is not stopping."""
+
+    worker: str
+
+    @abstractmethod
+    def claim(self) -> Lease | None:
+        """None if there is nothing for this worker now."""
+
+    @abstractmethod
+    def renew(self, lease: Lease, position: str = "") -> None:
+        """Raises LostLeaseError when the game must stop."""
+
+    @abstractmethod
+    def is_held(self, lease: Lease) -> bool:
+        """Cheap enough to be asked several times a second."""
+
+    @abstractmethod
+    def report(self, lease: Lease, played: Played) -> None:
+        """A repeat changes nothing. Raises LostLeaseError if the result is not wanted."""
+
+    @abstractmethod
+    def release(self, lease: Lease) -> None:
+        """Give the match back unplayed, which is no failure. Raises LostLeaseError."""
+
+    @abstractmethod
+    def fail(self, lease: Lease, cause: str) -> None:
+        """No engine is at fault: the match is played again, or is void the third time."""
+
+    @abstractmethod
+    def decline(self, lease: Lease, cause: str, side: str = "") -> None:
+        """This worker cannot play one side, or the game at all. The match is left to another
+        worker, and is void if there is none. Raises LostLeaseError."""
+
+    @abstractmethod
+    def fetch(self, file: File) -> Path:
+        """An intact copy of a stored file on this host. Raises ArenaError if there is none."""
+
+    @abstractmethod
+    def pin(self, engine: str, files: Pinned) -> Pinned:
+        """Add files at an engine's first use on this host. Returns the pin that stands."""
+
+    @abstractmethod
+    def note_node_limit(self, engine: str, *, honoured: bool) -> None: ...
+
+    @abstractmethod
+    def disconnect(self) -> None:
+        """The calling thread has finished with the source."""

@@ -1,0 +1,1 @@
+"""Plays the jobs of a `JobSource`, and knows nothing else of the arena."""

@@ -1,0 +1,55 @@
+"""A seat's files on this host: whether they have changed, and where they are."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from registry import commandline
+from registry.errors import ArenaError
+from registry.services import file_checks
+from runner.games.errors import MissingError
+from runner.job import File, Seat
+from runner.sources import JobSource
+
+
+def pinned(seat: Seat, source: JobSource) -> Seat:
+    """Call it before the engine is started, which may write files that its command names."""
+    if seat.learns or seat.pin_used:
+        return seat
+    new = file_checks.snapshot(seat, [file.path for file in seat.files], seat.pinned)
+    return seat if new is None else replace(seat, pinned=source.pin(seat.engine, new))
+
+
+def require_unchanged(seat: Seat) -> None:
+    """Raises ConflictError. An artifact that is missing here may be on another host."""
+    file_checks.require_artifacts(seat.engine, seat.files, missing_ok=True)
+    file_checks.require_pinned(seat.engine, seat, seat.pinned)
+
+
+def installed(seat: Seat, home: Path, fetch: Callable[[File], Path], side: str = "") -> Seat:
+    """As this host starts it. Raises MissingError if its files are not here."""
+    paths = {}
+    for file in seat.files:
+        try:
+            path = Path(file.path) if file.path else fetch(file)
+        except ArenaError as error:
+            raise MissingError(str(error).rstrip("."), *error.remedies, side=side) from None
+        if not path.exists():
+            raise MissingError(f"Artifact {path} is not on this host", side=side)
+        paths[f"artifact:{file.name}"] = str(path)
+    self_contained = bool(seat.files) and not any(file.path for file in seat.files)
+    if not seat.workdir or (self_contained and not Path(seat.workdir).is_dir()):
+        (home / "work").mkdir(mode=0o700, exist_ok=True)
+        seat = replace(seat, workdir=str(home / "work"))
+    return filled(seat, paths)
+
+
+def filled(seat: Seat, paths: Mapping[str, str]) -> Seat:
+    """With its seed and these values in place of the placeholders."""
+    values = {"seed": str(seat.seed), **paths}
+    return replace(
+        seat,
+        command=shlex.join(commandline.fill(word, values) for word in seat.argv),
+        options=tuple((name, commandline.fill(value, values)) for name, value in seat.options),
+    )

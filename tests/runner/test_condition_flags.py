@@ -1,0 +1,74 @@
+"""Each flag reaches the game: from the command, through the ledger and the job, to the referee."""
+
+import io
+from pathlib import Path
+
+import chess.pgn
+import pytest
+
+from tests.support import program
+
+QUIET = "g1f3 g8f6 b1c3 b8c6 e2e3 e7e6 f1e2 f8e7 a1b1 a8b8 h1g1 h8g8"
+
+
+@pytest.fixture
+def played(shell, arena):
+    def played(*flags):
+        arena("pool", "update", "default", "--game", "chess")
+        shell("run", "--games", 1, *flags, code=None)
+        match = arena.json("history")[0]
+        return match, chess.pgn.read_game(io.StringIO(match["pgn"]))
+
+    return played
+
+
+@pytest.mark.parametrize(
+    ("tc", "go"),
+    [
+        ("40/1:30+1", "go wtime 90000 btime 90000 winc 1000 binc 1000 movestogo 40"),
+        ("0+0.1", "go wtime 100 btime 100 winc 100 binc 100"),
+    ],
+)
+def test_tc_puts_the_engines_on_a_clock(played, register, tc, go):
+    register(a=[], b=[])
+    match, game = played("--tc", tc, "--time-margin", 5000)
+    assert match["termination"] == "checkmate"
+    assert f"white < {go}\n" in Path(match["output_log"]).read_text()
+    assert game.headers["TimeControl"] == tc.replace("1:30", "90")
+
+
+def test_a_side_that_overruns_its_tc_loses_on_time(played, register):
+    register(a=["--think", 1], b=["--think", 1])
+    match, _ = played("--tc", "0+0.1")
+    assert (match["result"], match["termination"]) == ("black", "time_forfeit")
+
+
+def test_chess960_is_played_from_a_shuffled_start(played, arena):
+    for id in "ab":
+        arena("register", id, "--command", program("stockfish"))
+    match, game = played("--chess960", "--depth", 1, "--max-actions", 6)
+    assert (game.headers["Variant"], game.errors, game.end().ply()) == ("Chess960", [], 6)
+    assert game.board().chess960_pos() is not None
+    assert "UCI_Chess960 value true" in Path(match["output_log"]).read_text()
+
+
+@pytest.mark.parametrize(("on_failure", "result"), [("forfeit", "black"), ("void", "void")])
+def test_on_failure_says_what_a_crash_costs(played, register, on_failure, result):
+    register(a=["--fault", "crash"], b=["--fault", "crash"])
+    match, _ = played("--on-failure", on_failure)
+    assert (match["result"], match["termination"], match["fault"]) == (result, "crash", "white")
+
+
+@pytest.mark.parametrize(
+    ("score", "flags", "ending"),
+    [
+        ("cp 5", "--draw-score 10 --draw-moves 2 --draw-after 3", ("adjudicated_draw", 9)),
+        ("cp -500", "--resign-score 500 --resign-moves 2", ("resignation", 3)),
+        ("cp -500", "--resign-score 500 --resign-twosided", ("action_limit", 10)),
+    ],
+)
+def test_games_are_adjudicated_by_the_engines_scores(played, register, score, flags, ending):
+    engine = ["--script", QUIET, "--score", score]
+    register(a=engine, b=engine)
+    match, game = played(*flags.split(), "--max-actions", 10)
+    assert (match["termination"], game.end().ply()) == ending

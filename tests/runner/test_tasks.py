@@ -1,0 +1,70 @@
+"""Ordinary django-q2 tasks, run by a real cluster."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from django.utils import timezone
+from django_q.models import OrmQ, Task
+from django_q.tasks import async_task, result
+
+from matches.models import Match
+from tests.runner.conftest import await_running
+from tests.support import ROOT, database_url, marked_processes, wait_until
+
+
+@pytest.fixture(autouse=True)
+def one_key(settings, monkeypatch):
+    monkeypatch.setenv("ARENA_SECRET_KEY", settings.SECRET_KEY)
+
+
+def sleepers(shell):
+    return [line for line in marked_processes(shell.mark).values() if line.startswith("sleep 3600")]
+
+
+def test_tasks_run_while_every_slot_plays_and_no_bad_one_stops_the_next(
+    shell, arena, register, gate_file
+):
+    register(a=["--wait-for", gate_file], b=[])
+    job = shell.start("run", "--games", 1)
+    await_running(1)
+    async_task("os._exit", 3)
+    overdue = async_task("subprocess.call", ["sh", "-c", "sleep 3600 & sleep 3600"], timeout=1)
+    large = async_task("builtins.len", "x" * 500_000)
+    wait_until(lambda: not OrmQ.objects.exists(), "the tasks")
+    assert result(large) == 500_000
+    assert "exceeded maximum timeout" in Task.objects.get(pk=overdue, success=False).result
+    assert not sleepers(shell)
+    assert Match.objects.get().status == "running"
+    gate_file.touch()
+    assert "exited with code 3" in job.finish().err
+
+
+def test_a_stop_ends_a_task_at_once_and_leaves_it_queued_and_a_kill_leaves_no_process(shell):
+    async_task("subprocess.call", ["sleep", "3600"])
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        worker = shell.start("qcluster")
+        wait_until(lambda: sleepers(shell), "the task to start")
+        assert OrmQ.objects.get().lock > timezone.now()
+        os.killpg(worker.pid, number)
+        worker.finish(0 if number == signal.SIGTERM else -9)
+        wait_until(lambda: not marked_processes(shell.mark), "every process to end")
+        # After a kill, the task waits until its lease runs out.
+        assert (OrmQ.objects.get().lock > timezone.now()) == (number == signal.SIGKILL)
+
+
+def test_a_task_signed_with_another_key_is_left_for_a_host_that_has_it(shell):
+    env = os.environ | {"DATABASE_URL": database_url(), "ARENA_SECRET_KEY": "another host's"}
+    queueing = "import django; django.setup(); from django_q.tasks import async_task; "
+    queueing += "async_task('math.floor', 1.5)"
+    env["DJANGO_SETTINGS_MODULE"] = "arena.settings"
+    subprocess.run([sys.executable, "-c", queueing], env=env, cwd=ROOT, check=True)
+    foreign = OrmQ.objects.values_list("pk", "lock").get()
+    async_task("math.floor", 2.5)
+    worker = shell.start("qcluster")
+    wait_until(lambda: OrmQ.objects.count() == 1, "its own task")
+    worker.stop().expect(0)
+    assert OrmQ.objects.values_list("pk", "lock").get() == foreign
+    assert Task.objects.get().result == 2
