@@ -29,9 +29,9 @@ def measure(options):
         for id in ("one", "two"):
             arena("register", id, "--command", command, **database)
         flags = ["--nodes", 1000, "--jobs", 2, "--overlap", "--openings", book]
-        return arena(
-            "run", "--games", games, *flags, *["--reuse-engines"] * (mode == "reused"), **database
-        )
+        if mode == "reused":
+            flags.append("--reuse-engines")
+        return arena("run", "--games", games, *flags, **database)
 
     def theirs(mode):
         each = f"cmd={stockfish} nodes=1000 restart={'on' if mode == 'fresh' else 'off'}"

@@ -67,7 +67,8 @@ def go(start, moves):
     while fault == "endless-lines":
         flood(1, b"info depth 1\n")
     if fault.startswith("flood"):
-        flood(2 if "stderr" in fault else 1, b"info hashfull 1" * 9 + b"\n" * ("lines" in fault))
+        ending = b"\n" if "lines" in fault else b""
+        flood(2 if "stderr" in fault else 1, b"info hashfull 1" * 9 + ending)
     if fault == "bad-bytes":
         for fd in (1, 2):
             os.write(fd, b"\xff\xfe\x00\x80 garbage\r\n")

@@ -141,6 +141,8 @@ def test_an_artifact_is_checked_again_before_each_rated_game(shell, arena, regis
     shell("resume")
     [match] = arena.json("history")
     assert (match["status"], match["termination"]) == ("void", "artifact_changed")
+    assert "net of a has changed" in match["reason"]
+    assert "`" not in match["reason"]
 
 
 def test_an_abort_closes_the_engines_of_a_running_game(shell, arena, register, gate_file):

@@ -43,7 +43,8 @@ def test_a_signal_to_the_command_keeps_finished_games_for_resume(
     no_cleanup = (send, number) == (os.killpg, signal.SIGKILL)
     assert Match.objects.unfinished().get().status == ("running" if no_cleanup else "scheduled")
     gate_file.touch()
-    shell("resume", "--jobs", 2, *["--recover-running"] * no_cleanup)
+    flags = ["--recover-running"] if no_cleanup else []
+    shell("resume", "--jobs", 2, *flags)
     assert_completed_once(midway)
 
 

@@ -4,13 +4,17 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 from django_q.models import OrmQ, Task
 from django_q.tasks import async_task, result
 
 from matches.models import Match
+from runner import cluster
 from tests.runner.conftest import await_running
 from tests.support import ROOT, database_url, marked_processes, wait_until
 
@@ -53,6 +57,23 @@ def test_a_stop_ends_a_task_at_once_and_leaves_it_queued_and_a_kill_leaves_no_pr
         wait_until(lambda: not marked_processes(shell.mark), "every process to end")
         # After a kill, the task waits until its lease runs out.
         assert (OrmQ.objects.get().lock > timezone.now()) == (number == signal.SIGKILL)
+
+
+def test_a_long_tasks_lease_is_renewed(shell, monkeypatch, gate_file):
+    monkeypatch.setattr(cluster, "TASK_LEASE", timedelta(seconds=0.3))
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "arena.settings")
+    monkeypatch.setenv("DATABASE_URL", database_url())
+    async_task("subprocess.call", ["sh", "-c", f"until [ -e {gate_file} ]; do sleep 0.05; done"])
+    row = OrmQ.objects.get()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(cluster._supervise, row)
+        thread.submit(lambda: connection.close())  # noqa: PLW0108 (that thread's connection)
+        try:
+            later = row.lock + timedelta(seconds=0.9)
+            wait_until(OrmQ.objects.filter(lock__gt=later).exists, "renewals", 10)
+        finally:
+            gate_file.touch()
+    assert (OrmQ.objects.count(), Task.objects.get().success) == (0, True)
 
 
 def test_a_task_signed_with_another_key_is_left_for_a_host_that_has_it(shell):

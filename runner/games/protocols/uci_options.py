@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 _START = re.compile(r"option\s+name(?=\s)")
 # A name may hold the word `type`, so the protocol's own types are sought first.
-_KNOWN_TYPE = re.compile(r"\stype\s+(check|spin|combo|button|string)\b")
+_KNOWN_TYPE = re.compile(
+    r"\s type \s+ (check|spin|combo|button|string) \b  # option name Hash type spin", re.VERBOSE
+)
 _ANY_TYPE = re.compile(r"\stype\s+(\w+)")
 _NOT_PRESSED = ("false", "no", "off", "0")
 

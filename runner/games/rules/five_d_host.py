@@ -16,7 +16,14 @@ from typing import Any
 # Longer numbers wrap around inside the module and would name another board.
 _BOARD = r"\(([-+]?[0-9]{1,3})T([0-9]{1,4})\)"
 _SQUARE = r"([a-h])([1-8])"
-_MOVE = re.compile(rf"{_BOARD}{_SQUARE}(?:{_BOARD})?{_SQUARE}([A-Za-z]?)")
+_MOVE = re.compile(
+    rf"""
+    {_BOARD} {_SQUARE}        # (0T1)c1
+    (?:{_BOARD})? {_SQUARE}   # b2 on the same board, or (-1T1)b2
+    ([A-Za-z]?)               # Q for a promotion
+    """,
+    re.VERBOSE,
+)
 _STATUSES = ("PLAYING", "WHITE_WINS", "BLACK_WINS", "STALEMATE")
 # `show_pgn` indents by counting parentheses, even those in tags and comments, and throws when the
 # count is negative. So the module is given such text with two control characters in their place.
