@@ -23,7 +23,7 @@ WITHOUT_DATABASE = ("autoplay", "sprt")
 EXIT_REASONS = {
     3: "The gate was rejected.",
     4: "The gate was inconclusive.",
-    5: "The gate passed, but another engine had taken the title meanwhile.",
+    5: "The gate passed, but its opponent had lost the title.",
     130: "The command was interrupted.",
 }
 

@@ -7,7 +7,7 @@ from arena.terminal import flags
 from arena.terminal.command import say, warn
 from registry.errors import InvalidError
 from registry.models import Engine
-from registry.services import engines
+from registry.services import engines, pins
 from registry.services.specs import EngineSpec, parse_option
 
 
@@ -64,6 +64,8 @@ def announce(engine: Engine) -> None:
     say(f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo.")
     if stored := [file.name for file in engine.artifacts.all() if file.stored]:
         say(f"It plays with stored copies of {', '.join(stored)}.")
+    if (pin := pins.here([engine]).get(engine.pk)) and pin.files:
+        say(f"These must not change: {', '.join(file['path'] for file in pin.files.values())}.")
     warn(*engines.program_warnings(engine))
 
 

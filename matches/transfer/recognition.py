@@ -20,8 +20,6 @@ from matches.services.ledger import records
 from registry.formats import pgn, pgn_records, scores
 from registry.models import Pool
 
-DUMMY_PLIES = 2
-"""Rating tools get a move or two with each result, only to make it a game."""
 _RELEASE_1_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½")
 _RELEASE_1_ENDING = re.compile(
     r"""(?: ^ | [\s})] )                        # `Qh5# 1-0`, or `{mate}1-0`
@@ -90,7 +88,7 @@ class Hasher:
                     former_so_far.append(chain.hexdigest())
 
         marks = (self._so_far.hexdigest(), tuple(former_so_far))
-        if not game.tags.get("Round", "").strip("?- ") and len(game.main_line) <= DUMMY_PLIES:
+        if not game.tags.get("Round", "").strip("?- ") and len(game.main_line) <= pgn.DUMMY_PLIES:
             return Identity(None, frozenset(), 0, *marks)
         copy = 0
         if records.is_stub(game):

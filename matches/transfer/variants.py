@@ -7,8 +7,6 @@ from registry.formats import pgn, pgn_records
 from registry.models import Pool
 from registry.outcomes import Termination
 
-from .recognition import DUMMY_PLIES
-
 UNSTATED = ""
 """A bare result, which may be of any game."""
 SET_UP = "chess from a position"
@@ -22,7 +20,7 @@ def of_game(game: pgn.Game) -> str:
     if "FEN" in game.tags:
         castling = "".join(game.tags["FEN"].split()[2:3])
         return pgn.CHESS960 if castling.strip("KQkq-") else SET_UP
-    return UNSTATED if len(game.main_line) <= DUMMY_PLIES else pgn.CHESS
+    return UNSTATED if len(game.main_line) <= pgn.DUMMY_PLIES else pgn.CHESS
 
 
 def of_pool(pool: Pool, in_file: Counter[str]) -> str:

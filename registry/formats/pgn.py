@@ -14,6 +14,8 @@ from registry.errors import TooLargeError
 from registry.formats import scores
 from registry.formats.source import MAX_RECORD_BYTES, LineError
 
+DUMMY_PLIES = 2
+"""Rating tools get a move or two with each result, whatever was played."""
 CHESS, CHESS960, FIVE_D = "chess", "Chess960", "5D chess"
 _VARIANTS = {
     **dict.fromkeys(("", "standard", "chess", "normal", "classical", "fromposition"), CHESS),

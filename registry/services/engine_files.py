@@ -51,9 +51,10 @@ def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
 def _own_files(engine: Engine) -> list[Path]:
     """What it names, but for an installed program or an interpreter: copies of those do not run."""
     files, program = named_files.find(engine), commandline.split(engine.command)[0]
-    if "/" not in program or _INTERPRETER.fullmatch(Path(program).name):
-        files.pop(program, None)
-    return list(dict.fromkeys(files.values()))
+    left = set(named_files.installed(engine))
+    if _INTERPRETER.fullmatch(Path(program).name):
+        left.add(program)
+    return list(dict.fromkeys(path for name, path in files.items() if name not in left))
 
 
 def _tracked(engine: Engine, path: Path) -> Artifact:

@@ -1,12 +1,21 @@
 """The files on this host that an engine's command and options name."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from registry import commandline
+
+_SHELLS = {"sh", "bash", "dash", "zsh"}
+_WRAPPERS = {
+    *("chrt", "env", "exec", "ionice", "nice", "nohup", "numactl", "prlimit", "setsid"),
+    *("stdbuf", "taskset", "time", "timeout", "valgrind", "wine", *_SHELLS),
+}
+"""Programs that only start another one."""
 
 
 class Launch(Protocol):
@@ -40,8 +49,9 @@ def lacks_program(engine: Launch) -> bool:
 
 def find(engine: Launch) -> dict[str, Path]:
     """Each existing file, by its name as it is written. The program comes first."""
-    first, *arguments = commandline.split(engine.command)
+    first, *arguments = _words(engine)
     found = {first: path} if (path := program(engine)) else {}
+    found |= installed(engine)
     for word in (*arguments, *(value for _, value in engine.options)):
         for name in commandline.possible_paths(word):
             if path := _existing(engine, name):
@@ -50,15 +60,35 @@ def find(engine: Launch) -> dict[str, Path]:
     return {name: path for name, path in found.items() if not is_untracked(engine, path)}
 
 
+def installed(engine: Launch) -> dict[str, Path]:
+    """The programs that it takes from the PATH: `nice -n 5 stockfish` has two."""
+    found = {}
+    for word in _words(engine):
+        path = shutil.which(Path(engine.workdir, word) if "/" in word else word)
+        if path and "/" not in word:
+            found[word] = Path(path).absolute()
+        if path and Path(word).name not in _WRAPPERS:
+            break
+    return found
+
+
 def full_path(engine: Launch, name: str) -> str:
     """How `Engine.untracked` holds a file. A bare program name is looked up as its command does."""
-    if name == commandline.split(engine.command)[0] and (path := program(engine)):
-        return os.path.normpath(path)
-    return os.path.normpath(Path(engine.workdir, name).absolute())
+    return os.path.normpath(installed(engine).get(name) or Path(engine.workdir, name).absolute())
 
 
 def is_untracked(engine: Launch, path: Path) -> bool:
     return os.path.normpath(path) in engine.untracked
+
+
+def _words(engine: Launch) -> list[str]:
+    """The command's words, and after them those of the script in `sh -c SCRIPT`."""
+    words = commandline.split(engine.command)
+    for shell, flag, script in zip(words, words[1:], words[2:], strict=False):
+        if Path(shell).name in _SHELLS and flag == "-c":
+            with suppress(ValueError):
+                return words + shlex.split(script)
+    return words
 
 
 def _existing(engine: Launch, name: str) -> Path | None:

@@ -54,6 +54,11 @@ def first_use(engine_id: str, files: file_checks.Pinned) -> Pin:
     return pin
 
 
+def reopen(engine_id: str) -> None:
+    """Its first use failed, maybe for want of a file. One that appears now is still an input."""
+    Pin.objects.filter(engine=engine_id).update(used=False)
+
+
 def changes(engine: Engine, pin: Pin) -> list[str]:
     return file_checks.changes(engine, pin.files)
 

@@ -15,8 +15,6 @@ from registry.outcomes import BLACK, DRAW, WHITE
 from registry.services import books
 from registry.services.audit import Actor
 
-DUMMY_PLIES = 2
-"""Rating tools get a move or two with each result, whatever was played."""
 _ANOTHER = Remedy("create another pool", "create_pool")
 
 
@@ -141,7 +139,7 @@ def _require_records_fit(pool: Pool, game: str) -> None:
     decided = pool.batches.filter(matches__result__in=(WHITE, BLACK, DRAW))
     for text in decided.values_list("matches__record__pgn", flat=True).iterator(100):
         record = pgn_records.only_game(text or "")
-        if record and (record.variant != pgn.CHESS or len(record.main_line) > DUMMY_PLIES):
+        if record and (record.variant != pgn.CHESS or len(record.main_line) > pgn.DUMMY_PLIES):
             if variants and record.variant not in variants:
                 cause = f"Pool {pool} has {record.variant} games, so it cannot play {game}."
                 raise ConflictError(cause, _ANOTHER)

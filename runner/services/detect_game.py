@@ -7,7 +7,7 @@ from django.db import transaction
 from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import lifecycle, progress
+from matches.services.runs import faults, progress
 from registry.errors import ArenaError, ConflictError, Remedy
 from registry.games import GAMES
 from registry.models import Engine, Pool
@@ -57,6 +57,7 @@ def learn_game(
             missing.append(engine)
         except EngineError as error:
             problems.append(f"{engine} {error}")
+            faults.note_failed_start(engine.pk)
         else:
             learned = pools.learn_game(pool, game)
             return [f"Pool {pool} plays {game}, as {engine} does."] if learned else []
@@ -94,12 +95,12 @@ def greet_for(run: Run, engines: list[Engine], config: WorkerConfig, poller: Pro
             _fail(run.pk, error)
         return
     with transaction.atomic():
-        lifecycle.lock(run.pk).note(*notes)
+        Run.objects.lock(run.pk).note(*notes)
     progress.advance(run.pool_id)
 
 
 @transaction.atomic
 def _fail(run_id: int, error: ArenaError) -> None:
-    run = lifecycle.lock(run_id)
+    run = Run.objects.lock(run_id)
     if run.status == Run.Status.ACTIVE:
         closing.halt(run, Run.Status.FAILED, error.notice)

@@ -10,12 +10,13 @@ from typing import IO
 
 from matches.models import Match
 from matches.pairing.openings import position_in_book
+from matches.services.runs import faults
 from registry import commandline
 from registry.conditions import Conditions, Given
 from registry.errors import ConflictError, InvalidError, Remedy, UnavailableError
 from registry.formats import source
 from registry.models import Book, Engine
-from registry.outcomes import SIDES, WHITE
+from registry.outcomes import SIDES, VOID, WHITE
 from registry.services import artifacts, books, playability
 from registry.text import require_line
 from runner.games import protocols, referee
@@ -86,13 +87,19 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
     conditions = playability.resolve(engine.pool, given, [engine])
     if not engine.training:
         artifacts.require_unchanged([engine])
-    with _engines() as engines:
-        seat = jobs.local_seat(engine, secrets.randbits(31))
-        game = engine.pool.game or _game_of(seat, engines.poller, conditions)
-        job = jobs.new(game, (seat, seat), replace(conditions, max_actions=1))
-        job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
-        _require_playable(job, (WHITE,), engines.poller)
-        return game, referee.play(job, engines, (WHITE,))
+    played = None
+    try:
+        with _engines() as engines:
+            seat = jobs.local_seat(engine, secrets.randbits(31))
+            game = engine.pool.game or _game_of(seat, engines.poller, conditions)
+            job = jobs.new(game, (seat, seat), replace(conditions, max_actions=1))
+            job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
+            _require_playable(job, (WHITE,), engines.poller)
+            played = referee.play(job, engines, (WHITE,))
+            return game, played
+    finally:
+        if not played or played.outcome.result == VOID:
+            faults.note_failed_start(engine_id)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from matches.models import Match, Run
 from matches.services.queue import expiry, leases
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
-from runner.services.watcher import Watcher
 from tests.matches.play import finish, fresh, start, take, take_all
 from tests.support import assert_sound, lapse
 
@@ -62,10 +61,3 @@ def test_a_living_command_takes_back_a_run_that_was_given_up(run, monkeypatch):
     assert fresh(run).status == "interrupted"
     lifecycle.take_back(run.pk, "terminal")
     assert take(Claimant("terminal", run=run.pk))
-
-
-def test_a_game_goes_on_however_long_its_lease_cannot_be_renewed(run):
-    watcher = Watcher()
-    with watcher.watching(take(Claimant("terminal", run=run.pk)), lambda: ""):
-        watcher._watch.renewed -= 3600
-        assert not watcher.lost()

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from matches.models import Match
+from matches.services.ledger import results
 from registry.models import Engine, Pin
 from tests.matches.play import finish, take
 from tests.support import assert_sound, mock
@@ -187,3 +188,34 @@ def test_a_clone_that_would_store_nothing_new_is_refused(arena, build):
     assert "--command" in arena.refused("clone", "base", "patch", "--store")
     arena("clone", "base", "patch", "--store", "--command", "./engine")
     assert len({e["artifacts"][0]["sha256"] for e in arena.json("list") if e["artifacts"]}) == 2
+
+
+@pytest.mark.parametrize(
+    "command", ["nice -n 5 engine", "env A=1 timeout 600 engine", "sh -c 'exec ./engine'"]
+)
+def test_a_program_behind_a_wrapper_is_tracked(arena, build, command, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    (tmp_path / "elsewhere").mkdir()
+    workdir = tmp_path if "./" in command else tmp_path / "elsewhere"
+    said = arena("register", "a", "--command", command, "--workdir", workdir)
+    may_play(arena)
+    build(2)
+    assert "engine has changed" in arena.refused("schedule", 1)
+    assert str(tmp_path / "engine") in said.out
+
+
+@pytest.mark.parametrize("first_try", ["probe", "game"])
+def test_a_file_that_a_failed_start_lacked_is_tracked(arena, build, first_try, tmp_path):
+    (tmp_path / "engine").write_text(f'#!/bin/sh\ntest -f "$1" && exec {mock()}\n')
+    arena("register", "a", "--command", "./engine net")
+    if first_try == "probe":
+        arena.refused("probe", "a")
+    else:
+        arena.schedule(1)
+        match = Match.objects.get()
+        side = "white" if match.white_id == "a" else "black"
+        results.report(match.pk, results.Report("void", termination="start_failure", fault=side))
+    build(1, "net")
+    may_play(arena)
+    build(2, "net")
+    assert "net has changed" in arena.refused("schedule", 1)

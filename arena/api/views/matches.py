@@ -33,7 +33,7 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
 
     def list(self, request: Request) -> Response:
         """Newest first."""
-        return self.page(serializers.with_match_details(self.queryset), self.serializer_class)
+        return self.page(self.queryset.with_details(), self.serializer_class)
 
     @extend_schema("read_log", responses=_GIVES_TEXT)
     @action(detail=True)

@@ -70,6 +70,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _site(listener: socket.socket, host: str) -> "subprocess.Popen[bytes]":
     """Leaving its `with` block closes its stdin, which stops it, and waits for that."""
     hosts = [os.environ.get("ARENA_ALLOWED_HOSTS", ""), host, socket.gethostname()]
+    import_path = os.pathsep.join([str(ROOT), *sys.path])
     return subprocess.Popen(
         [
             sys.executable,
@@ -83,5 +84,5 @@ def _site(listener: socket.socket, host: str) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         pass_fds=[listener.fileno()],
         process_group=0,
-        env=os.environ | {"ARENA_ALLOWED_HOSTS": ",".join(hosts), "PYTHONPATH": str(ROOT)},
+        env=os.environ | {"ARENA_ALLOWED_HOSTS": ",".join(hosts), "PYTHONPATH": import_path},
     )

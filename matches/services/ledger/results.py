@@ -18,7 +18,7 @@ from matches.services.ledger import (
 )
 from matches.services.runs import faults, judging, kinds, progress
 from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
-from registry.outcomes import NEVER_BEGUN
+from registry.outcomes import NEVER_BEGUN, Termination
 from registry.services.audit import Actor
 from registry.text import require_line, storable
 
@@ -106,6 +106,9 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         derived = ("position", "fingerprint", "rating_list", "opening_number", "lease_until")
         Match.objects.update_rows([match], *outcome, *derived)
     GameRecord.objects.insert_rows([_record(match, report)])
+    if report.termination in (Termination.START_FAILURE, Termination.CONTROLLER_FAILURE):
+        for engine_id in [match.culprit_id] if match.fault else [match.white_id, match.black_id]:
+            faults.note_failed_start(engine_id)
     run = batch.run
     if run:
         faults.note(run, match)

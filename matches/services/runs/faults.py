@@ -8,6 +8,7 @@ from matches.models import GameRecord, Match, Run
 from matches.services.ledger import closing
 from matches.services.runs import kinds
 from registry.errors import Notice, Remedy
+from registry.services import pins
 
 VOIDS_IN_A_ROW = 3
 NOBODY = ""
@@ -26,6 +27,11 @@ def note(run: Run, match: Match) -> None:
     if streaks != run.void_streaks:
         run.void_streaks = streaks
         run.save(update_fields=["void_streaks"])
+
+
+def note_failed_start(engine_id: str) -> None:
+    if not Match.objects.involving(engine_id).valid().exists():
+        pins.reopen(engine_id)
 
 
 def note_overtime(run: Run, match: Match, overtime: Mapping[str, Mapping[str, float]]) -> None:

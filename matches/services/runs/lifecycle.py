@@ -111,10 +111,6 @@ def rated_notes(pool: Pool, conditions: Given, *, adopt_limit: bool = True) -> l
     return notes
 
 
-def lock(run_id: int) -> Run:
-    return Run.objects.lock(run_id)
-
-
 def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
     """Let a run's running games finish and start no more."""
     with transaction.atomic():
