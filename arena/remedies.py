@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from registry.conditions import flag
 from registry.errors import ArenaError, Notice, Remedy
 
 Interface = Literal["command", "api", "admin"]
@@ -34,6 +35,7 @@ def _terminal_only(command: str) -> Wording:
     return Wording(f"`{command}`", None, None)
 
 
+FIELD_NAMES = {"command": "--{flag}", "api": "`{name}`", "admin": "“{label}”"}
 WORDINGS = {
     "field": Wording("--{flag}", "the key `{name}`", "the field “{label}”"),
     "unrated": Wording("--unrated", '`"rated": false`', "the field “Unrated”"),
@@ -45,6 +47,7 @@ WORDINGS = {
     "list_gates": _listing("gates", "gates", "gates"),
     "list_matches": _listing("history", "matches", "matches"),
     "list_pending": _listing("pending", "matches", "matches"),
+    "list_workers": Wording(None, "GET workers/", "the list of workers"),
     "register": Wording("`register`", "POST engines/", "“Register an engine”"),
     "register_stored": Wording("`register --store`", "the key `store`", "an upload"),
     "clone": _on("engine", "clone {engine} NEW", "clone", "Clone"),
@@ -99,14 +102,18 @@ def word(told: ArenaError | Notice | str, interface: Interface) -> str:
     if isinstance(told, str):
         return told
     notice = told.notice if isinstance(told, ArenaError) else told
+    cause = notice.text
+    for name in notice.fields:
+        cause = cause.replace(flag(name), FIELD_NAMES[interface].format(**_spellings(name)))
     ways = [way for remedy in notice.remedies if (way := _way(remedy, interface))]
     if not ways:
-        return notice.text
+        return cause
     *first, last = ways
     sentence = last
     if first:
         sentence = ", ".join(first) + (", or " if len(first) > 1 else " or ") + last
-    return f"{notice.text} {sentence[0].upper()}{sentence[1:]}."
+    gap = "\n" if "\n" in cause else " "
+    return f"{cause.rstrip()}{gap}{sentence[0].upper()}{sentence[1:]}."
 
 
 def _way(remedy: Remedy, interface: Interface) -> str | None:
@@ -114,6 +121,10 @@ def _way(remedy: Remedy, interface: Interface) -> str | None:
     template = getattr(WORDINGS.get(remedy.action), interface, None)
     if template is None:
         return None
-    name = remedy.about.get("name", "")
-    spellings = {"flag": name.replace("_", "-"), "label": name.replace("_", " ").capitalize()}
+    spellings = _spellings(remedy.about.get("name", ""))
     return f"{remedy.purpose} with {template.format(**spellings | remedy.about)}"
+
+
+def _spellings(name: str) -> dict[str, str]:
+    label = name.replace("_", " ").capitalize()
+    return {"name": name, "flag": name.replace("_", "-"), "label": label}

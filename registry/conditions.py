@@ -62,7 +62,8 @@ class Conditions:
             if merged.get(f"{rule}_score") is None:
                 for name in (f"{rule}_{detail}" for detail in details):
                     if given.get(name):
-                        raise InvalidError(f"{flag(name)} has no effect without --{rule}-score.")
+                        problem = f"{flag(name)} has no effect without --{rule}-score."
+                        raise InvalidError(problem, fields=[name, f"{rule}_score"])
         return cls.from_stored(merged)
 
     @classmethod
@@ -79,9 +80,10 @@ class Conditions:
             value = getattr(self, name)
             if name not in games.spec(game).conditions and value is not None and value is not False:
                 problem = f"{flag(name)} does not apply to {game} games."
-                if name in SEARCH_LIMITS:
-                    raise InvalidError(problem, Remedy("limit them", "field", name="movetime"))
-                raise InvalidError(problem)
+                instead = [Remedy("limit them", "field", name="movetime")]
+                raise InvalidError(
+                    problem, *instead if name in SEARCH_LIMITS else (), fields=[name]
+                )
 
 
 CONDITIONS = declared(Conditions)
@@ -129,19 +131,21 @@ def merge(defaults: Given, given: Given) -> dict[str, Any]:
     for rivals in (SEARCH_LIMITS, OPENING_CHOICES):
         named = [name for name in rivals if given.get(name)]
         if len(named) > 1:
-            raise InvalidError(f"Give only one of {' and '.join(map(flag, named))}.")
+            raise InvalidError(f"Give only one of {' and '.join(map(flag, named))}.", fields=named)
         if named:
             merged = {name: value for name, value in merged.items() if name not in rivals}
     return merged | dict(given)
 
 
 def _check(name: str, value: Any) -> None:
-    condition = CONDITIONS[name]
+    condition, rule = CONDITIONS[name], ""
     if condition.kind is int and not (condition.low or 0) <= value <= (condition.high or 0):
-        raise InvalidError(f"{flag(name)} must be from {condition.low} to {condition.high:,}.")
+        rule = f"from {condition.low} to {condition.high:,}"
     if condition.kind is float and not 0 < value <= 30 * DAY:
-        raise InvalidError(f"{flag(name)} must be above 0 seconds and at most 30 days.")
+        rule = "above 0 seconds and at most 30 days"
     if condition.kind is str:
-        require_line(value, flag(name), 1000)
+        require_line(value, f"The value of {name}", 1000)
     if condition.choices and value not in condition.choices:
-        raise InvalidError(f"{flag(name)} must be one of {', '.join(condition.choices)}.")
+        rule = f"one of {', '.join(condition.choices)}"
+    if rule:
+        raise InvalidError(f"{flag(name)} must be {rule}.", fields=[name])

@@ -41,9 +41,9 @@ def require_seen(pool: Pool, stated: Given) -> None:
         if placeholder in PLACEHOLDERS:
             problem += f", or add {{{placeholder}}} to the controller's command"
         if name not in pool.conditions:
-            raise InvalidError(f"{problem}.")
+            raise InvalidError(f"{problem}.", fields=[name])
         drop = Remedy("drop a stored one", "update_pool", pool=pool, flags="--reset-conditions")
-        raise InvalidError(f"{problem}.", drop)
+        raise InvalidError(f"{problem}.", drop, fields=[name])
 
 
 def require_limit(pool: Pool, stated: Given) -> None:
@@ -52,7 +52,8 @@ def require_limit(pool: Pool, stated: Given) -> None:
     if taken and "movetime" not in taken and not search_limit(stated):
         raise InvalidError(
             f"The controller of pool {pool} needs a search limit. Give "
-            f"{' or '.join(map(flag, taken))}."
+            f"{' or '.join(map(flag, taken))}.",
+            fields=taken,
         )
 
 

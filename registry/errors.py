@@ -1,5 +1,6 @@
 """The one family of errors that a user can cause. Each carries its cause and the ways out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,8 @@ class Notice:
 
     text: str
     remedies: tuple[Remedy, ...] = ()
+    fields: tuple[str, ...] = ()
+    """The inputs that the text names as flags, which other interfaces spell their own way."""
 
 
 class ArenaError(Exception):
@@ -32,13 +35,13 @@ class ArenaError(Exception):
 
     code = "refused"
 
-    def __init__(self, cause: str, *remedies: Remedy) -> None:
+    def __init__(self, cause: str, *remedies: Remedy, fields: Iterable[str] = ()) -> None:
         super().__init__(cause)
-        self.remedies = remedies
+        self.remedies, self.fields = remedies, tuple(fields)
 
     @property
     def notice(self) -> Notice:
-        return Notice(str(self), self.remedies)
+        return Notice(str(self), self.remedies, self.fields)
 
 
 class InvalidError(ArenaError):

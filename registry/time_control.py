@@ -41,5 +41,6 @@ def parse(text: str) -> TimeControl:
             return TimeControl(seconds, increment, int(found["moves"] or 0) or None)
     raise InvalidError(
         f"--tc {text} is not a time control. Write [MOVES/][MINUTES:]SECONDS[+INCREMENT] with "
-        "some time on the clock, such as 10+0.1, 1:00+0.6 or 40/60."
+        "some time on the clock, such as 10+0.1, 1:00+0.6 or 40/60.",
+        fields=["tc"],
     )

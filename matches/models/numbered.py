@@ -10,6 +10,7 @@ _LISTED_BY = {
     "batch": "list_pending",
     "run": "list_runs",
     "gate": "list_gates",
+    "worker": "list_workers",
 }
 
 

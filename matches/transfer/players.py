@@ -74,7 +74,7 @@ class Players:
         if len(said) > MAX_JOINS_SHOWN:
             said[MAX_JOINS_SHOWN:] = [f"The same holds for {len(said) - MAX_JOINS_SHOWN:,} more."]
         return said + [
-            f"--alias {alias} names no player in the file." for alias in self._idle_aliases
+            f"The alias {alias} names no player in the file." for alias in self._idle_aliases
         ]
 
     def _find(self, names: list[str], alias_targets: set[str]) -> dict[str, str]:
@@ -145,7 +145,7 @@ def _renamed(names: list[str], aliases: Sequence[str]) -> tuple[dict[str, str], 
             continue
         old, new = fitting[-1]
         if targets.setdefault(name_key(old), new) != new:
-            raise InvalidError(f"--alias gives {old} two new names. Keep one.")
+            raise InvalidError(f"--alias gives {old} two new names. Keep one.", fields=["alias"])
     return {name: _follow(name, targets) for name in names if name_key(name) in targets}, idle
 
 

@@ -52,7 +52,9 @@ def read_chess(part: Part, plies: int | None) -> Iterator[Opening]:
     if not _POSITION.match(first):
         return _games(rest, part, plies)
     if plies:
-        raise InvalidError("it holds positions, so --plies has no moves to cut. Leave it out.")
+        raise InvalidError(
+            "it holds positions, so --plies has no moves to cut. Leave it out.", fields=["plies"]
+        )
     return _positions(rest)
 
 
@@ -64,7 +66,7 @@ def read_five_d(part: Part, plies: int | None) -> Iterator[Opening]:
 
 def _refuse_plies(plies: int | None) -> None:
     if plies:
-        raise InvalidError("--plies cuts chess books only.")
+        raise InvalidError("--plies cuts chess books only.", fields=["plies"])
 
 
 def read_lines(part: Part, plies: int | None) -> Iterator[Opening]:

@@ -177,7 +177,7 @@ def distinct_openings(
 
     read = import_string(games.spec(draft.game).book_reader)
     if plies is not None and not 1 <= plies <= MAX_PLIES:
-        raise InvalidError(f"--plies must be from 1 to {MAX_PLIES:,}.")
+        raise InvalidError(f"--plies must be from 1 to {MAX_PLIES:,}.", fields=["plies"])
     skipped = skipped or Skipped()
     book_file = _source(file, draft.name)
     seen: set[bytes] = set()

@@ -33,4 +33,5 @@ def require_node_limit_honoured(engines: Iterable[Engine]) -> None:
             Remedy("set a clock", "field", name="tc"),
             Remedy("limit the depth", "field", name="depth"),
             Remedy("leave it out", "disable", engine=ignoring[0]),
+            fields=["nodes"],
         )

@@ -274,4 +274,5 @@ def test_an_opening_that_voids_a_game_is_not_dealt_to_that_pair_again(pool):
 
 def test_a_run_behind_one_that_nobody_plays_is_told_the_way_out(pool):
     detached = start(2)
-    assert f"abort run {detached.pk}" in workers.unserved(start(2, owner="terminal"))[0]
+    told = workers.unserved(start(2, owner="terminal"))[0]
+    assert f"abort run {detached.pk}" in word(told, "command")

@@ -139,7 +139,7 @@ def test_the_pool_meant_is_the_engines_then_the_only_one_then_the_default(arena)
     arena("register", "a", "--command", "a")
     assert [row["id"] for row in arena.json("leaderboard")] == ["a"]
     assert (len(arena.json("list")), len(arena.json("list", "--all-pools"))) == (1, 3)
-    assert "--pool (blitz)" in arena.refused("suggest", 1)
+    assert "(blitz) with --pool" in arena.refused("suggest", 1)
     assert "y" in arena("suggest", 1, "--engine", "x").out
 
 

@@ -68,7 +68,7 @@ def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         if match.status != Match.Status.RUNNING:
-            pending = Remedy("see what is", "list_pending")
+            pending = Remedy("see which ones are", "list_pending")
             raise ConflictError(f"{match} is {match.status}, not running.", pending)
         requeue(Match.objects.filter(pk=match_id))
         actor.log("reset running", f"match {match_id}", f"taken from {match.worker}", reason=reason)

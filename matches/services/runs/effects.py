@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from django.db import transaction
 
-from matches.models import Batch, RatingChange, Run
+from matches.models import Batch, Match, RatingChange, Run
 from matches.services.runs import progress
 from registry.errors import ConflictError
 from registry.models import Pool
@@ -37,6 +37,10 @@ class Effects:
     @property
     def matches(self) -> int:
         return sum(statuses.total() for statuses in self.taken_out.values())
+
+    @property
+    def results(self) -> int:
+        return sum(statuses[Match.Status.REPORTED] for statuses in self.taken_out.values())
 
     @property
     def batches(self) -> list[int]:

@@ -77,8 +77,11 @@ def handle_void_streak(run_id: int) -> None:
     if goes_on:
         run.note(f"{engine} is left out of the run after three void games in a row. {why}")
         return
-    message = f"{engine} voided three games in a row, and play cannot go on without it. {why}\n"
-    remedies = Remedy("check it", "probe", engine=engine), Remedy("go on", "resume_run", run=run.pk)
+    message = f"{engine} voided three games in a row, and play cannot go on without it. {why}"
+    remedies = (
+        Remedy("find the fault", "probe", engine=engine),
+        Remedy("go on, once it is mended,", "resume_run", run=run.pk),
+    )
     closing.halt(run, Run.Status.FAILED, Notice(message, remedies))
 
 
