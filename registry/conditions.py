@@ -80,10 +80,9 @@ class Conditions:
             value = getattr(self, name)
             if name not in games.spec(game).conditions and value is not None and value is not False:
                 problem = f"{flag(name)} does not apply to {game} games."
-                instead = [Remedy("limit them", "field", name="movetime")]
-                raise InvalidError(
-                    problem, *instead if name in SEARCH_LIMITS else (), fields=[name]
-                )
+                limit = Remedy("limit them", "field", name="movetime")
+                remedies = [limit] if name in SEARCH_LIMITS else []
+                raise InvalidError(problem, *remedies, fields=[name])
 
 
 CONDITIONS = declared(Conditions)

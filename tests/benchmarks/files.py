@@ -89,7 +89,6 @@ def measure_hostile():
 
 
 def measure(options):
-    measure_hostile()
     for games in (int(100_000 * options.scale), int(1_000_000 * options.scale)):
         path = Path(settings.ARENA_HOME, f"{games}.pgn.gz")
         write(path, games)
@@ -97,3 +96,5 @@ def measure(options):
             spent = arena(*command, DATABASE_URL=path.with_suffix(".sqlite3"))
             report(f"{command[0].title()} of {games:,} games", spent.seconds, "s")
             report("  memory", spent.megabytes, "MB", at_most=300)
+    # Last, because a command's peak memory starts from that of the process that forks it.
+    measure_hostile()

@@ -32,10 +32,10 @@ class GateRequest:
     against: str | None = declare(None, str, "ID", "default: the pool's champion", names="engine")
     pool: str | None = declare(None, str, "NAME", "default: the candidate's", names="pool")
     games: int | None = declare(None, int, "N", "default: 400, or for an SPRT at most 100000")
+    stop_early: bool = declare(False, bool, "", "end once the fixed rule's verdict is certain")
     sprt: tuple[float, float] | None = declare(
         None, float, "", "run an SPRT between these bounds", parts=("elo0", "elo1")
     )
-    stop_early: bool = declare(False, bool, "", "end once the fixed rule's verdict is certain")
     threshold: float | None = declare(
         None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True
     )
