@@ -5,7 +5,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from registry.services import books
+from registry.book import for_chess
+from registry.conditions import Conditions
 from tests.benchmarks.tools import arena, cost, report
 from tests.support import program
 
@@ -22,7 +23,8 @@ def measure(options):
     )
     # With as many openings as pairs, both programs play each with both colours.
     book = home / "book.epd"
-    book.write_text("".join(books.BUILT_IN.read_text().splitlines(keepends=True)[: games // 2]))
+    _, built_in = for_chess(Conditions())
+    book.write_bytes(b"".join(built_in.splitlines(keepends=True)[: games // 2]))
 
     def ours(mode, number, command=stockfish):
         database = {"DATABASE_URL": home / f"{mode}-{number}.sqlite3"}

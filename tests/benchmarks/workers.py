@@ -7,7 +7,8 @@ from pathlib import Path
 from chess import Board, Move
 
 from matches.models import Match, Run
-from registry.services import books
+from registry.book import for_chess
+from registry.conditions import Conditions
 from tests.benchmarks.tools import ARENA, arena, report
 
 JOBS = 8
@@ -29,7 +30,7 @@ def busy_share():
 
 def measure(options):
     book = Path(os.environ["ARENA_HOME"], "book.epd")
-    positions = books.BUILT_IN.read_text().splitlines()
+    positions = for_chess(Conditions())[1].decode().splitlines()
     book.write_text("\n".join(f for f in positions if Board(f).is_legal(Move.from_uci("e2e4"))))
     for id in "abcd":
         arena("register", id, "--command", f"{SLEEPER} {{seed}} 0.3")
