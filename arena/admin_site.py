@@ -18,12 +18,16 @@ from arena.roles import Role, role_of
 NAVIGATION = {
     "Engines": "registry_engine",
     "Runs": "matches_run",
+    "Comparisons": "matches_comparison",
     "Gates": "matches_gate",
+    "Tunings": "matches_tuning",
     "Batches": "matches_batch",
     "Matches": "matches_match",
     "Pools": "registry_pool",
+    "Sources": "registry_source",
     "Books": "registry_book",
     "Workers": "runner_worker",
+    "Notifications": "registry_recipient",
     "Audit log": "registry_event",
     "Tokens": "knox_authtoken",
 }

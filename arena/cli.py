@@ -13,13 +13,13 @@ from registry.text import printable
 
 _GROUPS = {
     "Try it": "demo serve",
-    "Engines": "register clone freeze update enable disable remove list probe",
+    "Engines": "register clone freeze update enable disable remove list probe source",
     "Pools and books": "pool book",
-    "Playing": "run resume pause watch runs autoplay qcluster",
-    "Is it stronger?": "gate gates sprt leaderboard crosstable",
-    "The ledger": "suggest schedule report finalize abort reset-running pending history exclude "
-    "export import verify",
-    "The site": "token backup restore",
+    "Playing": "run resume pause stop prioritize watch runs autoplay qcluster",
+    "Is it stronger?": "compare comparisons gate gates extend tune sprt leaderboard crosstable",
+    "The ledger": "suggest schedule report finalize abort reset-running pending history show "
+    "exclude export import verify",
+    "The site": "token notify backup restore",
 }
 COMMANDS = {purpose: names.split() for purpose, names in _GROUPS.items()}
 _OWN = {name for names in COMMANDS.values() for name in names}

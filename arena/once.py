@@ -11,9 +11,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from arena.models import Reply
-from matches.models import Batch, Gate, Run
+from matches.models import Batch, Comparison, Gate, Run, Tuning
 from registry.errors import ArenaError, ConflictError
-from registry.models import Book, Engine, Pool
+from registry.models import Book, Engine, Pool, Recipient, Source
 
 KEPT_FOR = timedelta(days=7)
 RESERVED_FOR = timedelta(minutes=15)
@@ -21,6 +21,10 @@ _UNANSWERED = Q(subject="", body__isnull=True)
 _SUBJECTS: dict[str, tuple[type[models.Model], str]] = {
     "run": (Run, "pk"),
     "gate": (Gate, "pk"),
+    "comparison": (Comparison, "pk"),
+    "tuning": (Tuning, "pk"),
+    "source": (Source, "name"),
+    "recipient": (Recipient, "pk"),
     "batch": (Batch, "pk"),
     "book": (Book, "pk"),
     "engine": (Engine, "pk"),

@@ -45,6 +45,12 @@ WORDINGS = {
     "list_books": _listing("book list", "books", "books"),
     "list_runs": _listing("runs", "runs", "runs"),
     "list_gates": _listing("gates", "gates", "gates"),
+    "list_comparisons": _listing("comparisons", "comparisons", "comparisons"),
+    "list_sources": _listing("source list", "sources", "sources"),
+    "list_recipients": _listing("notify list", "recipients", "notifications"),
+    "show_log": Wording(
+        "`show {match} --log`", "GET matches/{match}/log/", "the page of match {match}"
+    ),
     "list_matches": _listing("history", "matches", "matches"),
     "list_pending": _listing("pending", "matches", "matches"),
     "list_workers": Wording(None, "GET workers/", "the list of workers"),
@@ -80,6 +86,7 @@ WORDINGS = {
         None,
     ),
     "pause_run": _on("run", "pause {run}", "pause", "Pause"),
+    "stop_run": _on("run", "stop {run}", "stop", "Stop"),
     "abort_run": _on("run", "abort run {run}", "abort", "Abort"),
     "watch_run": Wording("`watch {run}`", "GET runs/{run}/", "the page of run {run}"),
     "resume_batch": _on("batch", "resume {batch}", "resume", "Play on workers"),

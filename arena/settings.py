@@ -86,6 +86,8 @@ LOGGING = {
         "django": {"level": "ERROR"},
         # django-q2 logs every replaced process as critical; the cluster says it in its own words.
         "django-q": {"level": 100},
+        # Its lines may quote an address, which holds secrets.
+        "apprise": {"propagate": False},
     },
 }
 
@@ -188,5 +190,8 @@ SPECTACULAR_SETTINGS = {
         "BatchKindEnum": "matches.models.Batch.Kind",
         "BatchStatusEnum": "matches.models.Batch.Status",
         "RunStatusEnum": "matches.models.Run.Status",
+        "VerdictEnum": ["promoted", "rejected", "inconclusive"],
+        "ComparisonVerdictEnum": ["passed", "failed", "inconclusive"],
+        "StageVerdictEnum": "matches.models.Gate.Verdict",
     },
 }

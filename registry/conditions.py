@@ -105,6 +105,16 @@ def search_limit(conditions: Given) -> dict[str, Any]:
     return {name: conditions[name] for name in SEARCH_LIMITS if conditions.get(name) is not None}
 
 
+def scaled(limit: Given, factor: float) -> dict[str, Any]:
+    """A search limit with `factor` times the time or the nodes."""
+    [(name, value)] = limit.items()
+    if name == "depth":
+        raise InvalidError("--odds multiplies time or nodes, not --depth.", fields=["odds", name])
+    if name == "tc":
+        return merge({}, {name: str(time_control.parse(value).times(factor))})
+    return merge({}, {name: max(1, round(value * factor))})
+
+
 def describe_limit(conditions: Given) -> str:
     return as_flags(search_limit(conditions))
 

@@ -60,6 +60,12 @@ def require_limit(pool: Pool, stated: Given) -> None:
 def require_engines_seen(pool: Pool, engines: Iterable[Engine]) -> None:
     passes_options = set(OPTIONS) <= set(commandline.placeholders(pool.controller))
     for engine in engines:
+        if engine.limit:
+            raise InvalidError(
+                f"The controller of pool {pool} takes one search limit for both sides, so "
+                f"{engine} cannot have its own. Put the limit into the engine's command."
+            )
+        own = ("seed", "out", "dir") if engine.build else ("seed",)
         if engine.options and not passes_options:
             raise InvalidError(
                 f"The controller of pool {pool} would never see the options of {engine}. Add "
@@ -68,7 +74,7 @@ def require_engines_seen(pool: Pool, engines: Iterable[Engine]) -> None:
             )
         for text in (engine.command, *(value for _, value in engine.options)):
             for name in _placeholders(text):
-                if name != "seed" and not name.startswith("artifact:"):
+                if name not in own and not name.startswith("artifact:"):
                     raise InvalidError(
                         f"{engine} has the unknown placeholder {{{name}}}. An engine takes "
                         "{seed} and {artifact:NAME}; the others belong in the controller's command."

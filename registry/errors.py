@@ -54,6 +54,12 @@ class NotFoundError(ArenaError):
     code = "not_found"
 
 
+class ForbiddenError(ArenaError):
+    """What the request turns out to need is beyond its sender's role."""
+
+    code = "forbidden"
+
+
 class ConflictError(ArenaError):
     """The request is well formed, but the present state does not allow it."""
 

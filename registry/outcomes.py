@@ -30,6 +30,7 @@ class Termination(StrEnum):
     NO_MOVE = "no_move"
 
     START_FAILURE = "start_failure"
+    BUILD_FAILURE = "build_failure"
     CONTROLLER_FAILURE = "controller_failure"
     ARTIFACT_CHANGED = "artifact_changed"
     UNAVAILABLE = "unavailable"
@@ -37,4 +38,9 @@ class Termination(StrEnum):
     IMPORTED = "imported"
 
 
-NEVER_BEGUN = (Termination.START_FAILURE, Termination.ARTIFACT_CHANGED, Termination.UNAVAILABLE)
+NEVER_BEGUN = (
+    Termination.START_FAILURE,
+    Termination.BUILD_FAILURE,
+    Termination.ARTIFACT_CHANGED,
+    Termination.UNAVAILABLE,
+)

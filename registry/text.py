@@ -18,6 +18,11 @@ def require_line(value: str, what: str, limit: int) -> str:
     return value
 
 
+def one_line(text: str, limit: int) -> str:
+    """Somebody else's text, made fit for `require_line`."""
+    return printable(" ".join(text.split()))[:limit]
+
+
 def storable(text: str) -> str:
     """Free text without the characters that a database cannot hold."""
     return _UNSTORABLE.sub("\ufffd", text)

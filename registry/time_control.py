@@ -32,6 +32,12 @@ class TimeControl:
         increment = f"+{self.increment.normalize():f}" if self.increment else ""
         return f"{period}{self.seconds.normalize():f}{increment}"
 
+    def times(self, factor: float) -> "TimeControl":
+        """To the millisecond."""
+        scale = Decimal(repr(factor))
+        seconds, increment = (round(scale * part, 3) for part in (self.seconds, self.increment))
+        return TimeControl(seconds, increment, self.moves)
+
 
 def parse(text: str) -> TimeControl:
     if found := _SPELLING.fullmatch(text.strip()):

@@ -32,6 +32,7 @@ from django_q.conf import Conf
 from django_q.models import OrmQ
 from django_q.monitor import monitor
 from django_q.signing import SignedPackage
+from django_q.tasks import async_task
 from django_q.worker import worker as worker_loop
 
 from matches.services.queue import expiry, leases
@@ -41,7 +42,8 @@ from runner.games import rules
 from runner.games.errors import StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.lifeline import forking, lifeline
-from runner.services import workers
+from runner.services import delivery, workers
+from runner.services.lost_workers import Lookout
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover, retry_on_db_error
 from runner.services.workers import WorkerConfig
 
@@ -152,6 +154,7 @@ class MatchBroker(ORM):  # type: ignore[misc]
 
     config: WorkerConfig
     mailbox: _Mailbox
+    lookout: Lookout
     _swept = 0.0
 
     def dequeue(self) -> list[tuple[None, str]] | None:
@@ -159,6 +162,10 @@ class MatchBroker(ORM):  # type: ignore[misc]
             if time.monotonic() - self._swept > SWEEP_SECONDS:
                 self._swept = time.monotonic()
                 expiry.sweep()
+                self.lookout.look()
+                # A foreground command delivers for itself, once its workers have stopped.
+                if not self.config.run and delivery.needs_task():
+                    async_task(delivery.deliver_due, save=False)
             if self.mailbox.empty() and tasks.has_work(self.config):
                 name = uuid4().hex
                 task = {"id": name, "name": name, "started": timezone.now(), "kwargs": {}}
@@ -243,7 +250,7 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         lifeline.attach(pipe)
         self.config, self.pipe, self.event_out = config, pipe, lifeline
         self.task_queue, self.result_queue = _Mailbox(), _NoResults()
-        broker.config, broker.mailbox = config, self.task_queue
+        broker.config, broker.mailbox, broker.lookout = config, self.task_queue, Lookout()
 
     def spawn_worker(self) -> None:
         self.spawn_process(

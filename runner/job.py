@@ -34,6 +34,9 @@ class Limit:
     def of(cls, conditions: Conditions) -> Self:
         return cls(conditions.movetime, conditions.tc, conditions.nodes, conditions.depth)
 
+    def __bool__(self) -> bool:
+        return any((self.movetime, self.tc, self.nodes, self.depth))
+
 
 @dataclass(frozen=True)
 class File:
@@ -43,6 +46,31 @@ class File:
     sha256: str
     path: str = ""
     signature: str = ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a seat's program from a commit's tree."""
+
+    tree: str
+    """The SHA-256 of its tar.gz."""
+    directory: str
+    build_command: str
+    bench_command: str
+    files: Mapping[str, str]
+    deadline: float
+    bench: int | None = None
+    bench_origin: str = ""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """An option that is set anew for each game, to values from `low` to `high`."""
+
+    name: str
+    value: str
+    low: str
+    high: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +86,8 @@ class Seat:
     """Its ID, if it is registered."""
     workdir: str = ""
     options: tuple[tuple[str, str], ...] = ()
+    tuned: tuple[Tuned, ...] = ()
+    recipe: Recipe | None = None
     seed: int = 0
     files: tuple[File, ...] = ()
     untracked: tuple[str, ...] = ()
@@ -84,6 +114,8 @@ class Seat:
             options=tuple((name, value) for name, value in seat.options),
             files=tuple(File(**_known(File, file)) for file in data["files"]),
             untracked=tuple(seat.untracked),
+            tuned=tuple(Tuned(**_known(Tuned, one)) for one in data["tuned"]),
+            recipe=Recipe(**_known(Recipe, data["recipe"])) if seat.recipe else None,
         )
 
 

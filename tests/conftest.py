@@ -7,6 +7,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from tests.postgres import binaries, private_server
+from tests.repositories import listener, tiny  # noqa: F401 (fixtures)
 from tests.support import FIVE_D_BUILD, Arena, Shell, marked_processes, wait_until
 
 hypothesis_settings.register_profile(

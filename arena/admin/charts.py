@@ -62,8 +62,8 @@ def llr_path(gate: Gate) -> Figure | None:
         {"x": [0, max(games[-1], 2)], "y": [bound] * 2, "name": name, "mode": "lines"}
         | {"line": {"dash": "dash", "color": colour}}
         for name, bound, colour in (
-            ("promote", test.upper, "#2f9e6b"),
-            ("reject", test.lower, "#d9534f"),
+            ("pass", test.upper, "#2f9e6b"),
+            ("fail", test.lower, "#d9534f"),
         )
     ]
     return _figure(
@@ -75,6 +75,11 @@ def pair_counts(gate: Gate) -> Figure:
     trace = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": gate.score.pentanomial}
     trace["text"] = trace["y"]
     return _figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
+
+
+def parameter_path(points: Sequence[dict[str, Any]], index: int) -> Figure:
+    games, values = [p["games"] for p in points], [p["values"][index] for p in points]
+    return _figure([{"x": games, "y": values, "mode": "lines"}], "Games", "")
 
 
 def moves(metrics: str, *, chess: bool) -> tuple[Figure | None, Figure | None]:

@@ -14,7 +14,7 @@ from matches.models import Batch, Match, Run
 from matches.models.events import ROUTINE_EVENTS
 from matches.selectors import summaries
 from matches.services.runs import kinds
-from registry.models import Artifact, Engine, Event, Pin, Pool
+from registry.models import Artifact, Engine, Event, Pin, Pool, Recipient
 from registry.services import artifacts, pins
 from registry.text import count
 from runner.models import Worker
@@ -28,14 +28,16 @@ def context(request: HttpRequest) -> dict[str, Any]:
     pools = Pool.objects.filter(pk__in=Engine.objects.values("pool"))
     live = list(Worker.objects.live())
     runs = list(
-        Run.objects.unfinished().select_related("pool", "gate").order_by("status", "-id")[:MOST]
+        Run.objects.unfinished()
+        .select_related("pool")
+        .order_by("status", "-priority", "-id")[:MOST]
     )
     return {
         "live": True,
         "rankings": [ranking.of(pool, ENGINES_SHOWN) for pool in pools],
         "runs": [(run, kinds.of(run).summary()) for run in runs],
         "workers": workers.activities(live),
-        "attention": list(_attention(runs, live)),
+        "attention": [*_attention(runs, live), *_unreached()],
         "events": Event.objects.exclude(action__in=ROUTINE_EVENTS)[:8],
         "engine_count": Engine.objects.count(),
         "has_matches": Match.objects.exists(),
@@ -80,3 +82,8 @@ def _attention(runs: list[Run], live: list[Worker]) -> Iterator[tuple[str, str]]
                 else "is complete and waits to be finalized"
             )
             yield f"{batch} {need}.", links.page_of(batch)
+
+
+def _unreached() -> Iterator[tuple[str, str]]:
+    for recipient in Recipient.objects.exclude(error=""):
+        yield f"{recipient.name} could not be notified. {recipient.error}", links.page_of(recipient)

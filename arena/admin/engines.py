@@ -7,7 +7,8 @@ from django.utils.html import format_html_join
 
 from arena.admin import charts, links, ranking
 from arena.admin.actions import engines as actions
-from arena.admin.actions.starting import StartGate, StartRun
+from arena.admin.actions.starting import StartRun
+from arena.admin.actions.tests import Compare, StartGate, Tune
 from arena.admin.base import ArenaAdmin
 from matches.models import Ledger
 from matches.selectors import standings, summaries
@@ -31,7 +32,9 @@ def traits(engine: Engine) -> list[str]:
 class EngineAdmin(ArenaAdmin):
     row_actions = (
         StartRun,
+        Compare,
         StartGate,
+        Tune,
         actions.Clone,
         actions.Freeze,
         actions.Edit,
@@ -44,16 +47,16 @@ class EngineAdmin(ArenaAdmin):
     )
     new_actions = (actions.Register,)
     empty_hint = "Register two engines, then start a run."
-    list_display = ("id", "state", "pool", "elo", "games", "name", "created_at")
+    list_display = ("id", "state", "pool", "elo", "games", "described", "created_at")
     list_filter = ("pool", "enabled", "training", "stateful")
-    search_fields = ("id", "name", "command")
+    search_fields = ("id", "name", "command", "build__subject", "build__author")
     ordering = ("-rating", "id")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Engine]:
         played = F("tallies__wins") + F("tallies__draws") + F("tallies__losses")
         games = Sum(played, filter=Q(tallies__ledger=Ledger.RATED), default=0)
         engines: QuerySet[Engine] = super().get_queryset(request)
-        return engines.select_related("pool").annotate(rated_games=games)
+        return engines.select_related("pool", "build").annotate(rated_games=games)
 
     @admin.display(description="Elo", ordering="rating")
     def elo(self, engine: Engine) -> str:
@@ -62,6 +65,10 @@ class EngineAdmin(ArenaAdmin):
     @admin.display(description="rated games", ordering="rated_games")
     def games(self, engine: Any) -> int:
         return int(engine.rated_games)
+
+    @admin.display(description="name or commit", ordering="name")
+    def described(self, engine: Engine) -> str:
+        return str(engine.build or engine.name)
 
     @admin.display(description="")
     def state(self, engine: Engine) -> str:

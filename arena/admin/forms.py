@@ -4,14 +4,26 @@ from typing import Any, ClassVar
 
 from django import forms
 from django.http import HttpRequest
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions
+from registry.errors import InvalidError
 from registry.fields import Field, declared
-from registry.models import Book, Engine, EngineQuerySet, Pool
+from registry.models import Book, Engine, EngineQuerySet, Pool, Source
 from registry.services import pools
+from registry.services.specs import Option, parse_option
 
-_LABELS = {"movetime": "Move time", "tc": "Clock", "k_factor": "K", "sprt": "SPRT"}
+_LABELS = {
+    "movetime": "Move time",
+    "tc": "Clock",
+    "k_factor": "K",
+    "sprt": "SPRT",
+    "repo": "Repository",
+    "dir": "Directory",
+    "register": "Register as",
+}
 _UNITS = {"MS": "ms", "CP": "centipawns", "SECONDS": "seconds"}
 _PROMINENT = (*SEARCH_LIMITS, "book")
 _KINDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
@@ -27,6 +39,31 @@ class PoolField(forms.ChoiceField):
         return list(Pool.objects.values_list("name", "name"))
 
 
+class OptionsField(forms.CharField):
+    widget = forms.Textarea({"rows": 2})
+
+    def clean(self, value: Any) -> list[Option] | None:
+        try:
+            return [parse_option(line) for line in lines(super().clean(value))] or None
+        except InvalidError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class SuggestingInput(forms.TextInput):
+    def __init__(self, suggestions: list[str], placeholder: str) -> None:
+        super().__init__({"placeholder": placeholder, "autocomplete": "off"})
+        self.suggestions = suggestions
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        field = super().render(name, value, {**(attrs or {}), "list": f"{name}-list"}, renderer)
+        options = format_html_join("", '<option value="{}">', ([s] for s in self.suggestions))
+        return format_html('{}<datalist id="{}-list">{}</datalist>', field, name, options)
+
+
+def lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
 def form_field(name: str, about: Field, default: object, blank: str) -> forms.Field:
     """The input for a declared field. `blank` says what leaving a choice empty means."""
     label = _LABELS.get(name, name.replace("_", " ").capitalize())
@@ -35,6 +72,9 @@ def form_field(name: str, about: Field, default: object, blank: str) -> forms.Fi
         "label": f"{label} ({_UNITS[about.metavar]})" if about.metavar in _UNITS else label,
         "help_text": capfirst(about.help.replace("`", "") + "."),
     }
+    if about.pairs:
+        details["help_text"] += " NAME=VALUE, one a line."
+        return OptionsField(**details)
     if about.names == "pool":
         return PoolField()
     if about.names == "engine":
@@ -93,7 +133,7 @@ class ConditionsForm(SectionedForm):
         return data | {"conditions": conditions}
 
 
-class RequestForm(ConditionsForm):
+class DeclaredForm(SectionedForm):
     """Begins with the fields that a request declares, and gathers the filled ones as `request`."""
 
     request_class: ClassVar[type]
@@ -119,7 +159,7 @@ class RequestForm(ConditionsForm):
         self.fields = made | self.fields
 
     def clean(self) -> dict[str, Any]:
-        data = super().clean()
+        data = super().clean() or {}
         for name, about in self._asked.items():
             parts = _filled({part: data.pop(part, None) for part in about.parts})
             if parts and len(parts) < len(about.parts):
@@ -127,6 +167,15 @@ class RequestForm(ConditionsForm):
             if parts:
                 data[name] = tuple(parts.values())
         return data | {"request": _filled({name: data.get(name) for name in self._asked})}
+
+
+class RequestForm(DeclaredForm, ConditionsForm):
+    """For a request that is played under conditions."""
+
+    def hide_from_operators(self) -> None:
+        for name, about in self._asked.items():
+            if about.maintainer:
+                del self.fields[name]
 
 
 def _filled(values: dict[str, Any]) -> dict[str, Any]:
@@ -155,3 +204,12 @@ def offer_engines(form: forms.Form, name: str, engines: EngineQuerySet, blank: s
     if chosen and chosen not in ids and "\0" not in chosen:
         ids.append(chosen)
     offer(form, name, ids, blank)
+    if sources := list(Source.objects.values_list("name", flat=True)):
+        # A ref is no engine yet, so it has to be typed.
+        old = form.fields[name]
+        form.fields[name] = forms.CharField(
+            label=old.label,
+            required=old.required,
+            help_text=f"{old.help_text} An ID, or a commit as in {sources[0]}@main.",
+            widget=SuggestingInput([*(f"{source}@" for source in sources), *ids], blank),
+        )

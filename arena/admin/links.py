@@ -9,8 +9,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 _APPS = {
-    **dict.fromkeys(("engine", "pool", "book", "event"), "registry"),
-    **dict.fromkeys(("run", "gate", "batch", "match"), "matches"),
+    **dict.fromkeys(("engine", "pool", "book", "event", "source", "recipient"), "registry"),
+    **dict.fromkeys(("run", "gate", "comparison", "tuning", "batch", "match"), "matches"),
     "worker": "runner",
     "authtoken": "knox",
 }
@@ -22,6 +22,10 @@ def page(kind: str, key: object) -> str:
 
 def page_of(row: models.Model) -> str:
     return page(str(row._meta.model_name), row.pk)
+
+
+def action(row: models.Model, name: str) -> str:
+    return f"{page_of(row).removesuffix('change/')}actions/{name}/"
 
 
 def listing(kind: str, **filters: object) -> str:

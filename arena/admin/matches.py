@@ -11,7 +11,7 @@ from django.utils.http import content_disposition_header
 from arena.admin import boards, charts, links
 from arena.admin.actions import ledger
 from arena.admin.base import NumberSearch, link_column
-from matches.models import GameRecord, Match
+from matches.models import GameRecord, Match, Result
 from matches.transfer import exporting
 from registry.formats import pgn_records
 from registry.outcomes import SIDES, Termination
@@ -35,6 +35,20 @@ class EngineFilter(LinkedFilter):
 
 class OpponentFilter(EngineFilter):
     title = parameter_name = "opponent"
+
+
+class OutcomeFilter(admin.SimpleListFilter):
+    title = parameter_name = "result"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        engine = request.GET.get("engine")
+        own = [("win", f"won by {engine}"), ("loss", f"lost by {engine}")] if engine else []
+        return [*own, *Result.choices]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if self.value() in ("win", "loss"):
+            return queryset.with_outcome(request.GET.get("engine", ""), self.value())
+        return queryset.filter(result=self.value()) if self.value() else queryset
 
 
 class RunFilter(LinkedFilter):
@@ -94,6 +108,7 @@ class MatchAdmin(NumberSearch):
         EngineFilter,
         OpponentFilter,
         RunFilter,
+        OutcomeFilter,
         "status",
         "pool",
         MarkFilter,
@@ -102,8 +117,6 @@ class MatchAdmin(NumberSearch):
     sortable_by = ()
     ordering = ("-id",)
     engine_fields = SIDES
-    white_engine = link_column("engine", "white_id", "white")
-    black_engine = link_column("engine", "black_id", "black")
     its_batch = link_column("batch", "batch_id", "batch")
 
     def get_urls(self) -> list[URLPattern]:
@@ -113,6 +126,14 @@ class MatchAdmin(NumberSearch):
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         return super().get_actions(request) | {"download": (_export, "download", "Download PGN")}
+
+    @admin.display(description="white")
+    def white_engine(self, match: Match) -> str:
+        return links.link("engine", match.white_id, match.white_label)
+
+    @admin.display(description="black")
+    def black_engine(self, match: Match) -> str:
+        return links.link("engine", match.black_id, match.black_label)
 
     @admin.display(description="result")
     def outcome(self, match: Match) -> str:
@@ -137,13 +158,15 @@ class MatchAdmin(NumberSearch):
         if live and board == "chess":
             current = boards.standing(row.position or row.opening or "startpos")
         return {
-            "title": f"{row}: {row.white_id} vs {row.black_id}",
+            "title": f"{row}: {row.white_label} vs {row.black_label}",
             "live": live,
             "record": record,
             "shown": {
                 name: getattr(record, name)[: boards.MAX_SHOWN_BYTES] for name in ("pgn", "log")
             },
-            "sides": [(side, row.engine_id(side), row.side(side)) for side in SIDES],
+            "sides": [
+                (side, row.engine_id(side), row.label(side), row.side(side)) for side in SIDES
+            ],
             "steps": boards.steps(record.pgn) if chess and record.pgn else [],
             "current": current,
             "multiverse": boards.multiverse(record.boards),

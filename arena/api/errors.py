@@ -16,6 +16,7 @@ from runner.services.retrying import DATABASE_ERRORS
 
 _STATUS: dict[type[errors.ArenaError], int] = {
     errors.InvalidError: 400,
+    errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,

@@ -8,9 +8,11 @@ from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema_field
 
 from arena.api.serializers.fields import MAX_INTEGER
-from matches.models import Batch, Gate, Match, Result, Run
+from matches.models import Batch, Comparison, Gate, Match, Result, Run
 from matches.models.match import MatchQuerySet
+from matches.selectors import games
 from registry.errors import InvalidError
+from registry.services import sources
 
 
 class StrictFilterBackend(DjangoFilterBackend):  # type: ignore[misc]
@@ -36,12 +38,17 @@ class FlagFilter(TypedChoiceFilter):  # type: ignore[misc]
         super().__init__(field_name, choices=choices, coerce=lambda word: word == "true")
 
 
+class EngineNameFilter(CharFilter):  # type: ignore[misc]
+    def filter(self, rows: Any, value: str) -> Any:
+        return super().filter(rows, value and sources.recall(value))
+
+
 class InPoolFilter(FilterSet):  # type: ignore[misc]
     pool = CharFilter("pool__name")
 
 
 class EngineFilter(InPoolFilter):
-    parent = CharFilter("parent_id")
+    parent = EngineNameFilter("parent_id")
     enabled = FlagFilter()
     training = FlagFilter()
 
@@ -55,7 +62,10 @@ class BatchFilter(InPoolFilter):
 
 class MatchFilter(InPoolFilter):
     status = ChoiceFilter(choices=Match.Status.choices)
-    result = ChoiceFilter(choices=Result.choices)
+    result = ChoiceFilter(
+        choices=[*Result.choices, ("win", "`engine` wins"), ("loss", "`engine` loses")],
+        method="with_result",
+    )
     termination = CharFilter()
     engine = CharFilter(method="involving")
     opponent = CharFilter(method="involving")
@@ -66,20 +76,34 @@ class MatchFilter(InPoolFilter):
     after = IdFilter("id", "gt")
 
     def involving(self, matches: MatchQuerySet, _name: str, engine_id: str) -> MatchQuerySet:
-        return matches.involving(engine_id)
+        return matches.involving(sources.recall(engine_id))
+
+    def with_result(self, matches: MatchQuerySet, _name: str, result: str) -> MatchQuerySet:
+        if result in Result.values:
+            return matches.filter(result=result)
+        return games.with_result(matches, sources.recall(self.data.get("engine", "")), result)
 
 
 class RunFilter(InPoolFilter):
     status = ChoiceFilter(choices=Run.Status.choices)
     kind = ChoiceFilter(choices=Run.Kind.choices)
-    engine = CharFilter("focus_id")
+    engine = EngineNameFilter("focus_id")
 
 
 class GateFilter(FilterSet):  # type: ignore[misc]
     pool = CharFilter("run__pool__name")
-    candidate = CharFilter("candidate_id")
-    champion = CharFilter("champion_id")
-    verdict = ChoiceFilter(choices=Gate.Verdict.choices)
+    candidate = EngineNameFilter("candidate_id")
+    champion = EngineNameFilter("champion_id")
+    verdict = ChoiceFilter(choices=[(word.value, word) for word in Gate.VERDICTS])
+
+
+class ComparisonFilter(GateFilter):
+    verdict = ChoiceFilter(choices=[(word.value, word) for word in Comparison.VERDICTS])
+
+
+class TuningFilter(FilterSet):  # type: ignore[misc]
+    pool = CharFilter("run__pool__name")
+    engine = EngineNameFilter("engine_id")
 
 
 class WorkerFilter(FilterSet):  # type: ignore[misc]

@@ -5,7 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import Route, SimpleRouter
 
 from arena.api import errors
-from arena.api.views import controller, engines, files, matches, pools, runs, site
+from arena.api.views import controller, engines, files, matches, pools, runs, site, sources, tests
 
 _LIST, _LIST_ACTION, _DETAIL, _DETAIL_ACTION = SimpleRouter.routes
 _UPLOAD = {"post": "upload", "put": "upload"}
@@ -33,7 +33,11 @@ router.register("batches", runs.BatchViewSet)
 router.register("matches", matches.MatchViewSet)
 router.register("matches", controller.ControllerViewSet, "controller")
 router.register("runs", runs.RunViewSet)
-router.register("gates", runs.GateViewSet)
+router.register("gates", tests.GateViewSet)
+router.register("comparisons", tests.ComparisonViewSet)
+router.register("tunings", tests.TuningViewSet)
+router.register("sources", sources.SourceViewSet)
+router.register("recipients", site.RecipientViewSet)
 router.register("workers", site.WorkerViewSet)
 router.register("events", site.EventViewSet)
 router.register("lists", pools.RatingListViewSet, "rating-list")

@@ -26,7 +26,7 @@ def tables(apps: Apps) -> Iterator[type[models.Model]]:
     yield from (apps.get_model("auth", "Group"), user, user.groups.through)
     for app in apps.get_app_configs():
         if app.label in _WHOLE_APPS:
-            yield from app.get_models()
+            yield from (model for model in app.get_models() if not model._meta.proxy)
 
 
 def member(model: type[models.Model]) -> str:

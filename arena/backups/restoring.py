@@ -18,7 +18,6 @@ from arena.backups import format
 from matches.models import bulk
 from registry.errors import ConflictError, InvalidError
 from registry.formats import source
-from registry.models import Artifact
 from registry.services import store
 from registry.services.audit import Actor
 
@@ -53,8 +52,8 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
             f"{path} is damaged or no backup ({error}). Nothing was restored."
         ) from None
     actor.log("restore", str(path.absolute()))
-    lacking = Artifact.objects.filter(path="").exclude(sha256__in=store.hashes())
-    return [f"{file.name} of {file.engine_id}" for file in lacking]
+    held = set(store.hashes())
+    return [what for sha256, what in store.needed().items() if sha256 not in held]
 
 
 def _require_empty() -> None:

@@ -15,7 +15,6 @@ from arena import __version__
 from arena.backups import format
 from matches.models.snapshot import snapshot
 from registry.errors import ConflictError, UnavailableError
-from registry.models import Artifact
 from registry.services import store
 from registry.services.audit import Actor
 
@@ -66,7 +65,7 @@ def _fill(archive: zipfile.ZipFile) -> list[str]:
                 table.write(json.dumps(names).encode() + b"\n")
                 for row in model._base_manager.order_by().values_list(*names).iterator(200):
                     table.write(json.dumps(row, default=format.encode).encode() + b"\n")
-        needed = dict(Artifact.objects.filter(path="").values_list("sha256", "name"))
+        needed = store.needed()
     # Stored files never change, so they need not be read at the same moment as the tables.
     lost = []
     for sha256 in sorted({*needed, *store.hashes()}):

@@ -4,28 +4,36 @@ import argparse
 import getpass
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.utils import timezone
 
 from arena import database, remedies
 from arena.home import PROGRAM
+from arena.terminal import names
 from registry.errors import ArenaError, Notice
 from registry.models import Engine
 from registry.services.audit import Actor
 from registry.text import printable
+from runner.services import delivery
+from runner.services.retrying import DATABASE_ERRORS
 
 OLD_DEFAULT = Path("logs/elo-matchmaker.sqlite3")
 WITHOUT_DATABASE = ("autoplay", "sprt")
-EXIT_REASONS = {
-    3: "The gate was rejected.",
-    4: "The gate was inconclusive.",
-    5: "The gate passed, but its opponent had lost the title.",
-    130: "The command was interrupted.",
-}
+# argparse would take a value that begins with a dash for the next flag.
+TAKE_ANY_TEXT = ("--then", "--repo")
+
+
+class Exit(SystemExit):
+    """An exit code that is no error. `call_command` gives the reason with it."""
+
+    def __init__(self, code: int, reason: str) -> None:
+        super().__init__(code)
+        self.returncode, self.reason = code, reason
 
 
 class ArenaCommand(BaseCommand):
@@ -34,11 +42,18 @@ class ArenaCommand(BaseCommand):
     requires_system_checks = ()
     suppressed_base_arguments = {"--version", "-v", "--traceback", "--no-color", "--force-color"}  # noqa: RUF012
     points_to_import = True
+    notifies = False
+    """It can end a run or make a champion, so it delivers notifications before it exits."""
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         self.name = subcommand.replace("_", "-")
         self.parser = super().create_parser(prog_name, self.name, **kwargs)
         return self.parser
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        words = iter(argv)
+        joined = [f"{word}={next(words, '')}" if word in TAKE_ANY_TEXT else word for word in words]
+        super().run_from_argv(joined)
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         """For `call_command`: print to its streams, and make any exit code but 0 an error."""
@@ -53,17 +68,18 @@ class ArenaCommand(BaseCommand):
                 return super().execute(*args, **options)
         except ArenaError as error:
             raise CommandError(remedies.word(error, "command")) from error
-        except SystemExit as stop:
-            if stop.code in EXIT_REASONS:
-                raise CommandError(EXIT_REASONS[stop.code], returncode=stop.code) from stop
-            raise
+        except Exit as stop:
+            raise CommandError(stop.reason, returncode=stop.returncode) from stop
 
     def handle(self, *_: Any, **options: Any) -> None:
         if self.name not in WITHOUT_DATABASE:
             database.prepare()
         if self.points_to_import and OLD_DEFAULT.is_file() and not Engine.objects.exists():
             warn(f"The old tool's database is here. Bring it in: {PROGRAM} import {OLD_DEFAULT}")
-        self.run(argparse.Namespace(**options))
+        self.started_at = timezone.now()
+        options |= names.resolve(self.parser, options, self.actor)
+        with _delivering() if self.notifies else nullcontext():
+            self.run(argparse.Namespace(**options))
 
     def run(self, options: argparse.Namespace) -> None:
         raise NotImplementedError
@@ -77,6 +93,16 @@ class ArenaCommand(BaseCommand):
             return Actor(getpass.getuser(), "command")
         except (KeyError, OSError):
             return Actor("unknown", "command")
+
+
+@contextmanager
+def _delivering() -> Iterator[None]:
+    before = delivery.latest()
+    try:
+        yield
+    finally:
+        with suppress(*DATABASE_ERRORS):
+            warn(*delivery.deliver_before_exit(before))
 
 
 def say(*lines: str | Notice) -> None:

@@ -12,6 +12,7 @@ from matches.models import Match, Run
 from matches.models.match import WHITE_SCORE
 from matches.selectors.following import Follower
 from matches.services.runs import kinds, lifecycle
+from registry.outcomes import Termination
 from registry.text import printable
 from runner.services import workers
 
@@ -61,6 +62,8 @@ class Display:
                 self.seconds_played += (match.reported_at - match.started_at).total_seconds()
             if not self.quiet and not kind.keeps_score:
                 lines += reports.game_block(record)
+            elif match.termination == Termination.BUILD_FAILURE:
+                continue  # The run's own message has it, with the log.
             elif match.fault or match.status == Match.Status.VOID:
                 self._notify(reports.game_line(match))
         for batch, changes in news.closed:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from arena.terminal import flags
 from arena.terminal.command import say, warn
+from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, pins
@@ -28,6 +29,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     add_untracked(parser)
     flags.add_pool(parser)
+    own = parser.add_argument_group("a search limit of its own, which wins over a run's")
+    limits = own.add_mutually_exclusive_group()
+    flags.add_limits(limits)
+    limits.add_argument("--no-limit", action="store_true", help="drop the one that it inherits")
 
 
 def add_untracked(parser: argparse.ArgumentParser) -> None:
@@ -56,12 +61,15 @@ def spec(options: argparse.Namespace) -> EngineSpec:
         stateful=options.stateful,
         max_parallel=options.max_parallel,
         enabled=not options.disabled,
+        limit=flags.values(options, SEARCH_LIMITS) or ({} if options.no_limit else None),
     )
 
 
 def announce(engine: Engine) -> None:
     origin = f" from {engine.parent_id}" if engine.parent_id else ""
     say(f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo.")
+    if engine.limit:
+        say(f"It always plays at {as_flags(engine.limit)}.")
     if stored := [file.name for file in engine.artifacts.all() if file.stored]:
         say(f"It plays with stored copies of {', '.join(stored)}.")
     if (pin := pins.here([engine]).get(engine.pk)) and pin.files:

@@ -5,13 +5,17 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from arena.terminal import names
 from arena.terminal.command import warn
+from matches.models.match import MatchQuerySet
+from matches.selectors import games
 from matches.services.ledger import lists
-from matches.services.ledger.matchmaking import GamesRequest
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
+from registry.errors import InvalidError
 from registry.fields import declared
 from registry.models import Pool
 from registry.services import pools
+from registry.services.specs import Option, parse_option
 
 Request = TypeVar("Request")
 
@@ -39,36 +43,61 @@ def add_field(
     details: dict[str, Any] = {"help": field.help.replace("%", "%%"), "default": default}
     if field.kind is bool:
         details["action"] = "store_true" if default is False else argparse.BooleanOptionalAction
+    elif field.pairs:
+        details |= {"action": "append", "type": _option, "metavar": field.metavar, "dest": name}
+        details |= {"help": f"{details['help']}; repeatable", "default": None}
     elif field.parts:
         parts = tuple(part.upper() for part in field.parts)
         details |= {"type": field.kind, "nargs": len(parts), "metavar": parts}
     else:
-        details |= {"type": field.kind, "choices": field.choices or None}
+        details |= {"type": names.TYPES.get(field.names, field.kind)}
+        details["choices"] = field.choices or None
         details["metavar"] = field.metavar or None
         details["help"] += f" ({default})" if default else ""
     if bare:
         parser.add_argument(name, **details | changes)
     else:
-        parser.add_argument(flag(name), required=field.required, **details | changes)
+        spelled = flag(name.removesuffix("s") if field.pairs else name)
+        parser.add_argument(spelled, required=field.required, **details | changes)
+
+
+def _option(text: str) -> Option:
+    try:
+        return parse_option(text)
+    except InvalidError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def add_fields(
-    parser: argparse.ArgumentParser, cls: type, *, bare: str = "", without: Collection[str] = ()
+    parser: argparse.ArgumentParser,
+    cls: type,
+    *,
+    bare: Collection[str] = (),
+    without: Collection[str] = (),
 ) -> None:
     for name in declared(cls):
         if name not in without:
-            add_field(parser, cls, name, bare=name == bare)
+            add_field(parser, cls, name, bare=name in bare)
 
 
-def values(options: argparse.Namespace, names: Collection[str]) -> dict[str, Any]:
+def values(options: argparse.Namespace, wanted: Collection[str]) -> dict[str, Any]:
     """Those of the named options that the command has and that are set."""
-    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+    return {name: value for name in wanted if (value := getattr(options, name, None)) is not None}
 
 
 def read(options: argparse.Namespace, cls: type[Request], **others: Any) -> Request:
     """The request that the flags of `add_fields` describe."""
-    named = values(options, declared(cls))
-    return cls(**{n: tuple(v) if isinstance(v, list) else v for n, v in named.items()}, **others)
+    return cls(**typed(options, declared(cls)), **others)
+
+
+def typed(options: argparse.Namespace, wanted: Collection[str]) -> dict[str, Any]:
+    """As `values`, in the form that a request holds them."""
+    named = values(options, wanted)
+    for name in ("options", "new_options", "base_options"):
+        if name in named:
+            # `call_command` passes its keywords as they are.
+            named[name] = [parse_option(o) if isinstance(o, str) else o for o in named[name]]
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in named.items()}
 
 
 def add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, what: str) -> None:
@@ -95,6 +124,13 @@ def listed_pool(options: argparse.Namespace) -> Pool | None:
     return None if options.all_pools else meant_pool(options)
 
 
+def selected(options: argparse.Namespace) -> MatchQuerySet:
+    """The matches that the flags of a `Selection` and of `add_pools` choose."""
+    narrowed = options.batch is not None or options.run is not None or options.against
+    pool = named_pool(options) if narrowed else listed_pool(options)
+    return games.select(pool, read(options, games.Selection))
+
+
 def meant_pool(options: argparse.Namespace) -> Pool:
     """Tells of the other pools when none was named."""
     engine = getattr(options, "engine", None)
@@ -113,15 +149,19 @@ def add_reason(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reason", default="", metavar="TEXT", help="kept in the audit log")
 
 
-def add_request(parser: argparse.ArgumentParser, *without: str, bare: str = "") -> None:
-    add_fields(parser, GamesRequest, bare=bare, without=("rated", *without))
+def add_request(
+    parser: argparse.ArgumentParser, cls: type, *without: str, bare: Collection[str] = ()
+) -> None:
+    add_fields(parser, cls, bare=bare, without=("rated", *without))
     parser.add_argument("--unrated", action="store_true", help="change no rating")
 
 
-def request(options: argparse.Namespace, usage_error: Callable[[str], NoReturn]) -> GamesRequest:
+def request(
+    options: argparse.Namespace, cls: type[Request], usage_error: Callable[[str], NoReturn]
+) -> Request:
     if options.strategy and not options.engine:
         usage_error("--strategy chooses opponents for one engine, so it needs --engine")
-    return read(options, GamesRequest, rated=not options.unrated)
+    return read(options, cls, rated=not options.unrated)
 
 
 def add_plies(parser: argparse._ActionsContainer) -> None:
@@ -133,17 +173,23 @@ def add_plies(parser: argparse._ActionsContainer) -> None:
 def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) -> None:
     group = parser.add_argument_group("playing conditions (they default to the pool's)")
     limits, openings = group.add_mutually_exclusive_group(), group.add_mutually_exclusive_group()
-    names = ["--openings", "-g", *(["--game"] if game_alias else [])]
-    openings.add_argument(*names, metavar="FILE", help="a book: EPD, FEN, PGN, Polyglot or 5DPGN")
+    spellings = ["--openings", "-g", *(["--game"] if game_alias else [])]
+    openings.add_argument(
+        *spellings, metavar="FILE", help="a book: EPD, FEN, PGN, Polyglot or 5DPGN"
+    )
     openings.add_argument("-m", dest="opening_text", metavar="TEXT", help="one opening, as text")
+    add_limits(limits)
     for name in CONDITIONS:
-        if name in SEARCH_LIMITS:
-            _add_condition(limits, name, action=_Once)
-        elif name == "no_book":
+        if name == "no_book":
             _add_condition(openings, name, action="store_true")
-        else:
+        elif name not in SEARCH_LIMITS:
             _add_condition(openings if name == "book" else group, name)
     add_plies(group)
+
+
+def add_limits(group: argparse._ActionsContainer) -> None:
+    for name in SEARCH_LIMITS:
+        _add_condition(group, name, action=_Once)
 
 
 def _add_condition(group: argparse._ActionsContainer, name: str, **changes: Any) -> None:

@@ -5,6 +5,7 @@ import argparse
 from arena.terminal import as_json, flags
 from arena.terminal.command import say, warn
 from matches.models import Match
+from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.ledger.scheduling import Plan
 from registry.text import cell
 
@@ -12,7 +13,7 @@ TSV_COLUMNS = ("match_id", "batch_id", "white_id", "black_id", "white_command", 
 
 
 def add_flags(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
-    flags.add_request(parser, *without, bare="games")
+    flags.add_request(parser, GamesRequest, *without, bare=["games"])
     parser.add_argument("--format", choices=("text", "json", "tsv"), default="text")
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from arena import remedies
 from arena.terminal.command import table
-from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
+from matches.models import Batch, GameRecord, Match, RatingChange, Run, Tuning
+from matches.selectors import games
 from matches.selectors.standings import Leaderboard, Standing
 from matches.services.ledger import lists
 from matches.services.runs import kinds
@@ -12,6 +13,7 @@ from matches.services.runs.effects import Effects
 from registry import controllers
 from registry.conditions import SEARCH_LIMITS, as_flags, notable
 from registry.models import Book, Pool
+from registry.outcomes import SIDES
 from registry.text import count
 
 
@@ -63,6 +65,7 @@ def _remarks(row: Standing, pool: Pool, grouped: bool) -> str:
         "champion": row.champion,
         "anchor": engine.pk == pool.anchor_id,
         "training": engine.training,
+        as_flags(engine.limit): bool(engine.limit),
         "disabled" if engine.command else "imported": not engine.enabled,
         f"group {row.fitted and row.fitted.group}": grouped and bool(row.fitted),
     }
@@ -94,8 +97,8 @@ def _match_cells(m: Match) -> tuple[object, ...]:
     return (
         m.pk,
         m.batch_id,
-        m.white_id,
-        m.black_id,
+        m.white_label,
+        m.black_label,
         m.status,
         result,
         delta,
@@ -105,7 +108,7 @@ def _match_cells(m: Match) -> tuple[object, ...]:
 
 def game_line(match: Match) -> str:
     result = match.pgn_result if match.status in Match.VALID else match.status
-    pairing = f"{match.white_id} vs {match.black_id}"
+    pairing = f"{match.white_label} vs {match.black_label}"
     return f"{match} (batch {match.batch_id}): {pairing}: {result}. {match.reason}".strip()
 
 
@@ -148,9 +151,33 @@ def aborted(done: Effects) -> list[str]:
     return [f"Aborted {count(done.matches, 'match')}.", *outcomes]
 
 
-def gate_status(gate: Gate) -> str:
-    return kinds.of(gate.run).summary().score
+def sides(match: Match) -> list[str]:
+    """What each side played with, where that is more than its command."""
+    lines = []
+    for side in SIDES:
+        setup = match.side(side)
+        options = [*setup["options"], *(one[:2] for one in setup["tuned"])]
+        told = [*map("=".join, options), as_flags(setup["limit"])]
+        if any(told):
+            lines.append(f"{side.title()}, {match.label(side)}: {', '.join(filter(None, told))}")
+    return lines
 
 
-def gate(gate: Gate) -> list[str]:
-    return kinds.of(gate.run).summary().report
+def run_score(run: Run) -> list[str]:
+    rows = (
+        (rank, r.engine, f"{r.points:g}", r.games, r.wins, r.draws, r.losses, f"{r.score:.1%}")
+        for rank, r in enumerate(games.score_of(run).standings, 1)
+    )
+    header = (">#", "Engine", ">Points", ">Games", ">W", ">D", ">L", ">Score")
+    return [f"Score of run {run.pk}", *table(header, rows)]
+
+
+def paths(tuning: Tuning) -> list[str]:
+    """Each parameter at every fifth of the games so far."""
+    points = tuning.points
+    shown = [points[i] for i in sorted({round(n * (len(points) - 1) / 5) for n in range(6)})]
+    rows = (
+        (one.name, *(f"{point['values'][index]:.5g}" for point in shown))
+        for index, one in enumerate(tuning.parameters)
+    )
+    return table(("After games", *(f">{point['games']:,}" for point in shown)), rows)

@@ -2,9 +2,9 @@
 
 import argparse
 import signal
-import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,21 +12,29 @@ from arena import remedies
 from arena.home import PROGRAM
 from arena.terminal import reports
 from arena.terminal.as_json import say_one
-from arena.terminal.command import say, warn
+from arena.terminal.command import Exit, say, warn
 from arena.terminal.display import Display
-from matches.models import Match, Run
+from matches.models import Match, Run, Tuning
 from matches.selectors import standings
 from matches.services.runs import faults, kinds, lifecycle
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, InvalidError
+from registry.models import Pool
 from registry.services.audit import Actor
+from registry.text import count
 from runner.lifeline import SIGNALS
 from runner.services import workers
 from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
-EXIT_CODES = {"rejected": 3, "inconclusive": 4, "overtaken": 5}
+INTERRUPTED = (130, "The command was interrupted.")
+EXITS = {
+    "rejected": (3, "The gate was rejected."),
+    "failed": (3, "The comparison has failed."),
+    "inconclusive": (4, "The test was inconclusive."),
+    "overtaken": (5, "The gate passed, but its opponent had lost the title."),
+}
 """By a finished run's outcome."""
 
 
@@ -52,32 +60,35 @@ class Interruption:
         self.requested = True
 
 
-def add_jobs(parser: argparse.ArgumentParser, default: int = 1) -> None:
+def add_jobs(parser: argparse.ArgumentParser, default: int | None = 1) -> None:
     parser.add_argument("--jobs", type=int, default=default, metavar="N", help="games at a time")
     parser.add_argument("--pin-cpus", action="store_true", help="give each job its own core")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    add_jobs(parser)
+    add_jobs(parser, default=None)
     parser.add_argument("--detach", action="store_true", help="leave it to standing workers")
     parser.add_argument("--quiet", action="store_true", help="print no game blocks")
     parser.add_argument("--logs-dir", metavar="DIR", help="where each game's log and metrics go")
 
 
-def owner(options: argparse.Namespace, *, here: bool) -> RunOwner:
-    workers.require_jobs(options.jobs, pin_cpus=options.pin_cpus)
+def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
+    jobs = 1 if options.jobs is None else options.jobs
+    workers.require_jobs(jobs, pin_cpus=options.pin_cpus)
     logs = Path(options.logs_dir).absolute() if options.logs_dir else None
     if logs and here:
         try:
             logs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InvalidError(f"Cannot keep logs in {logs}: {error.strerror}.") from None
-    return RunOwner(workers.own_name() if here else "", options.jobs, str(logs or ""))
+    if not here and options.jobs is None:
+        return replace(workers.standing_owner(pool), logs_dir=str(logs or ""))
+    return RunOwner(workers.own_name() if here else "", jobs, str(logs or ""))
 
 
 def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
     """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
-    as_json = vars(options).get("json", False)
+    as_json, jobs = vars(options).get("json", False), options.jobs or 1
     with Interruption() as interruption:
         run = start()
         warn(reports.conditions(run))
@@ -89,16 +100,14 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
         if run.owner:
             from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
 
-            config = workers.WorkerConfig(
-                run.owner, options.jobs, run.pk, (), options.pin_cpus, actor
-            )
+            config = workers.WorkerConfig(run.owner, jobs, run.pk, (), options.pin_cpus, actor)
             with Cluster(config) as cluster, display:
                 _follow(
                     display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner
                 )
         run = retry_on_db_error(display.update, lambda: interruption.requested)
-    busy = display.seconds_played / options.jobs / (time.monotonic() - started)
-    waits = kinds.of(run).waits_for_slowest() and options.jobs > 1
+    busy = display.seconds_played / jobs / (time.monotonic() - started)
+    waits = kinds.of(run).waits_for_slowest() and jobs > 1
     if waits and run.status == Run.Status.FINISHED and busy < IDLE_NOTICE_BELOW:
         warn(
             f"Workers were busy {busy:.0%} of the time, because each wave waits for its slowest "
@@ -115,8 +124,8 @@ def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
     ):
         run = _follow(display, interruption, lambda now: now.is_active)
     if interruption.requested and run.is_active:
-        warn(f"{run} goes on. Stop it with `pause {run.pk}` or `abort run {run.pk}`.")
-        sys.exit(130)
+        warn(f"{run} goes on. Halt it with `pause {run.pk}`, or end it with `stop {run.pk}`.")
+        raise Exit(*INTERRUPTED)
     _close(run, interrupted=False, as_json=as_json)
 
 
@@ -151,8 +160,8 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
 def _announce(run: Run, *, as_json: bool) -> None:
     warn(*run.notes, *workers.unserved(run))
     if run.manual:
-        batch = run.gate.batch_id
-        told = f"{run.gate} is batch {batch}. Play its games (`pending`) and `report` them."
+        test, batch = kinds.of(run).summary().subject, run.gate.batch_id
+        told = f"{test} is batch {batch}. Play its games (`pending`) and `report` them."
     else:
         told = f"{run} is left to standing workers. Follow it with `{PROGRAM} watch {run.pk}`."
     (warn if as_json else say)(told)
@@ -161,22 +170,37 @@ def _announce(run: Run, *, as_json: bool) -> None:
 
 
 def _say_json(summary: kinds.Summary) -> None:
-    say_one(f"runs.{type(summary.subject).__name__}Serializer", summary.subject)
+    module = "runs" if summary.model == "run" else "tests"
+    say_one(f"{module}.{type(summary.subject).__name__}Serializer", summary.subject)
+
+
+def present(run: Run, *, as_json: bool) -> kinds.Summary:
+    """What a run has found."""
+    summary, tell = kinds.of(run).summary(), warn if as_json else say
+    finished = run.status == Run.Status.FINISHED
+    if as_json:
+        _say_json(summary)
+    if isinstance(summary.subject, Tuning):
+        tell(*reports.paths(summary.subject), "")
+    tell(*summary.report)
+    if finished and not summary.report and not as_json:
+        if run.rated:
+            say(*reports.leaderboard(standings.after(run)))
+        else:
+            say(*reports.run_score(run), "These games are unrated.")
+    tell(*faults.overtime_notes(run))
+    if finished and run.message:
+        warn(f"{run} is finished after {count(run.played, 'game')}. {run.message}")
+    if finished and summary.verdict == "inconclusive" and not run.gate.score.mostly_repeats:
+        warn(f"Go on with `{PROGRAM} extend {run.pk} --games N`.")
+    return summary
 
 
 def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:
-    summary, tell = kinds.of(run).summary(), warn if as_json else say
-    if as_json:
-        _say_json(summary)
-    tell(*summary.report)
-    if run.status == Run.Status.FINISHED and not summary.report and not as_json:
-        say(*reports.leaderboard(standings.after(run)))
-        if not run.rated:
-            say("These games are unrated. `crosstable --unrated` shows their results.")
-    tell(*faults.overtime_notes(run))
+    summary = present(run, as_json=as_json)
     if run.status == Run.Status.FINISHED:
-        if summary.outcome in EXIT_CODES:
-            sys.exit(EXIT_CODES[summary.outcome])
+        if summary.outcome in EXITS:
+            raise Exit(*EXITS[summary.outcome])
         return
     progress = f"after {run.played} of {run.games} games"
     go_on = f"Go on with `{PROGRAM} resume --run {run.pk}`."
@@ -184,7 +208,7 @@ def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:
         raise ConflictError(f"{run} was taken over {progress}. Follow it with `watch {run.pk}`.")
     if interrupted:
         warn(f"{run} is {run.status} {progress}. {go_on}")
-        sys.exit(130)
+        raise Exit(*INTERRUPTED)
     verb = "failed" if run.status == Run.Status.FAILED else f"was {run.status}"
     told = f"{run} {verb} {progress}. {remedies.word(run.notice, 'command')}".strip()
     raise ConflictError(f"{told} {go_on}" if run.status in Run.UNFINISHED else told)

@@ -2,7 +2,7 @@
 
 from .batch import Batch, Import, Ledger
 from .events import EventType
-from .gate import Gate
+from .gate import Comparison, Gate, Stage
 from .ledger import (
     ControllerOutput,
     EngineTally,
@@ -14,10 +14,12 @@ from .ledger import (
 from .match import GameRecord, Match, Result
 from .run import Run
 from .sql import BulkQuerySet, bulk
+from .tuning import Tuning
 
 __all__ = [
     "Batch",
     "BulkQuerySet",
+    "Comparison",
     "ControllerOutput",
     "EngineTally",
     "EventType",
@@ -32,5 +34,7 @@ __all__ = [
     "Result",
     "ResultTally",
     "Run",
+    "Stage",
+    "Tuning",
     "bulk",
 ]

@@ -39,6 +39,7 @@ class Batch(models.Model):
     class Kind(models.TextChoices):
         GAMES = "games"
         GATE = "gate"
+        EXPERIMENT = "experiment"
         IMPORT = "import"
 
     class Status(models.TextChoices):
@@ -92,12 +93,22 @@ class Batch(models.Model):
 
     @property
     def feeds_fit(self) -> bool:
-        return self.rated or self.kind != self.Kind.GAMES
+        return self.rated or self.kind in (self.Kind.GATE, self.Kind.IMPORT)
+
+    @property
+    def is_experiment(self) -> bool:
+        """Its engines play otherwise than as they are registered, so it is in no tally or list."""
+        return self.kind == self.Kind.EXPERIMENT
+
+    @property
+    def checks_files(self) -> bool:
+        """Something is decided by its results, so a changed file voids a game."""
+        return self.feeds_fit or self.is_experiment
 
     @property
     def closed_by_run(self) -> bool:
         """Its run decides when it is complete. Other batches are when nothing is left to play."""
-        return self.kind == self.Kind.GATE
+        return self.kind in (self.Kind.GATE, self.Kind.EXPERIMENT)
 
     def require_live(self) -> None:
         if self.status == self.Status.FINALIZED:

@@ -17,12 +17,14 @@ class EventType(StrEnum):
     RUN_ABORTED = "run aborted"
     VERDICT = "verdict"
     GATE_ABORTED = "gate aborted"
+    WORKER_LOST = "worker lost"
     BATCH_FINALIZED = "batch finalized"
     BATCH_CANCELLED = "batch cancelled"
 
-    def log(self, row: models.Model, detail: str = "", *, reason: str = "") -> None:
+    def log(self, row: models.Model | str, detail: str = "", *, reason: str = "") -> None:
         """Never in an operator's name: that would take the request's idempotency key."""
-        ARENA.log(self.value, str(row).lower(), detail, reason=reason)
+        subject = row if isinstance(row, str) else str(row).lower()
+        ARENA.log(self.value, subject, detail, reason=reason)
 
 
 ROUTINE_EVENTS = (EventType.BATCH_FINALIZED, EventType.BATCH_CANCELLED)

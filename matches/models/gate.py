@@ -1,5 +1,6 @@
-from dataclasses import asdict
-from fractions import Fraction
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 from django.db import models
 
@@ -11,13 +12,60 @@ from .numbered import NumberedQuerySet
 from .run import Run
 
 
+@dataclass(frozen=True)
+class Stage:
+    """One of the tests that a candidate must pass in turn."""
+
+    rule: gate.Rule
+    conditions: dict[str, Any]
+    alteration: dict[str, Any] = field(default_factory=dict)
+    """What holds for it alone: `new_options`, `base_options` and `odds`. If it has these keys, its
+    games are in no rating list."""
+    book_id: int | None = None
+    dealt: bool = False
+    """As its batch is to have them, for one that is still to come."""
+    score: gate.Score = field(default_factory=gate.Score)
+    trace: list[list[float]] = field(default_factory=list)
+    verdict: str = ""
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        made = {"rule": gate.rule_from(stored["rule"]), "score": gate.Score(**stored["score"])}
+        return cls(**{**stored, **made})
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self) | {"rule": self.rule.stored()}
+
+    @property
+    def estimate(self) -> sprt.Estimate | None:
+        pairs = self.score.pentanomial
+        return sprt.estimate(pairs) if any(pairs) else None
+
+    @property
+    def normalized(self) -> sprt.Estimate | None:
+        pairs = self.score.pentanomial
+        return sprt.normalized_estimate(pairs) if any(pairs) else None
+
+
+class GateQuerySet(NumberedQuerySet["Gate"]):
+    def of_its_kind(self) -> Self:
+        """Gates and comparisons share a table. With its run, so that both are of one moment."""
+        return self.filter(run__kind=self.model.RUN_KIND).select_related("run")
+
+
 class Gate(models.Model):
-    """A candidate's match for the title."""
+    """A candidate's match for the title. Its rule, score and batch are its latest stage's."""
 
     class Verdict(models.TextChoices):
-        PROMOTED = gate.PROMOTED
-        REJECTED = gate.REJECTED
+        PROMOTED = "promoted"
+        REJECTED = "rejected"
         INCONCLUSIVE = gate.INCONCLUSIVE
+        PASSED = gate.PASSED
+        FAILED = gate.FAILED
+
+    VERDICTS: tuple[Verdict, ...] = (Verdict.PROMOTED, Verdict.REJECTED, Verdict.INCONCLUSIVE)
+    """Its words for passing, for failing, and for neither."""
+    RUN_KIND = Run.Kind.GATE
 
     run = models.OneToOneField(Run, models.PROTECT, related_name="gate")
     batch = models.OneToOneField(Batch, models.PROTECT, related_name="gate")
@@ -25,7 +73,9 @@ class Gate(models.Model):
     champion = models.ForeignKey(Engine, models.PROTECT, related_name="+")
 
     games = models.PositiveIntegerField(help_text="The most it plays.")
-    threshold = models.TextField(help_text="An exact fraction.")
+    threshold = models.TextField(
+        blank=True, help_text="An exact fraction; empty for a plain count."
+    )
     stop_early = models.BooleanField(default=False)
     test = models.JSONField(null=True, blank=True, help_text="The SPRT's bounds, if it is one.")
 
@@ -33,6 +83,12 @@ class Gate(models.Model):
     counted = models.JSONField(default=dict, help_text="The score up to the first missing game.")
     trace = models.JSONField(default=list, blank=True, help_text="[games, LLR] along the way.")
 
+    alteration = models.JSONField(default=dict, blank=True)
+    earlier_batches = models.JSONField(
+        default=list, blank=True, help_text="Those of this stage, from before it was extended."
+    )
+    passed_stages = models.JSONField(default=list, blank=True)
+    next_stages = models.JSONField(default=list, blank=True)
     elo_before = models.FloatField()
     champion_elo = models.FloatField()
     elo_after = models.FloatField(null=True, blank=True)
@@ -46,7 +102,7 @@ class Gate(models.Model):
         default=False, help_text="It passed, but another engine had taken the title meanwhile."
     )
 
-    objects = NumberedQuerySet.as_manager()
+    objects = GateQuerySet.as_manager()
 
     class Meta:
         ordering = ("-id",)
@@ -56,18 +112,7 @@ class Gate(models.Model):
 
     @property
     def rule(self) -> gate.Rule:
-        if self.test:
-            return gate.SprtRule(self.games, sprt=sprt.Sprt(**self.test))
-        return gate.FixedRule(self.games, Fraction(self.threshold), self.stop_early)
-
-    @rule.setter
-    def rule(self, rule: gate.Rule) -> None:
-        self.games, self.threshold, self.stop_early = (
-            rule.games,
-            str(rule.threshold),
-            rule.stop_early,
-        )
-        self.test = asdict(rule.sprt) if rule.sprt else None
+        return gate.rule_from(vars(self))
 
     @property
     def score(self) -> gate.Score:
@@ -78,9 +123,57 @@ class Gate(models.Model):
         self.counted = asdict(score)
 
     @property
+    def stage(self) -> Stage:
+        played: dict[str, Any] = {"score": self.score, "trace": self.trace, "verdict": self.verdict}
+        return Stage(self.rule, self.run.conditions, self.alteration, **played)
+
+    @property
+    def stages(self) -> list[Stage]:
+        passed, coming = (map(Stage.from_stored, s) for s in (self.passed_stages, self.next_stages))
+        return [*passed, self.stage, *coming]
+
+    @property
+    def stage_number(self) -> int:
+        return len(self.passed_stages) + 1
+
+    @property
+    def batch_ids(self) -> list[int]:
+        """Where this stage's games are."""
+        return [*self.earlier_batches, self.batch_id]
+
+    @property
     def estimate(self) -> sprt.Estimate | None:
-        pairs = self.score.pentanomial
-        return sprt.estimate(pairs) if any(pairs) else None
+        return self.stage.estimate
+
+    @property
+    def normalized(self) -> sprt.Estimate | None:
+        return self.stage.normalized
+
+    @property
+    def games_needed(self) -> int | None:
+        """How many more its stage is likely to take; None once it is over."""
+        return None if self.run.status in Run.OVER else self.rule.games_needed(self.score)
+
+    def begin(self, stage: Stage) -> None:
+        """The caller gives it a batch, and saves it and its run."""
+        for name, value in stage.rule.stored().items():
+            setattr(self, name, value)
+        self.alteration, self.counted, self.trace = stage.alteration, {}, []
+        self.slots, self.earlier_batches = 0, []
+        self.run.conditions, self.run.games = stage.conditions, self.run.booked + self.games
 
     def describe_rule(self) -> str:
         return self.rule.describe()
+
+
+class Comparison(Gate):
+    """A gate's pairs and rules, with no title and no Elo at stake."""
+
+    VERDICTS = (Gate.Verdict.PASSED, Gate.Verdict.FAILED, Gate.Verdict.INCONCLUSIVE)
+    RUN_KIND = Run.Kind.COMPARE
+
+    class Meta:
+        proxy = True
+
+    def __str__(self) -> str:
+        return f"Comparison {self.pk}"

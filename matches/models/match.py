@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
 from registry.models import Engine, Pool
-from registry.outcomes import PGN_RESULT, VOID
+from registry.outcomes import PGN_RESULT, SIDES, VOID, other
 
 from . import sql
 from .batch import Batch
@@ -24,11 +24,24 @@ class Result(models.TextChoices):
 
 
 WHITE_SCORE = {"white": 1.0, "draw": 0.5, "black": 0.0}
+OUTCOMES = ("win", "loss", "draw")
+TESTED_ROLES = ("new", "plus")
 
 
 class MatchQuerySet(NumberedQuerySet["Match"]):
     def involving(self, engine_id: str) -> Self:
         return self.filter(Q(white=engine_id) | Q(black=engine_id))
+
+    def with_outcome(self, engine_id: str, outcome: str) -> Self:
+        """One of `OUTCOMES`, for this engine. Against itself, it is the side that is tested."""
+        if outcome == "draw":
+            return self.involving(engine_id).filter(result=outcome)
+        found = Q()
+        for side in SIDES:
+            own = ~Q(white=models.F("black")) | Q(**{f"setup__{side}__role__in": TESTED_ROLES})
+            result = side if outcome == "win" else other(side)
+            found |= Q(own, **{side: engine_id}, result=result)
+        return self.filter(found)
 
     def unfinished(self) -> Self:
         return self.filter(status__in=Match.UNFINISHED)
@@ -70,10 +83,27 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return match
 
     def next_scheduled(
-        self, batch_id: int, blocked: Sequence[str], *, lock: bool
+        self,
+        batch_id: int,
+        blocked: Sequence[str],
+        *,
+        lock: bool,
+        slot: int | None = None,
+        whole_pair: bool = False,
+        plain: bool = False,
     ) -> "Match | None":
-        """The first without these engines. With `lock`, one that another has locked is skipped."""
+        """The first without these engines. With `lock`, one that another has locked is skipped.
+
+        `whole_pair` leaves the second game of a pair to whoever is playing the first. A `plain`
+        match needs no build, and its sides play under the batch's conditions.
+        """
         where = "batch_id = %s AND status = 'scheduled'"
+        if slot is not None:
+            where += f" AND slot = {slot:d}"
+        if whole_pair:
+            where += f" AND NOT {_IS_SECOND_HALF}"
+        if plain:
+            where += f" AND NOT altered AND white_id IN ({_PLAIN}) AND black_id IN ({_PLAIN})"
         if blocked:
             marks = sql.marks(len(blocked))
             where += f" AND white_id NOT IN ({marks}) AND black_id NOT IN ({marks})"
@@ -96,6 +126,12 @@ def _exists(where: str, *parameters: object) -> bool:
     return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1", parameters))  # noqa: S608
 
 
+_IS_SECOND_HALF = """EXISTS (
+    SELECT 1 FROM matches_match AS half
+    WHERE half.batch_id = matches_match.batch_id AND half.slot = matches_match.slot - 1
+        AND (half.slot & 1) = 0 AND half.status || '' = 'running'
+)"""
+_PLAIN = """SELECT id FROM registry_engine WHERE build_id IS NULL AND "limit" = '{}'"""
 _FAULTY = Q(status="void") | Q(fault__gt="")
 
 
@@ -126,6 +162,9 @@ class Match(models.Model):
     black_command = models.TextField(blank=True)
     setup = models.JSONField(
         default=dict, blank=True, help_text="Each side's options, artifact hashes and seed."
+    )
+    altered = models.BooleanField(
+        default=False, help_text="`setup` has each side's role, and options and a limit for it."
     )
     opening = models.TextField(blank=True)
     opening_number = models.PositiveIntegerField(null=True, blank=True)
@@ -192,7 +231,9 @@ class Match(models.Model):
             models.UniqueConstraint(
                 name="one_match_per_slot", fields=("batch", "slot"), condition=Q(slot__isnull=False)
             ),
-            models.CheckConstraint(name="two_engines", condition=~Q(white=models.F("black"))),
+            models.CheckConstraint(
+                name="two_players", condition=~Q(white=models.F("black")) | Q(altered=True)
+            ),
             models.CheckConstraint(
                 name="status_agrees_with_result",
                 condition=Q(status__in=("scheduled", "running", "aborted"), result="")
@@ -228,10 +269,28 @@ class Match(models.Model):
     def engine_id(self, side: str) -> str:
         return self.white_id if side == "white" else self.black_id
 
+    def player(self, side: str) -> str:
+        """Who plays, for telling repeats: an altered engine is another player in each run."""
+        if not self.altered:
+            return self.engine_id(side)
+        return f"{self.engine_id(side)} {self.setup[side]['role']} {self.batch.run_id}"
+
+    def label(self, side: str) -> str:
+        role = f" ({self.setup[side]['role']})" if self.altered else ""
+        return self.engine_id(side) + role
+
+    @property
+    def white_label(self) -> str:
+        return self.label("white")
+
+    @property
+    def black_label(self) -> str:
+        return self.label("black")
+
     def side(self, side: str) -> dict[str, Any]:
         """How one side is to be started."""
         command = self.white_command if side == "white" else self.black_command
-        blank = {"options": [], "artifacts": {}, "seed": 0}
+        blank = {"options": [], "artifacts": {}, "seed": 0, "limit": {}, "tuned": []}
         return {"command": command, **blank, **self.setup.get(side, {})}
 
     def scored(self) -> ScoredGame:

@@ -10,6 +10,8 @@ _LISTED_BY = {
     "batch": "list_pending",
     "run": "list_runs",
     "gate": "list_gates",
+    "comparison": "list_comparisons",
+    "tuning": "list_runs",
     "worker": "list_workers",
 }
 

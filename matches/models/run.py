@@ -23,6 +23,10 @@ class RunQuerySet(NumberedQuerySet["Run"]):
             [(booked, played, run_id)],
         )
 
+    def add_seconds(self, run_id: int, seconds: float) -> None:
+        statement = "UPDATE matches_run SET seconds_used = seconds_used + %s WHERE id = %s"
+        sql.execute(statement, [(seconds, run_id)])
+
 
 def kind_choices() -> list[tuple[str, Any]]:
     """A function, so that a new kind needs no migration."""
@@ -38,6 +42,8 @@ class Run(models.Model):
         WAVES = "waves", "Waves"
         BATCH = "batch", "One scheduled batch"
         GATE = "gate", "Gate"
+        COMPARE = "compare", "Comparison"
+        TUNE = "tune", "Tuning"
 
     class Status(models.TextChoices):
         ACTIVE = "active"
@@ -67,6 +73,11 @@ class Run(models.Model):
     remedies = models.JSONField(default=list, blank=True, help_text="The ways out of that.")
     notes = models.JSONField(default=list, blank=True)
 
+    description = models.TextField("note", blank=True)
+    priority = models.IntegerField(default=0, help_text="Standing workers play higher ones first.")
+    seconds_used = models.FloatField(
+        null=True, blank=True, help_text="Its share of the workers. Empty until it competes."
+    )
     rated = models.BooleanField()
     games = models.PositiveIntegerField()
     focus = models.ForeignKey(Engine, models.PROTECT, null=True, blank=True, related_name="+")
@@ -74,6 +85,9 @@ class Run(models.Model):
     seed = models.BigIntegerField(default=0)
     k_factor = models.FloatField("K", null=True, blank=True)
     batch_size = models.PositiveIntegerField(default=1)
+    fits_workers = models.BooleanField(
+        default=False, help_text="Its batch size follows the standing workers' slots."
+    )
     overlap = models.BooleanField(default=False)
     conditions = models.JSONField()
     logs_dir = models.TextField(blank=True)
@@ -144,6 +158,13 @@ class Run(models.Model):
         """Undo `stop`. The caller says who plays it, and saves."""
         self.require_transition(self.Status.ACTIVE)
         self.status, self.notice, self.ended_at = self.Status.ACTIVE, Notice(""), None
+        self.seconds_used = None
+
+    def reopen(self, games: int) -> None:
+        """Give a finished run more games. The caller says who plays it, and saves."""
+        self.status, self.games = self.Status.PAUSED, self.booked + games
+        self.void_streaks, self.left_out = {}, []
+        self.activate()
 
     def stop(self, status: Status, why: str | Notice = "") -> None:
         """The caller holds the pool's lock, in the transaction that the event belongs to."""

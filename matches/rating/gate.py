@@ -1,12 +1,14 @@
 """Stopping rules: from pairs of games, taken in scheduled order, to a verdict."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
+from typing import Any
 
 from .sprt import Sprt
 
-PROMOTED, REJECTED, INCONCLUSIVE = "promoted", "rejected", "inconclusive"
+PASSED, FAILED, INCONCLUSIVE = "passed", "failed", "inconclusive"
 # A few early repeats can be chance; after this many games a majority of them is not.
 REPEATS_SAMPLE = 20
 
@@ -36,6 +38,10 @@ class Score:
         return self.wins + self.draws + self.losses
 
     @property
+    def mostly_repeats(self) -> bool:
+        return 2 * self.repeats > self.games
+
+    @property
     def points(self) -> Fraction:
         return self.wins + Fraction(self.draws, 2)
 
@@ -47,6 +53,7 @@ class Score:
 @dataclass(frozen=True)
 class Verdict:
     name: str
+    """Empty where games are only counted."""
     reason: str
 
 
@@ -65,10 +72,20 @@ class Rule(ABC):
     def decide(self, score: Score) -> Verdict | None:
         """What the score says, were no game a repeat."""
 
+    def stored(self) -> dict[str, Any]:
+        """As `rule_from` reads it."""
+        test = asdict(self.sprt) if self.sprt else None
+        stated = {"threshold": str(self.threshold), "stop_early": self.stop_early}
+        return {"games": self.games, **stated, "test": test}
+
+    def games_needed(self, score: Score) -> int:
+        """How many more it is likely to take."""
+        return self.games - score.games
+
     def verdict(self, score: Score) -> Verdict | None:
         """The verdict after these games, or None while play must go on."""
         reached = self.decide(score)
-        if 2 * score.repeats > score.games and (reached or score.games >= REPEATS_SAMPLE):
+        if score.mostly_repeats and (reached or score.games >= REPEATS_SAMPLE):
             return Verdict(
                 INCONCLUSIVE,
                 f"{score.repeats} of {score.games} games repeat an earlier game, and repeats are "
@@ -95,6 +112,27 @@ class Rule(ABC):
         return replace(score, pentanomial=tuple(cells))
 
 
+class CountRule(Rule):
+    """Plays its games and decides nothing."""
+
+    def describe(self) -> str:
+        return f"{self.games} games"
+
+    def stored(self) -> dict[str, Any]:
+        return super().stored() | {"threshold": ""}
+
+    def decide(self, score: Score) -> Verdict | None:
+        if score.games < self.games:
+            return None
+        reason = f"All {self.games} games are played."
+        if score.repeats:
+            reason += f" {score.repeats} repeat an earlier game, and repeats are not evidence."
+        return Verdict("", reason)
+
+    def verdict(self, score: Score) -> Verdict | None:
+        return self.decide(score)
+
+
 class FixedRule(Rule):
     def describe(self) -> str:
         early = ", stopping early" if self.stop_early else ""
@@ -108,9 +146,9 @@ class FixedRule(Rule):
         scored = f"{float(score.points):g} points from {score.games} games"
         needed = f"{float(bar):g} of {self.games}"
         if score.points > bar:
-            return Verdict(PROMOTED, f"{scored} is more than {needed}.")
+            return Verdict(PASSED, f"{scored} is more than {needed}.")
         if score.points + left <= bar:
-            return Verdict(REJECTED, f"{scored}; it needed more than {needed}.")
+            return Verdict(FAILED, f"{scored}; it needed more than {needed}.")
         return None
 
 
@@ -128,9 +166,9 @@ class SprtRule(Rule):
     def decide(self, score: Score) -> Verdict | None:
         llr = score.llr or 0.0
         if llr > self.sprt.upper:
-            return Verdict(PROMOTED, f"The LLR, {llr:.2f}, is above {self.sprt.upper:.2f}.")
+            return Verdict(PASSED, f"The LLR, {llr:.2f}, is above {self.sprt.upper:.2f}.")
         if llr < self.sprt.lower:
-            return Verdict(REJECTED, f"The LLR, {llr:.2f}, is below {self.sprt.lower:.2f}.")
+            return Verdict(FAILED, f"The LLR, {llr:.2f}, is below {self.sprt.lower:.2f}.")
         if score.games >= self.games:
             return Verdict(INCONCLUSIVE, f"The LLR is between its bounds after {self.games} games.")
         return None
@@ -138,3 +176,15 @@ class SprtRule(Rule):
     def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
         added = super().add_pair(score, first, second, times)
         return replace(added, llr=self.sprt.llr(added.pentanomial))
+
+    def games_needed(self, score: Score) -> int:
+        needed = 2 * self.sprt.pairs_needed(score.pentanomial, score.llr or 0.0)
+        return min(needed, super().games_needed(score))
+
+
+def rule_from(stored: Mapping[str, Any]) -> Rule:
+    if stored["test"]:
+        return SprtRule(stored["games"], sprt=Sprt(**stored["test"]))
+    if stored["threshold"]:
+        return FixedRule(stored["games"], Fraction(stored["threshold"]), stored["stop_early"])
+    return CountRule(stored["games"])

@@ -7,7 +7,7 @@ distribution that has the hypothesis's strength.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 from .elo import expected_score
 
@@ -15,6 +15,10 @@ MODELS = ("logistic", "normalized")
 EMPTY_CELL = 0.001
 Z95 = NormalDist().inv_cdf(0.975)
 MAX_LOGISTIC_BOUND = 2000
+NORMALIZED_POINTS = 800 / math.log(10)
+# What is assumed of the strength before any game: its SD, in widths of the bounds.
+PRIOR_WIDTHS = 2
+_QUANTILES = [NormalDist().inv_cdf((i + 0.5) / 41) for i in range(41)]
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,33 @@ class Sprt:
         q0, q1 = (under(_shares(cells), elo) for elo in (self.elo0, self.elo1))
         return sum(n * math.log(p1 / p0) for n, p0, p1 in zip(cells, q0, q1, strict=True))
 
+    def pairs_needed(self, pairs: Sequence[int], llr: float) -> int:
+        """How many more pairs the test is expected to take.
+
+        The LLR is taken for a Brownian motion, whose mean time to either bound is Wald's average
+        sample number. That is averaged over the drifts that the pairs so far leave open.
+        """
+        _, variance = _moments(_shares(_padded(pairs)))
+        if self.model == "logistic":
+            gap = expected_score(self.elo1, 0) - expected_score(self.elo0, 0)
+            step = gap**2 / variance
+        else:
+            step = 2 * ((self.elo1 - self.elo0) / NORMALIZED_POINTS) ** 2
+        precision = PRIOR_WIDTHS**-2 + step * sum(pairs)
+        below, above = max(llr - self.lower, 0), max(self.upper - llr, 0)
+        drifts = (llr / precision + z / math.sqrt(precision) for z in _QUANTILES)
+        return math.ceil(fmean(_exit_time(drift, below, above) for drift in drifts) / step)
+
+
+def _exit_time(drift: float, below: float, above: float) -> float:
+    """For a Brownian motion with unit variance, which starts that far from its two bounds."""
+    if abs(drift) < 1e-6:
+        return below * above
+    if drift < 0:
+        drift, below, above = -drift, above, below
+    upward = math.expm1(-2 * drift * below) / math.expm1(-2 * drift * (below + above))
+    return (upward * above - (1 - upward) * below) / drift
+
 
 def estimate(counts: Sequence[int]) -> Estimate:
     """The Elo difference with its 95% interval.
@@ -77,7 +108,7 @@ def estimate(counts: Sequence[int]) -> Estimate:
     One more result in the worst cell and one in the best keep a few results, or many that are
     alike, from looking exact. They enter the Elo itself only when the score is perfect.
     """
-    padded = [counts[0] + 1, *counts[1:-1], counts[-1] + 1]
+    padded = _padded(counts)
     mean, variance = _moments(_shares(padded))
     error = math.sqrt(variance / sum(padded))
     low, high = mean - Z95 * error, mean + Z95 * error
@@ -88,6 +119,28 @@ def estimate(counts: Sequence[int]) -> Estimate:
         high=_elo(high) if high < 1 else None,
         los=NormalDist().cdf((mean - 0.5) / error),
     )
+
+
+def normalized_estimate(pairs: Sequence[int]) -> Estimate:
+    """In normalized Elo: the lead in score over a game's standard deviation, as fishtest has it.
+
+    The padding of `estimate` stands in where the pairs are all alike, and have no deviation.
+    """
+
+    def lead(counts: Sequence[int]) -> float:
+        mean, variance = _moments(_shares(counts))
+        return NORMALIZED_POINTS * (mean - 0.5) / math.sqrt(2 * variance)
+
+    padded = _padded(pairs)
+    centre, error = lead(padded), Z95 * NORMALIZED_POINTS / math.sqrt(2 * sum(padded))
+    own = centre if sum(map(bool, pairs)) == 1 else lead(pairs)
+    # In a short or one-sided test, the padding moves the interval away from the plain figure.
+    low, high = centre - error, centre + error
+    return Estimate(own if low < own < high else centre, low, high, estimate(pairs).los)
+
+
+def _padded(counts: Sequence[int]) -> list[int]:
+    return [counts[0] + 1, *counts[1:-1], counts[-1] + 1]
 
 
 def _elo(score: float) -> float:

@@ -92,9 +92,9 @@ def leaderboard(
 
 
 def after(run: Run) -> Leaderboard:
-    """Of the list that a run's games went into; after an unrated run, the usual one."""
-    key = lists.key_for(run.pool, run.played_under) if run.rated else None
-    return leaderboard(run.pool, conditions_of(run.pool, key), include_training=not run.rated)
+    """Of the list that a rated run's games went into."""
+    key = lists.key_for(run.pool, run.played_under)
+    return leaderboard(run.pool, conditions_of(run.pool, key))
 
 
 def conditions_of(pool: Pool, key: str | None) -> Given | None:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from matches.models import Batch, Match, Run
+from matches.models import Match
 from matches.models.match import WHITE_SCORE, MatchQuerySet
 from registry import games
-from registry.models import Engine, Pool
 from registry.outcomes import PGN_RESULT
 from registry.text import cell
 
@@ -37,23 +36,6 @@ _PGN_COLUMNS = (
     "ordinal",
     "reported_at",
 )
-
-
-def select(
-    pool: Pool | None = None,
-    *,
-    engine: str | None = None,
-    batch: int | None = None,
-    run: int | None = None,
-) -> MatchQuerySet:
-    matches = Match.objects.filter(pool=pool) if pool else Match.objects.all()
-    if engine is not None:
-        matches = matches.involving(Engine.objects.named(engine).pk)
-    if batch is not None:
-        matches = matches.filter(batch=Batch.objects.numbered(batch))
-    if run is not None:
-        matches = matches.filter(batch__run=Run.objects.numbered(run))
-    return matches
 
 
 def export(matches: MatchQuerySet, format: str) -> Iterator[str]:

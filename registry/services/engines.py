@@ -7,11 +7,12 @@ from pathlib import Path
 from django.db import IntegrityError, transaction
 
 from registry import commandline, controllers
+from registry.conditions import Conditions, merge
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine, Pin
 from registry.services import engine_files, named_files, pins, pools
 from registry.services.audit import Actor
-from registry.services.specs import EngineSpec, inherit
+from registry.services.specs import EngineSpec, checked_option, inherit
 from registry.text import require_line
 
 MAX_RATING = 100_000
@@ -20,6 +21,8 @@ _SETUP = (
     "command",
     "options",
     "workdir",
+    "limit",
+    "build",
     "pool",
     "parent",
     "name",
@@ -69,8 +72,10 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         pool=pools.resolve(spec.pool or DEFAULT_POOL),
         name=require_line(spec.name or spec.id, "The name", MAX_ID_LENGTH),
         command=spec.command or "",
-        options=[_checked_option(name, value) for name, value in spec.options],
+        options=[list(checked_option(name, value)) for name, value in spec.options],
         workdir=require_line(spec.workdir or "", "The working directory", 4096),
+        limit=merge({}, spec.limit or {}),
+        build=spec.build,
         rating=rating,
         initial_rating=rating,
         enabled=spec.enabled,
@@ -82,6 +87,12 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
     commandline.split(engine.command)
     if engine.workdir and not Path(engine.workdir).is_absolute():
         raise InvalidError(f"The working directory {engine.workdir} must be a full path.")
+    if engine.build and (engine.workdir or engine.learns):
+        raise InvalidError(
+            "An engine that is built from a commit runs in its build's directory and never "
+            "changes, so it takes no working directory and cannot be training or stateful."
+        )
+    Conditions(**engine.limit).require_playable(engine.pool.game)
     if engine.pool.spec.has_controller:
         controllers.require_engines_seen(engine.pool, [engine])
     engine.untracked = untracked_paths(engine, spec.untracked, parent.untracked if parent else [])
@@ -193,12 +204,6 @@ def _taken(engine_id: str, difference: str = "") -> ConflictError:
         Remedy("derive a new version", "clone", engine=engine_id),
         Remedy("free an ID without games", "remove", engine=engine_id),
     )
-
-
-def _checked_option(name: str, value: str) -> list[str]:
-    if not name.strip() or "=" in name:
-        raise InvalidError("An option needs a name without `=`: write NAME=VALUE.")
-    return [require_line(name, "An option's name", 200), require_line(value, name, 4096)]
 
 
 def _checked_cap(cap: int | None, *, stateful: bool) -> int:

@@ -43,8 +43,8 @@ def program(engine: Launch) -> Path | None:
 def lacks_program(engine: Launch) -> bool:
     if not engine.command:
         return True
-    is_artifact = commandline.artifact_names(commandline.split(engine.command)[0])
-    return not is_artifact and program(engine) is None
+    is_fetched_or_built = commandline.placeholders(commandline.split(engine.command)[0])
+    return not is_fetched_or_built and program(engine) is None
 
 
 def find(engine: Launch) -> dict[str, Path]:

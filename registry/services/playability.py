@@ -18,14 +18,20 @@ def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditi
         controllers.require_seen(pool, stated)
         controllers.require_limit(pool, stated)
         controllers.require_engines_seen(pool, engines)
-    elif conditions.nodes:
-        require_node_limit_honoured(engines)
+    else:
+        require_limits_honoured(pool, engines, conditions)
     return conditions
 
 
-def require_node_limit_honoured(engines: Iterable[Engine]) -> None:
-    """As far as they have been tried."""
-    if ignoring := [engine.pk for engine in engines if engine.honours_nodes is False]:
+def require_limits_honoured(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
+    """Each engine's own limit or else that of the conditions, as far as they have been tried."""
+    ignoring, stored = [], conditions.stored()
+    for engine in engines:
+        if engine.limit:
+            Conditions(**engine.limit).require_playable(pool.game)
+        if engine.honours_nodes is False and "nodes" in engine.limit_under(stored):
+            ignoring.append(engine.pk)
+    if ignoring:
         verb = "ignores" if len(ignoring) == 1 else "ignore"
         raise ConflictError(
             f"{' and '.join(ignoring)} {verb} --nodes, which would be unfair to the others.",

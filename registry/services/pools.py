@@ -12,7 +12,7 @@ from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
 from registry.models import DEFAULT_POOL, Engine, Pool, Reign
 from registry.outcomes import BLACK, DRAW, WHITE
-from registry.services import books
+from registry.services import books, notifications
 from registry.services.audit import Actor
 
 _ANOTHER = Remedy("create another pool", "create_pool")
@@ -91,6 +91,7 @@ def crown(pool: Pool, engine: Engine, cause: str) -> None:
         pool.champion = engine
         pool.save(update_fields=["champion"])
         Reign.objects.create(pool=pool, engine=engine, cause=cause)
+        notifications.announce(f"{engine} is the champion of pool {pool}", f"{cause}.", pool)
 
 
 def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from registry import commandline
+from registry.conditions import Given
 from registry.errors import InvalidError
-from registry.models import Engine
+from registry.models import Build, Engine
 from registry.services.store import StoredFile
+from registry.text import require_line
 
 Option = tuple[str, str]
 
@@ -37,6 +39,9 @@ class EngineSpec:
     stateful: bool | None = None
     max_parallel: int | None = None
     enabled: bool = True
+    limit: Given | None = None
+    """A search limit of its own. An empty one drops the parent's."""
+    build: Build | None = None
 
 
 def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
@@ -50,18 +55,21 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
         workdir=source.workdir if spec.workdir is None else spec.workdir,
         training=source.training if spec.training is None else spec.training,
         stateful=stateful,
+        limit=source.limit if spec.limit is None else spec.limit,
+        build=source.build,
         max_parallel=cap if spec.max_parallel is None else spec.max_parallel,
     )
-    return spec if spec.complete else _with_files(source, _with_options(source, spec))
+    if spec.complete:
+        return spec
+    return _with_files(source, replace(spec, options=changed_options(source.options, spec.options)))
 
 
-def _with_options(source: Engine, spec: EngineSpec) -> EngineSpec:
+def changed_options(options: Sequence[Option], changes: Sequence[Option]) -> list[Option]:
     """An option that is named again changes in place, since their order can matter."""
-    given = {name.casefold(): (name, value) for name, value in spec.options}
-    known = {name.casefold() for name, _ in source.options}
-    kept = [given.get(name.casefold(), (name, value)) for name, value in source.options]
-    added = [(name, value) for name, value in spec.options if name.casefold() not in known]
-    return replace(spec, options=kept + added)
+    given = {name.casefold(): (name, value) for name, value in changes}
+    known = {name.casefold() for name, _ in options}
+    kept = [given.get(name.casefold(), (name, value)) for name, value in options]
+    return kept + [(name, value) for name, value in changes if name.casefold() not in known]
 
 
 def _with_files(source: Engine, spec: EngineSpec) -> EngineSpec:
@@ -85,4 +93,10 @@ def parse_option(text: str) -> Option:
     name, equals, value = text.partition("=")
     if not equals:
         raise InvalidError(f"Write the option {text!r} as NAME=VALUE, or NAME= for a button.")
-    return name.strip(), value.strip()
+    return checked_option(name.strip(), value.strip())
+
+
+def checked_option(name: str, value: str) -> Option:
+    if not name.strip() or "=" in name:
+        raise InvalidError("An option needs a name without `=`: write NAME=VALUE.")
+    return require_line(name, "An option's name", 200), require_line(value, name, 4096)

@@ -106,4 +106,5 @@ def _identity(job: Job, side: str) -> tuple[object, ...]:
     """What a process was started from. With other files, or unchecked ones, it is another."""
     seat = job.seat(side)
     started = (seat.engine, seat.name, seat.command, seat.workdir, seat.protocol, seat.options)
-    return (*started, job.variant, seat.files, seat.pinned, job.checks_files)
+    tuned = [one.name for one in seat.tuned]
+    return (*started, tuned, job.variant, seat.files, seat.pinned, job.checks_files)

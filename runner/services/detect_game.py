@@ -18,6 +18,7 @@ from runner.games.process.poller import ProcessPoller
 from runner.job import Seat
 from runner.services import jobs, workers
 from runner.services.workers import WorkerConfig
+from runner.worker.builds import BuildError
 
 MAX_GREETED = 5
 
@@ -47,21 +48,24 @@ def learn_game(
     pool: Pool, engines: Iterable[Engine], poller: ProcessPoller, seconds: float
 ) -> list[str]:
     """Greet engines until one answers. Returns what to tell the user."""
-    problems, missing = [], []
+    problems, missing, broken = [], [], None
     for engine in list(engines)[:MAX_GREETED]:
         pins.use([engine])
         try:
-            game = game_of(jobs.local_seat(engine), poller, seconds)
+            game = game_of(jobs.local_seat(engine, stop=poller.stop), poller, seconds)
         except MissingError as error:
             problems.append(f"for {engine}, {error}")
             missing.append(engine)
+        except BuildError as error:
+            broken = broken or error
+            problems.append(f"{engine} cannot be built")
         except EngineError as error:
             problems.append(f"{engine} {error}")
             faults.note_failed_start(engine.pk)
         else:
             learned = pools.learn_game(pool, game)
             return [f"Pool {pool} plays {game}, as {engine} does."] if learned else []
-    raise NoAnswerError(pool, problems, missing if len(missing) == len(problems) else [])
+    raise broken or NoAnswerError(pool, problems, missing if len(missing) == len(problems) else [])
 
 
 def candidates(pool: Pool, *, rated: bool, first: str | None = None) -> list[Engine]:

@@ -1,19 +1,22 @@
 """From the registry's rows to seats and jobs."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+import socket
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
 from pathlib import Path
 
 from django.conf import settings
 from django.utils import timezone
 
+from matches.models import Match
 from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
 from registry.games import GAMES
-from registry.models import Engine, Pin
-from registry.services import store
-from runner.job import File, Job, Limit, Seat
-from runner.worker import files
+from registry.models import Build, Engine, Pin
+from registry.services import sources, store
+from runner.games.process.poller import Stop
+from runner.job import File, Job, Limit, Recipe, Seat, Tuned
+from runner.worker import builds, files
 
 
 def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
@@ -23,6 +26,8 @@ def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
         engine=engine.pk,
         workdir=engine.workdir,
         options=tuple((name, value) for name, value in engine.options),
+        limit=Limit(**engine.limit),
+        recipe=_recipe(engine.build) if engine.build else None,
         seed=seed,
         files=tuple(File(a.name, a.sha256, a.path, a.signature) for a in engine.artifacts.all()),
         untracked=tuple(engine.untracked),
@@ -34,9 +39,38 @@ def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
     )
 
 
-def local_seat(engine: Engine, seed: int = 0) -> Seat:
-    """As this host would start it. Raises MissingError if its files are not here."""
-    return files.installed(seat(engine, seed), Path(settings.ARENA_HOME), fetch)
+def seat_in(match: Match, side: str, engine: Engine, pin: Pin | None) -> Seat:
+    """With what the match's test has changed for this side."""
+    setup = match.side(side)
+    usual = seat(engine, setup["seed"], pin)
+    if not match.altered:
+        return usual
+    return replace(
+        usual,
+        name=f"{engine.name} ({setup['role']})",
+        options=tuple((name, value) for name, value in setup["options"]),
+        limit=Limit(**setup["limit"]),
+        tuned=tuple(Tuned(*one) for one in setup["tuned"]),
+    )
+
+
+def local_seat(engine: Engine, seed: int = 0, stop: Callable[[], Stop] = lambda: Stop.NO) -> Seat:
+    """As this host would start it, built if need be. Raises MissingError or BuildError."""
+    home = Path(settings.ARENA_HOME)
+    own = builds.built_seat(seat(engine, seed), home, fetch, agree_on_bench, stop)
+    return files.installed(own, home, fetch)
+
+
+def needs_building(engine: Engine) -> bool:
+    return bool(engine.build) and not builds.cached(seat(engine), Path(settings.ARENA_HOME))
+
+
+def agree_on_bench(engine_id: str, nodes: int) -> tuple[int, str]:
+    return sources.agree_on_bench(engine_id, nodes, socket.gethostname())
+
+
+def _recipe(build: Build) -> Recipe:
+    return Recipe(**{field.name: getattr(build, field.name) for field in fields(Recipe)})
 
 
 def fetch(file: File) -> Path:
@@ -46,10 +80,12 @@ def fetch(file: File) -> Path:
 def new(
     game: str, seats: Iterable[Seat], conditions: Conditions, opening: str = "", **tags: object
 ) -> Job:
-    """Both seats, White's first, get the game's usual protocol and the conditions' limit."""
+    """Both seats, White's first, get the game's usual protocol. The conditions' limit is for
+    those that have none of their own."""
     spoken = GAMES[game].protocols if game in GAMES else ()
     protocol = spoken[0] if spoken else ""
-    white, black = (replace(one, protocol=protocol, limit=Limit.of(conditions)) for one in seats)
+    usual = Limit.of(conditions)
+    white, black = (replace(one, protocol=protocol, limit=one.limit or usual) for one in seats)
     dated = {"Event": conditions.event, "Date": f"{timezone.localdate():%Y.%m.%d}", **tags}
     variant = CHESS960 if conditions.chess960 else ""
     return Job(

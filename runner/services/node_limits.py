@@ -13,6 +13,7 @@ from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller
 from runner.services import jobs
+from runner.worker.builds import BuildError
 
 
 def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> list[str]:
@@ -22,15 +23,16 @@ def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> li
     """
     possible = [pool.spec] if pool.game else GAMES.values()
     spoken = [game.protocols[0] for game in possible if game.rules and "nodes" in game.conditions]
-    if not conditions.nodes or not spoken:
+    if not spoken:
         return []
-    problems = []
+    problems, stored = [], conditions.stored()
     for engine in engines:
-        busy = engine.stateful and Match.objects.is_playing(engine.pk)
-        if busy or engine.honours_nodes is not None:
+        if engine.honours_nodes is not None or "nodes" not in engine.limit_under(stored):
+            continue
+        if jobs.needs_building(engine) or (engine.stateful and Match.objects.is_playing(engine.pk)):
             continue
         pins.use([engine])
-        with suppress(EngineError, MissingError), ProcessPoller() as poller:
+        with suppress(EngineError, MissingError, BuildError), ProcessPoller() as poller:
             seat = replace(jobs.local_seat(engine), protocol=spoken[0])
             problem = protocols.node_limit_problem(seat, poller, conditions)
             engine.honours_nodes = not problem

@@ -89,13 +89,14 @@ def sign_on(config: WorkerConfig) -> None:
     }
     worker, _ = Worker.objects.update_or_create(name=config.name, defaults=row)
     worker.declines.all().delete()
+    fit_waves()
 
 
 @transaction.atomic
 def heartbeat(config: WorkerConfig) -> None:
     if config.run:
         lifecycle.renew(config.run, config.name)
-    Worker.objects.filter(name=config.name).update(last_seen=Now())
+    Worker.objects.filter(name=config.name).update(last_seen=Now(), stopped=False)
 
 
 def sign_off(config: WorkerConfig) -> None:
@@ -105,6 +106,17 @@ def sign_off(config: WorkerConfig) -> None:
     else:
         leases.requeue(Match.objects.leased().filter(worker=config.name))
     Worker.objects.filter(name=config.name).update(stopped=True)
+    fit_waves()
+
+
+def fit_waves() -> None:
+    """Make detached runs' waves as wide as the standing workers can play now."""
+    fitting = Run.objects.exclude(status__in=Run.OVER).filter(fits_workers=True, owner="")
+    for pool in Pool.objects.filter(pk__in=fitting.values("pool")):
+        if slots := standing_slots(pool):
+            # Row by row, so that this never holds one run while it waits for another.
+            for run in list(fitting.filter(pool=pool).exclude(batch_size=slots)):
+                fitting.filter(pk=run.pk).update(batch_size=slots)
 
 
 @transaction.atomic
@@ -188,4 +200,4 @@ def unserved(run: Run) -> list[Notice]:
 
 def standing_owner(pool: Pool) -> lifecycle.RunOwner:
     """For a run that is left to standing workers: waves as wide as they can play."""
-    return lifecycle.RunOwner(jobs=standing_slots(pool) or 1)
+    return lifecycle.RunOwner(jobs=standing_slots(pool) or 1, standing=True)

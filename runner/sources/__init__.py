@@ -72,5 +72,10 @@ class JobSource(ABC):
     def note_node_limit(self, engine: str, *, honoured: bool) -> None: ...
 
     @abstractmethod
+    def agree_on_bench(self, engine: str, nodes: int) -> tuple[int, str]:
+        """The count that every host must get, which is this one if it is the first, and whose
+        it is."""
+
+    @abstractmethod
     def disconnect(self) -> None:
         """The calling thread has finished with the source."""

@@ -12,7 +12,7 @@ from django.db import connection
 
 from matches.models import Match
 from matches.services.ledger import results
-from matches.services.queue import claiming, leases
+from matches.services.queue import claiming, leases, ordering
 from registry.conditions import Conditions
 from registry.models import Engine
 from registry.outcomes import SIDES, VOID, Termination
@@ -43,11 +43,12 @@ def _reaching() -> Iterator[None]:
 class DatabaseSource(JobSource):
     def __init__(self, config: workers.WorkerConfig, stopping: Callable[[], bool]) -> None:
         self.config, self.stopping, self.worker = config, stopping, config.name
+        self._turn = ordering.Turn()
 
     @_reaching()
     def claim(self) -> Lease | None:
         claimant = workers.claimant(self.config)
-        if not claimant or not (match := claiming.claim(claimant)):
+        if not claimant or not (match := claiming.claim(claimant, turn=self._turn)):
             return None
         job = self._retry(lambda: _job(match))
         return Lease(match.pk, match.lease, claimant.lease.total_seconds(), job)
@@ -91,6 +92,9 @@ class DatabaseSource(JobSource):
     def note_node_limit(self, engine: str, *, honoured: bool) -> None:
         self._retry(lambda: node_limits.note(engine, honoured=honoured))
 
+    def agree_on_bench(self, engine: str, nodes: int) -> tuple[int, str]:
+        return self._retry(lambda: jobs.agree_on_bench(engine, nodes))
+
     def disconnect(self) -> None:
         connection.close()
 
@@ -102,12 +106,13 @@ class DatabaseSource(JobSource):
 def _job(match: Match) -> dict[str, Any]:
     stored, game = match.batch.conditions or {}, match.pool.game
     conditions = Conditions.from_stored(stored)
-    engines = Engine.objects.prefetch_related("artifacts").in_bulk([match.white_id, match.black_id])
+    players = Engine.objects.prefetch_related("artifacts")
+    engines = players.in_bulk([match.white_id, match.black_id])
     pinned = pins.here(engines.values())
     seats = []
     for side in SIDES:
         engine = engines[match.engine_id(side)]
-        seats.append(jobs.seat(engine, match.side(side)["seed"], pinned.get(engine.pk)))
+        seats.append(jobs.seat_in(match, side, engine, pinned.get(engine.pk)))
     tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
     job = replace(
         jobs.new(game, seats, conditions, match.opening, **tags),
@@ -115,7 +120,7 @@ def _job(match: Match) -> dict[str, Any]:
         match=match.pk,
         controller=match.pool.controller,
         controller_seed=match.controller_seed or 0,
-        checks_files=match.batch.feeds_fit,
+        checks_files=match.batch.checks_files,
     )
     # As they are stored, so that a condition of a newer release is declined and not dropped.
     return job.to_json() | {"conditions": stored}

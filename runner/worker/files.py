@@ -27,17 +27,20 @@ def require_unchanged(seat: Seat) -> None:
     file_checks.require_pinned(seat.engine, seat, seat.pinned)
 
 
-def installed(seat: Seat, home: Path, fetch: Callable[[File], Path], side: str = "") -> Seat:
+def local_path(file: File, fetch: Callable[[File], Path]) -> Path:
+    """Raises MissingError if it is not on this host and cannot be fetched."""
+    try:
+        path = Path(file.path) if file.path else fetch(file)
+    except ArenaError as error:
+        raise MissingError(str(error).rstrip("."), *error.remedies) from None
+    if not path.exists():
+        raise MissingError(f"Artifact {path} is not on this host")
+    return path
+
+
+def installed(seat: Seat, home: Path, fetch: Callable[[File], Path]) -> Seat:
     """As this host starts it. Raises MissingError if its files are not here."""
-    paths = {}
-    for file in seat.files:
-        try:
-            path = Path(file.path) if file.path else fetch(file)
-        except ArenaError as error:
-            raise MissingError(str(error).rstrip("."), *error.remedies, side=side) from None
-        if not path.exists():
-            raise MissingError(f"Artifact {path} is not on this host", side=side)
-        paths[f"artifact:{file.name}"] = str(path)
+    paths = {f"artifact:{file.name}": str(local_path(file, fetch)) for file in seat.files}
     self_contained = bool(seat.files) and not any(file.path for file in seat.files)
     if not seat.workdir or (self_contained and not Path(seat.workdir).is_dir()):
         (home / "work").mkdir(mode=0o700, exist_ok=True)

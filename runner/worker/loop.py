@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from registry.errors import ArenaError, ConflictError, LostLeaseError
-from registry.outcomes import SIDES, VOID, Termination
+from registry.outcomes import BLACK, SIDES, VOID, WHITE, Termination
 from runner.games import engine_pool, protocols, referee
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.job import Job, Outcome, Played, Seat, UnknownJobError
 from runner.sources import JobSource, Lease, SourceDownError
 
-from . import files
+from . import builds, files
 from .watcher import Watcher
 
 LINGER_SECONDS = 2
@@ -96,8 +96,19 @@ class WorkerLoop:
                     files.require_unchanged(seat)
                 except ConflictError as error:
                     return Played(Outcome(VOID, Termination.ARTIFACT_CHANGED, str(error), side))
-        white, black = (files.installed(seats[s], self.home, self.source.fetch, s) for s in SIDES)
-        job = replace(job, white=white, black=black)
+        for side in SIDES:
+            try:
+                seats[side] = self._installed(seats[side])
+            except MissingError as error:
+                error.side = side
+                raise
+            except builds.BuildError as error:
+                outcome = Outcome(VOID, Termination.BUILD_FAILURE, error.reason, side)
+                tail = {"stderr": error.log[-builds.QUOTED_LINES :]}
+                return Played(
+                    outcome, log="\n".join([*error.log, error.reason, ""]), diagnostics=tail
+                )
+        job = replace(job, white=seats[WHITE], black=seats[BLACK])
         try:
             job.conditions.require_playable(job.game)
         except ArenaError as error:
@@ -107,6 +118,11 @@ class WorkerLoop:
                 reason = f"{seat.engine} ignores --nodes, which would be unfair to the others."
                 return Played(Outcome(VOID, Termination.START_FAILURE, reason, side))
         return referee.play(job, self.engines)
+
+    def _installed(self, seat: Seat) -> Seat:
+        source = self.source
+        seat = builds.built_seat(seat, self.home, source.fetch, source.agree_on_bench, self._stop)
+        return files.installed(seat, self.home, source.fetch)
 
     def _ignores_node_limit(self, seat: Seat, job: Job) -> bool:
         """One that cannot start stays untried, and its game will tell why."""

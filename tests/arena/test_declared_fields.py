@@ -15,7 +15,7 @@ def requests(monkeypatch):
 
     @dataclass(frozen=True)
     class Grown(gates.GateRequest):
-        priority: int = declare(5, int, "N", "higher goes first, 100% of the time")
+        weight: int = declare(5, int, "N", "higher goes first, 100% of the time")
         announce: bool = declare(True, bool, "", "tell everybody")
         referee: str | None = declare(None, str, "ID", "who judges", names="engine")
         odds: tuple | None = declare(None, float, "", "factors", parts=("ours", "theirs"))
@@ -26,7 +26,7 @@ def requests(monkeypatch):
     seen, start = [], gates.start
 
     def recording(request, *arguments, **options):
-        seen.append((request.priority, request.announce, request.referee, request.odds))
+        seen.append((request.weight, request.announce, request.referee, request.odds))
         assert not request.build
         return start(request, *arguments, **options)
 
@@ -38,7 +38,7 @@ def test_a_new_gate_field_is_a_flag(pool, requests):
     assert "higher goes first, 100% of the time (5)" in pool("gate", "--help").out
     gate = ("gate", "a", "--against", "b", "--games", 2, "--manual")
     pool(*gate)
-    pool(*gate, "--priority", 0, "--no-announce", "--referee", "c", "--odds", 1, 2)
+    pool(*gate, "--weight", 0, "--no-announce", "--referee", "c", "--odds", 1, 2)
     assert requests == [(5, True, None, None), (0, False, "c", (1, 2))]
 
 
@@ -49,7 +49,7 @@ def test_a_new_gate_field_is_in_the_form_unless_it_names_code(pool, browser, req
     assert "build" not in page.context["form"].fields
     gate = {"apply": "", "candidate": "a", "against": "b", "games": 2, "build": "make"}
     client.post(url, gate | {"announce": "on"})
-    client.post(url, gate | {"priority": 0, "referee": "c", "ours": 1, "theirs": 2})
+    client.post(url, gate | {"weight": 0, "referee": "c", "ours": 1, "theirs": 2})
     assert requests == [(5, True, None, None), (0, False, "c", (1, 2))]
 
 

@@ -87,7 +87,7 @@ def gates(rule, gap, trials, lot):
             verdict = rule.verdict(score)
         verdicts[verdict.name] += 1
         games += score.games
-    return 100 * verdicts[gate.PROMOTED] / trials, games / trials
+    return 100 * verdicts[gate.PASSED] / trials, games / trials
 
 
 def measure(options):

@@ -2,11 +2,10 @@
 
 from matches.models import Run
 from matches.services.ledger import results
-from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import claiming
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
-from matches.services.runs.lifecycle import RunOwner
+from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from tests.support import TESTER
 
 WORKER = Claimant("worker")
@@ -14,7 +13,7 @@ WORKER = Claimant("worker")
 
 def start(games, *, owner="", size=2, overlap=False, **request):
     return lifecycle.start(
-        GamesRequest(games, **request),
+        WavesRequest(games, **request),
         {},
         RunOwner(owner),
         batch_size=size,

@@ -120,7 +120,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(games=st.integers(1, 3), rated=st.booleans())
     def schedule(self, games, rated):
-        request = GamesRequest(games, rated=rated)
+        request = lifecycle.WavesRequest(games, rated=rated)
         attempt(may_start(rated), scheduling.schedule, request, {}, actor=TESTER)
 
     @rule(rated=st.booleans(), overlap=st.booleans())

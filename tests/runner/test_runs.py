@@ -315,3 +315,12 @@ def test_the_demo_plays_rated_games_and_says_what_to_try(shell, arena):
     board = arena.json("leaderboard", "--sort", "fitted")
     assert sum(row["games"] for row in board) >= 24
     assert board[0]["id"] in ("demo-planner", "demo-careful")
+
+
+def test_an_engines_own_limit_wins_over_the_runs(shell, arena, register, tmp_path):
+    register(a=("--journal", tmp_path / "a"))
+    arena("register", "b", "--command", mock("--journal", tmp_path / "b"), "--movetime", 77)
+    shell("run", "--games", 2)
+    for id, limit in (("a", "depth 1"), ("b", "movetime 77")):
+        lines = (tmp_path / id).read_text().splitlines()
+        assert {line.partition(" go ")[2] for line in lines if " go " in line} == {limit}

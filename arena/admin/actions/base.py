@@ -14,7 +14,7 @@ from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 
-from arena import remedies
+from arena import engine_names, remedies
 from arena.admin import links
 from arena.admin.forms import carries_initials
 from arena.models import Reply
@@ -24,6 +24,7 @@ from registry.errors import ArenaError, Notice
 from registry.services.audit import Actor
 
 Row = TypeVar("Row", bound=models.Model | None)
+Made = TypeVar("Made")
 Data = dict[str, Any]
 MAX_SELECTION = 500
 _NO_FIELDS = ("csrfmiddlewaretoken", "apply")
@@ -44,6 +45,8 @@ class Confirmation:
     lines: Sequence[str]
     moves_ratings: bool = False
     heading: str = "What will happen"
+    instead: Sequence[tuple[str, str]] = ()
+    """The label and the address of each other action that the user may have meant."""
 
 
 class ReasonForm(forms.Form):
@@ -76,6 +79,14 @@ class Action(Generic[Row]):
     @classmethod
     def allowed(cls, request: HttpRequest) -> bool:
         return role_of(request.user) >= cls.role
+
+    def request_from(self, cls: type[Made], values: Data) -> Made:
+        return engine_names.request_from(cls, values, role_of(self.request.user), self.registrar)
+
+    @property
+    def registrar(self) -> Actor:
+        """The same user, for what is done on the way to the one thing that the form makes."""
+        return Actor(self.actor.name, "admin")
 
     def offered(self, row: Row) -> bool:
         """Whether the row's page shows the button. The service has the last word."""

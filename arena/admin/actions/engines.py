@@ -9,12 +9,13 @@ from django import forms
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done, ReasonForm
 from arena.admin.actions.together import LedgerAction
-from arena.admin.forms import PoolField, SectionedForm, offer
+from arena.admin.forms import PoolField, SectionedForm, form_field, lines, offer
 from arena.roles import Role
 from matches.models import Match
 from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting
 from matches.services.runs.effects import Effects, Mode
+from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.models import Engine
 from registry.services import engines, file_changes, store
 from registry.services.specs import EngineSpec, parse_option
@@ -29,6 +30,12 @@ class FilesField(forms.FileField):
 
     def clean(self, data: Any, initial: Any = None) -> list[Any]:
         return [super(FilesField, self).clean(file, initial) for file in data or ()]
+
+
+def stored_uploads(uploads: Sequence[Any]) -> list[store.StoredFile]:
+    for upload in uploads:
+        store.require_file_name(upload.name)
+    return [store.StoredFile(upload.name, store.put(upload, upload.size)) for upload in uploads]
 
 
 class EngineForm(SectionedForm):
@@ -62,29 +69,30 @@ class EngineForm(SectionedForm):
     training = forms.BooleanField(required=False, help_text="It plays only unrated games.")
     stateful = forms.BooleanField(required=False, help_text="It plays one game at a time.")
     max_parallel = forms.IntegerField(label="Cap", required=False, help_text="Most games at once.")
-    folded = ("name", "rating", "training", "stateful", "max_parallel")
+    folded = ("name", "rating", "training", "stateful", "max_parallel", *SEARCH_LIMITS)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in SEARCH_LIMITS:
+            self.fields[name] = field = form_field(name, CONDITIONS[name], None, "")
+            field.help_text += " A limit of its own wins over a run's."
 
 
 def _spec(data: Data, parent: Engine | None = None) -> EngineSpec:
     engines.require_new_id(data["id"])
     kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
     stored = {file.name: file.sha256 for file in kept}
-    for upload in data["uploads"]:
-        store.require_file_name(upload.name)
-        stored[upload.name] = store.put(upload, upload.size)
+    stored |= {file.name: file.sha256 for file in stored_uploads(data["uploads"])}
     as_typed = ("id", "command", "name", "pool", "rating", "workdir", "training", "stateful")
     return EngineSpec(
         **{name: data[name] for name in as_typed},
         max_parallel=data["max_parallel"],
-        options=[parse_option(line) for line in _lines(data["options"])],
+        options=[parse_option(line) for line in lines(data["options"])],
         complete=True,
-        artifacts=_lines(data["artifacts"]),
+        limit=search_limit(data | {"tc": data["tc"] or None}),
+        artifacts=lines(data["artifacts"]),
         stored=[store.StoredFile(*file) for file in stored.items()],
     )
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _registered(engine: Engine) -> Done:
@@ -112,6 +120,7 @@ class Clone(Action[Engine]):
         files = list(row.artifacts.all())
         return {
             **{name: getattr(row, name) for name in ("command", "workdir", "training", "stateful")},
+            **row.limit,
             "pool": row.pool.name,
             "max_parallel": None if row.stateful else row.max_parallel or None,
             "options": "\n".join(f"{name}={value}" for name, value in row.options),
@@ -249,7 +258,7 @@ class Untrack(Action[Engine]):
         return row.pins.exists()
 
     def run(self, row: Engine, data: Data) -> Done:
-        file_changes.untrack(row.pk, _lines(data["paths"]), actor=self.actor)
+        file_changes.untrack(row.pk, lines(data["paths"]), actor=self.actor)
         return Done(f"Those files of {row} may change.")
 
 

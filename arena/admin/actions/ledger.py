@@ -1,4 +1,4 @@
-"""Actions on runs, gates, batches and matches."""
+"""Actions on batches and matches."""
 
 from collections.abc import Sequence
 
@@ -8,60 +8,14 @@ from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done, ReasonForm
 from arena.admin.actions.together import LedgerAction
 from arena.admin.forms import ConditionsForm
-from matches.models import Batch, Gate, Match, Result, Run
+from matches.models import Batch, Match, Result, Run
 from matches.services.ledger import exclusion, finalizing, records, results
 from matches.services.queue import leases
-from matches.services.runs import aborting, lifecycle, resuming
+from matches.services.runs import aborting, resuming
 from matches.services.runs.effects import Effects, Mode
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError
 from runner.services import workers
-
-
-def _run_of(row: Run | Gate) -> Run:
-    return row.run if isinstance(row, Gate) else row
-
-
-class Pause(Action[Run | Gate]):
-    name, label = "pause", "Pause"
-    about = "Running games finish, and no more start."
-
-    def offered(self, row: Run | Gate) -> bool:
-        return _run_of(row).status == Run.Status.ACTIVE
-
-    def run(self, row: Run | Gate, data: Data) -> Done:
-        lifecycle.pause(_run_of(row).pk, actor=self.actor)
-        return Done(f"{row} is paused.")
-
-
-class Resume(Action[Run | Gate]):
-    name, label = "resume", "Resume"
-    about = "Standing workers go on with it, under its stored conditions."
-
-    def offered(self, row: Run | Gate) -> bool:
-        run = _run_of(row)
-        return run.status not in Run.OVER and (run.status != Run.Status.ACTIVE or run.manual)
-
-    def run(self, row: Run | Gate, data: Data) -> Done:
-        run = resuming.resume(_run_of(row), {}, RunOwner(), actor=self.actor)
-        if run.status != Run.Status.ACTIVE:
-            return Done(f"{row} is {run.status}.")
-        if waiting := lifecycle.waiting_for(run):
-            return Done(f"{row} is active again.", warnings=[waiting, *workers.unserved(run)])
-        return Done(f"{row} goes on.", warnings=workers.unserved(run))
-
-
-class AbortRun(LedgerAction[Run | Gate]):
-    name, label, form, destructive = "abort", "Abort", ReasonForm, True
-    about = "It stops for good. Finalized waves stay, and an aborted gate changes nothing."
-
-    def obstacle(self, row: Run | Gate) -> str:
-        status = _run_of(row).status
-        return f"is {status}" if status in Run.OVER else ""
-
-    def apply(self, rows: Sequence[Run | Gate], data: Data, mode: Mode) -> Effects:
-        ids = [_run_of(row).pk for row in rows]
-        return aborting.abort_runs(ids, **data, mode=mode, actor=self.actor)
 
 
 class AbortBatch(LedgerAction[Batch]):
@@ -86,15 +40,20 @@ class Finalize(LedgerAction[Batch]):
         if row.status not in Batch.LIVE:
             return f"is {row.status}"
         if row.closed_by_run:
-            return "belongs to a gate, which only its games can decide"
+            return "belongs to a test, which only its games can decide"
         return "has unfinished matches" if row.matches.unfinished().exists() else ""
 
     def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
         return finalizing.finalize_batches([row.pk for row in rows], mode=mode, actor=self.actor)
 
 
+class HandOverForm(ConditionsForm):
+    priority = forms.IntegerField(required=False, help_text="Higher ones are played first.")
+    folded = ("priority",)
+
+
 class PlayOnWorkers(Action[Batch]):
-    name, label, form = "play", "Play on workers", ConditionsForm
+    name, label, form = "play", "Play on workers", HandOverForm
     about = "Conditions apply only to a batch that stores none."
 
     def offered(self, row: Batch) -> bool:
@@ -103,7 +62,13 @@ class PlayOnWorkers(Action[Batch]):
 
     def run(self, row: Batch, data: Data) -> Done:
         row.require_live()
-        run = resuming.resume(row.run or row, data["conditions"], RunOwner(), actor=self.actor)
+        run = resuming.resume(
+            row.run or row,
+            data["conditions"],
+            RunOwner(),
+            priority=data["priority"],
+            actor=self.actor,
+        )
         return Done(f"{row} is with the workers.", links.page_of(run), workers.unserved(run))
 
 

@@ -1,4 +1,4 @@
-"""Actions that make games: a scheduled batch, a run, a gate."""
+"""Actions that make games: a scheduled batch, and a run."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, offer, offer_engines
 from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.runs import gates, lifecycle
+from matches.services.runs import lifecycle
 from registry.errors import Notice
 from registry.models import Engine, Pool
 from registry.text import count
@@ -30,6 +30,7 @@ class ScheduleForm(GamesForm):
 
 
 class RunForm(GamesForm):
+    request_class = lifecycle.WavesRequest
     batch_size = forms.IntegerField(
         label="Games in a wave", required=False, help_text="By default one for each worker slot."
     )
@@ -39,8 +40,8 @@ class RunForm(GamesForm):
     folded = ("batch_size",)
 
 
-def _request(data: Data) -> GamesRequest:
-    return GamesRequest(**data["request"], rated=not data["unrated"])
+def _values(data: Data) -> Data:
+    return {**data["request"], "rated": not data["unrated"]}
 
 
 def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> None:
@@ -68,7 +69,7 @@ class Schedule(Action[None]):
         _offer_matchmaking(form)
 
     def preview(self, row: None, data: Data) -> Sequence[str | Notice]:
-        plan = scheduling.suggest(_request(data))
+        plan = scheduling.suggest(self.request_from(GamesRequest, _values(data)))
         pairings = [
             f"{m.white_id} ({m.white_rating_before:.0f}) vs "
             f"{m.black_id} ({m.black_rating_before:.0f})"
@@ -80,7 +81,10 @@ class Schedule(Action[None]):
 
     def run(self, row: None, data: Data) -> Done:
         plan = scheduling.schedule(
-            _request(data), data["conditions"], note=data["note"], actor=self.actor
+            self.request_from(GamesRequest, _values(data)),
+            data["conditions"],
+            note=data["note"],
+            actor=self.actor,
         )
         assert plan.batch
         told = f"Scheduled {count(len(plan.matches), 'match')}."
@@ -108,7 +112,7 @@ class StartRun(Action[Any]):
         _offer_matchmaking(form, row)
 
     def run(self, row: Any, data: Data) -> Done:
-        request = _request(data)
+        request = self.request_from(lifecycle.WavesRequest, _values(data))
         run = lifecycle.start(
             request,
             data["conditions"],
@@ -118,39 +122,3 @@ class StartRun(Action[Any]):
             actor=self.actor,
         )
         return Done(f"Started run {run.pk}.", links.page_of(run), workers.unserved(run))
-
-
-class GateForm(RequestForm):
-    request_class, without = gates.GateRequest, ("pool",)
-    incomplete = "An SPRT needs both bounds. For the fixed rule, leave both empty."
-
-
-class StartGate(Action[Any]):
-    name, label, form, one_row = "start_gate", "Gate against the champion", GateForm, True
-    creates = True
-    about = "The candidate takes the title if it scores above the threshold or passes the SPRT."
-
-    def offered(self, row: Engine) -> bool:
-        return row.enabled and not row.training
-
-    def require(self, row: Engine | None) -> None:
-        if row:
-            row.require_eligible(rated=True)
-
-    def initial(self, row: Engine | None) -> Data:
-        return {"candidate": row.pk} if row else {}
-
-    def adapt(self, form: forms.Form, row: Engine | None) -> None:
-        engines = (row.pool.engines if row else Engine.objects).eligible(rated=True)
-        champion = f" ({row.pool.champion_id or 'none yet'})" if row else ""
-        if row:
-            offer(form, "candidate", [row.pk])
-        else:
-            offer_engines(form, "candidate", engines, "choose one")
-        offer_engines(form, "against", engines, f"the champion{champion}")
-
-    def run(self, row: Any, data: Data) -> Done:
-        request = gates.GateRequest(**data["request"])
-        owner = workers.standing_owner(Engine.objects.named(request.candidate).pool)
-        gate = gates.start(request, data["conditions"], owner, actor=self.actor)
-        return Done(f"Started gate {gate.pk}.", links.page_of(gate), workers.unserved(gate.run))

@@ -7,7 +7,7 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
 from arena.api.serializers.fields import from_declaration, text
-from registry.conditions import CONDITIONS
+from registry.conditions import CONDITIONS, SEARCH_LIMITS
 from registry.fields import Field
 
 
@@ -66,6 +66,15 @@ class ReasonSerializer(InputSerializer):
 class ConditionsSerializer(InputSerializer):
     # Conditions that name code to run are taken only on a pool, which only a maintainer edits.
     declarations: ClassVar = {name: one for name, one in CONDITIONS.items() if not one.trusted}
+
+
+class LimitSerializer(InputSerializer):
+    """At most one of these."""
+
+    declarations: ClassVar = {name: CONDITIONS[name] for name in SEARCH_LIMITS}
+
+    def to_representation(self, instance: dict[str, Any]) -> dict[str, Any]:
+        return instance
 
 
 class PoolConditionsSerializer(InputSerializer):

@@ -8,9 +8,13 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from arena.api.serializers.base import InputSerializer, StoredConditionsSerializer, example
-from arena.api.serializers.engines import OptionsField
-from arena.api.serializers.fields import Flag, Integer, Text, text
+from arena.api.serializers.base import (
+    InputSerializer,
+    LimitSerializer,
+    StoredConditionsSerializer,
+    example,
+)
+from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, text
 from arena.api.serializers.matches import ScheduledMatchSerializer
 from matches.models import Result
 from registry.errors import InvalidError, TooLargeError
@@ -35,6 +39,8 @@ class ClaimSerializer(ScheduledMatchSerializer):
     black_workdir = serializers.CharField(source="black.workdir")
     white_options = OptionsField(source="setup.white.options", default=list, read_only=True)
     black_options = OptionsField(source="setup.black.options", default=list, read_only=True)
+    white_limit = LimitSerializer(source="setup.white.limit", default=dict, read_only=True)
+    black_limit = LimitSerializer(source="setup.black.limit", default=dict, read_only=True)
     white_artifacts = HashesField(source="setup.white.artifacts", default=dict, read_only=True)
     black_artifacts = HashesField(source="setup.black.artifacts", default=dict, read_only=True)
     seed = serializers.IntegerField(source="controller_seed")

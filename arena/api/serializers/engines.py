@@ -2,22 +2,26 @@ from typing import Any
 
 from rest_framework import serializers
 
-from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
-from arena.api.serializers.fields import Flag, Integer, Number, Text, Time, text
+from arena.api.serializers.base import (
+    InputSerializer,
+    LimitSerializer,
+    OutputSerializer,
+    ReasonSerializer,
+    example,
+)
+from arena.api.serializers.fields import Flag, Integer, Number, OptionsField, Text, Time, text
 from registry.models import Engine
 from registry.services import named_files
 
 SHA256 = r"^[0-9a-f]{64}\Z"
 
 
-class OptionsField(serializers.ListField):
-    """[name, value] pairs in order. An object of names and values is taken too."""
-
-    child = serializers.ListField(child=text(), min_length=2, max_length=2)
-
-    def to_internal_value(self, data: Any) -> Any:
-        pairs = [list(pair) for pair in data.items()] if isinstance(data, dict) else data
-        return super().to_internal_value(pairs)
+class BuildSerializer(OutputSerializer):
+    source = serializers.CharField()  # type: ignore[assignment]
+    commit = serializers.CharField()
+    subject = serializers.CharField()
+    author = serializers.CharField()
+    bench = serializers.IntegerField(allow_null=True)
 
 
 class ArtifactSerializer(OutputSerializer):
@@ -40,6 +44,8 @@ class EngineSerializer(OutputSerializer):
     parent_id = serializers.CharField(allow_null=True)
     pool = serializers.CharField(source="pool.name")
     options = OptionsField()
+    limit = LimitSerializer(help_text="Its own, which wins over a run's. Empty for none.")
+    build = BuildSerializer(allow_null=True)
     workdir = serializers.CharField()
     untracked = serializers.ListField(child=serializers.CharField())
     program_found = serializers.SerializerMethodField()
@@ -79,6 +85,7 @@ class NewEngineSerializer(NewIdSerializer):
     pool = text()
     rating = Number(required=False)
     options = OptionsField(required=False, max_length=1000)
+    limit = LimitSerializer(required=False, help_text="Its own, which wins over a run's.")
     workdir = text(help_text="A full path on the workers. By default a scratch directory.")
     artifacts = _paths(required=False, help_text="Paths on the site's host.")
     stored = serializers.ListField(

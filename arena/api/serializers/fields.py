@@ -50,6 +50,16 @@ def text(**options: Any) -> Text:
     return Text(**{"required": False, "allow_blank": True, "max_length": 10_000, **options})
 
 
+class OptionsField(serializers.ListField):
+    """[name, value] pairs in order. An object of names and values is taken too."""
+
+    child = serializers.ListField(child=text(), min_length=2, max_length=2)
+
+    def to_internal_value(self, data: Any) -> Any:
+        pairs = [list(pair) for pair in data.items()] if isinstance(data, dict) else data
+        return super().to_internal_value(pairs)
+
+
 _IN_BODY: dict[type, Any] = {bool: Flag, int: Integer, float: Number, str: Text}
 _IN_QUERY = _IN_BODY | {bool: serializers.BooleanField, int: serializers.IntegerField}
 
@@ -58,12 +68,18 @@ def from_declaration(declared: Field, *, in_query: bool = False) -> Any:
     """What is left out stays out of the data, so that the dataclass's default applies."""
     kind = (_IN_QUERY if in_query else _IN_BODY)[declared.kind]
     options: dict[str, Any] = {"required": declared.required, "help_text": declared.help}
+    if declared.maintainer:
+        options["help_text"] += "; only for a maintainer"
+    if declared.pairs:
+        return OptionsField(max_length=1000, **options)
     if declared.choices:
         return serializers.ChoiceField(declared.choices, **options)
     if size := len(declared.parts):
         options["help_text"] += f": [{', '.join(declared.parts)}]"
         return serializers.ListField(child=kind(), min_length=size, max_length=size, **options)
-    if declared.names == "pool":
+    if declared.names == "pool" or (
+        declared.kind is str and not (declared.required or declared.names)
+    ):
         return text(**options)
     if declared.kind is int:
         limits = {"min_value": declared.low, "max_value": declared.high}

@@ -3,7 +3,9 @@ from rest_framework import serializers
 from arena.api.serializers.base import InputSerializer, OutputSerializer
 from arena.api.serializers.engines import SHA256
 from arena.api.serializers.fields import Text, text
+from matches.selectors.games import Selection
 from matches.transfer.exporting import FORMATS
+from registry.fields import declared
 from registry.games import GAMES
 from registry.models import Book
 
@@ -35,8 +37,7 @@ class BookQuerySerializer(InputSerializer):
 
 
 class ExportQuerySerializer(InputSerializer):
+    in_query = True
+    declarations = declared(Selection)
     format = serializers.ChoiceField(FORMATS, default="pgn")
     pool = text()
-    engine = Text(required=False)
-    batch = serializers.IntegerField(required=False)
-    run = serializers.IntegerField(required=False)

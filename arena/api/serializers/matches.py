@@ -76,6 +76,7 @@ class MatchSerializer(ScheduledMatchSerializer):
     strategy = serializers.ChoiceField(list(STRATEGIES), source="batch.strategy", allow_null=True)
     batch_status = serializers.ChoiceField(Batch.Status.choices, source="batch.status")
     run_id = serializers.IntegerField(source="batch.run_id", allow_null=True)
+    altered = serializers.BooleanField(help_text="Played with its test's own options or odds.")
     repeat = serializers.BooleanField()
     excluded = serializers.SerializerMethodField()
     diagnostics = serializers.SerializerMethodField()

@@ -1,19 +1,17 @@
-"""Batches, runs and gates."""
+"""Batches and runs."""
 
 from typing import Any, ClassVar
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from arena.api.serializers import base
-from arena.api.serializers.base import InputSerializer, OutputSerializer, example
+from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
 from arena.api.serializers.fields import Flag, Integer, Time, Worded, text
 from arena.api.serializers.matches import PairingSerializer
-from matches.models import Batch, Gate, Run
+from matches.models import Batch, Run
 from matches.pairing import STRATEGIES
-from matches.rating.sprt import MODELS
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.runs.gates import GateRequest
+from matches.services.runs.lifecycle import WavesRequest
 from registry.fields import declared
 
 MAX_SUGGESTIONS = 1000
@@ -56,6 +54,8 @@ class RunSerializer(_MatchmakingSerializer):
     kind = serializers.ChoiceField(Run.Kind.choices)
     status = serializers.ChoiceField(Run.Status.choices)
     message = Worded(source="notice")
+    note = serializers.CharField(source="description")
+    priority = serializers.IntegerField()
     overlap = serializers.BooleanField()
     games = serializers.IntegerField()
     played = serializers.IntegerField()
@@ -69,60 +69,23 @@ class RunSerializer(_MatchmakingSerializer):
     ended_at = Time(allow_null=True)
 
 
-class ForfeitsSerializer(OutputSerializer):
-    candidate = serializers.IntegerField(source="candidate_forfeits")
-    champion = serializers.IntegerField(source="champion_forfeits")
+class RecordSerializer(OutputSerializer):
+    engine = serializers.CharField()
+    games = serializers.IntegerField()
+    points = serializers.FloatField()
+    wins = serializers.IntegerField()
+    draws = serializers.IntegerField()
+    losses = serializers.IntegerField()
+    score = serializers.FloatField()
 
 
-class SprtSerializer(OutputSerializer):
-    elo0 = serializers.FloatField()
-    elo1 = serializers.FloatField()
-    model = serializers.ChoiceField(MODELS)
-    alpha = serializers.FloatField()
-    beta = serializers.FloatField()
+class RecordAgainstSerializer(RecordSerializer):
+    opponent = serializers.CharField()
 
 
-class GateSerializer(OutputSerializer):
-    id = serializers.IntegerField()
-    candidate = serializers.CharField(source="candidate_id")
-    champion = serializers.CharField(source="champion_id")
-    verdict = serializers.ChoiceField(Gate.Verdict.choices, allow_null=True)
-    crowned = serializers.BooleanField()
-    forfeits = ForfeitsSerializer(source="score")
-    games = serializers.IntegerField(source="score.games")
-    wins = serializers.IntegerField(source="score.wins")
-    draws = serializers.IntegerField(source="score.draws")
-    losses = serializers.IntegerField(source="score.losses")
-    win_rate = serializers.FloatField(source="score.win_rate", allow_null=True)
-    elo_before = serializers.FloatField()
-    elo_after = serializers.FloatField(allow_null=True)
-    pentanomial = serializers.ListField(
-        source="score.pentanomial", child=serializers.IntegerField()
-    )
-    llr = serializers.SerializerMethodField()
-    lower = serializers.FloatField(source="rule.sprt.lower", allow_null=True)
-    upper = serializers.FloatField(source="rule.sprt.upper", allow_null=True)
-    elo = serializers.FloatField(source="estimate.elo", allow_null=True)
-    los = serializers.FloatField(source="estimate.los", allow_null=True)
-    ci95 = serializers.SerializerMethodField()
-    repeats = serializers.IntegerField(source="score.repeats")
-    max_games = serializers.IntegerField(source="games")
-    threshold = serializers.SerializerMethodField()
-    sprt = SprtSerializer(source="test", allow_null=True)
-    status = serializers.ChoiceField(Run.Status.choices, source="run.status")
-    reason = serializers.CharField()
-    run_id = serializers.IntegerField()
-    batch_id = serializers.IntegerField()
-
-    def get_llr(self, gate: Gate) -> float | None:
-        return (gate.score.llr or 0.0) if gate.test else None
-
-    @extend_schema_field({"type": ["array", "null"], "items": {"type": ["number", "null"]}})
-    def get_ci95(self, gate: Gate) -> list[float | None] | None:
-        return [found.low, found.high] if (found := gate.estimate) else None
-
-    def get_threshold(self, gate: Gate) -> float | None:
-        return None if gate.test else float(gate.rule.threshold)
+class RunScoreSerializer(OutputSerializer):
+    standings = RecordSerializer(many=True)
+    crosstable = RecordAgainstSerializer(many=True)
 
 
 class SuggestionQuerySerializer(InputSerializer):
@@ -133,7 +96,6 @@ class SuggestionQuerySerializer(InputSerializer):
     games = serializers.IntegerField(default=1, min_value=1, max_value=MAX_SUGGESTIONS)
 
 
-@example(conditions={"nodes": 1000})
 class PlaySerializer(InputSerializer):
     conditions = base.ConditionsSerializer(required=False, help_text="They default to the pool's.")
 
@@ -146,14 +108,24 @@ class NewBatchSerializer(PlaySerializer):
 
 @example(games=20, conditions={"nodes": 1000})
 class NewRunSerializer(PlaySerializer):
-    declarations = declared(GamesRequest)
+    declarations = declared(WavesRequest)
     batch_size = Integer(required=False, help_text="By default one game for each worker slot.")
     overlap = Flag(required=False)
 
 
-@example(candidate="sf-weak", against="sf", sprt=[0, 5], conditions={"nodes": 1000})
-class NewGateSerializer(PlaySerializer):
-    declarations = declared(GateRequest)
+@example(priority=10)
+class PrioritySerializer(ReasonSerializer):
+    priority = Integer(help_text="Standing workers play higher ones first.")
+
+
+@example(games=1000)
+class ExtendSerializer(InputSerializer):
+    games = Integer(help_text="How many more it may play.")
+
+
+@example(conditions={"nodes": 1000})
+class HandOverSerializer(PlaySerializer):
+    priority = Integer(required=False)
 
 
 @example(recover_running=False)

@@ -1,9 +1,9 @@
-"""Workers and the audit log."""
+"""Workers, the audit log and notifications."""
 
 from rest_framework import serializers
 
-from arena.api.serializers.base import OutputSerializer, ReasonSerializer, example
-from arena.api.serializers.fields import Flag, Time
+from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
+from arena.api.serializers.fields import Flag, Text, Time, text
 from registry.services.audit import INTERFACES
 from runner.services.workers import Activity
 
@@ -40,3 +40,17 @@ class EventSerializer(OutputSerializer):
 @example(reason="kernel update")
 class DrainSerializer(ReasonSerializer):
     undo = Flag(required=False)
+
+
+class RecipientSerializer(OutputSerializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    address = serializers.CharField(source="masked", help_text="Masked.")
+    error = serializers.CharField(help_text="Why the latest attempt failed, if it did.")
+    delivered_at = Time(allow_null=True)
+
+
+@example(address="jsons://example.com/hook", name="the team's chat")
+class NewRecipientSerializer(InputSerializer):
+    address = Text(help_text="An apprise URL.")
+    name = text()

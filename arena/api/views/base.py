@@ -3,18 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any, ClassVar
+from typing import IO, Any, ClassVar, TypeVar
 
 from rest_framework import negotiation, pagination, parsers, permissions, viewsets
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 from rest_framework.utils import json
 
-from arena.api import filters, idempotency
+from arena import engine_names
+from arena.api import access, filters, idempotency
 from arena.middleware import MEGABYTE, content_length
 from arena.roles import Role
 from registry.errors import InvalidError, TooLargeError
 from registry.services.audit import Actor
+
+TEXT = "text/plain; charset=utf-8"
+GIVES_TEXT: Any = {(200, "text/plain"): bytes}
+Made = TypeVar("Made")
 
 
 class JsonObjectParser(parsers.BaseParser):
@@ -97,6 +102,15 @@ class ArenaViewSet(viewsets.GenericViewSet[Any]):
 
     def query(self, serializer_class: type[Serializer[Any]]) -> dict[str, Any]:
         return validated(serializer_class, self.request.query_params.dict())
+
+    def request_from(self, cls: type[Made], data: Mapping[str, Any]) -> Made:
+        """Call it inside `create_once`, so that a repeat does not look at a branch again."""
+        return engine_names.request_from(cls, data, access.role(self.request), self.actor)
+
+    def with_ids(self, data: dict[str, Any], *keys: str) -> dict[str, Any]:
+        """With an ID for each of these keys that names an engine."""
+        named = {key: data[key] for key in keys if data.get(key)}
+        return data | engine_names.resolved(named, access.role(self.request), self.actor)
 
     def page(self, rows: Any, output: type[Serializer[Any]]) -> Response:
         page = self.paginate_queryset(self.filter_queryset(rows))

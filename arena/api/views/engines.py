@@ -20,7 +20,8 @@ from arena.roles import Role
 from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting, disabling
 from registry.models import Engine
-from registry.services import engines, file_changes
+from registry.services import engines, file_changes, sources
+from registry.services.audit import Actor
 from registry.services.specs import EngineSpec
 from registry.services.store import StoredFile
 
@@ -52,7 +53,7 @@ class RatingsPagination(Pagination):
 
 
 class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
-    queryset = Engine.objects.select_related("pool").prefetch_related("artifacts")
+    queryset = Engine.objects.select_related("pool", "build").prefetch_related("artifacts")
     serializer_class = EngineSerializer
     filterset_class = filters.EngineFilter
     lookup_value_converter = "path"
@@ -65,6 +66,12 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
                 view = EngineViewSet.as_view(_ENGINE_ACTIONS, detail=True)
                 return view(request, id=f"{kwargs['id']}/{route}")
         return super().dispatch(request, *args, **kwargs)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if "id" in kwargs and self.action != "clone":
+            # The handler is called with this very dictionary's values.
+            self.kwargs["id"] = sources.recall(kwargs["id"])
 
     def get_object(self) -> Engine:
         return Engine.objects.named(self.kwargs["id"])
@@ -100,7 +107,11 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         data = self.body(serializers.CloneSerializer)
         fields = dict(data)
         inherit = fields.pop("inherit_rating", False)
-        clone = partial(engines.clone, id, _spec(fields), inherit_rating=inherit)
+
+        def clone(actor: Actor) -> Engine:
+            parent = self.with_ids({"parent": id}, "parent")["parent"]
+            return engines.clone(parent, _spec(fields), inherit_rating=inherit, actor=actor)
+
         return self.create_once(data, clone, EngineSerializer, slow=True)
 
     @extend_schema("freeze_engine", request=serializers.NewIdSerializer, **_CREATES)

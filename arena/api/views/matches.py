@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -12,17 +10,15 @@ from arena.api.serializers import matches as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.files import ExportQuerySerializer
 from arena.api.serializers.matches import ExcludeSerializer, MatchesAbortSerializer, record_of
-from arena.api.views.base import ArenaViewSet
+from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
 from arena.roles import Role
 from matches.models import Match
+from matches.selectors import games
 from matches.services.ledger import exclusion
 from matches.services.queue import leases
 from matches.services.runs import aborting
 from matches.transfer import exporting
 from registry.services import pools
-
-TEXT = "text/plain; charset=utf-8"
-_GIVES_TEXT: Any = {(200, "text/plain"): bytes}
 
 
 class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
@@ -35,12 +31,12 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
         """Newest first."""
         return self.page(self.queryset.with_details(), self.serializer_class)
 
-    @extend_schema("read_log", responses=_GIVES_TEXT)
+    @extend_schema("read_log", responses=GIVES_TEXT)
     @action(detail=True)
     def log(self, request: Request, id: int) -> HttpResponse:
         return HttpResponse(record_of(self.get_object()).log, content_type=TEXT)
 
-    @extend_schema("read_metrics", responses=_GIVES_TEXT)
+    @extend_schema("read_metrics", responses=GIVES_TEXT)
     @action(detail=True)
     def metrics(self, request: Request, id: int) -> HttpResponse:
         """CSV, with a row for each move."""
@@ -71,17 +67,18 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @action(["post"], detail=False)
     def exclude(self, request: Request) -> Response:
         """Take finalized games out of the fitted ratings, or put them back."""
-        games = exclusion.exclude(**self.body(ExcludeSerializer), actor=self.actor)
-        return Response(serializers.ExcludedSerializer({"games": games}).data)
+        changed = exclusion.exclude(**self.body(ExcludeSerializer), actor=self.actor)
+        return Response(serializers.ExcludedSerializer({"games": changed}).data)
 
 
 class ExportViewSet(ArenaViewSet):
-    @extend_schema("export", [ExportQuerySerializer], responses=_GIVES_TEXT)
+    @extend_schema("export", [ExportQuerySerializer], responses=GIVES_TEXT)
     def list(self, request: Request) -> StreamingHttpResponse:
         """PGN or CSV, streamed."""
         query = self.query(ExportQuerySerializer)
         format, named = query.pop("format"), query.pop("pool", None)
+        wanted = self.request_from(games.Selection, query)
         narrowed = not named and bool(query)
-        matches = exporting.select(None if narrowed else pools.resolve(named), **query)
+        matches = games.select(None if narrowed else pools.resolve(named), wanted)
         headers = {"Content-Disposition": f'attachment; filename="games.{format}"'}
         return StreamingHttpResponse(exporting.export(matches, format), TEXT, headers=headers)

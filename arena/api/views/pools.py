@@ -14,7 +14,7 @@ from arena.api.views.base import ArenaViewSet
 from matches.selectors import standings
 from matches.services.ledger.lists import DECIDING
 from registry.models import Pool
-from registry.services import pools
+from registry.services import pools, sources
 
 
 class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
@@ -34,7 +34,8 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("update_pool", request=serializers.PoolUpdateSerializer)
     def partial_update(self, request: Request, name: str) -> Response:
-        settings = pools.Settings(**self.body(serializers.PoolUpdateSerializer))
+        data = self.body(serializers.PoolUpdateSerializer)
+        settings = pools.Settings(**self.with_ids(data, "champion", "anchor"))
         return Response(PoolSerializer(pools.update(name, settings, actor=self.actor)).data)
 
     @extend_schema("champion_history", responses=serializers.ReignSerializer(many=True))
@@ -80,6 +81,8 @@ class CrosstableViewSet(ArenaViewSet):
     def list(self, request: Request) -> Response:
         """Of the list with the conditions given; else of the pool's own, or else the largest."""
         query = self.query(serializers.CrosstableQuerySerializer)
+        if "engine" in query:
+            query["engine"] = sources.recall(query["engine"])
         pool = pools.resolve(query.pop("pool", None), query.get("engine"))
         conditions = _take_conditions(query)
         records = standings.crosstable(pool, conditions, **query).records

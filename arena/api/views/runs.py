@@ -1,6 +1,4 @@
-"""Batches, runs and gates."""
-
-from typing import Any
+"""Batches and runs."""
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -16,19 +14,15 @@ from arena.api.serializers.matches import PairingSerializer
 from arena.api.serializers.runs import RunSerializer, ScheduledSerializer
 from arena.api.views.base import ArenaViewSet
 from arena.roles import Role
-from matches.models import Batch, Gate, Run
+from matches.models import Batch, Run
+from matches.selectors.games import score_of
 from matches.services.ledger import finalizing, scheduling
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.runs import aborting, gates, lifecycle, resuming
+from matches.services.runs import aborting, lifecycle, resuming, stopping
 from matches.services.runs.lifecycle import RunOwner
-from registry.fields import declared
-from registry.services import pools
+from registry.services import sources
 from registry.services.audit import Actor
 from runner.services import workers
-
-
-def _request(request_class: type, data: dict[str, Any]) -> Any:
-    return request_class(**{name: data[name] for name in declared(request_class) if name in data})
 
 
 class SuggestionViewSet(ArenaViewSet):
@@ -38,7 +32,10 @@ class SuggestionViewSet(ArenaViewSet):
     @extend_schema("suggest", [serializers.SuggestionQuerySerializer])
     def list(self, request: Request) -> Response:
         """The pairings that scheduling would make now. Nothing is stored."""
-        plan = scheduling.suggest(GamesRequest(**self.query(serializers.SuggestionQuerySerializer)))
+        query = self.query(serializers.SuggestionQuerySerializer)
+        if "engine" in query:
+            query["engine"] = sources.recall(query["engine"])
+        plan = scheduling.suggest(GamesRequest(**query))
         return Response(PairingSerializer(plan.matches, many=True).data)
 
 
@@ -55,7 +52,9 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
         def schedule(actor: Actor) -> scheduling.Plan:
             given, note = data.get("conditions", {}), data.get("note", "")
-            return scheduling.schedule(_request(GamesRequest, data), given, note=note, actor=actor)
+            return scheduling.schedule(
+                self.request_from(GamesRequest, data), given, note=note, actor=actor
+            )
 
         return self.create_once(data, schedule, ScheduledSerializer)
 
@@ -72,12 +71,15 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         effects = aborting.abort_batch(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 
-    @extend_schema("play_on_workers", request=serializers.PlaySerializer, responses=RunSerializer)
+    @extend_schema(
+        "play_on_workers", request=serializers.HandOverSerializer, responses=RunSerializer
+    )
     @action(["post"], detail=True)
     def resume(self, request: Request, id: int) -> Response:
         """Hand it to standing workers."""
-        given = self.body(serializers.PlaySerializer).get("conditions", {})
-        run = resuming.resume(resuming.find(id), given, RunOwner(), actor=self.actor)
+        data = self.body(serializers.HandOverSerializer)
+        given = data.pop("conditions", {})
+        run = resuming.resume(resuming.find(id), given, RunOwner(), **data, actor=self.actor)
         return Response(RunSerializer(run).data)
 
 
@@ -93,7 +95,10 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         data = self.body(serializers.NewRunSerializer)
 
         def start(actor: Actor) -> Run:
-            games, given = _request(GamesRequest, data), data.get("conditions", {})
+            games, given = (
+                self.request_from(lifecycle.WavesRequest, data),
+                data.get("conditions", {}),
+            )
             size, overlap = data.get("batch_size"), data.get("overlap")
             owner = workers.standing_owner(games.find_pool())
             return lifecycle.start(
@@ -122,29 +127,29 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         effects = aborting.abort_run(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 
-
-class GateViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
-    # In one query, so that a gate is never read as finished and without its verdict.
-    queryset = Gate.objects.select_related("run")
-    serializer_class = serializers.GateSerializer
-    filterset_class = filters.GateFilter
-    write_role = Role.OPERATOR
-
-    @extend_schema("start_gate", [KEY], serializers.NewGateSerializer)
-    def create(self, request: Request) -> Response:
-        """Read it until `verdict` is set or `status` is no longer active. `run_id` pauses it."""
-        data = self.body(serializers.NewGateSerializer)
-
-        def start(actor: Actor) -> Gate:
-            gate = _request(gates.GateRequest, data)
-            owner = workers.standing_owner(pools.resolve(gate.pool, gate.candidate))
-            return gates.start(gate, data.get("conditions", {}), owner, actor=actor)
-
-        return self.create_once(data, start, serializers.GateSerializer)
-
-    @extend_schema("abort_gate", request=ReasonSerializer, responses=AbortedSerializer)
+    @extend_schema("stop_run", request=ReasonSerializer)
     @action(["post"], detail=True)
-    def abort(self, request: Request, id: int) -> Response:
-        data = self.body(ReasonSerializer)
-        effects = aborting.abort_run(self.get_object().run_id, **data, actor=self.actor)
-        return Response(AbortedSerializer(effects).data)
+    def stop(self, request: Request, id: int) -> Response:
+        """End it now. Its results count, and its unfinished games are dropped."""
+        stopping.stop(id, **self.body(ReasonSerializer), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema("extend_run", request=serializers.ExtendSerializer)
+    @action(["post"], detail=True)
+    def extend(self, request: Request, id: int) -> Response:
+        """Go on with a gate or comparison that ended without a verdict."""
+        games = self.body(serializers.ExtendSerializer)["games"]
+        stopping.extend(id, games, workers.standing_owner(self.get_object().pool), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema("prioritize_run", request=serializers.PrioritySerializer)
+    @action(["post"], detail=True)
+    def prioritize(self, request: Request, id: int) -> Response:
+        lifecycle.prioritize(id, **self.body(serializers.PrioritySerializer), actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema("run_score", responses=serializers.RunScoreSerializer)
+    @action(detail=True, filterset_class=None)
+    def score(self, request: Request, id: int) -> Response:
+        """The standings and the crosstable of its own games."""
+        return Response(serializers.RunScoreSerializer(score_of(self.get_object())).data)

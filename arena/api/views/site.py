@@ -1,5 +1,6 @@
-"""Workers and the audit log."""
+"""Workers, the audit log and notifications."""
 
+from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -9,12 +10,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from arena.api import filters
-from arena.api.serializers.site import DrainSerializer, EventSerializer, WorkerSerializer
+from arena.api.idempotency import KEY
+from arena.api.serializers.site import (
+    DrainSerializer,
+    EventSerializer,
+    NewRecipientSerializer,
+    RecipientSerializer,
+    WorkerSerializer,
+)
 from arena.api.views.base import ArenaViewSet
 from arena.roles import Role
-from registry.models import Event
+from registry.models import Event, Recipient
+from registry.services import notifications
 from runner.models import Worker
-from runner.services import workers
+from runner.services import delivery, workers
 
 
 class WorkerViewSet(ListModelMixin, ArenaViewSet):
@@ -41,3 +50,26 @@ class EventViewSet(ListModelMixin, ArenaViewSet):
     queryset = Event.objects.all()
     serializer_class = EventSerializer
     filterset_class = filters.EventFilter
+
+
+class RecipientViewSet(ListModelMixin, ArenaViewSet):
+    """Who is told of verdicts, finished and failed runs, new champions and lost workers."""
+
+    queryset = Recipient.objects.all()
+    serializer_class = RecipientSerializer
+
+    @extend_schema("add_recipient", [KEY], NewRecipientSerializer)
+    def create(self, request: Request) -> Response:
+        data = self.body(NewRecipientSerializer)
+        return self.create_once(data, partial(notifications.add, **data), RecipientSerializer)
+
+    @extend_schema("remove_recipient")
+    def destroy(self, request: Request, id: int) -> Response:
+        notifications.remove(id, actor=self.actor)
+        return Response(status=204)
+
+    @extend_schema("test_recipient", request=None)
+    @action(["post"], detail=True)
+    def test(self, request: Request, id: int) -> Response:
+        """Send a message now. 503 says why that failed."""
+        return Response(RecipientSerializer(delivery.test(id, actor=self.actor)).data)

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags
+from arena.terminal import flags, names
 from arena.terminal.aborts import aborted
 from arena.terminal.command import ArenaCommand, say
 from matches.services.runs import aborting
@@ -11,7 +11,8 @@ from registry.errors import NotFoundError
 
 
 class Command(ArenaCommand):
-    help = "Take out batches, matches, an engine's open matches or runs."
+    help = "Take out batches, matches, an engine's open matches or runs. `stop` keeps their games."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         targets = parser.add_subparsers(dest="target", required=True)
@@ -21,7 +22,7 @@ class Command(ArenaCommand):
         )
         flags.add_pool(batch)
         match.add_argument("matches", type=int, nargs="+", metavar="MATCH")
-        engine.add_argument("engine", metavar="ID")
+        engine.add_argument("engine", type=names.known_engine, metavar="ID")
         scope = engine.add_mutually_exclusive_group()
         scope.add_argument("--batch", type=int, metavar="B")
         scope.add_argument("--all-open", action="store_true")

@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import engine_flags
+from arena.terminal import engine_flags, names
 from arena.terminal.command import ArenaCommand
 from registry.services import engines
 
@@ -11,7 +11,7 @@ class Command(ArenaCommand):
     help = "Register a new version of an engine."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("source", metavar="SOURCE")
+        parser.add_argument("source", type=names.engine, metavar="SOURCE")
         parser.add_argument("id", metavar="NEW")
         parser.add_argument("--command", metavar="CMD", help="default: the source's")
         start = parser.add_mutually_exclusive_group()

@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import as_json, flags, reports
+from arena.terminal import as_json, flags, names, reports
 from arena.terminal.command import ArenaCommand, say, table, warn
 from matches.selectors import standings
 from registry.models import Pool
@@ -15,7 +15,9 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--unrated", action="store_true", help="unrated and gate games instead")
-        parser.add_argument("--engine", metavar="ID", help="only this engine's results")
+        parser.add_argument(
+            "--engine", type=names.known_engine, metavar="ID", help="only this engine's results"
+        )
         flags.add_pool(parser)
         flags.add_json(parser)
         flags.add_rating_list(parser)

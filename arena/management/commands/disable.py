@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags
+from arena.terminal import flags, names
 from arena.terminal.aborts import aborted
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.services.runs import aborting
@@ -12,7 +12,7 @@ class Command(ArenaCommand):
     help = "Give an engine no new matches."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("id", metavar="ID")
+        parser.add_argument("id", type=names.known_engine, metavar="ID")
         parser.add_argument("--abort-open", action="store_true", help="abort its open matches too")
         flags.add_reason(parser)
 

@@ -9,6 +9,7 @@ from matches.services.ledger import finalizing
 
 class Command(ArenaCommand):
     help = "Apply a complete batch's rating changes."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("batch", type=int, metavar="BATCH")

@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags
 from arena.terminal.command import ArenaCommand, say, table
+from registry.conditions import as_flags
 from registry.models import Engine
 
 
@@ -16,13 +17,14 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         pool = flags.listed_pool(options)
-        engines = (pool.engines if pool else Engine.objects).select_related("pool")
+        engines = (pool.engines if pool else Engine.objects).select_related("pool", "build")
         if options.json:
             as_json.say_all("engines.EngineSerializer", engines.prefetch_related("artifacts"))
         elif rows := [
-            (e.pk, e.name, e.pool, f"{e.rating:.1f}", _traits(e), e.command) for e in engines
+            (e.pk, e.name, e.pool, f"{e.rating:.1f}", _traits(e), e.build or e.command)
+            for e in engines
         ]:
-            say(*table(("ID", "Name", "Pool", ">Elo", "", "Command"), rows))
+            say(*table(("ID", "Name", "Pool", ">Elo", "", "Command or commit"), rows))
         else:
             say("No engines yet. Add one with `register ID --command CMD`.")
 
@@ -34,5 +36,6 @@ def _traits(engine: Engine) -> str:
         "stateful": engine.stateful,
         f"cap {engine.max_parallel}": engine.max_parallel and not engine.stateful,
         f"from {engine.parent_id}": engine.parent_id,
+        as_flags(engine.limit): engine.limit,
     }
     return ", ".join(trait for trait, applies in traits.items() if applies)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import as_json, condition_flags, flags
+from arena.terminal import as_json, condition_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, table
 from registry import commandline, games
 from registry.conditions import flag
@@ -13,6 +13,7 @@ from registry.services import pools
 
 class Command(ArenaCommand):
     help = "Create, update or list rating pools."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -23,8 +24,10 @@ class Command(ArenaCommand):
                 "--game", choices=list(games.GAMES), help="default: learned from an engine"
             )
             action.add_argument("--controller", metavar="CMD", help="plays one custom match")
-            action.add_argument("--champion", metavar="ID")
-            action.add_argument("--anchor", metavar="ID", help='pins fitted ratings; "" for none')
+            action.add_argument("--champion", type=names.engine, metavar="ID")
+            action.add_argument(
+                "--anchor", type=names.engine, metavar="ID", help='pins fitted ratings; "" for none'
+            )
             action.add_argument("--overlap", action=argparse.BooleanOptionalAction)
             action.add_argument(
                 "--reset-conditions", action="store_true", help="keep only those given"

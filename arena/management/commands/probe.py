@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags
+from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say
 from registry.errors import ConflictError
 from registry.outcomes import VOID
@@ -13,7 +13,7 @@ class Command(ArenaCommand):
     help = "Start an engine, shake hands, ask for one move and report."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("id", metavar="ID")
+        parser.add_argument("id", type=names.engine, metavar="ID")
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:

@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags
+from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say
 from matches.services.ledger import removal
 from registry.text import count
@@ -12,7 +12,7 @@ class Command(ArenaCommand):
     help = "Delete an engine that has no valid game, and free its ID."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("id", metavar="ID")
+        parser.add_argument("id", type=names.known_engine, metavar="ID")
         flags.add_reason(parser)
 
     def run(self, options: argparse.Namespace) -> None:

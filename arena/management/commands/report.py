@@ -16,6 +16,7 @@ _PIPE_BYTES = MAX_RECORD_BYTES + 1
 
 class Command(ArenaCommand):
     help = "Report the result of a scheduled match."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("match", type=int, metavar="MATCH")

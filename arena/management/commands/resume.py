@@ -6,11 +6,13 @@ from arena.terminal import condition_flags, flags, session
 from arena.terminal.command import ArenaCommand
 from matches.models import Run
 from matches.services.runs import resuming
+from matches.services.runs.requests import RunRequest
 from runner.services import detect_game, workers
 
 
 class Command(ArenaCommand):
     help = "Go on with a stopped run, or play a scheduled batch."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("batch", type=int, nargs="?", metavar="BATCH")
@@ -18,6 +20,7 @@ class Command(ArenaCommand):
         parser.add_argument(
             "--recover-running", action="store_true", help="take matches from dead workers at once"
         )
+        flags.add_field(parser, RunRequest, "priority", default=None)
         session.add_flags(parser)
         flags.add_pool(parser)
         flags.add_json(parser)
@@ -31,7 +34,7 @@ class Command(ArenaCommand):
             engines, abandoned = detect_game.players_of(target), workers.is_dead_here(target.owner)
         else:
             engines, abandoned = target.matches.unfinished().players(), False
-        owner = session.owner(options, here=here)
+        owner = session.owner(options, target.pool, here=here)
         given = condition_flags.for_playing(
             options, target.pool, engines, actor, here=here, defaults=target.conditions
         )
@@ -42,6 +45,7 @@ class Command(ArenaCommand):
                 owner,
                 recover_running=options.recover_running,
                 take_over=abandoned,
+                priority=options.priority,
                 actor=actor,
             ),
             options,

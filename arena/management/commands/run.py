@@ -10,10 +10,11 @@ from runner.services import detect_game
 
 class Command(ArenaCommand):
     help = "Play games in waves, each paired from the latest ratings."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
-        flags.add_request(parser)
-        parser.add_argument("--batch-size", type=int, metavar="N", help="default: --jobs")
+        flags.add_request(parser, lifecycle.WavesRequest)
+        parser.add_argument("--batch-size", type=int, metavar="N", help="default: one for each job")
         parser.add_argument(
             "--overlap", action=argparse.BooleanOptionalAction, help="let free workers play ahead"
         )
@@ -22,16 +23,21 @@ class Command(ArenaCommand):
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        request = flags.request(options, self.usage_error)
+        request = flags.request(options, lifecycle.WavesRequest, self.usage_error)
         here, actor = not options.detach, self.actor
-        owner = session.owner(options, here=here)
-        size = options.jobs if options.batch_size is None else options.batch_size
+        owner = session.owner(options, request.find_pool(), here=here)
+        size = owner.jobs if options.batch_size is None else options.batch_size
         pool = lifecycle.check(request, flags.given(options), size)
         engines = detect_game.candidates(pool, rated=request.rated, first=request.engine)
         given = condition_flags.for_playing(options, pool, engines, actor, here=here)
         session.run_and_follow(
             lambda: lifecycle.start(
-                request, given, owner, batch_size=size, overlap=options.overlap, actor=actor
+                request,
+                given,
+                owner,
+                batch_size=options.batch_size,
+                overlap=options.overlap,
+                actor=actor,
             ),
             options,
             actor,

@@ -23,5 +23,6 @@ class Command(ArenaCommand):
         rows = []
         for run in runs:
             games, focus = f"{run.played}/{run.games}", run.focus_id or ""
-            rows.append((run.pk, run.pool, run.kind, focus, games, run.status, run.message[:80]))
-        say(*table((">Run", "Pool", "Kind", "Engine", ">Games", "Status", ""), rows))
+            said = (run.message or run.description)[:80]
+            rows.append((run.pk, run.pool, run.kind, focus, games, run.priority, run.status, said))
+        say(*table((">Run", "Pool", "Kind", "Engine", ">Games", ">Priority", "Status", ""), rows))

@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import condition_flags, flags, plans
 from arena.terminal.command import ArenaCommand
 from matches.services.ledger import scheduling
+from matches.services.ledger.matchmaking import GamesRequest
 from registry.conditions import Conditions
 
 
@@ -17,7 +18,7 @@ class Command(ArenaCommand):
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        request = flags.request(options, self.usage_error)
+        request = flags.request(options, GamesRequest, self.usage_error)
         pool = request.find_pool()
         given = condition_flags.with_book(options, pool, self.actor)
         engines = pool.engines.eligible(rated=request.rated)

@@ -17,7 +17,9 @@ from arena.terminal.command import ArenaCommand, say, warn
 from registry.errors import UnavailableError
 from registry.text import count
 from runner.cluster import Cluster
-from runner.services import workers
+from runner.services import delivery, workers
+from runner.services.lost_workers import Lookout
+from runner.services.retrying import DATABASE_ERRORS, recover
 
 
 class Command(ArenaCommand):
@@ -35,6 +37,7 @@ class Command(ArenaCommand):
             session.Interruption() as interruption,
             _listen(options.host, options.port) as listener,
         ):
+            lookout = Lookout()
             if first := accounts.create_first_user(actor=self.actor):
                 say(f"Log in as {first[0]} with the password {first[1]}", "It is shown only now.")
             # The workers are forked first, so that they do not hold the site's stdin open.
@@ -53,8 +56,19 @@ class Command(ArenaCommand):
                     and (not cluster or cluster.is_alive())
                 ):
                     time.sleep(session.POLL_SECONDS)
+                    if not cluster:
+                        _stand_in_for_workers(lookout)
         if not interruption.requested:
             raise UnavailableError("The site or its workers stopped unexpectedly. See above.")
+
+
+def _stand_in_for_workers(lookout: Lookout) -> None:
+    """Outside controllers bring verdicts too, and the last worker can be the one that is lost."""
+    try:
+        lookout.look()
+        delivery.deliver_due()
+    except DATABASE_ERRORS as error:
+        recover(error)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, say, say_json
 from matches.rating import sprt
-from matches.services.runs import gates
+from matches.services.runs import gate_requests
 from registry.errors import InvalidError
 
 MAX_COUNT = 10**12
@@ -22,12 +22,12 @@ class Command(ArenaCommand):
         parser.add_argument("--elo0", type=float, required=True)
         parser.add_argument("--elo1", type=float, required=True)
         for name in ("model", "alpha", "beta"):
-            flags.add_field(parser, gates.GateRequest, name)
+            flags.add_field(parser, gate_requests.GateRequest, name)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         counts = _counts(options.counts)
-        test = gates.make_test(
+        test = gate_requests.make_test(
             options.elo0, options.elo1, options.model, options.alpha, options.beta
         )
         try:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import engine_flags, flags
+from arena.terminal import engine_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.services.runs import disabling
 from registry.models import Engine
@@ -14,7 +14,7 @@ class Command(ArenaCommand):
     help = "Change an engine's name or cap, whether it is enabled, or which files it must keep."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("id", metavar="ID")
+        parser.add_argument("id", type=names.known_engine, metavar="ID")
         parser.add_argument("--name", metavar="N")
         parser.add_argument("--enabled", action=argparse.BooleanOptionalAction)
         parser.add_argument("--max-parallel", type=int, metavar="N", help="0: no cap")

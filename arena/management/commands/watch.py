@@ -9,6 +9,7 @@ from matches.models import Run
 
 class Command(ArenaCommand):
     help = "Follow a run or gate that is played elsewhere, to its end."
+    notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("run", type=int, metavar="RUN")

@@ -39,8 +39,8 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
     if not may_wait and (run := pool.runs.filter(status=Run.Status.ACTIVE, rated=True).first()):
         raise ConflictError(
             f"{run} is making rated games in pool {pool}.",
-            Remedy("wait for it, or stop it", "pause_run", run=run.pk),
-            Remedy("end it", "abort_run", run=run.pk),
+            Remedy("wait for it, or halt it", "pause_run", run=run.pk),
+            Remedy("end it", "stop_run", run=run.pk),
         )
 
 
@@ -87,6 +87,7 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
                     "options": e.options,
                     "artifacts": hashes[e.pk],
                     "seed": secrets.randbits(31),
+                    "limit": e.limit,
                 }
                 for side, e in (("white", white), ("black", black))
             },

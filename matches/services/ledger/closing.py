@@ -95,5 +95,4 @@ def end_leases(running: Sequence[Match]) -> None:
 
 def halt(run: Run, status: Run.Status, why: str | Notice) -> None:
     """Stop a run that can be resumed, as its kind does."""
-    kinds.of(run).before_halt()
-    run.stop(status, why)
+    kinds.of(run).halt(status, why)

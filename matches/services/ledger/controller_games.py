@@ -11,7 +11,7 @@ def fingerprint(match: Match, play: str) -> int | None:
     Without a record, games of the same players, colours and opening are taken for repeats as long
     as they have only ever given the same output. A result reported by hand is taken at its word.
     """
-    players = (match.white_id, match.black_id, match.opening)
+    players = (match.player("white"), match.player("black"), match.opening)
     if play:
         return records.digest(*players, match.result, play)
     if not match.worker:

@@ -28,7 +28,7 @@ def finalize_batches(
 
 def _require_complete(batch: Batch) -> None:
     if batch.closed_by_run:
-        cause = f"{batch} belongs to a gate, which only its games can decide."
+        cause = f"{batch} belongs to a test, which only its games can decide."
         raise ConflictError(cause, *batches.ways_to_close(batch))
     if batch.status == Batch.Status.QUEUED:
         raise ConflictError(f"{batch} is queued. It is finalized after the batches before it.")

@@ -12,24 +12,25 @@ from matches.models import (
     PairTally,
     ResultTally,
     Run,
+    Tuning,
 )
 from matches.services.ledger import closing
 from matches.services.runs import kinds, progress
 from registry.errors import ConflictError, Remedy
-from registry.models import Engine, Pool, Reign
+from registry.models import Build, Engine, Pool, Reign
 from registry.services.audit import Actor
 from registry.text import count
 
 
 def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
-    """Delete an engine with its gates and its void and unplayed matches, which are counted."""
+    """Delete an engine with its tests and its void and unplayed matches, which are counted."""
     with transaction.atomic():
         pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
         engine = Engine.objects.named(engine_id)
         require_removable(engine)
         matches = _delete_matches(engine)
         _forget_in_runs(engine, matches)
-        _delete_gates(engine)
+        _delete_tests(engine)
         either_side = Q(white=engine) | Q(black=engine)
         for model in (PairTally, ResultTally, OpeningCursor):
             model._default_manager.filter(either_side).delete()
@@ -42,6 +43,7 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
         detail = f"{engine.command}, with {count(len(matches), 'match')}"
         actor.log("remove", f"engine {engine}", detail, reason=reason)
         engine.delete()
+        Build.objects.filter(pk=engine.build_id or 0, engines=None).delete()
     progress.advance(pool.pk)
     return len(matches)
 
@@ -89,10 +91,17 @@ def _forget_in_runs(engine: Engine, matches: set[int]) -> None:
         model._default_manager.filter(focus=engine).update(focus=None, strategy="")
 
 
-def _delete_gates(engine: Engine) -> None:
+def _delete_tests(engine: Engine) -> None:
     for gate in Gate.objects.filter(Q(candidate=engine) | Q(champion=engine)):
         if gate.run.status not in Run.OVER:
             kinds.of(gate.run).abort(f"{engine} was removed.")
         gate.delete()
-        gate.batch.delete()
-        gate.run.delete()
+        _delete_run(gate.run)
+    for tuning in Tuning.objects.filter(engine=engine):
+        tuning.delete()
+        _delete_run(tuning.run)
+
+
+def _delete_run(run: Run) -> None:
+    run.batches.all().delete()
+    run.delete()

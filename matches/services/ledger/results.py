@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from matches.models import Batch, GameRecord, Match, Result
+from matches.models import Batch, GameRecord, Match, Result, Run
 from matches.services.ledger import (
     closing,
     controller_games,
@@ -18,7 +18,7 @@ from matches.services.ledger import (
 )
 from matches.services.runs import faults, judging, kinds, progress
 from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
-from registry.outcomes import NEVER_BEGUN, Termination
+from registry.outcomes import BLACK, NEVER_BEGUN, WHITE, Termination
 from registry.services.audit import Actor
 from registry.text import require_line, storable
 
@@ -111,6 +111,8 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
             faults.note_failed_start(engine_id)
     run = batch.run
     if run:
+        if match.started_at and run.seconds_used is not None:
+            Run.objects.add_seconds(run.pk, (match.reported_at - match.started_at).total_seconds())
         faults.note(run, match)
         faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
     complete = not Match.objects.any_unfinished(batch.pk)
@@ -180,7 +182,7 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
 def _fingerprint(match: Match, report: Report, play: str) -> int | None:
     if match.pool.spec.has_controller:
         return controller_games.fingerprint(match, match.pool.spec.play_in(storable(report.record)))
-    return records.fingerprint(match.white_id, match.black_id, play)
+    return records.fingerprint(match.player(WHITE), match.player(BLACK), play)
 
 
 def lost_lease(match: Match) -> LostLeaseError:

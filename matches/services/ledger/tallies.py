@@ -75,13 +75,18 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
         if state.in_fit:
             _score_pair(results, Ledger.FIT.value, state, n)
 
-    for model, counts in ((PairTally, pairs), (ResultTally, results), (EngineTally, engines)):
-        changed = ((key, row) for key, row in counts.items() if any(row.values()))
-        model.objects.add_counts([(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
+    if not batch.is_experiment:
+        _add_counts(pairs, results, engines)
     if batch.run_id and (booked or played):
         Run.objects.add_games(batch.run_id, booked=booked, played=played)
     if any(state.in_fit and n for state, n in states.items()):
         Pool.objects.filter(pk=batch.pool_id).update(evidence_stamp=uuid4().hex)
+
+
+def _add_counts(pairs: _Counts, results: _Counts, engines: _Counts) -> None:
+    for model, counts in ((PairTally, pairs), (ResultTally, results), (EngineTally, engines)):
+        changed = ((key, row) for key, row in counts.items() if any(row.values()))
+        model.objects.add_counts([(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
 
 
 def _score_pair(results: _Counts, ledger: str, state: _State, n: int) -> None:

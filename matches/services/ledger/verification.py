@@ -31,7 +31,10 @@ _COMPLETED = Q(status=Match.Status.COMPLETED)
 # For each ledger: its matches, and those among them whose results it counts.
 _LEDGERS = {
     Ledger.RATED: (Q(batch__rated=True), _COMPLETED),
-    Ledger.UNRATED: (Q(batch__rated=False) & ~Q(batch__kind="import"), Q(status__in=Match.VALID)),
+    Ledger.UNRATED: (
+        Q(batch__rated=False, batch__kind__in=("games", "gate")),
+        Q(status__in=Match.VALID),
+    ),
     Ledger.IMPORTED: (Q(batch__kind="import"), _COMPLETED),
     Ledger.FIT: (Q(evidence=True, exclusion=""), _COMPLETED),
 }
@@ -147,7 +150,9 @@ def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
 def _gate_deltas() -> Iterator[tuple[int, dict[str, float]]]:
     decided = Gate.objects.filter(verdict__in=(Gate.Verdict.PROMOTED, Gate.Verdict.REJECTED))
     for gate in decided.select_related("batch"):
-        games = gate.batch.matches.filter(_COMPLETED, slot__lt=gate.score.games)
+        games = Match.objects.filter(
+            _COMPLETED, batch__in=gate.batch_ids, slot__lt=gate.score.games
+        )
         points = sum(
             WHITE_SCORE[result] if white == gate.candidate_id else 1 - WHITE_SCORE[result]
             for white, result in games.values_list("white", "result")

@@ -15,6 +15,8 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Run
 from matches.services.ledger import batch_conditions
+from matches.services.queue import ordering
+from matches.services.queue.ordering import Turn, Waiting
 from registry.models import Engine, Pool
 
 LEASE = timedelta(seconds=30)
@@ -40,43 +42,56 @@ class Claimant:
 
 def has_work(claimant: Claimant) -> bool:
     """Whether `claim` would find something, by the same filter and without a lock."""
-    return any(_batches(claimant))
+    return any(_is_open(one, claimant) for one in _waiting(claimant))
 
 
-def claim(claimant: Claimant, on_lease: Callable[[Match], None] | None = None) -> Match | None:
+def claim(
+    claimant: Claimant,
+    on_lease: Callable[[Match], None] | None = None,
+    turn: Turn | None = None,
+) -> Match | None:
     """Lease the next match, with its batch and pool loaded. Idle callers take no write lock.
 
-    `on_lease` is called in the transaction that leases.
+    `on_lease` is called in the transaction that leases. A worker process brings its `turn`.
     """
-    for batch, guarded in _batches(claimant):
+    for one, choice in _choices(_waiting(claimant), turn):
+        if not _is_open(one, claimant):
+            continue
+        batch = Batch.objects.with_pool(one.batch)
         if batch.conditions is None or (batch.pool.game and not batch.dealt):
             _prepare(batch)
         with transaction.atomic():
-            if guarded:
+            if one.guarded:
                 # Counted again under the pool's lock, or two hosts both take a capped engine.
                 Pool.objects.lock(batch.pool_id)
-            if match := _next(batch, claimant, guarded=guarded, lock=True):
+            if match := _next(one, claimant, lock=True, **choice):
                 _lease(match, claimant)
                 match.batch, match.pool = batch, batch.pool
                 if on_lease:
                     on_lease(match)
+                if turn:
+                    turn.take(match)
                 return match
     return None
 
 
-def _batches(claimant: Claimant) -> Iterator[tuple[Batch, bool]]:
-    """Each batch that has a match for this claimant, and whether its pool has guarded engines.
+def _waiting(claimant: Claimant) -> list[Waiting]:
+    return [Waiting(*row) for row in _batches_query(claimant)()]
 
-    Runs share the workers evenly: the one with the fewest games in play comes first.
-    """
-    found = _batches_query(claimant)()
-    if len({run for _, run, _ in found}) > 1:
-        playing = Counter(Match.objects.leased().values_list("batch__run", flat=True))
-        found.sort(key=lambda row: playing[row[1]])
-    for batch_id, _, guarded in found:
-        batch = Batch.objects.with_pool(batch_id)
-        if not (guarded or claimant.avoid) or _next(batch, claimant, guarded=guarded):
-            yield batch, guarded
+
+def _choices(waiting: list[Waiting], turn: Turn | None) -> Iterator[tuple[Waiting, dict[str, Any]]]:
+    """Where to look for a match, and for which kind."""
+    if turn and turn.second_slot:
+        yield from ((one, {"slot": turn.second_slot}) for one in waiting if one.batch == turn.batch)
+    for one in ordering.in_order(waiting, turn):
+        if turn:
+            yield one, {"whole_pair": True}
+        yield one, {}
+
+
+def _is_open(one: Waiting, claimant: Claimant) -> bool:
+    """Whether the batch has a match that this claimant may play."""
+    return not (one.guarded or claimant.avoid or claimant.controller) or bool(_next(one, claimant))
 
 
 @lru_cache(maxsize=256)
@@ -95,12 +110,16 @@ def _batches_query(claimant: Claimant) -> Callable[[], list[tuple[Any, ...]]]:
     scheduled = Match.objects.filter(batch=OuterRef("pk"), status=Match.Status.SCHEDULED)
     guarded = Exists(_guarded().filter(pool=OuterRef("pool")))
     batches = Batch.objects.live().filter(allowed, Exists(scheduled))
-    return batches.compiled("pk", "run", guarded)
+    of_run = ("run", "run__priority", "run__seconds_used", "run__manual")
+    return batches.compiled("pk", "pool", "rated", *of_run, guarded)
 
 
-def _next(batch: Batch, claimant: Claimant, *, guarded: bool, lock: bool = False) -> Match | None:
-    blocked = [*claimant.avoid, *(_at_capacity(batch.pool_id) if guarded else ())]
-    return Match.objects.next_scheduled(batch.pk, blocked, lock=lock)
+def _next(one: Waiting, claimant: Claimant, *, lock: bool = False, **choice: Any) -> Match | None:
+    blocked = [*claimant.avoid, *(_at_capacity(one.pool) if one.guarded else ())]
+    # A controller cannot build, and may not know that sides can have limits of their own. So it
+    # gets such games only where they were meant for controllers.
+    plain = claimant.controller and bool(one.run) and not one.manual
+    return Match.objects.next_scheduled(one.batch, blocked, lock=lock, plain=plain, **choice)
 
 
 def _guarded() -> QuerySet[Engine]:

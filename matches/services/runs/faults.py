@@ -8,6 +8,7 @@ from matches.models import GameRecord, Match, Run
 from matches.services.ledger import closing
 from matches.services.runs import kinds
 from registry.errors import Notice, Remedy
+from registry.outcomes import Termination
 from registry.services import pins
 
 VOIDS_IN_A_ROW = 3
@@ -18,7 +19,10 @@ FAR_OVER = "went far over its move time"
 def note(run: Run, match: Match) -> None:
     """Follow one result. Streaks are kept by culprit, since other games finish in between."""
     streaks = dict(run.void_streaks)
-    if match.status == Match.Status.VOID:
+    if match.termination == Termination.BUILD_FAILURE:
+        # Building again would only fail again.
+        streaks[match.culprit_id] = [match.pk] * VOIDS_IN_A_ROW
+    elif match.status == Match.Status.VOID:
         streaks[match.culprit_id] = [*streaks.get(match.culprit_id, []), match.pk][-VOIDS_IN_A_ROW:]
     else:
         for key in (match.white_id, match.black_id, NOBODY):
@@ -61,7 +65,8 @@ def handle_void_streak(run_id: int) -> None:
     run = Run.objects.lock(run_id)
     if (engine := culprit(run)) is None:
         return
-    why = cause(run.void_streaks[engine][-1])
+    voids = run.void_streaks[engine]
+    why, unbuilt = cause(voids[-1]), len(set(voids)) == 1
     if engine == NOBODY:
         message = f"Three games in a row were void with no engine at fault. {why}"
         closing.halt(run, Run.Status.FAILED, message)
@@ -75,17 +80,28 @@ def handle_void_streak(run_id: int) -> None:
             unplayed = batch.matches.involving(engine).unfinished().locked()
             closing.take_out(batch, unplayed, f"{engine} was left out of the run")
     if goes_on:
-        run.note(f"{engine} is left out of the run after three void games in a row. {why}")
+        after = "its build failed" if unbuilt else "three void games in a row"
+        run.note(f"{engine} is left out of the run after {after}. {why}")
         return
     message = f"{engine} voided three games in a row, and play cannot go on without it. {why}"
+    look = Remedy("find the fault", "probe", engine=engine)
+    if unbuilt:
+        message, look = why, Remedy("read the whole log", "show_log", match=voids[-1])
     remedies = (
-        Remedy("find the fault", "probe", engine=engine),
+        look,
         Remedy("go on, once it is mended,", "resume_run", run=run.pk),
     )
     closing.halt(run, Run.Status.FAILED, Notice(message, remedies))
 
 
+def of_slot(last_void: Match) -> Notice:
+    return Notice(f"One of its games was void three times. {cause(last_void.pk)}")
+
+
 def cause(match_id: int) -> str:
     record = GameRecord.objects.select_related("match").get(match=match_id)
-    stderr = "".join(f"\n  stderr: {line}" for line in record.diagnostics.get("stderr", [])[-8:])
+    lines = record.diagnostics.get("stderr", [])
+    if record.match.termination != Termination.BUILD_FAILURE:
+        lines = [f"stderr: {line}" for line in lines[-8:]]
+    stderr = "".join(f"\n  {line}" for line in lines)
     return f"Match {match_id}: {record.match.reason or 'no reason was given'}{stderr}"

@@ -55,4 +55,5 @@ def recounting(matches: Sequence[Match]) -> Iterator[None]:
 
 
 def _pair(gate: Gate, first_slot: int) -> list[GameScore]:
-    return [slots.score(match) for match in slots.pair(gate.batch_id, first_slot)]
+    ids = gate.batch_ids
+    return [slots.score(match, ids) for match in slots.pair(ids, first_slot)]

@@ -12,6 +12,7 @@ from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry, leases
 from matches.services.queue.claiming import LEASE
 from matches.services.runs import progress
+from matches.services.runs.requests import RunRequest, require_priority
 from registry import controllers
 from registry.conditions import Conditions, Given, describe_limit, search_limit
 from registry.errors import InvalidError, Notice
@@ -31,10 +32,19 @@ class RunOwner:
     """The foreground command whose own workers do; empty leaves it to standing workers."""
     jobs: int = 1
     logs_dir: str = ""
+    standing: bool = False
+    """`jobs` is what the standing workers can play now, and a new run goes on following that."""
 
     def assign(self, run: Run) -> None:
         run.owner, run.logs_dir = self.owner, self.logs_dir or run.logs_dir
         run.owner_until = Now() + LEASE if self.owner else None
+        if self.owner and run.fits_workers:
+            run.batch_size = self.jobs
+
+
+@dataclass(frozen=True)
+class WavesRequest(GamesRequest, RunRequest):
+    pass
 
 
 def check(request: GamesRequest, given: Given, batch_size: int) -> Pool:
@@ -55,7 +65,7 @@ def check(request: GamesRequest, given: Given, batch_size: int) -> Pool:
 
 
 def start(
-    request: GamesRequest,
+    request: WavesRequest,
     given: Given,
     owner: RunOwner,
     *,
@@ -63,6 +73,7 @@ def start(
     overlap: bool | None = None,
     actor: Actor,
 ) -> Run:
+    fits_workers = owner.standing and batch_size is None
     batch_size = owner.jobs if batch_size is None else batch_size
     pool = check(request, given, batch_size)
     with transaction.atomic():
@@ -83,6 +94,8 @@ def start(
             conditions=conditions,
             notes=rated_notes(pool, conditions) if request.rated else [],
             started_by=actor.name,
+            fits_workers=fits_workers,
+            **request.of_run(),
         )
         owner.assign(run)
         run.save()
@@ -118,6 +131,18 @@ def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
         run.stop(Run.Status.PAUSED, reason)
         actor.log("pause run", f"run {run_id}", reason=reason)
     progress.advance(run.pool_id)
+    return run
+
+
+def prioritize(run_id: int, priority: int, *, reason: str = "", actor: Actor) -> Run:
+    """It takes effect as workers finish the pairs that they have."""
+    with transaction.atomic():
+        run = Run.objects.lock(run_id)
+        run.require_transition(Run.Status.ACTIVE)
+        detail = f"from {run.priority} to {priority}"
+        run.priority, run.seconds_used = require_priority(priority), None
+        run.save(update_fields=["priority", "seconds_used"])
+        actor.log("prioritize", f"run {run_id}", detail, reason=reason)
     return run
 
 

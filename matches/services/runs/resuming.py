@@ -8,6 +8,7 @@ from matches.services.ledger import batch_conditions, batches
 from matches.services.queue import leases
 from matches.services.runs import aborting, kinds, lifecycle, progress
 from matches.services.runs.lifecycle import RunOwner
+from matches.services.runs.requests import require_priority
 from registry.conditions import Conditions, Given, flag, merge
 from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError, Remedy
 from registry.models import Engine, Pool
@@ -62,6 +63,7 @@ def resume(
     *,
     recover_running: bool = False,
     take_over: bool = False,
+    priority: int | None = None,
     actor: Actor,
 ) -> Run:
     """`take_over` says that the run's foreground command is known to be dead.
@@ -70,8 +72,7 @@ def resume(
     """
     conditions = conditions_for(target, given)
     books.require_playable(conditions, target.pool.game)
-    if conditions.nodes:
-        playability.require_node_limit_honoured(_players(target))
+    playability.require_limits_honoured(target.pool, _players(target), conditions)
     stored = target.conditions or batch_conditions.resolve(target.pool, given)
     played_under = batch_conditions.BatchConditions(target.pool, stored)
     if isinstance(target, Run):
@@ -98,6 +99,8 @@ def resume(
         # A stopped manual gate goes back to its controllers. An active one is being handed over.
         run.manual = run.manual and not run.is_active and not owner.owner
         run.activate()
+        if priority is not None:
+            run.priority = require_priority(priority)
         owner.assign(run)
         run.save()
         detail = f"It had failed. {cause}" if cause else ", ".join(map(str, live)).lower()

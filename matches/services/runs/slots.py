@@ -3,6 +3,7 @@
 A game that is void or aborted is played again in its slot. Writers hold the pool's lock.
 """
 
+from collections.abc import Sequence
 from operator import attrgetter
 
 from matches.models import Batch, Match
@@ -10,12 +11,28 @@ from matches.models.match import WHITE_SCORE, MatchQuerySet
 from matches.rating.gate import GameScore
 from matches.services.ledger import batches, openings
 from matches.services.ledger.matchmaking import Pair
+from registry.outcomes import BLACK, SIDES, WHITE
 
 MAX_VOIDS = 3
 
 
-def add_pairs(batch: Batch, sides: Pair, pairs: int, first_slot: int) -> None:
+def draft_pairs(sides: Pair, pairs: int, roles: tuple[str, str] | None = None) -> list[Match]:
+    """With `roles`, the sides play as these objects have them, and not as they are registered."""
     matches = batches.draft([sides, (sides[1], sides[0])] * pairs)
+    if roles:
+        for number, match in enumerate(matches):
+            match.altered = True
+            for side, role in zip(colours(number), roles, strict=True):
+                match.setup[side]["role"] = role
+    return matches
+
+
+def colours(slot: int) -> tuple[str, str]:
+    """Of the first side and of the second."""
+    return (BLACK, WHITE) if slot % 2 else (WHITE, BLACK)
+
+
+def fill(batch: Batch, matches: Sequence[Match], first_slot: int) -> None:
     for slot, match in enumerate(matches, first_slot):
         match.slot = slot
     if batch.dealt:
@@ -39,30 +56,38 @@ def refill(batch: Batch) -> tuple[list[int], list[Match]]:
         if voids == MAX_VOIDS:
             hopeless.append(old)
         new.slot, new.opening, new.slot_voids = old.slot, old.opening, voids % MAX_VOIDS
+        if old.altered:
+            new.altered = True
+            new.setup = {s: old.setup[s] | {"seed": new.setup[s]["seed"]} for s in SIDES}
         new.setup["seed"], old.slot = old.controller_seed, None
     Match.objects.update_rows(gone, "slot")
     batches.append(batch, replacements)
     return [match.slot or 0 for match in replacements], hopeless
 
 
-def pair(batch_id: int, first_slot: int) -> list[Match]:
+def pair(batch_ids: Sequence[int], first_slot: int) -> list[Match]:
     """A pair's games in order. Empty until both have a valid result."""
-    games = Match.objects.filter(batch=batch_id, slot__in=(first_slot, first_slot + 1))
+    games = Match.objects.filter(batch__in=batch_ids, slot__in=(first_slot, first_slot + 1))
     valid = [match for match in games if match.status in Match.VALID]
     return sorted(valid, key=attrgetter("slot")) if len(valid) == 2 else []
 
 
-def score(match: Match) -> GameScore:
-    """For the first side, which has White in the even slots."""
-    slot = match.slot or 0
-    own = "black" if slot % 2 else "white"
+def half_points(match: Match) -> int:
+    """Of the first side, which has White in the even slots."""
     white_points = int(2 * WHITE_SCORE[match.result])
+    return 2 - white_points if (match.slot or 0) % 2 else white_points
+
+
+def score(match: Match, batch_ids: Sequence[int]) -> GameScore:
+    """For the first side. A repeat is of an earlier slot in these batches."""
+    slot = match.slot or 0
+    own, _ = colours(slot)
     twins = Match.objects.filter(fingerprint=match.fingerprint).values_list("batch", "slot")
     repeat = match.fingerprint is not None and any(
-        batch == match.batch_id and other is not None and other < slot for batch, other in twins
+        batch in batch_ids and other is not None and other < slot for batch, other in twins
     )
     return GameScore(
-        half_points=white_points if own == "white" else 2 - white_points,
+        half_points=half_points(match),
         repeat=repeat,
         candidate_forfeited=match.fault == own,
         champion_forfeited=match.fault not in ("", own),

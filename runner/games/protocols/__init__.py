@@ -53,6 +53,17 @@ def node_limit_problem(seat: Seat, poller: ProcessPoller, conditions: Conditions
             raise engine.quoted(error) from None
 
 
+def require_starts(seat: Seat, poller: ProcessPoller, conditions: Conditions) -> None:
+    """Raises EngineError or MissingError unless it gets ready for a game with its options."""
+    with _trial(seat, poller, conditions.quit_deadline) as channel:
+        engine, deadline = (
+            connect(channel, seat, conditions),
+            poller.now() + conditions.start_deadline,
+        )
+        engine.configure(deadline)
+        engine.new_game(deadline)
+
+
 @contextmanager
 def _trial(seat: Seat, poller: ProcessPoller, seconds_to_save: float) -> Iterator[Channel]:
     """An engine outside any game. At the end, only one that learns is waited for."""

@@ -56,7 +56,7 @@ class Protocol(ABC):
 
     @abstractmethod
     def new_game(self, deadline: float) -> None:
-        """Return when the engine is ready to play."""
+        """Send the seat's tuned options, and return when the engine is ready to play."""
 
     @abstractmethod
     def search(self, turn: Turn, reply: Reply) -> None:

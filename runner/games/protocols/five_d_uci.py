@@ -45,6 +45,8 @@ class FiveDUci(Protocol):
     def new_game(self, deadline: float) -> None:
         while True:
             self.discard()
+            for tuned in self.seat.tuned:
+                self.channel.send(f"setoption name {tuned.name} value {tuned.value}")
             self.channel.send("5ducinewgame")
             if self._synchronize(deadline):
                 return

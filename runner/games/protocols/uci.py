@@ -38,25 +38,25 @@ class Uci(Protocol):
         wanted = list(self.seat.options)
         if self.variant == CHESS960:
             wanted.append(("UCI_Chess960", "true"))
-        names = {options.key(name) for name, _ in wanted}
-        offered = {}
+        named = [*(name for name, _ in wanted), *(tuned.name for tuned in self.seat.tuned)]
+        names = set(map(options.key, named))
+        self._offered: dict[str, options.Offered] = {}
         for line in self.greeting_lines(deadline):
             if not line.startswith("option"):
                 self.note(line)
             elif names and (option := options.parse(line)) and options.key(option.name) in names:
-                offered[options.key(option.name)] = option
+                self._offered[options.key(option.name)] = option
         for name, value in wanted:
-            if options.key(name) not in offered:
-                raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
-            try:
-                command = offered[options.key(name)].command(value)
-            except ValueError as takes:
-                problem = f"does not take {value!r} for the option {name!r}, but {takes}"
-                raise EngineError(Termination.START_FAILURE, problem) from None
-            if command:
+            if command := self._setting(name, value):
                 self.channel.send(command)
 
     def new_game(self, deadline: float) -> None:
+        for tuned in self.seat.tuned:
+            # A tuning that would leave the option's range one day is refused before its first game.
+            self._setting(tuned.name, tuned.low)
+            self._setting(tuned.name, tuned.high)
+            if command := self._setting(tuned.name, tuned.value):
+                self.channel.send(command)
         self.channel.send("ucinewgame")
         self._synchronize(deadline)
 
@@ -104,6 +104,15 @@ class Uci(Protocol):
         problem = uci_node_limit.searches_on(self) or uci_node_limit.stops_short(self)
         self.channel.send("stop")
         return problem
+
+    def _setting(self, name: str, value: str) -> str | None:
+        if options.key(name) not in self._offered:
+            raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
+        try:
+            return self._offered[options.key(name)].command(value)
+        except ValueError as takes:
+            problem = f"does not take {value!r} for the option {name!r}, but {takes}"
+            raise EngineError(Termination.START_FAILURE, problem) from None
 
     def _synchronize(self, deadline: float) -> None:
         self.channel.send("isready")

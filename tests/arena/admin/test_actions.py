@@ -1,4 +1,5 @@
 import hashlib
+from pathlib import Path
 
 import pytest
 from django.contrib import admin
@@ -7,21 +8,26 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from knox.models import AuthToken
 
 import arena.admin  # noqa: F401 (registers the models)
-from matches.models import Batch, Gate, Match, Run
-from registry.models import Book, Engine, Event, Pool
+from matches.models import Batch, Comparison, Gate, Match, Run, Tuning
+from registry.models import Book, Engine, Event, Pool, Recipient, Source
 from runner.models import Worker
 from runner.services import workers
 from tests.matches.play import play_out, take
 
+OF_RUN = "pause resume prioritize stop abort"
 ROLE_FOR = {
     "engine": {
-        "maintainer": "register clone freeze accept_changes untrack remove",
-        "operator": "edit enable disable abort_open start_run start_gate",
+        "maintainer": "register clone freeze accept_changes untrack remove tune",
+        "operator": "edit enable disable abort_open start_run start_gate compare",
     },
     "pool": {"maintainer": "create edit", "operator": "start_run"},
     "book": {"maintainer": "upload edit"},
-    "run": {"operator": "start_run pause resume abort"},
-    "gate": {"operator": "start_gate pause resume abort"},
+    "run": {"operator": f"start_run extend {OF_RUN}"},
+    "gate": {"operator": f"start_gate extend {OF_RUN}"},
+    "comparison": {"operator": f"compare extend {OF_RUN}"},
+    "tuning": {"maintainer": "tune", "operator": OF_RUN},
+    "source": {"maintainer": "add_source register remove"},
+    "recipient": {"maintainer": "add_recipient test remove"},
     "batch": {"operator": "schedule play finalize abort"},
     "match": {"operator": "report exclude_game include_game reset abort"},
     "worker": {"operator": "drain undrain"},
@@ -37,6 +43,21 @@ ACTIONS = [
 
 def listing(model):
     return f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+
+
+def make_one(arena, model):
+    test = ("--games", 2, "--detach", "-m", "1. e4")
+    Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
+    if model is Source:
+        Source.objects.create(name="mine", pool=Pool.objects.get())
+    elif model is Recipient:
+        Recipient.objects.create(address="json://127.0.0.1:9")
+    elif model is Tuning:
+        arena("tune", "a", "--parameters", "spsa.txt", *test)
+    elif model is Comparison:
+        arena("compare", "a", "b", *test)
+    else:
+        arena("gate", "a", "--against", "b", *test)
 
 
 @pytest.fixture
@@ -65,7 +86,9 @@ def test_each_action_needs_its_role_and_a_csrf_token(pool, browser, model, actio
     [role] = [
         r for r, names in ROLE_FOR[model._meta.model_name].items() if action.name in names.split()
     ]
-    pool("gate", "a", "--against", "b", "--games", 2, "--detach", "-m", "1. e4")
+    make_one(pool, model)
+    if action.name == "extend":
+        pool("stop", Run.objects.get().pk)
     workers.sign_on(workers.WorkerConfig("w", 1))
     allowed, refused, forged = (
         browser(role),

@@ -10,7 +10,7 @@ from registry.models import Event
 ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/"
 MAINTAINER = (
-    r"POST (engines|pools|.*/(clone|freeze|accept-changes|untrack))/"
+    r"POST (engines|pools|tunings|(sources|recipients).*|.*/(clone|freeze|accept-changes|untrack))/"
     r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"
 )
 ROUTES = [

@@ -13,7 +13,7 @@ from arena.api.serializers.base import InputSerializer
 from arena.api.serializers.runs import RunSerializer
 from arena.api.urls import urlpatterns
 from matches.models import Match, Run
-from matches.services.runs.gates import GateRequest
+from matches.services.runs.gate_requests import GateRequest
 from registry.errors import Notice, Remedy
 from registry.fields import declare, declared
 from runner.models import Worker
@@ -62,7 +62,7 @@ def test_nested_objects_and_enums_have_types_of_their_own(schema):
 
 
 @pytest.fixture
-def objects(api, tmp_path):
+def objects(api, tmp_path, tiny):
     """What the examples name, and for each route an object that it can act on."""
     (net := tmp_path / "net").write_text("weights")
     (tmp_path / "engine.log").write_text("log")
@@ -78,6 +78,12 @@ def objects(api, tmp_path):
     claimed = api("POST matches/claim/", {"worker": "w"})
     Match.objects.filter(pk=claimed["id"]).update(lease="the-lease-of-the-claim")
     gate = api("POST gates/", {"candidate": "b", "sprt": [0, 5]}, 201)
+    stopped = api("POST comparisons/", {"new": "b", "base": "c", "games": 2}, 201)
+    for match in Match.objects.filter(batch=stopped["batch_id"]):
+        api(f"POST matches/{match.pk}/report/", {"result": "draw"})
+    tuned = {"engine": "a", "games": 2, "parameters": "Hash,2,1,9,1,0.1"}
+    api("POST sources/", {"name": "mine", "repo": str(tiny), "build": "make EXE={out}"}, 201)
+    api("POST recipients/", {"address": "json://127.0.0.1:9"}, 201)
     worker = Worker.objects.create(name="h:1", host="h", slots=1, last_seen=timezone.now())
     return {
         "pools": "default",
@@ -86,6 +92,10 @@ def objects(api, tmp_path):
         "matches": claimed["id"],
         "runs": gate["run_id"],
         "gates": gate["id"],
+        "comparisons": stopped["id"],
+        "finished run": stopped["run_id"],
+        "tunings": api("POST tunings/", tuned, 201)["id"],
+        "sources": "mine",
         "workers": worker.pk,
         # PostgreSQL's numbers go on from earlier tests.
         "first match": played["match_id"],
@@ -97,8 +107,9 @@ def address(route, objects):
     return route.format(id=objects.get(kind), name=objects.get(kind))
 
 
-def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_path):
+def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_path, tiny):
     sent = set()
+    running = api("POST comparisons/", {"new": "b", "base": "c", "games": 2}, 201)["id"]
     for route, operation in operations(schema):
         content = operation.get("requestBody", {}).get("content", {}).get("application/json")
         if not content:
@@ -107,12 +118,18 @@ def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_
         assert_conforms(schema, body, content)
         if "matches" in body:
             body = body | {"matches": [objects["first match"] - 1 + n for n in body["matches"]]}
-        engine = "t" if name == "freeze_engine" else "sf"
+        if "repo" in body:
+            body = body | {"repo": str(tiny)}
+        special = {
+            "freeze_engine": {"engines": "t"},
+            "extend_run": {"runs": objects["finished run"]},
+            "abort_comparison": {"comparisons": running},
+        }
         status = min(operation["responses"])
         with transaction.atomic():
             if name == "accept_changes":
                 (tmp_path / "net").write_text("rebuilt")
-            answer = api(address(route, objects | {"engines": engine}), body, int(status))
+            answer = api(address(route, objects | special.get(name, {})), body, int(status))
             (tmp_path / "net").write_text("weights")
             transaction.set_rollback(True)
         assert_conforms(
@@ -135,13 +152,13 @@ def test_every_read_answers_with_the_types_that_it_names(api, schema, objects):
 def test_a_newly_declared_field_is_taken_strictly_with_no_other_edit():
     @dataclass(frozen=True)
     class Extended(GateRequest):
-        priority: int = declare(0, int, "N", "higher goes first", low=0, high=9)
+        weight: int = declare(0, int, "N", "higher goes first", low=0, high=9)
 
     class ExtendedSerializer(InputSerializer):
         declarations = declared(Extended)
 
-    for priority, valid in ((9, True), (10, False), ("9", False)):
-        assert ExtendedSerializer(data={"candidate": "a", "priority": priority}).is_valid() is valid
+    for weight, valid in ((9, True), (10, False), ("9", False)):
+        assert ExtendedSerializer(data={"candidate": "a", "weight": weight}).is_valid() is valid
 
 
 def test_a_runs_message_is_worded_for_the_interface_that_shows_it(api):

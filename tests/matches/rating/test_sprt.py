@@ -1,8 +1,9 @@
 import math
+import random
 
 import pytest
 
-from matches.rating.sprt import MODELS, Sprt, estimate
+from matches.rating.sprt import MODELS, Sprt, estimate, normalized_estimate
 from tests.recorded import recorded
 
 
@@ -62,3 +63,26 @@ def test_an_impossible_test_is_refused(arguments):
 def test_huge_normalized_bounds_are_refused():
     with pytest.raises(ValueError, match="too large"):
         Sprt(0, 900, "normalized").llr([1, 2, 3, 2, 1])
+
+
+def test_normalized_elo_is_what_fastchess_prints():
+    # Figures of fastchess 74deac2.
+    found = normalized_estimate([332, 433, 498, 333, 334])
+    assert (found.elo, (found.high - found.low) / 2) == pytest.approx((-9.17, 10.96), abs=0.01)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_games_still_needed_are_those_that_simulated_tests_take(model):
+    test, lot = Sprt(0, 25, model), random.Random(1)
+    promised = taken = 0
+    for _ in range(40):
+        lead, counts, forecast = lot.uniform(-0.03, 0.09), [0] * 5, None
+        odds = [0.02, 0.23 - lead / 2, 0.5, 0.23 + lead / 2, 0.02]
+        while not any(counts) or test.lower < (llr := test.llr(counts)) < test.upper:
+            if sum(counts) == 50:
+                forecast = test.pairs_needed(counts, llr)
+            for cell in lot.choices(range(5), odds, k=10):
+                counts[cell] += 1
+        if forecast:
+            promised, taken = promised + forecast, taken + sum(counts) - 50
+    assert 0.6 < promised / taken < 1.4

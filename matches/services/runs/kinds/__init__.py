@@ -8,6 +8,9 @@ from django.db.models import Exists, F, Model, OuterRef, Q
 
 from matches.models import Batch, Match, Run
 from registry.errors import Notice
+from registry.models import Recipient
+from registry.services import notifications
+from registry.text import count
 
 
 class PoolState:
@@ -22,10 +25,10 @@ class PoolState:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Unfinished, or with a live batch. The one that has waited longest comes first."""
+        """Unfinished, or with a live batch. By priority, and then by how long they have waited."""
         in_play = Q(status__in=Run.UNFINISHED) | Q(pk__in={batch.run_id for batch in self.live})
         runs = Run.objects.filter(in_play, pool=self._pool_id).select_related("pool")
-        return list(runs.order_by(F("last_wave_at").asc(nulls_first=True), "id"))
+        return list(runs.order_by("-priority", F("last_wave_at").asc(nulls_first=True), "id"))
 
     @property
     def rated(self) -> list[Batch]:
@@ -51,8 +54,9 @@ class Summary:
     """How near its end is, where the count of games does not tell."""
     report: list[str] = field(default_factory=list)
     """What it found, if that is not a leaderboard."""
+    verdict: str = ""
     outcome: str = ""
-    """A word for that, which decides the exit code."""
+    """A word for what it found, which decides the exit code."""
 
     @property
     def model(self) -> str | None:
@@ -97,9 +101,26 @@ class RunKind:
         """A step was refused and rolled back. Under the pool's lock; True if the run failed."""
         if not self.run.is_active:
             return False
-        self.before_halt()
-        self.run.stop(Run.Status.FAILED, why)
+        self.halt(Run.Status.FAILED, why)
         return True
+
+    def halt(self, status: Run.Status, why: str | Notice) -> None:
+        """Stop the run so that it may be resumed."""
+        self.before_halt()
+        self.run.stop(status, why)
+        if status == Run.Status.FAILED:
+            self._announce("could not go on")
+
+    def finish(self, why: str = "") -> None:
+        self.run.stop(Run.Status.FINISHED, why)
+        self._announce("is finished")
+
+    def prepare_to_stop(self) -> None:
+        """The slow part of `stop_now`, with no lock."""
+
+    def stop_now(self, why: str) -> None:
+        """Finish with the results that there are. The run's unfinished games are taken out."""
+        self.finish(why)
 
     def before_halt(self) -> None:
         """Tidy up for a run that fails or is interrupted, and may be resumed."""
@@ -116,6 +137,15 @@ class RunKind:
     def summary(self) -> Summary:
         rated = "rated" if self.run.rated else "unrated"
         return Summary(self.run, f"{rated.title()}, {self.run.focus_id or self.run.pool}", rated)
+
+    def _announce(self, what: str) -> None:
+        if not Recipient.objects.exists():
+            return
+        run, summary = self.run, self.summary()
+        played = f"{count(run.played, 'game')} played in pool {run.pool}."
+        lines = [run.description, run.message, *(summary.report or [played])]
+        title = f"{summary.subject} {summary.verdict or what}: {summary.headline}"
+        notifications.announce(title, "\n".join(filter(None, lines)), summary.subject)
 
 
 def of(run: Run) -> RunKind:

@@ -13,7 +13,7 @@ class OneBatch(RunKind):
 
     def step(self) -> bool:
         if self.is_due(PoolState(self.run.pool_id)):
-            self.run.stop(Run.Status.FINISHED)
+            self.finish()
         return True
 
 

@@ -41,7 +41,7 @@ class Waves(RunKind):
     def step(self) -> bool:
         run, pool = self.run, PoolState(self.run.pool_id)
         if self._is_done(pool):
-            run.stop(Run.Status.FINISHED)
+            self.finish()
             return True
         if not self._has_turn(pool):
             return False

@@ -1,13 +1,14 @@
-"""Who plays, from which openings, and what operators did."""
+"""Pools, and the engines that play in them."""
 
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from . import games
-from .errors import ConflictError, NotFoundError, Remedy
+from registry import games
+from registry.conditions import Given, search_limit
+from registry.errors import ConflictError, NotFoundError, Remedy
 
 DEFAULT_POOL = "default"
 DEMO_POOL = "demo"
@@ -77,6 +78,12 @@ class Engine(models.Model):
     command = models.TextField(blank=True, help_text="Empty for a player known only from a PGN.")
     options = models.JSONField(default=list, blank=True, help_text="[name, value] pairs, in order.")
     workdir = models.TextField("working directory", blank=True)
+    limit = models.JSONField(
+        "search limit", default=dict, blank=True, help_text="Its own, which wins over a run's."
+    )
+    build = models.ForeignKey(
+        "Build", models.PROTECT, null=True, blank=True, related_name="engines"
+    )
     untracked = models.JSONField(
         default=list, blank=True, help_text="Full paths of files that it names and that may change."
     )
@@ -123,6 +130,9 @@ class Engine(models.Model):
     @property
     def takes_seed(self) -> bool:
         return any("{seed}" in text for text in (self.command, *(v for _, v in self.options)))
+
+    def limit_under(self, conditions: Given) -> dict[str, Any]:
+        return dict(self.limit or search_limit(conditions))
 
     def require_eligible(self, *, rated: bool) -> None:
         if not self.enabled:
@@ -188,64 +198,3 @@ class Reign(models.Model):
 
     def __str__(self) -> str:
         return f"{self.engine_id} since {self.since:%Y-%m-%d}"
-
-
-class BookQuerySet(models.QuerySet["Book"]):
-    def ready(self) -> Self:
-        return self.filter(size__isnull=False)
-
-
-class Book(models.Model):
-    """Checked openings, stored under the hash of the file they came from."""
-
-    name = models.TextField()
-    game = models.CharField(max_length=20, choices=games.choices)
-    sha256 = models.CharField("SHA-256", max_length=64)
-    size = models.PositiveIntegerField("openings", null=True, help_text="Empty while it loads.")
-    chess960_line = models.PositiveIntegerField(
-        null=True, blank=True, help_text="The first line that only Chess960 can play."
-    )
-    created_at = models.DateTimeField(default=timezone.now)
-
-    objects = BookQuerySet.as_manager()
-
-    class Meta:
-        ordering = ("id",)
-        constraints = (models.UniqueConstraint(name="book_once", fields=("sha256", "game")),)
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class BookPage(models.Model):
-    """A stretch of a book, so that loading a large one is many short writes."""
-
-    SIZE = 200
-
-    book = models.ForeignKey(Book, models.CASCADE, related_name="pages")
-    number = models.PositiveIntegerField()
-    openings = models.JSONField()
-
-    class Meta:
-        constraints = (models.UniqueConstraint(name="page_once", fields=("book", "number")),)
-
-    def __str__(self) -> str:
-        return f"Page {self.number} of book {self.book_id}"
-
-
-class Event(models.Model):
-    """An operator's action, or the end of a run, gate or batch: who, what, why and how."""
-
-    at = models.DateTimeField(default=timezone.now)
-    actor = models.TextField()
-    interface = models.CharField(max_length=20)
-    action = models.CharField(max_length=40, db_index=True)
-    subject = models.TextField()
-    detail = models.TextField(blank=True)
-    reason = models.TextField(blank=True)
-
-    class Meta:
-        ordering = ("-id",)
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.subject}"

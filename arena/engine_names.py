@@ -1,0 +1,48 @@
+"""From what somebody typed to a request: NAME@REF becomes an ID, as far as their role allows."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from arena.roles import Role
+from registry.errors import ForbiddenError
+from registry.fields import declared
+from registry.services import sources
+from registry.services.audit import Actor
+
+Request = TypeVar("Request")
+
+
+def request_from(
+    cls: type[Request], values: Mapping[str, Any], role: Role, actor: Actor
+) -> Request:
+    """Of those values that the class declares. `actor` registers any new commit."""
+    fields = declared(cls)
+    typed = {name: values[name] for name in fields if name in values}
+    require_role(cls, typed, role)
+    named = {
+        name: value for name, value in typed.items() if value and fields[name].names == "engine"
+    }
+    typed |= resolved(named, role, actor)
+    for name, value in typed.items():
+        if value and fields[name].names == "known engine":
+            typed[name] = sources.recall(value)
+    return cls(**typed)
+
+
+def require_role(cls: type, values: Mapping[str, Any], role: Role) -> None:
+    for name, field in declared(cls).items():
+        if field.maintainer and values.get(name) and role < Role.MAINTAINER:
+            raise ForbiddenError(
+                f"Setting an engine's options needs the maintainer role, and yours is {role}."
+            )
+
+
+def resolved(named: Mapping[str, Any], role: Role, actor: Actor) -> dict[str, Any]:
+    """The same mapping with IDs. Each of its values is a name or a list of names."""
+    listed = {key: [v] if isinstance(v, str) else list(v) for key, v in named.items()}
+    names = (name for names in listed.values() for name in names)
+    ids = sources.resolve(names, may_register=role >= Role.MAINTAINER, actor=actor)
+    return {
+        key: ids[value] if isinstance(value, str) else [ids[name] for name in value]
+        for key, value in named.items()
+    }

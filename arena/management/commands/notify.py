@@ -1,0 +1,65 @@
+import argparse
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import as_json, flags
+from arena.terminal.command import ArenaCommand, say, table
+from registry.errors import ArenaError, NotFoundError, UnavailableError
+from registry.models import Recipient
+from registry.services import notifications
+from runner.services import delivery
+
+
+class Command(ArenaCommand):
+    help = "Be told of verdicts, finished and failed runs, new champions and lost workers."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        add = actions.add_parser("add")
+        add.add_argument("address", metavar="APPRISE_URL", help="such as discord://ID/TOKEN")
+        add.add_argument("--name", default="", metavar="TEXT", help="shown in its place")
+        flags.add_json(add)
+        flags.add_json(actions.add_parser("list"))
+        which = {"metavar": "RECIPIENT", "help": "its number or its address"}
+        actions.add_parser("remove").add_argument("recipient", **which)  # type: ignore[arg-type]
+        actions.add_parser("test").add_argument("recipient", nargs="?", **which)  # type: ignore[arg-type]
+
+    def run(self, options: argparse.Namespace) -> None:
+        if options.action == "add":
+            recipient = notifications.add(options.address, options.name, actor=self.actor)
+            if options.json:
+                as_json.say_one("site.RecipientSerializer", recipient)
+            else:
+                say(f"{recipient} is {recipient.masked}. Try it with `notify test {recipient.pk}`.")
+        elif options.action == "remove":
+            number = _number(options.recipient)
+            notifications.remove(number, actor=self.actor)
+            say(f"Removed recipient {number}.")
+        elif options.action == "test":
+            self._test(options.recipient)
+        elif options.json:
+            as_json.say_all("site.RecipientSerializer", Recipient.objects.all())
+        else:
+            rows = ((one.pk, one.name, one.masked, one.error) for one in Recipient.objects.all())
+            say(*table((">Recipient", "Name", "Address", "Latest error"), rows))
+
+    def _test(self, named: str | None) -> None:
+        numbers = [_number(named)] if named else [one.pk for one in Recipient.objects.all()]
+        if not numbers:
+            raise NotFoundError("Nobody is notified yet. Add an address with `notify add`.")
+        problems = []
+        for number in numbers:
+            try:
+                say(f"{delivery.test(number, actor=self.actor)} was notified.")
+            except ArenaError as error:
+                problems.append(str(error))
+        if problems:
+            raise UnavailableError(" ".join(problems))
+
+
+def _number(named: str) -> int:
+    if named.isdecimal():
+        return int(named)
+    if recipient := Recipient.objects.filter(address=named.strip()).first():
+        return recipient.pk
+    raise NotFoundError("No recipient has that address. `notify list` shows their numbers.")

@@ -1,0 +1,45 @@
+"""Building the commits that a command is about to play, so that a failure is seen at once."""
+
+import time
+from collections.abc import Iterable
+from datetime import datetime
+
+from arena.terminal.command import warn
+from matches.models import Match
+from matches.services.ledger import removal
+from registry.errors import UnavailableError
+from registry.models import Engine
+from registry.services import notifications
+from registry.services.audit import Actor
+from runner.games.errors import MissingError
+from runner.services import jobs
+from runner.worker.builds import BuildError
+
+
+def build(engines: Iterable[Engine], *, here: bool, since: datetime, actor: Actor) -> None:
+    """Name each commit, and build it if it is to be played `here`.
+
+    If one fails, an engine that was registered `since` the command began is taken back.
+    """
+    for engine in dict.fromkeys(engines):
+        if not engine.build:
+            continue
+        warn(f"{engine} is {engine.build}.")
+        if not here:
+            continue
+        started, is_new = time.monotonic(), jobs.needs_building(engine)
+        if is_new:
+            warn(f"Building {engine}.")
+        try:
+            jobs.local_seat(engine)
+        except (BuildError, MissingError) as error:
+            if engine.created_at >= since and not Match.objects.involving(engine.pk).exists():
+                removal.remove(engine.pk, reason="it cannot be built", actor=actor)
+            if isinstance(error, MissingError):
+                raise UnavailableError(f"{engine} cannot be built here: {error}.") from None
+            notifications.announce(f"{engine} cannot be built", str(error), engine.pool)
+            raise
+        if is_new:
+            engine.build.refresh_from_db()
+            bench = f" Its bench is {engine.build.bench}." if engine.build.bench_command else ""
+            warn(f"Built in {time.monotonic() - started:.0f} s.{bench}")

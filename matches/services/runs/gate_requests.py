@@ -1,0 +1,188 @@
+"""What a gate or a comparison is asked to be, and the stopping rule that follows from that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Self
+
+from matches.models import Batch
+from matches.rating.gate import CountRule, FixedRule, Rule, SprtRule
+from matches.rating.sprt import MODELS, Sprt
+from matches.services.ledger import matchmaking
+from matches.services.runs.requests import RunRequest
+from registry.errors import InvalidError
+from registry.fields import declare, declare_options
+from registry.services.specs import Option, changed_options, checked_option
+
+FIXED_GAMES = 400
+DEFAULT_THRESHOLD = 0.55
+MAX_ODDS = 1000
+_OF_SPRT = ("sprt", "model", "alpha", "beta")
+
+
+def make_test(
+    elo0: float, elo1: float, model: str | None, alpha: float | None, beta: float | None
+) -> Sprt:
+    named = {"model": model, "alpha": alpha, "beta": beta}
+    try:
+        test = Sprt(elo0, elo1, **{k: v for k, v in named.items() if v is not None})  # type: ignore[arg-type]
+        test.llr([1] * 5)
+    except ValueError as error:
+        raise InvalidError(str(error)) from None
+    return test
+
+
+def require_pairs(games: int) -> None:
+    if games < 2 or games % 2:
+        raise InvalidError(f"Games are played in pairs, so give an even number, not {games}.")
+
+
+def _model(default: str) -> Any:
+    about = f"the bounds' scale; default: {default}"
+    return declare(None, str, "", about, choices=MODELS, advanced=True, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairsRequest(RunRequest):
+    """None is the default."""
+
+    USUAL_MODEL: ClassVar[str]
+    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_OF_SPRT)
+    """What may differ from stage to stage."""
+
+    pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+    games: int | None = declare(None, int, "N", "how many; for an SPRT the most, by default 100000")
+    sprt: tuple[float, float] | None = declare(
+        None, float, "", "run an SPRT between these bounds", parts=("elo0", "elo1")
+    )
+    model: str | None = _model("logistic")
+    alpha: float | None = declare(
+        None, float, "A", "chance to pass at elo0; default: 0.05", advanced=True
+    )
+    beta: float | None = declare(
+        None, float, "B", "chance to fail at elo1; default: 0.05", advanced=True
+    )
+    manual: bool = declare(False, bool, "", "leave the games to API controllers", advanced=True)
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """The IDs of the engine to test and of its opponent, which is empty for the champion."""
+        raise NotImplementedError
+
+    @property
+    def can_pass(self) -> bool:
+        return not isinstance(self.rule(), CountRule)
+
+    def rule(self) -> Rule:
+        if self.games is not None:
+            require_pairs(self.games)
+            matchmaking.require_batch_size(self.games)
+        if self.sprt:
+            test = make_test(*self.sprt, self.model or self.USUAL_MODEL, self.alpha, self.beta)
+            return SprtRule(self.games or Batch.MAX_MATCHES, sprt=test)
+        if (self.model, self.alpha, self.beta) != (None, None, None):
+            raise InvalidError("The model, alpha and beta belong to an SPRT. Give its bounds too.")
+        return self.rule_without_sprt()
+
+    def rule_without_sprt(self) -> Rule:
+        raise NotImplementedError
+
+    def alteration(self) -> dict[str, Any]:
+        """As a `Stage` has it."""
+        return {}
+
+    def followed_by(self, changes: Mapping[str, Any]) -> Self:
+        """The request of the next stage, which keeps what it does not name."""
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class GateRequest(PairsRequest):
+    USUAL_MODEL = "logistic"
+    OF_STAGE = (*PairsRequest.OF_STAGE, "threshold", "stop_early")
+
+    candidate: str = declare(MISSING, str, "CANDIDATE", "the engine to test", names="engine")
+    against: str | None = declare(None, str, "ID", "default: the pool's champion", names="engine")
+    games: int | None = declare(
+        None, int, "N", "default: 400, or for an SPRT at most 100000", kw_only=True
+    )
+    stop_early: bool = declare(False, bool, "", "end once the fixed rule's verdict is certain")
+    threshold: float | None = declare(
+        None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True
+    )
+    k_factor: float | None = declare(None, float, "K", "default: 32", advanced=True)
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return self.candidate, self.against or ""
+
+    def rule(self) -> Rule:
+        if self.sprt and (self.threshold is not None or self.stop_early):
+            raise InvalidError("An SPRT stops by itself and has no threshold. Leave those out.")
+        return super().rule()
+
+    def rule_without_sprt(self) -> Rule:
+        threshold = DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+        if not 0 < threshold < 1:
+            raise InvalidError(
+                f"The threshold is a win rate between 0 and 1, unlike {threshold:g}."
+            )
+        # The shortest decimal of the float is the number that was typed.
+        return FixedRule(self.games or FIXED_GAMES, Fraction(repr(threshold)), self.stop_early)
+
+    def followed_by(self, changes: Mapping[str, Any]) -> Self:
+        """A stage with the other rule keeps nothing of this one's."""
+        dropped: dict[str, Any] = {}
+        if "sprt" in changes and not self.sprt:
+            dropped = {"games": None, "threshold": None, "stop_early": False}
+        elif self.sprt and ("threshold" in changes or changes.get("stop_early")):
+            dropped = dict.fromkeys(("games", *_OF_SPRT))
+        return replace(self, **{**dropped, **changes})
+
+
+@dataclass(frozen=True)
+class CompareRequest(PairsRequest):
+    USUAL_MODEL = "normalized"
+    OF_STAGE = (*PairsRequest.OF_STAGE, "options", "new_options", "base_options", "odds")
+
+    new: str = declare(MISSING, str, "NEW", "the engine to test", names="engine")
+    base: str = declare(MISSING, str, "BASE", "the engine to test it against", names="engine")
+    model: str | None = _model("normalized")
+    options: Sequence[Option] = declare_options("an option of both sides, for this test alone")
+    new_options: Sequence[Option] = declare_options("an option of the new side")
+    base_options: Sequence[Option] = declare_options("an option of the base side")
+    odds: float | None = declare(
+        None, float, "FACTOR", "multiplies the new side's time or nodes", advanced=True
+    )
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return self.new, self.base
+
+    def rule_without_sprt(self) -> Rule:
+        if self.games is None:
+            raise InvalidError(
+                "Say when it ends: give the bounds with --sprt, such as 0 and 5, or a count with "
+                "--games.",
+                fields=["sprt", "games"],
+            )
+        return CountRule(self.games)
+
+    def alteration(self) -> dict[str, Any]:
+        if self.odds is not None and not 1 / MAX_ODDS <= self.odds <= MAX_ODDS:
+            problem = f"--odds must be from {1 / MAX_ODDS:g} to {MAX_ODDS}."
+            raise InvalidError(problem, fields=["odds"])
+        found: dict[str, Any] = {"odds": None if self.odds == 1 else self.odds}
+        for name, own in (("new_options", self.new_options), ("base_options", self.base_options)):
+            options = changed_options(self.options, own)
+            found[name] = [list(checked_option(*option)) for option in options]
+        return found if any(found.values()) or self.new == self.base else {}
+
+    def followed_by(self, changes: Mapping[str, Any]) -> Self:
+        """An option that is named again changes, and the others stay."""
+        merged = {
+            name: changed_options(getattr(self, name), changes[name])
+            for name in ("options", "new_options", "base_options")
+            if name in changes
+        }
+        return replace(self, **{**changes, **merged})

@@ -1,0 +1,158 @@
+"""Two engines' pairs, stage by stage, until a stopping rule gives the verdict."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from matches.models import Batch, Comparison, EventType, Gate, Match
+from matches.rating import gate as rules
+from matches.selectors import verdicts
+from matches.services.ledger import closing
+from matches.services.runs import faults, judging, slots, stages
+from matches.services.runs.kinds import PoolState, RunKind, Summary
+from registry.conditions import describe_limit
+from registry.errors import ArenaError
+from registry.text import count
+
+
+class ComparisonRun(RunKind):
+    keeps_score = True
+    model: type[Gate] = Comparison
+
+    def read(self) -> Gate:
+        """Its row, as it is now."""
+        gate = self.model.objects.select_related("batch", "candidate", "champion").get(run=self.run)
+        gate.run, gate.batch.pool = self.run, self.run.pool
+        return gate
+
+    def is_due(self, pool: PoolState) -> bool:
+        if not pool.batches_of(self.run):
+            return False
+        gate = self.run.gate
+        return (
+            bool(slots.pair(gate.batch_ids, gate.score.games))
+            or slots.emptied(gate.batch_id).exists()
+            or _wants_more(gate)
+        )
+
+    def step(self) -> bool:
+        gate = self.read()
+        if gate.batch.status != Batch.Status.OPEN:
+            return False
+        refilled, hopeless = slots.refill(gate.batch)
+        if any(slot < gate.score.games for slot in refilled):
+            gate.score, gate.trace = rules.Score(), []
+        # Counting stops at such a slot, however well the games after it go.
+        trouble = faults.of_slot(hopeless[0]) if hopeless else None
+        verdict = None
+        try:
+            if not (verdict := judging.count_pairs(gate)) and _wants_more(gate):
+                _grow(gate)
+        except ArenaError as error:
+            trouble = error.notice
+        if verdict and verdict.name == rules.PASSED and gate.next_stages:
+            _next_stage(gate, verdict)
+        elif verdict:
+            self._conclude(gate, verdict)
+        else:
+            gate.save()
+            if trouble:
+                self.fail(trouble)
+        return False
+
+    def stop_now(self, why: str) -> None:
+        gate, verdict = self.read(), None
+        with suppress(ArenaError):
+            verdict = judging.count_pairs(gate)
+        if not verdict or (verdict.name == rules.PASSED and gate.next_stages):
+            only_counts = isinstance(gate.rule, rules.CountRule)
+            verdict = rules.Verdict("" if only_counts else rules.INCONCLUSIVE, why)
+        self._conclude(gate, verdict)
+
+    def abort(self, reason: str) -> None:
+        super().abort(reason)
+        gate = self.read()
+        gate.reason = f"Aborted. {self.run.message}".strip()
+        gate.save(update_fields=["reason"])
+        EventType.GATE_ABORTED.log(gate, verdicts.players(gate), reason=reason)
+
+    def can_go_on(self) -> bool:
+        return False
+
+    def summary(self) -> Summary:
+        gate = self.read()
+        return Summary(
+            gate,
+            f"{verdicts.players(gate)}: {verdicts.tally(gate.score)}",
+            score=verdicts.status(gate),
+            counted=gate.score.games,
+            nearness=verdicts.nearness(gate),
+            report=verdicts.report(gate),
+            verdict=gate.verdict,
+            outcome="overtaken" if gate.overtaken else gate.verdict,
+        )
+
+    def settle(self, gate: Gate, verdict: rules.Verdict) -> None:
+        """What else follows from the verdict, which the gate has by now."""
+
+    def _conclude(self, gate: Gate, verdict: rules.Verdict) -> None:
+        """All in the caller's transaction."""
+        _close_batch(gate)
+        names = (rules.PASSED, rules.FAILED, rules.INCONCLUSIVE)
+        gate.verdict = dict(zip(names, gate.VERDICTS, strict=True)).get(verdict.name, "")
+        gate.reason, gate.elo_after = f"{verdict.reason} {_forfeits(gate)}", gate.elo_before
+        self.settle(gate, verdict)
+        gate.save()
+        self.finish()
+        EventType.VERDICT.log(
+            gate, f"{gate.candidate_id} {gate.verdict}".strip(), reason=gate.reason
+        )
+
+
+KIND = ComparisonRun
+
+
+def _wants_more(gate: Gate) -> bool:
+    if not gate.run.is_active or not (pairs := stages.pairs_ahead(gate)):
+        return False
+    # Each worker has the second game of its pair waiting, which is not for the others.
+    wanted = pairs if gate.run.manual else max(pairs, 2 * gate.run.batch_size)
+    unclaimed = Match.objects.filter(batch=gate.batch_id, status=Match.Status.SCHEDULED)
+    return unclaimed[:wanted].count() < wanted
+
+
+def _grow(gate: Gate) -> None:
+    disabled = [engine for engine in (gate.candidate, gate.champion) if not engine.enabled]
+    if not disabled:
+        stages.schedule_pairs(gate)
+    elif not gate.batch.matches.unfinished().exists():
+        disabled[0].require_eligible(rated=True)
+
+
+def _close_batch(gate: Gate) -> None:
+    unfinished = gate.batch.matches.unfinished().locked()
+    closing.take_out(gate.batch, unfinished, f"the {gate._meta.verbose_name} needed no more games")
+    closing.finalize(gate.batch)
+
+
+def _next_stage(gate: Gate, verdict: rules.Verdict) -> None:
+    _close_batch(gate)
+    number, coming = gate.stage_number, gate.stages[gate.stage_number :]
+    gate.run.note(
+        f"Stage {number} of {number + len(coming)} has passed, after "
+        f"{count(gate.score.games, 'game')}. {verdict.reason} Stage {number + 1} plays at "
+        f"{describe_limit(coming[0].conditions)}: {coming[0].rule.describe()}."
+    )
+    gate.passed_stages.append(replace(gate.stage, verdict=rules.PASSED).stored())
+    stages.begin(gate, coming, gate.batch.k_factor)
+    gate.save()
+
+
+def _forfeits(gate: Gate) -> str:
+    score = gate.score
+    if not score.candidate_forfeits and not score.champion_forfeits:
+        return "Neither side forfeited a game."
+    new, base = verdicts.names(gate)
+    return (
+        f"{new} forfeited {count(score.candidate_forfeits, 'game')} and "
+        f"{base} {score.champion_forfeits:,}."
+    )

@@ -1,0 +1,80 @@
+"""Ending a run early with the games that it has, and going on with a test that ended so."""
+
+from django.db import transaction
+
+from matches.models import Gate, Match, Run
+from matches.services.ledger import batches, closing, matchmaking
+from matches.services.runs import kinds, progress, stages
+from matches.services.runs.effects import Effects, Mode, recording
+from matches.services.runs.gate_requests import require_pairs
+from matches.services.runs.kinds.compare import ComparisonRun
+from matches.services.runs.lifecycle import RunOwner
+from registry.errors import ConflictError, Remedy
+from registry.services.audit import Actor
+from registry.text import count
+
+
+def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor) -> Effects:
+    """Games in play are dropped. Those with a result count, and are rated if they were to be."""
+    kind = kinds.of(Run.objects.numbered(run_id))
+    kind.prepare_to_stop()
+    with recording([kind.run.pool_id], mode) as effects:
+        kind.run = run = Run.objects.lock(run_id)
+        run.require_transition(Run.Status.FINISHED)
+        for batch in run.batches.live():
+            unfinished = batch.matches.unfinished().locked()
+            effects.taken_out[batch.pk].update(match.status for match in unfinished)
+            closing.take_out(batch, unfinished, "its run was stopped")
+        run.batches.live().update(held=False)
+        progress.move_batches(run.pool_id)
+        actor.log("stop run", f"run {run_id}", f"{count(run.played, 'game')} kept", reason=reason)
+        kind.stop_now(f"Stopped by {actor.name}{f': {reason}' if reason else ''}".rstrip(".") + ".")
+    return effects
+
+
+def extendable(run: Run) -> Gate:
+    """The run's gate or comparison, or a refusal that says why it cannot go on."""
+    kind = kinds.of(run)
+    if not isinstance(kind, ComparisonRun):
+        raise ConflictError(
+            f"{run} is no gate or comparison.", Remedy("start another", "start_run")
+        )
+    gate = kind.read()
+    if run.status not in Run.OVER:
+        go_on = Remedy("go on", "watch_run" if run.is_active else "resume_run", run=run.pk)
+        raise ConflictError(f"{gate} is {run.status}, and has not used up its games.", go_on)
+    if run.status == Run.Status.ABORTED or gate.verdict not in ("", Gate.Verdict.INCONCLUSIVE):
+        raise ConflictError(f"{gate} is over ({gate.verdict or run.status}). Start a new one.")
+    if gate.verdict and gate.score.mostly_repeats:
+        raise ConflictError(
+            f"Most games of {str(gate).lower()} repeat each other, and so would more of them. "
+            "Start a new one with a larger book."
+        )
+    for engine in (gate.candidate, gate.champion):
+        engine.require_eligible(rated=True)
+    return gate
+
+
+def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Gate:
+    """Allow a test that has no verdict `games` more. It goes on from its score."""
+    require_pairs(games)
+    matchmaking.require_batch_size(games)
+    gate = extendable(Run.objects.numbered(run_id))
+    batches.require_unchanged([(gate.candidate, gate.champion)])
+    with transaction.atomic():
+        run = Run.objects.lock(run_id)
+        gate = extendable(run)
+        counted = gate.score.games
+        # Games beyond the first gap were never counted. They stay in their rating list.
+        Match.objects.filter(batch=gate.batch_id, slot__gte=counted).update(slot=None)
+        gate.earlier_batches, gate.slots, gate.games = gate.batch_ids, counted, counted + games
+        gate.verdict, gate.reason, gate.elo_after = "", "", None
+        run.reopen(games)
+        run.batch_size, run.fits_workers = owner.jobs, owner.standing
+        run.manual = run.manual and not owner.owner
+        owner.assign(run)
+        run.save()
+        stages.open_batch(gate, gate.batch, gate.batch.k_factor)
+        gate.save()
+        actor.log("extend", str(gate).lower(), f"by {count(games, 'game')}")
+    return type(gate).objects.get(pk=gate.pk)

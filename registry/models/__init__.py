@@ -1,0 +1,37 @@
+"""Who plays, from which openings, and what operators did."""
+
+from .books import Book, BookPage
+from .engines import (
+    DEFAULT_POOL,
+    DEMO_POOL,
+    MAX_ID_LENGTH,
+    START_RATING,
+    Artifact,
+    Engine,
+    EngineQuerySet,
+    Pin,
+    Pool,
+    Reign,
+)
+from .events import Event, Notification, Recipient
+from .sources import Build, Source
+
+__all__ = [
+    "DEFAULT_POOL",
+    "DEMO_POOL",
+    "MAX_ID_LENGTH",
+    "START_RATING",
+    "Artifact",
+    "Book",
+    "BookPage",
+    "Build",
+    "Engine",
+    "EngineQuerySet",
+    "Event",
+    "Notification",
+    "Pin",
+    "Pool",
+    "Recipient",
+    "Reign",
+    "Source",
+]

@@ -1,0 +1,51 @@
+"""Opening books."""
+
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from registry import games
+
+
+class BookQuerySet(models.QuerySet["Book"]):
+    def ready(self) -> Self:
+        return self.filter(size__isnull=False)
+
+
+class Book(models.Model):
+    """Checked openings, stored under the hash of the file they came from."""
+
+    name = models.TextField()
+    game = models.CharField(max_length=20, choices=games.choices)
+    sha256 = models.CharField("SHA-256", max_length=64)
+    size = models.PositiveIntegerField("openings", null=True, help_text="Empty while it loads.")
+    chess960_line = models.PositiveIntegerField(
+        null=True, blank=True, help_text="The first line that only Chess960 can play."
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = BookQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (models.UniqueConstraint(name="book_once", fields=("sha256", "game")),)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class BookPage(models.Model):
+    """A stretch of a book, so that loading a large one is many short writes."""
+
+    SIZE = 200
+
+    book = models.ForeignKey(Book, models.CASCADE, related_name="pages")
+    number = models.PositiveIntegerField()
+    openings = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="page_once", fields=("book", "number")),)
+
+    def __str__(self) -> str:
+        return f"Page {self.number} of book {self.book_id}"

@@ -1,0 +1,81 @@
+"""Repositories that engines are built from, and their commits."""
+
+import re
+
+from django.db import models
+from django.utils import timezone
+
+from registry.errors import NotFoundError, Remedy
+
+from .engines import Pool
+
+DEFAULT_BUILD_DEADLINE = 1800
+# The `me:token@` of https://me:token@example.com/engine.git
+_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("****@", text)
+
+
+class Recipe(models.Model):
+    """How a commit's tree becomes a program."""
+
+    FIELDS = ("directory", "build_command", "bench_command", "files", "deadline")
+
+    directory = models.TextField(blank=True, help_text="Within the tree. All commands run there.")
+    build_command = models.TextField(blank=True)
+    bench_command = models.TextField(blank=True)
+    files = models.JSONField(default=dict, blank=True, help_text="Stored files' hashes, by name.")
+    deadline = models.FloatField(default=DEFAULT_BUILD_DEADLINE, help_text="In seconds.")
+
+    class Meta:
+        abstract = True
+
+
+class SourceQuerySet(models.QuerySet["Source"]):
+    def named(self, name: str) -> "Source":
+        if source := self.filter(name=name).first():
+            return source
+        raise NotFoundError(
+            f"There is no source {name}.", Remedy("see those there are", "list_sources")
+        )
+
+
+class Source(Recipe):
+    """A git repository. `NAME@REF` stands for the engine of one of its commits."""
+
+    name = models.CharField(max_length=100, unique=True)
+    repo = models.TextField()
+    command = models.TextField()
+    options = models.JSONField(default=list, blank=True)
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
+    refs = models.JSONField(default=dict, blank=True, help_text="The engine each last stood for.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = SourceQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def shown_repo(self) -> str:
+        return without_credentials(self.repo)
+
+
+class Build(Recipe):
+    """One commit with all that it takes to build it. It needs its source no more."""
+
+    source = models.CharField(max_length=100)
+    commit = models.CharField(max_length=64, db_index=True)
+    subject = models.TextField()
+    author = models.TextField()
+    tree = models.CharField(max_length=64, help_text="The SHA-256 of its files in the store.")
+    bench = models.BigIntegerField(null=True, blank=True, help_text="What every host must count.")
+    bench_origin = models.TextField(blank=True, help_text="The commit message, or the first host.")
+
+    def __str__(self) -> str:
+        return f"{self.subject} ({self.author})"

@@ -1,0 +1,255 @@
+"""Sources, and the engines that `NAME@REF` stands for."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, dataclass
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from django.db import transaction
+
+from registry import bench, commandline
+from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from registry.fields import declare, declare_options
+from registry.models import DEFAULT_POOL, Build, Engine, Pool, Source
+from registry.models.sources import DEFAULT_BUILD_DEADLINE, Recipe
+from registry.services import engines, git, pools, store
+from registry.services.audit import Actor
+from registry.services.specs import EngineSpec, Option, placeholders
+from registry.services.store import StoredFile
+from registry.text import one_line, require_line
+
+SHORT_COMMIT = 10
+REFS_KEPT = 500
+MAX_DEADLINE = 86_400
+
+
+@dataclass(frozen=True)
+class SourceSpec:
+    name: str = declare(MISSING, str, "NAME", "the NAME of NAME@REF")
+    repo: str = declare(MISSING, str, "PATH_OR_URL", "the git repository")
+    build: str = declare("", str, "CMD", "makes the file {out}, as `make -j EXE={out}` does")
+    bench: str = declare("", str, "CMD", "prints a count of nodes, as `{out} bench` does")
+    dir: str = declare("", str, "DIR", "where in the tree all commands run")
+    command: str = declare("{out}", str, "CMD", "starts the engine")
+    options: Sequence[Option] = declare_options("an option of its engines")
+    pool: str | None = declare(None, str, "NAME", "where its engines play", names="pool")
+    deadline: float = declare(
+        DEFAULT_BUILD_DEADLINE, float, "SECONDS", "time for a build and its bench", advanced=True
+    )
+
+
+def add(spec: SourceSpec, files: Sequence[StoredFile] = (), *, actor: Actor) -> Source:
+    """Adding the very same source again changes nothing, so that a job can be retried."""
+    source = _checked(spec, files)
+    git.require_reachable(source.repo)
+    with transaction.atomic():
+        Pool.objects.lock(source.pool_id)
+        if earlier := Source.objects.filter(name=source.name).first():
+            same = ("repo", "command", "options", "pool_id", *Recipe.FIELDS)
+            if all(getattr(earlier, name) == getattr(source, name) for name in same):
+                return earlier
+            raise ConflictError(
+                f"Source {source} exists already, with other settings. Remove it first; its "
+                "engines and their games stay."
+            )
+        source.save()
+        actor.log("add source", f"source {source}", f"{source.shown_repo}: {spec.build}")
+    return source
+
+
+@transaction.atomic
+def remove(name: str, *, actor: Actor) -> None:
+    """Its engines stay, and can still be built."""
+    source = Source.objects.named(name)
+    actor.log("remove source", f"source {source}", source.shown_repo)
+    source.delete()
+
+
+def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) -> dict[str, str]:
+    """The ID of the engine that each name stands for now. A commit is registered at its first use.
+
+    All are read from git before any is registered.
+    """
+    ids = {name: name for name in names}
+    refs = {name: found for name in ids if (found := _split(name))}
+    commits = {name: git.commit(source.repo, ref) for name, (source, ref) in refs.items()}
+    trees = {}
+    for name, (repository, commit) in commits.items():
+        if _registered(refs[name][0], commit.id):
+            continue
+        if not may_register:
+            raise ForbiddenError(
+                f"{name} is commit {commit.id[:SHORT_COMMIT]}, which is not registered yet. "
+                "Building a commit needs the maintainer role."
+            )
+        with git.archive(repository, commit) as packed:
+            trees[name] = store.put_file(packed).sha256
+    for name, (source, ref) in refs.items():
+        _, commit = commits[name]
+        engine = _registered(source, commit.id) or _register(source, commit, trees[name], actor)
+        ids[name] = engine.pk
+        if source.refs.get(ref) != engine.pk:
+            _remember(source, ref, engine.pk)
+    return ids
+
+
+def recall(name: str) -> str:
+    """The ID of the engine that a name stood for at its last use. It does not ask git."""
+    if not (found := _split(name)):
+        return name
+    source, ref = found
+    if known := Engine.objects.filter(pk=source.refs.get(ref)).first():
+        return known.pk
+    if re.fullmatch("[0-9a-f]{4,64}", ref):
+        builds = Build.objects.filter(source=source.name, commit__startswith=ref)
+        commits = set(builds.values_list("commit", flat=True))
+        if len(commits) == 1 and (engine := _registered(source, commits.pop())):
+            return engine.pk
+    raise NotFoundError(f"{name} has not been used yet, so it is no engine.")
+
+
+def agree_on_bench(engine_id: str, nodes: int, host: str) -> tuple[int, str]:
+    """The count that every host must get, and where it comes from. The first host sets it."""
+    build = Build.objects.filter(engines=engine_id)
+    build.filter(bench=None).update(bench=nodes, bench_origin=f"host {host}")
+    agreed = build.get()
+    return agreed.bench or 0, agreed.bench_origin
+
+
+def _split(name: str) -> tuple[Source, str] | None:
+    """None for an engine's own ID, and for a name that begins with no source."""
+    source_name, at, ref = name.partition("@")
+    if not at or "\0" in name or Engine.objects.filter(pk=name).exists():
+        return None
+    source = Source.objects.filter(name=source_name).first()
+    return (source, ref) if source else None
+
+
+def _registered(source: Source, commit_id: str) -> Engine | None:
+    """A source that was added anew with another recipe makes other engines of the same commits."""
+    candidates = Engine.objects.filter(
+        build__source=source.name,
+        build__commit=commit_id,
+        pk__startswith=f"{source}@{commit_id[:SHORT_COMMIT]}",
+        pool=source.pool_id,
+        command=source.command,
+        parent=None,
+    )
+    for engine in candidates.select_related("build"):
+        same = (getattr(engine.build, name) == getattr(source, name) for name in Recipe.FIELDS)
+        if engine.options == source.options and all(same):
+            return engine
+    return None
+
+
+def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> Engine:
+    stated = bench.stated(commit.message) if source.bench_command else None
+    build = Build(
+        source=source.name,
+        commit=commit.id,
+        subject=one_line(commit.subject, 200),
+        author=one_line(commit.author, 200),
+        tree=tree,
+        bench=stated,
+        bench_origin="" if stated is None else "the commit message",
+        **{name: getattr(source, name) for name in Recipe.FIELDS},
+    )
+    first = f"{source}@{commit.id[:SHORT_COMMIT]}"
+    ids = (first if number == 1 else f"{first}.{number}" for number in count(1))
+    free = next(id for id in ids if not Engine.objects.filter(pk=id).exists())
+    draft = engines.build(_engine_spec(source, free, build))
+    with transaction.atomic():
+        Pool.objects.lock(source.pool_id)
+        if twin := _registered(source, commit.id):
+            return twin
+        build.save()
+        return engines.save(draft, action="register", actor=actor)
+
+
+def _engine_spec(source: Source, engine_id: str, build: Build) -> EngineSpec:
+    used = placeholders(source.command, source.options)
+    return EngineSpec(
+        engine_id,
+        source.command,
+        pool=source.pool.name,
+        options=source.options,
+        stored=[StoredFile(*file) for file in source.files.items() if file[0] in used],
+        build=build,
+    )
+
+
+@transaction.atomic
+def _remember(source: Source, ref: str, engine_id: str) -> None:
+    for locked in Source.objects.select_for_update().filter(pk=source.pk):
+        kept = list(locked.refs.items())[-REFS_KEPT:]
+        locked.refs = dict(kept) | {ref: engine_id}
+        locked.save(update_fields=["refs"])
+
+
+def _checked(spec: SourceSpec, files: Sequence[StoredFile]) -> Source:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", spec.name):
+        raise InvalidError("A source's name is up to 100 letters, digits and the signs . _ + -")
+    repo = git.require_safe(spec.repo, "The repository")
+    if git.is_local(repo) and not Path(repo).is_absolute():
+        raise InvalidError(f"The repository {repo} must be a URL or a full path.")
+    directory = PurePosixPath(os.path.normpath(require_line(spec.dir, "The directory", 1000)))
+    if directory.is_absolute() or ".." in directory.parts:
+        raise InvalidError(
+            f"--dir is a directory within the tree, unlike {spec.dir}.", fields=["dir"]
+        )
+    if not 0 < spec.deadline <= MAX_DEADLINE:
+        problem = f"--deadline must be above 0 and at most {MAX_DEADLINE:,} seconds."
+        raise InvalidError(problem, fields=["deadline"])
+    source = Source(
+        name=spec.name,
+        repo=repo,
+        directory=str(directory) if directory.parts else "",
+        build_command=spec.build,
+        bench_command=spec.bench,
+        command=_in_tree(spec.command),
+        options=[list(option) for option in spec.options],
+        files={file.name: file.sha256 for file in files},
+        deadline=spec.deadline,
+        pool=pools.resolve(spec.pool or DEFAULT_POOL),
+    )
+    _require_coherent(source)
+    engines.build(_engine_spec(source, source.name, Build()))
+    return source
+
+
+def _in_tree(command: str) -> str:
+    """`./engine` is not on any host until it is built."""
+    program, *arguments = commandline.split(command)
+    if "/" not in program or program.startswith(("/", "{")):
+        return command
+    return commandline.join([f"{{dir}}/{program.removeprefix('./')}", *arguments])
+
+
+def _require_coherent(source: Source) -> None:
+    commands = [text for text in (source.build_command, source.bench_command) if text]
+    for command in commands:
+        if shell := {"&&", "||", "|", ";", ">", "2>&1"} & set(commandline.split(command)):
+            raise InvalidError(
+                f"Commands are not given to a shell, so {min(shell)} would be an argument. Write "
+                f"sh -c '{command}' instead."
+            )
+    wants_out = any("{out}" in text for text in (source.command, source.bench_command))
+    if wants_out and "{out}" not in source.build_command:
+        raise InvalidError(
+            "--build must make the file {out}, as `make EXE={out}` does. If the program has a "
+            "name of its own, give it with --command.",
+            fields=["build", "command"],
+        )
+    used = placeholders(source.command, source.options)
+    used = used.union(*(placeholders(command, []) for command in commands))
+    if missing := used - source.files.keys():
+        raise InvalidError(f"{{artifact:{min(missing)}}} is not among the source's files.")
+    if unused := source.files.keys() - used:
+        name = min(unused)
+        raise InvalidError(
+            f"Nothing reads {name}. Write {{artifact:{name}}} in a command or option."
+        )
+    for sha256 in source.files.values():
+        store.open_stored(sha256).close()

@@ -1,0 +1,224 @@
+"""Building a commit's tree, once for each host, and checking its bench."""
+
+import fcntl
+import hashlib
+import json
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from registry import bench, commandline
+from registry.errors import ConflictError
+from registry.outcomes import Termination
+from registry.services import digests
+from registry.text import printable
+from runner.games.errors import EngineError, MissingError
+from runner.games.process.channel import Channel
+from runner.games.process.poller import ProcessPoller, Stop
+from runner.games.process.transcript import shorten
+from runner.job import File, Recipe, Seat
+
+from . import files
+
+OUT = "arena-engine"
+"""What {out} is in a build command. Makefiles run `./$(EXE)`, so it cannot be a full path."""
+LOG_LINES = 3000
+QUOTED_LINES = 20
+# A build must not take the processor from games that are played on a clock beside it.
+_HUMBLY = ("/bin/sh", "-c", 'exec nice -n 19 "$@" 2>&1', "build")
+
+Fetch = Callable[[File], Path]
+Agree = Callable[[str, int], tuple[int, str]]
+"""Told an engine's count of nodes, it returns the one that stands, and whose that is."""
+
+
+class BuildError(ConflictError):
+    """The commit is at fault, so trying again or elsewhere is of no use."""
+
+    def __init__(self, reason: str, log: list[str]) -> None:
+        super().__init__(reason + "".join(f"\n  {line}" for line in log[-QUOTED_LINES:]))
+        self.reason, self.log = reason, log
+
+
+@dataclass(frozen=True)
+class Built:
+    directory: str
+    out: str
+    """Empty for a build that makes no {out}."""
+    sha256: str
+    bench: int | None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None unless it is complete, where it was built, and as it was built."""
+        with suppress(OSError, ValueError):
+            built = cls(**json.loads((folder / "built.json").read_text()))
+            in_place = Path(built.directory).is_relative_to(folder)
+            if in_place and (not built.out or digests.of(Path(built.out)).sha256 == built.sha256):
+                return built
+        return None
+
+
+def cached(seat: Seat, home: Path) -> Built | None:
+    return Built.read(_folder(seat, home))
+
+
+def built_seat(
+    seat: Seat, home: Path, fetch: Fetch, agree: Agree, stop: Callable[[], Stop]
+) -> Seat:
+    """The seat in its build's directory, if it has a recipe.
+
+    Raises BuildError, MissingError if this host lacks something, or StoppedError.
+    """
+    if not seat.recipe:
+        return seat
+    built = _build(seat, home, fetch, stop)
+    _require_bench(seat, built, agree)
+    placed = files.filled(seat, {"out": built.out, "dir": built.directory})
+    return replace(placed, workdir=built.directory)
+
+
+def _build(seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop]) -> Built:
+    folder, asked_at = _folder(seat, home), time.time()
+    if built := Built.read(folder):
+        return built
+    failure = folder.with_suffix(".failed")
+    with ProcessPoller(stop) as poller, _locked(folder, poller):
+        if built := Built.read(folder):
+            return built
+        # Those that waited for a build share its failure. Whoever asks later tries again.
+        if failure.exists() and (failed := json.loads(failure.read_text()))["at"] >= asked_at:
+            raise BuildError(failed["reason"], failed["log"])
+        try:
+            return _Builder(seat, folder, poller, fetch).make()
+        except BaseException as error:
+            poller.kill_all_but([])
+            shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, BuildError):
+                failed = {"at": time.time(), "reason": error.reason, "log": error.log}
+                failure.with_suffix(".new").write_text(json.dumps(failed))
+                failure.with_suffix(".new").replace(failure)
+            raise
+
+
+def _require_bench(seat: Seat, built: Built, agree: Agree) -> None:
+    assert seat.recipe
+    if built.bench is None:
+        return
+    expected, origin = seat.recipe.bench, seat.recipe.bench_origin
+    if expected is None:
+        expected, origin = agree(seat.engine, built.bench)
+    if built.bench != expected:
+        raise BuildError(
+            f"The bench of {seat.engine} counts {built.bench} nodes here, but {origin} has "
+            f"{expected}. So this is not the program that was meant, or it is not deterministic.",
+            [],
+        )
+
+
+def _folder(seat: Seat, home: Path) -> Path:
+    assert seat.recipe
+    what = replace(seat.recipe, deadline=0, bench=None, bench_origin="")
+    key = hashlib.sha256(json.dumps(asdict(what), sort_keys=True).encode()).hexdigest()
+    return home / "builds" / key
+
+
+@contextmanager
+def _locked(folder: Path, poller: ProcessPoller) -> Iterator[None]:
+    folder.parent.mkdir(mode=0o700, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            poller.pause(0.1)
+        yield
+
+
+class _Builder:
+    """Builds in place, since a program may remember where its files were."""
+
+    def __init__(self, seat: Seat, folder: Path, poller: ProcessPoller, fetch: Fetch) -> None:
+        assert seat.recipe
+        self.seat, self.folder, self.poller, self.fetch = seat, folder, poller, fetch
+        self.recipe: Recipe = seat.recipe
+        self.log: deque[str] = deque(maxlen=LOG_LINES)
+        # A Makefile that asks git for its version must not find a repository around the arena.
+        poller.env = {**poller.env, "GIT_CEILING_DIRECTORIES": str(folder)}
+
+    def make(self) -> Built:
+        recipe, tree = self.recipe, self.folder / "tree"
+        packed = files.local_path(File("tree.tar.gz", recipe.tree), self.fetch)
+        values = {
+            f"artifact:{name}": str(files.local_path(File(name, sha256), self.fetch))
+            for name, sha256 in recipe.files.items()
+        }
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(mode=0o700)
+        tree.mkdir()
+        self.until = self.poller.now() + recipe.deadline
+        self._run("unpacking", "tar -xzof {tree}", {"tree": str(packed)}, tree)
+        self.log.clear()
+        if not (directory := tree / recipe.directory).is_dir():
+            raise self._failed("build", f"its tree has no directory {recipe.directory}")
+        values |= {"dir": str(directory), "out": OUT}
+        if recipe.build_command:
+            self._run("build", recipe.build_command, values, directory)
+        values["out"] = out = self._out(tree, directory)
+        program = commandline.fill(self.seat.argv[0], values)
+        if program.startswith(str(tree)) and not Path(program).is_file():
+            raise self._failed("build", f"it made no file {Path(program).relative_to(tree)}")
+        nodes = None
+        if recipe.bench_command:
+            nodes = bench.printed(self._run("bench", recipe.bench_command, values, directory))
+            if nodes is None:
+                raise self._failed("bench", "it printed no count, such as `Nodes searched: 1234`")
+        built = Built(str(directory), out, digests.of(Path(out)).sha256 if out else "", nodes)
+        (self.folder / "build.log").write_text("\n".join([*self.log, ""]))
+        (self.folder / "built.json").write_text(json.dumps(asdict(built)))
+        return built
+
+    def _out(self, tree: Path, directory: Path) -> str:
+        """`make -C src` leaves it in another directory."""
+        if "{out}" not in self.recipe.build_command:
+            return ""
+        for path in (directory / OUT, *sorted(tree.rglob(OUT))):
+            if path.is_file():
+                return str(path)
+        raise self._failed("build", f"it made no file {OUT}, which is what {{out}} stands for")
+
+    def _run(self, what: str, command: str, values: dict[str, str], directory: Path) -> list[str]:
+        argv = [commandline.fill(word, values) for word in commandline.split(command)]
+        if "/" not in argv[0] and not shutil.which(argv[0]):
+            raise MissingError(f"its {what} needs the program {argv[0]}, which was not found")
+        self.log.append(f"$ {commandline.join(argv)}")
+        process = self.poller.spawn([*_HUMBLY, *argv], str(directory))
+        process.close_stdin()
+        output: deque[str] = deque(maxlen=LOG_LINES)
+        problem = ""
+        try:
+            for line in Channel(self.poller, process, what).lines(self.until):
+                output.append(printable(shorten(line, 1000)))
+        except EngineError as ended:
+            if ended.termination is Termination.CRASH:
+                self.poller.await_exit(process, self.until - self.poller.now())
+            else:
+                problem = f"it {ended}"
+        self.log += output
+        if not problem and process.exit_code() is None:
+            problem = f"it did not finish in {self.recipe.deadline:g} s"
+        elif not problem and process.exit_code():
+            problem = f"it {process.describe_exit()}"
+        self.poller.kill(process)
+        if problem:
+            self.poller.rule_out_shutdown()
+            raise self._failed(what, problem)
+        return list(output)
+
+    def _failed(self, what: str, problem: str) -> BuildError:
+        return BuildError(f"The {what} of {self.seat.engine} failed: {problem}.", list(self.log))

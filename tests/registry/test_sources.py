@@ -1,0 +1,133 @@
+import pytest
+
+from registry import bench
+from registry.models import Engine, Event, Source
+from tests.repositories import RECIPE
+
+
+@pytest.fixture(params=["path", "url"])
+def mine(request, arena, tiny):
+    arena(
+        "source",
+        "add",
+        "mine",
+        "--repo",
+        tiny if request.param == "path" else f"file://{tiny}",
+        *RECIPE,
+    )
+    return tiny
+
+
+def engine_of(arena, name):
+    return arena.json("compare", name, name, "--games", 2, "--detach")["candidate"]
+
+
+def test_a_branch_a_tag_and_a_commit_are_one_engine(arena, mine):
+    mine.git("tag", "--annotate", "--message", "one", "v1", "patch")
+    commit = mine.git("rev-parse", "patch")
+    names = ["patch", "v1", commit, commit[:7], "HEAD"]
+    assert {engine_of(arena, f"mine@{ref}") for ref in names} == {f"mine@{commit[:10]}"}
+    [engine] = arena.json("list")
+    assert engine["build"] == {
+        "source": "mine",
+        "commit": commit,
+        "subject": "Search deeper",
+        "author": "Tiny Developer",
+        "bench": None,
+    }
+    assert "Search deeper (Tiny Developer)" in arena("list").out
+
+
+def test_a_force_push_makes_a_new_engine_and_reads_mean_the_last_one_used(arena, mine):
+    old = engine_of(arena, "mine@patch")
+    mine.commit("Try again", {"depth.h": "#define DEPTH 2\n"}, branch="patch")
+    assert arena.json("history", "--engine", "mine@patch")[0]["white_id"] == old
+    assert engine_of(arena, "mine@patch") == mine.id("patch") != old
+    assert engine_of(arena, old) == old
+    assert "not been used" in arena.refused("disable", "mine@main")
+    assert Engine.objects.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("ref", "told"),
+    [
+        ("nope", "has no branch, tag or commit nope"),
+        ("main:tiny.c", "has no branch, tag or commit"),
+        ("--upload-pack=touch x", "must not be empty or start with `-`"),
+        ("", "must not be empty"),
+    ],
+)
+def test_a_bad_ref_registers_neither_side(arena, mine, ref, told):
+    assert told in arena.refused("compare", "mine@main", f"mine@{ref}", "--games", 2)
+    assert not Engine.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        (("--repo", "missing"), "there is no such directory"),
+        (("--repo", "tiny/.git/hooks"), "not a git repository"),
+        (("--repo", "file:///no/such/repository"), "does not appear to be a git repository"),
+        (("--repo", "--upload-pack=touch"), "start with `-`"),
+        (("--repo", "ext::touch x"), "not allowed"),
+        (("--dir", "../up"), "within the tree"),
+        (("--build", "make"), "must make the file {out}"),
+        (("--build", "cd src && make EXE={out}"), "not given to a shell"),
+        (("--build", "make EXE={out} NET={artifact:net}"), "not among the source's files"),
+        (("--pool", "none"), "no pool none"),
+    ],
+)
+def test_a_bad_source_is_refused(arena, tiny, flags, told):
+    assert told in arena.refused("source", "add", "mine", "--repo", tiny, *RECIPE, *flags)
+    assert not Source.objects.exists()
+
+
+def test_credentials_in_a_repositorys_url_are_never_shown(arena, tiny, listener):
+    url = f"http://me:hunter2@127.0.0.1:{listener.server_port}/engine.git"
+    refusal = arena.refused("source", "add", "mine", "--repo", url, *RECIPE)
+    arena("source", "add", "mine", "--repo", tiny, *RECIPE)
+    Source.objects.update(repo=url)
+    shown = [refusal, arena("source", "list").out, str(arena.json("source", "list"))]
+    arena("source", "remove", "mine")
+    assert "****@127.0.0.1" in refusal
+    assert "hunter2" not in str([*shown, *Event.objects.values_list("detail")])
+
+
+def test_another_recipe_makes_another_engine_of_the_same_commit(arena, mine):
+    first = engine_of(arena, "mine@main")
+    again = ("source", "add", "mine", "--repo", Source.objects.get().repo)
+    arena(*again, *RECIPE)
+    assert "exists already" in arena.refused(*again, "--build", "make CC=gcc EXE={out}")
+    arena("source", "remove", "mine")
+    arena(*again, "--build", "make CC=gcc EXE={out}")
+    assert engine_of(arena, "mine@main") == engine_of(arena, "mine@main") == f"{first}.2"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "info depth 13 time 7 nodes 169 nps 9\nTotal time (ms) : 23\nNodes searched  : 4712710\n"
+        "Nodes/second    : 316086",
+        "[# 50] 12 cp Best: c2c3 991 nodes 9 nps\nOVERALL:      4712710 nodes   1323423 nps",
+        "Time  : 23ms\nNodes : 4712710\nNPS   : 395695\nbestmove c2c3",
+        "4,712,710 nodes 1,323,423 nps",
+        "info string nodes 4712710 nps 5",
+        "depth 12 nodes 4712710 nps 5",
+        "Nodes: 4712710\n316086 nodes/s",
+    ],
+)
+def test_a_bench_is_read_as_engines_print_it(output):
+    assert bench.printed(output.split("\n")) == 4712710
+
+
+@pytest.mark.parametrize(
+    ("message", "nodes"),
+    [
+        ("Tweak\n\nBench: 1234567", 1234567),
+        ("Tweak\n\nbench 1,234,567\n", 1234567),
+        ("Squash\n\nBench: 1\n\nBENCH=2", 2),
+        ("Speed up bench 2 times\n\nNo functional change", None),
+    ],
+)
+def test_a_bench_is_read_as_commits_state_it(message, nodes):
+    assert bench.stated(message) == nodes

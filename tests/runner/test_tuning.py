@@ -1,0 +1,101 @@
+import os
+import signal
+from collections import Counter
+
+import pytest
+
+from matches.models import Batch, Match, ResultTally, Run, Tuning
+from matches.services.runs.kinds import tune
+from registry.models import Engine
+from tests.matches.play import finish, take
+from tests.repositories import RECIPE
+from tests.support import assert_sound, mock, wait_until
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "spsa.txt").write_text("Skill Level, int, 6, 0, 20, 2, 0.2\n")
+    return tmp_path / "spsa.txt"
+
+
+def play_for_the_higher_value(games):
+    for _ in range(games):
+        match = take()
+        white, black = (int(match.side(side)["tuned"][0][1]) for side in ("white", "black"))
+        finish(match, "white" if white > black else "black" if black > white else "draw")
+
+
+def test_values_follow_the_winner_across_batches_and_end_in_one_engine(
+    arena, register, file, monkeypatch
+):
+    monkeypatch.setattr(tune, "BATCH_GAMES", 12)
+    arena("pool", "update", "default", "--game", "chess")
+    arena("register", "a", "--command", mock(), "--option", "Style=Solid")
+    arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", "--detach")
+    finish(take(), "void")
+    play_for_the_higher_value(40)
+    found = arena.json("watch", Run.objects.get().pk)
+    assert found["parameters"] == [{"name": "Skill Level", "value": 20}]
+    assert found["text"] == "Skill Level, int, 20, 0, 20, 2, 0.2\n"
+    path = [point["values"][0] for point in found["path"]]
+    assert path == sorted(path)
+    assert (path[0], len(path)) == (6, 21)
+    assert dict(Engine.objects.values_list("pk", "options"))["b"] == [
+        ["Style", "Solid"],
+        ["Skill Level", "20"],
+    ]
+    assert list(Batch.objects.values_list("status", flat=True)) == ["finalized"] * 4
+    assert (Engine.objects.count(), ResultTally.objects.count()) == (2, 0)
+    assert_sound()
+
+
+def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(arena, register, file):
+    arena("pool", "update", "default", "--game", "chess")
+    register(a=())
+    arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", "--detach")
+    play_for_the_higher_value(4)
+    register(b=())
+    done = arena("stop", Run.objects.get().pk, "--json")
+    assert done.json["parameters"][0]["value"] > 6
+    assert "b was not registered" in done.err
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("Skil, int, 6, 0, 20, 2, 0.2", "has no option 'Skil'"),
+        ("Skill Level, int, 6, 0, 25, 2, 0.2", "but a whole number from 0 to 20"),
+        ("Skill Level, float, 6, 0, 20, 2, 0.2", "but a whole number"),
+        ("Skill Level, 6", "spsa.txt: line 1: it has 2 columns"),
+    ],
+)
+def test_parameters_are_checked_against_the_engine_first(arena, register, file, line, told):
+    register(a=())
+    file.write_text(line)
+    assert told in arena.refused("tune", "a", "--parameters", file, "--games", 2, "--detach")
+    assert not Run.objects.exists()
+
+
+def test_a_worker_checks_an_engine_that_could_not_be_asked_first(shell, arena, tiny, file):
+    arena("source", "add", "mine", "--repo", tiny, *RECIPE)
+    file.write_text("Depth, int, 1, 1, 9, 1, 0.1")
+    arena("tune", "mine@main", "--parameters", file, "--games", 20, "--depth", 1, "--detach")
+    assert "a whole number from 1 to 4" in shell("resume", code=1).err
+    assert not Match.objects.valid().exists()
+
+
+def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, file, tmp_path):
+    journal = tmp_path / "journal"
+    register(a=("--journal", journal, "--think", 0.01))
+    job = shell.start("tune", "a", "--parameters", file, "--games", 40)
+    wait_until(lambda: Tuning.objects.filter(counted__gte=10).exists(), "some pairs")
+    os.killpg(job.pid, signal.SIGKILL)
+    job.finish(None)
+    found = shell("resume", "--recover-running", "--json").json
+    assert (found["games"], found["status"]) == (40, "finished")
+    assert sorted(Match.objects.valid().values_list("slot", flat=True)) == list(range(40))
+    lines = [line.split(" ", 1) for line in journal.read_text().splitlines()]
+    games = Counter(pid for pid, line in lines if line.startswith("setoption name Skill Level"))
+    assert games.total() >= 80
+    assert len(games) <= 5, "one to check the parameters, and two for each of the two commands"
+    assert_sound()
