@@ -1,6 +1,6 @@
 """From what somebody typed to a request: NAME@REF becomes an ID, as far as their role allows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from arena.roles import Role
@@ -8,6 +8,7 @@ from registry.errors import ForbiddenError
 from registry.fields import declared
 from registry.services import sources
 from registry.services.audit import Actor
+from registry.services.pools import Anchor
 
 Request = TypeVar("Request")
 
@@ -46,3 +47,8 @@ def resolved(named: Mapping[str, Any], role: Role, actor: Actor) -> dict[str, An
         key: ids[value] if isinstance(value, str) else [ids[name] for name in value]
         for key, value in named.items()
     }
+
+
+def with_ids(anchors: Sequence[Anchor], role: Role, actor: Actor) -> list[Anchor]:
+    ids = resolved({name: name for name, _ in anchors}, role, actor)
+    return [(ids[name], rating) for name, rating in anchors]

@@ -189,6 +189,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "BatchKindEnum": "matches.models.Batch.Kind",
         "BatchStatusEnum": "matches.models.Batch.Status",
+        "RunKindEnum": "matches.models.Run.Kind",
         "RunStatusEnum": "matches.models.Run.Status",
         "VerdictEnum": ["promoted", "rejected", "inconclusive"],
         "ComparisonVerdictEnum": ["passed", "failed", "inconclusive"],

@@ -17,6 +17,8 @@ class Field:
     choices: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     """It is several values with these names, as the two bounds of an SPRT are."""
+    many: bool = False
+    """It is a list of any length."""
     pairs: bool = False
     """It is any number of NAME=VALUE pairs. Its name is a plural, and its flag the singular."""
     names: str = ""

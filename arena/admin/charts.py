@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from html import escape
@@ -11,6 +12,7 @@ from typing import Any
 from django.utils import timezone
 
 from matches.models import Gate
+from matches.selectors.standings import Standing
 from registry.models import Reign
 
 Figure = dict[str, Any]
@@ -38,6 +40,33 @@ def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
         "line": {"shape": "hv"},
     }
     return _figure([trace], "", "Elo")
+
+
+def curve(standings: Sequence[Standing]) -> Figure | None:
+    """The fitted rating with its band, against the step, or else the order of registration."""
+    rated = [(row, row.fitted) for row in standings if row.fitted]
+    stepped = [(row, fit) for row, fit in rated if row.engine.step is not None]
+    # Ratings of different groups are not on one scale.
+    groups = Counter(fit.group for _, fit in stepped or rated).most_common(1)
+    points = sorted(
+        (row.engine.step if stepped else row.order, row.order, row, fit)
+        for row, fit in stepped or rated
+        if fit.group == groups[0][0]
+    )
+    if len(points) < 2:
+        return None
+    x, _, rows, fits = zip(*points, strict=True)
+    y = [round(fit.rating, 1) for fit in fits]
+    names = [f"{escape(r.engine.pk)} ±{fit.error95:.0f}" for r, fit in zip(rows, fits, strict=True)]
+    edges = [[round(fit.rating + side * fit.error95, 1) for fit in fits] for side in (1, -1)]
+    band: Figure = {"x": [*x, *x[::-1]], "y": [*edges[0], *edges[1][::-1]], "name": "95% interval"}
+    band |= {"mode": "none", "fill": "toself", "fillcolor": "#7f9fd040", "hoverinfo": "skip"}
+    line: Figure = {"x": x, "y": y, "text": names, "name": "Fitted", "mode": "lines+markers"}
+    held = [place for place, row in enumerate(rows) if row.was_champion]
+    stars: Figure = {key: [line[key][place] for place in held] for key in ("x", "y", "text")}
+    stars |= {"name": "Champion", "mode": "markers", "marker": {"symbol": "star", "size": 15}}
+    traces = [line, *([stars] if held else []), band]
+    return _figure(traces, "Step" if stepped else "Order of registration", "Fitted rating")
 
 
 def champions(reigns: Sequence[Reign]) -> Figure | None:

@@ -7,6 +7,7 @@ from django.utils.html import format_html_join
 
 from arena.admin import charts, links, ranking
 from arena.admin.actions import engines as actions
+from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.starting import StartRun
 from arena.admin.actions.tests import Compare, StartGate, Tune
 from arena.admin.base import ArenaAdmin
@@ -32,6 +33,8 @@ def traits(engine: Engine) -> list[str]:
 class EngineAdmin(ArenaAdmin):
     row_actions = (
         StartRun,
+        Rate,
+        StartTournament,
         Compare,
         StartGate,
         Tune,
@@ -89,6 +92,7 @@ class EngineAdmin(ArenaAdmin):
             "games_url": links.listing("match", engine=row.pk),
             "traits": traits(row),
             "standing": standing,
+            "meta": sorted(row.meta.items()),
             "other_lists": [(found, ranking.address(row.pool, found)) for found in other_lists],
             "rating_chart": charts.rating(summaries.rating_history(row)),
             "records": {

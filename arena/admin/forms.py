@@ -49,6 +49,13 @@ class OptionsField(forms.CharField):
             raise forms.ValidationError(str(error)) from None
 
 
+class NamesField(forms.CharField):
+    widget = forms.Textarea({"rows": 4})
+
+    def clean(self, value: Any) -> list[str] | None:
+        return str(super().clean(value)).split() or None
+
+
 class SuggestingInput(forms.TextInput):
     def __init__(self, suggestions: list[str], placeholder: str) -> None:
         super().__init__({"placeholder": placeholder, "autocomplete": "off"})
@@ -75,6 +82,9 @@ def form_field(name: str, about: Field, default: object, blank: str) -> forms.Fi
     if about.pairs:
         details["help_text"] += " NAME=VALUE, one a line."
         return OptionsField(**details)
+    if about.many:
+        details["help_text"] += " One a line."
+        return NamesField(**details)
     if about.names == "pool":
         return PoolField()
     if about.names == "engine":

@@ -2,23 +2,27 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import URLPattern, path
+from django.utils.http import content_disposition_header
 
-from arena.admin import charts, links, ranking
+from arena.admin import charts, ranking
 from arena.admin.actions import setup
+from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.starting import StartRun
 from arena.admin.base import ArenaAdmin, link_column
+from arena.api.serializers.pools import StandingSerializer
 from matches.selectors import standings
 from registry.conditions import describe_limit
 from registry.models import Pool
 
 RANKED = 200
-CROSSED = 24
 
 
 @admin.register(Pool)
 class PoolAdmin(ArenaAdmin):
-    row_actions = (StartRun, setup.EditPool)
+    row_actions = (Rate, StartTournament, StartRun, setup.EditPool)
     new_actions = (setup.CreatePool,)
     empty_hint = "The first engine you register goes into the pool “default”."
     list_display = ("name", "game", "engine_count", "title_holder", "limit")
@@ -26,6 +30,12 @@ class PoolAdmin(ArenaAdmin):
     search_fields = ("name",)
     ordering = ("name",)
     title_holder = link_column("engine", "champion_id", "champion")
+
+    def get_urls(self) -> list[URLPattern]:
+        download = path(
+            "<int:pool_id>/csv/", self.admin_site.admin_view(_download), name="pool_csv"
+        )
+        return [download, *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pool]:
         pools: QuerySet[Pool] = super().get_queryset(request)
@@ -41,31 +51,22 @@ class PoolAdmin(ArenaAdmin):
 
     def details(self, request: HttpRequest, row: Pool) -> dict[str, Any]:
         ranked = ranking.of(row, RANKED, request.GET.get("list"))
-        ids = [standing.engine.pk for standing, _ in ranked.rows[:CROSSED]]
-        records = {
-            (record.engine, record.opponent): record
-            for record in standings.records(row, ranked.rating_list, among=ids)
-        }
-        crosstable = [(id, [_cell(records.get((id, other))) for other in ids]) for id in ids]
+        ids = [standing.engine.pk for standing, _ in ranked.rows[: ranking.CROSSED]]
+        records = standings.records(row, ranked.rating_list, among=ids)
         reigns = list(row.reigns.all())
         return {
             "title": f"Pool {row}",
             "ranking": ranked,
-            "crossed": ids,
-            "crosstable": crosstable if records else [],
+            **ranking.crosstable(records, ids),
+            "curve": charts.curve(ranked.everyone),
             "reigns": reigns[::-1][:20],
             "champions_chart": charts.champions(reigns),
         }
 
 
-def _cell(record: standings.HeadToHead | None) -> dict[str, Any] | None:
-    if record is None:
-        return None
-    lean = record.score - 0.5
-    return {
-        "score": f"{record.score:.0%}",
-        "url": links.listing("match", engine=record.engine, opponent=record.opponent),
-        "title": f"Against {record.opponent}: +{record.wins} ={record.draws} -{record.losses}",
-        "tone": "up" if lean > 0 else "down",
-        "strength": round(abs(lean) * 130),
-    }
+def _download(request: HttpRequest, pool_id: int) -> HttpResponse:
+    pool = get_object_or_404(Pool, pk=pool_id)
+    rows = standings.leaderboard(pool, standings.conditions_of(pool, request.GET.get("list"))).rows
+    headers = {"Content-Disposition": content_disposition_header(True, f"{pool}.csv")}
+    text = StandingSerializer.as_csv(rows)
+    return HttpResponse(text, content_type="text/csv; charset=utf-8", headers=headers)

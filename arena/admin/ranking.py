@@ -1,13 +1,18 @@
 """A leaderboard laid out for the page, with each error bar placed on one scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode
 
 from arena.admin import links
 from matches.selectors import standings
+from matches.selectors.games import Record
 from matches.selectors.standings import Standing
 from matches.services.ledger.lists import RatingList
 from registry.models import Pool
+
+CROSSED = 24
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,12 @@ class Ranking:
     others: list[tuple[RatingList, str]]
     """The pool's other lists, each with its address."""
     rows: list[tuple[Standing, Bar | None]]
-    total: int
+    everyone: list[Standing]
     grouped: bool
+
+    @property
+    def total(self) -> int:
+        return len(self.everyone)
 
 
 def address(pool: Pool, rating_list: RatingList) -> str:
@@ -52,6 +61,26 @@ def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
         rating_list=board.choice.shown,
         others=[(found, address(pool, found)) for found in board.choice.others],
         rows=[(row, bars.get(row.engine.pk)) for row in shown],
-        total=len(everyone),
+        everyone=everyone,
         grouped=grouped,
     )
+
+
+def crosstable(records: Sequence[Record], ids: Sequence[str], **filters: object) -> dict[str, Any]:
+    """For the template. Each cell leads to the matches that also pass these filters."""
+    found, shown = {(record.engine, record.opponent): record for record in records}, ids[:CROSSED]
+    rows = [(id, [_cell(found.get((id, other)), filters) for other in shown]) for id in shown]
+    return {"crossed": shown, "crosstable": rows if records else []}
+
+
+def _cell(record: Record | None, filters: dict[str, object]) -> dict[str, Any] | None:
+    if record is None:
+        return None
+    lean = record.score - 0.5
+    return {
+        "score": f"{record.score:.0%}",
+        "url": links.listing("match", engine=record.engine, opponent=record.opponent, **filters),
+        "title": f"Against {record.opponent}: +{record.wins} ={record.draws} -{record.losses}",
+        "tone": "up" if lean > 0 else "down",
+        "strength": round(abs(lean) * 130),
+    }

@@ -3,8 +3,9 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from arena.admin import links
+from arena.admin import links, ranking
 from arena.admin.actions import runs as actions
+from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.starting import StartRun
 from arena.admin.base import NumberSearch
 from matches.models import Match, Run
@@ -31,10 +32,17 @@ def activity(run: Run) -> dict[str, Any]:
     }
 
 
+def _crosstable(run: Run, score: games.RunScore | None) -> dict[str, Any]:
+    if not score or run.kind != Run.Kind.TOURNAMENT:
+        return {}
+    ids = [record.engine for record in score.standings]
+    return ranking.crosstable(score.crosstable, ids, run=run.pk)
+
+
 @admin.register(Run)
 class RunAdmin(NumberSearch):
     row_actions = (*actions.ALL, actions.Extend)
-    new_actions = (StartRun,)
+    new_actions = (Rate, StartTournament, StartRun)
     empty_hint = "A run plays games until it has as many as you ask for."
     list_display = (
         "__str__",
@@ -68,4 +76,4 @@ class RunAdmin(NumberSearch):
         # Its games are counted for each look, so a long run's are left until it is over.
         counts = summary.subject == row and (row.played <= LIVE_SCORE_GAMES or not row.is_active)
         score = games.score_of(row) if counts else None
-        return activity(row) | {"summary": summary, "score": score}
+        return activity(row) | {"summary": summary, "score": score} | _crosstable(row, score)

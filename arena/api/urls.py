@@ -5,7 +5,18 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import Route, SimpleRouter
 
 from arena.api import errors
-from arena.api.views import controller, engines, files, matches, pools, runs, site, sources, tests
+from arena.api.views import (
+    controller,
+    engines,
+    files,
+    lists,
+    matches,
+    pools,
+    runs,
+    site,
+    sources,
+    tests,
+)
 
 _LIST, _LIST_ACTION, _DETAIL, _DETAIL_ACTION = SimpleRouter.routes
 _UPLOAD = {"post": "upload", "put": "upload"}
@@ -33,6 +44,8 @@ router.register("batches", runs.BatchViewSet)
 router.register("matches", matches.MatchViewSet)
 router.register("matches", controller.ControllerViewSet, "controller")
 router.register("runs", runs.RunViewSet)
+router.register("rating-runs", lists.RatingRunViewSet, "rating-run")
+router.register("tournaments", lists.TournamentViewSet, "tournament")
 router.register("gates", tests.GateViewSet)
 router.register("comparisons", tests.ComparisonViewSet)
 router.register("tunings", tests.TuningViewSet)

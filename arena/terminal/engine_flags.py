@@ -9,13 +9,15 @@ from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, pins
-from registry.services.specs import EngineSpec, parse_option
+from registry.services.specs import EngineSpec, parse_meta, parse_option
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", metavar="N", help="shown in records; default: the ID")
     flags.add_repeatable(parser, "--artifact", "PATH", "a file that must not change")
     flags.add_repeatable(parser, "--option", "NAME=VALUE", "one of the engine's options")
+    parser.add_argument("--step", type=int, metavar="N", help="how far it was trained")
+    flags.add_repeatable(parser, "--meta", "KEY=VALUE", "a note of your own")
     switch = argparse.BooleanOptionalAction
     parser.add_argument("--training", action=switch, help="it plays only unrated games")
     parser.add_argument("--stateful", action=switch, help="it plays one game at a time")
@@ -61,6 +63,8 @@ def spec(options: argparse.Namespace) -> EngineSpec:
         stateful=options.stateful,
         max_parallel=options.max_parallel,
         enabled=not options.disabled,
+        step=options.step,
+        meta=parse_meta(options.meta),
         limit=flags.values(options, SEARCH_LIMITS) or ({} if options.no_limit else None),
     )
 

@@ -54,6 +54,8 @@ def add_field(
         details["choices"] = field.choices or None
         details["metavar"] = field.metavar or None
         details["help"] += f" ({default})" if default else ""
+        if field.many:
+            details |= {"nargs": "*", "default": []}
     if bare:
         parser.add_argument(name, **details | changes)
     else:
@@ -108,6 +110,11 @@ def add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, wha
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    parser.add_argument("--format", choices=("text", "json", "csv"), default="text")
 
 
 def add_pool(parser: argparse._ActionsContainer) -> None:

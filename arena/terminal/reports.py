@@ -12,9 +12,11 @@ from matches.services.runs import kinds
 from matches.services.runs.effects import Effects
 from registry import controllers
 from registry.conditions import SEARCH_LIMITS, as_flags, notable
-from registry.models import Book, Pool
+from registry.models import Book
 from registry.outcomes import SIDES
 from registry.text import count
+
+WIDEST_GRID = 12
 
 
 def leaderboard(board: Leaderboard) -> list[str]:
@@ -22,7 +24,7 @@ def leaderboard(board: Leaderboard) -> list[str]:
     if not board.rows:
         return [f"Pool {pool} has no engines to list. Add one with `register`."]
     grouped = len({row.fitted.group for row in board.rows if row.fitted}) > 1
-    header = [">#", "Engine", ">Fitted", ">±95%", ">Games", ">W", ">D", ">L"]
+    header = [">#", "Engine", ">Fitted", ">±95%", ">LOS", ">Games", ">W", ">D", ">L"]
     header += [">Elo", ">Rated", ">Forfeits", ">Voids", ""]
     rows = (
         (
@@ -33,11 +35,17 @@ def leaderboard(board: Leaderboard) -> list[str]:
             row.rated.games,
             row.forfeits,
             row.voids,
-            _remarks(row, pool, grouped),
+            _remarks(row, grouped),
         )
         for rank, row in enumerate(board.rows, 1)
     )
     lines = [f"Leaderboard of pool {pool} at {board.choice.shown}", *table(header, rows)]
+    if (fit := board.fit).ratings:
+        lines.append(
+            f"The first move is worth {fit.advantage:+.0f} ±{fit.advantage_error95:.0f}. Draws are "
+            f"{fit.draw_rate:.1%} of the games, and {fit.draw_rate_between_equals:.1%} between "
+            "equals."
+        )
     if grouped:
         lines.append(
             "Engines of different groups have no games between them: they are not comparable."
@@ -53,17 +61,19 @@ def other_lists(choice: lists.Choice) -> list[str]:
 
 def _fitted_cells(row: Standing) -> list[object]:
     if not (found := row.fitted):
-        return ["-", "-", 0, 0, 0, 0]
+        return ["-", "-", "", 0, 0, 0, 0]
     rating, error = f"{found.rating:.0f}", f"{found.error95:.0f}"
-    return [rating, error, found.games, found.wins, found.draws, found.losses]
+    los = "" if found.los is None else f"{found.los:.0%}"
+    return [rating, error, los, found.games, found.wins, found.draws, found.losses]
 
 
-def _remarks(row: Standing, pool: Pool, grouped: bool) -> str:
+def _remarks(row: Standing, grouped: bool) -> str:
     engine = row.engine
     remarks = {
         f'"{engine.name}"': engine.name != engine.pk,
         "champion": row.champion,
-        "anchor": engine.pk == pool.anchor_id,
+        "anchor": row.anchor,
+        f"step {engine.step}": engine.step is not None,
         "training": engine.training,
         as_flags(engine.limit): bool(engine.limit),
         "disabled" if engine.command else "imported": not engine.enabled,
@@ -163,13 +173,39 @@ def sides(match: Match) -> list[str]:
     return lines
 
 
+def crosstable(
+    records: Sequence[games.Record], ids: Sequence[str], *, listed: bool = False
+) -> list[str]:
+    """A grid in the order of `ids`. If `listed`, or too wide, it has a line for each opponent."""
+    if listed or len(ids) > WIDEST_GRID:
+        rows = (
+            (r.engine, r.opponent, r.wins, r.draws, r.losses, f"{r.score:.1%}", *_difference(r))
+            for r in records
+        )
+        return table(("Engine", "Opponent", ">W", ">D", ">L", ">Score", ">Elo", ">±95%"), rows)
+    cells = {(r.engine, r.opponent): f"+{r.wins} ={r.draws} -{r.losses}" for r in records}
+    grid = ((id, *(cells.get((id, other), ".") for other in ids)) for id in ids)
+    return table(("", *(f">{id}" for id in ids)), grid)
+
+
+def _difference(record: games.Record) -> tuple[str, str]:
+    found = record.estimate
+    return f"{found.elo:+.0f}", "inf" if found.error95 is None else f"{found.error95:.0f}"
+
+
 def run_score(run: Run) -> list[str]:
+    score = games.score_of(run)
     rows = (
         (rank, r.engine, f"{r.points:g}", r.games, r.wins, r.draws, r.losses, f"{r.score:.1%}")
-        for rank, r in enumerate(games.score_of(run).standings, 1)
+        for rank, r in enumerate(score.standings, 1)
     )
     header = (">#", "Engine", ">Points", ">Games", ">W", ">D", ">L", ">Score")
-    return [f"Score of run {run.pk}", *table(header, rows)]
+    lines = [f"Score of run {run.pk}", *table(header, rows)]
+    if run.kind == Run.Kind.TOURNAMENT and score.standings:
+        records = [r for r in score.crosstable if run.focus_id in (None, r.engine)]
+        ids = [record.engine for record in score.standings]
+        lines += ["", *crosstable(records, ids, listed=bool(run.focus_id))]
+    return lines
 
 
 def paths(tuning: Tuning) -> list[str]:

@@ -28,11 +28,13 @@ from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
+RUN_SERIALIZERS = {"rate": "lists.RatingRunSerializer", "tournament": "lists.TournamentSerializer"}
 INTERRUPTED = (130, "The command was interrupted.")
 EXITS = {
     "rejected": (3, "The gate was rejected."),
     "failed": (3, "The comparison has failed."),
     "inconclusive": (4, "The test was inconclusive."),
+    "unreachable": (4, "The error cannot be reached."),
     "overtaken": (5, "The gate passed, but its opponent had lost the title."),
 }
 """By a finished run's outcome."""
@@ -170,8 +172,11 @@ def _announce(run: Run, *, as_json: bool) -> None:
 
 
 def _say_json(summary: kinds.Summary) -> None:
-    module = "runs" if summary.model == "run" else "tests"
-    say_one(f"{module}.{type(summary.subject).__name__}Serializer", summary.subject)
+    subject = summary.subject
+    if isinstance(subject, Run):
+        say_one(RUN_SERIALIZERS.get(subject.kind, "runs.RunSerializer"), subject)
+    else:
+        say_one(f"tests.{type(subject).__name__}Serializer", subject)
 
 
 def present(run: Run, *, as_json: bool) -> kinds.Summary:
@@ -182,12 +187,12 @@ def present(run: Run, *, as_json: bool) -> kinds.Summary:
         _say_json(summary)
     if isinstance(summary.subject, Tuning):
         tell(*reports.paths(summary.subject), "")
-    tell(*summary.report)
-    if finished and not summary.report and not as_json:
+    if finished and summary.subject == run and not as_json:
+        if run.kind == Run.Kind.TOURNAMENT or not run.rated:
+            say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
         if run.rated:
             say(*reports.leaderboard(standings.after(run)))
-        else:
-            say(*reports.run_score(run), "These games are unrated.")
+    tell(*summary.report)
     tell(*faults.overtime_notes(run))
     if finished and run.message:
         warn(f"{run} is finished after {count(run.played, 'game')}. {run.message}")

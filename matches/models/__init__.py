@@ -12,6 +12,7 @@ from .ledger import (
     ResultTally,
 )
 from .match import GameRecord, Match, Result
+from .plans import RatingPlan, Tournament
 from .run import Run
 from .sql import BulkQuerySet, bulk
 from .tuning import Tuning
@@ -31,10 +32,12 @@ __all__ = [
     "OpeningCursor",
     "PairTally",
     "RatingChange",
+    "RatingPlan",
     "Result",
     "ResultTally",
     "Run",
     "Stage",
+    "Tournament",
     "Tuning",
     "bulk",
 ]

@@ -44,6 +44,8 @@ class Run(models.Model):
         GATE = "gate", "Gate"
         COMPARE = "compare", "Comparison"
         TUNE = "tune", "Tuning"
+        RATE = "rate", "Rating"
+        TOURNAMENT = "tournament", "Tournament"
 
     class Status(models.TextChoices):
         ACTIVE = "active"

@@ -11,6 +11,8 @@ as its leverage, which comes to about one for each engine in all.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +34,8 @@ LONGEST_STEP = 5
 
 Vector = NDArray[np.float64]
 Members = NDArray[np.intp]
+Anchors = Mapping[str, float]
+"""Engines that are held at these ratings. That joins their groups."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,12 @@ class Fitted:
     rating: float
     error95: float
     group: int
-    """Ratings compare only within a group. Group 1 is the anchor's, else the largest."""
+    """Ratings compare only within a group. Group 1 is the anchors', else the largest."""
     wins: int
     draws: int
     losses: int
+    los: float | None = None
+    """The likelihood that it is stronger than the next engine of its group."""
 
     @property
     def games(self) -> int:
@@ -65,30 +71,78 @@ class Fit:
     ratings: Mapping[str, Fitted]
     """Only engines that have games."""
     advantage: float = 0.0
+    advantage_error95: float = 0.0
+    draw_rate: float = 0.0
+    draw_rate_between_equals: float = 0.0
 
 
-def fit(results: Results, starts: Mapping[str, float], anchor: str | None = None) -> Fit:
+@dataclass(frozen=True)
+class Solution:
+    """A fit with the covariance of its ratings, which is large, and so is not kept in a `Fit`."""
+
+    fit: Fit
+    ids: list[str]
+    covariance: Vector
+    """In natural log-odds, with each group's level held somewhere."""
+    variance_factor: float
+    """A rating's real variance over the covariance's."""
+
+
+def fit(results: Results, starts: Mapping[str, float], anchors: Anchors | None = None) -> Fit:
     """`starts` has every engine's start rating. They only set the level of each group."""
-    if not results.whites:
-        return Fit({})
-    games = _Games(results)
-    theta, covariance = _solve(games)
-    start = np.array([starts[id] for id in games.ids])
-    strength, scores = theta * POINTS, games.scores()
-    error_scale = Z95 * POINTS * math.sqrt(games.variance_factor(theta))
-    anchored = games.ids.index(anchor) if anchor in games.ids else None
-    groups = sorted(games.groups, key=lambda members: (anchored not in members, -len(members)))
+    return solve(results, starts, anchors).fit
 
+
+def solve(
+    results: Results, starts: Mapping[str, float], anchors: Anchors | None = None
+) -> Solution:
+    if not results.whites:
+        return Solution(Fit({}), [], np.zeros((0, 0)), 1.0)
+    games = _Games(results, anchors or {})
+    theta, of_nodes = _solve(games)
+    factor, scores = games.variance_factor(theta), games.scores()
+    error_scale = POINTS * math.sqrt(factor)
+    strength = (theta[games.node] + games.offset) * POINTS
+    covariance = (
+        of_nodes[np.ix_(games.node, games.node)] if games.anchored[1:] else of_nodes[:-1, :-1]
+    )
+    anchored = games.anchored[0] if games.anchored else None
+    start = np.array([(anchors or {}).get(id, starts[id]) for id in games.ids])
+    groups = sorted(games.groups, key=lambda members: (anchored not in members, -len(members)))
     ratings = {}
     for number, members in enumerate(groups, 1):
-        # The reference is a weighted sum of ratings: the anchor alone, or the group's mean.
+        # The reference is a weighted sum of ratings: an anchor alone, or the group's mean.
         weights = (members == anchored if anchored in members else np.ones(len(members))) * 1.0
         weights /= weights.sum()
         levels = strength[members] + weights @ (start[members] - strength[members])
-        errors = error_scale * np.sqrt(_variances(covariance, members, weights))
+        errors = Z95 * error_scale * np.sqrt(_variances(covariance, members, weights))
+        leads = _superiorities(members, levels / error_scale, covariance)
         for i, rating, error in zip(members, levels, errors, strict=True):
-            ratings[games.ids[i]] = Fitted(float(rating), float(error), number, *scores[i])
-    return Fit(ratings, float(strength[-1]))
+            wins, draws, losses = scores[i]
+            ratings[games.ids[i]] = Fitted(
+                float(rating), float(error), number, wins, draws, losses, leads.get(i)
+            )
+    found = Fit(
+        ratings,
+        advantage=float(theta[-1] * POINTS),
+        advantage_error95=Z95 * error_scale * math.sqrt(of_nodes[-1, -1]),
+        draw_rate=float(games.draws.sum() / games.count.sum()),
+        draw_rate_between_equals=games.draw_rate_between_equals(theta),
+    )
+    return Solution(found, games.ids, covariance, factor)
+
+
+def _superiorities(members: Members, levels: Vector, covariance: Vector) -> dict[int, float]:
+    """For each but the last, that it is above the next. `levels` are on the covariance's scale."""
+    order = np.argsort(-levels, kind="stable")
+    found = {}
+    for upper, lower in pairwise(order):
+        i, j, lead = members[upper], members[lower], levels[upper] - levels[lower]
+        variance = covariance[i, i] + covariance[j, j] - 2 * covariance[i, j]
+        # Between two anchors, there is no doubt.
+        certain = 1.0 if lead > 0 else 0.5
+        found[i] = NormalDist().cdf(lead / math.sqrt(variance)) if variance > 1e-12 else certain
+    return found
 
 
 def _variances(covariance: Vector, members: Members, weights: Vector) -> Vector:
@@ -101,14 +155,23 @@ def _variances(covariance: Vector, members: Members, weights: Vector) -> Vector:
 class _Games:
     """The results as arrays. A pair's row x is +1 for White and the advantage, -1 for Black."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, anchors: Anchors) -> None:
         whites, blacks = results.whites, results.blacks
         self.ids: list[str] = sorted({*whites, *blacks})
-        self.size = len(self.ids) + 1
         index = {id: i for i, id in enumerate(self.ids)}
-        self.white, self.black = (
+        self.as_white, self.as_black = (
             np.fromiter(map(index.__getitem__, ids), np.intp) for ids in (whites, blacks)
         )
+        # Each engine is a parameter, or node. Anchors share one, and stand off it by set amounts.
+        self.anchored = [index[id] for id in anchors if id in index]
+        node, self.offset = np.arange(len(self.ids)), np.zeros(len(self.ids))
+        for i in self.anchored:
+            node[i] = self.anchored[0]
+            self.offset[i] = (anchors[self.ids[i]] - anchors[self.ids[node[i]]]) / POINTS
+        self.node: Members = np.unique(node, return_inverse=True)[1]
+        self.size = int(self.node.max()) + 2
+        self.white, self.black = self.node[self.as_white], self.node[self.as_black]
+        self.stated_gap = self.offset[self.as_white] - self.offset[self.as_black]
         self.wins, self.draws, self.losses = (
             np.fromiter(column, np.float64)
             for column in (results.white_wins, results.draws, results.black_wins)
@@ -119,13 +182,18 @@ class _Games:
 
         # Games say nothing about a group's level, so holding one member at zero bends nothing.
         self.precision = np.zeros(self.size)
-        self.precision[[members[0] for members in self.groups]] = 1
+        self.precision[[self.node[members[0]] for members in self.groups]] = 1
         self.precision[-1] = ADVANTAGE_PRECISION
 
     def margin(self, theta: Vector) -> Vector:
         """x' theta for each pair."""
         margin: Vector = theta[self.white] - theta[self.black] + theta[-1]
         return margin
+
+    def gap(self, theta: Vector) -> Vector:
+        """White's lead in log-odds, for each pair."""
+        gap: Vector = self.margin(theta) + self.stated_gap
+        return gap
 
     def spread(self, values: Vector) -> Vector:
         """The sum of each pair's value times its x."""
@@ -135,11 +203,11 @@ class _Games:
         return sums.astype(np.float64)
 
     def expected(self, theta: Vector) -> Vector:
-        return 0.5 + 0.5 * np.tanh(self.margin(theta) / 2)
+        return 0.5 + 0.5 * np.tanh(self.gap(theta) / 2)
 
     def slope(self, theta: Vector) -> Vector:
         """p (1 - p), in a form that keeps its digits when p is nearly 1."""
-        odds = np.exp(-np.abs(self.margin(theta)))
+        odds = np.exp(-np.abs(self.gap(theta)))
         slope: Vector = odds / (1 + odds) ** 2
         return slope
 
@@ -149,6 +217,7 @@ class _Games:
         hessian = np.zeros((self.size, self.size))
         np.subtract.at(hessian, (self.white, self.black), weight)
         np.subtract.at(hessian, (self.black, self.white), weight)
+        np.fill_diagonal(hessian, 0)
         np.fill_diagonal(hessian, -hessian.sum(axis=1))
         hessian[-1] = hessian[:, -1] = self.spread(weight)
         hessian[np.diag_indices_from(hessian)] += self.precision
@@ -167,11 +236,21 @@ class _Games:
         steadying = (len(theta) + STEADYING_GAMES) / 4
         return float((observed.sum() + steadying) / ((self.count * p * (1 - p)).sum() + steadying))
 
+    def draw_rate_between_equals(self, theta: Vector) -> float:
+        """The rate that explains the draws, if their chance goes with the geometric mean of the
+        chances to win and to lose (Davidson, JASA 65, 1970)."""
+        evenness, drawn, low, high = 4 * self.slope(theta), self.draws.sum(), 0.0, 1.0
+        for _ in range(20):
+            rate = (low + high) / 2
+            chances = evenness / (1 + np.sqrt(1 + evenness * ((1 / rate - 1) ** 2 - 1)))
+            low, high = (rate, high) if self.count @ chances < drawn else (low, rate)
+        return round(rate, 4)
+
     def scores(self) -> list[list[int]]:
         """Each engine's wins, draws and losses."""
         columns = [
-            np.bincount(self.white, as_white, self.size)
-            + np.bincount(self.black, as_black, self.size)
+            np.bincount(self.as_white, as_white, len(self.ids))
+            + np.bincount(self.as_black, as_black, len(self.ids))
             for as_white, as_black in (
                 (self.wins, self.losses),
                 (self.draws, self.draws),
@@ -182,13 +261,13 @@ class _Games:
 
     def _groups(self) -> list[Members]:
         """The engines of each connected part of the graph of games."""
-        label = np.arange(len(self.ids))
+        label = np.arange(self.size - 1)
         while not np.array_equal(label[self.white], label[self.black]):
             lowest = np.minimum(label[self.white], label[self.black])
             np.minimum.at(label, self.white, lowest)
             np.minimum.at(label, self.black, lowest)
             label = label[label]
-        return [np.flatnonzero(label == root) for root in sorted(set(label.tolist()))]
+        return [np.flatnonzero(label[self.node] == root) for root in sorted(set(label.tolist()))]
 
 
 def _solve(games: _Games) -> tuple[Vector, Vector]:
@@ -209,7 +288,7 @@ def _maximize(games: _Games, theta: Vector, virtual_draws: Vector, covariance: V
     count, points = games.count + virtual_draws, games.points + virtual_draws / 2
 
     def height(theta: Vector) -> float:
-        margin = games.margin(theta)
+        margin = games.gap(theta)
         likelihood = (points * margin - count * np.logaddexp(0, margin)).sum()
         return float(likelihood - games.precision @ theta**2 / 2)
 

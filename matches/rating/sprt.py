@@ -30,6 +30,13 @@ class Estimate:
     los: float
     """The likelihood of superiority."""
 
+    @property
+    def error95(self) -> float | None:
+        """The distance to the interval's further end. None if that is unbounded."""
+        if self.low is None or self.high is None:
+            return None
+        return max(self.elo - self.low, self.high - self.elo)
+
     def interval(self, digits: int = 1) -> str:
         low = "-inf" if self.low is None else f"{self.low:+.{digits}f}"
         high = "+inf" if self.high is None else f"{self.high:+.{digits}f}"
@@ -124,7 +131,8 @@ def estimate(counts: Sequence[int]) -> Estimate:
 def normalized_estimate(pairs: Sequence[int]) -> Estimate:
     """In normalized Elo: the lead in score over a game's standard deviation, as fishtest has it.
 
-    The padding of `estimate` stands in where the pairs are all alike, and have no deviation.
+    The interval also covers that of the counts as `estimate` pads them, which stand in altogether
+    where the pairs are all alike.
     """
 
     def lead(counts: Sequence[int]) -> float:
@@ -134,9 +142,7 @@ def normalized_estimate(pairs: Sequence[int]) -> Estimate:
     padded = _padded(pairs)
     centre, error = lead(padded), Z95 * NORMALIZED_POINTS / math.sqrt(2 * sum(padded))
     own = centre if sum(map(bool, pairs)) == 1 else lead(pairs)
-    # In a short or one-sided test, the padding moves the interval away from the plain figure.
-    low, high = centre - error, centre + error
-    return Estimate(own if low < own < high else centre, low, high, estimate(pairs).los)
+    return Estimate(own, min(own, centre) - error, max(own, centre) + error, estimate(pairs).los)
 
 
 def _padded(counts: Sequence[int]) -> list[int]:

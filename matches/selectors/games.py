@@ -1,11 +1,13 @@
 """Choosing games, and what a run's games add up to."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db.models import Count
 
 from matches.models import Batch, Match, Run
 from matches.models.match import OUTCOMES, MatchQuerySet
+from matches.rating import sprt
 from registry.errors import InvalidError
 from registry.fields import declare
 from registry.models import Engine, Pool
@@ -43,6 +45,11 @@ class Record:
     @property
     def score(self) -> float:
         return self.points / self.games
+
+    @cached_property
+    def estimate(self) -> sprt.Estimate:
+        """The Elo difference from these games alone."""
+        return sprt.estimate([self.losses, self.draws, self.wins])
 
     def add(self, wins: int, draws: int, losses: int) -> None:
         self.wins += wins

@@ -2,20 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from django.db.models import F, Q, QuerySet, Sum
 
 from matches.models import BulkQuerySet, EngineTally, Ledger, ResultTally, Run
+from matches.selectors.games import Record
 from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
 from registry.conditions import Given
 from registry.models import Engine, Pool
 
 if TYPE_CHECKING:
-    from matches.rating.fit import Fit, Fitted
+    from matches.rating.fit import Fit, Fitted, Results
 
 SORT_ORDERS = ("fitted", "elo")
 _GAMES = F("white_wins") + F("draws") + F("black_wins")
@@ -31,6 +32,12 @@ class Standing:
     forfeits: int
     voids: int
     champion: bool
+    anchor: bool
+    fit: "Fit"
+    """Of the whole list."""
+    order: int = 0
+    """Its place in the pool by the time of its registration, from 1."""
+    was_champion: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,26 +45,14 @@ class Leaderboard:
     pool: Pool
     choice: Choice
     rows: list[Standing]
+    fit: "Fit"
 
 
-@dataclass
-class HeadToHead:
-    """One engine's results against one opponent, in both colours."""
+@dataclass(kw_only=True)
+class HeadToHead(Record):
+    """One engine's results against one opponent in a list, in both colours."""
 
-    engine: str
-    opponent: str
     rating_list: RatingList
-    wins: int = 0
-    draws: int = 0
-    losses: int = 0
-
-    @property
-    def games(self) -> int:
-        return self.wins + self.draws + self.losses
-
-    @property
-    def score(self) -> float:
-        return (self.wins + self.draws / 2) / self.games
 
 
 @dataclass(frozen=True)
@@ -84,11 +79,21 @@ def leaderboard(
         tallies[tally.engine_id].append(tally)
     found = fit(pool, choice.shown)
     engines = pool.engines.all() if include_training else pool.engines.filter(training=False)
-    standings = [_standing(engine, tallies[engine.pk], choice.shown, found) for engine in engines]
+    registered = pool.engines.order_by("created_at", "pk").values_list("pk", flat=True)
+    order = {engine_id: place for place, engine_id in enumerate(registered, 1)}
+    champions = set(pool.reigns.values_list("engine", flat=True))
+    standings = [
+        replace(
+            _standing(engine, tallies[engine.pk], choice.shown, found),
+            order=order.get(engine.pk, 0),
+            was_champion=engine.pk in champions,
+        )
+        for engine in engines
+    ]
     standings.sort(key=lambda row: (-row.engine.rating, row.engine.pk))
     if sort == "fitted":
         standings.sort(key=_fitted_order)
-    return Leaderboard(pool, choice, standings)
+    return Leaderboard(pool, choice, standings, found)
 
 
 def after(run: Run) -> Leaderboard:
@@ -111,8 +116,17 @@ def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
 
 def fit(pool: Pool, rating_list: RatingList) -> "Fit":
     """A list's fitted ratings, computed once for each state of the pool's evidence."""
-    stamp, anchor = Pool.objects.values_list("evidence_stamp", "anchor").get(pk=pool.pk)
-    return _fit(pool, rating_list.keys, stamp, anchor)
+    stamp, anchors = Pool.objects.values_list("evidence_stamp", "anchors").get(pk=pool.pk)
+    return _fit(pool, rating_list.keys, stamp, tuple(map(tuple, anchors)))
+
+
+def evidence(pool: Pool, keys: Sequence[str]) -> "Results":
+    """The results that a list with these keys is fitted to."""
+    from matches.rating.fit import Results  # noqa: PLC0415 (numpy is slow to import)
+
+    pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
+    played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
+    return Results(*played.columns("white", "black", *ResultTally.COUNTS))
 
 
 def crosstable(
@@ -148,10 +162,8 @@ def records(
             (black, white, black_wins, white_wins),
         ):
             if wins + draws + losses and engine in (None, one):
-                record = found.setdefault((one, other), HeadToHead(one, other, rating_list))
-                record.wins += wins
-                record.draws += draws
-                record.losses += losses
+                blank = HeadToHead(one, other, rating_list=rating_list)
+                found.setdefault((one, other), blank).add(wins, draws, losses)
     return [found[key] for key in sorted(found)]
 
 
@@ -187,13 +199,13 @@ def _stamped_fit_sizes(pool: Pool, _stamp: str) -> dict[str, int]:
 
 
 @lru_cache(maxsize=32)
-def _fit(pool: Pool, keys: tuple[str, ...], _stamp: str, anchor: str | None) -> "Fit":
-    from matches.rating.fit import Results, fit  # noqa: PLC0415 (numpy is slow to import)
+def _fit(
+    pool: Pool, keys: tuple[str, ...], _stamp: str, anchors: tuple[tuple[str, float], ...]
+) -> "Fit":
+    from matches.rating.fit import fit  # noqa: PLC0415 (numpy is slow to import)
 
-    pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
-    played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
-    results = Results(*played.columns("white", "black", *ResultTally.COUNTS))
-    return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), anchor)
+    results = evidence(pool, keys)
+    return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), dict(anchors))
 
 
 def _fitted_order(row: Standing) -> tuple[float, float]:
@@ -214,4 +226,6 @@ def _standing(
         forfeits=sum(tally.forfeits for tally in tallies),
         voids=sum(tally.voids for tally in tallies),
         champion=engine.pk == engine.pool.champion_id,
+        anchor=engine.pk in dict(engine.pool.anchors),
+        fit=found,
     )

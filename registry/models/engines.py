@@ -13,6 +13,7 @@ from registry.errors import ConflictError, NotFoundError, Remedy
 DEFAULT_POOL = "default"
 DEMO_POOL = "demo"
 START_RATING = 1500.0
+MAX_RATING = 100_000
 MAX_ID_LENGTH = 200
 
 
@@ -39,7 +40,9 @@ class Pool(models.Model):
     conditions = models.JSONField(default=dict, blank=True)
     overlap = models.BooleanField(default=False)
     champion = models.ForeignKey("Engine", models.PROTECT, null=True, blank=True, related_name="+")
-    anchor = models.ForeignKey("Engine", models.PROTECT, null=True, blank=True, related_name="+")
+    anchors = models.JSONField(
+        default=list, blank=True, help_text="[engine, rating] pairs that the fit holds fixed."
+    )
     evidence_stamp = models.CharField(
         max_length=32, blank=True, help_text="Changes whenever the games behind the fit do."
     )
@@ -51,6 +54,11 @@ class Pool(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def anchor_id(self) -> str | None:
+        """The first anchor."""
+        return self.anchors[0][0] if self.anchors else None
 
     @property
     def spec(self) -> games.GameSpec:
@@ -92,6 +100,8 @@ class Engine(models.Model):
         blank=True,
         help_text="Whether it keeps to a node limit. Empty until it is tried.",
     )
+    step = models.BigIntegerField(null=True, blank=True, help_text="How far it was trained.")
+    meta = models.JSONField(default=dict, blank=True, help_text="Its user's own notes, by key.")
     rating = models.FloatField()
     initial_rating = models.FloatField()
     enabled = models.BooleanField(default=True)

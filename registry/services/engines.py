@@ -9,13 +9,22 @@ from django.db import IntegrityError, transaction
 from registry import commandline, controllers
 from registry.conditions import Conditions, merge
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
-from registry.models import DEFAULT_POOL, MAX_ID_LENGTH, START_RATING, Artifact, Engine, Pin
+from registry.models import (
+    DEFAULT_POOL,
+    MAX_ID_LENGTH,
+    MAX_RATING,
+    START_RATING,
+    Artifact,
+    Engine,
+    Pin,
+)
 from registry.services import engine_files, named_files, pins, pools
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, checked_option, inherit
 from registry.text import require_line
 
-MAX_RATING = 100_000
+MAX_STEP = 2**53
+MAX_META = 100
 MAX_PARALLEL = 100_000
 _SETUP = (
     "command",
@@ -23,6 +32,8 @@ _SETUP = (
     "workdir",
     "limit",
     "build",
+    "step",
+    "meta",
     "pool",
     "parent",
     "name",
@@ -67,6 +78,8 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
     rating = START_RATING if spec.rating is None else spec.rating
     if not abs(rating) <= MAX_RATING:
         raise InvalidError(f"The rating must be a number from -{MAX_RATING} to {MAX_RATING}.")
+    if not 0 <= (spec.step or 0) <= MAX_STEP or len(spec.meta) > MAX_META:
+        raise InvalidError(f"A step is from 0 to 2^53, and there are at most {MAX_META} meta keys.")
     engine = Engine(
         id=spec.id,
         pool=pools.resolve(spec.pool or DEFAULT_POOL),
@@ -76,6 +89,10 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         workdir=require_line(spec.workdir or "", "The working directory", 4096),
         limit=merge({}, spec.limit or {}),
         build=spec.build,
+        step=spec.step,
+        meta={
+            _checked_key(key): require_line(value, key, 1000) for key, value in spec.meta.items()
+        },
         rating=rating,
         initial_rating=rating,
         enabled=spec.enabled,
@@ -204,6 +221,12 @@ def _taken(engine_id: str, difference: str = "") -> ConflictError:
         Remedy("derive a new version", "clone", engine=engine_id),
         Remedy("free an ID without games", "remove", engine=engine_id),
     )
+
+
+def _checked_key(key: str) -> str:
+    if not key.strip():
+        raise InvalidError("A meta key must not be empty: write KEY=VALUE.")
+    return require_line(key, "A meta key", 100)
 
 
 def _checked_cap(cap: int | None, *, stateful: bool) -> int:

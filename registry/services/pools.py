@@ -1,6 +1,7 @@
 """Pools: which one is meant, and their settings."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
@@ -10,12 +11,15 @@ from registry import commandline, controllers, games
 from registry import conditions as rules
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
-from registry.models import DEFAULT_POOL, Engine, Pool, Reign
+from registry.models import DEFAULT_POOL, MAX_RATING, Engine, Pool, Reign
 from registry.outcomes import BLACK, DRAW, WHITE
 from registry.services import books, notifications
 from registry.services.audit import Actor
 
 _ANOTHER = Remedy("create another pool", "create_pool")
+
+Anchor = tuple[str, float | None]
+"""An engine's ID, and its rating unless that is its start rating."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,8 @@ class Settings:
     game: str | None = None
     controller: str | None = None
     champion: str | None = None
-    anchor: str | None = None
-    """An empty ID removes the anchor."""
+    anchors: Sequence[Anchor] | None = None
+    """All of them."""
     overlap: bool | None = None
     conditions: rules.Given = field(default_factory=dict)
     replace_conditions: bool = False
@@ -116,8 +120,8 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
     if pool.spec.has_controller:
         controllers.require_seen(pool, pool.conditions)
         controllers.require_engines_seen(pool, pool.engines.filter(enabled=True))
-    if settings.anchor is not None:
-        pool.anchor = _member(pool, settings.anchor) if settings.anchor else None
+    if settings.anchors is not None:
+        pool.anchors = _checked_anchors(pool, settings.anchors)
     pool.save()
     if settings.champion:
         champion = _member(pool, settings.champion)
@@ -126,6 +130,31 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
         crown(pool, champion, f"Appointed by {actor.name}")
     named = vars(settings).items()
     return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}, ()))
+
+
+def parse_anchor(text: str) -> Anchor:
+    """`ID` or `ID=RATING`. An ID may have a `=` of its own."""
+    engine_id, equals, rating = text.strip().rpartition("=")
+    if not equals or Engine.objects.filter(pk=text.strip()).exists():
+        return text.strip(), None
+    try:
+        return engine_id.strip(), float(rating)
+    except ValueError:
+        raise InvalidError(f"Write an anchor as ID or ID=RATING, unlike {text!r}.") from None
+
+
+def _checked_anchors(pool: Pool, anchors: Sequence[Anchor]) -> list[list[str | float]]:
+    found: dict[str, float] = {}
+    for engine_id, stated in anchors:
+        engine = _member(pool, engine_id)
+        rating = engine.initial_rating if stated is None else stated
+        if not abs(rating) <= MAX_RATING:
+            raise InvalidError(f"An anchor's rating is from -{MAX_RATING} to {MAX_RATING}.")
+        if found.setdefault(engine.pk, rating) != rating:
+            raise InvalidError(f"{engine} cannot be anchored at two ratings.")
+    if len(found) > 1 and any(stated is None for _, stated in anchors):
+        raise InvalidError("Each of several anchors needs its rating, as in ID=2800.")
+    return [[engine_id, rating] for engine_id, rating in found.items()]
 
 
 def _has_games(pool: Pool) -> bool:

@@ -1,7 +1,7 @@
 """What a user asks a new engine to be, and what a clone takes from its parent."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from registry import commandline
@@ -42,6 +42,9 @@ class EngineSpec:
     limit: Given | None = None
     """A search limit of its own. An empty one drops the parent's."""
     build: Build | None = None
+    step: int | None = None
+    meta: Mapping[str, str] = field(default_factory=dict)
+    """These two describe one version, so no clone inherits them."""
 
 
 def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
@@ -94,6 +97,13 @@ def parse_option(text: str) -> Option:
     if not equals:
         raise InvalidError(f"Write the option {text!r} as NAME=VALUE, or NAME= for a button.")
     return checked_option(name.strip(), value.strip())
+
+
+def parse_meta(texts: Sequence[str]) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise InvalidError(f"Write the meta entry {text!r} as KEY=VALUE.")
+    return {key.strip(): value.strip() for key, _, value in (t.partition("=") for t in texts)}
 
 
 def checked_option(name: str, value: str) -> Option:

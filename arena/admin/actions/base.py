@@ -64,6 +64,8 @@ class Action(Generic[Row]):
     destructive: ClassVar[bool] = False
     one_row: ClassVar[bool] = False
     """Its form is about one row, so a larger selection is refused."""
+    as_one: ClassVar[bool] = False
+    """A selection makes one thing: `run` is called once, and finds the selection in `rows`."""
     previews: ClassVar[bool] = False
     creates: ClassVar[bool] = False
     """It makes something, so the same form sent twice must act once."""
@@ -72,6 +74,7 @@ class Action(Generic[Row]):
 
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
+        self.rows: Sequence[Row] = ()
         self.once = _key_of(request) if self.creates else None
         record_key = self.once.record if self.once else None
         self.actor = Actor(request.user.get_username(), "admin", record_key)
@@ -142,6 +145,7 @@ def perform(
         messages.error(request, f"“{kind.label}” takes {allowed}.")
         return HttpResponseRedirect(back)
     action = kind(request)
+    action.rows = rows
     try:
         action.require(rows[0])
     except ArenaError as error:
@@ -161,7 +165,7 @@ def perform(
         try:
             if "preview" in request.POST and kind.previews:
                 context["preview"] = action.preview(rows[0], form.cleaned_data)
-            elif len(rows) > 1:
+            elif len(rows) > 1 and not kind.as_one:
                 _tell(request, action.run_all(rows, form.cleaned_data))
                 return HttpResponseRedirect(back)
             elif (done := _run(action, rows[0], form)).secret:

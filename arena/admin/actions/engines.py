@@ -18,7 +18,7 @@ from matches.services.runs.effects import Effects, Mode
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.models import Engine
 from registry.services import engines, file_changes, store
-from registry.services.specs import EngineSpec, parse_option
+from registry.services.specs import EngineSpec, parse_meta, parse_option
 
 
 class FilesInput(forms.FileInput):
@@ -69,7 +69,20 @@ class EngineForm(SectionedForm):
     training = forms.BooleanField(required=False, help_text="It plays only unrated games.")
     stateful = forms.BooleanField(required=False, help_text="It plays one game at a time.")
     max_parallel = forms.IntegerField(label="Cap", required=False, help_text="Most games at once.")
-    folded = ("name", "rating", "training", "stateful", "max_parallel", *SEARCH_LIMITS)
+    step = forms.IntegerField(required=False, help_text="How far it was trained.")
+    meta = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 2}), help_text="KEY=VALUE, one a line."
+    )
+    folded = (
+        "step",
+        "meta",
+        "name",
+        "rating",
+        "training",
+        "stateful",
+        "max_parallel",
+        *SEARCH_LIMITS,
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -89,6 +102,8 @@ def _spec(data: Data, parent: Engine | None = None) -> EngineSpec:
         max_parallel=data["max_parallel"],
         options=[parse_option(line) for line in lines(data["options"])],
         complete=True,
+        step=data["step"],
+        meta=parse_meta(lines(data["meta"])),
         limit=search_limit(data | {"tc": data["tc"] or None}),
         artifacts=lines(data["artifacts"]),
         stored=[store.StoredFile(*file) for file in stored.items()],

@@ -3,10 +3,10 @@
 from django import forms
 from knox.models import AuthToken
 
-from arena import accounts
+from arena import accounts, engine_names
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.forms import ConditionsForm, PoolField, offer
+from arena.admin.forms import ConditionsForm, PoolField, lines, offer
 from arena.models import Reply
 from arena.roles import ROLES, Role, role_of
 from registry import games
@@ -29,7 +29,11 @@ class PoolForm(ConditionsForm):
         required=False, help_text="For a custom game: referee {white} {black} --seed {seed}"
     )
     champion = forms.ChoiceField(required=False)
-    anchor = forms.ChoiceField(required=False, help_text="Its fitted rating is its start rating.")
+    anchors = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="ID=RATING, one a line. The fit holds them at these ratings.",
+    )
     overlap = forms.BooleanField(required=False, help_text="Let free workers play waves ahead.")
 
 
@@ -39,7 +43,7 @@ class CreatePool(Action[None]):
     about = "A pool holds the engines of one game, with their default playing conditions."
 
     def adapt(self, form: forms.Form, row: None) -> None:
-        del form.fields["champion"], form.fields["anchor"]
+        del form.fields["champion"], form.fields["anchors"]
 
     def run(self, row: None, data: Data) -> Done:
         name, game = data.pop("name"), data.pop("game") or None
@@ -54,16 +58,19 @@ class EditPool(Action[Pool]):
 
     def initial(self, row: Pool) -> Data:
         settings = {name: getattr(row, name) for name in ("game", "controller", "overlap")}
-        return {**row.conditions, **settings, "anchor": row.anchor_id}
+        anchors = "\r\n".join(f"{id}={rating:.10g}" for id, rating in row.anchors)
+        return {**row.conditions, **settings, "anchors": anchors}
 
     def adapt(self, form: forms.Form, row: Pool) -> None:
         del form.fields["name"]
         ids = row.engines.values_list("pk", flat=True)
         offer(form, "champion", ids, blank=f"unchanged ({row.champion_id or 'none yet'})")
-        offer(form, "anchor", ids, blank="none")
 
     def run(self, row: Pool, data: Data) -> Done:
         touched = {name: data.pop(name) for name in CONDITIONS if name in data}
+        if "anchors" in data:
+            typed = [pools.parse_anchor(line) for line in lines(data["anchors"])]
+            data["anchors"] = engine_names.with_ids(typed, self.role, self.actor)
         settings = pools.Settings(
             data.pop("game", "") or None,
             **data,

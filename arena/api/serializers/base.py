@@ -1,4 +1,7 @@
-from collections.abc import Mapping
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping
 from copy import copy, deepcopy
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,6 +12,7 @@ from rest_framework import serializers
 from arena.api.serializers.fields import from_declaration, text
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
 from registry.fields import Field
+from registry.text import cell
 
 
 class InputSerializer(serializers.Serializer[Any]):
@@ -39,6 +43,19 @@ class OutputSerializer(serializers.Serializer[Any]):
             name: deepcopy(field) if hasattr(field, "child") else copy(field)
             for name, field in self._declared_fields.items()
         }
+
+    @classmethod
+    def as_csv(cls, rows: Iterable[Any]) -> str:
+        """A column for each key. An object or a list is a cell of JSON."""
+        text, serializer = io.StringIO(), cls()
+        writer = csv.writer(text)
+        writer.writerow(serializer.fields)
+        for row in rows:
+            values = serializer.to_representation(row).values()
+            writer.writerow(
+                cell(json.dumps(v) if isinstance(v, dict | list) else v) for v in values
+            )
+        return text.getvalue()
 
     @cached_property
     def _named_fields(self) -> list[tuple[str, Any]]:

@@ -46,6 +46,8 @@ class EngineSerializer(OutputSerializer):
     options = OptionsField()
     limit = LimitSerializer(help_text="Its own, which wins over a run's. Empty for none.")
     build = BuildSerializer(allow_null=True)
+    step = serializers.IntegerField(allow_null=True)
+    meta = serializers.DictField(child=serializers.CharField())
     workdir = serializers.CharField()
     untracked = serializers.ListField(child=serializers.CharField())
     program_found = serializers.SerializerMethodField()
@@ -86,6 +88,8 @@ class NewEngineSerializer(NewIdSerializer):
     rating = Number(required=False)
     options = OptionsField(required=False, max_length=1000)
     limit = LimitSerializer(required=False, help_text="Its own, which wins over a run's.")
+    step = Integer(required=False, help_text="How far it was trained.")
+    meta = serializers.DictField(child=text(), required=False, help_text="Notes of your own.")
     workdir = text(help_text="A full path on the workers. By default a scratch directory.")
     artifacts = _paths(required=False, help_text="Paths on the site's host.")
     stored = serializers.ListField(

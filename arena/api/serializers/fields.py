@@ -4,9 +4,11 @@ import math
 from datetime import UTC, datetime
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from arena import remedies
+from matches.rating.sprt import Estimate
 from registry.errors import Notice
 from registry.fields import Field
 
@@ -72,6 +74,8 @@ def from_declaration(declared: Field, *, in_query: bool = False) -> Any:
         options["help_text"] += "; only for a maintainer"
     if declared.pairs:
         return OptionsField(max_length=1000, **options)
+    if declared.many:
+        return serializers.ListField(child=kind(), max_length=10_000, **options)
     if declared.choices:
         return serializers.ChoiceField(declared.choices, **options)
     if size := len(declared.parts):
@@ -97,3 +101,9 @@ class Worded(serializers.CharField):
 
     def to_representation(self, value: Notice | str) -> str:
         return remedies.word(value, self.context.get("interface", "api"))
+
+
+@extend_schema_field({"type": ["array", "null"], "items": {"type": ["number", "null"]}})
+class IntervalField(serializers.Field[Any, Any, Any, Any]):
+    def to_representation(self, value: Estimate) -> list[float | None]:
+        return [value.low, value.high]

@@ -6,11 +6,13 @@ from rest_framework import serializers
 
 from arena.api.serializers import base
 from arena.api.serializers.base import InputSerializer, OutputSerializer, example
-from arena.api.serializers.fields import Flag, Text, Time, text
+from arena.api.serializers.fields import Flag, Number, Text, Time, text
+from arena.api.serializers.runs import RecordAgainstSerializer
 from matches.selectors.standings import SORT_ORDERS, Standing
 from matches.services.ledger.lists import DECIDING
 from registry.conditions import CONDITIONS
 from registry.games import GAMES
+from registry.models import Pool
 
 
 class PoolSerializer(OutputSerializer):
@@ -18,9 +20,13 @@ class PoolSerializer(OutputSerializer):
     game = serializers.ChoiceField(list(GAMES), allow_null=True)
     controller = serializers.CharField()
     champion = serializers.CharField(source="champion_id", allow_null=True)
-    anchor = serializers.CharField(source="anchor_id", allow_null=True)
+    anchor = serializers.CharField(source="anchor_id", allow_null=True, help_text="The first.")
+    anchors = serializers.SerializerMethodField()
     overlap = serializers.BooleanField()
     conditions = base.StoredConditionsSerializer()
+
+    def get_anchors(self, pool: Pool) -> dict[str, float]:
+        return dict(pool.anchors)
 
 
 class ReignSerializer(OutputSerializer):
@@ -44,6 +50,9 @@ class StandingSerializer(OutputSerializer):
     pool = serializers.CharField(source="engine.pool.name")
     fitted = serializers.FloatField(source="fitted.rating", allow_null=True)
     error95 = serializers.FloatField(source="fitted.error95", allow_null=True)
+    los = serializers.FloatField(
+        source="fitted.los", allow_null=True, help_text="That it is stronger than the next."
+    )
     group = serializers.IntegerField(source="fitted.group", allow_null=True)
     fitted_games = serializers.IntegerField(source="fitted.games", default=0, read_only=True)
     fitted_wins = serializers.IntegerField(source="fitted.wins", default=0, read_only=True)
@@ -52,6 +61,15 @@ class StandingSerializer(OutputSerializer):
     forfeits = serializers.IntegerField()
     voids = serializers.IntegerField()
     champion = serializers.BooleanField()
+    was_champion = serializers.BooleanField(help_text="Now or earlier.")
+    anchor = serializers.BooleanField()
+    step = serializers.IntegerField(source="engine.step", allow_null=True)
+    order = serializers.IntegerField(help_text="Of its registration in the pool, from 1.")
+    meta = serializers.DictField(source="engine.meta", child=serializers.CharField())
+    advantage = serializers.FloatField(source="fit.advantage", help_text="The list's, for White.")
+    advantage_error95 = serializers.FloatField(source="fit.advantage_error95")
+    draw_rate = serializers.FloatField(source="fit.draw_rate", help_text="The list's.")
+    draw_rate_between_equals = serializers.FloatField(source="fit.draw_rate_between_equals")
     conditions = base.StoredConditionsSerializer(source="rating_list.conditions")
 
     def get_black_games(self, row: Standing) -> int:
@@ -65,14 +83,7 @@ class RatingListSerializer(OutputSerializer):
     own = serializers.BooleanField()
 
 
-class HeadToHeadSerializer(OutputSerializer):
-    engine = serializers.CharField()
-    opponent = serializers.CharField()
-    games = serializers.IntegerField()
-    wins = serializers.IntegerField()
-    draws = serializers.IntegerField()
-    losses = serializers.IntegerField()
-    score = serializers.FloatField()
+class HeadToHeadSerializer(RecordAgainstSerializer):
     conditions = base.StoredConditionsSerializer(source="rating_list.conditions")
 
 
@@ -81,7 +92,8 @@ class PoolUpdateSerializer(InputSerializer):
     game = serializers.ChoiceField(list(GAMES), required=False)
     controller = text()
     champion = text()
-    anchor = text(help_text="Empty removes the anchor.")
+    anchor = text(help_text="One anchor, at its start rating. Empty removes all.")
+    anchors = serializers.DictField(child=Number(), required=False, help_text="Ratings, by engine.")
     overlap = Flag(required=False)
     conditions = base.PoolConditionsSerializer(required=False)
     replace_conditions = Flag(required=False, help_text="Keep only the conditions given.")
@@ -99,6 +111,7 @@ class PoolQuerySerializer(InputSerializer):
 
 class ListQuerySerializer(PoolQuerySerializer):
     declarations: ClassVar = {name: CONDITIONS[name] for name in DECIDING}
+    format = serializers.ChoiceField(("json", "csv"), default="json")
     board = Text(required=False, max_length=100, help_text="In a game that has several.")
 
     def validate_tc(self, tc: str) -> str:

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from arena.api.serializers import base
 from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
-from arena.api.serializers.fields import Flag, Integer, Time, Worded, text
+from arena.api.serializers.fields import Flag, Integer, IntervalField, Time, Worded, text
 from arena.api.serializers.matches import PairingSerializer
 from matches.models import Batch, Run
 from matches.pairing import STRATEGIES
@@ -81,6 +81,9 @@ class RecordSerializer(OutputSerializer):
 
 class RecordAgainstSerializer(RecordSerializer):
     opponent = serializers.CharField()
+    elo = serializers.FloatField(source="estimate.elo", help_text="From these games alone.")
+    error95 = serializers.FloatField(source="estimate.error95", allow_null=True)
+    ci95 = IntervalField(source="estimate")
 
 
 class RunScoreSerializer(OutputSerializer):

@@ -7,11 +7,11 @@ from rest_framework import serializers
 
 from arena.api.serializers import base
 from arena.api.serializers.base import OutputSerializer, example
-from arena.api.serializers.fields import OptionsField, Text, Worded
+from arena.api.serializers.fields import IntervalField, OptionsField, Text, Worded
 from arena.api.serializers.runs import PlaySerializer
 from matches.models import Comparison, Gate, Run, Stage
 from matches.rating.gate import FixedRule
-from matches.rating.sprt import MODELS, Estimate
+from matches.rating.sprt import MODELS
 from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
 from matches.services.runs.tunings import TuneRequest
 from registry.fields import Field, declared
@@ -29,12 +29,6 @@ class SprtSerializer(OutputSerializer):
     model = serializers.ChoiceField(MODELS)
     alpha = serializers.FloatField()
     beta = serializers.FloatField()
-
-
-@extend_schema_field({"type": ["array", "null"], "items": {"type": ["number", "null"]}})
-class IntervalField(serializers.Field[Any, Any, Any, Any]):
-    def to_representation(self, value: Estimate) -> list[float | None]:
-        return [value.low, value.high]
 
 
 class _ScoreSerializer(OutputSerializer):

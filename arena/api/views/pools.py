@@ -1,18 +1,23 @@
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from arena import engine_names
 from arena.api.idempotency import KEY
 from arena.api.serializers import pools as serializers
+from arena.api.serializers.base import OutputSerializer
 from arena.api.serializers.pools import NewPoolSerializer, PoolSerializer
 from arena.api.views.base import ArenaViewSet
 from matches.selectors import standings
 from matches.services.ledger.lists import DECIDING
+from registry.errors import InvalidError
 from registry.models import Pool
 from registry.services import pools, sources
 
@@ -25,17 +30,26 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     def get_object(self) -> Pool:
         return pools.resolve(self.kwargs["name"])
 
+    def _settings(self, data: dict[str, Any]) -> pools.Settings:
+        if {"anchor", "anchors"} <= data.keys():
+            raise InvalidError("Give `anchor` or `anchors`, not both.")
+        if (one := data.pop("anchor", None)) is not None:
+            data["anchors"] = {one: None} if one else {}
+        if "anchors" in data:
+            named = list(data["anchors"].items())
+            data["anchors"] = engine_names.with_ids(named, self.write_role, self.actor)
+        return pools.Settings(**self.with_ids(data, "champion"))
+
     @extend_schema("create_pool", [KEY], NewPoolSerializer)
     def create(self, request: Request) -> Response:
         data = self.body(NewPoolSerializer)
         settings = dict(data)
-        create = partial(pools.create, settings.pop("name"), pools.Settings(**settings))
+        create = partial(pools.create, settings.pop("name"), self._settings(settings))
         return self.create_once(data, create, PoolSerializer)
 
     @extend_schema("update_pool", request=serializers.PoolUpdateSerializer)
     def partial_update(self, request: Request, name: str) -> Response:
-        data = self.body(serializers.PoolUpdateSerializer)
-        settings = pools.Settings(**self.with_ids(data, "champion", "anchor"))
+        settings = self._settings(self.body(serializers.PoolUpdateSerializer))
         return Response(PoolSerializer(pools.update(name, settings, actor=self.actor)).data)
 
     @extend_schema("champion_history", responses=serializers.ReignSerializer(many=True))
@@ -47,6 +61,12 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
 def _take_conditions(query: dict[str, Any]) -> dict[str, Any]:
     return {name: query.pop(name) for name in (*DECIDING, "board") if name in query}
+
+
+def _answer(output: type[OutputSerializer], rows: Sequence[Any], format: str) -> HttpResponse:
+    if format == "csv":
+        return HttpResponse(output.as_csv(rows), content_type="text/csv; charset=utf-8")
+    return Response(output(rows, many=True).data)
 
 
 class RatingListViewSet(ArenaViewSet):
@@ -65,12 +85,14 @@ class LeaderboardViewSet(ArenaViewSet):
     pagination_class, filter_backends = None, ()
 
     @extend_schema("leaderboard", [serializers.LeaderboardQuerySerializer])
-    def list(self, request: Request) -> Response:
+    def list(self, request: Request) -> HttpResponse:
         """Of the list with the conditions given; else of the pool's own, or else the largest."""
         query = self.query(serializers.LeaderboardQuerySerializer)
         pool, conditions = pools.resolve(query.pop("pool", None)), _take_conditions(query)
-        rows = standings.leaderboard(pool, conditions, **query).rows
-        return Response(self.get_serializer(rows, many=True).data)
+        format = query.pop("format")
+        return _answer(
+            self.serializer_class, standings.leaderboard(pool, conditions, **query).rows, format
+        )
 
 
 class CrosstableViewSet(ArenaViewSet):
@@ -78,12 +100,12 @@ class CrosstableViewSet(ArenaViewSet):
     pagination_class, filter_backends = None, ()
 
     @extend_schema("crosstable", [serializers.CrosstableQuerySerializer])
-    def list(self, request: Request) -> Response:
+    def list(self, request: Request) -> HttpResponse:
         """Of the list with the conditions given; else of the pool's own, or else the largest."""
         query = self.query(serializers.CrosstableQuerySerializer)
         if "engine" in query:
             query["engine"] = sources.recall(query["engine"])
         pool = pools.resolve(query.pop("pool", None), query.get("engine"))
-        conditions = _take_conditions(query)
+        conditions, format = _take_conditions(query), query.pop("format")
         records = standings.crosstable(pool, conditions, **query).records
-        return Response(self.get_serializer(records, many=True).data)
+        return _answer(self.serializer_class, records, format)

@@ -3,11 +3,9 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags, names, reports
-from arena.terminal.command import ArenaCommand, say, table, warn
-from matches.selectors import standings
-from registry.models import Pool
-
-WIDEST_GRID = 12
+from arena.terminal.command import ArenaCommand, say, warn
+from matches.models import Run
+from matches.selectors import games, standings
 
 
 class Command(ArenaCommand):
@@ -16,38 +14,43 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--unrated", action="store_true", help="unrated and gate games instead")
         parser.add_argument(
-            "--engine", type=names.known_engine, metavar="ID", help="only this engine's results"
+            "--engine", type=names.known_engine, metavar="ID", help="only its results, with Elo"
         )
+        parser.add_argument("--run", type=int, metavar="R", help="only this run's games")
         flags.add_pool(parser)
-        flags.add_json(parser)
+        flags.add_format(parser)
         flags.add_rating_list(parser)
 
     def run(self, options: argparse.Namespace) -> None:
+        if options.run is not None:
+            self._of_run(Run.objects.numbered(options.run), options)
+            return
         pool = flags.meant_pool(options)
         found = standings.crosstable(
             pool, flags.rating_list(options), unrated=options.unrated, engine=options.engine
         )
-        if options.json:
-            as_json.say_all("pools.HeadToHeadSerializer", found.records)
+        if as_json.say_as("pools.HeadToHeadSerializer", found.records, options):
             warn(*reports.other_lists(found.choice))
             return
         kind, shown = "unrated" if options.unrated else "rated", found.choice.shown
         if found.records:
-            say(f"Results in pool {pool} at {shown}", *_table(pool, found.records, options.engine))
+            played = {record.engine for record in found.records}
+            ids = [one.pk for one in pool.engines.order_by("-rating") if one.pk in played]
+            lines = reports.crosstable(found.records, ids, listed=bool(options.engine))
+            say(f"Results in pool {pool} at {shown}", *lines)
         else:
             hint = "" if options.unrated else " --unrated shows those of gates and unrated runs."
             say(f"Pool {pool} has no {kind} results at {shown} yet.{hint}")
         say(*reports.other_lists(found.choice))
 
-
-def _table(pool: Pool, records: list[standings.HeadToHead], engine: str | None) -> list[str]:
-    played = {record.engine for record in records}
-    ids = [one.pk for one in pool.engines.order_by("-rating") if one.pk in played]
-    if engine or len(ids) > WIDEST_GRID:
-        rows = (
-            (r.engine, r.opponent, r.wins, r.draws, r.losses, f"{r.score:.1%}") for r in records
-        )
-        return table(("Engine", "Opponent", ">W", ">D", ">L", ">Score"), rows)
-    cells = {(r.engine, r.opponent): f"+{r.wins} ={r.draws} -{r.losses}" for r in records}
-    grid = ((id, *(cells.get((id, other), ".") for other in ids)) for id in ids)
-    return table(("", *(f">{id}" for id in ids)), grid)
+    def _of_run(self, run: Run, options: argparse.Namespace) -> None:
+        if options.unrated or flags.rating_list(options):
+            self.usage_error("a run has its own conditions, so leave out those of a list")
+        score = games.score_of(run)
+        records = [one for one in score.crosstable if options.engine in (None, one.engine)]
+        if not as_json.say_as("runs.RecordAgainstSerializer", records, options):
+            ids = [one.engine for one in score.standings]
+            say(
+                f"Results of run {run.pk}",
+                *reports.crosstable(records, ids, listed=bool(options.engine)),
+            )

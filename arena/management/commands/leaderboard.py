@@ -14,7 +14,7 @@ class Command(ArenaCommand):
         parser.add_argument("--include-training", action="store_true")
         parser.add_argument("--sort", choices=standings.SORT_ORDERS, default="fitted")
         flags.add_pool(parser)
-        flags.add_json(parser)
+        flags.add_format(parser)
         flags.add_rating_list(parser)
 
     def run(self, options: argparse.Namespace) -> None:
@@ -24,8 +24,7 @@ class Command(ArenaCommand):
             include_training=options.include_training,
             sort=options.sort,
         )
-        if options.json:
-            as_json.say_all("pools.StandingSerializer", board.rows)
+        if as_json.say_as("pools.StandingSerializer", board.rows, options):
             warn(*reports.other_lists(board.choice))
         else:
             say(*reports.leaderboard(board))

@@ -3,6 +3,8 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
+from arena import engine_names
+from arena.roles import Role
 from arena.terminal import as_json, condition_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, table
 from registry import commandline, games
@@ -25,8 +27,8 @@ class Command(ArenaCommand):
             )
             action.add_argument("--controller", metavar="CMD", help="plays one custom match")
             action.add_argument("--champion", type=names.engine, metavar="ID")
-            action.add_argument(
-                "--anchor", type=names.engine, metavar="ID", help='pins fitted ratings; "" for none'
+            flags.add_repeatable(
+                action, "--anchor", "ID[=RATING]", 'holds its fitted rating fixed; "" for none'
             )
             action.add_argument("--overlap", action=argparse.BooleanOptionalAction)
             action.add_argument(
@@ -55,7 +57,7 @@ class Command(ArenaCommand):
             game=options.game,
             controller=controller,
             champion=options.champion,
-            anchor=options.anchor,
+            anchors=self._anchors(options.anchor),
             overlap=options.overlap,
             conditions=condition_flags.with_book(options, draft, self.actor),
             replace_conditions=options.reset_conditions,
@@ -63,11 +65,19 @@ class Command(ArenaCommand):
         save = pools.create if creating else pools.update
         _list([save(options.name, settings, actor=self.actor)])
 
+    def _anchors(self, typed: list[str] | str) -> list[pools.Anchor] | None:
+        if typed == []:
+            return None
+        texts = [typed] if isinstance(typed, str) else typed
+        parsed = [pools.parse_anchor(text) for text in texts if text]
+        return engine_names.with_ids(parsed, Role.MAINTAINER, self.actor)
+
 
 def _list(found: list[Pool]) -> None:
     rows = []
     for pool in found:
         game, size = pool.game or "not known yet", pool.engines.count()
         conditions = " ".join(f"{flag(name)}={value}" for name, value in pool.conditions.items())
-        rows.append((pool, game, size, pool.champion_id or "", pool.anchor_id or "", conditions))
-    say(*table(("Pool", "Game", ">Engines", "Champion", "Anchor", "Conditions"), rows))
+        anchors = " ".join(f"{id}={rating:g}" for id, rating in pool.anchors)
+        rows.append((pool, game, size, pool.champion_id or "", anchors, conditions))
+    say(*table(("Pool", "Game", ">Engines", "Champion", "Anchors", "Conditions"), rows))

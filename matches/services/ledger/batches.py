@@ -54,19 +54,23 @@ def open_batch(
     batch: Batch, request: GamesRequest, pairs: Sequence[Pair]
 ) -> tuple[list[Match], list[str]]:
     """Complete and save a new batch with its matches. Returns them and any notices."""
-    batch.rated = request.rated
     batch.seed, batch.focus_id, batch.strategy = request.seed, request.engine, request.method
-    batch.k_factor = request.k_factor or STANDARD_K
-    notices: list[str] = []
-    if request.rated:
-        ids = ((white.pk, black.pk) for white, black in pairs)
-        batch.k_factor, notices = k_factor.choose(ids, request.k_factor)
-    batch.save()
     matches = draft(pairs)
+    notices = save_for(batch, matches, rated=request.rated, k=request.k_factor)
     if batch.dealt:
         openings.deal(batch, matches)
     append(batch, matches, first=True)
     return matches, notices
+
+
+def save_for(batch: Batch, matches: Sequence[Match], *, rated: bool, k: float | None) -> list[str]:
+    """Save a new batch with the K that these matches need. Returns any notices."""
+    batch.rated, batch.k_factor = rated, k or STANDARD_K
+    notices: list[str] = []
+    if rated:
+        batch.k_factor, notices = k_factor.choose(((m.white_id, m.black_id) for m in matches), k)
+    batch.save()
+    return notices
 
 
 def draft(pairs: Sequence[Pair]) -> list[Match]:

@@ -111,8 +111,9 @@ def refreshed(
 
     None if an engine may not play them any more: the caller lets go of the lock and pairs again.
     """
-    present = {engine.pk: engine for engine in pool.engines.eligible(rated=rated)}
-    for engine in {engine for pair in pairs for engine in pair}:
+    paired = {engine for pair in pairs for engine in pair}
+    present = pool.engines.eligible(rated=rated).in_bulk([engine.pk for engine in paired])
+    for engine in paired:
         if engine.pk in left_out or engine.pk not in present:
             return None
         if present[engine.pk].max_parallel != engine.max_parallel:

@@ -19,9 +19,9 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
         for match in matches:
             match.opening, match.opening_number = "", None
         return
-    cursors = _cursors(batch.book_id, {(match.white_id, match.black_id) for match in matches})
-    if any(match.slot is not None for match in matches):
-        _level(cursors.values())
+    pairs = {(match.white_id, match.black_id) for match in matches}
+    reversed_too = {(m.black_id, m.white_id) for m in matches if m.slot is not None}
+    cursors = _cursors(batch.book_id, pairs | reversed_too)
     numbers = []
     shared: dict[int, int] = {}
     for match in matches:
@@ -31,9 +31,9 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
         else:
             # A slot keeps its opening even when void, so it is never given back.
             if match.slot // 2 not in shared:
-                shared[match.slot // 2] = cursor.next
-                for both in cursors.values():
-                    both.next += 1
+                shared[match.slot // 2] = _take_for_both(
+                    cursor, cursors[cursor.black_id, cursor.white_id]
+                )
             number = shared[match.slot // 2]
         numbers.append(number)
         if takes_seeds:
@@ -41,6 +41,18 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
     for match, opening in zip(matches, _openings(book, matches, numbers), strict=True):
         match.opening = opening
     _save(cursors)
+
+
+def deal_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
+    """Give these games of a tournament the one opening of their round, for the caller to save."""
+    run, opening = str(batch.run_id), ""
+    if batch.book:
+        place = position_in_book("run", run, number, batch.book.size or 1)
+        [opening] = books.openings_at(batch.book, [place])
+    for match in matches:
+        match.opening = opening
+        if batch.pool.spec.has_controller:
+            match.setup["seed"] = records.digest("run", run, str(number)) % 2**31
 
 
 def give_back(batch: Batch, matches: Sequence[Match]) -> None:
@@ -76,12 +88,13 @@ def _seed(batch: Batch, match: Match, number: int) -> int:
     return records.digest(*players, str(batch.book_id), str(number)) % 2**31
 
 
-def _level(cursors: Collection[OpeningCursor]) -> None:
+def _take_for_both(one: OpeningCursor, other: OpeningCursor) -> int:
     """Bring both colours to the same opening. What the one behind skips, it plays later."""
-    furthest = max((cursor.next for cursor in cursors), default=0)
-    for cursor in cursors:
-        cursor.give_back(list(range(cursor.next, furthest)))
-        cursor.next = furthest
+    number = max(one.next, other.next)
+    for cursor in (one, other):
+        cursor.give_back(list(range(cursor.next, number)))
+        cursor.next = number + 1
+    return number
 
 
 def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursors:

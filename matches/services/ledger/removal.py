@@ -39,7 +39,8 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
         engine.children.update(parent=engine.parent)
         Reign.objects.filter(engine=engine).delete()
         Pool.objects.filter(champion=engine).update(champion=None)
-        Pool.objects.filter(anchor=engine).update(anchor=None)
+        pool.anchors = [anchor for anchor in pool.anchors if anchor[0] != engine.pk]
+        pool.save(update_fields=["anchors"])
         detail = f"{engine.command}, with {count(len(matches), 'match')}"
         actor.log("remove", f"engine {engine}", detail, reason=reason)
         engine.delete()

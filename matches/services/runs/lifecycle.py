@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from django.db import OperationalError, transaction
+from django.db.models import Model
 from django.db.models.functions import Now
 
 from matches.models import Batch, Match, Run
@@ -11,7 +12,7 @@ from matches.services.ledger import batch_conditions, batches, closing, lists, m
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry, leases
 from matches.services.queue.claiming import LEASE
-from matches.services.runs import progress
+from matches.services.runs import kinds, progress
 from matches.services.runs.requests import RunRequest, require_priority
 from registry import controllers
 from registry.conditions import Conditions, Given, describe_limit, search_limit
@@ -73,34 +74,42 @@ def start(
     overlap: bool | None = None,
     actor: Actor,
 ) -> Run:
-    fits_workers = owner.standing and batch_size is None
-    batch_size = owner.jobs if batch_size is None else batch_size
-    pool = check(request, given, batch_size)
+    size = owner.jobs if batch_size is None else batch_size
+    pool = check(request, given, size)
+    run = Run(
+        pool=pool,
+        rated=request.rated,
+        games=request.games,
+        focus_id=request.engine,
+        strategy=request.method,
+        seed=request.seed,
+        k_factor=request.k_factor,
+        batch_size=size,
+        fits_workers=owner.standing and batch_size is None,
+        overlap=pool.overlap if overlap is None else overlap,
+        **request.of_run(),
+    )
+    return launch(run, given, owner, actor=actor)
+
+
+def launch(
+    run: Run, given: Given, owner: RunOwner, plan: Model | None = None, *, actor: Actor
+) -> Run:
+    """Save a checked run that is played in waves, with any row of its kind, and set it going."""
     with transaction.atomic():
-        pool = Pool.objects.lock(pool.pk)
-        conditions = batch_conditions.resolve(pool, given)
-        if request.rated:
+        run.pool = pool = Pool.objects.lock(run.pool_id)
+        run.conditions, run.started_by = batch_conditions.resolve(pool, given), actor.name
+        if run.rated:
             batches.require_rated_lock(pool, may_wait=True)
-        run = Run(
-            pool=pool,
-            rated=request.rated,
-            games=request.games,
-            focus_id=request.engine,
-            strategy=request.method,
-            seed=request.seed,
-            k_factor=request.k_factor,
-            batch_size=batch_size,
-            overlap=pool.overlap if overlap is None else overlap,
-            conditions=conditions,
-            notes=rated_notes(pool, conditions) if request.rated else [],
-            started_by=actor.name,
-            fits_workers=fits_workers,
-            **request.of_run(),
-        )
+            run.notes = rated_notes(pool, run.conditions)
         owner.assign(run)
         run.save()
-        kind = "rated game" if run.rated else "unrated game"
-        actor.log("start run", f"run {run.pk}", f"{count(run.games, kind)} in pool {pool}")
+        if plan:
+            plan.pk = run.pk
+            plan.save(force_insert=True)
+        games = count(run.games, "rated game" if run.rated else "unrated game")
+        detail = kinds.of(run).summary().order if plan else games
+        actor.log("start run", f"run {run.pk}", f"{detail} in pool {pool}", reason=run.description)
     # The run exists, so a failure here would invite a second one. Every poll advances it too.
     with suppress(OperationalError):
         progress.advance(pool.pk)

@@ -49,20 +49,28 @@ def refill(batch: Batch) -> tuple[list[int], list[Match]]:
     """Returns the slots that got a new game, and the games that were a slot's last allowed void."""
     if not (gone := emptied(batch.pk).select_related("white", "black").locked()):
         return [], []
+    replacements = replays(gone)
+    batches.append(batch, replacements)
+    hopeless = [old for old in gone if is_last_void(old)]
+    return [match.slot or 0 for match in replacements], hopeless
+
+
+def is_last_void(match: Match) -> bool:
+    return match.status == Match.Status.VOID and match.slot_voids + 1 == MAX_VOIDS
+
+
+def replays(gone: Sequence[Match]) -> list[Match]:
+    """Unsaved games that take the slots and the openings of these."""
     replacements = batches.draft([(match.white, match.black) for match in gone])
-    hopeless = []
     for old, new in zip(gone, replacements, strict=True):
         voids = old.slot_voids + (old.status == Match.Status.VOID)
-        if voids == MAX_VOIDS:
-            hopeless.append(old)
         new.slot, new.opening, new.slot_voids = old.slot, old.opening, voids % MAX_VOIDS
         if old.altered:
             new.altered = True
             new.setup = {s: old.setup[s] | {"seed": new.setup[s]["seed"]} for s in SIDES}
         new.setup["seed"], old.slot = old.controller_seed, None
     Match.objects.update_rows(gone, "slot")
-    batches.append(batch, replacements)
-    return [match.slot or 0 for match in replacements], hopeless
+    return replacements
 
 
 def pair(batch_ids: Sequence[int], first_slot: int) -> list[Match]:

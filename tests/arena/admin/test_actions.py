@@ -18,11 +18,11 @@ OF_RUN = "pause resume prioritize stop abort"
 ROLE_FOR = {
     "engine": {
         "maintainer": "register clone freeze accept_changes untrack remove tune",
-        "operator": "edit enable disable abort_open start_run start_gate compare",
+        "operator": "edit enable disable abort_open start_run start_gate compare rate tournament",
     },
-    "pool": {"maintainer": "create edit", "operator": "start_run"},
+    "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload edit"},
-    "run": {"operator": f"start_run extend {OF_RUN}"},
+    "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
     "gate": {"operator": f"start_gate extend {OF_RUN}"},
     "comparison": {"operator": f"compare extend {OF_RUN}"},
     "tuning": {"maintainer": "tune", "operator": OF_RUN},

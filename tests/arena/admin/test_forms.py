@@ -157,7 +157,7 @@ def test_saving_a_pool_changes_only_what_was_touched(show, pool):
     page.send(max_actions="many", event="").send(max_actions=80)
     saved = Pool.objects.get()
     assert saved.conditions == {"no_book": True, "depth": 3, "timeout": 9, "max_actions": 80}
-    assert (saved.anchor_id, saved.overlap) == ("a", True)
+    assert (saved.anchors, saved.overlap) == ([["a", 1500]], True)
 
 
 def test_renaming_an_engine_keeps_a_newer_cap(show, pool):

@@ -84,6 +84,9 @@ def objects(api, tmp_path, tiny):
     tuned = {"engine": "a", "games": 2, "parameters": "Hash,2,1,9,1,0.1"}
     api("POST sources/", {"name": "mine", "repo": str(tiny), "build": "make EXE={out}"}, 201)
     api("POST recipients/", {"address": "json://127.0.0.1:9"}, 201)
+    tournament = api("POST tournaments/", {"rounds": 1, "unrated": True}, 201)
+    rating_run = api("POST rating-runs/", {"games": 2}, 201)
+    api(f"POST runs/{rating_run['id']}/stop/")
     worker = Worker.objects.create(name="h:1", host="h", slots=1, last_seen=timezone.now())
     return {
         "pools": "default",
@@ -96,6 +99,8 @@ def objects(api, tmp_path, tiny):
         "finished run": stopped["run_id"],
         "tunings": api("POST tunings/", tuned, 201)["id"],
         "sources": "mine",
+        "tournaments": tournament["id"],
+        "rating-runs": rating_run["id"],
         "workers": worker.pk,
         # PostgreSQL's numbers go on from earlier tests.
         "first match": played["match_id"],

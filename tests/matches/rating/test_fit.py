@@ -34,7 +34,7 @@ def test_three_points_in_four_is_191_elo():
 def test_the_anchor_sits_at_its_start_rating_with_no_error():
     rows = [("a", "b", 30, 10, 10), ("b", "a", 10, 10, 30)]
     starts = {"a": 1500, "b": 1400}
-    free, anchored = fit(rows, starts).ratings, fit(rows, starts, "b").ratings
+    free, anchored = fit(rows, starts).ratings, fit(rows, starts, {"b": 1400}).ratings
     assert (anchored["b"].rating, anchored["b"].error95) == pytest.approx((1400, 0))
     assert anchored["a"].error95 == pytest.approx(2 * free["a"].error95)
 
@@ -43,7 +43,7 @@ def test_groups_that_never_met_are_told_apart():
     rows = [("a", "b", 3, 1, 1), ("x", "y", 1, 0, 0), ("z", "y", 1, 1, 1)]
     groups = {id: fitted.group for id, fitted in fit(rows, EVEN).ratings.items()}
     assert groups == {"x": 1, "y": 1, "z": 1, "a": 2, "b": 2}
-    assert fit(rows, EVEN, "b").ratings["a"].group == 1
+    assert fit(rows, EVEN, {"b": 1500}).ratings["a"].group == 1
 
 
 @pytest.mark.parametrize("results", [(100_000, 0, 0), (0, 100_000, 0), (0, 0, 1)])
@@ -65,7 +65,7 @@ def test_a_chain_of_versions_keeps_its_length():
     rows = []
     for n in range(70):
         rows += [(f"v{n + 1}", f"v{n}", 120, 0, 80), (f"v{n}", f"v{n + 1}", 80, 0, 120)]
-    last = fit(rows, EVEN, "v0").ratings["v70"]
+    last = fit(rows, EVEN, {"v0": EVEN["v0"]}).ratings["v70"]
     # Each step is 240.5 points of 401 with its virtual draw, a little under 400 log10(60 / 40).
     assert last.rating == pytest.approx(1500 + 70 * 400 * math.log10(240.5 / 160.5), abs=1)
     assert last.error95 == pytest.approx(1.96 * 173.72 * math.sqrt(70 / 96), rel=0.01)
@@ -107,3 +107,31 @@ def test_sparse_and_lopsided_results_solve_firths_equation(seed):
     h = n * p * (1 - p) * ((x @ c) * x).sum(axis=1)
     gradient = x.T @ (wins - n * p + h * (0.5 - p)) - prior @ theta
     assert gradient @ c @ gradient < 0.01**2
+
+
+def test_anchors_superiority_and_the_draw_rate_match_ordo():
+    # Ordo 1.2.6 with -m, -W, -D, -J and -s 1000, on the 400-point scale.
+    ordo = recorded("ordo.json")
+    found = fit(ordo["pairs"], dict.fromkeys(ordo["ratings"], 0.0), {"E01": 3000, "E07": 2500})
+    expected = {"E01": (3000, 0, 93), "E08": (2786.7, 37.8, 78), "E06": (2579.5, 40.6, 61)}
+    for id, figures in expected.items():
+        one = found.ratings[id]
+        assert (one.rating, one.error95, 100 * one.los) == pytest.approx(figures, abs=3.5)
+    assert (found.ratings["E07"].rating, found.ratings["E07"].los) == (pytest.approx(2500), None)
+    assert found.advantage_error95 == pytest.approx(1.96 * 7.02, abs=0.5)
+    assert found.draw_rate_between_equals == pytest.approx(0.3927, abs=0.003)
+
+
+def test_anchors_join_groups_that_never_met_however_far_apart_they_are_stated():
+    rows = [(*pair, 50, 0, 50) for pair in ("ab", "ba", "cd", "dc")]
+    found = fit(rows, EVEN, {"a": 100, "c": 5000, "unplayed": 7}).ratings
+    assert {id: (round(one.rating), one.group) for id, one in found.items()} == {
+        "a": (100, 1),
+        "b": (100, 1),
+        "c": (5000, 1),
+        "d": (5000, 1),
+    }
+    between = fit(
+        [(*p, 50, 0, 50) for p in ("ab", "ba", "bc", "cb", "ac")], EVEN, {"a": 0, "c": 400}
+    )
+    assert between.ratings["b"].rating == pytest.approx(200, abs=1)

@@ -1,0 +1,70 @@
+"""Actions that start the runs which make a rating list."""
+
+from typing import Any, ClassVar
+
+from django import forms
+
+from arena.admin import links
+from arena.admin.actions.base import Action, Data, Done
+from arena.admin.forms import RequestForm, offer_engines
+from matches.services.runs import rating_runs
+from registry.models import Engine, Pool
+from runner.services import workers
+
+
+class _StartListRun(Action[Any]):
+    """From a pool, from the list of runs, or for the engines that are selected."""
+
+    form: ClassVar[type[RequestForm]]
+    creates = as_one = True
+    usual: ClassVar[Data]
+
+    def offered(self, row: Engine | Pool) -> bool:
+        return isinstance(row, Pool) or (row.enabled and not row.training)
+
+    def initial(self, row: Engine | Pool | None) -> Data:
+        pool = row.pool if isinstance(row, Engine) else row
+        return self.usual | ({"pool": pool.name} if pool else {})
+
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        if isinstance(row, Engine):
+            del form.fields["engines"]
+
+    def run(self, row: Any, data: Data) -> Done:
+        values = data["request"]
+        selected = [one.pk for one in self.rows if isinstance(one, Engine)]
+        # One engine's gauntlet is against all the others.
+        if selected and selected != [values.get("gauntlet")]:
+            values["engines"] = selected
+        request: rating_runs.Request = self.request_from(self.form.request_class, values)
+        owner = workers.standing_owner(rating_runs.pool_of(request))
+        run = rating_runs.start(request, data["conditions"], owner, actor=self.actor)
+        return Done(f"Started run {run.pk}.", links.page_of(run), workers.unserved(run))
+
+
+class RateForm(RequestForm):
+    request_class = rating_runs.RateRequest
+
+
+class Rate(_StartListRun):
+    name, label, form = "rate", "Rate", RateForm
+    about = "Each pair of games is chosen for what it will teach. Any engine may be an opponent."
+    usual: ClassVar[Data] = {"error": rating_runs.DEFAULT_ERROR}
+
+
+class TournamentForm(RequestForm):
+    request_class = rating_runs.TournamentRequest
+
+
+class StartTournament(_StartListRun):
+    name, label, form = "tournament", "Start a tournament", TournamentForm
+    about = "A round robin, or a gauntlet of one engine against the others."
+    usual: ClassVar[Data] = {"rounds": 10}
+
+    def initial(self, row: Engine | Pool | None) -> Data:
+        alone = isinstance(row, Engine) and len(self.rows) == 1
+        return super().initial(row) | ({"gauntlet": row.pk} if row and alone else {})
+
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        super().adapt(form, row)
+        offer_engines(form, "gauntlet", Engine.objects.eligible(rated=False), "none: a round robin")

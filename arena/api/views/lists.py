@@ -1,0 +1,66 @@
+"""The runs that make a rating list. They are paused, stopped and prioritized as runs."""
+
+from typing import Any, ClassVar
+
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from arena.api import filters
+from arena.api.idempotency import KEY
+from arena.api.serializers import lists as serializers
+from arena.api.views.base import ArenaViewSet
+from arena.roles import Role
+from matches.models import Run
+from matches.services.runs import rating_runs
+from registry.services.audit import Actor
+from runner.services import workers
+
+
+class _ListRunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    filterset_class = filters.RunFilter
+    write_role = Role.OPERATOR
+    request_class: ClassVar[type[rating_runs.Request]]
+    input: ClassVar[Any]
+
+    def create(self, request: Request) -> Response:
+        data = self.body(self.input)
+
+        def start(actor: Actor) -> Run:
+            asked: rating_runs.Request = self.request_from(self.request_class, data)
+            owner = workers.standing_owner(rating_runs.pool_of(asked))
+            return rating_runs.start(asked, data.get("conditions", {}), owner, actor=actor)
+
+        return self.create_once(data, start, self.serializer_class)
+
+
+@extend_schema_view(
+    create=extend_schema("rate", [KEY], serializers.NewRatingRunSerializer),
+    list=extend_schema("list_rating_runs"),
+    retrieve=extend_schema("read_rating_run"),
+)
+class RatingRunViewSet(_ListRunViewSet):
+    """Rated pairs that are chosen for what they will teach."""
+
+    queryset = Run.objects.filter(kind=Run.Kind.RATE).select_related("pool", "rating_plan")
+    serializer_class = serializers.RatingRunSerializer
+    request_class, input = rating_runs.RateRequest, serializers.NewRatingRunSerializer
+
+
+@extend_schema_view(
+    create=extend_schema("start_tournament", [KEY], serializers.NewTournamentSerializer)
+)
+class TournamentViewSet(_ListRunViewSet):
+    """Round robins and gauntlets. A list leaves out their standings and crosstables."""
+
+    queryset = Run.objects.filter(kind=Run.Kind.TOURNAMENT).select_related("pool", "tournament")
+    serializer_class = serializers.TournamentSerializer
+    request_class, input = rating_runs.TournamentRequest, serializers.NewTournamentSerializer
+
+    def get_serializer_class(self) -> Any:
+        return (
+            serializers.TournamentEntrySerializer
+            if self.action == "list"
+            else self.serializer_class
+        )

@@ -1,0 +1,249 @@
+"""From a rating list's results to the games that would teach the most. It reads no database."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean, median
+
+import numpy as np
+
+from matches.pairing import informative
+from matches.pairing.informative import Mask, Planner, Vector
+from matches.rating import fit
+from matches.rating.fit import POINTS, Anchors, Results
+from matches.rating.sprt import Z95
+
+UNKNOWN_VARIANCE = (1000 / POINTS) ** 2
+"""Of the level of an engine without games, and of a group that is not joined to the others."""
+REFIT_AFTER = 0.05
+"""More games, in all. Any one engine may get twice that share."""
+LONGEST_PLAN = 200
+# A pair that tells less than this is one where the weaker side scores once in 400 games.
+FOREGONE = 0.005
+# An error this near to the least possible one would take endless games.
+WITHIN_REACH = 0.97
+# What an even pair adds to the precision of each of its two ratings, in practice.
+USUAL_INFORMATION = 0.4
+
+Ids = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A rating list, and who can add to it."""
+
+    results: Results
+    starts: Mapping[str, float]
+    players: Collection[str]
+    """Those that may play."""
+    wanted: Collection[str]
+    anchors: Anchors = field(default_factory=dict)
+    parents: Mapping[str, str] = field(default_factory=dict)
+    unplayed: Mapping[Ids, int] = field(default_factory=dict)
+    """Games that are scheduled and not in the results yet."""
+    repeating: Collection[Ids] = ()
+    """Pairs whose games add nothing."""
+    caps: Mapping[str, int] = field(default_factory=dict)
+    """The most pairs that an engine has in one wave."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    pairs: list[Ids]
+    """To be played before the next fit. None if the unplayed games are expected to be enough."""
+    worst: str
+    worst_error: float | None
+    """None while a wanted engine has no games, or is not joined to the others."""
+    games_left: int = 0
+    """For the error, beyond the unplayed games."""
+    obstacle: str = ""
+    """Why the error cannot be reached, or nothing more can be learned."""
+
+
+def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 0) -> Outlook:
+    """At least `wave` pairs, as far as caps and the error allow."""
+    state = _State(field)
+    worst, worst_error = state.worst()
+    if error and worst_error is not None and worst_error <= error:
+        return Outlook([], worst, worst_error)
+    target = (error / state.scale) ** 2 if error else 0.0
+    floor = state.floor() if error else np.zeros(len(state.ids))
+    if error and (obstacle := state.out_of_reach(floor, target)):
+        return Outlook([], worst, worst_error, obstacle=obstacle)
+    for (white, black), games in field.unplayed.items():
+        if white in state.index and black in state.index:
+            informative.downdate(
+                state.ratings, state.covariance, *state.places(white, black), games
+            )
+            state.join(*state.places(white, black))
+    before = state.covariance.diagonal().copy()
+    # Those that are sure enough no longer draw games, unless all only seem to be.
+    unsure = state.wanted & (before > target)
+    if not unsure.any() and field.unplayed:
+        return Outlook([], worst, worst_error)
+    unsure = unsure if unsure.any() else state.wanted
+    pairs, weights, after = _plan(state, unsure, target, wave, seed)
+    if not pairs:
+        return Outlook([], worst, worst_error, obstacle=_REPEATS)
+    if error and worst_error is not None and median(weights) < FOREGONE:
+        one, other = pairs[weights.index(min(weights))]
+        obstacle = f"{one} and {other} are too far apart. It takes an engine between them."
+        return Outlook([], worst, worst_error, obstacle=obstacle)
+    left = 0
+    if error:
+        now, then, goal = (_precision(v, floor)[unsure] for v in (before, after, target))
+        gained = (then - now).sum() / len(pairs) if worst_error else 2 * USUAL_INFORMATION
+        left = 2 * max(len(pairs), math.ceil((goal - now).sum() / max(gained, 1e-9)))
+    return Outlook(pairs, worst, worst_error, left)
+
+
+_REPEATS = (
+    "The games repeat earlier ones, and repeats are not evidence. It takes a larger opening book, "
+    "or a {seed} in the commands."
+)
+
+
+def _precision(variance: Vector | float, floor: Vector) -> Vector:
+    return 1 / np.maximum(variance - floor, 1e-12)
+
+
+def _plan(
+    state: "_State", unsure: Mask, target: float, wave: int, seed: int
+) -> tuple[list[Ids], list[float], Vector]:
+    """The pairs, what each tells, and the variances after them."""
+    lot = np.random.default_rng(abs(seed))
+    first, second = informative.candidates(state.ratings, state.playable, state.group, lot)
+    planner = Planner(state.ratings, state.covariance, unsure, first, second)
+    most = min(REFIT_AFTER * state.games.sum() / 4, max(LONGEST_PLAN, len(state.ids)))
+    caps = np.array([state.field.caps.get(id, math.inf) for id in state.ids])
+    planned, weights = np.zeros(len(state.ids)), []
+    pairs: list[Ids] = []
+    while True:
+        # A capped engine has its share of every wave, and no more.
+        free = planned < caps * (len(pairs) // wave + 1)
+        allowed = free[first] & free[second]
+        joining = allowed & state.apart(first, second)
+        if not (found := planner.best(joining if joining.any() else allowed)):
+            break
+        planned[list(found)] += 1
+        outgrown = (planned[list(found)] > 1 + REFIT_AFTER * state.games[list(found)]).any()
+        if len(pairs) >= wave and not joining.any() and (outgrown or len(pairs) >= most):
+            break
+        weights.append(planner.add(*found))
+        pairs.append((state.ids[found[0]], state.ids[found[1]]))
+        state.join(*found)
+        if (planner.covariance.diagonal()[unsure] <= target).all():
+            break
+    return pairs, weights, planner.covariance.diagonal()
+
+
+class _State:
+    """Every engine that has games or may get some, and the covariance about their reference."""
+
+    def __init__(self, field: Field) -> None:
+        solution = fit.solve(field.results, field.starts, field.anchors)
+        self.field, self.fitted = field, solution.fit.ratings
+        self.ids = [*solution.ids, *sorted({*field.players, *field.wanted} - self.fitted.keys())]
+        self.index = {id: i for i, id in enumerate(self.ids)}
+        self.scale = Z95 * POINTS * math.sqrt(solution.variance_factor)
+        self.games = np.array(
+            [self.fitted[id].games if id in self.fitted else 0 for id in self.ids]
+        )
+        self.ratings = np.array(self._guesses()) / POINTS
+        self.wanted, self.plays = self._mask(field.wanted), self._mask(field.players)
+        self.anchored = self._mask(field.anchors)
+        self.playable = np.outer(self.plays, self.plays) & ~np.eye(len(self.ids), dtype=bool)
+        for pair in field.repeating:
+            if set(pair) <= self.index.keys():
+                i, j = self.places(*pair)
+                self.playable[i, j] = self.playable[j, i] = False
+        # An engine without games is a group of its own, and all anchors are in one.
+        self.group = np.array(
+            [self.fitted[id].group if id in self.fitted else -i - 1 for id, i in self.index.items()]
+        )
+        if self.anchored.any():
+            self.group[self.anchored] = self.group[self.anchored][0]
+        self.listed = self._listed()
+        self.covariance = self._about_reference(solution.covariance)
+        self._joined = self.group.copy()
+
+    def places(self, one: str, other: str) -> tuple[int, int]:
+        return self.index[one], self.index[other]
+
+    def join(self, i: int, j: int) -> None:
+        self._joined[self._joined == self._joined[j]] = self._joined[i]
+
+    def apart(self, first: informative.Indexes, second: informative.Indexes) -> Mask:
+        """Which of these pairs would join two parts of the list."""
+        listed = np.isin(self._joined, self._joined[self.listed])
+        apart: Mask = listed[first] & listed[second] & (self._joined[first] != self._joined[second])
+        return apart
+
+    def worst(self) -> tuple[str, float | None]:
+        """The least sure of the wanted engines, with its error as the leaderboard has it."""
+        wanted = [self.ids[i] for i in np.flatnonzero(self.wanted)]
+        if unrated := [
+            id for id in wanted if id not in self.fitted and id not in self.field.anchors
+        ]:
+            return unrated[0], None
+        errors = {id: self.fitted[id].error95 if id in self.fitted else 0.0 for id in wanted}
+        worst = max(errors, key=errors.__getitem__)
+        return worst, errors[worst] if len(set(self.group[self.listed])) == 1 else None
+
+    def floor(self) -> Vector:
+        everyone_meets = self.playable.sum() == len(self.ids) * (len(self.ids) - 1)
+        if everyone_meets:
+            return np.zeros(len(self.ids))
+        return informative.least_variances(self.covariance, self.playable)
+
+    def out_of_reach(self, floor: Vector, target: float) -> str:
+        blocked = self.wanted & (floor > WITHIN_REACH**2 * target)
+        if not (blocked & (self.covariance.diagonal() > target)).any():
+            return ""
+        if self.field.repeating:
+            return _REPEATS
+        worst = int(np.where(blocked, floor, 0).argmax())
+        idle = [self.ids[i] for i in np.flatnonzero(self.listed & ~self.plays)]
+        named = ", ".join(idle[:5]) + (f" and {len(idle) - 5} more" if idle[5:] else "")
+        least = self.scale * math.sqrt(floor[worst])
+        limit = "cannot be joined to the list"
+        if floor[worst] < UNKNOWN_VARIANCE / 2:
+            limit = f"cannot get below ±{least:.0f}"
+        return (
+            f"{self.ids[worst]} {limit} without games of {named}, which cannot play. Enable them, "
+            "or make an engine that can play the anchor."
+        )
+
+    def _mask(self, ids: Collection[str]) -> Mask:
+        chosen = set(ids)
+        return np.array([id in chosen for id in self.ids])
+
+    def _guesses(self) -> list[float]:
+        """An engine without games is taken to be as strong as its nearest rated ancestor."""
+        known = {id: one.rating for id, one in self.fitted.items()} | dict(self.field.anchors)
+        middle = fmean(known.values()) if known else 0.0
+        guesses = []
+        for id in self.ids:
+            ancestor: str | None = id
+            while ancestor and ancestor not in known:
+                ancestor = self.field.parents.get(ancestor)
+            guesses.append(known[ancestor] if ancestor else middle)
+        return guesses
+
+    def _listed(self) -> Mask:
+        """Those that are to end up in one group. Other newcomers are only possible opponents."""
+        needed = self.wanted | self.anchored | (self.plays & (self.games > 0))
+        listed = np.isin(self.group, self.group[needed])
+        return listed if listed.sum() > 1 else listed | self.plays
+
+    def _about_reference(self, fitted: Vector) -> Vector:
+        covariance = UNKNOWN_VARIANCE * (self.group[:, None] == self.group)
+        covariance[: len(fitted), : len(fitted)] += fitted
+        if len(rated := np.flatnonzero(self.anchored & (self.games > 0))):
+            # An anchor without games stands and falls with the others.
+            source = np.where(self.anchored, rated[0], np.arange(len(self.ids)))
+            covariance = covariance[np.ix_(source, source)]
+        reference = self.anchored if self.anchored.any() else self.listed
+        shared = covariance[reference].mean(axis=0)
+        centred: Vector = covariance - shared - shared[:, None] + shared[reference].mean()
+        return centred

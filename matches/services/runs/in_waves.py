@@ -1,0 +1,79 @@
+"""What the kinds of run share that make one batch after another. Rated ones take turns."""
+
+from django.utils import timezone
+
+from matches.models import Batch, Match, Run
+from matches.services.ledger import closing
+from matches.services.ledger.batch_conditions import BatchConditions
+from matches.services.runs import kinds
+from matches.services.runs.kinds import PoolState, RunKind
+from registry.errors import Notice
+from registry.services import books
+
+QUEUED_WAVES = 2
+
+
+class InWaves(RunKind):
+    replaces_games = True
+
+    @property
+    def wave_games(self) -> int:
+        return self.run.batch_size
+
+    def wants_batch(self) -> bool:
+        return self.run.booked < self.run.games
+
+    def waits_for_slowest(self) -> bool:
+        return self.run.rated and not self.run.overlap
+
+    def is_due(self, pool: PoolState) -> bool:
+        return self.is_done(pool) or self.has_turn(pool)
+
+    def new_wave(self, conditions: BatchConditions, pool: PoolState) -> Batch:
+        """The next batch, unsaved."""
+        run = self.run
+        books.require_playable(run.played_under, run.pool.game)
+        run.waves, run.last_wave_at = run.waves + 1, timezone.now()
+        run.save(update_fields=["waves", "last_wave_at"])
+        status = Batch.Status.QUEUED if run.rated and pool.rated else Batch.Status.OPEN
+        return conditions.new_batch(run=run, status=status, note=f"run {run.pk}, wave {run.waves}")
+
+    def fail(self, why: Notice) -> bool:
+        """The games that a run has stay playable, so it fails only once they are done."""
+        return self.wants_batch() and not self.run.batches.live().exists() and super().fail(why)
+
+    def before_halt(self) -> None:
+        """Waves after the last one with a result are cancelled."""
+        for batch in self.run.batches.live().reverse():
+            if batch.matches.valid().exists():
+                break
+            reason = "the run stopped before this wave's first result"
+            closing.take_out(batch, batch.matches.unfinished().locked(), reason)
+            batch.close(Batch.Status.CANCELLED)
+
+    def can_go_on(self) -> bool:
+        run = self.run
+        others = run.pool.engines.eligible(rated=run.rated).exclude(pk__in=run.left_out)
+        return run.focus_id not in run.left_out and others.count() >= 2
+
+    def is_done(self, pool: PoolState) -> bool:
+        run = self.run
+        return run.status in Run.UNFINISHED and run.played >= run.games and not pool.batches_of(run)
+
+    def has_turn(self, pool: PoolState) -> bool:
+        run = self.run
+        if not (run.is_active and self.wants_batch() and run.pool.game):
+            return False
+        if not run.rated:
+            own = Match.objects.filter(batch__in=pool.batches_of(run))
+            return (
+                own.filter(status=Match.Status.SCHEDULED)[: self.wave_games].count()
+                < self.wave_games
+            )
+        waiting = [r for r in pool.runs if r.rated and r.is_active and kinds.of(r).wants_batch()]
+        if not pool.rated:
+            return run == waiting[0]
+        # A run queues only behind itself and only while nobody else waits, so that turns stay fair
+        # and no run's results sit behind another's paused batch.
+        alone = waiting == [run] and pool.rated == pool.batches_of(run)
+        return run.overlap and alone and len(pool.rated) <= QUEUED_WAVES

@@ -1,0 +1,181 @@
+"""Rated pairs that are chosen for what they will teach, until the ratings are sure enough.
+
+Each fit leaves a queue of pairs, so the waves between fits cost no mathematics. The run's `games`
+is what it expects to need, and follows the fits.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from django.db.models import Count
+
+from matches.models import Batch, Match, RatingPlan, Run
+from matches.models.snapshot import snapshot
+from matches.selectors import standings
+from matches.services.ledger import lists, openings
+from matches.services.runs.kinds import PoolState, Summary
+from matches.services.runs.lifecycle import MAX_GAMES
+from matches.services.runs.paired_waves import Ids, PairedWaves
+from registry.errors import ConflictError
+from registry.text import count
+
+if TYPE_CHECKING:
+    from matches.services.ledger.outlook import Outlook
+
+# A pair of engines is given up once so many of its latest games have all been repeats.
+REPEATS_IN_A_ROW = 4
+
+
+class RatingRun(PairedWaves):
+    keeps_score = True
+    _outlook: "Outlook | None" = None
+    _seen: tuple[int, int] | None = None
+    """The run's waves and booked games when the step was prepared."""
+
+    def prepare(self) -> None:
+        run, plan = self.run, RatingPlan.objects.get(run=self.run)
+        self._seen = (run.waves, run.booked)
+        self._was_settled = not run.batches.live().exists()
+        self._queue = [(a, b) for a, b in plan.queue if {a, b} <= self.players.keys()]
+        size = min(run.batch_size, _room(plan))
+        if len(self._queue) < size or not self.wants_batch():
+            if size and len(self.players) < 2:
+                raise ConflictError(f"Games need two engines that can play in pool {run.pool}.")
+            self._outlook = self._look_ahead(plan)
+            self._queue = list(self._outlook.pairs)
+        self._wave: list[Ids] = []
+        for pair in list(self._queue):
+            if len(self._wave) < size and self.fits(self._wave, pair):
+                self._wave.append(pair)
+                self._queue.remove(pair)
+        self.prepare_pairs(self._wave)
+
+    def step(self) -> bool:
+        run, pool = self.run, PoolState(self.run.pool_id)
+        if not self.is_due(pool):
+            return False
+        # Results may have come meanwhile. That matters only if they were the last ones.
+        is_settled = not pool.batches_of(run)
+        if self._seen != (run.waves, run.booked) or (
+            is_settled and not self._was_settled and not self._wave
+        ):
+            return True
+        plan, outlook, booked = RatingPlan.objects.get(run=run), self._outlook, run.booked
+        if not self.has_turn(pool):
+            self._queue = self._wave + self._queue
+        elif self.open_wave(
+            plan, dict(zip(itertools.count(plan.slots, 2), self._wave, strict=False)), pool
+        ):
+            plan.slots += 2 * len(self._wave)
+        else:
+            return True
+        plan.queue = self._queue
+        self._expect(plan, booked)
+        is_over = run.played >= run.games and not run.batches.live().exists()
+        if outlook:
+            plan.worst, plan.worst_error = outlook.worst, outlook.worst_error
+            plan.unreachable = is_over and bool(outlook.obstacle) and _room(plan) > 0
+        plan.save()
+        if is_over and outlook:
+            self.finish(outlook.obstacle if plan.unreachable else "")
+        return True
+
+    def _expect(self, plan: RatingPlan, booked: int) -> None:
+        """Set the games that the run needs. `booked` is from before this step's wave."""
+        run, outlook, owed = self.run, self._outlook, plan.slots - plan.dropped
+        if outlook and not outlook.pairs:
+            run.games = run.booked
+        else:
+            expected = booked + outlook.games_left if outlook else run.games
+            wanted = max(expected, owed + 2 * len(plan.queue)) if plan.error else MAX_GAMES
+            run.games = min(wanted, owed + 2 * _room(plan))
+        run.save(update_fields=["games"])
+
+    def stop_now(self, why: str) -> None:
+        # Its last results came after its last fit.
+        RatingPlan.objects.filter(run=self.run).update(worst="", worst_error=None)
+        super().stop_now(why)
+
+    def deal(self, batch: Batch, matches: Sequence[Match]) -> None:
+        openings.deal(batch, matches)
+
+    def can_go_on(self) -> bool:
+        wanted = RatingPlan.objects.get(run=self.run).engines
+        return super().can_go_on() and not (wanted and set(wanted) <= set(self.run.left_out))
+
+    def summary(self) -> Summary:
+        run, plan = self.run, RatingPlan.objects.get(run=self.run)
+        named = plan.engines
+        whom = ", ".join(named) if 0 < len(named) <= 3 else count(len(named), "engine")
+        goals = [f"±{plan.error:g}"] if plan.error else []
+        goals += [count(plan.max_games, "game")] if plan.max_games else []
+        order = f"rating {whom if named else f'pool {run.pool}'}, up to {' or '.join(goals)}"
+        score = ""
+        if plan.worst_error is not None:
+            score = f"The worst error is ±{plan.worst_error:.0f}, of {plan.worst}."
+        elif plan.worst:
+            score = f"{plan.worst} is not in one list with the others yet."
+        if run.status not in Run.OVER:
+            about = "About " if plan.error else ""
+            score = f"{score} {about}{count(run.games - run.played, 'game')} to go.".strip()
+        return replace(
+            super().summary(),
+            headline=f"R{order[1:]}",
+            order=order,
+            score=score,
+            counted=run.played,
+            report=[score] if score else [],
+            outcome="unreachable" if plan.unreachable else "",
+        )
+
+    def _look_ahead(self, plan: RatingPlan) -> "Outlook":
+        from matches.services.ledger import outlook  # noqa: PLC0415 (numpy is slow to import)
+
+        run, pool = self.run, self.run.pool
+        key = lists.key_for(pool, run.played_under)
+        keys = lists.RatingList(key, 0, own=key == lists.own_key(pool)).keys
+        in_play = Match.objects.filter(batch__in=run.batches.live()).exclude(
+            status__in=Match.TAKEN_OUT
+        )
+        with snapshot():
+            results = standings.evidence(pool, keys)
+            unplayed = list(in_play.values_list("white", "black").annotate(Count("pk")))
+            engines = list(pool.engines.values_list("pk", "initial_rating", "parent"))
+        starts = {id: rating for id, rating, _ in engines}
+        named = [id for id in plan.engines if id in starts and id not in run.left_out]
+        if plan.engines and not named:
+            raise ConflictError("None of the engines to be rated is left.")
+        known = {*results.whites, *results.blacks, *self.players}
+        field = outlook.Field(
+            results,
+            starts,
+            players=self.players,
+            wanted=named or list(self.players) or list(starts),
+            anchors={id: rating for id, rating in pool.anchors if id in known},
+            parents={id: parent for id, _, parent in engines if parent},
+            unplayed={(white, black): games for white, black, games in unplayed},
+            repeating=self._repeating(),
+            caps={id: cap for id in self.players if (cap := self.cap(id))},
+        )
+        return outlook.look_ahead(field, run.batch_size, plan.error, run.seed + run.waves)
+
+    def _repeating(self) -> list[Ids]:
+        own = Match.objects.filter(batch__run=self.run, status=Match.Status.COMPLETED)
+        repeats = own.filter(repeat=True, evidence=False).values_list("white", "black")
+        suspects = repeats.annotate(games=Count("pk")).filter(games__gte=REPEATS_IN_A_ROW // 2)
+        found = []
+        for one, other in {(min(a, b), max(a, b)) for a, b, _ in suspects}:
+            latest = own.involving(one).involving(other).order_by("-id")[:REPEATS_IN_A_ROW]
+            if list(latest.values_list("evidence", flat=True)) == [False] * REPEATS_IN_A_ROW:
+                found.append((one, other))
+        return found
+
+
+KIND = RatingRun
+
+
+def _room(plan: RatingPlan) -> int:
+    """For how many more pairs."""
+    return ((plan.max_games or MAX_GAMES) - plan.slots + plan.dropped) // 2

@@ -1,0 +1,95 @@
+"""A round robin or a gauntlet. A round is one opening, with both colours, for each pairing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from matches.models import Batch, Match, Tournament
+from matches.pairing import round_robin
+from matches.services.ledger import openings
+from matches.services.runs.kinds import PoolState, Summary
+from matches.services.runs.paired_waves import Ids, PairedWaves
+from registry.errors import ConflictError
+from registry.models import Engine
+from registry.text import count
+
+# A step looks at no more pairings than this, however many are of engines that have left.
+MOST_SKIPPED = 10_000
+
+
+class TournamentRun(PairedWaves):
+    _wave: dict[int, Ids]
+    _slots: tuple[int, int] | None = None
+    """Where the prepared wave begins and ends."""
+
+    def prepare(self) -> None:
+        if not self.wants_batch():
+            return
+        plan = Tournament.objects.get(run=self.run)
+        self._require_players(plan)
+        self._wave, slot, size = {}, plan.slots, _round_games(plan)
+        end = min(size * plan.rounds, slot + self.wave_games + 2 * MOST_SKIPPED)
+        while slot < end and len(self._wave) < self.run.batch_size:
+            places = round_robin.pairing(
+                len(plan.engines), slot % size // 2, gauntlet=plan.gauntlet
+            )
+            pair = (plan.engines[places[0]], plan.engines[places[1]])
+            if set(pair) <= self.players.keys():
+                if not self.fits(list(self._wave.values()), pair):
+                    break
+                self._wave[slot] = pair
+            slot += 2
+        self._slots = plan.slots, slot
+        self.prepare_pairs(self._wave.values())
+
+    def step(self) -> bool:
+        run, pool = self.run, PoolState(self.run.pool_id)
+        if self.is_done(pool):
+            self.finish()
+            return True
+        if not self.has_turn(pool):
+            return False
+        self._plan = plan = Tournament.objects.get(run=run)
+        if not self._slots or self._slots[0] != plan.slots:
+            return True
+        if self.open_wave(plan, self._wave, pool):
+            plan.slots = self._slots[1]
+            plan.dropped = plan.slots - run.booked
+            plan.save(update_fields=["slots", "dropped"])
+            run.games = _round_games(plan) * plan.rounds - plan.dropped
+            run.save(update_fields=["games"])
+            if plan.dropped and (out := sorted(set(plan.engines) - self.players.keys())):
+                run.note(f"The games of {', '.join(out[:10])} are skipped, as they cannot play.")
+        return True
+
+    def deal(self, batch: Batch, matches: Sequence[Match]) -> None:
+        size = _round_games(self._plan)
+        for number, own in groupby(matches, lambda match: (match.slot or 0) // size):
+            openings.deal_round(batch, list(own), number)
+
+    def can_go_on(self) -> bool:
+        plan = Tournament.objects.get(run=self.run)
+        return self.run.focus_id not in self.run.left_out and len(self._present(plan)) >= 2
+
+    def summary(self) -> Summary:
+        plan, summary = Tournament.objects.get(run=self.run), super().summary()
+        size = count(len(plan.engines), "engine")
+        what = f"gauntlet of {plan.engines[0]}" if plan.gauntlet else f"round robin of {size}"
+        order = f"{summary.order} {what}, {count(plan.rounds, 'round')}"
+        return replace(summary, headline=order.capitalize()[0] + order[1:], order=order)
+
+    def _present(self, plan: Tournament) -> set[str]:
+        return self.players.keys() & set(plan.engines)
+
+    def _require_players(self, plan: Tournament) -> None:
+        if plan.gauntlet:
+            Engine.objects.named(plan.engines[0]).require_eligible(rated=self.run.rated)
+        if len(self._present(plan)) < 2:
+            raise ConflictError("Fewer than two of the tournament's engines can play.")
+
+
+KIND = TournamentRun
+
+
+def _round_games(plan: Tournament) -> int:
+    return 2 * round_robin.size(len(plan.engines), gauntlet=plan.gauntlet)

@@ -1,0 +1,163 @@
+"""`rate`, with results drawn from known ratings in place of workers."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from matches.models import Batch, Match, Run
+from matches.services.ledger import outlook
+from tests.benchmarks.statistics import chances
+from tests.matches.play import finish, take, take_all
+from tests.support import assert_sound
+
+TRUTH = {"a": 0, "b": 100, "c": 200, "d": 900, "e": 1000, "f": 500}
+
+
+def rate(pool, *flags):
+    return pool.json("rate", *flags, "--detach")["id"]
+
+
+def play_out(seed=1, truth=TRUTH, most=5000, **details):
+    lot = random.Random(seed)
+    for _ in range(most):
+        if not (match := take()):
+            return
+        odds = chances(truth[match.white_id] - truth[match.black_id], 0.3)
+        finish(match, lot.choices(["white", "draw", "black"], odds)[0], **details)
+    pytest.fail("It does not stop.")
+
+
+def meetings(run):
+    games = Match.objects.filter(batch__run=run).valid().values_list("white", "black")
+    return Counter("".join(sorted(pair)) for pair in games)
+
+
+def board(pool):
+    return {row["id"]: row for row in pool.json("leaderboard")}
+
+
+def ended(pool, run, code=0):
+    return pool("watch", run, "--json", "--quiet", code=code).json
+
+
+@pytest.fixture
+def six(pool):
+    for id in "def":
+        pool("clone", "a", id)
+    return pool
+
+
+def test_it_plays_its_games_in_pairs_and_mostly_between_neighbours(six):
+    six("pool", "update", "default", "--reset-conditions", "--depth", 1)
+    run = rate(six, "--games", 200, "--jobs", 2)
+    play_out()
+    found, met = ended(six, run), meetings(run)
+    assert (found["status"], found["played"], found["games_left"]) == ("finished", 200, 0)
+    assert found["worst_error"] == pytest.approx(max(r["error95"] for r in board(six).values()))
+    assert sum(met[one + other] for one in "abc" for other in "de") < 200 * 6 / 15 / 2
+    games = list(Match.objects.order_by("slot").values_list("white", "black", "opening"))
+    assert [(black, white, opening) for white, black, opening in games[::2]] == games[1::2]
+    assert len(set(games)) == 200
+    assert sum(row["games"] for row in board(six).values()) == 400, "they are rated games"
+    assert_sound()
+
+
+def test_it_stops_soon_after_every_error_is_within_the_target(pool):
+    run = rate(pool, "--error", 60)
+    play_out()
+    assert 52 < max(row["error95"] for row in board(pool).values()) <= 60
+    again = rate(pool, "--error", 60)
+    assert (ended(pool, again)["played"], ended(pool, run)["unreachable"]) == (0, False)
+    assert "The worst error is ±" in pool("watch", run).out
+
+
+def test_named_engines_get_the_games_and_others_are_only_opponents(pool):
+    rate(pool, "--games", 200)
+    play_out()
+    pool("clone", "c", "f")
+    pool("clone", "a", "d")
+    run = rate(pool, "f", "--games", 30)
+    play_out()
+    met = meetings(run)
+    assert sum(games for pair, games in met.items() if "f" in pair) >= 26
+    assert met.most_common(1)[0][0] == "cf"
+
+
+def test_groups_that_never_met_are_joined_first(six):
+    for group in ("abc", "def"):
+        six("tournament", *group, "--rounds", 5, "--detach")
+        play_out()
+    assert {row["group"] for row in board(six).values()} == {1, 2}
+    rate(six, "a", "--games", 2)
+    play_out()
+    assert {row["group"] for row in board(six).values()} == {1}
+
+
+def test_it_gives_up_when_the_anchor_cannot_play(pool):
+    pool("tournament", "a", "b", "--rounds", 3, "--detach")
+    play_out()
+    pool("pool", "update", "default", "--anchor", "a=2800")
+    pool("disable", "a")
+    found = pool("rate", "--error", 30, "--detach", "--json", code=4).json
+    assert (found["unreachable"], found["played"]) == (True, 0)
+    assert "without games of a, which cannot play" in found["message"]
+
+
+@pytest.mark.parametrize("goal", [("--error", 20), ("--games", 2000)])
+def test_it_gives_up_when_the_games_repeat(pool, goal):
+    run = rate(pool, *goal)
+    while match := take():
+        finish(match, "draw", record="1. e4 e5 *")
+    found = ended(pool, run, code=4)
+    assert "repeats are not evidence" in found["message"]
+    assert found["played"] < 40
+
+
+def test_it_gives_up_on_a_gap_that_no_game_measures(pool):
+    pool("disable", "c")
+    run = rate(pool, "--error", 50, "--jobs", 8)
+    play_out(truth={"a": 0, "b": 5000}, most=1000)
+    assert "too far apart" in ended(pool, run, code=4)["message"]
+
+
+def test_waves_between_fits_need_no_fit(pool, monkeypatch):
+    pool("tournament", "--rounds", 50, "--jobs", 50, "--detach")
+    play_out()
+    fits, look_ahead = [], outlook.look_ahead
+    monkeypatch.setattr(outlook, "look_ahead", lambda *a: fits.append(1) or look_ahead(*a))
+    run = rate(pool, "--games", 40)
+    play_out()
+    assert Run.objects.get(pk=run).waves == 20
+    assert len(fits) <= 5
+
+
+def test_voids_caps_a_pause_and_an_engine_that_leaves_cost_it_no_games(six):
+    six("update", "a", "--max-parallel", 2)
+    run = rate(six, "--games", 60, "--jobs", 4)
+    first, *others = take_all()
+    finish(first, "void")
+    six("pause", run)
+    for match in others:
+        finish(match)
+    assert take() is None
+    six("disable", "f", "--abort-open")
+    six("resume", "--run", run, "--detach")
+    play_out()
+    assert ended(six, run)["played"] == 60
+    assert max(b.matches.involving("a").valid().count() for b in Batch.objects.all()) <= 3
+    assert_sound()
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        (("--games", 3), "even number"),
+        (("--error", 0), "above 0"),
+        (("--error", "nan"), "above 0"),
+        (("nobody",), "no engine nobody"),
+    ],
+)
+def test_a_bad_request_makes_no_run(pool, flags, told):
+    assert told in pool.refused("rate", *flags, "--detach")
+    assert not Run.objects.exists()
