@@ -1,10 +1,13 @@
 """From what somebody typed to a request: NAME@REF becomes an ID, as far as their role allows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from arena.roles import Role
-from registry.errors import ForbiddenError
+from matches.models import Match
+from matches.services.ledger import removal
+from registry.errors import ArenaError, ForbiddenError
 from registry.fields import declared
 from registry.services import sources
 from registry.services.audit import Actor
@@ -52,3 +55,20 @@ def resolved(named: Mapping[str, Any], role: Role, actor: Actor) -> dict[str, An
 def with_ids(anchors: Sequence[Anchor], role: Role, actor: Actor) -> list[Anchor]:
     ids = resolved({name: name for name, _ in anchors}, role, actor)
     return [(ids[name], rating) for name, rating in anchors]
+
+
+@contextmanager
+def undone_if_refused(actor: Actor) -> Iterator[None]:
+    """Take back the commits that a request registered, if it ends before they have a match."""
+    new: list[str] = []
+    token = sources.newly_registered.set(new)
+    try:
+        yield
+    except (ArenaError, SystemExit):
+        for engine_id in new:
+            if not Match.objects.involving(engine_id).exists():
+                with suppress(ArenaError):
+                    removal.remove(engine_id, reason="its request was refused", actor=actor)
+        raise
+    finally:
+        sources.newly_registered.reset(token)

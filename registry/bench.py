@@ -16,7 +16,7 @@ _STATED = re.compile(
     rf"""
     (?: \b bench [ \t]* [:=] [ \t]*     # Bench: 4,712,710
       | ^ [ \t]* bench [ \t]+ (?= [\d,]+ \s* $ )     # bench 4712710, alone on its line
-    ) {_NUMBER}
+    ) {_NUMBER} (?! [ \t]* (?: % | (?! nodes \b ) [a-z] ) )     # not `bench: 3% faster`
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )

@@ -30,6 +30,8 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
     """Buttons above the list."""
     heading: ClassVar[str] = ""
     empty_hint: ClassVar[str] = ""
+    linked_filters: ClassVar[tuple[str, ...]] = ()
+    """Fields that other pages' links filter the list by, beside those of `list_filter`."""
 
     list_per_page = 50
     show_full_result_count = False
@@ -54,6 +56,13 @@ class ArenaAdmin(DjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, t
         return False
 
     has_change_permission = has_delete_permission = has_add_permission
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Django allows a row's own fields, and `?address__contains=` spells out a secret."""
+        filters = (*self.list_filter, *self.linked_filters)
+        names = [getattr(one, "parameter_name", one) for one in filters]
+        is_offered = any(f"{lookup}__".startswith(f"{name}__") for name in names)
+        return is_offered and super().lookup_allowed(lookup, value, request)
 
     def get_urls(self) -> list[URLPattern]:
         """Rows' pages come first, or `actions/change/` would not be that of the row `actions`."""

@@ -114,6 +114,7 @@ class MatchAdmin(NumberSearch):
         MarkFilter,
         TerminationFilter,
     )
+    linked_filters = ("batch", "worker", "white", "black")
     sortable_by = ()
     ordering = ("-id",)
     engine_fields = SIDES

@@ -2,25 +2,18 @@
 
 import time
 from collections.abc import Iterable
-from datetime import datetime
 
 from arena.terminal.command import warn
-from matches.models import Match
-from matches.services.ledger import removal
 from registry.errors import UnavailableError
 from registry.models import Engine
 from registry.services import notifications
-from registry.services.audit import Actor
 from runner.games.errors import MissingError
 from runner.services import jobs
 from runner.worker.builds import BuildError
 
 
-def build(engines: Iterable[Engine], *, here: bool, since: datetime, actor: Actor) -> None:
-    """Name each commit, and build it if it is to be played `here`.
-
-    If one fails, an engine that was registered `since` the command began is taken back.
-    """
+def build(engines: Iterable[Engine], *, here: bool) -> None:
+    """Name each commit, and build it if it is to be played `here`."""
     for engine in dict.fromkeys(engines):
         if not engine.build:
             continue
@@ -32,11 +25,9 @@ def build(engines: Iterable[Engine], *, here: bool, since: datetime, actor: Acto
             warn(f"Building {engine}.")
         try:
             jobs.local_seat(engine)
-        except (BuildError, MissingError) as error:
-            if engine.created_at >= since and not Match.objects.involving(engine.pk).exists():
-                removal.remove(engine.pk, reason="it cannot be built", actor=actor)
-            if isinstance(error, MissingError):
-                raise UnavailableError(f"{engine} cannot be built here: {error}.") from None
+        except MissingError as error:
+            raise UnavailableError(f"{engine} cannot be built here: {error}.") from None
+        except BuildError as error:
             notifications.announce(f"{engine} cannot be built", str(error), engine.pool)
             raise
         if is_new:

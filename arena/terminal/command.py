@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.utils import timezone
 
-from arena import database, remedies
+from arena import database, engine_names, remedies
 from arena.home import PROGRAM
 from arena.terminal import names
 from registry.errors import ArenaError, Notice
@@ -76,9 +75,11 @@ class ArenaCommand(BaseCommand):
             database.prepare()
         if self.points_to_import and OLD_DEFAULT.is_file() and not Engine.objects.exists():
             warn(f"The old tool's database is here. Bring it in: {PROGRAM} import {OLD_DEFAULT}")
-        self.started_at = timezone.now()
-        options |= names.resolve(self.parser, options, self.actor)
-        with _delivering() if self.notifies else nullcontext():
+        with (
+            _delivering() if self.notifies else nullcontext(),
+            engine_names.undone_if_refused(self.actor),
+        ):
+            options |= names.resolve(self.parser, options, self.actor)
             self.run(argparse.Namespace(**options))
 
     def run(self, options: argparse.Namespace) -> None:

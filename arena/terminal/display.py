@@ -67,7 +67,7 @@ class Display:
             elif match.fault or match.status == Match.Status.VOID:
                 self._notify(reports.game_line(match))
         for batch, changes in news.closed:
-            if batch.rated and not self.quiet:
+            if batch.rated and not self.quiet and not kind.keeps_score:
                 lines += [*reports.closed_batch(batch, changes), ""]
         self._show(*lines)
         self._show_status(kind)

@@ -14,6 +14,7 @@ from matches.services.runs import gates
 from matches.services.runs.gate_requests import PairsRequest
 from matches.services.runs.stages import Then
 from registry.conditions import merge
+from runner.services import trials
 
 
 class PairsCommand(ArenaCommand):
@@ -41,7 +42,7 @@ class PairsCommand(ArenaCommand):
         engines, pool = (plan.candidate, plan.opponent), plan.candidate.pool
         here = not (options.manual or options.detach)
         owner = session.owner(options, pool, here=here)
-        building.build(engines, here=here, since=self.started_at, actor=actor)
+        building.build(engines, here=here)
         given = condition_flags.for_playing(options, pool, engines, actor, here=here)
         before = merge(pool.conditions, given)
         for number, one in enumerate(later):
@@ -49,7 +50,7 @@ class PairsCommand(ArenaCommand):
             then[number], before = replace(then[number], conditions=own), merge(before, own)
 
         def start() -> Run:
-            gate = gates.start(request, given, owner, then, actor=actor)
+            gate = trials.start_test(request, given, owner, then, actor=actor)
             warn(f"{gate} is run {gate.run_id}: {gate.describe_rule()}.")
             return gate.run
 

@@ -58,7 +58,9 @@ class Repository:
 
     def find(self, ref: str) -> str | None:
         with suppress(GitError):
-            return self.git("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").strip()
+            found = self.git("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").strip()
+            # `^main` is verified too, as the commits that are not in it.
+            return found if found.isalnum() else None
         return None
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import MISSING, dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,9 @@ from registry.text import one_line, require_line
 SHORT_COMMIT = 10
 REFS_KEPT = 500
 MAX_DEADLINE = 86_400
+
+newly_registered: ContextVar[list[str]] = ContextVar("newly_registered")
+"""Where a caller has set it, it collects the IDs that commits are given."""
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,10 @@ def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> En
         if twin := _registered(source, commit.id):
             return twin
         build.save()
-        return engines.save(draft, action="register", actor=actor)
+        engine = engines.save(draft, action="register", actor=actor)
+    if (noted := newly_registered.get(None)) is not None:
+        noted.append(engine.pk)
+    return engine
 
 
 def _engine_spec(source: Source, engine_id: str, build: Build) -> EngineSpec:

@@ -78,7 +78,12 @@ def built_seat(
     if not seat.recipe:
         return seat
     built = _build(seat, home, fetch, stop)
-    _require_bench(seat, built, agree)
+    try:
+        _require_bench(seat, built, agree)
+    except BuildError:
+        # The host may be mended before the next try.
+        (_folder(seat, home) / "built.json").unlink(missing_ok=True)
+        raise
     placed = files.filled(seat, {"out": built.out, "dir": built.directory})
     return replace(placed, workdir=built.directory)
 

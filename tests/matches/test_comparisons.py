@@ -213,3 +213,32 @@ def test_history_and_export_choose_the_same_games(pool):
     [crash] = pool.json("history", "--termination", "crash")
     assert "a vs b: 0-1" in pool("show", crash["id"]).out
     assert pool.json("show", crash["id"]) == crash
+
+
+def test_a_test_that_counted_excluded_games_is_not_extended(pool):
+    test = begin(pool, "--sprt", 0, 5)
+    play("a", 4)
+    pool("stop", test["run_id"])
+    pool("exclude", 1, "--reason", "a bad host")
+    assert "excluded" in pool("extend", test["run_id"], "--games", 20, "--detach", code=1).err
+
+
+def test_a_stop_counts_the_pairs_behind_an_unfinished_game(pool):
+    test = begin(pool, "--games", 12)
+    take()
+    play_out("a")
+    pool("stop", test["run_id"])
+    assert result(pool, test)["wins"] == 10
+    pool("extend", test["run_id"], "--games", 2, "--detach")
+    play_out("b")
+    assert [result(pool, test)[key] for key in ("wins", "losses")] == [10, 2]
+    assert_sound()
+
+
+def test_extending_a_stopped_gate_never_makes_it_shorter(pool):
+    gate = begin(pool, "--against", "b", "--games", 400, command=("gate", "a"))
+    play("a", 2)
+    pool("stop", gate["run_id"])
+    pool("extend", gate["run_id"], "--games", 2, "--detach")
+    play("draw", 2)
+    assert (Gate.objects.get().verdict, Gate.objects.get().games) == ("", 400)

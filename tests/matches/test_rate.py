@@ -161,3 +161,34 @@ def test_voids_caps_a_pause_and_an_engine_that_leaves_cost_it_no_games(six):
 def test_a_bad_request_makes_no_run(pool, flags, told):
     assert told in pool.refused("rate", *flags, "--detach")
     assert not Run.objects.exists()
+
+
+def test_it_ends_when_its_last_opponent_is_disabled_during_its_last_game(pool):
+    pool("disable", "c")
+    run, lot = rate(pool, "--error", 100), random.Random(1)
+    while match := take():
+        now = Run.objects.get(pk=run)
+        if now.games == now.booked == now.played + 1:
+            pool("disable", "b")
+        finish(match, lot.choice(["white", "black", "draw"]))
+    assert Run.objects.get(pk=run).status != "active"
+
+
+def test_it_is_no_success_if_a_wanted_engine_was_left_out(pool):
+    run, lot = rate(pool, "a", "c", "--error", 150), random.Random(1)
+    while match := take():
+        if side := {match.white_id: "white", match.black_id: "black"}.get("c"):
+            finish(match, "void", fault=side)
+        else:
+            finish(match, lot.choice(["white", "black"]))
+    assert "c was left out" in ended(pool, run, code=4)["message"]
+
+
+def test_it_plays_no_further_once_no_wanted_engine_can(pool):
+    run = rate(pool, "a", "--games", 100)
+    finish(take())
+    pool("disable", "a")
+    play_out()
+    found = Run.objects.get(pk=run)
+    assert (found.status, found.played < 10) == ("failed", True)
+    assert "None of the engines to be rated can play" in found.message

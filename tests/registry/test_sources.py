@@ -126,6 +126,9 @@ def test_a_bench_is_read_as_engines_print_it(output):
         ("Tweak\n\nBench: 1234567", 1234567),
         ("Tweak\n\nbench 1,234,567\n", 1234567),
         ("Squash\n\nBench: 1\n\nBENCH=2", 2),
+        ("Bench: 4712710\n\nSpeedup on bench: 2%", 4712710),
+        ("bench: 3% faster", None),
+        ("Bench: 4712710\n\nOn the old bench: 2 more plies", 4712710),
         ("Speed up bench 2 times\n\nNo functional change", None),
     ],
 )

@@ -145,3 +145,26 @@ def test_a_backup_says_when_a_commits_tree_is_lost(arena, tiny, home):
     arena("clone", "mine@main", "other")
     (home / "store" / store.hashes()[0]).unlink()
     assert "the tree of mine@" in arena.refused("backup", "all.zip")
+
+
+def test_a_refused_command_takes_back_the_commits_that_it_registered(arena, tiny):
+    arena("source", "add", "mine", "--repo", tiny, *RECIPE)
+    arena("compare", "mine@patch", "nobody", "--games", 2, code=1)
+    assert "no branch" in arena("compare", "mine@^main", "mine@main", "--games", 2, code=1).err
+    assert not Engine.objects.exists()
+
+
+def test_a_wrong_bench_is_not_cached(arena, tiny, home):
+    tiny.commit("Count\n\nBench: 222", {"note": "x"}, branch="counted")
+    bench = f"sh -c 'echo Nodes searched: $(cat {home}/count)'"
+    arena("source", "add", "mine", "--repo", tiny, "--build", "make EXE={out}", "--bench", bench)
+    for count, code in ((111, 1), (222, 0)):
+        (home / "count").write_text(str(count))
+        arena("probe", "mine@counted", "--depth", 1, code=code)
+
+
+def test_an_unknown_option_of_a_later_stage_is_refused_at_the_start(arena, register):
+    register(a=())
+    stages = ("--sprt", 0, 5, "--then", "--new-option Nope=1", "--new-option", "Skill Level=3")
+    assert "has no option 'Nope'" in arena("compare", "a", "a", *stages, "--detach", code=1).err
+    assert not Run.objects.exists()

@@ -99,3 +99,14 @@ def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, f
     assert games.total() >= 80
     assert len(games) <= 5, "one to check the parameters, and two for each of the two commands"
     assert_sound()
+
+
+def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file):
+    register(a=())
+    tune_a = ("tune", "a", "--parameters", file, "--games", 100, "--register", "new", "--detach")
+    run = arena.json(*tune_a)["run_id"]
+    take(), take()
+    play_for_the_higher_value(10)
+    arena("stop", run)
+    assert Tuning.objects.get().counted == 10
+    assert int(Engine.objects.get(pk="new").options[0][1]) > 6

@@ -202,9 +202,10 @@ def _run(action: Action[Any], row: Any, form: forms.Form) -> Done:
             return Done("Nothing was changed.")
         values = data | data.get("conditions", {})
         data = {name: values.get(name) for name in form.changed_data}
-    if not action.once:
-        return action.run(row, data)
-    outcome = action.once.attempt(lambda: action.run(row, data))
+    with engine_names.undone_if_refused(Actor(action.actor.name, action.actor.interface)):
+        if not action.once:
+            return action.run(row, data)
+        outcome = action.once.attempt(lambda: action.run(row, data))
     return action.repeated(outcome) if isinstance(outcome, Reply) else outcome
 
 

@@ -16,7 +16,7 @@ from registry.errors import InvalidError
 from registry.fields import declared
 from registry.formats import parameters
 from registry.models import Engine
-from runner.services import tuning, workers
+from runner.services import trials, tuning, workers
 
 
 class PairsForm(RequestForm):
@@ -74,7 +74,7 @@ class _StartPairs(Action[Any]):
         asked = self.form.request_class
         request = self.request_from(asked, data["request"])
         owner = workers.standing_owner(gates.pool_of(request))
-        gate = gates.start(request, data["conditions"], owner, data["then"], actor=self.actor)
+        gate = trials.start_test(request, data["conditions"], owner, data["then"], actor=self.actor)
         told = f"Started {str(gate).lower()}."
         return Done(told, links.page_of(gate), workers.unserved(gate.run))
 

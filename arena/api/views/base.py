@@ -122,5 +122,6 @@ class ArenaViewSet(viewsets.GenericViewSet[Any]):
         """`create` is given an `actor`, whose log entry records the Idempotency-Key with it."""
         once = idempotency.key_of(self.request, data)
         actor = replace(self.actor, on_action=once.record if once else None)
-        body = idempotency.answer(once, partial(create, actor=actor), output, slow=slow)
+        with engine_names.undone_if_refused(self.actor):
+            body = idempotency.answer(once, partial(create, actor=actor), output, slow=slow)
         return Response(body, status=201)

@@ -39,7 +39,7 @@ class Command(ArenaCommand):
             tuned = tunings.read(parameters.text_of(file, name), name)
         engine = tunings.check(request, flags.given(options))
         owner = session.owner(options, engine.pool, here=here)
-        building.build([engine], here=here, since=self.started_at, actor=actor)
+        building.build([engine], here=here)
         given = condition_flags.for_playing(options, engine.pool, [engine], actor, here=here)
 
         def start() -> Run:

@@ -4,6 +4,7 @@ A game that is void or aborted is played again in its slot. Writers hold the poo
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 from operator import attrgetter
 
 from matches.models import Batch, Match
@@ -78,6 +79,22 @@ def pair(batch_ids: Sequence[int], first_slot: int) -> list[Match]:
     games = Match.objects.filter(batch__in=batch_ids, slot__in=(first_slot, first_slot + 1))
     valid = [match for match in games if match.status in Match.VALID]
     return sorted(valid, key=attrgetter("slot")) if len(valid) == 2 else []
+
+
+def pairs_from(batch_ids: Sequence[int], first_slot: int) -> list[list[Match]]:
+    """The complete pairs from this slot on, whatever gaps lie between them."""
+    games = Match.objects.filter(batch__in=batch_ids, slot__gte=first_slot).valid().order_by("slot")
+    grouped = (list(two) for _, two in groupby(games, lambda match: (match.slot or 0) // 2))
+    return [two for two in grouped if len(two) == 2]
+
+
+def close_gaps(batch_id: int, first_slot: int) -> None:
+    """Move the complete pairs up, in a batch that gets no more results."""
+    games = [match for two in pairs_from([batch_id], first_slot) for match in two]
+    Match.objects.filter(batch=batch_id, slot__gte=first_slot).update(slot=None)
+    for slot, match in enumerate(games, first_slot):
+        match.slot = slot
+    Match.objects.update_rows(games, "slot")
 
 
 def half_points(match: Match) -> int:

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from matches.models import Gate, Match, Run
+from matches.rating.gate import FixedRule
 from matches.services.ledger import batches, closing, matchmaking
 from matches.services.runs import kinds, progress, stages
 from matches.services.runs.effects import Effects, Mode, recording
@@ -50,6 +51,9 @@ def extendable(run: Run) -> Gate:
             f"Most games of {str(gate).lower()} repeat each other, and so would more of them. "
             "Start a new one with a larger book."
         )
+    counted = Match.objects.filter(batch__in=gate.batch_ids, slot__lt=gate.score.games)
+    if excluded := counted.filter(exclusion__gt="").first():
+        raise ConflictError(f"{excluded} is in its score, and has been excluded. Start a new one.")
     for engine in (gate.candidate, gate.champion):
         engine.require_eligible(rated=True)
     return gate
@@ -65,7 +69,10 @@ def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Gate:
         run = Run.objects.lock(run_id)
         gate = extendable(run)
         counted = gate.score.games
-        # Games beyond the first gap were never counted. They stay in their rating list.
+        if isinstance(gate.rule, FixedRule):
+            # A share of a few games must not win what a share of many was to decide.
+            games = max(games, gate.games - counted)
+        # Half pairs were never counted. They stay in their rating list.
         Match.objects.filter(batch=gate.batch_id, slot__gte=counted).update(slot=None)
         gate.earlier_batches, gate.slots, gate.games = gate.batch_ids, counted, counted + games
         gate.verdict, gate.reason, gate.elo_after = "", "", None

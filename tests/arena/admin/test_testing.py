@@ -54,3 +54,14 @@ def test_an_address_does_not_come_back_with_a_refused_form(act, listener):
     assert "s3cr3t" not in act(Recipient, "add_recipient", address="nothing://s3cr3t")
     act(Recipient, "add_recipient", address=listener.url)
     assert "was notified" in act(Recipient.objects.get(), "test")
+
+
+def test_a_lists_address_cannot_spell_out_a_secret(pool, browser):
+    pool("notify", "add", "json://127.0.0.1:9/s3cr3t")
+    viewer = browser("viewer")
+    for query in (
+        "registry/recipient/?address__contains=s3",
+        "registry/source/?repo__contains=s3",
+        "matches/match/?lease__startswith=a",
+    ):
+        assert viewer.get(f"/admin/{query}").status_code == 400

@@ -63,6 +63,11 @@ class ComparisonRun(RunKind):
         gate, verdict = self.read(), None
         with suppress(ArenaError):
             verdict = judging.count_pairs(gate)
+            if not verdict:
+                # Short games are too many among these, so they count but decide nothing.
+                slots.close_gaps(gate.batch_id, gate.score.games)
+                while judging.count_pairs(gate):
+                    pass
         if not verdict or (verdict.name == rules.PASSED and gate.next_stages):
             only_counts = isinstance(gate.rule, rules.CountRule)
             verdict = rules.Verdict("" if only_counts else rules.INCONCLUSIVE, why)

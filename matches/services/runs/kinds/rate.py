@@ -15,10 +15,10 @@ from matches.models import Batch, Match, RatingPlan, Run
 from matches.models.snapshot import snapshot
 from matches.selectors import standings
 from matches.services.ledger import lists, openings
-from matches.services.runs.kinds import PoolState, Summary
+from matches.services.runs.kinds import PoolState, RunKind, Summary
 from matches.services.runs.lifecycle import MAX_GAMES
 from matches.services.runs.paired_waves import Ids, PairedWaves
-from registry.errors import ConflictError
+from registry.errors import ConflictError, Notice
 from registry.text import count
 
 if TYPE_CHECKING:
@@ -40,11 +40,13 @@ class RatingRun(PairedWaves):
         self._was_settled = not run.batches.live().exists()
         self._queue = [(a, b) for a, b in plan.queue if {a, b} <= self.players.keys()]
         size = min(run.batch_size, _room(plan))
-        if len(self._queue) < size or not self.wants_batch():
-            if size and len(self.players) < 2:
-                raise ConflictError(f"Games need two engines that can play in pool {run.pool}.")
+        obstacle = self._lack_of_players(plan) if size else ""
+        if obstacle or len(self._queue) < size or not self.wants_batch():
             self._outlook = self._look_ahead(plan)
             self._queue = list(self._outlook.pairs)
+            worst = self._outlook.worst_error
+            if obstacle and not (plan.error and worst is not None and worst <= plan.error):
+                raise ConflictError(obstacle)
         self._wave: list[Ids] = []
         for pair in list(self._queue):
             if len(self._wave) < size and self.fits(self._wave, pair):
@@ -74,13 +76,29 @@ class RatingRun(PairedWaves):
         plan.queue = self._queue
         self._expect(plan, booked)
         is_over = run.played >= run.games and not run.batches.live().exists()
+        obstacle = ""
         if outlook:
             plan.worst, plan.worst_error = outlook.worst, outlook.worst_error
-            plan.unreachable = is_over and bool(outlook.obstacle) and _room(plan) > 0
+            obstacle = outlook.obstacle if _room(plan) else ""
+            lost = [id for id in run.left_out if id in plan.engines or not plan.engines]
+            if lost and plan.error and not obstacle:
+                obstacle = f"{lost[0]} was left out, so its rating is not as sure as was asked."
+            plan.unreachable = is_over and bool(obstacle)
         plan.save()
         if is_over and outlook:
-            self.finish(outlook.obstacle if plan.unreachable else "")
+            self.finish(obstacle)
         return True
+
+    def fail(self, why: Notice) -> bool:
+        """Even with all the games that it expected, since only a fit can tell that it is done."""
+        return not self.run.batches.live().exists() and RunKind.fail(self, why)
+
+    def _lack_of_players(self, plan: RatingPlan) -> str:
+        if plan.engines and self.players.keys().isdisjoint(plan.engines):
+            return "None of the engines to be rated can play."
+        if len(self.players) < 2:
+            return f"Games need two engines that can play in pool {self.run.pool}."
+        return ""
 
     def _expect(self, plan: RatingPlan, booked: int) -> None:
         """Set the games that the run needs. `booked` is from before this step's wave."""

@@ -10,7 +10,7 @@ from matches.models import Batch, Match, Run, Tuning
 from matches.services.ledger import closing
 from matches.services.runs import faults, slots
 from matches.services.runs.kinds import PoolState, RunKind, Summary
-from registry.errors import ArenaError
+from registry.errors import ArenaError, ConflictError
 from registry.services import engines
 from registry.services.audit import ARENA
 from registry.services.specs import EngineSpec, changed_options, inherit
@@ -67,7 +67,8 @@ class TuningRun(RunKind):
             return False
         hopeless = [match for batch in live for match in slots.refill(batch)[1]]
         ids = [batch.pk for batch in live]
-        _count_pairs(tuning, ids)
+        while pair := slots.pair(ids, tuning.counted):
+            _count(tuning, pair)
         # The first batch is done with once the count has reached the slots of the second.
         if len(live) > 1 and not live[0].matches.filter(slot__gte=tuning.counted).exists():
             _close(live[0])
@@ -85,9 +86,15 @@ class TuningRun(RunKind):
 
     def stop_now(self, why: str) -> None:
         tuning = self.read()
-        for batch in self.run.batches.live():
+        live = list(self.run.batches.live())
+        for pair in slots.pairs_from([batch.pk for batch in live], tuning.counted):
+            _count(tuning, pair)
+        tuning.save(update_fields=["values", "counted"])
+        for batch in live:
             _close(batch)
-        if isinstance(self._draft, engines.Draft) and tuning.counted:
+        if self._draft and not tuning.counted:
+            self._draft = ConflictError("No pair of games was finished.")
+        if isinstance(self._draft, engines.Draft):
             values = [(one.name, one.text(value)) for one, value in tuning.standing]
             options = changed_options(tuning.engine.options, values)
             self._draft.engine.options = [list(option) for option in options]
@@ -154,15 +161,13 @@ def _wants_more(run: Run, filled: int, batch_ids: list[int]) -> bool:
     return unclaimed[:wanted].count() < wanted
 
 
-def _count_pairs(tuning: Tuning, batch_ids: list[int]) -> None:
-    spacing = 2 * (tuning.run.games // (2 * PATH_POINTS) + 1)
-    while pair := slots.pair(batch_ids, tuning.counted):
-        tuning.counted += 2
-        lead = sum(map(slots.half_points, pair)) - 2
-        tuning.values = tuning.spsa.updated(tuning.values, tuning.counted // 2, lead)
-        if tuning.counted % spacing == 0:
-            tuning.path.append([tuning.counted, *(float(f"{v:.6g}") for v in tuning.values)])
-            tuning.save(update_fields=["path"])
+def _count(tuning: Tuning, pair: list[Match]) -> None:
+    tuning.counted += 2
+    lead = sum(map(slots.half_points, pair)) - 2
+    tuning.values = tuning.spsa.updated(tuning.values, (pair[0].slot or 0) // 2 + 1, lead)
+    if tuning.counted % (2 * (tuning.run.games // (2 * PATH_POINTS) + 1)) == 0:
+        tuning.path.append([tuning.counted, *(float(f"{v:.6g}") for v in tuning.values)])
+        tuning.save(update_fields=["path"])
 
 
 def _close(batch: Batch) -> None:
