@@ -105,8 +105,8 @@ def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file
     register(a=())
     tune_a = ("tune", "a", "--parameters", file, "--games", 100, "--register", "new", "--detach")
     run = arena.json(*tune_a)["run_id"]
-    take(), take()
-    play_for_the_higher_value(10)
+    take()
+    play_for_the_higher_value(11)
     arena("stop", run)
     assert Tuning.objects.get().counted == 10
     assert int(Engine.objects.get(pk="new").options[0][1]) > 6
