@@ -1,11 +1,14 @@
 """Users and their API tokens."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
+from knox.crypto import hash_token
 from knox.models import AuthToken
 
 from arena.roles import ROLES, Role, grant, role_of
@@ -13,6 +16,7 @@ from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
 from registry.text import count
 
+LOCAL_CLIENT = "local-client"
 # A token begins with its role, and that beginning is part of what is hashed. So a token can do
 # no more than it was made for, whatever becomes of its user.
 _PREFIXES = {role: f"{name[:4]}_" for name, role in ROLES.items()}
@@ -39,6 +43,17 @@ def make_token(username: str, role: Role, *, actor: Actor) -> str:
     _, token = AuthToken.objects.create(user, prefix=_PREFIXES[role])
     actor.log("make token", f"user {username}", str(role))
     return str(token)
+
+
+@contextmanager
+def temporary_token(*, actor: Actor) -> Iterator[str]:
+    """A maintainer's, for the program that has started a private site."""
+    token = make_token(LOCAL_CLIENT, Role.MAINTAINER, actor=actor)
+    try:
+        yield token
+    finally:
+        with suppress(ConflictError):
+            revoke(AuthToken.objects.filter(digest=hash_token(token)), LOCAL_CLIENT, actor=actor)
 
 
 def role_of_token(token: AuthToken) -> Role:

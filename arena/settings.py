@@ -15,6 +15,7 @@ ARENA_VERSION = __version__
 ARENA_HOME = home.directory()
 ARENA_URL = os.environ.get("ARENA_URL", "").rstrip("/")
 ARENA_TOKEN = os.environ.get("ARENA_TOKEN", "").strip()
+ARENA_SYZYGY = os.environ.get("ARENA_SYZYGY", "")
 SECRET_KEY = os.environ.get("ARENA_SECRET_KEY") or home.secret_key(ARENA_HOME)
 DEBUG = False
 

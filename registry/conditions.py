@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from . import games, time_control
+from . import games, time_control, variants
 from .errors import InvalidError, Remedy
 from .fields import declare, declared
 from .text import require_line
@@ -17,6 +17,8 @@ SEARCH_LIMITS = ("movetime", "tc", "nodes", "depth")
 OPENING_CHOICES = ("book", "no_book")
 DEFAULT_MOVETIME = 1000
 DAY = 86_400
+_TURNED_OFF = (("variant", variants.STANDARD), ("syzygy_pieces", 0))
+"""These take back what a pool says, and are the same as saying nothing."""
 
 
 def _field(default: object, *described: Any, **details: Any) -> Any:
@@ -35,6 +37,9 @@ class Conditions:
     book: int | None = _field(None, int, "ID", "a stored opening book", high=2**31 - 1)
     no_book: bool = _field(False, bool, "", "play from the start position")
     chess960: bool = _field(False, bool, "", "play Chess960")
+    variant: str | None = _field(
+        None, str, "", "a variant of chess", choices=(variants.STANDARD, *variants.BY_NAME)
+    )
     reuse_engines: bool = _field(False, bool, "", "keep healthy engines running between games")
     on_failure: str = _field(
         "forfeit", str, "", "what a crash or timeout in play costs", choices=("forfeit", "void")
@@ -46,6 +51,9 @@ class Conditions:
     resign_score: int | None = _field(None, int, "CP", "resign when this far behind", low=0)
     resign_moves: int = _field(1, int, "N", "moves in a row at the resign score")
     resign_twosided: bool = _field(False, bool, "", "resign only when both engines agree")
+    syzygy_pieces: int | None = _field(
+        None, int, "N", "adjudicate by tablebases at so many pieces; 0 for never", low=0, high=7
+    )
     start_deadline: float = _field(60, float, "SECONDS", "time to start and shake hands")
     move_deadline: float = _field(60, float, "SECONDS", "time for a move at fixed nodes or depth")
     quit_deadline: float = _field(30, float, "SECONDS", "time for a learning engine to save")
@@ -64,12 +72,18 @@ class Conditions:
                     if given.get(name):
                         problem = f"{flag(name)} has no effect without --{rule}-score."
                         raise InvalidError(problem, fields=[name, f"{rule}_score"])
-        return cls.from_stored(merged)
+        resolved = cls.from_stored(merged)
+        for name in ("chess960", "syzygy_pieces"):
+            if resolved.variant and getattr(resolved, name):
+                problem = f"{flag(name)} does not go with --variant."
+                raise InvalidError(problem, fields=[name, "variant"])
+        return resolved
 
     @classmethod
     def from_stored(cls, stored: Given) -> Self:
         """A newer release may have stored keys that this one lacks. Only playing needs them all."""
-        return cls(**{name: value for name, value in stored.items() if name in CONDITIONS})
+        known = (item for item in stored.items() if item[0] in CONDITIONS)
+        return cls(**dict(item for item in known if item not in _TURNED_OFF))
 
     def stored(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

@@ -2,11 +2,34 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
+from . import agents
 from .errors import InvalidError
 from .formats import pgn, pgn_records, text_records
+from .variants import BY_PGN
 
-OPTIONAL_CONDITIONS = ("movetime", "tc", "nodes", "depth", "chess960", "draw_score", "resign_score")
+_LIMITS = ("movetime", "tc", "nodes", "depth")
+OPTIONAL_CONDITIONS = (
+    *_LIMITS,
+    "chess960",
+    "variant",
+    "draw_score",
+    "resign_score",
+    "syzygy_pieces",
+)
+PROTOCOLS = ("uci", "xboard", "gtp", "5duci")
+"""Those that a command may speak."""
+OPEN_SPIEL = "openspiel"
+MAX_NAME = 200
+
+
+class Examined(NamedTuple):
+    name: str
+    """As it is stored."""
+    longest: int = 0
+    """The most turns that its rules allow, if they set a limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +52,16 @@ class GameSpec:
     """A function from a file's `Part` and a number of plies to `Opening`s."""
     built_in_book: str
     """A function from `Conditions` to a book's name and content; empty for none."""
+    takes_seed: Callable[[Mapping[str, Any]], bool]
+    """Whether a game under these conditions draws its opening or its dice from a seed."""
     play_in: Callable[[str], str]
     """For fingerprints: what is equal for two records of one game."""
     export: Callable[[str, Mapping[str, str]], str]
     """From a record and its tags to PGN."""
     board: str
-    """How the site draws a position: `chess`, `multiverse`, or empty for not at all."""
+    """How the site draws a position: `chess`, `multiverse`, `text`, or empty for not at all."""
+    examine: str
+    """A function from its name as it is typed to an `Examined`; empty if there is one spelling."""
 
     @property
     def has_controller(self) -> bool:
@@ -49,15 +76,17 @@ CHESS = GameSpec(
     name="chess",
     label="Chess",
     rules="runner.games.rules.chess.ChessRules",
-    protocols=("uci",),
+    protocols=("uci", "xboard", agents.PROTOCOL),
     conditions=OPTIONAL_CONDITIONS,
-    variants=(pgn.CHESS, pgn.CHESS960),
+    variants=(pgn.CHESS, pgn.CHESS960, *BY_PGN),
     variant_in=_one_variant,
     book_reader="registry.formats.openings.read_chess",
     built_in_book="registry.book.for_chess",
+    takes_seed=lambda conditions: bool(conditions.get("variant")),
     play_in=pgn_records.play_in,
     export=pgn_records.export,
     board="chess",
+    examine="",
 )
 FIVE_D = GameSpec(
     name="5dchess",
@@ -69,9 +98,11 @@ FIVE_D = GameSpec(
     variant_in=pgn_records.board_in,
     book_reader="registry.formats.openings.read_five_d",
     built_in_book="",
+    takes_seed=lambda _: False,
     play_in=pgn_records.play_in,
     export=pgn_records.export,
     board="multiverse",
+    examine="",
 )
 CUSTOM = GameSpec(
     name="custom",
@@ -83,11 +114,39 @@ CUSTOM = GameSpec(
     variant_in=_one_variant,
     book_reader="registry.formats.openings.read_lines",
     built_in_book="",
+    takes_seed=lambda _: True,
     play_in=text_records.play_in,
     export=text_records.export,
     board="",
+    examine="",
 )
+
+
+def _open_spiel(name: str) -> GameSpec:
+    game = name.partition(":")[2]
+    is_go = game.partition("(")[0] == "go"
+    return GameSpec(
+        name=name,
+        label=f"{game} (OpenSpiel)",
+        rules="runner.games.rules.openspiel.OpenSpielRules",
+        protocols=("gtp", agents.PROTOCOL) if is_go else (agents.PROTOCOL,),
+        conditions=_LIMITS,
+        variants=(),
+        variant_in=_one_variant,
+        book_reader="registry.formats.openings.read_actions",
+        built_in_book="",
+        takes_seed=lambda _: True,
+        play_in=text_records.play_in,
+        export=text_records.export,
+        board="text",
+        examine="registry.openspiel.examine",
+    )
+
+
 GAMES = {game.name: game for game in (CHESS, FIVE_D, CUSTOM)}
+FAMILIES = {OPEN_SPIEL: _open_spiel}
+"""Of games that are named FAMILY:GAME(PARAMETERS)."""
+NAMES = f"{', '.join(GAMES)} or {' or '.join(f'{name}:GAME(PARAMETERS)' for name in FAMILIES)}"
 
 UNDETECTED = GameSpec(
     name="",
@@ -99,21 +158,30 @@ UNDETECTED = GameSpec(
     variant_in=pgn_records.board_in,
     book_reader="",
     built_in_book="",
+    takes_seed=lambda _: False,
     play_in=pgn_records.play_in,
     export=pgn_records.export,
     board="",
+    examine="",
 )
 """Of a pool whose engines have not been asked yet. It takes reports and imports."""
+
+
+def is_known(name: str) -> bool:
+    family, _, game = name.partition(":")
+    return name in GAMES or (family in FAMILIES and bool(game))
 
 
 def spec(name: str) -> GameSpec:
     if not name:
         return UNDETECTED
-    if name not in GAMES:
-        raise InvalidError(f"The game must be one of {', '.join(GAMES)}, not {name}.")
-    return GAMES[name]
+    if not is_known(name):
+        raise InvalidError(f"The game must be {NAMES}, not {name[:MAX_NAME]}.")
+    return GAMES.get(name) or FAMILIES[name.partition(":")[0]](name)
 
 
-def choices() -> list[tuple[str, str]]:
-    """A function, so that a new game needs no migration."""
-    return [(game.name, game.label) for game in GAMES.values()]
+def examined(name: str) -> Examined:
+    """Refuse a game that cannot be played. It may start a process: call it outside transactions."""
+    examine = spec(name).examine
+    found: Examined = resolve_name(examine)(name) if examine else Examined(name)
+    return found

@@ -17,9 +17,11 @@ class Termination(StrEnum):
     INSUFFICIENT_MATERIAL = "insufficient_material"
     REPETITION = "threefold_repetition"
     FIFTY_MOVES = "fifty_moves"
+    GAME_OVER = "game_over"
     ACTION_LIMIT = "action_limit"
     ADJUDICATED_DRAW = "adjudicated_draw"
     RESIGNATION = "resignation"
+    TABLEBASE = "tablebase"
     CONTROLLER = "controller"
 
     TIME_FORFEIT = "time_forfeit"

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, Self
 
+from registry import games
 from registry.conditions import CONDITIONS, Conditions
-from registry.games import GAMES
 from registry.outcomes import SIDES, WHITE, Termination
 from registry.text import cell
 
@@ -46,6 +46,8 @@ class File:
     sha256: str
     path: str = ""
     signature: str = ""
+    directory: bool = False
+    """In the store it is a tar file."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Seat:
     command: str
     protocol: str = ""
     """Empty where a controller talks to the engine."""
+    protocol_is_guess: bool = False
+    """It may turn out to speak another of its game's protocols."""
     limit: Limit = Limit()
     engine: str = ""
     """Its ID, if it is registered."""
@@ -133,7 +137,10 @@ class Job:
     pool: str = ""
     match: int = 0
     controller: str = ""
-    controller_seed: int = 0
+    seed: int = 0
+    """For what both games of a pair share: a controller's start, a drawn opening, the dice."""
+    syzygy: str = ""
+    """The folders with tablebases, which the worker fills in."""
     checks_files: bool = False
     """The result counts toward ratings, so a changed file voids the game."""
     version: int = VERSION
@@ -148,15 +155,16 @@ class Job:
     def from_json(cls, data: Mapping[str, Any], protocols: Collection[str]) -> Self:
         """Raises UnknownJobError unless a worker that speaks `protocols` understands it all."""
         _require_known("job version", [data.get("version")], [VERSION])
-        _require_known("game", [data["game"]], GAMES)
+        if not games.is_known(data["game"]):
+            raise UnknownJobError(f"its release does not know the game {data['game']!r}")
         _require_known("condition", data["conditions"], CONDITIONS)
         for name, value in data["conditions"].items():
-            if choices := CONDITIONS[name].choices:
+            if value is not None and (choices := CONDITIONS[name].choices):
                 _require_known(name, [value], choices)
         parts: dict[str, Any] = {side: Seat.from_json(data[side]) for side in SIDES}
         parts["conditions"] = Conditions(**data["conditions"])
         job = cls(**_known(cls, data) | parts)
-        spec = GAMES[job.game]
+        spec = games.spec(job.game)
         _require_known("variant", [job.variant], ["", *spec.variants])
         if not spec.has_controller:
             spoken = set(spec.protocols).intersection(protocols)

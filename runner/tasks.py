@@ -29,7 +29,7 @@ def has_work(config: WorkerConfig) -> bool:
 def process_loop(config: WorkerConfig) -> WorkerLoop:
     """Made once in each worker process, so that its engines serve one task after another."""
     source = DatabaseSource(config, lifeline.is_set)
-    return WorkerLoop(source, Path(settings.ARENA_HOME), lifeline.is_set)
+    return WorkerLoop(source, Path(settings.ARENA_HOME), lifeline.is_set, config.syzygy)
 
 
 def play_matches(config: WorkerConfig) -> None:

@@ -25,6 +25,7 @@ from registry.services.audit import Actor
 
 ROOT = Path(__file__).parent.parent
 MOCK = ROOT / "tests" / "engines" / "mock.py"
+AGENTS = ROOT / "tests" / "engines" / "agents.py"
 FIVE_D_BUILD = "ARENA_TEST_5D_BUILD"
 TESTER = Actor("tester", "command")
 

@@ -1,6 +1,7 @@
 """Positions for the match page. The page's script draws each from its placement text."""
 
 import io
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -8,15 +9,24 @@ from typing import Any
 import chess
 import chess.pgn
 import chess.svg
+import chess.variant
 from django.utils.safestring import SafeString, mark_safe
+
+from registry.formats import text_records
+from runner.games.errors import MissingError
+from runner.games.rules import openspiel
 
 MAX_SHOWN_BYTES = 500_000
 MAX_SHOWN_PLIES = 20_000
+MAX_SHOWN_TEXT = 4_000_000
+
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
 class Step:
     placement: str
+    """The first field of a FEN, or the game's own text."""
     squares: str = ""
     """The last move's, as in `e2e4`."""
     label: str = ""
@@ -50,8 +60,11 @@ class _MainLine(chess.pgn.BaseVisitor[list[Step]]):
     def visit_board(self, board: chess.Board) -> None:
         if len(self.steps) > MAX_SHOWN_PLIES:
             raise ValueError("too many moves to show")
-        self.steps.append(replace(self.move, placement=board.board_fen()))
-        self.comments.append([])
+        self.steps.append(replace(self.move, placement=board.board_fen(promoted=False)))
+        pockets: Any = getattr(board, "pockets", ())
+        self.comments.append(
+            [f"In hand: {str(pockets[1]).upper()}{pockets[0]}."] if any(pockets) else []
+        )
 
     def visit_comment(self, comment: str | list[str]) -> None:
         if len(self.steps) > 1:
@@ -72,18 +85,38 @@ def steps(pgn: str) -> list[Step]:
         return []
 
 
-def standing(position: str) -> Step | None:
+def text_steps(game: str, record: str) -> list[Step]:
+    """As `steps`, in OpenSpiel's rendering. None for a record that does not replay here."""
+    found: list[Step] = []
+    size = 0
+    try:
+        for state, name in openspiel.replay(game, text_records.play_in(record).split()):
+            found.append(Step(_COLOURS.sub("", str(state)), label=name and f"{len(found)}. {name}"))
+            if (size := size + len(found[-1].placement)) > MAX_SHOWN_TEXT:
+                return []
+    except (ValueError, MissingError):
+        return []
+    return found
+
+
+def text_standing(game: str, actions: str) -> Step | None:
+    last = text_steps(game, actions)[-1:]
+    return replace(last[0], label=f"After {len(actions.split())} actions") if last else None
+
+
+def standing(position: str, variant: str = "") -> Step | None:
     """Where `startpos` or a FEN leads, with any ` moves ...` after it."""
     start, _, moves = position.partition(" moves ")
     try:
-        board = chess.Board(chess.STARTING_FEN if start == "startpos" else start, chess960=True)
+        kind = chess.variant.find_variant(variant or "chess")
+        board = kind(kind.starting_fen if start == "startpos" else start, chess960=True)
         for move in moves.split():
             board.push_uci(move)
     except ValueError:
         return None
     side = "White" if board.turn else "Black"
     return Step(
-        board.board_fen(),
+        board.board_fen(promoted=False),
         moves[-5:].split()[-1] if moves else "",
         f"Move {board.fullmove_number}, {side} to play",
     )

@@ -7,7 +7,6 @@ from django.http import HttpRequest
 from arena.admin import boards
 from arena.admin.actions import setup
 from arena.admin.base import ArenaAdmin
-from registry import games
 from registry.models import Book
 from registry.services import books
 
@@ -28,8 +27,10 @@ class BookAdmin(ArenaAdmin):
 
     def details(self, request: HttpRequest, row: Book) -> dict[str, Any]:
         samples = books.openings_at(row, range(min(SAMPLES, row.size or 0)))
-        chess = games.spec(row.game).board == "chess"
+        chess = row.spec.board == "chess"
         return {
-            "samples": [(text, boards.standing(text) if chess else None) for text in samples],
+            "samples": [
+                (text, boards.standing(text, row.variant) if chess else None) for text in samples
+            ],
             "pieces": boards.piece_definitions(),
         }

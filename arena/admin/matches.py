@@ -155,9 +155,14 @@ class MatchAdmin(NumberSearch):
         chess = board == "chess" or not (row.pool.game or pgn_records.is_5d(record.pgn))
         score_chart, time_chart = charts.moves(record.metrics, chess=chess)
         live = row.status in Match.UNFINISHED
-        current = None
+        current, steps = None, boards.steps(record.pgn) if chess and record.pgn else []
         if live and board == "chess":
-            current = boards.standing(row.position or row.opening or "startpos")
+            variant = (row.batch.conditions or {}).get("variant", "")
+            current = boards.standing(row.position or row.opening or "startpos", variant)
+        elif live and board == "text":
+            current = boards.text_standing(row.pool.game, row.position or row.opening)
+        elif record.pgn and board == "text":
+            steps = boards.text_steps(row.pool.game, record.pgn)
         return {
             "title": f"{row}: {row.white_label} vs {row.black_label}",
             "live": live,
@@ -168,7 +173,8 @@ class MatchAdmin(NumberSearch):
             "sides": [
                 (side, row.engine_id(side), row.label(side), row.side(side)) for side in SIDES
             ],
-            "steps": boards.steps(record.pgn) if chess and record.pgn else [],
+            "steps": steps,
+            "as_text": board == "text",
             "current": current,
             "multiverse": boards.multiverse(record.boards),
             "pieces": boards.piece_definitions(),

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from arena.terminal import bars, flags
+from arena.terminal import bars, flags, tablebases
 from arena.terminal.command import warn
 from registry.conditions import Conditions, Given
 from registry.errors import InvalidError
@@ -85,8 +85,9 @@ def for_playing(
     if here:
         conditions.require_playable(pool.game)
         preflight.require_referee(pool, conditions)
+    implied = tablebases.asked_for(options, conditions, here=here)
     try_node_limit(pool, engines, conditions)
-    return with_book(options, pool, actor, defaults)
+    return {**with_book(options, pool, actor, defaults), **implied}
 
 
 def try_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from arena.terminal import flags
 from arena.terminal.command import say, warn
+from registry import games
 from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
 from registry.models import Engine
@@ -12,9 +13,17 @@ from registry.services import engines, pins
 from registry.services.specs import EngineSpec, parse_meta, parse_option
 
 
+def add_program(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    program = parser.add_mutually_exclusive_group(required=required)
+    program.add_argument("--command", metavar="CMD", help="starts the engine")
+    program.add_argument("--agent", metavar="FILE.py:FUNCTION", help="or module:function")
+    parser.add_argument("--python", metavar="PATH", help="runs the agent; default: the worker's")
+    parser.add_argument("--protocol", choices=games.PROTOCOLS, help="default: it is found out")
+
+
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", metavar="N", help="shown in records; default: the ID")
-    flags.add_repeatable(parser, "--artifact", "PATH", "a file that must not change")
+    flags.add_repeatable(parser, "--artifact", "PATH", "a file or directory that must not change")
     flags.add_repeatable(parser, "--option", "NAME=VALUE", "one of the engine's options")
     parser.add_argument("--step", type=int, metavar="N", help="how far it was trained")
     flags.add_repeatable(parser, "--meta", "KEY=VALUE", "a note of your own")
@@ -44,13 +53,18 @@ def add_untracked(parser: argparse.ArgumentParser) -> None:
 def spec(options: argparse.Namespace) -> EngineSpec:
     """A command typed here runs from here. A clone that keeps its parent's keeps its directory."""
     workdir = None
-    if options.workdir is not None or options.command is not None:
+    if options.workdir is not None or options.command is not None or options.agent:
         workdir = Path(options.workdir or ".").resolve()
         if not workdir.is_dir():
             raise InvalidError(f"The working directory {workdir} does not exist.")
     return EngineSpec(
         id=options.id,
         command=options.command,
+        protocol=options.protocol,
+        agent=options.agent,
+        python=str(Path(python).absolute())
+        if "/" in (python := options.python or "")
+        else python or None,
         name=options.name,
         pool=options.pool,
         rating=options.rating,

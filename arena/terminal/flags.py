@@ -13,6 +13,7 @@ from matches.services.ledger import lists
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
 from registry.errors import InvalidError
 from registry.fields import declared
+from registry.games import NAMES, is_known
 from registry.models import Pool
 from registry.services import pools
 from registry.services.specs import Option, parse_option
@@ -68,6 +69,13 @@ def _option(text: str) -> Option:
         return parse_option(text)
     except InvalidError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def game(text: str) -> str:
+    """An argument's `type`."""
+    if not is_known(text):
+        raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (choose {NAMES})")
+    return text
 
 
 def add_fields(

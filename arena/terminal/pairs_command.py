@@ -46,6 +46,7 @@ class PairsCommand(ArenaCommand):
         given = condition_flags.for_playing(options, pool, engines, actor, here=here)
         before = merge(pool.conditions, given)
         for number, one in enumerate(later):
+            one.syzygy = options.syzygy
             own = condition_flags.for_playing(one, pool, engines, actor, here=here, defaults=before)
             then[number], before = replace(then[number], conditions=own), merge(before, own)
 

@@ -42,9 +42,9 @@ def leaderboard(board: Leaderboard) -> list[str]:
     lines = [f"Leaderboard of pool {pool} at {board.choice.shown}", *table(header, rows)]
     if (fit := board.fit).ratings:
         lines.append(
-            f"The first move is worth {fit.advantage:+.0f} ±{fit.advantage_error95:.0f}. Draws are "
-            f"{fit.draw_rate:.1%} of the games, and {fit.draw_rate_between_equals:.1%} between "
-            "equals."
+            f"The first move is worth {fit.advantage:+z.0f} ±{fit.advantage_error95:.0f}. Draws "
+            f"are {fit.draw_rate:.1%} of the games, and {fit.draw_rate_between_equals:.1%} "
+            "between equals."
         )
     if grouped:
         lines.append(

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from arena import remedies
 from arena.home import PROGRAM
-from arena.terminal import reports
+from arena.terminal import reports, tablebases
 from arena.terminal.as_json import say_one
 from arena.terminal.command import Exit, say, warn
 from arena.terminal.display import Display
@@ -65,6 +65,7 @@ class Interruption:
 def add_jobs(parser: argparse.ArgumentParser, default: int | None = 1) -> None:
     parser.add_argument("--jobs", type=int, default=default, metavar="N", help="games at a time")
     parser.add_argument("--pin-cpus", action="store_true", help="give each job its own core")
+    tablebases.add_flag(parser)
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -91,6 +92,7 @@ def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
 def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
     """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
     as_json, jobs = vars(options).get("json", False), options.jobs or 1
+    syzygy = tablebases.folders(options)
     with Interruption() as interruption:
         run = start()
         warn(reports.conditions(run))
@@ -102,7 +104,9 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
         if run.owner:
             from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
 
-            config = workers.WorkerConfig(run.owner, jobs, run.pk, (), options.pin_cpus, actor)
+            config = workers.WorkerConfig(
+                run.owner, jobs, run.pk, (), options.pin_cpus, actor, syzygy
+            )
             with Cluster(config) as cluster, display:
                 _follow(
                     display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner

@@ -23,6 +23,7 @@ from registry.outcomes import Termination
 from registry.services.audit import Actor
 from registry.services.books import Progress
 from registry.text import count, storable
+from registry.variants import VARIANTS
 
 from . import recognition, variants
 from .players import Players
@@ -162,6 +163,11 @@ class _Importer:
         if self.variants[pgn.CHESS960] and played == pgn.CHESS:
             create = Remedy("make one", "command", words="pool create NAME --chess960")
             remarks.append(Notice("Chess960 needs a pool of its own.", (create,)))
+        for variant in VARIANTS:
+            if self.variants[variant.pgn] and played != variant.pgn:
+                words = f"pool create NAME --variant {variant.uci}"
+                create = Remedy("make one", "command", words=words)
+                remarks.append(Notice(f"{variant.pgn} needs a pool of its own.", (create,)))
         return [*said, *players.remarks(), *remarks]
 
     def _games(self, part: source.Part, skipped: _Skipped) -> Iterator[_Entry]:

@@ -4,8 +4,10 @@ from collections import Counter
 
 from matches.models import GameRecord
 from registry.formats import pgn, pgn_records
+from registry.games import OPEN_SPIEL
 from registry.models import Pool
 from registry.outcomes import Termination
+from registry.variants import BY_NAME
 
 UNSTATED = ""
 """A bare result, which may be of any game."""
@@ -27,8 +29,10 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
     """Where the pool's settings leave it open, its first game decides, or else most of the file."""
     if pool.conditions.get("chess960"):
         return pgn.CHESS960
-    if pool.game and pool.spec.variants:
-        return pool.spec.variants[0]
+    if stated := BY_NAME.get(pool.conditions.get("variant", "")):
+        return stated.pgn
+    if pool.spec.rules:
+        return pool.spec.variants[0] if pool.spec.variants else pool.game
     first = GameRecord.objects.filter(
         match__pool=pool, match__termination=Termination.IMPORTED
     ).first()
@@ -45,5 +49,5 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
 
 def fits(variant: str, played: str) -> bool:
     if variant == SET_UP:
-        return played != pgn.FIVE_D
+        return played != pgn.FIVE_D and not played.startswith(f"{OPEN_SPIEL}:")
     return variant in (UNSTATED, played)

@@ -1,17 +1,18 @@
 """Reading a book into openings, each checked and in the form that its game's referee takes.
 
 A chess opening is `startpos` or a FEN, then optionally ` moves e2e4 ...`. A 5D opening is its
-5DPGN. A controller's opening is one line, passed on as it is.
+5DPGN. An OpenSpiel opening is action numbers. A controller's is one line, passed on as it is.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import chess
+import chess.variant
 
-from registry import games
+from registry import games, variants
 from registry.errors import InvalidError
 from registry.formats import kinds, pgn, polyglot
 from registry.formats.source import LineError, Part
@@ -19,8 +20,9 @@ from registry.formats.source import LineError, Part
 FINISHED = "the game is already over"
 CUT_OFF = "cut off at the end of the file"
 
-_POSITION = re.compile(r"[\"']?\w+(/\w+){3,}")
+_POSITION = re.compile(r"[\"']?[\w~]+(/[\w~]+){3,}")
 _COUNTERS = re.compile(r"(\d+)(?:\s+(\d+))?(?![^\s;,])")
+_CHECKS = re.compile(r"\+?\d\+\d")  # Three-check: 3+3 still to give, or +0+0 given
 _OPERATION = re.compile(r"(?:^|;)\s*(hmvc|fmvn)\s+(\d+)")
 _STRING = re.compile(r'"[^"]*"?')
 _ESCAPE = re.compile(r'\\["\\]')
@@ -44,21 +46,23 @@ def guess_game(part: Part) -> str:
     return games.FIVE_D.name if game and game.is_5d else games.CHESS.name
 
 
-def read_chess(part: Part, plies: int | None) -> Iterator[Opening]:
+def read_chess(part: Part, plies: int | None, variant: str) -> Iterator[Opening]:
     if kinds.is_polyglot(part.head):
+        if variant:
+            raise InvalidError(f"a Polyglot book is not for {variant}.")
         ends = polyglot.line_ends(part.content, plies)
         return (_reached(board, "startpos", number) for number, board in enumerate(ends, 1))
     first, rest = _peek(part.lines())
     if not _POSITION.match(first):
-        return _games(rest, part, plies)
+        return _games(rest, part, plies, variant)
     if plies:
         raise InvalidError(
             "it holds positions, so --plies has no moves to cut. Leave it out.", fields=["plies"]
         )
-    return _positions(rest)
+    return _positions(rest, variant)
 
 
-def read_five_d(part: Part, plies: int | None) -> Iterator[Opening]:
+def read_five_d(part: Part, plies: int | None, _variant: str) -> Iterator[Opening]:
     _refuse_plies(plies)
     for record in pgn.split(part.lines()):
         yield Opening(record.line, record.text, unusable=CUT_OFF if record.torn else "")
@@ -66,10 +70,17 @@ def read_five_d(part: Part, plies: int | None) -> Iterator[Opening]:
 
 def _refuse_plies(plies: int | None) -> None:
     if plies:
-        raise InvalidError("--plies cuts chess books only.", fields=["plies"])
+        raise InvalidError("--plies cuts chess and OpenSpiel books only.", fields=["plies"])
 
 
-def read_lines(part: Part, plies: int | None) -> Iterator[Opening]:
+def read_actions(part: Part, plies: int | None, variant: str) -> Iterator[Opening]:
+    """`3 3 4`, or `[3, 3, 4]` as Python prints a state's history. The rules check them."""
+    for opening in read_lines(part, None, variant):
+        if actions := re.sub(r"[][,;()]", " ", opening.text.partition("#")[0]).split():
+            yield replace(opening, text=" ".join(actions[:plies]))
+
+
+def read_lines(part: Part, plies: int | None, _variant: str) -> Iterator[Opening]:
     _refuse_plies(plies)
     for number, text, is_whole in _numbered(part.lines()):
         yield Opening(number, text, unusable=CUT_OFF if part.ends_early and not is_whole else "")
@@ -91,8 +102,12 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str, bool]]:
             yield number, text, line.endswith("\n")
 
 
-def _positions(lines: Iterable[str]) -> Iterator[Opening]:
-    board, is_first = chess.Board(), True
+def _board(variant: str) -> chess.Board:
+    return chess.variant.find_variant(variants.BY_NAME[variant].pgn)() if variant else chess.Board()
+
+
+def _positions(lines: Iterable[str], variant: str) -> Iterator[Opening]:
+    board, is_first = _board(variant), True
     for number, text, is_whole in _numbered(lines):
         if text.startswith("#"):
             continue
@@ -112,6 +127,10 @@ def _set_up(board: chess.Board, text: str, line: int) -> str:
     if len(fields) < 4:
         raise LineError(line, f"{text[:80]} is not a position: a FEN has at least four fields.")
     rest = "".join(fields[4:]) + semicolon + later
+    given = left = ""
+    if board.uci_variant == "3check" and (found := _CHECKS.search(rest)):
+        given, left = (found[0], "") if found[0].startswith("+") else ("", found[0])
+        rest = (rest[: found.start()] + rest[found.end() :]).strip()
     if '"' in rest:
         rest = _STRING.sub('""', _ESCAPE.sub("", rest))
     if "moves" in rest.partition(";")[0].split()[:-1]:
@@ -124,20 +143,22 @@ def _set_up(board: chess.Board, text: str, line: int) -> str:
     move = (counters[2] if counters else operations.get("fmvn")) or "1"
     try:
         board.chess960 = False
-        board.set_fen(" ".join([*fields[:4], clock, move]))
+        board.set_fen(" ".join(filter(None, [*fields[:4], left, clock, move, given])))
     except ValueError as error:
         raise LineError(line, f"{str(error)[:200]}.") from None
     if status := board.status():
         board.chess960 = True
-        if board.status():
+        if board.status() or board.uci_variant != variants.STANDARD:
             problems = (str(flag.name).lower().replace("_", " ") for flag in status)
             raise LineError(line, f"the position is not legal: {', '.join(problems)}.")
+    if board.uci_variant != variants.STANDARD:
+        return board.fen()
     return " ".join(
         [fields[0], fields[1], board.castling_xfen(), fields[3], clock, str(board.fullmove_number)]
     )
 
 
-def _games(lines: Iterable[str], part: Part, plies: int | None) -> Iterator[Opening]:
+def _games(lines: Iterable[str], part: Part, plies: int | None, variant: str) -> Iterator[Opening]:
     for index, record in enumerate(pgn.split(lines)):
         # Books often leave out the result, so a last line of legal moves is taken as it is.
         doubtful = record.cut and index > 0 and not "".join(record.body).endswith("\n")
@@ -146,18 +167,19 @@ def _games(lines: Iterable[str], part: Part, plies: int | None) -> Iterator[Open
             yield Opening(record.line, unusable=CUT_OFF)
             continue
         try:
-            yield _after_moves(record, plies)
+            yield _after_moves(record, plies, variant)
         except LineError:
             if not doubtful:
                 raise
             yield Opening(record.line, unusable=CUT_OFF)
 
 
-def _after_moves(record: pgn.Game, plies: int | None) -> Opening:
-    if record.variant not in (pgn.CHESS, pgn.CHESS960):
-        return Opening(record.line, unusable=f"{record.variant}, but the pool plays chess")
+def _after_moves(record: pgn.Game, plies: int | None, variant: str) -> Opening:
+    played = variants.BY_NAME[variant].pgn if variant else pgn.CHESS
+    if record.variant not in (pgn.CHESS, played if variant else pgn.CHESS960):
+        return Opening(record.line, unusable=f"{record.variant}, but the pool plays {played}")
     record.require_one_game()
-    board = chess.Board()
+    board = _board(variant)
     fen = record.tags.get("FEN")
     start = _set_up(board, fen, record.line) if fen else "startpos"
     for line, san in islice(record.moves(), plies):

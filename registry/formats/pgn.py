@@ -13,6 +13,7 @@ from functools import cached_property
 from registry.errors import TooLargeError
 from registry.formats import scores
 from registry.formats.source import MAX_RECORD_BYTES, LineError
+from registry.variants import VARIANTS
 
 DUMMY_PLIES = 2
 """Rating tools get a move or two with each result, whatever was played."""
@@ -22,6 +23,7 @@ _VARIANTS = {
     **dict.fromkeys(("chess960", "960", "frc", "dfrc", "wildfr"), CHESS960),
     **dict.fromkeys(("fischerandom", "fischerrandom", "fischerrandomchess"), CHESS960),
     **dict.fromkeys(("5d", "5dchess"), FIVE_D),
+    **{name: one.pgn for one in VARIANTS for name in (one.uci, *one.aliases)},
 }
 
 _TAG = re.compile(

@@ -1,6 +1,5 @@
 from django.db import migrations, models
 
-import registry.games
 
 
 class Migration(migrations.Migration):
@@ -11,11 +10,11 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="book",
             name="game",
-            field=models.CharField(choices=registry.games.choices, max_length=20),
+            field=models.CharField(max_length=20),
         ),
         migrations.AlterField(
             model_name="pool",
             name="game",
-            field=models.CharField(blank=True, choices=registry.games.choices, max_length=20),
+            field=models.CharField(blank=True, max_length=20),
         ),
     ]

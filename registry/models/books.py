@@ -17,7 +17,8 @@ class Book(models.Model):
     """Checked openings, stored under the hash of the file they came from."""
 
     name = models.TextField()
-    game = models.CharField(max_length=20, choices=games.choices)
+    game = models.CharField(max_length=games.MAX_NAME)
+    variant = models.CharField(max_length=20, blank=True)
     sha256 = models.CharField("SHA-256", max_length=64)
     size = models.PositiveIntegerField("openings", null=True, help_text="Empty while it loads.")
     chess960_line = models.PositiveIntegerField(
@@ -33,6 +34,10 @@ class Book(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def spec(self) -> games.GameSpec:
+        return games.spec(self.game)
 
 
 class BookPage(models.Model):

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from registry import games
+from registry import agents, games
 from registry.conditions import Given, search_limit
 from registry.errors import ConflictError, NotFoundError, Remedy
 
@@ -35,7 +35,7 @@ class Pool(models.Model):
     """Engines that play one game against each other, with their default conditions."""
 
     name = models.CharField(max_length=100, unique=True)
-    game = models.CharField(max_length=20, choices=games.choices, blank=True)
+    game = models.CharField(max_length=games.MAX_NAME, blank=True)
     controller = models.TextField(blank=True)
     conditions = models.JSONField(default=dict, blank=True)
     overlap = models.BooleanField(default=False)
@@ -84,6 +84,7 @@ class Engine(models.Model):
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="engines")
     name = models.TextField()
     command = models.TextField(blank=True, help_text="Empty for a player known only from a PGN.")
+    protocol = models.CharField(max_length=20, blank=True, help_text="Empty: it is found out.")
     options = models.JSONField(default=list, blank=True, help_text="[name, value] pairs, in order.")
     workdir = models.TextField("working directory", blank=True)
     limit = models.JSONField(
@@ -138,8 +139,13 @@ class Engine(models.Model):
         return self.training or self.stateful
 
     @property
+    def agent(self) -> agents.Agent | None:
+        return agents.Agent.from_command(self.command) if self.protocol == agents.PROTOCOL else None
+
+    @property
     def takes_seed(self) -> bool:
-        return any("{seed}" in text for text in (self.command, *(v for _, v in self.options)))
+        texts = (self.command, *(value for _, value in self.options))
+        return bool(self.agent) or any("{seed}" in text for text in texts)
 
     def limit_under(self, conditions: Given) -> dict[str, Any]:
         return dict(self.limit or search_limit(conditions))
@@ -156,13 +162,14 @@ class Engine(models.Model):
 
 
 class Artifact(models.Model):
-    """A file that decides how an engine plays."""
+    """A file or a directory that decides how an engine plays."""
 
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="artifacts")
     name = models.TextField()
     path = models.TextField(blank=True, help_text="Empty when the file is in the store.")
     sha256 = models.CharField("SHA-256", max_length=64)
     signature = models.TextField(blank=True, help_text="The file's metadata when it was hashed.")
+    directory = models.BooleanField(default=False, help_text="In the store it is a tar file.")
 
     class Meta:
         ordering = ("id",)

@@ -76,6 +76,7 @@ def load(
     name: str,
     game: str,
     *,
+    variant: str = "",
     plies: int | None = None,
     skipped: Skipped | None = None,
     check: Check | None = None,
@@ -84,7 +85,8 @@ def load(
 ) -> Book:
     """Store a book, or find it stored. Nothing is written until all of it has passed.
 
-    A file cut at `plies` is a book of its own. One that is found stored adds nothing to `skipped`.
+    A file that is cut at `plies`, or read for a variant, is a book of its own. One that is found
+    stored adds nothing to `skipped`.
     """
     require_line(name, "A book's name", 255)
     size = file.seek(0, io.SEEK_END)
@@ -93,9 +95,11 @@ def load(
     sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     if plies is not None:
         sha256 = hashlib.sha256(f"{sha256} cut at {plies} plies".encode()).hexdigest()
+    if variant:
+        sha256 = hashlib.sha256(f"{sha256} for {variant}".encode()).hexdigest()
     if book := Book.objects.ready().filter(sha256=sha256, game=game).first():
         return book
-    draft = Book(name=name, game=game, sha256=sha256, size=0)
+    draft = Book(name=name, game=game, variant=variant, sha256=sha256, size=0)
     with tempfile.TemporaryFile("w+") as pages, source.blamed_on(name):
         checked = distinct_openings(file, draft, check, plies=plies, skipped=skipped)
         while page := list(islice(checked, BookPage.SIZE)):
@@ -132,7 +136,10 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
 def built_in(conditions: Conditions, game: str) -> tuple[str, bytes] | None:
     """The name and content of the book that a game has unless it is turned off."""
     maker = games.spec(game).built_in_book
-    return import_string(maker)(conditions) if maker and not conditions.no_book else None
+    if not maker or conditions.no_book or conditions.variant:
+        return None
+    found: tuple[str, bytes] = import_string(maker)(conditions)
+    return found
 
 
 def require_playable(conditions: Conditions, game: str) -> None:
@@ -145,6 +152,11 @@ def require_playable(conditions: Conditions, game: str) -> None:
 def require_fitting(book: Book, conditions: Conditions, game: str) -> None:
     if game and book.game != game:
         raise InvalidError(f"{book} is a book for {book.game}, but the pool plays {game}.")
+    if book.variant != (conditions.variant or ""):
+        raise InvalidError(
+            f"{book} was checked for {book.variant or book.game}, not for "
+            f"{conditions.variant or book.game}. Load its file again under these conditions."
+        )
     if book.chess960_line and not conditions.chess960:
         raise InvalidError(
             f"{book}: line {book.chess960_line}: the castling rights fit only Chess960. "
@@ -184,7 +196,7 @@ def distinct_openings(
     usable = 0
     for part in book_file.parts():
         with source.blamed_on(part.name):
-            for opening in read(part, plies):
+            for opening in read(part, plies, draft.variant):
                 key = hashlib.blake2b(opening.text.encode(), digest_size=12).digest()
                 why = opening.unusable
                 if check and not why and key not in seen and (problem := check(opening.text)):
@@ -224,7 +236,11 @@ def _write(draft: Book, pages: Iterator[list[str]], actor: Actor) -> Book:
     book, _ = Book.objects.get_or_create(
         sha256=draft.sha256,
         game=draft.game,
-        defaults={"name": draft.name, "chess960_line": draft.chess960_line},
+        defaults={
+            "name": draft.name,
+            "variant": draft.variant,
+            "chess960_line": draft.chess960_line,
+        },
     )
     rows = (BookPage(book=book, number=n, openings=page) for n, page in enumerate(pages))
     while chunk := list(islice(rows, PAGES_PER_WRITE)):

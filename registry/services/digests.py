@@ -1,14 +1,16 @@
 """SHA-256 of files on this host, read again only when a file may have changed."""
 
 import hashlib
+import os
 import stat
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from registry import directories
 from registry.errors import TooLargeError
 
-MAX_ARTIFACT_BYTES = 8 * 1024**3
+MAX_ARTIFACT_BYTES = directories.MAX_BYTES
 # File times are coarse: a write just after this long-ago one could leave them as they are.
 SETTLED_SECONDS = 2
 
@@ -31,10 +33,12 @@ def require_size(size: int, name: object) -> None:
 def of(path: Path, known: Digest | None = None) -> Digest:
     """Raises OSError for a file that cannot be read."""
     info = path.stat()
+    if stat.S_ISDIR(info.st_mode):
+        return _of_directory(path, known)
     if not stat.S_ISREG(info.st_mode):
         raise OSError(0, "Not a regular file")
     require_size(info.st_size, path)
-    signature = f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+    signature = _signature(info)
     for digest in (known, _seen.get(path)):
         if digest and digest.signature == signature:
             return digest
@@ -43,3 +47,26 @@ def of(path: Path, known: Digest | None = None) -> Digest:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     _seen[path] = Digest(sha256, signature if settled else "")
     return _seen[path]
+
+
+def _of_directory(path: Path, known: Digest | None) -> Digest:
+    """The hash of its files' names and hashes."""
+    files = directories.files_in(path)
+    infos = {name: file.stat() for name, file in files.items()}
+    require_size(sum(info.st_size for info in infos.values()), path)
+    signature = _hash_of({name: _signature(info) for name, info in infos.items()})
+    if known and known.signature == signature:
+        return known
+    each = {name: of(file) for name, file in files.items()}
+    settled = all(digest.signature for digest in each.values())
+    sha256 = _hash_of({name: digest.sha256 for name, digest in each.items()})
+    return Digest(sha256, signature if settled else "")
+
+
+def _signature(info: os.stat_result) -> str:
+    return f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+
+
+def _hash_of(by_name: dict[str, str]) -> str:
+    listed = "".join(f"{name}\0{value}\0" for name, value in by_name.items())
+    return hashlib.sha256(os.fsencode(listed)).hexdigest()

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from registry import commandline
+from registry import commandline, directories
 from registry.errors import InvalidError, Remedy
 from registry.models import Artifact, Engine
 from registry.services import digests, named_files, store
@@ -20,8 +20,8 @@ _INTERPRETER = re.compile(
 def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
     given = (require_line(path, "An artifact's path", 4096) for path in spec.artifacts or ())
     paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
-    if spec.store and not paths:
-        paths = _own_files(engine)
+    if spec.store and (not paths or engine.agent):
+        paths = list(dict.fromkeys([*paths, *_own_files(engine)]))
     found = [_tracked(engine, path) for path in paths]
     inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
     new_hashes = {file.sha256 for file in spec.stored} - {file.sha256 for file in inherited}
@@ -43,8 +43,12 @@ def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
     _require_named(engine, local + uploaded, local + uploaded if spec.store else uploaded)
     for sha256 in new_hashes:
         store.open_stored(sha256).close()
+    for file in spec.stored:
+        if file.directory and file.sha256 in new_hashes:
+            with store.open_stored(file.sha256) as packed:
+                directories.require_packed(packed, file.name)
     stored = [*spec.stored, *map(store.put_file, paths if spec.store else ())]
-    copies = [Artifact(engine=engine, name=file.name, sha256=file.sha256) for file in stored]
+    copies = [Artifact(engine=engine, **asdict(file)) for file in stored]
     return copies if spec.store else found + copies
 
 
@@ -54,6 +58,9 @@ def _own_files(engine: Engine) -> list[Path]:
     left = set(named_files.installed(engine))
     if _INTERPRETER.fullmatch(Path(program).name):
         left.add(program)
+    if (agent := engine.agent) and agent.module:
+        # It is imported from where it is installed.
+        left.add(agent.file)
     return list(dict.fromkeys(path for name, path in files.items() if name not in left))
 
 
@@ -62,7 +69,8 @@ def _tracked(engine: Engine, path: Path) -> Artifact:
         digest = digests.of(path)
     except OSError as error:
         raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
-    return Artifact(engine=engine, name=path.name, path=str(path), **asdict(digest))
+    place = {"name": path.name, "path": str(path), "directory": path.is_dir()}
+    return Artifact(engine=engine, **place, **asdict(digest))
 
 
 def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
@@ -79,8 +87,15 @@ def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
 
 
 def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
-    """Each placeholder must mean one file, and a stored file must be the one that is played."""
+    """Each placeholder must mean one file, and a stored file must be the one that is played.
+
+    An agent is given all of its artifacts by name.
+    """
     used = placeholders(engine.command, engine.options)
+    if engine.agent:
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InvalidError(f"An agent gets its files by name, and two are called {twice[0]}.")
+        used |= set(names)
     for name in sorted(used):
         if names.count(name) != 1:
             raise InvalidError(

@@ -20,7 +20,7 @@ from registry.models import (
 )
 from registry.services import engine_files, named_files, pins, pools
 from registry.services.audit import Actor
-from registry.services.specs import EngineSpec, checked_option, inherit
+from registry.services.specs import EngineSpec, checked_option, inherit, program
 from registry.text import require_line
 
 MAX_STEP = 2**53
@@ -28,6 +28,7 @@ MAX_META = 100
 MAX_PARALLEL = 100_000
 _SETUP = (
     "command",
+    "protocol",
     "options",
     "workdir",
     "limit",
@@ -80,11 +81,13 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         raise InvalidError(f"The rating must be a number from -{MAX_RATING} to {MAX_RATING}.")
     if not 0 <= (spec.step or 0) <= MAX_STEP or len(spec.meta) > MAX_META:
         raise InvalidError(f"A step is from 0 to 2^53, and there are at most {MAX_META} meta keys.")
+    command, protocol = program(spec)
     engine = Engine(
         id=spec.id,
         pool=pools.resolve(spec.pool or DEFAULT_POOL),
         name=require_line(spec.name or spec.id, "The name", MAX_ID_LENGTH),
-        command=spec.command or "",
+        command=command,
+        protocol=protocol,
         options=[list(checked_option(name, value)) for name, value in spec.options],
         workdir=require_line(spec.workdir or "", "The working directory", 4096),
         limit=merge({}, spec.limit or {}),
@@ -110,6 +113,7 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
             "changes, so it takes no working directory and cannot be training or stateful."
         )
     Conditions(**engine.limit).require_playable(engine.pool.game)
+    pools.require_fitting(engine.pool, [engine])
     if engine.pool.spec.has_controller:
         controllers.require_engines_seen(engine.pool, [engine])
     engine.untracked = untracked_paths(engine, spec.untracked, parent.untracked if parent else [])
@@ -141,11 +145,10 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
 
 def program_warnings(engine: Engine) -> list[Notice]:
     """A program that this host lacks may be a typing error, or may be on the workers only."""
-    if not named_files.lacks_program(engine):
+    if not (lacking := named_files.lacking(engine)):
         return []
-    program = commandline.split(engine.command)[0]
     remove = Remedy("if it is not on the workers either, take the ID back", "remove", engine=engine)
-    return [Notice(f"Warning: the program {program} is not on this host.", (remove,))]
+    return [Notice(f"Warning: {lacking} is not on this host.", (remove,))]
 
 
 def _difference(existing: Engine, draft: Draft) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from registry import commandline
+from registry import agents, commandline
 
 _SHELLS = {"sh", "bash", "dash", "zsh"}
 _WRAPPERS = {
@@ -23,6 +23,8 @@ class Launch(Protocol):
 
     @property
     def command(self) -> str: ...
+    @property
+    def protocol(self) -> str: ...
     @property
     def workdir(self) -> str: ...
     @property
@@ -41,10 +43,22 @@ def program(engine: Launch) -> Path | None:
 
 
 def lacks_program(engine: Launch) -> bool:
-    if not engine.command:
-        return True
-    is_fetched_or_built = commandline.placeholders(commandline.split(engine.command)[0])
-    return not is_fetched_or_built and program(engine) is None
+    return not engine.command or bool(lacking(engine))
+
+
+def lacking(engine: Launch) -> str:
+    """What it runs and this host does not have, as in `the program ./engine`."""
+    word = commandline.split(engine.command)[0]
+    # What a placeholder stands for is fetched or built.
+    if not commandline.placeholders(word) and program(engine) is None:
+        return f"the program {word}"
+    if engine.protocol == agents.PROTOCOL:
+        agent = agents.Agent.from_command(engine.command)
+        if not (
+            agent.module or commandline.placeholders(agent.file) or _existing(engine, agent.file)
+        ):
+            return f"the agent's file {agent.file}"
+    return ""
 
 
 def find(engine: Launch) -> dict[str, Path]:

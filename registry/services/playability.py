@@ -6,13 +6,15 @@ from registry import controllers
 from registry.conditions import Conditions, Given, merge
 from registry.errors import ConflictError, Remedy
 from registry.models import Engine, Pool
-from registry.services import books
+from registry.services import books, pools
 
 
 def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditions:
     """`given` over the pool's conditions. Refuses whatever would be silently ignored."""
     conditions = Conditions.resolve(pool.conditions, given)
     books.require_playable(conditions, pool.game)
+    engines = list(engines)
+    pools.require_fitting(pool, engines)
     if pool.spec.has_controller:
         stated = merge(pool.conditions, given)
         controllers.require_seen(pool, stated)

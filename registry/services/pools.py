@@ -1,13 +1,13 @@
 """Pools: which one is meant, and their settings."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import Q
 
-from registry import commandline, controllers, games
+from registry import agents, commandline, controllers, games
 from registry import conditions as rules
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
@@ -61,24 +61,55 @@ def others_with_engines(pool: Pool) -> str:
     return ", ".join(other.name for other in others[:10])
 
 
-@transaction.atomic
 def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise InvalidError("A pool's name is up to 100 letters, digits and the signs . _ + -")
-    pool, created = Pool.objects.get_or_create(name=name)
-    # The default pool appears by itself, so creating it is allowed until it is used.
-    if not created and (name != DEFAULT_POOL or pool.engines.exists()):
-        change = Remedy("change it", "update_pool", pool=name, flags="FLAGS")
-        raise ConflictError(f"Pool {name} exists already.", change)
-    actor.log("create pool", f"pool {name}", _apply(pool, settings, actor))
+    settings, usual = _examined(settings, "")
+    with transaction.atomic():
+        pool, created = Pool.objects.get_or_create(name=name)
+        # The default pool appears by itself, so creating it is allowed until it is used.
+        if not created and (name != DEFAULT_POOL or pool.engines.exists()):
+            change = Remedy("change it", "update_pool", pool=name, flags="FLAGS")
+            raise ConflictError(f"Pool {name} exists already.", change)
+        actor.log("create pool", f"pool {name}", _apply(pool, settings, usual, actor))
     return pool
 
 
-@transaction.atomic
 def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
-    pool = Pool.objects.lock(resolve(name).pk)
-    actor.log("update pool", f"pool {name}", _apply(pool, settings, actor))
+    pool = resolve(name)
+    settings, usual = _examined(settings, pool.game)
+    with transaction.atomic():
+        pool = Pool.objects.lock(pool.pk)
+        actor.log("update pool", f"pool {name}", _apply(pool, settings, usual, actor))
     return pool
+
+
+def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:
+    """Refuse an engine whose protocol is not one of the pool's game."""
+    spoken = pool.spec.protocols
+    for engine in engines:
+        if not pool.game or engine.protocol in spoken:
+            continue
+        if spoken == (agents.PROTOCOL,):
+            problem = f"{pool.game} is played by Python agents, and {engine} is a command."
+            raise InvalidError(problem, Remedy("register one", "field", name="agent"))
+        if engine.protocol:
+            what = "is a Python agent" if engine.agent else f"speaks {engine.protocol}"
+            raise InvalidError(f"{engine} {what}, which does not play {pool.game} games.", _ANOTHER)
+
+
+def _examined(settings: Settings, game: str) -> tuple[Settings, rules.Given]:
+    """With the game as it is stored, and the conditions that it has unless others are named.
+
+    The usual limit of actions must not make a draw of a game that is long by nature.
+    """
+    resets = settings.replace_conditions or "max_actions" in settings.unset_conditions
+    if not (settings.game or resets):
+        return settings, {}
+    found = games.examined(settings.game or game)
+    longest = min(found.longest, rules.CONDITIONS["max_actions"].high or 0)
+    usual = {"max_actions": longest} if longest > rules.Conditions.max_actions else {}
+    return replace(settings, game=settings.game and found.name), usual
 
 
 def learn_game(pool: Pool, game: str) -> bool:
@@ -98,7 +129,7 @@ def crown(pool: Pool, engine: Engine, cause: str) -> None:
         notifications.announce(f"{engine} is the champion of pool {pool}", f"{cause}.", pool)
 
 
-def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
+def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> str:
     """Save the settings and describe them for the audit log."""
     if settings.controller is not None:
         pool.controller = settings.controller
@@ -110,12 +141,13 @@ def _apply(pool: Pool, settings: Settings, actor: Actor) -> str:
             raise ConflictError(f"Pool {pool} has {pool.game} games.", _ANOTHER)
         _require_records_fit(pool, game)
         pool.game = game
+        require_fitting(pool, pool.engines.filter(enabled=True))
     _require_coherent(pool)
     if settings.overlap is not None:
         pool.overlap = settings.overlap
     kept = {} if settings.replace_conditions else pool.conditions
     kept = {name: value for name, value in kept.items() if name not in settings.unset_conditions}
-    pool.conditions = rules.merge(kept, settings.conditions)
+    pool.conditions = rules.merge({**usual, **kept}, settings.conditions)
     books.require_playable(rules.Conditions.resolve(kept, settings.conditions), pool.game)
     if pool.spec.has_controller:
         controllers.require_seen(pool, pool.conditions)
@@ -165,12 +197,12 @@ def _has_games(pool: Pool) -> bool:
 
 def _require_records_fit(pool: Pool, game: str) -> None:
     """The first record that shows what was played decides. A controller may play anything."""
-    variants = games.spec(game).variants
+    spec = games.spec(game)
     decided = pool.batches.filter(matches__result__in=(WHITE, BLACK, DRAW))
     for text in decided.values_list("matches__record__pgn", flat=True).iterator(100):
         record = pgn_records.only_game(text or "")
         if record and (record.variant != pgn.CHESS or len(record.main_line) > pgn.DUMMY_PLIES):
-            if variants and record.variant not in variants:
+            if not spec.has_controller and record.variant not in spec.variants:
                 cause = f"Pool {pool} has {record.variant} games, so it cannot play {game}."
                 raise ConflictError(cause, _ANOTHER)
             return

@@ -1,13 +1,14 @@
 """What a user asks a new engine to be, and what a clone takes from its parent."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from registry import commandline
+from registry import agents, commandline, games
 from registry.conditions import Given
 from registry.errors import InvalidError
-from registry.models import Build, Engine
+from registry.models import Artifact, Build, Engine
 from registry.services.store import StoredFile
 from registry.text import require_line
 
@@ -20,6 +21,12 @@ class EngineSpec:
 
     id: str
     command: str | None = None
+    protocol: str | None = None
+    """Empty to have it found out."""
+    agent: str | None = None
+    """FILE.py:FUNCTION or module:function, in place of a command."""
+    python: str | None = None
+    """The agent's interpreter."""
     name: str | None = None
     pool: str | None = None
     rating: float | None = None
@@ -52,8 +59,7 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
     stateful = source.stateful if spec.stateful is None else spec.stateful
     cap = source.max_parallel if stateful == source.stateful else None
     spec = replace(
-        spec,
-        command=source.command if spec.command is None else spec.command,
+        _with_program(source, spec),
         pool=spec.pool or source.pool.name,
         workdir=source.workdir if spec.workdir is None else spec.workdir,
         training=source.training if spec.training is None else spec.training,
@@ -67,6 +73,38 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
     return _with_files(source, replace(spec, options=changed_options(source.options, spec.options)))
 
 
+def _with_program(source: Engine, spec: EngineSpec) -> EngineSpec:
+    if not (agent := source.agent):
+        if spec.agent:
+            return spec
+        command = source.command if spec.command is None else spec.command
+        protocol = source.protocol if spec.protocol is None else spec.protocol
+        return replace(spec, command=command, protocol=protocol)
+    if spec.command is not None:
+        return spec
+    python = agent.python if spec.python is None else spec.python
+    return replace(spec, agent=spec.agent or str(agent), python=python)
+
+
+def program(spec: EngineSpec) -> tuple[str, str]:
+    """Its command and its protocol."""
+    if not spec.agent:
+        if spec.python:
+            raise InvalidError("--python is for an --agent.", fields=["python", "agent"])
+        if spec.protocol and spec.protocol not in games.PROTOCOLS:
+            raise InvalidError(f"The protocol must be one of {', '.join(games.PROTOCOLS)}.")
+        return spec.command or "", spec.protocol or ""
+    if spec.command or spec.protocol:
+        problem = "An --agent takes neither a --command nor a --protocol."
+        raise InvalidError(problem, fields=["agent", "command", "protocol"])
+    agent = agents.Agent.parse(require_line(spec.agent, "The agent", 4096), spec.python)
+    if agent.module:
+        agent = replace(agent, file=agent.module_file(spec.workdir or ""))
+    elif agent.file in (file.name for file in spec.stored):
+        agent = replace(agent, file=f"{{artifact:{agent.file}}}")
+    return agent.command, agents.PROTOCOL
+
+
 def changed_options(options: Sequence[Option], changes: Sequence[Option]) -> list[Option]:
     """An option that is named again changes in place, since their order can matter."""
     given = {name.casefold(): (name, value) for name, value in changes}
@@ -77,14 +115,25 @@ def changed_options(options: Sequence[Option], changes: Sequence[Option]) -> lis
 
 def _with_files(source: Engine, spec: EngineSpec) -> EngineSpec:
     """The parent's tracked files unless others are named, and the stored ones still in use.
-    A new file replaces the parent's of the same name."""
+    A new file replaces the parent's of the same name. An agent uses all that it is given, so new
+    files replace all of its parent's but the code."""
     new = {file.name for file in spec.stored} | {Path(p).name for p in spec.artifacts or ()}
     files = [file for file in source.artifacts.all() if file.name not in new]
-    used = placeholders(spec.command or "", spec.options)
-    stored = [StoredFile(f.name, f.sha256) for f in files if f.stored and f.name in used]
+    used = placeholders(
+        spec.command or (shlex.quote(spec.agent) if spec.agent else ""), spec.options
+    )
+    if spec.agent:
+        has_new_data = any(not name.endswith(".py") for name in new)
+        files = [f for f in files if not has_new_data or f.name in used or f.name.endswith(".py")]
+        used |= {file.name for file in files}
+    stored = [stored_file(file) for file in files if file.stored and file.name in used]
     tracked = [file.path for file in files if not file.stored]
     artifacts = tracked if spec.artifacts is None else spec.artifacts
     return replace(spec, artifacts=artifacts, stored=[*stored, *spec.stored])
+
+
+def stored_file(artifact: Artifact) -> StoredFile:
+    return StoredFile(artifact.name, artifact.sha256, artifact.directory)
 
 
 def placeholders(command: str, options: Sequence[Option]) -> set[str]:

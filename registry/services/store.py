@@ -1,8 +1,10 @@
 """The artifact store, addressed by content, and this host's verified copies of what it holds."""
 
+import fcntl
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +16,7 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import Storage, storages
 
+from registry import directories
 from registry.errors import InvalidError, NotFoundError, UnavailableError
 from registry.models import Artifact, Build, Source
 from registry.services import digests, site
@@ -36,6 +39,8 @@ class Readable(Protocol):
 class StoredFile:
     name: str
     sha256: str
+    directory: bool = False
+    """Its content is a tar file."""
 
     def __post_init__(self) -> None:
         require_file_name(self.name)
@@ -108,11 +113,12 @@ def upload(source: Readable, size: int, sha256: str | None = None, *, actor: Act
 
 
 def put_file(path: Path) -> StoredFile:
-    """Store a local file. On a host that is set up to reach the site, store it there too."""
+    """Store a local file or directory. On a host that can reach the site, store it there too."""
     require_file_name(path.name)
     try:
-        with path.open("rb") as file:
-            stored = StoredFile(path.name, put(file, os.fstat(file.fileno()).st_size))
+        with directories.opened(path, settings.FILE_UPLOAD_TEMP_DIR) as file:
+            sha256 = put(file, os.fstat(file.fileno()).st_size)
+        stored = StoredFile(path.name, sha256, path.is_dir())
     except OSError as error:
         raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
     if site.configured():
@@ -154,6 +160,8 @@ def open_intact(sha256: str) -> "File[bytes]":
 
 def local_copy(stored: StoredFile) -> Path:
     """A copy on this host with the right hash, fetched if it is absent or damaged."""
+    if stored.directory:
+        return _local_directory(stored)
     cache = Path(settings.ARENA_HOME, "cache")
     path = cache / stored.sha256 / stored.name
     with suppress(OSError):
@@ -167,6 +175,31 @@ def local_copy(stored: StoredFile) -> Path:
             folder.mkdir(mode=0o700, exist_ok=True)
         file.path.chmod(0o500)
         file.path.replace(path)
+    return path
+
+
+def _local_directory(stored: StoredFile) -> Path:
+    """Beside it lies the digest that it had when it was unpacked."""
+    folder = Path(settings.ARENA_HOME, "cache", stored.sha256, "unpacked")
+    path, note = folder / stored.name, folder.with_suffix(".sha256")
+
+    def is_intact() -> bool:
+        with suppress(OSError):
+            return digests.of(path).sha256 == note.read_text()
+        return False
+
+    if not is_intact():
+        with local_copy(StoredFile("packed.tar", stored.sha256)).open("rb") as packed:
+            lock = os.open(folder.parent, os.O_RDONLY)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not is_intact():
+                    shutil.rmtree(path, ignore_errors=True)
+                    folder.mkdir(exist_ok=True)
+                    directories.unpack(packed, path)
+                    note.write_text(digests.of(path).sha256)
+            finally:
+                os.close(lock)
     return path
 
 

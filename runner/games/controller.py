@@ -47,7 +47,7 @@ def play(job: Job, poller: ProcessPoller) -> Played:
 
 def _argv(job: Job) -> list[str]:
     """The controller runs in a scratch directory, so the engines' files get their full paths."""
-    filling = {"seed": str(job.controller_seed), "match": str(job.match), "opening": job.opening}
+    filling = {"seed": str(job.seed), "match": str(job.match), "opening": job.opening}
     for name in ("movetime", "nodes", "depth"):
         filling[name] = str(getattr(job.conditions, name) or "")
     for side in SIDES:

@@ -1,5 +1,6 @@
 """Gets engines ready for a game and sees them off after it, keeping some for the next one."""
 
+import math
 import time
 from typing import NamedTuple
 
@@ -7,11 +8,13 @@ from runner.job import Job
 
 from . import protocols
 from .errors import EngineError, MissingError
-from .process.channel import Channel
 from .process.poller import ProcessPoller
 from .protocols.base import Protocol
 
-MAX_IDLE = 4
+ALWAYS_IDLE = 4
+"""So many are kept whatever their size. More are while all of them are small together."""
+MAX_IDLE = 32
+IDLE_BYTES = 512 * 1024**2
 IDLE_SECONDS = 30
 
 
@@ -24,6 +27,7 @@ class StartError(Exception):
 class _Idle(NamedTuple):
     identity: tuple[object, ...]
     since: float
+    size: float
 
 
 class EnginePool:
@@ -40,14 +44,11 @@ class EnginePool:
         try:
             for side in sides:
                 if not self._reuse(job, side):
-                    seat = job.seat(side)
-                    channel = Channel(self.poller, self.poller.spawn(seat.argv, seat.workdir), side)
-                    engine = protocols.connect(channel, seat, job.conditions, job.variant)
-                    self.playing[side] = engine
+                    self.playing[side] = protocols.start(job.seat(side), job, self.poller, side)
                     fresh.append(side)
             for side in fresh:
                 deadline = self.poller.now() + job.conditions.start_deadline
-                self.playing[side].configure(deadline)
+                self.playing[side] = protocols.configured(self.playing[side], deadline)
                 self.playing[side].new_game(deadline)
         except EngineError as error:
             culprit = self.playing.get(side)
@@ -56,15 +57,21 @@ class EnginePool:
             raise MissingError(str(error), side=side) from None
 
     def release(self, job: Job, *, keep: tuple[str, ...] = ()) -> None:
-        """End the game for its engines. The sides in `keep` are healthy, and stay as idle ones."""
+        """End the game for its engines. The sides in `keep` are healthy, and may stay, idle."""
         leaving = []
         for side, engine in self.playing.items():
-            if side in keep and not engine.seat.learns:
-                self._idle[engine] = _Idle(_identity(job, side), time.monotonic())
+            if side in keep and _may_stay(engine, job):
+                size = engine.channel.process.own_memory() or math.inf
+                self._idle[engine] = _Idle(_identity(job, side), time.monotonic(), size)
             else:
                 leaving.append(engine)
         self.playing = {}
-        self._close(leaving + list(self._idle)[:-MAX_IDLE])
+        total = 0.0
+        for number, (engine, idle) in enumerate(reversed(self._idle.items())):
+            total += idle.size
+            if number >= MAX_IDLE or (number >= ALWAYS_IDLE and total > IDLE_BYTES):
+                leaving.append(engine)
+        self._close(leaving)
 
     def close_idle(self, longer_than: float = 0) -> None:
         now = time.monotonic()
@@ -87,10 +94,10 @@ class EnginePool:
     def _reuse(self, job: Job, side: str) -> bool:
         wanted = _identity(job, side)
         fitting = (engine for engine, idle in self._idle.items() if idle.identity == wanted)
-        if not job.conditions.reuse_engines or not (engine := next(fitting, None)):
+        if not (engine := next(fitting, None)) or not _may_stay(engine, job):
             return False
         del self._idle[engine]
-        engine.seat, engine.conditions, engine.channel.label = job.seat(side), job.conditions, side
+        engine.seat, engine.job, engine.channel.label = job.seat(side), job, side
         try:
             engine.discard()
             engine.new_game(self.poller.now() + job.conditions.start_deadline)
@@ -102,9 +109,15 @@ class EnginePool:
         return True
 
 
+def _may_stay(engine: Protocol, job: Job) -> bool:
+    wanted = job.conditions.reuse_engines or engine.ALWAYS_KEPT
+    return wanted and engine.reusable and not engine.seat.learns
+
+
 def _identity(job: Job, side: str) -> tuple[object, ...]:
     """What a process was started from. With other files, or unchecked ones, it is another."""
     seat = job.seat(side)
     started = (seat.engine, seat.name, seat.command, seat.workdir, seat.protocol, seat.options)
     tuned = [one.name for one in seat.tuned]
-    return (*started, tuned, job.variant, seat.files, seat.pinned, job.checks_files)
+    playing = (job.game, job.variant, seat.limit)
+    return (*started, tuned, *playing, seat.files, seat.pinned, job.checks_files)

@@ -1,8 +1,8 @@
 """All that passes between rules and a protocol: a position one way, and a reply the other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 USUAL_START = "startpos"
 
@@ -12,6 +12,10 @@ class Position(NamedTuple):
 
     start: str
     turns: Sequence[str]
+    names: Sequence[str] = ()
+    """The same turns as people write them: `Nf3` for `g1f3`, `B d4` for `30`."""
+    settings: Mapping[str, Any] = {}
+    """The game's parameters, such as the size of a Go board."""
 
 
 class Score(NamedTuple):
@@ -31,6 +35,9 @@ class Reply:
     """One request for a move, filled in as the answer comes, so that a failure leaves a trace."""
 
     moves: list[str] = field(default_factory=list)
+    may_be_named: bool = False
+    """The protocol allows a move as people write it."""
+    resigns: bool = False
     score: Score | None = None
     seconds: float = 0.0
     metrics: dict[str, object] = field(default_factory=dict)

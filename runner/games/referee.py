@@ -49,8 +49,7 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
             record = game.record(outcome)
-            if job.conditions.reuse_engines:
-                keep = tuple(side for side in SIDES if side != outcome.fault)
+            keep = tuple(side for side in SIDES if side != outcome.fault)
         if outcome.termination in (Termination.CRASH, Termination.START_FAILURE):
             poller.rule_out_shutdown()
         culprit = engines.playing.get(outcome.fault)
@@ -88,7 +87,7 @@ def _deferring(*, on_a_clock: bool) -> Iterator[None]:
 def _alternate(
     game: Rules, engines: EnginePool, metrics: list[dict[str, object]], times: dict[str, MoveTimes]
 ) -> Outcome:
-    """Raises StartError for an engine that exits before its own first move."""
+    """Raises StartError for an engine that cannot take the game, or exits before its first move."""
     job, conditions = game.job, game.job.conditions
     has_moved, clocks, constant = set(), {}, {}
     for side in SIDES:
@@ -117,6 +116,9 @@ def _alternate(
                 clocks[side].charge(reply.seconds)
             if game.LOSES_ON_TOTAL_TIME:
                 times[side].require_within_total(engine.grace)
+            if reply.resigns:
+                status = "resign"
+                return Outcome(other(side), Termination.RESIGNATION, f"{side.title()} resigns.")
             game.apply(reply)
             has_moved.add(side)
         except EngineError as error:
@@ -126,16 +128,20 @@ def _alternate(
                 # Some engines load their network only when they are first asked to search.
                 early = EngineError(error.termination, f"{error} before its first move")
                 raise StartError(side, engine.quoted(early)) from None
-            return _blame(game, side, error)
+            if error.termination is Termination.START_FAILURE:
+                raise StartError(side, error) from None
+            return _blame(game, side, error, engine.excuse(error, reply))
         finally:
             timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
             metrics.append({**constant[side], **timing, **reply.metrics, "status": status})
     return outcome
 
 
-def _blame(game: Rules, side: str, error: EngineError) -> Outcome:
+def _blame(game: Rules, side: str, error: EngineError, excuse: str) -> Outcome:
     """A failure in play loses: if it voided the game, an engine could escape defeat by dying."""
     reason = f"{side.title()} ({game.job.seat(side).name}) {printable(str(error))}."
+    if excuse:
+        return Outcome(VOID, error.termination, f"{reason} {excuse}", side)
     if game.job.conditions.on_failure == "void" and error.termination in _BREAKDOWNS:
         return Outcome(VOID, error.termination, reason, side)
     if error.termination in _OUT_OF_TIME and not game.can_win(other(side)):

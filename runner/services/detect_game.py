@@ -8,9 +8,11 @@ from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import faults, progress
+from registry import agents
 from registry.errors import ArenaError, ConflictError, Remedy
 from registry.games import GAMES
 from registry.models import Engine, Pool
+from registry.outcomes import Termination
 from registry.services import books, pins, pools
 from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
@@ -25,23 +27,26 @@ MAX_GREETED = 5
 
 class NoAnswerError(ConflictError):
     def __init__(self, pool: Pool, problems: list[str], missing: list[Engine]) -> None:
-        kinds = " or ".join(
-            f"{game.label[0].lower()}{game.label[1:]} ({', '.join(game.protocols).upper()})"
-            for game in GAMES.values()
-            if game.protocols
-        )
         super().__init__(
-            f"No engine of pool {pool} answers as a {kinds} engine: {'; '.join(problems)}. "
-            "For another game, give the pool a controller.",
+            f"No engine of pool {pool} answers as a chess (UCI, xboard) or 5D chess (5DUCI) "
+            f"engine: {'; '.join(problems)}. For another game, name it or give the pool a "
+            "controller.",
             Remedy("check an engine", "probe", engine="ID"),
+            Remedy("name the game", "update_pool", pool=pool, flags="--game GAME"),
         )
         self.missing = missing
 
 
 def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
     """The first game with the protocol that it answers in. Raises EngineError or MissingError."""
-    protocol = protocols.identify(seat, poller, seconds)
-    return next(game.name for game in GAMES.values() if protocol in game.protocols)
+    protocol = seat.protocol or protocols.identify(seat, poller, seconds)
+    if protocol == agents.PROTOCOL:
+        raise EngineError(Termination.START_FAILURE, "is a Python agent, which may play any game")
+    for game in GAMES.values():
+        if protocol in game.protocols:
+            return game.name
+    problem = f"speaks {protocol}, for a game such as openspiel:go(board_size=19)"
+    raise EngineError(Termination.START_FAILURE, problem)
 
 
 def learn_game(

@@ -9,10 +9,10 @@ from django.conf import settings
 from django.utils import timezone
 
 from matches.models import Match
+from registry import games, variants
 from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
-from registry.games import GAMES
-from registry.models import Build, Engine, Pin
+from registry.models import Artifact, Build, Engine, Pin
 from registry.services import sources, store
 from runner.games.process.poller import Stop
 from runner.job import File, Job, Limit, Recipe, Seat, Tuned
@@ -23,13 +23,14 @@ def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
     return Seat(
         name=engine.name,
         command=engine.command,
+        protocol=engine.protocol,
         engine=engine.pk,
         workdir=engine.workdir,
         options=tuple((name, value) for name, value in engine.options),
         limit=Limit(**engine.limit),
         recipe=_recipe(engine.build) if engine.build else None,
         seed=seed,
-        files=tuple(File(a.name, a.sha256, a.path, a.signature) for a in engine.artifacts.all()),
+        files=tuple(map(_file, engine.artifacts.all())),
         untracked=tuple(engine.untracked),
         pinned=pin.files if pin and not engine.learns else {},
         pin_used=bool(pin and pin.used),
@@ -69,25 +70,37 @@ def agree_on_bench(engine_id: str, nodes: int) -> tuple[int, str]:
     return sources.agree_on_bench(engine_id, nodes, socket.gethostname())
 
 
+def _file(artifact: Artifact) -> File:
+    return File(**{field.name: getattr(artifact, field.name) for field in fields(File)})
+
+
 def _recipe(build: Build) -> Recipe:
     return Recipe(**{field.name: getattr(build, field.name) for field in fields(Recipe)})
 
 
 def fetch(file: File) -> Path:
-    return store.local_copy(store.StoredFile(file.name, file.sha256))
+    return store.local_copy(store.StoredFile(file.name, file.sha256, file.directory))
 
 
 def new(
     game: str, seats: Iterable[Seat], conditions: Conditions, opening: str = "", **tags: object
 ) -> Job:
-    """Both seats, White's first, get the game's usual protocol. The conditions' limit is for
+    """White's seat comes first. The game's usual protocol, and the conditions' limit, are for
     those that have none of their own."""
-    spoken = GAMES[game].protocols if game in GAMES else ()
-    protocol = spoken[0] if spoken else ""
-    usual = Limit.of(conditions)
-    white, black = (replace(one, protocol=protocol, limit=one.limit or usual) for one in seats)
+    spoken = games.spec(game).protocols if games.is_known(game) else ()
+    white, black = (
+        replace(
+            one,
+            protocol=one.protocol or "".join(spoken[:1]),
+            protocol_is_guess=not one.protocol,
+            limit=one.limit or Limit.of(conditions),
+        )
+        for one in seats
+    )
     dated = {"Event": conditions.event, "Date": f"{timezone.localdate():%Y.%m.%d}", **tags}
     variant = CHESS960 if conditions.chess960 else ""
+    if known := variants.BY_NAME.get(conditions.variant or ""):
+        variant = known.pgn
     return Job(
         game, white, black, conditions, variant, opening, {k: str(v) for k, v in dated.items()}
     )

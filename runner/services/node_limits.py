@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 
 from matches.models import Match
 from registry.conditions import Conditions
@@ -22,8 +21,8 @@ def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> li
     One that cannot start here stays untried, and its games will tell why.
     """
     possible = [pool.spec] if pool.game else GAMES.values()
-    spoken = [game.protocols[0] for game in possible if game.rules and "nodes" in game.conditions]
-    if not spoken:
+    counted = [game.name for game in possible if game.rules and "nodes" in game.conditions]
+    if not counted:
         return []
     problems, stored = [], conditions.stored()
     for engine in engines:
@@ -33,8 +32,8 @@ def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> li
             continue
         pins.use([engine])
         with suppress(EngineError, MissingError, BuildError), ProcessPoller() as poller:
-            seat = replace(jobs.local_seat(engine), protocol=spoken[0])
-            problem = protocols.node_limit_problem(seat, poller, conditions)
+            job = jobs.new(counted[0], [jobs.local_seat(engine)] * 2, conditions)
+            problem = protocols.node_limit_problem(job.white, job, poller)
             engine.honours_nodes = not problem
             note(engine.pk, honoured=not problem)
             if problem:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from registry import commandline
+from registry import commandline, games
 from registry.conditions import Conditions
 from registry.errors import Remedy, UnavailableError
 from registry.models import Book, Engine, Pool
@@ -19,7 +19,7 @@ def require_referee(pool: Pool, conditions: Conditions) -> None:
     """Refuse to play here without what the rules need, or without the controller."""
     if kind := rules.of(pool.game):
         with ProcessPoller() as poller:
-            kind.require_installed(conditions, _workdirs(pool), poller)
+            kind.require_installed(pool.game, conditions, _workdirs(pool), poller)
     elif pool.spec.has_controller:
         program = commandline.split(pool.controller)[0]
         if not shutil.which(program):
@@ -43,12 +43,13 @@ def load_book(
     actor: Actor,
 ) -> Book:
     """Store a book for `game`, else for the pool's, else for the game it looks like."""
-    game = game or (pool.game if pool else "") or books.game_of(file, name)
+    game = games.examined(game or (pool.game if pool else "")).name or books.game_of(file, name)
     with opening_check(game, conditions, _workdirs(pool)) as check:
         return books.load(
             file,
             name,
             game,
+            variant=conditions.variant or "",
             plies=plies,
             skipped=skipped,
             check=check,
@@ -63,7 +64,7 @@ def opening_check(
 ) -> Iterator[books.Check | None]:
     kind = rules.of(game)
     with ProcessPoller() as poller:
-        yield kind.opening_check(conditions, workdirs, poller) if kind else None
+        yield kind.opening_check(game, conditions, workdirs, poller) if kind else None
 
 
 def _workdirs(pool: Pool | None) -> Iterable[str]:

@@ -55,6 +55,7 @@ def autoplay(
     games: int,
     site: str,
     book: BookFile | None,
+    syzygy: str,
     warn: Callable[..., None],
 ) -> Iterator[Played]:
     """A series with fixed colours. `warn` is told what is skipped of the book."""
@@ -71,7 +72,8 @@ def autoplay(
         for number in range(games):
             place = position_in_book(white.command, black.command, number, len(openings))
             seats, tags = (white.seat(), black.seat()), {"Site": site, "Round": number + 1}
-            yield referee.play(jobs.new(game, seats, conditions, openings[place], **tags), engines)
+            job = jobs.new(game, seats, conditions, openings[place], **tags)
+            yield referee.play(replace(job, seed=secrets.randbits(31), syzygy=syzygy), engines)
 
 
 def probe(engine_id: str, given: Given) -> tuple[str, Played]:
@@ -92,7 +94,8 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
         with _engines() as engines:
             seat = jobs.local_seat(engine, secrets.randbits(31))
             game = engine.pool.game or _game_of(seat, engines.poller, conditions)
-            job = jobs.new(game, (seat, seat), replace(conditions, max_actions=1))
+            first_move = replace(conditions, max_actions=1, no_book=True, syzygy_pieces=None)
+            job = jobs.new(game, (seat, seat), first_move)
             job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
             _require_playable(job, (WHITE,), engines.poller)
             played = referee.play(job, engines, (WHITE,))
@@ -120,8 +123,7 @@ def _game_of(seat: Seat, poller: ProcessPoller, conditions: Conditions) -> str:
     try:
         return detect_game.game_of(seat, poller, conditions.start_deadline)
     except EngineError as error:
-        known = " or ".join(protocols.PROTOCOLS).upper()
-        raise ConflictError(f"{seat.name} is no {known} engine: it {error}.") from None
+        raise ConflictError(f"{seat.name} is no UCI, xboard or 5DUCI engine: it {error}.") from None
 
 
 def _require_playable(job: Job, sides: tuple[str, ...], poller: ProcessPoller) -> None:
@@ -131,7 +133,7 @@ def _require_playable(job: Job, sides: tuple[str, ...], poller: ProcessPoller) -
         if not seat.limit.nodes or not seat.protocol:
             continue
         with suppress(EngineError):
-            if problem := protocols.node_limit_problem(seat, poller, job.conditions):
+            if problem := protocols.node_limit_problem(seat, job, poller):
                 raise ConflictError(
                     f"{seat.name} ignores --nodes. It {problem}.",
                     Remedy("limit its time", "field", name="movetime"),
@@ -147,7 +149,7 @@ def _openings(
         if not (found := books.built_in(conditions, game)):
             return [""]
         book = BookFile(BytesIO(found[1]), found[0])
-    draft = Book(name=book.name, game=game)
+    draft = Book(name=book.name, game=game, variant=conditions.variant or "")
     with (
         preflight.opening_check(game, conditions, [str(Path.cwd())]) as check,
         source.blamed_on(book.name),

@@ -48,7 +48,7 @@ def require_starts(engine: Engine, conditions: Conditions, tuned: tuple[Tuned, .
         try:
             game = engine.pool.game or detect_game.game_of(seat, poller, conditions.start_deadline)
             job = jobs.new(game, (seat, seat), conditions)
-            protocols.require_starts(job.white, poller, conditions)
+            protocols.require_starts(job.white, job, poller)
         except EngineError as error:
             cannot = "be tuned" if tuned else "play"
             raise InvalidError(f"{engine} cannot {cannot} so: it {error}.") from None

@@ -37,6 +37,8 @@ class WorkerConfig:
     pools: tuple[str, ...] = ()
     pin_cpus: bool = False
     actor: Actor = ARENA
+    syzygy: str = ""
+    """Its folders with tablebases."""
 
 
 @dataclass

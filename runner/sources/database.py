@@ -119,7 +119,7 @@ def _job(match: Match) -> dict[str, Any]:
         pool=match.pool.name,
         match=match.pk,
         controller=match.pool.controller,
-        controller_seed=match.controller_seed or 0,
+        seed=match.controller_seed or 0,
         checks_files=match.batch.checks_files,
     )
     # As they are stored, so that a condition of a newer release is declined and not dropped.

@@ -1,6 +1,7 @@
 """A seat's files on this host: whether they have changed, and where they are."""
 
 import shlex
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -40,8 +41,9 @@ def local_path(file: File, fetch: Callable[[File], Path]) -> Path:
 
 def installed(seat: Seat, home: Path, fetch: Callable[[File], Path]) -> Seat:
     """As this host starts it. Raises MissingError if its files are not here."""
-    paths = {f"artifact:{file.name}": str(local_path(file, fetch)) for file in seat.files}
     self_contained = bool(seat.files) and not any(file.path for file in seat.files)
+    here = tuple(replace(file, path=str(local_path(file, fetch))) for file in seat.files)
+    seat, paths = replace(seat, files=here), {f"artifact:{file.name}": file.path for file in here}
     if not seat.workdir or (self_contained and not Path(seat.workdir).is_dir()):
         (home / "work").mkdir(mode=0o700, exist_ok=True)
         seat = replace(seat, workdir=str(home / "work"))
@@ -50,7 +52,7 @@ def installed(seat: Seat, home: Path, fetch: Callable[[File], Path]) -> Seat:
 
 def filled(seat: Seat, paths: Mapping[str, str]) -> Seat:
     """With its seed and these values in place of the placeholders."""
-    values = {"seed": str(seat.seed), **paths}
+    values = {"seed": str(seat.seed), "python": sys.executable, **paths}
     return replace(
         seat,
         command=shlex.join(commandline.fill(word, values) for word in seat.argv),

@@ -26,8 +26,10 @@ log = logging.getLogger(__name__)
 class WorkerLoop:
     """There is one for each worker process, and its idle engines outlast a call to `play_for`."""
 
-    def __init__(self, source: JobSource, home: Path, stopping: Callable[[], bool]) -> None:
-        self.source, self.home, self.stopping = source, home, stopping
+    def __init__(
+        self, source: JobSource, home: Path, stopping: Callable[[], bool], syzygy: str = ""
+    ) -> None:
+        self.source, self.home, self.stopping, self.syzygy = source, home, stopping, syzygy
         self.poller = ProcessPoller(self._stop)
         self.engines = engine_pool.EnginePool(self.poller)
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
@@ -108,7 +110,7 @@ class WorkerLoop:
                 return Played(
                     outcome, log="\n".join([*error.log, error.reason, ""]), diagnostics=tail
                 )
-        job = replace(job, white=seats[WHITE], black=seats[BLACK])
+        job = replace(job, white=seats[WHITE], black=seats[BLACK], syzygy=self.syzygy)
         try:
             job.conditions.require_playable(job.game)
         except ArenaError as error:
@@ -131,7 +133,7 @@ class WorkerLoop:
         if seat.honours_nodes is not None:
             return not seat.honours_nodes
         try:
-            problem = protocols.node_limit_problem(seat, self.poller, job.conditions)
+            problem = protocols.node_limit_problem(seat, job, self.poller)
         except (EngineError, MissingError):
             return False
         self.source.note_node_limit(seat.engine, honoured=not problem)

@@ -96,4 +96,4 @@ def test_a_backup_that_lacks_an_artifact_keeps_the_last_good_one(shell, history,
     assert "net of b (" in shell("backup", "b.zip", code=1, ARENA_HOME=tmp_path / "worker").err
     assert (tmp_path / "b.zip").read_bytes() == good
     new = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "new"}
-    assert "lacked net of a" in shell("restore", "b.zip.incomplete", code=1, **new).err
+    assert "lacked net of b" in shell("restore", "b.zip.incomplete", code=1, **new).err

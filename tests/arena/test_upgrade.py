@@ -65,6 +65,8 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
         now = read(view, "--all-pools", *(["--limit", 999] if view == "history" else []))
         for old, new in zip(before, now, strict=True):
             keys = old.keys() - {CHANGED.get((view, old["id"])), "ci95", "los", "elo"}
+            for artifact in new.get("artifacts", ()):
+                assert artifact.pop("directory") is False
             assert {key: new[key] for key in keys} == {key: old[key] for key in keys}
 
     [crowning, other] = read("gates", "--pool", "chess")

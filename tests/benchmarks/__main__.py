@@ -7,7 +7,18 @@ import tempfile
 from multiprocessing import get_context
 from pathlib import Path
 
-PARTS = ("games", "workers", "memory", "ledger", "scale", "files", "statistics", "tuning", "rating")
+PARTS = (
+    "games",
+    "agents",
+    "workers",
+    "memory",
+    "ledger",
+    "scale",
+    "files",
+    "statistics",
+    "tuning",
+    "rating",
+)
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}")

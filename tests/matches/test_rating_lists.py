@@ -114,7 +114,7 @@ def test_after_gates_the_champion_leads_with_its_games(pool):
     pool("gate", "a", "--against", "strong", "--games", 4, "--detach")
     play_out("a")
     first = pool("leaderboard").out.splitlines()[2].split()
-    assert (first[:2], first[4:8], first[-1]) == (["1", "a"], ["4", "4", "0", "0"], "champion")
+    assert (first[:2], first[5:9], first[-1]) == (["1", "a"], ["4", "4", "0", "0"], "champion")
     assert pool.json("leaderboard", "--sort", "elo")[0]["id"] == "strong"
 
 

@@ -48,7 +48,7 @@ def test_registration_keeps_all_that_fixes_a_way_of_playing(arena, tmp_path):
         (["n", "--command", "  "], "command is empty"),
         (["n", "--command", "x 'open"], "cannot be split"),
         (["n", "--command", "x", "--artifact", "absent.bin"], "Cannot read artifact"),
-        (["n", "--command", "x", "--artifact", "."], "Not a regular file"),
+        (["n", "--command", "x", "--artifact", "/dev/null"], "Not a regular file"),
         (["n", "--command", "x", "--rating", "nan"], "must be a number"),
         (["n", "--command", "x", "--rating", "inf"], "must be a number"),
         (["n", "--command", "x", "--option", "Hash"], "NAME=VALUE"),

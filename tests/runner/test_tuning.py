@@ -103,6 +103,7 @@ def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, f
 
 def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file):
     register(a=())
+    arena("pool", "update", "default", "--game", "chess")
     tune_a = ("tune", "a", "--parameters", file, "--games", 100, "--register", "new", "--detach")
     run = arena.json(*tune_a)["run_id"]
     take()

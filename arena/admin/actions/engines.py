@@ -15,10 +15,11 @@ from matches.models import Match
 from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting
 from matches.services.runs.effects import Effects, Mode
+from registry import agents, games
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.models import Engine
 from registry.services import engines, file_changes, store
-from registry.services.specs import EngineSpec, parse_meta, parse_option
+from registry.services.specs import EngineSpec, parse_meta, parse_option, stored_file
 
 
 class FilesInput(forms.FileInput):
@@ -41,17 +42,28 @@ def stored_uploads(uploads: Sequence[Any]) -> list[store.StoredFile]:
 class EngineForm(SectionedForm):
     id = forms.CharField(label="ID", help_text="One word. It stands for one fixed way of playing.")
     command = forms.CharField(
+        required=False,
         help_text="Starts the engine on a worker, without a shell. {seed} becomes a fresh seed for "
-        "each game and {artifact:NAME} the path of that artifact."
+        "each game and {artifact:NAME} the path of that artifact.",
+    )
+    agent = forms.CharField(
+        label="Python agent",
+        required=False,
+        help_text="FILE.py:FUNCTION or module:function, in place of a command. The file may be "
+        "among the uploads.",
     )
     pool = PoolField()
+    protocol = forms.ChoiceField(
+        required=False, choices=[("", "found out"), *((name, name) for name in games.PROTOCOLS)]
+    )
+    python = forms.CharField(required=False, help_text="An agent's own. By default the worker's.")
     options = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 3}), help_text="NAME=VALUE, one a line."
     )
     uploads = FilesField(
         required=False,
         help_text="Weights or an executable, stored so that any worker can fetch them. Refer to "
-        "each as {artifact:NAME}.",
+        "each as {artifact:NAME}. An agent gets them all.",
     )
     kept = forms.MultipleChoiceField(
         label="Stored files to keep", required=False, widget=forms.CheckboxSelectMultiple
@@ -74,6 +86,8 @@ class EngineForm(SectionedForm):
         required=False, widget=forms.Textarea({"rows": 2}), help_text="KEY=VALUE, one a line."
     )
     folded = (
+        "protocol",
+        "python",
         "step",
         "meta",
         "name",
@@ -90,13 +104,30 @@ class EngineForm(SectionedForm):
             self.fields[name] = field = form_field(name, CONDITIONS[name], None, "")
             field.help_text += " A limit of its own wins over a run's."
 
+    def clean_agent(self) -> str:
+        agent: str = self.cleaned_data["agent"]
+        if not agent and not self.cleaned_data.get("command"):
+            self.add_error("command", "Give a command, or a Python agent.")
+        return agent
+
 
 def _spec(data: Data, parent: Engine | None = None) -> EngineSpec:
     engines.require_new_id(data["id"])
     kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
-    stored = {file.name: file.sha256 for file in kept}
-    stored |= {file.name: file.sha256 for file in stored_uploads(data["uploads"])}
-    as_typed = ("id", "command", "name", "pool", "rating", "workdir", "training", "stateful")
+    stored = {f.name: f for f in [*map(stored_file, kept), *stored_uploads(data["uploads"])]}
+    as_typed = (
+        "id",
+        "command",
+        "protocol",
+        "agent",
+        "python",
+        "name",
+        "pool",
+        "rating",
+        "workdir",
+        "training",
+        "stateful",
+    )
     return EngineSpec(
         **{name: data[name] for name in as_typed},
         max_parallel=data["max_parallel"],
@@ -106,7 +137,7 @@ def _spec(data: Data, parent: Engine | None = None) -> EngineSpec:
         meta=parse_meta(lines(data["meta"])),
         limit=search_limit(data | {"tc": data["tc"] or None}),
         artifacts=lines(data["artifacts"]),
-        stored=[store.StoredFile(*file) for file in stored.items()],
+        stored=list(stored.values()),
     )
 
 
@@ -133,8 +164,13 @@ class Clone(Action[Engine]):
 
     def initial(self, row: Engine) -> Data:
         files = list(row.artifacts.all())
+        program = {"command": row.command, "protocol": row.protocol}
+        if agent := row.agent:
+            python = "" if agent.python == agents.OWN_PYTHON else agent.python
+            program = {"agent": str(agent), "python": python}
         return {
-            **{name: getattr(row, name) for name in ("command", "workdir", "training", "stateful")},
+            **program,
+            **{name: getattr(row, name) for name in ("workdir", "training", "stateful")},
             **row.limit,
             "pool": row.pool.name,
             "max_parallel": None if row.stateful else row.max_parallel or None,

@@ -22,8 +22,10 @@ class PoolForm(ConditionsForm):
     trusted, blank_means = True, "the default"
 
     name = forms.CharField()
-    game = forms.ChoiceField(
-        required=False, choices=[("", "learned from an engine"), *games.choices()]
+    game = forms.CharField(
+        required=False,
+        help_text=f"{games.NAMES}, such as openspiel:go(board_size=9). If it is left empty, it is "
+        "learned from an engine.",
     )
     controller = forms.CharField(
         required=False, help_text="For a custom game: referee {white} {black} --seed {seed}"

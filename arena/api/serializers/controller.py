@@ -18,7 +18,6 @@ from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, text
 from arena.api.serializers.matches import ScheduledMatchSerializer
 from matches.models import Result
 from registry.errors import InvalidError, TooLargeError
-from registry.games import GAMES
 from registry.outcomes import SIDES
 from registry.text import cell
 
@@ -34,7 +33,7 @@ class HashesField(serializers.DictField):
 class ClaimSerializer(ScheduledMatchSerializer):
     lease = serializers.CharField()
     lease_seconds = serializers.SerializerMethodField()
-    game = serializers.ChoiceField(list(GAMES), source="pool.game", allow_null=True)
+    game = serializers.CharField(source="pool.game", allow_null=True)
     white_workdir = serializers.CharField(source="white.workdir")
     black_workdir = serializers.CharField(source="black.workdir")
     white_options = OptionsField(source="setup.white.options", default=list, read_only=True)

@@ -10,6 +10,7 @@ from arena.api.serializers.base import (
     example,
 )
 from arena.api.serializers.fields import Flag, Integer, Number, OptionsField, Text, Time, text
+from registry import games
 from registry.models import Engine
 from registry.services import named_files
 
@@ -29,12 +30,15 @@ class ArtifactSerializer(OutputSerializer):
     path = serializers.CharField()
     sha256 = serializers.CharField()
     stored = serializers.BooleanField()
+    directory = serializers.BooleanField()
 
 
 class EngineSerializer(OutputSerializer):
     id = serializers.CharField()
     name = serializers.CharField()
     command = serializers.CharField()
+    protocol = serializers.CharField(allow_null=True, help_text="If it was stated.")
+    agent = serializers.CharField(allow_null=True)
     rating = serializers.FloatField()
     initial_rating = serializers.FloatField()
     enabled = serializers.BooleanField()
@@ -69,6 +73,7 @@ class RatingChangeSerializer(OutputSerializer):
 class StoredArtifactSerializer(InputSerializer):
     name = Text(help_text="The NAME of its {artifact:NAME}.")
     sha256 = serializers.RegexField(SHA256, help_text="As `artifacts/` gave it.")
+    directory = Flag(required=False, help_text="The upload is a directory's plain tar file.")
 
 
 def _paths(**options: Any) -> serializers.ListField:
@@ -82,7 +87,10 @@ class NewIdSerializer(InputSerializer):
 
 @example(id="stockfish", command="/usr/games/stockfish", options=[["Hash", "64"]])
 class NewEngineSerializer(NewIdSerializer):
-    command = Text()
+    command = Text(required=False)
+    protocol = serializers.ChoiceField(games.PROTOCOLS, required=False, help_text="Else found out.")
+    agent = Text(required=False, help_text="FILE.py:FUNCTION or module:function, for a command.")
+    python = Text(required=False, help_text="The agent's interpreter. By default the worker's.")
     name = text()
     pool = text()
     rating = Number(required=False)
@@ -105,7 +113,6 @@ class NewEngineSerializer(NewIdSerializer):
 
 @example(id="sf-skill-5", options=[["Skill Level", "5"]])
 class CloneSerializer(NewEngineSerializer):
-    command = Text(required=False)
     inherit_rating = Flag(required=False)
 
 

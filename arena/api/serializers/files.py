@@ -6,7 +6,6 @@ from arena.api.serializers.fields import Text, text
 from matches.selectors.games import Selection
 from matches.transfer.exporting import FORMATS
 from registry.fields import declared
-from registry.games import GAMES
 from registry.models import Book
 
 
@@ -17,7 +16,8 @@ class StoredFileSerializer(OutputSerializer):
 class BookSerializer(OutputSerializer):
     id = serializers.IntegerField()
     name = serializers.CharField()
-    game = serializers.ChoiceField(list(GAMES))
+    game = serializers.CharField()
+    variant = serializers.CharField(allow_null=True)
     sha256 = serializers.CharField()
     size = serializers.IntegerField()
     chess960 = serializers.SerializerMethodField()

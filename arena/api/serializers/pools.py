@@ -10,14 +10,14 @@ from arena.api.serializers.fields import Flag, Number, Text, Time, text
 from arena.api.serializers.runs import RecordAgainstSerializer
 from matches.selectors.standings import SORT_ORDERS, Standing
 from matches.services.ledger.lists import DECIDING
+from registry import games
 from registry.conditions import CONDITIONS
-from registry.games import GAMES
 from registry.models import Pool
 
 
 class PoolSerializer(OutputSerializer):
     name = serializers.CharField()
-    game = serializers.ChoiceField(list(GAMES), allow_null=True)
+    game = serializers.CharField(allow_null=True)
     controller = serializers.CharField()
     champion = serializers.CharField(source="champion_id", allow_null=True)
     anchor = serializers.CharField(source="anchor_id", allow_null=True, help_text="The first.")
@@ -89,7 +89,7 @@ class HeadToHeadSerializer(RecordAgainstSerializer):
 
 @example(conditions={"nodes": 1000})
 class PoolUpdateSerializer(InputSerializer):
-    game = serializers.ChoiceField(list(GAMES), required=False)
+    game = Text(required=False, help_text=games.NAMES)
     controller = text()
     champion = text()
     anchor = text(help_text="One anchor, at its start rating. Empty removes all.")

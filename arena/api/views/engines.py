@@ -19,6 +19,7 @@ from arena.api.views.base import ArenaViewSet, Pagination
 from arena.roles import Role
 from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting, disabling
+from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, file_changes, sources
 from registry.services.audit import Actor
@@ -79,6 +80,8 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("register_engine", request=serializers.NewEngineSerializer, **_CREATES)
     def create(self, request: Request) -> Response:
         data = self.body(serializers.NewEngineSerializer)
+        if not data.keys() & {"command", "agent"}:
+            raise InvalidError("command: This field is required, unless there is an `agent`.")
         register = partial(engines.register, _spec(data))
         return self.create_once(data, register, EngineSerializer, slow=True)
 

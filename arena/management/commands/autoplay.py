@@ -5,7 +5,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import condition_flags, flags
+from arena.terminal import condition_flags, flags, tablebases
 from arena.terminal.command import ArenaCommand, say, warn
 from registry.conditions import Conditions
 from registry.errors import ConflictError
@@ -25,6 +25,7 @@ class Command(ArenaCommand):
         parser.add_argument("-n", "--games", type=int, default=1, metavar="N")
         parser.add_argument("--site", default="Local", metavar="S", help="the PGN Site tag")
         parser.add_argument("--metrics-csv", type=Path, metavar="FILE", help="a row for each move")
+        tablebases.add_flag(parser)
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
@@ -32,7 +33,9 @@ class Command(ArenaCommand):
             self.usage_error("autoplay uses no database, so name the book's file with --openings")
         white = standalone.Entrant(options.white, options.white_name)
         black = standalone.Entrant(options.black, options.black_name)
-        conditions = Conditions.resolve({}, flags.given(options))
+        given = flags.given(options)
+        given |= tablebases.asked_for(options, Conditions.resolve({}, given), here=True)
+        conditions = Conditions.resolve({}, given)
         results: Counter[str] = Counter()
         with condition_flags.book_file(options) as book, ExitStack() as files:
             if path := options.metrics_csv:
@@ -45,6 +48,7 @@ class Command(ArenaCommand):
                 games=options.games,
                 site=options.site,
                 book=book,
+                syzygy=tablebases.folders(options),
                 warn=warn,
             )
             for number, played in enumerate(series, 1):

@@ -19,9 +19,7 @@ class Command(ArenaCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add")
         add.add_argument("file", type=Path, metavar="FILE")
-        add.add_argument(
-            "--game", choices=list(games.GAMES), default="", help="default: by its content"
-        )
+        add.add_argument("--game", type=flags.game, help=f"{games.NAMES}; default: by its content")
         flags.add_plies(add)
         flags.add_pool(add)
         flags.add_json(add)
@@ -33,7 +31,8 @@ class Command(ArenaCommand):
             as_json.say_all("files.BookSerializer", books)
         else:
             rows = (
-                (b.pk, b.name, "chess960" if b.chess960_line else b.game, b.size) for b in books
+                (b.pk, b.name, "chess960" if b.chess960_line else b.variant or b.game, b.size)
+                for b in books
             )
             say(*table((">Book", "Name", "Game", ">Openings"), rows))
 
@@ -42,4 +41,6 @@ class Command(ArenaCommand):
         conditions = Conditions.resolve(pool.conditions if pool else {}, {})
         with source.open_file(options.file) as file:
             named = BookFile(file, name, options.plies)
-            return condition_flags.load_book(named, pool, conditions, self.actor, options.game)
+            return condition_flags.load_book(
+                named, pool, conditions, self.actor, options.game or ""
+            )

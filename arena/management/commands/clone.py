@@ -13,7 +13,7 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("source", type=names.engine, metavar="SOURCE")
         parser.add_argument("id", metavar="NEW")
-        parser.add_argument("--command", metavar="CMD", help="default: the source's")
+        engine_flags.add_program(parser, required=False)
         start = parser.add_mutually_exclusive_group()
         start.add_argument("--rating", type=float, metavar="R", help="default: 1500")
         start.add_argument("--inherit-rating", action="store_true", help="start at the source's")

@@ -23,7 +23,7 @@ class Command(ArenaCommand):
             action = actions.add_parser(name)
             action.add_argument("name", metavar="NAME")
             action.add_argument(
-                "--game", choices=list(games.GAMES), help="default: learned from an engine"
+                "--game", type=flags.game, help=f"{games.NAMES}; default: learned from an engine"
             )
             action.add_argument("--controller", metavar="CMD", help="plays one custom match")
             action.add_argument("--champion", type=names.engine, metavar="ID")

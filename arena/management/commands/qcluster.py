@@ -3,7 +3,7 @@ import time
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import session
+from arena.terminal import session, tablebases
 from arena.terminal.command import ArenaCommand, warn
 from registry.errors import UnavailableError
 from registry.services import pools
@@ -25,7 +25,12 @@ class Command(ArenaCommand):
         workers.require_jobs(options.jobs, pin_cpus=options.pin_cpus)
         names = tuple(pools.resolve(name).name for name in options.pool)
         config = workers.WorkerConfig(
-            workers.own_name(), options.jobs, None, names, options.pin_cpus
+            workers.own_name(),
+            options.jobs,
+            None,
+            names,
+            options.pin_cpus,
+            syzygy=tablebases.folders(options),
         )
         with session.Interruption() as interruption, Cluster(config) as cluster:
             warn(

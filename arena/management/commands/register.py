@@ -12,7 +12,7 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", metavar="ID")
-        parser.add_argument("--command", required=True, metavar="CMD", help="starts the engine")
+        engine_flags.add_program(parser, required=True)
         parser.add_argument("--rating", type=float, metavar="R", help="default: 1500")
         engine_flags.add_flags(parser)
 

@@ -38,6 +38,9 @@ class Command(ArenaCommand):
         given = condition_flags.for_playing(
             options, target.pool, engines, actor, here=here, defaults=target.conditions
         )
+        if target.conditions and options.syzygy_pieces is None:
+            # Here --syzygy only names the folder: the games keep their conditions.
+            given.pop("syzygy_pieces", None)
         session.run_and_follow(
             lambda: resuming.resume(
                 target,

@@ -1,10 +1,11 @@
 import argparse
 import ipaddress
+import json
 import os
+import select
 import socket
 import subprocess
 import sys
-import time
 from contextlib import nullcontext
 
 from django.conf import settings
@@ -12,7 +13,7 @@ from django.core.management.base import CommandParser
 
 from arena import accounts
 from arena.home import ROOT
-from arena.terminal import session
+from arena.terminal import session, tablebases
 from arena.terminal.command import ArenaCommand, say, warn
 from registry.errors import UnavailableError
 from registry.text import count
@@ -21,24 +22,41 @@ from runner.services import delivery, workers
 from runner.services.lost_workers import Lookout
 from runner.services.retrying import DATABASE_ERRORS, recover
 
+LOOPBACK = "127.0.0.1"
+
 
 class Command(ArenaCommand):
     help = "Serve the site and the API, with local workers."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--host", default=LOOPBACK)
         parser.add_argument("--port", type=int, default=8000, help="0 takes a free one")
+        parser.add_argument(
+            "--private",
+            action="store_true",
+            help="for a program: take a free port, print it and a token as JSON, end with stdin",
+        )
         session.add_jobs(parser, default=min(os.cpu_count() or 1, 2))
 
     def run(self, options: argparse.Namespace) -> None:
         workers.require_jobs(options.jobs or 1, pin_cpus=options.pin_cpus)
-        config = workers.WorkerConfig(workers.own_name(), options.jobs, pin_cpus=options.pin_cpus)
+        config = workers.WorkerConfig(
+            workers.own_name(),
+            options.jobs,
+            pin_cpus=options.pin_cpus,
+            syzygy=tablebases.folders(options),
+        )
+        if options.private and options.host != LOOPBACK:
+            self.usage_error("--private serves on loopback only")
         with (
             session.Interruption() as interruption,
-            _listen(options.host, options.port) as listener,
+            _listen(options.host, 0 if options.private else options.port) as listener,
+            accounts.temporary_token(actor=self.actor)
+            if options.private
+            else nullcontext() as token,
         ):
             lookout = Lookout()
-            if first := accounts.create_first_user(actor=self.actor):
+            if not token and (first := accounts.create_first_user(actor=self.actor)):
                 say(f"Log in as {first[0]} with the password {first[1]}", "It is shown only now.")
             # The workers are forked first, so that they do not hold the site's stdin open.
             with (
@@ -47,7 +65,10 @@ class Command(ArenaCommand):
             ):
                 host, port = listener.getsockname()[:2]
                 address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-                say(f"Serving {address} with {count(options.jobs, 'worker')}. Ctrl+C stops it.")
+                if token:
+                    say(json.dumps({"url": address, "token": token}))
+                else:
+                    say(f"Serving {address} with {count(options.jobs, 'worker')}. Ctrl+C stops it.")
                 if not ipaddress.ip_address(host).is_loopback and not settings.SECURE_SSL_REDIRECT:
                     warn("Warning: passwords and tokens cross the network unencrypted.")
                 while (
@@ -55,7 +76,11 @@ class Command(ArenaCommand):
                     and site.poll() is None
                     and (not cluster or cluster.is_alive())
                 ):
-                    time.sleep(session.POLL_SECONDS)
+                    watched = [sys.stdin] if token else []
+                    if select.select(watched, [], [], session.POLL_SECONDS)[0] and not os.read(
+                        0, 999
+                    ):
+                        interruption.requested = True
                     if not cluster:
                         _stand_in_for_workers(lookout)
         if not interruption.requested:

@@ -40,7 +40,9 @@ function showMove(button) {
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
   button.setAttribute("aria-current", "step");
   list.scrollTop = button.offsetTop - list.clientHeight / 2;
-  drawBoard(document.getElementById("board"), button.dataset.position, button.dataset.move);
+  const text = document.getElementById("state");
+  if (text) text.textContent = button.dataset.position;
+  else drawBoard(document.getElementById("board"), button.dataset.position, button.dataset.move);
   document.getElementById("comment").textContent = `${button.textContent}  ${button.title}`;
 }
 
@@ -98,7 +100,7 @@ function draw() {
 
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.step) step(Number(target.dataset.step));
-  if (target.dataset.position) showMove(target);
+  if ("position" in target.dataset) showMove(target);
 });
 document.addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];

@@ -28,6 +28,8 @@ DECIDING = (
     *SEARCH_LIMITS,
     "max_actions",
     "chess960",
+    "variant",
+    "syzygy_pieces",
     *(name for rule, details in _ADJUDICATION.items() for name in (rule, *details)),
 )
 """With `board`, which a 5D game takes from its opening."""
@@ -115,7 +117,7 @@ def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
     named = merge({}, {name: value for name, value in given.items() if name != "board"})
     asked = {**given, **named}
     usual = Conditions.resolve(pool.conditions, {})
-    as_in_a_run = Conditions(**merge(usual.stored(), named))
+    as_in_a_run = Conditions.from_stored(merge(usual.stored(), named))
     board = given.get("board") or _first_board(pool, usual)
     run_key = _key(pool, as_in_a_run, board, pool.conditions)
 

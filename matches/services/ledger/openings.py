@@ -14,7 +14,7 @@ _Cursors = dict[tuple[str, str], OpeningCursor]
 
 def deal(batch: Batch, matches: Sequence[Match]) -> None:
     """Set the next openings on match objects, for the caller to save."""
-    book, takes_seeds = batch.book, batch.pool.spec.has_controller
+    book, takes_seeds = batch.book, _takes_seeds(batch)
     if book is None and not takes_seeds:
         for match in matches:
             match.opening, match.opening_number = "", None
@@ -51,7 +51,7 @@ def deal_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
         [opening] = books.openings_at(batch.book, [place])
     for match in matches:
         match.opening = opening
-        if batch.pool.spec.has_controller:
+        if _takes_seeds(batch):
             match.setup["seed"] = records.digest("run", run, str(number)) % 2**31
 
 
@@ -72,6 +72,10 @@ def give_back(batch: Batch, matches: Sequence[Match]) -> None:
         _save(cursors)
 
 
+def _takes_seeds(batch: Batch) -> bool:
+    return batch.pool.spec.takes_seed(batch.conditions or {})
+
+
 def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int]) -> list[str]:
     if book is None:
         return [""] * len(matches)
@@ -83,7 +87,7 @@ def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int
 
 
 def _seed(batch: Batch, match: Match, number: int) -> int:
-    """A controller may draw its start from the seed, so a pair shares that like an opening."""
+    """A game may draw its start or its dice from the seed, so a pair shares that too."""
     players = sorted((match.white_id, match.black_id))
     return records.digest(*players, str(batch.book_id), str(number)) % 2**31
 

@@ -180,8 +180,11 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
 
 
 def _fingerprint(match: Match, report: Report, play: str) -> int | None:
-    if match.pool.spec.has_controller:
-        return controller_games.fingerprint(match, match.pool.spec.play_in(storable(report.record)))
+    spec = match.pool.spec
+    if not spec.variants:
+        play = spec.play_in(storable(report.record))
+    if spec.has_controller:
+        return controller_games.fingerprint(match, play)
     return records.fingerprint(match.player(WHITE), match.player(BLACK), play)
 
 

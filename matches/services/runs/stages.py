@@ -97,7 +97,9 @@ def _note_small_book(gate: Gate) -> None:
     size = book.size or 0 if book else 1
     if not gate.batch.dealt or size >= expected:
         return
-    if not book and any(engine.takes_seed for engine in players):
+    spec, under = gate.run.pool.spec, gate.batch.conditions or {}
+    is_drawn = bool(spec.rules) and spec.takes_seed(under) and not under.get("no_book")
+    if not book and (is_drawn or any(engine.takes_seed for engine in players)):
         return
     gate.run.note(
         f"{count(size, 'opening')} must serve {'up to ' if gate.test else ''}{pairs:,} pairs. "

@@ -25,6 +25,11 @@ class Channel:
             self.poller.log.add(f"{self.label} <", shorten(line, 160))
         self.process.write("".join(f"{line}\n" for line in lines).encode())
 
+    def switch_to(self, process: Process) -> None:
+        """Go on with a process that takes the place of the last."""
+        self.process = process
+        self._unread.clear()
+
     def note(self, line: str) -> None:
         """Put a line that was received into the log."""
         self.poller.log.add(f"{self.label} >", line)

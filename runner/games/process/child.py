@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections import deque
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 MAX_LINE = 1024**2
 READ_SIZE = 65536
@@ -140,6 +141,17 @@ class Process:
         if code >= 0:
             return f"exited with code {code}"
         return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+    def send_signal(self, number: int) -> None:
+        self._child.send_signal(number)
+
+    def own_memory(self) -> int | None:
+        """The resident bytes that it shares with no other process, where the system tells."""
+        try:
+            resident, shared = Path(f"/proc/{self._child.pid}/statm").read_text().split()[1:3]
+        except OSError:
+            return None
+        return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
 
     def kill(self) -> None:
         """End it and everything that it started."""

@@ -1,10 +1,12 @@
 """What a protocol must offer, and what all have in common: greeting, and waiting for a move."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+from registry import games
 from registry.conditions import Conditions
 from registry.outcomes import Termination
 from runner.games.errors import EngineError
@@ -12,7 +14,7 @@ from runner.games.moves import Position, Reply
 from runner.games.process.channel import Channel
 from runner.games.process.transcript import printable, shorten
 from runner.games.timekeeping import Clock
-from runner.job import Seat
+from runner.job import Job, Seat
 
 # Stockfish explains a missing network in five lines, and the last only says that it gives up.
 QUOTED_REMARKS = 5
@@ -25,30 +27,58 @@ class Turn(NamedTuple):
     """Of the sides that play on one."""
 
 
+class OtherProtocolError(Exception):
+    """The engine turns out to speak this one, and is to be started again."""
+
+    def __init__(self, kind: "type[Protocol]") -> None:
+        self.kind = kind
+
+
 class Protocol(ABC):
     """One engine. Start-up is in steps, so that two engines load side by side."""
 
-    GREETING: ClassVar[str]
-    ANSWER: ClassVar[str]
+    NAME: ClassVar[str]
+    GREETING: ClassVar[str] = ""
+    ANSWER: ClassVar[str] = ""
+    """If it has these two words, any engine may safely be asked whether it speaks it."""
+    REFUSAL: ClassVar[re.Pattern[str] | None] = None
+    """How its engines answer `uci`."""
+    STOP: ClassVar[str] = "stop"
+    """Asks for the move now. Empty if nothing does."""
+    ALWAYS_KEPT: ClassVar[bool] = False
+    """Its engines stay loaded between games, whatever the conditions say."""
+    TRIES_NODE_LIMIT: ClassVar[bool] = True
+
+    reusable = True
 
     def __init__(
-        self,
-        channel: Channel,
-        seat: Seat,
-        conditions: Conditions,
-        variant: str,
-        greetings: Mapping[str, str],
+        self, channel: Channel, seat: Seat, job: Job, known: "Sequence[type[Protocol]]"
     ) -> None:
-        """`greetings` has those of all protocols, with their answers."""
         self.channel, self.poller = channel, channel.poller
-        self.seat, self.conditions, self.variant = seat, conditions, variant
-        self._greetings = greetings
+        self.seat, self.job, self.known = seat, job, known
         self._remarks: deque[str] = deque(maxlen=QUOTED_REMARKS)
+
+    @classmethod
+    def argv(cls, seat: Seat) -> list[str]:
+        return seat.argv
+
+    @classmethod
+    def is_shown_by(cls, line: str) -> bool:
+        """Whether this line, in answer to a greeting, comes from one of its engines."""
+        return line == cls.ANSWER or bool(cls.REFUSAL and cls.REFUSAL.fullmatch(line))
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.job.conditions
 
     @property
     def grace(self) -> float:
         """The seconds that it has to answer `stop` or `quit`."""
         return self.conditions.timeout / 1000
+
+    def greet(self) -> None:
+        """Say the first words, without waiting for an answer."""
+        self.channel.send(self.GREETING)
 
     @abstractmethod
     def configure(self, deadline: float) -> None:
@@ -65,6 +95,10 @@ class Protocol(ABC):
     def node_limit_problem(self) -> str | None:
         """How the engine ignores a node limit, continuing "It ...", if that can be found out."""
         return None
+
+    def excuse(self, error: EngineError, reply: Reply) -> str:  # noqa: ARG002
+        """A sentence on why a failure in play is not the engine's doing, which voids the game."""
+        return ""
 
     def note(self, line: str) -> None:
         """Put a line that was received into the log, and remember an `info string`."""
@@ -94,9 +128,8 @@ class Protocol(ABC):
                 return
             if line == asked:
                 raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
-            if line in self._greetings.values() and asked in self._greetings:
-                problem = f"answers {line}, so it plays another game than its pool"
-                raise EngineError(Termination.PROTOCOL_ERROR, problem)
+            if asked == self.GREETING:
+                self._require_own(line)
             yield line
         raise EngineError(Termination.TIMEOUT, f"did not answer `{asked}` with `{answer}` in time")
 
@@ -108,7 +141,8 @@ class Protocol(ABC):
         except EngineError as error:
             if error.termination is not Termination.TIMEOUT:
                 raise
-            self.channel.send(*(word for word in self._greetings if word != self.GREETING))
+            others = (kind.GREETING for kind in self.known if kind.ANSWER)
+            self.channel.send(*(word for word in others if word != self.GREETING))
             yield from self.until(self.ANSWER, self.GREETING, deadline)
 
     def search_lines(self, clock: Clock | None = None) -> Iterator[str]:
@@ -121,9 +155,23 @@ class Protocol(ABC):
         if movetime := self.seat.limit.movetime:
             allowed = movetime / 1000 + min(movetime / 1000 + 0.1, max(self.grace, 0.1))
         yield from self.channel.lines(self.poller.now() + allowed)
-        self.channel.send("stop")
+        problem = f"gave no move in {allowed + self.grace:g} s"
+        if self.STOP:
+            self.channel.send(self.STOP)
+            problem = f"gave no move in {allowed:g} s, nor in {self.grace:g} s after `{self.STOP}`"
         yield from self.channel.lines(self.poller.now() + self.grace)
-        raise EngineError(
-            Termination.TIMEOUT,
-            f"gave no move in {allowed:g} s, nor in {self.grace:g} s after `stop`",
-        )
+        raise EngineError(Termination.TIMEOUT, problem)
+
+    def _require_own(self, line: str) -> None:
+        """Of a line that came before the answer to the greeting."""
+        for kind in self.known:
+            if not kind.is_shown_by(line):
+                continue
+            self.channel.note(line)
+            if kind.NAME not in games.spec(self.job.game).protocols:
+                problem = f"answers {line}, so it plays another game than its pool"
+            elif self.seat.protocol_is_guess:
+                raise OtherProtocolError(kind)
+            else:
+                problem = f"answers {line}, so it speaks {kind.NAME} and not {self.NAME}"
+            raise EngineError(Termination.PROTOCOL_ERROR, problem)

@@ -33,7 +33,7 @@ def reported_metrics(words: list[str]) -> dict[str, str]:
 
 
 class FiveDUci(Protocol):
-    GREETING, ANSWER = "5duci", "5duciok"
+    NAME, GREETING, ANSWER = "5duci", "5duci", "5duciok"
 
     def configure(self, deadline: float) -> None:
         for line in self.greeting_lines(deadline):

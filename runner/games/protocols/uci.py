@@ -1,19 +1,46 @@
 """The Universal Chess Interface."""
 
+import re
+
+from registry import variants
 from registry.formats.pgn import CHESS960
-from registry.outcomes import SIDES, Termination
-from runner.games.errors import EngineError
+from registry.outcomes import SIDES
 from runner.games.moves import USUAL_START, Reply
 from runner.job import Limit
 
-from . import uci_node_limit
-from . import uci_options as options
+from . import options, uci_node_limit
 from .base import Protocol, Turn
 from .uci_info import SearchInfo, best_move, reports_over
 
 # Engines look at their node count only every few thousand nodes.
 NODE_SLACK = 5000
 _NO_MOVE = ("(none)", "none", "0000", "null")
+_OPTION = re.compile(r"option\s+name(?=\s)")
+# A name may hold the word `type`, so the protocol's own types are sought first.
+_KNOWN_TYPE = re.compile(
+    r"\s type \s+ (check|spin|combo|button|string) \b  # option name Hash type spin", re.VERBOSE
+)
+_ANY_TYPE = re.compile(r"\stype\s+(\w+)")
+
+
+def parse_option(line: str) -> options.Offered | None:
+    if not (start := _OPTION.match(line)):
+        return None
+    kind = _KNOWN_TYPE.search(line, start.end()) or _ANY_TYPE.search(line, start.end())
+    if not kind or not (name := line[start.end() : kind.start()].strip()):
+        return None
+    details = line[kind.end() :]
+    bounds = (re.search(rf"\b{end}\s+([-+]?[0-9]{{1,20}})\b", details) for end in ("min", "max"))
+    low, high = (int(found[1]) if found else None for found in bounds)
+    choices = tuple(choice.strip() for choice in re.split(r"\svar\s", details)[1:])
+    return options.Offered(name, kind[1], low, high, choices)
+
+
+def option_command(option: options.Offered, checked: str | None) -> str | None:
+    if checked is None:
+        return None
+    command = f"setoption name {option.name}"
+    return command if option.kind == "button" else f"{command} value {checked}"
 
 
 def go_command(limit: Limit, turn: Turn) -> str:
@@ -32,19 +59,21 @@ def go_command(limit: Limit, turn: Turn) -> str:
 
 
 class Uci(Protocol):
-    GREETING, ANSWER = "uci", "uciok"
+    NAME, GREETING, ANSWER = "uci", "uci", "uciok"
 
     def configure(self, deadline: float) -> None:
         wanted = list(self.seat.options)
-        if self.variant == CHESS960:
+        if self.job.variant == CHESS960:
             wanted.append(("UCI_Chess960", "true"))
+        elif self.job.variant:
+            wanted.append(("UCI_Variant", variants.BY_PGN[self.job.variant].uci))
         named = [*(name for name, _ in wanted), *(tuned.name for tuned in self.seat.tuned)]
         names = set(map(options.key, named))
         self._offered: dict[str, options.Offered] = {}
         for line in self.greeting_lines(deadline):
             if not line.startswith("option"):
                 self.note(line)
-            elif names and (option := options.parse(line)) and options.key(option.name) in names:
+            elif names and (option := parse_option(line)) and options.key(option.name) in names:
                 self._offered[options.key(option.name)] = option
         for name, value in wanted:
             if command := self._setting(name, value):
@@ -61,7 +90,7 @@ class Uci(Protocol):
         self._synchronize(deadline)
 
     def search(self, turn: Turn, reply: Reply) -> None:
-        start, moves = turn.position
+        start, moves = turn.position.start, turn.position.turns
         position = "position startpos" if start == USUAL_START else f"position fen {start}"
         if moves:
             position += f" moves {' '.join(moves)}"
@@ -106,13 +135,7 @@ class Uci(Protocol):
         return problem
 
     def _setting(self, name: str, value: str) -> str | None:
-        if options.key(name) not in self._offered:
-            raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
-        try:
-            return self._offered[options.key(name)].command(value)
-        except ValueError as takes:
-            problem = f"does not take {value!r} for the option {name!r}, but {takes}"
-            raise EngineError(Termination.START_FAILURE, problem) from None
+        return option_command(*options.setting(self._offered, name, value))
 
     def _synchronize(self, deadline: float) -> None:
         self.channel.send("isready")

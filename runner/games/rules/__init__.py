@@ -2,14 +2,14 @@
 
 from pkgutil import resolve_name
 
-from registry.games import GAMES
+from registry import games
 
 from .base import Rules
 
 
 def of(game: str) -> type[Rules] | None:
     """None for a game that is not refereed here."""
-    if game in GAMES and GAMES[game].rules:
-        found: type[Rules] = resolve_name(GAMES[game].rules)
+    if games.is_known(game) and (path := games.spec(game).rules):
+        found: type[Rules] = resolve_name(path)
         return found
     return None

@@ -57,14 +57,14 @@ class Rules(ABC):
 
     @classmethod
     def require_installed(
-        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+        cls, game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> None:
         """Raises UnavailableError if the rules need something that this host lacks."""
         return
 
     @classmethod
     def opening_check(
-        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+        cls, game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> OpeningCheck | None:
         """For a game whose book reader cannot tell what is legal."""
         return None

@@ -1,8 +1,10 @@
 """Chess, refereed with the rules of the `chess` package."""
 
 from collections import Counter
+from contextlib import suppress
 
 import chess
+import chess.variant
 
 from registry.formats.pgn import CHESS960
 from registry.outcomes import BLACK, DRAW, WHITE, Termination
@@ -12,9 +14,12 @@ from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import shorten
 from runner.job import GameText, Job, Outcome
 
-from . import chess_pgn
+from . import chess_pgn, random_opening
 from .base import Rules
 from .chess_adjudication import DrawWatch, ResignWatch
+from .syzygy import TablebaseWatch
+
+MAX_RANDOM_PLIES = 12
 
 
 class ChessRules(Rules):
@@ -41,13 +46,18 @@ class ChessRules(Rules):
         if chess960 and start == USUAL_START:
             start = chess.STARTING_FEN
         self._fen = None if start == USUAL_START else start
-        self._board = chess.Board(self._fen or chess.STARTING_FEN, chess960=chess960)
+        self._is_variant = bool(job.variant) and not chess960
+        kind = chess.variant.find_variant(job.variant) if self._is_variant else chess.Board
+        self._board = kind(self._fen or kind.starting_fen, chess960=chess960)
         self._moves: list[str] = []
-        self.position = Position(start, self._moves)
+        self._names: list[str] = []
+        self.position = Position(start, self._moves, self._names)
         self._plies: list[chess_pgn.Ply] = []
         # A position can only repeat if its occupied squares do, which is far cheaper to see.
         self._occupancies = Counter([self._board.occupied])
-        self._watches: list[ResignWatch | DrawWatch] = []
+        self._watches: list[TablebaseWatch | ResignWatch | DrawWatch] = []
+        if conditions.syzygy_pieces:
+            self._watches.append(TablebaseWatch(job.syzygy, conditions.syzygy_pieces))
         if conditions.resign_score is not None:
             self._watches.append(ResignWatch(conditions.resign_score, conditions))
         if conditions.draw_score is not None:
@@ -55,6 +65,11 @@ class ChessRules(Rules):
         self._adjudged: Outcome | None = None
         for move in moves.split():
             self._push(self._board.parse_uci(move), "book")
+        if self._is_variant and not job.opening and not conditions.no_book:
+            for drawn in random_opening.draw(
+                job.seed, self._board, _moves_in, _after, MAX_RANDOM_PLIES
+            ):
+                self._push(drawn, "book")
 
     def mover(self) -> str:
         return WHITE if self._board.turn else BLACK
@@ -65,7 +80,11 @@ class ChessRules(Rules):
     def apply(self, reply: Reply) -> None:
         if not reply.moves:
             raise EngineError(Termination.NO_MOVE, "gave no move, though it has one")
-        if (move := _legal_move(self._board, reply.moves[0].lower())) is None:
+        move = _legal_move(self._board, reply.moves[0].lower())
+        if move is None and reply.may_be_named:
+            with suppress(ValueError):
+                move = self._board.parse_san(reply.moves[0])
+        if not move:
             problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
             raise EngineError(Termination.ILLEGAL_MOVE, problem)
         side = self.mover()
@@ -75,16 +94,19 @@ class ChessRules(Rules):
 
     def outcome(self) -> Outcome | None:
         board = self._board
+        if self._is_variant and (ending := _variant_ending(board)):
+            return ending
         if not any(board.generate_legal_moves()):
             if not board.is_check():
                 return Outcome(DRAW, Termination.STALEMATE, "Draw by stalemate.")
             winner = BLACK if board.turn else WHITE
             return Outcome(winner, Termination.CHECKMATE, f"{winner.title()} mates.")
-        if not (board.pawns or board.rooks or board.queens) and board.is_insufficient_material():
+        is_bare = self._is_variant or not (board.pawns or board.rooks or board.queens)
+        if is_bare and board.is_insufficient_material():
             return Outcome(
                 DRAW, Termination.INSUFFICIENT_MATERIAL, "Draw by insufficient material."
             )
-        if board.halfmove_clock >= 100:
+        if board.halfmove_clock >= 100 and board.can_claim_fifty_moves():
             return Outcome(DRAW, Termination.FIFTY_MOVES, "Draw by the fifty-move rule.")
         if self._occupancies[board.occupied] >= 3 and board.is_repetition(3):
             return Outcome(DRAW, Termination.REPETITION, "Draw by threefold repetition.")
@@ -94,7 +116,7 @@ class ChessRules(Rules):
         return not self._board.has_insufficient_material(side == WHITE)
 
     def for_spectators(self) -> str:
-        start, moves = self.position
+        start, moves = self.position.start, self._moves
         return f"{start} moves {' '.join(moves)}" if moves else start
 
     def record(self, outcome: Outcome) -> GameText:
@@ -104,8 +126,28 @@ class ChessRules(Rules):
         board = self._board
         self._moves.append(move.uci())
         number, white = board.fullmove_number, board.turn
-        self._plies.append(chess_pgn.Ply(number, white, board.san_and_push(move), comment))
+        self._names.append(board.san_and_push(move))
+        self._plies.append(chess_pgn.Ply(number, white, self._names[-1], comment))
         self._occupancies[board.occupied] += 1
+
+
+def _variant_ending(board: chess.Board) -> Outcome | None:
+    if board.is_variant_draw():
+        return Outcome(DRAW, Termination.GAME_OVER, "Draw by the variant's rules.")
+    if not (lost := board.is_variant_loss()) and not board.is_variant_win():
+        return None
+    winner = BLACK if lost == board.turn else WHITE
+    return Outcome(winner, Termination.GAME_OVER, f"{winner.title()} wins by the variant's rules.")
+
+
+def _moves_in(board: chess.Board) -> list[chess.Move]:
+    return [] if board.is_variant_end() else list(board.legal_moves)
+
+
+def _after(board: chess.Board, move: chess.Move) -> chess.Board:
+    board = board.copy(stack=False)
+    board.push(move)
+    return board
 
 
 def _legal_move(board: chess.Board, text: str) -> chess.Move | None:

@@ -3,24 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from registry import time_control
-from registry.formats.pgn import write_tags
-from registry.outcomes import PGN_RESULT, Termination
 from runner.games.moves import Score
-from runner.job import Job, Limit, Outcome
+from runner.job import Job, Outcome
 
-WIDTH = 79
-_TERMINATION_TAG = {
-    Termination.ACTION_LIMIT: "adjudication",
-    Termination.ADJUDICATED_DRAW: "adjudication",
-    Termination.RESIGNATION: "adjudication",
-    Termination.TIME_FORFEIT: "time forfeit",
-    Termination.TIMEOUT: "time forfeit",
-    Termination.CRASH: "abandoned",
-    Termination.PROTOCOL_ERROR: "rules infraction",
-    Termination.ILLEGAL_MOVE: "rules infraction",
-    Termination.NO_MOVE: "rules infraction",
-}
+from . import record_text
 
 
 class Ply(NamedTuple):
@@ -40,33 +26,10 @@ def comment(score: Score | None, depth: object, seconds: float) -> str:
 
 
 def write(job: Job, fen: str | None, plies: Iterable[Ply], outcome: Outcome) -> str:
-    result = PGN_RESULT[outcome.result]
-    tags = {
-        **{name: job.tags.get(name, "?") for name in ("Event", "Site", "Date", "Round")},
-        "White": job.white.name,
-        "Black": job.black.name,
-        "Result": result,
-        **job.tags,
-        "Termination": _TERMINATION_TAG.get(outcome.termination, "normal"),
-    }
-    white, black = _time_control(job.white.limit), _time_control(job.black.limit)
-    if white == black:
-        tags["TimeControl"] = white
-    else:
-        tags |= {"WhiteTimeControl": white, "BlackTimeControl": black}
-    if job.variant:
-        tags["Variant"] = job.variant
+    tags = {"Variant": job.variant} if job.variant else {}
     if fen:
         tags |= {"SetUp": "1", "FEN": fen}
-    reason = "".join(c if c.isprintable() and c not in "{}[]%" else "?" for c in outcome.reason)
-    words = [*_movetext(plies), *f"{{{reason}}}".split(), result]
-    return write_tags(tags) + "\n" + "\n".join(_wrapped(words)) + "\n"
-
-
-def _time_control(limit: Limit) -> str:
-    if limit.tc:
-        return str(time_control.parse(limit.tc))
-    return f"{limit.movetime / 1000:g}/move" if limit.movetime else "-"
+    return record_text.write(job, tags, _movetext(plies), outcome)
 
 
 def _movetext(plies: Iterable[Ply]) -> Iterator[str]:
@@ -74,13 +37,3 @@ def _movetext(plies: Iterable[Ply]) -> Iterator[str]:
         number = f"{ply.number}. " if ply.white else "" if index else f"{ply.number}... "
         yield number + ply.san
         yield f"{{{ply.comment}}}"
-
-
-def _wrapped(words: Iterable[str]) -> Iterator[str]:
-    line = ""
-    for word in words:
-        if line and len(line) + 1 + len(word) > WIDTH:
-            yield line
-            line = ""
-        line += f" {word}" if line else word
-    yield line

@@ -87,13 +87,13 @@ class FiveDRules(Rules):
 
     @classmethod
     def require_installed(
-        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+        cls, _game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> None:
         _installed(conditions, workdirs, poller)
 
     @classmethod
     def opening_check(
-        cls, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+        cls, _game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> OpeningCheck:
         """The module is started when the first opening comes."""
         module = cache(lambda: _installed(conditions, workdirs, poller))

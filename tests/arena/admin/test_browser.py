@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import address_of, logged_in
-from tests.support import marked_processes, mock, wait_until
+from tests.support import AGENTS, marked_processes, mock, wait_until
 
 expect.set_options(timeout=30_000)
 
@@ -130,3 +130,26 @@ def test_a_port_in_use_is_named(arena):
 
 def test_check_deploy_is_clean_under_the_documented_settings(shell):
     shell("check", "--deploy", "--fail-level", "WARNING", ARENA_URL="https://arena.example.com")
+
+
+def test_an_agent_is_uploaded_and_its_game_is_stepped_through_as_text(shell):
+    serve = shell.start("serve", "--port", 0, "--jobs", 1, DATABASE_URL="")
+    with logged_in(serve) as page:
+        page.goto("/admin/registry/pool/")
+        act(page, "Create a pool", name="four", game="openspiel:connect_four")
+        page.goto("/admin/registry/engine/actions/register/")
+        page.set_input_files("[name=uploads]", AGENTS)
+        page.select_option("[name=pool]", "four")
+        page.fill("[name=id]", "v1")
+        page.fill("[name=agent]", "agents.py:First")
+        page.click("button[name=apply]")
+        act(page, "Clone", id="v2")
+        act(page, "Start a run", games=2)
+        expect(page.locator("h1 .badge, .badge.finished").first).to_have_text("finished")
+        page.goto("/admin/matches/match/1/change/")
+        expect(page.locator("#state")).to_contain_text("o")
+        page.get_by_role("button", name="Start").first.click()
+        assert page.locator("#state").inner_text().split() == ["......."] * 6
+        page.keyboard.press("ArrowRight")
+        assert page.locator("#state").inner_text().count("x") == 1
+    serve.stop().expect(0)

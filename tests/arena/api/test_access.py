@@ -36,7 +36,7 @@ def test_every_route_with_every_role_and_with_none(api, route):
         api(request, status=403, role=role)
     assert Event.objects.count() == events
     for role in ROLES[ROLES.index(needed) :]:
-        assert api(request, status=None, role=role).status_code in (200, 400, 404)
+        assert api(request, status=None, role=role).status_code in (200, 201, 400, 404)
 
 
 def test_a_token_is_hashed_limited_to_its_role_and_revocable(api, pool):

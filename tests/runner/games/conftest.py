@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from registry import games
 from registry.conditions import CONDITIONS, Conditions
-from registry.games import GAMES
 from runner.games import referee
 from runner.games.engine_pool import EnginePool
 from runner.games.process.poller import ProcessPoller
@@ -30,10 +30,12 @@ def play(engines):
         for side in (white or mock(), black or mock()):
             seat = player(side) if isinstance(side, str) else side
             own_limit = limit if seat.limit == Limit() else seat.limit
-            seats.append(
-                replace(seat, limit=own_limit, protocol="".join(GAMES[game].protocols[:1]))
-            )
-        conditions = {name: more.pop(name) for name in CONDITIONS if name in more}
+            usual = "".join(games.spec(game).protocols[:1])
+            spoken = {"protocol": seat.protocol or usual, "protocol_is_guess": not seat.protocol}
+            seats.append(replace(seat, limit=own_limit, **spoken))
+        conditions = {
+            name: more.pop(name) for name in CONDITIONS.keys() & more.keys() - {"variant"}
+        }
         job = Job(game, *seats, Conditions(**{"timeout": 500} | conditions), **more)
         return referee.play(job, engines)
 

@@ -11,7 +11,7 @@ from runner.bots import LEVELS
 from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.timekeeping import MoveTimes
-from runner.job import Limit
+from runner.job import Job, Limit
 from tests.engines import shell_engine
 from tests.runner.games.conftest import player
 from tests.support import ROOT, mock, program
@@ -26,9 +26,9 @@ def bot(level):
 def check(engines):
     def check(engine, **conditions):
         engine = player(engine) if isinstance(engine, str) else engine
-        return protocols.node_limit_problem(
-            replace(engine, protocol="uci"), engines.poller, Conditions(**conditions)
-        )
+        seat = replace(engine, protocol="uci")
+        job = Job("chess", seat, seat, Conditions(**conditions))
+        return protocols.node_limit_problem(seat, job, engines.poller)
 
     return check
 

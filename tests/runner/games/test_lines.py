@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.games.protocols import uci_options as options
 from runner.games.protocols.five_d_uci import reported_metrics
+from runner.games.protocols.uci import option_command, parse_option
 from runner.games.protocols.uci_info import SearchInfo, best_move, reports_over
 from runner.games.rules.five_d import FiveDRules
 
@@ -72,7 +72,8 @@ def test_the_last_exact_score_is_preferred_to_a_bound(between, first, last, scor
     ],
 )
 def test_an_option_is_set_in_the_engines_own_spelling(line, value, command):
-    assert options.parse(line).command(value) == command
+    option = parse_option(line)
+    assert option_command(option, option.checked(value)) == command
 
 
 @given(line=NOISE, value=WORDS)
@@ -82,9 +83,9 @@ def test_no_line_breaks_a_parser(line, value):
     assert not reports_over(line, 0) or int(found["nodes"]) > 0
     assert len(best_move(line) or []) <= 1
     assert reported_metrics(line.split()).keys() <= set(FiveDRules.METRICS)
-    if option := options.parse(line):
+    if option := parse_option(line):
         try:
-            said = option.command(value) or ""
+            said = option_command(option, option.checked(value)) or ""
         except ValueError as takes:
             said = str(takes)
         assert not said or said.startswith(("setoption name ", "a whole number", "one of"))

@@ -1,0 +1,39 @@
+"""A Python client for the REST API. docs/python.md is its manual."""
+
+from .errors import (
+    ArenaError,
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotAuthenticatedError,
+    NotFoundError,
+    RunFailedError,
+    TooLargeError,
+    UnavailableError,
+)
+from .pools import Pool
+from .runs import Comparison, Gate, Run
+from .site import Arena
+from .values import Conditions, Engine, Game, Leaderboard, Standing
+
+__all__ = [
+    "Arena",
+    "ArenaError",
+    "Comparison",
+    "Conditions",
+    "ConflictError",
+    "Engine",
+    "ForbiddenError",
+    "Game",
+    "Gate",
+    "InvalidError",
+    "Leaderboard",
+    "NotAuthenticatedError",
+    "NotFoundError",
+    "Pool",
+    "Run",
+    "RunFailedError",
+    "Standing",
+    "TooLargeError",
+    "UnavailableError",
+]

@@ -1,0 +1,220 @@
+"""All that happens within one pool."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+from urllib.parse import quote
+
+from .connection import Connection, Json
+from .errors import NotFoundError
+from .runs import Comparison, Gate, Run
+from .values import Conditions, Engine, Game, Leaderboard, Standing
+
+AnyPath = str | PathLike[str]
+Named = Engine | str
+Options = Mapping[str, object]
+
+
+class Pool:
+    """A method that starts games takes playing conditions as keywords, and returns at once."""
+
+    def __init__(self, connection: Connection, name: str, *, is_local: bool) -> None:
+        self._connection, self.name, self._is_local = connection, name, is_local
+        self._route = f"pools/{quote(name, safe='')}/"
+
+    def __repr__(self) -> str:
+        return f"<Pool {self.name}>"
+
+    @property
+    def champion(self) -> str | None:
+        """Its ID, as the site has it now."""
+        champion: str | None = self._connection.get(self._route)["champion"]
+        return champion
+
+    def update(
+        self,
+        *,
+        champion: Named | None = None,
+        anchors: Mapping[str, float] | None = None,
+        **conditions: Unpack[Conditions],
+    ) -> None:
+        changes = {"champion": _id(champion), "anchors": anchors, "conditions": conditions}
+        self._connection.change(self._route, **changes)
+
+    def register(
+        self,
+        id: str,
+        *,
+        agent: str | None = None,
+        command: str | None = None,
+        files: Iterable[AnyPath] | Mapping[str, AnyPath] = (),
+        options: Options | None = None,
+        step: int | None = None,
+        meta: Options | None = None,
+        python: AnyPath | None = None,
+        parent: Named | None = None,
+        **more: Any,
+    ) -> Engine:
+        """Its `files` and an agent's own file are uploaded, so they may be overwritten afterwards.
+
+        With a `parent` it is a clone. `more` takes the API's other keys, such as `protocol`.
+        """
+        if isinstance(files, str | PathLike):
+            files = [files]
+        named = files.items() if isinstance(files, Mapping) else ((Path(f).name, f) for f in files)
+        uploads = [(name, Path(path)) for name, path in named]
+        workdir = Path.cwd()
+        target, _, function = (agent or "").rpartition(":")
+        if target.endswith(".py"):
+            own = Path(target).absolute()
+            uploads = [(own.name, own), *(one for one in uploads if one[1].absolute() != own)]
+            agent, workdir = f"{own.name}:{function}", own.parent
+        if self._is_local and (agent or command):
+            more.setdefault("workdir", str(workdir))
+        body: Json = {
+            "agent": agent,
+            "command": command,
+            "stored": [self._store(name, path) for name, path in uploads],
+            "options": _pairs(options),
+            "step": None if step is None else int(step),
+            "meta": meta and {key: str(value) for key, value in meta.items()},
+            "python": python and self._program(str(python)),
+        }
+        route = f"engines/{quote(str(parent), safe='')}/clone/" if parent else "engines/"
+        return Engine.of(self._connection.create(route, id=id, pool=self.name, **body, **more))
+
+    def engines(self) -> list[Engine]:
+        return [Engine.of(row) for row in self._connection.each("engines/", pool=self.name)]
+
+    def engine(self, id: str) -> Engine:
+        found = Engine.of(self._connection.get(f"engines/{quote(id, safe='')}/"))
+        if found.pool != self.name:
+            raise NotFoundError(f"{id} is in pool {found.pool}, not {self.name}.")
+        return found
+
+    def enable(self, engine: Named, enabled: bool = True) -> None:
+        self._connection.change(f"engines/{quote(str(engine), safe='')}/", enabled=enabled)
+
+    def add_book(self, path: AnyPath, *, plies: int | None = None) -> int:
+        """Returns the value for the condition `book`."""
+        query = {"name": Path(path).name, "pool": self.name, "plies": plies}
+        return int(self._connection.upload("books/", Path(path), **query)["id"])
+
+    def run(
+        self,
+        games: int,
+        *,
+        engine: Named | None = None,
+        rated: bool = True,
+        **conditions: Unpack[Conditions],
+    ) -> Run:
+        started = self._start("runs/", conditions, games=games, engine=_id(engine), rated=rated)
+        return Run(self._connection, "runs/", started)
+
+    def rate(
+        self,
+        *engines: Named,
+        error: float | None = None,
+        games: int | None = None,
+        **conditions: Unpack[Conditions],
+    ) -> Run:
+        ids = [str(engine) for engine in engines]
+        started = self._start("rating-runs/", conditions, engines=ids, error=error, games=games)
+        return Run(self._connection, "rating-runs/", started)
+
+    def tournament(
+        self,
+        *engines: Named,
+        rounds: int,
+        gauntlet: Named | None = None,
+        rated: bool = True,
+        **conditions: Unpack[Conditions],
+    ) -> Run:
+        body = {"engines": [str(engine) for engine in engines], "gauntlet": _id(gauntlet)}
+        started = self._start("tournaments/", conditions, rounds=rounds, unrated=not rated, **body)
+        return Run(self._connection, "tournaments/", started)
+
+    def gate(
+        self,
+        candidate: Named,
+        *,
+        against: Named | None = None,
+        games: int | None = None,
+        threshold: float | None = None,
+        stop_early: bool | None = None,
+        sprt: tuple[float, float] | None = None,
+        then: Sequence[Json] = (),
+        **conditions: Unpack[Conditions],
+    ) -> Gate:
+        """Against the champion, or without one against the pool's first engine.
+
+        That engine itself is crowned without games, and the champion needs none to stay.
+        """
+        if against is None:
+            champion = self.champion
+            against = champion or self._first_engine()
+            if against == str(candidate):
+                if not champion:
+                    self.update(champion=candidate)
+                unplayed = dict.fromkeys(("id", "run_id", "elo", "ci95"))
+                verdict = {"status": "finished", "verdict": "promoted", "games": 0}
+                return Gate(self._connection, "gates/", unplayed | verdict)
+        rule = {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
+        sides = {"candidate": str(candidate), "against": _id(against)}
+        started = self._start("gates/", conditions, **sides, **rule, then=list(then))
+        return Gate(self._connection, "gates/", started)
+
+    def compare(
+        self,
+        new: Named,
+        base: Named,
+        *,
+        games: int | None = None,
+        sprt: tuple[float, float] | None = None,
+        new_options: Options | None = None,
+        base_options: Options | None = None,
+        odds: float | None = None,
+        then: Sequence[Json] = (),
+        **conditions: Unpack[Conditions],
+    ) -> Comparison:
+        body: Json = {"new": str(new), "base": str(base), "games": games, "sprt": sprt}
+        body |= {"new_options": _pairs(new_options), "base_options": _pairs(base_options)}
+        started = self._start("comparisons/", conditions, **body, odds=odds, then=list(then))
+        return Comparison(self._connection, "comparisons/", started)
+
+    def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
+        """The pool's own list, or the one with these conditions."""
+        rows = self._connection.get("leaderboard/", pool=self.name, sort="fitted", **conditions)
+        return Leaderboard(map(Standing.of, rows))
+
+    def games(self, engine: Named | None = None, **filters: object) -> Iterator[Game]:
+        """The newest first. `filters` are those of the API's `matches/`."""
+        rows = self._connection.each("matches/", pool=self.name, engine=_id(engine), **filters)
+        return map(Game.of, rows)
+
+    def export(self, path: AnyPath, *, format: str = "pgn") -> None:
+        self._connection.download("export/", Path(path), pool=self.name, format=format)
+
+    def _start(self, route: str, conditions: Conditions, **body: object) -> Json:
+        return self._connection.create(route, pool=self.name, conditions=conditions, **body)
+
+    def _store(self, name: str, path: Path) -> Json:
+        stored = self._connection.upload("artifacts/", path)
+        return {"name": name, "sha256": stored["sha256"], "directory": path.is_dir()}
+
+    def _program(self, path: str) -> str:
+        return str(Path(path).absolute()) if self._is_local and "/" in path else path
+
+    def _first_engine(self) -> str | None:
+        enabled = (one for one in self.leaderboard() if one.data["enabled"])
+        first = min(enabled, key=lambda one: one.data["order"], default=None)
+        return first.id if first else None
+
+
+def _id(engine: Named | None) -> str | None:
+    return None if engine is None else str(engine)
+
+
+def _pairs(options: Options | None) -> list[list[str]] | None:
+    return [[name, str(value)] for name, value in options.items()] if options else None

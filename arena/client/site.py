@@ -1,0 +1,81 @@
+"""The client's entry: one arena, and its pools."""
+
+from os import PathLike
+from typing import Self, Unpack
+from urllib.parse import quote
+
+from .connection import Connection
+from .errors import ConflictError, NotFoundError
+from .local import LocalSite
+from .pools import Pool
+from .runs import Comparison, Gate, Run
+from .values import Conditions
+
+LOCAL_PATIENCE = 10
+
+
+class Arena:
+    """`patience` is for how many seconds a request is repeated while the site is away."""
+
+    def __init__(self, url: str, token: str, *, patience: float = 120) -> None:
+        self._connection = Connection(url, token, patience)
+        self._local: LocalSite | None = None
+
+    @classmethod
+    def local(cls, jobs: int | None = None, *, home: str | PathLike[str] | None = None) -> Self:
+        """Start a site with workers, on the data of the `arena` command unless `home` is named."""
+        site = LocalSite(jobs, home)
+        arena = cls.__new__(cls)
+        arena._connection = Connection(site.url, site.token, LOCAL_PATIENCE, use_proxies=False)
+        arena._local = site
+        return arena
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def url(self) -> str:
+        return self._connection.url
+
+    def close(self) -> None:
+        """A local site stops, and goes on with its unfinished runs when it is next started."""
+        self._connection.close()
+        if self._local:
+            self._local.stop()
+
+    def pool(self, name: str, game: str | None = None, **conditions: Unpack[Conditions]) -> Pool:
+        """Given a game or conditions, it is made or changed to have them."""
+        route, settings = f"pools/{quote(name, safe='')}/", {"game": game, "conditions": conditions}
+        try:
+            found = self._connection.get(route)
+        except NotFoundError:
+            if not game and not conditions:
+                raise
+            try:
+                found = self._connection.create("pools/", name=name, **settings)
+            except ConflictError:
+                # Another client was first.
+                found = self._connection.get(route)
+        if (
+            game not in (None, found["game"])
+            or not conditions.items() <= found["conditions"].items()
+        ):
+            self._connection.change(route, **settings)
+        return Pool(self._connection, name, is_local=bool(self._local))
+
+    def pools(self) -> list[Pool]:
+        names = (row["name"] for row in self._connection.each("pools/"))
+        return [Pool(self._connection, name, is_local=bool(self._local)) for name in names]
+
+    def run(self, id: int) -> Run:
+        return Run(self._connection, "runs/", self._connection.get(f"runs/{id}/"))
+
+    def gate(self, id: int) -> Gate:
+        return Gate(self._connection, "gates/", self._connection.get(f"gates/{id}/"))
+
+    def comparison(self, id: int) -> Comparison:
+        found = self._connection.get(f"comparisons/{id}/")
+        return Comparison(self._connection, "comparisons/", found)

@@ -1,0 +1,108 @@
+"""What the API tells. Each value has its most used keys as attributes, and all in `data`."""
+
+from dataclasses import dataclass, field, fields
+from typing import Self, TypedDict
+
+from .connection import Json
+
+
+class Conditions(TypedDict, total=False):
+    """Playing conditions, as docs/playing.md describes them."""
+
+    movetime: int
+    tc: str
+    nodes: int
+    depth: int
+    timeout: int
+    max_actions: int
+    event: str
+    book: int
+    no_book: bool
+    chess960: bool
+    variant: str
+    reuse_engines: bool
+    on_failure: str
+    time_margin: int
+    draw_score: int
+    draw_moves: int
+    draw_after: int
+    resign_score: int
+    resign_moves: int
+    resign_twosided: bool
+    syzygy_pieces: int
+    start_deadline: float
+    move_deadline: float
+    quit_deadline: float
+    game_deadline: float
+    module_dir: str
+    rules_python: str
+
+
+@dataclass(frozen=True)
+class _Value:
+    data: Json = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, data: Json) -> Self:
+        return cls(data, *(data[one.name] for one in fields(cls)[1:]))
+
+
+@dataclass(frozen=True)
+class Engine(_Value):
+    id: str
+    pool: str
+    step: int | None
+
+    def __str__(self) -> str:
+        return self.id
+
+
+@dataclass(frozen=True)
+class Game(_Value):
+    id: int
+    white_id: str
+    black_id: str
+    status: str
+    result: str | None
+    """`white`, `black`, `draw` or `void`."""
+    termination: str | None
+    reason: str
+
+    @property
+    def record(self) -> str:
+        return str(self.data["pgn"])
+
+
+@dataclass(frozen=True)
+class Standing(_Value):
+    id: str
+    step: int | None
+    fitted: float | None
+    """None without games in this list."""
+    error95: float | None
+    fitted_games: int
+    group: int | None
+    """Ratings of different groups cannot be compared."""
+    champion: bool
+
+
+class Leaderboard(list[Standing]):
+    """The strongest first. It prints as a table."""
+
+    def __str__(self) -> str:
+        rows = [("Engine", "Rating", "95%", "Games", "Step", "")]
+        is_split = len({one.group for one in self} - {None}) > 1
+        for one in self:
+            rating = "" if one.fitted is None else f"{one.fitted:.0f}"
+            error = "" if one.error95 is None else f"±{one.error95:.0f}"
+            step = "" if one.step is None else str(one.step)
+            marks = ["champion"] if one.champion else []
+            if is_split and one.group is not None:
+                marks.append(f"group {one.group}")
+            rows.append((one.id, rating, error, str(one.fitted_games), step, ", ".join(marks)))
+        first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+        lines = (
+            "  ".join([name.ljust(first), *map(str.rjust, numbers, widths), note]).rstrip()
+            for name, *numbers, note in rows
+        )
+        return "\n".join(lines)

@@ -1,0 +1,91 @@
+"""A directory as an artifact: the files that count, and the tar file that stands for them."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from .errors import InvalidError, TooLargeError
+
+MAX_FILES = 100_000
+MAX_BYTES = 8 * 1024**3
+
+
+def files_in(directory: Path) -> dict[str, Path]:
+    """By relative name, in order, with links followed. Raises OSError."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    found: dict[str, Path] = {}
+    for folder, below, names in os.walk(directory, onerror=refuse, followlinks=True):
+        # Python writes these as it imports.
+        below[:] = [name for name in below if name != "__pycache__"]
+        for path in (Path(folder, name) for name in names):
+            found[path.relative_to(directory).as_posix()] = path
+        if len(found) > MAX_FILES:
+            raise TooLargeError(f"{directory} has more than the limit of {MAX_FILES:,} files.")
+    return dict(sorted(found.items()))
+
+
+def _pack(directory: Path, packed: IO[bytes]) -> None:
+    """Equal files make an equal tar file. Raises OSError."""
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name, path in files_in(directory).items():
+            if not path.is_file():
+                raise OSError(0, f"{name} is not a regular file")
+            member, info = tarfile.TarInfo(name), path.stat()
+            member.size, member.mode = info.st_size, 0o755 if info.st_mode & 0o100 else 0o644
+            with path.open("rb") as file:
+                tar.addfile(member, file)
+
+
+@contextmanager
+def opened(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
+    """A file as it is, or a directory's tar file. Raises OSError."""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            yield file
+        return
+    with tempfile.TemporaryFile(dir=scratch) as packed:
+        _pack(path, packed)
+        packed.seek(0)
+        yield packed
+
+
+def require_packed(packed: IO[bytes], name: str) -> None:
+    """Refuse all but a plain tar file of files and directories that stay within it."""
+    try:
+        with tarfile.open(fileobj=packed, mode="r:") as tar:
+            size = 0
+            for number, member in enumerate(tar):
+                size += member.size
+                if size > MAX_BYTES or number > 2 * MAX_FILES:
+                    raise TooLargeError(f"{name} is past the limit of 8 GB or {MAX_FILES:,} files.")
+                path = Path(member.name)
+                if (
+                    not (member.isfile() or member.isdir())
+                    or path.is_absolute()
+                    or ".." in path.parts
+                ):
+                    raise tarfile.TarError(f"{member.name} is a link, or lies outside it")
+    except tarfile.TarError as error:
+        raise InvalidError(f"{name} is not a directory's plain tar file: {error}.") from None
+
+
+def unpack(packed: IO[bytes], directory: Path) -> None:
+    require_packed(packed, directory.name)
+    packed.seek(0)
+    directory.mkdir()
+    with tarfile.open(fileobj=packed, mode="r:") as tar:
+        for member in tar:
+            if source := tar.extractfile(member):
+                path = directory / member.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as file:
+                    shutil.copyfileobj(source, file)
+                path.chmod(0o500 if member.mode & 0o100 else 0o400)

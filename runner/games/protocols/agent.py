@@ -1,0 +1,104 @@
+"""A Python agent, through `runner/agent_host.py` under the agent's own interpreter."""
+
+import json
+import signal
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from registry import agents
+from registry.outcomes import Termination
+from runner.games.errors import EngineError, MissingError
+from runner.games.moves import Reply
+from runner.job import Seat
+
+from .base import Protocol, Turn
+
+HOST = Path(__file__).parents[2] / "agent_host.py"
+TRACEBACK_SECONDS = 0.2
+_LATE = (Termination.TIMEOUT, Termination.TIME_FORFEIT)
+
+
+class Agent(Protocol):
+    NAME, STOP = agents.PROTOCOL, ""
+    ALWAYS_KEPT, TRIES_NODE_LIMIT = True, False
+
+    _told = 0
+    """How many of the game's turns it knows."""
+    _tuned: dict[str, str]
+
+    @classmethod
+    def argv(cls, seat: Seat) -> list[str]:
+        agent = agents.Agent.from_command(seat.command)
+        if not agent.module and not Path(seat.workdir, agent.file).is_file():
+            raise MissingError(f"the agent's file {Path(seat.workdir, agent.file)} was not found")
+        return [agent.python, str(HOST)]
+
+    def greet(self) -> None:
+        seat, agent = self.seat, agents.Agent.from_command(self.seat.command)
+        own = Path(seat.workdir, agent.file)
+        self._tuned = self._tuned_now()
+        self._send(
+            "load",
+            **asdict(agent),
+            game=self.job.game,
+            variant=self.job.variant,
+            files={file.name: file.path for file in seat.files if Path(file.path) != own},
+            options=dict(seat.options) | self._tuned,
+            seed=seat.seed,
+            limit=asdict(seat.limit),
+        )
+
+    def configure(self, deadline: float) -> None:
+        self._answer(self._until(deadline))
+
+    def new_game(self, deadline: float) -> None:
+        changed = self._tuned_now() if self._tuned_now() != self._tuned else {}
+        self._tuned, self._told = self._tuned_now(), 0
+        self._send("new_game", options=changed)
+        self._answer(self._until(deadline))
+
+    def search(self, turn: Turn, reply: Reply) -> None:
+        position, clock = turn.position, turn.clocks.get(turn.side)
+        request: dict[str, object] = {"moves": position.turns[self._told :]}
+        if not self._told:
+            request["start"] = position.start
+        if clock:
+            request["time_left"] = clock.left
+        self._send("step", **request)
+        # It is told its own move too, in the form that the rules give it.
+        self._told = len(position.turns)
+        started = self.poller.now()
+        try:
+            move = self._answer(self.search_lines(clock))
+        finally:
+            reply.seconds = self.poller.now() - started
+        reply.moves = [move] if move else []
+
+    def _tuned_now(self) -> dict[str, str]:
+        return {tuned.name: tuned.value for tuned in self.seat.tuned}
+
+    def _send(self, command: str, **request: object) -> None:
+        self.channel.send(f"{command} {json.dumps(request)}")
+
+    def _until(self, deadline: float) -> Iterator[str]:
+        yield from self.channel.lines(deadline)
+        raise EngineError(Termination.TIMEOUT, "was not ready in time")
+
+    def _answer(self, lines: Iterator[str]) -> str:
+        """Other lines are from before the host took over its interpreter's output."""
+        try:
+            while True:
+                self.note(line := next(lines))
+                word, _, rest = line.partition(" ")
+                if word == "done":
+                    return rest
+                if word == "raised":
+                    self.poller.await_exit(self.channel.process, TRACEBACK_SECONDS)
+                    raise EngineError(Termination.CRASH, f"raised {rest.rstrip('.')}")
+        except EngineError as error:
+            if error.termination in _LATE:
+                # The host answers with the place where it is stuck, on stderr.
+                self.channel.process.send_signal(signal.SIGUSR1)
+                self.poller.pause(TRACEBACK_SECONDS)
+            raise

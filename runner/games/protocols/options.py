@@ -1,0 +1,69 @@
+"""The options that an engine offers, and whether ours fit them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from registry.outcomes import Termination
+from runner.games.errors import EngineError
+
+_NOT_PRESSED = ("false", "no", "off", "0")
+
+
+@dataclass(frozen=True)
+class Offered:
+    name: str
+    kind: str
+    """As UCI has them: `check`, `spin`, `combo`, `button`, or any other for text."""
+    low: int | None = None
+    high: int | None = None
+    choices: tuple[str, ...] = ()
+
+    def checked(self, value: str) -> str | None:
+        """The value as the engine spells it, or None for a button that is not to be pressed.
+
+        For a wrong value, raises ValueError saying what it takes.
+        """
+        if self.kind == "button":
+            return None if value.casefold() in _NOT_PRESSED else ""
+        if self.kind == "spin":
+            self._require_in_range(value)
+        elif self.kind == "check":
+            return _one_of(("true", "false"), value)
+        elif self.kind == "combo":
+            return _one_of(self.choices, value)
+        return value
+
+    def _require_in_range(self, value: str) -> None:
+        low, high = self.low, self.high
+        if (
+            not re.fullmatch(r"[-+]?[0-9]{1,20}", value)
+            or (low is not None and int(value) < low)
+            or (high is not None and int(value) > high)
+        ):
+            start = "" if low is None else f" from {low}"
+            end = "" if high is None else f" to {high}"
+            raise ValueError(f"a whole number{start}{end}")
+
+
+def setting(offered: Mapping[str, Offered], name: str, value: str) -> tuple[Offered, str | None]:
+    """An option and its checked value. `offered` goes by `key`."""
+    if not (option := offered.get(key(name))):
+        raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
+    try:
+        return option, option.checked(value)
+    except ValueError as takes:
+        problem = f"does not take {value!r} for the option {name!r}, but {takes}"
+        raise EngineError(Termination.START_FAILURE, problem) from None
+
+
+def key(text: str) -> str:
+    """What is equal for all spellings of a name or a choice."""
+    return " ".join(text.casefold().split())
+
+
+def _one_of(choices: tuple[str, ...], value: str) -> str:
+    spellings = {key(choice): choice for choice in choices}
+    if key(value) not in spellings:
+        raise ValueError(f"one of {', '.join(spellings.values())}")
+    return spellings[key(value)]

@@ -1,0 +1,333 @@
+"""The xboard protocol, also called CECP or WinBoard."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from registry import variants
+from registry.formats.pgn import CHESS960
+from registry.outcomes import PGN_RESULT, Termination, other
+from runner.games.errors import EngineError
+from runner.games.moves import USUAL_START, Reply, Score
+from runner.games.process.transcript import shorten
+
+from . import options
+from .base import OtherProtocolError, Protocol, Turn
+
+FIRST_WORD_SECONDS = 10
+FEATURE_SECONDS = 1
+MAX_FEATURES = 10_000
+"""Characters in one line."""
+MATE = 100_000
+# Engines count their iterations in their own ways.
+DEPTH_SLACK = 3
+_ACCEPTED = (
+    *("analyze", "colors", "debug", "done", "draw", "memory", "myname", "name", "option", "ping"),
+    *("reuse", "san", "setboard", "sigint", "sigterm", "smp", "time", "usermove", "variants"),
+)
+_KINDS = {"slider": "spin", "save": "button", "reset": "button"}
+# Options that are commands here: the feature that allows each, the command, and its default.
+_COMMANDS = {"hash": ("memory", "memory", "16"), "threads": ("smp", "cores", "1")}
+_CASTLINGS = {"K": ("e1g1", "Ke1", "Rh1"), "Q": ("e1c1", "Ke1", "Ra1")}
+_CASTLINGS |= {"k": ("e8g8", "ke8", "rh8"), "q": ("e8c8", "ke8", "ra8")}
+_FEATURE = re.compile(
+    r"""\b (\w+) = (?: "([^"]*)" | (\S*) )   # myname="Phalanx XXV" ping=1""", re.VERBOSE
+)
+_OPTION = re.compile(
+    r"""(.+?) [ ]- (spin|slider|check|combo|button|save|reset|string|file|path) \b (.*)
+        # Randomizer (0-50) -slider 0 0 50""",
+    re.VERBOSE,
+)
+_MOVE = re.compile(
+    r"(?: move | \d+\.? \s* \.\.\. ) \s+ (\S+)   # move e2e4, or 1. ... e7e5", re.VERBOSE
+)
+_THINKING = re.compile(
+    r"""(\d{1,9}) [.&]? \s+ ([-+]?\d{1,9}) \s+ \d+ \s+ (\d{1,18}) \b
+        # 9 156 1084 48000 Nf3: depth, score, time, nodes""",
+    re.VERBOSE,
+)
+_PROMPT = r"(?: .{0,40} : [ ] )?"  # White (1) :
+_REFUSING = r"(?: Error | Illegal[ ]move | Invalid[ ]move ) \s* (?: \( [^)]* \) )? \s* :? \s*"
+_REFUSED = re.compile(
+    rf"{_REFUSING} (.*)   # Error (unknown command): sd 4", re.VERBOSE | re.IGNORECASE
+)
+_DISPENSABLE = re.compile(r"accepted|rejected|easy|post|time|otim|xboard|protover|\?")
+
+
+class Xboard(Protocol):
+    NAME, STOP = "xboard", "?"
+    REFUSAL = re.compile(rf"{_PROMPT} {_REFUSING} uci", re.VERBOSE | re.IGNORECASE)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._features: dict[str, str] = {}
+        self._offered: dict[str, options.Offered] = {}
+        self._pings = 0
+        self._told: int | None = None
+        """How many of the game's turns it knows; None until it has the start."""
+        self._untold_castlings: list[str] = []
+        self._has_spoken, self._refusal = False, ""
+
+    def greet(self) -> None:
+        self.channel.send("xboard", "protover 2")
+
+    def configure(self, deadline: float) -> None:
+        try:
+            self._negotiate(deadline)
+        except EngineError as error:
+            if error.termination is Termination.CRASH and self._has_spoken and not self._features:
+                raise OtherProtocolError(XboardVersion1) from None
+            raise
+        self.reusable = self._features.get("reuse") != "0"
+        given = {options.key(name) for name, _ in self.seat.options}
+        for name, (feature, command, default) in _COMMANDS.items():
+            if self._features.get(feature) == "1" and name not in given:
+                self.channel.send(f"{command} {default}")
+        for name, value in self.seat.options:
+            self.channel.send(*self._setting(name, value))
+
+    def new_game(self, deadline: float) -> None:
+        for tuned in self.seat.tuned:
+            self._setting(tuned.name, tuned.low)
+            self._setting(tuned.name, tuned.high)
+            self.channel.send(*self._setting(tuned.name, tuned.value))
+        self.channel.send("new", *self._variant(), "force", "easy", "post")
+        self._told, self._untold_castlings = None, []
+        self._synchronize(deadline)
+
+    def search(self, turn: Turn, reply: Reply) -> None:
+        position, clock, is_first = turn.position, turn.clocks.get(turn.side), self._told is None
+        self.discard()
+        self.channel.send("force")
+        if is_first:
+            self._begin(turn)
+        patience = self.grace + (clock.allowance if clock else self.conditions.move_deadline)
+        for number in range(self._told or 0, len(position.turns)):
+            self._tell(position.turns[number], position.names[number], self.poller.now() + patience)
+        self._told = len(position.turns) + 1
+        self._require_no_refusal(is_first=is_first)
+        self.channel.send(*self._clocks(turn), "go")
+        started, reply.may_be_named = self.poller.now(), True
+        try:
+            for line in self.search_lines(clock):
+                if thinking := _THINKING.match(line):
+                    self._take_thinking(thinking, reply, is_first=is_first)
+                elif self._is_answer(line, turn.side, reply):
+                    return
+                self._require_no_refusal(is_first=is_first)
+        finally:
+            reply.seconds = self.poller.now() - started
+
+    def node_limit_problem(self) -> str | None:
+        return "speaks xboard, which has no node limit"
+
+    def excuse(self, error: EngineError, reply: Reply) -> str:
+        if not self._has_spoken:
+            return "It has never said a word, so it may be no xboard engine."
+        illegal = error.termination is Termination.ILLEGAL_MOVE
+        if illegal and reply.moves[0] in self._untold_castlings:
+            return "Without `setboard`, it could not be told that it may not castle."
+        return ""
+
+    def note(self, line: str) -> None:
+        self._has_spoken = True
+        if (refused := _REFUSED.match(line)) and not _DISPENSABLE.match(refused[1]):
+            self._refusal = self._refusal or shorten(line, 200)
+        super().note(line)
+
+    def _negotiate(self, deadline: float) -> None:
+        if line := next(
+            self.channel.lines(min(deadline, self.poller.now() + FIRST_WORD_SECONDS)), ""
+        ):
+            self._hear_features([line])
+        for _ in range(2):
+            if "done" not in self._features:
+                self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
+            if not self._features:
+                # GNU Chess at times loses the second of two lines that come together.
+                self.channel.send("protover 2")
+        if not self._features:
+            raise OtherProtocolError(XboardVersion1)
+        if self._features.get("done") == "0":
+            self._hear_features(self.channel.lines(deadline))
+        if self._features.get("done") == "0":
+            raise EngineError(Termination.TIMEOUT, "did not send `feature done=1` in time")
+
+    def _hear_features(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.note(line)
+            if line == "protover 2":
+                raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
+            for name, quoted, bare in _FEATURE.findall(
+                line.partition("feature ")[2][:MAX_FEATURES]
+            ):
+                self._take_feature(name, quoted or bare)
+            if self._features.get("done") == "1":
+                return
+
+    def _take_feature(self, name: str, value: str) -> None:
+        self.channel.send(f"{'accepted' if name in _ACCEPTED else 'rejected'} {name}")
+        if name in _ACCEPTED:
+            self._features[name] = value
+        if name == "option" and (found := _OPTION.fullmatch(value)):
+            label, kind, details = found[1].strip(), _KINDS.get(found[2], found[2]), found[3]
+            numbers = [int(word) for word in re.findall(r"-?\d{1,20}", details)]
+            low, high = numbers[1:] if len(numbers) == 3 else (None, None)
+            choices = tuple(one.strip().removeprefix("*") for one in details.split("///"))
+            self._offered[options.key(label)] = options.Offered(label, kind, low, high, choices)
+
+    def _setting(self, name: str, value: str) -> list[str]:
+        feature, command, _ = _COMMANDS.get(options.key(name), ("", "", ""))
+        if self._features.get(feature) == "1":
+            number = {options.key(name): options.Offered(name, "spin", low=1)}
+            return [f"{command} {options.setting(number, name, value)[1]}"]
+        option, checked = options.setting(self._offered, name, value)
+        if checked is None:
+            return []
+        if option.kind == "button":
+            return [f"option {option.name}"]
+        if option.kind == "check":
+            checked = "1" if checked == "true" else "0"
+        return [f"option {option.name}={checked}"]
+
+    def _variant(self) -> list[str]:
+        if not (variant := self.job.variant):
+            return []
+        name = "fischerandom" if variant == CHESS960 else variants.BY_PGN[variant].xboard
+        if name not in self._features.get("variants", "").split(","):
+            raise EngineError(Termination.START_FAILURE, f"does not offer the variant {name}")
+        return [f"variant {name}"]
+
+    def _set_up(self, fen: str) -> list[str]:
+        if fen == USUAL_START:
+            return []
+        if self._features.get("setboard") == "1":
+            return [f"setboard {fen}"]
+        if self.job.variant:
+            raise EngineError(Termination.START_FAILURE, "lacks `setboard`, which a variant needs")
+        commands, self._untold_castlings = edit_commands(fen)
+        return [self._move(word) if re.fullmatch(r"(\w\d){2}", word) else word for word in commands]
+
+    def _tell(self, move: str, name: str, deadline: float) -> None:
+        """Castling in Chess960 is `O-O`, though some engines know it only as taking the rook."""
+        castles = self.job.variant == CHESS960 and name.startswith("O-O")
+        self.channel.send(self._move(name if castles or self._features.get("san") == "1" else move))
+        self._synchronize(deadline)
+        if castles and self._refusal:
+            self._refusal = ""
+            self.channel.send(self._move(move))
+            self._synchronize(deadline)
+
+    def _move(self, text: str) -> str:
+        move = text.rstrip("+#")
+        return f"usermove {move}" if self._features.get("usermove") == "1" else move
+
+    def _time_control(self, turn: Turn) -> str:
+        """`st` takes whole seconds, so another move time is a clock that must last one move."""
+        movetime = self.seat.limit.movetime
+        if clock := turn.clocks.get(turn.side):
+            # An engine would count an opening's moves towards the first time control.
+            moves = clock.moves_to_go if len(turn.position.turns) < 2 else 0
+            return f"level {moves or 0} {_minutes(clock.left)} {clock.increment:g}"
+        if movetime and movetime % 1000:
+            return f"level 1 {_minutes(movetime / 1000)} 0"
+        return f"st {movetime // 1000 if movetime else math.ceil(self.conditions.move_deadline)}"
+
+    def _clocks(self, turn: Turn) -> list[str]:
+        if self._features.get("time") == "0":
+            return []
+        if own := turn.clocks.get(turn.side):
+            left = (own.left, turn.clocks.get(other(turn.side), own).left)
+        else:
+            left = ((self.seat.limit.movetime or 0) / 1000 or self.conditions.move_deadline,) * 2
+        mine, theirs = (max(1, int(seconds * 100)) for seconds in left)
+        return [f"time {mine}", f"otim {theirs}"]
+
+    def _begin(self, turn: Turn) -> None:
+        """Raises EngineError unless it takes the position and the limit."""
+        deadline = self.poller.now() + self.conditions.start_deadline
+        self.channel.send(*self._set_up(turn.position.start), self._time_control(turn))
+        self._synchronize(deadline)
+        self._require_no_refusal(is_first=True)
+        if depth := self.seat.limit.depth:
+            self.channel.send(f"sd {depth}")
+            self._synchronize(deadline)
+            if self._refusal:
+                # An older engine's word for it.
+                self._refusal = ""
+                self.channel.send(f"depth {depth}")
+
+    def _take_thinking(self, thinking: re.Match[str], reply: Reply, *, is_first: bool) -> None:
+        depth, value, nodes = map(int, thinking.groups())
+        mate = abs(value) > MATE
+        reply.score = Score(value - int(math.copysign(MATE, value)) if mate else value, mate)
+        reply.metrics.update(depth=depth, nodes=nodes, engine_score=str(reply.score))
+        self._has_spoken = True
+        if is_first and depth > (self.seat.limit.depth or depth) + DEPTH_SLACK:
+            raise EngineError(Termination.START_FAILURE, "ignores the depth limit")
+
+    def _is_answer(self, line: str, side: str, reply: Reply) -> bool:
+        self.note(line)
+        if move := _MOVE.fullmatch(line):
+            reply.moves = [move[1]]
+        is_conceded = line.startswith(PGN_RESULT[other(side)]) and "resign" in line.lower()
+        reply.resigns = is_conceded or line == "resign"
+        return bool(reply.moves or reply.resigns)
+
+    def _require_no_refusal(self, *, is_first: bool) -> None:
+        """Before its first move, that is no loss: the game could not be set up."""
+        refusal, self._refusal = self._refusal, ""
+        if refusal and is_first:
+            raise EngineError(Termination.START_FAILURE, f"cannot begin this game ({refusal})")
+        if refusal:
+            raise EngineError(Termination.PROTOCOL_ERROR, f"refused a legal move ({refusal})")
+
+    def _synchronize(self, deadline: float) -> None:
+        """Wait until it has taken all commands, if it can tell."""
+        if self._features.get("ping") == "1":
+            self._pings += 1
+            self.channel.send(asked := f"ping {self._pings}")
+            for line in self.until(f"pong {self._pings}", asked, deadline):
+                self.note(line)
+
+
+class XboardVersion1(Xboard):
+    """For an engine that names no features. Some break down when they are asked for them."""
+
+    def greet(self) -> None:
+        self.channel.send("xboard")
+
+    def _negotiate(self, deadline: float) -> None:
+        """There is nothing to wait for."""
+
+
+def edit_commands(fen: str) -> tuple[list[str], list[str]]:
+    """What sets up a position without `setboard`, and the castlings that it wrongly allows."""
+    placement, mover, rights, passed = fen.split()[:4]
+    pieces = []
+    for rank, row in zip("87654321", placement.split("/"), strict=True):
+        squares = re.sub(r"\d", lambda empty: " " * int(empty[0]), row)
+        named = zip(squares, "abcdefgh", strict=True)
+        pieces += [f"{piece}{file}{rank}" for piece, file in named if piece != " "]
+    untold = [
+        move
+        for right, (move, *home) in _CASTLINGS.items()
+        if right not in rights and set(home) <= set(pieces)
+    ]
+    last = []
+    if passed != "-":
+        # The double step is played on the board before it, so that the pawn can be taken.
+        pawn, start, end = ("P", "2", "4") if mover == "b" else ("p", "7", "5")
+        pieces[pieces.index(pawn + passed[0] + end)] = pawn + passed[0] + start
+        last, mover = [f"{passed[0]}{start}{passed[0]}{end}"], "w" if mover == "b" else "b"
+    white = [piece for piece in pieces if piece[0].isupper()]
+    black = [piece.capitalize() for piece in pieces if piece[0].islower()]
+    # `edit` keeps the side to move, which a move in the start position changes.
+    first = ["a2a3"] if mover == "b" else []
+    return [*first, "edit", "#", *white, "c", *black, ".", *last], untold
+
+
+def _minutes(seconds: float) -> str:
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    return f"{minutes}:{rest:02}" if rest else str(minutes)

@@ -1,0 +1,187 @@
+"""The games of OpenSpiel. A turn is an action's number, and White is whoever decides first."""
+
+import random
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from registry.conditions import Conditions
+from registry.errors import UnavailableError
+from registry.formats.openings import FINISHED
+from registry.openspiel import INSTALL
+from registry.outcomes import BLACK, DRAW, WHITE, Termination
+from runner.games.errors import EngineError, MissingError, RefereeError
+from runner.games.moves import USUAL_START, Position, Reply
+from runner.games.process.poller import ProcessPoller
+from runner.games.process.transcript import shorten
+from runner.job import GameText, Job, Outcome
+
+from . import random_opening, record_text
+from .base import OpeningCheck, Rules
+
+MAX_OPENING = 40
+
+
+@cache
+def load(name: str) -> Any:
+    """The `pyspiel.Game` of a pool. Raises MissingError if this host cannot have it."""
+    try:
+        import pyspiel  # noqa: PLC0415 (it is an extra)
+    except ImportError:
+        raise MissingError(INSTALL) from None
+    try:
+        return pyspiel.load_game(name.partition(":")[2])
+    except pyspiel.SpielError:
+        raise MissingError(f"this host's version of OpenSpiel lacks {name}") from None
+
+
+def replay(name: str, actions: Iterable[str]) -> Iterator[tuple[Any, str]]:
+    """The one state at the start and after each action, with that action's name.
+
+    Raises ValueError at an action that is not legal.
+    """
+    state = load(name).new_initial_state()
+    yield state, ""
+    for text in actions:
+        if (action := _legal_action(state, text)) is None:
+            raise ValueError(f"{shorten(text, 40)} is not the number of a legal action here.")
+        named = state.action_to_string(action)
+        state.apply_action(action)
+        yield state, named
+
+
+class OpenSpielRules(Rules):
+    METRICS = (
+        "game",
+        "action",
+        "color",
+        "engine_name",
+        "engine_command",
+        "requested_movetime_ms",
+        "wall_time_seconds",
+        "status",
+    )
+
+    def __init__(self, job: Job, poller: ProcessPoller) -> None:
+        super().__init__(job, poller)
+        game = load(job.game)
+        self._state = game.new_initial_state()
+        self._dice = random.Random(job.seed)
+        self._white: int | None = None
+        self._actions: list[str] = []
+        self._names: list[str] = []
+        self._words: list[str] = []
+        self.position = Position(USUAL_START, self._actions, self._names, game.get_parameters())
+        with _refereeing():
+            opening = [int(action) for action in job.opening.split()]
+            if not opening and not job.conditions.no_book:
+                opening = _random_opening(game, job.seed)
+            for action in opening:
+                self._push(action, "book")
+            self._throw_dice()
+
+    @classmethod
+    def require_installed(
+        cls, game: str, _conditions: Conditions, _workdirs: Iterable[str], _poller: ProcessPoller
+    ) -> None:
+        try:
+            load(game)
+        except MissingError as error:
+            raise UnavailableError(f"{game} cannot be refereed here: {error}.") from None
+
+    @classmethod
+    def opening_check(
+        cls, game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+    ) -> OpeningCheck:
+        def problem(opening: str) -> str | None:
+            cls.require_installed(game, conditions, workdirs, poller)
+            try:
+                *_, (state, _) = replay(game, opening.split())
+            except ValueError as error:
+                return str(error)
+            return FINISHED if state.is_terminal() else None
+
+        return problem
+
+    def mover(self) -> str:
+        return WHITE if self._white in (None, self._state.current_player()) else BLACK
+
+    def metrics(self) -> dict[str, object]:
+        return {}
+
+    def apply(self, reply: Reply) -> None:
+        if not reply.moves:
+            raise EngineError(Termination.NO_MOVE, "gave no action, though it has one")
+        state, [text] = self._state, reply.moves
+        with _refereeing():
+            action = (
+                _named_action(state, text) if reply.may_be_named else _legal_action(state, text)
+            )
+            if action is None:
+                problem = f"played the illegal action {shorten(text, 80)}"
+                raise EngineError(Termination.ILLEGAL_MOVE, problem)
+            self._push(action, f"{reply.seconds:.3f}s")
+            self._throw_dice()
+
+    def outcome(self) -> Outcome | None:
+        if not self._state.is_terminal():
+            return None
+        if not (gain := self._state.returns()[self._white or 0]):
+            return Outcome(DRAW, Termination.GAME_OVER, "Draw by the rules.")
+        # In Go, the arena's White has the black stones.
+        winner, place = (WHITE, "first") if gain > 0 else (BLACK, "second")
+        return Outcome(winner, Termination.GAME_OVER, f"The {place} player wins.")
+
+    def for_spectators(self) -> str:
+        return " ".join(self._actions)
+
+    def record(self, outcome: Outcome) -> GameText:
+        return GameText(record_text.write(self.job, {"Game": self.job.game}, self._words, outcome))
+
+    def _throw_dice(self) -> None:
+        while self._state.is_chance_node():
+            actions, chances = zip(*self._state.chance_outcomes(), strict=True)
+            self._push(self._dice.choices(actions, chances)[0], "chance")
+
+    def _push(self, action: int, remark: str) -> None:
+        state = self._state
+        if self._white is None and not state.is_chance_node():
+            self._white = state.current_player()
+        name = " ".join(state.action_to_string(action).split())
+        state.apply_action(action)
+        self._actions.append(str(action))
+        self._names.append(name)
+        self._words.append(f"{action} {record_text.as_comment(f'{name}, {remark}')}")
+
+
+@contextmanager
+def _refereeing() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise RefereeError(f"OpenSpiel failed: {shorten(str(error))}") from None
+
+
+def _legal_action(state: Any, text: str) -> int | None:
+    is_number = text.isascii() and text.isdecimal() and len(text) < 20
+    return int(text) if is_number and int(text) in state.legal_actions() else None
+
+
+def _named_action(state: Any, text: str) -> int | None:
+    named = {state.action_to_string(action).lower(): action for action in state.legal_actions()}
+    return named.get(text.lower())
+
+
+def _random_opening(game: Any, seed: int) -> list[int]:
+    """Dice make games differ by themselves. A short game keeps two thirds of its length."""
+    kind = game.get_type()
+    if kind.chance_mode != kind.ChanceMode.DETERMINISTIC:
+        return []
+    return random_opening.draw(
+        seed,
+        game.new_initial_state(),
+        moves_in=lambda state: state.legal_actions(),
+        after=lambda state, action: state.child(action),
+        longest=min(game.max_game_length() // 3, MAX_OPENING),
+    )

@@ -1,0 +1,157 @@
+"""The Python client, against real sites."""
+
+import os
+import signal
+import subprocess
+import sys
+import typing
+from dataclasses import asdict
+
+import httpx
+import pytest
+
+from arena import client
+from arena.client import Arena, connection
+from registry.conditions import Conditions
+from tests.support import AGENTS, ROOT, marked_processes, wait_until
+
+INSTANT = f"{AGENTS}:Instant"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with Arena.local(jobs=2, home=tmp_path_factory.mktemp("home")) as arena:
+        yield arena
+
+
+@pytest.fixture
+def four(site, request):
+    """A pool, and a way to make IDs that no other test has."""
+    name = "".join(filter(str.isalnum, request.node.name))[-60:]
+    pool = site.pool(name, game="openspiel:connect_four")
+    pool.add = lambda id, **details: pool.register(f"{name}/{id}", **{"agent": INSTANT} | details)
+    return pool
+
+
+@pytest.fixture
+def disturb(site, monkeypatch):
+    """Replaces the answers to the next requests, which the site has carried out."""
+    monkeypatch.setattr(connection, "FIRST_PAUSE", 0.001)
+    faults, send = [], site._connection._http.send
+
+    def unreliable(request, **details):
+        response = send(request, **details)
+        if not faults:
+            return response
+        if isinstance(fault := faults.pop(0), Exception):
+            raise fault
+        return httpx.Response(fault, html="<h1>Bad Gateway</h1>")
+
+    monkeypatch.setattr(site._connection._http, "send", unreliable)
+    return faults
+
+
+def test_the_training_loop_in_the_docs_ends_with_a_rising_curve(home, mark):
+    script = ROOT / "docs/examples/train_four.py"
+    env = os.environ | {"DATABASE_URL": "", "PYTHONPATH": str(ROOT)}
+    out = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
+    assert (out.returncode, out.stderr) == (0, "")
+    rows = [line.split() for line in out.stdout.splitlines() if "±" in line]
+    assert [row[0] for row in rows] == ["step-4000", "step-600", "step-100", "step-0"]
+    assert all(int(row[2][1:]) <= 30 for row in rows)
+    assert int(rows[0][1]) - int(rows[-1][1]) > 300
+    assert rows[0][-1] == "champion"
+
+
+def test_it_imports_no_django_and_knows_every_condition():
+    check = "import sys, arena.client; sys.exit('django' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)
+    assert typing.get_type_hints(client.Conditions).keys() == asdict(Conditions()).keys()
+
+
+def test_the_first_engine_is_crowned_and_a_later_one_must_beat_it(four):
+    first, second = four.add("z"), four.add("a")
+    gate = four.gate(second, games=4, threshold=0.99)
+    assert gate.wait().data["champion"] == first.id
+    assert len(list(gate.games())) == 4
+    assert (gate.promoted, four.champion) == (False, None)
+    for _ in range(2):
+        assert (four.gate(first).wait().promoted, four.champion) == (True, first.id)
+
+
+def test_files_and_directories_are_uploaded_as_they_are_at_that_moment(four, tmp_path):
+    (tmp_path / "net").mkdir()
+    journal = tmp_path / "journal"
+    for step in (1, 2):
+        for name in ("w.txt", "net/part"):
+            (tmp_path / name).write_text(str(step))
+        details = {"files": [tmp_path / "w.txt", tmp_path / "net"], "options": {"journal": journal}}
+        four.add(step, agent=f"{AGENTS}:Scripted", step=step, **details)
+    four.tournament(rounds=1, nodes=7).wait()
+    loads = {line for line in journal.read_text().splitlines() if line != "exit"}
+    assert loads == {f"load 7 {{'w.txt': '{step}', 'net': True}} None" for step in (1, 2)}
+    assert {(row.step, row.fitted_games) for row in four.leaderboard()} == {(1, 2), (2, 2)}
+    four.export(tmp_path / "games.pgn")
+    assert (tmp_path / "games.pgn").read_text().count("[Result") == 2
+
+
+def test_a_comparison_is_stopped_and_extended(four):
+    test = four.compare(four.add("a"), four.add("b"), games=20_000)
+    with pytest.raises(client.ConflictError, match="wait"):
+        _ = test.passed
+    with pytest.raises(TimeoutError):
+        test.wait(timeout=0)
+    before = test.stop().data["games"]
+    assert test.extend(4).wait().data["games"] == before + 4
+
+
+def test_a_run_that_fails_raises_with_the_agents_own_error(four):
+    broken = four.add("b", agent=f"{AGENTS}:Scripted", options={"fault": "load"})
+    with pytest.raises(client.RunFailedError, match="no weights"):
+        four.gate(broken, against=four.add("a")).wait()
+
+
+def test_errors_are_raised_by_their_code(site, four):
+    four.add("a")
+    assert four.add("a").id.endswith("/a")
+    for error, call in (
+        (client.ConflictError, lambda: four.add("a", step=1)),
+        (client.NotFoundError, lambda: site.pool("nowhere")),
+        (client.InvalidError, lambda: four.run(2, nodez=5)),
+        (client.InvalidError, lambda: site.pool("poker", game="openspiel:kuhn_poker")),
+        (client.NotAuthenticatedError, lambda: Arena(site.url, "wrong").pools()),
+        (client.UnavailableError, lambda: Arena(f"{site.url}/else", "x", patience=0).pools()),
+    ):
+        with pytest.raises(error):
+            call()
+
+
+def test_lost_answers_make_nothing_twice(site, four, disturb):
+    disturb += [httpx.ReadTimeout("lost"), 502]
+    one, other = four.add("a"), four.add("b")
+    disturb += [httpx.RemoteProtocolError("lost"), 504]
+    run = four.run(2, engine=one).wait()
+    assert [row["id"] for row in site._connection.each("runs/", pool=four.name)] == [run.run_id]
+    test = four.compare(one, other, games=20_000).stop()
+    disturb.append(httpx.ReadTimeout("lost"))
+    with pytest.raises(client.UnavailableError):
+        test.extend(2)
+
+
+def test_a_local_site_ends_with_its_owner_and_takes_its_token_along(home, mark):
+    code = (
+        "from arena.client import Arena; a = Arena.local(1); a.pools(); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": ROOT}
+    env = os.environ | {"DATABASE_URL": ""}
+    with subprocess.Popen([sys.executable, "-c", code], env=env, **pipes) as owner:
+        assert owner.stdout.readline()
+        owner.send_signal(signal.SIGKILL)
+    wait_until(lambda: not marked_processes(mark), "the site to end")
+    revoke = [sys.executable, ROOT / "manage.py", "token", "local-client", "--revoke"]
+    assert "no token" in subprocess.run(revoke, env=env, capture_output=True, text=True).stderr
+
+
+def test_a_site_that_cannot_start_says_why(tmp_path):
+    with pytest.raises(client.UnavailableError, match="--jobs must be"):
+        Arena.local(jobs=-1, home=tmp_path)
