@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from .errors import InvalidError
@@ -14,6 +15,12 @@ _PLACEHOLDER = re.compile(r"\{(\w+(?::[^{}]+)?)\}")
 
 
 def split(command: str) -> list[str]:
+    return list(_split(command))
+
+
+@lru_cache(maxsize=1024)
+def _split(command: str) -> list[str]:
+    """`shlex` is slow, and each game asks several times."""
     require_line(command, "The command", MAX_LENGTH)
     try:
         words = shlex.split(command)

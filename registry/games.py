@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -122,6 +123,7 @@ CUSTOM = GameSpec(
 )
 
 
+@lru_cache
 def _open_spiel(name: str) -> GameSpec:
     game = name.partition(":")[2]
     is_go = game.partition("(")[0] == "go"

@@ -83,9 +83,9 @@ class Seat:
     command: str
     protocol: str = ""
     """Empty where a controller talks to the engine."""
+    limit: Limit = Limit()
     protocol_is_guess: bool = False
     """It may turn out to speak another of its game's protocols."""
-    limit: Limit = Limit()
     engine: str = ""
     """Its ID, if it is registered."""
     workdir: str = ""

@@ -7,6 +7,7 @@ from django.utils import timezone
 from registry.errors import ConflictError, Remedy
 from registry.models import Book, Engine, Pool
 
+from . import sql
 from .events import EventType
 from .numbered import NumberedQuerySet
 from .run import Run
@@ -25,6 +26,10 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
     def live(self) -> Self:
         """Open or queued, oldest first."""
         return self.filter(status__in=Batch.LIVE).order_by("id")
+
+    def live_in(self, pool_id: int) -> list["Batch"]:
+        where = f"pool_id = %s AND status IN ({sql.marks(len(Batch.LIVE))}) ORDER BY id"
+        return sql.select(Batch, where, pool_id, *Batch.LIVE)
 
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
         """The pool's open rated batch, with its run."""
@@ -121,7 +126,7 @@ class Batch(models.Model):
 
     def close(self, status: Status) -> None:
         self.status, self.closed_at = status, timezone.now()
-        self.save(update_fields=["status", "closed_at"])
+        Batch.objects.update_rows([self], "status", "closed_at")
         EventType(f"batch {status}").log(self, self.note)
 
 

@@ -117,6 +117,25 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def any_unfinished(self, batch_id: int) -> bool:
         return _exists("batch_id = %s AND status IN ('scheduled', 'running')", batch_id)
 
+    def any_emptied(self, batch_id: int) -> bool:
+        """Whether a slot's game is void or aborted."""
+        return _exists(
+            "batch_id = %s AND status IN ('void', 'aborted') AND slot + 0 >= 0", batch_id
+        )
+
+    def in_pair(self, batch_ids: Sequence[int], first_slot: int) -> list["Match"]:
+        where = f"batch_id IN ({sql.marks(len(batch_ids))}) AND slot IN (%s, %s)"
+        return sql.select(Match, where, *batch_ids, first_slot, first_slot + 1)
+
+    def statuses_in(self, batch_id: int) -> set[str]:
+        statement = "SELECT DISTINCT status FROM matches_match WHERE batch_id = %s"
+        return {status for (status,) in sql.fetch(statement, [batch_id])}
+
+    def places_of(self, fingerprint: int) -> list[tuple[Any, ...]]:
+        """The batch and the slot of each game that has it."""
+        statement = "SELECT batch_id, slot FROM matches_match WHERE fingerprint = %s"
+        return sql.fetch(statement, [fingerprint])
+
     def player_names(self, match: "Match") -> dict[str, str]:
         statement = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
         return dict(sql.fetch(statement, [match.white_id, match.black_id]))

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 from django.db import models
@@ -16,6 +17,27 @@ from .numbered import NumberedQuerySet
 class RunQuerySet(NumberedQuerySet["Run"]):
     def unfinished(self) -> Self:
         return self.filter(status__in=Run.UNFINISHED)
+
+    def in_turn(self, pool_id: int, also: Collection[int]) -> list["Run"]:
+        """A pool's unfinished runs and those others, by priority and then by their wait."""
+        wanted = f"status IN ({sql.marks(len(Run.UNFINISHED))})"
+        if also:
+            wanted += f" OR id IN ({', '.join(f'{run_id:d}' for run_id in also)})"
+        order = "priority DESC, last_wave_at NULLS FIRST, id"
+        where = f"pool_id = %s AND ({wanted}) ORDER BY {order}"
+        runs = sql.select(Run, where, pool_id, *Run.UNFINISHED)
+        if runs:
+            [pool] = sql.select(Pool, "id = %s", pool_id)
+            for run in runs:
+                run.pool = pool
+        return runs
+
+    def of_match(self, match_id: int) -> "Run":
+        its_batch = "(SELECT batch_id FROM matches_match WHERE id = %s)"
+        where = f"id = (SELECT run_id FROM matches_batch WHERE id = {its_batch})"  # noqa: S608
+        if not (found := sql.select(Run, where, match_id)):
+            raise Run.DoesNotExist
+        return found[0]
 
     def add_games(self, run_id: int, *, booked: int, played: int) -> None:
         sql.execute(

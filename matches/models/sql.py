@@ -36,6 +36,15 @@ class BulkQuerySet(models.QuerySet[Row]):
         columns = ", ".join(f'"{field.column}" = %s' for field in fields)
         _write(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", rows, [*fields, meta.pk])
 
+    def rows_with(self, column: str, *values: Any, lock: bool = False) -> list[Row]:
+        """Whole rows of the table, whatever this set is filtered by. A few come in order."""
+        rows: list[Row] = []
+        remaining = iter(sorted(values))
+        while chunk := list(islice(remaining, MAX_PARAMETERS)):
+            where = f"{column} IN ({marks(len(chunk))}) ORDER BY {self.model._meta.pk.column}"
+            rows += select(self.model, where, *chunk, lock=LOCK if lock else "")
+        return rows
+
     def add_counts(self, rows: list[Sequence[object]]) -> None:
         """Add to a tally's `COUNTS` under its `KEY`, creating the row if need be."""
         tally: Any = self.model

@@ -78,6 +78,8 @@ def installed(engine: Launch) -> dict[str, Path]:
     """The programs that it takes from the PATH: `nice -n 5 stockfish` has two."""
     found = {}
     for word in _words(engine):
+        if word.startswith(("-", "{")):
+            continue
         path = shutil.which(Path(engine.workdir, word) if "/" in word else word)
         if path and "/" not in word:
             found[word] = Path(path).absolute()

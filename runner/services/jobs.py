@@ -1,25 +1,32 @@
 """From the registry's rows to seats and jobs."""
 
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
 
-from matches.models import Match
+from matches.models import Match, bulk
 from registry import games, variants
 from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
 from registry.models import Artifact, Build, Engine, Pin
+from registry.outcomes import SIDES
 from registry.services import sources, store
 from runner.games.process.poller import Stop
 from runner.job import File, Job, Limit, Recipe, Seat, Tuned
 from runner.worker import builds, files
 
 
-def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
+def seat(
+    engine: Engine,
+    seed: int = 0,
+    pin: Pin | None = None,
+    artifacts: Iterable[Artifact] | None = None,
+) -> Seat:
     return Seat(
         name=engine.name,
         command=engine.command,
@@ -30,7 +37,7 @@ def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
         limit=Limit(**engine.limit),
         recipe=_recipe(engine.build) if engine.build else None,
         seed=seed,
-        files=tuple(map(_file, engine.artifacts.all())),
+        files=tuple(map(_file, engine.artifacts.all() if artifacts is None else artifacts)),
         untracked=tuple(engine.untracked),
         pinned=pin.files if pin and not engine.learns else {},
         pin_used=bool(pin and pin.used),
@@ -40,15 +47,27 @@ def seat(engine: Engine, seed: int = 0, pin: Pin | None = None) -> Seat:
     )
 
 
-def seat_in(match: Match, side: str, engine: Engine, pin: Pin | None) -> Seat:
-    """With what the match's test has changed for this side."""
-    setup = match.side(side)
-    usual = seat(engine, setup["seed"], pin)
-    if not match.altered:
-        return usual
+def seats_in(match: Match) -> list[Seat]:
+    """White's and Black's, for this host."""
+    ids, host = (match.white_id, match.black_id), socket.gethostname()
+    engines = {engine.pk: engine for engine in bulk(Engine).rows_with("id", *ids)}
+    pins = {
+        pin.engine_id: pin for pin in bulk(Pin).rows_with("engine_id", *ids) if pin.host == host
+    }
+    artifacts = bulk(Artifact).rows_with("engine_id", *ids)
+    seats = []
+    for side, id in zip(SIDES, ids, strict=True):
+        setup, own = match.side(side), [one for one in artifacts if one.engine_id == id]
+        usual = seat(engines[id], setup["seed"], pins.get(id), own)
+        seats.append(_altered(usual, setup) if match.altered else usual)
+    return seats
+
+
+def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:
+    """With what a test has changed for this side."""
     return replace(
         usual,
-        name=f"{engine.name} ({setup['role']})",
+        name=f"{usual.name} ({setup['role']})",
         options=tuple((name, value) for name, value in setup["options"]),
         limit=Limit(**setup["limit"]),
         tuned=tuple(Tuned(*one) for one in setup["tuned"]),

@@ -12,7 +12,7 @@ from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, Result, Run
+from matches.models import Batch, Match, Result, Run, bulk
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
@@ -133,11 +133,13 @@ def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor)
 
 def claimant(config: WorkerConfig) -> Claimant | None:
     """What this process may claim now; nothing while its worker drains."""
-    worker = Worker.objects.get(name=config.name)
+    [worker] = Worker.objects.rows_with("name", config.name)
     if worker.draining:
         return None
-    declined = current_declines().filter(worker=worker).select_related("engine__pool")
-    avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
+    avoid = []
+    if bulk(Decline).rows_with("worker_id", worker.pk):
+        declined = current_declines().filter(worker=worker).select_related("engine__pool")
+        avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
     return Claimant(
         config.name, run=config.run, pools=config.pools, avoid=tuple(avoid), holder=str(os.getpid())
     )

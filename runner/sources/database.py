@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import connection
 
-from matches.models import Match
+from matches.models import Match, Run
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases, ordering
 from registry.conditions import Conditions
@@ -106,16 +106,9 @@ class DatabaseSource(JobSource):
 def _job(match: Match) -> dict[str, Any]:
     stored, game = match.batch.conditions or {}, match.pool.game
     conditions = Conditions.from_stored(stored)
-    players = Engine.objects.prefetch_related("artifacts")
-    engines = players.in_bulk([match.white_id, match.black_id])
-    pinned = pins.here(engines.values())
-    seats = []
-    for side in SIDES:
-        engine = engines[match.engine_id(side)]
-        seats.append(jobs.seat_in(match, side, engine, pinned.get(engine.pk)))
     tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
     job = replace(
-        jobs.new(game, seats, conditions, match.opening, **tags),
+        jobs.new(game, jobs.seats_in(match), conditions, match.opening, **tags),
         pool=match.pool.name,
         match=match.pk,
         controller=match.pool.controller,
@@ -148,14 +141,13 @@ def _report(lease: Lease, played: Played) -> results.Report:
 
 def _with_files(lease: Lease, report: results.Report) -> results.Report:
     """Write the log and the metrics to the run's folder, and name them in the report."""
-    of_run = ("batch__run", "batch__run__logs_dir", "batch__run__created_at")
-    run_id, logs_dir, created_at = Match.objects.values_list(*of_run).get(pk=lease.match)
-    logs = Path(logs_dir or Path(settings.ARENA_HOME, "logs"))
-    folder = logs / f"{created_at:%Y%m%d-%H%M%S}-run-{run_id}" / f"match-{lease.match:06}"
+    run = Run.objects.of_match(lease.match)
+    logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
+    folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{lease.match:06}"
     names = rules.of(lease.job["game"]) or Rules
     log_path, metrics_path = folder / names.LOG_FILE, folder / names.METRICS_FILE
     try:
-        if not logs_dir:
+        if not run.logs_dir:
             for private in (logs, folder.parent):
                 private.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ def measure(options):
         arena("register", id, "--pool", "four", "--agent", f"{AGENTS}:Instant")
     for what, command in (
         ("compare", ("compare", "one", "two")),
-        ("run --overlap", ("run", "--quiet", "--overlap")),
+        ("run --batch-size 50", ("run", "--quiet", "--batch-size", 50)),
         ("run", ("run", "--quiet")),
     ):
         runs = [arena(*command, "--games", games, "--jobs", 2) for _ in range(options.repeats)]

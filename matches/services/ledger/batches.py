@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from django.db.models import Max
 
-from matches.models import Batch, Match, Run
+from matches.models import Batch, Match, Run, bulk
 from matches.rating.elo import STANDARD_K
 from matches.services.ledger import k_factor, openings, tallies
 from matches.services.ledger.matchmaking import GamesRequest, Pair
@@ -76,7 +76,7 @@ def save_for(batch: Batch, matches: Sequence[Match], *, rated: bool, k: float | 
 def draft(pairs: Sequence[Pair]) -> list[Match]:
     """Unsaved matches that carry all that is needed to play them."""
     hashes: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for artifact in Artifact.objects.filter(engine__in={e.pk for pair in pairs for e in pair}):
+    for artifact in bulk(Artifact).rows_with("engine_id", *{e.pk for pair in pairs for e in pair}):
         hashes[artifact.engine_id][str(artifact)] = artifact.sha256
     return [
         Match(

@@ -20,7 +20,7 @@ CLOSING_TIME = timedelta(seconds=2)
 
 def settle(batch: Batch) -> None:
     """Close a batch that has nothing left to play; if aborts left no result, by cancelling."""
-    statuses = set(batch.matches.values_list("status", flat=True).distinct())
+    statuses = Match.objects.statuses_in(batch.pk)
     if Match.Status.REPORTED not in statuses and Match.Status.ABORTED in statuses:
         batch.close(Batch.Status.CANCELLED)
     else:
@@ -46,7 +46,7 @@ def finalize(batch: Batch) -> list[RatingChange]:
 
 
 def change_ratings(batch: Batch, deltas: Mapping[str, float]) -> list[RatingChange]:
-    engines = list(Engine.objects.select_for_update(no_key=True).filter(pk__in=deltas))
+    engines = bulk(Engine).rows_with("id", *deltas, lock=True)
     changes = []
     for engine in engines:
         delta = deltas[engine.pk]
@@ -61,13 +61,15 @@ def change_ratings(batch: Batch, deltas: Mapping[str, float]) -> list[RatingChan
 
 def open_queued(batch: Batch) -> None:
     """Give a queued wave the rated lock, and with it the ratings that its games are judged on."""
-    matches = batch.matches.select_related("white", "black").locked()
+    matches = Match.objects.rows_with("batch_id", batch.pk, lock=True)
+    ids = {id for match in matches for id in (match.white_id, match.black_id)}
+    ratings = {engine.pk: engine.rating for engine in bulk(Engine).rows_with("id", *ids)}
     for match in matches:
-        match.white_rating_before = match.white.rating
-        match.black_rating_before = match.black.rating
+        match.white_rating_before = ratings[match.white_id]
+        match.black_rating_before = ratings[match.black_id]
     Match.objects.update_rows(matches, "white_rating_before", "black_rating_before")
     batch.status = Batch.Status.OPEN
-    batch.save(update_fields=["status"])
+    Batch.objects.update_rows([batch], "status")
 
 
 def take_out(batch: Batch, matches: Sequence[Match], reason: str) -> None:

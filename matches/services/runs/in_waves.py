@@ -34,7 +34,7 @@ class InWaves(RunKind):
         run = self.run
         books.require_playable(run.played_under, run.pool.game)
         run.waves, run.last_wave_at = run.waves + 1, timezone.now()
-        run.save(update_fields=["waves", "last_wave_at"])
+        Run.objects.update_rows([run], "waves", "last_wave_at")
         status = Batch.Status.QUEUED if run.rated and pool.rated else Batch.Status.OPEN
         return conditions.new_batch(run=run, status=status, note=f"run {run.pk}, wave {run.waves}")
 

@@ -6,7 +6,7 @@ surviving. Each step looks first without a lock, and again under it.
 
 from django.db import transaction
 
-from matches.models import Batch, Run
+from matches.models import Batch, Match, Run
 from matches.services.ledger import batches, closing
 from matches.services.runs import faults, kinds
 from matches.services.runs.kinds import PoolState, RunKind
@@ -61,7 +61,7 @@ def _next_to_move(pool: PoolState) -> Batch | None:
         if batch.status == Batch.Status.QUEUED:
             if batch is pool.rated[0]:
                 return batch
-        elif batch.pk in pool.complete and not (batch.held or batch.closed_by_run):
+        elif not (batch.held or batch.closed_by_run or Match.objects.any_unfinished(batch.pk)):
             return batch
     return None
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from matches.models import Batch, Match
-from matches.models.match import WHITE_SCORE, MatchQuerySet
+from matches.models.match import WHITE_SCORE
 from matches.rating.gate import GameScore
 from matches.services.ledger import batches, openings
 from matches.services.ledger.matchmaking import Pair
@@ -41,15 +41,12 @@ def fill(batch: Batch, matches: Sequence[Match], first_slot: int) -> None:
     batches.append(batch, matches)
 
 
-def emptied(batch_id: int) -> MatchQuerySet:
-    """The games that wait for `refill`."""
-    return Match.objects.filter(batch=batch_id, status__in=Match.TAKEN_OUT, slot__isnull=False)
-
-
 def refill(batch: Batch) -> tuple[list[int], list[Match]]:
     """Returns the slots that got a new game, and the games that were a slot's last allowed void."""
-    if not (gone := emptied(batch.pk).select_related("white", "black").locked()):
+    if not Match.objects.any_emptied(batch.pk):
         return [], []
+    emptied = batch.matches.filter(status__in=Match.TAKEN_OUT, slot__isnull=False)
+    gone = emptied.select_related("white", "black").locked()
     replacements = replays(gone)
     batches.append(batch, replacements)
     hopeless = [old for old in gone if is_last_void(old)]
@@ -76,7 +73,7 @@ def replays(gone: Sequence[Match]) -> list[Match]:
 
 def pair(batch_ids: Sequence[int], first_slot: int) -> list[Match]:
     """A pair's games in order. Empty until both have a valid result."""
-    games = Match.objects.filter(batch__in=batch_ids, slot__in=(first_slot, first_slot + 1))
+    games = Match.objects.in_pair(batch_ids, first_slot) if batch_ids else []
     valid = [match for match in games if match.status in Match.VALID]
     return sorted(valid, key=attrgetter("slot")) if len(valid) == 2 else []
 
@@ -107,9 +104,9 @@ def score(match: Match, batch_ids: Sequence[int]) -> GameScore:
     """For the first side. A repeat is of an earlier slot in these batches."""
     slot = match.slot or 0
     own, _ = colours(slot)
-    twins = Match.objects.filter(fingerprint=match.fingerprint).values_list("batch", "slot")
     repeat = match.fingerprint is not None and any(
-        batch in batch_ids and other is not None and other < slot for batch, other in twins
+        batch in batch_ids and other is not None and other < slot
+        for batch, other in Match.objects.places_of(match.fingerprint)
     )
     return GameScore(
         half_points=half_points(match),

@@ -185,7 +185,7 @@ def test_bad_input_gets_the_one_error_shape_and_changes_nothing(api, request_lin
 
 
 def test_a_busy_database_is_503_and_leaves_nothing_half_made(api, monkeypatch):
-    def busy(*_):
+    def busy(*_, **__):
         raise OperationalError("database is locked")
 
     monkeypatch.setattr("registry.services.audit.Actor.log", busy)
@@ -196,7 +196,7 @@ def test_a_busy_database_is_503_and_leaves_nothing_half_made(api, monkeypatch):
 
 
 def test_a_run_is_answered_even_if_its_first_wave_has_to_wait_for_the_database(api, monkeypatch):
-    def busy(*_):
+    def busy(*_, **__):
         raise OperationalError("database is locked")
 
     with monkeypatch.context() as patch:

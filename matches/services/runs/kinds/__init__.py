@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 
-from django.db.models import Exists, F, Model, OuterRef, Q
+from django.db.models import Model, Q
 
 from matches.models import Batch, Match, Run
 from registry.errors import Notice
@@ -17,18 +17,13 @@ class PoolState:
     """A pool's live batches, oldest first, and its runs."""
 
     def __init__(self, pool_id: int) -> None:
-        unfinished = Match.objects.filter(batch=OuterRef("pk")).unfinished()
-        live = Batch.objects.live().filter(pool=pool_id).annotate(playing=Exists(unfinished))
-        self.complete = {batch.pk for batch in live if not batch.playing}  # type: ignore[attr-defined]
-        self.live: list[Batch] = list(live)
-        self._pool_id = pool_id
+        self.live, self._pool_id = Batch.objects.live_in(pool_id), pool_id
 
     @cached_property
     def runs(self) -> list[Run]:
         """Unfinished, or with a live batch. By priority, and then by how long they have waited."""
-        in_play = Q(status__in=Run.UNFINISHED) | Q(pk__in={batch.run_id for batch in self.live})
-        runs = Run.objects.filter(in_play, pool=self._pool_id).select_related("pool")
-        return list(runs.order_by("-priority", F("last_wave_at").asc(nulls_first=True), "id"))
+        playing = {batch.run_id for batch in self.live if batch.run_id}
+        return Run.objects.in_turn(self._pool_id, playing)
 
     @property
     def rated(self) -> list[Batch]:

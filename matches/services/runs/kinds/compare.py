@@ -20,17 +20,23 @@ class ComparisonRun(RunKind):
 
     def read(self) -> Gate:
         """Its row, as it is now."""
-        gate = self.model.objects.select_related("batch", "candidate", "champion").get(run=self.run)
-        gate.run, gate.batch.pool = self.run, self.run.pool
+        gate = self._row()
+        [gate.batch] = Batch.objects.rows_with("id", gate.batch_id)
+        gate.batch.pool = self.run.pool
+        return gate
+
+    def _row(self) -> Gate:
+        [gate] = self.model.objects.rows_with("run_id", self.run.pk)
+        gate.run = self.run
         return gate
 
     def is_due(self, pool: PoolState) -> bool:
         if not pool.batches_of(self.run):
             return False
-        gate = self.run.gate
+        gate = self._row()
         return (
             bool(slots.pair(gate.batch_ids, gate.score.games))
-            or slots.emptied(gate.batch_id).exists()
+            or Match.objects.any_emptied(gate.batch_id)
             or _wants_more(gate)
         )
 
@@ -54,7 +60,7 @@ class ComparisonRun(RunKind):
         elif verdict:
             self._conclude(gate, verdict)
         else:
-            gate.save()
+            Gate.objects.update_rows([gate], "counted", "trace", "slots")
             if trouble:
                 self.fail(trouble)
         return False

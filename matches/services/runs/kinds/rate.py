@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from django.db.models import Count
 
-from matches.models import Batch, Match, RatingPlan, Run
+from matches.models import Batch, Match, RatingPlan, Run, bulk
 from matches.models.snapshot import snapshot
 from matches.selectors import standings
 from matches.services.ledger import lists, openings
@@ -35,7 +35,7 @@ class RatingRun(PairedWaves):
     """The run's waves and booked games when the step was prepared."""
 
     def prepare(self) -> None:
-        run, plan = self.run, RatingPlan.objects.get(run=self.run)
+        run, plan = self.run, self._plan()
         self._seen = (run.waves, run.booked)
         self._was_settled = not run.batches.live().exists()
         self._queue = [(a, b) for a, b in plan.queue if {a, b} <= self.players.keys()]
@@ -64,7 +64,7 @@ class RatingRun(PairedWaves):
             is_settled and not self._was_settled and not self._wave
         ):
             return True
-        plan, outlook, booked = RatingPlan.objects.get(run=run), self._outlook, run.booked
+        plan, outlook, booked = self._plan(), self._outlook, run.booked
         if not self.has_turn(pool):
             self._queue = self._wave + self._queue
         elif self.open_wave(
@@ -93,6 +93,10 @@ class RatingRun(PairedWaves):
         """Even with all the games that it expected, since only a fit can tell that it is done."""
         return not self.run.batches.live().exists() and RunKind.fail(self, why)
 
+    def _plan(self) -> RatingPlan:
+        [plan] = bulk(RatingPlan).rows_with("run_id", self.run.pk)
+        return plan
+
     def _lack_of_players(self, plan: RatingPlan) -> str:
         if plan.engines and self.players.keys().isdisjoint(plan.engines):
             return "None of the engines to be rated can play."
@@ -109,7 +113,7 @@ class RatingRun(PairedWaves):
             expected = booked + outlook.games_left if outlook else run.games
             wanted = max(expected, owed + 2 * len(plan.queue)) if plan.error else MAX_GAMES
             run.games = min(wanted, owed + 2 * _room(plan))
-        run.save(update_fields=["games"])
+        Run.objects.update_rows([run], "games")
 
     def stop_now(self, why: str) -> None:
         # Its last results came after its last fit.
@@ -120,11 +124,11 @@ class RatingRun(PairedWaves):
         openings.deal(batch, matches)
 
     def can_go_on(self) -> bool:
-        wanted = RatingPlan.objects.get(run=self.run).engines
+        wanted = self._plan().engines
         return super().can_go_on() and not (wanted and set(wanted) <= set(self.run.left_out))
 
     def summary(self) -> Summary:
-        run, plan = self.run, RatingPlan.objects.get(run=self.run)
+        run, plan = self.run, self._plan()
         named = plan.engines
         whom = ", ".join(named) if 0 < len(named) <= 3 else count(len(named), "engine")
         goals = [f"±{plan.error:g}"] if plan.error else []

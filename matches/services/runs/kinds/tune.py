@@ -39,7 +39,7 @@ class TuningRun(RunKind):
         return (
             counted == self.run.games
             or bool(slots.pair(live, counted))
-            or any(slots.emptied(batch_id).exists() for batch_id in live)
+            or any(Match.objects.any_emptied(batch_id) for batch_id in live)
             or _wants_more(self.run, filled, live)
         )
 
