@@ -1,7 +1,7 @@
 from typing import Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from registry.errors import ConflictError, Remedy
@@ -25,10 +25,11 @@ class Ledger(models.TextChoices):
 class BatchQuerySet(NumberedQuerySet["Batch"]):
     def live(self) -> Self:
         """Open or queued, oldest first."""
-        return self.filter(status__in=Batch.LIVE).order_by("id")
+        # For an order by the plain ID, SQLite would take an index that goes through all history.
+        return self.filter(status__in=Batch.LIVE).order_by(F("id") + 0)
 
     def live_in(self, pool_id: int) -> list["Batch"]:
-        where = f"pool_id = %s AND status IN ({sql.marks(len(Batch.LIVE))}) ORDER BY id"
+        where = f"pool_id = %s AND status IN ({sql.marks(len(Batch.LIVE))}) ORDER BY id + 0"
         return sql.select(Batch, where, pool_id, *Batch.LIVE)
 
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
@@ -76,6 +77,11 @@ class Batch(models.Model):
 
     class Meta:
         verbose_name_plural = "batches"
+        # Each game looks for the few live ones among all that its pool or its run ever had.
+        indexes = (
+            models.Index(name="batch_in_pool", fields=("pool", "status")),
+            models.Index(name="batch_in_run", fields=("run", "status")),
+        )
         constraints = (
             models.UniqueConstraint(
                 name="one_open_rated_batch",

@@ -45,7 +45,7 @@ class WorkerLoop:
                     busy = time.monotonic()
                 elif (idle := time.monotonic() - busy) < LINGER_SECONDS:
                     # The next wave usually follows within moments, so look often at first.
-                    self.poller.pause(min(0.01 + idle / 10, 0.05))
+                    self.poller.pause(min(0.002 + idle / 10, 0.05))
                 else:
                     return
 
