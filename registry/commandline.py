@@ -11,7 +11,13 @@ from .errors import InvalidError
 from .text import require_line
 
 MAX_LENGTH = 10_000
+_PRIVATE = ("ARENA_", "DATABASE_URL", "DJANGO_", "PG", "SECRET_KEY")
 _PLACEHOLDER = re.compile(r"\{(\w+(?::[^{}]+)?)\}")
+
+
+def public_environment() -> dict[str, str]:
+    """What a registered program inherits: all but the arena's own settings and credentials."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_PRIVATE)}
 
 
 def split(command: str) -> list[str]:

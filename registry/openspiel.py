@@ -25,6 +25,8 @@ TRIED_ACTIONS = 300
 
 def examine(name: str) -> Examined:
     text = "".join(require_line(name, "The game", MAX_NAME).partition(":")[2].split())
+    if "file" in text.partition("(")[2].lower():
+        raise InvalidError(f"The arena cannot play {name}: it names a file, which may change.")
     if not importlib.util.find_spec("pyspiel"):
         raise UnavailableError(f"{INSTALL}.")
     try:

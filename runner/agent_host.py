@@ -17,6 +17,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +44,25 @@ class Setup:
     options: dict[str, str]
     seed: int
     limit: Limit
-    _player: int = 0
+    mover: int = 0
     asked_for_player: bool = False
 
     @property
     def player(self) -> int:
         """A function that reads this is called once for each of the two players."""
         self.asked_for_player = True
-        return self._player
+        return self.mover
+
+
+@dataclass
+class GivenModules:
+    """Imports the code that the agent was registered with, whatever else has its name."""
+
+    paths: dict[str, Path]
+
+    def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> ModuleSpec | None:
+        path = self.paths.get(name)
+        return PathFinder.find_spec(name, [str(path.parent)]) if path else None
 
 
 class OpenSpielGame:
@@ -107,11 +119,10 @@ class Host:
     def load(self, request: dict[str, Any]) -> None:
         self.request, self.limit = request, Limit(**request["limit"])
         self.files = {name: Path(path) for name, path in request["files"].items()}
-        # It may import what lies beside it, what it was given, and what is where it runs.
-        own = [] if request["module"] else [Path(request["file"]).absolute()]
-        code = [path for path in self.files.values() if _is_importable(path)]
-        stored = [path.parent for path in own + code]
-        sys.path[:0] = [str(folder) for folder in (*stored, Path.cwd())]
+        code = [*map(Path, request["imports"]), *filter(_is_importable, self.files.values())]
+        sys.meta_path.insert(0, GivenModules({path.stem: path.absolute() for path in code}))
+        beside = [] if request["module"] else [str(Path(request["file"]).absolute().parent)]
+        sys.path[:0] = [*beside, str(Path.cwd())]
         name = request["game"]
         self.game: OpenSpielGame | ChessGame = (
             OpenSpielGame(name.removeprefix(OPEN_SPIEL))
@@ -124,6 +135,7 @@ class Host:
     def new_game(self, request: dict[str, Any]) -> None:
         if request["options"]:
             self.request["options"].update(request["options"])
+            self.request["seed"] = request["seed"]
             self._make()
         self.begun, self.chose = False, None
         for bot in self._distinct():
@@ -138,7 +150,8 @@ class Host:
             self.game.play(move, [bot for bot in self._distinct() if bot is not self.chose])
             self.chose = None
         self.limit.time_left = request.get("time_left")
-        self.chose = self.bots[self.game.player()]
+        self.chose = self.bots[player := self.game.player()]
+        self.setups[player].mover = player
         move = self.chose.step(self.game.copy())
         try:
             return self.game.text(move)
@@ -147,6 +160,7 @@ class Host:
 
     def _make(self) -> None:
         self.bots: list[Any] = []
+        self.setups: list[Setup] = []
         for player in (0, 1):
             options, seed = dict(self.request["options"]), self.request["seed"] ^ player
             setup = Setup(self.game.game, dict(self.files), options, seed, self.limit, player)
@@ -154,9 +168,10 @@ class Host:
             if not callable(getattr(bot, "step", None)):
                 name = self.request["function"]
                 raise TypeError(f"{name} gave a {type(bot).__name__}, which has no step(state)")
-            self.bots.append(bot)
-            if not setup.asked_for_player:
-                self.bots.append(bot)
+            serves = 1 if setup.asked_for_player else 2
+            self.bots += [bot] * serves
+            self.setups += [setup] * serves
+            if serves == 2:
                 return
 
     def _distinct(self) -> list[Any]:
@@ -164,7 +179,7 @@ class Host:
 
 
 def _is_importable(path: Path) -> bool:
-    return path.suffix == ".py" or (path.is_dir() and any(path.glob("*.py")))
+    return path.suffix == ".py" or (path / "__init__.py").is_file()
 
 
 def _function(module_name: str, file: str, name: str) -> Callable[[Setup], Any]:

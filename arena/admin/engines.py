@@ -104,7 +104,7 @@ class EngineAdmin(ArenaAdmin):
             "recent_games": summaries.RECENT_GAMES,
             "ancestors": ancestors,
             "children": row.children.all(),
-            "pins": row.pins.order_by("host"),
+            "pins": [pin for pin in row.pins.order_by("host") if pin.files],
             "file_changes": pins.changes(row, pin) if (pin := pins.here([row]).get(row.pk)) else [],
             "artifacts": [(file, artifacts.state(file).value) for file in row.artifacts.all()],
         }

@@ -1,7 +1,9 @@
 """Requests to one site, repeated whenever that is safe."""
 
 import hashlib
+import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -28,6 +30,8 @@ class Connection:
     def __init__(self, url: str, token: str, patience: float, *, use_proxies: bool = True) -> None:
         if not url.startswith(("http://", "https://")):
             raise errors.InvalidError(f"The address must begin with http:// or https://: {url}")
+        if not re.fullmatch(r"\s*[!-~]+\s*", token or ""):
+            raise errors.NotAuthenticatedError("The token is empty, or is not one word.")
         self.url, self.patience = url.rstrip("/").removesuffix("/api/v1"), patience
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1/",
@@ -56,14 +60,14 @@ class Connection:
     def create(self, route: str, **body: object) -> Json:
         """Its key makes the site answer a repeat with what the first request made."""
         headers = {"Idempotency-Key": uuid4().hex}
-        return dict(self._send("POST", route, json=given(body), headers=headers).json())
+        return dict(self._send("POST", route, json=_plain(body), headers=headers).json())
 
     def change(self, route: str, **body: object) -> Json:
-        return dict(self._send("PATCH", route, json=given(body)).json())
+        return dict(self._send("PATCH", route, json=_plain(body)).json())
 
     def act(self, route: str, **body: object) -> Json:
         """For what takes no key. It is repeated only if it has surely done nothing."""
-        return dict(self._send("POST", route, json=given(body), repeatable=False).json())
+        return dict(self._send("POST", route, json=_plain(body), repeatable=False).json())
 
     def upload(self, route: str, path: Path, **query: object) -> Json:
         """Stream a file, or a directory's tar file."""
@@ -147,6 +151,18 @@ class Connection:
 
 def given(values: Mapping[str, Any]) -> Json:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _plain(body: Json) -> Json:
+    """numpy's numbers and paths become what JSON has."""
+
+    def convert(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+    try:
+        return dict(json.loads(json.dumps(given(body), default=convert, allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise errors.InvalidError(f"The request has a value that JSON lacks: {error}") from None
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import quote
 
+from registry import agents
+
 from .connection import Connection, Json
 from .errors import NotFoundError
 from .runs import Comparison, Gate, Run
@@ -56,7 +58,7 @@ class Pool:
         parent: Named | None = None,
         **more: Any,
     ) -> Engine:
-        """Its `files` and an agent's own file are uploaded, so they may be overwritten afterwards.
+        """Its `files` and an agent's code are uploaded, so they may be overwritten afterwards.
 
         With a `parent` it is a clone. `more` takes the API's other keys, such as `protocol`.
         """
@@ -69,6 +71,11 @@ class Pool:
         if target.endswith(".py"):
             own = Path(target).absolute()
             uploads = [(own.name, own), *(one for one in uploads if one[1].absolute() != own)]
+            beside = [
+                path for path in agents.imported_beside(own) if path.name not in dict(uploads)
+            ]
+            uploads += [(path.name, path) for path in beside]
+            more["imports"] = [path.name for path in beside]
             agent, workdir = f"{own.name}:{function}", own.parent
         if self._is_local and (agent or command):
             more.setdefault("workdir", str(workdir))
@@ -77,7 +84,7 @@ class Pool:
             "command": command,
             "stored": [self._store(name, path) for name, path in uploads],
             "options": _pairs(options),
-            "step": None if step is None else int(step),
+            "step": step,
             "meta": meta and {key: str(value) for key, value in meta.items()},
             "python": python and self._program(str(python)),
         }

@@ -22,6 +22,9 @@ Mask = NDArray[np.bool_]
 EVERY_PAIR_UP_TO = 100
 """Among more engines, each meets only those near it in rating and a few others."""
 NEAR, OTHERS = 8, 4
+LEVEL_GAP = 1.2
+"""In the choice, all gaps up to this one (208 points) count as equal. Their games tell nearly as
+much, while pairing a lucky engine with those that it only seems to match would prolong its luck."""
 
 
 def candidates(
@@ -58,8 +61,8 @@ class Planner:
 
     def best(self, allowed: Mask | None = None) -> tuple[int, int] | None:
         """`allowed` is over the candidates."""
-        gaps = self.ratings[self.first] - self.ratings[self.second]
-        weight = information(gaps, self._variance)
+        gaps = np.abs(self.ratings[self.first] - self.ratings[self.second])
+        weight = information(np.maximum(gaps, LEVEL_GAP), self._variance)
         gain = weight * self._norm / (1 + weight * self._variance)
         if allowed is not None:
             gain[~allowed] = -np.inf

@@ -61,6 +61,9 @@ def _own_files(engine: Engine) -> list[Path]:
     if (agent := engine.agent) and agent.module:
         # It is imported from where it is installed.
         left.add(agent.file)
+    elif agent:
+        packages = {name: Path(engine.workdir, name) for name in agent.imports}
+        files |= {name: path for name, path in packages.items() if path.is_dir()}
     return list(dict.fromkeys(path for name, path in files.items() if name not in left))
 
 

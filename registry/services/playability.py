@@ -31,6 +31,12 @@ def require_limits_honoured(pool: Pool, engines: Iterable[Engine], conditions: C
     for engine in engines:
         if engine.limit:
             Conditions(**engine.limit).require_playable(pool.game)
+        speaks_gtp = "gtp" in pool.spec.protocols and not engine.agent
+        if speaks_gtp and (name := min(engine.limit_under(stored))) in ("nodes", "depth"):
+            limit = Remedy("limit the time", "field", name="movetime")
+            raise ConflictError(
+                f"{engine} speaks GTP, which has no {name.rstrip('s')} limit.", limit
+            )
         if engine.honours_nodes is False and "nodes" in engine.limit_under(stored):
             ignoring.append(engine.pk)
     if ignoring:

@@ -78,6 +78,10 @@ def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
 def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
     pool = resolve(name)
     settings, usual = _examined(settings, pool.game)
+    if pool.game and settings.game not in (None, pool.game):
+        _, earlier = _examined(Settings(pool.game), "")
+        stale = tuple(name for name, value in earlier.items() if pool.conditions.get(name) == value)
+        settings = replace(settings, unset_conditions=settings.unset_conditions + stale)
     with transaction.atomic():
         pool = Pool.objects.lock(pool.pk)
         actor.log("update pool", f"pool {name}", _apply(pool, settings, usual, actor))

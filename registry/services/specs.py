@@ -27,6 +27,8 @@ class EngineSpec:
     """FILE.py:FUNCTION or module:function, in place of a command."""
     python: str | None = None
     """The agent's interpreter."""
+    imports: Sequence[str] = ()
+    """The names of stored files that are the agent's code, and not its data."""
     name: str | None = None
     pool: str | None = None
     rating: float | None = None
@@ -83,7 +85,9 @@ def _with_program(source: Engine, spec: EngineSpec) -> EngineSpec:
     if spec.command is not None:
         return spec
     python = agent.python if spec.python is None else spec.python
-    return replace(spec, agent=spec.agent or str(agent), python=python)
+    stored = [name for one in agent.imports for name in commandline.artifact_names(one)]
+    imports = spec.imports or (stored if spec.agent in (None, str(agent)) else ())
+    return replace(spec, agent=spec.agent or str(agent), python=python, imports=imports)
 
 
 def program(spec: EngineSpec) -> tuple[str, str]:
@@ -98,11 +102,17 @@ def program(spec: EngineSpec) -> tuple[str, str]:
         problem = "An --agent takes neither a --command nor a --protocol."
         raise InvalidError(problem, fields=["agent", "command", "protocol"])
     agent = agents.Agent.parse(require_line(spec.agent, "The agent", 4096), spec.python)
+    stored = {file.name for file in spec.stored}
+    imports = [f"{{artifact:{name}}}" for name in spec.imports if name in stored]
     if agent.module:
         agent = replace(agent, file=agent.module_file(spec.workdir or ""))
-    elif agent.file in (file.name for file in spec.stored):
+    elif agent.file in stored:
         agent = replace(agent, file=f"{{artifact:{agent.file}}}")
-    return agent.command, agents.PROTOCOL
+    elif (file := Path(spec.workdir or "", agent.file)).is_absolute():
+        given = stored | {Path(path).name for path in spec.artifacts or ()}
+        beside = (path.name for path in agents.imported_beside(file) if path.name not in given)
+        imports += [str(Path(agent.file).with_name(name)) for name in beside]
+    return replace(agent, imports=tuple(imports)).command, agents.PROTOCOL
 
 
 def changed_options(options: Sequence[Option], changes: Sequence[Option]) -> list[Option]:
@@ -123,12 +133,15 @@ def _with_files(source: Engine, spec: EngineSpec) -> EngineSpec:
         spec.command or (shlex.quote(spec.agent) if spec.agent else ""), spec.options
     )
     if spec.agent:
+        used |= set(spec.imports)
         has_new_data = any(not name.endswith(".py") for name in new)
         files = [f for f in files if not has_new_data or f.name in used or f.name.endswith(".py")]
         used |= {file.name for file in files}
     stored = [stored_file(file) for file in files if file.stored and file.name in used]
     tracked = [file.path for file in files if not file.stored]
-    artifacts = tracked if spec.artifacts is None else spec.artifacts
+    artifacts = tracked if spec.artifacts is None else list(spec.artifacts)
+    if spec.agent and spec.artifacts is not None:
+        artifacts += tracked
     return replace(spec, artifacts=artifacts, stored=[*stored, *spec.stored])
 
 

@@ -8,6 +8,7 @@ import typing
 from dataclasses import asdict
 
 import httpx
+import numpy as np
 import pytest
 
 from arena import client
@@ -95,6 +96,16 @@ def test_files_and_directories_are_uploaded_as_they_are_at_that_moment(four, tmp
     assert (tmp_path / "games.pgn").read_text().count("[Result") == 2
 
 
+def test_what_an_agent_imports_from_beside_it_is_uploaded_too(four, tmp_path):
+    code = "import net\ndef load(setup):\n  assert not setup.files\n  return net.First(setup)\n"
+    (tmp_path / "play.py").write_text(code)
+    (tmp_path / "net.py").write_text(AGENTS.read_text())
+    one = four.add("a", agent=f"{tmp_path}/play.py:load")
+    (tmp_path / "net.py").write_text("First = None")
+    other = four.register(f"{one}-clone", parent=one)
+    assert four.compare(one, other, games=2).wait().data["games"] == 2
+
+
 def test_a_comparison_is_stopped_and_extended(four):
     test = four.compare(four.add("a"), four.add("b"), games=20_000)
     with pytest.raises(client.ConflictError, match="wait"):
@@ -119,6 +130,8 @@ def test_errors_are_raised_by_their_code(site, four):
         (client.NotFoundError, lambda: site.pool("nowhere")),
         (client.InvalidError, lambda: four.run(2, nodez=5)),
         (client.InvalidError, lambda: site.pool("poker", game="openspiel:kuhn_poker")),
+        (client.InvalidError, lambda: four.rate(error=np.float32("nan"))),
+        (client.NotAuthenticatedError, lambda: Arena(site.url, "")),
         (client.NotAuthenticatedError, lambda: Arena(site.url, "wrong").pools()),
         (client.UnavailableError, lambda: Arena(f"{site.url}/else", "x", patience=0).pools()),
     ):
@@ -130,7 +143,7 @@ def test_lost_answers_make_nothing_twice(site, four, disturb):
     disturb += [httpx.ReadTimeout("lost"), 502]
     one, other = four.add("a"), four.add("b")
     disturb += [httpx.RemoteProtocolError("lost"), 504]
-    run = four.run(2, engine=one).wait()
+    run = four.run(np.int64(2), engine=one).wait()
     assert [row["id"] for row in site._connection.each("runs/", pool=four.name)] == [run.run_id]
     test = four.compare(one, other, games=20_000).stop()
     disturb.append(httpx.ReadTimeout("lost"))

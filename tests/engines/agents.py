@@ -96,3 +96,12 @@ class Follower:
         assert state.history() == self.state.history()
         self.state.apply_action(action := state.legal_actions()[0])
         return action
+
+
+class Late:
+    def __init__(self, setup):
+        self.setup = setup
+
+    def step(self, state):
+        assert self.setup.player == state.current_player()
+        return state.legal_actions()[0]

@@ -9,6 +9,7 @@ board = chess.Board()
 FEATURES = (
     "feature done=0",
     f"feature ping=1 setboard={int('edit' not in habits)} usermove=1 memory=1 nps=1",
+    'feature variants="normal,giveaway"',
     'feature option="Style -combo Solid /// *Wild" option="Depth (1-9) -spin 3 1 9"',
     f"feature san={int('san' in habits)} reuse={int('once' not in habits)} done=1",
 )

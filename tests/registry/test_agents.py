@@ -1,6 +1,7 @@
 """Registering agents, directories and protocols."""
 
 import io
+import shutil
 import tarfile
 
 import pytest
@@ -9,7 +10,7 @@ from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, store
 from registry.services.specs import EngineSpec
-from tests.support import TESTER
+from tests.support import AGENTS, TESTER
 
 
 @pytest.fixture
@@ -102,3 +103,44 @@ def test_an_uploaded_directory_may_not_reach_outside_itself(four, name, kind):
     stored = store.StoredFile("net", store.put(io.BytesIO(packed.getvalue())), directory=True)
     with pytest.raises(InvalidError, match="lies outside"):
         engines.register(EngineSpec("a", agent="play.py:load", stored=[stored]), actor=TESTER)
+
+
+def test_what_an_agent_imports_from_beside_it_is_tracked_and_stored_with_it(four, tmp_path):
+    sources = {
+        "src/play.py": "import net\ndef load(setup):\n  assert list(setup.files) == ['one.bin']\n"
+        "  return net.Net(setup)\n",
+        "src/net.py": "from layers.deep import First as Net\n",
+        "src/layers/__init__.py": "",
+        "src/layers/deep.py": AGENTS.read_text(),
+    }
+    for name, text in sources.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    agent = ("--agent", "src/play.py:load", "--artifact", "one.bin")
+    four("register", "live", *agent)
+    four("register", "learner", *agent, "--training")
+    four("freeze", "learner", "frozen")
+    (tmp_path / "src/net.py").write_text("Net = None\n")
+    assert "net.py has changed" in four.refused("probe", "live")
+    shutil.rmtree(tmp_path / "src")
+    four("clone", "frozen", "next", "--artifact", "one.bin", "--store")
+    for id in ("frozen", "next"):
+        four("probe", id)
+
+
+def test_a_module_among_its_artifacts_wins_over_one_beside_it_and_is_inherited(four, tmp_path):
+    (tmp_path / "play.py").write_text("from model import First as load\n")
+    (tmp_path / "model.py").write_text("raise SystemExit\n")
+    shutil.copy(AGENTS, tmp_path / "net/model.py")
+    four("register", "a", "--agent", "play.py:load", "--artifact", "net/model.py")
+    four("clone", "a", "b", "--artifact", "two.bin")
+    assert files("b") == ["model.py", "two.bin"]
+    four("probe", "b")
+
+
+def test_an_interpreter_that_is_asked_for_a_module_sees_no_credentials(four, tmp_path, monkeypatch):
+    monkeypatch.setenv("ARENA_TOKEN", "secret")
+    (tmp_path / "python").write_text("#!/bin/sh\nenv > seen\n")
+    (tmp_path / "python").chmod(0o700)
+    four("register", "a", "--agent", "play:load", "--python", "./python")
+    assert "ARENA_TOKEN" not in (tmp_path / "seen").read_text()

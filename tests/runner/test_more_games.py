@@ -27,6 +27,7 @@ def openings():
         ("kuhn_poker", "hidden information"),
         ("matrix_rps", "do not move in turns"),
         ("pig(players=3)", "for 3 players"),
+        ("misere(game=efg_game(filename=x))", "names a file"),
         ("conect_four", "It has connect_four"),
         ("connect_four(row=5)", "Unknown parameter 'row'"),
         ("connect_four(rows=0)", "Check its parameters"),
@@ -42,6 +43,14 @@ def test_a_game_has_one_name_and_is_not_cut_short_by_default(arena):
     [pool] = [pool for pool in arena.json("pool", "list") if pool["name"] == "go"]
     assert pool["game"] == "openspiel:go(board_size=19,komi=7.5)"
     assert pool["conditions"] == {"max_actions": 722}
+    assert "--max-actions" not in arena("pool", "update", "go", "--game", "openspiel:nim").out
+
+
+def test_a_depth_is_refused_for_a_gtp_engine_before_any_game(arena):
+    arena("pool", "update", "default", "--game", "openspiel:go")
+    for id in "ab":
+        arena("register", id, "--command", f"./{id}")
+    assert "no depth limit" in arena.refused("run", "--games", 2, "--depth", 3, "--detach")
 
 
 def test_a_pair_shares_its_opening_and_repeats_are_noticed(shell, arena):

@@ -90,6 +90,7 @@ class NewEngineSerializer(NewIdSerializer):
     command = Text(required=False)
     protocol = serializers.ChoiceField(games.PROTOCOLS, required=False, help_text="Else found out.")
     agent = Text(required=False, help_text="FILE.py:FUNCTION or module:function, for a command.")
+    imports = _paths(required=False, help_text="Those of `stored` that are the agent's own code.")
     python = Text(required=False, help_text="The agent's interpreter. By default the worker's.")
     name = text()
     pool = text()

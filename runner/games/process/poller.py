@@ -1,13 +1,13 @@
 """One loop that keeps every child's pipes moving."""
 
 import errno
-import os
 import select
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Self
 
+from registry import commandline
 from registry.outcomes import Termination
 from runner.games.errors import EngineError, MissingError, StoppedError
 
@@ -19,7 +19,6 @@ STALL = 0.25
 HURRIED_EXIT = 0.15
 STOP_NOTICE = 0.2
 _OUR_FAULT = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ETXTBSY)
-_PRIVATE = ("ARENA_", "DATABASE_URL", "DJANGO_", "PG", "SECRET_KEY")
 
 
 class Stop(Enum):
@@ -38,7 +37,7 @@ class ProcessPoller:
         self, stop: Callable[[], Stop] = lambda: Stop.NO, env: Mapping[str, str] | None = None
     ) -> None:
         self.stop = stop
-        self.env = env or {k: v for k, v in os.environ.items() if not k.startswith(_PRIVATE)}
+        self.env = env or commandline.public_environment()
         self.log = Transcript()
         self.position: Callable[[], str] = str
         """Tells another thread where the game in play stands."""

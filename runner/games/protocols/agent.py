@@ -36,14 +36,14 @@ class Agent(Protocol):
 
     def greet(self) -> None:
         seat, agent = self.seat, agents.Agent.from_command(self.seat.command)
-        own = Path(seat.workdir, agent.file)
+        code = [Path(seat.workdir, name) for name in (agent.file, *agent.imports)]
         self._tuned = self._tuned_now()
         self._send(
             "load",
             **asdict(agent),
             game=self.job.game,
             variant=self.job.variant,
-            files={file.name: file.path for file in seat.files if Path(file.path) != own},
+            files={file.name: file.path for file in seat.files if Path(file.path) not in code},
             options=dict(seat.options) | self._tuned,
             seed=seat.seed,
             limit=asdict(seat.limit),
@@ -55,7 +55,7 @@ class Agent(Protocol):
     def new_game(self, deadline: float) -> None:
         changed = self._tuned_now() if self._tuned_now() != self._tuned else {}
         self._tuned, self._told = self._tuned_now(), 0
-        self._send("new_game", options=changed)
+        self._send("new_game", options=changed, seed=self.seat.seed)
         self._answer(self._until(deadline))
 
     def search(self, turn: Turn, reply: Reply) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from registry import variants
@@ -15,7 +16,6 @@ from runner.games.process.transcript import shorten
 from . import options
 from .base import OtherProtocolError, Protocol, Turn
 
-FIRST_WORD_SECONDS = 10
 FEATURE_SECONDS = 1
 MAX_FEATURES = 10_000
 """Characters in one line."""
@@ -137,16 +137,15 @@ class Xboard(Protocol):
         super().note(line)
 
     def _negotiate(self, deadline: float) -> None:
-        if line := next(
-            self.channel.lines(min(deadline, self.poller.now() + FIRST_WORD_SECONDS)), ""
-        ):
-            self._hear_features([line])
-        for _ in range(2):
-            if "done" not in self._features:
-                self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
-            if not self._features:
-                # GNU Chess at times loses the second of two lines that come together.
-                self.channel.send("protover 2")
+        self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
+        if not self._features:
+            # GNU Chess at times loses the second of two lines that come together.
+            self.channel.send("protover 2")
+        if not self._has_spoken:
+            # It may be loading still.
+            self._hear_features(islice(self.channel.lines(deadline), 1))
+        if "done" not in self._features:
+            self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
         if not self._features:
             raise OtherProtocolError(XboardVersion1)
         if self._features.get("done") == "0":
@@ -194,12 +193,17 @@ class Xboard(Protocol):
     def _variant(self) -> list[str]:
         if not (variant := self.job.variant):
             return []
-        name = "fischerandom" if variant == CHESS960 else variants.BY_PGN[variant].xboard
-        if name not in self._features.get("variants", "").split(","):
-            raise EngineError(Termination.START_FAILURE, f"does not offer the variant {name}")
-        return [f"variant {name}"]
+        known = variants.BY_PGN.get(variant)
+        names = (known.uci, known.xboard) if known else ("fischerandom",)
+        for name in names:
+            if name in self._features.get("variants", "").split(","):
+                return [f"variant {name}"]
+        raise EngineError(Termination.START_FAILURE, f"does not offer the variant {names[0]}")
 
     def _set_up(self, fen: str) -> list[str]:
+        if fen == USUAL_START and self.job.variant == "Antichess":
+            # It may be playing giveaway, which differs only in that it allows castling.
+            fen = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w - - 0 1"
         if fen == USUAL_START:
             return []
         if self._features.get("setboard") == "1":

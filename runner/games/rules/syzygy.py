@@ -1,6 +1,7 @@
 """Ending a chess game by the Syzygy tables in a worker's folders."""
 
 import os
+import struct
 from functools import cache
 from pathlib import Path
 
@@ -65,7 +66,7 @@ class TablebaseWatch:
             return None
         try:
             value = _tables(self.folders).probe_wdl(board)
-        except (OSError, KeyError, IndexError) as error:
+        except (OSError, LookupError, ValueError, struct.error) as error:
             raise MissingError(f"a Syzygy table in {self.folders} is damaged: {error}") from None
         if abs(value) < 2:
             return Outcome(DRAW, Termination.TABLEBASE, "Draw by the tablebases.")

@@ -5,14 +5,14 @@ from matches.pairing import informative
 from tests.benchmarks import rating
 
 
-def gains(ratings, covariance, wanted, pairs):
+def gains(ratings, covariance, wanted, pairs, least_gap=0):
     """Straight from the definition."""
     found = []
     for i, j in pairs:
         x = np.eye(len(ratings))[i] - np.eye(len(ratings))[j]
         v = x @ covariance @ x
         k = 1 / np.sqrt(1 + np.pi * v / 8)
-        p = 1 / (1 + np.exp(-k * (ratings[i] - ratings[j])))
+        p = 1 / (1 + np.exp(-k * max(abs(ratings[i] - ratings[j]), least_gap)))
         w, column = 2 * k * p * (1 - p), covariance @ x
         found.append((w * (column[wanted] ** 2).sum() / (1 + w * v), w / (1 + w * v), column))
     return found
@@ -27,7 +27,8 @@ def test_each_choice_has_the_greatest_gain_after_those_before_it():
     planner = informative.Planner(ratings, covariance, wanted, first, second)
     for _ in range(40):
         expected = gains(ratings, covariance, wanted, pairs)
-        best = max(range(len(pairs)), key=lambda n: expected[n][0])
+        choices = gains(ratings, covariance, wanted, pairs, informative.LEVEL_GAP)
+        best = max(range(len(pairs)), key=lambda n: choices[n][0])
         assert planner.best() == pairs[best]
         planner.add(*pairs[best])
         _, shrink, column = expected[best]

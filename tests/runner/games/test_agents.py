@@ -114,3 +114,7 @@ def test_it_plays_chess_against_a_uci_engine(play, variant):
         agent(), program("stockfish"), opening=opening, variant=variant, limit=Limit(depth=5)
     )
     assert (played.outcome.result, played.outcome.termination) == ("black", "checkmate")
+
+
+def test_a_player_that_is_first_read_in_play_is_the_one_to_move(play):
+    assert not play(agent("Late"), agent("Late"), game=FOUR).outcome.fault

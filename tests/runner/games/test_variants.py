@@ -78,4 +78,9 @@ def test_a_worker_without_sound_tables_does_not_play(play, tables):
     ):
         with pytest.raises(MissingError, match=said):
             play(agent(), agent(), opening=opening, syzygy=str(folder), syzygy_pieces=pieces)
+    (tables / "empty").mkdir()
+    for table in tables.glob("*.rtbw"):
+        (tables / "empty" / table.name).touch()
+    with pytest.raises(MissingError, match="damaged"):
+        play(agent(), agent(), opening=opening, syzygy=str(tables / "empty"), syzygy_pieces=3)
     assert syzygy.most_pieces(str(tables)) == 3

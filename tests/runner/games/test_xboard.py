@@ -111,3 +111,20 @@ def test_chess960_castling_reaches_an_engine_that_does_not_know_the_usual_form(p
     opening = "1k6/8/8/8/8/8/5PPP/5KR1 w G - 0 1 moves f1g1"
     played = play(engine, engine, variant="Chess960", opening=opening, max_actions=2)
     assert played.outcome.termination == "action_limit"
+
+
+def test_antichess_is_not_played_with_the_castling_of_giveaway(play):
+    engine = player(program("fairy-stockfish"), protocol="xboard")
+    assert (
+        "white < variant antichess" in play(engine, engine, variant="Antichess", max_actions=1).log
+    )
+    log = play(xboard(), xboard(), variant="Antichess", max_actions=1, no_book=True).log
+    assert "white < variant giveaway" in log
+    assert "RNBQKBNR w - - 0 1" in log
+
+
+def test_an_engine_that_loads_slowly_keeps_its_features(play, monkeypatch):
+    monkeypatch.setattr("runner.games.protocols.xboard.FEATURE_SECONDS", 0.05)
+    slow = player(shlex.join(["sh", "-c", f"sleep 1; exec {xboard().command}"]), protocol="xboard")
+    played = play(slow, xboard(), max_actions=2)
+    assert (played.outcome.fault, "white < ping" in played.log) == ("", True)
