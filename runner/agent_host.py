@@ -150,8 +150,8 @@ class Host:
             self.game.play(move, [bot for bot in self._distinct() if bot is not self.chose])
             self.chose = None
         self.limit.time_left = request.get("time_left")
-        self.chose = self.bots[player := self.game.player()]
-        self.setups[player].mover = player
+        player = self.game.player()
+        self.chose, self.setups[player].mover = self.bots[player], player
         move = self.chose.step(self.game.copy())
         try:
             return self.game.text(move)
