@@ -219,7 +219,7 @@ def test_a_test_that_counted_excluded_games_is_not_extended(pool):
     test = begin(pool, "--sprt", 0, 5)
     play("a", 4)
     pool("stop", test["run_id"])
-    pool("exclude", 1, "--reason", "a bad host")
+    pool("exclude", Match.objects.valid().earliest("pk").pk, "--reason", "a bad host")
     assert "excluded" in pool("extend", test["run_id"], "--games", 20, "--detach", code=1).err
 
 
