@@ -17,7 +17,7 @@ from registry.errors import InvalidError, UnavailableError
 from registry.games import MAX_NAME, OPEN_SPIEL, Examined
 from registry.text import one_line, require_line
 
-INSTALL = "OpenSpiel is not installed (pip install 'engine-arena[openspiel]')"
+INSTALL = "OpenSpiel is not installed (pip install open-spiel)"
 SECONDS = 20
 MEMORY = 4 * 1024**3
 TRIED_ACTIONS = 300
