@@ -192,6 +192,7 @@ SPECTACULAR_SETTINGS = {
         "BatchStatusEnum": "matches.models.Batch.Status",
         "RunKindEnum": "matches.models.Run.Kind",
         "RunStatusEnum": "matches.models.Run.Status",
+        "WorkerKindEnum": "runner.models.Worker.Kind",
         "VerdictEnum": ["promoted", "rejected", "inconclusive"],
         "ComparisonVerdictEnum": ["passed", "failed", "inconclusive"],
         "StageVerdictEnum": "matches.models.Gate.Verdict",

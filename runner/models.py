@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Self
 
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -12,21 +13,33 @@ from matches.models.numbered import NumberedQuerySet
 from registry.models import Engine
 
 SILENCE = timedelta(seconds=30)
+_HEARD = Q(last_seen__gt=Now() - SILENCE) | Q(busy_until__gt=Now())
 
 
 class WorkerQuerySet(NumberedQuerySet["Worker"]):
     def live(self) -> Self:
-        return self.filter(stopped=False, last_seen__gt=Now() - SILENCE)
+        return self.filter(_HEARD, stopped=False)
+
+    def silent(self) -> Self:
+        """Not heard from, though they have not signed off."""
+        return self.filter(stopped=False).exclude(_HEARD)
 
     def standing(self) -> Self:
         """Those that would take a detached run's games now."""
-        return self.live().filter(run=None, draining=False)
+        return self.live().filter(run=None, draining=False).exclude(kind=Worker.Kind.CONTROLLER)
 
 
 class Worker(models.Model):
-    """One cluster of worker processes: a `qcluster`, a `serve` or a foreground command."""
+    """One cluster of worker processes, or one outside controller."""
+
+    class Kind(models.TextChoices):
+        DATABASE = "database"
+        HTTP = "http", "HTTP"
+        CONTROLLER = "controller"
 
     name = models.TextField(unique=True)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.DATABASE)
+    user = models.TextField(blank=True, help_text="Whose token it has, if it has one.")
     host = models.TextField()
     slots = models.PositiveIntegerField()
     version = models.TextField()
@@ -35,9 +48,16 @@ class Worker(models.Model):
         Run, models.CASCADE, null=True, blank=True, related_name="+", help_text="Its only run."
     )
     draining = models.BooleanField(default=False, help_text="It finishes its games and takes none.")
-    stopped = models.BooleanField(default=False)
+    paused = models.TextField(blank=True, help_text="Why the arena drained it, if it did.")
+    resumed_at = models.DateTimeField(
+        null=True, blank=True, help_text="Faults before this are not held against it again."
+    )
+    stopped = models.BooleanField(default=False, db_index=True)
     started_at = models.DateTimeField(default=timezone.now)
     last_seen = models.DateTimeField()
+    busy_until = models.DateTimeField(
+        null=True, blank=True, help_text="When a controller's last lease runs out."
+    )
 
     objects = WorkerQuerySet.as_manager()
 

@@ -18,6 +18,7 @@ class EventType(StrEnum):
     VERDICT = "verdict"
     GATE_ABORTED = "gate aborted"
     WORKER_LOST = "worker lost"
+    WORKER_PAUSED = "worker paused"
     BATCH_FINALIZED = "batch finalized"
     BATCH_CANCELLED = "batch cancelled"
 

@@ -203,6 +203,9 @@ class Match(models.Model):
     lease_until = models.DateTimeField(null=True, blank=True)
     lease_length = models.DurationField(null=True, blank=True)
     failures = models.PositiveSmallIntegerField(default=0)
+    time_factor = models.FloatField(
+        null=True, blank=True, help_text="What its worker multiplied the timed limits by."
+    )
     position = models.TextField(blank=True, help_text="Where a running chess game stands.")
 
     fingerprint = models.BigIntegerField(

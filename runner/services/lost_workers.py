@@ -4,11 +4,12 @@ import time
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from matches.models import EventType
 from registry.services import notifications
-from runner.models import SILENCE, Worker
+from runner.models import Worker
 from runner.services import workers
 
 # After an outage every worker looks silent, until it has had a working database for this long.
@@ -24,8 +25,9 @@ class Lookout:
         self._looked = time.monotonic()
 
     def look(self) -> None:
-        silent = Worker.objects.filter(stopped=False, last_seen__lt=Now() - SILENCE)
-        found = list(silent.filter(last_seen__gt=Now() - NEWS_FOR))
+        silent = Worker.objects.silent()
+        lately = Now() - NEWS_FOR
+        found = list(silent.filter(Q(last_seen__gt=lately) | Q(busy_until__gt=lately)))
         now = time.monotonic()
         if now - self._looked > WATCH_SECONDS:
             self._silent_since = {}
@@ -34,7 +36,9 @@ class Lookout:
         for worker in found:
             if now - self._silent_since[worker.pk] >= WATCH_SECONDS:
                 with transaction.atomic():
-                    if silent.filter(pk=worker.pk).update(stopped=True):
+                    # A controller that holds no game has simply finished.
+                    is_news = worker.kind != Worker.Kind.CONTROLLER or worker.busy_until
+                    if silent.filter(pk=worker.pk).update(stopped=True) and is_news:
                         _announce(worker)
         workers.fit_waves()
 

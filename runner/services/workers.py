@@ -124,11 +124,20 @@ def fit_waves() -> None:
 @transaction.atomic
 def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor) -> None:
     """Let a worker finish its games and take no more, or let it take them again."""
-    if not Worker.objects.live().filter(pk=worker.pk, draining=undo).update(draining=not undo):
+    row = Worker.objects.filter(pk=worker.pk, draining=undo)
+    if undo and row.exclude(paused="").exists():
+        # Its earlier names on that host are let off with it.
+        _paused_like(worker).update(draining=False, paused="", resumed_at=Now())
+    elif not row.live().update(draining=not undo):
         raise ConflictError(
             f"{worker} is {'not draining' if undo else 'draining already or gone'}."
         )
     actor.log("undo drain" if undo else "drain", f"worker {worker}", reason=reason)
+
+
+def _paused_like(worker: Worker) -> QuerySet[Worker]:
+    same = Worker.objects.filter(host=worker.host, kind=worker.kind, user=worker.user)
+    return same.exclude(paused="")
 
 
 def claimant(config: WorkerConfig) -> Claimant | None:
@@ -157,7 +166,9 @@ def decline(config: WorkerConfig, engines: Collection[Engine], reason: str) -> b
 def activities(workers: Iterable[Worker]) -> list[Activity]:
     by_name = {worker.name: Activity(worker) for worker in workers}
     for name in Worker.objects.live().filter(name__in=by_name).values_list("name", flat=True):
-        by_name[name].state = "draining" if by_name[name].worker.draining else "live"
+        worker = by_name[name].worker
+        state = "draining" if worker.draining else "live"
+        by_name[name].state = "paused" if worker.paused else state
     for match in Match.objects.leased().filter(status=Match.Status.RUNNING, worker__in=by_name):
         by_name[match.worker].games.append(match)
     faulty = Match.objects.faulty().filter(worker__in=by_name).values_list("worker", "result")

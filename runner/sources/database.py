@@ -22,7 +22,7 @@ from registry.text import storable
 from runner.games import rules
 from runner.games.rules.base import Rules
 from runner.job import File, Outcome, Played
-from runner.services import jobs, node_limits, workers
+from runner.services import health, jobs, node_limits, workers
 from runner.services.retrying import DATABASE_ERRORS, recover, retry_on_db_error
 
 from . import JobSource, Lease, SourceDownError
@@ -64,6 +64,8 @@ class DatabaseSource(JobSource):
     def report(self, lease: Lease, played: Played) -> None:
         report = self._retry(lambda: _with_files(lease, _report(lease, played)))
         self._retry(lambda: results.report(lease.match, report, lease=lease.token))
+        if report.is_faulty:
+            self._retry(lambda: health.check(self.worker))
 
     def release(self, lease: Lease) -> None:
         self._retry(lambda: leases.release(lease.match, lease.token))

@@ -68,6 +68,7 @@ class MatchSerializer(ScheduledMatchSerializer):
     output_log = RecordText()
     metrics_csv = RecordText()
     worker = serializers.CharField()
+    time_factor = serializers.FloatField(allow_null=True, help_text="On its timed limits.")
     scheduled_at = Time()
     started_at = Time(allow_null=True)
     reported_at = Time(allow_null=True)

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
 from arena.api.serializers.fields import Flag, Text, Time, text
 from registry.services.audit import INTERFACES
+from runner.models import Worker
 from runner.services.workers import Activity
 
 
@@ -12,11 +13,13 @@ class WorkerSerializer(OutputSerializer):
     id = serializers.IntegerField(source="worker.id")
     slots = serializers.IntegerField(source="worker.slots")
     name = serializers.CharField(source="worker.name")
+    kind = serializers.ChoiceField(Worker.Kind.choices, source="worker.kind")
     host = serializers.CharField(source="worker.host")
     version = serializers.CharField(source="worker.version")
     pools = serializers.ListField(source="worker.pools", child=serializers.CharField())
     run_id = serializers.IntegerField(source="worker.run_id", allow_null=True)
-    state = serializers.ChoiceField(("live", "draining", "gone"))
+    state = serializers.ChoiceField(("live", "draining", "paused", "gone"))
+    paused = serializers.CharField(source="worker.paused", allow_null=True, help_text="Why.")
     last_seen = Time(source="worker.last_seen")
     matches = serializers.SerializerMethodField()
     forfeits = serializers.IntegerField()
@@ -40,6 +43,11 @@ class EventSerializer(OutputSerializer):
 @example(reason="kernel update")
 class DrainSerializer(ReasonSerializer):
     undo = Flag(required=False)
+
+
+@example(reason="its memory was faulty")
+class ExcludeGamesSerializer(InputSerializer):
+    reason = text(required=True)
 
 
 class RecipientSerializer(OutputSerializer):

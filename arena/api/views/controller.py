@@ -21,6 +21,7 @@ from matches.services.runs import progress
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools
 from registry.text import require_line
+from runner.services import controllers, health
 
 
 class ControllerViewSet(ArenaViewSet):
@@ -35,6 +36,7 @@ class ControllerViewSet(ArenaViewSet):
     def claim(self, request: Request) -> Response:
         """Lease the next match. 204 means that there is nothing to play now."""
         data = self.body(serializers.ClaimantSerializer)
+        name = require_line(data["worker"], "The worker's name", 200)
         once = idempotency.key_of(request, data)
 
         def record_key(match: Match) -> None:
@@ -43,12 +45,14 @@ class ControllerViewSet(ArenaViewSet):
 
         def take() -> Match | None:
             claimant = claiming.Claimant(
-                require_line(data["worker"], "The worker's name", 200),
+                name,
                 controller=True,
                 pools=(pools.resolve(data["pool"]).name,) if data.get("pool") else (),
                 batch=Batch.objects.numbered(data["batch"]).pk if "batch" in data else None,
                 lease=timedelta(seconds=data["lease_seconds"]),
             )
+            if controllers.row_for(name, self.actor.name).draining:
+                return None
             # With no worker running, controllers' calls are all that moves the ledger along.
             expiry.expire()
             if match := claiming.claim(claimant, record_key):
@@ -57,6 +61,7 @@ class ControllerViewSet(ArenaViewSet):
             return claiming.claim(claimant, record_key)
 
         body = idempotency.answer(once, take, ClaimSerializer)
+        controllers.note_call(name)
         return Response(body, status=200 if body else 204)
 
     @extend_schema("heartbeat", request=LeaseSerializer)
@@ -64,13 +69,17 @@ class ControllerViewSet(ArenaViewSet):
     def heartbeat(self, request: Request, id: int) -> Response:
         """Renew the lease. 409 means stop: the match was aborted or given to another."""
         leases.renew(id, self.body(LeaseSerializer)["lease"])
-        return Response(MatchSerializer(self.get_object()).data)
+        match = self.get_object()
+        controllers.note_call(match.worker)
+        return Response(MatchSerializer(match).data)
 
     @extend_schema("release", request=LeaseSerializer)
     @action(["post"], detail=True)
     def release(self, request: Request, id: int) -> Response:
         """Give the match back unplayed."""
-        leases.release(id, self.body(LeaseSerializer)["lease"])
+        lease, holder = self.body(LeaseSerializer)["lease"], self.get_object().worker
+        leases.release(id, lease)
+        controllers.note_call(holder)
         return Response(MatchSerializer(self.get_object()).data)
 
     @extend_schema("report", request=serializers.ReportSerializer)
@@ -78,7 +87,7 @@ class ControllerViewSet(ArenaViewSet):
     def report(self, request: Request, id: int) -> Response:
         """200, also for a repeat. 409 for another result or a lost lease."""
         # A report can be large, so its sender's right to make it is looked at first.
-        body, match = self.unchecked_body(), Match.objects.only("status", "lease").numbered(id)
+        body, match = self.unchecked_body(), self.get_object()
         if "lease" not in body or body.get("auto_finalize") is False:
             access.require(request, Role.OPERATOR, "Reporting with no lease, or holding a batch,")
         if "lease" in body:
@@ -87,4 +96,8 @@ class ControllerViewSet(ArenaViewSet):
         lease, auto_finalize = data.pop("lease", None), data.pop("auto_finalize")
         report, actor = results.Report(**data), self.actor if lease is None else None
         results.report(id, report, lease=lease, auto_finalize=auto_finalize, actor=actor)
+        if lease:
+            controllers.note_call(match.worker)
+            if report.is_faulty:
+                health.check(match.worker)
         return Response(MatchSerializer(self.get_object()).data)

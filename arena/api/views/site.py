@@ -11,9 +11,11 @@ from rest_framework.response import Response
 
 from arena.api import filters
 from arena.api.idempotency import KEY
+from arena.api.serializers.matches import ExcludedSerializer
 from arena.api.serializers.site import (
     DrainSerializer,
     EventSerializer,
+    ExcludeGamesSerializer,
     NewRecipientSerializer,
     RecipientSerializer,
     WorkerSerializer,
@@ -23,7 +25,7 @@ from arena.roles import Role
 from registry.models import Event, Recipient
 from registry.services import notifications
 from runner.models import Worker
-from runner.services import delivery, workers
+from runner.services import delivery, health, workers
 
 
 class WorkerViewSet(ListModelMixin, ArenaViewSet):
@@ -42,6 +44,14 @@ class WorkerViewSet(ListModelMixin, ArenaViewSet):
         data = self.body(DrainSerializer)
         workers.drain(self.get_object(), **data, actor=self.actor)
         return Response(WorkerSerializer(workers.activities([self.get_object()])[0]).data)
+
+    @extend_schema("exclude_worker", request=ExcludeGamesSerializer, responses=ExcludedSerializer)
+    @action(["post"], detail=True)
+    def exclude(self, request: Request, id: int) -> Response:
+        """Take its finalized games out of the fit, and abort its results in open batches."""
+        data = self.body(ExcludeGamesSerializer)
+        games = health.exclude_games(self.get_object(), **data, actor=self.actor)
+        return Response(ExcludedSerializer({"games": games}).data)
 
 
 class EventViewSet(ListModelMixin, ArenaViewSet):

@@ -5,7 +5,6 @@ from itertools import groupby
 from operator import itemgetter
 
 from django.db import transaction
-from django.db.models import Q
 
 from matches.models import Batch, Match
 from matches.services.ledger import repeats, tallies
@@ -20,6 +19,7 @@ def exclude(
     match_ids: Sequence[int] = (),
     *,
     worker: str | None = None,
+    whole_host: bool = True,
     pool: Pool | None = None,
     undo: bool = False,
     reason: str,
@@ -39,7 +39,9 @@ def exclude(
             raise ConflictError(cause, Remedy("take it out", "abort_match", match=match.pk))
     found = {(match.pool_id, match.batch_id, match.pk) for match in named}
     if worker:
-        games = Match.objects.filter(Q(worker=worker) | Q(worker__startswith=f"{worker}:"))
+        games = Match.objects.filter(worker=worker)
+        if whole_host:
+            games |= Match.objects.filter(worker__startswith=f"{worker}:")
         if pool:
             games = games.filter(pool=pool)
         found.update(games.filter(status=Match.Status.COMPLETED).values_list("pool", "batch", "pk"))

@@ -35,10 +35,15 @@ class Report:
     metrics: str = ""
     diagnostics: dict[str, Any] = field(default_factory=dict)
     boards: list[Any] = field(default_factory=list)
+    time_factor: float | None = None
     output_log: str = ""
     metrics_csv: str = ""
     refereed: bool = False
     """The arena's own referee wrote the record, so it is never refused."""
+
+    @property
+    def is_faulty(self) -> bool:
+        return bool(self.fault) or self.result == Result.VOID
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
     with tallies.following(batch, [match]):
         match.status = Match.Status.VOID if void else Match.Status.REPORTED
         match.result, match.fault = report.result, report.fault
-        match.termination = report.termination
+        match.termination, match.time_factor = report.termination, report.time_factor
         match.reason, match.summary = storable(report.reason), storable(report.summary)
         match.reported_at, match.position = timezone.now(), ""
         # An opening that was played and led to a void would only do so again.
@@ -104,7 +109,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
             match.fingerprint = _fingerprint(match, report, play)
         outcome = ("status", "result", "fault", "termination", "reason", "summary", "reported_at")
         derived = ("position", "fingerprint", "rating_list", "opening_number", "lease_until")
-        Match.objects.update_rows([match], *outcome, *derived)
+        Match.objects.update_rows([match], *outcome, *derived, "time_factor")
     GameRecord.objects.insert_rows([_record(match, report)])
     if report.termination in (Termination.START_FAILURE, Termination.CONTROLLER_FAILURE):
         for engine_id in [match.culprit_id] if match.fault else [match.white_id, match.black_id]:
