@@ -209,6 +209,8 @@ def _checked(spec: SourceSpec, files: Sequence[StoredFile]) -> Source:
     if not 0 < spec.deadline <= MAX_DEADLINE:
         problem = f"--deadline must be above 0 and at most {MAX_DEADLINE:,} seconds."
         raise InvalidError(problem, fields=["deadline"])
+    if folders := [file.name for file in files if file.directory]:
+        raise InvalidError(f"A source takes only files, and {folders[0]} is a directory.")
     source = Source(
         name=spec.name,
         repo=repo,

@@ -75,6 +75,7 @@ def test_a_bad_ref_registers_neither_side(arena, mine, ref, told):
         (("--build", "cd src && make EXE={out}"), "not given to a shell"),
         (("--build", "make EXE={out} NET={artifact:net}"), "not among the source's files"),
         (("--pool", "none"), "no pool none"),
+        (("--artifact", "tiny/.git/hooks", "--option", "N={artifact:hooks}"), "is a directory"),
     ],
 )
 def test_a_bad_source_is_refused(arena, tiny, flags, told):
