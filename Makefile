@@ -23,7 +23,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/python manage.py spectacular --validate --fail-on-warn --file /dev/null
 
 faults: $(INSTALLED)-dev
-	ARENA_TEST_LONG=1 $(BIN)/python -m pytest -q -s tests/runner/test_faults.py
+	ARENA_TEST_LONG=1 $(BIN)/python -m pytest -q -s tests/runner/test_faults.py $(ARGS)
 
 bench: $(INSTALLED)-dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -15,7 +15,8 @@ _GROUPS = {
     "Try it": "demo serve",
     "Engines": "register clone freeze update enable disable remove list probe source",
     "Pools and books": "pool book",
-    "Playing": "rate tournament run resume pause stop prioritize watch runs autoplay qcluster",
+    "Playing": "rate tournament run resume pause stop prioritize watch runs autoplay",
+    "Machines": "worker qcluster workers",
     "Is it stronger?": "compare comparisons gate gates extend tune sprt leaderboard crosstable",
     "The ledger": "suggest schedule report finalize abort reset-running pending history show "
     "exclude export import verify",

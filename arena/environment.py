@@ -1,5 +1,6 @@
-"""Turns DATABASE_URL and ARENA_TIME_ZONE into settings, or says what is wrong with them."""
+"""Turns the environment's variables into settings, or says what is wrong with them."""
 
+import os
 import sys
 import zoneinfo
 from difflib import get_close_matches
@@ -65,6 +66,14 @@ def _require_psycopg() -> None:
             f"A PostgreSQL database needs the psycopg package, which cannot be loaded ({cause}). "
             f'Install it with `{sys.executable} -m pip install "psycopg[binary]"`.'
         ) from None
+
+
+def megabytes(name: str, default: int) -> int:
+    """In bytes."""
+    value = os.environ.get(name, "").strip() or str(default)
+    if not value.isdecimal():
+        raise ImproperlyConfigured(f"{name} is {value!r}. Give whole megabytes, such as {default}.")
+    return int(value) * 1024**2
 
 
 def time_zone(name: str) -> str:

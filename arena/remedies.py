@@ -53,7 +53,7 @@ WORDINGS = {
     ),
     "list_matches": _listing("history", "matches", "matches"),
     "list_pending": _listing("pending", "matches", "matches"),
-    "list_workers": Wording(None, "GET workers/", "the list of workers"),
+    "list_workers": Wording("`workers`", "GET workers/", "the list of workers"),
     "register": Wording("`register`", "POST engines/", "“Register an engine”"),
     "register_stored": Wording("`register --store`", "the key `store`", "an upload"),
     "clone": _on("engine", "clone {engine} NEW", "clone", "Clone"),

@@ -16,6 +16,8 @@ ARENA_HOME = home.directory()
 ARENA_URL = os.environ.get("ARENA_URL", "").rstrip("/")
 ARENA_TOKEN = os.environ.get("ARENA_TOKEN", "").strip()
 ARENA_SYZYGY = os.environ.get("ARENA_SYZYGY", "")
+ARENA_LOGS_BYTES = environment.megabytes("ARENA_LOGS_MB", 1000)
+ARENA_CACHE_BYTES = environment.megabytes("ARENA_CACHE_MB", 20_000)
 SECRET_KEY = os.environ.get("ARENA_SECRET_KEY") or home.secret_key(ARENA_HOME)
 DEBUG = False
 

@@ -1,4 +1,4 @@
-"""The node count of an engine's bench: as it prints it, and as a commit message states it."""
+"""An engine's bench: the count and speed that it prints, and the count in a commit message."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,13 @@ _PRINTED = re.compile(
       (?<! depth[ ] ) (?<! time[ ] )
       {_NUMBER} [ \t]+ nodes \b (?! [ \t]* [/:=] )           # 4712710 nodes 1323423 nps
     | \b nodes (?: [ \t]+ searched )? [ \t:=]+ {_NUMBER}     # Nodes searched  : 4712710
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SPEED = re.compile(
+    rf"""
+      {_NUMBER} [ \t]+ (?: nps | nodes/s\w* ) \b (?! [ \t:=]* \d )     # 4712710 nodes 1323423 nps
+    | \b (?: nps | nodes [ \t]* / [ \t]* s\w* ) [ \t:=]+ {_NUMBER}      # Nodes/second    : 1323423
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -24,9 +31,18 @@ _STATED = re.compile(
 
 def printed(lines: Sequence[str]) -> int | None:
     """The last count of nodes, leaving out those of single searches."""
+    return _last(_PRINTED, lines)
+
+
+def speed(lines: Sequence[str]) -> int | None:
+    """The last figure of nodes a second, leaving out those of single searches."""
+    return _last(_SPEED, lines)
+
+
+def _last(pattern: re.Pattern[str], lines: Sequence[str]) -> int | None:
     for line in reversed(lines):
         is_search = line.startswith("info") and not line.startswith("info string")
-        if not is_search and (found := _PRINTED.search(line)):
+        if not is_search and (found := pattern.search(line)):
             return int((found[1] or found[2]).replace(",", ""))
     return None
 

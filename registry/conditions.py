@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from . import games, time_control, variants
+from . import commandline, games, time_control, variants
 from .errors import InvalidError, Remedy
 from .fields import declare, declared
 from .text import require_line
@@ -17,7 +17,7 @@ SEARCH_LIMITS = ("movetime", "tc", "nodes", "depth")
 OPENING_CHOICES = ("book", "no_book")
 DEFAULT_MOVETIME = 1000
 DAY = 86_400
-_TURNED_OFF = (("variant", variants.STANDARD), ("syzygy_pieces", 0))
+_TURNED_OFF = (("variant", variants.STANDARD), ("syzygy_pieces", 0), ("reference_nps", 0))
 """These take back what a pool says, and are the same as saying nothing."""
 
 
@@ -60,6 +60,18 @@ class Conditions:
     game_deadline: float = _field(3600, float, "SECONDS", "time for a controller's whole game")
     module_dir: str = _field("build", str, "DIR", "where the 5D rules module is", trusted=True)
     rules_python: str = _field("", str, "PATH", "the Python that loads that module", trusted=True)
+    bench: str | None = _field(
+        None, str, "CMD", "prints a worker's speed; it may begin with an engine's ID", trusted=True
+    )
+    reference_nps: int | None = _field(
+        None,
+        int,
+        "N",
+        "the bench's speed at which timed limits hold as they are; 0 for no scaling",
+        low=0,
+        high=10**12,
+        trusted=True,
+    )
 
     @classmethod
     def resolve(cls, defaults: Given, given: Given) -> Self:
@@ -73,6 +85,11 @@ class Conditions:
                         problem = f"{flag(name)} has no effect without --{rule}-score."
                         raise InvalidError(problem, fields=[name, f"{rule}_score"])
         resolved = cls.from_stored(merged)
+        if (resolved.reference_nps and not resolved.bench) or (
+            given.get("bench") and "reference_nps" not in merged
+        ):
+            problem = "--bench and --reference-nps go together."
+            raise InvalidError(problem, fields=["bench", "reference_nps"])
         for name in ("chess960", "syzygy_pieces"):
             if resolved.variant and getattr(resolved, name):
                 problem = f"{flag(name)} does not go with --variant."
@@ -168,6 +185,8 @@ def _check(name: str, value: Any) -> None:
         rule = "above 0 seconds and at most 30 days"
     if condition.kind is str:
         require_line(value, f"The value of {name}", 1000)
+    if name == "bench" and value:
+        commandline.split(value)
     if condition.choices and value not in condition.choices:
         rule = f"one of {', '.join(condition.choices)}"
     if rule:

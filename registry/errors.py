@@ -80,3 +80,7 @@ class UnavailableError(ArenaError):
     """Something outside the request failed: a disk, the site, a file on this host."""
 
     code = "unavailable"
+
+
+class SiteDownError(UnavailableError):
+    """No whole answer came from the site, which may be otherwise at the next try."""

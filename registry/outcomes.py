@@ -40,6 +40,7 @@ class Termination(StrEnum):
     IMPORTED = "imported"
 
 
+OUT_OF_TIME = (Termination.TIME_FORFEIT, Termination.TIMEOUT)
 NEVER_BEGUN = (
     Termination.START_FAILURE,
     Termination.BUILD_FAILURE,

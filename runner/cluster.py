@@ -1,4 +1,4 @@
-"""The django-q2 cluster behind `run`, `serve` and `qcluster`.
+"""The django-q2 cluster behind `run`, `serve`, `qcluster` and `worker`.
 
 This is the only module that touches django-q2's internals, which is why its version is pinned.
 Its sentinel, pusher and workers play the games. What they share is replaced, because any lock
@@ -6,6 +6,7 @@ between processes stays taken when its holder is killed. Games leave no result f
 so the process in that place runs the ordinary tasks, which therefore never wait behind a game.
 """
 
+import errno
 import faulthandler
 import logging
 import os
@@ -26,7 +27,7 @@ from uuid import uuid4
 from django import db
 from django.db.models.functions import Now
 from django.utils import timezone
-from django_q.brokers.orm import ORM
+from django_q.brokers import Broker
 from django_q.cluster import Sentinel
 from django_q.conf import Conf
 from django_q.models import OrmQ
@@ -35,19 +36,22 @@ from django_q.signing import SignedPackage
 from django_q.tasks import async_task
 from django_q.worker import worker as worker_loop
 
-from matches.services.queue import expiry, leases
+from registry.errors import UnavailableError
 from registry.games import GAMES
 from runner import tasks
 from runner.games import rules
 from runner.games.errors import StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.lifeline import forking, lifeline
-from runner.services import delivery, workers
-from runner.services.lost_workers import Lookout
+from runner.services import delivery
+from runner.services.housekeeping import Housekeeping, keep_pruning
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover, retry_on_db_error
 from runner.services.workers import WorkerConfig
+from runner.sources import JobSource, SourceDownError, TurnedAwayError
 
-SWEEP_SECONDS = 1
+AFTER_FAILURE_SECONDS = 1
+SITE_POLL_SECONDS = 1
+MAX_MESSAGE = 65536
 HEARTBEAT_SECONDS = 5
 # Long enough for an engine that learns to save, and for a result to outlast a database restart.
 STOP_SECONDS = 90
@@ -64,10 +68,16 @@ class Cluster:
 
     def __init__(self, config: WorkerConfig) -> None:
         self.config = config
+        self.refusal = ""
+        """Why the site will not have this worker any more."""
+        self._source = tasks.source_for(config, lambda: True)
         self._done = threading.Event()
 
     def __enter__(self) -> Self:
-        workers.sign_on(self.config)
+        try:
+            self._source.sign_on()
+        except SourceDownError as error:
+            raise UnavailableError(str(error)) from None
         db.connections.close_all()
         pipe, self._holder = os.pipe()
         self._sentinel = get_context("fork").Process(target=self._guard, args=(pipe,))
@@ -75,16 +85,23 @@ class Cluster:
             self._sentinel.start()
         os.close(pipe)
         threading.Thread(target=self._beat, daemon=True).start()
+        keep_pruning()
         return self
 
     def __exit__(self, *_: object) -> None:
         os.close(self._holder)
         self._sentinel.join()
         self._done.set()
-        retry_on_db_error(lambda: workers.sign_off(self.config))
+        try:
+            self._source.sign_off()
+        except SourceDownError as error:
+            if not self.refusal:
+                raise UnavailableError(
+                    f"The worker has stopped without signing off. {error}"
+                ) from None
 
     def is_alive(self) -> bool:
-        return self._sentinel.exitcode is None
+        return self._sentinel.exitcode is None and not self.refusal
 
     def _guard(self, pipe: int) -> None:
         os.close(self._holder)
@@ -92,19 +109,25 @@ class Cluster:
         for game in GAMES:
             # Imported once here, and not by each worker after the fork.
             rules.of(game)
+        tasks.shared_machine(self.config)
         _Sentinel(self.config, pipe).start()
 
     def _beat(self) -> None:
-        pause: float = HEARTBEAT_SECONDS
-        while not self._done.wait(pause):
+        """It tells the operator when the worker loses or regains its source, or is drained."""
+        pause, trouble = PAUSE, ""
+        while not self._done.wait(pause) and not self.refusal:
+            before = trouble
             try:
-                workers.heartbeat(self.config)
-                pause = HEARTBEAT_SECONDS
-            except DATABASE_ERRORS as error:
-                recover(error)
+                trouble, pause = self._source.heartbeat(), HEARTBEAT_SECONDS
+            except TurnedAwayError as error:
+                self.refusal = str(error)
+            except SourceDownError as error:
                 # After an outage the living have only a moment to show themselves.
-                pause = PAUSE
-        db.connection.close()
+                pause = 1 if self.config.url else PAUSE
+                trouble = f"{error} It keeps trying." if self.config.url else trouble
+            if trouble != before:
+                log.warning("Worker %s: %s", self.config.name, trouble or "It takes games again.")
+        self._source.disconnect()
 
 
 class _Mailbox:
@@ -112,12 +135,21 @@ class _Mailbox:
 
     def __init__(self) -> None:
         self._reader, self._writer = socket.socketpair(type=socket.SOCK_DGRAM)
+        # On macOS they also limit the size of a message, by default to 2 KB.
+        self._writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MAX_MESSAGE)
+        self._reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * MAX_MESSAGE)
 
     def put(self, item: object) -> None:
-        self._writer.send(pickle.dumps(item))
+        """A full socket blocks on Linux and fails on macOS. All tasks are alike, so one that finds
+        it full is dropped."""
+        try:
+            self._writer.send(pickle.dumps(item), socket.MSG_DONTWAIT)
+        except OSError as error:
+            if error.errno not in (errno.ENOBUFS, errno.EAGAIN):
+                raise
 
     def get(self) -> object:
-        return pickle.loads(self._reader.recv(65536))  # noqa: S301 (only this cluster writes here)
+        return pickle.loads(self._reader.recv(MAX_MESSAGE))  # noqa: S301 (only this cluster writes)
 
     def qsize(self) -> int:
         poll = select.poll()
@@ -148,36 +180,39 @@ class _NoTimer:
         return nullcontext()
 
 
-class MatchBroker(ORM):  # type: ignore[misc]
+class MatchBroker(Broker):  # type: ignore[misc]
     """Makes a task whenever a match can be claimed. No game is ever enqueued, so none can be
     hoarded, lost or delivered twice, and a new host joins just by starting."""
 
     config: WorkerConfig
     mailbox: _Mailbox
-    lookout: Lookout
-    _swept = 0.0
+    source: JobSource
+    housekeeping: Housekeeping
 
     def dequeue(self) -> list[tuple[None, str]] | None:
+        config = self.config
         try:
-            if time.monotonic() - self._swept > SWEEP_SECONDS:
-                self._swept = time.monotonic()
-                expiry.sweep()
-                self.lookout.look()
-                # A foreground command delivers for itself, once its workers have stopped.
-                if not self.config.run and delivery.needs_task():
-                    async_task(delivery.deliver_due, save=False)
-            if self.mailbox.empty() and tasks.has_work(self.config):
+            # A foreground command delivers for itself, once its workers have stopped.
+            is_kept = not config.url and self.housekeeping.do_if_due()
+            if is_kept and not config.run and delivery.needs_task():
+                async_task(delivery.deliver_due, save=False)
+            if self.mailbox.empty() and self.source.has_work():
                 name = uuid4().hex
                 task = {"id": name, "name": name, "started": timezone.now(), "kwargs": {}}
-                task |= {"func": "runner.tasks.play_matches", "args": (self.config,)}
+                task |= {"func": "runner.tasks.play_matches", "args": (config,)}
                 return [(None, SignedPackage.dumps(task))]
         except DATABASE_ERRORS as error:
             recover(error)
-            time.sleep(SWEEP_SECONDS)
+            time.sleep(AFTER_FAILURE_SECONDS)
+        except SourceDownError:
+            time.sleep(AFTER_FAILURE_SECONDS)
         except Exception:
             log.exception("The workers' poll failed.")
-        # There is less hurry while a task is waiting, or in a cluster that may idle for days.
-        time.sleep(Conf.POLL if self.config.run and self.mailbox.empty() else 4 * Conf.POLL)
+        if not self.mailbox.empty():
+            # An idle process takes it at once, and then the next one may be wanted.
+            time.sleep(Conf.POLL)
+        else:
+            time.sleep(SITE_POLL_SECONDS if config.url else Conf.POLL * (1 if config.run else 4))
         return None
 
     def set_stat(self, *_: object) -> None:
@@ -197,7 +232,7 @@ def _run_ordinary_tasks() -> None:
                     _supervise(row)
         except DATABASE_ERRORS as error:
             recover(error)
-            lifeline.wait(SWEEP_SECONDS)
+            lifeline.wait(AFTER_FAILURE_SECONDS)
 
 
 def _supervise(row: OrmQ) -> None:
@@ -250,7 +285,9 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         lifeline.attach(pipe)
         self.config, self.pipe, self.event_out = config, pipe, lifeline
         self.task_queue, self.result_queue = _Mailbox(), _NoResults()
-        broker.config, broker.mailbox, broker.lookout = config, self.task_queue, Lookout()
+        self.source = tasks.source_for(config, lambda: True)
+        broker.config, broker.mailbox, broker.source = config, self.task_queue, self.source
+        broker.housekeeping = Housekeeping()
 
     def spawn_worker(self) -> None:
         self.spawn_process(
@@ -258,11 +295,11 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         )
 
     def spawn_monitor(self) -> Any:
+        if self.config.url:
+            return self.spawn_process(lifeline.wait)
         return self.spawn_process(_run_ordinary_tasks)
 
-    def spawn_process(self, target: Callable[..., None], *args: Any) -> Any:
-        core = self._free_core() if target is worker_loop and self.config.pin_cpus else None
-
+    def spawn_process(self, target: Callable[..., object], *args: Any) -> Any:
         def tidy() -> None:
             if target is worker_loop:
                 tasks.process_loop(self.config).close_idle_engines()
@@ -270,14 +307,12 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         def child() -> None:
             lifeline.attach(self.pipe)
             lifeline.exit_when_cut(tidy)
-            if core is not None:
-                os.sched_setaffinity(0, {core})
             target(*args)
 
         with forking():
             process = super().spawn_process(child)
         if target is worker_loop:
-            process.timer, process.core = args[2], core
+            process.timer = args[2]
             self.pool.append(process)
         return process
 
@@ -287,10 +322,8 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         if process in self.pool:
             cause = f"A process of worker {self.config.name} died (exit code {process.exitcode})."
             log.warning("%s It is replaced.", cause)
-            try:
-                leases.fail_holder(self.config.name, str(process.pid), cause)
-            except DATABASE_ERRORS as error:
-                recover(error)
+            with suppress(SourceDownError):
+                self.source.note_death(process.pid, cause)
         super().reincarnate(process)
 
     def stop(self) -> None:
@@ -302,9 +335,6 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
             child.join(max(deadline - time.monotonic(), 0))
             child.kill()
         # The command does this too, but it may be the command's death that stops the cluster.
-        with suppress(*DATABASE_ERRORS):
-            workers.sign_off(self.config)
+        with suppress(SourceDownError):
+            self.source.sign_off()
         db.connections.close_all()
-
-    def _free_core(self) -> int:
-        return max(os.sched_getaffinity(0) - {process.core for process in self.pool})

@@ -2,16 +2,15 @@
 
 import csv
 import io
-import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, Self
 
-from registry import games
+from registry import commandline, games
 from registry.conditions import CONDITIONS, Conditions
 from registry.outcomes import SIDES, WHITE, Termination
-from registry.text import cell
+from registry.text import cell, storable
 
 # Raise it when a key changes its meaning. A new key is declined by older workers as it is.
 VERSION = 1
@@ -36,6 +35,10 @@ class Limit:
 
     def __bool__(self) -> bool:
         return any((self.movetime, self.tc, self.nodes, self.depth))
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.movetime or self.tc)
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,14 @@ class Seat:
 
     @property
     def argv(self) -> list[str]:
-        return shlex.split(self.command)
+        return commandline.split(self.command)
+
+    @property
+    def threads(self) -> int:
+        for name, value in reversed(self.options):
+            if name.strip().casefold() == "threads" and value.strip().isdecimal():
+                return max(int(value), 1)
+        return 1
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -143,10 +153,19 @@ class Job:
     """The folders with tablebases, which the worker fills in."""
     checks_files: bool = False
     """The result counts toward ratings, so a changed file voids the game."""
+    bench: Seat | None = None
+    """Its command prints the speed that is held against the conditions' `reference_nps`."""
     version: int = VERSION
 
     def seat(self, side: str) -> Seat:
         return self.white if side == WHITE else self.black
+
+    @property
+    def is_timed(self) -> bool:
+        """A controller is told the time only through its placeholder."""
+        if self.controller:
+            return bool(self.conditions.movetime) and "{movetime}" in self.controller
+        return self.white.limit.is_timed or self.black.limit.is_timed
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -162,6 +181,7 @@ class Job:
             if value is not None and (choices := CONDITIONS[name].choices):
                 _require_known(name, [value], choices)
         parts: dict[str, Any] = {side: Seat.from_json(data[side]) for side in SIDES}
+        parts["bench"] = data["bench"] and Seat.from_json(data["bench"])
         parts["conditions"] = Conditions(**data["conditions"])
         job = cls(**_known(cls, data) | parts)
         spec = games.spec(job.game)
@@ -181,6 +201,27 @@ def _require_known(what: str, asked: Iterable[object], known: Collection[object]
     for value in asked:
         if value not in known:
             raise UnknownJobError(f"its release does not know the {what} {value!r}")
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """A run whose pool has no game yet, and engines that would tell it by how they answer."""
+
+    run: int
+    seats: list[dict[str, Any]]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The game that an engine plays, or else the problem."""
+
+    MISSING, UNBUILT, SILENT = "missing", "unbuilt", "silent"
+
+    engine: str
+    game: str = ""
+    failure: str = ""
+    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -210,6 +251,23 @@ class Played:
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     """The culprit's `exit_code`, `signal`, `stderr` and `protocol`, if there is a culprit; and
     `overtime`, if a side was far over its move time."""
+    time_factor: float | None = None
+
+    def to_report(self) -> dict[str, Any]:
+        """As JSON, in the ledger's words."""
+        outcome = self.outcome
+        return {
+            "result": outcome.result,
+            "termination": outcome.termination.value,
+            "fault": outcome.fault,
+            "reason": storable(outcome.reason),
+            "record": storable(self.record.text),
+            "boards": list(self.record.boards),
+            "log": storable(self.log or outcome.reason + "\n"),
+            "metrics": self.metrics_csv(),
+            "diagnostics": dict(self.diagnostics),
+            "time_factor": self.time_factor,
+        }
 
     def metrics_csv(self, *, header: bool = True) -> str:
         text = io.StringIO()

@@ -1,10 +1,13 @@
-"""A private nginx and a private PgBouncer, on loopback."""
+"""A private nginx, a private PgBouncer and a proxy that fails on request, on loopback."""
 
 import re
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+import threading
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -79,3 +82,51 @@ def _listening(port, name, *arguments, **options):
             yield
         finally:
             process.kill()
+
+
+@contextmanager
+def unreliable(site):
+    """A proxy before a site. Its `mishap(path)` may name what goes wrong with a request."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            mishap = server.mishap(self.path)
+            if mishap == "request lost":
+                return
+            try:
+                if mishap == "repeated":
+                    self.forward(body)
+                status, kind, content = self.forward(body)
+            except (OSError, HTTPException):
+                mishap = "error page"
+            if mishap == "error page":
+                status, kind, content = 502, "text/html", b"<h1>Bad Gateway</h1>"
+            if mishap == "reply lost":
+                return
+            with suppress(OSError):
+                self.send_response(status)
+                self.send_header("Content-Type", kind)
+                if mishap != "cut, with no length":
+                    self.send_header("Content-Length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content[: len(content) // 2] if "cut" in mishap else content)
+
+        def forward(self, body):
+            with closing(HTTPConnection(site.removeprefix("http://"), timeout=60)) as connection:
+                connection.request(self.command, self.path, body, dict(self.headers))
+                reply = connection.getresponse()
+                return reply.status, reply.getheader("Content-Type"), reply.read()
+
+        do_GET = do_POST = relay  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
+        server.mishap, server.url = lambda _path: "", f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

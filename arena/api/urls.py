@@ -9,6 +9,7 @@ from arena.api.views import (
     controller,
     engines,
     files,
+    jobs,
     lists,
     matches,
     pools,
@@ -52,6 +53,7 @@ router.register("tunings", tests.TuningViewSet)
 router.register("sources", sources.SourceViewSet)
 router.register("recipients", site.RecipientViewSet)
 router.register("workers", site.WorkerViewSet)
+router.register("jobs", jobs.JobViewSet, "job")
 router.register("events", site.EventViewSet)
 router.register("lists", pools.RatingListViewSet, "rating-list")
 router.register("leaderboard", pools.LeaderboardViewSet, "leaderboard")

@@ -22,7 +22,7 @@ from runner.services import delivery
 from runner.services.retrying import DATABASE_ERRORS
 
 OLD_DEFAULT = Path("logs/elo-matchmaker.sqlite3")
-WITHOUT_DATABASE = ("autoplay", "sprt")
+WITHOUT_DATABASE = ("autoplay", "sprt", "worker")
 # argparse would take a value that begins with a dash for the next flag.
 TAKE_ANY_TEXT = ("--then", "--repo")
 

@@ -65,7 +65,30 @@ class Interruption:
 def add_jobs(parser: argparse.ArgumentParser, default: int | None = 1) -> None:
     parser.add_argument("--jobs", type=int, default=default, metavar="N", help="games at a time")
     parser.add_argument("--pin-cpus", action="store_true", help="give each job its own core")
+    parser.add_argument(
+        "--oversubscribe", action="store_true", help="let timed games have more threads than cores"
+    )
     tablebases.add_flag(parser)
+
+
+def worker_config(options: argparse.Namespace, **details: Any) -> workers.WorkerConfig:
+    return workers.WorkerConfig(
+        workers.own_name(),
+        options.jobs or 1,
+        pin_cpus=options.pin_cpus,
+        oversubscribe=options.oversubscribe,
+        syzygy=tablebases.folders(options),
+        **details,
+    )
+
+
+def beyond_cores(config: workers.WorkerConfig) -> list[str]:
+    if config.jobs <= config.timed_threads:
+        return []
+    return [
+        f"This machine has {count(config.timed_threads, 'core')}, so timed games use no more than "
+        f"that many of the {config.jobs} jobs. --oversubscribe lifts the limit."
+    ]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -92,7 +115,7 @@ def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
 def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
     """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
     as_json, jobs = vars(options).get("json", False), options.jobs or 1
-    syzygy = tablebases.folders(options)
+    config = worker_config(options, actor=actor)
     with Interruption() as interruption:
         run = start()
         warn(reports.conditions(run))
@@ -104,10 +127,9 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
         if run.owner:
             from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
 
-            config = workers.WorkerConfig(
-                run.owner, jobs, run.pk, (), options.pin_cpus, actor, syzygy
-            )
-            with Cluster(config) as cluster, display:
+            if run.played_under.movetime or run.played_under.tc:
+                warn(*beyond_cores(config))
+            with Cluster(replace(config, run=run.pk)) as cluster, display:
                 _follow(
                     display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner
                 )

@@ -39,14 +39,14 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
         artifacts = [artifact.path for artifact in engine.artifacts.all()]
         new = file_checks.snapshot(engine, artifacts, pin.files if pin else {})
         if new is not None:
-            pins[engine.pk] = first_use(engine.pk, new)
+            pins[engine.pk] = first_use(engine.pk, new, socket.gethostname())
     return pins
 
 
-def first_use(engine_id: str, files: file_checks.Pinned) -> Pin:
+def first_use(engine_id: str, files: file_checks.Pinned, host: str) -> Pin:
     """Add the files that have appeared since registration. The first process to get here wins."""
     pin, _ = Pin.objects.get_or_create(
-        engine_id=engine_id, host=socket.gethostname(), defaults={"files": files, "used": True}
+        engine_id=engine_id, host=host, defaults={"files": files, "used": True}
     )
     if not pin.used:
         Pin.objects.filter(pk=pin.pk, used=False).update(files={**files, **pin.files}, used=True)

@@ -1,22 +1,21 @@
-"""How a host without the store reaches the site that has it."""
+"""How a host without the store or the database reaches the site that has them."""
 
-import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
-from ssl import SSLError
+from functools import cache
 from typing import IO, Any
-from urllib.error import HTTPError, URLError
-from urllib.request import HTTPHandler, HTTPSHandler, Request, build_opener
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
+import httpx
 from django.conf import settings
 
-from registry.errors import UnavailableError
+from registry.errors import SiteDownError, UnavailableError
 
-TIMEOUT_SECONDS = 60
+TIMEOUT = httpx.Timeout(60, connect=10)
 # The site answers an upload only when all of it is on its disk.
-UPLOAD_TIMEOUT_SECONDS = 600
-MAX_ERROR_BYTES = 4096
+UPLOAD_TIMEOUT = httpx.Timeout(600, connect=10)
+CHUNK = 1024**2
 _REMEDIES = {
     401: "ARENA_TOKEN is not a token of that site, or it was revoked.",
     403: "Set ARENA_TOKEN to a token with that role.",
@@ -24,85 +23,106 @@ _REMEDIES = {
 }
 
 
-def configured() -> bool:
-    return bool(settings.ARENA_URL and settings.ARENA_TOKEN)
+class RefusalError(UnavailableError):
+    """The site has understood and said no. `cause` is the API's code."""
+
+    def __init__(self, text: str, cause: str, detail: str) -> None:
+        super().__init__(text)
+        self.cause, self.detail = cause, detail
+
+
+class Download:
+    """A response's body, as a file that ends only when it is whole."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self._chunks = response.iter_bytes(CHUNK)
+        self.has_length = "Content-Length" in response.headers
+
+    def read(self, _size: int, /) -> bytes:
+        return next(self._chunks, b"")
+
+
+def call(url: str, route: str, body: object) -> Any:
+    """POST some JSON, and return the JSON that comes back."""
+    with _sent(url, "request", "POST", route, json=body) as response:
+        response.read()
+        try:
+            return response.json()
+        except ValueError:
+            raise SiteDownError(_not_an_arena(url, response)) from None
 
 
 @contextmanager
-def download(sha256: str) -> Iterator[HTTPResponse]:
-    if not configured():
-        raise UnavailableError(
-            f"This host has no intact copy of the stored file {sha256[:12]}. Set ARENA_URL and "
-            "ARENA_TOKEN so that it can download it, or upload the file again."
-        )
-    with _send(_request(f"artifacts/{sha256}/"), "download", TIMEOUT_SECONDS) as response:
-        yield response
+def download(url: str, sha256: str) -> Iterator[Download]:
+    with _sent(url, "download", "GET", f"artifacts/{sha256}/") as response:
+        yield Download(response)
 
 
-def upload(content: IO[Any], size: int, sha256: str) -> None:
-    request = _request(f"artifacts/?sha256={sha256}", content)
-    request.add_header("Content-Type", "application/octet-stream")
-    request.add_header("Content-Length", str(size))
-    with _send(request, f"upload of {size:,} bytes", UPLOAD_TIMEOUT_SECONDS):
+def upload(url: str, content: IO[Any], size: int, sha256: str) -> None:
+    headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
+    body = iter(lambda: content.read(CHUNK), b"")
+    details = {"content": body, "headers": headers, "timeout": UPLOAD_TIMEOUT}
+    with _sent(url, f"upload of {size:,} bytes", "POST", f"artifacts/?sha256={sha256}", **details):
         pass
 
 
-def _request(route: str, body: IO[Any] | None = None) -> Request:
-    request = Request(f"{settings.ARENA_URL}/api/v1/{route}", body)
-    request.add_unredirected_header("Authorization", f"Token {settings.ARENA_TOKEN}")
-    return request
-
-
 @contextmanager
-def _send(request: Request, what: str, timeout: float) -> Iterator[HTTPResponse]:
-    store = f"The artifact store at {settings.ARENA_URL}"
+def _sent(url: str, what: str, method: str, route: str, **details: Any) -> Iterator[httpx.Response]:
+    client = _client(url, settings.ARENA_TOKEN, os.getpid())
     try:
-        with build_opener(_Handler, _SecureHandler).open(request, timeout=timeout) as response:
+        with client.stream(method, route, **details) as response:
+            if not response.is_success:
+                raise _refusal(url, what, response)
+            if response.headers.get("Content-Type", "").startswith("text/html"):
+                raise SiteDownError(_not_an_arena(url, response))
             yield response
-    except HTTPError as refusal:
-        with refusal:
-            cause = _explain(refusal, request)
-        raise UnavailableError(f"{store} refused the {what}: {cause}") from None
-    except (OSError, HTTPException) as error:
-        reason = error.reason if isinstance(error, URLError) else error
-        raise UnavailableError(
-            f"{store} failed during the {what}: {reason}. Check ARENA_URL and that the site is up."
+    except httpx.RequestError as error:
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise SiteDownError(
+            f"The site at {url} failed during the {what}: {cause}. Check the address, and that "
+            "the site is up."
         ) from None
 
 
-def _explain(refusal: HTTPError, request: Request) -> str:
-    if refusal.url != request.full_url:
-        return f"it redirects to {refusal.url}. Set ARENA_URL to the site's own address."
-    sentences = [f"{refusal.code} {refusal.reason}."]
-    # The API says why in JSON. A proxy's page says no more than its status.
-    with suppress(OSError, HTTPException, ValueError, LookupError, TypeError):
-        sentences.append(str(json.loads(refusal.read(MAX_ERROR_BYTES))["detail"]))
-    if refusal.code in _REMEDIES:
-        sentences.append(_REMEDIES[refusal.code])
-    return " ".join(sentences)
+def _refusal(url: str, what: str, response: httpx.Response) -> UnavailableError:
+    """The API says why in JSON. A proxy's page says no more than its status."""
+    status = response.status_code
+    if response.has_redirect_location:
+        moved = response.headers["Location"].partition("/api/v1/")[0]
+        return SiteDownError(f"{url} redirects to {moved}. Give the site's own address.")
+    cause = detail = ""
+    with suppress(ValueError, LookupError, TypeError):
+        response.read()
+        cause, detail = str(response.json()["code"]), str(response.json()["detail"])
+    if not cause and status != 413:
+        return SiteDownError(_not_an_arena(url, response))
+    told = [f"The site at {url} refused the {what}:", detail or f"{status}.", _REMEDIES.get(status)]
+    text = " ".join(filter(None, told))
+    return (
+        SiteDownError(text) if status == 503 else RefusalError(text, cause or "too_large", detail)
+    )
 
 
-class _Connection(HTTPConnection):
-    """A server that refuses a large body answers and hangs up while the body is being sent.
-
-    urllib would report the broken pipe. This goes on to read the answer.
-    """
-
-    def request(self, *arguments: Any, **options: Any) -> None:
-        self.connect()
-        with suppress(ConnectionError, SSLError):
-            super().request(*arguments, **options)
+def _not_an_arena(url: str, response: httpx.Response) -> str:
+    return (
+        f"{url} answers {response.status_code} {response.reason_phrase}, with a page that is not "
+        "from the arena's API. Check the address, any proxy before the site, and that it is up."
+    )
 
 
-class _SecureConnection(_Connection, HTTPSConnection):
-    pass
-
-
-class _Handler(HTTPHandler):
-    def http_open(self, request: Request) -> HTTPResponse:
-        return self.do_open(_Connection, request)
-
-
-class _SecureHandler(HTTPSHandler):
-    def https_open(self, request: Request) -> HTTPResponse:
-        return self.do_open(_SecureConnection, request)
+@cache
+def _client(url: str, token: str, _pid: int) -> httpx.Client:
+    """One for each process. Only the environment names a proxy: asking macOS for its own settings
+    kills a forked process, and httpx asks unless it is given a transport."""
+    address, proxies = httpx.URL(url), getproxies_environment()
+    proxy = None
+    if not proxy_bypass_environment(address.netloc.decode(), proxies):
+        proxy = proxies.get(address.scheme) or proxies.get("all")
+    # Gunicorn closes an idle connection after two seconds.
+    transport = httpx.HTTPTransport(proxy=proxy, limits=httpx.Limits(keepalive_expiry=1.5))
+    return httpx.Client(
+        base_url=f"{url}/api/v1/",
+        headers={"Authorization": f"Token {token}"},
+        timeout=TIMEOUT,
+        transport=transport,
+    )

@@ -118,7 +118,8 @@ def agree_on_bench(engine_id: str, nodes: int, host: str) -> tuple[int, str]:
     """The count that every host must get, and where it comes from. The first host sets it."""
     build = Build.objects.filter(engines=engine_id)
     build.filter(bench=None).update(bench=nodes, bench_origin=f"host {host}")
-    agreed = build.get()
+    if not (agreed := build.first()):
+        raise NotFoundError(f"{engine_id} is not built from a source.")
     return agreed.bench or 0, agreed.bench_origin
 
 

@@ -17,9 +17,9 @@ from django.core.files import File
 from django.core.files.storage import Storage, storages
 
 from registry import directories
-from registry.errors import InvalidError, NotFoundError, UnavailableError
+from registry.errors import InvalidError, NotFoundError, SiteDownError, UnavailableError
 from registry.models import Artifact, Build, Source
-from registry.services import digests, site
+from registry.services import digests
 from registry.services.audit import Actor
 from registry.text import require_line
 
@@ -121,9 +121,11 @@ def put_file(path: Path) -> StoredFile:
         stored = StoredFile(path.name, sha256, path.is_dir())
     except OSError as error:
         raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
-    if site.configured():
+    if url := _site_url():
+        from registry.services import site  # noqa: PLC0415 (httpx is slow to import)
+
         with open_stored(stored.sha256) as content:
-            site.upload(content, content.size, stored.sha256)
+            site.upload(url, content, content.size, stored.sha256)
     return stored
 
 
@@ -158,19 +160,17 @@ def open_intact(sha256: str) -> "File[bytes]":
     return open_stored(sha256)
 
 
-def local_copy(stored: StoredFile) -> Path:
-    """A copy on this host with the right hash, fetched if it is absent or damaged."""
+def local_copy(stored: StoredFile, url: str = "") -> Path:
+    """A copy on this host with the right hash, fetched if it is absent or damaged: from the store,
+    or else from the site at `url` or `ARENA_URL`."""
     if stored.directory:
-        return _local_directory(stored)
+        return _local_directory(stored, url)
     cache = Path(settings.ARENA_HOME, "cache")
     path = cache / stored.sha256 / stored.name
     with suppress(OSError):
         if digests.of(path).sha256 == stored.sha256:
             return path
-    fetch = open_stored if _holds(stored.sha256) else site.download
-    with fetch(stored.sha256) as source, received(source) as file:
-        if file.sha256 != stored.sha256:
-            raise DamagedError(f"The site's copy of {stored.name} is damaged. Upload it again.")
+    with _fetched(stored, url or _site_url()) as file:
         for folder in (cache, path.parent):
             folder.mkdir(mode=0o700, exist_ok=True)
         file.path.chmod(0o500)
@@ -178,7 +178,33 @@ def local_copy(stored: StoredFile) -> Path:
     return path
 
 
-def _local_directory(stored: StoredFile) -> Path:
+@contextmanager
+def _fetched(stored: StoredFile, url: str) -> Iterator[Received]:
+    if _holds(stored.sha256):
+        with open_stored(stored.sha256) as source, received(source, None, stored.sha256) as file:
+            yield file
+        return
+    if not url:
+        raise UnavailableError(
+            f"This host has no intact copy of the stored file {stored.sha256[:12]}. Set ARENA_URL "
+            "and ARENA_TOKEN so that it can download it, or upload the file again."
+        )
+    from registry.services import site  # noqa: PLC0415 (httpx is slow to import)
+
+    with site.download(url, stored.sha256) as download, received(download) as file:
+        if file.sha256 == stored.sha256:
+            yield file
+        elif download.has_length:
+            raise DamagedError(f"The site's copy of {stored.name} is damaged. Upload it again.")
+        else:
+            raise SiteDownError(f"The download of {stored.name} from {url} broke off.")
+
+
+def _site_url() -> str:
+    return str(settings.ARENA_URL) if settings.ARENA_TOKEN else ""
+
+
+def _local_directory(stored: StoredFile, url: str) -> Path:
     """Beside it lies the digest that it had when it was unpacked."""
     folder = Path(settings.ARENA_HOME, "cache", stored.sha256, "unpacked")
     path, note = folder / stored.name, folder.with_suffix(".sha256")
@@ -189,7 +215,7 @@ def _local_directory(stored: StoredFile) -> Path:
         return False
 
     if not is_intact():
-        with local_copy(StoredFile("packed.tar", stored.sha256)).open("rb") as packed:
+        with local_copy(StoredFile("packed.tar", stored.sha256), url).open("rb") as packed:
             lock = os.open(folder.parent, os.O_RDONLY)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX)

@@ -12,6 +12,14 @@ class EngineError(Exception):
         self.termination = termination
 
 
+class LateError(EngineError):
+    """It has gone over its time by `seconds`."""
+
+    def __init__(self, termination: Termination, what: str, seconds: float) -> None:
+        super().__init__(termination, what)
+        self.seconds = seconds
+
+
 class MissingError(UnavailableError):
     """This host lacks a program or a file, which another may have. The text is a clause."""
 

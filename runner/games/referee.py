@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from registry import games
-from registry.outcomes import DRAW, SIDES, VOID, Termination, other
+from registry.outcomes import DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
 from runner.job import GameText, Job, Outcome, Played
 
 from . import controller, rules
 from .engine_pool import EnginePool, StartError
-from .errors import EngineError
+from .errors import EngineError, LateError
 from .moves import Reply
+from .process import cpu_wait
 from .process.transcript import Transcript, printable
-from .protocols.base import Turn
+from .protocols.base import Protocol, Turn
 from .rules.base import Rules
 from .timekeeping import Clock, MoveTimes
 
-_OUT_OF_TIME = (Termination.TIME_FORFEIT, Termination.TIMEOUT)
-_BREAKDOWNS = (*_OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
+_BREAKDOWNS = (*OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
 
 
 def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Played:
@@ -89,6 +89,7 @@ def _alternate(
 ) -> Outcome:
     """Raises StartError for an engine that cannot take the game, or exits before its first move."""
     job, conditions = game.job, game.job.conditions
+    _time_waits(engines, job)
     has_moved, clocks, constant = set(), {}, {}
     for side in SIDES:
         seat = job.seat(side)
@@ -107,6 +108,8 @@ def _alternate(
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
         side, reply, status = game.mover(), Reply(metrics=game.metrics()), "bestmove"
         engine = engines.playing[side]
+        if engine.cpu_wait:
+            engine.cpu_wait.begin_move(times[side].used)
         try:
             try:
                 engine.search(Turn(game.position, side, clocks), reply)
@@ -130,11 +133,33 @@ def _alternate(
                 raise StartError(side, engine.quoted(early)) from None
             if error.termination is Termination.START_FAILURE:
                 raise StartError(side, error) from None
-            return _blame(game, side, error, engine.excuse(error, reply))
+            return _starved(side, error, engine) or _blame(
+                game, side, error, engine.excuse(error, reply)
+            )
         finally:
             timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
             metrics.append({**constant[side], **timing, **reply.metrics, "status": status})
     return outcome
+
+
+def _time_waits(engines: EnginePool, job: Job) -> None:
+    for side, engine in engines.playing.items():
+        seat, engine.cpu_wait = job.seat(side), None
+        if seat.limit.is_timed and cpu_wait.IS_TOLD:
+            engine.cpu_wait = cpu_wait.CpuWait(engine.channel.process, seat.threads)
+
+
+def _starved(side: str, error: EngineError, engine: Protocol) -> Outcome | None:
+    """The worker's failure, if the engine waited for a CPU for longer than it overran."""
+    if not isinstance(error, LateError) or not engine.cpu_wait:
+        return None
+    if (waited := engine.cpu_wait.seconds()) <= error.seconds:
+        return None
+    reason = (
+        f"The machine is overloaded: {side.title()} ({engine.seat.name}) went "
+        f"{error.seconds * 1000:.0f} ms over its time after {waited * 1000:.0f} ms without a CPU."
+    )
+    return Outcome(VOID, Termination.WORKER_FAILURE, reason)
 
 
 def _blame(game: Rules, side: str, error: EngineError, excuse: str) -> Outcome:
@@ -144,6 +169,6 @@ def _blame(game: Rules, side: str, error: EngineError, excuse: str) -> Outcome:
         return Outcome(VOID, error.termination, f"{reason} {excuse}", side)
     if game.job.conditions.on_failure == "void" and error.termination in _BREAKDOWNS:
         return Outcome(VOID, error.termination, reason, side)
-    if error.termination in _OUT_OF_TIME and not game.can_win(other(side)):
+    if error.termination in OUT_OF_TIME and not game.can_win(other(side)):
         return Outcome(DRAW, error.termination, f"{reason} The opponent cannot mate.", side)
     return Outcome(other(side), error.termination, reason, side)

@@ -3,7 +3,7 @@
 from registry import time_control
 from registry.outcomes import Termination
 
-from .errors import EngineError
+from .errors import LateError
 
 # Reading a position and passing lines through pipes is not thinking.
 OVERHEAD_PER_MOVE = 0.01
@@ -27,9 +27,9 @@ class Clock:
         return self.left + self._margin
 
     def charge(self, seconds: float) -> None:
-        """Raises EngineError for a move that came too late."""
+        """Raises LateError for a move that came too late."""
         if seconds > self.allowance:
-            raise EngineError(Termination.TIME_FORFEIT, "ran out of time")
+            raise LateError(Termination.TIME_FORFEIT, "ran out of time", seconds - self.allowance)
         self.left = max(self.left - seconds, 0) + self.increment
         if self.moves_to_go == 1:
             self.left += self._base
@@ -43,23 +43,23 @@ class MoveTimes:
 
     def __init__(self, movetime_ms: int | None) -> None:
         self._movetime = (movetime_ms or 0) / 1000
-        self._used, self._moves = 0.0, 0
+        self.used, self._moves = 0.0, 0
 
     def charge(self, seconds: float) -> None:
-        self._used += seconds
+        self.used += seconds
         self._moves += 1
 
     def require_within_total(self, grace: float) -> None:
-        """Raises EngineError once over twice the allowance, plus `grace`, is used."""
-        used, allowed = self._used, self._movetime * self._moves
-        if allowed and used > 2 * allowed + grace:
+        """Raises LateError once over twice the allowance, plus `grace`, is used."""
+        used, allowed = self.used, self._movetime * self._moves
+        if allowed and (over := used - 2 * allowed - grace) > 0:
             problem = f"ran out of time, having used {used:.2f} s where {allowed:g} s were allowed"
-            raise EngineError(Termination.TIME_FORFEIT, problem)
+            raise LateError(Termination.TIME_FORFEIT, problem, over)
 
     def overtime(self) -> dict[str, float] | None:
         """The seconds used and allowed, if the side is far over its time."""
         allowed = self._movetime * self._moves
         overhead = OVERHEAD_PER_GAME + OVERHEAD_PER_MOVE * self._moves
-        if allowed and self._used > FAR_OVER * allowed + overhead:
-            return {"seconds": round(self._used, 3), "allowed": round(allowed, 3)}
+        if allowed and self.used > FAR_OVER * allowed + overhead:
+            return {"seconds": round(self.used, 3), "allowed": round(allowed, 3)}
         return None

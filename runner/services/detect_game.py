@@ -1,76 +1,61 @@
 """A pool whose game is not set learns it from how an engine answers."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import faults, progress
-from registry import agents
 from registry.errors import ArenaError, ConflictError, Remedy
-from registry.games import GAMES
 from registry.models import Engine, Pool
-from registry.outcomes import Termination
 from registry.services import books, pins, pools
-from runner.games import protocols
-from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller
-from runner.job import Seat
+from runner.job import Answer, Greeting, Seat
 from runner.services import jobs, workers
 from runner.services.workers import WorkerConfig
-from runner.worker.builds import BuildError
+from runner.worker import greeting
 
 MAX_GREETED = 5
-
-
-class NoAnswerError(ConflictError):
-    def __init__(self, pool: Pool, problems: list[str], missing: list[Engine]) -> None:
-        super().__init__(
-            f"No engine of pool {pool} answers as a chess (UCI, xboard) or 5D chess (5DUCI) "
-            f"engine: {'; '.join(problems)}. For another game, name it or give the pool a "
-            "controller.",
-            Remedy("check an engine", "probe", engine="ID"),
-            Remedy("name the game", "update_pool", pool=pool, flags="--game GAME"),
-        )
-        self.missing = missing
-
-
-def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
-    """The first game with the protocol that it answers in. Raises EngineError or MissingError."""
-    protocol = seat.protocol or protocols.identify(seat, poller, seconds)
-    if protocol == agents.PROTOCOL:
-        raise EngineError(Termination.START_FAILURE, "is a Python agent, which may play any game")
-    for game in GAMES.values():
-        if protocol in game.protocols:
-            return game.name
-    problem = f"speaks {protocol}, for a game such as openspiel:go(board_size=19)"
-    raise EngineError(Termination.START_FAILURE, problem)
 
 
 def learn_game(
     pool: Pool, engines: Iterable[Engine], poller: ProcessPoller, seconds: float
 ) -> list[str]:
-    """Greet engines until one answers. Returns what to tell the user."""
-    problems, missing, broken = [], [], None
-    for engine in list(engines)[:MAX_GREETED]:
-        pins.use([engine])
-        try:
-            game = game_of(jobs.local_seat(engine, stop=poller.stop), poller, seconds)
-        except MissingError as error:
-            problems.append(f"for {engine}, {error}")
-            missing.append(engine)
-        except BuildError as error:
-            broken = broken or error
-            problems.append(f"{engine} cannot be built")
-        except EngineError as error:
-            problems.append(f"{engine} {error}")
-            faults.note_failed_start(engine.pk)
+    """Greet engines on this host until one answers. Returns what to tell the user."""
+    greeted = {engine.pk: engine for engine in list(engines)[:MAX_GREETED]}
+
+    def install(seat: Seat) -> Seat:
+        pins.use([greeted[seat.engine]])
+        return jobs.installed(seat, poller.stop)
+
+    return _learn(pool, greeting.ask(map(jobs.seat, greeted.values()), install, poller, seconds))
+
+
+def _learn(pool: Pool, answers: list[Answer]) -> list[str]:
+    problems = []
+    for answer in answers:
+        if answer.game:
+            learned = pools.learn_game(pool, answer.game)
+            return [f"Pool {pool} plays {answer.game}, as {answer.engine} does."] if learned else []
+        if answer.failure == Answer.SILENT:
+            problems.append(f"{answer.engine} {answer.problem}")
+            faults.note_failed_start(answer.engine)
         else:
-            learned = pools.learn_game(pool, game)
-            return [f"Pool {pool} plays {game}, as {engine} does."] if learned else []
-    raise broken or NoAnswerError(pool, problems, missing if len(missing) == len(problems) else [])
+            problems.append(f"for {answer.engine}, {answer.problem}")
+    for answer in answers:
+        if answer.failure == Answer.UNBUILT:
+            raise ConflictError(answer.problem)
+    raise ConflictError(
+        f"No engine of pool {pool} answers as a chess (UCI, xboard) or 5D chess (5DUCI) "
+        f"engine: {'; '.join(problems)}. For another game, name it or give the pool a "
+        "controller.",
+        Remedy("check an engine", "probe", engine="ID"),
+        Remedy("name the game", "update_pool", pool=pool, flags="--game GAME"),
+    )
 
 
 def candidates(pool: Pool, *, rated: bool, first: str | None = None) -> list[Engine]:
@@ -82,30 +67,38 @@ def players_of(run: Run) -> list[Engine]:
     return scheduled or candidates(run.pool, rated=run.rated, first=run.focus_id)
 
 
-def waiting(claimant: Claimant) -> Iterator[tuple[Run, list[Engine]]]:
-    """Detached runs that need this done, each with the engines that this worker could greet."""
+def waiting(claimant: Claimant, host: str) -> Iterator[Greeting]:
+    """For detached runs that need this done, each with the engines that this worker could greet."""
     if claimant.run:
         return
-    unknown = Run.objects.filter(status=Run.Status.ACTIVE, owner="", manual=False, pool__game="")
-    for run in unknown.select_related("pool"):
+    for run in _unknown().select_related("pool"):
         players = players_of(run)
-        engines = [engine for engine in players if engine.pk not in claimant.avoid]
+        engines = [engine for engine in players if engine.pk not in claimant.avoid][:MAX_GREETED]
         if (engines or not players) and (not claimant.pools or run.pool.name in claimant.pools):
-            yield run, engines
+            seats = [jobs.seat(one, pin=one.pins.filter(host=host).first()) for one in engines]
+            yield Greeting(run.pk, list(map(asdict, seats)), run.played_under.start_deadline)
 
 
-def greet_for(run: Run, engines: list[Engine], config: WorkerConfig, poller: ProcessPoller) -> None:
+def take_answers(config: WorkerConfig, run_id: int, answers: list[Answer]) -> None:
+    """Nothing happens if another worker has been first."""
+    if not (run := _unknown().filter(pk=run_id).first()):
+        return
     try:
-        notes = learn_game(run.pool, engines, poller, run.played_under.start_deadline)
+        notes = _learn(run.pool, answers)
         books.require_playable(run.played_under, run.pool.game)
     except ArenaError as error:
-        missing = error.missing if isinstance(error, NoAnswerError) else []
-        if not missing or not workers.decline(config, missing, str(error)):
+        all_missing = {answer.failure for answer in answers} == {Answer.MISSING}
+        engines = list(run.pool.engines.filter(pk__in=[answer.engine for answer in answers]))
+        if not all_missing or not workers.decline(config, engines, str(error)):
             _fail(run.pk, error)
         return
     with transaction.atomic():
         Run.objects.lock(run.pk).note(*notes)
     progress.advance(run.pool_id)
+
+
+def _unknown() -> QuerySet[Run]:
+    return Run.objects.filter(status=Run.Status.ACTIVE, owner="", manual=False, pool__game="")
 
 
 @transaction.atomic

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from matches.models import Match, bulk
-from registry import games, variants
+from registry import commandline, games, variants
 from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
 from registry.models import Artifact, Build, Engine, Pin
@@ -47,9 +47,36 @@ def seat(
     )
 
 
-def seats_in(match: Match) -> list[Seat]:
-    """White's and Black's, for this host."""
-    ids, host = (match.white_id, match.black_id), socket.gethostname()
+def of_match(match: Match, host: str) -> dict[str, Any]:
+    """As JSON, for a worker on this host."""
+    stored, game = match.batch.conditions or {}, match.pool.game
+    conditions = Conditions.from_stored(stored)
+    tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
+    job = replace(
+        new(game, _seats_in(match, host), conditions, match.opening, **tags),
+        pool=match.pool.name,
+        match=match.pk,
+        controller=match.pool.controller,
+        seed=match.controller_seed or 0,
+        checks_files=match.batch.checks_files,
+    )
+    if conditions.bench and conditions.reference_nps and job.is_timed:
+        job = replace(job, bench=_bench(conditions.bench))
+    # As they are stored, so that a condition of a newer release is declined and not dropped.
+    return job.to_json() | {"conditions": stored}
+
+
+def _bench(command: str) -> Seat:
+    """An engine's ID stands for its command, with its files and its build."""
+    first, *arguments = commandline.split(command)
+    if engine := Engine.objects.filter(pk=first).exclude(command="").first():
+        whole = f"{engine.command} {commandline.join(arguments or ['bench'])}"
+        return replace(seat(engine), name=command, command=whole)
+    return Seat(command, command)
+
+
+def _seats_in(match: Match, host: str) -> list[Seat]:
+    ids = (match.white_id, match.black_id)
     engines = {engine.pk: engine for engine in bulk(Engine).rows_with("id", *ids)}
     pins = {
         pin.engine_id: pin for pin in bulk(Pin).rows_with("engine_id", *ids) if pin.host == host
@@ -76,9 +103,12 @@ def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:
 
 def local_seat(engine: Engine, seed: int = 0, stop: Callable[[], Stop] = lambda: Stop.NO) -> Seat:
     """As this host would start it, built if need be. Raises MissingError or BuildError."""
+    return installed(seat(engine, seed), stop)
+
+
+def installed(own: Seat, stop: Callable[[], Stop]) -> Seat:
     home = Path(settings.ARENA_HOME)
-    own = builds.built_seat(seat(engine, seed), home, fetch, agree_on_bench, stop)
-    return files.installed(own, home, fetch)
+    return files.installed(builds.built_seat(own, home, fetch, agree_on_bench, stop), home, fetch)
 
 
 def needs_building(engine: Engine) -> bool:
@@ -97,8 +127,8 @@ def _recipe(build: Build) -> Recipe:
     return Recipe(**{field.name: getattr(build, field.name) for field in fields(Recipe)})
 
 
-def fetch(file: File) -> Path:
-    return store.local_copy(store.StoredFile(file.name, file.sha256, file.directory))
+def fetch(file: File, url: str = "") -> Path:
+    return store.local_copy(store.StoredFile(file.name, file.sha256, file.directory), url)
 
 
 def new(

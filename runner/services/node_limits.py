@@ -42,4 +42,5 @@ def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> li
 
 
 def note(engine_id: str, *, honoured: bool) -> None:
-    Engine.objects.filter(pk=engine_id).update(honours_nodes=honoured)
+    """The first finding stands."""
+    Engine.objects.filter(pk=engine_id, honours_nodes=None).update(honours_nodes=honoured)

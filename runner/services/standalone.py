@@ -10,13 +10,14 @@ from typing import IO
 
 from matches.models import Match
 from matches.pairing.openings import position_in_book
+from matches.services.queue.leases import MAX_FAILURES
 from matches.services.runs import faults
 from registry import commandline
 from registry.conditions import Conditions, Given
 from registry.errors import ConflictError, InvalidError, Remedy, UnavailableError
 from registry.formats import source
 from registry.models import Book, Engine
-from registry.outcomes import SIDES, VOID, WHITE
+from registry.outcomes import SIDES, VOID, WHITE, Termination
 from registry.services import artifacts, books, playability
 from registry.text import require_line
 from runner.games import protocols, referee
@@ -24,8 +25,8 @@ from runner.games.engine_pool import EnginePool
 from runner.games.errors import EngineError, MissingError, RefereeError
 from runner.games.process.poller import ProcessPoller
 from runner.job import Job, Played, Seat
-from runner.services import detect_game, jobs, preflight
-from runner.worker import files
+from runner.services import jobs, preflight
+from runner.worker import files, greeting
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,12 @@ def autoplay(
             place = position_in_book(white.command, black.command, number, len(openings))
             seats, tags = (white.seat(), black.seat()), {"Site": site, "Round": number + 1}
             job = jobs.new(game, seats, conditions, openings[place], **tags)
-            yield referee.play(replace(job, seed=secrets.randbits(31), syzygy=syzygy), engines)
+            job = replace(job, seed=secrets.randbits(31), syzygy=syzygy)
+            for _ in range(MAX_FAILURES):
+                played = referee.play(job, engines)
+                if played.outcome.termination is not Termination.WORKER_FAILURE:
+                    break
+            yield played
 
 
 def probe(engine_id: str, given: Given) -> tuple[str, Played]:
@@ -121,7 +127,7 @@ def _engines() -> Iterator[EnginePool]:
 
 def _game_of(seat: Seat, poller: ProcessPoller, conditions: Conditions) -> str:
     try:
-        return detect_game.game_of(seat, poller, conditions.start_deadline)
+        return greeting.game_of(seat, poller, conditions.start_deadline)
     except EngineError as error:
         raise ConflictError(f"{seat.name} is no UCI, xboard or 5DUCI engine: it {error}.") from None
 

@@ -17,7 +17,8 @@ from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller
 from runner.job import Tuned
-from runner.services import detect_game, jobs
+from runner.services import jobs
+from runner.worker import greeting
 
 
 def start_test(
@@ -46,7 +47,7 @@ def require_starts(engine: Engine, conditions: Conditions, tuned: tuple[Tuned, .
         pins.use([engine])
         seat = replace(jobs.local_seat(engine), tuned=tuned)
         try:
-            game = engine.pool.game or detect_game.game_of(seat, poller, conditions.start_deadline)
+            game = engine.pool.game or greeting.game_of(seat, poller, conditions.start_deadline)
             job = jobs.new(game, (seat, seat), conditions)
             protocols.require_starts(job.white, job, poller)
         except EngineError as error:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -16,11 +17,12 @@ from matches.models import Batch, Match, Result, Run, bulk
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
-from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
 from registry.models import Engine, Pool
 from registry.services.audit import ARENA, Actor
 from registry.text import storable
 from runner.models import Decline, Worker
+from runner.worker import machine
 
 MAX_JOBS = 1024
 # After this long a worker tries a declined engine again, in case it has been installed.
@@ -39,6 +41,20 @@ class WorkerConfig:
     actor: Actor = ARENA
     syzygy: str = ""
     """Its folders with tablebases."""
+    oversubscribe: bool = False
+    """Timed games may have more threads than there are cores."""
+    host: str = field(default_factory=socket.gethostname)
+    url: str = ""
+    """The site that it gets its jobs from, if it has no database."""
+    user: str = ""
+    """On that site, whose token it has."""
+
+    @property
+    def timed_threads(self) -> int:
+        """The most that timed games may have together."""
+        if self.oversubscribe:
+            return sys.maxsize
+        return self.jobs if self.pin_cpus else machine.cores()
 
 
 @dataclass
@@ -73,32 +89,54 @@ def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
         raise InvalidError(f"--jobs must be from 1 to {MAX_JOBS}.")
     if pin_cpus and not hasattr(os, "sched_getaffinity"):
         raise InvalidError("--pin-cpus works on Linux only. Leave it out.")
-    if pin_cpus and jobs > (cores := len(os.sched_getaffinity(0))):
+    if pin_cpus and jobs > (cores := machine.cores()):
         raise InvalidError(f"--pin-cpus needs a core for each job, so --jobs is at most {cores}.")
 
 
 def sign_on(config: WorkerConfig) -> None:
+    """A pause outlasts a restart, or a service manager would undo it."""
+    where = {
+        "host": config.host,
+        "kind": Worker.Kind.HTTP if config.user else Worker.Kind.DATABASE,
+        "user": config.user,
+    }
+    if config.user and Worker.objects.filter(name=config.name).exclude(**where).exists():
+        raise ConflictError(f"Another worker is called {config.name}. Start this one again.")
+    before = None if config.run else _paused_like(Worker(**where)).first()
     row = {
-        "host": socket.gethostname(),
         "slots": config.jobs,
         "version": settings.ARENA_VERSION,
         "pools": list(config.pools),
         "run_id": config.run,
-        "draining": False,
+        "draining": bool(before),
+        "paused": before.paused if before else "",
         "stopped": False,
         "started_at": timezone.now(),
         "last_seen": Now(),
     }
-    worker, _ = Worker.objects.update_or_create(name=config.name, defaults=row)
+    worker, _ = Worker.objects.update_or_create(name=config.name, defaults=where | row)
     worker.declines.all().delete()
     fit_waves()
 
 
+def config_of(name: str, user: str) -> WorkerConfig:
+    """Of a worker that has signed on over HTTP with this user's token."""
+    for row in Worker.objects.rows_with("name", name):
+        if (row.kind, row.user) == (Worker.Kind.HTTP, user):
+            return WorkerConfig(name, row.slots, pools=tuple(row.pools), host=row.host, user=user)
+    raise NotFoundError(f"No worker {name} has signed on with a token of {user}.")
+
+
 @transaction.atomic
-def heartbeat(config: WorkerConfig) -> None:
+def heartbeat(config: WorkerConfig) -> str:
+    """Returns why it gets no games, if it is drained or paused."""
     if config.run:
         lifecycle.renew(config.run, config.name)
     Worker.objects.filter(name=config.name).update(last_seen=Now(), stopped=False)
+    for row in Worker.objects.rows_with("name", config.name):
+        if row.draining:
+            return f"It is paused: {row.paused}" if row.paused else "It is drained."
+    return ""
 
 
 def sign_off(config: WorkerConfig) -> None:
@@ -109,6 +147,12 @@ def sign_off(config: WorkerConfig) -> None:
         leases.requeue(Match.objects.leased().filter(worker=config.name))
     Worker.objects.filter(name=config.name).update(stopped=True)
     fit_waves()
+
+
+def allow_for_outage() -> None:
+    """The site starts. While it was down, those that play through it could not renew."""
+    through_site = Worker.objects.exclude(kind=Worker.Kind.DATABASE).values("name")
+    leases.prolong(Match.objects.leased().filter(worker__in=through_site))
 
 
 def fit_waves() -> None:
@@ -140,7 +184,7 @@ def _paused_like(worker: Worker) -> QuerySet[Worker]:
     return same.exclude(paused="")
 
 
-def claimant(config: WorkerConfig) -> Claimant | None:
+def claimant(config: WorkerConfig, token: str = "") -> Claimant | None:
     """What this process may claim now; nothing while its worker drains."""
     [worker] = Worker.objects.rows_with("name", config.name)
     if worker.draining:
@@ -150,7 +194,7 @@ def claimant(config: WorkerConfig) -> Claimant | None:
         declined = current_declines().filter(worker=worker).select_related("engine__pool")
         avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
     return Claimant(
-        config.name, run=config.run, pools=config.pools, avoid=tuple(avoid), holder=str(os.getpid())
+        config.name, run=config.run, pools=config.pools, avoid=tuple(avoid), token=token
     )
 
 

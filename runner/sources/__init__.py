@@ -1,17 +1,23 @@
 """Where a worker's jobs come from, and where all that it learns goes."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from registry.services.file_checks import Pinned
-from runner.job import File, Played
+from runner.job import Answer, File, Greeting, Played
 
 
 class SourceDownError(Exception):
     """The source cannot be reached for now."""
+
+
+class TurnedAwayError(SourceDownError):
+    """The source will not have this worker until somebody acts, so waiting is of no use."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,46 @@ class Lease:
     """As JSON, because the worker may not understand it."""
 
 
+def new_token() -> str:
+    """For a lease. It begins with the process's ID, so that a dead one's match can be found."""
+    return f"{os.getpid()}-{uuid4().hex}"
+
+
 class JobSource(ABC):
-    """One worker process's view. Any call may raise SourceDownError, but those that settle a
+    """One process's view. Any call may raise SourceDownError, but those that settle a
     lease or store a finding first wait for as long as the worker is not stopping."""
 
     worker: str
+    look_seconds: float
+    """How often it may be asked whether a lease still holds."""
+    poll_seconds: tuple[float, float]
+    """The shortest and the longest pause between claims that find nothing."""
+
+    @abstractmethod
+    def sign_on(self) -> None: ...
+
+    @abstractmethod
+    def heartbeat(self) -> str:
+        """Returns why the worker gets no games, if it is drained or paused."""
+
+    @abstractmethod
+    def sign_off(self) -> None:
+        """After its processes have ended: give back what they held. Idempotent."""
+
+    @abstractmethod
+    def has_work(self) -> bool:
+        """Whether there is a match to claim or an engine to greet."""
+
+    @abstractmethod
+    def note_death(self, pid: int, cause: str) -> None:
+        """Fail the match of one of the worker's processes, without waiting for its lease."""
+
+    @abstractmethod
+    def greetings(self) -> list[Greeting]: ...
+
+    @abstractmethod
+    def answer(self, greeting: Greeting, answers: list[Answer]) -> None:
+        """Set the pool's game, leave that to another worker, or fail the run."""
 
     @abstractmethod
     def claim(self) -> Lease | None:
@@ -41,7 +82,7 @@ class JobSource(ABC):
 
     @abstractmethod
     def is_held(self, lease: Lease) -> bool:
-        """Cheap enough to be asked several times a second."""
+        """It writes nothing."""
 
     @abstractmethod
     def report(self, lease: Lease, played: Played) -> None:
@@ -62,7 +103,8 @@ class JobSource(ABC):
 
     @abstractmethod
     def fetch(self, file: File) -> Path:
-        """An intact copy of a stored file on this host. Raises ArenaError if there is none."""
+        """An intact copy of a stored file on this host. Raises ArenaError if there is none, and
+        SourceDownError if it may come at another try."""
 
     @abstractmethod
     def pin(self, engine: str, files: Pinned) -> Pinned:

@@ -2,30 +2,21 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from django.conf import settings
 from django.db import connection
 
-from matches.models import Match, Run
-from matches.services.ledger import results
-from matches.services.queue import claiming, leases, ordering
-from registry.conditions import Conditions
-from registry.models import Engine
-from registry.outcomes import SIDES, VOID, Termination
+from matches.services.queue import leases, ordering
+from registry.errors import SiteDownError
 from registry.services import pins
 from registry.services.file_checks import Pinned
-from registry.text import storable
-from runner.games import rules
-from runner.games.rules.base import Rules
-from runner.job import File, Outcome, Played
-from runner.services import health, jobs, node_limits, workers
+from runner.job import Answer, File, Greeting, Played
+from runner.services import detect_game, dispatch, jobs, node_limits, workers
 from runner.services.retrying import DATABASE_ERRORS, recover, retry_on_db_error
 
-from . import JobSource, Lease, SourceDownError
+from . import JobSource, Lease, SourceDownError, new_token
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -41,17 +32,41 @@ def _reaching() -> Iterator[None]:
 
 
 class DatabaseSource(JobSource):
+    look_seconds, poll_seconds = 0, (0.002, 0.05)
+
     def __init__(self, config: workers.WorkerConfig, stopping: Callable[[], bool]) -> None:
         self.config, self.stopping, self.worker = config, stopping, config.name
         self._turn = ordering.Turn()
 
+    def sign_on(self) -> None:
+        workers.sign_on(self.config)
+
     @_reaching()
+    def heartbeat(self) -> str:
+        return workers.heartbeat(self.config)
+
+    def sign_off(self) -> None:
+        self._retry(lambda: workers.sign_off(self.config))
+
+    @_reaching()
+    def has_work(self) -> bool:
+        return dispatch.has_work(self.config)
+
+    @_reaching()
+    def note_death(self, pid: int, cause: str) -> None:
+        leases.fail_holder(self.worker, str(pid), cause)
+
+    def greetings(self) -> list[Greeting]:
+        return self._retry(lambda: dispatch.greetings(self.config))
+
+    def answer(self, greeting: Greeting, answers: list[Answer]) -> None:
+        self._retry(lambda: detect_game.take_answers(self.config, greeting.run, answers))
+
     def claim(self) -> Lease | None:
-        claimant = workers.claimant(self.config)
-        if not claimant or not (match := claiming.claim(claimant, turn=self._turn)):
-            return None
-        job = self._retry(lambda: _job(match))
-        return Lease(match.pk, match.lease, claimant.lease.total_seconds(), job)
+        token = new_token()
+        with suppress(SourceDownError), _reaching():
+            return dispatch.claim(self.config, token, self._turn)
+        return self._retry(lambda: dispatch.claim(self.config, token, self._turn, again=True))
 
     @_reaching()
     def renew(self, lease: Lease, position: str = "") -> None:
@@ -62,10 +77,7 @@ class DatabaseSource(JobSource):
         return leases.is_held(lease.match, lease.token)
 
     def report(self, lease: Lease, played: Played) -> None:
-        report = self._retry(lambda: _with_files(lease, _report(lease, played)))
-        self._retry(lambda: results.report(lease.match, report, lease=lease.token))
-        if report.is_faulty:
-            self._retry(lambda: health.check(self.worker))
+        self._retry(lambda: dispatch.report(self.config, lease, played.to_report()))
 
     def release(self, lease: Lease) -> None:
         self._retry(lambda: leases.release(lease.match, lease.token))
@@ -74,21 +86,17 @@ class DatabaseSource(JobSource):
         self._retry(lambda: leases.fail(lease.match, lease.token, cause))
 
     def decline(self, lease: Lease, cause: str, side: str = "") -> None:
-        seats = [lease.job[one] for one in SIDES if side in ("", one)]
-        what = seats[0]["name"] if side else "this game"
-        reason = f"Worker {self.worker} cannot play {what}: {cause}."
-        engines = Engine.objects.filter(pk__in=[seat["engine"] for seat in seats])
-        if self._retry(lambda: workers.decline(self.config, list(engines), reason)):
-            log.warning("%s It is handed back.", reason)
-            self.release(lease)
-        else:
-            self.report(lease, Played(Outcome(VOID, Termination.UNAVAILABLE, reason, side)))
+        if told := self._retry(lambda: dispatch.decline(self.config, lease, cause, side)):
+            log.warning("%s", told)
 
     def fetch(self, file: File) -> Path:
-        return jobs.fetch(file)
+        try:
+            return jobs.fetch(file)
+        except SiteDownError as error:
+            raise SourceDownError(str(error)) from None
 
     def pin(self, engine: str, files: Pinned) -> Pinned:
-        pinned: Pinned = self._retry(lambda: pins.first_use(engine, files)).files
+        pinned: Pinned = self._retry(lambda: pins.first_use(engine, files, self.config.host)).files
         return pinned
 
     def note_node_limit(self, engine: str, *, honoured: bool) -> None:
@@ -103,59 +111,3 @@ class DatabaseSource(JobSource):
     def _retry(self, action: Callable[[], T]) -> T:
         with _reaching():
             return retry_on_db_error(action, self.stopping)
-
-
-def _job(match: Match) -> dict[str, Any]:
-    stored, game = match.batch.conditions or {}, match.pool.game
-    conditions = Conditions.from_stored(stored)
-    tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
-    job = replace(
-        jobs.new(game, jobs.seats_in(match), conditions, match.opening, **tags),
-        pool=match.pool.name,
-        match=match.pk,
-        controller=match.pool.controller,
-        seed=match.controller_seed or 0,
-        checks_files=match.batch.checks_files,
-    )
-    # As they are stored, so that a condition of a newer release is declined and not dropped.
-    return job.to_json() | {"conditions": stored}
-
-
-def _report(lease: Lease, played: Played) -> results.Report:
-    outcome = played.outcome
-    summary = outcome.result
-    if outcome.result in SIDES:
-        summary = f"{outcome.result} ({lease.job[outcome.result]['engine']}) wins"
-    return results.Report(
-        result=outcome.result,
-        record=played.record.text,
-        reason=outcome.reason,
-        summary=summary,
-        termination=outcome.termination.value,
-        fault=outcome.fault,
-        log=storable(played.log or outcome.reason + "\n"),
-        metrics=played.metrics_csv(),
-        diagnostics=dict(played.diagnostics),
-        boards=list(played.record.boards),
-        refereed=True,
-    )
-
-
-def _with_files(lease: Lease, report: results.Report) -> results.Report:
-    """Write the log and the metrics to the run's folder, and name them in the report."""
-    run = Run.objects.of_match(lease.match)
-    logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
-    folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{lease.match:06}"
-    names = rules.of(lease.job["game"]) or Rules
-    log_path, metrics_path = folder / names.LOG_FILE, folder / names.METRICS_FILE
-    try:
-        if not run.logs_dir:
-            for private in (logs, folder.parent):
-                private.mkdir(mode=0o700, exist_ok=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        log_path.write_bytes(report.log.encode())
-        metrics_path.write_bytes(report.metrics.encode())
-    except OSError as error:
-        log.warning("The log of match %s is kept in the database only: %s", lease.match, error)
-        return report
-    return replace(report, output_log=str(log_path), metrics_csv=str(metrics_path))

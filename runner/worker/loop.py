@@ -2,52 +2,55 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from registry.errors import ArenaError, ConflictError, LostLeaseError
 from registry.outcomes import BLACK, SIDES, VOID, WHITE, Termination
 from runner.games import engine_pool, protocols, referee
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
-from runner.job import Job, Outcome, Played, Seat, UnknownJobError
+from runner.job import File, Job, Outcome, Played, Seat, UnknownJobError
 from runner.sources import JobSource, Lease, SourceDownError
 
-from . import builds, files
+from . import builds, files, greeting, pruning, speed
+from .machine import Machine
 from .watcher import Watcher
 
 LINGER_SECONDS = 2
+SLOT_POLL_SECONDS = (0.001, 0.05)
+AFTER_TROUBLE_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
 class WorkerLoop:
     """There is one for each worker process, and its idle engines outlast a call to `play_for`."""
 
-    def __init__(
-        self, source: JobSource, home: Path, stopping: Callable[[], bool], syzygy: str = ""
-    ) -> None:
-        self.source, self.home, self.stopping, self.syzygy = source, home, stopping, syzygy
+    def __init__(self, source: JobSource, machine: Machine, stopping: Callable[[], bool]) -> None:
+        self.source, self.machine, self.stopping = source, machine, stopping
         self.poller = ProcessPoller(self._stop)
         self.engines = engine_pool.EnginePool(self.poller)
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
+        self._last_job: Job | None = None
 
     def play_for(self, seconds: float) -> None:
         """Claim games for this long, or until there are none or the source is down."""
-        started = busy = time.monotonic()
-        with self.watcher, suppress(StoppedError, SourceDownError):
-            while not self.stopping() and time.monotonic() < started + seconds:
-                if lease := self.source.claim():
-                    self._play(lease)
-                    self.close_idle_engines()
-                    busy = time.monotonic()
-                elif (idle := time.monotonic() - busy) < LINGER_SECONDS:
-                    # The next wave usually follows within moments, so look often at first.
-                    self.poller.pause(min(0.002 + idle / 10, 0.05))
-                else:
-                    return
+        until = time.monotonic() + seconds
+        try:
+            with self.watcher:
+                self._greet()
+                self._play_until(until)
+        except SourceDownError as error:
+            log.warning("%s", error)
+            self.machine.slots.give_back()
+            with suppress(StoppedError):
+                self.poller.pause(AFTER_TROUBLE_SECONDS)
+        except StoppedError:
+            pass
+        finally:
+            self.machine.slots.give_back()
 
     def close_idle_engines(self) -> None:
         """Those that have waited too long for a game; all of them once the worker is stopping."""
@@ -57,6 +60,36 @@ class WorkerLoop:
         if self.watcher.lost():
             return Stop.NOW
         return Stop.SOON if self.stopping() else Stop.NO
+
+    def _greet(self) -> None:
+        def install(seat: Seat) -> Seat:
+            return self._installed(files.pinned(seat, self.source))
+
+        for one in self.source.greetings():
+            seats = map(Seat.from_json, one.seats)
+            self.source.answer(one, greeting.ask(seats, install, self.poller, one.seconds))
+
+    def _play_until(self, until: float) -> None:
+        """The next game is likely to need the slots of the last, so they are taken first. A match
+        is never held while its slots are waited for, when another worker could play it."""
+        busy = time.monotonic()
+        while not self.stopping() and time.monotonic() < until:
+            idle = time.monotonic() - busy
+            if not self.machine.slots.take(self.machine.need(self._last_job)):
+                self._pause(idle, *SLOT_POLL_SECONDS)
+            elif lease := self.source.claim():
+                self._play(lease)
+                busy = time.monotonic()
+            elif idle < LINGER_SECONDS:
+                self.machine.slots.give_back()
+                self._pause(idle, *self.source.poll_seconds)
+            else:
+                return
+            self.close_idle_engines()
+
+    def _pause(self, idle: float, shortest: float, longest: float) -> None:
+        """What is waited for usually comes within moments, so look often at first."""
+        self.poller.pause(min(shortest + idle / 10, longest))
 
     def _play(self, lease: Lease) -> None:
         with self.watcher.watching(lease):
@@ -72,16 +105,24 @@ class WorkerLoop:
         source = self.source
         try:
             job = Job.from_json(lease.job, protocols.PROTOCOLS)
+            if not self._make_room(job):
+                return partial(source.release, lease)
             if job.white.capped or job.black.capped:
                 self.watcher.end_with_lease()
-            return partial(source.report, lease, self._referee(job))
+            played = self._referee(job)
+            if played.outcome.termination is Termination.WORKER_FAILURE:
+                log.warning("Match %s is played again. %s", lease.match, played.outcome.reason)
+                return partial(source.fail, lease, played.outcome.reason)
+            return partial(source.report, lease, played)
+        except SourceDownError as error:
+            return partial(self._hand_back, lease, error)
         except UnknownJobError as error:
             return partial(source.decline, lease, str(error))
         except MissingError as error:
             return partial(source.decline, lease, str(error), error.side)
         except StoppedError:
             cause = "Its lease could not be renewed."
-        except (RefereeError, SourceDownError) as error:
+        except RefereeError as error:
             cause = str(error)
         except Exception as error:
             log.exception("Match %s failed in the worker.", lease.match)
@@ -89,6 +130,31 @@ class WorkerLoop:
         if self._stop() is Stop.SOON:
             return partial(source.release, lease)
         return partial(source.fail, lease, cause)
+
+    def _hand_back(self, lease: Lease, error: SourceDownError) -> None:
+        with suppress(LostLeaseError):
+            self.source.release(lease)
+        raise SourceDownError(f"{error} Match {lease.match} is handed back.")
+
+    def _make_room(self, job: Job) -> bool:
+        """Take the job's slots, and measure the machine if that is due. False if they are busy."""
+        machine = self.machine
+        machine.require_cores(job)
+        self._last_job = job
+        if not machine.slots.take(machine.need(job)):
+            return False
+        if machine.slots.pin():
+            self.engines.close_idle()
+        if job.bench and machine.speeds.is_due(job.bench):
+            try:
+                bench = self._installed(job.bench)
+            except builds.BuildError as error:
+                raise MissingError(f"its bench cannot be built: {error.reason}") from None
+            nps = speed.measure(bench, machine.slots.for_timed, self.poller)
+            machine.speeds.note(job.bench, nps)
+            log.warning("This worker runs `%s` at %s nodes a second.", bench.name, f"{nps:,.0f}")
+            return self._make_room(job)
+        return True
 
     def _referee(self, job: Job) -> Played:
         seats = {side: files.pinned(job.seat(side), self.source) for side in SIDES}
@@ -110,7 +176,7 @@ class WorkerLoop:
                 return Played(
                     outcome, log="\n".join([*error.log, error.reason, ""]), diagnostics=tail
                 )
-        job = replace(job, white=seats[WHITE], black=seats[BLACK], syzygy=self.syzygy)
+        job = replace(job, white=seats[WHITE], black=seats[BLACK], syzygy=self.machine.syzygy)
         try:
             job.conditions.require_playable(job.game)
         except ArenaError as error:
@@ -119,12 +185,25 @@ class WorkerLoop:
             if self._ignores_node_limit(seat := job.seat(side), job):
                 reason = f"{seat.engine} ignores --nodes, which would be unfair to the others."
                 return Played(Outcome(VOID, Termination.START_FAILURE, reason, side))
-        return referee.play(job, self.engines)
+        factor = None
+        if job.bench:
+            factor = speed.factor(job, self.machine.speeds.of(job.bench))
+            job = speed.scaled(job, factor)
+        with pruning.using(self.machine.home, map(str, self._paths(job))):
+            return replace(referee.play(job, self.engines), time_factor=factor)
+
+    def _paths(self, job: Job) -> Iterator[object]:
+        """A built program may remember where the files of its build were."""
+        for seat in (job.white, job.black):
+            yield from (seat.workdir, *(file.path for file in seat.files))
+            if seat.recipe:
+                for name, sha256 in seat.recipe.files.items():
+                    yield files.local_path(File(name, sha256), self.source.fetch)
 
     def _installed(self, seat: Seat) -> Seat:
-        source = self.source
-        seat = builds.built_seat(seat, self.home, source.fetch, source.agree_on_bench, self._stop)
-        return files.installed(seat, self.home, source.fetch)
+        source, home = self.source, self.machine.home
+        seat = builds.built_seat(seat, home, source.fetch, source.agree_on_bench, self._stop)
+        return files.installed(seat, home, source.fetch)
 
     def _ignores_node_limit(self, seat: Seat, job: Job) -> bool:
         """One that cannot start stays untried, and its game will tell why."""

@@ -18,6 +18,7 @@ OUTAGE_PAUSE = 0.5
 class _Watch:
     lease: Lease
     renewed: float = field(default_factory=time.monotonic)
+    looked: float = field(default_factory=time.monotonic)
     shown: str = ""
     lost: bool = False
     ends_with_lease: bool = False
@@ -57,7 +58,8 @@ class Watcher:
 
     def _run(self, done: threading.Event) -> None:
         while not done.wait(LOOK_SECONDS):
-            if watch := self._watch:
+            watch = self._watch
+            if watch and time.monotonic() - watch.looked >= self.source.look_seconds:
                 try:
                     self._look(watch)
                 except LostLeaseError:
@@ -74,3 +76,4 @@ class Watcher:
             watch.renewed, watch.shown = now, position
         elif not self.source.is_held(watch.lease):
             watch.lost = True
+        watch.looked = now

@@ -11,6 +11,7 @@ PARTS = (
     "games",
     "agents",
     "workers",
+    "remote",
     "memory",
     "ledger",
     "scale",

@@ -19,6 +19,8 @@ parser.add_argument("--at", type=int, default=2, help="the first ply at which it
 parser.add_argument("--script", default=SCRIPT)
 parser.add_argument("--random", type=int, help="play legal moves drawn with this seed instead")
 parser.add_argument("--think", type=float, default=0)
+parser.add_argument("--work", type=float, default=0, help="seconds of CPU for each move")
+parser.add_argument("--smp", action="store_true", help="offer the option Threads")
 parser.add_argument("--score", default="cp 0")
 parser.add_argument("--wait-for", type=Path, help="think until this file exists")
 parser.add_argument("--journal", type=Path, help="append its ID and every command here")
@@ -50,6 +52,9 @@ def choose(start, moves):
 def go(start, moves):
     fault = flags.fault if len(moves) >= flags.at else ""
     time.sleep(flags.think)
+    until = time.process_time() + flags.work
+    while time.process_time() < until:
+        pass
     while flags.wait_for and not flags.wait_for.exists():
         time.sleep(0.01)
     if fault == "crash":
@@ -91,6 +96,8 @@ for line in sys.stdin:
         say("option name Skill Level type spin default 20 min 0 max 20")
         say("option name Style type combo default Solid var Solid var Very Wild")
         say("option name Net type string default <empty>\noption name Clear Hash type button")
+        if flags.smp:
+            say("option name Threads type spin default 1 min 1 max 8")
         say("uciok")
     elif word == "isready":
         say("readyok")

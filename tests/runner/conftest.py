@@ -1,7 +1,11 @@
+import httpx
 import pytest
 
+from arena import accounts
+from arena.roles import Role
 from matches.models import Match
-from tests.support import mock, wait_until
+from registry.services import site
+from tests.support import TESTER, mock, wait_until
 
 
 @pytest.fixture
@@ -20,6 +24,28 @@ def register(arena):
 def gate_file(tmp_path):
     """Engines given `--wait-for` this file think until it exists."""
     return tmp_path / "go"
+
+
+@pytest.fixture
+def site_in_process(db, client, settings, monkeypatch):
+    """What a host sends to its site is answered by Django's test client. Returns a list of
+    functions, each of which takes the place of the next response."""
+    settings.ARENA_TOKEN = accounts.make_token("far", Role.CONTROLLER, actor=TESTER)
+    mishaps = []
+
+    def answer(request):
+        headers = {"Authorization": f"Token {settings.ARENA_TOKEN}"}
+        path, body = request.url.raw_path.decode(), request.read()
+        given = client.generic(request.method, path, body, "application/json", headers=headers)
+        response = httpx.Response(
+            given.status_code, headers=given.items(), content=given.getvalue()
+        )
+        return mishaps.pop(0)(response) if mishaps else response
+
+    transport = httpx.MockTransport(answer)
+    connection = httpx.Client(base_url="http://testserver/api/v1/", transport=transport)
+    monkeypatch.setattr(site, "_client", lambda *_: connection)
+    return mishaps
 
 
 def await_running(count):

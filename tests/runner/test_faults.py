@@ -1,4 +1,4 @@
-"""Two clusters on one PostgreSQL, under fire. `make faults` is the long version."""
+"""Workers and what they depend on, under fire. `make faults` is the long version."""
 
 import os
 import random
@@ -10,10 +10,23 @@ from itertools import cycle
 
 import psycopg
 
-from tests.support import marked_processes, mock, parent_of, wait_until
+from matches.models import GameRecord, Match, Run
+from tests.browser import address_of
+from tests.proxies import unreliable
+from tests.support import assert_sound, lapse, marked_processes, mock, parent_of, wait_until
 
 LONG = bool(os.environ.get("ARENA_TEST_LONG"))
 GAMES, FAULTS = (2200, 52) if LONG else (160, 5)
+MISHAPS = ("request lost", "reply lost", "repeated", "error page", "cut")
+
+
+def kill_busy_process(shell, lot):
+    def kill():
+        with suppress(OSError, IndexError):
+            os.kill(parent_of(lot.choice(shell.engines())), signal.SIGKILL)
+            return True
+
+    wait_until(kill, "a busy worker")
 
 
 def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, postgres, tmp_path):
@@ -35,7 +48,7 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
     def played():
         return sql("SELECT played FROM matches_run")[0][0]
 
-    def lapse(host):
+    def lapse_of(host):
         """The short version does not wait half a minute for a lease."""
         if not LONG:
             leased = "worker LIKE %s AND lease_until IS NOT NULL"
@@ -45,22 +58,17 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
             )
 
     def kill_worker(_host):
-        def kill():
-            with suppress(OSError, IndexError):
-                os.kill(parent_of(lot.choice(shell.engines())), signal.SIGKILL)
-                return True
-
-        wait_until(kill, "a busy worker")
+        kill_busy_process(shell, lot)
 
     def kill_cluster(host):
         os.killpg(clusters[host].pid, signal.SIGKILL)
         clusters[host].finish(-9)
-        lapse(host)
+        lapse_of(host)
         clusters[host] = start(host)
 
     def freeze_cluster(host):
         os.killpg(clusters[host].pid, signal.SIGSTOP)
-        lapse(host)
+        lapse_of(host)
         time.sleep(35 if LONG else 2)
         os.killpg(clusters[host].pid, signal.SIGCONT)
 
@@ -105,3 +113,74 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
     assert again
     arena("verify")
     wait_until(lambda: not marked_processes(shell.mark), "every engine to end", 5)
+
+
+def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_outage(
+    shell, arena, tmp_path
+):
+    def start(host):
+        env = {"ARENA_HOME": tmp_path / host, "ARENA_TOKEN": token, "DATABASE_URL": ""}
+        job = shell.start("worker", "--url", proxy.url, "--jobs", 2, **env)
+        job.says("is ready")
+        return job
+
+    def kill_worker(_host):
+        kill_busy_process(shell, lot)
+
+    def kill_cluster(host):
+        os.killpg(clusters[host].pid, signal.SIGKILL)
+        clusters[host].finish(-9)
+        if not LONG:
+            lapse(Match.objects.filter(worker__contains=f":{clusters[host].pid}-"))
+        proxy.mishap = lambda path: "" if "sign-on" in path else mishap(path)
+        clusters[host] = start(host)
+
+    def kill_site(_host, seconds=0):
+        for pid, command in marked_processes(shell.mark).items():
+            if "gunicorn" in command or " serve " in command:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        sites[-1].finish(-9)
+        time.sleep(seconds)
+        sites.append(shell.start("serve", "--port", url.rpartition(":")[2], "--jobs", 0))
+        address_of(sites[-1])
+
+    def outage(host):
+        kill_site(host, 60 if LONG else 2)
+
+    def mishap(_path):
+        drawn = lot.choices([*MISHAPS, ""], [1, 1, 1, 1, 1, 60])[0]
+        mishaps[drawn] += 1
+        return drawn
+
+    lot, faults, mishaps = random.Random(18), Counter(), Counter()
+    token = arena("token", "far", "--role", "controller").out.strip()
+    for id in "abcd":
+        arena("register", id, "--command", mock("--think", 0.02))
+    sites = [shell.start("serve", "--port", 0, "--jobs", 0)]
+    url = address_of(sites[0])
+    with unreliable(url) as proxy:
+        clusters = {host: start(host) for host in ("one", "two")}
+        proxy.mishap = mishap
+        arena("run", "--games", GAMES, "--overlap", "--detach", "--no-book", "--depth", 1)
+        kinds = cycle([kill_worker, kill_site, kill_cluster, kill_worker])
+        for number in range(1, FAULTS + 1):
+            due = number * GAMES // (FAULTS + 3)
+            wait_until(lambda due=due: Run.objects.get().played >= due, "progress", 120)
+            fault = outage if number % 25 == 4 else next(kinds)
+            fault(lot.choice(["one", "two"]))
+            faults[fault.__name__] += 1
+        arena("watch", Run.objects.get().pk, "--quiet")
+        for job in (*clusters.values(), sites[-1]):
+            job.stop().expect(0)
+
+    endings = Counter(Match.objects.values_list("termination", flat=True))
+    again = Match.objects.filter(failures__gt=0).count()
+    print(f"\n{dict(faults)}, {dict(mishaps)}: {dict(endings)}, {again} matches played again")
+    assert endings.pop("checkmate") == GAMES
+    assert set(endings) <= {"worker_failure"}
+    assert mishaps.keys() >= set(MISHAPS)
+    assert GameRecord.objects.exclude(pgn="").count() == GAMES
+    assert sum(row["games"] for row in arena.json("leaderboard")) == 2 * GAMES
+    assert_sound()
+    wait_until(lambda: not marked_processes(shell.mark), "every process to end", 5)

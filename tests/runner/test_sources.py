@@ -1,34 +1,30 @@
 """What every JobSource does. A new source is added to SOURCES, and needs no other test of this."""
 
 import json
+import os
+from dataclasses import replace
 
 import pytest
 
-from matches.models import Match
+from matches.models import Match, Run
 from registry.errors import LostLeaseError
-from registry.models import Engine
+from registry.models import Engine, Pool
 from registry.outcomes import Termination
+from runner import tasks
 from runner.games.protocols import PROTOCOLS
-from runner.job import GameText, Job, Limit, Outcome, Played
+from runner.job import Answer, GameText, Job, Limit, Outcome, Played
 from runner.models import Worker
 from runner.services import workers
-from runner.sources.database import DatabaseSource
 from tests.support import TESTER, assert_sound, lapse
 
 WHITE_WINS = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
 
 
-def database_source(name):
-    config = workers.WorkerConfig(name, 1)
-    workers.sign_on(config)
-    return DatabaseSource(config, lambda: False)
-
-
-SOURCES = [database_source]
+SOURCES = {"database": "", "http": "http://testserver"}
 
 
 @pytest.fixture(params=SOURCES)
-def connect(request, arena, tmp_path):
+def connect(request, arena, tmp_path, site_in_process):
     """Makes a named worker's source, with one game waiting."""
     (tmp_path / "net").write_text("weights")
     arena("pool", "update", "default", "--game", "chess", "--no-book")
@@ -36,7 +32,14 @@ def connect(request, arena, tmp_path):
     arena("register", "a", "--command", "cat {artifact:net}", *stored)
     arena("register", "b", "--command", "./b {seed}")
     arena("run", "--games", 1, "--tc", "10+0.1", "--detach")
-    return request.param
+
+    def connect(name):
+        config = workers.WorkerConfig(name, 1, url=SOURCES[request.param])
+        source = tasks.source_for(config, lambda: True)
+        source.sign_on()
+        return source
+
+    return connect
 
 
 @pytest.fixture
@@ -66,9 +69,14 @@ def test_a_claim_gives_a_whole_job_as_json_to_one_worker(source, connect):
     assert connect("second").claim() is None
 
 
-def test_a_draining_worker_gets_nothing(source):
+def test_a_draining_worker_gets_nothing_and_is_told_so(source):
+    assert (source.has_work(), source.heartbeat()) == (True, "")
     workers.drain(Worker.objects.get(), actor=TESTER)
-    assert source.claim() is None
+    assert (source.has_work(), source.heartbeat(), source.claim()) == (
+        False,
+        "It is drained.",
+        None,
+    )
 
 
 def test_a_renewal_extends_the_lease_and_shows_the_position(source):
@@ -124,8 +132,53 @@ def test_a_declined_match_is_left_to_another_worker_and_void_when_none_is_left(s
 
 def test_the_first_pin_stands_and_findings_come_back_in_later_jobs(source):
     first, late = ({"b": {"path": "/b", "sha256": sha, "signature": ""}} for sha in "12")
+    lease = source.claim()
     assert source.pin("b", first) == source.pin("b", late) == first
     source.note_node_limit("b", honoured=False)
+    source.release(lease)
     b = seat_of(job_of(source.claim()), "b")
     assert (b.pinned, b.pin_used, b.honours_nodes) == (first, True, False)
     assert Engine.objects.get(pk="a").honours_nodes is None
+
+
+def test_all_that_was_played_is_stored(source):
+    diagnostics = {"exit_code": None, "signal": 9, "stderr": [" oops"], "protocol": ["> x"]}
+    diagnostics["overtime"] = {"white": {"seconds": 2.5, "allowed": 1.0}}
+    played = replace(
+        WHITE_WINS,
+        record=GameText("1. e4 1-0\n", ([0, 1, True, "8/8"],)),
+        log="bad \0 byte\n",
+        metric_names=("score", "name"),
+        metrics=({"score": "-35", "name": "=x"},),
+        diagnostics=diagnostics,
+        time_factor=1.25,
+    )
+    source.report(source.claim(), played)
+    match = Match.objects.earliest("id")
+    record = match.record
+    assert (match.time_factor, match.worker, record.diagnostics) == (1.25, "first", diagnostics)
+    assert (record.pgn, record.boards) == ("1. e4 1-0\n", [[0, 1, True, "8/8"]])
+    assert (record.log, record.metrics) == ("bad \ufffd byte\n", "score,name\r\n-35,'=x\r\n")
+
+
+def test_a_dead_process_fails_its_match_and_signing_off_gives_one_back(source):
+    source.claim()
+    source.note_death(os.getpid() + 1, "Another died.")
+    assert state() == ("running", 0)
+    source.note_death(os.getpid(), "It died.")
+    assert state() == ("scheduled", 1)
+    source.claim()
+    source.sign_off()
+    assert (state(), Worker.objects.get().stopped) == (("scheduled", 1), True)
+
+
+def test_an_engines_answer_tells_a_pool_its_game(source, arena):
+    arena("pool", "create", "new")
+    for id in "xy":
+        arena("register", id, "--command", f"./{id}", "--pool", "new")
+    run = arena.json("run", "--games", 1, "--detach", "--pool", "new")
+    [greeting] = source.greetings()
+    assert [seat["command"] for seat in greeting.seats] == ["./x", "./y"]
+    source.answer(greeting, [Answer("x", "", Answer.SILENT, "is mute"), Answer("y", "chess")])
+    assert (Pool.objects.get(name="new").game, source.greetings()) == ("chess", [])
+    assert "Pool new plays chess, as y does." in Run.objects.get(pk=run["id"]).notes

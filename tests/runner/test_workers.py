@@ -79,7 +79,7 @@ def test_a_worker_takes_only_its_pools_and_pins_each_job_to_a_core(
     shell, arena, register, tmp_path
 ):
     register(a=[], b=[])
-    arena("pool", "create", "mine", "--no-book")
+    arena("pool", "create", "mine", "--no-book", "--game", "chess")
     telling = shlex.join(["sh", "-c", f"nproc >> cores; exec {mock()}"])
     for id in "xy":
         arena("register", id, "--command", telling, "--pool", "mine")

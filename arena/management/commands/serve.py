@@ -13,13 +13,13 @@ from django.core.management.base import CommandParser
 
 from arena import accounts
 from arena.home import ROOT
-from arena.terminal import session, tablebases
+from arena.terminal import session
 from arena.terminal.command import ArenaCommand, say, warn
 from registry.errors import UnavailableError
 from registry.text import count
 from runner.cluster import Cluster
 from runner.services import delivery, workers
-from runner.services.lost_workers import Lookout
+from runner.services.housekeeping import Housekeeping, keep_pruning
 from runner.services.retrying import DATABASE_ERRORS, recover
 
 LOOPBACK = "127.0.0.1"
@@ -40,12 +40,7 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         workers.require_jobs(options.jobs or 1, pin_cpus=options.pin_cpus)
-        config = workers.WorkerConfig(
-            workers.own_name(),
-            options.jobs,
-            pin_cpus=options.pin_cpus,
-            syzygy=tablebases.folders(options),
-        )
+        config = session.worker_config(options)
         if options.private and options.host != LOOPBACK:
             self.usage_error("--private serves on loopback only")
         with (
@@ -55,7 +50,8 @@ class Command(ArenaCommand):
             if options.private
             else nullcontext() as token,
         ):
-            lookout = Lookout()
+            housekeeping = Housekeeping()
+            workers.allow_for_outage()
             if not token and (first := accounts.create_first_user(actor=self.actor)):
                 say(f"Log in as {first[0]} with the password {first[1]}", "It is shown only now.")
             # The workers are forked first, so that they do not hold the site's stdin open.
@@ -63,6 +59,9 @@ class Command(ArenaCommand):
                 Cluster(config) if options.jobs else nullcontext() as cluster,
                 _site(listener, options.host) as site,
             ):
+                if not cluster:
+                    keep_pruning()
+                warn(*session.beyond_cores(config))
                 host, port = listener.getsockname()[:2]
                 address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
                 if token:
@@ -76,22 +75,26 @@ class Command(ArenaCommand):
                     and site.poll() is None
                     and (not cluster or cluster.is_alive())
                 ):
-                    watched = [sys.stdin] if token else []
-                    if select.select(watched, [], [], session.POLL_SECONDS)[0] and not os.read(
-                        0, 999
-                    ):
+                    if _wait(until_stdin_ends=bool(token)):
                         interruption.requested = True
                     if not cluster:
-                        _stand_in_for_workers(lookout)
+                        _stand_in_for_workers(housekeeping)
         if not interruption.requested:
             raise UnavailableError("The site or its workers stopped unexpectedly. See above.")
 
 
-def _stand_in_for_workers(lookout: Lookout) -> None:
-    """Outside controllers bring verdicts too, and the last worker can be the one that is lost."""
+def _wait(*, until_stdin_ends: bool) -> bool:
+    """For a moment. True if stdin was watched and has ended."""
+    watched = [sys.stdin] if until_stdin_ends else []
+    readable, _, _ = select.select(watched, [], [], session.POLL_SECONDS)
+    return bool(readable) and not os.read(0, 1024)
+
+
+def _stand_in_for_workers(housekeeping: Housekeeping) -> None:
+    """Workers and controllers that come through the API bring verdicts too, and can be lost."""
     try:
-        lookout.look()
-        delivery.deliver_due()
+        if housekeeping.do_if_due():
+            delivery.deliver_due()
     except DATABASE_ERRORS as error:
         recover(error)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any
@@ -36,8 +36,8 @@ class Claimant:
     avoid: tuple[str, ...] = ()
     """Engines it cannot play."""
     lease: timedelta = LEASE
-    holder: str = "lease"
-    """Starts its lease tokens, so that one dead process's matches can be found."""
+    token: str = ""
+    """For the lease, if the claimant chooses it."""
 
 
 def has_work(claimant: Claimant) -> bool:
@@ -76,7 +76,9 @@ def claim(
 
 
 def _waiting(claimant: Claimant) -> list[Waiting]:
-    return [Waiting(*row) for row in _batches_query(claimant)()]
+    # Workers that may have the same batches share one compiled query.
+    alike = replace(claimant, name=claimant.name if claimant.run else "", avoid=(), token="")
+    return [Waiting(*row) for row in _batches_query(alike)()]
 
 
 def _choices(waiting: list[Waiting], turn: Turn | None) -> Iterator[tuple[Waiting, dict[str, Any]]]:
@@ -149,7 +151,7 @@ def _prepare(batch: Batch) -> None:
 
 def _lease(match: Match, claimant: Claimant) -> None:
     match.status, match.worker = Match.Status.RUNNING, claimant.name
-    match.lease, match.started_at = f"{claimant.holder}-{uuid4().hex}", timezone.now()
+    match.lease, match.started_at = claimant.token or f"lease-{uuid4().hex}", timezone.now()
     match.lease_length, match.lease_until = claimant.lease, Match.objects.now() + claimant.lease
     Match.objects.update_rows(
         [match], "status", "worker", "lease", "started_at", "lease_length", "lease_until"

@@ -63,6 +63,12 @@ def fail_holder(worker: str, holder: str, cause: str) -> None:
         fail(match_id, lease, cause)
 
 
+def prolong(matches: QuerySet[Match]) -> None:
+    """Renew leases on behalf of holders that had no way to."""
+    running = matches.filter(status=Match.Status.RUNNING)
+    running.update(lease_until=Now() + F("lease_length"))
+
+
 def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
     """Take a match from whoever plays it and schedule it again."""
     with transaction.atomic():

@@ -47,7 +47,7 @@ class Turn:
 
     @property
     def goes_on(self) -> bool:
-        return self.games < TURN_GAMES and time.monotonic() < self.since + TURN_SECONDS
+        return self.games < TURN_GAMES and time.time() < self.since + TURN_SECONDS
 
     @property
     def second_slot(self) -> int | None:
@@ -57,7 +57,7 @@ class Turn:
     def take(self, match: Match) -> None:
         ends_pair = (match.batch_id, match.slot) == (self.batch, self.second_slot or -1)
         if match.batch.run_id != self.run or not (self.goes_on or ends_pair):
-            self.run, self.games, self.since = match.batch.run_id, 0, time.monotonic()
+            self.run, self.games, self.since = match.batch.run_id, 0, time.time()
         self.batch, self.slot, self.games = match.batch_id, match.slot, self.games + 1
 
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 MAX_LINE = 1024**2
@@ -144,6 +145,16 @@ class Process:
 
     def send_signal(self, number: int) -> None:
         self._child.send_signal(number)
+
+    def family(self) -> list[int]:
+        """Its ID and, where the system lists them, those of the processes in its group."""
+        groups, found = (self._guard.pid, self._child.pid), {self._child.pid}
+        with suppress(OSError):
+            for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
+                with suppress(OSError):
+                    if os.getpgid(int(name)) in groups:
+                        found.add(int(name))
+        return sorted(found - {self._guard.pid})
 
     def own_memory(self) -> int | None:
         """The resident bytes that it shares with no other process, where the system tells."""

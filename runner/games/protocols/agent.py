@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from registry import agents
-from registry.outcomes import Termination
+from registry.outcomes import OUT_OF_TIME, Termination
 from runner.games.errors import EngineError, MissingError
 from runner.games.moves import Reply
 from runner.job import Seat
@@ -16,7 +16,6 @@ from .base import Protocol, Turn
 
 HOST = Path(__file__).parents[2] / "agent_host.py"
 TRACEBACK_SECONDS = 0.2
-_LATE = (Termination.TIMEOUT, Termination.TIME_FORFEIT)
 
 
 class Agent(Protocol):
@@ -97,7 +96,7 @@ class Agent(Protocol):
                     self.poller.await_exit(self.channel.process, TRACEBACK_SECONDS)
                     raise EngineError(Termination.CRASH, f"raised {rest.rstrip('.')}")
         except EngineError as error:
-            if error.termination in _LATE:
+            if error.termination in OUT_OF_TIME:
                 # The host answers with the place where it is stuck, on stderr.
                 self.channel.process.send_signal(signal.SIGUSR1)
                 self.poller.pause(TRACEBACK_SECONDS)

@@ -9,15 +9,17 @@ from typing import ClassVar, NamedTuple
 from registry import games
 from registry.conditions import Conditions
 from registry.outcomes import Termination
-from runner.games.errors import EngineError
+from runner.games.errors import EngineError, LateError
 from runner.games.moves import Position, Reply
 from runner.games.process.channel import Channel
+from runner.games.process.cpu_wait import CpuWait
 from runner.games.process.transcript import printable, shorten
 from runner.games.timekeeping import Clock
 from runner.job import Job, Seat
 
 # Stockfish explains a missing network in five lines, and the last only says that it gives up.
 QUOTED_REMARKS = 5
+LATE_LOOK = 0.005
 
 
 class Turn(NamedTuple):
@@ -50,6 +52,8 @@ class Protocol(ABC):
     TRIES_NODE_LIMIT: ClassVar[bool] = True
 
     reusable = True
+    cpu_wait: CpuWait | None = None
+    """In a timed game, on a system that tells."""
 
     def __init__(
         self, channel: Channel, seat: Seat, job: Job, known: "Sequence[type[Protocol]]"
@@ -150,7 +154,8 @@ class Protocol(ABC):
         clearly over its time is told to stop, and is at fault if it still does not answer."""
         if clock:
             yield from self.channel.lines(self.poller.now() + clock.allowance)
-            raise EngineError(Termination.TIME_FORFEIT, "ran out of time")
+            # Its own wait shows only once a thread has run, and the overrun once it has answered.
+            yield from self._late_lines(Termination.TIME_FORFEIT, "ran out of time", self.grace)
         allowed = self.conditions.move_deadline
         if movetime := self.seat.limit.movetime:
             allowed = movetime / 1000 + min(movetime / 1000 + 0.1, max(self.grace, 0.1))
@@ -160,7 +165,15 @@ class Protocol(ABC):
             self.channel.send(self.STOP)
             problem = f"gave no move in {allowed:g} s, nor in {self.grace:g} s after `{self.STOP}`"
         yield from self.channel.lines(self.poller.now() + self.grace)
-        raise EngineError(Termination.TIMEOUT, problem)
+        yield from self._late_lines(Termination.TIMEOUT, problem)
+
+    def _late_lines(self, ending: Termination, problem: str, slack: float = 0) -> Iterator[str]:
+        """Its time is up. Listen on while the machine may be to blame, and then raise LateError."""
+        wait, since, late = self.cpu_wait, self.poller.now(), 0.0
+        while wait and late < min(wait.seconds() + slack, self.conditions.move_deadline):
+            yield from self.channel.lines(self.poller.now() + LATE_LOOK)
+            late = self.poller.now() - since
+        raise LateError(ending, problem, late)
 
     def _require_own(self, line: str) -> None:
         """Of a line that came before the answer to the greeting."""

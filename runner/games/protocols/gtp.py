@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from registry.outcomes import Termination
+from registry.outcomes import OUT_OF_TIME, Termination
 from runner.games.errors import EngineError
 from runner.games.moves import Position, Reply
 from runner.games.process.transcript import shorten
@@ -15,7 +15,6 @@ from .base import Protocol, Turn
 # The rules count all stones as alive, so an engine must take the dead ones before it passes.
 CLEANUP = "kgs-genmove_cleanup"
 _RESPONSE = re.compile(r"([=?]) (\d*) \s* (.*)   # =7 D4, or ?7 illegal move", re.VERBOSE)
-_LATE = (Termination.TIMEOUT, Termination.TIME_FORFEIT)
 
 
 class Gtp(Protocol):
@@ -75,7 +74,7 @@ class Gtp(Protocol):
         return "speaks GTP, which has no node limit"
 
     def excuse(self, error: EngineError, _reply: Reply) -> str:
-        if error.termination in _LATE and (self.seat.limit.movetime or 1000) < 1000:
+        if error.termination in OUT_OF_TIME and (self.seat.limit.movetime or 1000) < 1000:
             return "GTP cannot tell it a move time of less than a second."
         return ""
 

@@ -25,7 +25,7 @@ class _Search:
 def searches_on(engine: Protocol) -> str | None:
     """One node is little work for the slowest engine. A second try, with twice the time that the
     first took, excuses a network that loads late, a slow node and a busy machine."""
-    most = OVERSHOOT_PER_THREAD * _threads(engine)
+    most = OVERSHOOT_PER_THREAD * engine.seat.threads
     longest = engine.conditions.move_deadline
     started = engine.poller.now()
     patience = min(FIRST_PATIENCE, longest)
@@ -78,10 +78,3 @@ def _stop(engine: Protocol) -> bool:
     engine.channel.send("stop")
     lines = engine.channel.lines(engine.poller.now() + engine.conditions.move_deadline)
     return any(best_move(line) is not None for line in lines)
-
-
-def _threads(engine: Protocol) -> int:
-    for name, value in engine.seat.options:
-        if name.casefold() == "threads" and value.isdecimal():
-            return max(int(value), 1)
-    return 1

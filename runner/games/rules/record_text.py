@@ -8,6 +8,8 @@ from registry.outcomes import PGN_RESULT, Termination
 from runner.job import Job, Limit, Outcome
 
 WIDTH = 79
+TIME_FACTOR = "TimeFactor"
+"""A job with this tag has its nominal time control among its tags too."""
 _UNSAFE = frozenset("{}[]%")
 _TERMINATION_TAG = {
     Termination.ACTION_LIMIT: "adjudication",
@@ -33,13 +35,17 @@ def write(job: Job, own_tags: Mapping[str, str], words: Iterable[str], outcome: 
         **job.tags,
         "Termination": _TERMINATION_TAG.get(outcome.termination, "normal"),
     }
-    white, black = _time_control(job.white.limit), _time_control(job.black.limit)
-    if white == black:
-        tags["TimeControl"] = white
-    else:
-        tags |= {"WhiteTimeControl": white, "BlackTimeControl": black}
+    if TIME_FACTOR not in tags:
+        tags |= time_tags(job)
     ending = [*as_comment(outcome.reason).split(), result]
     return write_tags({**tags, **own_tags}) + "\n" + "\n".join(_wrapped([*words, *ending])) + "\n"
+
+
+def time_tags(job: Job) -> dict[str, str]:
+    white, black = _time_control(job.white.limit), _time_control(job.black.limit)
+    if white == black:
+        return {"TimeControl": white}
+    return {"WhiteTimeControl": white, "BlackTimeControl": black}
 
 
 def as_comment(text: str) -> str:

@@ -8,7 +8,7 @@ from arena.api.urls import router, uploads
 from registry.models import Event
 
 ROLES = ["viewer", "controller", "operator", "maintainer"]
-CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/"
+CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/|POST jobs/.*"
 MAINTAINER = (
     r"POST (engines|pools|tunings|(sources|recipients).*|.*/(clone|freeze|accept-changes|untrack))/"
     r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"

@@ -1,0 +1,29 @@
+"""Workers that stand by for games, as `qcluster` and `worker` start them."""
+
+import time
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import session
+from arena.terminal.command import warn
+from registry.errors import UnavailableError
+from registry.text import count
+from runner.cluster import Cluster
+from runner.services.workers import WorkerConfig
+
+
+def add_flags(parser: CommandParser) -> None:
+    session.add_jobs(parser)
+    parser.add_argument("--pool", action="append", default=[], metavar="NAME", help="default: all")
+
+
+def stand_by(config: WorkerConfig) -> None:
+    """Until Ctrl+C."""
+    with session.Interruption() as interruption, Cluster(config) as cluster:
+        warn(f"Worker {config.name} is ready with {count(config.jobs, 'job')}. Ctrl+C stops it.")
+        warn(*session.beyond_cores(config))
+        while not interruption.requested and cluster.is_alive():
+            time.sleep(session.POLL_SECONDS)
+    if not interruption.requested:
+        died = "The process that guards the workers died. Start them again."
+        raise UnavailableError(cluster.refusal or died)

@@ -1,0 +1,71 @@
+"""How long an engine was kept from a CPU, as Linux tells in /proc/PID/task/*/schedstat."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from .child import Process
+
+# Every move waits a little for its wake-up. Only on an overloaded machine does that add up to this.
+OVERLOADED_SHARE = 0.2
+IS_TOLD = Path("/proc/self/schedstat").exists()
+_Times = dict[str, tuple[int, int]]
+"""For each thread, the nanoseconds that it has run, and those that it has waited to."""
+
+
+class CpuWait:
+    """One engine's, through one game."""
+
+    def __init__(self, process: Process, threads: int) -> None:
+        self._pids, self._threads = process.family(), threads
+        self._latest = _read(self._pids)
+        self._at_start = dict(self._latest)
+        self.begin_move(0)
+
+    def begin_move(self, used_before: float) -> None:
+        """`used_before` is the time of its earlier moves."""
+        self._latest |= _read(self._pids)
+        self._at_move, self._referee = dict(self._latest), _read([os.getpid()])
+        self._used_before, self._began = used_before, time.monotonic()
+
+    def seconds(self) -> float:
+        """What the machine has cost it: in this move, and in those before if that was much.
+
+        Ask often while it searches, because a thread that ends takes its figures with it.
+        """
+        self._latest |= _read(self._pids)
+        # An answer also lies in the pipe while the referee waits for a CPU.
+        _, unread = _between(self._referee, _read([os.getpid()]))
+        ran, waited = _between(self._at_move, self._latest)
+        now = self._kept_out(waited + unread, ran, time.monotonic() - self._began)
+        ran, waited = _between(self._at_start, self._at_move)
+        before = self._kept_out(waited, ran, self._used_before)
+        return now + (before if before > OVERLOADED_SHARE * self._used_before else 0)
+
+    def _kept_out(self, waited: float, ran: float, elapsed: float) -> float:
+        """An engine with more threads than it declares waits for itself, which is no excuse."""
+        return max(min(waited, elapsed - ran / self._threads), 0)
+
+
+def _between(before: _Times, after: _Times) -> tuple[float, float]:
+    """The seconds run and waited."""
+    ran = waited = 0
+    for thread, times in after.items():
+        ran_before, waited_before = before.get(thread, (0, 0))
+        ran, waited = ran + times[0] - ran_before, waited + times[1] - waited_before
+    return ran / 1e9, waited / 1e9
+
+
+def _read(pids: Iterable[int]) -> _Times:
+    """It runs before every timed move, where `pathlib` would take several times as long."""
+    found = {}
+    for pid in pids:
+        with suppress(OSError):
+            for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208
+                path = f"/proc/{pid}/task/{thread}/schedstat"
+                with suppress(OSError), open(path, "rb", 0) as file:  # noqa: PTH123
+                    ran, waited, _ = file.read(100).split()
+                    found[thread] = int(ran), int(waited)
+    return found

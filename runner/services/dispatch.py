@@ -1,0 +1,120 @@
+"""The ledger's side of a `JobSource`, for workers with the database and for those without."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from matches.models import Match, Run
+from matches.services.ledger import results
+from matches.services.queue import claiming, leases
+from matches.services.queue.ordering import Turn
+from registry.errors import ForbiddenError
+from registry.models import Engine
+from registry.outcomes import SIDES, VOID, Termination
+from runner.games import rules
+from runner.games.rules.base import Rules
+from runner.job import Greeting, Outcome, Played
+from runner.services import detect_game, health, jobs, workers
+from runner.services.workers import WorkerConfig
+from runner.sources import Lease
+
+log = logging.getLogger(__name__)
+
+
+def has_work(config: WorkerConfig) -> bool:
+    claimant = workers.claimant(config)
+    if not claimant:
+        return False
+    return claiming.has_work(claimant) or any(detect_game.waiting(claimant, config.host))
+
+
+def greetings(config: WorkerConfig) -> list[Greeting]:
+    claimant = workers.claimant(config)
+    return list(detect_game.waiting(claimant, config.host)) if claimant else []
+
+
+def claim(config: WorkerConfig, token: str, turn: Turn, *, again: bool = False) -> Lease | None:
+    """A claim that is made `again` gets the match that its token has, if the first got one."""
+    held = Match.objects.leased().filter(worker=config.name, lease=token) if again else None
+    if held and (match := held.filter(status=Match.Status.RUNNING).first()):
+        leases.prolong(held)
+    else:
+        claimant = workers.claimant(config, token)
+        match = claiming.claim(claimant, turn=turn) if claimant else None
+    return _lease(config, match) if match else None
+
+
+def require_own(config: WorkerConfig, match_id: int, token: str) -> Match:
+    """Raises LostLeaseError unless this worker holds the match, or has given it its result."""
+    match = Match.objects.with_pool(match_id)
+    if match.worker != config.name:
+        raise results.lost_lease(match)
+    leases.require_own(match, token)
+    return match
+
+
+def lease_of(config: WorkerConfig, match_id: int, token: str) -> Lease:
+    return _lease(config, require_own(config, match_id, token))
+
+
+def require_trying(config: WorkerConfig, engine_id: str) -> None:
+    """A worker may tell of an engine only while it plays it, benches with it or greets it."""
+    engine = Engine.objects.named(engine_id)
+    held = Match.objects.leased().filter(worker=config.name)
+    if not engine.pool.game or held.involving(engine_id).exists():
+        return
+    benches = (jobs.of_match(match, config.host)["bench"] for match in held)
+    if not any(bench and bench["engine"] == engine_id for bench in benches):
+        raise ForbiddenError(f"Worker {config.name} is not playing {engine_id}.")
+
+
+def report(config: WorkerConfig, lease: Lease, told: dict[str, Any]) -> None:
+    """`told` is from `Played.to_report`."""
+    summary = result = told["result"]
+    if result in SIDES:
+        summary = f"{result} ({lease.job[result]['engine']}) wins"
+    whole = _with_files(lease, results.Report(**told, summary=summary, refereed=True))
+    results.report(lease.match, whole, lease=lease.token)
+    if whole.is_faulty:
+        health.check(config.name)
+
+
+def decline(config: WorkerConfig, lease: Lease, cause: str, side: str) -> str:
+    """Returns what the worker's operator is to be told."""
+    seats = [lease.job[one] for one in SIDES if side in ("", one)]
+    what = seats[0]["name"] if side else "this game"
+    reason = f"Worker {config.name} cannot play {what}: {cause}."
+    engines = Engine.objects.filter(pk__in=[seat["engine"] for seat in seats])
+    if workers.decline(config, list(engines), reason):
+        leases.release(lease.match, lease.token)
+        return f"{reason} It is handed back."
+    report(config, lease, Played(Outcome(VOID, Termination.UNAVAILABLE, reason, side)).to_report())
+    return "" if config.run else f"{reason} No other worker can, so match {lease.match} is void."
+
+
+def _lease(config: WorkerConfig, match: Match) -> Lease:
+    job = jobs.of_match(match, config.host)
+    return Lease(match.pk, match.lease, claiming.LEASE.total_seconds(), job)
+
+
+def _with_files(lease: Lease, report: results.Report) -> results.Report:
+    """Write the log and the metrics to the run's folder, and name them in the report."""
+    run = Run.objects.of_match(lease.match)
+    logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
+    folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{lease.match:06}"
+    names = rules.of(lease.job["game"]) or Rules
+    log_path, metrics_path = folder / names.LOG_FILE, folder / names.METRICS_FILE
+    try:
+        if not run.logs_dir:
+            for private in (logs, folder.parent):
+                private.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        log_path.write_bytes(report.log.encode())
+        metrics_path.write_bytes(report.metrics.encode())
+    except OSError as error:
+        log.warning("The log of match %s is kept in the database only: %s", lease.match, error)
+        return report
+    return replace(report, output_log=str(log_path), metrics_csv=str(metrics_path))

@@ -1,0 +1,112 @@
+"""Fair clocks: a worker measures itself with the pool's bench, and scales timed limits by that."""
+
+import hashlib
+import json
+import os
+import tempfile
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import asdict, replace
+from statistics import fmean
+
+from registry import bench, conditions
+from runner.games.errors import EngineError, MissingError
+from runner.games.process.channel import Channel
+from runner.games.process.poller import ProcessPoller
+from runner.games.rules import record_text
+from runner.job import Job, Limit, Seat
+
+LASTS_SECONDS = 6 * 3600
+BENCH_SECONDS = 600
+# A machine further from the reference than this is taken for a mistake in one of the two figures.
+MAX_FACTOR = 20
+_WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "bench")
+
+
+class Speeds:
+    """What a worker has measured. Make it before the processes that share it are forked."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the worker)
+
+    def of(self, seat: Seat) -> float:
+        """In nodes a second, once it has been measured."""
+        return self._all()[_key(seat)][0]
+
+    def is_due(self, seat: Seat) -> bool:
+        _, measured_at = self._all().get(_key(seat), (0, 0))
+        return measured_at < time.time() - LASTS_SECONDS
+
+    def note(self, seat: Seat, nps: float) -> None:
+        """The caller holds the worker's slots, so there is one writer."""
+        text = json.dumps(self._all() | {_key(seat): (nps, time.time())})
+        os.pwrite(self._file.fileno(), f"{text}\n".encode(), 0)
+
+    def _all(self) -> dict[str, tuple[float, float]]:
+        size = os.fstat(self._file.fileno()).st_size
+        with suppress(ValueError):
+            return dict(json.loads(os.pread(self._file.fileno(), size, 0).partition(b"\n")[0]))
+        return {}
+
+
+def measure(seat: Seat, copies: int, poller: ProcessPoller) -> float:
+    """The mean speed of so many benches side by side. Raises MissingError or StoppedError."""
+    until = poller.now() + BENCH_SECONDS
+    processes = [poller.spawn([*_WITH_STDERR, *seat.argv], seat.workdir) for _ in range(copies)]
+    try:
+        for process in processes:
+            process.close_stdin()
+        return fmean(
+            _speed(Channel(poller, process, "bench"), seat, until) for process in processes
+        )
+    finally:
+        for process in processes:
+            poller.kill(process)
+
+
+def factor(job: Job, nps: float) -> float:
+    """Raises MissingError for a machine that is out of all proportion."""
+    reference = job.conditions.reference_nps or 0
+    if not 1 / MAX_FACTOR <= reference / nps <= MAX_FACTOR:
+        raise MissingError(
+            f"its bench runs at {nps:,.0f} nodes a second, more than {MAX_FACTOR} times off the "
+            f"reference speed of {reference:,}"
+        )
+    return round(reference / nps, 3)
+
+
+def scaled(job: Job, by: float) -> Job:
+    """Its record still names the nominal time control."""
+    movetime = job.conditions.movetime
+    return replace(
+        job,
+        white=replace(job.white, limit=_scaled(job.white.limit, by)),
+        black=replace(job.black, limit=_scaled(job.black.limit, by)),
+        conditions=replace(job.conditions, movetime=_scaled(Limit(movetime), by).movetime),
+        tags={**job.tags, **record_text.time_tags(job), record_text.TIME_FACTOR: f"{by:g}"},
+    )
+
+
+def _scaled(limit: Limit, by: float) -> Limit:
+    if not limit.is_timed:
+        return limit
+    return Limit(**conditions.scaled(conditions.search_limit(asdict(limit)), by))
+
+
+def _speed(channel: Channel, seat: Seat, until: float) -> int:
+    output: deque[str] = deque(maxlen=200)
+    ending = f"did not finish in {BENCH_SECONDS} s"
+    try:
+        output.extend(channel.lines(until))
+    except EngineError as ended:
+        ending = f"{ended} and printed no speed, such as `Nodes/second: 1234`"
+        if nps := bench.speed(output):
+            return nps
+    last_words = f" ({output[-1][:200]})" if output else ""
+    raise MissingError(f"the bench `{seat.name}` {ending}{last_words}")
+
+
+def _key(seat: Seat) -> str:
+    what = (seat.engine, seat.command, seat.workdir)
+    return hashlib.sha256(json.dumps(what).encode()).hexdigest()[:16]

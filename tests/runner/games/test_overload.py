@@ -1,0 +1,44 @@
+"""A time loss on a machine that keeps the engine from its CPU."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from runner.games.process import cpu_wait
+from runner.job import Limit
+from tests.support import mock
+
+pytestmark = pytest.mark.skipif(not cpu_wait.IS_TOLD, reason="the system has no schedstat")
+
+
+@pytest.fixture
+def overloaded():
+    """This process, its engines and three busy others share one core."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(before)})
+    hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(3)]
+    yield
+    os.sched_setaffinity(0, before)
+    for hog in hogs:
+        hog.kill()
+        hog.wait()
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_an_engine_that_had_time_enough_but_no_cpu_does_not_lose(play, overloaded, wrapped):
+    command = mock("--work", 0.15)
+    played = play(
+        shlex.join(["sh", "-c", f"{command}; :"]) if wrapped else command, limit=Limit(tc="0.3")
+    )
+    outcome = played.outcome
+    assert (outcome.result, outcome.termination, outcome.fault) == ("void", "worker_failure", "")
+    assert "without a CPU" in outcome.reason
+
+
+@pytest.mark.parametrize("slow", [("--work", 0.5), ("--think", 0.8), ("--fault", "hang")])
+def test_an_engine_that_is_really_slow_loses_there_too(play, overloaded, slow):
+    outcome = play(mock(*slow), limit=Limit(tc="0.3")).outcome
+    assert (outcome.result, outcome.termination) == ("black", "time_forfeit")

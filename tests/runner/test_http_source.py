@@ -1,0 +1,143 @@
+"""What only a worker without a database has to cope with, and what its token cannot do."""
+
+import urllib.request
+
+import httpx
+import pytest
+
+from arena import accounts
+from arena.roles import Role
+from matches.models import Match
+from registry.errors import LostLeaseError, UnavailableError
+from registry.models import Engine
+from registry.services import site
+from runner.models import Worker
+from runner.services import workers
+from runner.sources import TurnedAwayError, http
+from tests.runner.test_sources import WHITE_WINS
+from tests.support import TESTER, lapse
+
+PAGE = {"headers": {"Content-Type": "text/html"}, "content": b"<h1>Oops</h1>"}
+
+
+def lost(_response):
+    raise httpx.ReadError("reset")
+
+
+def page(status):
+    return lambda _response: httpx.Response(status, **PAGE)
+
+
+@pytest.fixture
+def connect(trio, site_in_process, monkeypatch):
+    monkeypatch.setattr(http, "LONGEST_PAUSE", 0)
+    trio("pool", "update", "default", "--game", "chess", "--no-book")
+    trio("run", "--games", 2, "--batch-size", 2, "--engine", "a", "--detach")
+
+    def connect(name="far:1"):
+        source = http.HttpSource(workers.WorkerConfig(name, 1, url="http://testserver"), bool)
+        source.sign_on()
+        return source
+
+    return connect
+
+
+@pytest.mark.parametrize("mishap", [lost, page(502), page(403), page(200)])
+def test_a_reply_that_is_lost_or_replaced_costs_nothing(connect, site_in_process, mishap):
+    source = connect()
+    site_in_process += [mishap] * 2
+    lease = source.claim()
+    assert Match.objects.filter(status="running").get().pk == lease.match
+    site_in_process += [mishap] * 3
+    source.report(lease, WHITE_WINS)
+    assert sorted(Match.objects.values_list("status", "failures")) == [
+        ("reported", 0),
+        ("scheduled", 0),
+    ]
+
+
+def test_a_report_that_alone_never_gets_through_is_given_up(connect, monkeypatch):
+    source, call = connect(), site.call
+
+    def no_reports(url, route, body):
+        if route == "jobs/report/":
+            raise site.SiteDownError("It answers 500.")
+        return call(url, route, body)
+
+    monkeypatch.setattr(site, "call", no_reports)
+    with pytest.raises(UnavailableError, match=r"did not get through\. It answers 500"):
+        source.report(source.claim(), WHITE_WINS)
+
+
+def test_a_token_acts_only_for_its_own_workers_leases_and_engines(connect, settings):
+    mine, neighbour = connect(), connect("far:2")
+    lease = mine.claim()
+    for call in (neighbour.renew, neighbour.release, lambda one: neighbour.report(one, WHITE_WINS)):
+        with pytest.raises(LostLeaseError):
+            call(lease)
+    with pytest.raises(TurnedAwayError, match="is not playing a"):
+        neighbour.note_node_limit("a", honoured=False)
+    with pytest.raises(TurnedAwayError, match="is not playing a"):
+        neighbour.pin("a", {})
+
+    workers.sign_on(workers.WorkerConfig("local:1", 1))
+    with pytest.raises(TurnedAwayError, match="Another worker is called local:1"):
+        connect("local:1")
+    settings.ARENA_TOKEN = accounts.make_token("stranger", Role.CONTROLLER, actor=TESTER)
+    for call in (mine.sign_on, mine.sign_off, mine.claim, lambda: mine.release(lease)):
+        with pytest.raises(TurnedAwayError):
+            call()
+    assert Match.objects.get(pk=lease.match).status == "running"
+    assert Engine.objects.get(pk="a").honours_nodes is None
+
+
+def test_another_release_gets_no_games_but_delivers_the_one_it_has(connect, monkeypatch):
+    source = connect()
+    lease, call = source.claim(), site.call
+
+    def older(url, route, body):
+        return call(url, route, body | ({"version": "0.0.9"} if "version" in body else {}))
+
+    monkeypatch.setattr(site, "call", older)
+    for asked in (source.sign_on, source.heartbeat, source.claim):
+        with pytest.raises(TurnedAwayError, match=r"is Engine Arena 0\.0\.9.*Install the site's"):
+            asked()
+    source.report(lease, WHITE_WINS)
+    assert Match.objects.valid().count() == 1
+
+
+def test_a_site_that_starts_prolongs_the_leases_that_could_not_be_renewed(connect):
+    lease = connect().claim()
+    lapse()
+    lapsed = Match.objects.get(pk=lease.match).lease_until
+    workers.allow_for_outage()
+    assert (Match.objects.get(pk=lease.match).lease_until - lapsed).total_seconds() > lease.seconds
+
+
+def test_a_worker_that_the_site_has_forgotten_signs_on_again(connect):
+    source = connect()
+    Worker.objects.all().delete()
+    source.heartbeat()
+    assert source.claim()
+
+
+def test_a_pause_outlasts_a_restart_until_it_is_lifted(connect):
+    connect().sign_off()
+    Worker.objects.update(paused="It forfeits.", draining=True)
+    restarted = connect("far:2")
+    assert (restarted.heartbeat(), restarted.claim()) == ("It is paused: It forfeits.", None)
+    workers.drain(Worker.objects.get(name="far:1"), undo=True, actor=TESTER)
+    assert restarted.claim()
+
+
+def test_only_the_environment_names_a_proxy(monkeypatch):
+    """On macOS these ask the system, which kills a forked process."""
+    for module in (urllib.request, httpx._utils):
+        monkeypatch.setattr(module, "getproxies", pytest.fail)
+    monkeypatch.setattr(urllib.request, "proxy_bypass", pytest.fail)
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "near.test")
+    pools = [
+        site._client(f"http://{host}.test", "t", 0)._transport._pool for host in ("near", "far")
+    ]
+    assert [type(pool).__name__ for pool in pools] == ["ConnectionPool", "HTTPProxy"]

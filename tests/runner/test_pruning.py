@@ -1,0 +1,60 @@
+"""Logs and caches keep to their sizes."""
+
+import os
+import time
+
+import pytest
+
+from runner.worker import pruning
+
+MB = 1024**2
+
+
+def folder(path, days_old):
+    path.mkdir(parents=True)
+    (path / "built.json").write_bytes(os.urandom(MB))
+    for one in (path, path.parent):
+        os.utime(one, (0, time.time() - days_old * 86_400))
+    return path
+
+
+def left(paths):
+    return [path.exists() for path in paths]
+
+
+@pytest.fixture(autouse=True)
+def always_due(monkeypatch):
+    monkeypatch.setattr(pruning, "EVERY_SECONDS", -1)
+
+
+def test_the_oldest_logs_go_first_and_nobody_elses_files(tmp_path):
+    runs = ["20260101-000000-run-1"] * 2 + ["20260102-000000-run-2"] * 3
+    logs = [
+        folder(tmp_path / "logs" / run / f"match-00000{n}", 9 - n) for n, run in enumerate(runs)
+    ]
+    own = folder(tmp_path / "logs/mine", 99)
+    pruning.prune_if_due(tmp_path, 6 * MB, 0)
+    assert all(left(logs))
+    pruning.prune_if_due(tmp_path, int(2.5 * MB), 0)
+    assert left([*logs, logs[0].parent, own]) == [False, False, False, True, True, False, True]
+    newest = folder(logs[-1].with_name("match-000009"), 0)
+    pruning.prune_if_due(tmp_path, int(2.5 * MB), 0)
+    assert left([*logs[3:], newest]) == [False, True, True]
+
+
+def test_cached_files_and_builds_go_by_their_last_use_and_never_in_a_game(tmp_path):
+    names = ["cache", "builds", "cache", "builds", "cache"]
+    entries = [folder(tmp_path / name / (str(n) * 64), 4 - n) for n, name in enumerate(names)]
+    with pruning.using(tmp_path, [f"{entries[0]}/built.json", "/usr/games/stockfish"]):
+        pruning.prune_if_due(tmp_path, 0, int(3.5 * MB))
+    assert left(entries) == [True, False, False, True, True]
+    pruning.prune_if_due(tmp_path, 0, 0)
+    assert left(entries) == [True, False, False, False, True]
+
+
+def test_a_command_that_plays_prunes_to_the_sizes_in_its_environment(shell, register, home):
+    register(a=[], b=[])
+    old = folder(home / "logs/20260101-000000-run-99/match-000001", 1)
+    assert "whole megabytes" in shell("list", ARENA_LOGS_MB="1G", code=1).err
+    shell("run", "--games", 1, ARENA_LOGS_MB=1)
+    assert not old.exists()

@@ -1,0 +1,159 @@
+"""Threads, cores and fair clocks."""
+
+import errno
+import os
+import socket
+from multiprocessing import get_context
+
+import pytest
+
+from matches.models import Match
+from registry import bench
+from runner import cluster
+from runner.worker.slots import Need, Slots
+from tests.support import mock
+
+
+def in_another_process(slots, need):
+    """Whether it could have them now. Its locks end with it."""
+    process = get_context("fork").Process(target=lambda: os._exit(fresh(slots).take(need)))
+    process.start()
+    process.join()
+    return bool(process.exitcode)
+
+
+def fresh(slots):
+    slots.give_back()
+    return slots
+
+
+@pytest.mark.parametrize(
+    ("held", "wanted", "fits"),
+    [
+        (Need(4), Need(4), True),
+        (Need(4), Need(5), False),
+        (Need(99), Need(1), False),
+        (Need(1, timed=True), Need(1, timed=True), True),
+        (Need(2, timed=True), Need(1, timed=True), False),
+        (Need(1, timed=True), Need(1), True),
+        (Need(1, timed=True), Need(2), False),
+        (Need(1), Need(1, timed=True), True),
+        (Need(3), Need(1, timed=True), False),
+    ],
+)
+def test_eight_slots_on_two_cores(held, wanted, fits):
+    slots = Slots(8, 2)
+    assert slots.take(held)
+    assert in_another_process(slots, wanted) == fits
+    slots.give_back()
+    assert in_another_process(slots, wanted)
+
+
+def test_a_narrower_game_frees_the_rest():
+    slots = Slots(4, 2)
+    assert slots.take(Need(2, timed=True))
+    assert slots.take(Need(1))
+    assert in_another_process(slots, Need(3))
+
+
+def most_at_once(journal):
+    """Of games, from the first word to an engine until the last."""
+    lines = [line.split() for line in journal.read_text().splitlines()]
+    thinking, most = set(), 0
+    for pid, *words in lines:
+        if words == ["ucinewgame"]:
+            thinking.add(pid)
+        elif words[:1] == ["position"] and len(words) >= 8:
+            thinking.discard(pid)
+        most = max(most, len(thinking))
+    return most
+
+
+@pytest.fixture
+def one_core():
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(before)})
+    yield
+    os.sched_setaffinity(0, before)
+
+
+def test_an_engine_with_two_threads_takes_two_of_four_slots(shell, arena, register, tmp_path):
+    register(b=[])
+    command = mock("--smp", "--think", 0.05, "--journal", tmp_path / "journal")
+    arena("register", "a", "--command", command, "--option", "threads=2")
+    shell("run", "--games", 8, "--jobs", 4)
+    assert most_at_once(tmp_path / "journal") == 2
+    assert list(Match.objects.values_list("status", "failures")) == [("completed", 0)] * 8
+
+
+def test_timed_games_keep_to_the_cores_unless_told(shell, arena, register, tmp_path, one_core):
+    journal = tmp_path / "journal"
+    register(a=["--think", 0.1, "--journal", journal], b=[])
+    flags = ["run", "--games", 3, "--jobs", 3, "--tc", 600]
+    assert "This machine has 1 core" in shell(*flags).err
+    assert most_at_once(journal) == 1
+    journal.unlink()
+    shell(*flags, "--oversubscribe")
+    assert most_at_once(journal) > 1
+    arena("clone", "b", "wide", "--option", "Threads=2")
+    assert "2 threads need as many cores" in shell(*flags, "--engine", "wide", code=1).err
+
+
+def test_a_slow_machine_gets_more_time_in_the_same_rating_list(shell, arena, register, tmp_path):
+    journal, benches = tmp_path / "journal", tmp_path / "benches"
+    register(a=["--journal", journal], b=[])
+    arena("register", "r", "--command", f"sh -c 'echo $0 >> {benches}; echo 4 nodes 500 nps >&2'")
+    arena("disable", "r")
+    assert "go together" in arena.refused("pool", "update", "default", "--reference-nps", 1000)
+    fair = ["--bench", "r", "--reference-nps", 1000]
+    arena("pool", "update", "default", "--game", "chess", "--tc", "10+0.1", *fair)
+    shell("run", "--games", 4, "--jobs", 2)
+    assert benches.read_text() == "bench\n" * min(2, len(os.sched_getaffinity(0)))
+    assert "go wtime 20000 btime 20000 winc 200 binc 200" in journal.read_text()
+    games = arena.json("history")
+    assert [game["time_factor"] for game in games] == [2] * 4
+    assert '[TimeControl "10+0.1"]\n[TimeFactor "2"]' in games[0]["pgn"]
+    shell("run", "--games", 1, "--reference-nps", 0)
+    assert arena.json("history")[0]["time_factor"] is None
+    assert {(row["conditions"]["tc"], row["games"]) for row in arena.json("leaderboard")[:2]} == {
+        ("10+0.1", 5)
+    }
+    assert len(set(Match.objects.values_list("rating_list"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "told"), [("echo done", "printed no speed"), ("echo 7 nps", "20 times off")]
+)
+def test_no_timed_game_is_played_without_a_credible_speed(shell, register, command, told):
+    register(a=[], b=[])
+    flags = ["--movetime", 100, "--bench", command, "--reference-nps", 1000]
+    assert told in shell("run", "--games", 1, *flags, code=1).err
+    assert not Match.objects.valid()
+
+
+@pytest.mark.parametrize(
+    ("output", "speed"),
+    [
+        ("Nodes searched  : 4712710\nNodes/second    : 1323423", 1323423),
+        ("info depth 9 nodes 12 nps 34\n4712710 nodes 1,323,423 nps", 1323423),
+        ("Bench: nodes 4712710 nps 1323423", 1323423),
+        ("NPS: 1323423", 1323423),
+        ("info depth 9 nodes 12 nps 34", None),
+    ],
+)
+def test_a_benchs_speed_is_read_as_engines_print_it(output, speed):
+    assert bench.speed(output.splitlines()) == speed
+
+
+def test_a_full_mailbox_drops_a_task_and_kills_nobody(monkeypatch):
+    mailbox = cluster._Mailbox()
+    for number in range(2000):
+        mailbox.put(number)
+    assert mailbox.get() == 0
+
+    def as_on_macos(*_):
+        raise OSError(errno.ENOBUFS, "No buffer space available")
+
+    monkeypatch.setattr(socket.socket, "send", as_on_macos)
+    mailbox.put("dropped")
+    assert mailbox.get() == 1
