@@ -55,7 +55,7 @@ def simulate(url, played, seconds):
             time.sleep(GAME_SECONDS if lease else source.poll_seconds[1])
             if lease:
                 # Each game is another, or they would all be repeats.
-                text = played.record.text.replace(" {", f" {{{lease.match}}} a3 {{", 1)
+                text = played.record.text.replace(" {", f" x{lease.match} {{", 1)
                 source.report(lease, replace(played, record=replace(played.record, text=text)))
                 reported.append(time.monotonic())
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
