@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 from . import commandline, games, time_control, variants
@@ -40,7 +40,7 @@ class Conditions:
     variant: str | None = _field(
         None, str, "", "a variant of chess", choices=(variants.STANDARD, *variants.BY_NAME)
     )
-    reuse_engines: bool = _field(False, bool, "", "keep healthy engines running between games")
+    reuse_engines: bool = _field(True, bool, "", "keep healthy engines running between games")
     on_failure: str = _field(
         "forfeit", str, "", "what a crash or timeout in play costs", choices=("forfeit", "void")
     )
@@ -103,7 +103,7 @@ class Conditions:
         return cls(**dict(item for item in known if item not in _TURNED_OFF))
 
     def stored(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def require_playable(self, game: str) -> None:
         """Refuse what this game would silently ignore."""

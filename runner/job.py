@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -105,6 +105,8 @@ class Seat:
     honours_nodes: bool | None = None
     learns: bool = False
     """It saves state when it quits, so it is given time for that and is never reused."""
+    seeded: bool = False
+    """Its command or options were given this game's seed, so no other game can reuse it."""
     capped: bool = False
     """It may play only so many games at once."""
 
@@ -168,7 +170,7 @@ class Job:
         return self.white.limit.is_timed or self.black.limit.is_timed
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(_plain(self))
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], protocols: Collection[str]) -> Self:
@@ -192,8 +194,17 @@ class Job:
         return job
 
 
+def _plain(value: Any) -> Any:
+    """As `asdict`, which would copy every leaf and take ten times as long."""
+    if isinstance(value, tuple):
+        return [_plain(one) for one in value]
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: _plain(one) for name, one in vars(value).items()}
+    return value
+
+
 def _known(cls: Any, data: Mapping[str, Any]) -> dict[str, Any]:
-    _require_known("key", data, [one.name for one in fields(cls)])
+    _require_known("key", data, cls.__dataclass_fields__)
     return dict(data)
 
 

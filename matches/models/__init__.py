@@ -1,5 +1,7 @@
 """What was played."""
 
+from registry.models.sql import BulkQuerySet, bulk
+
 from .batch import Batch, Import, Ledger
 from .events import EventType
 from .gate import Comparison, Gate, Stage
@@ -14,7 +16,6 @@ from .ledger import (
 from .match import GameRecord, Match, Result
 from .plans import RatingPlan, Tournament
 from .run import Run
-from .sql import BulkQuerySet, bulk
 from .tuning import Tuning
 
 __all__ = [

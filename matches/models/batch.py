@@ -5,9 +5,8 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from registry.errors import ConflictError, Remedy
-from registry.models import Book, Engine, Pool
+from registry.models import Book, Engine, Pool, sql
 
-from . import sql
 from .events import EventType
 from .numbered import NumberedQuerySet
 from .run import Run
@@ -22,6 +21,10 @@ class Ledger(models.TextChoices):
     FIT = "fit"
 
 
+# With a parameter in its place, SQLite would plan the statement anew at each call.
+_LIVE = "status IN ('open', 'queued')"
+
+
 class BatchQuerySet(NumberedQuerySet["Batch"]):
     def live(self) -> Self:
         """Open or queued, oldest first."""
@@ -29,12 +32,21 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
         return self.filter(status__in=Batch.LIVE).order_by(F("id") + 0)
 
     def live_in(self, pool_id: int) -> list["Batch"]:
-        where = f"pool_id = %s AND status IN ({sql.marks(len(Batch.LIVE))}) ORDER BY id + 0"
-        return sql.select(Batch, where, pool_id, *Batch.LIVE)
+        return sql.select(Batch, f"pool_id = %s AND {_LIVE} ORDER BY id + 0", pool_id)
+
+    def live_rated_in(self, pool_id: int) -> list["Batch"]:
+        where = f"pool_id = %s AND {_LIVE} AND rated ORDER BY id + 0"
+        return sql.select(Batch, where, pool_id)
+
+    def live_of(self, run_id: int) -> list["Batch"]:
+        return sql.select(Batch, f"run_id = %s AND {_LIVE} ORDER BY id + 0", run_id)
 
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
-        """The pool's open rated batch, with its run."""
-        return self.live().filter(pool=pool_id, rated=True).select_related("run").first()
+        """The pool's open rated batch."""
+        return next(iter(self.live_rated_in(pool_id)), None)
+
+    def incomplete(self) -> list[int]:
+        return [id for (id,) in sql.fetch("SELECT id FROM matches_batch WHERE completing")]
 
 
 class Batch(models.Model):
@@ -62,6 +74,9 @@ class Batch(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
     rated = models.BooleanField()
     held = models.BooleanField(default=False, help_text="Complete, and left for `finalize`.")
+    completing = models.BooleanField(
+        default=False, help_text="It is finalized, and its many matches follow a part at a time."
+    )
     k_factor = models.FloatField("K")
     seed = models.BigIntegerField(default=0)
     focus = models.ForeignKey(Engine, models.PROTECT, null=True, blank=True, related_name="+")
@@ -81,6 +96,7 @@ class Batch(models.Model):
         indexes = (
             models.Index(name="batch_in_pool", fields=("pool", "status")),
             models.Index(name="batch_in_run", fields=("run", "status")),
+            models.Index(name="batch_completing", fields=("id",), condition=Q(completing=True)),
         )
         constraints = (
             models.UniqueConstraint(

@@ -1,12 +1,16 @@
 """What follows from the matches: rating changes, and the counts that spare scanning history."""
 
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 
-from registry.models import Book, Engine
+from registry.models import Book, Engine, sql
+from registry.models.sql import BulkQuerySet
 
 from .batch import Batch, Ledger
-from .sql import BulkQuerySet
 
 
 class RatingChange(models.Model):
@@ -37,6 +41,45 @@ class RatingChange(models.Model):
         return f"{self.engine_id} {self.delta:+.1f}"
 
 
+class PairTallyQuerySet(BulkQuerySet["PairTally"]):
+    def meetings(
+        self, ledgers: Sequence[str], side: str, ids: Iterable[str]
+    ) -> list[tuple[Any, ...]]:
+        """White, Black and their games in one of the ledgers, where these engines have a side."""
+        where = f"ledger IN ({sql.marks(len(ledgers))}) AND {side}_id IN ({{}})"
+        statement = f"SELECT white_id, black_id, booked FROM matches_pairtally WHERE {where}"
+        return sql.fetch_for_all(statement, ids, *ledgers)
+
+
+class EngineTallyQuerySet(BulkQuerySet["EngineTally"]):
+    def players(
+        self, pool_id: int, ledgers: Sequence[str], *, rated: bool
+    ) -> list[tuple[Any, ...]]:
+        """Each eligible engine's ID, rating, games, games as White, and cap."""
+        statement = f"""
+            SELECT e.id, e.rating, COALESCE(SUM(t.booked), 0), COALESCE(SUM(t.booked_white), 0),
+                e.max_parallel
+            FROM registry_engine AS e LEFT JOIN matches_enginetally AS t
+                ON t.engine_id = e.id AND t.ledger IN ({sql.marks(len(ledgers))})
+            WHERE e.pool_id = %s AND e.enabled {"AND NOT e.training" if rated else ""}
+            GROUP BY e.id"""
+        return sql.fetch(statement, [*ledgers, pool_id])
+
+
+class OpeningCursorQuerySet(BulkQuerySet["OpeningCursor"]):
+    def of_pairs(self, book_id: int | None, pairs: Collection[tuple[str, str]]) -> list[Any]:
+        """Those that exist, and maybe others of the same engines."""
+        book = "book_id IS NULL" if book_id is None else f"book_id = {book_id:d}"
+        found, remaining = [], iter(sorted(pairs))
+        while some := list(islice(remaining, 50)):
+            whites, blacks = {white for white, _ in some}, {black for _, black in some}
+            sides = (
+                f"white_id IN ({sql.marks(len(whites))}) AND black_id IN ({sql.marks(len(blacks))})"
+            )
+            found += sql.select(OpeningCursor, f"{book} AND {sides}", *whites, *blacks)
+        return found
+
+
 class PairTally(models.Model):
     """How often one ordered pair has been matched in one ledger."""
 
@@ -49,7 +92,7 @@ class PairTally(models.Model):
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     booked = models.IntegerField(help_text="Matches not void or aborted, unplayed ones included.")
 
-    objects = BulkQuerySet.as_manager()
+    objects = PairTallyQuerySet.as_manager()
 
     class Meta:
         indexes = (models.Index(name="tally_by_black", fields=("ledger", "black")),)
@@ -110,7 +153,7 @@ class EngineTally(models.Model):
     forfeits = models.IntegerField(default=0)
     voids = models.IntegerField(default=0, help_text="Leaves out those blamed on the opponent.")
 
-    objects = BulkQuerySet.as_manager()
+    objects = EngineTallyQuerySet.as_manager()
 
     def __str__(self) -> str:
         return f"{self.engine_id}, {self.ledger}"
@@ -131,7 +174,7 @@ class OpeningCursor(models.Model):
     next = models.PositiveIntegerField(default=0)
     returned = models.JSONField(default=list, help_text="Numbers below `next` still to be played.")
 
-    objects = BulkQuerySet.as_manager()
+    objects = OpeningCursorQuerySet.as_manager()
 
     class Meta:
         constraints = (

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 from django.db import models
@@ -6,10 +6,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
-from registry.models import Engine, Pool
+from registry.models import Engine, Pool, sql
 from registry.outcomes import PGN_RESULT, SIDES, VOID, other
 
-from . import sql
 from .batch import Batch
 from .compressed import CompressedTextField
 from .numbered import NumberedQuerySet
@@ -117,8 +116,36 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def any_unfinished(self, batch_id: int) -> bool:
         return _exists("batch_id = %s AND status IN ('scheduled', 'running')", batch_id)
 
+    def has_scheduled(self, batch_ids: Sequence[int], games: int) -> bool:
+        """Whether these batches have at least so many."""
+        where = f"batch_id IN ({sql.marks(len(batch_ids))}) AND status = 'scheduled'"
+        statement = f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1 OFFSET {games - 1:d}"
+        return bool(batch_ids and sql.fetch(statement, batch_ids))
+
+    def reported_in(self, batch_id: int, most: int) -> list["Match"]:
+        """Locked, oldest first."""
+        where = f"batch_id = %s AND status = 'reported' ORDER BY id LIMIT {most:d}"
+        return sql.select(Match, where, batch_id, lock=sql.LOCK)
+
+    def ids_after(self, batch_id: int, ordinal: int) -> list[int]:
+        where = "batch_id = %s AND ordinal > %s ORDER BY ordinal"
+        rows = sql.fetch(f"SELECT id FROM matches_match WHERE {where}", [batch_id, ordinal])
+        return [id for (id,) in rows]
+
+    def last_ordinal(self, batch_id: int) -> int:
+        statement = "SELECT MAX(ordinal) FROM matches_match WHERE batch_id = %s"
+        return sql.fetch(statement, [batch_id])[0][0] or 0
+
+    def completed_like(self, fingerprints: Collection[int]) -> list[tuple[Any, ...]]:
+        """Each fingerprint, a list that has it completed, and whether it is in the fit there."""
+        # A plain filter on the status would make SQLite choose that column's index.
+        statement = """
+            SELECT DISTINCT fingerprint, rating_list, evidence AND exclusion = ''
+            FROM matches_match WHERE fingerprint IN ({}) AND status || '' = 'completed'"""
+        return sql.fetch_for_all(statement, fingerprints)
+
     def any_emptied(self, batch_id: int) -> bool:
-        """Whether a slot's game is void or aborted."""
+        """Whether a slot's game is void or aborted. The sum keeps SQLite off the slots' index."""
         return _exists(
             "batch_id = %s AND status IN ('void', 'aborted') AND slot + 0 >= 0", batch_id
         )
@@ -142,7 +169,7 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
 
 
 def _exists(where: str, *parameters: object) -> bool:
-    return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1", parameters))  # noqa: S608
+    return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1", parameters))
 
 
 _IS_SECOND_HALF = """EXISTS (

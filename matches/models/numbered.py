@@ -1,9 +1,7 @@
 """Looking rows up by the number that a user typed."""
 
 from registry.errors import NotFoundError, Remedy
-from registry.models import Pool
-
-from . import sql
+from registry.models import Pool, sql
 
 _LISTED_BY = {
     "match": "list_matches",
@@ -25,7 +23,7 @@ class NumberedQuerySet(sql.BulkQuerySet[sql.Row]):
 
     def with_pool(self, number: int, *, lock: bool = False) -> sql.Row:
         """With `lock`, it is read under its pool's lock, which covers the pool's whole ledger."""
-        its_pool = f"id = (SELECT pool_id FROM {self.model._meta.db_table} WHERE id = %s)"  # noqa: S608
+        its_pool = f"id = (SELECT pool_id FROM {self.model._meta.db_table} WHERE id = %s)"
         locking = sql.LOCK if lock else ""
         pools = sql.select(Pool, its_pool, number, lock=locking) if abs(number) < 2**63 else []
         if not pools:

@@ -6,12 +6,13 @@ from django.utils import timezone
 
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
-from registry.models import Engine, Pool
+from registry.models import Engine, Pool, sql
 from registry.text import storable
 
-from . import sql
 from .events import EventType
 from .numbered import NumberedQuerySet
+
+_IN_TURN = "priority DESC, last_wave_at NULLS FIRST, id"
 
 
 class RunQuerySet(NumberedQuerySet["Run"]):
@@ -23,18 +24,22 @@ class RunQuerySet(NumberedQuerySet["Run"]):
         wanted = f"status IN ({sql.marks(len(Run.UNFINISHED))})"
         if also:
             wanted += f" OR id IN ({', '.join(f'{run_id:d}' for run_id in also)})"
-        order = "priority DESC, last_wave_at NULLS FIRST, id"
-        where = f"pool_id = %s AND ({wanted}) ORDER BY {order}"
-        runs = sql.select(Run, where, pool_id, *Run.UNFINISHED)
-        if runs:
-            [pool] = sql.select(Pool, "id = %s", pool_id)
-            for run in runs:
-                run.pool = pool
-        return runs
+        where = f"pool_id = %s AND ({wanted}) ORDER BY {_IN_TURN}"
+        return sql.select(Run, where, pool_id, *Run.UNFINISHED)
+
+    def active_rated(self, pool_id: int) -> "Run | None":
+        where = "status = 'active' AND pool_id + 0 = %s AND rated ORDER BY id DESC LIMIT 1"
+        return next(iter(sql.select(Run, where, pool_id)), None)
+
+    def next_rated(self, pool_id: int, kinds: Collection[str], most: int) -> list["Run"]:
+        """In the same order, the first active rated runs of these kinds that lack games."""
+        where = "status = 'active' AND pool_id + 0 = %s AND rated AND booked < games"
+        where += f" AND kind IN ({sql.marks(len(kinds))}) ORDER BY {_IN_TURN} LIMIT {most:d}"
+        return sql.select(Run, where, pool_id, *kinds)
 
     def of_match(self, match_id: int) -> "Run":
         its_batch = "(SELECT batch_id FROM matches_match WHERE id = %s)"
-        where = f"id = (SELECT run_id FROM matches_batch WHERE id = {its_batch})"  # noqa: S608
+        where = f"id = (SELECT run_id FROM matches_batch WHERE id = {its_batch})"
         if not (found := sql.select(Run, where, match_id)):
             raise Run.DoesNotExist
         return found[0]
@@ -92,7 +97,7 @@ class Run(models.Model):
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="runs")
     kind = models.CharField(max_length=10, choices=kind_choices, default=Kind.WAVES)
-    status = models.CharField(max_length=12, choices=Status, default=Status.ACTIVE, db_index=True)
+    status = models.CharField(max_length=12, choices=Status, default=Status.ACTIVE)
     message = models.TextField(blank=True, help_text="Why it stopped.")
     remedies = models.JSONField(default=list, blank=True, help_text="The ways out of that.")
     notes = models.JSONField(default=list, blank=True)
@@ -137,6 +142,7 @@ class Run(models.Model):
 
     class Meta:
         ordering = ("-id",)
+        indexes = (models.Index(name="run_by_priority", fields=("status", "priority")),)
 
     def __str__(self) -> str:
         return f"Run {self.pk}"

@@ -6,6 +6,6 @@ from .wave import Pairing, Wave
 def assign(wave: Wave, a: str, b: str) -> Pairing:
     """White goes to whoever has had it less often in this pair, then overall, then by lot."""
     white = wave.least(
-        {a: (wave.meetings[a, b], wave.whites[a]), b: (wave.meetings[b, a], wave.whites[b])}
+        {a: (wave.as_white(a, b), wave.whites[a]), b: (wave.as_white(b, a), wave.whites[b])}
     )
     return Pairing(white, b if white == a else a)

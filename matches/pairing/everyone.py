@@ -1,6 +1,7 @@
 """Global matchmaking: the pair with the least (max games, summed games, meetings, gap)."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Iterator, Sequence, Set
 
 from .wave import Player, Wave
 
@@ -33,18 +34,35 @@ def _least_played(wave: Wave, ids: list[str]) -> list[str]:
 def _pair_off(wave: Wave, level: list[str]) -> Iterator[tuple[str, str]]:
     """Pair players who have equally few games.
 
-    A pairing lifts both out of the level and changes no key among the rest, so one sort serves
-    the whole level.
+    A pairing lifts both out of the level and changes no key among the rest. Pairs are looked at
+    from the closest on, so one that has never met is the best at once, and few are ever seen.
     """
-    met, lot = wave.meetings.get, wave.random.random
-    rated = [(id, wave.players[id].rating) for id in level]
-    ranked = sorted(
-        (met((a, b), 0) + met((b, a), 0), abs(rating_a - rating_b), lot(), a, b)
-        for i, (a, rating_a) in enumerate(rated)
-        for b, rating_b in rated[i + 1 :]
-    )
-    waiting = set(level)
-    for _, _, _, a, b in ranked:
+    waiting, met_before = set(level), []
+    for gap, lot, a, b in _by_gap(wave, level, waiting):
+        if met := wave.met(a, b):
+            met_before.append((met, gap, lot, a, b))
+        else:
+            waiting -= {a, b}
+            yield a, b
+    for _, _, _, a, b in sorted(met_before):
         if a in waiting and b in waiting:
             waiting -= {a, b}
             yield a, b
+
+
+def _by_gap(
+    wave: Wave, level: list[str], waiting: Set[str]
+) -> Iterator[tuple[float, float, str, str]]:
+    """Each pair that is still waiting when its gap comes up, with a lot for exact ties."""
+    ids, lot = list(level), wave.random.random
+    wave.random.shuffle(ids)
+    ids.sort(key=lambda id: wave.players[id].rating)
+    ratings = [wave.players[id].rating for id in ids]
+    heap = [(ratings[i + 1] - ratings[i], lot(), i, i + 1) for i in range(len(ids) - 1)]
+    heapq.heapify(heap)
+    while heap:
+        gap, drawn, low, high = heapq.heappop(heap)
+        if ids[low] in waiting and ids[high] in waiting:
+            yield gap, drawn, ids[low], ids[high]
+        if ids[low] in waiting and high + 1 < len(ids):
+            heapq.heappush(heap, (ratings[high + 1] - ratings[low], lot(), low, high + 1))

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from random import Random
-
-Meetings = Mapping[tuple[str, str], int]
-"""Games so far for each (White, Black)."""
+from typing import NamedTuple, Protocol
 
 
-@dataclass(frozen=True)
-class Player:
+class Meetings(Protocol):
+    """Games so far for each (White, Black)."""
+
+    def get(self, pair: tuple[str, str], default: int, /) -> int: ...
+
+
+class Player(NamedTuple):
     id: str
     rating: float
     games: int = 0
@@ -34,11 +37,14 @@ class Wave:
         self.whites = {id: player.whites for id, player in self.players.items()}
         self.load = dict.fromkeys(self.players, 0)
         self.available = dict(self.players)
-        self.meetings = Counter(meetings)
+        self._before, self._added = meetings, Counter[tuple[str, str]]()
         self.random = Random(seed)
 
     def met(self, a: str, b: str) -> int:
-        return self.meetings.get((a, b), 0) + self.meetings.get((b, a), 0)
+        return self.as_white(a, b) + self.as_white(b, a)
+
+    def as_white(self, white: str, black: str) -> int:
+        return self._before.get((white, black), 0) + self._added.get((white, black), 0)
 
     def gap(self, a: str, b: str) -> float:
         return abs(self.players[a].rating - self.players[b].rating)
@@ -49,7 +55,7 @@ class Wave:
         return self.random.choice([id for id, key in keys.items() if key == best])
 
     def add(self, pairing: Pairing) -> None:
-        self.meetings[pairing.white, pairing.black] += 1
+        self._added[pairing.white, pairing.black] += 1
         self.whites[pairing.white] += 1
         for id in (pairing.white, pairing.black):
             self.games[id] += 1

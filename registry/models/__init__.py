@@ -16,6 +16,7 @@ from .engines import (
 )
 from .events import Event, Notification, Recipient
 from .sources import Build, Source
+from .sql import bulk
 
 __all__ = [
     "DEFAULT_POOL",
@@ -36,4 +37,5 @@ __all__ = [
     "Recipient",
     "Reign",
     "Source",
+    "bulk",
 ]

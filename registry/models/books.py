@@ -7,6 +7,8 @@ from django.utils import timezone
 
 from registry import games
 
+from . import sql
+
 
 class BookQuerySet(models.QuerySet["Book"]):
     def ready(self) -> Self:
@@ -40,6 +42,12 @@ class Book(models.Model):
         return games.spec(self.game)
 
 
+class BookPageQuerySet(models.QuerySet["BookPage"]):
+    def page_of(self, book_id: int, number: int) -> "BookPage":
+        [page] = sql.select(BookPage, "book_id = %s AND number = %s", book_id, number)
+        return page
+
+
 class BookPage(models.Model):
     """A stretch of a book, so that loading a large one is many short writes."""
 
@@ -48,6 +56,8 @@ class BookPage(models.Model):
     book = models.ForeignKey(Book, models.CASCADE, related_name="pages")
     number = models.PositiveIntegerField()
     openings = models.JSONField()
+
+    objects = BookPageQuerySet.as_manager()
 
     class Meta:
         constraints = (models.UniqueConstraint(name="page_once", fields=("book", "number")),)

@@ -10,6 +10,8 @@ from registry import agents, games
 from registry.conditions import Given, search_limit
 from registry.errors import ConflictError, NotFoundError, Remedy
 
+from . import sql
+
 DEFAULT_POOL = "default"
 DEMO_POOL = "demo"
 START_RATING = 1500.0
@@ -28,7 +30,8 @@ class PoolQuerySet(models.QuerySet["Pool"]):
 
     def lock(self, pool_id: int) -> "Pool":
         """The first lock of every transaction that changes a pool's ledger."""
-        return self.select_for_update(no_key=True).get(pk=pool_id)
+        [pool] = sql.select(Pool, "id = %s", pool_id, lock=sql.LOCK)
+        return pool
 
 
 class Pool(models.Model):
@@ -38,7 +41,7 @@ class Pool(models.Model):
     game = models.CharField(max_length=games.MAX_NAME, blank=True)
     controller = models.TextField(blank=True)
     conditions = models.JSONField(default=dict, blank=True)
-    overlap = models.BooleanField(default=False)
+    overlap = models.BooleanField(default=True)
     champion = models.ForeignKey("Engine", models.PROTECT, null=True, blank=True, related_name="+")
     anchors = models.JSONField(
         default=list, blank=True, help_text="[engine, rating] pairs that the fit holds fixed."
@@ -121,6 +124,13 @@ class Engine(models.Model):
 
     class Meta:
         ordering = ("id",)
+        indexes = (
+            models.Index(
+                name="engine_may_wait",
+                fields=("pool",),
+                condition=Q(max_parallel__gt=0) | Q(training=True),
+            ),
+        )
         constraints = (
             models.CheckConstraint(
                 name="stateful_plays_one_game", condition=Q(stateful=False) | Q(max_parallel=1)
@@ -149,6 +159,9 @@ class Engine(models.Model):
 
     def limit_under(self, conditions: Given) -> dict[str, Any]:
         return dict(self.limit or search_limit(conditions))
+
+    def is_eligible(self, *, rated: bool) -> bool:
+        return self.enabled and not (rated and self.training)
 
     def require_eligible(self, *, rated: bool) -> None:
         if not self.enabled:

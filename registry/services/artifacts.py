@@ -2,9 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import prefetch_related_objects
-
-from registry.models import Engine
+from registry.models import Artifact, Engine, bulk
 from registry.services import pins
 from registry.services.file_checks import State, require_artifacts, state
 
@@ -16,7 +14,6 @@ def require_unchanged(engines: Collection[Engine], *, missing_ok: bool = False) 
 
     `missing_ok` is for a host that need not hold the artifacts: the one that plays checks them.
     """
-    prefetch_related_objects(list(engines), "artifacts")
-    for engine in engines:
-        require_artifacts(engine.pk, engine.artifacts.all(), missing_ok=missing_ok)
+    for artifact in bulk(Artifact).rows_with("engine_id", *{engine.pk for engine in engines}):
+        require_artifacts(artifact.engine_id, [artifact], missing_ok=missing_ok)
     pins.require_unchanged(engines)

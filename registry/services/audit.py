@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from registry.models import Event
+from registry.models import Event, bulk
 from registry.text import storable
 
 INTERFACES = ("command", "admin", "api", "worker")
@@ -18,7 +18,7 @@ class Actor:
 
     def log(self, action: str, subject: str, detail: str = "", *, reason: str = "") -> None:
         """Log an action. Call it in the action's transaction, so both happen or neither does."""
-        Event.objects.create(
+        event = Event(
             actor=self.name,
             interface=self.interface,
             action=action,
@@ -26,6 +26,7 @@ class Actor:
             detail=storable(detail),
             reason=storable(reason),
         )
+        bulk(Event).insert_rows([event])
         if self.on_action:
             self.on_action(subject)
 

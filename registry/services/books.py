@@ -7,6 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import IO
 
@@ -17,7 +18,7 @@ from registry import games
 from registry.conditions import Conditions
 from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
 from registry.formats import source
-from registry.models import Book, BookPage
+from registry.models import Book, BookPage, bulk
 from registry.services.audit import ARENA, Actor
 from registry.text import count, require_line
 
@@ -97,7 +98,7 @@ def load(
         sha256 = hashlib.sha256(f"{sha256} cut at {plies} plies".encode()).hexdigest()
     if variant:
         sha256 = hashlib.sha256(f"{sha256} for {variant}".encode()).hexdigest()
-    if book := Book.objects.ready().filter(sha256=sha256, game=game).first():
+    if book := _ready("sha256", sha256, game):
         return book
     draft = Book(name=name, game=game, variant=variant, sha256=sha256, size=0)
     with tempfile.TemporaryFile("w+") as pages, source.blamed_on(name):
@@ -122,15 +123,26 @@ def rename(book: Book, name: str, *, actor: Actor) -> None:
 def for_conditions(conditions: Conditions, game: str) -> Book | None:
     """The book that these conditions mean. Chess has one unless it is turned off."""
     if conditions.book:
-        if book := Book.objects.ready().filter(pk=conditions.book).first():
+        if book := _ready("id", conditions.book):
             return book
         raise NotFoundError(
             f"There is no book {conditions.book}.", Remedy("see those stored", "list_books")
         )
     if found := built_in(conditions, game):
         name, content = found
-        return load(io.BytesIO(content), name, game, actor=ARENA)
+        stored = _ready("sha256", _digest(content), game)
+        return stored or load(io.BytesIO(content), name, game, actor=ARENA)
     return None
+
+
+def _ready(column: str, value: object, game: str = "") -> Book | None:
+    found = bulk(Book).rows_with(column, value)
+    return next((one for one in found if one.size is not None and game in ("", one.game)), None)
+
+
+@cache
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def built_in(conditions: Conditions, game: str) -> tuple[str, bytes] | None:
@@ -170,9 +182,9 @@ def openings_at(book: Book, positions: Iterable[int]) -> list[str]:
     wanted: dict[int, dict[int, str]] = {}
     for number, index in places:
         wanted.setdefault(number, {})[index] = ""
-    pages = book.pages.filter(number__in=wanted).values_list("number", "openings")
-    for number, openings in pages.iterator(PAGES_PER_WRITE):
-        wanted[number] = {index: openings[index] for index in wanted[number]}
+    for number, indexes in wanted.items():
+        openings = BookPage.objects.page_of(book.pk, number).openings
+        wanted[number] = {index: openings[index] for index in indexes}
     return [wanted[number][index] for number, index in places]
 
 

@@ -4,9 +4,10 @@ One program has different builds on different hosts, so each host pins its own a
 """
 
 import socket
+from collections import defaultdict
 from collections.abc import Iterable
 
-from registry.models import Engine, Pin
+from registry.models import Artifact, Engine, Pin, bulk
 from registry.services import file_checks
 
 
@@ -21,8 +22,8 @@ def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
 
 
 def here(engines: Iterable[Engine]) -> dict[str, Pin]:
-    found = Pin.objects.filter(engine__in=engines, host=socket.gethostname())
-    return {pin.engine_id: pin for pin in found}
+    found = bulk(Pin).rows_with("engine_id", *(engine.pk for engine in engines))
+    return {pin.engine_id: pin for pin in found if pin.host == socket.gethostname()}
 
 
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
@@ -32,12 +33,13 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
     """
     fixed = {engine for engine in engines if not engine.learns}
     pins = here(fixed)
-    for engine in fixed:
+    unused = [engine for engine in fixed if engine.pk not in pins or not pins[engine.pk].used]
+    paths = defaultdict(list)
+    for artifact in bulk(Artifact).rows_with("engine_id", *(engine.pk for engine in unused)):
+        paths[artifact.engine_id].append(artifact.path)
+    for engine in unused:
         pin = pins.get(engine.pk)
-        if pin and pin.used:
-            continue
-        artifacts = [artifact.path for artifact in engine.artifacts.all()]
-        new = file_checks.snapshot(engine, artifacts, pin.files if pin else {})
+        new = file_checks.snapshot(engine, paths[engine.pk], pin.files if pin else {})
         if new is not None:
             pins[engine.pk] = first_use(engine.pk, new, socket.gethostname())
     return pins

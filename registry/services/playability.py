@@ -27,11 +27,11 @@ def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditi
 
 def require_limits_honoured(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
     """Each engine's own limit or else that of the conditions, as far as they have been tried."""
-    ignoring, stored = [], conditions.stored()
+    ignoring, stored, has_gtp = [], conditions.stored(), "gtp" in pool.spec.protocols
     for engine in engines:
         if engine.limit:
             Conditions(**engine.limit).require_playable(pool.game)
-        speaks_gtp = "gtp" in pool.spec.protocols and not engine.agent
+        speaks_gtp = has_gtp and not engine.agent
         if speaks_gtp and (name := min(engine.limit_under(stored))) in ("nodes", "depth"):
             limit = Remedy("limit the time", "field", name="movetime")
             raise ConflictError(

@@ -111,7 +111,7 @@ class EnginePool:
 
 def _may_stay(engine: Protocol, job: Job) -> bool:
     wanted = job.conditions.reuse_engines or engine.ALWAYS_KEPT
-    return wanted and engine.reusable and not engine.seat.learns
+    return wanted and engine.reusable and not (engine.seat.learns or engine.seat.seeded)
 
 
 def _identity(job: Job, side: str) -> tuple[object, ...]:

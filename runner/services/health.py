@@ -10,6 +10,7 @@ from registry.errors import InvalidError
 from registry.services import notifications
 from registry.services.audit import Actor
 from runner.models import Worker
+from runner.services import workers
 
 RECENT_GAMES = 3000
 
@@ -32,6 +33,7 @@ def check(name: str) -> None:
             EventType.WORKER_PAUSED.log(f"worker {worker}", why)
             told = f"{why} Its games still count until someone excludes them."
             notifications.announce(f"Worker {worker} is paused", told, worker)
+    workers.fit_waves()
 
 
 def exclude_games(worker: Worker, *, reason: str, actor: Actor) -> int:

@@ -8,10 +8,15 @@ from pathlib import Path
 from django.conf import settings
 
 from matches.services.queue import expiry
+from matches.services.runs import progress
+from runner.services import workers
 from runner.services.lost_workers import Lookout
 from runner.worker import pruning
 
 EVERY_SECONDS = 1
+# Looking at every run is followed by a rest of so many times what it cost.
+REST = 50
+LONGEST_REST = 30
 log = logging.getLogger(__name__)
 
 
@@ -20,13 +25,22 @@ class Housekeeping:
 
     def __init__(self) -> None:
         self._lookout, self._done_at = Lookout(), 0.0
+        self._next_advance = 0.0
 
     def do_if_due(self) -> bool:
         if time.monotonic() - self._done_at < EVERY_SECONDS:
             return False
         self._done_at = time.monotonic()
-        expiry.sweep()
+        expiry.expire()
         self._lookout.look()
+        if self._done_at > self._next_advance:
+            # It only makes up for a process that died between a result and its consequences.
+            started = time.process_time()
+            workers.fit_waves()
+            progress.advance_all()
+            self._next_advance = time.monotonic() + min(
+                REST * (time.process_time() - started), LONGEST_REST
+            )
         return True
 
 

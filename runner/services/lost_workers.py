@@ -40,7 +40,7 @@ class Lookout:
                     is_news = worker.kind != Worker.Kind.CONTROLLER or worker.busy_until
                     if silent.filter(pk=worker.pk).update(stopped=True) and is_news:
                         _announce(worker)
-        workers.fit_waves()
+                workers.fit_waves()
 
 
 def _announce(worker: Worker) -> None:

@@ -132,8 +132,11 @@ def heartbeat(config: WorkerConfig) -> str:
     """Returns why it gets no games, if it is drained or paused."""
     if config.run:
         lifecycle.renew(config.run, config.name)
-    Worker.objects.filter(name=config.name).update(last_seen=Now(), stopped=False)
     for row in Worker.objects.rows_with("name", config.name):
+        was_lost, row.stopped, row.last_seen = row.stopped, False, Worker.objects.now()
+        Worker.objects.update_rows([row], "stopped", "last_seen")
+        if was_lost:
+            transaction.on_commit(fit_waves)
         if row.draining:
             return f"It is paused: {row.paused}" if row.paused else "It is drained."
     return ""
@@ -177,6 +180,7 @@ def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor)
             f"{worker} is {'not draining' if undo else 'draining already or gone'}."
         )
     actor.log("undo drain" if undo else "drain", f"worker {worker}", reason=reason)
+    transaction.on_commit(fit_waves)
 
 
 def _paused_like(worker: Worker) -> QuerySet[Worker]:

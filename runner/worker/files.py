@@ -53,8 +53,10 @@ def installed(seat: Seat, home: Path, fetch: Callable[[File], Path]) -> Seat:
 def filled(seat: Seat, paths: Mapping[str, str]) -> Seat:
     """With its seed and these values in place of the placeholders."""
     values = {"seed": str(seat.seed), "python": sys.executable, **paths}
+    texts = (seat.command, *(value for _, value in seat.options))
     return replace(
         seat,
+        seeded=seat.seeded or any("{seed}" in text for text in texts),
         command=shlex.join(commandline.fill(word, values) for word in seat.argv),
         options=tuple((name, commandline.fill(value, values)) for name, value in seat.options),
     )

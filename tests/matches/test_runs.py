@@ -197,7 +197,6 @@ def test_an_unrated_run_never_waits_for_a_wave(pool):
 def test_overlapped_waves_rate_as_if_finalized_one_after_another(pool, seed):
     lot, playing = random.Random(seed), []
     run = start(30, overlap=True)
-    assert batches() == ["open", "queued", "queued"]
     while playing := playing + take_all():
         finish(playing.pop(lot.randrange(len(playing))), lot.choice(["white", "black", "draw"]))
     ratings = dict.fromkeys("abc", 1500.0)
@@ -219,7 +218,7 @@ def test_overlapped_waves_rate_as_if_finalized_one_after_another(pool, seed):
 
 def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
     run = start(10, overlap=True, owner="terminal")
-    finish(take_all(Claimant("terminal", run=run.pk))[2])
+    finish([take(Claimant("terminal", run=run.pk)) for _ in range(6)][2])
     lifecycle.interrupt(run.pk, "terminal", actor=TESTER)
     assert batches() == ["open", "queued", "cancelled"]
     assert "is queued" in pool.refused("finalize", Batch.objects.live().last().pk)
@@ -231,7 +230,7 @@ def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
 
 def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_results(pool):
     run = start(10, overlap=True)
-    first, _, third, *_ = take_all()
+    first, _, third, *_ = [take() for _ in range(6)]
     finish(first, "white")
     finish(third, "white")
     told = pool("abort", "batch", third.batch_id).out
@@ -248,7 +247,7 @@ def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_result
 @pytest.mark.parametrize("command", ["abort batch", "abort run {}", "disable a --abort-open"])
 def test_every_abort_covers_queued_waves(pool, command):
     run = start(10, overlap=True, engine="a")
-    take_all()
+    assert all(take() for _ in range(6))
     pool(*command.format(run.pk).split())
     assert batches() == ["cancelled"] * 3
     assert fresh(run).status in ("aborted", "failed")

@@ -16,7 +16,9 @@ class Command(ArenaCommand):
         flags.add_request(parser, lifecycle.WavesRequest)
         parser.add_argument("--batch-size", type=int, metavar="N", help="default: one for each job")
         parser.add_argument(
-            "--overlap", action=argparse.BooleanOptionalAction, help="let free workers play ahead"
+            "--overlap",
+            action=argparse.BooleanOptionalAction,
+            help="let free workers play ahead; on by default",
         )
         session.add_flags(parser)
         flags.add_json(parser)

@@ -33,11 +33,11 @@ class BatchConditions:
         if batch.conditions not in (None, self.stored):
             return
         batch.conditions = self.stored
-        if self.dealt and not (batch.dealt and batch.book == self.book):
+        if self.dealt and not (batch.dealt and batch.book_id == (self.book and self.book.pk)):
             matches = batch.matches.filter(status=Match.Status.SCHEDULED).locked()
             openings.give_back(batch, matches)
             batch.matches.update(opening_number=None)
             batch.book, batch.dealt = self.book, True
             openings.deal(batch, matches)
             Match.objects.update_rows(matches, "opening", "opening_number", "setup")
-        batch.save(update_fields=["conditions", "book", "dealt"])
+        Batch.objects.update_rows([batch], "conditions", "book", "dealt")

@@ -4,8 +4,6 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.db.models import Max
-
 from matches.models import Batch, Match, Run, bulk
 from matches.rating.elo import STANDARD_K
 from matches.services.ledger import k_factor, openings, tallies
@@ -36,7 +34,7 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
             finish = Remedy(f"wait for run {holder.run_id}", "watch_run", run=holder.run_id)
         cause = f"Rated batch {holder.pk} is still open ({left} of {total} games left)."
         raise ConflictError(cause, finish, drop)
-    if not may_wait and (run := pool.runs.filter(status=Run.Status.ACTIVE, rated=True).first()):
+    if not may_wait and (run := Run.objects.active_rated(pool.pk)):
         raise ConflictError(
             f"{run} is making rated games in pool {pool}.",
             Remedy("wait for it, or halt it", "pause_run", run=run.pk),
@@ -69,7 +67,7 @@ def save_for(batch: Batch, matches: Sequence[Match], *, rated: bool, k: float | 
     notices: list[str] = []
     if rated:
         batch.k_factor, notices = k_factor.choose(((m.white_id, m.black_id) for m in matches), k)
-    batch.save()
+    Batch.objects.insert_row(batch)
     return notices
 
 
@@ -102,11 +100,10 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
 
 def append(batch: Batch, matches: Sequence[Match], *, first: bool = False) -> None:
     """Save and count matches at the end of a batch, giving the objects their IDs."""
-    last = 0 if first else batch.matches.aggregate(last=Max("ordinal"))["last"] or 0
+    last = 0 if first else Match.objects.last_ordinal(batch.pk)
     for ordinal, match in enumerate(matches, last + 1):
         match.batch, match.pool_id, match.ordinal = batch, batch.pool_id, ordinal
     Match.objects.insert_rows(matches)
-    ids = batch.matches.filter(ordinal__gt=last).order_by("ordinal").values_list("pk", flat=True)
-    for match, pk in zip(matches, ids, strict=True):
+    for match, pk in zip(matches, Match.objects.ids_after(batch.pk, last), strict=True):
         match.pk = pk
     tallies.add(batch, matches)

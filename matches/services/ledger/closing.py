@@ -16,6 +16,8 @@ from registry.text import storable
 
 # A stopped game's engines need a moment to close, and until then they count against their caps.
 CLOSING_TIME = timedelta(seconds=2)
+MATCHES_AT_ONCE = 1000
+EVERY_MATCH = 2**31
 
 
 def settle(batch: Batch) -> None:
@@ -28,9 +30,31 @@ def settle(batch: Batch) -> None:
 
 
 def finalize(batch: Batch) -> list[RatingChange]:
-    """Complete a batch's valid results and, if it is rated, apply its changes."""
-    matches = batch.matches.filter(status=Match.Status.REPORTED).defer("setup", "opening").locked()
-    now = timezone.now()
+    """Complete a batch's valid results and, if it is rated, apply its changes.
+
+    A long test's matches would hold the lock for seconds, so `complete_some` does the rest.
+    """
+    matches = complete_some(batch) if batch.closed_by_run else _complete(batch, EVERY_MATCH)
+    batch.close(Batch.Status.FINALIZED)
+    games = [match.scored() for match in matches if batch.rated]
+    return change_ratings(batch, elo.period_deltas(games, batch.k_factor))
+
+
+def end_test_batch(batch: Batch, why: str) -> None:
+    take_out(batch, batch.matches.unfinished().locked(), why)
+    finalize(batch)
+
+
+def complete_some(batch: Batch) -> list[Match]:
+    matches = _complete(batch, MATCHES_AT_ONCE)
+    if batch.completing != (len(matches) == MATCHES_AT_ONCE):
+        batch.completing = not batch.completing
+        Batch.objects.update_rows([batch], "completing")
+    return matches
+
+
+def _complete(batch: Batch, most: int) -> list[Match]:
+    matches, now = Match.objects.reported_in(batch.pk, most), timezone.now()
     with tallies.following(batch, matches):
         repeats.mark(batch, matches)
         for match in matches:
@@ -40,9 +64,7 @@ def finalize(batch: Batch) -> list[RatingChange]:
         Match.objects.update_rows(
             matches, "status", "completed_at", "white_delta", "repeat", "evidence"
         )
-    batch.close(Batch.Status.FINALIZED)
-    games = [match.scored() for match in matches if batch.rated]
-    return change_ratings(batch, elo.period_deltas(games, batch.k_factor))
+    return matches
 
 
 def change_ratings(batch: Batch, deltas: Mapping[str, float]) -> list[RatingChange]:

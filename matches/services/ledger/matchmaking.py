@@ -1,22 +1,20 @@
 """Feeds the pairing rules from the tallies."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING, dataclass
-from itertools import product
-
-from django.db.models import Q
 
 from matches import pairing
 from matches.models import Batch, EngineTally, Ledger, PairTally
 from matches.services.ledger import k_factor
 from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
 from registry.fields import declare
-from registry.models import Engine, Pool
+from registry.models import Engine, Pool, bulk
 from registry.services import pools
 
 Pair = tuple[Engine, Engine]
 """White and Black."""
+READS_ONE_BY_ONE = 100
 
 
 @dataclass(frozen=True)
@@ -63,65 +61,77 @@ def require_batch_size(games: int) -> None:
         raise TooLargeError(f"A batch holds at most {Batch.MAX_MATCHES:,} matches, not {games:,}.")
 
 
+class _History:
+    """How often pairs have met, read when pairing asks. It rarely needs more than a few engines."""
+
+    def __init__(self, ledgers: Sequence[str], players: Collection[str], focus: str | None) -> None:
+        self._ledgers, self._games = ledgers, Counter[tuple[str, str]]()
+        self._unread, self._reads = set() if focus else set(players), 0
+        if focus:
+            self._read("white", [focus])
+            self._read("black", [focus])
+
+    def get(self, pair: tuple[str, str], default: int, /) -> int:
+        if pair[0] in self._unread:
+            self._reads += 1
+            whites = {pair[0]} if self._reads < READS_ONE_BY_ONE else set(self._unread)
+            self._unread -= whites
+            self._read("white", whites)
+        return self._games.get(pair, default)
+
+    def _read(self, side: str, ids: Collection[str]) -> None:
+        for white, black, games in PairTally.objects.meetings(self._ledgers, side, ids):
+            self._games[white, black] += games
+
+
 def propose(pool: Pool, request: GamesRequest, left_out: Collection[str] = ()) -> list[Pair]:
     """The next games; fewer than asked when caps intervene. Writes nothing."""
     require_batch_size(request.games)
-    eligible = pool.engines.eligible(rated=request.rated)
-    engines = {engine.pk: engine for engine in eligible if engine.pk not in left_out}
-    _require_playable(pool, request, engines)
-
     ledgers = [Ledger.RATED] if request.rated else [Ledger.RATED, Ledger.UNRATED, Ledger.IMPORTED]
-    games: Counter[str] = Counter()
-    whites: Counter[str] = Counter()
-    totals = EngineTally.objects.filter(ledger__in=ledgers, engine__pool=pool)
-    for id, booked, booked_white in totals.values_list("engine", "booked", "booked_white"):
-        games[id] += booked
-        whites[id] += booked_white
-    players = [
-        pairing.Player(id, engine.rating, games[id], whites[id], engine.max_parallel)
-        for id, engine in engines.items()
-    ]
+    rows = EngineTally.objects.players(pool.pk, ledgers, rated=request.rated)
+    players = [pairing.Player(*row) for row in rows if row[0] not in left_out]
+    _require_playable(pool, request, {player.id for player in players})
     reachable = players if request.engine else pairing.contenders(players, request.games)
-    if request.engine:
-        wanted = [Q(white=request.engine), Q(black=request.engine)]
-    else:
-        ids = [player.id for player in reachable]
-        wanted = [Q(white__in=ids, black__in=ids)]
-    meetings: Counter[tuple[str, str]] = Counter()
-    for ledger, pairs in product(ledgers, wanted):
-        history = PairTally.objects.filter(pairs, ledger=ledger)
-        *sides, games_played = history.columns("white", "black", "booked")
-        meetings.update(dict(zip(zip(*sides, strict=True), games_played, strict=True)))
-
     planned = pairing.plan(
         reachable,
-        meetings,
+        _History(ledgers, [player.id for player in reachable], request.engine),
         request.games,
         focus=request.engine,
         strategy=request.strategy,
         seed=request.seed,
     )
+    seated = {id for game in planned for id in (game.white, game.black)}
+    caps = {player.id: player.cap for player in reachable if player.id in seated}
+    if (engines := _unchanged(caps, rated=request.rated)) is None:
+        return propose(pool, request, left_out)
     return [(engines[game.white], engines[game.black]) for game in planned]
 
 
 def refreshed(
-    pool: Pool, pairs: Sequence[Pair], *, rated: bool, left_out: Collection[str] = ()
+    pairs: Sequence[Pair], *, rated: bool, left_out: Collection[str] = ()
 ) -> list[Pair] | None:
     """The same pairs with their engines' present ratings. The caller holds the pool's lock.
 
     None if an engine may not play them any more: the caller lets go of the lock and pairs again.
     """
-    paired = {engine for pair in pairs for engine in pair}
-    present = pool.engines.eligible(rated=rated).in_bulk([engine.pk for engine in paired])
-    for engine in paired:
-        if engine.pk in left_out or engine.pk not in present:
-            return None
-        if present[engine.pk].max_parallel != engine.max_parallel:
-            return None
+    caps = {engine.pk: engine.max_parallel for pair in pairs for engine in pair}
+    present = _unchanged(caps, rated=rated)
+    if present is None or not caps.keys().isdisjoint(left_out):
+        return None
     return [(present[white.pk], present[black.pk]) for white, black in pairs]
 
 
-def _require_playable(pool: Pool, request: GamesRequest, engines: dict[str, Engine]) -> None:
+def _unchanged(caps: Mapping[str, int], *, rated: bool) -> dict[str, Engine] | None:
+    """These engines as they are now, or None if one has lost its cap or its right to play."""
+    found = {
+        engine.pk: engine
+        for engine in bulk(Engine).rows_with("id", *caps)
+        if engine.is_eligible(rated=rated) and engine.max_parallel == caps[engine.pk]
+    }
+    return found if len(found) == len(caps) else None
+
+
+def _require_playable(pool: Pool, request: GamesRequest, engines: Collection[str]) -> None:
     if request.engine and request.engine not in engines:
         Engine.objects.named(request.engine).require_eligible(rated=request.rated)
     if len(engines) < 2:

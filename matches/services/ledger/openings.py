@@ -102,9 +102,7 @@ def _take_for_both(one: OpeningCursor, other: OpeningCursor) -> int:
 
 
 def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursors:
-    known = OpeningCursor.objects.filter(
-        book=book_id, white__in={white for white, _ in pairs}, black__in={b for _, b in pairs}
-    )
+    known = OpeningCursor.objects.of_pairs(book_id, pairs)
     found = {(cursor.white_id, cursor.black_id): cursor for cursor in known}
     return {
         (white, black): found.get((white, black))

@@ -5,6 +5,7 @@ Of the games that repeat each other, a rating list uses one. Callers hold the po
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from matches.models import Batch, Match
 from matches.services.ledger import lists, tallies
@@ -15,8 +16,12 @@ class _Evidence:
     """The games that each rating list has already."""
 
     def __init__(self, pool: Pool) -> None:
-        self._own = lists.own_key(pool)
+        self._pool = pool
         self._taken: set[tuple[int, str]] = set()
+
+    @cached_property
+    def _own(self) -> str:
+        return lists.own_key(self._pool)
 
     def take(self, fingerprint: int | None, rating_list: str) -> bool:
         """Count a game. False if its list had the same one."""
@@ -35,14 +40,10 @@ def mark(batch: Batch, matches: Sequence[Match]) -> None:
     exclusion, or a run under other conditions.
     """
     evidence, played = _Evidence(batch.pool), set()
-    for some in Match.objects.in_chunks("fingerprint", _fingerprints(matches)):
-        same = some.values_list("fingerprint", "status", "rating_list", "evidence", "exclusion")
-        # A filter on the status would make SQLite choose that column's index.
-        for fingerprint, status, rating_list, is_evidence, exclusion in same.distinct():
-            if status == Match.Status.COMPLETED:
-                played.add(fingerprint)
-                if is_evidence and not exclusion:
-                    evidence.take(fingerprint, rating_list)
+    for fingerprint, rating_list, in_fit in Match.objects.completed_like(_fingerprints(matches)):
+        played.add(fingerprint)
+        if in_fit:
+            evidence.take(fingerprint, rating_list)
     for match in matches:
         match.repeat = match.fingerprint in played
         match.evidence = batch.feeds_fit and evidence.take(match.fingerprint, match.rating_list)

@@ -88,7 +88,7 @@ def report(
             if actor:
                 actor.log("report", f"match {match.pk}", report.result, reason=report.reason)
     if due:
-        progress.advance(match.pool_id)
+        progress.advance(match.pool_id, match.batch.run_id)
     return Receipt(match, known and not record_added, record_added)
 
 

@@ -10,7 +10,7 @@ from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry
 from registry.conditions import Given
 from registry.errors import Notice, Remedy
-from registry.models import Pool
+from registry.models import Engine, Pool, bulk
 from registry.services import playability
 from registry.services.audit import Actor
 from registry.text import count, storable
@@ -32,7 +32,8 @@ def suggest(request: GamesRequest) -> Plan:
 def schedule(request: GamesRequest, given: Given, *, note: str = "", actor: Actor) -> Plan:
     """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
     pool = request.find_pool()
-    playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
+    engines = bulk(Engine).rows_with("pool_id", pool.pk)
+    playability.resolve(pool, given, (e for e in engines if e.is_eligible(rated=request.rated)))
     conditions = batch_conditions.BatchConditions(pool, batch_conditions.resolve(pool, given))
     batch = conditions.new_batch(note=storable(note))
     if not given:
@@ -48,7 +49,7 @@ def schedule(request: GamesRequest, given: Given, *, note: str = "", actor: Acto
             Pool.objects.lock(pool.pk)
             if request.rated:
                 batches.require_rated_lock(pool, may_wait=False)
-            pairs = matchmaking.refreshed(pool, proposed, rated=request.rated)
+            pairs = matchmaking.refreshed(proposed, rated=request.rated)
             if pairs is not None:
                 matches, notices = batches.open_batch(batch, request, pairs)
                 detail = count(len(matches), f"{batch.ledger} match")

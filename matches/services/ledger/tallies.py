@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from matches.models import Batch, EngineTally, Ledger, Match, PairTally, ResultTally, Run
-from registry.models import Pool
+from registry.models import Pool, bulk
 
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
 _Counts = defaultdict[tuple[str, ...], Counter[str]]
@@ -80,7 +80,8 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
     if batch.run_id and (booked or played):
         Run.objects.add_games(batch.run_id, booked=booked, played=played)
     if any(state.in_fit and n for state, n in states.items()):
-        Pool.objects.filter(pk=batch.pool_id).update(evidence_stamp=uuid4().hex)
+        stamped = Pool(pk=batch.pool_id, evidence_stamp=uuid4().hex)
+        bulk(Pool).update_rows([stamped], "evidence_stamp")
 
 
 def _add_counts(pairs: _Counts, results: _Counts, engines: _Counts) -> None:

@@ -107,7 +107,9 @@ def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
 
 
 def _statuses() -> Iterator[str]:
-    unsettled = Q(status__in=(*Match.UNFINISHED, Match.Status.REPORTED))
+    unsettled = Q(status__in=Match.UNFINISHED) | Q(
+        status=Match.Status.REPORTED, batch__completing=False
+    )
     wrong = (unsettled & ~Q(batch__status__in=Batch.LIVE)) | (
         _COMPLETED & ~Q(batch__status=Batch.Status.FINALIZED)
     )
@@ -150,9 +152,7 @@ def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
 def _gate_deltas() -> Iterator[tuple[int, dict[str, float]]]:
     decided = Gate.objects.filter(verdict__in=(Gate.Verdict.PROMOTED, Gate.Verdict.REJECTED))
     for gate in decided.select_related("batch"):
-        games = Match.objects.filter(
-            _COMPLETED, batch__in=gate.batch_ids, slot__lt=gate.score.games
-        )
+        games = Match.objects.valid().filter(batch__in=gate.batch_ids, slot__lt=gate.score.games)
         points = sum(
             WHITE_SCORE[result] if white == gate.candidate_id else 1 - WHITE_SCORE[result]
             for white, result in games.values_list("white", "result")

@@ -2,21 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, Run
+from matches.models import Batch, Match, queue
+from matches.models.queue import Reach, Waiting
 from matches.services.ledger import batch_conditions
 from matches.services.queue import ordering
-from matches.services.queue.ordering import Turn, Waiting
+from matches.services.queue.ordering import Turn
+from matches.services.runs import progress
 from registry.models import Engine, Pool
 
 LEASE = timedelta(seconds=30)
@@ -39,10 +40,18 @@ class Claimant:
     token: str = ""
     """For the lease, if the claimant chooses it."""
 
+    @property
+    def reach(self) -> Reach:
+        return Reach(
+            self.controller, self.name if self.run else "", self.run, self.pools, self.batch
+        )
+
 
 def has_work(claimant: Claimant) -> bool:
     """Whether `claim` would find something, by the same filter and without a lock."""
-    return any(_is_open(one, claimant) for one in _waiting(claimant))
+    if any(_is_open(one, claimant) for one in queue.waiting(claimant.reach)):
+        return True
+    return any(progress.could_play_ahead(*ids) for ids in queue.overlapping(claimant.reach))
 
 
 def claim(
@@ -52,9 +61,22 @@ def claim(
 ) -> Match | None:
     """Lease the next match, with its batch and pool loaded. Idle callers take no write lock.
 
-    `on_lease` is called in the transaction that leases. A worker process brings its `turn`.
+    `on_lease` is called in the transaction that leases. A worker process brings its `turn`. A
+    further wave is paired here, when the claimant would otherwise wait.
     """
-    for one, choice in _choices(_waiting(claimant), turn):
+    if match := _claim(claimant, on_lease, turn):
+        return match
+    if not (overlapping := queue.overlapping(claimant.reach)):
+        return None
+    for pool_id, run_id in overlapping:
+        progress.advance(pool_id, run_id, worker_waits=True)
+    return _claim(claimant, on_lease, turn)
+
+
+def _claim(
+    claimant: Claimant, on_lease: Callable[[Match], None] | None, turn: Turn | None
+) -> Match | None:
+    for one, choice in _choices(claimant.reach, turn):
         if not _is_open(one, claimant):
             continue
         batch = Batch.objects.with_pool(one.batch)
@@ -75,14 +97,17 @@ def claim(
     return None
 
 
-def _waiting(claimant: Claimant) -> list[Waiting]:
-    # Workers that may have the same batches share one compiled query.
-    alike = replace(claimant, name=claimant.name if claimant.run else "", avoid=(), token="")
-    return [Waiting(*row) for row in _batches_query(alike)()]
+def _choices(reach: Reach, turn: Turn | None) -> Iterator[tuple[Waiting, dict[str, Any]]]:
+    """Where to look for a match, and for which kind. Within a turn, the other runs are not read
+    unless one may come first, so a game costs the same however many are queued."""
+    if turn and turn.run and turn.goes_on and not reach.run:
+        yield from _choices_among(queue.waiting(reach, of_first_run=turn.run), turn)
+    yield from _choices_among(queue.waiting(reach), turn)
 
 
-def _choices(waiting: list[Waiting], turn: Turn | None) -> Iterator[tuple[Waiting, dict[str, Any]]]:
-    """Where to look for a match, and for which kind."""
+def _choices_among(
+    waiting: list[Waiting], turn: Turn | None
+) -> Iterator[tuple[Waiting, dict[str, Any]]]:
     if turn and turn.second_slot:
         yield from ((one, {"slot": turn.second_slot}) for one in waiting if one.batch == turn.batch)
     for one in ordering.in_order(waiting, turn):
@@ -94,26 +119,6 @@ def _choices(waiting: list[Waiting], turn: Turn | None) -> Iterator[tuple[Waitin
 def _is_open(one: Waiting, claimant: Claimant) -> bool:
     """Whether the batch has a match that this claimant may play."""
     return not (one.guarded or claimant.avoid or claimant.controller) or bool(_next(one, claimant))
-
-
-@lru_cache(maxsize=256)
-def _batches_query(claimant: Claimant) -> Callable[[], list[tuple[Any, ...]]]:
-    allowed = Q(run__status=Run.Status.ACTIVE, run__owner=claimant.name if claimant.run else "")
-    if claimant.run:
-        allowed &= Q(run=claimant.run)
-    if claimant.controller:
-        allowed |= Q(run=None)
-    else:
-        allowed &= Q(run__manual=False) & ~Q(pool__game="")
-    if claimant.pools:
-        allowed &= Q(pool__name__in=claimant.pools)
-    if claimant.batch is not None:
-        allowed &= Q(pk=claimant.batch)
-    scheduled = Match.objects.filter(batch=OuterRef("pk"), status=Match.Status.SCHEDULED)
-    guarded = Exists(_guarded().filter(pool=OuterRef("pool")))
-    batches = Batch.objects.live().filter(allowed, Exists(scheduled))
-    of_run = ("run", "run__priority", "run__seconds_used", "run__manual")
-    return batches.compiled("pk", "pool", "rated", *of_run, guarded)
 
 
 def _next(one: Waiting, claimant: Claimant, *, lock: bool = False, **choice: Any) -> Match | None:
@@ -145,8 +150,8 @@ def _prepare(batch: Batch) -> None:
     stored = batch.conditions or batch_conditions.resolve(batch.pool, {})
     conditions = batch_conditions.BatchConditions(batch.pool, stored)
     with transaction.atomic():
-        conditions.apply(Batch.objects.lock(batch.pk))
-    batch.refresh_from_db(fields=["conditions", "book", "dealt"])
+        conditions.apply(locked := Batch.objects.lock(batch.pk))
+    batch.conditions, batch.book_id, batch.dealt = locked.conditions, locked.book_id, locked.dealt
 
 
 def _lease(match: Match, claimant: Claimant) -> None:

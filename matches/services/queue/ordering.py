@@ -9,30 +9,16 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from django.db.models import Max
 
-from matches.models import Match, Run
+from matches.models import Match, Run, queue
+from matches.models.queue import Waiting
 
 TURN_GAMES = 8
 TURN_SECONDS = 30
 # A run that could not be played for a while makes up for no more of the workers' time than this.
 MAX_ARREARS_SECONDS = 600
-
-
-class Waiting(NamedTuple):
-    """A batch that has scheduled matches."""
-
-    batch: int
-    pool: int
-    rated: bool
-    run: int | None
-    priority: int | None
-    seconds_used: float | None
-    manual: bool | None
-    guarded: bool
-    """Its pool has engines that may have to wait."""
 
 
 @dataclass
@@ -65,7 +51,7 @@ def in_order(waiting: Sequence[Waiting], turn: Turn | None) -> list[Waiting]:
     """`waiting` is oldest first, and so stay the batches of one run."""
     if len({one.run for one in waiting}) < 2:
         return list(waiting)
-    playing = Counter[int | None](Match.objects.leased().values_list("batch__run", flat=True))
+    playing = Counter(queue.games_in_play())
     priorities, used = _priorities(waiting), _seconds_used(waiting)
 
     def place(one: Waiting) -> tuple[float, ...]:

@@ -5,16 +5,15 @@ from django.utils import timezone
 from matches.models import Batch, Match, Run
 from matches.services.ledger import closing
 from matches.services.ledger.batch_conditions import BatchConditions
-from matches.services.runs import kinds
 from matches.services.runs.kinds import PoolState, RunKind
 from registry.errors import Notice
 from registry.services import books
 
-QUEUED_WAVES = 2
+MOST_QUEUED_WAVES = 16
 
 
 class InWaves(RunKind):
-    replaces_games = True
+    replaces_games = takes_turns = True
 
     @property
     def wave_games(self) -> int:
@@ -64,16 +63,17 @@ class InWaves(RunKind):
         run = self.run
         if not (run.is_active and self.wants_batch() and run.pool.game):
             return False
+        own = [batch.pk for batch in pool.batches_of(run)]
         if not run.rated:
-            own = Match.objects.filter(batch__in=pool.batches_of(run))
-            return (
-                own.filter(status=Match.Status.SCHEDULED)[: self.wave_games].count()
-                < self.wave_games
-            )
-        waiting = [r for r in pool.runs if r.rated and r.is_active and kinds.of(r).wants_batch()]
+            return not Match.objects.has_scheduled(own, self.wave_games)
         if not pool.rated:
-            return run == waiting[0]
+            return pool.want_rated_lock[:1] == [run]
         # A run queues only behind itself and only while nobody else waits, so that turns stay fair
         # and no run's results sit behind another's paused batch.
-        alone = waiting == [run] and pool.rated == pool.batches_of(run)
-        return run.overlap and alone and len(pool.rated) <= QUEUED_WAVES
+        return (
+            run.overlap
+            and pool.worker_waits
+            and len(own) == len(pool.rated) <= MOST_QUEUED_WAVES
+            and not Match.objects.has_scheduled(own, 1)
+            and pool.want_rated_lock == [run]
+        )

@@ -64,7 +64,7 @@ class PairedWaves(InWaves):
         if not engines.keys() >= {id for pair in numbered.values() for id in pair}:
             return False
         proposed = [(engines[one], engines[other]) for one, other in numbered.values()]
-        pairs = matchmaking.refreshed(run.pool, proposed, rated=run.rated, left_out=run.left_out)
+        pairs = matchmaking.refreshed(proposed, rated=run.rated, left_out=run.left_out)
         if pairs is None or not self.conditions:
             return False
         again, new = self._replays(plan), []

@@ -4,6 +4,10 @@ It follows every result, abort and finalize and is also polled, so no run depend
 surviving. Each step looks first without a lock, and again under it.
 """
 
+import time
+from collections import defaultdict
+from threading import RLock
+
 from django.db import transaction
 
 from matches.models import Batch, Match, Run
@@ -13,11 +17,21 @@ from matches.services.runs.kinds import PoolState, RunKind
 from registry.errors import ArenaError, Notice
 from registry.models import Pool
 
+BETWEEN_PARTS_SECONDS = 0.03
+_locks: defaultdict[int, RLock] = defaultdict(RLock)
+"""By pool. A site's threads would otherwise all prepare the same wave, and all but one in vain."""
 
-def advance(pool_id: int) -> None:
-    """Idempotent. Call it outside any transaction, so that it cannot roll back a result."""
-    while _step(pool_id):
-        pass
+
+def advance(pool_id: int, run_id: int | None = None, *, worker_waits: bool = False) -> None:
+    """Idempotent. Call it outside any transaction, so that it cannot roll back a result.
+
+    With a run, it does only what can follow from that run's results, however many others wait.
+    """
+    with _locks[pool_id]:
+        while _step(PoolState(pool_id, run_id, worker_waits=worker_waits)):
+            pass
+    if run_id is None:
+        _complete_batches()
 
 
 def advance_all() -> None:
@@ -25,41 +39,59 @@ def advance_all() -> None:
     active = Run.objects.filter(status=Run.Status.ACTIVE).values_list("pool", flat=True)
     for pool_id in sorted({*busy, *active}):
         advance(pool_id)
+    _complete_batches()
 
 
-def _step(pool_id: int) -> bool:
+def could_play_ahead(pool_id: int, run_id: int) -> bool:
+    """Whether a worker that waits would get a further wave. It takes no lock."""
+    pool = PoolState(pool_id, run_id, worker_waits=True)
+    return any(kinds.of(run).is_due(pool) for run in pool.runs)
+
+
+def _step(pool: PoolState) -> bool:
     """Do what is due. True if that may have made something else due."""
-    pool = PoolState(pool_id)
     for run in pool.runs:
         if faults.culprit(run) is not None:
             faults.handle_void_streak(run.pk)
             return True
     if _next_to_move(pool):
-        move_batches(pool_id)
+        move_batches(pool.pool_id, pool.run_id)
         return True
     in_turn = [kinds.of(run) for run in pool.runs]
     for kind in in_turn:
         if kind.run.is_active:
             _explain_wait(kind, pool)
-    return any(kind.is_due(pool) and _take_step(kind) for kind in in_turn)
+    return any(kind.is_due(pool) and _take_step(kind, pool) for kind in in_turn)
 
 
-def _take_step(kind: RunKind) -> bool:
+def _take_step(kind: RunKind, pool: PoolState) -> bool:
     try:
         kind.prepare()
         with transaction.atomic():
             kind.run = Run.objects.lock(kind.run.pk)
-            return kind.step()
+            more = kind.step(pool.anew(kind.run))
     except ArenaError as error:
         with transaction.atomic():
             return kinds.of(Run.objects.lock(kind.run.pk)).fail(error.notice)
+    if not kind.run.rated:
+        _complete_batches()
+    return more
+
+
+def _complete_batches() -> None:
+    while incomplete := Batch.objects.incomplete():
+        with transaction.atomic():
+            closing.complete_some(Batch.objects.lock(incomplete[0]))
+        # A writer that waits for SQLite looks for the lock only now and then.
+        time.sleep(BETWEEN_PARTS_SECONDS)
 
 
 def _next_to_move(pool: PoolState) -> Batch | None:
     """A complete open batch, or the queued one whose turn has come."""
+    first_rated = next((batch for batch in pool.live if batch.rated), None)
     for batch in pool.live:
         if batch.status == Batch.Status.QUEUED:
-            if batch is pool.rated[0]:
+            if batch is first_rated:
                 return batch
         elif not (batch.held or batch.closed_by_run or Match.objects.any_unfinished(batch.pk)):
             return batch
@@ -67,11 +99,12 @@ def _next_to_move(pool: PoolState) -> Batch | None:
 
 
 @transaction.atomic
-def move_batches(pool_id: int) -> None:
+def move_batches(pool_id: int, run_id: int | None = None) -> None:
     """Close the complete batches, and open the queued ones whose turn that brings."""
-    Pool.objects.lock(pool_id)
-    pool = PoolState(pool_id)
+    pool = PoolState(pool_id, run_id)
+    pool.pool = Pool.objects.lock(pool_id)
     while batch := _next_to_move(pool):
+        batch.pool = pool.pool
         if batch.status == Batch.Status.QUEUED:
             closing.open_queued(batch)
         else:
@@ -82,9 +115,7 @@ def move_batches(pool_id: int) -> None:
 def _explain_wait(kind: RunKind, pool: PoolState) -> None:
     """Keep on an active run why it waits for a rated lock that no active run is going to free."""
     run, why = kind.run, Notice("")
-    active = {other.pk for other in pool.runs if other.is_active}
-    stuck = run.rated and kind.wants_batch() and any(b.run_id not in active for b in pool.rated)
-    if stuck and (holder := Batch.objects.rated_lock_holder(run.pool_id)):
+    if run.rated and kind.wants_batch() and (holder := _unplayed_holder(pool)):
         stopped = f" of run {holder.run_id}" if holder.run_id else ""
         why = Notice(
             f"Waiting for batch {holder.pk}{stopped}, which holds the rated lock and is not being "
@@ -95,3 +126,11 @@ def _explain_wait(kind: RunKind, pool: PoolState) -> None:
     if before != (run.message, run.remedies):
         still_active = Run.objects.filter(pk=run.pk, status=Run.Status.ACTIVE)
         still_active.update(message=run.message, remedies=run.remedies)
+
+
+def _unplayed_holder(pool: PoolState) -> Batch | None:
+    """The batch with the rated lock, unless every rated batch is an active run's."""
+    others = {batch.run_id for batch in pool.rated} - {run.pk for run in pool.runs if run.is_active}
+    if None in others or not all(run.is_active for run in Run.objects.rows_with("id", *others)):
+        return pool.rated[0]
+    return None

@@ -16,6 +16,7 @@ from registry.services.specs import changed_options
 from registry.text import count
 
 MIN_PAIRS_AHEAD = 4
+FIXED_PAIRS_AHEAD = 200
 USUAL_SPRT_PAIRS = 500
 ROLES = ("new", "base")
 
@@ -84,9 +85,12 @@ def schedule_pairs(gate: Gate) -> None:
 
 
 def pairs_ahead(gate: Gate) -> int:
-    """How many pairs to schedule next: all of them, unless an SPRT may not need them."""
+    """How many pairs to schedule next: few if an SPRT may not need them, and all of a fixed test
+    that is played by hand."""
     left = (gate.games - gate.slots) // 2
-    return min(left, max(gate.run.batch_size, MIN_PAIRS_AHEAD)) if gate.test else left
+    if gate.run.manual and not gate.test:
+        return left
+    return min(left, max(gate.run.batch_size, MIN_PAIRS_AHEAD if gate.test else FIXED_PAIRS_AHEAD))
 
 
 def _note_small_book(gate: Gate) -> None:

@@ -34,6 +34,7 @@ def reported_metrics(words: list[str]) -> dict[str, str]:
 
 class FiveDUci(Protocol):
     NAME, GREETING, ANSWER = "5duci", "5duci", "5duciok"
+    reusable = False
 
     def configure(self, deadline: float) -> None:
         for line in self.greeting_lines(deadline):

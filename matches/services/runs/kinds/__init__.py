@@ -1,36 +1,77 @@
 """The kinds of run. Each value of `Run.Kind` has a module here, which names its class `KIND`."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 
 from django.db.models import Model, Q
 
 from matches.models import Batch, Match, Run
 from registry.errors import Notice
-from registry.models import Recipient
+from registry.models import Pool, Recipient, bulk
 from registry.services import notifications
 from registry.text import count
 
 
 class PoolState:
-    """A pool's live batches, oldest first, and its runs."""
+    """A pool's live batches and runs, each read when it is first asked for.
 
-    def __init__(self, pool_id: int) -> None:
-        self.live, self._pool_id = Batch.objects.live_in(pool_id), pool_id
+    With a `run_id` it holds only that run and the rated run whose turn it may bring.
+    """
+
+    def __init__(
+        self, pool_id: int, run_id: int | None = None, *, worker_waits: bool = False
+    ) -> None:
+        self.pool_id, self.run_id, self.worker_waits = pool_id, run_id, worker_waits
+
+    def anew(self, run: Run) -> "PoolState":
+        return PoolState(self.pool_id, run.pk, worker_waits=self.worker_waits)
+
+    @cached_property
+    def pool(self) -> Pool:
+        [pool] = bulk(Pool).rows_with("id", self.pool_id)
+        return pool
+
+    @cached_property
+    def live(self) -> list[Batch]:
+        """Oldest first."""
+        if self.run_id is None:
+            return Batch.objects.live_in(self.pool_id)
+        if self._own and self._own[0].rated:
+            return self.rated
+        return Batch.objects.live_of(self.run_id)
+
+    @cached_property
+    def rated(self) -> list[Batch]:
+        return Batch.objects.live_rated_in(self.pool_id)
 
     @cached_property
     def runs(self) -> list[Run]:
         """Unfinished, or with a live batch. By priority, and then by how long they have waited."""
-        playing = {batch.run_id for batch in self.live if batch.run_id}
-        return Run.objects.in_turn(self._pool_id, playing)
+        if self.run_id is None:
+            playing = {batch.run_id for batch in self.live if batch.run_id}
+            runs = Run.objects.in_turn(self.pool_id, playing)
+        else:
+            runs = list(self._own)
+            if runs and runs[0].rated and not self.rated:
+                runs += [run for run in self.want_rated_lock[:1] if run != runs[0]]
+        for run in runs:
+            run.pool = self.pool
+        return runs
 
-    @property
-    def rated(self) -> list[Batch]:
-        return [batch for batch in self.live if batch.rated]
+    @cached_property
+    def want_rated_lock(self) -> list[Run]:
+        """The first two in turn."""
+        return Run.objects.next_rated(self.pool_id, _taking_turns(), 2)
 
     def batches_of(self, run: Run) -> list[Batch]:
-        return [batch for batch in self.live if batch.run_id == run.pk]
+        among = self.rated if run.rated else self.live
+        return [batch for batch in among if batch.run_id == run.pk]
+
+    @cached_property
+    def _own(self) -> list[Run]:
+        """Empty if the run was deleted with its engine."""
+        return Run.objects.rows_with("id", self.run_id)
 
 
 @dataclass(frozen=True)
@@ -63,6 +104,8 @@ class RunKind:
 
     keeps_score = False
     """Its summary has a score, which is shown in place of each game."""
+    takes_turns = False
+    """It makes one batch after another, so a rated one waits for the rated lock."""
     replaces_games = False
     """It pairs anew, so a failed run need not keep the games of an engine at fault."""
 
@@ -88,8 +131,8 @@ class RunKind:
     def prepare(self) -> None:
         """The slow part of a step, such as pairing, with no lock. It may refuse."""
 
-    def step(self) -> bool:
-        """Under the pool's lock, with `run` read anew. True if more may have become due."""
+    def step(self, pool: PoolState) -> bool:  # noqa: ARG002
+        """Under the pool's lock, with `run` and `pool` read anew. True if more may be due now."""
         return False
 
     def fail(self, why: Notice) -> bool:
@@ -144,6 +187,16 @@ class RunKind:
 
 
 def of(run: Run) -> RunKind:
-    known = run.kind in Run.Kind.values
-    kind: type[RunKind] = import_module(f"{__name__}.{run.kind}").KIND if known else RunKind
-    return kind(run)
+    return _class(run.kind)(run)
+
+
+@cache
+def _class(name: str) -> type[RunKind]:
+    known = name in Run.Kind.values
+    kind: type[RunKind] = import_module(f"{__name__}.{name}").KIND if known else RunKind
+    return kind
+
+
+@cache
+def _taking_turns() -> list[str]:
+    return [name for name in Run.Kind.values if _class(name).takes_turns]

@@ -11,8 +11,8 @@ class OneBatch(RunKind):
     def is_due(self, pool: PoolState) -> bool:
         return self.run.status in Run.UNFINISHED and not pool.batches_of(self.run)
 
-    def step(self) -> bool:
-        if self.is_due(PoolState(self.run.pool_id)):
+    def step(self, pool: PoolState) -> bool:
+        if self.is_due(pool):
             self.finish()
         return True
 

@@ -40,7 +40,7 @@ class ComparisonRun(RunKind):
             or _wants_more(gate)
         )
 
-    def step(self) -> bool:
+    def step(self, pool: PoolState) -> bool:  # noqa: ARG002
         gate = self.read()
         if gate.batch.status != Batch.Status.OPEN:
             return False
@@ -127,8 +127,7 @@ def _wants_more(gate: Gate) -> bool:
         return False
     # Each worker has the second game of its pair waiting, which is not for the others.
     wanted = pairs if gate.run.manual else max(pairs, 2 * gate.run.batch_size)
-    unclaimed = Match.objects.filter(batch=gate.batch_id, status=Match.Status.SCHEDULED)
-    return unclaimed[:wanted].count() < wanted
+    return not Match.objects.has_scheduled([gate.batch_id], wanted)
 
 
 def _grow(gate: Gate) -> None:
@@ -140,9 +139,7 @@ def _grow(gate: Gate) -> None:
 
 
 def _close_batch(gate: Gate) -> None:
-    unfinished = gate.batch.matches.unfinished().locked()
-    closing.take_out(gate.batch, unfinished, f"the {gate._meta.verbose_name} needed no more games")
-    closing.finalize(gate.batch)
+    closing.end_test_batch(gate.batch, f"the {gate._meta.verbose_name} needed no more games")
 
 
 def _next_stage(gate: Gate, verdict: rules.Verdict) -> None:

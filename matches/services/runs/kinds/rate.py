@@ -54,8 +54,8 @@ class RatingRun(PairedWaves):
                 self._queue.remove(pair)
         self.prepare_pairs(self._wave)
 
-    def step(self) -> bool:
-        run, pool = self.run, PoolState(self.run.pool_id)
+    def step(self, pool: PoolState) -> bool:
+        run = self.run
         if not self.is_due(pool):
             return False
         # Results may have come meanwhile. That matters only if they were the last ones.

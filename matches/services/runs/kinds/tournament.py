@@ -42,8 +42,8 @@ class TournamentRun(PairedWaves):
         self._slots = plan.slots, slot
         self.prepare_pairs(self._wave.values())
 
-    def step(self) -> bool:
-        run, pool = self.run, PoolState(self.run.pool_id)
+    def step(self, pool: PoolState) -> bool:
+        run = self.run
         if self.is_done(pool):
             self.finish()
             return True

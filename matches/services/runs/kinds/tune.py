@@ -58,7 +58,7 @@ class TuningRun(RunKind):
             except ArenaError as error:
                 self._draft = error
 
-    def step(self) -> bool:
+    def step(self, pool: PoolState) -> bool:  # noqa: ARG002
         tuning, live = self.read(), list(self.run.batches.live())
         if not live:
             return False
@@ -156,9 +156,7 @@ def schedule_pairs(tuning: Tuning) -> None:
 def _wants_more(run: Run, filled: int, batch_ids: list[int]) -> bool:
     if not run.is_active or filled == run.games:
         return False
-    wanted = 2 * run.batch_size
-    unclaimed = Match.objects.filter(batch__in=batch_ids, status=Match.Status.SCHEDULED)
-    return unclaimed[:wanted].count() < wanted
+    return not Match.objects.has_scheduled(batch_ids, 2 * run.batch_size)
 
 
 def _count(tuning: Tuning, pair: list[Match]) -> None:
@@ -171,5 +169,4 @@ def _count(tuning: Tuning, pair: list[Match]) -> None:
 
 
 def _close(batch: Batch) -> None:
-    closing.take_out(batch, batch.matches.unfinished().locked(), "the tuning needed no more games")
-    closing.finalize(batch)
+    closing.end_test_batch(batch, "the tuning needed no more games")

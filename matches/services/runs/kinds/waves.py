@@ -21,8 +21,8 @@ class Waves(InWaves):
                 batches.require_unchanged(pairs, missing_ok=True)
             self._proposal = request, pairs, conditions
 
-    def step(self) -> bool:
-        run, pool = self.run, PoolState(self.run.pool_id)
+    def step(self, pool: PoolState) -> bool:
+        run = self.run
         if self.is_done(pool):
             self.finish()
             return True
@@ -31,7 +31,7 @@ class Waves(InWaves):
         if not self._proposal:
             return True
         request, proposed, conditions = self._proposal
-        pairs = matchmaking.refreshed(run.pool, proposed, rated=run.rated, left_out=run.left_out)
+        pairs = matchmaking.refreshed(proposed, rated=run.rated, left_out=run.left_out)
         if pairs is None or request != self._request():
             return True
         _, notices = batches.open_batch(self.new_wave(conditions, pool), request, pairs)

@@ -3,14 +3,15 @@
 The ORM takes several times longer to compile such a statement than the database takes to run it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 from typing import Any, Self, TypeVar
 
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.base import ModelState
 from django.utils import timezone
 
 Row = TypeVar("Row", bound=models.Model)
@@ -18,23 +19,41 @@ Row = TypeVar("Row", bound=models.Model)
 MAX_PARAMETERS = 900
 LOCK = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP = f"{LOCK} SKIP LOCKED"
+_PLAIN_FIELDS = frozenset(
+    (
+        models.BigAutoField,
+        models.BigIntegerField,
+        models.BooleanField,
+        models.CharField,
+        models.FloatField,
+        models.ForeignKey,
+        models.OneToOneField,
+        models.PositiveIntegerField,
+        models.PositiveSmallIntegerField,
+        models.TextField,
+    )
+)
 
 
 class BulkQuerySet(models.QuerySet[Row]):
     def insert_rows(self, rows: Sequence[Row]) -> None:
         """Those without a key get one in the database only."""
         if rows:
-            meta, keyed = self.model._meta, rows[0].pk is not None
-            fields = [field for field in meta.concrete_fields if keyed or not field.primary_key]
-            listed = ", ".join(f'"{field.column}"' for field in fields)
-            statement = f"INSERT INTO {meta.db_table} ({listed}) VALUES ({marks(len(fields))})"
-            _write(statement, rows, fields)
+            statement, fields = _inserter(self.model, keyed=rows[0].pk is not None)
+            execute(statement, _values(rows, fields))
+
+    def insert_row(self, row: Row) -> None:
+        """As `save` does for a new row, which gets its key."""
+        statement, fields = _inserter(self.model, keyed=False)
+        [(row.pk,)] = fetch(f"{statement} RETURNING id", _values([row], fields)[0])
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
     def update_rows(self, rows: Sequence[Row], *names: str) -> None:
         meta = self.model._meta
         fields: list[Any] = [meta.get_field(name) for name in names]
         columns = ", ".join(f'"{field.column}" = %s' for field in fields)
-        _write(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", rows, [*fields, meta.pk])
+        statement = f"UPDATE {meta.db_table} SET {columns} WHERE id = %s"
+        execute(statement, _values(rows, [*fields, meta.pk]))
 
     def rows_with(self, column: str, *values: Any, lock: bool = False) -> list[Row]:
         """Whole rows of the table, whatever this set is filtered by. A few come in order."""
@@ -72,10 +91,6 @@ class BulkQuerySet(models.QuerySet[Row]):
         while chunk := list(islice(remaining, MAX_PARAMETERS)):
             yield self.filter(**{f"{name}__in": chunk})
 
-    def compiled(self, *columns: Any) -> Callable[[], list[tuple[Any, ...]]]:
-        """A function that fetches these columns as often as need be, without converters."""
-        return partial(fetch, *self.values_list(*columns).query.sql_with_params())
-
     def now(self) -> datetime:
         """The database's time, the one clock that all hosts share."""
         if connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
@@ -85,7 +100,7 @@ class BulkQuerySet(models.QuerySet[Row]):
 
 
 def bulk(model: type[Row]) -> BulkQuerySet[Row]:
-    """Those methods for another app's model."""
+    """Those methods for a model whose manager lacks them."""
     return BulkQuerySet(model)
 
 
@@ -99,6 +114,14 @@ def fetch(sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall())
 
 
+def fetch_for_all(sql: str, values: Iterable[object], *before: object) -> list[tuple[Any, ...]]:
+    """The statement has `{}` for a list of values, which come after any other parameters."""
+    rows, remaining = [], iter(values)
+    while chunk := list(islice(remaining, MAX_PARAMETERS)):
+        rows += fetch(sql.format(marks(len(chunk))), [*before, *chunk])
+    return rows
+
+
 def select(model: type[Row], where: str, *parameters: object, lock: str = "") -> list[Row]:
     """Whole objects. SQLite has no row locks: its transactions exclude each other."""
     connection = connections[DEFAULT_DB_ALIAS]
@@ -107,8 +130,13 @@ def select(model: type[Row], where: str, *parameters: object, lock: str = "") ->
     found = []
     for row in map(list, fetch(f"{start} WHERE {where} {locking}", parameters)):
         for index, convert, column in converters:
-            row[index] = convert(row[index], column, connection)
-        found.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
+            if row[index] is not None:
+                row[index] = convert(row[index], column, connection)
+        # As a model is unpickled. Its `__init__` would take longer than the query.
+        made = model.__new__(model)
+        vars(made).update(zip(names, row, strict=True), _state=ModelState())
+        made._state.adding, made._state.db = False, DEFAULT_DB_ALIAS
+        found.append(made)
     return found
 
 
@@ -125,13 +153,26 @@ def execute(sql: str, parameter_rows: list[Sequence[Any]]) -> None:
             cursor.executemany(sql, parameter_rows)
 
 
-def _write(sql: str, rows: Sequence[models.Model], fields: Sequence[Any]) -> None:
-    connection = connections[DEFAULT_DB_ALIAS]
-    getters = [(field.attname, field.get_db_prep_save) for field in fields]
-    values = (
-        [prepare(getattr(row, name), connection) for name, prepare in getters] for row in rows
-    )
-    execute(sql, list(values))
+def _values(rows: Sequence[models.Model], fields: Sequence[Any]) -> list[Sequence[Any]]:
+    """Text, numbers and NULL go to the database as they are."""
+    connection, names = connections[DEFAULT_DB_ALIAS], [field.attname for field in fields]
+    to_prepare = [item for item in enumerate(fields) if type(item[1]) not in _PLAIN_FIELDS]
+    found: list[Sequence[Any]] = []
+    for row in rows:
+        values = [getattr(row, name) for name in names]
+        for index, field in to_prepare:
+            if values[index] is not None:
+                values[index] = field.get_db_prep_save(values[index], connection)
+        found.append(values)
+    return found
+
+
+@cache
+def _inserter(model: Any, *, keyed: bool) -> tuple[str, list[Any]]:
+    meta = model._meta
+    fields = [field for field in meta.concrete_fields if keyed or not field.primary_key]
+    listed = ", ".join(f'"{field.column}"' for field in fields)
+    return f"INSERT INTO {meta.db_table} ({listed}) VALUES ({marks(len(fields))})", fields
 
 
 @cache
