@@ -7,6 +7,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
 from arena.roles import Role, role_of
+from matches.selectors import standings
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services.digests import MAX_ARTIFACT_BYTES
 from runner.services.retrying import DATABASE_ERRORS
@@ -36,7 +37,11 @@ class LimitsMiddleware:
             except OSError as error:
                 message = f"The upload broke off ({error.strerror or error}). Nothing was changed."
                 return refusal(request, 503, "unavailable", message)
-        return self.get_response(request)
+        hurry = standings.in_a_hurry.set(request.method == "GET")
+        try:
+            return self.get_response(request)
+        finally:
+            standings.in_a_hurry.reset(hurry)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, DATABASE_ERRORS):

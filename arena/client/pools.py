@@ -192,7 +192,7 @@ class Pool:
 
     def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
         """The pool's own list, or the one with these conditions."""
-        rows = self._connection.get("leaderboard/", pool=self.name, sort="fitted", **conditions)
+        rows = self._connection.get("leaderboard/", pool=self.name, wait=True, **conditions)
         return Leaderboard(map(Standing.of, rows))
 
     def games(self, engine: Named | None = None, **filters: object) -> Iterator[Game]:

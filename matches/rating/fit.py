@@ -31,6 +31,7 @@ MAX_ROUNDS = 200
 # Newton's method squares its error, so a step this short is the last one needed.
 SMALLEST_STEP = 1e-3
 LONGEST_STEP = 5
+SMALL_MATRIX = 128
 
 Vector = NDArray[np.float64]
 Members = NDArray[np.intp]
@@ -74,6 +75,8 @@ class Fit:
     advantage_error95: float = 0.0
     draw_rate: float = 0.0
     draw_rate_between_equals: float = 0.0
+    updating: bool = False
+    """It lacks the latest games, and a new one is being made."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,9 @@ def _superiorities(members: Members, levels: Vector, covariance: Vector) -> dict
 
 def _variances(covariance: Vector, members: Members, weights: Vector) -> Vector:
     """Of each member's distance from a weighted sum of the members."""
-    shared = weights @ covariance[np.ix_(members, members)]
+    of_all = np.zeros(len(covariance))
+    of_all[members] = weights
+    shared = (of_all @ covariance)[members]
     variances: Vector = covariance.diagonal()[members] - 2 * shared + weights @ shared
     return np.maximum(variances, 0)
 
@@ -211,17 +216,18 @@ class _Games:
         slope: Vector = odds / (1 + odds) ** 2
         return slope
 
-    def covariance(self, theta: Vector) -> Vector:
-        """The inverse Hessian, without virtual draws."""
+    def put_covariance(self, theta: Vector, matrix: Vector) -> None:
+        """The inverse Hessian, without virtual draws. The matrix is large, and so is reused."""
         weight = self.count * self.slope(theta)
-        hessian = np.zeros((self.size, self.size))
+        hessian = matrix
+        hessian.fill(0)
         np.subtract.at(hessian, (self.white, self.black), weight)
         np.subtract.at(hessian, (self.black, self.white), weight)
         np.fill_diagonal(hessian, 0)
         np.fill_diagonal(hessian, -hessian.sum(axis=1))
         hessian[-1] = hessian[:, -1] = self.spread(weight)
         hessian[np.diag_indices_from(hessian)] += self.precision
-        return np.linalg.inv(hessian).astype(np.float64, copy=False)
+        _invert(hessian)
 
     def margin_variance(self, c: Vector) -> Vector:
         """x' C x for each pair."""
@@ -270,11 +276,31 @@ class _Games:
         return [np.flatnonzero(label[self.node] == root) for root in sorted(set(label.tolist()))]
 
 
+def _invert(matrix: Vector) -> None:
+    """In place, for a symmetric positive definite matrix.
+
+    By halves and their Schur complement, it takes half the work and memory of `numpy.linalg.inv`.
+    """
+    if len(matrix) <= SMALL_MATRIX:
+        matrix[:] = np.linalg.inv(matrix)
+        return
+    half = len(matrix) // 2
+    first, corner, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    _invert(first)
+    solved = first @ corner
+    second -= corner.T @ solved
+    _invert(second)
+    corner[:] = -(solved @ second)
+    first -= corner @ solved.T
+    matrix[half:, :half] = corner.T
+
+
 def _solve(games: _Games) -> tuple[Vector, Vector]:
     """The parameters and their covariance. Leverages and ratings are found in turn."""
     theta = np.zeros(games.size)
+    covariance = np.empty((games.size, games.size))
     for _ in range(MAX_ROUNDS):
-        covariance = games.covariance(theta)
+        games.put_covariance(theta, covariance)
         variance = games.margin_variance(covariance)
         leverage = games.count * games.slope(theta) * variance
         before, theta = theta, _maximize(games, theta, leverage, covariance)

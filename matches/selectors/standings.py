@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from django.conf import settings
 from django.db.models import F, Q, QuerySet, Sum
 
 from matches.models import BulkQuerySet, EngineTally, Ledger, ResultTally, Run
@@ -18,6 +20,9 @@ from registry.models import Engine, Pool
 if TYPE_CHECKING:
     from matches.rating.fit import Fit, Fitted, Results
 
+MANY_ENGINES = 400
+in_a_hurry: ContextVar[bool] = ContextVar("in_a_hurry", default=False)
+"""Where a caller has set it, a pool of more engines than that may give a fit that is `updating`."""
 SORT_ORDERS = ("fitted", "elo")
 _GAMES = F("white_wins") + F("draws") + F("black_wins")
 
@@ -117,7 +122,13 @@ def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
 def fit(pool: Pool, rating_list: RatingList) -> "Fit":
     """A list's fitted ratings, computed once for each state of the pool's evidence."""
     stamp, anchors = Pool.objects.values_list("evidence_stamp", "anchors").get(pk=pool.pk)
-    return _fit(pool, rating_list.keys, stamp, tuple(map(tuple, anchors)))
+    arguments = (pool, rating_list.keys, stamp, tuple(map(tuple, anchors)))
+    if pool.engines.count() <= MANY_ENGINES:
+        return _fit(*arguments)
+    from matches.selectors import large_fits  # noqa: PLC0415 (numpy is slow to import)
+
+    name, version = f"{pool.pk} {rating_list.keys}", f"{settings.ARENA_VERSION} {stamp} {anchors}"
+    return large_fits.get(name, version, lambda: _fit(*arguments), wait=not in_a_hurry.get())
 
 
 def evidence(pool: Pool, keys: Sequence[str]) -> "Results":

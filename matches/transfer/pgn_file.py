@@ -1,15 +1,18 @@
 """Importing a PGN file's results for the fit, streamed.
 
-The file is read twice: once to check all of it before anything is written, once to store it in
-short transactions. The files of a zip archive are stored as if imported one after the other.
+All of the file is checked before anything is written. Its games wait in a temporary file, and are
+then stored in short transactions. The files of a zip archive are stored as if imported one after
+the other.
 """
 
+import pickle
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
@@ -18,7 +21,7 @@ from matches.models import Batch, GameRecord, Import, Match
 from matches.services.ledger import batches, records, repeats
 from registry.errors import InvalidError, Notice, Remedy
 from registry.formats import pgn, pgn_records, scores, source
-from registry.models import Pool
+from registry.models import Pool, like
 from registry.outcomes import Termination
 from registry.services.audit import Actor
 from registry.services.books import Progress
@@ -35,9 +38,13 @@ _UNREADABLE = "a result that cannot be read"
 _CUT_OFF = "cut off at the end of the file"
 
 
-@dataclass(frozen=True)
-class _Entry:
-    record: pgn.Game
+class _Entry(NamedTuple):
+    text: str
+    line: int
+    white: str
+    black: str
+    result: str
+    is_stub: bool
     number: int
     """Among the finished games of its file, from 1."""
     variant: str
@@ -83,9 +90,10 @@ def import_games(
     progress: Progress | None,
     actor: Actor,
 ) -> list[str | Notice]:
-    job = _Importer(source.Source(file, name), pool, progress)
-    job.check()
-    said = job.store(aliases)
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as waiting:
+        job = _Importer(source.Source(file, name), waiting, pool, progress)
+        job.check()
+        said = job.store(aliases)
     if job.added:
         told = " ".join(line.text if isinstance(line, Notice) else line for line in said)
         actor.log("import", f"pool {pool}", f"{name}: {told}")
@@ -93,7 +101,10 @@ def import_games(
 
 
 class _Importer:
-    def __init__(self, games_file: source.Source, pool: Pool, progress: Progress | None) -> None:
+    def __init__(
+        self, games_file: source.Source, waiting: IO[bytes], pool: Pool, progress: Progress | None
+    ) -> None:
+        self.waiting = waiting
         self.source, self.pool, self.progress = games_file, pool, progress
         self.size = games_file.file.seek(0, 2)
         self.last_match = Match.objects.aggregate(last=Max("pk"))["last"] or 0
@@ -111,8 +122,9 @@ class _Importer:
             extent = _Extent()
             self.extents.append(extent)
             with source.blamed_on(part.name):
-                for game in self._games(part, self.skipped):
+                for game in self._games(part):
                     self._note(game, part, extent)
+                    pickle.dump(game, self.waiting)
                     has_bare_results = has_bare_results or game.identity.origin is None
         if not self.variants and not self.skipped.counts:
             problem = "it holds no PGN games, and it is no database of the old tool."
@@ -131,26 +143,26 @@ class _Importer:
         if not self.history.digests.isdisjoint(game.identity.former_so_far):
             extent.done_by_release_1 = game.number
         self.variants[game.variant] += 1
-        for side in ("White", "Black"):
-            key = (game.variant, game.record.tags[side])
-            if key not in self.names:
-                self.names[key] = _place(part, game.record.line)
+        for name in (game.white, game.black):
+            if (game.variant, name) not in self.names:
+                self.names[game.variant, name] = _place(part, game.line)
         if self.progress and game.number % GAMES_PER_WRITE == 0:
-            self.progress(self.source.file.tell(), 3 * self.size)
+            self.progress(self.source.file.tell(), 2 * self.size)
 
     def store(self, aliases: Sequence[str]) -> list[str | Notice]:
         remarks: list[str | Notice] = [*self.source.remarks()]
         played = variants.of_pool(self.pool, self.variants)
         places = {n: place for (v, n), place in self.names.items() if variants.fits(v, played)}
         players = Players(self.pool, places, aliases)
-        for part, extent in zip(self.source.parts(), self.extents, strict=False):
-            # The file may have grown since it was checked.
-            games = islice(self._games(part, _Skipped()), extent.total)
+        end = self.waiting.tell()
+        self.waiting.seek(0)
+        for extent in self.extents:
+            games = (pickle.load(self.waiting) for _ in range(extent.total))  # noqa: S301 (its own file)
             batches: set[int] = set()
             for chunk in _chunks(self._admitted(games, played, players)):
                 self._write(chunk, extent, players, batches)
                 if self.progress:
-                    self.progress(self.size + 2 * self.source.file.tell(), 3 * self.size)
+                    self.progress(end + self.waiting.tell(), 2 * end)
 
         new = f"{count(self.added, 'game')} and {count(players.added, 'new player')}"
         said = [f"Imported {new} into pool {self.pool}."]
@@ -170,9 +182,10 @@ class _Importer:
                 remarks.append(Notice(f"{variant.pgn} needs a pool of its own.", (create,)))
         return [*said, *players.remarks(), *remarks]
 
-    def _games(self, part: source.Part, skipped: _Skipped) -> Iterator[_Entry]:
+    def _games(self, part: source.Part) -> Iterator[_Entry]:
         """The finished games between two named players."""
         hasher, number = recognition.Hasher(self.history), 0
+        skipped = self.skipped
         for record in pgn.split(part.lines()):
             if not record.tags and not (record.torn and _may_be_tag(record)):
                 continue
@@ -191,15 +204,24 @@ class _Importer:
             else:
                 _require_one_result(record)
                 number, play = number + 1, pgn_records.play_of(record)
-                identity = hasher.identify(record, play)
-                yield _Entry(record, number, variants.of_game(record), play, identity)
+                yield _Entry(
+                    record.text,
+                    record.line,
+                    record.tags["White"],
+                    record.tags["Black"],
+                    record.result,
+                    records.is_stub(record),
+                    number,
+                    variants.of_game(record),
+                    play,
+                    hasher.identify(record, play),
+                )
 
     def _admitted(self, games: Iterable[_Entry], played: str, players: Players) -> Iterator[_Entry]:
         for game in games:
-            tags = game.record.tags
             if not variants.fits(game.variant, played):
                 self.skipped.add(f"{game.variant}, but the pool plays {played}")
-            elif players.ids[tags["White"]] == players.ids[tags["Black"]]:
+            elif players.ids[game.white] == players.ids[game.black]:
                 self.skipped.add("with one player on both sides")
             else:
                 yield game
@@ -240,7 +262,7 @@ class _Importer:
                 fresh.append(game)
         if not fresh:
             return
-        players.save({players.ids[g.record.tags[s]] for g in fresh for s in ("White", "Black")})
+        players.save({players.ids[name] for game in fresh for name in (game.white, game.black)})
         batch, matches = _add_batch(self.pool, name, fresh, players.ids)
         batches.add(batch.pk)
         self.added += len(matches)
@@ -268,7 +290,7 @@ def _chunks(games: Iterator[_Entry]) -> Iterator[list[_Entry]]:
     chunk, size = [], 0
     for game in games:
         chunk.append(game)
-        size += sum(map(len, game.record.header + game.record.body))
+        size += len(game.text)
         if len(chunk) == GAMES_PER_WRITE or size > BYTES_PER_WRITE:
             yield chunk
             chunk, size = [], 0
@@ -290,29 +312,28 @@ def _add_batch(
         closed_at=now,
     )
     ratings = dict(pool.engines.values_list("pk", "rating"))
-    matches = []
+    times = {"scheduled_at": now, "reported_at": now, "completed_at": now}
+    blank = Match(status=Match.Status.COMPLETED, termination=Termination.IMPORTED, **times)
+    blank_record, matches = GameRecord(), []
     for game in games:
-        white, black = ids[game.record.tags["White"]], ids[game.record.tags["Black"]]
-        is_stub = records.is_stub(game.record)
-        match = Match(
+        white, black = ids[game.white], ids[game.black]
+        match = like(
+            blank,
             white_id=white,
             black_id=black,
             white_rating_before=ratings[white],
             black_rating_before=ratings[black],
-            status=Match.Status.COMPLETED,
-            result=game.record.result or "",
-            termination=Termination.IMPORTED,
-            fingerprint=None if is_stub else records.fingerprint(white, black, game.play),
+            result=game.result,
+            fingerprint=None if game.is_stub else records.fingerprint(white, black, game.play),
             origin=game.identity.origin,
-            scheduled_at=now,
-            reported_at=now,
-            completed_at=now,
         )
         matches.append(match)
     repeats.mark(batch, matches)
     batches.append(batch, matches, first=True)
-    texts = (game.record.text for game in games)
     GameRecord.objects.insert_rows(
-        [GameRecord(match_id=m.pk, pgn=t) for m, t in zip(matches, texts, strict=True)]
+        [
+            like(blank_record, match_id=m.pk, pgn=game.text)
+            for m, game in zip(matches, games, strict=True)
+        ]
     )
     return batch, matches

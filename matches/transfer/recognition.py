@@ -11,7 +11,8 @@ again in the ways that it may have been stored.
 import hashlib
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from django.db.models import OuterRef, Subquery
 
@@ -30,8 +31,7 @@ _RELEASE_1_ENDING = re.compile(
 _LOOKUP_SIZE = 900
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(NamedTuple):
     origin: int | None
     """None for a bare result."""
     former_origins: frozenset[int]

@@ -52,6 +52,7 @@ _FIVE_D_BOARD = re.compile(r"\[[^\s\[\]]+:[-+]?\d+:\d+:[wb]\]")  # [nbrk/3p*/P*3
 _FIVE_D_MOVES = re.compile(r"\s/\s|\([-+]?\d+T\d+\)")  # 1. e3 / e6, or (0T1)e3
 _NAMES = {name.lower(): name for name in ("White", "Black", "Result", "FEN", "Variant", "Board")}
 _ONCE = frozenset(("Event", "White", "Black", "Result", "FEN", "Board"))
+_NO_TAGS: tuple[list[tuple[str, str]], list[str]] = ([], [])
 _SPACE = re.compile(r"\s*")
 _FIRST_MOVE = re.compile(r"(?<!\S)1(?:\.(?!\s*\.)|(?=\s+[^.\s]))")  # `1. e4` or `1 e4`
 _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
@@ -136,7 +137,7 @@ class Game:
         for start in reversed(range(len(words))):
             word, text = words[start].strip("()"), " ".join(words[start:])
             if scores.read(text) or (word[:1].isalnum() and scores.looks_like_one(word)):
-                return self._body_line + self._uncommented.count("\n"), text
+                return self._body_line + self._in_its_lines.count("\n"), text
         return None
 
     @cached_property
@@ -145,11 +146,11 @@ class Game:
         if self.is_5d:
             moves = self._uncommented.removesuffix(self.ending or "")
             return re.sub(r"(?<!\S)\d+[wb]?\.|(?<!\S)/", " ", moves).split()
-        return _NOT_A_MOVE.sub(" ", self._numbered_line + " ").split()
+        return _NOT_A_MOVE.sub(" ", self._played(self._uncommented) + " ").split()
 
     def moves(self) -> Iterator[tuple[int, str]]:
         """Each chess move of the main line, with its line number in the file."""
-        moves = _NOT_A_MOVE.sub(_line_breaks, self._numbered_line + " ")
+        moves = _NOT_A_MOVE.sub(_line_breaks, self._played(self._in_its_lines) + " ")
         for number, line in enumerate(moves.split("\n"), self._body_line):
             for move in line.split():
                 if not _EVALUATION.fullmatch(move):
@@ -157,7 +158,7 @@ class Game:
 
     def require_one_game(self) -> None:
         """Refuse moves that may be several games with nothing between them."""
-        moves = self._numbered_line.rstrip()
+        moves = self._played(self._in_its_lines).rstrip()
         again = next(
             (first for first in _FIRST_MOVE.finditer(moves) if moves[: first.start()].strip()), None
         )
@@ -186,16 +187,18 @@ class Game:
     def _body_line(self) -> int:
         return self.line + "".join(self.header).count("\n")
 
-    @cached_property
-    def _numbered_line(self) -> str:
-        return _without_variations(self._uncommented.removesuffix(self.ending or ""))
+    def _played(self, uncommented: str) -> str:
+        """Without the variations and the result."""
+        return _without_variations(uncommented.removesuffix(self.ending or ""))
 
     @cached_property
     def _uncommented(self) -> str:
-        body = "".join(self.body)
-        if "{" in body or ";" in body:
-            body = _COMMENT.sub(_line_breaks, body)
-        return body.rstrip()
+        return _COMMENT.sub(" ", "".join(self.body)).rstrip()
+
+    @cached_property
+    def _in_its_lines(self) -> str:
+        """The same with the comments' line breaks, which is slower, for naming a line."""
+        return _COMMENT.sub(_line_breaks, "".join(self.body)).rstrip()
 
 
 def write_tags(tags: Mapping[str, str]) -> str:
@@ -241,11 +244,12 @@ def _split(lines: Iterable[str]) -> Iterator[Game]:
             raise broken_tag
         if comment_line and text.startswith('[Event "'):
             raise _never_closed(comment_line)
-        is_tag = not comment_line and text.startswith("[")
-        tags, boards = _tags(text) if is_tag else ([], [])
+        is_tag = not comment_line and text[:1] == "["
+        tags, boards = _tags(text) if is_tag else _NO_TAGS
         if is_tag and not tags and not boards:
             broken_tag = LineError(number, f'{text[:60]} is not a tag like [Name "value"].')
-        if text and not comment_line and _starts_another(game, text, tags, ended=ended):
+        may_start = (is_tag or ended or not game.tags) and text and not comment_line
+        if may_start and _starts_another(game, text, tags, ended=ended):
             yield game
             game, size, ended = Game(number), 0, False
         if (size := size + len(line)) > MAX_RECORD_BYTES:
@@ -260,8 +264,10 @@ def _split(lines: Iterable[str]) -> Iterator[Game]:
         else:
             game.body.append(line)
             comment_line = (comment_line or number) if _in_comment(text, comment_line) else 0
-            last = _COMMENT.sub(" ", text).rstrip() if ";" in text else text
-            ended = ended or (not comment_line and bool(scores.ending(last)))
+            if not (ended or comment_line):
+                ended = bool(
+                    scores.ending(_COMMENT.sub(" ", text).rstrip() if ";" in text else text)
+                )
     if comment_line:
         _end_in_comment(game, comment_line)
     game.is_last = True
@@ -301,13 +307,14 @@ def _tags(text: str) -> tuple[list[tuple[str, str]], list[str]]:
 def _pieces(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Numbered lines, cut where tags and moves share one: after `cat`, or as typed by hand."""
     for number, raw in enumerate(lines, 1):
-        line = "\n" if raw.startswith("%") else raw.replace("\ufeff", "").replace("\x1a", "")
-        plain = "[" not in line or (line.rfind("[") == 0 and line.rstrip().endswith("]"))
-        at = 0
-        while not plain and (end := _end_of_tags(line, at) or _end_of_moves(line, at)):
-            yield number, line[at:end]
-            at = end
-        yield number, line[at:]
+        line = "\n" if raw[:1] == "%" else raw.replace("\ufeff", "").replace("\x1a", "")
+        if "[" in line and not (line.rfind("[") == 0 and line.rstrip().endswith("]")):
+            at = 0
+            while end := _end_of_tags(line, at) or _end_of_moves(line, at):
+                yield number, line[at:end]
+                at = end
+            line = line[at:]
+        yield number, line
 
 
 def _end_of_tags(line: str, at: int) -> int | None:

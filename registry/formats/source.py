@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -134,7 +134,7 @@ class Part:
         encoding = json.detect_encoding(self.head)
         by_line = encoding.startswith("utf-8")
         text = io.TextIOWrapper(self.content, "latin-1" if by_line else encoding, "replace")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_BYTES), ""), 1):
+        for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES), ""), 1):
             if len(line) == MAX_RECORD_BYTES:
                 raise TooLargeError(f"line {number} is longer than the limit of 16 MB.")
             if "\0" in line:

@@ -16,7 +16,7 @@ from .engines import (
 )
 from .events import Event, Notification, Recipient
 from .sources import Build, Source
-from .sql import bulk
+from .sql import bulk, like
 
 __all__ = [
     "DEFAULT_POOL",
@@ -38,4 +38,5 @@ __all__ = [
     "Reign",
     "Source",
     "bulk",
+    "like",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 from django.core.management.color import no_style
@@ -17,6 +18,7 @@ from django.utils import timezone
 Row = TypeVar("Row", bound=models.Model)
 
 MAX_PARAMETERS = 900
+_NOTHING = (None, None)
 LOCK = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP = f"{LOCK} SKIP LOCKED"
 _PLAIN_FIELDS = frozenset(
@@ -132,12 +134,22 @@ def select(model: type[Row], where: str, *parameters: object, lock: str = "") ->
         for index, convert, column in converters:
             if row[index] is not None:
                 row[index] = convert(row[index], column, connection)
-        # As a model is unpickled. Its `__init__` would take longer than the query.
-        made = model.__new__(model)
-        vars(made).update(zip(names, row, strict=True), _state=ModelState())
+        made = _made(model, zip(names, row, strict=True))
         made._state.adding, made._state.db = False, DEFAULT_DB_ALIAS
         found.append(made)
     return found
+
+
+def like(template: Row, **values: object) -> Row:
+    """A new row for `insert_rows`. It shares the template's other values, even mutable ones."""
+    return _made(type(template), (vars(template) | values).items())
+
+
+def _made(model: type[Row], values: Iterable[tuple[str, object]]) -> Row:
+    """As a model is unpickled. Its `__init__` takes longer than a query does."""
+    made = model.__new__(model)
+    vars(made).update(values, _state=ModelState())
+    return made
 
 
 class _JsonArray(models.Aggregate):
@@ -158,11 +170,15 @@ def _values(rows: Sequence[models.Model], fields: Sequence[Any]) -> list[Sequenc
     connection, names = connections[DEFAULT_DB_ALIAS], [field.attname for field in fields]
     to_prepare = [item for item in enumerate(fields) if type(item[1]) not in _PLAIN_FIELDS]
     found: list[Sequence[Any]] = []
+    read, last = attrgetter(*names), dict[int, tuple[Any, Any]]()
     for row in rows:
-        values = [getattr(row, name) for name in names]
+        values = list(read(row))
         for index, field in to_prepare:
-            if values[index] is not None:
-                values[index] = field.get_db_prep_save(values[index], connection)
+            if (value := values[index]) is not None:
+                # Many rows of one batch have the very same time, or the same default.
+                if value is not last.get(index, _NOTHING)[0]:
+                    last[index] = value, field.get_db_prep_save(value, connection)
+                values[index] = last[index][1]
         found.append(values)
     return found
 

@@ -14,8 +14,11 @@ PARTS = (
     "remote",
     "memory",
     "ledger",
+    "queues",
     "scale",
+    "large",
     "files",
+    "ordo",
     "statistics",
     "tuning",
     "rating",
@@ -24,6 +27,7 @@ PARTS = (
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}")
 parser.add_argument("--fastchess", type=Path, help="a fastchess binary to compare with")
+parser.add_argument("--ordo", type=Path, help="an Ordo binary to compare with")
 parser.add_argument("--repeats", type=int, default=3, help="of each whole command")
 parser.add_argument("--scale", type=float, default=1, help="shrinks every workload, for a trial")
 options = parser.parse_args()

@@ -1,5 +1,6 @@
-"""Stockfish at 1,000 nodes a move, beside fastchess on the very same games."""
+"""Very short games of Stockfish with no flags, beside fastchess on the very same games."""
 
+import random
 import statistics
 from pathlib import Path
 
@@ -10,53 +11,49 @@ from registry.conditions import Conditions
 from tests.benchmarks.tools import arena, cost, report
 from tests.support import program
 
-TARGETS = {"fresh": 0.85, "reused": 1.05}
+# The arena's limit, fastchess's spelling of it, the games, and the ratio that is aimed at.
+WORK = [("--nodes", "nodes", 1000, 200, 1.0), ("--depth", "depth", 1, 800, 1.25)]
 # Runs an engine and adds the CPU time it used to a file.
 METERED = "sh -c '\"$0\"; times >> {}' {}"
 
 
+def ours(limit, games, book, database, command):
+    for id in ("one", "two"):
+        arena("register", id, "--command", command, DATABASE_URL=database)
+    flags = ["--games", games, *limit, "--jobs", 2, "--openings", book]
+    return arena("run", *flags, DATABASE_URL=database)
+
+
+def theirs(fastchess, limit, games, book):
+    flags = f"-engine name=one -engine name=two -each cmd={program('stockfish')} {limit} -repeat "
+    flags += f"-rounds {games // 2} -concurrency 2 -maxmoves 250 -openings file={book} format=epd "
+    return cost([fastchess.absolute(), *flags.split(), "-pgnout", "file=out.pgn"])
+
+
 def measure(options):
-    home, stockfish, games = (
-        Path(settings.ARENA_HOME),
-        program("stockfish"),
-        2 * int(100 * options.scale),
-    )
-    # With as many openings as pairs, both programs play each with both colours.
-    book = home / "book.epd"
-    _, built_in = for_chess(Conditions())
-    book.write_bytes(b"".join(built_in.splitlines(keepends=True)[: games // 2]))
-
-    def ours(mode, number, command=stockfish):
-        database = {"DATABASE_URL": home / f"{mode}-{number}.sqlite3"}
-        for id in ("one", "two"):
-            arena("register", id, "--command", command, **database)
-        flags = ["--nodes", 1000, "--jobs", 2, "--overlap", "--openings", book]
-        if mode == "reused":
-            flags.append("--reuse-engines")
-        return arena("run", "--games", games, *flags, **database)
-
-    def theirs(mode):
-        each = f"cmd={stockfish} nodes=1000 restart={'on' if mode == 'fresh' else 'off'}"
-        flags = f"-engine name=one -engine name=two -each {each} -rounds {games // 2} -repeat "
-        flags += (
-            f"-concurrency 2 -maxmoves 250 -openings file={book} format=epd -pgnout file=out.pgn"
-        )
-        return cost([options.fastchess.absolute(), *flags.split()])
-
-    for mode, target in TARGETS.items():
-        what = f"{games} games, {mode} engines"
-        if not options.fastchess:
-            meter = home / f"{mode}.times"
-            total = ours(mode, 0, METERED.format(meter, stockfish))
-            spans = (span[:-1].split("m") for span in meter.read_text().split())
-            report(what, total.seconds, "s")
-            report(
-                "  CPU that went to the engines",
-                100 * sum(60 * int(m) + float(s) for m, s in spans) / total.cpu,
-                "%",
-            )
-            continue
-        pairs = [(ours(mode, n).seconds, theirs(mode).seconds) for n in range(options.repeats)]
-        report(what, statistics.median(a for a, _ in pairs), "s")
-        report("  fastchess", statistics.median(b for _, b in pairs), "s")
-        report("  ratio", statistics.median(a / b for a, b in pairs), at_most=target)
+    home, stockfish = Path(settings.ARENA_HOME), program("stockfish")
+    positions = for_chess(Conditions())[1].splitlines(keepends=True)
+    for flag, name, value, games, target in WORK:
+        pairs, times = int(games * options.scale) // 2, []
+        what = f"{2 * pairs} games at {flag} {value}"
+        for number in range(options.repeats):
+            # With as many openings as pairs, both programs play each with both colours.
+            book, database = home / "book.epd", home / f"{name}-{number}.sqlite3"
+            book.write_bytes(b"".join(random.Random(number).sample(positions, pairs)))
+            if not options.fastchess:
+                meter = home / f"{name}.times"
+                command = METERED.format(meter, stockfish)
+                total = ours((flag, value), 2 * pairs, book, database, command)
+                spans = (span[:-1].split("m") for span in meter.read_text().split())
+                engines = sum(60 * int(minutes) + float(seconds) for minutes, seconds in spans)
+                report(what, total.seconds, "s")
+                report("  CPU that went to the engines", 100 * engines / total.cpu, "%")
+                break
+            own = ours((flag, value), 2 * pairs, book, database, stockfish)
+            times.append((own, theirs(options.fastchess, f"{name}={value}", 2 * pairs, book)))
+        if times:
+            report(what, statistics.median(a.seconds for a, _ in times), "s")
+            report("  fastchess", statistics.median(b.seconds for _, b in times), "s")
+            ratios = [a.seconds / b.seconds for a, b in times]
+            report("  ratio", statistics.median(ratios), at_most=target)
+            report("  ratio of CPU time", statistics.median(a.cpu / b.cpu for a, b in times))

@@ -51,7 +51,7 @@ def measure(options):
             f"Schedule, claim, report and rate in batches of {size}",
             rate,
             "games/s",
-            at_least=300 if size > 8 else None,
+            at_least=400,
         )
 
     for games, engine in ((5000, None), (10_000, None), (10_000, "e000")):

@@ -28,7 +28,7 @@ def measure(options):
     for id in "xy":
         arena("register", id, "--pool", "memory", "--command", mock())
     games, mark, sizes = int(5000 * options.scale), f"memory-{os.getpid()}", {}
-    argv = [*ARENA, *f"run --pool memory --games {games} --no-book --reuse-engines --quiet".split()]
+    argv = [*ARENA, *f"run --pool memory --games {games} --no-book --quiet".split()]
     with subprocess.Popen(
         argv, env=os.environ | {"MARK": mark}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as run:

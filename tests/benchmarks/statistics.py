@@ -11,7 +11,7 @@ from matches.rating import gate
 from matches.rating.elo import expected_score
 from matches.rating.fit import Results, fit
 from matches.rating.sprt import Sprt, estimate
-from tests.benchmarks.tools import report, seconds
+from tests.benchmarks.tools import report
 
 
 def chances(gap, draws):
@@ -124,18 +124,3 @@ def measure(options):
             f"{gap:+} Elo: the fixed rule promotes {fixed:.1f}%; "
             f"SPRT 0 to 70 {promoted:.1f}%, in {games:.0f} games"
         )
-
-    engines = int(2000 * options.scale)
-    truth = lot.normal(0, 300, engines)
-    pairs = {tuple(lot.choice(engines, 2, replace=False)) for _ in range(50 * engines)}
-    rows = [
-        (str(w), str(b), *lot.multinomial(10, chances(truth[w] - truth[b], 0.3))) for w, b in pairs
-    ]
-    results = Results(*zip(*rows, strict=True))
-    starts = dict.fromkeys(map(str, range(engines)), 1500.0)
-    report(
-        f"Fit with errors, {engines} engines",
-        seconds(lambda: fit(results, starts), 3),
-        "s",
-        at_most=5,
-    )

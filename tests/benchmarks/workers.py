@@ -38,11 +38,11 @@ def measure(options):
     flags = ["--jobs", JOBS, "--depth", 1, "--max-actions", 1, "--openings", book]
     games = 2 * int(200 * options.scale)
     for what, command, target in (
-        ("waves", ["run", "--games", games // 5], None),
-        ("--overlap", ["run", "--games", games, "--overlap"], 95),
-        ("a gate", ["gate", "a", "--against", "b", "--games", games, "--threshold", 0.1], 95),
+        ("--no-overlap", ["run", "--games", games // 5, "--no-overlap"], None),
+        ("no flags", ["run", "--games", games], 98),
+        ("a gate", ["gate", "a", "--against", "b", "--games", games, "--threshold", 0.1], 98),
     ):
         subprocess.run([*ARENA, *map(str, command + flags)], capture_output=True)
         whole, steady = busy_share()
-        report(f"Workers busy, {JOBS} jobs, {what}", whole, "%", at_least=target)
-        report("  while games were left to start", steady, "%")
+        report(f"Workers busy, {JOBS} jobs, {what}", whole, "%")
+        report("  while games were left to start", steady, "%", at_least=target)

@@ -106,7 +106,7 @@ def test_pairing_among_many_reads_the_history_of_few():
 
 def test_history_that_is_read_in_bulk_pairs_as_history_read_one_by_one(pool, monkeypatch):
     start(7, size=1)
-    play_out("a")
+    play_out("white")
     one_by_one = pool("suggest", 9).out
     monkeypatch.setattr(matchmaking, "READS_ONE_BY_ONE", 0)
     assert pool("suggest", 9).out == one_by_one

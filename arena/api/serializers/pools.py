@@ -66,6 +66,9 @@ class StandingSerializer(OutputSerializer):
     step = serializers.IntegerField(source="engine.step", allow_null=True)
     order = serializers.IntegerField(help_text="Of its registration in the pool, from 1.")
     meta = serializers.DictField(source="engine.meta", child=serializers.CharField())
+    updating = serializers.BooleanField(
+        source="fit.updating", help_text="The fitted figures lack the latest games. Ask again."
+    )
     advantage = serializers.FloatField(source="fit.advantage", help_text="The list's, for White.")
     advantage_error95 = serializers.FloatField(source="fit.advantage_error95")
     draw_rate = serializers.FloatField(source="fit.draw_rate", help_text="The list's.")
@@ -121,6 +124,7 @@ class ListQuerySerializer(PoolQuerySerializer):
 
 class LeaderboardQuerySerializer(ListQuerySerializer):
     include_training = serializers.BooleanField(required=False)
+    wait = serializers.BooleanField(required=False, help_text="For a fit that is not `updating`.")
     sort = serializers.ChoiceField(SORT_ORDERS, required=False)
 
 

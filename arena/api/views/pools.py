@@ -90,6 +90,7 @@ class LeaderboardViewSet(ArenaViewSet):
         query = self.query(serializers.LeaderboardQuerySerializer)
         pool, conditions = pools.resolve(query.pop("pool", None)), _take_conditions(query)
         format = query.pop("format")
+        standings.in_a_hurry.set(not query.pop("wait", False))
         return _answer(
             self.serializer_class, standings.leaderboard(pool, conditions, **query).rows, format
         )

@@ -1,0 +1,65 @@
+"""A large pool's fit takes seconds, so it is kept in a file, and a page need not wait for it."""
+
+import fcntl
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+
+from matches.rating.fit import Fit, Fitted
+
+
+def get(name: str, version: str, compute: Callable[[], Fit], *, wait: bool) -> Fit:
+    """The fit of this version. Or else the last one, as `updating`, while a thread computes it."""
+    whose = f"{connection.settings_dict['NAME']} {name}"
+    path = Path(settings.ARENA_HOME, "fits", hashlib.sha256(whose.encode()).hexdigest())
+    stored_version, stored = _stored(path)
+    if stored_version == version:
+        return stored
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    if wait:
+        return _update(path, version, compute)
+    threading.Thread(target=_update_alone, args=(path, version, compute), daemon=True).start()
+    return replace(stored, updating=True)
+
+
+def _update_alone(path: Path, version: str, compute: Callable[[], Fit]) -> None:
+    """One at a time on this host, however many pages ask."""
+    try:
+        with suppress(BlockingIOError), path.with_name("lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if _stored(path)[0] != version:
+                _update(path, version, compute)
+    finally:
+        connection.close()
+
+
+def _update(path: Path, version: str, compute: Callable[[], Fit]) -> Fit:
+    fit = compute()
+    ratings = {id: list(vars(one).values()) for id, one in fit.ratings.items()}
+    draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+    draft.write_text(json.dumps([version, vars(fit) | {"ratings": ratings}]))
+    draft.replace(path)
+    return fit
+
+
+def _stored(path: Path) -> tuple[str, Fit]:
+    with suppress(OSError, ValueError, TypeError):
+        info = path.stat()
+        return _read(path, (info.st_ino, info.st_mtime_ns))
+    return "", Fit({})
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, _signature: tuple[int, int]) -> tuple[str, Fit]:
+    version, fields = json.loads(path.read_text())
+    ratings = {id: Fitted(*values) for id, values in fields["ratings"].items()}
+    return version, Fit(**fields | {"ratings": ratings})

@@ -1,0 +1,43 @@
+"""In a large pool, a reader is not kept waiting for a new fit, and is told so."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from matches.rating import fit
+from matches.selectors import standings
+from tests.support import wait_until
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_last_fit_is_shown_as_updating_until_the_new_one_is_made(api, pool, monkeypatch):
+    def games(query=""):
+        rows = api(f"GET leaderboard/{query}")
+        return sum(row["fitted_games"] for row in rows) // 2, rows[0]["updating"]
+
+    def slowly(*arguments, solve=fit.solve):
+        may_finish.wait(30)
+        return solve(*arguments)
+
+    monkeypatch.setattr(standings, "MANY_ENGINES", 2)
+    may_finish = threading.Event()
+    pool.win(pool.schedule(1)[0], "white")
+    assert games("?wait=true") == (1, False)
+    pool.win(pool.schedule(1)[0], "white")
+    monkeypatch.setattr(fit, "solve", slowly)
+    assert games() == (1, True)
+    may_finish.set()
+    wait_until(lambda: games() == (2, False), "the new fit")
+    pool.win(pool.schedule(1)[0], "white")
+    assert sum(row["fitted_games"] for row in pool.json("leaderboard")) == 6
+
+
+@pytest.mark.parametrize("steps", [1, 1e6])
+def test_a_large_matrix_is_inverted_as_numpy_does_it(steps):
+    weights = np.random.default_rng(1).uniform(1, steps, 300)
+    chain = np.diag(np.append(weights, 0) + np.append(1, weights))
+    chain -= np.diag(weights, 1) + np.diag(weights, -1)
+    expected = np.linalg.inv(chain)
+    fit._invert(chain)
+    assert chain == pytest.approx(expected, rel=1e-5)

@@ -1,0 +1,109 @@
+"""What a game costs the ledger as the queue grows, and as a test gets long."""
+
+import random
+import subprocess
+import time
+
+from django.db import connection
+
+from matches.models import Gate, Match, Run
+from matches.services.ledger import results
+from matches.services.queue import claiming
+from matches.services.queue.ordering import Turn
+from matches.services.runs import aborting, gates, lifecycle
+from matches.services.runs.gate_requests import GateRequest
+from registry.services import engines, pools
+from registry.services.specs import EngineSpec
+from tests.benchmarks.ledger import PGN
+from tests.benchmarks.tools import ARENA, arena, report
+from tests.support import TESTER, mock
+
+WORKER, TWO_JOBS = claiming.Claimant("bench"), lifecycle.RunOwner(jobs=2)
+
+
+def play(games, turn, lot):
+    """The CPU seconds of a game. Results come in level pairs, so that no SPRT ends."""
+    started = time.process_time()
+    for _ in range(games):
+        match = claiming.claim(WORKER, turn=turn)
+        result = ("white", "black", "draw")[(match.slot or lot.randrange(6)) // 2 % 3]
+        results.report(
+            match.pk, results.Report(result, f"{PGN} 61. a{match.pk}"), lease=match.lease
+        )
+    return (time.process_time() - started) / games
+
+
+def sprt(number, games=None):
+    request = GateRequest(f"e{number}", against=f"e{number + 1}", sprt=(-1, 1), games=games)
+    return gates.start(request, {}, TWO_JOBS, actor=TESTER)
+
+
+def waves(_number):
+    return lifecycle.start(lifecycle.WavesRequest(10**6), {}, TWO_JOBS, actor=TESTER)
+
+
+def abort_all():
+    aborting.abort_runs([run.pk for run in Run.objects.unfinished()], actor=TESTER)
+
+
+def longest_transaction(action):
+    longest, began, commit = 0, 0, connection.commit
+
+    def watch(execute, sql, *more):
+        nonlocal began
+        began = time.perf_counter() if sql.startswith("BEGIN") else began
+        return execute(sql, *more)
+
+    def timed_commit():
+        nonlocal longest
+        commit()
+        longest = max(longest, time.perf_counter() - began)
+
+    connection.commit = timed_commit
+    with connection.execute_wrapper(watch):
+        action()
+    del connection.commit
+    return longest
+
+
+def measure(options):
+    lot, sample = random.Random(1), 800
+    settings = pools.Settings(game="chess", conditions={"depth": 1})
+    pools.update("default", settings, actor=TESTER)
+    for number in range(201):
+        engines.register(EngineSpec(f"e{number}", mock()), actor=TESTER)
+    for what, start in (("gates", sprt), ("rated runs", waves)):
+        start(0)
+        play(50, Turn(), lot)
+        alone = play(sample, Turn(), lot)
+        for number in range(1, 200):
+            start(number)
+        ratio = play(sample, Turn(), lot) / alone
+        report(f"A game's cost with 200 {what} queued, over that with one", ratio, at_most=1.2)
+        abort_all()
+
+    games, turn = 2 * int(30_000 * options.scale), Turn()
+    gate = sprt(0, games)
+    first = play(sample, turn, lot)
+    play(games - 2 * sample - 2, turn, lot)
+    ratio = play(sample, turn, lot) / first
+    report(
+        f"A game's cost in an SPRT at {games:,} games, over that at its start", ratio, at_most=1.1
+    )
+    report("  its longest step", longest_transaction(lambda: play(2, turn, lot)), "s", at_most=0.5)
+    assert Gate.objects.get(pk=gate.pk).verdict
+
+    command = ["gate", "e5", "--against", "e6", "--games", "100000", "--no-book"]
+    started = time.time()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*ARENA, *command], **quiet) as process:
+        time.sleep(4)
+        process.terminate()
+    first = Match.objects.filter(batch__run=Run.objects.first()).earliest("id")
+    report(
+        "`gate --games 100000`, until its first game",
+        first.started_at.timestamp() - started,
+        "s",
+        at_most=1,
+    )
+    arena("verify")
