@@ -16,6 +16,9 @@ from django.db import connection
 
 from matches.rating.fit import Fit, Fitted
 
+# The page is made first, or the two would share the interpreter.
+HEAD_START_SECONDS = 1
+
 
 def get(name: str, version: str, compute: Callable[[], Fit], *, wait: bool) -> Fit:
     """The fit of this version. Or else the last one, as `updating`, while a thread computes it."""
@@ -27,7 +30,9 @@ def get(name: str, version: str, compute: Callable[[], Fit], *, wait: bool) -> F
     path.parent.mkdir(mode=0o700, exist_ok=True)
     if wait:
         return _update(path, version, compute)
-    threading.Thread(target=_update_alone, args=(path, version, compute), daemon=True).start()
+    thread = threading.Timer(HEAD_START_SECONDS, _update_alone, (path, version, compute))
+    thread.daemon = True
+    thread.start()
     return replace(stored, updating=True)
 
 

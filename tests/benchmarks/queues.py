@@ -18,15 +18,17 @@ from tests.benchmarks.ledger import PGN
 from tests.benchmarks.tools import ARENA, arena, report
 from tests.support import TESTER, mock
 
+LEVEL = ("white", "black", "black", "white", "draw", "draw")
+"""A pair that is won, one that is lost, and one that is drawn."""
 WORKER, TWO_JOBS = claiming.Claimant("bench"), lifecycle.RunOwner(jobs=2)
 
 
 def play(games, turn, lot):
-    """The CPU seconds of a game. Results come in level pairs, so that no SPRT ends."""
+    """The CPU seconds of a game. No SPRT comes to an early end."""
     started = time.process_time()
     for _ in range(games):
         match = claiming.claim(WORKER, turn=turn)
-        result = ("white", "black", "draw")[(match.slot or lot.randrange(6)) // 2 % 3]
+        result = lot.choice(LEVEL) if match.slot is None else LEVEL[match.slot % len(LEVEL)]
         results.report(
             match.pk, results.Report(result, f"{PGN} 61. a{match.pk}"), lease=match.lease
         )
