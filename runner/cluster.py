@@ -8,6 +8,7 @@ so the process in that place runs the ordinary tasks, which therefore never wait
 
 import errno
 import faulthandler
+import gc
 import logging
 import os
 import pickle
@@ -110,6 +111,8 @@ class Cluster:
             # Imported once here, and not by each worker after the fork.
             rules.of(game)
         tasks.shared_machine(self.config)
+        # What is loaded by now stays, so the collector need not go through it in every worker.
+        gc.freeze()
         _Sentinel(self.config, pipe).start()
 
     def _beat(self) -> None:

@@ -286,6 +286,5 @@ class Played:
         if header and self.metric_names:
             writer.writerow(self.metric_names)
         safe = lru_cache(maxsize=None, typed=True)(cell)
-        for row in self.metrics:
-            writer.writerow([safe(row.get(name)) for name in self.metric_names])
+        writer.writerows(map(safe, map(row.get, self.metric_names)) for row in self.metrics)
         return text.getvalue()

@@ -158,11 +158,10 @@ class Game:
 
     def require_one_game(self) -> None:
         """Refuse moves that may be several games with nothing between them."""
+        if self.tags and not _move_one_again(self._played(self._uncommented)):
+            return
         moves = self._played(self._in_its_lines).rstrip()
-        again = next(
-            (first for first in _FIRST_MOVE.finditer(moves) if moves[: first.start()].strip()), None
-        )
-        if again:
+        if again := _move_one_again(moves):
             line = self._body_line + moves.count("\n", 0, again.start())
             raise LineError(line, "move 1 comes again. End the game before it with a result or *.")
         if (
@@ -199,6 +198,10 @@ class Game:
     def _in_its_lines(self) -> str:
         """The same with the comments' line breaks, which is slower, for naming a line."""
         return _COMMENT.sub(_line_breaks, "".join(self.body)).rstrip()
+
+
+def _move_one_again(moves: str) -> re.Match[str] | None:
+    return next((one for one in _FIRST_MOVE.finditer(moves) if moves[: one.start()].strip()), None)
 
 
 def write_tags(tags: Mapping[str, str]) -> str:

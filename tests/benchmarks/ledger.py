@@ -8,6 +8,7 @@ from matches.services.ledger import finalizing, results, scheduling, verificatio
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import claiming
 from matches.services.queue.claiming import Claimant
+from matches.services.runs import lifecycle
 from registry.services import engines, pools
 from registry.services.specs import EngineSpec
 from tests.benchmarks.tools import arena, report, seconds
@@ -53,6 +54,10 @@ def measure(options):
             "games/s",
             at_least=400,
         )
+
+    games = int(2000 * options.scale)
+    lifecycle.start(lifecycle.WavesRequest(games), {}, lifecycle.RunOwner(jobs=8), actor=TESTER)
+    report("The same as a run in waves of 8", games / seconds(lambda: play_out(lot)), "games/s")
 
     for games, engine in ((5000, None), (10_000, None), (10_000, "e000")):
         request = GamesRequest(int(games * options.scale), engine=engine)
