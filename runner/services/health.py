@@ -54,16 +54,16 @@ def exclude_games(worker: Worker, *, reason: str, actor: Actor) -> int:
 
 
 def _rates(worker: Worker) -> outliers.Rates:
-    paused = set(Worker.objects.exclude(paused="").values_list("name", flat=True))
+    """Its own earlier starts are no other machine."""
+    earlier = Worker.objects.filter(host=worker.host, stopped=True).exclude(pk=worker.pk)
+    ignored = {"", *earlier.values_list("name", flat=True)}
     names = ("worker", "reported_at", "white", "black", "rating_list", "altered", "result", "fault")
     latest = GameRecord.objects.order_by("-id").values_list(*(f"match__{name}" for name in names))
-    own, others = [], []
+    games = []
     for name, at, white, black, rating_list, altered, result, fault in latest[:RECENT_GAMES]:
-        players = frozenset((engine, rating_list, altered) for engine in (white, black))
-        game = outliers.Game(players, bool(fault) or result == Result.VOID)
-        if name == worker.name:
-            if not worker.resumed_at or at > worker.resumed_at:
-                own.append(game)
-        elif name and name not in paused:
-            others.append(game)
-    return outliers.compare(own, others)
+        is_own = name == worker.name
+        is_forgiven = is_own and worker.resumed_at and at <= worker.resumed_at
+        if name not in ignored and not is_forgiven:
+            players = frozenset((engine, rating_list, altered) for engine in (white, black))
+            games.append(outliers.Game(players, bool(fault) or result == Result.VOID, is_own))
+    return outliers.compare(games[::-1])

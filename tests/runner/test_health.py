@@ -17,7 +17,7 @@ from tests.support import assert_sound
 
 
 def games(players, faults, total):
-    return [outliers.Game(frozenset(players), number < faults) for number in range(total)]
+    return [outliers.Game(frozenset(players), number < faults, False) for number in range(total)]
 
 
 @pytest.mark.parametrize(
@@ -34,18 +34,29 @@ def games(players, faults, total):
     ],
 )
 def test_only_faults_that_the_same_engines_do_not_have_elsewhere_count(own, others, far_above):
-    assert outliers.compare(own, others).is_far_above == far_above
+    own = [game._replace(own=True) for game in own]
+    assert outliers.compare([own[0], *others, *own[1:]]).is_far_above == far_above
+
+
+@pytest.mark.parametrize("machines", [2, 3, 10])
+def test_an_engine_that_breaks_everywhere_at_once_is_blamed_on_no_machine(machines):
+    history = [outliers.Game(frozenset("ab"), n >= 500, n % machines == 0) for n in range(700)]
+    assert not any(outliers.compare(history[:n]).is_far_above for n in range(500, 700))
+
+
+def test_a_machine_that_goes_bad_is_not_covered_by_its_good_past():
+    history = [outliers.Game(frozenset("ab"), n >= 500 and n % 2, n % 2) for n in range(512)]
+    assert outliers.compare(history).is_far_above
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.3, 0.7])
 def test_a_healthy_machine_is_never_suspected_for_an_engine_that_fails_everywhere(rate):
     lot = random.Random(rate)
     for _ in range(20):
-        own, others = [], []
-        for _ in range(200):
-            game = outliers.Game(frozenset("ab"), lot.random() < rate)
-            (own if lot.random() < 0.7 else others).append(game)
-            assert not outliers.compare(own, others).is_far_above
+        history = []
+        for _ in range(100):
+            history.append(outliers.Game(frozenset("ab"), lot.random() < rate, lot.random() < 0.7))
+            assert not outliers.compare(history).is_far_above
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -70,11 +71,13 @@ class MetricsField(serializers.Field[Any, Any, Any, Any]):
 
     def to_internal_value(self, data: Any) -> str:
         rows = [data] if isinstance(data, dict) else data
-        out = io.StringIO()
+        out, safe = io.StringIO(), cell
         try:
             if isinstance(rows, str):
                 _require_cells(rows.count(",") + max(rows.count("\n"), rows.count("\r")))
                 table: Any = csv.reader(io.StringIO(rows, newline=""))
+                # Most cells of a game repeat an earlier one.
+                safe = cache(cell)
             else:
                 _require_cells(len(rows))
                 names = list({name: None for row in rows for name in row.keys()})  # noqa: SIM118
@@ -82,7 +85,7 @@ class MetricsField(serializers.Field[Any, Any, Any, Any]):
                     raise serializers.ValidationError(f"At most {MAX_METRICS} columns are kept.")
                 _require_cells(len(rows) * len(names))
                 table = chain([names], (map(row.get, names) for row in rows))
-            csv.writer(out).writerows(map(cell, row) for row in table)
+            csv.writer(out).writerows(map(safe, row) for row in table)
         except (csv.Error, AttributeError, TypeError):
             raise serializers.ValidationError("Give CSV text or a list of objects.") from None
         return out.getvalue()
