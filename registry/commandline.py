@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from .errors import InvalidError
 from .text import require_line
 
 MAX_LENGTH = 10_000
+MAX_WORDS_IN_A_PATH = 12
 _PRIVATE = ("ARENA_", "DATABASE_URL", "DJANGO_", "PG", "SECRET_KEY")
 _PLACEHOLDER = re.compile(r"\{(\w+(?::[^{}]+)?)\}")
 
@@ -44,6 +46,36 @@ def join(words: list[str]) -> str:
         word if shlex.quote(plain) == plain else shlex.quote(word)
         for word, plain in zip(words, bare, strict=True)
     )
+
+
+def with_whole_names(command: str, workdir: str) -> str:
+    """Quote the names of files that have spaces, as in `./run {artifact:my net.bin}`.
+
+    Words that together are the path of a file on this host become one. Any other command stays
+    as it was typed.
+    """
+    names = list(dict.fromkeys(artifact_names(command)))
+    masks = {f"artifact:{name}": f"{{name:{number}}}" for number, name in enumerate(names)}
+    unmasks = {mask[1:-1]: f"{{{name}}}" for name, mask in masks.items()}
+    words = [fill(word, unmasks) for word in split(fill(command, masks))]
+    words = _with_whole_paths(words, workdir)
+    with suppress(InvalidError):
+        if words == split(command):
+            return command
+    return join(words)
+
+
+def _with_whole_paths(words: list[str], workdir: str) -> list[str]:
+    def is_file(word: str) -> bool:
+        return any(os.path.isfile(Path(workdir, path)) for path in possible_paths(word))  # noqa: PTH113
+
+    for start, word in enumerate(words):
+        if "/" not in word or is_file(word):
+            continue
+        for end in range(start + 2, min(start + MAX_WORDS_IN_A_PATH, len(words)) + 1):
+            if is_file(whole := " ".join(words[start:end])):
+                return [*words[:start], whole, *_with_whole_paths(words[end:], workdir)]
+    return words
 
 
 def fill(word: str, values: Mapping[str, str]) -> str:

@@ -97,7 +97,8 @@ def program(spec: EngineSpec) -> tuple[str, str]:
             raise InvalidError("--python is for an --agent.", fields=["python", "agent"])
         if spec.protocol and spec.protocol not in games.PROTOCOLS:
             raise InvalidError(f"The protocol must be one of {', '.join(games.PROTOCOLS)}.")
-        return spec.command or "", spec.protocol or ""
+        command = commandline.with_whole_names(spec.command or "", spec.workdir or "")
+        return command, spec.protocol or ""
     if spec.command or spec.protocol:
         problem = "An --agent takes neither a --command nor a --protocol."
         raise InvalidError(problem, fields=["agent", "command", "protocol"])
@@ -150,7 +151,8 @@ def stored_file(artifact: Artifact) -> StoredFile:
 
 
 def placeholders(command: str, options: Sequence[Option]) -> set[str]:
-    words = [*commandline.split(command), *(value for _, value in options)]
+    whole = commandline.with_whole_names(command, "")
+    words = [*commandline.split(whole), *(value for _, value in options)]
     return {name for word in words for name in commandline.artifact_names(word)}
 
 

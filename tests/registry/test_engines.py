@@ -2,6 +2,7 @@ import hashlib
 
 import pytest
 
+from registry import commandline
 from registry.models import Artifact, Engine, Event
 
 
@@ -165,3 +166,20 @@ def test_a_new_search_limit_replaces_the_pools_old_one(arena):
 def test_a_pool_that_could_not_play_is_not_created(trio, flags, said):
     assert said in trio.refused("pool", "create", "p", *flags.split())
     assert [pool["name"] for pool in trio.json("pool", "list")] == ["default"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("./run  -x 'a b'", "./run  -x 'a b'"),
+        ("./run '{artifact:my net}'", "./run '{artifact:my net}'"),
+        ("./run --net={artifact:my net} {seed}", "./run '--net={artifact:my net}' {seed}"),
+        ("./run {artifact:it's}", """./run '{artifact:it'"'"'s}'"""),
+        ("./my run -w ./my run", "'./my run' -w './my run'"),
+        ("./run ./no such file", "./run ./no such file"),
+    ],
+)
+def test_a_file_name_with_spaces_is_one_word(tmp_path, typed, stored):
+    for name in ("run", "my run"):
+        (tmp_path / name).touch()
+    assert commandline.with_whole_names(typed, str(tmp_path)) == stored
