@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from registry import games
+from registry.text import count
 
 from . import sql
 
@@ -36,6 +37,11 @@ class Book(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def label(self) -> str:
+        """Tells apart books of one name."""
+        return f"{self.name} ({count(self.size or 0, 'opening')}, {self.sha256[:6]})"
 
     @property
     def spec(self) -> games.GameSpec:

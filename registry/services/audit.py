@@ -1,6 +1,6 @@
 """The audit log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from registry.models import Event, bulk
@@ -33,3 +33,21 @@ class Actor:
 
 ARENA = Actor("arena", "worker")
 """Takes the steps that no operator asked for, such as a gate's verdict."""
+
+
+def changes(before: Mapping[str, object], after: Mapping[str, object]) -> str:
+    """`name from a to Alpha; cap from not set to 2`. Empty if nothing differs."""
+    return "; ".join(
+        f"{name.replace('_', ' ')} from {_in_words(before.get(name))} to "
+        f"{_in_words(after.get(name))}"
+        for name in {**before, **after}
+        if _in_words(before.get(name)) != _in_words(after.get(name))
+    )
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "not set" if value in (None, "") else str(value)

@@ -18,7 +18,7 @@ from registry import games
 from registry.conditions import Conditions
 from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
 from registry.formats import source
-from registry.models import Book, BookPage, bulk
+from registry.models import Book, BookPage, Pool, bulk
 from registry.services.audit import ARENA, Actor
 from registry.text import count, require_line
 
@@ -117,7 +117,8 @@ def load(
 def rename(book: Book, name: str, *, actor: Actor) -> None:
     before, book.name = book.name, require_line(name, "A book's name", 255)
     book.save(update_fields=["name"])
-    actor.log("rename book", f"book {book.pk}", f"{before} to {name}")
+    if name != before:
+        actor.log("rename book", f"book {book.pk}", f"name from {before} to {name}")
 
 
 def for_conditions(conditions: Conditions, game: str) -> Book | None:
@@ -152,6 +153,20 @@ def built_in(conditions: Conditions, game: str) -> tuple[str, bytes] | None:
         return None
     found: tuple[str, bytes] = import_string(maker)(conditions)
     return found
+
+
+def is_used_by(book: Book, pool: Pool) -> bool:
+    """Whether the pool's games start from it unless another is named."""
+    conditions = Conditions.from_stored(pool.conditions)
+    if conditions.book or book.game != pool.game:
+        return conditions.book == book.pk
+    found = built_in(conditions, pool.game)
+    return found is not None and _sha256_of(found[1]) == book.sha256
+
+
+@cache
+def _sha256_of(built_in_content: bytes) -> str:
+    return hashlib.sha256(built_in_content).hexdigest()
 
 
 def require_playable(conditions: Conditions, game: str) -> None:

@@ -18,7 +18,7 @@ from registry.models import (
     Engine,
     Pin,
 )
-from registry.services import engine_files, named_files, pins, pools
+from registry.services import audit, engine_files, named_files, pins, pools
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, checked_option, inherit, program
 from registry.text import require_line
@@ -63,6 +63,11 @@ def clone(
     source_id: str, spec: EngineSpec, *, inherit_rating: bool = False, actor: Actor
 ) -> Engine:
     """A new version with a parent link and an empty history."""
+    draft = build_clone(source_id, spec, inherit_rating=inherit_rating)
+    return save(draft, action="clone", actor=actor)
+
+
+def build_clone(source_id: str, spec: EngineSpec, *, inherit_rating: bool) -> Draft:
     source = Engine.objects.named(source_id)
     if inherit_rating:
         if spec.rating is not None:
@@ -70,7 +75,7 @@ def clone(
         # For a retry, the parent's rating may have moved since.
         earlier = source.children.filter(pk=spec.id).first()
         spec = replace(spec, rating=earlier.initial_rating if earlier else source.rating)
-    return save(build(inherit(source, spec), source), action="clone", actor=actor)
+    return build(inherit(source, spec), source)
 
 
 def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
@@ -191,12 +196,17 @@ def update(
             f"{engine} is known only from imported games and has no command.",
             Remedy("make a version that has one", "clone", engine=engine),
         )
+    before = _settings(engine)
     Engine.objects.filter(pk=engine_id).update(**changes)
-    action = "update" if changes.keys() != {"enabled"} else "enable" if enabled else "disable"
-    detail = ", ".join(f"{key}={value}" for key, value in changes.items())
-    actor.log(action, f"engine {engine}", detail, reason=reason)
     engine.refresh_from_db()
+    action = "update" if changes.keys() != {"enabled"} else "enable" if enabled else "disable"
+    if detail := audit.changes(before, _settings(engine)):
+        actor.log(action, f"engine {engine}", detail, reason=reason)
     return engine
+
+
+def _settings(engine: Engine) -> dict[str, object]:
+    return {"name": engine.name, "cap": engine.max_parallel or None, "enabled": engine.enabled}
 
 
 def require_id(engine_id: str) -> None:

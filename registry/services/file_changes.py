@@ -45,9 +45,10 @@ def untrack(engine_id: str, paths: Sequence[str], *, reason: str = "", actor: Ac
     named = engines.untracked_paths(engine, paths, [])
     if artifact := engine.artifacts.filter(path__in=named).first():
         raise ConflictError(f"{artifact} is an artifact of {engine}, which is always tracked.")
-    engine.untracked = sorted({*engine.untracked, *named})
-    engine.save(update_fields=["untracked"])
-    actor.log("untrack", f"engine {engine}", ", ".join(named), reason=reason)
+    if new := [path for path in named if path not in engine.untracked]:
+        engine.untracked = sorted([*engine.untracked, *new])
+        engine.save(update_fields=["untracked"])
+        actor.log("untrack", f"engine {engine}", ", ".join(new), reason=reason)
     return engine
 
 

@@ -11,9 +11,9 @@ from registry import agents, commandline, controllers, games
 from registry import conditions as rules
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
-from registry.models import DEFAULT_POOL, MAX_RATING, Engine, Pool, Reign
+from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.outcomes import BLACK, DRAW, WHITE
-from registry.services import books, notifications
+from registry.services import audit, books, notifications
 from registry.services.audit import Actor
 
 _ANOTHER = Remedy("create another pool", "create_pool")
@@ -84,7 +84,8 @@ def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
         settings = replace(settings, unset_conditions=settings.unset_conditions + stale)
     with transaction.atomic():
         pool = Pool.objects.lock(pool.pk)
-        actor.log("update pool", f"pool {name}", _apply(pool, settings, usual, actor))
+        if detail := _apply(pool, settings, usual, actor):
+            actor.log("update pool", f"pool {name}", detail)
     return pool
 
 
@@ -134,7 +135,8 @@ def crown(pool: Pool, engine: Engine, cause: str) -> None:
 
 
 def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> str:
-    """Save the settings and describe them for the audit log."""
+    """Save the settings, and describe what has changed for the audit log."""
+    before = _in_force(pool)
     if settings.controller is not None:
         pool.controller = settings.controller
     game = settings.game
@@ -164,8 +166,17 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
         if champion.training:
             raise ConflictError(f"{champion} is a training engine. Freeze it to make a champion.")
         crown(pool, champion, f"Appointed by {actor.name}")
-    named = vars(settings).items()
-    return ", ".join(f"{key}={value}" for key, value in named if value not in (None, {}, ()))
+    return audit.changes(before, _in_force(pool))
+
+
+def _in_force(pool: Pool) -> dict[str, object]:
+    """Whatever can be set, as somebody would say it."""
+    found = {name: getattr(pool, name) for name in ("game", "controller", "overlap")}
+    found |= {"champion": pool.champion_id, **pool.conditions}
+    found["anchors"] = ", ".join(f"{id} at {rating:.10g}" for id, rating in pool.anchors)
+    if book := Book.objects.filter(pk=pool.conditions.get("book", 0)).first():
+        found["book"] = book.label
+    return found
 
 
 def parse_anchor(text: str) -> Anchor:

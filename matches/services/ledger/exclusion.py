@@ -32,11 +32,7 @@ def exclude(
         raise InvalidError("Name the matches, or the worker that played them.")
     named = [Match.objects.numbered(match_id) for match_id in match_ids]
     for match in named:
-        cause = f"{match} is {match.status}, not a finalized game."
-        if match.status in Match.TAKEN_OUT:
-            raise ConflictError(f"{cause} It is in no rating.")
-        if match.status != Match.Status.COMPLETED:
-            raise ConflictError(cause, Remedy("take it out", "abort_match", match=match.pk))
+        _require_completed(match)
     found = {(match.pool_id, match.batch_id, match.pk) for match in named}
     if worker:
         games = Match.objects.filter(worker=worker)
@@ -61,5 +57,15 @@ def exclude(
             repeats.review(batch.pool, matches)
             changed += len(matches)
     subject = f"worker {worker}" if worker else f"match {', '.join(map(str, match_ids))}"
-    actor.log("undo exclude" if undo else "exclude", subject, count(changed, "game"), reason=reason)
+    if changed:
+        action = "undo exclude" if undo else "exclude"
+        actor.log(action, subject, count(changed, "game"), reason=reason)
     return changed
+
+
+def _require_completed(match: Match) -> None:
+    cause = f"{match} is {match.status}, not a finalized game."
+    if match.status in Match.TAKEN_OUT:
+        raise ConflictError(f"{cause} It is in no rating.")
+    if match.status != Match.Status.COMPLETED:
+        raise ConflictError(cause, Remedy("take it out", "abort_match", match=match.pk))

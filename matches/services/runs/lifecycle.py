@@ -148,7 +148,9 @@ def prioritize(run_id: int, priority: int, *, reason: str = "", actor: Actor) ->
     with transaction.atomic():
         run = Run.objects.lock(run_id)
         run.require_transition(Run.Status.ACTIVE)
-        detail = f"from {run.priority} to {priority}"
+        if priority == run.priority:
+            return run
+        detail = f"priority from {run.priority} to {priority}"
         run.priority, run.seconds_used = require_priority(priority), None
         run.save(update_fields=["priority", "seconds_used"])
         actor.log("prioritize", f"run {run_id}", detail, reason=reason)

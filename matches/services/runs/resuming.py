@@ -87,6 +87,8 @@ def resume(
             run = Run.objects.lock(target.pk)
             _require_free(run, take_over=take_over or recover_running)
         live = list(run.batches.live())
+        before = (run.status, run.owner, run.manual, run.priority)
+        changes_games = isinstance(target, Batch) or recover_running or any(b.held for b in live)
         if run.rated and not live:
             batches.require_rated_lock(run.pool, may_wait=True)
         if recover_running:
@@ -104,7 +106,8 @@ def resume(
         owner.assign(run)
         run.save()
         detail = f"It had failed. {cause}" if cause else ", ".join(map(str, live)).lower()
-        actor.log("resume", f"run {run.pk}", detail)
+        if before != (run.status, run.owner, run.manual, run.priority) or changes_games:
+            actor.log("resume", f"run {run.pk}", detail)
     progress.advance(run.pool_id)
     run = Run.objects.get(pk=run.pk)
     if run.status == Run.Status.FAILED:
