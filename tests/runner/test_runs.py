@@ -315,6 +315,8 @@ def test_the_demo_plays_rated_games_and_says_what_to_try(shell, arena):
     board = arena.json("leaderboard", "--sort", "fitted")
     assert sum(row["games"] for row in board) >= 24
     assert board[0]["id"] in ("demo-planner", "demo-careful")
+    assert len(arena.json("gates")) == 2
+    assert any(row["champion"] for row in board)
 
 
 def test_an_engines_own_limit_wins_over_the_runs(shell, arena, register, tmp_path):

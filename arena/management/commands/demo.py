@@ -8,6 +8,7 @@ from django.core.management import CommandError, call_command
 
 from arena.home import PROGRAM, ROOT
 from arena.terminal.command import ArenaCommand, say
+from arena.terminal.session import EXITS
 from registry import games
 from registry.models import DEMO_POOL, Engine, Pool
 from registry.services import engines, pools
@@ -15,16 +16,20 @@ from registry.services.specs import EngineSpec
 from runner.bots import LEVELS
 
 GAMES = 24
+GATES = (
+    ("demo-careful", "demo-greedy", "Look at the reply"),
+    ("demo-planner", "demo-careful", "Search on until the captures end"),
+)
 
 
 class Command(ArenaCommand):
-    help = "Play a short rated run of the sample engines, in pool `demo`."
+    help = "Play a short rated run and two gates of the sample engines, in pool `demo`."
     points_to_import = False
 
     def run(self, options: argparse.Namespace) -> None:  # noqa: ARG002
         if not Pool.objects.filter(name=DEMO_POOL).exists():
             conditions = {"depth": 2, "max_actions": 200, "resign_score": 1200, "resign_moves": 3}
-            settings = pools.Settings(games.CHESS.name, overlap=True, conditions=conditions)
+            settings = pools.Settings(games.CHESS.name, conditions=conditions)
             pools.create(DEMO_POOL, settings, actor=self.actor)
         for level in LEVELS:
             command = f"{shlex.quote(sys.executable)} -m runner.bots {level} --seed {{seed}}"
@@ -35,17 +40,28 @@ class Command(ArenaCommand):
                 spec = EngineSpec(f"demo-{level}", command, pool=DEMO_POOL, **place)
                 engines.register(spec, actor=self.actor)
         say(f"Playing {GAMES} rated games among {len(LEVELS)} sample engines.")
-        try:
-            call_command("run", f"--games={GAMES}", f"--pool={DEMO_POOL}", "--jobs=2", "--quiet")
-        except CommandError as error:
-            raise error.__cause__ or error from None  # The demo ends as its run does.
+        _play("run", f"--games={GAMES}", f"--pool={DEMO_POOL}")
+        if not Pool.objects.get(name=DEMO_POOL).champion_id:
+            for candidate, against, note in GATES:
+                say("", f"Testing whether {candidate} is stronger than {against}.")
+                test = ("--against", against, "--sprt", "0", "300", "--games=60", "--note", note)
+                _play("gate", candidate, *test)
         program = PROGRAM.replace("python", os.path.relpath(sys.executable), 1)
         say(
             "",
             "What to try next:",
             f"  {program} serve",
             f"  {program} history --pool {DEMO_POOL}",
-            f"  {program} gate demo-planner --against demo-careful --games 20 --jobs 2",
+            f"  {program} compare demo-greedy demo-random --games 20 --jobs 2",
             f"  {program} register mine --command /path/to/your/engine",
             f"  {program} --help",
         )
+
+
+def _play(*arguments: str) -> None:
+    try:
+        call_command(*arguments, "--jobs=2", "--quiet")
+    except CommandError as error:
+        # A verdict is no failure. Otherwise the demo ends as its run does.
+        if error.returncode not in (EXITS["rejected"][0], EXITS["inconclusive"][0]):
+            raise error.__cause__ or error from None
