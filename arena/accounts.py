@@ -4,19 +4,23 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from axes.models import AccessAttempt
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
 from knox.crypto import hash_token
 from knox.models import AuthToken
 
 from arena.roles import ROLES, Role, grant, role_of
 from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
-from registry.text import count
 
 LOCAL_CLIENT = "local-client"
+SHOWN_CHARACTERS = 11
+_NO_PASSWORD = Q(password__startswith="!")  # noqa: S106 (how Django marks that)
 # A token begins with its role, and that beginning is part of what is hashed. So a token can do
 # no more than it was made for, whatever becomes of its user.
 _PREFIXES = {role: f"{name[:4]}_" for name, role in ROLES.items()}
@@ -29,6 +33,7 @@ def make_token(username: str, role: Role, *, actor: Actor) -> str:
         User(username=username).clean_fields(exclude=["password"])
     except ValidationError as error:
         raise InvalidError(" ".join(error.messages)) from None
+    username = spelling_of(username)
     user = User.objects.filter(username=username).first() or User.objects.create_user(username)
     if not user.is_active:
         raise ConflictError(f"The user {username} is inactive. Activate it in the admin first.")
@@ -39,10 +44,27 @@ def make_token(username: str, role: Role, *, actor: Actor) -> str:
                 "user. Change the role in the admin first, or name a new user."
             )
         grant(user, role)
-        actor.log("grant role", f"user {username}", str(role))
-    _, token = AuthToken.objects.create(user, prefix=_PREFIXES[role])
-    actor.log("make token", f"user {username}", str(role))
+        actor.log("grant role", f"user {username}", f"role given: {role}")
+    row, token = AuthToken.objects.create(user, prefix=_PREFIXES[role])
+    actor.log("make token", f"user {username}", describe(row))
     return str(token)
+
+
+def spelling_of(username: str) -> str:
+    """That of a user whose name differs only in case, if none has this very one."""
+    names = list(User.objects.order_by("pk").values_list("username", flat=True))
+    wanted = User.normalize_username(username).casefold()
+    alike = [name for name in names if name.casefold() == wanted]
+    return alike[0] if alike and username not in alike else username
+
+
+def beginning(token: AuthToken) -> str:
+    """Enough to tell it from its user's others."""
+    return f"{token.token_key[:SHOWN_CHARACTERS]}…"
+
+
+def describe(token: AuthToken) -> str:
+    return f"the {role_of_token(token)} token {beginning(token)}"
 
 
 @contextmanager
@@ -63,17 +85,44 @@ def role_of_token(token: AuthToken) -> Role:
 
 @transaction.atomic
 def revoke(tokens: QuerySet[AuthToken], username: str, *, reason: str = "", actor: Actor) -> int:
-    revoked, _ = tokens.filter(user__username=username).delete()
+    username = spelling_of(username)
+    own = tokens.filter(user__username=username)
+    named = ", ".join(map(describe, own.order_by("created")))
+    revoked: int = own.delete()[0]
     if not revoked:
         raise ConflictError(f"{username} has no token to revoke.")
-    actor.log("revoke token", f"user {username}", count(revoked, "token"), reason=reason)
+    actor.log("revoke token", f"user {username}", named, reason=reason)
     return revoked
+
+
+@transaction.atomic
+def is_last_superuser(user: User) -> bool:
+    """Of those who can log in. The caller's transaction then holds them all."""
+    able = User.objects.filter(is_superuser=True, is_active=True).exclude(_NO_PASSWORD)
+    return [one.pk for one in able.select_for_update().order_by("pk")] == [user.pk]
+
+
+def locked_out() -> set[str]:
+    """The user names that wrong passwords have locked, at any address."""
+    recent = AccessAttempt.objects.filter(
+        attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME
+    )
+    counted = recent.values_list("username", "ip_address").annotate(Sum("failures_since_start"))
+    return {name for name, _, failures in counted if failures >= settings.AXES_FAILURE_LIMIT}
+
+
+@transaction.atomic
+def lift_lockout(user: User, *, actor: Actor) -> None:
+    if user.username not in locked_out():
+        raise ConflictError(f"{user} is not locked out.")
+    AccessAttempt.objects.filter(username=user.username).delete()
+    actor.log("lift lockout", f"user {user}")
 
 
 @transaction.atomic
 def create_first_user(*, actor: Actor) -> tuple[str, str] | None:
     """A superuser and its random password, if nobody can log in yet."""
-    if User.objects.exclude(password__startswith="!").exists():  # noqa: S106 (marks no password)
+    if User.objects.exclude(_NO_PASSWORD).exists():
         return None
     taken = User.objects.filter(username="admin").exists()
     name, password = f"admin-{secrets.token_hex(2)}" if taken else "admin", secrets.token_hex(10)

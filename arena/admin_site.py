@@ -3,7 +3,7 @@
 It is outside `arena.admin`, whose modules need the site to register with.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib import admin
 from django.contrib.auth.forms import AuthenticationForm
@@ -16,21 +16,30 @@ from django.urls import reverse
 from arena.roles import Role, role_of
 
 NAVIGATION = {
-    "Engines": "registry_engine",
-    "Runs": "matches_run",
-    "Comparisons": "matches_comparison",
-    "Gates": "matches_gate",
-    "Tunings": "matches_tuning",
-    "Batches": "matches_batch",
-    "Matches": "matches_match",
-    "Pools": "registry_pool",
-    "Sources": "registry_source",
-    "Books": "registry_book",
-    "Workers": "runner_worker",
-    "Notifications": "registry_recipient",
-    "Audit log": "registry_event",
-    "Tokens": "knox_authtoken",
+    "Tests": {"Tests": "arena_test"},
+    "Ratings": {"Leaderboards": "registry_pool", "Runs": "matches_run"},
+    "Engines": {"Engines": "registry_engine", "Sources": "registry_source"},
+    "Games": {"Matches": "matches_match", "Batches": "matches_batch", "Books": "registry_book"},
+    "Machines": {"Machines": "runner_worker"},
+    "Administration": {
+        "Audit log": "registry_event",
+        "Notifications": "registry_recipient",
+        "Tokens": "knox_authtoken",
+        "Users": "auth_user",
+    },
 }
+_ALSO_UNDER = {"arena_test": ("matches_gate", "matches_comparison", "matches_tuning")}
+
+
+class Tab(NamedTuple):
+    label: str
+    url: str
+    is_current: bool
+
+
+def _tab(request: HttpRequest, label: str, page: str) -> Tab:
+    urls = [reverse(f"admin:{one}_changelist") for one in (page, *_ALSO_UNDER.get(page, ()))]
+    return Tab(label, urls[0], request.path.startswith(tuple(urls)))
 
 
 class LoginForm(AuthenticationForm):
@@ -52,12 +61,18 @@ class ArenaSite(admin.AdminSite):
         return role_of(request.user) >= Role.VIEWER
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        pages = NAVIGATION | ({"Users": "auth_user"} if request.user.is_superuser else {})
-        urls = {label: reverse(f"admin:{page}_changelist") for label, page in pages.items()}
-        links = [(label, url, request.path.startswith(url)) for label, url in urls.items()]
         home = reverse("admin:index")
-        navigation = [("Dashboard", home, request.path == home), *links]
-        return {**super().each_context(request), "navigation": navigation}
+        groups, current = [Tab("Dashboard", home, request.path == home)], []
+        for group, pages in NAVIGATION.items():
+            tabs = [
+                _tab(request, label, page)
+                for label, page in pages.items()
+                if page != "auth_user" or request.user.is_superuser
+            ]
+            groups.append(Tab(group, tabs[0].url, any(tab.is_current for tab in tabs)))
+            if groups[-1].is_current and len(tabs) > 1:
+                current = tabs
+        return {**super().each_context(request), "groups": groups, "tabs": current}
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         from arena.admin import dashboard  # noqa: PLC0415 (that package needs this module)

@@ -4,6 +4,9 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from matches.models import Run
+from registry.models import Engine
+
 
 class Reply(models.Model):
     """What came of a form or of an API call with an Idempotency-Key, kept for its repeats."""
@@ -20,3 +23,38 @@ class Reply(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class Dismissal(models.Model):
+    """Somebody has seen what went wrong with a row. What goes wrong after `at` is news again."""
+
+    kind = models.CharField(max_length=20, help_text="The name of the row's model.")
+    key = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="dismissal_once", fields=("kind", "key")),)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
+
+
+class Probe(models.Model):
+    """How an engine's latest check from the site went."""
+
+    engine = models.OneToOneField(Engine, models.CASCADE, primary_key=True, related_name="+")
+    host = models.TextField()
+    name = models.TextField(blank=True, help_text="As the engine gives it.")
+    options = models.JSONField(default=list, blank=True, help_text="[name, what it takes] pairs.")
+    problem = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Probe of {self.pk}"
+
+
+class Test(Run):
+    """The run of a gate, a comparison or a tuning, for the one list that has all three."""
+
+    class Meta:
+        proxy = True

@@ -11,9 +11,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from arena.models import Reply
-from matches.models import Batch, Comparison, Gate, Run, Tuning
+from matches.models import Batch, Comparison, Gate, Match, Run, Tuning
 from registry.errors import ArenaError, ConflictError
 from registry.models import Book, Engine, Pool, Recipient, Source
+from runner.models import Worker
 
 KEPT_FOR = timedelta(days=7)
 RESERVED_FOR = timedelta(minutes=15)
@@ -26,6 +27,8 @@ _SUBJECTS: dict[str, tuple[type[models.Model], str]] = {
     "source": (Source, "name"),
     "recipient": (Recipient, "pk"),
     "batch": (Batch, "pk"),
+    "match": (Match, "pk"),
+    "worker": (Worker, "name"),
     "book": (Book, "pk"),
     "engine": (Engine, "pk"),
     "pool": (Pool, "name"),
@@ -89,10 +92,20 @@ class Once:
             Reply.objects.filter(_UNANSWERED, pk=self.reply.pk).delete()
 
 
-def created(reply: Reply) -> models.Model:
-    """The row that a request made, from a subject of the audit log such as `run 7`."""
-    kind, _, name = reply.subject.partition(" ")
+def row_named(subject: str) -> models.Model | None:
+    """From a subject of the audit log such as `run 7`, if that is one row and it still exists."""
+    kind, _, name = subject.partition(" ")
+    if kind not in _SUBJECTS:
+        return None
     model, field = _SUBJECTS[kind]
-    if row := model._default_manager.filter(**{field: name}).first():
+    try:
+        return model._default_manager.filter(**{field: name}).first()
+    except ValueError:
+        return None
+
+
+def created(reply: Reply) -> models.Model:
+    """The row that a request made."""
+    if row := row_named(reply.subject):
         return row
     raise ConflictError(f"This request made {reply.subject} before, which was removed since.")

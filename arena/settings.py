@@ -3,8 +3,6 @@
 import hashlib
 import os
 from datetime import timedelta
-from importlib.util import find_spec
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -30,6 +28,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = environment.time_zone(os.environ.get("ARENA_TIME_ZONE") or "UTC")
 USE_TZ = True
 USE_I18N = False
+FORMAT_MODULE_PATH = "arena.formats"
 
 # `arena` comes before `django_q`, so that its `qcluster` command is the one found.
 INSTALLED_APPS = [
@@ -46,7 +45,6 @@ INSTALLED_APPS = [
     "django_q",
     "axes",
     "knox",
-    "django_htmx",
     "django_object_actions",
     "django_filters",
     "rest_framework",
@@ -123,11 +121,6 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-# Charts use the script that the plotly package ships. Finding it does not import the package.
-_plotly = find_spec("plotly")
-STATICFILES_DIRS = (
-    [("plotly", Path(_plotly.origin or "").parent / "package_data")] if _plotly else []
-)
 WHITENOISE_USE_FINDERS = True
 
 _site = urlsplit(ARENA_URL)

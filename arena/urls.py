@@ -5,6 +5,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 import arena.admin  # noqa: F401 (registers the models)
+from arena import chart_script
 
 
 def health(_request: HttpRequest) -> JsonResponse:
@@ -17,6 +18,7 @@ def health(_request: HttpRequest) -> JsonResponse:
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("favicon.ico", RedirectView.as_view(url="/static/arena/icon.svg")),
+    path("static/plotly/plotly.min.js", chart_script.serve, name="chart-script"),
     path("health/", health),
     path("admin/", admin.site.urls),
     path("api/v1/", include("arena.api.urls")),

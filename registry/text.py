@@ -6,6 +6,11 @@ from .errors import InvalidError
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_COLOURS = re.compile(
+    r"""\x1b \[ [0-9;?]* [A-Za-z]     # ESC[31m, ESC[2K
+      | [?\ufffd] \[ [0-9;]* m        # ?[1;31m""",
+    re.VERBOSE,
+)
 _NUMBER = re.compile(r"[-+]?(M?\d[\d.:e+-]*)")
 
 
@@ -31,6 +36,11 @@ def storable(text: str) -> str:
 def printable(text: str) -> str:
     """Text that cannot drive a terminal."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def without_colours(text: str) -> str:
+    """An engine's output without its terminal codes, also once they were made printable."""
+    return _COLOURS.sub("", text)
 
 
 def cell(value: object) -> object:

@@ -31,7 +31,7 @@ from django.utils import timezone
 from django_q.brokers import Broker
 from django_q.cluster import Sentinel
 from django_q.conf import Conf
-from django_q.models import OrmQ
+from django_q.models import OrmQ, Task
 from django_q.monitor import monitor
 from django_q.signing import SignedPackage
 from django_q.tasks import async_task
@@ -57,6 +57,7 @@ HEARTBEAT_SECONDS = 5
 # Long enough for an engine that learns to save, and for a result to outlast a database restart.
 STOP_SECONDS = 90
 TASK_POLL_SECONDS = 0.5
+TAKEN_WITHIN_SECONDS = 4
 TASK_LEASE = timedelta(seconds=30)
 # For an ordinary task that names no `timeout` of its own.
 TASK_TIMEOUT_SECONDS = 3600
@@ -220,6 +221,29 @@ class MatchBroker(Broker):  # type: ignore[misc]
 
     def set_stat(self, *_: object) -> None:
         """The Worker table takes the place of django-q2's statistics."""
+
+
+def ask(function: Callable[..., Any], *arguments: object, seconds: float) -> Any:
+    """What `function` returns as an ordinary task. None if no cluster takes it at once."""
+    task = {"id": (name := uuid4().hex), "name": name, "started": timezone.now(), "kwargs": {}}
+    task |= {"func": function, "args": arguments, "timeout": int(seconds), "save": True}
+    row = OrmQ.objects.create(key=Conf.CLUSTER_NAME, payload=SignedPackage.dumps(task), lock=Now())
+    queued = OrmQ.objects.filter(pk=row.pk)
+    answers, asked = Task.objects.filter(pk=name), time.monotonic()
+    try:
+        while not (answer := answers.first()):
+            waited = time.monotonic() - asked
+            if waited > TAKEN_WITHIN_SECONDS and queued.filter(lock__lte=Now()).delete()[0]:
+                return None
+            if waited > seconds:
+                raise UnavailableError(f"No answer came within {seconds:g} s.")
+            time.sleep(Conf.POLL)
+    finally:
+        queued.delete()
+        answers.delete()
+    if not answer.success:
+        raise UnavailableError(f"The worker failed: {str(answer.result).splitlines()[0]}")
+    return answer.result
 
 
 def _run_ordinary_tasks() -> None:

@@ -4,10 +4,12 @@ from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 
-from arena.admin import links
+from arena.admin import buttons, links
 from arena.admin.actions import ledger
 from arena.admin.actions.starting import Schedule
 from arena.admin.base import NumberSearch, link_column
+from arena.admin.buttons import Button
+from arena.admin.filters import PoolFilter
 from matches.models import Batch, Match
 from matches.models.match import MatchQuerySet
 
@@ -19,13 +21,24 @@ def _counted(matches: MatchQuerySet) -> Subquery:
     return Subquery(own.annotate(n=Count("pk")).values("n"))
 
 
+def _by_hand(request: HttpRequest, match: Match) -> list[Button]:
+    offered = (kind for kind in (ledger.Report, ledger.Correct) if kind(request).offered(match))
+    return buttons.and_back(request, match, *offered)
+
+
 @admin.register(Batch)
 class BatchAdmin(NumberSearch):
-    row_actions = (ledger.PlayOnWorkers, ledger.Finalize, ledger.AbortBatch)
+    row_actions = (
+        ledger.PlayOnWorkers,
+        ledger.Finalize,
+        ledger.Hold,
+        ledger.Release,
+        ledger.AbortBatch,
+    )
     new_actions = (Schedule,)
     empty_hint = "Each wave of a run is a batch. You can also schedule one for a controller."
     list_display = ("__str__", "state", "settled", "pool", "games", "its_run", "note", "created_at")
-    list_filter = ("status", "pool", "rated", "kind")
+    list_filter = ("status", PoolFilter, "rated", "kind")
     list_select_related = ()
     sortable_by = ()
     ordering = ("-id",)
@@ -40,7 +53,8 @@ class BatchAdmin(NumberSearch):
 
     @admin.display(description="status")
     def state(self, batch: Batch) -> str:
-        return links.badge(batch.status)
+        held = batch.keep_open and batch.status in Batch.LIVE
+        return links.badge("held" if held else batch.status)
 
     def settled(self, batch: Any) -> str:
         total = batch.total or 0
@@ -50,10 +64,14 @@ class BatchAdmin(NumberSearch):
         return batch.kind if batch.closed_by_run else batch.ledger
 
     def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
+        games: list[Any] = list(row.matches.order_by("ordinal")[:SHOWN])
+        if row.status in Batch.LIVE and (not row.run or row.run.manual):
+            for match in games:
+                match.buttons = _by_hand(request, match)
         return {
             "live": row.status in Batch.LIVE,
             "settled": self.settled(row),
             "counts_as": self.games(row),
-            "games": row.matches.order_by("ordinal")[:SHOWN],
+            "games": games,
             "changes": row.rating_changes.all(),
         }

@@ -1,7 +1,6 @@
 """Positions for the match page. The page's script draws each from its placement text."""
 
 import io
-import re
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -13,14 +12,13 @@ import chess.variant
 from django.utils.safestring import SafeString, mark_safe
 
 from registry.formats import text_records
+from registry.text import without_colours
 from runner.games.errors import MissingError
 from runner.games.rules import openspiel
 
 MAX_SHOWN_BYTES = 500_000
 MAX_SHOWN_PLIES = 20_000
 MAX_SHOWN_TEXT = 4_000_000
-
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,7 @@ class Step:
     """The last move's, as in `e2e4`."""
     label: str = ""
     comment: str = ""
+    fen: str = ""
 
 
 @cache
@@ -60,7 +59,8 @@ class _MainLine(chess.pgn.BaseVisitor[list[Step]]):
     def visit_board(self, board: chess.Board) -> None:
         if len(self.steps) > MAX_SHOWN_PLIES:
             raise ValueError("too many moves to show")
-        self.steps.append(replace(self.move, placement=board.board_fen(promoted=False)))
+        placement = board.board_fen(promoted=False)
+        self.steps.append(replace(self.move, placement=placement, fen=board.fen()))
         pockets: Any = getattr(board, "pockets", ())
         self.comments.append(
             [f"In hand: {str(pockets[1]).upper()}{pockets[0]}."] if any(pockets) else []
@@ -91,7 +91,7 @@ def text_steps(game: str, record: str) -> list[Step]:
     size = 0
     try:
         for state, name in openspiel.replay(game, text_records.play_in(record).split()):
-            found.append(Step(_COLOURS.sub("", str(state)), label=name and f"{len(found)}. {name}"))
+            found.append(Step(without_colours(str(state)), label=name and f"{len(found)}. {name}"))
             if (size := size + len(found[-1].placement)) > MAX_SHOWN_TEXT:
                 return []
     except (ValueError, MissingError):
@@ -119,6 +119,7 @@ def standing(position: str, variant: str = "") -> Step | None:
         board.board_fen(promoted=False),
         moves[-5:].split()[-1] if moves else "",
         f"Move {board.fullmove_number}, {side} to play",
+        fen=board.fen(),
     )
 
 

@@ -1,13 +1,15 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html_join
 
-from arena.admin import boards
-from arena.admin.actions import setup
+from arena.admin import boards, links
+from arena.admin.actions.books import RenameBook, UploadBook, UseBook
 from arena.admin.base import ArenaAdmin
-from registry.models import Book
+from registry.models import Book, Pool
 from registry.services import books
 
 SAMPLES = 6
@@ -15,20 +17,43 @@ SAMPLES = 6
 
 @admin.register(Book)
 class BookAdmin(ArenaAdmin):
-    row_actions = (setup.RenameBook,)
-    new_actions = (setup.UploadBook,)
+    row_actions = (UseBook, RenameBook)
+    new_actions = (UploadBook,)
     empty_hint = "Chess uses a built-in book unless you upload another."
-    list_display = ("name", "game", "size", "created_at")
+    list_display = ("name", "played", "size", "pools", "beginning", "created_at")
     list_filter = ("game",)
     search_fields = ("name", "sha256")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Book]:
         return Book.objects.ready()
 
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        page: ChangeList = super().get_changelist_instance(request)
+        pools = list(Pool.objects.all())
+        for book in page.result_list:
+            book.used_by = [pool for pool in pools if books.is_used_by(book, pool)]
+        return page
+
+    @admin.display(description="game", ordering="game")
+    def played(self, book: Book) -> str:
+        variant = "Chess960" if book.chess960_line else book.variant
+        return f"{book.spec.label} ({variant})" if variant else book.spec.label
+
+    @admin.display(description="used by")
+    def pools(self, book: Any) -> str:
+        named = ([links.link("pool", pool.pk, pool)] for pool in book.used_by)
+        return format_html_join(", ", "{}", named)
+
+    @admin.display(description="SHA-256")
+    def beginning(self, book: Book) -> str:
+        return book.sha256[:6]
+
     def details(self, request: HttpRequest, row: Book) -> dict[str, Any]:
         samples = books.openings_at(row, range(min(SAMPLES, row.size or 0)))
         chess = row.spec.board == "chess"
         return {
+            "played": self.played(row),
+            "pools": [pool for pool in Pool.objects.all() if books.is_used_by(row, pool)],
             "samples": [
                 (text, boards.standing(text, row.variant) if chess else None) for text in samples
             ],

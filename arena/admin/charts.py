@@ -1,8 +1,5 @@
 """Figures for plotly.js. The page's script colours them for the theme in force."""
 
-import csv
-import io
-import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,10 +13,9 @@ from matches.selectors.standings import Standing
 from registry.models import Reign
 
 Figure = dict[str, Any]
-MAX_PAWNS = 10
 
 
-def _figure(traces: list[Figure], x: str, y: str, **layout: Any) -> Figure:
+def figure(traces: list[Figure], x: str, y: str, **layout: Any) -> Figure:
     axes = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}}
     for name, settings in layout.items():
         axes[name] = axes.get(name, {}) | settings
@@ -39,7 +35,7 @@ def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
         "mode": "lines",
         "line": {"shape": "hv"},
     }
-    return _figure([trace], "", "Elo")
+    return figure([trace], "", "Elo")
 
 
 def curve(standings: Sequence[Standing]) -> Figure | None:
@@ -66,11 +62,13 @@ def curve(standings: Sequence[Standing]) -> Figure | None:
     stars: Figure = {key: [line[key][place] for place in held] for key in ("x", "y", "text")}
     stars |= {"name": "Champion", "mode": "markers", "marker": {"symbol": "star", "size": 15}}
     traces = [line, *([stars] if held else []), band]
-    return _figure(traces, "Step" if stepped else "Order of registration", "Fitted rating")
+    whole = {"dtick": 1} if x[-1] - x[0] < 10 else {}
+    along = "Step" if stepped else "Order of registration"
+    return figure(traces, along, "Fitted rating", xaxis=whole)
 
 
 def champions(reigns: Sequence[Reign]) -> Figure | None:
-    if not reigns:
+    if len(reigns) < 2:
         return None
     # Plotly reads tags in labels, so names are escaped.
     names = [escape(reign.engine_id) for reign in reigns]
@@ -80,7 +78,7 @@ def champions(reigns: Sequence[Reign]) -> Figure | None:
         "mode": "lines+markers",
         "line": {"shape": "hv"},
     }
-    return _figure([trace], "", "", yaxis={"type": "category"})
+    return figure([trace], "", "", yaxis={"type": "category"})
 
 
 def llr_path(gate: Gate) -> Figure | None:
@@ -95,55 +93,17 @@ def llr_path(gate: Gate) -> Figure | None:
             ("fail", test.lower, "#d9534f"),
         )
     ]
-    return _figure(
+    return figure(
         [{"x": games, "y": values, "name": "LLR", "mode": "lines"}, *bounds], "Games", "LLR"
     )
 
 
 def pair_counts(gate: Gate) -> Figure:
-    trace = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": gate.score.pentanomial}
-    trace["text"] = trace["y"]
-    return _figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
+    trace: Figure = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": gate.score.pentanomial}
+    trace |= {"text": trace["y"], "textangle": 0}
+    return figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
 
 
 def parameter_path(points: Sequence[dict[str, Any]], index: int) -> Figure:
     games, values = [p["games"] for p in points], [p["values"][index] for p in points]
-    return _figure([{"x": games, "y": values, "mode": "lines"}], "Games", "")
-
-
-def moves(metrics: str, *, chess: bool) -> tuple[Figure | None, Figure | None]:
-    """Each side's score and thinking time, from a game's metrics."""
-    try:
-        rows = list(csv.DictReader(io.StringIO(metrics)))
-    except csv.Error:
-        return None, None
-
-    def chart(column: str, label: str, *, pawns: bool = False) -> Figure | None:
-        traces = []
-        for side, sign in (("white", 1), ("black", -1)):
-            own = [row for row in rows if row.get("color") == side]
-            values = [_pawns(r.get(column), sign) if pawns else _number(r.get(column)) for r in own]
-            if any(value is not None for value in values):
-                numbers = [_number(row.get("move_number")) or n for n, row in enumerate(own, 1)]
-                traces.append(
-                    {"x": numbers, "y": values, "name": side.title(), "mode": "lines", "meta": side}
-                )
-        return _figure(traces, "Move", label, legend={"orientation": "h"}) if traces else None
-
-    score = chart("engine_score", "Pawns, for White" if chess else "As reported", pawns=chess)
-    return score, chart("wall_time_seconds", "Seconds")
-
-
-def _number(text: str | None) -> float | None:
-    try:
-        value = float(text or "")
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
-def _pawns(text: str | None, sign: int) -> float | None:
-    if text and "M" in text:
-        return sign * (-MAX_PAWNS if text.startswith("-") else MAX_PAWNS)
-    value = _number(text)
-    return None if value is None else sign * max(-MAX_PAWNS, min(MAX_PAWNS, value / 100))
+    return figure([{"x": games, "y": values, "mode": "lines"}], "Games", "")

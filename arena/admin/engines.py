@@ -3,15 +3,19 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import F, Q, QuerySet, Sum
 from django.http import HttpRequest
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
 
 from arena.admin import charts, links, ranking
 from arena.admin.actions import engines as actions
+from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
+from arena.admin.actions.registering import Clone, Register
 from arena.admin.actions.starting import StartRun
-from arena.admin.actions.tests import Compare, StartGate, Tune
+from arena.admin.actions.tests import NewTest, StartGate, Tune
 from arena.admin.base import ArenaAdmin
-from matches.models import Ledger
+from arena.admin.filters import PoolFilter
+from arena.models import Probe
+from matches.models import Ledger, Match
 from matches.selectors import standings, summaries
 from registry.models import Engine
 from registry.services import artifacts, pins
@@ -32,13 +36,14 @@ def traits(engine: Engine) -> list[str]:
 @admin.register(Engine)
 class EngineAdmin(ArenaAdmin):
     row_actions = (
+        NewTest,
         StartRun,
         Rate,
         StartTournament,
-        Compare,
         StartGate,
         Tune,
-        actions.Clone,
+        actions.Probe,
+        Clone,
         actions.Freeze,
         actions.Edit,
         actions.Enable,
@@ -46,12 +51,13 @@ class EngineAdmin(ArenaAdmin):
         actions.AbortOpen,
         actions.AcceptChanges,
         actions.Untrack,
+        Dismiss,
         actions.Remove,
     )
-    new_actions = (actions.Register,)
+    new_actions = (Register,)
     empty_hint = "Register two engines, then start a run."
-    list_display = ("id", "state", "pool", "elo", "games", "described", "created_at")
-    list_filter = ("pool", "enabled", "training", "stateful")
+    list_display = ("id", "state", "pool", "fitted", "elo", "games", "described", "created_at")
+    list_filter = (PoolFilter, "enabled", "training", "stateful")
     search_fields = ("id", "name", "command", "build__subject", "build__author")
     ordering = ("-rating", "id")
 
@@ -60,6 +66,21 @@ class EngineAdmin(ArenaAdmin):
         games = Sum(played, filter=Q(tallies__ledger=Ledger.RATED), default=0)
         engines: QuerySet[Engine] = super().get_queryset(request)
         return engines.select_related("pool", "build").annotate(rated_games=games)
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        page: Any = super().get_changelist_instance(request)
+        fits = {pool: ranking.usual_fit(pool) for pool in {row.pool for row in page.result_list}}
+        for engine in page.result_list:
+            engine.fit = fits[engine.pool]
+        page.updating = any(fit.updating for fit in fits.values())
+        return page
+
+    @admin.display(description="fitted rating")
+    def fitted(self, engine: Any) -> str:
+        if not (found := engine.fit.ratings.get(engine.pk)):
+            return ""
+        rating, error = f"{found.rating:.0f}", f"{found.error95:.0f}"
+        return format_html('<strong>{}</strong> <span class="quiet">±{}</span>', rating, error)
 
     @admin.display(description="Elo", ordering="rating")
     def elo(self, engine: Engine) -> str:
@@ -71,7 +92,7 @@ class EngineAdmin(ArenaAdmin):
 
     @admin.display(description="name or commit", ordering="name")
     def described(self, engine: Engine) -> str:
-        return str(engine.build or engine.name)
+        return str(engine.build or ("" if engine.name == engine.pk else engine.name))
 
     @admin.display(description="")
     def state(self, engine: Engine) -> str:
@@ -85,21 +106,25 @@ class EngineAdmin(ArenaAdmin):
             parent = parent.parent
         standing, other_lists = standings.standing(row)
         tables = {
-            label: standings.crosstable(row.pool, unrated=unrated, engine=row.pk)
-            for label, unrated in (("Rated and imported", False), ("Unrated and gates", True))
+            counted: standings.crosstable(row.pool, unrated=counted == "unrated", engine=row.pk)
+            for counted in ("rated", "unrated")
         }
+        games = Match.objects.faulty()
         return {
             "games_url": links.listing("match", engine=row.pk),
             "traits": traits(row),
             "standing": standing,
+            "live": standing.fit.updating,
             "meta": sorted(row.meta.items()),
             "other_lists": [(found, ranking.address(row.pool, found)) for found in other_lists],
             "rating_chart": charts.rating(summaries.rating_history(row)),
             "records": {
-                label: sorted(table.records, key=lambda record: -record.games)
-                for label, table in tables.items()
+                counted: sorted(table.records, key=lambda record: -record.games)
+                for counted, table in tables.items()
                 if table.records
             },
+            "causes": summaries.causes(games.voided(row.pk) | games.forfeited(row.pk)),
+            "probe": Probe.objects.filter(engine=row).first(),
             "terminations": summaries.terminations(row),
             "recent_games": summaries.RECENT_GAMES,
             "ancestors": ancestors,

@@ -8,6 +8,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 
+from arena import condition_words
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions
 from registry.errors import InvalidError
 from registry.fields import Field, declared
@@ -15,28 +16,40 @@ from registry.models import Book, Engine, EngineQuerySet, Pool, Source
 from registry.services import pools
 from registry.services.specs import Option, parse_option
 
-_LABELS = {
-    "movetime": "Move time",
-    "tc": "Clock",
-    "k_factor": "K",
-    "sprt": "SPRT",
-    "repo": "Repository",
-    "dir": "Directory",
-    "register": "Register as",
-}
 _UNITS = {"MS": "ms", "CP": "centipawns", "SECONDS": "seconds"}
+_UNSET: tuple[object, ...] = (None, "", False, [])
 _PROMINENT = (*SEARCH_LIMITS, "book")
 _KINDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
 
 
+def usual_pool() -> Pool:
+    """For a user who came from no pool: that of the latest engine."""
+    latest = Engine.objects.select_related("pool").order_by("created_at").last()
+    return latest.pool if latest else pools.default()
+
+
 class PoolField(forms.ChoiceField):
     def __init__(self) -> None:
-        super().__init__(choices=self._pools, initial=lambda: pools.resolve().name)
+        super().__init__(choices=self._pools, initial=lambda: usual_pool().name)
 
     @staticmethod
     def _pools() -> list[tuple[str, str]]:
         pools.default()
         return list(Pool.objects.values_list("name", "name"))
+
+
+class YesNoField(forms.TypedChoiceField):
+    """Or None, which `blank` explains."""
+
+    def __init__(self, blank: str, **details: Any) -> None:
+        choices = [("", blank), ("True", "yes"), ("False", "no")]
+        details = {"required": False, "empty_value": None, **details}
+        super().__init__(choices=choices, coerce=lambda choice: choice == "True", **details)
+
+
+class BookField(forms.ModelChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, obj: Any) -> str:
+        return str(obj.label)
 
 
 class OptionsField(forms.CharField):
@@ -73,10 +86,11 @@ def lines(text: str) -> list[str]:
 
 def form_field(name: str, about: Field, default: object, blank: str) -> forms.Field:
     """The input for a declared field. `blank` says what leaving a choice empty means."""
-    label = _LABELS.get(name, name.replace("_", " ").capitalize())
+    label = condition_words.label(name)
+    unit = "seconds" if name == "tc" else _UNITS.get(about.metavar)
     details: dict[str, Any] = {
         "required": about.required,
-        "label": f"{label} ({_UNITS[about.metavar]})" if about.metavar in _UNITS else label,
+        "label": f"{label} ({unit})" if unit else label,
         "help_text": capfirst(about.help.replace("`", "") + "."),
     }
     if about.pairs:
@@ -93,8 +107,7 @@ def form_field(name: str, about: Field, default: object, blank: str) -> forms.Fi
     if about.kind is bool and default is not None:
         return forms.BooleanField(initial=default, **details)
     if about.kind is bool:
-        choices = [("", blank), ("True", "yes"), ("False", "no")]
-        return forms.TypedChoiceField(choices=choices, coerce=lambda c: c == "True", **details)
+        return YesNoField(blank, **details)
     if about.choices:
         return forms.ChoiceField(choices=[("", blank), *((c, c) for c in about.choices)], **details)
     field: forms.Field = _KINDS[about.kind](**details)
@@ -108,13 +121,18 @@ class SectionedForm(forms.Form):
     folded: tuple[str, ...] = ()
 
     def shown_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in self.folded]
+        """Without those that have nothing to choose from."""
+        shown = (field for field in self if field.name not in self.folded)
+        return [field for field in shown if getattr(field.field, "choices", None) != []]
 
     def folded_fields(self) -> list[forms.BoundField]:
         return [field for field in self if field.name in self.folded]
 
     def unfold(self) -> bool:
-        return any(field.errors or field.value() for field in self.folded_fields())
+        return any(
+            field.errors or field.value() not in (*_UNSET, field.field.initial)
+            for field in self.folded_fields()
+        )
 
 
 class ConditionsForm(SectionedForm):
@@ -130,8 +148,8 @@ class ConditionsForm(SectionedForm):
             default = None if CONDITIONS[name].kind is bool else getattr(Conditions, name)
             self.fields[name] = form_field(name, CONDITIONS[name], default, self.blank_means)
         self.fields["movetime"].help_text += f" Fill one limit, or none for {self.blank_means}."
-        self.fields["tc"].help_text += " For example 10+0.1 or 40/60."
-        self.fields["book"] = forms.ModelChoiceField(
+        self.fields["tc"].help_text += " 10+0.1 is 10 s, and 0.1 s more for each move."
+        self.fields["book"] = BookField(
             Book.objects.ready(), required=False, empty_label=self.blank_means
         )
         self.folded = (*self.folded, *(name for name in self._names if name not in _PROMINENT))

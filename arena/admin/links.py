@@ -13,6 +13,8 @@ _APPS = {
     **dict.fromkeys(("run", "gate", "comparison", "tuning", "batch", "match"), "matches"),
     "worker": "runner",
     "authtoken": "knox",
+    "test": "arena",
+    "user": "auth",
 }
 
 
@@ -24,13 +26,32 @@ def page_of(row: models.Model) -> str:
     return page(str(row._meta.model_name), row.pk)
 
 
+def action_on(kind: str, key: object, name: str) -> str:
+    return f"{page(kind, key).removesuffix('change/')}actions/{name}/"
+
+
 def action(row: models.Model, name: str) -> str:
-    return f"{page_of(row).removesuffix('change/')}actions/{name}/"
+    return action_on(str(row._meta.model_name), row.pk, name)
 
 
-def listing(kind: str, **filters: object) -> str:
-    address = reverse(f"admin:{_APPS[kind]}_{kind}_changelist")
-    return f"{address}?{urlencode(filters)}" if filters else address
+def new(kind: str, name: str) -> str:
+    """Of an action above the list."""
+    return f"{listing(kind)}actions/{name}/"
+
+
+def listing(kind: str, /, **filters: object) -> str:
+    return with_query(reverse(f"admin:{_APPS[kind]}_{kind}_changelist"), **filters)
+
+
+def with_query(address: str, /, **query: object) -> str:
+    return f"{address}?{urlencode(query)}" if query else address
+
+
+def games(number: int, /, **filters: object) -> SafeString:
+    """A count of games, which leads to those very games."""
+    if not number:
+        return SafeString("0")
+    return format_html('<a href="{}">{}</a>', listing("match", **filters), f"{number:,}")
 
 
 def link(kind: str, key: object, text: object = None) -> SafeString:
@@ -45,7 +66,8 @@ def badge(state: str) -> SafeString:
 
 def progress(done: int, total: int) -> SafeString:
     return format_html(
-        '<span class="meter"><progress value="{0}" max="{1}"></progress> {0} / {1}</span>',
+        '<span class="meter"><progress value="{0}" max="{1}"></progress> {2}</span>',
         done,
         total,
+        f"{done:,} / {total:,}",
     )

@@ -6,88 +6,28 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, re_path
+from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 
-from arena.admin import boards, charts, links
+from arena.admin import boards, links, match_filters, move_charts
 from arena.admin.actions import ledger
 from arena.admin.base import NumberSearch, link_column
-from matches.models import GameRecord, Match, Result
+from matches.models import GameRecord, Match
 from matches.transfer import exporting
 from registry.formats import pgn_records
-from registry.outcomes import SIDES, Termination
+from registry.models import Engine
+from registry.outcomes import SIDES
+from registry.text import without_colours
 
+SUGGESTED_ENGINES = 500
 _SUFFIXES = {"pgn": "pgn", "log": "log", "metrics": "csv"}
-
-
-class LinkedFilter(admin.SimpleListFilter):
-    """Reached by links from other pages. It has too many values to list, so it shows its own."""
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(value, value)] if (value := self.value()) else []
-
-
-class EngineFilter(LinkedFilter):
-    title = parameter_name = "engine"
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.involving(self.value())
-
-
-class OpponentFilter(EngineFilter):
-    title = parameter_name = "opponent"
-
-
-class OutcomeFilter(admin.SimpleListFilter):
-    title = parameter_name = "result"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        engine = request.GET.get("engine")
-        own = [("win", f"won by {engine}"), ("loss", f"lost by {engine}")] if engine else []
-        return [*own, *Result.choices]
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        if self.value() in ("win", "loss"):
-            return queryset.with_outcome(request.GET.get("engine", ""), self.value())
-        return queryset.filter(result=self.value()) if self.value() else queryset
-
-
-class RunFilter(LinkedFilter):
-    title = parameter_name = "run"
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        number = self.value() or ""
-        return queryset.filter(batch__run=number) if number.isdecimal() else queryset.none()
-
-
-class TerminationFilter(admin.SimpleListFilter):
-    title = parameter_name = "termination"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(name.value, name.replace("_", " ")) for name in Termination]
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(termination=self.value()) if self.value() else queryset
-
-
-class MarkFilter(admin.SimpleListFilter):
-    title = parameter_name = "mark"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("fault", "forfeit or void"), ("repeat", "repeat"), ("excluded", "excluded")]
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        marked = {
-            "fault": queryset.faulty(),
-            "repeat": queryset.filter(repeat=True),
-            "excluded": queryset.filter(exclusion__gt=""),
-        }
-        return marked.get(self.value() or "", queryset)
 
 
 @admin.register(Match)
 class MatchAdmin(NumberSearch):
     row_actions = (
         ledger.Report,
+        ledger.Correct,
         ledger.Exclude,
         ledger.Include,
         ledger.ResetRunning,
@@ -104,17 +44,7 @@ class MatchAdmin(NumberSearch):
         "its_batch",
         "reported_at",
     )
-    list_filter = (
-        EngineFilter,
-        OpponentFilter,
-        RunFilter,
-        OutcomeFilter,
-        "status",
-        "pool",
-        MarkFilter,
-        TerminationFilter,
-    )
-    linked_filters = ("batch", "worker", "white", "black")
+    list_filter = match_filters.ALL
     sortable_by = ()
     ordering = ("-id",)
     engine_fields = SIDES
@@ -127,6 +57,10 @@ class MatchAdmin(NumberSearch):
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         return super().get_actions(request) | {"download": (_export, "download", "Download PGN")}
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        latest = Engine.objects.order_by("-created_at").values_list("pk", flat=True)
+        return super().changelist_view(request, {"engine_ids": latest[:SUGGESTED_ENGINES]})
 
     @admin.display(description="white")
     def white_engine(self, match: Match) -> str:
@@ -147,13 +81,14 @@ class MatchAdmin(NumberSearch):
     @admin.display(description="termination")
     def ending(self, match: Match) -> str:
         words = match.termination.replace("_", " ")
+        if match.fault:
+            return format_html('<span class="alarm">{} ({})</span>', words or "fault", match.fault)
         return f"{words} (repeat)" if match.repeat else words
 
     def details(self, request: HttpRequest, row: Match) -> dict[str, Any]:
         record = GameRecord.objects.filter(match=row).first() or GameRecord()
         board = row.pool.spec.board
         chess = board == "chess" or not (row.pool.game or pgn_records.is_5d(record.pgn))
-        score_chart, time_chart = charts.moves(record.metrics, chess=chess)
         live = row.status in Match.UNFINISHED
         current, steps = None, boards.steps(record.pgn) if chess and record.pgn else []
         if live and board == "chess":
@@ -163,24 +98,32 @@ class MatchAdmin(NumberSearch):
             current = boards.text_standing(row.pool.game, row.position or row.opening)
         elif record.pgn and board == "text":
             steps = boards.text_steps(row.pool.game, record.pgn)
+        moves = move_charts.Moves(record.metrics, steps if chess else [], chess=chess)
         return {
             "title": f"{row}: {row.white_label} vs {row.black_label}",
             "live": live,
             "record": record,
             "shown": {
-                name: getattr(record, name)[: boards.MAX_SHOWN_BYTES] for name in ("pgn", "log")
+                name: without_colours(getattr(record, name)[: boards.MAX_SHOWN_BYTES])
+                for name in ("pgn", "log")
             },
-            "sides": [
-                (side, row.engine_id(side), row.label(side), row.side(side)) for side in SIDES
-            ],
+            "sides": [_side(row, side) for side in SIDES],
             "steps": steps,
             "as_text": board == "text",
             "current": current,
             "multiverse": boards.multiverse(record.boards),
             "pieces": boards.piece_definitions(),
-            "score_chart": score_chart,
-            "time_chart": time_chart,
+            "score_chart": moves.score_chart(),
+            "time_chart": moves.time_chart(),
+            "swing": moves.swing,
         }
+
+
+def _side(match: Match, side: str) -> dict[str, Any]:
+    setup = match.side(side)
+    options = (f"{name}={value}" for name, value, *_ in [*setup["options"], *setup["tuned"]])
+    named = {"colour": side, "id": match.engine_id(side), "label": match.label(side)}
+    return setup | named | {"options": "\n".join(options)}
 
 
 def _download(_request: HttpRequest, match_id: str, part: str) -> StreamingHttpResponse:

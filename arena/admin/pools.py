@@ -7,14 +7,19 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
 
-from arena.admin import charts, ranking
-from arena.admin.actions import setup
+from arena import condition_words
+from arena.admin import buttons, charts, links, ranking
+from arena.admin.actions.books import UploadBook
 from arena.admin.actions.lists import Rate, StartTournament
-from arena.admin.actions.starting import StartRun
+from arena.admin.actions.pools import CreatePool, EditPool
+from arena.admin.actions.registering import Register
+from arena.admin.actions.starting import Schedule, StartRun
+from arena.admin.actions.tests import NewTest
 from arena.admin.base import ArenaAdmin, link_column
+from arena.admin.buttons import Button
 from arena.api.serializers.pools import StandingSerializer
 from matches.selectors import standings
-from registry.conditions import describe_limit
+from registry.conditions import search_limit
 from registry.models import Pool
 
 RANKED = 200
@@ -22,10 +27,11 @@ RANKED = 200
 
 @admin.register(Pool)
 class PoolAdmin(ArenaAdmin):
-    row_actions = (Rate, StartTournament, StartRun, setup.EditPool)
-    new_actions = (setup.CreatePool,)
+    heading = "Leaderboards"
+    row_actions = (Rate, StartTournament, StartRun, EditPool)
+    new_actions = (CreatePool,)
     empty_hint = "The first engine you register goes into the pool “default”."
-    list_display = ("name", "game", "engine_count", "title_holder", "limit")
+    list_display = ("name", "game", "engine_count", "leader", "title_holder", "limit")
     list_filter = ("game",)
     search_fields = ("name",)
     ordering = ("name",)
@@ -45,9 +51,24 @@ class PoolAdmin(ArenaAdmin):
     def engine_count(self, pool: Any) -> int:
         return int(pool.size)
 
+    @admin.display(description="highest fitted rating")
+    def leader(self, pool: Pool) -> str:
+        ratings = ranking.usual_fit(pool).ratings
+        best = min(ratings, key=lambda id: (ratings[id].group, -ratings[id].rating), default=None)
+        return links.link("engine", best)
+
     @admin.display(description="search limit")
     def limit(self, pool: Pool) -> str:
-        return describe_limit(pool.conditions).removeprefix("--")
+        return condition_words.phrase(search_limit(pool.conditions))
+
+    def row_buttons(self, request: HttpRequest, row: Pool) -> list[Button]:
+        return [
+            *buttons.new(request, "comparison", NewTest, pool=row),
+            *super().row_buttons(request, row),
+            *buttons.new(request, "engine", Register, pool=row),
+            *buttons.new(request, "book", UploadBook, pool=row),
+            *buttons.new(request, "batch", Schedule, pool=row),
+        ]
 
     def details(self, request: HttpRequest, row: Pool) -> dict[str, Any]:
         ranked = ranking.of(row, RANKED, request.GET.get("list"))
@@ -57,7 +78,8 @@ class PoolAdmin(ArenaAdmin):
         return {
             "title": f"Pool {row}",
             "ranking": ranked,
-            **ranking.crosstable(records, ids),
+            "live": ranked.updating,
+            **ranking.crosstable(records, ids, counted="rated", list=ranked.rating_list.key),
             "curve": charts.curve(ranked.everyone),
             "reigns": reigns[::-1][:20],
             "champions_chart": charts.champions(reigns),
@@ -66,6 +88,8 @@ class PoolAdmin(ArenaAdmin):
 
 def _download(request: HttpRequest, pool_id: int) -> HttpResponse:
     pool = get_object_or_404(Pool, pk=pool_id)
+    # A file cannot say that it is being updated.
+    standings.in_a_hurry.set(False)
     rows = standings.leaderboard(pool, standings.conditions_of(pool, request.GET.get("list"))).rows
     headers = {"Content-Disposition": content_disposition_header(True, f"{pool}.csv")}
     text = StandingSerializer.as_csv(rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from arena.admin import links
@@ -12,7 +12,11 @@ from matches.selectors.standings import Standing
 from matches.services.ledger.lists import RatingList
 from registry.models import Pool
 
+if TYPE_CHECKING:
+    from matches.rating.fit import Fit
+
 CROSSED = 24
+_usual_fits: dict[int, tuple[object, "Fit"]] = {}
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Ranking:
     rows: list[tuple[Standing, Bar | None]]
     everyone: list[Standing]
     grouped: bool
+    updating: bool
+    """Its fit lacks the latest games."""
 
     @property
     def total(self) -> int:
@@ -63,7 +69,19 @@ def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
         rows=[(row, bars.get(row.engine.pk)) for row in shown],
         everyone=everyone,
         grouped=grouped,
+        updating=board.fit.updating,
     )
+
+
+def usual_fit(pool: Pool) -> "Fit":
+    """Of its usual list. It takes no query while the pool is as it was."""
+    state = (pool.evidence_stamp, pool.anchors, pool.conditions)
+    known_state, fit = _usual_fits.get(pool.pk, (None, None))
+    if fit is None or fit.updating or known_state != state:
+        lists = standings.rating_lists(pool)
+        fit = standings.fit(pool, next((one for one in lists if one.games), lists[0]))
+        _usual_fits[pool.pk] = (state, fit)
+    return fit
 
 
 def crosstable(records: Sequence[Record], ids: Sequence[str], **filters: object) -> dict[str, Any]:
@@ -79,6 +97,7 @@ def _cell(record: Record | None, filters: dict[str, object]) -> dict[str, Any] |
     lean = record.score - 0.5
     return {
         "score": f"{record.score:.0%}",
+        "games": record.games,
         "url": links.listing("match", engine=record.engine, opponent=record.opponent, **filters),
         "title": f"Against {record.opponent}: +{record.wins} ={record.draws} -{record.losses}",
         "tone": "up" if lean > 0 else "down",

@@ -4,75 +4,105 @@ import heapq
 from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponseRedirect
 
-from arena.admin import charts, links
+from arena import condition_words
+from arena.admin import buttons, charts, links, run_rows
 from arena.admin.actions import runs as actions
-from arena.admin.actions.tests import Compare, StartGate, Tune
-from arena.admin.base import Actions, NumberSearch, link_column
+from arena.admin.actions.dismissing import Dismiss
+from arena.admin.actions.tests import NewTest, RunAgain, StartGate, Tune, TuneAgain
+from arena.admin.base import Actions, ArenaAdmin
+from arena.admin.buttons import Button
+from arena.admin.filters import Choices, Filter, PoolFilter
 from arena.admin.runs import activity
-from matches.models import Comparison, Gate, Tuning
+from arena.models import Test
+from matches.models import Comparison, Gate, Run, Stage, Tuning
 from matches.selectors import verdicts
+from registry.conditions import search_limit
 
 CHARTED_PARAMETERS = 24
 
 
-class VerdictFilter(admin.SimpleListFilter):
+class KindFilter(Filter):
+    title = parameter_name = "kind"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        return run_rows.TEST_KINDS.items()
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(kind=value)
+
+
+class VerdictFilter(Filter):
     title, parameter_name = "verdict", "verdict__exact"
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(word.value, word.label) for word in model_admin.model.VERDICTS]
+    def offered(self, request: HttpRequest) -> Choices:
+        return [("open", "none yet"), *((word, word) for word in Gate.Verdict.values)]
 
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(verdict=self.value()) if self.value() else queryset
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        if value == "open":
+            return rows.filter(~Q(status__in=Run.OVER))
+        return rows.filter(gate__verdict=value)
+
+
+@admin.register(Test)
+class TestAdmin(ArenaAdmin):
+    """Only a list. Each of its rows leads to the page of a gate, a comparison or a tuning."""
+
+    change_list_template = "arena/test_list.html"
+    empty_hint = "A test tells whether one engine is stronger than another."
+    list_filter = (KindFilter, VerdictFilter, PoolFilter, "started_by")
+    search_fields = ("focus__id", "gate__champion__id", "description", "started_by")
+    search_help_text = "An engine, a note or a user"
+    sortable_by = ()
+
+    def get_urls(self) -> list[Any]:
+        return [url for url in super().get_urls() if str(url.name).endswith("_changelist")]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return run_rows.with_tests(Test.objects.filter(kind__in=run_rows.TEST_KINDS))
+
+    def list_buttons(self, request: HttpRequest) -> list[Button]:
+        return [*buttons.new(request, "comparison", NewTest), *buttons.new(request, "tuning", Tune)]
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        page: Any = super().get_changelist_instance(request)
+        page.rows = run_rows.of(page.result_list)
+        return page
+
+
+class _OneKindAdmin(ArenaAdmin):
+    """Pages and actions. Its list is a part of the list of tests."""
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        [kind] = (key for key, name in run_rows.TEST_KINDS.items() if name == self.opts.model_name)
+        query = request.GET.dict() | {"kind": kind}
+        if "run__pool__id__exact" in query:
+            query[PoolFilter.parameter_name] = query.pop("run__pool__id__exact")
+        return HttpResponseRedirect(links.listing("test", **query))
+
+
+def _settings(stage: Stage) -> str:
+    limit = condition_words.phrase(search_limit(stage.conditions))
+    return ", ".join([limit, *verdicts.alterations(stage)])
 
 
 @admin.register(Gate)
-class GateAdmin(NumberSearch):
-    row_actions = (*actions.ALL, actions.Extend)
+class GateAdmin(_OneKindAdmin):
+    row_actions = (RunAgain, *actions.ALL, actions.Extend, Dismiss)
     new_actions: ClassVar[Actions] = (StartGate,)
-    empty_hint = "A gate decides whether a candidate replaces the champion."
-    list_display = ("__str__", "state", "challenger", "against", "score", "elo", "rule", "note")
-    list_filter = (VerdictFilter, "run__pool")
-    engine_fields = ("candidate", "champion")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Gate]:
         gates: QuerySet[Gate] = self.model.objects.of_its_kind()
         return gates
 
-    @admin.display(description="verdict", ordering="verdict")
-    def state(self, gate: Gate) -> str:
-        return links.badge(gate.verdict or gate.run.status)
-
-    @admin.display(description="candidate")
-    def challenger(self, gate: Gate) -> str:
-        return links.link("engine", gate.candidate_id)
-
-    def against(self, gate: Gate) -> str:
-        return links.link("engine", gate.champion_id)
-
-    def score(self, gate: Gate) -> str:
-        return verdicts.tally(gate.score)
-
-    @admin.display(description="Elo difference")
-    def elo(self, gate: Gate) -> str:
-        found = gate.estimate
-        return f"{found.elo:+.0f} {found.interval(0)}" if found else ""
-
-    def rule(self, gate: Gate) -> str:
-        return gate.describe_rule().partition(", alpha")[0]
-
-    def note(self, gate: Gate) -> str:
-        return gate.run.description
-
     def details(self, request: HttpRequest, row: Gate) -> dict[str, Any]:
         return activity(row.run) | {
             "llr_chart": charts.llr_path(row),
             "pairs_chart": charts.pair_counts(row),
-            "interval": row.estimate and row.estimate.interval(0),
-            "normalized": row.normalized and row.normalized.interval(0),
-            "stages": [(stage, verdicts.settings(stage)) for stage in row.stages],
+            "gauge": run_rows.Row(row.run).gauge,
+            "stages": [(stage, _settings(stage)) for stage in row.stages],
             "for_commit": verdicts.block(row),
             "title": f"{row}: {verdicts.players(row)}",
         }
@@ -80,36 +110,13 @@ class GateAdmin(NumberSearch):
 
 @admin.register(Comparison)
 class ComparisonAdmin(GateAdmin):
-    new_actions = (Compare,)
-    empty_hint = "A comparison tells whether one engine is stronger than another."
+    new_actions = (NewTest,)
 
 
 @admin.register(Tuning)
-class TuningAdmin(NumberSearch):
-    row_actions = actions.ALL
+class TuningAdmin(_OneKindAdmin):
+    row_actions = (TuneAgain, *actions.ALL, Dismiss)
     new_actions = (Tune,)
-    empty_hint = "A tuning finds better values for an engine's options, by playing."
-    list_display = ("__str__", "state", "its_engine", "size", "progress", "made", "note")
-    list_filter = ("run__status", "run__pool")
-    list_select_related = ("run",)
-    engine_fields = ("engine",)
-    its_engine = link_column("engine", "engine_id", "engine")
-    made = link_column("engine", "registered_id", "registered")
-
-    @admin.display(description="status")
-    def state(self, tuning: Tuning) -> str:
-        return links.badge(tuning.run.status)
-
-    @admin.display(description="parameters")
-    def size(self, tuning: Tuning) -> int:
-        return len(tuning.values)
-
-    @admin.display(description="games")
-    def progress(self, tuning: Tuning) -> str:
-        return links.progress(tuning.counted, tuning.run.games)
-
-    def note(self, tuning: Tuning) -> str:
-        return tuning.run.description
 
     def details(self, request: HttpRequest, row: Tuning) -> dict[str, Any]:
         points = row.points

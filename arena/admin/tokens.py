@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from knox.models import AuthToken
 
 from arena import accounts
-from arena.admin.actions import setup
+from arena.admin.actions.people import MakeToken, Revoke
 from arena.admin.base import ArenaAdmin
 
 
@@ -15,8 +15,8 @@ class TokenAdmin(ArenaAdmin):
     """Users see their own tokens, and superusers everybody's."""
 
     heading = "API tokens"
-    row_actions = (setup.Revoke,)
-    new_actions = (setup.MakeToken,)
+    row_actions = (Revoke,)
+    new_actions = (MakeToken,)
     empty_hint = "Scripts and outside controllers use tokens to reach the API."
     list_display = ("beginning", "user", "role", "created")
     list_display_links = None
@@ -29,11 +29,11 @@ class TokenAdmin(ArenaAdmin):
         return [url for url in super().get_urls() if set(url.pattern.regex.groupindex) <= {"tool"}]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuthToken]:
-        tokens: QuerySet[AuthToken] = super().get_queryset(request)
+        tokens: QuerySet[AuthToken] = super().get_queryset(request).select_related("user")
         return tokens if request.user.is_superuser else tokens.filter(user=request.user)
 
     def beginning(self, token: AuthToken) -> str:
-        return f"{token.token_key}…"
+        return accounts.beginning(token)
 
     def role(self, token: AuthToken) -> str:
         return str(accounts.role_of_token(token))

@@ -2,22 +2,58 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import AdminPasswordChangeForm, UserChangeForm
 from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from arena import accounts
+from arena.admin import links
+from arena.admin.actions.people import Unlock
+from arena.admin.base import ActionsAdmin
 from arena.admin.forms import carries_initials
+from registry.services import audit
 from registry.services.audit import Actor
+
+_LAST_SUPERUSER = "This is the last superuser who can log in. Make another one first."
 
 admin.site.unregister([User, Group])
 
 
+class MemberForm(UserChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> dict[str, Any] | None:
+        for name in {"is_superuser", "is_active"}.intersection(self.changed_data):
+            if not self.cleaned_data.get(name) and accounts.is_last_superuser(self.instance):
+                self.add_error(name, _LAST_SUPERUSER)
+        return super().clean()
+
+
+class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> dict[str, Any] | None:
+        data = super().clean()
+        if not self.cleaned_data["set_usable_password"] and accounts.is_last_superuser(self.user):
+            self.add_error("usable_password", _LAST_SUPERUSER)
+        return data
+
+
+def _standing(user: User) -> tuple[dict[str, object], set[str]]:
+    """As it is stored: its settings and its roles."""
+    stored = User.objects.get(pk=user.pk)
+    roles = set(stored.groups.values_list("name", flat=True))
+    flags = {"active": stored.is_active, "superuser": stored.is_superuser}
+    return {"name": stored.username, **flags}, roles
+
+
 @admin.register(User)
-class MemberAdmin(UserAdmin):  # type: ignore[type-arg]
+class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
     """For superusers. A user's groups are its roles."""
 
-    list_display = ("username", "roles", "is_active", "is_superuser", "last_login")
+    form, change_password_form = MemberForm, PasswordForm
+    row_actions = (Unlock,)
+    change_form_template = "arena/user.html"
+    list_display = ("username", "lockout", "roles", "is_active", "is_superuser", "last_login")
     list_filter = ("groups", "is_active", "is_superuser")
     search_fields = ("username",)
     filter_horizontal = ()
@@ -43,28 +79,53 @@ class MemberAdmin(UserAdmin):  # type: ignore[type-arg]
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        form.before = _standing(obj) if change else ({}, set())
         touched = [name for name in form.changed_data if name != "groups"]
         obj.save(update_fields=touched if change else None)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        if not carries_initials(request):
+        user = form.instance
+        if carries_initials(request):
+            shown = set(form.data.getlist(form["groups"].html_initial_name))
+            ticked = {str(group.pk) for group in form.cleaned_data["groups"]}
+            user.groups.remove(*(shown - ticked))
+            user.groups.add(*Group.objects.filter(pk__in=ticked - shown))
+        else:
             form.save_m2m()
-            return
-        shown = set(form.data.getlist(form["groups"].html_initial_name))
-        ticked = {str(group.pk) for group in form.cleaned_data["groups"]}
-        form.instance.groups.remove(*(shown - ticked))
-        form.instance.groups.add(*Group.objects.filter(pk__in=ticked - shown))
+        (settings, had), (now, has) = form.before, _standing(user)
+        told = [audit.changes(settings, now)] if change else []
+        told += [f"role given: {role}" for role in sorted(has - had)]
+        told += [f"role taken: {role}" for role in sorted(had - has)]
+        if (detail := "; ".join(filter(None, told))) or not change:
+            _actor(request).log("change user" if change else "add user", f"user {user}", detail)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        """The form for a password saves by itself, and is seen only here."""
+        if (
+            request.resolver_match
+            and request.resolver_match.url_name == "auth_user_password_change"
+        ):
+            _actor(request).log("change password", f"user {obj}")
+        return super().log_change(request, obj, message)
+
+    def render_change_form(self, request: HttpRequest, context: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        context["buttons"] = self.row_buttons(request, kwargs["obj"]) if kwargs["obj"] else []
+        return super().render_change_form(request, context, **kwargs)
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        page: ChangeList = super().get_changelist_instance(request)
+        locked = accounts.locked_out()
+        for user in page.result_list:
+            user.is_locked = user.username in locked
+        return page
+
+    @admin.display(description="")
+    def lockout(self, user: Any) -> str:
+        return links.badge("locked" if user.is_locked else "")
 
     def roles(self, user: User) -> str:
         return ", ".join(group.name for group in user.groups.all())
 
-    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        return self._logged(request, "add user", super().log_addition(request, obj, message))
 
-    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        return self._logged(request, "change user", super().log_change(request, obj, message))
-
-    def _logged(self, request: HttpRequest, action: str, entry: Any) -> Any:
-        actor = Actor(request.user.get_username(), "admin")
-        actor.log(action, f"user {entry.object_repr}", entry.get_change_message())
-        return entry
+def _actor(request: HttpRequest) -> Actor:
+    return Actor(request.user.get_username(), "admin")

@@ -5,11 +5,11 @@ from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
-from arena import remedies
+from arena import trouble
 from arena.admin import links
-from arena.admin.actions import setup
+from arena.admin.actions import workers as actions
+from arena.admin.actions.dismissing import Dismiss
 from arena.admin.base import ArenaAdmin
-from registry.errors import Notice, Remedy
 from runner.models import Worker
 from runner.services import workers
 
@@ -28,39 +28,56 @@ class StateFilter(admin.SimpleListFilter):
 
 @admin.register(Worker)
 class WorkerAdmin(ArenaAdmin):
-    row_actions = (setup.Drain, setup.Undrain)
-    empty_hint = remedies.word(Notice("", (Remedy("start a worker", "start_worker"),)), "admin")
-    list_display = ("name", "state", "slots", "games", "forfeits", "voids", "version", "last_seen")
-    list_filter = (StateFilter, "host", "version")
+    row_actions = (actions.Drain, actions.Undrain, actions.ExcludeGames, Dismiss)
+    heading = "Machines"
+    empty_hint = "No worker has run."
+    ordering = ("stopped", "-id")
+    change_list_template = "arena/worker_list.html"
+    list_display = (
+        "name",
+        "state",
+        "kind",
+        "slots",
+        "games",
+        "forfeits",
+        "voids",
+        "version",
+        "last_seen",
+    )
+    list_filter = (StateFilter, "kind", "host", "version")
     search_fields = ("name",)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"any_live": Worker.objects.standing().exists()})
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page: ChangeList = super().get_changelist_instance(request)
+        lost = set(trouble.lost_workers().values_list("pk", flat=True))
         for activity in workers.activities(page.result_list):
             worker: Any = activity.worker
-            worker.activity = activity
+            worker.activity, worker.is_lost = activity, worker.pk in lost
         return page
 
     def state(self, worker: Any) -> str:
-        return links.badge(worker.activity.state)
+        return links.badge("lost" if worker.is_lost else worker.activity.state)
 
     @admin.display(description="playing")
     def games(self, worker: Any) -> str:
         playing = ([links.link("match", match.pk)] for match in worker.activity.games)
         return format_html_join(", ", "{}", playing)
 
-    def forfeits(self, worker: Any) -> int:
-        return int(worker.activity.forfeits)
+    def forfeits(self, worker: Any) -> str:
+        return links.games(worker.activity.forfeits, worker=worker.name, mark="forfeit")
 
-    def voids(self, worker: Any) -> int:
-        return int(worker.activity.voids)
+    def voids(self, worker: Any) -> str:
+        return links.games(worker.activity.voids, worker=worker.name, mark="void")
 
     def details(self, request: HttpRequest, row: Worker) -> dict[str, Any]:
         [activity] = workers.activities([row])
         return {
             "title": f"Worker {row}",
             "activity": activity,
-            "live": activity.state != "gone",
+            "live": True,
             "games": activity.games,
             "declines": row.declines.all(),
         }

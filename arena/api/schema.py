@@ -27,7 +27,7 @@ class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
     name, priority = "token", 1
 
     def get_security_definition(self, _auto_schema: Any) -> dict[str, Any]:
-        about = "`Token`, a space and the token."
+        about = "`Token`, a space and the token. On the docs page, the token alone will do."
         return {"type": "apiKey", "in": "header", "name": "Authorization", "description": about}
 
 

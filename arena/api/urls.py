@@ -65,7 +65,7 @@ uploads = UploadRouter(use_regex_path=False)
 uploads.register("artifacts", files.ArtifactViewSet, "artifact")
 uploads.register("books", files.BookViewSet)
 
-_docs = SpectacularSwaggerView.as_view(url_name="api-schema")
+_docs = SpectacularSwaggerView.as_view(url_name="api-schema", template_name="arena/api_docs.html")
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="api-docs"), name="api-root"),

@@ -1,23 +1,51 @@
-from django import template
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
 
-from arena import remedies
-from arena.admin import links
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from arena import chart_script, condition_words
+from arena.admin import links, wording
+from arena.admin.buttons import Button
+from matches.rating.sprt import Estimate
 from matches.services.ledger.lists import RatingList
 from registry import conditions as rules
 from registry.conditions import Given
-from registry.errors import Notice
+from registry.models import Book
+from registry.text import without_colours
+
+MOST_BUTTONS = 5
 
 register = template.Library()
 register.simple_tag(links.link)
 register.simple_tag(links.listing)
+register.simple_tag(links.games)
 register.simple_tag(links.progress)
+register.simple_tag(chart_script.address, name="chart_script")
 register.filter(links.badge)
+register.filter(condition_words.phrase)
+register.filter(without_colours)
+register.filter("worded", wording.linked)
+
+
+@register.inclusion_tag("arena/parts/buttons.html", takes_context=True)
+def buttons(context: Any, offered: Sequence[Button]) -> dict[str, Any]:
+    """Where there are many, the less used ones go into a menu."""
+    tucked = [one for one in offered if one.action.tucked and len(offered) > MOST_BUTTONS]
+    shown = [one for one in offered if one not in tucked]
+    return {"shown": shown, "tucked": tucked, "csrf_token": context.get("csrf_token")}
 
 
 @register.filter
-def notable(conditions: Given) -> list[tuple[str, object]]:
-    changed = rules.notable(conditions).items()
-    return [(name, "yes" if value is True else value) for name, value in changed]
+def notable(conditions: Given) -> list[tuple[str, str]]:
+    """Each label and value. A book goes by its name."""
+    found = {name: condition_words.value(name, v) for name, v in rules.notable(conditions).items()}
+    if "book" in found and (book := Book.objects.filter(pk=conditions["book"]).first()):
+        found["book"] = links.link("book", book.pk, book.label)
+    return [(condition_words.label(name), value) for name, value in found.items()]
 
 
 @register.filter
@@ -31,15 +59,39 @@ def percent(share: float | None) -> str:
 
 
 @register.filter
-def in_words(rating_list: RatingList) -> str:
-    """`tc 60+0.6, max actions 200`"""
-    named = (
-        words(name) if value is True else f"{words(name)} {value}"
-        for name, value in rating_list.conditions.items()
-    )
-    return ", ".join(named) or str(rating_list)
+def thousands(number: int) -> str:
+    return f"{number:,}"
 
 
 @register.filter
-def worded(told: Notice | str) -> str:
-    return remedies.word(told, "admin")
+def interval(estimate: Estimate) -> str:
+    return estimate.interval(0 if (estimate.error95 or 99) > 20 else 1).replace("inf", "∞")
+
+
+@register.filter
+def lean(estimate: Estimate) -> str:
+    """A CSS class, for an interval that lies wholly on one side of 0."""
+    if estimate.low is not None and estimate.low > 0:
+        return "gain"
+    return "loss" if estimate.high is not None and estimate.high < 0 else ""
+
+
+@register.filter
+def when(moment: datetime | None) -> SafeString:
+    if not moment:
+        return SafeString("")
+    local = timezone.localtime(moment)
+    day = "M j" if local.year == timezone.localdate().year else "M j, Y"
+    shown = dateformat.format(local, f"{day}, H:i")
+    return format_html('<time datetime="{}">{}</time>', local.isoformat(), shown)
+
+
+@register.filter
+def in_words(rating_list: RatingList) -> str:
+    return condition_words.phrase(rating_list.conditions) or str(rating_list)
+
+
+@register.filter
+def chosen(choices: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """A list filter's choice in force. The first one is "All"."""
+    return next((choice for choice in choices[1:] if choice["selected"]), None)

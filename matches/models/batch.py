@@ -74,6 +74,7 @@ class Batch(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
     rated = models.BooleanField()
     held = models.BooleanField(default=False, help_text="Complete, and left for `finalize`.")
+    keep_open = models.BooleanField(default=False, help_text="Only an operator finalizes it.")
     completing = models.BooleanField(
         default=False, help_text="It is finalized, and its many matches follow a part at a time."
     )
@@ -136,6 +137,11 @@ class Batch(models.Model):
     def closed_by_run(self) -> bool:
         """Its run decides when it is complete. Other batches are when nothing is left to play."""
         return self.kind in (self.Kind.GATE, self.Kind.EXPERIMENT)
+
+    @property
+    def closes_itself(self) -> bool:
+        """It is settled as soon as nothing is left to play."""
+        return not (self.held or self.keep_open or self.closed_by_run)
 
     def require_live(self) -> None:
         if self.status == self.Status.FINALIZED:

@@ -48,6 +48,10 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def valid(self) -> Self:
         return self.filter(status__in=Match.VALID)
 
+    def decided(self) -> Self:
+        """The same as `valid`, for a query on which SQLite must not take the status's index."""
+        return self.filter(result__in=tuple(WHITE_SCORE))
+
     def in_live_batches(self) -> Self:
         return self.filter(batch__in=list(Batch.objects.live().values_list("pk", flat=True)))
 
@@ -60,6 +64,29 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
 
     def faulty(self) -> Self:
         return self.filter(_FAULTY)
+
+    def forfeited(self, engine_id: str = "") -> Self:
+        """Results with a side at fault, or with this engine."""
+        forfeits = self.faulty().decided()
+        return forfeits.filter(_at_fault(engine_id)) if engine_id else forfeits
+
+    def voided(self, engine_id: str = "") -> Self:
+        """Void games, or this engine's but for those that are blamed on its opponent."""
+        voids = self.faulty().filter(result=VOID)
+        if not engine_id:
+            return voids
+        return voids.involving(engine_id).filter(_at_fault(engine_id) | Q(fault=""))
+
+    def terminations(self) -> list[str]:
+        """All that any game has, found with one step in the index for each."""
+        statement = """
+            WITH RECURSIVE found (name) AS (
+                SELECT MIN(termination) FROM matches_match WHERE termination > ''
+                UNION ALL
+                SELECT (SELECT MIN(termination) FROM matches_match WHERE termination > name)
+                FROM found WHERE name IS NOT NULL
+            ) SELECT name FROM found WHERE name IS NOT NULL LIMIT 200"""
+        return [name for (name,) in sql.fetch(statement)]
 
     def with_details(self) -> Self:
         """Loads what a match's JSON shows, in a fixed number of queries."""
@@ -166,6 +193,10 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def player_names(self, match: "Match") -> dict[str, str]:
         statement = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
         return dict(sql.fetch(statement, [match.white_id, match.black_id]))
+
+
+def _at_fault(engine_id: str) -> Q:
+    return Q(white=engine_id, fault="white") | Q(black=engine_id, fault="black")
 
 
 def _exists(where: str, *parameters: object) -> bool:

@@ -63,6 +63,10 @@ class RunScore:
     """The best share of points comes first."""
     crosstable: list[Record]
 
+    @property
+    def leaders(self) -> list[Record]:
+        return [record for record in self.standings if record.score == self.standings[0].score]
+
 
 def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
     matches = Match.objects.filter(pool=pool) if pool else Match.objects.all()
@@ -93,7 +97,7 @@ def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> Mat
 
 def score_of(run: Run) -> RunScore:
     """From its own games alone. Those of an experiment are not the engines' own, and left out."""
-    games = Match.objects.filter(batch__run=run, altered=False).valid()
+    games = Match.objects.filter(batch__run=run, altered=False).decided()
     found: dict[tuple[str, str], Record] = {}
     for white, black, result, n in games.values_list("white", "black", "result").annotate(
         Count("pk")

@@ -1,15 +1,24 @@
 """Summaries for the site's pages, each at a cost that does not grow with history."""
 
 from collections import Counter
+from dataclasses import dataclass
 from datetime import datetime
 
 from matches.models import GameRecord, Match
+from matches.models.match import MatchQuerySet
 from registry.models import Engine
 
 RECENT_GAMES = 2000
-FAILING_WINDOW = 200
-FAILING_FAULTS = 3
+RECENT_FAULTS = 200
+CAUSES = 5
 CHART_POINTS = 600
+
+
+@dataclass(frozen=True)
+class Cause:
+    latest: Match
+    """Of the games that went wrong in this way."""
+    stderr: list[str]
 
 
 def rating_history(engine: Engine) -> list[tuple[datetime, float]]:
@@ -38,13 +47,11 @@ def terminations(engine: Engine) -> dict[str, Counter[str]]:
     return dict(sorted(found.items(), key=lambda item: -item[1].total()))
 
 
-def failing_engines() -> list[tuple[str, int, Match]]:
-    """Enabled engines often at fault in the latest games: ID, faults, and the latest one."""
-    ids = list(GameRecord.objects.order_by("-id").values_list("match", flat=True)[:FAILING_WINDOW])
-    faults = list(
-        Match.objects.filter(pk__in=ids).exclude(fault="").exclude(result="").order_by("id")
-    )
-    counts = Counter(match.culprit_id for match in faults)
-    latest = {match.culprit_id: match for match in faults}
-    enabled = Engine.objects.filter(pk__in=counts, enabled=True).values_list("pk", flat=True)
-    return [(id, counts[id], latest[id]) for id in enabled if counts[id] >= FAILING_FAULTS]
+def causes(faulty: MatchQuerySet) -> list[Cause]:
+    """The different ways in which the latest of these games went wrong."""
+    latest: dict[tuple[str, str, str], Match] = {}
+    for match in faulty.defer("setup", "opening").order_by("-id")[:RECENT_FAULTS]:
+        latest.setdefault((match.status, match.culprit_id, match.termination), match)
+    shown = list(latest.values())[:CAUSES]
+    said = dict(GameRecord.objects.filter(match__in=shown).values_list("match", "diagnostics"))
+    return [Cause(match, said.get(match.pk, {}).get("stderr", [])[-5:]) for match in shown]

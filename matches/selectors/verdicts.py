@@ -70,14 +70,19 @@ def settings(stage: Stage) -> str:
     parts = [f"{name} {value}" for name, value in search_limit(stage.conditions).items()]
     if book := Book.objects.filter(pk=stage.conditions.get("book", 0)).first():
         parts.append(f"book {book}")
-    if stage.alteration:
-        new, base = (stage.alteration[f"{role}_options"] for role in ("new", "base"))
-        parts += ["=".join(option) for option in new if option in base]
-        parts += [f"new {'='.join(option)}" for option in new if option not in base]
-        parts += [f"base {'='.join(option)}" for option in base if option not in new]
-        if odds := stage.alteration["odds"]:
-            parts.append(f"odds {odds:g}")
-    return ", ".join(parts)
+    return ", ".join([*parts, *alterations(stage)])
+
+
+def alterations(stage: Stage) -> list[str]:
+    if not stage.alteration:
+        return []
+    new, base = (stage.alteration[f"{role}_options"] for role in ("new", "base"))
+    parts = ["=".join(option) for option in new if option in base]
+    parts += [f"new {'='.join(option)}" for option in new if option not in base]
+    parts += [f"base {'='.join(option)}" for option in base if option not in new]
+    if odds := stage.alteration["odds"]:
+        parts.append(f"odds {odds:g}")
+    return parts
 
 
 def _paragraph(gate: Gate, stage: Stage, heading: str) -> str:

@@ -53,7 +53,7 @@ def _learn(pool: Pool, answers: list[Answer]) -> list[str]:
         f"No engine of pool {pool} answers as a chess (UCI, xboard) or 5D chess (5DUCI) "
         f"engine: {'; '.join(problems)}. For another game, name it or give the pool a "
         "controller.",
-        Remedy("check an engine", "probe", engine="ID"),
+        Remedy("check an engine", "probe_any"),
         Remedy("name the game", "update_pool", pool=pool, flags="--game GAME"),
     )
 

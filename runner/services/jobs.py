@@ -101,9 +101,14 @@ def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:
     )
 
 
-def local_seat(engine: Engine, seed: int = 0, stop: Callable[[], Stop] = lambda: Stop.NO) -> Seat:
+def local_seat(
+    engine: Engine,
+    seed: int = 0,
+    stop: Callable[[], Stop] = lambda: Stop.NO,
+    artifacts: Iterable[Artifact] | None = None,
+) -> Seat:
     """As this host would start it, built if need be. Raises MissingError or BuildError."""
-    return installed(seat(engine, seed), stop)
+    return installed(seat(engine, seed, artifacts=artifacts), stop)
 
 
 def installed(own: Seat, stop: Callable[[], Stop]) -> Seat:

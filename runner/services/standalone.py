@@ -1,7 +1,7 @@
 """Games outside the ledger, played in the calling process: `autoplay` and `probe`."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -16,7 +16,7 @@ from registry import commandline
 from registry.conditions import Conditions, Given
 from registry.errors import ConflictError, InvalidError, Remedy, UnavailableError
 from registry.formats import source
-from registry.models import Book, Engine
+from registry.models import Artifact, Book, Engine
 from registry.outcomes import SIDES, VOID, WHITE, Termination
 from registry.services import artifacts, books, playability
 from registry.text import require_line
@@ -88,27 +88,51 @@ def probe(engine_id: str, given: Given) -> tuple[str, Played]:
     Under a controller there is no protocol to try, so the engine plays itself once.
     """
     engine = Engine.objects.named(engine_id)
+    require_can_probe(engine)
+    conditions = playability.resolve(engine.pool, given, [engine])
+    with probing(engine):
+        game, played = first_move(engine, conditions)
+    if played.outcome.result == VOID:
+        faults.note_failed_start(engine_id)
+    return game, played
+
+
+def require_can_probe(engine: Engine) -> None:
     if not engine.command:
         raise ConflictError(f"{engine} is known only from imported games and has no command.")
-    if engine.stateful and Match.objects.is_playing(engine_id):
+    if engine.stateful and Match.objects.is_playing(engine.pk):
         raise ConflictError(f"{engine} is stateful and in a game. Pause its run first.")
-    conditions = playability.resolve(engine.pool, given, [engine])
+
+
+@contextmanager
+def probing(engine: Engine) -> Iterator[None]:
+    """Refuse a registered engine whose files have changed, and note it if it cannot start."""
     if not engine.training:
         artifacts.require_unchanged([engine])
-    played = None
     try:
-        with _engines() as engines:
-            seat = jobs.local_seat(engine, secrets.randbits(31))
-            game = engine.pool.game or _game_of(seat, engines.poller, conditions)
-            first_move = replace(conditions, max_actions=1, no_book=True, syzygy_pieces=None)
-            job = jobs.new(game, (seat, seat), first_move)
-            job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
-            _require_playable(job, (WHITE,), engines.poller)
-            played = referee.play(job, engines, (WHITE,))
-            return game, played
-    finally:
-        if not played or played.outcome.result == VOID:
-            faults.note_failed_start(engine_id)
+        yield
+    except BaseException:
+        faults.note_failed_start(engine.pk)
+        raise
+
+
+def first_move(
+    engine: Engine,
+    conditions: Conditions,
+    own_files: Iterable[Artifact] | None = None,
+    before: Callable[[Job, ProcessPoller], None] | None = None,
+) -> tuple[str, Played]:
+    """`own_files` are those of an engine that is not saved. `before` is given the job first."""
+    with _engines() as engines:
+        seat = jobs.local_seat(engine, secrets.randbits(31), artifacts=own_files)
+        game = engine.pool.game or _game_of(seat, engines.poller, conditions)
+        one_move = replace(conditions, max_actions=1, no_book=True, syzygy_pieces=None)
+        job = jobs.new(game, (seat, seat), one_move)
+        job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
+        if before:
+            before(job, engines.poller)
+        _require_playable(job, (WHITE,), engines.poller)
+        return game, referee.play(job, engines, (WHITE,))
 
 
 @contextmanager

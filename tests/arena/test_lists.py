@@ -8,7 +8,6 @@ import pytest
 from arena.admin import links
 from matches.models import Run
 from registry.models import Engine, Pool
-from tests.arena.admin.test_actions import act  # noqa: F401 (a fixture)
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.matches.play import finish, take
 

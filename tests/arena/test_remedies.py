@@ -1,7 +1,9 @@
 import ast
 
 import pytest
+from django.contrib import admin
 
+from arena.admin.wording import linked
 from arena.remedies import WORDINGS, word
 from registry.errors import ConflictError, Remedy
 from tests.support import ROOT
@@ -25,8 +27,8 @@ ERROR = ConflictError(
         ("api", "Finish it with POST batches/7/resume/ or take them all with the key `all_open`."),
         (
             "admin",
-            "Finish it with “Play on workers” on the page of batch 7 or take them all with the "
-            "field “All open”.",
+            "Finish it with “Play on workers” on the page of batch 7, check its engine with "
+            "“Probe” on the page of engine a, or take them all with the field “All open”.",
         ),
     ],
 )
@@ -50,3 +52,37 @@ def test_every_remedy_that_a_service_gives_can_be_worded():
         assert remedy.action in WORDINGS
         worded = [word(ConflictError("No.", remedy), name) for name in ("command", "api", "admin")]
         assert set(worded) != {"No."}
+
+
+def test_on_the_site_each_way_out_links_to_an_action_that_exists(db):
+    actions = {
+        (str(model._meta.model_name), action.name)
+        for model, page in admin.site._registry.items()
+        for action in (*page.row_actions, *page.new_actions)
+    }
+    pages = {wording.page for wording in WORDINGS.values() if wording.page and wording.page.action}
+    assert pages <= actions
+    error = ConflictError("<b> is open.", Remedy("finish it", "resume_batch", batch=7))
+    assert linked(error) == (
+        '&lt;b&gt; is open. Finish it with <a href="/admin/matches/batch/7/actions/play/">'
+        "“Play on workers” on the page of batch 7</a>."
+    )
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("It takes --tc 40/60+0.5 as its limit.", "It takes 40/60+0.5 s as its limit."),
+        (
+            "At --movetime 20 --chess960 --draw-score 5.",
+            "At 20 ms a move, chess960, draw score 5 cp.",
+        ),
+        ("a ignores --nodes, it seems.", "a ignores “Nodes”, it seems."),
+        ("It died.\n  stderr: bad --depth 3", "It died.\n  stderr: bad --depth 3"),
+        ("a--nodes and --nodes-wanted stay", "a--nodes and --nodes-wanted stay"),
+        ("It said \x1b[1;31mno\x1b[0m and ?[31mno.", "It said no and no."),
+    ],
+)
+def test_the_site_words_the_flags_in_stored_text_and_drops_colours(stored, shown):
+    assert word(stored, "admin") == shown
+    assert word(stored, "command") == stored

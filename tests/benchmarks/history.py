@@ -21,7 +21,7 @@ def _fill(cursor, template, numbers, **columns):
         for f in fields
         if f.column not in columns
     ]
-    (first, last), names = numbers, ", ".join(field.column for field in fields)
+    (first, last), names = numbers, ", ".join(f'"{field.column}"' for field in fields)
     values = ", ".join(columns.get(field.column, "%s") for field in fields)
     cursor.execute(
         f"WITH RECURSIVE numbers(n) AS (SELECT {first} UNION ALL "

@@ -21,11 +21,17 @@ FILTERS = [
     "status=completed",
     "termination=crash",
     "mark=fault",
+    "engine=e7&mark=forfeit&counted=own",
+    "kind=gate",
     "q=e17",
 ]
 PAGES = {
     "admin list": [
-        *(f"/admin/{page.replace('_', '/')}/" for page in NAVIGATION.values()),
+        *(
+            f"/admin/{page.replace('_', '/')}/"
+            for group in NAVIGATION.values()
+            for page in group.values()
+        ),
         *(f"/admin/matches/match/?{query}" for query in FILTERS),
     ],
     "dashboard": ["/admin/"],

@@ -14,6 +14,7 @@ from django_q.models import OrmQ, Task
 from django_q.tasks import async_task, result
 
 from matches.models import Match
+from registry.errors import UnavailableError
 from runner import cluster
 from tests.runner.conftest import await_running
 from tests.support import ROOT, database_url, marked_processes, wait_until
@@ -89,3 +90,14 @@ def test_a_task_signed_with_another_key_is_left_for_a_host_that_has_it(shell):
     worker.stop().expect(0)
     assert OrmQ.objects.values_list("pk", "lock").get() == foreign
     assert Task.objects.get().result == 2
+
+
+def test_a_question_is_answered_by_a_cluster_and_leaves_no_row(shell, monkeypatch):
+    monkeypatch.setattr(cluster, "TAKEN_WITHIN_SECONDS", 60)
+    worker = shell.start("qcluster")
+    assert cluster.ask(os.getpid, seconds=60) not in (None, os.getpid())
+    with pytest.raises(UnavailableError, match="invalid literal"):
+        cluster.ask(int, "many", seconds=60)
+    worker.stop()
+    assert not OrmQ.objects.exists()
+    assert not Task.objects.exists()

@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from django import forms
@@ -13,14 +14,20 @@ from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
+from django.utils.html import format_html, format_html_join
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.safestring import SafeString
 
-from arena import engine_names, remedies
+from arena import engine_names
 from arena.admin import links
+from arena.admin.filters import PoolFilter, number
 from arena.admin.forms import carries_initials
+from arena.admin.wording import Told, linked
 from arena.models import Reply
 from arena.once import Once, created
 from arena.roles import Role, role_of
 from registry.errors import ArenaError, Notice
+from registry.models import Pool
 from registry.services.audit import Actor
 
 Row = TypeVar("Row", bound=models.Model | None)
@@ -42,7 +49,7 @@ class Done:
 
 @dataclass(frozen=True)
 class Confirmation:
-    lines: Sequence[str]
+    lines: Sequence[Told]
     moves_ratings: bool = False
     heading: str = "What will happen"
     instead: Sequence[tuple[str, str]] = ()
@@ -60,8 +67,14 @@ class Action(Generic[Row]):
     label: ClassVar[str]
     role: ClassVar[Role] = Role.OPERATOR
     form: ClassVar[type[forms.Form]] = forms.Form
+    submit: ClassVar[str] = ""
+    """On the form's own button, where the label would not do."""
     about: ClassVar[str] = ""
     destructive: ClassVar[bool] = False
+    at_once: ClassVar[bool] = False
+    """It asks nothing and does no harm, so its button carries it out."""
+    tucked: ClassVar[bool] = False
+    """On a page with many buttons, it is among those under “More”."""
     one_row: ClassVar[bool] = False
     """Its form is about one row, so a larger selection is refused."""
     as_one: ClassVar[bool] = False
@@ -72,9 +85,13 @@ class Action(Generic[Row]):
     edits: ClassVar[bool] = False
     """`run` gets only the fields that differ from what the user was shown."""
 
+    do_not_call_in_templates = True
+
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
         self.rows: Sequence[Row] = ()
+        self.keeps_uploads = False
+        """A refused form comes back with the files that were sent."""
         self.once = _key_of(request) if self.creates else None
         record_key = self.once.record if self.once else None
         self.actor = Actor(request.user.get_username(), "admin", record_key)
@@ -91,9 +108,24 @@ class Action(Generic[Row]):
         """The same user, for what is done on the way to the one thing that the form makes."""
         return Actor(self.actor.name, "admin")
 
+    @cached_property
+    def pool(self) -> Pool | None:
+        """The one that the user came from: that of a page, or of a list's filter."""
+        name, key = (self.request.GET.get(one, "") for one in ("pool", PoolFilter.parameter_name))
+        if key:
+            return Pool.objects.filter(pk=number(key)).first()
+        return Pool.objects.filter(name=name).first() if name else None
+
     def offered(self, row: Row) -> bool:
-        """Whether the row's page shows the button. The service has the last word."""
+        """Whether a page shows the button. The service has the last word."""
+        try:
+            self.require(row)
+        except ArenaError:
+            return False
         return True
+
+    def describe(self, row: Row) -> str:
+        return str(row)
 
     def require(self, row: Row) -> None:
         """Refuse a row for which the form would be of no use."""
@@ -103,6 +135,13 @@ class Action(Generic[Row]):
 
     def adapt(self, form: forms.Form, row: Row) -> None:
         """Fit the form's choices to the row or the user."""
+
+    def refused(self, form: forms.Form) -> None:
+        """Change a form that is about to come back with an error."""
+
+    def notices(self, row: Row) -> Sequence[Told]:
+        """What the user should know before filling the form."""
+        return ()
 
     def consequence(self, row: Row) -> str:
         """What will happen to this row, shown before it does."""
@@ -140,6 +179,8 @@ def perform(
     """Show the action's page, and carry it out when that page is submitted."""
     if not kind.allowed(request):
         raise PermissionDenied
+    if url_has_allowed_host_and_scheme(came_from := request.GET.get("next", ""), None):
+        back = came_from
     if not 1 <= len(rows) <= (1 if kind.one_row else MAX_SELECTION):
         allowed = "one row" if kind.one_row else f"1 to {MAX_SELECTION} rows"
         messages.error(request, f"“{kind.label}” takes {allowed}.")
@@ -149,17 +190,18 @@ def perform(
     try:
         action.require(rows[0])
     except ArenaError as error:
-        messages.error(request, f"“{kind.label}” is not possible: {remedies.word(error, 'admin')}")
+        messages.error(request, format_html("“{}” is not possible: {}", kind.label, linked(error)))
         return HttpResponseRedirect(back)
     submitted = request.method == "POST" and bool({"apply", "preview"} & request.POST.keys())
     form = _form(action, rows[0], submitted=submitted)
     context = {
         **admin.site.each_context(request),
-        "title": kind.label + (f": {rows[0]}" if kind.one_row and rows[0] else ""),
+        "title": kind.label + (f": {action.describe(rows[0])}" if kind.one_row and rows[0] else ""),
         "action": action,
         "form": form,
         "form_key": secrets.token_hex(16),
         "back": back,
+        "notices": action.notices(rows[0]),
     }
     if submitted and form.is_valid():
         try:
@@ -174,20 +216,23 @@ def perform(
                 _tell(request, [done])
                 return HttpResponseRedirect(done.url or back)
         except ArenaError as error:
-            form.add_error(None, remedies.word(error, "admin"))
+            form.add_error(None, linked(error))
+            action.refused(form)
     for name, uploads in request.FILES.lists():
-        if submitted and name in form.fields:
+        if submitted and name in form.fields and not action.keeps_uploads:
             names = ", ".join(str(upload.name) for upload in uploads)
             lost = f"A browser forgets files when a form returns. Choose {names} again."
             form.add_error(name, lost)
     context["rows"] = [(row, action.consequence(row)) for row in rows if row is not None]
+    context["named"] = [(action.describe(row), told) for row, told in context["rows"]]
     context["confirmation"] = action.confirmation(rows)
     return TemplateResponse(request, "arena/action.html", context)
 
 
 def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
     data, files = (action.request.POST, action.request.FILES) if submitted else (None, None)
-    form = action.form(data, files, initial=action.initial(row), label_suffix="")
+    origin = {"pool": action.pool.name} if action.pool else {}
+    form = action.form(data, files, initial=origin | action.initial(row), label_suffix="")
     action.adapt(form, row)
     if action.edits and (not submitted or carries_initials(action.request)):
         for field in form.fields.values():
@@ -222,17 +267,23 @@ def _key_of(request: HttpRequest) -> Once | None:
 def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
     done = [outcome for outcome in outcomes if isinstance(outcome, Done)]
     refused = [outcome for outcome in outcomes if isinstance(outcome, ArenaError)]
-    if done:
-        prefix = f"Done for {len(done)} of {len(outcomes)}: " if len(outcomes) > 1 else ""
-        messages.success(request, prefix + some(outcome.message for outcome in done))
+    if any(outcome.message for outcome in done):
+        prefix = f"Done for {len(done)} of {len(outcomes)}:" if len(outcomes) > 1 else ""
+        messages.success(request, some([prefix, *(outcome.message for outcome in done)]))
     if warnings := [warning for outcome in done for warning in outcome.warnings]:
         messages.warning(request, some(warnings))
     if refused:
-        messages.error(request, f"Not done for {len(refused)} of {len(outcomes)}: {some(refused)}")
+        messages.error(
+            request, some([f"Not done for {len(refused)} of {len(outcomes)}:", *refused])
+        )
 
 
-def some(told: Iterable[str | Notice | ArenaError], most: int = 10) -> str:
+def some(told: Iterable[Told], most: int = 10) -> SafeString:
     """In the site's words, and each once."""
-    sentences = list(dict.fromkeys(remedies.word(one, "admin") for one in told))
-    more = f" And {len(sentences) - most} more." if len(sentences) > most else ""
-    return " ".join(sentences[:most]) + more
+    sentences = list(dict.fromkeys(linked(one) for one in told if one))
+    more = [f"And {len(sentences) - most} more."] if len(sentences) > most else []
+    return format_html_join(" ", "{}", ([one] for one in [*sentences[:most], *more]))
+
+
+def refusal(error: ArenaError) -> Confirmation:
+    return Confirmation([some(["It will be refused.", error])])

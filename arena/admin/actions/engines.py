@@ -1,199 +1,44 @@
 """Actions on engines."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from django import forms
 
-from arena.admin import links
-from arena.admin.actions.base import Action, Data, Done, ReasonForm
+from arena import probes
+from arena.admin import links, run_rows
+from arena.admin.actions.base import Action, Data, Done, ReasonForm, some
+from arena.admin.actions.registering import registered
 from arena.admin.actions.together import LedgerAction
-from arena.admin.forms import PoolField, SectionedForm, form_field, lines, offer
+from arena.admin.forms import lines
 from arena.roles import Role
 from matches.models import Match
+from matches.selectors import dependents
 from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting
 from matches.services.runs.effects import Effects, Mode
-from registry import agents, games
-from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
+from registry.errors import ConflictError
 from registry.models import Engine
-from registry.services import engines, file_changes, store
-from registry.services.specs import EngineSpec, parse_meta, parse_option, stored_file
+from registry.services import engines, file_changes
+from runner.services import checks
 
 
-class FilesInput(forms.FileInput):
-    allow_multiple_selected = True
+class Probe(Action[Engine]):
+    name, label, at_once, one_row = "probe", "Probe", True, True
+    about = "A worker starts it, greets it and asks for one move."
 
-
-class FilesField(forms.FileField):
-    widget = FilesInput
-
-    def clean(self, data: Any, initial: Any = None) -> list[Any]:
-        return [super(FilesField, self).clean(file, initial) for file in data or ()]
-
-
-def stored_uploads(uploads: Sequence[Any]) -> list[store.StoredFile]:
-    for upload in uploads:
-        store.require_file_name(upload.name)
-    return [store.StoredFile(upload.name, store.put(upload, upload.size)) for upload in uploads]
-
-
-class EngineForm(SectionedForm):
-    id = forms.CharField(label="ID", help_text="One word. It stands for one fixed way of playing.")
-    command = forms.CharField(
-        required=False,
-        help_text="Starts the engine on a worker, without a shell. {seed} becomes a fresh seed for "
-        "each game and {artifact:NAME} the path of that artifact.",
-    )
-    agent = forms.CharField(
-        label="Python agent",
-        required=False,
-        help_text="FILE.py:FUNCTION or module:function, in place of a command. The file may be "
-        "among the uploads.",
-    )
-    pool = PoolField()
-    protocol = forms.ChoiceField(
-        required=False, choices=[("", "found out"), *((name, name) for name in games.PROTOCOLS)]
-    )
-    python = forms.CharField(required=False, help_text="An agent's own. By default the worker's.")
-    options = forms.CharField(
-        required=False, widget=forms.Textarea({"rows": 3}), help_text="NAME=VALUE, one a line."
-    )
-    uploads = FilesField(
-        required=False,
-        help_text="Weights or an executable, stored so that any worker can fetch them. Refer to "
-        "each as {artifact:NAME}. An agent gets them all.",
-    )
-    kept = forms.MultipleChoiceField(
-        label="Stored files to keep", required=False, widget=forms.CheckboxSelectMultiple
-    )
-    artifacts = forms.CharField(
-        label="Files to track",
-        required=False,
-        widget=forms.Textarea({"rows": 2}),
-        help_text="Paths on the server, one a line. Rated games stop if one changes.",
-    )
-    inherit_rating = forms.BooleanField(label="Start at the parent's rating", required=False)
-    name = forms.CharField(required=False, help_text="Shown in records. By default the ID.")
-    workdir = forms.CharField(label="Working directory", required=False, initial=Path.cwd)
-    rating = forms.FloatField(label="Start rating", required=False, help_text="By default 1500.")
-    training = forms.BooleanField(required=False, help_text="It plays only unrated games.")
-    stateful = forms.BooleanField(required=False, help_text="It plays one game at a time.")
-    max_parallel = forms.IntegerField(label="Cap", required=False, help_text="Most games at once.")
-    step = forms.IntegerField(required=False, help_text="How far it was trained.")
-    meta = forms.CharField(
-        required=False, widget=forms.Textarea({"rows": 2}), help_text="KEY=VALUE, one a line."
-    )
-    folded = (
-        "protocol",
-        "python",
-        "step",
-        "meta",
-        "name",
-        "rating",
-        "training",
-        "stateful",
-        "max_parallel",
-        *SEARCH_LIMITS,
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for name in SEARCH_LIMITS:
-            self.fields[name] = field = form_field(name, CONDITIONS[name], None, "")
-            field.help_text += " A limit of its own wins over a run's."
-
-    def clean_agent(self) -> str:
-        agent: str = self.cleaned_data["agent"]
-        if not agent and not self.cleaned_data.get("command"):
-            self.add_error("command", "Give a command, or a Python agent.")
-        return agent
-
-
-def _spec(data: Data, parent: Engine | None = None) -> EngineSpec:
-    engines.require_new_id(data["id"])
-    kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
-    stored = {f.name: f for f in [*map(stored_file, kept), *stored_uploads(data["uploads"])]}
-    as_typed = (
-        "id",
-        "command",
-        "protocol",
-        "agent",
-        "python",
-        "name",
-        "pool",
-        "rating",
-        "workdir",
-        "training",
-        "stateful",
-    )
-    return EngineSpec(
-        **{name: data[name] for name in as_typed},
-        max_parallel=data["max_parallel"],
-        options=[parse_option(line) for line in lines(data["options"])],
-        complete=True,
-        step=data["step"],
-        meta=parse_meta(lines(data["meta"])),
-        limit=search_limit(data | {"tc": data["tc"] or None}),
-        artifacts=lines(data["artifacts"]),
-        stored=list(stored.values()),
-    )
-
-
-def _registered(engine: Engine) -> Done:
-    told = f"Registered {engine} at {engine.rating:.0f} Elo."
-    return Done(told, links.page_of(engine), engines.program_warnings(engine))
-
-
-class Register(Action[None]):
-    name, label, role, form = "register", "Register an engine", Role.MAINTAINER, EngineForm
-    creates = True
-
-    def adapt(self, form: forms.Form, row: None) -> None:
-        del form.fields["kept"], form.fields["inherit_rating"]
-
-    def run(self, row: None, data: Data) -> Done:
-        return _registered(engines.register(_spec(data), actor=self.actor))
-
-
-class Clone(Action[Engine]):
-    name, label, role, form, one_row = "clone", "Clone", Role.MAINTAINER, EngineForm, True
-    creates = True
-    about = "A new version with an empty history. Change what differs."
-
-    def initial(self, row: Engine) -> Data:
-        files = list(row.artifacts.all())
-        program = {"command": row.command, "protocol": row.protocol}
-        if agent := row.agent:
-            python = "" if agent.python == agents.OWN_PYTHON else agent.python
-            program = {"agent": str(agent), "python": python}
-        return {
-            **program,
-            **{name: getattr(row, name) for name in ("workdir", "training", "stateful")},
-            **row.limit,
-            "pool": row.pool.name,
-            "max_parallel": None if row.stateful else row.max_parallel or None,
-            "options": "\n".join(f"{name}={value}" for name, value in row.options),
-            "artifacts": "\n".join(file.path for file in files if not file.stored),
-            "kept": [file.name for file in files if file.stored],
-        }
-
-    def adapt(self, form: forms.Form, row: Engine) -> None:
-        offer(form, "kept", form.initial["kept"])
-        if form.is_bound:
-            # A file that was to be replaced must not come back ticked if the form is refused.
-            replaced = {upload.name for upload in self.request.FILES.getlist("uploads")}
-            form.data = data = self.request.POST.copy()
-            data.setlist("kept", [name for name in data.getlist("kept") if name not in replaced])
-        if not form.initial["kept"]:
-            del form.fields["kept"]
+    def require(self, row: Engine) -> None:
+        if not checks.can_check(row):
+            raise ConflictError(f"{row} has no command, or only a controller talks to it.")
 
     def run(self, row: Engine, data: Data) -> Done:
-        cap = data["max_parallel"] if data["stateful"] else data["max_parallel"] or 0
-        spec = _spec(data | {"max_parallel": cap}, row)
-        inherit = data["inherit_rating"]
-        return _registered(engines.clone(row.pk, spec, inherit_rating=inherit, actor=self.actor))
+        check = checks.of_engine(row)
+        probes.keep(row, check)
+        if check.problem:
+            return Done(
+                "", links.page_of(row), [f"The probe failed on {check.host}.", check.problem]
+            )
+        return Done(f"{row} is ready. {probes.describe(check)}", links.page_of(row))
 
 
 class FreezeForm(forms.Form):
@@ -209,7 +54,7 @@ class Freeze(Action[Engine]):
         return row.training
 
     def run(self, row: Engine, data: Data) -> Done:
-        return _registered(freezing.freeze(row.pk, data["id"], actor=self.actor))
+        return registered(freezing.freeze(row.pk, data["id"], actor=self.actor))
 
 
 class EditForm(forms.Form):
@@ -219,7 +64,7 @@ class EditForm(forms.Form):
 
 class Edit(Action[Engine]):
     name, label, form, one_row = "edit", "Rename or cap", EditForm, True
-    edits = True
+    edits = tucked = True
     about = "Everything else fixes how it plays. To change that, clone it."
 
     def initial(self, row: Engine) -> Data:
@@ -257,6 +102,14 @@ class Disable(LedgerAction[Engine]):
     def offered(self, row: Engine) -> bool:
         return row.enabled
 
+    def consequence(self, row: Engine) -> str:
+        told = []
+        if runs := dependents.needing(row):
+            told.append(f"{run_rows.names(runs)} will stop once the scheduled games are played")
+        if row.pool.champion_id == row.pk:
+            told.append("no gate for its title can start")
+        return ", and ".join(told) or "no run or test depends on it"
+
     def apply(self, rows: Sequence[Engine], data: Data, mode: Mode) -> Effects:
         ids = [row.pk for row in rows]
         return aborting.disable_engines(ids, **data, mode=mode, actor=self.actor)
@@ -264,12 +117,13 @@ class Disable(LedgerAction[Engine]):
     def done(self, rows: Sequence[Engine], data: Data, effects: Effects) -> Done:
         told = f"Disabled {', '.join(row.pk for row in rows)}."
         if data["abort_open"]:
-            return Done(f"{told} {super().done(rows, data, effects).message}")
+            return Done(some([told, super().done(rows, data, effects).message]))
         return Done(told, warnings=[w for row in rows for w in aborting.still_playable(row.pk)])
 
 
 class AbortOpen(LedgerAction[Engine]):
     name, label, form, destructive = "abort_open", "Abort open matches", ReasonForm, True
+    tucked = True
     about = (
         "Their results are cleared and running games stop. A gate that it is part of is aborted."
     )
@@ -283,7 +137,7 @@ class AbortOpen(LedgerAction[Engine]):
 
 class AcceptChanges(Action[Engine]):
     name, label, form = "accept_changes", "Accept changed files", ReasonForm
-    role = Role.MAINTAINER
+    role, tucked = Role.MAINTAINER, True
     about = "Only if it plays just the same: its games so far stay under this ID. If not, clone it."
 
     def offered(self, row: Engine) -> bool:
@@ -302,7 +156,7 @@ class UntrackForm(forms.Form):
 
 class Untrack(Action[Engine]):
     name, label, form, one_row = "untrack", "Let a file change", UntrackForm, True
-    role = Role.MAINTAINER
+    role, tucked = Role.MAINTAINER, True
     about = "For a file that it names and that does not decide how it plays, such as a log."
 
     def offered(self, row: Engine) -> bool:

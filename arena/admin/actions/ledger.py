@@ -9,7 +9,7 @@ from arena.admin.actions.base import Action, Data, Done, ReasonForm
 from arena.admin.actions.together import LedgerAction
 from arena.admin.forms import ConditionsForm
 from matches.models import Batch, Match, Result, Run
-from matches.services.ledger import exclusion, finalizing, records, results
+from matches.services.ledger import corrections, exclusion, finalizing, holding, records, results
 from matches.services.queue import leases
 from matches.services.runs import aborting, resuming
 from matches.services.runs.effects import Effects, Mode
@@ -45,6 +45,29 @@ class Finalize(LedgerAction[Batch]):
 
     def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
         return finalizing.finalize_batches([row.pk for row in rows], mode=mode, actor=self.actor)
+
+
+class Hold(Action[Batch]):
+    name, label, at_once = "hold", "Hold open", True
+    about = "No last result finalizes it, so results can be corrected until you do."
+
+    def offered(self, row: Batch) -> bool:
+        return row.status in Batch.LIVE and not (row.closed_by_run or row.keep_open)
+
+    def run(self, row: Batch, data: Data) -> Done:
+        holding.hold([row.pk], actor=self.actor)
+        return Done(f"{row} stays open until somebody finalizes it.")
+
+
+class Release(LedgerAction[Batch]):
+    name, label = "release", "Stop holding open"
+    about = "It is finalized as soon as it has all its results."
+
+    def obstacle(self, row: Batch) -> str:
+        return "" if row.keep_open and row.status in Batch.LIVE else "is not held open"
+
+    def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
+        return holding.hold([row.pk for row in rows], undo=True, mode=mode, actor=self.actor)
 
 
 class HandOverForm(ConditionsForm):
@@ -90,9 +113,9 @@ class ReportForm(forms.Form):
     pgn = forms.FileField(label="PGN file", required=False)
     reason = forms.CharField(required=False, max_length=2000)
     hold = forms.BooleanField(
-        label="Leave the batch open",
+        label="Hold the batch open",
         required=False,
-        help_text="Otherwise its last result finalizes it.",
+        help_text="Until somebody finalizes it. Otherwise its last result does.",
     )
 
 
@@ -102,16 +125,55 @@ class Report(Action[Match]):
     def offered(self, row: Match) -> bool:
         return row.status in Match.UNFINISHED
 
+    def adapt(self, form: forms.Form, row: Match) -> None:
+        if not Hold(self.request).offered(row.batch):
+            del form.fields["hold"]
+
     def consequence(self, row: Match) -> str:
-        return f"{row.white_id} has White, {row.black_id} has Black"
+        held = f". {row.batch} is held open" if row.batch.keep_open else ""
+        return f"{row.white_id} has White, {row.black_id} has Black{held}"
 
     def run(self, row: Match, data: Data) -> Done:
         record = records.read(data["pgn"]) if data["pgn"] else ""
         report = results.Report(data["result"], record, data["reason"])
-        receipt = results.report(row.pk, report, auto_finalize=not data["hold"], actor=self.actor)
+        receipt = results.report(
+            row.pk, report, auto_finalize=not data.get("hold"), actor=self.actor
+        )
+        if data.get("hold"):
+            holding.hold([row.batch_id], actor=self.actor)
         if receipt.record_added:
             return Done(f"{row} had the result {data['result']}. Its record is stored.")
         return Done(f"{row} {'had' if receipt.repeated else 'has'} the result {data['result']}.")
+
+
+class CorrectForm(ReasonForm):
+    result = forms.ChoiceField(choices=Result, widget=forms.RadioSelect)
+    pgn = forms.FileField(label="PGN file", required=False, help_text="It replaces the record.")
+    drop_record = forms.BooleanField(
+        label="Drop its record", required=False, help_text="If that belongs to another game."
+    )
+    field_order = ("result", "pgn", "reason")
+
+
+class Correct(Action[Match]):
+    name, label, form, one_row = "correct", "Correct the result", CorrectForm, True
+    about = "Its batch is open, so no rating rests on the result yet."
+
+    def require(self, row: Match) -> None:
+        corrections.require_correctable(row)
+
+    def consequence(self, row: Match) -> str:
+        now = Result(row.result).label
+        return f"{row.white_id} has White, {row.black_id} has Black. The result is now “{now}”"
+
+    def run(self, row: Match, data: Data) -> Done:
+        record = "" if data["drop_record"] else None
+        if data["pgn"]:
+            record = records.read(data["pgn"])
+        corrections.correct(
+            row.pk, data["result"], record=record, reason=data["reason"], actor=self.actor
+        )
+        return Done(f"{row} has the result {data['result']} now.")
 
 
 class ResetRunning(Action[Match]):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from django import forms
 
 from arena.admin import links
+from arena.admin.actions import players
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, offer_engines
 from matches.services.runs import rating_runs
@@ -19,11 +20,13 @@ class _StartListRun(Action[Any]):
     creates = as_one = True
     usual: ClassVar[Data]
 
-    def offered(self, row: Engine | Pool) -> bool:
-        return isinstance(row, Pool) or (row.enabled and not row.training)
+    def offered(self, row: Engine | Pool | None) -> bool:
+        if isinstance(row, Engine) and (row.training or not row.enabled):
+            return False
+        return players.are_enough(players.pool_of(row, self.pool), rated=True)
 
     def initial(self, row: Engine | Pool | None) -> Data:
-        pool = row.pool if isinstance(row, Engine) else row
+        pool = players.pool_of(row, self.pool)
         return self.usual | ({"pool": pool.name} if pool else {})
 
     def adapt(self, form: forms.Form, row: Any) -> None:
@@ -48,6 +51,7 @@ class RateForm(RequestForm):
 
 class Rate(_StartListRun):
     name, label, form = "rate", "Rate", RateForm
+    tucked = True
     about = "Each pair of games is chosen for what it will teach. Any engine may be an opponent."
     usual: ClassVar[Data] = {"error": rating_runs.DEFAULT_ERROR}
 
@@ -58,6 +62,7 @@ class TournamentForm(RequestForm):
 
 class StartTournament(_StartListRun):
     name, label, form = "tournament", "Start a tournament", TournamentForm
+    tucked = True
     about = "A round robin, or a gauntlet of one engine against the others."
     usual: ClassVar[Data] = {"rounds": 10}
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from django import forms
 
-from arena import consequences, remedies
-from arena.admin import links
-from arena.admin.actions.base import Action, Confirmation, Data, Done, ReasonForm
+from arena import consequences
+from arena.admin import links, run_rows
+from arena.admin.actions.base import Action, Confirmation, Data, Done, ReasonForm, refusal
 from arena.admin.actions.together import LedgerAction
 from matches.models import Gate, Run, Tuning
+from matches.selectors import dependents
 from matches.services.runs import aborting, lifecycle, resuming, stopping
 from matches.services.runs.effects import Effects, Mode
 from matches.services.runs.lifecycle import RunOwner
@@ -20,7 +21,7 @@ from runner.services import workers
 OfRun = Run | Gate | Tuning
 
 
-def _run_of(row: OfRun) -> Run:
+def run_of(row: OfRun) -> Run:
     return row if isinstance(row, Run) else row.run
 
 
@@ -29,23 +30,34 @@ class Pause(Action[OfRun]):
     about = "Running games finish, and no more start."
 
     def offered(self, row: OfRun) -> bool:
-        return _run_of(row).status == Run.Status.ACTIVE
+        return run_of(row).status == Run.Status.ACTIVE
+
+    def consequence(self, row: OfRun) -> str:
+        if not (others := dependents.held_up_by(run_of(row))):
+            return "nothing else stops"
+        return (
+            f"its open wave keeps the pool's rated lock, so {run_rows.names(others)} will wait "
+            "too. “Stop” ends it and frees the lock"
+        )
 
     def run(self, row: OfRun, data: Data) -> Done:
-        lifecycle.pause(_run_of(row).pk, actor=self.actor)
+        lifecycle.pause(run_of(row).pk, actor=self.actor)
         return Done(f"{row} is paused.")
 
 
 class Resume(Action[OfRun]):
     name, label = "resume", "Resume"
     about = "Standing workers go on with it, under its stored conditions."
+    at_once = True
 
     def offered(self, row: OfRun) -> bool:
-        run = _run_of(row)
-        return run.status not in Run.OVER and (run.status != Run.Status.ACTIVE or run.manual)
+        run = run_of(row)
+        if run.status in (*Run.OVER, Run.Status.ACTIVE):
+            return False
+        return not run.focus or run.focus.enabled or run.batches.live().exists()
 
     def run(self, row: OfRun, data: Data) -> Done:
-        run = resuming.resume(_run_of(row), {}, RunOwner(), actor=self.actor)
+        run = resuming.resume(run_of(row), {}, RunOwner(), actor=self.actor)
         if run.status != Run.Status.ACTIVE:
             return Done(f"{row} is {run.status}.")
         if waiting := lifecycle.waiting_for(run):
@@ -53,16 +65,24 @@ class Resume(Action[OfRun]):
         return Done(f"{row} goes on.", warnings=workers.unserved(run))
 
 
+class HandOver(Resume):
+    name, label, at_once = "hand_over", "Play on workers", False
+    about = "Standing workers play the games that no controller has claimed."
+
+    def offered(self, row: OfRun) -> bool:
+        return run_of(row).is_active and run_of(row).manual
+
+
 class AbortRun(LedgerAction[OfRun]):
     name, label, form, destructive = "abort", "Abort", ReasonForm, True
     about = "It stops for good. Finalized waves stay, and an aborted gate changes nothing."
 
     def obstacle(self, row: OfRun) -> str:
-        status = _run_of(row).status
+        status = run_of(row).status
         return f"is {status}" if status in Run.OVER else ""
 
     def apply(self, rows: Sequence[OfRun], data: Data, mode: Mode) -> Effects:
-        ids = [_run_of(row).pk for row in rows]
+        ids = [run_of(row).pk for row in rows]
         return aborting.abort_runs(ids, **data, mode=mode, actor=self.actor)
 
     def confirmation(self, rows: Sequence[OfRun]) -> Confirmation:
@@ -83,24 +103,24 @@ class Stop(Action[OfRun]):
     about = "It ends now. Its results count, and the games that are being played are dropped."
 
     def offered(self, row: OfRun) -> bool:
-        return _run_of(row).status not in Run.OVER
+        return run_of(row).status not in Run.OVER
 
     def require(self, row: OfRun) -> None:
-        _run_of(row).require_transition(Run.Status.FINISHED)
+        run_of(row).require_transition(Run.Status.FINISHED)
 
     def confirmation(self, rows: Sequence[OfRun]) -> Confirmation:
-        run = _run_of(rows[0])
+        run = run_of(rows[0])
         try:
             effects = stopping.stop(run.pk, mode=Mode.PREVIEW, actor=self.actor)
         except ArenaError as error:
-            return Confirmation([f"It will be refused. {remedies.word(error, 'admin')}"])
+            return refusal(error)
         kept = f"{count(run.played, 'result')} will be kept."
         return Confirmation(
             [kept, *consequences.describe(effects, done=False)], bool(effects.changes)
         )
 
     def run(self, row: OfRun, data: Data) -> Done:
-        stopping.stop(_run_of(row).pk, **data, actor=self.actor)
+        stopping.stop(run_of(row).pk, **data, actor=self.actor)
         return Done(f"{row} is stopped, and its games are kept.")
 
 
@@ -112,18 +132,11 @@ class Extend(Action[OfRun]):
     name, label, form, one_row = "extend", "Extend", ExtendForm, True
     about = "It goes on from its score, under the same rule."
 
-    def offered(self, row: OfRun) -> bool:
-        try:
-            self.require(row)
-        except ArenaError:
-            return False
-        return True
-
     def require(self, row: OfRun) -> None:
-        stopping.extendable(_run_of(row))
+        stopping.extendable(run_of(row))
 
     def run(self, row: OfRun, data: Data) -> Done:
-        run = _run_of(row)
+        run = run_of(row)
         gate = stopping.extend(
             run.pk, data["games"], workers.standing_owner(run.pool), actor=self.actor
         )
@@ -138,14 +151,14 @@ class Prioritize(Action[OfRun]):
     name, label, form = "prioritize", "Prioritize", PriorityForm
 
     def offered(self, row: OfRun) -> bool:
-        return _run_of(row).status not in Run.OVER
+        return run_of(row).status not in Run.OVER
 
     def initial(self, row: OfRun) -> Data:
-        return {"priority": _run_of(row).priority}
+        return {"priority": run_of(row).priority}
 
     def run(self, row: OfRun, data: Data) -> Done:
-        lifecycle.prioritize(_run_of(row).pk, data["priority"], actor=self.actor)
+        lifecycle.prioritize(run_of(row).pk, data["priority"], actor=self.actor)
         return Done(f"{row} has the priority {data['priority']}.")
 
 
-ALL = (Pause, Resume, Prioritize, Stop, AbortRun)
+ALL = (Pause, Resume, HandOver, Prioritize, Stop, AbortRun)

@@ -5,7 +5,7 @@ from django import forms
 from arena import engine_names
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.actions.engines import FilesField, stored_uploads
+from arena.admin.actions.registering import FilesField, stored_uploads
 from arena.admin.forms import DeclaredForm
 from arena.roles import Role
 from registry.models import Recipient, Source

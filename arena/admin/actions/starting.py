@@ -5,10 +5,10 @@ from typing import Any
 
 from django import forms
 
-from arena import remedies
 from arena.admin import links
+from arena.admin.actions import players
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.forms import RequestForm, offer, offer_engines
+from arena.admin.forms import RequestForm, YesNoField, offer, offer_engines
 from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import lifecycle
@@ -27,6 +27,9 @@ class GamesForm(RequestForm):
 
 class ScheduleForm(GamesForm):
     note = forms.CharField(required=False, max_length=2000)
+    keep_open = forms.BooleanField(
+        label="Hold it open", required=False, help_text="No last result finalizes it. You do."
+    )
 
 
 class RunForm(GamesForm):
@@ -34,10 +37,8 @@ class RunForm(GamesForm):
     batch_size = forms.IntegerField(
         label="Games in a wave", required=False, help_text="By default one for each worker slot."
     )
-    overlap = forms.BooleanField(
-        required=False, help_text="Let free workers play the next two waves ahead."
-    )
-    folded = ("batch_size",)
+    overlap = YesNoField("the pool's", help_text="Let free workers play further waves ahead.")
+    folded = ("batch_size", "overlap")
 
 
 def _values(data: Data) -> Data:
@@ -59,8 +60,11 @@ def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> No
 
 class Schedule(Action[None]):
     name, label, form, previews = "schedule", "Schedule a batch", ScheduleForm, True
-    creates = True
+    creates = tucked = True
     about = "A batch waits for reports from you or a controller, until you hand it to workers."
+
+    def offered(self, row: None) -> bool:
+        return players.are_enough(self.pool, rated=False)
 
     def initial(self, row: None) -> Data:
         return {"games": 8}
@@ -77,13 +81,14 @@ class Schedule(Action[None]):
         ]
         if len(plan.matches) > PREVIEWED:
             pairings.append(f"And {len(plan.matches) - PREVIEWED} more.")
-        return [*pairings, *(remedies.word(notice, "admin") for notice in plan.notices)]
+        return [*pairings, *plan.notices]
 
     def run(self, row: None, data: Data) -> Done:
         plan = scheduling.schedule(
             self.request_from(GamesRequest, _values(data)),
             data["conditions"],
             note=data["note"],
+            keep_open=data["keep_open"],
             actor=self.actor,
         )
         assert plan.batch
@@ -96,8 +101,9 @@ class StartRun(Action[Any]):
     creates = True
     about = "Workers play it in waves, each paired from the latest ratings."
 
-    def offered(self, row: Engine | Pool) -> bool:
-        return isinstance(row, Pool) or row.enabled
+    def offered(self, row: Engine | Pool | None) -> bool:
+        pool = players.pool_of(row, self.pool)
+        return super().offered(row) and players.are_enough(pool, rated=False)
 
     def require(self, row: Engine | Pool | None) -> None:
         if isinstance(row, Engine):
@@ -106,7 +112,7 @@ class StartRun(Action[Any]):
     def initial(self, row: Engine | Pool | None) -> Data:
         if isinstance(row, Engine):
             return self.initial(row.pool) | {"engine": row.pk, "unrated": row.training}
-        return {"games": 100} | ({"pool": row.name, "overlap": row.overlap} if row else {})
+        return {"games": 100} | ({"pool": row.name} if row else {})
 
     def adapt(self, form: forms.Form, row: Any) -> None:
         _offer_matchmaking(form, row)
@@ -118,7 +124,7 @@ class StartRun(Action[Any]):
             data["conditions"],
             workers.standing_owner(request.find_pool()),
             batch_size=data["batch_size"],
-            overlap=data["overlap"] if row else data["overlap"] or None,
+            overlap=data["overlap"],
             actor=self.actor,
         )
         return Done(f"Started run {run.pk}.", links.page_of(run), workers.unserved(run))

@@ -1,21 +1,25 @@
 """Actions that start a gate, a comparison or a tuning."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from django import forms
 
-from arena.admin import links
+from arena.admin import links, prefilling
+from arena.admin.actions import players
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.forms import RequestForm, form_field, offer, offer_engines
+from arena.admin.forms import RequestForm, form_field, offer, offer_engines, usual_pool
+from arena.admin.presets import OWN, PRESETS
 from arena.roles import Role, role_of
+from matches.models import Gate, Tuning
 from matches.services.runs import gates, tunings
 from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
 from matches.services.runs.stages import Then
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
-from registry.errors import InvalidError
-from registry.fields import declared
+from registry.errors import ForbiddenError, InvalidError
+from registry.fields import Field, declared
 from registry.formats import parameters
-from registry.models import Engine
+from registry.models import Engine, Source
 from runner.services import trials, tuning, workers
 
 
@@ -60,19 +64,14 @@ class PairsForm(RequestForm):
 
 
 class _StartPairs(Action[Any]):
-    form: ClassVar[type[PairsForm]]
     creates = one_row = True
 
-    def offered(self, row: Engine) -> bool:
-        return row.enabled and not row.training
-
-    def require(self, row: Engine | None) -> None:
+    def require(self, row: Any) -> None:
         if row:
             row.require_eligible(rated=True)
 
-    def run(self, row: Any, data: Data) -> Done:
-        asked = self.form.request_class
-        request = self.request_from(asked, data["request"])
+    def start(self, asked: type[PairsRequest], values: Data, data: Data) -> Done:
+        request = self.request_from(asked, values)
         owner = workers.standing_owner(gates.pool_of(request))
         gate = trials.start_test(request, data["conditions"], owner, data["then"], actor=self.actor)
         told = f"Started {str(gate).lower()}."
@@ -85,42 +84,150 @@ class GateForm(PairsForm):
 
 
 class StartGate(_StartPairs):
-    name, label, form = "start_gate", "Gate against the champion", GateForm
+    name, label, form, tucked = "start_gate", "Gate against the champion", GateForm, True
     about = "The candidate takes the title if it scores above the threshold or passes the SPRT."
+
+    def offered(self, row: Engine | None) -> bool:
+        if row and row.pool.champion_id == row.pk:
+            return False
+        pool = players.pool_of(row, self.pool)
+        return super().offered(row) and players.are_enough(pool, rated=True)
 
     def initial(self, row: Engine | None) -> Data:
         return {"candidate": row.pk} if row else {}
 
     def adapt(self, form: forms.Form, row: Engine | None) -> None:
-        engines = (row.pool.engines if row else Engine.objects).eligible(rated=True)
+        engines = players.of(players.pool_of(row, self.pool), rated=True)
         champion = f" ({row.pool.champion_id or 'none yet'})" if row else ""
         if row:
             offer(form, "candidate", [row.pk])
+            engines = engines.exclude(pk=row.pk)
         else:
             offer_engines(form, "candidate", engines, "choose one")
         offer_engines(form, "against", engines, f"the champion{champion}")
 
+    def run(self, row: Any, data: Data) -> Done:
+        return self.start(GateRequest, data["request"], data)
 
-class CompareForm(PairsForm):
+
+def _only_in(cls: type, other: type) -> dict[str, Field]:
+    """Apart from the two sides."""
+    own = declared(cls).items()
+    return {n: about for n, about in own if n not in declared(other) and about.names != "engine"}
+
+
+class TestForm(PairsForm):
+    """A comparison's fields, and those that a gate has beside them."""
+
     request_class = CompareRequest
-    folded = ("options", "new_options", "base_options")
+    SHORT = ("goal", "elo0", "elo1", "games", "new", "base", "tc", "note", "title")
+
+    goal = forms.ChoiceField(
+        label="What it is to show",
+        required=False,
+        widget=forms.RadioSelect,
+        choices=[*((name, preset.label) for name, preset in PRESETS.items()), (OWN, "Other")],
+    )
+    title = forms.BooleanField(
+        label="For the title",
+        required=False,
+        help_text="A gate: its verdict moves Elo, and a pass against the champion takes the title.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, about in _only_in(GateRequest, CompareRequest).items():
+            if not about.trusted and not about.parts:
+                self.fields[name] = form_field(name, about, getattr(GateRequest, name), "")
+                self.fields[name].help_text += " For the title only."
+        self.fields[
+            "elo0"
+        ].help_text = "It fails if it is no better than this. See “Model” for the scale."
+        self.fields["elo1"].help_text = "It passes if it is this much better."
+        self.fields["games"].help_text = "Without bounds, how many. With them, the most."
+        self.fields["tc"].help_text += " Empty for the pool's limit."
+        self.folded = tuple(name for name in self.fields if name not in self.SHORT)
+        self.order_fields(self.SHORT)
+
+    def clean(self) -> dict[str, Any]:
+        if preset := PRESETS.get(self.cleaned_data.get("goal", "")):
+            bounds = {"elo0": preset.elo0, "elo1": preset.elo1}
+            self.cleaned_data |= bounds | {"games": None, "model": None}
+        data = super().clean()
+        request, for_title = data["request"], data.get("title")
+        if "sprt" in request:
+            request.setdefault("model", CompareRequest.USUAL_MODEL)
+        of_gates, of_comparisons = (
+            _only_in(GateRequest, CompareRequest),
+            _only_in(CompareRequest, GateRequest),
+        )
+        unfit = [*of_comparisons, "then_options"] if for_title else of_gates
+        for name in unfit:
+            if data.get(name):
+                self.add_error(name, f"This is {'not' if for_title else 'only'} for the title.")
+        if for_title:
+            request |= {name: data[name] for name in of_gates if data.get(name) not in (None, "")}
+            request |= {"candidate": request.get("new"), "against": request.get("base")}
+        return data
 
 
-class Compare(_StartPairs):
-    name, label, form = "compare", "Compare", CompareForm
-    about = "No title or Elo is at stake. An SPRT's bounds are in normalized Elo."
+class NewTest(_StartPairs):
+    name, label, form = "compare", "New test", TestForm
+    submit = "Start the test"
+    about = "Two engines play pairs of games until the answer is clear."
 
-    def initial(self, row: Engine | None) -> Data:
-        base = row and (row.parent_id or row.pool.champion_id)
-        return {"new": row and row.pk, "base": base, "elo0": 0, "elo1": 5}
+    def offered(self, row: Any) -> bool:
+        pool = players.pool_of(row, self.pool)
+        if self.sets_options:
+            # It may play itself, with other options.
+            enough = players.of(pool, rated=True).exists() or Source.objects.exists()
+        else:
+            enough = players.are_enough(pool, rated=True)
+        return enough and super().offered(row)
 
-    def adapt(self, form: forms.Form, row: Engine | None) -> None:
-        assert isinstance(form, CompareForm)
-        engines = (row.pool.engines if row else Engine.objects).eligible(rated=True)
+    @property
+    def sets_options(self) -> bool:
+        return role_of(self.request.user) >= Role.MAINTAINER
+
+    def initial(self, row: Any) -> Data:
+        pool = players.pool_of(row, self.pool) or usual_pool()
+        base = (row and row.parent_id) or pool.champion_id
+        if row and base == row.pk:
+            base = None
+        return {"goal": next(iter(PRESETS)), "new": row and row.pk, "base": base}
+
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        assert isinstance(form, TestForm)
+        engines = players.of(players.pool_of(row, self.pool), rated=True)
         for name in ("new", "base"):
             offer_engines(form, name, engines, "choose one")
-        if role_of(self.request.user) < Role.MAINTAINER:
+        if not self.sets_options:
             form.hide_from_operators()
+
+    def run(self, row: Any, data: Data) -> Done:
+        return self.start(GateRequest if data["title"] else CompareRequest, data["request"], data)
+
+
+class RunAgain(NewTest):
+    name, label = "again", "Run again"
+
+    def offered(self, row: Gate) -> bool:
+        return _StartPairs.offered(self, row)
+
+    def require(self, row: Gate) -> None:
+        for engine in (row.candidate, row.champion):
+            engine.require_eligible(rated=True)
+        if prefilling.has_options(row) and not self.sets_options:
+            raise ForbiddenError(f"{row} sets options, which needs the maintainer role.")
+
+    def initial(self, row: Gate) -> Data:
+        return prefilling.of_test(row)
+
+    def notices(self, row: Gate) -> Sequence[str]:
+        return prefilling.differences(row)
+
+    def adapt(self, form: forms.Form, row: Gate) -> None:
+        super().adapt(form, row.candidate)
 
 
 class TuneForm(RequestForm):
@@ -136,17 +243,19 @@ class TuneForm(RequestForm):
 
 class Tune(Action[Any]):
     name, label, role, form = "tune", "Tune", Role.MAINTAINER, TuneForm
-    creates = one_row = True
+    creates = one_row = tucked = True
     about = "SPSA: the engine plays itself, and its options move toward the values that win."
 
-    def offered(self, row: Engine) -> bool:
-        return row.enabled and not row.learns and not row.pool.spec.has_controller
+    def offered(self, row: Any) -> bool:
+        if not row:
+            return players.of(self.pool, rated=True).exists()
+        return bool(row.enabled and not row.learns and not row.pool.spec.has_controller)
 
-    def initial(self, row: Engine | None) -> Data:
+    def initial(self, row: Any) -> Data:
         return {"engine": row and row.pk, "games": 10_000}
 
-    def adapt(self, form: forms.Form, row: Engine | None) -> None:
-        offer_engines(form, "engine", Engine.objects.eligible(rated=True), "choose one")
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        offer_engines(form, "engine", players.of(self.pool, rated=True), "choose one")
 
     def run(self, row: Any, data: Data) -> Done:
         if (upload := data["file"]) and data["parameters"].strip():
@@ -158,3 +267,16 @@ class Tune(Action[Any]):
         started = tuning.start(request, tuned, data["conditions"], actor=self.actor)
         told = f"Started tuning {started.pk}."
         return Done(told, links.page_of(started), workers.unserved(started.run))
+
+
+class TuneAgain(Tune):
+    name, label, tucked = "again", "Run again", False
+
+    def offered(self, row: Tuning) -> bool:
+        return super().offered(row.engine)
+
+    def initial(self, row: Tuning) -> Data:
+        return prefilling.of_tuning(row)
+
+    def notices(self, row: Tuning) -> Sequence[str]:
+        return prefilling.lost_conditions(row.run.pool, row.run.conditions)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from arena import consequences, remedies
-from arena.admin.actions.base import Action, Confirmation, Data, Done, Row, some
+from arena import consequences
+from arena.admin.actions.base import Action, Confirmation, Data, Done, Row, refusal, some
 from matches.services.runs.effects import Effects, Mode
 from registry.errors import ArenaError, ConflictError
 
@@ -37,7 +37,7 @@ class LedgerAction(Action[Row]):
         try:
             effects = self.apply(eligible, self.previewed_with, Mode.PREVIEW)
         except ArenaError as error:
-            return Confirmation([f"It will be refused. {remedies.word(error, 'admin')}"])
+            return refusal(error)
         lines = consequences.describe(effects, done=False)
         return Confirmation(lines, bool(effects.changes), self.heading)
 

@@ -73,7 +73,7 @@ def report(
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         known = _is_repeat(match, report.result, lease)
-        _require_fitting(match, report, reading)
+        require_fitting(match, report, reading)
         if known:
             record_added, due = _add_record(match, report, reading.play), True
             if actor and record_added:
@@ -106,7 +106,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
             openings.give_back(batch, [match])
         match.rating_list = lists.key_of(match)
         if not void:
-            match.fingerprint = _fingerprint(match, report, play)
+            match.fingerprint = fingerprint_of(match, report, play)
         outcome = ("status", "result", "fault", "termination", "reason", "summary", "reported_at")
         derived = ("position", "fingerprint", "rating_list", "opening_number", "lease_until")
         Match.objects.update_rows([match], *outcome, *derived, "time_factor")
@@ -121,7 +121,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         faults.note(run, match)
         faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
     complete = not Match.objects.any_unfinished(batch.pk)
-    if complete and hold:
+    if complete and (hold or batch.keep_open):
         Batch.objects.filter(pk=batch.pk).update(held=True)
     return complete or void or (run is not None and kinds.of(run).follows_each_result())
 
@@ -133,15 +133,18 @@ def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
     if match.status == Match.Status.ABORTED:
         raise ConflictError(f"{match} was aborted and takes no result. Schedule a new game.")
     if match.result and match.result != result:
-        action = "exclude" if match.batch.status == Batch.Status.FINALIZED else "abort_match"
+        cause = f"{match} has the result {match.result} already, not {result}."
+        if match.batch.status == Batch.Status.FINALIZED:
+            raise ConflictError(cause, Remedy("if that is wrong, take it out", "exclude"))
         raise ConflictError(
-            f"{match} has the result {match.result} already, not {result}.",
-            Remedy("if that is wrong, take it out", action, match=match.pk),
+            cause,
+            Remedy("if that is wrong, take it out", "abort_match", match=match.pk),
+            Remedy("change it", "correct_match", match=match.pk),
         )
     return bool(match.result)
 
 
-def _require_fitting(match: Match, report: Report, reading: records.Reading) -> None:
+def require_fitting(match: Match, report: Report, reading: records.Reading) -> None:
     """Refuse a record that is not of this game. A void or a custom game may have any text."""
     if report.refereed or report.result == Result.VOID or not match.pool.spec.variants:
         return
@@ -178,13 +181,13 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
     record.metrics = record.metrics or storable(report.metrics)
     record.save(update_fields=["pgn", "log", "metrics"])
     if match.status in Match.VALID:
-        fingerprint = _fingerprint(match, report, play)
+        fingerprint = fingerprint_of(match, report, play)
         with judging.recounting([match]):
             repeats.identify(match, fingerprint)
     return True
 
 
-def _fingerprint(match: Match, report: Report, play: str) -> int | None:
+def fingerprint_of(match: Match, report: Report, play: str) -> int | None:
     spec = match.pool.spec
     if not spec.variants:
         play = spec.play_in(storable(report.record))

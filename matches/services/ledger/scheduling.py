@@ -29,13 +29,15 @@ def suggest(request: GamesRequest) -> Plan:
     return Plan(batches.draft(pairs), _shortfall(request, len(pairs)))
 
 
-def schedule(request: GamesRequest, given: Given, *, note: str = "", actor: Actor) -> Plan:
+def schedule(
+    request: GamesRequest, given: Given, *, note: str = "", keep_open: bool = False, actor: Actor
+) -> Plan:
     """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
     pool = request.find_pool()
     engines = bulk(Engine).rows_with("pool_id", pool.pk)
     playability.resolve(pool, given, (e for e in engines if e.is_eligible(rated=request.rated)))
     conditions = batch_conditions.BatchConditions(pool, batch_conditions.resolve(pool, given))
-    batch = conditions.new_batch(note=storable(note))
+    batch = conditions.new_batch(note=storable(note), keep_open=keep_open)
     if not given:
         batch.conditions = None
     expiry.expire()

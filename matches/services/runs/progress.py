@@ -93,7 +93,7 @@ def _next_to_move(pool: PoolState) -> Batch | None:
         if batch.status == Batch.Status.QUEUED:
             if batch is first_rated:
                 return batch
-        elif not (batch.held or batch.closed_by_run or Match.objects.any_unfinished(batch.pk)):
+        elif batch.closes_itself and not Match.objects.any_unfinished(batch.pk):
             return batch
     return None
 

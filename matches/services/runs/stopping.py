@@ -26,7 +26,7 @@ def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
             unfinished = batch.matches.unfinished().locked()
             effects.taken_out[batch.pk].update(match.status for match in unfinished)
             closing.take_out(batch, unfinished, "its run was stopped")
-        run.batches.live().update(held=False)
+        run.batches.live().update(held=False, keep_open=False)
         progress.move_batches(run.pool_id)
         actor.log("stop run", f"run {run_id}", f"{count(run.played, 'game')} kept", reason=reason)
         kind.stop_now(f"Stopped by {actor.name}{f': {reason}' if reason else ''}".rstrip(".") + ".")

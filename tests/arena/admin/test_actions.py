@@ -12,37 +12,41 @@ from matches.models import Batch, Comparison, Gate, Match, Run, Tuning
 from registry.models import Book, Engine, Event, Pool, Recipient, Source
 from runner.models import Worker
 from runner.services import workers
+from tests.arena.admin.pages import listing
 from tests.matches.play import play_out, take
 
-OF_RUN = "pause resume prioritize stop abort"
+OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
 ROLE_FOR = {
     "engine": {
         "maintainer": "register clone freeze accept_changes untrack remove tune",
-        "operator": "edit enable disable abort_open start_run start_gate compare rate tournament",
+        "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
+        "probe dismiss",
     },
     "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
-    "book": {"maintainer": "upload edit"},
+    "book": {"maintainer": "upload use edit"},
     "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
-    "gate": {"operator": f"start_gate extend {OF_RUN}"},
-    "comparison": {"operator": f"compare extend {OF_RUN}"},
-    "tuning": {"maintainer": "tune", "operator": OF_RUN},
+    "gate": {"operator": f"start_gate again extend {OF_RUN}"},
+    "comparison": {"operator": f"compare again extend {OF_RUN}"},
+    "tuning": {"maintainer": "tune again", "operator": OF_RUN},
     "source": {"maintainer": "add_source register remove"},
     "recipient": {"maintainer": "add_recipient test remove"},
-    "batch": {"operator": "schedule play finalize abort"},
-    "match": {"operator": "report exclude_game include_game reset abort"},
-    "worker": {"operator": "drain undrain"},
+    "batch": {"operator": "schedule play finalize hold release abort"},
+    "match": {"operator": "report correct exclude_game include_game reset abort"},
+    "worker": {"operator": "drain undrain exclude_games dismiss"},
+    "user": {"root": "unlock"},
     "authtoken": {"viewer": "make revoke"},
 }
-BELOW = {"maintainer": "operator", "operator": "controller", "viewer": "nobody"}
+BELOW = {
+    "root": "maintainer",
+    "maintainer": "operator",
+    "operator": "controller",
+    "viewer": "nobody",
+}
 ACTIONS = [
     (model, action, action in getattr(page, "row_actions", ()))
     for model, page in admin.site._registry.items()
     for action in (*getattr(page, "row_actions", ()), *getattr(page, "new_actions", ()))
 ]
-
-
-def listing(model):
-    return f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
 
 
 def make_one(arena, model):
@@ -60,25 +64,6 @@ def make_one(arena, model):
         arena("gate", "a", "--against", "b", *test)
 
 
-@pytest.fixture
-def act(pool, browser):
-    """Submits an action's page as a maintainer: on a row, on a model's list, or on several rows."""
-    client = browser("maintainer")
-
-    def act(target, action, /, button="apply", **fields):
-        if isinstance(target, list):
-            url = listing(target[0])
-            fields |= {"action": action, "_selected_action": [row.pk for row in target]}
-        else:
-            row = "" if isinstance(target, type) else f"{target.pk}/"
-            url = f"{listing(target)}{row}actions/{action}/"
-        response = client.post(url, fields | ({button: ""} if button else {}), follow=True)
-        assert response.status_code == 200
-        return response.content.decode()
-
-    return act
-
-
 @pytest.mark.parametrize(
     ("model", "action", "on_row"), ACTIONS, ids=lambda v: getattr(v, "__name__", "")
 )
@@ -89,6 +74,8 @@ def test_each_action_needs_its_role_and_a_csrf_token(pool, browser, model, actio
     make_one(pool, model)
     if action.name == "extend":
         pool("stop", Run.objects.get().pk)
+    if action.name == "correct":
+        pool("report", Match.objects.first().pk, "draw")
     workers.sign_on(workers.WorkerConfig("w", 1))
     allowed, refused, forged = (
         browser(role),
@@ -125,7 +112,7 @@ def test_no_stock_form_edits_adds_or_deletes_even_for_a_superuser(pool, browser,
 
 def test_an_upload_is_stored_and_a_clone_is_prefilled_and_keeps_it(act, browser):
     upload = SimpleUploadedFile("net.bin", b"weights")
-    fields = {"command": "./e {artifact:net.bin}", "pool": "default"}
+    fields = {"command": "./e {artifact:net.bin}", "pool": "default", "apply": "regardless"}
     act(Engine, "register", id="v1", options="Hash=16\r\nThreads=2\r\n", uploads=upload, **fields)
     form = browser("maintainer").get("/admin/registry/engine/v1/actions/clone/").context["form"]
     assert (form["options"].value(), form["kept"].value()) == ("Hash=16\nThreads=2", ["net.bin"])
@@ -224,7 +211,7 @@ def test_only_a_superuser_manages_users(pool, browser):
 
 
 def test_a_refused_clone_does_not_fall_back_to_the_parents_weights(act):
-    fields = {"command": "./e {artifact:w}", "pool": "default"}
+    fields = {"command": "./e {artifact:w}", "pool": "default", "apply": "regardless"}
     act(Engine, "register", id="v1", uploads=SimpleUploadedFile("w", b"old"), **fields)
     new = {"uploads": SimpleUploadedFile("w", b"new"), "kept": "w"}
     page = act(Engine.objects.get(pk="v1"), "clone", id="a", **new, **fields)

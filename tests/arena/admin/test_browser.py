@@ -7,41 +7,33 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import address_of, logged_in
+from tests.browser import act, address_of, go, logged_in, press
 from tests.support import AGENTS, marked_processes, mock, wait_until
 
 expect.set_options(timeout=30_000)
 
 
-def act(page, label, **fields):
-    page.get_by_role("link", name=label, exact=True).click()
-    for name, value in fields.items():
-        page.fill(f"[name={name}]", str(value))
-    page.click("button[name=apply]")
-
-
 def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
     serve = shell.start("serve", "--port", 0, "--jobs", 2, DATABASE_URL="")
-    go = tmp_path / "go"
-    go.touch()
+    start_file = tmp_path / "go"
+    start_file.touch()
     with logged_in(serve) as page:
-        tab = page.locator("nav.tabs").get_by_role
         expect(page.get_by_text("First steps")).to_be_visible()
         act(
             page,
             "Register an engine",
             id="v1",
-            command=mock("--random", "{seed}", "--wait-for", go),
+            command=mock("--random", "{seed}", "--wait-for", start_file),
         )
-        act(page, "Let a file change", paths=go)
+        act(page, "Let a file change", paths=start_file)
         page.get_by_role("link", name="Clone").click()
         expect(page.locator("[name=command]")).to_have_value(
-            mock("--random", "{seed}", "--wait-for", go)
+            mock("--random", "{seed}", "--wait-for", start_file)
         )
         page.fill("[name=id]", "v2")
         page.click("button[name=apply]")
 
-        page.get_by_role("link", name="Start a run").click()
+        press(page, "Start a run")
         page.get_by_text("More settings").click()
         for name, value in {"games": "4", "depth": "1", "max_actions": "8"}.items():
             page.fill(f"[name={name}]", value)
@@ -62,8 +54,8 @@ def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
         assert page.locator("#board").inner_html() == start
         expect(page.locator(".chart .main-svg").first).to_be_visible()
 
-        go.unlink()
-        tab("link", name="Runs").click()
+        start_file.unlink()
+        go(page, "Ratings", "Runs")
         act(page, "Start a run", games=2)
         expect(page.locator(".badge.running")).to_have_count(2)
         page.get_by_role("link", name="Match 5", exact=True).click()
@@ -77,7 +69,7 @@ def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
         expect(page.locator("h1")).to_contain_text("cancelled")
         wait_until(lambda: not shell.engines(), "the engines to close")
 
-        tab("link", name="Batches").click()
+        go(page, "Games", "Batches")
         page.get_by_role("link", name="Schedule a batch").click()
         page.fill("[name=games]", "1")
         page.click("button[name=preview]")
@@ -86,28 +78,31 @@ def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
         page.get_by_role("link", name="Match 7").click()
         page.get_by_role("link", name="Report a result").click()
         page.get_by_label("White wins").check()
-        page.get_by_label("Leave the batch open").check()
+        page.get_by_label("Hold the batch open").check()
         page.set_input_files(
             "[name=pgn]", {"name": "g.pgn", "mimeType": "text/plain", "buffer": b"1. e4 1-0"}
         )
         page.click("button[name=apply]")
         page.get_by_role("link", name="Batch 4").click()
+        page.get_by_role("link", name="Correct the result").click()
+        page.get_by_label("Draw").check()
+        page.get_by_label("Drop its record").check()
+        page.fill("[name=reason]", "a slip")
+        page.click("button[name=apply]")
+        expect(page.locator(".games .result")).to_have_text("½-½")
         act(page, "Finalize")
         expect(page.get_by_text("2 ratings changed")).to_be_visible()
 
-        tab("link", name="Engines").click()
+        go(page, "Engines")
         page.locator("[name=_selected_action][value=v2]").check()
         page.select_option("[name=action]", "disable")
         page.get_by_role("button", name="Go").click()
         page.fill("[name=reason]", "superseded")
         page.click("button[name=apply]")
-        tab("link", name="Dashboard").click()
+        go(page, "Dashboard")
         expect(page.locator(".ranking .disabled")).to_have_count(1)
         shell("enable", "v2", DATABASE_URL="")
         expect(page.locator(".ranking .disabled")).to_have_count(0)
-
-        page.get_by_role("link", name="API", exact=True).click()
-        expect(page.get_by_text("/api/v1/matches/claim/").first).to_be_visible()
     serve.stop().expect(0)
 
 

@@ -1,19 +1,12 @@
 """Any engine is read and acted on at its own address, found by following the site's links."""
 
-import re
-from html import unescape
-
 import pytest
 
 from registry.models import Engine
+from tests.arena.admin.pages import links_in
 
 LIST = "/admin/registry/engine/"
 IDS = ["actions", "a/actions/clone", "add", "a/ratings", "1/change", "a_2F", "a%b", "a?b", "ü"]
-
-
-def links_in(page):
-    found = re.findall(r'<a [^>]*?href="([^"]*)"[^>]*>([^<]*)</a>', page.text)
-    return {unescape(text): unescape(address) for address, text in found}
 
 
 @pytest.mark.parametrize("id", IDS)

@@ -8,6 +8,7 @@ from matches.models import Batch, Match, Run
 from registry.models import Pool
 from runner.models import Worker
 from runner.services import workers
+from tests.arena.admin.pages import links_in, text_of
 from tests.matches.play import finish, take
 
 
@@ -46,6 +47,16 @@ def test_matches_and_batches_are_filtered_and_searched(pool, browser):
         "mark=repeat": {crashed},
         "mark=excluded": {won},
         "termination=checkmate": {won},
+        "engine=a&result=win&termination=checkmate": {won},
+        f"engine={crashed.white_id}&result=loss&termination=crash": {crashed},
+        f"engine={crashed.black_id}&mark=fault": set(),
+        "engine=a&opponent=a": set(),
+        "result=draw": set(),
+        "kind=rated": {won, crashed},
+        "kind=unrated": {waiting},
+        "kind=gate": set(),
+        "kind=nonsense": set(),
+        "list=nonsense": set(),
         "q=X": {waiting},
         f"q={crashed.pk}": {crashed},
         "q=99999999999999999999": set(),
@@ -69,3 +80,22 @@ def test_workers_and_events_are_filtered(pool, browser):
         assert [w.name for w in shown(client, f"runner/worker/?state={state}")] == [name]
     client.post("/admin/registry/engine/a/actions/disable/", {"apply": "", "reason": "slow"})
     assert [e.reason for e in shown(client, "registry/event/?interface=admin")] == ["slow"]
+
+
+def test_every_filter_that_came_with_a_link_is_shown(pool, browser):
+    query = "engine=a&opponent=b&run=7&batch=8&worker=far&termination=odd&counted=fit"
+    page = browser("viewer").get(f'/admin/matches/match/?{query}&list={{"tc":"8%2B0.08"}}')
+    text = text_of(page)
+    for filter in ("Batch: 8", "Worker: far", "Termination: odd", "Only: games in the fit"):
+        assert filter in text
+    assert "Rating list: 8+0.08 s" in text
+    for name, value in (("engine", "a"), ("opponent", "b"), ("run", "7")):
+        assert f'<input name="{name}" value="{value}"' in page.text
+
+
+def test_a_controllers_own_terminations_are_offered(pool, browser):
+    pool("run", "--games", 2, "--detach")
+    for termination in ("four in a row", "board full"):
+        finish(take(), termination=termination)
+    offered = links_in(browser("viewer").get("/admin/matches/match/"))
+    assert {"four in a row", "board full", "time forfeit"} <= offered.keys()

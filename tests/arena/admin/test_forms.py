@@ -1,7 +1,5 @@
 """A form does what its page said, once, and nothing else. Pages are sent as a browser would."""
 
-from html.parser import HTMLParser
-
 import pytest
 from django.contrib.auth.models import Group, User
 from django.contrib.sessions.models import Session
@@ -10,51 +8,9 @@ from knox.models import AuthToken
 from arena.models import Reply
 from matches.models import Batch, Gate, Match, RatingChange, Run
 from registry.models import Engine, Event, Pool
+from tests.arena.admin.pages import Page
 from tests.matches.play import finish, start, take_all
 from tests.support import assert_sound
-
-
-class Page(HTMLParser):
-    """A response, with the values that its form would send."""
-
-    def __init__(self, client, url, response):
-        super().__init__()
-        self.client, self.url, self.text, self.fields = client, url, response.content.decode(), {}
-        self.feed(self.text)
-
-    def handle_starttag(self, tag, attributes):
-        found = dict(attributes)
-        unticked = found.get("type") == "checkbox" and "checked" not in found
-        if tag == "input" and "name" in found and not unticked:
-            default = "on" if found.get("type") == "checkbox" else ""
-            self.fields.setdefault(found["name"], []).append(found.get("value", default))
-        elif tag == "select":
-            self.select = found["name"]
-        elif tag == "option" and ("selected" in found or self.select not in self.fields):
-            self.fields[self.select] = [found["value"]]
-
-    def send(self, **typed):
-        fields = self.fields | typed | {"apply": ""}
-        return Page(self.client, self.url, self.client.post(self.url, fields, follow=True))
-
-
-@pytest.fixture
-def show(pool, browser):
-    """Opens an action's page: for a model, a row or a list of rows."""
-    client = browser("root")
-
-    def show(target, action):
-        first = target[0] if isinstance(target, list) else target
-        url = f"/admin/{first._meta.app_label}/{first._meta.model_name}/"
-        if isinstance(target, list):
-            chosen = {"action": action, "_selected_action": [row.pk for row in target]}
-            return Page(client, url, client.post(url, chosen))
-        url += (
-            f"actions/{action}/" if isinstance(target, type) else f"{target.pk}/actions/{action}/"
-        )
-        return Page(client, url, client.get(url, follow=True))
-
-    return show
 
 
 def engines(ids):
@@ -62,7 +18,7 @@ def engines(ids):
 
 
 def test_aborting_an_open_batch_with_those_behind_it_moves_no_rating(show):
-    start(10, overlap=True)
+    start(6, overlap=True)
     for match in take_all()[::2]:
         finish(match, "white")
     events, page = Event.objects.count(), show(list(Batch.objects.all()), "abort")
@@ -186,7 +142,7 @@ def test_saving_a_user_gives_back_nothing_that_was_taken_meanwhile(pool, browser
         (Run, "start_run", {}),
         (Gate, "start_gate", {"candidate": "a", "against": "b", "games": 2}),
         (Batch, "schedule", {"unrated": "on"}),
-        (Engine, "register", {"id": "d", "command": "./d"}),
+        (Engine, "register", {"id": "d", "command": "./d", "apply": "regardless"}),
         (Pool, "create", {"name": "blitz"}),
         (AuthToken, "make", {}),
     ],
@@ -218,3 +174,11 @@ def test_resume_says_that_a_run_stays_failed(show, pool):
     run = start(2, engine="a", size=1)
     pool("disable", "a", "--abort-open")
     assert "stays failed" in show(run, "resume").send().text
+
+
+def test_waves_overlap_unless_a_form_says_no(show):
+    show(Pool, "create").send(name="blitz")
+    assert Pool.objects.get(name="blitz").overlap
+    show(Run, "start_run").send()
+    show(Run, "start_run").send(overlap="False")
+    assert list(Run.objects.order_by("id").values_list("overlap", flat=True)) == [True, False]

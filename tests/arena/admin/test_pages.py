@@ -1,21 +1,27 @@
+import gzip
+import re
+from dataclasses import replace
+
 import pytest
 from django.contrib.auth.models import User
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
+from arena import chart_script
 from arena.admin import boards, links
 from arena.admin_site import NAVIGATION
 from arena.roles import Role, grant
 from matches.models import Batch, Gate, Match, Run
+from matches.selectors import standings
 from registry.models import Book, Engine, Event, Pool
 from runner.models import Worker
 from runner.services import workers
+from tests.arena.admin.pages import text_of
 from tests.matches.play import finish, take
 
 LISTS = [
     "/admin/",
-    "/admin/auth/user/",
-    *(f"/admin/{p.replace('_', '/')}/" for p in NAVIGATION.values()),
+    *(f"/admin/{p.replace('_', '/')}/" for group in NAVIGATION.values() for p in group.values()),
 ]
 HOSTILE = "<script>alert(1)</script>"
 
@@ -74,6 +80,8 @@ def test_no_lists_query_count_grows_with_its_rows(arena, browser):
     def counts():
         found = {}
         for address in LISTS[1:]:
+            # A pool's ratings are fitted at the first look after they have changed.
+            client.get(address)
             with CaptureQueriesContext(connection) as queries:
                 assert client.get(address).status_code == 200
             found[address] = len(queries)
@@ -97,32 +105,6 @@ def test_hostile_names_and_engine_output_are_shown_as_text_on_every_page(arena, 
     assert {page.status_code for page in texts} == {200}
     assert not [page.request["PATH_INFO"] for page in texts if HOSTILE in page.text]
     assert sum("&lt;script&gt;" in page.text for page in texts) > 15
-
-
-def test_a_crosstable_cell_leads_to_that_pairs_games(pool, browser):
-    for match in pool.schedule(6):
-        pool.win(match, "draw")
-    client = browser("viewer")
-    _, cells = client.get(links.page_of(Pool.objects.get())).context["crosstable"][0]
-    shown = client.get(cells[1]["url"]).context["cl"].result_list
-    assert [{match.white_id, match.black_id} for match in shown] == [{"a", "b"}] * 2
-
-
-def test_the_dashboard_names_what_needs_attention(pool, browser, tmp_path):
-    (tmp_path / "net").write_text("one")
-    pool("register", "n", "--command", "n", "--artifact", "net")
-    pool("run", "--games", 9, "--engine", "a", "--unrated", "--detach")
-    for _ in range(3):
-        match = take()
-        finish(match, "draw", fault="white" if match.white_id == "a" else "black")
-    (tmp_path / "net").write_text("two")
-    page = browser("viewer").get("/admin/").text
-    for sentence in (
-        "a was at fault in 3",
-        "net of n has changed",
-        "no worker serves pool default",
-    ):
-        assert sentence in page
 
 
 def test_5d_boards_are_laid_out_by_timeline_and_turn():
@@ -170,3 +152,60 @@ def test_an_unreadable_record_still_has_its_page(pool, browser):
     pool("run", "--games", 1, "--detach")
     finish(match := take(), record="1. e4 $" + "9" * 5000, metrics="color\n" + "x" * 200_000)
     assert browser("viewer").get(links.page_of(match)).status_code == 200
+
+
+def test_no_page_or_form_names_a_flag(arena, browser):
+    populate(arena, 0)
+    arena("run", "--games", 2, "--engine", "plain0a", "--unrated", "--detach", "--tc", "8+0.08")
+    for match in arena.json("pending"):
+        if match["rated"]:
+            arena.win(match, "draw")
+    arena("run", "--games", 2, "--engine", "plain0a", "--detach", "--tc", "8+0.08")
+    assert "--tc 8+0.08" in " ".join(Run.objects.first().notes)
+    client, models = browser("root"), (Engine, Pool, Book, Run, Gate, Batch, Worker)
+    pages = [client.get(links.page_of(row)) for model in models for row in model.objects.all()]
+    pages += [client.get(address) for address in LISTS if "worker" not in address]
+    forms = {button.url for page in pages for button in page.context.get("buttons", ())}
+    texts = [text_of(page) for page in (*pages, *map(client.get, forms))]
+    assert len(forms) > 30
+    assert [found for text in texts for found in re.findall(r"\s--[a-z]\S*|`\S+", text)] == []
+    assert any("takes 8+0.08 s as its search limit" in text for text in texts)
+
+
+def test_the_chart_script_is_compressed_and_kept(client):
+    packed = client.get(chart_script.address(), headers={"Accept-Encoding": "gzip, br"})
+    plain = client.get(chart_script.address())
+    assert gzip.decompress(packed.content) == plain.content
+    assert len(packed.content) < len(plain.content) / 3
+    assert {"immutable", "max-age=31536000"} <= set(packed["Cache-Control"].split(", "))
+    assert "Accept-Encoding" in packed["Vary"]
+
+
+def test_a_refresh_leaves_a_message_for_the_page_that_it_is_meant_for(pool, browser):
+    client = browser("operator")
+    client.post(
+        "/admin/registry/engine/a/actions/edit/", {"apply": "", "name": "A", "max_parallel": 0}
+    )
+    assert "Updated a." not in client.get("/admin/", headers={"X-Refresh": "1"}).text
+    assert "Updated a." in client.get("/admin/").text
+
+
+@pytest.mark.parametrize(
+    ("asked", "reached"),
+    [("/admin/", "/admin/"), ("//elsewhere.example/", "/admin/registry/engine/a/change/")],
+)
+def test_an_action_returns_only_to_a_page_of_this_site(pool, browser, asked, reached):
+    address = f"/admin/registry/engine/a/actions/disable/?next={asked}"
+    assert browser("operator").post(address, {"apply": "", "reason": "x"}).url == reached
+
+
+def test_a_fit_that_is_being_updated_is_shown_as_that_and_not_kept(pool, browser, monkeypatch):
+    pool("run", "--games", 1, "--detach")
+    finish(take(), "white")
+    client, fit = browser("viewer"), standings.fit
+    pages = [links.page_of(model.objects.first()) for model in (Engine, Pool, Run)]
+    pages += ["/admin/", links.listing("engine")]
+    with monkeypatch.context() as patch:
+        patch.setattr(standings, "fit", lambda *given: replace(fit(*given), updating=True))
+        assert all("being updated" in client.get(page).text for page in pages)
+    assert not any("being updated" in client.get(page).text for page in pages)

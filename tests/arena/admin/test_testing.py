@@ -3,10 +3,7 @@
 from arena.admin import links
 from matches.models import Comparison, Run, Tuning
 from registry.models import Engine, Recipient, Source
-from tests.arena.admin.test_actions import act  # noqa: F401 (a fixture)
 from tests.matches.play import finish, play_out, take
-
-# ruff: noqa: F811
 
 
 def test_a_patch_goes_from_its_repository_through_two_stages(act, tiny, browser):

@@ -94,10 +94,6 @@ class Summary:
     outcome: str = ""
     """A word for what it found, which decides the exit code."""
 
-    @property
-    def model(self) -> str | None:
-        return self.subject._meta.model_name
-
 
 class RunKind:
     """By itself it leaves a run alone, as befits a kind that only a newer release knows."""

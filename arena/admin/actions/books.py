@@ -1,0 +1,104 @@
+"""Actions on opening books."""
+
+from django import forms
+
+from arena.admin import links
+from arena.admin.actions.base import Action, Data, Done
+from arena.admin.forms import offer
+from arena.roles import Role
+from registry.conditions import Conditions
+from registry.errors import ArenaError, Notice
+from registry.models import Book, Pool
+from registry.services import books, pools
+from registry.services.audit import Actor
+from registry.text import count
+from runner.services import preflight
+
+
+def _use(book: Book, pool_name: str, actor: Actor) -> str:
+    pools.update(pool_name, pools.Settings(conditions={"book": book.pk}), actor=actor)
+    return f"New games in pool {pool_name} start from it."
+
+
+class BookForm(forms.Form):
+    file = forms.FileField(help_text="EPD, FEN lines, PGN, Polyglot or 5DPGN; plain or packed.")
+    pool = forms.ChoiceField(
+        label="Use in pool", required=False, help_text="It is checked for that pool's game."
+    )
+    plies = forms.IntegerField(required=False, help_text="Where to cut a PGN or Polyglot book.")
+
+
+class UploadBook(Action[None]):
+    name, label, role, form = "upload", "Upload a book", Role.MAINTAINER, BookForm
+    creates = tucked = True
+    about = "A stored book serves any pool of its game."
+
+    def adapt(self, form: forms.Form, row: None) -> None:
+        offer(form, "pool", Pool.objects.values_list("name", flat=True), "none: only store it")
+
+    def run(self, row: None, data: Data) -> Done:
+        pool, upload = pools.resolve(data["pool"]) if data["pool"] else None, data["file"]
+        skipped = books.Skipped()
+        book = preflight.load_book(
+            upload.file,
+            upload.name,
+            pool,
+            Conditions.resolve(pool.conditions if pool else {}, {}),
+            plies=data["plies"],
+            skipped=skipped,
+            actor=self.actor,
+        )
+        told = f"{book} has {count(book.size or 0, 'opening')}."
+        warnings: list[str | Notice] = [*skipped.sentences()]
+        if pool:
+            try:
+                told += f" {_use(book, pool.name, self.registrar)}"
+            except ArenaError as error:
+                warnings += [f"Pool {pool} does not use it.", error.notice]
+        return Done(told, links.page_of(book), warnings)
+
+
+class UseForm(forms.Form):
+    pool = forms.ChoiceField()
+
+
+class UseBook(Action[Book]):
+    name, label, role, form, one_row = "use", "Use in pool", Role.MAINTAINER, UseForm, True
+    about = "Runs and batches that exist keep the book they were made with."
+
+    def offered(self, row: Book) -> bool:
+        return bool(self._fitting(row))
+
+    def adapt(self, form: forms.Form, row: Book) -> None:
+        offer(form, "pool", self._fitting(row), "choose one")
+
+    def run(self, row: Book, data: Data) -> Done:
+        return Done(_use(row, data["pool"], self.actor))
+
+    def _fitting(self, book: Book) -> list[str]:
+        """The pools that could use it, and do not yet."""
+        names = []
+        for pool in Pool.objects.all():
+            try:
+                books.require_fitting(book, Conditions.from_stored(pool.conditions), pool.game)
+            except ArenaError:
+                continue
+            if not books.is_used_by(book, pool):
+                names.append(pool.name)
+        return names
+
+
+class NameForm(forms.Form):
+    name = forms.CharField()
+
+
+class RenameBook(Action[Book]):
+    name, label, role, form, one_row = "edit", "Rename", Role.MAINTAINER, NameForm, True
+    edits = True
+
+    def initial(self, row: Book) -> Data:
+        return {"name": row.name}
+
+    def run(self, row: Book, data: Data) -> Done:
+        books.rename(row, data["name"], actor=self.actor)
+        return Done(f"The book is called {row}.")

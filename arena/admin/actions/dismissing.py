@@ -1,0 +1,31 @@
+"""Taking a line off the dashboard's list of what needs attention."""
+
+from typing import Any
+
+from arena import dismissals, trouble
+from arena.admin.actions.base import Action, Data, Done
+from arena.admin.actions.runs import run_of
+from registry.errors import ConflictError
+from registry.models import Engine
+from runner.models import Worker
+
+
+class Dismiss(Action[Any]):
+    name, label, at_once = "dismiss", "Dismiss", True
+    about = "It leaves the dashboard, until something goes wrong with it again."
+
+    def offered(self, row: Any) -> bool:
+        if isinstance(row, Engine):
+            return bool(trouble.failing_engines(row))
+        if isinstance(row, Worker):
+            gone = (trouble.lost_workers(), trouble.paused_workers().filter(stopped=True))
+            return any(found.filter(pk=row.pk).exists() for found in gone)
+        return trouble.stopped_runs().filter(pk=run_of(row).pk).exists()
+
+    def run(self, row: Any, data: Data) -> Done:
+        if not self.offered(row):
+            raise ConflictError(f"{row} needs no attention.")
+        dismissals.dismiss(
+            row if isinstance(row, Engine | Worker) else run_of(row), actor=self.actor
+        )
+        return Done(f"Dismissed: {row}.")

@@ -1,0 +1,80 @@
+"""Actions on pools."""
+
+from django import forms
+
+from arena import engine_names
+from arena.admin import links
+from arena.admin.actions.base import Action, Data, Done
+from arena.admin.forms import ConditionsForm, lines, offer
+from arena.roles import Role
+from registry import games
+from registry.conditions import CONDITIONS
+from registry.models import Pool
+from registry.services import pools
+
+
+class PoolForm(ConditionsForm):
+    trusted, blank_means = True, "the default"
+
+    name = forms.CharField()
+    game = forms.CharField(
+        required=False,
+        help_text=f"{games.NAMES}, such as openspiel:go(board_size=9). If it is left empty, it is "
+        "learned from an engine.",
+    )
+    controller = forms.CharField(
+        required=False, help_text="For a custom game: referee {white} {black} {seed}"
+    )
+    champion = forms.ChoiceField(required=False)
+    anchors = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="ID=RATING, one a line. The fit holds them at these ratings.",
+    )
+    overlap = forms.BooleanField(required=False, help_text="Let free workers play waves ahead.")
+
+
+class CreatePool(Action[None]):
+    name, label, role, form = "create", "Create a pool", Role.MAINTAINER, PoolForm
+    creates = True
+    about = "A pool holds the engines of one game, with their default playing conditions."
+
+    def initial(self, row: None) -> Data:
+        return {"overlap": Pool().overlap}
+
+    def adapt(self, form: forms.Form, row: None) -> None:
+        del form.fields["champion"], form.fields["anchors"]
+
+    def run(self, row: None, data: Data) -> Done:
+        name, game = data.pop("name"), data.pop("game") or None
+        pool = pools.create(name, pools.Settings(game, **data), actor=self.actor)
+        return Done(f"Created pool {pool}.", links.page_of(pool))
+
+
+class EditPool(Action[Pool]):
+    name, label, role, form, one_row = "edit", "Edit", Role.MAINTAINER, PoolForm, True
+    edits, submit = True, "Save"
+    about = "Runs and batches that exist keep the conditions they were made with."
+
+    def initial(self, row: Pool) -> Data:
+        settings = {name: getattr(row, name) for name in ("game", "controller", "overlap")}
+        anchors = "\r\n".join(f"{id}={rating:.10g}" for id, rating in row.anchors)
+        return {**row.conditions, **settings, "anchors": anchors}
+
+    def adapt(self, form: forms.Form, row: Pool) -> None:
+        del form.fields["name"]
+        ids = row.engines.values_list("pk", flat=True)
+        offer(form, "champion", ids, blank=f"unchanged ({row.champion_id or 'none yet'})")
+
+    def run(self, row: Pool, data: Data) -> Done:
+        touched = {name: data.pop(name) for name in CONDITIONS if name in data}
+        if "anchors" in data:
+            typed = [pools.parse_anchor(line) for line in lines(data["anchors"])]
+            data["anchors"] = engine_names.with_ids(typed, self.role, self.actor)
+        settings = pools.Settings(
+            data.pop("game", "") or None,
+            **data,
+            conditions={name: value for name, value in touched.items() if value is not None},
+            unset_conditions=tuple(name for name, value in touched.items() if value is None),
+        )
+        return Done(f"Updated pool {pools.update(row.name, settings, actor=self.actor)}.")

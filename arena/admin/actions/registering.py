@@ -1,0 +1,248 @@
+"""Actions that make a new engine, which is first tried on a worker."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from django import forms
+
+from arena import probes
+from arena.admin import links
+from arena.admin.actions.base import Action, Data, Done
+from arena.admin.forms import PoolField, SectionedForm, form_field, lines, offer, usual_pool
+from arena.roles import Role
+from registry import agents, games
+from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
+from registry.errors import ConflictError
+from registry.models import DEFAULT_POOL, DEMO_POOL, Engine
+from registry.services import engines, store
+from registry.services.specs import EngineSpec, parse_meta, parse_option, stored_file
+from runner.services import checks
+
+
+class FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.FileField):
+    widget = FilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        return [super(FilesField, self).clean(file, initial) for file in data or ()]
+
+
+def stored_uploads(uploads: Sequence[Any]) -> list[store.StoredFile]:
+    for upload in uploads:
+        store.require_file_name(upload.name)
+    return [store.StoredFile(upload.name, store.put(upload, upload.size)) for upload in uploads]
+
+
+class EngineForm(SectionedForm):
+    id = forms.CharField(label="ID", help_text="One word. It stands for one fixed way of playing.")
+    command = forms.CharField(
+        required=False,
+        help_text="Starts the engine on a worker, without a shell. {seed} becomes a fresh seed for "
+        "each game and {artifact:NAME} the path of that artifact.",
+    )
+    agent = forms.CharField(
+        label="Python agent",
+        required=False,
+        help_text="FILE.py:FUNCTION or module:function, in place of a command. The file may be "
+        "among the uploads.",
+    )
+    pool = PoolField()
+    protocol = forms.ChoiceField(
+        required=False, choices=[("", "found out"), *((name, name) for name in games.PROTOCOLS)]
+    )
+    python = forms.CharField(required=False, help_text="An agent's own. By default the worker's.")
+    options = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 3}), help_text="NAME=VALUE, one a line."
+    )
+    uploads = FilesField(
+        required=False,
+        help_text="Weights or an executable, stored so that any worker can fetch them. Refer to "
+        "each as {artifact:NAME}. An agent gets them all.",
+    )
+    uploaded = forms.MultipleChoiceField(
+        label="Uploaded already", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    kept = forms.MultipleChoiceField(
+        label="Stored files to keep", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    artifacts = forms.CharField(
+        label="Files to track",
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Paths on the server, one a line. Rated games stop if one changes.",
+    )
+    inherit_rating = forms.BooleanField(label="Start at the parent's rating", required=False)
+    name = forms.CharField(required=False, help_text="Shown in records. By default the ID.")
+    workdir = forms.CharField(label="Working directory", required=False, initial=str(Path.cwd()))
+    rating = forms.FloatField(label="Start rating", required=False, help_text="By default 1500.")
+    training = forms.BooleanField(required=False, help_text="It plays only unrated games.")
+    stateful = forms.BooleanField(required=False, help_text="It plays one game at a time.")
+    max_parallel = forms.IntegerField(label="Cap", required=False, help_text="Most games at once.")
+    step = forms.IntegerField(required=False, help_text="How far it was trained.")
+    meta = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 2}), help_text="KEY=VALUE, one a line."
+    )
+    folded = (
+        "protocol",
+        "python",
+        "artifacts",
+        "workdir",
+        "step",
+        "meta",
+        "name",
+        "rating",
+        "training",
+        "stateful",
+        "max_parallel",
+        *SEARCH_LIMITS,
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in SEARCH_LIMITS:
+            self.fields[name] = field = form_field(name, CONDITIONS[name], None, "")
+            field.help_text += " A limit of its own wins over a run's."
+
+    def clean_agent(self) -> str:
+        agent: str = self.cleaned_data["agent"]
+        if not agent and not self.cleaned_data.get("command"):
+            self.add_error("command", "Give a command, or a Python agent.")
+        return agent
+
+
+def _spec(data: Data, uploads: list[store.StoredFile], parent: Engine | None) -> EngineSpec:
+    kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
+    stored = {f.name: f for f in [*map(stored_file, kept), *uploads]}
+    as_typed = (
+        "id",
+        "command",
+        "protocol",
+        "agent",
+        "python",
+        "name",
+        "pool",
+        "rating",
+        "workdir",
+        "training",
+        "stateful",
+    )
+    return EngineSpec(
+        **{name: data[name] for name in as_typed},
+        max_parallel=data["max_parallel"],
+        options=[parse_option(line) for line in lines(data["options"])],
+        complete=True,
+        step=data["step"],
+        meta=parse_meta(lines(data["meta"])),
+        limit=search_limit(data | {"tc": data["tc"] or None}),
+        artifacts=lines(data["artifacts"]),
+        stored=list(stored.values()),
+    )
+
+
+def registered(engine: Engine) -> Done:
+    told = f"Registered {engine} at {engine.rating:.0f} Elo."
+    return Done(told, links.page_of(engine), engines.program_warnings(engine))
+
+
+class _NewEngine(Action[Any]):
+    role, form, creates = Role.MAINTAINER, EngineForm, True
+    uploads: Sequence[store.StoredFile] = ()
+    failure: checks.Check | None = None
+    """The form's page shows it, with a button to go on regardless."""
+
+    def draft(self, row: Any, data: Data) -> engines.Draft:
+        raise NotImplementedError
+
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        _offer_uploaded(form, self.request.POST.getlist("uploaded") if form.is_bound else [])
+
+    def run(self, row: Any, data: Data) -> Done:
+        engines.require_new_id(data["id"])
+        earlier = (choice.partition(" ") for choice in data.get("uploaded", ()))
+        files = [store.StoredFile(name, sha256) for sha256, _, name in earlier]
+        self.uploads = list({f.name: f for f in files + stored_uploads(data["uploads"])}.values())
+        self.keeps_uploads = True
+        draft, check = self.draft(row, data), None
+        if self.request.POST["apply"] != "regardless" and checks.can_check(draft.engine):
+            check, draft = checks.of_draft(draft)
+            if check.problem:
+                self.failure = check
+                raise ConflictError(f"{draft.engine} is not registered yet, as its check failed.")
+        engine = engines.save(draft, action=self.name, actor=self.actor)
+        if not check:
+            return registered(engine)
+        probes.keep(engine, check)
+        told = f"Registered {engine} at {engine.rating:.0f} Elo. {probes.describe(check)}"
+        return Done(told, links.page_of(engine))
+
+    def refused(self, form: forms.Form) -> None:
+        if self.uploads:
+            choices = [f"{file.sha256} {file.name}" for file in self.uploads]
+            form.data = data = form.data.copy()  # type: ignore[attr-defined]
+            data.setlist("uploaded", choices)
+            _offer_uploaded(form, choices)
+
+
+def _offer_uploaded(form: forms.Form, choices: list[str]) -> None:
+    """Each is a stored file's hash and its name."""
+    field = form.fields["uploaded"]
+    assert isinstance(field, forms.ChoiceField)
+    field.choices = [(choice, choice.partition(" ")[2]) for choice in choices]
+
+
+class Register(_NewEngine):
+    name, label = "register", "Register an engine"
+    about = "A worker starts it and asks for a move before it is registered."
+
+    def initial(self, row: None) -> Data:
+        """The sample engines' pool has conditions that suit no others."""
+        return {"pool": DEFAULT_POOL} if not self.pool and usual_pool().name == DEMO_POOL else {}
+
+    def adapt(self, form: forms.Form, row: None) -> None:
+        super().adapt(form, row)
+        del form.fields["kept"], form.fields["inherit_rating"]
+
+    def draft(self, row: None, data: Data) -> engines.Draft:
+        return engines.build(_spec(data, list(self.uploads), None))
+
+
+class Clone(_NewEngine):
+    name, label, one_row = "clone", "Clone", True
+    about = "A new version with an empty history. Change what differs."
+
+    def initial(self, row: Engine) -> Data:
+        files = list(row.artifacts.all())
+        program = {"command": row.command, "protocol": row.protocol}
+        if agent := row.agent:
+            python = "" if agent.python == agents.OWN_PYTHON else agent.python
+            program = {"agent": str(agent), "python": python}
+        return {
+            **program,
+            **{name: getattr(row, name) for name in ("workdir", "training", "stateful")},
+            **row.limit,
+            "pool": row.pool.name,
+            "max_parallel": None if row.stateful else row.max_parallel or None,
+            "options": "\n".join(f"{name}={value}" for name, value in row.options),
+            "artifacts": "\n".join(file.path for file in files if not file.stored),
+            "kept": [file.name for file in files if file.stored],
+        }
+
+    def adapt(self, form: forms.Form, row: Engine) -> None:
+        super().adapt(form, row)
+        offer(form, "kept", form.initial["kept"])
+        if form.is_bound:
+            # A file that was to be replaced must not come back ticked if the form is refused.
+            replaced = {upload.name for upload in self.request.FILES.getlist("uploads")}
+            form.data = data = self.request.POST.copy()
+            data.setlist("kept", [name for name in data.getlist("kept") if name not in replaced])
+        if not form.initial["kept"]:
+            del form.fields["kept"]
+
+    def draft(self, row: Engine, data: Data) -> engines.Draft:
+        cap = data["max_parallel"] if data["stateful"] else data["max_parallel"] or 0
+        spec = _spec(data | {"max_parallel": cap}, list(self.uploads), row)
+        return engines.build_clone(row.pk, spec, inherit_rating=data["inherit_rating"])

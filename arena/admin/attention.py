@@ -1,0 +1,187 @@
+"""What needs attention, each line with the buttons that mend it."""
+
+import socket
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import Count, Q
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.timesince import timesince
+
+from arena import accounts, trouble
+from arena.admin import buttons, links, run_rows
+from arena.admin.actions import engines, ledger, people, registering, runs, sources
+from arena.admin.actions import workers as worker_actions
+from arena.admin.actions.dismissing import Dismiss
+from arena.admin.buttons import Button
+from arena.admin.wording import Told, linked
+from matches.models import Batch, Match, Run
+from registry.errors import Notice, Remedy
+from registry.models import Artifact, Engine, Pin, Pool, Recipient
+from registry.services import artifacts, pins
+from registry.text import count
+from runner.models import Worker
+from runner.services import checks, workers
+
+MOST = 20
+"""Of each kind."""
+MOST_CHARACTERS = 320
+
+
+@dataclass(frozen=True)
+class Line:
+    headline: str
+    url: str
+    detail: Told = ""
+    buttons: Sequence[Button] = ()
+    is_fault: bool = True
+    """Something is broken, and does not merely wait."""
+
+    @property
+    def key(self) -> str:
+        """By which a live page knows it again, so that no button comes to stand for another."""
+        told = [self.url, *(button.url for button in self.buttons)]
+        return f"line-{zlib.crc32(repr(told).encode())}"
+
+
+def lines(request: HttpRequest, live: Sequence[Worker]) -> list[Line]:
+    found = [
+        *_stopped_runs(request),
+        *_workers(request, live),
+        *_failing_engines(request),
+        *_changed_files(request),
+        *_unserved_pools(),
+        *_open_batches(request),
+        *_people(request),
+    ]
+    return sorted(found, key=lambda line: not line.is_fault)
+
+
+def _shortened(cause: str) -> str:
+    """The page that a line leads to has all of it."""
+    return Truncator(cause).chars(MOST_CHARACTERS)
+
+
+def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
+    stopped = trouble.stopped_runs()
+    shown = list(run_rows.with_tests(stopped).select_related("focus")[:MOST])
+    for row in map(run_rows.Row, shown):
+        run, failed = row.run, row.run.status == Run.Status.FAILED
+        what = "could not go on" if failed else "was interrupted"
+        ways = tuple(remedy for remedy in run.notice.remedies if remedy.action != "resume_run")
+        go_on = [] if run.focus and not run.focus.enabled else [runs.Resume]
+        yield Line(
+            f"{row.label} {what}, after {count(run.played, 'game')}.",
+            row.url,
+            Notice(_shortened(run.message), ways),
+            buttons.and_back(request, run, *go_on, runs.Stop, Dismiss),
+            is_fault=failed,
+        )
+    if len(shown) == MOST and (more := stopped.count() - MOST):
+        yield Line(f"And {count(more, 'older run')} that stopped.", links.listing("run", stopped=1))
+
+
+def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
+    for worker in trouble.paused_workers()[:MOST]:
+        gone = [Dismiss] if worker.stopped else []
+        kinds = (worker_actions.ExcludeGames, worker_actions.Undrain, *gone)
+        offered = (kind for kind in kinds if kind(request).offered(worker))
+        yield Line(
+            f"Worker {worker} is paused.",
+            links.page_of(worker),
+            worker.paused,
+            buttons.and_back(request, worker, *offered),
+        )
+    for worker in trouble.lost_workers().filter(paused="")[:MOST]:
+        silent = f"It has been silent for {timesince(worker.last_seen)}. Others play its games."
+        yield Line(
+            f"Worker {worker} is lost.",
+            links.page_of(worker),
+            Notice(silent, (Remedy("start it again", "start_worker"),)),
+            buttons.and_back(request, worker, Dismiss),
+        )
+    for worker in [worker for worker in live if worker.draining and not worker.paused][:MOST]:
+        mend = buttons.and_back(request, worker, worker_actions.Undrain)
+        yield Line(f"Worker {worker} is drained.", links.page_of(worker), "", mend, is_fault=False)
+    declines = workers.current_declines().filter(worker__in=live)
+    for decline in declines.select_related("worker")[:MOST]:
+        headline = f"Worker {decline.worker} cannot play {decline.engine_id}."
+        yield Line(headline, links.page_of(decline.worker), decline.reason)
+
+
+def _failing_engines(request: HttpRequest) -> Iterator[Line]:
+    for failing in trouble.failing_engines()[:MOST]:
+        engine = failing.engine
+        probe = [engines.Probe] if checks.can_check(engine) else []
+        yield Line(
+            f"{engine} was at fault in {failing.faults:,} games.",
+            links.page_of(engine),
+            format_html(
+                "{}: {}",
+                links.link("match", failing.latest.pk, failing.latest),
+                linked(_shortened(failing.latest.reason) or "no reason was given."),
+            ),
+            buttons.and_back(request, engine, *probe, engines.Disable, Dismiss),
+        )
+
+
+def _changed_files(request: HttpRequest) -> Iterator[Line]:
+    def line(engine: Engine, change: str) -> Line:
+        mend = buttons.and_back(request, engine, engines.AcceptChanges, registering.Clone)
+        return Line(f"{engine} cannot play rated games.", links.page_of(engine), f"{change}.", mend)
+
+    tracked = Artifact.objects.filter(engine__enabled=True, engine__training=False)
+    for file in tracked.exclude(path="").select_related("engine"):
+        if (state := artifacts.state(file)) is not artifacts.State.MATCHES:
+            problem = "has changed" if state is artifacts.State.CHANGED else "is missing here"
+            yield line(file.engine, f"{file.name} of {file.engine_id} {problem}")
+    pinned = Pin.objects.filter(engine__enabled=True, host=socket.gethostname())
+    for pin in pinned.select_related("engine"):
+        if changes := pins.changes(pin.engine, pin):
+            yield line(pin.engine, " and ".join(changes))
+
+
+def _unserved_pools() -> Iterator[Line]:
+    standing = list(Worker.objects.standing())
+    detached = Q(runs__status=Run.Status.ACTIVE, runs__owner="", runs__manual=False)
+    for pool in Pool.objects.filter(detached).annotate(waiting=Count("runs")):
+        if not any(worker.serves(pool.name) for worker in standing):
+            yield Line(
+                f"{count(pool.waiting, 'run')} cannot start: no worker serves pool {pool}.",
+                links.listing("worker"),
+                Notice("", (Remedy("start one", "start_worker"),)),
+                is_fault=False,
+            )
+
+
+def _open_batches(request: HttpRequest) -> Iterator[Line]:
+    by_hand = Q(run=None) | Q(held=True) | Q(keep_open=True)
+    batches = list(Batch.objects.live().filter(by_hand)[:MOST])
+    unfinished = Match.objects.filter(batch__in=batches).unfinished()
+    left = dict(unfinished.values_list("batch").annotate(Count("pk")))
+    for batch in batches:
+        if batch.pk not in left and batch.status == Batch.Status.OPEN:
+            need = "is complete and waits to be finalized"
+            mend = buttons.and_back(request, batch, ledger.Finalize)
+        elif batch.pk in left and batch.rated and not batch.run_id:
+            need = f"waits for {count(left[batch.pk], 'result')}"
+            mend = buttons.and_back(request, batch, ledger.PlayOnWorkers, ledger.AbortBatch)
+        else:
+            continue
+        holds = "Until then its pool plays no other rated games." if batch.rated else ""
+        yield Line(f"{batch} {need}.", links.page_of(batch), holds, mend, is_fault=False)
+
+
+def _people(request: HttpRequest) -> Iterator[Line]:
+    for recipient in Recipient.objects.exclude(error="")[:MOST]:
+        mend = buttons.and_back(request, recipient, sources.TryRecipient, sources.RemoveRecipient)
+        headline = f"{recipient.name or recipient} could not be notified."
+        yield Line(headline, links.page_of(recipient), recipient.error, mend)
+    if request.user.is_superuser:
+        for user in User.objects.filter(username__in=accounts.locked_out())[:MOST]:
+            mend = buttons.and_back(request, user, people.Unlock)
+            yield Line(f"{user} is locked out.", links.page_of(user), "", mend, is_fault=False)

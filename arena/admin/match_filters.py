@@ -1,0 +1,211 @@
+"""The filters of the list of matches. Between them they can say what any count on a page counts."""
+
+import json
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from django.db.models import Q
+from django.http import HttpRequest
+
+from arena import condition_words
+from arena.admin.filters import Choices, Filter, PoolFilter, TypedFilter, number
+from matches.models import Batch, Match, Result, Run
+from matches.models.match import WHITE_SCORE
+from matches.services.ledger import lists
+from registry.models import Pool
+from registry.outcomes import Termination
+
+
+def _engine(request: HttpRequest) -> str:
+    return request.GET.get("engine", "").strip()
+
+
+class EngineFilter(TypedFilter):
+    title = parameter_name = "engine"
+    suggestions = "engine-ids"
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.involving(value.strip())
+
+
+class OpponentFilter(EngineFilter):
+    title = parameter_name = "opponent"
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        if (opponent := value.strip()) == _engine(request):
+            return rows.filter(white=opponent, black=opponent)
+        return rows.involving(opponent)
+
+
+class RunFilter(TypedFilter):
+    title = parameter_name = "run"
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(batch__run=number(value.strip()))
+
+
+class ResultFilter(Filter):
+    title = parameter_name = "result"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        engine = _engine(request)
+        own = [("win", f"won by {engine}"), ("loss", f"lost by {engine}")] if engine else []
+        return [*own, *Result.choices]
+
+    def describe(self, value: str) -> str:
+        return f"{value}, of no engine" if value in ("win", "loss") else value
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        if value in ("win", "loss"):
+            return rows.with_outcome(_engine(request), value)
+        return rows.filter(result=value)
+
+
+class _NamedSets(Filter):
+    SETS: ClassVar[dict[str, tuple[str, Q]]]
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(self.SETS[value][1]) if value in self.SETS else rows.none()
+
+    def describe(self, value: str) -> str:
+        return self.SETS[value][0] if value in self.SETS else value
+
+
+def _of_runs(kind: str) -> Q:
+    """As a join, it would begin with all matches."""
+    return Q(batch__in=Batch.objects.filter(run__in=Run.objects.filter(kind=kind)))
+
+
+class KindFilter(_NamedSets):
+    title = parameter_name = "kind"
+    SETS: ClassVar = {
+        "rated": ("rated", Q(batch__rated=True)),
+        "unrated": ("unrated", Q(batch__rated=False, batch__kind=Batch.Kind.GAMES)),
+        "gate": ("gate", _of_runs(Run.Kind.GATE)),
+        "comparison": ("comparison", _of_runs(Run.Kind.COMPARE)),
+        "tuning": ("tuning", _of_runs(Run.Kind.TUNE)),
+        "tournament": ("tournament", _of_runs(Run.Kind.TOURNAMENT)),
+        "imported": ("imported", Q(batch__kind=Batch.Kind.IMPORT)),
+    }
+
+    def offered(self, request: HttpRequest) -> Choices:
+        return ((name, label) for name, (label, _) in self.SETS.items())
+
+
+class CountedFilter(_NamedSets):
+    """The games behind each kind of tally."""
+
+    title, parameter_name = "only", "counted"
+    _OWN = Q(altered=False)
+    # Asked for a status, SQLite would take that column's index, which leads to nearly all games.
+    _VALID = Q(result__in=tuple(WHITE_SCORE))
+    _COMPLETED = _VALID & ~Q(status=Match.Status.REPORTED)
+    _IMPORTED = Q(batch__kind=Batch.Kind.IMPORT)
+    SETS: ClassVar = {
+        "rated": (
+            "finalized rated and imported games",
+            _COMPLETED & (Q(batch__rated=True) | _IMPORTED),
+        ),
+        "unrated": (
+            "results of unrated games and tests",
+            _VALID & _OWN & Q(batch__rated=False) & ~_IMPORTED,
+        ),
+        "fit": ("games in the fit", _COMPLETED & Q(evidence=True, exclusion="")),
+        "results": ("games with a result", _VALID),
+        "own": ("engines as they are registered", _OWN),
+    }
+
+
+class ListFilter(Filter):
+    title, parameter_name = "rating list", "list"
+
+    def describe(self, value: str) -> str:
+        with suppress(ValueError, TypeError, AttributeError):
+            return condition_words.phrase(json.loads(value)) or "the controller's own settings"
+        return value
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        """Games whose conditions nobody stated are in their pool's own list."""
+        pools = (
+            Pool.objects.filter(engines=engine)
+            if (engine := _engine(request))
+            else Pool.objects.all()
+        )
+        own = [pool.pk for pool in pools if lists.own_key(pool) == value]
+        return rows.filter(Q(rating_list=value) | Q(rating_list=lists.UNSTATED, pool__in=own))
+
+
+class TerminationFilter(Filter):
+    title = parameter_name = "termination"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        """A controller may have words of its own."""
+        names = dict.fromkeys([*map(str, Termination), *Match.objects.terminations()])
+        return ((name, name.replace("_", " ")) for name in names)
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(termination=value)
+
+
+class MarkFilter(Filter):
+    title = parameter_name = "mark"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        by = f" by {engine}" if (engine := _engine(request)) else ""
+        faults = {"fault": "forfeit or void", "forfeit": "forfeit", "void": "void"}
+        marks = {name: label + by for name, label in faults.items()}
+        return (marks | {"repeat": "repeat", "excluded": "excluded"}).items()
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        forfeits, voids = rows.forfeited(_engine(request)), rows.voided(_engine(request))
+        marked = {
+            "fault": rows.faulty() & (forfeits | voids),
+            "forfeit": forfeits,
+            "void": voids,
+            "repeat": rows.filter(repeat=True),
+            "excluded": rows.filter(exclusion__gt=""),
+        }
+        return marked.get(value, rows.none())
+
+
+class BatchFilter(Filter):
+    title = parameter_name = "batch"
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(batch=number(value))
+
+
+class _FieldFilter(Filter):
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(**{str(self.parameter_name): value})
+
+
+class WorkerFilter(_FieldFilter):
+    title = parameter_name = "worker"
+
+
+class WhiteFilter(_FieldFilter):
+    title = parameter_name = "white"
+
+
+class BlackFilter(_FieldFilter):
+    title = parameter_name = "black"
+
+
+ALL = (
+    EngineFilter,
+    OpponentFilter,
+    RunFilter,
+    ResultFilter,
+    KindFilter,
+    TerminationFilter,
+    MarkFilter,
+    "status",
+    PoolFilter,
+    CountedFilter,
+    ListFilter,
+    BatchFilter,
+    WorkerFilter,
+    WhiteFilter,
+    BlackFilter,
+)

@@ -1,0 +1,119 @@
+"""From a test that was played back to what its form would hold."""
+
+from typing import Any
+
+from arena import condition_words
+from arena.admin.presets import OWN, PRESETS
+from matches.models import Batch, Gate, Run, Stage, Tuning
+from matches.rating.elo import STANDARD_K
+from matches.rating.gate import FixedRule
+from matches.rating.sprt import Sprt
+from matches.services.runs.gate_requests import CompareRequest
+from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, Given, merge, search_limit
+from registry.formats import parameters
+from registry.models import Pool
+
+Data = dict[str, Any]
+_SIDES = ("new_options", "base_options")
+_OF_SECOND_STAGE = (*SEARCH_LIMITS, "elo0", "elo1", "games")
+
+
+def has_options(gate: Gate) -> bool:
+    return any(stage.alteration.get(side) for stage in gate.stages for side in _SIDES)
+
+
+def of_test(gate: Gate) -> Data:
+    run, (first, *later) = gate.run, gate.stages
+    data = _of_stage(run.pool, first) | _of_run(run)
+    data |= {"new": gate.candidate_id, "base": gate.champion_id, "manual": run.manual}
+    if run.kind == Run.Kind.GATE:
+        k_factor = gate.batch.k_factor
+        data |= {"title": True, "k_factor": None if k_factor == STANDARD_K else k_factor}
+    if later:
+        data |= {
+            f"then_{name}": value for name, value in _second(run.pool, first, later[0]).items()
+        }
+    bounds = (data.get("elo0"), data.get("elo1"), data.get("games"), data.get("model"))
+    usual = (name for name, one in PRESETS.items() if bounds == (one.elo0, one.elo1, None, None))
+    return data | {"goal": next(usual, OWN)}
+
+
+def of_tuning(tuning: Tuning) -> Data:
+    run, starts = tuning.run, [one.start for one in tuning.parameters]
+    listed = "\n".join(parameters.write(tuning.parameters, starts))
+    own = {"engine": tuning.engine_id, "games": run.games, "parameters": listed}
+    return _given(run.pool, run.conditions) | _of_run(run) | own
+
+
+def differences(gate: Gate) -> list[str]:
+    """What the test had and the form cannot say."""
+    pool, (first, *later) = gate.run.pool, gate.stages
+    found = lost_conditions(pool, first.conditions)
+    if later:
+        before, after = _of_stage(pool, first), _of_stage(pool, later[0])
+        changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
+        if lost := sorted(changed - {*_OF_SECOND_STAGE, "options"}):
+            found.append(f"Its second stage also differed in {_labels(lost)}, which is left out.")
+    if len(later) > 1:
+        found.append(f"It had {len(later) + 1} stages, and this form holds the first two.")
+    return found
+
+
+def lost_conditions(pool: Pool, stored: Given) -> list[str]:
+    """No field can say "not set", and some conditions are the pool's alone."""
+    typed = {n: v for n, v in _given(pool, stored).items() if not CONDITIONS[n].trusted}
+    again = Conditions.from_stored(merge(pool.conditions, typed))
+    was = Conditions.from_stored(stored)
+    if not (lost := [name for name in CONDITIONS if getattr(again, name) != getattr(was, name)]):
+        return []
+    return [f"Pool {pool} now decides {_labels(lost)} otherwise than the earlier test had it."]
+
+
+def _labels(names: list[str]) -> str:
+    return ", ".join(f"“{condition_words.label(name)}”" for name in names)
+
+
+def _of_run(run: Run) -> Data:
+    return {"note": run.description, "priority": run.priority or None}
+
+
+def _given(pool: Pool, stored: Given) -> Data:
+    """The search limit, and whatever else is not as the pool has it now."""
+    usual = Conditions.resolve(pool.conditions, {}).stored()
+    own = Conditions.from_stored(stored).stored().items()
+    return {name: value for name, value in own if value != usual.get(name)} | search_limit(stored)
+
+
+def _of_stage(pool: Pool, stage: Stage) -> Data:
+    data, rule = _given(pool, stage.conditions), stage.rule
+    if test := rule.sprt:
+        data |= {"elo0": test.elo0, "elo1": test.elo1}
+        usual = {"model": CompareRequest.USUAL_MODEL, "alpha": Sprt.alpha, "beta": Sprt.beta}
+        data |= {name: getattr(test, name) for name in usual if getattr(test, name) != usual[name]}
+    if not test or rule.games != Batch.MAX_MATCHES:
+        data["games"] = rule.games
+    if isinstance(rule, FixedRule):
+        data |= {"threshold": float(rule.threshold), "stop_early": rule.stop_early}
+    if stage.alteration:
+        new, base = (stage.alteration[side] for side in _SIDES)
+        data["options"] = _lines([option for option in new if option in base])
+        data["new_options"] = _lines([option for option in new if option not in base])
+        data["base_options"] = _lines([option for option in base if option not in new])
+        data["odds"] = stage.alteration["odds"]
+    return {name: value for name, value in data.items() if value not in (None, "")}
+
+
+def _second(pool: Pool, first: Stage, second: Stage) -> Data:
+    """Its search limit is always named, so that a stage like the first is still a stage."""
+    before, after = _of_stage(pool, first), _of_stage(pool, second)
+    found = search_limit(second.conditions)
+    for names in (("elo0", "elo1"), ("games",), ("options",)):
+        if any(before.get(name) != after.get(name) for name in names):
+            found |= {name: after.get(name) for name in names}
+    if "games" in found:
+        found["games"] = second.rule.games
+    return found
+
+
+def _lines(options: list[list[str]]) -> str:
+    return "\n".join("=".join(option) for option in options)

@@ -1,0 +1,163 @@
+"""Runs and tests as lines of a list, in a number of queries that does not grow with the list."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from django.db.models import QuerySet
+
+from arena import condition_words
+from arena.admin import links
+from matches.models import Gate, Run, Tuning, queue
+from matches.rating.gate import FixedRule
+from matches.selectors import games, verdicts
+from registry.conditions import search_limit
+from registry.models import Book
+from registry.text import count
+
+TEST_KINDS: dict[str, str] = {
+    Run.Kind.COMPARE: "comparison",
+    Run.Kind.GATE: "gate",
+    Run.Kind.TUNE: "tuning",
+}
+"""The model of each kind of run that has a page of its own."""
+SCORED_GAMES = 50_000
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """An LLR between its bounds. Places are in percent of the bar."""
+
+    llr: float
+    lower: float
+    upper: float
+
+    @property
+    def zero(self) -> float:
+        return self._place(0)
+
+    @property
+    def left(self) -> float:
+        return min(self.zero, self._place(self.llr))
+
+    @property
+    def width(self) -> float:
+        return abs(self._place(self.llr) - self.zero)
+
+    def _place(self, value: float) -> float:
+        return min(max(100 * (value - self.lower) / (self.upper - self.lower), 0), 100)
+
+
+@dataclass(frozen=True)
+class Row:
+    run: Run
+    playing: int = 0
+    book: str = ""
+
+    @property
+    def gate(self) -> Gate | None:
+        return getattr(self.run, "gate", None) if self.run.kind in TEST_KINDS else None
+
+    @property
+    def tuning(self) -> Tuning | None:
+        return getattr(self.run, "tuning", None) if self.run.kind == Run.Kind.TUNE else None
+
+    @property
+    def label(self) -> str:
+        test = self.gate or self.tuning
+        return f"{TEST_KINDS[self.run.kind].title()} {test.pk}" if test else str(self.run)
+
+    @property
+    def url(self) -> str:
+        test = self.gate or self.tuning
+        return links.page(TEST_KINDS[self.run.kind], test.pk) if test else links.page_of(self.run)
+
+    @property
+    def state(self) -> str:
+        if self.gate and self.gate.verdict:
+            return self.gate.verdict
+        if self.run.is_active:
+            return "running" if self.playing else "waiting"
+        # For a test, "failed" is a verdict.
+        return "error" if self.run.status == Run.Status.FAILED else self.run.status
+
+    @property
+    def title(self) -> str:
+        run = self.run
+        if self.tuning:
+            return f"{count(len(self.tuning.values), 'parameter')} of {self.tuning.engine_id}"
+        whom = run.focus_id or f"pool {run.pool}"
+        if run.kind == Run.Kind.TOURNAMENT:
+            return f"Gauntlet of {whom}" if run.focus_id else f"Round robin in {whom}"
+        if run.kind == Run.Kind.RATE:
+            return f"Rating in {whom}"
+        return f"{'Rated' if run.rated else 'Unrated'} games of {whom}"
+
+    @property
+    def sides(self) -> tuple[str, str] | None:
+        return verdicts.names(self.gate) if self.gate else None
+
+    @property
+    def conditions(self) -> str:
+        parts = [condition_words.phrase(search_limit(self.run.conditions)), self.book]
+        if self.gate:
+            parts += verdicts.alterations(self.gate.stage)
+        return ", ".join(filter(None, parts))
+
+    @property
+    def rule(self) -> str:
+        if not (gate := self.gate):
+            return ""
+        rule, stages = gate.rule, gate.stage_number + len(gate.next_stages)
+        text = count(rule.games, "game")
+        if test := rule.sprt:
+            scale = "nElo" if test.model == "normalized" else f"{test.model} Elo"
+            text = f"SPRT [{test.elo0:g}, {test.elo1:g}] {scale}"
+        elif isinstance(rule, FixedRule):
+            text += f", above {float(rule.threshold) * 100:g}%"
+        return f"{text}, stage {gate.stage_number} of {stages}" if stages > 1 else text
+
+    @property
+    def gauge(self) -> Gauge | None:
+        if self.gate and (test := self.gate.rule.sprt):
+            return Gauge(self.gate.score.llr or 0.0, test.lower, test.upper)
+        return None
+
+    @property
+    def leaders(self) -> list[games.Record]:
+        """Of a finished run that is no test. Several, if they share the best score."""
+        run = self.run
+        if run.status != Run.Status.FINISHED or run.kind in TEST_KINDS or run.played > SCORED_GAMES:
+            return []
+        return _leaders(run, run.ended_at)
+
+
+@lru_cache(maxsize=256)
+def _leaders(run: Run, _ended_at: datetime | None) -> list[games.Record]:
+    return games.score_of(run).leaders
+
+
+def with_tests(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.select_related("pool", "gate", "tuning").defer("tuning__path", "tuning__listed")
+
+
+def of(runs: Iterable[Run]) -> list[Row]:
+    """The runs come from `with_tests`."""
+    runs = list(runs)
+    playing = Counter(queue.games_in_play())
+    books = Book.objects.in_bulk({run.conditions.get("book") or 0 for run in runs})
+    return [
+        Row(run, playing[run.pk], str(books.get(run.conditions.get("book"), ""))) for run in runs
+    ]
+
+
+def names(runs: Sequence[Run]) -> str:
+    """`comparison 3, run 7 and 2 more`"""
+    named = [Row(run).label.lower() for run in runs[:MOST_NAMED]]
+    if len(runs) > MOST_NAMED:
+        named.append(f"{len(runs) - MOST_NAMED} more")
+    *first, last = named
+    return f"{', '.join(first)} and {last}" if first else last

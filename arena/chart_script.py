@@ -1,0 +1,43 @@
+"""The script that the plotly package ships, compressed, under an address that browsers keep."""
+
+import gzip
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+from django.views.decorators.vary import vary_on_headers
+
+YEAR = 365 * 24 * 3600
+
+
+@cache
+def address() -> str:
+    """It changes with the script."""
+    return f"{reverse('chart-script')}?v={version('plotly')}"
+
+
+@require_safe
+@cache_control(public=True, max_age=YEAR, immutable=True)
+@vary_on_headers("Accept-Encoding")
+def serve(request: HttpRequest) -> HttpResponse:
+    kind = "text/javascript; charset=utf-8"
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        return HttpResponse(_compressed(), kind, headers={"Content-Encoding": "gzip"})
+    return HttpResponse(_path().read_bytes(), kind)
+
+
+@cache
+def _compressed() -> bytes:
+    return gzip.compress(_path().read_bytes(), 6)
+
+
+def _path() -> Path:
+    """Finding the package does not import it."""
+    package = find_spec("plotly")
+    assert package
+    return Path(package.origin or "").with_name("package_data") / "plotly.min.js"

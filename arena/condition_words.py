@@ -1,0 +1,64 @@
+"""Fields and conditions as the site names them, with their units."""
+
+import re
+
+from registry.conditions import CONDITIONS, Given, flag
+
+_LABELS = {
+    "movetime": "Move time",
+    "tc": "Clock",
+    "k_factor": "K",
+    "sprt": "SPRT",
+    "repo": "Repository",
+    "dir": "Directory",
+    "register": "Register as",
+    "agent": "Python agent",
+    "max_parallel": "Cap",
+    "pgn": "PGN file",
+    "drop_record": "Drop its record",
+}
+_UNITS = {"MS": "ms", "CP": "cp", "SECONDS": "s"}
+_LIMITS = {"movetime": "{} a move", "tc": "{}", "nodes": "{} nodes a move"}
+_BY_FLAG = {flag(name): name for name in CONDITIONS}
+_FLAG = rf"""
+    (?<! [\w=/-] ) ( {"|".join(_BY_FLAG)} ) (?! [\w=-] )        # --tc
+    (?: [ ] ( \d (?: [\d.+/:]* \d )? ) )?                       # 10+0.1
+"""
+_FLAGS = re.compile(rf"{_FLAG} (?: [ ] {_FLAG} )*", re.VERBOSE)
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name.replace("_", " ").capitalize())
+
+
+def value(name: str, given: object) -> str:
+    """`8+0.08 s`"""
+    if isinstance(given, bool):
+        return "yes" if given else "no"
+    unit = _UNITS.get(CONDITIONS[name].metavar, "") if name in CONDITIONS else ""
+    text = f"{given:,}" if isinstance(given, int) else str(given)
+    return f"{text} {'s' if name == 'tc' else unit}".strip()
+
+
+def phrase(conditions: Given) -> str:
+    """`100 ms a move, chess960, resign score 900 cp`"""
+    return ", ".join(_phrase(name, given) for name, given in conditions.items())
+
+
+def _phrase(name: str, given: object) -> str:
+    if given is True:
+        return label(name).lower()
+    return _LIMITS.get(name, f"{label(name).lower()} {{}}").format(value(name, given))
+
+
+def without_flags(text: str) -> str:
+    """For stored text that names conditions by their flags. Indented lines quote an engine."""
+    lines = text.split("\n")
+    return "\n".join(line if line[:1].isspace() else _FLAGS.sub(_worded, line) for line in lines)
+
+
+def _worded(found: re.Match[str]) -> str:
+    named = [(_BY_FLAG[one], given) for one, given in re.findall(_FLAG, found[0], re.VERBOSE)]
+    if len(named) == 1 and not named[0][1]:
+        return f"“{label(named[0][0])}”"
+    return phrase({name: given or True for name, given in named})

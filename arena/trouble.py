@@ -1,0 +1,67 @@
+"""What has gone wrong, and has been neither mended nor dismissed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Case, Count, Exists, F, Max, OuterRef, Q, QuerySet, Value, When
+from django.db.models.functions import Concat
+
+from arena.dismissals import is_dismissed
+from matches.models import EventType, Match, Run
+from registry.models import Engine, Event
+from runner.models import Worker
+
+FAILING_FAULTS = 3
+
+
+@dataclass(frozen=True)
+class Failing:
+    engine: Engine
+    faults: int
+    latest: Match
+
+
+def stopped_runs() -> QuerySet[Run]:
+    stopped = Run.objects.filter(status__in=(Run.Status.FAILED, Run.Status.INTERRUPTED))
+    return stopped.filter(~is_dismissed("run", since="ended_at"))
+
+
+def lost_workers() -> QuerySet[Worker]:
+    """Standing ones that fell silent, on hosts where no other has started since."""
+    subject = Concat(
+        Value("worker "), OuterRef("name"), output_field=Event._meta.get_field("subject")
+    )
+    announced = Event.objects.filter(
+        action=EventType.WORKER_LOST, subject=subject, at__gte=OuterRef("last_seen")
+    )
+    standing = Worker.objects.filter(run=None)
+    successors = standing.filter(host=OuterRef("host"), started_at__gt=OuterRef("last_seen"))
+    # A controller that holds no game has simply finished.
+    silent = Worker.objects.silent().exclude(kind=Worker.Kind.CONTROLLER, busy_until=None)
+    return standing.filter(
+        Q(pk__in=silent.values("pk")) | Q(Exists(announced), stopped=True),
+        ~Exists(successors),
+        ~is_dismissed("worker", since="last_seen"),
+    )
+
+
+def paused_workers() -> QuerySet[Worker]:
+    """One that has gone since still has games that count, until somebody has looked."""
+    gone_and_seen = Q(is_dismissed("worker", since="last_seen"), stopped=True)
+    return Worker.objects.exclude(paused="").exclude(gone_and_seen)
+
+
+def failing_engines(only: Engine | None = None) -> list[Failing]:
+    """Enabled ones with several faults of their own, the latest to fail first."""
+    culprit = Case(When(fault="white", then=F("white_id")), default=F("black_id"))
+    faults: Any = Match.objects.faulty().exclude(fault="").exclude(result="")
+    faults = faults.annotate(culprit=culprit)
+    if only:
+        faults = faults.filter(culprit=only.pk)
+    news = faults.filter(~is_dismissed("engine", key="culprit", since="reported_at"))
+    counted = news.values_list("culprit").annotate(faults=Count("pk"), latest=Max("pk"))
+    found = list(counted.filter(faults__gte=FAILING_FAULTS).order_by("-latest"))
+    enabled = Engine.objects.filter(enabled=True).select_related("pool")
+    engines = enabled.in_bulk([id for id, _, _ in found])
+    matches = Match.objects.in_bulk([latest for id, _, latest in found if id in engines])
+    return [Failing(engines[id], n, matches[latest]) for id, n, latest in found if id in engines]

@@ -1,0 +1,31 @@
+"""The runs that cannot go on once another is paused or an engine is disabled."""
+
+from matches.models import Batch, Match, Run
+from registry.models import Engine
+
+
+def held_up_by(run: Run) -> list[Run]:
+    """The pool's other rated runs, if this one would keep the rated lock while it is paused."""
+    own = Batch.objects.live().filter(run=run, rated=True)
+    if not Match.objects.filter(batch__in=list(own), status=Match.Status.SCHEDULED).exists():
+        return []
+    others = run.pool.runs.filter(status=Run.Status.ACTIVE, rated=True).exclude(pk=run.pk)
+    return list(others.order_by("pk"))
+
+
+def needing(engine: Engine) -> list[Run]:
+    """Unfinished runs that have games still to schedule, and cannot do that without it."""
+    others = engine.pool.engines.exclude(pk=engine.pk)
+    left = {rated: others.eligible(rated=rated).count() for rated in (True, False)}
+    runs = engine.pool.runs.unfinished().exclude(kind=Run.Kind.BATCH).select_related("gate")
+
+    def needs(run: Run) -> bool:
+        if gate := getattr(run, "gate", None):
+            return engine.pk in (gate.candidate_id, gate.champion_id) and (
+                gate.slots < gate.games or bool(gate.next_stages)
+            )
+        if run.booked >= run.games:
+            return False
+        return run.focus_id == engine.pk or (run.kind != Run.Kind.TUNE and left[run.rated] < 2)
+
+    return [run for run in runs.order_by("pk") if needs(run)]

@@ -1,0 +1,72 @@
+"""Changing a result while its batch is open, so before any rating rests on it."""
+
+from django.db import transaction
+
+from matches.models import GameRecord, Gate, Match, Result, Run
+from matches.services.ledger import records, results, tallies
+from matches.services.runs import progress
+from registry.errors import ConflictError, InvalidError, Remedy
+from registry.services.audit import Actor
+from registry.text import storable
+
+
+def require_correctable(match: Match) -> None:
+    match.batch.require_live()
+    if not match.result:
+        raise ConflictError(f"{match} is {match.status}, and has no result to correct.")
+    if not (run := match.batch.run):
+        return
+    if run.kind == Run.Kind.TUNE:
+        raise ConflictError(f"{match} belongs to a tuning, whose values have moved with it.")
+    if match.result == Result.VOID:
+        raise ConflictError(f"{match} is void, and run {run.pk} has made up for it.")
+
+
+def correct(
+    match_id: int, result: str, *, record: str | None = None, reason: str, actor: Actor
+) -> Match:
+    """`record` replaces the stored one. Without it, that one stays and has to fit the result."""
+    if result not in Result.values:
+        raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
+    if not reason.strip():
+        raise InvalidError("Say why: the reason is kept in the audit log.")
+    stored = GameRecord.objects.filter(match=match_id).values_list("pgn", flat=True).first() or ""
+    report = results.Report(result, storable(stored if record is None else record))
+    reading = records.examine(report.record, result)
+    with transaction.atomic():
+        match = Match.objects.lock(match_id)
+        require_correctable(match)
+        if match.result == result:
+            raise ConflictError(f"{match} has the result {result} already.")
+        try:
+            results.require_fitting(match, report, reading)
+        except InvalidError as error:
+            if record is not None:
+                raise
+            raise InvalidError(
+                str(error),
+                Remedy("replace the stored record", "field", name="pgn"),
+                Remedy("drop it", "field", name="drop_record"),
+            ) from None
+        change = f"from {Result(match.result).label} to {Result(result).label}"
+        if report.record != stored:
+            change += ", with another record" if report.record else ", without its record"
+        _store(match, report, reading.play, f"Corrected by {actor.name}: {storable(reason)}")
+        actor.log("correct result", f"match {match.pk}", change, reason=reason)
+    progress.advance(match.pool_id)
+    return match
+
+
+def _store(match: Match, report: results.Report, play: str, reason: str) -> None:
+    """How the game ended and who was at fault belonged to the wrong result."""
+    void = report.result == Result.VOID
+    with tallies.following(match.batch, [match]):
+        match.status = Match.Status.VOID if void else Match.Status.REPORTED
+        match.result, match.reason = report.result, reason
+        match.fault = match.termination = match.summary = ""
+        match.fingerprint = None if void else results.fingerprint_of(match, report, play)
+        outcome = ("status", "result", "reason", "fault", "termination", "summary", "fingerprint")
+        Match.objects.update_rows([match], *outcome)
+    GameRecord.objects.update_or_create(match=match, defaults={"pgn": report.record})
+    # A test counts its pairs again from the first.
+    Gate.objects.filter(batch=match.batch_id).update(counted={}, trace=[])

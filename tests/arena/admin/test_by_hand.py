@@ -1,0 +1,123 @@
+"""Holding a batch open and correcting its results, and what a match's page shows."""
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from arena.admin import links
+from arena.admin.boards import steps
+from arena.admin.move_charts import Moves
+from matches.models import Batch, Gate, Match, RatingChange
+from registry.models import Event
+from tests.arena.admin.pages import buttons_of, text_of
+from tests.matches.play import finish, play_out, start, take
+from tests.support import assert_sound
+
+
+@pytest.mark.parametrize("ending", ["report", "command", "abort", "workers"])
+def test_a_hold_lasts_however_the_last_match_ends(pool, act, ending):
+    pool.schedule(2)
+    first, last = Match.objects.order_by("id")
+    act(first, "report", result="white", hold="on")
+    if ending == "command":
+        pool("report", last.pk, "draw")
+    elif ending == "workers":
+        act(last.batch, "play")
+        play_out()
+    else:
+        act(last, ending, result="draw", reason="why")
+    assert not Match.objects.unfinished().exists()
+    assert (Batch.objects.get().status, RatingChange.objects.count()) == ("open", 0)
+    assert "ratings will move" in act(last.batch, "release", button=None)
+    act(last.batch, "release")
+    assert Batch.objects.get().status == "finalized"
+    assert_sound()
+
+
+def test_stopping_a_run_ends_the_hold_on_its_wave(pool, act):
+    run = start(4)
+    finish(take(), "white")
+    act(Batch.objects.get(), "hold")
+    act(run, "stop")
+    assert Batch.objects.get().status == "finalized"
+
+
+@pytest.mark.parametrize("wrong", ["black", "void"])
+def test_a_corrected_result_is_the_one_that_is_rated(pool, act, browser, wrong):
+    act(Batch, "schedule", games=1, pool="default", keep_open="on")
+    match = Match.objects.get()
+    act(match, "report", result=wrong)
+    assert f'href="{links.action(match, "correct")}"' in act(match, "report", result="white")
+    assert "required" in act(match, "correct", result="white")
+    act(match, "correct", result="white", reason="a slip")
+    event = Event.objects.first()
+    assert (event.action, event.reason) == ("correct result", "a slip")
+    assert event.detail.endswith(" to White wins")
+    act(match.batch, "finalize")
+    assert pool.ratings()[match.white_id] == 1516
+    assert "Correct the result" not in buttons_of(browser("root").get(links.page_of(match)))
+    assert "is finalized" in act(match, "correct", result="draw", reason="too late")
+    assert Match.objects.get().result == "white"
+    assert_sound()
+
+
+def test_a_record_that_contradicts_the_correction_is_replaced_or_dropped_on_request(pool, act):
+    pool.schedule(2, "--unrated")
+    match = Match.objects.first()
+    act(match, "report", result="white", pgn=SimpleUploadedFile("g", b"1. e4 1-0"))
+    assert "“Drop its record”" in act(match, "correct", result="black", reason="x")
+    assert Match.objects.get(pk=match.pk).result == "white"
+    act(match, "correct", result="black", reason="x", pgn=SimpleUploadedFile("g", b"1. d4 0-1"))
+    assert Match.objects.get(pk=match.pk).record.pgn == "1. d4 0-1"
+    act(match, "correct", result="draw", reason="x", drop_record="on")
+    assert Match.objects.values_list("result", "record__pgn").get(pk=match.pk) == ("draw", "")
+    assert_sound()
+
+
+@pytest.mark.parametrize(("result", "score"), [("draw", (1, 1, 0)), ("void", (0, 0, 0))])
+def test_a_gate_counts_a_correction(pool, act, result, score):
+    pool("gate", "a", "--against", "b", "--games", 4, "--manual")
+    first, second, *_ = pool.json("pending")
+    for match in (first, second):
+        pool.win(match, "a")
+    act(Match.objects.get(pk=first["id"]), "correct", result=result, reason="a slip")
+    counted = Gate.objects.get().score
+    assert (counted.wins, counted.draws, counted.losses) == score
+    for match in pool.json("pending"):
+        if not match["result"]:
+            pool.win(match, "a")
+    assert Gate.objects.get().verdict == "promoted"
+    assert_sound()
+
+
+def test_a_game_of_a_tuning_cannot_be_corrected(pool, act, tmp_path):
+    (tmp_path / "spsa.txt").write_text("Hash,2,1,9,1,0.1")
+    pool("tune", "a", "--parameters", "spsa.txt", "--games", 4, "--detach")
+    finish(match := take(), "white")
+    assert "belongs to a tuning" in act(match, "correct", result="draw", reason="x")
+
+
+def test_the_largest_swing_is_one_engines_change_of_mind_and_leads_to_its_move():
+    # Two moves come from the book. The engines disagree all along, and White's last search fails.
+    scores = [("white", 2, 200), ("black", 2, 200), ("white", 3, 210), ("black", 3, -100)]
+    rows = [f"{side},{number},{score},bestmove" for side, number, score in scores]
+    metrics = "\n".join(["color,move_number,engine_score,status", *rows, "white,4,,crash"])
+    moves = Moves(metrics, steps("1. e4 e5 2. Nf3 Nc6 3. Bb5 a6"), chess=True)
+    swing = moves.swing
+    assert (swing.label, swing.before.score, swing.after.score) == ("3… a6", -2, 1)
+    assert [trace.get("customdata") for trace in moves.score_chart()["data"]] == [
+        [3, 5, 6],
+        [4, 6],
+        None,
+    ]
+
+
+def test_a_match_shows_options_fens_its_speed_factor_and_plain_output(pool, browser):
+    pool("clone", "a", "d", "--option", "Hash=64", "--option", "Skill Level=3")
+    start(1, engine="d")
+    finish(match := take(), record="1. e4 *", log="d > \x1b[32mready\x1b[0m")
+    Match.objects.update(time_factor=1.25)
+    page = browser("viewer").get(links.page_of(match))
+    assert ">Hash=64\nSkill Level=3</pre>" in page.text
+    assert "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1" in page.text
+    assert "d > ready" in text_of(page)
+    assert "multiplied by 1.25" in page.text

@@ -1,0 +1,76 @@
+"""A number that is a link opens exactly that many games."""
+
+import re
+from html import unescape
+
+from arena.admin import links
+from matches.models import Match, Run
+from registry.models import Engine, Pool
+from runner.models import Worker
+from runner.services import workers
+from tests.arena.admin.pages import text_of
+from tests.matches.play import finish, play_out, take
+
+# <a href="/admin/matches/match/?...">7</a>, or in a crosstable ...>50%<small>7</small></a>
+COUNT = re.compile(r'href="(/admin/matches/match/\?[^"]*)"[^>]*>(?:\d+%<small>)?(\d+)<')
+
+
+def play_badly():
+    """Forfeits and voids of either side and of nobody, among ordinary games."""
+    outcomes = [
+        ("black", "white"),
+        ("void", "black"),
+        ("white", ""),
+        ("void", ""),
+        ("white", "black"),
+        ("draw", ""),
+    ]
+    for result, fault in outcomes:
+        finish(take(), result, fault=fault, termination="crash" if fault else "")
+    play_out("white")
+
+
+def test_every_count_on_every_page(pool, browser, tmp_path):
+    workers.sign_on(workers.WorkerConfig("worker", 1))
+    for flags in (
+        ("run", "--games", 8, "--depth", 1),
+        ("run", "--games", 8, "--depth", 2),
+        ("run", "--games", 8, "--unrated"),
+        ("tournament", "--rounds", 2),
+        ("gate", "a", "--against", "b", "--games", 8),
+        ("compare", "a", "b", "--games", 8, "--odds", 2, "--nodes", 9),
+    ):
+        pool(*flags, "--detach")
+        play_badly()
+    (tmp_path / "old.pgn").write_text('[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1. e4 1-0')
+    pool("import", "old.pgn")
+    pool("exclude", Match.objects.valid().filter(batch__rated=True).first().pk, "--reason", "hot")
+    pool.win(pool.schedule(1)[0], "draw")
+    pool.win(pool.schedule(3)[0], "draw")
+
+    client = browser("viewer")
+    addresses = ["/admin/", links.listing("worker")]
+    addresses += [links.page_of(r) for m in (Engine, Pool, Run, Worker) for r in m.objects.all()]
+    addresses += [url for _, url in client.get("/admin/").context["rankings"][0].others]
+    counts = {
+        (unescape(url), int(number))
+        for address in addresses
+        for url, number in COUNT.findall(client.get(address).text)
+    }
+    assert len(counts) > 80
+    assert {(url, client.get(url).context["cl"].result_count) for url, _ in counts} == counts
+
+
+def test_a_runs_page_says_who_won_what_moved_and_what_went_wrong(pool, browser):
+    pool("tournament", "a", "b", "--rounds", 1, "--detach")
+    finish(take(), "a")
+    match = take()
+    trouble = {"reason": "b died.", "diagnostics": {"stderr": ["\x1b[31mout of memory"]}}
+    finish(match, "a", fault="white" if match.white_id == "b" else "black", **trouble)
+    text = text_of(browser("viewer").get(links.page_of(Run.objects.get())))
+    gained = pool.ratings()["a"] - 1500
+    assert gained > 0
+    assert "Winner a 100.0%" in text
+    assert f"a 100.0% 2 2 +2 =0 -0 {gained:+.1f}" in text
+    assert f"b 0.0% 0 2 +0 =0 -2 {-gained:+.1f}" in text
+    assert f"{match} : b died. out of memory" in text

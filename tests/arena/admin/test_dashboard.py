@@ -1,0 +1,173 @@
+"""What broke, what is played and what finished."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from matches.models import Comparison, EventType, Match, Run
+from registry.models import Event
+from runner.models import Worker
+from runner.services import workers
+from tests.arena.admin.pages import text_of
+from tests.matches.play import finish, play_out, start, take
+
+
+@pytest.fixture
+def front(pool, browser):
+    client = browser("operator")
+
+    class Front:
+        def lines(self):
+            return {line.headline: line for line in client.get("/admin/").context["attention"]}
+
+        def press(self, headline, label, **fields):
+            [url] = [b.url for b in self.lines()[headline].buttons if b.action.label == label]
+            return client.post(url, {"apply": "", **fields})
+
+        def rows(self, name):
+            return [(row.label, row.state) for row in client.get("/admin/").context[name]]
+
+    return Front()
+
+
+def crash(engine, times):
+    for _ in range(times):
+        match = take()
+        side = "white" if match.white_id == engine else "black"
+        finish(match, "void", fault=side, termination="crash", reason="It died.")
+
+
+def fail():
+    run = start(9, engine="a", size=1, rated=False)
+    crash("a", 3)
+    return f"{run} could not go on, after 0 games."
+
+
+def test_a_failed_run_outlasts_newer_ones_until_it_is_dismissed(front):
+    headline = fail()
+    for _ in range(11):
+        start(1, engine="b", rated=False)
+        play_out()
+    assert front.press(headline, "Dismiss").url == "/admin/"
+    assert headline not in front.lines()
+    assert Event.objects.filter(action="dismiss", actor="the-operator").count() == 1
+
+
+def test_a_dismissed_run_comes_back_when_it_fails_again(front, pool, act):
+    headline = fail()
+    front.press(headline, "Dismiss")
+    act(Run.objects.get(), "resume")
+    crash("a", 3)
+    front.press(headline, "Resume")
+    assert headline not in front.lines()
+    assert Run.objects.get().is_active
+
+
+def test_an_interrupted_test_goes_by_its_own_name(front, pool):
+    pool("compare", "a", "b", "--games", 2, "--detach")
+    Run.objects.get().stop(Run.Status.INTERRUPTED)
+    front.press(f"{Comparison.objects.get()} was interrupted, after 0 games.", "Resume")
+    assert Run.objects.get().is_active
+
+
+def test_a_crashing_engine_stays_until_it_is_dismissed_or_disabled(front):
+    fail()
+    headline = "a was at fault in 3 games."
+    front.press(headline, "Dismiss")
+    assert headline not in front.lines()
+    fail()
+    front.press(headline, "Disable", reason="it crashes")
+    assert headline not in front.lines()
+
+
+@pytest.mark.parametrize("announced", [False, True])
+def test_a_lost_worker_stays_until_it_is_dismissed_or_replaced(front, announced):
+    for name in ("one", "two", "ended"):
+        workers.sign_on(workers.WorkerConfig(name, 1))
+        long_ago = timezone.now() - timedelta(days=3)
+        row = Worker.objects.filter(name=name)
+        row.update(host=name, started_at=long_ago, last_seen=long_ago)
+        row.update(stopped=announced or name == "ended")
+        if announced and name != "ended":
+            EventType.WORKER_LOST.log(f"worker {name}")
+    assert set(front.lines()) == {"Worker one is lost.", "Worker two is lost."}
+    front.press("Worker one is lost.", "Dismiss")
+    workers.sign_on(workers.WorkerConfig("two again", 1))
+    Worker.objects.filter(name="two again").update(host="two")
+    assert front.lines() == {}
+
+
+def test_a_drained_worker_takes_games_again(front, act):
+    workers.sign_on(workers.WorkerConfig("w", 1))
+    assert "every run and test will wait" in act(Worker.objects.get(), "drain", button=None)
+    act(Worker.objects.get(), "drain")
+    front.press("Worker w is drained.", "Take games again")
+    assert (front.lines(), Worker.objects.standing().count()) == ({}, 1)
+
+
+def test_a_paused_workers_games_are_excluded_and_it_is_let_off(front, act):
+    workers.sign_on(workers.WorkerConfig("worker", 1))
+    start(4)
+    for _ in range(3):
+        finish(take(), "white")
+    Worker.objects.update(paused="It forfeits.", draining=True)
+    asked = text_of(act(Worker.objects.get(), "exclude_games", button=None))
+    assert "2 finalized games will leave the fitted ratings" in asked
+    assert "1 result will be cleared" in asked
+    front.press("Worker worker is paused.", "Exclude its games", reason="overloaded")
+    assert not Match.objects.valid().filter(exclusion="").exists()
+    front.press("Worker worker is paused.", "Take games again")
+    assert front.lines() == {}
+
+
+def test_changed_files_and_pools_without_a_worker_are_named(pool, browser, tmp_path):
+    (tmp_path / "net").write_text("one")
+    pool("register", "n", "--command", "n", "--artifact", "net")
+    pool("run", "--games", 9, "--engine", "a", "--unrated", "--detach")
+    (tmp_path / "net").write_text("two")
+    page = browser("viewer").get("/admin/")
+    assert "net of n has changed" in page.text
+    assert "no worker serves pool default" in page.text
+    assert not any(line.buttons for line in page.context["attention"])
+
+
+def test_the_queue_is_in_the_order_that_workers_take_it(front, pool):
+    for priority in (0, 5, 1, 9):
+        pool("compare", "a", "b", "--games", 2, "--detach", "--priority", priority)
+    low, high, middle, paused = Comparison.objects.order_by("id")
+    pool("pause", paused.run_id)
+    shown = front.rows("queued")
+    assert shown == [*((str(t), "waiting") for t in (high, middle, low)), (str(paused), "paused")]
+    taken = []
+    while match := take():
+        taken.append(str(Comparison.objects.get(batch=match.batch_id)))
+        assert front.rows("queued")[0] == (taken[-1], "running")
+        finish(match, "a")
+    assert taken[::2] == [label for label, _ in shown[:3]]
+
+
+def test_what_finished_has_its_verdict_or_its_winner(front, pool, browser):
+    pool("gate", "a", "--against", "b", "--games", 2, "--detach")
+    play_out("a")
+    run = start(2, engine="c")
+    play_out("c")
+    assert [state for _, state in front.rows("finished")] == ["finished", "promoted"]
+    assert f"finished {run} " in (text := text_of(browser("viewer").get("/admin/")))
+    assert "c best score, 100.0%" in text
+
+
+def test_its_queries_do_not_grow_with_the_queue_or_the_trouble(pool, browser):
+    client = browser("root")
+
+    def grow():
+        fail()
+        pool("compare", "b", "c", "--games", 2, "--detach", "--priority", -1)
+        with CaptureQueriesContext(connection) as queries:
+            client.get("/admin/")
+        return len(queries)
+
+    grow()
+    assert grow() == grow() == grow()
