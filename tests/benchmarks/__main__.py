@@ -17,6 +17,7 @@ PARTS = (
     "queues",
     "scale",
     "large",
+    "features",
     "files",
     "ordo",
     "statistics",
