@@ -17,7 +17,7 @@ SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 def midway(shell, register, gate_file):
     """A run of four games whose first wave has one result, one busy and one idle worker."""
     register(a=[], b=[], c=["--wait-for", gate_file], d=[])
-    job = shell.start("run", "--games", 4, "--jobs", 2)
+    job = shell.start("run", "--games", 4, "--jobs", 2, "--no-overlap", "--no-reuse-engines")
     wait_until(lambda: Match.objects.valid().count() == 1, "the first result")
     await_running(1)
     wait_until(lambda: len(shell.engines()) == 2, "the slow game's engines")
