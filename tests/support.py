@@ -21,6 +21,8 @@ from django.utils import timezone
 from arena import cli
 from matches.models import Match
 from matches.services.ledger import verification
+from matches.services.queue import expiry
+from matches.services.runs import progress
 from registry.services.audit import Actor
 
 ROOT = Path(__file__).parent.parent
@@ -77,6 +79,12 @@ def lapse(matches=None):
     """Let leases run out now, instead of in half a minute."""
     leased = (Match.objects if matches is None else matches).leased()
     leased.update(lease_until=timezone.now() - timedelta(seconds=5))
+
+
+def sweep():
+    """What a cluster's housekeeping does for the ledger."""
+    expiry.expire()
+    progress.advance_all()
 
 
 def database_url():

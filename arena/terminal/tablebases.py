@@ -47,4 +47,4 @@ def _require(found: str, pieces: int) -> None:
     try:
         syzygy.require(found, pieces)
     except MissingError as error:
-        raise UnavailableError(f"This host cannot adjudicate: {error}.") from None
+        raise UnavailableError(f"This host cannot adjudicate: {error}.", *error.remedies) from None

@@ -39,6 +39,6 @@ class Machine:
             if job.is_timed and seat.threads > self.cores:
                 raise MissingError(
                     f"its {seat.threads} threads need as many cores in a timed game, and the "
-                    f"worker has {self.cores} (--oversubscribe lifts that rule)",
+                    f"worker has {self.cores} and was not told to oversubscribe them",
                     side=side,
                 )

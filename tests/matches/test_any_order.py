@@ -27,7 +27,7 @@ from registry.errors import ArenaError
 from registry.models import Engine, Event
 from registry.services import engines
 from tests.matches.play import finish, start, take
-from tests.support import TESTER, assert_sound, lapse
+from tests.support import TESTER, assert_sound, lapse, sweep
 
 ENGINES = st.sampled_from("abc")
 RESULTS = st.sampled_from(["white", "black", "draw", "void"])
@@ -190,7 +190,7 @@ class Ledger(RuleBasedStateMachine):
     @rule()
     def expire(self):
         lapse()
-        expiry.sweep()
+        sweep()
 
     @invariant()
     def verify_is_clean(self):

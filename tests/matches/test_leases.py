@@ -1,11 +1,11 @@
 import pytest
 
 from matches.models import Match
-from matches.services.queue import expiry, leases
+from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
 from registry.errors import LostLeaseError
 from tests.matches.play import finish, start, take, take_all
-from tests.support import assert_sound, lapse
+from tests.support import assert_sound, lapse, sweep
 
 CONTROLLER = Claimant("script", controller=True)
 
@@ -28,7 +28,7 @@ def test_a_late_result_from_the_old_owner_is_refused(pool):
     start(1)
     old = take()
     lapse()
-    expiry.sweep()
+    sweep()
     new = take()
     assert (new.pk, new.lease != old.lease) == (old.pk, True)
     for late in (lambda: finish(old), lambda: leases.renew(old.pk, old.lease)):
@@ -46,7 +46,7 @@ def test_a_renewed_lease_does_not_run_out(pool):
     match = take()
     lapse()
     leases.renew(match.pk, match.lease)
-    expiry.sweep()
+    sweep()
     assert Match.objects.get().status == "running"
 
 
@@ -58,7 +58,7 @@ def test_three_failures_void_a_match_and_releases_are_no_failures(pool):
     for _ in range(3):
         assert take().pk == match.pk
         lapse()
-        expiry.sweep()
+        sweep()
     match.refresh_from_db()
     assert (match.status, match.termination) == ("void", "worker_failure")
     assert take().pk != match.pk
@@ -83,7 +83,7 @@ def test_a_cap_holds_across_batches_and_until_an_aborted_game_has_closed(pool):
     pool("abort", "match", second.pk)
     assert take(CONTROLLER) is None
     lapse()
-    expiry.sweep()
+    sweep()
     assert take(CONTROLLER)
 
 

@@ -11,7 +11,7 @@ from matches.services.queue import expiry, leases
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
 from tests.matches.play import finish, fresh, start, take, take_all
-from tests.support import assert_sound, lapse
+from tests.support import assert_sound, lapse, sweep
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def sweep_while(monkeypatch, meanwhile):
         meanwhile()
 
     monkeypatch.setattr(expiry, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: 0))
-    expiry.sweep()
+    sweep()
     return waits
 
 

@@ -9,12 +9,11 @@ from django.utils import timezone
 from arena.remedies import word
 from matches.models import Batch, Match, Run
 from matches.rating import elo
-from matches.services.queue import expiry
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
 from runner.services import workers
 from tests.matches.play import finish, fresh, play_out, start, take, take_all
-from tests.support import TESTER, assert_sound
+from tests.support import TESTER, assert_sound, sweep
 
 
 def batches():
@@ -84,14 +83,14 @@ def test_a_waiting_run_that_its_user_stopped_stays_stopped(pool, stop):
     pool("resume", "--run", first.pk, "--detach")
     play_out()
     lifecycle.take_back(second.pk, "two")
-    expiry.sweep()
+    sweep()
     assert (fresh(first).status, fresh(second).status) == ("finished", stop)
 
 
 def test_a_run_whose_command_is_gone_stops_blocking_others(pool):
     run = start(2, owner="dead:1")
     Run.objects.update(owner_until=timezone.now() - timedelta(seconds=5))
-    expiry.sweep()
+    sweep()
     assert (fresh(run).status, batches()) == ("interrupted", ["cancelled"])
 
 
@@ -234,7 +233,7 @@ def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_result
     finish(first, "white")
     finish(third, "white")
     told = pool("abort", "batch", third.batch_id).out
-    expiry.sweep()
+    sweep()
     assert (fresh(run).status, batches()) == ("aborted", ["open", "cancelled", "cancelled"])
     assert set(pool.ratings().values()) == {1500}
     assert "1 result cleared" in told

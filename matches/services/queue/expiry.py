@@ -11,17 +11,10 @@ from django.utils import timezone
 from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue import leases
-from matches.services.runs import progress
 from registry.models import Pool
 
 # The living retry twice a second while the database fails, and API clients every two seconds.
 GRACE_SECONDS = 5.0
-
-
-def sweep() -> None:
-    """The poll of workers and controllers. It takes no write lock unless something is due."""
-    expire()
-    progress.advance_all()
 
 
 def expire() -> None:

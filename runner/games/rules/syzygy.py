@@ -8,6 +8,7 @@ from pathlib import Path
 import chess
 import chess.syzygy
 
+from registry.errors import Remedy
 from registry.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import MissingError
 from runner.games.moves import Score
@@ -45,7 +46,9 @@ def most_pieces(folders: str) -> int:
 def require(folders: str, pieces: int) -> None:
     """Raises MissingError. With fewer tables, a worker would play other games than the rest."""
     if not folders:
-        raise MissingError("it has no Syzygy tables, which --syzygy DIR or ARENA_SYZYGY names")
+        raise MissingError(
+            "it has no Syzygy tables", Remedy("name their folder", "field", name="syzygy")
+        )
     if most_pieces(folders) < pieces:
         raise MissingError(f"{folders} lacks Syzygy tables for {pieces} pieces")
 
