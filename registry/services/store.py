@@ -216,16 +216,12 @@ def _local_directory(stored: StoredFile, url: str) -> Path:
 
     if not is_intact():
         with local_copy(StoredFile("packed.tar", stored.sha256), url).open("rb") as packed:
-            lock = os.open(folder.parent, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                if not is_intact():
-                    shutil.rmtree(path, ignore_errors=True)
-                    folder.mkdir(exist_ok=True)
-                    directories.unpack(packed, path)
-                    note.write_text(digests.of(path).sha256)
-            finally:
-                os.close(lock)
+            fcntl.flock(packed, fcntl.LOCK_EX)
+            if not is_intact():
+                shutil.rmtree(path, ignore_errors=True)
+                folder.mkdir(exist_ok=True)
+                directories.unpack(packed, path)
+                note.write_text(digests.of(path).sha256)
     return path
 
 

@@ -49,7 +49,9 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
             record = game.record(outcome)
-            keep = tuple(side for side in SIDES if side != outcome.fault)
+            # An engine that was starved may still be searching.
+            if outcome.termination is not Termination.WORKER_FAILURE:
+                keep = tuple(side for side in SIDES if side != outcome.fault)
         if outcome.termination in (Termination.CRASH, Termination.START_FAILURE):
             poller.rule_out_shutdown()
         culprit = engines.playing.get(outcome.fault)

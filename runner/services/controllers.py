@@ -9,14 +9,18 @@ from django.utils import timezone
 from matches.models import Match
 from registry.errors import ConflictError
 from runner.models import Worker
+from runner.services import workers
 
 FRESH = timedelta(seconds=5)
 
 
 def row_for(name: str, user: str) -> Worker:
     """Refuses a name under which somebody else is playing, whose record it would spoil."""
-    new = {"kind": Worker.Kind.CONTROLLER, "user": user, "host": name, "slots": 1}
-    row, _ = Worker.objects.get_or_create(name=name, defaults=new | {"last_seen": timezone.now()})
+    if not (row := Worker.objects.filter(name=name).first()):
+        # As a worker's does, a name such as `gpu:4711` begins with its host, and a pause is kept.
+        where = {"kind": Worker.Kind.CONTROLLER, "user": user, "host": name.partition(":")[0]}
+        new = where | workers.inherited_pause(where) | {"slots": 1, "last_seen": timezone.now()}
+        row, _ = Worker.objects.get_or_create(name=name, defaults=new)
     if row.kind != Worker.Kind.CONTROLLER or (row.user != user and _busy_until(name)):
         raise ConflictError(f"Another worker or controller is called {name}. Choose another name.")
     if row.user != user:

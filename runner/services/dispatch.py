@@ -11,12 +11,12 @@ from matches.models import Match, Run
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
-from registry.errors import ForbiddenError
+from registry.errors import LostLeaseError
 from registry.models import Engine
 from registry.outcomes import SIDES, VOID, Termination
 from runner.games import rules
 from runner.games.rules.base import Rules
-from runner.job import Greeting, Outcome, Played
+from runner.job import Answer, Greeting, Outcome, Played
 from runner.services import detect_game, health, jobs, workers
 from runner.services.workers import WorkerConfig
 from runner.sources import Lease
@@ -28,19 +28,19 @@ def has_work(config: WorkerConfig) -> bool:
     claimant = workers.claimant(config)
     if not claimant:
         return False
-    return claiming.has_work(claimant) or any(detect_game.waiting(claimant, config.host))
+    return claiming.has_work(claimant) or any(detect_game.waiting(claimant, config.pin_host))
 
 
 def greetings(config: WorkerConfig) -> list[Greeting]:
     claimant = workers.claimant(config)
-    return list(detect_game.waiting(claimant, config.host)) if claimant else []
+    return list(detect_game.waiting(claimant, config.pin_host)) if claimant else []
 
 
 def claim(config: WorkerConfig, token: str, turn: Turn, *, again: bool = False) -> Lease | None:
     """A claim that is made `again` gets the match that its token has, if the first got one."""
     held = Match.objects.leased().filter(worker=config.name, lease=token) if again else None
     if held and (match := held.filter(status=Match.Status.RUNNING).first()):
-        leases.prolong(held)
+        leases.prolong(held, claiming.LEASE)
     else:
         claimant = workers.claimant(config, token)
         match = claiming.claim(claimant, turn=turn) if claimant else None
@@ -62,13 +62,23 @@ def lease_of(config: WorkerConfig, match_id: int, token: str) -> Lease:
 
 def require_trying(config: WorkerConfig, engine_id: str) -> None:
     """A worker may tell of an engine only while it plays it, benches with it or greets it."""
-    engine = Engine.objects.named(engine_id)
     held = Match.objects.leased().filter(worker=config.name)
-    if not engine.pool.game or held.involving(engine_id).exists():
+    if held.involving(engine_id).exists():
         return
-    benches = (jobs.of_match(match, config.host)["bench"] for match in held)
-    if not any(bench and bench["engine"] == engine_id for bench in benches):
-        raise ForbiddenError(f"Worker {config.name} is not playing {engine_id}.")
+    seats = [jobs.of_match(match, config.pin_host)["bench"] for match in held]
+    seats += [seat for greeting in greetings(config) for seat in greeting.seats]
+    if not any(seat and seat["engine"] == engine_id for seat in seats):
+        raise LostLeaseError(f"Worker {config.name} is not playing {engine_id}.")
+
+
+def answer(config: WorkerConfig, run_id: int, answers: list[Answer]) -> None:
+    """Only to a greeting that this worker would get now, so nothing if another has been first."""
+    for greeting in greetings(config):
+        asked = [seat["engine"] for seat in greeting.seats]
+        if any(one.game for one in answers):
+            asked = asked[: len(answers)]
+        if greeting.run == run_id and asked == [one.engine for one in answers]:
+            detect_game.take_answers(config, run_id, answers)
 
 
 def report(config: WorkerConfig, lease: Lease, told: dict[str, Any]) -> None:
@@ -80,6 +90,20 @@ def report(config: WorkerConfig, lease: Lease, told: dict[str, Any]) -> None:
     results.report(lease.match, whole, lease=lease.token)
     if whole.is_faulty:
         health.check(config.name)
+
+
+def fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
+    """A match that has failed twice has its last try on another worker, if there is one."""
+    held = Match.objects.filter(pk=match_id, lease=token, failures=leases.MAX_FAILURES - 2)
+    if engines := held.players():
+        workers.decline(config, engines, cause)
+    leases.fail(match_id, token, cause)
+    health.check(config.name)
+
+
+def note_death(config: WorkerConfig, pid: int, cause: str) -> None:
+    leases.fail_holder(config.name, str(pid), cause)
+    health.check(config.name)
 
 
 def decline(config: WorkerConfig, lease: Lease, cause: str, side: str) -> str:
@@ -96,7 +120,7 @@ def decline(config: WorkerConfig, lease: Lease, cause: str, side: str) -> str:
 
 
 def _lease(config: WorkerConfig, match: Match) -> Lease:
-    job = jobs.of_match(match, config.host)
+    job = jobs.of_match(match, config.pin_host)
     return Lease(match.pk, match.lease, claiming.LEASE.total_seconds(), job)
 
 

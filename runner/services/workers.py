@@ -3,9 +3,10 @@
 import os
 import socket
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -15,7 +16,7 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Result, Run, bulk
 from matches.services.queue import leases
-from matches.services.queue.claiming import Claimant
+from matches.services.queue.claiming import LEASE, Claimant
 from matches.services.runs import lifecycle
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
 from registry.models import Engine, Pool
@@ -48,6 +49,11 @@ class WorkerConfig:
     """The site that it gets its jobs from, if it has no database."""
     user: str = ""
     """On that site, whose token it has."""
+
+    @property
+    def pin_host(self) -> str:
+        """Whose copies of an engine's files it has. A token cannot speak for another's host."""
+        return f"{self.user}@{self.host}" if self.user else self.host
 
     @property
     def timed_threads(self) -> int:
@@ -94,7 +100,6 @@ def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
 
 
 def sign_on(config: WorkerConfig) -> None:
-    """A pause outlasts a restart, or a service manager would undo it."""
     where = {
         "host": config.host,
         "kind": Worker.Kind.HTTP if config.user else Worker.Kind.DATABASE,
@@ -102,18 +107,19 @@ def sign_on(config: WorkerConfig) -> None:
     }
     if config.user and Worker.objects.filter(name=config.name).exclude(**where).exists():
         raise ConflictError(f"Another worker is called {config.name}. Start this one again.")
-    before = None if config.run else _paused_like(Worker(**where)).first()
     row = {
         "slots": config.jobs,
         "version": settings.ARENA_VERSION,
         "pools": list(config.pools),
         "run_id": config.run,
-        "draining": bool(before),
-        "paused": before.paused if before else "",
+        "draining": False,
+        "paused": "",
         "stopped": False,
         "started_at": timezone.now(),
         "last_seen": Now(),
     }
+    if not config.run:
+        row |= inherited_pause(where)
     worker, _ = Worker.objects.update_or_create(name=config.name, defaults=where | row)
     worker.declines.all().delete()
     fit_waves()
@@ -155,7 +161,7 @@ def sign_off(config: WorkerConfig) -> None:
 def allow_for_outage() -> None:
     """The site starts. While it was down, those that play through it could not renew."""
     through_site = Worker.objects.exclude(kind=Worker.Kind.DATABASE).values("name")
-    leases.prolong(Match.objects.leased().filter(worker__in=through_site))
+    leases.prolong(Match.objects.leased().filter(worker__in=through_site), LEASE)
 
 
 def fit_waves() -> None:
@@ -181,6 +187,12 @@ def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor)
         )
     actor.log("undo drain" if undo else "drain", f"worker {worker}", reason=reason)
     transaction.on_commit(fit_waves)
+
+
+def inherited_pause(where: Mapping[str, str]) -> dict[str, Any]:
+    """A new row's fields. A pause outlasts a restart, or a service manager would undo it."""
+    before = _paused_like(Worker(**where)).first()
+    return {"draining": True, "paused": before.paused} if before else {}
 
 
 def _paused_like(worker: Worker) -> QuerySet[Worker]:

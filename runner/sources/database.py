@@ -13,7 +13,7 @@ from registry.errors import SiteDownError
 from registry.services import pins
 from registry.services.file_checks import Pinned
 from runner.job import Answer, File, Greeting, Played
-from runner.services import detect_game, dispatch, jobs, node_limits, workers
+from runner.services import dispatch, jobs, node_limits, workers
 from runner.services.retrying import DATABASE_ERRORS, recover, retry_on_db_error
 
 from . import JobSource, Lease, SourceDownError, new_token
@@ -54,13 +54,13 @@ class DatabaseSource(JobSource):
 
     @_reaching()
     def note_death(self, pid: int, cause: str) -> None:
-        leases.fail_holder(self.worker, str(pid), cause)
+        dispatch.note_death(self.config, pid, cause)
 
     def greetings(self) -> list[Greeting]:
         return self._retry(lambda: dispatch.greetings(self.config))
 
     def answer(self, greeting: Greeting, answers: list[Answer]) -> None:
-        self._retry(lambda: detect_game.take_answers(self.config, greeting.run, answers))
+        self._retry(lambda: dispatch.answer(self.config, greeting.run, answers))
 
     def claim(self) -> Lease | None:
         token = new_token()
@@ -83,7 +83,7 @@ class DatabaseSource(JobSource):
         self._retry(lambda: leases.release(lease.match, lease.token))
 
     def fail(self, lease: Lease, cause: str) -> None:
-        self._retry(lambda: leases.fail(lease.match, lease.token, cause))
+        self._retry(lambda: dispatch.fail(self.config, lease.match, lease.token, cause))
 
     def decline(self, lease: Lease, cause: str, side: str = "") -> None:
         if told := self._retry(lambda: dispatch.decline(self.config, lease, cause, side)):
@@ -96,7 +96,9 @@ class DatabaseSource(JobSource):
             raise SourceDownError(str(error)) from None
 
     def pin(self, engine: str, files: Pinned) -> Pinned:
-        pinned: Pinned = self._retry(lambda: pins.first_use(engine, files, self.config.host)).files
+        pinned: Pinned = self._retry(
+            lambda: pins.first_use(engine, files, self.config.pin_host)
+        ).files
         return pinned
 
     def note_node_limit(self, engine: str, *, honoured: bool) -> None:

@@ -21,6 +21,7 @@ from .watcher import Watcher
 
 LINGER_SECONDS = 2
 SLOT_POLL_SECONDS = (0.001, 0.05)
+SAME_NEED_SECONDS = 2
 AFTER_TROUBLE_SECONDS = 5
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class WorkerLoop:
             self.machine.slots.give_back()
             with suppress(StoppedError):
                 self.poller.pause(AFTER_TROUBLE_SECONDS)
-        except StoppedError:
+        except (StoppedError, LostLeaseError):
             pass
         finally:
             self.machine.slots.give_back()
@@ -76,6 +77,9 @@ class WorkerLoop:
         while not self.stopping() and time.monotonic() < until:
             idle = time.monotonic() - busy
             if not self.machine.slots.take(self.machine.need(self._last_job)):
+                if idle > SAME_NEED_SECONDS:
+                    # The queue may hold other games by now, for which there is room.
+                    self._last_job = None
                 self._pause(idle, *SLOT_POLL_SECONDS)
             elif lease := self.source.claim():
                 self._play(lease)
@@ -120,7 +124,7 @@ class WorkerLoop:
             return partial(source.decline, lease, str(error))
         except MissingError as error:
             return partial(source.decline, lease, str(error), error.side)
-        except StoppedError:
+        except (StoppedError, LostLeaseError):
             cause = "Its lease could not be renewed."
         except RefereeError as error:
             cause = str(error)

@@ -78,12 +78,13 @@ def factor(job: Job, nps: float) -> float:
 
 def scaled(job: Job, by: float) -> Job:
     """Its record still names the nominal time control."""
-    movetime = job.conditions.movetime
+    movetime = _scaled(Limit(job.conditions.movetime), by).movetime
+    deadline = job.conditions.game_deadline * max(by, 1)
     return replace(
         job,
         white=replace(job.white, limit=_scaled(job.white.limit, by)),
         black=replace(job.black, limit=_scaled(job.black.limit, by)),
-        conditions=replace(job.conditions, movetime=_scaled(Limit(movetime), by).movetime),
+        conditions=replace(job.conditions, movetime=movetime, game_deadline=deadline),
         tags={**job.tags, **record_text.time_tags(job), record_text.TIME_FACTOR: f"{by:g}"},
     )
 

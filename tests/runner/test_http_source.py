@@ -1,6 +1,8 @@
 """What only a worker without a database has to cope with, and what its token cannot do."""
 
+import socket
 import urllib.request
+from datetime import timedelta
 
 import httpx
 import pytest
@@ -9,7 +11,7 @@ from arena import accounts
 from arena.roles import Role
 from matches.models import Match
 from registry.errors import LostLeaseError, UnavailableError
-from registry.models import Engine
+from registry.models import Engine, Pin
 from registry.services import site
 from runner.models import Worker
 from runner.services import workers
@@ -75,10 +77,12 @@ def test_a_token_acts_only_for_its_own_workers_leases_and_engines(connect, setti
     for call in (neighbour.renew, neighbour.release, lambda one: neighbour.report(one, WHITE_WINS)):
         with pytest.raises(LostLeaseError):
             call(lease)
-    with pytest.raises(TurnedAwayError, match="is not playing a"):
+    with pytest.raises(LostLeaseError, match="is not playing a"):
         neighbour.note_node_limit("a", honoured=False)
-    with pytest.raises(TurnedAwayError, match="is not playing a"):
+    with pytest.raises(LostLeaseError, match="is not playing a"):
         neighbour.pin("a", {})
+    mine.pin("a", {})
+    assert Pin.objects.get(engine="a").host == f"far@{socket.gethostname()}"
 
     workers.sign_on(workers.WorkerConfig("local:1", 1))
     with pytest.raises(TurnedAwayError, match="Another worker is called local:1"):
@@ -108,10 +112,12 @@ def test_another_release_gets_no_games_but_delivers_the_one_it_has(connect, monk
 
 def test_a_site_that_starts_prolongs_the_leases_that_could_not_be_renewed(connect):
     lease = connect().claim()
+    Match.objects.update(lease_length=timedelta(days=1))
     lapse()
     lapsed = Match.objects.get(pk=lease.match).lease_until
     workers.allow_for_outage()
-    assert (Match.objects.get(pk=lease.match).lease_until - lapsed).total_seconds() > lease.seconds
+    gained = Match.objects.get(pk=lease.match).lease_until - lapsed
+    assert lease.seconds < gained.total_seconds() < 3600
 
 
 def test_a_worker_that_the_site_has_forgotten_signs_on_again(connect):

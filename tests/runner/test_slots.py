@@ -11,7 +11,7 @@ from matches.models import Match
 from registry import bench
 from runner import cluster
 from runner.worker.slots import Need, Slots
-from tests.support import mock
+from tests.support import mock, wait_until
 
 
 def in_another_process(slots, need):
@@ -84,6 +84,16 @@ def test_an_engine_with_two_threads_takes_two_of_four_slots(shell, arena, regist
     shell("run", "--games", 8, "--jobs", 4)
     assert most_at_once(tmp_path / "journal") == 2
     assert list(Match.objects.values_list("status", "failures")) == [("completed", 0)] * 8
+
+
+def test_narrow_games_fill_the_slots_again_after_wide_ones(shell, arena, register, gate_file):
+    register(b=[], c=["--wait-for", gate_file], d=["--wait-for", gate_file])
+    arena("register", "a", "--command", mock("--smp"), "--option", "Threads=3")
+    shell.start("qcluster", "--jobs", 3).says("is ready")
+    wide = arena.json("compare", "a", "b", "--games", 12, "--detach")
+    arena("watch", wide["run_id"])
+    arena("compare", "c", "d", "--games", 12, "--detach")
+    wait_until(lambda: Match.objects.filter(position__gt="").count() == 3, "three games", 20)
 
 
 def test_timed_games_keep_to_the_cores_unless_told(shell, arena, register, tmp_path, one_core):

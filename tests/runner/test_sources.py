@@ -15,7 +15,7 @@ from runner.games.protocols import PROTOCOLS
 from runner.job import Answer, GameText, Job, Limit, Outcome, Played
 from runner.models import Worker
 from runner.services import workers
-from tests.support import TESTER, assert_sound, lapse
+from tests.support import TESTER, assert_sound, lapse, sweep
 
 WHITE_WINS = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
 
@@ -179,6 +179,30 @@ def test_an_engines_answer_tells_a_pool_its_game(source, arena):
     run = arena.json("run", "--games", 1, "--detach", "--pool", "new")
     [greeting] = source.greetings()
     assert [seat["command"] for seat in greeting.seats] == ["./x", "./y"]
+    for unasked in ([], [Answer("a", "5dchess")], [Answer("x", "", Answer.SILENT, "is mute")]):
+        source.answer(greeting, unasked)
     source.answer(greeting, [Answer("x", "", Answer.SILENT, "is mute"), Answer("y", "chess")])
     assert (Pool.objects.get(name="new").game, source.greetings()) == ("chess", [])
     assert "Pool new plays chess, as y does." in Run.objects.get(pk=run["id"]).notes
+
+
+def test_a_match_that_failed_twice_has_its_last_try_on_another_worker(source, connect):
+    second = connect("second")
+    for _ in range(2):
+        source.fail(source.claim(), "The machine is overloaded.")
+    assert source.claim() is None
+    assert second.claim()
+
+
+def test_a_worker_whose_failures_void_games_is_paused(source, connect, arena):
+    arena("run", "--games", 40, "--tc", "10+0.1", "--detach")
+    good = connect("good")
+    for _ in range(24):
+        good.report(good.claim(), WHITE_WINS)
+    Worker.objects.filter(name="good").update(draining=True)
+    for _ in range(3):
+        while lease := source.claim():
+            source.fail(lease, "The machine is overloaded.")
+        Run.objects.filter(status="failed").update(status="active", void_streaks={})
+        sweep()
+    assert source.heartbeat().startswith("It is paused")

@@ -18,7 +18,7 @@ from matches.services.queue.ordering import Turn
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pins, pools, sources
 from runner.job import Answer
-from runner.services import detect_game, dispatch, node_limits, workers
+from runner.services import dispatch, node_limits, workers
 from runner.services.workers import WorkerConfig
 
 Call = tuple[WorkerConfig, dict[str, Any]]
@@ -55,7 +55,7 @@ class JobViewSet(ArenaViewSet):
     @action(["post"], detail=False)
     def death(self, request: Request) -> Response:
         config, data = self._call(serializers.DeathSerializer)
-        leases.fail_holder(config.name, str(data["pid"]), data["cause"])
+        dispatch.note_death(config, data["pid"], data["cause"])
         return Response({})
 
     @action(["post"], detail=False)
@@ -66,7 +66,7 @@ class JobViewSet(ArenaViewSet):
     @action(["post"], detail=False)
     def answers(self, request: Request) -> Response:
         config, data = self._call(serializers.AnswersSerializer)
-        detect_game.take_answers(config, data["run"], [Answer(**one) for one in data["answers"]])
+        dispatch.answer(config, data["run"], [Answer(**one) for one in data["answers"]])
         return Response({})
 
     @action(["post"], detail=False)
@@ -103,8 +103,8 @@ class JobViewSet(ArenaViewSet):
 
     @action(["post"], detail=False)
     def fail(self, request: Request) -> Response:
-        _, data = self._with_lease(serializers.FailureSerializer)
-        leases.fail(data["match"], data["token"], data["cause"])
+        config, data = self._with_lease(serializers.FailureSerializer)
+        dispatch.fail(config, data["match"], data["token"], data["cause"])
         return Response({})
 
     @action(["post"], detail=False)
@@ -116,7 +116,9 @@ class JobViewSet(ArenaViewSet):
     @action(["post"], detail=False)
     def pin(self, request: Request) -> Response:
         config, data = self._with_engine(serializers.PinSerializer)
-        return Response({"files": pins.first_use(data["engine"], data["files"], config.host).files})
+        return Response(
+            {"files": pins.first_use(data["engine"], data["files"], config.pin_host).files}
+        )
 
     @action(["post"], detail=False, url_path="node-limit")
     def node_limit(self, request: Request) -> Response:

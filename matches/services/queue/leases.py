@@ -1,5 +1,7 @@
 """A claimed match until it has a result: renewing its lease, giving it back, losing it."""
 
+from datetime import timedelta
+
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
@@ -63,10 +65,10 @@ def fail_holder(worker: str, holder: str, cause: str) -> None:
         fail(match_id, lease, cause)
 
 
-def prolong(matches: QuerySet[Match]) -> None:
-    """Renew leases on behalf of holders that had no way to."""
-    running = matches.filter(status=Match.Status.RUNNING)
-    running.update(lease_until=Now() + F("lease_length"))
+def prolong(matches: QuerySet[Match], by: timedelta) -> None:
+    """Give holders that had no way to renew their leases this long to do so."""
+    ending = matches.filter(status=Match.Status.RUNNING, lease_until__lt=Now() + by)
+    ending.update(lease_until=Now() + by)
 
 
 def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:

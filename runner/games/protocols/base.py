@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import ClassVar, NamedTuple
 
 from registry import games
@@ -126,7 +127,10 @@ class Protocol(ABC):
 
     def until(self, answer: str, asked: str, deadline: float) -> Iterator[str]:
         """The lines before `answer`."""
-        for line in self.channel.lines(deadline):
+        problem = f"did not answer `{asked}` with `{answer}` in time"
+        for line in chain(
+            self.channel.lines(deadline), self._late_lines(Termination.TIMEOUT, problem)
+        ):
             if line == answer:
                 self.channel.note(line)
                 return
@@ -135,7 +139,6 @@ class Protocol(ABC):
             if asked == self.GREETING:
                 self._require_own(line)
             yield line
-        raise EngineError(Termination.TIMEOUT, f"did not answer `{asked}` with `{answer}` in time")
 
     def greeting_lines(self, deadline: float) -> Iterator[str]:
         """An engine that stays silent is also greeted in the other protocols, so that one in the

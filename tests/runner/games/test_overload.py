@@ -28,7 +28,9 @@ def overloaded():
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-def test_an_engine_that_had_time_enough_but_no_cpu_does_not_lose(play, overloaded, wrapped):
+def test_an_engine_that_had_time_enough_but_no_cpu_does_not_lose(
+    play, engines, overloaded, wrapped
+):
     command = mock("--work", 0.15)
     played = play(
         shlex.join(["sh", "-c", f"{command}; :"]) if wrapped else command, limit=Limit(tc="0.3")
@@ -36,6 +38,7 @@ def test_an_engine_that_had_time_enough_but_no_cpu_does_not_lose(play, overloade
     outcome = played.outcome
     assert (outcome.result, outcome.termination, outcome.fault) == ("void", "worker_failure", "")
     assert "without a CPU" in outcome.reason
+    assert not engines._idle
 
 
 @pytest.mark.parametrize("slow", [("--work", 0.5), ("--think", 0.8), ("--fault", "hang")])
