@@ -125,3 +125,16 @@ def test_only_a_capped_engines_game_ends_when_its_lease_cannot_be_renewed():
         assert not watcher.lost()
         watcher.end_with_lease()
         assert watcher.lost()
+
+
+@pytest.mark.parametrize(
+    ("flags", "engine", "starts"),
+    [([], [], 1), (["--no-reuse-engines"], [], 3), ([], ["--random", "{seed}"], 3)],
+)
+def test_an_engine_is_kept_between_games_unless_it_takes_a_seed(
+    shell, register, tmp_path, flags, engine, starts
+):
+    register(a=["--journal", tmp_path / "journal", *engine], b=["--random", 1])
+    shell("run", "--games", 3, "--max-actions", 2, *flags)
+    games = (tmp_path / "journal").read_text().splitlines()
+    assert len({line.split()[0] for line in games if line.endswith("ucinewgame")}) == starts

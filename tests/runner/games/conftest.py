@@ -23,7 +23,10 @@ def engines(mark):
 
 @pytest.fixture
 def play(engines):
-    """Plays one game. A side is a command or a Seat; the rest are conditions or of the job."""
+    """Plays one game. A side is a command or a Seat; the rest are conditions or of the job.
+
+    Its engines are closed after it unless it asks for `reuse_engines`.
+    """
 
     def play(white=None, black=None, *, game="chess", limit=Limit(depth=1), **more):  # noqa: B008
         seats = []
@@ -36,7 +39,12 @@ def play(engines):
         conditions = {
             name: more.pop(name) for name in CONDITIONS.keys() & more.keys() - {"variant"}
         }
-        job = Job(game, *seats, Conditions(**{"timeout": 500} | conditions), **more)
+        job = Job(
+            game,
+            *seats,
+            Conditions(**{"timeout": 500, "reuse_engines": False} | conditions),
+            **more,
+        )
         return referee.play(job, engines)
 
     return play
