@@ -112,6 +112,7 @@ class CountedFilter(_NamedSets):
         ),
         "fit": ("games in the fit", _COMPLETED & Q(evidence=True, exclusion="")),
         "results": ("games with a result", _VALID),
+        "scored": ("results that are not excluded", _VALID & Q(exclusion="")),
         "own": ("engines as they are registered", _OWN),
     }
 

@@ -1,7 +1,7 @@
 """Runs and tests as lines of a list, in a number of queries that does not grow with the list."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -56,6 +56,7 @@ class Row:
     run: Run
     playing: int = 0
     book: str = ""
+    exclusion_stamp: Hashable = None
 
     @property
     def gate(self) -> Gate | None:
@@ -130,13 +131,18 @@ class Row:
     def leaders(self) -> list[games.Record]:
         """Of a finished run that is no test. Several, if they share the best score."""
         run = self.run
-        if run.status != Run.Status.FINISHED or run.kind in TEST_KINDS or run.played > SCORED_GAMES:
-            return []
-        return _leaders(run, run.ended_at)
+        return _leaders(run, run.ended_at, self.exclusion_stamp) if _names_leaders(run) else []
+
+
+def _names_leaders(run: Run) -> bool:
+    finished = run.status == Run.Status.FINISHED
+    return finished and run.kind not in TEST_KINDS and run.played <= SCORED_GAMES
 
 
 @lru_cache(maxsize=256)
-def _leaders(run: Run, _ended_at: datetime | None) -> list[games.Record]:
+def _leaders(
+    run: Run, _ended_at: datetime | None, _exclusion_stamp: Hashable
+) -> list[games.Record]:
     return games.score_of(run).leaders
 
 
@@ -149,8 +155,10 @@ def of(runs: Iterable[Run]) -> list[Row]:
     runs = list(runs)
     playing = Counter(queue.games_in_play())
     books = Book.objects.in_bulk({run.conditions.get("book") or 0 for run in runs})
+    stamp = games.exclusion_stamp() if any(map(_names_leaders, runs)) else None
     return [
-        Row(run, playing[run.pk], str(books.get(run.conditions.get("book"), ""))) for run in runs
+        Row(run, playing[run.pk], str(books.get(run.conditions.get("book"), "")), stamp)
+        for run in runs
     ]
 
 

@@ -74,9 +74,10 @@ def _results(run: Run) -> dict[str, Any]:
     fitted = fit.ratings if fit else {}
     return {
         "leaders": score.leaders,
+        "score_notes": score.notes,
         "updating": fit and fit.updating,
         "lines": [(line, fitted.get(line.record.engine)) for line in run_results.lines(run, score)],
-        **ranking.crosstable(score.crosstable, ids, run=run.pk, counted="results"),
+        **ranking.crosstable(score.crosstable, ids, run=run.pk, counted="scored"),
     }
 
 

@@ -205,7 +205,7 @@ def run_score(run: Run) -> list[str]:
         records = [r for r in score.crosstable if run.focus_id in (None, r.engine)]
         ids = [record.engine for record in score.standings]
         lines += ["", *crosstable(records, ids, listed=bool(run.focus_id))]
-    return lines
+    return lines + score.notes
 
 
 def paths(tuning: Tuning) -> list[str]:

@@ -1,9 +1,10 @@
 """Choosing games, and what a run's games add up to."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from django.db.models import Count
+from django.db.models import Count, Sum
 
 from matches.models import Batch, Match, Run
 from matches.models.match import OUTCOMES, MatchQuerySet
@@ -11,7 +12,8 @@ from matches.rating import sprt
 from registry.errors import InvalidError
 from registry.fields import declare
 from registry.models import Engine, Pool
-from registry.outcomes import DRAW, WHITE, Termination
+from registry.outcomes import BLACK, DRAW, WHITE, Termination
+from registry.text import count
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Record:
     wins: int = 0
     draws: int = 0
     losses: int = 0
+    repeats: Counter[str] = field(default_factory=Counter)
+    """How many of each of the `OUTCOMES` only repeat another of these games."""
 
     @property
     def games(self) -> int:
@@ -48,8 +52,9 @@ class Record:
 
     @cached_property
     def estimate(self) -> sprt.Estimate:
-        """The Elo difference from these games alone."""
-        return sprt.estimate([self.losses, self.draws, self.wins])
+        """The Elo difference from these games alone. A repeat is no further evidence."""
+        results = {"loss": self.losses, "draw": self.draws, "win": self.wins}
+        return sprt.estimate([n - self.repeats[outcome] for outcome, n in results.items()])
 
     def add(self, wins: int, draws: int, losses: int) -> None:
         self.wins += wins
@@ -62,6 +67,22 @@ class RunScore:
     standings: list[Record]
     """The best share of points comes first."""
     crosstable: list[Record]
+    excluded: int
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of its figures has to know."""
+        notes = []
+        # Each game is in the records of two engines.
+        if repeats := sum(record.repeats.total() for record in self.standings) // 2:
+            games = sum(record.games for record in self.standings) // 2
+            notes.append(
+                f"{repeats:,} of its {games:,} games repeat another. They count in the score, but "
+                "not in an estimate of Elo."
+            )
+        if self.excluded:
+            notes.append(f"It leaves out {count(self.excluded, 'excluded game')}.")
+        return notes
 
     @property
     def leaders(self) -> list[Record]:
@@ -96,19 +117,30 @@ def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> Mat
 
 
 def score_of(run: Run) -> RunScore:
-    """From its own games alone. Those of an experiment are not the engines' own, and left out."""
+    """From its own games, but for excluded ones and an experiment's, which are not the engines'."""
     games = Match.objects.filter(batch__run=run, altered=False).decided()
+    # A match's `repeat` also looks at other runs, and is set only when its batch is finalized.
+    repeated = Count("fingerprint") - Count("fingerprint", distinct=True)
+    counted = games.filter(exclusion="").values_list("white", "black", "result")
     found: dict[tuple[str, str], Record] = {}
-    for white, black, result, n in games.values_list("white", "black", "result").annotate(
-        Count("pk")
-    ):
-        counts = (0, n, 0) if result == DRAW else (n, 0, 0) if result == WHITE else (0, 0, n)
-        for one, other, own in ((white, black, counts), (black, white, counts[::-1])):
+    for white, black, result, n, repeats in counted.annotate(n=Count("pk"), repeats=repeated):
+        for side, one, other in ((WHITE, white, black), (BLACK, black, white)):
+            outcome = "draw" if result == DRAW else "win" if result == side else "loss"
+            own = Counter({outcome: n})
             for opponent in (other, ""):
-                found.setdefault((one, opponent), Record(one, opponent)).add(*own)
+                record = found.setdefault((one, opponent), Record(one, opponent))
+                record.add(own["win"], own["draw"], own["loss"])
+                record.repeats[outcome] += repeats
     records = [found[key] for key in sorted(found)]
     totals = sorted((one for one in records if not one.opponent), key=lambda one: -one.score)
-    return RunScore(totals, [one for one in records if one.opponent])
+    excluded = games.filter(exclusion__gt="").count()
+    return RunScore(totals, [one for one in records if one.opponent], excluded)
+
+
+def exclusion_stamp() -> tuple[int | None, ...]:
+    """It changes when a game is excluded or put back."""
+    excluded = Match.objects.filter(exclusion__gt="")
+    return tuple(excluded.aggregate(Count("pk"), Sum("pk")).values())
 
 
 def _termination(typed: str) -> str:

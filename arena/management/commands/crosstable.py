@@ -53,4 +53,5 @@ class Command(ArenaCommand):
             say(
                 f"Results of run {run.pk}",
                 *reports.crosstable(records, ids, listed=bool(options.engine)),
+                *score.notes,
             )

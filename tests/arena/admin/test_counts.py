@@ -4,12 +4,15 @@ import re
 from html import unescape
 
 from arena.admin import links
+from arena.templatetags.arena import interval
+from arena.terminal import reports
 from matches.models import Match, Run
+from matches.rating import sprt
 from registry.models import Engine, Pool
 from runner.models import Worker
 from runner.services import workers
 from tests.arena.admin.pages import text_of
-from tests.matches.play import finish, play_out, take
+from tests.matches.play import finish, play_out, start, take
 
 # <a href="/admin/matches/match/?...">7</a>, or in a crosstable ...>50%<small>7</small></a>
 COUNT = re.compile(r'href="(/admin/matches/match/\?[^"]*)"[^>]*>(?:\d+%<small>)?(\d+)<')
@@ -74,3 +77,33 @@ def test_a_runs_page_says_who_won_what_moved_and_what_went_wrong(pool, browser):
     assert f"a 100.0% 2 2 +2 =0 -0 {gained:+.1f}" in text
     assert f"b 0.0% 0 2 +0 =0 -2 {-gained:+.1f}" in text
     assert f"{match} : b died. out of memory" in text
+
+
+def test_a_runs_elo_counts_a_repeated_game_once(pool, browser):
+    pool("disable", "c")
+    run = start(12, rated=False)
+    while match := take():
+        if match.white_id == "a":
+            finish(match, "a", record="1. e4 e5 1-0")
+        else:
+            finish(match, "draw", record="1. d4 d5 1/2-1/2")
+    client, of_two = browser("viewer"), sprt.estimate([0, 1, 1])
+    told = "10 of its 12 games repeat"
+    text = text_of(client.get(links.page_of(run)))
+    assert f"+6 =6 -0 +191 {interval(of_two)}" in text
+    assert told in text
+    assert told in pool("crosstable", "--run", run.pk).out
+    assert told in " ".join(reports.run_score(run))
+    assert pool.json("crosstable", "--run", run.pk)[0]["error95"] == of_two.error95
+
+
+def test_an_excluded_game_wins_no_run(pool, browser):
+    pool("disable", "c")
+    run, client = start(3, rated=False), browser("viewer")
+    won = [finish(take(), winner).match.pk for winner in "aab"][:2]
+    assert "a best score, 66.7%" in text_of(client.get("/admin/"))
+    pool("exclude", *won, "--reason", "hot")
+    assert "b best score, 100.0%" in text_of(client.get("/admin/"))
+    text = text_of(client.get(links.page_of(run)))
+    assert "Best score b 100.0%" in text
+    assert "It leaves out 2 excluded games." in text
