@@ -10,7 +10,7 @@ from registry.conditions import Conditions
 from registry.errors import ArenaError, Notice, UnavailableError
 from registry.models import Artifact, Engine, Pin
 from registry.outcomes import VOID
-from registry.services import pins, playability
+from registry.services import file_checks, pins, playability
 from registry.services.engines import Draft
 from runner import cluster
 from runner.games.process.poller import ProcessPoller
@@ -34,6 +34,8 @@ class Check:
     stderr: list[str] = field(default_factory=list)
     pin: Pin | None = None
     """For a new engine, the files that it named on that host before it could write any."""
+    written: list[str] = field(default_factory=list)
+    """The paths of those that it named and that the check made it create."""
 
 
 def can_check(engine: Engine) -> bool:
@@ -71,14 +73,24 @@ def _on_a_worker(engine: Engine, artifacts: list[Artifact] | None) -> Check:
 
 def here(engine: Engine, artifacts: list[Artifact] | None) -> Check:
     """Greet it and ask for one quick move. `artifacts` are those of one that is not saved yet."""
+    if artifacts is None:
+        return _first_move(engine, None)
+    tracked = [file.path for file in artifacts]
+    before = pins.draft(engine, tracked)
+    check = _first_move(engine, artifacts)
+    check.pin = before
+    if before and (after := file_checks.snapshot(engine, tracked, before.files)):
+        check.written = [file["path"] for file in after.values()]
+    return check
+
+
+def _first_move(engine: Engine, artifacts: list[Artifact] | None) -> Check:
     check = Check(socket.gethostname())
 
     def greet(job: Job, poller: ProcessPoller) -> None:
         if not engine.agent:
             check.introduction = introduce(job.white, job, poller)
 
-    if artifacts is not None:
-        check.pin = pins.draft(engine, (file.path for file in artifacts))
     quick = copy(engine)
     if engine.limit.keys() & {"tc", "movetime"}:
         quick.limit = {"movetime": MOVETIME}

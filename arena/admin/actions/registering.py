@@ -66,6 +66,12 @@ class EngineForm(SectionedForm):
     uploaded = forms.MultipleChoiceField(
         label="Uploaded already", required=False, widget=forms.CheckboxSelectMultiple
     )
+    written = forms.MultipleChoiceField(
+        label="Files that may change",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="It created them in its check. Untick one that decides how it plays.",
+    )
     kept = forms.MultipleChoiceField(
         label="Stored files to keep", required=False, widget=forms.CheckboxSelectMultiple
     )
@@ -140,6 +146,7 @@ def _spec(data: Data, uploads: list[store.StoredFile], parent: Engine | None) ->
         limit=search_limit(data | {"tc": data["tc"] or None}),
         artifacts=lines(data["artifacts"]),
         stored=list(stored.values()),
+        untracked=data.get("written", ()),
     )
 
 
@@ -159,6 +166,7 @@ class _NewEngine(Action[Any]):
 
     def adapt(self, form: forms.Form, row: Any) -> None:
         _offer_uploaded(form, self.request.POST.getlist("uploaded") if form.is_bound else [])
+        offer(form, "written", self.request.POST.getlist("written"))
 
     def run(self, row: Any, data: Data) -> Done:
         engines.require_new_id(data["id"])
@@ -182,9 +190,17 @@ class _NewEngine(Action[Any]):
     def refused(self, form: forms.Form) -> None:
         if self.uploads:
             choices = [f"{file.sha256} {file.name}" for file in self.uploads]
-            form.data = data = form.data.copy()  # type: ignore[attr-defined]
-            data.setlist("uploaded", choices)
+            _tick(form, "uploaded", choices)
             _offer_uploaded(form, choices)
+        if self.failure:
+            paths = [*self.request.POST.getlist("written"), *self.failure.written]
+            _tick(form, "written", paths)
+            offer(form, "written", paths)
+
+
+def _tick(form: forms.Form, name: str, choices: list[str]) -> None:
+    form.data = data = form.data.copy()  # type: ignore[attr-defined]
+    data.setlist(name, choices)
 
 
 def _offer_uploaded(form: forms.Form, choices: list[str]) -> None:

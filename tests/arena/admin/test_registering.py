@@ -13,7 +13,7 @@ from runner import cluster
 from runner.services import workers
 from tests.arena.admin.pages import buttons_of, text_of
 from tests.matches.play import finish, start, take
-from tests.support import mock, program
+from tests.support import MOCK, mock, program
 
 
 def test_its_name_and_options_are_shown(show):
@@ -100,3 +100,16 @@ def test_the_list_shows_the_fitted_rating_as_it_moves(pool, browser):
         best = pool.json("leaderboard")[0]
         shown = f"{best['fitted']:.0f} ±{best['error95']:.0f}"
         assert shown in text_of(client.get(links.listing("engine")))
+
+
+@pytest.mark.parametrize("mended", [False, True])
+def test_a_file_that_a_failed_check_made_it_write_is_its_own_output(show, tmp_path, mended):
+    log = tmp_path / "log"
+    page = show(Engine, "register").send(id="new", command=mock("--journal", log), options="X=1")
+    assert log.exists()
+    page = page.send()
+    page.send(**({"options": ""} if mended else {"apply": "regardless"}))
+    start(1, engine="new")
+    pinned = Pin.objects.get(engine="new").files
+    assert str(MOCK) in pinned
+    assert str(log) not in pinned
