@@ -48,7 +48,7 @@ class Pause(Action[OfRun]):
 class Resume(Action[OfRun]):
     name, label = "resume", "Resume"
     about = "Standing workers go on with it, under its stored conditions."
-    at_once = True
+    at_once = only_if_stopped = True
 
     def offered(self, row: OfRun) -> bool:
         run = run_of(row)
@@ -57,7 +57,9 @@ class Resume(Action[OfRun]):
         return not run.focus or run.focus.enabled or run.batches.live().exists()
 
     def run(self, row: OfRun, data: Data) -> Done:
-        run = resuming.resume(run_of(row), {}, RunOwner(), actor=self.actor)
+        run = resuming.resume(
+            run_of(row), {}, RunOwner(), only_if_stopped=self.only_if_stopped, actor=self.actor
+        )
         if run.status != Run.Status.ACTIVE:
             return Done(f"{row} is {run.status}.")
         if waiting := lifecycle.waiting_for(run):
@@ -68,6 +70,7 @@ class Resume(Action[OfRun]):
 class HandOver(Resume):
     name, label, at_once = "hand_over", "Play on workers", False
     about = "Standing workers play the games that no controller has claimed."
+    only_if_stopped = False
 
     def offered(self, row: OfRun) -> bool:
         return run_of(row).is_active and run_of(row).manual

@@ -63,6 +63,7 @@ def resume(
     *,
     recover_running: bool = False,
     take_over: bool = False,
+    only_if_stopped: bool = False,
     priority: int | None = None,
     actor: Actor,
 ) -> Run:
@@ -85,6 +86,8 @@ def resume(
             run = _hand_over(batch, actor)
         else:
             run = Run.objects.lock(target.pk)
+            if only_if_stopped and run.is_active:
+                raise ConflictError(f"{run} is active already.")
             _require_free(run, take_over=take_over or recover_running)
         live = list(run.batches.live())
         before = (run.status, run.owner, run.manual, run.priority)

@@ -120,3 +120,13 @@ def test_the_form_starts_on_the_engine_and_its_champion(pool, show):
     pool("pool", "update", "default", "--champion", "b")
     fields = show(Engine.objects.get(pk="c"), "compare").fields
     assert (fields["new"], fields["base"], fields["goal"]) == (["c"], ["b"], ["gain"])
+
+
+def test_resuming_twice_leaves_a_manual_gate_to_its_controllers(pool, act):
+    pool("gate", "a", "--against", "b", "--games", 4, "--manual")
+    gate = Gate.objects.get()
+    act(gate, "pause")
+    act(gate, "resume")
+    assert "is active already" in act(gate, "resume")
+    assert "is active already" in act([gate.run], "resume")
+    assert take() is None
