@@ -7,7 +7,7 @@ from arena.terminal.command import table
 from matches.models import Batch, GameRecord, Match, RatingChange, Run, Tuning
 from matches.selectors import games
 from matches.selectors.standings import Leaderboard, Standing
-from matches.services.ledger import lists
+from matches.services.ledger import batches, lists
 from matches.services.runs import kinds
 from matches.services.runs.effects import Effects
 from registry import controllers
@@ -145,7 +145,7 @@ def closed_batch(batch: Batch, changes: Sequence[RatingChange]) -> list[str]:
 def batch_outcome(batch_id: int) -> list[str]:
     """How a batch stands after something was done to it; nothing while it is still in play."""
     batch = Batch.objects.get(pk=batch_id)
-    if batch.held and batch.status == Batch.Status.OPEN:
+    if batches.awaits_finalize(batch):
         return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
     if batch.status in Batch.LIVE:
         if batch.run and batch.run.status == Run.Status.FAILED:

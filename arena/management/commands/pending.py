@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import as_json, flags, reports
 from arena.terminal.command import ArenaCommand, say
 from matches.models import Batch, Match
+from matches.services.ledger import batches
 
 
 class Command(ArenaCommand):
@@ -16,10 +17,11 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         pool = flags.listed_pool(options)
-        batches = list((pool.batches if pool else Batch.objects).live())
-        matches = Match.objects.filter(batch__in=batches).unfinished().order_by("id")
+        live = list((pool.batches if pool else Batch.objects).live())
+        matches = Match.objects.filter(batch__in=live).unfinished().order_by("id")
         if options.json:
             as_json.say_all("matches.MatchSerializer", matches.with_details().iterator(500))
             return
         say(*(reports.matches(matches) if matches else ["No match is waiting for a result."]))
-        say(*(line for batch in batches if batch.held for line in reports.batch_outcome(batch.pk)))
+        complete = filter(batches.awaits_finalize, live)
+        say(*(line for batch in complete for line in reports.batch_outcome(batch.pk)))

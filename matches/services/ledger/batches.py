@@ -4,7 +4,10 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 
+from django.db.models import Exists, OuterRef, Q
+
 from matches.models import Batch, Match, Run, bulk
+from matches.models.batch import BatchQuerySet
 from matches.rating.elo import STANDARD_K
 from matches.services.ledger import k_factor, openings, tallies
 from matches.services.ledger.matchmaking import GamesRequest, Pair
@@ -30,7 +33,7 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
     if holder and not (live and may_wait):
         left, total = holder.matches.unfinished().count(), holder.matches.count()
         finish, drop = ways_to_close(holder)
-        if live:
+        if live and not awaits_finalize(holder):
             finish = Remedy(f"wait for run {holder.run_id}", "watch_run", run=holder.run_id)
         cause = f"Rated batch {holder.pk} is still open ({left} of {total} games left)."
         raise ConflictError(cause, finish, drop)
@@ -40,6 +43,17 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
             Remedy("wait for it, or halt it", "pause_run", run=run.pk),
             Remedy("end it", "stop_run", run=run.pk),
         )
+
+
+def awaiting_finalize() -> BatchQuerySet:
+    """The complete batches that stay open until an operator closes them."""
+    unfinished = Match.objects.filter(batch=OuterRef("pk")).unfinished()
+    held = Q(held=True) | Q(keep_open=True)
+    return Batch.objects.live().filter(held, ~Exists(unfinished), status=Batch.Status.OPEN)
+
+
+def awaits_finalize(batch: Batch) -> bool:
+    return awaiting_finalize().filter(pk=batch.pk).exists()
 
 
 def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:

@@ -121,7 +121,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         faults.note(run, match)
         faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
     complete = not Match.objects.any_unfinished(batch.pk)
-    if complete and (hold or batch.keep_open):
+    if complete and hold:
         Batch.objects.filter(pk=batch.pk).update(held=True)
     return complete or void or (run is not None and kinds.of(run).follows_each_result())
 

@@ -198,10 +198,18 @@ def waiting_for(run: Run) -> Notice | str:
     if not run.pool.game and not run.manual:
         return "Waiting for a worker to greet an engine and learn the pool's game."
     holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
+    awaited = holder or _oldest_batch_if_idle(run)
+    if awaited and batches.awaits_finalize(awaited):
+        return Notice(
+            f"Waiting for batch {awaited.pk}, which is complete.", batches.ways_to_close(awaited)
+        )
     if holder and holder.run_id != run.pk:
         return f"Waiting for run {holder.run_id}, whose batch {holder.pk} holds the rated lock."
-    if holder and holder.held:
-        return Notice(
-            f"Waiting for batch {holder.pk}, which is complete.", batches.ways_to_close(holder)
-        )
     return ""
+
+
+def _oldest_batch_if_idle(run: Run) -> Batch | None:
+    own = Batch.objects.live_of(run.pk)
+    if not own or any(Match.objects.any_unfinished(batch.pk) for batch in reversed(own)):
+        return None
+    return own[0]

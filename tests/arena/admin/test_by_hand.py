@@ -6,10 +6,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from arena.admin import links
 from arena.admin.boards import steps
 from arena.admin.move_charts import Moves
+from arena.remedies import word
 from matches.models import Batch, Gate, Match, RatingChange
+from matches.services.runs import lifecycle
 from registry.models import Event
 from tests.arena.admin.pages import buttons_of, text_of
-from tests.matches.play import finish, play_out, start, take
+from tests.matches.play import finish, fresh, play_out, start, take
 from tests.support import assert_sound
 
 
@@ -121,3 +123,23 @@ def test_a_match_shows_options_fens_its_speed_factor_and_plain_output(pool, brow
     assert "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1" in page.text
     assert "d > ready" in text_of(page)
     assert "multiplied by 1.25" in page.text
+
+
+@pytest.mark.parametrize("rated", [True, False])
+@pytest.mark.parametrize("ending", ["report", "abort", "resume"])
+def test_a_complete_held_wave_is_what_its_run_waits_for(pool, act, rated, ending):
+    run, batch = start(2, rated=rated), Batch.objects.get()
+    act(batch, "hold")
+    finish(take(), "white")
+    assert lifecycle.waiting_for(run) == ""
+    if ending == "abort":
+        act(take(), "abort", reason="why")
+    play_out()
+    if ending == "resume":
+        pool("resume", batch.pk, "--detach")
+    advice = f"`finalize {batch.pk}`"
+    assert advice in word(lifecycle.waiting_for(fresh(run)), "command")
+    assert advice in pool("pending").out
+    if rated:
+        assert advice in pool.refused("schedule", 1)
+        assert advice in word(lifecycle.waiting_for(start(2)), "command")
