@@ -33,6 +33,8 @@ def of_test(gate: Gate) -> Data:
         data |= {
             f"then_{name}": value for name, value in _second(run.pool, first, later[0]).items()
         }
+        if not first.rule.sprt and (test := later[0].rule.sprt):
+            data["model"] = test.model
     bounds = (data.get("elo0"), data.get("elo1"), data.get("games"), data.get("model"))
     usual = (name for name, one in PRESETS.items() if bounds == (one.elo0, one.elo1, None, None))
     return data | {"goal": next(usual, OWN)}
@@ -52,6 +54,9 @@ def differences(gate: Gate) -> list[str]:
     if later:
         before, after = _of_stage(pool, first), _of_stage(pool, later[0])
         changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
+        if later[0].rule.sprt and not first.rule.sprt:
+            # Its bounds are then the only ones, and it keeps nothing of the fixed rule.
+            changed -= {"model", "threshold", "stop_early"}
         if lost := sorted(changed - {*_OF_SECOND_STAGE, "options"}):
             found.append(f"Its second stage also differed in {_labels(lost)}, which is left out.")
     if len(later) > 1:

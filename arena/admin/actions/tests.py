@@ -157,6 +157,9 @@ class TestForm(PairsForm):
         request, for_title = data["request"], data.get("title")
         if "sprt" in request:
             request.setdefault("model", CompareRequest.USUAL_MODEL)
+        elif data["then"] and "sprt" in (second := data["then"][0]).request:
+            model = request.pop("model", CompareRequest.USUAL_MODEL)
+            data["then"] = [Then({**second.request, "model": model}, second.conditions)]
         of_gates, of_comparisons = (
             _only_in(GateRequest, CompareRequest),
             _only_in(CompareRequest, GateRequest),

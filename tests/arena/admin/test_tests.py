@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from arena.admin import links
+from arena.admin.presets import OWN
 from matches.models import Comparison, Gate, Run, Tuning
 from registry.models import Engine
 from tests.arena.admin.pages import buttons_of, links_in, text_of
@@ -130,3 +131,13 @@ def test_resuming_twice_leaves_a_manual_gate_to_its_controllers(pool, act):
     assert "is active already" in act(gate, "resume")
     assert "is active already" in act([gate.run], "resume")
     assert take() is None
+
+
+@pytest.mark.parametrize(("chosen", "model"), [("", "normalized"), ("logistic", "logistic")])
+def test_bounds_of_a_second_stage_alone_are_on_the_forms_scale(show, chosen, model):
+    stages = {"goal": OWN, "games": 2, "then_elo0": 0, "then_elo1": 5, "model": chosen}
+    show(Comparison, "compare").send(new="a", base="b", title="on", **stages)
+    again = show(Gate.objects.get(), "again")
+    assert 'class="notice"' not in again.text
+    again.send()
+    assert [gate.stages[1].rule.sprt.model for gate in Gate.objects.all()] == [model, model]
