@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from matches.models import GameRecord, Gate, Match, Result, Run
-from matches.services.ledger import records, results, tallies
+from matches.services.ledger import openings, records, results, tallies
 from matches.services.runs import progress
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.services.audit import Actor
@@ -60,13 +60,17 @@ def correct(
 def _store(match: Match, report: results.Report, play: str, reason: str) -> None:
     """How the game ended and who was at fault belonged to the wrong result."""
     void = report.result == Result.VOID
+    if void:
+        openings.give_back(match.batch, [match])
+    elif match.result == Result.VOID:
+        openings.take_back(match.batch, match)
     with tallies.following(match.batch, [match]):
         match.status = Match.Status.VOID if void else Match.Status.REPORTED
         match.result, match.reason = report.result, reason
         match.fault = match.termination = match.summary = ""
         match.fingerprint = None if void else results.fingerprint_of(match, report, play)
         outcome = ("status", "result", "reason", "fault", "termination", "summary", "fingerprint")
-        Match.objects.update_rows([match], *outcome)
+        Match.objects.update_rows([match], *outcome, "opening_number")
     GameRecord.objects.update_or_create(match=match, defaults={"pgn": report.record})
     # A test counts its pairs again from the first.
     Gate.objects.filter(batch=match.batch_id).update(counted={}, trace=[])

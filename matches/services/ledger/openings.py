@@ -72,6 +72,26 @@ def give_back(batch: Batch, matches: Sequence[Match]) -> None:
         _save(cursors)
 
 
+def take_back(batch: Batch, match: Match) -> None:
+    """Undo `give_back` for a game that counts after all, unless another has its opening by now.
+
+    Sets `opening_number` on the object, for the caller to save.
+    """
+    takes_seeds = _takes_seeds(batch)
+    if match.opening_number is not None or not (batch.book_id or takes_seeds):
+        return
+    cursors = _cursors(batch.book_id, [(match.white_id, match.black_id)])
+    [cursor] = cursors.values()
+    returned = _openings(batch.book, [match] * len(cursor.returned), cursor.returned)
+    for number, opening in zip(cursor.returned, returned, strict=True):
+        same_seed = not takes_seeds or match.setup.get("seed") == _seed(batch, match, number)
+        if opening == match.opening and same_seed:
+            match.opening_number = number
+            cursor.returned.remove(number)
+            _save(cursors)
+            return
+
+
 def _takes_seeds(batch: Batch) -> bool:
     return batch.pool.spec.takes_seed(batch.conditions or {})
 

@@ -143,3 +143,20 @@ def test_a_complete_held_wave_is_what_its_run_waits_for(pool, act, rated, ending
     if rated:
         assert advice in pool.refused("schedule", 1)
         assert advice in word(lifecycle.waiting_for(start(2)), "command")
+
+
+@pytest.mark.parametrize("results", ["void white", "white void", "white void draw void"])
+def test_a_corrected_game_uses_up_its_opening_unless_it_is_void(pool, act, tmp_path, results):
+    (tmp_path / "book.pgn").write_text("1. e4\n1. d4\n1. c4\n1. Nf3")
+    pool("disable", "c")
+    flags = ("--unrated", "--openings", "book.pgn")
+    pool.schedule(2, *flags)
+    match = Match.objects.earliest("id")
+    reported, *corrected = results.split()
+    act(match, "report", result=reported)
+    for result in corrected:
+        act(match, "correct", result=result, reason="a slip")
+    pool.schedule(4, *flags)
+    dealt = Match.objects.filter(white=match.white_id, opening=match.opening)
+    assert dealt.exclude(result="void").count() == 1
+    assert_sound()
