@@ -43,9 +43,6 @@ class ExcludeGames(Action[Worker]):
     one_row = True
     about = "For a machine whose results cannot be trusted. Verdicts that were given stay."
 
-    def offered(self, row: Worker) -> bool:
-        return Match.objects.filter(worker=row.name, exclusion="").decided().exists()
-
     def confirmation(self, rows: Sequence[Worker]) -> Confirmation:
         own = Match.objects.filter(worker=rows[0].name)
         settled = own.filter(status=Match.Status.COMPLETED, exclusion="").count()

@@ -7,6 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from arena.admin import links
 from matches.models import Comparison, EventType, Match, Run
 from registry.models import Event
 from runner.models import Worker
@@ -171,3 +172,15 @@ def test_its_queries_do_not_grow_with_the_queue_or_the_trouble(pool, browser):
 
     grow()
     assert grow() == grow() == grow()
+
+
+def test_no_live_page_searches_all_matches_for_a_workers_games(pool, browser):
+    workers.sign_on(workers.WorkerConfig("worker", 1))
+    Worker.objects.update(paused="It forfeits.", draining=True)
+    client = browser("operator")
+    for address in ("/admin/", links.page_of(Worker.objects.get())):
+        with CaptureQueriesContext(connection) as queries:
+            page = client.get(address)
+        own = [one["sql"] for one in queries if '"matches_match"."worker" =' in one["sql"]]
+        assert not [statement for statement in own if '"exclusion" =' in statement]
+        assert "Exclude its games" in page.text
