@@ -12,6 +12,7 @@ from registry.models import Engine, Event
 from runner.models import Worker
 
 FAILING_FAULTS = 3
+LATEST_FAULTS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,15 @@ def paused_workers() -> QuerySet[Worker]:
     return Worker.objects.exclude(paused="").exclude(gone_and_seen)
 
 
+def latest_faults() -> QuerySet[Match]:
+    return Match.objects.faulty().order_by("-id")[:LATEST_FAULTS]
+
+
 def failing_engines(only: Engine | None = None) -> list[Failing]:
     """Enabled ones with several faults of their own, the latest to fail first."""
     culprit = Case(When(fault="white", then=F("white_id")), default=F("black_id"))
-    faults: Any = Match.objects.faulty().exclude(fault="").exclude(result="")
-    faults = faults.annotate(culprit=culprit)
+    faults: Any = Match.objects.filter(pk__in=latest_faults().values("pk"))
+    faults = faults.exclude(fault="").exclude(result="").annotate(culprit=culprit)
     if only:
         faults = faults.filter(culprit=only.pk)
     news = faults.filter(~is_dismissed("engine", key="culprit", since="reported_at"))

@@ -24,7 +24,7 @@ WORKERS_SHOWN = 8
 def context(request: HttpRequest) -> dict[str, Any]:
     pools = Pool.objects.filter(pk__in=Engine.objects.values("pool"))
     live, queued = list(Worker.objects.live()), queue.in_order()
-    over = Run.objects.filter(status__in=Run.OVER).order_by("-ended_at", "-id")
+    over = Run.objects.latest_over()
     latest = over.filter(pk__in=list(over.values_list("pk", flat=True)[:FINISHED_SHOWN]))
     return {
         "live": True,

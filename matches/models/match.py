@@ -305,6 +305,7 @@ class Match(models.Model):
             models.Index(name="match_excluded", fields=("id",), condition=Q(exclusion__gt="")),
             models.Index(name="match_repeat", fields=("id",), condition=Q(repeat=True)),
             models.Index(name="match_faulty", fields=("worker",), condition=_FAULTY),
+            models.Index(name="match_latest_faulty", fields=("id",), condition=_FAULTY),
         )
         constraints = (
             models.UniqueConstraint(name="one_ordinal_per_batch", fields=("batch", "ordinal")),

@@ -19,6 +19,12 @@ class RunQuerySet(NumberedQuerySet["Run"]):
     def unfinished(self) -> Self:
         return self.filter(status__in=Run.UNFINISHED)
 
+    def latest_over(self) -> Self:
+        """Finished and aborted ones, the last to end first."""
+        # Asked for these statuses, SQLite would take their index and sort all history.
+        others = [status for status in Run.Status if status not in Run.OVER]
+        return self.exclude(status__in=others).order_by("-ended_at", "-id")
+
     def in_turn(self, pool_id: int, also: Collection[int]) -> list["Run"]:
         """A pool's unfinished runs and those others, by priority and then by their wait."""
         wanted = f"status IN ({sql.marks(len(Run.UNFINISHED))})"
@@ -142,7 +148,10 @@ class Run(models.Model):
 
     class Meta:
         ordering = ("-id",)
-        indexes = (models.Index(name="run_by_priority", fields=("status", "priority")),)
+        indexes = (
+            models.Index(name="run_by_priority", fields=("status", "priority")),
+            models.Index(name="run_by_end", fields=("ended_at", "id")),
+        )
 
     def __str__(self) -> str:
         return f"Run {self.pk}"

@@ -7,6 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from arena import trouble
 from arena.admin import links
 from matches.models import Comparison, EventType, Match, Run
 from registry.models import Event
@@ -184,3 +185,18 @@ def test_no_live_page_searches_all_matches_for_a_workers_games(pool, browser):
         own = [one["sql"] for one in queries if '"matches_match"."worker" =' in one["sql"]]
         assert not [statement for statement in own if '"exclusion" =' in statement]
         assert "Exclude its games" in page.text
+
+
+def test_only_the_latest_faults_are_counted(front, monkeypatch):
+    monkeypatch.setattr(trouble, "LATEST_FAULTS", 4)
+    fail()
+    fail()
+    assert "a was at fault in 4 games." in front.lines()
+
+
+def test_the_latest_runs_and_faults_are_read_from_an_index_in_order(pool):
+    if connection.vendor == "postgresql":
+        # Its planner sorts a table that is this small.
+        connection.cursor().execute("SET LOCAL enable_sort = off")
+    assert "run_by_end" in Run.objects.latest_over()[:6].explain()
+    assert "match_latest_faulty" in trouble.latest_faults().explain()
