@@ -20,6 +20,7 @@ from arena.admin.actions.dismissing import Dismiss
 from arena.admin.buttons import Button
 from arena.admin.wording import Told, linked
 from matches.models import Batch, Match, Run
+from matches.services.ledger import batches
 from registry.errors import Notice, Remedy
 from registry.models import Artifact, Engine, Pin, Pool, Recipient
 from registry.services import artifacts, pins
@@ -159,19 +160,19 @@ def _unserved_pools() -> Iterator[Line]:
 
 
 def _open_batches(request: HttpRequest) -> Iterator[Line]:
-    by_hand = Q(run=None) | Q(held=True) | Q(keep_open=True)
-    batches = list(Batch.objects.live().filter(by_hand)[:MOST])
-    unfinished = Match.objects.filter(batch__in=batches).unfinished()
+    """Rated ones come first, since each blocks a pool."""
+    complete = Q(pk__in=batches.awaiting_finalize().values("pk"))
+    waiting = Batch.objects.live().filter(complete | Q(rated=True, run=None))
+    shown = list(waiting.order_by("-rated", "id")[:MOST])
+    unfinished = Match.objects.filter(batch__in=shown).unfinished()
     left = dict(unfinished.values_list("batch").annotate(Count("pk")))
-    for batch in batches:
-        if batch.pk not in left and batch.status == Batch.Status.OPEN:
-            need = "is complete and waits to be finalized"
-            mend = buttons.and_back(request, batch, ledger.Finalize)
-        elif batch.pk in left and batch.rated and not batch.run_id:
+    for batch in shown:
+        if batch.pk in left:
             need = f"waits for {count(left[batch.pk], 'result')}"
             mend = buttons.and_back(request, batch, ledger.PlayOnWorkers, ledger.AbortBatch)
         else:
-            continue
+            need = "is complete and waits to be finalized"
+            mend = buttons.and_back(request, batch, ledger.Finalize)
         holds = "Until then its pool plays no other rated games." if batch.rated else ""
         yield Line(f"{batch} {need}.", links.page_of(batch), holds, mend, is_fault=False)
 

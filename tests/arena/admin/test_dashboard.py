@@ -8,8 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from arena import trouble
-from arena.admin import links
-from matches.models import Comparison, EventType, Match, Run
+from arena.admin import attention, links
+from matches.models import Batch, Comparison, EventType, Match, Run
 from registry.models import Event
 from runner.models import Worker
 from runner.services import workers
@@ -200,3 +200,13 @@ def test_the_latest_runs_and_faults_are_read_from_an_index_in_order(pool):
         connection.cursor().execute("SET LOCAL enable_sort = off")
     assert "run_by_end" in Run.objects.latest_over()[:6].explain()
     assert "match_latest_faulty" in trouble.latest_faults().explain()
+
+
+@pytest.mark.parametrize("complete", [False, True])
+def test_unrated_batches_do_not_hide_the_one_that_blocks_a_pool(front, pool, monkeypatch, complete):
+    monkeypatch.setattr(attention, "MOST", 1)
+    [unrated] = pool.schedule(1, "--unrated")
+    if complete:
+        pool.win(unrated, "draw", "--no-auto-finalize")
+    pool.schedule(2)
+    assert list(front.lines()) == [f"{Batch.objects.get(rated=True)} waits for 2 results."]
