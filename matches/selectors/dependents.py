@@ -1,5 +1,7 @@
 """The runs that cannot go on once another is paused or an engine is disabled."""
 
+from collections.abc import Sequence
+
 from matches.models import Batch, Match, Run
 from registry.models import Engine
 
@@ -13,9 +15,12 @@ def held_up_by(run: Run) -> list[Run]:
     return list(others.order_by("pk"))
 
 
-def needing(engine: Engine) -> list[Run]:
-    """Unfinished runs that have games still to schedule, and cannot do that without it."""
-    others = engine.pool.engines.exclude(pk=engine.pk)
+def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
+    """Unfinished runs that have games still to schedule, and cannot do that without it.
+
+    `selection` has all the engines that are disabled together, this one included.
+    """
+    others = engine.pool.engines.exclude(pk__in=[one.pk for one in selection])
     left = {rated: others.eligible(rated=rated).count() for rated in (True, False)}
     runs = engine.pool.runs.unfinished().exclude(kind=Run.Kind.BATCH).select_related("gate")
 

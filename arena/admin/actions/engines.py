@@ -104,7 +104,7 @@ class Disable(LedgerAction[Engine]):
 
     def consequence(self, row: Engine) -> str:
         told = []
-        if runs := dependents.needing(row):
+        if runs := dependents.needing(row, self.rows):
             told.append(f"{run_rows.names(runs)} will stop once the scheduled games are played")
         if row.pool.champion_id == row.pk:
             told.append("no gate for its title can start")

@@ -108,3 +108,10 @@ def test_a_first_engine_of_ones_own_does_not_join_the_samples(arena, show):
     arena("pool", "create", "demo")
     arena("register", "sample", "--command", "x", "--pool", "demo")
     assert show(Engine, "register").fields["pool"] == ["default"]
+
+
+def test_disabling_several_says_what_they_stop_together(act):
+    run = start(9)
+    page = text_of(act(list(Engine.objects.filter(pk__in=["a", "b"])), "disable", button=None))
+    assert f"run {run.pk} will stop once" in page
+    assert "no run or test depends on it" not in page
