@@ -1,10 +1,11 @@
 """Changing a result while its batch is open, so before any rating rests on it."""
 
 from django.db import transaction
+from django.db.models import F
 
 from matches.models import GameRecord, Gate, Match, Result, Run
 from matches.services.ledger import openings, records, results, tallies
-from matches.services.runs import progress
+from matches.services.runs import faults, progress
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.services.audit import Actor
 from registry.text import storable
@@ -18,7 +19,7 @@ def require_correctable(match: Match) -> None:
         return
     if run.kind == Run.Kind.TUNE:
         raise ConflictError(f"{match} belongs to a tuning, whose values have moved with it.")
-    if match.result == Result.VOID:
+    if match.result == Result.VOID and run.kind != Run.Kind.BATCH:
         raise ConflictError(f"{match} is void, and run {run.pk} has made up for it.")
 
 
@@ -51,10 +52,19 @@ def correct(
         change = f"from {Result(match.result).label} to {Result(result).label}"
         if report.record != stored:
             change += ", with another record" if report.record else ", without its record"
+        was_void = match.result == Result.VOID
         _store(match, report, reading.play, f"Corrected by {actor.name}: {storable(reason)}")
+        if was_void and (run := match.batch.run):
+            _count_in(run, match)
         actor.log("correct result", f"match {match.pk}", change, reason=reason)
     progress.advance(match.pool_id)
     return match
+
+
+def _count_in(run: Run, match: Match) -> None:
+    """For a game that is no longer void. One that was void before the run began is one more."""
+    faults.note(run, match)
+    Run.objects.filter(pk=run.pk, games__lt=F("booked")).update(games=F("booked"))
 
 
 def _store(match: Match, report: results.Report, play: str, reason: str) -> None:

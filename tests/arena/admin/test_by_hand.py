@@ -7,7 +7,7 @@ from arena.admin import links
 from arena.admin.boards import steps
 from arena.admin.move_charts import Moves
 from arena.remedies import word
-from matches.models import Batch, Gate, Match, RatingChange
+from matches.models import Batch, Gate, Match, RatingChange, Run
 from matches.services.runs import lifecycle
 from registry.models import Event
 from tests.arena.admin.pages import buttons_of, text_of
@@ -159,4 +159,17 @@ def test_a_corrected_game_uses_up_its_opening_unless_it_is_void(pool, act, tmp_p
     pool.schedule(4, *flags)
     dealt = Match.objects.filter(white=match.white_id, opening=match.opening)
     assert dealt.exclude(result="void").count() == 1
+    assert_sound()
+
+
+def test_a_void_in_a_batch_that_workers_play_can_be_corrected(pool, act):
+    pool.schedule(3)
+    act(before := Match.objects.earliest("id"), "report", result="void")
+    act(before.batch, "play")
+    finish(after := take(), "void")
+    for match in (before, after):
+        act(match, "correct", result="white", reason="a slip")
+    assert Run.objects.values_list("played", "games", "void_streaks").get() == (2, 3, {})
+    play_out()
+    assert Match.objects.filter(status="completed").count() == 3
     assert_sound()
