@@ -31,14 +31,15 @@ def correct(
         raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
     if not reason.strip():
         raise InvalidError("Say why: the reason is kept in the audit log.")
-    stored = GameRecord.objects.filter(match=match_id).values_list("pgn", flat=True).first() or ""
-    report = results.Report(result, storable(stored if record is None else record))
-    reading = records.examine(report.record, result)
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         require_correctable(match)
         if match.result == result:
             raise ConflictError(f"{match} has the result {result} already.")
+        own = GameRecord.objects.filter(match=match)
+        stored = own.values_list("pgn", flat=True).first() or ""
+        report = results.Report(result, storable(stored if record is None else record))
+        reading = records.examine(report.record, result)
         try:
             results.require_fitting(match, report, reading)
         except InvalidError as error:

@@ -7,7 +7,8 @@ from arena.admin import links
 from arena.admin.boards import steps
 from arena.admin.move_charts import Moves
 from arena.remedies import word
-from matches.models import Batch, Gate, Match, RatingChange, Run
+from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
+from matches.models.match import MatchQuerySet
 from matches.services.runs import lifecycle
 from registry.models import Event
 from tests.arena.admin.pages import buttons_of, text_of
@@ -173,3 +174,18 @@ def test_a_void_in_a_batch_that_workers_play_can_be_corrected(pool, act):
     play_out()
     assert Match.objects.filter(status="completed").count() == 3
     assert_sound()
+
+
+def test_a_correction_keeps_a_record_that_came_while_it_waited_for_the_lock(pool, act, monkeypatch):
+    pool.schedule(2)
+    act(match := Match.objects.first(), "report", result="white")
+    lock = MatchQuerySet.lock
+
+    def lock_after_a_record(matches, number):
+        GameRecord.objects.filter(match=number).update(pgn="1. e4 *")
+        return lock(matches, number)
+
+    monkeypatch.setattr(MatchQuerySet, "lock", lock_after_a_record)
+    act(match, "correct", result="draw", reason="a slip")
+    stored = Match.objects.values_list("result", "record__pgn").get(pk=match.pk)
+    assert stored == ("draw", "1. e4 *")
