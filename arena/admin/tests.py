@@ -14,7 +14,7 @@ from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.tests import NewTest, RunAgain, StartGate, Tune, TuneAgain
 from arena.admin.base import Actions, ArenaAdmin
 from arena.admin.buttons import Button
-from arena.admin.filters import Choices, Filter, PoolFilter
+from arena.admin.filters import Choices, Filter, PoolFilter, number
 from arena.admin.runs import activity
 from arena.models import Test
 from matches.models import Comparison, Gate, Run, Stage, Tuning
@@ -54,7 +54,7 @@ class TestAdmin(ArenaAdmin):
     empty_hint = "A test tells whether one engine is stronger than another."
     list_filter = (KindFilter, VerdictFilter, PoolFilter, "started_by")
     search_fields = ("focus__id", "gate__champion__id", "description", "started_by")
-    search_help_text = "An engine, a note or a user"
+    search_help_text = "A number, an engine, a note or a user"
     sortable_by = ()
 
     def get_urls(self) -> list[Any]:
@@ -62,6 +62,12 @@ class TestAdmin(ArenaAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         return run_rows.with_tests(Test.objects.filter(kind__in=run_rows.TEST_KINDS))
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        if wanted := number(search_term.strip()):
+            found |= queryset.filter(Q(gate__pk=wanted) | Q(tuning__pk=wanted))
+        return found, may_repeat
 
     def list_buttons(self, request: HttpRequest) -> list[Button]:
         return [*buttons.new(request, "comparison", NewTest), *buttons.new(request, "tuning", Tune)]

@@ -141,3 +141,14 @@ def test_bounds_of_a_second_stage_alone_are_on_the_forms_scale(show, chosen, mod
     assert 'class="notice"' not in again.text
     again.send()
     assert [gate.stages[1].rule.sprt.model for gate in Gate.objects.all()] == [model, model]
+
+
+def test_a_test_is_found_by_its_number(pool, browser):
+    Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
+    pool("run", "--games", 1, "--detach")
+    pool("gate", "a", "--against", "b", "--games", 2, "--detach")
+    pool("tune", "c", "--parameters", "spsa.txt", "--games", 2, "--detach")
+    client = browser("viewer")
+    for test in (Gate.objects.get(), Tuning.objects.get()):
+        rows = client.get(links.listing("test", q=test.pk)).context["cl"].rows
+        assert str(test) in [row.label for row in rows]
