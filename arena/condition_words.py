@@ -48,7 +48,9 @@ def phrase(conditions: Given) -> str:
 def _phrase(name: str, given: object) -> str:
     if given is True:
         return label(name).lower()
-    return _LIMITS.get(name, f"{label(name).lower()} {{}}").format(value(name, given))
+    if name in _LIMITS:
+        return _LIMITS[name].format(value(name, given))
+    return f"{label(name).lower()} {value(name, given)}"
 
 
 def without_flags(text: str) -> str:

@@ -121,7 +121,7 @@ class ListFilter(Filter):
     title, parameter_name = "rating list", "list"
 
     def describe(self, value: str) -> str:
-        with suppress(ValueError, TypeError, AttributeError):
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
             return condition_words.phrase(json.loads(value)) or "the controller's own settings"
         return value
 

@@ -1,6 +1,7 @@
 """Each filter and search of the admin's lists, on rows that it must keep and rows it must drop."""
 
 from datetime import timedelta
+from urllib.parse import quote
 
 from django.utils import timezone
 
@@ -99,3 +100,9 @@ def test_a_controllers_own_terminations_are_offered(pool, browser):
         finish(take(), termination=termination)
     offered = links_in(browser("viewer").get("/admin/matches/match/"))
     assert {"four in a row", "board full", "time forfeit"} <= offered.keys()
+
+
+def test_a_rating_list_that_is_nonsense_selects_no_match(pool, browser):
+    pool.schedule(1)
+    for typed in ('{"{a}":1}', '{"{1}":1}', '{"{":1}', "[" * 3000):
+        assert shown(browser("viewer"), f"matches/match/?list={quote(typed)}") == set()
