@@ -1,5 +1,7 @@
 """Going on with a stopped run, or handing a scheduled batch to workers."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models.functions import Now
 
@@ -11,7 +13,7 @@ from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.requests import require_priority
 from registry.conditions import Conditions, Given, flag, merge
 from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError, Remedy
-from registry.models import Engine, Pool
+from registry.models import Book, Engine, Pool
 from registry.services import books, playability
 from registry.services.audit import Actor
 
@@ -48,12 +50,19 @@ def conditions_for(target: Run | Batch, given: Given) -> Conditions:
     for name, value in merge({}, given).items():
         if getattr(stored, name) != value:
             named = "the opening book" if name == "book" else flag(name)
-            was = "not set" if getattr(stored, name) is None else getattr(stored, name)
+            was = _shown(name, getattr(stored, name))
             raise ConflictError(
                 f"{target} is played under its stored conditions, where {named} is {was}, not "
-                f"{value}. Leave it out, or abort and start anew."
+                f"{_shown(name, value)}. Leave it out, or abort and start anew."
             )
     return stored
+
+
+def _shown(name: str, value: Any) -> str:
+    if value is None:
+        return "not set"
+    book = Book.objects.filter(pk=value).first() if name == "book" else None
+    return book.label if book else str(value)
 
 
 def resume(

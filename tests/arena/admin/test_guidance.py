@@ -115,3 +115,12 @@ def test_disabling_several_says_what_they_stop_together(act):
     page = text_of(act(list(Engine.objects.filter(pk__in=["a", "b"])), "disable", button=None))
     assert f"run {run.pk} will stop once" in page
     assert "no run or test depends on it" not in page
+
+
+def test_a_refusal_names_books_by_name(pool, tmp_path):
+    for name, moves in (("king.pgn", "1. e4"), ("queen.pgn", "1. d4")):
+        (tmp_path / name).write_text(moves)
+    pool.schedule(2, "--openings", "king.pgn")
+    refusal = pool.refused("resume", "--detach", "--openings", "queen.pgn")
+    king, queen = Book.objects.order_by("id")
+    assert f"the opening book is {king.label}, not {queen.label}." in refusal
