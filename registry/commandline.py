@@ -66,14 +66,17 @@ def with_whole_names(command: str, workdir: str) -> str:
 
 
 def _with_whole_paths(words: list[str], workdir: str) -> list[str]:
-    def is_file(word: str) -> bool:
-        return any(os.path.isfile(Path(workdir, path)) for path in possible_paths(word))  # noqa: PTH113
+    def is_file(first: str, *rest: str) -> bool:
+        """A path begins in the first word, whatever `=` the others have."""
+        paths = (" ".join([start, *rest]) for start in possible_paths(first))
+        return any(os.path.isfile(Path(workdir, path)) for path in paths)  # noqa: PTH113
 
     for start, word in enumerate(words):
         if "/" not in word or is_file(word):
             continue
         for end in range(start + 2, min(start + MAX_WORDS_IN_A_PATH, len(words)) + 1):
-            if is_file(whole := " ".join(words[start:end])):
+            if is_file(*words[start:end]):
+                whole = " ".join(words[start:end])
                 return [*words[:start], whole, *_with_whole_paths(words[end:], workdir)]
     return words
 

@@ -183,3 +183,11 @@ def test_a_file_name_with_spaces_is_one_word(tmp_path, typed, stored):
     for name in ("run", "my run"):
         (tmp_path / name).touch()
     assert commandline.with_whole_names(typed, str(tmp_path)) == stored
+
+
+def test_a_program_that_is_elsewhere_is_not_joined_with_an_argument_that_names_a_file(
+    arena, tmp_path
+):
+    (tmp_path / "net.bin").touch()
+    arena("register", "far", "--command", "/opt/far/engine --weights=net.bin")
+    assert arena.json("list")[0]["command"] == "/opt/far/engine --weights=net.bin"
