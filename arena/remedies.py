@@ -131,8 +131,8 @@ WORDINGS = {
     "report": Wording("`report`", "POST matches/ID/report/", "“Report a result”"),
     "exclude": Wording("`exclude MATCH`", "POST matches/exclude/", "“Exclude from the fit”"),
     "start_worker": Wording(
-        "`qcluster` or `serve`",
-        "`qcluster` on a worker's host",
+        "`worker`, `qcluster` or `serve`",
+        "`worker` or `qcluster` on a worker's host",
         "the steps under Machines",
         Page("worker"),
     ),

@@ -167,14 +167,25 @@ def local_copy(stored: StoredFile, url: str = "") -> Path:
         return _local_directory(stored, url)
     cache = Path(settings.ARENA_HOME, "cache")
     path = cache / stored.sha256 / stored.name
-    with suppress(OSError):
-        if digests.of(path).sha256 == stored.sha256:
-            return path
-    with _fetched(stored, url or _site_url()) as file:
-        for folder in (cache, path.parent):
-            folder.mkdir(mode=0o700, exist_ok=True)
-        file.path.chmod(0o500)
-        file.path.replace(path)
+
+    def is_intact() -> bool:
+        with suppress(OSError):
+            return digests.of(path).sha256 == stored.sha256
+        return False
+
+    if is_intact():
+        return path
+    for folder in (cache, path.parent):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    # One process fetches it while the others wait. No stored file has braces in its name.
+    with (path.parent / "{lock}").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_intact():
+            with _fetched(stored, url or _site_url()) as file:
+                # A program cannot be started while it is open for writing.
+                file.close()
+                file.path.chmod(0o500)
+                file.path.replace(path)
     return path
 
 

@@ -1,12 +1,16 @@
 import errno
 import hashlib
 import io
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from registry.errors import InvalidError, TooLargeError, UnavailableError
 from registry.models import Engine
 from registry.services import store
+from tests.support import program
 
 SHA256 = hashlib.sha256(b"weights").hexdigest()
 
@@ -77,3 +81,13 @@ def test_a_full_disk_leaves_the_store_as_it_was(home, monkeypatch):
 def test_a_name_with_a_directory_part_is_refused(name):
     with pytest.raises(InvalidError):
         store.StoredFile(name, SHA256)
+
+
+def test_a_program_that_many_fetch_at_once_is_fetched_once_and_can_be_started(home, monkeypatch):
+    with Path(program("true")).open("rb") as file:
+        stored = store.StoredFile("true", store.put(file))
+    fetched, fetch = [], store._fetched
+    monkeypatch.setattr(store, "_fetched", lambda *what: fetched.append(what) or fetch(*what))
+    with ThreadPoolExecutor(8) as threads:
+        paths = set(threads.map(store.local_copy, [stored] * 8))
+    assert (len(fetched), subprocess.call(paths.pop())) == (1, 0)
