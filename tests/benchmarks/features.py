@@ -51,7 +51,7 @@ PAGES = [
     "matches/match/77/change/",
     "matches/run/",
     "matches/run/1/change/",
-    "matches/gate/",
+    "arena/test/",
     "runner/worker/",
 ]
 

@@ -102,7 +102,11 @@ def _stand_in_for_workers(housekeeping: Housekeeping) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
+        # Gunicorn sets it too late for a client that connects at once, whose every reply would
+        # then wait 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, OverflowError) as error:
         raise UnavailableError(
             f"Cannot listen on {host}:{port}: {error}. Choose another with --host or --port."
