@@ -116,7 +116,7 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
 
 
 def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_outage(
-    shell, arena, tmp_path
+    shell, arena, tmp_path, capsys
 ):
     def start(host):
         env = {"ARENA_HOME": tmp_path / host, "ARENA_TOKEN": token, "DATABASE_URL": ""}
@@ -176,7 +176,8 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
 
     endings = Counter(Match.objects.values_list("termination", flat=True))
     again = Match.objects.filter(failures__gt=0).count()
-    print(f"\n{dict(faults)}, {dict(mishaps)}: {dict(endings)}, {again} matches played again")
+    with capsys.disabled():
+        print(f"\n{dict(faults)}, {dict(mishaps)}: {dict(endings)}, {again} matches played again")
     assert endings.pop("checkmate") == GAMES
     assert set(endings) <= {"worker_failure"}
     assert mishaps.keys() >= set(MISHAPS)
