@@ -36,6 +36,8 @@ class Conditions(TypedDict, total=False):
     game_deadline: float
     module_dir: str
     rules_python: str
+    bench: str
+    reference_nps: int
 
 
 @dataclass(frozen=True)
