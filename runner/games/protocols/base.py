@@ -171,12 +171,17 @@ class Protocol(ABC):
         yield from self._late_lines(Termination.TIMEOUT, problem)
 
     def _late_lines(self, ending: Termination, problem: str, slack: float = 0) -> Iterator[str]:
-        """Its time is up. Listen on while the machine may be to blame, and then raise LateError."""
+        """Its time is up. Listen on while the machine may be to blame, and then raise EngineError.
+
+        One that stays silent beyond its wait is at fault, whatever it waits afterwards.
+        """
         wait, since, late = self.cpu_wait, self.poller.now(), 0.0
-        while wait and late < min(wait.seconds() + slack, self.conditions.move_deadline):
+        while wait and late < wait.seconds() + slack:
+            if late > self.conditions.move_deadline:
+                raise LateError(ending, problem, late)
             yield from self.channel.lines(self.poller.now() + LATE_LOOK)
             late = self.poller.now() - since
-        raise LateError(ending, problem, late)
+        raise EngineError(ending, problem)
 
     def _require_own(self, line: str) -> None:
         """Of a line that came before the answer to the greeting."""
