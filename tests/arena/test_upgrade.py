@@ -1,4 +1,4 @@
-"""What the first release stored opens, whole: as a database of either kind, and as a backup."""
+"""What each release stored opens, whole: as a database of either kind, and as a backup."""
 
 import gzip
 import json
@@ -10,9 +10,7 @@ import pytest
 from tests.postgres import binaries
 from tests.recorded import DATA
 
-FORMAT_1 = DATA / "format-1"
-# What the migrations are meant to change. Everything else must read as it did.
-CHANGED = {("runs", 4): "conditions", **{("history", id): "repeat" for id in (32, 33, 34)}}
+FORMAT_1, FORMAT_2 = DATA / "format-1", DATA / "format-2"
 COUNT_ROWS = (
     "import json; from django.apps import apps; "
     "print(json.dumps({m._meta.label_lower: m._base_manager.count() "
@@ -21,53 +19,72 @@ COUNT_ROWS = (
 RECOUNTED = ("matches.pairtally", "matches.enginetally")
 
 
-def unpacked(name):
-    return gzip.decompress((FORMAT_1 / name).read_bytes())
-
-
 @pytest.fixture(params=["sqlite", "postgresql"])
 def place(request, tmp_path):
     url = request.getfixturevalue("postgres").url if request.param == "postgresql" else ""
     return {"DATABASE_URL": url, "ARENA_HOME": tmp_path / "upgraded"}
 
 
-def lay_out_database(shell, place):
-    with zipfile.ZipFile(FORMAT_1 / "backup.zip") as backup:
+def unpacked(path):
+    return gzip.decompress(path.read_bytes())
+
+
+def lay_out_database(shell, place, stored):
+    with zipfile.ZipFile(stored / "backup.zip") as backup:
         backup.extractall(place["ARENA_HOME"], [n for n in backup.namelist() if "store/" in n])
     if url := place["DATABASE_URL"]:
         load = [binaries() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url]
-        subprocess.run(load, input=unpacked("postgres.sql.gz"), capture_output=True, check=True)
-        assert "migrate" in shell("list", code=1, **place).err
+        dump = unpacked(stored / "postgres.sql.gz")
+        subprocess.run(load, input=dump, capture_output=True, check=True)
+        if stored == FORMAT_1:
+            assert "migrate" in shell("list", code=1, **place).err
         shell("migrate", **place)
     else:
-        (place["ARENA_HOME"] / "arena.sqlite3").write_bytes(unpacked("arena.sqlite3.gz"))
+        (place["ARENA_HOME"] / "arena.sqlite3").write_bytes(unpacked(stored / "arena.sqlite3.gz"))
 
 
-def restore_backup(shell, place):
-    shell("restore", FORMAT_1 / "backup.zip", **place)
+def restore_backup(shell, place, stored):
+    shell("restore", stored / "backup.zip", **place)
 
 
-@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
-def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
-    bring(shell, place)
-
-    def read(*command):
-        return shell(*command, "--json", **place).json
-
+def assert_whole(shell, place, stored, changed):
+    """`changed` has, by view and ID, the keys that the migrations are meant to change."""
     rows = shell("shell", "-v0", "-c", COUNT_ROWS, **place).json
-    with zipfile.ZipFile(FORMAT_1 / "backup.zip") as backup:
+    with zipfile.ZipFile(stored / "backup.zip") as backup:
         for name in backup.namelist():
             table = name.removeprefix("tables/").removesuffix(".jsonl")
             if name.startswith("tables/") and table not in RECOUNTED:
                 assert rows[table] >= len(backup.read(name).splitlines()) - 1 > 0, table
 
-    for view, before in json.loads(unpacked("views.json.gz")).items():
-        now = read(view, "--all-pools", *(["--limit", 999] if view == "history" else []))
+    for view, before in json.loads(unpacked(stored / "views.json.gz")).items():
+        limit = ["--limit", 999] if view == "history" else []
+        now = shell(view, "--all-pools", *limit, "--json", **place).json
         for old, new in zip(before, now, strict=True):
-            keys = old.keys() - {CHANGED.get((view, old["id"])), "ci95", "los", "elo"}
-            for artifact in new.get("artifacts", ()):
-                assert artifact.pop("directory") is False
-            assert {key: new[key] for key in keys} == {key: old[key] for key in keys}
+            meant = {*changed.get(view, ()), *changed.get((view, old["id"]), ())}
+            assert_contains(new, old, meant, (view, old["id"]))
+
+
+def assert_contains(new, old, meant, path):
+    """Later releases may add keys at any depth."""
+    if isinstance(old, dict):
+        for key in old.keys() - meant:
+            assert_contains(new[key], old[key], meant, (*path, key))
+    elif isinstance(old, list):
+        for new_item, old_item in zip(new, old, strict=True):
+            assert_contains(new_item, old_item, meant, path)
+    else:
+        assert new == old, path
+
+
+@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
+def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
+    bring(shell, place, FORMAT_1)
+    changed = {"gates": ["ci95", "los", "elo"], ("runs", 4): ["conditions"]}
+    changed |= {("history", id): ["repeat"] for id in (32, 33, 34)}
+    assert_whole(shell, place, FORMAT_1, changed)
+
+    def read(*command):
+        return shell(*command, "--json", **place).json
 
     [crowning, other] = read("gates", "--pool", "chess")
     assert (crowning["crowned"], other["crowned"]) == (True, False)
@@ -84,3 +101,22 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
 
     shell("resume", "--run", 8, "--quiet", **place)
     assert "agree with 79 matches" in shell("verify", **place).out
+
+
+@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
+def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring):
+    bring(shell, place, FORMAT_2)
+    assert_whole(shell, place, FORMAT_2, {("list", "by-path"): ["program_found"]})
+    assert "agree with 130 matches" in shell("verify", **place).out
+
+    def resume(run, code=0):
+        return shell("resume", "--run", run, "--quiet", "--json", code=code, **place).json
+
+    second_stage, extended = resume(11, code=4), resume(12, code=4)
+    assert [stage["verdict"] for stage in second_stage["stages"]] == ["passed", "inconclusive"]
+    assert (extended["games"], extended["draws"]) == (6, 2)
+    assert resume(13)["registered"] == "tuned"
+    shell("report", 128, "black", **place)
+    assert shell("gates", "--pool", "chess", "--json", **place).json[0]["crowned"]
+    assert resume(15)["played"] == 4
+    shell("verify", **place)
