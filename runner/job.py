@@ -109,6 +109,8 @@ class Seat:
     """Its command or options were given this game's seed, so no other game can reuse it."""
     capped: bool = False
     """It may play only so many games at once."""
+    white_pov: bool = False
+    """The engine reports its scores from White's side, even when it plays Black."""
 
     @property
     def argv(self) -> list[str]:

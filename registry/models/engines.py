@@ -88,6 +88,11 @@ class Engine(models.Model):
     name = models.TextField()
     command = models.TextField(blank=True, help_text="Empty for a player known only from a PGN.")
     protocol = models.CharField(max_length=20, blank=True, help_text="Empty: it is found out.")
+    white_pov = models.BooleanField(
+        "point of view",
+        default=False,
+        help_text="The engine reports its scores from White's side, even when it plays Black.",
+    )
     options = models.JSONField(default=list, blank=True, help_text="[name, value] pairs, in order.")
     workdir = models.TextField("working directory", blank=True)
     limit = models.JSONField(

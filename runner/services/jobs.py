@@ -44,6 +44,7 @@ def seat(
         honours_nodes=engine.honours_nodes,
         learns=engine.learns,
         capped=engine.max_parallel > 0,
+        white_pov=engine.white_pov,
     )
 
 

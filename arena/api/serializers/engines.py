@@ -23,6 +23,7 @@ class BuildSerializer(OutputSerializer):
     subject = serializers.CharField()
     author = serializers.CharField()
     bench = serializers.IntegerField(allow_null=True)
+    files = serializers.DictField(child=serializers.CharField(), help_text="Hashes, by name.")
 
 
 class ArtifactSerializer(OutputSerializer):
@@ -38,6 +39,7 @@ class EngineSerializer(OutputSerializer):
     name = serializers.CharField()
     command = serializers.CharField()
     protocol = serializers.CharField(allow_null=True, help_text="If it was stated.")
+    white_pov = serializers.BooleanField()
     agent = serializers.CharField(allow_null=True)
     rating = serializers.FloatField()
     initial_rating = serializers.FloatField()
@@ -89,6 +91,7 @@ class NewIdSerializer(InputSerializer):
 class NewEngineSerializer(NewIdSerializer):
     command = Text(required=False)
     protocol = serializers.ChoiceField(games.PROTOCOLS, required=False, help_text="Else found out.")
+    white_pov = Flag(required=False, help_text="It reports its scores from White's side.")
     agent = Text(required=False, help_text="FILE.py:FUNCTION or module:function, for a command.")
     imports = _paths(required=False, help_text="Those of `stored` that are the agent's own code.")
     python = Text(required=False, help_text="The agent's interpreter. By default the worker's.")
