@@ -1,23 +1,25 @@
 """The ledger's side of a `JobSource`, for workers with the database and for those without."""
 
 import logging
-from dataclasses import replace
+import os
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
-from matches.models import Match, Run
+from matches.models import GameRecord, Match, Run
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
 from registry.errors import LostLeaseError
 from registry.models import Engine
 from registry.outcomes import SIDES, VOID, Termination
+from registry.services import pins, sources
+from registry.services.file_checks import Pinned
 from runner.games import rules
 from runner.games.rules.base import Rules
 from runner.job import Answer, Greeting, Outcome, Played
-from runner.services import detect_game, health, jobs, workers
+from runner.services import detect_game, health, jobs, node_limits, workers
 from runner.services.workers import WorkerConfig
 from runner.sources import Lease
 
@@ -60,9 +62,25 @@ def lease_of(config: WorkerConfig, match_id: int, token: str) -> Lease:
     return _lease(config, require_own(config, match_id, token))
 
 
-def require_trying(config: WorkerConfig, engine_id: str) -> None:
+def pin(config: WorkerConfig, engine_id: str, files: Pinned) -> Pinned:
+    _require_trying(config, engine_id)
+    pinned: Pinned = pins.first_use(engine_id, files, config.pin_host).files
+    return pinned
+
+
+def note_node_limit(config: WorkerConfig, engine_id: str, *, honoured: bool) -> None:
+    _require_trying(config, engine_id)
+    node_limits.note(engine_id, honoured=honoured)
+
+
+def agree_on_bench(config: WorkerConfig, engine_id: str, nodes: int) -> tuple[int, str]:
+    _require_trying(config, engine_id)
+    return sources.agree_on_bench(engine_id, nodes, config.host)
+
+
+def _require_trying(config: WorkerConfig, engine_id: str) -> None:
     """A worker may tell of an engine only while it plays it, benches with it or greets it."""
-    held = Match.objects.leased().filter(worker=config.name)
+    held = Match.objects.leased().filter(worker=config.name, status=Match.Status.RUNNING)
     if held.involving(engine_id).exists():
         return
     seats = [jobs.of_match(match, config.pin_host)["bench"] for match in held]
@@ -86,8 +104,15 @@ def report(config: WorkerConfig, lease: Lease, told: dict[str, Any]) -> None:
     summary = result = told["result"]
     if result in SIDES:
         summary = f"{result} ({lease.job[result]['engine']}) wins"
-    whole = _with_files(lease, results.Report(**told, summary=summary, refereed=True))
-    results.report(lease.match, whole, lease=lease.token)
+    run = Run.objects.of_match(lease.match)
+    log_path, metrics_path = map(str, _log_paths(lease, run))
+    whole = results.Report(
+        **told, summary=summary, refereed=True, output_log=log_path, metrics_csv=metrics_path
+    )
+    # The ledger checks the lease, so files are written only for the game that it has taken.
+    receipt = results.report(lease.match, whole, lease=lease.token)
+    if not receipt.repeated or not os.path.exists(log_path):  # noqa: PTH110 (it never raises)
+        _write_files(lease.match, run, whole)
     if whole.is_faulty:
         health.check(config.name)
 
@@ -108,6 +133,7 @@ def note_death(config: WorkerConfig, pid: int, cause: str) -> None:
 
 def decline(config: WorkerConfig, lease: Lease, cause: str, side: str) -> str:
     """Returns what the worker's operator is to be told."""
+    require_own(config, lease.match, lease.token)
     seats = [lease.job[one] for one in SIDES if side in ("", one)]
     what = seats[0]["name"] if side else "this game"
     reason = f"Worker {config.name} cannot play {what}: {cause}."
@@ -124,21 +150,24 @@ def _lease(config: WorkerConfig, match: Match) -> Lease:
     return Lease(match.pk, match.lease, claiming.LEASE.total_seconds(), job)
 
 
-def _with_files(lease: Lease, report: results.Report) -> results.Report:
-    """Write the log and the metrics to the run's folder, and name them in the report."""
-    run = Run.objects.of_match(lease.match)
+def _log_paths(lease: Lease, run: Run) -> tuple[Path, Path]:
+    """Return the paths of the game's log and of its metrics."""
     logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
     folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{lease.match:06}"
     names = rules.of(lease.job["game"]) or Rules
-    log_path, metrics_path = folder / names.LOG_FILE, folder / names.METRICS_FILE
+    return folder / names.LOG_FILE, folder / names.METRICS_FILE
+
+
+def _write_files(match_id: int, run: Run, report: results.Report) -> None:
+    """Write the two files that the report names, or else take their names out of the record."""
+    folder = Path(report.output_log).parent
     try:
         if not run.logs_dir:
-            for private in (logs, folder.parent):
+            for private in (folder.parent.parent, folder.parent):
                 private.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
-        log_path.write_bytes(report.log.encode())
-        metrics_path.write_bytes(report.metrics.encode())
+        Path(report.output_log).write_bytes(report.log.encode())
+        Path(report.metrics_csv).write_bytes(report.metrics.encode())
     except OSError as error:
-        log.warning("The log of match %s is kept in the database only: %s", lease.match, error)
-        return report
-    return replace(report, output_log=str(log_path), metrics_csv=str(metrics_path))
+        log.warning("The log of match %s is kept in the database only: %s", match_id, error)
+        GameRecord.objects.filter(match=match_id).update(output_log="", metrics_csv="")

@@ -10,10 +10,9 @@ from django.db import connection
 
 from matches.services.queue import leases, ordering
 from registry.errors import SiteDownError
-from registry.services import pins
 from registry.services.file_checks import Pinned
 from runner.job import Answer, File, Greeting, Played
-from runner.services import dispatch, jobs, node_limits, workers
+from runner.services import dispatch, jobs, workers
 from runner.services.retrying import DATABASE_ERRORS, recover, retry_on_db_error
 
 from . import JobSource, Lease, SourceDownError, new_token
@@ -96,16 +95,13 @@ class DatabaseSource(JobSource):
             raise SourceDownError(str(error)) from None
 
     def pin(self, engine: str, files: Pinned) -> Pinned:
-        pinned: Pinned = self._retry(
-            lambda: pins.first_use(engine, files, self.config.pin_host)
-        ).files
-        return pinned
+        return self._retry(lambda: dispatch.pin(self.config, engine, files))
 
     def note_node_limit(self, engine: str, *, honoured: bool) -> None:
-        self._retry(lambda: node_limits.note(engine, honoured=honoured))
+        self._retry(lambda: dispatch.note_node_limit(self.config, engine, honoured=honoured))
 
     def agree_on_bench(self, engine: str, nodes: int) -> tuple[int, str]:
-        return self._retry(lambda: jobs.agree_on_bench(engine, nodes))
+        return self._retry(lambda: dispatch.agree_on_bench(self.config, engine, nodes))
 
     def disconnect(self) -> None:
         connection.close()

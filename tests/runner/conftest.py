@@ -5,6 +5,8 @@ from arena import accounts
 from arena.roles import Role
 from matches.models import Match
 from registry.services import site
+from runner import tasks
+from runner.services import workers
 from tests.support import TESTER, mock, wait_until
 
 
@@ -46,6 +48,33 @@ def site_in_process(db, client, settings, monkeypatch):
     connection = httpx.Client(base_url="http://testserver/api/v1/", transport=transport)
     monkeypatch.setattr(site, "_client", lambda *_: connection)
     return mishaps
+
+
+SOURCES = {"database": "", "http": "http://testserver"}
+
+
+@pytest.fixture(params=SOURCES)
+def connect(request, arena, tmp_path, site_in_process):
+    """Makes a named worker's source, with one game waiting."""
+    (tmp_path / "net").write_text("weights")
+    arena("pool", "update", "default", "--game", "chess", "--no-book")
+    stored = ["--artifact", "net", "--store", "--option", "Hash=1"]
+    arena("register", "a", "--command", "cat {artifact:net}", *stored)
+    arena("register", "b", "--command", "./b {seed}")
+    arena("run", "--games", 1, "--tc", "10+0.1", "--detach")
+
+    def connect(name):
+        config = workers.WorkerConfig(name, 1, url=SOURCES[request.param])
+        source = tasks.source_for(config, lambda: True)
+        source.sign_on()
+        return source
+
+    return connect
+
+
+@pytest.fixture
+def source(connect):
+    return connect("first")
 
 
 def await_running(count):

@@ -1,4 +1,4 @@
-"""What every JobSource does. A new source is added to SOURCES, and needs no other test of this."""
+"""What every JobSource does. Add a new source to `SOURCES` in conftest.py to test it here."""
 
 import json
 import os
@@ -10,7 +10,6 @@ from matches.models import Match, Run
 from registry.errors import LostLeaseError
 from registry.models import Engine, Pool
 from registry.outcomes import Termination
-from runner import tasks
 from runner.games.protocols import PROTOCOLS
 from runner.job import Answer, GameText, Job, Limit, Outcome, Played
 from runner.models import Worker
@@ -18,33 +17,6 @@ from runner.services import workers
 from tests.support import TESTER, assert_sound, lapse, sweep
 
 WHITE_WINS = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
-
-
-SOURCES = {"database": "", "http": "http://testserver"}
-
-
-@pytest.fixture(params=SOURCES)
-def connect(request, arena, tmp_path, site_in_process):
-    """Makes a named worker's source, with one game waiting."""
-    (tmp_path / "net").write_text("weights")
-    arena("pool", "update", "default", "--game", "chess", "--no-book")
-    stored = ["--artifact", "net", "--store", "--option", "Hash=1"]
-    arena("register", "a", "--command", "cat {artifact:net}", *stored)
-    arena("register", "b", "--command", "./b {seed}")
-    arena("run", "--games", 1, "--tc", "10+0.1", "--detach")
-
-    def connect(name):
-        config = workers.WorkerConfig(name, 1, url=SOURCES[request.param])
-        source = tasks.source_for(config, lambda: True)
-        source.sign_on()
-        return source
-
-    return connect
-
-
-@pytest.fixture
-def source(connect):
-    return connect("first")
 
 
 def job_of(lease):

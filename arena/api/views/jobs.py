@@ -16,9 +16,9 @@ from matches.models import Match
 from matches.services.queue import leases
 from matches.services.queue.ordering import Turn
 from registry.formats.source import MAX_RECORD_BYTES
-from registry.services import pins, pools, sources
+from registry.services import pools
 from runner.job import Answer
-from runner.services import dispatch, node_limits, workers
+from runner.services import dispatch, workers
 from runner.services.workers import WorkerConfig
 
 Call = tuple[WorkerConfig, dict[str, Any]]
@@ -115,21 +115,19 @@ class JobViewSet(ArenaViewSet):
 
     @action(["post"], detail=False)
     def pin(self, request: Request) -> Response:
-        config, data = self._with_engine(serializers.PinSerializer)
-        return Response(
-            {"files": pins.first_use(data["engine"], data["files"], config.pin_host).files}
-        )
+        config, data = self._call(serializers.PinSerializer)
+        return Response({"files": dispatch.pin(config, data["engine"], data["files"])})
 
     @action(["post"], detail=False, url_path="node-limit")
     def node_limit(self, request: Request) -> Response:
-        _, data = self._with_engine(serializers.NodeLimitSerializer)
-        node_limits.note(data["engine"], honoured=data["honoured"])
+        config, data = self._call(serializers.NodeLimitSerializer)
+        dispatch.note_node_limit(config, data["engine"], honoured=data["honoured"])
         return Response({})
 
     @action(["post"], detail=False)
     def bench(self, request: Request) -> Response:
-        config, data = self._with_engine(serializers.BenchSerializer)
-        nodes, origin = sources.agree_on_bench(data["engine"], data["nodes"], config.host)
+        config, data = self._call(serializers.BenchSerializer)
+        nodes, origin = dispatch.agree_on_bench(config, data["engine"], data["nodes"])
         return Response({"nodes": nodes, "origin": origin})
 
     def _call(self, serializer: type[Serializer[Any]]) -> Call:
@@ -139,9 +137,4 @@ class JobViewSet(ArenaViewSet):
     def _with_lease(self, serializer: type[Serializer[Any]]) -> Call:
         config, data = self._call(serializer)
         dispatch.require_own(config, data["match"], data["token"])
-        return config, data
-
-    def _with_engine(self, serializer: type[Serializer[Any]]) -> Call:
-        config, data = self._call(serializer)
-        dispatch.require_trying(config, data["engine"])
         return config, data
