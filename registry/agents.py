@@ -3,14 +3,14 @@
 `play.py:load` becomes `{python} --file=play.py --function=load`.
 """
 
-import ast
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from . import commandline
+from . import agent_code, commandline
 from .errors import InvalidError
 
 PROTOCOL = "python"
@@ -34,7 +34,7 @@ class Agent:
     module: str = ""
     python: str = OWN_PYTHON
     imports: tuple[str, ...] = ()
-    """The modules and packages beside its file that it needs."""
+    """The placeholders of the stored modules and packages that are its code, and not its data."""
 
     def __str__(self) -> str:
         return f"{self.module or self.file}:{self.function}"
@@ -85,27 +85,22 @@ class Agent:
             return ""
         return done.stdout.strip().rpartition("\n")[2]
 
+    def code(self, workdir: str, artifacts: Sequence[Path] = ()) -> agent_code.Code | None:
+        """Return the modules that it imports on this host, or None if its file is not here."""
+        places = {f"artifact:{path.name}": str(path) for path in artifacts}
+        file = Path(workdir, commandline.fill(self.file, places))
+        if not file.is_absolute() or not file.is_file():
+            return None
+        return agent_code.of(file, self.module, Path(workdir or file.parent), artifacts)
+
+    def located(self, workdir: str, stored: Collection[str], imports: Iterable[str]) -> Self:
+        """Return the agent as it is registered. `imports` names the stored files that are code."""
+        file = f"{{artifact:{self.file}}}" if self.file in stored else self.file
+        if self.module and self.module.partition(".")[0] not in map(agent_code.import_name, stored):
+            file = self.module_file(workdir)
+        code = tuple(f"{{artifact:{name}}}" for name in imports if name in stored)
+        return replace(self, file=file, imports=code)
+
 
 def imported_beside(file: Path) -> list[Path]:
-    """The modules and packages in its directory that it imports, or that those import."""
-    found: set[Path] = set()
-    unread = [file]
-    while unread:
-        for name in _imported_by(unread.pop()):
-            package, module = file.with_name(name), file.with_name(f"{name}.py")
-            path = package if (package / "__init__.py").is_file() else module
-            if path.exists() and path not in (file, *found):
-                found.add(path)
-                unread += path.rglob("*.py") if path == package else [path]
-    return sorted(found)
-
-
-def _imported_by(file: Path) -> set[str]:
-    """Nothing for a file that cannot be read, which its first game will report."""
-    try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return set()
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module and not n.level]
-    return {name.partition(".")[0] for name in names}
+    return agent_code.of(file, "", file.parent).to_copy()

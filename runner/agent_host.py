@@ -2,26 +2,43 @@
 
 So it imports nothing of the arena, and runs on Python 3.9. Each request is a line such as
 `step {"moves": ["3"]}`, and its answer is `done 4`, or `raised ValueError: ...` as the last words.
+A line `report {...}` before an answer says which modules and options the agent has used so far.
 """
 
 from __future__ import annotations
 
 import faulthandler
+import gc
 import importlib
 import importlib.util
 import json
 import operator
 import os
+import re
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import (
+    ExtensionFileLoader,
+    ModuleSpec,
+    PathFinder,
+    SourceFileLoader,
+    SourcelessFileLoader,
+)
 from pathlib import Path
 from typing import Any
 
 OPEN_SPIEL = "openspiel:"
+FOREIGN_FOLDER = re.compile(
+    r"""(site|dist)-packages  # installed libraries
+      | \..+                  # .cache
+      | tmp\w{8}              # tmpk2x9_a0q, from `tempfile`
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -33,6 +50,49 @@ class Limit:
     tc: str | None
     time_left: float | None = None
     """The seconds on its clock, set before each step."""
+
+
+class Options(dict[str, str]):
+    """An agent's options. Reading one takes its name out of `unread`, and listing them, all."""
+
+    def __init__(self, values: dict[str, str], unread: set[str]) -> None:
+        super().__init__(values)
+        self.unread = unread
+
+    def __getitem__(self, name: str) -> str:
+        self.unread.discard(name)
+        return super().__getitem__(name)
+
+    def __contains__(self, name: Any) -> bool:
+        self.unread.discard(name)
+        return super().__contains__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401 (this is `get`)
+
+    def pop(self, name: str, *default: Any) -> Any:
+        self.unread.discard(name)
+        return super().pop(name, *default)
+
+    def setdefault(self, name: str, default: Any = None) -> Any:
+        self.unread.discard(name)
+        return super().setdefault(name, default)
+
+    def __iter__(self) -> Iterator[str]:
+        # Because this is overridden, `dict(options)`, `copy` and `**options` use `__getitem__`.
+        self.unread.clear()
+        return super().__iter__()
+
+    def items(self) -> Any:
+        self.unread.clear()
+        return super().items()
+
+    def values(self) -> Any:
+        self.unread.clear()
+        return super().values()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 @dataclass
@@ -62,7 +122,48 @@ class GivenModules:
 
     def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> ModuleSpec | None:
         path = self.paths.get(name)
-        return PathFinder.find_spec(name, [str(path.parent)]) if path else None
+        spec = PathFinder.find_spec(name, [str(path.parent)]) if path else None
+        if spec and not spec.origin:
+            # As in Python, a directory without `__init__.py` gives way to a real module.
+            usual = PathFinder.find_spec(name)
+            if name in sys.builtin_module_names or (usual and usual.origin):
+                return None
+            # Python's own list of its locations would be computed again from `sys.path`.
+            spec.submodule_search_locations = [str(path)]
+        return spec
+
+
+class OwnModules:
+    """Lists the files that are loaded as modules from the agent's folders, by whatever means."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        self.folders = folders
+        self.loaded: list[str] = []
+        self._watch(SourceFileLoader, "get_code")
+        self._watch(SourcelessFileLoader, "get_code")
+        self._watch(ExtensionFileLoader, "create_module")
+
+    def _watch(self, kind: type, method: str) -> None:
+        original = getattr(kind, method)
+
+        def watched(loader: Any, wanted: Any) -> Any:
+            path = os.path.abspath(loader.path)  # noqa: PTH100 (it must drop `..` and keep links)
+            if not self._is_own(Path(path)):
+                return original(loader, wanted)
+            self.loaded.append(path)
+            if kind is SourceFileLoader:
+                # Python trusts a compiled file whose source has the same size and second.
+                return loader.source_to_code(loader.get_data(path), path)
+            return original(loader, wanted)
+
+        setattr(kind, method, watched)
+
+    def _is_own(self, path: Path) -> bool:
+        """A folder may also hold an interpreter, its libraries, and modules that those generate."""
+        if path.is_relative_to(Path(os.__file__).parent):
+            return False
+        below = (path.relative_to(one) for one in self.folders if path.is_relative_to(one))
+        return any(not any(map(FOREIGN_FOLDER.fullmatch, inner.parent.parts)) for inner in below)
 
 
 class OpenSpielGame:
@@ -114,23 +215,30 @@ class ChessGame:
 
 
 class Host:
-    """Its public methods are the requests."""
+    """`load`, `new_game` and `step` are the requests."""
 
     def load(self, request: dict[str, Any]) -> None:
         self.request, self.limit = request, Limit(**request["limit"])
         self.files = {name: Path(path) for name, path in request["files"].items()}
         code = [*map(Path, request["imports"]), *filter(_is_importable, self.files.values())]
-        sys.meta_path.insert(0, GivenModules({path.stem: path.absolute() for path in code}))
-        beside = [] if request["module"] else [str(Path(request["file"]).absolute().parent)]
-        sys.path[:0] = [*beside, str(Path.cwd())]
+        given = {path.name.partition(".")[0]: path.absolute() for path in code}
+        sys.meta_path.insert(0, GivenModules(given))
+        workdir = Path(request["workdir"]).absolute()
+        file = Path(workdir, request["file"])
+        folders = [workdir] if request["module"] else [file.parent, workdir]
+        sys.path[:0] = map(str, folders)
+        self.modules = OwnModules([*folders, *given.values(), *map(Path, request["own_folders"])])
         name = request["game"]
         self.game: OpenSpielGame | ChessGame = (
             OpenSpielGame(name.removeprefix(OPEN_SPIEL))
             if name.startswith(OPEN_SPIEL)
             else ChessGame(request["variant"])
         )
-        self.function = _function(request["module"], request["file"], request["function"])
+        self.function = _function(request["module"], str(file), request["function"])
         self._make()
+        if self.unread:
+            # Only an agent that has let go of its options is sure never to read them.
+            gc.collect()
 
     def new_game(self, request: dict[str, Any]) -> None:
         if request["options"]:
@@ -151,18 +259,31 @@ class Host:
             self.chose = None
         self.limit.time_left = request.get("time_left")
         player = self.game.player()
-        self.chose, self.setups[player].mover = self.bots[player], player
+        self.chose = self.bots[player]
+        if setup := self.setups[player]():
+            setup.mover = player
         move = self.chose.step(self.game.copy())
         try:
             return self.game.text(move)
         except (TypeError, AttributeError):
             return "" if move is None else f"{move!r} (a {type(move).__name__})"
 
+    def report(self) -> dict[str, Any]:
+        return {
+            "modules": list(self.modules.loaded),
+            "unread": sorted(self.unread),
+            "keeps_options": any(options() is not None for options in self.options),
+        }
+
     def _make(self) -> None:
         self.bots: list[Any] = []
-        self.setups: list[Setup] = []
+        self.setups: list[weakref.ref[Setup]] = []
+        self.options: list[weakref.ref[Options]] = []
+        self.unread = set(self.request["options"])
         for player in (0, 1):
-            options, seed = dict(self.request["options"]), self.request["seed"] ^ player
+            options = Options(self.request["options"], self.unread)
+            self.options.append(weakref.ref(options))
+            seed = self.request["seed"] ^ player
             setup = Setup(self.game.game, dict(self.files), options, seed, self.limit, player)
             bot = self.function(setup)
             if not callable(getattr(bot, "step", None)):
@@ -170,7 +291,7 @@ class Host:
                 raise TypeError(f"{name} gave a {type(bot).__name__}, which has no step(state)")
             serves = 1 if setup.asked_for_player else 2
             self.bots += [bot] * serves
-            self.setups += [setup] * serves
+            self.setups += [weakref.ref(setup)] * serves
             if serves == 2:
                 return
 
@@ -179,7 +300,7 @@ class Host:
 
 
 def _is_importable(path: Path) -> bool:
-    return path.suffix == ".py" or (path / "__init__.py").is_file()
+    return path.suffix in (".py", ".pyc", ".so") or path.is_dir()
 
 
 def _function(module_name: str, file: str, name: str) -> Callable[[Setup], Any]:
@@ -206,13 +327,13 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    # Python trusts a compiled file for the second that its source was written in.
+    # Nothing is to be written beside the agent's code, or beside its stored copy.
     sys.dont_write_bytecode = True
     sys.path[:] = [path for path in sys.path if path != str(Path(__file__).resolve().parent)]
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1, all_threads=False)
     print(file=answers)
-    host = Host()
+    host, reported = Host(), None
     for line in requests:
         command, _, request = line.strip().partition(" ")
         if command == "quit":
@@ -225,6 +346,8 @@ def main() -> None:
                 *f"raised {type(error).__name__}: {error}"[:500].split(), file=answers, flush=True
             )
             sys.exit(1)
+        if (report := host.report()) != reported:
+            print("report", json.dumps(reported := report), file=answers)
         print(" ".join(answer[:500].split()), file=answers, flush=True)
 
 

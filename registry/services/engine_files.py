@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from registry import commandline, directories
+from registry import agent_code, commandline, directories
 from registry.errors import InvalidError, Remedy
 from registry.models import Artifact, Engine
 from registry.services import digests, named_files, store
@@ -21,7 +21,8 @@ def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
     given = (require_line(path, "An artifact's path", 4096) for path in spec.artifacts or ())
     paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
     if spec.store and (not paths or engine.agent):
-        paths = list(dict.fromkeys([*paths, *_own_files(engine)]))
+        code = _adopt_code(engine, paths, {file.name for file in spec.stored})
+        paths = list(dict.fromkeys([*paths, *_own_files(engine), *code]))
     found = [_tracked(engine, path) for path in paths]
     inherited = engine.parent.artifacts.filter(path="") if engine.parent else []
     new_hashes = {file.sha256 for file in spec.stored} - {file.sha256 for file in inherited}
@@ -52,6 +53,21 @@ def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
     return copies if spec.store else found + copies
 
 
+def _adopt_code(engine: Engine, artifacts: list[Path], stored: set[str]) -> list[Path]:
+    """Make an agent import stored copies of its own modules, and return the paths to copy."""
+    if not (agent := engine.agent) or not (code := agent.code(engine.workdir, artifacts)):
+        return []
+    paths = [path for path in code.to_copy() if path.name not in stored]
+    if agent.module:
+        if not agent_code.module_in(Path(engine.workdir), agent.module):
+            # The agent is installed, and a copy may not work away from its place.
+            return []
+        agent = replace(agent, file="")
+    imports = (*agent.imports, *(f"{{artifact:{path.name}}}" for path in paths))
+    engine.command = replace(agent, imports=imports).command
+    return paths
+
+
 def _own_files(engine: Engine) -> list[Path]:
     """What it names, but for an installed program or an interpreter: copies of those do not run."""
     files, program = named_files.find(engine), commandline.split(engine.command)[0]
@@ -61,9 +77,6 @@ def _own_files(engine: Engine) -> list[Path]:
     if (agent := engine.agent) and agent.module:
         # It is imported from where it is installed.
         left.add(agent.file)
-    elif agent:
-        packages = {name: Path(engine.workdir, name) for name in agent.imports}
-        files |= {name: path for name, path in packages.items() if path.is_dir()}
     return list(dict.fromkeys(path for name, path in files.items() if name not in left))
 
 
@@ -106,7 +119,7 @@ def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
                 f"(there are: {', '.join(names) or 'none'})."
             )
     for name in stored:
-        if name not in used:
+        if name not in used and not (engine.build and name in engine.build.files):
             raise InvalidError(
                 f"Nothing tells {engine} to read the stored copy of {name}. Write "
                 f"{{artifact:{name}}} in its command or in an option."

@@ -3,12 +3,12 @@
 import os
 import shlex
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from registry import agents, commandline
+from registry import agent_code, agents, commandline
 
 _SHELLS = {"sh", "bash", "dash", "zsh"}
 _WRAPPERS = {
@@ -72,6 +72,31 @@ def find(engine: Launch) -> dict[str, Path]:
                 found[name] = path
                 break
     return {name: path for name, path in found.items() if not is_untracked(engine, path)}
+
+
+def with_modules(engine: Launch, artifacts: Iterable[str]) -> dict[str, Path]:
+    """Return the files that `find` does, and the modules that an agent's import statements name."""
+    found = find(engine)
+    if engine.protocol != agents.PROTOCOL:
+        return found
+    paths = [Path(path) for path in artifacts if path]
+    code = agents.Agent.from_command(engine.command).code(engine.workdir, paths)
+    return found | modules(engine, code.files if code else (), [*paths, *found.values()])
+
+
+def modules(engine: Launch, files: Iterable[Path], tracked: Iterable[Path]) -> dict[str, Path]:
+    """Return an agent's module files by name, apart from those in or under the `tracked` paths."""
+    workdir, known = Path(engine.workdir), {Path(os.path.normpath(path)) for path in tracked}
+    return {
+        str(file.relative_to(workdir) if file.is_relative_to(workdir) else file): file
+        for file in sorted(Path(os.path.normpath(file)) for file in files)
+        if known.isdisjoint((file, *file.parents)) and not is_untracked(engine, file)
+    }
+
+
+def is_module(name: str) -> bool:
+    """Return whether a pinned file is Python code. Code is never an engine's own output."""
+    return name.endswith(agent_code.SUFFIXES)
 
 
 def installed(engine: Launch) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from runner.job import Job
 from . import protocols
 from .errors import EngineError, MissingError
 from .process.poller import ProcessPoller
+from .protocols.agent import Agent, Report
 from .protocols.base import Protocol
 
 ALWAYS_IDLE = 4
@@ -36,6 +37,8 @@ class EnginePool:
     def __init__(self, poller: ProcessPoller) -> None:
         self.poller = poller
         self.playing: dict[str, Protocol] = {}
+        self.reports: dict[str, Report] = {}
+        """What the agents of the last game have used, by side."""
         self._idle: dict[Protocol, _Idle] = {}
 
     def start(self, job: Job, sides: tuple[str, ...]) -> None:
@@ -58,6 +61,7 @@ class EnginePool:
 
     def release(self, job: Job, *, keep: tuple[str, ...] = ()) -> None:
         """End the game for its engines. The sides in `keep` are healthy, and may stay, idle."""
+        self.reports = {s: one.report for s, one in self.playing.items() if isinstance(one, Agent)}
         leaving = []
         for side, engine in self.playing.items():
             if side in keep and _may_stay(engine, job):
@@ -110,8 +114,8 @@ class EnginePool:
 
 
 def _may_stay(engine: Protocol, job: Job) -> bool:
-    wanted = job.conditions.reuse_engines or engine.ALWAYS_KEPT
-    return wanted and engine.reusable and not (engine.seat.learns or engine.seat.seeded)
+    wanted = job.conditions.reuse_engines and engine.reusable
+    return wanted and not (engine.seat.learns or engine.seat.seeded)
 
 
 def _identity(job: Job, side: str) -> tuple[object, ...]:

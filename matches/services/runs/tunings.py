@@ -63,7 +63,7 @@ def start(
     request: TuneRequest, tuned: list[Parameter], given: Given, owner: RunOwner, *, actor: Actor
 ) -> Tuning:
     engine = check(request, given)
-    stored = batch_conditions.resolve(engine.pool, {"reuse_engines": True, **given})
+    stored = batch_conditions.resolve(engine.pool, given)
     conditions = batch_conditions.BatchConditions(engine.pool, stored)
     values = [one.start for one in tuned]
     with transaction.atomic():

@@ -2,11 +2,11 @@
 
 import json
 import signal
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from registry import agents
+from registry import agent_code, agents
 from registry.outcomes import OUT_OF_TIME, Termination
 from runner.games.errors import EngineError, MissingError
 from runner.games.moves import Reply
@@ -18,10 +18,23 @@ HOST = Path(__file__).parents[2] / "agent_host.py"
 TRACEBACK_SECONDS = 0.2
 
 
+@dataclass(frozen=True)
+class Report:
+    """What an agent's process has used so far."""
+
+    modules: Sequence[str] = ()
+    """The paths of the modules that it has loaded from its own folders."""
+    unread: Sequence[str] = ()
+    """The options that it has not read since they were last set."""
+    keeps_options: bool = True
+    """Whether it still holds `setup.options`, and so may read them later."""
+
+
 class Agent(Protocol):
     NAME, STOP = agents.PROTOCOL, ""
-    ALWAYS_KEPT, TRIES_NODE_LIMIT = True, False
+    TRIES_NODE_LIMIT = False
 
+    report = Report()
     _told = 0
     """How many of the game's turns it knows."""
     _tuned: dict[str, str]
@@ -40,6 +53,8 @@ class Agent(Protocol):
         self._send(
             "load",
             **asdict(agent),
+            workdir=seat.workdir,
+            own_folders=_own_folders(agent),
             game=self.job.game,
             variant=self.job.variant,
             files={file.name: file.path for file in seat.files if Path(file.path) not in code},
@@ -92,6 +107,8 @@ class Agent(Protocol):
                 word, _, rest = line.partition(" ")
                 if word == "done":
                     return rest
+                if word == "report" and rest.startswith("{"):
+                    self.report = Report(**json.loads(rest))
                 if word == "raised":
                     self.poller.await_exit(self.channel.process, TRACEBACK_SECONDS)
                     raise EngineError(Termination.CRASH, f"raised {rest.rstrip('.')}")
@@ -101,3 +118,10 @@ class Agent(Protocol):
                 self.channel.process.send_signal(signal.SIGUSR1)
                 self.poller.pause(TRACEBACK_SECONDS)
             raise
+
+
+def _own_folders(agent: agents.Agent) -> list[str]:
+    """Return the folder with the code of an agent that is named as `module:function`, if any."""
+    if not agent.module or not agent.file:
+        return []
+    return [str(agent_code.home(Path(agent.file), agent.module))]

@@ -67,10 +67,16 @@ def test_it_stays_loaded_unless_it_learns_or_its_setup_changes(play, engines, tm
         for name, learns in (("steady", False), ("learner", True))
     )
     for nodes in (5, 5, 9):
-        play(steady, learner, game=FOUR, limit=Limit(nodes=nodes))
+        play(steady, learner, game=FOUR, limit=Limit(nodes=nodes), reuse_engines=True)
     loads = [f"load {nodes} {{'net': 'weights'}} None" for nodes in (5, 9)]
     assert (tmp_path / "steady").read_text().splitlines() == loads
     assert (tmp_path / "learner").read_text().count("exit") == 3
+
+
+def test_it_is_loaded_for_each_game_when_engines_are_not_reused(play, tmp_path):
+    for _ in range(2):
+        play(scripted(journal=tmp_path / "j"), agent(), game=FOUR, reuse_engines=False)
+    assert (tmp_path / "j").read_text().count("load") == 2
 
 
 @pytest.mark.parametrize(("room", "loads"), [(2**30, 6), (0, 12)])
@@ -79,7 +85,8 @@ def test_more_than_four_stay_loaded_only_while_they_are_small(
 ):
     monkeypatch.setattr(engine_pool, "IDLE_BYTES", room)
     for x in (0, 2, 4, 0, 2, 4):
-        play(*(scripted(journal=tmp_path / "j", x=n) for n in (x, x + 1)), game=FOUR)
+        sides = (scripted(journal=tmp_path / "j", x=n) for n in (x, x + 1))
+        play(*sides, game=FOUR, reuse_engines=True)
     assert (tmp_path / "j").read_text().count("load") == loads
 
 
@@ -90,6 +97,7 @@ def test_tuned_values_reach_it_before_each_game(play, tmp_path):
             agent("Scripted", options=options, tuned=(Tuned("x", value, "0", "9"),)),
             agent(),
             game=FOUR,
+            reuse_engines=True,
         )
     assert [line[-1] for line in (tmp_path / "j").read_text().splitlines()] == ["1", "2"]
 

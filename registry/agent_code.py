@@ -1,0 +1,152 @@
+"""Finding an agent's own modules by reading its import statements, without running any of them.
+
+A module whose name is computed cannot be found this way. `runner/agent_host.py` reports those
+when the agent loads them.
+"""
+
+import ast
+import importlib.util
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SUFFIXES = (".so", ".py", ".pyc")
+"""The files that Python imports, in the order in which it prefers them."""
+_LIBRARY_FOLDERS = ("site-packages", "dist-packages")
+_IMPORT_FUNCTIONS = ("import_module", "__import__")
+_NEVER_TRUE = ("__name__ == '__main__'", "TYPE_CHECKING", "typing.TYPE_CHECKING")
+
+
+@dataclass
+class Code:
+    """The modules that an agent imports from its own folders."""
+
+    folders: Sequence[Path]
+    """Where its imports are looked up, in order."""
+    artifacts: Mapping[str, Path]
+    """By the name under which they are imported. They win over the folders."""
+    files: set[Path] = field(default_factory=set)
+    top_level: set[Path] = field(default_factory=set)
+    """The modules and package directories that hold `files`."""
+
+    def follow(self, name: str) -> None:
+        """Add the module with this dotted name, its packages, and all that they import."""
+        first, *rest = name.split(".")
+        given = self.artifacts.get(first)
+        if not (top := _find(first, [given.parent] if given else self.folders)):
+            return
+        chain = [top]
+        for part in rest:
+            if not (inner := _find(part, chain[-1:])):
+                break
+            chain.append(inner)
+        for depth, path in enumerate(chain):
+            is_package = path.is_dir()
+            # A directory without `__init__.py` counts only once a module is found in it.
+            if file := _module_file("__init__", path) if is_package else path:
+                self.top_level.add(top)
+                self.read(file, ".".join([first, *rest][: depth + is_package]))
+
+    def to_copy(self) -> list[Path]:
+        """Return the modules and packages that must be stored beside the artifacts."""
+        return sorted(self.top_level - set(self.artifacts.values()))
+
+    def read(self, file: Path, package: str) -> None:
+        """Add a file of this package, and all that the file imports."""
+        if file not in self.files:
+            self.files.add(file)
+            for name in _imports(file, package):
+                self.follow(name)
+
+
+def of(file: Path, module: str, workdir: Path, artifacts: Sequence[Path] = ()) -> Code:
+    """Return the code of the agent in `file`. `module` is empty for the form FILE.py:FUNCTION."""
+    given = {import_name(path.name): path for path in artifacts}
+    if not module:
+        code = Code([file.parent, workdir], given)
+        code.read(file, "")
+        code.top_level.discard(file)
+        return code
+    own = home(file, module)
+    if own.parent.name in _LIBRARY_FOLDERS:
+        code = Code([workdir], {module.partition(".")[0]: own} | given)
+    else:
+        code = Code([workdir, own], given)
+    code.follow(module)
+    return code
+
+
+def home(file: Path, module: str) -> Path:
+    """Return the path that holds the code of the agent whose `module` is in `file`.
+
+    That is `src` for `net.play` in `src/net/play.py`. Among installed libraries, it is `net` alone.
+    """
+    top = (file, *file.parents)[module.count(".") + file.name.startswith("__init__.")]
+    return top if top.parent.name in _LIBRARY_FOLDERS else top.parent
+
+
+def module_in(folder: Path, module: str) -> Path | None:
+    """Return the file of the module with this dotted name, if it is imported from `folder`."""
+    path: Path | None = folder
+    for part in module.split("."):
+        path = path and _find(part, [path])
+    return _module_file("__init__", path) if path and path.is_dir() else path
+
+
+def import_name(file_name: str) -> str:
+    """Return `net` for `net.py`. Any name but a module's stays as it is."""
+    return file_name.partition(".")[0] if file_name.endswith(SUFFIXES) else file_name
+
+
+def _find(name: str, folders: Sequence[Path]) -> Path | None:
+    """Return a package's directory or a module's file. As in Python, a bare directory is last."""
+    if not name.isidentifier():
+        return None
+    for folder in folders:
+        if _module_file("__init__", folder / name):
+            return folder / name
+        if file := _module_file(name, folder):
+            return file
+    return next((folder / name for folder in folders if (folder / name).is_dir()), None)
+
+
+def _module_file(name: str, folder: Path) -> Path | None:
+    """An extension module may name its interpreter, as `fast.cpython-311-darwin.so` does."""
+    tagged = sorted(folder.glob(f"{name}.*.so"))
+    plain = (folder / f"{name}{suffix}" for suffix in SUFFIXES)
+    return next((path for path in (*tagged, *plain) if path.is_file()), None)
+
+
+def _imports(file: Path, package: str) -> Iterator[str]:
+    """Yield the full names that a file imports. Its first game reports a file that is broken."""
+    try:
+        unread: list[ast.AST] = [ast.parse(file.read_bytes())] if file.suffix == ".py" else []
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return
+    while unread:
+        node = unread.pop()
+        if isinstance(node, ast.If) and ast.unparse(node.test) in _NEVER_TRUE:
+            unread += node.orelse
+            continue
+        unread += ast.iter_child_nodes(node)
+        for name in _names_in(node):
+            try:
+                yield importlib.util.resolve_name(name, package)
+            except ImportError:
+                continue
+
+
+def _names_in(node: ast.AST) -> list[str]:
+    """Return the names that one statement or call imports. A relative one begins with dots."""
+    match node:
+        case ast.Import(names=aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(module=module, names=aliases, level=level):
+            prefix = "." * level + (f"{module}." if module else "")
+            return [prefix + alias.name for alias in aliases]
+        case ast.Call(
+            func=ast.Name(id=called) | ast.Attribute(attr=called),
+            args=[ast.Constant(value=str(name)), *_],
+        ) if called in _IMPORT_FUNCTIONS:
+            return [name]
+    return []
