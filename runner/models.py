@@ -77,6 +77,7 @@ class Decline(models.Model):
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="declines")
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="+")
     reason = models.TextField()
+    log = models.TextField(blank=True, help_text="Of the build, if that is what failed.")
     at = models.DateTimeField()
 
     class Meta:

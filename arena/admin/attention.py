@@ -26,7 +26,7 @@ from registry.models import Artifact, Engine, Pin, Pool, Recipient
 from registry.services import artifacts, pins
 from registry.text import count
 from runner.models import Worker
-from runner.services import checks, workers
+from runner.services import checks, declines
 
 MOST = 20
 """Of each kind."""
@@ -108,8 +108,7 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
     for worker in [worker for worker in live if worker.draining and not worker.paused][:MOST]:
         mend = buttons.and_back(request, worker, worker_actions.Undrain)
         yield Line(f"Worker {worker} is drained.", links.page_of(worker), "", mend, is_fault=False)
-    declines = workers.current_declines().filter(worker__in=live)
-    for decline in declines.select_related("worker")[:MOST]:
+    for decline in declines.current().filter(worker__in=live).select_related("worker")[:MOST]:
         headline = f"Worker {decline.worker} cannot play {decline.engine_id}."
         yield Line(headline, links.page_of(decline.worker), decline.reason)
 

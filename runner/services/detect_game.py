@@ -10,12 +10,13 @@ from matches.models import Match, Run
 from matches.services.ledger import closing
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import faults, progress
-from registry.errors import ArenaError, ConflictError, Remedy
+from registry.errors import ArenaError, ConflictError, Notice, Remedy
 from registry.models import Engine, Pool
 from registry.services import books, pins, pools
 from runner.games.process.poller import ProcessPoller
 from runner.job import Answer, Greeting, Seat
-from runner.services import jobs, workers
+from runner.models import Worker
+from runner.services import declines, jobs
 from runner.services.workers import WorkerConfig
 from runner.worker import greeting
 
@@ -87,14 +88,30 @@ def take_answers(config: WorkerConfig, run_id: int, answers: list[Answer]) -> No
         notes = _learn(run.pool, answers)
         books.require_playable(run.played_under, run.pool.game)
     except ArenaError as error:
-        all_missing = {answer.failure for answer in answers} == {Answer.MISSING}
-        engines = list(run.pool.engines.filter(pk__in=[answer.engine for answer in answers]))
-        if not all_missing or not workers.decline(config, engines, str(error)):
-            _fail(run.pk, error)
+        if answers and all(one.failure in (Answer.MISSING, Answer.UNBUILT) for one in answers):
+            _decline(config, run, answers, error)
+        else:
+            _fail(run.pk, error.notice)
         return
     with transaction.atomic():
         Run.objects.lock(run.pk).note(*notes)
     progress.advance(run.pool_id)
+
+
+def _decline(config: WorkerConfig, run: Run, answers: list[Answer], error: ArenaError) -> None:
+    """Leave the greeting to another worker, or fail the run if every worker has declined it."""
+    worker = Worker.objects.get(name=config.name)
+    engines = run.pool.engines.in_bulk([answer.engine for answer in answers])
+    told = {}
+    for answer in answers:
+        cause, _, log = answer.problem.partition("\n")
+        told[answer.engine] = declines.reason(worker, answer.engine, cause)
+        declines.record(worker, [engines[answer.engine]], told[answer.engine], log)
+    if not (of_all := declines.conclude(worker, list(engines.values()), run.created_at)):
+        declines.tell_run(run.pk, told[answers[0].engine])
+        return
+    cause = "\n".join([declines.reasons(of_all), *declines.log_ends(of_all)])
+    _fail(run.pk, Notice(cause, error.remedies))
 
 
 def _unknown() -> QuerySet[Run]:
@@ -102,7 +119,7 @@ def _unknown() -> QuerySet[Run]:
 
 
 @transaction.atomic
-def _fail(run_id: int, error: ArenaError) -> None:
+def _fail(run_id: int, why: Notice) -> None:
     run = Run.objects.lock(run_id)
     if run.status == Run.Status.ACTIVE:
-        closing.halt(run, Run.Status.FAILED, error.notice)
+        closing.halt(run, Run.Status.FAILED, why)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
 from registry.errors import LostLeaseError
 from registry.models import Engine
-from registry.outcomes import SIDES, VOID, Termination
+from registry.outcomes import SIDES
 from registry.services import pins, sources
 from registry.services.file_checks import Pinned
 from runner.games import rules
 from runner.games.rules.base import Rules
-from runner.job import Answer, Greeting, Outcome, Played
-from runner.services import detect_game, health, jobs, node_limits, workers
+from runner.job import Answer, Greeting
+from runner.models import Worker
+from runner.services import declines, detect_game, health, jobs, node_limits, workers
 from runner.services.workers import WorkerConfig
 from runner.sources import Lease
 
@@ -121,27 +123,41 @@ def fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
     """A match that has failed twice has its last try on another worker, if there is one."""
     held = Match.objects.filter(pk=match_id, lease=token, failures=leases.MAX_FAILURES - 2)
     if engines := held.players():
-        workers.decline(config, engines, cause)
+        declines.record(Worker.objects.get(name=config.name), engines, cause)
     leases.fail(match_id, token, cause)
     health.check(config.name)
 
 
 def note_death(config: WorkerConfig, pid: int, cause: str) -> None:
-    leases.fail_holder(config.name, str(pid), cause)
-    health.check(config.name)
+    """Fail the matches of a worker's process that is known to be dead."""
+    held = Match.objects.leased().filter(worker=config.name, lease__startswith=f"{pid}-")
+    for match_id, token in list(held.values_list("pk", "lease")):
+        fail(config, match_id, token, cause)
 
 
-def decline(config: WorkerConfig, lease: Lease, cause: str, side: str) -> str:
-    """Returns what the worker's operator is to be told."""
-    require_own(config, lease.match, lease.token)
-    seats = [lease.job[one] for one in SIDES if side in ("", one)]
-    what = seats[0]["name"] if side else "this game"
-    reason = f"Worker {config.name} cannot play {what}: {cause}."
-    engines = Engine.objects.filter(pk__in=[seat["engine"] for seat in seats])
-    if workers.decline(config, list(engines), reason):
+def decline(
+    config: WorkerConfig, lease: Lease, cause: str, side: str, build_log: Sequence[str]
+) -> str:
+    """Leave the match to another worker, or void it if all have declined it.
+
+    Returns what the worker's operator is to be told.
+    """
+    match = require_own(config, lease.match, lease.token)
+    if match.status != Match.Status.RUNNING or not match.started_at:
+        raise results.lost_lease(match)
+    worker = Worker.objects.get(name=config.name)
+    what = " against ".join(sorted(lease.job[one]["name"] for one in SIDES if side in ("", one)))
+    declined = players = list(Engine.objects.filter(pk__in=(match.white_id, match.black_id)))
+    if side:
+        declined = [engine for engine in players if engine.pk == match.engine_id(side)]
+    reason = declines.reason(worker, what, cause)
+    declines.record(worker, declined, reason, "\n".join(build_log))
+    if not (of_all := declines.conclude(worker, players, match.started_at)):
+        declines.tell_run(Run.objects.of_match(match.pk).pk, reason)
         leases.release(lease.match, lease.token)
         return f"{reason} It is handed back."
-    report(config, lease, Played(Outcome(VOID, Termination.UNAVAILABLE, reason, side)).to_report())
+    sides = {match.engine_id(one): one for one in SIDES}
+    report(config, lease, declines.void_game(of_all, sides, side).to_report())
     return "" if config.run else f"{reason} No other worker can, so match {lease.match} is void."
 
 

@@ -1,11 +1,10 @@
-"""Workers' rows: signing on and off, draining, and which engines each one cannot play."""
+"""Workers' rows: signing on and off, draining, and what each one may claim."""
 
 import os
 import socket
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -14,20 +13,18 @@ from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, Result, Run, bulk
+from matches.models import Batch, Match, Result, Run
 from matches.services.queue import leases
 from matches.services.queue.claiming import LEASE, Claimant
 from matches.services.runs import lifecycle
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
-from registry.models import Engine, Pool
+from registry.models import Pool
 from registry.services.audit import ARENA, Actor
-from registry.text import storable
-from runner.models import Decline, Worker
+from runner.models import Worker
+from runner.services import declines
 from runner.worker import machine
 
 MAX_JOBS = 1024
-# After this long a worker tries a declined engine again, in case it has been installed.
-DECLINE_LASTS = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -205,22 +202,8 @@ def claimant(config: WorkerConfig, token: str = "") -> Claimant | None:
     [worker] = Worker.objects.rows_with("name", config.name)
     if worker.draining:
         return None
-    avoid = []
-    if bulk(Decline).rows_with("worker_id", worker.pk):
-        declined = current_declines().filter(worker=worker).select_related("engine__pool")
-        avoid = [row.engine_id for row in declined if _another_could_play(worker, [row.engine])]
-    return Claimant(
-        config.name, run=config.run, pools=config.pools, avoid=tuple(avoid), token=token
-    )
-
-
-def decline(config: WorkerConfig, engines: Collection[Engine], reason: str) -> bool:
-    """Note that this worker cannot play these engines. True if another may be able to."""
-    worker = Worker.objects.get(name=config.name)
-    for engine in engines:
-        details = {"reason": storable(reason), "at": Now()}
-        Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
-    return _another_could_play(worker, engines)
+    avoid = declines.avoided_by(worker)
+    return Claimant(config.name, run=config.run, pools=config.pools, avoid=avoid, token=token)
 
 
 def activities(workers: Iterable[Worker]) -> list[Activity]:
@@ -238,18 +221,6 @@ def activities(workers: Iterable[Worker]) -> list[Activity]:
         elif result:
             by_name[name].forfeits += n
     return list(by_name.values())
-
-
-def current_declines() -> QuerySet[Decline]:
-    return Decline.objects.filter(at__gt=Now() - DECLINE_LASTS)
-
-
-def _another_could_play(worker: Worker, engines: Collection[Engine]) -> bool:
-    if worker.run_id:
-        return False
-    declined = current_declines().filter(engine__in=engines).values("worker")
-    others = Worker.objects.standing().exclude(pk=worker.pk).exclude(pk__in=declined)
-    return any(other.serves(engine.pool.name) for other in others for engine in engines)
 
 
 def standing_slots(pool: Pool) -> int:

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,9 +97,12 @@ class JobSource(ABC):
         """No engine is at fault: the match is played again, or is void the third time."""
 
     @abstractmethod
-    def decline(self, lease: Lease, cause: str, side: str = "") -> None:
+    def decline(
+        self, lease: Lease, cause: str, side: str = "", build_log: Sequence[str] = ()
+    ) -> None:
         """This worker cannot play one side, or the game at all. The match is left to another
-        worker, and is void if there is none. Raises LostLeaseError."""
+        worker, and is void if there is none. `build_log` says that a build failed.
+        Raises LostLeaseError."""
 
     @abstractmethod
     def fetch(self, file: File) -> Path:

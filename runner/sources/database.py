@@ -1,7 +1,7 @@
 """Jobs straight from the ledger, for a worker that can reach the database."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -84,8 +84,11 @@ class DatabaseSource(JobSource):
     def fail(self, lease: Lease, cause: str) -> None:
         self._retry(lambda: dispatch.fail(self.config, lease.match, lease.token, cause))
 
-    def decline(self, lease: Lease, cause: str, side: str = "") -> None:
-        if told := self._retry(lambda: dispatch.decline(self.config, lease, cause, side)):
+    def decline(
+        self, lease: Lease, cause: str, side: str = "", build_log: Sequence[str] = ()
+    ) -> None:
+        told = self._retry(lambda: dispatch.decline(self.config, lease, cause, side, build_log))
+        if told:
             log.warning("%s", told)
 
     def fetch(self, file: File) -> Path:

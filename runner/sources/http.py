@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -114,8 +114,11 @@ class HttpSource(JobSource):
         with suppress(LostLeaseError):
             self._insist("fail", **_named(lease), cause=storable(cause))
 
-    def decline(self, lease: Lease, cause: str, side: str = "") -> None:
-        reply = self._insist("decline", **_named(lease), cause=storable(cause), side=side)
+    def decline(
+        self, lease: Lease, cause: str, side: str = "", build_log: Sequence[str] = ()
+    ) -> None:
+        why = {"cause": storable(cause), "side": side, "build_log": list(map(storable, build_log))}
+        reply = self._insist("decline", None, **_named(lease), **why)
         log.warning("%s", reply["told"])
 
     def fetch(self, file: File) -> Path:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,15 @@ SLOT_POLL_SECONDS = (0.001, 0.05)
 SAME_NEED_SECONDS = 2
 AFTER_TROUBLE_SECONDS = 5
 log = logging.getLogger(__name__)
+
+
+class _UnbuiltError(MissingError):
+    """This host could not build one side of a game, or either."""
+
+    def __init__(self, failures: Mapping[str, builds.BuildError]) -> None:
+        reasons = dict.fromkeys(failure.reason for failure in failures.values())
+        super().__init__(" ".join(reasons), side=next(iter(failures)) if len(failures) == 1 else "")
+        self.log = [line for one in failures.values() for line in one.log or [one.reason]]
 
 
 class WorkerLoop:
@@ -122,6 +131,8 @@ class WorkerLoop:
             return partial(self._hand_back, lease, error)
         except UnknownJobError as error:
             return partial(source.decline, lease, str(error))
+        except _UnbuiltError as error:
+            return partial(source.decline, lease, str(error), error.side, error.log)
         except MissingError as error:
             return partial(source.decline, lease, str(error), error.side)
         except (StoppedError, LostLeaseError):
@@ -168,6 +179,7 @@ class WorkerLoop:
                     files.require_unchanged(seat)
                 except ConflictError as error:
                     return Played(Outcome(VOID, Termination.ARTIFACT_CHANGED, str(error), side))
+        unbuilt = {}
         for side in SIDES:
             try:
                 seats[side] = self._installed(seats[side])
@@ -175,11 +187,10 @@ class WorkerLoop:
                 error.side = side
                 raise
             except builds.BuildError as error:
-                outcome = Outcome(VOID, Termination.BUILD_FAILURE, error.reason, side)
-                tail = {"stderr": error.log[-builds.QUOTED_LINES :]}
-                return Played(
-                    outcome, log="\n".join([*error.log, error.reason, ""]), diagnostics=tail
-                )
+                # The other side is tried too, which tells a broken commit from a broken host.
+                unbuilt[side] = error
+        if unbuilt:
+            raise _UnbuiltError(unbuilt)
         job = replace(job, white=seats[WHITE], black=seats[BLACK], syzygy=self.machine.syzygy)
         try:
             job.conditions.require_playable(job.game)
@@ -206,7 +217,10 @@ class WorkerLoop:
 
     def _installed(self, seat: Seat) -> Seat:
         source, home = self.source, self.machine.home
-        seat = builds.built_seat(seat, home, source.fetch, source.agree_on_bench, self._stop)
+        try:
+            seat = builds.built_seat(seat, home, source.fetch, source.agree_on_bench, self._stop)
+        except (MissingError, OSError) as error:
+            raise builds.BuildError(f"The build of {seat.engine} failed: {error}.", []) from None
         return files.installed(seat, home, source.fetch)
 
     def _ignores_node_limit(self, seat: Seat, job: Job) -> bool:

@@ -99,7 +99,10 @@ def test_a_declined_match_is_left_to_another_worker_and_void_when_none_is_left(s
     second.decline(second.claim(), "it has no GPU either", "white")
     match = Match.objects.earliest("id")
     assert (match.status, match.termination, match.fault) == ("void", "unavailable", "white")
-    assert match.reason == f"Worker second cannot play {match.white_id}: it has no GPU either."
+    assert match.reason == (
+        f"Worker second cannot play {match.white_id}: it has no GPU either. "
+        f"Worker first cannot play {match.white_id}: it has no GPU."
+    )
 
 
 def test_the_first_pin_stands_and_findings_come_back_in_later_jobs(source):

@@ -14,7 +14,7 @@ from runner import tasks
 from runner.games import engine_pool
 from runner.games.protocols import PROTOCOLS
 from runner.job import File, Job, Limit, Seat, UnknownJobError
-from runner.services import workers
+from runner.services import declines, workers
 from runner.sources import Lease
 from runner.worker import loop
 from runner.worker.watcher import Watcher
@@ -81,7 +81,7 @@ def test_a_newer_releases_match_is_declined_and_not_played(task, arena, tmp_path
         Batch.objects.update(conditions=Batch.objects.get().conditions | {"ponder": True})
     task()
     assert Match.objects.values_list("status", "failures").get() == ("scheduled", 0)
-    assert f"does not know the {unknown}" in workers.current_declines().first().reason
+    assert f"does not know the {unknown}" in declines.current().first().reason
     assert not (tmp_path / "journal").exists()
 
 

@@ -92,6 +92,7 @@ class FailureSerializer(LeaseSerializer):
 
 
 class DeclineSerializer(FailureSerializer):
+    build_log = serializers.ListField(child=LongText(), default=list)
     side = serializers.ChoiceField(SIDES, allow_blank=True)
 
 

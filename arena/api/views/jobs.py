@@ -107,11 +107,12 @@ class JobViewSet(ArenaViewSet):
         dispatch.fail(config, data["match"], data["token"], data["cause"])
         return Response({})
 
-    @action(["post"], detail=False)
+    @action(["post"], detail=False, max_body=3 * MAX_RECORD_BYTES)
     def decline(self, request: Request) -> Response:
         config, data = self._call(serializers.DeclineSerializer)
         lease = dispatch.lease_of(config, data["match"], data["token"])
-        return Response({"told": dispatch.decline(config, lease, data["cause"], data["side"])})
+        told = dispatch.decline(config, lease, data["cause"], data["side"], data["build_log"])
+        return Response({"told": told})
 
     @action(["post"], detail=False)
     def pin(self, request: Request) -> Response:

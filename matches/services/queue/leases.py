@@ -58,13 +58,6 @@ def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False
     progress.advance(match.pool_id)
 
 
-def fail_holder(worker: str, holder: str, cause: str) -> None:
-    """Free the matches of a process that is known to be dead."""
-    running = Match.objects.leased().filter(worker=worker, lease__startswith=f"{holder}-")
-    for match_id, lease in list(running.values_list("pk", "lease")):
-        fail(match_id, lease, cause)
-
-
 def prolong(matches: QuerySet[Match], by: timedelta) -> None:
     """Give holders that had no way to renew their leases this long to do so."""
     ending = matches.filter(status=Match.Status.RUNNING, lease_until__lt=Now() + by)

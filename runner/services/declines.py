@@ -1,0 +1,111 @@
+"""Which engines each worker cannot play, and whether any worker is left that can."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from matches.models import Run, bulk
+from registry.models import Engine
+from registry.outcomes import VOID, Termination
+from registry.text import storable
+from runner.job import Outcome, Played
+from runner.models import Decline, Worker
+from runner.worker.builds import QUOTED_LINES
+
+# After this long a worker tries a declined engine again, in case it has been installed.
+LASTS = timedelta(minutes=10)
+MOST_TOLD = 20
+MOST_LOGS = 3
+_LEFT_TO_OTHERS = "It leaves those games to other workers."
+
+
+def current() -> QuerySet[Decline]:
+    return Decline.objects.filter(at__gt=Now() - LASTS)
+
+
+def avoided_by(worker: Worker) -> tuple[str, ...]:
+    """Return the IDs of the engines that the worker has declined and another may play."""
+    if not bulk(Decline).rows_with("worker_id", worker.pk):
+        return ()
+    rows = list(current().select_related("engine__pool"))
+    declined = {(row.worker_id, row.engine_id) for row in rows}
+    own = (row.engine for row in rows if row.worker_id == worker.pk)
+    return tuple(
+        engine.pk
+        for engine in own
+        if any((other.pk, engine.pk) not in declined for other in _peers(worker, engine))
+    )
+
+
+def reason(worker: Worker, what: str, cause: str) -> str:
+    return f"Worker {worker} cannot play {what}: {cause.rstrip('.')}."
+
+
+def record(worker: Worker, engines: Collection[Engine], reason: str, log: str = "") -> None:
+    """Note that the worker cannot play these engines. `log` is that of a failed build."""
+    details = {"reason": storable(reason), "log": storable(log), "at": Now()}
+    for engine in engines:
+        Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
+
+
+def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list[Decline]:
+    """Return the declines of these engines if every worker has declined one of them, else none.
+
+    The returned rows are deleted, so that each worker is asked again before the next game is
+    given up. `began` is when this worker's attempt began: a long build must not outlast the
+    declines of the others.
+    """
+    asked = [worker, *_peers(worker, engines[0])]
+    rows = Decline.objects.filter(worker__in=asked, engine__in=engines, at__gt=began - LASTS)
+    found = list(rows.order_by("-at", "-id"))
+    if len({row.worker_id for row in found}) < len(asked):
+        return []
+    rows.delete()
+    return found
+
+
+@transaction.atomic
+def tell_run(run_id: int, reason: str) -> None:
+    """Show a decline to whoever follows the run."""
+    run = Run.objects.lock(run_id)
+    if sum(note.endswith(_LEFT_TO_OTHERS) for note in run.notes) < MOST_TOLD:
+        run.note(f"{storable(reason)} {_LEFT_TO_OTHERS}")
+
+
+def reasons(declines: Sequence[Decline]) -> str:
+    return " ".join(list(dict.fromkeys(row.reason for row in declines))[:MOST_TOLD])
+
+
+def log_ends(declines: Sequence[Decline]) -> list[str]:
+    """Return the last lines of each different build log, since only one may show the fault."""
+    ends = dict.fromkeys(tuple(row.log.splitlines()[-QUOTED_LINES:]) for row in declines)
+    return [line for end in list(ends)[:MOST_LOGS] for line in end]
+
+
+def void_game(declines: Sequence[Decline], sides: dict[str, str], side: str) -> Played:
+    """Return the void for a match that every worker has declined.
+
+    `sides` has the side of each engine by its ID, and `side` is the one that the last worker
+    declined. An engine that no worker could build is blamed before that one.
+    """
+    everyone = {row.worker_id for row in declines}
+    for unbuilt in (row.engine_id for row in declines if row.log):
+        own = [row for row in declines if row.engine_id == unbuilt]
+        if len(own) == len(everyone):
+            return Played(
+                Outcome(VOID, Termination.BUILD_FAILURE, reasons(own), sides[unbuilt]),
+                log="".join(f"{row.log}\n{row.reason}\n" for row in own[:MOST_TOLD]),
+                diagnostics={"stderr": log_ends(own)},
+            )
+    return Played(Outcome(VOID, Termination.UNAVAILABLE, reasons(declines), side))
+
+
+def _peers(worker: Worker, engine: Engine) -> list[Worker]:
+    """Return the other workers that would take the engine's games from this one."""
+    if worker.run_id:
+        return []
+    others = Worker.objects.standing().exclude(pk=worker.pk)
+    return [other for other in others if other.serves(engine.pool.name)]

@@ -1,0 +1,178 @@
+"""A build has failed only when no live worker can make it."""
+
+import errno
+import os
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+
+from matches.models import Match, Run
+from runner import tasks
+from runner.models import Decline
+from runner.services import workers
+from runner.worker import builds, loop
+from runner.worker.machine import Machine
+from runner.worker.slots import Slots
+from tests.repositories import RECIPE
+from tests.runner.conftest import SOURCES
+from tests.support import assert_sound
+
+QUICK = ("--games", 2, "--depth", 1, "--max-actions", 4, "--detach")
+COMPILERS = {
+    "missing": ("exec no-such-compiler", "exited with code 2"),
+    "killed": ("kill -9 $PPID", "killed by signal 9"),
+    "miscounting": (
+        "printf '#!/bin/sh\\necho Nodes searched: 7\\n' > arena-engine; chmod +x arena-engine",
+        "counts 7 nodes here",
+    ),
+}
+
+
+@pytest.fixture
+def machine(request, shell, arena, tiny, site_in_process, tmp_path, monkeypatch):
+    """Signs on a worker that has builds of its own, and maybe a script for a compiler. Returns a
+    function that lets it play until it gets no more games."""
+    monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
+    monkeypatch.setattr(loop.Watcher, "_run", lambda *_: None)
+    arena("source", "add", "mine", "--repo", tiny, *RECIPE)
+
+    def machine(name, compiler=""):
+        (home := tmp_path / name).mkdir()
+        if compiler:
+            (home / "cc").write_text(f"#!/bin/sh\n{compiler}\n")
+            (home / "cc").chmod(0o755)
+        url = SOURCES[getattr(request, "param", "database")]
+        source = tasks.source_for(workers.WorkerConfig(name, 1, url=url, host=name), bool)
+        source.sign_on()
+
+        def play():
+            with monkeypatch.context() as patch:
+                patch.setenv("PATH", str(home), prepend=os.pathsep)
+                worker = loop.WorkerLoop(source, Machine(home, Slots(1, 1), 1), bool)
+                worker.play_for(60)
+                worker.engines.close_idle()
+
+        return play
+
+    return machine
+
+
+@pytest.fixture
+def chess(arena):
+    arena("pool", "update", "default", "--game", "chess")
+
+
+def assert_only_the_good_worker_played():
+    assert Run.objects.get().status == "finished"
+    assert list(Match.objects.values_list("worker", "status")) == [("good", "completed")] * 2
+    assert_sound()
+
+
+@pytest.mark.parametrize(
+    ("machine", "compiler"),
+    [("database", "missing"), ("http", "missing"), ("database", "killed")],
+    indirect=["machine"],
+)
+def test_a_worker_that_cannot_build_is_named_and_another_plays(machine, chess, arena, compiler):
+    script, cause = COMPILERS[compiler]
+    bad, good = machine("bad", script), machine("good")
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    bad()
+    good()
+    assert_only_the_good_worker_played()
+    [note] = Run.objects.get().notes
+    assert note.startswith("Worker bad cannot play")
+    assert cause in note
+
+
+def test_a_full_disk_is_that_workers_trouble(machine, chess, arena, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    bad, good = machine("bad"), machine("good")
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    with monkeypatch.context() as patch:
+        patch.setattr(builds._Builder, "make", full)
+        bad()
+    good()
+    assert_only_the_good_worker_played()
+    assert "No space left" in Run.objects.get().notes[0]
+    assert not Match.objects.filter(failures__gt=0).exists()
+
+
+def test_a_host_with_another_bench_leaves_the_games_to_the_others(machine, chess, arena):
+    script, cause = COMPILERS["miscounting"]
+    bad, good = machine("bad", script), machine("good")
+    arena("probe", "mine@main", "--depth", 1)
+    arena("compare", "mine@main", "mine@main", "--new-option", "Depth=2", *QUICK)
+    bad()
+    good()
+    assert_only_the_good_worker_played()
+    assert cause in Run.objects.get().notes[0]
+
+
+def test_a_worker_that_cannot_build_does_not_fail_a_pools_first_run(machine, arena):
+    bad, good = machine("bad", COMPILERS["missing"][0]), machine("good")
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    bad()
+    good()
+    assert_only_the_good_worker_played()
+    assert "Worker bad" in Run.objects.get().notes[0]
+
+
+@pytest.mark.parametrize("order", [("bad", "good"), ("good", "bad")])
+@pytest.mark.parametrize("sides", [("broken", "main"), ("main", "broken")])
+def test_a_compile_error_fails_the_test_after_one_try_of_each_worker(
+    machine, chess, arena, tiny, order, sides
+):
+    tiny.commit("Break it", {"depth.h": "#error out of ideas\n"}, branch="broken")
+    play = {"bad": machine("bad", COMPILERS["missing"][0]), "good": machine("good")}
+    arena("compare", *(f"mine@{side}" for side in sides), *QUICK)
+    for name in order:
+        assert Run.objects.get().is_active
+        play[name]()
+    run, void = Run.objects.get(), Match.objects.exclude(result="").get()
+    assert (run.status, run.played) == ("failed", 0)
+    assert (void.termination, void.culprit_id) == ("build_failure", tiny.id("broken"))
+    for part in ("Worker bad", "no-such-compiler", "Worker good", "out of ideas"):
+        assert part in run.message
+
+
+def test_a_resumed_test_is_offered_to_every_worker_again(machine, chess, arena, tmp_path):
+    good, bad = (machine(name, COMPILERS["missing"][0]) for name in ("good", "bad"))
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    good()
+    bad()
+    assert Run.objects.get().status == "failed"
+    (tmp_path / "good" / "cc").unlink()
+    arena("resume", "--run", Run.objects.get().pk, "--detach")
+    bad()
+    good()
+    assert (Run.objects.get().status, Run.objects.get().played) == ("finished", 2)
+
+
+def test_builds_that_outlast_a_decline_still_fail_the_test(source, connect):
+    slow = connect("slow")
+    source.decline(source.claim(), "its build failed", "white", ["error: out of ideas"])
+    lease = slow.claim()
+    Decline.objects.update(at=F("at") - timedelta(hours=1))
+    Match.objects.update(started_at=F("started_at") - timedelta(hours=1))
+    slow.decline(lease, "its build failed", "white", ["error: out of ideas"])
+    assert Run.objects.get().status == "failed"
+    assert Run.objects.get().message.count("out of ideas") == 1
+
+
+def test_a_game_whose_sides_no_one_worker_has_does_not_wait_for_ever(source, connect):
+    second = connect("second")
+    source.decline(source.claim(), "it lacks White", "white")
+    second.decline(second.claim(), "it lacks Black", "black")
+    assert Match.objects.earliest("id").termination == "unavailable"
+
+
+def test_a_worker_whose_process_dies_twice_leaves_the_last_try_to_another(source, connect):
+    second = connect("second")
+    for _ in range(2):
+        source.claim()
+        source.note_death(os.getpid(), "It ran out of memory.")
+    assert (source.claim(), bool(second.claim())) == (None, True)
