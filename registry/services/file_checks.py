@@ -57,11 +57,18 @@ def snapshot(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> Pinned
     """The files that it names, but for those tracked already. None if its program is not here."""
     if named_files.lacks_program(engine):
         return None
+    artifacts = list(artifacts)
     tracked = {*map(Path, artifacts), *(Path(file["path"]) for file in pinned.values())}
+    named = named_files.with_modules(engine, artifacts)
+    return hashed({name: path for name, path in named.items() if path not in tracked})
+
+
+def hashed(files: Mapping[str, Path]) -> Pinned:
+    """Return the pin's entries for those of the files that can be read."""
     return {
         name: {"path": str(path), "sha256": digest.sha256, "signature": digest.signature}
-        for name, path in named_files.find(engine).items()
-        if path not in tracked and (digest := _digest(path))
+        for name, path in files.items()
+        if (digest := _digest(path))
     }
 
 
@@ -75,10 +82,12 @@ def changes(engine: Launch, pinned: Pinned) -> list[str]:
         if named_files.is_untracked(engine, Path(file["path"])):
             continue
         known = digests.Digest(file["sha256"], file["signature"])
-        if name not in now or not (digest := _digest(now[name], known)):
+        # The command does not name an agent's modules.
+        path = now.get(name, Path(file["path"]))
+        if not (digest := _digest(path, known)):
             found.append(f"{file['path']} is missing")
         elif digest.sha256 != known.sha256:
-            found.append(f"{now[name]} has changed")
+            found.append(f"{path} has changed")
     return found
 
 

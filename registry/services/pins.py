@@ -7,8 +7,10 @@ import socket
 from collections import defaultdict
 from collections.abc import Iterable
 
+from django.db import transaction
+
 from registry.models import Artifact, Engine, Pin, bulk
-from registry.services import file_checks
+from registry.services import file_checks, named_files
 
 
 def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
@@ -53,6 +55,12 @@ def first_use(engine_id: str, files: file_checks.Pinned, host: str) -> Pin:
     if not pin.used:
         Pin.objects.filter(pk=pin.pk, used=False).update(files={**files, **pin.files}, used=True)
         pin.refresh_from_db()
+    # An agent may load a module for the first time in any game.
+    if modules := {n: files[n] for n in files.keys() - pin.files if named_files.is_module(n)}:
+        with transaction.atomic():
+            pin = Pin.objects.select_for_update().get(pk=pin.pk)
+            pin.files = modules | pin.files
+            pin.save(update_fields=["files"])
     return pin
 
 

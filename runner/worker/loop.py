@@ -15,7 +15,7 @@ from runner.games.process.poller import ProcessPoller, Stop
 from runner.job import File, Job, Outcome, Played, Seat, UnknownJobError
 from runner.sources import JobSource, Lease, SourceDownError
 
-from . import builds, files, greeting, pruning, speed
+from . import agent_reports, builds, files, greeting, pruning, speed
 from .machine import Machine
 from .watcher import Watcher
 
@@ -205,7 +205,8 @@ class WorkerLoop:
             factor = speed.factor(job, self.machine.speeds.of(job.bench))
             job = speed.scaled(job, factor)
         with pruning.using(self.machine.home, map(str, self._paths(job))):
-            return replace(referee.play(job, self.engines), time_factor=factor)
+            played = replace(referee.play(job, self.engines), time_factor=factor)
+        return agent_reports.follow_up(played, job, self.engines.reports, self.source)
 
     def _paths(self, job: Job) -> Iterator[object]:
         """A built program may remember where the files of its build were."""

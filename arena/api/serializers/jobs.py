@@ -112,6 +112,9 @@ class DiagnosticsSerializer(InputSerializer):
     stderr = serializers.ListField(child=LongText(), required=False)
     protocol = serializers.ListField(child=LongText(), required=False)
     overtime = BothOvertimesSerializer(required=False)
+    unread_options = serializers.DictField(
+        child=serializers.ListField(child=LongText()), required=False
+    )
 
 
 class BoardField(serializers.Field[Any, Any, Any, Any]):
