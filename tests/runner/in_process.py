@@ -1,0 +1,25 @@
+"""A worker that plays in the test's own process."""
+
+import pytest
+
+from runner import tasks
+from runner.services import workers
+from runner.worker import loop
+
+
+@pytest.fixture(params=["", "http://testserver"], ids=["database", "http"])
+def work(request, transactional_db, arena, mark, site_in_process, monkeypatch):
+    """Returns a function that plays all the games that are waiting, through each kind of source."""
+    monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
+    config = workers.WorkerConfig("here", 1, url=request.param)
+    tasks.source_for(config, lambda: False).sign_on()
+
+    def work():
+        tasks.play_matches(config)
+        tasks.process_loop(config).engines.close_idle()
+
+    yield work
+    tasks.process_loop.cache_clear()
+
+
+through_the_database = pytest.mark.parametrize("work", [""], ids=["database"], indirect=True)
