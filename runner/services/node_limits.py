@@ -1,18 +1,31 @@
 """Finding out, once for each engine, whether it keeps to a node limit."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
 
-from matches.models import Match
-from registry.conditions import Conditions
+from django.db import transaction
+
+from matches.models import Match, Run
+from matches.services.ledger import closing
+from matches.services.queue import leases
+from matches.services.runs import kinds, progress
+from registry.conditions import Conditions, search_limit
+from registry.errors import ConflictError
 from registry.games import GAMES
 from registry.models import Engine, Pool
-from registry.services import pins
+from registry.services import pins, playability
 from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller
 from runner.services import jobs
 from runner.worker.builds import BuildError
+
+# Proxies give up on a request after a minute.
+BRIEF_SECONDS = 20
+BRIEF_DEADLINE = 10
 
 
 def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> list[str]:
@@ -41,6 +54,46 @@ def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> li
     return problems
 
 
+def try_briefly(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
+    """Try engines while somebody waits for an answer. Workers try those that time is short for."""
+    until = time.monotonic() + BRIEF_SECONDS
+    brief = replace(
+        conditions,
+        start_deadline=min(conditions.start_deadline, BRIEF_DEADLINE),
+    )
+    try_out(pool, takewhile(lambda _: time.monotonic() < until, engines), brief)
+
+
 def note(engine_id: str, *, honoured: bool) -> None:
-    """The first finding stands."""
-    Engine.objects.filter(pk=engine_id, honours_nodes=None).update(honours_nodes=honoured)
+    """Keep the first finding, and fail the runs that it would have refused at their start."""
+    untried = Engine.objects.filter(pk=engine_id, honours_nodes=None)
+    if not untried.update(honours_nodes=honoured) or honoured:
+        return
+    engine, waiting = Engine.objects.get(pk=engine_id), Match.objects.involving(engine_id)
+    unplayed = Run.objects.filter(status=Run.Status.ACTIVE, played=0, manual=False)
+    for run in unplayed.filter(pk__in=waiting.unfinished().values("batch__run")):
+        try:
+            playability.require_limits_honoured(run.pool, [engine], run.played_under)
+        except ConflictError as error:
+            _call_off(run.pk, error)
+
+
+def _call_off(run_id: int, error: ConflictError) -> None:
+    """Fail a run that has played nothing, and take back a limit that it gave the pool."""
+    with transaction.atomic():
+        run = Run.objects.lock(run_id)
+        if run.played or not run.is_active:
+            return
+        pool, limit = Pool.objects.lock(run.pool_id), search_limit(run.conditions)
+        adopted = [note for note in run.notes if note.endswith("as its search limit.")]
+        if adopted and search_limit(pool.conditions) == limit:
+            pool.conditions = {n: value for n, value in pool.conditions.items() if n not in limit}
+            pool.save(update_fields=["conditions"])
+            run.notes.remove(adopted[0])
+            run.save(update_fields=["notes"])
+        leases.requeue(Match.objects.leased().filter(batch__run=run))
+        if run.rated and kinds.of(run).replaces_games:
+            for batch in run.batches.live():
+                closing.take_out(batch, batch.matches.unfinished().locked(), "its run was refused")
+        closing.halt(run, Run.Status.FAILED, error.notice)
+    progress.advance(run.pool_id)

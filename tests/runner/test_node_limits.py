@@ -1,11 +1,13 @@
+# ruff: noqa: F811 (a fixture is imported, and used)
 """An engine that ignores its limit is refused or named."""
 
 import pytest
 
 from matches.models import Match
-from registry.models import Engine
+from registry.models import Engine, Pool
 from tests.matches.play import finish, take
-from tests.support import mock, program, wait_until
+from tests.runner.in_process import work  # noqa: F401 (a fixture)
+from tests.support import mock, program
 
 
 @pytest.fixture
@@ -28,16 +30,21 @@ def test_autoplay_refuses_too(toga):
     assert "ignores --nodes" in toga.refused("autoplay", *sides, "--nodes", 1000)
 
 
-def test_a_worker_tries_an_engine_that_nobody_has(shell, toga):
+@pytest.mark.parametrize(
+    "command", ["run --games 2", "rate", "tournament --rounds 1", "gate stockfish --against toga"]
+)
+def test_a_worker_refuses_a_run_whose_engine_nobody_could_try(work, toga, command):
     toga("pool", "update", "default", "--game", "chess")
     Engine.objects.update(honours_nodes=True)
-    toga("run", "--games", 2, "--nodes", 1000, "--detach")
-    Engine.objects.update(honours_nodes=None)
-    worker = shell.start("qcluster")
-    wait_until(lambda: toga.json("runs")[0]["status"] == "failed", "the run to fail")
-    worker.stop()
-    assert "toga ignores --nodes" in toga.json("runs")[0]["message"]
-    assert not Match.objects.valid().exists()
+    toga(*command.split(), "--nodes", 1000, "--detach")
+    Engine.objects.filter(pk="toga").update(honours_nodes=None)
+    work()
+    [run] = toga.json("runs")
+    assert (run["status"], "toga ignores --nodes" in run["message"]) == ("failed", True)
+    assert not Match.objects.exclude(status__in=("scheduled", "aborted")).exists()
+    assert "nodes" not in Pool.objects.get().conditions
+    toga("run", "--games", 2, "--depth", 1, "--detach")
+    assert take().batch.conditions["depth"] == 1
 
 
 def test_a_runs_summary_names_an_engine_far_over_its_time(trio):

@@ -11,11 +11,10 @@ from arena.admin.forms import ConditionsForm
 from matches.models import Batch, Match, Result, Run
 from matches.services.ledger import corrections, exclusion, finalizing, holding, records, results
 from matches.services.queue import leases
-from matches.services.runs import aborting, resuming
+from matches.services.runs import aborting
 from matches.services.runs.effects import Effects, Mode
-from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError
-from runner.services import workers
+from runner.services import starting, workers
 
 
 class AbortBatch(LedgerAction[Batch]):
@@ -85,12 +84,8 @@ class PlayOnWorkers(Action[Batch]):
 
     def run(self, row: Batch, data: Data) -> Done:
         row.require_live()
-        run = resuming.resume(
-            row.run or row,
-            data["conditions"],
-            RunOwner(),
-            priority=data["priority"],
-            actor=self.actor,
+        run = starting.hand_over(
+            row, data["conditions"], priority=data["priority"], actor=self.actor
         )
         return Done(f"{row} is with the workers.", links.page_of(run), workers.unserved(run))
 

@@ -10,7 +10,7 @@ from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, offer_engines
 from matches.services.runs import rating_runs
 from registry.models import Engine, Pool
-from runner.services import workers
+from runner.services import starting, workers
 
 
 class _StartListRun(Action[Any]):
@@ -40,8 +40,7 @@ class _StartListRun(Action[Any]):
         if selected and selected != [values.get("gauntlet")]:
             values["engines"] = selected
         request: rating_runs.Request = self.request_from(self.form.request_class, values)
-        owner = workers.standing_owner(rating_runs.pool_of(request))
-        run = rating_runs.start(request, data["conditions"], owner, actor=self.actor)
+        run = starting.start_list(request, data["conditions"], actor=self.actor)
         return Done(f"Started run {run.pk}.", links.page_of(run), workers.unserved(run))
 
 

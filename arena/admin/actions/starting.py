@@ -15,7 +15,7 @@ from matches.services.runs import lifecycle
 from registry.errors import Notice
 from registry.models import Engine, Pool
 from registry.text import count
-from runner.services import workers
+from runner.services import starting, workers
 
 PREVIEWED = 200
 
@@ -84,7 +84,7 @@ class Schedule(Action[None]):
         return [*pairings, *plan.notices]
 
     def run(self, row: None, data: Data) -> Done:
-        plan = scheduling.schedule(
+        plan = starting.schedule(
             self.request_from(GamesRequest, _values(data)),
             data["conditions"],
             note=data["note"],
@@ -119,10 +119,9 @@ class StartRun(Action[Any]):
 
     def run(self, row: Any, data: Data) -> Done:
         request = self.request_from(lifecycle.WavesRequest, _values(data))
-        run = lifecycle.start(
+        run = starting.start_waves(
             request,
             data["conditions"],
-            workers.standing_owner(request.find_pool()),
             batch_size=data["batch_size"],
             overlap=data["overlap"],
             actor=self.actor,

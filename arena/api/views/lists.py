@@ -15,7 +15,7 @@ from arena.roles import Role
 from matches.models import Run
 from matches.services.runs import rating_runs
 from registry.services.audit import Actor
-from runner.services import workers
+from runner.services import starting
 
 
 class _ListRunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
@@ -29,8 +29,7 @@ class _ListRunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
         def start(actor: Actor) -> Run:
             asked: rating_runs.Request = self.request_from(self.request_class, data)
-            owner = workers.standing_owner(rating_runs.pool_of(asked))
-            return rating_runs.start(asked, data.get("conditions", {}), owner, actor=actor)
+            return starting.start_list(asked, data.get("conditions", {}), actor=actor)
 
         return self.create_once(data, start, self.serializer_class)
 

@@ -22,7 +22,7 @@ from matches.services.runs import aborting, lifecycle, resuming, stopping
 from matches.services.runs.lifecycle import RunOwner
 from registry.services import sources
 from registry.services.audit import Actor
-from runner.services import workers
+from runner.services import starting, workers
 
 
 class SuggestionViewSet(ArenaViewSet):
@@ -52,7 +52,7 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
         def schedule(actor: Actor) -> scheduling.Plan:
             given, note = data.get("conditions", {}), data.get("note", "")
-            return scheduling.schedule(
+            return starting.schedule(
                 self.request_from(GamesRequest, data), given, note=note, actor=actor
             )
 
@@ -79,7 +79,7 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         """Hand it to standing workers."""
         data = self.body(serializers.HandOverSerializer)
         given = data.pop("conditions", {})
-        run = resuming.resume(resuming.find(id), given, RunOwner(), **data, actor=self.actor)
+        run = starting.hand_over(self.get_object(), given, **data, actor=self.actor)
         return Response(RunSerializer(run).data)
 
 
@@ -100,10 +100,7 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
                 data.get("conditions", {}),
             )
             size, overlap = data.get("batch_size"), data.get("overlap")
-            owner = workers.standing_owner(games.find_pool())
-            return lifecycle.start(
-                games, given, owner, batch_size=size, overlap=overlap, actor=actor
-            )
+            return starting.start_waves(games, given, batch_size=size, overlap=overlap, actor=actor)
 
         return self.create_once(data, start, RunSerializer)
 

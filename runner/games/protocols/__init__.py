@@ -81,12 +81,18 @@ def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | Non
             raise engine.quoted(error) from None
 
 
-def require_starts(seat: Seat, job: Job, poller: ProcessPoller) -> None:
-    """Raises EngineError or MissingError unless it gets ready for a game with its options."""
+def require_starts(seat: Seat, job: Job, poller: ProcessPoller) -> set[str]:
+    """Raises EngineError or MissingError unless it gets ready for a game with its options.
+
+    Returns the names of the options that an agent is sure never to read.
+    """
     engine = start(seat, job, poller, seat.name)
     with _trial(engine.channel, seat, job.conditions.quit_deadline):
         deadline = poller.now() + job.conditions.start_deadline
         configured(engine, deadline).new_game(deadline)
+    if isinstance(engine, Agent) and not engine.report.keeps_options:
+        return set(engine.report.unread)
+    return set()
 
 
 def _greeted(kind: type[Protocol], channel: Channel, seat: Seat, job: Job) -> Protocol:

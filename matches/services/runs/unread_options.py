@@ -1,0 +1,52 @@
+"""Noticing that an agent never reads an option that a comparison or a tuning changes.
+
+An engine lists its options, so a wrong name is refused when it starts. An agent lists none, and
+each game's record says which ones it had not read by the end.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from matches.models import Match
+from registry.errors import InvalidError
+from registry.models import Engine
+from registry.outcomes import SIDES
+from registry.text import count
+
+FIRST_GAMES = 10
+
+
+def changed(engine: Engine, options: Iterable[Iterable[str]]) -> set[str]:
+    """Return the names of those `options` that differ from the engine's registered ones."""
+    return {name for name, value in options if [name, value] not in engine.options}
+
+
+def refusal(engine: Engine, names: Collection[str], how: str = "never reads") -> InvalidError:
+    listed = ", ".join(map(repr, sorted(names)))
+    return InvalidError(
+        f"{engine} {how} the {'option' if len(names) == 1 else 'options'} {listed}, so the games "
+        "would measure nothing. Check the spelling and the case, or have the agent's function "
+        "read it from `setup.options`."
+    )
+
+
+def require_read(batch_ids: Collection[int], games: int) -> None:
+    """Refuse an option that was unread in all of the first games. `games` is the most there are."""
+    needed = min(FIRST_GAMES, games)
+    played = Match.objects.filter(batch__in=batch_ids, slot__lt=needed).valid()
+    first = list(played.select_related("white", "black", "record").defer("record__log"))
+    if len(first) < needed:
+        return
+    unread: defaultdict[Engine, set[str]] = defaultdict(set)
+    read: defaultdict[Engine, set[str]] = defaultdict(set)
+    # A game that ended in a forfeit may have ended before the option was needed.
+    for match in (match for match in first if not match.fault):
+        for side, engine in zip(SIDES, (match.white, match.black), strict=True):
+            setup = match.side(side)
+            tested = changed(engine, setup["options"]) | {one[0] for one in setup["tuned"]}
+            reported = match.record.diagnostics.get("unread_options", {}).get(side, ())
+            unread[engine] |= tested.intersection(reported)
+            read[engine] |= tested.difference(reported)
+    for engine, names in unread.items():
+        if never := names - read[engine]:
+            raise refusal(engine, never, f"has played {count(needed, 'game')} without reading")
