@@ -124,6 +124,9 @@ class Stop(Action[OfRun]):
 
     def run(self, row: OfRun, data: Data) -> Done:
         stopping.stop(run_of(row).pk, **data, actor=self.actor)
+        run = Run.objects.get(pk=run_of(row).pk)
+        if run.status == Run.Status.FAILED:
+            return Done("", warnings=[f"{row} has failed.", run.notice])
         return Done(f"{row} is stopped, and its games are kept.")
 
 

@@ -6,6 +6,7 @@ from arena.terminal import flags, session
 from arena.terminal.command import ArenaCommand
 from matches.models import Run
 from matches.services.runs import stopping
+from registry.errors import ConflictError
 
 
 class Command(ArenaCommand):
@@ -19,4 +20,7 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         stopping.stop(options.run, reason=options.reason, actor=self.actor)
-        session.present(Run.objects.numbered(options.run), as_json=options.json)
+        run = Run.objects.numbered(options.run)
+        session.present(run, as_json=options.json)
+        if run.status == Run.Status.FAILED:
+            raise ConflictError(f"{run} has failed. {run.message}", *run.notice.remedies)

@@ -1,4 +1,4 @@
-"""Starting a tuning."""
+"""Starting a tuning, and registering the values of a finished one."""
 
 import secrets
 from dataclasses import MISSING, asdict, dataclass
@@ -8,9 +8,9 @@ from django.db import transaction
 from matches.models import Batch, Run, Tuning
 from matches.rating.elo import STANDARD_K
 from matches.services.ledger import batch_conditions, batches
-from matches.services.runs import lifecycle
+from matches.services.runs import lifecycle, tuning_faults
 from matches.services.runs.gate_requests import require_pairs
-from matches.services.runs.kinds.tune import schedule_pairs
+from matches.services.runs.kinds.tune import draft_version, save_version, schedule_pairs
 from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.requests import RunRequest
 from registry.conditions import Given
@@ -97,3 +97,25 @@ def start(
         detail = f"{count(len(tuned), 'parameter')} of {engine}, {count(run.games, 'game')}"
         actor.log("start tuning", f"tuning {tuning.pk}", detail, reason=request.note)
     return Tuning.objects.get(pk=tuning.pk)
+
+
+def require_registrable(tuning: Tuning) -> None:
+    if tuning.registered_id:
+        raise ConflictError(f"The values of tuning {tuning.pk} are in {tuning.registered_id}.")
+    if tuning.run.status != Run.Status.FINISHED:
+        raise ConflictError(f"{tuning} is {tuning.run.status}, and its values are not final.")
+    if not tuning.counted:
+        raise ConflictError(f"{tuning} ended before a pair of games was finished.")
+    tuning_faults.require_sound(tuning)
+
+
+def register(tuning_id: int, engine_id: str, *, actor: Actor) -> Engine:
+    """Register a version of the tuned engine that has the final values as its options."""
+    tuning = Tuning.objects.numbered(tuning_id)
+    require_registrable(tuning)
+    draft = draft_version(tuning, engine_id)
+    with transaction.atomic():
+        Run.objects.lock(tuning.run_id)
+        tuning.refresh_from_db()
+        require_registrable(tuning)
+        return save_version(tuning, draft, actor=actor)

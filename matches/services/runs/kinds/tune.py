@@ -8,11 +8,12 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Run, Tuning
 from matches.services.ledger import closing
-from matches.services.runs import faults, slots
+from matches.services.runs import faults, slots, tuning_faults
 from matches.services.runs.kinds import PoolState, RunKind, Summary
 from registry.errors import ArenaError, ConflictError
-from registry.services import engines
-from registry.services.audit import ARENA
+from registry.models import Engine
+from registry.services import artifacts, engines
+from registry.services.audit import ARENA, Actor
 from registry.services.specs import EngineSpec, changed_options, inherit
 from registry.text import count
 
@@ -51,10 +52,8 @@ class TuningRun(RunKind):
         """Hash the files of the engine that is to be registered."""
         tuning = self.read()
         if tuning.register:
-            spec = inherit(tuning.engine, EngineSpec(tuning.register))
             try:
-                engines.require_new_id(tuning.register)
-                self._draft = engines.build(spec, tuning.engine)
+                self._draft = draft_version(tuning, tuning.register)
             except ArenaError as error:
                 self._draft = error
 
@@ -63,12 +62,14 @@ class TuningRun(RunKind):
         if not live:
             return False
         if tuning.counted == self.run.games and (self._draft or not tuning.register):
-            self.stop_now("")
+            tuning_faults.require_sound(tuning)
+            self._conclude(tuning, "")
             return False
         hopeless = [match for batch in live for match in slots.refill(batch)[1]]
-        ids = [batch.pk for batch in live]
+        ids, counted = [batch.pk for batch in live], []
         while pair := slots.pair(ids, tuning.counted):
             _count(tuning, pair)
+            counted += pair
         # The first batch is done with once the count has reached the slots of the second.
         if len(live) > 1 and not live[0].matches.filter(slot__gte=tuning.counted).exists():
             _close(live[0])
@@ -77,30 +78,40 @@ class TuningRun(RunKind):
         tuning.save(update_fields=["values", "counted", "slots"])
         if hopeless:
             self.fail(faults.of_slot(hopeless[0]))
-        elif tuning.counted == tuning.slots < self.run.games:
-            try:
+            return False
+        try:
+            tuning_faults.require_sound_so_far(tuning, ids, counted)
+            if tuning.counted == tuning.slots < self.run.games:
                 tuning.engine.require_eligible(rated=True)
-            except ArenaError as error:
-                self.fail(error.notice)
+        except ArenaError as error:
+            self.fail(error.notice)
+            return False
         return tuning.counted == self.run.games
 
     def stop_now(self, why: str) -> None:
+        """A tuning whose values mean nothing ends as failed."""
         tuning = self.read()
-        live = list(self.run.batches.live())
-        for pair in slots.pairs_from([batch.pk for batch in live], tuning.counted):
+        try:
+            tuning_faults.require_sound(tuning)
+        except ArenaError as error:
+            # Only an active run can fail, and this one may be paused.
+            self.run.activate()
+            self.fail(error.notice)
+            return
+        live = [batch.pk for batch in self.run.batches.live()]
+        for pair in slots.pairs_from(live, tuning.counted):
             _count(tuning, pair)
         tuning.save(update_fields=["values", "counted"])
-        for batch in live:
+        self._conclude(tuning, why)
+
+    def _conclude(self, tuning: Tuning, why: str) -> None:
+        for batch in list(self.run.batches.live()):
             _close(batch)
         if self._draft and not tuning.counted:
             self._draft = ConflictError("No pair of games was finished.")
         if isinstance(self._draft, engines.Draft):
-            values = [(one.name, one.text(value)) for one, value in tuning.standing]
-            options = changed_options(tuning.engine.options, values)
-            self._draft.engine.options = [list(option) for option in options]
             try:
-                tuning.registered = engines.save(self._draft, action="clone", actor=ARENA)
-                tuning.save(update_fields=["registered"])
+                save_version(tuning, self._draft, actor=ARENA)
             except ArenaError as error:
                 self._draft = error
         if isinstance(self._draft, ArenaError):
@@ -127,6 +138,23 @@ class TuningRun(RunKind):
 
 
 KIND = TuningRun
+
+
+def draft_version(tuning: Tuning, engine_id: str) -> engines.Draft:
+    """Return a new version of the tuned engine. It hashes files, so call it without a lock."""
+    engines.require_new_id(engine_id)
+    artifacts.require_unchanged([tuning.engine], missing_ok=True)
+    return engines.build(inherit(tuning.engine, EngineSpec(engine_id)), tuning.engine)
+
+
+def save_version(tuning: Tuning, draft: engines.Draft, *, actor: Actor) -> Engine:
+    """Register the draft with the tuning's present values as its options."""
+    values = [(one.name, one.text(value)) for one, value in tuning.standing]
+    draft.engine.options = [list(one) for one in changed_options(tuning.engine.options, values)]
+    tuning.registered = engine = engines.save(draft, action="clone", actor=actor)
+    tuning.register = engine.pk
+    tuning.save(update_fields=["register", "registered"])
+    return engine
 
 
 def schedule_pairs(tuning: Tuning) -> None:
