@@ -125,10 +125,11 @@ CUSTOM = GameSpec(
 def _open_spiel(name: str) -> GameSpec:
     game = name.partition(":")[2]
     is_go = game.partition("(")[0] == "go"
+    rules = "go.GoRules" if is_go else "openspiel.OpenSpielRules"
     return GameSpec(
         name=name,
         label=f"{game} (OpenSpiel)",
-        rules="runner.games.rules.openspiel.OpenSpielRules",
+        rules=f"runner.games.rules.{rules}",
         protocols=("gtp", agents.PROTOCOL) if is_go else (agents.PROTOCOL,),
         conditions=_LIMITS,
         variants=(),

@@ -71,7 +71,7 @@ def _describe(text: str) -> dict[str, object]:
         likely = difflib.get_close_matches(short_name.lower(), playable) or playable
         return {"problem": f"OpenSpiel has no such game. It has {', '.join(likely)}"}
     try:
-        game = pyspiel.load_game(text)
+        game = _load(pyspiel, text)
         if problem := obstacle(game.get_type()):
             return {"problem": problem}
         if game.num_players() != 2:
@@ -84,6 +84,16 @@ def _describe(text: str) -> dict[str, object]:
     except Exception as error:
         return {"problem": f"OpenSpiel says: {one_line(str(error), 400).rstrip('.')}"}
     return {"name": str(game), "longest": game.max_game_length()}
+
+
+def _load(pyspiel: Any, text: str) -> Any:
+    """Load a game, taking `komi=7` as `komi=7.0`. OpenSpiel refuses an integer for a float."""
+    given = pyspiel.game_parameters_from_string(text)
+    [kind] = (one for one in pyspiel.registered_games() if one.short_name == given["name"])
+    for name, default in kind.parameter_specification.items():
+        if isinstance(default, float) and type(given.get(name)) is int:
+            given[name] = float(given[name])
+    return pyspiel.load_game(given.pop("name"), given)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ class Termination(StrEnum):
     ARTIFACT_CHANGED = "artifact_changed"
     UNAVAILABLE = "unavailable"
     WORKER_FAILURE = "worker_failure"
+    DISPUTED = "disputed"
     IMPORTED = "imported"
 
 

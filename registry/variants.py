@@ -1,5 +1,7 @@
 """The variants of `chess.variant`, and what PGN and the protocols call them."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 STANDARD = "chess"
@@ -11,7 +13,13 @@ class Variant(NamedTuple):
     """Also its name in the arena's conditions."""
     xboard: str
     aliases: tuple[str, ...] = ()
-    """What else a Variant tag may say, in lower case and without signs."""
+    """What else a Variant tag or an engine may call it, in lower case and without signs."""
+
+    def spelling_among(self, offered: Iterable[str]) -> str | None:
+        """Return the one of an engine's variant names that stands for this variant."""
+        spellings = {re.sub(r"[\W_]", "", name).lower(): name for name in offered}
+        names = (self.uci, *self.aliases)
+        return next((spellings[name] for name in names if name in spellings), None)
 
 
 VARIANTS = (

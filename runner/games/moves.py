@@ -1,6 +1,6 @@
 """All that passes between rules and a protocol: a position one way, and a reply the other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,9 +13,14 @@ class Position(NamedTuple):
     start: str
     turns: Sequence[str]
     names: Sequence[str] = ()
-    """The same turns as people write them: `Nf3` for `g1f3`, `B d4` for `30`."""
+    """The same turns as people write them: `Nf3` for `g1f3`, `B d4` for `30`.
+
+    In Go, it also has the passes after which play went on, which are not among `turns`.
+    """
     settings: Mapping[str, Any] = {}
     """The game's parameters, such as the size of a Go board."""
+    current: Callable[[], str] = str
+    """Return the position after all the turns, in the notation of `start`. Only chess has it."""
 
 
 class Score(NamedTuple):
@@ -38,6 +43,12 @@ class Reply:
     may_be_named: bool = False
     """The protocol allows a move as people write it."""
     resigns: bool = False
+    """The engine gives up, in place of a move or after it."""
     score: Score | None = None
     seconds: float = 0.0
     metrics: dict[str, object] = field(default_factory=dict)
+
+    def negate_score(self) -> None:
+        if self.score:
+            self.score = self.score._replace(value=-self.score.value)
+            self.metrics["engine_score"] = str(self.score)

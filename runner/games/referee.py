@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from registry import games
-from registry.outcomes import DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
+from registry.outcomes import BLACK, DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
 from runner.job import GameText, Job, Outcome, Played
 
 from . import controller, rules
@@ -49,6 +49,9 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
             record = game.record(outcome)
+            if sides == SIDES:
+                for engine in engines.playing.values():
+                    engine.game_over(outcome)
             # An engine that was starved may still be searching.
             if outcome.termination is not Termination.WORKER_FAILURE:
                 keep = tuple(side for side in SIDES if side != outcome.fault)
@@ -104,7 +107,7 @@ def _alternate(
             "engine_command": seat.command,
             "requested_movetime_ms": seat.limit.movetime,
         }
-    while not (outcome := game.outcome()):
+    while not (outcome := _settle(game, engines, times) or game.outcome()):
         if len(metrics) == conditions.max_actions:
             reason = f"Draw after the limit of {conditions.max_actions} actions."
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
@@ -113,19 +116,18 @@ def _alternate(
         if engine.cpu_wait:
             engine.cpu_wait.begin_move(times[side].used)
         try:
-            try:
-                engine.search(Turn(game.position, side, clocks), reply)
-            finally:
-                times[side].charge(reply.seconds)
+            _search(engine, Turn(game.position, side, clocks), reply, times[side])
             if side in clocks:
                 clocks[side].charge(reply.seconds)
             if game.LOSES_ON_TOTAL_TIME:
                 times[side].require_within_total(engine.grace)
-            if reply.resigns:
+            if reply.resigns and not reply.moves:
                 status = "resign"
-                return Outcome(other(side), Termination.RESIGNATION, f"{side.title()} resigns.")
+                return _resignation(side)
             game.apply(reply)
             has_moved.add(side)
+            if reply.resigns:
+                return game.outcome() or _resignation(side)
         except EngineError as error:
             no_move = error.termination is Termination.NO_MOVE
             status = "nobestmove" if no_move else error.termination.value
@@ -142,6 +144,38 @@ def _alternate(
             timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
             metrics.append({**constant[side], **timing, **reply.metrics, "status": status})
     return outcome
+
+
+def _search(engine: Protocol, turn: Turn, reply: Reply, times: MoveTimes) -> None:
+    try:
+        engine.search(turn, reply)
+    finally:
+        times.charge(reply.seconds)
+        if engine.seat.white_pov and turn.side == BLACK:
+            reply.negate_score()
+
+
+def _settle(game: Rules, engines: EnginePool, times: dict[str, MoveTimes]) -> Outcome | None:
+    """Give the rules each engine's dead stones, if they need them.
+
+    Return an outcome only if an engine fails to answer.
+    """
+    if not game.needs_dead_stones():
+        return None
+    dead = []
+    for side, engine in engines.playing.items():
+        if engine.cpu_wait:
+            engine.cpu_wait.begin_move(times[side].used)
+        try:
+            dead.append(engine.dead_stones(game.position))
+        except EngineError as error:
+            return _starved(side, error, engine) or _blame(game, side, error, excuse="")
+    game.settle(dead)
+    return None
+
+
+def _resignation(side: str) -> Outcome:
+    return Outcome(other(side), Termination.RESIGNATION, f"{side.title()} resigns.")
 
 
 def _time_waits(engines: EnginePool, job: Job) -> None:

@@ -26,6 +26,7 @@ parser.add_argument("--wait-for", type=Path, help="think until this file exists"
 parser.add_argument("--journal", type=Path, help="append its ID and every command here")
 parser.add_argument("--save", type=Path, help="append to this file, slowly, on quit")
 parser.add_argument("--needs", type=Path, help="a file it must be able to read")
+parser.add_argument("--variants", nargs="+", default=[], help="offer these in UCI_Variant")
 flags = parser.parse_args()
 
 
@@ -98,6 +99,8 @@ for line in sys.stdin:
         say("option name Net type string default <empty>\noption name Clear Hash type button")
         if flags.smp:
             say("option name Threads type spin default 1 min 1 max 8")
+        if flags.variants:
+            say(" var ".join(["option name UCI_Variant type combo default chess", *flags.variants]))
         say("uciok")
     elif word == "isready":
         say("readyok")

@@ -1,15 +1,28 @@
-"""An xboard engine that plays its first legal move. Its arguments name its habits."""
+"""An xboard engine that plays its first legal move.
+
+Its arguments name its habits. Some take a value:
+
+    banner=LINE    say this at the start
+    before=LINE    say this before each move
+    after=LINE     say this after each move
+    instead=LINE   say this in place of its second move
+    late=LINE      say this about the last game, when it is told to think in the next
+    score=N        report N centipawns; from White's side with the habit `whitepov`
+    work=S         use S seconds of CPU on each move that it is told; `nap=S` sleeps
+"""
 
 import sys
+import time
 
 import chess
 
-habits = set(sys.argv[1:])
+habits = dict(word.partition("=")[::2] for word in sys.argv[1:])
 board = chess.Board()
 FEATURES = (
     "feature done=0",
-    f"feature ping=1 setboard={int('edit' not in habits)} usermove=1 memory=1 nps=1",
-    'feature variants="normal,giveaway"',
+    f"feature ping={int('noping' not in habits)} setboard={int('edit' not in habits)}",
+    "feature usermove=1 memory=1 nps=1",
+    'feature variants="normal,giveaway,king-of-the-hill"',
     'feature option="Style -combo Solid /// *Wild" option="Depth (1-9) -spin 3 1 9"',
     f"feature san={int('san' in habits)} reuse={int('once' not in habits)} done=1",
 )
@@ -32,16 +45,39 @@ def edit():
     board.castling_rights = chess.BB_CORNERS
 
 
+def say_habit(name):
+    if name in habits:
+        say(habits[name])
+
+
+def take(move):
+    time.sleep(float(habits.get("nap", 0)))
+    until = time.process_time() + float(habits.get("work", 0))
+    while time.process_time() < until:
+        pass
+    (board.push_san if "san" in habits else board.push_uci)(move)
+
+
 def go():
+    if "instead" in habits and len(board.move_stack) > 1:
+        return say_habit("instead")
     if "resigns" in habits:
         return say("resign")
     if "deep" in habits:
         say("20 0 0 1 e4")
     moves = sorted(board.legal_moves, key=lambda m: (not board.is_castling(m), m.uci()))
-    say("2 100003 0 77 e4", f"move {board.san(moves[0]) if 'san' in habits else moves[0]}")
+    score = int(habits.get("score", 100003))
+    say(f"2 {-score if 'whitepov' in habits and not board.turn else score} 0 77 e4")
+    say_habit("before")
+    say(f"move {board.san(moves[0]) if 'san' in habits else moves[0]}")
+    say_habit("after")
+    if "exits" in habits:
+        sys.exit()
     return board.push(moves[0])
 
 
+say_habit("banner")
+has_played = False
 while (words := input().split())[0] != "quit":
     command, rest = words[0], " ".join(words[1:])
     if command == "protover":
@@ -57,8 +93,14 @@ while (words := input().split())[0] != "quit":
     elif command == "usermove" and "stubborn" in habits and board.move_stack:
         say(f"Illegal move: {rest}")
     elif command == "usermove":
-        (board.push_san if "san" in habits else board.push_uci)(rest)
+        take(rest)
+    elif command == "result":
+        has_played = True
+        say("Error (unknown command): result")
     elif command == "go":
+        if has_played:
+            has_played = False
+            say_habit("late")
         go()
     elif command in ("uci", "5duci", "setboard"):
         say(f"Error (unknown command): {command}")

@@ -40,7 +40,7 @@ class Channel:
         self._unread.clear()
         while more := self.process.take_lines():
             dropped = dropped[-RECENT_LINES:] + more
-        return dropped[-RECENT_LINES:]
+        return [line for line in map(_cleaned, dropped[-RECENT_LINES:]) if line]
 
     def lines(self, deadline: float) -> Iterator[str]:
         """Lines until the deadline. Raises EngineError if the process breaks down first."""
@@ -48,7 +48,7 @@ class Channel:
         silent = False
         while True:
             while self._unread:
-                if line := self._unread.popleft().strip():
+                if line := _cleaned(self._unread.popleft()):
                     self._recent.append((">", line))
                     yield line
             if more := process.take_lines():
@@ -83,7 +83,10 @@ class Channel:
             "exit_code": code if code is not None and code >= 0 else None,
             "signal": -code if code is not None and code < 0 else None,
             "stderr": self.process.stderr_tail(),
-            "protocol": [
-                f"{way} {shorten(line)}".replace("\0", "\ufffd") for way, line in self._recent
-            ],
+            "protocol": [f"{way} {shorten(line)}" for way, line in self._recent],
         }
+
+
+def _cleaned(line: str) -> str:
+    """Treat NUL as a space, because some C programs write out the end of their strings."""
+    return line.replace("\0", " ").strip()

@@ -3,8 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from registry import games
@@ -16,7 +15,7 @@ from runner.games.process.channel import Channel
 from runner.games.process.cpu_wait import CpuWait
 from runner.games.process.transcript import printable, shorten
 from runner.games.timekeeping import Clock
-from runner.job import Job, Seat
+from runner.job import Job, Outcome, Seat
 
 # Stockfish explains a missing network in five lines, and the last only says that it gives up.
 QUOTED_REMARKS = 5
@@ -97,6 +96,13 @@ class Protocol(ABC):
     def search(self, turn: Turn, reply: Reply) -> None:
         """Ask for a move within the seat's limit. Raises EngineError if no answer comes."""
 
+    def dead_stones(self, position: Position) -> set[str]:  # noqa: ARG002
+        """Return the points, such as `e3`, whose stones the engine calls dead in a game of Go."""
+        return set()
+
+    def game_over(self, outcome: Outcome) -> None:  # noqa: B027
+        """Tell the engine the result if the protocol has a way, without waiting for an answer."""
+
     def node_limit_problem(self) -> str | None:
         """How the engine ignores a node limit, continuing "It ...", if that can be found out."""
         return None
@@ -115,8 +121,7 @@ class Protocol(ABC):
     def discard(self) -> None:
         """Log what was said out of turn, so that it is not taken for the next answer."""
         for line in self.channel.discard():
-            if line.strip():
-                self.note(line.strip())
+            self.note(line)
 
     def quoted(self, error: EngineError) -> EngineError:
         """The error with the engine's last `info string`s, which tend to give the cause."""
@@ -127,10 +132,7 @@ class Protocol(ABC):
 
     def until(self, answer: str, asked: str, deadline: float) -> Iterator[str]:
         """The lines before `answer`."""
-        problem = f"did not answer `{asked}` with `{answer}` in time"
-        for line in chain(
-            self.channel.lines(deadline), self._late_lines(Termination.TIMEOUT, problem)
-        ):
+        for line in self.channel.lines(deadline):
             if line == answer:
                 self.channel.note(line)
                 return
@@ -139,6 +141,22 @@ class Protocol(ABC):
             if asked == self.GREETING:
                 self._require_own(line)
             yield line
+        problem = f"did not answer `{asked}` with `{answer}` in time"
+        raise self.overdue(problem, is_answer=lambda line: line == answer)
+
+    def overdue(self, problem: str, *, is_answer: Callable[[str], object]) -> EngineError:
+        """Return the error for a command whose answer is overdue.
+
+        In a timed game, first measure how late the answer comes, so that the referee can tell
+        a starved machine from a slow engine.
+        """
+        since = self.poller.now()
+        late_lines = self._late_lines(Termination.TIMEOUT, problem, self.grace)
+        try:
+            next(filter(is_answer, late_lines))
+        except EngineError as error:
+            return error
+        return LateError(Termination.TIMEOUT, problem, self.poller.now() - since)
 
     def greeting_lines(self, deadline: float) -> Iterator[str]:
         """An engine that stays silent is also greeted in the other protocols, so that one in the

@@ -63,11 +63,9 @@ class Uci(Protocol):
 
     def configure(self, deadline: float) -> None:
         wanted = list(self.seat.options)
-        if self.job.variant == CHESS960:
-            wanted.append(("UCI_Chess960", "true"))
-        elif self.job.variant:
-            wanted.append(("UCI_Variant", variants.BY_PGN[self.job.variant].uci))
         named = [*(name for name, _ in wanted), *(tuned.name for tuned in self.seat.tuned)]
+        if self.job.variant:
+            named += ["UCI_Chess960", "UCI_Variant"]
         names = set(map(options.key, named))
         self._offered: dict[str, options.Offered] = {}
         for line in self.greeting_lines(deadline):
@@ -75,6 +73,8 @@ class Uci(Protocol):
                 self.note(line)
             elif names and (option := parse_option(line)) and options.key(option.name) in names:
                 self._offered[options.key(option.name)] = option
+        if self.job.variant:
+            wanted.append(self._variant_option())
         for name, value in wanted:
             if command := self._setting(name, value):
                 self.channel.send(command)
@@ -133,6 +133,14 @@ class Uci(Protocol):
         problem = uci_node_limit.searches_on(self) or uci_node_limit.stops_short(self)
         self.channel.send("stop")
         return problem
+
+    def _variant_option(self) -> tuple[str, str]:
+        if self.job.variant == CHESS960:
+            return "UCI_Chess960", "true"
+        variant, option = variants.BY_PGN[self.job.variant], self._offered.get("uci_variant")
+        return "UCI_Variant", variant.spelling_among(
+            option.choices if option else ()
+        ) or variant.uci
 
     def _setting(self, name: str, value: str) -> str | None:
         return option_command(*options.setting(self._offered, name, value))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -12,14 +13,17 @@ from registry.outcomes import PGN_RESULT, Termination, other
 from runner.games.errors import EngineError
 from runner.games.moves import USUAL_START, Reply, Score
 from runner.games.process.transcript import shorten
+from runner.job import Outcome
 
 from . import options
 from .base import OtherProtocolError, Protocol, Turn
+from .xboard_edit import edit_commands
 
 FEATURE_SECONDS = 1
 MAX_FEATURES = 10_000
 """Characters in one line."""
 MATE = 100_000
+FISCHER = "fischerandom"
 # Engines count their iterations in their own ways.
 DEPTH_SLACK = 3
 _ACCEPTED = (
@@ -29,8 +33,6 @@ _ACCEPTED = (
 _KINDS = {"slider": "spin", "save": "button", "reset": "button"}
 # Options that are commands here: the feature that allows each, the command, and its default.
 _COMMANDS = {"hash": ("memory", "memory", "16"), "threads": ("smp", "cores", "1")}
-_CASTLINGS = {"K": ("e1g1", "Ke1", "Rh1"), "Q": ("e1c1", "Ke1", "Ra1")}
-_CASTLINGS |= {"k": ("e8g8", "ke8", "rh8"), "q": ("e8c8", "ke8", "ra8")}
 _FEATURE = re.compile(
     r"""\b (\w+) = (?: "([^"]*)" | (\S*) )   # myname="Phalanx XXV" ping=1""", re.VERBOSE
 )
@@ -50,9 +52,17 @@ _THINKING = re.compile(
 _PROMPT = r"(?: .{0,40} : [ ] )?"  # White (1) :
 _REFUSING = r"(?: Error | Illegal[ ]move | Invalid[ ]move ) \s* (?: \( [^)]* \) )? \s* :? \s*"
 _REFUSED = re.compile(
-    rf"{_REFUSING} (.*)   # Error (unknown command): sd 4", re.VERBOSE | re.IGNORECASE
+    r"""(?: Error \s* \( [^)]* \) \s* :                       # Error (unknown command): sd 4
+          | (?: Illegal | Invalid ) [ ] move \b \s* (?: \( [^)]* \) )? \s* :?  # Illegal move: e2e5
+          | tellusererror [ ] Illegal [ ] position            # the answer to a bad `setboard`
+        ) \s* (.*)""",
+    re.VERBOSE | re.IGNORECASE,
 )
-_DISPENSABLE = re.compile(r"accepted|rejected|easy|post|time|otim|xboard|protover|\?")
+_RESIGNATION = re.compile(
+    r"resign (?: \s* \{ .* )? | computer [ ] resigns   # resign {no hope}", re.VERBOSE
+)
+_RESULT = re.compile(r"(1-0 | 0-1 | 1/2-1/2) (?: \s* \{ .* )?   # 1-0 {White mates}", re.VERBOSE)
+_DISPENSABLE = re.compile(r"accepted|rejected|easy|post|time|otim|xboard|protover|result|\?")
 
 
 class Xboard(Protocol):
@@ -68,6 +78,11 @@ class Xboard(Protocol):
         """How many of the game's turns it knows; None until it has the start."""
         self._untold_castlings: list[str] = []
         self._has_spoken, self._refusal = False, ""
+        self._side = ""
+        """The side that it plays, from its first turn of a game on."""
+        self._has_resigned = False
+        self._may_lag = False
+        """Without `ping`, its words about the last game can still arrive during this one."""
 
     def greet(self) -> None:
         self.channel.send("xboard", "protover 2")
@@ -94,30 +109,34 @@ class Xboard(Protocol):
             self.channel.send(*self._setting(tuned.name, tuned.value))
         self.channel.send("new", *self._variant(), "force", "easy", "post")
         self._told, self._untold_castlings = None, []
+        self._side, self._has_resigned = "", False
         self._synchronize(deadline)
 
     def search(self, turn: Turn, reply: Reply) -> None:
         position, clock, is_first = turn.position, turn.clocks.get(turn.side), self._told is None
+        self._side = turn.side
         self.discard()
-        self.channel.send("force")
-        if is_first:
-            self._begin(turn)
-        patience = self.grace + (clock.allowance if clock else self.conditions.move_deadline)
-        for number in range(self._told or 0, len(position.turns)):
-            self._tell(position.turns[number], position.names[number], self.poller.now() + patience)
-        self._told = len(position.turns) + 1
-        self._require_no_refusal(is_first=is_first)
-        self.channel.send(*self._clocks(turn), "go")
-        started, reply.may_be_named = self.poller.now(), True
-        try:
-            for line in self.search_lines(clock):
-                if thinking := _THINKING.match(line):
-                    self._take_thinking(thinking, reply, is_first=is_first)
-                elif self._is_answer(line, turn.side, reply):
-                    return
-                self._require_no_refusal(is_first=is_first)
-        finally:
-            reply.seconds = self.poller.now() - started
+        if not self._has_resigned:
+            self.channel.send("force")
+            if is_first:
+                self._begin(turn)
+            patience = self.grace + (clock.allowance if clock else self.conditions.move_deadline)
+            for move, name in zip(
+                position.turns[self._told :], position.names[self._told :], strict=True
+            ):
+                self._tell(move, name, self.poller.now() + patience)
+            self._told = len(position.turns) + 1
+            self._require_no_refusal(is_first=is_first)
+        if not self._has_resigned:
+            self._go(turn, reply, is_first=is_first)
+        if reply.moves:
+            self._may_lag = False
+            self._hear_what_follows_the_move()
+        reply.resigns = self._has_resigned
+
+    def game_over(self, outcome: Outcome) -> None:
+        self.channel.send(f"result {PGN_RESULT[outcome.result]} {{{outcome.termination}}}")
+        self._may_lag = not self._has_ping
 
     def node_limit_problem(self) -> str | None:
         return "speaks xboard, which has no node limit"
@@ -134,7 +153,14 @@ class Xboard(Protocol):
         self._has_spoken = True
         if (refused := _REFUSED.match(line)) and not _DISPENSABLE.match(refused[1]):
             self._refusal = self._refusal or shorten(line, 200)
+        if self._side and not self._may_lag:
+            concedes = _claim(line) == PGN_RESULT[other(self._side)]
+            self._has_resigned |= concedes or bool(_RESIGNATION.fullmatch(line))
         super().note(line)
+
+    @property
+    def _has_ping(self) -> bool:
+        return self._features.get("ping") == "1"
 
     def _negotiate(self, deadline: float) -> None:
         self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
@@ -193,10 +219,10 @@ class Xboard(Protocol):
     def _variant(self) -> list[str]:
         if not (variant := self.job.variant):
             return []
-        known = variants.BY_PGN.get(variant)
-        names = (known.uci, known.xboard) if known else ("fischerandom",)
+        known, offered = variants.BY_PGN.get(variant), self._features.get("variants", "").split(",")
+        names = (known.spelling_among(offered) or known.uci, known.xboard) if known else (FISCHER,)
         for name in names:
-            if name in self._features.get("variants", "").split(","):
+            if name in offered:
                 return [f"variant {name}"]
         raise EngineError(Termination.START_FAILURE, f"does not offer the variant {names[0]}")
 
@@ -231,12 +257,10 @@ class Xboard(Protocol):
         """`st` takes whole seconds, so another move time is a clock that must last one move."""
         movetime = self.seat.limit.movetime
         if clock := turn.clocks.get(turn.side):
-            # An engine would count an opening's moves towards the first time control.
-            moves = clock.moves_to_go if len(turn.position.turns) < 2 else 0
-            return f"level {moves or 0} {_minutes(clock.left)} {clock.increment:g}"
+            return f"level {clock.moves_to_go or 0} {_minutes(clock.left)} {clock.increment:g}"
         if movetime and movetime % 1000:
             return f"level 1 {_minutes(movetime / 1000)} 0"
-        return f"st {movetime // 1000 if movetime else math.ceil(self.conditions.move_deadline)}"
+        return f"st {movetime // 1000 if movetime else max(1, int(self.conditions.move_deadline))}"
 
     def _clocks(self, turn: Turn) -> list[str]:
         if self._features.get("time") == "0":
@@ -251,7 +275,14 @@ class Xboard(Protocol):
     def _begin(self, turn: Turn) -> None:
         """Raises EngineError unless it takes the position and the limit."""
         deadline = self.poller.now() + self.conditions.start_deadline
-        self.channel.send(*self._set_up(turn.position.start), self._time_control(turn))
+        start, clock = turn.position.start, turn.clocks.get(turn.side)
+        if clock and clock.moves_to_go:
+            # The clock's first period begins after the opening. Engines count it from the move
+            # number, or from the moves that they were told, so the game must begin here for them.
+            placed, _, move_number = turn.position.current().rpartition(" ")
+            if move_number != "1":
+                start, self._told = f"{placed} 1", len(turn.position.turns)
+        self.channel.send(*self._set_up(start), self._time_control(turn))
         self._synchronize(deadline)
         self._require_no_refusal(is_first=True)
         if depth := self.seat.limit.depth:
@@ -262,6 +293,41 @@ class Xboard(Protocol):
                 self._refusal = ""
                 self.channel.send(f"depth {depth}")
 
+    def _go(self, turn: Turn, reply: Reply, *, is_first: bool) -> None:
+        """Let the engine think until it moves or resigns."""
+        self.channel.send(*self._clocks(turn), "go")
+        started, reply.may_be_named = self.poller.now(), True
+        claimed, pong = "", ""
+        try:
+            for line in self.search_lines(turn.clocks.get(turn.side)):
+                if thinking := _THINKING.match(line):
+                    self._take_thinking(thinking, reply, is_first=is_first)
+                    continue
+                self.note(line)
+                if move := _MOVE.fullmatch(line):
+                    reply.moves = [move[1]]
+                if reply.moves or self._has_resigned:
+                    return
+                self._require_no_refusal(is_first=is_first)
+                if _claim(line) and not (claimed or self._may_lag):
+                    # Some engines announce the result before the move that brings it about.
+                    # That move would come before the answer to a `ping`.
+                    claimed, pong = _claim(line), self._ping()[1] if self._has_ping else line
+                if line == pong:
+                    problem = f"claimed the result {claimed} in place of a move"
+                    raise EngineError(Termination.NO_MOVE, f"{problem}, but the game is not over")
+        finally:
+            reply.seconds = self.poller.now() - started
+
+    def _hear_what_follows_the_move(self) -> None:
+        """Notice a resignation before the opponent is asked to reply.
+
+        The move stands even if the engine breaks down now. Its next turn finds that out.
+        """
+        with suppress(EngineError):
+            self._synchronize(self.poller.now() + self.grace)
+        self.discard()
+
     def _take_thinking(self, thinking: re.Match[str], reply: Reply, *, is_first: bool) -> None:
         depth, value, nodes = map(int, thinking.groups())
         mate = abs(value) > MATE
@@ -270,14 +336,6 @@ class Xboard(Protocol):
         self._has_spoken = True
         if is_first and depth > (self.seat.limit.depth or depth) + DEPTH_SLACK:
             raise EngineError(Termination.START_FAILURE, "ignores the depth limit")
-
-    def _is_answer(self, line: str, side: str, reply: Reply) -> bool:
-        self.note(line)
-        if move := _MOVE.fullmatch(line):
-            reply.moves = [move[1]]
-        is_conceded = line.startswith(PGN_RESULT[other(side)]) and "resign" in line.lower()
-        reply.resigns = is_conceded or line == "resign"
-        return bool(reply.moves or reply.resigns)
 
     def _require_no_refusal(self, *, is_first: bool) -> None:
         """Before its first move, that is no loss: the game could not be set up."""
@@ -289,11 +347,16 @@ class Xboard(Protocol):
 
     def _synchronize(self, deadline: float) -> None:
         """Wait until it has taken all commands, if it can tell."""
-        if self._features.get("ping") == "1":
-            self._pings += 1
-            self.channel.send(asked := f"ping {self._pings}")
-            for line in self.until(f"pong {self._pings}", asked, deadline):
+        if self._has_ping:
+            ping, pong = self._ping()
+            for line in self.until(pong, ping, deadline):
                 self.note(line)
+
+    def _ping(self) -> tuple[str, str]:
+        """Send a `ping`. Return it, and the line that will answer it."""
+        self._pings += 1
+        self.channel.send(ping := f"ping {self._pings}")
+        return ping, f"pong {self._pings}"
 
 
 class XboardVersion1(Xboard):
@@ -306,32 +369,13 @@ class XboardVersion1(Xboard):
         """There is nothing to wait for."""
 
 
-def edit_commands(fen: str) -> tuple[list[str], list[str]]:
-    """What sets up a position without `setboard`, and the castlings that it wrongly allows."""
-    placement, mover, rights, passed = fen.split()[:4]
-    pieces = []
-    for rank, row in zip("87654321", placement.split("/"), strict=True):
-        squares = re.sub(r"\d", lambda empty: " " * int(empty[0]), row)
-        named = zip(squares, "abcdefgh", strict=True)
-        pieces += [f"{piece}{file}{rank}" for piece, file in named if piece != " "]
-    untold = [
-        move
-        for right, (move, *home) in _CASTLINGS.items()
-        if right not in rights and set(home) <= set(pieces)
-    ]
-    last = []
-    if passed != "-":
-        # The double step is played on the board before it, so that the pawn can be taken.
-        pawn, start, end = ("P", "2", "4") if mover == "b" else ("p", "7", "5")
-        pieces[pieces.index(pawn + passed[0] + end)] = pawn + passed[0] + start
-        last, mover = [f"{passed[0]}{start}{passed[0]}{end}"], "w" if mover == "b" else "b"
-    white = [piece for piece in pieces if piece[0].isupper()]
-    black = [piece.capitalize() for piece in pieces if piece[0].islower()]
-    # `edit` keeps the side to move, which a move in the start position changes.
-    first = ["a2a3"] if mover == "b" else []
-    return [*first, "edit", "#", *white, "c", *black, ".", *last], untold
+def _claim(line: str) -> str:
+    """Return the result that a line claims, or an empty string."""
+    found = _RESULT.fullmatch(line)
+    return found[1] if found else ""
 
 
 def _minutes(seconds: float) -> str:
-    minutes, rest = divmod(math.ceil(seconds), 60)
+    """Round down to the whole seconds that `level` takes. `time` then tells the fraction."""
+    minutes, rest = divmod(int(seconds), 60)
     return f"{minutes}:{rest:02}" if rest else str(minutes)

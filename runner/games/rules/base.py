@@ -47,6 +47,14 @@ class Rules(ABC):
     @abstractmethod
     def record(self, outcome: Outcome) -> GameText: ...
 
+    def needs_dead_stones(self) -> bool:
+        """Whether play has stopped, and `settle` must be called before `outcome`."""
+        return False
+
+    def settle(self, dead: Iterable[set[str]]) -> None:
+        """Take the points that each engine calls dead. The game then ends, or play goes on."""
+        raise NotImplementedError
+
     def can_win(self, side: str) -> bool:
         """False turns the opponent's loss on time into a draw."""
         return True

@@ -51,7 +51,7 @@ class ChessRules(Rules):
         self._board = kind(self._fen or kind.starting_fen, chess960=chess960)
         self._moves: list[str] = []
         self._names: list[str] = []
-        self.position = Position(start, self._moves, self._names)
+        self.position = Position(start, self._moves, self._names, current=self._board.fen)
         self._plies: list[chess_pgn.Ply] = []
         # A position can only repeat if its occupied squares do, which is far cheaper to see.
         self._occupancies = Counter([self._board.occupied])

@@ -24,20 +24,27 @@ class DrawWatch:
 
 
 class ResignWatch:
-    """A side calls itself lost for some moves in a row; if two-sided, its opponent agrees."""
+    """A side calls itself lost for some moves in a row; if two-sided, its opponent agrees.
+
+    No side is resigned while its opponent also calls itself behind. One of the two is then wrong,
+    or reports its scores from White's side.
+    """
 
     def __init__(self, score: int, conditions: Conditions) -> None:
         self.score, self.moves = score, conditions.resign_moves
         self.twosided = conditions.resign_twosided
         self.losing = dict.fromkeys(SIDES, 0)
         self.winning = dict.fromkeys(SIDES, 0)
+        self.is_behind = dict.fromkeys(SIDES, False)
 
     def see(self, _board: chess.Board, side: str, score: Score | None) -> Outcome | None:
         decisive = score.value if score and (score.mate or abs(score.value) >= self.score) else 0
         self.losing[side] = self.losing[side] + 1 if decisive < 0 else 0
         self.winning[side] = self.winning[side] + 1 if decisive > 0 else 0
+        if score:
+            self.is_behind[side] = score.value < 0
         agreed = not self.twosided or self.winning[other(side)] >= self.moves
-        if self.losing[side] >= self.moves and agreed:
+        if self.losing[side] >= self.moves and agreed and not self.is_behind[other(side)]:
             return Outcome(
                 other(side), Termination.RESIGNATION, f"{side.title()} resigns by score."
             )

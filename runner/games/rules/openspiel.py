@@ -128,16 +128,27 @@ class OpenSpielRules(Rules):
         if not self._state.is_terminal():
             return None
         if not (gain := self._state.returns()[self._white or 0]):
-            return Outcome(DRAW, Termination.GAME_OVER, "Draw by the rules.")
+            return self._ending(DRAW, "Draw by the rules.")
         # In Go, the arena's White has the black stones.
         winner, place = (WHITE, "first") if gain > 0 else (BLACK, "second")
-        return Outcome(winner, Termination.GAME_OVER, f"The {place} player wins.")
+        return self._ending(winner, f"The {place} player wins.")
 
     def for_spectators(self) -> str:
         return " ".join(self._actions)
 
     def record(self, outcome: Outcome) -> GameText:
         return GameText(record_text.write(self.job, {"Game": self.job.game}, self._words, outcome))
+
+    def _is_at_maximum_length(self) -> bool:
+        decisions = sum(step.player >= 0 for step in self._state.full_history())
+        return bool(decisions >= self._state.get_game().max_game_length())
+
+    def _ending(self, result: str, reason: str) -> Outcome:
+        """OpenSpiel does not tell whether it cut a game off, only how long a game may be."""
+        if self._is_at_maximum_length():
+            longest = self._state.get_game().max_game_length()
+            reason += f" The game reached OpenSpiel's maximum length of {longest} moves."
+        return Outcome(result, Termination.GAME_OVER, reason)
 
     def _throw_dice(self) -> None:
         while self._state.is_chance_node():

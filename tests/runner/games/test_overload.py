@@ -8,7 +8,10 @@ import sys
 import pytest
 
 from runner.games.process import cpu_wait
+from runner.games.protocols.gtp import Gtp
 from runner.job import Limit
+from tests.engines import python_engine
+from tests.runner.games.conftest import player
 from tests.support import mock
 
 pytestmark = pytest.mark.skipif(not cpu_wait.IS_TOLD, reason="the system has no schedstat")
@@ -45,3 +48,27 @@ def test_an_engine_that_had_time_enough_but_no_cpu_does_not_lose(
 def test_an_engine_that_is_really_slow_loses_there_too(play, overloaded, slow):
     outcome = play(mock(*slow), limit=Limit(tc="0.3")).outcome
     assert (outcome.result, outcome.termination) == ("black", "time_forfeit")
+
+
+def slow_to_take_a_move(play, protocol, habit):
+    """Play a game in which Black has 0.8 s to confirm White's move."""
+    black = player(python_engine(f"{protocol}.py", habit), protocol=protocol)
+    details = {"limit": Limit(tc="0.3"), "max_actions": 2, "no_book": True}
+    if protocol == "xboard":
+        return play(mock(), black, **details).outcome
+    return play(
+        python_engine("gtp.py"), black, game="openspiel:go(board_size=5)", **details
+    ).outcome
+
+
+@pytest.mark.parametrize("protocol", ["xboard", "gtp"])
+def test_a_late_ping_or_play_is_judged_as_a_late_move_is(play, overloaded, protocol, monkeypatch):
+    """GTP commands get the start deadline, which is shortened once the engines have started."""
+    catch_up = Gtp._catch_up
+    monkeypatch.setattr(
+        Gtp, "_catch_up", lambda gtp, position, _: catch_up(gtp, position, gtp.poller.now() + 0.8)
+    )
+    starved = slow_to_take_a_move(play, protocol, "work=0.4")
+    assert (starved.result, starved.termination, starved.fault) == ("void", "worker_failure", "")
+    slow = slow_to_take_a_move(play, protocol, "nap=9")
+    assert (slow.result, slow.termination, slow.fault) == ("white", "timeout", "black")

@@ -54,7 +54,7 @@ def test_the_side_that_gives_a_bad_reply_is_the_one_blamed(play, reciter, reply,
     engines = {side: reciter(b"bestmove " + reply + b"\n"), other(side): mock("--random", 1)}
     played = play(**engines, opening=board.fen(), max_actions=2, reuse_engines=True)
     legal = {board.uci(m, chess960=form) for m in board.legal_moves for form in (False, True)}
-    first_word = "".join(reply.decode(errors="replace").lower().split()[:1])
+    first_word = "".join(reply.decode(errors="replace").lower().replace("\0", " ").split()[:1])
     if first_word in legal:
         assert (played.outcome.fault, len(played.metrics)) == ("", 2)
     else:
@@ -69,7 +69,6 @@ def test_the_side_that_gives_a_bad_reply_is_the_one_blamed(play, reciter, reply,
         (b"bestmovee2e4\n", "illegal_move"),
         (b"bestmovee2e4 e2e4\n", "illegal_move"),
         (b"bestmove\n", "no_move"),
-        (b"bestmove\0e2e4\n", "timeout"),
     ],
 )
 def test_a_garbled_bestmove_loses(play, reciter, said, termination):
@@ -82,6 +81,8 @@ def test_a_garbled_bestmove_loses(play, reciter, said, termination):
     [
         b"info depth 4 score cp 7\rbestmove e2e4\r",
         b"info depth 4 score cp 7\r\nbestmove\te2e4\r\n",
+        b"info depth 4 score cp 7\0\nbestmove e2e4\0\n",
+        b"info depth 4 score cp 7\n\0bestmove e2e4\n\0",
         b"bestmoves so far: 3\n  info score cp 7 depth 4\n bestmove  e2e4 ponder e7e5\n",
     ],
 )
