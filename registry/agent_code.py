@@ -7,7 +7,7 @@ when the agent loads them.
 import ast
 import importlib.util
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 SUFFIXES = (".so", ".py", ".pyc")
@@ -25,16 +25,23 @@ class Code:
     """Where its imports are looked up, in order."""
     artifacts: Mapping[str, Path]
     """By the name under which they are imported. They win over the folders."""
+    main: Path | None = None
+    """The file of an agent that is named as FILE.py:FUNCTION."""
     files: set[Path] = field(default_factory=set)
     top_level: set[Path] = field(default_factory=set)
     """The modules and package directories that hold `files`."""
 
     def follow(self, name: str) -> None:
-        """Add the module with this dotted name, its packages, and all that they import."""
+        """Add the module with this dotted name, its packages, and all that they import.
+
+        A name such as `nets.*` stands for a module of that package that is chosen at run time.
+        """
         first, *rest = name.split(".")
         given = self.artifacts.get(first)
         if not (top := _find(first, [given.parent] if given else self.folders)):
             return
+        if name.endswith(".*") and any(top.rglob("*.py")):
+            self.top_level.add(top)
         chain = [top]
         for part in rest:
             if not (inner := _find(part, chain[-1:])):
@@ -48,8 +55,19 @@ class Code:
                 self.read(file, ".".join([first, *rest][: depth + is_package]))
 
     def to_copy(self) -> list[Path]:
-        """Return the modules and packages that must be stored beside the artifacts."""
-        return sorted(self.top_level - set(self.artifacts.values()))
+        """Return the modules and packages that must be stored beside the artifacts.
+
+        A package is copied whole. So what its other modules import is copied too, in case the
+        agent loads one of them by a computed name.
+        """
+        whole = replace(self, files=set(self.files), top_level=set(self.top_level))
+        searched: set[Path] = set()
+        while packages := whole.top_level - searched:
+            searched |= packages
+            for top in packages:
+                for file in top.rglob("*.py"):
+                    whole.read(file, ".".join(file.parent.relative_to(top.parent).parts))
+        return sorted(whole.top_level - {self.main, *self.artifacts.values()})
 
     def read(self, file: Path, package: str) -> None:
         """Add a file of this package, and all that the file imports."""
@@ -63,9 +81,8 @@ def of(file: Path, module: str, workdir: Path, artifacts: Sequence[Path] = ()) -
     """Return the code of the agent in `file`. `module` is empty for the form FILE.py:FUNCTION."""
     given = {import_name(path.name): path for path in artifacts}
     if not module:
-        code = Code([file.parent, workdir], given)
+        code = Code([file.parent, workdir], given, file)
         code.read(file, "")
-        code.top_level.discard(file)
         return code
     own = home(file, module)
     if own.parent.name in _LIBRARY_FOLDERS:
@@ -146,7 +163,20 @@ def _names_in(node: ast.AST) -> list[str]:
             return [prefix + alias.name for alias in aliases]
         case ast.Call(
             func=ast.Name(id=called) | ast.Attribute(attr=called),
-            args=[ast.Constant(value=str(name)), *_],
+            args=[name, *_],
         ) if called in _IMPORT_FUNCTIONS:
+            return _names_from(name)
+    return []
+
+
+def _names_from(argument: ast.expr) -> list[str]:
+    """Return a literal name as it is, and `nets.*` for `f"nets.{name}"` or `"nets." + name`."""
+    match argument:
+        case ast.Constant(value=str(name)):
             return [name]
+        case (
+            ast.JoinedStr(values=[ast.Constant(value=str(start)), *_])
+            | ast.BinOp(left=ast.Constant(value=str(start)))
+        ) if "." in start:
+            return [start.rpartition(".")[0] + ".*"]
     return []

@@ -72,6 +72,14 @@ def test_import_statements_are_followed(home, tmp_path, files, found):
     assert code.to_copy() == sorted({tmp_path / Path(name).parts[0] for name in found})
 
 
+@pytest.mark.parametrize("name", ["f'net.{kind}'", "'net.' + kind"])
+def test_a_package_whose_module_is_chosen_at_run_time_is_copied_whole(home, tmp_path, name):
+    write({"play.py": f"import_module({name})", "net/a.py": "import layers", "layers.py": ""})
+    code = agent_code.of(tmp_path / "play.py", "", tmp_path)
+    assert code.to_copy() == [tmp_path / "layers.py", tmp_path / "net"]
+    assert code.files == {tmp_path / "play.py"}
+
+
 def test_an_installed_agents_neighbours_are_not_its_code(home, tmp_path):
     libraries = tmp_path / "site-packages"
     own = {libraries / "net/play.py": "import numpy, net.policy", libraries / "net/policy.py": ""}

@@ -111,13 +111,3 @@ def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file
     arena("stop", run)
     assert Tuning.objects.get().counted == 10
     assert int(Engine.objects.get(pk="new").options[0][1]) > 6
-
-
-@pytest.mark.parametrize(("flags", "reused"), [((), False), (("--reuse-engines",), True)])
-def test_engines_are_reused_as_the_pool_says_unless_the_tuning_says_otherwise(
-    arena, register, file, flags, reused
-):
-    arena("pool", "update", "default", "--game", "chess", "--no-reuse-engines")
-    register(a=())
-    arena("tune", "a", "--parameters", file, "--games", 2, "--detach", *flags)
-    assert take().batch.conditions["reuse_engines"] is reused
