@@ -87,6 +87,12 @@ WORDINGS = {
         "accept-changes",
         "Accept changed files",
     ),
+    "accept_copy": Wording(
+        "`update {engine} --accept-changes --host {host} --reason TEXT`",
+        "POST engines/{engine}/accept-changes/ and `host`",
+        _button("Accept changed files", "engine {engine}"),
+        Page("engine", "accept_changes"),
+    ),
     "untrack": _on("engine", "update {engine} --untracked PATH", "untrack", "Let a file change"),
     "remove": Wording(
         "`remove {engine}`",

@@ -102,6 +102,10 @@ class Seat:
     """The other files that it names, as the worker's host first had them."""
     pin_used: bool = False
     """It has been started on that host, so files that appear there are its own output."""
+    is_copy: bool = False
+    """Another host had the engine first, so files that change here are no fault of the engine."""
+    differs: bool = False
+    """`pinned` is not what the first host has, and no maintainer has accepted it."""
     honours_nodes: bool | None = None
     learns: bool = False
     """It saves state when it quits, so it is given time for that and is never reused."""

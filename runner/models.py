@@ -16,6 +16,11 @@ SILENCE = timedelta(seconds=30)
 _HEARD = Q(last_seen__gt=Now() - SILENCE) | Q(busy_until__gt=Now())
 
 
+def pin_host(user: str, host: str) -> str:
+    """Return the name under which a host pins files. A token cannot speak for another's host."""
+    return f"{user}@{host}" if user else host
+
+
 class WorkerQuerySet(NumberedQuerySet["Worker"]):
     def live(self) -> Self:
         return self.filter(_HEARD, stopped=False)
@@ -66,6 +71,10 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def pin_host(self) -> str:
+        return pin_host(self.user, self.host)
 
     def serves(self, pool_name: str) -> bool:
         return not self.pools or pool_name in self.pools

@@ -108,9 +108,13 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
     for worker in [worker for worker in live if worker.draining and not worker.paused][:MOST]:
         mend = buttons.and_back(request, worker, worker_actions.Undrain)
         yield Line(f"Worker {worker} is drained.", links.page_of(worker), "", mend, is_fault=False)
-    for decline in declines.current().filter(worker__in=live).select_related("worker")[:MOST]:
-        headline = f"Worker {decline.worker} cannot play {decline.engine_id}."
-        yield Line(headline, links.page_of(decline.worker), decline.reason)
+    for found in declines.obstacles(live)[:MOST]:
+        headline = f"Worker {found.worker} cannot play {found.engine_id}."
+        mend = []
+        if found.notice.remedies:
+            engine = Engine(pk=found.engine_id)
+            mend = buttons.and_back(request, engine, engines.AcceptChanges, engines.Untrack)
+        yield Line(headline, links.page_of(found.worker), _shortened(found.notice.text), mend)
 
 
 def _failing_engines(request: HttpRequest) -> Iterator[Line]:
@@ -141,7 +145,7 @@ def _changed_files(request: HttpRequest) -> Iterator[Line]:
             yield line(file.engine, f"{file.name} of {file.engine_id} {problem}")
     pinned = Pin.objects.filter(engine__enabled=True, host=socket.gethostname())
     for pin in pinned.select_related("engine"):
-        if changes := pins.changes(pin.engine, pin):
+        if (changes := pins.changes(pin.engine, pin)) and pin == pin.engine.pins.first():
             yield line(pin.engine, " and ".join(changes))
 
 

@@ -18,7 +18,7 @@ from arena.models import Probe
 from matches.models import Ledger, Match
 from matches.selectors import standings, summaries
 from registry.models import Engine
-from registry.services import artifacts, pins
+from registry.services import artifacts, copies, pins
 
 GENERATIONS_SHOWN = 20
 
@@ -129,7 +129,8 @@ class EngineAdmin(ArenaAdmin):
             "recent_games": summaries.RECENT_GAMES,
             "ancestors": ancestors,
             "children": row.children.all(),
-            "pins": [pin for pin in row.pins.order_by("host") if pin.files],
+            "pins": [pin for pin in row.pins.all() if pin.files],
+            "differing": copies.differing(row),
             "file_changes": pins.changes(row, pin) if (pin := pins.here([row]).get(row.pk)) else [],
             "artifacts": [(file, artifacts.state(file).value) for file in row.artifacts.all()],
         }

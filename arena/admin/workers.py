@@ -11,7 +11,7 @@ from arena.admin.actions import workers as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.base import ArenaAdmin
 from runner.models import Worker
-from runner.services import declines, workers
+from runner.services import workers
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -79,5 +79,4 @@ class WorkerAdmin(ArenaAdmin):
             "activity": activity,
             "live": True,
             "games": activity.games,
-            "declines": declines.current().filter(worker=row),
         }

@@ -204,7 +204,10 @@ class Artifact(models.Model):
 
 
 class Pin(models.Model):
-    """The files that an engine's command and options name, as one host first had them."""
+    """The files that an engine's command and options name, as one host has them.
+
+    An engine's oldest pin is that of its first host, with which the others are compared.
+    """
 
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="pins")
     host = models.TextField()
@@ -212,8 +215,12 @@ class Pin(models.Model):
     used = models.BooleanField(
         default=False, help_text="Files that appear after its first use are its own output."
     )
+    accepted = models.JSONField(
+        default=list, blank=True, help_text="Each state of `files` that a maintainer has accepted."
+    )
 
     class Meta:
+        ordering = ("id",)
         constraints = (models.UniqueConstraint(name="pin_once", fields=("engine", "host")),)
 
     def __str__(self) -> str:

@@ -1,41 +1,79 @@
 """A maintainer's word that an engine plays the same, though a file of it has changed."""
 
+import socket
 from collections.abc import Sequence
 from pathlib import Path
 
 from django.db import transaction
 
-from registry.errors import ConflictError, InvalidError
-from registry.models import Artifact, Engine
-from registry.services import digests, engines, pins
+from registry.errors import ConflictError, InvalidError, NotFoundError
+from registry.models import Artifact, Engine, Pin
+from registry.services import copies, digests, engines, file_checks, pins
 from registry.services.audit import Actor
 
 
-def accept(engine_id: str, *, reason: str, actor: Actor) -> Engine:
-    """Take its files as they are now: here at once, and on other hosts at their next use."""
+def accept(engine_id: str, host: str = "", *, reason: str, actor: Actor) -> Engine:
+    """Let the engine play with its files as one host has them. Earlier copies stay allowed.
+
+    By default that is this host if its files have changed, and else the engine's first host.
+    """
     if not reason.strip():
         raise InvalidError(
             "Say why the engine plays the same: the reason is kept in the audit log."
         )
-    engine = Engine.objects.named(engine_id)
-    tracked = list(engine.artifacts.exclude(path=""))
+    engine, here = Engine.objects.named(engine_id), socket.gethostname()
+    tracked = list(engine.artifacts.exclude(path="")) if host in ("", here) else []
     changed = [f"{artifact} has changed" for artifact in tracked if _rehash(artifact)]
-    if earlier := pins.here([engine]).get(engine_id):
-        changed += pins.changes(engine, earlier)
-    pin = pins.draft(engine, (artifact.path for artifact in tracked))
-    if pin and earlier and earlier.used:
-        # What it has written since its first use is still its own output.
-        pin.files = {name: file for name, file in pin.files.items() if name in earlier.files}
-        pin.used = True
+    pin = _pin_meant(engine, host, changed_here=bool(changed))
+    now = None
+    if pin and pin.host == here:
+        changed += pins.changes(engine, pin)
+        now = file_checks.snapshot_anew(engine, (one.path for one in tracked), pin.files)
     with transaction.atomic():
-        Artifact.objects.bulk_update(tracked, ["sha256", "signature"])
-        engine.pins.all().delete()
-        if pin:
-            pin.save()
         engine.honours_nodes = None
         engine.save(update_fields=["honours_nodes"])
+        Artifact.objects.bulk_update(tracked, ["sha256", "signature"])
+        if pin:
+            changed += _accept_pin(engine, pin, now)
         actor.log("accept changes", f"engine {engine}", "; ".join(changed), reason=reason)
     return engine
+
+
+def _pin_meant(engine: Engine, host: str, *, changed_here: bool) -> Pin | None:
+    by_host = {pin.host: pin for pin in engine.pins.all()}
+    if host:
+        if host not in by_host:
+            known = ", ".join(by_host) or "none yet"
+            raise NotFoundError(f"No host {host} has a copy of {engine} (hosts: {known}).")
+        return by_host[host]
+    own, differing = by_host.get(socket.gethostname()), copies.differing(engine)
+    if changed_here or (own and (own.host in differing or pins.changes(engine, own))):
+        return own
+    if differing:
+        raise ConflictError(
+            f"Nothing of {engine} has changed on this host, so say whose copy is meant "
+            f"(hosts: {', '.join(by_host)}).",
+            *(copies.accepting(engine.pk, name) for name in differing),
+        )
+    return next(iter(by_host.values()), None)
+
+
+def _accept_pin(engine: Engine, pin: Pin, now: file_checks.Pinned | None) -> list[str]:
+    """`now` has the files if they are on this host. Returns lines for the audit log."""
+    every = list(engine.pins.all())
+    before, told = pin.files, []
+    if now is not None:
+        pin.files = pins.without_output(now, pin, every)
+    if pin != every[0]:
+        told = [f"on {pin.host}, {one}" for one in copies.differences(engine, pin, every)]
+    elif now is None:
+        pin.files, pin.used, told = {}, False, [f"{pin.host} pins anew at its next use"]
+    # The first host's files are allowed as such, so it is their earlier state that is kept.
+    copy = before if pin == every[0] else pin.files
+    if copy not in pin.accepted and (copy or pin != every[0]):
+        pin.accepted.append(copy)
+    pin.save()
+    return told
 
 
 @transaction.atomic

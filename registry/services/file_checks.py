@@ -63,6 +63,14 @@ def snapshot(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> Pinned
     return hashed({name: path for name, path in named.items() if path not in tracked})
 
 
+def snapshot_anew(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> Pinned | None:
+    """Return all its files as they are now, with the modules that it has loaded in past games."""
+    if (named := snapshot(engine, artifacts, {})) is None:
+        return None
+    modules = {name: Path(pinned[name]["path"]) for name in filter(named_files.is_module, pinned)}
+    return {**hashed(modules), **named}
+
+
 def hashed(files: Mapping[str, Path]) -> Pinned:
     """Return the pin's entries for those of the files that can be read."""
     return {

@@ -1,16 +1,16 @@
 """Noticing that a program was rebuilt in place, or that a file it reads was replaced.
 
-One program has different builds on different hosts, so each host pins its own at first use.
+Each host pins its files at first use. `copies` compares the pins of different hosts.
 """
 
 import socket
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.db import transaction
 
 from registry.models import Artifact, Engine, Pin, bulk
-from registry.services import file_checks, named_files
+from registry.services import copies, file_checks, named_files
 
 
 def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
@@ -26,6 +26,12 @@ def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
 def here(engines: Iterable[Engine]) -> dict[str, Pin]:
     found = bulk(Pin).rows_with("engine_id", *(engine.pk for engine in engines))
     return {pin.engine_id: pin for pin in found if pin.host == socket.gethostname()}
+
+
+def first_hosts(engines: Iterable[Engine]) -> dict[str, str]:
+    """Return the name of the host that pinned each engine first, by engine ID."""
+    found = bulk(Pin).rows_with("engine_id", *(engine.pk for engine in engines))
+    return {pin.engine_id: pin.host for pin in reversed(found)}
 
 
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
@@ -47,21 +53,32 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
     return pins
 
 
-def first_use(engine_id: str, files: file_checks.Pinned, host: str) -> Pin:
-    """Add the files that have appeared since registration. The first process to get here wins."""
-    pin, _ = Pin.objects.get_or_create(
-        engine_id=engine_id, host=host, defaults={"files": files, "used": True}
-    )
-    if not pin.used:
-        Pin.objects.filter(pk=pin.pk, used=False).update(files={**files, **pin.files}, used=True)
-        pin.refresh_from_db()
-    # An agent may load a module for the first time in any game.
-    if modules := {n: files[n] for n in files.keys() - pin.files if named_files.is_module(n)}:
-        with transaction.atomic():
-            pin = Pin.objects.select_for_update().get(pk=pin.pk)
-            pin.files = modules | pin.files
-            pin.save(update_fields=["files"])
+@transaction.atomic
+def first_use(engine_id: str, files: file_checks.Pinned, host: str, *, anew: bool = False) -> Pin:
+    """Add the files that have appeared since registration. The first process to get here wins.
+
+    With `anew`, the files replace those of a host other than the first, whose copy has changed.
+    """
+    engine = Engine.objects.select_for_update(no_key=True).named(engine_id)
+    pin, _ = engine.pins.get_or_create(host=host, defaults={"files": {}})
+    pins = list(engine.pins.all())
+    files = without_output(files, pin, pins)
+    pin.files = files if anew and pin != pins[0] else {**files, **pin.files}
+    # A copy that differs is not started, so it writes nothing.
+    pin.used = pin.used or not copies.differences(engine, pin, pins)
+    pin.save(update_fields=["files", "used"])
     return pin
+
+
+def without_output(files: file_checks.Pinned, pin: Pin, pins: Sequence[Pin]) -> file_checks.Pinned:
+    """Leave out what the engine may have written itself since its first use on the pin's host.
+
+    An agent's module is never output, though it may be loaded for the first time in any game.
+    """
+    if not pin.used:
+        return files
+    known = set(pin.files).union(*(copies.allowed(pins) if pin != pins[0] else ()))
+    return {n: file for n, file in files.items() if n in known or named_files.is_module(n)}
 
 
 def reopen(engine_id: str) -> None:
@@ -74,6 +91,9 @@ def changes(engine: Engine, pin: Pin) -> list[str]:
 
 
 def require_unchanged(engines: Iterable[Engine]) -> None:
+    """Refuse changes on an engine's first host. On another they only make its workers decline."""
     by_id = {engine.pk: engine for engine in engines}
-    for engine_id, pin in sorted(use(by_id.values()).items()):
-        file_checks.require_pinned(engine_id, by_id[engine_id], pin.files)
+    own, first = use(by_id.values()), first_hosts(by_id.values())
+    for engine_id, pin in sorted(own.items()):
+        if pin.host == first.get(engine_id):
+            file_checks.require_pinned(engine_id, by_id[engine_id], pin.files)

@@ -1,15 +1,19 @@
 """Which engines each worker cannot play, and whether any worker is left that can."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 
 from matches.models import Run, bulk
+from registry.errors import Notice
 from registry.models import Engine
 from registry.outcomes import VOID, Termination
+from registry.services import copies, file_changes
+from registry.services.audit import Actor
 from registry.text import storable
 from runner.job import Outcome, Played
 from runner.models import Decline, Worker
@@ -22,8 +26,53 @@ MOST_LOGS = 3
 _LEFT_TO_OTHERS = "It leaves those games to other workers."
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a worker does not play an engine."""
+
+    worker: Worker
+    engine_id: str
+    notice: Notice
+    log: str = ""
+
+
 def current() -> QuerySet[Decline]:
     return Decline.objects.filter(at__gt=Now() - LASTS)
+
+
+def obstacles(workers: Sequence[Worker]) -> list[Obstacle]:
+    """Return these workers' recent declines, and their copies that wait to be accepted."""
+    found = {
+        (row.worker_id, row.engine_id): Obstacle(
+            row.worker, row.engine_id, Notice(row.reason), row.log
+        )
+        for row in current().filter(worker__in=workers).select_related("worker").order_by("id")
+    }
+    shared = Engine.objects.filter(enabled=True).alias(hosts=Count("pins")).filter(hosts__gt=1)
+    for engine in shared.prefetch_related("pins") if workers else ():
+        differing = copies.differing(engine)
+        for worker in workers:
+            if worker.pin_host in differing and (
+                problem := copies.problem(engine, worker.pin_host)
+            ):
+                notice = Notice(reason(worker, engine.pk, problem.text), problem.remedies)
+                found[worker.pk, engine.pk] = Obstacle(worker, engine.pk, notice)
+    return list(found.values())
+
+
+def accept_changes(engine_id: str, host: str = "", *, reason: str, actor: Actor) -> Engine:
+    """Accept a host's files, and let the workers that declined the engine try it again."""
+    return _offered_again(file_changes.accept(engine_id, host, reason=reason, actor=actor))
+
+
+def untrack(engine_id: str, paths: Sequence[str], *, reason: str = "", actor: Actor) -> Engine:
+    """Let files change, and let the workers that declined the engine try it again."""
+    return _offered_again(file_changes.untrack(engine_id, paths, reason=reason, actor=actor))
+
+
+def _offered_again(engine: Engine) -> Engine:
+    Decline.objects.filter(engine=engine).delete()
+    return engine
 
 
 def avoided_by(worker: Worker) -> tuple[str, ...]:

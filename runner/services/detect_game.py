@@ -76,7 +76,7 @@ def waiting(claimant: Claimant, host: str) -> Iterator[Greeting]:
         players = players_of(run)
         engines = [engine for engine in players if engine.pk not in claimant.avoid][:MAX_GREETED]
         if (engines or not players) and (not claimant.pools or run.pool.name in claimant.pools):
-            seats = [jobs.seat(one, pin=one.pins.filter(host=host).first()) for one in engines]
+            seats = [jobs.seat(one, pins=list(one.pins.all()), host=host) for one in engines]
             yield Greeting(run.pk, list(map(asdict, seats)), run.played_under.start_deadline)
 
 

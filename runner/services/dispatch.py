@@ -15,9 +15,10 @@ from matches.services.queue.ordering import Turn
 from registry.errors import LostLeaseError
 from registry.models import Engine
 from registry.outcomes import SIDES
-from registry.services import pins, sources
+from registry.services import copies, pins, sources
 from registry.services.file_checks import Pinned
 from runner.games import rules
+from runner.games.errors import MissingError
 from runner.games.rules.base import Rules
 from runner.job import Answer, Greeting
 from runner.models import Worker
@@ -64,10 +65,13 @@ def lease_of(config: WorkerConfig, match_id: int, token: str) -> Lease:
     return _lease(config, require_own(config, match_id, token))
 
 
-def pin(config: WorkerConfig, engine_id: str, files: Pinned) -> Pinned:
+def pin(config: WorkerConfig, engine_id: str, files: Pinned, *, anew: bool) -> Pinned:
+    """Return the pin that stands. Raises MissingError if the worker's copy may not play."""
     _require_trying(config, engine_id)
-    pinned: Pinned = pins.first_use(engine_id, files, config.pin_host).files
-    return pinned
+    own = pins.first_use(engine_id, files, config.pin_host, anew=anew)
+    if problem := copies.problem(own.engine, own.host):
+        raise MissingError(problem.text)
+    return dict(own.files)
 
 
 def note_node_limit(config: WorkerConfig, engine_id: str, *, honoured: bool) -> None:

@@ -1,7 +1,7 @@
 """From the registry's rows to seats and jobs."""
 
 import socket
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
 from registry.models import Artifact, Build, Engine, Pin
 from registry.outcomes import SIDES
-from registry.services import sources, store
+from registry.services import copies, sources, store
 from runner.games.process.poller import Stop
 from runner.job import File, Job, Limit, Recipe, Seat, Tuned
 from runner.worker import builds, files
@@ -24,9 +24,12 @@ from runner.worker import builds, files
 def seat(
     engine: Engine,
     seed: int = 0,
-    pin: Pin | None = None,
+    pins: Sequence[Pin] = (),
+    host: str = "",
     artifacts: Iterable[Artifact] | None = None,
 ) -> Seat:
+    """Return the engine's seat for a worker on `host`. `pins` are all hosts', oldest first."""
+    pin = next((pin for pin in pins if pin.host == host), None)
     return Seat(
         name=engine.name,
         command=engine.command,
@@ -41,6 +44,8 @@ def seat(
         untracked=tuple(engine.untracked),
         pinned=pin.files if pin and not engine.learns else {},
         pin_used=bool(pin and pin.used),
+        is_copy=bool(pins) and pins[0].host != host,
+        differs=bool(pin and copies.differences(engine, pin, pins)),
         honours_nodes=engine.honours_nodes,
         learns=engine.learns,
         capped=engine.max_parallel > 0,
@@ -79,14 +84,13 @@ def _bench(command: str) -> Seat:
 def _seats_in(match: Match, host: str) -> list[Seat]:
     ids = (match.white_id, match.black_id)
     engines = {engine.pk: engine for engine in bulk(Engine).rows_with("id", *ids)}
-    pins = {
-        pin.engine_id: pin for pin in bulk(Pin).rows_with("engine_id", *ids) if pin.host == host
-    }
+    pins = bulk(Pin).rows_with("engine_id", *ids)
     artifacts = bulk(Artifact).rows_with("engine_id", *ids)
     seats = []
     for side, id in zip(SIDES, ids, strict=True):
         setup, own = match.side(side), [one for one in artifacts if one.engine_id == id]
-        usual = seat(engines[id], setup["seed"], pins.get(id), own)
+        own_pins = [pin for pin in pins if pin.engine_id == id]
+        usual = seat(engines[id], setup["seed"], own_pins, host, own)
         seats.append(_altered(usual, setup) if match.altered else usual)
     return seats
 

@@ -20,7 +20,7 @@ from matches.services.runs import lifecycle
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
 from registry.models import Pool
 from registry.services.audit import ARENA, Actor
-from runner.models import Worker
+from runner.models import Worker, pin_host
 from runner.services import declines
 from runner.worker import machine
 
@@ -49,8 +49,7 @@ class WorkerConfig:
 
     @property
     def pin_host(self) -> str:
-        """Whose copies of an engine's files it has. A token cannot speak for another's host."""
-        return f"{self.user}@{self.host}" if self.user else self.host
+        return pin_host(self.user, self.host)
 
     @property
     def timed_threads(self) -> int:
@@ -69,6 +68,7 @@ class Activity:
     games: list[Match] = field(default_factory=list)
     forfeits: int = 0
     voids: int = 0
+    obstacles: list[declines.Obstacle] = field(default_factory=list)
 
 
 def own_name() -> str:
@@ -212,6 +212,10 @@ def activities(workers: Iterable[Worker]) -> list[Activity]:
         worker = by_name[name].worker
         state = "draining" if worker.draining else "live"
         by_name[name].state = "paused" if worker.paused else state
+    for found in declines.obstacles(
+        [one.worker for one in by_name.values() if one.state != "gone"]
+    ):
+        by_name[found.worker.name].obstacles.append(found)
     for match in Match.objects.leased().filter(status=Match.Status.RUNNING, worker__in=by_name):
         by_name[match.worker].games.append(match)
     faulty = Match.objects.faulty().filter(worker__in=by_name).values_list("worker", "result")

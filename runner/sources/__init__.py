@@ -110,8 +110,12 @@ class JobSource(ABC):
         SourceDownError if it may come at another try."""
 
     @abstractmethod
-    def pin(self, engine: str, files: Pinned) -> Pinned:
-        """Add files at an engine's first use on this host. Returns the pin that stands."""
+    def pin(self, engine: str, files: Pinned, *, anew: bool = False) -> Pinned:
+        """Add files at an engine's first use on this host. Returns the pin that stands.
+
+        `anew` replaces the pin of a host other than the engine's first. Raises MissingError if
+        this host's copy may not play.
+        """
 
     @abstractmethod
     def note_node_limit(self, engine: str, *, honoured: bool) -> None: ...

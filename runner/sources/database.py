@@ -97,8 +97,8 @@ class DatabaseSource(JobSource):
         except SiteDownError as error:
             raise SourceDownError(str(error)) from None
 
-    def pin(self, engine: str, files: Pinned) -> Pinned:
-        return self._retry(lambda: dispatch.pin(self.config, engine, files))
+    def pin(self, engine: str, files: Pinned, *, anew: bool = False) -> Pinned:
+        return self._retry(lambda: dispatch.pin(self.config, engine, files, anew=anew))
 
     def note_node_limit(self, engine: str, *, honoured: bool) -> None:
         self._retry(lambda: dispatch.note_node_limit(self.config, engine, honoured=honoured))

@@ -15,6 +15,7 @@ from registry.services import site
 from registry.services.file_checks import Pinned
 from registry.text import storable
 from runner import job
+from runner.games.errors import MissingError
 from runner.job import Answer, File, Greeting, Played
 from runner.services import jobs
 from runner.services.workers import WorkerConfig
@@ -131,8 +132,11 @@ class HttpSource(JobSource):
                 raise
             raise TurnedAwayError(str(error)) from None
 
-    def pin(self, engine: str, files: Pinned) -> Pinned:
-        return dict(self._insist("pin", engine=engine, files=files)["files"])
+    def pin(self, engine: str, files: Pinned, *, anew: bool = False) -> Pinned:
+        reply = self._insist("pin", engine=engine, files=files, anew=anew)
+        if "differs" in reply:
+            raise MissingError(reply["differs"])
+        return dict(reply["files"])
 
     def note_node_limit(self, engine: str, *, honoured: bool) -> None:
         self._insist("node-limit", engine=engine, honoured=honoured)

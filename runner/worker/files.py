@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +15,34 @@ from runner.job import File, Seat
 from runner.sources import JobSource
 
 
+@contextmanager
+def lacking_for(side: str) -> Iterator[None]:
+    """Mark a MissingError that is raised inside as being about this side's engine."""
+    try:
+        yield
+    except MissingError as error:
+        error.side = side
+        raise
+
+
 def pinned(seat: Seat, source: JobSource) -> Seat:
-    """Call it before the engine is started, which may write files that its command names."""
-    if seat.learns or seat.pin_used:
+    """Call it before the engine is started, which may write files that its command names.
+
+    Raises MissingError if this host's copy is not the one that the engine's first host has.
+    """
+    if seat.learns:
         return seat
-    new = file_checks.snapshot(seat, [file.path for file in seat.files], seat.pinned)
-    return seat if new is None else replace(seat, pinned=source.pin(seat.engine, new))
+    paths = [file.path for file in seat.files]
+    for file in seat.files if seat.is_copy else ():
+        if file_checks.state(file) is file_checks.State.CHANGED:
+            raise MissingError(f"its artifact {file.path} is not the one that was registered")
+    anew = seat.is_copy and (seat.differs or bool(file_checks.changes(seat, seat.pinned)))
+    if seat.pin_used and not anew:
+        return seat
+    look = file_checks.snapshot_anew if anew else file_checks.snapshot
+    if (new := look(seat, paths, seat.pinned)) is None:
+        return seat
+    return replace(seat, pinned=source.pin(seat.engine, new, anew=anew))
 
 
 def require_unchanged(seat: Seat) -> None:

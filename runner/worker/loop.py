@@ -172,7 +172,10 @@ class WorkerLoop:
         return True
 
     def _referee(self, job: Job) -> Played:
-        seats = {side: files.pinned(job.seat(side), self.source) for side in SIDES}
+        seats = {}
+        for side in SIDES:
+            with files.lacking_for(side):
+                seats[side] = files.pinned(job.seat(side), self.source)
         if job.checks_files:
             for side, seat in seats.items():
                 try:
@@ -182,10 +185,8 @@ class WorkerLoop:
         unbuilt = {}
         for side in SIDES:
             try:
-                seats[side] = self._installed(seats[side])
-            except MissingError as error:
-                error.side = side
-                raise
+                with files.lacking_for(side):
+                    seats[side] = self._installed(seats[side])
             except builds.BuildError as error:
                 # The other side is tried too, which tells a broken commit from a broken host.
                 unbuilt[side] = error

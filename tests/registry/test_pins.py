@@ -8,6 +8,7 @@ import pytest
 from matches.models import Match
 from matches.services.ledger import results
 from registry.models import Engine, Pin
+from registry.services import copies
 from tests.matches.play import finish, take
 from tests.support import assert_sound, mock
 
@@ -103,13 +104,15 @@ def test_accepted_changes_are_logged_and_tracked_from_there(arena, build):
     assert "engine has changed" in arena.refused("schedule", 1)
 
 
-def test_each_host_pins_its_own_build_at_first_use(arena, build, monkeypatch):
+def test_a_second_host_can_schedule_with_its_own_build_and_accept_it(arena, build, monkeypatch):
     arena("register", "a", "--command", "./engine")
     monkeypatch.setattr(socket, "gethostname", lambda: "second")
-    build(2)
-    may_play(arena)
-    build(3)
-    assert "first seen on second" in arena.refused("schedule", 1)
+    for version in (2, 3):
+        build(version)
+        may_play(arena)
+    assert list(copies.differing(Engine.objects.get(pk="a"))) == ["second"]
+    arena("update", "a", "--accept-changes", "--reason", "a newer compiler")
+    assert not copies.differing(Engine.objects.get(pk="a"))
 
 
 def test_a_worker_checks_before_each_rated_game(shell, arena, build):

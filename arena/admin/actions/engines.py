@@ -1,7 +1,7 @@
 """Actions on engines."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django import forms
 
@@ -19,8 +19,8 @@ from matches.services.runs import aborting
 from matches.services.runs.effects import Effects, Mode
 from registry.errors import ConflictError
 from registry.models import Engine
-from registry.services import engines, file_changes
-from runner.services import checks
+from registry.services import copies, engines
+from runner.services import checks, declines
 
 
 class Probe(Action[Engine]):
@@ -135,17 +135,33 @@ class AbortOpen(LedgerAction[Engine]):
         return aborting.abort_engines([row.pk for row in rows], **data, mode=mode, actor=self.actor)
 
 
+class AcceptChangesForm(ReasonForm):
+    host = forms.ChoiceField(label="Whose copy", required=False, widget=forms.RadioSelect)
+    field_order = ("host", "reason")
+
+
 class AcceptChanges(Action[Engine]):
-    name, label, form = "accept_changes", "Accept changed files", ReasonForm
+    name, label, form = "accept_changes", "Accept changed files", AcceptChangesForm
     role, tucked = Role.MAINTAINER, True
     about = "Only if it plays just the same: its games so far stay under this ID. If not, clone it."
 
     def offered(self, row: Engine) -> bool:
         return not row.learns and (row.pins.exists() or row.artifacts.exclude(path="").exists())
 
+    def adapt(self, form: Any, row: Engine) -> None:
+        """Offer a choice only where hosts have different copies."""
+        if len(self.rows) > 1 or not (differing := copies.differing(row)):
+            del form.fields["host"]
+            return
+        first = row.pins.all()[0].host
+        choices = [(host, f"{host}: {', '.join(found)}") for host, found in differing.items()]
+        form.fields["host"].choices = [*choices, (first, f"{first}, its first host, as it is now")]
+        form.fields["host"].required = True
+
     def run(self, row: Engine, data: Data) -> Done:
-        file_changes.accept(row.pk, **data, actor=self.actor)
-        return Done(f"{row} goes on with its files as they are now.")
+        declines.accept_changes(row.pk, **data, actor=self.actor)
+        where = f" on {data['host']}" if "host" in data else ""
+        return Done(f"{row} goes on with its files as they are now{where}.")
 
 
 class UntrackForm(forms.Form):
@@ -163,7 +179,7 @@ class Untrack(Action[Engine]):
         return row.pins.exists()
 
     def run(self, row: Engine, data: Data) -> Done:
-        file_changes.untrack(row.pk, lines(data["paths"]), actor=self.actor)
+        declines.untrack(row.pk, lines(data["paths"]), actor=self.actor)
         return Done(f"Those files of {row} may change.")
 
 

@@ -130,6 +130,7 @@ class EngineUpdateSerializer(InputSerializer):
 @example(reason="rebuilt from the same source")
 class AcceptChangesSerializer(InputSerializer):
     reason = text(required=True)
+    host = text(help_text="Whose copy, as a worker's decline names it. By default the site's.")
 
 
 @example(paths=["engine.log"])

@@ -172,6 +172,7 @@ class PinnedFileSerializer(InputSerializer):
 
 class PinSerializer(FindingSerializer):
     files = serializers.DictField(child=PinnedFileSerializer())
+    anew = Flag(default=False)
 
     def validate_files(self, files: dict[str, Any]) -> dict[str, Any]:
         return {require_line(name, "A file's name", 10_000): file for name, file in files.items()}

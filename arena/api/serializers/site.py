@@ -3,10 +3,16 @@
 from rest_framework import serializers
 
 from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
-from arena.api.serializers.fields import Flag, Text, Time, text
+from arena.api.serializers.fields import Flag, Text, Time, Worded, text
 from registry.services.audit import INTERFACES
 from runner.models import Worker
 from runner.services.workers import Activity
+
+
+class DeclineSerializer(OutputSerializer):
+    engine = serializers.CharField(source="engine_id")
+    host = serializers.CharField(source="worker.pin_host", help_text="As accept-changes takes it.")
+    reason = Worded(source="notice")
 
 
 class WorkerSerializer(OutputSerializer):
@@ -24,6 +30,7 @@ class WorkerSerializer(OutputSerializer):
     matches = serializers.SerializerMethodField()
     forfeits = serializers.IntegerField()
     voids = serializers.IntegerField()
+    declines = DeclineSerializer(source="obstacles", many=True)
 
     def get_matches(self, activity: Activity) -> list[int]:
         return [match.pk for match in activity.games]

@@ -21,10 +21,11 @@ from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting, disabling
 from registry.errors import InvalidError
 from registry.models import Engine
-from registry.services import engines, file_changes, sources
+from registry.services import engines, sources
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec
 from registry.services.store import StoredFile
+from runner.services import declines
 
 _CREATES: dict[str, Any] = {"parameters": [KEY], "responses": {201: EngineSerializer}}
 _ENGINE_ACTIONS: Any = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
@@ -150,13 +151,14 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("accept_changes", request=serializers.AcceptChangesSerializer)
     @action(["post"], detail=True, url_path="accept-changes")
     def accept_changes(self, request: Request, id: str) -> Response:
-        """Its files have changed, and it plays the same."""
+        """Its files have changed or differ on one host, and it plays the same."""
         data = self.body(serializers.AcceptChangesSerializer)
-        return Response(EngineSerializer(file_changes.accept(id, **data, actor=self.actor)).data)
+        engine = declines.accept_changes(id, **data, actor=self.actor)
+        return Response(EngineSerializer(engine).data)
 
     @extend_schema("untrack_files", request=serializers.UntrackSerializer)
     @action(["post"], detail=True)
     def untrack(self, request: Request, id: str) -> Response:
         """Let files that it names change, such as a log."""
         data = self.body(serializers.UntrackSerializer)
-        return Response(EngineSerializer(file_changes.untrack(id, **data, actor=self.actor)).data)
+        return Response(EngineSerializer(declines.untrack(id, **data, actor=self.actor)).data)

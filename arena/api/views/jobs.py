@@ -17,6 +17,7 @@ from matches.services.queue import leases
 from matches.services.queue.ordering import Turn
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools
+from runner.games.errors import MissingError
 from runner.job import Answer
 from runner.services import dispatch, workers
 from runner.services.workers import WorkerConfig
@@ -117,7 +118,11 @@ class JobViewSet(ArenaViewSet):
     @action(["post"], detail=False)
     def pin(self, request: Request) -> Response:
         config, data = self._call(serializers.PinSerializer)
-        return Response({"files": dispatch.pin(config, data["engine"], data["files"])})
+        try:
+            files = dispatch.pin(config, data["engine"], data["files"], anew=data["anew"])
+        except MissingError as error:
+            return Response({"differs": str(error)})
+        return Response({"files": files})
 
     @action(["post"], detail=False, url_path="node-limit")
     def node_limit(self, request: Request) -> Response:

@@ -7,7 +7,7 @@ from arena.terminal import engine_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.services.runs import disabling
 from registry.models import Engine
-from registry.services import file_changes
+from runner.services import declines
 
 
 class Command(ArenaCommand):
@@ -24,11 +24,16 @@ class Command(ArenaCommand):
             action="store_true",
             help="its files have changed, and it plays the same; needs --reason",
         )
+        parser.add_argument(
+            "--host", default="", metavar="HOST", help="whose copy --accept-changes accepts"
+        )
         flags.add_reason(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         if options.accept_changes and not options.reason.strip():
             self.usage_error("--accept-changes needs --reason")
+        if options.host and not options.accept_changes:
+            self.usage_error("--host needs --accept-changes")
         why = {"reason": options.reason, "actor": self.actor}
         settings = flags.values(options, ("name", "enabled", "max_parallel"))
         if settings or not (options.accept_changes or options.untracked):
@@ -36,7 +41,7 @@ class Command(ArenaCommand):
         if options.untracked:
             workdir = Path(Engine.objects.named(options.id).workdir)
             paths = [engine_flags.locate(path, workdir) for path in options.untracked]
-            file_changes.untrack(options.id, paths, **why)
+            declines.untrack(options.id, paths, **why)
         if options.accept_changes:
-            file_changes.accept(options.id, **why)
+            declines.accept_changes(options.id, options.host, **why)
         say(f"Updated {options.id}.")

@@ -2,6 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
+from arena import remedies
 from arena.terminal import as_json, flags
 from arena.terminal.command import ArenaCommand, say, table
 from registry.text import count
@@ -56,3 +57,5 @@ class Command(ArenaCommand):
             "",
         )
         say(*table(heads, rows))
+        for one in found:
+            say(*(remedies.word(obstacle.notice, "command") for obstacle in one.obstacles))

@@ -8,8 +8,9 @@ from matches.models import GameRecord, Match, Run
 from matches.services.ledger import closing
 from matches.services.runs import kinds
 from registry.errors import Notice, Remedy
+from registry.models import Engine
 from registry.outcomes import Termination
-from registry.services import pins
+from registry.services import copies, pins
 
 VOIDS_IN_A_ROW = 3
 NOBODY = ""
@@ -88,10 +89,18 @@ def handle_void_streak(run_id: int) -> None:
     if unbuilt:
         message, look = why, Remedy("read the whole log", "show_log", match=voids[-1])
     remedies = (
-        look,
+        *(_ways_to_accept(engine, voids[-1]) or [look]),
         Remedy("go on, once it is mended,", "resume_run", run=run.pk),
     )
     closing.halt(run, Run.Status.FAILED, Notice(message, remedies))
+
+
+def _ways_to_accept(engine_id: str, void_id: int) -> list[Remedy]:
+    """Return a remedy for each host with another copy, if the workers declined the void game."""
+    if not Match.objects.filter(pk=void_id, termination=Termination.UNAVAILABLE).exists():
+        return []
+    hosts = copies.differing(Engine.objects.named(engine_id))
+    return [copies.accepting(engine_id, host) for host in hosts]
 
 
 def of_slot(last_void: Match) -> Notice:

@@ -1,0 +1,210 @@
+"""An engine that is registered by its path must be the same program on every host."""
+
+import os
+import socket
+
+import pytest
+
+from matches.models import Match, Run
+from registry.models import Engine, Event, Pin
+from registry.services import copies, pins
+from runner import tasks
+from runner.services import workers
+from runner.worker import loop
+from runner.worker.machine import Machine
+from runner.worker.slots import Slots
+from tests.runner.conftest import SOURCES
+from tests.support import assert_sound, mock
+
+FIRST = socket.gethostname()
+WHY = ("--reason", "built from the same source")
+
+
+class Host:
+    """A worker whose PATH has a program `engine` of its own."""
+
+    def __init__(self, name, version, url, tmp_path, monkeypatch):
+        self.folder, self.monkeypatch = tmp_path / name, monkeypatch
+        self.folder.mkdir()
+        self.install(version)
+        self.pin_host = f"far@{name}" if url else name
+        self.source = tasks.source_for(workers.WorkerConfig(name, 1, url=url, host=name), bool)
+        self.source.sign_on()
+
+    def install(self, version):
+        (self.folder / "engine").write_text(f"#!/bin/sh\n# {version}\nexec {mock()}\n")
+        (self.folder / "engine").chmod(0o755)
+
+    def play(self):
+        """Play until it gets no more games, and return how many valid ones that made."""
+        before = Match.objects.valid().count()
+        with self.monkeypatch.context() as patch:
+            patch.setattr(socket, "gethostname", lambda: self.folder.name)
+            patch.setenv("PATH", str(self.folder), prepend=os.pathsep)
+            worker = loop.WorkerLoop(self.source, Machine(self.folder, Slots(1, 1), 1), bool)
+            worker.play_for(60)
+            worker.engines.close_idle()
+        return Match.objects.valid().count() - before
+
+
+@pytest.fixture
+def host(request, shell, arena, site_in_process, tmp_path, monkeypatch):
+    """Registers `a`, with version 1 of the program and a file `net`. Signs on further hosts."""
+    monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
+    monkeypatch.setattr(loop.Watcher, "_run", lambda *_: None)
+    kind = getattr(request, "param", "database")
+
+    def host(name, version, kind=kind):
+        return Host(name, version, SOURCES[kind], tmp_path, monkeypatch)
+
+    host.first = host(FIRST, 1, "database")
+    monkeypatch.setenv("PATH", str(host.first.folder), prepend=os.pathsep)
+    (tmp_path / "net").write_text("weights")
+    arena("pool", "update", "default", "--game", "chess", "--no-book", "--depth", 1)
+    arena("register", "a", "--command", "engine net log")
+    arena("register", "b", "--command", mock())
+    return host
+
+
+@pytest.fixture
+def run(arena):
+    return lambda *flags: arena.json("run", "--games", 1, "--detach", *flags)["id"]
+
+
+both_kinds = pytest.mark.parametrize("host", SOURCES, indirect=True)
+
+
+@both_kinds
+def test_another_program_is_declined_until_its_copy_is_accepted(host, arena, run):
+    second = host("second", 2)
+    number = run()
+    assert second.play() == 0
+    [note] = Run.objects.get(pk=number).notes[-1:]
+    assert f"Worker second cannot play a: its copy on {second.pin_host} is not that on" in note
+    assert "second/engine differs" in note
+    accept = f"update a --accept-changes --host {second.pin_host} --reason TEXT"
+    assert accept in arena("workers").out
+    assert [one["engine"] for row in arena.json("workers") for one in row["declines"]] == ["a"]
+
+    arena("update", "a", "--accept-changes", "--host", second.pin_host, *WHY)
+
+    assert second.play() == 1
+    assert "cannot play" not in arena("workers").out
+    assert "second/engine differs" in Event.objects.get(action="accept changes").detail
+    for other, games in ((host("alike", 2), 1), (host("third", 3), 0), (host.first, 1)):
+        if not Match.objects.unfinished().exists():
+            run()
+        assert other.play() == games
+    assert not Match.objects.faulty().exists()
+    assert_sound()
+
+
+@both_kinds
+def test_the_same_program_plays_until_it_changes_and_again_once_it_is_back(host, arena, run):
+    second = host("second", 1)
+    run()
+    assert second.play() == 1
+    second.install(2)
+    run()
+    assert second.play() == 0
+    second.install(1)
+    second.source.sign_on()
+    assert second.play() == 1
+    assert not Match.objects.faulty().exists()
+
+
+def test_an_accepted_copy_that_changes_is_declined_again(host, arena, run):
+    second = host("second", 2)
+    run("--unrated")
+    assert second.play() == 0
+    arena("update", "a", "--accept-changes", "--host", "second", *WHY)
+    second.install(3)
+    assert second.play() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "told"),
+    [("net", "other", "net differs"), ("net", None, "net is missing"), ("log", "", "log is extra")],
+)
+def test_every_pinned_file_is_compared(host, arena, run, tmp_path, name, text, told):
+    second = host("second", 1)
+    run()
+    (tmp_path / name).unlink() if text is None else (tmp_path / name).write_text(text)
+    assert second.play() == 0
+    assert told in Run.objects.get().notes[-1]
+    arena("update", "a", "--untracked", tmp_path / name)
+    assert second.play() == 1
+
+
+def test_an_artifact_that_differs_on_a_second_host_voids_no_game(host, arena, run, tmp_path):
+    arena("disable", "a")
+    arena("register", "c", "--command", "engine", "--artifact", "net")
+    second = host("second", 1)
+    run()
+    (tmp_path / "net").write_text("other")
+    assert (second.play(), Match.objects.get().status) == (0, "scheduled")
+    assert "net is not the one that was registered" in Run.objects.get().notes[-1]
+
+
+def test_a_run_whose_workers_all_decline_says_how_to_go_on_without_the_first_host(host, arena, run):
+    second = host("second", 2)
+    host.first.source.sign_off()
+    number = run()
+    assert second.play() == 0
+    assert (
+        "`update a --accept-changes --host second --reason TEXT`"
+        in arena("watch", number, code=1).err
+    )
+    arena("update", "a", "--accept-changes", "--host", "second", *WHY)
+    arena("resume", "--run", number, "--detach")
+    assert (second.play(), Run.objects.get().status) == (1, "finished")
+
+
+def test_a_copy_that_an_earlier_release_pinned_is_declined_and_keeps_its_log(
+    host, arena, run, tmp_path
+):
+    second = host("second", 2)
+    run()
+    second.play()
+    Pin.objects.update(used=True)
+    (tmp_path / "log").write_text("written in its earlier games")
+    second.source.sign_on()
+    assert second.play() == 0
+    arena("update", "a", "--accept-changes", "--host", "second", *WHY)
+    (tmp_path / "log").write_text("written again")
+    assert second.play() == 1
+
+
+def test_accepting_the_first_hosts_changes_lets_no_other_copy_in(host, arena, run):
+    old, other = host("old", 1), host("other", 3)
+    run()
+    assert (other.play(), old.play()) == (0, 1)
+    assert "other" in arena.refused("update", "a", "--accept-changes", *WHY)
+    assert FIRST in arena.refused("update", "a", "--accept-changes", "--host", "typo", *WHY)
+    host.first.install(2)
+    arena("update", "a", "--accept-changes", *WHY)
+    run()
+    assert (other.play(), old.play()) == (0, 1)
+
+
+def test_a_first_host_elsewhere_stays_the_first_when_its_changes_are_accepted(
+    host, arena, run, monkeypatch
+):
+    other = host("other", 3)
+    host.first.install(2)
+    monkeypatch.setattr(socket, "gethostname", lambda: "site")
+    monkeypatch.setenv("PATH", os.defpath)
+    arena("update", "a", "--accept-changes", *WHY)
+    run()
+    assert (other.play(), host.first.play()) == (0, 1)
+
+
+def test_an_agents_module_is_compared_with_the_first_host_that_has_loaded_it(host):
+    def pin(name, sha256):
+        module = {"late.py": {"path": "/late.py", "sha256": sha256, "signature": ""}}
+        return pins.first_use("a", Pin.objects.get(engine="a", host=FIRST).files | module, name)
+
+    for name, sha256 in (("second", "1"), ("third", "1"), ("fourth", "2")):
+        pin(name, sha256)
+    engine = Engine.objects.get(pk="a")
+    assert copies.differing(engine) == {"fourth": ["/late.py differs"]}
