@@ -29,6 +29,7 @@ MAX_PARALLEL = 100_000
 _SETUP = (
     "command",
     "protocol",
+    "white_pov",
     "options",
     "workdir",
     "limit",
@@ -93,6 +94,7 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         name=require_line(spec.name or spec.id, "The name", MAX_ID_LENGTH),
         command=command,
         protocol=protocol,
+        white_pov=bool(spec.white_pov),
         options=[list(checked_option(name, value)) for name, value in spec.options],
         workdir=require_line(spec.workdir or "", "The working directory", 4096),
         limit=merge({}, spec.limit or {}),

@@ -46,6 +46,7 @@ class EngineSpec:
     """Paths that it names and that may change, relative to the working directory."""
     training: bool | None = None
     stateful: bool | None = None
+    white_pov: bool | None = None
     max_parallel: int | None = None
     enabled: bool = True
     limit: Given | None = None
@@ -66,6 +67,7 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
         workdir=source.workdir if spec.workdir is None else spec.workdir,
         training=source.training if spec.training is None else spec.training,
         stateful=stateful,
+        white_pov=source.white_pov if spec.white_pov is None else spec.white_pov,
         limit=source.limit if spec.limit is None else spec.limit,
         build=source.build,
         max_parallel=cap if spec.max_parallel is None else spec.max_parallel,
