@@ -106,16 +106,7 @@ def program(spec: EngineSpec) -> tuple[str, str]:
         raise InvalidError(problem, fields=["agent", "command", "protocol"])
     agent = agents.Agent.parse(require_line(spec.agent, "The agent", 4096), spec.python)
     stored = {file.name for file in spec.stored}
-    imports = [f"{{artifact:{name}}}" for name in spec.imports if name in stored]
-    if agent.module:
-        agent = replace(agent, file=agent.module_file(spec.workdir or ""))
-    elif agent.file in stored:
-        agent = replace(agent, file=f"{{artifact:{agent.file}}}")
-    elif (file := Path(spec.workdir or "", agent.file)).is_absolute():
-        given = stored | {Path(path).name for path in spec.artifacts or ()}
-        beside = (path.name for path in agents.imported_beside(file) if path.name not in given)
-        imports += [str(Path(agent.file).with_name(name)) for name in beside]
-    return replace(agent, imports=tuple(imports)).command, agents.PROTOCOL
+    return agent.located(spec.workdir or "", stored, spec.imports).command, agents.PROTOCOL
 
 
 def changed_options(options: Sequence[Option], changes: Sequence[Option]) -> list[Option]:
