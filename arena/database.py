@@ -2,18 +2,24 @@
 
 import fcntl
 import os
+import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models.functions import Now
 
+from arena import __version__
 from arena.home import PROGRAM, make_database_private
 from matches.transfer import old_database
-from registry.errors import ConflictError, UnavailableError
+from registry.errors import ConflictError, NotFoundError, UnavailableError
+from runner.models import SILENCE, Worker
+from runner.services import schema, workers
 
 MIGRATION_LOCK = 0x4172656E61
 
@@ -34,41 +40,94 @@ def check_file() -> None:
 def prepare() -> None:
     """Create a new database and upgrade an SQLite one. Refuse any other mismatch of schemas."""
     check_file()
-    if not _pending():
+    done = applied()
+    if not (pending := schema.known() - done):
         return
-    with _exclusively():
-        if (pending := _pending()) and _applied() and connection.vendor != "sqlite":
-            raise ConflictError(
-                f"This code is newer than the database, which lacks {min(pending)}. Stop the "
-                f"workers on all hosts, upgrade them, and run `{PROGRAM} migrate` once."
-            )
-        if pending:
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-
-
-def _pending() -> set[str]:
-    """Compares file names with the applied migrations; Django's own check imports every one."""
-    applied, labels = _applied(), {app.label for app in apps.get_app_configs()}
-    known = {
-        f"{app.label}.{file.stem}"
-        for app in apps.get_app_configs()
-        for file in Path(app.path, "migrations").glob("[0-9]*.py")
-    }
-    ours = labels & {"arena", "registry", "matches", "runner"}
-    if unknown := {name for name in applied - known if name.partition(".")[0] in ours}:
+    if done and connection.vendor != "sqlite":
         raise ConflictError(
-            f"The database is newer than this code: it has {min(unknown)}. Upgrade Engine Arena "
-            "on this host."
+            f"This code is newer than the database, which lacks {'.'.join(min(pending))}. Stop "
+            f"the workers on all hosts, upgrade them, and run `{PROGRAM} migrate` once."
         )
-    return known - applied
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
-def _applied() -> set[str]:
-    with connection.cursor() as cursor:
-        if "django_migrations" not in connection.introspection.table_names(cursor):
-            return set()
-        cursor.execute("SELECT app, name FROM django_migrations")
-        return {f"{app}.{name}" for app, name in cursor.fetchall()}
+def open_unchanged() -> None:
+    """Connect in order to read the database, which may be an earlier release's."""
+    check_file()
+    if connection.vendor == "sqlite" and not connection.connection and _lacks_room_to_connect():
+        # A connection that keeps the database to itself needs no shared file.
+        connection.settings_dict["OPTIONS"]["init_command"] = "PRAGMA locking_mode=EXCLUSIVE"
+    if not applied():
+        raise NotFoundError(
+            f"The database {connection.settings_dict['NAME']} is empty. Name the arena's with "
+            "--database, DATABASE_URL or ARENA_HOME."
+        )
+
+
+def _lacks_room_to_connect() -> bool:
+    """Return whether the disk is too full for the file that SQLite's connections share."""
+    try:
+        with closing(sqlite3.connect(connection.settings_dict["NAME"])) as probe:
+            probe.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_IOERR_SHMSIZE
+    return False
+
+
+def applied() -> set[schema.Migration]:
+    """Return the migrations of the database, which may be new and have no tables."""
+    return schema.applied() if MigrationRecorder(connection).has_table() else set()
+
+
+@contextmanager
+def upgrading() -> Iterator[None]:
+    """Make the migrations that run in this block safe.
+
+    No worker may be running, and a copy is kept first. The migrations share one transaction, so
+    one that fails or is killed leaves the database as the earlier release knows it.
+    """
+    from arena.backups.before_upgrade import keep_copy  # noqa: PLC0415 (slow to import)
+
+    with _exclusively():
+        done, copy = applied(), None
+        if done and schema.known() - done:
+            _require_no_workers(done)
+            copy = keep_copy()
+        # SQLite ignores this switch inside a transaction, and its schema editor needs it.
+        with connection.constraint_checks_disabled(), transaction.atomic():
+            try:
+                if copy:
+                    # A worker may have started while the copy was made.
+                    _require_no_workers(done)
+                    print(
+                        f"Upgrading the database for Engine Arena {__version__}. A copy of it as "
+                        f"it was is in {copy}",
+                        file=sys.stderr,
+                    )
+                yield
+            except BaseException:
+                if copy:
+                    copy.unlink()
+                    print("The database is unchanged, so the copy is deleted.", file=sys.stderr)
+                raise
+
+
+def _require_no_workers(done: set[schema.Migration]) -> None:
+    """Refuse while a worker lives. The query names only columns that every release has.
+
+    A worker that plays over HTTP counts too, because it shows that the old site is still up.
+    """
+    if ("runner", "0001_initial") not in done:
+        return
+    heard = Worker.objects.filter(stopped=False, last_seen__gt=Now() - SILENCE)
+    names = heard.values_list("name", flat=True)
+    if live := [name for name in names if not workers.is_dead_here(name)]:
+        raise ConflictError(
+            f"The database must be upgraded for Engine Arena {__version__}, but workers of the "
+            f"earlier release still use it: {', '.join(live)}. Stop them and the site, and try "
+            "again. A worker that was killed, or has lost its site, counts for "
+            f"{SILENCE.seconds} seconds more."
+        )
 
 
 def _keep_private(path: Path) -> None:

@@ -29,6 +29,25 @@ def tables(apps: Apps) -> Iterator[type[models.Model]]:
             yield from (model for model in app.get_models() if not model._meta.proxy)
 
 
+def needed_files(apps: Apps) -> dict[str, str]:
+    """Describe each stored file that an engine or a source relies on, by its hash."""
+    rows = {
+        model.__name__: model._base_manager
+        for model in apps.get_app_config("registry").get_models()
+    }
+    stored = rows["Artifact"].filter(path="")
+    found = {file.sha256: f"{file.name} of {file.engine_id}" for file in stored}
+    # The first release has no sources.
+    if "Source" in rows:
+        for source in rows["Source"].all():
+            found |= {sha256: f"{name} of {source.name}" for name, sha256 in source.files.items()}
+        for build in rows["Build"].exclude(engines=None):
+            whose = f"{build.source}@{build.commit}"
+            found |= {sha256: f"{name} of {whose}" for name, sha256 in build.files.items()}
+            found[build.tree] = f"the tree of {whose}"
+    return found
+
+
 def member(model: type[models.Model]) -> str:
     return f"tables/{model._meta.label_lower}.jsonl"
 

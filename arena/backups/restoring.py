@@ -11,6 +11,7 @@ from typing import Any
 from django.apps import apps
 from django.apps.registry import Apps
 from django.core.management import call_command
+from django.core.management.commands import migrate
 from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
@@ -39,7 +40,8 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
             try:
                 _load(archive, _schema_as_of(targets))
             finally:
-                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+                # Django's own command, since the backup is the copy and its workers are history.
+                call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -53,7 +55,7 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
         ) from None
     actor.log("restore", str(path.absolute()))
     held = set(store.hashes())
-    return [what for sha256, what in store.needed().items() if sha256 not in held]
+    return [what for sha256, what in format.needed_files(apps).items() if sha256 not in held]
 
 
 def _require_empty() -> None:

@@ -5,10 +5,11 @@ import os
 import shutil
 import tempfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
-from django.apps import apps
-from django.db import connection
+from django.apps.registry import Apps
+from django.db import DatabaseError, connection
 from django.db.migrations.loader import MigrationLoader
 
 from arena import __version__
@@ -17,6 +18,7 @@ from matches.models.snapshot import snapshot
 from registry.errors import ConflictError, UnavailableError
 from registry.services import store
 from registry.services.audit import Actor
+from runner.services import schema
 
 
 def write(path: Path, *, actor: Actor) -> None:
@@ -27,23 +29,35 @@ def write(path: Path, *, actor: Actor) -> None:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".arena-backup-") as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
-            with draft.open("wb") as file:
-                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                    lost = _fill(archive)
-                file.flush()
-                os.fsync(file.fileno())
+            lost = write_archive(draft)
             written = draft.replace(path.with_name(f"{path.name}.incomplete") if lost else path)
     except OSError as error:
         raise UnavailableError(
             f"Cannot write {path}: {error.strerror}. No file was changed."
         ) from None
-    actor.log("backup", str(written.absolute()))
+    # An earlier release's database is only read. A full disk must not fail a finished backup.
+    with suppress(DatabaseError):
+        if schema.known() <= schema.applied():
+            actor.log("backup", str(written.absolute()))
     if lost:
         raise UnavailableError(
             f"{written} has the database, but not these stored artifacts, which this host lacks "
             f"or has damaged: {', '.join(lost)}. Make the backup on the site's host, or upload "
             "them again."
         )
+
+
+def write_archive(path: Path, *, with_store: bool = True) -> list[str]:
+    """Write the backup to `path`, and return the needed artifacts that the store lacks."""
+    with path.open("wb") as file:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            with snapshot():
+                needed = format.needed_files(_add_tables(archive))
+            # Stored files never change, so they need not be read at the same moment as the tables.
+            lost = _add_store(archive, needed) if with_store else []
+        file.flush()
+        os.fsync(file.fileno())
+    return lost
 
 
 def _is_backup(path: Path) -> bool:
@@ -54,19 +68,31 @@ def _is_backup(path: Path) -> bool:
         return False
 
 
-def _fill(archive: zipfile.ZipFile) -> list[str]:
-    migrations = MigrationLoader(connection).graph.leaf_nodes()
-    manifest = {"format": format.FORMAT, "version": __version__, "migrations": migrations}
+def _add_tables(archive: zipfile.ZipFile) -> Apps:
+    """Add the tables as they are, which may be an earlier release's. Return their models."""
+    loader = MigrationLoader(connection)
+    applied = schema.applied() & loader.graph.nodes.keys()
+    latest = sorted(
+        (app, name)
+        for app, name in applied
+        if not any(
+            child.key in applied and child.key[0] == app
+            for child in loader.graph.node_map[app, name].children
+        )
+    )
+    manifest = {"format": format.FORMAT, "version": __version__, "migrations": latest}
     archive.writestr(format.MANIFEST, json.dumps(manifest))
-    with snapshot():
-        for model in format.tables(apps):
-            names = [field.attname for field in model._meta.concrete_fields]
-            with archive.open(format.member(model), "w", force_zip64=True) as table:
-                table.write(json.dumps(names).encode() + b"\n")
-                for row in model._base_manager.order_by().values_list(*names).iterator(200):
-                    table.write(json.dumps(row, default=format.encode).encode() + b"\n")
-        needed = store.needed()
-    # Stored files never change, so they need not be read at the same moment as the tables.
+    apps = loader.project_state(latest).apps
+    for model in format.tables(apps):
+        names = [field.attname for field in model._meta.concrete_fields]
+        with archive.open(format.member(model), "w", force_zip64=True) as table:
+            table.write(json.dumps(names).encode() + b"\n")
+            for row in model._base_manager.order_by().values_list(*names).iterator(200):
+                table.write(json.dumps(row, default=format.encode).encode() + b"\n")
+    return apps
+
+
+def _add_store(archive: zipfile.ZipFile, needed: dict[str, str]) -> list[str]:
     lost = []
     for sha256 in sorted({*needed, *store.hashes()}):
         try:

@@ -36,15 +36,20 @@ class LocalSite:
         assert self._process.stdout
         try:
             if not (line := self._process.stdout.readline()):
-                self._errors.seek(0)
-                said = self._errors.read()[-2000:].strip()
-                raise UnavailableError(f"The local arena did not start: {said}")
+                raise UnavailableError(f"The local arena did not start: {self._said()}")
+            # It may have upgraded the database, and then says where the copy is.
+            if said := self._said():
+                print(said, file=sys.stderr)
             access = json.loads(line)
         except BaseException:
             self.stop()
             raise
         self.url: str = access["url"]
         self.token: str = access["token"]
+
+    def _said(self) -> str:
+        self._errors.seek(0)
+        return self._errors.read()[-2000:].strip()
 
     def stop(self) -> None:
         # A process that its owner has forked may hold its stdin open.

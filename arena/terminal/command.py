@@ -71,8 +71,7 @@ class ArenaCommand(BaseCommand):
             raise CommandError(stop.reason, returncode=stop.returncode) from stop
 
     def handle(self, *_: Any, **options: Any) -> None:
-        if self.name not in WITHOUT_DATABASE:
-            database.prepare()
+        self.open_database()
         if self.points_to_import and OLD_DEFAULT.is_file() and not Engine.objects.exists():
             warn(f"The old tool's database is here. Bring it in: {PROGRAM} import {OLD_DEFAULT}")
         with (
@@ -81,6 +80,10 @@ class ArenaCommand(BaseCommand):
         ):
             options |= names.resolve(self.parser, options, self.actor)
             self.run(argparse.Namespace(**options))
+
+    def open_database(self) -> None:
+        if self.name not in WITHOUT_DATABASE:
+            database.prepare()
 
     def run(self, options: argparse.Namespace) -> None:
         raise NotImplementedError

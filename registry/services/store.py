@@ -18,7 +18,6 @@ from django.core.files.storage import Storage, storages
 
 from registry import directories
 from registry.errors import InvalidError, NotFoundError, SiteDownError, UnavailableError
-from registry.models import Artifact, Build, Source
 from registry.services import digests
 from registry.services.audit import Actor
 from registry.text import require_line
@@ -133,19 +132,6 @@ def hashes() -> list[str]:
     with suppress(FileNotFoundError):
         return [name for name in _storage().listdir("")[1] if _SHA256.fullmatch(name)]
     return []
-
-
-def needed() -> dict[str, str]:
-    """What each hash is that an engine or a source relies on."""
-    stored = Artifact.objects.filter(path="")
-    found = {file.sha256: f"{file.name} of {file.engine_id}" for file in stored}
-    for source in Source.objects.all():
-        found |= {sha256: f"{name} of {source}" for name, sha256 in source.files.items()}
-    for build in Build.objects.exclude(engines=None):
-        whose = f"{build.source}@{build.commit}"
-        found |= {sha256: f"{name} of {whose}" for name, sha256 in build.files.items()}
-        found[build.tree] = f"the tree of {whose}"
-    return found
 
 
 def open_stored(sha256: str) -> "File[bytes]":

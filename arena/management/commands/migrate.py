@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.core.management.commands import migrate
+from django.db import connection
+
+from arena import database
+
+
+class Command(migrate.Command):
+    """Django's `migrate`, with the safeguards of `database.upgrading`."""
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["plan"] or options["check_unapplied"]:
+            super().handle(*args, **options)
+            return
+        with database.upgrading():
+            super().handle(*args, **options)
+
+    def migration_progress_callback(self, action: str, *args: Any, **kwargs: Any) -> None:
+        if action == "apply_success" and connection.vendor == "postgresql":
+            # All migrations share one transaction, and PostgreSQL does not alter a table whose
+            # deferred constraints have yet to be checked.
+            connection.check_constraints()
+        super().migration_progress_callback(action, *args, **kwargs)
