@@ -52,7 +52,9 @@ def run(arguments: Sequence[str]) -> int:
         from django.db import DatabaseError, InterfaceError  # noqa: PLC0415
 
         if isinstance(error, DatabaseError | InterfaceError):
-            return _complain(f"The database cannot be used: {' '.join(str(error).split())}")
+            from runner.services.retrying import describe  # noqa: PLC0415
+
+            return _complain(describe(error))
         if isinstance(error, OSError | ImproperlyConfigured):
             return _complain(str(error))
         raise

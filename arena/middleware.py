@@ -1,5 +1,6 @@
 """Refuses at once what no view should have to consider."""
 
+import logging
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -10,11 +11,12 @@ from arena.roles import Role, role_of
 from matches.selectors import standings
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services.digests import MAX_ARTIFACT_BYTES
-from runner.services.retrying import DATABASE_ERRORS
+from runner.services.retrying import BAD_VALUES, DATABASE_ERRORS, can_pass
 
 MEGABYTE = 1024**2
 RETRY_SECONDS = 2
 _FORM_LIMITS = {Role.MAINTAINER: MAX_ARTIFACT_BYTES, Role.OPERATOR: MAX_RECORD_BYTES}
+log = logging.getLogger(__name__)
 
 
 class LimitsMiddleware:
@@ -45,7 +47,7 @@ class LimitsMiddleware:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, DATABASE_ERRORS):
-            return database_busy(request)
+            return database_failure(request, error)
         # The stock admin passes keys and filters from the address straight to the ORM.
         unfit = isinstance(error, ValueError) and "expected a number" in str(error)
         if unfit or isinstance(error, OverflowError):
@@ -58,10 +60,16 @@ def content_length(request: HttpRequest) -> int:
     return int(length) if length.isdecimal() else 0
 
 
-def database_busy(request: HttpRequest) -> HttpResponse:
-    return refusal(
-        request, 503, "database_busy", "The database is busy or down. Try again shortly."
-    )
+def database_failure(request: HttpRequest, error: Exception) -> HttpResponse | None:
+    """Invite another try only if the error can pass. Bad values are left to Django, as a bug."""
+    if isinstance(error, BAD_VALUES):
+        return None
+    if can_pass(error):
+        message = "The database is busy or down. Try again shortly."
+        return refusal(request, 503, "database_busy", message)
+    log.error("%s %s failed.", request.method, request.path, exc_info=error)
+    message = "The database cannot be used until somebody mends it. The site's log says why."
+    return refusal(request, 500, "database_failed", message)
 
 
 def refusal(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:

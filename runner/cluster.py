@@ -18,7 +18,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from datetime import timedelta
 from multiprocessing import get_context
 from queue import SimpleQueue
@@ -44,7 +44,7 @@ from runner.games import rules
 from runner.games.errors import StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.lifeline import forking, lifeline
-from runner.services import delivery
+from runner.services import delivery, retrying, schema
 from runner.services.housekeeping import Housekeeping, keep_pruning
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover, retry_on_db_error
 from runner.services.workers import WorkerConfig
@@ -70,8 +70,10 @@ class Cluster:
 
     def __init__(self, config: WorkerConfig) -> None:
         self.config = config
-        self.refusal = ""
-        """Why the site will not have this worker any more."""
+        self._refusal = ""
+        """Why this worker cannot go on, whatever it tries."""
+        self._refusals = _Mailbox()
+        self._cleanup = ExitStack()
         self._source = tasks.source_for(config, lambda: True)
         self._done = threading.Event()
 
@@ -81,6 +83,7 @@ class Cluster:
         except SourceDownError as error:
             raise UnavailableError(str(error)) from None
         db.connections.close_all()
+        self._cleanup.enter_context(retrying.on_giving_up(self._refusals.put))
         pipe, self._holder = os.pipe()
         self._sentinel = get_context("fork").Process(target=self._guard, args=(pipe,))
         with forking():
@@ -94,16 +97,26 @@ class Cluster:
         os.close(self._holder)
         self._sentinel.join()
         self._done.set()
+        self._cleanup.close()
+        trouble = self._read_refusal()
         try:
             self._source.sign_off()
         except SourceDownError as error:
-            if not self.refusal:
-                raise UnavailableError(
-                    f"The worker has stopped without signing off. {error}"
-                ) from None
+            trouble = trouble or f"The worker has stopped without signing off. {error}"
+        if trouble and not self.config.url:
+            # A newer schema is the better explanation of any other error.
+            with suppress(*DATABASE_ERRORS):
+                schema.applied()
+        if trouble:
+            raise UnavailableError(trouble)
 
     def is_alive(self) -> bool:
-        return self._sentinel.exitcode is None and not self.refusal
+        return self._sentinel.exitcode is None and not self._read_refusal()
+
+    def _read_refusal(self) -> str:
+        if not self._refusal and not self._refusals.empty():
+            self._refusal = str(self._refusals.get())
+        return self._refusal
 
     def _guard(self, pipe: int) -> None:
         os.close(self._holder)
@@ -119,12 +132,13 @@ class Cluster:
     def _beat(self) -> None:
         """It tells the operator when the worker loses or regains its source, or is drained."""
         pause, trouble = PAUSE, ""
-        while not self._done.wait(pause) and not self.refusal:
+        while not self._done.wait(pause):
             before = trouble
             try:
                 trouble, pause = self._source.heartbeat(), HEARTBEAT_SECONDS
             except TurnedAwayError as error:
-                self.refusal = str(error)
+                retrying.give_up(str(error))
+                break
             except SourceDownError as error:
                 # After an outage the living have only a moment to show themselves.
                 pause = 1 if self.config.url else PAUSE
@@ -144,8 +158,10 @@ class _Mailbox:
         self._reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * MAX_MESSAGE)
 
     def put(self, item: object) -> None:
-        """A full socket blocks on Linux and fails on macOS. All tasks are alike, so one that finds
-        it full is dropped."""
+        """Drop an item that finds the socket full, which would block on Linux and fail on macOS.
+
+        Nothing is lost by that: all tasks are alike, and only the first refusal is read.
+        """
         try:
             self._writer.send(pickle.dumps(item), socket.MSG_DONTWAIT)
         except OSError as error:
@@ -205,9 +221,13 @@ class MatchBroker(Broker):  # type: ignore[misc]
                 task = {"id": name, "name": name, "started": timezone.now(), "kwargs": {}}
                 task |= {"func": "runner.tasks.play_matches", "args": (config,)}
                 return [(None, SignedPackage.dumps(task))]
+        except retrying.BAD_VALUES:
+            log.exception("The workers' poll failed.")
         except DATABASE_ERRORS as error:
             recover(error)
             time.sleep(AFTER_FAILURE_SECONDS)
+        except schema.NewerDatabaseError as error:
+            retrying.give_up(str(error))
         except SourceDownError:
             time.sleep(AFTER_FAILURE_SECONDS)
         except Exception:

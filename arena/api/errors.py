@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
 from arena import remedies
-from arena.middleware import database_busy, refusal
+from arena.middleware import database_failure, refusal
 from registry import errors
 from registry.text import storable
 from runner.services.retrying import DATABASE_ERRORS
@@ -28,7 +28,7 @@ _CODES = {400: "invalid", 401: "not_authenticated", 403: "forbidden", 404: "not_
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     request = context["request"]
     if isinstance(error, DATABASE_ERRORS):
-        return database_busy(request)
+        return database_failure(request, error)
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
         error = errors.TooLargeError("The request is larger than the limit.")
     if isinstance(error, errors.ArenaError):

@@ -44,7 +44,11 @@ class RunFailedError(ArenaError):
 
 
 _BY_CODE = {kind.code: kind for kind in ArenaError.__subclasses__()}
-_BY_CODE |= {"database_busy": UnavailableError, "lease_lost": ConflictError}
+_BY_CODE |= {
+    "database_busy": UnavailableError,
+    "database_failed": UnavailableError,
+    "lease_lost": ConflictError,
+}
 
 
 def from_code(code: str, detail: str) -> ArenaError:

@@ -25,5 +25,4 @@ def stand_by(config: WorkerConfig) -> None:
         while not interruption.requested and cluster.is_alive():
             time.sleep(session.POLL_SECONDS)
     if not interruption.requested:
-        died = "The process that guards the workers died. Start them again."
-        raise UnavailableError(cluster.refusal or died)
+        raise UnavailableError("The process that guards the workers died. Start them again.")

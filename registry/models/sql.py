@@ -47,7 +47,14 @@ class BulkQuerySet(models.QuerySet[Row]):
     def insert_row(self, row: Row) -> None:
         """As `save` does for a new row, which gets its key."""
         statement, fields = _inserter(self.model, keyed=False)
-        [(row.pk,)] = fetch(f"{statement} RETURNING id", _values([row], fields)[0])
+        connection, [values] = connections[DEFAULT_DB_ALIAS], _values([row], fields)
+        if connection.vendor == "sqlite":
+            # SQLite has RETURNING only since 3.35.
+            with connection.cursor() as cursor:
+                cursor.execute(statement, values)
+                row.pk = cursor.lastrowid
+        else:
+            [(row.pk,)] = fetch(f"{statement} RETURNING id", values)
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
     def update_rows(self, rows: Sequence[Row], *names: str) -> None:

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from matches.services.queue import expiry
 from matches.services.runs import progress
-from runner.services import workers
+from runner.services import schema, workers
 from runner.services.lost_workers import Lookout
 from runner.worker import pruning
 
@@ -28,9 +28,11 @@ class Housekeeping:
         self._next_advance = 0.0
 
     def do_if_due(self) -> bool:
+        """Raise NewerDatabaseError once a later release has migrated the database."""
         if time.monotonic() - self._done_at < EVERY_SECONDS:
             return False
         self._done_at = time.monotonic()
+        schema.applied()
         expiry.expire()
         self._lookout.look()
         if self._done_at > self._next_advance:

@@ -1,42 +1,111 @@
-"""Riding out a database that is busy or restarting."""
+"""Riding out a database that is busy or restarting, and giving up on one that is broken."""
 
 import logging
+import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from django.db import InterfaceError, InternalError, OperationalError, connection
+from django import db
 
-# PostgreSQL ends the transaction of a process that was frozen in it with an InternalError.
-DATABASE_ERRORS = (OperationalError, InterfaceError, InternalError)
+DATABASE_ERRORS = (db.Error,)
+# These are the fault of one statement's values, and say nothing about the database.
+BAD_VALUES = (db.IntegrityError, db.DataError)
+# A full or failing disk counts, because a result is worth keeping until somebody has made room.
+_PASSING_IN_SQLITE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_SCHEMA,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+)
+_PASSING_IN_POSTGRESQL = (
+    "08",  # The connection failed.
+    "25",  # A frozen process's transaction was ended, or the server is a standby for now.
+    "40",  # A deadlock or a conflict rolled the transaction back.
+    "53",  # The server is out of disk, memory or connections.
+    "55P03",  # A lock was not granted in time.
+    "57",  # The server is stopping or starting, or the statement was cancelled.
+    "58",  # The server's disk failed.
+)
 PAUSE = 0.5
 WARN_EVERY_SECONDS = 30
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 _warned_at: dict[type[Exception], float] = {}
+_listeners: list[Callable[[str], None]] = []
 
 
-def recover(error: Exception) -> None:
-    """Drop this thread's connection, so that the next query makes a new one."""
+def can_pass(error: BaseException | None) -> bool:
+    """Return whether the same statement may work later, with no change to code or schema."""
+    if not isinstance(error, db.Error):
+        # A rollback that fails hides the error that led to it, so earlier errors count too.
+        return error is not None and can_pass(error.__context__)
+    if code := getattr(error.__cause__, "sqlite_errorcode", None):
+        passing = (code & 0xFF) in _PASSING_IN_SQLITE  # The low byte is the primary code.
+    elif state := getattr(error.__cause__, "sqlstate", None):
+        passing = state.startswith(_PASSING_IN_POSTGRESQL)
+    else:
+        # A connection that is refused or lost brings no code from the server.
+        passing = isinstance(error, db.OperationalError | db.InterfaceError)
+    return passing or can_pass(error.__context__)
+
+
+def describe(error: Exception) -> str:
+    return f"The database cannot be used: {' '.join(str(error).split())}"
+
+
+@contextmanager
+def on_giving_up(listener: Callable[[str], None]) -> Iterator[None]:
+    """Call `listener` with the reason when this process, or one that it forks, gives up."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def give_up(reason: str) -> None:
+    """Stop the cluster that this process belongs to, because trying again is of no use."""
+    for listener in _listeners:
+        listener(reason)
+
+
+def recover(error: db.Error) -> None:
+    """Drop this thread's connection, so that the next query makes a new one.
+
+    An error that cannot pass stops the cluster.
+    """
+    if isinstance(error, BAD_VALUES):
+        raise error
     now, last = time.monotonic(), _warned_at.get(type(error))
-    if last is None or now - last > WARN_EVERY_SECONDS:
+    if not can_pass(error):
+        give_up(describe(error))
+    elif last is None or now - last > WARN_EVERY_SECONDS:
         _warned_at[type(error)] = now
         log.warning("The database failed; trying again. %s", str(error).partition("\n")[0])
-    connection.close()
+    db.connection.close()
 
 
 def retry_on_db_error(
     action: Callable[[], T], stopping: Callable[[], bool] = lambda: True, patience: float = 10
 ) -> T:
-    """Repeat an idempotent action until it works, or for `patience` seconds once `stopping`."""
-    give_up = None
+    """Repeat an idempotent action until it works, or for `patience` seconds once `stopping`.
+
+    An error that cannot pass is raised at once.
+    """
+    deadline = None
     while True:
         try:
             return action()
         except DATABASE_ERRORS as error:
-            if give_up is None and stopping():
-                give_up = time.monotonic() + patience
-            if give_up is not None and time.monotonic() > give_up:
+            if deadline is None and stopping():
+                deadline = time.monotonic() + patience
+            if not can_pass(error) or (deadline is not None and time.monotonic() > deadline):
                 raise
             recover(error)
             time.sleep(PAUSE)
