@@ -18,6 +18,8 @@ MAX_LOGISTIC_BOUND = 2000
 NORMALIZED_POINTS = 800 / math.log(10)
 # What is assumed of the strength before any game: its SD, in widths of the bounds.
 PRIOR_WIDTHS = 2
+# A score this many standard errors from the middle of the bounds makes a clear case.
+CLEAR_CASE = 2
 _QUANTILES = [NormalDist().inv_cdf((i + 0.5) / 41) for i in range(41)]
 
 
@@ -82,20 +84,27 @@ class Sprt:
         return sum(n * math.log(p1 / p0) for n, p0, p1 in zip(cells, q0, q1, strict=True))
 
     def pairs_needed(self, pairs: Sequence[int], llr: float) -> int:
-        """How many more pairs the test is expected to take.
+        """Return how many more pairs the test is expected to take.
 
         The LLR is taken for a Brownian motion, whose mean time to either bound is Wald's average
-        sample number. That is averaged over the drifts that the pairs so far leave open.
+        sample number. That is averaged over the drifts that the pairs so far leave open. In a
+        clear case the strength is not near the bounds, so the LLR is taken to go on as it has.
         """
-        _, variance = _moments(_shares(_padded(pairs)))
+        padded, middle = _padded(pairs), (self.elo0 + self.elo1) / 2
+        mean, variance = _moments(_shares(padded))
         if self.model == "logistic":
-            gap = expected_score(self.elo1, 0) - expected_score(self.elo0, 0)
-            step = gap**2 / variance
+            step = (expected_score(self.elo1, 0) - expected_score(self.elo0, 0)) ** 2 / variance
+            undecided = expected_score(middle, 0)
         else:
             step = 2 * ((self.elo1 - self.elo0) / NORMALIZED_POINTS) ** 2
-        precision = PRIOR_WIDTHS**-2 + step * sum(pairs)
+            undecided = 0.5 + middle / NORMALIZED_POINTS * math.sqrt(2 * variance)
+        elapsed = step * sum(pairs)
+        if elapsed and abs(mean - undecided) > CLEAR_CASE * math.sqrt(variance / sum(padded)):
+            drifts = [llr / elapsed]
+        else:
+            precision = PRIOR_WIDTHS**-2 + elapsed
+            drifts = [llr / precision + z / math.sqrt(precision) for z in _QUANTILES]
         below, above = max(llr - self.lower, 0), max(self.upper - llr, 0)
-        drifts = (llr / precision + z / math.sqrt(precision) for z in _QUANTILES)
         return math.ceil(fmean(_exit_time(drift, below, above) for drift in drifts) / step)
 
 
@@ -113,7 +122,7 @@ def estimate(counts: Sequence[int]) -> Estimate:
     """The Elo difference with its 95% interval.
 
     One more result in the worst cell and one in the best keep a few results, or many that are
-    alike, from looking exact. They enter the Elo itself only when the score is perfect.
+    alike, from looking exact. They do not enter the Elo itself.
     """
     padded = _padded(counts)
     mean, variance = _moments(_shares(padded))
@@ -121,7 +130,7 @@ def estimate(counts: Sequence[int]) -> Estimate:
     low, high = mean - Z95 * error, mean + Z95 * error
     perfect = not any(counts[1:]) or not any(counts[:-1])
     return Estimate(
-        elo=_elo(mean if perfect else _moments(_shares(counts))[0]),
+        elo=_elo(_moments(_shares(_softened(counts) if perfect else counts))[0]),
         low=_elo(low) if low > 0 else None,
         high=_elo(high) if high < 1 else None,
         los=NormalDist().cdf((mean - 0.5) / error),
@@ -131,22 +140,36 @@ def estimate(counts: Sequence[int]) -> Estimate:
 def normalized_estimate(pairs: Sequence[int]) -> Estimate:
     """In normalized Elo: the lead in score over a game's standard deviation, as fishtest has it.
 
-    The interval also covers that of the counts as `estimate` pads them, which stand in altogether
-    where the pairs are all alike.
+    The interval also covers that of the counts as `estimate` pads them.
     """
 
-    def lead(counts: Sequence[int]) -> float:
+    def lead(counts: Sequence[float]) -> float:
         mean, variance = _moments(_shares(counts))
         return NORMALIZED_POINTS * (mean - 0.5) / math.sqrt(2 * variance)
 
     padded = _padded(pairs)
     centre, error = lead(padded), Z95 * NORMALIZED_POINTS / math.sqrt(2 * sum(padded))
-    own = centre if sum(map(bool, pairs)) == 1 else lead(pairs)
+    own = lead(_softened(pairs) if sum(map(bool, pairs)) == 1 else pairs)
     return Estimate(own, min(own, centre) - error, max(own, centre) + error, estimate(pairs).los)
 
 
 def _padded(counts: Sequence[int]) -> list[int]:
     return [counts[0] + 1, *counts[1:-1], counts[-1] + 1]
+
+
+def _softened(counts: Sequence[int]) -> list[float]:
+    """Move half a result one cell toward an even score, for counts that are all in one cell.
+
+    Such counts have an infinite Elo or normalized Elo. Softened, they have a finite one that is
+    still beyond that of the next best counts. Results that are all even are spread both ways.
+    """
+    cell, middle = counts.index(max(counts)), len(counts) // 2
+    if cell == middle or not any(counts):
+        return [*_padded(counts)]
+    softened: list[float] = [*counts]
+    softened[cell] -= 0.5
+    softened[cell + 1 if cell < middle else cell - 1] += 0.5
+    return softened
 
 
 def _elo(score: float) -> float:
@@ -166,7 +189,7 @@ def _scores(cells: int) -> list[float]:
     return [i / (cells - 1) for i in range(cells)]
 
 
-def _moments(shares: list[float]) -> tuple[float, float]:
+def _moments(shares: Sequence[float]) -> tuple[float, float]:
     weighted = list(zip(shares, _scores(len(shares)), strict=True))
     mean = sum(share * score for share, score in weighted)
     return mean, sum(share * (score - mean) ** 2 for share, score in weighted)

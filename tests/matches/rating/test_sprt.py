@@ -34,10 +34,19 @@ def test_a_win_and_a_draw_prove_little():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_sweep_has_an_open_end_and_the_elo_of_its_padded_score(sign):
+def test_a_sweep_has_an_open_end_and_the_elo_of_a_quarter_point_less(sign):
     found = estimate([0, 0, 0, 0, 50][::sign])
-    assert found.elo == pytest.approx(sign * 400 * math.log10(51))
+    assert found.elo == pytest.approx(sign * 400 * math.log10(99.75 / 0.25))
     assert found.interval(0) == ("[+489, +inf]" if sign > 0 else "[-inf, -489]")
+
+
+@pytest.mark.parametrize("pairs", [1, 2, 6, 200])
+@pytest.mark.parametrize("measure", [estimate, normalized_estimate])
+def test_a_sweep_is_worth_more_than_a_sweep_with_one_draw(measure, pairs):
+    sweep, nearly = [0, 0, 0, 0, pairs], [0, 0, 0, 1, pairs - 1]
+    assert measure(sweep).elo > measure(nearly).elo > 0
+    assert measure(sweep[::-1]).elo < measure(nearly[::-1]).elo < 0
+    assert estimate([0, 0, 2 * pairs]).elo == pytest.approx(estimate(sweep).elo)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -86,3 +95,18 @@ def test_the_games_still_needed_are_those_that_simulated_tests_take(model):
         if forecast:
             promised, taken = promised + forecast, taken + sum(counts) - 50
     assert 0.6 < promised / taken < 1.4
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("bounds", [(0, 5), (-5, 0), (0, 2), (0, 30)])
+@pytest.mark.parametrize(
+    "so_far",
+    [[0, 0, 0, 0, 7], [7, 0, 0, 0, 0], [0, 0, 1, 4, 10], [0, 2, 14, 20, 14], [9, 20, 17, 4, 0]],
+)
+def test_the_games_still_needed_in_a_clear_case_are_within_a_factor_of_three(model, bounds, so_far):
+    test, counts = Sprt(*bounds, model), so_far
+    forecast = test.pairs_needed(counts, test.llr(counts))
+    while test.lower < test.llr(counts) < test.upper:
+        counts = [count + share / sum(so_far) for count, share in zip(counts, so_far, strict=True)]
+    taken = sum(counts) - sum(so_far)
+    assert taken / 3 <= forecast <= max(3 * taken, 1)
