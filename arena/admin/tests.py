@@ -12,6 +12,7 @@ from arena.admin import buttons, charts, links, run_rows
 from arena.admin.actions import runs as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.tests import NewTest, RunAgain, StartGate, Tune, TuneAgain
+from arena.admin.actions.tunings import CompareTuned, RegisterTuned
 from arena.admin.base import Actions, ArenaAdmin
 from arena.admin.buttons import Button
 from arena.admin.filters import Choices, Filter, PoolFilter, number
@@ -121,7 +122,7 @@ class ComparisonAdmin(GateAdmin):
 
 @admin.register(Tuning)
 class TuningAdmin(_OneKindAdmin):
-    row_actions = (TuneAgain, *actions.ALL, Dismiss)
+    row_actions = (RegisterTuned, CompareTuned, TuneAgain, *actions.ALL, Dismiss)
     new_actions = (Tune,)
 
     def details(self, request: HttpRequest, row: Tuning) -> dict[str, Any]:

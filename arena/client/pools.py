@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import quote
 
-from registry import agents
+from registry import agent_code
 
 from .connection import Connection, Json
 from .errors import NotFoundError
@@ -68,15 +68,20 @@ class Pool:
         uploads = [(name, Path(path)) for name, path in named]
         workdir = Path.cwd()
         target, _, function = (agent or "").rpartition(":")
+        own: Path | None
         if target.endswith(".py"):
-            own = Path(target).absolute()
-            uploads = [(own.name, own), *(one for one in uploads if one[1].absolute() != own)]
-            beside = [
-                path for path in agents.imported_beside(own) if path.name not in dict(uploads)
-            ]
-            uploads += [(path.name, path) for path in beside]
-            more["imports"] = [path.name for path in beside]
-            agent, workdir = f"{own.name}:{function}", own.parent
+            own, module = Path(target).absolute(), ""
+        else:
+            own, module = agent_code.module_in(workdir, target), target
+        if own:
+            given = [path.absolute() for name, path in uploads if name == path.name]
+            code = agent_code.of(own, module, workdir, given).to_copy()
+            if not module:
+                uploads = [(own.name, own), *(one for one in uploads if one[1].absolute() != own)]
+                agent, workdir = f"{own.name}:{function}", own.parent
+            code = [path for path in code if path.name not in dict(uploads)]
+            uploads += [(path.name, path) for path in code]
+            more["imports"] = [path.name for path in code]
         if self._is_local and (agent or command):
             more.setdefault("workdir", str(workdir))
         body: Json = {

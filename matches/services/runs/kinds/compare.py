@@ -7,7 +7,7 @@ from matches.models import Batch, Comparison, EventType, Gate, Match
 from matches.rating import gate as rules
 from matches.selectors import verdicts
 from matches.services.ledger import closing
-from matches.services.runs import faults, judging, slots, stages
+from matches.services.runs import faults, judging, slots, stages, unread_options
 from matches.services.runs.kinds import PoolState, RunKind, Summary
 from registry.conditions import describe_limit
 from registry.errors import ArenaError
@@ -51,6 +51,8 @@ class ComparisonRun(RunKind):
         trouble = faults.of_slot(hopeless[0]) if hopeless else None
         verdict = None
         try:
+            if gate.alteration and gate.score.games < unread_options.FIRST_GAMES:
+                unread_options.require_read(gate.batch_ids, gate.games)
             if not (verdict := judging.count_pairs(gate)) and _wants_more(gate):
                 _grow(gate)
         except ArenaError as error:
