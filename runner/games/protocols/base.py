@@ -47,8 +47,6 @@ class Protocol(ABC):
     """How its engines answer `uci`."""
     STOP: ClassVar[str] = "stop"
     """Asks for the move now. Empty if nothing does."""
-    ALWAYS_KEPT: ClassVar[bool] = False
-    """Its engines stay loaded between games, whatever the conditions say."""
     TRIES_NODE_LIMIT: ClassVar[bool] = True
 
     reusable = True
