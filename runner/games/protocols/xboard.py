@@ -79,7 +79,7 @@ class Xboard(Protocol):
         self._untold_castlings: list[str] = []
         self._has_spoken, self._refusal = False, ""
         self._side = ""
-        """The side that it plays, from its first turn of a game on."""
+        """The side that it plays, once it has been told to think in this game."""
         self._has_resigned = False
         self._may_lag = False
         """Without `ping`, its words about the last game can still arrive during this one."""
@@ -114,7 +114,6 @@ class Xboard(Protocol):
 
     def search(self, turn: Turn, reply: Reply) -> None:
         position, clock, is_first = turn.position, turn.clocks.get(turn.side), self._told is None
-        self._side = turn.side
         self.discard()
         if not self._has_resigned:
             self.channel.send("force")
@@ -295,6 +294,7 @@ class Xboard(Protocol):
 
     def _go(self, turn: Turn, reply: Reply, *, is_first: bool) -> None:
         """Let the engine think until it moves or resigns."""
+        self._side = turn.side
         self.channel.send(*self._clocks(turn), "go")
         started, reply.may_be_named = self.poller.now(), True
         claimed, pong = "", ""
