@@ -98,7 +98,9 @@ class MatchAdmin(NumberSearch):
             current = boards.text_standing(row.pool.game, row.position or row.opening)
         elif record.pgn and board == "text":
             steps = boards.text_steps(row.pool.game, record.pgn)
-        moves = move_charts.Moves(record.metrics, steps if chess else [], chess=chess)
+        moves = move_charts.Moves(
+            record.metrics, steps if chess else [], chess=chess, result=row.result
+        )
         return {
             "title": f"{row}: {row.white_label} vs {row.black_label}",
             "live": live,
@@ -108,7 +110,7 @@ class MatchAdmin(NumberSearch):
                 for name in ("pgn", "log")
             },
             "sides": [_side(row, side) for side in SIDES],
-            "steps": steps,
+            "steps": moves.steps_for_white() if chess else steps,
             "as_text": board == "text",
             "current": current,
             "multiverse": boards.multiverse(record.boards),

@@ -3,19 +3,24 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 from arena.admin.boards import Step
 from arena.admin.charts import Figure, figure
-from registry.outcomes import SIDES, WHITE
+from registry.outcomes import BLACK, SIDES, WHITE, other
 
 MAX_PAWNS = 10
 # At this lead a game is mostly decided, so that more of it is less of a swing.
 DECISIVE_PAWNS = 3
 SMALLEST_SWING = 0.1
+LEAD_PAWNS = 1
+_SCORE_SIGN = re.compile(
+    r"[-+] (?= (?: M\d+ | \d+\.\d\d ) / )   # the first sign of -0.13/12 or +M3/9", re.VERBOSE
+)
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,20 @@ class Move:
 
 @dataclass(frozen=True)
 class Swing:
+    """Two scores of one engine in a row, and the move that the page marks for the change."""
+
+    title: str
     before: Move
     after: Move
+    step: int
     label: str
 
 
 class Moves:
-    def __init__(self, metrics: str, steps: Sequence[Step], *, chess: bool) -> None:
-        self.steps, self.chess = steps, chess
+    def __init__(
+        self, metrics: str, steps: Sequence[Step], *, chess: bool, result: str = ""
+    ) -> None:
+        self.steps, self.chess, self.result = steps, chess, result
         try:
             rows = list(csv.DictReader(io.StringIO(metrics)))
         except csv.Error:
@@ -65,28 +76,65 @@ class Moves:
                     )
                 )
 
+    def steps_for_white(self) -> list[Step]:
+        """Return the steps with the scores in their comments turned to White's side.
+
+        The referee writes each from the mover's side. A game without metrics keeps its comments,
+        because another program wrote them.
+        """
+        black = {move.step for move in self.of_side[BLACK] if move.score}
+        return [
+            replace(step, comment=_negated(step.comment)) if place in black else step
+            for place, step in enumerate(self.steps)
+        ]
+
     @cached_property
     def swing(self) -> Swing | None:
-        """Where one engine changed its mind most. Two engines may disagree all along."""
+        return self._turning_point() if self.result in SIDES else self._largest_swing()
+
+    def _turning_point(self) -> Swing | None:
+        """Find the move after which the winner's lead lasted to the end.
+
+        The winner's scores tell, since a loser may never see its loss. A score is for the position
+        that the engine was given, so the move to mark is the one before.
+        """
+        sign = 1 if self.result == WHITE else -1
+        moves = self._scored(self.result) or self._scored(other(self.result))
+        behind = [at for at, move in enumerate(moves) if sign * (move.score or 0) < LEAD_PAWNS]
+        if not behind or behind[-1] == len(moves) - 1:
+            return None
+        before, after = moves[behind[-1] : behind[-1] + 2]
+        return self._swing("Turning point", before, after, plies_back=1)
+
+    def _largest_swing(self) -> Swing | None:
+        """Find where one engine changed its mind most. Two engines may disagree all along."""
         changes = [
             (abs(_outlook(after) - _outlook(before)), before, after)
-            for moves in self.of_side.values()
-            for before, after in pairwise(move for move in moves if move.score is not None)
+            for side in SIDES
+            for before, after in pairwise(self._scored(side))
         ]
         if not changes:
             return None
         size, before, after = max(changes, key=lambda change: change[0])
-        if size < SMALLEST_SWING or after.step is None:
+        return self._swing("Largest swing", before, after) if size >= SMALLEST_SWING else None
+
+    def _scored(self, side: str) -> list[Move]:
+        return [move for move in self.of_side[side] if move.score is not None]
+
+    def _swing(self, title: str, before: Move, after: Move, plies_back: int = 0) -> Swing | None:
+        if after.step is None:
             return None
-        name = self.steps[after.step].label.split()[-1]
-        return Swing(before, after, f"{after.number:g}{'.' if after.side == WHITE else '…'} {name}")
+        step = after.step - plies_back
+        fen, name = self.steps[step - 1].fen.split(), self.steps[step].label.split()[-1]
+        label = f"{fen[-1]}{'.' if fen[1] == 'w' else '…'} {name}"
+        return Swing(title, before, after, step, label)
 
     def score_chart(self) -> Figure | None:
         label = "Pawns, for White" if self.chess else "As reported"
         chart = self._chart(lambda move: move.score, label)
         if chart and self.swing:
             at = self.swing.after
-            mark: Figure = {"x": [_place(at)], "y": [at.score], "name": "Largest swing"}
+            mark: Figure = {"x": [_place(at)], "y": [at.score], "name": self.swing.title}
             mark |= {"mode": "markers", "hoverinfo": "skip"}
             mark["marker"] = {"symbol": "circle-open", "size": 14, "color": "#d9534f"}
             mark["marker"]["line"] = {"width": 2.5}
@@ -110,6 +158,10 @@ class Moves:
             if any(value(move) is not None for move in moves)
         ]
         return figure(traces, "Move", label) if traces else None
+
+
+def _negated(comment: str) -> str:
+    return _SCORE_SIGN.sub(lambda sign: "+" if sign[0] == "-" else "-", comment, count=1)
 
 
 def _place(move: Move) -> float:
