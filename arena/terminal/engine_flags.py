@@ -30,6 +30,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     switch = argparse.BooleanOptionalAction
     parser.add_argument("--training", action=switch, help="it plays only unrated games")
     parser.add_argument("--stateful", action=switch, help="it plays one game at a time")
+    parser.add_argument("--white-pov", action=switch, help="it reports scores from White's side")
     parser.add_argument("--max-parallel", type=int, metavar="N", help="games at once; 0: no cap")
     parser.add_argument("--disabled", action="store_true", help="give it no games yet")
     parser.add_argument("--workdir", metavar="DIR", help="where the command runs; default: here")
@@ -75,6 +76,7 @@ def spec(options: argparse.Namespace) -> EngineSpec:
         untracked=[locate(path, workdir) for path in options.untracked],
         training=options.training,
         stateful=options.stateful,
+        white_pov=options.white_pov,
         max_parallel=options.max_parallel,
         enabled=not options.disabled,
         step=options.step,

@@ -33,12 +33,14 @@ from runner.worker import files, greeting
 class Entrant:
     command: str
     name: str = ""
+    white_pov: bool = False
 
     def seat(self) -> Seat:
         """With a new seed each time."""
         commandline.split(self.command)
         name = require_line(self.name or self.command, "A name", 10_000)
-        return files.filled(Seat(name, self.command, seed=secrets.randbits(31)), {})
+        seat = Seat(name, self.command, seed=secrets.randbits(31), white_pov=self.white_pov)
+        return files.filled(seat, {})
 
 
 @dataclass(frozen=True)

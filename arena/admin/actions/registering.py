@@ -54,6 +54,11 @@ class EngineForm(SectionedForm):
     protocol = forms.ChoiceField(
         required=False, choices=[("", "found out"), *((name, name) for name in games.PROTOCOLS)]
     )
+    white_pov = forms.BooleanField(
+        label="Scores from White's side",
+        required=False,
+        help_text="Tick this if the engine reports a plus when White is better, even as Black.",
+    )
     python = forms.CharField(required=False, help_text="An agent's own. By default the worker's.")
     options = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 3}), help_text="NAME=VALUE, one a line."
@@ -94,6 +99,7 @@ class EngineForm(SectionedForm):
     )
     folded = (
         "protocol",
+        "white_pov",
         "python",
         "artifacts",
         "workdir",
@@ -127,6 +133,7 @@ def _spec(data: Data, uploads: list[store.StoredFile], parent: Engine | None) ->
         "id",
         "command",
         "protocol",
+        "white_pov",
         "agent",
         "python",
         "name",
@@ -240,6 +247,7 @@ class Clone(_NewEngine):
             **program,
             **{name: getattr(row, name) for name in ("workdir", "training", "stateful")},
             **row.limit,
+            "white_pov": row.white_pov,
             "pool": row.pool.name,
             "max_parallel": None if row.stateful else row.max_parallel or None,
             "options": "\n".join(f"{name}={value}" for name, value in row.options),

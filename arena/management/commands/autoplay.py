@@ -22,6 +22,9 @@ class Command(ArenaCommand):
         for side in ("white", "black"):
             parser.add_argument(f"--{side}", required=True, metavar="CMD")
             parser.add_argument(f"--{side}-name", default="", metavar="N")
+        parser.add_argument(
+            "--white-pov", action="store_true", help="Black's engine scores from White's side"
+        )
         parser.add_argument("-n", "--games", type=int, default=1, metavar="N")
         parser.add_argument("--site", default="Local", metavar="S", help="the PGN Site tag")
         parser.add_argument("--metrics-csv", type=Path, metavar="FILE", help="a row for each move")
@@ -32,7 +35,7 @@ class Command(ArenaCommand):
         if options.book:
             self.usage_error("autoplay uses no database, so name the book's file with --openings")
         white = standalone.Entrant(options.white, options.white_name)
-        black = standalone.Entrant(options.black, options.black_name)
+        black = standalone.Entrant(options.black, options.black_name, options.white_pov)
         given = flags.given(options)
         given |= tablebases.asked_for(options, Conditions.resolve({}, given), here=True)
         conditions = Conditions.resolve({}, given)
