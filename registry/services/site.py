@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from typing import IO, Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -16,6 +17,8 @@ TIMEOUT = httpx.Timeout(60, connect=10)
 # The site answers an upload only when all of it is on its disk.
 UPLOAD_TIMEOUT = httpx.Timeout(600, connect=10)
 CHUNK = 1024**2
+# httpx speaks SOCKS only if its user has installed socksio.
+_PROXY_SCHEMES = ("http", "https", *(("socks5", "socks5h") if find_spec("socksio") else ()))
 _REMEDIES = {
     401: "ARENA_TOKEN is not a token of that site, or it was revoked.",
     403: "Set ARENA_TOKEN to a token with that role.",
@@ -114,15 +117,29 @@ def _not_an_arena(url: str, response: httpx.Response) -> str:
 def _client(url: str, token: str, _pid: int) -> httpx.Client:
     """One for each process. Only the environment names a proxy: asking macOS for its own settings
     kills a forked process, and httpx asks unless it is given a transport."""
-    address, proxies = httpx.URL(url), getproxies_environment()
-    proxy = None
-    if not proxy_bypass_environment(address.netloc.decode(), proxies):
-        proxy = proxies.get(address.scheme) or proxies.get("all")
     # Gunicorn closes an idle connection after two seconds.
-    transport = httpx.HTTPTransport(proxy=proxy, limits=httpx.Limits(keepalive_expiry=1.5))
+    limits = httpx.Limits(keepalive_expiry=1.5)
+    transport = httpx.HTTPTransport(proxy=_proxy_for(httpx.URL(url)), limits=limits)
     return httpx.Client(
         base_url=f"{url}/api/v1/",
         headers={"Authorization": f"Token {token}"},
         timeout=TIMEOUT,
         transport=transport,
+    )
+
+
+def _proxy_for(address: httpx.URL) -> httpx.URL | None:
+    """Return the proxy that the environment names. As in curl, a bare HOST:PORT means HTTP."""
+    proxies = getproxies_environment()
+    scheme = address.scheme if address.scheme in proxies else "all"
+    if scheme not in proxies or proxy_bypass_environment(address.netloc.decode(), proxies):
+        return None
+    with suppress(httpx.InvalidURL):
+        named = proxies[scheme]
+        proxy = httpx.URL(named if "://" in named else f"http://{named}")
+        if proxy.scheme in _PROXY_SCHEMES and proxy.host:
+            return proxy
+    raise UnavailableError(
+        f"The variable {scheme}_proxy does not name an HTTP proxy. Set it to HOST:PORT or "
+        f"http://HOST:PORT, or add {address.host} to no_proxy."
     )

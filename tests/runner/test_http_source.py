@@ -147,3 +147,19 @@ def test_only_the_environment_names_a_proxy(monkeypatch):
         site._client(f"http://{host}.test", "t", 0)._transport._pool for host in ("near", "far")
     ]
     assert [type(pool).__name__ for pool in pools] == ["ConnectionPool", "HTTPProxy"]
+
+
+def test_a_proxy_needs_no_scheme(monkeypatch):
+    monkeypatch.setenv("http_proxy", "127.0.0.1:3128")
+    monkeypatch.setenv("no_proxy", "")
+    proxy = site._client("http://bare.test", "t", 0)._transport._pool._proxy_url
+    assert bytes(proxy) == b"http://127.0.0.1:3128/"
+
+
+@pytest.mark.parametrize("proxy", ["ftp://me:s3cr3t@127.0.0.1", "127.0.0.1:port", "http://"])
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(UnavailableError, match="http_proxy") as refusal:
+        site._client("http://odd.test", "t", 0)
+    assert "s3cr3t" not in str(refusal.value)
