@@ -12,6 +12,11 @@ MAX_RECIPIENTS = 100
 MAX_BODY = 1800
 
 
+def with_address(address: str) -> Recipient | None:
+    line = require_line(address.strip(), "The address", 4000)
+    return Recipient.objects.filter(address=line).first()
+
+
 def add(address: str, name: str = "", *, actor: Actor) -> Recipient:
     """Adding an address again changes nothing. No message here quotes it."""
     import apprise  # noqa: PLC0415 (slow to import)
@@ -24,7 +29,7 @@ def add(address: str, name: str = "", *, actor: Actor) -> Recipient:
             "mailto://USER:PASSWORD@HOST or jsons://HOST/PATH."
         )
     with transaction.atomic():
-        if earlier := Recipient.objects.filter(address=address).first():
+        if earlier := with_address(address):
             return earlier
         if Recipient.objects.count() >= MAX_RECIPIENTS:
             raise InvalidError(f"There are {MAX_RECIPIENTS} recipients, which is the limit.")

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q
 from django.db.models.functions import Now
+from django.utils.text import Truncator
 
 from registry.errors import UnavailableError
 from registry.models import Notification, Recipient
@@ -22,6 +23,10 @@ QUEUED_FOR = timedelta(minutes=2)
 # A command waits for the retries that come this soon, and leaves the later ones to others.
 PATIENCE = timedelta(seconds=5)
 POLL_SECONDS = 0.1
+# The most characters that apprise puts around a title which it joins with the body.
+TITLE_MARKUP = 16
+# So many letters of an address are not inside another word by chance.
+LONG_WORD = 12
 
 
 def needs_task() -> bool:
@@ -100,9 +105,16 @@ def _send(recipient: Recipient, title: str, body: str, page: str) -> str:
     """Returns why it failed, if it did."""
     import apprise  # noqa: PLC0415 (slow to import)
 
-    if settings.ARENA_URL and page:
-        body += f"\n\n{settings.ARENA_URL}/admin/{page}/change/"
     service, text = apprise.Apprise(recipient.address), apprise.NotifyFormat.TEXT
+    link = f"\n\n{settings.ARENA_URL}/admin/{page}/change/" if settings.ARENA_URL and page else ""
+    for server in service:
+        if server.overflow_mode != apprise.OverflowMode.SPLIT:
+            server.overflow_mode = apprise.OverflowMode.TRUNCATE
+            # apprise would cut the link off. Some services count the title as part of the body.
+            shares_body = server.title_maxlen <= 0 or server.overflow_amalgamate_title
+            room = server.body_maxlen - len(link) - (len(title) + TITLE_MARKUP) * shares_body
+            body = Truncator(body).chars(max(room, 1))
+    body += link
     with service.notify(body, title, body_format=text, timeout=SEND_SECONDS / 2) as sent:
         said = " ".join(entry.message for entry in sent.logs() if entry.level != "INFO")
         problem = "" if sent else _without_secrets(said, recipient.address) or "No answer came."
@@ -112,8 +124,13 @@ def _send(recipient: Recipient, title: str, body: str, page: str) -> str:
 
 
 def _without_secrets(text: str, address: str) -> str:
+    """Mask each part of the address, but leave a word such as "failed" that only contains one."""
     parts = re.split(r"[/:@?&=#]", address.partition("://")[2])
     for part in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
         if len(part) > 2:
-            text = re.sub(re.escape(part), "****", text, flags=re.IGNORECASE)
+            pattern = re.escape(part)
+            if part.isalpha() and len(part) < LONG_WORD:
+                # An escape such as %3A before it is not the start of a longer word.
+                pattern = f"(?:(?<![a-z])|(?<=%..)){pattern}(?![a-z])"
+            text = re.sub(pattern, "****", text, flags=re.IGNORECASE)
     return one_line(text, 300)

@@ -1,10 +1,12 @@
 from datetime import timedelta
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 from django.utils import timezone
 
 from matches.models import Run
 from registry.models import Event, Notification, Recipient
+from registry.services import notifications
 from runner.models import Worker
 from runner.services import delivery, lost_workers, workers
 from tests.matches.conftest import pool  # noqa: F401 (a fixture)
@@ -108,3 +110,39 @@ def test_a_worker_is_lost_once_and_only_after_it_has_had_time_to_speak(told, mon
             workers.heartbeat(workers.WorkerConfig("back", 1))
     assert [one.title for one in Notification.objects.all()] == ["Worker dead is lost"]
     assert Event.objects.get(action="worker lost").subject == "worker dead"
+
+
+@pytest.mark.parametrize("title_limit", [250, 0])
+def test_a_long_message_is_cut_to_its_services_limit_and_keeps_its_link(
+    told, settings, monkeypatch, title_limit
+):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 1024)
+    monkeypatch.setattr(NotifyJSON, "title_maxlen", title_limit)
+    settings.ARENA_URL = "http://site"
+    recipient = Recipient.objects.get()
+    notifications.announce("t" * 300, "error " * 300, recipient)
+    delivery.deliver_due()
+    [message] = told.messages
+    assert len(message["title"]) <= title_limit
+    assert 900 < len(message["message"]) <= 1024
+    assert message["message"].endswith(f"/recipient/{recipient.pk}/change/")
+
+
+@pytest.mark.parametrize(
+    ("address", "said", "shown"),
+    [
+        ("json://host/fail", "It failed at /fail.", "It failed at /****."),
+        ("json://me:word@host", "me%3Aword is no password", "me%3A**** is no password"),
+        ("tgram://123456:abc_DEF/7", "GET /bot123456:abc_DEF/", "GET /bot****:****/"),
+    ],
+)
+def test_masking_hides_an_addresss_parts_and_leaves_other_words(address, said, shown):
+    assert delivery._without_secrets(said, address) == shown
+
+
+def test_an_address_that_is_there_already_is_not_said_to_be_added(arena, told, admin_client):
+    form = {"address": told.url, "name": "Another name", "apply": ""}
+    page = admin_client.post("/admin/registry/recipient/actions/add_recipient/", form, follow=True)
+    for said in (page.text, arena("notify", "add", told.url).out):
+        assert "was there already" in said
+        assert "Added" not in said

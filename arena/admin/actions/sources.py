@@ -69,6 +69,9 @@ class AddRecipient(Action[None]):
     about = "It is told of verdicts, finished and failed runs, new champions and lost workers."
 
     def run(self, row: None, data: Data) -> Done:
+        if earlier := notifications.with_address(data["address"]):
+            told = f"That address was there already, as {earlier.name}. Nothing was changed."
+            return Done(told, links.page_of(earlier))
         recipient = notifications.add(**data, actor=self.actor)
         return Done(f"Added {recipient.name}.", links.page_of(recipient))
 

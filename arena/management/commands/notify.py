@@ -26,9 +26,12 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "add":
+            earlier = notifications.with_address(options.address)
             recipient = notifications.add(options.address, options.name, actor=self.actor)
             if options.json:
                 as_json.say_one("site.RecipientSerializer", recipient)
+            elif earlier:
+                say(f"That address was there already, as recipient {earlier.pk} ({earlier.name}).")
             else:
                 say(f"{recipient} is {recipient.masked}. Try it with `notify test {recipient.pk}`.")
         elif options.action == "remove":
@@ -60,6 +63,6 @@ class Command(ArenaCommand):
 def _number(named: str) -> int:
     if named.isdecimal():
         return int(named)
-    if recipient := Recipient.objects.filter(address=named.strip()).first():
+    if recipient := notifications.with_address(named):
         return recipient.pk
     raise NotFoundError("No recipient has that address. `notify list` shows their numbers.")
