@@ -11,9 +11,8 @@ from runner.lifeline import lifeline
 from runner.services.workers import WorkerConfig
 from runner.sources import JobSource
 from runner.sources.database import DatabaseSource
-from runner.worker import machine
+from runner.worker import machine, slots
 from runner.worker.loop import WorkerLoop
-from runner.worker.slots import Slots
 
 CLAIM_FOR_SECONDS = 60
 log = logging.getLogger(__name__)
@@ -31,8 +30,15 @@ def source_for(config: WorkerConfig, stopping: Callable[[], bool]) -> JobSource:
 def shared_machine(config: WorkerConfig) -> machine.Machine:
     """Call it before the worker's processes are forked."""
     cores = config.timed_threads
-    slots = Slots(config.jobs, cores, pin=config.pin_cpus)
-    return machine.Machine(Path(settings.ARENA_HOME), slots, cores, config.syzygy)
+    return machine.Machine(
+        Path(settings.ARENA_HOME),
+        slots.Slots(config.jobs, cores),
+        slots.of_host(machine.cpus(), pin=config.pin_cpus),
+        cores,
+        config.syzygy,
+        pins_cpus=config.pin_cpus,
+        oversubscribes=config.oversubscribe,
+    )
 
 
 @cache

@@ -1,4 +1,5 @@
 import os
+import tempfile
 import uuid
 
 import pytest
@@ -35,7 +36,7 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture
-def home(settings, tmp_path, monkeypatch):
+def home(settings, tmp_path, tmp_path_factory, monkeypatch):
     """A data directory and a working directory of the test's own."""
     path = tmp_path / "home"
     (path / "tmp").mkdir(parents=True)
@@ -44,6 +45,9 @@ def home(settings, tmp_path, monkeypatch):
     store = {**store, "OPTIONS": {**store["OPTIONS"], "location": path / "store"}}
     settings.STORAGES = {**settings.STORAGES, "artifacts": store}
     monkeypatch.setenv("ARENA_HOME", str(path))
+    # Workers share the cores through a file there, and must not wait for those of other tests.
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+    monkeypatch.setattr(tempfile, "tempdir", None)
     monkeypatch.chdir(tmp_path)
     return path
 

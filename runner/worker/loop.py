@@ -44,6 +44,7 @@ class WorkerLoop:
         self.engines = engine_pool.EnginePool(self.poller)
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
         self._last_job: Job | None = None
+        self._has_waited = False
 
     def play_for(self, seconds: float) -> None:
         """Claim games for this long, or until there are none or the source is down."""
@@ -54,13 +55,13 @@ class WorkerLoop:
                 self._play_until(until)
         except SourceDownError as error:
             log.warning("%s", error)
-            self.machine.slots.give_back()
+            self.machine.give_back()
             with suppress(StoppedError):
                 self.poller.pause(AFTER_TROUBLE_SECONDS)
         except (StoppedError, LostLeaseError):
             pass
         finally:
-            self.machine.slots.give_back()
+            self.machine.give_back()
 
     def close_idle_engines(self) -> None:
         """Those that have waited too long for a game; all of them once the worker is stopping."""
@@ -85,20 +86,29 @@ class WorkerLoop:
         busy = time.monotonic()
         while not self.stopping() and time.monotonic() < until:
             idle = time.monotonic() - busy
-            if not self.machine.slots.take(self.machine.need(self._last_job)):
+            self.machine.host_slots.make_way()
+            if not self.machine.take(self._last_job):
                 if idle > SAME_NEED_SECONDS:
-                    # The queue may hold other games by now, for which there is room.
-                    self._last_job = None
+                    self._keep_waiting()
                 self._pause(idle, *SLOT_POLL_SECONDS)
             elif lease := self.source.claim():
                 self._play(lease)
                 busy = time.monotonic()
             elif idle < LINGER_SECONDS:
-                self.machine.slots.give_back()
+                self.machine.give_back()
                 self._pause(idle, *self.source.poll_seconds)
             else:
                 return
             self.close_idle_engines()
+
+    def _keep_waiting(self) -> None:
+        if not (own_slots := self.machine.slots.held):
+            # The queue may hold other games by now, for which there is room.
+            self._last_job = None
+        elif 1 in own_slots and not self._has_waited:
+            # Of the worker's processes, only the one with the first slot says so.
+            self._has_waited = True
+            log.warning("This worker takes turns with other games on this machine's cores.")
 
     def _pause(self, idle: float, shortest: float, longest: float) -> None:
         """What is waited for usually comes within moments, so look often at first."""
@@ -156,9 +166,9 @@ class WorkerLoop:
         machine = self.machine
         machine.require_cores(job)
         self._last_job = job
-        if not machine.slots.take(machine.need(job)):
+        if not machine.take(job):
             return False
-        if machine.slots.pin():
+        if machine.host_slots.pin():
             self.engines.close_idle()
         if job.bench and machine.speeds.is_due(job.bench):
             try:

@@ -11,19 +11,43 @@ from .slots import Need, Slots
 from .speed import Speeds
 
 
+def cpus() -> set[int]:
+    """Return the numbers of the CPUs that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
 def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(cpus())
 
 
 @dataclass(frozen=True)
 class Machine:
     home: Path
     slots: Slots
+    host_slots: Slots
+    """A game holds these as well. Other workers on the host take from them too."""
     cores: int
     """The most threads that timed games may have together."""
     syzygy: str = ""
     speeds: Speeds = field(default_factory=Speeds)
+    pins_cpus: bool = False
+    oversubscribes: bool = False
+
+    def take(self, job: Job | None) -> bool:
+        """Hold the worker's slots and the host's for a job, as `Slots.take` does."""
+        need = self.need(job)
+        if not self.slots.take(need):
+            self.host_slots.give_back()
+            return False
+        width = min(need.slots, self.slots.for_timed if need.timed else self.slots.count)
+        own_cores = self.pins_cpus or (need.timed and not self.oversubscribes)
+        return self.host_slots.take(Need(width, own_cores))
+
+    def give_back(self) -> None:
+        self.host_slots.give_back()
+        self.slots.give_back()
 
     def need(self, job: Job | None) -> Need:
         """The sides think in turn, so the wider one counts. A bench has the machine to itself."""

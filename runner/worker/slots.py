@@ -7,10 +7,15 @@ its slots, and nothing can stay wedged.
 import fcntl
 import os
 import tempfile
-from typing import NamedTuple
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import IO, NamedTuple
 
 # Whoever gathers slots holds this byte, so that two never wait for each other's.
 _GATE = 0
+# Untimed games are limited by their worker's slots, so a host has more than they can take.
+_HOST_SLOTS = 1024
 
 
 class Need(NamedTuple):
@@ -22,10 +27,12 @@ class Slots:
     """Make it before the processes are forked. Timed games keep to the first `cores` slots, and
     while one is played the others stay empty."""
 
-    def __init__(self, count: int, cores: int, *, pin: bool = False) -> None:
+    def __init__(
+        self, count: int, cores: int, *, pin: bool = False, file: IO[bytes] | None = None
+    ) -> None:
         self.count, self.for_timed = count, min(count, cores)
         self._cpus = sorted(os.sched_getaffinity(0), reverse=True) if pin else []
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the worker)
+        self._file = file or tempfile.TemporaryFile()  # noqa: SIM115 (it lasts with the worker)
         self._held: list[int] = []
         self._pinned: list[int] = []
         self._met: Need | None = None
@@ -58,9 +65,19 @@ class Slots:
         self._met = need
         return True
 
+    @property
+    def held(self) -> list[int]:
+        """The numbers of its slots, from 1. Empty until it has all that it needs."""
+        return self._held if self._met else []
+
     def give_back(self) -> None:
         self._lock(fcntl.LOCK_UN, _GATE, self.count + 1)
         self._held, self._met, self._was_timed = [], None, False
+
+    def make_way(self) -> None:
+        """Between games, give back what it holds if another process is waiting for slots."""
+        if self._met and self._is_first():
+            self._lock(fcntl.LOCK_UN, _GATE)
 
     def pin(self) -> bool:
         """Move to the cores of its slots, if it is to. True if they are others than before."""
@@ -84,3 +101,11 @@ class Slots:
         except (BlockingIOError, PermissionError):
             return False
         return True
+
+
+def of_host(cpus: Collection[int], *, pin: bool) -> Slots:
+    """Return the slots that this user's workers on these CPUs share, whatever their arena."""
+    name = f"engine-arena-{os.getuid()}-{zlib.crc32(repr(sorted(cpus)).encode()):08x}.lock"
+    path = Path(tempfile.gettempdir(), name)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    return Slots(_HOST_SLOTS + len(cpus), len(cpus), pin=pin, file=os.fdopen(descriptor, "r+b"))

@@ -49,7 +49,7 @@ def machine(request, shell, arena, tiny, site_in_process, tmp_path, monkeypatch)
         def play():
             with monkeypatch.context() as patch:
                 patch.setenv("PATH", str(home), prepend=os.pathsep)
-                worker = loop.WorkerLoop(source, Machine(home, Slots(1, 1), 1), bool)
+                worker = loop.WorkerLoop(source, Machine(home, Slots(1, 1), Slots(1, 1), 1), bool)
                 worker.play_for(60)
                 worker.engines.close_idle()
 

@@ -41,7 +41,9 @@ class Host:
         with self.monkeypatch.context() as patch:
             patch.setattr(socket, "gethostname", lambda: self.folder.name)
             patch.setenv("PATH", str(self.folder), prepend=os.pathsep)
-            worker = loop.WorkerLoop(self.source, Machine(self.folder, Slots(1, 1), 1), bool)
+            worker = loop.WorkerLoop(
+                self.source, Machine(self.folder, Slots(1, 1), Slots(1, 1), 1), bool
+            )
             worker.play_for(60)
             worker.engines.close_idle()
         return Match.objects.valid().count() - before

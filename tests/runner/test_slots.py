@@ -109,6 +109,20 @@ def test_timed_games_keep_to_the_cores_unless_told(shell, arena, register, tmp_p
     assert "2 threads need as many cores" in shell(*flags, "--engine", "wide", code=1).err
 
 
+def test_two_workers_on_one_host_share_its_cores_and_take_turns(
+    shell, arena, register, tmp_path, one_core
+):
+    journal = tmp_path / "journal"
+    register(a=["--think", 0.1, "--journal", journal], b=[])
+    arena("pool", "update", "default", "--game", "chess")
+    for job in [shell.start("qcluster", ARENA_HOME=tmp_path / name) for name in ("one", "two")]:
+        job.says("is ready")
+    run = arena.json("run", "--games", 8, "--batch-size", 8, "--tc", 600, "--detach")
+    arena("watch", run["id"])
+    assert most_at_once(journal) == 1
+    assert len(set(Match.objects.values_list("worker"))) == 2
+
+
 def test_a_slow_machine_gets_more_time_in_the_same_rating_list(shell, arena, register, tmp_path):
     journal, benches = tmp_path / "journal", tmp_path / "benches"
     register(a=["--journal", journal], b=[])
