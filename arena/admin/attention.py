@@ -26,7 +26,7 @@ from registry.models import Artifact, Engine, Pin, Pool, Recipient
 from registry.services import artifacts, pins
 from registry.text import count
 from runner.models import Worker
-from runner.services import checks, declines
+from runner.services import checks, declines, lost_workers
 
 MOST = 20
 """Of each kind."""
@@ -98,7 +98,8 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
             buttons.and_back(request, worker, *offered),
         )
     for worker in trouble.lost_workers().filter(paused="")[:MOST]:
-        silent = f"It has been silent for {timesince(worker.last_seen)}. Others play its games."
+        since = timesince(worker.last_seen)
+        silent = f"It has been silent for {since}. {lost_workers.who_goes_on(worker)}"
         yield Line(
             f"Worker {worker} is lost.",
             links.page_of(worker),

@@ -16,6 +16,7 @@ from arena.admin.base import ActionsAdmin
 from arena.admin.forms import carries_initials
 from registry.services import audit
 from registry.services.audit import Actor
+from runner.services import workers
 
 _LAST_SUPERUSER = "This is the last superuser who can log in. Make another one first."
 
@@ -82,6 +83,8 @@ class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
         form.before = _standing(obj) if change else ({}, set())
         touched = [name for name in form.changed_data if name != "groups"]
         obj.save(update_fields=touched if change else None)
+        if change and "username" in touched:
+            workers.rename_user(form.before[0]["name"], obj.username)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         user = form.instance

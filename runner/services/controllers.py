@@ -25,6 +25,7 @@ def row_for(name: str, user: str) -> Worker:
         raise ConflictError(f"Another worker or controller is called {name}. Choose another name.")
     if row.user != user:
         Worker.objects.filter(pk=row.pk).update(user=user)
+    workers.inherit_drain(row)
     return row
 
 

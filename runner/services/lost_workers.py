@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from matches.models import EventType
+from registry.models import Pool
 from registry.services import notifications
 from runner.models import Worker
 from runner.services import workers
@@ -43,9 +44,20 @@ class Lookout:
                 workers.fit_waves()
 
 
+def who_goes_on(lost: Worker) -> str:
+    """Return a sentence on who takes a lost worker's games, if it was a standing worker."""
+    if lost.run_id or lost.kind == Worker.Kind.CONTROLLER:
+        return ""
+    others = list(Worker.objects.standing().exclude(pk=lost.pk))
+    pools = filter(lost.serves, Pool.objects.values_list("name", flat=True))
+    if unserved := [name for name in pools if not any(one.serves(name) for one in others)]:
+        return f"No other worker serves pool {' or '.join(unserved)}, so games there wait."
+    return "Other workers take its games." if others else ""
+
+
 def _announce(worker: Worker) -> None:
     told = f"It has been silent since {worker.last_seen:%Y-%m-%d %H:%M:%S %Z}."
     EventType.WORKER_LOST.log(f"worker {worker}", told)
     notifications.announce(
-        f"Worker {worker} is lost", f"{told} Its games are played again.", worker
+        f"Worker {worker} is lost", f"{told} {who_goes_on(worker)}".strip(), worker
     )

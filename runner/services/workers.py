@@ -11,14 +11,13 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from matches.models import Batch, Match, Result, Run
 from matches.services.queue import leases
 from matches.services.queue.claiming import LEASE, Claimant
 from matches.services.runs import lifecycle
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
-from registry.models import Pool
+from registry.models import Pin, Pool
 from registry.services.audit import ARENA, Actor
 from runner.models import Worker, pin_host
 from runner.services import declines
@@ -109,16 +108,15 @@ def sign_on(config: WorkerConfig) -> None:
         "version": settings.ARENA_VERSION,
         "pools": list(config.pools),
         "run_id": config.run,
-        "draining": False,
-        "paused": "",
         "stopped": False,
-        "started_at": timezone.now(),
+        "started_at": Now(),
         "last_seen": Now(),
     }
-    if not config.run:
-        row |= inherited_pause(where)
+    row |= {"draining": False, "paused": ""} if config.run else inherited_pause(where)
     worker, _ = Worker.objects.update_or_create(name=config.name, defaults=where | row)
     worker.declines.all().delete()
+    worker.refresh_from_db()
+    inherit_drain(worker)
     fit_waves()
 
 
@@ -140,6 +138,7 @@ def heartbeat(config: WorkerConfig) -> str:
         Worker.objects.update_rows([row], "stopped", "last_seen")
         if was_lost:
             transaction.on_commit(fit_waves)
+        inherit_drain(row)
         if row.draining:
             return f"It is paused: {row.paused}" if row.paused else "It is drained."
     return ""
@@ -178,7 +177,7 @@ def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor)
     if undo and row.exclude(paused="").exists():
         # Its earlier names on that host are let off with it.
         _paused_like(worker).update(draining=False, paused="", resumed_at=Now())
-    elif not row.live().update(draining=not undo):
+    elif not (row if undo else row.live()).update(draining=not undo):
         raise ConflictError(
             f"{worker} is {'not draining' if undo else 'draining already or gone'}."
         )
@@ -192,9 +191,43 @@ def inherited_pause(where: Mapping[str, str]) -> dict[str, Any]:
     return {"draining": True, "paused": before.paused} if before else {}
 
 
+def inherit_drain(worker: Worker) -> None:
+    """Move the drain of a worker that has ended to the one that was started in its place.
+
+    A killed worker seems alive for a while, so this is repeated with each heartbeat.
+    """
+    if worker.draining or worker.run_id:
+        return
+    drained = _like(worker).filter(draining=True, paused="", run=None)
+    for earlier in drained.filter(last_seen__lte=worker.started_at):
+        row = drained.filter(pk=earlier.pk)
+        has_ended = is_dead_here(earlier.name) or not row.live().exists()
+        if has_ended and earlier.pools == worker.pools:
+            with transaction.atomic():
+                if row.update(draining=False):
+                    worker.draining = True
+                    worker.save(update_fields=["draining"])
+                    transaction.on_commit(fit_waves)
+                    return
+
+
+@transaction.atomic
+def rename_user(old: str, new: str) -> None:
+    """Keep the workers of a renamed user signed on, with the files that their hosts have pinned."""
+    own = Worker.objects.filter(user=old)
+    for host in set(own.values_list("host", flat=True)):
+        taken = Pin.objects.filter(host=pin_host(new, host)).values("engine")
+        pins = Pin.objects.filter(host=pin_host(old, host)).exclude(engine__in=taken)
+        pins.update(host=pin_host(new, host))
+    own.update(user=new)
+
+
+def _like(worker: Worker) -> QuerySet[Worker]:
+    return Worker.objects.filter(host=worker.host, kind=worker.kind, user=worker.user)
+
+
 def _paused_like(worker: Worker) -> QuerySet[Worker]:
-    same = Worker.objects.filter(host=worker.host, kind=worker.kind, user=worker.user)
-    return same.exclude(paused="")
+    return _like(worker).exclude(paused="")
 
 
 def claimant(config: WorkerConfig, token: str = "") -> Claimant | None:

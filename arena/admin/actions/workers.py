@@ -15,13 +15,15 @@ from runner.services import health, workers
 
 class Drain(Action[Worker]):
     name, label = "drain", "Drain"
-    about = "It finishes the games it has and takes no more."
+    about = "It finishes the games it has and takes no more, even after a restart."
     undo = False
 
     def offered(self, row: Worker) -> bool:
         if row.paused:
             return self.undo
-        return Worker.objects.live().filter(pk=row.pk, draining=self.undo).exists()
+        if row.draining:
+            return self.undo
+        return not self.undo and Worker.objects.live().filter(pk=row.pk).exists()
 
     def consequence(self, row: Worker) -> str:
         if self.undo or Worker.objects.standing().exclude(pk=row.pk).exists():
