@@ -66,4 +66,12 @@ def is_polyglot(head: bytes) -> bool:
     keys = [head[at : at + 8] for at in range(0, len(head) - 7, POLYGLOT_ENTRY_BYTES)]
     if _POLYGLOT_START_KEY in keys:
         return True
+    if 0 < len(keys) < 8 and not len(head) % POLYGLOT_ENTRY_BYTES:
+        # So few keys may be in order by chance, but no text has an entry's four unused bytes.
+        ends = range(POLYGLOT_ENTRY_BYTES, len(head) + 1, POLYGLOT_ENTRY_BYTES)
+        return (
+            any(keys[0])
+            and keys == sorted(keys)
+            and not any(b"".join(head[end - 4 : end] for end in ends))
+        )
     return b"\0" in head and len(set(keys)) >= 8 and keys == sorted(keys)

@@ -29,6 +29,11 @@ def _walk(book: chess.polyglot.MemoryMappedReader, plies: int | None) -> Iterato
     board = chess.Board()
     seen = {(chess.polyglot.zobrist_hash(board), 0)}
     waiting = [(0, move) for move in _moves(book, board)]
+    if not waiting:
+        raise InvalidError(
+            "this Polyglot book has no move from the start position, so none of its lines can be "
+            "followed. Use a book that has White's moves as well as Black's."
+        )
     while waiting:
         depth, move = waiting.pop()
         while len(board.move_stack) > depth:
