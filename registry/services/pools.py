@@ -13,7 +13,7 @@ from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.outcomes import BLACK, DRAW, WHITE
-from registry.services import audit, books, notifications
+from registry.services import audit, books, notifications, player_names
 from registry.services.audit import Actor
 
 _ANOTHER = Remedy("create another pool", "create_pool")
@@ -182,7 +182,7 @@ def _in_force(pool: Pool) -> dict[str, object]:
 def parse_anchor(text: str) -> Anchor:
     """`ID` or `ID=RATING`. An ID may have a `=` of its own."""
     engine_id, equals, rating = text.strip().rpartition("=")
-    if not equals or Engine.objects.filter(pk=text.strip()).exists():
+    if not equals or Engine.objects.filter(pk=player_names.id_for(text.strip())).exists():
         return text.strip(), None
     try:
         return engine_id.strip(), float(rating)
