@@ -3,6 +3,7 @@
 import re
 
 from registry.conditions import CONDITIONS, Given, flag
+from registry.formats.time_tags import NO_CLOCK
 
 _LABELS = {
     "movetime": "Move time",
@@ -37,7 +38,10 @@ def value(name: str, given: object) -> str:
         return "yes" if given else "no"
     unit = _UNITS.get(CONDITIONS[name].metavar, "") if name in CONDITIONS else ""
     text = f"{given:,}" if isinstance(given, int) else str(given)
-    return f"{text} {'s' if name == 'tc' else unit}".strip()
+    if name == "tc":
+        # An imported list may have any text here.
+        return "no clock" if text == NO_CLOCK else text.replace("_vs_", " s against ") + " s"
+    return f"{text} {unit}".strip()
 
 
 def phrase(conditions: Given) -> str:

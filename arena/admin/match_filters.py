@@ -132,8 +132,13 @@ class ListFilter(Filter):
             if (engine := _engine(request))
             else Pool.objects.all()
         )
-        own = [pool.pk for pool in pools if lists.own_key(pool) == value]
-        return rows.filter(Q(rating_list=value) | Q(rating_list=lists.UNSTATED, pool__in=own))
+        wanted = Q(rating_list=value)
+        # The value comes from the address, and may be no key at all.
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            for pool in pools:
+                keys = lists.with_key(value, lists.own_key(pool)).keys
+                wanted |= Q(rating_list__in=keys, pool=pool)
+        return rows.filter(wanted)
 
 
 class TerminationFilter(Filter):

@@ -20,6 +20,7 @@ def import_file(
     pool: str | None = None,
     workdir: Path,
     aliases: Sequence[str] = (),
+    one_list: bool = False,
     progress: books.Progress | None = None,
     actor: Actor,
 ) -> list[str | Notice]:
@@ -31,6 +32,8 @@ def import_file(
         if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
             if aliases:
                 raise InvalidError("An alias joins players of a PGN file, not of a database.")
-            return old_tool.import_games(path, target, workdir, actor)
+            return old_tool.import_games(path, target, workdir, actor, one_list=one_list)
         with source.blamed_on(path):
-            return pgn_file.import_games(file, path.name, target, aliases, progress, actor)
+            return pgn_file.import_games(
+                file, path.name, target, aliases, progress, actor, one_list=one_list
+            )

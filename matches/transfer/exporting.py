@@ -2,20 +2,51 @@
 
 import csv
 import io
+import re
 from array import array
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from matches.models import Match
+from django.db.models import Case, Q, TextField, Value, When
+from django.db.models.functions import Concat
+
+from matches.models import Batch, Match
 from matches.models.match import WHITE_SCORE, MatchQuerySet
+from matches.selectors import standings
+from matches.services.ledger import lists
 from registry import games
+from registry.conditions import Given
+from registry.formats import pgn
+from registry.models import Pool
 from registry.outcomes import PGN_RESULT
 from registry.text import cell
 
 FORMATS = ("pgn", "csv")
 PAGE = 1000
-_CSV_COLUMNS = {
+MARK = "NotInFit"
+"""The PGN tag that says why the arena does not rate a game."""
+EXCLUDED = "excluded"
+_WHY_NOT_IN_FIT = Case(
+    When(
+        exclusion__gt="", then=Concat(Value(f"{EXCLUDED}: "), "exclusion", output_field=TextField())
+    ),
+    When(evidence=True, then=Value("")),
+    When(status__in=(*Match.UNFINISHED, *Match.TAKEN_OUT), then=Value("no result")),
+    When(batch__kind=Batch.Kind.EXPERIMENT, then=Value("experiment")),
+    When(batch__kind=Batch.Kind.GAMES, batch__rated=False, then=Value("unrated")),
+    When(status=Match.Status.REPORTED, then=Value("not finalized")),
+    When(repeat=True, then=Value("repeat")),
+    default=Value("passed test"),
+    output_field=TextField(),
+)
+_TAG_LINES = re.compile(
+    r"""
+    (?: ^ \[ \w+ [ ] " .* "\] [ \r]* \n )+      # [White "a"], on lines of their own
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_CSV_COLUMNS: dict[str, Any] = {
     **{name: name for name in ("id", "batch_id", "ordinal", "white_id", "black_id")},
     "white_name": "white__name",
     "black_name": "black__name",
@@ -24,6 +55,7 @@ _CSV_COLUMNS = {
     **{name: name for name in ("status", "result", "termination", "reason", "repeat", "exclusion")},
     **{name: name for name in ("white_rating_before", "black_rating_before", "white_delta")},
     **{name: name for name in ("opening", "worker", "started_at", "reported_at")},
+    "not_in_fit": _WHY_NOT_IN_FIT,
 }
 _PGN_COLUMNS = (
     "id",
@@ -38,11 +70,25 @@ _PGN_COLUMNS = (
 )
 
 
-def export(matches: MatchQuerySet, format: str) -> Iterator[str]:
-    """PGN holds the games that have a valid result; CSV has a row for every match."""
+def fitted(matches: MatchQuerySet, conditions: Given) -> MatchQuerySet:
+    """Narrow the matches to those that their pool's leaderboard at these conditions rates."""
+    in_list = Q(pk__in=[])
+    for pool in Pool.objects.filter(pk__in=matches.values("pool")):
+        sizes = {found.key: found.games for found in standings.rating_lists(pool)}
+        in_list |= Q(pool=pool, rating_list__in=lists.choose(pool, sizes, conditions).shown.keys)
+    return matches.filter(in_list, evidence=True, exclusion="")
+
+
+def export(matches: MatchQuerySet, format: str, *, include_excluded: bool = False) -> Iterator[str]:
+    """PGN holds the games that have a valid result, and CSV a row for every match.
+
+    Both say why a game is not in the fit, if it is not.
+    """
+    if not include_excluded:
+        matches = matches.filter(exclusion="")
     if format == "pgn":
-        for page in _pages(matches, _PGN_COLUMNS):
-            yield "".join(_pgn(*row) for row in page if row[1] in WHITE_SCORE)
+        for page in _pages(matches, (_WHY_NOT_IN_FIT, *_PGN_COLUMNS)):
+            yield "".join(_marked(_pgn(*row), why) for why, *row in page if row[1] in WHITE_SCORE)
         return
     yield ",".join(_CSV_COLUMNS) + "\r\n"
     for page in _pages(matches, tuple(_CSV_COLUMNS.values())):
@@ -51,7 +97,22 @@ def export(matches: MatchQuerySet, format: str) -> Iterator[str]:
         yield text.getvalue()
 
 
-def _pages(matches: MatchQuerySet, columns: tuple[str, ...]) -> Iterator[list[tuple[Any, ...]]]:
+def take_mark(game: pgn.Game) -> str:
+    """Remove an export's mark from a game that is read back, and return the mark's reason."""
+    if MARK in game.tags:
+        game.header = [line for line in game.header if not line.startswith(f"[{MARK} ")]
+    return game.tags.pop(MARK, "")
+
+
+def _marked(text: str, why: str) -> str:
+    if not why:
+        return text
+    tags = _TAG_LINES.search(text)
+    end = tags.end() if tags else 0
+    return text[:end] + pgn.write_tags({MARK: " ".join(why.split())[:200]}) + text[end:]
+
+
+def _pages(matches: MatchQuerySet, columns: tuple[Any, ...]) -> Iterator[list[tuple[Any, ...]]]:
     """A query for each page, so that a slow reader keeps no transaction open."""
     ids = iter(array("q", matches.order_by("id").values_list("pk", flat=True).iterator()))
     while page := list(islice(ids, PAGE)):

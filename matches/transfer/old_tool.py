@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 
 from matches.models import Batch, GameRecord, Import, Match, RatingChange, bulk
 from matches.rating import elo
-from matches.services.ledger import batches, records, repeats
+from matches.services.ledger import batches, lists, records, repeats
 from matches.services.ledger.verification import TOLERANCE
 from registry.conditions import DEFAULT_MOVETIME, describe_limit
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
@@ -21,9 +21,12 @@ from registry.services.engines import require_id
 from registry.text import count, storable
 
 from . import old_database
+from .filing import Filing
 
 
-def import_games(path: Path, pool: Pool, workdir: Path, actor: Actor) -> list[str | Notice]:
+def import_games(
+    path: Path, pool: Pool, workdir: Path, actor: Actor, *, one_list: bool
+) -> list[str | Notice]:
     if not workdir.is_dir():
         another = Remedy("name another", "field", name="workdir")
         raise InvalidError(f"The working directory {workdir} does not exist.", another)
@@ -34,7 +37,7 @@ def import_games(path: Path, pool: Pool, workdir: Path, actor: Actor) -> list[st
                 pool = Pool.objects.lock(pool.pk)
                 if Import.objects.filter(digest=identity).exists():
                     return [f"{path} was imported before. Nothing was added."]
-                done = _Importer(old, pool, workdir).run()
+                done = _Importer(old, pool, workdir, Filing(pool, one_list=one_list)).run()
                 Import.objects.create(pool=pool, digest=identity, name=storable(path.name))
                 actor.log("import", f"pool {pool}", f"{path}: {done[0]}")
                 return done
@@ -45,8 +48,8 @@ def import_games(path: Path, pool: Pool, workdir: Path, actor: Actor) -> list[st
 
 
 class _Importer:
-    def __init__(self, old: sqlite3.Connection, pool: Pool, workdir: Path) -> None:
-        self.old, self.pool, self.workdir = old, pool, workdir
+    def __init__(self, old: sqlite3.Connection, pool: Pool, workdir: Path, filing: Filing) -> None:
+        self.old, self.pool, self.workdir, self.filing = old, pool, workdir, filing
         self.keep_ids = not Batch.objects.exists()
         self.engines = {row["id"]: self._engine(row) for row in old_database.rows(old, "engines")}
         self.ratings = {id: engine.initial_rating for id, engine in self.engines.items()}
@@ -63,7 +66,7 @@ class _Importer:
                 RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
         Batch.objects.reset_sequence()
         Match.objects.reset_sequence()
-        return self._summary(batches) + self._set_limit()
+        return [*self._summary(batches), *self._set_limit(), *self.filing.sentences()]
 
     def _set_limit(self) -> list[str | Notice]:
         """The old tool stores no move time, and its default is the likeliest."""
@@ -145,13 +148,18 @@ class _Importer:
         # A match left running has no lease here, so it is there to be played or reported.
         status = Match.Status.SCHEDULED if row["status"] == "running" else row["status"]
         self.statuses[row["status"]] += 1
-        play = pgn_records.play_in(storable(row["pgn"])) if status in Match.VALID else ""
+        play, rating_list = "", lists.UNSTATED
+        if status in Match.VALID:
+            game = pgn_records.only_game(storable(row["pgn"]))
+            play = pgn_records.play_of(game) if game else ""
+            rating_list = self.filing.file(self.filing.stated_key(game))
         copied = ("white_id", "black_id", "white_command", "black_command", "white_delta")
         times = ("scheduled_at", "started_at", "reported_at", "completed_at", "aborted_at")
         return Match(
             pk=row["id"] if self.keep_ids else None,
             status=status,
             result=row["result"] or "",
+            rating_list=rating_list,
             setup={side: {"seed": secrets.randbits(31)} for side in ("white", "black")},
             fingerprint=records.fingerprint(row["white_id"], row["black_id"], play),
             **{name: row[name] for name in (*copied, "white_rating_before", "black_rating_before")},

@@ -28,7 +28,8 @@ from registry.services.books import Progress
 from registry.text import count, storable
 from registry.variants import VARIANTS
 
-from . import recognition, variants
+from . import exporting, recognition, variants
+from .filing import Filing
 from .players import Players
 
 GAMES_PER_WRITE = 2000
@@ -49,6 +50,7 @@ class _Entry(NamedTuple):
     """Among the finished games of its file, from 1."""
     variant: str
     play: str
+    stated_list: str
     identity: recognition.Identity
 
 
@@ -89,12 +91,15 @@ def import_games(
     aliases: Sequence[str],
     progress: Progress | None,
     actor: Actor,
+    *,
+    one_list: bool,
 ) -> list[str | Notice]:
     with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as waiting:
-        job = _Importer(source.Source(file, name), waiting, pool, progress)
+        filing = Filing(pool, one_list=one_list)
+        job = _Importer(source.Source(file, name), waiting, pool, filing, progress)
         job.check()
         said = job.store(aliases)
-    if job.added:
+    if job.added or filing.moved:
         told = " ".join(line.text if isinstance(line, Notice) else line for line in said)
         actor.log("import", f"pool {pool}", f"{name}: {told}")
     return said
@@ -102,9 +107,14 @@ def import_games(
 
 class _Importer:
     def __init__(
-        self, games_file: source.Source, waiting: IO[bytes], pool: Pool, progress: Progress | None
+        self,
+        games_file: source.Source,
+        waiting: IO[bytes],
+        pool: Pool,
+        filing: Filing,
+        progress: Progress | None,
     ) -> None:
-        self.waiting = waiting
+        self.waiting, self.filing = waiting, filing
         self.source, self.pool, self.progress = games_file, pool, progress
         self.size = games_file.file.seek(0, 2)
         self.last_match = Match.objects.aggregate(last=Max("pk"))["last"] or 0
@@ -114,7 +124,7 @@ class _Importer:
         self.variants: Counter[str] = Counter()
         self.names: dict[tuple[str, str], str] = {}
         """Where each name first stands in a game of each variant."""
-        self.added = self.repeats = 0
+        self.added = self.repeats = self.unmovable = 0
 
     def check(self) -> None:
         has_bare_results = False
@@ -172,6 +182,11 @@ class _Importer:
                 "colours and moves as an earlier game."
             )
         said += self.skipped.sentences()
+        if self.unmovable:
+            remarks.append(
+                f"{count(self.unmovable, 'game')} with neither moves nor a round cannot be found "
+                "again, and stayed where the first import put them."
+            )
         if self.variants[pgn.CHESS960] and played == pgn.CHESS:
             create = Remedy("make one", "command", words="pool create NAME --chess960")
             remarks.append(Notice("Chess960 needs a pool of its own.", (create,)))
@@ -180,7 +195,7 @@ class _Importer:
                 words = f"pool create NAME --variant {variant.uci}"
                 create = Remedy("make one", "command", words=words)
                 remarks.append(Notice(f"{variant.pgn} needs a pool of its own.", (create,)))
-        return [*said, *players.remarks(), *remarks]
+        return [*said, *self.filing.sentences(), *players.remarks(), *remarks]
 
     def _games(self, part: source.Part) -> Iterator[_Entry]:
         """The finished games between two named players."""
@@ -190,7 +205,7 @@ class _Importer:
             if not record.tags and not (record.torn and _may_be_tag(record)):
                 continue
             names = {record.tags.get(side, "").strip() for side in ("White", "Black")}
-            unreadable = record.unreadable_result
+            unreadable, mark = record.unreadable_result, exporting.take_mark(record)
             if record.cut or (record.is_last and part.ends_early and not record.ending):
                 skipped.add(_CUT_OFF, f"{_place(part, record.line)}: no result follows its moves")
             elif unreadable:
@@ -201,6 +216,8 @@ class _Importer:
                 skipped.add("with no name for a player")
             elif self._is_our_export(record):
                 skipped.add("exported from this pool")
+            elif mark.startswith(exporting.EXCLUDED):
+                skipped.add("marked as excluded")
             else:
                 _require_one_result(record)
                 number, play = number + 1, pgn_records.play_of(record)
@@ -214,6 +231,7 @@ class _Importer:
                     number,
                     variants.of_game(record),
                     play,
+                    self.filing.stated_key(record),
                     hasher.identify(record, play),
                 )
 
@@ -253,17 +271,22 @@ class _Importer:
             pool=self.pool, digest=chunk[-1].identity.so_far, defaults={"name": name}
         )
         held = recognition.known(self.pool, [game.identity for game in chunk], batches)
-        fresh = []
+        fresh, stated = [], {}
         for game, is_held in zip(chunk, held, strict=True):
             is_bare = game.identity.origin is None
             if is_held or (is_bare and (not is_first or extent.covers(game))):
                 self.skipped.add("imported before")
+                players.in_earlier_games.update((game.white, game.black))
+                if game.stated_list:
+                    stated |= dict.fromkeys(recognition.origins_of(game.identity), game.stated_list)
+                    self.unmovable += is_bare and self.filing.one_list
             else:
                 fresh.append(game)
+        self.filing.refile(stated)
         if not fresh:
             return
-        players.save({players.ids[name] for game in fresh for name in (game.white, game.black)})
-        batch, matches = _add_batch(self.pool, name, fresh, players.ids)
+        players.save({name for game in fresh for name in (game.white, game.black)})
+        batch, matches = _add_batch(self.pool, name, fresh, players.ids, self.filing)
         batches.add(batch.pk)
         self.added += len(matches)
         self.repeats += sum(not match.evidence for match in matches)
@@ -299,7 +322,7 @@ def _chunks(games: Iterator[_Entry]) -> Iterator[list[_Entry]]:
 
 
 def _add_batch(
-    pool: Pool, name: str, games: list[_Entry], ids: dict[str, str]
+    pool: Pool, name: str, games: list[_Entry], ids: dict[str, str], filing: Filing
 ) -> tuple[Batch, list[Match]]:
     now = timezone.now()
     batch = Batch.objects.create(
@@ -325,6 +348,7 @@ def _add_batch(
             black_rating_before=ratings[black],
             result=game.result,
             fingerprint=None if game.is_stub else records.fingerprint(white, black, game.play),
+            rating_list=filing.file(game.stated_list),
             origin=game.identity.origin,
         )
         matches.append(match)

@@ -33,9 +33,13 @@ class Players:
             self._called[id] = id if id in self._by_id else name
         self._unsaved: set[str] = set()
         self.added = 0
+        self._in_new_games: set[str] = set()
+        self.in_earlier_games: set[str] = set()
+        """The names in those of the file's games that the pool held already."""
 
         renamed, self._idle_aliases = _renamed(list(places), aliases)
         found = self._find([renamed.get(name, name) for name in places], set(renamed.values()))
+        self._without_alias = self._find(list(renamed), set())
         self.ids: dict[str, str] = {}
         new: dict[str, str] = {}
         for name, place in places.items():
@@ -45,9 +49,10 @@ class Players:
             self.ids[name] = found.get(meant) or new[name_key(meant)]
         self._refuse_strangers(self._unsaved)
 
-    def save(self, ids: set[str]) -> None:
-        """Store the new players among these, disabled. The caller holds the pool's lock."""
-        new = ids & self._unsaved
+    def save(self, names: set[str]) -> None:
+        """Store the new players among these names, disabled. The caller holds the pool's lock."""
+        self._in_new_games |= names
+        new = {self.ids[name] for name in names} & self._unsaved
         self._unsaved -= new
         self._refuse_strangers(new)
         start = {"rating": START_RATING, "initial_rating": START_RATING, "enabled": False}
@@ -59,13 +64,21 @@ class Players:
         self.added += len(engines)
 
     def remarks(self) -> list[str]:
+        """Say which names were joined in the new games, and which aliases came too late."""
+        playing = {self.ids[name] for name in self._in_new_games}
+        only_earlier = self.in_earlier_games - self._in_new_games
+        only_new = self._in_new_games - self.in_earlier_games
         spellings: dict[str, list[str]] = {}
         for name, id in self.ids.items():
-            spellings.setdefault(id, []).append(name)
-        said = []
+            if id in playing and name not in only_earlier:
+                spellings.setdefault(id, []).append(name)
+        said = [
+            f"The games that player {id} has already are not joined with {self.ids[name]}, because "
+            "an alias holds only for new games. To join them, import into a new database."
+            for name, id in self._without_alias.items()
+            if name not in only_new and id != self.ids[name]
+        ]
         for id, names in spellings.items():
-            if id in self._unsaved and len(names) == 1:
-                continue
             if len(names) > 1 or self._called[id] not in (names[0], _hyphenated(names[0])):
                 listed = " and ".join(f'"{name}"' for name in names)
                 said.append(f"Joined {listed} as player {id}.")

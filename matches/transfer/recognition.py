@@ -121,7 +121,7 @@ def known(pool: Pool, identities: list[Identity], own_batches: set[int]) -> list
     Equal games in one file all count: a longer game is not compared with `own_batches`, and the
     third copy of a stub is known if the pool holds three.
     """
-    origins = list({o for one in identities for o in _origins(one)})
+    origins = list({o for one in identities for o in origins_of(one)})
     held: Counter[int | None] = Counter()
     from_others = set()
     for start in range(0, len(origins), _LOOKUP_SIZE):
@@ -132,14 +132,14 @@ def known(pool: Pool, identities: list[Identity], own_batches: set[int]) -> list
                 if batch_id not in own_batches:
                     from_others.add(origin)
     return [
-        sum(held[origin] for origin in _origins(one)) >= one.copy
+        sum(held[origin] for origin in origins_of(one)) >= one.copy
         if one.copy
-        else bool(_origins(one) & from_others)
+        else bool(origins_of(one) & from_others)
         for one in identities
     ]
 
 
-def _origins(identity: Identity) -> frozenset[int]:
+def origins_of(identity: Identity) -> frozenset[int]:
     return frozenset() if identity.origin is None else identity.former_origins | {identity.origin}
 
 

@@ -42,8 +42,11 @@ def only_game(text: str) -> pgn.Game | None:
 def board_in(opening: str) -> str:
     """A 5D opening's board, or empty for the standard one. Set-up positions go by their size."""
     game = only_game(opening)
-    if not game or not game.is_5d:
-        return ""
+    return board_of(game) if game and game.is_5d else ""
+
+
+def board_of(game: pgn.Game) -> str:
+    """Return the board of a 5D game, as `board_in` names it."""
     tags = {name.lower(): value for name, value in game.tags.items()}
     name = tags.get("board", "Custom")
     if name.startswith("Custom") or name in ("Even", "Odd"):

@@ -1,8 +1,11 @@
+from typing import ClassVar
+
 from rest_framework import serializers
 
 from arena.api.serializers.base import InputSerializer, OutputSerializer
 from arena.api.serializers.engines import SHA256
 from arena.api.serializers.fields import Text, text
+from arena.api.serializers.pools import ListQuerySerializer
 from matches.selectors.games import Selection
 from matches.transfer.exporting import FORMATS
 from registry.fields import declared
@@ -36,8 +39,10 @@ class BookQuerySerializer(InputSerializer):
     plies = serializers.IntegerField(required=False, help_text="Cuts a PGN or Polyglot book.")
 
 
-class ExportQuerySerializer(InputSerializer):
-    in_query = True
-    declarations = declared(Selection)
+class ExportQuerySerializer(ListQuerySerializer):
+    declarations: ClassVar = {**declared(Selection), **ListQuerySerializer.declarations}
     format = serializers.ChoiceField(FORMATS, default="pgn")
-    pool = text()
+    include_excluded = serializers.BooleanField(default=False)
+    fitted = serializers.BooleanField(
+        default=False, help_text="Only the games of a rating list's fit. Conditions imply it."
+    )

@@ -11,6 +11,7 @@ from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.files import ExportQuerySerializer
 from arena.api.serializers.matches import ExcludeSerializer, MatchesAbortSerializer, record_of
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
+from arena.api.views.pools import take_conditions
 from arena.roles import Role
 from matches.models import Match
 from matches.selectors import games
@@ -77,8 +78,13 @@ class ExportViewSet(ArenaViewSet):
         """PGN or CSV, streamed."""
         query = self.query(ExportQuerySerializer)
         format, named = query.pop("format"), query.pop("pool", None)
+        include_excluded, fitted = query.pop("include_excluded"), query.pop("fitted")
+        conditions = take_conditions(query)
         wanted = self.request_from(games.Selection, query)
         narrowed = not named and bool(query)
         matches = games.select(None if narrowed else pools.resolve(named), wanted)
+        if fitted or conditions:
+            matches = exporting.fitted(matches, conditions)
+        texts = exporting.export(matches, format, include_excluded=include_excluded)
         headers = {"Content-Disposition": f'attachment; filename="games.{format}"'}
-        return StreamingHttpResponse(exporting.export(matches, format), TEXT, headers=headers)
+        return StreamingHttpResponse(texts, TEXT, headers=headers)

@@ -59,7 +59,7 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         return self.page(self.get_object().reigns.all(), serializers.ReignSerializer)
 
 
-def _take_conditions(query: dict[str, Any]) -> dict[str, Any]:
+def take_conditions(query: dict[str, Any]) -> dict[str, Any]:
     return {name: query.pop(name) for name in (*DECIDING, "board") if name in query}
 
 
@@ -88,7 +88,7 @@ class LeaderboardViewSet(ArenaViewSet):
     def list(self, request: Request) -> HttpResponse:
         """Of the list with the conditions given; else of the pool's own, or else the largest."""
         query = self.query(serializers.LeaderboardQuerySerializer)
-        pool, conditions = pools.resolve(query.pop("pool", None)), _take_conditions(query)
+        pool, conditions = pools.resolve(query.pop("pool", None)), take_conditions(query)
         format = query.pop("format")
         standings.in_a_hurry.set(not query.pop("wait", False))
         return _answer(
@@ -107,6 +107,6 @@ class CrosstableViewSet(ArenaViewSet):
         if "engine" in query:
             query["engine"] = sources.recall(query["engine"])
         pool = pools.resolve(query.pop("pool", None), query.get("engine"))
-        conditions, format = _take_conditions(query), query.pop("format")
+        conditions, format = take_conditions(query), query.pop("format")
         records = standings.crosstable(pool, conditions, **query).records
         return _answer(self.serializer_class, records, format)

@@ -4,10 +4,10 @@ import sys
 from django.core.management.base import CommandParser
 
 from arena.terminal import flags
-from arena.terminal.command import ArenaCommand
+from arena.terminal.command import ArenaCommand, warn
 from matches.selectors.games import Selection
 from matches.transfer import exporting
-from registry.text import printable
+from registry.text import count, printable
 
 
 class Command(ArenaCommand):
@@ -17,8 +17,25 @@ class Command(ArenaCommand):
         parser.add_argument("--format", choices=exporting.FORMATS, default="pgn")
         flags.add_fields(parser, Selection)
         flags.add_pools(parser)
+        which = parser.add_mutually_exclusive_group()
+        which.add_argument(
+            "--include-excluded", action="store_true", help="also the games taken out by `exclude`"
+        )
+        which.add_argument(
+            "--fitted", action="store_true", help="only the games that a rating list is fitted to"
+        )
+        flags.add_rating_list(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        matches = flags.selected(options)
-        for text in exporting.export(matches, options.format):
+        matches, conditions = flags.selected(options), flags.rating_list(options)
+        if options.fitted or conditions:
+            matches = exporting.fitted(matches, conditions)
+        elif not options.include_excluded and (
+            excluded := matches.filter(exclusion__gt="").count()
+        ):
+            warn(
+                f"Left out {count(excluded, 'excluded game')}. --include-excluded writes them too."
+            )
+        texts = exporting.export(matches, options.format, include_excluded=options.include_excluded)
+        for text in texts:
             sys.stdout.write(printable(text) if sys.stdout.isatty() else text)

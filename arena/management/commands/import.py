@@ -20,6 +20,11 @@ class Command(ArenaCommand):
         flags.add_repeatable(
             parser, "--alias", "OLD=NEW", "count the PGN's player OLD as NEW, a name or an ID"
         )
+        parser.add_argument(
+            "--one-list",
+            action="store_true",
+            help="count all games in the pool's own rating list, whatever their clock or board",
+        )
         flags.add_pool(parser)
 
     def run(self, options: argparse.Namespace) -> None:
@@ -32,6 +37,7 @@ class Command(ArenaCommand):
                 pool=options.pool,
                 workdir=options.workdir.resolve(),
                 aliases=options.alias,
+                one_list=options.one_list,
                 progress=progress,
                 actor=self.actor,
             )

@@ -1,19 +1,30 @@
 """Rating lists: a pool has one for each set of conditions that decide how games come out.
 
 A match stores its list as a key, the JSON of those conditions. A game whose conditions nobody
-stated has the empty key, and counts in whichever list is the pool's own.
+stated has the empty key, and counts in whichever list is the pool's own. A game of which only the
+board is known has just that in its key, and counts under the pool's conditions on that board.
 """
 
 import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from matches.models import Match
 from registry import commandline
-from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, Given, as_flags, merge
+from registry.conditions import (
+    CONDITIONS,
+    SEARCH_LIMITS,
+    Conditions,
+    Given,
+    as_flags,
+    merge,
+    search_limit,
+)
 from registry.errors import NotFoundError
+from registry.formats import time_tags
 from registry.formats.pgn_records import STANDARD_BOARD
 from registry.models import Pool
 from registry.services import books
@@ -42,6 +53,8 @@ class RatingList:
     games: int
     own: bool
     """It has the pool's conditions."""
+    board_key: str | None = None
+    """The key of games that state only this list's board, if they count in it."""
 
     def __str__(self) -> str:
         return flags_of(self.key)
@@ -52,7 +65,9 @@ class RatingList:
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return (self.key, UNSTATED) if self.own else (self.key,)
+        """The stored keys of its games."""
+        keys = (self.key, UNSTATED) if self.own else (self.key,)
+        return (*keys, self.board_key) if self.board_key else keys
 
     def describe(self) -> str:
         return f"{self} ({count(self.games, 'game')})"
@@ -85,10 +100,56 @@ def own_key(pool: Pool) -> str:
 
 def of_pool(pool: Pool, sizes: Mapping[str, int]) -> list[RatingList]:
     """The pool's own list, then the others from the largest. `sizes` has the games by key."""
-    own, games = own_key(pool), Counter(sizes)
-    found = [RatingList(own, games.pop(own, 0) + games.pop(UNSTATED, 0), own=True)]
-    others = sorted(games.items(), key=lambda item: (-item[1], item[0]))
-    return found + [RatingList(key, size, own=False) for key, size in others]
+    own = own_key(pool)
+    games = Counter({own: 0})
+    for key, size in sizes.items():
+        games[counted_in(key, own)] += size
+    ordered = sorted(games, key=lambda key: (key != own, -games[key], key))
+    return [with_key(key, own, games[key]) for key in ordered]
+
+
+def with_key(key: str, own: str, games: int = 0) -> RatingList:
+    """Return the list with this key, in a pool whose own list has the key `own`."""
+    board_key = imported_key(own, None, json.loads(key).get("board", STANDARD_BOARD))
+    return RatingList(
+        key, games, key == own, board_key if counted_in(board_key, own) == key else None
+    )
+
+
+def is_stated(key: str) -> bool:
+    """Return whether a stored key is a list's own, and not one that follows the pool."""
+    return key != UNSTATED and not key.startswith('{"board":')
+
+
+def counted_in(key: str, own: str) -> str:
+    """Return the key of the list that a game with this stored key counts in."""
+    if is_stated(key):
+        return key
+    return _changed(own, {}, json.loads(key)["board"]) if key else own
+
+
+@lru_cache(maxsize=1024)
+def imported_key(own: str, limit: time_tags.Limit | None, board: str | None) -> str:
+    """Return the key for an imported game's limit and board. The rest is taken from `own`."""
+    if limit:
+        return _changed(own, dict([limit]), board)
+    return _as_key({"board": board}) if board else UNSTATED
+
+
+def _changed(key: str, limit: Given, board: str | None) -> str:
+    """Return this key with another search limit or board, where one is given."""
+    values = json.loads(key)
+    if limit:
+        values = {**limit} | {n: value for n, value in values.items() if n not in SEARCH_LIMITS}
+    if board == STANDARD_BOARD:
+        values.pop("board", None)
+    elif board:
+        values["board"] = board
+    return _as_key(values)
+
+
+def _as_key(conditions: Given) -> str:
+    return json.dumps(conditions, separators=(",", ":"))
 
 
 def choose(pool: Pool, sizes: Mapping[str, int], given: Given | None = None) -> Choice:
@@ -114,12 +175,15 @@ def name_some(found: list[RatingList]) -> str:
 def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
     """A list's own name comes first, then where a run with these flags would go, and last the
     only list that has these conditions among others."""
-    named = merge({}, {name: value for name, value in given.items() if name != "board"})
+    # An imported list may have a clock that no run could have, such as 40/7200:3600.
+    is_listed = "tc" in given and any(one.conditions.get("tc") == given["tc"] for one in known)
+    clock = {"tc": given["tc"]} if is_listed and len(search_limit(given)) == 1 else {}
+    named = merge({}, {n: value for n, value in given.items() if n not in ("board", *clock)})
     asked = {**given, **named}
     usual = Conditions.resolve(pool.conditions, {})
     as_in_a_run = Conditions.from_stored(merge(usual.stored(), named))
     board = given.get("board") or _first_board(pool, usual)
-    run_key = _key(pool, as_in_a_run, board, pool.conditions)
+    run_key = _changed(_key(pool, as_in_a_run, board, pool.conditions), clock, None)
 
     defaults = {name: getattr(Conditions, name) for name in DECIDING} | {"board": STANDARD_BOARD}
     for fitting in (
@@ -152,7 +216,7 @@ def _key(pool: Pool, conditions: Conditions, board: str, stored: Given) -> str:
     deciding = {name: value for name, value in values.items() if value != getattr(Conditions, name)}
     if board not in ("", STANDARD_BOARD):
         deciding["board"] = board
-    return json.dumps(deciding | unknown_in(stored), separators=(",", ":"))
+    return _as_key(deciding | unknown_in(stored))
 
 
 def _first_board(pool: Pool, conditions: Conditions) -> str:

@@ -1,0 +1,86 @@
+"""Decides which rating list each imported game goes to, and says where the games went."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from operator import attrgetter
+
+from matches.models import Match
+from matches.services.ledger import lists, repeats, tallies
+from registry.errors import Notice, Remedy
+from registry.formats import pgn, pgn_records, time_tags
+from registry.models import Pool
+from registry.text import count
+
+
+class Filing:
+    """The rating lists of one import. With `one_list`, all its games count in the pool's own."""
+
+    def __init__(self, pool: Pool, *, one_list: bool) -> None:
+        self._pool, self.one_list = pool, one_list
+        self._own = lists.own_key(pool)
+        self._sizes: Counter[str] = Counter()
+        self.moved = 0
+
+    def stated_key(self, game: pgn.Game | None) -> str:
+        """Return the key for the time control and the board that a game's tags state."""
+        if game is None:
+            return lists.UNSTATED
+        board = None
+        if game.is_5d and not self._pool.spec.has_controller:
+            board = pgn_records.board_of(game) or pgn_records.STANDARD_BOARD
+        return lists.imported_key(self._own, time_tags.stated_limit(game.tags), board)
+
+    def file(self, stated: str) -> str:
+        """Count a game for the summary, and return the key that it is stored with."""
+        key = lists.UNSTATED if self.one_list else stated
+        self._sizes[key] += 1
+        return key
+
+    def refile(self, stated: Mapping[int, str]) -> None:
+        """Move games of an earlier import into the pool's own list, or back out of it.
+
+        `stated` has each game's key by its origin. The caller holds the pool's lock.
+        """
+        misfiled = [
+            pk
+            for some in Match.objects.in_chunks("origin", stated)
+            for pk, pool, key in some.values_list("pk", "pool", "rating_list")
+            if pool == self._pool.pk and (key != lists.UNSTATED) == self.one_list
+        ]
+        for some in Match.objects.in_chunks("pk", misfiled):
+            matches = some.prefetch_related("batch").locked()
+            for batch, group in groupby(matches, attrgetter("batch")):
+                own = list(group)
+                with tallies.following(batch, own):
+                    for match in own:
+                        match.rating_list = self.file(stated[match.origin or 0])
+                    Match.objects.update_rows(own, "rating_list")
+            repeats.review(self._pool, matches)
+        self.moved += len(misfiled)
+
+    def sentences(self) -> Iterable[str | Notice]:
+        if self.moved:
+            where = "into the pool's own list" if self.one_list else "to the lists of their tags"
+            yield f"Moved {count(self.moved, 'game')} of an earlier import {where}."
+        filled = [found for found in lists.of_pool(self._pool, self._sizes) if found.games]
+        if len(filled) == 1:
+            yield f"The games count in the rating list at {filled[0]}."
+        elif filled:
+            yield f"The games count in {len(filled):,} rating lists: {lists.name_some(filled)}."
+        if self.one_list:
+            return
+        stated = sum(size for key, size in self._sizes.items() if lists.is_stated(key))
+        if stated and (unstated := self._sizes.total() - stated):
+            yield f"The pool's limit is assumed for {count(unstated, 'game')} with no time control."
+        if stated and any(not found.own for found in filled):
+            yield Notice(
+                "Games of different lists are not rated together.",
+                (
+                    Remedy(
+                        "to count all in the pool's own list, import again",
+                        "field",
+                        name="one_list",
+                    ),
+                ),
+            )

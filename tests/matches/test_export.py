@@ -1,0 +1,61 @@
+"""An export leaves out excluded games, and marks every other game that the fit does not use."""
+
+import csv
+import io
+from pathlib import Path
+
+import chess.pgn
+import pytest
+
+from matches.models import Match
+from tests.matches.test_import_lists import MOVES, game
+
+
+@pytest.fixture
+def games(trio):
+    """Matches 1 to 5: a fitted game, its repeat, an excluded one, a slow one and an unrated one."""
+    text = game("", 1, moves=MOVES) + game("", 2, moves=MOVES) + game("", 3) + game("7200", 4)
+    Path("games.pgn").write_text(text)
+    trio("import", "games.pgn")
+    excluded = Match.objects.order_by("pk")[2]
+    trio("exclude", excluded.pk, "--reason", 'a "slow"\nhost')
+    trio.win(trio.schedule(1, "--unrated")[0], "draw")
+    return trio
+
+
+def marks(text):
+    """As python-chess reads them."""
+    stream = io.StringIO(text)
+    read = iter(lambda: chess.pgn.read_headers(stream), None)
+    return [headers.get("NotInFit", "").partition(":")[0] for headers in read]
+
+
+def test_excluded_games_are_left_out_unless_asked_for(games):
+    done = games("export")
+    assert marks(done.out) == ["", "repeat", "", "unrated"]
+    assert "1 excluded game" in done.err
+    everything = games("export", "--include-excluded").out
+    assert marks(everything) == ["", "repeat", "excluded", "", "unrated"]
+
+
+def test_csv_has_the_same_games_and_reasons(games):
+    def reasons(*flags):
+        rows = csv.DictReader(io.StringIO(games("export", "--format", "csv", *flags).out))
+        return [row["not_in_fit"].partition(":")[0] for row in rows]
+
+    assert reasons() == ["", "repeat", "", "unrated"]
+    assert reasons("--include-excluded")[2] == "excluded"
+
+
+def test_fitted_gives_the_games_of_one_leaderboard(games):
+    for flags, round in ((["--fitted"], "1"), (["--tc", 7200], "4")):
+        exported = games("export", *flags).out
+        assert marks(exported) == [""]
+        assert f'[Round "{round}"]' in exported
+
+
+def test_a_marked_export_adds_nothing_when_it_is_read_back(games):
+    Path("back.pgn").write_text(games("export", "--include-excluded").out)
+    said = games("import", "back.pgn").out
+    assert "Imported 0 games" in said
+    assert "1 game: marked as excluded" in said
