@@ -3,51 +3,104 @@
 import re
 from collections.abc import Sequence
 
-_NUMBER = r"(?<![\w.,]) (\d{1,3}(?:,\d{3}){1,5} | \d{1,18}) (?![\w]|[.,]\d)"
-_PRINTED = re.compile(
+_FLAGS = re.VERBOSE | re.IGNORECASE
+_NUMBER = r"(?<![\w.,]) (?: \d{1,3}(?:,\d{3}){1,5} | \d{1,18} ) (?![\w]|[.,]\d)"
+_PER_SECOND = r"(?: [km]?nps | n(?:odes)? [ \t]* / [ \t]* s\w* )"
+
+
+def _figure(label: str) -> re.Pattern[str]:
+    """Return a pattern for a label with the numbers on either side of it, if there are any."""
+    return re.compile(
+        rf"""
+        (?: (?<! depth[ ] ) (?<! time[ ] ) (?P<before> {_NUMBER} ) [ \t]+ )?     # 4712710 nodes
+        \b {label} \b
+        (?: [ \t:=]+ (?P<after> {_NUMBER} ) )?                                   # Nodes: 4712710
+        """,
+        _FLAGS,
+    )
+
+
+_NODES = _figure(r"nodes (?! [ \t]* / [ \t]* s ) (?: [ \t]+ searched )?")
+_SPEED = _figure(r"(?: nps | nodes [ \t]* / [ \t]* s\w* )")
+# A word that belongs to the number before it, as `nps` does in `1234 nodes 99 nps`.
+_UNIT = re.compile(
     rf"""
-      (?<! depth[ ] ) (?<! time[ ] )
-      {_NUMBER} [ \t]+ nodes \b (?! [ \t]* [/:=] )           # 4712710 nodes 1323423 nps
-    | \b nodes (?: [ \t]+ searched )? [ \t:=]+ {_NUMBER}     # Nodes searched  : 4712710
+    [ \t]+ (?: {_PER_SECOND} [ \t]+ [\d.,]+ [ \t]* m?s \b     # 99 nps 12 ms
+             | [a-z/]++ (?! [ \t:=]* \d )                     # 99 nps, but not 123456 nps 1000
+           )
     """,
-    re.VERBOSE | re.IGNORECASE,
+    _FLAGS,
 )
-_SPEED = re.compile(
-    rf"""
-      {_NUMBER} [ \t]+ (?: nps | nodes/s\w* ) \b (?! [ \t:=]* \d )     # 4712710 nodes 1323423 nps
-    | \b (?: nps | nodes [ \t]* / [ \t]* s\w* ) [ \t:=]+ {_NUMBER}      # Nodes/second    : 1323423
+_SEARCH = re.compile(r"info \b (?! [ ] string ) .* \b (?: depth | pv | currmove ) \b", _FLAGS)
+
+_COUNT = rf"""
+    (?: {_NUMBER} [ \t]* (?: -+> | => | → ) [ \t]* )?      # the first of 1000 -> 2003
+    (?P<count> {_NUMBER} )
+    (?! [ \t]* (?: % | {_PER_SECOND} | ms \b | \d ) )      # not 3% faster, nor bench 128 1 13
+"""
+_ONE_OF_ANOTHER_COMMIT = re.compile(
+    r"""
+      ^ Revert [ ] " .*                                    # Revert "Tweak LMR, bench 1234567"
+    | \b (?: prev\w* | old | former | last | base | main | master | parent ) \.? (?: 's )?
+      [ \t]+ bench \b                                      # previous bench: 1000
     """,
-    re.VERBOSE | re.IGNORECASE,
+    _FLAGS | re.MULTILINE,
 )
-_STATED = re.compile(
-    rf"""
-    (?: \b bench [ \t]* [:=] [ \t]*     # Bench: 4,712,710
-      | ^ [ \t]* bench [ \t]+ (?= [\d,]+ \s* $ )     # bench 4712710, alone on its line
-    ) {_NUMBER} (?! [ \t]* (?: % | (?! nodes \b ) [a-z] ) )     # not `bench: 3% faster`
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
+# The ways in which a commit states its count, with the surest first.
+_STATED = [
+    re.compile(start + _COUNT, _FLAGS | re.MULTILINE)
+    for start in (
+        # Bench: 4,712,710. A small number that words follow is no count: `Bench: 2 more plies`.
+        r"^ [ \t*-]* bench [ \t:=]+ (?! \d{1,2} [ \t]+ (?! nodes ) [a-z] )",
+        # Tweak LMR (bench 4712710)
+        r"\b bench (?: [ ] is )? [ \t:=]+ (?= \d [\d,]{2} )",
+        # The form `Nodes: 4712710`, at the start of a line or of a clause.
+        r"(?: ^ | [(,] ) [ \t*-]* nodes (?: [ ] searched )? [ \t]* [:=] [ \t]*",
+    )
+]
 
 
 def printed(lines: Sequence[str]) -> int | None:
-    """The last count of nodes, leaving out those of single searches."""
-    return _last(_PRINTED, lines)
+    """Return the last count of nodes, leaving out those of single searches."""
+    return _last(_NODES, lines)
 
 
 def speed(lines: Sequence[str]) -> int | None:
-    """The last figure of nodes a second, leaving out those of single searches."""
+    """Return the last figure of nodes a second, leaving out those of single searches."""
     return _last(_SPEED, lines)
 
 
-def _last(pattern: re.Pattern[str], lines: Sequence[str]) -> int | None:
-    for line in reversed(lines):
-        is_search = line.startswith("info") and not line.startswith("info string")
-        if not is_search and (found := pattern.search(line)):
-            return int((found[1] or found[2]).replace(",", ""))
+def _last(figure: re.Pattern[str], lines: Sequence[str]) -> int | None:
+    # A line such as `info nodes 1234 nps 99` may be the total, or the progress of a search. So it
+    # is read only if no other line has the figure.
+    surest_last = sorted(lines, key=_is_not_uci_info)
+    for line in reversed(surest_last):
+        if _SEARCH.match(line):
+            continue
+        for found in figure.finditer(line):
+            before, after = found["before"], found["after"]
+            if before and (not after or _UNIT.match(line, found.end())):
+                return _whole(before)
+            if after:
+                return _whole(after)
     return None
 
 
+def _is_not_uci_info(line: str) -> bool:
+    return not line.startswith("info") or line.startswith("info string")
+
+
 def stated(message: str) -> int | None:
-    """The last one, since a squashed commit quotes those before it."""
-    found = _STATED.findall(message)
-    return int(found[-1].replace(",", "")) if found else None
+    """Return the count that a commit message states.
+
+    Of several in one form the last is taken, since a squashed commit quotes those before it.
+    """
+    message = _ONE_OF_ANOTHER_COMMIT.sub("", message)
+    for form in _STATED:
+        if counts := form.findall(message):
+            return _whole(counts[-1])
+    return None
+
+
+def _whole(number: str) -> int:
+    return int(number.replace(",", ""))
