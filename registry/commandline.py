@@ -14,12 +14,28 @@ from .text import require_line
 MAX_LENGTH = 10_000
 MAX_WORDS_IN_A_PATH = 12
 _PRIVATE = ("ARENA_", "DATABASE_URL", "DJANGO_", "PG", "SECRET_KEY")
+# A git hook that calls the arena has these set for its own repository.
+_OF_A_REPOSITORY = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+)
 _PLACEHOLDER = re.compile(r"\{(\w+(?::[^{}]+)?)\}")
 
 
 def public_environment() -> dict[str, str]:
     """What a registered program inherits: all but the arena's own settings and credentials."""
     return {name: value for name, value in os.environ.items() if not name.startswith(_PRIVATE)}
+
+
+def outside_repository(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment without the variables that tie git to one repository."""
+    return {name: value for name, value in env.items() if name not in _OF_A_REPOSITORY}
 
 
 def split(command: str) -> list[str]:

@@ -4,6 +4,9 @@ import re
 
 from .errors import InvalidError
 
+UNCOMMITTED = "uncommitted changes"
+"""The words by which the client knows the note that a tested branch has such changes."""
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _COLOURS = re.compile(
@@ -54,3 +57,9 @@ def cell(value: object) -> object:
 def count(number: int, noun: str) -> str:
     ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def some(names: list[str], most: int = 5) -> str:
+    """Return the first names and the number of the others, as in `a, b and 3 more`."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,10 +1,12 @@
-"""Git repositories of a small real engine, and a listener for notifications."""
+"""Git repositories of a small real engine, a git server, and a listener for notifications."""
 
+import base64
 import json
 import os
 import shutil
 import subprocess
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -16,10 +18,10 @@ _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Repository:
-    def __init__(self, path):
+    def __init__(self, path, *flags):
         self.path = path
         path.mkdir(exist_ok=True)
-        self.git("init", "--initial-branch=main")
+        self.git("init", "--initial-branch=main", *flags)
 
     def __str__(self):
         return str(self.path)
@@ -53,6 +55,79 @@ def tiny(tmp_path):
     repository.commit("Play chess")
     repository.commit("Search deeper", {"depth.h": "#define DEPTH 3\n"}, branch="patch")
     return repository
+
+
+class _GitHandler(BaseHTTPRequestHandler):
+    """Git's smart HTTP protocol and the download half of the Git LFS API."""
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        login = self.server.login
+        expected = f"Basic {base64.b64encode(login.encode()).decode()}"
+        if login and self.headers["Authorization"] != expected:
+            self.reply(401, {"WWW-Authenticate": 'Basic realm="git"'})
+        elif self.path.endswith("/info/lfs/objects/batch"):
+            self.lfs_batch(json.loads(body)["objects"])
+        elif self.path.startswith("/lfs/"):
+            self.reply(200, {}, self.lfs_file(self.path.removeprefix("/lfs/")).read_bytes())
+        else:
+            self.git_backend(body)
+
+    do_GET = do_POST = answer  # noqa: N815
+
+    def lfs_file(self, oid):
+        return next(self.server.root.glob(f"*/.git/lfs/objects/*/*/{oid}"), None)
+
+    def lfs_batch(self, objects):
+        for one in objects:
+            if self.lfs_file(one["oid"]):
+                one["actions"] = {"download": {"href": f"{self.server.url}/lfs/{one['oid']}"}}
+            else:
+                one["error"] = {"code": 404, "message": "Object does not exist"}
+        headers = {"Content-Type": "application/vnd.git-lfs+json"}
+        self.reply(200, headers, json.dumps({"objects": objects}).encode())
+
+    def git_backend(self, body):
+        path, _, query = self.path.partition("?")
+        env = {
+            "GIT_PROJECT_ROOT": str(self.server.root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": self.command,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+        }
+        argv = [self.server.git, "http-backend"]
+        done = subprocess.run(argv, input=body, env=env, capture_output=True, check=False)
+        head, _, content = done.stdout.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+        self.reply(int(headers.pop("Status", "200")[:3]), headers, content)
+
+    def reply(self, status, headers, content=b""):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(content)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def git_server(root, login=""):
+    """Serve the repositories in `root` at `server.url`. `login` is USER:PASSWORD, if any."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _GitHandler) as server:
+        server.root, server.login, server.git = root, login, program("git")
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url_as = lambda userinfo: server.url.replace("://", f"://{userinfo}@")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 @pytest.fixture

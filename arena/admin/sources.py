@@ -5,7 +5,10 @@ from django.http import HttpRequest
 
 from arena.admin.actions import sources as actions
 from arena.admin.base import ArenaAdmin
+from matches.models import Match
 from registry.models import Engine, Source
+from registry.models.sources import COMMIT_MESSAGE
+from runner.services import jobs
 
 SHOWN = 50
 
@@ -23,11 +26,22 @@ class SourceAdmin(ArenaAdmin):
         return source.shown_repo
 
     def details(self, request: HttpRequest, row: Source) -> dict[str, Any]:
-        built = Engine.objects.filter(build__source=row.name).select_related("build")
+        engines = Engine.objects.filter(build__source=row.name).select_related("build")
         return {
             "title": f"Source {row}",
             "engines": [
-                (engine, [ref for ref, id in row.refs.items() if id == engine.pk])
-                for engine in built.order_by("-created_at")[:SHOWN]
+                (engine, [ref for ref, id in row.refs.items() if id == engine.pk], _state(engine))
+                for engine in engines.order_by("-created_at")[:SHOWN]
             ],
         }
+
+
+def _state(engine: Engine) -> str:
+    """Return `built` if any host has made the engine's build, `failed` if all that tried failed."""
+    build = engine.build
+    assert build
+    counted_by_a_host = build.bench is not None and build.bench_origin != COMMIT_MESSAGE
+    played = Match.objects.involving(engine.pk).decided()
+    if counted_by_a_host or played.exists() or not jobs.needs_building(engine):
+        return "built"
+    return "failed" if build.failure else ""

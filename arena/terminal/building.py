@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from arena.terminal.command import warn
 from registry.errors import UnavailableError
 from registry.models import Engine
-from registry.services import notifications
+from registry.services import builds, notifications
 from runner.games.errors import MissingError
 from runner.services import jobs
 from runner.worker.builds import BuildError
@@ -28,6 +28,7 @@ def build(engines: Iterable[Engine], *, here: bool) -> None:
         except MissingError as error:
             raise UnavailableError(f"{engine} cannot be built here: {error}.") from None
         except BuildError as error:
+            builds.note_failure(engine.pk, error.reason)
             notifications.announce(f"{engine} cannot be built", str(error), engine.pool)
             raise
         if is_new:

@@ -5,11 +5,13 @@ import re
 from django.db import models
 from django.utils import timezone
 
+from registry import commandline
 from registry.errors import NotFoundError, Remedy
 
 from .engines import Pool
 
 DEFAULT_BUILD_DEADLINE = 1800
+COMMIT_MESSAGE = "the commit message"
 # The `me:token@` of https://me:token@example.com/engine.git
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 
@@ -32,6 +34,10 @@ class Recipe(models.Model):
     class Meta:
         abstract = True
 
+    def files_read(self) -> set[str]:
+        """Return the names of the stored files that the build or the bench reads."""
+        return set(commandline.artifact_names(f"{self.build_command} {self.bench_command}"))
+
 
 class SourceQuerySet(models.QuerySet["Source"]):
     def named(self, name: str) -> "Source":
@@ -46,7 +52,7 @@ class Source(Recipe):
     """A git repository. `NAME@REF` stands for the engine of one of its commits."""
 
     name = models.CharField(max_length=100, unique=True)
-    repo = models.TextField()
+    repo = models.TextField(help_text="A path, or a URL with **** in place of any password.")
     command = models.TextField()
     options = models.JSONField(default=list, blank=True)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
@@ -76,6 +82,13 @@ class Build(Recipe):
     tree = models.CharField(max_length=64, help_text="The SHA-256 of its files in the store.")
     bench = models.BigIntegerField(null=True, blank=True, help_text="What every host must count.")
     bench_origin = models.TextField(blank=True, help_text="The commit message, or the first host.")
+    failure = models.TextField(blank=True, help_text="Why it last failed on some host, if it did.")
+    lfs_pointers = models.JSONField(
+        null=True,
+        blank=True,
+        default=list,
+        help_text="Git LFS pointers in its tree. Null until the tree is searched.",
+    )
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.author})"

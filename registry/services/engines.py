@@ -18,7 +18,7 @@ from registry.models import (
     Engine,
     Pin,
 )
-from registry.services import audit, engine_files, named_files, pins, pools
+from registry.services import audit, builds, engine_files, named_files, pins, pools
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, checked_option, inherit, program
 from registry.text import require_line
@@ -124,7 +124,7 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
     if engine.pool.spec.has_controller:
         controllers.require_engines_seen(engine.pool, [engine])
     engine.untracked = untracked_paths(engine, spec.untracked, parent.untracked if parent else [])
-    artifacts = engine_files.build(engine, spec)
+    artifacts = builds.adopt_artifacts(engine, engine_files.build(engine, spec))
     return Draft(engine, artifacts, pins.draft(engine, (file.path for file in artifacts)))
 
 
@@ -137,6 +137,8 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
     engine = draft.engine
     try:
         with transaction.atomic():
+            if engine.build and not engine.build.pk:
+                engine.build.save()
             engine.save(force_insert=True)
             Artifact.objects.bulk_create(draft.artifacts)
             if draft.pin:

@@ -14,8 +14,13 @@ from registry import bench, commandline
 from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from registry.fields import declare, declare_options
 from registry.models import DEFAULT_POOL, Build, Engine, Pool, Source
-from registry.models.sources import DEFAULT_BUILD_DEADLINE, Recipe
-from registry.services import engines, git, pools, store
+from registry.models.sources import (
+    COMMIT_MESSAGE,
+    DEFAULT_BUILD_DEADLINE,
+    Recipe,
+    without_credentials,
+)
+from registry.services import builds, engines, git, git_credentials, git_trees, pools, store
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, Option, placeholders
 from registry.services.store import StoredFile
@@ -45,22 +50,24 @@ class SourceSpec:
 
 
 def add(spec: SourceSpec, files: Sequence[StoredFile] = (), *, actor: Actor) -> Source:
-    """Adding the very same source again changes nothing, so that a job can be retried."""
+    """Add a source. Adding the very same one again changes nothing but its password."""
     source = _checked(spec, files)
-    git.require_reachable(source.repo)
+    git.require_reachable(spec.repo)
     with transaction.atomic():
         Pool.objects.lock(source.pool_id)
-        if earlier := Source.objects.filter(name=source.name).first():
-            same = ("repo", "command", "options", "pool_id", *Recipe.FIELDS)
-            if all(getattr(earlier, name) == getattr(source, name) for name in same):
-                return earlier
+        earlier = Source.objects.filter(name=source.name).first()
+        same = ("repo", "command", "options", "pool_id", *Recipe.FIELDS)
+        if earlier and any(getattr(earlier, name) != getattr(source, name) for name in same):
             raise ConflictError(
                 f"Source {source} exists already, with other settings. Remove it first; its "
                 "engines and their games stay."
             )
-        source.save()
-        actor.log("add source", f"source {source}", f"{source.shown_repo}: {spec.build}")
-    return source
+        if not earlier:
+            source.save()
+            detail = without_credentials(f"{source.repo}: {spec.build}")
+            actor.log("add source", f"source {source}", detail)
+        git_credentials.keep(source.name, spec.repo)
+    return earlier or source
 
 
 @transaction.atomic
@@ -69,6 +76,7 @@ def remove(name: str, *, actor: Actor) -> None:
     source = Source.objects.named(name)
     actor.log("remove source", f"source {source}", source.shown_repo)
     source.delete()
+    git_credentials.forget(name)
 
 
 def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) -> dict[str, str]:
@@ -78,7 +86,7 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
     """
     ids = {name: name for name in names}
     refs = {name: found for name in ids if (found := _split(name))}
-    commits = {name: git.commit(source.repo, ref) for name, (source, ref) in refs.items()}
+    commits = {name: _commit(source, ref) for name, (source, ref) in refs.items()}
     trees = {}
     for name, (repository, commit) in commits.items():
         if _registered(refs[name][0], commit.id):
@@ -88,11 +96,12 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
                 f"{name} is commit {commit.id[:SHORT_COMMIT]}, which is not registered yet. "
                 "Building a commit needs the maintainer role."
             )
-        with git.archive(repository, commit) as packed:
+        with git_trees.archive(repository, commit) as packed:
             trees[name] = store.put_file(packed).sha256
     for name, (source, ref) in refs.items():
         _, commit = commits[name]
         engine = _registered(source, commit.id) or _register(source, commit, trees[name], actor)
+        _update_stated_bench(engine, commit)
         ids[name] = engine.pk
         if source.refs.get(ref) != engine.pk:
             _remember(source, ref, engine.pk)
@@ -107,8 +116,8 @@ def recall(name: str) -> str:
     if known := Engine.objects.filter(pk=source.refs.get(ref)).first():
         return known.pk
     if re.fullmatch("[0-9a-f]{4,64}", ref):
-        builds = Build.objects.filter(source=source.name, commit__startswith=ref)
-        commits = set(builds.values_list("commit", flat=True))
+        matching = Build.objects.filter(source=source.name, commit__startswith=ref)
+        commits = set(matching.values_list("commit", flat=True))
         if len(commits) == 1 and (engine := _registered(source, commits.pop())):
             return engine.pk
     raise NotFoundError(f"{name} has not been used yet, so it is no engine.")
@@ -119,7 +128,8 @@ def agree_on_bench(engine_id: str, nodes: int, host: str) -> tuple[int, str]:
     build = Build.objects.filter(engines=engine_id)
     build.filter(bench=None).update(bench=nodes, bench_origin=f"host {host}")
     if not (agreed := build.first()):
-        raise NotFoundError(f"{engine_id} is not built from a source.")
+        # The site tries a clone before it saves it, and then there is nobody to agree with.
+        return nodes, f"host {host}"
     return agreed.bench or 0, agreed.bench_origin
 
 
@@ -132,8 +142,33 @@ def _split(name: str) -> tuple[Source, str] | None:
     return (source, ref) if source else None
 
 
+def _commit(source: Source, ref: str) -> tuple[git.Repository, git.Commit]:
+    url = git_credentials.unmasked(source.name, source.repo)
+    try:
+        return git.commit(url, ref, source.name)
+    except git.UnreadableError as error:
+        if git_credentials.MASK not in url:
+            raise
+        raise InvalidError(
+            f"{error} Its password is not on this host, since no database or backup holds it. Add "
+            f"source {source} again with the whole URL."
+        ) from None
+
+
+def _update_stated_bench(engine: Engine, commit: git.Commit) -> None:
+    """Make a commit's build expect the count that its message states.
+
+    This is done at each use, because an earlier release may have missed or misread the count.
+    """
+    build = Build.objects.filter(engines=engine).exclude(bench_command="")
+    if (stated := bench.stated(commit.message)) is None:
+        build.filter(bench_origin=COMMIT_MESSAGE).update(bench=None, bench_origin="")
+    else:
+        build.update(bench=stated, bench_origin=COMMIT_MESSAGE)
+
+
 def _registered(source: Source, commit_id: str) -> Engine | None:
-    """A source that was added anew with another recipe makes other engines of the same commits."""
+    """Return the commit's engine, unless it has another recipe or lacks its Git LFS files."""
     candidates = Engine.objects.filter(
         build__source=source.name,
         build__commit=commit_id,
@@ -144,7 +179,8 @@ def _registered(source: Source, commit_id: str) -> Engine | None:
     )
     for engine in candidates.select_related("build"):
         same = (getattr(engine.build, name) == getattr(source, name) for name in Recipe.FIELDS)
-        if engine.options == source.options and all(same):
+        assert engine.build
+        if engine.options == source.options and all(same) and not builds.lfs_pointers(engine.build):
             return engine
     return None
 
@@ -158,7 +194,7 @@ def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> En
         author=one_line(commit.author, 200),
         tree=tree,
         bench=stated,
-        bench_origin="" if stated is None else "the commit message",
+        bench_origin="" if stated is None else COMMIT_MESSAGE,
         **{name: getattr(source, name) for name in Recipe.FIELDS},
     )
     first = f"{source}@{commit.id[:SHORT_COMMIT]}"
@@ -169,7 +205,6 @@ def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> En
         Pool.objects.lock(source.pool_id)
         if twin := _registered(source, commit.id):
             return twin
-        build.save()
         engine = engines.save(draft, action="register", actor=actor)
     if (noted := newly_registered.get(None)) is not None:
         noted.append(engine.pk)
@@ -214,7 +249,7 @@ def _checked(spec: SourceSpec, files: Sequence[StoredFile]) -> Source:
         raise InvalidError(f"A source takes only files, and {folders[0]} is a directory.")
     source = Source(
         name=spec.name,
-        repo=repo,
+        repo=git_credentials.masked(repo),
         directory=str(directory) if directory.parts else "",
         build_command=spec.build,
         bench_command=spec.bench,

@@ -126,6 +126,8 @@ def _with_files(source: Engine, spec: EngineSpec) -> EngineSpec:
     used = placeholders(
         spec.command or (shlex.quote(spec.agent) if spec.agent else ""), spec.options
     )
+    if source.build:
+        used |= source.build.files_read()
     if spec.agent:
         used |= set(spec.imports)
         has_new_data = any(not name.endswith(".py") for name in new)

@@ -65,7 +65,10 @@ class Built:
 
 
 def cached(seat: Seat, home: Path) -> Built | None:
-    return Built.read(_folder(seat, home))
+    """Return this host's build, unless it counted another bench than is expected now."""
+    assert seat.recipe
+    built = Built.read(_folder(seat, home))
+    return built if built and seat.recipe.bench in (None, built.bench) else None
 
 
 def built_seat(
@@ -77,6 +80,7 @@ def built_seat(
     """
     if not seat.recipe:
         return seat
+    _require_built_with_its_files(seat, seat.recipe)
     built = _build(seat, home, fetch, stop)
     try:
         _require_bench(seat, built, agree)
@@ -88,13 +92,29 @@ def built_seat(
     return replace(placed, workdir=built.directory)
 
 
+def _require_built_with_its_files(seat: Seat, recipe: Recipe) -> None:
+    """Refuse a clone of an earlier release that lists one file and is built with another."""
+    for file in seat.files:
+        differs = recipe.files.get(file.name, file.sha256) != file.sha256
+        if differs and file.name in commandline.artifact_names(recipe.build_command):
+            texts = (seat.command, *(value for _, value in seat.options))
+            if not any(file.name in text for text in texts):
+                raise BuildError(
+                    f"{seat.engine} lists another {file.name} than the one that it is built with, "
+                    "and all its games were played with the latter. To play with the listed one, "
+                    f"run `clone {seat.engine} NEW`.",
+                    [],
+                )
+
+
 def _build(seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop]) -> Built:
-    folder, asked_at = _folder(seat, home), time.time()
-    if built := Built.read(folder):
+    asked_at = time.time()
+    if built := cached(seat, home):
         return built
+    folder = _folder(seat, home)
     failure = folder.with_suffix(".failed")
     with ProcessPoller(stop) as poller, _locked(folder, poller):
-        if built := Built.read(folder):
+        if built := cached(seat, home):
             return built
         # Those that waited for a build share its failure. Whoever asks later tries again.
         if failure.exists() and (failed := json.loads(failure.read_text()))["at"] >= asked_at:
@@ -153,8 +173,7 @@ class _Builder:
         self.seat, self.folder, self.poller, self.fetch = seat, folder, poller, fetch
         self.recipe: Recipe = seat.recipe
         self.log: deque[str] = deque(maxlen=LOG_LINES)
-        # A Makefile that asks git for its version must not find a repository around the arena.
-        poller.env = {**poller.env, "GIT_CEILING_DIRECTORIES": str(folder)}
+        poller.env = commandline.outside_repository(poller.env)
 
     def make(self) -> Built:
         recipe, tree = self.recipe, self.folder / "tree"
@@ -165,6 +184,8 @@ class _Builder:
         }
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(mode=0o700)
+        # Git stops its search at this file, so it never finds a repository around the arena.
+        (self.folder / ".git").write_text("gitdir: outside-the-commit\n")
         tree.mkdir()
         self.until = self.poller.now() + recipe.deadline
         self._run("unpacking", "tar -xzof {tree}", {"tree": str(packed)}, tree)
@@ -203,6 +224,7 @@ class _Builder:
             raise MissingError(f"its {what} needs the program {argv[0]}, which was not found")
         self.log.append(f"$ {commandline.join(argv)}")
         process = self.poller.spawn([*_HUMBLY, *argv], str(directory))
+        process.wraps_lines = True
         process.close_stdin()
         output: deque[str] = deque(maxlen=LOG_LINES)
         problem = ""

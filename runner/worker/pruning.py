@@ -1,4 +1,4 @@
-"""Keeping `logs/`, `cache/` and `builds/` to their sizes, by deleting what was used longest ago."""
+"""Keeping the logs and the caches to their sizes, by deleting what was used longest ago."""
 
 import fcntl
 import json
@@ -14,7 +14,9 @@ EVERY_SECONDS = 300
 # It spares what is fetched and about to be used, and what an idle engine still reads.
 IN_USE_SECONDS = 600
 UNFINISHED_BUILD_SECONDS = 2 * 86_400
-CACHES = ("cache", "builds")
+# A repository's copy is not locked while a commit is read from it, which may take several fetches.
+REPOSITORY_SECONDS = 2 * 3600
+CACHES = ("cache", "builds", "repositories")
 _SHA256 = re.compile("[0-9a-f]{64}")
 _RUN = re.compile(r"\d{8}-\d{6}-run-\d+")
 _MATCH = re.compile(r"match-\d+")
@@ -70,13 +72,20 @@ def _prune_caches(home: Path, limit: int) -> None:
     sizes = {entry: _size(entry) for entry in entries}
     excess = sum(sizes.values()) - limit
     for entry in entries:
-        is_building = entry.parent.name == "builds" and not (entry / "built.json").exists()
-        spared_for = UNFINISHED_BUILD_SECONDS if is_building else IN_USE_SECONDS
-        if excess > 0 and time.time() - _used(entry) > spared_for:
+        if excess > 0 and time.time() - _used(entry) > _spared_for(entry):
             with suppress(OSError), _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                (entry / "built.json").unlink(missing_ok=True)
+                # Without these, what an interruption leaves is not taken for a build or a copy.
+                for proof in ("built.json", "HEAD"):
+                    (entry / proof).unlink(missing_ok=True)
                 shutil.rmtree(entry)
                 excess -= sizes[entry]
+
+
+def _spared_for(entry: Path) -> float:
+    if entry.parent.name == "repositories":
+        return REPOSITORY_SECONDS
+    is_building = entry.parent.name == "builds" and not (entry / "built.json").exists()
+    return UNFINISHED_BUILD_SECONDS if is_building else IN_USE_SECONDS
 
 
 @contextmanager

@@ -2,7 +2,7 @@ import pytest
 
 from registry import bench
 from registry.models import Engine, Event, Source
-from tests.repositories import RECIPE
+from tests.repositories import RECIPE, Repository
 
 
 @pytest.fixture(params=["path", "url"])
@@ -34,6 +34,7 @@ def test_a_branch_a_tag_and_a_commit_are_one_engine(arena, mine):
         "subject": "Search deeper",
         "author": "Tiny Developer",
         "bench": None,
+        "files": {},
     }
     assert "Search deeper (Tiny Developer)" in arena("list").out
 
@@ -46,6 +47,50 @@ def test_a_force_push_makes_a_new_engine_and_reads_mean_the_last_one_used(arena,
     assert engine_of(arena, old) == old
     assert "not been used" in arena.refused("disable", "mine@main")
     assert Engine.objects.count() == 2
+
+
+@pytest.mark.parametrize("suffix", ["", "~0", "^{commit}"])
+def test_a_name_that_is_a_tag_and_a_branch_is_refused_with_both_spellings(arena, mine, suffix):
+    mine.git("tag", "patch", "main")
+    refusal = arena.refused("clone", f"mine@patch{suffix}", "copy")
+    for kind in ("heads", "tags"):
+        assert f"mine@{kind}/patch{suffix} " in refusal
+        assert engine_of(arena, f"mine@{kind}/patch{suffix}") == mine.id(f"refs/{kind}/patch")
+
+
+def test_a_tag_and_a_branch_at_one_commit_are_not_ambiguous(arena, mine):
+    mine.git("tag", "--annotate", "--message", "one", "patch", "patch")
+    assert engine_of(arena, "mine@patch") == mine.id("heads/patch")
+
+
+def test_a_branch_does_not_hide_the_commit_whose_id_begins_with_its_name(arena, mine):
+    commit = mine.git("rev-parse", "patch")
+    mine.git("branch", commit[:7], "main")
+    refusal = arena.refused("clone", f"mine@{commit[:7]}", "copy")
+    assert f"mine@{commit} " in refusal
+
+
+def test_a_tag_does_not_hide_a_branch_that_a_fresh_clone_has_only_as_its_origins(arena, tiny):
+    tiny.git("tag", "patch", "main")
+    tiny.git("clone", "--quiet", "--branch=main", ".", "../fresh")
+    arena("source", "add", "mine", "--repo", "fresh", *RECIPE)
+    assert "mine@origin/patch " in arena.refused("clone", "mine@patch", "copy")
+    assert engine_of(arena, "mine@origin/patch") == tiny.id("heads/patch")
+
+
+def test_ancestors_of_head_are_found(arena, mine):
+    for ref in ("HEAD~1", "HEAD^", "@~", "patch~1"):
+        assert engine_of(arena, f"mine@{ref}") == mine.id("main")
+    assert "has no branch" in arena.refused("clone", "mine@HEAD~9", "copy")
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_repository_may_name_its_objects_by_sha_256(arena, tmp_path, scheme):
+    modern = Repository(tmp_path / "modern", "--object-format=sha256")
+    commit = modern.commit("Begin", {"play": ""})
+    arena("source", "add", "mine", "--repo", f"{scheme}{modern}", "--command", "./play")
+    assert engine_of(arena, "mine@main") == f"mine@{commit[:10]}"
+    assert len(Engine.objects.get().build.commit) == 64
 
 
 @pytest.mark.parametrize(
@@ -115,10 +160,42 @@ def test_another_recipe_makes_another_engine_of_the_same_commit(arena, mine):
         "info string nodes 4712710 nps 5",
         "depth 12 nodes 4712710 nps 5",
         "Nodes: 4712710\n316086 nodes/s",
+        "positions 50 nodes 4712710 nps 1000",
+        "positions 50 nodes 4712710",
+        "positions 50 nodes 4712710 time 12 ms",
+        "Positions: 50 Nodes: 4712710 NPS: 1000",
+        "4712710 nodes: 99 nps",
+        "4712710 nodes / 99 nps",
+        "Bench: 4712710 nodes 99 nps 12 ms",
+        "4712710 nodes 50 positions",
+        "4712710 nodes 1.2 Mnps",
+        "info nodes 4712710 nps 99",
+        "info depth 3 nodes 17 pv e2e4\ninfo nodes 4712710 nps 99",
+        "Nodes searched: 4712710\ninfo nodes 17 nps 99",
     ],
 )
 def test_a_bench_is_read_as_engines_print_it(output):
     assert bench.printed(output.split("\n")) == 4712710
+
+
+def test_the_nodes_of_a_single_search_are_no_bench():
+    assert bench.printed(["info depth 3 nodes 17 nps 99 pv e2e4", "bestmove e2e4"]) is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "positions 50 nodes 123456 nps 1000",
+        "1234 nodes: 1000 nps",
+        "1234 nodes / 1000 nps",
+        "1234 nodes 1000 nps 12 ms",
+        "info nodes 1234 nps 1000",
+        "Nodes searched  : 1234\nNodes/second    : 1000",
+        "Nodes: 1234\n1,000 nodes/s",
+    ],
+)
+def test_a_benchs_speed_is_read_as_engines_print_it(output):
+    assert bench.speed(output.split("\n")) == 1000
 
 
 @pytest.mark.parametrize(
@@ -131,6 +208,20 @@ def test_a_bench_is_read_as_engines_print_it(output):
         ("bench: 3% faster", None),
         ("Bench: 4712710\n\nOn the old bench: 2 more plies", 4712710),
         ("Speed up bench 2 times\n\nNo functional change", None),
+        ("Tweak LMR, bench 1234567", 1234567),
+        ("Tweak LMR (bench 1234567)", 1234567),
+        ("Tweak LMR\n\nNodes: 1234567", 1234567),
+        ("Bench: 1234567 with net v2", 1234567),
+        ("Bench: 2003 (previous bench: 1000)", 2003),
+        ("Bench: 2003\nPrevious bench: 1000", 2003),
+        ("Tweak, bench 2003 (old bench 1000)", 2003),
+        ("Bench: 1000 -> 2003", 2003),
+        ("Bench: 2003\n\nTested at\nNodes: 25000", 2003),
+        ("Tweak\r\n\r\nBench: 2003.\r\n", 2003),
+        ("Run it as\n\nbench 128 1 13", None),
+        ("Faster, bench 1500000 nps", None),
+        ("Shorten bench (#776)", None),
+        ('Revert "Tweak LMR, bench 1234567"', None),
     ],
 )
 def test_a_bench_is_read_as_commits_state_it(message, nodes):

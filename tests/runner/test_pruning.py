@@ -6,6 +6,7 @@ import time
 import pytest
 
 from runner.worker import pruning
+from tests.repositories import RECIPE
 
 MB = 1024**2
 
@@ -50,6 +51,20 @@ def test_cached_files_and_builds_go_by_their_last_use_and_never_in_a_game(tmp_pa
     assert left(entries) == [True, False, False, True, True]
     pruning.prune_if_due(tmp_path, 0, 0)
     assert left(entries) == [True, False, False, False, True]
+
+
+def test_copies_of_repositories_go_by_their_last_use_and_are_fetched_again(arena, tiny, home):
+    arena("source", "add", "mine", "--repo", f"file://{tiny}", *RECIPE)
+    arena("clone", "mine@main", "first")
+    [copy] = (home / "repositories").glob("*/")
+    os.utime(copy, (0, 0))
+    arena("clone", "mine@main", "second")
+    pruning.prune_if_due(home, 0, 0)
+    assert copy.exists()
+    os.utime(copy, (0, 0))
+    pruning.prune_if_due(home, 0, 0)
+    assert not copy.exists()
+    arena("clone", "mine@patch", "third")
 
 
 def test_a_command_that_plays_prunes_to_the_sizes_in_its_environment(shell, register, home):

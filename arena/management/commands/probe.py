@@ -3,9 +3,11 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import flags, names
-from arena.terminal.command import ArenaCommand, say
+from arena.terminal.command import ArenaCommand, say, warn
 from registry.errors import ConflictError
+from registry.models import Engine
 from registry.outcomes import VOID
+from registry.services import builds
 from runner.services import standalone
 
 
@@ -23,6 +25,7 @@ class Command(ArenaCommand):
         say(*(line for line in played.log.splitlines() if " referee: " not in line))
         if played.outcome.fault or played.outcome.result == VOID:
             raise ConflictError(played.outcome.reason)
+        warn(*builds.notes([Engine.objects.named(options.id)]))
         timing = "".join(
             f" It moved in {row['wall_time_seconds']:.3f} s." for row in played.metrics
         )

@@ -17,8 +17,8 @@ from matches.services.runs.requests import RunRequest, require_priority
 from registry import controllers
 from registry.conditions import Conditions, Given, describe_limit, search_limit
 from registry.errors import InvalidError, Notice
-from registry.models import Pool
-from registry.services import pins, playability
+from registry.models import Engine, Pool
+from registry.services import builds, pins, playability
 from registry.services.audit import Actor
 from registry.text import count
 
@@ -96,12 +96,14 @@ def launch(
     run: Run, given: Given, owner: RunOwner, plan: Model | None = None, *, actor: Actor
 ) -> Run:
     """Save a checked run that is played in waves, with any row of its kind, and set it going."""
+    named = [run.focus_id, *getattr(plan, "engines", ())]
+    run.notes = builds.notes(Engine.objects.filter(pk__in=named, build__isnull=False))
     with transaction.atomic():
         run.pool = pool = Pool.objects.lock(run.pool_id)
         run.conditions, run.started_by = batch_conditions.resolve(pool, given), actor.name
         if run.rated:
             batches.require_rated_lock(pool, may_wait=True)
-            run.notes = rated_notes(pool, run.conditions)
+            run.notes += rated_notes(pool, run.conditions)
         owner.assign(run)
         run.save()
         if plan:

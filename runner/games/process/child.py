@@ -67,6 +67,8 @@ class Process:
         self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in self._pipes)
         os.set_blocking(self.stdin, False)
         self.max_line = max_line
+        self.wraps_lines = False
+        """Whether a long line is broken into several, instead of being an overflow."""
         self.unsent = b""
         self.stdout_closed = self.overflowed = False
         self._blocks: deque[bytes] = deque()
@@ -106,6 +108,8 @@ class Process:
     def _keep(self, data: bytes) -> None:
         # A CR ends a line too. After one, an LF only adds an empty line.
         data = data.replace(b"\r", b"\n")
+        if self.wraps_lines and len(self._partial) > READ_SIZE:
+            data = b"\n" + data
         whole, newline, rest = data.rpartition(b"\n")
         if len(self._partial) + (data.find(b"\n") if newline else len(data)) > self.max_line:
             self.overflowed = True

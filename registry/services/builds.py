@@ -1,0 +1,126 @@
+"""Which build an engine has, and what a run must say about it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from registry import commandline
+from registry.errors import InvalidError, NotFoundError
+from registry.models import Artifact, Build, Engine, Source
+from registry.models.sources import COMMIT_MESSAGE, Recipe
+from registry.services import git, git_lfs, store
+from registry.services.specs import placeholders
+from registry.text import UNCOMMITTED, some, storable
+
+
+def adopt_artifacts(engine: Engine, artifacts: list[Artifact]) -> list[Artifact]:
+    """Give a new engine the build that is made with its artifacts, and return those artifacts.
+
+    An artifact that the build reads is stored, so that every host builds with the same file. The
+    build is not saved if it is a new one.
+    """
+    if not (build := engine.build):
+        return artifacts
+    read_by_build = build.files_read()
+    adopted, files = [], dict(build.files)
+    for artifact in artifacts:
+        if artifact.name not in read_by_build:
+            _require_read(engine, artifact, read_by_build)
+            adopted.append(artifact)
+            continue
+        if artifact.directory:
+            raise InvalidError(f"The build reads a file, and {artifact} is a directory.")
+        if any(one.name == artifact.name for one in adopted):
+            raise InvalidError(f"The build reads one {artifact.name}, and two are given.")
+        if artifact.stored:
+            adopted.append(artifact)
+        else:
+            adopted.append(Artifact(engine=engine, **asdict(store.put_file(Path(artifact.path)))))
+        files[artifact.name] = adopted[-1].sha256
+    if files != build.files:
+        engine.build = _with_files(build, files)
+    return adopted
+
+
+def _with_files(build: Build, files: dict[str, str]) -> Build:
+    """Return the build of the same commit with other files. It has a bench of its own."""
+    names = ("source", "commit", "subject", "author", "tree", *Recipe.FIELDS)
+    same = {name: getattr(build, name) for name in names if name != "files"}
+    earlier = (one for one in Build.objects.filter(**same) if one.files == files)
+    return next(earlier, None) or Build(**same, files=files, lfs_pointers=build.lfs_pointers)
+
+
+def _require_read(engine: Engine, artifact: Artifact, read_by_build: set[str]) -> None:
+    """Refuse an artifact that would be listed although the engine plays without it."""
+    if artifact.name in placeholders(engine.command, engine.options):
+        return
+    words = [*commandline.split(engine.command), *(value for _, value in engine.options)]
+    paths = (path for word in words for path in commandline.possible_paths(word))
+    named = [os.path.realpath(path) for path in paths if path.startswith("/")]
+    if artifact.path and any(map(Path(artifact.path).resolve().is_relative_to, named)):
+        return
+    way_out = f"Write {{artifact:{artifact.name}}} in an option"
+    if read_by_build:
+        way_out += f", or call the file {' or '.join(sorted(read_by_build))} to build with it"
+    raise InvalidError(
+        f"Neither the build of {engine} nor its command or options read {artifact.name}. {way_out}."
+    )
+
+
+def lfs_pointers(build: Build) -> list[str]:
+    """Return the Git LFS pointers that an earlier release stored in place of their files."""
+    if build.lfs_pointers is None:
+        with suppress(NotFoundError), store.open_stored(build.tree) as packed:
+            build.lfs_pointers = [storable(name) for name in git_lfs.pointers_in(packed)]
+            build.save(update_fields=["lfs_pointers"])
+    return build.lfs_pointers or []
+
+
+def note_failure(engine_id: str, reason: str) -> None:
+    """Keep the cause of a failed build for the source's page."""
+    Build.objects.filter(engines=engine_id).update(failure=storable(reason))
+
+
+def notes(engines: Iterable[Engine]) -> list[str]:
+    """Return the notes for a run of these engines. It runs git, so call it in no transaction."""
+    found = []
+    for engine in dict.fromkeys(engines):
+        if not (build := engine.build):
+            continue
+        found += [_bench_note(engine, build), uncommitted(engine)]
+        if pointers := lfs_pointers(build):
+            found.append(
+                f"{engine} was stored with Git LFS pointers in place of {some(pointers)}. To play "
+                f"with those files, name {build.source}@{build.commit}."
+            )
+    return [note for note in found if note]
+
+
+def uncommitted(engine: Engine) -> str:
+    """Return a note if the engine's commit is checked out and has changes, and else nothing."""
+    build = engine.build
+    source = Source.objects.filter(name=build.source).first() if build else None
+    if not (build and source and (changed := git.uncommitted(source.repo, build.commit))):
+        return ""
+    return storable(
+        f"{engine} is the checked-out commit of {source}, without the {UNCOMMITTED} to "
+        f"{some(changed)}. Commit them to test them."
+    )
+
+
+def _bench_note(engine: Engine, build: Build) -> str:
+    """The note holds before and after the build, since each host checks before it plays."""
+    if not build.bench_command:
+        return f"The bench of {engine} is not checked, because its source has no bench command."
+    if build.bench_origin == COMMIT_MESSAGE:
+        return (
+            f"The bench of {engine} is checked: a host plays it only if it counts {build.bench} "
+            "nodes, as the commit message states."
+        )
+    first = "the first host" if build.bench is None else f"{build.bench_origin} ({build.bench})"
+    return (
+        f"The bench of {engine} is not checked against a commit message, because no stated count "
+        f"is known for this build. Each host must only agree with {first}."
+    )

@@ -1,0 +1,88 @@
+"""The passwords in sources' URLs.
+
+The database holds a source's URL with `****` in place of its user and password. The whole URL is
+in a private file in `credentials/`, which no backup includes.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from django.conf import settings
+
+from registry.models.sources import without_credentials
+
+MASK = "****@"
+_WITH_LOGIN = re.compile(
+    r"""
+    (?P<scheme> https?:// ) (?! git@ )     # https://
+    (?P<login> [^/\s]+ ) @                 # me:token@
+    (?P<host> [^/]* ) (?P<path> .* )       # example.com/engine.git
+    """,
+    re.VERBOSE,
+)
+_HELPER = (
+    '!f() { test "$1" != get || printf "username=%s\\npassword=%s\\n" '
+    '"$ARENA_GIT_USER" "$ARENA_GIT_PASSWORD"; }; f'
+)
+
+
+def masked(url: str) -> str:
+    """Return the URL as the database holds it. The user of an ssh URL is no secret, and stays."""
+    return without_credentials(url) if _WITH_LOGIN.fullmatch(url) else url
+
+
+def keep(source_name: str, url: str) -> None:
+    if url == masked(url):
+        return
+    path = _path(source_name)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        draft.write(url.encode())
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
+
+
+def forget(source_name: str) -> None:
+    _path(source_name).unlink(missing_ok=True)
+
+
+def unmasked(source_name: str, stored_url: str) -> str:
+    """Return the whole URL. It stays masked if this host does not have the password."""
+    with suppress(FileNotFoundError):
+        if masked(url := _path(source_name).read_bytes().decode()) == stored_url:
+            return url
+    return stored_url
+
+
+def for_git(url: str) -> tuple[str, dict[str, str]]:
+    """Return the URL without its login, and an environment in which git has that login.
+
+    git then gives it to that server alone, also for submodules and Git LFS files. It appears in no
+    command line and in none of git's files.
+    """
+    if not (found := _WITH_LOGIN.fullmatch(url)):
+        return url, {}
+    server = found["scheme"] + found["host"]
+    if MASK in url:
+        return server + found["path"], {}
+    user, _, password = map(unquote, found["login"].partition(":"))
+    # A name alone is a token, unless one of the user's own helpers has a password for it. An empty
+    # helper turns those off, so that they do not store a password that is given here.
+    config = [("helper", "") if password else ("username", user), ("helper", _HELPER)]
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"ARENA_GIT_USER": user, "ARENA_GIT_PASSWORD": password}
+    for number, (key, value) in enumerate(config, first):
+        env[f"GIT_CONFIG_KEY_{number}"] = f"credential.{server}.{key}"
+        env[f"GIT_CONFIG_VALUE_{number}"] = value
+    return server + found["path"], env | {"GIT_CONFIG_COUNT": str(first + len(config))}
+
+
+def _path(source_name: str) -> Path:
+    digest = hashlib.sha256(source_name.encode()).hexdigest()
+    return Path(settings.ARENA_HOME, "credentials", digest)

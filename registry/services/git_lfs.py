@@ -1,0 +1,114 @@
+"""Putting the files of Git LFS in place of their pointers."""
+
+import re
+import shutil
+import tarfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+from urllib.parse import unquote
+
+from registry.services import digests, git
+from registry.services.git import GitError, Repository
+from registry.text import some
+
+MAX_POINTER_BYTES = 1024
+# With these settings git writes the pointers, whether or not git-lfs is installed.
+KEEP_POINTERS = (
+    *("-c", "filter.lfs.smudge="),
+    *("-c", "filter.lfs.process="),
+    *("-c", "filter.lfs.required=false"),
+)
+_POINTER = re.compile(
+    rb"""
+    version [ ] https://git-lfs\.github\.com/spec/v1 \r?\n
+    (?: ext- .* \n )*
+    oid [ ] sha256: (?P<sha256> [0-9a-f]{64} ) \r?\n
+    size [ ] \d+ \s*
+    """,
+    re.VERBOSE,
+)
+
+
+def fill(repository: Repository, commit_id: str, tree: Path) -> None:
+    """Replace each pointer in a checkout by its file. Raises GitError with those that are missing.
+
+    Repositories on this host give the files that they have, which needs no git-lfs. The rest are
+    fetched from the first repository on the way through their origins that is on another host.
+    """
+    if not (missing := _pointers(tree)):
+        return
+    missing, url, asked = _copy(missing, _storage(repository)), repository.url, set()
+    while missing and url not in asked and (path := _path_of(url)):
+        asked.add(url)
+        clone = git.local(path)
+        missing, url = _copy(missing, _storage(clone)), clone.setting("remote.origin.url")
+    problem = "which the repository lacks. Run `git lfs fetch` in it"
+    if missing and url and url not in asked:
+        with git.cache_of(url) as cache:
+            if missing := _copy(missing, cache / "lfs"):
+                problem = _fetch(replace(repository, url=url), commit_id, tree, cache / "lfs")
+                missing = _copy(missing, cache / "lfs")
+    if missing:
+        names = some([str(path.relative_to(tree)) for path in missing])
+        raise GitError(f"Git LFS holds {names}, {problem}")
+
+
+def pointers_in(packed: IO[bytes]) -> list[str]:
+    """Return the names of the pointer files in a tar file."""
+    found = []
+    with tarfile.open(fileobj=packed, mode="r|*") as tar:
+        for member in tar:
+            is_small = member.isfile() and member.size < MAX_POINTER_BYTES
+            if is_small and (file := tar.extractfile(member)) and _POINTER.fullmatch(file.read()):
+                found.append(member.name.removeprefix("./"))
+    return found
+
+
+def _pointers(tree: Path) -> dict[Path, str]:
+    """Return the SHA-256 that each pointer names. A pointer needs no line in .gitattributes."""
+    files = (path for path in sorted(tree.rglob("*")) if path.is_file() and not path.is_symlink())
+    small = (path for path in files if path.stat().st_size < MAX_POINTER_BYTES)
+    read = ((path, _POINTER.fullmatch(path.read_bytes())) for path in small)
+    return {path: found["sha256"].decode() for path, found in read if found}
+
+
+def _copy(pointers: Mapping[Path, str], storage: Path) -> dict[Path, str]:
+    """Copy the files that `storage` holds intact, and return the pointers that are left."""
+    left = {}
+    for path, sha256 in pointers.items():
+        kept = storage / "objects" / sha256[:2] / sha256[2:4] / sha256
+        if kept.is_file() and digests.of(kept).sha256 == sha256:
+            shutil.copyfile(kept, path)
+        else:
+            left[path] = sha256
+    return left
+
+
+def _storage(repository: Repository) -> Path:
+    common = repository.git("rev-parse", "--git-common-dir").rstrip("\n")
+    return Path(common, repository.setting("lfs.storage") or "lfs")
+
+
+def _path_of(url: str) -> str:
+    """Return the directory that a path or a `file://` URL names, if it is on this host."""
+    path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+    return path if path.startswith("/") and Path(path).is_dir() else ""
+
+
+def _fetch(repository: Repository, commit_id: str, tree: Path, storage: Path) -> str:
+    """Fetch the commit's files into `storage`. Return the words for any that are still missing."""
+    try:
+        git.run("lfs", "version")
+    except GitError:
+        return "which cannot be fetched without git-lfs. Install git-lfs on this host"
+    flags = ["-c", f"remote.origin.url={repository.url}", "-c", f"lfs.storage={storage}"]
+    if server := repository.setting("lfs.url"):
+        flags += ["-c", f"lfs.url={server}"]
+    fetch = ("lfs", "fetch", "--include=", "--exclude=", "origin", commit_id)
+    try:
+        git.run("-C", str(tree), *flags, *fetch, seconds=git.FETCH_SECONDS, **repository.login)
+    except GitError as error:
+        return f"which could not be fetched: {error}"
+    return "which git-lfs did not fetch"

@@ -1,0 +1,94 @@
+"""A file that a build reads is part of the build, so a clone with another one is built anew."""
+
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from registry.models import Artifact, Build, Engine
+from registry.services import engines, store
+from registry.services.specs import EngineSpec
+from tests.support import TESTER
+
+BUILD = "sh -c 'cp {artifact:depth.h} . && make EXE={out}'"
+
+
+def header(folder, depth):
+    """Write a file that tiny's build embeds, as other engines embed their network."""
+    path = Path(folder, "depth.h").absolute()
+    path.parent.mkdir()
+    path.write_text(f"#define DEPTH {depth}\n")
+    return path
+
+
+@pytest.fixture
+def mine(arena, tiny):
+    recipe = ("--build", BUILD, "--bench", "{out} bench", "--artifact", header("old", 1))
+    arena("source", "add", "mine", "--repo", tiny, *recipe)
+    return tiny
+
+
+def depth_of(arena, engine):
+    return int(arena("probe", engine, "--depth", 1).out.partition("info depth ")[2][0])
+
+
+@pytest.mark.parametrize("flags", [(), ("--store",)])
+def test_a_clone_plays_with_the_file_that_it_lists(arena, mine, flags):
+    new = header("new", 2)
+    sha256 = hashlib.sha256(new.read_bytes()).hexdigest()
+    for _retry in range(2):
+        arena("clone", "mine@main", "next", "--artifact", new, *flags)
+    new.unlink()
+    arena("clone", "next", "grandchild")
+    assert [depth_of(arena, id) for id in ("next", "grandchild", "mine@main")] == [2, 2, 1]
+    listed = {engine["id"]: engine["artifacts"] for engine in arena.json("list")}
+    for id in ("next", "grandchild"):
+        assert [(file["sha256"], file["stored"]) for file in listed[id]] == [(sha256, True)]
+    assert Build.objects.count() == 2
+
+
+def test_an_uploaded_file_replaces_the_builds_own(arena, mine):
+    arena("clone", "mine@main", "parent")
+    spec = EngineSpec("next", stored=[store.put_file(header("new", 2))])
+    engines.clone("parent", spec, actor=TESTER)
+    assert depth_of(arena, "next") == 2
+
+
+def test_the_bench_of_the_commit_message_is_not_for_another_file(arena, mine):
+    mine.commit("Count\n\nBench: 7", branch="counted")
+    arena("clone", "mine@counted", "next", "--artifact", header("new", 2))
+    assert depth_of(arena, "next") == 2
+    arena("clone", "next", "back", "--artifact", "old/depth.h")
+    assert "the commit message has 7" in arena.refused("probe", "back", "--depth", 1)
+
+
+def test_a_file_that_only_an_option_reads_needs_no_new_build(arena, tiny):
+    flags = ("--artifact", header("old", 1), "--option", "Net={artifact:depth.h}")
+    arena("source", "add", "mine", "--repo", tiny, "--build", "make EXE={out}", *flags)
+    arena("clone", "mine@main", "next", "--artifact", header("new", 2))
+    assert Build.objects.count() == 1
+
+
+def test_a_file_that_nothing_reads_is_refused(arena, mine):
+    other = header("new", 2).rename("net-v2.h").absolute()
+    refusal = arena.refused("clone", "mine@main", "next", "--artifact", other)
+    assert "Neither the build of next nor its command or options read net-v2.h" in refusal
+    assert "depth.h" in refusal
+    arena("clone", "mine@main", "next", "--artifact", other, "--option", f"Net={other}")
+
+
+def test_a_directory_cannot_replace_the_builds_file(arena, mine):
+    Path("depth.h").mkdir()
+    assert "is a directory" in arena.refused("clone", "mine@main", "next", "--artifact", "depth.h")
+
+
+def test_an_earlier_clone_that_lists_another_file_than_it_embeds_does_not_play(arena, mine):
+    arena("clone", "mine@main", "wrong")
+    new = header("new", 2)
+    sha256 = hashlib.sha256(new.read_bytes()).hexdigest()
+    engine = Engine.objects.get(pk="wrong")
+    Artifact.objects.create(engine=engine, name=new.name, path=new, sha256=sha256)
+    assert depth_of(arena, "mine@main") == 1
+    assert "clone wrong NEW" in arena.refused("probe", "wrong", "--depth", 1)
+    arena("clone", "wrong", "right")
+    assert depth_of(arena, "right") == 2
