@@ -20,7 +20,16 @@ from registry.models.sources import (
     Recipe,
     without_credentials,
 )
-from registry.services import builds, engines, git, git_credentials, git_trees, pools, store
+from registry.services import (
+    builds,
+    engines,
+    git,
+    git_credentials,
+    git_trees,
+    player_names,
+    pools,
+    store,
+)
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, Option, placeholders
 from registry.services.store import StoredFile
@@ -84,7 +93,7 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
 
     All are read from git before any is registered.
     """
-    ids = {name: name for name in names}
+    ids = {name: player_names.id_for(name) for name in names}
     refs = {name: found for name in ids if (found := _split(name))}
     commits = {name: _commit(source, ref) for name, (source, ref) in refs.items()}
     trees = {}
@@ -111,7 +120,7 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
 def recall(name: str) -> str:
     """The ID of the engine that a name stood for at its last use. It does not ask git."""
     if not (found := _split(name)):
-        return name
+        return player_names.id_for(name)
     source, ref = found
     if known := Engine.objects.filter(pk=source.refs.get(ref)).first():
         return known.pk
