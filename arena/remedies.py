@@ -113,6 +113,12 @@ WORDINGS = {
         _button("Edit", "pool {pool}"),
         Page("pool", "edit"),
     ),
+    "rate": Wording(
+        "`rate --pool {pool}`",
+        "POST rating-runs/",
+        _button("Rate", "pool {pool}"),
+        Page("pool", "rate"),
+    ),
     "start_run": Wording("`run`", "POST runs/", "“Start a run”", Page("run", "start_run")),
     "resume_run": _on("run", "resume --run {run}", "resume", "Resume"),
     "take_over_run": Wording(

@@ -12,7 +12,7 @@ from matches.models import Run, bulk
 from registry.errors import Notice
 from registry.models import Engine
 from registry.outcomes import VOID, Termination
-from registry.services import copies, file_changes
+from registry.services import builds, copies, file_changes
 from registry.services.audit import Actor
 from registry.text import storable
 from runner.job import Outcome, Played
@@ -98,6 +98,8 @@ def record(worker: Worker, engines: Collection[Engine], reason: str, log: str = 
     details = {"reason": storable(reason), "log": storable(log), "at": Now()}
     for engine in engines:
         Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
+        if log:
+            builds.note_failure(engine.pk, reason)
 
 
 def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list[Decline]:

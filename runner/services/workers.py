@@ -201,7 +201,7 @@ def inherit_drain(worker: Worker) -> None:
     drained = _like(worker).filter(draining=True, paused="", run=None)
     for earlier in drained.filter(last_seen__lte=worker.started_at):
         row = drained.filter(pk=earlier.pk)
-        has_ended = is_dead_here(earlier.name) or not row.live().exists()
+        has_ended = is_dead_here(earlier.name) or earlier not in Worker.objects.live()
         if has_ended and earlier.pools == worker.pools:
             with transaction.atomic():
                 if row.update(draining=False):

@@ -17,7 +17,7 @@ from registry.text import storable
 from runner import job
 from runner.games.errors import MissingError
 from runner.job import Answer, File, Greeting, Played
-from runner.services import jobs
+from runner.services import jobs, retrying
 from runner.services.workers import WorkerConfig
 
 from . import JobSource, Lease, SourceDownError, TurnedAwayError, new_token
@@ -26,7 +26,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2
 PATIENCE_WHEN_STOPPING = 10
 # A report that fails this often while other calls are answered is not going to get through.
 MAX_LONE_FAILURES = 8
-_FOR_GOOD = ("not_authenticated", "version_mismatch")
+_FOR_GOOD = ("not_authenticated", "version_mismatch", "database_failed")
 log = logging.getLogger(__name__)
 
 
@@ -156,6 +156,8 @@ class HttpSource(JobSource):
         except site.RefusalError as error:
             if error.cause == LostLeaseError.code:
                 raise LostLeaseError(error.detail) from None
+            if error.cause == "database_failed":
+                retrying.give_up(str(error))
             if error.cause in _FOR_GOOD:
                 raise TurnedAwayError(str(error)) from None
             raise

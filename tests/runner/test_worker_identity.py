@@ -1,9 +1,13 @@
 """What is remembered and said of a worker when it restarts, is lost, or its user is renamed."""
 
 from datetime import timedelta
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
+from django.db import connection
 from django.utils import timezone
 
 from registry.models import Notification, Pin, Recipient
@@ -53,6 +57,14 @@ def test_a_killed_workers_drain_passes_on_once_it_is_found_silent(source, connec
     restarted = connect("restarted")
     fall_silent("first")
     assert restarted.heartbeat() == "It is drained."
+
+
+def test_the_upgrade_forgets_only_the_drains_of_workers_that_have_ended(source, connect):
+    connect("ended").sign_off()
+    Worker.objects.update(draining=True)
+    migration = import_module("runner.migrations.0005_forget_old_drains")
+    migration.forget(apps, SimpleNamespace(connection=connection))
+    assert [worker.name for worker in Worker.objects.filter(draining=True)] == ["first"]
 
 
 def test_a_controllers_drain_passes_to_its_next_name(arena):

@@ -57,5 +57,5 @@ class Command(ArenaCommand):
             "",
         )
         say(*table(heads, rows))
-        for one in found:
-            say(*(remedies.word(obstacle.notice, "command") for obstacle in one.obstacles))
+        notices = dict.fromkeys(obstacle.notice for one in found for obstacle in one.obstacles)
+        say(*(remedies.word(notice, "command") for notice in notices))
