@@ -65,35 +65,50 @@ def try_briefly(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -
 
 
 def note(engine_id: str, *, honoured: bool) -> None:
-    """Keep the first finding, and fail the runs that it would have refused at their start."""
+    """Keep the first finding, and act on it in the runs that have games waiting for the engine."""
     untried = Engine.objects.filter(pk=engine_id, honours_nodes=None)
     if not untried.update(honours_nodes=honoured) or honoured:
         return
-    engine, waiting = Engine.objects.get(pk=engine_id), Match.objects.involving(engine_id)
-    unplayed = Run.objects.filter(status=Run.Status.ACTIVE, played=0, manual=False)
-    for run in unplayed.filter(pk__in=waiting.unfinished().values("batch__run")):
+    engine = Engine.objects.get(pk=engine_id)
+    waiting = Match.objects.involving(engine_id).unfinished().values("batch__run")
+    for run in Run.objects.filter(pk__in=waiting, manual=False):
         try:
             playability.require_limits_honoured(run.pool, [engine], run.played_under)
         except ConflictError as error:
-            _call_off(run.pk, error)
+            _refuse(run.pk, engine, error)
+            progress.advance(run.pool_id)
 
 
-def _call_off(run_id: int, error: ConflictError) -> None:
-    """Fail a run that has played nothing, and take back a limit that it gave the pool."""
-    with transaction.atomic():
-        run = Run.objects.lock(run_id)
-        if run.played or not run.is_active:
-            return
-        pool, limit = Pool.objects.lock(run.pool_id), search_limit(run.conditions)
-        adopted = [note for note in run.notes if note.endswith("as its search limit.")]
-        if adopted and search_limit(pool.conditions) == limit:
-            pool.conditions = {n: value for n, value in pool.conditions.items() if n not in limit}
-            pool.save(update_fields=["conditions"])
-            run.notes.remove(adopted[0])
-            run.save(update_fields=["notes"])
-        leases.requeue(Match.objects.leased().filter(batch__run=run))
-        if run.rated and kinds.of(run).replaces_games:
-            for batch in run.batches.live():
-                closing.take_out(batch, batch.matches.unfinished().locked(), "its run was refused")
+@transaction.atomic
+def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
+    """Leave the engine out of a run that is under way. Fail any other run."""
+    run = Run.objects.lock(run_id)
+    if not run.is_active:
+        return
+    kind, games = kinds.of(run), Match.objects.filter(batch__run=run)
+    if run.played:
+        games = games.involving(engine.pk)
+        run.left_out.append(engine.pk)
+        run.save(update_fields=["left_out"])
+    else:
+        _take_back_limit(run)
+    goes_on = bool(run.played) and kind.can_go_on()
+    leases.requeue(games)
+    if goes_on or kind.replaces_games:
+        for batch in run.batches.live():
+            closing.take_out(batch, games.filter(batch=batch).unfinished().locked(), str(error))
+    if goes_on:
+        run.note(f"{engine} is left out of the run. {error}")
+    else:
         closing.halt(run, Run.Status.FAILED, error.notice)
-    progress.advance(run.pool_id)
+
+
+def _take_back_limit(run: Run) -> None:
+    """Undo `lifecycle.rated_notes` for a pool that took its search limit from this run."""
+    pool, limit = Pool.objects.lock(run.pool_id), search_limit(run.conditions)
+    adopted = [note for note in run.notes if note.endswith("as its search limit.")]
+    if adopted and search_limit(pool.conditions) == limit:
+        pool.conditions = {n: value for n, value in pool.conditions.items() if n not in limit}
+        pool.save(update_fields=["conditions"])
+        run.notes.remove(adopted[0])
+        run.save(update_fields=["notes"])

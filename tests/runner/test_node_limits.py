@@ -5,9 +5,10 @@ import pytest
 
 from matches.models import Match
 from registry.models import Engine, Pool
-from tests.matches.play import finish, take
+from runner.services import node_limits
+from tests.matches.play import finish, play_out, take
 from tests.runner.in_process import work  # noqa: F401 (a fixture)
-from tests.support import mock, program
+from tests.support import assert_sound, mock, program
 
 
 @pytest.fixture
@@ -45,6 +46,20 @@ def test_a_worker_refuses_a_run_whose_engine_nobody_could_try(work, toga, comman
     assert "nodes" not in Pool.objects.get().conditions
     toga("run", "--games", 2, "--depth", 1, "--detach")
     assert take().batch.conditions["depth"] == 1
+
+
+def test_a_run_under_way_leaves_such_an_engine_out_without_a_void(trio):
+    trio("pool", "update", "default", "--game", "chess")
+    trio("run", "--games", 6, "--nodes", 1000, "--batch-size", 3, "--detach")
+    finish(take())
+    playing = take()
+    node_limits.note(playing.white_id, honoured=False)
+    play_out()
+    [run] = trio.json("runs")
+    assert (run["status"], Match.objects.valid().count()) == ("finished", 6)
+    assert not Match.objects.involving(playing.white_id).filter(pk__gte=playing.pk).valid().exists()
+    assert not Match.objects.filter(status="void").exists()
+    assert_sound()
 
 
 def test_a_runs_summary_names_an_engine_far_over_its_time(trio):
