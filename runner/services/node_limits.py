@@ -1,5 +1,6 @@
 """Finding out, once for each engine, whether it keeps to a node limit."""
 
+import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,7 +17,7 @@ from registry.conditions import Conditions, search_limit
 from registry.errors import ConflictError
 from registry.games import GAMES
 from registry.models import Engine, Pool
-from registry.services import pins, playability
+from registry.services import copies, pins, playability
 from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller
@@ -44,6 +45,8 @@ def try_out(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> li
         if jobs.needs_building(engine) or (engine.stateful and Match.objects.is_playing(engine.pk)):
             continue
         pins.use([engine])
+        if socket.gethostname() in copies.differing(engine):
+            continue
         with suppress(EngineError, MissingError, BuildError), ProcessPoller() as poller:
             job = jobs.new(counted[0], [jobs.local_seat(engine)] * 2, conditions)
             problem = protocols.node_limit_problem(job.white, job, poller)

@@ -11,6 +11,8 @@ from runner.games.protocols.agent import Report
 from runner.job import Job, Outcome, Played, Seat
 from runner.sources import JobSource
 
+from . import files
+
 
 def follow_up(played: Played, job: Job, reports: Mapping[str, Report], source: JobSource) -> Played:
     """Pin the modules that were loaded for the first time, and add the unread options to the game.
@@ -20,7 +22,8 @@ def follow_up(played: Played, job: Job, reports: Mapping[str, Report], source: J
     for side, report in reports.items():
         seat = job.seat(side)
         if new := _unpinned(seat, report):
-            pinned = source.pin(seat.engine, file_checks.hashed(new))
+            with files.lacking_for(side):
+                pinned = source.pin(seat.engine, file_checks.hashed(new))
             try:
                 if job.checks_files:
                     ours = {name: file for name, file in pinned.items() if name in new}
