@@ -100,7 +100,3 @@ class Agent:
             file = self.module_file(workdir)
         code = tuple(f"{{artifact:{name}}}" for name in imports if name in stored)
         return replace(self, file=file, imports=code)
-
-
-def imported_beside(file: Path) -> list[Path]:
-    return agent_code.of(file, "", file.parent).to_copy()

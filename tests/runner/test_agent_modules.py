@@ -4,9 +4,11 @@
 import os
 import py_compile
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from django.apps import apps
 
 from matches.models import Match
 from registry import agent_code
@@ -156,3 +158,14 @@ def test_a_directory_among_the_artifacts_does_not_hide_a_library(four):
     shutil.rmtree("net")
     four("probe", "a")
     assert not Engine.objects.get(pk="a").agent.imports
+
+
+def test_an_agent_that_an_earlier_release_registered_can_be_registered_again(four):
+    write({"policy.py": POLICY})
+    register(four, "import policy")
+    Engine.objects.update(command="{python} --file=play.py --function=load --import=policy.py")
+    [migration] = Path(agent_code.__file__).parent.glob("migrations/*_agent_modules.py")
+    import_module(f"registry.migrations.{migration.stem}").drop_paths_of_modules(apps, None)
+    register(four, "import policy")
+    write({"policy.py": "edited"})
+    assert "policy.py has changed" in four.refused("probe", "a")
