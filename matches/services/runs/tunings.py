@@ -19,7 +19,7 @@ from registry.fields import declare
 from registry.formats import parameters, source
 from registry.formats.parameters import Parameter
 from registry.models import Engine, Pool
-from registry.services import engines, playability, pools
+from registry.services import builds, engines, playability, pools
 from registry.services.audit import Actor
 from registry.text import count
 
@@ -65,7 +65,7 @@ def start(
     engine = check(request, given)
     stored = batch_conditions.resolve(engine.pool, given)
     conditions = batch_conditions.BatchConditions(engine.pool, stored)
-    values = [one.start for one in tuned]
+    values, notes = [one.start for one in tuned], builds.notes([engine])
     with transaction.atomic():
         run = Run(
             pool=Pool.objects.lock(engine.pool_id),
@@ -77,6 +77,7 @@ def start(
             batch_size=owner.jobs,
             fits_workers=owner.standing,
             conditions=stored,
+            notes=notes,
             started_by=actor.name,
             **request.of_run(),
         )
