@@ -10,6 +10,7 @@ later release restores them as they were and then migrates them like any databas
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.apps.registry import Apps
 from django.db import models
@@ -31,10 +32,8 @@ def tables(apps: Apps) -> Iterator[type[models.Model]]:
 
 def needed_files(apps: Apps) -> dict[str, str]:
     """Describe each stored file that an engine or a source relies on, by its hash."""
-    rows = {
-        model.__name__: model._base_manager
-        for model in apps.get_app_config("registry").get_models()
-    }
+    registry = apps.get_app_config("registry").get_models()
+    rows: dict[str, Any] = {model.__name__: model._base_manager for model in registry}
     stored = rows["Artifact"].filter(path="")
     found = {file.sha256: f"{file.name} of {file.engine_id}" for file in stored}
     # The first release has no sources.

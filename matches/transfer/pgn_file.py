@@ -271,7 +271,8 @@ class _Importer:
             pool=self.pool, digest=chunk[-1].identity.so_far, defaults={"name": name}
         )
         held = recognition.known(self.pool, [game.identity for game in chunk], batches)
-        fresh, stated = [], {}
+        fresh = []
+        stated: dict[int, str] = {}
         for game, is_held in zip(chunk, held, strict=True):
             is_bare = game.identity.origin is None
             if is_held or (is_bare and (not is_first or extent.covers(game))):
