@@ -52,21 +52,29 @@ def _with_files(build: Build, files: dict[str, str]) -> Build:
     return next(earlier, None) or Build(**same, files=files, lfs_pointers=build.lfs_pointers)
 
 
-def _require_read(engine: Engine, artifact: Artifact, read_by_build: set[str]) -> None:
-    """Refuse an artifact that would be listed although the engine plays without it."""
+def _is_read(engine: Engine, artifact: Artifact) -> bool:
+    """Return whether the engine's command or options name the artifact, or a folder around it."""
     if artifact.name in placeholders(engine.command, engine.options):
-        return
+        return True
     words = [*commandline.split(engine.command), *(value for _, value in engine.options)]
     paths = (path for word in words for path in commandline.possible_paths(word))
-    named = [os.path.realpath(path) for path in paths if path.startswith("/")]
-    if artifact.path and any(map(Path(artifact.path).resolve().is_relative_to, named)):
+    named = (os.path.realpath(path) for path in paths if path.startswith("/"))
+    return bool(artifact.path) and any(map(Path(artifact.path).resolve().is_relative_to, named))
+
+
+def _require_read(engine: Engine, artifact: Artifact, read_by_build: set[str]) -> None:
+    """Refuse a new artifact that would be listed although the engine plays without it."""
+    same = {"engine": engine.parent_id, "name": artifact.name, "sha256": artifact.sha256}
+    if _is_read(engine, artifact) or Artifact.objects.filter(**same).exists():
         return
     way_out = f"Write {{artifact:{artifact.name}}} in an option"
     if read_by_build:
         way_out += f", or call the file {' or '.join(sorted(read_by_build))} to build with it"
-    raise InvalidError(
-        f"Neither the build of {engine} nor its command or options read {artifact.name}. {way_out}."
-    )
+    raise InvalidError(f"{_unread(engine, [artifact.name])} {way_out}.")
+
+
+def _unread(engine: Engine, names: list[str]) -> str:
+    return f"Neither the build of {engine} nor its command or options read {some(names)}."
 
 
 def lfs_pointers(build: Build) -> list[str]:
@@ -90,6 +98,9 @@ def notes(engines: Iterable[Engine]) -> list[str]:
         if not (build := engine.build):
             continue
         found += [_bench_note(engine, build), uncommitted(engine)]
+        others = engine.artifacts.exclude(name__in=build.files_read())
+        if unread := [one.name for one in others if not _is_read(engine, one)]:
+            found.append(_unread(engine, unread))
         if pointers := lfs_pointers(build):
             found.append(
                 f"{engine} was stored with Git LFS pointers in place of {some(pointers)}. To play "

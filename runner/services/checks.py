@@ -67,7 +67,11 @@ def _on_a_worker(engine: Engine, artifacts: list[Artifact] | None) -> Check:
         if answer:
             return answer
     if jobs.needs_building(engine):
-        raise UnavailableError(f"{engine} is not built on the site's host, and no worker is free.")
+        cause = f"{engine} is not built on the site's host, and no worker is free."
+        if artifacts is None:
+            raise UnavailableError(cause)
+        # A new engine may then be registered without its check.
+        return Check(socket.gethostname(), problem=Notice(cause))
     return here(engine, artifacts)
 
 

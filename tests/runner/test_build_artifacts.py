@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from registry.models import Artifact, Build, Engine
-from registry.services import engines, store
+from registry.services import builds, engines, store
 from registry.services.specs import EngineSpec
 from tests.support import TESTER
 
@@ -75,6 +75,14 @@ def test_a_file_that_nothing_reads_is_refused(arena, mine):
     assert "Neither the build of next nor its command or options read net-v2.h" in refusal
     assert "depth.h" in refusal
     arena("clone", "mine@main", "next", "--artifact", other, "--option", f"Net={other}")
+
+
+def test_an_inherited_file_that_nothing_reads_any_more_is_noted(arena, mine):
+    other = header("new", 2).rename("net-v2.h").absolute()
+    arena("clone", "mine@main", "next", "--artifact", other, "--option", f"Net={other}")
+    arena("clone", "next", "without", "--option", "Net=none")
+    assert not any("net-v2.h" in note for note in builds.notes([Engine.objects.get(pk="next")]))
+    assert "or options read net-v2.h" in builds.notes([Engine.objects.get(pk="without")])[-1]
 
 
 def test_a_directory_cannot_replace_the_builds_file(arena, mine):
