@@ -74,13 +74,16 @@ def for_git(url: str) -> tuple[str, dict[str, str]]:
     user, _, password = map(unquote, found["login"].partition(":"))
     # A name alone is a token, unless one of the user's own helpers has a password for it. An empty
     # helper turns those off, so that they do not store a password that is given here.
-    config = [("helper", "") if password else ("username", user), ("helper", _HELPER)]
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    env = {"ARENA_GIT_USER": user, "ARENA_GIT_PASSWORD": password}
-    for number, (key, value) in enumerate(config, first):
-        env[f"GIT_CONFIG_KEY_{number}"] = f"credential.{server}.{key}"
-        env[f"GIT_CONFIG_VALUE_{number}"] = value
-    return server + found["path"], env | {"GIT_CONFIG_COUNT": str(first + len(config))}
+    settings_for_server = ("helper=" if password else f"username={user}", f"helper={_HELPER}")
+    quoted = (_quoted(f"credential.{server}.{one}") for one in settings_for_server)
+    # `git -c` passes its settings on in this variable. GIT_CONFIG_COUNT would need git 2.31.
+    config = " ".join([os.environ.get("GIT_CONFIG_PARAMETERS", ""), *quoted]).strip()
+    env = {"GIT_CONFIG_PARAMETERS": config, "ARENA_GIT_USER": user, "ARENA_GIT_PASSWORD": password}
+    return server + found["path"], env
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", r"'\''") + "'"
 
 
 def _path(source_name: str) -> Path:

@@ -45,7 +45,7 @@ def test_only_one_private_file_holds_the_password(arena, server, home):
 
 @pytest.mark.parametrize(
     ("userinfo", "login"),
-    [("t0ken", "t0ken:"), ("me%40work:a%2Fb%20%24c%5Cn", "me@work:a/b $c\\n")],
+    [("t0ken", "t0ken:"), ("o%27k", "o'k:"), ("me%40work:a%2Fb%20%24c%5Cn", "me@work:a/b $c\\n")],
 )
 def test_a_token_alone_and_escaped_signs_reach_the_server(arena, server, userinfo, login):
     server.login = login
