@@ -41,7 +41,7 @@ def _state(engine: Engine) -> str:
     build = engine.build
     assert build
     counted_by_a_host = build.bench is not None and build.bench_origin != COMMIT_MESSAGE
-    played = Match.objects.involving(engine.pk).decided()
-    if counted_by_a_host or played.exists() or not jobs.needs_building(engine):
+    games = (Match.objects.involving(one.pk).decided() for one in build.engines.all())
+    if counted_by_a_host or any(one.exists() for one in games) or not jobs.needs_building(engine):
         return "built"
     return "failed" if build.failure else ""
