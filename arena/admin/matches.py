@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from django.contrib import admin
@@ -56,7 +57,11 @@ class MatchAdmin(NumberSearch):
         return [download, *super().get_urls()]
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        return super().get_actions(request) | {"download": (_export, "download", "Download PGN")}
+        with_excluded = partial(_export, include_excluded=True)
+        return super().get_actions(request) | {
+            "download": (_export, "download", "Download PGN without excluded games"),
+            "download_all": (with_excluded, "download_all", "Download PGN with excluded games"),
+        }
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         latest = Engine.objects.order_by("-created_at").values_list("pk", flat=True)
@@ -133,8 +138,11 @@ def _download(_request: HttpRequest, match_id: str, part: str) -> StreamingHttpR
     return _attachment([getattr(record, part)], f"match-{match_id}.{_SUFFIXES[part]}")
 
 
-def _export(_admin: Any, _request: HttpRequest, chosen: QuerySet[Match]) -> StreamingHttpResponse:
-    return _attachment(exporting.export(chosen, "pgn"), "games.pgn")  # type: ignore[arg-type]
+def _export(
+    _admin: Any, _request: HttpRequest, chosen: QuerySet[Match], *, include_excluded: bool = False
+) -> StreamingHttpResponse:
+    texts = exporting.export(chosen, "pgn", include_excluded=include_excluded)  # type: ignore[arg-type]
+    return _attachment(texts, "games.pgn")
 
 
 def _attachment(chunks: Iterable[str], name: str) -> StreamingHttpResponse:
