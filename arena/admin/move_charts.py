@@ -96,22 +96,29 @@ class Moves:
         """Find the move after which the winner's lead lasted to the end.
 
         The winner's scores tell, since a loser may never see its loss. A score is for the position
-        that the engine was given, so the move to mark is the one before.
+        that the engine was given, so the move to mark is the one before. A winner that led from
+        the opening on gets its largest gain marked.
         """
         sign = 1 if self.result == WHITE else -1
         moves = self._scored(self.result) or self._scored(other(self.result))
         behind = [at for at, move in enumerate(moves) if sign * (move.score or 0) < LEAD_PAWNS]
-        if not behind or behind[-1] == len(moves) - 1:
+        if not behind:
+            return self._largest_swing(toward=sign)
+        if behind[-1] == len(moves) - 1:
             return None
         before, after = moves[behind[-1] : behind[-1] + 2]
         return self._swing("Turning point", before, after, plies_back=1)
 
-    def _largest_swing(self) -> Swing | None:
-        """Find where one engine changed its mind most. Two engines may disagree all along."""
+    def _largest_swing(self, toward: int = 0) -> Swing | None:
+        """Find where one engine changed its mind most. Two engines may disagree all along.
+
+        `toward` is 1 to count only White's gains, and -1 for only Black's.
+        """
         changes = [
-            (abs(_outlook(after) - _outlook(before)), before, after)
+            (change * toward if toward else abs(change), before, after)
             for side in SIDES
             for before, after in pairwise(self._scored(side))
+            if (change := _outlook(after) - _outlook(before))
         ]
         if not changes:
             return None

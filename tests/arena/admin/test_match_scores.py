@@ -27,9 +27,10 @@ def metrics(white, black):
         ("black", [0, 0, 0, 0, 0], [0, -500, 50, 120, "M4"], ("4. Ba4", -0.5, -1.2)),
         # A winner without scores is judged by the loser's.
         ("black", [0, 0, -200, -300, -900], [""] * 5, ("2… Nc6", 0, -2)),
-        # A game that is won on time from behind, or from the opening, has no turning point.
+        # A game that is won on time from behind has no turning point.
         ("white", [0, 0, -300, -400, -500], [0, 0, 300, 400, 500], None),
-        ("white", [200, 250, 300, 900, 900], [0] * 5, None),
+        # A winner that led all along gets its largest gain, though its largest change is a loss.
+        ("white", [900, 110, 150, 300, 320], [0] * 5, ("4. Ba4", 1.5, 3)),
     ],
 )
 def test_the_marked_move_is_the_one_after_which_the_winners_lead_lasted(
