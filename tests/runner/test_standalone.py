@@ -51,6 +51,11 @@ def test_probe_asks_for_one_move(arena, mark):
     assert "ready to play chess" in done.out
 
 
+def test_probe_accepts_a_nul_after_the_move(arena, mark):
+    arena("register", "a", "--command", shell_engine("says.sh", "nul"))
+    assert "ready to play chess" in arena("probe", "a").out
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
@@ -58,7 +63,6 @@ def test_probe_asks_for_one_move(arena, mark):
         ([mock("--fault", "exit-at-start")], "cannot load the network"),
         ([mock(), "--option", "Threads=2"], "no option 'Threads'"),
         ([shell_engine("a1a1.sh")], "illegal move a1a1"),
-        ([shell_engine("says.sh", "nul")], "illegal move e2e4?"),
         ([mock("--fault", "exit", "--at", 0)], "could not start"),
         (["./absent"], "was not found"),
     ],
