@@ -3,13 +3,16 @@
 from matches.models import ControllerOutput, Match
 from matches.services.ledger import records, repeats
 from matches.services.runs import judging
+from registry import commandline
+from registry.outcomes import SIDES
 
 
 def fingerprint(match: Match, play: str) -> int | None:
     """For a custom game with a valid result. The caller holds the pool's lock.
 
-    Without a record, games of the same players, colours and opening are taken for repeats as long
-    as they have only ever given the same output. A result reported by hand is taken at its word.
+    Without a record, games of the same players, colours, opening and seeds are taken for repeats
+    as long as they have only ever given the same output. A result reported by hand is taken at its
+    word.
     """
     players = (match.player("white"), match.player("black"), match.opening)
     if play:
@@ -17,7 +20,8 @@ def fingerprint(match: Match, play: str) -> int | None:
     if not match.worker:
         return None
     # Neither a chance forfeit nor a controller that words its output anew shows that players vary.
-    key = records.digest(*players, match.rating_list, match.fault, match.pool.controller)
+    setting = (match.rating_list, match.fault, match.pool.controller)
+    key = records.digest(*players, *setting, *_seeds_taken(match))
     output = records.digest(match.result, match.reason)
     known, _ = ControllerOutput.objects.get_or_create(fingerprint=key, defaults={"digest": output})
     if known.digest == output:
@@ -29,3 +33,15 @@ def fingerprint(match: Match, play: str) -> int | None:
         with judging.recounting(twins):
             repeats.tell_apart(twins)
     return None
+
+
+def _seeds_taken(match: Match) -> list[str]:
+    """Return the seeds that the controller's command and the engines' own settings are given."""
+    seeds = []
+    if "seed" in commandline.placeholders(match.pool.controller):
+        seeds.append(match.controller_seed)
+    for setup in map(match.side, SIDES):
+        texts = (setup["command"], *(value for _, value in setup["options"]))
+        if any("{seed}" in text for text in texts):
+            seeds.append(setup["seed"])
+    return [str(seed) for seed in seeds]
