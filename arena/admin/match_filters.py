@@ -108,7 +108,7 @@ class CountedFilter(_NamedSets):
         ),
         "unrated": (
             "results of unrated games and tests",
-            _VALID & _OWN & Q(batch__rated=False) & ~_IMPORTED,
+            _VALID & _OWN & Q(batch__rated=False, exclusion="") & ~_IMPORTED,
         ),
         "fit": ("games in the fit", _COMPLETED & Q(evidence=True, exclusion="")),
         "results": ("games with a result", _VALID),

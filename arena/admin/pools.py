@@ -79,7 +79,7 @@ class PoolAdmin(ArenaAdmin):
             "title": f"Pool {row}",
             "ranking": ranked,
             "live": ranked.updating,
-            **ranking.crosstable(records, ids, counted="rated", list=ranked.rating_list.key),
+            **ranking.crosstable(records, ids, counted="fit", list=ranked.rating_list.key),
             "curve": charts.curve(ranked.everyone),
             "reigns": reigns[::-1][:20],
             "champions_chart": charts.champions(reigns),

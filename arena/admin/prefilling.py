@@ -26,15 +26,20 @@ def of_test(gate: Gate) -> Data:
     run, (first, *later) = gate.run, gate.stages
     data = _of_stage(run.pool, first) | _of_run(run)
     data |= {"new": gate.candidate_id, "base": gate.champion_id, "manual": run.manual}
+    data["allow_forfeits"] = gate.allow_forfeits
     if run.kind == Run.Kind.GATE:
         k_factor = gate.batch.k_factor
         data |= {"title": True, "k_factor": None if k_factor == STANDARD_K else k_factor}
+        data |= {"again": True, "no_rating_games": not gate.rating_games}
     if later:
         data |= {
             f"then_{name}": value for name, value in _second(run.pool, first, later[0]).items()
         }
         if not first.rule.sprt and (test := later[0].rule.sprt):
             data["model"] = test.model
+    if not gate.played_limit(first):
+        limits = [prefix + name for name in SEARCH_LIMITS for prefix in ("", "then_")]
+        data = {name: value for name, value in data.items() if name not in limits}
     bounds = (data.get("elo0"), data.get("elo1"), data.get("games"), data.get("model"))
     usual = (name for name, one in PRESETS.items() if bounds == (one.elo0, one.elo1, None, None))
     return data | {"goal": next(usual, OWN)}

@@ -10,6 +10,7 @@ from matches.selectors import standings
 from matches.selectors.games import Record
 from matches.selectors.standings import Standing
 from matches.services.ledger.lists import RatingList
+from registry.errors import Notice
 from registry.models import Pool
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Ranking:
     grouped: bool
     updating: bool
     """Its fit lacks the latest games."""
+    apart: Notice | None
 
     @property
     def total(self) -> int:
@@ -70,6 +72,7 @@ def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
         everyone=everyone,
         grouped=grouped,
         updating=board.fit.updating,
+        apart=board.apart(),
     )
 
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from arena import condition_words
 from arena.admin import links
-from matches.models import Gate, Run, Tuning, queue
+from matches.models import Gate, RatingPlan, Run, Stage, Tuning, queue
 from matches.rating.gate import FixedRule
 from matches.selectors import games, verdicts
 from registry.conditions import search_limit
@@ -67,6 +67,10 @@ class Row:
         return getattr(self.run, "tuning", None) if self.run.kind == Run.Kind.TUNE else None
 
     @property
+    def plan(self) -> RatingPlan | None:
+        return getattr(self.run, "rating_plan", None) if self.run.kind == Run.Kind.RATE else None
+
+    @property
     def label(self) -> str:
         test = self.gate or self.tuning
         return f"{TEST_KINDS[self.run.kind].title()} {test.pk}" if test else str(self.run)
@@ -79,11 +83,14 @@ class Row:
     @property
     def state(self) -> str:
         if self.gate and self.gate.verdict:
-            return self.gate.verdict
+            return self.gate.outcome
         if self.run.is_active:
             return "running" if self.playing else "waiting"
-        # For a test, "failed" is a verdict.
-        return "error" if self.run.status == Run.Status.FAILED else self.run.status
+        return self.status
+
+    @property
+    def status(self) -> str:
+        return "gave up" if self.plan and self.plan.unreachable else self.run.shown_status
 
     @property
     def title(self) -> str:
@@ -94,18 +101,19 @@ class Row:
         if run.kind == Run.Kind.TOURNAMENT:
             return f"Gauntlet of {whom}" if run.focus_id else f"Round robin in {whom}"
         if run.kind == Run.Kind.RATE:
-            return f"Rating in {whom}"
+            return f"Rating in {whom}" if run.rated else f"Rating {whom} with fresh games"
         return f"{'Rated' if run.rated else 'Unrated'} games of {whom}"
 
     @property
     def sides(self) -> tuple[str, str] | None:
-        return verdicts.names(self.gate) if self.gate else None
+        return self.gate.names if self.gate else None
 
     @property
     def conditions(self) -> str:
-        parts = [condition_words.phrase(search_limit(self.run.conditions)), self.book]
-        if self.gate:
-            parts += verdicts.alterations(self.gate.stage)
+        if gate := self.gate:
+            parts = [limits_of(gate, gate.stage), self.book, *verdicts.alterations(gate.stage)]
+        else:
+            parts = [condition_words.phrase(search_limit(self.run.conditions)), self.book]
         return ", ".join(filter(None, parts))
 
     @property
@@ -134,9 +142,17 @@ class Row:
         return _leaders(run, run.ended_at, self.exclusion_stamp) if _names_leaders(run) else []
 
 
+def limits_of(gate: Gate, stage: Stage) -> str:
+    """Return the search limits that a stage's sides play at, in words."""
+    limited = [engine for engine in dict.fromkeys((gate.candidate, gate.champion)) if engine.limit]
+    own = [f"{engine} at {condition_words.phrase(engine.limit)}" for engine in limited]
+    return ", ".join(filter(None, [condition_words.phrase(gate.played_limit(stage)), *own]))
+
+
 def _names_leaders(run: Run) -> bool:
+    """The best score in a rating run says little, because its engines meet their equals."""
     finished = run.status == Run.Status.FINISHED
-    return finished and run.kind not in TEST_KINDS and run.played <= SCORED_GAMES
+    return finished and run.kind not in (*TEST_KINDS, Run.Kind.RATE) and run.played <= SCORED_GAMES
 
 
 @lru_cache(maxsize=256)
@@ -147,7 +163,12 @@ def _leaders(
 
 
 def with_tests(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return runs.select_related("pool", "gate", "tuning").defer("tuning__path", "tuning__listed")
+    related = runs.select_related(
+        "pool", "gate__candidate", "gate__champion", "tuning", "rating_plan"
+    )
+    return related.defer(
+        "tuning__path", "tuning__listed", "rating_plan__queue", "rating_plan__seen"
+    )
 
 
 def of(runs: Iterable[Run]) -> list[Row]:

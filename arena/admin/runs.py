@@ -70,7 +70,7 @@ def _results(run: Run) -> dict[str, Any]:
         return {"too_long": True}
     score = games.score_of(run)
     ids = [record.engine for record in score.standings]
-    fit = standings.after(run).fit if run.rated and ids else None
+    fit = standings.after(run).fit if run.is_fitted and ids else None
     fitted = fit.ratings if fit else {}
     return {
         "leaders": score.leaders,
@@ -114,7 +114,7 @@ class RunAdmin(NumberSearch):
 
     @admin.display(description="status", ordering="status")
     def state(self, run: Run) -> str:
-        return links.badge(run.status)
+        return links.badge(run_rows.Row(run).status)
 
     @admin.display(description="games")
     def progress(self, run: Run) -> str:
@@ -128,4 +128,5 @@ class RunAdmin(NumberSearch):
         return format_html('<a href="{}">{}</a>: {}', row.url, row.label, text)
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        return activity(row) | _results(row) | {"summary": kinds.of(row).summary()}
+        own = {"summary": kinds.of(row).summary(), "status": run_rows.Row(row).status}
+        return activity(row) | _results(row) | own

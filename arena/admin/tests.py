@@ -7,7 +7,6 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseRedirect
 
-from arena import condition_words
 from arena.admin import buttons, charts, links, run_rows
 from arena.admin.actions import runs as actions
 from arena.admin.actions.dismissing import Dismiss
@@ -20,7 +19,7 @@ from arena.admin.runs import activity
 from arena.models import Test
 from matches.models import Comparison, Gate, Run, Stage, Tuning
 from matches.selectors import verdicts
-from registry.conditions import search_limit
+from registry.conditions import SEARCH_LIMITS
 
 CHARTED_PARAMETERS = 24
 
@@ -39,12 +38,20 @@ class VerdictFilter(Filter):
     title, parameter_name = "verdict", "verdict__exact"
 
     def offered(self, request: HttpRequest) -> Choices:
-        return [("open", "none yet"), *((word, word) for word in Gate.Verdict.values)]
+        words = [*Gate.Verdict.values, "overtaken"]
+        return [("open", "none yet"), *((word, word) for word in words)]
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         if value == "open":
             return rows.filter(~Q(status__in=Run.OVER))
-        return rows.filter(gate__verdict=value)
+        # These are the words of `Gate.outcome`.
+        without_title = Q(gate__verdict=Gate.Verdict.PROMOTED, gate__crowned=False)
+        outcomes = {
+            "promoted": Q(gate__crowned=True),
+            "overtaken": Q(gate__overtaken=True),
+            "passed": Q(gate__verdict=value) | (without_title & Q(gate__overtaken=False)),
+        }
+        return rows.filter(outcomes.get(value, Q(gate__verdict=value)))
 
 
 @admin.register(Test)
@@ -90,9 +97,13 @@ class _OneKindAdmin(ArenaAdmin):
         return HttpResponseRedirect(links.listing("test", **query))
 
 
-def _settings(stage: Stage) -> str:
-    limit = condition_words.phrase(search_limit(stage.conditions))
-    return ", ".join([limit, *verdicts.alterations(stage)])
+def _played_under(gate: Gate) -> dict[str, Any]:
+    others = {name: v for name, v in gate.run.conditions.items() if name not in SEARCH_LIMITS}
+    return gate.played_limit(gate.stage) | others
+
+
+def _settings(gate: Gate, stage: Stage) -> str:
+    return ", ".join([run_rows.limits_of(gate, stage), *verdicts.alterations(stage)])
 
 
 @admin.register(Gate)
@@ -109,7 +120,8 @@ class GateAdmin(_OneKindAdmin):
             "llr_chart": charts.llr_path(row),
             "pairs_chart": charts.pair_counts(row),
             "gauge": run_rows.Row(row.run).gauge,
-            "stages": [(stage, _settings(stage)) for stage in row.stages],
+            "stages": [(stage, _settings(row, stage)) for stage in row.stages],
+            "conditions": _played_under(row),
             "for_commit": verdicts.block(row),
             "title": f"{row}: {verdicts.players(row)}",
         }

@@ -1,5 +1,6 @@
 """All that happens within one pool."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, Unpack
 from urllib.parse import quote
 
 from registry import agent_code
+from registry.text import UNCOMMITTED
 
 from .connection import Connection, Json
 from .errors import NotFoundError
@@ -157,24 +159,32 @@ class Pool:
         stop_early: bool | None = None,
         sprt: tuple[float, float] | None = None,
         then: Sequence[Json] = (),
+        allow_forfeits: bool = False,
+        no_rating_games: bool = False,
+        again: bool = False,
         **conditions: Unpack[Conditions],
     ) -> Gate:
-        """Against the champion, or without one against the pool's first engine.
+        """Gate an engine against the champion, or without one against the pool's first engine.
 
-        That engine itself is crowned without games, and the champion needs none to stay.
+        That first engine itself is crowned without games, and the champion needs none to stay.
+        Unless `again` is set, asking a second time gives the first answer and plays nothing.
         """
+        engine_id = str(candidate)
         if against is None:
-            champion = self.champion
-            against = champion or self._first_engine()
-            if against == str(candidate):
-                if not champion:
-                    self.update(champion=candidate)
-                unplayed = dict.fromkeys(("id", "run_id", "elo", "ci95"))
-                verdict = {"status": "finished", "verdict": "promoted", "games": 0}
-                return Gate(self._connection, "gates/", unplayed | verdict)
-        rule = {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
-        sides = {"candidate": str(candidate), "against": _id(against)}
-        started = self._start("gates/", conditions, **sides, **rule, then=list(then))
+            if champion := self.champion:
+                if engine_id == champion or (
+                    not again and self._began_the_line(engine_id, champion)
+                ):
+                    return self._crowning_gate(engine_id) or Gate.unplayed(
+                        self._connection, engine_id
+                    )
+            elif (against := self._first_engine()) == engine_id:
+                self.update(champion=candidate)
+                return Gate.unplayed(self._connection, engine_id)
+        body: Json = {"candidate": engine_id, "against": _id(against), "then": list(then)}
+        body |= {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
+        body |= {"allow_forfeits": allow_forfeits, "no_rating_games": no_rating_games}
+        started = self._start("gates/", conditions, **body, again=again)
         return Gate(self._connection, "gates/", started)
 
     def compare(
@@ -188,11 +198,13 @@ class Pool:
         base_options: Options | None = None,
         odds: float | None = None,
         then: Sequence[Json] = (),
+        allow_forfeits: bool = False,
         **conditions: Unpack[Conditions],
     ) -> Comparison:
         body: Json = {"new": str(new), "base": str(base), "games": games, "sprt": sprt}
         body |= {"new_options": _pairs(new_options), "base_options": _pairs(base_options)}
-        started = self._start("comparisons/", conditions, **body, odds=odds, then=list(then))
+        body |= {"odds": odds, "then": list(then), "allow_forfeits": allow_forfeits}
+        started = self._start("comparisons/", conditions, **body)
         return Comparison(self._connection, "comparisons/", started)
 
     def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
@@ -205,11 +217,25 @@ class Pool:
         rows = self._connection.each("matches/", pool=self.name, engine=_id(engine), **filters)
         return map(Game.of, rows)
 
-    def export(self, path: AnyPath, *, format: str = "pgn") -> None:
-        self._connection.download("export/", Path(path), pool=self.name, format=format)
+    def export(
+        self,
+        path: AnyPath,
+        *,
+        format: str = "pgn",
+        include_excluded: bool = False,
+        fitted: bool = False,
+        **conditions: Unpack[Conditions],
+    ) -> None:
+        """With `fitted` or any conditions, write only the games behind that leaderboard."""
+        which = {"include_excluded": include_excluded, "fitted": fitted, **conditions}
+        self._connection.download("export/", Path(path), pool=self.name, format=format, **which)
 
     def _start(self, route: str, conditions: Conditions, **body: object) -> Json:
-        return self._connection.create(route, pool=self.name, conditions=conditions, **body)
+        started = self._connection.create(route, pool=self.name, conditions=conditions, **body)
+        for note in started.get("notes", ()):
+            if UNCOMMITTED in note:
+                warnings.warn(note, stacklevel=3)
+        return started
 
     def _store(self, name: str, path: Path) -> Json:
         stored = self._connection.upload("artifacts/", path)
@@ -217,6 +243,16 @@ class Pool:
 
     def _program(self, path: str) -> str:
         return str(Path(path).absolute()) if self._is_local and "/" in path else path
+
+    def _crowning_gate(self, engine_id: str) -> Gate | None:
+        passed = self._connection.each("gates/", candidate=engine_id, verdict="promoted")
+        found = next((gate for gate in passed if gate["crowned"]), None)
+        return Gate(self._connection, "gates/", found) if found else None
+
+    def _began_the_line(self, engine_id: str, champion: str) -> bool:
+        """Return whether it was the first champion, and a gate has crowned the present one."""
+        first = next(self._connection.each(f"{self._route}champions/"), None)
+        return bool(first and first["engine"] == engine_id and self._crowning_gate(champion))
 
     def _first_engine(self) -> str | None:
         enabled = (one for one in self.leaderboard() if one.data["enabled"])

@@ -10,6 +10,12 @@ from .errors import ConflictError, RunFailedError
 from .values import Game
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+_COUNTS = ("games", "max_games", "wins", "draws", "losses", "repeats", "stage", "priority")
+_KEYS_WITHOUT_VALUE = (
+    *("id", "run_id", "batch_id", "rating_run_id", "champion", "elo_before", "elo_after"),
+    *("win_rate", "elo", "ci95", "nelo", "nelo_ci95", "los", "games_needed"),
+    *("threshold", "sprt", "llr", "lower", "upper", "odds"),
+)
 
 
 class Run:
@@ -29,6 +35,11 @@ class Run:
     def status(self) -> str:
         return str(self.data["status"])
 
+    @property
+    def notes(self) -> list[str]:
+        """What the site has to say about this run, such as whether a bench is checked."""
+        return list(self.data.get("notes", ()))
+
     def refresh(self) -> Self:
         if self.run_id is not None:
             self.data = self._connection.get(f"{self._route}{self.data['id']}/")
@@ -39,14 +50,21 @@ class Run:
         started = time.monotonic()
         while self.refresh().status != "finished":
             if self.status in ("failed", "aborted"):
-                raise RunFailedError(f"Run {self.run_id} {self.status}. {self.data['message']}")
+                what = "could not go on" if self.status == "failed" else "was aborted"
+                raise RunFailedError(f"Run {self.run_id} {what}. {self.data['message']}")
             waited = time.monotonic() - started
             if timeout is not None and waited >= timeout:
                 raise TimeoutError(f"Run {self.run_id} is still {self.status}.")
             time.sleep(min(FIRST_PAUSE + waited / 20, LONGEST_PAUSE))
-        if self.data.get("unreachable"):
-            warnings.warn(f"The error was not reached. {self.data['message']}", stacklevel=2)
+        if warning := self._warning():
+            warnings.warn(warning, stacklevel=2)
         return self
+
+    def _warning(self) -> str:
+        """Return what a script must hear of a finished run, even if it never asks."""
+        if self.data.get("unreachable"):
+            return f"The error was not reached. {self.data['message']}"
+        return ""
 
     def games(self) -> Iterator[Game]:
         """The newest first."""
@@ -92,6 +110,21 @@ class _Test(Run):
         low, high = self.data["ci95"] or (None, None)
         return low, high
 
+    @property
+    def reason(self) -> str:
+        """Why it has its verdict. Empty until then."""
+        return str(self.data["reason"])
+
+    @property
+    def forfeits(self) -> tuple[int, int]:
+        """How many games the new engine and its opponent forfeited, in all stages."""
+        return self.data["forfeits"]["candidate"], self.data["forfeits"]["champion"]
+
+    def _warning(self) -> str:
+        if any(self.forfeits) or self.verdict == "inconclusive":
+            return f"Run {self.run_id} is {self.verdict or 'finished'}. {self.reason}"
+        return ""
+
     def extend(self, games: int) -> Self:
         """Go on with a test that ended without a verdict."""
         return self._act("extend", games=games)
@@ -103,9 +136,33 @@ class _Test(Run):
 
 
 class Gate(_Test):
+    @classmethod
+    def unplayed(cls, connection: Connection, engine_id: str) -> Self:
+        """Return the gate of an engine that needed no games for the title. It has all the keys."""
+        data: Json = dict.fromkeys(_KEYS_WITHOUT_VALUE) | dict.fromkeys(_COUNTS, 0)
+        data |= {"candidate": engine_id, "status": "finished", "verdict": "promoted"}
+        data |= {"crowned": True, "reason": f"{engine_id} needed no games for the title."}
+        data |= {"forfeits": {"candidate": 0, "champion": 0}, "pentanomial": [0] * 5}
+        data |= {"message": "", "note": "", "allow_forfeits": False}
+        data |= {name: [] for name in ("stages", "notes", "new_options", "base_options")}
+        return cls(connection, "gates/", data)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the candidate has beaten its opponent, even if that had no title to lose."""
+        return self._has("promoted")
+
     @property
     def promoted(self) -> bool:
-        return self._has("promoted")
+        """Whether this gate made the candidate the champion."""
+        return self.passed and bool(self.data["crowned"])
+
+    @property
+    def rating_run(self) -> Run | None:
+        """The run that rates the candidate with fresh games, once it has passed."""
+        if (run_id := self.data["rating_run_id"]) is None:
+            return None
+        return Run(self._connection, "rating-runs/", {"id": run_id}).refresh()
 
 
 class Comparison(_Test):

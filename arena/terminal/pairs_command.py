@@ -8,13 +8,15 @@ from typing import ClassVar, NoReturn
 from django.core.management.base import CommandParser
 
 from arena.terminal import building, condition_flags, flags, session
-from arena.terminal.command import ArenaCommand, warn
-from matches.models import Run
-from matches.services.runs import gates
+from arena.terminal.command import ArenaCommand, Exit, warn
+from matches.models import Gate, Run
+from matches.services.runs import gates, resuming
 from matches.services.runs.gate_requests import PairsRequest
+from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.stages import Then
 from registry.conditions import merge
-from runner.services import trials
+from registry.services.audit import Actor
+from runner.services import trials, workers
 
 
 class PairsCommand(ArenaCommand):
@@ -50,12 +52,20 @@ class PairsCommand(ArenaCommand):
             own = condition_flags.for_playing(one, pool, engines, actor, here=here, defaults=before)
             then[number], before = replace(then[number], conditions=own), merge(before, own)
 
+        started: list[Gate] = []
+
         def start() -> Run:
-            gate = trials.start_test(request, given, owner, then, actor=actor)
+            started.append(gate := trials.start_test(request, given, owner, then, actor=actor))
             warn(f"{gate} is run {gate.run_id}: {gate.describe_rule()}.")
-            return gate.run
+            if not gate.asked_before:
+                return gate.run
+            warn("It was asked for before, so no other is started. --again starts another.")
+            return _taken_over(gate.run, owner, actor) if here else gate.run
 
         session.run_and_follow(start, options, actor)
+        [gate] = started
+        if gate.asked_before and gate.crowned and not request.sides[1]:
+            _require_title(gate)
 
     def _parse_stage(self, text: str) -> argparse.Namespace:
         def refuse(message: str) -> NoReturn:
@@ -71,3 +81,18 @@ class PairsCommand(ArenaCommand):
         except ValueError as error:
             refuse(str(error))
         return parser.parse_args(words) if words else refuse("name what differs, such as --tc")
+
+
+def _taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
+    """Have this command play an active run, unless controllers or a live command play it."""
+    is_free = not run.owner or workers.is_dead_here(run.owner)
+    if run.is_active and is_free and not run.manual:
+        return resuming.resume(run, {}, owner, take_over=True, actor=actor)
+    return run
+
+
+def _require_title(gate: Gate) -> None:
+    """Exit as an overtaken gate does, so that no script ships a former champion as the champion."""
+    if (champion := gate.run.pool.champion_id) != gate.candidate_id:
+        warn(told := f"{gate.candidate_id} has lost the title since. {champion} holds it.")
+        raise Exit(session.EXITS["overtaken"][0], told)

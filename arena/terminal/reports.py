@@ -50,6 +50,8 @@ def leaderboard(board: Leaderboard) -> list[str]:
         lines.append(
             "Engines of different groups have no games between them: they are not comparable."
         )
+    if apart := board.apart():
+        lines.append(remedies.word(apart, "command"))
     return lines + other_lists(board.choice)
 
 
@@ -89,6 +91,11 @@ def conditions(run: Run) -> str:
         named = {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
     book = Book.objects.filter(pk=named.pop("book", 0)).first()
     flags = as_flags(named) or "the controller's own settings"
+    if not kinds.of(run).played_limit():
+        others = as_flags(
+            {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
+        )
+        flags = f"the engines' own limits {others}".strip()
     openings = f", from the book {book} ({count(book.size or 0, 'opening')})" if book else ""
     return f"{run} plays at {flags}{openings}."
 
@@ -149,7 +156,7 @@ def batch_outcome(batch_id: int) -> list[str]:
         return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
     if batch.status in Batch.LIVE:
         if batch.run and batch.run.status == Run.Status.FAILED:
-            return [f"{batch.run} has failed. {remedies.word(batch.run.notice, 'command')}"]
+            return [f"{batch.run} could not go on. {remedies.word(batch.run.notice, 'command')}"]
         return []
     if batch.run and batch.closed_by_run:
         return kinds.of(batch.run).summary().report

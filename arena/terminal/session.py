@@ -14,7 +14,7 @@ from arena.terminal import reports, tablebases
 from arena.terminal.as_json import say_one
 from arena.terminal.command import Exit, say, warn
 from arena.terminal.display import Display
-from matches.models import Match, Run, Tuning
+from matches.models import Gate, Match, Run, Tuning
 from matches.selectors import standings
 from matches.services.runs import faults, kinds, lifecycle
 from matches.services.runs.lifecycle import RunOwner
@@ -114,26 +114,38 @@ def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
 
 def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
     """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
-    as_json, jobs = vars(options).get("json", False), options.jobs or 1
-    config = worker_config(options, actor=actor)
+    as_json = vars(options).get("json", False)
     with Interruption() as interruption:
         run = start()
         warn(reports.conditions(run))
-        if not run.owner and run.is_active:
+        if run.is_active and (options.detach or not run.owner):
             _announce(run, as_json=as_json)
             return
-        display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
-        started = time.monotonic()
-        if run.owner:
-            from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
+        run = _play(run, options, actor, interruption)
+        summary = present(run, as_json=as_json)
+        if isinstance(summary.subject, Gate) and summary.subject.rating_run:
+            _play_rating_games(summary.subject.rating_run, options, actor, interruption)
+    _exit(run, summary, interrupted=interruption.requested)
 
-            if run.played_under.movetime or run.played_under.tc:
-                warn(*beyond_cores(config))
-            with Cluster(replace(config, run=run.pk)) as cluster, display:
-                _follow(
-                    display, interruption, lambda now: cluster.is_alive() and now.owner == run.owner
-                )
-        run = retry_on_db_error(display.update, lambda: interruption.requested)
+
+def _play(run: Run, options: argparse.Namespace, actor: Actor, interruption: Interruption) -> Run:
+    """Play a run that this command owns, or follow one that another does. Returns it at its end."""
+    config, jobs = worker_config(options, actor=actor, run=run.pk), options.jobs or 1
+    display = Display(run, quiet=options.quiet, data_on_stdout=vars(options).get("json", False))
+    started, is_own = time.monotonic(), run.owner == config.name
+    if is_own:
+        from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
+
+        if run.played_under.movetime or run.played_under.tc:
+            warn(*beyond_cores(config))
+        with Cluster(config) as cluster, display:
+            _follow(
+                display, interruption, lambda now: cluster.is_alive() and now.owner == config.name
+            )
+    elif run.is_active:
+        with display:
+            _follow(display, interruption, lambda now: now.is_active)
+    run = retry_on_db_error(display.update, lambda: interruption.requested)
     busy = display.seconds_played / jobs / (time.monotonic() - started)
     waits = kinds.of(run).waits_for_slowest() and jobs > 1
     if waits and run.status == Run.Status.FINISHED and busy < IDLE_NOTICE_BELOW:
@@ -141,7 +153,23 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
             f"Workers were busy {busy:.0%} of the time, because each wave waits for its slowest "
             "game. --overlap lets them play ahead."
         )
-    _close(run, interrupted=interruption.requested, as_json=as_json)
+    return run
+
+
+def _play_rating_games(
+    run: Run, options: argparse.Namespace, actor: Actor, interruption: Interruption
+) -> None:
+    """Play the fresh games that follow a gate. The verdict's exit code does not depend on them."""
+    if run.owner != workers.own_name():
+        return
+    warn("", f"{run} rates {run.focus_id} with {count(run.games, 'fresh game')}.")
+    run = _play(run, options, actor, interruption)
+    if run.status == Run.Status.FINISHED:
+        warn(*kinds.of(run).summary().report, *filter(None, [run.message]))
+        return
+    warn(_unfinished(run))
+    if interruption.requested:
+        raise Exit(*INTERRUPTED)
 
 
 def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
@@ -154,7 +182,7 @@ def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
     if interruption.requested and run.is_active:
         warn(f"{run} goes on. Halt it with `pause {run.pk}`, or end it with `stop {run.pk}`.")
         raise Exit(*INTERRUPTED)
-    _close(run, interrupted=False, as_json=as_json)
+    _exit(run, present(run, as_json=as_json), interrupted=False)
 
 
 def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run], bool]) -> Run:
@@ -214,32 +242,41 @@ def present(run: Run, *, as_json: bool) -> kinds.Summary:
     if isinstance(summary.subject, Tuning):
         tell(*reports.paths(summary.subject), "")
     if finished and summary.subject == run and not as_json:
-        if run.kind == Run.Kind.TOURNAMENT or not run.rated:
+        if run.kind == Run.Kind.TOURNAMENT or not run.is_fitted:
             say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
-        if run.rated:
+        if run.is_fitted:
             say(*reports.leaderboard(standings.after(run)))
     tell(*summary.report)
     tell(*faults.overtime_notes(run))
     if finished and run.message:
         warn(f"{run} is finished after {count(run.played, 'game')}. {run.message}")
-    if finished and summary.verdict == "inconclusive" and not run.gate.score.mostly_repeats:
+    is_open = finished and summary.verdict == "inconclusive"
+    if is_open and not (run.gate.score.mostly_repeats or run.gate.doubt):
         warn(f"Go on with `{PROGRAM} extend {run.pk} --games N`.")
     return summary
 
 
-def _close(run: Run, *, interrupted: bool, as_json: bool) -> None:
-    summary = present(run, as_json=as_json)
+def _exit(run: Run, summary: kinds.Summary, *, interrupted: bool) -> None:
+    """Raise what gives the exit code, unless that is 0."""
     if run.status == Run.Status.FINISHED:
         if summary.outcome in EXITS:
             raise Exit(*EXITS[summary.outcome])
-        return
-    progress = f"after {run.played} of {run.games} games"
-    go_on = f"Go on with `{PROGRAM} resume --run {run.pk}`."
-    if run.is_active:
-        raise ConflictError(f"{run} was taken over {progress}. Follow it with `watch {run.pk}`.")
-    if interrupted:
-        warn(f"{run} is {run.status} {progress}. {go_on}")
+    elif interrupted and not run.is_active:
+        warn(f"{run} is {run.shown_status} after {run.played} of {run.games} games. {_go_on(run)}")
         raise Exit(*INTERRUPTED)
-    verb = "failed" if run.status == Run.Status.FAILED else f"was {run.status}"
+    else:
+        raise ConflictError(_unfinished(run))
+
+
+def _unfinished(run: Run) -> str:
+    """Say why a run that this command has followed is not finished, and how to go on."""
+    progress = f"after {run.played} of {run.games} games"
+    if run.is_active:
+        return f"{run} was taken over {progress}. Follow it with `watch {run.pk}`."
+    verb = "could not go on" if run.status == Run.Status.FAILED else f"was {run.status}"
     told = f"{run} {verb} {progress}. {remedies.word(run.notice, 'command')}".strip()
-    raise ConflictError(f"{told} {go_on}" if run.status in Run.UNFINISHED else told)
+    return f"{told} {_go_on(run)}" if run.status in Run.UNFINISHED else told
+
+
+def _go_on(run: Run) -> str:
+    return f"Go on with `{PROGRAM} resume --run {run.pk}`."

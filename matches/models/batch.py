@@ -13,12 +13,14 @@ from .run import Run
 
 
 class Ledger(models.TextChoices):
-    """The sets of games that tallies are kept for. `FIT` overlaps the others."""
+    """The sets of games that tallies are kept for. `FIT` and `REPEATED` overlap the others."""
 
     RATED = "rated"
     UNRATED = "unrated"
     IMPORTED = "imported"
     FIT = "fit"
+    REPEATED = "repeated"
+    """The unrated games that repeat an earlier game."""
 
 
 # With a parameter in its place, SQLite would plan the statement anew at each call.
@@ -58,6 +60,7 @@ class Batch(models.Model):
         GAMES = "games"
         GATE = "gate"
         EXPERIMENT = "experiment"
+        RATING = "rating"
         IMPORT = "import"
 
     class Status(models.TextChoices):
@@ -67,6 +70,7 @@ class Batch(models.Model):
         CANCELLED = "cancelled"
 
     LIVE = (Status.OPEN, Status.QUEUED)
+    _FEEDING_FIT = (Kind.GATE, Kind.RATING, Kind.IMPORT)
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="batches")
     run = models.ForeignKey(Run, models.PROTECT, null=True, blank=True, related_name="batches")
@@ -77,6 +81,9 @@ class Batch(models.Model):
     keep_open = models.BooleanField(default=False, help_text="Only an operator finalizes it.")
     completing = models.BooleanField(
         default=False, help_text="It is finalized, and its many matches follow a part at a time."
+    )
+    passed = models.BooleanField(
+        default=False, help_text="Its games passed a test, so they stay out of the fit."
     )
     k_factor = models.FloatField("K")
     seed = models.BigIntegerField(default=0)
@@ -98,6 +105,7 @@ class Batch(models.Model):
             models.Index(name="batch_in_pool", fields=("pool", "status")),
             models.Index(name="batch_in_run", fields=("run", "status")),
             models.Index(name="batch_completing", fields=("id",), condition=Q(completing=True)),
+            models.Index(name="batch_passed", fields=("pool",), condition=Q(passed=True)),
         )
         constraints = (
             models.UniqueConstraint(
@@ -121,7 +129,7 @@ class Batch(models.Model):
 
     @property
     def feeds_fit(self) -> bool:
-        return self.rated or self.kind in (self.Kind.GATE, self.Kind.IMPORT)
+        return self.rated or (self.kind in self._FEEDING_FIT and not self.passed)
 
     @property
     def is_experiment(self) -> bool:
@@ -131,7 +139,7 @@ class Batch(models.Model):
     @property
     def checks_files(self) -> bool:
         """Something is decided by its results, so a changed file voids a game."""
-        return self.feeds_fit or self.is_experiment
+        return self.rated or self.kind != self.Kind.GAMES
 
     @property
     def closed_by_run(self) -> bool:

@@ -1,10 +1,12 @@
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from django.db import models
 
-from matches.rating import gate, sprt
+from matches.rating import forfeits, gate, sprt
+from registry.conditions import search_limit
 from registry.models import Engine
 
 from .batch import Batch
@@ -37,6 +39,11 @@ class Stage:
         return asdict(self) | {"rule": self.rule.stored()}
 
     @property
+    def forfeits(self) -> Counter[str]:
+        score = self.score
+        return Counter(candidate=score.candidate_forfeits, champion=score.champion_forfeits)
+
+    @property
     def estimate(self) -> sprt.Estimate | None:
         pairs = self.score.pentanomial
         return sprt.estimate(pairs) if any(pairs) else None
@@ -65,6 +72,7 @@ class Gate(models.Model):
 
     VERDICTS: tuple[Verdict, ...] = (Verdict.PROMOTED, Verdict.REJECTED, Verdict.INCONCLUSIVE)
     """Its words for passing, for failing, and for neither."""
+    DECIDED = (Verdict.PROMOTED, Verdict.REJECTED)
     RUN_KIND = Run.Kind.GATE
 
     run = models.OneToOneField(Run, models.PROTECT, related_name="gate")
@@ -78,6 +86,16 @@ class Gate(models.Model):
     )
     stop_early = models.BooleanField(default=False)
     test = models.JSONField(null=True, blank=True, help_text="The SPRT's bounds, if it is one.")
+
+    allow_forfeits = models.BooleanField(
+        default=False, help_text="Its verdict stands however many games were forfeited."
+    )
+    rating_games = models.BooleanField(
+        default=False, help_text="If it passes, fresh games rate the candidate."
+    )
+    rating_run = models.OneToOneField(
+        Run, models.SET_NULL, null=True, blank=True, related_name="follows_gate"
+    )
 
     slots = models.PositiveIntegerField(default=0, help_text="Games scheduled so far.")
     counted = models.JSONField(default=dict, help_text="The score up to the first missing game.")
@@ -101,6 +119,9 @@ class Gate(models.Model):
     overtaken = models.BooleanField(
         default=False, help_text="It passed, but another engine had taken the title meanwhile."
     )
+
+    asked_before = False
+    """Set on a gate that is given in answer to a request for the same one. It is not stored."""
 
     objects = GateQuerySet.as_manager()
 
@@ -135,6 +156,39 @@ class Gate(models.Model):
     @property
     def stage_number(self) -> int:
         return len(self.passed_stages) + 1
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """The names of the new side and of its opponent, which differ even for one engine."""
+        if self.candidate_id == self.champion_id:
+            return f"{self.candidate_id} (new)", f"{self.champion_id} (base)"
+        return self.candidate_id, self.champion_id
+
+    @property
+    def outcome(self) -> str:
+        """The verdict as people are told it. Only a gate that won the title is "promoted"."""
+        if self.verdict == self.Verdict.PROMOTED and not self.crowned:
+            return "overtaken" if self.overtaken else gate.PASSED
+        return self.verdict
+
+    @property
+    def forfeits(self) -> Counter[str]:
+        """Each side's forfeits in all stages."""
+        return sum((stage.forfeits for stage in self.stages), Counter())
+
+    @property
+    def doubt(self) -> str:
+        """Why forfeits spoil the verdict that the latest stage has reached. Empty if they don't."""
+        if self.allow_forfeits:
+            return ""
+        scores = [stage.score for stage in self.stages[: self.stage_number]]
+        return forfeits.doubt(self.rule, scores, self.names)
+
+    def played_limit(self, stage: Stage) -> dict[str, Any]:
+        """Return the stage's search limit, or nothing if both engines play at their own."""
+        return (
+            {} if self.candidate.limit and self.champion.limit else search_limit(stage.conditions)
+        )
 
     @property
     def batch_ids(self) -> list[int]:

@@ -32,6 +32,9 @@ class RatingPlan(Plan):
     max_games = models.PositiveIntegerField(null=True, blank=True)
     error = models.FloatField(null=True, blank=True, help_text="The 95% error that is enough.")
     queue = models.JSONField(default=list, blank=True, help_text="Pairs chosen at the last fit.")
+    seen = models.JSONField(
+        default=list, blank=True, help_text="The engines that were wanted at any of its fits."
+    )
     worst = models.TextField(blank=True, help_text="The least sure of the wanted engines.")
     worst_error = models.FloatField(null=True, blank=True)
     unreachable = models.BooleanField(default=False)

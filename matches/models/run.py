@@ -84,7 +84,7 @@ class Run(models.Model):
         ACTIVE = "active"
         PAUSED = "paused"
         INTERRUPTED = "interrupted"
-        FAILED = "failed"
+        FAILED = "failed", "Broken"
         FINISHED = "finished"
         ABORTED = "aborted"
 
@@ -170,6 +170,16 @@ class Run(models.Model):
         return self.status == self.Status.ACTIVE
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether it is played for the fit. The fresh games after a gate are, and move no Elo."""
+        return self.rated or self.kind == self.Kind.RATE
+
+    @property
+    def shown_status(self) -> str:
+        """The status as people are told it. To them, "failed" is a test's verdict."""
+        return "broken" if self.status == self.Status.FAILED else self.status
+
+    @property
     def notice(self) -> Notice:
         return Notice(self.message, tuple(Remedy(**stored) for stored in self.remedies))
 
@@ -182,7 +192,9 @@ class Run(models.Model):
         if status in self.TRANSITIONS[self.status]:
             return
         if status not in (self.Status.ACTIVE, *self.OVER):
-            raise ConflictError(f"{self} is {self.status}, and only an active run can be {status}.")
+            raise ConflictError(
+                f"{self} is {self.shown_status}, and only an active run can be {status}."
+            )
         raise ConflictError(
             f"{self} is {self.status} already.", Remedy("start another", "start_run")
         )

@@ -1,7 +1,7 @@
 """Stopping rules: from pairs of games, taken in scheduled order, to a verdict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -11,6 +11,8 @@ from .sprt import Sprt
 PASSED, FAILED, INCONCLUSIVE = "passed", "failed", "inconclusive"
 # A few early repeats can be chance; after this many games a majority of them is not.
 REPEATS_SAMPLE = 20
+# A part of a fixed test passes on its own only with this many games, or with half of them all.
+FEWEST_GAMES = 20
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class GameScore:
     repeat: bool = False
     candidate_forfeited: bool = False
     champion_forfeited: bool = False
+    on_time: bool = False
+    """The forfeit was for taking too long. Any other forfeit is called a crash."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,12 @@ class Score:
     llr: float | None = None
     candidate_forfeits: int = 0
     champion_forfeits: int = 0
+    candidate_crashes: int = 0
+    champion_crashes: int = 0
+    repeated: tuple[int, ...] = (0, 0, 0)
+    """How many of the losses, the draws and the wins are repeats."""
+    gifted: tuple[int, ...] = (0, 0, 0, 0, 0)
+    """The pairs of `pentanomial` in which the opponent forfeited a game."""
 
     @property
     def games(self) -> int:
@@ -42,12 +52,18 @@ class Score:
         return 2 * self.repeats > self.games
 
     @property
+    def distinct_games(self) -> int:
+        return self.games - sum(self.repeated)
+
+    @property
     def points(self) -> Fraction:
-        return self.wins + Fraction(self.draws, 2)
+        """The candidate's points from the games that are not repeats."""
+        _, draws, wins = self.repeated
+        return self.wins - wins + Fraction(self.draws - draws, 2)
 
     @property
     def win_rate(self) -> float | None:
-        return float(self.points / self.games) if self.games else None
+        return float(self.points / self.distinct_games) if self.distinct_games else None
 
 
 @dataclass(frozen=True)
@@ -70,7 +86,11 @@ class Rule(ABC):
 
     @abstractmethod
     def decide(self, score: Score) -> Verdict | None:
-        """What the score says, were no game a repeat."""
+        """Return what the score says, however many of its games are repeats or forfeits."""
+
+    def passes_on(self, pairs: Sequence[int]) -> bool:  # noqa: ARG002
+        """Return whether these pairs alone would pass. They are counted as in a pentanomial."""
+        return False
 
     def stored(self) -> dict[str, Any]:
         """As `rule_from` reads it."""
@@ -96,20 +116,32 @@ class Rule(ABC):
     def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
         """`times` is -1 to take a pair back. A pair of repeats must not narrow the interval."""
         for game in (first, second):
+            new, base = times * game.candidate_forfeited, times * game.champion_forfeited
             score = replace(
                 score,
                 wins=score.wins + times * (game.half_points == 2),
                 draws=score.draws + times * (game.half_points == 1),
                 losses=score.losses + times * (game.half_points == 0),
                 repeats=score.repeats + times * game.repeat,
-                candidate_forfeits=score.candidate_forfeits + times * game.candidate_forfeited,
-                champion_forfeits=score.champion_forfeits + times * game.champion_forfeited,
+                repeated=_added(score.repeated, game.half_points, times * game.repeat),
+                candidate_forfeits=score.candidate_forfeits + new,
+                champion_forfeits=score.champion_forfeits + base,
+                candidate_crashes=score.candidate_crashes + (0 if game.on_time else new),
+                champion_crashes=score.champion_crashes + (0 if game.on_time else base),
             )
         if first.repeat and second.repeat:
             return score
-        cells = list(score.pentanomial)
-        cells[first.half_points + second.half_points] += times
-        return replace(score, pentanomial=tuple(cells))
+        cell = first.half_points + second.half_points
+        is_gift = first.champion_forfeited or second.champion_forfeited
+        return replace(
+            score,
+            pentanomial=_added(score.pentanomial, cell, times),
+            gifted=_added(score.gifted, cell, times * is_gift),
+        )
+
+
+def _added(counts: Sequence[int], cell: int, more: int) -> tuple[int, ...]:
+    return (*counts[:cell], counts[cell] + more, *counts[cell + 1 :])
 
 
 class CountRule(Rule):
@@ -142,14 +174,27 @@ class FixedRule(Rule):
         left = self.games - score.games
         if left and not self.stop_early:
             return None
-        bar = self.threshold * self.games
-        scored = f"{float(score.points):g} points from {score.games} games"
-        needed = f"{float(bar):g} of {self.games}"
+        bar = self.threshold * (score.distinct_games + left)
+        scored = f"{float(score.points):g} points from {score.distinct_games} games"
+        if score.repeats:
+            scored += " that are not repeats"
+        needed = f"{float(bar):g} of {score.distinct_games + left}"
         if score.points > bar:
             return Verdict(PASSED, f"{scored} is more than {needed}.")
         if score.points + left <= bar:
             return Verdict(FAILED, f"{scored}; it needed more than {needed}.")
         return None
+
+    def passes_on(self, pairs: Sequence[int]) -> bool:
+        """Fewer games need a wider lead, so that luck passes them no more often than all."""
+        games = 2 * sum(pairs)
+        if games < min(FEWEST_GAMES, self.games / 2):
+            return False
+        points = Fraction(sum(half_points * n for half_points, n in enumerate(pairs)), 2)
+        lead, margin = points - Fraction(games, 2), self.threshold - Fraction(1, 2)
+        if margin <= 0:
+            return lead > margin * games
+        return lead > 0 and lead**2 > margin**2 * self.games * games
 
 
 @dataclass(frozen=True)
@@ -172,6 +217,9 @@ class SprtRule(Rule):
         if score.games >= self.games:
             return Verdict(INCONCLUSIVE, f"The LLR is between its bounds after {self.games} games.")
         return None
+
+    def passes_on(self, pairs: Sequence[int]) -> bool:
+        return self.sprt.llr(pairs) > self.sprt.upper
 
     def add_pair(self, score: Score, first: GameScore, second: GameScore, times: int = 1) -> Score:
         added = super().add_pair(score, first, second, times)

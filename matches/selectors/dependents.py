@@ -34,3 +34,16 @@ def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
         return run.focus_id == engine.pk or (run.kind != Run.Kind.TUNE and left[run.rated] < 2)
 
     return [run for run in runs.order_by("pk") if needs(run)]
+
+
+def left_short(engine: Engine) -> list[Run]:
+    """Return the unfinished rating runs and tournaments that still have games to plan for it."""
+    runs = engine.pool.runs.unfinished().select_related("rating_plan", "tournament")
+
+    def plans_for_it(run: Run) -> bool:
+        if plan := getattr(run, "rating_plan", None):
+            return not plan.engines or engine.pk in plan.engines
+        tournament = getattr(run, "tournament", None)
+        return bool(tournament and engine.pk in tournament.engines and tournament.slots < run.games)
+
+    return [run for run in runs.order_by("pk") if plans_for_it(run)]

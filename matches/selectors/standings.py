@@ -5,22 +5,25 @@ from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 
-from matches.models import BulkQuerySet, EngineTally, Ledger, ResultTally, Run
+from matches.models import Batch, BulkQuerySet, EngineTally, Ledger, Match, ResultTally, Run
 from matches.selectors.games import Record
 from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
 from registry.conditions import Given
+from registry.errors import Notice, Remedy
 from registry.models import Engine, Pool
+from registry.outcomes import BLACK, DRAW, WHITE
 
 if TYPE_CHECKING:
     from matches.rating.fit import Fit, Fitted, Results
 
 MANY_ENGINES = 400
+MOST_NAMED = 5
 in_a_hurry: ContextVar[bool] = ContextVar("in_a_hurry", default=False)
 """Where a caller has set it, a pool of more engines than that may give a fit that is `updating`."""
 SORT_ORDERS = ("fitted", "elo")
@@ -51,6 +54,21 @@ class Leaderboard:
     choice: Choice
     rows: list[Standing]
     fit: "Fit"
+
+    def apart(self) -> Notice | None:
+        """Say which engines have passed a test, and have no games that join them to this list."""
+        main_group = {row.engine.pk for row in self.rows if row.fitted and row.fitted.group == 1}
+        ids = {row.engine.pk for row in self.rows if row.engine.enabled} - main_group
+        passed = self.pool.batches.filter(passed=True, kind=Batch.Kind.GATE)
+        if not ids or not (winners := sorted(ids & {*passed.values_list("focus", flat=True)})):
+            return None
+        named = ", ".join(winners[:MOST_NAMED])
+        if more := winners[MOST_NAMED:]:
+            named += f" and {len(more)} more"
+        return Notice(
+            f"The games of a passed test stay out of the fit, so this list does not place {named}.",
+            (Remedy("join them to it" if winners[1:] else "join it", "rate", pool=self.pool),),
+        )
 
 
 @dataclass(kw_only=True)
@@ -143,9 +161,11 @@ def evidence(pool: Pool, keys: Sequence[str]) -> "Results":
 def crosstable(
     pool: Pool, conditions: Given | None = None, *, unrated: bool = False, engine: str | None = None
 ) -> Crosstable:
-    """A record for each engine and opponent that have met: in rated and imported games, or else
-    in unrated and gate games."""
-    sizes = _sizes(_results(pool, _ledgers(unrated), engine))
+    """Return a record for each engine and opponent that have met in the games behind the fit.
+
+    With `unrated`, they are those of unrated runs and tests instead. Excluded games are in neither.
+    """
+    sizes = _sizes(_results(pool, [Ledger.UNRATED if unrated else Ledger.FIT], engine))
     if conditions:
         # A list that has only games of the other kind is empty here, not unknown.
         sizes = dict.fromkeys(_sizes(_results(pool, Ledger.values)), 0) | sizes
@@ -161,25 +181,44 @@ def records(
     engine: str | None = None,
     among: Collection[str] | None = None,
 ) -> list[HeadToHead]:
-    pairs = _results(pool, _ledgers(unrated), engine).filter(rating_list__in=rating_list.keys)
+    ledgers = [Ledger.UNRATED, Ledger.REPEATED] if unrated else [Ledger.FIT]
+    pairs = _results(pool, ledgers, engine).filter(rating_list__in=rating_list.keys)
     if among is not None:
         pairs = pairs.filter(white__in=among, black__in=among)
+    rows = list(pairs.values_list("ledger", "white", "black", *ResultTally.COUNTS))
+    if unrated:
+        rows += _repeats_in_play(pool, rating_list, among)
     found: dict[tuple[str, str], HeadToHead] = {}
-    for white, black, white_wins, draws, black_wins in pairs.values_list(
-        "white", "black", *ResultTally.COUNTS
-    ):
+    for ledger, white, black, white_wins, draws, black_wins in rows:
         for one, other, wins, losses in (
             (white, black, white_wins, black_wins),
             (black, white, black_wins, white_wins),
         ):
             if wins + draws + losses and engine in (None, one):
                 blank = HeadToHead(one, other, rating_list=rating_list)
-                found.setdefault((one, other), blank).add(wins, draws, losses)
+                record = found.setdefault((one, other), blank)
+                if ledger == Ledger.REPEATED:
+                    record.repeats.update(win=wins, draw=draws, loss=losses)
+                else:
+                    record.add(wins, draws, losses)
     return [found[key] for key in sorted(found)]
 
 
-def _ledgers(unrated: bool) -> list[str]:
-    return [Ledger.UNRATED] if unrated else [Ledger.RATED, Ledger.IMPORTED]
+def _repeats_in_play(
+    pool: Pool, rating_list: RatingList, among: Collection[str] | None
+) -> list[tuple[Any, ...]]:
+    """Return rows like the tally's for the repeats in open batches, which are not marked yet."""
+    batches = pool.batches.live().filter(rated=False).exclude(kind=Batch.Kind.EXPERIMENT)
+    games = Match.objects.filter(batch__in=list(batches), rating_list__in=rating_list.keys)
+    if among is not None:
+        games = games.filter(white__in=among, black__in=among)
+    repeats = {
+        name: Count("fingerprint", filter=Q(result=result))
+        - Count("fingerprint", filter=Q(result=result), distinct=True)
+        for name, result in zip(ResultTally.COUNTS, (WHITE, DRAW, BLACK), strict=True)
+    }
+    counted = games.values_list("white", "black").annotate(**repeats)
+    return [(Ledger.REPEATED, *row) for row in counted]
 
 
 def _results(

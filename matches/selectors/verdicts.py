@@ -3,18 +3,12 @@
 from matches.models import Gate, Stage
 from matches.rating.gate import INCONCLUSIVE, Score
 from matches.rating.sprt import Estimate
-from registry.conditions import search_limit
 from registry.models import Book
-
-
-def names(gate: Gate) -> tuple[str, str]:
-    if gate.candidate_id == gate.champion_id:
-        return f"{gate.candidate_id} (new)", f"{gate.champion_id} (base)"
-    return gate.candidate_id, gate.champion_id
+from registry.text import count
 
 
 def players(gate: Gate) -> str:
-    return " against ".join(names(gate))
+    return " against ".join(gate.names)
 
 
 def tally(score: Score) -> str:
@@ -35,6 +29,15 @@ def status(gate: Gate) -> str:
     return "  ".join(parts)
 
 
+def forfeits(gate: Gate) -> str:
+    """Return a sentence that says how many games each side forfeited, in all stages."""
+    new, base = gate.names
+    own, opponents = gate.forfeits["candidate"], gate.forfeits["champion"]
+    if not own and not opponents:
+        return "Neither side forfeited a game."
+    return f"In all, {new} forfeited {count(own, 'game')} and {base} {opponents:,}."
+
+
 def nearness(gate: Gate) -> str:
     if not (test := gate.rule.sprt):
         return ""
@@ -45,8 +48,8 @@ def nearness(gate: Gate) -> str:
 def report(gate: Gate) -> list[str]:
     lines = [f"{gate}: {players(gate)} ({gate.describe_rule()})", status(gate)]
     if gate.reason:
-        lines.append(f"{gate.verdict.title()}. {gate.reason}" if gate.verdict else gate.reason)
-    if gate.verdict in (Gate.Verdict.PROMOTED, Gate.Verdict.REJECTED):
+        lines.append(f"{gate.outcome.title()}. {gate.reason}" if gate.verdict else gate.reason)
+    if gate.verdict in Gate.DECIDED:
         lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
     if (needed := _needed_after_all(gate)) is not None:
         lines.append(f"A verdict is likely to take about {_rounded(needed):,} more games.")
@@ -65,12 +68,15 @@ def block(gate: Gate) -> str:
     return "\n\n".join(paragraphs)
 
 
-def settings(stage: Stage) -> str:
+def settings(gate: Gate, stage: Stage) -> str:
     """`tc 8+0.08, book UHO.epd, new Hash=64`"""
-    parts = [f"{name} {value}" for name, value in search_limit(stage.conditions).items()]
+    parts = [f"{name} {value}" for name, value in gate.played_limit(stage).items()]
     if book := Book.objects.filter(pk=stage.conditions.get("book", 0)).first():
         parts.append(f"book {book}")
-    return ", ".join([*parts, *alterations(stage)])
+    parts += alterations(stage)
+    for engine in dict.fromkeys((gate.candidate, gate.champion)):
+        parts += [f"{engine} at {name} {value}" for name, value in engine.limit.items()]
+    return ", ".join(parts)
 
 
 def alterations(stage: Stage) -> list[str]:
@@ -87,10 +93,12 @@ def alterations(stage: Stage) -> list[str]:
 
 def _paragraph(gate: Gate, stage: Stage, heading: str) -> str:
     score, found, normalized, test = stage.score, stage.estimate, stage.normalized, stage.rule.sprt
-    outcome = ", ".join(filter(None, [heading.lower(), stage.verdict]))
-    rows = {"Test": players(gate) + (f": {outcome}" if outcome else ""), "At": settings(stage)}
-    for engine in dict.fromkeys((gate.candidate, gate.champion)):
-        rows["At"] += "".join(f", {engine} at {n} {value}" for n, value in engine.limit.items())
+    verdict = gate.outcome if stage.verdict == gate.verdict else stage.verdict
+    outcome = ", ".join(filter(None, [heading.lower(), verdict]))
+    rows = {
+        "Test": players(gate) + (f": {outcome}" if outcome else ""),
+        "At": settings(gate, stage),
+    }
     if found and normalized:
         rows["Elo"] = f"{_figure(found, 2)} (95%), LOS {found.los:.1%}"
         rows["nElo"] = _figure(normalized, 2)
@@ -101,13 +109,18 @@ def _paragraph(gate: Gate, stage: Stage, heading: str) -> str:
         )
     rows["Games"] = f"N: {score.games} W: {score.wins} L: {score.losses} D: {score.draws}"
     rows["Penta"] = str(list(score.pentanomial))
+    if score.candidate_forfeits or score.champion_forfeits:
+        new, base = gate.names
+        rows["Fault"] = (
+            f"{score.candidate_forfeits} forfeited by {new}, {score.champion_forfeits} by {base}"
+        )
     return "\n".join(f"{name:5} | {text}" for name, text in rows.items())
 
 
 def _needed_after_all(gate: Gate) -> int | None:
     """For an SPRT that ended between its bounds."""
     score, test = gate.score, gate.rule.sprt
-    if not test or gate.verdict != INCONCLUSIVE or score.mostly_repeats:
+    if not test or gate.verdict != INCONCLUSIVE or score.mostly_repeats or gate.doubt:
         return None
     return 2 * test.pairs_needed(score.pentanomial, score.llr or 0.0) or None
 

@@ -1,10 +1,10 @@
 """From the conditions that somebody named to ones that this pool and these engines can honour."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from registry import controllers
-from registry.conditions import Conditions, Given, merge
-from registry.errors import ConflictError, Remedy
+from registry.conditions import Conditions, Given, as_flags, merge, search_limit
+from registry.errors import ConflictError, InvalidError, Remedy
 from registry.models import Engine, Pool
 from registry.services import books, pools
 
@@ -15,6 +15,7 @@ def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditi
     books.require_playable(conditions, pool.game)
     engines = list(engines)
     pools.require_fitting(pool, engines)
+    require_limit_played(engines, given)
     if pool.spec.has_controller:
         stated = merge(pool.conditions, given)
         controllers.require_seen(pool, stated)
@@ -23,6 +24,19 @@ def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditi
     else:
         require_limits_honoured(pool, engines, conditions)
     return conditions
+
+
+def require_limit_played(engines: Sequence[Engine], given: Given) -> None:
+    """Refuse a search limit that was named although every engine plays at another of its own."""
+    limit = search_limit(merge({}, given))
+    if limit and engines and all(engine.limit not in ({}, limit) for engine in engines):
+        limits = {engine.pk: as_flags(engine.limit) for engine in engines[:4]}
+        own = ", ".join(f"{id} at {flags}" for id, flags in limits.items())
+        raise InvalidError(
+            f"{as_flags(limit)} would change nothing, because every engine plays at a limit of its "
+            f"own: {own}. Leave it out, or use clones without their limits.",
+            fields=list(limit),
+        )
 
 
 def require_limits_honoured(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
@@ -39,7 +53,7 @@ def require_limits_honoured(pool: Pool, engines: Iterable[Engine], conditions: C
             )
         if engine.honours_nodes is False and "nodes" in engine.limit_under(stored):
             ignoring.append(engine.pk)
-    if ignoring:
+    if ignoring := list(dict.fromkeys(ignoring)):
         verb = "ignores" if len(ignoring) == 1 else "ignore"
         raise ConflictError(
             f"{' and '.join(ignoring)} {verb} --nodes, which would be unfair to the others.",

@@ -80,6 +80,34 @@ def test_the_first_engine_is_crowned_and_a_later_one_must_beat_it(four):
         assert (four.gate(first).wait().promoted, four.champion) == (True, first.id)
 
 
+def test_a_restarted_script_gets_its_first_answers_and_plays_nothing(site, four):
+    def script():
+        gates = [four.gate(four.add(step), games=20, threshold=0.01).wait() for step in range(3)]
+        for gate in gates[1:]:
+            gate.rating_run.wait()
+        assert gates[0].data.keys() == gates[1].data.keys()
+        answers = [(gate.data["id"], gate.promoted, gate.data["crowned"]) for gate in gates]
+        return answers, len(list(four.games())), [row.data for row in four.leaderboard()]
+
+    first = script()
+    assert ([promoted for _, promoted, _ in first[0]], first[1]) == ([True] * 3, 60)
+    assert script() == first
+
+
+def test_a_pass_without_the_title_is_no_promotion(four):
+    first, second, third = map(four.add, "abc")
+    four.update(champion=first)
+    gate = four.gate(third, against=second, games=20, threshold=0.01, no_rating_games=True).wait()
+    assert (gate.passed, gate.promoted, gate.rating_run) == (True, False, None)
+
+
+def test_a_champion_that_crashes_is_heard_of(four):
+    four.update(champion=four.add("a", agent=f"{AGENTS}:Scripted", options={"fault": "raise"}))
+    with pytest.warns(UserWarning, match="forfeited 4 of 4 games"):
+        gate = four.gate(four.add("b"), games=4).wait()
+    assert (gate.promoted, gate.forfeits) == (False, (0, 4))
+
+
 def test_files_and_directories_are_uploaded_as_they_are_at_that_moment(four, tmp_path):
     (tmp_path / "net").mkdir()
     journal = tmp_path / "journal"

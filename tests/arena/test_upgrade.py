@@ -16,7 +16,12 @@ COUNT_ROWS = (
     "print(json.dumps({m._meta.label_lower: m._base_manager.count() "
     "for m in apps.get_models(include_auto_created=True)}))"
 )
-RECOUNTED = ("matches.pairtally", "matches.enginetally")
+TESTS_IN_FIT = (
+    "from matches.models import Match; "
+    "games = Match.objects.filter(evidence=True, batch__kind='gate'); "
+    "print(sorted({*games.values_list('batch__run', flat=True)}))"
+)
+RECOUNTED = ("matches.pairtally", "matches.resulttally", "matches.enginetally")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -36,8 +41,7 @@ def lay_out_database(shell, place, stored):
         load = [binaries() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url]
         dump = unpacked(stored / "postgres.sql.gz")
         subprocess.run(load, input=dump, capture_output=True, check=True)
-        if stored == FORMAT_1:
-            assert "migrate" in shell("list", code=1, **place).err
+        assert "migrate" in shell("list", code=1, **place).err
         shell("migrate", **place)
     else:
         (place["ARENA_HOME"] / "arena.sqlite3").write_bytes(unpacked(stored / "arena.sqlite3.gz"))
@@ -93,9 +97,10 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
     def in_fit(*flags):
         return {r["id"]: r["fitted_games"] for r in read("leaderboard", "--pool", "chess", *flags)}
 
-    # Each colour has one game, and an excluded one is replaced by its replay. Stubs all count.
+    # Each colour has one game, and an excluded one is replaced by its replay. Stubs all count, and
+    # the gate that passed does not.
     own = in_fit()
-    assert (own["a"], own["Birch"]) == (2 + crowning["games"], 4)
+    assert (own["a"], own["Birch"]) == (2, 4)
     assert in_fit("--max-actions", 2)["a"] == in_fit("--tc", "1:00+.6")["a"] == 2
     assert in_fit("--depth", 2)["a"] == 2
 
@@ -106,7 +111,12 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
 @pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
 def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring):
     bring(shell, place, FORMAT_2)
-    assert_whole(shell, place, FORMAT_2, {("list", "by-path"): ["program_found"]})
+    # Scores that are all alike have another estimate now.
+    changed = {view: ["elo", "nelo", "nelo_ci95"] for view in ("gates", "comparisons")}
+    assert_whole(shell, place, FORMAT_2, changed | {("list", "by-path"): ["program_found"]})
+    # Of these engines' gates and comparisons, those of runs 4, 6 and 11 have passed.
+    in_fit = shell("shell", "-v0", "-c", TESTS_IN_FIT, **place).json
+    assert in_fit == [5, 7, 12]
     assert "agree with 130 matches" in shell("verify", **place).out
 
     def resume(run, code=0):

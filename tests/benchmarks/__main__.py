@@ -23,6 +23,7 @@ PARTS = (
     "statistics",
     "tuning",
     "rating",
+    "curve",
 )
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)

@@ -3,6 +3,7 @@
 import pytest
 
 from matches.models import Gate, Match, ResultTally, Run
+from matches.selectors import standings
 from matches.services.queue.claiming import Claimant
 from tests.matches.play import finish, fresh, play_out, start, take, take_all
 from tests.support import assert_sound
@@ -31,7 +32,8 @@ def test_a_verdict_moves_no_title_and_no_elo_but_the_list(pool, winner, verdict,
     assert (found["verdict"], found["crowned"], found["note"]) == (verdict, False, "an idea")
     assert set(pool.ratings().values()) == {1500}
     assert pool.json("pool", "list")[0]["champion"] is None
-    assert pool.json("leaderboard", "--tc", "8+0.08")[0]["fitted_wins"] == found["games"]
+    in_lists = found["games"] if verdict == "failed" else 0
+    assert sum(one.games for one in standings.rating_lists(Run.objects.get().pool)) == in_lists
     assert (pool.json("gates"), len(pool.json("comparisons"))) == ([], 1)
     assert_sound()
 
@@ -76,7 +78,7 @@ def test_the_title_and_the_elo_move_only_after_the_last_stage(pool):
         ("2", 2),
     ]
     assert (found["verdict"], found["crowned"], pool.ratings()["a"]) == ("promoted", True, 1516)
-    assert pool.json("leaderboard", "--tc", 2)[0]["fitted_games"] == 6
+    assert pool.json("crosstable", "--unrated", "--tc", 2)[0]["games"] == 6
     assert_sound()
 
 
@@ -138,7 +140,7 @@ def test_controllers_get_unequal_limits_only_where_the_games_are_meant_for_them(
 
 
 def test_a_stopped_test_keeps_its_games_and_goes_on_from_its_score(pool):
-    gate = begin(pool, *SPRT, "--against", "b", command=("gate", "a"))
+    gate = begin(pool, *SPRT, "--against", "b", "--no-rating-games", command=("gate", "a"))
     first, second, third, fourth = (take() for _ in range(4))
     for match in (first, second, fourth):
         finish(match, "a")

@@ -33,7 +33,7 @@ def custom(arena, tmp_path):
 
 
 def gate(arena, play, *flags):
-    arena("gate", "a", "--against", "b", "--detach", *flags)
+    arena("gate", "a", "--against", "b", "--detach", "--again", *flags)
     while match := take():
         finish(match, **play(match))
     return arena.json("gates")[0]
@@ -70,13 +70,13 @@ def test_deterministic_players_prove_nothing_without_a_book(arena, custom, recor
 def test_games_that_differ_all_count(arena, custom, output):
     custom("{white} {black}")
     found = gate(arena, lambda m: {"result": "a", **output(m)}, "--games", 40)
-    assert (found["verdict"], found["repeats"], in_fit(arena)) == ("promoted", 0, 40)
+    assert (found["verdict"], found["repeats"], in_fit(arena)) == ("promoted", 0, 20)
 
 
 def test_each_opening_is_a_game_of_its_own(arena, custom):
     custom("{white} {black} {opening}", "--openings", "book")
     found = gate(arena, lambda _: {"result": "a"}, "--games", 40)
-    assert (found["verdict"], in_fit(arena)) == ("promoted", 40)
+    assert (found["verdict"], in_fit(arena)) == ("promoted", 20)
 
 
 def test_once_the_output_varies_the_earlier_games_count_too(arena, custom):
@@ -160,3 +160,14 @@ def test_a_controller_that_words_its_output_anew_does_not_turn_repeats_into_evid
     arena("pool", "update", "go", "--controller", "sh wordy.sh {white} {black}")
     gate(arena, lambda _: {"result": "a", "reason": "by resignation"}, "--games", 10)
     assert in_fit(arena) == 4
+
+
+@pytest.mark.parametrize(("placeholders", "command"), [("{seed}", "c"), ("", "c --seed {seed}")])
+def test_games_with_different_seeds_are_no_repeats(arena, custom, placeholders, command):
+    custom(f"{{white}} {{black}} {placeholders}")
+    arena("register", "c", "--pool", "go", "--command", command)
+    arena("gate", "c", "--against", "b", "--games", 20, "--detach")
+    while match := take():
+        finish(match, "c")
+    [found] = arena.json("gates")
+    assert (found["verdict"], found["repeats"]) == ("promoted", 0)

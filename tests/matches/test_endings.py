@@ -31,7 +31,12 @@ def endings():
 
 
 def start_gate():
-    return gates.start(gates.GateRequest("a", "b", games=2), {}, RunOwner(), actor=TESTER)
+    return gates.start(
+        gates.GateRequest("a", "b", games=2, again=True, no_rating_games=True),
+        {},
+        RunOwner(),
+        actor=TESTER,
+    )
 
 
 def test_a_run_changes_status_only_as_the_table_allows(pool):

@@ -82,8 +82,8 @@ def test_a_long_fixed_gate_is_scheduled_and_completed_a_part_at_a_time(pool, mon
     assert Match.objects.count() == 6
     with monkeypatch.context() as patch:
         patch.setattr(progress, "_complete_batches", lambda: None)
-        play_out("a")
-    assert (Gate.objects.get().verdict, Run.objects.get().played) == ("promoted", 30)
+        play_out("b")
+    assert (Gate.objects.get().verdict, Run.objects.get().played) == ("rejected", 30)
     assert Match.objects.filter(status="completed").count() == 8
     assert_sound()
     progress.advance_all()

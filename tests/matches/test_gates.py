@@ -9,7 +9,7 @@ from tests.support import assert_sound
 
 
 def gate(arena, *flags):
-    return arena.json("gate", "a", "--against", "b", "--detach", *flags)
+    return arena.json("gate", "a", "--against", "b", "--detach", "--no-rating-games", *flags)
 
 
 def latest(arena):
@@ -40,7 +40,7 @@ def test_the_specs_example_is_promoted_at_1508(pool):
     )
     assert pool.ratings() == {"a": 1508, "b": 1500, "c": 1500}
     top = pool.json("leaderboard")[0]
-    assert (top["champion"], top["games"], top["fitted_games"]) == (True, 0, 6)
+    assert (top["champion"], top["games"], top["fitted_games"]) == (True, 0, 0)
     assert_sound()
 
 
@@ -60,7 +60,7 @@ def test_the_verdict_is_the_same_in_any_order_of_arrival(pool, flags):
     outcomes = random.Random(1).choices(["a", "draw", "b"], [6, 2, 2], k=2000)
     seen = set()
     for seed in range(4):
-        gate(pool, *flags)
+        gate(pool, "--again", *flags)
         lot, playing = random.Random(seed), []
         while not Gate.objects.first().verdict:
             playing += filter(None, [take() for _ in range(6 - len(playing))])
@@ -160,7 +160,7 @@ def test_a_slot_that_keeps_voiding_fails_the_gate(pool):
 def test_a_manual_gate_that_failed_goes_back_to_its_controllers(pool):
     pool("gate", "a", "--against", "b", "--manual")
     said = [pool.win(match, "void").out for match in pool.json("pending")[:3]]
-    assert "has failed" in said[-1]
+    assert "could not go on" in said[-1]
     pool("resume", "--detach")
     assert (latest(pool)["status"], take()) == ("active", None)
     assert "movetime" not in pool.json("pool", "list")[0]["conditions"]

@@ -5,8 +5,11 @@ from collections import Counter
 
 import pytest
 
+from arena.admin import run_rows
 from matches.models import Batch, Match, Run
+from matches.selectors import dependents
 from matches.services.ledger import outlook
+from registry.models import Engine
 from tests.benchmarks.statistics import chances
 from tests.matches.play import finish, take, take_all
 from tests.support import assert_sound
@@ -192,3 +195,18 @@ def test_it_plays_no_further_once_no_wanted_engine_can(pool):
     found = Run.objects.get(pk=run)
     assert (found.status, found.played < 10) == ("failed", True)
     assert "None of the engines to be rated can play" in found.message
+
+
+@pytest.mark.parametrize("named", ["", "a c"])
+def test_an_engine_that_is_disabled_meanwhile_is_still_the_worst(pool, named):
+    run = rate(pool, *named.split(), "--error", 80, "--jobs", 1)
+    for _ in range(6):
+        finish(take())
+    assert dependents.left_short(Engine.objects.get(pk="c")) == [Run.objects.get(pk=run)]
+    pool("disable", "c")
+    play_out()
+    found, rows = ended(pool, run, code=4), board(pool)
+    assert (found["unreachable"], " c" in f" {found['message']}") == (True, True)
+    worst = max(rows[id]["error95"] for id in named.split() or rows)
+    assert found["worst_error"] == pytest.approx(worst)
+    assert run_rows.Row(Run.objects.get(pk=run)).state == "gave up"

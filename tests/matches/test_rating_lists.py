@@ -104,9 +104,9 @@ def test_a_gate_counts_in_the_list_of_its_conditions(duel):
     run(duel, 1, "b")
     duel("gate", "a", "--against", "b", "--games", 4, "--nodes", 5, "--detach")
     play_out("a")
-    assert (score(duel), score(duel, "--nodes", 5)) == ((0, 0, 1), (4, 0, 0))
-    assert duel.json("crosstable", "--nodes", 5) == []
-    assert duel.json("crosstable", "--nodes", 5, "--unrated")[0]["wins"] == 4
+    assert (score(duel), score(duel, "--nodes", 5)) == ((0, 0, 1), (2, 0, 0))
+    assert duel.json("crosstable", "--nodes", 5)[0]["wins"] == 2
+    assert duel.json("crosstable", "--nodes", 5, "--unrated")[0]["wins"] == 4 + 2
 
 
 def test_after_gates_the_champion_leads_with_its_games(pool):
@@ -114,7 +114,7 @@ def test_after_gates_the_champion_leads_with_its_games(pool):
     pool("gate", "a", "--against", "strong", "--games", 4, "--detach")
     play_out("a")
     first = pool("leaderboard").out.splitlines()[2].split()
-    assert (first[:2], first[5:9], first[-1]) == (["1", "a"], ["4", "4", "0", "0"], "champion")
+    assert (first[:2], first[5:9], first[-1]) == (["1", "a"], ["2", "2", "0", "0"], "champion")
     assert pool.json("leaderboard", "--sort", "elo")[0]["id"] == "strong"
 
 

@@ -155,7 +155,7 @@ def test_a_run_that_cannot_go_on_stays_failed_and_keeps_its_cause(pool):
     void_all_games_of("c")
     cause = fresh(run).message
     pool("disable", "c")
-    assert "stays failed. c is disabled" in pool.refused("resume", "--run", run.pk, "--detach")
+    assert "stays broken. c is disabled" in pool.refused("resume", "--run", run.pk, "--detach")
     assert (fresh(run).status, fresh(run).message) == ("failed", cause)
 
 
@@ -166,7 +166,9 @@ def test_a_gate_that_cannot_go_on_stays_failed_and_keeps_its_cause(pool):
     run = Run.objects.get()
     pool("enable", "a")
     pool("disable", "b")
-    assert "stays failed. b is disabled" in pool.refused("resume", "--run", run.pk, "--detach")
+    assert "still cannot go on. b is disabled" in pool.refused(
+        "resume", "--run", run.pk, "--detach"
+    )
     assert (fresh(run).status, fresh(run).message) == ("failed", run.message)
 
 

@@ -39,7 +39,7 @@ def test_a_verdict_states_each_sides_forfeits(pool):
     run = gate(pool, "a", "--against", "b")
     for match in take_all():
         finish(match, "a", fault="white" if match.white_id == "b" else "black")
-    done = pool("watch", run, "--json")
+    done = pool("watch", run, "--json", code=4)
     assert done.json["forfeits"] == {"candidate": 0, "champion": 2}
     assert "a forfeited 0 games and b 2." in done.err
 

@@ -126,7 +126,7 @@ class Stop(Action[OfRun]):
         stopping.stop(run_of(row).pk, **data, actor=self.actor)
         run = Run.objects.get(pk=run_of(row).pk)
         if run.status == Run.Status.FAILED:
-            return Done("", warnings=[f"{row} has failed.", run.notice])
+            return Done("", warnings=[f"{row} could not go on.", run.notice])
         return Done(f"{row} is stopped, and its games are kept.")
 
 

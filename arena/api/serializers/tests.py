@@ -19,8 +19,8 @@ from registry.formats.parameters import MAX_BYTES
 
 
 class ForfeitsSerializer(OutputSerializer):
-    candidate = serializers.IntegerField(source="candidate_forfeits")
-    champion = serializers.IntegerField(source="champion_forfeits")
+    candidate = serializers.IntegerField()
+    champion = serializers.IntegerField()
 
 
 class SprtSerializer(OutputSerializer):
@@ -34,12 +34,14 @@ class SprtSerializer(OutputSerializer):
 class _ScoreSerializer(OutputSerializer):
     """What a stage has, and a test of its latest one."""
 
-    forfeits = ForfeitsSerializer(source="score")
+    forfeits = ForfeitsSerializer(help_text="For a test, in all of its stages.")
     games = serializers.IntegerField(source="score.games")
     wins = serializers.IntegerField(source="score.wins")
     draws = serializers.IntegerField(source="score.draws")
     losses = serializers.IntegerField(source="score.losses")
-    win_rate = serializers.FloatField(source="score.win_rate", allow_null=True)
+    win_rate = serializers.FloatField(
+        source="score.win_rate", allow_null=True, help_text="Of the games that are not repeats."
+    )
     pentanomial = serializers.ListField(
         source="score.pentanomial", child=serializers.IntegerField()
     )
@@ -76,6 +78,7 @@ class _OfRunSerializer(OutputSerializer):
     status = serializers.ChoiceField(Run.Status.choices, source="run.status")
     message = Worded(source="run.notice", help_text="Why its run has stopped, or waits.")
     note = serializers.CharField(source="run.description")
+    notes = serializers.ListField(source="run.notes", child=Worded())
     priority = serializers.IntegerField(source="run.priority")
     run_id = serializers.IntegerField()
 
@@ -85,7 +88,11 @@ class GateSerializer(_OfRunSerializer, _ScoreSerializer):
     champion = serializers.CharField(source="champion_id")
     verdict = serializers.ChoiceField([v.value for v in Gate.VERDICTS], allow_null=True)
     reason = serializers.CharField()
-    crowned = serializers.BooleanField()
+    crowned = serializers.BooleanField(help_text="It made the candidate the champion.")
+    allow_forfeits = serializers.BooleanField()
+    rating_run_id = serializers.IntegerField(
+        allow_null=True, help_text="The run that rates a gate's winner with fresh games."
+    )
     elo_before = serializers.FloatField()
     elo_after = serializers.FloatField(allow_null=True)
     games_needed = serializers.IntegerField(allow_null=True, help_text="Likely, for this stage.")

@@ -6,13 +6,16 @@ from arena.terminal import as_json, flags, names, reports
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.models import Run
 from matches.selectors import games, standings
+from registry.text import count
 
 
 class Command(ArenaCommand):
     help = "Show each engine's results against each other."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--unrated", action="store_true", help="unrated and gate games instead")
+        parser.add_argument(
+            "--unrated", action="store_true", help="the games of unrated runs and tests instead"
+        )
         parser.add_argument(
             "--engine", type=names.known_engine, metavar="ID", help="only its results, with Elo"
         )
@@ -32,14 +35,14 @@ class Command(ArenaCommand):
         if as_json.say_as("pools.HeadToHeadSerializer", found.records, options):
             warn(*reports.other_lists(found.choice))
             return
-        kind, shown = "unrated" if options.unrated else "rated", found.choice.shown
+        kind, shown = "unrated" if options.unrated else "fitted", found.choice.shown
         if found.records:
             played = {record.engine for record in found.records}
             ids = [one.pk for one in pool.engines.order_by("-rating") if one.pk in played]
             lines = reports.crosstable(found.records, ids, listed=bool(options.engine))
-            say(f"Results in pool {pool} at {shown}", *lines)
+            say(f"Results in pool {pool} at {shown}", *lines, _explanation(found, options))
         else:
-            hint = "" if options.unrated else " --unrated shows those of gates and unrated runs."
+            hint = "" if options.unrated else " --unrated shows those of tests and unrated runs."
             say(f"Pool {pool} has no {kind} results at {shown} yet.{hint}")
         say(*reports.other_lists(found.choice))
 
@@ -55,3 +58,17 @@ class Command(ArenaCommand):
                 *reports.crosstable(records, ids, listed=bool(options.engine)),
                 *score.notes,
             )
+
+
+def _explanation(found: standings.Crosstable, options: argparse.Namespace) -> str:
+    if not options.unrated:
+        return (
+            "These are the games behind the leaderboard's fitted ratings. Repeats, excluded games "
+            "and those of passed tests are left out."
+        )
+    told = "Excluded games are left out."
+    # Unless one engine is named, each game is in the records of two.
+    repeats = sum(one.repeats.total() for one in found.records) // (1 if options.engine else 2)
+    if repeats:
+        told += f" The score includes {count(repeats, 'repeat')}, and an Elo difference does not."
+    return told

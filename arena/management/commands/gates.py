@@ -26,7 +26,7 @@ class Command(ArenaCommand):
             return
         rows = []
         for gate in gates:
-            verdict, score = gate.verdict or gate.run.status, verdicts.status(gate)
+            verdict, score = gate.outcome or gate.run.shown_status, verdicts.status(gate)
             rows.append((gate.pk, gate.run_id, gate.candidate_id, gate.champion_id, verdict, score))
         say(
             *table(

@@ -23,4 +23,4 @@ class Command(ArenaCommand):
         run = Run.objects.numbered(options.run)
         session.present(run, as_json=options.json)
         if run.status == Run.Status.FAILED:
-            raise ConflictError(f"{run} has failed. {run.message}", *run.notice.remedies)
+            raise ConflictError(f"{run} could not go on. {run.message}", *run.notice.remedies)

@@ -45,8 +45,20 @@ def end_test_batch(batch: Batch, why: str) -> None:
     finalize(batch)
 
 
+def keep_out_of_fit(batch: Batch) -> None:
+    """Mark a batch whose games have passed a test. Call it before `end_test_batch`.
+
+    One that was finalized before its test was extended is in the fit already, and leaves it
+    through `complete_some`.
+    """
+    batch.passed, batch.completing = True, batch.status == Batch.Status.FINALIZED
+    Batch.objects.update_rows([batch], "passed", "completing")
+
+
 def complete_some(batch: Batch) -> list[Match]:
     matches = _complete(batch, MATCHES_AT_ONCE)
+    if batch.passed and batch.completing:
+        matches += repeats.withdraw(batch, MATCHES_AT_ONCE - len(matches))
     if batch.completing != (len(matches) == MATCHES_AT_ONCE):
         batch.completing = not batch.completing
         Batch.objects.update_rows([batch], "completing")

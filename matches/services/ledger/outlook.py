@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
 import numpy as np
@@ -45,6 +45,8 @@ class Field:
     """Pairs whose games add nothing."""
     caps: Mapping[str, int] = field(default_factory=dict)
     """The most pairs that an engine has in one wave."""
+    dropped: Collection[str] = ()
+    """Engines whose ratings were wanted too, and which can no longer play."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,22 @@ class Outlook:
 def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 0) -> Outlook:
     """At least `wave` pairs, as far as caps and the error allow."""
     state = _State(field)
-    worst, worst_error = state.worst()
+    found = _look_ahead(state, wave, error, seed)
+    if not field.dropped:
+        return found
+    worst, worst_error = state.worst([*field.wanted, *field.dropped])
+    obstacle = found.obstacle
+    if error and not obstacle and (worst_error is None or worst_error > error):
+        obstacle = (
+            f"{worst if worst in field.dropped else min(field.dropped)} was left out or disabled, "
+            "so its rating is not as sure as was asked."
+        )
+    return replace(found, worst=worst, worst_error=worst_error, obstacle=obstacle)
+
+
+def _look_ahead(state: "_State", wave: int, error: float | None, seed: int) -> Outlook:
+    field = state.field
+    worst, worst_error = state.worst(field.wanted)
     if error and worst_error is not None and worst_error <= error:
         return Outlook([], worst, worst_error)
     target = (error / state.scale) ** 2 if error else 0.0
@@ -179,9 +196,9 @@ class _State:
         apart: Mask = listed[first] & listed[second] & (self._joined[first] != self._joined[second])
         return apart
 
-    def worst(self) -> tuple[str, float | None]:
-        """The least sure of the wanted engines, with its error as the leaderboard has it."""
-        wanted = [self.ids[i] for i in np.flatnonzero(self.wanted)]
+    def worst(self, among: Collection[str]) -> tuple[str, float | None]:
+        """Return the least sure of these engines, with its error as the leaderboard has it."""
+        wanted = sorted(among, key=lambda id: self.index.get(id, len(self.ids)))
         if unrated := [
             id for id in wanted if id not in self.fitted and id not in self.field.anchors
         ]:

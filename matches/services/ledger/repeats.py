@@ -27,7 +27,9 @@ class _Evidence:
         """Count a game. False if its list had the same one."""
         if fingerprint is None:
             return True
-        game = (fingerprint, rating_list or self._own)
+        if not lists.is_stated(rating_list):
+            rating_list = lists.counted_in(rating_list, self._own)
+        game = (fingerprint, rating_list)
         is_new = game not in self._taken
         self._taken.add(game)
         return is_new
@@ -69,6 +71,21 @@ def review(pool: Pool, matches: Iterable[Match]) -> None:
                 Match.objects.update_rows(own, "evidence")
 
 
+def withdraw(batch: Batch, most: int) -> list[Match]:
+    """Take up to `most` of a batch's games out of the fit, and return them.
+
+    A game that repeats one of them may take its place.
+    """
+    some = batch.matches.filter(evidence=True).values_list("pk", flat=True)[:most]
+    matches = Match.objects.filter(pk__in=list(some)).locked()
+    with tallies.following(batch, matches):
+        for match in matches:
+            match.evidence = False
+        Match.objects.update_rows(matches, "evidence")
+    review(batch.pool, matches)
+    return matches
+
+
 def identify(match: Match, fingerprint: int | None) -> None:
     """Give a locked match the fingerprint of a record that came after its result."""
     earlier = Match(fingerprint=match.fingerprint)
@@ -76,7 +93,8 @@ def identify(match: Match, fingerprint: int | None) -> None:
     completed = match.status == Match.Status.COMPLETED
     if completed and fingerprint is not None:
         twins = Match.objects.filter(fingerprint=fingerprint).values_list("status", flat=True)
-        match.repeat = Match.Status.COMPLETED in twins
+        with tallies.following(match.batch, [match]):
+            match.repeat = Match.Status.COMPLETED in twins
     Match.objects.update_rows([match], "fingerprint", "repeat")
     if completed:
         review(match.pool, [earlier, match])

@@ -23,6 +23,8 @@ class _State(NamedTuple):
     fault: str
     rating_list: str
     in_fit: bool
+    repeat: bool
+    excluded: bool
 
 
 def add(batch: Batch, matches: Sequence[Match]) -> None:
@@ -42,7 +44,17 @@ def following(batch: Batch, matches: Sequence[Match]) -> Iterator[None]:
 
 def _states(matches: Sequence[Match]) -> Counter[_State]:
     return Counter(
-        _State(m.white_id, m.black_id, m.status, m.result, m.fault, m.rating_list, m.in_fit)
+        _State(
+            m.white_id,
+            m.black_id,
+            m.status,
+            m.result,
+            m.fault,
+            m.rating_list,
+            m.in_fit,
+            m.repeat,
+            bool(m.exclusion),
+        )
         for m in matches
     )
 
@@ -71,9 +83,8 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
         # An unrated result shows at once, so that a training run can be followed.
         if state.status == Match.Status.COMPLETED or not batch.rated:
             _score_engines(engines, ledger, state, n)
-            _score_pair(results, ledger, state, n)
-        if state.in_fit:
-            _score_pair(results, Ledger.FIT.value, state, n)
+        for counted_in in _result_ledgers(ledger, state):
+            _score_pair(results, counted_in, state, n)
 
     if not batch.is_experiment:
         _add_counts(pairs, results, engines)
@@ -82,6 +93,16 @@ def _apply(batch: Batch, states: Counter[_State]) -> None:
     if any(state.in_fit and n for state, n in states.items()):
         stamped = Pool(pk=batch.pool_id, evidence_stamp=uuid4().hex)
         bulk(Pool).update_rows([stamped], "evidence_stamp")
+
+
+def _result_ledgers(ledger: str, state: _State) -> Iterator[str]:
+    """Yield the ledgers whose pairs count this result. The fit and the crosstables read them."""
+    if state.in_fit:
+        yield Ledger.FIT.value
+    if ledger == Ledger.UNRATED and not state.excluded:
+        yield ledger
+        if state.repeat:
+            yield Ledger.REPEATED.value
 
 
 def _add_counts(pairs: _Counts, results: _Counts, engines: _Counts) -> None:

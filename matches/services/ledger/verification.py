@@ -28,15 +28,19 @@ from registry.models import Engine
 TOLERANCE = 1e-6
 _BOOKED = ~Q(status__in=Match.TAKEN_OUT)
 _COMPLETED = Q(status=Match.Status.COMPLETED)
+_VALID = Q(status__in=Match.VALID)
+_UNRATED = Q(batch__rated=False, batch__kind__in=("games", "gate", "rating"))
 # For each ledger: its matches, and those among them whose results it counts.
 _LEDGERS = {
     Ledger.RATED: (Q(batch__rated=True), _COMPLETED),
-    Ledger.UNRATED: (
-        Q(batch__rated=False, batch__kind__in=("games", "gate")),
-        Q(status__in=Match.VALID),
-    ),
+    Ledger.UNRATED: (_UNRATED, _VALID),
     Ledger.IMPORTED: (Q(batch__kind="import"), _COMPLETED),
-    Ledger.FIT: (Q(evidence=True, exclusion=""), _COMPLETED),
+}
+# For each ledger that keeps the results of pairs: the matches that it counts.
+_RESULT_LEDGERS = {
+    Ledger.FIT: _COMPLETED & Q(evidence=True, exclusion=""),
+    Ledger.UNRATED: _UNRATED & _VALID & Q(exclusion=""),
+    Ledger.REPEATED: _UNRATED & _VALID & Q(exclusion="", repeat=True),
 }
 
 
@@ -50,14 +54,17 @@ def _tallies() -> Iterator[str]:
     pairs: Counter[tuple[str, ...]] = Counter()
     results: Counter[tuple[str, ...]] = Counter()
     engines: Counter[tuple[str, ...]] = Counter()
+    columns = dict(zip(WHITE_SCORE, ResultTally.COUNTS, strict=True))
+    for ledger, members in _RESULT_LEDGERS.items():
+        games: Any = Match.objects.filter(members).values_list(
+            "white", "black", "rating_list", "result"
+        )
+        for *key, result, n in games.annotate(Count("pk")).iterator():
+            results[ledger, *key, columns[result]] += n
     for ledger, (members, scored) in _LEDGERS.items():
-        counted: Any = Match.objects.filter(members).values("white", "black", "rating_list")
+        counted: Any = Match.objects.filter(members).values("white", "black")
         for row in counted.annotate(**_aggregates(scored)).iterator():
             white, black = row["white"], row["black"]
-            for name in ResultTally.COUNTS:
-                results[ledger, white, black, row["rating_list"], name] += row[name]
-            if ledger == Ledger.FIT:
-                continue
             pairs[ledger, white, black, "booked"] += row["booked"]
             for side, other, id in (("white", "black", white), ("black", "white", black)):
                 sums = {
@@ -115,6 +122,9 @@ def _statuses() -> Iterator[str]:
     )
     for pk, own, batch in Match.objects.filter(wrong).values_list("pk", "status", "batch__status"):
         yield f"Match {pk} is {own}, but its batch is {batch}."
+    lucky = Match.objects.filter(evidence=True, batch__passed=True, batch__completing=False)
+    for pk in lucky.values_list("pk", flat=True):
+        yield f"Match {pk} is in the fit, but it passed a test."
 
 
 def _runs() -> Iterator[str]:
@@ -150,14 +160,15 @@ def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
 
 
 def _gate_deltas() -> Iterator[tuple[int, dict[str, float]]]:
-    decided = Gate.objects.filter(verdict__in=(Gate.Verdict.PROMOTED, Gate.Verdict.REJECTED))
+    decided = Gate.objects.filter(verdict__in=Gate.DECIDED)
     for gate in decided.select_related("batch"):
         games = Match.objects.valid().filter(batch__in=gate.batch_ids, slot__lt=gate.score.games)
         points = sum(
             WHITE_SCORE[result] if white == gate.candidate_id else 1 - WHITE_SCORE[result]
             for white, result in games.values_list("white", "result")
         )
-        win_rate = points / gate.score.games
+        _, repeated_draws, repeated_wins = gate.score.repeated
+        win_rate = (points - repeated_wins - repeated_draws / 2) / gate.score.distinct_games
         delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, gate.batch.k_factor)
         yield gate.batch_id, {gate.candidate_id: delta}
 

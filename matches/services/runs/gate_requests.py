@@ -62,6 +62,9 @@ class PairsRequest(RunRequest):
     beta: float | None = declare(
         None, float, "B", "chance to fail at elo1; default: 0.05", advanced=True
     )
+    allow_forfeits: bool = declare(
+        False, bool, "", "let the verdict stand however many games are forfeited", advanced=True
+    )
     manual: bool = declare(False, bool, "", "leave the games to API controllers", advanced=True)
 
     @property
@@ -111,6 +114,12 @@ class GateRequest(PairsRequest):
         None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True
     )
     k_factor: float | None = declare(None, float, "K", "default: 32", advanced=True)
+    again: bool = declare(
+        False, bool, "", "start a gate even if the same one is running or decided", advanced=True
+    )
+    no_rating_games: bool = declare(
+        False, bool, "", "play no fresh games to rate a candidate that passes", advanced=True
+    )
 
     @property
     def sides(self) -> tuple[str, str]:

@@ -1,20 +1,20 @@
 """Starting a gate or a comparison."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 
 from matches.models import Comparison, Gate, Run, Stage
 from matches.services.ledger import batch_conditions, batches, k_factor
-from matches.services.runs import lifecycle, stages
-from matches.services.runs.gate_requests import GateRequest, PairsRequest
+from matches.services.runs import earlier_gates, lifecycle, resuming, stages
+from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
 from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.stages import Then
 from registry.conditions import Given, merge, search_limit
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.models import Engine, Pool
-from registry.services import playability, pools
+from registry.services import builds, playability, pools
 from registry.services.audit import Actor
 from registry.services.specs import placeholders
 
@@ -26,6 +26,7 @@ class Plan:
     candidate: Engine
     opponent: Engine
     stages: list[Stage]
+    notes: Sequence[str] = ()
 
 
 def check(request: PairsRequest, given: Given, then: Sequence[Then] = ()) -> Plan:
@@ -54,47 +55,74 @@ def check(request: PairsRequest, given: Given, then: Sequence[Then] = ()) -> Pla
 def start(
     request: PairsRequest, given: Given, owner: RunOwner, then: Sequence[Then] = (), *, actor: Actor
 ) -> Gate:
+    """Start a test. If the same gate is running or decided, return it with `asked_before` set."""
     plan = check(request, given, then)
-    candidate, opponent, first = plan.candidate, plan.opponent, plan.stages[0]
-    model, k = (Gate, request.k_factor) if isinstance(request, GateRequest) else (Comparison, None)
+    candidate, opponent = plan.candidate, plan.opponent
     planned = [stages.with_book(stage, candidate.pool) for stage in plan.stages]
+    plan = replace(plan, stages=planned, notes=builds.notes([candidate, opponent]))
     with transaction.atomic():
         pool = Pool.objects.lock(candidate.pool_id)
         candidate.refresh_from_db()
         opponent.refresh_from_db()
-        run = Run(
-            pool=pool,
-            kind=model.RUN_KIND,
-            rated=False,
-            games=first.rule.games,
-            focus=candidate,
-            batch_size=owner.jobs,
-            fits_workers=owner.standing,
-            conditions=first.conditions,
-            manual=request.manual,
-            started_by=actor.name,
-            **request.of_run(),
-        )
-        gate = model(
-            run=run,
-            candidate=candidate,
-            champion=opponent,
-            elo_before=candidate.rating,
-            champion_elo=opponent.rating,
-        )
-        if model is Gate:
-            adopt = bool(search_limit(given))
-            run.notes = lifecycle.rated_notes(pool, first.conditions, adopt_limit=adopt)
-            gate.for_title = not pool.champion_id or pool.reigns.filter(engine=opponent).exists()
-        owner.assign(run)
-        run.save()
-        stages.begin(gate, planned, k)
-        gate.save()
-        detail = f"{candidate} against {opponent}: {gate.describe_rule()}"
-        actor.log(
-            f"start {model._meta.verbose_name}", str(gate).lower(), detail, reason=request.note
-        )
+        earlier = None
+        if isinstance(request, GateRequest):
+            earlier = earlier_gates.find(request, candidate, opponent, planned)
+        if not earlier:
+            return _create(request, given, owner, pool, plan, actor)
+    return _take_up(earlier, owner, actor)
+
+
+def _create(
+    request: PairsRequest, given: Given, owner: RunOwner, pool: Pool, plan: Plan, actor: Actor
+) -> Gate:
+    """Save a checked test with its first games. The caller holds the pool's lock."""
+    candidate, opponent, first = plan.candidate, plan.opponent, plan.stages[0]
+    model, k = (Gate, request.k_factor) if isinstance(request, GateRequest) else (Comparison, None)
+    run = Run(
+        pool=pool,
+        kind=model.RUN_KIND,
+        rated=False,
+        games=first.rule.games,
+        focus=candidate,
+        batch_size=owner.jobs,
+        fits_workers=owner.standing,
+        conditions=first.conditions,
+        manual=request.manual,
+        notes=list(plan.notes),
+        started_by=actor.name,
+        **request.of_run(),
+    )
+    gate = model(
+        run=run,
+        candidate=candidate,
+        champion=opponent,
+        elo_before=candidate.rating,
+        champion_elo=opponent.rating,
+        allow_forfeits=request.allow_forfeits,
+    )
+    if isinstance(request, GateRequest):
+        _require_opponent(candidate.pk, opponent.pk)
+        adopt = bool(search_limit(given))
+        run.notes += lifecycle.rated_notes(pool, first.conditions, adopt_limit=adopt)
+        gate.for_title = not pool.champion_id or pool.reigns.filter(engine=opponent).exists()
+        gate.rating_games = not request.no_rating_games
+    owner.assign(run)
+    run.save()
+    stages.begin(gate, plan.stages, k)
+    gate.save()
+    detail = f"{candidate} against {opponent}: {gate.describe_rule()}"
+    actor.log(f"start {model._meta.verbose_name}", str(gate).lower(), detail, reason=request.note)
     return model.objects.get(pk=gate.pk)
+
+
+def _take_up(gate: Gate, owner: RunOwner, actor: Actor) -> Gate:
+    """Go on with a gate, or with its fresh games, after an interruption. A pause stays."""
+    for run in (gate.run, gate.rating_run):
+        if run and run.status == Run.Status.INTERRUPTED:
+            resuming.resume(run, {}, owner, actor=actor)
+    gate = Gate.objects.get(pk=gate.pk)
+    gate.asked_before = True
+    return gate
 
 
 def pool_of(request: PairsRequest) -> Pool:
@@ -123,18 +151,41 @@ def _opponent_id(request: GateRequest, pool: Pool) -> str:
             Remedy("name an opponent", "field", name="against"),
             Remedy("appoint one", "update_pool", pool=pool, flags="--champion ID"),
         )
-    if opponent_id == request.candidate:
-        raise InvalidError(f"{opponent_id} cannot be gated against itself. Name another opponent.")
+    # Without a named opponent, the champion may be asking again for the gate that it has won.
+    _require_opponent(request.candidate, request.against)
     return opponent_id
+
+
+def _require_opponent(candidate_id: str, opponent_id: str | None) -> None:
+    if opponent_id == candidate_id:
+        raise InvalidError(f"{opponent_id} cannot be gated against itself. Name another opponent.")
 
 
 def _stage(request: PairsRequest, given: Given, candidate: Engine, opponent: Engine) -> Stage:
     pool = candidate.pool
     stage = Stage(request.rule(), batch_conditions.resolve(pool, given), request.alteration())
     players = stages.sides(stage, candidate, opponent)
-    playability.resolve(pool, given, players)
+    # Odds give the new side a limit of its own. As it is registered, it may take the given one.
+    playability.resolve(pool, given, (*players, candidate))
+    if isinstance(request, CompareRequest) and request.can_pass:
+        _require_difference(*players, stage)
     for engine in players:
         known = {artifact.name for artifact in engine.artifacts.all()}
         if unknown := placeholders(engine.command, engine.options) - known:
             raise InvalidError(f"{engine} has no artifact {min(unknown)}.")
     return stage
+
+
+def _require_difference(new: Engine, base: Engine, stage: Stage) -> None:
+    """Refuse a verdict on one engine against itself, which luck alone would decide."""
+
+    def settings(side: Engine) -> tuple[object, ...]:
+        options = {name.casefold(): value for name, value in side.options}
+        return side.pk, options, side.limit_under(stage.conditions)
+
+    if settings(new) == settings(base):
+        cause = f"Both sides are {new} with the same settings, so a verdict would be luck."
+        raise InvalidError(
+            f"{cause} {builds.uncommitted(new)}".strip(),
+            Remedy("only measure it", "field", name="games"),
+        )

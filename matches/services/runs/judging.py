@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from matches.models import Batch, Gate, Match
-from matches.rating.gate import GameScore, Verdict
+from matches.rating.gate import INCONCLUSIVE, GameScore, Verdict
 from matches.services.runs import slots
 from registry.errors import InvalidError
 
@@ -22,7 +22,7 @@ def count_pairs(gate: Gate) -> Verdict | None:
         if score.llr is not None:
             gate.trace = extended_trace(gate.trace, score.games, score.llr)
         if verdict := rule.verdict(score):
-            return verdict
+            return Verdict(INCONCLUSIVE, doubt) if (doubt := gate.doubt) else verdict
     return None
 
 

@@ -75,6 +75,8 @@ def _take_step(kind: RunKind, pool: PoolState) -> bool:
             return kinds.of(Run.objects.lock(kind.run.pk)).fail(error.notice)
     if not kind.run.rated:
         _complete_batches()
+    if kind.successor:
+        advance(pool.pool_id, kind.successor.pk)
     return more
 
 

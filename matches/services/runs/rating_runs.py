@@ -107,6 +107,7 @@ def start(request: Request, given: Given, owner: RunOwner, *, actor: Actor) -> R
         error = request.error or (None if request.games else DEFAULT_ERROR)
         wanted = list(dict.fromkeys(request.engines))
         plan = RatingPlan(engines=wanted, max_games=request.games, error=error)
+        plan.seen = wanted or [engine.pk for engine in players]
     else:
         run.kind, run.rated, run.focus_id = (
             Run.Kind.TOURNAMENT,

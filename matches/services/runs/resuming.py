@@ -117,7 +117,7 @@ def resume(
             run.priority = require_priority(priority)
         owner.assign(run)
         run.save()
-        detail = f"It had failed. {cause}" if cause else ", ".join(map(str, live)).lower()
+        detail = f"It was broken. {cause}" if cause else ", ".join(map(str, live)).lower()
         if before != (run.status, run.owner, run.manual, run.priority) or changes_games:
             actor.log("resume", f"run {run.pk}", detail)
     progress.advance(run.pool_id)
@@ -126,8 +126,8 @@ def resume(
         if cause:
             failed = Run.objects.filter(pk=run.pk, status=Run.Status.FAILED)
             failed.update(message=cause, remedies=remedies)
-        verb = "stays" if cause else "has"
-        raise ConflictError(f"{run} {verb} failed. {run.message}", *run.notice.remedies)
+        verb = "still cannot" if cause else "could not"
+        raise ConflictError(f"{run} {verb} go on. {run.message}", *run.notice.remedies)
     return run
 
 
@@ -146,7 +146,7 @@ def _require_next_batch(run_id: int) -> None:
     try:
         kinds.of(run).prepare()
     except ArenaError as error:
-        raise ConflictError(f"{run} stays {run.status}. {error}", *error.remedies) from None
+        raise ConflictError(f"{run} stays {run.shown_status}. {error}", *error.remedies) from None
 
 
 def _require_free(run: Run, *, take_over: bool) -> None:

@@ -12,7 +12,7 @@ from matches.models.match import WHITE_SCORE
 from matches.rating.gate import GameScore
 from matches.services.ledger import batches, openings
 from matches.services.ledger.matchmaking import Pair
-from registry.outcomes import BLACK, SIDES, WHITE
+from registry.outcomes import BLACK, OUT_OF_TIME, SIDES, WHITE
 
 MAX_VOIDS = 3
 
@@ -113,4 +113,5 @@ def score(match: Match, batch_ids: Sequence[int]) -> GameScore:
         repeat=repeat,
         candidate_forfeited=match.fault == own,
         champion_forfeited=match.fault not in ("", own),
+        on_time=match.termination in OUT_OF_TIME,
     )

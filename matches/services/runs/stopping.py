@@ -43,13 +43,18 @@ def extendable(run: Run) -> Gate:
     gate = kind.read()
     if run.status not in Run.OVER:
         go_on = Remedy("go on", "watch_run" if run.is_active else "resume_run", run=run.pk)
-        raise ConflictError(f"{gate} is {run.status}, and has not used up its games.", go_on)
+        raise ConflictError(f"{gate} is {run.shown_status}, and has not used up its games.", go_on)
     if run.status == Run.Status.ABORTED or gate.verdict not in ("", Gate.Verdict.INCONCLUSIVE):
         raise ConflictError(f"{gate} is over ({gate.verdict or run.status}). Start a new one.")
     if gate.verdict and gate.score.mostly_repeats:
         raise ConflictError(
             f"Most games of {str(gate).lower()} repeat each other, and so would more of them. "
             "Start a new one with a larger book."
+        )
+    if gate.doubt:
+        raise ConflictError(
+            f"{gate.doubt} More games would not undo that. Mend the engine and start a new test.",
+            Remedy("let a new one's verdict stand all the same", "field", name="allow_forfeits"),
         )
     counted = Match.objects.filter(batch__in=gate.batch_ids, slot__lt=gate.score.games)
     if excluded := counted.filter(exclusion__gt="").first():

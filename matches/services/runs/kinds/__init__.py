@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
+from typing import Any
 
 from django.db.models import Model, Q
 
 from matches.models import Batch, Match, Run
+from registry.conditions import search_limit
 from registry.errors import Notice
 from registry.models import Pool, Recipient, bulk
 from registry.services import notifications
@@ -107,6 +109,8 @@ class RunKind:
 
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.successor: Run | None = None
+        """A run that `step` has started, and whose own first step is due."""
 
     def follows_each_result(self) -> bool:
         """Whether a step may be due before a batch is complete."""
@@ -167,6 +171,10 @@ class RunKind:
         """Whether it has games to play without the engines in `left_out`."""
         theirs = Q(white__in=self.run.left_out) | Q(black__in=self.run.left_out)
         return Match.objects.filter(batch__run=self.run).exclude(theirs).exists()
+
+    def played_limit(self) -> dict[str, Any]:
+        """Return the run's search limit, or nothing if all its engines play at their own."""
+        return search_limit(self.run.conditions)
 
     def summary(self) -> Summary:
         rated = "rated" if self.run.rated else "unrated"

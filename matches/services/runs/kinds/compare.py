@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from matches.models import Batch, Comparison, EventType, Gate, Match
 from matches.rating import gate as rules
@@ -9,7 +10,7 @@ from matches.selectors import verdicts
 from matches.services.ledger import closing
 from matches.services.runs import faults, judging, slots, stages, unread_options
 from matches.services.runs.kinds import PoolState, RunKind, Summary
-from registry.conditions import describe_limit
+from registry.conditions import as_flags
 from registry.errors import ArenaError
 from registry.text import count
 
@@ -91,6 +92,10 @@ class ComparisonRun(RunKind):
     def can_go_on(self) -> bool:
         return False
 
+    def played_limit(self) -> dict[str, Any]:
+        gate = self._row()
+        return gate.played_limit(gate.stage)
+
     def summary(self) -> Summary:
         gate = self.read()
         return Summary(
@@ -100,8 +105,8 @@ class ComparisonRun(RunKind):
             counted=gate.score.games,
             nearness=verdicts.nearness(gate),
             report=verdicts.report(gate),
-            verdict=gate.verdict,
-            outcome="overtaken" if gate.overtaken else gate.verdict,
+            verdict=gate.outcome,
+            outcome=gate.outcome,
         )
 
     def settle(self, gate: Gate, verdict: rules.Verdict) -> None:
@@ -109,15 +114,15 @@ class ComparisonRun(RunKind):
 
     def _conclude(self, gate: Gate, verdict: rules.Verdict) -> None:
         """All in the caller's transaction."""
-        _close_batch(gate)
+        _close_batch(gate, verdict)
         names = (rules.PASSED, rules.FAILED, rules.INCONCLUSIVE)
         gate.verdict = dict(zip(names, gate.VERDICTS, strict=True)).get(verdict.name, "")
-        gate.reason, gate.elo_after = f"{verdict.reason} {_forfeits(gate)}", gate.elo_before
+        gate.reason, gate.elo_after = f"{verdict.reason} {verdicts.forfeits(gate)}", gate.elo_before
         self.settle(gate, verdict)
         gate.save()
         self.finish()
         EventType.VERDICT.log(
-            gate, f"{gate.candidate_id} {gate.verdict}".strip(), reason=gate.reason
+            gate, f"{gate.candidate_id} {gate.outcome}".strip(), reason=gate.reason
         )
 
 
@@ -140,29 +145,22 @@ def _grow(gate: Gate) -> None:
         disabled[0].require_eligible(rated=True)
 
 
-def _close_batch(gate: Gate) -> None:
+def _close_batch(gate: Gate, verdict: rules.Verdict) -> None:
+    if verdict.name == rules.PASSED:
+        for batch in (*Batch.objects.filter(pk__in=gate.earlier_batches), gate.batch):
+            closing.keep_out_of_fit(batch)
     closing.end_test_batch(gate.batch, f"the {gate._meta.verbose_name} needed no more games")
 
 
 def _next_stage(gate: Gate, verdict: rules.Verdict) -> None:
-    _close_batch(gate)
+    _close_batch(gate, verdict)
     number, coming = gate.stage_number, gate.stages[gate.stage_number :]
+    limit = as_flags(gate.played_limit(coming[0])) or "the engines' own limits"
     gate.run.note(
         f"Stage {number} of {number + len(coming)} has passed, after "
         f"{count(gate.score.games, 'game')}. {verdict.reason} Stage {number + 1} plays at "
-        f"{describe_limit(coming[0].conditions)}: {coming[0].rule.describe()}."
+        f"{limit}: {coming[0].rule.describe()}."
     )
     gate.passed_stages.append(replace(gate.stage, verdict=rules.PASSED).stored())
     stages.begin(gate, coming, gate.batch.k_factor)
     gate.save()
-
-
-def _forfeits(gate: Gate) -> str:
-    score = gate.score
-    if not score.candidate_forfeits and not score.champion_forfeits:
-        return "Neither side forfeited a game."
-    new, base = verdicts.names(gate)
-    return (
-        f"{new} forfeited {count(score.candidate_forfeits, 'game')} and "
-        f"{base} {score.champion_forfeits:,}."
-    )

@@ -4,6 +4,7 @@ from matches.models import Gate
 from matches.rating import elo
 from matches.rating import gate as rules
 from matches.services.ledger import closing
+from matches.services.runs import rating_games
 from matches.services.runs.kinds.compare import ComparisonRun
 from registry.models import Pool
 from registry.services import pools
@@ -20,6 +21,8 @@ class GateRun(ComparisonRun):
             gate.elo_after = change.rating_after
         if verdict.name == rules.PASSED:
             gate.reason += f" {_settle_title(gate, gate.batch.pool)}"
+            if gate.rating_games and not self.run.manual:
+                gate.rating_run = self.successor = rating_games.start(gate)
 
 
 KIND = GateRun

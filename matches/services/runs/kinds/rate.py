@@ -1,12 +1,14 @@
-"""Rated pairs that are chosen for what they will teach, until the ratings are sure enough.
+"""Pairs that are chosen for what they will teach, until the ratings are sure enough.
 
 Each fit leaves a queue of pairs, so the waves between fits cost no mathematics. The run's `games`
-is what it expects to need, and follows the fits.
+is what it expects to need, and follows the fits. A run that is not rated has the fresh games that
+follow a gate: they count in the fit and move no Elo.
 """
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from django.db.models import Count
@@ -15,6 +17,8 @@ from matches.models import Batch, Match, RatingPlan, Run, bulk
 from matches.models.snapshot import snapshot
 from matches.selectors import standings
 from matches.services.ledger import lists, openings
+from matches.services.ledger.batch_conditions import BatchConditions
+from matches.services.runs import rating_games
 from matches.services.runs.kinds import PoolState, RunKind, Summary
 from matches.services.runs.lifecycle import MAX_GAMES
 from matches.services.runs.paired_waves import Ids, PairedWaves
@@ -33,6 +37,18 @@ class RatingRun(PairedWaves):
     _outlook: "Outlook | None" = None
     _seen: tuple[int, int] | None = None
     """The run's waves and booked games when the step was prepared."""
+
+    @cached_property
+    def players(self) -> dict[str, int]:
+        if self.run.rated:
+            return super().players
+        opponents = rating_games.players(self.run)
+        return {engine.pk: engine.max_parallel for engine in opponents}
+
+    def new_wave(self, conditions: BatchConditions, pool: PoolState) -> Batch:
+        batch = super().new_wave(conditions, pool)
+        batch.kind = Batch.Kind.GAMES if self.run.rated else Batch.Kind.RATING
+        return batch
 
     def prepare(self) -> None:
         run, plan = self.run, self._plan()
@@ -80,9 +96,7 @@ class RatingRun(PairedWaves):
         if outlook:
             plan.worst, plan.worst_error = outlook.worst, outlook.worst_error
             obstacle = outlook.obstacle if _room(plan) else ""
-            lost = [id for id in run.left_out if id in plan.engines or not plan.engines]
-            if lost and plan.error and not obstacle:
-                obstacle = f"{lost[0]} was left out, so its rating is not as sure as was asked."
+            plan.seen = self._wanted(plan)
             plan.unreachable = is_over and bool(obstacle)
         plan.save()
         if is_over and outlook:
@@ -96,6 +110,10 @@ class RatingRun(PairedWaves):
     def _plan(self) -> RatingPlan:
         [plan] = bulk(RatingPlan).rows_with("run_id", self.run.pk)
         return plan
+
+    def _wanted(self, plan: RatingPlan) -> list[str]:
+        """Return the engines to be rated. One that can no longer play is still wanted."""
+        return list(plan.engines) or sorted({*plan.seen, *self.players})
 
     def _lack_of_players(self, plan: RatingPlan) -> str:
         if plan.engines and self.players.keys().isdisjoint(plan.engines):
@@ -114,6 +132,13 @@ class RatingRun(PairedWaves):
             wanted = max(expected, owed + 2 * len(plan.queue)) if plan.error else MAX_GAMES
             run.games = min(wanted, owed + 2 * _room(plan))
         Run.objects.update_rows([run], "games")
+
+    def finish(self, why: str = "") -> None:
+        if self.run.rated:
+            super().finish(why)
+        else:
+            # Whoever is notified has heard of the promotion already.
+            self.run.stop(Run.Status.FINISHED, why)
 
     def stop_now(self, why: str) -> None:
         # Its last results came after its last fit.
@@ -149,6 +174,7 @@ class RatingRun(PairedWaves):
             score=score,
             counted=run.played,
             report=[score] if score else [],
+            verdict="gave up" if plan.unreachable else "",
             outcome="unreachable" if plan.unreachable else "",
         )
 
@@ -157,7 +183,7 @@ class RatingRun(PairedWaves):
 
         run, pool = self.run, self.run.pool
         key = lists.key_for(pool, run.played_under)
-        keys = lists.RatingList(key, 0, own=key == lists.own_key(pool)).keys
+        keys = lists.with_key(key, lists.own_key(pool)).keys
         in_play = Match.objects.filter(batch__in=run.batches.live()).exclude(
             status__in=Match.TAKEN_OUT
         )
@@ -166,17 +192,23 @@ class RatingRun(PairedWaves):
             unplayed = list(in_play.values_list("white", "black").annotate(Count("pk")))
             engines = list(pool.engines.values_list("pk", "initial_rating", "parent"))
         starts = {id: rating for id, rating, _ in engines}
-        named = [id for id in plan.engines if id in starts and id not in run.left_out]
-        if plan.engines and not named:
+        wanted = [id for id in self._wanted(plan) if id in starts]
+        if plan.engines and set(wanted) <= set(run.left_out):
             raise ConflictError("None of the engines to be rated is left.")
+        playing = [id for id in wanted if id in self.players] or wanted or list(starts)
+        parents = {id: parent for id, _, parent in engines if parent}
+        if not run.rated:
+            # The best guess for a gate's winner is the engine that it has beaten.
+            parents[run.follows_gate.candidate_id] = run.follows_gate.champion_id
         known = {*results.whites, *results.blacks, *self.players}
         field = outlook.Field(
             results,
             starts,
             players=self.players,
-            wanted=named or list(self.players) or list(starts),
+            wanted=playing,
+            dropped=sorted({*wanted} - {*playing}),
             anchors={id: rating for id, rating in pool.anchors if id in known},
-            parents={id: parent for id, _, parent in engines if parent},
+            parents=parents,
             unplayed={(white, black): games for white, black, games in unplayed},
             repeating=self._repeating(),
             caps={id: cap for id in self.players if (cap := self.cap(id))},

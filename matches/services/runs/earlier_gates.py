@@ -1,0 +1,51 @@
+"""Finds the gate that a request asks for a second time, as a restarted training script does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.db.models import Q
+
+from matches.models import Gate, Run, Stage
+from matches.services.runs.gate_requests import GateRequest
+from registry.models import Engine
+
+_RUNNING_OR_DECIDED = Q(run__status__in=Run.UNFINISHED) | Q(verdict__in=Gate.DECIDED)
+
+
+def find(
+    request: GateRequest, candidate: Engine, opponent: Engine, stages: Sequence[Stage]
+) -> Gate | None:
+    """Return the latest running or decided gate with the same sides, rules and conditions.
+
+    A request that names no opponent is for the title. It also finds the candidate's gate against
+    an earlier champion, if the title has since been won by the candidate or by a later engine.
+    """
+    # An engine that learns is another player than it was in its last gate.
+    if request.again or candidate.learns or opponent.learns:
+        return None
+    gates = Gate.objects.of_its_kind()
+    same_sides = Q(champion=opponent)
+    title_has_moved_on = (
+        not request.against
+        and opponent.created_at >= candidate.created_at
+        and gates.filter(candidate=opponent, crowned=True).exists()
+    )
+    if title_has_moved_on:
+        same_sides |= Q(for_title=True, overtaken=False, verdict__in=Gate.DECIDED)
+    earlier = gates.filter(
+        _RUNNING_OR_DECIDED, same_sides, candidate=candidate, allow_forfeits=request.allow_forfeits
+    )
+    return next((gate for gate in earlier if _has_stages(gate, stages)), None)
+
+
+def _has_stages(gate: Gate, asked: Sequence[Stage]) -> bool:
+    if len(gate.stages) != len(asked):
+        return False
+    for own, wanted in zip(gate.stages, asked, strict=True):
+        rule = own.rule
+        if gate.earlier_batches and rule.games > wanted.rule.games:
+            # The gate was extended beyond the games that it was asked for.
+            rule = replace(rule, games=wanted.rule.games)
+        if (rule, own.conditions) != (wanted.rule, wanted.conditions):
+            return False
+    return True

@@ -1,0 +1,71 @@
+"""Starts the run that rates a gate's winner with fresh games.
+
+A candidate that passes was lucky on average, so the games of its gate stay out of the fit. Their
+luck would otherwise add up along the chain of champions.
+"""
+
+from matches.models import Gate, RatingPlan, Run
+from matches.services.ledger import lists
+from registry.conditions import Conditions
+from registry.errors import ArenaError
+from registry.models import Engine
+from registry.services import artifacts, playability
+
+LATEST_CHAMPIONS = 8
+
+
+def start(gate: Gate) -> Run:
+    """Create the run for a gate that has just passed. The caller holds the pool's lock.
+
+    Whoever plays the gate plays this run too. It has half the games of the stage whose rating
+    list is the pool's own, or else of the last stage, and that stage's conditions.
+    """
+    pool, own_list = gate.run.pool, lists.own_key(gate.run.pool)
+    in_own_list = [
+        stage
+        for stage in gate.stages
+        if lists.key_for(pool, Conditions.from_stored(stage.conditions)) == own_list
+    ]
+    stage = (in_own_list or gate.stages)[-1]
+    games = games_after(stage.score.games)
+    taken_over = ("batch_size", "fits_workers", "logs_dir", "owner", "owner_until", "started_by")
+    run = Run.objects.create(
+        pool=pool,
+        kind=Run.Kind.RATE,
+        rated=False,
+        games=games,
+        focus=gate.candidate,
+        conditions=stage.conditions,
+        description=f"Fresh games after {str(gate).lower()}",
+        priority=min(gate.run.priority, 0) - 1,
+        **{name: getattr(gate.run, name) for name in taken_over},
+    )
+    RatingPlan.objects.create(run=run, engines=[gate.candidate_id], max_games=games)
+    return run
+
+
+def players(run: Run) -> list[Engine]:
+    """Return who may play in such a run: the gate's two sides, recent champions and the anchors.
+
+    Rejected candidates are left out, because their ratings rest on gates that they were unlucky
+    in. So is an engine that cannot play now, such as a champion whose network was overwritten.
+    """
+    gate, pool = run.follows_gate, run.pool
+    champions = pool.reigns.order_by("-id").values_list("engine", flat=True)[:LATEST_CHAMPIONS]
+    ids = {gate.candidate_id, gate.champion_id, *champions, *dict(pool.anchors)} - {*run.left_out}
+    eligible = pool.engines.eligible(rated=True).filter(pk__in=ids)
+    return [engine for engine in eligible if _can_play(engine, run)]
+
+
+def _can_play(engine: Engine, run: Run) -> bool:
+    try:
+        artifacts.require_unchanged([engine], missing_ok=True)
+        playability.require_limits_honoured(run.pool, [engine], run.played_under)
+    except ArenaError:
+        return False
+    return True
+
+
+def games_after(gate_games: int) -> int:
+    """Return half of a gate's games, rounded up to whole pairs."""
+    return 2 * -(-gate_games // 4)

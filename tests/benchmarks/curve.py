@@ -1,0 +1,102 @@
+"""Seeded simulations of a training loop: is the last champion's fitted rating its true one?
+
+The gates, the choice of fresh games and the fit are the product's own.
+"""
+
+from collections import defaultdict
+from fractions import Fraction
+from random import Random
+from statistics import fmean
+
+from matches.rating import gate
+from matches.rating.fit import Results, fit
+from matches.services.ledger.outlook import Field, look_ahead
+from matches.services.runs import rating_games
+from tests.benchmarks.statistics import chances
+from tests.benchmarks.tools import report
+
+CHECKPOINTS, WAVE = 100, 16
+ADVANTAGE, DRAWS = 30, 0.3
+# What is measured, the Elo that each checkpoint gains, and the gate.
+TRAININGS = [
+    ("No learning, gates of 40 games at 50%", 0, gate.FixedRule(40, Fraction(1, 2))),
+    ("5 Elo a checkpoint, the default gate", 5, gate.FixedRule(400)),
+    ("50 Elo a checkpoint, the default gate", 50, gate.FixedRule(400)),
+]
+
+
+class Training:
+    def __init__(self, gain, rule, seed):
+        self.truth = {f"e{n}": gain * n for n in range(CHECKPOINTS + 1)}
+        self.rule, self.lot, self.champions = rule, Random(seed), ["e0"]
+        self.fitted, self.all_gates = [], []
+        self.gate_games = self.fresh_games = 0
+
+    def pair(self, one, other):
+        """Play both colours. A game is White, Black, and White's half points."""
+        games = []
+        for white, black in ((one, other), (other, one)):
+            odds = chances(self.truth[white] - self.truth[black] + ADVANTAGE, DRAWS)
+            games.append((white, black, *self.lot.choices([2, 1, 0], odds)))
+        return games
+
+    def gate(self, candidate):
+        score, verdict, games, champion = gate.Score(), None, [], self.champions[-1]
+        while not verdict:
+            games += self.pair(candidate, champion)
+            first, second = gate.GameScore(games[-2][2]), gate.GameScore(2 - games[-1][2])
+            score = self.rule.add_pair(score, first, second)
+            verdict = self.rule.verdict(score)
+        self.all_gates += games
+        self.gate_games += len(games)
+        if verdict.name == gate.PASSED:
+            self.champions.append(candidate)
+            self.rate(candidate, champion, rating_games.games_after(len(games)) // 2)
+        else:
+            self.fitted += games
+
+    def rate(self, winner, beaten, pairs):
+        players, starts = self.champions[-rating_games.LATEST_CHAMPIONS :], self.starts()
+        while pairs:
+            field = Field(results(self.fitted), starts, players, [winner], parents={winner: beaten})
+            for chosen in look_ahead(field, WAVE, seed=self.fresh_games).pairs[:pairs]:
+                self.fitted += self.pair(*chosen)
+                pairs, self.fresh_games = pairs - 1, self.fresh_games + 2
+
+    def starts(self):
+        return dict.fromkeys(self.truth, 0.0)
+
+    def last_champion(self, games):
+        """Its true rating above the first engine, its fitted one, and the fit's error."""
+        found = fit(results(games), self.starts(), {"e0": 0}).ratings[self.champions[-1]]
+        return self.truth[self.champions[-1]], found.rating, found.error95
+
+
+def results(games):
+    counts = defaultdict(lambda: [0, 0, 0])
+    for white, black, half_points in games:
+        counts[white, black][2 - half_points] += 1
+    return Results(*zip(*((*pair, *row) for pair, row in counts.items()), strict=True))
+
+
+def measure(options):
+    trials = max(int(200 * options.scale), 1)
+    for what, gain, rule in TRAININGS:
+        with_gates, with_fresh, extra = [], [], []
+        for seed in range(trials):
+            training = Training(gain, rule, seed)
+            for candidate in list(training.truth)[1:]:
+                training.gate(candidate)
+            with_gates.append(training.last_champion(training.all_gates))
+            with_fresh.append(training.last_champion(training.fitted))
+            extra.append(100 * training.fresh_games / training.gate_games)
+        report(f"{what}: the last champion, truly", fmean(truth for truth, _, _ in with_fresh))
+        for name, found, target in (
+            ("from all the gates' games", with_gates, {}),
+            ("with fresh games", with_fresh, {"at_least": 90}),
+        ):
+            report(f"  fitted {name}", fmean(rating for _, rating, _ in found))
+            report("    its error", fmean(error for _, _, error in found))
+            held = fmean(abs(rating - truth) <= error for truth, rating, error in found)
+            report("    its interval holds", 100 * held, "%", **target)
+        report("  extra games", fmean(extra), "%")

@@ -1,0 +1,87 @@
+"""Asking for a gate that is running or decided gives that gate."""
+
+import pytest
+
+from matches.models import Gate, Run
+from tests.matches.play import play_out
+from tests.support import assert_sound
+
+
+def gate(arena, *flags, code=0):
+    arguments = ("gate", *flags, "--no-rating-games", "--detach", "--json")
+    return arena(*arguments, code=code).json
+
+
+@pytest.mark.parametrize(("winner", "code"), [("a", 0), ("b", 3)])
+def test_the_same_gate_is_played_once(pool, winner, code):
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    assert gate(pool, "a", "--against", "b", "--games", 4)["id"] == first["id"]
+    play_out(winner)
+    ratings = pool.ratings()
+    assert gate(pool, "a", "--against", "b", "--games", 4, code=code)["id"] == first["id"]
+    assert (pool.ratings(), Gate.objects.count()) == (ratings, 1)
+    assert gate(pool, "a", "--against", "b", "--games", 4, "--again")["id"] != first["id"]
+    assert_sound()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "a --against c --games 4",
+        "b --against a --games 4",
+        "a --against b --games 6",
+        "a --against b --games 4 --threshold 0.6",
+        "a --against b --games 4 --depth 3",
+        "a --against b --games 4 --then=--games=6",
+        "a --against b --games 4 --allow-forfeits",
+    ],
+)
+def test_other_sides_rules_or_conditions_make_another_gate(pool, other):
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    assert gate(pool, *other.split())["id"] != first["id"]
+
+
+@pytest.mark.parametrize("ending", ["stop", "abort run"])
+def test_a_gate_that_ended_without_a_decision_is_started_anew(pool, ending):
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    pool(*ending.split(), first["run_id"])
+    assert gate(pool, "a", "--against", "b", "--games", 4)["id"] != first["id"]
+
+
+def test_an_interrupted_gate_goes_on(pool):
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    Run.objects.update(status="interrupted")
+    again = gate(pool, "a", "--against", "b", "--games", 4)
+    assert (again["id"], again["status"]) == (first["id"], "active")
+
+
+def test_a_restarted_training_loop_plays_nothing_twice(pool):
+    pool("register", "d", "--command", "d")
+    pool("pool", "update", "default", "--champion", "a")
+    first = []
+    for candidate, winner in (("b", "b"), ("c", "b"), ("d", "d")):
+        first.append(gate(pool, candidate, "--games", 4)["id"])
+        play_out(winner)
+    codes = {"b": 5, "c": 3, "d": 0}
+    assert [gate(pool, id, "--games", 4, code=code)["id"] for id, code in codes.items()] == first
+    assert gate(pool, "c", "--against", "d", "--games", 4)["id"] not in first
+    assert "itself" in pool.refused("gate", "d", "--games", 6)
+
+
+def test_an_appointed_champion_is_a_new_opponent(pool):
+    pool("pool", "update", "default", "--champion", "a")
+    first = gate(pool, "b", "--games", 4)
+    play_out("a")
+    pool("pool", "update", "default", "--champion", "c")
+    assert gate(pool, "b", "--games", 4)["id"] != first["id"]
+
+
+def test_an_old_verdict_is_not_given_for_a_changed_or_learning_engine(pool, tmp_path):
+    (tmp_path / "net").write_text("one")
+    pool("register", "d", "--command", "d", "--artifact", "net")
+    pool("register", "e", "--command", "e", "--stateful")
+    first = [gate(pool, id, "--against", "b", "--games", 2)["id"] for id in "de"]
+    play_out("b")
+    assert gate(pool, "e", "--against", "b", "--games", 2)["id"] not in first
+    (tmp_path / "net").write_text("another")
+    assert "changed" in pool.refused("gate", "d", "--against", "b", "--games", 2)

@@ -1,0 +1,86 @@
+"""A passed test was lucky on average, so the fit takes fresh games in the place of its own."""
+
+import pytest
+
+from matches.models import Match, Run
+from tests.matches.play import finish, play_out, take
+from tests.support import assert_sound
+
+
+def fitted(arena, *flags):
+    assert_sound()
+    return {row["id"]: row["fitted_games"] for row in arena.json("leaderboard", *flags)}
+
+
+def decide(arena, winner, *command):
+    run = arena.json(*command, "--detach")["run_id"]
+    while Run.objects.get(pk=run).is_active:
+        finish(take(), winner)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "winner", "in_fit"),
+    [
+        ("gate a --against b --games 8 --no-rating-games", "a", False),
+        ("gate a --against b --games 8", "b", True),
+        ("compare a b --sprt 0 200", "a", False),
+        ("compare a b --sprt 0 200", "b", True),
+        ("compare a b --games 8", "a", True),
+    ],
+)
+def test_only_the_games_of_a_passed_test_stay_out_of_the_fit(pool, command, winner, in_fit):
+    decide(pool, winner, *command.split())
+    assert fitted(pool)["a"] == (Match.objects.valid().count() if in_fit else 0)
+    assert Run.objects.count() == 1
+    assert ("Join it with `rate" in pool("leaderboard").out) != in_fit
+
+
+def test_the_games_from_before_an_extension_leave_the_fit_with_the_pass(pool):
+    run = decide(pool, "a", "compare", "a", "b", "--sprt", 0, 50, "--games", 4)
+    assert fitted(pool)["a"] == 4
+    pool("extend", run, "--games", 400, "--detach")
+    play_out("a")
+    assert (pool.json("comparisons")[0]["verdict"], fitted(pool)["a"]) == ("passed", 0)
+
+
+def test_a_promotion_is_followed_by_half_as_many_fresh_games_that_move_no_elo(pool):
+    decide(pool, "a", "gate", "a", "--against", "b", "--games", 40, "--priority", 3)
+    [gate], ratings = pool.json("gates"), pool.ratings()
+    rating_run = pool.json("runs")[0]
+    assert (gate["crowned"], gate["rating_run_id"]) == (True, rating_run["id"])
+    assert (rating_run["kind"], rating_run["priority"] < 0) == ("rate", True)
+    play_out("draw")
+    assert (fitted(pool), pool.ratings()) == ({"a": 20, "b": 20, "c": 0}, ratings)
+    assert pool.json("runs")[0]["status"] == "finished"
+
+
+def test_older_champions_are_opponents_unless_they_cannot_play(pool, tmp_path):
+    (tmp_path / "net").write_text("one")
+    pool("register", "changed", "--command", "x", "--artifact", "net")
+    pool("register", "d", "--command", "d")
+    pool("register", "learner", "--command", "learner", "--training")
+    pool("pool", "update", "default", "--champion", "changed")
+    for candidate in "abd":
+        decide(pool, candidate, "gate", candidate, "--games", 40)
+        (tmp_path / "net").write_text("another")
+        if candidate == "a":
+            (tmp_path / "net").write_text("one")
+        play_out("draw")
+    last = Match.objects.filter(batch__run=Run.objects.first())
+    assert {engine.pk for engine in last.players()} == {"a", "b", "d"}
+    assert {run["status"] for run in pool.json("runs")} == {"finished"}
+
+
+def test_the_fresh_games_go_into_the_pools_own_list_if_a_stage_did(pool):
+    pool("pool", "update", "default", "--depth", 1)
+    decide(pool, "a", "gate", "a", "--against", "b", "--games", 8, "--then", "--depth 2")
+    play_out("draw")
+    assert fitted(pool, "--depth", 1)["a"] == 4
+
+
+def test_a_manual_gate_has_no_fresh_games(pool):
+    pool("gate", "a", "--against", "b", "--games", 2, "--manual")
+    for match in pool.json("pending"):
+        pool.win(match, "a")
+    assert (pool.json("gates")[0]["crowned"], Run.objects.count()) == (True, 1)
