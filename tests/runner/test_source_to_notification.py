@@ -54,6 +54,25 @@ def test_a_patch_passes_and_is_announced(pool, tiny, repository_server, listener
     assert_sound()
 
 
+def test_the_client_is_warned_of_uncommitted_changes_and_may_upload_a_builds_file(
+    shell, arena, tiny, tmp_path
+):
+    (tmp_path / "depth.h").write_text("#define DEPTH 1\n")
+    build = "sh -c 'cp {artifact:depth.h} . && make EXE={out}'"
+    arena("source", "add", "mine", "--repo", tiny, "--build", build, "--artifact", "depth.h")
+    (tiny.path / "depth.h").write_text("#define DEPTH 2\n")
+    serve = shell.start("serve", "--port", 0, "--jobs", 0)
+    token = arena("token", "ci", "--role", "maintainer").out.strip()
+    with Arena(address_of(serve), token) as client:
+        pool = client.pool("default")
+        pool.register("next", parent="mine@main", files=tiny.path / "depth.h")
+        with pytest.warns(UserWarning, match="without the uncommitted changes to depth.h"):
+            test = pool.compare("mine@HEAD", "next", games=2, depth=1)
+        assert "The bench of next is not checked" in " ".join(test.refresh().notes)
+    serve.stop()
+    assert "info depth 2" in arena("probe", "next", "--depth", 1).out
+
+
 def test_a_commit_that_no_worker_can_build_is_announced_with_its_log(pool, tiny, listener):
     tiny.commit("Break it", {"depth.h": "#error out of ideas\n"}, branch="broken")
     pool.compare("mine@main", "mine@main", games=2, depth=1, max_actions=4).wait(timeout=170)

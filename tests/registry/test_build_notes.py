@@ -1,0 +1,83 @@
+"""What a run says about the commits that it plays."""
+
+import pytest
+
+from matches.models import Run
+from registry.models import Build
+from tests.repositories import RECIPE
+
+DETACHED = ("--games", 2, "--depth", 1, "--detach")
+
+
+@pytest.fixture
+def mine(arena, tiny):
+    arena("pool", "update", "default", "--game", "chess")
+    arena("source", "add", "mine", "--repo", tiny, *RECIPE)
+    return tiny
+
+
+def said(arena, *command):
+    """Return what a detached command says, all of which its run must keep for other readers."""
+    lines = arena(*command).err.splitlines()
+    notes = Run.objects.latest("pk").notes
+    assert set(notes) <= set(lines)
+    return " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("compare", "mine@patch", "mine@main", *DETACHED),
+        ("gate", "mine@HEAD", "--against", "mine@main", *DETACHED),
+        ("run", "--engine", "mine@patch", *DETACHED),
+        ("rate", "mine@patch", "mine@main", *DETACHED),
+        ("tournament", "mine@patch", "mine@main", "--rounds", 1, "--detach"),
+        ("tune", "mine@patch", "--parameters", "tuned.txt", *DETACHED),
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_run_of_the_checked_out_branch_names_its_uncommitted_changes(
+    arena, mine, tmp_path, command
+):
+    arena("clone", "mine@main", "other")
+    (tmp_path / "tuned.txt").write_text("Depth, int, 2, 1, 3, 1, 0.02\n")
+    (mine.path / "depth.h").write_text("#define DEPTH 2\n")
+    index = (mine.path / ".git" / "index").read_bytes()
+    notes = said(arena, *command)
+    assert f"{mine.id('patch')} is the checked-out commit of mine" in notes
+    assert "uncommitted changes to depth.h" in notes
+    assert notes.count("uncommitted") == 1
+    assert f"The bench of {mine.id('patch')} is not checked" in notes
+    assert (mine.path / ".git" / "index").read_bytes() == index
+
+
+def test_untracked_files_and_changes_to_another_branch_are_not_mentioned(arena, mine):
+    (mine.path / "tiny.o").touch()
+    assert "uncommitted" not in said(arena, "compare", "mine@patch", "mine@main", *DETACHED)
+    (mine.path / "depth.h").write_text("#define DEPTH 2\n")
+    assert "uncommitted" not in said(arena, "compare", "mine@main", "mine@main", *DETACHED)
+
+
+def test_a_run_says_whether_each_bench_is_checked_also_for_an_earlier_build(arena, mine):
+    arena("probe", "mine@main", "--depth", 1)
+    nodes = Build.objects.get().bench
+    mine.commit("Tweak LMR, bench 1234567", branch="stated")
+    notes = said(arena, "compare", "mine@stated", "mine@main", *DETACHED)
+    assert f"{mine.id('stated')} is checked: a host plays it only if it counts 1234567" in notes
+    assert f"{mine.id('main')} is not checked against a commit message" in notes
+    assert f"({nodes})" in notes
+    arena("source", "add", "plain", "--repo", mine, "--build", "make EXE={out}")
+    notes = said(arena, "compare", "plain@stated", "plain@stated", *DETACHED)
+    assert notes.count("is not checked, because its source has no bench command") == 1
+
+
+def test_a_stated_count_that_an_earlier_release_missed_is_checked_at_the_next_use(arena, mine):
+    arena("probe", "mine@main", "--depth", 1)
+    nodes = Build.objects.get().bench
+    for branch, stated, stored in (("right", nodes, 1000), ("wrong", nodes + 1, nodes)):
+        mine.commit(f"Bench: {stated} (previous bench: 1000)", branch=branch)
+        arena("clone", f"mine@{branch}", branch)
+        Build.objects.filter(engines=branch).update(bench=stored, bench_origin="host old")
+    arena("probe", "wrong", "--depth", 1)
+    assert "is checked" in arena("probe", "mine@right", "--depth", 1).err
+    assert f"message has {nodes + 1}" in arena.refused("probe", "mine@wrong", "--depth", 1)
