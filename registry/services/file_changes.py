@@ -8,7 +8,7 @@ from django.db import transaction
 
 from registry.errors import ConflictError, InvalidError, NotFoundError
 from registry.models import Artifact, Engine, Pin
-from registry.services import copies, digests, engines, file_checks, pins
+from registry.services import copies, digests, engines, file_checks, named_files, pins
 from registry.services.audit import Actor
 
 
@@ -73,7 +73,19 @@ def _accept_pin(engine: Engine, pin: Pin, now: file_checks.Pinned | None) -> lis
     if copy not in pin.accepted and (copy or pin != every[0]):
         pin.accepted.append(copy)
     pin.save()
+    if pin == every[0]:
+        _forget_late_modules(every[1:], before)
+    elif now is None and not told:
+        _forget_late_modules([pin], every[0].files)
     return told
+
+
+def _forget_late_modules(others: list[Pin], first: file_checks.Pinned) -> None:
+    """Let these hosts pin anew the modules that they have loaded and the first host has not."""
+    for pin in others:
+        late = set(filter(named_files.is_module, pin.files.keys() - first.keys()))
+        pin.files = {name: file for name, file in pin.files.items() if name not in late}
+        pin.save(update_fields=["files"])
 
 
 @transaction.atomic

@@ -63,7 +63,13 @@ def first_use(engine_id: str, files: file_checks.Pinned, host: str, *, anew: boo
     pin, _ = engine.pins.get_or_create(host=host, defaults={"files": {}})
     pins = list(engine.pins.all())
     files = without_output(files, pin, pins)
-    pin.files = files if anew and pin != pins[0] else {**files, **pin.files}
+    kept = pin.files
+    if anew and pin != pins[0]:
+        # For a module that no earlier host has loaded, this host is the first.
+        earlier = set().union(*(one.files for one in pins[: pins.index(pin)]))
+        own = filter(named_files.is_module, kept.keys() - earlier if pin.used else ())
+        kept = {name: kept[name] for name in own}
+    pin.files = {**files, **kept}
     # A copy that differs is not started, so it writes nothing.
     pin.used = pin.used or not copies.differences(engine, pin, pins)
     pin.save(update_fields=["files", "used"])

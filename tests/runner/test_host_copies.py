@@ -210,3 +210,18 @@ def test_an_agents_module_is_compared_with_the_first_host_that_has_loaded_it(hos
         pin(name, sha256)
     engine = Engine.objects.get(pk="a")
     assert copies.differing(engine) == {"fourth": ["/late.py differs"]}
+
+
+@pytest.mark.parametrize("whose", [[], ["--host", "second"]])
+def test_a_change_of_a_module_that_only_a_second_host_has_loaded_can_be_accepted(
+    host, arena, whose
+):
+    def pinned_hash(sha256):
+        module = {"late.py": {"path": "/late.py", "sha256": sha256, "signature": ""}}
+        files = Pin.objects.get(engine="a", host=FIRST).files | module
+        return pins.first_use("a", files, "second", anew=True).files["late.py"]["sha256"]
+
+    assert [pinned_hash("1"), pinned_hash("2")] == ["1", "1"]
+    arena("update", "a", "--accept-changes", *whose, *WHY)
+    assert pinned_hash("2") == "2"
+    assert not copies.differing(Engine.objects.get(pk="a"))
