@@ -107,7 +107,7 @@ class EngineAdmin(ArenaAdmin):
         standing, other_lists = standings.standing(row)
         tables = {
             counted: standings.crosstable(row.pool, unrated=counted == "unrated", engine=row.pk)
-            for counted in ("rated", "unrated")
+            for counted in ("fit", "unrated")
         }
         games = Match.objects.faulty()
         return {
