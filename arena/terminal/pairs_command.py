@@ -60,6 +60,8 @@ class PairsCommand(ArenaCommand):
             if not gate.asked_before:
                 return gate.run
             warn("It was asked for before, so no other is started. --again starts another.")
+            if here and gate.rating_run:
+                _taken_over(gate.rating_run, owner, actor)
             return _taken_over(gate.run, owner, actor) if here else gate.run
 
         session.run_and_follow(start, options, actor)

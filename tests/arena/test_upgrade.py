@@ -119,6 +119,9 @@ def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring)
     assert in_fit == [5, 7, 12]
     assert "agree with 130 matches" in shell("verify", **place).out
 
+    # The stored address is nobody's, so the runs that end here must not send to it.
+    shell("notify", "remove", 1, **place)
+
     def resume(run, code=0):
         return shell("resume", "--run", run, "--quiet", "--json", code=code, **place).json
 

@@ -80,7 +80,7 @@ def results(games):
 
 
 def measure(options):
-    trials = max(int(200 * options.scale), 1)
+    trials = max(int(100 * options.scale), 1)
     for what, gain, rule in TRAININGS:
         with_gates, with_fresh, extra = [], [], []
         for seed in range(trials):

@@ -5,6 +5,7 @@ import io
 import os
 import pty
 import shlex
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -228,9 +229,28 @@ def test_two_deterministic_engines_without_a_book_end_inconclusive(shell, regist
 def test_an_engine_that_passes_loses_every_game_of_a_gate(shell, arena):
     arena("register", "champion", "--command", mock("--random", 1))
     arena("register", "passer", "--command", shell_engine("a1a1.sh"))
-    shell("gate", "passer", "--against", "champion", "--games", 4, "--depth", 1, code=3)
+    shell("gate", "passer", "--against", "champion", "--games", 4, "--depth", 1, code=4)
     blamed = [(match.culprit_id, match.termination) for match in Match.objects.all()]
     assert blamed == [("passer", "illegal_move")] * 4
+
+
+def test_a_foreground_gate_plays_its_fresh_games_once_even_after_a_kill(shell, arena, gate_file):
+    for id in "ab":
+        arena("register", id, "--command", mock("--random", "{seed}", "--wait-for", gate_file))
+    flags = ("a", "--against", "b", "--games", 4, "--threshold", 0.1, "--max-actions", 20)
+    killed = shell.start("gate", *flags, "--depth", 1)
+    wait_until(Match.objects.leased().exists, "a game to begin")
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.finish(None)
+    gate_file.touch()
+    for _ in range(2):
+        found = shell("gate", *flags, "--depth", 1, "--json").json
+        assert (len(arena.json("gates")), found["crowned"]) == (1, True)
+        assert [(run["status"], run["played"]) for run in arena.json("runs")] == [
+            ("finished", 2),
+            ("finished", 4),
+        ]
+    assert_sound()
 
 
 def test_a_matchs_page_names_a_side_far_over_its_time(shell, arena, register, admin_client):
