@@ -89,7 +89,7 @@ def _taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
     """Have this command play an active run, unless controllers or a live command play it."""
     is_free = not run.owner or workers.is_dead_here(run.owner)
     if run.is_active and is_free and not run.manual:
-        return resuming.resume(run, {}, owner, take_over=True, actor=actor)
+        return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
     return run
 
 
