@@ -71,6 +71,12 @@ def test_the_pools_limit_labels_no_test_in_which_nobody_plays_it(limited):
     assert "movetime" not in told
 
 
+@pytest.mark.parametrize("command", ["run --games 2", "tune a --games 2 --parameters listed"])
+def test_the_pools_limit_labels_no_run_of_such_engines(limited, tmp_path, command):
+    (tmp_path / "listed").write_text("Margin, int, 10, 0, 100, 5, 0.002")
+    assert "plays at the engines' own limits" in limited(*command.split(), "--detach").err
+
+
 def play_with_repeats(arena, outcomes, *flags):
     """`outcomes` has each game's winner and its moves."""
     arena("gate", "a", "--against", "b", "--games", len(outcomes), "--detach", *flags)

@@ -85,3 +85,12 @@ def test_an_old_verdict_is_not_given_for_a_changed_or_learning_engine(pool, tmp_
     assert gate(pool, "e", "--against", "b", "--games", 2)["id"] not in first
     (tmp_path / "net").write_text("another")
     assert "changed" in pool.refused("gate", "d", "--against", "b", "--games", 2)
+
+
+def test_a_pass_without_the_title_does_not_answer_a_gate_for_it(pool):
+    pool("pool", "update", "default", "--champion", "c")
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    play_out("a")
+    assert gate(pool, "a", "--against", "b", "--games", 4)["id"] == first["id"]
+    pool("pool", "update", "default", "--champion", "b")
+    assert gate(pool, "a", "--games", 4)["id"] != first["id"]

@@ -35,6 +35,9 @@ def find(
     earlier = gates.filter(
         _RUNNING_OR_DECIDED, same_sides, candidate=candidate, allow_forfeits=request.allow_forfeits
     )
+    if opponent.pool.champion_id in (None, opponent.pk):
+        # The title is at stake now, so a pass that did not win it is no answer.
+        earlier = earlier.exclude(champion=opponent, verdict=Gate.Verdict.PROMOTED, crowned=False)
     return next((gate for gate in earlier if _has_stages(gate, stages)), None)
 
 

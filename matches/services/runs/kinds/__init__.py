@@ -174,7 +174,8 @@ class RunKind:
 
     def played_limit(self) -> dict[str, Any]:
         """Return the run's search limit, or nothing if all its engines play at their own."""
-        return search_limit(self.run.conditions)
+        limits = list(self.run.pool.engines.filter(enabled=True).values_list("limit", flat=True))
+        return {} if limits and all(limits) else search_limit(self.run.conditions)
 
     def summary(self) -> Summary:
         rated = "rated" if self.run.rated else "unrated"

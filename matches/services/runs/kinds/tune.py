@@ -4,6 +4,8 @@ Pairs are counted in the order that they were scheduled, each in the transaction
 values, so no kill can lose one or count one twice.
 """
 
+from typing import Any
+
 from django.utils import timezone
 
 from matches.models import Batch, Match, Run, Tuning
@@ -120,6 +122,9 @@ class TuningRun(RunKind):
 
     def can_go_on(self) -> bool:
         return False
+
+    def played_limit(self) -> dict[str, Any]:
+        return {} if self.run.focus and self.run.focus.limit else super().played_limit()
 
     def summary(self) -> Summary:
         tuning = self.read()
