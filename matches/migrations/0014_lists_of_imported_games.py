@@ -1,16 +1,17 @@
 """Moves imported games into the rating lists of their records' time control and board.
 
-The rules for a list's key are written out here as they stand at this migration.
+In their pools, 5D games that were reported by hand go to their board too.
+The rules for a list's key are written out here as they stand at this migration. Migration 0016,
+which is part of the same release, counts the results of every list again.
 """
 
 import json
 from collections import defaultdict
 from itertools import groupby, islice
 from operator import itemgetter
-from uuid import uuid4
 
 from django.db import migrations
-from django.db.models import Count, Q
+from django.db.models import Count
 
 from registry.formats import pgn_records, time_tags
 
@@ -29,13 +30,6 @@ DEFAULTS = {
     "resign_twosided": False,
 }
 VALID = ("reported", "completed")
-LEDGERS = {
-    "rated": Q(batch__rated=True, status="completed"),
-    "unrated": Q(batch__rated=False, batch__kind__in=("games", "gate"), status__in=VALID),
-    "imported": Q(batch__kind="import", status="completed"),
-    "fit": Q(evidence=True, exclusion="", status="completed"),
-}
-RESULTS = {"white_wins": "white", "draws": "draw", "black_wins": "black"}
 
 
 def chunks(values):
@@ -69,31 +63,46 @@ def key_of(record, pool, own):
     """Return the key that a record's tags call for. It is empty if they state nothing."""
     if not (game := pgn_records.only_game(record)):
         return ""
-    has_board = game.is_5d and pool.game != "custom"
-    board = pgn_records.board_of(game) if has_board else ""
-    if limit := time_tags.stated_limit(game.tags):
-        rest = {name: value for name, value in own.items() if name not in LIMITS}
-        return as_key(dict([limit]) | rest | ({"board": board} if board else {}))
-    return as_key({"board": board or pgn_records.STANDARD_BOARD}) if has_board else ""
+    board = None if pool.game == "custom" else pgn_records.stated_board(game)
+    if not (limit := time_tags.stated_limit(game.tags)):
+        return as_key({"board": board}) if board else ""
+    conditions = dict([limit]) | {name: value for name, value in own.items() if name not in LIMITS}
+    if board not in (None, pgn_records.STANDARD_BOARD):
+        conditions["board"] = board
+    return as_key(conditions)
 
 
-def move_games(Match, pool, own):
-    """Return whether any game has moved."""
-    tagged = Q()
-    for tag in ("TimeControl", "[Board", "[Timeline", ":w]"):
-        tagged |= Q(record__pgn__contains=tag)
-    # A game that the arena scheduled has each side's options. The old tool's has only a seed.
-    from_old_tool = Q(setup__white__has_key="seed") & ~Q(setup__white__has_key="options")
-    imported = Match.objects.filter(Q(batch__kind="import") | from_old_tool, tagged)
-    imported = imported.filter(pool=pool, rating_list="", status__in=VALID)
+def board_key_of(record):
+    board = pgn_records.stated_board(pgn_records.only_game(record))
+    return as_key({"board": board}) if board else ""
+
+
+def move(Match, games, key_of_record):
+    """Give each game the key of its record, and return how many have moved."""
     members = defaultdict(list)
-    for pk, record in imported.values_list("pk", "record__pgn").iterator():
-        if key := key_of(record, pool, own):
+    for pk, record in games.values_list("pk", "record__pgn").iterator():
+        if key := key_of_record(record or ""):
             members[key].append(pk)
     for key, ids in members.items():
         for some in chunks(ids):
             Match.objects.filter(pk__in=some).update(rating_list=key)
-    return bool(members)
+    return sum(map(len, members.values()))
+
+
+def move_games(Match, pool, own):
+    """Return whether any game has moved."""
+    games = Match.objects.filter(pool=pool, status__in=VALID)
+    unstated = games.filter(rating_list="")
+    moved = move(Match, unstated.filter(batch__kind="import"), lambda pgn: key_of(pgn, pool, own))
+    if pool.game in ("", "5dchess"):
+        # These are the old tool's games, and those that were reported without conditions.
+        reported = unstated.exclude(batch__kind="import")
+        moved += move(Match, reported, board_key_of)
+        boards = games.filter(evidence=True, exclusion="", rating_list__startswith='{"board":')
+        boards = boards.values_list("rating_list").annotate(games=Count("pk"))
+        if commonest := boards.order_by("-games", "rating_list").first():
+            reported.filter(opening="").update(rating_list=commonest[0])
+    return bool(moved)
 
 
 def use_one_twin_in_each_list(Match, pool, own):
@@ -120,24 +129,13 @@ def use_one_twin_in_each_list(Match, pool, own):
             Match.objects.filter(pk__in=some).update(evidence=evidence)
 
 
-def count_results(Match, Tally, pool):
-    Tally.objects.filter(white__pool=pool, ledger__in=LEDGERS).delete()
-    counts = {column: Count("pk", filter=Q(result=result)) for column, result in RESULTS.items()}
-    for ledger, members in LEDGERS.items():
-        pairs = Match.objects.filter(members, pool=pool).values("white_id", "black_id", "rating_list")
-        for some in chunks(list(pairs.annotate(**counts))):
-            Tally.objects.bulk_create(Tally(ledger=ledger, **row) for row in some)
-
-
 def file_imported_games(apps, _schema_editor):
-    Match, Tally = apps.get_model("matches", "Match"), apps.get_model("matches", "ResultTally")
-    for pool in apps.get_model("registry", "Pool").objects.all():
+    Match = apps.get_model("matches", "Match")
+    with_imports = apps.get_model("matches", "Import").objects.values("pool")
+    for pool in apps.get_model("registry", "Pool").objects.filter(pk__in=with_imports):
         own = own_conditions(pool)
         if move_games(Match, pool, own):
             use_one_twin_in_each_list(Match, pool, own)
-            count_results(Match, Tally, pool)
-            pool.evidence_stamp = uuid4().hex
-            pool.save(update_fields=["evidence_stamp"])
 
 
 class Migration(migrations.Migration):

@@ -26,9 +26,7 @@ class Filing:
         """Return the key for the time control and the board that a game's tags state."""
         if game is None:
             return lists.UNSTATED
-        board = None
-        if game.is_5d and not self._pool.spec.has_controller:
-            board = pgn_records.board_of(game) or pgn_records.STANDARD_BOARD
+        board = None if self._pool.spec.has_controller else pgn_records.stated_board(game)
         return lists.imported_key(self._own, time_tags.stated_limit(game.tags), board)
 
     def file(self, stated: str) -> str:

@@ -4,13 +4,15 @@ import secrets
 import sqlite3
 from collections import Counter
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from django.db import IntegrityError, transaction
 
 from matches.models import Batch, GameRecord, Import, Match, RatingChange, bulk
 from matches.rating import elo
-from matches.services.ledger import batches, lists, records, repeats
+from matches.services.ledger import batches, lists, records, repeats, tallies
 from matches.services.ledger.verification import TOLERANCE
 from registry.conditions import DEFAULT_MOVETIME, describe_limit
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
@@ -54,6 +56,7 @@ class _Importer:
         self.engines = {row["id"]: self._engine(row) for row in old_database.rows(old, "engines")}
         self.ratings = {id: engine.initial_rating for id, engine in self.engines.items()}
         self.statuses: Counter[str] = Counter()
+        self.boardless: list[Match] = []
 
     def run(self) -> list[str | Notice]:
         self._require_room()
@@ -61,12 +64,24 @@ class _Importer:
         files = [self._artifact(row) for row in old_database.rows(self.old, "artifacts")]
         bulk(Artifact).insert_rows(files)
         batches = [self._batch(row) for row in old_database.rows(self.old, "batches")]
+        self._file_boardless()
         for id, engine in self.engines.items():
             if abs(rest := engine.rating - self.ratings[id]) > TOLERANCE / 2:
                 RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
         Batch.objects.reset_sequence()
         Match.objects.reset_sequence()
         return [*self._summary(batches), *self._set_limit(), *self.filing.sentences()]
+
+    def _file_boardless(self) -> None:
+        """Count the games whose records name no board on the board of most of the others."""
+        key = lists.commonest_board_key(self.pool)
+        for batch, group in groupby(self.boardless, attrgetter("batch")):
+            matches = list(group)
+            with tallies.following(batch, matches):
+                for match in matches:
+                    match.rating_list = self.filing.file(key)
+                Match.objects.update_rows(matches, "rating_list")
+        repeats.review(self.pool, self.boardless)
 
     def _set_limit(self) -> list[str | Notice]:
         """The old tool stores no move time, and its default is the likeliest."""
@@ -148,24 +163,25 @@ class _Importer:
         # A match left running has no lease here, so it is there to be played or reported.
         status = Match.Status.SCHEDULED if row["status"] == "running" else row["status"]
         self.statuses[row["status"]] += 1
-        play, rating_list = "", lists.UNSTATED
-        if status in Match.VALID:
-            game = pgn_records.only_game(storable(row["pgn"]))
-            play = pgn_records.play_of(game) if game else ""
-            rating_list = self.filing.file(self.filing.stated_key(game))
+        game = pgn_records.only_game(storable(row["pgn"])) if status in Match.VALID else None
+        play = pgn_records.play_of(game) if game else ""
         copied = ("white_id", "black_id", "white_command", "black_command", "white_delta")
         times = ("scheduled_at", "started_at", "reported_at", "completed_at", "aborted_at")
-        return Match(
+        match = Match(
             pk=row["id"] if self.keep_ids else None,
             status=status,
             result=row["result"] or "",
-            rating_list=rating_list,
             setup={side: {"seed": secrets.randbits(31)} for side in ("white", "black")},
             fingerprint=records.fingerprint(row["white_id"], row["black_id"], play),
             **{name: row[name] for name in (*copied, "white_rating_before", "black_rating_before")},
             **{name: storable(row[name]) for name in ("reason", "summary", "worker")},
             **{name: _time(dict(row).get(name)) for name in times},
         )
+        if key := self.filing.stated_key(game):
+            match.rating_list = self.filing.file(key)
+        elif status in Match.VALID:
+            self.boardless.append(match)
+        return match
 
     def _rate(self, batch: Batch, completed: list[Match]) -> None:
         changes = []

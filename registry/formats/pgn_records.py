@@ -54,6 +54,11 @@ def board_of(game: pgn.Game) -> str:
     return "" if name == STANDARD_BOARD else name[:100]
 
 
+def stated_board(game: pgn.Game | None) -> str | None:
+    """Return the name of a 5D game's board, also of the standard one, or None if it has none."""
+    return (board_of(game) or STANDARD_BOARD) if game and game.is_5d else None
+
+
 def export(record: str, tags: Mapping[str, str]) -> str:
     """The record, completed with `tags` where a reader would not find the players or the result."""
     game, score = only_game(record), tags["Result"]

@@ -1,6 +1,6 @@
 """Imported games count in the rating list of their own time control and board."""
 
-import importlib
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -28,6 +28,11 @@ def bring(arena):
         return arena("import", "games.pgn", *flags).out
 
     return bring
+
+
+def migrate():
+    import_module("matches.migrations.0014_lists_of_imported_games").file_imported_games(apps, None)
+    import_module("matches.migrations.0016_passed_tests_leave_the_fit").forward(apps, None)
 
 
 def fitted_games(arena, *flags):
@@ -118,9 +123,7 @@ def test_the_migration_files_games_as_an_import_does_now(arena, bring):
     arena("import", DATA / "elo-matchmaker.sqlite3", "--pool", "5d", "--one-list")
     assert {key for key, _ in stored()} == {""}
 
-    [module] = Path(apps.get_app_config("matches").path).glob("migrations/*_lists_of_imported*.py")
-    migration = importlib.import_module(f"matches.migrations.{module.stem}")
-    migration.file_imported_games(apps, None)
+    migrate()
     assert stored()[: len(clocks)] == expected
     assert fitted_games(arena, "--pool", "5d", "--board", OLD_BOARD) > 0
 

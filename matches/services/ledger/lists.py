@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from matches.models import Match
+from django.db.models import F, Sum
+
+from matches.models import Import, Ledger, Match, ResultTally
 from registry import commandline
 from registry.conditions import (
     CONDITIONS,
@@ -24,13 +26,14 @@ from registry.conditions import (
     search_limit,
 )
 from registry.errors import NotFoundError
-from registry.formats import time_tags
+from registry.formats import pgn, pgn_records, time_tags
 from registry.formats.pgn_records import STANDARD_BOARD
 from registry.models import Pool
 from registry.services import books
 from registry.text import count
 
 UNSTATED = ""
+_BOARD_ONLY = '{"board":'
 _ADJUDICATION = {
     "draw_score": ("draw_moves", "draw_after"),
     "resign_score": ("resign_moves", "resign_twosided"),
@@ -80,13 +83,44 @@ class Choice:
     """Those with games, the largest first."""
 
 
-def key_of(match: Match) -> str:
-    """The list of a match that gets its result now."""
+def key_of(match: Match, record: str = "") -> str:
+    """Return the key for a match that gets its result now, with this record."""
     if match.batch.conditions is None:
-        return UNSTATED
+        return key_with_record(match, record)
     board = match.pool.spec.variant_in(match.opening)
     stored = match.batch.conditions
     return _key(match.pool, Conditions.from_stored(stored), board, stored)
+
+
+def key_with_record(match: Match, record: str) -> str:
+    """Return the key for a match that is reported with this record, or gets it later.
+
+    The record matters only if nobody stated the match's conditions, in a pool whose imported games
+    are filed by board. A match with neither a record nor an opening is then taken to be on the
+    board of most of those games.
+    """
+    if is_stated(match.rating_list):
+        return match.rating_list
+    pool = match.pool
+    if pgn.FIVE_D not in pool.spec.variants or not Import.objects.filter(pool=pool).exists():
+        return UNSTATED
+    if not (commonest := commonest_board_key(pool)):
+        return UNSTATED
+    if board := pgn_records.stated_board(pgn_records.only_game(record)):
+        return _as_key({"board": board})
+    return UNSTATED if match.opening else commonest
+
+
+def commonest_board_key(pool: Pool) -> str:
+    """Of the keys that state only a board, return the one with the most fitted games, if any."""
+    sizes = (
+        ResultTally.objects.filter(ledger=Ledger.FIT, white__pool=pool)
+        .filter(rating_list__startswith=_BOARD_ONLY)
+        .values("rating_list")
+        .annotate(games=Sum(F("white_wins") + F("draws") + F("black_wins")))
+    )
+    keys = sizes.order_by("-games", "rating_list").values_list("rating_list", flat=True)
+    return keys.first() or UNSTATED
 
 
 def key_for(pool: Pool, conditions: Conditions) -> str:
@@ -118,7 +152,7 @@ def with_key(key: str, own: str, games: int = 0) -> RatingList:
 
 def is_stated(key: str) -> bool:
     """Return whether a stored key is a list's own, and not one that follows the pool."""
-    return key != UNSTATED and not key.startswith('{"board":')
+    return key != UNSTATED and not key.startswith(_BOARD_ONLY)
 
 
 def counted_in(key: str, own: str) -> str:
