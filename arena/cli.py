@@ -18,8 +18,8 @@ _GROUPS = {
     "Playing": "rate tournament run resume pause stop prioritize watch runs autoplay",
     "Machines": "worker qcluster workers",
     "Is it stronger?": "compare comparisons gate gates extend tune sprt leaderboard crosstable",
-    "The ledger": "suggest schedule report finalize abort reset-running pending history show "
-    "exclude export import verify",
+    "The ledger": "suggest schedule report correct hold finalize abort reset-running pending "
+    "history show exclude export import verify",
     "The site": "token notify backup restore",
 }
 COMMANDS = {purpose: names.split() for purpose, names in _GROUPS.items()}

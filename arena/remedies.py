@@ -136,8 +136,11 @@ WORDINGS = {
     "finalize": _on("batch", "finalize {batch}", "finalize", "Finalize"),
     "abort_batch": _on("batch", "abort batch {batch}", "abort", "Abort"),
     "abort_match": _on("match", "abort match {match}", "abort", "Abort"),
-    "correct_match": Wording(
-        None, None, _button("Correct the result", "match {match}"), Page("match", "correct")
+    "correct_match": _on(
+        "match",
+        "correct {match} [RESULT] [--pgn FILE] --reason TEXT",
+        "correct",
+        "Correct the result",
     ),
     "abort_matches": Wording("`abort match`", "POST matches/abort/", "“Abort” on their pages"),
     "report": Wording("`report`", "POST matches/ID/report/", "“Report a result”"),

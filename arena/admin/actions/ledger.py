@@ -147,12 +147,15 @@ class CorrectForm(ReasonForm):
     drop_record = forms.BooleanField(
         label="Drop its record", required=False, help_text="If that belongs to another game."
     )
-    field_order = ("result", "pgn", "reason")
+    field_order = ("result", "pgn", "drop_record", "reason")
 
 
 class Correct(Action[Match]):
     name, label, form, one_row = "correct", "Correct the result", CorrectForm, True
-    about = "Its batch is open, so no rating rests on the result yet."
+    about = "Change the result, the record or both. Its batch is open, so no rating rests on them."
+
+    def initial(self, row: Match) -> Data:
+        return {"result": row.result}
 
     def require(self, row: Match) -> None:
         corrections.require_correctable(row)
@@ -162,13 +165,15 @@ class Correct(Action[Match]):
         return f"{row.white_id} has White, {row.black_id} has Black. The result is now “{now}”"
 
     def run(self, row: Match, data: Data) -> Done:
-        record = "" if data["drop_record"] else None
-        if data["pgn"]:
-            record = records.read(data["pgn"])
-        corrections.correct(
-            row.pk, data["result"], record=record, reason=data["reason"], actor=self.actor
+        match = corrections.correct(
+            row.pk,
+            data["result"],
+            record=records.read(data["pgn"]) if data["pgn"] else "",
+            drop_record=data["drop_record"],
+            reason=data["reason"],
+            actor=self.actor,
         )
-        return Done(f"{row} has the result {data['result']} now.")
+        return Done(f"{match} is corrected. Its result is {match.result}.")
 
 
 class ResetRunning(Action[Match]):

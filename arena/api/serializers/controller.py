@@ -99,12 +99,20 @@ def _require_cells(cells: int) -> None:
         )
 
 
-@example(lease="the-lease-of-the-claim", result="black", record="1. f3 e5 2. g4 Qh4# 0-1")
-class ReportSerializer(InputSerializer):
-    result = serializers.ChoiceField(Result.choices)
-    lease = Text(required=False, max_length=200, help_text="An operator needs none.")
+class _WithRecordSerializer(InputSerializer):
     record = text(max_length=None, trim_whitespace=False, help_text="PGN, 5DPGN or any text.")
     pgn = text(max_length=None, trim_whitespace=False, help_text="Another name for `record`.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "pgn" in attrs and attrs.setdefault("record", attrs["pgn"]) != attrs.pop("pgn"):
+            raise InvalidError("Give the game as `record` or as `pgn`, not both.")
+        return attrs
+
+
+@example(lease="the-lease-of-the-claim", result="black", record="1. f3 e5 2. g4 Qh4# 0-1")
+class ReportSerializer(_WithRecordSerializer):
+    result = serializers.ChoiceField(Result.choices)
+    lease = Text(required=False, max_length=200, help_text="An operator needs none.")
     reason = text()
     summary = text()
     termination = text(max_length=40)
@@ -113,7 +121,11 @@ class ReportSerializer(InputSerializer):
     log = text(max_length=None, trim_whitespace=False)
     auto_finalize = Flag(default=True, help_text="False, from an operator, leaves the batch open.")
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if "pgn" in attrs and attrs.setdefault("record", attrs["pgn"]) != attrs.pop("pgn"):
-            raise InvalidError("Give the game as `record` or as `pgn`, not both.")
-        return attrs
+
+@example(result="black", record="1. f3 e5 2. g4 Qh4# 0-1", reason="the wrong file was sent")
+class CorrectionSerializer(_WithRecordSerializer):
+    result = serializers.ChoiceField(
+        Result.choices, required=False, help_text="By default it stays."
+    )
+    drop_record = Flag(required=False, help_text="Leave the match without a record.")
+    reason = text(required=True)

@@ -35,6 +35,7 @@ class BatchSerializer(_MatchmakingSerializer):
     k_factor = serializers.FloatField()
     conditions = base.StoredConditionsSerializer(allow_null=True)
     closed_at = Time(allow_null=True)
+    hold = serializers.BooleanField(source="keep_open", help_text="No last result finalizes it.")
 
 
 class ScheduledSerializer(OutputSerializer):
@@ -107,6 +108,12 @@ class PlaySerializer(InputSerializer):
 class NewBatchSerializer(PlaySerializer):
     declarations = declared(GamesRequest)
     note = text()
+    hold = Flag(required=False, help_text="Keep it open until `finalize/`.")
+
+
+@example(undo=False)
+class HoldSerializer(InputSerializer):
+    undo = Flag(required=False, help_text="Finalize it as soon as it has all its results.")
 
 
 @example(games=20, conditions={"nodes": 1000})

@@ -8,6 +8,7 @@ from rest_framework.response import Response
 from arena.api import filters
 from arena.api.serializers import matches as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
+from arena.api.serializers.controller import CorrectionSerializer
 from arena.api.serializers.files import ExportQuerySerializer
 from arena.api.serializers.matches import ExcludeSerializer, MatchesAbortSerializer, record_of
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
@@ -15,10 +16,11 @@ from arena.api.views.pools import take_conditions
 from arena.roles import Role
 from matches.models import Match
 from matches.selectors import games
-from matches.services.ledger import exclusion
+from matches.services.ledger import corrections, exclusion
 from matches.services.queue import leases
 from matches.services.runs import aborting
 from matches.transfer import exporting
+from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools
 
 
@@ -56,6 +58,13 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
         data = self.body(MatchesAbortSerializer)
         effects = aborting.abort_matches(data.pop("matches"), **data, actor=self.actor)
         return Response(AbortedSerializer(effects).data)
+
+    @extend_schema("correct_match", request=CorrectionSerializer)
+    @action(["post"], detail=True, max_body=3 * MAX_RECORD_BYTES)
+    def correct(self, request: Request, id: int) -> Response:
+        """Change its result, its record or both, while its batch is open."""
+        corrections.correct(id, **self.body(CorrectionSerializer), actor=self.actor)
+        return self.retrieve(request)
 
     @extend_schema("reset_running", request=ReasonSerializer)
     @action(["post"], detail=True)

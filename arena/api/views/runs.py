@@ -16,7 +16,7 @@ from arena.api.views.base import ArenaViewSet
 from arena.roles import Role
 from matches.models import Batch, Run
 from matches.selectors.games import score_of
-from matches.services.ledger import finalizing, scheduling
+from matches.services.ledger import finalizing, holding, scheduling
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import aborting, lifecycle, resuming, stopping
 from matches.services.runs.lifecycle import RunOwner
@@ -52,11 +52,17 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
         def schedule(actor: Actor) -> scheduling.Plan:
             given, note = data.get("conditions", {}), data.get("note", "")
-            return starting.schedule(
-                self.request_from(GamesRequest, data), given, note=note, actor=actor
-            )
+            games, hold = self.request_from(GamesRequest, data), data.get("hold", False)
+            return starting.schedule(games, given, note=note, keep_open=hold, actor=actor)
 
         return self.create_once(data, schedule, ScheduledSerializer)
+
+    @extend_schema("hold_batch", request=serializers.HoldSerializer)
+    @action(["post"], detail=True)
+    def hold(self, request: Request, id: int) -> Response:
+        """Keep it open after its last result, so that results can be corrected."""
+        holding.hold([id], **self.body(serializers.HoldSerializer), actor=self.actor)
+        return self.retrieve(request)
 
     @extend_schema("finalize", request=None)
     @action(["post"], detail=True)

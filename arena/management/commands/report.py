@@ -1,17 +1,12 @@
 import argparse
-from io import BytesIO
 from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import reports
+from arena.terminal import record_files, reports
 from arena.terminal.command import ArenaCommand, say
 from matches.models import Result
-from matches.services.ledger import records, results
-from registry.errors import InvalidError
-from registry.formats.source import MAX_RECORD_BYTES
-
-_PIPE_BYTES = MAX_RECORD_BYTES + 1
+from matches.services.ledger import results
 
 
 class Command(ArenaCommand):
@@ -27,7 +22,7 @@ class Command(ArenaCommand):
         parser.add_argument("--no-auto-finalize", action="store_true", help="leave the batch open")
 
     def run(self, options: argparse.Namespace) -> None:
-        record = _read(options.pgn) if options.pgn else ""
+        record = record_files.read(options.pgn) if options.pgn else ""
         report = results.Report(options.result, record, options.reason, options.summary)
         receipt = results.report(
             options.match, report, auto_finalize=not options.no_auto_finalize, actor=self.actor
@@ -40,12 +35,3 @@ class Command(ArenaCommand):
         else:
             told = f"Reported match {match.pk} in batch {match.batch_id}: {match.result}"
             say(told, *reports.batch_outcome(match.batch_id))
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            # A pipe cannot be read twice, as a zip archive's first bytes are.
-            return records.read(file if file.seekable() else BytesIO(file.read(_PIPE_BYTES)))
-    except OSError as error:
-        raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None

@@ -15,6 +15,7 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         plans.add_flags(parser)
         parser.add_argument("--note", default="", metavar="TEXT")
+        parser.add_argument("--hold", action="store_true", help="keep it open until `finalize`")
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
@@ -23,5 +24,7 @@ class Command(ArenaCommand):
         given = condition_flags.with_book(options, pool, self.actor)
         engines = pool.engines.eligible(rated=request.rated)
         condition_flags.try_node_limit(pool, engines, Conditions.resolve(pool.conditions, given))
-        plan = scheduling.schedule(request, given, note=options.note, actor=self.actor)
+        plan = scheduling.schedule(
+            request, given, note=options.note, keep_open=options.hold, actor=self.actor
+        )
         plans.show(plan, options.format)

@@ -1,10 +1,10 @@
-"""Changing a result while its batch is open, so before any rating rests on it."""
+"""Changing a result or a record while its batch is open, so before any rating rests on it."""
 
 from django.db import transaction
 from django.db.models import F
 
 from matches.models import GameRecord, Gate, Match, Result, Run
-from matches.services.ledger import openings, records, results, tallies
+from matches.services.ledger import lists, openings, records, results, tallies
 from matches.services.runs import faults, progress
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.services.audit import Actor
@@ -24,40 +24,58 @@ def require_correctable(match: Match) -> None:
 
 
 def correct(
-    match_id: int, result: str, *, record: str | None = None, reason: str, actor: Actor
+    match_id: int,
+    result: str | None = None,
+    *,
+    record: str = "",
+    drop_record: bool = False,
+    reason: str,
+    actor: Actor,
 ) -> Match:
-    """`record` replaces the stored one. Without it, that one stays and has to fit the result."""
-    if result not in Result.values:
+    """Change a match's result, its record, or both. What is not given stays, and has to fit."""
+    if result and result not in Result.values:
         raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
     if not reason.strip():
         raise InvalidError("Say why: the reason is kept in the audit log.")
+    if record.strip() and drop_record:
+        raise InvalidError("Either give a new record or drop the stored one, not both.")
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         require_correctable(match)
-        if match.result == result:
-            raise ConflictError(f"{match} has the result {result} already.")
         own = GameRecord.objects.filter(match=match)
         stored = own.values_list("pgn", flat=True).first() or ""
-        report = results.Report(result, storable(stored if record is None else record))
-        reading = records.examine(report.record, result)
+        text = "" if drop_record else storable(record) if record.strip() else stored
+        report = results.Report(result or match.result, text)
+        if report.result == match.result and text.split() == stored.split():
+            raise ConflictError(
+                f"{match} has the result {match.result} and this record already. "
+                "Give another result or another record."
+            )
+        reading = records.examine(text, report.result)
         try:
             results.require_fitting(match, report, reading)
         except InvalidError as error:
-            if record is not None:
+            if text != stored:
                 raise
             raise InvalidError(
                 str(error),
                 Remedy("replace the stored record", "field", name="pgn"),
                 Remedy("drop it", "field", name="drop_record"),
             ) from None
-        change = f"from {Result(match.result).label} to {Result(result).label}"
-        if report.record != stored:
-            change += ", with another record" if report.record else ", without its record"
-        was_void = match.result == Result.VOID
-        _store(match, report, reading.play, f"Corrected by {actor.name}: {storable(reason)}")
-        if was_void and (run := match.batch.run):
-            _count_in(run, match)
-        actor.log("correct result", f"match {match.pk}", change, reason=reason)
+        changes = []
+        if report.result == match.result:
+            action = "correct record"
+            results.identify(match, report, reading.play)
+        else:
+            action, was_void = "correct result", match.result == Result.VOID
+            changes.append(f"from {Result(match.result).label} to {Result(report.result).label}")
+            _store(match, report, reading.play, f"Corrected by {actor.name}: {storable(reason)}")
+            if was_void and (run := match.batch.run):
+                _count_in(run, match)
+        if text != stored:
+            changes.append("with another record" if text else "without its record")
+            GameRecord.objects.update_or_create(match=match, defaults={"pgn": text})
+        actor.log(action, f"match {match.pk}", ", ".join(changes), reason=reason)
     progress.advance(match.pool_id)
     return match
 
@@ -80,8 +98,8 @@ def _store(match: Match, report: results.Report, play: str, reason: str) -> None
         match.result, match.reason = report.result, reason
         match.fault = match.termination = match.summary = ""
         match.fingerprint = None if void else results.fingerprint_of(match, report, play)
+        match.rating_list = lists.key_with_record(match, report.record)
         outcome = ("status", "result", "reason", "fault", "termination", "summary", "fingerprint")
-        Match.objects.update_rows([match], *outcome, "opening_number")
-    GameRecord.objects.update_or_create(match=match, defaults={"pgn": report.record})
+        Match.objects.update_rows([match], *outcome, "opening_number", "rating_list")
     # A test counts its pairs again from the first.
     Gate.objects.filter(batch=match.batch_id).update(counted={}, trace=[])

@@ -16,7 +16,7 @@ def hold(
         for batch in batches:
             if batch.closed_by_run:
                 raise ConflictError(f"{batch} belongs to a test, which only its games can decide.")
-            if batch.keep_open == undo:
+            if (batch.keep_open or batch.held) if undo else not batch.keep_open:
                 held = batch.held and not undo
                 Batch.objects.filter(pk=batch.pk).update(keep_open=not undo, held=held)
                 actor.log("undo hold" if undo else "hold batch", f"batch {batch.pk}")

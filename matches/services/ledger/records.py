@@ -4,7 +4,7 @@ import hashlib
 import io
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO
@@ -110,6 +110,19 @@ def is_reversed(reading: Reading, white: Collection[str], black: Collection[str]
     if as_white in only_white or as_black in only_black:
         return False
     return as_white in only_black or as_black in only_white
+
+
+def is_of_other_engines(reading: Reading, own: Iterable[str], others: Iterable[str]) -> bool:
+    """Whether the record names two known engines, and at least one of them is not in the match.
+
+    `own` are the names of the match's two engines, and `others` those of the rest of the pool.
+    One known name proves nothing, because a clone announces its parent's name.
+    """
+    named = {name_key(reading.white), name_key(reading.black)}
+    strangers = named - {name_key(name) for name in own}
+    if len(named) < 2 or "" in named or not strangers:
+        return False
+    return strangers <= {name_key(name) for name in others}
 
 
 def name_key(name: str) -> str:

@@ -1,5 +1,6 @@
 """The one way a result enters the ledger."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,7 @@ from matches.services.ledger import (
 )
 from matches.services.runs import faults, judging, kinds, progress
 from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
+from registry.models import Engine
 from registry.outcomes import BLACK, NEVER_BEGUN, WHITE, Termination
 from registry.services.audit import Actor
 from registry.text import require_line, storable
@@ -104,7 +106,7 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         # An opening that was played and led to a void would only do so again.
         if void and (report.termination in NEVER_BEGUN or not match.worker):
             openings.give_back(batch, [match])
-        match.rating_list = lists.key_of(match)
+        match.rating_list = lists.key_of(match, report.record)
         if not void:
             match.fingerprint = fingerprint_of(match, report, play)
         outcome = ("status", "result", "fault", "termination", "reason", "summary", "reported_at")
@@ -155,12 +157,27 @@ def require_fitting(match: Match, report: Report, reading: records.Reading) -> N
     names = Match.objects.player_names(match)
     white = (match.white_id, names[match.white_id], match.white_command)
     black = (match.black_id, names[match.black_id], match.black_command)
-    if records.is_reversed(reading, white, black):
-        raise InvalidError(
-            f"The record has the players reversed: {reading.white[:200] or '?'} as White and "
-            f"{reading.black[:200] or '?'} as Black, but in match {match.pk} {match.white_id} is "
-            f"White and {match.black_id} is Black. Check the match number and the file."
-        )
+    if records.is_of_other_engines(reading, (*white, *black), _names_in_pool(match)):
+        problem = "is of another game"
+    elif records.is_reversed(reading, white, black):
+        problem = "has the players reversed"
+    else:
+        return
+    raise InvalidError(
+        f"The record {problem}: {reading.white[:200] or '?'} as White and "
+        f"{reading.black[:200] or '?'} as Black, but in match {match.pk} {match.white_id} is "
+        f"White and {match.black_id} is Black. Check the match number and the file."
+    )
+
+
+def _names_in_pool(match: Match) -> Iterator[str]:
+    """Yield the IDs and names of the pool's engines. The query runs only if they are read.
+
+    Imported players are left out, because they have the very names that real engines announce.
+    """
+    engines = Engine.objects.filter(pool=match.pool_id).exclude(command="")
+    for id_and_name in engines.values_list("pk", "name"):
+        yield from id_and_name
 
 
 def _add_record(match: Match, report: Report, play: str) -> bool:
@@ -172,19 +189,30 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
     if record.pgn.split() == text.split():
         return False
     if record.pgn.strip():
-        raise ConflictError(
+        cause = (
             f"{match} has this result already, with another record, which stays. "
             "Check the match number and the file."
         )
+        if match.batch.status in Batch.LIVE:
+            raise ConflictError(cause, Remedy("replace it", "correct_match", match=match.pk))
+        raise ConflictError(cause)
     record.pgn = text
     record.log = record.log or storable(report.log)
     record.metrics = record.metrics or storable(report.metrics)
     record.save(update_fields=["pgn", "log", "metrics"])
+    identify(match, report, play)
+    return True
+
+
+def identify(match: Match, report: Report, play: str) -> None:
+    """Decide a locked match's list again, and whether it is a repeat, for its new record."""
     if match.status in Match.VALID:
         fingerprint = fingerprint_of(match, report, play)
         with judging.recounting([match]):
+            with tallies.following(match.batch, [match]):
+                match.rating_list = lists.key_with_record(match, report.record)
+                Match.objects.update_rows([match], "rating_list")
             repeats.identify(match, fingerprint)
-    return True
 
 
 def fingerprint_of(match: Match, report: Report, play: str) -> int | None:
