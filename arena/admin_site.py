@@ -9,11 +9,12 @@ from django.contrib import admin
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
 from arena.roles import Role, role_of
+from registry.services.audit import Actor
 
 NAVIGATION = {
     "Tests": {"Tests": "arena_test"},
@@ -73,6 +74,14 @@ class ArenaSite(admin.AdminSite):
             if groups[-1].is_current and len(tabs) > 1:
                 current = tabs
         return {**super().each_context(request), "groups": groups, "tabs": current}
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        response = super().password_change(request, extra_context)
+        # Django's view redirects only after it has saved the new password.
+        if isinstance(response, HttpResponseRedirect):
+            name = request.user.get_username()
+            Actor(name, "admin").log("change password", f"user {name}")
+        return response
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         from arena.admin import dashboard  # noqa: PLC0415 (that package needs this module)

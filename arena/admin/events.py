@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin
@@ -6,9 +7,41 @@ from django.http import HttpRequest
 from arena import remedies
 from arena.admin import links
 from arena.admin.base import ArenaAdmin
+from arena.admin.filters import Choices, Filter
 from arena.once import row_named
+from matches.models.events import ROUTINE_EVENTS
+from matches.selectors import events
 from registry.models import Event
 from registry.services.audit import ARENA
+
+
+class ActorFilter(Filter):
+    title = parameter_name = "actor"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        actors = Event.objects.order_by("actor").values_list("actor", flat=True).distinct()
+        return ((actor, actor) for actor in actors)
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(actor=value)
+
+
+class RoutineFilter(Filter):
+    """Every wave logs the end of its batch. Those lines are listed only when they are asked for."""
+
+    title, parameter_name = "ends of batches", "routine"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        return [("shown", "shown")]
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        default, *others = super().choices(changelist)
+        return iter([default | {"display": "only when searched for"}, *others])
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if self.value() or request.GET.get("q", "").strip() or request.GET.get("action"):
+            return queryset
+        return queryset.exclude(action__in=ROUTINE_EVENTS)
 
 
 @admin.register(Event)
@@ -16,12 +49,16 @@ class EventAdmin(ArenaAdmin):
     heading = "Audit log"
     empty_hint = "Every change that somebody makes is listed here."
     list_display = ("what", "at", "actor", "interface", "change", "why")
-    list_filter = ("interface", "action", "at")
-    search_fields = ("action", "actor", "subject", "detail", "reason")
+    list_filter = (ActorFilter, "action", "interface", "at", RoutineFilter)
+    search_fields = ("subject",)
+    search_help_text = "Words, or run 7"
     sortable_by = ()
 
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        return events.search(queryset, search_term), False
+
     def what(self, event: Event) -> str:
-        return f"{event.action.capitalize()}: {event.subject}"[:200]
+        return events.title(event)
 
     @admin.display(description="detail")
     def change(self, event: Event) -> str:

@@ -3,15 +3,18 @@
 from typing import Any
 
 from django import forms
+from django.db.models import Q, QuerySet
 from django_filters import CharFilter, ChoiceFilter, Filter, FilterSet, TypedChoiceFilter
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema_field
 
 from arena.api.serializers.fields import MAX_INTEGER
 from matches.models import Batch, Comparison, Gate, Match, Result, Run
+from matches.models.events import ROUTINE_EVENTS
 from matches.models.match import MatchQuerySet
-from matches.selectors import games
+from matches.selectors import events, games
 from registry.errors import InvalidError
+from registry.models import Event
 from registry.services import sources
 
 
@@ -33,9 +36,9 @@ class IdFilter(Filter):  # type: ignore[misc]
 
 @extend_schema_field(bool)
 class FlagFilter(TypedChoiceFilter):  # type: ignore[misc]
-    def __init__(self, field_name: str | None = None) -> None:
+    def __init__(self, field_name: str | None = None, **options: Any) -> None:
         choices = [(word, word) for word in ("true", "false")]
-        super().__init__(field_name, choices=choices, coerce=lambda word: word == "true")
+        super().__init__(field_name, choices=choices, coerce=lambda word: word == "true", **options)
 
 
 class EngineNameFilter(CharFilter):  # type: ignore[misc]
@@ -116,4 +119,13 @@ class EventFilter(FilterSet):  # type: ignore[misc]
     door = CharFilter("interface")
     action = CharFilter()
     subject = CharFilter()
+    search = CharFilter(method="searched", label="Words, or a title as the site shows it.")
+    routine = FlagFilter(method="by_routine", label="The end of a batch, which every wave logs.")
     after = IdFilter("id", "gt")
+
+    def searched(self, rows: QuerySet[Event], _name: str, text: str) -> QuerySet[Event]:
+        return events.search(rows, text)
+
+    def by_routine(self, rows: QuerySet[Event], _name: str, wanted: bool) -> QuerySet[Event]:
+        routine = Q(action__in=ROUTINE_EVENTS)
+        return rows.filter(routine if wanted else ~routine)

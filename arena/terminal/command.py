@@ -93,10 +93,14 @@ class ArenaCommand(BaseCommand):
 
     @property
     def actor(self) -> Actor:
-        try:
-            return Actor(getpass.getuser(), "command")
-        except (KeyError, OSError):
-            return Actor("unknown", "command")
+        return command_actor()
+
+
+def command_actor() -> Actor:
+    try:
+        return Actor(getpass.getuser(), "command")
+    except (KeyError, OSError):
+        return Actor("unknown", "command")
 
 
 @contextmanager

@@ -74,14 +74,18 @@ class Edit(Action[Engine]):
         return Done(f"Updated {engines.update(row.pk, **data, actor=self.actor)}.")
 
 
+class EnableForm(forms.Form):
+    reason = forms.CharField(required=False, max_length=2000, help_text="Kept in the audit log.")
+
+
 class Enable(Action[Engine]):
-    name, label = "enable", "Enable"
+    name, label, form = "enable", "Enable", EnableForm
 
     def offered(self, row: Engine) -> bool:
         return not row.enabled and bool(row.command)
 
     def run(self, row: Engine, data: Data) -> Done:
-        return Done(f"Enabled {engines.update(row.pk, enabled=True, actor=self.actor)}.")
+        return Done(f"Enabled {engines.update(row.pk, enabled=True, **data, actor=self.actor)}.")
 
 
 class DisableForm(ReasonForm):
@@ -106,6 +110,11 @@ class Disable(LedgerAction[Engine]):
         told = []
         if runs := dependents.needing(row, self.rows):
             told.append(f"{run_rows.names(runs)} will stop once the scheduled games are played")
+        if short := [run for run in dependents.left_short(row) if run not in runs]:
+            told.append(
+                f"{run_rows.names(short)} will go on, but its rating or its pairings there "
+                "will stay incomplete"
+            )
         if row.pool.champion_id == row.pk:
             told.append("no gate for its title can start")
         return ", and ".join(told) or "no run or test depends on it"

@@ -121,7 +121,7 @@ class CloneSerializer(NewEngineSerializer):
 
 
 @example(name="Stockfish", max_parallel=4)
-class EngineUpdateSerializer(InputSerializer):
+class EngineUpdateSerializer(ReasonSerializer):
     name = text()
     enabled = Flag(required=False)
     max_parallel = Integer(required=False)

@@ -2,7 +2,7 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import names
+from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say
 from registry.services import engines
 
@@ -12,6 +12,8 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.known_engine, metavar="ID")
+        flags.add_reason(parser)
 
     def run(self, options: argparse.Namespace) -> None:
-        say(f"Enabled {engines.update(options.id, enabled=True, actor=self.actor)}.")
+        engine = engines.update(options.id, enabled=True, reason=options.reason, actor=self.actor)
+        say(f"Enabled {engine}.")

@@ -1,0 +1,47 @@
+"""Searching the audit log."""
+
+import re
+
+from django.db.models import Q, QuerySet
+
+from registry.models import Event
+
+TITLE_LENGTH = 200
+_TERM = re.compile(
+    r"""
+      " ([^"]+) "                                                     # "too hot"
+    | ( (?:run|gate|comparison|tuning|batch|match|book|recipient) [ ] [0-9]+ )
+      (?!\S)                                                          # comparison 1
+    | (\S+?) :? (?!\S)                                                # any other word
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SEARCHED = ("action", "subject", "actor", "detail", "reason")
+
+
+def title(event: Event) -> str:
+    return f"{event.action.capitalize()}: {event.subject}"[:TITLE_LENGTH]
+
+
+def search(events: QuerySet[Event], text: str) -> QuerySet[Event]:
+    """Return the events that have `text` as their title, or else those that have all its words.
+
+    A number is never part of a longer one, and `run 7` counts as one word.
+    """
+    action, _, subject = text.strip().partition(": ")
+    is_cut = len(text.strip()) == TITLE_LENGTH
+    titled = Q(subject__startswith=subject) if is_cut else Q(subject=subject)
+    titled &= Q(action=action.lower())
+    if subject and Event.objects.filter(titled).exists():
+        return events.filter(titled)
+    for groups in _TERM.findall(" ".join(text.split())):
+        term = "".join(groups)
+        lookups = {"icontains": term}
+        if re.fullmatch("(.* )?[0-9]+", term):
+            # SQLite runs a regular expression in Python, so `icontains` narrows the rows first.
+            lookups["iregex"] = f"(^|[^0-9]){re.escape(term)}([^0-9]|$)"
+        found = Q()
+        for field in _SEARCHED:
+            found |= Q(**{f"{field}__{lookup}": value for lookup, value in lookups.items()})
+        events = events.filter(found)
+    return events
