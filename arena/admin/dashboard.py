@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from arena.admin import attention, buttons, ranking, run_rows
+from arena.admin.actions.lists import Rate
 from arena.admin.actions.registering import Register
 from arena.admin.actions.starting import StartRun
 from arena.admin.actions.tests import NewTest
@@ -30,7 +31,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "live": True,
         "buttons": [
             *buttons.new(request, "comparison", NewTest),
-            *buttons.new(request, "run", StartRun),
+            *buttons.new(request, "run", Rate, StartRun),
             *buttons.new(request, "engine", Register),
         ],
         "attention": attention.lines(request, live),

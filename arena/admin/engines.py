@@ -1,6 +1,9 @@
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import ORDER_VAR
 from django.db.models import F, Q, QuerySet, Sum
 from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
@@ -33,6 +36,24 @@ def traits(engine: Engine) -> list[str]:
     return [trait for trait, applies in found.items() if applies]
 
 
+def _in_leaderboard_order(page: Any) -> list[Engine]:
+    """Return the engines of a page of the list, if each pool is sorted as its leaderboard is.
+
+    The database cannot sort them, because it does not hold the fitted ratings.
+    """
+    rows = Engine.objects.filter(pk__in=page.queryset.values("pk")).order_by("pool__name")
+    shown_pools = {engine.pool_id: engine.pool for engine in page.result_list}
+    ids: list[str] = []
+    for pool_id, group in groupby(rows.values_list("pool", "pk", "rating"), itemgetter(0)):
+        ratings = ranking.usual_fit(shown_pools[pool_id]).ratings if pool_id in shown_pools else {}
+        keys = {id: standings.rank_key(id, elo, ratings) for _, id, elo in group}
+        ids += sorted(keys, key=keys.__getitem__)
+    if page.multi_page and not (page.show_all and page.can_show_all):
+        ids = ids[(page.page_num - 1) * page.list_per_page :][: page.list_per_page]
+    engines = page.queryset.in_bulk(ids)
+    return [engines[id] for id in ids if id in engines]
+
+
 @admin.register(Engine)
 class EngineAdmin(ArenaAdmin):
     row_actions = (
@@ -59,7 +80,7 @@ class EngineAdmin(ArenaAdmin):
     list_display = ("id", "state", "pool", "fitted", "elo", "games", "described", "created_at")
     list_filter = (PoolFilter, "enabled", "training", "stateful")
     search_fields = ("id", "name", "command", "build__subject", "build__author")
-    ordering = ("-rating", "id")
+    ordering = ("pool__name",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Engine]:
         played = F("tallies__wins") + F("tallies__draws") + F("tallies__losses")
@@ -69,6 +90,8 @@ class EngineAdmin(ArenaAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page: Any = super().get_changelist_instance(request)
+        if ORDER_VAR not in page.params:
+            page.result_list = _in_leaderboard_order(page)
         fits = {pool: ranking.usual_fit(pool) for pool in {row.pool for row in page.result_list}}
         for engine in page.result_list:
             engine.fit = fits[engine.pool]

@@ -1,7 +1,7 @@
 """Leaderboard and crosstable of one rating list, read from the tallies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -113,9 +113,8 @@ def leaderboard(
         )
         for engine in engines
     ]
-    standings.sort(key=lambda row: (-row.engine.rating, row.engine.pk))
-    if sort == "fitted":
-        standings.sort(key=_fitted_order)
+    ranked_by = found.ratings if sort == "fitted" else {}
+    standings.sort(key=lambda row: rank_key(row.engine.pk, row.engine.rating, ranked_by))
     return Leaderboard(pool, choice, standings, found)
 
 
@@ -258,11 +257,14 @@ def _fit(
     return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), dict(anchors))
 
 
-def _fitted_order(row: Standing) -> tuple[float, float]:
-    """Ratings that differ only by rounding are equal, so that Elo and the ID decide."""
-    if not row.fitted:
-        return float("inf"), 0
-    return row.fitted.group, -round(row.fitted.rating, 3)
+def rank_key(
+    engine_id: str, elo: float, ratings: Mapping[str, "Fitted"]
+) -> tuple[float, float, float, str]:
+    """Return the key that sorts a leaderboard: by group and fitted rating, then Elo, then ID."""
+    if not (fitted := ratings.get(engine_id)):
+        return float("inf"), 0, -elo, engine_id
+    # Fitted ratings that differ only by rounding are equal.
+    return fitted.group, -round(fitted.rating, 3), -elo, engine_id
 
 
 def _standing(

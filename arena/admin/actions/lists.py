@@ -50,7 +50,6 @@ class RateForm(RequestForm):
 
 class Rate(_StartListRun):
     name, label, form = "rate", "Rate", RateForm
-    tucked = True
     about = "Each pair of games is chosen for what it will teach. Any engine may be an opponent."
     usual: ClassVar[Data] = {"error": rating_runs.DEFAULT_ERROR}
 
