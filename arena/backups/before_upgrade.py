@@ -33,7 +33,7 @@ def keep_copy() -> Path:
                 copy.execute("PRAGMA journal_mode=OFF")
                 connection.connection.backup(copy)
         else:
-            writing.write_archive(draft, with_store=False)
+            writing.write_archive(draft, before_upgrade=True)
         return draft.replace(path)
     except (OSError, sqlite3.Error) as error:
         raise UnavailableError(

@@ -16,9 +16,16 @@ from arena import __version__
 from arena.backups import format
 from matches.models.snapshot import snapshot
 from registry.errors import ConflictError, UnavailableError
-from registry.services import store
+from registry.services import git_credentials, store
 from registry.services.audit import Actor
 from runner.services import schema
+
+# Release 0.2.0 stored the passwords of repositories in these columns.
+_MASKS = {
+    "registry.source": {"repo": git_credentials.masked},
+    "registry.event": dict.fromkeys(("detail", "reason"), git_credentials.masked_text),
+    "registry.notification": {"body": git_credentials.masked_text},
+}
 
 
 def write(path: Path, *, actor: Actor) -> None:
@@ -47,14 +54,18 @@ def write(path: Path, *, actor: Actor) -> None:
         )
 
 
-def write_archive(path: Path, *, with_store: bool = True) -> list[str]:
-    """Write the backup to `path`, and return the needed artifacts that the store lacks."""
+def write_archive(path: Path, *, before_upgrade: bool = False) -> list[str]:
+    """Write the backup to `path`, and return the needed artifacts that the store lacks.
+
+    The copy `before_upgrade` stays in the data directory, and is the way back to the earlier
+    release. It therefore has no store, and keeps the passwords of repositories.
+    """
     with path.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             with snapshot():
-                needed = format.needed_files(_add_tables(archive))
+                needed = format.needed_files(_add_tables(archive, masked=not before_upgrade))
             # Stored files never change, so they need not be read at the same moment as the tables.
-            lost = _add_store(archive, needed) if with_store else []
+            lost = [] if before_upgrade else _add_store(archive, needed)
         file.flush()
         os.fsync(file.fileno())
     return lost
@@ -68,7 +79,7 @@ def _is_backup(path: Path) -> bool:
         return False
 
 
-def _add_tables(archive: zipfile.ZipFile) -> Apps:
+def _add_tables(archive: zipfile.ZipFile, *, masked: bool) -> Apps:
     """Add the tables as they are, which may be an earlier release's. Return their models."""
     loader = MigrationLoader(connection)
     applied = schema.applied() & loader.graph.nodes.keys()
@@ -85,10 +96,14 @@ def _add_tables(archive: zipfile.ZipFile) -> Apps:
     apps = loader.project_state(latest).apps
     for model in format.tables(apps):
         names = [field.attname for field in model._meta.concrete_fields]
+        masks = _MASKS.get(model._meta.label_lower, {}) if masked else {}
         with archive.open(format.member(model), "w", force_zip64=True) as table:
             table.write(json.dumps(names).encode() + b"\n")
             for row in model._base_manager.order_by().values_list(*names).iterator(200):
-                table.write(json.dumps(row, default=format.encode).encode() + b"\n")
+                values = list(row)
+                for name, mask in masks.items():
+                    values[names.index(name)] = mask(values[names.index(name)])
+                table.write(json.dumps(values, default=format.encode).encode() + b"\n")
     return apps
 
 

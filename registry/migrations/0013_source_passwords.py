@@ -1,15 +1,12 @@
 """Move the passwords in sources' URLs out of the database, and mark stored trees as unsearched."""
 
 import hashlib
-import re
 from pathlib import Path
 
 from django.conf import settings
 from django.db import migrations
 
 from registry.services import git_credentials
-
-WITH_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*:[^/\s]*@")
 
 
 def move_passwords(apps, schema_editor):
@@ -28,8 +25,8 @@ def move_passwords(apps, schema_editor):
         for field in fields:
             with_urls = rows.filter(**{f"{field}__contains": "://"})
             for pk, text in list(with_urls.values_list("pk", field)):
-                if WITH_PASSWORD.search(text):
-                    rows.filter(pk=pk).update(**{field: WITH_PASSWORD.sub("****@", text)})
+                if (masked := git_credentials.masked_text(text)) != text:
+                    rows.filter(pk=pk).update(**{field: masked})
 
 
 def rename_copy(old_url, new_url):

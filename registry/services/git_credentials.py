@@ -25,6 +25,9 @@ _WITH_LOGIN = re.compile(
     """,
     re.VERBOSE,
 )
+_PASSWORD_IN_TEXT = re.compile(
+    r"(?<=://) [^/\s:@]* : [^/\s]* @   # me:secret@ in https://me:secret@example.com", re.VERBOSE
+)
 _HELPER = (
     '!f() { test "$1" != get || printf "username=%s\\npassword=%s\\n" '
     '"$ARENA_GIT_USER" "$ARENA_GIT_PASSWORD"; }; f'
@@ -34,6 +37,11 @@ _HELPER = (
 def masked(url: str) -> str:
     """Return the URL as the database holds it. The user of an ssh URL is no secret, and stays."""
     return without_credentials(url) if _WITH_LOGIN.fullmatch(url) else url
+
+
+def masked_text(text: str) -> str:
+    """Mask the login of every URL in the text that has a password."""
+    return _PASSWORD_IN_TEXT.sub(MASK, text)
 
 
 def keep(source_name: str, url: str) -> None:

@@ -1,8 +1,11 @@
 """A password in a repository's URL is used, and is in neither the database nor a backup."""
 
+import gzip
 import hashlib
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 from importlib import import_module
 
 import pytest
@@ -125,3 +128,18 @@ def test_the_password_in_a_released_backup_is_in_no_later_one(shell, tmp_path):
         assert not [name for name in backup.namelist() if b"open-sesame" in backup.read(name)]
     holders = files_with_the_password(place["ARENA_HOME"], "open-sesame")
     assert [path.parent.name for path in holders] == ["credentials"]
+
+
+def test_the_backup_of_a_released_database_has_no_password(shell, tmp_path):
+    place = {"DATABASE_URL": tmp_path / "old.sqlite3", "ARENA_HOME": tmp_path / "old"}
+    with zipfile.ZipFile(DATA / "format-2" / "backup.zip") as backup:
+        backup.extractall(place["ARENA_HOME"], [n for n in backup.namelist() if "store/" in n])
+    stored = gzip.decompress((DATA / "format-2" / "arena.sqlite3.gz").read_bytes())
+    place["DATABASE_URL"].write_bytes(stored)
+    with closing(sqlite3.connect(place["DATABASE_URL"])) as old:
+        old.executescript("UPDATE registry_event SET reason = 'see https://me:open-sesame@host/'")
+
+    shell("backup", "all.zip", **place)
+    with zipfile.ZipFile("all.zip") as backup:
+        assert not [name for name in backup.namelist() if b"open-sesame" in backup.read(name)]
+        assert b"http://****@127.0.0.1:9/private.git" in backup.read("tables/registry.source.jsonl")
