@@ -79,16 +79,20 @@ def fitted(matches: MatchQuerySet, conditions: Given) -> MatchQuerySet:
     return matches.filter(in_list, evidence=True, exclusion="")
 
 
-def export(matches: MatchQuerySet, format: str, *, include_excluded: bool = False) -> Iterator[str]:
+def export(
+    matches: MatchQuerySet, format: str, *, include_excluded: bool = False, by_id: bool = False
+) -> Iterator[str]:
     """PGN holds the games that have a valid result, and CSV a row for every match.
 
-    Both say why a game is not in the fit, if it is not.
+    Both say why a game is not in the fit, if it is not. `by_id` puts the engines' IDs in place of
+    the names in a record, because a rating tool knows a player by nothing else.
     """
     if not include_excluded:
         matches = matches.filter(exclusion="")
     if format == "pgn":
-        for page in _pages(matches, (_WHY_NOT_IN_FIT, *_PGN_COLUMNS)):
-            yield "".join(_marked(_pgn(*row), why) for why, *row in page if row[1] in WHITE_SCORE)
+        columns = (_WHY_NOT_IN_FIT, "white", "black", *_PGN_COLUMNS)
+        for page in _pages(matches.filter(result__in=WHITE_SCORE), columns):
+            yield "".join(_tagged_pgn(*row, by_id=by_id) for row in page)
         return
     yield ",".join(_CSV_COLUMNS) + "\r\n"
     for page in _pages(matches, tuple(_CSV_COLUMNS.values())):
@@ -104,12 +108,23 @@ def take_mark(game: pgn.Game) -> str:
     return game.tags.pop(MARK, "")
 
 
-def _marked(text: str, why: str) -> str:
-    if not why:
-        return text
+def _tagged_pgn(why: str, white: str, black: str, id: int, *rest: Any, by_id: bool) -> str:
+    text = _pgn(id, *rest)
+    if by_id:
+        # With its number, the game is known again if it is read back under these names.
+        for name, value in {"White": white, "Black": black, "Matchid": str(id)}.items():
+            text = _with_tag(text, name, value)
+    return _with_tag(text, MARK, " ".join(why.split())[:200]) if why else text
+
+
+def _with_tag(text: str, name: str, value: str) -> str:
+    """Return the game with this tag, in place of its own or else after its other tags."""
+    line = pgn.write_tags({name: value})
+    if own := re.search(rf'\[{name} ".*?"\]', text):
+        return text[: own.start()] + line.rstrip() + text[own.end() :]
     tags = _TAG_LINES.search(text)
     end = tags.end() if tags else 0
-    return text[:end] + pgn.write_tags({MARK: " ".join(why.split())[:200]}) + text[end:]
+    return text[:end] + line + text[end:]
 
 
 def _pages(matches: MatchQuerySet, columns: tuple[Any, ...]) -> Iterator[list[tuple[Any, ...]]]:

@@ -257,7 +257,8 @@ class _Importer:
             stored = pgn_records.only_game(text or "")
             tags = {"White": white_name, "Black": black_name} | (stored.tags if stored else {})
             exported = (record.tags["White"], record.tags["Black"])
-            return exported in ((tags["White"], tags["Black"]), (white_name, black_name))
+            recorded = (tags["White"], tags["Black"])
+            return exported in (recorded, (white_name, black_name), (white, black))
         return False
 
     @transaction.atomic

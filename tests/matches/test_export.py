@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import chess.pgn
@@ -59,3 +60,18 @@ def test_a_marked_export_adds_nothing_when_it_is_read_back(games):
     said = games("import", "back.pgn").out
     assert "Imported 0 games" in said
     assert "1 game: marked as excluded" in said
+
+
+def test_fitted_names_each_player_as_the_leaderboard_does(trio):
+    # Rating tools know a player only by these tags, and so would split or join the wrong ones.
+    text = game("", 1, "Alder 1.0") + game("", 2, "alder 1.0") + game("", 3, "Alder dev", MOVES)
+    Path("games.pgn").write_text(text)
+    trio("import", "games.pgn", "--alias", "Alder dev=Alder 1.0")
+    [match] = trio.schedule(1)
+    Path("one.pgn").write_text('[White "Same"][Black "Same"][Result "1-0"]\n\n1. e4 1-0')
+    trio.win(match, "white", "--pgn", "one.pgn")
+
+    Path("back.pgn").write_text(trio("export", "--fitted").out)
+    tags = re.findall(r'\[White "(.*?)"\]\s*\[Black "(.*?)"\]', Path("back.pgn").read_text())
+    assert tags == [*[("Alder-1.0", "b")] * 3, (match["white_id"], match["black_id"])]
+    assert "Imported 0 games" in trio("import", "back.pgn").out

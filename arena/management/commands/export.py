@@ -28,7 +28,8 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         matches, conditions = flags.selected(options), flags.rating_list(options)
-        if options.fitted or conditions:
+        fitted = bool(options.fitted or conditions)
+        if fitted:
             matches = exporting.fitted(matches, conditions)
         elif not options.include_excluded and (
             excluded := matches.filter(exclusion__gt="").count()
@@ -36,6 +37,8 @@ class Command(ArenaCommand):
             warn(
                 f"Left out {count(excluded, 'excluded game')}. --include-excluded writes them too."
             )
-        texts = exporting.export(matches, options.format, include_excluded=options.include_excluded)
+        texts = exporting.export(
+            matches, options.format, include_excluded=options.include_excluded, by_id=fitted
+        )
         for text in texts:
             sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
