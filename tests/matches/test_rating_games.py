@@ -79,6 +79,13 @@ def test_the_fresh_games_go_into_the_pools_own_list_if_a_stage_did(pool):
     assert fitted(pool, "--depth", 1)["a"] == 4
 
 
+def test_an_engine_that_beats_its_own_clone_gets_its_fresh_games(pool):
+    pool("clone", "a", "child")
+    decide(pool, "a", "gate", "a", "--against", "child", "--games", 4)
+    play_out("draw")
+    assert fitted(pool)["child"] == 2
+
+
 def test_a_manual_gate_has_no_fresh_games(pool):
     pool("gate", "a", "--against", "b", "--games", 2, "--manual")
     for match in pool.json("pending"):

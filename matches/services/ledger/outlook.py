@@ -242,8 +242,13 @@ class _State:
         guesses = []
         for id in self.ids:
             ancestor: str | None = id
+            # A gate's winner has its opponent as a parent, which may be its own clone.
+            visited = set()
             while ancestor and ancestor not in known:
+                visited.add(ancestor)
                 ancestor = self.field.parents.get(ancestor)
+                if ancestor in visited:
+                    ancestor = None
             guesses.append(known[ancestor] if ancestor else middle)
         return guesses
 
