@@ -98,8 +98,13 @@ def home(file: Path, module: str) -> Path:
 
     That is `src` for `net.play` in `src/net/play.py`. Among installed libraries, it is `net` alone.
     """
-    top = (file, *file.parents)[module.count(".") + file.name.startswith("__init__.")]
-    return top if top.parent.name in _LIBRARY_FOLDERS else top.parent
+    own = outermost(file, module)
+    return own if own.parent.name in _LIBRARY_FOLDERS else own.parent
+
+
+def outermost(file: Path, module: str) -> Path:
+    """Return the outermost package of the `module` in `file`, or that file if it is in none."""
+    return (file, *file.parents)[module.count(".") + file.name.startswith("__init__.")]
 
 
 def module_in(folder: Path, module: str) -> Path | None:

@@ -33,6 +33,16 @@ _UNIT = re.compile(
 )
 _SEARCH = re.compile(r"info \b (?! [ ] string ) .* \b (?: depth | pv | currmove ) \b", _FLAGS)
 
+OLD_READING = " under release 0.2"
+"""Ends the origin of a count that release 0.2 read from a host's output, with `_OLD_NODES`."""
+_OLD_NODES = re.compile(
+    rf"""
+      (?<! depth[ ] ) (?<! time[ ] ) ( {_NUMBER} ) [ \t]+ nodes \b (?! [ \t]* [/:=] )  # 50 nodes
+    | \b nodes (?: [ \t]+ searched )? [ \t:=]+ ( {_NUMBER} )                          # nodes: 50
+    """,
+    _FLAGS,
+)
+
 _COUNT = rf"""
     (?: {_NUMBER} [ \t]* (?: -+> | => | → ) [ \t]* )?      # the first of 1000 -> 2003
     (?P<count> {_NUMBER} )
@@ -63,6 +73,14 @@ _STATED = [
 def printed(lines: Sequence[str]) -> int | None:
     """Return the last count of nodes, leaving out those of single searches."""
     return _last(_NODES, lines)
+
+
+def was_misread(lines: Sequence[str]) -> bool:
+    """Return whether release 0.2 took another number in this output for the count of nodes."""
+    for line in filter(_is_not_uci_info, reversed(lines)):
+        if found := _OLD_NODES.search(line):
+            return _whole(found[1] or found[2]) != printed(lines)
+    return False
 
 
 def speed(lines: Sequence[str]) -> int | None:

@@ -95,6 +95,8 @@ class Seat:
     options: tuple[tuple[str, str], ...] = ()
     tuned: tuple[Tuned, ...] = ()
     recipe: Recipe | None = None
+    defect: str = ""
+    """Why the recipe would not make the program that the engine stands for."""
     seed: int = 0
     files: tuple[File, ...] = ()
     untracked: tuple[str, ...] = ()

@@ -227,6 +227,16 @@ class Pin(models.Model):
         return f"Files of {self.engine_id} on {self.host}"
 
 
+class AlikeFile(models.Model):
+    """A file that a maintainer has accepted as playing like the others of its group."""
+
+    sha256 = models.CharField("SHA-256", primary_key=True, max_length=64)
+    group = models.CharField(max_length=64, help_text="The SHA-256 of one file of the group.")
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
 class Reign(models.Model):
     """A champion's accession. It lasts until the pool's next one."""
 

@@ -86,6 +86,28 @@ def lfs_pointers(build: Build) -> list[str]:
     return build.lfs_pointers or []
 
 
+def defect(engine: Engine, artifacts: Iterable[Artifact]) -> str:
+    """Return why an engine that an earlier release stored must not play, or else nothing."""
+    if not (build := engine.build):
+        return ""
+    if pointers := lfs_pointers(build):
+        return (
+            f"{engine} was stored with Git LFS pointers in place of {some(pointers)}. To play "
+            f"with those files, name {build.source}@{build.commit}."
+        )
+    texts = (engine.command, *(value for _, value in engine.options))
+    for file in artifacts:
+        differs = build.files.get(file.name, file.sha256) != file.sha256
+        embedded = differs and file.name in commandline.artifact_names(build.build_command)
+        if embedded and not any(file.name in text for text in texts):
+            return (
+                f"{engine} lists another {file.name} than the one that it is built with, and all "
+                "its games were played with the latter. To play with the listed one, run "
+                f"`clone {engine} NEW`."
+            )
+    return ""
+
+
 def note_failure(engine_id: str, reason: str) -> None:
     """Keep the cause of a failed build for the source's page."""
     Build.objects.filter(engines=engine_id).update(failure=storable(reason))
@@ -101,11 +123,6 @@ def notes(engines: Iterable[Engine]) -> list[str]:
         others = engine.artifacts.exclude(name__in=build.files_read())
         if unread := [one.name for one in others if not _is_read(engine, one)]:
             found.append(_unread(engine, unread))
-        if pointers := lfs_pointers(build):
-            found.append(
-                f"{engine} was stored with Git LFS pointers in place of {some(pointers)}. To play "
-                f"with those files, name {build.source}@{build.commit}."
-            )
     return [note for note in found if note]
 
 

@@ -1,36 +1,62 @@
 """Comparing each host's copy of an engine with that of the host that had it first.
 
 A copy may play if its pinned files are those of the first host, or those of a copy that a
-maintainer has accepted. Only stored hashes are compared, so the first host need not be alive.
+maintainer has accepted. Two files that were accepted for one engine count as the same file for
+every engine. Only stored hashes are compared, so the first host need not be alive.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from registry.errors import Notice, Remedy
-from registry.models import Engine, Pin
+from registry.models import AlikeFile, Engine, Pin, sql
 from registry.services import named_files
 from registry.services.file_checks import Pinned
+from registry.text import some
 
-MOST_FILES_NAMED = 5
+NOT_ACCEPTED = "no maintainer has accepted it"
 
 
-def differences(engine: Engine, pin: Pin, pins: Sequence[Pin]) -> list[str]:
+class AlikeFiles:
+    """The files that play alike. They are read from the database once two hashes differ."""
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        return {row.sha256: row.group for row in sql.select(AlikeFile, "TRUE")}
+
+    def group(self, sha256: str) -> str:
+        return self._groups.get(sha256, sha256)
+
+    def match(self, one: str, other: str) -> bool:
+        return one == other or self.group(one) == self.group(other)
+
+
+def differences(
+    engine: Engine, pin: Pin, pins: Sequence[Pin], alike: AlikeFiles | None = None
+) -> list[str]:
     """Return how `pin` differs from the nearest copy that may play, as in `/opt/engine differs`.
 
     `pins` are all of the engine's, oldest first.
     """
     if pin == pins[0] or engine.learns:
         return []
-    # An agent's module is pinned when it is first loaded, which the first host may never do.
-    modules = {
-        name: file
-        for one in reversed(pins)
-        for name, file in one.files.items()
-        if one.used and named_files.is_module(name)
-    }
-    compared = (_compare(engine, pin.files, {**modules, **copy}) for copy in allowed(pins))
-    return min(compared, key=len)
+    alike, found = alike or AlikeFiles(), []
+    theirs = _nearest(engine, pin, pins, alike)
+    for name in _unlike(engine, pin.files, theirs, alike):
+        how = "is missing" if name not in pin.files else "differs" if name in theirs else "is extra"
+        found.append(f"{(pin.files.get(name) or theirs[name])['path']} {how}")
+    return found
+
+
+def keep_alike(engine: Engine, pin: Pin, pins: Sequence[Pin]) -> None:
+    """Record for every engine that the files of `pin` play like those that they differ from."""
+    theirs = _nearest(engine, pin, pins, AlikeFiles())
+    for name in _unlike(engine, pin.files, theirs, AlikeFiles()):
+        if name in pin.files and name in theirs:
+            ours, group = (AlikeFiles().group(copy[name]["sha256"]) for copy in (pin.files, theirs))
+            AlikeFile.objects.filter(group=ours).update(group=group)
+            AlikeFile.objects.update_or_create(sha256=ours, defaults={"group": group})
 
 
 def allowed(pins: Sequence[Pin]) -> list[Pinned]:
@@ -39,20 +65,19 @@ def allowed(pins: Sequence[Pin]) -> list[Pinned]:
     return accepted if first.accepted and not first.files else [first.files, *accepted]
 
 
-def differing(engine: Engine) -> dict[str, list[str]]:
+def differing(engine: Engine, alike: AlikeFiles | None = None) -> dict[str, list[str]]:
     """Return the differences of each host whose copy may not play, by the host's name."""
     pins = list(engine.pins.all())
-    return {pin.host: found for pin in pins if (found := differences(engine, pin, pins))}
+    return {pin.host: found for pin in pins if (found := differences(engine, pin, pins, alike))}
 
 
-def problem(engine: Engine, host: str) -> Notice | None:
+def problem(engine: Engine, host: str, alike: AlikeFiles | None = None) -> Notice | None:
     """Return why this host's copy may not play, as a clause, with the ways out."""
-    if not (found := differing(engine).get(host)):
+    if not (found := differing(engine, alike).get(host)):
         return None
-    named = ", ".join(found[:MOST_FILES_NAMED]) + (", …" if len(found) > MOST_FILES_NAMED else "")
     first = engine.pins.all()[0].host
     return Notice(
-        f"its copy on {host} is not that on {first}, and no maintainer has accepted it ({named})",
+        f"its copy on {host} is not that on {first}, and {NOT_ACCEPTED} ({some(found)})",
         (accepting(engine.pk, host), Remedy("let a log differ", "untrack", engine=engine)),
     )
 
@@ -62,15 +87,30 @@ def accepting(engine_id: str, host: str) -> Remedy:
     return Remedy(purpose, "accept_copy", engine=engine_id, host=host)
 
 
-def _compare(engine: Engine, ours: Pinned, theirs: Pinned) -> list[str]:
+def _nearest(engine: Engine, pin: Pin, pins: Sequence[Pin], alike: AlikeFiles) -> Pinned:
+    """Return the copy that may play and differs from `pin` in the fewest files."""
+    # An agent's module is pinned when it is first loaded, which the first host may never do.
+    modules = {
+        name: file
+        for one in reversed(pins)
+        for name, file in one.files.items()
+        if one.used and named_files.is_module(name)
+    }
+    copies = ({**modules, **copy} for copy in allowed(pins))
+    return min(copies, key=lambda copy: len(_unlike(engine, pin.files, copy, alike)))
+
+
+def _unlike(engine: Engine, ours: Pinned, theirs: Pinned, alike: AlikeFiles) -> list[str]:
+    """Return the names of the files that could make the two copies play differently."""
     found = []
     for name in {**theirs, **ours}:
-        files = [copy[name] for copy in (ours, theirs) if name in copy]
-        if any(named_files.is_untracked(engine, Path(file["path"])) for file in files):
-            continue
         if name in ours and name in theirs:
-            if ours[name]["sha256"] != theirs[name]["sha256"]:
-                found.append(f"{ours[name]['path']} differs")
-        elif not named_files.is_module(name):
-            found.append(f"{files[0]['path']} is {'extra' if name in ours else 'missing'}")
+            if alike.match(ours[name]["sha256"], theirs[name]["sha256"]):
+                continue
+        elif named_files.is_module(name):
+            continue
+        paths = [Path(copy[name]["path"]) for copy in (ours, theirs) if name in copy]
+        untracked = any(named_files.is_untracked(engine, path) for path in paths)
+        if not untracked and not all(map(named_files.is_system_wrapper, paths)):
+            found.append(name)
     return found

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -80,8 +81,27 @@ def with_modules(engine: Launch, artifacts: Iterable[str]) -> dict[str, Path]:
     if engine.protocol != agents.PROTOCOL:
         return found
     paths = [Path(path) for path in artifacts if path]
-    code = agents.Agent.from_command(engine.command).code(engine.workdir, paths)
+    agent = agents.Agent.from_command(engine.command)
+    if agent.module and agent.file and not _existing(engine, agent.file):
+        return found | _installed_elsewhere(engine, agent)
+    code = agent.code(engine.workdir, paths)
     return found | modules(engine, code.files if code else (), [*paths, *found.values()])
+
+
+def _installed_elsewhere(engine: Launch, agent: agents.Agent) -> dict[str, Path]:
+    """Return the modules of an agent that this host has in another place than its command says.
+
+    They get the names that they have in the command's place, so that hosts can be compared.
+    """
+    here = replace(agent, file=agent.module_file(engine.workdir))
+    if not (code := here.code(engine.workdir)):
+        return {}
+    ours = agent_code.outermost(Path(here.file), agent.module).parent
+    theirs = agent_code.outermost(Path(agent.file), agent.module).parent
+    own = (file for file in code.files if file.is_relative_to(ours))
+    moved = {Path(os.path.normpath(theirs / file.relative_to(ours))): file for file in own}
+    others = modules(engine, moved, [Path(agent.file)])
+    return {agent.file: Path(here.file)} | {name: moved[path] for name, path in others.items()}
 
 
 def modules(engine: Launch, files: Iterable[Path], tracked: Iterable[Path]) -> dict[str, Path]:
@@ -103,7 +123,10 @@ def installed(engine: Launch) -> dict[str, Path]:
     """The programs that it takes from the PATH: `nice -n 5 stockfish` has two."""
     found = {}
     for word in _words(engine):
-        if word.startswith(("-", "{")):
+        if word.startswith("{"):
+            # The program is stored or built, so the words after it are only its arguments.
+            break
+        if word.startswith("-"):
             continue
         path = shutil.which(Path(engine.workdir, word) if "/" in word else word)
         if path and "/" not in word:
@@ -111,6 +134,11 @@ def installed(engine: Launch) -> dict[str, Path]:
         if path and Path(word).name not in _WRAPPERS:
             break
     return found
+
+
+def is_system_wrapper(path: Path) -> bool:
+    """Return whether the file is one such as `/usr/bin/nice`, which only starts the engine."""
+    return path.name in _WRAPPERS and str(path.parent) in ("/bin", "/usr/bin")
 
 
 def full_path(engine: Launch, name: str) -> str:

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from django.db import transaction
+from django.db.models import Q
 
 from registry import bench, commandline
 from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
@@ -133,9 +134,13 @@ def recall(name: str) -> str:
 
 
 def agree_on_bench(engine_id: str, nodes: int, host: str) -> tuple[int, str]:
-    """The count that every host must get, and where it comes from. The first host sets it."""
+    """Return the count that every host must get, and where it comes from.
+
+    The first host sets it. A host also corrects a count that it finds release 0.2 has misread.
+    """
     build = Build.objects.filter(engines=engine_id)
-    build.filter(bench=None).update(bench=nodes, bench_origin=f"host {host}")
+    unsettled = build.filter(Q(bench=None) | Q(bench_origin__endswith=bench.OLD_READING))
+    unsettled.update(bench=nodes, bench_origin=f"host {host}")
     if not (agreed := build.first()):
         # The site tries a clone before it saves it, and then there is nobody to agree with.
         return nodes, f"host {host}"

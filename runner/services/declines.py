@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Now
 
 from matches.models import Run, bulk
@@ -49,11 +49,12 @@ def obstacles(workers: Sequence[Worker]) -> list[Obstacle]:
         for row in current().filter(worker__in=workers).select_related("worker").order_by("id")
     }
     shared = Engine.objects.filter(enabled=True).alias(hosts=Count("pins")).filter(hosts__gt=1)
+    alike = copies.AlikeFiles()
     for engine in shared.prefetch_related("pins") if workers else ():
-        differing = copies.differing(engine)
+        differing = copies.differing(engine, alike)
         for worker in workers:
             if worker.pin_host in differing and (
-                problem := copies.problem(engine, worker.pin_host)
+                problem := copies.problem(engine, worker.pin_host, alike)
             ):
                 notice = Notice(reason(worker, engine.pk, problem.text), problem.remedies)
                 found[worker.pk, engine.pk] = Obstacle(worker, engine.pk, notice)
@@ -71,7 +72,8 @@ def untrack(engine_id: str, paths: Sequence[str], *, reason: str = "", actor: Ac
 
 
 def _offered_again(engine: Engine) -> Engine:
-    Decline.objects.filter(engine=engine).delete()
+    # Other engines may have been declined for the same files.
+    Decline.objects.filter(Q(engine=engine) | Q(reason__contains=copies.NOT_ACCEPTED)).delete()
     return engine
 
 

@@ -16,6 +16,7 @@ from registry.formats.pgn import CHESS960
 from registry.models import Artifact, Build, Engine, Pin
 from registry.outcomes import SIDES
 from registry.services import copies, sources, store
+from registry.services.builds import defect
 from runner.games.process.poller import Stop
 from runner.job import File, Job, Limit, Recipe, Seat, Tuned
 from runner.worker import builds, files
@@ -30,6 +31,7 @@ def seat(
 ) -> Seat:
     """Return the engine's seat for a worker on `host`. `pins` are all hosts', oldest first."""
     pin = next((pin for pin in pins if pin.host == host), None)
+    artifacts = list(engine.artifacts.all() if artifacts is None else artifacts)
     return Seat(
         name=engine.name,
         command=engine.command,
@@ -39,8 +41,9 @@ def seat(
         options=tuple((name, value) for name, value in engine.options),
         limit=Limit(**engine.limit),
         recipe=_recipe(engine.build) if engine.build else None,
+        defect=defect(engine, artifacts),
         seed=seed,
-        files=tuple(map(_file, engine.artifacts.all() if artifacts is None else artifacts)),
+        files=tuple(map(_file, artifacts)),
         untracked=tuple(engine.untracked),
         pinned=pin.files if pin and not engine.learns else {},
         pin_used=bool(pin and pin.used),

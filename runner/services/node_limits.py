@@ -69,10 +69,9 @@ def try_briefly(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -
 
 def note(engine_id: str, *, honoured: bool) -> None:
     """Keep the first finding, and act on it in the runs that have games waiting for the engine."""
-    untried = Engine.objects.filter(pk=engine_id, honours_nodes=None)
-    if not untried.update(honours_nodes=honoured) or honoured:
+    Engine.objects.filter(pk=engine_id, honours_nodes=None).update(honours_nodes=honoured)
+    if not (engine := Engine.objects.filter(pk=engine_id, honours_nodes=False).first()):
         return
-    engine = Engine.objects.get(pk=engine_id)
     waiting = Match.objects.involving(engine_id).unfinished().values("batch__run")
     for run in Run.objects.filter(pk__in=waiting, manual=False):
         try:
@@ -86,7 +85,7 @@ def note(engine_id: str, *, honoured: bool) -> None:
 def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
     """Leave the engine out of a run that is under way. Fail any other run."""
     run = Run.objects.lock(run_id)
-    if not run.is_active:
+    if not run.is_active or engine.pk in run.left_out:
         return
     kind, games = kinds.of(run), Match.objects.filter(batch__run=run)
     if run.played:

@@ -38,7 +38,7 @@ Agree = Callable[[str, int], tuple[int, str]]
 
 
 class BuildError(ConflictError):
-    """The commit is at fault, so trying again or elsewhere is of no use."""
+    """This host cannot make the program that the engine stands for."""
 
     def __init__(self, reason: str, log: list[str]) -> None:
         super().__init__(reason + "".join(f"\n  {line}" for line in log[-QUOTED_LINES:]))
@@ -65,10 +65,7 @@ class Built:
 
 
 def cached(seat: Seat, home: Path) -> Built | None:
-    """Return this host's build, unless it counted another bench than is expected now."""
-    assert seat.recipe
-    built = Built.read(_folder(seat, home))
-    return built if built and seat.recipe.bench in (None, built.bench) else None
+    return Built.read(_folder(seat, home))
 
 
 def built_seat(
@@ -80,31 +77,17 @@ def built_seat(
     """
     if not seat.recipe:
         return seat
-    _require_built_with_its_files(seat, seat.recipe)
+    if seat.defect:
+        raise BuildError(seat.defect, [])
     built = _build(seat, home, fetch, stop)
     try:
-        _require_bench(seat, built, agree)
+        _require_bench(seat, built, _folder(seat, home), agree)
     except BuildError:
         # The host may be mended before the next try.
         (_folder(seat, home) / "built.json").unlink(missing_ok=True)
         raise
     placed = files.filled(seat, {"out": built.out, "dir": built.directory})
     return replace(placed, workdir=built.directory)
-
-
-def _require_built_with_its_files(seat: Seat, recipe: Recipe) -> None:
-    """Refuse a clone of an earlier release that lists one file and is built with another."""
-    for file in seat.files:
-        differs = recipe.files.get(file.name, file.sha256) != file.sha256
-        if differs and file.name in commandline.artifact_names(recipe.build_command):
-            texts = (seat.command, *(value for _, value in seat.options))
-            if not any(file.name in text for text in texts):
-                raise BuildError(
-                    f"{seat.engine} lists another {file.name} than the one that it is built with, "
-                    "and all its games were played with the latter. To play with the listed one, "
-                    f"run `clone {seat.engine} NEW`.",
-                    [],
-                )
 
 
 def _build(seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop]) -> Built:
@@ -131,16 +114,19 @@ def _build(seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop]) -> Bu
             raise
 
 
-def _require_bench(seat: Seat, built: Built, agree: Agree) -> None:
+def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None:
     assert seat.recipe
-    if built.bench is None:
-        return
     expected, origin = seat.recipe.bench, seat.recipe.bench_origin
-    if expected is None:
-        expected, origin = agree(seat.engine, built.bench)
-    if built.bench != expected:
+    if built.bench in (None, expected):
+        return
+    # Release 0.2 may have misread the count in `built`, or the one that is expected.
+    output = f"\n{(folder / 'build.log').read_text()}".rpartition("\n$ ")[2].splitlines()[1:]
+    nodes = bench.printed(output) or built.bench or 0
+    if expected is None or (origin.endswith(bench.OLD_READING) and bench.was_misread(output)):
+        expected, origin = agree(seat.engine, nodes)
+    if nodes != expected:
         raise BuildError(
-            f"The bench of {seat.engine} counts {built.bench} nodes here, but {origin} has "
+            f"The bench of {seat.engine} counts {nodes} nodes here, but {origin} has "
             f"{expected}. So this is not the program that was meant, or it is not deterministic.",
             [],
         )

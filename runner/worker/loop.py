@@ -236,14 +236,15 @@ class WorkerLoop:
         return files.installed(seat, home, source.fetch)
 
     def _ignores_node_limit(self, seat: Seat, job: Job) -> bool:
-        """One that cannot start stays untried, and its game will tell why."""
-        if not seat.limit.nodes or not seat.protocol:
+        """Try the engine if nobody has. The site takes one that ignores nodes out of its runs."""
+        if not seat.limit.nodes or not seat.protocol or seat.honours_nodes:
             return False
-        if seat.honours_nodes is not None:
-            return not seat.honours_nodes
         try:
-            problem = protocols.node_limit_problem(seat, job, self.poller)
+            ignores = seat.honours_nodes is False or bool(
+                protocols.node_limit_problem(seat, job, self.poller)
+            )
         except (EngineError, MissingError):
+            # An engine that cannot start stays untried, and its game will tell why.
             return False
-        self.source.note_node_limit(seat.engine, honoured=not problem)
-        return bool(problem)
+        self.source.note_node_limit(seat.engine, honoured=not ignores)
+        return ignores

@@ -1,6 +1,7 @@
 """A build has failed only when no live worker can make it."""
 
 import errno
+import json
 import os
 from datetime import timedelta
 
@@ -8,6 +9,8 @@ import pytest
 from django.db.models import F
 
 from matches.models import Match, Run
+from registry.models import Build
+from registry.services import store
 from runner import tasks
 from runner.models import Decline
 from runner.services import workers
@@ -81,7 +84,7 @@ def test_a_worker_that_cannot_build_is_named_and_another_plays(machine, chess, a
     bad()
     good()
     assert_only_the_good_worker_played()
-    [note] = Run.objects.get().notes
+    note = Run.objects.get().notes[-1]
     assert note.startswith("Worker bad cannot play")
     assert cause in note
 
@@ -97,7 +100,7 @@ def test_a_full_disk_is_that_workers_trouble(machine, chess, arena, monkeypatch)
         bad()
     good()
     assert_only_the_good_worker_played()
-    assert "No space left" in Run.objects.get().notes[0]
+    assert "No space left" in Run.objects.get().notes[-1]
     assert not Match.objects.filter(failures__gt=0).exists()
 
 
@@ -109,7 +112,54 @@ def test_a_host_with_another_bench_leaves_the_games_to_the_others(machine, chess
     bad()
     good()
     assert_only_the_good_worker_played()
-    assert cause in Run.objects.get().notes[0]
+    assert cause in Run.objects.get().notes[-1]
+
+
+@pytest.mark.parametrize("machine", SOURCES, indirect=True)
+@pytest.mark.parametrize("output", ["positions 50 nodes 123456 nps 1000", "123456 nodes: 50 nps"])
+def test_a_count_that_the_last_release_misread_is_corrected(
+    machine, chess, arena, tiny, tmp_path, output
+):
+    arena("source", "add", "odd", "--repo", tiny, *RECIPE[:2], "--bench", f"echo {output}")
+    old, new = machine("old"), machine("new")
+
+    def play(worker):
+        arena("compare", "odd@main", "odd@main", *QUICK)
+        worker()
+        assert (Run.objects.latest("pk").status, Decline.objects.count()) == ("finished", 0)
+
+    play(old)
+    [built] = tmp_path.glob("old/builds/*/built.json")
+    built.write_text(json.dumps(json.loads(built.read_text()) | {"bench": 50}))
+    Build.objects.update(bench=50, bench_origin="host old under release 0.2")
+    made_at = built.stat().st_mtime_ns
+    for worker in (old, new, old):
+        play(worker)
+    assert (Build.objects.get().bench, built.stat().st_mtime_ns) == (123456, made_at)
+
+
+def test_a_count_that_the_last_release_read_well_still_holds(machine, chess, arena):
+    only = machine("only")
+    arena("compare", "mine@main", "mine@main", *QUICK)
+    Build.objects.update(bench=50, bench_origin="host old under release 0.2")
+    only()
+    assert "but host old under release 0.2 has 50" in Run.objects.get().message
+
+
+def test_a_tree_that_was_stored_with_lfs_pointers_plays_in_no_run(
+    machine, chess, arena, tiny, tmp_path
+):
+    only = machine("only")
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    tiny.commit("Add a network", {"big.net": pointer}, branch="net")
+    tiny.git("archive", "--output", tmp_path / "old.tar.gz", "net")
+    tree = store.put_file(tmp_path / "old.tar.gz").sha256
+    Build.objects.filter(engines=tiny.id("patch")).update(tree=tree, lfs_pointers=None)
+    only()
+    run = Run.objects.get()
+    assert (run.status, run.played) == ("failed", 0)
+    assert "pointers in place of big.net" in run.message
 
 
 def test_a_worker_that_cannot_build_does_not_fail_a_pools_first_run(machine, arena):
@@ -118,7 +168,7 @@ def test_a_worker_that_cannot_build_does_not_fail_a_pools_first_run(machine, are
     bad()
     good()
     assert_only_the_good_worker_played()
-    assert "Worker bad" in Run.objects.get().notes[0]
+    assert "Worker bad" in " ".join(Run.objects.get().notes)
 
 
 @pytest.mark.parametrize("order", [("bad", "good"), ("good", "bad")])

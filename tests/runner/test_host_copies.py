@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from arena import trouble
 from matches.models import Match, Run
 from registry.models import Engine, Event, Pin
 from registry.services import copies, pins
@@ -18,6 +19,13 @@ from tests.support import assert_sound, mock
 
 FIRST = socket.gethostname()
 WHY = ("--reason", "built from the same source")
+INSTALLED_AGENT = """
+from types import SimpleNamespace
+from bot import policy
+
+def load(setup):
+    return SimpleNamespace(step=lambda board: policy.choose(iter(board.legal_moves)))
+"""
 
 
 class Host:
@@ -225,3 +233,91 @@ def test_a_change_of_a_module_that_only_a_second_host_has_loaded_can_be_accepted
     arena("update", "a", "--accept-changes", *whose, *WHY)
     assert pinned_hash("2") == "2"
     assert not copies.differing(Engine.objects.get(pk="a"))
+
+
+@both_kinds
+def test_an_accepted_pair_of_files_holds_for_every_engine(host, arena, run, tmp_path):
+    def games_on(worker, engine):
+        arena("compare", engine, "b", "--games", 2, "--detach")
+        return worker.play()
+
+    second = host("second", 2)
+    arena("clone", "a", "earlier")
+    assert (games_on(second, "a"), games_on(second, "earlier")) == (0, 0)
+    arena("update", "a", "--accept-changes", "--host", second.pin_host, *WHY)
+    assert "cannot play" not in arena("workers").out
+    assert second.play() == 4
+    arena("clone", "a", "later")
+    assert games_on(second, "later") == 2
+    arena("clone", "a", "other-net")
+    arena("compare", "other-net", "b", "--games", 2, "--detach")
+    (tmp_path / "net").write_text("other")
+    assert second.play() == 0
+    assert list(copies.differing(Engine.objects.get(pk="other-net")).values()) == [
+        [f"{tmp_path}/net differs"]
+    ]
+
+
+def test_accepted_files_play_alike_whichever_host_has_a_new_engine_first(host, arena, run):
+    second, third, fourth = host("second", 2), host("third", 3), host("fourth", 4)
+    run()
+    assert (second.play(), third.play(), fourth.play()) == (0, 0, 0)
+    for name in ("second", "third"):
+        arena("update", "a", "--accept-changes", "--host", name, *WHY)
+    assert second.play() == 1
+    arena("clone", "a", "elsewhere")
+    Pin.objects.filter(engine="elsewhere").delete()
+    for worker, games in ((second, 1), (third, 1), (host.first, 1), (fourth, 0)):
+        run("--engine", "elsewhere")
+        assert worker.play() == games
+
+
+def test_an_engine_is_not_blamed_for_a_copy_that_waits_to_be_accepted(host, arena, run):
+    second = host("second", 2)
+    host.first.source.sign_off()
+    run()
+    second.play()
+    assert Run.objects.get().message.startswith("No worker can play a")
+    assert not trouble.failing_engines()
+
+
+def test_a_word_after_a_stored_program_is_not_taken_for_a_program_on_the_path(
+    host, arena, run, tmp_path
+):
+    second = host("second", 2)
+    (tmp_path / "mine").write_text(f"#!/bin/sh\nexec {mock()}\n")
+    (tmp_path / "mine").chmod(0o755)
+    arena("disable", "a")
+    arena("register", "c", "--command", "./mine engine", "--store")
+    run()
+    assert second.play() == 1
+
+
+def test_hosts_may_differ_in_a_system_program_that_only_starts_the_engine(host, arena):
+    arena("register", "c", "--command", "/bin/sh -c 'nice engine'")
+    files = Pin.objects.get(engine="c").files
+    assert set(files) == {"/bin/sh", "nice", "engine"}
+    pins.first_use("c", {name: file | {"sha256": "0"} for name, file in files.items()}, "second")
+    assert copies.differing(Engine.objects.get(pk="c")) == {
+        "second": [f"{files['engine']['path']} differs"]
+    }
+
+
+@pytest.mark.parametrize(("edit", "games"), [("", 1), ("# Another policy.\n", 0)])
+def test_an_installed_agent_is_compared_wherever_a_host_has_installed_it(
+    host, arena, run, tmp_path, monkeypatch, edit, games
+):
+    installed = tmp_path / "venv" / "site-packages"
+    (installed / "bot").mkdir(parents=True)
+    (installed / "bot" / "play.py").write_text(INSTALLED_AGENT)
+    (installed / "bot" / "policy.py").write_text("choose = next\n")
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    arena("disable", "a")
+    arena("register", "c", "--agent", "bot.play:load", "--workdir", "/")
+    second = host("second", 1)
+    moved = installed.parent.rename(tmp_path / "other-venv") / "site-packages"
+    (moved / "bot" / "policy.py").write_text(f"choose = next\n{edit}")
+    monkeypatch.setenv("PYTHONPATH", str(moved))
+    run("--unrated", "--max-actions", 4)
+    assert second.play() == games
+    assert ("policy.py differs" in arena("workers").out) == bool(edit)

@@ -62,6 +62,21 @@ def test_a_run_under_way_leaves_such_an_engine_out_without_a_void(trio):
     assert_sound()
 
 
+def test_an_engine_that_is_known_to_ignore_nodes_and_joins_a_run_voids_no_game(work, arena):
+    arena("pool", "update", "default", "--game", "chess")
+    for id in "abc":
+        arena("register", id, "--command", mock())
+    Engine.objects.update(honours_nodes=True)
+    Engine.objects.filter(pk="c").update(honours_nodes=False, enabled=False)
+    arena("run", "--games", 6, "--nodes", 1000, "--batch-size", 1, "--max-actions", 4, "--detach")
+    arena("enable", "c")
+    work()
+    [run] = arena.json("runs")
+    assert (run["status"], run["left_out"]) == ("finished", ["c"])
+    assert (Match.objects.valid().count(), Match.objects.voided().count()) == (6, 0)
+    assert_sound()
+
+
 def test_a_runs_summary_names_an_engine_far_over_its_time(trio):
     trio("pool", "update", "default", "--game", "chess")
     run = trio.json("run", "--games", 2, "--engine", "a", "--detach")["id"]

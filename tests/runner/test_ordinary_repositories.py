@@ -169,7 +169,8 @@ def test_a_commit_that_was_stored_with_a_pointer_becomes_another_engine(arena, w
     assert parents["new-main"] == parents["old-main"]
     assert parents["new-patch"] == f"{parents['old-patch']}.2"
     assert stored_file("nets/big one.net") == NET
-    assert "pointers in place of nets/big one.net" in arena("probe", "old-patch", "--depth", 1).err
+    refusal = arena.refused("probe", parents["old-patch"], "--depth", 1)
+    assert "pointers in place of nets/big one.net" in refusal
 
 
 @pytest.mark.parametrize("fate", ["lost", "damaged"])

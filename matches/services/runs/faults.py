@@ -80,27 +80,22 @@ def handle_void_streak(run_id: int) -> None:
         for batch in run.batches.live():
             unplayed = batch.matches.involving(engine).unfinished().locked()
             closing.take_out(batch, unplayed, f"{engine} was left out of the run")
+    declined = Match.objects.filter(pk=voids[-1], termination=Termination.UNAVAILABLE).exists()
     if goes_on:
         after = "its build failed" if unbuilt else "three void games in a row"
         run.note(f"{engine} is left out of the run after {after}. {why}")
         return
-    message = f"{engine} voided three games in a row, and play cannot go on without it. {why}"
+    what = f"No worker can play {engine}" if declined else f"{engine} voided three games in a row"
+    message = f"{what}, and play cannot go on without it. {why}"
     look = Remedy("find the fault", "probe", engine=engine)
     if unbuilt:
         message, look = why, Remedy("read the whole log", "show_log", match=voids[-1])
+    hosts = copies.differing(Engine.objects.named(engine)) if declined else {}
     remedies = (
-        *(_ways_to_accept(engine, voids[-1]) or [look]),
+        *([copies.accepting(engine, host) for host in hosts] or [look]),
         Remedy("go on, once it is mended,", "resume_run", run=run.pk),
     )
     closing.halt(run, Run.Status.FAILED, Notice(message, remedies))
-
-
-def _ways_to_accept(engine_id: str, void_id: int) -> list[Remedy]:
-    """Return a remedy for each host with another copy, if the workers declined the void game."""
-    if not Match.objects.filter(pk=void_id, termination=Termination.UNAVAILABLE).exists():
-        return []
-    hosts = copies.differing(Engine.objects.named(engine_id))
-    return [copies.accepting(engine_id, host) for host in hosts]
 
 
 def of_slot(last_void: Match) -> Notice:
