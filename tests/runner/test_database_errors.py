@@ -13,6 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from arena import environment
 from matches.models import Match
 from runner.services import retrying
+from tests.browser import address_of
 from tests.support import mock
 
 
@@ -103,6 +104,20 @@ def test_a_worker_that_can_never_store_a_result_exits_and_hands_its_game_back(sh
     with renamed_column("matches_gamerecord", "log"):
         assert "error: The database cannot be used" in shell.start("qcluster").finish(1, 60).err
     assert Match.objects.get().status == Match.Status.SCHEDULED
+
+
+def test_an_http_worker_exits_when_its_site_can_never_store_a_result(shell, arena, tmp_path):
+    for id in "ab":
+        arena("register", id, "--command", mock())
+    arena("run", "--games", 1, "--depth", 1, "--max-actions", 2, "--detach")
+    token = arena("token", "far", "--role", "controller").out.strip()
+    far = {"ARENA_HOME": tmp_path / "far", "ARENA_TOKEN": token, "DATABASE_URL": ""}
+    serve = shell.start("serve", "--port", 0, "--jobs", 0)
+    with renamed_column("matches_gamerecord", "log"):
+        worker = shell.start("worker", "--url", address_of(serve), **far)
+        assert "The database cannot be used until somebody mends it" in worker.finish(1, 60).err
+    serve.stop()
+    assert Match.objects.get().result == ""
 
 
 def test_the_site_does_not_invite_another_try_of_what_cannot_pass(

@@ -58,7 +58,8 @@ class GoRules(OpenSpielRules):
         return self._decided or super().outcome()
 
     def _push(self, action: int, remark: str) -> None:
-        self._boards.add(self._board())
+        if self._agents < 2:
+            self._boards.add(self._board())
         super()._push(action, remark)
 
     def _play_on(self) -> None:
