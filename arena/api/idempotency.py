@@ -57,8 +57,9 @@ def answer(
         return _repeated(outcome, once, output)
     if outcome is None:
         return None
-    if not once.reply:
-        once.record(body=outcome)
+    # A call that found what it asked for has created nothing, so its key is not recorded yet.
+    if not once.reply and (first := once.attempt(lambda: once.record(body=outcome))):
+        return _repeated(first, once, output)
     assert once.reply
     return _first_body(once.reply, outcome)
 

@@ -9,11 +9,13 @@ from knox.models import AuthToken
 
 import arena.admin  # noqa: F401 (registers the models)
 from matches.models import Batch, Comparison, Gate, Match, Run, Tuning
+from matches.services.runs import tunings
 from registry.models import Book, Engine, Event, Pool, Recipient, Source
 from runner.models import Worker
 from runner.services import workers
 from tests.arena.admin.pages import listing
 from tests.matches.play import play_out, take
+from tests.support import TESTER
 
 OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
 ROLE_FOR = {
@@ -27,7 +29,7 @@ ROLE_FOR = {
     "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
     "gate": {"operator": f"start_gate again extend {OF_RUN}"},
     "comparison": {"operator": f"compare again extend {OF_RUN}"},
-    "tuning": {"maintainer": "tune again", "operator": OF_RUN},
+    "tuning": {"maintainer": "tune again register", "operator": f"test {OF_RUN}"},
     "source": {"maintainer": "add_source register remove"},
     "recipient": {"maintainer": "add_recipient test remove"},
     "batch": {"operator": "schedule play finalize hold release abort"},
@@ -74,6 +76,10 @@ def test_each_action_needs_its_role_and_a_csrf_token(pool, browser, model, actio
     make_one(pool, model)
     if action.name == "extend":
         pool("stop", Run.objects.get().pk)
+    if model is Tuning and action.name in ("register", "test"):
+        play_out()
+    if model is Tuning and action.name == "test":
+        tunings.register(Tuning.objects.get().pk, "tuned", actor=TESTER)
     if action.name == "correct":
         pool("report", Match.objects.first().pk, "draw")
     workers.sign_on(workers.WorkerConfig("w", 1))

@@ -119,7 +119,7 @@ def trouble_is_mended_from_the_dashboard(page):
     expect(page.locator("#check")).to_contain_text("cannot load the network")
     page.get_by_role("button", name="Register it regardless").click()
     act(page, "Start a run", games=4, depth=1)
-    expect(page.locator("h1 .badge")).to_have_text("failed")
+    expect(page.locator("h1 .badge")).to_have_text("broken")
     expect(page.locator("#causes")).to_contain_text("cannot load the network")
 
     go(page, "Machines")

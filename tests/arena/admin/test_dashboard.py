@@ -152,7 +152,7 @@ def test_the_queue_is_in_the_order_that_workers_take_it(front, pool):
 
 
 def test_what_finished_has_its_verdict_or_its_winner(front, pool, browser):
-    pool("gate", "a", "--against", "b", "--games", 2, "--detach")
+    pool("gate", "a", "--against", "b", "--games", 2, "--no-rating-games", "--detach")
     play_out("a")
     run = start(2, engine="c")
     play_out("c")

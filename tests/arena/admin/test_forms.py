@@ -173,7 +173,7 @@ def test_a_tokens_secret_is_shown_once_and_stored_nowhere(show):
 def test_resume_says_that_a_run_stays_failed(show, pool):
     run = start(2, engine="a", size=1)
     pool("disable", "a", "--abort-open")
-    assert "stays failed" in show(run, "resume").send().text
+    assert "stays broken" in show(run, "resume").send().text
 
 
 def test_waves_overlap_unless_a_form_says_no(show):

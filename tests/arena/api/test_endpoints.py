@@ -219,7 +219,7 @@ def test_resuming_a_run_that_stays_failed_is_a_conflict(api, pool):
     run = start(2, engine="a", size=1)
     pool("disable", "a", "--abort-open")
     failed = api(f"GET runs/{run.pk}/")
-    assert "stays failed" in api(f"POST runs/{run.pk}/resume/", status=409)["detail"]
+    assert "stays broken" in api(f"POST runs/{run.pk}/resume/", status=409)["detail"]
     assert api(f"GET runs/{run.pk}/") == failed
 
 

@@ -99,11 +99,11 @@ def test_a_training_loop_gates_a_checkpoint_over_http_on_a_worker_with_no_shared
     shell, arena, site, tmp_path
 ):
     program("curl"), program("jq")
-    (tmp_path / "net.bin").write_text("--fault illegal --at 0")
-    (tmp_path / "next.bin").write_text("--think 0")
-    command = f"sh -c 'exec {mock('--random', '{seed}')} $(cat $0)' {{artifact:net.bin}}"
+    (tmp_path / "net.bin").write_text("--score,cp -2000")
+    (tmp_path / "next.bin").write_text("--think,0")
+    command = f"sh -c 'IFS=,; exec {mock('--random', '{seed}')} $(cat $0)' {{artifact:net.bin}}"
     arena("register", "v1", "--command", command, "--artifact", "net.bin", "--store")
-    arena("pool", "update", "default", "--champion", "v1", "--depth", 1, "--no-book")
+    arena("pool", "update", "default", "--champion", "v1", "--depth", 1, "--resign-score", 1000)
     far = {"ARENA_HOME": tmp_path / "far", "ARENA_URL": site, "ARENA_TOKEN": token(arena, "viewer")}
     worker = shell.start("qcluster", "--jobs", 2, **far)
     env = os.environ | {"ARENA_URL": site, "ARENA_TOKEN": token(arena, "maintainer")}
@@ -112,12 +112,13 @@ def test_a_training_loop_gates_a_checkpoint_over_http_on_a_worker_with_no_shared
         subprocess.run(script, env=env, capture_output=True, text=True, timeout=120).stdout
         == "v2: promoted\n"
     )
+    wait_until(lambda: Match.objects.valid().count() == 4 + 2, "the fresh games")
 
     for copy in (tmp_path / "far" / "cache").glob("*/net.bin"):
         copy.chmod(0o644)
-        copy.write_text("--fault exit-at-start")
+        copy.write_text("--fault,exit-at-start")
     arena("run", "--games", 1, "--detach")
-    wait_until(lambda: Match.objects.valid().count() == 5, "a game with mended copies")
+    wait_until(lambda: Match.objects.valid().count() == 7, "a game with mended copies")
     assert not Match.objects.filter(status="void")
     worker.stop()
 
