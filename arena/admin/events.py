@@ -12,7 +12,7 @@ from arena.once import row_named
 from matches.models.events import ROUTINE_EVENTS
 from matches.selectors import events
 from registry.models import Event
-from registry.services.audit import ARENA
+from registry.services.audit import ARENA, INTERFACES
 
 
 class ActorFilter(Filter):
@@ -24,6 +24,18 @@ class ActorFilter(Filter):
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         return rows.filter(actor=value)
+
+
+class InterfaceFilter(Filter):
+    """Django's own filter would read the whole log to find the choices."""
+
+    title = parameter_name = "interface"
+
+    def offered(self, request: HttpRequest) -> Choices:
+        return ((name, name) for name in INTERFACES)
+
+    def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        return rows.filter(interface=value)
 
 
 class RoutineFilter(Filter):
@@ -49,7 +61,7 @@ class EventAdmin(ArenaAdmin):
     heading = "Audit log"
     empty_hint = "Every change that somebody makes is listed here."
     list_display = ("what", "at", "actor", "interface", "change", "why")
-    list_filter = (ActorFilter, "action", "interface", "at", RoutineFilter)
+    list_filter = (ActorFilter, "action", InterfaceFilter, "at", RoutineFilter)
     search_fields = ("subject",)
     search_help_text = "Words, or run 7"
     sortable_by = ()

@@ -22,6 +22,7 @@ class Event(models.Model):
 
     class Meta:
         ordering = ("-id",)
+        indexes = (models.Index(fields=["actor"], name="event_actor"),)
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject}"
