@@ -92,8 +92,8 @@ class ExportViewSet(ArenaViewSet):
         wanted = self.request_from(games.Selection, query)
         narrowed = not named and bool(query)
         matches = games.select(None if narrowed else pools.resolve(named), wanted)
-        if fitted or conditions:
+        if fitted := fitted or bool(conditions):
             matches = exporting.fitted(matches, conditions)
-        texts = exporting.export(matches, format, include_excluded=include_excluded)
+        texts = exporting.export(matches, format, include_excluded=include_excluded, by_id=fitted)
         headers = {"Content-Disposition": f'attachment; filename="games.{format}"'}
         return StreamingHttpResponse(texts, TEXT, headers=headers)
