@@ -107,8 +107,10 @@ class Pool:
             raise NotFoundError(f"{id} is in pool {found.pool}, not {self.name}.")
         return found
 
-    def enable(self, engine: Named, enabled: bool = True) -> None:
-        self._connection.change(f"engines/{quote(str(engine), safe='')}/", enabled=enabled)
+    def enable(self, engine: Named, enabled: bool = True, *, reason: str = "") -> None:
+        """Enable or disable the engine. `reason` is kept in the audit log."""
+        route = f"engines/{quote(str(engine), safe='')}/"
+        self._connection.change(route, enabled=enabled, reason=reason)
 
     def add_book(self, path: AnyPath, *, plies: int | None = None) -> int:
         """Returns the value for the condition `book`."""

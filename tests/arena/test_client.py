@@ -150,6 +150,14 @@ def test_a_run_that_fails_raises_with_the_agents_own_error(four):
         four.gate(broken, against=four.add("a")).wait()
 
 
+def test_the_reason_for_disabling_or_enabling_is_logged(site, four):
+    engine = four.add("a")
+    four.enable(engine, False, reason="slow")
+    four.enable(engine, reason="mended")
+    events = site._connection.each("events/", subject=f"engine {engine}")
+    assert [event["reason"] for event in events] == ["mended", "slow", ""]
+
+
 def test_errors_are_raised_by_their_code(site, four):
     four.add("a")
     assert four.add("a").id.endswith("/a")
