@@ -12,7 +12,7 @@ from arena.admin.filters import Choices, Filter, PoolFilter, TypedFilter, number
 from matches.models import Batch, Match, Result, Run
 from matches.models.match import WHITE_SCORE
 from matches.services.ledger import lists
-from registry.models import Pool
+from registry.models import Engine, Pool
 from registry.outcomes import Termination
 
 
@@ -20,21 +20,32 @@ def _engine(request: HttpRequest) -> str:
     return request.GET.get("engine", "").strip()
 
 
+def _ids(typed: str) -> list[str]:
+    """Return the engine with this very ID, or else all that have the text in their ID or name."""
+    if not (typed := typed.strip()):
+        return []
+    ids = Engine.objects.values_list("pk", flat=True)
+    exact, partly = Q(pk=typed), Q(pk__icontains=typed) | Q(name__icontains=typed)
+    return list(ids.filter(exact) or ids.filter(partly))
+
+
 class EngineFilter(TypedFilter):
     title = parameter_name = "engine"
     suggestions = "engine-ids"
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
-        return rows.involving(value.strip())
+        return rows.involving(*_ids(value))
 
 
 class OpponentFilter(EngineFilter):
     title = parameter_name = "opponent"
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
-        if (opponent := value.strip()) == _engine(request):
-            return rows.filter(white=opponent, black=opponent)
-        return rows.involving(opponent)
+        opponents = _ids(value)
+        if not (own := _ids(_engine(request))):
+            return rows.involving(*opponents)
+        as_white = Q(white__in=own, black__in=opponents)
+        return rows.filter(as_white | Q(white__in=opponents, black__in=own))
 
 
 class RunFilter(TypedFilter):
@@ -57,7 +68,7 @@ class ResultFilter(Filter):
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         if value in ("win", "loss"):
-            return rows.with_outcome(_engine(request), value)
+            return rows.with_outcome(value, *_ids(_engine(request)))
         return rows.filter(result=value)
 
 
@@ -127,11 +138,9 @@ class ListFilter(Filter):
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         """Games whose conditions nobody stated are in their pool's own list."""
-        pools = (
-            Pool.objects.filter(engines=engine)
-            if (engine := _engine(request))
-            else Pool.objects.all()
-        )
+        pools = Pool.objects.all()
+        if engines := _ids(_engine(request)):
+            pools = pools.filter(pk__in=Engine.objects.filter(pk__in=engines).values("pool"))
         wanted = Q(rating_list=value)
         # The value comes from the address, and may be no key at all.
         with suppress(ValueError, TypeError, AttributeError, RecursionError):
@@ -163,7 +172,8 @@ class MarkFilter(Filter):
         return (marks | {"repeat": "repeat", "excluded": "excluded"}).items()
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
-        forfeits, voids = rows.forfeited(_engine(request)), rows.voided(_engine(request))
+        engines = _ids(_engine(request))
+        forfeits, voids = rows.forfeited(*engines), rows.voided(*engines)
         marked = {
             "fault": rows.faulty() & (forfeits | voids),
             "forfeit": forfeits,

@@ -28,18 +28,21 @@ TESTED_ROLES = ("new", "plus")
 
 
 class MatchQuerySet(NumberedQuerySet["Match"]):
-    def involving(self, engine_id: str) -> Self:
-        return self.filter(Q(white=engine_id) | Q(black=engine_id))
+    def involving(self, *engine_ids: str) -> Self:
+        return self.filter(Q(white__in=engine_ids) | Q(black__in=engine_ids))
 
-    def with_outcome(self, engine_id: str, outcome: str) -> Self:
-        """One of `OUTCOMES`, for this engine. Against itself, it is the side that is tested."""
+    def with_outcome(self, outcome: str, *engine_ids: str) -> Self:
+        """Keep the games in which one of these engines had `outcome`, which is one of `OUTCOMES`.
+
+        If an engine plays itself, the side that is tested counts.
+        """
         if outcome == "draw":
-            return self.involving(engine_id).filter(result=outcome)
+            return self.involving(*engine_ids).filter(result=outcome)
         found = Q()
         for side in SIDES:
             own = ~Q(white=models.F("black")) | Q(**{f"setup__{side}__role__in": TESTED_ROLES})
             result = side if outcome == "win" else other(side)
-            found |= Q(own, **{side: engine_id}, result=result)
+            found |= Q(own, **{f"{side}__in": engine_ids}, result=result)
         return self.filter(found)
 
     def unfinished(self) -> Self:
@@ -65,17 +68,17 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def faulty(self) -> Self:
         return self.filter(_FAULTY)
 
-    def forfeited(self, engine_id: str = "") -> Self:
-        """Results with a side at fault, or with this engine."""
+    def forfeited(self, *engine_ids: str) -> Self:
+        """Keep the results with a side at fault. If engines are given, it is one of them."""
         forfeits = self.faulty().decided()
-        return forfeits.filter(_at_fault(engine_id)) if engine_id else forfeits
+        return forfeits.filter(_at_fault(engine_ids)) if engine_ids else forfeits
 
-    def voided(self, engine_id: str = "") -> Self:
-        """Void games, or this engine's but for those that are blamed on its opponent."""
+    def voided(self, *engine_ids: str) -> Self:
+        """Keep the void games, or these engines' void games that are not blamed on an opponent."""
         voids = self.faulty().filter(result=VOID)
-        if not engine_id:
+        if not engine_ids:
             return voids
-        return voids.involving(engine_id).filter(_at_fault(engine_id) | Q(fault=""))
+        return voids.involving(*engine_ids).filter(_at_fault(engine_ids) | Q(fault=""))
 
     def terminations(self) -> list[str]:
         """All that any game has, found with one step in the index for each."""
@@ -195,8 +198,8 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return dict(sql.fetch(statement, [match.white_id, match.black_id]))
 
 
-def _at_fault(engine_id: str) -> Q:
-    return Q(white=engine_id, fault="white") | Q(black=engine_id, fault="black")
+def _at_fault(engine_ids: tuple[str, ...]) -> Q:
+    return Q(white__in=engine_ids, fault="white") | Q(black__in=engine_ids, fault="black")
 
 
 def _exists(where: str, *parameters: object) -> bool:

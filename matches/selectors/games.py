@@ -110,7 +110,7 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
 
 def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> MatchQuerySet:
     if engine:
-        return matches.with_outcome(engine, outcome)
+        return matches.with_outcome(outcome, engine)
     if outcome != DRAW:
         raise InvalidError(f"Say whose {outcome} you mean with --engine.", fields=["engine"])
     return matches.filter(result=DRAW)

@@ -4,9 +4,41 @@ import pytest
 
 from arena.admin import links
 from arena.admin.engines import EngineAdmin
-from matches.models import Run
+from matches.models import Match, Run
 from registry.models import Engine, Pool
 from tests.arena.admin.pages import links_in, text_of
+
+
+def test_the_engine_filter_takes_part_of_an_id_or_name(arena, browser):
+    arena("pool", "create", "default", "--game", "chess", "--no-book")
+    for id, name in (("sf", "Stockfish"), ("sf-new", "Stockfish dev"), ("toga", "Toga II")):
+        arena("register", id, "--command", f"./{id}", "--name", name)
+    arena.schedule(3, "--unrated")
+    both, old, new = (
+        Match.objects.involving(one).involving(other).get()
+        for one, other in (("sf", "sf-new"), ("sf", "toga"), ("sf-new", "toga"))
+    )
+    for match, winner in ((old, "sf"), (new, "toga")):
+        arena("report", match.pk, "white" if match.white_id == winner else "black")
+    Match.objects.filter(pk=new.pk).update(fault="white" if new.black_id == "toga" else "black")
+    client = browser("viewer")
+    expected = {
+        "engine=NEW": {both, new},
+        "engine=sf": {both, old},
+        "engine=stock": {both, old, new},
+        "engine=stock&opponent=II": {old, new},
+        "engine=stock&opponent=fish": {both},
+        "opponent=tog": {old, new},
+        "engine=stock&result=win": {old},
+        "engine=stock&result=loss": {new},
+        "engine=dev&mark=forfeit": {new},
+        "engine=tog&mark=forfeit": set(),
+        "engine=nobody": set(),
+        "engine=nobody&mark=forfeit": set(),
+        "engine=%25": set(),
+    }
+    pages = {query: client.get(f"{links.listing('match')}?{query}") for query in expected}
+    assert {query: set(page.context["cl"].result_list) for query, page in pages.items()} == expected
 
 
 def test_rate_is_a_first_step_and_never_under_more(pool, browser):
