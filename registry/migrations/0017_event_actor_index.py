@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("registry", "0014_agent_modules"),
+        ("registry", "0016_mark_old_bench_counts"),
     ]
 
     operations = [
