@@ -49,6 +49,15 @@ def differences(
     return found
 
 
+def incomplete_first(pin: Pin) -> Pin | None:
+    """Return the first host's pin if `pin` is the second, and differs only by further files."""
+    first, *others = pin.engine.pins.all()
+    if others[:1] != [pin] or first.accepted:
+        return None
+    unlike = _unlike(pin.engine, pin.files, first.files, AlikeFiles())
+    return first if unlike and first.files.keys().isdisjoint(unlike) else None
+
+
 def keep_alike(engine: Engine, pin: Pin, pins: Sequence[Pin]) -> None:
     """Record for every engine that the files of `pin` play like those that they differ from."""
     theirs = _nearest(engine, pin, pins, AlikeFiles())

@@ -13,7 +13,7 @@ from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
 from registry.errors import LostLeaseError
-from registry.models import Engine
+from registry.models import Engine, Pin
 from registry.outcomes import SIDES
 from registry.services import copies, pins, sources
 from registry.services.file_checks import Pinned
@@ -69,9 +69,21 @@ def pin(config: WorkerConfig, engine_id: str, files: Pinned, *, anew: bool) -> P
     """Return the pin that stands. Raises MissingError if the worker's copy may not play."""
     _require_trying(config, engine_id)
     own = pins.first_use(engine_id, files, config.pin_host, anew=anew)
+    if (first := copies.incomplete_first(own)) and not _may_have_played_on(first.host, own.engine):
+        # The host that registered the engine lacks files that are on the workers only.
+        Pin.objects.filter(pk=first.pk).delete()
+        own = pins.first_use(engine_id, files, config.pin_host)
     if problem := copies.problem(own.engine, own.host):
         raise MissingError(problem.text)
     return dict(own.files)
+
+
+def _may_have_played_on(host: str, engine: Engine) -> bool:
+    """Return whether the engine has any result, or a worker on the host could be playing it."""
+    there = (one for one in Worker.objects.live() if one.pin_host == host)
+    if any(one.serves(engine.pool.name) for one in there):
+        return True
+    return Match.objects.involving(engine.pk).decided().exists()
 
 
 def note_node_limit(config: WorkerConfig, engine_id: str, *, honoured: bool) -> None:

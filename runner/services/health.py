@@ -7,6 +7,7 @@ from matches.rating import outliers
 from matches.services.ledger import exclusion
 from matches.services.runs import aborting
 from registry.errors import InvalidError
+from registry.outcomes import Termination
 from registry.services import notifications
 from registry.services.audit import Actor
 from runner.models import Worker
@@ -58,7 +59,10 @@ def _rates(worker: Worker) -> outliers.Rates:
     earlier = Worker.objects.filter(host=worker.host, stopped=True).exclude(pk=worker.pk)
     ignored = {"", *earlier.values_list("name", flat=True)}
     names = ("worker", "reported_at", "white", "black", "rating_list", "altered", "result", "fault")
-    latest = GameRecord.objects.order_by("-id").values_list(*(f"match__{name}" for name in names))
+    # A match that every worker has declined was not played.
+    declined = (Termination.UNAVAILABLE, Termination.BUILD_FAILURE)
+    played = GameRecord.objects.exclude(match__termination__in=declined).order_by("-id")
+    latest = played.values_list(*(f"match__{name}" for name in names))
     games = []
     for name, at, white, black, rating_list, altered, result, fault in latest[:RECENT_GAMES]:
         is_own = name == worker.name

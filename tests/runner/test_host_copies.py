@@ -7,9 +7,11 @@ import pytest
 
 from arena import trouble
 from matches.models import Match, Run
+from matches.rating import outliers
 from registry.models import Engine, Event, Pin
 from registry.services import copies, pins
 from runner import tasks
+from runner.models import Worker
 from runner.services import workers
 from runner.worker import loop
 from runner.worker.machine import Machine
@@ -321,3 +323,41 @@ def test_an_installed_agent_is_compared_wherever_a_host_has_installed_it(
     run("--unrated", "--max-actions", 4)
     assert second.play() == games
     assert ("policy.py differs" in arena("workers").out) == bool(edit)
+
+
+@both_kinds
+def test_a_file_that_is_on_the_workers_only_needs_no_acceptance(host, arena, run, tmp_path):
+    second, third = host("second", 1), host("third", 1)
+    host.first.source.sign_off()
+    arena("disable", "a")
+    arena("register", "c", "--command", "engine weights")
+    run()
+    (tmp_path / "weights").write_text("on the workers only")
+    assert second.play() == 1
+    run()
+    (tmp_path / "weights").write_text("other")
+    assert third.play() == 0
+    assert f"is not that on {second.pin_host}" in Run.objects.latest("pk").notes[-1]
+
+
+def test_a_first_host_that_has_played_without_a_file_stays_the_first(host, arena, run, tmp_path):
+    second = host("second", 1)
+    run()
+    assert host.first.play() == 1
+    host.first.source.sign_off()
+    run()
+    (tmp_path / "log").write_text("")
+    assert second.play() == 0
+
+
+def test_a_worker_is_not_paused_for_the_games_that_it_declines(host, arena, monkeypatch):
+    monkeypatch.setattr(outliers, "MIN_FAULTS", 1)
+    monkeypatch.setattr(outliers.Rates, "is_far_above", property(lambda rates: rates.faults > 0))
+    second = host("second", 2)
+    arena("run", "--games", 1, "--detach")
+    assert host.first.play() == 1
+    host.first.source.sign_off()
+    arena("run", "--games", 1, "--detach")
+    second.play()
+    assert Match.objects.voided().count() == 3
+    assert not Worker.objects.get(name="second").paused
