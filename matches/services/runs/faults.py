@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.db import transaction
 
 from matches.models import GameRecord, Match, Run
+from matches.rating.forfeits import TOLERATED_SHARE
 from matches.services.ledger import closing
 from matches.services.runs import kinds
 from registry.errors import Notice, Remedy
@@ -23,6 +24,8 @@ def note(run: Run, match: Match) -> None:
     if match.termination == Termination.BUILD_FAILURE:
         # Building again would only fail again.
         streaks[match.culprit_id] = [match.pk] * VOIDS_IN_A_ROW
+    elif match.termination == Termination.DISPUTED and _too_many_disputes(run):
+        streaks[NOBODY] = [match.pk] * VOIDS_IN_A_ROW
     elif match.status == Match.Status.VOID:
         streaks[match.culprit_id] = [*streaks.get(match.culprit_id, []), match.pk][-VOIDS_IN_A_ROW:]
     else:
@@ -32,6 +35,21 @@ def note(run: Run, match: Match) -> None:
     if streaks != run.void_streaks:
         run.void_streaks = streaks
         run.save(update_fields=["void_streaks"])
+
+
+def _too_many_disputes(run: Run) -> str:
+    """Return why the run's disputed games of Go spoil its results, or an empty string.
+
+    An engine that names the wrong stones as dead voids its losses and keeps its wins.
+    """
+    games = Match.objects.filter(batch__run=run)
+    disputed = games.filter(termination=Termination.DISPUTED).count()
+    if disputed < VOIDS_IN_A_ROW or disputed <= TOLERATED_SHARE * (valid := games.valid().count()):
+        return ""
+    return (
+        f"{disputed} games were void over the dead stones, beside {valid} that counted. One side "
+        "may be escaping its losses that way, so do not trust the score."
+    )
 
 
 def note_failed_start(engine_id: str) -> None:
@@ -69,8 +87,8 @@ def handle_void_streak(run_id: int) -> None:
     voids = run.void_streaks[engine]
     why, unbuilt = cause(voids[-1]), len(set(voids)) == 1
     if engine == NOBODY:
-        message = f"Three games in a row were void with no engine at fault. {why}"
-        closing.halt(run, Run.Status.FAILED, message)
+        what = _too_many_disputes(run) or "Three games in a row were void with no engine at fault."
+        closing.halt(run, Run.Status.FAILED, f"{what} {why}")
         return
     run.left_out.append(engine)
     run.save(update_fields=["left_out"])
