@@ -22,12 +22,15 @@ def _figure(label: str) -> re.Pattern[str]:
 
 _NODES = _figure(r"nodes (?! [ \t]* / [ \t]* s ) (?: [ \t]+ searched )?")
 _SPEED = _figure(r"(?: nps | nodes [ \t]* / [ \t]* s\w* )")
+_MEASURE = rf"(?: {_PER_SECOND} | m?s \b )"
 # A word that belongs to the number before it, as `nps` does in `1234 nodes 99 nps`.
 _UNIT = re.compile(
     rf"""
-    [ \t]+ (?: {_PER_SECOND} [ \t]+ [\d.,]+ [ \t]* m?s \b     # 99 nps 12 ms
-             | [a-z/]++ (?! [ \t:=]* \d )                     # 99 nps, but not 123456 nps 1000
+    [ \t]+ (?: {_MEASURE} [ \t]+ [\d.,]+ [ \t]* {_MEASURE}     # 99 nps 12 ms
+               (?: [ \t]+ [\d.,]+ [ \t]* [a-z]++ )*+         # 4 threads
+             | [a-z/]++                                      # 99 nps
            )
+    (?! [ \t:=]* \d )                                        # but not 123456 nps 1000
     """,
     _FLAGS,
 )
@@ -47,6 +50,7 @@ _COUNT = rf"""
     (?: {_NUMBER} [ \t]* (?: -+> | => | → ) [ \t]* )?      # the first of 1000 -> 2003
     (?P<count> {_NUMBER} )
     (?! [ \t]* (?: % | {_PER_SECOND} | ms \b | \d ) )      # not 3% faster, nor bench 128 1 13
+    (?! - \d | [ \t]+ per \b )                             # not 2024-01-02, nor 25000 per move
 """
 _ONE_OF_ANOTHER_COMMIT = re.compile(
     r"""
@@ -62,8 +66,8 @@ _STATED = [
     for start in (
         # Bench: 4,712,710. A small number that words follow is no count: `Bench: 2 more plies`.
         r"^ [ \t*-]* bench [ \t:=]+ (?! \d{1,2} [ \t]+ (?! nodes ) [a-z] )",
-        # Tweak LMR (bench 4712710)
-        r"\b bench (?: [ ] is )? [ \t:=]+ (?= \d [\d,]{2} )",
+        # Tweak LMR (bench 4712710), but not `Give bench 2048 MB`.
+        r"\b bench (?: [ ] is )? [ \t:=]+ (?= \d [\d,]{2} ) (?! \d{3,4} [ \t]+ (?! nodes ) [a-z] )",
         # The form `Nodes: 4712710`, at the start of a line or of a clause.
         r"(?: ^ | [(,] ) [ \t*-]* nodes (?: [ ] searched )? [ \t]* [:=] [ \t]*",
     )
