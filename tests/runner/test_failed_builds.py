@@ -4,8 +4,10 @@ import errno
 import json
 import os
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db.models import F
 
 from matches.models import Match, Run
@@ -64,6 +66,12 @@ def machine(request, shell, arena, tiny, site_in_process, tmp_path, monkeypatch)
 @pytest.fixture
 def chess(arena):
     arena("pool", "update", "default", "--game", "chess")
+
+
+def upgrade_with_count(nodes):
+    """Give every build a first host's count as release 0.2 stored it, and migrate that."""
+    Build.objects.update(bench=nodes, bench_origin="host old")
+    import_module("registry.migrations.0016_mark_old_bench_counts").mark(apps, None)
 
 
 def assert_only_the_good_worker_played():
@@ -131,7 +139,7 @@ def test_a_count_that_the_last_release_misread_is_corrected(
     play(old)
     [built] = tmp_path.glob("old/builds/*/built.json")
     built.write_text(json.dumps(json.loads(built.read_text()) | {"bench": 50}))
-    Build.objects.update(bench=50, bench_origin="host old under release 0.2")
+    upgrade_with_count(50)
     made_at = built.stat().st_mtime_ns
     for worker in (old, new, old):
         play(worker)
@@ -141,7 +149,7 @@ def test_a_count_that_the_last_release_misread_is_corrected(
 def test_a_count_that_the_last_release_read_well_still_holds(machine, chess, arena):
     only = machine("only")
     arena("compare", "mine@main", "mine@main", *QUICK)
-    Build.objects.update(bench=50, bench_origin="host old under release 0.2")
+    upgrade_with_count(50)
     only()
     assert "but host old under release 0.2 has 50" in Run.objects.get().message
 
