@@ -3,23 +3,19 @@
 import fcntl
 import os
 import sqlite3
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models.functions import Now
 
-from arena import __version__
 from arena.home import PROGRAM, make_database_private
 from matches.transfer import old_database
 from registry.errors import ConflictError, NotFoundError, UnavailableError
-from runner.models import SILENCE, Worker
-from runner.services import schema, workers
+from runner.services import schema
 
 MIGRATION_LOCK = 0x4172656E61
 
@@ -79,57 +75,6 @@ def applied() -> set[schema.Migration]:
     return schema.applied() if MigrationRecorder(connection).has_table() else set()
 
 
-@contextmanager
-def upgrading() -> Iterator[None]:
-    """Make the migrations that run in this block safe.
-
-    No worker may be running, and a copy is kept first. The migrations share one transaction, so
-    one that fails or is killed leaves the database as the earlier release knows it.
-    """
-    from arena.backups.before_upgrade import keep_copy  # noqa: PLC0415 (slow to import)
-
-    with _exclusively():
-        done, copy = applied(), None
-        if done and schema.known() - done:
-            _require_no_workers(done)
-            copy = keep_copy()
-        # SQLite ignores this switch inside a transaction, and its schema editor needs it.
-        with connection.constraint_checks_disabled(), transaction.atomic():
-            try:
-                if copy:
-                    # A worker may have started while the copy was made.
-                    _require_no_workers(done)
-                    print(
-                        f"Upgrading the database for Engine Arena {__version__}. A copy of it as "
-                        f"it was is in {copy}",
-                        file=sys.stderr,
-                    )
-                yield
-            except BaseException:
-                if copy:
-                    copy.unlink()
-                    print("The database is unchanged, so the copy is deleted.", file=sys.stderr)
-                raise
-
-
-def _require_no_workers(done: set[schema.Migration]) -> None:
-    """Refuse while a worker lives. The query names only columns that every release has.
-
-    A worker that plays over HTTP counts too, because it shows that the old site is still up.
-    """
-    if ("runner", "0001_initial") not in done:
-        return
-    heard = Worker.objects.filter(stopped=False, last_seen__gt=Now() - SILENCE)
-    names = heard.values_list("name", flat=True)
-    if live := [name for name in names if not workers.is_dead_here(name)]:
-        raise ConflictError(
-            f"The database must be upgraded for Engine Arena {__version__}, but workers of the "
-            f"earlier release still use it: {', '.join(live)}. Stop them and the site, and try "
-            "again. A worker that was killed, or has lost its site, counts for "
-            f"{SILENCE.seconds} seconds more."
-        )
-
-
 def _keep_private(path: Path) -> None:
     """An SQLite file holds password hashes, so a new one is for its owner alone.
 
@@ -143,14 +88,15 @@ def _keep_private(path: Path) -> None:
             path.touch(0o600)
         if not path.stat().st_size:
             # Switching to WAL does not wait for a lock, so commands starting together take turns.
-            with _exclusively():
+            with exclusively():
                 connection.ensure_connection()
     except OSError as error:
         raise UnavailableError(f"Cannot create the database {path}: {error.strerror}.") from None
 
 
 @contextmanager
-def _exclusively() -> Iterator[None]:
+def exclusively() -> Iterator[None]:
+    """Keep other processes from creating or migrating the database during this block."""
     if connection.vendor == "sqlite":
         folder = os.open(Path(connection.settings_dict["NAME"]).parent, os.O_RDONLY)
         try:

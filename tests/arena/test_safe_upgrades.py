@@ -223,3 +223,9 @@ def test_a_worker_exits_when_the_schema_becomes_newer_than_its_code(shell, comma
         assert "newer than this code" in worker.finish(1, seconds=60).err
     finally:
         newer.delete()
+
+
+def test_a_command_with_nothing_to_upgrade_does_not_load_the_worker(trio, shell):
+    loaded = shell("list", PYTHONPROFILEIMPORTTIME="1").err
+    assert "arena.database" in loaded
+    assert "runner.games" not in loaded

@@ -3,17 +3,17 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connection
 
-from arena import database
+from arena.upgrading import upgrading
 
 
 class Command(migrate.Command):
-    """Django's `migrate`, with the safeguards of `database.upgrading`."""
+    """Django's `migrate`, with the safeguards of `upgrading`."""
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["plan"] or options["check_unapplied"]:
             super().handle(*args, **options)
             return
-        with database.upgrading():
+        with upgrading():
             super().handle(*args, **options)
 
     def migration_progress_callback(self, action: str, *args: Any, **kwargs: Any) -> None:

@@ -1,0 +1,63 @@
+"""The safeguards around the migration of a database that an earlier release has used."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+from django.db.models.functions import Now
+
+from arena import __version__, database
+from arena.backups.before_upgrade import keep_copy
+from registry.errors import ConflictError
+from runner.models import SILENCE, Worker
+from runner.services import schema, workers
+
+
+@contextmanager
+def upgrading() -> Iterator[None]:
+    """Make the migrations that run in this block safe.
+
+    No worker may be running, and a copy is kept first. The migrations share one transaction, so
+    one that fails or is killed leaves the database as the earlier release knows it.
+    """
+    with database.exclusively():
+        done, copy = database.applied(), None
+        if done and schema.known() - done:
+            _require_no_workers(done)
+            copy = keep_copy()
+        # SQLite ignores this switch inside a transaction, and its schema editor needs it.
+        with connection.constraint_checks_disabled(), transaction.atomic():
+            try:
+                if copy:
+                    # A worker may have started while the copy was made.
+                    _require_no_workers(done)
+                    print(
+                        f"Upgrading the database for Engine Arena {__version__}. A copy of it as "
+                        f"it was is in {copy}",
+                        file=sys.stderr,
+                    )
+                yield
+            except BaseException:
+                if copy:
+                    copy.unlink()
+                    print("The database is unchanged, so the copy is deleted.", file=sys.stderr)
+                raise
+
+
+def _require_no_workers(done: set[schema.Migration]) -> None:
+    """Refuse while a worker lives. The query names only columns that every release has.
+
+    A worker that plays over HTTP counts too, because it shows that the old site is still up.
+    """
+    if ("runner", "0001_initial") not in done:
+        return
+    heard = Worker.objects.filter(stopped=False, last_seen__gt=Now() - SILENCE)
+    names = heard.values_list("name", flat=True)
+    if live := [name for name in names if not workers.is_dead_here(name)]:
+        raise ConflictError(
+            f"The database must be upgraded for Engine Arena {__version__}, but workers of the "
+            f"earlier release still use it: {', '.join(live)}. Stop them and the site, and try "
+            "again. A worker that was killed, or has lost its site, counts for "
+            f"{SILENCE.seconds} seconds more."
+        )
