@@ -19,7 +19,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.safestring import SafeString
 
 from arena import engine_names
-from arena.admin import links
+from arena.admin import links, uploads
 from arena.admin.filters import PoolFilter, number
 from arena.admin.forms import carries_initials
 from arena.admin.wording import Told, linked
@@ -90,8 +90,6 @@ class Action(Generic[Row]):
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
         self.rows: Sequence[Row] = ()
-        self.keeps_uploads = False
-        """A refused form comes back with the files that were sent."""
         self.once = _key_of(request) if self.creates else None
         record_key = self.once.record if self.once else None
         self.actor = Actor(request.user.get_username(), "admin", record_key)
@@ -218,11 +216,7 @@ def perform(
         except ArenaError as error:
             form.add_error(None, linked(error))
             action.refused(form)
-    for name, uploads in request.FILES.lists():
-        if submitted and name in form.fields and not action.keeps_uploads:
-            names = ", ".join(str(upload.name) for upload in uploads)
-            lost = f"A browser forgets files when a form returns. Choose {names} again."
-            form.add_error(name, lost)
+    context["kept"] = uploads.keep(request, form) if submitted else []
     context["rows"] = [(row, action.consequence(row)) for row in rows if row is not None]
     context["named"] = [(action.describe(row), told) for row, told in context["rows"]]
     context["confirmation"] = action.confirmation(rows)
@@ -233,10 +227,13 @@ def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
     data, files = (action.request.POST, action.request.FILES) if submitted else (None, None)
     origin = {"pool": action.pool.name} if action.pool else {}
     form = action.form(data, files, initial=origin | action.initial(row), label_suffix="")
+    gone = uploads.restore(action.request, form) if submitted else []
     action.adapt(form, row)
     if action.edits and (not submitted or carries_initials(action.request)):
         for field in form.fields.values():
             field.show_hidden_initial = True
+    for file in gone:
+        form.add_error(file.field, f"The site no longer has the upload. Choose {file.name} again.")
     return form
 
 

@@ -68,9 +68,6 @@ class EngineForm(SectionedForm):
         help_text="Weights or an executable, stored so that any worker can fetch them. Refer to "
         "each as {artifact:NAME}. An agent gets them all.",
     )
-    uploaded = forms.MultipleChoiceField(
-        label="Uploaded already", required=False, widget=forms.CheckboxSelectMultiple
-    )
     written = forms.MultipleChoiceField(
         label="Files that may change",
         required=False,
@@ -126,9 +123,9 @@ class EngineForm(SectionedForm):
         return agent
 
 
-def _spec(data: Data, uploads: list[store.StoredFile], parent: Engine | None) -> EngineSpec:
+def _spec(data: Data, parent: Engine | None) -> EngineSpec:
     kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
-    stored = {f.name: f for f in [*map(stored_file, kept), *uploads]}
+    stored = {f.name: f for f in [*map(stored_file, kept), *stored_uploads(data["uploads"])]}
     as_typed = (
         "id",
         "command",
@@ -164,7 +161,6 @@ def registered(engine: Engine) -> Done:
 
 class _NewEngine(Action[Any]):
     role, form, creates = Role.MAINTAINER, EngineForm, True
-    uploads: Sequence[store.StoredFile] = ()
     failure: checks.Check | None = None
     """The form's page shows it, with a button to go on regardless."""
 
@@ -172,15 +168,10 @@ class _NewEngine(Action[Any]):
         raise NotImplementedError
 
     def adapt(self, form: forms.Form, row: Any) -> None:
-        _offer_uploaded(form, self.request.POST.getlist("uploaded") if form.is_bound else [])
         offer(form, "written", self.request.POST.getlist("written"))
 
     def run(self, row: Any, data: Data) -> Done:
         engines.require_new_id(data["id"])
-        earlier = (choice.partition(" ") for choice in data.get("uploaded", ()))
-        files = [store.StoredFile(name, sha256) for sha256, _, name in earlier]
-        self.uploads = list({f.name: f for f in files + stored_uploads(data["uploads"])}.values())
-        self.keeps_uploads = True
         draft, check = self.draft(row, data), None
         if self.request.POST["apply"] != "regardless" and checks.can_check(draft.engine):
             check, draft = checks.of_draft(draft)
@@ -195,26 +186,11 @@ class _NewEngine(Action[Any]):
         return Done(told, links.page_of(engine))
 
     def refused(self, form: forms.Form) -> None:
-        if self.uploads:
-            choices = [f"{file.sha256} {file.name}" for file in self.uploads]
-            _tick(form, "uploaded", choices)
-            _offer_uploaded(form, choices)
         if self.failure:
             paths = [*self.request.POST.getlist("written"), *self.failure.written]
-            _tick(form, "written", paths)
+            form.data = data = form.data.copy()  # type: ignore[attr-defined]
+            data.setlist("written", paths)
             offer(form, "written", paths)
-
-
-def _tick(form: forms.Form, name: str, choices: list[str]) -> None:
-    form.data = data = form.data.copy()  # type: ignore[attr-defined]
-    data.setlist(name, choices)
-
-
-def _offer_uploaded(form: forms.Form, choices: list[str]) -> None:
-    """Each is a stored file's hash and its name."""
-    field = form.fields["uploaded"]
-    assert isinstance(field, forms.ChoiceField)
-    field.choices = [(choice, choice.partition(" ")[2]) for choice in choices]
 
 
 class Register(_NewEngine):
@@ -230,7 +206,7 @@ class Register(_NewEngine):
         del form.fields["kept"], form.fields["inherit_rating"]
 
     def draft(self, row: None, data: Data) -> engines.Draft:
-        return engines.build(_spec(data, list(self.uploads), None))
+        return engines.build(_spec(data, None))
 
 
 class Clone(_NewEngine):
@@ -268,5 +244,5 @@ class Clone(_NewEngine):
 
     def draft(self, row: Engine, data: Data) -> engines.Draft:
         cap = data["max_parallel"] if data["stateful"] else data["max_parallel"] or 0
-        spec = _spec(data | {"max_parallel": cap}, list(self.uploads), row)
+        spec = _spec(data | {"max_parallel": cap}, row)
         return engines.build_clone(row.pk, spec, inherit_rating=data["inherit_rating"])

@@ -221,8 +221,7 @@ def test_a_refused_clone_does_not_fall_back_to_the_parents_weights(act):
     act(Engine, "register", id="v1", uploads=SimpleUploadedFile("w", b"old"), **fields)
     new = {"uploads": SimpleUploadedFile("w", b"new"), "kept": "w"}
     page = act(Engine.objects.get(pk="v1"), "clone", id="a", **new, **fields)
-    assert "Choose w again" in page
-    assert " checked" not in page
+    assert page.count(" checked") == page.count(" checked> Keep w<") == 1
 
 
 def test_a_row_that_leaves_the_filter_before_confirmation_is_still_acted_on(pool, browser):
