@@ -9,7 +9,6 @@ from django.contrib.auth.models import User
 from django.db.models import Count, Q
 from django.http import HttpRequest
 from django.utils.html import format_html
-from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
 from arena import accounts, trouble
@@ -30,7 +29,7 @@ from runner.services import checks, declines, lost_workers
 
 MOST = 20
 """Of each kind."""
-MOST_CHARACTERS = 320
+SHOWN_AT_EACH_END = 200
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,10 @@ def lines(request: HttpRequest, live: Sequence[Worker]) -> list[Line]:
 
 
 def _shortened(cause: str) -> str:
-    """The page that a line leads to has all of it."""
-    return Truncator(cause).chars(MOST_CHARACTERS)
+    """Leave out the middle of a long cause, since a program's last words tend to say the most."""
+    if len(cause) <= 2 * SHOWN_AT_EACH_END:
+        return cause
+    return f"{cause[:SHOWN_AT_EACH_END]} … {cause[-SHOWN_AT_EACH_END:]}"
 
 
 def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
@@ -74,7 +75,7 @@ def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
         run, failed = row.run, row.run.status == Run.Status.FAILED
         what = "could not go on" if failed else "was interrupted"
         ways = tuple(remedy for remedy in run.notice.remedies if remedy.action != "resume_run")
-        go_on = [] if run.focus and not run.focus.enabled else [runs.Resume]
+        go_on = [runs.Resume] if runs.Resume(request).offered(run) else []
         yield Line(
             f"{row.label} {what}, after {count(run.played, 'game')}.",
             row.url,
@@ -155,8 +156,9 @@ def _unserved_pools() -> Iterator[Line]:
     detached = Q(runs__status=Run.Status.ACTIVE, runs__owner="", runs__manual=False)
     for pool in Pool.objects.filter(detached).annotate(waiting=Count("runs")):
         if not any(worker.serves(pool.name) for worker in standing):
+            wait = "waits" if pool.waiting == 1 else "wait"
             yield Line(
-                f"{count(pool.waiting, 'run')} cannot start: no worker serves pool {pool}.",
+                f"{count(pool.waiting, 'run')} {wait}: no worker serves pool {pool}.",
                 links.listing("worker"),
                 Notice("", (Remedy("start one", "start_worker"),)),
                 is_fault=False,

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlencode
 
+from django.apps import apps
 from django.contrib.admin.utils import quote
 from django.db import models
 from django.urls import reverse
@@ -18,6 +19,10 @@ _APPS = {
 }
 
 
+def model(kind: str) -> type[models.Model]:
+    return apps.get_model(_APPS[kind], kind)
+
+
 def page(kind: str, key: object) -> str:
     return reverse(f"admin:{_APPS[kind]}_{kind}_change", args=[quote(str(key))])
 
@@ -26,12 +31,8 @@ def page_of(row: models.Model) -> str:
     return page(str(row._meta.model_name), row.pk)
 
 
-def action_on(kind: str, key: object, name: str) -> str:
-    return f"{page(kind, key).removesuffix('change/')}actions/{name}/"
-
-
 def action(row: models.Model, name: str) -> str:
-    return action_on(str(row._meta.model_name), row.pk, name)
+    return f"{page_of(row).removesuffix('change/')}actions/{name}/"
 
 
 def new(kind: str, name: str) -> str:

@@ -1,34 +1,88 @@
-"""Messages as markup: their text is escaped, and each way out is a link."""
+"""Messages as markup. Their text is escaped, and a way out is a link if the reader may take it."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import admin
+from django.db import models
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 
 from arena import remedies
 from arena.admin import links
 from registry.errors import ArenaError, Notice, Remedy
-from registry.models import Pool
 
 Told = ArenaError | Notice | str
 
+_request: ContextVar[HttpRequest] = ContextVar("request")
+
+
+def reader_middleware(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Let `linked` know who reads the page, also where it is called as a template filter."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        token = _request.set(request)
+        try:
+            return get_response(request)
+        finally:
+            _request.reset(token)
+
+    return middleware
+
 
 def linked(told: Told) -> SafeString:
+    """Word a message for the user of the current request."""
     if isinstance(told, SafeString):
         return told
+    if isinstance(told, ArenaError):
+        told = told.notice
+    if isinstance(told, Notice):
+        told = replace(told, remedies=tuple(filter(_is_open, told.remedies)))
     return SafeString(remedies.word(told, "admin", _markup))
 
 
+def _is_open(remedy: Remedy) -> bool:
+    """Return whether a way out still applies. A run keeps its remedies after they are taken."""
+    if not (page := _page(remedy)):
+        return True
+    row = _row(page, remedy)
+    if page.kind in remedy.about and not row:
+        return False
+    return not page.action or bool(_action(page, row)(_request.get()).offered(row))
+
+
 def _markup(text: str, remedy: Remedy | None) -> str:
-    if remedy and (page := remedies.WORDINGS[remedy.action].page):
-        return format_html('<a href="{}">{}</a>', _address(page, remedy), text)
-    return conditional_escape(text)
+    if not remedy or not (page := _page(remedy)):
+        return conditional_escape(text)
+    row = _row(page, remedy)
+    if not page.action:
+        address = links.page_of(row) if row else links.listing(page.kind)
+    elif (action := _action(page, row)).allowed(_request.get()):
+        address = links.action(row, page.action) if row else links.new(page.kind, page.action)
+    else:
+        return format_html("{} (for the {} role)", text, str(action.role))
+    return format_html('<a href="{}">{}</a>', address, text)
 
 
-def _address(page: remedies.Page, remedy: Remedy) -> str:
-    key: object = remedy.about.get(page.kind)
-    if key is None:
-        return links.new(page.kind, page.action) if page.action else links.listing(page.kind)
-    if page.kind == "pool":
-        key = Pool.objects.filter(name=key).values_list("pk", flat=True).first()
-    return (
-        links.action_on(page.kind, key, page.action) if page.action else links.page(page.kind, key)
-    )
+def _page(remedy: Remedy) -> remedies.Page | None:
+    wording = remedies.WORDINGS.get(remedy.action)
+    return wording.page if wording else None
+
+
+def _row(page: remedies.Page, remedy: Remedy) -> models.Model | None:
+    if (key := remedy.about.get(page.kind)) is None:
+        return None
+    field = "name" if page.kind == "pool" else "pk"
+    return links.model(page.kind)._default_manager.filter(**{field: key}).first()
+
+
+def _action(page: remedies.Page, row: models.Model | None) -> Any:
+    """Return the class of the action that the page names."""
+    model_admin: Any = admin.site.get_model_admin(links.model(page.kind))
+    actions = model_admin.row_actions if row else model_admin.new_actions
+    return next(action for action in actions if action.name == page.action)

@@ -2,8 +2,10 @@ import ast
 
 import pytest
 from django.contrib import admin
+from django.contrib.auth.models import User
+from django.test import RequestFactory
 
-from arena.admin.wording import linked
+from arena.admin.wording import linked, reader_middleware
 from arena.remedies import WORDINGS, word
 from registry.errors import ConflictError, Remedy
 from tests.support import ROOT
@@ -62,10 +64,16 @@ def test_on_the_site_each_way_out_links_to_an_action_that_exists(db):
     }
     pages = {wording.page for wording in WORDINGS.values() if wording.page and wording.page.action}
     assert pages <= actions
-    error = ConflictError("<b> is open.", Remedy("finish it", "resume_batch", batch=7))
-    assert linked(error) == (
-        '&lt;b&gt; is open. Finish it with <a href="/admin/matches/batch/7/actions/play/">'
-        "“Play on workers” on the page of batch 7</a>."
+
+
+def test_on_the_site_a_message_is_escaped_and_its_way_out_is_a_link(pool):
+    batch = pool.schedule(1)[0]["batch_id"]
+    error = ConflictError("<b> is open.", Remedy("finish it", "resume_batch", batch=batch))
+    request = RequestFactory().get("/")
+    request.user = User(is_superuser=True)
+    assert reader_middleware(lambda _: linked(error))(request) == (
+        f'&lt;b&gt; is open. Finish it with <a href="/admin/matches/batch/{batch}/actions/play/">'
+        f"“Play on workers” on the page of batch {batch}</a>."
     )
 
 

@@ -54,6 +54,12 @@ class Resume(Action[OfRun]):
         run = run_of(row)
         if run.status in (*Run.OVER, Run.Status.ACTIVE):
             return False
+        # A rating run needs a new fit to tell, which is too slow for a page that refreshes.
+        if run.status == Run.Status.FAILED and run.kind != Run.Kind.RATE:
+            try:
+                resuming.require_next_batch(run.pk)
+            except ArenaError:
+                return False
         return not run.focus or run.focus.enabled or run.batches.live().exists()
 
     def run(self, row: OfRun, data: Data) -> Done:
@@ -141,12 +147,24 @@ class Extend(Action[OfRun]):
     def require(self, row: OfRun) -> None:
         stopping.extendable(run_of(row))
 
+    def initial(self, row: OfRun) -> Data:
+        return {"games": stopping.fewest_more_games(run_of(row).gate) or None}
+
+    def notices(self, row: OfRun) -> Sequence[str]:
+        if not (fewest := stopping.fewest_more_games(gate := run_of(row).gate)):
+            return ()
+        return [
+            f"Its verdict needs all of its {count(gate.games, 'game')}, so it gets at least "
+            f"{count(fewest, 'more game')}."
+        ]
+
     def run(self, row: OfRun, data: Data) -> Done:
         run = run_of(row)
         gate = stopping.extend(
             run.pk, data["games"], workers.standing_owner(run.pool), actor=self.actor
         )
-        return Done(f"{row} goes on.", warnings=workers.unserved(gate.run))
+        told = f"{row} goes on, for up to {count(gate.games - gate.score.games, 'more game')}."
+        return Done(told, warnings=workers.unserved(gate.run))
 
 
 class PriorityForm(forms.Form):

@@ -86,7 +86,7 @@ def resume(
     stored = target.conditions or batch_conditions.resolve(target.pool, given)
     played_under = batch_conditions.BatchConditions(target.pool, stored)
     if isinstance(target, Run):
-        _require_next_batch(target.pk)
+        require_next_batch(target.pk)
     with transaction.atomic():
         if isinstance(target, Batch):
             batch = Batch.objects.lock(target.pk)
@@ -136,7 +136,7 @@ def _players(target: Run | Batch) -> list[Engine]:
     return own.unfinished().players()
 
 
-def _require_next_batch(run_id: int) -> None:
+def require_next_batch(run_id: int) -> None:
     """Refuse a stopped run that has no games left and could not be given any."""
     run = Run.objects.get(pk=run_id)
     if run.is_active or run.status in Run.OVER or run.batches.live().exists():

@@ -64,6 +64,15 @@ def extendable(run: Run) -> Gate:
     return gate
 
 
+def fewest_more_games(gate: Gate) -> int:
+    """Return the games that a stopped test of a fixed length still lacks, and 0 for any other.
+
+    An extension has at least these, or a share of a few games could win what a share of many was
+    to decide.
+    """
+    return gate.games - gate.score.games if isinstance(gate.rule, FixedRule) else 0
+
+
 def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Gate:
     """Allow a test that has no verdict `games` more. It goes on from its score."""
     require_pairs(games)
@@ -74,9 +83,12 @@ def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Gate:
         run = Run.objects.lock(run_id)
         gate = extendable(run)
         counted = gate.score.games
-        if isinstance(gate.rule, FixedRule):
-            # A share of a few games must not win what a share of many was to decide.
-            games = max(games, gate.games - counted)
+        if games < (fewest := fewest_more_games(gate)):
+            run.note(
+                f"{gate} gets {count(fewest, 'more game')}, not {games:,}, because its verdict "
+                f"needs all of its {count(gate.games, 'game')}."
+            )
+            games = fewest
         # Half pairs were never counted. They stay in their rating list.
         Match.objects.filter(batch=gate.batch_id, slot__gte=counted).update(slot=None)
         gate.earlier_batches, gate.slots, gate.games = gate.batch_ids, counted, counted + games
