@@ -83,6 +83,11 @@ def role_of_token(token: AuthToken) -> Role:
     return next(made_for, Role.NONE)
 
 
+def present_role(token: AuthToken) -> Role:
+    """Return the role that the token was made for, or its user's if that is lower now."""
+    return min(role_of_token(token), role_of(token.user))
+
+
 @transaction.atomic
 def revoke(tokens: QuerySet[AuthToken], username: str, *, reason: str = "", actor: Actor) -> int:
     username = spelling_of(username)

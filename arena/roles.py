@@ -28,7 +28,7 @@ def role_of(user: User | AnonymousUser) -> Role:
         return Role.MAINTAINER
     member: Any = user
     if not hasattr(member, "role"):
-        names = user.groups.values_list("name", flat=True)
+        names = (group.name for group in user.groups.all())
         member.role = max((ROLES.get(name, Role.NONE) for name in names), default=Role.NONE)
     return Role(member.role)
 

@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 
-from arena.admin import buttons, links
+from arena.admin import buttons, links, run_rows
 from arena.admin.actions import ledger
 from arena.admin.actions.starting import Schedule
 from arena.admin.base import NumberSearch, link_column
@@ -61,6 +61,8 @@ class BatchAdmin(NumberSearch):
         return links.progress(total - (batch.left or 0), total)
 
     def games(self, batch: Batch) -> str:
+        if batch.kind == Batch.Kind.RATING:
+            return "for the fit only"
         return batch.kind if batch.closed_by_run else batch.ledger
 
     def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
@@ -72,6 +74,7 @@ class BatchAdmin(NumberSearch):
             "live": row.status in Batch.LIVE,
             "settled": self.settled(row),
             "counts_as": self.games(row),
+            "conditions": run_rows.played_under(row.run, row.conditions or {}),
             "games": games,
             "changes": row.rating_changes.all(),
         }

@@ -10,10 +10,10 @@ from django.db.models import QuerySet
 
 from arena import condition_words
 from arena.admin import links
-from matches.models import Gate, RatingPlan, Run, Stage, Tuning, queue
+from matches.models import Gate, Run, Stage, Tuning, queue
 from matches.rating.gate import FixedRule
 from matches.selectors import games, verdicts
-from registry.conditions import search_limit
+from registry.conditions import SEARCH_LIMITS, Given, search_limit
 from registry.models import Book
 from registry.text import count
 
@@ -67,10 +67,6 @@ class Row:
         return getattr(self.run, "tuning", None) if self.run.kind == Run.Kind.TUNE else None
 
     @property
-    def plan(self) -> RatingPlan | None:
-        return getattr(self.run, "rating_plan", None) if self.run.kind == Run.Kind.RATE else None
-
-    @property
     def label(self) -> str:
         test = self.gate or self.tuning
         return f"{TEST_KINDS[self.run.kind].title()} {test.pk}" if test else str(self.run)
@@ -86,11 +82,7 @@ class Row:
             return self.gate.outcome
         if self.run.is_active:
             return "running" if self.playing else "waiting"
-        return self.status
-
-    @property
-    def status(self) -> str:
-        return "gave up" if self.plan and self.plan.unreachable else self.run.shown_status
+        return self.run.listed_status
 
     @property
     def title(self) -> str:
@@ -130,8 +122,28 @@ class Row:
         return f"{text}, stage {gate.stage_number} of {stages}" if stages > 1 else text
 
     @property
+    def progress(self) -> str:
+        """A test shows the games of its score, which takes only whole pairs of its latest stage."""
+        if self.run.gave_up:
+            return count(self.run.played, "game")
+        if not (gate := self.gate):
+            return links.progress(self.run.played, self.run.goal)
+        if gate.is_aborted:
+            return ""
+        is_finished = self.run.status == Run.Status.FINISHED
+        return links.progress(gate.score.games, gate.score.games if is_finished else gate.games)
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether forfeits or repeats have kept a test from a verdict, whatever its Elo says."""
+        gate = self.gate
+        if not gate or gate.verdict != Gate.Verdict.INCONCLUSIVE:
+            return False
+        return bool(gate.doubt) or gate.score.mostly_repeats
+
+    @property
     def gauge(self) -> Gauge | None:
-        if self.gate and (test := self.gate.rule.sprt):
+        if self.gate and not self.gate.is_aborted and (test := self.gate.rule.sprt):
             return Gauge(self.gate.score.llr or 0.0, test.lower, test.upper)
         return None
 
@@ -147,6 +159,14 @@ def limits_of(gate: Gate, stage: Stage) -> str:
     limited = [engine for engine in dict.fromkeys((gate.candidate, gate.champion)) if engine.limit]
     own = [f"{engine} at {condition_words.phrase(engine.limit)}" for engine in limited]
     return ", ".join(filter(None, [condition_words.phrase(gate.played_limit(stage)), *own]))
+
+
+def played_under(run: Run | None, conditions: Given) -> Given:
+    """Return the conditions, without a search limit if both sides of a test have their own."""
+    gate = Row(run).gate if run else None
+    if not gate or gate.played_limit(gate.stage):
+        return conditions
+    return {name: value for name, value in conditions.items() if name not in SEARCH_LIMITS}
 
 
 def _names_leaders(run: Run) -> bool:

@@ -33,6 +33,7 @@ def activity(run: Run) -> dict[str, Any]:
         waiting.append(_manual_wait(run, len(running)))
     return {
         "run": run,
+        "conditions": run_rows.played_under(run, run.conditions),
         "state": run_rows.Row(run, len(running)).state,
         "live": run.status not in Run.OVER or bool(running),
         "waiting": [sentence for sentence in waiting if sentence],
@@ -114,11 +115,11 @@ class RunAdmin(NumberSearch):
 
     @admin.display(description="status", ordering="status")
     def state(self, run: Run) -> str:
-        return links.badge(run_rows.Row(run).status)
+        return links.badge(run.listed_status)
 
     @admin.display(description="games")
     def progress(self, run: Run) -> str:
-        return links.progress(run.played, run.goal)
+        return run_rows.Row(run).progress
 
     def what(self, run: Run) -> str:
         row = run_rows.Row(run)
@@ -128,5 +129,5 @@ class RunAdmin(NumberSearch):
         return format_html('<a href="{}">{}</a>: {}', row.url, row.label, text)
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        own = {"summary": kinds.of(row).summary(), "status": run_rows.Row(row).status}
+        own = {"summary": kinds.of(row).summary(), "progress": run_rows.Row(row).progress}
         return activity(row) | _results(row) | own

@@ -19,7 +19,6 @@ from arena.admin.runs import activity
 from arena.models import Test
 from matches.models import Comparison, Gate, Run, Stage, Tuning
 from matches.selectors import verdicts
-from registry.conditions import SEARCH_LIMITS
 
 CHARTED_PARAMETERS = 24
 
@@ -97,11 +96,6 @@ class _OneKindAdmin(ArenaAdmin):
         return HttpResponseRedirect(links.listing("test", **query))
 
 
-def _played_under(gate: Gate) -> dict[str, Any]:
-    others = {name: v for name, v in gate.run.conditions.items() if name not in SEARCH_LIMITS}
-    return gate.played_limit(gate.stage) | others
-
-
 def _settings(gate: Gate, stage: Stage) -> str:
     return ", ".join([run_rows.limits_of(gate, stage), *verdicts.alterations(stage)])
 
@@ -120,8 +114,8 @@ class GateAdmin(_OneKindAdmin):
             "llr_chart": charts.llr_path(row),
             "pairs_chart": charts.pair_counts(row),
             "gauge": run_rows.Row(row.run).gauge,
+            "is_doubtful": run_rows.Row(row.run).is_doubtful,
             "stages": [(stage, _settings(row, stage)) for stage in row.stages],
-            "conditions": _played_under(row),
             "for_commit": verdicts.block(row),
             "title": f"{row}: {verdicts.players(row)}",
         }

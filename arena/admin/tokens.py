@@ -30,10 +30,12 @@ class TokenAdmin(ArenaAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuthToken]:
         tokens: QuerySet[AuthToken] = super().get_queryset(request).select_related("user")
+        tokens = tokens.prefetch_related("user__groups")
         return tokens if request.user.is_superuser else tokens.filter(user=request.user)
 
     def beginning(self, token: AuthToken) -> str:
         return accounts.beginning(token)
 
     def role(self, token: AuthToken) -> str:
-        return str(accounts.role_of_token(token))
+        now, made_for = accounts.present_role(token), accounts.role_of_token(token)
+        return str(now) if now == made_for else f"{now} (made as {made_for})"

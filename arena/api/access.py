@@ -22,9 +22,7 @@ class TokenAuthentication(auth.TokenAuthentication):  # type: ignore[misc]
 
 
 def role(request: Request) -> Role:
-    """A token gives the role it was made for, or its user's if that is lower now."""
-    own = role_of(request.user)
-    return min(own, accounts.role_of_token(request.auth)) if request.auth else own
+    return accounts.present_role(request.auth) if request.auth else role_of(request.user)
 
 
 def require(request: Request, needed: Role, what: str = "This") -> None:

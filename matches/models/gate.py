@@ -136,8 +136,13 @@ class Gate(models.Model):
         return gate.rule_from(vars(self))
 
     @property
+    def is_aborted(self) -> bool:
+        return self.run.status == Run.Status.ABORTED
+
+    @property
     def score(self) -> gate.Score:
-        return gate.Score(**self.counted)
+        """The latest stage's score. An aborted test has none, as its results were discarded."""
+        return gate.Score() if self.is_aborted else gate.Score(**self.counted)
 
     @score.setter
     def score(self, score: gate.Score) -> None:

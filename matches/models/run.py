@@ -180,6 +180,17 @@ class Run(models.Model):
         return "broken" if self.status == self.Status.FAILED else self.status
 
     @property
+    def gave_up(self) -> bool:
+        """Whether it is a rating run that finished without reaching its goal."""
+        plan = getattr(self, "rating_plan", None) if self.kind == self.Kind.RATE else None
+        return bool(plan and plan.unreachable)
+
+    @property
+    def listed_status(self) -> str:
+        """The status for a badge or a column, where "finished" would look like a success."""
+        return "gave up" if self.gave_up else self.shown_status
+
+    @property
     def notice(self) -> Notice:
         return Notice(self.message, tuple(Remedy(**stored) for stored in self.remedies))
 

@@ -17,6 +17,8 @@ def tally(score: Score) -> str:
 
 def status(gate: Gate) -> str:
     """One line."""
+    if gate.is_aborted:
+        return "no score"
     stage, parts = gate.stage, [tally(gate.score)]
     score, found, normalized, test = stage.score, stage.estimate, stage.normalized, stage.rule.sprt
     if found and normalized:
@@ -39,7 +41,7 @@ def forfeits(gate: Gate) -> str:
 
 
 def nearness(gate: Gate) -> str:
-    if not (test := gate.rule.sprt):
+    if gate.is_aborted or not (test := gate.rule.sprt):
         return ""
     stage = f"Stage {gate.stage_number}: " if gate.passed_stages or gate.next_stages else ""
     return f"{stage}LLR {gate.score.llr or 0:.2f} between {test.lower:.2f} and {test.upper:.2f}"
@@ -59,6 +61,8 @@ def report(gate: Gate) -> list[str]:
 
 def block(gate: Gate) -> str:
     """For a commit message: each stage that has games. No line of it reads as a `Bench:`."""
+    if gate.is_aborted:
+        return ""
     stages = list(enumerate(gate.stages, 1))
     paragraphs = [
         _paragraph(gate, stage, f"Stage {number} of {len(stages)}" if len(stages) > 1 else "")

@@ -4,7 +4,6 @@ from django import forms
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.text import capfirst
 from knox.models import AuthToken
 
 from arena import accounts
@@ -48,11 +47,11 @@ class Revoke(Action[AuthToken]):
 
     def describe(self, row: AuthToken) -> str:
         made = f"{timezone.localtime(row.created):%Y-%m-%d %H:%M}"
-        return f"{capfirst(accounts.describe(row))} of {row.user}, made {made}"
+        return f"The token {accounts.beginning(row)} of {row.user}, made {made}"
 
     def run(self, row: AuthToken, data: Data) -> Done:
         accounts.revoke(AuthToken.objects.filter(pk=row.pk), row.user.username, actor=self.actor)
-        return Done(f"Revoked {accounts.describe(row)} of {row.user}.")
+        return Done(f"Revoked the token {accounts.beginning(row)} of {row.user}.")
 
 
 class Unlock(Action[User]):

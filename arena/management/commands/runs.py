@@ -24,6 +24,6 @@ class Command(ArenaCommand):
         for run in runs:
             games, focus = f"{run.played}/{run.games}", run.focus_id or ""
             said = (run.message or run.description)[:80]
-            status = run.shown_status
+            status = run.listed_status
             rows.append((run.pk, run.pool, run.kind, focus, games, run.priority, status, said))
         say(*table((">Run", "Pool", "Kind", "Engine", ">Games", ">Priority", "Status", ""), rows))

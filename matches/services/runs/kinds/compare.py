@@ -100,7 +100,7 @@ class ComparisonRun(RunKind):
         gate = self.read()
         return Summary(
             gate,
-            f"{verdicts.players(gate)}: {verdicts.tally(gate.score)}",
+            verdicts.players(gate) + ("" if gate.is_aborted else f": {verdicts.tally(gate.score)}"),
             score=verdicts.status(gate),
             counted=gate.score.games,
             nearness=verdicts.nearness(gate),

@@ -1,0 +1,175 @@
+"""What the site and the other interfaces say of runs, tests and tokens is true."""
+
+import pytest
+from django.contrib.auth.models import User
+
+from arena.admin import links
+from arena.roles import Role, grant
+from matches.models import Comparison, Gate, Run
+from registry.models import Engine
+from tests.arena.admin.pages import text_of
+from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
+from tests.matches.play import finish, play_out, take
+
+
+@pytest.fixture
+def read(browser):
+    """Returns the text of a row's page, or of an address."""
+    client = browser("root")
+    return lambda what: text_of(client.get(what if isinstance(what, str) else links.page_of(what)))
+
+
+def start_gate(arena, played, games=400):
+    arena("gate", "a", "--against", "b", "--games", games, "--detach")
+    for _ in range(played):
+        finish(take(), "a")
+    return Gate.objects.first()
+
+
+def test_a_message_that_begins_with_an_id_keeps_its_case(pool, act):
+    pool("register", "up4", "--command", "x")
+    page = act(Engine.objects.get(pk="up4"), "accept_changes", reason="rebuilt")
+    assert ">up4 goes on with its files" in page
+
+
+def test_only_a_run_that_is_over_has_ended(pool, read):
+    gate = start_gate(pool, 2)
+    pool("pause", gate.run_id)
+    for page in (gate, gate.run):
+        assert "Ended" not in read(page)
+        assert "Paused" in read(page)
+    pool("stop", gate.run_id)
+    assert all("Ended" in read(page) for page in (gate, gate.run))
+
+
+def test_a_tests_progress_counts_the_games_of_its_score(pool, read):
+    gate = start_gate(pool, 21)
+    pool("stop", gate.run_id)
+    for page in ("/admin/", links.listing("test"), links.listing("run")):
+        assert " 20 / 20 " in read(page)
+    pool("extend", gate.run_id, "--games", 380, "--detach")
+    for page in ("/admin/", links.listing("test"), links.listing("run")):
+        assert " 20 / 400 " in read(page)
+
+
+@pytest.fixture
+def stopped(pool):
+    gate = start_gate(pool, 20)
+    pool("stop", gate.run_id)
+    return gate
+
+
+LONGER = "gets 380 more games, not 2"
+
+
+def test_the_command_says_that_a_fixed_gate_gets_all_its_games(pool, stopped):
+    assert LONGER in pool("extend", stopped.run_id, "--games", 2, "--detach").err
+
+
+def test_the_api_says_that_a_fixed_gate_gets_all_its_games(stopped, api):  # noqa: F811
+    assert LONGER in api(f"POST runs/{stopped.run_id}/extend/", {"games": 2})["notes"][-1]
+
+
+def test_the_site_says_beforehand_that_a_fixed_gate_gets_all_its_games(stopped, show):
+    form = show(stopped, "extend")
+    assert "at least 380 more games" in text_of(form)
+    assert form.fields["games"] == ["380"]
+    assert LONGER in text_of(form.send(games=2))
+
+
+def test_an_extension_by_what_was_asked_needs_no_note(pool, stopped):
+    assert "more games" not in pool("extend", stopped.run_id, "--games", 380, "--detach").err
+
+
+def test_a_token_is_listed_with_the_role_that_it_has_now(pool, read):
+    pool("token", "kim", "--role", "maintainer")
+    kim, tokens = User.objects.get(username="kim"), links.listing("authtoken")
+    assert " kim maintainer " in read(tokens)
+    kim.groups.clear()
+    grant(kim, Role.VIEWER)
+    assert " kim viewer (made as maintainer) " in read(tokens)
+    User.objects.filter(pk=kim.pk).update(is_active=False)
+    assert " kim none (made as maintainer) " in read(tokens)
+
+
+def test_an_aborted_test_has_no_score_in_any_interface(pool, read, api):  # noqa: F811
+    gate = start_gate(pool, 6)
+    assert "+6 =0 -0" in read(gate)
+    pool("abort", "run", gate.run_id, "--reason", "wrong net")
+    watched = pool("watch", gate.run_id, code=1)
+    pages = [read(page) for page in (gate, gate.run, "/admin/", links.listing("test"))]
+    for text in (*pages, pool("gates").out, watched.out + watched.err):
+        assert "aborted" in text.lower()
+        assert [
+            one for one in (" =0 -0", "Penta", "100.0%", "none yet Normal") if one in text
+        ] == []
+    found = api(f"GET gates/{gate.pk}/")
+    assert (found["games"], found["elo"], found["stages"][0]["wins"]) == (0, None, 0)
+
+
+def test_an_aborted_test_has_no_commit_block_for_the_stages_that_it_passed(pool, read):
+    pool("gate", "a", "--against", "b", "--games", 2, "--then", "--depth 2", "--detach")
+    for _ in range(2):
+        finish(take(), "a")
+    gate = Gate.objects.get()
+    assert "For a commit message" in read(gate)
+    pool("abort", "run", gate.run_id, "--reason", "wrong net")
+    assert "For a commit message" not in read(gate)
+
+
+def test_a_run_that_has_played_is_not_said_to_be_unable_to_start(pool, read):
+    pool("run", "--games", 4, "--detach")
+    finish(take())
+    assert "1 run waits: no worker serves pool default." in read("/admin/")
+
+
+def test_the_fresh_games_after_a_gate_are_not_called_unrated(pool, read):
+    start_gate(pool, 4, games=4)
+    play_out()
+    run = Run.objects.first()
+    for page in (run, run.batches.first(), run.batches.first().matches.first()):
+        assert "unrated" not in read(page).lower()
+    assert "Fitted now" in read(run)
+    assert "count in the fitted ratings" in read(run)
+
+
+def test_a_rating_run_that_gave_up_says_why_and_has_no_full_bar(pool, browser):
+    pool("rate", "--error", 20, "--detach")
+    while match := take():
+        finish(match, record="1. e4 e5 *")
+    run, client = Run.objects.get(), browser("viewer")
+    assert run.rating_plan.unreachable
+    for address in ("/admin/", links.page_of(run)):
+        page = client.get(address)
+        assert run.message[:60] in text_of(page)
+        assert "<progress" not in page.text
+    assert "gave up" in pool("runs").out
+
+
+def test_a_gain_that_forfeits_made_is_not_shown_as_a_gain(pool, browser):
+    pool("gate", "a", "--against", "b", "--games", 20, "--detach")
+    while match := take():
+        finish(match, "a", fault="white" if match.white_id == "b" else "black", termination="crash")
+    gate, client = Gate.objects.get(), browser("viewer")
+    assert gate.verdict == "inconclusive"
+    for address in (links.page_of(gate), links.listing("test")):
+        assert 'class="gain"' not in client.get(address).text
+    assert "20 forfeited" in text_of(client.get(links.listing("test")))
+
+
+def test_a_champion_without_fitted_games_has_no_place(pool, read):
+    pool("tournament", "b", "c", "--rounds", 1, "--detach")
+    play_out()
+    pool("pool", "update", "default", "--champion", "a")
+    leaderboard = read(Engine.objects.first().pool)
+    assert " 3 a champion" not in leaderboard
+    assert " a champion not fitted " in leaderboard
+
+
+def test_no_page_shows_a_limit_that_neither_side_plays_at(pool, read):
+    pool("pool", "update", "default", "--movetime", 77)
+    for id, nodes in (("x", 100), ("y", 200)):
+        pool("clone", "a", id, "--nodes", nodes)
+    pool("compare", "x", "y", "--games", 2, "--detach")
+    test = Comparison.objects.get()
+    assert [page for page in (test, test.run, test.batch) if "77 ms" in read(page)] == []
