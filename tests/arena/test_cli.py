@@ -17,7 +17,7 @@ COMMANDS = [name for names in cli.COMMANDS.values() for name in names]
 
 def test_help_lists_every_command_and_the_manual_has_each(arena):
     files = {p.stem.replace("_", "-") for p in ROOT.glob("*/management/commands/[a-z]*.py")}
-    assert files == {*COMMANDS, "migrate"}
+    assert files == {*COMMANDS, "migrate", "changepassword"}
     listed, manual = arena("--help").out, (ROOT / "docs/commands.md").read_text()
     for name in COMMANDS:
         assert f"\n  {name} " in listed

@@ -77,6 +77,8 @@ def objects(api, tmp_path, tiny):
     batch = api("POST batches/", {"games": 1, "rated": False}, 201)
     claimed = api("POST matches/claim/", {"worker": "w"})
     Match.objects.filter(pk=claimed["id"]).update(lease="the-lease-of-the-claim")
+    [reported] = api("POST batches/", {"games": 1, "rated": False, "hold": True}, 201)["matches"]
+    api(f"POST matches/{reported['match_id']}/report/", {"result": "white"})
     gate = api("POST gates/", {"candidate": "b", "sprt": [0, 5]}, 201)
     stopped = api("POST comparisons/", {"new": "b", "base": "c", "games": 2}, 201)
     for match in Match.objects.filter(batch=stopped["batch_id"]):
@@ -93,6 +95,7 @@ def objects(api, tmp_path, tiny):
         "engines": "sf",
         "batches": batch["id"],
         "matches": claimed["id"],
+        "reported match": reported["match_id"],
         "runs": gate["run_id"],
         "gates": gate["id"],
         "comparisons": stopped["id"],
@@ -127,6 +130,7 @@ def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_
             body = body | {"repo": str(tiny)}
         special = {
             "freeze_engine": {"engines": "t"},
+            "correct_match": {"matches": objects["reported match"]},
             "extend_run": {"runs": objects["finished run"]},
             "abort_comparison": {"comparisons": running},
         }
