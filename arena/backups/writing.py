@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from registry.services.audit import Actor
 from runner.services import schema
 
 # Release 0.2.0 stored the passwords of repositories in these columns.
-_MASKS = {
+_MASKS: dict[str, dict[str, Callable[[str], str]]] = {
     "registry.source": {"repo": git_credentials.masked},
     "registry.event": dict.fromkeys(("detail", "reason"), git_credentials.masked_text),
     "registry.notification": {"body": git_credentials.masked_text},
