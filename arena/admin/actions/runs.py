@@ -54,8 +54,9 @@ class Resume(Action[OfRun]):
         run = run_of(row)
         if run.status in (*Run.OVER, Run.Status.ACTIVE):
             return False
-        # A rating run needs a new fit to tell, which is too slow for a page that refreshes.
-        if run.status == Run.Status.FAILED and run.kind != Run.Kind.RATE:
+        # Engines that voided their games simply get another try. A rating run would need a new
+        # fit to tell, which is too slow for a page that refreshes.
+        if run.status == Run.Status.FAILED and not run.left_out and run.kind != Run.Kind.RATE:
             try:
                 resuming.require_next_batch(run.pk)
             except ArenaError:

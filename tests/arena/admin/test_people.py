@@ -101,7 +101,7 @@ def test_the_logs_search_covers_the_action_and_its_rows_open(pool, browser):
 def test_revoking_shows_and_logs_which_token(pool, show):
     kept, revoked = (pool("token", "kim", "--role", "operator").out.strip() for _ in range(2))
     page = show([AuthToken.objects.get(token_key__startswith=revoked[:15])], "revoke")
-    assert f"The operator token {revoked[:11]}… of kim" in page.text
+    assert f"The token {revoked[:11]}… of kim" in page.text
     page.send()
     assert kept.startswith(AuthToken.objects.get().token_key)
     assert Event.objects.first().detail == f"the operator token {revoked[:11]}…"
