@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from registry.errors import Notice, Remedy
-from registry.models import AlikeFile, Engine, Pin, sql
+from registry.models import AlikeFile, Engine, Pin
 from registry.services import named_files
 from registry.services.file_checks import Pinned
 from registry.text import some
@@ -23,7 +23,7 @@ class AlikeFiles:
 
     @cached_property
     def _groups(self) -> dict[str, str]:
-        return {row.sha256: row.group for row in sql.select(AlikeFile, "TRUE")}
+        return dict(AlikeFile.objects.values_list("sha256", "group"))
 
     def group(self, sha256: str) -> str:
         return self._groups.get(sha256, sha256)
