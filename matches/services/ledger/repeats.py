@@ -34,6 +34,14 @@ class _Evidence:
         self._taken.add(game)
         return is_new
 
+    def admits(self, batch: Batch, match: Match) -> bool:
+        """Return whether the fit is to use a game, and count it if so.
+
+        A fresh game after a gate may repeat no game at all, or the gate's luck would come back.
+        """
+        is_stale = match.repeat and batch.kind == Batch.Kind.RATING
+        return batch.feeds_fit and not is_stale and self.take(match.fingerprint, match.rating_list)
+
 
 def mark(batch: Batch, matches: Sequence[Match]) -> None:
     """Set `repeat` and `evidence` on match objects that are about to be completed.
@@ -48,7 +56,7 @@ def mark(batch: Batch, matches: Sequence[Match]) -> None:
             evidence.take(fingerprint, rating_list)
     for match in matches:
         match.repeat = match.fingerprint in played
-        match.evidence = batch.feeds_fit and evidence.take(match.fingerprint, match.rating_list)
+        match.evidence = evidence.admits(batch, match)
         if match.fingerprint is not None:
             played.add(match.fingerprint)
 
@@ -59,9 +67,7 @@ def review(pool: Pool, matches: Iterable[Match]) -> None:
         evidence, changed = _Evidence(pool), []
         for match in some.select_related("batch").locked():
             if match.status == Match.Status.COMPLETED and not match.exclusion:
-                wanted = match.batch.feeds_fit and evidence.take(
-                    match.fingerprint, match.rating_list
-                )
+                wanted = evidence.admits(match.batch, match)
                 if wanted != match.evidence:
                     changed.append(match)
         for batch, own in _by_batch(changed):

@@ -10,6 +10,7 @@ from matches.rating.elo import STANDARD_K
 from matches.services.ledger.batch_conditions import BatchConditions
 from matches.services.ledger.matchmaking import Pair
 from matches.services.runs import slots
+from registry import commandline
 from registry.conditions import Given, scaled
 from registry.models import Engine, Pool
 from registry.services.specs import changed_options
@@ -103,7 +104,8 @@ def _note_small_book(gate: Gate) -> None:
         return
     spec, under = gate.run.pool.spec, gate.batch.conditions or {}
     is_drawn = bool(spec.rules) and spec.takes_seed(under) and not under.get("no_book")
-    if not book and (is_drawn or any(engine.takes_seed for engine in players)):
+    is_seeded = "seed" in commandline.placeholders(gate.run.pool.controller)
+    if not book and (is_drawn or is_seeded or any(engine.takes_seed for engine in players)):
         return
     gate.run.note(
         f"{count(size, 'opening')} must serve {'up to ' if gate.test else ''}{pairs:,} pairs. "
