@@ -20,6 +20,11 @@ def limits(pool: Pool) -> list[str]:
     return [name for name in LIMITS if name in commandline.placeholders(pool.controller)]
 
 
+def takes_no_limit(pool: Pool) -> bool:
+    """Return whether the pool has a controller that is told no search limit."""
+    return pool.spec.has_controller and not limits(pool)
+
+
 def require_seen(pool: Pool, stated: Given) -> None:
     """Refuse an unknown placeholder, and a condition that the controller would never see."""
     known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)

@@ -172,22 +172,31 @@ class Pool:
         Unless `again` is set, asking a second time gives the first answer and plays nothing.
         """
         engine_id = str(candidate)
+        gate = None
         if against is None:
             if champion := self.champion:
-                if engine_id == champion or (
-                    not again and self._began_the_line(engine_id, champion)
-                ):
-                    return self._crowning_gate(engine_id) or Gate.unplayed(
+                if engine_id == champion:
+                    gate = self._crowning_gate(engine_id) or Gate.unplayed(
                         self._connection, engine_id
                     )
+                elif not again and self._began_the_line(engine_id, champion):
+                    gate = Gate.unplayed(self._connection, engine_id)
             elif (against := self._first_engine()) == engine_id:
                 self.update(champion=candidate)
-                return Gate.unplayed(self._connection, engine_id)
-        body: Json = {"candidate": engine_id, "against": _id(against), "then": list(then)}
-        body |= {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
-        body |= {"allow_forfeits": allow_forfeits, "no_rating_games": no_rating_games}
-        started = self._start("gates/", conditions, **body, again=again)
-        return Gate(self._connection, "gates/", started)
+                gate = Gate.unplayed(self._connection, engine_id)
+        if not gate:
+            body: Json = {"candidate": engine_id, "against": _id(against), "then": list(then)}
+            body |= {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
+            body |= {"allow_forfeits": allow_forfeits, "no_rating_games": no_rating_games}
+            started = self._start("gates/", conditions, **body, again=again)
+            gate = Gate(self._connection, "gates/", started)
+        if gate.data["crowned"] and (champion := self.champion) != gate.data["candidate"]:
+            warnings.warn(
+                f"{engine_id} was crowned earlier and has lost the title since. {champion} holds "
+                "it. Give again=True for a new gate.",
+                stacklevel=2,
+            )
+        return gate
 
     def compare(
         self,
@@ -252,9 +261,12 @@ class Pool:
         return Gate(self._connection, "gates/", found) if found else None
 
     def _began_the_line(self, engine_id: str, champion: str) -> bool:
-        """Return whether it was the first champion, and a gate has crowned the present one."""
+        """Return whether it was the first champion without a gate, and a gate has replaced it."""
         first = next(self._connection.each(f"{self._route}champions/"), None)
-        return bool(first and first["engine"] == engine_id and self._crowning_gate(champion))
+        if not first or first["engine"] != engine_id:
+            return False
+        was_gated = next(self._connection.each("gates/", candidate=engine_id), None)
+        return not was_gated and bool(self._crowning_gate(champion))
 
     def _first_engine(self) -> str | None:
         enabled = (one for one in self.leaderboard() if one.data["enabled"])

@@ -15,6 +15,7 @@ from matches.services.runs.gate_requests import PairsRequest
 from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.stages import Then
 from registry.conditions import merge
+from registry.errors import ConflictError, Remedy
 from registry.services.audit import Actor
 from runner.services import trials, workers
 
@@ -60,13 +61,19 @@ class PairsCommand(ArenaCommand):
             if not gate.asked_before:
                 return gate.run
             warn("It was asked for before, so no other is started. --again starts another.")
+            if here and gate.run.manual and gate.run.is_active:
+                raise ConflictError(
+                    f"{gate} has no verdict yet, and waits for results to be reported.",
+                    Remedy("wait for it", "watch_run", run=gate.run_id),
+                    Remedy("play its games here", "resume_run", run=gate.run_id),
+                )
             if here and gate.rating_run:
                 _taken_over(gate.rating_run, owner, actor)
             return _taken_over(gate.run, owner, actor) if here else gate.run
 
         session.run_and_follow(start, options, actor)
         [gate] = started
-        if gate.asked_before and gate.crowned and not request.sides[1]:
+        if gate.asked_before and gate.crowned:
             _require_title(gate)
 
     def _parse_stage(self, text: str) -> argparse.Namespace:
@@ -86,9 +93,9 @@ class PairsCommand(ArenaCommand):
 
 
 def _taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
-    """Have this command play an active run, unless controllers or a live command play it."""
+    """Have this command play an active run, unless a live command plays it."""
     is_free = not run.owner or workers.is_dead_here(run.owner)
-    if run.is_active and is_free and not run.manual:
+    if run.is_active and is_free:
         return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
     return run
 

@@ -87,11 +87,11 @@ def _remarks(row: Standing, grouped: bool) -> str:
 def conditions(run: Run) -> str:
     """What a run plays under, as far as that is not the default."""
     named = notable(run.conditions)
-    if run.pool.spec.has_controller and not controllers.limits(run.pool):
+    if is_unlimited := controllers.takes_no_limit(run.pool):
         named = {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
     book = Book.objects.filter(pk=named.pop("book", 0)).first()
     flags = as_flags(named) or "the controller's own settings"
-    if not kinds.of(run).played_limit():
+    if not is_unlimited and not kinds.of(run).played_limit():
         others = as_flags(
             {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
         )

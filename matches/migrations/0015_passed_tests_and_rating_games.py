@@ -24,6 +24,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='gate',
+            name='asked_games',
+            field=models.JSONField(blank=True, default=list, help_text="Each stage's most games, from before any extension."),
+        ),
+        migrations.AddField(
+            model_name='gate',
             name='rating_games',
             field=models.BooleanField(default=False, help_text='If it passes, fresh games rate the candidate.'),
         ),

@@ -6,6 +6,7 @@ from typing import Any, Self
 from django.db import models
 
 from matches.rating import forfeits, gate, sprt
+from registry import controllers
 from registry.conditions import search_limit
 from registry.models import Engine
 
@@ -105,6 +106,9 @@ class Gate(models.Model):
     earlier_batches = models.JSONField(
         default=list, blank=True, help_text="Those of this stage, from before it was extended."
     )
+    asked_games = models.JSONField(
+        default=list, blank=True, help_text="Each stage's most games, from before any extension."
+    )
     passed_stages = models.JSONField(default=list, blank=True)
     next_stages = models.JSONField(default=list, blank=True)
     elo_before = models.FloatField()
@@ -159,6 +163,11 @@ class Gate(models.Model):
         return [*passed, self.stage, *coming]
 
     @property
+    def games_as_asked(self) -> list[int]:
+        """The most games of each stage when the test was started."""
+        return self.asked_games or [stage.rule.games for stage in self.stages]
+
+    @property
     def stage_number(self) -> int:
         return len(self.passed_stages) + 1
 
@@ -190,10 +199,11 @@ class Gate(models.Model):
         return forfeits.doubt(self.rule, scores, self.names)
 
     def played_limit(self, stage: Stage) -> dict[str, Any]:
-        """Return the stage's search limit, or nothing if both engines play at their own."""
-        return (
-            {} if self.candidate.limit and self.champion.limit else search_limit(stage.conditions)
-        )
+        """Return the stage's search limit, or nothing if neither engine is held to it."""
+        have_their_own = self.candidate.limit and self.champion.limit
+        if have_their_own or controllers.takes_no_limit(self.run.pool):
+            return {}
+        return search_limit(stage.conditions)
 
     @property
     def batch_ids(self) -> list[int]:

@@ -91,7 +91,17 @@ def test_a_restarted_script_gets_its_first_answers_and_plays_nothing(site, four)
 
     first = script()
     assert ([promoted for _, promoted, _ in first[0]], first[1]) == ([True] * 3, 60)
-    assert script() == first
+    with pytest.warns(UserWarning, match="has lost the title since"):
+        assert script() == first
+
+
+def test_a_first_champion_that_was_rejected_later_is_not_promoted(four):
+    first, second = four.add("a"), four.add("b")
+    four.gate(first)
+    assert four.gate(second, games=20, threshold=0.01, no_rating_games=True).wait().promoted
+    rejected = four.gate(first, games=4, threshold=0.99, again=True).wait()
+    again = four.gate(first, games=4, threshold=0.99)
+    assert (again.data["id"], again.promoted) == (rejected.data["id"], False)
 
 
 def test_a_pass_without_the_title_is_no_promotion(four):

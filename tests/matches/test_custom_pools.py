@@ -171,3 +171,23 @@ def test_games_with_different_seeds_are_no_repeats(arena, custom, placeholders, 
         finish(match, "c")
     [found] = arena.json("gates")
     assert (found["verdict"], found["repeats"]) == ("promoted", 0)
+    assert found["notes"] == []
+
+
+def test_no_limit_is_named_for_a_controller_that_takes_none(arena, custom):
+    custom("{white} {black} {seed}")
+    found = gate(arena, lambda _: {"result": "a"}, "--games", 2, "--then=--games=4")
+    told = arena("watch", found["run_id"])
+    assert "Stage 2" in told.out + told.err
+    assert "movetime" not in told.out + told.err
+
+
+def test_fresh_games_that_repeat_those_of_the_gate_stay_out_of_the_fit(arena, custom, tmp_path):
+    (tmp_path / "book").write_text("".join(f"opening {n}\n" for n in range(4)))
+    custom("{white} {black} {opening}", "--openings", "book")
+    found = gate(arena, lambda match: {"result": "a", "record": match.opening}, "--games", 8)
+    fresh = Match.objects.filter(batch__run=found["rating_run_id"])
+    assert (found["verdict"], fresh.exists(), in_fit(arena)) == ("promoted", True, 0)
+    arena("exclude", fresh.first().pk, "--reason", "this has the evidence chosen anew")
+    arena("exclude", fresh.first().pk, "--undo", "--reason", "and so does this")
+    assert in_fit(arena) == 0

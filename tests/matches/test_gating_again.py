@@ -2,7 +2,9 @@
 
 import pytest
 
-from matches.models import Gate, Run
+from matches.models import Gate, Match, Run
+from matches.services.runs import resuming
+from matches.services.runs.lifecycle import RunOwner
 from tests.matches.play import play_out
 from tests.support import assert_sound
 
@@ -94,3 +96,71 @@ def test_a_pass_without_the_title_does_not_answer_a_gate_for_it(pool):
     assert gate(pool, "a", "--against", "b", "--games", 4)["id"] == first["id"]
     pool("pool", "update", "default", "--champion", "b")
     assert gate(pool, "a", "--games", 4)["id"] != first["id"]
+
+
+def test_a_gate_that_waits_for_results_by_hand_is_no_success(pool):
+    pool("gate", "a", "--against", "b", "--games", 4, "--manual")
+    pool("gate", "a", "--against", "b", "--games", 4, "--manual")
+    assert "has no verdict yet" in pool.refused("gate", "a", "--against", "b", "--games", 4)
+
+
+def test_a_pass_against_a_former_champion_does_not_answer_a_gate_for_the_title(pool):
+    pool("pool", "update", "default", "--champion", "a")
+    for flags in ("b --games 4", "b --against a --games 6", "c --games 4"):
+        last = gate(pool, *flags.split())
+        play_out(flags[0])
+    asked = gate(pool, "b", "--games", 6)
+    assert (asked["id"], asked["champion"]) == (last["id"] + 1, "c")
+
+
+def test_a_title_that_was_taken_back_exits_5_also_with_a_named_opponent(pool):
+    gate(pool, "a", "--against", "b", "--games", 4)
+    play_out("a")
+    pool("pool", "update", "default", "--champion", "b")
+    gate(pool, "a", "--against", "b", "--games", 4, code=5)
+
+
+def test_a_verdict_from_games_that_were_excluded_is_not_given_again(pool):
+    first = gate(pool, "a", "--against", "b", "--games", 4, "--then=--games=2")
+    play_out("a")
+    pool("exclude", Match.objects.earliest("pk").pk, "--reason", "a bad host")
+    assert gate(pool, "a", "--against", "b", "--games", 4, "--then=--games=2")["id"] != first["id"]
+
+
+def test_a_stopped_sprt_that_was_extended_is_the_same_gate(pool):
+    asked = ("a", "--against", "b", "--sprt", 0, 100)
+    first = gate(pool, *asked)
+    pool("stop", first["run_id"])
+    pool("extend", first["run_id"], "--games", 200, "--detach")
+    play_out("b")
+    assert gate(pool, *asked, code=3)["id"] == first["id"]
+
+
+def test_a_gate_whose_first_stage_was_extended_is_the_same_gate(pool):
+    asked = ("a", "--against", "b", "--sprt", 0, 100, "--games", 4, "--then=--games=200")
+    first = gate(pool, *asked)
+    play_out("a")
+    pool("extend", first["run_id"], "--games", 100, "--detach")
+    play_out("a")
+    assert gate(pool, *asked)["id"] == first["id"]
+
+
+def test_a_rejected_engine_that_was_disabled_keeps_its_verdict_and_gets_no_other_gate(pool):
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    play_out("b")
+    pool("disable", "a")
+    assert gate(pool, "a", "--against", "b", "--games", 4, code=3)["id"] == first["id"]
+    assert "a is disabled" in pool.refused("gate", "a", "--against", "b", "--games", 6, "--detach")
+
+
+def test_a_gate_that_another_command_has_just_taken_up_is_given_too(pool, monkeypatch):
+    first = gate(pool, "a", "--against", "b", "--games", 4)
+    Run.objects.update(status="interrupted")
+    resume = resuming.resume
+
+    def too_late(run, given, owner, **details):
+        resume(run, given, RunOwner("another command"), **details)
+        return resume(run, given, owner, **details)
+
+    monkeypatch.setattr(resuming, "resume", too_late)
+    assert gate(pool, "a", "--against", "b", "--games", 4)["id"] == first["id"]

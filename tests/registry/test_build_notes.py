@@ -4,6 +4,7 @@ import pytest
 
 from matches.models import Run
 from registry.models import Build
+from tests.matches.play import play_out
 from tests.repositories import RECIPE
 
 DETACHED = ("--games", 2, "--depth", 1, "--detach")
@@ -49,6 +50,23 @@ def test_a_run_of_the_checked_out_branch_names_its_uncommitted_changes(
     assert notes.count("uncommitted") == 1
     assert f"The bench of {mine.id('patch')} is not checked" in notes
     assert (mine.path / ".git" / "index").read_bytes() == index
+
+
+@pytest.mark.parametrize("games", [2, 4])
+def test_a_champion_with_uncommitted_changes_is_not_promoted_again(arena, mine, games):
+    arena("gate", "mine@HEAD", "--against", "mine@main", *DETACHED)
+    play_out(mine.id("patch"))
+    (mine.path / "depth.h").write_text("#define DEPTH 2\n")
+    told = arena.refused("gate", "mine@HEAD", "--games", games, "--depth", 1, "--detach")
+    assert "cannot be gated against itself" in told
+    assert "uncommitted changes to depth.h" in told
+
+
+def test_a_gate_that_was_asked_for_before_names_changes_made_since(arena, mine):
+    command = ("gate", "mine@HEAD", "--against", "mine@main", *DETACHED)
+    assert "uncommitted" not in said(arena, *command)
+    (mine.path / "depth.h").write_text("#define DEPTH 2\n")
+    assert "uncommitted changes to depth.h" in said(arena, *command)
 
 
 def test_untracked_files_and_changes_to_another_branch_are_not_mentioned(arena, mine):

@@ -75,6 +75,8 @@ class _StartPairs(Action[Any]):
         owner = workers.standing_owner(gates.pool_of(request))
         gate = trials.start_test(request, data["conditions"], owner, data["then"], actor=self.actor)
         told = f"Started {str(gate).lower()}."
+        if gate.asked_before:
+            told = f"{gate} was asked for before, so no other is started."
         return Done(told, links.page_of(gate), workers.unserved(gate.run))
 
 

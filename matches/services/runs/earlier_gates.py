@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from django.db.models import Q
 
-from matches.models import Gate, Run, Stage
+from matches.models import Gate, Match, Run, Stage
 from matches.services.runs.gate_requests import GateRequest
 from registry.models import Engine
 
@@ -19,6 +19,7 @@ def find(
 
     A request that names no opponent is for the title. It also finds the candidate's gate against
     an earlier champion, if the title has since been won by the candidate or by a later engine.
+    A gate with excluded games is no answer, because its score still counts them.
     """
     # An engine that learns is another player than it was in its last gate.
     if request.again or candidate.learns or opponent.learns:
@@ -31,24 +32,28 @@ def find(
         and gates.filter(candidate=opponent, crowned=True).exists()
     )
     if title_has_moved_on:
-        same_sides |= Q(for_title=True, overtaken=False, verdict__in=Gate.DECIDED)
+        same_sides |= Q(crowned=True) | Q(for_title=True, verdict=Gate.Verdict.REJECTED)
     earlier = gates.filter(
         _RUNNING_OR_DECIDED, same_sides, candidate=candidate, allow_forfeits=request.allow_forfeits
     )
     if opponent.pool.champion_id in (None, opponent.pk):
         # The title is at stake now, so a pass that did not win it is no answer.
         earlier = earlier.exclude(champion=opponent, verdict=Gate.Verdict.PROMOTED, crowned=False)
-    return next((gate for gate in earlier if _has_stages(gate, stages)), None)
+    same = (gate for gate in earlier if _has_stages(gate, stages))
+    excluded = Match.objects.filter(exclusion__gt="")
+    return next((gate for gate in same if not excluded.filter(batch__run=gate.run).exists()), None)
+
+
+def has_verdict(candidate: Engine) -> bool:
+    """Return whether any gate has passed or rejected this candidate."""
+    return Gate.objects.filter(candidate=candidate, verdict__in=Gate.DECIDED).exists()
 
 
 def _has_stages(gate: Gate, asked: Sequence[Stage]) -> bool:
     if len(gate.stages) != len(asked):
         return False
-    for own, wanted in zip(gate.stages, asked, strict=True):
-        rule = own.rule
-        if gate.earlier_batches and rule.games > wanted.rule.games:
-            # The gate was extended beyond the games that it was asked for.
-            rule = replace(rule, games=wanted.rule.games)
+    for own, games, wanted in zip(gate.stages, gate.games_as_asked, asked, strict=True):
+        rule = replace(own.rule, games=games)
         if (rule, own.conditions) != (wanted.rule, wanted.conditions):
             return False
     return True

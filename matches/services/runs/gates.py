@@ -69,6 +69,7 @@ def start(
             earlier = earlier_gates.find(request, candidate, opponent, planned)
         if not earlier:
             return _create(request, given, owner, pool, plan, actor)
+        earlier.run.note(*plan.notes)
     return _take_up(earlier, owner, actor)
 
 
@@ -77,6 +78,7 @@ def _create(
 ) -> Gate:
     """Save a checked test with its first games. The caller holds the pool's lock."""
     candidate, opponent, first = plan.candidate, plan.opponent, plan.stages[0]
+    _require_eligible(candidate, opponent)
     model, k = (Gate, request.k_factor) if isinstance(request, GateRequest) else (Comparison, None)
     run = Run(
         pool=pool,
@@ -101,7 +103,8 @@ def _create(
         allow_forfeits=request.allow_forfeits,
     )
     if isinstance(request, GateRequest):
-        _require_opponent(candidate.pk, opponent.pk)
+        if candidate == opponent:
+            raise _against_itself(candidate)
         adopt = bool(search_limit(given))
         run.notes += lifecycle.rated_notes(pool, first.conditions, adopt_limit=adopt)
         gate.for_title = not pool.champion_id or pool.reigns.filter(engine=opponent).exists()
@@ -119,7 +122,12 @@ def _take_up(gate: Gate, owner: RunOwner, actor: Actor) -> Gate:
     """Go on with a gate, or with its fresh games, after an interruption. A pause stays."""
     for run in (gate.run, gate.rating_run):
         if run and run.status == Run.Status.INTERRUPTED:
-            resuming.resume(run, {}, owner, actor=actor)
+            try:
+                resuming.resume(run, {}, owner, actor=actor)
+            except ConflictError:
+                # Another request may have resumed it first.
+                if not Run.objects.get(pk=run.pk).is_active:
+                    raise
     gate = Gate.objects.get(pk=gate.pk)
     gate.asked_before = True
     return gate
@@ -137,8 +145,16 @@ def _players(request: PairsRequest) -> tuple[Engine, Engine]:
     candidate, opponent = map(Engine.objects.named, ids)
     if opponent.pool_id != pool.pk:
         raise InvalidError(f"{opponent} is in pool {opponent.pool}. Name an opponent in {pool}.")
-    for engine in (candidate, opponent):
-        engine.require_eligible(rated=True)
+    is_gate = isinstance(request, GateRequest)
+    # A gate that is decided is given again even if one of its engines has been disabled since.
+    if not (is_gate and earlier_gates.has_verdict(candidate)):
+        _require_eligible(candidate, opponent)
+    if is_gate and candidate == opponent:
+        # Without a named opponent, the champion may be asking again for the gate that it has won.
+        # With uncommitted changes, it is those that its author means to test.
+        uncommitted = builds.uncommitted(candidate)
+        if request.sides[1] or uncommitted:
+            raise _against_itself(candidate, uncommitted)
     if candidate == opponent and candidate.stateful:
         raise ConflictError(f"{candidate} is stateful, so it cannot play itself.")
     return candidate, opponent
@@ -151,14 +167,17 @@ def _opponent_id(request: GateRequest, pool: Pool) -> str:
             Remedy("name an opponent", "field", name="against"),
             Remedy("appoint one", "update_pool", pool=pool, flags="--champion ID"),
         )
-    # Without a named opponent, the champion may be asking again for the gate that it has won.
-    _require_opponent(request.candidate, request.against)
     return opponent_id
 
 
-def _require_opponent(candidate_id: str, opponent_id: str | None) -> None:
-    if opponent_id == candidate_id:
-        raise InvalidError(f"{opponent_id} cannot be gated against itself. Name another opponent.")
+def _require_eligible(*engines: Engine) -> None:
+    for engine in engines:
+        engine.require_eligible(rated=True)
+
+
+def _against_itself(engine: Engine, uncommitted: str = "") -> InvalidError:
+    way_out = uncommitted or "Name another opponent."
+    return InvalidError(f"{engine} cannot be gated against itself. {way_out}")
 
 
 def _stage(request: PairsRequest, given: Given, candidate: Engine, opponent: Engine) -> Stage:

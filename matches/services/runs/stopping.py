@@ -91,6 +91,7 @@ def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Gate:
             games = fewest
         # Half pairs were never counted. They stay in their rating list.
         Match.objects.filter(batch=gate.batch_id, slot__gte=counted).update(slot=None)
+        gate.asked_games = gate.games_as_asked
         gate.earlier_batches, gate.slots, gate.games = gate.batch_ids, counted, counted + games
         gate.verdict, gate.reason, gate.elo_after = "", "", None
         run.reopen(games)

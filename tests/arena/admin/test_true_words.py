@@ -173,3 +173,9 @@ def test_no_page_shows_a_limit_that_neither_side_plays_at(pool, read):
     pool("compare", "x", "y", "--games", 2, "--detach")
     test = Comparison.objects.get()
     assert [page for page in (test, test.run, test.batch) if "77 ms" in read(page)] == []
+
+
+def test_a_gate_that_was_asked_for_before_is_not_called_started(pool, act):
+    asked = {"candidate": "a", "against": "b", "games": 4}
+    assert "Started gate" in act(Gate, "start_gate", **asked)
+    assert "was asked for before" in act(Gate, "start_gate", **asked)
