@@ -20,6 +20,10 @@ class LateError(EngineError):
         self.seconds = seconds
 
 
+class FalseClaimError(EngineError):
+    """The engine has claimed a result in place of a move, although the game goes on."""
+
+
 class MissingError(UnavailableError):
     """This host lacks a program or a file, which another may have. The text is a clause."""
 

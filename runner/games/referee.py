@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from registry import games
 from registry.outcomes import BLACK, DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
@@ -11,7 +12,7 @@ from runner.job import GameText, Job, Outcome, Played
 
 from . import controller, rules
 from .engine_pool import EnginePool, StartError
-from .errors import EngineError, LateError
+from .errors import EngineError, FalseClaimError, LateError
 from .moves import Reply
 from .process import cpu_wait
 from .process.transcript import Transcript, printable
@@ -158,7 +159,7 @@ def _search(engine: Protocol, turn: Turn, reply: Reply, times: MoveTimes) -> Non
 def _settle(game: Rules, engines: EnginePool, times: dict[str, MoveTimes]) -> Outcome | None:
     """Give the rules each engine's dead stones, if they need them.
 
-    Return an outcome only if an engine fails to answer.
+    Return an outcome only if an engine fails to answer. Play is over, so a slow answer is no loss.
     """
     if not game.needs_dead_stones():
         return None
@@ -169,7 +170,12 @@ def _settle(game: Rules, engines: EnginePool, times: dict[str, MoveTimes]) -> Ou
         try:
             dead.append(engine.dead_stones(game.position))
         except EngineError as error:
-            return _starved(side, error, engine) or _blame(game, side, error, excuse="")
+            if error.termination is not Termination.TIMEOUT:
+                return _blame(game, side, error, excuse="")
+            unsettled = _blame(game, side, error, "So the dead stones could not be settled.")
+            return _starved(side, error, engine) or replace(
+                unsettled, termination=Termination.DISPUTED
+            )
     game.settle(dead)
     return None
 
@@ -205,6 +211,7 @@ def _blame(game: Rules, side: str, error: EngineError, excuse: str) -> Outcome:
         return Outcome(VOID, error.termination, f"{reason} {excuse}", side)
     if game.job.conditions.on_failure == "void" and error.termination in _BREAKDOWNS:
         return Outcome(VOID, error.termination, reason, side)
-    if error.termination in OUT_OF_TIME and not game.can_win(other(side)):
+    stopped_playing = error.termination in OUT_OF_TIME or isinstance(error, FalseClaimError)
+    if stopped_playing and not game.can_win(other(side)):
         return Outcome(DRAW, error.termination, f"{reason} The opponent cannot mate.", side)
     return Outcome(other(side), error.termination, reason, side)

@@ -3,7 +3,7 @@
 b=A,B  w=C,D   its moves with the black and with the white stones
 dead=A,B       the stones that it calls dead, each on a line of its own
 knows=X,Y      more commands that it accepts; `lacks=X` takes one away
-refuses=X      a command that it knows and yet refuses; `dies=X` exits there
+refuses=X      a command that it knows and yet refuses; `dies=X` exits there, and `hangs=X` hangs
 work=S         use S seconds of CPU on each `play`; `nap=S` sleeps
 """
 
@@ -25,6 +25,8 @@ for line in sys.stdin:
     number, command, *arguments = line.split() if line[0].isdigit() else ["", *line.split()]
     if command in ("quit", *listed("dies")):
         break
+    if command in listed("hangs"):
+        time.sleep(600)
     if command not in known or command in listed("refuses"):
         print(f"?{number} unknown command\n", flush=True)
         continue

@@ -10,7 +10,7 @@ from typing import Any
 from registry import variants
 from registry.formats.pgn import CHESS960
 from registry.outcomes import PGN_RESULT, Termination, other
-from runner.games.errors import EngineError
+from runner.games.errors import EngineError, FalseClaimError
 from runner.games.moves import USUAL_START, Reply, Score
 from runner.games.process.transcript import shorten
 from runner.job import Outcome
@@ -252,13 +252,17 @@ class Xboard(Protocol):
         move = text.rstrip("+#")
         return f"usermove {move}" if self._features.get("usermove") == "1" else move
 
-    def _time_control(self, turn: Turn) -> str:
-        """`st` takes whole seconds, so another move time is a clock that must last one move."""
+    def _time_control(self, turn: Turn, replayed: int) -> str:
+        """Return the command that sets the limit. `replayed` counts the engine's opening moves.
+
+        `st` takes whole seconds, so a shorter move time is a clock that must last one move.
+        """
         movetime = self.seat.limit.movetime
         if clock := turn.clocks.get(turn.side):
-            return f"level {clock.moves_to_go or 0} {_minutes(clock.left)} {clock.increment:g}"
-        if movetime and movetime % 1000:
-            return f"level 1 {_minutes(movetime / 1000)} 0"
+            moves = clock.moves_to_go + replayed if clock.moves_to_go else 0
+            return f"level {moves} {_minutes(clock.left)} {clock.increment:g}"
+        if movetime and movetime < 1000:
+            return "level 1 0 0"
         return f"st {movetime // 1000 if movetime else max(1, int(self.conditions.move_deadline))}"
 
     def _clocks(self, turn: Turn) -> list[str]:
@@ -275,13 +279,17 @@ class Xboard(Protocol):
         """Raises EngineError unless it takes the position and the limit."""
         deadline = self.poller.now() + self.conditions.start_deadline
         start, clock = turn.position.start, turn.clocks.get(turn.side)
-        if clock and clock.moves_to_go:
+        replayed = 0
+        if self.job.variant and self._features.get("setboard") != "1":
+            # It can only be told the opening's moves, and will count them into the first period.
+            replayed = len(turn.position.turns) // 2
+        elif clock and clock.moves_to_go:
             # The clock's first period begins after the opening. Engines count it from the move
             # number, or from the moves that they were told, so the game must begin here for them.
             placed, _, move_number = turn.position.current().rpartition(" ")
             if move_number != "1":
                 start, self._told = f"{placed} 1", len(turn.position.turns)
-        self.channel.send(*self._set_up(start), self._time_control(turn))
+        self.channel.send(*self._set_up(start), self._time_control(turn, replayed))
         self._synchronize(deadline)
         self._require_no_refusal(is_first=True)
         if depth := self.seat.limit.depth:
@@ -297,7 +305,6 @@ class Xboard(Protocol):
         self._side = turn.side
         self.channel.send(*self._clocks(turn), "go")
         started, reply.may_be_named = self.poller.now(), True
-        claimed, pong = "", ""
         try:
             for line in self.search_lines(turn.clocks.get(turn.side)):
                 if thinking := _THINKING.match(line):
@@ -309,15 +316,29 @@ class Xboard(Protocol):
                 if reply.moves or self._has_resigned:
                     return
                 self._require_no_refusal(is_first=is_first)
-                if _claim(line) and not (claimed or self._may_lag):
+                if _claim(line) and not self._may_lag:
                     # Some engines announce the result before the move that brings it about.
-                    # That move would come before the answer to a `ping`.
-                    claimed, pong = _claim(line), self._ping()[1] if self._has_ping else line
-                if line == pong:
-                    problem = f"claimed the result {claimed} in place of a move"
-                    raise EngineError(Termination.NO_MOVE, f"{problem}, but the game is not over")
+                    reply.moves = self._move_after_claim(_claim(line))
+                    return
         finally:
             reply.seconds = self.poller.now() - started
+
+    def _move_after_claim(self, claimed: str) -> list[str]:
+        """Return the move that follows a claimed result. Raise FalseClaimError if none does.
+
+        That move would come before the answer to a `ping`. Without `ping`, it gets a moment.
+        """
+        pong = self._ping()[1] if self._has_ping else ""
+        for line in self.channel.lines(self.poller.now() + self.grace):
+            self.note(line)
+            if move := _MOVE.fullmatch(line):
+                return [move[1]]
+            if self._has_resigned:
+                return []
+            if line == pong:
+                break
+        problem = f"claimed the result {claimed} in place of a move, but the game is not over"
+        raise FalseClaimError(Termination.NO_MOVE, problem)
 
     def _hear_what_follows_the_move(self) -> None:
         """Notice a resignation before the opponent is asked to reply.

@@ -80,6 +80,12 @@ def test_an_engine_cannot_escape_the_count_by_dying(go):
     assert (outcome.result, outcome.termination, outcome.fault) == ("black", "crash", "white")
 
 
+def test_an_engine_that_is_slow_to_name_the_dead_stones_does_not_lose(go):
+    slow = gtp(*WALLS, "hangs=final_status_list")
+    outcome = go(slow, gtp(*WALLS), start_deadline=3).outcome
+    assert (outcome.result, outcome.termination, outcome.fault) == ("void", "disputed", "white")
+
+
 def test_the_side_that_repeats_a_position_loses(go):
     outcome = go(
         gtp("b=b1,c2,d1,a1,b1", "w=a2,b2,e5,c1"), game="openspiel:go(board_size=5)"

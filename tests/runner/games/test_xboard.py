@@ -90,7 +90,7 @@ def test_options_are_checked_and_set(play):
     [
         (Limit(movetime=2000), ["st 2", "time 200"]),
         (Limit(movetime=250), ["level 1 0 0", "time 25"]),
-        (Limit(movetime=1100), ["level 1 0:01 0", "time 110"]),
+        (Limit(movetime=1100), ["st 1", "time 110"]),
         (Limit(tc="2.5+0.1"), ["level 0 0:02 0.1", "time 250"]),
         (Limit(tc="40/90+0.5"), ["level 40 1:30 0.5", "time 9000"]),
         (Limit(depth=3), ["sd 3"]),
@@ -184,6 +184,26 @@ def test_a_resignation_is_heard_from_an_engine_that_answers_no_ping(play, habit)
 def test_a_mate_stands_whatever_comes_with_it(play, habit):
     outcome = play(xboard(habit), xboard(), opening=MATE_IN_ONE).outcome
     assert (outcome.result, outcome.termination) == ("white", "checkmate")
+
+
+def test_a_mate_that_is_announced_first_stands_without_ping(play):
+    outcome = play(
+        xboard("noping", "before=1-0 {White mates}"), xboard(), opening=MATE_IN_ONE
+    ).outcome
+    assert (outcome.result, outcome.termination) == ("white", "checkmate")
+
+
+def test_a_false_claim_does_not_lose_to_a_bare_king(play):
+    claiming = xboard("instead=1/2-1/2 {Insufficient material}")
+    outcome = play(claiming, xboard(), opening="8/8/4k3/8/8/2NN4/4K3/8 w - - 0 1").outcome
+    assert (outcome.result, outcome.termination, outcome.fault) == ("draw", "no_move", "white")
+
+
+def test_without_setboard_a_variants_opening_is_replayed_and_counted_into_the_period(play):
+    details = {"limit": Limit(tc="40/60"), "opening": "startpos moves e2e4 e7e5 g1f3 b8c6"}
+    played = play(xboard("edit"), xboard(), variant="King of the Hill", max_actions=2, **details)
+    assert {"usermove b8c6", "level 42 1 0"} <= set(sent(played, "white"))
+    assert played.outcome.termination == "action_limit"
 
 
 @pytest.mark.parametrize("habits", [(), ("noping",)])
