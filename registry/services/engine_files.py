@@ -8,7 +8,7 @@ from pathlib import Path
 from registry import agent_code, commandline, directories
 from registry.errors import InvalidError, Remedy
 from registry.models import Artifact, Engine
-from registry.services import digests, named_files, store
+from registry.services import digests, git_lfs, named_files, store
 from registry.services.specs import EngineSpec, placeholders
 from registry.text import require_line
 
@@ -42,12 +42,13 @@ def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
         _point_at_copies(engine, paths)
     local, uploaded = [path.name for path in paths], [file.name for file in spec.stored]
     _require_named(engine, local + uploaded, local + uploaded if spec.store else uploaded)
-    for sha256 in new_hashes:
-        store.open_stored(sha256).close()
     for file in spec.stored:
-        if file.directory and file.sha256 in new_hashes:
-            with store.open_stored(file.sha256) as packed:
-                directories.require_packed(packed, file.name)
+        if file.sha256 in new_hashes:
+            with store.open_stored(file.sha256) as content:
+                if file.directory:
+                    directories.require_packed(content, file.name)
+                else:
+                    git_lfs.require_no_pointer(file.name, content)
     stored = [*spec.stored, *map(store.put_file, paths if spec.store else ())]
     copies = [Artifact(engine=engine, **asdict(file)) for file in stored]
     return copies if spec.store else found + copies
@@ -83,6 +84,9 @@ def _own_files(engine: Engine) -> list[Path]:
 def _tracked(engine: Engine, path: Path) -> Artifact:
     try:
         digest = digests.of(path)
+        if path.is_file():
+            with path.open("rb") as file:
+                git_lfs.require_no_pointer(str(path), file)
     except OSError as error:
         raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
     place = {"name": path.name, "path": str(path), "directory": path.is_dir()}

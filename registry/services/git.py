@@ -28,7 +28,7 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
     "LC_ALL": "C",
 }
-FETCH = ("fetch", "--quiet", "--force", "--no-recurse-submodules")
+FETCH = ("fetch", "--quiet", "--force", "--no-recurse-submodules", "--update-shallow")
 SHA256_DIGITS = 64
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
+from registry.errors import InvalidError
 from registry.services import digests, git
 from registry.services.git import GitError, Repository
 from registry.text import some
@@ -29,6 +30,15 @@ _POINTER = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+def require_no_pointer(name: str, file: IO[bytes]) -> None:
+    """Refuse an artifact that is a pointer, as in a checkout that was made without git-lfs."""
+    if _POINTER.fullmatch(file.read(MAX_POINTER_BYTES)):
+        raise InvalidError(
+            f"{name} is a Git LFS pointer, and not the file that it stands for. Fetch that with "
+            "`git lfs pull`."
+        )
 
 
 def fill(repository: Repository, commit_id: str, tree: Path) -> None:

@@ -26,6 +26,7 @@ from registry.services import (
     engines,
     git,
     git_credentials,
+    git_lfs,
     git_trees,
     player_names,
     pools,
@@ -310,5 +311,6 @@ def _require_coherent(source: Source) -> None:
         raise InvalidError(
             f"Nothing reads {name}. Write {{artifact:{name}}} in a command or option."
         )
-    for sha256 in source.files.values():
-        store.open_stored(sha256).close()
+    for name, sha256 in source.files.items():
+        with store.open_stored(sha256) as content:
+            git_lfs.require_no_pointer(name, content)

@@ -184,3 +184,24 @@ def test_an_lfs_file_that_nobody_has_is_named(arena, with_net, tmp_path, fate):
             arena("source", "add", name, "--repo", repo, *RECIPE)
             assert "nets/big one.net" in arena.refused("clone", f"{name}@HEAD", "copy")
     assert not Engine.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "register a --command x --artifact cur.net",
+        "register a --command x --option Net=cur.net --artifact cur.net --store",
+        "source add mine --repo {tiny} --build {{out}}{{artifact:cur.net}} --artifact cur.net",
+    ],
+)
+def test_an_lfs_pointer_is_refused_as_an_artifact(arena, tiny, tmp_path, command):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    (tmp_path / "cur.net").write_text(pointer)
+    told = arena.refused(*command.format(tiny=tiny).split())
+    assert "cur.net is a Git LFS pointer" in told
+
+
+def test_a_shallow_repository_works_by_url(arena, tiny, tmp_path):
+    tiny.git("clone", "--quiet", "--depth=1", f"file://{tiny}", str(tmp_path / "shallow"))
+    arena("source", "add", "mine", "--repo", f"file://{tmp_path}/shallow", *RECIPE)
+    arena("probe", "mine@patch", "--depth", 1)
