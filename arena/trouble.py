@@ -10,7 +10,6 @@ from arena.dismissals import is_dismissed
 from matches.models import EventType, Match, Run
 from registry.models import Engine, Event
 from registry.outcomes import Termination
-from registry.services import copies
 from runner.models import Worker
 
 FAILING_FAULTS = 3
@@ -63,10 +62,8 @@ def failing_engines(only: Engine | None = None) -> list[Failing]:
     culprit = Case(When(fault="white", then=F("white_id")), default=F("black_id"))
     faults: Any = Match.objects.filter(pk__in=latest_faults().values("pk"))
     faults = faults.exclude(fault="").exclude(result="").annotate(culprit=culprit)
-    # A copy that waits to be accepted is its host's trouble, and has a line of its own.
-    faults = faults.exclude(
-        termination=Termination.UNAVAILABLE, reason__contains=copies.NOT_ACCEPTED
-    )
+    # An engine that workers declined is their hosts' trouble, and its run says so.
+    faults = faults.exclude(termination=Termination.UNAVAILABLE)
     if only:
         faults = faults.filter(culprit=only.pk)
     news = faults.filter(~is_dismissed("engine", key="culprit", since="reported_at"))

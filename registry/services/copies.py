@@ -16,6 +16,7 @@ from registry.services.file_checks import Pinned
 from registry.text import some
 
 NOT_ACCEPTED = "no maintainer has accepted it"
+FOR_EVERY_ENGINE = "Its files now count as those of the first host for every engine."
 
 
 class AlikeFiles:

@@ -67,6 +67,7 @@ def _accept_pin(engine: Engine, pin: Pin, now: file_checks.Pinned | None) -> lis
     if pin != every[0]:
         told = [f"on {pin.host}, {one}" for one in copies.differences(engine, pin, every)]
         copies.keep_alike(engine, pin, every)
+        told += [copies.FOR_EVERY_ENGINE] if told else []
     elif now is None:
         pin.files, pin.used, told = {}, False, [f"{pin.host} pins anew at its next use"]
     # The first host's files are allowed as such, so it is their earlier state that is kept.

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Now
 
-from matches.models import Run, bulk
+from matches.models import Match, Run, bulk
 from registry.errors import Notice
 from registry.models import Engine
 from registry.outcomes import VOID, Termination
@@ -111,8 +111,10 @@ def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list
     given up. `began` is when this worker's attempt began: a long build must not outlast the
     declines of the others.
     """
-    asked = [worker, *_peers(worker, engines[0])]
-    rows = Decline.objects.filter(worker__in=asked, engine__in=engines, at__gt=began - LASTS)
+    recent = Decline.objects.filter(engine__in=engines, at__gt=began - LASTS)
+    declined = [row.engine for row in recent.filter(worker=worker)]
+    asked = {worker, *(peer for engine in declined for peer in _peers(worker, engine))}
+    rows = recent.filter(worker__in=asked)
     found = list(rows.order_by("-at", "-id"))
     if len({row.worker_id for row in found}) < len(asked):
         return []
@@ -157,8 +159,15 @@ def void_game(declines: Sequence[Decline], sides: dict[str, str], side: str) -> 
 
 
 def _peers(worker: Worker, engine: Engine) -> list[Worker]:
-    """Return the other workers that would take the engine's games from this one."""
+    """Return the other workers that would take the engine's games from this one.
+
+    A commit that has played is known to build, so it also waits for workers that are drained.
+    """
     if worker.run_id:
         return []
-    others = Worker.objects.standing().exclude(pk=worker.pk)
+    others = Worker.objects.standing()
+    drained = Worker.objects.live().filter(run=None, draining=True, paused="")
+    if engine.build_id and drained and Match.objects.involving(engine.pk).decided().exists():
+        others |= drained.exclude(kind=Worker.Kind.CONTROLLER)
+    others = others.exclude(pk=worker.pk)
     return [other for other in others if other.serves(engine.pool.name)]

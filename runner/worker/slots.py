@@ -6,9 +6,11 @@ its slots, and nothing can stay wedged.
 
 import fcntl
 import os
+import struct
 import tempfile
 import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -16,6 +18,8 @@ from typing import IO, NamedTuple
 _GATE = 0
 # Untimed games are limited by their worker's slots, so a host has more than they can take.
 _HOST_SLOTS = 1024
+# For each slot, the file has the ID of the process that took it last.
+_HOLDER = struct.Struct("=I")
 
 
 class Need(NamedTuple):
@@ -81,11 +85,21 @@ class Slots:
 
     def pin(self) -> bool:
         """Move to the cores of its slots, if it is to. True if they are others than before."""
-        if not self._cpus or sorted(self._held) == self._pinned:
+        if not (self._cpus and self._met) or sorted(self._held) == self._pinned:
             return False
         self._pinned = sorted(self._held)
         os.sched_setaffinity(0, {self._cpus[slot - 1] for slot in self._held})
         return True
+
+    def has_suspended_holder(self) -> bool:
+        """Return whether a slot is held by a process that is suspended, as by Ctrl+Z."""
+        written = os.pread(self._file.fileno(), _HOLDER.size * (self.count + 1), 0)
+        for slot, (pid,) in enumerate(_HOLDER.iter_unpack(written)):
+            if pid and _is_suspended(pid):
+                if not self._lock(fcntl.LOCK_EX, slot):
+                    return True
+                self._lock(fcntl.LOCK_UN, slot)
+        return False
 
     def _is_first(self) -> bool:
         """Take the gate, or else make way for whoever has it."""
@@ -100,7 +114,19 @@ class Slots:
             )
         except (BlockingIOError, PermissionError):
             return False
+        if how == fcntl.LOCK_EX:
+            # A full disk must not stop the games.
+            with suppress(OSError):
+                os.pwrite(self._file.fileno(), _HOLDER.pack(os.getpid()), _HOLDER.size * start)
         return True
+
+
+def _is_suspended(pid: int) -> bool:
+    """Return whether Linux lists the process as stopped. Its state follows its name."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
+    except OSError:
+        return False
 
 
 def of_host(cpus: Collection[int], *, pin: bool) -> Slots:

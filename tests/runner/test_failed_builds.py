@@ -14,7 +14,7 @@ from matches.models import Match, Run
 from registry.models import Build
 from registry.services import store
 from runner import tasks
-from runner.models import Decline
+from runner.models import Decline, Worker
 from runner.services import workers
 from runner.worker import builds, loop
 from runner.worker.machine import Machine
@@ -95,6 +95,30 @@ def test_a_worker_that_cannot_build_is_named_and_another_plays(machine, chess, a
     note = Run.objects.get().notes[-1]
     assert note.startswith("Worker bad cannot play")
     assert cause in note
+
+
+def test_a_commit_that_has_played_waits_for_a_drained_worker(machine, chess, arena):
+    bad, good = machine("bad", COMPILERS["missing"][0]), machine("good")
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    good()
+    number = Worker.objects.get(name="good").pk
+    arena("workers", "drain", number)
+    arena("compare", "mine@patch", "mine@main", *QUICK)
+    bad()
+    assert Run.objects.latest("pk").status == "active"
+    arena("workers", "resume", number)
+    good()
+    assert Run.objects.latest("pk").status == "finished"
+
+
+def test_a_drained_worker_does_not_keep_a_compile_error_waiting(machine, chess, arena, tiny):
+    working, _ = machine("working"), machine("drained")
+    arena("workers", "drain", Worker.objects.get(name="drained").pk)
+    (tiny.path / "depth.h").write_text("#error no\n")
+    tiny.commit("Break the build")
+    arena("compare", "mine@HEAD", "mine@main", *QUICK)
+    working()
+    assert Run.objects.get().status == "failed"
 
 
 def test_a_full_disk_is_that_workers_trouble(machine, chess, arena, monkeypatch):

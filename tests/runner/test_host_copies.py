@@ -246,7 +246,9 @@ def test_an_accepted_pair_of_files_holds_for_every_engine(host, arena, run, tmp_
     second = host("second", 2)
     arena("clone", "a", "earlier")
     assert (games_on(second, "a"), games_on(second, "earlier")) == (0, 0)
-    arena("update", "a", "--accept-changes", "--host", second.pin_host, *WHY)
+    told = arena("update", "a", "--accept-changes", "--host", second.pin_host, *WHY).out
+    assert "for every engine" in told
+    assert "for every engine" in Event.objects.get(action="accept changes").detail
     assert "cannot play" not in arena("workers").out
     assert second.play() == 4
     arena("clone", "a", "later")
@@ -280,6 +282,14 @@ def test_an_engine_is_not_blamed_for_a_copy_that_waits_to_be_accepted(host, aren
     run()
     second.play()
     assert Run.objects.get().message.startswith("No worker can play a")
+    assert not trouble.failing_engines()
+
+
+def test_an_engine_is_not_blamed_for_a_program_that_the_worker_lacks(host, arena, run):
+    (host.first.folder / "engine").unlink()
+    run("--unrated")
+    host.first.play()
+    assert Match.objects.filter(termination="unavailable").count() == 3
     assert not trouble.failing_engines()
 
 

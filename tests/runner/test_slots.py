@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import socket
 from multiprocessing import get_context
 
@@ -10,6 +11,7 @@ import pytest
 from matches.models import Match
 from registry import bench
 from runner import cluster
+from runner.worker.machine import Machine
 from runner.worker.slots import Need, Slots
 from tests.support import mock, wait_until
 
@@ -54,6 +56,29 @@ def test_a_narrower_game_frees_the_rest():
     assert slots.take(Need(2, timed=True))
     assert slots.take(Need(1))
     assert in_another_process(slots, Need(3))
+
+
+def test_a_suspended_command_does_not_keep_the_hosts_cores(tmp_path):
+    with (tmp_path / "slots").open("w+b") as file:
+        machine = Machine(tmp_path, Slots(1, 1), Slots(4, 1, file=file), 1)
+        holding = get_context("fork").Event()
+
+        def hold():
+            machine.host_slots.take(Need(1, timed=True))
+            holding.set()
+            signal.pause()
+
+        (holder := get_context("fork").Process(target=hold)).start()
+        try:
+            holding.wait()
+            assert not machine.take(None)
+            os.kill(holder.pid, signal.SIGSTOP)
+            wait_until(lambda: machine.take(None), "the suspended command to be passed over")
+            os.kill(holder.pid, signal.SIGCONT)
+            wait_until(lambda: not machine.take(None), "the command to count again")
+        finally:
+            holder.kill()
+            holder.join()
 
 
 def most_at_once(journal):

@@ -166,6 +166,7 @@ class AcceptChanges(Action[Engine]):
         choices = [(host, f"{host}: {', '.join(found)}") for host, found in differing.items()]
         form.fields["host"].choices = [*choices, (first, f"{first}, its first host, as it is now")]
         form.fields["host"].required = True
+        form.fields["host"].help_text = "Another host's files are accepted for every engine."
 
     def run(self, row: Engine, data: Data) -> Done:
         declines.accept_changes(row.pk, **data, actor=self.actor)

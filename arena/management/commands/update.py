@@ -7,6 +7,7 @@ from arena.terminal import engine_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.services.runs import disabling
 from registry.models import Engine
+from registry.services import copies
 from runner.services import declines
 
 
@@ -45,3 +46,5 @@ class Command(ArenaCommand):
         if options.accept_changes:
             declines.accept_changes(options.id, options.host, **why)
         say(f"Updated {options.id}.")
+        if options.host and options.host != Engine.objects.named(options.id).pins.all()[0].host:
+            say(f"The copy on {options.host} is accepted. {copies.FOR_EVERY_ENGINE}")
