@@ -60,15 +60,15 @@ def test_on_failure_says_what_a_crash_costs(played, register, on_failure, result
 
 
 @pytest.mark.parametrize(
-    ("score", "flags", "ending"),
+    ("white", "black", "flags", "ending"),
     [
-        ("cp 5", "--draw-score 10 --draw-moves 2 --draw-after 3", ("adjudicated_draw", 9)),
-        ("cp -500", "--resign-score 500 --resign-moves 2", ("resignation", 3)),
-        ("cp -500", "--resign-score 500 --resign-twosided", ("action_limit", 10)),
+        ("cp 5", "cp 5", "--draw-score 10 --draw-moves 2 --draw-after 3", ("adjudicated_draw", 9)),
+        ("cp -500", "cp 0", "--resign-score 500 --resign-moves 2", ("resignation", 3)),
+        ("cp -500", "cp -500", "--resign-score 500 --resign-moves 2", ("action_limit", 10)),
+        ("cp -500", "cp 0", "--resign-score 500 --resign-twosided", ("action_limit", 10)),
     ],
 )
-def test_games_are_adjudicated_by_the_engines_scores(played, register, score, flags, ending):
-    engine = ["--script", QUIET, "--score", score]
-    register(a=engine, b=engine)
+def test_games_are_adjudicated_by_the_engines_scores(played, register, white, black, flags, ending):
+    register(a=["--script", QUIET, "--score", black], b=["--script", QUIET, "--score", white])
     match, game = played(*flags.split(), "--max-actions", 10)
-    assert (match["termination"], game.end().ply()) == ending
+    assert (match["white_id"], match["termination"], game.end().ply()) == ("b", *ending)

@@ -108,7 +108,7 @@ def test_ctrl_c_before_the_first_result_cancels_the_wave(shell, arena, register,
 
 def test_an_interrupted_gate_resumes_to_its_verdict(shell, register, gate_file):
     register(a=["--wait-for", gate_file, "--fault", "illegal"], b=[])
-    job = shell.start("gate", "a", "--against", "b", "--games", 4)
+    job = shell.start("gate", "a", "--against", "b", "--games", 4, "--allow-forfeits")
     await_running(1)
     job.stop().expect(130)
     gate_file.touch()
