@@ -20,6 +20,7 @@ from arena.admin.filters import PoolFilter
 from arena.models import Probe
 from matches.models import Ledger, Match
 from matches.selectors import standings, summaries
+from registry.errors import Notice, Remedy
 from registry.models import Engine
 from registry.services import artifacts, copies, pins
 
@@ -154,6 +155,17 @@ class EngineAdmin(ArenaAdmin):
             "children": row.children.all(),
             "pins": [pin for pin in row.pins.all() if pin.files],
             "differing": copies.differing(row),
-            "file_changes": pins.changes(row, pin) if (pin := pins.here([row]).get(row.pk)) else [],
+            "file_changes": _file_changes(row),
             "artifacts": [(file, artifacts.state(file).value) for file in row.artifacts.all()],
         }
+
+
+def _file_changes(engine: Engine) -> list[Notice]:
+    """Return a notice, with the ways out, for each of its files that has changed on this host."""
+    pin = pins.here([engine]).get(engine.pk)
+    ways = (
+        Remedy("make it a new engine", "clone", engine=engine),
+        Remedy("if it plays just the same, accept it", "accept_changes", engine=engine),
+    )
+    changes = pins.changes(engine, pin) if pin else []
+    return [Notice(f"{change}, so it cannot play rated games here.", ways) for change in changes]

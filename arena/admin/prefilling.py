@@ -31,6 +31,7 @@ def of_test(gate: Gate) -> Data:
         k_factor = gate.batch.k_factor
         data |= {"title": True, "k_factor": None if k_factor == STANDARD_K else k_factor}
         data |= {"again": True, "no_rating_games": not gate.rating_games}
+        data["base"] = _new_champion(gate) or gate.champion_id
     if later:
         data |= {
             f"then_{name}": value for name, value in _second(run.pool, first, later[0]).items()
@@ -56,6 +57,8 @@ def differences(gate: Gate) -> list[str]:
     """What the test had and the form cannot say."""
     pool, (first, *later) = gate.run.pool, gate.stages
     found = lost_conditions(pool, first.conditions)
+    if champion := _new_champion(gate):
+        found.append(f"It was against {gate.champion_id}, but {champion} holds the title now.")
     if later:
         before, after = _of_stage(pool, first), _of_stage(pool, later[0])
         changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
@@ -67,6 +70,13 @@ def differences(gate: Gate) -> list[str]:
     if len(later) > 1:
         found.append(f"It had {len(later) + 1} stages, and this form holds the first two.")
     return found
+
+
+def _new_champion(gate: Gate) -> str | None:
+    """Return the engine that an overtaken gate's candidate now has to beat for the title."""
+    champion = gate.run.pool.champion_id
+    is_new = gate.overtaken and champion not in (gate.candidate_id, gate.champion_id)
+    return champion if is_new else None
 
 
 def lost_conditions(pool: Pool, stored: Given) -> list[str]:

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from arena import condition_words
 from arena.admin import links
 from matches.models import Gate, Run, Stage, Tuning, queue
+from matches.rating.forfeits import TOLERATED_SHARE
 from matches.rating.gate import FixedRule
 from matches.selectors import games, verdicts
 from registry.conditions import SEARCH_LIMITS, Given, search_limit
@@ -130,16 +131,18 @@ class Row:
             return links.progress(self.run.played, self.run.goal)
         if gate.is_aborted:
             return ""
-        is_finished = self.run.status == Run.Status.FINISHED
-        return links.progress(gate.score.games, gate.score.games if is_finished else gate.games)
+        counted = gate.score.games
+        return links.progress(counted, counted if self.run.ran_its_course else gate.games)
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether forfeits or repeats have kept a test from a verdict, whatever its Elo says."""
+        """Whether a test that has no decision owes its Elo to forfeits or repeats."""
         gate = self.gate
-        if not gate or gate.verdict != Gate.Verdict.INCONCLUSIVE:
+        if not gate or gate.verdict not in ("", Gate.Verdict.INCONCLUSIVE):
             return False
-        return bool(gate.doubt) or gate.score.mostly_repeats
+        score = gate.score
+        has_gifts = score.champion_forfeits > TOLERATED_SHARE * score.games
+        return (has_gifts and not gate.allow_forfeits) or bool(gate.doubt) or score.mostly_repeats
 
     @property
     def gauge(self) -> Gauge | None:

@@ -96,6 +96,13 @@ class _OneKindAdmin(ArenaAdmin):
         return HttpResponseRedirect(links.listing("test", **query))
 
 
+def _uncounted(gate: Gate) -> int:
+    """Return how many of a halted test's results are not in its score, for a gap before them."""
+    if gate.run.is_active or gate.run.status in Run.OVER:
+        return 0
+    return gate.batch.matches.valid().filter(slot__gte=gate.score.games).count()
+
+
 def _settings(gate: Gate, stage: Stage) -> str:
     return ", ".join([run_rows.limits_of(gate, stage), *verdicts.alterations(stage)])
 
@@ -114,6 +121,7 @@ class GateAdmin(_OneKindAdmin):
             "llr_chart": charts.llr_path(row),
             "pairs_chart": charts.pair_counts(row),
             "gauge": run_rows.Row(row.run).gauge,
+            "uncounted": _uncounted(row),
             "is_doubtful": run_rows.Row(row.run).is_doubtful,
             "stages": [(stage, _settings(row, stage)) for stage in row.stages],
             "for_commit": verdicts.block(row),

@@ -78,7 +78,15 @@ def _row(page: remedies.Page, remedy: Remedy) -> models.Model | None:
     if (key := remedy.about.get(page.kind)) is None:
         return None
     field = "name" if page.kind == "pool" else "pk"
-    return links.model(page.kind)._default_manager.filter(**{field: key}).first()
+    rows = links.model(page.kind)._default_manager.filter(**{field: key})
+    if (request := _request.get()).method != "GET":
+        return rows.first()
+    # Many messages of one page name the same row, and reading a page changes no row.
+    known = vars(request).setdefault("rows_in_messages", {})
+    if (page.kind, key) not in known:
+        known[page.kind, key] = rows.first()
+    row: models.Model | None = known[page.kind, key]
+    return row
 
 
 def _action(page: remedies.Page, row: models.Model | None) -> Any:

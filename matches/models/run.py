@@ -105,6 +105,7 @@ class Run(models.Model):
     kind = models.CharField(max_length=10, choices=kind_choices, default=Kind.WAVES)
     status = models.CharField(max_length=12, choices=Status, default=Status.ACTIVE)
     message = models.TextField(blank=True, help_text="Why it stopped.")
+    stopped_early = models.BooleanField(default=False, help_text="Somebody ended it with `stop`.")
     remedies = models.JSONField(default=list, blank=True, help_text="The ways out of that.")
     notes = models.JSONField(default=list, blank=True)
 
@@ -163,7 +164,12 @@ class Run(models.Model):
     @property
     def goal(self) -> int:
         """The games it is to play. A gate can finish with fewer than it was allowed."""
-        return self.played if self.status == self.Status.FINISHED else self.games
+        return self.played if self.ran_its_course else self.games
+
+    @property
+    def ran_its_course(self) -> bool:
+        """Whether it has finished by itself, and not because somebody stopped it."""
+        return self.status == self.Status.FINISHED and not self.stopped_early
 
     @property
     def is_active(self) -> bool:
@@ -188,6 +194,8 @@ class Run(models.Model):
     @property
     def listed_status(self) -> str:
         """The status for a badge or a column, where "finished" would look like a success."""
+        if self.status == self.Status.FINISHED and self.stopped_early:
+            return "stopped"
         return "gave up" if self.gave_up else self.shown_status
 
     @property
@@ -220,7 +228,7 @@ class Run(models.Model):
         """Undo `stop`. The caller says who plays it, and saves."""
         self.require_transition(self.Status.ACTIVE)
         self.status, self.notice, self.ended_at = self.Status.ACTIVE, Notice(""), None
-        self.seconds_used = None
+        self.seconds_used, self.stopped_early = None, False
 
     def reopen(self, games: int) -> None:
         """Give a finished run more games. The caller says who plays it, and saves."""

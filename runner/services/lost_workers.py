@@ -51,6 +51,8 @@ def who_goes_on(lost: Worker) -> str:
     others = list(Worker.objects.standing().exclude(pk=lost.pk))
     pools = filter(lost.serves, Pool.objects.values_list("name", flat=True))
     if unserved := [name for name in pools if not any(one.serves(name) for one in others)]:
+        if not others and len(unserved) > 1:
+            return "No other worker takes games, so they wait."
         return f"No other worker serves pool {' or '.join(unserved)}, so games there wait."
     return "Other workers take its games." if others else ""
 

@@ -13,6 +13,7 @@ from matches.models import Gate, Run, Tuning
 from matches.selectors import dependents
 from matches.services.runs import aborting, lifecycle, resuming, stopping
 from matches.services.runs.effects import Effects, Mode
+from matches.services.runs.kinds.rate import RatingRun
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
 from registry.text import count
@@ -54,9 +55,11 @@ class Resume(Action[OfRun]):
         run = run_of(row)
         if run.status in (*Run.OVER, Run.Status.ACTIVE):
             return False
-        # Engines that voided their games simply get another try. A rating run would need a new
-        # fit to tell, which is too slow for a page that refreshes.
-        if run.status == Run.Status.FAILED and not run.left_out and run.kind != Run.Kind.RATE:
+        # Engines that voided their games simply get another try.
+        if run.status == Run.Status.FAILED and not run.left_out:
+            if run.kind == Run.Kind.RATE:
+                # Its next batch would need a new fit, which is too slow for a page that refreshes.
+                return not RatingRun(run).lack_of_players(run.rating_plan)
             try:
                 resuming.require_next_batch(run.pk)
             except ArenaError:

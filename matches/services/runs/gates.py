@@ -108,6 +108,9 @@ def _create(
         adopt = bool(search_limit(given))
         run.notes += lifecycle.rated_notes(pool, first.conditions, adopt_limit=adopt)
         gate.for_title = not pool.champion_id or pool.reigns.filter(engine=opponent).exists()
+        if gate.for_title and pool.champion_id not in (None, candidate.pk, opponent.pk):
+            lost = f"{opponent} has lost the title to {pool.champion_id}"
+            run.notes.append(f"{lost}, so a pass cannot win it.")
         gate.rating_games = not request.no_rating_games
     owner.assign(run)
     run.save()

@@ -22,6 +22,8 @@ def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
     with recording([kind.run.pool_id], mode) as effects:
         kind.run = run = Run.objects.lock(run_id)
         run.require_transition(Run.Status.FINISHED)
+        run.stopped_early = True
+        run.save(update_fields=["stopped_early"])
         for batch in run.batches.live():
             unfinished = batch.matches.unfinished().locked()
             effects.taken_out[batch.pk].update(match.status for match in unfinished)

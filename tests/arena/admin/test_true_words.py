@@ -1,12 +1,15 @@
 """What the site and the other interfaces say of runs, tests and tokens is true."""
 
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
 
-from arena.admin import links
+from arena.admin import links, run_rows
 from arena.roles import Role, grant
 from matches.models import Comparison, Gate, Run
-from registry.models import Engine
+from registry.models import Engine, Event
 from tests.arena.admin.pages import text_of
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.matches.play import finish, play_out, take
@@ -46,7 +49,7 @@ def test_a_tests_progress_counts_the_games_of_its_score(pool, read):
     gate = start_gate(pool, 21)
     pool("stop", gate.run_id)
     for page in ("/admin/", links.listing("test"), links.listing("run")):
-        assert " 20 / 20 " in read(page)
+        assert " 20 / 400 " in read(page)
     pool("extend", gate.run_id, "--games", 380, "--detach")
     for page in ("/admin/", links.listing("test"), links.listing("run")):
         assert " 20 / 400 " in read(page)
@@ -179,3 +182,97 @@ def test_a_gate_that_was_asked_for_before_is_not_called_started(pool, act):
     asked = {"candidate": "a", "against": "b", "games": 4}
     assert "Started gate" in act(Gate, "start_gate", **asked)
     assert "was asked for before" in act(Gate, "start_gate", **asked)
+
+
+@pytest.mark.parametrize("command", ["run", "rate", "compare a b"])
+def test_a_stopped_run_does_not_look_complete(pool, read, command):
+    pool(*command.split(), "--games", 40, "--detach")
+    for _ in range(2):
+        finish(take())
+    run = Run.objects.get()
+    pool("stop", run.pk)
+    for page in ("/admin/", links.listing("run")):
+        assert " 2 / 40 " in read(page)
+        assert " stopped " in read(page)
+    assert Event.objects.get(action="run finished").detail == "2 of 40 games played"
+
+
+def test_runs_that_an_earlier_release_stopped_are_marked(pool):
+    for command in ("run --unrated", "compare a b"):
+        pool(*command.split(), "--games", 2, "--detach")
+        pool("stop", Run.objects.first().pk)
+    pool("compare", "a", "b", "--games", 2, "--detach")
+    play_out()
+    Run.objects.update(stopped_early=False)
+    import_module("matches.migrations.0017_stopped_runs").mark(apps, None)
+    assert [run.listed_status for run in Run.objects.all()] == ["finished", "stopped", "stopped"]
+
+
+def test_a_stopped_test_that_was_extended_to_its_end_is_finished(pool, read):
+    pool("compare", "a", "b", "--games", 4, "--detach")
+    run = Run.objects.get()
+    pool("stop", run.pk)
+    pool("extend", run.pk, "--games", 2, "--detach")
+    play_out()
+    assert " finished Comparison" in read(links.listing("test"))
+
+
+def crash(match, engine):
+    side = "white" if match.white_id == engine else "black"
+    finish(match, "black" if side == "white" else "white", termination="crash", fault=side)
+
+
+def test_a_gain_from_forfeits_is_doubted_before_any_verdict(pool):
+    gate = start_gate(pool, 0)
+    for _ in range(10):
+        crash(take(), "b")
+    assert run_rows.Row(Run.objects.get(pk=gate.run_id)).is_doubtful
+
+
+def test_the_list_has_the_forfeits_of_all_stages(pool, read):
+    flags = ("--games", 2, "--then=--games=4", "--allow-forfeits", "--detach")
+    pool("gate", "a", "--against", "b", *flags)
+    for _ in range(2):
+        crash(take(), "b")
+    assert "2 forfeited" in read(links.listing("test"))
+
+
+def test_a_paused_test_says_how_many_games_are_behind_a_gap(pool, read):
+    gate = start_gate(pool, 0)
+    take()
+    for _ in range(5):
+        finish(take(), "a")
+    pool("pause", gate.run_id)
+    assert "5 more games have a result" in read(gate)
+
+
+def test_a_rating_run_without_its_engine_offers_enable_and_not_resume(pool, browser):
+    pool("rate", "c", "--games", 100, "--detach")
+    pool("disable", "c")
+    play_out()
+    run, client = Run.objects.get(), browser("root")
+    assert run.status == "failed"
+    page = client.get(links.page_of(run)).text
+    assert links.action(Engine.objects.get(pk="c"), "enable") in page
+    assert links.action(run, "resume") not in page
+    pool("enable", "c")
+    assert links.action(run, "resume") in client.get(links.page_of(run)).text
+
+
+def test_an_engine_with_a_changed_file_names_the_role_that_can_mend_it(pool, browser, tmp_path):
+    (tmp_path / "net").write_text("one")
+    pool("register", "d", "--command", "cat net")
+    (tmp_path / "net").write_text("another")
+    text = text_of(browser("operator").get(links.page_of(Engine.objects.get(pk="d"))))
+    assert "(for the maintainer role)" in text
+
+
+def test_an_overtaken_gate_runs_again_against_the_present_champion(pool, show):
+    for champion in "bc":
+        pool("pool", "update", "default", "--champion", champion)
+    gate = start_gate(pool, 2, games=2)
+    assert "so a pass cannot win it" in gate.run.notes[-1]
+    page = show(gate, "again")
+    assert "c holds the title now" in text_of(page)
+    page.send()
+    assert Gate.objects.first().champion_id == "c"

@@ -22,8 +22,8 @@ from matches.services.runs import rating_games
 from matches.services.runs.kinds import PoolState, RunKind, Summary
 from matches.services.runs.lifecycle import MAX_GAMES
 from matches.services.runs.paired_waves import Ids, PairedWaves
-from registry.errors import ConflictError, Notice
-from registry.text import count
+from registry.errors import ConflictError, Notice, Remedy
+from registry.text import count, some
 
 if TYPE_CHECKING:
     from matches.services.ledger.outlook import Outlook
@@ -56,13 +56,13 @@ class RatingRun(PairedWaves):
         self._was_settled = not run.batches.live().exists()
         self._queue = [(a, b) for a, b in plan.queue if {a, b} <= self.players.keys()]
         size = min(run.batch_size, _room(plan))
-        obstacle = self._lack_of_players(plan) if size else ""
+        obstacle = self.lack_of_players(plan) if size else None
         if obstacle or len(self._queue) < size or not self.wants_batch():
             self._outlook = self._look_ahead(plan)
             self._queue = list(self._outlook.pairs)
             worst = self._outlook.worst_error
             if obstacle and not (plan.error and worst is not None and worst <= plan.error):
-                raise ConflictError(obstacle)
+                raise ConflictError(obstacle.text, *obstacle.remedies)
         self._wave: list[Ids] = []
         for pair in list(self._queue):
             if len(self._wave) < size and self.fits(self._wave, pair):
@@ -115,12 +115,18 @@ class RatingRun(PairedWaves):
         """Return the engines to be rated. One that can no longer play is still wanted."""
         return list(plan.engines) or sorted({*plan.seen, *self.players})
 
-    def _lack_of_players(self, plan: RatingPlan) -> str:
+    def lack_of_players(self, plan: RatingPlan) -> Notice | None:
+        """Return why no game can be paired, as far as that is known without a fit."""
         if plan.engines and self.players.keys().isdisjoint(plan.engines):
-            return "None of the engines to be rated can play."
+            told = "None of the engines to be rated can play."
+            disabled = self.run.pool.engines.filter(pk__in=plan.engines, enabled=False)
+            if not (ids := [engine.pk for engine in disabled]):
+                return Notice(told)
+            enable = Remedy("let it play again", "enable", engine=ids[0])
+            return Notice(f"{told} Disabled: {some(ids)}.", (enable,))
         if len(self.players) < 2:
-            return f"Games need two engines that can play in pool {self.run.pool}."
-        return ""
+            return Notice(f"Games need two engines that can play in pool {self.run.pool}.")
+        return None
 
     def _expect(self, plan: RatingPlan, booked: int) -> None:
         """Set the games that the run needs. `booked` is from before this step's wave."""
@@ -161,7 +167,10 @@ class RatingRun(PairedWaves):
         order = f"rating {whom if named else f'pool {run.pool}'}, up to {' or '.join(goals)}"
         score = ""
         if plan.worst_error is not None:
-            score = f"The worst error is ±{plan.worst_error:.0f}, of {plan.worst}."
+            among = " among the engines to be rated" if len(named) > 1 else ""
+            score = f"The worst error{among} is ±{plan.worst_error:.0f}, of {plan.worst}."
+            if len(named) == 1:
+                score = f"The error of {plan.worst} is ±{plan.worst_error:.0f}."
         elif plan.worst:
             score = f"{plan.worst} is not in one list with the others yet."
         if run.status not in Run.OVER:
