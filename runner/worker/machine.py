@@ -43,12 +43,8 @@ class Machine:
             return False
         width = min(need.slots, self.slots.for_timed if need.timed else self.slots.count)
         own_cores = self.pins_cpus or (need.timed and not self.oversubscribes)
-        if self.host_slots.take(Need(width, own_cores)):
-            return True
-        # A suspended command keeps its slots for any length of time, and uses no core.
-        if is_stuck := self.host_slots.has_suspended_holder():
-            self.host_slots.give_back()
-        return is_stuck
+        self.host_slots.pass_over_suspended()
+        return self.host_slots.take(Need(width, own_cores))
 
     def give_back(self) -> None:
         self.host_slots.give_back()

@@ -41,6 +41,7 @@ class Slots:
         self._pinned: list[int] = []
         self._met: Need | None = None
         self._was_timed = False
+        self._first_byte = 0
 
     def take(self, need: Need) -> bool:
         """Hold what is needed and no more, without waiting. False leaves this process first in
@@ -85,20 +86,33 @@ class Slots:
 
     def pin(self) -> bool:
         """Move to the cores of its slots, if it is to. True if they are others than before."""
-        if not (self._cpus and self._met) or sorted(self._held) == self._pinned:
+        if not self._cpus or sorted(self._held) == self._pinned:
             return False
         self._pinned = sorted(self._held)
         os.sched_setaffinity(0, {self._cpus[slot - 1] for slot in self._held})
         return True
 
-    def has_suspended_holder(self) -> bool:
-        """Return whether a slot is held by a process that is suspended, as by Ctrl+Z."""
-        written = os.pread(self._file.fileno(), _HOLDER.size * (self.count + 1), 0)
-        for slot, (pid,) in enumerate(_HOLDER.iter_unpack(written)):
-            if pid and _is_suspended(pid):
-                if not self._lock(fcntl.LOCK_EX, slot):
+    def pass_over_suspended(self) -> None:
+        """Use the first set of slots in which none is held by a suspended process.
+
+        A command keeps its locks after Ctrl+Z, for any length of time, although it uses no core.
+        So the file has further sets of slots, and all other processes move on to the same one.
+        """
+        first_byte = 0
+        while self._has_suspended_holder(first_byte):
+            first_byte += self.count + 1
+        if first_byte != self._first_byte:
+            self.give_back()
+            self._first_byte = first_byte
+
+    def _has_suspended_holder(self, first_byte: int) -> bool:
+        size = _HOLDER.size
+        written = os.pread(self._file.fileno(), size * (self.count + 1), size * first_byte)
+        for byte, (pid,) in enumerate(_HOLDER.iter_unpack(written), first_byte):
+            if pid and pid != os.getpid() and _is_suspended(pid):
+                if not self._lock_bytes(fcntl.LOCK_EX, byte):
                     return True
-                self._lock(fcntl.LOCK_UN, slot)
+                self._lock_bytes(fcntl.LOCK_UN, byte)
         return False
 
     def _is_first(self) -> bool:
@@ -107,7 +121,10 @@ class Slots:
             self.give_back()
         return has_gate
 
-    def _lock(self, how: int, start: int, length: int = 1) -> bool:
+    def _lock(self, how: int, slot: int, length: int = 1) -> bool:
+        return self._lock_bytes(how, self._first_byte + slot, length)
+
+    def _lock_bytes(self, how: int, start: int, length: int = 1) -> bool:
         try:
             fcntl.lockf(
                 self._file, how if how == fcntl.LOCK_UN else how | fcntl.LOCK_NB, length, start

@@ -60,7 +60,7 @@ def test_a_narrower_game_frees_the_rest():
 
 def test_a_suspended_command_does_not_keep_the_hosts_cores(tmp_path):
     with (tmp_path / "slots").open("w+b") as file:
-        machine = Machine(tmp_path, Slots(1, 1), Slots(4, 1, file=file), 1)
+        machine = Machine(tmp_path, Slots(2, 2), Slots(1, 1, file=file), 1)
         holding = get_context("fork").Event()
 
         def hold():
@@ -74,6 +74,7 @@ def test_a_suspended_command_does_not_keep_the_hosts_cores(tmp_path):
             assert not machine.take(None)
             os.kill(holder.pid, signal.SIGSTOP)
             wait_until(lambda: machine.take(None), "the suspended command to be passed over")
+            assert not in_another_process(machine, None), "the others still share the core"
             os.kill(holder.pid, signal.SIGCONT)
             wait_until(lambda: not machine.take(None), "the command to count again")
         finally:
