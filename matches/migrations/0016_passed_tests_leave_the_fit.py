@@ -11,7 +11,6 @@ from django.db.models import Count, Q
 
 VALID = ("reported", "completed")
 OUT_OF_TIME = ("time_forfeit", "timeout")
-FEEDS_FIT = Q(batch__rated=True) | Q(batch__kind__in=("gate", "import"), batch__passed=False)
 UNRATED = Q(batch__rated=False, batch__kind__in=("games", "gate"), status__in=VALID, exclusion="")
 LEDGERS = {
     "fit": Q(evidence=True, exclusion="", status="completed"),
@@ -33,22 +32,6 @@ def mark_passed_batches(Batch, gate):
     if gate.verdict not in ("promoted", "passed"):
         batches = batches.exclude(pk__in=[*gate.earlier_batches, gate.batch_id])
     batches.update(passed=True)
-
-
-def withdraw_games(Match):
-    """A game that only repeated one of these takes its place in the fit."""
-    lucky = Match.objects.filter(batch__passed=True, evidence=True)
-    known = lucky.filter(exclusion="").exclude(fingerprint=None)
-    vacant = set(known.values_list("fingerprint", "rating_list"))
-    lucky.update(evidence=False)
-    repeats = Match.objects.filter(FEEDS_FIT, repeat=True, evidence=False, exclusion="")
-    successors = []
-    for pk, *place in repeats.order_by("pk").values_list("pk", "fingerprint", "rating_list"):
-        if tuple(place) in vacant:
-            vacant.remove(tuple(place))
-            successors.append(pk)
-    for some in chunks(successors):
-        Match.objects.filter(pk__in=some).update(evidence=True)
 
 
 def complete_score(Match, gate):
@@ -97,7 +80,7 @@ def forward(apps, _schema_editor):
         if gate.verdict in ("", "inconclusive"):
             complete_score(Match, gate)
     Gate.objects.filter(run__kind="gate").update(rating_games=True)
-    withdraw_games(Match)
+    Match.objects.filter(batch__passed=True, evidence=True).update(evidence=False)
     count_results(Match, Tally)
     apps.get_model("registry", "Pool").objects.update(evidence_stamp=uuid4().hex)
 

@@ -167,10 +167,14 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return sql.fetch(statement, [batch_id])[0][0] or 0
 
     def completed_like(self, fingerprints: Collection[int]) -> list[tuple[Any, ...]]:
-        """Each fingerprint, a list that has it completed, and whether it is in the fit there."""
+        """Return each fingerprint, a list that has it completed, and whether it counts there.
+
+        A game counts if it is in the fit, or has passed a test.
+        """
         # A plain filter on the status would make SQLite choose that column's index.
         statement = """
-            SELECT DISTINCT fingerprint, rating_list, evidence AND exclusion = ''
+            SELECT DISTINCT fingerprint, rating_list, exclusion = '' AND (
+                evidence OR (SELECT passed FROM matches_batch WHERE matches_batch.id = batch_id))
             FROM matches_match WHERE fingerprint IN ({}) AND status || '' = 'completed'"""
         return sql.fetch_for_all(statement, fingerprints)
 

@@ -35,24 +35,25 @@ class _Evidence:
         return is_new
 
     def admits(self, batch: Batch, match: Match) -> bool:
-        """Return whether the fit is to use a game, and count it if so.
+        """Return whether the fit is to use a game, and count it.
 
-        A fresh game after a gate may repeat no game at all, or the gate's luck would come back.
+        A game that passed a test keeps its repeats out of the fit, or its luck would come back.
         """
-        is_stale = match.repeat and batch.kind == Batch.Kind.RATING
-        return batch.feeds_fit and not is_stale and self.take(match.fingerprint, match.rating_list)
+        if not (batch.feeds_fit or batch.passed):
+            return False
+        return self.take(match.fingerprint, match.rating_list) and batch.feeds_fit
 
 
 def mark(batch: Batch, matches: Sequence[Match]) -> None:
     """Set `repeat` and `evidence` on match objects that are about to be completed.
 
     A repeat is still evidence if the game it repeats is not, as after an unrated run, an
-    exclusion, or a run under other conditions.
+    exclusion, or a run under other conditions. That does not hold after a passed test.
     """
     evidence, played = _Evidence(batch.pool), set()
-    for fingerprint, rating_list, in_fit in Match.objects.completed_like(_fingerprints(matches)):
+    for fingerprint, rating_list, is_taken in Match.objects.completed_like(_fingerprints(matches)):
         played.add(fingerprint)
-        if in_fit:
+        if is_taken:
             evidence.take(fingerprint, rating_list)
     for match in matches:
         match.repeat = match.fingerprint in played
@@ -78,17 +79,13 @@ def review(pool: Pool, matches: Iterable[Match]) -> None:
 
 
 def withdraw(batch: Batch, most: int) -> list[Match]:
-    """Take up to `most` of a batch's games out of the fit, and return them.
-
-    A game that repeats one of them may take its place.
-    """
+    """Take up to `most` of a passed batch's games out of the fit, and return them."""
     some = batch.matches.filter(evidence=True).values_list("pk", flat=True)[:most]
     matches = Match.objects.filter(pk__in=list(some)).locked()
     with tallies.following(batch, matches):
         for match in matches:
             match.evidence = False
         Match.objects.update_rows(matches, "evidence")
-    review(batch.pool, matches)
     return matches
 
 
