@@ -3,6 +3,7 @@
 from matches.models import Gate, Stage
 from matches.rating.gate import INCONCLUSIVE, Score
 from matches.rating.sprt import Estimate
+from registry import controllers
 from registry.models import Book
 from registry.text import count
 
@@ -83,6 +84,13 @@ def settings(gate: Gate, stage: Stage) -> str:
     return ", ".join(parts)
 
 
+def unlimited(gate: Gate) -> str:
+    """Return what a stage plays at if neither engine is held to its search limit."""
+    if controllers.takes_no_limit(gate.run.pool):
+        return "the controller's own settings"
+    return "the engines' own limits"
+
+
 def alterations(stage: Stage) -> list[str]:
     if not stage.alteration:
         return []
@@ -101,7 +109,7 @@ def _paragraph(gate: Gate, stage: Stage, heading: str) -> str:
     outcome = ", ".join(filter(None, [heading.lower(), verdict]))
     rows = {
         "Test": players(gate) + (f": {outcome}" if outcome else ""),
-        "At": settings(gate, stage),
+        "At": settings(gate, stage) or unlimited(gate),
     }
     if found and normalized:
         rows["Elo"] = f"{_figure(found, 2)} (95%), LOS {found.los:.1%}"

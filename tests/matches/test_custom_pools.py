@@ -180,9 +180,11 @@ def test_no_limit_is_named_for_a_controller_that_takes_none(arena, custom):
     told = arena("watch", found["run_id"])
     assert "Stage 2" in told.out + told.err
     assert "movetime" not in told.out + told.err
+    assert "Stage 2 plays at the controller's own settings" in told.out + told.err
+    assert "At    | the controller's own settings" in told.out
 
 
-def test_fresh_games_that_repeat_those_of_the_gate_stay_out_of_the_fit(arena, custom, tmp_path):
+def test_games_that_repeat_those_of_a_passed_gate_stay_out_of_the_fit(arena, custom, tmp_path):
     (tmp_path / "book").write_text("".join(f"opening {n}\n" for n in range(4)))
     custom("{white} {black} {opening}", "--openings", "book")
     found = gate(arena, lambda match: {"result": "a", "record": match.opening}, "--games", 8)
@@ -190,4 +192,8 @@ def test_fresh_games_that_repeat_those_of_the_gate_stay_out_of_the_fit(arena, cu
     assert (found["verdict"], fresh.exists(), in_fit(arena)) == ("promoted", True, 0)
     arena("exclude", fresh.first().pk, "--reason", "this has the evidence chosen anew")
     arena("exclude", fresh.first().pk, "--undo", "--reason", "and so does this")
+    assert in_fit(arena) == 0
+    arena("rate", "--games", 8, "--detach")
+    while match := take():
+        finish(match, "a", record=match.opening)
     assert in_fit(arena) == 0

@@ -114,6 +114,19 @@ def test_an_option_that_stays_unread_in_play_fails_the_run_early(work, arena, st
 
 
 @through_the_database
+def test_no_early_verdict_or_stop_gets_round_an_unread_option(work, arena, start):
+    start("compare", "Lazy", "dpeth")
+    arena("abort", "run", Run.objects.get().pk)
+    loose = ("--sprt", 0, 800, "--model", "logistic", "--alpha", 0.4, "--beta", 0.4)
+    run = arena.json("compare", "a", "a", "--new-option", "dpeth=2", *loose, "--detach")["run_id"]
+    work()
+    assert Run.objects.get(pk=run).played < 10
+    assert "without reading the option 'dpeth'" in arena.refused("watch", run)
+    arena("stop", run)
+    assert "without reading the option 'dpeth'" in arena("watch", run, code=4).out
+
+
+@through_the_database
 @pytest.mark.parametrize("command", ["tune", "compare"])
 def test_an_option_may_be_read_as_late_as_in_play(work, start, command):
     start(command, "Lazy", "depth")

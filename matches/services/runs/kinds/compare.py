@@ -52,12 +52,14 @@ class ComparisonRun(RunKind):
         trouble = faults.of_slot(hopeless[0]) if hopeless else None
         verdict = None
         try:
-            if gate.alteration and gate.score.games < unread_options.FIRST_GAMES:
-                unread_options.require_read(gate.batch_ids, gate.games)
-            if not (verdict := judging.count_pairs(gate)) and _wants_more(gate):
+            if gate.score.games < unread_options.FIRST_GAMES:
+                _require_options_read(gate, gate.games)
+            if verdict := judging.count_pairs(gate):
+                _require_options_read(gate, gate.score.games)
+            elif _wants_more(gate):
                 _grow(gate)
         except ArenaError as error:
-            trouble = error.notice
+            verdict, trouble = None, error.notice
         if verdict and verdict.name == rules.PASSED and gate.next_stages:
             _next_stage(gate, verdict)
         elif verdict:
@@ -80,6 +82,10 @@ class ComparisonRun(RunKind):
         if not verdict or (verdict.name == rules.PASSED and gate.next_stages):
             only_counts = isinstance(gate.rule, rules.CountRule)
             verdict = rules.Verdict("" if only_counts else rules.INCONCLUSIVE, why)
+        try:
+            _require_options_read(gate, gate.score.games)
+        except ArenaError as error:
+            verdict = rules.Verdict(rules.INCONCLUSIVE, f"{error} {why}")
         self._conclude(gate, verdict)
 
     def abort(self, reason: str) -> None:
@@ -129,6 +135,11 @@ class ComparisonRun(RunKind):
 KIND = ComparisonRun
 
 
+def _require_options_read(gate: Gate, games: int) -> None:
+    if gate.alteration:
+        unread_options.require_read(gate.batch_ids, games)
+
+
 def _wants_more(gate: Gate) -> bool:
     if not gate.run.is_active or not (pairs := stages.pairs_ahead(gate)):
         return False
@@ -155,7 +166,7 @@ def _close_batch(gate: Gate, verdict: rules.Verdict) -> None:
 def _next_stage(gate: Gate, verdict: rules.Verdict) -> None:
     _close_batch(gate, verdict)
     number, coming = gate.stage_number, gate.stages[gate.stage_number :]
-    limit = as_flags(gate.played_limit(coming[0])) or "the engines' own limits"
+    limit = as_flags(gate.played_limit(coming[0])) or verdicts.unlimited(gate)
     gate.run.note(
         f"Stage {number} of {number + len(coming)} has passed, after "
         f"{count(gate.score.games, 'game')}. {verdict.reason} Stage {number + 1} plays at "
