@@ -61,7 +61,7 @@ class PairsCommand(ArenaCommand):
             if not gate.asked_before:
                 return gate.run
             warn("It was asked for before, so no other is started. --again starts another.")
-            if here and gate.run.manual and gate.run.is_active:
+            if gate.run.manual and gate.run.is_active and not options.manual:
                 raise ConflictError(
                     f"{gate} has no verdict yet, and waits for results to be reported.",
                     Remedy("wait for it", "watch_run", run=gate.run_id),

@@ -5,6 +5,7 @@ import pytest
 from matches.models import Gate, Match, Run
 from matches.services.runs import resuming
 from matches.services.runs.lifecycle import RunOwner
+from registry.models import Engine
 from tests.matches.play import play_out
 from tests.support import assert_sound
 
@@ -101,7 +102,8 @@ def test_a_pass_without_the_title_does_not_answer_a_gate_for_it(pool):
 def test_a_gate_that_waits_for_results_by_hand_is_no_success(pool):
     pool("gate", "a", "--against", "b", "--games", 4, "--manual")
     pool("gate", "a", "--against", "b", "--games", 4, "--manual")
-    assert "has no verdict yet" in pool.refused("gate", "a", "--against", "b", "--games", 4)
+    for flags in ([], ["--detach"]):
+        assert "no verdict yet" in pool.refused("gate", "a", "--against", "b", "--games", 4, *flags)
 
 
 def test_a_pass_against_a_former_champion_does_not_answer_a_gate_for_the_title(pool):
@@ -145,12 +147,25 @@ def test_a_gate_whose_first_stage_was_extended_is_the_same_gate(pool):
     assert gate(pool, *asked)["id"] == first["id"]
 
 
+def test_a_gate_that_an_earlier_release_extended_is_the_same_gate(pool):
+    asked = ("a", "--against", "b", "--sprt", 0, 100, "--games", 4)
+    first = gate(pool, *asked)
+    play_out("a")
+    pool("extend", first["run_id"], "--games", 100, "--detach")
+    play_out("a")
+    Gate.objects.update(asked_games=[])
+    assert gate(pool, *asked)["id"] == first["id"]
+
+
 def test_a_rejected_engine_that_was_disabled_keeps_its_verdict_and_gets_no_other_gate(pool):
     first = gate(pool, "a", "--against", "b", "--games", 4)
     play_out("b")
     pool("disable", "a")
     assert gate(pool, "a", "--against", "b", "--games", 4, code=3)["id"] == first["id"]
     assert "a is disabled" in pool.refused("gate", "a", "--against", "b", "--games", 6, "--detach")
+    Engine.objects.filter(pk="c").update(enabled=False, command="")
+    pool("enable", "a")
+    assert "c is disabled" in pool.refused("gate", "a", "--against", "c", "--detach")
 
 
 def test_a_gate_that_another_command_has_just_taken_up_is_given_too(pool, monkeypatch):

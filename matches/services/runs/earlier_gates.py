@@ -53,7 +53,9 @@ def _has_stages(gate: Gate, asked: Sequence[Stage]) -> bool:
     if len(gate.stages) != len(asked):
         return False
     for own, games, wanted in zip(gate.stages, gate.games_as_asked, asked, strict=True):
-        rule = replace(own.rule, games=games)
+        # A gate that release 0.2 extended has no record of the games that it was asked for.
+        is_unknown = gate.earlier_batches and not gate.asked_games and games > wanted.rule.games
+        rule = replace(own.rule, games=wanted.rule.games if is_unknown else games)
         if (rule, own.conditions) != (wanted.rule, wanted.conditions):
             return False
     return True

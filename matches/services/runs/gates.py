@@ -17,6 +17,7 @@ from registry.models import Engine, Pool
 from registry.services import builds, playability, pools
 from registry.services.audit import Actor
 from registry.services.specs import placeholders
+from registry.text import UNCOMMITTED
 
 MAX_STAGES = 10
 
@@ -69,7 +70,7 @@ def start(
             earlier = earlier_gates.find(request, candidate, opponent, planned)
         if not earlier:
             return _create(request, given, owner, pool, plan, actor)
-        earlier.run.note(*plan.notes)
+        earlier.run.note(*(note for note in plan.notes if UNCOMMITTED in note))
     return _take_up(earlier, owner, actor)
 
 
@@ -150,7 +151,8 @@ def _players(request: PairsRequest) -> tuple[Engine, Engine]:
         raise InvalidError(f"{opponent} is in pool {opponent.pool}. Name an opponent in {pool}.")
     is_gate = isinstance(request, GateRequest)
     # A gate that is decided is given again even if one of its engines has been disabled since.
-    if not (is_gate and earlier_gates.has_verdict(candidate)):
+    could_play = candidate.command and opponent.command
+    if not (is_gate and could_play and earlier_gates.has_verdict(candidate)):
         _require_eligible(candidate, opponent)
     if is_gate and candidate == opponent:
         # Without a named opponent, the champion may be asking again for the gate that it has won.
