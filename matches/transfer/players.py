@@ -72,16 +72,23 @@ class Players:
         for name, id in self.ids.items():
             if id in playing and name not in only_earlier:
                 spellings.setdefault(id, []).append(name)
+        too_late = {
+            name: id
+            for name, id in self._without_alias.items()
+            if name not in only_new and id != self.ids[name]
+        }
         said = [
             f"The games that player {id} has already are not joined with {self.ids[name]}, because "
             "an alias holds only for new games. To join them, import into a new database."
-            for name, id in self._without_alias.items()
-            if name not in only_new and id != self.ids[name]
+            for name, id in too_late.items()
         ]
         for id, names in spellings.items():
             if len(names) > 1 or self._called[id] not in (names[0], _hyphenated(names[0])):
                 listed = " and ".join(f'"{name}"' for name in names)
-                said.append(f"Joined {listed} as player {id}.")
+                if too_late.keys().isdisjoint(names):
+                    said.append(f"Joined {listed} as player {id}.")
+                else:
+                    said.append(f"The new games of {listed} count for player {id}.")
             elif id not in self._by_id and id != _hyphenated(self._called[id]):
                 said.append(f'"{names[0]}" is player {id}, since another name has the plain ID.')
         if len(said) > MAX_JOINS_SHOWN:

@@ -131,7 +131,9 @@ def locate(url: str, name: str, login: Mapping[str, str]) -> tuple[Repository, d
         if repository.find(name) == name:
             return repository, {name: name}
         everything = ("refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*")
-        repository.git(*FETCH, "--prune", "--", url, *everything, seconds=FETCH_SECONDS)
+        # A repository that was shallow at the last fetch may have more history by now.
+        deepen = ["--unshallow"] if (repository.git_dir / "shallow").exists() else []
+        repository.git(*FETCH, *deepen, "--prune", "--", url, *everything, seconds=FETCH_SECONDS)
         if name != "HEAD" and (meanings := _meanings(repository, name)):
             return repository, meanings
         # HEAD, a pull request's ref, or a commit that no branch leads to.

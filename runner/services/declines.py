@@ -14,7 +14,7 @@ from registry.models import Engine
 from registry.outcomes import VOID, Termination
 from registry.services import builds, copies, file_changes
 from registry.services.audit import Actor
-from registry.text import storable
+from registry.text import some, storable
 from runner.job import Outcome, Played
 from runner.models import Decline, Worker
 from runner.worker.builds import QUOTED_LINES
@@ -123,11 +123,17 @@ def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list
 
 
 @transaction.atomic
-def tell_run(run_id: int, reason: str) -> None:
+def tell_run(run_id: int, worker: Worker, declined: Sequence[Engine], reason: str) -> None:
     """Show a decline to whoever follows the run."""
+    peers = {peer for engine in declined for peer in _peers(worker, engine)}
+    lacking = set(current().filter(engine__in=declined).values_list("worker", flat=True))
+    able = [peer for peer in peers if peer.pk not in lacking]
+    outlook = _LEFT_TO_OTHERS
+    if able and all(peer.draining for peer in able):
+        outlook = f"Those games wait for drained workers: {some(sorted(map(str, able)))}."
     run = Run.objects.lock(run_id)
-    if sum(note.endswith(_LEFT_TO_OTHERS) for note in run.notes) < MOST_TOLD:
-        run.note(f"{storable(reason)} {_LEFT_TO_OTHERS}")
+    if sum(note.startswith("Worker ") for note in run.notes) < MOST_TOLD:
+        run.note(f"{storable(reason)} {outlook}")
 
 
 def reasons(declines: Sequence[Decline]) -> str:

@@ -108,7 +108,7 @@ def _decline(config: WorkerConfig, run: Run, answers: list[Answer], error: Arena
         told[answer.engine] = declines.reason(worker, answer.engine, cause)
         declines.record(worker, [engines[answer.engine]], told[answer.engine], log)
     if not (of_all := declines.conclude(worker, list(engines.values()), run.created_at)):
-        declines.tell_run(run.pk, told[answers[0].engine])
+        declines.tell_run(run.pk, worker, list(engines.values()), told[answers[0].engine])
         return
     cause = "\n".join([declines.reasons(of_all), *declines.log_ends(of_all)])
     _fail(run.pk, Notice(cause, error.remedies))

@@ -169,7 +169,7 @@ def decline(
     reason = declines.reason(worker, what, cause)
     declines.record(worker, declined, reason, "\n".join(build_log))
     if not (of_all := declines.conclude(worker, players, match.started_at)):
-        declines.tell_run(Run.objects.of_match(match.pk).pk, reason)
+        declines.tell_run(Run.objects.of_match(match.pk).pk, worker, declined, reason)
         leases.release(lease.match, lease.token)
         return f"{reason} It is handed back."
     sides = {match.engine_id(one): one for one in SIDES}

@@ -135,7 +135,8 @@ def test_a_new_alias_reports_no_join_of_games_that_are_stored(arena, bring):
     assert "Joined" not in said
     assert "player Alder-dev has already are not joined with Alder-1.0" in said
     said = bring(text + game("", 3, "Alder dev"), "--alias", "Alder dev=Alder 1.0")
-    assert 'Joined "Alder dev" as player Alder-1.0' in said
+    assert 'The new games of "Alder dev" count for player Alder-1.0' in said
+    assert "Joined" not in said
     assert "are not joined" in said
 
 

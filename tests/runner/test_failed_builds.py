@@ -106,6 +106,7 @@ def test_a_commit_that_has_played_waits_for_a_drained_worker(machine, chess, are
     arena("compare", "mine@patch", "mine@main", *QUICK)
     bad()
     assert Run.objects.latest("pk").status == "active"
+    assert Run.objects.latest("pk").notes[-1].endswith("wait for drained workers: good.")
     arena("workers", "resume", number)
     good()
     assert Run.objects.latest("pk").status == "finished"

@@ -205,3 +205,5 @@ def test_a_shallow_repository_works_by_url(arena, tiny, tmp_path):
     tiny.git("clone", "--quiet", "--depth=1", f"file://{tiny}", str(tmp_path / "shallow"))
     arena("source", "add", "mine", "--repo", f"file://{tmp_path}/shallow", *RECIPE)
     arena("probe", "mine@patch", "--depth", 1)
+    tiny.git("-C", str(tmp_path / "shallow"), "fetch", "--quiet", "--unshallow")
+    arena("probe", "mine@patch~1", "--depth", 1)
