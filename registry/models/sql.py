@@ -18,6 +18,7 @@ from django.utils import timezone
 Row = TypeVar("Row", bound=models.Model)
 
 MAX_PARAMETERS = 900
+STATEMENTS_AT_ONCE = 100
 _NOTHING = (None, None)
 LOCK = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP = f"{LOCK} SKIP LOCKED"
@@ -167,9 +168,19 @@ class _JsonArray(models.Aggregate):
 
 
 def execute(sql: str, parameter_rows: list[Sequence[Any]]) -> None:
-    if parameter_rows:
-        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+    """Run one statement for each row of parameters."""
+    if not parameter_rows:
+        return
+    connection = connections[DEFAULT_DB_ALIAS]
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
             cursor.executemany(sql, parameter_rows)
+            return
+        # psycopg's `executemany` uses a pipeline, in which PostgreSQL times no idle transaction
+        # out. A process that froze there would keep its locks, so whole scripts are sent instead.
+        statements = (cursor.mogrify(sql, row) for row in parameter_rows)
+        while chunk := list(islice(statements, STATEMENTS_AT_ONCE)):
+            cursor.execute(";".join(chunk))
 
 
 def _values(rows: Sequence[models.Model], fields: Sequence[Any]) -> list[Sequence[Any]]:

@@ -94,6 +94,29 @@ def test_a_socket_host_works(server, session, form):
     assert session(url).items() >= (OUR_TIMEOUTS | {"client": None}).items()
 
 
+FREEZING_BETWEEN_ROWS = """
+import time
+from django.db import connection, transaction
+from registry.models import sql
+
+class Rows(list):
+    def __iter__(self):
+        yield ["first"]
+        time.sleep(1)
+        yield ["second"]
+
+with transaction.atomic(), connection.cursor() as cursor:
+    cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 300")
+    sql.execute("UPDATE registry_pool SET controller = %s", Rows([1, 2]))
+"""
+
+
+def test_a_process_that_freezes_while_it_writes_many_rows_loses_its_locks(postgres, shell):
+    shell("list", DATABASE_URL=postgres.url)
+    told = shell("shell", "-c", FREEZING_BETWEEN_ROWS, DATABASE_URL=postgres.url, code=1).err
+    assert "idle-in-transaction timeout" in told
+
+
 def test_a_run_and_a_backup_work_through_pgbouncer(server, session, shell):
     with pgbouncer(server) as url:
         assert session(url).items() >= OUR_TIMEOUTS.items()
