@@ -66,7 +66,7 @@ def test_a_limit_that_one_side_plays_is_taken(limited):
 def test_the_pools_limit_labels_no_test_in_which_nobody_plays_it(limited):
     started = limited("compare", "a", "b", "--games", 2, "--detach")
     play_out("a")
-    told = started.err + limited("watch", 1).out
+    told = started.err + limited("watch", Run.objects.get().pk).out
     assert "a at depth 1, b at depth 2" in told
     assert "movetime" not in told
 
