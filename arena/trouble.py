@@ -62,7 +62,7 @@ def failing_engines(only: Engine | None = None) -> list[Failing]:
     culprit = Case(When(fault="white", then=F("white_id")), default=F("black_id"))
     faults: Any = Match.objects.filter(pk__in=latest_faults().values("pk"))
     faults = faults.exclude(fault="").exclude(result="").annotate(culprit=culprit)
-    # An engine that workers declined is their hosts' trouble, and its run says so.
+    # An engine is not at fault if workers declined it. The run's message names what they lack.
     faults = faults.exclude(termination=Termination.UNAVAILABLE)
     if only:
         faults = faults.filter(culprit=only.pk)

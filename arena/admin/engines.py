@@ -161,7 +161,7 @@ class EngineAdmin(ArenaAdmin):
 
 
 def _file_changes(engine: Engine) -> list[Notice]:
-    """Return a notice, with the ways out, for each of its files that has changed on this host."""
+    """Return a notice, with the ways out, for each file of the engine that has changed here."""
     pin = pins.here([engine]).get(engine.pk)
     ways = (
         Remedy("make it a new engine", "clone", engine=engine),

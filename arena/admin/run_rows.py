@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from arena import condition_words
 from arena.admin import links
 from matches.models import Gate, Run, Stage, Tuning, queue
-from matches.rating.forfeits import TOLERATED_SHARE
+from matches.rating.forfeits import opponent_forfeited_often
 from matches.rating.gate import FixedRule
 from matches.selectors import games, verdicts
 from registry.conditions import SEARCH_LIMITS, Given, search_limit
@@ -140,9 +140,9 @@ class Row:
         gate = self.gate
         if not gate or gate.verdict not in ("", Gate.Verdict.INCONCLUSIVE):
             return False
-        score = gate.score
-        has_gifts = score.champion_forfeits > TOLERATED_SHARE * score.games
-        return (has_gifts and not gate.allow_forfeits) or bool(gate.doubt) or score.mostly_repeats
+        if opponent_forfeited_often(gate.score) and not gate.allow_forfeits:
+            return True
+        return bool(gate.doubt) or gate.score.mostly_repeats
 
     @property
     def gauge(self) -> Gauge | None:

@@ -97,7 +97,7 @@ class _OneKindAdmin(ArenaAdmin):
 
 
 def _uncounted(gate: Gate) -> int:
-    """Return how many of a halted test's results are not in its score, for a gap before them."""
+    """Count the results of a paused or broken test that wait behind an unfinished pair."""
     if gate.run.is_active or gate.run.status in Run.OVER:
         return 0
     return gate.batch.matches.valid().filter(slot__gte=gate.score.games).count()

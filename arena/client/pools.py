@@ -261,7 +261,7 @@ class Pool:
         return Gate(self._connection, "gates/", found) if found else None
 
     def _began_the_line(self, engine_id: str, champion: str) -> bool:
-        """Return whether it was the first champion without a gate, and a gate has replaced it."""
+        """Return whether the engine was the first champion, never gated, and lost to a gate."""
         first = next(self._connection.each(f"{self._route}champions/"), None)
         if not first or first["engine"] != engine_id:
             return False

@@ -14,6 +14,11 @@ FEWEST_CRASHES = 3
 CRASH_RATIO = 2
 
 
+def opponent_forfeited_often(score: Score) -> bool:
+    """Return whether the opponent forfeited more than the tolerated share of the games."""
+    return score.champion_forfeits > TOLERATED_SHARE * score.games
+
+
 def doubt(rule: Rule, scores: Sequence[Score], names: tuple[str, str]) -> str:
     """Return why the verdict that `rule` has reached does not stand, or an empty string.
 
@@ -32,7 +37,7 @@ def doubt(rule: Rule, scores: Sequence[Score], names: tuple[str, str]) -> str:
             f"move, and {base} {base_crashes:,}."
         )
     # A test that fails in spite of its opponent's forfeits has failed all the more.
-    if reached.name == PASSED and score.champion_forfeits > TOLERATED_SHARE * score.games:
+    if reached.name == PASSED and opponent_forfeited_often(score):
         others = [n - gifts for n, gifts in zip(score.pentanomial, score.gifted, strict=True)]
         if not rule.passes_on(others):
             return (

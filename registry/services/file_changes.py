@@ -67,7 +67,8 @@ def _accept_pin(engine: Engine, pin: Pin, now: file_checks.Pinned | None) -> lis
     if pin != every[0]:
         told = [f"on {pin.host}, {one}" for one in copies.differences(engine, pin, every)]
         copies.keep_alike(engine, pin, every)
-        told += [copies.FOR_EVERY_ENGINE] if told else []
+        if told:
+            told.append(copies.FOR_EVERY_ENGINE)
     elif now is None:
         pin.files, pin.used, told = {}, False, [f"{pin.host} pins anew at its next use"]
     # The first host's files are allowed as such, so it is their earlier state that is kept.

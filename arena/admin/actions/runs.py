@@ -55,10 +55,10 @@ class Resume(Action[OfRun]):
         run = run_of(row)
         if run.status in (*Run.OVER, Run.Status.ACTIVE):
             return False
-        # Engines that voided their games simply get another try.
+        # A run that broke by leaving engines out can be resumed, since they get another try.
         if run.status == Run.Status.FAILED and not run.left_out:
             if run.kind == Run.Kind.RATE:
-                # Its next batch would need a new fit, which is too slow for a page that refreshes.
+                # Preparing a rating run's batch needs a fit, which is too slow for a live page.
                 return not RatingRun(run).lack_of_players(run.rating_plan)
             try:
                 resuming.require_next_batch(run.pk)

@@ -48,7 +48,8 @@ def mark(batch: Batch, matches: Sequence[Match]) -> None:
     """Set `repeat` and `evidence` on match objects that are about to be completed.
 
     A repeat is still evidence if the game it repeats is not, as after an unrated run, an
-    exclusion, or a run under other conditions. That does not hold after a passed test.
+    exclusion, or a run under other conditions.
+    A repeat of a game that passed a test is never evidence.
     """
     evidence, played = _Evidence(batch.pool), set()
     for fingerprint, rating_list, is_taken in Match.objects.completed_like(_fingerprints(matches)):

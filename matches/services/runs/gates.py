@@ -156,7 +156,7 @@ def _players(request: PairsRequest) -> tuple[Engine, Engine]:
         _require_eligible(candidate, opponent)
     if is_gate and candidate == opponent:
         # Without a named opponent, the champion may be asking again for the gate that it has won.
-        # With uncommitted changes, it is those that its author means to test.
+        # But an author with uncommitted changes means to test the changes, which would not play.
         uncommitted = builds.uncommitted(candidate)
         if request.sides[1] or uncommitted:
             raise _against_itself(candidate, uncommitted)

@@ -281,7 +281,7 @@ class Xboard(Protocol):
         start, clock = turn.position.start, turn.clocks.get(turn.side)
         replayed = 0
         if self.job.variant and self._features.get("setboard") != "1":
-            # It can only be told the opening's moves, and will count them into the first period.
+            # The engine must be sent the opening's moves, and counts them into the first period.
             replayed = len(turn.position.turns) // 2
         elif clock and clock.moves_to_go:
             # The clock's first period begins after the opening. Engines count it from the move
@@ -326,7 +326,7 @@ class Xboard(Protocol):
     def _move_after_claim(self, claimed: str) -> list[str]:
         """Return the move that follows a claimed result. Raise FalseClaimError if none does.
 
-        That move would come before the answer to a `ping`. Without `ping`, it gets a moment.
+        The move must come within the grace period, and before the answer to any `ping`.
         """
         pong = self._ping()[1] if self._has_ping else ""
         for line in self.channel.lines(self.poller.now() + self.grace):

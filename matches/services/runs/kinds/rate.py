@@ -166,11 +166,11 @@ class RatingRun(PairedWaves):
         goals += [count(plan.max_games, "game")] if plan.max_games else []
         order = f"rating {whom if named else f'pool {run.pool}'}, up to {' or '.join(goals)}"
         score = ""
-        if plan.worst_error is not None:
-            among = " among the engines to be rated" if len(named) > 1 else ""
+        if plan.worst_error is not None and len(named) == 1:
+            score = f"The error of {plan.worst} is ±{plan.worst_error:.0f}."
+        elif plan.worst_error is not None:
+            among = " among the engines to be rated" if named else ""
             score = f"The worst error{among} is ±{plan.worst_error:.0f}, of {plan.worst}."
-            if len(named) == 1:
-                score = f"The error of {plan.worst} is ±{plan.worst_error:.0f}."
         elif plan.worst:
             score = f"{plan.worst} is not in one list with the others yet."
         if run.status not in Run.OVER:
