@@ -35,4 +35,4 @@ class AdminConfig(SimpleAdminConfig):
     """`arena.admin` is loaded with the URLs, so that commands do not pay for it."""
 
     default = False
-    default_site = "arena.admin_site.ArenaSite"
+    default_site = "arena.web.admin_site.ArenaSite"

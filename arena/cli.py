@@ -7,9 +7,10 @@ from importlib import import_module
 from itertools import takewhile
 from typing import NoReturn
 
-from arena import __version__, remedies
+from arena import __version__
+from arena.wording import remedies
 from registry.errors import ArenaError
-from registry.text import printable
+from registry.inputs.text import printable
 
 _GROUPS = {
     "Try it": "demo serve",
@@ -130,7 +131,7 @@ def _dispatch(arguments: list[str]) -> None:
 def _overview() -> str:
     from django.core.management import load_command_class  # noqa: PLC0415
 
-    from arena.home import PROGRAM  # noqa: PLC0415
+    from arena.config.home import PROGRAM  # noqa: PLC0415
 
     lines = [f"usage: {PROGRAM} [--database PATH_OR_URL] COMMAND [--settings MODULE] [--help]"]
     for purpose, names in COMMANDS.items():

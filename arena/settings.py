@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from arena import __version__, environment, home
+from arena import __version__
+from arena.config import environment, home
 
 ARENA_VERSION = __version__
 ARENA_HOME = home.directory()
@@ -80,7 +81,7 @@ STORAGES = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "arena.logs.PlainFormatter"}},
+    "formatters": {"plain": {"()": "arena.config.logs.PlainFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
@@ -100,7 +101,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "arena.middleware.LimitsMiddleware",
+    "arena.web.middleware.LimitsMiddleware",
     "arena.admin.wording.reader_middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",

@@ -5,7 +5,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 import arena.admin  # noqa: F401 (registers the models)
-from arena import chart_script
+from arena.web import chart_script
 
 
 def health(_request: HttpRequest) -> JsonResponse:

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Remedy:
-    """A way out, which each interface words its own way. `arena/remedies.py` lists the actions.
+    """A way out, which each interface words its own way. See `arena/wording/remedies.py`.
 
     Remedy("finish it", "resume_batch", batch=7) reads "Finish it with `resume 7`." in a terminal.
     """

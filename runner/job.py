@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
-from registry import commandline, games
+from registry import games
 from registry.conditions import CONDITIONS, Conditions
-from registry.outcomes import SIDES, WHITE, Termination
-from registry.text import cell, storable
+from registry.games.outcomes import SIDES, WHITE, Termination
+from registry.inputs.text import cell, storable
+from registry.programs import commandline
 
 # Raise it when a key changes its meaning. A new key is declined by older workers as it is.
 VERSION = 1

@@ -11,19 +11,19 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from arena import accounts, trouble
 from arena.admin import buttons, links, run_rows
 from arena.admin.actions import engines, ledger, people, registering, runs, sources
 from arena.admin.actions import workers as worker_actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.buttons import Button
 from arena.admin.wording import Told, linked
+from arena.services import accounts, alerts
 from matches.models import Batch, Match, Run
 from matches.services.ledger import batches
 from registry.errors import Notice, Remedy
+from registry.inputs.text import count
 from registry.models import Artifact, Engine, Pin, Pool, Recipient
 from registry.services import artifacts, pins
-from registry.text import count
 from runner.models import Worker
 from runner.services import checks, declines, lost_workers
 
@@ -69,7 +69,7 @@ def _shortened(cause: str) -> str:
 
 
 def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
-    stopped = trouble.stopped_runs()
+    stopped = alerts.stopped_runs()
     shown = list(run_rows.with_tests(stopped).select_related("focus")[:MOST])
     for row in map(run_rows.Row, shown):
         run, failed = row.run, row.run.status == Run.Status.FAILED
@@ -88,7 +88,7 @@ def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
 
 
 def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
-    for worker in trouble.paused_workers()[:MOST]:
+    for worker in alerts.paused_workers()[:MOST]:
         gone = [Dismiss] if worker.stopped else []
         kinds = (worker_actions.ExcludeGames, worker_actions.Undrain, *gone)
         offered = (kind for kind in kinds if kind(request).offered(worker))
@@ -98,7 +98,7 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
             worker.paused,
             buttons.and_back(request, worker, *offered),
         )
-    for worker in trouble.lost_workers().filter(paused="")[:MOST]:
+    for worker in alerts.lost_workers().filter(paused="")[:MOST]:
         since = timesince(worker.last_seen)
         silent = f"It has been silent for {since}. {lost_workers.who_goes_on(worker)}"
         yield Line(
@@ -120,7 +120,7 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
 
 
 def _failing_engines(request: HttpRequest) -> Iterator[Line]:
-    for failing in trouble.failing_engines()[:MOST]:
+    for failing in alerts.failing_engines()[:MOST]:
         engine = failing.engine
         probe = [engines.Probe] if checks.can_check(engine) else []
         yield Line(

@@ -12,7 +12,7 @@ import chess.variant
 from django.utils.safestring import SafeString, mark_safe
 
 from registry.formats import text_records
-from registry.text import without_colours
+from registry.inputs.text import without_colours
 from runner.games.errors import MissingError
 from runner.games.rules import openspiel
 

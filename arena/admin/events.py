@@ -4,11 +4,11 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from arena import remedies
 from arena.admin import links
 from arena.admin.base import ArenaAdmin
 from arena.admin.filters import Choices, Filter
-from arena.once import row_named
+from arena.services.once import row_named
+from arena.wording import remedies
 from matches.models.events import ROUTINE_EVENTS
 from matches.selectors import events
 from registry.models import Event

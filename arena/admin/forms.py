@@ -8,10 +8,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 
-from arena import condition_words
+from arena.wording import condition_words
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions
 from registry.errors import InvalidError
-from registry.fields import Field, declared
+from registry.inputs.fields import Field, declared
 from registry.models import Book, Engine, EngineQuerySet, Pool, Source
 from registry.services import pools
 from registry.services.specs import Option, parse_option

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 from django.db.models import Q
 from django.http import HttpRequest
 
-from arena import condition_words
 from arena.admin.filters import Choices, Filter, PoolFilter, TypedFilter, number
+from arena.wording import condition_words
 from matches.models import Batch, Match, Result, Run
 from matches.models.match import WHITE_SCORE
 from matches.services.ledger import lists
+from registry.games.outcomes import Termination
 from registry.models import Engine, Pool
-from registry.outcomes import Termination
 
 
 def _engine(request: HttpRequest) -> str:

@@ -16,9 +16,9 @@ from arena.admin.base import NumberSearch, link_column
 from matches.models import GameRecord, Match
 from matches.transfer import exporting
 from registry.formats import pgn_records
+from registry.games.outcomes import SIDES
+from registry.inputs.text import without_colours
 from registry.models import Engine
-from registry.outcomes import SIDES
-from registry.text import without_colours
 
 SUGGESTED_ENGINES = 500
 _SUFFIXES = {"pgn": "pgn", "log": "log", "metrics": "csv"}

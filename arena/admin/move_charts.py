@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from arena.admin.boards import Step
 from arena.admin.charts import Figure, figure
-from registry.outcomes import BLACK, SIDES, WHITE, other
+from registry.games.outcomes import BLACK, SIDES, WHITE, other
 
 MAX_PAWNS = 10
 # At this lead a game is mostly decided, so that more of it is less of a swing.

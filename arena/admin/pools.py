@@ -7,7 +7,6 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
 
-from arena import condition_words
 from arena.admin import buttons, charts, links, ranking
 from arena.admin.actions.books import UploadBook
 from arena.admin.actions.lists import Rate, StartTournament
@@ -18,6 +17,7 @@ from arena.admin.actions.tests import NewTest
 from arena.admin.base import ArenaAdmin, link_column
 from arena.admin.buttons import Button
 from arena.api.serializers.pools import StandingSerializer
+from arena.wording import condition_words
 from matches.selectors import standings
 from registry.conditions import search_limit
 from registry.models import Pool

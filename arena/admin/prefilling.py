@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from arena import condition_words
 from arena.admin.presets import OWN, PRESETS
+from arena.wording import condition_words
 from matches.models import Batch, Gate, Run, Stage, Tuning
 from matches.rating.elo import STANDARD_K
 from matches.rating.gate import FixedRule

@@ -8,15 +8,15 @@ from functools import lru_cache
 
 from django.db.models import QuerySet
 
-from arena import condition_words
 from arena.admin import links
+from arena.wording import condition_words
 from matches.models import Gate, Run, Stage, Tuning, queue
 from matches.rating.forfeits import opponent_forfeited_often
 from matches.rating.gate import FixedRule
 from matches.selectors import games, verdicts
 from registry.conditions import SEARCH_LIMITS, Given, search_limit
+from registry.inputs.text import count
 from registry.models import Book
-from registry.text import count
 
 TEST_KINDS: dict[str, str] = {
     Run.Kind.COMPARE: "comparison",

@@ -5,7 +5,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from arena import trouble
 from arena.admin import links, ranking, run_rows
 from arena.admin.actions import runs as actions
 from arena.admin.actions.dismissing import Dismiss
@@ -13,11 +12,12 @@ from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.starting import StartRun
 from arena.admin.base import NumberSearch
 from arena.admin.filters import Filter, PoolFilter
+from arena.services import alerts
 from matches.models import Match, Run
 from matches.selectors import games, run_results, standings, summaries
 from matches.services.runs import kinds, lifecycle
 from registry.errors import Notice, Remedy
-from registry.text import count
+from registry.inputs.text import count
 from runner.services import workers
 
 SHOWN = 12
@@ -89,7 +89,7 @@ class StoppedFilter(Filter):
         return "those that need attention"
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
-        return rows.filter(pk__in=trouble.stopped_runs().values("pk"))
+        return rows.filter(pk__in=alerts.stopped_runs().values("pk"))
 
 
 @admin.register(Run)

@@ -5,9 +5,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from knox.models import AuthToken
 
-from arena import accounts
 from arena.admin.actions.people import MakeToken, Revoke
 from arena.admin.base import ArenaAdmin
+from arena.services import accounts
 
 
 @admin.register(AuthToken)

@@ -9,11 +9,11 @@ from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from arena import accounts
 from arena.admin import links
 from arena.admin.actions.people import Unlock
 from arena.admin.base import ActionsAdmin
 from arena.admin.forms import carries_initials
+from arena.services import accounts
 from registry.services import audit
 from registry.services.audit import Actor
 from runner.services import workers

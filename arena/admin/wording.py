@@ -11,8 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 
-from arena import remedies
 from arena.admin import links
+from arena.wording import remedies
 from registry.errors import ArenaError, Notice, Remedy
 
 Told = ArenaError | Notice | str

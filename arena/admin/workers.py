@@ -5,11 +5,11 @@ from django.contrib.admin.views.main import ChangeList
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
-from arena import trouble
 from arena.admin import links
 from arena.admin.actions import workers as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.base import ArenaAdmin
+from arena.services import alerts
 from runner.models import Worker
 from runner.services import workers
 
@@ -52,7 +52,7 @@ class WorkerAdmin(ArenaAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page: ChangeList = super().get_changelist_instance(request)
-        lost = set(trouble.lost_workers().values_list("pk", flat=True))
+        lost = set(alerts.lost_workers().values_list("pk", flat=True))
         for activity in workers.activities(page.result_list):
             worker: Any = activity.worker
             worker.activity, worker.is_lost = activity, worker.pk in lost

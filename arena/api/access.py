@@ -7,8 +7,8 @@ from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from arena import accounts
-from arena.roles import Role, role_of
+from arena.services import accounts
+from arena.services.roles import Role, role_of
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView

@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
-from arena import remedies
-from arena.middleware import database_failure, refusal
+from arena.web.middleware import database_failure, refusal
+from arena.wording import remedies
 from registry import errors
-from registry.text import storable
+from registry.inputs.text import storable
 from runner.services.retrying import DATABASE_ERRORS
 
 _STATUS: dict[type[errors.ArenaError], int] = {

@@ -10,11 +10,11 @@ from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
 from arena.models import Reply
-from arena.once import Once, created
+from arena.services.once import Once, created
 from matches.models import Batch
 from matches.services.ledger import scheduling
 from registry.errors import ConflictError, UnavailableError
-from registry.text import require_line
+from registry.inputs.text import require_line
 
 _ABOUT = "Any text of your choosing. A repeat with the same key gets the first answer."
 KEY = OpenApiParameter("Idempotency-Key", str, "header", description=_ABOUT)

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import httpx
 
-from registry import directories
+from registry.programs import directories
 
 from . import errors
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import quote
 
-from registry import agent_code
-from registry.text import UNCOMMITTED
+from registry.inputs.text import UNCOMMITTED
+from registry.programs import agent_code
 
 from .connection import Connection, Json
 from .errors import NotFoundError

@@ -7,15 +7,16 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from arena import chart_script, condition_words
 from arena.admin import links, wording
 from arena.admin.buttons import Button
+from arena.web import chart_script
+from arena.wording import condition_words
 from matches.rating.sprt import Estimate
 from matches.services.ledger.lists import RatingList
 from registry import conditions as rules
 from registry.conditions import Given
+from registry.inputs.text import without_colours
 from registry.models import Book
-from registry.text import without_colours
 
 MOST_BUTTONS = 5
 

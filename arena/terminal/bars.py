@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from registry.text import printable
+from registry.inputs.text import printable
 
 
 @contextmanager

@@ -11,13 +11,15 @@ from typing import Any, NoReturn, TextIO
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from arena import database, engine_names, remedies
-from arena.home import PROGRAM
+from arena import database
+from arena.config.home import PROGRAM
+from arena.services import engine_names
 from arena.terminal import names
+from arena.wording import remedies
 from registry.errors import ArenaError, Notice
+from registry.inputs.text import printable
 from registry.models import Engine
 from registry.services.audit import Actor
-from registry.text import printable
 from runner.services import delivery
 from runner.services.retrying import DATABASE_ERRORS
 

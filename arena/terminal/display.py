@@ -5,15 +5,15 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING, Self
 
-from arena import remedies
 from arena.terminal import reports
 from arena.terminal.command import say, warn
+from arena.wording import remedies
 from matches.models import Match, Run
 from matches.models.match import WHITE_SCORE
 from matches.selectors.following import Follower
 from matches.services.runs import kinds, lifecycle
-from registry.outcomes import Termination
-from registry.text import printable
+from registry.games.outcomes import Termination
+from registry.inputs.text import printable
 from runner.services import workers
 
 if TYPE_CHECKING:

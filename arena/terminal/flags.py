@@ -12,8 +12,8 @@ from matches.selectors import games
 from matches.services.ledger import lists
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
 from registry.errors import InvalidError
-from registry.fields import declared
 from registry.games import NAMES, is_known
+from registry.inputs.fields import declared
 from registry.models import Pool
 from registry.services import pools
 from registry.services.specs import Option, parse_option

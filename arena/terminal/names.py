@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from arena import engine_names
-from arena.roles import Role
+from arena.services import engine_names
+from arena.services.roles import Role
 from registry.services import sources
 from registry.services.audit import Actor
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 
-from arena import remedies
 from arena.terminal.command import table
+from arena.wording import remedies
 from matches.models import Batch, GameRecord, Match, RatingChange, Run, Tuning
 from matches.selectors import games
 from matches.selectors.standings import Leaderboard, Standing
 from matches.services.ledger import batches, lists
 from matches.services.runs import kinds
 from matches.services.runs.effects import Effects
-from registry import controllers
 from registry.conditions import SEARCH_LIMITS, as_flags, notable
+from registry.games.outcomes import SIDES
+from registry.inputs.text import count
 from registry.models import Book
-from registry.outcomes import SIDES
-from registry.text import count
+from registry.programs import controllers
 
 WIDEST_GRID = 12
 

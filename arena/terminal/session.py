@@ -8,20 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from arena import remedies
-from arena.home import PROGRAM
+from arena.config.home import PROGRAM
 from arena.terminal import reports, tablebases
 from arena.terminal.as_json import say_one
 from arena.terminal.command import Exit, say, warn
 from arena.terminal.display import Display
+from arena.wording import remedies
 from matches.models import Gate, Match, Run, Tuning
 from matches.selectors import standings
 from matches.services.runs import faults, kinds, lifecycle
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, InvalidError
+from registry.inputs.text import count
 from registry.models import Pool
 from registry.services.audit import Actor
-from registry.text import count
 from runner.lifeline import SIGNALS
 from runner.services import workers
 from runner.services.retrying import retry_on_db_error

@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import session
 from arena.terminal.command import warn
 from registry.errors import UnavailableError
-from registry.text import count
+from registry.inputs.text import count
 from runner.cluster import Cluster
 from runner.services.workers import WorkerConfig
 

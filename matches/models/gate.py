@@ -6,9 +6,9 @@ from typing import Any, Self
 from django.db import models
 
 from matches.rating import forfeits, gate, sprt
-from registry import controllers
 from registry.conditions import search_limit
 from registry.models import Engine
+from registry.programs import controllers
 
 from .batch import Batch
 from .numbered import NumberedQuerySet

@@ -6,8 +6,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
+from registry.games.outcomes import PGN_RESULT, SIDES, VOID, other
 from registry.models import Engine, Pool, sql
-from registry.outcomes import PGN_RESULT, SIDES, VOID, other
 
 from .batch import Batch
 from .compressed import CompressedTextField

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
+from registry.inputs.text import storable
 from registry.models import Engine, Pool, sql
-from registry.text import storable
 
 from .events import EventType
 from .numbered import NumberedQuerySet

@@ -10,10 +10,10 @@ from matches.models import Batch, Match, Run
 from matches.models.match import OUTCOMES, MatchQuerySet
 from matches.rating import sprt
 from registry.errors import InvalidError
-from registry.fields import declare
+from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
+from registry.inputs.fields import declare
+from registry.inputs.text import count
 from registry.models import Engine, Pool
-from registry.outcomes import BLACK, DRAW, WHITE, Termination
-from registry.text import count
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from django.db.models import Count, Sum
 
 from matches.models import Match, RatingChange, Run
 from matches.selectors.games import Record, RunScore
-from registry.outcomes import SIDES
+from registry.games.outcomes import SIDES
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
 from registry.conditions import Given
 from registry.errors import Notice, Remedy
+from registry.games.outcomes import BLACK, DRAW, WHITE
 from registry.models import Engine, Pool
-from registry.outcomes import BLACK, DRAW, WHITE
 
 if TYPE_CHECKING:
     from matches.rating.fit import Fit, Fitted, Results

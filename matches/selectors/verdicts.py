@@ -3,9 +3,9 @@
 from matches.models import Gate, Stage
 from matches.rating.gate import INCONCLUSIVE, Score
 from matches.rating.sprt import Estimate
-from registry import controllers
+from registry.inputs.text import count
 from registry.models import Book
-from registry.text import count
+from registry.programs import controllers
 
 
 def players(gate: Gate) -> str:

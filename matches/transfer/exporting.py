@@ -18,9 +18,9 @@ from matches.services.ledger import lists
 from registry import games
 from registry.conditions import Given
 from registry.formats import pgn
+from registry.games.outcomes import PGN_RESULT
+from registry.inputs.text import cell
 from registry.models import Pool
-from registry.outcomes import PGN_RESULT
-from registry.text import cell
 
 FORMATS = ("pgn", "csv")
 PAGE = 1000

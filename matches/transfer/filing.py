@@ -9,8 +9,8 @@ from matches.models import Match
 from matches.services.ledger import lists, repeats, tallies
 from registry.errors import Notice, Remedy
 from registry.formats import pgn, pgn_records, time_tags
+from registry.inputs.text import count
 from registry.models import Pool
-from registry.text import count
 
 
 class Filing:

@@ -17,10 +17,10 @@ from matches.services.ledger.verification import TOLERANCE
 from registry.conditions import DEFAULT_MOVETIME, describe_limit
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.formats import pgn_records
+from registry.inputs.text import count, storable
 from registry.models import Artifact, Engine, Pool
 from registry.services.audit import Actor
 from registry.services.engines import require_id
-from registry.text import count, storable
 
 from . import old_database
 from .filing import Filing

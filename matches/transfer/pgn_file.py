@@ -21,12 +21,12 @@ from matches.models import Batch, GameRecord, Import, Match
 from matches.services.ledger import batches, records, repeats
 from registry.errors import InvalidError, Notice, Remedy
 from registry.formats import pgn, pgn_records, scores, source
+from registry.games.outcomes import Termination
+from registry.games.variants import VARIANTS
+from registry.inputs.text import count, storable
 from registry.models import Pool, like
-from registry.outcomes import Termination
 from registry.services.audit import Actor
 from registry.services.books import Progress
-from registry.text import count, storable
-from registry.variants import VARIANTS
 
 from . import exporting, recognition, variants
 from .filing import Filing

@@ -5,9 +5,9 @@ from collections import Counter
 from matches.models import GameRecord
 from registry.formats import pgn, pgn_records
 from registry.games import OPEN_SPIEL
+from registry.games.outcomes import Termination
+from registry.games.variants import BY_NAME
 from registry.models import Pool
-from registry.outcomes import Termination
-from registry.variants import BY_NAME
 
 UNSTATED = ""
 """A bare result, which may be of any game."""

@@ -12,10 +12,11 @@ from itertools import chain, islice
 import chess
 import chess.variant
 
-from registry import games, variants
+from registry import games
 from registry.errors import InvalidError
 from registry.formats import kinds, pgn, polyglot
 from registry.formats.source import LineError, Part
+from registry.games import variants
 
 FINISHED = "the game is already over"
 CUT_OFF = "cut off at the end of the file"

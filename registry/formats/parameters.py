@@ -14,7 +14,7 @@ from typing import IO
 
 from registry.errors import InvalidError, TooLargeError
 from registry.formats import source
-from registry.text import require_line
+from registry.inputs.text import require_line
 
 MAX_BYTES = 1024**2
 MAX_PARAMETERS = 2000

@@ -13,7 +13,7 @@ from functools import cached_property
 from registry.errors import TooLargeError
 from registry.formats import scores
 from registry.formats.source import MAX_RECORD_BYTES, LineError
-from registry.variants import VARIANTS
+from registry.games.variants import VARIANTS
 
 DUMMY_PLIES = 2
 """Rating tools get a move or two with each result, whatever was played."""

@@ -6,9 +6,9 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 
-from registry import time_control
+from registry.conditions import time_control
 from registry.errors import InvalidError
-from registry.text import storable
+from registry.inputs.text import storable
 
 NO_CLOCK = "none"
 MAX_LENGTH = 100

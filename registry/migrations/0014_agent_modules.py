@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from registry import commandline
+from registry.programs import commandline
 
 
 def drop_paths_of_modules(apps, schema_editor):

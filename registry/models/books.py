@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from registry import games
-from registry.text import count
+from registry.inputs.text import count
 
 from . import sql
 

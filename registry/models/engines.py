@@ -6,9 +6,10 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from registry import agents, games
+from registry import games
 from registry.conditions import Given, search_limit
 from registry.errors import ConflictError, NotFoundError, Remedy
+from registry.programs import agents
 
 from . import sql
 

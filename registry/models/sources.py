@@ -5,8 +5,8 @@ import re
 from django.db import models
 from django.utils import timezone
 
-from registry import commandline
 from registry.errors import NotFoundError, Remedy
+from registry.programs import commandline
 
 from .engines import Pool
 

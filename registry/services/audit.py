@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from registry.inputs.text import storable
 from registry.models import Event, bulk
-from registry.text import storable
 
 INTERFACES = ("command", "admin", "api", "worker")
 

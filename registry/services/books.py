@@ -18,9 +18,9 @@ from registry import games
 from registry.conditions import Conditions
 from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
 from registry.formats import source
+from registry.inputs.text import count, require_line
 from registry.models import Book, BookPage, Pool, bulk
 from registry.services.audit import ARENA, Actor
-from registry.text import count, require_line
 
 MAX_OPENINGS = 5_000_000
 MAX_BYTES = 1024**3

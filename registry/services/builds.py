@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from registry import commandline
 from registry.errors import InvalidError, NotFoundError
+from registry.inputs.text import UNCOMMITTED, some, storable
 from registry.models import Artifact, Build, Engine, Source
 from registry.models.sources import COMMIT_MESSAGE, Recipe
+from registry.programs import commandline
 from registry.services import git, git_lfs, store
 from registry.services.specs import placeholders
-from registry.text import UNCOMMITTED, some, storable
 
 
 def adopt_artifacts(engine: Engine, artifacts: list[Artifact]) -> list[Artifact]:

@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from registry.errors import Notice, Remedy
+from registry.inputs.text import some
 from registry.models import AlikeFile, Engine, Pin
 from registry.services import named_files
 from registry.services.file_checks import Pinned
-from registry.text import some
 
 NOT_ACCEPTED = "no maintainer has accepted it"
 FOR_EVERY_ENGINE = "Its files now count as those of the first host for every engine."

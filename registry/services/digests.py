@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from registry import directories
 from registry.errors import TooLargeError
+from registry.programs import directories
 
 MAX_ARTIFACT_BYTES = directories.MAX_BYTES
 # File times are coarse: a write just after this long-ago one could leave them as they are.

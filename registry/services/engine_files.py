@@ -5,12 +5,12 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from registry import agent_code, commandline, directories
 from registry.errors import InvalidError, Remedy
+from registry.inputs.text import require_line
 from registry.models import Artifact, Engine
+from registry.programs import agent_code, commandline, directories
 from registry.services import digests, git_lfs, named_files, store
 from registry.services.specs import EngineSpec, placeholders
-from registry.text import require_line
 
 _INTERPRETER = re.compile(
     r"(python|pypy|node|deno|java|ruby|perl|lua|julia|mono|env|sh|bash|dash|zsh)[\d.]*"

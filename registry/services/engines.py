@@ -6,9 +6,9 @@ from pathlib import Path
 
 from django.db import IntegrityError, transaction
 
-from registry import commandline, controllers
 from registry.conditions import Conditions, merge
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.inputs.text import require_line
 from registry.models import (
     DEFAULT_POOL,
     MAX_ID_LENGTH,
@@ -18,10 +18,10 @@ from registry.models import (
     Engine,
     Pin,
 )
+from registry.programs import commandline, controllers
 from registry.services import audit, builds, engine_files, named_files, pins, pools
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, checked_option, inherit, program
-from registry.text import require_line
 
 MAX_STEP = 2**53
 MAX_META = 100

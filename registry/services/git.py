@@ -14,11 +14,11 @@ from pathlib import Path
 
 from django.conf import settings
 
-from registry import commandline
 from registry.errors import InvalidError, NotFoundError, UnavailableError
+from registry.inputs.text import printable, require_line
 from registry.models.sources import without_credentials
+from registry.programs import commandline
 from registry.services import git_credentials
-from registry.text import printable, require_line
 
 LOOK_SECONDS = 30
 FETCH_SECONDS = 900

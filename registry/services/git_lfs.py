@@ -10,9 +10,9 @@ from typing import IO
 from urllib.parse import unquote
 
 from registry.errors import InvalidError
+from registry.inputs.text import some
 from registry.services import digests, git
 from registry.services.git import GitError, Repository
-from registry.text import some
 
 MAX_POINTER_BYTES = 1024
 # With these settings git writes the pointers, whether or not git-lfs is installed.

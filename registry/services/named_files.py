@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from registry import agent_code, agents, commandline
+from registry.programs import agent_code, agents, commandline
 
 _SHELLS = {"sh", "bash", "dash", "zsh"}
 _WRAPPERS = {

@@ -4,9 +4,9 @@ from django.db import models, transaction
 from django.db.models.functions import Now
 
 from registry.errors import InvalidError
+from registry.inputs.text import printable, require_line
 from registry.models import Notification, Recipient
 from registry.services.audit import Actor
-from registry.text import printable, require_line
 
 MAX_RECIPIENTS = 100
 MAX_BODY = 1800

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from registry import controllers
 from registry.conditions import Conditions, Given, as_flags, merge, search_limit
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.models import Engine, Pool
+from registry.programs import controllers
 from registry.services import books, pools
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from django.db import transaction
 from django.db.models import Q
 
-from registry import agents, commandline, controllers, games
 from registry import conditions as rules
+from registry import games
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
+from registry.games.outcomes import BLACK, DRAW, WHITE
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
-from registry.outcomes import BLACK, DRAW, WHITE
+from registry.programs import agents, commandline, controllers
 from registry.services import audit, books, notifications, player_names
 from registry.services.audit import Actor
 

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from django.db import transaction
 from django.db.models import Q
 
-from registry import bench, commandline
 from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from registry.fields import declare, declare_options
+from registry.inputs.fields import declare, declare_options
+from registry.inputs.text import one_line, require_line
 from registry.models import DEFAULT_POOL, Build, Engine, Pool, Source
 from registry.models.sources import (
     COMMIT_MESSAGE,
@@ -21,6 +21,7 @@ from registry.models.sources import (
     Recipe,
     without_credentials,
 )
+from registry.programs import bench, commandline
 from registry.services import (
     builds,
     engines,
@@ -35,7 +36,6 @@ from registry.services import (
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, Option, placeholders
 from registry.services.store import StoredFile
-from registry.text import one_line, require_line
 
 SHORT_COMMIT = 10
 REFS_KEPT = 500

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from registry import agents, commandline, games
+from registry import games
 from registry.conditions import Given
 from registry.errors import InvalidError
+from registry.inputs.text import require_line
 from registry.models import Artifact, Build, Engine
+from registry.programs import agents, commandline
 from registry.services.store import StoredFile
-from registry.text import require_line
 
 Option = tuple[str, str]
 

@@ -16,11 +16,11 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import Storage, storages
 
-from registry import directories
 from registry.errors import InvalidError, NotFoundError, SiteDownError, UnavailableError
+from registry.inputs.text import require_line
+from registry.programs import directories
 from registry.services import digests
 from registry.services.audit import Actor
-from registry.text import require_line
 
 CHUNK = 1024 * 1024
 _SHA256 = re.compile("[0-9a-f]{64}")

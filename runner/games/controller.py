@@ -6,9 +6,9 @@ import shlex
 import tempfile
 from collections import deque
 
-from registry import commandline
 from registry.errors import Remedy
-from registry.outcomes import PGN_RESULT, SIDES, VOID, Termination
+from registry.games.outcomes import PGN_RESULT, SIDES, VOID, Termination
+from registry.programs import commandline
 from runner.job import GameText, Job, Outcome, Played
 
 from .errors import EngineError, MissingError

@@ -1,7 +1,7 @@
 """Why a game does not go on, sorted by who is at fault."""
 
 from registry.errors import Remedy, UnavailableError
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 
 
 class EngineError(Exception):

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from registry import games
-from registry.outcomes import BLACK, DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
+from registry.games.outcomes import BLACK, DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
 from runner.job import GameText, Job, Outcome, Played
 
 from . import controller, rules

@@ -1,7 +1,7 @@
 """One side's time over a whole game: its clock, or how much of its move time it has used."""
 
-from registry import time_control
-from registry.outcomes import Termination
+from registry.conditions import time_control
+from registry.games.outcomes import Termination
 
 from .errors import LateError
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from matches.services.runs import faults
 from registry.conditions import Conditions
 from registry.errors import ArenaError, Notice, UnavailableError
+from registry.games.outcomes import VOID
 from registry.models import Artifact, Engine, Pin
-from registry.outcomes import VOID
 from registry.services import file_checks, pins, playability
 from registry.services.engines import Draft
 from runner import cluster

@@ -10,11 +10,11 @@ from django.db.models.functions import Now
 
 from matches.models import Match, Run, bulk
 from registry.errors import Notice
+from registry.games.outcomes import VOID, Termination
+from registry.inputs.text import some, storable
 from registry.models import Engine
-from registry.outcomes import VOID, Termination
 from registry.services import builds, copies, file_changes
 from registry.services.audit import Actor
-from registry.text import some, storable
 from runner.job import Outcome, Played
 from runner.models import Decline, Worker
 from runner.worker.builds import QUOTED_LINES

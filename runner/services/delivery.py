@@ -12,9 +12,9 @@ from django.db.models.functions import Now
 from django.utils.text import Truncator
 
 from registry.errors import UnavailableError
+from registry.inputs.text import one_line
 from registry.models import Notification, Recipient
 from registry.services.audit import ARENA, Actor
-from registry.text import one_line
 
 RETRY_AFTER = [timedelta(seconds=seconds) for seconds in (2, 4, 60, 600, 3600)]
 SEND_SECONDS = 60

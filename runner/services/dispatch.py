@@ -13,8 +13,8 @@ from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
 from registry.errors import LostLeaseError
+from registry.games.outcomes import SIDES
 from registry.models import Engine, Pin
-from registry.outcomes import SIDES
 from registry.services import copies, pins, sources
 from registry.services.file_checks import Pinned
 from runner.games import rules

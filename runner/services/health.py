@@ -7,7 +7,7 @@ from matches.rating import outliers
 from matches.services.ledger import exclusion
 from matches.services.runs import aborting
 from registry.errors import InvalidError
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 from registry.services import notifications
 from registry.services.audit import Actor
 from runner.models import Worker

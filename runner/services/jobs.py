@@ -10,11 +10,13 @@ from django.conf import settings
 from django.utils import timezone
 
 from matches.models import Match, bulk
-from registry import commandline, games, variants
+from registry import games
 from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
+from registry.games import variants
+from registry.games.outcomes import SIDES
 from registry.models import Artifact, Build, Engine, Pin
-from registry.outcomes import SIDES
+from registry.programs import commandline
 from registry.services import copies, sources, store
 from registry.services.builds import defect
 from runner.games.process.poller import Stop

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from registry import commandline, games
+from registry import games
 from registry.conditions import Conditions
 from registry.errors import Remedy, UnavailableError
 from registry.models import Book, Engine, Pool
+from registry.programs import commandline
 from registry.services import books
 from registry.services.audit import Actor
 from runner.games import rules

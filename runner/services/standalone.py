@@ -12,14 +12,14 @@ from matches.models import Match
 from matches.pairing.openings import position_in_book
 from matches.services.queue.leases import MAX_FAILURES
 from matches.services.runs import faults
-from registry import commandline
 from registry.conditions import Conditions, Given
 from registry.errors import ConflictError, InvalidError, Remedy, UnavailableError
 from registry.formats import source
+from registry.games.outcomes import SIDES, VOID, WHITE, Termination
+from registry.inputs.text import require_line
 from registry.models import Artifact, Book, Engine
-from registry.outcomes import SIDES, VOID, WHITE, Termination
+from registry.programs import commandline
 from registry.services import artifacts, books, playability
-from registry.text import require_line
 from runner.games import protocols, referee
 from runner.games.engine_pool import EnginePool
 from runner.games.errors import EngineError, MissingError, RefereeError

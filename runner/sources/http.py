@@ -11,9 +11,9 @@ from typing import Any
 from django.conf import settings
 
 from registry.errors import LostLeaseError, SiteDownError, UnavailableError
+from registry.inputs.text import storable
 from registry.services import site
 from registry.services.file_checks import Pinned
-from registry.text import storable
 from runner import job
 from runner.games.errors import MissingError
 from runner.job import Answer, File, Greeting, Played

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from registry.errors import ConflictError
-from registry.outcomes import VOID, Termination
+from registry.games.outcomes import VOID, Termination
 from registry.services import file_checks, named_files
 from runner.games.protocols.agent import Report
 from runner.job import Job, Outcome, Played, Seat

@@ -12,11 +12,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from registry import bench, commandline
 from registry.errors import ConflictError
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
+from registry.inputs.text import printable
+from registry.programs import bench, commandline
 from registry.services import digests
-from registry.text import printable
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.channel import Channel
 from runner.games.process.poller import ProcessPoller, Stop

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from registry import commandline
 from registry.errors import ArenaError
+from registry.programs import commandline
 from registry.services import file_checks
 from runner.games.errors import MissingError
 from runner.job import File, Seat

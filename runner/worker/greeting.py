@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from registry import agents
 from registry.games import GAMES
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
+from registry.programs import agents
 from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller

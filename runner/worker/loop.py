@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from registry.errors import ArenaError, ConflictError, LostLeaseError
-from registry.outcomes import BLACK, SIDES, VOID, WHITE, Termination
+from registry.games.outcomes import BLACK, SIDES, VOID, WHITE, Termination
 from runner.games import engine_pool, protocols, referee
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop

@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from statistics import fmean
 
-from registry import bench, conditions
+from registry import conditions
+from registry.programs import bench
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.channel import Channel
 from runner.games.process.poller import ProcessPoller

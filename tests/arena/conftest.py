@@ -3,7 +3,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from arena.roles import ROLES, grant
+from arena.services.roles import ROLES, grant
 from tests.arena.admin.pages import Page, listing
 from tests.matches.conftest import pool  # noqa: F401 (a fixture)
 

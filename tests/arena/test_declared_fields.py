@@ -6,7 +6,7 @@ import pytest
 
 from matches.models import Batch
 from matches.services.runs import gates
-from registry.fields import declare
+from registry.inputs.fields import declare
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db.utils import ConnectionHandler
 
-from arena import environment
+from arena.config import environment
 from tests.postgres import binaries, private_server
 from tests.proxies import pgbouncer
 from tests.support import mock

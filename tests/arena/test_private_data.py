@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from arena.home import directory
+from arena.config.home import directory
 from registry.services import store
 from tests.support import mock
 

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.test import RequestFactory
 
 from arena.admin.wording import linked, reader_middleware
-from arena.remedies import WORDINGS, word
+from arena.wording.remedies import WORDINGS, word
 from registry.errors import ConflictError, Remedy
 from tests.support import ROOT
 

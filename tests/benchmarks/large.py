@@ -9,8 +9,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
-from arena import accounts
-from arena.roles import Role
+from arena.services import accounts
+from arena.services.roles import Role
 from matches.models import EngineTally, PairTally, ResultTally
 from matches.rating.fit import fit
 from matches.selectors import standings

@@ -3,9 +3,9 @@
 from django.contrib.auth.models import User
 from django.test import Client
 
-from arena import accounts
-from arena.admin_site import NAVIGATION
-from arena.roles import Role
+from arena.services import accounts
+from arena.services.roles import Role
+from arena.web.admin_site import NAVIGATION
 from matches.models import EngineTally
 from matches.selectors import standings
 from matches.services.ledger import scheduling

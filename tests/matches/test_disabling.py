@@ -1,4 +1,4 @@
-from arena.remedies import word
+from arena.wording.remedies import word
 from matches.services.runs.disabling import update_engine
 from tests.support import TESTER
 

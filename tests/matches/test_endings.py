@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from django.db import transaction
 
-from arena.remedies import word
+from arena.wording.remedies import word
 from matches.models import Batch, Gate, Run
 from matches.services.ledger import removal
 from matches.services.runs import aborting, gates, lifecycle

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from arena.remedies import word
+from arena.wording.remedies import word
 from matches.models import Batch, Match, Run
 from matches.rating import elo
 from matches.services.queue.claiming import Claimant

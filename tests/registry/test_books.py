@@ -7,7 +7,7 @@ import chess
 import chess.polyglot
 import pytest
 
-from arena import remedies
+from arena.wording import remedies
 from matches.models import Batch
 from registry.conditions import Conditions
 from registry.errors import ArenaError

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from registry import commandline
 from registry.models import Artifact, Engine, Event
+from registry.programs import commandline
 
 
 def test_registration_keeps_all_that_fixes_a_way_of_playing(arena, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
-from registry import bench
 from registry.models import Engine, Event, Source
+from registry.programs import bench
 from tests.repositories import RECIPE, Repository
 
 

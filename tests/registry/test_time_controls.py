@@ -1,6 +1,6 @@
 import pytest
 
-from registry import time_control
+from registry.conditions import time_control
 from registry.errors import InvalidError
 
 

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from arena import accounts
-from arena.roles import Role
+from arena.services import accounts
+from arena.services.roles import Role
 from matches.models import Match
 from registry.services import site
 from runner import tasks

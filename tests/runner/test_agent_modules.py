@@ -11,8 +11,8 @@ import pytest
 from django.apps import apps
 
 from matches.models import Match
-from registry import agent_code
 from registry.models import Engine, Pin
+from registry.programs import agent_code
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
 
 POLICY = "def choose(state):\n    return state.legal_actions()[0]\n"
@@ -164,7 +164,7 @@ def test_an_agent_that_an_earlier_release_registered_can_be_registered_again(fou
     write({"policy.py": POLICY})
     register(four, "import policy")
     Engine.objects.update(command="{python} --file=play.py --function=load --import=policy.py")
-    [migration] = Path(agent_code.__file__).parent.glob("migrations/*_agent_modules.py")
+    [migration] = Path(agent_code.__file__).parents[1].glob("migrations/*_agent_modules.py")
     import_module(f"registry.migrations.{migration.stem}").drop_paths_of_modules(apps, None)
     register(four, "import policy")
     write({"policy.py": "edited"})

@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.utils import ConnectionHandler
 from django.test.utils import CaptureQueriesContext
 
-from arena import environment
+from arena.config import environment
 from matches.models import Match
 from runner.services import retrying
 from tests.browser import address_of

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from arena import trouble
+from arena.services import alerts
 from matches.models import Match, Run
 from matches.rating import outliers
 from registry.models import Engine, Event, Pin
@@ -282,7 +282,7 @@ def test_an_engine_is_not_blamed_for_a_copy_that_waits_to_be_accepted(host, aren
     run()
     second.play()
     assert Run.objects.get().message.startswith("No worker can play a")
-    assert not trouble.failing_engines()
+    assert not alerts.failing_engines()
 
 
 def test_an_engine_is_not_blamed_for_a_program_that_the_worker_lacks(host, arena, run):
@@ -290,7 +290,7 @@ def test_an_engine_is_not_blamed_for_a_program_that_the_worker_lacks(host, arena
     run("--unrated")
     host.first.play()
     assert Match.objects.filter(termination="unavailable").count() == 3
-    assert not trouble.failing_engines()
+    assert not alerts.failing_engines()
 
 
 def test_a_word_after_a_stored_program_is_not_taken_for_a_program_on_the_path(

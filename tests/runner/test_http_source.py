@@ -7,8 +7,8 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from arena import accounts
-from arena.roles import Role
+from arena.services import accounts
+from arena.services.roles import Role
 from matches.models import Match
 from registry.errors import LostLeaseError, UnavailableError
 from registry.models import Engine, Pin

@@ -9,7 +9,7 @@ from multiprocessing import get_context
 import pytest
 
 from matches.models import Match
-from registry import bench
+from registry.programs import bench
 from runner import cluster
 from runner.worker.machine import Machine
 from runner.worker.slots import Need, Slots

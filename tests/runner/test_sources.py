@@ -8,8 +8,8 @@ import pytest
 
 from matches.models import Match, Run
 from registry.errors import LostLeaseError
+from registry.games.outcomes import Termination
 from registry.models import Engine, Pool
-from registry.outcomes import Termination
 from runner.games.protocols import PROTOCOLS
 from runner.job import Answer, GameText, Job, Limit, Outcome, Played
 from runner.models import Worker

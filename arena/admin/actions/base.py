@@ -18,14 +18,14 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.safestring import SafeString
 
-from arena import engine_names
 from arena.admin import links, uploads
 from arena.admin.filters import PoolFilter, number
 from arena.admin.forms import carries_initials
 from arena.admin.wording import Told, linked
 from arena.models import Reply
-from arena.once import Once, created
-from arena.roles import Role, role_of
+from arena.services import engine_names
+from arena.services.once import Once, created
+from arena.services.roles import Role, role_of
 from registry.errors import ArenaError, Notice
 from registry.models import Pool
 from registry.services.audit import Actor

@@ -5,13 +5,13 @@ from django import forms
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import offer
-from arena.roles import Role
+from arena.services.roles import Role
 from registry.conditions import Conditions
 from registry.errors import ArenaError, Notice
+from registry.inputs.text import count
 from registry.models import Book, Pool
 from registry.services import books, pools
 from registry.services.audit import Actor
-from registry.text import count
 from runner.services import preflight
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from arena import dismissals, trouble
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.actions.runs import run_of
+from arena.services import alerts, dismissals
 from registry.errors import ConflictError
 from registry.models import Engine
 from runner.models import Worker
@@ -16,11 +16,11 @@ class Dismiss(Action[Any]):
 
     def offered(self, row: Any) -> bool:
         if isinstance(row, Engine):
-            return bool(trouble.failing_engines(row))
+            return bool(alerts.failing_engines(row))
         if isinstance(row, Worker):
-            gone = (trouble.lost_workers(), trouble.paused_workers().filter(stopped=True))
+            gone = (alerts.lost_workers(), alerts.paused_workers().filter(stopped=True))
             return any(found.filter(pk=row.pk).exists() for found in gone)
-        return trouble.stopped_runs().filter(pk=run_of(row).pk).exists()
+        return alerts.stopped_runs().filter(pk=run_of(row).pk).exists()
 
     def run(self, row: Any, data: Data) -> Done:
         if not self.offered(row):

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from arena import probes
 from arena.admin import links, run_rows
 from arena.admin.actions.base import Action, Data, Done, ReasonForm, some
 from arena.admin.actions.registering import registered
 from arena.admin.actions.together import LedgerAction
 from arena.admin.forms import lines
-from arena.roles import Role
+from arena.services import probes
+from arena.services.roles import Role
 from matches.models import Match
 from matches.selectors import dependents
 from matches.services.ledger import freezing, removal

@@ -6,11 +6,11 @@ from django.http import HttpRequest
 from django.utils import timezone
 from knox.models import AuthToken
 
-from arena import accounts
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import offer
 from arena.models import Reply
-from arena.roles import ROLES, Role, role_of
+from arena.services import accounts
+from arena.services.roles import ROLES, Role, role_of
 
 
 class TokenForm(forms.Form):

@@ -2,11 +2,11 @@
 
 from django import forms
 
-from arena import engine_names
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import ConditionsForm, lines, offer
-from arena.roles import Role
+from arena.services import engine_names
+from arena.services.roles import Role
 from registry import games
 from registry.conditions import CONDITIONS
 from registry.models import Pool

@@ -6,15 +6,16 @@ from typing import Any
 
 from django import forms
 
-from arena import probes
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import PoolField, SectionedForm, form_field, lines, offer, usual_pool
-from arena.roles import Role
-from registry import agents, games
+from arena.services import probes
+from arena.services.roles import Role
+from registry import games
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.errors import ConflictError
 from registry.models import DEFAULT_POOL, DEMO_POOL, Engine
+from registry.programs import agents
 from registry.services import engines, store
 from registry.services.specs import EngineSpec, parse_meta, parse_option, stored_file
 from runner.services import checks

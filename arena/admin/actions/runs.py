@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from django import forms
 
-from arena import consequences
 from arena.admin import links, run_rows
 from arena.admin.actions.base import Action, Confirmation, Data, Done, ReasonForm, refusal
 from arena.admin.actions.together import LedgerAction
+from arena.wording import previews
 from matches.models import Gate, Run, Tuning
 from matches.selectors import dependents
 from matches.services.runs import aborting, lifecycle, resuming, stopping
@@ -16,7 +16,7 @@ from matches.services.runs.effects import Effects, Mode
 from matches.services.runs.kinds.rate import RatingRun
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
-from registry.text import count
+from registry.inputs.text import count
 from runner.services import workers
 
 OfRun = Run | Gate | Tuning
@@ -128,9 +128,7 @@ class Stop(Action[OfRun]):
         except ArenaError as error:
             return refusal(error)
         kept = f"{count(run.played, 'result')} will be kept."
-        return Confirmation(
-            [kept, *consequences.describe(effects, done=False)], bool(effects.changes)
-        )
+        return Confirmation([kept, *previews.describe(effects, done=False)], bool(effects.changes))
 
     def run(self, row: OfRun, data: Data) -> Done:
         stopping.stop(run_of(row).pk, **data, actor=self.actor)

@@ -2,12 +2,12 @@
 
 from django import forms
 
-from arena import engine_names
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.actions.registering import FilesField, stored_uploads
 from arena.admin.forms import DeclaredForm
-from arena.roles import Role
+from arena.services import engine_names
+from arena.services.roles import Role
 from registry.models import Recipient, Source
 from registry.services import notifications, sources
 from runner.services import delivery

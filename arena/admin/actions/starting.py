@@ -13,8 +13,8 @@ from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import lifecycle
 from registry.errors import Notice
+from registry.inputs.text import count
 from registry.models import Engine, Pool
-from registry.text import count
 from runner.services import starting, workers
 
 PREVIEWED = 200

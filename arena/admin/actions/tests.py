@@ -10,15 +10,15 @@ from arena.admin.actions import players
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, form_field, offer, offer_engines, usual_pool
 from arena.admin.presets import OWN, PRESETS
-from arena.roles import Role, role_of
+from arena.services.roles import Role, role_of
 from matches.models import Gate, Tuning
 from matches.services.runs import gates, tunings
 from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
 from matches.services.runs.stages import Then
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
 from registry.errors import ForbiddenError, InvalidError
-from registry.fields import Field, declared
 from registry.formats import parameters
+from registry.inputs.fields import Field, declared
 from registry.models import Engine, Source
 from runner.services import trials, tuning, workers
 

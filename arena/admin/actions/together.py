@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from arena import consequences
 from arena.admin.actions.base import Action, Confirmation, Data, Done, Row, refusal, some
+from arena.wording import previews
 from matches.services.runs.effects import Effects, Mode
 from registry.errors import ArenaError, ConflictError
 
@@ -23,7 +23,7 @@ class LedgerAction(Action[Row]):
         raise NotImplementedError
 
     def done(self, rows: Sequence[Row], data: Data, effects: Effects) -> Done:
-        return Done(some(consequences.describe(effects, done=True)))
+        return Done(some(previews.describe(effects, done=True)))
 
     def offered(self, row: Row) -> bool:
         return not self.obstacle(row)
@@ -38,7 +38,7 @@ class LedgerAction(Action[Row]):
             effects = self.apply(eligible, self.previewed_with, Mode.PREVIEW)
         except ArenaError as error:
             return refusal(error)
-        lines = consequences.describe(effects, done=False)
+        lines = previews.describe(effects, done=False)
         return Confirmation(lines, bool(effects.changes), self.heading)
 
     def run(self, row: Row, data: Data) -> Done:

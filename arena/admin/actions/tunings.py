@@ -5,7 +5,7 @@ from django import forms
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.actions.tests import NewTest
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Tuning
 from matches.services.runs import tunings
 from registry.errors import ConflictError

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from arena import consequences
 from arena.admin.actions.base import Action, Confirmation, Data, Done, ReasonForm, refusal
+from arena.wording import previews
 from matches.models import Match
 from matches.services.runs import aborting
 from matches.services.runs.effects import Mode
 from registry.errors import ArenaError
-from registry.text import count
+from registry.inputs.text import count
 from runner.models import Worker
 from runner.services import health, workers
 
@@ -55,7 +55,7 @@ class ExcludeGames(Action[Worker]):
             effects = aborting.abort_matches(ids, mode=Mode.PREVIEW, actor=self.actor)
         except ArenaError as error:
             return refusal(error)
-        lines = [told, *consequences.describe(effects, done=False)]
+        lines = [told, *previews.describe(effects, done=False)]
         return Confirmation(lines, bool(effects.changes))
 
     def run(self, row: Worker, data: Data) -> Done:

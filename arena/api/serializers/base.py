@@ -11,8 +11,8 @@ from rest_framework import serializers
 
 from arena.api.serializers.fields import from_declaration, text
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
-from registry.fields import Field
-from registry.text import cell
+from registry.inputs.fields import Field
+from registry.inputs.text import cell
 
 
 class InputSerializer(serializers.Serializer[Any]):

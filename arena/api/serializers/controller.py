@@ -19,8 +19,8 @@ from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, text
 from arena.api.serializers.matches import ScheduledMatchSerializer
 from matches.models import Result
 from registry.errors import InvalidError, TooLargeError
-from registry.outcomes import SIDES
-from registry.text import cell
+from registry.games.outcomes import SIDES
+from registry.inputs.text import cell
 
 MAX_LEASE_SECONDS = 24 * 3600
 MAX_METRICS = 100

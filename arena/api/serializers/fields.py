@@ -7,10 +7,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from arena import remedies
+from arena.wording import remedies
 from matches.rating.sprt import Estimate
 from registry.errors import Notice
-from registry.fields import Field
+from registry.inputs.fields import Field
 
 MAX_INTEGER = 2**53
 

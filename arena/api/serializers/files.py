@@ -8,7 +8,7 @@ from arena.api.serializers.fields import Text, text
 from arena.api.serializers.pools import ListQuerySerializer
 from matches.selectors.games import Selection
 from matches.transfer.exporting import FORMATS
-from registry.fields import declared
+from registry.inputs.fields import declared
 from registry.models import Book
 
 

@@ -10,8 +10,8 @@ from arena.api.serializers.fields import Flag, Integer, Number, Text
 from matches.models import Result
 from registry.errors import ConflictError
 from registry.games import GAMES
-from registry.outcomes import SIDES, Termination
-from registry.text import require_line, storable
+from registry.games.outcomes import SIDES, Termination
+from registry.inputs.text import require_line, storable
 from runner.job import Answer
 from runner.services.detect_game import MAX_GREETED
 from runner.services.workers import MAX_JOBS

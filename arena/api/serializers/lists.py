@@ -9,7 +9,7 @@ from arena.api.serializers.runs import PlaySerializer, RunScoreSerializer, RunSe
 from matches.models import Run
 from matches.selectors.games import score_of
 from matches.services.runs.rating_runs import RateRequest, TournamentRequest
-from registry.fields import declared
+from registry.inputs.fields import declared
 
 
 class RatingRunSerializer(RunSerializer):

@@ -6,7 +6,7 @@ from arena.api.serializers.base import InputSerializer, OutputSerializer, Reason
 from arena.api.serializers.fields import Flag, Integer, Text, Time, text
 from matches.models import Batch, GameRecord, Match, Result
 from matches.pairing import STRATEGIES
-from registry.outcomes import SIDES
+from registry.games.outcomes import SIDES
 
 MAX_NAMED = 10_000
 _NO_RECORD = GameRecord()

@@ -12,7 +12,7 @@ from matches.models import Batch, Run
 from matches.pairing import STRATEGIES
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs.lifecycle import WavesRequest
-from registry.fields import declared
+from registry.inputs.fields import declared
 
 MAX_SUGGESTIONS = 1000
 

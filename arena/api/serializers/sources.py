@@ -3,7 +3,7 @@ from rest_framework import serializers
 from arena.api.serializers.base import InputSerializer, OutputSerializer, example
 from arena.api.serializers.engines import StoredArtifactSerializer
 from arena.api.serializers.fields import OptionsField, Text, Time
-from registry.fields import declared
+from registry.inputs.fields import declared
 from registry.services.sources import SourceSpec
 
 

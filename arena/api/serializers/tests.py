@@ -14,8 +14,8 @@ from matches.rating.gate import FixedRule
 from matches.rating.sprt import MODELS
 from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
 from matches.services.runs.tunings import TuneRequest
-from registry.fields import Field, declared
 from registry.formats.parameters import MAX_BYTES
+from registry.inputs.fields import Field, declared
 
 
 class ForfeitsSerializer(OutputSerializer):

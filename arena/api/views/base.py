@@ -10,10 +10,10 @@ from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 from rest_framework.utils import json
 
-from arena import engine_names
 from arena.api import access, filters, idempotency
-from arena.middleware import MEGABYTE, content_length
-from arena.roles import Role
+from arena.services import engine_names
+from arena.services.roles import Role
+from arena.web.middleware import MEGABYTE, content_length
 from registry.errors import InvalidError, TooLargeError
 from registry.services.audit import Actor
 

@@ -13,14 +13,14 @@ from arena.api.serializers import controller as serializers
 from arena.api.serializers.controller import ClaimSerializer, LeaseSerializer
 from arena.api.serializers.matches import MatchSerializer
 from arena.api.views.base import ArenaViewSet, validated
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Batch, Match
 from matches.services.ledger import results
 from matches.services.queue import claiming, expiry, leases
 from matches.services.runs import progress
 from registry.formats.source import MAX_RECORD_BYTES
+from registry.inputs.text import require_line
 from registry.services import pools
-from registry.text import require_line
 from runner.services import controllers, health
 
 

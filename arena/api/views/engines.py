@@ -16,7 +16,7 @@ from arena.api.serializers import engines as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.engines import EngineSerializer, RatingChangeSerializer
 from arena.api.views.base import ArenaViewSet, Pagination
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.services.ledger import freezing, removal
 from matches.services.runs import aborting, disabling
 from registry.errors import InvalidError

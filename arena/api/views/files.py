@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from arena.api.serializers import files as serializers
 from arena.api.views.base import ArenaViewSet
-from arena.middleware import content_length
+from arena.web.middleware import content_length
 from registry.conditions import Conditions
 from registry.errors import InvalidError
 from registry.models import Book

@@ -11,7 +11,7 @@ from rest_framework.serializers import Serializer
 
 from arena.api.serializers import jobs as serializers
 from arena.api.views.base import ArenaViewSet
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Match
 from matches.services.queue import leases
 from matches.services.queue.ordering import Turn

@@ -11,7 +11,7 @@ from arena.api import filters
 from arena.api.idempotency import KEY
 from arena.api.serializers import lists as serializers
 from arena.api.views.base import ArenaViewSet
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Run
 from matches.services.runs import rating_runs
 from registry.services.audit import Actor

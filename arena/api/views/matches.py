@@ -13,7 +13,7 @@ from arena.api.serializers.files import ExportQuerySerializer
 from arena.api.serializers.matches import ExcludeSerializer, MatchesAbortSerializer, record_of
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
 from arena.api.views.pools import take_conditions
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Match
 from matches.selectors import games
 from matches.services.ledger import corrections, exclusion

@@ -9,12 +9,12 @@ from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from arena import engine_names
 from arena.api.idempotency import KEY
 from arena.api.serializers import pools as serializers
 from arena.api.serializers.base import OutputSerializer
 from arena.api.serializers.pools import NewPoolSerializer, PoolSerializer
 from arena.api.views.base import ArenaViewSet
+from arena.services import engine_names
 from matches.selectors import standings
 from matches.services.ledger.lists import DECIDING
 from registry.errors import InvalidError

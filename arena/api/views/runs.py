@@ -13,7 +13,7 @@ from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.matches import PairingSerializer
 from arena.api.serializers.runs import RunSerializer, ScheduledSerializer
 from arena.api.views.base import ArenaViewSet
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Batch, Run
 from matches.selectors.games import score_of
 from matches.services.ledger import finalizing, holding, scheduling

@@ -21,7 +21,7 @@ from arena.api.serializers.site import (
     WorkerSerializer,
 )
 from arena.api.views.base import ArenaViewSet
-from arena.roles import Role
+from arena.services.roles import Role
 from registry.models import Event, Recipient
 from registry.services import notifications
 from runner.models import Worker

@@ -9,13 +9,13 @@ from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from arena import engine_names
 from arena.api import access, filters
 from arena.api.idempotency import KEY
 from arena.api.serializers import tests as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
-from arena.roles import Role
+from arena.services import engine_names
+from arena.services.roles import Role
 from matches.models import Comparison, Gate, Tuning
 from matches.selectors import verdicts
 from matches.services.runs import aborting, gates, tunings

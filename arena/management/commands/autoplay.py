@@ -9,8 +9,8 @@ from arena.terminal import condition_flags, flags, tablebases
 from arena.terminal.command import ArenaCommand, say, warn
 from registry.conditions import Conditions
 from registry.errors import ConflictError
-from registry.outcomes import PGN_RESULT, VOID
-from registry.text import count
+from registry.games.outcomes import PGN_RESULT, VOID
+from registry.inputs.text import count
 from runner.services import standalone
 
 

@@ -6,7 +6,7 @@ from arena.terminal import as_json, flags, names, reports
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.models import Run
 from matches.selectors import games, standings
-from registry.text import count
+from registry.inputs.text import count
 
 
 class Command(ArenaCommand):

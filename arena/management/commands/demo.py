@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import CommandError, call_command
 
-from arena.home import PROGRAM, ROOT
+from arena.config.home import PROGRAM, ROOT
 from arena.terminal.command import ArenaCommand, say
 from arena.terminal.session import EXITS
 from registry import games

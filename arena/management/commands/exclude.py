@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, say
 from matches.services.ledger import exclusion
-from registry.text import count
+from registry.inputs.text import count
 
 
 class Command(ArenaCommand):

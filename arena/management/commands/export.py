@@ -7,7 +7,7 @@ from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, warn
 from matches.selectors.games import Selection
 from matches.transfer import exporting
-from registry.text import count, printable
+from registry.inputs.text import count, printable
 
 
 class Command(ArenaCommand):

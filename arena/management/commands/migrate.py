@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connection
 
-from arena.upgrading import upgrading
+from arena.database.upgrading import upgrading
 
 
 class Command(migrate.Command):

@@ -3,13 +3,14 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena import engine_names
-from arena.roles import Role
+from arena.services import engine_names
+from arena.services.roles import Role
 from arena.terminal import as_json, condition_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, table
-from registry import commandline, games
+from registry import games
 from registry.conditions import flag
 from registry.models import Pool
+from registry.programs import commandline
 from registry.services import pools
 
 

@@ -5,8 +5,8 @@ from django.core.management.base import CommandParser
 from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say, warn
 from registry.errors import ConflictError
+from registry.games.outcomes import VOID
 from registry.models import Engine
-from registry.outcomes import VOID
 from registry.services import builds
 from runner.services import standalone
 

@@ -11,12 +11,12 @@ from contextlib import nullcontext
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from arena import accounts
-from arena.home import ROOT
+from arena.config.home import ROOT
+from arena.services import accounts
 from arena.terminal import session
 from arena.terminal.command import ArenaCommand, say, warn
 from registry.errors import UnavailableError
-from registry.text import count
+from registry.inputs.text import count
 from runner.cluster import Cluster
 from runner.services import delivery, workers
 from runner.services.housekeeping import Housekeeping, keep_pruning
@@ -125,7 +125,7 @@ def _site(listener: socket.socket, host: str) -> "subprocess.Popen[bytes]":
             "-P",
             "-m",
             "gunicorn",
-            "--config=python:arena.gunicorn_settings",
+            "--config=python:arena.config.gunicorn_settings",
             f"--bind=fd://{listener.fileno()}",
             "arena.wsgi",
         ],

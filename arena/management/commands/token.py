@@ -3,10 +3,10 @@ import argparse
 from django.core.management.base import CommandParser
 from knox.models import AuthToken
 
-from arena import accounts
-from arena.roles import ROLES
+from arena.services import accounts
+from arena.services.roles import ROLES
 from arena.terminal.command import ArenaCommand, say
-from registry.text import count
+from registry.inputs.text import count
 
 
 class Command(ArenaCommand):

@@ -4,7 +4,7 @@ from arena.terminal.command import ArenaCommand, say
 from matches.models import Match
 from matches.services.ledger import verification
 from registry.errors import ConflictError
-from registry.text import count
+from registry.inputs.text import count
 
 
 class Command(ArenaCommand):

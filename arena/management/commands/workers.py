@@ -2,10 +2,10 @@ import argparse
 
 from django.core.management.base import CommandParser
 
-from arena import remedies
 from arena.terminal import as_json, flags
 from arena.terminal.command import ArenaCommand, say, table
-from registry.text import count
+from arena.wording import remedies
+from registry.inputs.text import count
 from runner.models import Worker
 from runner.services import health, workers
 

@@ -11,8 +11,8 @@ from matches.rating import elo
 from matches.services.ledger import openings, repeats, tallies
 from matches.services.runs import kinds
 from registry.errors import Notice
+from registry.inputs.text import storable
 from registry.models import Engine
-from registry.text import storable
 
 # A stopped game's engines need a moment to close, and until then they count against their caps.
 CLOSING_TIME = timedelta(seconds=2)

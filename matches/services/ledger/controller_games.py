@@ -3,8 +3,8 @@
 from matches.models import ControllerOutput, Match
 from matches.services.ledger import records, repeats
 from matches.services.runs import judging
-from registry import commandline
-from registry.outcomes import SIDES
+from registry.games.outcomes import SIDES
+from registry.programs import commandline
 
 
 def fingerprint(match: Match, play: str) -> int | None:

@@ -7,8 +7,8 @@ from matches.models import GameRecord, Gate, Match, Result, Run
 from matches.services.ledger import lists, openings, records, results, tallies
 from matches.services.runs import faults, progress
 from registry.errors import ConflictError, InvalidError, Remedy
+from registry.inputs.text import storable
 from registry.services.audit import Actor
-from registry.text import storable
 
 
 def require_correctable(match: Match) -> None:

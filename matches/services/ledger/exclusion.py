@@ -9,9 +9,9 @@ from django.db import transaction
 from matches.models import Batch, Match
 from matches.services.ledger import repeats, tallies
 from registry.errors import ConflictError, InvalidError, Remedy
+from registry.inputs.text import count, storable
 from registry.models import Pool
 from registry.services.audit import Actor
-from registry.text import count, storable
 
 
 @transaction.atomic

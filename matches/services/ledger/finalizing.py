@@ -7,8 +7,8 @@ from matches.services.ledger import batches, closing
 from matches.services.runs import progress
 from matches.services.runs.effects import Effects, Mode, recording_batches
 from registry.errors import ConflictError, Remedy
+from registry.inputs.text import count
 from registry.services.audit import Actor
-from registry.text import count
 
 
 def finalize_batches(

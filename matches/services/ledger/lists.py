@@ -15,7 +15,6 @@ from typing import Any
 from django.db.models import F, Sum
 
 from matches.models import Import, Ledger, Match, ResultTally
-from registry import commandline
 from registry.conditions import (
     CONDITIONS,
     SEARCH_LIMITS,
@@ -28,9 +27,10 @@ from registry.conditions import (
 from registry.errors import NotFoundError
 from registry.formats import pgn, pgn_records, time_tags
 from registry.formats.pgn_records import STANDARD_BOARD
+from registry.inputs.text import count
 from registry.models import Pool
+from registry.programs import commandline
 from registry.services import books
-from registry.text import count
 
 UNSTATED = ""
 _BOARD_ONLY = '{"board":'

@@ -8,7 +8,7 @@ from matches import pairing
 from matches.models import Batch, EngineTally, Ledger, PairTally
 from matches.services.ledger import k_factor
 from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
-from registry.fields import declare
+from registry.inputs.fields import declare
 from registry.models import Engine, Pool, bulk
 from registry.services import pools
 

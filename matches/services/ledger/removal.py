@@ -17,9 +17,9 @@ from matches.models import (
 from matches.services.ledger import closing
 from matches.services.runs import kinds, progress
 from registry.errors import ConflictError, Remedy
+from registry.inputs.text import count
 from registry.models import Build, Engine, Pool, Reign
 from registry.services.audit import Actor
-from registry.text import count
 
 
 def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:

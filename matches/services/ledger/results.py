@@ -19,10 +19,10 @@ from matches.services.ledger import (
 )
 from matches.services.runs import faults, judging, kinds, progress
 from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
+from registry.games.outcomes import BLACK, NEVER_BEGUN, WHITE, Termination
+from registry.inputs.text import require_line, storable
 from registry.models import Engine
-from registry.outcomes import BLACK, NEVER_BEGUN, WHITE, Termination
 from registry.services.audit import Actor
-from registry.text import require_line, storable
 
 
 @dataclass(frozen=True)

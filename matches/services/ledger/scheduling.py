@@ -10,10 +10,10 @@ from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import expiry
 from registry.conditions import Given
 from registry.errors import Notice, Remedy
+from registry.inputs.text import count, storable
 from registry.models import Engine, Pool, bulk
 from registry.services import playability
 from registry.services.audit import Actor
-from registry.text import count, storable
 
 
 @dataclass(frozen=True)

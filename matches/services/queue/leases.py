@@ -10,9 +10,9 @@ from matches.models import Match, Result
 from matches.services.ledger import results
 from matches.services.runs import progress
 from registry.errors import ConflictError, Remedy
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
+from registry.inputs.text import storable
 from registry.services.audit import Actor
-from registry.text import storable
 
 MAX_FAILURES = 3
 

@@ -9,10 +9,10 @@ from matches.services.ledger import closing
 from matches.services.runs import kinds
 from matches.services.runs.effects import Effects, Mode, recording, recording_batches
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.inputs.text import count
 from registry.models import Engine, Pool
 from registry.services import engines
 from registry.services.audit import Actor
-from registry.text import count
 
 
 def only_open_batch(pool: Pool | None = None) -> Batch | None:

@@ -9,8 +9,8 @@ from matches.rating.forfeits import TOLERATED_SHARE
 from matches.services.ledger import closing
 from matches.services.runs import kinds
 from registry.errors import Notice, Remedy
+from registry.games.outcomes import Termination
 from registry.models import Engine
-from registry.outcomes import Termination
 from registry.services import copies, pins
 
 VOIDS_IN_A_ROW = 3

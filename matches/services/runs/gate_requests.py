@@ -11,7 +11,7 @@ from matches.rating.sprt import MODELS, Sprt
 from matches.services.ledger import matchmaking
 from matches.services.runs.requests import RunRequest
 from registry.errors import InvalidError
-from registry.fields import declare, declare_options
+from registry.inputs.fields import declare, declare_options
 from registry.services.specs import Option, changed_options, checked_option
 
 FIXED_GAMES = 400

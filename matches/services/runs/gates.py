@@ -13,11 +13,11 @@ from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.stages import Then
 from registry.conditions import Given, merge, search_limit
 from registry.errors import ConflictError, InvalidError, Remedy
+from registry.inputs.text import UNCOMMITTED
 from registry.models import Engine, Pool
 from registry.services import builds, playability, pools
 from registry.services.audit import Actor
 from registry.services.specs import placeholders
-from registry.text import UNCOMMITTED
 
 MAX_STAGES = 10
 

@@ -14,13 +14,13 @@ from matches.services.queue import expiry, leases
 from matches.services.queue.claiming import LEASE
 from matches.services.runs import kinds, progress
 from matches.services.runs.requests import RunRequest, require_priority
-from registry import controllers
 from registry.conditions import Conditions, Given, describe_limit, search_limit
 from registry.errors import InvalidError, Notice
+from registry.inputs.text import count
 from registry.models import Engine, Pool
+from registry.programs import controllers
 from registry.services import builds, pins, playability
 from registry.services.audit import Actor
-from registry.text import count
 
 MAX_GAMES = 1_000_000_000
 

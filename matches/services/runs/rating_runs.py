@@ -13,7 +13,7 @@ from matches.services.runs.lifecycle import MAX_GAMES, RunOwner
 from matches.services.runs.requests import RunRequest
 from registry.conditions import Given
 from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
-from registry.fields import declare
+from registry.inputs.fields import declare
 from registry.models import Engine, Pool
 from registry.services import artifacts, playability, pools
 from registry.services.audit import Actor

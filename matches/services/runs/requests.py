@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from registry.errors import InvalidError
-from registry.fields import declare
-from registry.text import require_line
+from registry.inputs.fields import declare
+from registry.inputs.text import require_line
 
 MAX_PRIORITY = 1_000_000
 

@@ -12,7 +12,7 @@ from matches.models.match import WHITE_SCORE
 from matches.rating.gate import GameScore
 from matches.services.ledger import batches, openings
 from matches.services.ledger.matchmaking import Pair
-from registry.outcomes import BLACK, OUT_OF_TIME, SIDES, WHITE
+from registry.games.outcomes import BLACK, OUT_OF_TIME, SIDES, WHITE
 
 MAX_VOIDS = 3
 

@@ -10,11 +10,11 @@ from matches.rating.elo import STANDARD_K
 from matches.services.ledger.batch_conditions import BatchConditions
 from matches.services.ledger.matchmaking import Pair
 from matches.services.runs import slots
-from registry import commandline
 from registry.conditions import Given, scaled
+from registry.inputs.text import count
 from registry.models import Engine, Pool
+from registry.programs import commandline
 from registry.services.specs import changed_options
-from registry.text import count
 
 MIN_PAIRS_AHEAD = 4
 FIXED_PAIRS_AHEAD = 200

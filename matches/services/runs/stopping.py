@@ -11,8 +11,8 @@ from matches.services.runs.gate_requests import require_pairs
 from matches.services.runs.kinds.compare import ComparisonRun
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, Remedy
+from registry.inputs.text import count
 from registry.services.audit import Actor
-from registry.text import count
 
 
 def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor) -> Effects:

@@ -3,7 +3,7 @@
 from matches.models import Match, Tuning
 from matches.services.runs import faults, unread_options
 from registry.errors import ConflictError, Remedy
-from registry.text import count
+from registry.inputs.text import count
 
 RECENT_GAMES = 20
 RECENT_FORFEITS = 18

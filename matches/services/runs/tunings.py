@@ -15,13 +15,13 @@ from matches.services.runs.lifecycle import RunOwner
 from matches.services.runs.requests import RunRequest
 from registry.conditions import Given
 from registry.errors import ConflictError, InvalidError
-from registry.fields import declare
 from registry.formats import parameters, source
 from registry.formats.parameters import Parameter
+from registry.inputs.fields import declare
+from registry.inputs.text import count
 from registry.models import Engine, Pool
 from registry.services import builds, engines, playability, pools
 from registry.services.audit import Actor
-from registry.text import count
 
 
 @dataclass(frozen=True)

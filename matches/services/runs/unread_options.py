@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable
 
 from matches.models import Match
 from registry.errors import InvalidError
+from registry.games.outcomes import SIDES
+from registry.inputs.text import count
 from registry.models import Engine
-from registry.outcomes import SIDES
-from registry.text import count
 
 FIRST_GAMES = 10
 

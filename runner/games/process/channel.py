@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
 
 from .child import Process

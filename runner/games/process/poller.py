@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Self
 
-from registry import commandline
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
+from registry.programs import commandline
 from runner.games.errors import EngineError, MissingError, StoppedError
 
 from .child import MAX_LINE, Process

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
 from runner.games.process.channel import Channel
 from runner.games.process.poller import ProcessPoller

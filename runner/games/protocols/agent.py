@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from registry import agent_code, agents
-from registry.outcomes import OUT_OF_TIME, Termination
+from registry.games.outcomes import OUT_OF_TIME, Termination
+from registry.programs import agent_code, agents
 from runner.games.errors import EngineError, MissingError
 from runner.games.moves import Reply
 from runner.job import Seat

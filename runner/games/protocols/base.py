@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from registry import games
 from registry.conditions import Conditions
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 from runner.games.errors import EngineError, LateError
 from runner.games.moves import Position, Reply
 from runner.games.process.channel import Channel

@@ -1,6 +1,6 @@
 """5DUCI, the protocol of ftxi/5dchess_engine."""
 
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
 from runner.games.moves import Reply
 from runner.games.process.transcript import shorten

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from typing import Any
 
-from registry.outcomes import OUT_OF_TIME, Termination
+from registry.games.outcomes import OUT_OF_TIME, Termination
 from runner.games.errors import EngineError
 from runner.games.moves import Position, Reply
 from runner.games.process.transcript import shorten

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from registry.outcomes import Termination
+from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
 
 _NOT_PRESSED = ("false", "no", "off", "0")

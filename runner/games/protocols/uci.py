@@ -2,9 +2,9 @@
 
 import re
 
-from registry import variants
 from registry.formats.pgn import CHESS960
-from registry.outcomes import SIDES
+from registry.games import variants
+from registry.games.outcomes import SIDES
 from runner.games.moves import USUAL_START, Reply
 from runner.job import Limit
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from registry import variants
 from registry.formats.pgn import CHESS960
-from registry.outcomes import PGN_RESULT, Termination, other
+from registry.games import variants
+from registry.games.outcomes import PGN_RESULT, Termination, other
 from runner.games.errors import EngineError, FalseClaimError
 from runner.games.moves import USUAL_START, Reply, Score
 from runner.games.process.transcript import shorten

@@ -7,7 +7,7 @@ import chess
 import chess.variant
 
 from registry.formats.pgn import CHESS960
-from registry.outcomes import BLACK, DRAW, WHITE, Termination
+from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import EngineError
 from runner.games.moves import USUAL_START, Position, Reply
 from runner.games.process.poller import ProcessPoller

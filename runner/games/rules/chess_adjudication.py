@@ -3,7 +3,7 @@
 import chess
 
 from registry.conditions import Conditions
-from registry.outcomes import DRAW, SIDES, Termination, other
+from registry.games.outcomes import DRAW, SIDES, Termination, other
 from runner.games.moves import Score
 from runner.job import Outcome
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from registry.conditions import Conditions
 from registry.errors import UnavailableError
-from registry.outcomes import BLACK, DRAW, PGN_RESULT, WHITE, Termination
+from registry.games.outcomes import BLACK, DRAW, PGN_RESULT, WHITE, Termination
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.moves import Position, Reply
 from runner.games.process.poller import ProcessPoller

@@ -7,8 +7,8 @@ Python agents keeps those rules, because an agent sees only OpenSpiel's state.
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from registry import agents
-from registry.outcomes import BLACK, DRAW, VOID, WHITE, Termination
+from registry.games.outcomes import BLACK, DRAW, VOID, WHITE, Termination
+from registry.programs import agents
 from runner.games.moves import Reply
 from runner.games.process.poller import ProcessPoller
 from runner.job import Job, Outcome

@@ -9,8 +9,8 @@ from typing import Any
 from registry.conditions import Conditions
 from registry.errors import UnavailableError
 from registry.formats.openings import FINISHED
-from registry.openspiel import INSTALL
-from registry.outcomes import BLACK, DRAW, WHITE, Termination
+from registry.games.openspiel import INSTALL
+from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import EngineError, MissingError, RefereeError
 from runner.games.moves import USUAL_START, Position, Reply
 from runner.games.process.poller import ProcessPoller

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from registry import time_control
+from registry.conditions import time_control
 from registry.formats.pgn import write_tags
-from registry.outcomes import PGN_RESULT, Termination
+from registry.games.outcomes import PGN_RESULT, Termination
 from runner.job import Job, Limit, Outcome
 
 WIDTH = 79

@@ -9,7 +9,7 @@ import chess
 import chess.syzygy
 
 from registry.errors import Remedy
-from registry.outcomes import BLACK, DRAW, WHITE, Termination
+from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import MissingError
 from runner.games.moves import Score
 from runner.job import Outcome

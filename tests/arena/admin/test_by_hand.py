@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from arena.admin import links
 from arena.admin.boards import steps
 from arena.admin.move_charts import Moves
-from arena.remedies import word
+from arena.wording.remedies import word
 from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
 from matches.models.match import MatchQuerySet
 from matches.services.runs import lifecycle

@@ -7,8 +7,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from arena import trouble
 from arena.admin import attention, links
+from arena.services import alerts
 from matches.models import Batch, Comparison, EventType, Match, Run
 from registry.models import Event
 from runner.models import Worker
@@ -188,7 +188,7 @@ def test_no_live_page_searches_all_matches_for_a_workers_games(pool, browser):
 
 
 def test_only_the_latest_faults_are_counted(front, monkeypatch):
-    monkeypatch.setattr(trouble, "LATEST_FAULTS", 4)
+    monkeypatch.setattr(alerts, "LATEST_FAULTS", 4)
     fail()
     fail()
     assert "a was at fault in 4 games." in front.lines()
@@ -199,7 +199,7 @@ def test_the_latest_runs_and_faults_are_read_from_an_index_in_order(pool):
         # Its planner sorts a table that is this small.
         connection.cursor().execute("SET LOCAL enable_sort = off")
     assert "run_by_end" in Run.objects.latest_over()[:6].explain()
-    assert "match_latest_faulty" in trouble.latest_faults().explain()
+    assert "match_latest_faulty" in alerts.latest_faults().explain()
 
 
 @pytest.mark.parametrize("complete", [False, True])

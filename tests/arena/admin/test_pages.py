@@ -7,10 +7,10 @@ from django.contrib.auth.models import User
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from arena import chart_script
 from arena.admin import boards, links
-from arena.admin_site import NAVIGATION
-from arena.roles import Role, grant
+from arena.services.roles import Role, grant
+from arena.web import chart_script
+from arena.web.admin_site import NAVIGATION
 from matches.models import Batch, Gate, Match, Run
 from matches.selectors import standings
 from registry.models import Book, Engine, Event, Pool

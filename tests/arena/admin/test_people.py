@@ -6,7 +6,7 @@ from django.test import Client
 from knox.models import AuthToken
 
 from arena.admin import links
-from arena.roles import Role, grant
+from arena.services.roles import Role, grant
 from registry.models import Event
 from tests.arena.admin.pages import Page, links_in, text_of
 from tests.matches.play import start

@@ -7,7 +7,7 @@ from django.apps import apps
 from django.contrib.auth.models import User
 
 from arena.admin import links, run_rows
-from arena.roles import Role, grant
+from arena.services.roles import Role, grant
 from matches.models import Comparison, Gate, Run
 from registry.models import Engine, Event
 from tests.arena.admin.pages import text_of

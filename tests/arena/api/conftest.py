@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from arena import accounts
-from arena.roles import ROLES
+from arena.services import accounts
+from arena.services.roles import ROLES
 from tests.support import TESTER
 
 

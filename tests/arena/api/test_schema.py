@@ -15,7 +15,7 @@ from arena.api.urls import urlpatterns
 from matches.models import Match, Run
 from matches.services.runs.gate_requests import GateRequest
 from registry.errors import Notice, Remedy
-from registry.fields import declare, declared
+from registry.inputs.fields import declare, declared
 from runner.models import Worker
 from tests.matches.play import start
 

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from arena import remedies
+from arena.wording import remedies
 from runner.games.errors import MissingError
 
 

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from arena import remedies
+from arena.wording import remedies
 from runner.games.errors import MissingError, RefereeError
 from runner.games.rules.five_d_host import hide_in_comments
 from runner.job import Limit

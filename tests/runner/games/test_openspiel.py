@@ -4,9 +4,9 @@ import sys
 import pyspiel
 import pytest
 
-from registry import agents
 from registry.formats import text_records
-from registry.openspiel import obstacle
+from registry.games.openspiel import obstacle
+from registry.programs import agents
 from runner.games.rules import openspiel
 from runner.job import Limit
 from tests.runner.games.conftest import player

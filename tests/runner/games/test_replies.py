@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from registry.outcomes import other
+from registry.games.outcomes import other
 from runner.job import Limit
 from tests.engines import shell_engine
 from tests.runner.games.conftest import player

@@ -6,7 +6,7 @@ import chess.variant
 import pytest
 
 from registry.formats import pgn_records
-from registry.variants import VARIANTS
+from registry.games.variants import VARIANTS
 from runner.games.errors import MissingError
 from runner.games.rules import syzygy
 from runner.job import Limit

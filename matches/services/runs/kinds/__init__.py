@@ -10,9 +10,9 @@ from django.db.models import Model, Q
 from matches.models import Batch, Match, Run
 from registry.conditions import search_limit
 from registry.errors import Notice
+from registry.inputs.text import count
 from registry.models import Pool, Recipient, bulk
 from registry.services import notifications
-from registry.text import count
 
 
 class PoolState:

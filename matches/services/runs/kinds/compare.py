@@ -12,7 +12,7 @@ from matches.services.runs import faults, judging, slots, stages, unread_options
 from matches.services.runs.kinds import PoolState, RunKind, Summary
 from registry.conditions import as_flags
 from registry.errors import ArenaError
-from registry.text import count
+from registry.inputs.text import count
 
 
 class ComparisonRun(RunKind):

@@ -23,7 +23,7 @@ from matches.services.runs.kinds import PoolState, RunKind, Summary
 from matches.services.runs.lifecycle import MAX_GAMES
 from matches.services.runs.paired_waves import Ids, PairedWaves
 from registry.errors import ConflictError, Notice, Remedy
-from registry.text import count, some
+from registry.inputs.text import count, some
 
 if TYPE_CHECKING:
     from matches.services.ledger.outlook import Outlook

@@ -10,8 +10,8 @@ from matches.services.ledger import openings
 from matches.services.runs.kinds import PoolState, Summary
 from matches.services.runs.paired_waves import Ids, PairedWaves
 from registry.errors import ConflictError
+from registry.inputs.text import count
 from registry.models import Engine
-from registry.text import count
 
 # A step looks at no more pairings than this, however many are of engines that have left.
 MOST_SKIPPED = 10_000

@@ -13,11 +13,11 @@ from matches.services.ledger import closing
 from matches.services.runs import faults, slots, tuning_faults
 from matches.services.runs.kinds import PoolState, RunKind, Summary
 from registry.errors import ArenaError, ConflictError
+from registry.inputs.text import count
 from registry.models import Engine
 from registry.services import artifacts, engines
 from registry.services.audit import ARENA, Actor
 from registry.services.specs import EngineSpec, changed_options, inherit
-from registry.text import count
 
 ROLES = ("plus", "minus")
 # Closing a batch takes time in proportion, under the pool's lock.

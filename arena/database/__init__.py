@@ -12,7 +12,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from arena.home import PROGRAM, make_database_private
+from arena.config.home import PROGRAM, make_database_private
 from matches.transfer import old_database
 from registry.errors import ConflictError, NotFoundError, UnavailableError
 from runner.services import schema

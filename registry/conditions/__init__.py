@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from . import commandline, games, time_control, variants
-from .errors import InvalidError, Remedy
-from .fields import declare, declared
-from .text import require_line
+from registry import games
+from registry.conditions import time_control
+from registry.errors import InvalidError, Remedy
+from registry.games import variants
+from registry.inputs.fields import declare, declared
+from registry.inputs.text import require_line
+from registry.programs import commandline
 
 Given = Mapping[str, Any]
 """The conditions that somebody named; the rest default to the pool's."""

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from . import agents
-from .errors import InvalidError
-from .formats import pgn, pgn_records, text_records
-from .variants import BY_PGN
+from registry.errors import InvalidError
+from registry.formats import pgn, pgn_records, text_records
+from registry.games.variants import BY_PGN
+from registry.programs import agents
 
 _LIMITS = ("movetime", "tc", "nodes", "depth")
 OPTIONAL_CONDITIONS = (
@@ -140,7 +140,7 @@ def _open_spiel(name: str) -> GameSpec:
         play_in=text_records.play_in,
         export=text_records.export,
         board="text",
-        examine="registry.openspiel.examine",
+        examine="registry.games.openspiel.examine",
     )
 
 

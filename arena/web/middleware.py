@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
-from arena.roles import Role, role_of
+from arena.services.roles import Role, role_of
 from matches.selectors import standings
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services.digests import MAX_ARTIFACT_BYTES

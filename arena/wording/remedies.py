@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from arena import condition_words
+from arena.wording import condition_words
 from registry.conditions import flag
 from registry.errors import ArenaError, Notice, Remedy
-from registry.text import without_colours
+from registry.inputs.text import without_colours
 
 Interface = Literal["command", "api", "admin"]
 Markup = Callable[[str, Remedy | None], str]

@@ -15,7 +15,7 @@ from typing import Any
 
 from registry.errors import InvalidError, UnavailableError
 from registry.games import MAX_NAME, OPEN_SPIEL, Examined
-from registry.text import one_line, require_line
+from registry.inputs.text import one_line, require_line
 
 INSTALL = "OpenSpiel is not installed (pip install open-spiel)"
 SECONDS = 20

@@ -14,7 +14,7 @@ from django.utils import timezone
 from knox.crypto import hash_token
 from knox.models import AuthToken
 
-from arena.roles import ROLES, Role, grant, role_of
+from arena.services.roles import ROLES, Role, grant, role_of
 from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from . import commandline
-from .conditions import Conditions, Given, flag, search_limit
-from .errors import InvalidError, Remedy
-from .models import Engine, Pool
+from registry.conditions import Conditions, Given, flag, search_limit
+from registry.errors import InvalidError, Remedy
+from registry.models import Engine, Pool
+from registry.programs import commandline
 
 LIMITS = ("movetime", "nodes", "depth")
 OPTIONS = ("white_options", "black_options")

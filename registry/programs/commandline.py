@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from .errors import InvalidError
-from .text import require_line
+from registry.errors import InvalidError
+from registry.inputs.text import require_line
 
 MAX_LENGTH = 10_000
 MAX_WORDS_IN_A_PATH = 12

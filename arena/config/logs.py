@@ -1,6 +1,6 @@
 import logging
 
-from registry.text import printable
+from registry.inputs.text import printable
 
 
 class PlainFormatter(logging.Formatter):

@@ -2,7 +2,7 @@
 
 from matches.models import Batch, Match
 from matches.services.runs.effects import Effects
-from registry.text import count
+from registry.inputs.text import count
 
 CHANGES_SHOWN = 12
 

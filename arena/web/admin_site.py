@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
-from arena.roles import Role, role_of
+from arena.services.roles import Role, role_of
 from registry.services.audit import Actor
 
 NAVIGATION = {

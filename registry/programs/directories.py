@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from .errors import InvalidError, TooLargeError
+from registry.errors import InvalidError, TooLargeError
 
 MAX_FILES = 100_000
 MAX_BYTES = 8 * 1024**3

@@ -6,10 +6,10 @@ from typing import Any
 from django.db.models import Case, Count, Exists, F, Max, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Concat
 
-from arena.dismissals import is_dismissed
+from arena.services.dismissals import is_dismissed
 from matches.models import EventType, Match, Run
+from registry.games.outcomes import Termination
 from registry.models import Engine, Event
-from registry.outcomes import Termination
 from runner.models import Worker
 
 FAILING_FAULTS = 3

@@ -2,7 +2,7 @@
 
 import re
 
-from .errors import InvalidError
+from registry.errors import InvalidError
 
 UNCOMMITTED = "uncommitted changes"
 """The words by which the client knows the note that a tested branch has such changes."""

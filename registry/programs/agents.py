@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from . import agent_code, commandline
-from .errors import InvalidError
+from registry.errors import InvalidError
+from registry.programs import agent_code, commandline
 
 PROTOCOL = "python"
 OWN_PYTHON = "{python}"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from .errors import InvalidError
+from registry.errors import InvalidError
 
 _SECONDS = r"[0-9]{1,6}(?:\.[0-9]*)?|\.[0-9]+"
 # 10+0.1, 40/1:30+1, .5+.05, 60s

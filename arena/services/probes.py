@@ -2,10 +2,10 @@
 
 from django.utils import timezone
 
-from arena import remedies
 from arena.models import Probe
+from arena.wording import remedies
+from registry.inputs.text import count, storable
 from registry.models import Engine
-from registry.text import count, storable
 from runner.services.checks import Check
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from arena.roles import Role
+from arena.services.roles import Role
 from matches.models import Match
 from matches.services.ledger import removal
 from registry.errors import ArenaError, ForbiddenError
-from registry.fields import declared
+from registry.inputs.fields import declared
 from registry.services import sources
 from registry.services.audit import Actor
 from registry.services.pools import Anchor

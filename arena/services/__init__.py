@@ -1,0 +1,1 @@
+"""What the site itself keeps and decides, for all of its interfaces."""

@@ -1,0 +1,1 @@
+"""What serves the admin and the API alike."""

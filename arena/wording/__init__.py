@@ -1,0 +1,1 @@
+"""Words that the commands, the API and the site share."""

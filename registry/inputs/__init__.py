@@ -1,0 +1,1 @@
+"""What users type: the fields that they fill in, and their text."""

@@ -1,0 +1,1 @@
+"""The programs that play: their commands, their files and their benches."""
