@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo serve test lint faults bench screenshots wheel-check
+.PHONY: demo serve test test-all lint faults bench screenshots wheel-check
 
 demo: $(INSTALLED)
 	$(BIN)/python manage.py demo
@@ -12,7 +13,10 @@ serve: $(INSTALLED)
 	$(BIN)/python manage.py serve $(ARGS)
 
 test: $(INSTALLED)-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: $(INSTALLED)-dev
+	$(PYTEST) $(ARGS)
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check .

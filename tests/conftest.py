@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 import uuid
@@ -26,6 +27,20 @@ def pytest_sessionstart():
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as slow every test that starts its own PostgreSQL server."""
+    for item in items:
+        if "postgres" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from going through the loaded modules again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """CI installs everything that tests need, so there a skip is a failure."""
@@ -35,8 +50,14 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(scope="session")
+def temporary_folders(tmp_path_factory):
+    """The parent of each test's TMPDIR. `mktemp` itself gets slower with every folder it makes."""
+    return tmp_path_factory.mktemp("tmp")
+
+
 @pytest.fixture
-def home(settings, tmp_path, tmp_path_factory, monkeypatch):
+def home(settings, tmp_path, temporary_folders, monkeypatch):
     """A data directory and a working directory of the test's own."""
     path = tmp_path / "home"
     (path / "tmp").mkdir(parents=True)
@@ -46,7 +67,7 @@ def home(settings, tmp_path, tmp_path_factory, monkeypatch):
     settings.STORAGES = {**settings.STORAGES, "artifacts": store}
     monkeypatch.setenv("ARENA_HOME", str(path))
     # Workers share the cores through a file there, and must not wait for those of other tests.
-    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+    monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=temporary_folders))
     monkeypatch.setattr(tempfile, "tempdir", None)
     monkeypatch.chdir(tmp_path)
     return path

@@ -6,7 +6,12 @@ The suite uses SQLite, or the PostgreSQL server named by ARENA_TEST_DATABASE_URL
 import atexit
 import os
 import shutil
+import sys
 import tempfile
+
+# Without cached byte code, every command that a test starts would compile the product again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 _scratch = tempfile.mkdtemp(prefix="arena-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
@@ -21,4 +26,12 @@ from arena.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, so that real processes can share it.
     DATABASES["default"]["TEST"] = {"NAME": f"{_scratch}/test.sqlite3"}
+    # The test database need not survive a power cut. Real processes keep the product's setting.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 ALLOWED_HOSTS = [*ALLOWED_HOSTS, "testserver"]
+# Otherwise each test client begins by listing every static file.
+WHITENOISE_AUTOREFRESH = True
+PASSWORD_HASHERS = [
+    "django.contrib.auth.hashers.MD5PasswordHasher",  # The real hasher is slow on purpose.
+    "django.contrib.auth.hashers.PBKDF2PasswordHasher",
+]

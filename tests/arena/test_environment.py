@@ -72,6 +72,7 @@ def test_a_missing_psycopg_says_how_to_install_it(monkeypatch, tmp_path):
         environment.database(f"postgres:///arena?host={tmp_path}")
 
 
+@pytest.mark.slow
 def test_options_in_the_url_keep_our_timeouts_unless_they_name_one(server, session):
     found = session(f"{server.url}?options={quote('-c work_mem=7MB')}")
     assert found.items() >= (OUR_TIMEOUTS | {"work_mem": "7MB"}).items()
@@ -88,6 +89,7 @@ def test_options_in_the_url_keep_our_timeouts_unless_they_name_one(server, sessi
         "postgresql://arena:{password}@{encoded}:{port}/postgres",
     ],
 )
+@pytest.mark.slow
 def test_a_socket_host_works(server, session, form):
     folder, encoded = server.sockets, quote(str(server.sockets), safe="")
     url = form.format(folder=folder, encoded=encoded, port=server.port, password=server.password)
@@ -117,6 +119,7 @@ def test_a_process_that_freezes_while_it_writes_many_rows_loses_its_locks(postgr
     assert "idle-in-transaction timeout" in told
 
 
+@pytest.mark.slow
 def test_a_run_and_a_backup_work_through_pgbouncer(server, session, shell):
     with pgbouncer(server) as url:
         assert session(url).items() >= OUR_TIMEOUTS.items()

@@ -78,7 +78,7 @@ class OldDatabase:
         )
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def old(request, tmp_path):
     url = request.getfixturevalue("postgres").url if request.param == "postgresql" else ""
     return OldDatabase(tmp_path / "old", url)

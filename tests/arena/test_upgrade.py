@@ -24,7 +24,7 @@ TESTS_IN_FIT = (
 RECOUNTED = ("matches.pairtally", "matches.resulttally", "matches.enginetally")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def place(request, tmp_path):
     url = request.getfixturevalue("postgres").url if request.param == "postgresql" else ""
     return {"DATABASE_URL": url, "ARENA_HOME": tmp_path / "upgraded"}

@@ -9,11 +9,14 @@ from contextlib import suppress
 from itertools import cycle
 
 import psycopg
+import pytest
 
 from matches.models import GameRecord, Match, Run
 from tests.browser import address_of
 from tests.proxies import unreliable
 from tests.support import assert_sound, lapse, marked_processes, mock, parent_of, wait_until
+
+pytestmark = pytest.mark.slow
 
 LONG = bool(os.environ.get("ARENA_TEST_LONG"))
 GAMES, FAULTS = (2200, 52) if LONG else (160, 5)

@@ -84,8 +84,7 @@ def test_waves_are_listed_only_when_they_are_asked_for(api, listed):
     assert counts == [5, 2]
 
 
-def test_a_users_own_password_change_is_logged(db, browser, client, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_a_users_own_password_change_is_logged(db, browser, client):
     browser("viewer")
     user = User.objects.get()
     user.set_password("old")
@@ -104,8 +103,7 @@ def test_a_users_own_password_change_is_logged(db, browser, client, settings):
     )
 
 
-def test_the_command_that_changes_a_password_is_logged(arena, settings, monkeypatch):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_the_command_that_changes_a_password_is_logged(arena, monkeypatch):
     User.objects.create_user("kim")
     monkeypatch.setattr(getpass, "getpass", lambda prompt: "a long new phrase")
     arena("changepassword", "kim")

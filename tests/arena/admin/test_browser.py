@@ -13,6 +13,7 @@ from tests.support import AGENTS, marked_processes, mock, wait_until
 expect.set_options(timeout=30_000)
 
 
+@pytest.mark.slow
 def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
     serve = shell.start("serve", "--port", 0, "--jobs", 2, DATABASE_URL="")
     start_file = tmp_path / "go"
@@ -127,6 +128,7 @@ def test_check_deploy_is_clean_under_the_documented_settings(shell):
     shell("check", "--deploy", "--fail-level", "WARNING", ARENA_URL="https://arena.example.com")
 
 
+@pytest.mark.slow
 def test_an_agent_is_uploaded_and_its_game_is_stepped_through_as_text(shell):
     serve = shell.start("serve", "--port", 0, "--jobs", 1, DATABASE_URL="")
     with logged_in(serve) as page:

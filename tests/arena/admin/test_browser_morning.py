@@ -6,6 +6,7 @@ The steps share one site and one browser, so each begins where the last one ende
 import re
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import act, address_of, go, logged_in, press
@@ -16,6 +17,7 @@ OWN_DATABASE = {"DATABASE_URL": ""}
 LONG_ID = "stockfish-with-a-very-long-name-that-must-not-widen-any-page-on-a-phone"
 
 
+@pytest.mark.slow
 def test_a_morning(shell):
     serve = shell.start("serve", "--port", 0, "--jobs", 2, **OWN_DATABASE)
     clipboard = ["clipboard-read", "clipboard-write"]

@@ -115,8 +115,7 @@ def test_5d_boards_are_laid_out_by_timeline_and_turn():
     }
 
 
-def test_repeated_wrong_passwords_lock_the_login(db, client, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_repeated_wrong_passwords_lock_the_login(db, client):
     grant(User.objects.create_user("kim", password="right"), Role.VIEWER)
 
     def log_in(password):

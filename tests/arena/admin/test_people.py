@@ -39,8 +39,7 @@ def test_the_last_superuser_keeps_a_password(db, browser):
     assert User.objects.get().has_usable_password()
 
 
-def test_a_superuser_lifts_a_lockout(db, browser, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_a_superuser_lifts_a_lockout(db, browser):
     grant(User.objects.create_user("kim", password="right"), Role.VIEWER)
 
     def log_in(password):

@@ -29,6 +29,7 @@ def token(arena, role):
     return arena("token", role, "--role", role).out.strip()
 
 
+@pytest.mark.slow
 def test_curl_uploads_a_file_in_each_of_its_ways(site, arena, tmp_path):
     curl = [program("curl"), "-sS", "-H", f"Authorization: Token {token(arena, 'maintainer')}"]
     file = tmp_path / "my book.epd"
@@ -50,6 +51,7 @@ def test_curl_uploads_a_file_in_each_of_its_ways(site, arena, tmp_path):
             assert send(way, "books/", number)["name"] == "my book.epd"
 
 
+@pytest.mark.slow
 def test_a_refused_large_upload_names_the_cause(site, arena, settings, tmp_path):
     with (tmp_path / "net.bin").open("wb") as file:
         file.truncate(LARGE)
@@ -76,6 +78,7 @@ def test_a_sender_that_reads_only_after_sending_gets_the_refusal(site):
     refusal.value.close()
 
 
+@pytest.mark.slow
 def test_an_export_that_breaks_off_looks_broken_behind_nginx(site, pool, tmp_path):
     pool.win(pool.schedule(1)[0], "draw")
     headers = {"Authorization": f"Token {token(pool, 'viewer')}"}
