@@ -14,7 +14,7 @@ import chess.variant
 
 from registry import games
 from registry.errors import InvalidError
-from registry.formats import kinds, pgn, polyglot
+from registry.formats import pgn, polyglot
 from registry.formats.source import LineError, Part
 from registry.games import variants
 
@@ -40,7 +40,7 @@ class Opening:
 
 def guess_game(part: Part) -> str:
     """For a pool that has not learned its game: 5DPGN is 5D chess, anything else chess."""
-    if kinds.is_polyglot(part.head):
+    if polyglot.is_book(part.head):
         return games.CHESS.name
     first, rest = _peek(part.lines())
     game = next(pgn.split(rest), None) if first.startswith("[") else None
@@ -48,7 +48,7 @@ def guess_game(part: Part) -> str:
 
 
 def read_chess(part: Part, plies: int | None, variant: str) -> Iterator[Opening]:
-    if kinds.is_polyglot(part.head):
+    if polyglot.is_book(part.head):
         if variant:
             raise InvalidError(f"a Polyglot book is not for {variant}.")
         ends = polyglot.line_ends(part.content, plies)

@@ -60,12 +60,8 @@ class Parameter:
 
 
 def text_of(file: IO[bytes], name: str) -> str:
-    saved = source.Source(file, name, (".txt", ".csv"), MAX_BYTES)
     with source.blamed_on(name):
-        text = "\n".join("".join(part.lines()) for part in saved.parts())
-        if saved.ends_early:
-            raise InvalidError("its compressed data ends early.")
-    return text
+        return source.Source(file, name, (".txt", ".csv"), MAX_BYTES).whole_text()
 
 
 def parse(text: str) -> list[Parameter]:

@@ -9,14 +9,32 @@ import chess
 import chess.polyglot
 
 from registry.errors import InvalidError
-from registry.formats.kinds import POLYGLOT_ENTRY_BYTES
+
+_ENTRY_BYTES = 16
+_START_KEY = bytes.fromhex("463b96181691fc9c")
+
+
+def is_book(head: bytes) -> bool:
+    """Recognize a book by the order of its 8-byte position keys, since it has no signature."""
+    keys = [head[at : at + 8] for at in range(0, len(head) - 7, _ENTRY_BYTES)]
+    if _START_KEY in keys:
+        return True
+    if 0 < len(keys) < 8 and not len(head) % _ENTRY_BYTES:
+        # So few keys may be in order by chance, but no text has an entry's four unused bytes.
+        ends = range(_ENTRY_BYTES, len(head) + 1, _ENTRY_BYTES)
+        return (
+            any(keys[0])
+            and keys == sorted(keys)
+            and not any(b"".join(head[end - 4 : end] for end in ends))
+        )
+    return b"\0" in head and len(set(keys)) >= 8 and keys == sorted(keys)
 
 
 def line_ends(content: IO[bytes], plies: int | None) -> Iterator[chess.Board]:
     """One board, standing in turn at the end of each line. Transpositions are followed once."""
     with tempfile.NamedTemporaryFile() as copy:
         shutil.copyfileobj(content, copy)
-        whole = copy.seek(copy.tell() - copy.tell() % POLYGLOT_ENTRY_BYTES)
+        whole = copy.seek(copy.tell() - copy.tell() % _ENTRY_BYTES)
         # GNU Chess's book has a line end after its last entry.
         if copy.read().strip():
             raise InvalidError("this Polyglot book is damaged: it ends inside an entry.")

@@ -1,10 +1,10 @@
-"""The lines of a user's file, however it is packed and encoded."""
+"""Read the lines of a user's file: `zipfile` and `xopen` unpack, `charset-normalizer` decodes."""
 
 import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -12,12 +12,16 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from registry.errors import InvalidError, TooLargeError
-from registry.formats import kinds
+from registry.inputs.text import some
 
 MAX_RECORD_BYTES = 16 * 1024**2
 PGN_SUFFIXES = (".pgn", ".5dpgn")
 BOOK_SUFFIXES = (*PGN_SUFFIXES, ".epd", ".fen", ".bin")
-_HEAD_BYTES = 4096
+UNREADABLE = (
+    "the file is damaged or in another format. The arena reads text in UTF-8, UTF-16 or "
+    "Windows-1252, and Polyglot books as chess openings, either plain or packed with gzip, bzip2, "
+    "xz, zstd or zip."
+)
 _CLUTTER = re.compile(r"\.|(readme|licen[cs]e|copying)(\.txt|\.md)?$|thumbs\.db$|desktop\.ini$")
 
 
@@ -50,54 +54,50 @@ def open_file(path: str | Path) -> IO[bytes]:
 
 @dataclass
 class Source:
-    """A seekable file, which may be read several times and is left open."""
+    """A seekable file, which is left open."""
 
     file: IO[bytes]
     name: str = ""
     suffixes: tuple[str, ...] = PGN_SUFFIXES
-    """If a zip archive has files that are named so, only those are read."""
+    """If a zip archive has files with these suffixes, only those files are read."""
     max_bytes: int | None = None
-    """Of all its parts together, unpacked."""
+    """The limit on the unpacked size of all parts together."""
+    unpacked_bytes: int = field(default=0, init=False)
     passed_over: list[str] = field(default_factory=list, init=False)
     ends_early: bool = field(default=False, init=False)
     """A compressed stream had no end: it is still being written, or a download broke off."""
-    _unpacked_bytes: int = field(default=0, init=False)
 
     def parts(self) -> Iterator["Part"]:
-        """The file itself, or each file in a zip archive."""
-        self._unpacked_bytes = 0
+        """Yield the file itself, or each wanted file in a zip archive."""
         self.file.seek(0)
-        is_zip = self.file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-        self.file.seek(0)
-        if not is_zip:
+        # `zipfile.is_zipfile` would also take a tar file that ends with a zip archive.
+        if self.file.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
             yield Part(self, self.file)
             return
         with _unpacking():
             archive = zipfile.ZipFile(self.file)
         for member in self._wanted(archive):
             with blamed_on(member.filename), _unpacking():
-                opened = archive.open(member)
-            with opened:
-                yield Part(self, opened, member.filename)
+                part = Part(self, archive.open(member), member.filename)
+            yield part
+
+    def whole_text(self) -> str:
+        """Return the text of all parts, and refuse a compressed stream that has no end."""
+        text = "\n".join("".join(part.lines()) for part in self.parts())
+        if self.ends_early:
+            raise InvalidError("its compressed data ends early. Send the whole file.")
+        return text
 
     def remarks(self) -> list[str]:
-        """What a user should know of the last reading."""
+        """Return the sentences that tell a user what was not read."""
         said = []
         if self.passed_over:
-            more = ", ..." if len(self.passed_over) > 10 else "."
-            said.append(f"Not read from the archive: {', '.join(self.passed_over[:10])}{more}")
+            said.append(f"Not read from the archive: {some(self.passed_over, 10)}.")
         if self.ends_early:
             said.append("The compressed data ends early. It was read as far as it goes.")
         return said
 
-    def count_unpacked(self, size: int) -> None:
-        self._unpacked_bytes += size
-        if self.max_bytes and self._unpacked_bytes > self.max_bytes:
-            limit = self.max_bytes // 1024**2
-            raise TooLargeError(f"it unpacks to more than the limit of {limit:,} MB.")
-
     def _wanted(self, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-        kinds.refuse_office_document(archive.namelist())
         wanted, others = [], []
         for member in archive.infolist():
             path = PurePosixPath(member.filename.lower().replace("\\", "/"))
@@ -114,116 +114,58 @@ class Source:
 
 
 class Part:
-    """One file's content, decompressed. `name` is its name in a zip archive, or empty."""
+    """One file's content, unpacked as it is read. `name` is its name in a zip archive, or empty."""
 
     def __init__(self, source: Source, packed: IO[bytes], name: str = "") -> None:
-        self.name, self._source = name, source
-        with blamed_on(name):
-            self._raw = _Unpacked(packed, source)
-            self.content = io.BufferedReader(self._raw)
-            self.head = self._raw.head
-
-    @property
-    def ends_early(self) -> bool:
-        return self._raw.ends_early
+        self.name, self._source, self._packed = name, source, packed
+        self.ends_early, self._bytes_read = False, 0
+        self._unpacked = self._open()
+        self.content = io.BufferedReader(_Stream(self._read))
+        self.head = self.content.peek()
 
     def lines(self) -> Iterator[str]:
-        kinds.refuse_other_format(self.head, self.name or self._source.name)
-        # Tells UTF-16 by its mark or by its first letter. The rest is decoded line by line,
-        # since the first accent may come at any point, and `cat` joins files of both kinds.
+        # UTF-16 must be known before lines can be split. Other text is decoded line by line,
+        # since the first accent may come at any point, and `cat` joins files of two encodings.
         encoding = json.detect_encoding(self.head)
         by_line = encoding.startswith("utf-8")
         text = io.TextIOWrapper(self.content, "latin-1" if by_line else encoding, "replace")
         for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES), ""), 1):
+            if "\0" in line:
+                raise LineError(number, UNREADABLE)
             if len(line) == MAX_RECORD_BYTES:
                 raise TooLargeError(f"line {number} is longer than the limit of 16 MB.")
-            if "\0" in line:
-                raise LineError(number, "this is binary data, not text.")
             if by_line and not line.isascii():
-                decode = _decode_repeated if len(line) < 200 else _decode
-                yield decode(line.encode("latin-1"))
+                yield _decode_cached(line) if len(line) < 200 else _decode(line)
             else:
-                # Half a character at the end of a file is not there yet.
+                # A file that is still being written may end in half a character.
                 yield line.removesuffix("\ufffd")
-
-
-def _decode(line: bytes) -> str:
-    import charset_normalizer  # noqa: PLC0415 (slow to import)
-
-    # A line is too short to be judged by how its words look. With a sample of one plain letter,
-    # the first encoding that fits all of its bytes is chosen.
-    found = charset_normalizer.from_bytes(
-        b"a" + line,
-        steps=1,
-        chunk_size=1,
-        cp_isolation=["utf_8", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()
-    return line.decode(found.encoding if found else "utf-8", "replace").removeprefix("\ufeff")
-
-
-_decode_repeated = lru_cache(maxsize=10_000)(_decode)
-
-
-class _Borrowed(io.RawIOBase):
-    """A file without its name, by which xopen would judge it, and not closed with its reader."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-
-class _Unpacked(io.RawIOBase):
-    """Decompressed bytes, counted against the limit. A stream that breaks off just ends."""
-
-    def __init__(self, packed: IO[bytes], source: Source) -> None:
-        self._packed, self._source, self.ends_early = packed, source, False
-        self._delivered = 0
-        with _unpacking():
-            self._stream = self._open()
-        self.head = b""
-        while len(self.head) < _HEAD_BYTES and (data := self._next(_HEAD_BYTES - len(self.head))):
-            self.head += data
-        self._unread = self.head
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._unread or self._next(len(buffer))
-        size = min(len(data), len(buffer))
-        buffer[:size], self._unread = data[:size], data[size:]
-        return size
 
     def _open(self) -> Any:
         from xopen import xopen  # noqa: PLC0415 (slow to import)
 
         self._packed.seek(0)
-        return xopen(io.BufferedReader(_Borrowed(self._packed)), "rb", threads=0)
+        # Given a file with a name, xopen would go by the suffix and not by the content.
+        return xopen(io.BufferedReader(_Stream(self._packed.read)), "rb", threads=0)
 
-    def _next(self, size: int) -> bytes:
-        if self.ends_early:
-            return b""
+    def _read(self, size: int) -> bytes:
+        """Return up to `size` unpacked bytes, and count them against the source's limit."""
+        source = self._source
         with _unpacking():
             try:
-                data: bytes = self._stream.read1(size)
+                data: bytes = b"" if self.ends_early else self._unpacked.read(size)
             except EOFError:
-                self.ends_early = self._source.ends_early = True
+                self.ends_early = source.ends_early = True
                 data = self._last_bytes(size)
-        self._delivered += len(data)
-        self._source.count_unpacked(len(data))
+        self._bytes_read += len(data)
+        source.unpacked_bytes += len(data)
+        if source.max_bytes and source.unpacked_bytes > source.max_bytes:
+            limit = source.max_bytes // 1024**2
+            raise TooLargeError(f"it unpacks to more than the limit of {limit:,} MB.")
         return data
 
     def _last_bytes(self, size: int) -> bytes:
-        """A read that meets the break drops what it had, so that stretch is read byte by byte."""
-        stream, ahead, last = self._open(), self._delivered, bytearray()
+        """Read again, byte by byte, what the decompressor dropped when its stream broke off."""
+        stream, ahead, last = self._open(), self._bytes_read, bytearray()
         with suppress(EOFError):
             while ahead and (passed := stream.read1(min(ahead, 1024**2))):
                 ahead -= len(passed)
@@ -232,9 +174,45 @@ class _Unpacked(io.RawIOBase):
         return bytes(last)
 
 
+def _decode(latin_1: str) -> str:
+    """Decode a line that was read as Latin-1, in the first encoding that fits all of its bytes."""
+    from charset_normalizer import from_bytes  # noqa: PLC0415 (slow to import)
+
+    # A line is too short to be judged by how its words look, and a wrong guess would make two
+    # players of one. So the sample that is judged is one plain letter.
+    found = from_bytes(
+        b"a" + latin_1.encode("latin-1"),
+        steps=1,
+        chunk_size=1,
+        cp_isolation=["utf_8", "cp1252", "latin_1"],
+        preemptive_behaviour=False,
+    )
+    return str(found.best())[1:].removeprefix("\ufeff")
+
+
+_decode_cached = lru_cache(maxsize=10_000)(_decode)
+
+
+class _Stream(io.RawIOBase):
+    """A file without a name that takes its bytes from a function."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read = read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
 @contextmanager
 def _unpacking() -> Iterator[None]:
     try:
         yield
+    except (InvalidError, TooLargeError):
+        raise
     except Exception as error:  # Each decompressor has an error class of its own.
-        raise InvalidError(f"the file is damaged or cannot be unpacked ({error}).") from None
+        raise InvalidError(f"{UNREADABLE} ({error})") from None

@@ -95,7 +95,7 @@ def test_a_controllers_book_is_one_opening_a_line():
         (PGN.replace("e5", "e5 {open"), "line 3: a comment"),
         ('[Event "a"]\n\n1. e4 e5\n\n1. d4 d5', "line 5: move 1 comes again"),
         ("e4 e5\nd4 d5", "line 1: these lines may be one game or several"),
-        (EPD.encode() + b"\0", "line 3: this is binary data"),
+        (EPD.encode() + b"\0", "line 3: the file is damaged or in another format"),
         (gzip.compress(EPD.encode(), mtime=0)[:-8] + bytes(8), "damaged"),
         (zipped(**{"a.epd": EPD, "b.epd": EPD + "x\n"}), "b.epd: line 3"),
         ("\n\n", "no openings"),

@@ -44,9 +44,7 @@ def read(file: IO[bytes]) -> str:
     """The text of a record that a user saved."""
     saved = source.Source(file, str(getattr(file, "name", "")), max_bytes=source.MAX_RECORD_BYTES)
     with source.blamed_on("The game record"):
-        text = "\n".join("".join(part.lines()) for part in saved.parts())
-        if saved.ends_early:
-            raise InvalidError("its compressed data ends early. Send the whole file.")
+        text = saved.whole_text()
         if not text.strip():
             raise InvalidError("the file is empty.")
     return text
