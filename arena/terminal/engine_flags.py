@@ -5,35 +5,25 @@ from pathlib import Path
 
 from arena.terminal import flags
 from arena.terminal.command import say, warn
-from registry import games
 from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, pins
-from registry.services.specs import EngineSpec, parse_meta, parse_option
+from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, parse_option
 
 
-def add_program(parser: argparse.ArgumentParser, *, required: bool) -> None:
-    program = parser.add_mutually_exclusive_group(required=required)
-    program.add_argument("--command", metavar="CMD", help="starts the engine")
-    program.add_argument("--agent", metavar="FILE.py:FUNCTION", help="or module:function")
-    parser.add_argument("--python", metavar="PATH", help="runs the agent; default: the worker's")
-    parser.add_argument("--protocol", choices=games.PROTOCOLS, help="default: it is found out")
-
-
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--name", metavar="N", help="shown in records; default: the ID")
+def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:
+    program = parser.add_mutually_exclusive_group(required=not cloning)
+    start = parser.add_mutually_exclusive_group() if cloning else parser
+    groups = {"command": program, "agent": program, "rating": start}
+    for name in ENGINE_FIELDS:
+        flags.add_field(groups.get(name, parser), EngineSpec, name)
+        if cloning and name == "rating":
+            start.add_argument("--inherit-rating", action="store_true", help="start at SOURCE's")
     flags.add_repeatable(parser, "--artifact", "PATH", "a file or directory that must not change")
     flags.add_repeatable(parser, "--option", "NAME=VALUE", "one of the engine's options")
-    parser.add_argument("--step", type=int, metavar="N", help="how far it was trained")
     flags.add_repeatable(parser, "--meta", "KEY=VALUE", "a note of your own")
-    switch = argparse.BooleanOptionalAction
-    parser.add_argument("--training", action=switch, help="it plays only unrated games")
-    parser.add_argument("--stateful", action=switch, help="it plays one game at a time")
-    parser.add_argument("--white-pov", action=switch, help="it reports scores from White's side")
-    parser.add_argument("--max-parallel", type=int, metavar="N", help="games at once; 0: no cap")
     parser.add_argument("--disabled", action="store_true", help="give it no games yet")
-    parser.add_argument("--workdir", metavar="DIR", help="where the command runs; default: here")
     parser.add_argument(
         "--store",
         action="store_true",
@@ -53,33 +43,24 @@ def add_untracked(parser: argparse.ArgumentParser) -> None:
 
 def spec(options: argparse.Namespace) -> EngineSpec:
     """A command typed here runs from here. A clone that keeps its parent's keeps its directory."""
-    workdir = None
+    workdir, typed = None, flags.values(options, ENGINE_FIELDS)
     if options.workdir is not None or options.command is not None or options.agent:
         workdir = Path(options.workdir or ".").resolve()
         if not workdir.is_dir():
             raise InvalidError(f"The working directory {workdir} does not exist.")
+        typed["workdir"] = str(workdir)
+    if "/" in (python := typed.pop("python", "")):
+        python = str(Path(python).absolute())
     return EngineSpec(
-        id=options.id,
-        command=options.command,
-        protocol=options.protocol,
-        agent=options.agent,
-        python=str(Path(python).absolute())
-        if "/" in (python := options.python or "")
-        else python or None,
-        name=options.name,
+        options.id,
+        **typed,
+        python=python or None,
         pool=options.pool,
-        rating=options.rating,
         options=[parse_option(text) for text in options.option],
-        workdir=str(workdir) if workdir else None,
         artifacts=[locate(path, workdir) for path in options.artifact] or None,
         store=options.store,
         untracked=[locate(path, workdir) for path in options.untracked],
-        training=options.training,
-        stateful=options.stateful,
-        white_pov=options.white_pov,
-        max_parallel=options.max_parallel,
         enabled=not options.disabled,
-        step=options.step,
         meta=parse_meta(options.meta),
         limit=flags.values(options, SEARCH_LIMITS) or ({} if options.no_limit else None),
     )

@@ -15,6 +15,9 @@ _LABELS = {
     "register": "Register as",
     "agent": "Python agent",
     "max_parallel": "Cap",
+    "rating": "Start rating",
+    "white_pov": "Scores from White's side",
+    "workdir": "Working directory",
     "pgn": "PGN file",
     "drop_record": "Drop its record",
 }

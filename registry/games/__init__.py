@@ -148,7 +148,7 @@ GAMES = {game.name: game for game in (CHESS, FIVE_D, CUSTOM)}
 FAMILIES = {OPEN_SPIEL: _open_spiel}
 """Of games that are named FAMILY:GAME(PARAMETERS)."""
 _ALL = (*GAMES.values(), _open_spiel(f"{OPEN_SPIEL}:go"))
-PROTOCOLS = sorted({name for game in _ALL for name in game.protocols} - {agents.PROTOCOL})
+PROTOCOLS = tuple(sorted({name for game in _ALL for name in game.protocols} - {agents.PROTOCOL}))
 """Those that a command may speak."""
 NAMES = f"{', '.join(GAMES)} or {' or '.join(f'{name}:GAME(PARAMETERS)' for name in FAMILIES)}"
 

@@ -41,7 +41,7 @@ def declare(default: object, *described: Any, kw_only: Any = MISSING, **details:
 
 def declared(cls: type) -> dict[str, Field]:
     """Its own fields come before those that it inherits."""
-    found = {one.name: one.metadata["field"] for one in fields(cls)}
+    found = {one.name: one.metadata["field"] for one in fields(cls) if one.metadata}
     order = [name for base in cls.__mro__ for name in get_annotations(base)]
     return {name: found[name] for name in [*order, *found] if name in found}
 

@@ -26,24 +26,8 @@ from registry.services.specs import EngineSpec, checked_option, inherit, program
 MAX_STEP = 2**53
 MAX_META = 100
 MAX_PARALLEL = 100_000
-_SETUP = (
-    "command",
-    "protocol",
-    "white_pov",
-    "options",
-    "workdir",
-    "limit",
-    "build",
-    "step",
-    "meta",
-    "pool",
-    "parent",
-    "name",
-    "initial_rating",
-    "training",
-    "stateful",
-    "max_parallel",
-)
+# Two registrations of one ID must agree in every field but these, which change afterwards.
+_CHANGING = ("rating", "enabled", "untracked", "honours_nodes", "held_until", "created_at")
 
 
 @dataclass(frozen=True)
@@ -162,9 +146,10 @@ def program_warnings(engine: Engine) -> list[Notice]:
 
 def _difference(existing: Engine, draft: Draft) -> str:
     """How a draft differs from the engine that has its ID; empty if it is the very same setup."""
-    for name in _SETUP:
-        if getattr(existing, name) != getattr(draft.engine, name):
-            return f"with another {Engine._meta.get_field(name).verbose_name}"  # type: ignore[union-attr]
+    for field in Engine._meta.fields:
+        differs = field.value_from_object(existing) != field.value_from_object(draft.engine)
+        if differs and field.name not in _CHANGING:
+            return f"with another {field.verbose_name}"
     if _hashes(existing.artifacts.all()) != _hashes(draft.artifacts):
         return "with other artifacts"
     pin = pins.here([existing]).get(existing.pk)

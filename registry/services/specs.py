@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from registry import games
 from registry.conditions import Given
 from registry.errors import InvalidError
+from registry.inputs.fields import declare, declared
 from registry.inputs.text import require_line
 from registry.models import Artifact, Build, Engine
 from registry.programs import agents, commandline
@@ -16,27 +18,41 @@ from registry.services.store import StoredFile
 Option = tuple[str, str]
 
 
+def _advanced(*described: Any, **details: Any) -> Any:
+    return declare(None, *described, advanced=True, **details)
+
+
 @dataclass(frozen=True)
 class EngineSpec:
     """A new engine. None is the default, or for a clone the parent's value."""
 
     id: str
-    command: str | None = None
-    protocol: str | None = None
-    """Empty to have it found out."""
-    agent: str | None = None
-    """FILE.py:FUNCTION or module:function, in place of a command."""
-    python: str | None = None
-    """The agent's interpreter."""
+    command: str | None = declare(
+        None,
+        str,
+        "CMD",
+        "starts the engine, without a shell; {seed} becomes a fresh seed for each game, and "
+        "{artifact:NAME} the path of that artifact",
+    )
+    agent: str | None = declare(
+        None, str, "FILE.py:FUNCTION", "a Python function, as FILE.py:FUNCTION or module:function"
+    )
+    protocol: str | None = _advanced(str, "", "found out by default", choices=games.PROTOCOLS)
+    python: str | None = _advanced(str, "PATH", "the agent's interpreter; by default the worker's")
+    workdir: str | None = _advanced(str, "DIR", "the directory in which the engine runs")
+    name: str | None = _advanced(str, "N", "shown in records; by default the ID")
+    rating: float | None = _advanced(float, "R", "the rating to start at; by default 1500")
+    step: int | None = _advanced(int, "N", "how far it was trained")
+    training: bool | None = _advanced(bool, "", "it plays only unrated games")
+    stateful: bool | None = _advanced(bool, "", "it plays one game at a time")
+    white_pov: bool | None = _advanced(bool, "", "it reports a plus when White is better")
+    max_parallel: int | None = _advanced(int, "N", "the most games at once; 0 is no cap")
     imports: Sequence[str] = ()
     """The names of stored files that are the agent's code, and not its data."""
-    name: str | None = None
     pool: str | None = None
-    rating: float | None = None
     options: Sequence[Option] = ()
     complete: bool = False
     """It names all of a clone's options and files, so none come from the parent."""
-    workdir: str | None = None
     artifacts: Sequence[str] | None = None
     """Paths on this host, relative to the working directory."""
     stored: Sequence[StoredFile] = ()
@@ -45,17 +61,16 @@ class EngineSpec:
     """Play with copies in the store: of `artifacts`, or else of the files that it names."""
     untracked: Sequence[str] = ()
     """Paths that it names and that may change, relative to the working directory."""
-    training: bool | None = None
-    stateful: bool | None = None
-    white_pov: bool | None = None
-    max_parallel: int | None = None
     enabled: bool = True
     limit: Given | None = None
     """A search limit of its own. An empty one drops the parent's."""
     build: Build | None = None
-    step: int | None = None
     meta: Mapping[str, str] = field(default_factory=dict)
-    """These two describe one version, so no clone inherits them."""
+    """Like `step`, this describes one version, so no clone inherits it."""
+
+
+ENGINE_FIELDS = declared(EngineSpec)
+"""The fields that are a flag, a form's field and an API key alike."""
 
 
 def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
@@ -89,7 +104,7 @@ def _with_program(source: Engine, spec: EngineSpec) -> EngineSpec:
         return spec
     python = agent.python if spec.python is None else spec.python
     stored = [name for one in agent.imports for name in commandline.artifact_names(one)]
-    imports = spec.imports or (stored if spec.agent in (None, str(agent)) else ())
+    imports = spec.imports or (stored if spec.agent in (None, "", str(agent)) else ())
     return replace(spec, agent=spec.agent or str(agent), python=python, imports=imports)
 
 

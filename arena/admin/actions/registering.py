@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from django import forms
+from django.forms import model_to_dict
 
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import PoolField, SectionedForm, form_field, lines, offer, usual_pool
 from arena.services import probes
 from arena.services.roles import Role
-from registry import games
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.errors import ConflictError
 from registry.models import DEFAULT_POOL, DEMO_POOL, Engine
 from registry.programs import agents
 from registry.services import engines, store
-from registry.services.specs import EngineSpec, parse_meta, parse_option, stored_file
+from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, parse_option, stored_file
 from runner.services import checks
 
 
@@ -40,34 +40,14 @@ def stored_uploads(uploads: Sequence[Any]) -> list[store.StoredFile]:
 
 class EngineForm(SectionedForm):
     id = forms.CharField(label="ID", help_text="One word. It stands for one fixed way of playing.")
-    command = forms.CharField(
-        required=False,
-        help_text="Starts the engine on a worker, without a shell. {seed} becomes a fresh seed for "
-        "each game and {artifact:NAME} the path of that artifact.",
-    )
-    agent = forms.CharField(
-        label="Python agent",
-        required=False,
-        help_text="FILE.py:FUNCTION or module:function, in place of a command. The file may be "
-        "among the uploads.",
-    )
     pool = PoolField()
-    protocol = forms.ChoiceField(
-        required=False, choices=[("", "found out"), *((name, name) for name in games.PROTOCOLS)]
-    )
-    white_pov = forms.BooleanField(
-        label="Scores from White's side",
-        required=False,
-        help_text="Tick this if the engine reports a plus when White is better, even as Black.",
-    )
-    python = forms.CharField(required=False, help_text="An agent's own. By default the worker's.")
     options = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 3}), help_text="NAME=VALUE, one a line."
     )
     uploads = FilesField(
         required=False,
         help_text="Weights or an executable, stored so that any worker can fetch them. Refer to "
-        "each as {artifact:NAME}. An agent gets them all.",
+        "each as {artifact:NAME}. An agent gets them all, and its file may be among them.",
     )
     written = forms.MultipleChoiceField(
         label="Files that may change",
@@ -85,34 +65,19 @@ class EngineForm(SectionedForm):
         help_text="Paths on the server, one a line. Rated games stop if one changes.",
     )
     inherit_rating = forms.BooleanField(label="Start at the parent's rating", required=False)
-    name = forms.CharField(required=False, help_text="Shown in records. By default the ID.")
-    workdir = forms.CharField(label="Working directory", required=False, initial=str(Path.cwd()))
-    rating = forms.FloatField(label="Start rating", required=False, help_text="By default 1500.")
-    training = forms.BooleanField(required=False, help_text="It plays only unrated games.")
-    stateful = forms.BooleanField(required=False, help_text="It plays one game at a time.")
-    max_parallel = forms.IntegerField(label="Cap", required=False, help_text="Most games at once.")
-    step = forms.IntegerField(required=False, help_text="How far it was trained.")
     meta = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 2}), help_text="KEY=VALUE, one a line."
     )
-    folded = (
-        "protocol",
-        "white_pov",
-        "python",
-        "artifacts",
-        "workdir",
-        "step",
-        "meta",
-        "name",
-        "rating",
-        "training",
-        "stateful",
-        "max_parallel",
-        *SEARCH_LIMITS,
-    )
+    folded = ("artifacts", "meta", *SEARCH_LIMITS)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        for name, about in ENGINE_FIELDS.items():
+            self.fields[name] = form_field(name, about, False, "found out")
+            if about.advanced:
+                self.folded = (*self.folded, name)
+        self.fields["workdir"].initial = str(Path.cwd())
+        self.order_fields(["id", "command", "agent"])
         for name in SEARCH_LIMITS:
             self.fields[name] = field = form_field(name, CONDITIONS[name], None, "")
             field.help_text += " A limit of its own wins over a run's."
@@ -127,26 +92,10 @@ class EngineForm(SectionedForm):
 def _spec(data: Data, parent: Engine | None) -> EngineSpec:
     kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
     stored = {f.name: f for f in [*map(stored_file, kept), *stored_uploads(data["uploads"])]}
-    as_typed = (
-        "id",
-        "command",
-        "protocol",
-        "white_pov",
-        "agent",
-        "python",
-        "name",
-        "pool",
-        "rating",
-        "workdir",
-        "training",
-        "stateful",
-    )
     return EngineSpec(
-        **{name: data[name] for name in as_typed},
-        max_parallel=data["max_parallel"],
+        **{name: data[name] for name in ("id", "pool", *ENGINE_FIELDS)},
         options=[parse_option(line) for line in lines(data["options"])],
         complete=True,
-        step=data["step"],
         meta=parse_meta(lines(data["meta"])),
         limit=search_limit(data | {"tc": data["tc"] or None}),
         artifacts=lines(data["artifacts"]),
@@ -222,9 +171,8 @@ class Clone(_NewEngine):
             program = {"agent": str(agent), "python": python}
         return {
             **program,
-            **{name: getattr(row, name) for name in ("workdir", "training", "stateful")},
+            **model_to_dict(row, ["workdir", "training", "stateful", "white_pov"]),
             **row.limit,
-            "white_pov": row.white_pov,
             "pool": row.pool.name,
             "max_parallel": None if row.stateful else row.max_parallel or None,
             "options": "\n".join(f"{name}={value}" for name, value in row.options),

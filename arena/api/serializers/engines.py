@@ -9,10 +9,10 @@ from arena.api.serializers.base import (
     ReasonSerializer,
     example,
 )
-from arena.api.serializers.fields import Flag, Integer, Number, OptionsField, Text, Time, text
-from registry import games
+from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, Time, text
 from registry.models import Engine
 from registry.services import named_files
+from registry.services.specs import ENGINE_FIELDS
 
 SHA256 = r"^[0-9a-f]{64}\Z"
 
@@ -89,29 +89,18 @@ class NewIdSerializer(InputSerializer):
 
 @example(id="stockfish", command="/usr/games/stockfish", options=[["Hash", "64"]])
 class NewEngineSerializer(NewIdSerializer):
-    command = Text(required=False)
-    protocol = serializers.ChoiceField(games.PROTOCOLS, required=False, help_text="Else found out.")
-    white_pov = Flag(required=False, help_text="It reports its scores from White's side.")
-    agent = Text(required=False, help_text="FILE.py:FUNCTION or module:function, for a command.")
+    declarations = ENGINE_FIELDS
     imports = _paths(required=False, help_text="Those of `stored` that are the agent's own code.")
-    python = Text(required=False, help_text="The agent's interpreter. By default the worker's.")
-    name = text()
     pool = text()
-    rating = Number(required=False)
     options = OptionsField(required=False, max_length=1000)
     limit = LimitSerializer(required=False, help_text="Its own, which wins over a run's.")
-    step = Integer(required=False, help_text="How far it was trained.")
     meta = serializers.DictField(child=text(), required=False, help_text="Notes of your own.")
-    workdir = text(help_text="A full path on the workers. By default a scratch directory.")
     artifacts = _paths(required=False, help_text="Paths on the site's host.")
     stored = serializers.ListField(
         child=StoredArtifactSerializer(), required=False, max_length=1000
     )
     store = Flag(required=False, help_text="Store `artifacts`, or else the files that it names.")
     untracked = _paths(required=False, help_text="Named files that may change.")
-    training = Flag(required=False)
-    stateful = Flag(required=False)
-    max_parallel = Integer(required=False)
     enabled = Flag(required=False)
 
 

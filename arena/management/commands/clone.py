@@ -13,11 +13,7 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("source", type=names.engine, metavar="SOURCE")
         parser.add_argument("id", metavar="NEW")
-        engine_flags.add_program(parser, required=False)
-        start = parser.add_mutually_exclusive_group()
-        start.add_argument("--rating", type=float, metavar="R", help="default: 1500")
-        start.add_argument("--inherit-rating", action="store_true", help="start at the source's")
-        engine_flags.add_flags(parser)
+        engine_flags.add_flags(parser, cloning=True)
 
     def run(self, options: argparse.Namespace) -> None:
         engine = engines.clone(

@@ -12,9 +12,7 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", metavar="ID")
-        engine_flags.add_program(parser, required=True)
-        parser.add_argument("--rating", type=float, metavar="R", help="default: 1500")
-        engine_flags.add_flags(parser)
+        engine_flags.add_flags(parser, cloning=False)
 
     def run(self, options: argparse.Namespace) -> None:
         engine_flags.announce(engines.register(engine_flags.spec(options), actor=self.actor))
