@@ -66,17 +66,6 @@ Q_CLUSTER = {
 }
 
 FILE_UPLOAD_TEMP_DIR = ARENA_HOME / "tmp"
-STORAGES = {
-    "artifacts": {
-        "BACKEND": "django.core.files.storage.FileSystemStorage",
-        "OPTIONS": {
-            "location": ARENA_HOME / "store",
-            "allow_overwrite": True,
-            "file_permissions_mode": 0o400,
-        },
-    },
-    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
-}
 
 LOGGING = {
     "version": 1,

@@ -62,9 +62,6 @@ def home(settings, tmp_path, temporary_folders, monkeypatch):
     path = tmp_path / "home"
     (path / "tmp").mkdir(parents=True)
     settings.ARENA_HOME, settings.FILE_UPLOAD_TEMP_DIR = path, path / "tmp"
-    store = settings.STORAGES["artifacts"]
-    store = {**store, "OPTIONS": {**store["OPTIONS"], "location": path / "store"}}
-    settings.STORAGES = {**settings.STORAGES, "artifacts": store}
     monkeypatch.setenv("ARENA_HOME", str(path))
     # Workers share the cores through a file there, and must not wait for those of other tests.
     monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=temporary_folders))

@@ -10,11 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from django.conf import settings
-from django.core.files import File
-from django.core.files.storage import Storage, storages
 
 from registry.errors import InvalidError, NotFoundError, SiteDownError, UnavailableError
 from registry.inputs.text import require_line
@@ -45,17 +43,12 @@ class StoredFile:
         require_file_name(self.name)
 
 
-class Received(File):  # type: ignore[type-arg]
-    """A complete temporary file, which Django's file storage moves into place in one step."""
+class Received(NamedTuple):
+    """A complete temporary file, open for reading from its start."""
 
     file: IO[bytes]
-
-    def __init__(self, file: IO[bytes], sha256: str) -> None:
-        super().__init__(file)
-        self.path, self.sha256 = Path(file.name), sha256
-
-    def temporary_file_path(self) -> str:
-        return str(self.path)
+    path: Path
+    sha256: str
 
 
 def require_file_name(name: str) -> None:
@@ -88,7 +81,7 @@ def received(
             file.flush()
             os.fsync(file.fileno())
             file.seek(0)
-            yield Received(file, digest.hexdigest())
+            yield Received(file, Path(file.name), digest.hexdigest())
     except OSError as error:
         raise UnavailableError(
             f"The file could not be stored: {error.strerror or error}. Nothing was changed."
@@ -101,7 +94,8 @@ def put(source: Readable, size: int | None = None, sha256: str | None = None) ->
         if not _holds(file.sha256):
             # It has its final mode before it is in the store, which may be an open folder.
             file.path.chmod(0o400)
-            _storage().save(file.sha256, file)
+            _folder().mkdir(mode=0o700, exist_ok=True)
+            shutil.move(file.path, _folder() / file.sha256)
         return file.sha256
 
 
@@ -116,31 +110,29 @@ def put_file(path: Path) -> StoredFile:
     require_file_name(path.name)
     try:
         with directories.opened(path, settings.FILE_UPLOAD_TEMP_DIR) as file:
-            sha256 = put(file, os.fstat(file.fileno()).st_size)
-        stored = StoredFile(path.name, sha256, path.is_dir())
+            size = os.fstat(file.fileno()).st_size
+            stored = StoredFile(path.name, put(file, size), path.is_dir())
     except OSError as error:
         raise InvalidError(f"Cannot read artifact {path}: {error.strerror}.") from None
     if url := _site_url():
         from registry.services import site  # noqa: PLC0415 (httpx is slow to import)
 
         with open_stored(stored.sha256) as content:
-            site.upload(url, content, content.size, stored.sha256)
+            site.upload(url, content, size, stored.sha256)
     return stored
 
 
 def hashes() -> list[str]:
-    with suppress(FileNotFoundError):
-        return [name for name in _storage().listdir("")[1] if _SHA256.fullmatch(name)]
-    return []
+    return [path.name for path in _folder().glob("*") if _SHA256.fullmatch(path.name)]
 
 
-def open_stored(sha256: str) -> "File[bytes]":
-    if not _SHA256.fullmatch(sha256) or not _storage().exists(sha256):
+def open_stored(sha256: str) -> IO[bytes]:
+    if not _SHA256.fullmatch(sha256) or not (_folder() / sha256).exists():
         raise NotFoundError("The store holds no file with that SHA-256. Upload it first.")
-    return _storage().open(sha256)
+    return (_folder() / sha256).open("rb")
 
 
-def open_intact(sha256: str) -> "File[bytes]":
+def open_intact(sha256: str) -> IO[bytes]:
     if not _holds(sha256):
         raise DamagedError(f"The stored file {sha256[:12]} is absent or damaged.")
     return open_stored(sha256)
@@ -169,7 +161,7 @@ def local_copy(stored: StoredFile, url: str = "") -> Path:
         if not is_intact():
             with _fetched(stored, url or _site_url()) as file:
                 # A program cannot be started while it is open for writing.
-                file.close()
+                file.file.close()
                 file.path.chmod(0o500)
                 file.path.replace(path)
     return path
@@ -222,12 +214,11 @@ def _local_directory(stored: StoredFile, url: str) -> Path:
     return path
 
 
-def _storage() -> Storage:
-    return storages["artifacts"]
+def _folder() -> Path:
+    return Path(settings.ARENA_HOME, "store")
 
 
 def _holds(sha256: str) -> bool:
-    if not _storage().exists(sha256):
-        return False
-    with _storage().open(sha256) as file:
-        return hashlib.file_digest(file.file, "sha256").hexdigest() == sha256  # type: ignore[call-overload, no-any-return]
+    with suppress(NotFoundError), open_stored(sha256) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256  # type: ignore[call-overload, no-any-return]
+    return False
