@@ -2,8 +2,7 @@
 
 import gzip
 from functools import cache
-from importlib.metadata import version
-from importlib.util import find_spec
+from importlib.metadata import distribution, version
 from pathlib import Path
 
 from django.http import HttpRequest, HttpResponse
@@ -28,16 +27,10 @@ def serve(request: HttpRequest) -> HttpResponse:
     kind = "text/javascript; charset=utf-8"
     if "gzip" in request.headers.get("Accept-Encoding", ""):
         return HttpResponse(_compressed(), kind, headers={"Content-Encoding": "gzip"})
-    return HttpResponse(_path().read_bytes(), kind)
+    return HttpResponse(gzip.decompress(_compressed()), kind)
 
 
 @cache
 def _compressed() -> bytes:
-    return gzip.compress(_path().read_bytes(), 6)
-
-
-def _path() -> Path:
-    """Finding the package does not import it."""
-    package = find_spec("plotly")
-    assert package
-    return Path(package.origin or "").with_name("package_data") / "plotly.min.js"
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return gzip.compress(Path(str(script)).read_bytes(), 6)

@@ -7,19 +7,15 @@ from registry.conditions import Conditions
 
 
 def for_chess(conditions: Conditions) -> tuple[str, bytes]:
-    """A book's name and content."""
-    if conditions.chess960:
-        return "built-in Chess960", _chess960()
-    return "built-in", _standard()
+    """Return the name and the content of the book for these conditions."""
+    return _book(chess960=conditions.chess960)
 
 
 @cache
-def _standard() -> bytes:
-    return Path(__file__).with_name("built-in.epd").read_bytes()
-
-
-@cache
-def _chess960() -> bytes:
+def _book(*, chess960: bool) -> tuple[str, bytes]:
+    if not chess960:
+        return "built-in", Path(__file__).with_name("built-in.epd").read_bytes()
     import chess  # noqa: PLC0415 (the chess rules are slow to import)
 
-    return "\n".join(chess.Board.from_chess960_pos(n).fen() for n in range(960)).encode()
+    positions = (chess.Board.from_chess960_pos(number).fen() for number in range(960))
+    return "built-in Chess960", "\n".join(positions).encode()

@@ -41,22 +41,19 @@ def only_game(text: str) -> pgn.Game | None:
 
 def board_in(opening: str) -> str:
     """A 5D opening's board, or empty for the standard one. Set-up positions go by their size."""
-    game = only_game(opening)
-    return board_of(game) if game and game.is_5d else ""
-
-
-def board_of(game: pgn.Game) -> str:
-    """Return the board of a 5D game, as `board_in` names it."""
-    tags = {name.lower(): value for name, value in game.tags.items()}
-    name = tags.get("board", "Custom")
-    if name.startswith("Custom") or name in ("Even", "Odd"):
-        name = f"Custom {tags.get('size', '8x8')}"
-    return "" if name == STANDARD_BOARD else name[:100]
+    board = stated_board(only_game(opening))
+    return board if board and board != STANDARD_BOARD else ""
 
 
 def stated_board(game: pgn.Game | None) -> str | None:
     """Return the name of a 5D game's board, also of the standard one, or None if it has none."""
-    return (board_of(game) or STANDARD_BOARD) if game and game.is_5d else None
+    if not (game and game.is_5d):
+        return None
+    tags = {name.lower(): value for name, value in game.tags.items()}
+    name = tags.get("board", "Custom")
+    if name.startswith("Custom") or name in ("Even", "Odd"):
+        name = f"Custom {tags.get('size', '8x8')}"
+    return name[:100] or STANDARD_BOARD
 
 
 def export(record: str, tags: Mapping[str, str]) -> str:

@@ -1,7 +1,7 @@
 """The games there are. Whatever differs between them is named here, and nothing has a default."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -126,19 +126,14 @@ def _open_spiel(name: str) -> GameSpec:
     game = name.partition(":")[2]
     is_go = game.partition("(")[0] == "go"
     rules = "go.GoRules" if is_go else "openspiel.OpenSpielRules"
-    return GameSpec(
+    return replace(
+        CUSTOM,
         name=name,
         label=f"{game} (OpenSpiel)",
         rules=f"runner.games.rules.{rules}",
         protocols=("gtp", agents.PROTOCOL) if is_go else (agents.PROTOCOL,),
         conditions=_LIMITS,
-        variants=(),
-        variant_in=_one_variant,
         book_reader="registry.formats.openings.read_actions",
-        built_in_book="",
-        takes_seed=lambda _: True,
-        play_in=text_records.play_in,
-        export=text_records.export,
         board="text",
         examine="registry.games.openspiel.examine",
     )
@@ -152,21 +147,16 @@ PROTOCOLS = tuple(sorted({name for game in _ALL for name in game.protocols} - {a
 """Those that a command may speak."""
 NAMES = f"{', '.join(GAMES)} or {' or '.join(f'{name}:GAME(PARAMETERS)' for name in FAMILIES)}"
 
-UNDETECTED = GameSpec(
+UNDETECTED = replace(
+    FIVE_D,
     name="",
     label="",
     rules="",
     protocols=(),
     conditions=OPTIONAL_CONDITIONS,
     variants=(*CHESS.variants, *FIVE_D.variants),
-    variant_in=pgn_records.board_in,
     book_reader="",
-    built_in_book="",
-    takes_seed=lambda _: False,
-    play_in=pgn_records.play_in,
-    export=pgn_records.export,
     board="",
-    examine="",
 )
 """Of a pool whose engines have not been asked yet. It takes reports and imports."""
 

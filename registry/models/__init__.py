@@ -18,27 +18,3 @@ from .engines import (
 from .events import Event, Notification, Recipient
 from .sources import Build, Source
 from .sql import bulk, like
-
-__all__ = [
-    "DEFAULT_POOL",
-    "DEMO_POOL",
-    "MAX_ID_LENGTH",
-    "MAX_RATING",
-    "START_RATING",
-    "AlikeFile",
-    "Artifact",
-    "Book",
-    "BookPage",
-    "Build",
-    "Engine",
-    "EngineQuerySet",
-    "Event",
-    "Notification",
-    "Pin",
-    "Pool",
-    "Recipient",
-    "Reign",
-    "Source",
-    "bulk",
-    "like",
-]

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from registry import games
 from registry.conditions import Given, search_limit
-from registry.errors import ConflictError, NotFoundError, Remedy
+from registry.errors import ConflictError, InvalidError, NotFoundError, Remedy
 from registry.programs import agents
 
 from . import sql
@@ -76,6 +76,18 @@ class EngineQuerySet(models.QuerySet["Engine"]):
         raise NotFoundError(
             f"There is no engine {engine_id}.", Remedy("see those registered", "list_engines")
         )
+
+    def id_for(self, typed: str) -> str:
+        """Return the ID of the engine whose name is `typed`, or else `typed` itself.
+
+        An ID is one word, so only text with a space in it is looked up as a name.
+        """
+        if len(words := typed.split()) < 2:
+            return typed
+        ids = list(self.filter(name=" ".join(words)).values_list("pk", flat=True)[:10])
+        if len(ids) > 1:
+            raise InvalidError(f"Several engines are called {typed}. Give an ID: {', '.join(ids)}.")
+        return ids[0] if ids else typed
 
     def eligible(self, *, rated: bool) -> Self:
         return self.filter(enabled=True, training=False) if rated else self.filter(enabled=True)

@@ -161,12 +161,7 @@ def is_used_by(book: Book, pool: Pool) -> bool:
     if conditions.book or book.game != pool.game:
         return conditions.book == book.pk
     found = built_in(conditions, pool.game)
-    return found is not None and _sha256_of(found[1]) == book.sha256
-
-
-@cache
-def _sha256_of(built_in_content: bytes) -> str:
-    return hashlib.sha256(built_in_content).hexdigest()
+    return found is not None and _digest(found[1]) == book.sha256
 
 
 def require_playable(conditions: Conditions, game: str) -> None:

@@ -14,7 +14,7 @@ from registry.formats import pgn, pgn_records
 from registry.games.outcomes import BLACK, DRAW, WHITE
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.programs import agents, commandline, controllers
-from registry.services import audit, books, notifications, player_names
+from registry.services import audit, books, notifications
 from registry.services.audit import Actor
 
 _ANOTHER = Remedy("create another pool", "create_pool")
@@ -183,7 +183,7 @@ def _in_force(pool: Pool) -> dict[str, object]:
 def parse_anchor(text: str) -> Anchor:
     """`ID` or `ID=RATING`. An ID may have a `=` of its own."""
     engine_id, equals, rating = text.strip().rpartition("=")
-    if not equals or Engine.objects.filter(pk=player_names.id_for(text.strip())).exists():
+    if not equals or Engine.objects.filter(pk=Engine.objects.id_for(text.strip())).exists():
         return text.strip(), None
     try:
         return engine_id.strip(), float(rating)

@@ -29,7 +29,6 @@ from registry.services import (
     git_credentials,
     git_lfs,
     git_trees,
-    player_names,
     pools,
     store,
 )
@@ -95,7 +94,7 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
 
     All are read from git before any is registered.
     """
-    ids = {name: player_names.id_for(name) for name in names}
+    ids = {name: Engine.objects.id_for(name) for name in names}
     refs = {name: found for name in ids if (found := _split(name))}
     commits = {name: _commit(source, ref) for name, (source, ref) in refs.items()}
     trees = {}
@@ -122,7 +121,7 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
 def recall(name: str) -> str:
     """The ID of the engine that a name stood for at its last use. It does not ask git."""
     if not (found := _split(name)):
-        return player_names.id_for(name)
+        return Engine.objects.id_for(name)
     source, ref = found
     if known := Engine.objects.filter(pk=source.refs.get(ref)).first():
         return known.pk

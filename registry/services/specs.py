@@ -39,7 +39,9 @@ class EngineSpec:
     )
     protocol: str | None = _advanced(str, "", "found out by default", choices=games.PROTOCOLS)
     python: str | None = _advanced(str, "PATH", "the agent's interpreter; by default the worker's")
-    workdir: str | None = _advanced(str, "DIR", "the directory in which the engine runs")
+    workdir: str | None = _advanced(
+        str, "DIR", "where it runs; by default here in a terminal, or a scratch directory"
+    )
     name: str | None = _advanced(str, "N", "shown in records; by default the ID")
     rating: float | None = _advanced(float, "R", "the rating to start at; by default 1500")
     step: int | None = _advanced(int, "N", "how far it was trained")

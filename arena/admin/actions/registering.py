@@ -68,7 +68,7 @@ class EngineForm(SectionedForm):
     meta = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 2}), help_text="KEY=VALUE, one a line."
     )
-    folded = ("artifacts", "meta", *SEARCH_LIMITS)
+    folded: tuple[str, ...] = ("artifacts", "meta", *SEARCH_LIMITS)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
