@@ -44,6 +44,7 @@ from runner.games import rules
 from runner.games.errors import StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.lifeline import forking, lifeline
+from runner.messages import Death
 from runner.services import delivery, retrying, schema
 from runner.services.housekeeping import Housekeeping, keep_pruning
 from runner.services.retrying import DATABASE_ERRORS, PAUSE, recover, retry_on_db_error
@@ -145,7 +146,7 @@ class Cluster:
                 trouble = f"{error} It keeps trying." if self.config.url else trouble
             if trouble != before:
                 log.warning("Worker %s: %s", self.config.name, trouble or "It takes games again.")
-        self._source.disconnect()
+        self._source.close()
 
 
 class _Mailbox:
@@ -216,7 +217,7 @@ class MatchBroker(Broker):  # type: ignore[misc]
             is_kept = not config.url and self.housekeeping.do_if_due()
             if is_kept and not config.run and delivery.needs_task():
                 async_task(delivery.deliver_due, save=False)
-            if self.mailbox.empty() and self.source.has_work():
+            if self.mailbox.empty() and self.source.poll():
                 name = uuid4().hex
                 task = {"id": name, "name": name, "started": timezone.now(), "kwargs": {}}
                 task |= {"func": "runner.tasks.play_matches", "args": (config,)}
@@ -370,7 +371,7 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
             cause = f"A process of worker {self.config.name} died (exit code {process.exitcode})."
             log.warning("%s It is replaced.", cause)
             with suppress(SourceDownError):
-                self.source.note_death(process.pid, cause)
+                self.source.heartbeat(Death(process.pid, cause))
         super().reincarnate(process)
 
     def stop(self) -> None:

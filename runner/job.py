@@ -3,18 +3,20 @@
 import csv
 import io
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self
 
 from registry import games
 from registry.conditions import CONDITIONS, Conditions
-from registry.games.outcomes import SIDES, WHITE, Termination
-from registry.inputs.text import cell, storable
+from registry.errors import InvalidError
+from registry.games.outcomes import WHITE, Termination
+from registry.inputs.text import cell
 from registry.programs import commandline
+from runner import wire
 
-# Raise it when a key changes its meaning. A new key is declined by older workers as it is.
-VERSION = 1
+# Raise the version when a key of a job changes its meaning, or when a worker's calls change.
+VERSION = 2
 
 
 class UnknownJobError(Exception):
@@ -130,19 +132,6 @@ class Seat:
                 return max(int(value), 1)
         return 1
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        seat = cls(**_known(cls, data))
-        return replace(
-            seat,
-            limit=Limit(**_known(Limit, data["limit"])),
-            options=tuple((name, value) for name, value in seat.options),
-            files=tuple(File(**_known(File, file)) for file in data["files"]),
-            untracked=tuple(seat.untracked),
-            tuned=tuple(Tuned(**_known(Tuned, one)) for one in data["tuned"]),
-            recipe=Recipe(**_known(Recipe, data["recipe"])) if seat.recipe else None,
-        )
-
 
 @dataclass(frozen=True)
 class Job:
@@ -179,7 +168,7 @@ class Job:
         return self.white.limit.is_timed or self.black.limit.is_timed
 
     def to_json(self) -> dict[str, Any]:
-        return dict(_plain(self))
+        return dict(wire.encode(self))
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], protocols: Collection[str]) -> Self:
@@ -191,10 +180,10 @@ class Job:
         for name, value in data["conditions"].items():
             if value is not None and (choices := CONDITIONS[name].choices):
                 _require_known(name, [value], choices)
-        parts: dict[str, Any] = {side: Seat.from_json(data[side]) for side in SIDES}
-        parts["bench"] = data["bench"] and Seat.from_json(data["bench"])
-        parts["conditions"] = Conditions(**data["conditions"])
-        job = cls(**_known(cls, data) | parts)
+        try:
+            job: Self = wire.decode(cls, {**data, "conditions": Conditions(**data["conditions"])})
+        except InvalidError as error:
+            raise UnknownJobError(f"its release cannot read the job. {error}") from None
         spec = games.spec(job.game)
         _require_known("variant", [job.variant], ["", *spec.variants])
         if not spec.has_controller:
@@ -203,45 +192,10 @@ class Job:
         return job
 
 
-def _plain(value: Any) -> Any:
-    """As `asdict`, which would copy every leaf and take ten times as long."""
-    if isinstance(value, tuple):
-        return [_plain(one) for one in value]
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: _plain(one) for name, one in vars(value).items()}
-    return value
-
-
-def _known(cls: Any, data: Mapping[str, Any]) -> dict[str, Any]:
-    _require_known("key", data, cls.__dataclass_fields__)
-    return dict(data)
-
-
 def _require_known(what: str, asked: Iterable[object], known: Collection[object]) -> None:
     for value in asked:
         if value not in known:
             raise UnknownJobError(f"its release does not know the {what} {value!r}")
-
-
-@dataclass(frozen=True)
-class Greeting:
-    """A run whose pool has no game yet, and engines that would tell it by how they answer."""
-
-    run: int
-    seats: list[dict[str, Any]]
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Answer:
-    """The game that an engine plays, or else the problem."""
-
-    MISSING, UNBUILT, SILENT = "missing", "unbuilt", "silent"
-
-    engine: str
-    game: str = ""
-    failure: str = ""
-    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -272,22 +226,6 @@ class Played:
     """The culprit's `exit_code`, `signal`, `stderr` and `protocol`, if there is a culprit; and
     `overtime`, if a side was far over its move time."""
     time_factor: float | None = None
-
-    def to_report(self) -> dict[str, Any]:
-        """As JSON, in the ledger's words."""
-        outcome = self.outcome
-        return {
-            "result": outcome.result,
-            "termination": outcome.termination.value,
-            "fault": outcome.fault,
-            "reason": storable(outcome.reason),
-            "record": storable(self.record.text),
-            "boards": list(self.record.boards),
-            "log": storable(self.log or outcome.reason + "\n"),
-            "metrics": self.metrics_csv(),
-            "diagnostics": dict(self.diagnostics),
-            "time_factor": self.time_factor,
-        }
 
     def metrics_csv(self, *, header: bool = True) -> str:
         text = io.StringIO()

@@ -25,7 +25,7 @@ from registry.inputs.text import count
 from registry.models import Artifact, Engine, Pin, Pool, Recipient
 from registry.services import artifacts, pins
 from runner.models import Worker
-from runner.services import checks, declines, lost_workers
+from runner.services import declines, lost_workers, probing
 
 MOST = 20
 """Of each kind."""
@@ -122,7 +122,7 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
 def _failing_engines(request: HttpRequest) -> Iterator[Line]:
     for failing in alerts.failing_engines()[:MOST]:
         engine = failing.engine
-        probe = [engines.Probe] if checks.can_check(engine) else []
+        probe = [engines.Probe] if probing.can_check(engine) else []
         yield Line(
             f"{engine} was at fault in {failing.faults:,} games.",
             links.page_of(engine),

@@ -6,7 +6,7 @@ from arena.models import Probe
 from arena.wording import remedies
 from registry.inputs.text import count, storable
 from registry.models import Engine
-from runner.services.checks import Check
+from runner.services.probing import Check
 
 
 def keep(engine: Engine, check: Check) -> None:

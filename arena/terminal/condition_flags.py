@@ -15,8 +15,7 @@ from registry.formats import source
 from registry.models import Book, Engine, Pool
 from registry.services import books
 from registry.services.audit import Actor
-from runner.games.process.poller import ProcessPoller
-from runner.services import detect_game, node_limits, preflight
+from runner.services import preflight, probing
 from runner.services.standalone import BookFile
 
 
@@ -80,8 +79,7 @@ def for_playing(
     """As `with_book`. If the games are played `here`, also learn the game and try its referee."""
     conditions = Conditions.resolve(defaults or pool.conditions, flags.given(options))
     if here and not pool.game:
-        with ProcessPoller() as poller:
-            warn(*detect_game.learn_game(pool, engines, poller, conditions.start_deadline))
+        warn(*probing.learn_game(pool, engines, conditions.start_deadline))
     if here:
         conditions.require_playable(pool.game)
         preflight.require_referee(pool, conditions)
@@ -92,4 +90,4 @@ def for_playing(
 
 def try_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
     """Before games are scheduled. An engine that is not here is tried by the worker that has it."""
-    warn(*node_limits.try_out(pool, engines, conditions))
+    warn(*probing.try_node_limits(pool, engines, conditions))

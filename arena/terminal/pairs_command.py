@@ -17,7 +17,7 @@ from matches.services.runs.stages import Then
 from registry.conditions import merge
 from registry.errors import ConflictError, Remedy
 from registry.services.audit import Actor
-from runner.services import trials, workers
+from runner.services import probing, workers
 
 
 class PairsCommand(ArenaCommand):
@@ -56,7 +56,7 @@ class PairsCommand(ArenaCommand):
         started: list[Gate] = []
 
         def start() -> Run:
-            started.append(gate := trials.start_test(request, given, owner, then, actor=actor))
+            started.append(gate := probing.start_test(request, given, owner, then, actor=actor))
             warn(f"{gate} is run {gate.run_id}: {gate.describe_rule()}.")
             if not gate.asked_before:
                 return gate.run

@@ -27,6 +27,8 @@ class FalseClaimError(EngineError):
 class MissingError(UnavailableError):
     """This host lacks a program or a file, which another may have. The text is a clause."""
 
+    build_log: tuple[str, ...] = ()
+
     def __init__(self, what: str, *remedies: Remedy, side: str = "") -> None:
         super().__init__(what, *remedies)
         self.side = side

@@ -1,59 +1,131 @@
-"""The ledger's side of a `JobSource`, for workers with the database and for those without."""
+"""The ledger's side of a `JobSource`, for workers with the database and for those without.
+
+The annotations of the functions in `CALLS` say what an HTTP worker may send, and what it gets.
+"""
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from matches.models import GameRecord, Match, Run
+from matches.models.match import MatchQuerySet
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
-from registry.errors import LostLeaseError
+from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
-from registry.models import Engine, Pin
-from registry.services import copies, pins, sources
-from registry.services.file_checks import Pinned
+from registry.models import Engine
 from runner.games import rules
-from runner.games.errors import MissingError
 from runner.games.rules.base import Rules
-from runner.job import Answer, Greeting
+from runner.messages import (
+    Death,
+    Declined,
+    Ending,
+    Failed,
+    Finding,
+    GameFinding,
+    Lease,
+    Report,
+    Work,
+)
 from runner.models import Worker
-from runner.services import declines, detect_game, health, jobs, node_limits, workers
+from runner.services import declines, health, jobs, probing, workers
 from runner.services.workers import WorkerConfig
-from runner.sources import Lease
 
 log = logging.getLogger(__name__)
 
 
-def has_work(config: WorkerConfig) -> bool:
-    claimant = workers.claimant(config)
-    if not claimant:
-        return False
-    return claiming.has_work(claimant) or any(detect_game.waiting(claimant, config.pin_host))
+def heartbeat(config: WorkerConfig, death: Death | None) -> str:
+    if death:
+        held = _held_by(config).filter(lease__startswith=f"{death.pid}-")
+        for match_id, token in list(held.values_list("pk", "lease")):
+            _fail(config, match_id, token, death.cause)
+    return workers.heartbeat(config)
 
 
-def greetings(config: WorkerConfig) -> list[Greeting]:
-    claimant = workers.claimant(config)
-    return list(detect_game.waiting(claimant, config.pin_host)) if claimant else []
+def poll(config: WorkerConfig) -> Work:
+    if not (claimant := workers.claimant(config)):
+        return Work(has_games=False, questions=[])
+    return Work(claiming.has_work(claimant), probing.questions(claimant, config.pin_host))
 
 
-def claim(config: WorkerConfig, token: str, turn: Turn, *, again: bool = False) -> Lease | None:
-    """A claim that is made `again` gets the match that its token has, if the first got one."""
-    held = Match.objects.leased().filter(worker=config.name, lease=token) if again else None
-    if held and (match := held.filter(status=Match.Status.RUNNING).first()):
+def claim(
+    config: WorkerConfig, token: str, turn: Turn | None, *, again: bool
+) -> tuple[Lease | None, Turn]:
+    """Lease a match. A claim that is made `again` gets the one that its token has, if any."""
+    if not 32 <= len(token) <= 64:
+        raise InvalidError("A lease's token has 32 to 64 characters.")
+    turn = turn or Turn()
+    held = _held_by(config).filter(lease=token) if again else None
+    if held and (match := held.first()):
         leases.prolong(held, claiming.LEASE)
     else:
         claimant = workers.claimant(config, token)
         match = claiming.claim(claimant, turn=turn) if claimant else None
-    return _lease(config, match) if match else None
+    return _lease(config, match) if match else None, turn
 
 
-def require_own(config: WorkerConfig, match_id: int, token: str) -> Match:
-    """Raises LostLeaseError unless this worker holds the match, or has given it its result."""
+def renew(config: WorkerConfig, match: int, token: str, position: str | None) -> None:
+    if config.user:
+        _require_own(config, match, token)
+    if position is not None:
+        leases.renew(match, token, position)
+    elif not leases.is_held(match, token):
+        raise LostLeaseError(f"Worker {config.name} no longer holds match {match}.")
+
+
+def settle(config: WorkerConfig, lease: Lease, ending: Ending) -> str:
+    """End a lease. Return a warning for the worker's operator, if there is one."""
+    if isinstance(ending, Failed):
+        _fail(config, lease.match, lease.token, ending.cause)
+        return ""
+    if config.user:
+        lease = _lease(config, _require_own(config, lease.match, lease.token))
+    if isinstance(ending, Declined):
+        return _decline(config, lease, ending)
+    if ending:
+        _report(config, lease, ending)
+    else:
+        leases.release(lease.match, lease.token)
+    return ""
+
+
+def tell(config: WorkerConfig, finding: Finding) -> Finding:
+    """Take a finding from a worker that is playing the engine, benching with it or asking it."""
+    if isinstance(finding, GameFinding):
+        probing.take_answers(config, poll(config).questions, finding)
+        return finding
+    held = _held_by(config)
+    if not held.involving(finding.engine).exists():
+        benches = (jobs.of_match(match, config.pin_host)["bench"] for match in held)
+        tried = {seat["engine"] for seat in benches if seat}
+        tried.update(seat.engine for one in poll(config).questions for seat in one.seats)
+        if finding.engine not in tried:
+            raise LostLeaseError(f"Worker {config.name} is not playing {finding.engine}.")
+    return probing.keep(config, finding)
+
+
+CALLS: dict[str, Callable[..., Any]] = {
+    "heartbeat": heartbeat,
+    "sign-off": workers.sign_off,
+    "poll": poll,
+    "claim": claim,
+    "renew": renew,
+    "settle": settle,
+    "tell": tell,
+}
+
+
+def _held_by(config: WorkerConfig) -> MatchQuerySet:
+    return Match.objects.leased().filter(worker=config.name, status=Match.Status.RUNNING)
+
+
+def _require_own(config: WorkerConfig, match_id: int, token: str) -> Match:
+    """Raise LostLeaseError unless this worker holds the match, or has given it its result."""
     match = Match.objects.with_pool(match_id)
     if match.worker != config.name:
         raise results.lost_lease(match)
@@ -61,72 +133,14 @@ def require_own(config: WorkerConfig, match_id: int, token: str) -> Match:
     return match
 
 
-def lease_of(config: WorkerConfig, match_id: int, token: str) -> Lease:
-    return _lease(config, require_own(config, match_id, token))
-
-
-def pin(config: WorkerConfig, engine_id: str, files: Pinned, *, anew: bool) -> Pinned:
-    """Return the pin that stands. Raises MissingError if the worker's copy may not play."""
-    _require_trying(config, engine_id)
-    own = pins.first_use(engine_id, files, config.pin_host, anew=anew)
-    if (first := copies.incomplete_first(own)) and not _may_have_played_on(first.host, own.engine):
-        # The host that registered the engine lacks files that are on the workers only.
-        Pin.objects.filter(pk=first.pk).delete()
-        own = pins.first_use(engine_id, files, config.pin_host)
-    if problem := copies.problem(own.engine, own.host):
-        raise MissingError(problem.text)
-    return dict(own.files)
-
-
-def _may_have_played_on(host: str, engine: Engine) -> bool:
-    """Return whether the engine has any result, or a worker on the host could be playing it."""
-    there = (one for one in Worker.objects.live() if one.pin_host == host)
-    if any(one.serves(engine.pool.name) for one in there):
-        return True
-    return Match.objects.involving(engine.pk).decided().exists()
-
-
-def note_node_limit(config: WorkerConfig, engine_id: str, *, honoured: bool) -> None:
-    _require_trying(config, engine_id)
-    node_limits.note(engine_id, honoured=honoured)
-
-
-def agree_on_bench(config: WorkerConfig, engine_id: str, nodes: int) -> tuple[int, str]:
-    _require_trying(config, engine_id)
-    return sources.agree_on_bench(engine_id, nodes, config.host)
-
-
-def _require_trying(config: WorkerConfig, engine_id: str) -> None:
-    """A worker may tell of an engine only while it plays it, benches with it or greets it."""
-    held = Match.objects.leased().filter(worker=config.name, status=Match.Status.RUNNING)
-    if held.involving(engine_id).exists():
-        return
-    seats = [jobs.of_match(match, config.pin_host)["bench"] for match in held]
-    seats += [seat for greeting in greetings(config) for seat in greeting.seats]
-    if not any(seat and seat["engine"] == engine_id for seat in seats):
-        raise LostLeaseError(f"Worker {config.name} is not playing {engine_id}.")
-
-
-def answer(config: WorkerConfig, run_id: int, answers: list[Answer]) -> None:
-    """Only to a greeting that this worker would get now, so nothing if another has been first."""
-    for greeting in greetings(config):
-        asked = [seat["engine"] for seat in greeting.seats]
-        if any(one.game for one in answers):
-            asked = asked[: len(answers)]
-        if greeting.run == run_id and asked == [one.engine for one in answers]:
-            detect_game.take_answers(config, run_id, answers)
-
-
-def report(config: WorkerConfig, lease: Lease, told: dict[str, Any]) -> None:
-    """`told` is from `Played.to_report`."""
-    summary = result = told["result"]
+def _report(config: WorkerConfig, lease: Lease, report: Report) -> None:
+    summary = result = report.result
     if result in SIDES:
         summary = f"{result} ({lease.job[result]['engine']}) wins"
     run = Run.objects.of_match(lease.match)
     log_path, metrics_path = map(str, _log_paths(lease, run))
-    whole = results.Report(
-        **told, summary=summary, refereed=True, output_log=log_path, metrics_csv=metrics_path
-    )
+    paths: dict[str, Any] = {"output_log": log_path, "metrics_csv": metrics_path}
+    whole = results.Report(**vars(report) | paths, summary=summary, refereed=True)
     # The ledger checks the lease, so files are written only for the game that it has taken.
     receipt = results.report(lease.match, whole, lease=lease.token)
     if not receipt.repeated or not os.path.exists(log_path):  # noqa: PTH110 (it never raises)
@@ -135,30 +149,22 @@ def report(config: WorkerConfig, lease: Lease, told: dict[str, Any]) -> None:
         health.check(config.name)
 
 
-def fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
+def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
     """A match that has failed twice has its last try on another worker, if there is one."""
-    held = Match.objects.filter(pk=match_id, lease=token, failures=leases.MAX_FAILURES - 2)
-    if engines := held.players():
+    held = _held_by(config).filter(pk=match_id, lease=token)
+    if engines := held.filter(failures=leases.MAX_FAILURES - 2).players():
         declines.record(Worker.objects.get(name=config.name), engines, cause)
-    leases.fail(match_id, token, cause)
+    if held.exists():
+        leases.fail(match_id, token, cause)
     health.check(config.name)
 
 
-def note_death(config: WorkerConfig, pid: int, cause: str) -> None:
-    """Fail the matches of a worker's process that is known to be dead."""
-    held = Match.objects.leased().filter(worker=config.name, lease__startswith=f"{pid}-")
-    for match_id, token in list(held.values_list("pk", "lease")):
-        fail(config, match_id, token, cause)
-
-
-def decline(
-    config: WorkerConfig, lease: Lease, cause: str, side: str, build_log: Sequence[str]
-) -> str:
+def _decline(config: WorkerConfig, lease: Lease, why: Declined) -> str:
     """Leave the match to another worker, or void it if all have declined it.
 
     Returns what the worker's operator is to be told.
     """
-    match = require_own(config, lease.match, lease.token)
+    match, side = _require_own(config, lease.match, lease.token), why.side
     if match.status != Match.Status.RUNNING or not match.started_at:
         raise results.lost_lease(match)
     worker = Worker.objects.get(name=config.name)
@@ -166,14 +172,14 @@ def decline(
     declined = players = list(Engine.objects.filter(pk__in=(match.white_id, match.black_id)))
     if side:
         declined = [engine for engine in players if engine.pk == match.engine_id(side)]
-    reason = declines.reason(worker, what, cause)
-    declines.record(worker, declined, reason, "\n".join(build_log))
+    reason = declines.reason(worker, what, why.cause)
+    declines.record(worker, declined, reason, "\n".join(why.build_log))
     if not (of_all := declines.conclude(worker, players, match.started_at)):
         declines.tell_run(Run.objects.of_match(match.pk).pk, worker, declined, reason)
         leases.release(lease.match, lease.token)
         return f"{reason} It is handed back."
     sides = {match.engine_id(one): one for one in SIDES}
-    report(config, lease, declines.void_game(of_all, sides, side).to_report())
+    _report(config, lease, Report.of(declines.void_game(of_all, sides, side)))
     return "" if config.run else f"{reason} No other worker can, so match {lease.match} is void."
 
 

@@ -21,6 +21,7 @@ from registry.services import copies, sources, store
 from registry.services.builds import defect
 from runner.games.process.poller import Stop
 from runner.job import File, Job, Limit, Recipe, Seat, Tuned
+from runner.messages import BenchFinding
 from runner.worker import builds, files
 
 
@@ -130,8 +131,9 @@ def needs_building(engine: Engine) -> bool:
     return bool(engine.build) and not builds.cached(seat(engine), Path(settings.ARENA_HOME))
 
 
-def agree_on_bench(engine_id: str, nodes: int) -> tuple[int, str]:
-    return sources.agree_on_bench(engine_id, nodes, socket.gethostname())
+def agree_on_bench(finding: BenchFinding, host: str = "") -> BenchFinding:
+    agreed = sources.agree_on_bench(finding.engine, finding.nodes, host or socket.gethostname())
+    return BenchFinding(finding.engine, *agreed)
 
 
 def _file(artifact: Artifact) -> File:

@@ -13,7 +13,7 @@ from matches.services.runs import lifecycle, rating_runs, resuming
 from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from registry.conditions import Conditions, Given
 from registry.services.audit import Actor
-from runner.services import node_limits, workers
+from runner.services import probing, workers
 
 
 def schedule(request: GamesRequest, given: Given, **details: Any) -> scheduling.Plan:
@@ -28,18 +28,18 @@ def start_waves(request: WavesRequest, given: Given, **details: Any) -> Run:
 
 def start_list(request: rating_runs.Request, given: Given, *, actor: Actor) -> Run:
     pool, players = rating_runs.check(request, given)
-    node_limits.try_briefly(pool, players, Conditions.resolve(pool.conditions, given))
+    probing.try_briefly(pool, players, Conditions.resolve(pool.conditions, given))
     return rating_runs.start(request, given, workers.standing_owner(pool), actor=actor)
 
 
 def hand_over(batch: Batch, given: Given, **details: Any) -> Run:
     target = resuming.find(batch.pk)
     players = batch.matches.unfinished().players()
-    node_limits.try_briefly(batch.pool, players, resuming.conditions_for(target, given))
+    probing.try_briefly(batch.pool, players, resuming.conditions_for(target, given))
     return resuming.resume(target, given, RunOwner(), **details)
 
 
 def _try_pool(request: GamesRequest, given: Given) -> None:
     pool = request.find_pool()
     engines = pool.engines.eligible(rated=request.rated)
-    node_limits.try_briefly(pool, engines, Conditions.resolve(pool.conditions, given))
+    probing.try_briefly(pool, engines, Conditions.resolve(pool.conditions, given))

@@ -7,7 +7,7 @@ from registry.conditions import Conditions, Given
 from registry.formats.parameters import Parameter
 from registry.services.audit import Actor
 from runner.job import Tuned
-from runner.services import node_limits, trials, workers
+from runner.services import probing, workers
 
 
 def start(
@@ -22,7 +22,7 @@ def start(
     engine = tunings.check(request, given)
     options = tuple(Tuned(p.name, *map(p.text, (p.start, p.low, p.high))) for p in tuned)
     conditions = Conditions.resolve(engine.pool.conditions, given)
-    trials.require_starts(engine, conditions, [one.name for one in tuned], options)
-    node_limits.try_briefly(engine.pool, [engine], conditions)
+    probing.require_starts(engine, conditions, [one.name for one in tuned], options)
+    probing.try_briefly(engine.pool, [engine], conditions)
     owner = owner or workers.standing_owner(engine.pool)
     return tunings.start(request, tuned, given, owner, actor=actor)

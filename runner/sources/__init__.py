@@ -1,15 +1,17 @@
 """Where a worker's jobs come from, and where all that it learns goes."""
 
+import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
-from registry.services.file_checks import Pinned
-from runner.job import Answer, File, Greeting, Played
+from runner.job import File
+from runner.messages import Death, Ending, Finding, Lease, Work
+
+F = TypeVar("F", bound=Finding)
+log = logging.getLogger(__name__)
 
 
 class SourceDownError(Exception):
@@ -20,111 +22,69 @@ class TurnedAwayError(SourceDownError):
     """The source will not have this worker until somebody acts, so waiting is of no use."""
 
 
-@dataclass(frozen=True)
-class Lease:
-    """The right to play one match, for `seconds` from each renewal."""
-
-    match: int
-    token: str
-    seconds: float
-    job: Mapping[str, Any]
-    """As JSON, because the worker may not understand it."""
-
-
-def new_token() -> str:
-    """For a lease. It begins with the process's ID, so that a dead one's match can be found."""
-    return f"{os.getpid()}-{uuid4().hex}"
-
-
 class JobSource(ABC):
-    """One process's view. Any call may raise SourceDownError, but those that settle a
-    lease or store a finding first wait for as long as the worker is not stopping."""
+    """One process's way to `runner.services.dispatch`, which has a function for each call.
+
+    Any call may raise SourceDownError, and all are safe to repeat.
+    """
 
     worker: str
     look_seconds: float
-    """How often it may be asked whether a lease still holds."""
+    """How often the source may be asked whether a lease still holds."""
     poll_seconds: tuple[float, float]
     """The shortest and the longest pause between claims that find nothing."""
+    _turn: object = None
+    """What this process has been playing. Only the queue reads it."""
 
     @abstractmethod
     def sign_on(self) -> None: ...
 
-    @abstractmethod
-    def heartbeat(self) -> str:
-        """Returns why the worker gets no games, if it is drained or paused."""
+    def heartbeat(self, death: Death | None = None) -> str:
+        """Return why the worker gets no games, if it is drained or paused."""
+        return str(self._ask("heartbeat", death=death))
 
-    @abstractmethod
     def sign_off(self) -> None:
-        """After its processes have ended: give back what they held. Idempotent."""
+        """Give back what the worker's processes held. Call it once they have ended."""
+        self._insist("sign-off")
 
-    @abstractmethod
-    def has_work(self) -> bool:
-        """Whether there is a match to claim or an engine to greet."""
+    def poll(self) -> Work:
+        return cast("Work", self._ask("poll"))
 
-    @abstractmethod
-    def note_death(self, pid: int, cause: str) -> None:
-        """Fail the match of one of the worker's processes, without waiting for its lease."""
-
-    @abstractmethod
-    def greetings(self) -> list[Greeting]: ...
-
-    @abstractmethod
-    def answer(self, greeting: Greeting, answers: list[Answer]) -> None:
-        """Set the pool's game, leave that to another worker, or fail the run."""
-
-    @abstractmethod
     def claim(self) -> Lease | None:
-        """None if there is nothing for this worker now."""
+        """Return the next match, or None if there is none for this worker now."""
+        # The worker chooses the token, so a claim whose reply was lost finds its match again.
+        # The token begins with the process's ID, so a dead process's match can be found too.
+        asked = {"token": f"{os.getpid()}-{uuid4().hex}", "turn": self._turn}
+        try:
+            lease, self._turn = self._ask("claim", **asked, again=False)
+        except SourceDownError:
+            lease, self._turn = self._insist("claim", **asked, again=True)
+        return cast("Lease | None", lease)
 
-    @abstractmethod
-    def renew(self, lease: Lease, position: str = "") -> None:
-        """Raises LostLeaseError when the game must stop."""
+    def renew(self, lease: Lease, position: str | None = "") -> None:
+        """Raise LostLeaseError if the game must stop. With None for a position, write nothing."""
+        self._ask("renew", match=lease.match, token=lease.token, position=position)
 
-    @abstractmethod
-    def is_held(self, lease: Lease) -> bool:
-        """It writes nothing."""
+    def settle(self, lease: Lease, ending: Ending) -> None:
+        """End a lease. Raise LostLeaseError if it had been lost, unless the ending is `Failed`."""
+        if warning := self._insist("settle", lease=lease, ending=ending):
+            log.warning("%s", warning)
 
-    @abstractmethod
-    def report(self, lease: Lease, played: Played) -> None:
-        """A repeat changes nothing. Raises LostLeaseError if the result is not wanted."""
-
-    @abstractmethod
-    def release(self, lease: Lease) -> None:
-        """Give the match back unplayed, which is no failure. Raises LostLeaseError."""
-
-    @abstractmethod
-    def fail(self, lease: Lease, cause: str) -> None:
-        """No engine is at fault: the match is played again, or is void the third time."""
-
-    @abstractmethod
-    def decline(
-        self, lease: Lease, cause: str, side: str = "", build_log: Sequence[str] = ()
-    ) -> None:
-        """This worker cannot play one side, or the game at all. The match is left to another
-        worker, and is void if there is none. `build_log` says that a build failed.
-        Raises LostLeaseError."""
+    def tell(self, finding: F) -> F:
+        """Store a finding, and return the one that stands, which may be an earlier one."""
+        return cast("F", self._insist("tell", finding=finding))
 
     @abstractmethod
     def fetch(self, file: File) -> Path:
-        """An intact copy of a stored file on this host. Raises ArenaError if there is none, and
-        SourceDownError if it may come at another try."""
+        """Return an intact copy of a stored file on this host. Raise ArenaError if none exists."""
+
+    def close(self) -> None:  # noqa: B027 (only a database has a connection for each thread)
+        """Close the calling thread's connection."""
 
     @abstractmethod
-    def pin(self, engine: str, files: Pinned, *, anew: bool = False) -> Pinned:
-        """Add files at an engine's first use on this host. Returns the pin that stands.
-
-        `anew` replaces the pin of a host other than the engine's first. Raises MissingError if
-        this host's copy may not play.
-        """
+    def _ask(self, call: str, **arguments: object) -> Any:
+        """Try a call once."""
 
     @abstractmethod
-    def note_node_limit(self, engine: str, *, honoured: bool) -> None: ...
-
-    @abstractmethod
-    def agree_on_bench(self, engine: str, nodes: int) -> tuple[int, str]:
-        """The count that every host must get, which is this one if it is the first, and whose
-        it is."""
-
-    @abstractmethod
-    def disconnect(self) -> None:
-        """The calling thread has finished with the source."""
+    def _insist(self, call: str, **arguments: object) -> Any:
+        """Repeat a call until it gets through, or for a few seconds once the worker is stopping."""

@@ -1,37 +1,31 @@
-"""Jobs from the site's API, for a worker without a database. Every call is safe to repeat."""
+"""Jobs from the site's API, for a worker without a database."""
 
-import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from registry.errors import LostLeaseError, SiteDownError, UnavailableError
-from registry.inputs.text import storable
 from registry.services import site
-from registry.services.file_checks import Pinned
-from runner import job
-from runner.games.errors import MissingError
-from runner.job import Answer, File, Greeting, Played
-from runner.services import jobs, retrying
+from runner import job, wire
+from runner.job import File
+from runner.messages import Death, Ending, Lease, Report
+from runner.services import dispatch, jobs, retrying
 from runner.services.workers import WorkerConfig
 
-from . import JobSource, Lease, SourceDownError, TurnedAwayError, new_token
+from . import JobSource, SourceDownError, TurnedAwayError
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2
 PATIENCE_WHEN_STOPPING = 10
 # A report that fails this often while other calls are answered is not going to get through.
 MAX_LONE_FAILURES = 8
-_FOR_GOOD = ("not_authenticated", "version_mismatch", "database_failed")
-log = logging.getLogger(__name__)
 
 
 def version() -> str:
-    """A worker and its site must agree on it."""
+    """Return the version on which a worker and its site must agree."""
     return f"{settings.ARENA_VERSION} (jobs of version {job.VERSION})"
 
 
@@ -40,87 +34,22 @@ class HttpSource(JobSource):
 
     def __init__(self, config: WorkerConfig, stopping: Callable[[], bool]) -> None:
         self.config, self.stopping, self.worker = config, stopping, config.name
-        self._turn: dict[str, Any] = {}
 
     def sign_on(self) -> None:
         config = self.config
-        about = {"host": config.host, "slots": config.jobs, "pools": config.pools}
-        try:
-            self._call("sign-on", version=version(), **about)
-        except site.RefusalError as error:
-            if "no such route" in error.detail:
-                raise TurnedAwayError(
-                    f"The site at {config.url} is of a release without HTTP workers. Upgrade it to "
-                    f"Engine Arena {settings.ARENA_VERSION}."
-                ) from None
-            raise TurnedAwayError(str(error)) from None
+        self._post("sign-on", {"host": config.host, "slots": config.jobs, "pools": config.pools})
 
-    def heartbeat(self) -> str:
+    def heartbeat(self, death: Death | None = None) -> str:
         try:
-            return str(self._call("heartbeat", version=version())["resting"])
-        except site.RefusalError:
+            return super().heartbeat(death)
+        except TurnedAwayError:
             # The site does not know this worker any more, as after a restore, or will say why not.
             self.sign_on()
             return ""
 
-    def sign_off(self) -> None:
-        self._insist("sign-off")
-
-    def has_work(self) -> bool:
-        return bool(self._ask("poll", version=version())["has_work"])
-
-    def note_death(self, pid: int, cause: str) -> None:
-        self._ask("death", pid=pid, cause=cause)
-
-    def greetings(self) -> list[Greeting]:
-        return [Greeting(**one) for one in self._insist("greetings", version=version())]
-
-    def answer(self, greeting: Greeting, answers: list[Answer]) -> None:
-        told = [asdict(one) | {"problem": storable(one.problem)} for one in answers]
-        self._insist("answers", run=greeting.run, answers=told)
-
-    def claim(self) -> Lease | None:
-        """The token is the worker's choice, so a claim whose reply was lost finds its match."""
-        reply = self._insist("claim", version=version(), token=new_token(), turn=self._turn)
-        self._turn = reply["turn"]
-        return Lease(**reply["lease"]) if reply["lease"] else None
-
-    def renew(self, lease: Lease, position: str = "") -> None:
-        self._ask("renew", **_named(lease), position=storable(position))
-
-    def is_held(self, lease: Lease) -> bool:
-        try:
-            return bool(self._ask("held", **_named(lease))["held"])
-        except LostLeaseError:
-            return False
-
-    def report(self, lease: Lease, played: Played) -> None:
-        failures = 0
-
-        def count(error: SourceDownError) -> None:
-            nonlocal failures
-            try:
-                self.renew(lease)
-            except (SourceDownError, LostLeaseError):
-                return
-            if (failures := failures + 1) == MAX_LONE_FAILURES:
-                raise UnavailableError(f"Its report did not get through. {error}")
-
-        self._insist("report", count, **_named(lease), report=played.to_report())
-
-    def release(self, lease: Lease) -> None:
-        self._insist("release", **_named(lease))
-
-    def fail(self, lease: Lease, cause: str) -> None:
-        with suppress(LostLeaseError):
-            self._insist("fail", **_named(lease), cause=storable(cause))
-
-    def decline(
-        self, lease: Lease, cause: str, side: str = "", build_log: Sequence[str] = ()
-    ) -> None:
-        why = {"cause": storable(cause), "side": side, "build_log": list(map(storable, build_log))}
-        reply = self._insist("decline", None, **_named(lease), **why)
-        log.warning("%s", reply["told"])
+    def settle(self, lease: Lease, ending: Ending) -> None:
+        """Leave out the job, because the site trusts only its own."""
+        super().settle(replace(lease, job={}), ending)
 
     def fetch(self, file: File) -> Path:
         try:
@@ -132,56 +61,14 @@ class HttpSource(JobSource):
                 raise
             raise TurnedAwayError(str(error)) from None
 
-    def pin(self, engine: str, files: Pinned, *, anew: bool = False) -> Pinned:
-        reply = self._insist("pin", engine=engine, files=files, anew=anew)
-        if "differs" in reply:
-            raise MissingError(reply["differs"])
-        return dict(reply["files"])
+    def _ask(self, call: str, **arguments: object) -> Any:
+        return wire.decode(wire.hints(dispatch.CALLS[call])["return"], self._post(call, arguments))
 
-    def note_node_limit(self, engine: str, *, honoured: bool) -> None:
-        self._insist("node-limit", engine=engine, honoured=honoured)
-
-    def agree_on_bench(self, engine: str, nodes: int) -> tuple[int, str]:
-        reply = self._insist("bench", engine=engine, nodes=nodes)
-        return reply["nodes"], reply["origin"]
-
-    def disconnect(self) -> None:
-        """Its threads share the process's connections."""
-
-    def _call(self, route: str, **body: object) -> Any:
-        try:
-            return site.call(self.config.url, f"jobs/{route}/", {"worker": self.worker, **body})
-        except SiteDownError as error:
-            raise SourceDownError(str(error)) from None
-        except site.RefusalError as error:
-            if error.cause == LostLeaseError.code:
-                raise LostLeaseError(error.detail) from None
-            if error.cause == "database_failed":
-                retrying.give_up(str(error))
-            if error.cause in _FOR_GOOD:
-                raise TurnedAwayError(str(error)) from None
-            raise
-
-    def _ask(self, route: str, **body: object) -> Any:
-        """One try. Only a report can be refused for what is in it."""
-        try:
-            return self._call(route, **body)
-        except site.RefusalError as error:
-            if route == "report" and error.cause in ("invalid", "too_large", "conflict"):
-                raise
-            raise TurnedAwayError(str(error)) from None
-
-    def _insist(
-        self,
-        route: str,
-        on_failure: Callable[[SourceDownError], None] | None = None,
-        **body: object,
-    ) -> Any:
-        """Try until the site answers, or for a last few seconds once the worker is stopping."""
-        pause, give_up = FIRST_PAUSE, None
+    def _insist(self, call: str, **arguments: Any) -> Any:
+        pause, give_up, lone_failures = FIRST_PAUSE, None, 0
         while True:
             try:
-                return self._ask(route, **body)
+                return self._ask(call, **arguments)
             except TurnedAwayError:
                 raise
             except SourceDownError as error:
@@ -189,11 +76,32 @@ class HttpSource(JobSource):
                     give_up = time.monotonic() + PATIENCE_WHEN_STOPPING
                 if give_up is not None and time.monotonic() > give_up:
                     raise
-                if on_failure:
-                    on_failure(error)
+                if isinstance(arguments.get("ending"), Report):
+                    lone_failures += self._can_renew(arguments["lease"])
+                if lone_failures == MAX_LONE_FAILURES:
+                    raise UnavailableError(f"Its report did not get through. {error}") from None
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
+    def _can_renew(self, lease: Lease) -> bool:
+        try:
+            self.renew(lease)
+        except (SourceDownError, LostLeaseError):
+            return False
+        return True
 
-def _named(lease: Lease) -> dict[str, Any]:
-    return {"match": lease.match, "token": lease.token}
+    def _post(self, call: str, arguments: Mapping[str, object]) -> Any:
+        body = {"worker": self.worker, "version": version(), "arguments": wire.encode(arguments)}
+        try:
+            return site.call(self.config.url, f"jobs/{call}/", body)["reply"]
+        except SiteDownError as error:
+            raise SourceDownError(str(error)) from None
+        except site.RefusalError as error:
+            if error.cause == LostLeaseError.code:
+                raise LostLeaseError(error.detail) from None
+            if error.cause == "database_failed":
+                retrying.give_up(str(error))
+            # Only the ending of a game can be refused for what is in it.
+            if call == "settle" and error.cause in ("invalid", "too_large", "conflict"):
+                raise
+            raise TurnedAwayError(str(error)) from None

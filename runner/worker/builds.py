@@ -22,6 +22,7 @@ from runner.games.process.channel import Channel
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.games.process.transcript import shorten
 from runner.job import File, Recipe, Seat
+from runner.messages import BenchFinding
 
 from . import files
 
@@ -33,8 +34,8 @@ QUOTED_LINES = 20
 _HUMBLY = ("/bin/sh", "-c", 'exec nice -n 19 "$@" 2>&1', "build")
 
 Fetch = Callable[[File], Path]
-Agree = Callable[[str, int], tuple[int, str]]
-"""Told an engine's count of nodes, it returns the one that stands, and whose that is."""
+Agree = Callable[[BenchFinding], BenchFinding]
+"""Takes this host's count of nodes, and returns the count that stands."""
 
 
 class BuildError(ConflictError):
@@ -123,7 +124,8 @@ def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None
     output = f"\n{(folder / 'build.log').read_text()}".rpartition("\n$ ")[2].splitlines()[1:]
     nodes = bench.printed(output) or built.bench or 0
     if expected is None or (origin.endswith(bench.OLD_READING) and bench.was_misread(output)):
-        expected, origin = agree(seat.engine, nodes)
+        stands = agree(BenchFinding(seat.engine, nodes))
+        expected, origin = stands.nodes, stands.origin
     if nodes != expected:
         raise BuildError(
             f"The bench of {seat.engine} counts {nodes} nodes here, but {origin} has "

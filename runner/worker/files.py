@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from registry.errors import ArenaError
+from registry.errors import ArenaError, ConflictError
+from registry.games.outcomes import VOID, Termination
 from registry.programs import commandline
-from registry.services import file_checks
+from registry.services import file_checks, named_files
 from runner.games.errors import MissingError
-from runner.job import File, Seat
+from runner.games.protocols.agent import Report
+from runner.job import File, Job, Outcome, Played, Seat
+from runner.messages import FilesFinding
 from runner.sources import JobSource
 
 
@@ -42,7 +45,7 @@ def pinned(seat: Seat, source: JobSource) -> Seat:
     look = file_checks.snapshot_anew if anew else file_checks.snapshot
     if (new := look(seat, paths, seat.pinned)) is None:
         return seat
-    return replace(seat, pinned=source.pin(seat.engine, new, anew=anew))
+    return replace(seat, pinned=_pin(FilesFinding(seat.engine, new, anew), source))
 
 
 def require_unchanged(seat: Seat) -> None:
@@ -83,3 +86,41 @@ def filled(seat: Seat, paths: Mapping[str, str]) -> Seat:
         command=shlex.join(commandline.fill(word, values) for word in seat.argv),
         options=tuple((name, commandline.fill(value, values)) for name, value in seat.options),
     )
+
+
+def after_agents(
+    played: Played, job: Job, reports: Mapping[str, Report], source: JobSource
+) -> Played:
+    """Pin the modules that were loaded for the first time, and add the unread options to the game.
+
+    The game is void if another process has pinned one of those modules with other content.
+    """
+    for side, report in reports.items():
+        seat = job.seat(side)
+        if new := _unpinned(seat, report):
+            with lacking_for(side):
+                stands = _pin(FilesFinding(seat.engine, file_checks.hashed(new)), source)
+            try:
+                if job.checks_files:
+                    ours = {name: file for name, file in stands.items() if name in new}
+                    file_checks.require_pinned(seat.engine, seat, ours)
+            except ConflictError as error:
+                return Played(Outcome(VOID, Termination.ARTIFACT_CHANGED, str(error), side))
+    if unread := {side: list(one.unread) for side, one in reports.items() if one.unread}:
+        return replace(played, diagnostics={**played.diagnostics, "unread_options": unread})
+    return played
+
+
+def _unpinned(seat: Seat, report: Report) -> dict[str, Path]:
+    tracked = {*(file.path for file in seat.files), *(one["path"] for one in seat.pinned.values())}
+    if seat.learns or not (loaded := set(report.modules) - tracked):
+        return {}
+    return named_files.modules(seat, map(Path, loaded), map(Path, tracked))
+
+
+def _pin(finding: FilesFinding, source: JobSource) -> file_checks.Pinned:
+    """Return the files that stand pinned. Raise MissingError if this host's copy may not play."""
+    stands = source.tell(finding)
+    if stands.problem:
+        raise MissingError(stands.problem)
+    return dict(stands.files)

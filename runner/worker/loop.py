@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from registry.errors import ArenaError, ConflictError, LostLeaseError
 from registry.games.outcomes import BLACK, SIDES, VOID, WHITE, Termination
@@ -13,9 +12,10 @@ from runner.games import engine_pool, protocols, referee
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.job import File, Job, Outcome, Played, Seat, UnknownJobError
-from runner.sources import JobSource, Lease, SourceDownError
+from runner.messages import Declined, Ending, Failed, GameFinding, Lease, NodeLimitFinding, Report
+from runner.sources import JobSource, SourceDownError
 
-from . import agent_reports, builds, files, greeting, pruning, speed
+from . import builds, files, probe, pruning, speed
 from .machine import Machine
 from .watcher import Watcher
 
@@ -32,7 +32,9 @@ class _UnbuiltError(MissingError):
     def __init__(self, failures: Mapping[str, builds.BuildError]) -> None:
         reasons = dict.fromkeys(failure.reason for failure in failures.values())
         super().__init__(" ".join(reasons), side=next(iter(failures)) if len(failures) == 1 else "")
-        self.log = [line for one in failures.values() for line in one.log or [one.reason]]
+        self.build_log = tuple(
+            line for one in failures.values() for line in one.log or [one.reason]
+        )
 
 
 class WorkerLoop:
@@ -51,7 +53,7 @@ class WorkerLoop:
         until = time.monotonic() + seconds
         try:
             with self.watcher:
-                self._greet()
+                self._answer_questions()
                 self._play_until(until)
         except SourceDownError as error:
             log.warning("%s", error)
@@ -72,13 +74,13 @@ class WorkerLoop:
             return Stop.NOW
         return Stop.SOON if self.stopping() else Stop.NO
 
-    def _greet(self) -> None:
+    def _answer_questions(self) -> None:
         def install(seat: Seat) -> Seat:
             return self._installed(files.pinned(seat, self.source))
 
-        for one in self.source.greetings():
-            seats = map(Seat.from_json, one.seats)
-            self.source.answer(one, greeting.ask(seats, install, self.poller, one.seconds))
+        for question in self.source.poll().questions:
+            answers = probe.ask_game(question.seats, install, self.poller, question.seconds)
+            self.source.tell(GameFinding(question.run, answers))
 
     def _play_until(self, until: float) -> None:
         """The next game is likely to need the slots of the last, so they are taken first. A match
@@ -116,50 +118,46 @@ class WorkerLoop:
 
     def _play(self, lease: Lease) -> None:
         with self.watcher.watching(lease):
-            settle = self._attempt(lease)
             try:
-                with suppress(LostLeaseError):
-                    settle()
+                ending = self._attempt(lease)
+            except SourceDownError as error:
+                self._settle(lease, None)
+                raise SourceDownError(f"{error} Match {lease.match} is handed back.") from None
+            try:
+                self._settle(lease, ending)
             except ArenaError as error:
-                self.source.fail(lease, str(error))
+                self._settle(lease, Failed(str(error)))
 
-    def _attempt(self, lease: Lease) -> Callable[[], None]:
-        """Play, and return the one call that tells the source how it went."""
-        source = self.source
+    def _settle(self, lease: Lease, ending: Ending) -> None:
+        with suppress(LostLeaseError):
+            self.source.settle(lease, ending)
+
+    def _attempt(self, lease: Lease) -> Ending:
         try:
             job = Job.from_json(lease.job, protocols.PROTOCOLS)
             if not self._make_room(job):
-                return partial(source.release, lease)
+                return None
             if job.white.capped or job.black.capped:
                 self.watcher.end_with_lease()
             played = self._referee(job)
             if played.outcome.termination is Termination.WORKER_FAILURE:
                 log.warning("Match %s is played again. %s", lease.match, played.outcome.reason)
-                return partial(source.fail, lease, played.outcome.reason)
-            return partial(source.report, lease, played)
-        except SourceDownError as error:
-            return partial(self._hand_back, lease, error)
+                return Failed(played.outcome.reason)
+            return Report.of(played)
+        except SourceDownError:
+            raise
         except UnknownJobError as error:
-            return partial(source.decline, lease, str(error))
-        except _UnbuiltError as error:
-            return partial(source.decline, lease, str(error), error.side, error.log)
+            return Declined(str(error))
         except MissingError as error:
-            return partial(source.decline, lease, str(error), error.side)
+            return Declined(str(error), error.side, error.build_log)
         except (StoppedError, LostLeaseError):
             cause = "Its lease could not be renewed."
         except RefereeError as error:
             cause = str(error)
         except Exception as error:
             log.exception("Match %s failed in the worker.", lease.match)
-            return partial(source.fail, lease, f"Worker {source.worker} failed: {error!r}")
-        if self._stop() is Stop.SOON:
-            return partial(source.release, lease)
-        return partial(source.fail, lease, cause)
-
-    def _hand_back(self, lease: Lease, error: SourceDownError) -> None:
-        with suppress(LostLeaseError):
-            self.source.release(lease)
-        raise SourceDownError(f"{error} Match {lease.match} is handed back.")
+            return Failed(f"Worker {self.source.worker} failed: {error!r}")
+        return None if self._stop() is Stop.SOON else Failed(cause)
 
     def _make_room(self, job: Job) -> bool:
         """Take the job's slots, and measure the machine if that is due. False if they are busy."""
@@ -217,7 +215,7 @@ class WorkerLoop:
             job = speed.scaled(job, factor)
         with pruning.using(self.machine.home, map(str, self._paths(job))):
             played = replace(referee.play(job, self.engines), time_factor=factor)
-        return agent_reports.follow_up(played, job, self.engines.reports, self.source)
+        return files.after_agents(played, job, self.engines.reports, self.source)
 
     def _paths(self, job: Job) -> Iterator[object]:
         """A built program may remember where the files of its build were."""
@@ -230,7 +228,7 @@ class WorkerLoop:
     def _installed(self, seat: Seat) -> Seat:
         source, home = self.source, self.machine.home
         try:
-            seat = builds.built_seat(seat, home, source.fetch, source.agree_on_bench, self._stop)
+            seat = builds.built_seat(seat, home, source.fetch, source.tell, self._stop)
         except (MissingError, OSError) as error:
             raise builds.BuildError(f"The build of {seat.engine} failed: {error}.", []) from None
         return files.installed(seat, home, source.fetch)
@@ -241,10 +239,10 @@ class WorkerLoop:
             return False
         try:
             ignores = seat.honours_nodes is False or bool(
-                protocols.node_limit_problem(seat, job, self.poller)
+                probe.node_limit_problem(seat, job, self.poller)
             )
         except (EngineError, MissingError):
             # An engine that cannot start stays untried, and its game will tell why.
             return False
-        self.source.note_node_limit(seat.engine, honoured=not ignores)
+        self.source.tell(NodeLimitFinding(seat.engine, honoured=not ignores))
         return ignores

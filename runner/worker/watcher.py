@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from registry.errors import LostLeaseError
-from runner.sources import JobSource, Lease, SourceDownError
+from runner.messages import Lease
+from runner.sources import JobSource, SourceDownError
 
 LOOK_SECONDS = 0.15
 SHOW_SECONDS = 2
@@ -66,7 +67,7 @@ class Watcher:
                     watch.lost = True
                 except SourceDownError:
                     done.wait(OUTAGE_PAUSE)
-        self.source.disconnect()
+        self.source.close()
 
     def _look(self, watch: _Watch) -> None:
         now, position = time.monotonic(), self.position()
@@ -74,6 +75,6 @@ class Watcher:
         if now - watch.renewed > due:
             self.source.renew(watch.lease, position)
             watch.renewed, watch.shown = now, position
-        elif not self.source.is_held(watch.lease):
-            watch.lost = True
+        else:
+            self.source.renew(watch.lease, position=None)
         watch.looked = now

@@ -16,6 +16,9 @@ from runner.games import referee
 from runner.games.engine_pool import EnginePool
 from runner.games.process.poller import ProcessPoller
 from runner.job import Seat
+from runner.messages import (
+    Report,
+)
 from runner.services import jobs
 from runner.services.workers import WorkerConfig
 from runner.sources.http import HttpSource
@@ -56,7 +59,9 @@ def simulate(url, played, seconds):
             if lease:
                 # Each game is another, or they would all be repeats.
                 text = played.record.text.replace(" {", f" x{lease.match} {{", 1)
-                source.report(lease, replace(played, record=replace(played.record, text=text)))
+                source.settle(
+                    lease, Report.of(replace(played, record=replace(played.record, text=text)))
+                )
                 reported.append(time.monotonic())
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
                 source.heartbeat()

@@ -14,6 +14,10 @@ from matches.models import Match, Run
 from registry.models import Build
 from registry.services import store
 from runner import tasks
+from runner.messages import (
+    Death,
+    Declined,
+)
 from runner.models import Decline, Worker
 from runner.services import workers
 from runner.worker import builds, loop
@@ -237,19 +241,19 @@ def test_a_resumed_test_is_offered_to_every_worker_again(machine, chess, arena, 
 
 def test_builds_that_outlast_a_decline_still_fail_the_test(source, connect):
     slow = connect("slow")
-    source.decline(source.claim(), "its build failed", "white", ["error: out of ideas"])
+    source.settle(source.claim(), Declined("its build failed", "white", ("error: out of ideas",)))
     lease = slow.claim()
     Decline.objects.update(at=F("at") - timedelta(hours=1))
     Match.objects.update(started_at=F("started_at") - timedelta(hours=1))
-    slow.decline(lease, "its build failed", "white", ["error: out of ideas"])
+    slow.settle(lease, Declined("its build failed", "white", ("error: out of ideas",)))
     assert Run.objects.get().status == "failed"
     assert Run.objects.get().message.count("out of ideas") == 1
 
 
 def test_a_game_whose_sides_no_one_worker_has_does_not_wait_for_ever(source, connect):
     second = connect("second")
-    source.decline(source.claim(), "it lacks White", "white")
-    second.decline(second.claim(), "it lacks Black", "black")
+    source.settle(source.claim(), Declined("it lacks White", "white"))
+    second.settle(second.claim(), Declined("it lacks Black", "black"))
     assert Match.objects.earliest("id").termination == "unavailable"
 
 
@@ -257,5 +261,5 @@ def test_a_worker_whose_process_dies_twice_leaves_the_last_try_to_another(source
     second = connect("second")
     for _ in range(2):
         source.claim()
-        source.note_death(os.getpid(), "It ran out of memory.")
+        source.heartbeat(Death(os.getpid(), "It ran out of memory."))
     assert (source.claim(), bool(second.claim())) == (None, True)

@@ -2,7 +2,9 @@
 
 import socket
 import urllib.request
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import httpx
 import pytest
@@ -13,6 +15,12 @@ from matches.models import Match
 from registry.errors import LostLeaseError, UnavailableError
 from registry.models import Engine, Pin
 from registry.services import site
+from runner.messages import (
+    Declined,
+    Failed,
+    FilesFinding,
+    NodeLimitFinding,
+)
 from runner.models import Worker
 from runner.services import workers
 from runner.sources import TurnedAwayError, http
@@ -51,7 +59,7 @@ def test_a_reply_that_is_lost_or_replaced_costs_nothing(connect, site_in_process
     lease = source.claim()
     assert Match.objects.filter(status="running").get().pk == lease.match
     site_in_process += [mishap] * 3
-    source.report(lease, WHITE_WINS)
+    source.settle(lease, WHITE_WINS)
     assert sorted(Match.objects.values_list("status", "failures")) == [
         ("reported", 0),
         ("scheduled", 0),
@@ -62,33 +70,35 @@ def test_a_report_that_alone_never_gets_through_is_given_up(connect, monkeypatch
     source, call = connect(), site.call
 
     def no_reports(url, route, body):
-        if route == "jobs/report/":
+        if route == "jobs/settle/":
             raise site.SiteDownError("It answers 500.")
         return call(url, route, body)
 
     monkeypatch.setattr(site, "call", no_reports)
     with pytest.raises(UnavailableError, match=r"did not get through\. It answers 500"):
-        source.report(source.claim(), WHITE_WINS)
+        source.settle(source.claim(), WHITE_WINS)
 
 
 def test_a_token_acts_only_for_its_own_workers_leases_and_engines(connect, settings):
     mine, neighbour = connect(), connect("far:2")
     lease = mine.claim()
-    for call in (neighbour.renew, neighbour.release, lambda one: neighbour.report(one, WHITE_WINS)):
+    endings = (None, WHITE_WINS, Declined("it has no GPU"))
+    for call in (neighbour.renew, *(partial(neighbour.settle, ending=one) for one in endings)):
         with pytest.raises(LostLeaseError):
             call(lease)
+    neighbour.settle(lease, Failed("It is not even mine."))
     with pytest.raises(LostLeaseError, match="is not playing a"):
-        neighbour.note_node_limit("a", honoured=False)
+        neighbour.tell(NodeLimitFinding("a", honoured=False))
     with pytest.raises(LostLeaseError, match="is not playing a"):
-        neighbour.pin("a", {})
-    mine.pin("a", {})
+        neighbour.tell(FilesFinding("a", {}))
+    mine.tell(FilesFinding("a", {}))
     assert Pin.objects.get(engine="a").host == f"far@{socket.gethostname()}"
 
     workers.sign_on(workers.WorkerConfig("local:1", 1))
     with pytest.raises(TurnedAwayError, match="Another worker is called local:1"):
         connect("local:1")
     settings.ARENA_TOKEN = accounts.make_token("stranger", Role.CONTROLLER, actor=TESTER)
-    for call in (mine.sign_on, mine.sign_off, mine.claim, lambda: mine.release(lease)):
+    for call in (mine.sign_on, mine.sign_off, mine.claim, lambda: mine.settle(lease, None)):
         with pytest.raises(TurnedAwayError):
             call()
     assert Match.objects.get(pk=lease.match).status == "running"
@@ -106,8 +116,38 @@ def test_another_release_gets_no_games_but_delivers_the_one_it_has(connect, monk
     for asked in (source.sign_on, source.heartbeat, source.claim):
         with pytest.raises(TurnedAwayError, match=r"is Engine Arena 0\.0\.9.*Install the site's"):
             asked()
-    source.report(lease, WHITE_WINS)
+    source.settle(lease, WHITE_WINS)
     assert Match.objects.valid().count() == 1
+
+
+@pytest.mark.parametrize("route", ["sign-on", "claim", "greetings", "report"])
+def test_a_worker_with_the_calls_of_an_earlier_release_is_told_to_upgrade(connect, route):
+    connect()
+    body = {"worker": "far:1", "version": "0.3.0 (jobs of version 1)"}
+    with pytest.raises(site.RefusalError, match="Install the site's release"):
+        site.call("http://testserver", f"jobs/{route}/", body)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"result": "both"},
+        {"termination": "boredom"},
+        {"fault": "red"},
+        {"record": 7},
+        {"boards": [[0, 1, True]]},
+        {"diagnostics": {"mood": "bad"}},
+        {"diagnostics": {"overtime": {"white": {"seconds": 1}}}},
+        {"time_factor": -1},
+        {"time_factor": 10**400},
+    ],
+)
+def test_a_malformed_report_is_refused_and_changes_nothing(connect, wrong):
+    source = connect()
+    lease = source.claim()
+    with pytest.raises(site.RefusalError) as refusal:
+        source.settle(lease, replace(WHITE_WINS, **wrong))
+    assert (refusal.value.cause, Match.objects.get(pk=lease.match).status) == ("invalid", "running")
 
 
 def test_a_site_that_starts_prolongs_the_leases_that_could_not_be_renewed(connect):

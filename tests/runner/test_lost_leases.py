@@ -8,12 +8,19 @@ import pytest
 from matches.models import Match
 from registry.errors import LostLeaseError
 from registry.models import Build, Engine, Pin
+from runner.messages import (
+    BenchFinding,
+    Declined,
+    FilesFinding,
+    NodeLimitFinding,
+    Report,
+)
 from runner.models import Decline
-from tests.runner.test_sources import WHITE_WINS
+from tests.runner.test_sources import MATE
 
 
 def played(text):
-    return replace(WHITE_WINS, log=text, metric_names=("who",), metrics=({"who": text},))
+    return Report.of(replace(MATE, log=text, metric_names=("who",), metrics=({"who": text},)))
 
 
 def files_of_the_game():
@@ -24,19 +31,19 @@ def files_of_the_game():
 def test_a_late_worker_leaves_the_files_of_the_counted_game(source, connect, arena):
     stale, second = source.claim(), connect("second")
     arena("reset-running", stale.match)
-    second.report(second.claim(), played("counted"))
+    second.settle(second.claim(), played("counted"))
     second.sign_off()
     with pytest.raises(LostLeaseError):
-        source.report(stale, played("late"))
+        source.settle(stale, played("late"))
     with pytest.raises(LostLeaseError):
-        source.decline(stale, "it has no GPU", "white")
+        source.settle(stale, Declined("it has no GPU", "white"))
     assert files_of_the_game() == ("counted", "counted")
 
 
 def test_a_repeated_report_leaves_the_files_of_the_first(source):
     lease = source.claim()
-    source.report(lease, played("counted"))
-    source.report(lease, played("repeated"))
+    source.settle(lease, played("counted"))
+    source.settle(lease, played("repeated"))
     assert files_of_the_game() == ("counted", "counted")
 
 
@@ -44,13 +51,13 @@ def test_an_aborted_game_leaves_no_files(source, arena, home):
     lease = source.claim()
     arena("abort", "match", lease.match)
     with pytest.raises(LostLeaseError):
-        source.report(lease, played("late"))
+        source.settle(lease, played("late"))
     assert not (home / "logs").exists()
 
 
 def test_a_log_that_cannot_be_written_is_kept_in_the_database_and_names_no_file(source, home):
     (home / "logs").write_text("A file is in the way.")
-    source.report(source.claim(), played("counted"))
+    source.settle(source.claim(), played("counted"))
     record = Match.objects.get().record
     assert (record.log, record.output_log, record.metrics_csv) == ("counted", "", "")
 
@@ -62,10 +69,10 @@ def test_a_late_worker_records_no_finding(source, connect, arena, taking):
     Engine.objects.filter(pk="b").update(build=Build.objects.create())
     arena(*taking, stale.match)
     for late in (
-        lambda: source.pin("b", {}),
-        lambda: source.note_node_limit("b", honoured=False),
-        lambda: source.agree_on_bench("b", 7),
-        lambda: source.decline(stale, "it has no GPU", "white"),
+        lambda: source.tell(FilesFinding("b", {})),
+        lambda: source.tell(NodeLimitFinding("b", honoured=False)),
+        lambda: source.tell(BenchFinding("b", 7)),
+        lambda: source.settle(stale, Declined("it has no GPU", "white")),
     ):
         with pytest.raises(LostLeaseError):
             late()

@@ -5,7 +5,7 @@ import pytest
 
 from matches.models import Match
 from registry.models import Engine, Pool
-from runner.services import node_limits
+from runner.services import probing
 from tests.matches.play import finish, play_out, take
 from tests.runner.in_process import work  # noqa: F401 (a fixture)
 from tests.support import assert_sound, mock, program
@@ -53,7 +53,7 @@ def test_a_run_under_way_leaves_such_an_engine_out_without_a_void(trio):
     trio("run", "--games", 6, "--nodes", 1000, "--batch-size", 3, "--detach")
     finish(take())
     playing = take()
-    node_limits.note(playing.white_id, honoured=False)
+    probing.note_node_limit(playing.white_id, honoured=False)
     play_out()
     [run] = trio.json("runs")
     assert (run["status"], Match.objects.valid().count()) == ("finished", 6)

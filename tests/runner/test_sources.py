@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -11,12 +12,32 @@ from registry.errors import LostLeaseError
 from registry.games.outcomes import Termination
 from registry.models import Engine, Pool
 from runner.games.protocols import PROTOCOLS
-from runner.job import Answer, GameText, Job, Limit, Outcome, Played
+from runner.job import GameText, Job, Limit, Outcome, Played
+from runner.messages import (
+    Answer,
+    Death,
+    Declined,
+    Failed,
+    FilesFinding,
+    GameFinding,
+    NodeLimitFinding,
+    Report,
+)
 from runner.models import Worker
 from runner.services import workers
 from tests.support import TESTER, assert_sound, lapse, sweep
 
-WHITE_WINS = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
+MATE = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
+
+WHITE_WINS = Report.of(MATE)
+
+
+def is_held(source, lease):
+    try:
+        source.renew(lease, position=None)
+    except LostLeaseError:
+        return False
+    return True
 
 
 def job_of(lease):
@@ -42,9 +63,9 @@ def test_a_claim_gives_a_whole_job_as_json_to_one_worker(source, connect):
 
 
 def test_a_draining_worker_gets_nothing_and_is_told_so(source):
-    assert (source.has_work(), source.heartbeat()) == (True, "")
+    assert (bool(source.poll()), source.heartbeat()) == (True, "")
     workers.drain(Worker.objects.get(), actor=TESTER)
-    assert (source.has_work(), source.heartbeat(), source.claim()) == (
+    assert (bool(source.poll()), source.heartbeat(), source.claim()) == (
         False,
         "It is drained.",
         None,
@@ -58,14 +79,14 @@ def test_a_renewal_extends_the_lease_and_shows_the_position(source):
     source.renew(lease, "startpos moves e2e4")
     match = Match.objects.get()
     assert (match.lease_until - lapsed).total_seconds() > lease.seconds
-    assert (match.position, source.is_held(lease)) == ("startpos moves e2e4", True)
+    assert (match.position, is_held(source, lease)) == ("startpos moves e2e4", True)
 
 
 def test_a_report_counts_once_however_often_it_is_sent(source, arena):
     lease = source.claim()
-    source.report(lease, WHITE_WINS)
+    source.settle(lease, WHITE_WINS)
     ratings = arena.ratings()
-    source.report(lease, WHITE_WINS)
+    source.settle(lease, WHITE_WINS)
     [match] = arena.json("history")
     assert (match["result"], match["pgn"]) == ("white", "1. e4 1-0")
     assert ratings[match["white_id"]] > ratings[match["black_id"]]
@@ -75,28 +96,28 @@ def test_a_report_counts_once_however_often_it_is_sent(source, arena):
 
 def test_a_released_match_goes_to_another_and_the_old_lease_is_worthless(source, connect):
     lease = source.claim()
-    source.release(lease)
+    source.settle(lease, None)
     assert connect("second").claim().match == lease.match
-    assert not source.is_held(lease)
-    for call in (source.renew, source.release, lambda lease: source.report(lease, WHITE_WINS)):
+    assert not is_held(source, lease)
+    for call in (source.renew, *(partial(source.settle, ending=one) for one in (None, WHITE_WINS))):
         with pytest.raises(LostLeaseError):
             call(lease)
-    source.fail(lease, "Too late.")
+    source.settle(lease, Failed("Too late."))
     assert state() == ("running", 0)
 
 
 def test_the_third_failure_voids_the_match(source):
     for expected in [("scheduled", 1), ("scheduled", 2), ("void", 3)]:
-        source.fail(source.claim(), "The disk is full.")
+        source.settle(source.claim(), Failed("The disk is full."))
         assert state() == expected
     assert "The disk is full." in Match.objects.earliest("id").reason
 
 
 def test_a_declined_match_is_left_to_another_worker_and_void_when_none_is_left(source, connect):
     second = connect("second")
-    source.decline(source.claim(), "it has no GPU", "white")
+    source.settle(source.claim(), Declined("it has no GPU", "white"))
     assert (state(), source.claim()) == (("scheduled", 0), None)
-    second.decline(second.claim(), "it has no GPU either", "white")
+    second.settle(second.claim(), Declined("it has no GPU either", "white"))
     match = Match.objects.earliest("id")
     assert (match.status, match.termination, match.fault) == ("void", "unavailable", "white")
     assert match.reason == (
@@ -108,9 +129,13 @@ def test_a_declined_match_is_left_to_another_worker_and_void_when_none_is_left(s
 def test_the_first_pin_stands_and_findings_come_back_in_later_jobs(source):
     first, late = ({"b": {"path": "/b", "sha256": sha, "signature": ""}} for sha in "12")
     lease = source.claim()
-    assert source.pin("b", first) == source.pin("b", late) == first
-    source.note_node_limit("b", honoured=False)
-    source.release(lease)
+    assert (
+        source.tell(FilesFinding("b", first)).files
+        == source.tell(FilesFinding("b", late)).files
+        == first
+    )
+    source.tell(NodeLimitFinding("b", honoured=False))
+    source.settle(lease, None)
     b = seat_of(job_of(source.claim()), "b")
     assert (b.pinned, b.pin_used, b.honours_nodes) == (first, True, False)
     assert Engine.objects.get(pk="a").honours_nodes is None
@@ -120,7 +145,7 @@ def test_all_that_was_played_is_stored(source):
     diagnostics = {"exit_code": None, "signal": 9, "stderr": [" oops"], "protocol": ["> x"]}
     diagnostics["overtime"] = {"white": {"seconds": 2.5, "allowed": 1.0}}
     played = replace(
-        WHITE_WINS,
+        MATE,
         record=GameText("1. e4 1-0\n", ([0, 1, True, "8/8"],)),
         log="bad \0 byte\n",
         metric_names=("score", "name"),
@@ -128,7 +153,7 @@ def test_all_that_was_played_is_stored(source):
         diagnostics=diagnostics,
         time_factor=1.25,
     )
-    source.report(source.claim(), played)
+    source.settle(source.claim(), Report.of(played))
     match = Match.objects.earliest("id")
     record = match.record
     assert (match.time_factor, match.worker, record.diagnostics) == (1.25, "first", diagnostics)
@@ -138,9 +163,9 @@ def test_all_that_was_played_is_stored(source):
 
 def test_a_dead_process_fails_its_match_and_signing_off_gives_one_back(source):
     source.claim()
-    source.note_death(os.getpid() + 1, "Another died.")
+    source.heartbeat(Death(os.getpid() + 1, "Another died."))
     assert state() == ("running", 0)
-    source.note_death(os.getpid(), "It died.")
+    source.heartbeat(Death(os.getpid(), "It died."))
     assert state() == ("scheduled", 1)
     source.claim()
     source.sign_off()
@@ -152,19 +177,21 @@ def test_an_engines_answer_tells_a_pool_its_game(source, arena):
     for id in "xy":
         arena("register", id, "--command", f"./{id}", "--pool", "new")
     run = arena.json("run", "--games", 1, "--detach", "--pool", "new")
-    [greeting] = source.greetings()
-    assert [seat["command"] for seat in greeting.seats] == ["./x", "./y"]
+    [question] = source.poll().questions
+    assert [seat.command for seat in question.seats] == ["./x", "./y"]
     for unasked in ([], [Answer("a", "5dchess")], [Answer("x", "", Answer.SILENT, "is mute")]):
-        source.answer(greeting, unasked)
-    source.answer(greeting, [Answer("x", "", Answer.SILENT, "is mute"), Answer("y", "chess")])
-    assert (Pool.objects.get(name="new").game, source.greetings()) == ("chess", [])
+        source.tell(GameFinding(question.run, unasked))
+    source.tell(
+        GameFinding(question.run, [Answer("x", "", Answer.SILENT, "is mute"), Answer("y", "chess")])
+    )
+    assert (Pool.objects.get(name="new").game, source.poll().questions) == ("chess", [])
     assert "Pool new plays chess, as y does." in Run.objects.get(pk=run["id"]).notes
 
 
 def test_a_match_that_failed_twice_has_its_last_try_on_another_worker(source, connect):
     second = connect("second")
     for _ in range(2):
-        source.fail(source.claim(), "The machine is overloaded.")
+        source.settle(source.claim(), Failed("The machine is overloaded."))
     assert source.claim() is None
     assert second.claim()
 
@@ -173,11 +200,11 @@ def test_a_worker_whose_failures_void_games_is_paused(source, connect, arena):
     arena("run", "--games", 40, "--tc", "10+0.1", "--detach")
     good = connect("good")
     for _ in range(24):
-        good.report(good.claim(), WHITE_WINS)
+        good.settle(good.claim(), WHITE_WINS)
     Worker.objects.filter(name="good").update(draining=True)
     for _ in range(3):
         while lease := source.claim():
-            source.fail(lease, "The machine is overloaded.")
+            source.settle(lease, Failed("The machine is overloaded."))
         Run.objects.filter(status="failed").update(status="active", void_streaks={})
         sweep()
     assert source.heartbeat().startswith("It is paused")

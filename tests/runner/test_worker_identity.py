@@ -11,9 +11,13 @@ from django.db import connection
 from django.utils import timezone
 
 from registry.models import Notification, Pin, Recipient
+from runner.messages import (
+    FilesFinding,
+)
 from runner.models import Worker
 from runner.services import controllers, lost_workers, workers
 from tests.arena.admin.pages import text_of
+from tests.runner.test_sources import is_held
 
 
 def number(name):
@@ -76,10 +80,10 @@ def test_a_controllers_drain_passes_to_its_next_name(arena):
 @pytest.mark.parametrize("connect", ["http"], indirect=True)
 def test_a_worker_plays_on_when_its_tokens_user_is_renamed(source, admin_client):
     lease, user = source.claim(), User.objects.get(username="far")
-    source.pin("b", {})
+    source.tell(FilesFinding("b", {}))
     form = {"username": "near", "is_active": "on", "groups": user.groups.get().pk}
     assert admin_client.post(f"/admin/auth/user/{user.pk}/change/", form).status_code == 302
-    assert (source.heartbeat(), source.is_held(lease)) == ("", True)
+    assert (source.heartbeat(), is_held(source, lease)) == ("", True)
     assert Pin.objects.get(engine="b").host == f"near@{Worker.objects.get().host}"
 
 

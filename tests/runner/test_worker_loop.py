@@ -14,8 +14,8 @@ from runner import tasks
 from runner.games import engine_pool
 from runner.games.protocols import PROTOCOLS
 from runner.job import File, Job, Limit, Seat, UnknownJobError
+from runner.messages import Lease
 from runner.services import declines, workers
-from runner.sources import Lease
 from runner.worker import loop
 from runner.worker.watcher import Watcher
 from tests.support import ROOT, wait_until
@@ -31,7 +31,7 @@ def test_a_job_survives_json():
 @pytest.mark.parametrize(
     ("path", "value", "named"),
     [
-        ("version", 2, "job version 2"),
+        ("version", 99, "job version 99"),
         ("game", "go", "game 'go'"),
         ("game", "", "game ''"),
         ("variant", "Duck", "variant 'Duck'"),

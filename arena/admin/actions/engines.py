@@ -20,7 +20,7 @@ from matches.services.runs.effects import Effects, Mode
 from registry.errors import ConflictError
 from registry.models import Engine
 from registry.services import copies, engines
-from runner.services import checks, declines
+from runner.services import declines, probing
 
 
 class Probe(Action[Engine]):
@@ -28,11 +28,11 @@ class Probe(Action[Engine]):
     about = "A worker starts it, greets it and asks for one move."
 
     def require(self, row: Engine) -> None:
-        if not checks.can_check(row):
+        if not probing.can_check(row):
             raise ConflictError(f"{row} has no command, or only a controller talks to it.")
 
     def run(self, row: Engine, data: Data) -> Done:
-        check = checks.of_engine(row)
+        check = probing.check_engine(row)
         probes.keep(row, check)
         if check.problem:
             return Done(

@@ -18,7 +18,7 @@ from registry.models import DEFAULT_POOL, DEMO_POOL, Engine
 from registry.programs import agents
 from registry.services import engines, store
 from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, parse_option, stored_file
-from runner.services import checks
+from runner.services import probing
 
 
 class FilesInput(forms.FileInput):
@@ -111,7 +111,7 @@ def registered(engine: Engine) -> Done:
 
 class _NewEngine(Action[Any]):
     role, form, creates = Role.MAINTAINER, EngineForm, True
-    failure: checks.Check | None = None
+    failure: probing.Check | None = None
     """The form's page shows it, with a button to go on regardless."""
 
     def draft(self, row: Any, data: Data) -> engines.Draft:
@@ -123,8 +123,8 @@ class _NewEngine(Action[Any]):
     def run(self, row: Any, data: Data) -> Done:
         engines.require_new_id(data["id"])
         draft, check = self.draft(row, data), None
-        if self.request.POST["apply"] != "regardless" and checks.can_check(draft.engine):
-            check, draft = checks.of_draft(draft)
+        if self.request.POST["apply"] != "regardless" and probing.can_check(draft.engine):
+            check, draft = probing.check_draft(draft)
             if check.problem:
                 self.failure = check
                 raise ConflictError(f"{draft.engine} is not registered yet, as its check failed.")

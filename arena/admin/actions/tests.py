@@ -20,7 +20,7 @@ from registry.errors import ForbiddenError, InvalidError
 from registry.formats import parameters
 from registry.inputs.fields import Field, declared
 from registry.models import Engine, Source
-from runner.services import trials, tuning, workers
+from runner.services import probing, tuning, workers
 
 
 class PairsForm(RequestForm):
@@ -73,7 +73,9 @@ class _StartPairs(Action[Any]):
     def start(self, asked: type[PairsRequest], values: Data, data: Data) -> Done:
         request = self.request_from(asked, values)
         owner = workers.standing_owner(gates.pool_of(request))
-        gate = trials.start_test(request, data["conditions"], owner, data["then"], actor=self.actor)
+        gate = probing.start_test(
+            request, data["conditions"], owner, data["then"], actor=self.actor
+        )
         told = f"Started {str(gate).lower()}."
         if gate.asked_before:
             told = f"{gate} was asked for before, so no other is started."

@@ -22,7 +22,7 @@ from matches.services.runs import aborting, gates, tunings
 from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
 from matches.services.runs.stages import Then
 from registry.services.audit import Actor
-from runner.services import trials, tuning, workers
+from runner.services import probing, tuning, workers
 
 
 class _PairsViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
@@ -42,7 +42,7 @@ class _PairsViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
                 then.append(Then(stage, conditions))
             asked, given = self.request_from(self.request_class, data), data.get("conditions", {})
             owner = workers.standing_owner(gates.pool_of(asked))
-            return trials.start_test(asked, given, owner, then, actor=actor)
+            return probing.start_test(asked, given, owner, then, actor=actor)
 
         return self.create_once(data, start, self.serializer_class)
 

@@ -8,7 +8,7 @@ from registry.errors import ConflictError
 from registry.games.outcomes import VOID
 from registry.models import Engine
 from registry.services import builds
-from runner.services import standalone
+from runner.services import probing
 
 
 class Command(ArenaCommand):
@@ -21,7 +21,8 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         if options.openings or options.opening_text or options.book or options.plies:
             self.usage_error("a probe always uses the start position")
-        game, played = standalone.probe(options.id, flags.given(options))
+        engine = Engine.objects.named(options.id)
+        game, played = probing.move_once(engine, flags.given(options))
         say(*(line for line in played.log.splitlines() if " referee: " not in line))
         if played.outcome.fault or played.outcome.result == VOID:
             raise ConflictError(played.outcome.reason)

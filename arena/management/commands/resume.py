@@ -7,7 +7,7 @@ from arena.terminal.command import ArenaCommand
 from matches.models import Run
 from matches.services.runs import resuming
 from matches.services.runs.requests import RunRequest
-from runner.services import detect_game, workers
+from runner.services import probing, workers
 
 
 class Command(ArenaCommand):
@@ -31,7 +31,7 @@ class Command(ArenaCommand):
         target = resuming.find(options.batch, options.run, flags.named_pool(options))
         resuming.conditions_for(target, flags.given(options))
         if isinstance(target, Run):
-            engines, abandoned = detect_game.players_of(target), workers.is_dead_here(target.owner)
+            engines, abandoned = probing.players_of(target), workers.is_dead_here(target.owner)
         else:
             engines, abandoned = target.matches.unfinished().players(), False
         owner = session.owner(options, target.pool, here=here)

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from arena.terminal import condition_flags, flags, session
 from arena.terminal.command import ArenaCommand
 from matches.services.runs import lifecycle
-from runner.services import detect_game
+from runner.services import probing
 
 
 class Command(ArenaCommand):
@@ -30,7 +30,7 @@ class Command(ArenaCommand):
         owner = session.owner(options, request.find_pool(), here=here)
         size = owner.jobs if options.batch_size is None else options.batch_size
         pool = lifecycle.check(request, flags.given(options), size)
-        engines = detect_game.candidates(pool, rated=request.rated, first=request.engine)
+        engines = probing.candidates(pool, rated=request.rated, first=request.engine)
         given = condition_flags.for_playing(options, pool, engines, actor, here=here)
         session.run_and_follow(
             lambda: lifecycle.start(

@@ -32,7 +32,6 @@ class Report:
 
 class Agent(Protocol):
     NAME, STOP = agents.PROTOCOL, ""
-    TRIES_NODE_LIMIT = False
 
     report = Report()
     _told = 0

@@ -47,7 +47,8 @@ class Protocol(ABC):
     """How its engines answer `uci`."""
     STOP: ClassVar[str] = "stop"
     """Asks for the move now. Empty if nothing does."""
-    TRIES_NODE_LIMIT: ClassVar[bool] = True
+    NO_NODE_LIMIT: ClassVar[str | None] = None
+    """For a protocol that cannot tell a node limit, the words for that, continuing "It ..."."""
 
     reusable = True
     cpu_wait: CpuWait | None = None
@@ -100,10 +101,6 @@ class Protocol(ABC):
 
     def game_over(self, outcome: Outcome) -> None:  # noqa: B027
         """Tell the engine the result if the protocol has a way, without waiting for an answer."""
-
-    def node_limit_problem(self) -> str | None:
-        """How the engine ignores a node limit, continuing "It ...", if that can be found out."""
-        return None
 
     def excuse(self, error: EngineError, reply: Reply) -> str:  # noqa: ARG002
         """A sentence on why a failure in play is not the engine's doing, which voids the game."""

@@ -22,6 +22,7 @@ _RESPONSE = re.compile(r"([=?]) (\d*) \s* (.*)   # =7 D4, or ?7 illegal move", r
 
 class Gtp(Protocol):
     NAME, STOP = "gtp", ""
+    NO_NODE_LIMIT = "speaks GTP, which has no node limit"
     REFUSAL = re.compile(r"\? +unknown command.*", re.IGNORECASE)
 
     def __init__(self, *args: Any) -> None:
@@ -95,9 +96,6 @@ class Gtp(Protocol):
         self._send("known_command play")
         self._answer("known_command play", deadline, skipped=further)
         return set(" ".join([first[3], *further]).lower().split()) if first[1] == "=" else set()
-
-    def node_limit_problem(self) -> str | None:
-        return "speaks GTP, which has no node limit"
 
     def excuse(self, error: EngineError, _reply: Reply) -> str:
         if error.termination in OUT_OF_TIME and (self.seat.limit.movetime or 1000) < 1000:

@@ -8,7 +8,7 @@ from registry.games.outcomes import SIDES
 from runner.games.moves import USUAL_START, Reply
 from runner.job import Limit
 
-from . import options, uci_node_limit
+from . import options
 from .base import Protocol, Turn
 from .uci_info import SearchInfo, best_move, reports_over
 
@@ -128,11 +128,6 @@ class Uci(Protocol):
                 self.channel.note(info.scored.line)
         self.channel.note(line)
         reply.score = info.score
-
-    def node_limit_problem(self) -> str | None:
-        problem = uci_node_limit.searches_on(self) or uci_node_limit.stops_short(self)
-        self.channel.send("stop")
-        return problem
 
     def _variant_option(self) -> tuple[str, str]:
         if self.job.variant == CHESS960:

@@ -67,6 +67,7 @@ _DISPENSABLE = re.compile(r"accepted|rejected|easy|post|time|otim|xboard|protove
 
 class Xboard(Protocol):
     NAME, STOP = "xboard", "?"
+    NO_NODE_LIMIT = "speaks xboard, which has no node limit"
     REFUSAL = re.compile(rf"{_PROMPT} {_REFUSING} uci", re.VERBOSE | re.IGNORECASE)
 
     def __init__(self, *args: Any) -> None:
@@ -136,9 +137,6 @@ class Xboard(Protocol):
     def game_over(self, outcome: Outcome) -> None:
         self.channel.send(f"result {PGN_RESULT[outcome.result]} {{{outcome.termination}}}")
         self._may_lag = not self._has_ping
-
-    def node_limit_problem(self) -> str | None:
-        return "speaks xboard, which has no node limit"
 
     def excuse(self, error: EngineError, reply: Reply) -> str:
         if not self._has_spoken:

@@ -8,10 +8,10 @@ import pytest
 
 from registry.conditions import Conditions
 from runner.bots import LEVELS
-from runner.games import protocols
 from runner.games.errors import EngineError, MissingError
 from runner.games.timekeeping import MoveTimes
 from runner.job import Job, Limit
+from runner.worker import probe
 from tests.engines import shell_engine
 from tests.runner.games.conftest import player
 from tests.support import ROOT, mock, program
@@ -28,7 +28,7 @@ def check(engines):
         engine = player(engine) if isinstance(engine, str) else engine
         seat = replace(engine, protocol="uci")
         job = Job("chess", seat, seat, Conditions(**conditions))
-        return protocols.node_limit_problem(seat, job, engines.poller)
+        return probe.node_limit_problem(seat, job, engines.poller)
 
     return check
 

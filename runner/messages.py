@@ -1,0 +1,188 @@
+"""What a worker and its `JobSource` say to each other.
+
+A site checks what an HTTP worker sends against these types, so they are as narrow as can be.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Self, TypedDict
+
+from registry.games import GAMES
+from registry.games.outcomes import PGN_RESULT, SIDES, Termination
+from registry.inputs.text import require_line, storable
+from runner.job import Played, Seat
+from runner.wire import Name, among, decode, not_negative
+
+Side = Annotated[str, among(SIDES)]
+SideIfAny = Annotated[str, among(("", *SIDES))]
+Count = Annotated[int, not_negative]
+_FileName = Annotated[str, lambda name: require_line(name, "A file's name", 10_000)]
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to play one match, for `seconds` from each renewal."""
+
+    match: int
+    token: str
+    seconds: float
+    job: Mapping[str, Any]
+    """The job is JSON here, because the worker may not understand it."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """Asks which game these engines play, for a run whose pool has no game yet."""
+
+    run: int
+    seats: list[Seat]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Work:
+    """What waits for a worker."""
+
+    has_games: bool
+    questions: list[Question]
+
+    def __bool__(self) -> bool:
+        return self.has_games or bool(self.questions)
+
+
+@dataclass(frozen=True)
+class Death:
+    """One of the worker's processes has died, so its match fails without waiting for its lease."""
+
+    pid: int
+    cause: str
+
+
+class _Overtime(TypedDict):
+    seconds: float
+    allowed: float
+
+
+class _Diagnostics(TypedDict, total=False):
+    exit_code: int | None
+    signal: int | None
+    stderr: list[str]
+    protocol: list[str]
+    overtime: dict[Side, _Overtime]
+    unread_options: dict[Side, list[str]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """A game that was played, in the ledger's words. A repeated report changes nothing."""
+
+    result: Annotated[str, among(PGN_RESULT)]
+    termination: Annotated[str, among([one.value for one in Termination])]
+    fault: SideIfAny
+    reason: str
+    record: str
+    boards: Annotated[list[Any], partial(decode, list[tuple[int, int, bool, str]])]
+    """Each 5D board has its timeline, its turn, whether Black moves, and its text."""
+    log: str
+    metrics: str
+    diagnostics: Annotated[dict[str, Any], partial(decode, _Diagnostics)]
+    time_factor: Annotated[float, not_negative] | None
+
+    @classmethod
+    def of(cls, played: Played) -> Self:
+        outcome = played.outcome
+        return cls(
+            result=outcome.result,
+            termination=outcome.termination.value,
+            fault=outcome.fault,
+            reason=storable(outcome.reason),
+            record=storable(played.record.text),
+            boards=list(played.record.boards),
+            log=storable(played.log or outcome.reason + "\n"),
+            metrics=played.metrics_csv(),
+            diagnostics=dict(played.diagnostics),
+            time_factor=played.time_factor,
+        )
+
+
+@dataclass(frozen=True)
+class Failed:
+    """No engine is at fault: the match is played again, or is void the third time."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The worker cannot play one side, or the game at all.
+
+    The match is left to another worker, and is void if there is none.
+    """
+
+    cause: str
+    side: SideIfAny = ""
+    build_log: tuple[str, ...] = ()
+    """The log is given only if a build has failed."""
+
+
+Ending = Report | Failed | Declined | None
+"""How a lease ends. None gives the match back unplayed, which is no failure."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The game that an engine plays, or else why that is not known."""
+
+    MISSING, UNBUILT, SILENT = "missing", "unbuilt", "silent"
+
+    engine: Name
+    game: Annotated[str, among(["", *(name for name in GAMES if GAMES[name].protocols)])] = ""
+    failure: Annotated[str, among(("", MISSING, UNBUILT, SILENT))] = ""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class GameFinding:
+    """The answers to a run's `Question`, up to the first that names a game."""
+
+    run: int
+    answers: list[Answer]
+
+
+class _PinnedFile(TypedDict):
+    path: str
+    sha256: str
+    signature: str
+
+
+@dataclass(frozen=True)
+class FilesFinding:
+    """The files that an engine has at its first use on the worker's host."""
+
+    engine: Name
+    files: Annotated[Any, partial(decode, dict[_FileName, _PinnedFile])]
+    anew: bool = False
+    """The files replace those that a host other than the engine's first has pinned."""
+    problem: str = ""
+    """In the source's reply, this says why the host's copy may not play."""
+
+
+@dataclass(frozen=True)
+class NodeLimitFinding:
+    engine: Name
+    honoured: bool
+
+
+@dataclass(frozen=True)
+class BenchFinding:
+    """The nodes that a build's bench counts. Every host must get the count of the first."""
+
+    engine: Name
+    nodes: Count
+    origin: str = ""
+    """In the source's reply, this says whose count it is."""
+
+
+Finding = GameFinding | FilesFinding | NodeLimitFinding | BenchFinding
+"""The worker has found something out about an engine."""

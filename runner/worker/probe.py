@@ -1,0 +1,254 @@
+"""Asks an engine something outside a game: which game it plays, what it is called, whether it
+takes its options, and whether it keeps to a node limit.
+
+Each question raises MissingError if the engine is not on this host. `runner.services.probing`
+acts on the answers.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from registry.games import GAMES
+from registry.games.outcomes import Termination
+from runner.games import protocols
+from runner.games.errors import EngineError, MissingError
+from runner.games.process.channel import Channel
+from runner.games.process.poller import ProcessPoller
+from runner.games.process.transcript import shorten
+from runner.games.protocols import PROTOCOLS
+from runner.games.protocols.agent import Agent
+from runner.games.protocols.base import Protocol
+from runner.games.protocols.uci import Uci
+from runner.games.protocols.uci_info import SearchInfo, best_move, reports_over
+from runner.job import Job, Seat
+from runner.messages import Answer
+
+from .builds import BuildError
+
+# An engine that refuses one greeting may still be about to answer the next.
+AFTER_REFUSAL = 0.5
+# Quiet, with no forced move, and in no opening book.
+POSITION = "position fen 1r3rk1/p1qnbpp1/2p1p2p/8/7P/1P1P1NP1/P3QPB1/R4RK1 w - - 3 21"
+# A search overshoots by what each thread visits between two looks at its count.
+OVERSHOOT_PER_THREAD = 20_000
+FIRST_PATIENCE = 1.5
+MANY_NODES = 10_000
+FAR_FEWER = 20
+SHORT_SEARCH = 0.3
+MAX_OPTIONS = 1000
+_NAME = re.compile(
+    r"""^id \s+ name \s+ (.+)     # id name Stockfish 15.1
+      | \b myname="([^"]+)"       # feature myname="Phalanx XXV"
+    """,
+    re.VERBOSE,
+)
+_OPTION = re.compile(
+    r"""^option \s+ name \s+ (.+) \s type \s+ (.+)  # option name Hash type spin default 16
+      | \b option="([^"]+?) \s -([^"]+)"             # feature option="Resign -check 0"
+    """,
+    re.VERBOSE,
+)
+
+
+def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
+    """Return the first game that has the engine's protocol. Raise EngineError if none has."""
+    protocol = seat.protocol or _protocol_of(seat, poller, seconds)
+    if protocol == Agent.NAME:
+        raise EngineError(Termination.START_FAILURE, "is a Python agent, which may play any game")
+    for game in GAMES.values():
+        if protocol in game.protocols:
+            return game.name
+    problem = f"speaks {protocol}, for a game such as openspiel:go(board_size=19)"
+    raise EngineError(Termination.START_FAILURE, problem)
+
+
+def ask_game(
+    seats: Iterable[Seat], install: Callable[[Seat], Seat], poller: ProcessPoller, seconds: float
+) -> list[Answer]:
+    """Ask one engine after another for its game, until one answers."""
+    answers: list[Answer] = []
+    for seat in seats:
+        try:
+            return [*answers, Answer(seat.engine, game_of(install(seat), poller, seconds))]
+        except MissingError as error:
+            answers.append(Answer(seat.engine, "", Answer.MISSING, str(error)))
+        except BuildError as error:
+            answers.append(Answer(seat.engine, "", Answer.UNBUILT, str(error)))
+        except EngineError as error:
+            answers.append(Answer(seat.engine, "", Answer.SILENT, str(error)))
+    return answers
+
+
+def _protocol_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
+    """Greet the engine in all protocols at once, and return the one that it answers in."""
+    greetings = [kind.GREETING for kind in PROTOCOLS.values() if kind.ANSWER]
+    with _trial(Channel(poller, poller.spawn(seat.argv, seat.workdir), ""), seat, seconds) as talk:
+        talk.send(*greetings)
+        for line in talk.lines(poller.now() + seconds):
+            if line in greetings:
+                raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
+            for kind in PROTOCOLS.values():
+                if kind.is_shown_by(line):
+                    return kind.NAME if kind.ANSWER else _late_answer(talk) or kind.NAME
+        asked = " nor ".join(f"`{word}`" for word in greetings)
+        raise EngineError(Termination.TIMEOUT, f"answered neither {asked} in {seconds:g} s")
+
+
+def _late_answer(channel: Channel) -> str:
+    by_answer = {kind.ANSWER: kind.NAME for kind in PROTOCOLS.values()}
+    lines = channel.lines(channel.poller.now() + AFTER_REFUSAL)
+    return next((by_answer[line] for line in lines if line in by_answer), "")
+
+
+@dataclass
+class Introduction:
+    """What an engine says of itself when it is greeted."""
+
+    name: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+    """For each name what it takes, in the engine's words: `spin default 16 min 1 max 1024`."""
+
+    def hear(self, line: str) -> None:
+        if found := _NAME.search(line):
+            self.name = found[1] or found[2]
+        for found in _OPTION.finditer(line):
+            if len(self.options) < MAX_OPTIONS:
+                self.options[(found[1] or found[3]).strip()] = found[2] or found[4]
+
+
+class _Overheard(Channel):
+    introduction: Introduction
+
+    def lines(self, deadline: float) -> Iterator[str]:
+        for line in super().lines(deadline):
+            self.introduction.hear(shorten(line))
+            yield line
+
+
+def introduce(seat: Seat, job: Job, poller: ProcessPoller) -> Introduction:
+    """Return as much as the engine says of itself before anything goes wrong."""
+    kind = PROTOCOLS[seat.protocol]
+    channel = _Overheard(poller, poller.spawn(kind.argv(seat), seat.workdir), seat.name)
+    channel.introduction = Introduction()
+    with suppress(EngineError):
+        engine = protocols.greeted(kind, channel, replace(seat, options=()), job)
+        protocols.configured(engine, poller.now() + job.conditions.start_deadline)
+    poller.kill(channel.process)
+    return channel.introduction
+
+
+def unread_options(seat: Seat, job: Job, poller: ProcessPoller) -> set[str]:
+    """Return the options that an agent is sure never to read.
+
+    Raise EngineError unless the engine gets ready for a game with its options.
+    """
+    engine = protocols.start(seat, job, poller, seat.name)
+    with _trial(engine.channel, seat, job.conditions.quit_deadline):
+        deadline = poller.now() + job.conditions.start_deadline
+        protocols.configured(engine, deadline).new_game(deadline)
+    if isinstance(engine, Agent) and not engine.report.keeps_options:
+        return set(engine.report.unread)
+    return set()
+
+
+def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | None:
+    """Return how an engine ignores a node limit, continuing "It ...", or None if it honours it.
+
+    Raise EngineError if the engine cannot start, or exits when it is asked to search.
+    """
+    if seat.protocol == Agent.NAME:
+        return None
+    engine = protocols.start(seat, replace(job, variant=""), poller, seat.name)
+    with _trial(engine.channel, seat, job.conditions.quit_deadline):
+        try:
+            engine = protocols.configured(engine, poller.now() + job.conditions.start_deadline)
+            if not isinstance(engine, Uci):
+                return engine.NO_NODE_LIMIT
+            problem = _searches_on(engine) or _stops_short(engine)
+        except EngineError as error:
+            raise engine.quoted(error) from None
+        engine.channel.send("stop")
+        return problem
+
+
+class _Search(NamedTuple):
+    nodes: int | None
+    """The last count that the engine reported."""
+    finished: bool
+
+
+def _searches_on(engine: Protocol) -> str | None:
+    """One node is little work for the slowest engine. A second try, with twice the time that the
+    first took, excuses a network that loads late, a slow node and a busy machine."""
+    most = OVERSHOOT_PER_THREAD * engine.seat.threads
+    longest = engine.conditions.move_deadline
+    started = engine.poller.now()
+    patience = min(FIRST_PATIENCE, longest)
+    search = _search(engine, "go nodes 1", patience, most)
+    if search.finished and (search.nodes or 0) <= most:
+        return None
+    if search.finished or _stop(engine):
+        patience = min(max(patience, 2 * (engine.poller.now() - started)), longest)
+        search = _search(engine, "go nodes 1", patience, most)
+    if (search.nodes or 0) > most:
+        return f"ignores `go nodes`: asked for 1 node, it searched {search.nodes:,}"
+    if not search.finished:
+        return f"ignores `go nodes`: asked for 1 node, it still searched after {patience:.1f} s"
+    return None
+
+
+def _stops_short(engine: Protocol) -> str | None:
+    """Some engines take a limit that they do not know for no time at all. One whose search is
+    small under every limit is merely simple."""
+    limited = _search(engine, f"go nodes {MANY_NODES}", SHORT_SEARCH, MANY_NODES)
+    if not limited.finished or not limited.nodes or limited.nodes * FAR_FEWER > MANY_NODES:
+        return None
+    enough = max(limited.nodes * FAR_FEWER, MANY_NODES // FAR_FEWER)
+    timed = _search(engine, "go movetime 1000", SHORT_SEARCH, enough)
+    if (timed.nodes or 0) <= enough:
+        return None
+    return (
+        f"ignores `go nodes`: asked for {MANY_NODES:,} nodes, it stopped after {limited.nodes:,}, "
+        "though it searches on when given time"
+    )
+
+
+def _search(engine: Protocol, go: str, seconds: float, most: int) -> _Search:
+    """Watch a search until it ends, takes too long or reports over `most` nodes."""
+    engine.new_game(engine.poller.now() + engine.conditions.start_deadline)
+    engine.channel.send(POSITION, go)
+    info, finished = SearchInfo(), False
+    for line in engine.channel.lines(engine.poller.now() + seconds):
+        engine.note(line)
+        info.add(line)
+        finished = best_move(line) is not None
+        if finished or reports_over(line, most):
+            break
+    info.read()
+    return _Search(info.counted.count("nodes") if info.counted else None, finished)
+
+
+def _stop(engine: Protocol) -> bool:
+    """False if the search does not end."""
+    engine.channel.send("stop")
+    lines = engine.channel.lines(engine.poller.now() + engine.conditions.move_deadline)
+    return any(best_move(line) is not None for line in lines)
+
+
+@contextmanager
+def _trial(channel: Channel, seat: Seat, seconds_to_save: float) -> Iterator[Channel]:
+    """End the engine after the block. Only an engine that learns is waited for."""
+    try:
+        yield channel
+        channel.send("quit")
+        channel.process.close_stdin()
+        patience = seconds_to_save if seat.learns else 0
+        channel.poller.await_exit(channel.process, patience, learns=True)
+    except EngineError as error:
+        stderr = "".join(f" (stderr: {line})" for line in channel.process.stderr_tail()[-1:])
+        raise EngineError(error.termination, f"{error}{stderr}") from None
+    finally:
+        channel.poller.kill(channel.process)
