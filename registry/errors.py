@@ -33,7 +33,8 @@ class Notice:
 class ArenaError(Exception):
     """Its text is the cause alone, and names no command."""
 
-    code = "refused"
+    code, status = "refused", 400
+    """How the API answers with it."""
 
     def __init__(self, cause: str, *remedies: Remedy, fields: Iterable[str] = ()) -> None:
         super().__init__(cause)
@@ -47,23 +48,23 @@ class ArenaError(Exception):
 class InvalidError(ArenaError):
     """The request is malformed, whatever the state of the arena."""
 
-    code = "invalid"
+    code, status = "invalid", 400
 
 
 class NotFoundError(ArenaError):
-    code = "not_found"
+    code, status = "not_found", 404
 
 
 class ForbiddenError(ArenaError):
     """What the request turns out to need is beyond its sender's role."""
 
-    code = "forbidden"
+    code, status = "forbidden", 403
 
 
 class ConflictError(ArenaError):
     """The request is well formed, but the present state does not allow it."""
 
-    code = "conflict"
+    code, status = "conflict", 409
 
 
 class LostLeaseError(ConflictError):
@@ -73,13 +74,13 @@ class LostLeaseError(ConflictError):
 
 
 class TooLargeError(ArenaError):
-    code = "too_large"
+    code, status = "too_large", 413
 
 
 class UnavailableError(ArenaError):
     """Something outside the request failed: a disk, the site, a file on this host."""
 
-    code = "unavailable"
+    code, status = "unavailable", 503
 
 
 class SiteDownError(UnavailableError):

@@ -14,14 +14,6 @@ from registry import errors
 from registry.inputs.text import storable
 from runner.services.retrying import DATABASE_ERRORS
 
-_STATUS: dict[type[errors.ArenaError], int] = {
-    errors.InvalidError: 400,
-    errors.ForbiddenError: 403,
-    errors.NotFoundError: 404,
-    errors.ConflictError: 409,
-    errors.TooLargeError: 413,
-    errors.UnavailableError: 503,
-}
 _CODES = {400: "invalid", 401: "not_authenticated", 403: "forbidden", 404: "not_found"}
 
 
@@ -32,8 +24,7 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
         error = errors.TooLargeError("The request is larger than the limit.")
     if isinstance(error, errors.ArenaError):
-        status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
-        return refusal(request, status, error.code, storable(remedies.word(error, "api")))
+        return refusal(request, error.status, error.code, storable(remedies.word(error, "api")))
     if not isinstance(error, exceptions.APIException):
         return None
     code = _CODES.get(error.status_code, error.default_code)

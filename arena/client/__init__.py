@@ -1,16 +1,16 @@
 """A Python client for the REST API. docs/python.md is its manual."""
 
-from .errors import (
+from registry.errors import (
     ArenaError,
     ConflictError,
     ForbiddenError,
     InvalidError,
-    NotAuthenticatedError,
     NotFoundError,
-    RunFailedError,
     TooLargeError,
     UnavailableError,
 )
+
+from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
 from .runs import Comparison, Gate, Run
 from .site import Arena

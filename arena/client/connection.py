@@ -12,9 +12,10 @@ from uuid import uuid4
 
 import httpx
 
+from registry.errors import ArenaError, InvalidError, TooLargeError, UnavailableError
 from registry.programs import directories
 
-from . import errors
+from .errors import NotAuthenticatedError, from_code
 
 Json = dict[str, Any]
 
@@ -29,9 +30,9 @@ _FROM_A_PROXY = (429, 502, 503, 504)
 class Connection:
     def __init__(self, url: str, token: str, patience: float, *, use_proxies: bool = True) -> None:
         if not url.startswith(("http://", "https://")):
-            raise errors.InvalidError(f"The address must begin with http:// or https://: {url}")
+            raise InvalidError(f"The address must begin with http:// or https://: {url}")
         if not re.fullmatch(r"\s*[!-~]+\s*", token or ""):
-            raise errors.NotAuthenticatedError("The token is empty, or is not one word.")
+            raise NotAuthenticatedError("The token is empty, or is not one word.")
         self.url, self.patience = url.rstrip("/").removesuffix("/api/v1"), patience
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1/",
@@ -87,7 +88,7 @@ class Connection:
                 file.writelines(response.iter_bytes(CHUNK))
             partial.replace(path)
         except httpx.HTTPError as error:
-            raise errors.UnavailableError(f"The download broke off: {error}") from error
+            raise UnavailableError(f"The download broke off: {error}") from error
         finally:
             response.close()
             partial.unlink(missing_ok=True)
@@ -112,7 +113,7 @@ class Connection:
                     return self._require_api(response)
                 response.read()
             except httpx.TransportError as broken:
-                error: errors.ArenaError = errors.UnavailableError(
+                error: ArenaError = UnavailableError(
                     f"{self.url} cannot be reached: {broken or type(broken).__name__}"
                 )
                 may_pass = repeatable or isinstance(broken, _NEVER_SENT)
@@ -132,20 +133,20 @@ class Connection:
 
     def _require_api(self, response: httpx.Response) -> httpx.Response:
         if response.headers.get("Content-Type", "").startswith("text/html"):
-            raise errors.UnavailableError(f"{self.url} answers with a web page, not as an arena.")
+            raise UnavailableError(f"{self.url} answers with a web page, not as an arena.")
         return response
 
-    def _error(self, response: httpx.Response) -> tuple[errors.ArenaError, bool]:
+    def _error(self, response: httpx.Response) -> tuple[ArenaError, bool]:
         """And whether it is the API's own."""
         try:
             body = response.json()
-            return errors.from_code(body["code"], body["detail"]), True
+            return from_code(body["code"], body["detail"]), True
         except (ValueError, KeyError, TypeError):
             told = f"{self.url} answers {response.status_code} {response.reason_phrase}"
             moved = (
                 f", with {response.headers['Location']}" if response.has_redirect_location else ""
             )
-            kind = errors.TooLargeError if response.status_code == 413 else errors.UnavailableError
+            kind = TooLargeError if response.status_code == 413 else UnavailableError
             return kind(f"{told}{moved}."), False
 
 
@@ -162,7 +163,7 @@ def _plain(body: Json) -> Json:
     try:
         return dict(json.loads(json.dumps(given(body), default=convert, allow_nan=False)))
     except (TypeError, ValueError) as error:
-        raise errors.InvalidError(f"The request has a value that JSON lacks: {error}") from None
+        raise InvalidError(f"The request has a value that JSON lacks: {error}") from None
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

@@ -1,57 +1,31 @@
-"""The API's errors, with a class for each code."""
+"""The API's errors. The client raises the same classes as the site's services do."""
+
+from registry import errors
 
 
-class ArenaError(Exception):
-    """`code` is the API's own, and the text is its `detail`."""
-
-    code = "error"
-
-
-class InvalidError(ArenaError):
-    code = "invalid"
-
-
-class NotAuthenticatedError(ArenaError):
+class NotAuthenticatedError(errors.ArenaError):
     code = "not_authenticated"
 
 
-class ForbiddenError(ArenaError):
-    code = "forbidden"
-
-
-class NotFoundError(ArenaError):
-    code = "not_found"
-
-
-class ConflictError(ArenaError):
-    code = "conflict"
-
-
-class TooLargeError(ArenaError):
-    code = "too_large"
-
-
-class UnavailableError(ArenaError):
-    """Also when the site cannot be reached."""
-
-    code = "unavailable"
-
-
-class RunFailedError(ArenaError):
+class RunFailedError(errors.ArenaError):
     """A run that was waited for has failed or was aborted."""
 
     code = "run_failed"
 
 
-_BY_CODE = {kind.code: kind for kind in ArenaError.__subclasses__()}
-_BY_CODE |= {
-    "database_busy": UnavailableError,
-    "database_failed": UnavailableError,
-    "lease_lost": ConflictError,
+_BY_CODE = {
+    "invalid": errors.InvalidError,
+    "not_authenticated": NotAuthenticatedError,
+    "forbidden": errors.ForbiddenError,
+    "not_found": errors.NotFoundError,
+    "too_large": errors.TooLargeError,
+    **dict.fromkeys(("conflict", "lease_lost"), errors.ConflictError),
+    **dict.fromkeys(("unavailable", "database_busy", "database_failed"), errors.UnavailableError),
 }
 
 
-def from_code(code: str, detail: str) -> ArenaError:
-    error = _BY_CODE.get(code, ArenaError)(detail)
+def from_code(code: str, detail: str) -> errors.ArenaError:
+    """Return the error for an answer of the API. Its `code` is the API's own."""
+    error = _BY_CODE.get(code, errors.ArenaError)(detail)
     error.code = code
     return error

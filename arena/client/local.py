@@ -8,7 +8,7 @@ import tempfile
 from os import PathLike
 from pathlib import Path
 
-from .errors import UnavailableError
+from registry.errors import UnavailableError
 
 # Longer than the workers' own wait for an engine that is saving.
 STOP_SECONDS = 120

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import quote
 
+from registry.errors import NotFoundError
 from registry.inputs.text import UNCOMMITTED
 from registry.programs import agent_code
 
 from .connection import Connection, Json
-from .errors import NotFoundError
 from .runs import Comparison, Gate, Run
 from .values import Conditions, Engine, Game, Leaderboard, Standing
 

@@ -5,8 +5,10 @@ import warnings
 from collections.abc import Iterator
 from typing import Self
 
+from registry.errors import ConflictError
+
 from .connection import Connection, Json
-from .errors import ConflictError, RunFailedError
+from .errors import RunFailedError
 from .values import Game
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0

@@ -4,8 +4,9 @@ from os import PathLike
 from typing import Self, Unpack
 from urllib.parse import quote
 
+from registry.errors import ConflictError, NotFoundError
+
 from .connection import Connection
-from .errors import ConflictError, NotFoundError
 from .local import LocalSite
 from .pools import Pool
 from .runs import Comparison, Gate, Run
