@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 from django import forms
-from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import capfirst
@@ -208,11 +207,6 @@ class RequestForm(DeclaredForm, ConditionsForm):
 
 def _filled(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, "")}
-
-
-def carries_initials(request: HttpRequest) -> bool:
-    """Whether a sent form says what it showed. If not, it is compared with the row as it is."""
-    return any(name.startswith("initial-") for name in request.POST)
 
 
 def offer(form: forms.Form, name: str, ids: Any, blank: str = "") -> None:

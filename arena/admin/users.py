@@ -12,7 +12,6 @@ from django.http import HttpRequest
 from arena.admin import links
 from arena.admin.actions.people import Unlock
 from arena.admin.base import ActionsAdmin
-from arena.admin.forms import carries_initials
 from arena.services import accounts
 from registry.services import audit
 from registry.services.audit import Actor
@@ -76,8 +75,7 @@ class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         """The form carries what it showed, so that saving it can leave the rest alone."""
-        kwargs["show_hidden_initial"] = request.method != "POST" or carries_initials(request)
-        return super().formfield_for_dbfield(db_field, request, **kwargs)
+        return super().formfield_for_dbfield(db_field, request, show_hidden_initial=True, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         form.before = _standing(obj) if change else ({}, set())
@@ -88,13 +86,10 @@ class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         user = form.instance
-        if carries_initials(request):
-            shown = set(form.data.getlist(form["groups"].html_initial_name))
-            ticked = {str(group.pk) for group in form.cleaned_data["groups"]}
-            user.groups.remove(*(shown - ticked))
-            user.groups.add(*Group.objects.filter(pk__in=ticked - shown))
-        else:
-            form.save_m2m()
+        shown = set(form.data.getlist(form["groups"].html_initial_name))
+        ticked = {str(group.pk) for group in form.cleaned_data["groups"]}
+        user.groups.remove(*(shown - ticked))
+        user.groups.add(*Group.objects.filter(pk__in=ticked - shown))
         (settings, had), (now, has) = form.before, _standing(user)
         told = [audit.changes(settings, now)] if change else []
         told += [f"role given: {role}" for role in sorted(has - had)]

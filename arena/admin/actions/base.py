@@ -20,7 +20,6 @@ from django.utils.safestring import SafeString
 
 from arena.admin import links, uploads
 from arena.admin.filters import PoolFilter, number
-from arena.admin.forms import carries_initials
 from arena.admin.wording import Told, linked
 from arena.models import Reply
 from arena.services import engine_names
@@ -229,7 +228,7 @@ def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
     form = action.form(data, files, initial=origin | action.initial(row), label_suffix="")
     gone = uploads.restore(action.request, form) if submitted else []
     action.adapt(form, row)
-    if action.edits and (not submitted or carries_initials(action.request)):
+    if action.edits:
         for field in form.fields.values():
             field.show_hidden_initial = True
     for file in gone:

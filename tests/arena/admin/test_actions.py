@@ -185,11 +185,11 @@ def test_runs_and_gates_are_started_paused_and_resumed(act):
     assert Gate.objects.get().verdict == "promoted"
 
 
-def test_pools_and_books_are_created_and_edited(act):
+def test_pools_and_books_are_created_and_edited(act, show):
     assert "line 1" in act(Book, "upload", pool="default", file=SimpleUploadedFile("b", b"1. Ke4"))
     act(Book, "upload", pool="default", file=SimpleUploadedFile("b.pgn", b"1. e4\n1. d4"))
     act(Pool, "create", name="blitz", tc="10+0.1", book=Book.objects.get().pk)
-    act(Pool.objects.get(name="blitz"), "edit", nodes=5, chess960="True")
+    show(Pool.objects.get(name="blitz"), "edit").send(tc="", book="", nodes=5, chess960="True")
     assert Pool.objects.get(name="blitz").conditions == {"nodes": 5, "chess960": True}
 
 
