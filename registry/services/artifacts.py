@@ -3,9 +3,9 @@
 import socket
 from collections.abc import Collection
 
-from registry.models import Artifact, Engine, bulk
+from registry.models import Artifact, Engine, Pin, bulk
 from registry.services import pins
-from registry.services.file_checks import State, require_artifacts, state
+from registry.services.file_checks import State, require_artifacts, require_pinned, state
 
 __all__ = ["State", "require_unchanged", "state"]
 
@@ -16,9 +16,12 @@ def require_unchanged(engines: Collection[Engine], *, missing_ok: bool = False) 
     `missing_ok` is for a host that need not hold the artifacts: the one that plays checks them.
     Unless it is an engine's first host, its own copies of them are then of no concern.
     """
-    tracked = bulk(Artifact).rows_with("engine_id", *{engine.pk for engine in engines})
-    first, here = pins.first_hosts(engines) if missing_ok and tracked else {}, socket.gethostname()
-    for artifact in tracked:
-        if first.get(artifact.engine_id, here) == here:
+    by_id, here = {engine.pk: engine for engine in engines}, socket.gethostname()
+    first_hosts = {p.engine_id: p.host for p in reversed(bulk(Pin).rows_with("engine_id", *by_id))}
+    for artifact in bulk(Artifact).rows_with("engine_id", *by_id):
+        if not missing_ok or first_hosts.get(artifact.engine_id, here) == here:
             require_artifacts(artifact.engine_id, [artifact], missing_ok=missing_ok)
-    pins.require_unchanged(engines)
+    # On any host but an engine's first, a changed file only makes that host's workers decline.
+    for engine_id, pin in sorted(pins.use(engines).items()):
+        if first_hosts.get(engine_id, here) == here:
+            require_pinned(engine_id, by_id[engine_id], pin.files)

@@ -28,12 +28,6 @@ def here(engines: Iterable[Engine]) -> dict[str, Pin]:
     return {pin.engine_id: pin for pin in found if pin.host == socket.gethostname()}
 
 
-def first_hosts(engines: Iterable[Engine]) -> dict[str, str]:
-    """Return the name of the host that pinned each engine first, by engine ID."""
-    found = bulk(Pin).rows_with("engine_id", *(engine.pk for engine in engines))
-    return {pin.engine_id: pin.host for pin in reversed(found)}
-
-
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
     """This host's pins by engine ID, made now for those that are used for the first time.
 
@@ -94,12 +88,3 @@ def reopen(engine_id: str) -> None:
 
 def changes(engine: Engine, pin: Pin) -> list[str]:
     return file_checks.changes(engine, pin.files)
-
-
-def require_unchanged(engines: Iterable[Engine]) -> None:
-    """Refuse changes on an engine's first host. On another they only make its workers decline."""
-    by_id = {engine.pk: engine for engine in engines}
-    own, first = use(by_id.values()), first_hosts(by_id.values())
-    for engine_id, pin in sorted(own.items()):
-        if pin.host == first.get(engine_id):
-            file_checks.require_pinned(engine_id, by_id[engine_id], pin.files)
