@@ -84,14 +84,8 @@ def _add_tables(archive: zipfile.ZipFile, *, masked: bool) -> Apps:
     """Add the tables as they are, which may be an earlier release's. Return their models."""
     loader = MigrationLoader(connection)
     applied = schema.applied() & loader.graph.nodes.keys()
-    latest = sorted(
-        (app, name)
-        for app, name in applied
-        if not any(
-            child.key in applied and child.key[0] == app
-            for child in loader.graph.node_map[app, name].children
-        )
-    )
+    # Migrations are numbered, so each app's last one in this order is its latest.
+    latest = list(dict(sorted(applied)).items())
     manifest = {"format": format.FORMAT, "version": __version__, "migrations": latest}
     archive.writestr(format.MANIFEST, json.dumps(manifest))
     apps = loader.project_state(latest).apps
