@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from arena.admin import links
 from arena.admin.base import ArenaAdmin
 from arena.admin.filters import Choices, Filter
-from arena.services.once import row_named
+from arena.services.subjects import row_named
 from arena.wording import remedies
 from matches.models.events import ROUTINE_EVENTS
 from matches.selectors import events

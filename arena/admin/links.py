@@ -2,29 +2,21 @@
 
 from urllib.parse import urlencode
 
-from django.apps import apps
 from django.contrib.admin.utils import quote
 from django.db import models
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-_APPS = {
-    **dict.fromkeys(("engine", "pool", "book", "event", "source", "recipient"), "registry"),
-    **dict.fromkeys(("run", "gate", "comparison", "tuning", "batch", "match"), "matches"),
-    "worker": "runner",
-    "authtoken": "knox",
-    "test": "arena",
-    "user": "auth",
-}
+from arena.services import subjects
 
 
-def model(kind: str) -> type[models.Model]:
-    return apps.get_model(_APPS[kind], kind)
+def _route(kind: str, view: str) -> str:
+    return f"admin:{subjects.model(kind)._meta.app_label}_{kind}_{view}"
 
 
 def page(kind: str, key: object) -> str:
-    return reverse(f"admin:{_APPS[kind]}_{kind}_change", args=[quote(str(key))])
+    return reverse(_route(kind, "change"), args=[quote(str(key))])
 
 
 def page_of(row: models.Model) -> str:
@@ -41,7 +33,7 @@ def new(kind: str, name: str) -> str:
 
 
 def listing(kind: str, /, **filters: object) -> str:
-    return with_query(reverse(f"admin:{_APPS[kind]}_{kind}_changelist"), **filters)
+    return with_query(reverse(_route(kind, "changelist")), **filters)
 
 
 def with_query(address: str, /, **query: object) -> str:

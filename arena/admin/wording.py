@@ -12,6 +12,7 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 
 from arena.admin import links
+from arena.services import subjects
 from arena.wording import remedies
 from registry.errors import ArenaError, Notice, Remedy
 
@@ -77,20 +78,19 @@ def _page(remedy: Remedy) -> remedies.Page | None:
 def _row(page: remedies.Page, remedy: Remedy) -> models.Model | None:
     if (key := remedy.about.get(page.kind)) is None:
         return None
-    field = "name" if page.kind == "pool" else "pk"
-    rows = links.model(page.kind)._default_manager.filter(**{field: key})
+    subject = f"{page.kind} {key}"
     if (request := _request.get()).method != "GET":
-        return rows.first()
+        return subjects.row_named(subject)
     # Many messages of one page name the same row, and reading a page changes no row.
     known = vars(request).setdefault("rows_in_messages", {})
-    if (page.kind, key) not in known:
-        known[page.kind, key] = rows.first()
-    row: models.Model | None = known[page.kind, key]
+    if subject not in known:
+        known[subject] = subjects.row_named(subject)
+    row: models.Model | None = known[subject]
     return row
 
 
 def _action(page: remedies.Page, row: models.Model | None) -> Any:
     """Return the class of the action that the page names."""
-    model_admin: Any = admin.site.get_model_admin(links.model(page.kind))
+    model_admin: Any = admin.site.get_model_admin(subjects.model(page.kind))
     actions = model_admin.row_actions if row else model_admin.new_actions
     return next(action for action in actions if action.name == page.action)

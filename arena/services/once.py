@@ -5,35 +5,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from arena.models import Reply
-from matches.models import Batch, Comparison, Gate, Match, Run, Tuning
+from arena.services.subjects import row_named
 from registry.errors import ArenaError, ConflictError
-from registry.models import Book, Engine, Pool, Recipient, Source
-from runner.models import Worker
 
 KEPT_FOR = timedelta(days=7)
 RESERVED_FOR = timedelta(minutes=15)
 _UNANSWERED = Q(subject="", body__isnull=True)
-_SUBJECTS: dict[str, tuple[type[models.Model], str]] = {
-    "run": (Run, "pk"),
-    "gate": (Gate, "pk"),
-    "comparison": (Comparison, "pk"),
-    "tuning": (Tuning, "pk"),
-    "source": (Source, "name"),
-    "recipient": (Recipient, "pk"),
-    "batch": (Batch, "pk"),
-    "match": (Match, "pk"),
-    "worker": (Worker, "name"),
-    "book": (Book, "pk"),
-    "engine": (Engine, "pk"),
-    "pool": (Pool, "name"),
-    "user": (User, "username"),
-}
+
 T = TypeVar("T")
 
 
@@ -90,18 +73,6 @@ class Once:
         """Give up a reservation that led to nothing."""
         if self.reply:
             Reply.objects.filter(_UNANSWERED, pk=self.reply.pk).delete()
-
-
-def row_named(subject: str) -> models.Model | None:
-    """From a subject of the audit log such as `run 7`, if that is one row and it still exists."""
-    kind, _, name = subject.partition(" ")
-    if kind not in _SUBJECTS:
-        return None
-    model, field = _SUBJECTS[kind]
-    try:
-        return model._default_manager.filter(**{field: name}).first()
-    except ValueError:
-        return None
 
 
 def created(reply: Reply) -> models.Model:

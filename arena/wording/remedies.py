@@ -29,19 +29,17 @@ class Wording(NamedTuple):
     page: Page | None = None
 
 
-def _button(label: str, page: str) -> str:
-    return f"“{label}” on the page of {page}"
+def _button(kind: str, action: str, label: str, command: str, api: str | None) -> Wording:
+    """Word an action on the object that the remedy names as its `kind`."""
+    admin = f"“{label}” on the page of {kind} {{{kind}}}"
+    return Wording(f"`{command}`", api, admin, Page(kind, action))
 
 
 def _on(kind: str, command: str, route: str, label: str, action: str = "") -> Wording:
-    """An action on the object that the remedy names as its `kind`."""
-    plural, key = {"batch": "batches", "match": "matches"}.get(kind, f"{kind}s"), f"{{{kind}}}"
-    return Wording(
-        f"`{command}`",
-        f"POST {plural}/{key}/{route}/",
-        _button(label, f"{kind} {key}"),
-        Page(kind, action or route.replace("-", "_")),
-    )
+    """Word a `_button` for which the API has a route of its own below the object's."""
+    plural = {"batch": "batches", "match": "matches"}.get(kind, f"{kind}s")
+    api = f"POST {plural}/{{{kind}}}/{route}/"
+    return _button(kind, action or route.replace("-", "_"), label, command, api)
 
 
 def _listing(command: str, route: str, page: str, kind: str) -> Wording:
@@ -87,38 +85,24 @@ WORDINGS = {
         "accept-changes",
         "Accept changed files",
     ),
-    "accept_copy": Wording(
-        "`update {engine} --accept-changes --host {host} --reason TEXT`",
+    "accept_copy": _button(
+        "engine",
+        "accept_changes",
+        "Accept changed files",
+        "update {engine} --accept-changes --host {host} --reason TEXT",
         "POST engines/{engine}/accept-changes/ and `host`",
-        _button("Accept changed files", "engine {engine}"),
-        Page("engine", "accept_changes"),
     ),
     "untrack": _on("engine", "update {engine} --untracked PATH", "untrack", "Let a file change"),
-    "remove": Wording(
-        "`remove {engine}`",
-        "DELETE engines/{engine}/",
-        _button("Remove", "engine {engine}"),
-        Page("engine", "remove"),
-    ),
-    "probe": Wording(
-        "`probe {engine}`", None, _button("Probe", "engine {engine}"), Page("engine", "probe")
-    ),
+    "remove": _button("engine", "remove", "Remove", "remove {engine}", "DELETE engines/{engine}/"),
+    "probe": _button("engine", "probe", "Probe", "probe {engine}", None),
     "probe_any": Wording("`probe ID`", None, "“Probe” on its page", Page("engine")),
     "create_pool": Wording(
         "`pool create`", "POST pools/", "“Create a pool”", Page("pool", "create")
     ),
-    "update_pool": Wording(
-        "`pool update {pool} {flags}`",
-        "PATCH pools/{pool}/",
-        _button("Edit", "pool {pool}"),
-        Page("pool", "edit"),
+    "update_pool": _button(
+        "pool", "edit", "Edit", "pool update {pool} {flags}", "PATCH pools/{pool}/"
     ),
-    "rate": Wording(
-        "`rate --pool {pool}`",
-        "POST rating-runs/",
-        _button("Rate", "pool {pool}"),
-        Page("pool", "rate"),
-    ),
+    "rate": _button("pool", "rate", "Rate", "rate --pool {pool}", "POST rating-runs/"),
     "start_run": Wording("`run`", "POST runs/", "“Start a run”", Page("run", "start_run")),
     "resume_run": _on("run", "resume --run {run}", "resume", "Resume"),
     "take_over_run": Wording(

@@ -4,7 +4,7 @@ from typing import Any
 
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.actions.runs import run_of
-from arena.services import alerts, dismissals
+from arena.services import alerts
 from registry.errors import ConflictError
 from registry.models import Engine
 from runner.models import Worker
@@ -25,7 +25,5 @@ class Dismiss(Action[Any]):
     def run(self, row: Any, data: Data) -> Done:
         if not self.offered(row):
             raise ConflictError(f"{row} needs no attention.")
-        dismissals.dismiss(
-            row if isinstance(row, Engine | Worker) else run_of(row), actor=self.actor
-        )
+        alerts.dismiss(row if isinstance(row, Engine | Worker) else run_of(row), actor=self.actor)
         return Done(f"Dismissed: {row}.")
