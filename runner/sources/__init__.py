@@ -2,7 +2,9 @@
 
 import logging
 import os
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import uuid4
@@ -10,6 +12,8 @@ from uuid import uuid4
 from runner.job import File
 from runner.messages import Death, Ending, Finding, Lease, Work
 
+FIRST_PAUSE = 0.1
+PATIENCE_WHEN_STOPPING = 10
 F = TypeVar("F", bound=Finding)
 log = logging.getLogger(__name__)
 
@@ -29,10 +33,13 @@ class JobSource(ABC):
     """
 
     worker: str
+    stopping: Callable[[], bool]
     look_seconds: float
     """How often the source may be asked whether a lease still holds."""
     poll_seconds: tuple[float, float]
     """The shortest and the longest pause between claims that find nothing."""
+    retry_seconds: float
+    """The longest pause before a call that failed is repeated."""
     _turn: object = None
     """What this process has been playing. Only the queue reads it."""
 
@@ -47,8 +54,8 @@ class JobSource(ABC):
         """Give back what the worker's processes held. Call it once they have ended."""
         self._insist("sign-off")
 
-    def poll(self) -> Work:
-        return cast("Work", self._ask("poll"))
+    def poll(self, *, insist: bool = False) -> Work:
+        return cast("Work", self._insist("poll") if insist else self._ask("poll"))
 
     def claim(self) -> Lease | None:
         """Return the next match, or None if there is none for this worker now."""
@@ -85,6 +92,18 @@ class JobSource(ABC):
     def _ask(self, call: str, **arguments: object) -> Any:
         """Try a call once."""
 
-    @abstractmethod
     def _insist(self, call: str, **arguments: object) -> Any:
         """Repeat a call until it gets through, or for a few seconds once the worker is stopping."""
+        pause, give_up = FIRST_PAUSE, None
+        while True:
+            try:
+                return self._ask(call, **arguments)
+            except TurnedAwayError:
+                raise
+            except SourceDownError:
+                if give_up is None and self.stopping():
+                    give_up = time.monotonic() + PATIENCE_WHEN_STOPPING
+                if give_up is not None and time.monotonic() > give_up:
+                    raise
+            time.sleep(min(pause, self.retry_seconds))
+            pause = min(2 * pause, self.retry_seconds)

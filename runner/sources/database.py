@@ -1,7 +1,6 @@
 """Jobs straight from the ledger, for a worker that can reach the database."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,13 @@ from django import db
 from registry.errors import SiteDownError
 from runner.job import File
 from runner.services import dispatch, jobs, workers
-from runner.services.retrying import recover, retry_on_db_error
+from runner.services.retrying import PAUSE, can_pass, recover
 
-from . import JobSource, SourceDownError
+from . import JobSource, SourceDownError, TurnedAwayError
 
 
 class DatabaseSource(JobSource):
-    look_seconds, poll_seconds = 0, (0.002, 0.05)
+    look_seconds, poll_seconds, retry_seconds = 0, (0.002, 0.05), PAUSE
 
     def __init__(self, config: workers.WorkerConfig, stopping: Callable[[], bool]) -> None:
         self.config, self.stopping, self.worker = config, stopping, config.name
@@ -34,19 +33,9 @@ class DatabaseSource(JobSource):
         db.connection.close()
 
     def _ask(self, call: str, **arguments: object) -> Any:
-        with _reaching():
+        try:
             return dispatch.CALLS[call](self.config, **arguments)
-
-    def _insist(self, call: str, **arguments: object) -> Any:
-        function = dispatch.CALLS[call]
-        with _reaching():
-            return retry_on_db_error(lambda: function(self.config, **arguments), self.stopping)
-
-
-@contextmanager
-def _reaching() -> Iterator[None]:
-    try:
-        yield
-    except db.Error as error:
-        recover(error)
-        raise SourceDownError(f"The database failed: {error}") from error
+        except db.Error as error:
+            recover(error)
+            kind = SourceDownError if can_pass(error) else TurnedAwayError
+            raise kind(f"The database failed: {error}") from error

@@ -1,6 +1,5 @@
 """Jobs from the site's API, for a worker without a database."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +17,6 @@ from runner.services.workers import WorkerConfig
 
 from . import JobSource, SourceDownError, TurnedAwayError
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2
-PATIENCE_WHEN_STOPPING = 10
 # A report that fails this often while other calls are answered is not going to get through.
 MAX_LONE_FAILURES = 8
 
@@ -30,7 +27,8 @@ def version() -> str:
 
 
 class HttpSource(JobSource):
-    look_seconds, poll_seconds = 3, (0.1, 0.5)
+    look_seconds, poll_seconds, retry_seconds = 3, (0.1, 0.5), 2
+    _lone_failures = 0
 
     def __init__(self, config: WorkerConfig, stopping: Callable[[], bool]) -> None:
         self.config, self.stopping, self.worker = config, stopping, config.name
@@ -49,6 +47,7 @@ class HttpSource(JobSource):
 
     def settle(self, lease: Lease, ending: Ending) -> None:
         """Leave out the job, because the site trusts only its own."""
+        self._lone_failures = 0
         super().settle(replace(lease, job={}), ending)
 
     def fetch(self, file: File) -> Path:
@@ -61,27 +60,16 @@ class HttpSource(JobSource):
                 raise
             raise TurnedAwayError(str(error)) from None
 
-    def _ask(self, call: str, **arguments: object) -> Any:
-        return wire.decode(wire.hints(dispatch.CALLS[call])["return"], self._post(call, arguments))
-
-    def _insist(self, call: str, **arguments: Any) -> Any:
-        pause, give_up, lone_failures = FIRST_PAUSE, None, 0
-        while True:
-            try:
-                return self._ask(call, **arguments)
-            except TurnedAwayError:
-                raise
-            except SourceDownError as error:
-                if give_up is None and self.stopping():
-                    give_up = time.monotonic() + PATIENCE_WHEN_STOPPING
-                if give_up is not None and time.monotonic() > give_up:
-                    raise
-                if isinstance(arguments.get("ending"), Report):
-                    lone_failures += self._can_renew(arguments["lease"])
-                if lone_failures == MAX_LONE_FAILURES:
+    def _ask(self, call: str, **arguments: Any) -> Any:
+        try:
+            reply = self._post(call, arguments)
+        except SourceDownError as error:
+            if isinstance(arguments.get("ending"), Report) and self._can_renew(arguments["lease"]):
+                self._lone_failures += 1
+                if self._lone_failures == MAX_LONE_FAILURES:
                     raise UnavailableError(f"Its report did not get through. {error}") from None
-            time.sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            raise
+        return wire.decode(wire.hints(dispatch.CALLS[call])["return"], reply)
 
     def _can_renew(self, lease: Lease) -> bool:
         try:

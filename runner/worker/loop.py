@@ -78,7 +78,7 @@ class WorkerLoop:
         def install(seat: Seat) -> Seat:
             return self._installed(files.pinned(seat, self.source))
 
-        for question in self.source.poll().questions:
+        for question in self.source.poll(insist=True).questions:
             answers = probe.ask_game(question.seats, install, self.poller, question.seconds)
             self.source.tell(GameFinding(question.run, answers))
 

@@ -40,7 +40,7 @@ def page(status):
 
 @pytest.fixture
 def connect(trio, site_in_process, monkeypatch):
-    monkeypatch.setattr(http, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(http.HttpSource, "retry_seconds", 0)
     trio("pool", "update", "default", "--game", "chess", "--no-book")
     trio("run", "--games", 2, "--batch-size", 2, "--engine", "a", "--detach")
 
@@ -55,6 +55,8 @@ def connect(trio, site_in_process, monkeypatch):
 @pytest.mark.parametrize("mishap", [lost, page(502), page(403), page(200)])
 def test_a_reply_that_is_lost_or_replaced_costs_nothing(connect, site_in_process, mishap):
     source = connect()
+    site_in_process += [mishap] * 2
+    assert source.poll(insist=True).has_games
     site_in_process += [mishap] * 2
     lease = source.claim()
     assert Match.objects.filter(status="running").get().pk == lease.match
