@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import IO
 
 from registry import games
@@ -13,14 +14,15 @@ from registry.programs import commandline
 from registry.services import books
 from registry.services.audit import Actor
 from runner.games import rules
+from runner.games.errors import MissingError
 from runner.games.process.poller import ProcessPoller
 
 
 def require_referee(pool: Pool, conditions: Conditions) -> None:
     """Refuse to play here without what the rules need, or without the controller."""
-    if kind := rules.of(pool.game):
+    if rules.of(pool.game):
         with ProcessPoller() as poller:
-            kind.require_installed(pool.game, conditions, _workdirs(pool), poller)
+            _prepare(pool.game, conditions, _workdirs(pool), poller)
     elif pool.spec.has_controller:
         program = commandline.split(pool.controller)[0]
         if not shutil.which(program):
@@ -63,9 +65,22 @@ def load_book(
 def opening_check(
     game: str, conditions: Conditions, workdirs: Iterable[str]
 ) -> Iterator[books.Check | None]:
-    kind = rules.of(game)
+    """Yield the rules' check of an opening. The rules are loaded when the first opening comes."""
     with ProcessPoller() as poller:
-        yield kind.opening_check(game, conditions, workdirs, poller) if kind else None
+        check = cache(lambda: _prepare(game, conditions, workdirs, poller))
+        yield (lambda opening: check()(opening)) if rules.of(game) else None  # noqa: PLW0108
+
+
+def _prepare(
+    game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
+) -> books.Check:
+    kind = rules.of(game)
+    assert kind
+    try:
+        return kind.prepare(game, conditions, workdirs, poller)
+    except MissingError as error:
+        cause = f"{games.spec(game).label} cannot be refereed here: {error}."
+        raise UnavailableError(cause, *error.remedies) from None
 
 
 def _workdirs(pool: Pool | None) -> Iterable[str]:

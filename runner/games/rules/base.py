@@ -32,9 +32,9 @@ class Rules(ABC):
     def mover(self) -> str:
         """The side to move."""
 
-    @abstractmethod
     def metrics(self) -> dict[str, object]:
-        """The columns that describe the position."""
+        """Return the columns that describe the position."""
+        return {}
 
     @abstractmethod
     def apply(self, reply: Reply) -> None:
@@ -64,15 +64,11 @@ class Rules(ABC):
         return ""
 
     @classmethod
-    def require_installed(
+    def prepare(
         cls, game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
-    ) -> None:
-        """Raises UnavailableError if the rules need something that this host lacks."""
-        return
+    ) -> OpeningCheck:
+        """Load what the rules need, and raise MissingError if this host lacks it.
 
-    @classmethod
-    def opening_check(
-        cls, game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
-    ) -> OpeningCheck | None:
-        """For a game whose book reader cannot tell what is legal."""
-        return None
+        Return a check for the openings whose legality the game's book reader cannot tell.
+        """
+        return lambda _opening: None

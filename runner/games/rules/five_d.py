@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import partial
 
 from registry.conditions import Conditions
-from registry.errors import UnavailableError
 from registry.games.outcomes import BLACK, DRAW, PGN_RESULT, WHITE, Termination
-from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
+from runner.games.errors import EngineError, RefereeError, StoppedError
 from runner.games.moves import Position, Reply
 from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import printable, shorten
@@ -26,16 +25,6 @@ _OUTCOMES = {
     "BLACK_WINS": Outcome(BLACK, Termination.CHECKMATE, "Black mates."),
     "STALEMATE": Outcome(DRAW, Termination.STALEMATE, "Draw by stalemate."),
 }
-
-
-def _installed(
-    conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
-) -> RulesModule:
-    try:
-        return RulesModule(conditions, workdirs, poller)
-    except MissingError as error:
-        cause = f"5D chess cannot be refereed here: {error}."
-        raise UnavailableError(cause, *error.remedies) from None
 
 
 def _opening_problem(module: RulesModule, opening: str) -> str | None:
@@ -86,18 +75,10 @@ class FiveDRules(Rules):
         self._plies_before = int(self._state["black_to_move"])
 
     @classmethod
-    def require_installed(
-        cls, _game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
-    ) -> None:
-        _installed(conditions, workdirs, poller)
-
-    @classmethod
-    def opening_check(
+    def prepare(
         cls, _game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> OpeningCheck:
-        """The module is started when the first opening comes."""
-        module = cache(lambda: _installed(conditions, workdirs, poller))
-        return lambda opening: _opening_problem(module(), opening)
+        return partial(_opening_problem, RulesModule(conditions, workdirs, poller))
 
     def mover(self) -> str:
         return BLACK if self._state["black_to_move"] else WHITE

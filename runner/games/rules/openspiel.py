@@ -3,11 +3,10 @@
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from registry.conditions import Conditions
-from registry.errors import UnavailableError
 from registry.formats.openings import FINISHED
 from registry.games.openspiel import INSTALL
 from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
@@ -82,33 +81,14 @@ class OpenSpielRules(Rules):
             self._throw_dice()
 
     @classmethod
-    def require_installed(
+    def prepare(
         cls, game: str, _conditions: Conditions, _workdirs: Iterable[str], _poller: ProcessPoller
-    ) -> None:
-        try:
-            load(game)
-        except MissingError as error:
-            raise UnavailableError(f"{game} cannot be refereed here: {error}.") from None
-
-    @classmethod
-    def opening_check(
-        cls, game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> OpeningCheck:
-        def problem(opening: str) -> str | None:
-            cls.require_installed(game, conditions, workdirs, poller)
-            try:
-                *_, (state, _) = replay(game, opening.split())
-            except ValueError as error:
-                return str(error)
-            return FINISHED if state.is_terminal() else None
-
-        return problem
+        load(game)
+        return partial(_opening_problem, game)
 
     def mover(self) -> str:
         return WHITE if self._white in (None, self._state.current_player()) else BLACK
-
-    def metrics(self) -> dict[str, object]:
-        return {}
 
     def apply(self, reply: Reply) -> None:
         if not reply.moves:
@@ -172,6 +152,14 @@ def _refereeing() -> Iterator[None]:
         yield
     except RuntimeError as error:
         raise RefereeError(f"OpenSpiel failed: {shorten(str(error))}") from None
+
+
+def _opening_problem(game: str, opening: str) -> str | None:
+    try:
+        *_, (state, _) = replay(game, opening.split())
+    except ValueError as error:
+        return str(error)
+    return FINISHED if state.is_terminal() else None
 
 
 def _legal_action(state: Any, text: str) -> int | None:
