@@ -14,7 +14,7 @@ from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import shorten
 from runner.job import GameText, Job, Outcome
 
-from . import chess_pgn, random_opening
+from . import random_opening, record_text
 from .base import Rules
 from .chess_adjudication import DrawWatch, ResignWatch
 from .syzygy import TablebaseWatch
@@ -52,7 +52,7 @@ class ChessRules(Rules):
         self._moves: list[str] = []
         self._names: list[str] = []
         self.position = Position(start, self._moves, self._names, current=self._board.fen)
-        self._plies: list[chess_pgn.Ply] = []
+        self._words: list[str] = []
         # A position can only repeat if its occupied squares do, which is far cheaper to see.
         self._occupancies = Counter([self._board.occupied])
         self._watches: list[TablebaseWatch | ResignWatch | DrawWatch] = []
@@ -88,7 +88,7 @@ class ChessRules(Rules):
             problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
             raise EngineError(Termination.ILLEGAL_MOVE, problem)
         side = self.mover()
-        self._push(move, chess_pgn.comment(reply.score, reply.metrics.get("depth"), reply.seconds))
+        self._push(move, _comment(reply))
         for watch in self._watches:
             self._adjudged = self._adjudged or watch.see(self._board, side, reply.score)
 
@@ -120,15 +120,29 @@ class ChessRules(Rules):
         return f"{start} moves {' '.join(moves)}" if moves else start
 
     def record(self, outcome: Outcome) -> GameText:
-        return GameText(chess_pgn.write(self.job, self._fen, self._plies, outcome))
+        tags = {"Variant": self.job.variant} if self.job.variant else {}
+        if self._fen:
+            tags |= {"SetUp": "1", "FEN": self._fen}
+        return GameText(record_text.write(self.job, tags, self._words, outcome))
 
     def _push(self, move: chess.Move, comment: str) -> None:
         board = self._board
         self._moves.append(move.uci())
-        number, white = board.fullmove_number, board.turn
+        number = ""
+        if board.turn or not self._words:
+            number = f"{board.fullmove_number}{'.' if board.turn else '...'} "
         self._names.append(board.san_and_push(move))
-        self._plies.append(chess_pgn.Ply(number, white, self._names[-1], comment))
+        self._words += (number + self._names[-1], f"{{{comment}}}")
         self._occupancies[board.occupied] += 1
+
+
+def _comment(reply: Reply) -> str:
+    """Return the mover's score in pawns, the depth and the time taken: `+0.13/12 0.290s`."""
+    if (score := reply.score) is None:
+        return f"{reply.seconds:.3f}s"
+    sign = "+" if score.value > 0 else ""
+    shown = sign + (str(score) if score.mate else f"{score.value / 100:.2f}")
+    return f"{shown}/{reply.metrics.get('depth') or 0} {reply.seconds:.3f}s"
 
 
 def _variant_ending(board: chess.Board) -> Outcome | None:
