@@ -1,5 +1,6 @@
 """The entry point of `arena` and `manage.py`, and the one place where errors become exit codes."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,7 +30,10 @@ _STOCK_WITH_DATABASE = ("createsuperuser", "changepassword", "shell", "runserver
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    # Otherwise Python collects all of Django on its way out, which is a fifth of a short command.
+    gc.freeze()
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,10 +1,11 @@
 import gc
 import os
+import shutil
 import tempfile
 import uuid
 
 import pytest
-from django.db import connections
+from django.db import connection, connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -48,6 +49,34 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI") and FIVE_D_BUILD not in str(report.longrepr):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker, tmp_path_factory):
+    """Return a copy of the test database, made before any test uses it. None on PostgreSQL."""
+    if connection.vendor != "sqlite":
+        return None
+    copy = tmp_path_factory.mktemp("migrated") / "arena.sqlite3"
+    with django_db_blocker.unblock(), connection.cursor() as cursor:
+        cursor.execute("VACUUM INTO %s", [str(copy)])
+    return copy
+
+
+@pytest.fixture(scope="session")
+def new_database(django_db_setup):
+    """Return a function that puts a migrated, unused SQLite database at a path, and returns it.
+
+    That spares a command seconds of migrations. When the suite runs on PostgreSQL there is no
+    file to copy, and the command creates the database itself.
+    """
+
+    def new_database(path):
+        if django_db_setup:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(django_db_setup, path)
+        return path
+
+    return new_database
 
 
 @pytest.fixture(scope="session")

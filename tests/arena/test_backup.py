@@ -55,7 +55,7 @@ def test_a_backup_goes_to_postgresql_and_back_unchanged(shell, history, postgres
         assert "never overwrites" in shell("restore", "one.zip", code=1, **env).err
 
 
-def test_a_backup_made_while_games_run_is_consistent(shell, arena, tmp_path):
+def test_a_backup_made_while_games_run_is_consistent(shell, arena, tmp_path, new_database):
     for id in "abc":
         arena("register", id, "--command", mock())
     running = shell.start(
@@ -64,19 +64,20 @@ def test_a_backup_made_while_games_run_is_consistent(shell, arena, tmp_path):
     wait_until(lambda: Match.objects.valid().count() > 20, "some games")
     shell("backup", "live.zip")
     running.stop()
+    restored = new_database(tmp_path / "restored.sqlite3")
     for command in (["restore", "live.zip"], ["verify"]):
-        shell(*command, DATABASE_URL=tmp_path / "restored.sqlite3")
+        shell(*command, DATABASE_URL=restored)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped", "foreign"])
-def test_a_damaged_backup_restores_nothing(shell, trio, tmp_path, damage):
+def test_a_damaged_backup_restores_nothing(shell, trio, tmp_path, new_database, damage):
     trio("backup", "b.zip")
     path = tmp_path / "b.zip"
     data = bytearray(path.read_bytes())
     engines = zipfile.ZipFile(path).getinfo("tables/registry.engine.jsonl")
     data[engines.header_offset + 120] ^= 0xFF
     path.write_bytes({"cut": data[:-100], "flipped": data, "foreign": b"hello"}[damage])
-    empty = {"DATABASE_URL": tmp_path / "new.sqlite3"}
+    empty = {"DATABASE_URL": new_database(tmp_path / "new.sqlite3")}
     assert "Nothing was restored" in shell("restore", "b.zip", code=1, **empty).err
     assert shell("list", "--json", **empty).json == []
 
@@ -90,10 +91,13 @@ def test_a_backup_replaces_no_other_file_and_fails_whole(trio, tmp_path):
     assert (tmp_path / "b.zip").stat().st_mode & 0o077 == 0
 
 
-def test_a_backup_that_lacks_an_artifact_keeps_the_last_good_one(shell, history, tmp_path):
-    shell("backup", "b.zip")
+def test_a_backup_that_lacks_an_artifact_keeps_the_last_good_one(
+    shell, arena, history, tmp_path, new_database
+):
+    arena("backup", "b.zip")
     good = (tmp_path / "b.zip").read_bytes()
     assert "net of b (" in shell("backup", "b.zip", code=1, ARENA_HOME=tmp_path / "worker").err
     assert (tmp_path / "b.zip").read_bytes() == good
+    new_database(tmp_path / "new" / "arena.sqlite3")
     new = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "new"}
     assert "lacked net of b" in shell("restore", "b.zip.incomplete", code=1, **new).err

@@ -87,7 +87,8 @@ def mine(tmp_path):
     return database
 
 
-def test_other_settings_are_named_by_flag_or_environment(shell, mine):
+def test_other_settings_are_named_by_flag_or_environment(shell, mine, new_database):
+    new_database(mine)
     shell("pool", "create", "p", "--settings", "mine", f"--pythonpath={mine.parent}")
     assert not Pool.objects.filter(name="p").exists()
     listed = shell("pool", "list", "--json", DJANGO_SETTINGS_MODULE="mine", PYTHONPATH=mine.parent)

@@ -20,8 +20,9 @@ INSTANT = f"{AGENTS}:Instant"
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Arena.local(jobs=2, home=tmp_path_factory.mktemp("home")) as arena:
+def site(tmp_path_factory, new_database):
+    home = new_database(tmp_path_factory.mktemp("home") / "arena.sqlite3").parent
+    with Arena.local(jobs=2, home=home) as arena:
         yield arena
 
 
@@ -52,6 +53,7 @@ def disturb(site, monkeypatch):
     return faults
 
 
+@pytest.mark.slow
 def test_the_training_loop_in_the_docs_ends_with_a_rising_curve(home, mark):
     script = ROOT / "docs/examples/train_four.py"
     env = os.environ | {"DATABASE_URL": "", "PYTHONPATH": str(ROOT)}
@@ -197,7 +199,8 @@ def test_lost_answers_make_nothing_twice(site, four, disturb):
         test.extend(2)
 
 
-def test_a_local_site_ends_with_its_owner_and_takes_its_token_along(home, mark):
+def test_a_local_site_ends_with_its_owner_and_takes_its_token_along(home, mark, new_database):
+    new_database(home / "arena.sqlite3")
     code = (
         "from arena.client import Arena; a = Arena.local(1); a.pools(); print(flush=True); input()"
     )
@@ -211,6 +214,7 @@ def test_a_local_site_ends_with_its_owner_and_takes_its_token_along(home, mark):
     assert "no token" in subprocess.run(revoke, env=env, capture_output=True, text=True).stderr
 
 
-def test_a_site_that_cannot_start_says_why(tmp_path):
+def test_a_site_that_cannot_start_says_why(tmp_path, new_database):
+    new_database(tmp_path / "arena.sqlite3")
     with pytest.raises(client.UnavailableError, match="--jobs must be"):
         Arena.local(jobs=-1, home=tmp_path)

@@ -6,7 +6,8 @@ from arena.client import Arena
 from tests.runner.test_agent_modules import PLAYER, POLICY, write
 
 
-def test_an_agents_code_may_be_overwritten_once_it_is_registered(home, mark):
+def test_an_agents_code_may_be_overwritten_once_it_is_registered(home, mark, new_database):
+    new_database(Path("site/arena.sqlite3"))
     code = {
         "play.py": PLAYER.format("from net import policy"),
         "net/play.py": PLAYER.format("from . import policy"),

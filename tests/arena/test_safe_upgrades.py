@@ -137,8 +137,8 @@ def test_backup_does_not_create_a_database_and_replace_the_last_backup_with_it(s
 
 
 @pytest.mark.parametrize("room", [20_000, 33_000], ids=["for nothing", "to read"])
-def test_backup_works_when_the_data_disk_is_full(shell, tmp_path, room):
-    place = {"DATABASE_URL": tmp_path / "full.sqlite3"}
+def test_backup_works_when_the_data_disk_is_full(shell, tmp_path, new_database, room):
+    place = {"DATABASE_URL": new_database(tmp_path / "full.sqlite3")}
     shell("register", "a", "--command", "./a", **place)
     with closing(sqlite3.connect(place["DATABASE_URL"])) as other:
         if room > 32_768:
@@ -185,6 +185,7 @@ def test_nothing_is_migrated_without_room_for_the_copy(old_file):
     assert [*old_file.copies(), *old_file.home.glob(".*")] == []
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_changes_nothing_and_a_second_try_works(shell, old):
     Path("killed.py").write_text(KILLED_WHILE_MIGRATING)
     shell("migrate", "--settings=killed", "--pythonpath=.", code=9, **old.env)

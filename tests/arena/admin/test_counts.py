@@ -3,6 +3,8 @@
 import re
 from html import unescape
 
+import pytest
+
 from arena.admin import links
 from arena.templatetags.arena import interval
 from arena.terminal import reports
@@ -33,6 +35,7 @@ def play_badly():
     play_out("white")
 
 
+@pytest.mark.slow
 def test_every_count_on_every_page(pool, browser, tmp_path):
     workers.sign_on(workers.WorkerConfig("worker", 1))
     for flags in (

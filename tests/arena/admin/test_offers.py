@@ -123,6 +123,7 @@ def refusals(client):
 
 
 @pytest.mark.parametrize("role", ["viewer", "controller", "operator", "maintainer", "root"])
+@pytest.mark.slow
 def test_every_offer_on_every_page_can_be_taken(troubled, browser, role):
     client = browser(role)
     dashboard = text_of(client.get("/admin/"))

@@ -31,6 +31,7 @@ def token(arena, role):
     return arena("token", role, "--role", role).out.strip()
 
 
+@pytest.mark.slow
 def test_sixteen_unreliable_controllers_count_each_of_1000_matches_once(site, pool):
     pool.schedule(1000)
     headers = {"Authorization": f"Token {token(pool, 'controller')}"}
@@ -72,6 +73,7 @@ def test_sixteen_unreliable_controllers_count_each_of_1000_matches_once(site, po
     assert_sound()
 
 
+@pytest.mark.slow
 def test_the_documented_controller_waits_for_the_server_and_keeps_its_leases(shell, pool, site):
     port = site.rpartition(":")[2]
     shell.jobs[0].stop()
@@ -123,6 +125,7 @@ def test_a_training_loop_gates_a_checkpoint_over_http_on_a_worker_with_no_shared
     worker.stop()
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(site, pool):
     pool.win(pool.schedule(2)[0], "draw")
     pool("gate", "a", "--against", "b", "--games", 2, "--manual", "-m", "1. e4")
