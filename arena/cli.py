@@ -30,6 +30,8 @@ _STOCK_WITH_DATABASE = ("createsuperuser", "changepassword", "shell", "runserver
 
 
 def main() -> NoReturn:
+    # Most objects that Django makes as it loads stay alive, so frequent collections find little.
+    gc.set_threshold(20_000)
     code = run(sys.argv[1:])
     # Otherwise Python collects all of Django on its way out, which is a fifth of a short command.
     gc.freeze()

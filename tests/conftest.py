@@ -9,6 +9,7 @@ from django.db import connection, connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from registry.services import books
 from tests.postgres import binaries, private_server
 from tests.repositories import listener, tiny  # noqa: F401 (fixtures)
 from tests.support import FIVE_D_BUILD, Arena, Shell, marked_processes, wait_until
@@ -77,6 +78,26 @@ def new_database(django_db_setup):
         return path
 
     return new_database
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built_in_books_are_parsed_once():
+    """Parsing a built-in book takes most of a second, and each test's database stores it anew."""
+    parse, parsed = books.distinct_openings, {}
+
+    def remembered(file, draft, check, **options):
+        if not draft.name.startswith("built-in") or check or any(options.values()):
+            return parse(file, draft, check, **options)
+        key = (draft.sha256, draft.game)
+        if key not in parsed:
+            openings = list(parse(file, draft, check, **options))
+            parsed[key] = (openings, draft.size, draft.chess960_line)
+        openings, draft.size, draft.chess960_line = parsed[key]
+        return iter(openings)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(books, "distinct_openings", remembered)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -37,6 +37,11 @@ def mock(*flags):
     return shlex.join([sys.executable, str(MOCK), *map(str, flags)])
 
 
+def slow(*values):
+    """Return a case for `parametrize` that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def program(name):
     """The path of a program that the test needs; skips the test without it."""
     places = [

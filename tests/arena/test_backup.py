@@ -55,6 +55,7 @@ def test_a_backup_goes_to_postgresql_and_back_unchanged(shell, history, postgres
         assert "never overwrites" in shell("restore", "one.zip", code=1, **env).err
 
 
+@pytest.mark.slow
 def test_a_backup_made_while_games_run_is_consistent(shell, arena, tmp_path, new_database):
     for id in "abc":
         arena("register", id, "--command", mock())

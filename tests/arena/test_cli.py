@@ -32,6 +32,7 @@ def test_a_usage_error_exits_2(arena, line):
     arena(*line.split(), code=2)
 
 
+@pytest.mark.slow
 def test_commands_that_start_together_create_one_private_database(shell, tmp_path):
     path = tmp_path / "new" / "my arena.db"
     jobs = [shell.start("--database", path, "register", id, "--command", "sh") for id in "abc"]

@@ -199,6 +199,7 @@ def test_lost_answers_make_nothing_twice(site, four, disturb):
         test.extend(2)
 
 
+@pytest.mark.slow
 def test_a_local_site_ends_with_its_owner_and_takes_its_token_along(home, mark, new_database):
     new_database(home / "arena.sqlite3")
     code = (

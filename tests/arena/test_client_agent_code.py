@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from arena.client import Arena
 from tests.runner.test_agent_modules import PLAYER, POLICY, write
 
 
+@pytest.mark.slow
 def test_an_agents_code_may_be_overwritten_once_it_is_registered(home, mark, new_database):
     new_database(Path("site/arena.sqlite3"))
     code = {

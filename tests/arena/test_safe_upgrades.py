@@ -21,7 +21,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from arena import __version__
 from tests.postgres import binaries
 from tests.recorded import DATA
-from tests.support import ROOT
+from tests.support import ROOT, slow
 
 FORMAT_1 = DATA / "format-1"
 # It dies as the last migration of `matches` is recorded, when many others have run.
@@ -136,6 +136,7 @@ def test_backup_does_not_create_a_database_and_replace_the_last_backup_with_it(s
     assert Path("b.zip").read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [20_000, 33_000], ids=["for nothing", "to read"])
 def test_backup_works_when_the_data_disk_is_full(shell, tmp_path, new_database, room):
     place = {"DATABASE_URL": new_database(tmp_path / "full.sqlite3")}
@@ -150,7 +151,7 @@ def test_backup_works_when_the_data_disk_is_full(shell, tmp_path, new_database, 
         assert b'"./a"' in backup.read("tables/registry.engine.jsonl")
 
 
-@pytest.mark.parametrize("command", ["list", "migrate"])
+@pytest.mark.parametrize("command", ["list", slow("migrate")])
 def test_an_upgrade_keeps_a_private_copy_and_says_where(shell, old_file, command):
     with closing(sqlite3.connect(old_file.file)) as still_open:
         # This change is in the write-ahead log alone, which a copy of the file would miss.
@@ -204,6 +205,7 @@ def test_no_upgrade_while_a_worker_lives(shell, old):
     shell("migrate", **old.env)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_of_this_host_does_not_delay_the_upgrade(shell, old_file):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as worker:
         name = f"{socket.gethostname()}:{worker.pid}"
@@ -213,6 +215,7 @@ def test_a_killed_worker_of_this_host_does_not_delay_the_upgrade(shell, old_file
     shell("list", **old_file.env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "ready"), [("qcluster", "is ready"), ("serve --jobs 0 --port 0", "Serving")]
 )

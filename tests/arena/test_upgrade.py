@@ -9,6 +9,7 @@ import pytest
 
 from tests.postgres import binaries
 from tests.recorded import DATA
+from tests.support import slow
 
 FORMAT_1, FORMAT_2 = DATA / "format-1", DATA / "format-2"
 COUNT_ROWS = (
@@ -80,7 +81,7 @@ def assert_contains(new, old, meant, path):
         assert new == old, path
 
 
-@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
+@pytest.mark.parametrize("bring", [lay_out_database, slow(restore_backup)])
 def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
     bring(shell, place, FORMAT_1)
     changed = {"gates": ["ci95", "los", "elo"], ("runs", 4): ["conditions"]}
@@ -108,6 +109,7 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
     assert "agree with 79 matches" in shell("verify", **place).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
 def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring):
     bring(shell, place, FORMAT_2)

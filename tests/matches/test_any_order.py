@@ -5,6 +5,7 @@ Each sequence is then played out, so no state may be a dead end.
 
 from collections import Counter
 
+import pytest
 from django.db import transaction
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -27,7 +28,7 @@ from registry.errors import ArenaError
 from registry.models import Engine, Event
 from registry.services import engines
 from tests.matches.play import finish, start, take
-from tests.support import TESTER, assert_sound, lapse, sweep
+from tests.support import TESTER, assert_sound, lapse, slow, sweep
 
 ENGINES = st.sampled_from("abc")
 RESULTS = st.sampled_from(["white", "black", "draw", "void"])
@@ -197,7 +198,8 @@ class Ledger(RuleBasedStateMachine):
         assert_sound()
 
 
-def test_the_ledger_is_sound_after_any_sequence(pool, monkeypatch):
+@pytest.mark.parametrize("runs", [4, slow(20)])
+def test_the_ledger_is_sound_after_any_sequence(pool, monkeypatch, runs):
     monkeypatch.setattr(expiry.time, "sleep", lambda _seconds: None)
     pool("pool", "update", "default", "-m", "1. e4\n1. d4")
-    run_state_machine_as_test(Ledger, settings=settings(max_examples=20, stateful_step_count=30))
+    run_state_machine_as_test(Ledger, settings=settings(max_examples=runs, stateful_step_count=30))

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.matches.play import finish, take
-from tests.support import assert_sound
+from tests.support import assert_sound, slow
 
 
 def forfeit(match, loser, termination="crash"):
@@ -60,10 +60,10 @@ def test_a_candidate_that_fails_in_spite_of_its_opponents_forfeits_has_failed(po
     ("own", "opponents", "termination", "code"),
     [
         (3, 0, "crash", 4),
-        (3, 1, "illegal_move", 4),
+        slow(3, 1, "illegal_move", 4),
         (2, 0, "crash", 0),
-        (4, 2, "crash", 0),
-        (7, 0, "time_forfeit", 0),
+        slow(4, 2, "crash", 0),
+        slow(7, 0, "time_forfeit", 0),
     ],
 )
 def test_a_new_side_that_crashes_does_not_pass(pool, own, opponents, termination, code):

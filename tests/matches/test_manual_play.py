@@ -6,12 +6,14 @@ from django.db import IntegrityError, transaction
 from matches.models import Batch, Match, RatingChange
 from registry.models import Event
 from tests.recorded import recorded
-from tests.support import assert_sound
+from tests.support import assert_sound, slow
+
+SCENARIOS = recorded("ledger-scenarios.json")
 
 EVEN = {"a": 1500, "b": 1500, "c": 1500}
 
 
-@pytest.mark.parametrize("scenario", recorded("ledger-scenarios.json"))
+@pytest.mark.parametrize("scenario", [*SCENARIOS[:3], *map(slow, SCENARIOS[3:])])
 def test_recorded_histories_replay_through_the_commands(arena, scenario):
     for e in scenario["engines"]:
         flags = [f"--{name}" for name in ("training", "stateful") if e.get(name)]

@@ -120,6 +120,7 @@ def test_the_upgrade_moves_a_stored_password_out_and_the_source_still_fetches(ar
     arena("clone", "mine@patch", "other")
 
 
+@pytest.mark.slow
 def test_the_password_in_a_released_backup_is_in_no_later_one(shell, tmp_path):
     place = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "restored"}
     shell("restore", DATA / "format-2" / "backup.zip", **place)

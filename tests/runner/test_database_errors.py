@@ -106,6 +106,7 @@ def test_a_worker_that_can_never_store_a_result_exits_and_hands_its_game_back(sh
     assert Match.objects.get().status == Match.Status.SCHEDULED
 
 
+@pytest.mark.slow
 def test_an_http_worker_exits_when_its_site_can_never_store_a_result(shell, arena, tmp_path):
     for id in "ab":
         arena("register", id, "--command", mock())

@@ -63,6 +63,7 @@ def test_it_greets_fetches_shows_its_game_and_is_drained_with_no_database(
     assert_sound()
 
 
+@pytest.mark.slow
 def test_it_builds_a_commit_and_stops_when_its_token_is_revoked(shell, arena, site, far, tiny):
     arena("pool", "update", "default", "--game", "chess", "--depth", 1, "--max-actions", 4)
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)

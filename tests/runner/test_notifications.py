@@ -81,6 +81,7 @@ def test_an_address_is_never_shown(arena, told, admin_client):
     assert (len(told.messages), Recipient.objects.count()) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_listener_that_hangs_delays_no_game(shell, arena, register, listener):
     register(a=(), b=())
     arena("notify", "add", listener.url)

@@ -29,6 +29,7 @@ def games_in(text):
     return list(iter(lambda: chess.pgn.read_game(file), None))
 
 
+@pytest.mark.slow
 def test_stockfish_plays_fastchess_games_move_for_move_with_each_colour(shell, arena, tmp_path):
     stockfish, expected = program("stockfish"), recorded("stockfish-games.json")
     if (
@@ -202,6 +203,7 @@ def test_a_stateful_engine_never_plays_twice_at_once(shell, arena, register, tmp
     assert (tmp_path / "weights").read_text().count("saved") >= 3
 
 
+@pytest.mark.slow
 def test_of_conflicting_reports_at_once_exactly_one_wins(shell, trio):
     [match] = trio.schedule(1)
     results = ["white", "black", "draw"] * 2
@@ -234,6 +236,7 @@ def test_an_engine_that_passes_loses_every_game_of_a_gate(shell, arena):
     assert blamed == [("passer", "illegal_move")] * 4
 
 
+@pytest.mark.slow
 def test_a_foreground_gate_plays_its_fresh_games_once_even_after_a_kill(shell, arena, gate_file):
     for id in "ab":
         arena("register", id, "--command", mock("--random", "{seed}", "--wait-for", gate_file))
@@ -263,6 +266,7 @@ def test_a_matchs_page_names_a_side_far_over_its_time(shell, arena, register, ad
     assert "Last lines of stderr" not in page
 
 
+@pytest.mark.slow
 def test_full_strength_stockfish_is_promoted_and_a_weakened_one_rejected(shell, arena):
     arena("register", "full", "--command", program("stockfish"))
     arena("clone", "full", "weak", "--option", "Skill Level=0")
@@ -310,6 +314,7 @@ def test_real_5d_engines_play_a_run(shell, arena):
     assert {(m["status"], m["fault"]) for m in arena.json("history")} == {("completed", None)}
 
 
+@pytest.mark.slow
 def test_the_go_example_plays_gnu_go_levels_against_each_other(shell, arena):
     gnugo, script = program("gnugo"), ROOT / "docs/examples/go_controller.py"
     controller = f"{sys.executable} {script} {{white}} {{black}} --referee '{gnugo} --mode gtp'"
@@ -330,6 +335,7 @@ def test_a_missing_controller_is_named_before_any_game(trio):
     assert not Run.objects.exists()
 
 
+@pytest.mark.slow
 def test_the_demo_plays_rated_games_and_says_what_to_try(shell, arena):
     assert "What to try next" in shell("demo").out
     board = arena.json("leaderboard", "--sort", "fitted")

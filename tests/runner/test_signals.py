@@ -8,7 +8,7 @@ import pytest
 
 from matches.models import Batch, Match, Run
 from tests.runner.conftest import await_running
-from tests.support import assert_sound, lapse, marked_processes, parent_of, wait_until
+from tests.support import assert_sound, lapse, marked_processes, parent_of, slow, wait_until
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 
@@ -32,8 +32,8 @@ def assert_completed_once(job):
     assert_sound()
 
 
-@pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["command", "group"])
+@pytest.mark.parametrize("number", [SIGNALS[0], *map(slow, SIGNALS[1:])], ids=lambda n: n.name)
+@pytest.mark.parametrize("send", [os.kill, slow(os.killpg)], ids=["command", "group"])
 def test_a_signal_to_the_command_keeps_finished_games_for_resume(
     shell, midway, gate_file, send, number
 ):
@@ -48,6 +48,7 @@ def test_a_signal_to_the_command_keeps_finished_games_for_resume(
     assert_completed_once(midway)
 
 
+@pytest.mark.slow
 def test_without_recover_running_a_dead_workers_match_waits_for_its_lease(shell, midway, gate_file):
     os.killpg(midway.pid, signal.SIGKILL)
     midway.finish(-9)
@@ -59,6 +60,7 @@ def test_without_recover_running_a_dead_workers_match_waits_for_its_lease(shell,
     assert_completed_once(midway)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
 @pytest.mark.parametrize("victims", ["busy", "idle"])
 def test_a_signal_to_a_worker_does_not_stop_the_run(shell, midway, gate_file, victims, number):
@@ -76,6 +78,7 @@ def test_a_signal_to_a_worker_does_not_stop_the_run(shell, midway, gate_file, vi
     assert_completed_once(midway)
 
 
+@pytest.mark.slow
 def test_killing_the_sentinel_stops_the_run_cleanly(shell, midway, gate_file):
     os.kill(parent_of(parent_of(shell.engines()[0])), signal.SIGKILL)
     assert "resume" in midway.finish(1).err
@@ -84,6 +87,7 @@ def test_killing_the_sentinel_stops_the_run_cleanly(shell, midway, gate_file):
     assert_completed_once(midway)
 
 
+@pytest.mark.slow
 def test_engines_signalled_along_with_their_worker_forfeit_nothing(shell, midway, gate_file):
     for pid in sorted(marked_processes(shell.mark), reverse=True):
         os.kill(pid, signal.SIGTERM)
@@ -93,6 +97,7 @@ def test_engines_signalled_along_with_their_worker_forfeit_nothing(shell, midway
     assert_completed_once(midway)
 
 
+@pytest.mark.slow
 def test_ctrl_c_before_the_first_result_cancels_the_wave(shell, arena, register, gate_file):
     register(a=["--wait-for", gate_file], b=[])
     job = shell.start("run", "--games", 2, "--jobs", 2)
@@ -106,6 +111,7 @@ def test_ctrl_c_before_the_first_result_cancels_the_wave(shell, arena, register,
     assert Match.objects.valid().count() == 3
 
 
+@pytest.mark.slow
 def test_an_interrupted_gate_resumes_to_its_verdict(shell, register, gate_file):
     register(a=["--wait-for", gate_file, "--fault", "illegal"], b=[])
     job = shell.start("gate", "a", "--against", "b", "--games", 4, "--allow-forfeits")

@@ -38,6 +38,7 @@ def pool(shell, arena, repository_server, listener, tmp_path):
         assert PASSWORD not in job.stop().err
 
 
+@pytest.mark.slow
 def test_a_patch_passes_and_is_announced(pool, tiny, repository_server, listener, home, tmp_path):
     test = pool.compare("mine@HEAD", "mine@HEAD~1", sprt=(0, 150), tc="8+0.08", resign_score=500)
     # From here on, the commits come from the site's store.
@@ -73,6 +74,7 @@ def test_the_client_is_warned_of_uncommitted_changes_and_may_upload_a_builds_fil
     assert "info depth 2" in arena("probe", "next", "--depth", 1).out
 
 
+@pytest.mark.slow
 def test_a_commit_that_no_worker_can_build_is_announced_with_its_log(pool, tiny, listener):
     tiny.commit("Break it", {"depth.h": "#error out of ideas\n"}, branch="broken")
     pool.compare("mine@main", "mine@main", games=2, depth=1, max_actions=4).wait(timeout=170)

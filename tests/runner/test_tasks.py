@@ -29,6 +29,7 @@ def sleepers(shell):
     return [line for line in marked_processes(shell.mark).values() if line.startswith("sleep 3600")]
 
 
+@pytest.mark.slow
 def test_tasks_run_while_every_slot_plays_and_no_bad_one_stops_the_next(
     shell, arena, register, gate_file
 ):
@@ -47,6 +48,7 @@ def test_tasks_run_while_every_slot_plays_and_no_bad_one_stops_the_next(
     assert "exited with code 3" in job.finish().err
 
 
+@pytest.mark.slow
 def test_a_stop_ends_a_task_at_once_and_leaves_it_queued_and_a_kill_leaves_no_process(shell):
     async_task("subprocess.call", ["sleep", "3600"])
     for number in (signal.SIGTERM, signal.SIGKILL):

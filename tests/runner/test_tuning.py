@@ -84,6 +84,7 @@ def test_a_worker_checks_an_engine_that_could_not_be_asked_first(shell, arena, t
     assert not Match.objects.valid().exists()
 
 
+@pytest.mark.slow
 def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, file, tmp_path):
     journal = tmp_path / "journal"
     register(a=("--journal", journal, "--think", 0.01))

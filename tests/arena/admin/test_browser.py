@@ -107,6 +107,7 @@ def test_a_team_member_does_a_days_work_without_a_terminal(shell, tmp_path):
     serve.stop().expect(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_site_and_its_workers_end_with_serve(shell, number):
     serve = shell.start("serve", "--port", 0, "--jobs", 1)

@@ -1,5 +1,6 @@
 """The cause of a failure can be read on a narrow screen."""
 
+import pytest
 from django.contrib.staticfiles import finders
 from playwright.sync_api import sync_playwright
 
@@ -9,6 +10,7 @@ from tests.support import program
 STYLES = ("admin/css/base.css", "arena/theme.css", "arena/pages.css", "arena/lists.css")
 
 
+@pytest.mark.slow
 def test_the_dashboard_shows_the_last_words_of_a_failure_without_scrolling(pool, browser):
     pool("run", "--games", 2, "--engine", "a", "--detach")
     reason = "a exited.\n" + "  stderr: Looking for a network.\n" * 20 + "  stderr: It is missing."

@@ -43,6 +43,7 @@ def test_an_engine_named_like_a_route_does_not_hide_that_route(api, pool):
     assert previous.endswith("/engines/a/ratings/?page=1&page_size=1")
 
 
+@pytest.mark.slow
 def test_the_server_never_takes_an_encoded_slash_for_the_start_of_a_route(shell, pool):
     for id in ("x/y", "x/y/ratings"):
         pool("register", id, "--command", "e")

@@ -97,6 +97,7 @@ def test_the_documented_controller_waits_for_the_server_and_keeps_its_leases(she
     again.stop()
 
 
+@pytest.mark.slow
 def test_a_training_loop_gates_a_checkpoint_over_http_on_a_worker_with_no_shared_disk(
     shell, arena, site, tmp_path
 ):

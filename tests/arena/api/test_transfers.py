@@ -72,6 +72,7 @@ def test_a_refused_large_upload_names_the_cause(site, arena, settings, tmp_path)
     assert arena.json("list") == []
 
 
+@pytest.mark.slow
 def test_a_sender_that_reads_only_after_sending_gets_the_refusal(site):
     with pytest.raises(HTTPError, match="401") as refusal:
         urlopen(f"{site}/api/v1/artifacts/", bytes(LARGE // 4))

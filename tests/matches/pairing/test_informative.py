@@ -42,6 +42,7 @@ def test_in_a_large_pool_newcomers_all_get_a_game_before_anyone_gets_many():
     assert {id for pair in pool.counts for id in pair} == pool.truth.keys()
 
 
+@pytest.mark.slow
 def test_a_wide_pool_needs_far_fewer_games_than_a_round_robin():
     lot, wide = np.random.default_rng(5), lambda lot: lot.uniform(0, 2500, 20)
     share, _, _ = rating.share_of_games(wide, 6, 6, lot, shares=(0.3, 0.8))

@@ -10,7 +10,7 @@ from registry.programs import agents
 from runner.games.rules import openspiel
 from runner.job import Limit
 from tests.runner.games.conftest import player
-from tests.support import AGENTS, program
+from tests.support import AGENTS, program, slow
 
 SUPPORTED = [kind.short_name for kind in pyspiel.registered_games() if not obstacle(kind)]
 FOUR = "openspiel:connect_four"
@@ -50,9 +50,10 @@ def test_random_agents_play_each_game_and_its_record_replays_to_its_result(play,
     assert played.outcome.termination == ("game_over" if state.is_terminal() else "action_limit")
 
 
-def test_deterministic_players_get_distinct_games_from_distinct_seeds(play):
-    games = [actions(play(agent("First"), agent("First"), game=FOUR, seed=n)) for n in range(60)]
-    assert len(set(map(tuple, games))) == 60
+@pytest.mark.parametrize("seeds", [8, slow(60)])
+def test_deterministic_players_get_distinct_games_from_distinct_seeds(play, seeds):
+    games = [actions(play(agent("First"), agent("First"), game=FOUR, seed=n)) for n in range(seeds)]
+    assert len(set(map(tuple, games))) == seeds
     assert actions(play(agent("First"), agent("First"), game=FOUR, seed=7)) == games[7]
     assert actions(play(agent("First"), agent("First"), game=FOUR, no_book=True))[:6] == ["0"] * 6
 
@@ -79,6 +80,7 @@ def test_one_seed_gives_the_same_dice_whatever_is_played(play):
     assert dice(6, agent(), agent("First"))[0][:15] != one[0][:15]
 
 
+@pytest.mark.slow
 def test_gnugo_beats_a_random_agent_with_either_colour(play):
     gnugo = f"{program('gnugo')} --mode gtp --level 1 --chinese-rules --positional-superko"
     details = {"game": "openspiel:go(board_size=7,komi=0.5)", "limit": Limit(movetime=5000)}

@@ -44,6 +44,7 @@ def test_an_engine_that_had_time_enough_but_no_cpu_does_not_lose(
     assert not engines._idle
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slow", [("--work", 0.5), ("--think", 0.8), ("--fault", "hang")])
 def test_an_engine_that_is_really_slow_loses_there_too(play, overloaded, slow):
     outcome = play(mock(*slow), limit=Limit(tc="0.3")).outcome
@@ -61,6 +62,7 @@ def slow_to_take_a_move(play, protocol, habit):
     ).outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["xboard", "gtp"])
 def test_a_late_ping_or_play_is_judged_as_a_late_move_is(play, overloaded, protocol, monkeypatch):
     """GTP commands get the start deadline, which is shortened once the engines have started."""

@@ -24,6 +24,7 @@ def moves(played):
     return [move.uci() for move in game.mainline_moves()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "limit", [Limit(depth=2), Limit(movetime=30), Limit(tc="5+0.2")], ids=["depth", "time", "clock"]
 )
