@@ -138,9 +138,12 @@ def _overview() -> str:
     from django.core.management import load_command_class  # noqa: PLC0415
 
     from arena.config.home import PROGRAM  # noqa: PLC0415
+    from matches import experiments  # noqa: PLC0415
 
+    others = [kind for kind in experiments.requests() if kind not in _OWN]
+    groups = COMMANDS | ({"More experiments": others} if others else {})
     lines = [f"usage: {PROGRAM} [--database PATH_OR_URL] COMMAND [--settings MODULE] [--help]"]
-    for purpose, names in COMMANDS.items():
+    for purpose, names in groups.items():
         lines += ["", purpose]
         for name in names:
             lines.append(f"  {name:14}{load_command_class('arena', name.replace('-', '_')).help}")

@@ -54,7 +54,7 @@ class Probe(models.Model):
 
 
 class Test(Run):
-    """The run of a gate, a comparison or a tuning, for the one list that has all three."""
+    """A run that is an experiment. The site gives such runs a list and pages of their own."""
 
     class Meta:
         proxy = True

@@ -176,11 +176,11 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "BatchKindEnum": "matches.models.Batch.Kind",
         "BatchStatusEnum": "matches.models.Batch.Status",
-        "RunKindEnum": "matches.models.Run.Kind",
+        "RunKindEnum": "matches.models.run.kind_choices",
         "RunStatusEnum": "matches.models.Run.Status",
         "WorkerKindEnum": "runner.models.Worker.Kind",
         "VerdictEnum": ["promoted", "rejected", "inconclusive"],
         "ComparisonVerdictEnum": ["passed", "failed", "inconclusive"],
-        "StageVerdictEnum": "matches.models.Gate.Verdict",
+        "StageVerdictEnum": "matches.models.Run.Verdict",
     },
 }

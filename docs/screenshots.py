@@ -32,7 +32,7 @@ GAMES = """
 PAGES = {
     "dashboard": ("/admin/", "light", 1260),
     "match": ("/admin/matches/match/7/change/", "light", 900),
-    "gate": ("/admin/matches/gate/1/change/", "dark", 900),
+    "gate": ("/admin/arena/test/2/change/", "dark", 900),
     "tests": ("/admin/arena/test/", "dark", 600),
 }
 PLAY_MILLISECONDS = 20_000

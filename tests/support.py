@@ -21,8 +21,7 @@ from django.utils import timezone
 from arena import cli
 from matches.models import Match
 from matches.services.ledger import verification
-from matches.services.queue import expiry
-from matches.services.runs import progress
+from matches.services.runs import expiry, progress
 from registry.services.audit import Actor
 
 ROOT = Path(__file__).parent.parent

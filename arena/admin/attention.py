@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from arena.admin import buttons, links, run_rows
+from arena.admin import buttons, links
 from arena.admin.actions import engines, ledger, people, registering, runs, sources
 from arena.admin.actions import workers as worker_actions
 from arena.admin.actions.dismissing import Dismiss
@@ -70,15 +70,15 @@ def _shortened(cause: str) -> str:
 
 def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
     stopped = alerts.stopped_runs()
-    shown = list(run_rows.with_tests(stopped).select_related("focus")[:MOST])
-    for row in map(run_rows.Row, shown):
-        run, failed = row.run, row.run.status == Run.Status.FAILED
+    shown = list(stopped.select_related("focus", "pool")[:MOST])
+    for run in shown:
+        failed = run.status == Run.Status.FAILED
         what = "could not go on" if failed else "was interrupted"
         ways = tuple(remedy for remedy in run.notice.remedies if remedy.action != "resume_run")
         go_on = [runs.Resume] if runs.Resume(request).offered(run) else []
         yield Line(
-            f"{row.label} {what}, after {count(run.played, 'game')}.",
-            row.url,
+            f"{run} {what}, after {count(run.played, 'game')}.",
+            links.page_of(run),
             Notice(_shortened(run.message), ways),
             buttons.and_back(request, run, *go_on, runs.Stop, Dismiss),
             is_fault=failed,

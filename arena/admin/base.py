@@ -89,6 +89,10 @@ class ArenaAdmin(ActionsAdmin):
         """What the row's page shows beside the row."""
         return {}
 
+    def templates(self, row: Any) -> list[str]:
+        """Return the names of the templates for the row's page. The first that exists is used."""
+        return [f"arena/{self.opts.model_name}.html"]
+
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return bool(self.admin_site.has_permission(request))
 
@@ -116,7 +120,7 @@ class ArenaAdmin(ActionsAdmin):
         row = kwargs["obj"]
         context.update(title=str(row), subtitle=None, row=row)
         context.update(self.details(request, row), buttons=self.row_buttons(request, row))
-        return TemplateResponse(request, f"arena/{self.opts.model_name}.html", context)
+        return TemplateResponse(request, self.templates(row), context)
 
 
 class NumberSearch(ArenaAdmin):

@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 
-from arena.admin import buttons, links, run_rows
+from arena.admin import buttons, links
 from arena.admin.actions import ledger
 from arena.admin.actions.starting import Schedule
 from arena.admin.base import NumberSearch, link_column
@@ -21,7 +21,8 @@ def _counted(matches: MatchQuerySet) -> Subquery:
     return Subquery(own.annotate(n=Count("pk")).values("n"))
 
 
-def _by_hand(request: HttpRequest, match: Match) -> list[Button]:
+def by_hand(request: HttpRequest, match: Match) -> list[Button]:
+    """Return the buttons that report or correct a match."""
     offered = (kind for kind in (ledger.Report, ledger.Correct) if kind(request).offered(match))
     return buttons.and_back(request, match, *offered)
 
@@ -61,20 +62,18 @@ class BatchAdmin(NumberSearch):
         return links.progress(total - (batch.left or 0), total)
 
     def games(self, batch: Batch) -> str:
-        if batch.kind == Batch.Kind.RATING:
-            return "for the fit only"
-        return batch.kind if batch.closed_by_run else batch.ledger
+        return "for the fit only" if batch.kind == Batch.Kind.RATING else batch.ledger
 
     def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:
         games: list[Any] = list(row.matches.order_by("ordinal")[:SHOWN])
-        if row.status in Batch.LIVE and (not row.run or row.run.manual):
+        if row.status in Batch.LIVE and not row.run:
             for match in games:
-                match.buttons = _by_hand(request, match)
+                match.buttons = by_hand(request, match)
         return {
             "live": row.status in Batch.LIVE,
             "settled": self.settled(row),
             "counts_as": self.games(row),
-            "conditions": run_rows.played_under(row.run, row.conditions or {}),
+            "conditions": row.conditions,
             "games": games,
             "changes": row.rating_changes.all(),
         }

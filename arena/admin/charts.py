@@ -8,7 +8,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from matches.models import Gate
+from matches.experiments.sprt import SprtTest
+from matches.models import Stage
 from matches.selectors.standings import Standing
 from registry.models import Reign
 
@@ -81,10 +82,10 @@ def champions(reigns: Sequence[Reign]) -> Figure | None:
     return figure([trace], "", "", yaxis={"type": "category"})
 
 
-def llr_path(gate: Gate) -> Figure | None:
-    if not (test := gate.rule.sprt):
+def llr_path(stage: Stage) -> Figure | None:
+    if not isinstance(stage.experiment, SprtTest):
         return None
-    games, values = zip((0, 0), *gate.trace, strict=True)
+    test, (games, values) = stage.experiment.sprt, zip(*stage.points, strict=True)
     bounds = [
         {"x": [0, max(games[-1], 2)], "y": [bound] * 2, "name": name, "mode": "lines"}
         | {"line": {"dash": "dash", "color": colour}}
@@ -98,12 +99,12 @@ def llr_path(gate: Gate) -> Figure | None:
     )
 
 
-def pair_counts(gate: Gate) -> Figure:
-    trace: Figure = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": gate.score.pentanomial}
+def pair_counts(pentanomial: Sequence[int]) -> Figure:
+    trace: Figure = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": pentanomial}
     trace |= {"text": trace["y"], "textangle": 0}
     return figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
 
 
-def parameter_path(points: Sequence[dict[str, Any]], index: int) -> Figure:
-    games, values = [p["games"] for p in points], [p["values"][index] for p in points]
+def parameter_path(points: Sequence[Sequence[float]], index: int) -> Figure:
+    games, values = [point[0] for point in points], [point[1 + index] for point in points]
     return figure([{"x": games, "y": values, "mode": "lines"}], "Games", "")

@@ -30,7 +30,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
     return {
         "live": True,
         "buttons": [
-            *buttons.new(request, "comparison", NewTest),
+            *buttons.new(request, "test", NewTest),
             *buttons.new(request, "run", Rate, StartRun),
             *buttons.new(request, "engine", Register),
         ],

@@ -11,9 +11,9 @@ from arena.wording import condition_words
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions
 from registry.errors import InvalidError
 from registry.inputs.fields import Field, declared
+from registry.inputs.options import Option, parse_option
 from registry.models import Book, Engine, EngineQuerySet, Pool, Source
 from registry.services import pools
-from registry.services.specs import Option, parse_option
 
 _UNITS = {"MS": "ms", "CP": "centipawns", "SECONDS": "seconds"}
 _UNSET: tuple[object, ...] = (None, "", False, [])

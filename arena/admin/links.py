@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from arena.services import subjects
+from matches.models import Run
 
 
 def _route(kind: str, view: str) -> str:
@@ -20,7 +21,8 @@ def page(kind: str, key: object) -> str:
 
 
 def page_of(row: models.Model) -> str:
-    return page(str(row._meta.model_name), row.pk)
+    is_test = isinstance(row, Run) and row.is_experiment
+    return page("test" if is_test else str(row._meta.model_name), row.pk)
 
 
 def action(row: models.Model, name: str) -> str:

@@ -9,8 +9,9 @@ from django.http import HttpRequest
 
 from arena.admin.filters import Choices, Filter, PoolFilter, TypedFilter, number
 from arena.wording import condition_words
-from matches.models import Batch, Match, Result, Run
-from matches.models.match import WHITE_SCORE
+from matches import experiments
+from matches.models import Match, Result, Run
+from matches.models.match import IN_FIT, WHITE_SCORE
 from matches.services.ledger import lists
 from registry.games.outcomes import Termination
 from registry.models import Engine, Pool
@@ -52,7 +53,7 @@ class RunFilter(TypedFilter):
     title = parameter_name = "run"
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
-        return rows.filter(batch__run=number(value.strip()))
+        return rows.filter(run=number(value.strip()))
 
 
 class ResultFilter(Filter):
@@ -84,19 +85,17 @@ class _NamedSets(Filter):
 
 def _of_runs(kind: str) -> Q:
     """As a join, it would begin with all matches."""
-    return Q(batch__in=Batch.objects.filter(run__in=Run.objects.filter(kind=kind)))
+    return Q(run__in=Run.objects.filter(kind=kind))
 
 
 class KindFilter(_NamedSets):
     title = parameter_name = "kind"
     SETS: ClassVar = {
-        "rated": ("rated", Q(batch__rated=True)),
-        "unrated": ("unrated", Q(batch__rated=False, batch__kind=Batch.Kind.GAMES)),
-        "gate": ("gate", _of_runs(Run.Kind.GATE)),
-        "comparison": ("comparison", _of_runs(Run.Kind.COMPARE)),
-        "tuning": ("tuning", _of_runs(Run.Kind.TUNE)),
+        "rated": ("rated", Q(kind=Match.Kind.RATED)),
+        "unrated": ("unrated", Q(kind=Match.Kind.UNRATED, stage=None)),
+        **{one.NOUN: (one.NOUN, _of_runs(kind)) for kind, one in experiments.requests().items()},
         "tournament": ("tournament", _of_runs(Run.Kind.TOURNAMENT)),
-        "imported": ("imported", Q(batch__kind=Batch.Kind.IMPORT)),
+        "imported": ("imported", Q(kind=Match.Kind.IMPORTED)),
     }
 
     def offered(self, request: HttpRequest) -> Choices:
@@ -111,17 +110,17 @@ class CountedFilter(_NamedSets):
     # Asked for a status, SQLite would take that column's index, which leads to nearly all games.
     _VALID = Q(result__in=tuple(WHITE_SCORE))
     _COMPLETED = _VALID & ~Q(status=Match.Status.REPORTED)
-    _IMPORTED = Q(batch__kind=Batch.Kind.IMPORT)
+    _RATED = Q(kind__in=(Match.Kind.RATED, Match.Kind.IMPORTED))
     SETS: ClassVar = {
         "rated": (
             "finalized rated and imported games",
-            _COMPLETED & (Q(batch__rated=True) | _IMPORTED),
+            _COMPLETED & _RATED,
         ),
         "unrated": (
             "results of unrated games and tests",
-            _VALID & _OWN & Q(batch__rated=False, exclusion="") & ~_IMPORTED,
+            _VALID & _OWN & Q(exclusion="") & ~_RATED,
         ),
-        "fit": ("games in the fit", _COMPLETED & Q(evidence=True, exclusion="")),
+        "fit": ("games in the fit", _COMPLETED & IN_FIT),
         "results": ("games with a result", _VALID),
         "scored": ("results that are not excluded", _VALID & Q(exclusion="")),
         "own": ("engines as they are registered", _OWN),

@@ -42,6 +42,7 @@ class MatchAdmin(NumberSearch):
         "black_engine",
         "state",
         "ending",
+        "its_run",
         "its_batch",
         "reported_at",
     )
@@ -49,6 +50,7 @@ class MatchAdmin(NumberSearch):
     sortable_by = ()
     ordering = ("-id",)
     engine_fields = SIDES
+    its_run = link_column("run", "run_id", "run")
     its_batch = link_column("batch", "batch_id", "batch")
 
     def get_urls(self) -> list[URLPattern]:
@@ -97,7 +99,7 @@ class MatchAdmin(NumberSearch):
         live = row.status in Match.UNFINISHED
         current, steps = None, boards.steps(record.pgn) if chess and record.pgn else []
         if live and board == "chess":
-            variant = (row.batch.conditions or {}).get("variant", "")
+            variant = (row.conditions or {}).get("variant", "")
             current = boards.standing(row.position or row.opening or "startpos", variant)
         elif live and board == "text":
             current = boards.text_standing(row.pool.game, row.position or row.opening)

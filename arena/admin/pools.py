@@ -63,7 +63,7 @@ class PoolAdmin(ArenaAdmin):
 
     def row_buttons(self, request: HttpRequest, row: Pool) -> list[Button]:
         return [
-            *buttons.new(request, "comparison", NewTest, pool=row),
+            *buttons.new(request, "test", NewTest, pool=row),
             *super().row_buttons(request, row),
             *buttons.new(request, "engine", Register, pool=row),
             *buttons.new(request, "book", UploadBook, pool=row),

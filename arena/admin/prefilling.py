@@ -1,44 +1,56 @@
 """From a test that was played back to what its form would hold."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from arena.admin.presets import OWN, PRESETS
 from arena.wording import condition_words
-from matches.models import Batch, Gate, Run, Stage, Tuning
+from matches.experiments.fixed import FixedRule
+from matches.experiments.sprt import SprtTest
+from matches.experiments.strength import StrengthTest
+from matches.experiments.strength_requests import MOST_GAMES, CompareRequest
+from matches.models import Run, Stage
 from matches.rating.elo import STANDARD_K
-from matches.rating.gate import FixedRule
 from matches.rating.sprt import Sprt
-from matches.services.runs.gate_requests import CompareRequest
+from matches.selectors import verdicts
+from matches.services.runs.kinds.tune import TuningRun
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, Given, merge, search_limit
 from registry.formats import parameters
 from registry.models import Pool
 
 Data = dict[str, Any]
-_SIDES = ("new_options", "base_options")
 _OF_SECOND_STAGE = (*SEARCH_LIMITS, "elo0", "elo1", "games")
 
 
-def has_options(gate: Gate) -> bool:
-    return any(stage.alteration.get(side) for stage in gate.stages for side in _SIDES)
+def has_options(run: Run) -> bool:
+    return any(test.new.options or test.base.options for test in map(_test, run.stages))
 
 
-def of_test(gate: Gate) -> Data:
-    run, (first, *later) = gate.run, gate.stages
+def _test(stage: Stage) -> StrengthTest:
+    assert isinstance(stage.experiment, StrengthTest)
+    return stage.experiment
+
+
+def _sprt(stage: Stage) -> Sprt | None:
+    return stage.experiment.sprt if isinstance(stage.experiment, SprtTest) else None
+
+
+def of_test(run: Run) -> Data:
+    gate, (first, *later) = run.gate, run.stages
     data = _of_stage(run.pool, first) | _of_run(run)
     data |= {"new": gate.candidate_id, "base": gate.champion_id, "manual": run.manual}
-    data["allow_forfeits"] = gate.allow_forfeits
+    data["allow_forfeits"] = run.test.allow_forfeits
     if run.kind == Run.Kind.GATE:
-        k_factor = gate.batch.k_factor
-        data |= {"title": True, "k_factor": None if k_factor == STANDARD_K else k_factor}
+        data |= {"title": True, "k_factor": None if run.k_factor == STANDARD_K else run.k_factor}
         data |= {"again": True, "no_rating_games": not gate.rating_games}
-        data["base"] = _new_champion(gate) or gate.champion_id
+        data["base"] = _new_champion(run) or gate.champion_id
     if later:
         data |= {
             f"then_{name}": value for name, value in _second(run.pool, first, later[0]).items()
         }
-        if not first.rule.sprt and (test := later[0].rule.sprt):
+        if not _sprt(first) and (test := _sprt(later[0])):
             data["model"] = test.model
-    if not gate.played_limit(first):
+    if not verdicts.played_limit(first):
         limits = [prefix + name for name in SEARCH_LIMITS for prefix in ("", "then_")]
         data = {name: value for name, value in data.items() if name not in limits}
     bounds = (data.get("elo0"), data.get("elo1"), data.get("games"), data.get("model"))
@@ -46,23 +58,23 @@ def of_test(gate: Gate) -> Data:
     return data | {"goal": next(usual, OWN)}
 
 
-def of_tuning(tuning: Tuning) -> Data:
-    run, starts = tuning.run, [one.start for one in tuning.parameters]
-    listed = "\n".join(parameters.write(tuning.parameters, starts))
-    own = {"engine": tuning.engine_id, "games": run.games, "parameters": listed}
+def of_tuning(run: Run) -> Data:
+    spsa = TuningRun(run).spsa
+    listed = "\n".join(parameters.write(spsa.parameters, [one.start for one in spsa.parameters]))
+    own = {"engine": spsa.engine, "games": spsa.games, "parameters": listed}
     return _given(run.pool, run.conditions) | _of_run(run) | own
 
 
-def differences(gate: Gate) -> list[str]:
+def differences(run: Run) -> list[str]:
     """What the test had and the form cannot say."""
-    pool, (first, *later) = gate.run.pool, gate.stages
+    pool, gate, (first, *later) = run.pool, run.gate, run.stages
     found = lost_conditions(pool, first.conditions)
-    if champion := _new_champion(gate):
+    if champion := _new_champion(run):
         found.append(f"It was against {gate.champion_id}, but {champion} holds the title now.")
     if later:
         before, after = _of_stage(pool, first), _of_stage(pool, later[0])
         changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
-        if later[0].rule.sprt and not first.rule.sprt:
+        if _sprt(later[0]) and not _sprt(first):
             # Its bounds are then the only ones, and it keeps nothing of the fixed rule.
             changed -= {"model", "threshold", "stop_early"}
         if lost := sorted(changed - {*_OF_SECOND_STAGE, "options"}):
@@ -72,9 +84,9 @@ def differences(gate: Gate) -> list[str]:
     return found
 
 
-def _new_champion(gate: Gate) -> str | None:
+def _new_champion(run: Run) -> str | None:
     """Return the engine that an overtaken gate's candidate now has to beat for the title."""
-    champion = gate.run.pool.champion_id
+    gate, champion = run.gate, run.pool.champion_id
     is_new = gate.overtaken and champion not in (gate.candidate_id, gate.champion_id)
     return champion if is_new else None
 
@@ -105,21 +117,20 @@ def _given(pool: Pool, stored: Given) -> Data:
 
 
 def _of_stage(pool: Pool, stage: Stage) -> Data:
-    data, rule = _given(pool, stage.conditions), stage.rule
-    if test := rule.sprt:
+    data, rule = _given(pool, stage.conditions), _test(stage)
+    if test := _sprt(stage):
         data |= {"elo0": test.elo0, "elo1": test.elo1}
         usual = {"model": CompareRequest.USUAL_MODEL, "alpha": Sprt.alpha, "beta": Sprt.beta}
         data |= {name: getattr(test, name) for name in usual if getattr(test, name) != usual[name]}
-    if not test or rule.games != Batch.MAX_MATCHES:
+    if not test or rule.games != MOST_GAMES:
         data["games"] = rule.games
     if isinstance(rule, FixedRule):
-        data |= {"threshold": float(rule.threshold), "stop_early": rule.stop_early}
-    if stage.alteration:
-        new, base = (stage.alteration[side] for side in _SIDES)
-        data["options"] = _lines([option for option in new if option in base])
-        data["new_options"] = _lines([option for option in new if option not in base])
-        data["base_options"] = _lines([option for option in base if option not in new])
-        data["odds"] = stage.alteration["odds"]
+        data |= {"threshold": rule.win_rate_to_beat, "stop_early": rule.stop_early}
+    new, base = rule.new.options, rule.base.options
+    data["options"] = _lines([option for option in new if option in base])
+    data["new_options"] = _lines([option for option in new if option not in base])
+    data["base_options"] = _lines([option for option in base if option not in new])
+    data["odds"] = rule.new.odds
     return {name: value for name, value in data.items() if value not in (None, "")}
 
 
@@ -131,9 +142,9 @@ def _second(pool: Pool, first: Stage, second: Stage) -> Data:
         if any(before.get(name) != after.get(name) for name in names):
             found |= {name: after.get(name) for name in names}
     if "games" in found:
-        found["games"] = second.rule.games
+        found["games"] = second.games
     return found
 
 
-def _lines(options: list[list[str]]) -> str:
+def _lines(options: list[Sequence[str]]) -> str:
     return "\n".join("=".join(option) for option in options)

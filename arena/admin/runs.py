@@ -1,9 +1,10 @@
+import heapq
+from itertools import chain
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
-from django.utils.html import format_html
+from django.http import HttpRequest, HttpResponseRedirect
 
 from arena.admin import links, ranking, run_rows
 from arena.admin.actions import runs as actions
@@ -11,6 +12,7 @@ from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.starting import StartRun
 from arena.admin.base import NumberSearch
+from arena.admin.batches import by_hand
 from arena.admin.filters import Filter, PoolFilter
 from arena.services import alerts
 from matches.models import Match, Run
@@ -21,34 +23,40 @@ from registry.inputs.text import count
 from runner.services import workers
 
 SHOWN = 12
+WAVES_SHOWN = 6
 
 
-def activity(run: Run) -> dict[str, Any]:
-    """What a run's page and a test's have in common."""
-    waves = list(run.batches.order_by("-id")[:SHOWN])
-    matches = Match.objects.filter(batch__in=waves)
-    running = list(Match.objects.leased().filter(batch__run=run, status=Match.Status.RUNNING))
+def activity(request: HttpRequest, run: Run) -> dict[str, Any]:
+    """Return what a run's page and a test's have in common."""
+    running = list(run.matches.leased().filter(status=Match.Status.RUNNING))
     waiting = [lifecycle.waiting_for(run), *workers.unserved(run)] if run.is_active else []
-    if run.is_active and run.manual:
-        waiting.append(_manual_wait(run, len(running)))
+    games: list[Any] = [*running, *_latest_results(run)]
+    if run.manual and run.status not in Run.OVER:
+        scheduled = run.matches.filter(status=Match.Status.SCHEDULED).order_by("id")
+        games = [*scheduled[:SHOWN], *games]
+        for match in games:
+            match.run, match.buttons = run, by_hand(request, match)
+        if run.is_active:
+            waiting.append(_manual_wait(scheduled.count(), len(running), run))
     return {
         "run": run,
-        "conditions": run_rows.played_under(run, run.conditions),
+        "conditions": run_rows.played_under(run),
         "state": run_rows.Row(run, len(running)).state,
         "live": run.status not in Run.OVER or bool(running),
         "waiting": [sentence for sentence in waiting if sentence],
-        "waves": waves,
-        "games": running + list(matches.exclude(result="").order_by("-id")[:SHOWN]),
-        "causes": summaries.causes(
-            Match.objects.filter(batch__run=run).faulty().exclude(result="")
-        ),
+        "games": games,
+        "causes": summaries.causes(run.matches.faulty().exclude(result="")),
     }
 
 
-def _manual_wait(run: Run, claimed: int) -> Notice | str:
-    if not (batch := run.batches.live().first()):
-        return ""
-    unclaimed = batch.matches.filter(status=Match.Status.SCHEDULED).count()
+def _latest_results(run: Run) -> list[Match]:
+    """Each status is read on its own, so that the index gives the order and nothing is sorted."""
+    latest = run.matches.order_by("-id")
+    found = (latest.filter(status=status)[:SHOWN] for status in (*Match.VALID, Match.Status.VOID))
+    return heapq.nlargest(SHOWN, chain(*found), key=lambda match: match.pk)
+
+
+def _manual_wait(unclaimed: int, claimed: int, run: Run) -> Notice | str:
     waits = [f"to claim {count(unclaimed, 'scheduled game')} over the API"] if unclaimed else []
     if claimed:
         waits.append(f"to report {count(claimed, 'claimed game')}")
@@ -57,7 +65,7 @@ def _manual_wait(run: Run, claimed: int) -> Notice | str:
     return Notice(
         f"It is manual, so no worker plays it. It waits for a controller {' and '.join(waits)}.",
         (
-            Remedy("report them by hand", "show_batch", batch=batch.pk),
+            Remedy("report them by hand", "report"),
             Remedy("hand them over", "hand_over", run=run.pk),
         ),
     )
@@ -65,8 +73,8 @@ def _manual_wait(run: Run, claimed: int) -> Notice | str:
 
 def _results(run: Run) -> dict[str, Any]:
     """Its games are counted for each look, so a long run's are left until it is over."""
-    if run.kind in run_rows.TEST_KINDS:
-        return {"test": run_rows.of([run])}
+    if run.kind == Run.Kind.IMPORT:
+        return {}
     if run.status not in Run.OVER and run.played > run_rows.SCORED_GAMES:
         return {"too_long": True}
     score = games.score_of(run)
@@ -94,7 +102,7 @@ class StoppedFilter(Filter):
 
 @admin.register(Run)
 class RunAdmin(NumberSearch):
-    row_actions = (*actions.ALL, actions.Extend, Dismiss)
+    row_actions = (*actions.ALL, Dismiss)
     new_actions = (StartRun, Rate, StartTournament)
     empty_hint = "A run plays games until it has as many as you ask for."
     list_display = (
@@ -122,12 +130,14 @@ class RunAdmin(NumberSearch):
         return run_rows.Row(run).progress
 
     def what(self, run: Run) -> str:
-        row = run_rows.Row(run)
-        text = " against ".join(row.sides) if row.sides else row.title
-        if row.label == str(run):
-            return text
-        return format_html('<a href="{}">{}</a>: {}', row.url, row.label, text)
+        return run_rows.Row(run).title
+
+    def render_change_form(self, request: HttpRequest, context: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        if kwargs["obj"].is_experiment:
+            return HttpResponseRedirect(links.page_of(kwargs["obj"]))
+        return super().render_change_form(request, context, **kwargs)
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
         own = {"summary": kinds.of(row).summary(), "progress": run_rows.Row(row).progress}
-        return activity(row) | _results(row) | own
+        waves = row.batches.order_by("-id")[:WAVES_SHOWN]
+        return activity(request, row) | _results(row) | own | {"waves": waves}

@@ -9,9 +9,11 @@ from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema_field
 
 from arena.api.serializers.fields import MAX_INTEGER
-from matches.models import Batch, Comparison, Gate, Match, Result, Run
+from arena.api.serializers.tests import COMPARISON_VERDICTS, GATE_VERDICTS
+from matches.models import Batch, Match, Result, Run
 from matches.models.events import ROUTINE_EVENTS
 from matches.models.match import MatchQuerySet
+from matches.models.run import kind_choices
 from matches.selectors import events, games
 from registry.errors import InvalidError
 from registry.models import Event
@@ -74,7 +76,7 @@ class MatchFilter(InPoolFilter):
     opponent = CharFilter(method="involving")
     worker = CharFilter()
     batch = IdFilter("batch_id")
-    run = IdFilter("batch__run_id")
+    run = IdFilter("run_id")
     before = IdFilter("id", "lt")
     after = IdFilter("id", "gt")
 
@@ -89,24 +91,22 @@ class MatchFilter(InPoolFilter):
 
 class RunFilter(InPoolFilter):
     status = ChoiceFilter(choices=Run.Status.choices)
-    kind = ChoiceFilter(choices=Run.Kind.choices)
+    kind = ChoiceFilter(choices=kind_choices())
     engine = EngineNameFilter("focus_id")
 
 
-class GateFilter(FilterSet):  # type: ignore[misc]
-    pool = CharFilter("run__pool__name")
-    candidate = EngineNameFilter("candidate_id")
-    champion = EngineNameFilter("champion_id")
-    verdict = ChoiceFilter(choices=[(word.value, word) for word in Gate.VERDICTS])
+class GateFilter(InPoolFilter):
+    candidate = EngineNameFilter("gate__candidate")
+    champion = EngineNameFilter("gate__champion")
+    verdict = ChoiceFilter(choices=[(word, word) for word in GATE_VERDICTS])
 
 
 class ComparisonFilter(GateFilter):
-    verdict = ChoiceFilter(choices=[(word.value, word) for word in Comparison.VERDICTS])
+    verdict = ChoiceFilter(choices=[(word, word) for word in COMPARISON_VERDICTS])
 
 
-class TuningFilter(FilterSet):  # type: ignore[misc]
-    pool = CharFilter("run__pool__name")
-    engine = EngineNameFilter("engine_id")
+class ExperimentFilter(InPoolFilter):
+    engine = EngineNameFilter("focus_id")
 
 
 class WorkerFilter(FilterSet):  # type: ignore[misc]
@@ -118,10 +118,13 @@ class EventFilter(FilterSet):  # type: ignore[misc]
     actor = CharFilter()
     door = CharFilter("interface")
     action = CharFilter()
-    subject = CharFilter()
+    subject = CharFilter(method="about")
     search = CharFilter(method="searched", label="Words, or a title as the site shows it.")
     routine = FlagFilter(method="by_routine", label="The end of a batch, which every wave logs.")
     after = IdFilter("id", "gt")
+
+    def about(self, rows: QuerySet[Event], _name: str, subject: str) -> QuerySet[Event]:
+        return rows.filter(subject__in=events.other_names(subject))
 
     def searched(self, rows: QuerySet[Event], _name: str, text: str) -> QuerySet[Event]:
         return events.search(rows, text)

@@ -12,7 +12,7 @@ from rest_framework.serializers import Serializer
 from arena.models import Reply
 from arena.services.once import Once, created
 from matches.models import Batch
-from matches.services.ledger import scheduling
+from matches.services.runs import scheduling
 from registry.errors import ConflictError, UnavailableError
 from registry.inputs.text import require_line
 

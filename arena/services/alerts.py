@@ -81,7 +81,7 @@ def failing_engines(only: Engine | None = None) -> list[Failing]:
 @transaction.atomic
 def dismiss(row: models.Model, *, actor: Actor) -> None:
     """Take a run, a worker or an engine off the dashboard without mending it."""
-    kind = str(row._meta.model_name)
+    kind = "run" if isinstance(row, Run) else str(row._meta.model_name)
     Dismissal.objects.update_or_create(kind=kind, key=row.pk, defaults={"at": timezone.now()})
     actor.log("dismiss", f"{kind} {row.pk if kind == 'run' else row}")
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from arena.services.roles import Role
 from matches.models import Match
-from matches.services.ledger import removal
+from matches.services.runs import removal
 from registry.errors import ArenaError, ForbiddenError
 from registry.inputs.fields import declared
 from registry.services import sources

@@ -5,9 +5,11 @@ from contextlib import suppress
 from django.apps import apps
 from django.db import models
 
+from matches.selectors import events
+
 _APPS = {
     **dict.fromkeys(("engine", "pool", "book", "event", "source", "recipient"), "registry"),
-    **dict.fromkeys(("run", "gate", "comparison", "tuning", "batch", "match"), "matches"),
+    **dict.fromkeys(("run", "batch", "match"), "matches"),
     "worker": "runner",
     "authtoken": "knox",
     "test": "arena",
@@ -23,7 +25,7 @@ def model(kind: str) -> type[models.Model]:
 
 def row_named(subject: str) -> models.Model | None:
     """Return the row that `subject` names, if that is one row and it still exists."""
-    kind, _, name = subject.partition(" ")
+    kind, _, name = events.other_names(subject)[0].partition(" ")
     with suppress(KeyError, ValueError):
         return model(kind)._default_manager.filter(**{_NAMED_BY.get(kind, "pk"): name}).first()
     return None

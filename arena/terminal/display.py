@@ -107,7 +107,7 @@ class Display:
         causes = [lifecycle.waiting_for(run), *workers.unserved(run)]
         waiting = " ".join(remedies.word(cause, "command") for cause in causes).strip()
         if run.owner and not waiting:
-            foreign = Match.objects.leased().filter(batch__run=run).exclude(worker=run.owner)
+            foreign = Match.objects.leased().filter(run=run).exclude(worker=run.owner)
             if foreign.filter(status=Match.Status.RUNNING).exists():
                 waiting = (
                     "Some games are still leased to an earlier worker. They are played again if "

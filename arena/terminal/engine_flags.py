@@ -7,9 +7,10 @@ from arena.terminal import flags
 from arena.terminal.command import say, warn
 from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
+from registry.inputs.options import parse_option
 from registry.models import Engine
 from registry.services import engines, pins
-from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, parse_option
+from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta
 
 
 def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:

@@ -14,9 +14,9 @@ from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
 from registry.errors import InvalidError
 from registry.games import NAMES, is_known
 from registry.inputs.fields import declared
+from registry.inputs.options import Option, parse_option
 from registry.models import Pool
 from registry.services import pools
-from registry.services.specs import Option, parse_option
 
 Request = TypeVar("Request")
 

@@ -6,7 +6,7 @@ from arena.terminal import as_json, flags
 from arena.terminal.command import say, warn
 from matches.models import Match
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.ledger.scheduling import Plan
+from matches.services.runs.scheduling import Plan
 from registry.inputs.text import cell
 
 TSV_COLUMNS = ("match_id", "batch_id", "white_id", "black_id", "white_command", "black_command")

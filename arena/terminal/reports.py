@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from arena.terminal.command import table
-from arena.wording import remedies
-from matches.models import Batch, GameRecord, Match, RatingChange, Run, Tuning
+from arena.wording import previews, remedies
+from matches.experiments.spsa import Spsa
+from matches.models import Batch, GameRecord, Match, RatingChange, Run
 from matches.selectors import games
 from matches.selectors.standings import Leaderboard, Standing
 from matches.services.ledger import batches, lists
@@ -101,7 +102,7 @@ def conditions(run: Run) -> str:
 
 
 def matches(found: Iterable[Match]) -> list[str]:
-    header = (">Match", ">Batch", "White", "Black", "Status", "Result", ">White's Elo", "")
+    header = (">Match", "In", "White", "Black", "Status", "Result", ">White's Elo", "")
     return table(header, map(_match_cells, found))
 
 
@@ -113,7 +114,7 @@ def _match_cells(m: Match) -> tuple[object, ...]:
         remark = f"(repeat) {remark}"
     return (
         m.pk,
-        m.batch_id,
+        m.place,
         m.white_label,
         m.black_label,
         m.status,
@@ -126,7 +127,7 @@ def _match_cells(m: Match) -> tuple[object, ...]:
 def game_line(match: Match) -> str:
     result = match.pgn_result if match.status in Match.VALID else match.status
     pairing = f"{match.white_label} vs {match.black_label}"
-    return f"{match} (batch {match.batch_id}): {pairing}: {result}. {match.reason}".strip()
+    return f"{match} ({match.place}): {pairing}: {result}. {match.reason}".strip()
 
 
 def game_block(record: GameRecord) -> list[str]:
@@ -155,17 +156,32 @@ def batch_outcome(batch_id: int) -> list[str]:
     if batches.awaits_finalize(batch):
         return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
     if batch.status in Batch.LIVE:
-        if batch.run and batch.run.status == Run.Status.FAILED:
-            return [f"{batch.run} could not go on. {remedies.word(batch.run.notice, 'command')}"]
-        return []
-    if batch.run and batch.closed_by_run:
-        return kinds.of(batch.run).summary().report
+        return _breakdown(batch.run)
     return closed_batch(batch, list(batch.rating_changes.all()))
 
 
+def outcome(match: Match) -> list[str]:
+    """Return how a match's batch or test stands, or nothing while that is still in play."""
+    return batch_outcome(match.batch_id) if match.batch_id else _test_outcome(match.run_id)
+
+
+def _test_outcome(run_id: int | None) -> list[str]:
+    run = Run.objects.get(pk=run_id or 0)
+    return kinds.of(run).summary().report if run.status in Run.OVER else _breakdown(run)
+
+
+def _breakdown(run: Run | None) -> list[str]:
+    if run and run.status == Run.Status.FAILED:
+        return [f"{run} could not go on. {remedies.word(run.notice, 'command')}"]
+    return []
+
+
 def aborted(done: Effects) -> list[str]:
-    outcomes = (line for batch_id in done.batches for line in batch_outcome(batch_id))
-    return [f"Aborted {count(done.matches, 'match')}.", *outcomes]
+    lines = [f"Aborted {count(done.matches, 'match')}."]
+    lines += [*previews.losses(done, done=True), *previews.leftovers(done, done=True)]
+    lines += [line for batch_id in done.batches for line in batch_outcome(batch_id)]
+    runs = (place for place in done.taken_out if isinstance(place, Run))
+    return lines + [line for run in runs for line in _test_outcome(run.pk)]
 
 
 def sides(match: Match) -> list[str]:
@@ -215,12 +231,14 @@ def run_score(run: Run) -> list[str]:
     return lines + score.notes
 
 
-def paths(tuning: Tuning) -> list[str]:
-    """Each parameter at every fifth of the games so far."""
-    points = tuning.points
+def paths(run: Run) -> list[str]:
+    """Return a table of a tuning's parameters at every fifth of its games. Other runs have none."""
+    if not run.is_experiment or not isinstance(spsa := run.stage.experiment, Spsa):
+        return []
+    points = run.stage.points
     shown = [points[i] for i in sorted({round(n * (len(points) - 1) / 5) for n in range(6)})]
     rows = (
-        (one.name, *(f"{point['values'][index]:.5g}" for point in shown))
-        for index, one in enumerate(tuning.parameters)
+        (one.name, *(f"{point[column]:.5g}" for point in shown))
+        for column, one in enumerate(spsa.parameters, 1)
     )
-    return table(("After games", *(f">{point['games']:,}" for point in shown)), rows)
+    return [*table(("After games", *(f">{point[0]:,}" for point in shown)), rows), ""]

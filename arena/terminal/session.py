@@ -14,9 +14,10 @@ from arena.terminal.as_json import say_one
 from arena.terminal.command import Exit, say, warn
 from arena.terminal.display import Display
 from arena.wording import remedies
-from matches.models import Gate, Match, Run, Tuning
+from matches.models import Match, Run
 from matches.selectors import standings
-from matches.services.runs import faults, kinds, lifecycle
+from matches.services.ledger import streaks
+from matches.services.runs import experiment_runs, kinds, lifecycle
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, InvalidError
 from registry.inputs.text import count
@@ -28,11 +29,17 @@ from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.2
 IDLE_NOTICE_BELOW = 0.85
-RUN_SERIALIZERS = {"rate": "lists.RatingRunSerializer", "tournament": "lists.TournamentSerializer"}
+RUN_SERIALIZERS = {
+    "rate": "lists.RatingRunSerializer",
+    "tournament": "lists.TournamentSerializer",
+    "gate": "tests.GateSerializer",
+    "compare": "tests.ComparisonSerializer",
+    "tune": "tests.TuningSerializer",
+}
 INTERRUPTED = (130, "The command was interrupted.")
 EXITS = {
     "rejected": (3, "The gate was rejected."),
-    "failed": (3, "The comparison has failed."),
+    "failed": (3, "The test has failed."),
     "inconclusive": (4, "The test was inconclusive."),
     "unreachable": (4, "The error cannot be reached."),
     "overtaken": (5, "The gate passed, but its opponent had lost the title."),
@@ -123,8 +130,8 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
             return
         run = _play(run, options, actor, interruption)
         summary = present(run, as_json=as_json)
-        if isinstance(summary.subject, Gate) and summary.subject.rating_run:
-            _play_rating_games(summary.subject.rating_run, options, actor, interruption)
+        for sequel in experiment_runs.with_sequel(run)[1:]:
+            _play_rating_games(sequel, options, actor, interruption)
     _exit(run, summary, interrupted=interruption.requested)
 
 
@@ -216,47 +223,41 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
 def _announce(run: Run, *, as_json: bool) -> None:
     warn(*run.notes, *workers.unserved(run))
     if run.manual:
-        test, batch = kinds.of(run).summary().subject, run.gate.batch_id
-        told = f"{test} is batch {batch}. Play its games (`pending`) and `report` them."
+        told = f"{run} is manual. Play its games (`pending`) and `report` them."
     else:
         told = f"{run} is left to standing workers. Follow it with `{PROGRAM} watch {run.pk}`."
     (warn if as_json else say)(told)
     if as_json:
-        _say_json(kinds.of(run).summary())
+        _say_json(run)
 
 
-def _say_json(summary: kinds.Summary) -> None:
-    subject = summary.subject
-    if isinstance(subject, Run):
-        say_one(RUN_SERIALIZERS.get(subject.kind, "runs.RunSerializer"), subject)
-    else:
-        say_one(f"tests.{type(subject).__name__}Serializer", subject)
+def _say_json(run: Run) -> None:
+    usual = "tests.ExperimentSerializer" if run.is_experiment else "runs.RunSerializer"
+    say_one(RUN_SERIALIZERS.get(run.kind, usual), run)
 
 
-def present(run: Run, *, as_json: bool) -> kinds.Summary:
-    """What a run has found."""
+def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
+    """Print what a run has found."""
     summary, tell = kinds.of(run).summary(), warn if as_json else say
     finished = run.status == Run.Status.FINISHED
     if as_json:
-        _say_json(summary)
-    if isinstance(summary.subject, Tuning):
-        tell(*reports.paths(summary.subject), "")
-    if finished and summary.subject == run and not as_json:
+        _say_json(run)
+    tell(*reports.paths(run))
+    if finished and not run.is_experiment and not as_json:
         if run.kind == Run.Kind.TOURNAMENT or not run.is_fitted:
             say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
         if run.is_fitted:
             say(*reports.leaderboard(standings.after(run)))
     tell(*summary.report)
-    tell(*faults.overtime_notes(run))
+    tell(*streaks.overtime_notes(run))
     if finished and run.message:
         warn(f"{run} is finished after {count(run.played, 'game')}. {run.message}")
-    is_open = finished and summary.verdict == "inconclusive"
-    if is_open and not (run.gate.score.mostly_repeats or run.gate.doubt):
+    if run.verdict == Run.Verdict.INCONCLUSIVE and not run.stage.experiment.is_spoiled:
         warn(f"Go on with `{PROGRAM} extend {run.pk} --games N`.")
     return summary
 
 
-def _exit(run: Run, summary: kinds.Summary, *, interrupted: bool) -> None:
+def _exit(run: Run, summary: kinds.RunSummary, *, interrupted: bool) -> None:
     """Raise what gives the exit code, unless that is 0."""
     if run.status == Run.Status.FINISHED:
         if summary.outcome in EXITS:

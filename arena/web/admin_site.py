@@ -29,7 +29,6 @@ NAVIGATION = {
         "Users": "auth_user",
     },
 }
-_ALSO_UNDER = {"arena_test": ("matches_gate", "matches_comparison", "matches_tuning")}
 
 
 class Tab(NamedTuple):
@@ -39,8 +38,8 @@ class Tab(NamedTuple):
 
 
 def _tab(request: HttpRequest, label: str, page: str) -> Tab:
-    urls = [reverse(f"admin:{one}_changelist") for one in (page, *_ALSO_UNDER.get(page, ()))]
-    return Tab(label, urls[0], request.path.startswith(tuple(urls)))
+    url = reverse(f"admin:{page}_changelist")
+    return Tab(label, url, request.path.startswith(url))
 
 
 class LoginForm(AuthenticationForm):

@@ -1,7 +1,8 @@
 """The effects of an abort or a finalization in words, the same before it and after."""
 
-from matches.models import Batch, Match
+from matches.models import Batch, Match, Run
 from matches.services.runs.effects import Effects
+from matches.services.runs.removal import MOVED_GAMES_STAY
 from registry.inputs.text import count
 
 CHANGES_SHOWN = 12
@@ -19,11 +20,19 @@ def describe(effects: Effects, *, done: bool) -> list[str]:
 
 def losses(effects: Effects, *, done: bool) -> list[str]:
     lines = []
-    for batch_id, had in sorted(effects.taken_out.items()):
-        if had.total():
+    for place, had in sorted(effects.taken_out.items(), key=lambda item: item[0].pk):
+        results = sum(had[status] for status in Match.VALID)
+        if isinstance(place, Run) and place.kind == Run.Kind.IMPORT:
+            players = count(len(effects.removed_players), "player")
+            lines.append(
+                f"{count(results, 'game')} of {str(place).lower()} and {players} with no other "
+                f"games {'are' if done else 'will be'} deleted. The file can be imported again."
+            )
+            lines += [note for note in place.notes if note == MOVED_GAMES_STAY]
+        elif had.total():
             cleared = "cleared" if done else "will be cleared"
             lines.append(
-                f"In batch {batch_id}, {count(had[Match.Status.REPORTED], 'result')} {cleared}, "
+                f"In {str(place).lower()}, {count(results, 'result')} {cleared}, "
                 f"{count(had[Match.Status.RUNNING], 'game')} stopped and "
                 f"{count(had[Match.Status.SCHEDULED], 'unplayed match')} dropped."
             )

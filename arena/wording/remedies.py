@@ -55,8 +55,6 @@ WORDINGS = {
     "list_engines": _listing("list", "engines", "engines", "engine"),
     "list_books": _listing("book list", "books", "books", "book"),
     "list_runs": _listing("runs", "runs", "runs", "run"),
-    "list_gates": _listing("gates", "gates", "tests", "test"),
-    "list_comparisons": _listing("comparisons", "comparisons", "tests", "test"),
     "list_sources": _listing("source list", "sources", "sources", "source"),
     "list_recipients": _listing("notify list", "recipients", "notifications", "recipient"),
     "show_log": Wording(
@@ -115,7 +113,6 @@ WORDINGS = {
     "abort_run": _on("run", "abort run {run}", "abort", "Abort"),
     "watch_run": Wording("`watch {run}`", "GET runs/{run}/", "the page of run {run}", Page("run")),
     "resume_batch": _on("batch", "resume {batch}", "resume", "Play on workers", "play"),
-    "show_batch": Wording(None, None, "the page of batch {batch}", Page("batch")),
     "hand_over": Wording(None, None, "“Play on workers”", Page("run", "hand_over")),
     "finalize": _on("batch", "finalize {batch}", "finalize", "Finalize"),
     "abort_batch": _on("batch", "abort batch {batch}", "abort", "Abort"),

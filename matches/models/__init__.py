@@ -4,7 +4,7 @@ from registry.models.sql import BulkQuerySet, bulk
 
 from .batch import Batch, Import, Ledger
 from .events import EventType
-from .gate import Comparison, Gate, Stage
+from .group import Group
 from .ledger import (
     ControllerOutput,
     EngineTally,
@@ -16,17 +16,18 @@ from .ledger import (
 from .match import GameRecord, Match, Result
 from .plans import RatingPlan, Tournament
 from .run import Run
-from .tuning import Tuning
+from .stage import Stage
+from .stakes import Gate, Tuning
 
 __all__ = [
     "Batch",
     "BulkQuerySet",
-    "Comparison",
     "ControllerOutput",
     "EngineTally",
     "EventType",
     "GameRecord",
     "Gate",
+    "Group",
     "Import",
     "Ledger",
     "Match",

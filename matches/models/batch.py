@@ -5,9 +5,10 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from registry.errors import ConflictError, Remedy
-from registry.models import Book, Engine, Pool, sql
+from registry.models import Engine, Pool, sql
 
 from .events import EventType
+from .group import Group
 from .numbered import NumberedQuerySet
 from .run import Run
 
@@ -47,52 +48,28 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
         """The pool's open rated batch."""
         return next(iter(self.live_rated_in(pool_id)), None)
 
-    def incomplete(self) -> list[int]:
-        return [id for (id,) in sql.fetch("SELECT id FROM matches_batch WHERE completing")]
 
-
-class Batch(models.Model):
-    """Matches that are rated together, and the conditions they are played under."""
+class Batch(Group):
+    """Matches that are paired together and finalized together."""
 
     MAX_MATCHES = 100_000
 
     class Kind(models.TextChoices):
         GAMES = "games"
-        GATE = "gate"
-        EXPERIMENT = "experiment"
-        RATING = "rating"
-        IMPORT = "import"
-
-    class Status(models.TextChoices):
-        QUEUED = "queued"
-        OPEN = "open"
-        FINALIZED = "finalized"
-        CANCELLED = "cancelled"
-
-    LIVE = (Status.OPEN, Status.QUEUED)
-    _FEEDING_FIT = (Kind.GATE, Kind.RATING, Kind.IMPORT)
+        RATING = "rating", "Fresh games for the fit"
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="batches")
     run = models.ForeignKey(Run, models.PROTECT, null=True, blank=True, related_name="batches")
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.GAMES)
-    status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
     rated = models.BooleanField()
     held = models.BooleanField(default=False, help_text="Complete, and left for `finalize`.")
     keep_open = models.BooleanField(default=False, help_text="Only an operator finalizes it.")
-    completing = models.BooleanField(
-        default=False, help_text="It is finalized, and its many matches follow a part at a time."
-    )
-    passed = models.BooleanField(
-        default=False, help_text="Its games passed a test, so they stay out of the fit."
-    )
     k_factor = models.FloatField("K")
     seed = models.BigIntegerField(default=0)
     focus = models.ForeignKey(Engine, models.PROTECT, null=True, blank=True, related_name="+")
     strategy = models.CharField(max_length=10, blank=True)
     note = models.TextField(blank=True)
     conditions = models.JSONField(null=True, blank=True, help_text="Empty until it is played.")
-    book = models.ForeignKey(Book, models.PROTECT, null=True, blank=True, related_name="+")
-    dealt = models.BooleanField(default=False, help_text="Its matches have their openings.")
     created_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True, blank=True)
 
@@ -104,8 +81,6 @@ class Batch(models.Model):
         indexes = (
             models.Index(name="batch_in_pool", fields=("pool", "status")),
             models.Index(name="batch_in_run", fields=("run", "status")),
-            models.Index(name="batch_completing", fields=("id",), condition=Q(completing=True)),
-            models.Index(name="batch_passed", fields=("pool",), condition=Q(passed=True)),
         )
         constraints = (
             models.UniqueConstraint(
@@ -123,33 +98,12 @@ class Batch(models.Model):
 
     @property
     def ledger(self) -> str:
-        if self.rated:
-            return Ledger.RATED.value
-        return Ledger.IMPORTED.value if self.kind == self.Kind.IMPORT else Ledger.UNRATED.value
-
-    @property
-    def feeds_fit(self) -> bool:
-        return self.rated or (self.kind in self._FEEDING_FIT and not self.passed)
-
-    @property
-    def is_experiment(self) -> bool:
-        """Its engines play otherwise than as they are registered, so it is in no tally or list."""
-        return self.kind == self.Kind.EXPERIMENT
-
-    @property
-    def checks_files(self) -> bool:
-        """Something is decided by its results, so a changed file voids a game."""
-        return self.rated or self.kind != self.Kind.GAMES
-
-    @property
-    def closed_by_run(self) -> bool:
-        """Its run decides when it is complete. Other batches are when nothing is left to play."""
-        return self.kind in (self.Kind.GATE, self.Kind.EXPERIMENT)
+        return Ledger.RATED.value if self.rated else Ledger.UNRATED.value
 
     @property
     def closes_itself(self) -> bool:
         """It is settled as soon as nothing is left to play."""
-        return not (self.held or self.keep_open or self.closed_by_run)
+        return not (self.held or self.keep_open)
 
     def require_live(self) -> None:
         if self.status == self.Status.FINALIZED:
@@ -160,7 +114,7 @@ class Batch(models.Model):
         if self.status == self.Status.CANCELLED:
             raise ConflictError(f"{self} is cancelled already. Schedule new games instead.")
 
-    def close(self, status: Status) -> None:
+    def close(self, status: Group.Status) -> None:
         self.status, self.closed_at = status, timezone.now()
         Batch.objects.update_rows([self], "status", "closed_at")
         EventType(f"batch {status}").log(self, self.note)
@@ -172,6 +126,18 @@ class Import(models.Model):
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     digest = models.CharField(max_length=32)
     name = models.TextField()
+    run = models.ForeignKey(Run, models.CASCADE, null=True, blank=True, related_name="imports")
+    last_match = models.BigIntegerField(
+        null=True, blank=True, help_text="The last game that was stored with this content."
+    )
+    extends = models.ForeignKey(
+        Run,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="An earlier import that holds the bare results with which the file begins.",
+    )
 
     class Meta:
         constraints = (models.UniqueConstraint(name="import_once", fields=("digest", "pool")),)

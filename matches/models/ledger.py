@@ -11,6 +11,7 @@ from registry.models import Book, Engine, sql
 from registry.models.sql import BulkQuerySet
 
 from .batch import Batch, Ledger
+from .run import Run
 
 
 class RatingChange(models.Model):
@@ -23,8 +24,9 @@ class RatingChange(models.Model):
         null=True,
         blank=True,
         related_name="rating_changes",
-        help_text="Empty for the part of an imported rating that its games do not explain.",
+        help_text="Empty for a gate, and for what an imported rating's games do not explain.",
     )
+    gate = models.OneToOneField(Run, models.PROTECT, null=True, blank=True, related_name="+")
     delta = models.FloatField()
     rating_after = models.FloatField()
     at = models.DateTimeField(default=timezone.now)

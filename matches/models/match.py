@@ -6,13 +6,16 @@ from django.db.models import Q
 from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
+from registry.errors import ConflictError, Remedy
 from registry.games.outcomes import PGN_RESULT, SIDES, VOID, other
 from registry.models import Engine, Pool, sql
 
 from .batch import Batch
 from .compressed import CompressedTextField
 from .numbered import NumberedQuerySet
+from .queue import Waiting
 from .run import Run
+from .stage import Stage
 
 
 class Result(models.TextChoices):
@@ -55,8 +58,20 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         """The same as `valid`, for a query on which SQLite must not take the status's index."""
         return self.filter(result__in=tuple(WHITE_SCORE))
 
-    def in_live_batches(self) -> Self:
-        return self.filter(batch__in=list(Batch.objects.live().values_list("pk", flat=True)))
+    def open(self) -> Self:
+        """Keep the matches that can still be played, corrected or aborted. See `Match.is_open`."""
+        in_batches = Q(batch__in=list(Batch.objects.live().values_list("pk", flat=True)))
+        stages = list(Stage.objects.open().values_list("pk", "last_final_match"))
+        found = in_batches | Q(stage__in=[pk for pk, last_final in stages if not last_final])
+        for pk, last_final in stages:
+            if last_final:
+                found |= Q(stage=pk, pk__gt=last_final)
+        return self.filter(found)
+
+    def finalized(self) -> Self:
+        """Keep the valid games that can no longer be corrected or aborted."""
+        still_open = Match.objects.open().values("pk")
+        return self.filter(status=Match.Status.COMPLETED).exclude(pk__in=still_open)
 
     def leased(self) -> Self:
         """Matches whose engines may be running, including ones that were just aborted."""
@@ -93,8 +108,10 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
 
     def with_details(self) -> Self:
         """Loads what a match's JSON shows, in a fixed number of queries."""
-        records = models.Prefetch("record", GameRecord.objects.defer("log", "metrics", "boards"))
-        return self.prefetch_related("white", "black", "batch", "pool", records)
+        brief = GameRecord.objects.defer("log", "metrics", "boards")
+        records: Any = models.Prefetch("record", brief)
+        stages: Any = models.Prefetch("stage", Stage.objects.only("status", "last_final_match"))
+        return self.prefetch_related("white", "black", "batch", "pool", stages, records)
 
     def players(self) -> list[Engine]:
         playing = Q(pk__in=self.values("white")) | Q(pk__in=self.values("black"))
@@ -104,16 +121,28 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
 
     def lock(self, number: int) -> "Match":
-        """With its batch and run."""
+        """Return the match with its group and its run, under its pool's lock."""
         match = super().lock(number)
-        [match.batch] = sql.select(Batch, "id = %s", match.batch_id)
-        if match.batch.run_id:
-            [match.batch.run] = sql.select(Run, "id = %s", match.batch.run_id)
+        match.load_group()
+        if match.run_id:
+            [match.run] = sql.select(Run, "id = %s", match.run_id)
         return match
+
+    def add(self, matches: Sequence["Match"]) -> None:
+        """Insert new matches of one locked pool, and give the objects their IDs."""
+        [(last,)] = sql.fetch("SELECT COALESCE(MAX(id), 0) FROM matches_match")
+        self.insert_rows(matches)
+        if matches and matches[0].pk is None:
+            statement = (
+                "SELECT id FROM matches_match WHERE id > %s AND pool_id + 0 = %s ORDER BY id"
+            )
+            ids = sql.fetch(statement, [last, matches[0].pool_id])
+            for match, (pk,) in zip(matches, ids, strict=True):
+                match.pk = pk
 
     def next_scheduled(
         self,
-        batch_id: int,
+        among: Waiting,
         blocked: Sequence[str],
         *,
         lock: bool,
@@ -121,12 +150,13 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         whole_pair: bool = False,
         plain: bool = False,
     ) -> "Match | None":
-        """The first without these engines. With `lock`, one that another has locked is skipped.
+        """Return the first match without these engines. With `lock`, a locked one is skipped.
 
         `whole_pair` leaves the second game of a pair to whoever is playing the first. A `plain`
-        match needs no build, and its sides play under the batch's conditions.
+        match needs no build, and its sides play under its group's conditions.
         """
-        where = "batch_id = %s AND status = 'scheduled'"
+        where = "batch_id = %s" if among.batch else "run_id = %s"
+        where += " AND status = 'scheduled'"
         if slot is not None:
             where += f" AND slot = {slot:d}"
         if whole_pair:
@@ -137,7 +167,7 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
             marks = sql.marks(len(blocked))
             where += f" AND white_id NOT IN ({marks}) AND black_id NOT IN ({marks})"
         where, locking = f"{where} ORDER BY id LIMIT 1", sql.LOCK_OR_SKIP if lock else ""
-        found = sql.select(Match, where, batch_id, *blocked, *blocked, lock=locking)
+        found = sql.select(Match, where, among.batch or among.run, *blocked, *blocked, lock=locking)
         return found[0] if found else None
 
     def is_held(self, match_id: int, lease: str) -> bool:
@@ -146,60 +176,56 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def any_unfinished(self, batch_id: int) -> bool:
         return _exists("batch_id = %s AND status IN ('scheduled', 'running')", batch_id)
 
-    def has_scheduled(self, batch_ids: Sequence[int], games: int) -> bool:
-        """Whether these batches have at least so many."""
-        where = f"batch_id IN ({sql.marks(len(batch_ids))}) AND status = 'scheduled'"
-        statement = f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1 OFFSET {games - 1:d}"
-        return bool(batch_ids and sql.fetch(statement, batch_ids))
+    def has_scheduled(self, run_id: int, games: int) -> bool:
+        """Return whether the run has at least so many scheduled matches."""
+        where = f"run_id = %s AND status = 'scheduled' LIMIT 1 OFFSET {games - 1:d}"
+        return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where}", [run_id]))
 
-    def reported_in(self, batch_id: int, most: int) -> list["Match"]:
-        """Locked, oldest first."""
-        where = f"batch_id = %s AND status = 'reported' ORDER BY id LIMIT {most:d}"
+    def reported_in(self, batch_id: int) -> list["Match"]:
+        """Return the batch's reported matches, locked and oldest first."""
+        where = "batch_id = %s AND status = 'reported' ORDER BY id"
         return sql.select(Match, where, batch_id, lock=sql.LOCK)
 
-    def ids_after(self, batch_id: int, ordinal: int) -> list[int]:
-        where = "batch_id = %s AND ordinal > %s ORDER BY ordinal"
-        rows = sql.fetch(f"SELECT id FROM matches_match WHERE {where}", [batch_id, ordinal])
-        return [id for (id,) in rows]
-
-    def last_ordinal(self, batch_id: int) -> int:
-        statement = "SELECT MAX(ordinal) FROM matches_match WHERE batch_id = %s"
-        return sql.fetch(statement, [batch_id])[0][0] or 0
-
     def completed_like(self, fingerprints: Collection[int]) -> list[tuple[Any, ...]]:
-        """Return each fingerprint, a list that has it completed, and whether it counts there.
-
-        A game counts if it is in the fit, or has passed a test.
-        """
+        """Return each fingerprint, a list that has it completed, and whether it counts there."""
         # A plain filter on the status would make SQLite choose that column's index.
         statement = """
-            SELECT DISTINCT fingerprint, rating_list, exclusion = '' AND (
-                evidence OR (SELECT passed FROM matches_batch WHERE matches_batch.id = batch_id))
+            SELECT DISTINCT fingerprint, rating_list, exclusion = '' AND evidence
             FROM matches_match WHERE fingerprint IN ({}) AND status || '' = 'completed'"""
         return sql.fetch_for_all(statement, fingerprints)
 
-    def any_emptied(self, batch_id: int) -> bool:
-        """Whether a slot's game is void or aborted. The sum keeps SQLite off the slots' index."""
-        return _exists(
-            "batch_id = %s AND status IN ('void', 'aborted') AND slot + 0 >= 0", batch_id
-        )
+    def any_emptied(self, stage: Stage) -> bool:
+        """Return whether a slot's game is void or aborted."""
+        # The sums keep SQLite off the stages' index, which leads to all of the stage's games.
+        where = "run_id = %s AND status IN ('void', 'aborted') AND stage_id + 0 = %s"
+        return _exists(f"{where} AND slot + 0 >= 0", stage.run_id, stage.pk)
 
-    def in_pair(self, batch_ids: Sequence[int], first_slot: int) -> list["Match"]:
-        where = f"batch_id IN ({sql.marks(len(batch_ids))}) AND slot IN (%s, %s)"
-        return sql.select(Match, where, *batch_ids, first_slot, first_slot + 1)
+    def results_in(self, stage_id: int, first_slot: int, slots: int) -> list[tuple[Any, ...]]:
+        """Return the slot, result, fault and termination of the valid games in these slots.
+
+        A fifth column says whether the game repeats one in an earlier slot of the stage.
+        """
+        statement = """
+            SELECT slot, result, fault, termination, EXISTS (
+                SELECT 1 FROM matches_match AS twin
+                WHERE twin.fingerprint = game.fingerprint AND twin.stage_id + 0 = game.stage_id
+                    AND twin.slot + 0 < game.slot AND twin.status || '' = 'completed')
+            FROM matches_match AS game
+            WHERE stage_id = %s AND slot >= %s AND slot < %s AND status || '' = 'completed'
+            ORDER BY slot"""
+        return sql.fetch(statement, [stage_id, first_slot, first_slot + slots])
 
     def statuses_in(self, batch_id: int) -> set[str]:
         statement = "SELECT DISTINCT status FROM matches_match WHERE batch_id = %s"
         return {status for (status,) in sql.fetch(statement, [batch_id])}
 
-    def places_of(self, fingerprint: int) -> list[tuple[Any, ...]]:
-        """The batch and the slot of each game that has it."""
-        statement = "SELECT batch_id, slot FROM matches_match WHERE fingerprint = %s"
-        return sql.fetch(statement, [fingerprint])
-
     def player_names(self, match: "Match") -> dict[str, str]:
         statement = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
         return dict(sql.fetch(statement, [match.white_id, match.black_id]))
+
+
+def pgn_site(batch_id: int | None, run_id: int | None) -> str:
+    return f"Local/Batch {batch_id}" if batch_id else f"Local/Run {run_id}"
 
 
 def _at_fault(engine_ids: tuple[str, ...]) -> Q:
@@ -212,10 +238,11 @@ def _exists(where: str, *parameters: object) -> bool:
 
 _IS_SECOND_HALF = """EXISTS (
     SELECT 1 FROM matches_match AS half
-    WHERE half.batch_id = matches_match.batch_id AND half.slot = matches_match.slot - 1
-        AND (half.slot & 1) = 0 AND half.status || '' = 'running'
+    WHERE half.run_id = matches_match.run_id AND half.status = 'running'
+        AND half.slot = matches_match.slot - 1 AND (half.slot & 1) = 0
 )"""
 _PLAIN = """SELECT id FROM registry_engine WHERE build_id IS NULL AND "limit" = '{}'"""
+IN_FIT = Q(evidence=True, exclusion="") & (Q(stage=None) | Q(stage__in_fit=True))
 _FAULTY = Q(status="void") | Q(fault__gt="")
 
 
@@ -230,14 +257,29 @@ class Match(models.Model):
         VOID = "void"
         ABORTED = "aborted"
 
+    class Kind(models.TextChoices):
+        RATED = "rated"
+        UNRATED = "unrated"
+        FITTED = "fitted", "Moves no Elo, and counts in the fit"
+        IMPORTED = "imported"
+
     UNFINISHED = (Status.SCHEDULED, Status.RUNNING)
     VALID = (Status.REPORTED, Status.COMPLETED)
     TAKEN_OUT = (Status.VOID, Status.ABORTED)
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="matches")
-    batch = models.ForeignKey(Batch, models.PROTECT, related_name="matches", db_index=False)
+    run = models.ForeignKey(
+        Run, models.PROTECT, null=True, blank=True, related_name="matches", db_index=False
+    )
+    batch = models.ForeignKey(
+        Batch, models.PROTECT, null=True, blank=True, related_name="matches", db_index=False
+    )
+    stage = models.ForeignKey(
+        Stage, models.PROTECT, null=True, blank=True, related_name="matches", db_index=False
+    )
+    kind = models.CharField(max_length=8, choices=Kind, default=Kind.UNRATED)
     ordinal = models.PositiveIntegerField()
-    slot = models.PositiveIntegerField(null=True, blank=True, help_text="Its place in a gate.")
+    slot = models.PositiveIntegerField(null=True, blank=True, help_text="Its place among pairs.")
     slot_voids = models.PositiveSmallIntegerField(default=0, help_text="In that place before it.")
 
     white = models.ForeignKey(Engine, models.PROTECT, related_name="+")
@@ -280,7 +322,9 @@ class Match(models.Model):
         blank=True, help_text="Its deciding conditions, as JSON. Empty for the pool's own list."
     )
     repeat = models.BooleanField(default=False)
-    evidence = models.BooleanField(default=False, help_text="It is in the fit unless excluded.")
+    evidence = models.BooleanField(
+        default=False, help_text="Of its repeats, the fit uses this one."
+    )
     exclusion = models.TextField(blank=True, help_text="Why it is excluded from the fit.")
     origin = models.BigIntegerField(null=True, blank=True, help_text="Identifies an imported game.")
 
@@ -295,7 +339,12 @@ class Match(models.Model):
     class Meta:
         verbose_name_plural = "matches"
         indexes = (
-            models.Index(name="match_queue", fields=("batch", "status", "id")),
+            models.Index(name="match_in_run", fields=("run", "status", "id")),
+            models.Index(
+                name="match_in_batch",
+                fields=("batch", "status", "id"),
+                condition=Q(batch__isnull=False),
+            ),
             models.Index(name="match_status", fields=("status",)),
             models.Index(
                 name="match_leased", fields=("lease_until",), condition=Q(lease_until__isnull=False)
@@ -315,9 +364,24 @@ class Match(models.Model):
             models.Index(name="match_latest_faulty", fields=("id",), condition=_FAULTY),
         )
         constraints = (
-            models.UniqueConstraint(name="one_ordinal_per_batch", fields=("batch", "ordinal")),
             models.UniqueConstraint(
-                name="one_match_per_slot", fields=("batch", "slot"), condition=Q(slot__isnull=False)
+                name="one_ordinal_per_batch",
+                fields=("batch", "ordinal"),
+                condition=Q(batch__isnull=False),
+            ),
+            models.UniqueConstraint(
+                name="one_match_per_slot",
+                fields=("stage", "slot"),
+                condition=Q(stage__isnull=False),
+            ),
+            models.UniqueConstraint(
+                name="one_match_per_wave_slot",
+                fields=("batch", "slot"),
+                condition=Q(batch__isnull=False, slot__isnull=False),
+            ),
+            models.CheckConstraint(
+                name="in_a_batch_or_a_run",
+                condition=Q(batch__isnull=False, stage=None) | Q(batch=None, run__isnull=False),
             ),
             models.CheckConstraint(
                 name="two_players", condition=~Q(white=models.F("black")) | Q(altered=True)
@@ -343,7 +407,56 @@ class Match(models.Model):
 
     @property
     def in_fit(self) -> bool:
-        return self.evidence and not self.exclusion
+        """Whether the fit uses it. A stage's games stay out unless it has ended without a pass."""
+        return self.evidence and not self.exclusion and (not self.stage_id or self.stage.in_fit)  # type: ignore[union-attr]
+
+    @property
+    def rated(self) -> bool:
+        return self.kind == self.Kind.RATED
+
+    @property
+    def group(self) -> Batch | Stage | None:
+        """What holds its conditions and its book. An imported game has neither."""
+        return self.batch or self.stage
+
+    @property
+    def conditions(self) -> dict[str, Any] | None:
+        return self.group.conditions if self.group else None
+
+    @property
+    def group_status(self) -> str:
+        """The status of its batch or stage. What was played before an extension is finalized."""
+        if not self.group or (self.stage and self.pk <= self.stage.last_final_match):
+            return Batch.Status.FINALIZED
+        return self.group.status
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it can still be played, corrected or aborted, because nothing rests on it yet."""
+        return self.group_status in Batch.LIVE
+
+    @property
+    def place(self) -> str:
+        """Its batch, or else its run, as in "batch 3" or "gate 7"."""
+        return f"batch {self.batch_id}" if self.batch_id else str(self.run).lower()
+
+    def load_group(self) -> None:
+        """Read its batch or stage with one cheap statement."""
+        if self.batch_id:
+            [self.batch] = sql.select(Batch, "id = %s", self.batch_id)
+        elif self.stage_id:
+            self.stage = Stage.objects.of_match(self.stage_id)
+        if self.group:
+            self.group.pool = self.pool
+
+    def require_open(self) -> None:
+        if self.batch:
+            self.batch.require_live()
+        elif not self.is_open:
+            raise ConflictError(
+                f"{self} is a finalized game of {self.place}.",
+                Remedy("take it out of the fitted ratings", "exclude"),
+            )
 
     @property
     def culprit_id(self) -> str:
@@ -361,7 +474,7 @@ class Match(models.Model):
         """Who plays, for telling repeats: an altered engine is another player in each run."""
         if not self.altered:
             return self.engine_id(side)
-        return f"{self.engine_id(side)} {self.setup[side]['role']} {self.batch.run_id}"
+        return f"{self.engine_id(side)} {self.setup[side]['role']} {self.run_id}"
 
     def label(self, side: str) -> str:
         role = f" ({self.setup[side]['role']})" if self.altered else ""

@@ -7,9 +7,6 @@ _LISTED_BY = {
     "match": "list_matches",
     "batch": "list_pending",
     "run": "list_runs",
-    "gate": "list_gates",
-    "comparison": "list_comparisons",
-    "tuning": "list_runs",
     "worker": "list_workers",
 }
 

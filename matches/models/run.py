@@ -1,9 +1,13 @@
 from collections.abc import Collection
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property
 
+from matches import experiments
+from matches.experiments import base
+from matches.experiments.strength import StrengthTest
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import storable
@@ -12,12 +16,24 @@ from registry.models import Engine, Pool, sql
 from .events import EventType
 from .numbered import NumberedQuerySet
 
+if TYPE_CHECKING:
+    from .stage import Stage
+
 _IN_TURN = "priority DESC, last_wave_at NULLS FIRST, id"
 
 
 class RunQuerySet(NumberedQuerySet["Run"]):
     def unfinished(self) -> Self:
         return self.filter(status__in=Run.UNFINISHED)
+
+    def experiments(self) -> Self:
+        return self.filter(kind__in=experiments.requests())
+
+    def with_stages(self) -> Self:
+        """Load what an experiment's summary needs, in a fixed number of queries."""
+        stages = Run.stage_set.field.model._default_manager.defer("trace")
+        related = self.select_related("pool", "gate__candidate", "gate__champion", "tuning")
+        return related.prefetch_related(models.Prefetch("stage_set", stages, to_attr="stages"))
 
     def latest_over(self) -> Self:
         """Finished and aborted ones, the last to end first."""
@@ -44,8 +60,7 @@ class RunQuerySet(NumberedQuerySet["Run"]):
         return sql.select(Run, where, pool_id, *kinds)
 
     def of_match(self, match_id: int) -> "Run":
-        its_batch = "(SELECT batch_id FROM matches_match WHERE id = %s)"
-        where = f"id = (SELECT run_id FROM matches_batch WHERE id = {its_batch})"
+        where = "id = (SELECT run_id FROM matches_match WHERE id = %s)"
         if not (found := sql.select(Run, where, match_id)):
             raise Run.DoesNotExist
         return found[0]
@@ -62,15 +77,16 @@ class RunQuerySet(NumberedQuerySet["Run"]):
 
 
 def kind_choices() -> list[tuple[str, Any]]:
-    """A function, so that a new kind needs no migration."""
-    return Run.Kind.choices
+    """Return every kind of run. It is a function, so that a new kind needs no migration."""
+    requests = experiments.requests().items()
+    return list((dict(Run.Kind.choices) | {k: one.NOUN.title() for k, one in requests}).items())
 
 
 class Run(models.Model):
     """An order to play games. It is a row, so it outlives the terminal that gave it."""
 
     class Kind(models.TextChoices):
-        """Each value is the name of a module in `matches.services.runs.kinds`."""
+        """These have a module in `matches.services.runs.kinds`. An experiment needs none."""
 
         WAVES = "waves", "Waves"
         BATCH = "batch", "One scheduled batch"
@@ -79,6 +95,16 @@ class Run(models.Model):
         TUNE = "tune", "Tuning"
         RATE = "rate", "Rating"
         TOURNAMENT = "tournament", "Tournament"
+        IMPORT = "import", "Import"
+
+    class Verdict(models.TextChoices):
+        """A gate has the first two words for passing and for failing."""
+
+        PROMOTED = "promoted"
+        REJECTED = "rejected"
+        INCONCLUSIVE = base.INCONCLUSIVE
+        PASSED = base.PASSED
+        FAILED = base.FAILED
 
     class Status(models.TextChoices):
         ACTIVE = "active"
@@ -90,6 +116,7 @@ class Run(models.Model):
 
     UNFINISHED = (Status.ACTIVE, Status.PAUSED, Status.INTERRUPTED)
     OVER = (Status.FINISHED, Status.ABORTED)
+    MOVES_ELO = (Verdict.PROMOTED, Verdict.REJECTED)
     # An active run is activated anew when it changes hands. A stopped one finishes when the games
     # that were under way complete it.
     TRANSITIONS: ClassVar[dict[str, tuple[Status, ...]]] = {
@@ -108,6 +135,8 @@ class Run(models.Model):
     stopped_early = models.BooleanField(default=False, help_text="Somebody ended it with `stop`.")
     remedies = models.JSONField(default=list, blank=True, help_text="The ways out of that.")
     notes = models.JSONField(default=list, blank=True)
+    verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
+    reason = models.TextField(blank=True, help_text="Why its experiment ended as it did.")
 
     description = models.TextField("note", blank=True)
     priority = models.IntegerField(default=0, help_text="Standing workers play higher ones first.")
@@ -145,6 +174,9 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
 
+    asked_before = False
+    """Set on a gate that is given in answer to a request for the same one. It is not stored."""
+
     objects = RunQuerySet.as_manager()
 
     class Meta:
@@ -155,7 +187,43 @@ class Run(models.Model):
         )
 
     def __str__(self) -> str:
-        return f"Run {self.pk}"
+        if request := experiments.requests().get(self.kind):
+            return f"{request.NOUN.capitalize()} {self.pk}"
+        return f"{'Import' if self.kind == self.Kind.IMPORT else 'Run'} {self.pk}"
+
+    @property
+    def is_experiment(self) -> bool:
+        return self.kind in experiments.requests()
+
+    # `with_stages` can fill in Django's own kind of cached property, and no other.
+    @cached_property
+    def stages(self) -> list["Stage"]:
+        """The stages of an experiment, in order. Any other run has none."""
+        stages: Any = self.stage_set.model.objects
+        return stages.of_run(self) if self.is_experiment else []
+
+    @property
+    def stage(self) -> "Stage":
+        """The latest stage that has begun."""
+        return [stage for stage in self.stages if stage.status != stage.Status.QUEUED][-1]
+
+    @property
+    def test(self) -> StrengthTest:
+        """The latest experiment of a gate or a comparison."""
+        experiment = self.stage.experiment
+        assert isinstance(experiment, StrengthTest)
+        return experiment
+
+    @property
+    def outcome(self) -> str:
+        """The verdict as people are told it. Only a gate that won the title is "promoted"."""
+        if self.verdict == self.Verdict.PROMOTED and not self.gate.crowned:
+            return "overtaken" if self.gate.overtaken else self.Verdict.PASSED.value
+        return self.verdict
+
+    @property
+    def is_aborted(self) -> bool:
+        return self.status == self.Status.ABORTED
 
     @property
     def played_under(self) -> Conditions:
@@ -233,7 +301,7 @@ class Run(models.Model):
     def reopen(self, games: int) -> None:
         """Give a finished run more games. The caller says who plays it, and saves."""
         self.status, self.games = self.Status.PAUSED, self.booked + games
-        self.void_streaks, self.left_out = {}, []
+        self.void_streaks, self.left_out, self.verdict, self.reason = {}, [], "", ""
         self.activate()
 
     def stop(self, status: Status, why: str | Notice = "") -> None:
@@ -246,4 +314,4 @@ class Run(models.Model):
         )
         self.refresh_from_db(fields=["played"])
         played = f"{self.played} of {self.goal} games played"
-        EventType(f"run {status}").log(self, played, reason=self.message)
+        EventType(f"run {status}").log(f"run {self.pk}", played, reason=self.message)

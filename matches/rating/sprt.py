@@ -44,6 +44,9 @@ class Estimate:
         high = "+inf" if self.high is None else f"{self.high:+.{digits}f}"
         return f"[{low}, {high}]"
 
+    def text(self, digits: int = 1) -> str:
+        return f"{self.elo:+.{digits}f} {self.interval(digits)}"
+
 
 @dataclass(frozen=True)
 class Sprt:

@@ -22,16 +22,17 @@ def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
     """
     others = engine.pool.engines.exclude(pk__in=[one.pk for one in selection])
     left = {rated: others.eligible(rated=rated).count() for rated in (True, False)}
-    runs = engine.pool.runs.unfinished().exclude(kind=Run.Kind.BATCH).select_related("gate")
+    runs = engine.pool.runs.unfinished().exclude(kind=Run.Kind.BATCH)
 
     def needs(run: Run) -> bool:
-        if gate := getattr(run, "gate", None):
-            return engine.pk in (gate.candidate_id, gate.champion_id) and (
-                gate.slots < gate.games or bool(gate.next_stages)
+        if run.is_experiment:
+            stage = run.stage
+            return engine.pk in stage.engines and (
+                stage.slots < stage.games or stage != run.stages[-1]
             )
         if run.booked >= run.games:
             return False
-        return run.focus_id == engine.pk or (run.kind != Run.Kind.TUNE and left[run.rated] < 2)
+        return run.focus_id == engine.pk or left[run.rated] < 2
 
     return [run for run in runs.order_by("pk") if needs(run)]
 

@@ -4,13 +4,16 @@ import re
 
 from django.db.models import Q, QuerySet
 
+from matches import experiments
+from matches.models import Run
 from registry.models import Event
 
 TITLE_LENGTH = 200
+_RUN_NOUNS = ("run", "import", *(request.NOUN for request in experiments.requests().values()))
 _TERM = re.compile(
-    r"""
+    rf"""
       " ([^"]+) "                                                     # "too hot"
-    | ( (?:run|gate|comparison|tuning|batch|match|book|recipient) [ ] [0-9]+ )
+    | ( (?:{"|".join(_RUN_NOUNS)}|batch|match|book|recipient) [ ] [0-9]+ )
       (?!\S)                                                          # comparison 1
     | (\S+?) :? (?!\S)                                                # any other word
     """,
@@ -21,6 +24,16 @@ _SEARCHED = ("action", "subject", "actor", "detail", "reason")
 
 def title(event: Event) -> str:
     return f"{event.action.capitalize()}: {event.subject}"[:TITLE_LENGTH]
+
+
+def other_names(subject: str) -> list[str]:
+    """Return every subject that names the same row, such as "run 7" and then "gate 7"."""
+    noun, _, number = subject.lower().partition(" ")
+    if noun not in _RUN_NOUNS or not number.isdecimal() or len(number) > 18:
+        return [subject]
+    run = Run.objects.filter(pk=int(number)).first()
+    names = [f"run {number}", str(run).lower()] if run else []
+    return names if subject.lower() in names else [subject]
 
 
 def search(events: QuerySet[Event], text: str) -> QuerySet[Event]:
@@ -40,7 +53,7 @@ def search(events: QuerySet[Event], text: str) -> QuerySet[Event]:
         if re.fullmatch("(.* )?[0-9]+", term):
             # SQLite runs a regular expression in Python, so `icontains` narrows the rows first.
             lookups["iregex"] = f"(^|[^0-9]){re.escape(term)}([^0-9]|$)"
-        found = Q()
+        found = Q(subject__in=other_names(term))
         for field in _SEARCHED:
             found |= Q(**{f"{field}__{lookup}": value for lookup, value in lookups.items()})
         events = events.filter(found)

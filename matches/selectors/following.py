@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Max
 
-from matches.models import Batch, GameRecord, Match, RatingChange, Run
+from matches.models import Batch, GameRecord, RatingChange, Run
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Follower:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._last_record = GameRecord.objects.aggregate(last=Max("pk"))["last"] or 0
-        valid = Match.objects.filter(batch__run=run, record__pk__lte=self._last_record).valid()
+        valid = run.matches.filter(record__pk__lte=self._last_record).valid()
         self.earlier = list(valid.values_list("white", "black", "result").annotate(Count("pk")))
         """(White, Black, result, how many) for the games played before."""
         self._live = set(run.batches.live().values_list("pk", flat=True))
@@ -39,7 +39,7 @@ class Follower:
     def _games(self) -> list[GameRecord]:
         fresh = GameRecord.objects.filter(pk__gt=self._last_record).order_by("pk")
         # Only within one pool are records committed in the order of their IDs.
-        found = fresh.values_list("pk", "match__pool", "match__batch__run")
+        found = fresh.values_list("pk", "match__pool", "match__run")
         in_pool = [(pk, run) for pk, pool, run in found if pool == self.run.pool_id]
         self._last_record = in_pool[-1][0] if in_pool else self._last_record
         own = [pk for pk, run in in_pool if run == self.run.pk]

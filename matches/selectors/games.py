@@ -96,7 +96,7 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
         matches = matches.filter(batch=Batch.objects.numbered(wanted.batch))
     if wanted.run is not None:
         run = Run.objects.numbered(wanted.run)
-        matches = matches.filter(batch__run=run)
+        matches = matches.filter(run=run)
         engine = engine or (run.focus_id if wanted.result else None)
     for engine_id in (engine, wanted.against):
         if engine_id is not None:
@@ -118,7 +118,7 @@ def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> Mat
 
 def score_of(run: Run) -> RunScore:
     """From its own games, but for excluded ones and an experiment's, which are not the engines'."""
-    games = Match.objects.filter(batch__run=run, altered=False).decided()
+    games = run.matches.filter(altered=False).decided()
     # A match's `repeat` also looks at other runs, and is set only when its batch is finalized.
     repeated = Count("fingerprint") - Count("fingerprint", distinct=True)
     counted = games.filter(exclusion="").values_list("white", "black", "result")

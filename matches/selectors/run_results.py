@@ -24,7 +24,7 @@ def lines(run: Run, score: RunScore) -> list[Line]:
     changes = RatingChange.objects.filter(batch__run=run).order_by().values_list("engine")
     deltas = dict(changes.annotate(Sum("delta")))
     forfeits, voids = Counter[str](), Counter[str]()
-    faulty = Match.objects.filter(batch__run=run).faulty().exclude(result="")
+    faulty = run.matches.faulty().exclude(result="")
     for *ids, fault, status, n in faulty.values_list(*SIDES, "fault", "status").annotate(
         Count("pk")
     ):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from matches.models import Batch, BulkQuerySet, EngineTally, Ledger, Match, ResultTally, Run
+from matches.models import BulkQuerySet, EngineTally, Ledger, Match, ResultTally, Run, Stage
 from matches.selectors.games import Record
 from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
@@ -59,8 +59,9 @@ class Leaderboard:
         """Say which engines have passed a test, and have no games that join them to this list."""
         main_group = {row.engine.pk for row in self.rows if row.fitted and row.fitted.group == 1}
         ids = {row.engine.pk for row in self.rows if row.engine.enabled} - main_group
-        passed = self.pool.batches.filter(passed=True, kind=Batch.Kind.GATE)
-        if not ids or not (winners := sorted(ids & {*passed.values_list("focus", flat=True)})):
+        ended = self.pool.stages.filter(status=Stage.Status.FINALIZED)
+        passed = ended.filter(in_fit=False, settings__new__role="")
+        if not ids or not (winners := sorted(ids & {*passed.values_list("run__focus", flat=True)})):
             return None
         named = ", ".join(winners[:MOST_NAMED])
         if more := winners[MOST_NAMED:]:
@@ -207,7 +208,7 @@ def _repeats_in_play(
     pool: Pool, rating_list: RatingList, among: Collection[str] | None
 ) -> list[tuple[Any, ...]]:
     """Return rows like the tally's for the repeats in open batches, which are not marked yet."""
-    batches = pool.batches.live().filter(rated=False).exclude(kind=Batch.Kind.EXPERIMENT)
+    batches = pool.batches.live().filter(rated=False)
     games = Match.objects.filter(batch__in=list(batches), rating_list__in=rating_list.keys)
     if among is not None:
         games = games.filter(white__in=among, black__in=among)

@@ -1,146 +1,135 @@
-"""A gate or a comparison in words: for terminals, notifications and commit messages."""
+"""An experiment's run in words: for terminals, notifications and commit messages."""
 
-from matches.models import Gate, Stage
-from matches.rating.gate import INCONCLUSIVE, Score
-from matches.rating.sprt import Estimate
+from typing import Any
+
+from matches.experiments.base import INCONCLUSIVE
+from matches.experiments.sprt import SprtTest
+from matches.experiments.strength import StrengthTest
+from matches.models import Run, Stage
+from registry.conditions import search_limit
 from registry.inputs.text import count
-from registry.models import Book
+from registry.models import Book, Engine
 from registry.programs import controllers
 
 
-def players(gate: Gate) -> str:
-    return " against ".join(gate.names)
+def engines(stage: Stage) -> list[Engine]:
+    """Return the stage's engines, each once. Those of a gate or a comparison need no query."""
+    if gate := getattr(stage.run, "gate", None):
+        return list(dict.fromkeys((gate.candidate, gate.champion)))
+    return list(Engine.objects.filter(pk__in=stage.engines))
 
 
-def tally(score: Score) -> str:
-    return f"+{score.wins} ={score.draws} -{score.losses}"
+def played_limit(stage: Stage) -> dict[str, Any]:
+    """Return the stage's search limit, or nothing if no engine is held to it."""
+    if all(engine.limit for engine in engines(stage)) or controllers.takes_no_limit(stage.run.pool):
+        return {}
+    return search_limit(stage.conditions)
 
 
-def status(gate: Gate) -> str:
-    """One line."""
-    if gate.is_aborted:
+def unlimited(run: Run) -> str:
+    """Return what a stage plays at if no engine is held to its search limit."""
+    if controllers.takes_no_limit(run.pool):
+        return "the controller's own settings"
+    return "the engines' own limits"
+
+
+def games_needed(run: Run) -> int | None:
+    """Return how many more games a test's stage is likely to take, or None once it is over."""
+    return None if run.status in Run.OVER else run.test.games_needed()
+
+
+def status(run: Run) -> str:
+    """Return the latest stage's figures in one line."""
+    if run.is_aborted:
         return "no score"
-    stage, parts = gate.stage, [tally(gate.score)]
-    score, found, normalized, test = stage.score, stage.estimate, stage.normalized, stage.rule.sprt
-    if found and normalized:
-        parts.append(f"{score.win_rate:.1%}  Elo {_figure(found)}  nElo {_figure(normalized)}")
-        parts.append(f"pairs {list(score.pentanomial)}")
-    if test:
-        parts.append(f"LLR {score.llr or 0:.2f} in ({test.lower:.2f}, {test.upper:.2f})")
-        if needed := gate.games_needed:
-            parts.append(f"about {_rounded(needed):,} games to go")
-    return "  ".join(parts)
+    experiment = run.stage.experiment
+    if isinstance(experiment, SprtTest) and (needed := games_needed(run)):
+        return f"{experiment.summary().status}  about {_rounded(needed):,} games to go"
+    return experiment.summary().status
 
 
-def forfeits(gate: Gate) -> str:
-    """Return a sentence that says how many games each side forfeited, in all stages."""
-    new, base = gate.names
-    own, opponents = gate.forfeits["candidate"], gate.forfeits["champion"]
+def forfeits(run: Run) -> dict[str, int]:
+    """Return how many games each side of a test forfeited, in all stages."""
+    scores = [stage.experiment.state for stage in run.stages]
+    return {
+        "candidate": sum(score.new_forfeits for score in scores),
+        "champion": sum(score.base_forfeits for score in scores),
+    }
+
+
+def forfeits_in_words(run: Run) -> str:
+    (new, base), (own, opponents) = run.test.names, forfeits(run).values()
     if not own and not opponents:
         return "Neither side forfeited a game."
     return f"In all, {new} forfeited {count(own, 'game')} and {base} {opponents:,}."
 
 
-def nearness(gate: Gate) -> str:
-    if gate.is_aborted or not (test := gate.rule.sprt):
-        return ""
-    stage = f"Stage {gate.stage_number}: " if gate.passed_stages or gate.next_stages else ""
-    return f"{stage}LLR {gate.score.llr or 0:.2f} between {test.lower:.2f} and {test.upper:.2f}"
-
-
-def report(gate: Gate) -> list[str]:
-    lines = [f"{gate}: {players(gate)} ({gate.describe_rule()})", status(gate)]
-    if gate.reason:
-        lines.append(f"{gate.outcome.title()}. {gate.reason}" if gate.verdict else gate.reason)
-    if gate.verdict in Gate.DECIDED:
+def afterword(run: Run) -> list[str]:
+    """Return the lines that follow a test's verdict, which end in the block for a commit."""
+    lines, gate, test = [], run.gate, run.test
+    if run.verdict in Run.MOVES_ELO:
         lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
-    if (needed := _needed_after_all(gate)) is not None:
+    may_go_on = run.verdict == INCONCLUSIVE and not test.is_spoiled
+    if may_go_on and isinstance(test, SprtTest) and (needed := test.games_to_verdict()):
         lines.append(f"A verdict is likely to take about {_rounded(needed):,} more games.")
-    text = block(gate)
+    text = block(run)
     return [*lines, "", text] if text else lines
 
 
-def block(gate: Gate) -> str:
-    """For a commit message: each stage that has games. No line of it reads as a `Bench:`."""
-    if gate.is_aborted:
-        return ""
-    stages = list(enumerate(gate.stages, 1))
-    paragraphs = [
-        _paragraph(gate, stage, f"Stage {number} of {len(stages)}" if len(stages) > 1 else "")
-        for number, stage in stages
-        if stage.score.games
-    ]
-    return "\n\n".join(paragraphs)
+def block(run: Run) -> str:
+    """Return a paragraph for each stage that has games. No line of it reads as a `Bench:`."""
+    played = [] if run.is_aborted else [stage for stage in run.stages if stage.counted]
+    return "\n\n".join(map(_paragraph, played))
 
 
-def settings(gate: Gate, stage: Stage) -> str:
-    """`tc 8+0.08, book UHO.epd, new Hash=64`"""
-    parts = [f"{name} {value}" for name, value in gate.played_limit(stage).items()]
+def alterations(stage: Stage) -> list[str]:
+    """Return the options and the odds that hold for one stage of a test."""
+    if not isinstance(test := stage.experiment, StrengthTest):
+        return []
+    new, base = test.new.options, test.base.options
+    parts = ["=".join(option) for option in new if option in base]
+    parts += [f"new {'='.join(option)}" for option in new if option not in base]
+    parts += [f"base {'='.join(option)}" for option in base if option not in new]
+    return [*parts, f"odds {test.new.odds:g}"] if test.new.odds else parts
+
+
+def _settings(stage: Stage) -> str:
+    """Return what a stage plays under, as in `tc 8+0.08, book UHO.epd, new Hash=64`."""
+    parts = [f"{name} {value}" for name, value in played_limit(stage).items()]
     if book := Book.objects.filter(pk=stage.conditions.get("book", 0)).first():
         parts.append(f"book {book}")
     parts += alterations(stage)
-    for engine in dict.fromkeys((gate.candidate, gate.champion)):
+    for engine in engines(stage):
         parts += [f"{engine} at {name} {value}" for name, value in engine.limit.items()]
     return ", ".join(parts)
 
 
-def unlimited(gate: Gate) -> str:
-    """Return what a stage plays at if neither engine is held to its search limit."""
-    if controllers.takes_no_limit(gate.run.pool):
-        return "the controller's own settings"
-    return "the engines' own limits"
-
-
-def alterations(stage: Stage) -> list[str]:
-    if not stage.alteration:
-        return []
-    new, base = (stage.alteration[f"{role}_options"] for role in ("new", "base"))
-    parts = ["=".join(option) for option in new if option in base]
-    parts += [f"new {'='.join(option)}" for option in new if option not in base]
-    parts += [f"base {'='.join(option)}" for option in base if option not in new]
-    if odds := stage.alteration["odds"]:
-        parts.append(f"odds {odds:g}")
-    return parts
-
-
-def _paragraph(gate: Gate, stage: Stage, heading: str) -> str:
-    score, found, normalized, test = stage.score, stage.estimate, stage.normalized, stage.rule.sprt
-    verdict = gate.outcome if stage.verdict == gate.verdict else stage.verdict
-    outcome = ", ".join(filter(None, [heading.lower(), verdict]))
+def _paragraph(stage: Stage) -> str:
+    run, test = stage.run, stage.experiment
+    assert isinstance(test, StrengthTest)
+    (new, base), score = test.names, test.state
+    heading = f"stage {stage.number} of {len(run.stages)}" if len(run.stages) > 1 else ""
+    outcome = ", ".join(filter(None, [heading, stage.outcome]))
     rows = {
-        "Test": players(gate) + (f": {outcome}" if outcome else ""),
-        "At": settings(gate, stage) or unlimited(gate),
+        "Test": f"{new} against {base}" + (f": {outcome}" if outcome else ""),
+        "At": _settings(stage) or unlimited(run),
     }
-    if found and normalized:
-        rows["Elo"] = f"{_figure(found, 2)} (95%), LOS {found.los:.1%}"
-        rows["nElo"] = _figure(normalized, 2)
-    if test:
+    if (found := score.estimate) and (normalized := score.normalized):
+        rows["Elo"] = f"{found.text(2)} (95%), LOS {found.los:.1%}"
+        rows["nElo"] = normalized.text(2)
+    if isinstance(test, SprtTest):
+        sprt = test.sprt
         rows["LLR"] = (
-            f"{score.llr or 0:.2f} ({test.lower:.2f}, {test.upper:.2f}) "
-            f"[{test.elo0:g}, {test.elo1:g}] {test.model}"
+            f"{test.llr:.2f} ({sprt.lower:.2f}, {sprt.upper:.2f}) "
+            f"[{sprt.elo0:g}, {sprt.elo1:g}] {sprt.model}"
         )
     rows["Games"] = f"N: {score.games} W: {score.wins} L: {score.losses} D: {score.draws}"
-    rows["Penta"] = str(list(score.pentanomial))
-    if score.candidate_forfeits or score.champion_forfeits:
-        new, base = gate.names
-        rows["Fault"] = (
-            f"{score.candidate_forfeits} forfeited by {new}, {score.champion_forfeits} by {base}"
-        )
+    rows["Penta"] = str(score.pentanomial)
+    if score.new_forfeits or score.base_forfeits:
+        rows["Fault"] = f"{score.new_forfeits} forfeited by {new}, {score.base_forfeits} by {base}"
     return "\n".join(f"{name:5} | {text}" for name, text in rows.items())
 
 
-def _needed_after_all(gate: Gate) -> int | None:
-    """For an SPRT that ended between its bounds."""
-    score, test = gate.score, gate.rule.sprt
-    if not test or gate.verdict != INCONCLUSIVE or score.mostly_repeats or gate.doubt:
-        return None
-    return 2 * test.pairs_needed(score.pentanomial, score.llr or 0.0) or None
-
-
-def _figure(found: Estimate, digits: int = 1) -> str:
-    return f"{found.elo:+.{digits}f} {found.interval(digits)}"
-
-
 def _rounded(games: int) -> int:
-    """To two digits, which is more than the estimate deserves."""
+    """Round to two digits, which is more than the estimate deserves."""
     return int(float(f"{games:.2g}"))

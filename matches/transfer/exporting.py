@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from django.db.models import Case, Q, TextField, Value, When
+from django.db.models import BooleanField, Case, ExpressionWrapper, Q, TextField, Value, When
 from django.db.models.functions import Concat
 
-from matches.models import Batch, Match
-from matches.models.match import WHITE_SCORE, MatchQuerySet
+from matches.models import Match, Stage
+from matches.models.match import IN_FIT, WHITE_SCORE, MatchQuerySet, pgn_site
 from matches.selectors import standings
 from matches.services.ledger import lists
 from registry import games
@@ -31,11 +31,14 @@ _WHY_NOT_IN_FIT = Case(
     When(
         exclusion__gt="", then=Concat(Value(f"{EXCLUDED}: "), "exclusion", output_field=TextField())
     ),
-    When(evidence=True, then=Value("")),
+    When(IN_FIT, then=Value("")),
     When(status__in=(*Match.UNFINISHED, *Match.TAKEN_OUT), then=Value("no result")),
-    When(batch__kind=Batch.Kind.EXPERIMENT, then=Value("experiment")),
-    When(batch__kind=Batch.Kind.GAMES, batch__rated=False, then=Value("unrated")),
-    When(status=Match.Status.REPORTED, then=Value("not finalized")),
+    When(altered=True, then=Value("experiment")),
+    When(kind=Match.Kind.UNRATED, then=Value("unrated")),
+    When(
+        Q(status=Match.Status.REPORTED) | Q(stage__status=Stage.Status.OPEN),
+        then=Value("not finalized"),
+    ),
     When(repeat=True, then=Value("repeat")),
     default=Value("passed test"),
     output_field=TextField(),
@@ -51,7 +54,7 @@ _CSV_COLUMNS: dict[str, Any] = {
     "white_name": "white__name",
     "black_name": "black__name",
     "pool": "pool__name",
-    "rated": "batch__rated",
+    "rated": ExpressionWrapper(Q(kind=Match.Kind.RATED), BooleanField()),
     **{name: name for name in ("status", "result", "termination", "reason", "repeat", "exclusion")},
     **{name: name for name in ("white_rating_before", "black_rating_before", "white_delta")},
     **{name: name for name in ("opening", "worker", "started_at", "reported_at")},
@@ -65,6 +68,7 @@ _PGN_COLUMNS = (
     "white__name",
     "black__name",
     "batch_id",
+    "run_id",
     "ordinal",
     "reported_at",
 )
@@ -76,7 +80,7 @@ def fitted(matches: MatchQuerySet, conditions: Given) -> MatchQuerySet:
     for pool in Pool.objects.filter(pk__in=matches.values("pool")):
         sizes = {found.key: found.games for found in standings.rating_lists(pool)}
         in_list |= Q(pool=pool, rating_list__in=lists.choose(pool, sizes, conditions).shown.keys)
-    return matches.filter(in_list, evidence=True, exclusion="")
+    return matches.filter(in_list, IN_FIT)
 
 
 def export(
@@ -143,10 +147,10 @@ def _pgn(id: int, result: str, record: str | None, game: str, *known: Any) -> st
         and f'[Result "{score}"]' in text
     ):
         return text + "\n\n"
-    white, black, batch, ordinal, at = known
+    white, black, batch, run, ordinal, at = known
     tags = {
         "Event": "?",
-        "Site": f"Local/Batch {batch}",
+        "Site": pgn_site(batch, run),
         "Date": f"{at:%Y.%m.%d}" if at else "????.??.??",
         "Round": str(ordinal),
         "White": white,

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import groupby
-from operator import attrgetter
 
 from matches.models import Match
 from matches.services.ledger import lists, repeats, tallies
@@ -47,14 +45,12 @@ class Filing:
             if pool == self._pool.pk and (key != lists.UNSTATED) == self.one_list
         ]
         for some in Match.objects.in_chunks("pk", misfiled):
-            matches = some.prefetch_related("batch").locked()
-            for batch, group in groupby(matches, attrgetter("batch")):
-                own = list(group)
-                with tallies.following(batch, own):
-                    for match in own:
-                        match.rating_list = self.file(stated[match.origin or 0])
-                    Match.objects.update_rows(own, "rating_list")
-            repeats.review(self._pool, matches)
+            matches = some.locked()
+            with tallies.following(matches):
+                for match in matches:
+                    match.rating_list = self.file(stated[match.origin or 0])
+                Match.objects.update_rows(matches, "rating_list")
+            repeats.review(self._pool, repeats.fingerprints(matches))
         self.moved += len(misfiled)
 
     def sentences(self) -> Iterable[str | Notice]:

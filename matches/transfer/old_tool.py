@@ -4,8 +4,6 @@ import secrets
 import sqlite3
 from collections import Counter
 from datetime import datetime
-from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
 
 from django.db import IntegrityError, transaction
@@ -52,7 +50,7 @@ def import_games(
 class _Importer:
     def __init__(self, old: sqlite3.Connection, pool: Pool, workdir: Path, filing: Filing) -> None:
         self.old, self.pool, self.workdir, self.filing = old, pool, workdir, filing
-        self.keep_ids = not Batch.objects.exists()
+        self.keep_ids = not (Batch.objects.exists() or Match.objects.exists())
         self.engines = {row["id"]: self._engine(row) for row in old_database.rows(old, "engines")}
         self.ratings = {id: engine.initial_rating for id, engine in self.engines.items()}
         self.statuses: Counter[str] = Counter()
@@ -75,13 +73,11 @@ class _Importer:
     def _file_boardless(self) -> None:
         """Count the games whose records name no board on the board of most of the others."""
         key = lists.commonest_board_key(self.pool)
-        for batch, group in groupby(self.boardless, attrgetter("batch")):
-            matches = list(group)
-            with tallies.following(batch, matches):
-                for match in matches:
-                    match.rating_list = self.filing.file(key)
-                Match.objects.update_rows(matches, "rating_list")
-        repeats.review(self.pool, self.boardless)
+        with tallies.following(self.boardless):
+            for match in self.boardless:
+                match.rating_list = self.filing.file(key)
+            Match.objects.update_rows(self.boardless, "rating_list")
+        repeats.review(self.pool, repeats.fingerprints(self.boardless))
 
     def _set_limit(self) -> list[str | Notice]:
         """The old tool stores no move time, and its default is the likeliest."""
@@ -143,8 +139,10 @@ class _Importer:
             closed_at=_time(row["finalized_at"]),
         )
         completed = [match for match in matches if match.status == Match.Status.COMPLETED]
-        repeats.mark(batch, completed)
-        batches.append(batch, matches, first=True)
+        for match in completed:
+            match.kind = batch.ledger
+        repeats.mark(self.pool, completed)
+        batches.add(batch, matches)
         GameRecord.objects.insert_rows(
             [
                 GameRecord(
@@ -202,7 +200,7 @@ class _Importer:
             f"Relative commands and paths are taken from {self.workdir}.",
         ]
         if not self.keep_ids:
-            said.append("This arena had batches already, so batches and matches have new numbers.")
+            said.append("This arena had games already, so batches and matches have new numbers.")
         if running := self.statuses["running"]:
             said.append(f"{count(running, 'running match')} went back to scheduled.")
         for batch in batches:

@@ -17,9 +17,10 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from matches.models import Batch, GameRecord, Import, Match
-from matches.services.ledger import batches, records, repeats
-from registry.errors import InvalidError, Notice, Remedy
+from matches.models import GameRecord, Import, Match, Run
+from matches.services.ledger import records, repeats, tallies
+from matches.services.runs.removal import MOVED_GAMES_STAY
+from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.formats import pgn, pgn_records, scores, source
 from registry.games.outcomes import Termination
 from registry.games.variants import VARIANTS
@@ -77,6 +78,11 @@ class _Extent:
     total: int = 0
     done: int = 0
     done_by_release_1: int = 0
+    done_in: int | None = None
+    """The run that went through the most of them."""
+    passed_over_bare: bool = False
+    after_match: int = 0
+    """The matches that are made from this file have higher IDs."""
 
     def covers(self, game: _Entry) -> bool:
         if game.identity.former_so_far and game.number <= self.done_by_release_1:
@@ -98,10 +104,17 @@ def import_games(
         filing = Filing(pool, one_list=one_list)
         job = _Importer(source.Source(file, name), waiting, pool, filing, progress)
         job.check()
-        said = job.store(aliases)
+        said = job.store(aliases, actor)
     if job.added or filing.moved:
         told = " ".join(line.text if isinstance(line, Notice) else line for line in said)
-        actor.log("import", f"pool {pool}", f"{name}: {told}")
+        subject = str(job.run).lower() if job.run else f"pool {pool}"
+        actor.log("import", subject, f"{name}: {told}")
+    if job.run:
+        job.run.note(*(line for line in said if isinstance(line, str)))
+        if filing.moved:
+            job.run.note(MOVED_GAMES_STAY)
+        undo = Remedy("undo it", "abort_run", run=job.run.pk)
+        said.append(Notice(f"This is {str(job.run).lower()}.", (undo,)))
     return said
 
 
@@ -124,6 +137,8 @@ class _Importer:
         self.variants: Counter[str] = Counter()
         self.names: dict[tuple[str, str], str] = {}
         """Where each name first stands in a game of each variant."""
+        self.run: Run | None = None
+        """It is made with the first game that is new."""
         self.added = self.repeats = self.unmovable = 0
 
     def check(self) -> None:
@@ -150,8 +165,10 @@ class _Importer:
         extent.total = game.number
         if game.identity.so_far in self.history.digests:
             extent.done = game.number
-        if not self.history.digests.isdisjoint(game.identity.former_so_far):
+            extent.done_in = self.history.digests[game.identity.so_far]
+        for digest in self.history.digests.keys() & game.identity.former_so_far:
             extent.done_by_release_1 = game.number
+            extent.done_in = self.history.digests[digest]
         self.variants[game.variant] += 1
         for name in (game.white, game.black):
             if (game.variant, name) not in self.names:
@@ -159,7 +176,7 @@ class _Importer:
         if self.progress and game.number % GAMES_PER_WRITE == 0:
             self.progress(self.source.file.tell(), 2 * self.size)
 
-    def store(self, aliases: Sequence[str]) -> list[str | Notice]:
+    def store(self, aliases: Sequence[str], actor: Actor) -> list[str | Notice]:
         remarks: list[str | Notice] = [*self.source.remarks()]
         played = variants.of_pool(self.pool, self.variants)
         places = {n: place for (v, n), place in self.names.items() if variants.fits(v, played)}
@@ -168,9 +185,9 @@ class _Importer:
         self.waiting.seek(0)
         for extent in self.extents:
             games = (pickle.load(self.waiting) for _ in range(extent.total))  # noqa: S301 (its own file)
-            batches: set[int] = set()
+            extent.after_match = Match.objects.aggregate(last=Max("pk", default=0))["last"]
             for chunk in _chunks(self._admitted(games, played, players)):
-                self._write(chunk, extent, players, batches)
+                self._write(chunk, extent, players, actor)
                 if self.progress:
                     self.progress(end + self.waiting.tell(), 2 * end)
 
@@ -262,34 +279,47 @@ class _Importer:
         return False
 
     @transaction.atomic
-    def _write(
-        self, chunk: list[_Entry], extent: _Extent, players: Players, batches: set[int]
-    ) -> None:
-        """Store the games that the pool does not hold. `batches` are those made from this file."""
+    def _write(self, chunk: list[_Entry], extent: _Extent, players: Players, actor: Actor) -> None:
+        """Store the games that the pool does not hold."""
         Pool.objects.lock(self.pool.pk)
-        name = storable(self.source.name)
-        _, is_first = Import.objects.get_or_create(
-            pool=self.pool, digest=chunk[-1].identity.so_far, defaults={"name": name}
-        )
-        held = recognition.known(self.pool, [game.identity for game in chunk], batches)
+        known_runs = [self.run.pk if self.run else 0, extent.done_in or 0]
+        if undone := Run.objects.filter(pk__in=known_runs, status=Run.Status.ABORTED).first():
+            raise ConflictError(f"{undone} was undone meanwhile. Import the file again.")
+        content = {"pool": self.pool, "digest": chunk[-1].identity.so_far}
+        twin = Import.objects.filter(**content).first()
+        own_run = self.run.pk if self.run else 0
+        identities = [game.identity for game in chunk]
+        held = recognition.known(self.pool, identities, own_run, extent.after_match)
         fresh = []
         stated: dict[int, str] = {}
         for game, is_held in zip(chunk, held, strict=True):
             is_bare = game.identity.origin is None
-            if is_held or (is_bare and (not is_first or extent.covers(game))):
+            if is_held or (is_bare and (twin or extent.covers(game))):
                 self.skipped.add("imported before")
+                extent.passed_over_bare |= is_bare
                 players.in_earlier_games.update((game.white, game.black))
                 if game.stated_list:
                     stated |= dict.fromkeys(recognition.origins_of(game.identity), game.stated_list)
                     self.unmovable += is_bare and self.filing.one_list
             else:
                 fresh.append(game)
+        if twin and not extent.covers(chunk[-1]):
+            extent.done_in = twin.run_id
         self.filing.refile(stated)
         if not fresh:
             return
         players.save({name for game in fresh for name in (game.white, game.black)})
-        batch, matches = _add_batch(self.pool, name, fresh, players.ids, self.filing)
-        batches.add(batch.pk)
+        name = storable(self.source.name)
+        self.run = self.run or _new_run(self.pool, name, actor)
+        matches = _add_games(self.run, fresh, players.ids, self.filing)
+        extends = extent.done_in if extent.passed_over_bare else None
+        stored = {
+            "name": name,
+            "run": self.run,
+            "last_match": matches[-1].pk,
+            "extends_id": extends,
+        }
+        Import.objects.get_or_create(**content, defaults=stored)
         self.added += len(matches)
         self.repeats += sum(not match.evidence for match in matches)
 
@@ -323,27 +353,40 @@ def _chunks(games: Iterator[_Entry]) -> Iterator[list[_Entry]]:
         yield chunk
 
 
-def _add_batch(
-    pool: Pool, name: str, games: list[_Entry], ids: dict[str, str], filing: Filing
-) -> tuple[Batch, list[Match]]:
-    now = timezone.now()
-    batch = Batch.objects.create(
+def _new_run(pool: Pool, name: str, actor: Actor) -> Run:
+    """Make the import's run. It is finished at once, since a killed import is simply repeated."""
+    return Run.objects.create(
         pool=pool,
-        kind=Batch.Kind.IMPORT,
-        status=Batch.Status.FINALIZED,
+        kind=Run.Kind.IMPORT,
+        status=Run.Status.FINISHED,
+        description=name,
         rated=False,
-        k_factor=0,
-        note=f"imported from {name}",
-        closed_at=now,
+        games=0,
+        conditions={},
+        started_by=actor.name,
     )
+
+
+def _add_games(run: Run, games: list[_Entry], ids: dict[str, str], filing: Filing) -> list[Match]:
+    pool, now = run.pool, timezone.now()
     ratings = dict(pool.engines.values_list("pk", "rating"))
+    if any(ids[name] not in ratings for game in games for name in (game.white, game.black)):
+        raise ConflictError("An import that had its players was undone. Import the file again.")
     times = {"scheduled_at": now, "reported_at": now, "completed_at": now}
-    blank = Match(status=Match.Status.COMPLETED, termination=Termination.IMPORTED, **times)
+    blank = Match(
+        pool=pool,
+        run=run,
+        kind=Match.Kind.IMPORTED,
+        status=Match.Status.COMPLETED,
+        termination=Termination.IMPORTED,
+        **times,
+    )
     blank_record, matches = GameRecord(), []
-    for game in games:
+    for ordinal, game in enumerate(games, run.games + 1):
         white, black = ids[game.white], ids[game.black]
         match = like(
             blank,
+            ordinal=ordinal,
             white_id=white,
             black_id=black,
             white_rating_before=ratings[white],
@@ -354,12 +397,15 @@ def _add_batch(
             origin=game.identity.origin,
         )
         matches.append(match)
-    repeats.mark(batch, matches)
-    batches.append(batch, matches, first=True)
+    repeats.mark(pool, matches)
+    Match.objects.add(matches)
+    tallies.add(matches)
+    run.games, run.ended_at = run.games + len(matches), now
+    run.save(update_fields=["games", "ended_at"])
     GameRecord.objects.insert_rows(
         [
             like(blank_record, match_id=m.pk, pgn=game.text)
             for m, game in zip(matches, games, strict=True)
         ]
     )
-    return batch, matches
+    return matches

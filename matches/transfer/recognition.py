@@ -14,9 +14,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from django.db.models import OuterRef, Subquery
-
-from matches.models import Batch, GameRecord, Import, Match
+from matches.models import GameRecord, Import, Match
 from matches.services.ledger import records
 from registry.formats import pgn, pgn_records, scores
 from registry.models import Pool
@@ -46,13 +44,13 @@ class History:
     """What a pool had imported when an import began."""
 
     def __init__(self, pool: Pool) -> None:
-        self.digests = set(Import.objects.filter(pool=pool).values_list("digest", flat=True))
+        imports = Import.objects.filter(pool=pool)
+        self.digests = dict(imports.values_list("digest", "run"))
+        """The run that stored each content."""
         self._open_ended: dict[tuple[str, str], list[pgn.Game]] = {}
-        # A game that was stored while it was still being written is the last of its batch.
-        newest = Match.objects.filter(batch=OuterRef("pk")).order_by("-ordinal").values("pk")[:1]
-        batches = Batch.objects.filter(pool=pool, kind=Batch.Kind.IMPORT)
-        last = batches.values_list(Subquery(newest))
-        for text in GameRecord.objects.filter(match__in=last).values_list("pgn", flat=True):
+        # A game that was stored while it was still being written is the last of its content.
+        last = GameRecord.objects.filter(match__in=imports.values("last_match"))
+        for text in last.values_list("pgn", flat=True):
             game = pgn_records.only_game(text)
             if game and not game.ending:
                 self._open_ended.setdefault(_names(game), []).append(game)
@@ -115,21 +113,21 @@ class Hasher:
         return [as_utf8, as_1252, as_begun]
 
 
-def known(pool: Pool, identities: list[Identity], own_batches: set[int]) -> list[bool]:
+def known(pool: Pool, identities: list[Identity], own_run: int, own_after: int) -> list[bool]:
     """Whether each has an origin that the pool holds.
 
-    Equal games in one file all count: a longer game is not compared with `own_batches`, and the
-    third copy of a stub is known if the pool holds three.
+    Equal games in one file all count: a longer game is not compared with the matches of `own_run`
+    after the ID `own_after`, and the third copy of a stub is known if the pool holds three.
     """
     origins = list({o for one in identities for o in origins_of(one)})
     held: Counter[int | None] = Counter()
     from_others = set()
     for start in range(0, len(origins), _LOOKUP_SIZE):
         twins = Match.objects.filter(origin__in=origins[start : start + _LOOKUP_SIZE])
-        for origin, pool_id, batch_id in twins.values_list("origin", "pool", "batch"):
+        for origin, pool_id, run_id, pk in twins.values_list("origin", "pool", "run", "pk"):
             if pool_id == pool.pk:
                 held[origin] += 1
-                if batch_id not in own_batches:
+                if run_id != own_run or pk <= own_after:
                     from_others.add(origin)
     return [
         sum(held[origin] for origin in origins_of(one)) >= one.copy

@@ -132,10 +132,12 @@ def fetch_for_all(sql: str, values: Iterable[object], *before: object) -> list[t
     return rows
 
 
-def select(model: type[Row], where: str, *parameters: object, lock: str = "") -> list[Row]:
-    """Whole objects. SQLite has no row locks: its transactions exclude each other."""
+def select(
+    model: type[Row], where: str, *parameters: object, lock: str = "", defer: tuple[str, ...] = ()
+) -> list[Row]:
+    """Return objects. SQLite has no row locks: its transactions exclude each other."""
     connection = connections[DEFAULT_DB_ALIAS]
-    start, names, converters = _reader(model)
+    start, names, converters = _reader(model, defer)
     locking = lock if connection.features.has_select_for_update else ""
     found = []
     for row in map(list, fetch(f"{start} WHERE {where} {locking}", parameters)):
@@ -210,16 +212,19 @@ def _inserter(model: Any, *, keyed: bool) -> tuple[str, list[Any]]:
 
 
 @cache
-def _reader(model: Any) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
+def _reader(
+    model: Any, defer: tuple[str, ...]
+) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
     """The start of a model's SELECT, its attributes, and the ORM's converters for its columns."""
     connection, meta = connections[DEFAULT_DB_ALIAS], model._meta
-    columns = [field.get_col(meta.db_table) for field in meta.concrete_fields]
+    fields = [field for field in meta.concrete_fields if field.name not in defer]
+    columns = [field.get_col(meta.db_table) for field in fields]
     converters = [
         (index, convert, column)
         for index, column in enumerate(columns)
         for convert in connection.ops.get_db_converters(column)
         + column.get_db_converters(connection)
     ]
-    listed = ", ".join(f'"{field.column}"' for field in meta.concrete_fields)
-    names = [field.attname for field in meta.concrete_fields]
+    listed = ", ".join(f'"{field.column}"' for field in fields)
+    names = [field.attname for field in fields]
     return f"SELECT {listed} FROM {meta.db_table}", names, converters

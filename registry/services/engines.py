@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 
 from registry.conditions import Conditions, merge
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.inputs.options import checked_option
 from registry.inputs.text import require_line
 from registry.models import (
     DEFAULT_POOL,
@@ -21,7 +22,7 @@ from registry.models import (
 from registry.programs import commandline, controllers
 from registry.services import audit, builds, engine_files, named_files, pins, pools
 from registry.services.audit import Actor
-from registry.services.specs import EngineSpec, checked_option, inherit, program
+from registry.services.specs import EngineSpec, inherit, program
 
 MAX_STEP = 2**53
 MAX_META = 100

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.db import transaction
-from django.db.models import Q
 
 from registry import conditions as rules
 from registry import games
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records
-from registry.games.outcomes import BLACK, DRAW, WHITE
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.programs import agents, commandline, controllers
 from registry.services import audit, books, notifications
@@ -206,16 +204,18 @@ def _checked_anchors(pool: Pool, anchors: Sequence[Anchor]) -> list[list[str | f
 
 
 def _has_games(pool: Pool) -> bool:
-    """Whether a batch was made for its game or has a result, as imported ones do."""
-    batches = pool.batches.exclude(status="cancelled")
-    return batches.filter(Q(dealt=True) | Q(matches__result__in=(WHITE, BLACK, DRAW))).exists()
+    """Return whether games were scheduled for the pool's game, or any match has a result."""
+    groups = (pool.batches, pool.stages)
+    if any(group.exclude(status="cancelled").filter(dealt=True).exists() for group in groups):
+        return True
+    return pool.matches.decided().exists()
 
 
 def _require_records_fit(pool: Pool, game: str) -> None:
     """The first record that shows what was played decides. A controller may play anything."""
     spec = games.spec(game)
-    decided = pool.batches.filter(matches__result__in=(WHITE, BLACK, DRAW))
-    for text in decided.values_list("matches__record__pgn", flat=True).iterator(100):
+    decided = pool.matches.decided()
+    for text in decided.values_list("record__pgn", flat=True).iterator(100):
         record = pgn_records.only_game(text or "")
         if record and (record.variant != pgn.CHESS or len(record.main_line) > pgn.DUMMY_PLIES):
             if not spec.has_controller and record.variant not in spec.variants:

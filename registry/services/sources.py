@@ -13,6 +13,7 @@ from django.db.models import Q
 
 from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from registry.inputs.fields import declare, declare_options
+from registry.inputs.options import Option
 from registry.inputs.text import one_line, require_line
 from registry.models import DEFAULT_POOL, Build, Engine, Pool, Source
 from registry.models.sources import (
@@ -33,7 +34,7 @@ from registry.services import (
     store,
 )
 from registry.services.audit import Actor
-from registry.services.specs import EngineSpec, Option, placeholders
+from registry.services.specs import EngineSpec, placeholders
 from registry.services.store import StoredFile
 
 SHORT_COMMIT = 10

@@ -10,12 +10,11 @@ from registry import games
 from registry.conditions import Given
 from registry.errors import InvalidError
 from registry.inputs.fields import declare, declared
+from registry.inputs.options import Option, changed_options
 from registry.inputs.text import require_line
 from registry.models import Artifact, Build, Engine
 from registry.programs import agents, commandline
 from registry.services.store import StoredFile
-
-Option = tuple[str, str]
 
 
 def _advanced(*described: Any, **details: Any) -> Any:
@@ -127,14 +126,6 @@ def program(spec: EngineSpec) -> tuple[str, str]:
     return agent.located(spec.workdir or "", stored, spec.imports).command, agents.PROTOCOL
 
 
-def changed_options(options: Sequence[Option], changes: Sequence[Option]) -> list[Option]:
-    """An option that is named again changes in place, since their order can matter."""
-    given = {name.casefold(): (name, value) for name, value in changes}
-    known = {name.casefold() for name, _ in options}
-    kept = [given.get(name.casefold(), (name, value)) for name, value in options]
-    return kept + [(name, value) for name, value in changes if name.casefold() not in known]
-
-
 def _with_files(source: Engine, spec: EngineSpec) -> EngineSpec:
     """The parent's tracked files unless others are named, and the stored ones still in use.
     A new file replaces the parent's of the same name. An agent uses all that it is given, so new
@@ -169,21 +160,8 @@ def placeholders(command: str, options: Sequence[Option]) -> set[str]:
     return {name for word in words for name in commandline.artifact_names(word)}
 
 
-def parse_option(text: str) -> Option:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InvalidError(f"Write the option {text!r} as NAME=VALUE, or NAME= for a button.")
-    return checked_option(name.strip(), value.strip())
-
-
 def parse_meta(texts: Sequence[str]) -> dict[str, str]:
     for text in texts:
         if "=" not in text:
             raise InvalidError(f"Write the meta entry {text!r} as KEY=VALUE.")
     return {key.strip(): value.strip() for key, _, value in (t.partition("=") for t in texts)}
-
-
-def checked_option(name: str, value: str) -> Option:
-    if not name.strip() or "=" in name:
-        raise InvalidError("An option needs a name without `=`: write NAME=VALUE.")
-    return require_line(name, "An option's name", 200), require_line(value, name, 4096)

@@ -16,6 +16,7 @@ from matches.models.match import MatchQuerySet
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
+from matches.services.runs import playing
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
 from registry.models import Engine
@@ -50,7 +51,7 @@ def heartbeat(config: WorkerConfig, death: Death | None) -> str:
 def poll(config: WorkerConfig) -> Work:
     if not (claimant := workers.claimant(config)):
         return Work(has_games=False, questions=[])
-    return Work(claiming.has_work(claimant), probing.questions(claimant, config.pin_host))
+    return Work(playing.has_work(claimant), probing.questions(claimant, config.pin_host))
 
 
 def claim(
@@ -65,7 +66,7 @@ def claim(
         leases.prolong(held, claiming.LEASE)
     else:
         claimant = workers.claimant(config, token)
-        match = claiming.claim(claimant, turn=turn) if claimant else None
+        match = playing.claim(claimant, turn=turn) if claimant else None
     return _lease(config, match) if match else None, turn
 
 
@@ -142,7 +143,7 @@ def _report(config: WorkerConfig, lease: Lease, report: Report) -> None:
     paths: dict[str, Any] = {"output_log": log_path, "metrics_csv": metrics_path}
     whole = results.Report(**vars(report) | paths, summary=summary, refereed=True)
     # The ledger checks the lease, so files are written only for the game that it has taken.
-    receipt = results.report(lease.match, whole, lease=lease.token)
+    receipt = playing.report(lease.match, whole, lease=lease.token)
     if not receipt.repeated or not os.path.exists(log_path):  # noqa: PTH110 (it never raises)
         _write_files(lease.match, run, whole)
     if whole.is_faulty:
@@ -155,7 +156,7 @@ def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
     if engines := held.filter(failures=leases.MAX_FAILURES - 2).players():
         declines.record(Worker.objects.get(name=config.name), engines, cause)
     if held.exists():
-        leases.fail(match_id, token, cause)
+        playing.fail(match_id, token, cause)
     health.check(config.name)
 
 

@@ -43,11 +43,11 @@ def exclude_games(worker: Worker, *, reason: str, actor: Actor) -> int:
     if not reason.strip():
         raise InvalidError("Say why: the reason is kept with each game.")
     own = Match.objects.filter(worker=worker.name)
-    unsettled = list(own.filter(status=Match.Status.REPORTED).values_list("pk", flat=True))
+    unsettled = list(own.open().decided().values_list("pk", flat=True))
     if unsettled:
         aborting.abort_matches(unsettled, reason=reason, actor=actor)
     excluded = 0
-    if own.filter(status=Match.Status.COMPLETED, exclusion="").exists():
+    if own.finalized().filter(exclusion="").exists():
         excluded = exclusion.exclude(
             worker=worker.name, whole_host=False, reason=reason, actor=actor
         )

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from matches.services.queue import expiry
-from matches.services.runs import progress
+from matches.services.runs import expiry, progress
 from runner.services import schema, workers
 from runner.services.lost_workers import Lookout
 from runner.worker import pruning

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from matches.models import Match, bulk
+from matches.models.match import pgn_site
 from registry import games
 from registry.conditions import Conditions
 from registry.formats.pgn import CHESS960
@@ -61,16 +62,21 @@ def seat(
 
 def of_match(match: Match, host: str) -> dict[str, Any]:
     """As JSON, for a worker on this host."""
-    stored, game = match.batch.conditions or {}, match.pool.game
+    stored, game = match.conditions or {}, match.pool.game
     conditions = Conditions.from_stored(stored)
-    tags = {"Site": f"Local/Batch {match.batch_id}", "Round": match.ordinal, "Matchid": match.pk}
+    tags = {
+        "Site": pgn_site(match.batch_id, match.run_id),
+        "Round": match.ordinal,
+        "Matchid": match.pk,
+    }
     job = replace(
         new(game, _seats_in(match, host), conditions, match.opening, **tags),
         pool=match.pool.name,
         match=match.pk,
         controller=match.pool.controller,
         seed=match.controller_seed or 0,
-        checks_files=match.batch.checks_files,
+        # A changed file voids a game that something is decided by.
+        checks_files=match.altered or match.kind != Match.Kind.UNRATED,
     )
     if conditions.bench and conditions.reference_nps and job.is_timed:
         job = replace(job, bench=_bench(conditions.bench))

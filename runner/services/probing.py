@@ -6,7 +6,7 @@
 import secrets
 import socket
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -14,13 +14,11 @@ from itertools import takewhile
 
 from django.db import transaction
 
-from matches.models import Gate, Match, Run
-from matches.services.ledger import closing
+from matches.models import Match, Run
+from matches.services.ledger import closing, streaks
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import faults, gates, kinds, progress, stages, unread_options
-from matches.services.runs.gate_requests import PairsRequest
-from matches.services.runs.lifecycle import RunOwner
+from matches.services.runs import kinds, progress, unread_options
 from registry.conditions import Conditions, Given, search_limit
 from registry.errors import (
     ArenaError,
@@ -42,7 +40,6 @@ from registry.services import (
     playability,
     pools,
 )
-from registry.services.audit import Actor
 from registry.services.engines import Draft
 from runner.games import referee
 from runner.games.errors import EngineError, MissingError
@@ -115,7 +112,7 @@ def candidates(pool: Pool, *, rated: bool, first: str | None = None) -> list[Eng
 
 
 def players_of(run: Run) -> list[Engine]:
-    scheduled = Match.objects.filter(batch__run=run).unfinished().players()
+    scheduled = run.matches.unfinished().players()
     return scheduled or candidates(run.pool, rated=run.rated, first=run.focus_id)
 
 
@@ -183,7 +180,7 @@ def _learn(pool: Pool, answers: list[Answer]) -> list[str]:
             return [f"Pool {pool} plays {answer.game}, as {answer.engine} does."] if learned else []
         if answer.failure == Answer.SILENT:
             problems.append(f"{answer.engine} {answer.problem}")
-            faults.note_failed_start(answer.engine)
+            streaks.note_failed_start(answer.engine)
         else:
             problems.append(f"for {answer.engine}, {answer.problem}")
     for answer in answers:
@@ -202,7 +199,7 @@ def _learn(pool: Pool, answers: list[Answer]) -> list[str]:
 def _fail(run_id: int, why: Notice) -> None:
     run = Run.objects.lock(run_id)
     if run.status == Run.Status.ACTIVE:
-        closing.halt(run, Run.Status.FAILED, why)
+        kinds.of(run).halt(Run.Status.FAILED, why)
 
 
 # Does an engine keep to a node limit?
@@ -249,7 +246,7 @@ def note_node_limit(engine_id: str, *, honoured: bool) -> None:
     Engine.objects.filter(pk=engine_id, honours_nodes=None).update(honours_nodes=honoured)
     if not (engine := Engine.objects.filter(pk=engine_id, honours_nodes=False).first()):
         return
-    waiting = Match.objects.involving(engine_id).unfinished().values("batch__run")
+    waiting = Match.objects.involving(engine_id).unfinished().values("run")
     for run in Run.objects.filter(pk__in=waiting, manual=False):
         try:
             playability.require_limits_honoured(run.pool, [engine], run.played_under)
@@ -264,7 +261,7 @@ def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
     run = Run.objects.lock(run_id)
     if not run.is_active or engine.pk in run.left_out:
         return
-    kind, games = kinds.of(run), Match.objects.filter(batch__run=run)
+    kind, games = kinds.of(run), run.matches.all()
     if run.played:
         games = games.involving(engine.pk)
         run.left_out.append(engine.pk)
@@ -274,12 +271,11 @@ def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
     goes_on = bool(run.played) and kind.can_go_on()
     leases.requeue(games)
     if goes_on or kind.replaces_games:
-        for batch in run.batches.live():
-            closing.take_out(batch, games.filter(batch=batch).unfinished().locked(), str(error))
+        closing.take_out(games.unfinished().locked(), str(error))
     if goes_on:
         run.note(f"{engine} is left out of the run. {error}")
     else:
-        closing.halt(run, Run.Status.FAILED, error.notice)
+        kinds.of(run).halt(Run.Status.FAILED, error.notice)
 
 
 def _take_back_limit(run: Run) -> None:
@@ -294,26 +290,6 @@ def _take_back_limit(run: Run) -> None:
 
 
 # Does an engine take the options that a test or a tuning would give it?
-
-
-def start_test(
-    request: PairsRequest,
-    given: Given,
-    owner: RunOwner,
-    then: Sequence[stages.Then] = (),
-    *,
-    actor: Actor,
-) -> Gate:
-    """Start a gate or a comparison, once the engines have been tried for each of its stages."""
-    plan = gates.check(request, given, then)
-    players = (plan.candidate, plan.opponent)
-    for stage in plan.stages:
-        sides, conditions = stages.sides(stage, *players), Conditions.from_stored(stage.conditions)
-        try_briefly(plan.candidate.pool, sides, conditions)
-        for engine, altered in zip(players, sides, strict=True):
-            if tested := unread_options.changed(engine, altered.options):
-                require_starts(altered, conditions, tested)
-    return gates.start(request, given, owner, then, actor=actor)
 
 
 def require_starts(
@@ -454,7 +430,7 @@ def _first_move(
             played = referee.play(job, engines, (WHITE,))
     finally:
         if not played or played.outcome.result == VOID:
-            faults.note_failed_start(engine.pk)
+            streaks.note_failed_start(engine.pk)
     return game, played
 
 

@@ -1,18 +1,27 @@
-"""Starting games from the site or the API, once the engines have been tried at a node limit.
+"""Starting games, once the engines have been tried.
 
-Each function takes the arguments of the service that it calls. The commands try the engines
+Each function takes the arguments of the service that it calls. The commands try node limits
 themselves, because they have more time and print what they find.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
+from matches.experiments.requests import ExperimentRequest
 from matches.models import Batch, Run
-from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.runs import lifecycle, rating_runs, resuming
+from matches.services.runs import (
+    experiment_runs,
+    lifecycle,
+    rating_runs,
+    resuming,
+    scheduling,
+    unread_options,
+)
 from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from registry.conditions import Conditions, Given
 from registry.services.audit import Actor
+from runner.job import Tuned
 from runner.services import probing, workers
 
 
@@ -30,6 +39,33 @@ def start_list(request: rating_runs.Request, given: Given, *, actor: Actor) -> R
     pool, players = rating_runs.check(request, given)
     probing.try_briefly(pool, players, Conditions.resolve(pool.conditions, given))
     return rating_runs.start(request, given, workers.standing_owner(pool), actor=actor)
+
+
+def start_experiment(
+    request: ExperimentRequest,
+    given: Given,
+    then: Sequence[experiment_runs.Then] = (),
+    *,
+    owner: RunOwner | None = None,
+    actor: Actor,
+) -> Run:
+    """Try the players of every stage, and start. Without an owner, standing workers play."""
+    plan = experiment_runs.check(request, given, then)
+    pool, registered = plan.engines[0].pool, {engine.pk: engine for engine in plan.engines}
+    for stage in plan.stages:
+        sides, conditions = plan.sides(stage), Conditions.from_stored(stage.conditions)
+        tried = []
+        for player, side in zip(stage.experiment.ask(0) or (), sides, strict=True):
+            tuned = tuple(Tuned(*one) for one in player.tuned)
+            tested = unread_options.changed(registered[side.pk], side.options)
+            tested |= {one.name for one in tuned}
+            # The two sides of a tuning differ only in values within the same bounds.
+            if tested and (side, side.options, tested) not in tried:
+                tried.append((side, side.options, tested))
+                probing.require_starts(side, conditions, tested, tuned)
+        probing.try_briefly(pool, sides, conditions)
+    owner = owner or workers.standing_owner(pool)
+    return experiment_runs.start(request, given, owner, then, actor=actor)
 
 
 def hand_over(batch: Batch, given: Given, **details: Any) -> Run:

@@ -49,7 +49,7 @@ def show(pool, browser):
 
     def show(target, action):
         first = target[0] if isinstance(target, list) else target
-        url = f"/admin/{first._meta.app_label}/{first._meta.model_name}/"
+        url = listing(first)
         if isinstance(target, list):
             chosen = {"action": action, "_selected_action": [row.pk for row in target]}
             return Page(client, url, client.post(url, chosen))

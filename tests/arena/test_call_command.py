@@ -72,7 +72,7 @@ def test_a_rejected_gate_is_a_command_error_with_its_exit_code(call, pool):
         pool.win(match, "b")
     out = io.StringIO()
     with pytest.raises(CommandError, match="rejected") as raised:
-        call_command("watch", Match.objects.first().batch.run_id, json=True, stdout=out)
+        call_command("watch", Match.objects.first().run_id, json=True, stdout=out)
     assert (raised.value.returncode, json.loads(out.getvalue())["verdict"]) == (3, "rejected")
 
 

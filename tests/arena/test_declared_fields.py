@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pytest
 
+from matches.experiments.strength_requests import GateRequest
 from matches.models import Batch
-from matches.services.runs import gates
+from matches.services.runs import experiment_runs
 from registry.inputs.fields import declare
 
 
@@ -14,7 +15,7 @@ def requests(monkeypatch):
     """Gives `GateRequest` more fields, and lists the requests that reach the service."""
 
     @dataclass(frozen=True)
-    class Grown(gates.GateRequest):
+    class Grown(GateRequest):
         weight: int = declare(5, int, "N", "higher goes first, 100% of the time")
         announce: bool = declare(True, bool, "", "tell everybody")
         referee: str | None = declare(None, str, "ID", "who judges", names="engine")
@@ -22,15 +23,15 @@ def requests(monkeypatch):
         build: str = declare("", str, "CMD", "runs on workers", trusted=True)
 
     for name in ("__dataclass_fields__", "__init__", *Grown.__annotations__):
-        monkeypatch.setattr(gates.GateRequest, name, getattr(Grown, name), raising=False)
-    seen, start = [], gates.start
+        monkeypatch.setattr(GateRequest, name, getattr(Grown, name), raising=False)
+    seen, start = [], experiment_runs.start
 
     def recording(request, *arguments, **options):
         seen.append((request.weight, request.announce, request.referee, request.odds))
         assert not request.build
         return start(request, *arguments, **options)
 
-    monkeypatch.setattr(gates, "start", recording)
+    monkeypatch.setattr(experiment_runs, "start", recording)
     return seen
 
 
@@ -43,7 +44,7 @@ def test_a_new_gate_field_is_a_flag(pool, requests):
 
 
 def test_a_new_gate_field_is_in_the_form_unless_it_names_code(pool, browser, requests):
-    client, url = browser("operator"), "/admin/matches/gate/actions/start_gate/"
+    client, url = browser("operator"), "/admin/arena/test/actions/start_gate/"
     page = client.get(url)
     assert "Higher goes first" in page.text
     assert "build" not in page.context["form"].fields

@@ -3,10 +3,10 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from matches.models import Batch, Gate, Match, RatingChange
+from matches.models import Batch, Match, RatingChange
 from registry.models import Engine, Event
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
-from tests.matches.play import finish, start, take
+from tests.matches.play import finish, start, strength_tests, take
 from tests.support import assert_sound
 
 # ruff: noqa: F811 (a fixture is imported, and used)
@@ -129,10 +129,10 @@ def test_a_gate_counts_a_pair_that_its_right_records_show_to_be_no_repeat(pool, 
     ids = [match["id"] for match in pool.json("pending")[:4]]
     for id in ids:
         api(f"POST matches/{id}/report/", {"result": "white", "record": "1. e4 1-0"})
-    assert Gate.objects.get().score.repeats == 2
+    assert strength_tests().get().test.state.repeats == 2
     for id in ids[2:]:
         api(f"POST matches/{id}/correct/", {"record": "1. d4 1-0", "reason": "wrong file"})
-    assert Gate.objects.get().score.repeats == 0
+    assert strength_tests().get().test.state.repeats == 0
     assert_sound()
 
 

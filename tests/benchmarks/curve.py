@@ -4,24 +4,25 @@ The gates, the choice of fresh games and the fit are the product's own.
 """
 
 from collections import defaultdict
-from fractions import Fraction
+from functools import partial
 from random import Random
 from statistics import fmean
 
-from matches.rating import gate
+from matches.experiments.base import PASSED, Player
+from matches.experiments.fixed import FixedRule
 from matches.rating.fit import Results, fit
 from matches.services.ledger.outlook import Field, look_ahead
 from matches.services.runs import rating_games
-from tests.benchmarks.statistics import chances
+from tests.benchmarks.statistics import chances, simulate
 from tests.benchmarks.tools import report
 
 CHECKPOINTS, WAVE = 100, 16
 ADVANTAGE, DRAWS = 30, 0.3
 # What is measured, the Elo that each checkpoint gains, and the gate.
 TRAININGS = [
-    ("No learning, gates of 40 games at 50%", 0, gate.FixedRule(40, Fraction(1, 2))),
-    ("5 Elo a checkpoint, the default gate", 5, gate.FixedRule(400)),
-    ("50 Elo a checkpoint, the default gate", 50, gate.FixedRule(400)),
+    ("No learning, gates of 40 games at 50%", 0, partial(FixedRule, games=40, threshold="1/2")),
+    ("5 Elo a checkpoint, the default gate", 5, partial(FixedRule, games=400)),
+    ("50 Elo a checkpoint, the default gate", 50, partial(FixedRule, games=400)),
 ]
 
 
@@ -41,15 +42,16 @@ class Training:
         return games
 
     def gate(self, candidate):
-        score, verdict, games, champion = gate.Score(), None, [], self.champions[-1]
-        while not verdict:
-            games += self.pair(candidate, champion)
-            first, second = gate.GameScore(games[-2][2]), gate.GameScore(2 - games[-1][2])
-            score = self.rule.add_pair(score, first, second)
-            verdict = self.rule.verdict(score)
+        games, champion = [], self.champions[-1]
+
+        def play(new, base):
+            games.extend(self.pair(new.engine, base.engine))
+            return games[-2][2], 2 - games[-1][2]
+
+        verdict, _ = simulate(self.rule(new=Player(candidate), base=Player(champion)), play)
         self.all_gates += games
         self.gate_games += len(games)
-        if verdict.name == gate.PASSED:
+        if verdict == PASSED:
             self.champions.append(candidate)
             self.rate(candidate, champion, rating_games.games_after(len(games)) // 2)
         else:

@@ -55,6 +55,7 @@ def grow_to(games):
         _fill(cursor, batch, ((new[0] + 7) // 8, games // 8), id="n")
         match = Match(
             pool=pool,
+            kind="rated",
             status="completed",
             evidence=True,
             rating_list=OWN_LIST,

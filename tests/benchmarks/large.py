@@ -14,8 +14,8 @@ from arena.services.roles import Role
 from matches.models import EngineTally, PairTally, ResultTally
 from matches.rating.fit import fit
 from matches.selectors import standings
-from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.runs import scheduling
 from registry.models import Engine, Pool, bulk
 from tests.benchmarks.statistics import chances
 from tests.benchmarks.tools import report, seconds

@@ -4,11 +4,10 @@ import random
 import statistics
 
 from matches.models import Batch, Match
-from matches.services.ledger import finalizing, results, scheduling, verification
+from matches.services.ledger import results, verification
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.queue import claiming
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import lifecycle
+from matches.services.runs import batch_actions, lifecycle, playing, scheduling
 from registry.services import engines, pools
 from registry.services.specs import EngineSpec
 from tests.benchmarks.tools import arena, report, seconds
@@ -20,9 +19,9 @@ PGN = f'[Event "Bench"]\n\n{MOVES}'
 
 def play_out(lot, *, finalize=True):
     claimant = Claimant("bench", controller=True)
-    while match := claiming.claim(claimant):
+    while match := playing.claim(claimant):
         result = results.Report(lot.choice(["white", "black", "draw"]), f"{PGN} 61. a{match.pk}")
-        results.report(match.pk, result, lease=match.lease, auto_finalize=finalize)
+        playing.report(match.pk, result, lease=match.lease, auto_finalize=finalize)
 
 
 def measure(options):
@@ -72,7 +71,7 @@ def measure(options):
         batch = Batch.objects.live().get()
         report(
             "  finalize them",
-            seconds(lambda b=batch: finalizing.finalize_batches([b.pk], actor=TESTER)),
+            seconds(lambda b=batch: batch_actions.finalize_batches([b.pk], actor=TESTER)),
             "s",
             at_most=5,
         )

@@ -6,16 +6,17 @@ import time
 
 from django.db import connection
 
-from matches.models import Gate, Match, Run
+from matches.experiments.strength_requests import GateRequest
+from matches.models import Match, Run
 from matches.services.ledger import results
 from matches.services.queue import claiming
 from matches.services.queue.ordering import Turn
-from matches.services.runs import aborting, gates, lifecycle
-from matches.services.runs.gate_requests import GateRequest
+from matches.services.runs import aborting, experiment_runs, lifecycle, playing
 from registry.services import engines, pools
 from registry.services.specs import EngineSpec
 from tests.benchmarks.ledger import PGN
 from tests.benchmarks.tools import ARENA, arena, report
+from tests.matches.play import strength_tests
 from tests.support import TESTER, mock
 
 LEVEL = ("white", "black", "black", "white", "draw", "draw")
@@ -27,9 +28,9 @@ def play(games, turn, lot):
     """The CPU seconds of a game. No SPRT comes to an early end."""
     started = time.process_time()
     for _ in range(games):
-        match = claiming.claim(WORKER, turn=turn)
+        match = playing.claim(WORKER, turn=turn)
         result = lot.choice(LEVEL) if match.slot is None else LEVEL[match.slot % len(LEVEL)]
-        results.report(
+        playing.report(
             match.pk, results.Report(result, f"{PGN} 61. a{match.pk}"), lease=match.lease
         )
     return (time.process_time() - started) / games
@@ -37,7 +38,7 @@ def play(games, turn, lot):
 
 def sprt(number, games=None):
     request = GateRequest(f"e{number}", against=f"e{number + 1}", sprt=(-1, 1), games=games)
-    return gates.start(request, {}, TWO_JOBS, actor=TESTER)
+    return experiment_runs.start(request, {}, TWO_JOBS, actor=TESTER)
 
 
 def waves(_number):
@@ -93,7 +94,7 @@ def measure(options):
         f"A game's cost in an SPRT at {games:,} games, over that at its start", ratio, at_most=1.1
     )
     report("  its longest step", longest_transaction(lambda: play(2, turn, lot)), "s", at_most=0.5)
-    assert Gate.objects.get(pk=gate.pk).verdict
+    assert strength_tests().get(pk=gate.pk).verdict
 
     command = ["gate", "e5", "--against", "e6", "--games", "100000", "--no-book"]
     started = time.time()
@@ -101,7 +102,7 @@ def measure(options):
     with subprocess.Popen([*ARENA, *command], **quiet) as process:
         time.sleep(4)
         process.terminate()
-    first = Match.objects.filter(batch__run=Run.objects.first()).earliest("id")
+    first = Match.objects.filter(run=Run.objects.first()).earliest("id")
     report(
         "`gate --games 100000`, until its first game",
         first.started_at.timestamp() - started,

@@ -8,8 +8,8 @@ from arena.services.roles import Role
 from arena.web.admin_site import NAVIGATION
 from matches.models import EngineTally
 from matches.selectors import standings
-from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.runs import scheduling
 from registry.services import pools
 from tests.benchmarks import history
 from tests.benchmarks.tools import report, seconds

@@ -3,11 +3,14 @@
 import math
 import random
 from collections import Counter
+from functools import partial
 from itertools import permutations, product
 
 import numpy as np
 
-from matches.rating import gate
+from matches.experiments.base import PASSED, GameResult, Player
+from matches.experiments.fixed import FixedRule
+from matches.experiments.sprt import SprtTest
 from matches.rating.elo import expected_score
 from matches.rating.fit import Results, fit
 from matches.rating.sprt import Sprt, estimate
@@ -77,17 +80,27 @@ def pair_coverage(pairs, gap, draws, trials, lot):
     )
 
 
+def simulate(experiment, play):
+    """Play an experiment to its end, and return its verdict and its number of games.
+
+    `play` is given the two players of a pair, and returns the first one's half points in each game.
+    """
+    for pair in range(experiment.games // 2):
+        experiment.tell(pair, tuple(map(GameResult, play(*experiment.ask(pair)))))
+        if verdict := experiment.verdict():
+            return verdict.name, 2 * pair + 2
+    return "", experiment.games
+
+
 def gates(rule, gap, trials, lot):
     """The share promoted, and the mean number of games, with 30% draws."""
     verdicts, games, weights = Counter(), 0, chances(gap, 0.3)
     for _ in range(trials):
-        score, verdict = gate.Score(), None
-        while not verdict:
-            score = rule.add_pair(score, *map(gate.GameScore, lot.choices([2, 1, 0], weights, k=2)))
-            verdict = rule.verdict(score)
-        verdicts[verdict.name] += 1
-        games += score.games
-    return 100 * verdicts[gate.PASSED] / trials, games / trials
+        test = rule(new=Player("candidate"), base=Player("champion"))
+        verdict, played = simulate(test, lambda *_: lot.choices([2, 1, 0], weights, k=2))
+        verdicts[verdict] += 1
+        games += played
+    return 100 * verdicts[PASSED] / trials, games / trials
 
 
 def measure(options):
@@ -102,7 +115,7 @@ def measure(options):
 
     # The rates are estimates, so they may exceed 5% by two standard errors.
     allowed = round(5 + 200 * math.sqrt(0.05 * 0.95 / trials), 1)
-    rule, dice = gate.SprtRule(100_000, sprt=Sprt(0, 30)), random.Random(1)
+    rule, dice = partial(SprtTest, games=100_000, sprt=Sprt(0, 30)), random.Random(1)
     report(
         "SPRT 0 to 30 promotes an equal engine",
         gates(rule, 0, trials, dice)[0],
@@ -115,10 +128,10 @@ def measure(options):
         "%",
         at_most=allowed,
     )
-    matching = gate.SprtRule(100_000, sprt=Sprt(0, 70, alpha=0.0075, beta=0.0095))
+    matching = partial(SprtTest, games=100_000, sprt=Sprt(0, 70, alpha=0.0075, beta=0.0095))
     for gap in (0, 20, 35, 50, 70):
         (fixed, _), (promoted, games) = (
-            gates(r, gap, trials, dice) for r in (gate.FixedRule(400), matching)
+            gates(r, gap, trials, dice) for r in (partial(FixedRule, games=400), matching)
         )
         print(
             f"{gap:+} Elo: the fixed rule promotes {fixed:.1f}%; "

@@ -3,9 +3,9 @@
 import random
 from statistics import fmean
 
-from matches.rating.spsa import Spsa
+from matches.experiments.spsa import Spsa
 from registry.formats.parameters import Parameter
-from tests.benchmarks.statistics import chances
+from tests.benchmarks.statistics import chances, simulate
 from tests.benchmarks.tools import report
 
 PARAMETERS = 10
@@ -30,12 +30,13 @@ def recovered(games, seed):
             ((value - best) / (one.start - best)) ** 2 for one, best, value in places
         )
 
-    spsa, values = Spsa(parameters, games // 2, seed), [one.start for one in parameters]
-    for k in range(1, games // 2 + 1):
-        first, second = spsa.sides(values, k)
-        lead = sum(lot.choices([1, 0, -1], chances(loss(second) - loss(first), 0.3), k=2))
-        values = spsa.updated(values, k, lead)
-    return 1 - loss(values) / LOSS
+    def play(*players):
+        first, second = (loss(float(option[1]) for option in one.tuned) for one in players)
+        return lot.choices([2, 1, 0], chances(second - first, 0.3), k=2)
+
+    spsa = Spsa(games=games, engine="simulated", parameters=parameters, seed=seed)
+    simulate(spsa, play)
+    return 1 - loss(spsa.point()) / LOSS
 
 
 def measure(options):

@@ -17,7 +17,7 @@ SLEEPER = Path(__file__).with_name("sleeper.sh")
 
 def busy_share():
     """Time in games over slot time, from the first game's start to the last one's."""
-    games = Match.objects.filter(batch__run=Run.objects.first()).exclude(result="")
+    games = Match.objects.filter(run=Run.objects.first()).exclude(result="")
     spans = list(games.values_list("started_at", "reported_at"))
     first, last = min(start for start, _ in spans), max(start for start, _ in spans)
     playing = sum((min(end, last) - start).total_seconds() for start, end in spans)

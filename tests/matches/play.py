@@ -2,9 +2,8 @@
 
 from matches.models import Run
 from matches.services.ledger import results
-from matches.services.queue import claiming
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import lifecycle
+from matches.services.runs import lifecycle, playing
 from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from tests.support import TESTER
 
@@ -23,7 +22,7 @@ def start(games, *, owner="", size=2, overlap=False, **request):
 
 
 def take(claimant=WORKER):
-    return claiming.claim(claimant)
+    return playing.claim(claimant)
 
 
 def take_all(claimant=WORKER):
@@ -33,7 +32,7 @@ def take_all(claimant=WORKER):
 def finish(match, result="draw", **details):
     """`result` may be the winner's ID."""
     side = {match.white_id: "white", match.black_id: "black"}.get(result, result)
-    return results.report(match.pk, results.Report(side, **details), lease=match.lease)
+    return playing.report(match.pk, results.Report(side, **details), lease=match.lease)
 
 
 def play_out(result="draw"):
@@ -43,3 +42,12 @@ def play_out(result="draw"):
 
 def fresh(run):
     return Run.objects.get(pk=run.pk)
+
+
+def strength_tests():
+    """Return the gates and the comparisons, the latest first."""
+    return Run.objects.filter(kind__in=("gate", "compare"))
+
+
+def tunings():
+    return Run.objects.filter(kind="tune")

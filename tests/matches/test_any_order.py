@@ -17,12 +17,22 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from matches.models import Batch, Gate, Match, RatingChange, Run
-from matches.services.ledger import exclusion, finalizing, results, scheduling
+from matches.experiments.strength_requests import GateRequest
+from matches.models import Batch, Match, RatingChange, Run
+from matches.services.ledger import exclusion, results
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.queue import expiry
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import aborting, gates, lifecycle, resuming
+from matches.services.runs import (
+    aborting,
+    batch_actions,
+    experiment_runs,
+    expiry,
+    lifecycle,
+    playing,
+    resuming,
+    scheduling,
+    stopping,
+)
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
 from registry.models import Engine, Event
@@ -70,13 +80,16 @@ def play_to_the_end():
         engines.update(engine, enabled=True, actor=TESTER)
     for _ in range(100):
         for match in Match.objects.unfinished().order_by("id"):
-            results.report(match.pk, results.Report("draw"), actor=TESTER)
+            playing.report(match.pk, results.Report("draw"), actor=TESTER)
         if held := Batch.objects.filter(held=True, status="open", kind="games").first():
-            finalizing.finalize_batches([held.pk], actor=TESTER)
+            batch_actions.finalize_batches([held.pk], actor=TESTER)
         stopped = Run.objects.exclude(status__in=("active", *Run.OVER))
         if run := stopped.filter(batches__status="open").first():
             resuming.resume(run, {}, RunOwner(), actor=TESTER)
-        elif not Batch.objects.live().exists():
+        elif (
+            not Batch.objects.live().exists()
+            and not Match.objects.filter(run__status="active").unfinished()
+        ):
             if not stopped.exists():
                 return
             resuming.resume(stopped.first(), {}, RunOwner(), actor=TESTER)
@@ -85,13 +98,17 @@ def play_to_the_end():
 
 def assert_all_has_ended():
     endings = Counter(Event.objects.filter(actor="arena").values_list("subject", "action"))
+    extensions = Counter(Event.objects.filter(action="extend").values_list("subject", flat=True))
     for run in Run.objects.all():
         assert run.status in Run.OVER
-        assert endings[f"run {run.pk}", f"run {run.status}"] == 1
-        if run.status == "finished" and run.kind != "batch":
-            assert Match.objects.filter(batch__run=run).valid().count() == run.games
-    for gate in Gate.objects.all():
-        assert endings[f"gate {gate.pk}", "verdict" if gate.verdict else "gate aborted"] == 1
+        ends = 1 + extensions[f"gate {run.pk}"]
+        assert sum(endings[f"run {run.pk}", f"run {status}"] for status in Run.OVER) == ends
+        assert endings[f"run {run.pk}", f"run {run.status}"]
+        if run.kind == "gate":
+            assert endings[f"gate {run.pk}", "gate aborted"] == (not run.verdict)
+            assert endings[f"gate {run.pk}", "verdict"] == ends - (not run.verdict)
+        if run.ran_its_course and run.kind != "batch":
+            assert Match.objects.filter(run=run).valid().count() == run.games
     for batch in Batch.objects.all():
         assert endings[f"batch {batch.pk}", f"batch {batch.status}"] == 1
 
@@ -115,7 +132,7 @@ class Ledger(RuleBasedStateMachine):
         """Finalized, held and being played, so that every operation has something to act on."""
         for rated in (True, False):
             [match] = scheduling.schedule(GamesRequest(1, rated=rated), {}, actor=TESTER).matches
-            results.report(match.pk, results.Report("white"), auto_finalize=rated, actor=TESTER)
+            playing.report(match.pk, results.Report("white"), auto_finalize=rated, actor=TESTER)
         scheduling.schedule(GamesRequest(2, rated=False), {}, actor=TESTER)
         self.claim()
 
@@ -130,8 +147,10 @@ class Ledger(RuleBasedStateMachine):
 
     @rule()
     def start_gate(self):
-        request = gates.GateRequest("a", "b", games=2)
-        attempt(may_start(rated=False), gates.start, request, {}, RunOwner(), actor=TESTER)
+        request = GateRequest("a", "b", games=2)
+        attempt(
+            may_start(rated=False), experiment_runs.start, request, {}, RunOwner(), actor=TESTER
+        )
 
     @rule()
     def claim(self):
@@ -149,12 +168,12 @@ class Ledger(RuleBasedStateMachine):
         for match in Match.objects.unfinished().order_by("id")[:games]:
             report = results.Report(result)
             unfinished = Match.objects.unfinished().filter(pk=match.pk).exists()
-            attempt(unfinished, results.report, match.pk, report, auto_finalize=auto, actor=TESTER)
+            attempt(unfinished, playing.report, match.pk, report, auto_finalize=auto, actor=TESTER)
 
     @rule(pick=PICKS)
     def finalize(self, pick):
         batch, fits = recent(Batch, pick, held=True, status="open", kind="games")
-        attempt(fits, finalizing.finalize_batches, [batch], actor=TESTER)
+        attempt(fits, batch_actions.finalize_batches, [batch], actor=TESTER)
 
     @rule(pick=PICKS, whole=st.booleans())
     def abort(self, pick, whole):
@@ -164,7 +183,7 @@ class Ledger(RuleBasedStateMachine):
             attempt(fits, aborting.abort_batch, batch, actor=TESTER)
             assert RatingChange.objects.count() == changes
         else:
-            match, fits = recent(Match, pick, batch__status="open", aborted_at=None)
+            match, fits = recent(Match, pick, pk__in=Match.objects.open(), aborted_at=None)
             attempt(fits, aborting.abort_matches, [match], actor=TESTER)
 
     @rule(engine=ENGINES, abort_open=st.booleans(), for_good=st.booleans())
@@ -183,9 +202,20 @@ class Ledger(RuleBasedStateMachine):
         batch, fits = recent(Batch, pick, status="open")
         attempt(fits and may_start(rated=False), resume_batch, batch)
 
+    @rule(pick=PICKS, stop=st.booleans())
+    def end_run(self, pick, stop):
+        run, fits = recent(Run, pick, status="active", kind="gate")
+        if fits:
+            (stopping.stop if stop else aborting.abort_run)(run, actor=TESTER)
+
+    @rule(pick=PICKS)
+    def extend(self, pick):
+        run, _ = recent(Run, pick, verdict="inconclusive")
+        attempt(False, stopping.extend, run, 2, RunOwner(), actor=TESTER)
+
     @rule(pick=PICKS, undo=st.booleans())
     def exclude(self, pick, undo):
-        match, fits = recent(Match, pick, status="completed")
+        match, fits = recent(Match, pick, pk__in=Match.objects.finalized())
         attempt(fits, exclusion.exclude, [match], undo=undo, reason="why", actor=TESTER)
 
     @rule()

@@ -2,10 +2,10 @@
 
 import pytest
 
-from matches.models import Gate, Match, ResultTally, Run
+from matches.models import Match, ResultTally, Run
 from matches.selectors import standings
 from matches.services.queue.claiming import Claimant
-from tests.matches.play import finish, fresh, play_out, start, take, take_all
+from tests.matches.play import finish, fresh, play_out, start, strength_tests, take, take_all
 from tests.support import assert_sound
 
 SPRT = ("--sprt", 0, 200)
@@ -165,7 +165,7 @@ def test_an_extension_sees_repeats_of_the_games_before_it_and_its_abort_spares_t
     pool("extend", test["run_id"], "--games", 4, "--detach")
     for _ in range(2):
         finish(take(), "draw", record="1. e4 e5 *")
-    assert Gate.objects.get().score.repeats == 2
+    assert strength_tests().get().test.state.repeats == 2
     pool("abort", "run", test["run_id"])
     assert Match.objects.valid().count() == 2
     assert_sound()
@@ -243,4 +243,4 @@ def test_extending_a_stopped_gate_never_makes_it_shorter(pool):
     pool("stop", gate["run_id"])
     pool("extend", gate["run_id"], "--games", 2, "--detach")
     play("draw", 2)
-    assert (Gate.objects.get().verdict, Gate.objects.get().games) == ("", 400)
+    assert (strength_tests().get().verdict, strength_tests().get().games) == ("", 400)

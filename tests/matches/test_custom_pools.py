@@ -188,7 +188,7 @@ def test_games_that_repeat_those_of_a_passed_gate_stay_out_of_the_fit(arena, cus
     (tmp_path / "book").write_text("".join(f"opening {n}\n" for n in range(4)))
     custom("{white} {black} {opening}", "--openings", "book")
     found = gate(arena, lambda match: {"result": "a", "record": match.opening}, "--games", 8)
-    fresh = Match.objects.filter(batch__run=found["rating_run_id"])
+    fresh = Match.objects.filter(run=found["rating_run_id"])
     assert (found["verdict"], fresh.exists(), in_fit(arena)) == ("promoted", True, 0)
     arena("exclude", fresh.first().pk, "--reason", "this has the evidence chosen anew")
     arena("exclude", fresh.first().pk, "--undo", "--reason", "and so does this")

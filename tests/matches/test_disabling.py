@@ -1,5 +1,5 @@
 from arena.wording.remedies import word
-from matches.services.runs.disabling import update_engine
+from matches.services.runs.aborting import update_engine
 from tests.support import TESTER
 
 

@@ -6,14 +6,14 @@ import pytest
 from django.db import transaction
 
 from arena.wording.remedies import word
-from matches.models import Batch, Gate, Run
-from matches.services.ledger import removal
-from matches.services.runs import aborting, gates, lifecycle
+from matches.experiments.strength_requests import GateRequest
+from matches.models import Batch, Run
+from matches.services.runs import aborting, experiment_runs, lifecycle, removal
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError
 from registry.models import Event
 from registry.services.audit import Actor
-from tests.matches.play import finish, fresh, play_out, start, take
+from tests.matches.play import finish, fresh, play_out, start, strength_tests, take
 from tests.support import TESTER
 
 ALLOWED = {
@@ -31,8 +31,8 @@ def endings():
 
 
 def start_gate():
-    return gates.start(
-        gates.GateRequest("a", "b", games=2, again=True, no_rating_games=True),
+    return experiment_runs.start(
+        GateRequest("a", "b", games=2, again=True, no_rating_games=True),
         {},
         RunOwner(),
         actor=TESTER,
@@ -73,13 +73,11 @@ def test_a_gate_logs_its_verdict_or_its_abort(pool):
     won = start_gate()
     play_out("a")
     dropped = start_gate()
-    aborting.abort_run(dropped.run_id, reason="wrong book", actor=TESTER)
+    aborting.abort_run(dropped.pk, reason="wrong book", actor=TESTER)
     assert endings() == [
-        f"batch finalized batch {won.batch_id}",
-        f"run finished run {won.run_id}",
+        f"run finished run {won.pk}",
         f"verdict gate {won.pk}",
-        f"batch cancelled batch {dropped.batch_id}",
-        f"run aborted run {dropped.run_id}",
+        f"run aborted run {dropped.pk}",
         f"gate aborted gate {dropped.pk}",
     ]
 
@@ -88,7 +86,7 @@ def test_a_gate_whose_opponent_is_removed_logs_its_end(pool):
     gate = start_gate()
     removal.remove("b", actor=TESTER)
     assert f"gate aborted gate {gate.pk}" in endings()
-    assert not Gate.objects.exists()
+    assert not strength_tests().exists()
 
 
 def test_an_ending_that_is_rolled_back_leaves_no_event(pool):

@@ -30,4 +30,4 @@ def test_a_runs_flag_wins_over_its_pools(pool, command, of_pool, of_run, reused)
     Path("spsa.txt").write_text("Skill Level, int, 6, 0, 20, 2, 0.2\n")
     pool("pool", "update", "default", of_pool)
     pool(*command.split(), *of_run, "--detach")
-    assert take().batch.conditions["reuse_engines"] is reused
+    assert take().conditions["reuse_engines"] is reused

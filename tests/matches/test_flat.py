@@ -1,15 +1,16 @@
 """Waves that are paired on demand, and work that does not grow with queues or long tests."""
 
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from matches import pairing
-from matches.models import Batch, Gate, Match, Run
-from matches.services.ledger import closing, matchmaking
-from matches.services.queue import claiming
+from matches.models import Batch, Match, Run
+from matches.services.ledger import matchmaking
 from matches.services.queue.ordering import Turn
-from matches.services.runs import in_waves, progress, stages
+from matches.services.runs import in_waves, playing, progress, stages
 from tests.matches.play import WORKER, finish, play_out, start, take, take_all
 from tests.support import assert_sound
 
@@ -23,12 +24,12 @@ def test_a_further_wave_is_paired_only_for_a_worker_that_would_wait(pool):
     first, _ = take(), take()
     finish(first)
     progress.advance_all()
-    assert claiming.has_work(WORKER)
+    assert playing.has_work(WORKER)
     assert statuses() == ["open"]
     take()
     assert statuses() == ["open", "queued"]
     assert len(take_all()) == 2 * in_waves.MOST_QUEUED_WAVES - 1
-    assert not claiming.has_work(WORKER)
+    assert not playing.has_work(WORKER)
 
 
 @pytest.mark.parametrize("flags", [["run", "--no-overlap"], ["pool", "update", "default"]])
@@ -49,7 +50,7 @@ def test_one_job_plays_the_same_games_with_and_without_overlap(arena):
         while match := take():
             progress.advance_all()
             finish(match, min(match.white_id, match.black_id))
-        games = Match.objects.filter(batch__run=run).order_by("id")
+        games = Match.objects.filter(run=run).order_by("id")
         return [(m.white_id[1], m.black_id[1], m.white_delta) for m in games]
 
     assert history("x", overlap=True) == history("y", overlap=False)
@@ -64,7 +65,7 @@ def test_a_game_takes_no_more_queries_with_many_runs_queued(pool, command):
         turn = Turn()
         with CaptureQueriesContext(connection) as asked:
             for _ in range(16):
-                finish(claiming.claim(WORKER, turn=turn))
+                finish(playing.claim(WORKER, turn=turn))
         return len(asked)
 
     pool(*command, "--detach")
@@ -75,20 +76,22 @@ def test_a_game_takes_no_more_queries_with_many_runs_queued(pool, command):
     assert queries() < 1.2 * alone
 
 
-def test_a_long_fixed_gate_is_scheduled_and_completed_a_part_at_a_time(pool, monkeypatch):
+def test_a_long_fixed_gate_is_scheduled_in_parts_and_its_verdict_writes_no_match(pool, monkeypatch):
     monkeypatch.setattr(stages, "FIXED_PAIRS_AHEAD", 3)
-    monkeypatch.setattr(closing, "MATCHES_AT_ONCE", 8)
     pool("gate", "a", "--against", "b", "--games", 30, "--detach")
     assert Match.objects.count() == 6
-    with monkeypatch.context() as patch:
-        patch.setattr(progress, "_complete_batches", lambda: None)
-        play_out("b")
-    assert (Gate.objects.get().verdict, Run.objects.get().played) == ("rejected", 30)
-    assert Match.objects.filter(status="completed").count() == 8
+    for _ in range(29):
+        finish(take(), "b")
+    last = take()
+    assert Match.objects.filter(status="completed").count() == 29
+    assert pool.json("leaderboard")[0]["fitted_games"] == 0
     assert_sound()
-    progress.advance_all()
+    with CaptureQueriesContext(connection) as queries:
+        finish(last, "b")
+    writes = [query for query in queries if re.search("UPDATE \\W?matches_match", query["sql"])]
+    assert len(writes) == 1
+    assert (Run.objects.get().verdict, Run.objects.get().played) == ("rejected", 30)
     assert pool.json("leaderboard")[0]["fitted_games"] == 30
-    assert not Batch.objects.incomplete()
     assert_sound()
 
 

@@ -14,7 +14,7 @@ def forfeit(match, loser, termination="crash"):
 def play(arena, command, outcome, code):
     """`outcome` gives a slot's winner, or the forfeiting engine and its termination."""
     run = arena.json(*command.split(), "--detach")["run_id"]
-    while (match := take()) and match.batch.run_id == run:
+    while (match := take()) and match.run_id == run:
         found = outcome(match.slot)
         finish(match, found) if isinstance(found, str) else forfeit(match, *found)
     assert_sound()

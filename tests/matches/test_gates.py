@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from matches.models import Gate, Match
+from matches.models import Match
 from registry.models import Reign
-from tests.matches.play import finish, play_out, take, take_all
+from tests.matches.play import finish, play_out, strength_tests, take, take_all
 from tests.support import assert_sound
 
 
@@ -62,7 +62,7 @@ def test_the_verdict_is_the_same_in_any_order_of_arrival(pool, flags):
     for seed in range(4):
         gate(pool, "--again", *flags)
         lot, playing = random.Random(seed), []
-        while not Gate.objects.first().verdict:
+        while not strength_tests().first().verdict:
             playing += filter(None, [take() for _ in range(6 - len(playing))])
             match = playing.pop(lot.randrange(len(playing)) if seed else 0)
             finish(match, outcomes[match.slot])
@@ -85,7 +85,7 @@ def test_a_void_or_aborted_game_is_replaced_with_the_same_opening_and_colours(po
     assert {(m.slot, m.white_id, m.opening) for m in take_all()} == {
         (m.slot, m.white_id, m.opening) for m in games[::2]
     }
-    assert "only its games can decide" in pool.refused("finalize", first.batch_id)
+    assert first.batch_id is None, "so nobody can finalize it before its games decide"
 
 
 @pytest.mark.parametrize("command", ["abort batch", "abort engine b", "disable a --abort-open"])

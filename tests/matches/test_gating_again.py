@@ -2,11 +2,11 @@
 
 import pytest
 
-from matches.models import Gate, Match, Run
+from matches.models import Match, Run, Stage
 from matches.services.runs import resuming
 from matches.services.runs.lifecycle import RunOwner
 from registry.models import Engine
-from tests.matches.play import play_out
+from tests.matches.play import play_out, strength_tests
 from tests.support import assert_sound
 
 
@@ -22,7 +22,7 @@ def test_the_same_gate_is_played_once(pool, winner, code):
     play_out(winner)
     ratings = pool.ratings()
     assert gate(pool, "a", "--against", "b", "--games", 4, code=code)["id"] == first["id"]
-    assert (pool.ratings(), Gate.objects.count()) == (ratings, 1)
+    assert (pool.ratings(), strength_tests().count()) == (ratings, 1)
     assert gate(pool, "a", "--against", "b", "--games", 4, "--again")["id"] != first["id"]
     assert_sound()
 
@@ -153,7 +153,7 @@ def test_a_gate_that_an_earlier_release_extended_is_the_same_gate(pool):
     play_out("a")
     pool("extend", first["run_id"], "--games", 100, "--detach")
     play_out("a")
-    Gate.objects.update(asked_games=[])
+    Stage.objects.update(asked_games=None)
     assert gate(pool, *asked)["id"] == first["id"]
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from django.apps import apps
 
-from matches.models import Match
+from matches.models import Batch, Match
 from registry.formats import time_tags
+from registry.models import Pool
 from tests.recorded import DATA
 from tests.support import assert_sound
 
@@ -31,8 +32,15 @@ def bring(arena):
 
 
 def migrate():
+    """Run the migration that files games. When it runs, imported games are still in batches."""
+    imported = Match.objects.filter(kind="imported")
+    batch = Batch.objects.create(pool=Pool.objects.first(), kind="import", rated=False, k_factor=0)
+    imported.update(batch=batch)
     import_module("matches.migrations.0014_lists_of_imported_games").file_imported_games(apps, None)
-    import_module("matches.migrations.0016_passed_tests_leave_the_fit").forward(apps, None)
+    imported.update(batch=None)
+    batch.delete()
+    later = import_module("matches.migrations.0019_fill_stages")
+    later.count_results(later.Tables(apps))
 
 
 def fitted_games(arena, *flags):

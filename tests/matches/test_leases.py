@@ -95,4 +95,4 @@ def test_a_match_scheduled_before_the_game_was_known_gets_its_opening_when_claim
 
 def test_runs_share_standing_workers(pool):
     first, second = start(8, size=8, rated=False), start(8, size=8, rated=False)
-    assert [take().batch.run_id for _ in range(4)] == [first.pk, second.pk] * 2
+    assert [take().run_id for _ in range(4)] == [first.pk, second.pk] * 2

@@ -15,7 +15,7 @@ def test_a_claim_keeps_unknown_conditions_and_their_games_get_a_list_of_their_ow
     pool.schedule(1)
     Batch.objects.update(conditions=NEWER, dealt=False)
     match = take(Claimant("script", controller=True))
-    assert (match.batch.conditions, match.batch.dealt) == (NEWER, True)
+    assert (match.conditions, match.batch.dealt) == (NEWER, True)
     finish(match)
     assert json.loads(Match.objects.get().rating_list) == {"movetime": 50, "ponder": True}
     assert "--ponder" in pool("leaderboard").out

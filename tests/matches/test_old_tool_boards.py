@@ -85,8 +85,10 @@ def test_a_game_that_is_played_here_can_repeat_one_of_the_old_tools(arena):
     old = Match.objects.get(pk=1)
     here = lists.counted_in(old.rating_list, lists.own_key(old.pool))
     assert here != old.rating_list
-    twins = [Match(fingerprint=old.fingerprint, rating_list=key) for key in (here, "")]
-    repeats.mark(old.batch, twins)
+    twins = [
+        Match(kind="rated", fingerprint=old.fingerprint, rating_list=key) for key in (here, "")
+    ]
+    repeats.mark(old.pool, twins)
     assert [twin.evidence for twin in twins] == [False, True]
 
 

@@ -7,9 +7,9 @@ import pytest
 from django.utils import timezone
 
 from matches.models import Match, Run
-from matches.services.queue import expiry, leases
+from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import lifecycle
+from matches.services.runs import expiry, lifecycle
 from tests.matches.play import finish, fresh, start, take, take_all
 from tests.support import assert_sound, lapse, sweep
 

@@ -32,7 +32,7 @@ def play_out(seed=1, truth=TRUTH, most=5000, **details):
 
 
 def meetings(run):
-    games = Match.objects.filter(batch__run=run).valid().values_list("white", "black")
+    games = Match.objects.filter(run=run).valid().values_list("white", "black")
     return Counter("".join(sorted(pair)) for pair in games)
 
 

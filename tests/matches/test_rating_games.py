@@ -67,7 +67,7 @@ def test_older_champions_are_opponents_unless_they_cannot_play(pool, tmp_path):
         if candidate == "a":
             (tmp_path / "net").write_text("one")
         play_out("draw")
-    last = Match.objects.filter(batch__run=Run.objects.first())
+    last = Match.objects.filter(run=Run.objects.first())
     assert {engine.pk for engine in last.players()} == {"a", "b", "d"}
     assert {run["status"] for run in pool.json("runs")} == {"finished"}
 

@@ -7,8 +7,8 @@ from itertools import groupby
 from django.utils import timezone
 
 from matches.models import Match, Run
-from matches.services.queue import claiming
 from matches.services.queue.ordering import Turn
+from matches.services.runs import playing
 from runner.services import workers
 from tests.matches.play import WORKER, finish
 
@@ -20,15 +20,15 @@ def queue(pool, *flags):
 def play(turns, games, seconds=lambda run: 1):
     """The processes finish their games in turn. Returns what each played, as (run, slot)."""
     played = [[] for _ in turns]
-    playing = [claiming.claim(WORKER, turn=turn) for turn in turns]
+    held = [playing.claim(WORKER, turn=turn) for turn in turns]
     for number in range(games):
-        match = playing[own := number % len(turns)]
-        played[own].append((match.batch.run_id, match.slot))
-        began = timezone.now() - timedelta(seconds=seconds(match.batch.run_id))
+        match = held[own := number % len(turns)]
+        played[own].append((match.run_id, match.slot))
+        began = timezone.now() - timedelta(seconds=seconds(match.run_id))
         Match.objects.filter(pk=match.pk).update(started_at=began)
         finish(match)
         if number < games - len(turns):
-            playing[own] = claiming.claim(WORKER, turn=turns[own])
+            held[own] = playing.claim(WORKER, turn=turns[own])
     return played
 
 

@@ -27,9 +27,7 @@ def play_out():
 
 
 def games(run):
-    return list(
-        Match.objects.filter(batch__run=run).valid().values_list("opening", "white", "black")
-    )
+    return list(Match.objects.filter(run=run).valid().values_list("opening", "white", "black"))
 
 
 @pytest.mark.parametrize("players", range(2, 12))

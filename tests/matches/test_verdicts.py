@@ -4,7 +4,10 @@ from itertools import pairwise
 
 import pytest
 
-from matches.services.runs import judging
+from matches.experiments.base import GameResult
+from matches.experiments.strength_requests import GateRequest
+from matches.models import Stage
+from matches.services.runs import driver
 from tests.matches.play import finish, play_out, take_all
 from tests.recorded import DATA
 
@@ -15,7 +18,7 @@ def gate(arena, candidate, *flags):
 
 def let_candidates_win():
     for match in take_all():
-        finish(match, match.batch.focus_id)
+        finish(match, match.run.focus_id)
 
 
 def test_of_two_gates_against_one_champion_only_the_first_exits_0(pool):
@@ -66,11 +69,14 @@ def test_a_book_too_small_for_the_test_is_named(pool, flags, said):
     assert said in told if said else "must serve" not in told
 
 
-def test_the_llrs_path_stays_even_however_long_the_test():
-    trace = []
-    for games in range(2, 40_003, 2):
-        trace = judging.extended_trace(trace, games, games / 1000)
-    points = [0, *(games for games, _ in trace)]
+def test_the_llrs_path_stays_even_however_long_the_test(monkeypatch):
+    test = GateRequest("a", "b", sprt=(0, 5)).experiment(["a", "b"])
+    stage = Stage(method=test.METHOD, settings=test.stored(), games=test.games)
+    # The LLR itself takes most of the time, and is not what is tested.
+    monkeypatch.setattr(type(test.sprt), "llr", lambda _, pairs: sum(pairs) / 500)
+    for pair in range(20_001):
+        driver.tell(stage, pair, (GameResult(1), GameResult(1)))
+    points = [games for games, _ in stage.points]
     assert (points[-1], len(points) <= 502) == (40_002, True)
     assert max(b - a for a, b in pairwise(points)) <= 40_002 / 250
 

@@ -7,6 +7,7 @@ import pytest
 
 from matches.models import Match
 from matches.services.ledger import results
+from matches.services.runs import playing
 from registry.models import Engine, Pin
 from registry.services import copies
 from tests.matches.play import finish, take
@@ -217,7 +218,7 @@ def test_a_file_that_a_failed_start_lacked_is_tracked(arena, build, first_try, t
         arena.schedule(1)
         match = Match.objects.get()
         side = "white" if match.white_id == "a" else "black"
-        results.report(match.pk, results.Report("void", termination="start_failure", fault=side))
+        playing.report(match.pk, results.Report("void", termination="start_failure", fault=side))
     build(1, "net")
     may_play(arena)
     build(2, "net")

@@ -37,7 +37,7 @@ def test_a_patch_is_built_passes_both_stages_and_is_announced(shell, tiny, liste
     assert len(builds(home)) == 2
     [message] = listener.messages
     assert f"Comparison {found['id']} passed" in message["title"]
-    assert f"http://site/admin/matches/comparison/{found['id']}/change/" in message["message"]
+    assert f"http://site/admin/matches/run/{found['id']}/change/" in message["message"]
     assert_sound()
 
 

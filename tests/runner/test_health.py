@@ -6,13 +6,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from matches.models import Gate, Match
+from matches.models import Match
 from matches.rating import outliers
 from registry.models import Event, Notification, Recipient
 from runner.models import Worker
 from runner.services import lost_workers
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.matches.conftest import pool  # noqa: F401 (a fixture)
+from tests.matches.play import strength_tests
 from tests.support import assert_sound
 
 
@@ -92,8 +93,8 @@ def test_a_controller_that_keeps_forfeiting_is_paused_and_its_games_stay(control
 
     assert api(f"POST workers/{bad['id']}/exclude/", {"reason": "hot"}) == {"games": forfeited}
     assert api(f"POST workers/{bad['id']}/exclude/", {"reason": "hot"}) == {"games": 0}
-    score = Gate.objects.get().score
-    assert (score.games, score.candidate_forfeits + score.champion_forfeits) == (24, 0)
+    score = strength_tests().get().test.state
+    assert (score.games, score.new_forfeits + score.base_forfeits) == (24, 0)
 
     api(f"POST workers/{bad['id']}/drain/", {"undo": True})
     assert control("bad", fault="black")

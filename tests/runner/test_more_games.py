@@ -112,7 +112,7 @@ def test_tablebases_are_asked_for_by_a_run_and_named_by_each_worker(shell, arena
     shell(*flags, "--syzygy", tmp_path)
     shell(*flags, "--syzygy-pieces", 3, ARENA_SYZYGY=tmp_path)
     shell(*flags, ARENA_SYZYGY=tmp_path)
-    asked = [m.batch.conditions.get("syzygy_pieces") for m in Match.objects.valid().order_by("pk")]
+    asked = [m.conditions.get("syzygy_pieces") for m in Match.objects.valid().order_by("pk")]
     assert asked == [3, 3, None]
 
 

@@ -45,7 +45,7 @@ def test_a_worker_refuses_a_run_whose_engine_nobody_could_try(work, toga, comman
     assert not Match.objects.exclude(status__in=("scheduled", "aborted")).exists()
     assert "nodes" not in Pool.objects.get().conditions
     toga("run", "--games", 2, "--depth", 1, "--detach")
-    assert take().batch.conditions["depth"] == 1
+    assert take().conditions["depth"] == 1
 
 
 def test_a_run_under_way_leaves_such_an_engine_out_without_a_void(trio):

@@ -47,7 +47,7 @@ def test_a_patch_passes_and_is_announced(pool, tiny, repository_server, listener
     assert (test.data["candidate"], test.data["champion"]) == (tiny.id("patch"), tiny.id("main"))
     [message] = wait_until(lambda: listener.messages, "the notification")
     assert f"Comparison {test.data['id']} passed" in message["title"]
-    assert f"http://site/admin/matches/comparison/{test.data['id']}/change/" in message["message"]
+    assert f"http://site/admin/matches/run/{test.data['id']}/change/" in message["message"]
     assert all(build.bench_origin.startswith("host ") for build in Build.objects.all())
     assert not list(home.glob("builds/*"))
     assert len(list(tmp_path.glob("*/builds/*/built.json"))) >= 2

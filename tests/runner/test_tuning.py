@@ -4,10 +4,9 @@ from collections import Counter
 
 import pytest
 
-from matches.models import Batch, Match, ResultTally, Run, Tuning
-from matches.services.runs.kinds import tune
+from matches.models import Batch, Match, ResultTally, Run
 from registry.models import Engine
-from tests.matches.play import finish, take
+from tests.matches.play import finish, take, tunings
 from tests.repositories import RECIPE
 from tests.support import assert_sound, mock, wait_until
 
@@ -25,10 +24,7 @@ def play_for_the_higher_value(games):
         finish(match, "white" if white > black else "black" if black > white else "draw")
 
 
-def test_values_follow_the_winner_across_batches_and_end_in_one_engine(
-    arena, register, file, monkeypatch
-):
-    monkeypatch.setattr(tune, "BATCH_GAMES", 12)
+def test_values_follow_the_winner_and_end_in_one_engine(arena, register, file):
     arena("pool", "update", "default", "--game", "chess")
     arena("register", "a", "--command", mock(), "--option", "Style=Solid")
     arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", "--detach")
@@ -44,7 +40,7 @@ def test_values_follow_the_winner_across_batches_and_end_in_one_engine(
         ["Style", "Solid"],
         ["Skill Level", "20"],
     ]
-    assert list(Batch.objects.values_list("status", flat=True)) == ["finalized"] * 4
+    assert (Batch.objects.count(), Match.objects.filter(status="completed").count()) == (0, 40)
     assert (Engine.objects.count(), ResultTally.objects.count()) == (2, 0)
     assert_sound()
 
@@ -89,7 +85,7 @@ def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, f
     journal = tmp_path / "journal"
     register(a=("--journal", journal, "--think", 0.01))
     job = shell.start("tune", "a", "--parameters", file, "--games", 40)
-    wait_until(lambda: Tuning.objects.filter(counted__gte=10).exists(), "some pairs")
+    wait_until(lambda: tunings().filter(stage__counted__gte=10).exists(), "some pairs")
     os.killpg(job.pid, signal.SIGKILL)
     job.finish(None)
     found = shell("resume", "--recover-running", "--json").json
@@ -110,5 +106,45 @@ def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file
     take()
     play_for_the_higher_value(11)
     arena("stop", run)
-    assert Tuning.objects.get().counted == 10
+    assert tunings().get().stage.counted == 10
     assert int(Engine.objects.get(pk="new").options[0][1]) > 6
+
+
+@pytest.fixture
+def tuning(arena, register, tmp_path):
+    """A running tuning of one option that has far to go."""
+    (tmp_path / "wide.txt").write_text("Skill Level, int, 2, 0, 20, 1, 0.02\n")
+    register(a=())
+    arena("pool", "update", "default", "--game", "chess")
+    return arena.json("tune", "a", "--parameters", "wide.txt", "--games", 1000, "--detach")["id"]
+
+
+def value_of(tuning):
+    return Run.objects.get(pk=tuning).stage.experiment.point()[0]
+
+
+def test_aborting_an_early_game_does_not_send_a_tuning_back_to_its_start(arena, tuning):
+    play_for_the_higher_value(40)
+    reached = value_of(tuning)
+    arena("abort", "match", Match.objects.earliest("pk").pk)
+    assert value_of(tuning) == reached > 3
+    play_for_the_higher_value(11)
+    assert value_of(tuning) > reached
+    assert_sound()
+
+
+def test_an_aborted_tuning_keeps_the_games_that_moved_its_values(arena, tuning):
+    play_for_the_higher_value(5)
+    assert "1 result cleared" in arena("abort", "run", tuning).out
+    assert Match.objects.valid().count() == 4
+    assert not Match.objects.unfinished().exists()
+    assert_sound()
+
+
+def test_a_mended_tuning_is_not_halted_for_the_forfeits_before(arena, tuning):
+    for _ in range(20):
+        finish(take(), "black", fault="white", termination="crash")
+    assert Run.objects.get().status == "failed"
+    arena("resume", "--run", tuning, "--detach")
+    play_for_the_higher_value(2)
+    assert Run.objects.get().is_active

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from matches.models import Comparison, Run, Tuning
+from matches.models import Run
 from registry.models import Engine
 from runner.agent_host import Options
-from tests.matches.play import finish, take
+from tests.matches.play import finish, strength_tests, take, tunings
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
 from tests.support import assert_sound
 
@@ -65,7 +65,7 @@ def test_stopping_a_tuning_of_crashes_registers_nothing(arena, tune, before):
     if before:
         arena(before, run, code=int(before == "stop"))
     assert "forfeited 6 of its 6 games" in arena.refused("stop", run)
-    assert (Run.objects.get().status, Tuning.objects.get().registered) == ("failed", None)
+    assert (Run.objects.get().status, tunings().get().tuning.registered) == ("failed", None)
     arena("abort", "run", run)
     assert_sound()
 
@@ -110,7 +110,7 @@ def test_an_option_that_stays_unread_in_play_fails_the_run_early(work, arena, st
     run = Run.objects.get()
     assert "10 games without reading the option 'dpeth'" in arena.refused("watch", run.pk)
     assert (run.status, run.played, Engine.objects.count()) == ("failed", 10, 1)
-    assert not Comparison.objects.exclude(reason="").exists()
+    assert not strength_tests().exclude(reason="").exists()
 
 
 @through_the_database

@@ -3,7 +3,6 @@
 from typing import Any
 
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.actions.runs import run_of
 from arena.services import alerts
 from registry.errors import ConflictError
 from registry.models import Engine
@@ -20,10 +19,10 @@ class Dismiss(Action[Any]):
         if isinstance(row, Worker):
             gone = (alerts.lost_workers(), alerts.paused_workers().filter(stopped=True))
             return any(found.filter(pk=row.pk).exists() for found in gone)
-        return alerts.stopped_runs().filter(pk=run_of(row).pk).exists()
+        return alerts.stopped_runs().filter(pk=row.pk).exists()
 
     def run(self, row: Any, data: Data) -> Done:
         if not self.offered(row):
             raise ConflictError(f"{row} needs no attention.")
-        alerts.dismiss(row if isinstance(row, Engine | Worker) else run_of(row), actor=self.actor)
+        alerts.dismiss(row, actor=self.actor)
         return Done(f"Dismissed: {row}.")

@@ -14,8 +14,7 @@ from arena.services import probes
 from arena.services.roles import Role
 from matches.models import Match
 from matches.selectors import dependents
-from matches.services.ledger import freezing, removal
-from matches.services.runs import aborting
+from matches.services.runs import aborting, freezing, removal
 from matches.services.runs.effects import Effects, Mode
 from registry.errors import ConflictError
 from registry.models import Engine

@@ -8,10 +8,10 @@ from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done, ReasonForm
 from arena.admin.actions.together import LedgerAction
 from arena.admin.forms import ConditionsForm
-from matches.models import Batch, Match, Result, Run
-from matches.services.ledger import corrections, exclusion, finalizing, holding, records, results
+from matches.models import Batch, Match, Result
+from matches.services.ledger import exclusion, records, results
 from matches.services.queue import leases
-from matches.services.runs import aborting
+from matches.services.runs import aborting, batch_actions, corrections, playing
 from matches.services.runs.effects import Effects, Mode
 from registry.errors import ConflictError
 from runner.services import starting, workers
@@ -38,12 +38,10 @@ class Finalize(LedgerAction[Batch]):
     def obstacle(self, row: Batch) -> str:
         if row.status not in Batch.LIVE:
             return f"is {row.status}"
-        if row.closed_by_run:
-            return "belongs to a test, which only its games can decide"
         return "has unfinished matches" if row.matches.unfinished().exists() else ""
 
     def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
-        return finalizing.finalize_batches([row.pk for row in rows], mode=mode, actor=self.actor)
+        return batch_actions.finalize_batches([row.pk for row in rows], mode=mode, actor=self.actor)
 
 
 class Hold(Action[Batch]):
@@ -51,10 +49,10 @@ class Hold(Action[Batch]):
     about = "No last result finalizes it, so results can be corrected until you do."
 
     def offered(self, row: Batch) -> bool:
-        return row.status in Batch.LIVE and not (row.closed_by_run or row.keep_open)
+        return row.status in Batch.LIVE and not row.keep_open
 
     def run(self, row: Batch, data: Data) -> Done:
-        holding.hold([row.pk], actor=self.actor)
+        batch_actions.hold([row.pk], actor=self.actor)
         return Done(f"{row} stays open until somebody finalizes it.")
 
 
@@ -66,7 +64,7 @@ class Release(LedgerAction[Batch]):
         return "" if row.keep_open and row.status in Batch.LIVE else "is not held open"
 
     def apply(self, rows: Sequence[Batch], data: Data, mode: Mode) -> Effects:
-        return holding.hold([row.pk for row in rows], undo=True, mode=mode, actor=self.actor)
+        return batch_actions.hold([row.pk for row in rows], undo=True, mode=mode, actor=self.actor)
 
 
 class HandOverForm(ConditionsForm):
@@ -79,7 +77,7 @@ class PlayOnWorkers(Action[Batch]):
     about = "Conditions apply only to a batch that stores none."
 
     def offered(self, row: Batch) -> bool:
-        played = row.run and row.run.status == Run.Status.ACTIVE and not row.run.manual
+        played = row.run and row.run.is_active
         return row.status in Batch.LIVE and not played and row.matches.unfinished().exists()
 
     def run(self, row: Batch, data: Data) -> Done:
@@ -95,9 +93,13 @@ class AbortMatch(LedgerAction[Match]):
     about = "It counts for nothing. A batch with nothing left to play is finalized or cancelled."
 
     def obstacle(self, row: Match) -> str:
-        if row.batch.status in Batch.LIVE and row.status != Match.Status.ABORTED:
+        if row.is_open and row.status != Match.Status.ABORTED:
             return ""
-        return f"is {row.status} and its batch is {row.batch.status}"
+        if not row.group:
+            return "is imported"
+        return (
+            f"is {row.status} and its {'stage' if row.stage_id else 'batch'} is {row.group_status}"
+        )
 
     def apply(self, rows: Sequence[Match], data: Data, mode: Mode) -> Effects:
         return aborting.abort_matches([row.pk for row in rows], **data, mode=mode, actor=self.actor)
@@ -121,21 +123,21 @@ class Report(Action[Match]):
         return row.status in Match.UNFINISHED
 
     def adapt(self, form: forms.Form, row: Match) -> None:
-        if not Hold(self.request).offered(row.batch):
+        if not (row.batch and Hold(self.request).offered(row.batch)):
             del form.fields["hold"]
 
     def consequence(self, row: Match) -> str:
-        held = f". {row.batch} is held open" if row.batch.keep_open else ""
+        held = f". {row.batch} is held open" if row.batch and row.batch.keep_open else ""
         return f"{row.white_id} has White, {row.black_id} has Black{held}"
 
     def run(self, row: Match, data: Data) -> Done:
         record = records.read(data["pgn"]) if data["pgn"] else ""
         report = results.Report(data["result"], record, data["reason"])
-        receipt = results.report(
+        receipt = playing.report(
             row.pk, report, auto_finalize=not data.get("hold"), actor=self.actor
         )
-        if data.get("hold"):
-            holding.hold([row.batch_id], actor=self.actor)
+        if row.batch_id and data.get("hold"):
+            batch_actions.hold([row.batch_id], actor=self.actor)
         if receipt.record_added:
             return Done(f"{row} had the result {data['result']}. Its record is stored.")
         return Done(f"{row} {'had' if receipt.repeated else 'has'} the result {data['result']}.")
@@ -152,7 +154,7 @@ class CorrectForm(ReasonForm):
 
 class Correct(Action[Match]):
     name, label, form, one_row = "correct", "Correct the result", CorrectForm, True
-    about = "Change the result, the record or both. Its batch is open, so no rating rests on them."
+    about = "Change the result, the record or both. No rating or verdict rests on them yet."
 
     def initial(self, row: Match) -> Data:
         return {"result": row.result}
@@ -193,7 +195,8 @@ class Exclude(Action[Match]):
     undo = False
 
     def offered(self, row: Match) -> bool:
-        return row.status == Match.Status.COMPLETED and bool(row.exclusion) == self.undo
+        is_final = row.status == Match.Status.COMPLETED and not row.is_open
+        return is_final and bool(row.exclusion) == self.undo
 
     def run(self, row: Match, data: Data) -> Done:
         state = "in the fit" if self.undo else "excluded"

@@ -14,10 +14,11 @@ from arena.services import probes
 from arena.services.roles import Role
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.errors import ConflictError
+from registry.inputs.options import parse_option
 from registry.models import DEFAULT_POOL, DEMO_POOL, Engine
 from registry.programs import agents
 from registry.services import engines, store
-from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, parse_option, stored_file
+from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, stored_file
 from runner.services import probing
 
 

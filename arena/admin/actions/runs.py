@@ -1,4 +1,4 @@
-"""Actions on a run, which the pages of its gate, comparison or tuning have too."""
+"""Actions on any run, be it waves, a test or an import."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +9,9 @@ from arena.admin import links, run_rows
 from arena.admin.actions.base import Action, Confirmation, Data, Done, ReasonForm, refusal
 from arena.admin.actions.together import LedgerAction
 from arena.wording import previews
-from matches.models import Gate, Run, Tuning
+from matches.models import Run
 from matches.selectors import dependents
-from matches.services.runs import aborting, lifecycle, resuming, stopping
+from matches.services.runs import aborting, kinds, lifecycle, resuming, stopping
 from matches.services.runs.effects import Effects, Mode
 from matches.services.runs.kinds.rate import RatingRun
 from matches.services.runs.lifecycle import RunOwner
@@ -19,56 +19,50 @@ from registry.errors import ArenaError
 from registry.inputs.text import count
 from runner.services import workers
 
-OfRun = Run | Gate | Tuning
 
-
-def run_of(row: OfRun) -> Run:
-    return row if isinstance(row, Run) else row.run
-
-
-class Pause(Action[OfRun]):
+class Pause(Action[Run]):
     name, label = "pause", "Pause"
     about = "Running games finish, and no more start."
 
-    def offered(self, row: OfRun) -> bool:
-        return run_of(row).status == Run.Status.ACTIVE
+    def offered(self, row: Run) -> bool:
+        return row.status == Run.Status.ACTIVE
 
-    def consequence(self, row: OfRun) -> str:
-        if not (others := dependents.held_up_by(run_of(row))):
+    def consequence(self, row: Run) -> str:
+        if not (others := dependents.held_up_by(row)):
             return "nothing else stops"
         return (
             f"its open wave keeps the pool's rated lock, so {run_rows.names(others)} will wait "
             "too. “Stop” ends it and frees the lock"
         )
 
-    def run(self, row: OfRun, data: Data) -> Done:
-        lifecycle.pause(run_of(row).pk, actor=self.actor)
+    def run(self, row: Run, data: Data) -> Done:
+        lifecycle.pause(row.pk, actor=self.actor)
         return Done(f"{row} is paused.")
 
 
-class Resume(Action[OfRun]):
+class Resume(Action[Run]):
     name, label = "resume", "Resume"
     about = "Standing workers go on with it, under its stored conditions."
     at_once = only_if_stopped = True
 
-    def offered(self, row: OfRun) -> bool:
-        run = run_of(row)
-        if run.status in (*Run.OVER, Run.Status.ACTIVE):
+    def offered(self, row: Run) -> bool:
+        if row.status in (*Run.OVER, Run.Status.ACTIVE):
             return False
         # A run that broke by leaving engines out can be resumed, since they get another try.
-        if run.status == Run.Status.FAILED and not run.left_out:
-            if run.kind == Run.Kind.RATE:
+        if row.status == Run.Status.FAILED and not row.left_out:
+            if row.kind == Run.Kind.RATE:
                 # Preparing a rating run's batch needs a fit, which is too slow for a live page.
-                return not RatingRun(run).lack_of_players(run.rating_plan)
+                return not RatingRun(row).lack_of_players(row.rating_plan)
             try:
-                resuming.require_next_batch(run.pk)
+                resuming.require_next_batch(row.pk)
             except ArenaError:
                 return False
-        return not run.focus or run.focus.enabled or run.batches.live().exists()
+        is_playable = not row.focus or row.focus.enabled
+        return is_playable or row.is_experiment or row.batches.live().exists()
 
-    def run(self, row: OfRun, data: Data) -> Done:
+    def run(self, row: Run, data: Data) -> Done:
         run = resuming.resume(
-            run_of(row), {}, RunOwner(), only_if_stopped=self.only_if_stopped, actor=self.actor
+            row, {}, RunOwner(), only_if_stopped=self.only_if_stopped, actor=self.actor
         )
         if run.status != Run.Status.ACTIVE:
             return Done(f"{row} is {run.status}.")
@@ -82,27 +76,30 @@ class HandOver(Resume):
     about = "Standing workers play the games that no controller has claimed."
     only_if_stopped = False
 
-    def offered(self, row: OfRun) -> bool:
-        return run_of(row).is_active and run_of(row).manual
+    def offered(self, row: Run) -> bool:
+        return row.is_active and row.manual
 
 
-class AbortRun(LedgerAction[OfRun]):
+class AbortRun(LedgerAction[Run]):
     name, label, form, destructive = "abort", "Abort", ReasonForm, True
-    about = "It stops for good. Finalized waves stay, and an aborted gate changes nothing."
+    about = (
+        "It stops for good. Finalized waves stay, an aborted gate changes nothing, and an import "
+        "is undone."
+    )
 
-    def obstacle(self, row: OfRun) -> str:
-        status = run_of(row).status
-        return f"is {status}" if status in Run.OVER else ""
+    def obstacle(self, row: Run) -> str:
+        can_be_undone = row.kind == Run.Kind.IMPORT and not row.is_aborted
+        return f"is {row.status}" if row.status in Run.OVER and not can_be_undone else ""
 
-    def apply(self, rows: Sequence[OfRun], data: Data, mode: Mode) -> Effects:
-        ids = [run_of(row).pk for row in rows]
+    def apply(self, rows: Sequence[Run], data: Data, mode: Mode) -> Effects:
+        ids = [row.pk for row in rows]
         return aborting.abort_runs(ids, **data, mode=mode, actor=self.actor)
 
-    def confirmation(self, rows: Sequence[OfRun]) -> Confirmation:
+    def confirmation(self, rows: Sequence[Run]) -> Confirmation:
         instead = [
             (f"Stop {str(row).lower()} instead, and keep its games", links.action(row, Stop.name))
             for row in rows[:5]
-            if not self.obstacle(row)
+            if row.status not in Run.OVER
         ]
         return replace(super().confirmation(rows), instead=instead)
 
@@ -111,18 +108,18 @@ class StopForm(forms.Form):
     reason = forms.CharField(required=False, max_length=2000, help_text="Kept in the audit log.")
 
 
-class Stop(Action[OfRun]):
+class Stop(Action[Run]):
     name, label, form, one_row = "stop", "Stop", StopForm, True
     about = "It ends now. Its results count, and the games that are being played are dropped."
 
-    def offered(self, row: OfRun) -> bool:
-        return run_of(row).status not in Run.OVER
+    def offered(self, row: Run) -> bool:
+        return row.status not in Run.OVER
 
-    def require(self, row: OfRun) -> None:
-        run_of(row).require_transition(Run.Status.FINISHED)
+    def require(self, row: Run) -> None:
+        row.require_transition(Run.Status.FINISHED)
 
-    def confirmation(self, rows: Sequence[OfRun]) -> Confirmation:
-        run = run_of(rows[0])
+    def confirmation(self, rows: Sequence[Run]) -> Confirmation:
+        run = rows[0]
         try:
             effects = stopping.stop(run.pk, mode=Mode.PREVIEW, actor=self.actor)
         except ArenaError as error:
@@ -130,9 +127,9 @@ class Stop(Action[OfRun]):
         kept = f"{count(run.played, 'result')} will be kept."
         return Confirmation([kept, *previews.describe(effects, done=False)], bool(effects.changes))
 
-    def run(self, row: OfRun, data: Data) -> Done:
-        stopping.stop(run_of(row).pk, **data, actor=self.actor)
-        run = Run.objects.get(pk=run_of(row).pk)
+    def run(self, row: Run, data: Data) -> Done:
+        stopping.stop(row.pk, **data, actor=self.actor)
+        run = Run.objects.get(pk=row.pk)
         if run.status == Run.Status.FAILED:
             return Done("", warnings=[f"{row} could not go on.", run.notice])
         return Done(f"{row} is stopped, and its games are kept.")
@@ -142,49 +139,47 @@ class ExtendForm(forms.Form):
     games = forms.IntegerField(help_text="How many more it may play.")
 
 
-class Extend(Action[OfRun]):
+class Extend(Action[Run]):
     name, label, form, one_row = "extend", "Extend", ExtendForm, True
     about = "It goes on from its score, under the same rule."
 
-    def require(self, row: OfRun) -> None:
-        stopping.extendable(run_of(row))
+    def require(self, row: Run) -> None:
+        kinds.of(row).require_extendable()
 
-    def initial(self, row: OfRun) -> Data:
-        return {"games": stopping.fewest_more_games(run_of(row).gate) or None}
+    def initial(self, row: Run) -> Data:
+        return {"games": kinds.of(row).require_extendable() or None}
 
-    def notices(self, row: OfRun) -> Sequence[str]:
-        if not (fewest := stopping.fewest_more_games(gate := run_of(row).gate)):
+    def notices(self, row: Run) -> Sequence[str]:
+        if not (fewest := kinds.of(row).require_extendable()):
             return ()
         return [
-            f"Its verdict needs all of its {count(gate.games, 'game')}, so it gets at least "
+            f"Its verdict needs all of its {count(row.stage.games, 'game')}, so it gets at least "
             f"{count(fewest, 'more game')}."
         ]
 
-    def run(self, row: OfRun, data: Data) -> Done:
-        run = run_of(row)
-        gate = stopping.extend(
-            run.pk, data["games"], workers.standing_owner(run.pool), actor=self.actor
-        )
-        told = f"{row} goes on, for up to {count(gate.games - gate.score.games, 'more game')}."
-        return Done(told, warnings=workers.unserved(gate.run))
+    def run(self, row: Run, data: Data) -> Done:
+        owner = workers.standing_owner(row.pool)
+        run = stopping.extend(row.pk, data["games"], owner, actor=self.actor)
+        more = count(run.stage.games - run.stage.counted, "more game")
+        return Done(f"{run} goes on, for up to {more}.", warnings=workers.unserved(run))
 
 
 class PriorityForm(forms.Form):
     priority = forms.IntegerField(help_text="Higher ones go first. Equal ones share the workers.")
 
 
-class Prioritize(Action[OfRun]):
+class Prioritize(Action[Run]):
     name, label, form = "prioritize", "Prioritize", PriorityForm
 
-    def offered(self, row: OfRun) -> bool:
-        return run_of(row).status not in Run.OVER
+    def offered(self, row: Run) -> bool:
+        return row.status not in Run.OVER
 
-    def initial(self, row: OfRun) -> Data:
-        return {"priority": run_of(row).priority}
+    def initial(self, row: Run) -> Data:
+        return {"priority": row.priority}
 
-    def run(self, row: OfRun, data: Data) -> Done:
-        lifecycle.prioritize(run_of(row).pk, data["priority"], actor=self.actor)
+    def run(self, row: Run, data: Data) -> Done:
+        lifecycle.prioritize(row.pk, data["priority"], actor=self.actor)
         return Done(f"{row} has the priority {data['priority']}.")
 
 
-ALL = (Pause, Resume, HandOver, Prioritize, Stop, AbortRun)
+ALL = (Pause, Resume, HandOver, Prioritize, Stop, AbortRun, Extend)

@@ -9,9 +9,8 @@ from arena.admin import links
 from arena.admin.actions import players
 from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, YesNoField, offer, offer_engines
-from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.runs import lifecycle
+from matches.services.runs import lifecycle, scheduling
 from registry.errors import Notice
 from registry.inputs.text import count
 from registry.models import Engine, Pool

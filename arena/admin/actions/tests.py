@@ -1,6 +1,6 @@
-"""Actions that start a gate, a comparison or a tuning."""
+"""Actions that start a gate, a comparison, a tuning or any other experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from django import forms
@@ -11,22 +11,23 @@ from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import RequestForm, form_field, offer, offer_engines, usual_pool
 from arena.admin.presets import OWN, PRESETS
 from arena.services.roles import Role, role_of
-from matches.models import Gate, Tuning
-from matches.services.runs import gates, tunings
-from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
-from matches.services.runs.stages import Then
+from matches import experiments
+from matches.experiments.requests import ExperimentRequest
+from matches.experiments.spsa import TuneRequest
+from matches.experiments.strength_requests import CompareRequest, GateRequest
+from matches.models import Run
+from matches.services.runs.experiment_runs import Then
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
-from registry.errors import ForbiddenError, InvalidError
+from registry.errors import ConflictError, ForbiddenError, InvalidError
 from registry.formats import parameters
 from registry.inputs.fields import Field, declared
 from registry.models import Engine, Source
-from runner.services import probing, tuning, workers
+from runner.services import starting, workers
 
 
 class PairsForm(RequestForm):
     """With the fields in which a second stage usually differs, gathered as `then`."""
 
-    request_class: ClassVar[type[PairsRequest]]
     without = ("pool",)
     incomplete = "An SPRT needs both bounds. For a number of games, leave both empty."
 
@@ -63,23 +64,39 @@ class PairsForm(RequestForm):
         return data | {"then": [Then(second, limit)] if second or limit else []}
 
 
-class _StartPairs(Action[Any]):
+def require_kind(run: Run, *kinds: str) -> None:
+    if run.kind not in kinds:
+        nouns = (experiments.requests()[kind].NOUN for kind in kinds)
+        raise ConflictError(f"{run} is no {' or '.join(nouns)}.")
+
+
+class StartExperiment(Action[Any]):
+    form: ClassVar[type[RequestForm]]
     creates = one_row = True
 
     def require(self, row: Any) -> None:
         if row:
             row.require_eligible(rated=True)
 
-    def start(self, asked: type[PairsRequest], values: Data, data: Data) -> Done:
-        request = self.request_from(asked, values)
-        owner = workers.standing_owner(gates.pool_of(request))
-        gate = probing.start_test(
-            request, data["conditions"], owner, data["then"], actor=self.actor
-        )
-        told = f"Started {str(gate).lower()}."
-        if gate.asked_before:
-            told = f"{gate} was asked for before, so no other is started."
-        return Done(told, links.page_of(gate), workers.unserved(gate.run))
+    def run(self, row: Any, data: Data) -> Done:
+        return self.start(self.form.request_class, data)
+
+    def start(self, asked: type[ExperimentRequest], data: Data) -> Done:
+        request, then = self.request_from(asked, data["request"]), data.get("then", ())
+        run = starting.start_experiment(request, data["conditions"], then, actor=self.actor)
+        told = f"Started {str(run).lower()}."
+        if run.asked_before:
+            told = f"{run} was asked for before, so no other is started."
+        return Done(told, links.page_of(run), workers.unserved(run))
+
+
+def for_other_kinds() -> Iterator[type[StartExperiment]]:
+    """Yield an action for each kind of experiment that has none of its own in this module."""
+    for kind, asked in experiments.requests().items():
+        if kind not in Run.Kind.values:
+            form = type("Form", (RequestForm,), {"request_class": asked, "without": ("pool",)})
+            members = {"name": kind, "label": f"New {asked.NOUN}", "about": asked.ABOUT}
+            yield type("Start", (StartExperiment,), {"form": form, **members})
 
 
 class GateForm(PairsForm):
@@ -87,7 +104,7 @@ class GateForm(PairsForm):
     incomplete = "An SPRT needs both bounds. For the fixed rule, leave both empty."
 
 
-class StartGate(_StartPairs):
+class StartGate(StartExperiment):
     name, label, form, tucked = "start_gate", "Gate against the champion", GateForm, True
     about = "The candidate takes the title if it scores above the threshold or passes the SPRT."
 
@@ -109,9 +126,6 @@ class StartGate(_StartPairs):
         else:
             offer_engines(form, "candidate", engines, "choose one")
         offer_engines(form, "against", engines, f"the champion{champion}")
-
-    def run(self, row: Any, data: Data) -> Done:
-        return self.start(GateRequest, data["request"], data)
 
 
 def _only_in(cls: type, other: type) -> dict[str, Field]:
@@ -178,7 +192,7 @@ class TestForm(PairsForm):
         return data
 
 
-class NewTest(_StartPairs):
+class NewTest(StartExperiment):
     name, label, form = "compare", "New test", TestForm
     submit = "Start the test"
     about = "Two engines play pairs of games until the answer is clear."
@@ -212,33 +226,34 @@ class NewTest(_StartPairs):
             form.hide_from_operators()
 
     def run(self, row: Any, data: Data) -> Done:
-        return self.start(GateRequest if data["title"] else CompareRequest, data["request"], data)
+        return self.start(GateRequest if data["title"] else CompareRequest, data)
 
 
 class RunAgain(NewTest):
     name, label = "again", "Run again"
 
-    def offered(self, row: Gate) -> bool:
-        return _StartPairs.offered(self, row)
+    def offered(self, row: Run) -> bool:
+        return StartExperiment.offered(self, row)
 
-    def require(self, row: Gate) -> None:
-        for engine in (row.candidate, row.champion):
+    def require(self, row: Run) -> None:
+        require_kind(row, Run.Kind.GATE, Run.Kind.COMPARE)
+        for engine in (row.gate.candidate, row.gate.champion):
             engine.require_eligible(rated=True)
         if prefilling.has_options(row) and not self.sets_options:
             raise ForbiddenError(f"{row} sets options, which needs the maintainer role.")
 
-    def initial(self, row: Gate) -> Data:
+    def initial(self, row: Run) -> Data:
         return prefilling.of_test(row)
 
-    def notices(self, row: Gate) -> Sequence[str]:
+    def notices(self, row: Run) -> Sequence[str]:
         return prefilling.differences(row)
 
-    def adapt(self, form: forms.Form, row: Gate) -> None:
-        super().adapt(form, row.candidate)
+    def adapt(self, form: forms.Form, row: Run) -> None:
+        super().adapt(form, row.gate.candidate)
 
 
 class TuneForm(RequestForm):
-    request_class, without = tunings.TuneRequest, ("pool",)
+    request_class, without = TuneRequest, ("pool", "parameters")
     parameters = forms.CharField(
         required=False,
         strip=False,
@@ -248,9 +263,9 @@ class TuneForm(RequestForm):
     file = forms.FileField(label="Or their file", required=False)
 
 
-class Tune(Action[Any]):
+class Tune(StartExperiment):
     name, label, role, form = "tune", "Tune", Role.MAINTAINER, TuneForm
-    creates = one_row = tucked = True
+    tucked = True
     about = "SPSA: the engine plays itself, and its options move toward the values that win."
 
     def offered(self, row: Any) -> bool:
@@ -267,23 +282,5 @@ class Tune(Action[Any]):
     def run(self, row: Any, data: Data) -> Done:
         if (upload := data["file"]) and data["parameters"].strip():
             raise InvalidError("Type the parameters or choose their file, not both.")
-        tuned = tunings.read(
-            parameters.text_of(upload.file, upload.name) if upload else data["parameters"]
-        )
-        request = self.request_from(tunings.TuneRequest, data["request"])
-        started = tuning.start(request, tuned, data["conditions"], actor=self.actor)
-        told = f"Started tuning {started.pk}."
-        return Done(told, links.page_of(started), workers.unserved(started.run))
-
-
-class TuneAgain(Tune):
-    name, label, tucked = "again", "Run again", False
-
-    def offered(self, row: Tuning) -> bool:
-        return super().offered(row.engine)
-
-    def initial(self, row: Tuning) -> Data:
-        return prefilling.of_tuning(row)
-
-    def notices(self, row: Tuning) -> Sequence[str]:
-        return prefilling.lost_conditions(row.run.pool, row.run.conditions)
+        text = parameters.text_of(upload.file, upload.name) if upload else data["parameters"]
+        return super().run(row, data | {"request": data["request"] | {"parameters": text}})

@@ -44,7 +44,7 @@ class ClaimSerializer(ScheduledMatchSerializer):
     white_artifacts = HashesField(source="setup.white.artifacts", default=dict, read_only=True)
     black_artifacts = HashesField(source="setup.black.artifacts", default=dict, read_only=True)
     seed = serializers.IntegerField(source="controller_seed")
-    conditions = StoredConditionsSerializer(source="batch.conditions")
+    conditions = StoredConditionsSerializer()
 
     def get_lease_seconds(self, match: Any) -> float:
         return float(match.lease_length.total_seconds())
@@ -54,7 +54,8 @@ class ClaimSerializer(ScheduledMatchSerializer):
 class ClaimantSerializer(InputSerializer):
     worker = Text(max_length=200, help_text="A name for this controller.")
     pool = text()
-    batch = Integer(required=False)
+    batch = Integer(required=False, allow_null=True)
+    run = Integer(required=False, help_text="Only games of this run, such as a manual gate.")
     lease_seconds = Integer(default=30, min_value=1, max_value=MAX_LEASE_SECONDS)
 
 

@@ -67,6 +67,7 @@ class EngineSerializer(OutputSerializer):
 class RatingChangeSerializer(OutputSerializer):
     engine = serializers.CharField(source="engine_id")
     batch_id = serializers.IntegerField(allow_null=True)
+    gate_id = serializers.IntegerField(allow_null=True, help_text="The gate whose verdict it is.")
     delta = serializers.FloatField()
     rating_after = serializers.FloatField()
     at = Time()

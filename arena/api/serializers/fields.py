@@ -104,6 +104,11 @@ class Worded(serializers.CharField):
 
 
 @extend_schema_field({"type": ["array", "null"], "items": {"type": ["number", "null"]}})
-class IntervalField(serializers.Field[Any, Any, Any, Any]):
+class BoundsField(serializers.Field[Any, Any, Any, Any]):
+    def to_representation(self, value: Any) -> list[float | None]:
+        return list(value)
+
+
+class IntervalField(BoundsField):
     def to_representation(self, value: Estimate) -> list[float | None]:
         return [value.low, value.high]

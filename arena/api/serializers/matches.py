@@ -14,7 +14,7 @@ _NO_RECORD = GameRecord()
 
 class PlayersSerializer(OutputSerializer):
     id = serializers.IntegerField()
-    batch_id = serializers.IntegerField()
+    batch_id = serializers.IntegerField(allow_null=True, help_text="A test or an import has none.")
     ordinal = serializers.IntegerField()
     white_id = serializers.CharField()
     black_id = serializers.CharField()
@@ -30,7 +30,6 @@ class PairingSerializer(PlayersSerializer):
 
     id = None  # type: ignore[assignment]
     match_id = serializers.IntegerField(source="pk", allow_null=True)
-    batch_id = serializers.IntegerField(allow_null=True)
     ordinal = serializers.IntegerField(allow_null=True)
     white_rating = serializers.FloatField(source="white_rating_before")
     black_rating = serializers.FloatField(source="black_rating_before")
@@ -38,7 +37,8 @@ class PairingSerializer(PlayersSerializer):
 
 class ScheduledMatchSerializer(PlayersSerializer):
     pool = serializers.CharField(source="pool.name")
-    rated = serializers.BooleanField(source="batch.rated")
+    rated = serializers.BooleanField()
+    run_id = serializers.IntegerField(allow_null=True)
     white_seed = serializers.IntegerField(source="setup.white.seed", default=0, read_only=True)
     black_seed = serializers.IntegerField(source="setup.black.seed", default=0, read_only=True)
 
@@ -75,8 +75,11 @@ class MatchSerializer(ScheduledMatchSerializer):
     completed_at = Time(allow_null=True)
     aborted_at = Time(allow_null=True)
     strategy = serializers.ChoiceField(list(STRATEGIES), source="batch.strategy", allow_null=True)
-    batch_status = serializers.ChoiceField(Batch.Status.choices, source="batch.status")
-    run_id = serializers.IntegerField(source="batch.run_id", allow_null=True)
+    batch_status = serializers.ChoiceField(
+        Batch.Status.choices,
+        source="group_status",
+        help_text="Of its batch, or of its test's stage.",
+    )
     altered = serializers.BooleanField(help_text="Played with its test's own options or odds.")
     repeat = serializers.BooleanField()
     excluded = serializers.SerializerMethodField()

@@ -9,6 +9,7 @@ from arena.api.serializers.base import InputSerializer, OutputSerializer, Reason
 from arena.api.serializers.fields import Flag, Integer, IntervalField, Time, Worded, text
 from arena.api.serializers.matches import PairingSerializer
 from matches.models import Batch, Run
+from matches.models.run import kind_choices
 from matches.pairing import STRATEGIES
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs.lifecycle import WavesRequest
@@ -52,7 +53,7 @@ class ScheduledSerializer(OutputSerializer):
 
 
 class RunSerializer(_MatchmakingSerializer):
-    kind = serializers.ChoiceField(Run.Kind.choices)
+    kind = serializers.ChoiceField(kind_choices())
     status = serializers.ChoiceField(Run.Status.choices)
     message = Worded(source="notice")
     note = serializers.CharField(source="description")

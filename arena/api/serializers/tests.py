@@ -1,21 +1,25 @@
-"""Gates, comparisons and tunings."""
+"""Gates, comparisons, tunings and any other experiment. Each has its run's ID."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from arena.api.serializers import base
 from arena.api.serializers.base import OutputSerializer, example
-from arena.api.serializers.fields import IntervalField, OptionsField, Text, Worded
+from arena.api.serializers.fields import BoundsField, OptionsField, Text, Worded
 from arena.api.serializers.runs import PlaySerializer
-from matches.models import Comparison, Gate, Run, Stage
-from matches.rating.gate import FixedRule
+from matches.experiments.requests import ExperimentRequest
+from matches.experiments.spsa import TuneRequest
+from matches.experiments.strength_requests import CompareRequest, GateRequest
+from matches.models import Run, Stage
 from matches.rating.sprt import MODELS
-from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
-from matches.services.runs.tunings import TuneRequest
+from matches.selectors import verdicts
 from registry.formats.parameters import MAX_BYTES
-from registry.inputs.fields import Field, declared
+from registry.inputs.fields import declared
+
+GATE_VERDICTS = ["promoted", "rejected", "inconclusive"]
+COMPARISON_VERDICTS = ["passed", "failed", "inconclusive"]
 
 
 class ForfeitsSerializer(OutputSerializer):
@@ -32,79 +36,103 @@ class SprtSerializer(OutputSerializer):
 
 
 class _ScoreSerializer(OutputSerializer):
-    """What a stage has, and a test of its latest one."""
+    """The figures of a stage. A test shows those of its latest one."""
 
     forfeits = ForfeitsSerializer(help_text="For a test, in all of its stages.")
-    games = serializers.IntegerField(source="score.games")
-    wins = serializers.IntegerField(source="score.wins")
-    draws = serializers.IntegerField(source="score.draws")
-    losses = serializers.IntegerField(source="score.losses")
+    games = serializers.IntegerField()
+    wins = serializers.IntegerField()
+    draws = serializers.IntegerField()
+    losses = serializers.IntegerField()
     win_rate = serializers.FloatField(
-        source="score.win_rate", allow_null=True, help_text="Of the games that are not repeats."
+        allow_null=True, help_text="Of the games that are not repeats."
     )
-    pentanomial = serializers.ListField(
-        source="score.pentanomial", child=serializers.IntegerField()
-    )
-    llr = serializers.SerializerMethodField()
-    lower = serializers.FloatField(source="rule.sprt.lower", allow_null=True)
-    upper = serializers.FloatField(source="rule.sprt.upper", allow_null=True)
-    elo = serializers.FloatField(source="estimate.elo", allow_null=True)
-    los = serializers.FloatField(source="estimate.los", allow_null=True)
-    ci95 = IntervalField(source="estimate", allow_null=True)
-    nelo = serializers.FloatField(source="normalized.elo", allow_null=True)
-    nelo_ci95 = IntervalField(source="normalized", allow_null=True)
-    repeats = serializers.IntegerField(source="score.repeats")
-    max_games = serializers.IntegerField(source="rule.games")
-    threshold = serializers.SerializerMethodField()
-    sprt = SprtSerializer(source="rule.sprt", allow_null=True)
-    new_options = OptionsField(source="alteration.new_options", default=list, read_only=True)
-    base_options = OptionsField(source="alteration.base_options", default=list, read_only=True)
-    odds = serializers.FloatField(source="alteration.odds", allow_null=True)
-
-    def get_llr(self, of: Gate | Stage) -> float | None:
-        return (of.score.llr or 0.0) if of.rule.sprt else None
-
-    def get_threshold(self, of: Gate | Stage) -> float | None:
-        return float(of.rule.threshold) if isinstance(of.rule, FixedRule) else None
+    pentanomial = serializers.ListField(child=serializers.IntegerField())
+    llr = serializers.FloatField(allow_null=True)
+    lower = serializers.FloatField(allow_null=True)
+    upper = serializers.FloatField(allow_null=True)
+    elo = serializers.FloatField(allow_null=True)
+    los = serializers.FloatField(allow_null=True)
+    ci95 = BoundsField(allow_null=True)
+    nelo = serializers.FloatField(allow_null=True)
+    nelo_ci95 = BoundsField(allow_null=True)
+    repeats = serializers.IntegerField()
+    max_games = serializers.IntegerField()
+    threshold = serializers.FloatField(allow_null=True)
+    sprt = SprtSerializer(allow_null=True)
+    new_options = OptionsField(read_only=True)
+    base_options = OptionsField(read_only=True)
+    odds = serializers.FloatField(allow_null=True)
 
 
 class StageSerializer(_ScoreSerializer):
-    verdict = serializers.ChoiceField(Gate.Verdict.choices, allow_null=True)
+    verdict = serializers.ChoiceField(Run.Verdict.choices, allow_null=True)
     conditions = base.StoredConditionsSerializer()
+
+    def to_representation(self, instance: Stage) -> dict[str, Any]:
+        own = {"verdict": instance.verdict, "conditions": instance.conditions}
+        return super().to_representation({**instance.experiment.summary().figures, **own})
 
 
 class _OfRunSerializer(OutputSerializer):
-    id = serializers.IntegerField()
+    """Its fields are read from the run, its summary and that summary's figures."""
+
+    id = serializers.IntegerField(source="run.pk")
     status = serializers.ChoiceField(Run.Status.choices, source="run.status")
-    message = Worded(source="run.notice", help_text="Why its run has stopped, or waits.")
+    message = Worded(source="run.notice", help_text="Why it has stopped, or waits.")
     note = serializers.CharField(source="run.description")
     notes = serializers.ListField(source="run.notes", child=Worded())
     priority = serializers.IntegerField(source="run.priority")
-    run_id = serializers.IntegerField()
+    run_id = serializers.IntegerField(source="run.pk", help_text="The same as `id`.")
+
+    def more(self, run: Run) -> dict[str, Any]:
+        return {}
+
+    def to_representation(self, instance: Run) -> dict[str, Any]:
+        summary = instance.stage.experiment.summary()
+        values = {**summary.figures, "run": instance, "summary": summary, **self.more(instance)}
+        return super().to_representation(values)
+
+
+class ExperimentSerializer(_OfRunSerializer):
+    """An experiment whose kind has no serializer of its own."""
+
+    verdict = serializers.CharField(source="run.verdict", allow_null=True)
+    reason = serializers.CharField(source="run.reason")
+    games = serializers.IntegerField(source="run.stage.counted")
+    max_games = serializers.IntegerField(source="run.stage.games")
+    headline = serializers.CharField(source="summary.headline")
+    figures = serializers.DictField(source="summary.figures")
 
 
 class GateSerializer(_OfRunSerializer, _ScoreSerializer):
-    candidate = serializers.CharField(source="candidate_id")
-    champion = serializers.CharField(source="champion_id")
-    verdict = serializers.ChoiceField([v.value for v in Gate.VERDICTS], allow_null=True)
-    reason = serializers.CharField()
-    crowned = serializers.BooleanField(help_text="It made the candidate the champion.")
-    allow_forfeits = serializers.BooleanField()
-    rating_run_id = serializers.IntegerField(
-        allow_null=True, help_text="The run that rates a gate's winner with fresh games."
+    candidate = serializers.CharField(source="run.gate.candidate_id")
+    champion = serializers.CharField(source="run.gate.champion_id")
+    verdict = serializers.ChoiceField(GATE_VERDICTS, source="run.verdict", allow_null=True)
+    reason = serializers.CharField(source="run.reason")
+    crowned = serializers.BooleanField(
+        source="run.gate.crowned", help_text="It made the candidate the champion."
     )
-    elo_before = serializers.FloatField()
-    elo_after = serializers.FloatField(allow_null=True)
+    allow_forfeits = serializers.BooleanField(source="run.test.allow_forfeits")
+    rating_run_id = serializers.IntegerField(
+        source="run.gate.rating_run_id",
+        allow_null=True,
+        help_text="The run that rates a gate's winner with fresh games.",
+    )
+    elo_before = serializers.FloatField(source="run.gate.elo_before")
+    elo_after = serializers.FloatField(source="run.gate.elo_after", allow_null=True)
     games_needed = serializers.IntegerField(allow_null=True, help_text="Likely, for this stage.")
-    stage = serializers.IntegerField(source="stage_number", help_text="The latest one, from 1.")
-    stages = StageSerializer(many=True)
-    batch_id = serializers.IntegerField()
+    stage = serializers.IntegerField(source="run.stage.number", help_text="The latest one, from 1.")
+    stages = StageSerializer(source="run.stages", many=True)
+    batch_id = serializers.IntegerField(allow_null=True, help_text="Null: a test has no batch.")
+
+    def more(self, run: Run) -> dict[str, Any]:
+        return {"forfeits": verdicts.forfeits(run), "games_needed": verdicts.games_needed(run)}
 
 
 class ComparisonSerializer(GateSerializer):
     """`candidate` is the new engine, and `champion` the base."""
 
-    verdict = serializers.ChoiceField([v.value for v in Comparison.VERDICTS], allow_null=True)
+    verdict = serializers.ChoiceField(COMPARISON_VERDICTS, source="run.verdict", allow_null=True)
 
 
 @extend_schema_field(float)
@@ -126,47 +154,43 @@ class PathSerializer(OutputSerializer):
 
 
 class TuningSerializer(_OfRunSerializer):
-    engine = serializers.CharField(source="engine_id")
-    games = serializers.IntegerField(source="counted")
-    max_games = serializers.IntegerField(source="run.games")
-    parameters = ValueSerializer(many=True, source="settings", help_text="Integers are rounded.")
+    engine = serializers.CharField(source="run.focus_id")
+    games = serializers.IntegerField(source="run.stage.counted")
+    max_games = serializers.IntegerField(source="run.stage.games")
+    parameters = ValueSerializer(many=True, help_text="Integers are rounded.")
     text = serializers.CharField(help_text="The same in the form of the parameters' file.")
-    path = PathSerializer(many=True, source="points", help_text="In the order of `parameters`.")
-    registered = serializers.CharField(source="registered_id", allow_null=True)
+    path = PathSerializer(many=True, help_text="In the order of `parameters`.")
+    registered = serializers.CharField(source="run.tuning.registered_id", allow_null=True)
+
+    def more(self, run: Run) -> dict[str, Any]:
+        return {"path": [{"games": row[0], "values": row[1:]} for row in run.stage.points]}
 
 
-def _of_stage(cls: type[PairsRequest]) -> dict[str, Field]:
-    return {name: field for name, field in declared(cls).items() if name in cls.OF_STAGE}
+def for_request(cls: type[ExperimentRequest]) -> Any:
+    """Return the serializer of a request's fields, with `then` if stages may follow the first."""
+    noun, fields = cls.NOUN.title(), declared(cls)
+    members: dict[str, Any] = {"declarations": fields}
+    if cls.OF_STAGE:
+        about = "A stage that follows a pass. What it leaves out is as in the stage before."
+        own = {name: field for name, field in fields.items() if name in cls.OF_STAGE}
+        stage = type(
+            f"{noun}StageSerializer", (PlaySerializer,), {"declarations": own, "__doc__": about}
+        )
+        members["then"] = serializers.ListField(child=stage(), required=False, max_length=100)
+    return type(f"New{noun}Serializer", (PlaySerializer,), members)
 
 
-class GateStageSerializer(PlaySerializer):
-    """A stage that follows a pass. What it leaves out is as in the stage before."""
+NewGateSerializer = example(
+    candidate="sf-weak", against="sf", sprt=[0, 5], conditions={"nodes": 1000}
+)(for_request(GateRequest))
 
-    declarations: ClassVar = _of_stage(GateRequest)
-
-
-class ComparisonStageSerializer(PlaySerializer):
-    """A stage that follows a pass. What it leaves out is as in the stage before."""
-
-    declarations: ClassVar = _of_stage(CompareRequest)
-
-
-@example(candidate="sf-weak", against="sf", sprt=[0, 5], conditions={"nodes": 1000})
-class NewGateSerializer(PlaySerializer):
-    declarations = declared(GateRequest)
-    then = serializers.ListField(child=GateStageSerializer(), required=False, max_length=100)
-
-
-@example(
+NewComparisonSerializer = example(
     new="sf-weak",
     base="sf",
     sprt=[0, 5],
     conditions={"tc": "8+0.08"},
     then=[{"conditions": {"tc": "40+0.4"}}],
-)
-class NewComparisonSerializer(PlaySerializer):
-    declarations = declared(CompareRequest)
-    then = serializers.ListField(child=ComparisonStageSerializer(), required=False, max_length=100)
+)(for_request(CompareRequest))
 
 
 @example(engine="a", games=1000, parameters="Skill Level, int, 6, 0, 20, 2, 0.02")

@@ -14,10 +14,10 @@ from arena.api.serializers.controller import ClaimSerializer, LeaseSerializer
 from arena.api.serializers.matches import MatchSerializer
 from arena.api.views.base import ArenaViewSet, validated
 from arena.services.roles import Role
-from matches.models import Batch, Match
+from matches.models import Batch, Match, Run
 from matches.services.ledger import results
-from matches.services.queue import claiming, expiry, leases
-from matches.services.runs import progress
+from matches.services.queue import claiming, leases
+from matches.services.runs import expiry, playing, progress
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.inputs.text import require_line
 from registry.services import pools
@@ -39,6 +39,9 @@ class ControllerViewSet(ArenaViewSet):
         name = require_line(data["worker"], "The worker's name", 200)
         once = idempotency.key_of(request, data)
 
+        def named(key: str) -> bool:
+            return data.get(key) is not None
+
         def record_key(match: Match) -> None:
             if once:
                 once.record(body=ClaimSerializer(match).data)
@@ -48,17 +51,18 @@ class ControllerViewSet(ArenaViewSet):
                 name,
                 controller=True,
                 pools=(pools.resolve(data["pool"]).name,) if data.get("pool") else (),
-                batch=Batch.objects.numbered(data["batch"]).pk if "batch" in data else None,
+                batch=Batch.objects.numbered(data["batch"]).pk if named("batch") else None,
+                run=Run.objects.numbered(data["run"]).pk if named("run") else None,
                 lease=timedelta(seconds=data["lease_seconds"]),
             )
             if controllers.row_for(name, self.actor.name).draining:
                 return None
             # With no worker running, controllers' calls are all that moves the ledger along.
             expiry.expire()
-            if match := claiming.claim(claimant, record_key):
+            if match := playing.claim(claimant, record_key):
                 return match
             progress.advance_all()
-            return claiming.claim(claimant, record_key)
+            return playing.claim(claimant, record_key)
 
         body = idempotency.answer(once, take, ClaimSerializer)
         controllers.note_call(name)
@@ -95,7 +99,7 @@ class ControllerViewSet(ArenaViewSet):
         data = validated(serializers.ReportSerializer, body)
         lease, auto_finalize = data.pop("lease", None), data.pop("auto_finalize")
         report, actor = results.Report(**data), self.actor if lease is None else None
-        results.report(id, report, lease=lease, auto_finalize=auto_finalize, actor=actor)
+        playing.report(id, report, lease=lease, auto_finalize=auto_finalize, actor=actor)
         if lease:
             controllers.note_call(match.worker)
             if report.is_faulty:

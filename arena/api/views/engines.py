@@ -17,8 +17,7 @@ from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.engines import EngineSerializer, RatingChangeSerializer
 from arena.api.views.base import ArenaViewSet, Pagination
 from arena.services.roles import Role
-from matches.services.ledger import freezing, removal
-from matches.services.runs import aborting, disabling
+from matches.services.runs import aborting, freezing, removal
 from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, sources
@@ -89,7 +88,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("update_engine", request=serializers.EngineUpdateSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
         data = self.body(serializers.EngineUpdateSerializer)
-        engine, _ = disabling.update_engine(id, **data, actor=self.actor)
+        engine, _ = aborting.update_engine(id, **data, actor=self.actor)
         return Response(EngineSerializer(engine).data)
 
     @extend_schema("remove_engine")

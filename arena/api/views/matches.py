@@ -16,9 +16,9 @@ from arena.api.views.pools import take_conditions
 from arena.services.roles import Role
 from matches.models import Match
 from matches.selectors import games
-from matches.services.ledger import corrections, exclusion
+from matches.services.ledger import exclusion
 from matches.services.queue import leases
-from matches.services.runs import aborting
+from matches.services.runs import aborting, corrections
 from matches.transfer import exporting
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools

@@ -16,9 +16,8 @@ from arena.api.views.base import ArenaViewSet
 from arena.services.roles import Role
 from matches.models import Batch, Run
 from matches.selectors.games import score_of
-from matches.services.ledger import finalizing, holding, scheduling
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.runs import aborting, lifecycle, resuming, stopping
+from matches.services.runs import aborting, batch_actions, lifecycle, resuming, scheduling, stopping
 from matches.services.runs.lifecycle import RunOwner
 from registry.services import sources
 from registry.services.audit import Actor
@@ -61,13 +60,13 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @action(["post"], detail=True)
     def hold(self, request: Request, id: int) -> Response:
         """Keep it open after its last result, so that results can be corrected."""
-        holding.hold([id], **self.body(serializers.HoldSerializer), actor=self.actor)
+        batch_actions.hold([id], **self.body(serializers.HoldSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("finalize", request=None)
     @action(["post"], detail=True)
     def finalize(self, request: Request, id: int) -> Response:
-        finalizing.finalize_batches([id], actor=self.actor)
+        batch_actions.finalize_batches([id], actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("abort_batch", request=ReasonSerializer, responses=AbortedSerializer)
@@ -127,6 +126,7 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("abort_run", request=ReasonSerializer, responses=AbortedSerializer)
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
+        """Stop it for good. Aborting an import deletes its games."""
         effects = aborting.abort_run(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 

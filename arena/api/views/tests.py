@@ -1,5 +1,6 @@
-"""Gates, comparisons and tunings. Their runs pause, stop, extend and prioritize them."""
+"""Gates, comparisons, tunings and any other experiment. `runs/` pauses, stops and extends them."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from django.http import HttpResponse
@@ -16,41 +17,57 @@ from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
 from arena.services import engine_names
 from arena.services.roles import Role
-from matches.models import Comparison, Gate, Tuning
+from matches import experiments
+from matches.experiments.requests import ExperimentRequest
+from matches.models import Run
 from matches.selectors import verdicts
-from matches.services.runs import aborting, gates, tunings
-from matches.services.runs.gate_requests import CompareRequest, GateRequest, PairsRequest
-from matches.services.runs.stages import Then
+from matches.services.runs import aborting
+from matches.services.runs.experiment_runs import Then
+from registry.errors import NotFoundError, Remedy
 from registry.services.audit import Actor
-from runner.services import probing, tuning, workers
+from runner.services import starting
 
 
-class _PairsViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+class ExperimentViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    serializer_class: Any = serializers.ExperimentSerializer
+    filterset_class: Any = filters.ExperimentFilter
     write_role = Role.OPERATOR
-    request_class: ClassVar[type[PairsRequest]]
-    input: ClassVar[Any]
+    request_class: ClassVar[type[ExperimentRequest]]
+    input: ClassVar[Any] = None
+
+    def get_object(self) -> Run:
+        number = self.kwargs["id"]
+        found: Run | None = self.get_queryset().filter(pk=number).first()
+        if not found:
+            listed = Remedy("see what there is", "list_runs")
+            raise NotFoundError(f"There is no {self.request_class.NOUN} {number}.", listed)
+        return found
 
     def create(self, request: Request) -> Response:
-        """Read it until `status` is no longer active. `verdict` is set after its last stage."""
+        """Read it until `status` is no longer active. A verdict is set after its last stage."""
         data = self.body(self.input)
 
-        def start(actor: Actor) -> Gate:
+        def start(actor: Actor) -> Run:
             then = []
             for stage in map(dict, data.get("then", ())):
                 engine_names.require_role(self.request_class, stage, access.role(request))
                 conditions = stage.pop("conditions", {})
                 then.append(Then(stage, conditions))
             asked, given = self.request_from(self.request_class, data), data.get("conditions", {})
-            owner = workers.standing_owner(gates.pool_of(asked))
-            return probing.start_test(asked, given, owner, then, actor=actor)
+            return starting.start_experiment(asked, given, then, actor=actor)
 
         return self.create_once(data, start, self.serializer_class)
+
+
+class GateViewSet(ExperimentViewSet):
+    serializer_class, input = serializers.GateSerializer, serializers.NewGateSerializer
+    filterset_class = filters.GateFilter
 
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
         """Its stage's games are discarded. Stopping its run keeps them."""
         data = self.body(ReasonSerializer)
-        effects = aborting.abort_run(self.get_object().run_id, **data, actor=self.actor)
+        effects = aborting.abort_run(self.get_object().pk, **data, actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 
     @action(detail=True, filterset_class=None)
@@ -59,43 +76,30 @@ class _PairsViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         return HttpResponse(verdicts.block(self.get_object()), content_type=TEXT)
 
 
-def _described(name: str, new: Any) -> Any:
-    return extend_schema_view(
-        create=extend_schema(f"start_{name}", [KEY], new),
-        abort=extend_schema(f"abort_{name}", request=ReasonSerializer, responses=AbortedSerializer),
-        summary=extend_schema(f"summarize_{name}", responses=GIVES_TEXT),
-    )
-
-
-@_described("gate", serializers.NewGateSerializer)
-class GateViewSet(_PairsViewSet):
-    queryset = Gate.objects.of_its_kind()
-    serializer_class = serializers.GateSerializer
-    filterset_class = filters.GateFilter
-    request_class, input = GateRequest, serializers.NewGateSerializer
-
-
-@_described("comparison", serializers.NewComparisonSerializer)
-class ComparisonViewSet(_PairsViewSet):
-    queryset = Comparison.objects.of_its_kind()
-    serializer_class = serializers.ComparisonSerializer
+class ComparisonViewSet(GateViewSet):
+    serializer_class, input = serializers.ComparisonSerializer, serializers.NewComparisonSerializer
     filterset_class = filters.ComparisonFilter
-    request_class, input = CompareRequest, serializers.NewComparisonSerializer
 
 
-class TuningViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
-    queryset = Tuning.objects.select_related("run")
-    serializer_class = serializers.TuningSerializer
-    filterset_class = filters.TuningFilter
+class TuningViewSet(ExperimentViewSet):
+    serializer_class, input = serializers.TuningSerializer, serializers.NewTuningSerializer
+    write_role = Role.MAINTAINER
 
-    @extend_schema("start_tuning", [KEY], serializers.NewTuningSerializer)
-    def create(self, request: Request) -> Response:
-        """An engine that is not on the site's host is checked by a worker, before any game."""
-        data = self.body(serializers.NewTuningSerializer)
 
-        def start(actor: Actor) -> Tuning:
-            tuned, given = tunings.read(data["parameters"]), data.get("conditions", {})
-            asked = self.request_from(tunings.TuneRequest, data)
-            return tuning.start(asked, tuned, given, actor=actor)
+_OWN = {"gate": GateViewSet, "compare": ComparisonViewSet, "tune": TuningViewSet}
 
-        return self.create_once(data, start, serializers.TuningSerializer)
+
+def viewsets() -> Iterator[tuple[str, Any]]:
+    """Yield the noun and the viewset of each kind of experiment."""
+    for kind, request_class in experiments.requests().items():
+        base, noun = _OWN.get(kind, ExperimentViewSet), request_class.NOUN
+        new = base.input or serializers.for_request(request_class)
+        described = {"create": extend_schema(f"start_{noun}", [KEY], new)}
+        if issubclass(base, GateViewSet):
+            described["abort"] = extend_schema(
+                f"abort_{noun}", request=ReasonSerializer, responses=AbortedSerializer
+            )
+            described["summary"] = extend_schema(f"summarize_{noun}", responses=GIVES_TEXT)
+        queryset = Run.objects.filter(kind=kind).with_stages()
+        members = {"queryset": queryset, "request_class": request_class, "input": new}
+        yield noun, extend_schema_view(**described)(type(base.__name__, (base,), members))

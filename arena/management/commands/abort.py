@@ -3,15 +3,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags, names
-from arena.terminal.aborts import aborted
+from arena.terminal import flags, names, reports
 from arena.terminal.command import ArenaCommand, say
+from matches.models import Batch, Run
 from matches.services.runs import aborting
 from registry.errors import NotFoundError
 
 
 class Command(ArenaCommand):
-    help = "Take out batches, matches, an engine's open matches or runs. `stop` keeps their games."
+    help = "Take out batches, matches, an engine's open matches or runs, or undo an import."
     notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -32,8 +32,12 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         why: dict[str, Any] = {"reason": options.reason, "actor": self.actor}
-        if options.target == "batch":
-            done = aborting.abort_batches(options.batches or [_open_batch(options)], **why)
+        if options.target == "batch" and options.batches:
+            done = aborting.abort_batches(options.batches, **why)
+        elif options.target == "batch":
+            only = _only_open(options)
+            abort = aborting.abort_batch if isinstance(only, Batch) else aborting.abort_run
+            done = abort(only.pk, **why)
         elif options.target == "match":
             done = aborting.abort_matches(options.matches, **why)
         elif options.target == "engine":
@@ -41,10 +45,10 @@ class Command(ArenaCommand):
             done = aborting.abort_engine(options.engine, **scope, **why)
         else:
             done = aborting.abort_runs(options.runs, **why)
-        say(*aborted(done))
+        say(*reports.aborted(done))
 
 
-def _open_batch(options: argparse.Namespace) -> int:
-    if batch := aborting.only_open_batch(flags.named_pool(options)):
-        return batch.pk
+def _only_open(options: argparse.Namespace) -> Batch | Run:
+    if found := aborting.only_open(flags.named_pool(options)):
+        return found
     raise NotFoundError("No batch is open. To stop a run that has none, use `abort run RUN`.")

@@ -1,7 +1,7 @@
 from arena.management.commands import gates
-from matches.models import Comparison
+from matches.models import Run
 
 
 class Command(gates.Command):
     help = "List comparisons, newest first."
-    model = Comparison
+    kind, noun = Run.Kind.COMPARE, "Comparison"

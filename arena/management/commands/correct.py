@@ -6,11 +6,11 @@ from django.core.management.base import CommandParser
 from arena.terminal import record_files, reports
 from arena.terminal.command import ArenaCommand, say
 from matches.models import Result
-from matches.services.ledger import corrections
+from matches.services.runs import corrections
 
 
 class Command(ArenaCommand):
-    help = "Change a match's result or record while its batch is open."
+    help = "Change a match's result or record while its batch or test is open."
     notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -29,5 +29,5 @@ class Command(ArenaCommand):
             reason=options.reason,
             actor=self.actor,
         )
-        told = f"Corrected match {match.pk} in batch {match.batch_id}: {match.result}"
-        say(told, *reports.batch_outcome(match.batch_id))
+        told = f"Corrected match {match.pk} in {match.place}: {match.result}"
+        say(told, *reports.outcome(match))

@@ -3,8 +3,8 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import flags, names
-from arena.terminal.aborts import aborted
 from arena.terminal.command import ArenaCommand, say, warn
+from arena.terminal.reports import aborted
 from matches.services.runs import aborting
 
 

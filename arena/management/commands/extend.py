@@ -22,7 +22,7 @@ class Command(ArenaCommand):
         run = Run.objects.numbered(options.run)
         owner = session.owner(options, run.pool, here=not (options.detach or run.manual))
         session.run_and_follow(
-            lambda: stopping.extend(run.pk, options.games, owner, actor=self.actor).run,
+            lambda: stopping.extend(run.pk, options.games, owner, actor=self.actor),
             options,
             self.actor,
         )

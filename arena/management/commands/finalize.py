@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import reports
 from arena.terminal.command import ArenaCommand, say
-from matches.services.ledger import finalizing
+from matches.services.runs import batch_actions
 
 
 class Command(ArenaCommand):
@@ -15,5 +15,5 @@ class Command(ArenaCommand):
         parser.add_argument("batch", type=int, metavar="BATCH")
 
     def run(self, options: argparse.Namespace) -> None:
-        finalizing.finalize_batches([options.batch], actor=self.actor)
+        batch_actions.finalize_batches([options.batch], actor=self.actor)
         say(*reports.batch_outcome(options.batch))

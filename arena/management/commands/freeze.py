@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import engine_flags
 from arena.terminal.command import ArenaCommand, warn
-from matches.services.ledger import freezing
+from matches.services.runs import freezing
 
 
 class Command(ArenaCommand):

@@ -4,13 +4,13 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags
 from arena.terminal.command import ArenaCommand, say, table
-from matches.models import Gate
+from matches.models import Run
 from matches.selectors import verdicts
 
 
 class Command(ArenaCommand):
     help = "List gates, newest first."
-    model: type[Gate] = Gate
+    kind, noun = Run.Kind.GATE, "Gate"
 
     def add_arguments(self, parser: CommandParser) -> None:
         flags.add_pools(parser)
@@ -18,19 +18,14 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         pool = flags.listed_pool(options)
-        gates = self.model.objects.of_its_kind()
-        if pool:
-            gates = gates.filter(run__pool=pool)
+        tests = (pool.runs if pool else Run.objects).filter(kind=self.kind).with_stages()
         if options.json:
-            as_json.say_all(f"tests.{self.model.__name__}Serializer", gates)
+            as_json.say_all(f"tests.{self.noun}Serializer", tests)
             return
         rows = []
-        for gate in gates:
-            verdict, score = gate.outcome or gate.run.shown_status, verdicts.status(gate)
-            rows.append((gate.pk, gate.run_id, gate.candidate_id, gate.champion_id, verdict, score))
-        say(
-            *table(
-                (f">{self.model.__name__}", ">Run", "Candidate", "Against", "Verdict", "Score"),
-                rows,
+        for run in tests:
+            verdict, gate = run.outcome or run.shown_status, run.gate
+            rows.append(
+                (run.pk, gate.candidate_id, gate.champion_id, verdict, verdicts.status(run))
             )
-        )
+        say(*table((f">{self.noun}", "Candidate", "Against", "Verdict", "Score"), rows))

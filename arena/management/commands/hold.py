@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import reports
 from arena.terminal.command import ArenaCommand, say
-from matches.services.ledger import holding
+from matches.services.runs import batch_actions
 
 
 class Command(ArenaCommand):
@@ -19,7 +19,7 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         batch = options.batch
-        holding.hold([batch], undo=options.undo, actor=self.actor)
+        batch_actions.hold([batch], undo=options.undo, actor=self.actor)
         if options.undo:
             say(f"Batch {batch} is not held open.", *reports.batch_outcome(batch))
         else:

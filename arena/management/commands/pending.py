@@ -1,6 +1,8 @@
 import argparse
 
 from django.core.management.base import CommandParser
+from django.db.models import F
+from django.db.models.lookups import Exact
 
 from arena.terminal import as_json, flags, reports
 from arena.terminal.command import ArenaCommand, say
@@ -18,7 +20,10 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         pool = flags.listed_pool(options)
         live = list((pool.batches if pool else Batch.objects).live())
-        matches = Match.objects.filter(batch__in=live).unfinished().order_by("id")
+        matches = Match.objects.unfinished().order_by("id")
+        if pool:
+            # The sum keeps SQLite off the pool's index, which leads to all of its games.
+            matches = matches.filter(Exact(F("pool_id") + 0, pool.pk))
         if options.json:
             as_json.say_all("matches.MatchSerializer", matches.with_details().iterator(500))
             return

@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say
-from matches.services.ledger import removal
+from matches.services.runs import removal
 from registry.inputs.text import count
 
 

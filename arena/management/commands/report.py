@@ -7,6 +7,7 @@ from arena.terminal import record_files, reports
 from arena.terminal.command import ArenaCommand, say
 from matches.models import Result
 from matches.services.ledger import results
+from matches.services.runs import playing
 
 
 class Command(ArenaCommand):
@@ -24,7 +25,7 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         record = record_files.read(options.pgn) if options.pgn else ""
         report = results.Report(options.result, record, options.reason, options.summary)
-        receipt = results.report(
+        receipt = playing.report(
             options.match, report, auto_finalize=not options.no_auto_finalize, actor=self.actor
         )
         match = receipt.match
@@ -33,5 +34,5 @@ class Command(ArenaCommand):
         elif receipt.record_added:
             say(f"{match} has the result {match.result} already. Its record is stored.")
         else:
-            told = f"Reported match {match.pk} in batch {match.batch_id}: {match.result}"
-            say(told, *reports.batch_outcome(match.batch_id))
+            told = f"Reported match {match.pk} in {match.place}: {match.result}"
+            say(told, *reports.outcome(match))

@@ -4,9 +4,9 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import condition_flags, flags, session
 from arena.terminal.command import ArenaCommand
+from matches.experiments.requests import RunRequest
 from matches.models import Run
 from matches.services.runs import resuming
-from matches.services.runs.requests import RunRequest
 from runner.services import probing, workers
 
 

@@ -4,8 +4,8 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, say, say_json
+from matches.experiments import strength_requests
 from matches.rating import sprt
-from matches.services.runs import gate_requests
 from registry.errors import InvalidError
 
 MAX_COUNT = 10**12
@@ -22,12 +22,12 @@ class Command(ArenaCommand):
         parser.add_argument("--elo0", type=float, required=True)
         parser.add_argument("--elo1", type=float, required=True)
         for name in ("model", "alpha", "beta"):
-            flags.add_field(parser, gate_requests.GateRequest, name)
+            flags.add_field(parser, strength_requests.GateRequest, name)
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         counts = _counts(options.counts)
-        test = gate_requests.make_test(
+        test = strength_requests.make_test(
             options.elo0, options.elo1, options.model, options.alpha, options.beta
         )
         try:

@@ -4,8 +4,8 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import flags, names, plans
 from arena.terminal.command import ArenaCommand
-from matches.services.ledger import scheduling
 from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.runs import scheduling
 
 
 class Command(ArenaCommand):

@@ -1,50 +1,28 @@
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import building, condition_flags, flags, session
-from arena.terminal.command import ArenaCommand, warn
-from matches.models import Run
-from matches.services.runs import tunings
+from arena.terminal import flags
+from arena.terminal.experiment_command import ExperimentCommand
+from matches.experiments.spsa import TuneRequest
 from registry.formats import parameters, source
-from runner.services import tuning
 
 
-class Command(ArenaCommand):
-    help = "Tune an engine's options by SPSA."
-    notifies = True
+class Command(ExperimentCommand):
+    request_class, own_flags = TuneRequest, ("parameters",)
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument(
-            "--parameters",
-            type=Path,
-            required=True,
-            metavar="FILE",
-            help="OpenBench's or fishtest's",
-        )
-        flags.add_fields(parser, tunings.TuneRequest, bare=["engine"])
-        session.add_flags(parser)
-        flags.add_json(parser)
-        flags.add_conditions(parser)
+        about = "OpenBench's or fishtest's"
+        parser.add_argument("--parameters", type=Path, required=True, metavar="FILE", help=about)
+        super().add_arguments(parser)
 
-    def run(self, options: argparse.Namespace) -> None:
-        request, actor, here = (
-            flags.read(options, tunings.TuneRequest),
-            self.actor,
-            not options.detach,
-        )
+    def read_request(self, options: argparse.Namespace) -> TuneRequest:
+        name = str(options.parameters)
         with source.open_file(options.parameters) as file:
-            name = str(options.parameters)
-            tuned = tunings.read(parameters.text_of(file, name), name)
-        engine = tunings.check(request, flags.given(options))
-        owner = session.owner(options, engine.pool, here=here)
-        building.build([engine], here=here)
-        given = condition_flags.for_playing(options, engine.pool, [engine], actor, here=here)
-
-        def start() -> Run:
-            started = tuning.start(request, tuned, given, owner, actor=actor)
-            warn(f"{started} is run {started.run_id}.")
-            return started.run
-
-        session.run_and_follow(start, options, actor)
+            text = parameters.text_of(file, name)
+        # The request reads the text again, but it would not name the file in an error.
+        with source.blamed_on(name):
+            parameters.parse(text)
+        return replace(flags.read(options, TuneRequest), parameters=text)

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from arena.terminal import engine_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, warn
-from matches.services.runs import disabling
+from matches.services.runs import aborting
 from registry.models import Engine
 from registry.services import copies
 from runner.services import declines
@@ -38,7 +38,7 @@ class Command(ArenaCommand):
         why = {"reason": options.reason, "actor": self.actor}
         settings = flags.values(options, ("name", "enabled", "max_parallel"))
         if settings or not (options.accept_changes or options.untracked):
-            warn(*disabling.update_engine(options.id, **settings, **why)[1])
+            warn(*aborting.update_engine(options.id, **settings, **why)[1])
         if options.untracked:
             workdir = Path(Engine.objects.named(options.id).workdir)
             paths = [engine_flags.locate(path, workdir) for path in options.untracked]

@@ -57,7 +57,7 @@ def awaits_finalize(batch: Batch) -> bool:
 
 
 def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
-    unplayed = batch.closed_by_run or Match.objects.any_unfinished(batch.pk)
+    unplayed = Match.objects.any_unfinished(batch.pk)
     finish = Remedy("finish it", "resume_batch" if unplayed else "finalize", batch=batch.pk)
     return finish, Remedy("drop it", "abort_batch", batch=batch.pk)
 
@@ -71,7 +71,7 @@ def open_batch(
     notices = save_for(batch, matches, rated=request.rated, k=request.k_factor)
     if batch.dealt:
         openings.deal(batch, matches)
-    append(batch, matches, first=True)
+    add(batch, matches)
     return matches, notices
 
 
@@ -112,12 +112,11 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
     ]
 
 
-def append(batch: Batch, matches: Sequence[Match], *, first: bool = False) -> None:
-    """Save and count matches at the end of a batch, giving the objects their IDs."""
-    last = 0 if first else Match.objects.last_ordinal(batch.pk)
-    for ordinal, match in enumerate(matches, last + 1):
-        match.batch, match.pool_id, match.ordinal = batch, batch.pool_id, ordinal
-    Match.objects.insert_rows(matches)
-    for match, pk in zip(matches, Match.objects.ids_after(batch.pk, last), strict=True):
-        match.pk = pk
-    tallies.add(batch, matches)
+def add(batch: Batch, matches: Sequence[Match]) -> None:
+    """Save and count the matches of a new batch, giving the objects their IDs."""
+    kind = Match.Kind.FITTED if batch.kind == Batch.Kind.RATING else batch.ledger
+    for ordinal, match in enumerate(matches, 1):
+        match.pool_id, match.run_id, match.batch = batch.pool_id, batch.run_id, batch
+        match.kind, match.ordinal = kind, ordinal
+    Match.objects.add(matches)
+    tallies.add(matches)

@@ -2,7 +2,6 @@
 
 from matches.models import ControllerOutput, Match
 from matches.services.ledger import records, repeats
-from matches.services.runs import judging
 from registry.games.outcomes import SIDES
 from registry.programs import commandline
 
@@ -29,9 +28,7 @@ def fingerprint(match: Match, play: str) -> int | None:
     if known.digest is not None:
         known.digest = None
         known.save()
-        twins = Match.objects.filter(fingerprint=key).select_related("batch").locked()
-        with judging.recounting(twins):
-            repeats.tell_apart(twins)
+        repeats.tell_apart(Match.objects.filter(fingerprint=key).locked())
     return None
 
 

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from django.db import transaction
 
-from matches.models import Batch, Match
+from matches.models import Match
 from matches.services.ledger import repeats, tallies
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.inputs.text import count, storable
@@ -33,28 +33,28 @@ def exclude(
     named = [Match.objects.numbered(match_id) for match_id in match_ids]
     for match in named:
         _require_completed(match)
-    found = {(match.pool_id, match.batch_id, match.pk) for match in named}
+    found = {(match.pool_id, match.pk) for match in named}
     if worker:
         games = Match.objects.filter(worker=worker)
         if whole_host:
             games |= Match.objects.filter(worker__startswith=f"{worker}:")
         if pool:
             games = games.filter(pool=pool)
-        found.update(games.filter(status=Match.Status.COMPLETED).values_list("pool", "batch", "pk"))
+        found.update(games.finalized().values_list("pool", "pk"))
     if not found:
         names = Remedy("see who played", "command", words="history --json")
         raise ConflictError(f"{worker} played no finalized game.", names)
 
     changed = 0
-    for batch_id, group in groupby(sorted(found), itemgetter(1)):
-        batch = Batch.objects.lock(batch_id)
-        for some in Match.objects.in_chunks("pk", (pk for _, _, pk in group)):
+    for pool_id, group in groupby(sorted(found), itemgetter(0)):
+        locked = Pool.objects.lock(pool_id)
+        for some in Match.objects.in_chunks("pk", (pk for _, pk in group)):
             matches = [match for match in some.locked() if bool(match.exclusion) == undo]
-            with tallies.following(batch, matches):
+            with tallies.following(matches):
                 for match in matches:
                     match.exclusion = "" if undo else storable(reason)
                 Match.objects.update_rows(matches, "exclusion")
-            repeats.review(batch.pool, matches)
+            repeats.review(locked, repeats.fingerprints(matches))
             changed += len(matches)
     subject = f"worker {worker}" if worker else f"match {', '.join(map(str, match_ids))}"
     if changed:
@@ -67,5 +67,7 @@ def _require_completed(match: Match) -> None:
     cause = f"{match} is {match.status}, not a finalized game."
     if match.status in Match.TAKEN_OUT:
         raise ConflictError(f"{cause} It is in no rating.")
-    if match.status != Match.Status.COMPLETED:
+    if match.is_open:
+        if match.status == Match.Status.COMPLETED:
+            cause = f"{match} is a game of {match.place}, which has not ended."
         raise ConflictError(cause, Remedy("take it out", "abort_match", match=match.pk))

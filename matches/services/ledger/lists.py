@@ -85,10 +85,9 @@ class Choice:
 
 def key_of(match: Match, record: str = "") -> str:
     """Return the key for a match that gets its result now, with this record."""
-    if match.batch.conditions is None:
+    if (stored := match.conditions) is None:
         return key_with_record(match, record)
     board = match.pool.spec.variant_in(match.opening)
-    stored = match.batch.conditions
     return _key(match.pool, Conditions.from_stored(stored), board, stored)
 
 

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from matches.models import Batch, Match, OpeningCursor
+from django.db.models import prefetch_related_objects
+
+from matches.models import Batch, Match, OpeningCursor, Stage
 from matches.pairing.openings import position_in_book
 from matches.services.ledger import records
 from registry.models import Book
@@ -12,16 +14,16 @@ from registry.services import books
 _Cursors = dict[tuple[str, str], OpeningCursor]
 
 
-def deal(batch: Batch, matches: Sequence[Match]) -> None:
+def deal(group: Batch | Stage, matches: Sequence[Match]) -> None:
     """Set the next openings on match objects, for the caller to save."""
-    book, takes_seeds = batch.book, _takes_seeds(batch)
+    book, takes_seeds = group.book, _takes_seeds(group)
     if book is None and not takes_seeds:
         for match in matches:
             match.opening, match.opening_number = "", None
         return
     pairs = {(match.white_id, match.black_id) for match in matches}
     reversed_too = {(m.black_id, m.white_id) for m in matches if m.slot is not None}
-    cursors = _cursors(batch.book_id, pairs | reversed_too)
+    cursors = _cursors(group.book_id, pairs | reversed_too)
     numbers = []
     shared: dict[int, int] = {}
     for match in matches:
@@ -37,7 +39,7 @@ def deal(batch: Batch, matches: Sequence[Match]) -> None:
             number = shared[match.slot // 2]
         numbers.append(number)
         if takes_seeds:
-            match.setup = match.setup | {"seed": _seed(batch, match, number)}
+            match.setup = match.setup | {"seed": _seed(group, match, number)}
     for match, opening in zip(matches, _openings(book, matches, numbers), strict=True):
         match.opening = opening
     _save(cursors)
@@ -55,18 +57,22 @@ def deal_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
             match.setup["seed"] = records.digest("run", run, str(number)) % 2**31
 
 
-def give_back(batch: Batch, matches: Sequence[Match]) -> None:
+def give_back(matches: Sequence[Match]) -> None:
     """Let the pair's next game have the opening of one that does not count.
 
     Clears `opening_number` on the objects, for the caller to save.
     """
-    numbers: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for match in matches:
-        if match.opening_number is not None:
-            numbers[match.white_id, match.black_id].append(match.opening_number)
-            match.opening_number = None
-    if numbers:
-        cursors = _cursors(batch.book_id, numbers)
+    numbered = [match for match in matches if match.opening_number is not None]
+    prefetch_related_objects(numbered, "batch")
+    by_book: defaultdict[int | None, defaultdict[tuple[str, str], list[int]]]
+    by_book = defaultdict(lambda: defaultdict(list))
+    for match in numbered:
+        assert match.batch
+        assert match.opening_number is not None
+        by_book[match.batch.book_id][match.white_id, match.black_id].append(match.opening_number)
+        match.opening_number = None
+    for book_id, numbers in by_book.items():
+        cursors = _cursors(book_id, numbers)
         for pair, cursor in cursors.items():
             cursor.give_back(numbers[pair])
         _save(cursors)
@@ -92,8 +98,8 @@ def take_back(batch: Batch, match: Match) -> None:
             return
 
 
-def _takes_seeds(batch: Batch) -> bool:
-    return batch.pool.spec.takes_seed(batch.conditions or {})
+def _takes_seeds(group: Batch | Stage) -> bool:
+    return group.pool.spec.takes_seed(group.conditions or {})
 
 
 def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int]) -> list[str]:
@@ -106,10 +112,10 @@ def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int
     return books.openings_at(book, places)
 
 
-def _seed(batch: Batch, match: Match, number: int) -> int:
+def _seed(group: Batch | Stage, match: Match, number: int) -> int:
     """A game may draw its start or its dice from the seed, so a pair shares that too."""
     players = sorted((match.white_id, match.black_id))
-    return records.digest(*players, str(batch.book_id), str(number)) % 2**31
+    return records.digest(*players, str(group.book_id), str(number)) % 2**31
 
 
 def _take_for_both(one: OpeningCursor, other: OpeningCursor) -> int:

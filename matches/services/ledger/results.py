@@ -15,9 +15,9 @@ from matches.services.ledger import (
     openings,
     records,
     repeats,
+    streaks,
     tallies,
 )
-from matches.services.runs import faults, judging, kinds, progress
 from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
 from registry.games.outcomes import BLACK, NEVER_BEGUN, WHITE, Termination
 from registry.inputs.text import require_line, storable
@@ -55,9 +55,11 @@ class Receipt:
     """The match had this result already, and nothing changed."""
     record_added: bool = False
     """The match had this result already, but no record."""
+    step_is_due: bool = True
+    """Its run or its batch may have something to do now."""
 
 
-def report(
+def accept(
     match_id: int,
     report: Report,
     *,
@@ -89,15 +91,13 @@ def report(
             record_added, due = False, store(match, report, reading.play, hold=not auto_finalize)
             if actor:
                 actor.log("report", f"match {match.pk}", report.result, reason=report.reason)
-    if due:
-        progress.advance(match.pool_id, match.batch.run_id)
-    return Receipt(match, known and not record_added, record_added)
+    return Receipt(match, known and not record_added, record_added, due)
 
 
 def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -> bool:
-    """Write the result of a locked, unfinished match. True if `advance` has something to do."""
-    batch, void = match.batch, report.result == Result.VOID
-    with tallies.following(batch, [match]):
+    """Write the result of a locked, unfinished match. Return whether a step may be due."""
+    void = report.result == Result.VOID
+    with tallies.following([match]):
         match.status = Match.Status.VOID if void else Match.Status.REPORTED
         match.result, match.fault = report.result, report.fault
         match.termination, match.time_factor = report.termination, report.time_factor
@@ -105,27 +105,38 @@ def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -
         match.reported_at, match.position = timezone.now(), ""
         # An opening that was played and led to a void would only do so again.
         if void and (report.termination in NEVER_BEGUN or not match.worker):
-            openings.give_back(batch, [match])
+            openings.give_back([match])
         match.rating_list = lists.key_of(match, report.record)
         if not void:
             match.fingerprint = fingerprint_of(match, report, play)
-        outcome = ("status", "result", "fault", "termination", "reason", "summary", "reported_at")
+        # Only the games of a batch wait for each other.
+        if not void and not match.batch_id:
+            closing.complete(match.pool, [match])
+        outcome = (
+            *closing.COMPLETION,
+            "result",
+            "fault",
+            "termination",
+            "reason",
+            "summary",
+            "reported_at",
+        )
         derived = ("position", "fingerprint", "rating_list", "opening_number", "lease_until")
         Match.objects.update_rows([match], *outcome, *derived, "time_factor")
     GameRecord.objects.insert_rows([_record(match, report)])
     if report.termination in (Termination.START_FAILURE, Termination.CONTROLLER_FAILURE):
         for engine_id in [match.culprit_id] if match.fault else [match.white_id, match.black_id]:
-            faults.note_failed_start(engine_id)
-    run = batch.run
-    if run:
+            streaks.note_failed_start(engine_id)
+    if run := match.run:
         if match.started_at and run.seconds_used is not None:
             Run.objects.add_seconds(run.pk, (match.reported_at - match.started_at).total_seconds())
-        faults.note(run, match)
-        faults.note_overtime(run, match, report.diagnostics.get("overtime", {}))
-    complete = not Match.objects.any_unfinished(batch.pk)
-    if complete and hold:
-        Batch.objects.filter(pk=batch.pk).update(held=True)
-    return complete or void or (run is not None and kinds.of(run).follows_each_result())
+        streaks.note(run, match)
+        streaks.note_overtime(run, match, report.diagnostics.get("overtime", {}))
+    complete = bool(match.batch_id and not Match.objects.any_unfinished(match.batch_id))
+    if match.batch_id and complete and hold:
+        Batch.objects.filter(pk=match.batch_id).update(held=True)
+    # A rated run can do nothing before its wave is complete.
+    return complete or void or bool(run and not run.rated)
 
 
 def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
@@ -136,7 +147,7 @@ def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
         raise ConflictError(f"{match} was aborted and takes no result. Schedule a new game.")
     if match.result and match.result != result:
         cause = f"{match} has the result {match.result} already, not {result}."
-        if match.batch.status == Batch.Status.FINALIZED:
+        if not match.is_open:
             raise ConflictError(cause, Remedy("if that is wrong, take it out", "exclude"))
         raise ConflictError(
             cause,
@@ -193,7 +204,7 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
             f"{match} has this result already, with another record, which stays. "
             "Check the match number and the file."
         )
-        if match.batch.status in Batch.LIVE:
+        if match.is_open:
             raise ConflictError(cause, Remedy("replace it", "correct_match", match=match.pk))
         raise ConflictError(cause)
     record.pgn = text
@@ -208,11 +219,12 @@ def identify(match: Match, report: Report, play: str) -> None:
     """Decide a locked match's list again, and whether it is a repeat, for its new record."""
     if match.status in Match.VALID:
         fingerprint = fingerprint_of(match, report, play)
-        with judging.recounting([match]):
-            with tallies.following(match.batch, [match]):
-                match.rating_list = lists.key_with_record(match, report.record)
-                Match.objects.update_rows([match], "rating_list")
-            repeats.identify(match, fingerprint)
+        # Taking the fingerprint may have changed what the match is marked as.
+        match.refresh_from_db(fields=["fingerprint", "repeat", "evidence"])
+        with tallies.following([match]):
+            match.rating_list = lists.key_with_record(match, report.record)
+            Match.objects.update_rows([match], "rating_list")
+        repeats.identify(match, fingerprint)
 
 
 def fingerprint_of(match: Match, report: Report, play: str) -> int | None:

@@ -3,12 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 from uuid import uuid4
 
-from matches.models import Batch, EngineTally, Ledger, Match, PairTally, ResultTally, Run
+from django.db.models import Case, Count, Prefetch, When, prefetch_related_objects
+
+from matches.models import EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
+from matches.models.match import IN_FIT, MatchQuerySet
 from registry.models import Pool, bulk
 
+_LEDGERS = {"rated": Ledger.RATED.value, "imported": Ledger.IMPORTED.value}
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
 _Counts = defaultdict[tuple[str, ...], Counter[str]]
 
@@ -16,90 +21,102 @@ _Counts = defaultdict[tuple[str, ...], Counter[str]]
 class _State(NamedTuple):
     """All that the counts depend on."""
 
-    white: str
-    black: str
+    pool_id: int
+    run_id: int | None
+    kind: str
+    altered: bool
+    white_id: str
+    black_id: str
     status: str
     result: str
     fault: str
     rating_list: str
-    in_fit: bool
     repeat: bool
-    excluded: bool
+    exclusion: str
+    in_fit: bool
 
 
-def add(batch: Batch, matches: Sequence[Match]) -> None:
+_state_of = attrgetter(*_State._fields)
+
+
+def add(matches: Sequence[Match]) -> None:
     """Count new matches. The caller holds the pool's lock."""
-    _apply(batch, _states(matches))
+    _apply(Counter(map(_state_of, matches)))
 
 
 @contextmanager
-def following(batch: Batch, matches: Sequence[Match]) -> Iterator[None]:
+def following(matches: Sequence[Match]) -> Iterator[None]:
     """Count whatever the block changes on these objects. The caller holds the pool's lock."""
-    before = _states(matches)
+    if bare := [one for one in matches if one.stage_id and not Match.stage.is_cached(one)]:
+        prefetch_related_objects(bare, Prefetch("stage", Stage.objects.defer("trace")))
+    before = Counter(map(_state_of, matches))
     yield
-    after = _states(matches)
+    after = Counter(map(_state_of, matches))
     after.subtract(before)
-    _apply(batch, after)
+    _apply(after)
 
 
-def _states(matches: Sequence[Match]) -> Counter[_State]:
-    return Counter(
-        _State(
-            m.white_id,
-            m.black_id,
-            m.status,
-            m.result,
-            m.fault,
-            m.rating_list,
-            m.in_fit,
-            m.repeat,
-            bool(m.exclusion),
-        )
-        for m in matches
-    )
+@contextmanager
+def following_all(matches: MatchQuerySet) -> Iterator[None]:
+    """Count whatever the block changes in the database about these matches, however many."""
+    in_fit = Case(When(IN_FIT, then=True), default=False)
+    states: Any = matches.order_by().values_list(*_State._fields[:-1], in_fit).annotate(Count("pk"))
+    before = Counter({row[:-1]: row[-1] for row in states.all()})
+    yield
+    after = Counter({row[:-1]: row[-1] for row in states.all()})
+    after.subtract(before)
+    _apply(after)
 
 
-def _apply(batch: Batch, states: Counter[_State]) -> None:
+def _apply(changes: Counter[tuple[Any, ...]]) -> None:
     pairs: _Counts = defaultdict(Counter)
     results: _Counts = defaultdict(Counter)
     engines: _Counts = defaultdict(Counter)
-    ledger, booked, played = batch.ledger, 0, 0
+    states = {_State(*state): n for state, n in changes.items() if n}
+    _count_in_runs(states)
     for state, n in states.items():
-        white, black = engines[ledger, state.white], engines[ledger, state.black]
+        # An altered engine is not the one that is registered, so its games are in no tally.
+        if state.altered:
+            continue
+        ledger = _LEDGERS.get(state.kind, Ledger.UNRATED.value)
+        white, black = engines[ledger, state.white_id], engines[ledger, state.black_id]
         if state.status == Match.Status.VOID:
             white["voids"] += n * (state.fault != "black")
             black["voids"] += n * (state.fault != "white")
         if state.status in Match.TAKEN_OUT:
             continue
-        booked += n
-        pairs[ledger, state.white, state.black]["booked"] += n
+        pairs[ledger, state.white_id, state.black_id]["booked"] += n
         white.update(booked=n, booked_white=n)
         black["booked"] += n
         if state.status not in Match.VALID:
             continue
-        played += n
         if state.fault:
             (white if state.fault == "white" else black)["forfeits"] += n
         # An unrated result shows at once, so that a training run can be followed.
-        if state.status == Match.Status.COMPLETED or not batch.rated:
+        if state.status == Match.Status.COMPLETED or ledger != Ledger.RATED:
             _score_engines(engines, ledger, state, n)
         for counted_in in _result_ledgers(ledger, state):
             _score_pair(results, counted_in, state, n)
+    _add_counts(pairs, results, engines)
+    for pool_id in {state.pool_id for state in states if state.in_fit}:
+        bulk(Pool).update_rows([Pool(pk=pool_id, evidence_stamp=uuid4().hex)], "evidence_stamp")
 
-    if not batch.is_experiment:
-        _add_counts(pairs, results, engines)
-    if batch.run_id and (booked or played):
-        Run.objects.add_games(batch.run_id, booked=booked, played=played)
-    if any(state.in_fit and n for state, n in states.items()):
-        stamped = Pool(pk=batch.pool_id, evidence_stamp=uuid4().hex)
-        bulk(Pool).update_rows([stamped], "evidence_stamp")
+
+def _count_in_runs(states: dict[_State, int]) -> None:
+    booked, played = Counter[int | None](), Counter[int | None]()
+    for state, n in states.items():
+        booked[state.run_id] += n * (state.status not in Match.TAKEN_OUT)
+        played[state.run_id] += n * (state.status in Match.VALID)
+    for run_id in booked:
+        if run_id and (booked[run_id] or played[run_id]):
+            Run.objects.add_games(run_id, booked=booked[run_id], played=played[run_id])
 
 
 def _result_ledgers(ledger: str, state: _State) -> Iterator[str]:
     """Yield the ledgers whose pairs count this result. The fit and the crosstables read them."""
     if state.in_fit:
         yield Ledger.FIT.value
-    if ledger == Ledger.UNRATED and not state.excluded:
+    if ledger == Ledger.UNRATED and not state.exclusion:
         yield ledger
         if state.repeat:
             yield Ledger.REPEATED.value
@@ -112,11 +129,13 @@ def _add_counts(pairs: _Counts, results: _Counts, engines: _Counts) -> None:
 
 
 def _score_pair(results: _Counts, ledger: str, state: _State, n: int) -> None:
-    results[ledger, state.white, state.black, state.rating_list][_PAIR_COLUMN[state.result]] += n
+    results[ledger, state.white_id, state.black_id, state.rating_list][
+        _PAIR_COLUMN[state.result]
+    ] += n
 
 
 def _score_engines(engines: _Counts, ledger: str, state: _State, n: int) -> None:
-    engines[ledger, state.white]["whites"] += n
-    for side, engine in (("white", state.white), ("black", state.black)):
+    engines[ledger, state.white_id]["whites"] += n
+    for side, engine in (("white", state.white_id), ("black", state.black_id)):
         column = "draws" if state.result == "draw" else "wins" if state.result == side else "losses"
         engines[ledger, engine][column] += n

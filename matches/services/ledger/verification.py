@@ -3,24 +3,24 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, F, Q, Sum
 
 from matches.models import (
     Batch,
     EngineTally,
-    Gate,
     Ledger,
     Match,
     PairTally,
     RatingChange,
     ResultTally,
     Run,
+    Stage,
 )
-from matches.models.match import WHITE_SCORE
+from matches.models.match import IN_FIT, WHITE_SCORE
 from matches.models.snapshot import snapshot
 from matches.rating import elo
 from registry.models import Engine
@@ -28,17 +28,18 @@ from registry.models import Engine
 TOLERANCE = 1e-6
 _BOOKED = ~Q(status__in=Match.TAKEN_OUT)
 _COMPLETED = Q(status=Match.Status.COMPLETED)
+_BEGUN = (Stage.Status.OPEN, Stage.Status.FINALIZED, Stage.Status.CANCELLED)
 _VALID = Q(status__in=Match.VALID)
-_UNRATED = Q(batch__rated=False, batch__kind__in=("games", "gate", "rating"))
+_UNRATED = Q(kind__in=("unrated", "fitted"), altered=False)
 # For each ledger: its matches, and those among them whose results it counts.
 _LEDGERS = {
-    Ledger.RATED: (Q(batch__rated=True), _COMPLETED),
+    Ledger.RATED: (Q(kind="rated"), _COMPLETED),
     Ledger.UNRATED: (_UNRATED, _VALID),
-    Ledger.IMPORTED: (Q(batch__kind="import"), _COMPLETED),
+    Ledger.IMPORTED: (Q(kind="imported"), _COMPLETED),
 }
 # For each ledger that keeps the results of pairs: the matches that it counts.
 _RESULT_LEDGERS = {
-    Ledger.FIT: _COMPLETED & Q(evidence=True, exclusion=""),
+    Ledger.FIT: _COMPLETED & IN_FIT,
     Ledger.UNRATED: _UNRATED & _VALID & Q(exclusion=""),
     Ledger.REPEATED: _UNRATED & _VALID & Q(exclusion="", repeat=True),
 }
@@ -47,7 +48,7 @@ _RESULT_LEDGERS = {
 def verify() -> list[str]:
     """Every difference found; none means that the ledger is sound."""
     with snapshot():
-        return [*_tallies(), *_statuses(), *_runs(), *_changes(), *_ratings()]
+        return [*_tallies(), *_statuses(), *_runs(), *_changes(), *_gates(), *_ratings()]
 
 
 def _tallies() -> Iterator[str]:
@@ -114,21 +115,30 @@ def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
 
 
 def _statuses() -> Iterator[str]:
-    unsettled = Q(status__in=Match.UNFINISHED) | Q(
-        status=Match.Status.REPORTED, batch__completing=False
-    )
+    unsettled = Q(status__in=(*Match.UNFINISHED, Match.Status.REPORTED))
     wrong = (unsettled & ~Q(batch__status__in=Batch.LIVE)) | (
         _COMPLETED & ~Q(batch__status=Batch.Status.FINALIZED)
     )
-    for pk, own, batch in Match.objects.filter(wrong).values_list("pk", "status", "batch__status"):
+    in_batches = Match.objects.filter(wrong, batch__isnull=False)
+    for pk, own, batch in in_batches.values_list("pk", "status", "batch__status"):
         yield f"Match {pk} is {own}, but its batch is {batch}."
-    lucky = Match.objects.filter(evidence=True, batch__passed=True, batch__completing=False)
-    for pk in lucky.values_list("pk", flat=True):
-        yield f"Match {pk} is in the fit, but it passed a test."
+    wrong = Q(status=Match.Status.REPORTED) | (unsettled & ~Q(stage__status=Stage.Status.OPEN))
+    for pk, own in Match.objects.filter(wrong, batch=None).values_list("pk", "status"):
+        yield f"Match {pk} is {own}, but nothing waits for it."
+    strays = Match.objects.exclude(batch=None).values_list(
+        "run", "batch__run", "kind", "batch__rated"
+    )
+    for run, batch_run, kind, rated in strays.distinct():
+        if run != batch_run or rated != (kind == Match.Kind.RATED):
+            yield f"Some {kind} matches of run {run} do not agree with their batch."
+    has_passed = Q(run__verdict__in=(Run.Verdict.PASSED, Run.Verdict.PROMOTED))
+    has_passed |= Q(run__stage__number__gt=F("number"), run__stage__status__in=_BEGUN)
+    for stage in Stage.objects.filter(has_passed, in_fit=True).distinct():
+        yield f"{stage} is in the fit, but it has passed."
 
 
 def _runs() -> Iterator[str]:
-    counts = Match.objects.exclude(batch__run=None).values_list("batch__run")
+    counts = Match.objects.exclude(run=None).values_list("run")
     found = counts.annotate(
         booked=Count("pk", filter=_BOOKED), played=Count("pk", filter=Q(status__in=Match.VALID))
     )
@@ -144,10 +154,10 @@ def _changes() -> Iterator[str]:
     changes = RatingChange.objects.exclude(batch=None).values_list("batch", "engine", "delta")
     for batch, engine, delta in changes.iterator():
         stored[batch][engine] = delta
-    for batch, deltas in chain(_gate_deltas(), _batch_deltas()):
-        yield from _compare_deltas(batch, stored.pop(batch, {}), deltas)
+    for batch, deltas in _batch_deltas():
+        yield from _compare_deltas(f"Batch {batch}", stored.pop(batch, {}), deltas)
     for batch, deltas in stored.items():
-        yield from _compare_deltas(batch, deltas, {})
+        yield from _compare_deltas(f"Batch {batch}", deltas, {})
 
 
 def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
@@ -159,27 +169,34 @@ def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
         yield batch, elo.period_deltas(scored, k)
 
 
-def _gate_deltas() -> Iterator[tuple[int, dict[str, float]]]:
-    decided = Gate.objects.filter(verdict__in=Gate.DECIDED)
-    for gate in decided.select_related("batch"):
-        games = Match.objects.valid().filter(batch__in=gate.batch_ids, slot__lt=gate.score.games)
+def _gates() -> Iterator[str]:
+    """Compare each gate's change of Elo with its games."""
+    changes = RatingChange.objects.exclude(gate=None).values_list("gate", "engine", "delta")
+    stored = {run: {engine: delta} for run, engine, delta in changes}
+    for run in Run.objects.filter(verdict__in=Run.MOVES_ELO).with_stages():
+        gate, stage = run.gate, run.stage
+        games = stage.matches.valid().filter(slot__lt=stage.counted)
         points = sum(
             WHITE_SCORE[result] if white == gate.candidate_id else 1 - WHITE_SCORE[result]
             for white, result in games.values_list("white", "result")
         )
-        _, repeated_draws, repeated_wins = gate.score.repeated
-        win_rate = (points - repeated_wins - repeated_draws / 2) / gate.score.distinct_games
-        delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, gate.batch.k_factor)
-        yield gate.batch_id, {gate.candidate_id: delta}
+        score = stage.experiment.state
+        _, repeated_draws, repeated_wins = score.repeated
+        win_rate = (points - repeated_wins - repeated_draws / 2) / score.distinct_games
+        k = run.k_factor or elo.STANDARD_K
+        delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, k)
+        yield from _compare_deltas(str(run), stored.pop(run.pk, {}), {gate.candidate_id: delta})
+    for run_id, deltas in stored.items():
+        yield from _compare_deltas(f"Run {run_id}", deltas, {})
 
 
 def _compare_deltas(
-    batch: int, stored: Mapping[str, float], expected: Mapping[str, float]
+    cause: str, stored: Mapping[str, float], expected: Mapping[str, float]
 ) -> Iterator[str]:
     for engine in sorted({*stored, *expected}):
         have, want = stored.get(engine, 0), expected.get(engine, 0)
         if not math.isclose(have, want, abs_tol=TOLERANCE):
-            yield f"Batch {batch} changed {engine} by {have:+.4f}; its games give {want:+.4f}."
+            yield f"{cause} changed {engine} by {have:+.4f}; its games give {want:+.4f}."
 
 
 def _ratings() -> Iterator[str]:

@@ -12,12 +12,11 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, queue
+from matches.models import Batch, Match, Stage, bulk, queue
 from matches.models.queue import Reach, Waiting
-from matches.services.ledger import batch_conditions
+from matches.services.ledger import group_conditions
 from matches.services.queue import ordering
 from matches.services.queue.ordering import Turn
-from matches.services.runs import progress
 from registry.models import Engine, Pool
 
 LEASE = timedelta(seconds=30)
@@ -31,7 +30,7 @@ class Claimant:
     controller: bool = False
     """An outside program. It also gets what workers leave alone."""
     run: int | None = None
-    """The foreground run that these workers belong to."""
+    """The foreground run that these workers belong to, or the run that a controller asks for."""
     pools: tuple[str, ...] = ()
     batch: int | None = None
     avoid: tuple[str, ...] = ()
@@ -42,58 +41,45 @@ class Claimant:
 
     @property
     def reach(self) -> Reach:
-        return Reach(
-            self.controller, self.name if self.run else "", self.run, self.pools, self.batch
-        )
+        owner = self.name if self.run and not self.controller else ""
+        return Reach(self.controller, owner, self.run, self.pools, self.batch)
 
 
 def has_work(claimant: Claimant) -> bool:
-    """Whether `claim` would find something, by the same filter and without a lock."""
-    if any(_is_open(one, claimant) for one in queue.waiting(claimant.reach)):
-        return True
-    return any(progress.could_play_ahead(*ids) for ids in queue.overlapping(claimant.reach))
+    """Return whether `claim` would find something, by the same filter and without a lock."""
+    return any(_is_open(one, claimant) for one in queue.waiting(claimant.reach))
 
 
 def claim(
-    claimant: Claimant,
-    on_lease: Callable[[Match], None] | None = None,
-    turn: Turn | None = None,
-) -> Match | None:
-    """Lease the next match, with its batch and pool loaded. Idle callers take no write lock.
-
-    `on_lease` is called in the transaction that leases. A worker process brings its `turn`. A
-    further wave is paired here, when the claimant would otherwise wait.
-    """
-    if match := _claim(claimant, on_lease, turn):
-        return match
-    if not (overlapping := queue.overlapping(claimant.reach)):
-        return None
-    for pool_id, run_id in overlapping:
-        progress.advance(pool_id, run_id, worker_waits=True)
-    return _claim(claimant, on_lease, turn)
-
-
-def _claim(
     claimant: Claimant, on_lease: Callable[[Match], None] | None, turn: Turn | None
 ) -> Match | None:
+    """Lease the next match, with its group and pool loaded. Idle callers take no write lock.
+
+    `on_lease` is called in the transaction that leases. A worker process brings its `turn`.
+    """
     for one, choice in _choices(claimant.reach, turn):
         if not _is_open(one, claimant):
             continue
-        batch = Batch.objects.with_pool(one.batch)
-        if batch.conditions is None or (batch.pool.game and not batch.dealt):
-            _prepare(batch)
+        [pool] = bulk(Pool).rows_with("id", one.pool)
         with transaction.atomic():
             if one.guarded:
                 # Counted again under the pool's lock, or two hosts both take a capped engine.
-                Pool.objects.lock(batch.pool_id)
-            if match := _next(one, claimant, lock=True, **choice):
+                Pool.objects.lock(one.pool)
+            if not (match := _next(one, claimant, lock=True, **choice)):
+                continue
+            match.pool = pool
+            match.load_group()
+            group = match.group
+            assert group
+            if group.conditions is not None and (group.dealt or not pool.game):
                 _lease(match, claimant)
-                match.batch, match.pool = batch, batch.pool
                 if on_lease:
                     on_lease(match)
                 if turn:
                     turn.take(match)
                 return match
+        _prepare(group)
+        return claim(claimant, on_lease, turn)
     return None
 
 
@@ -109,7 +95,7 @@ def _choices_among(
     waiting: list[Waiting], turn: Turn | None
 ) -> Iterator[tuple[Waiting, dict[str, Any]]]:
     if turn and turn.second_slot:
-        yield from ((one, {"slot": turn.second_slot}) for one in waiting if one.batch == turn.batch)
+        yield from ((one, {"slot": turn.second_slot}) for one in waiting if one.run == turn.run)
     for one in ordering.in_order(waiting, turn):
         if turn:
             yield one, {"whole_pair": True}
@@ -117,7 +103,7 @@ def _choices_among(
 
 
 def _is_open(one: Waiting, claimant: Claimant) -> bool:
-    """Whether the batch has a match that this claimant may play."""
+    """Return whether there is a match that this claimant may play."""
     return not (one.guarded or claimant.avoid or claimant.controller) or bool(_next(one, claimant))
 
 
@@ -126,7 +112,7 @@ def _next(one: Waiting, claimant: Claimant, *, lock: bool = False, **choice: Any
     # A controller cannot build, and may not know that sides can have limits of their own. So it
     # gets such games only where they were meant for controllers.
     plain = claimant.controller and bool(one.run) and not one.manual
-    return Match.objects.next_scheduled(one.batch, blocked, lock=lock, plain=plain, **choice)
+    return Match.objects.next_scheduled(one, blocked, lock=lock, plain=plain, **choice)
 
 
 def _guarded() -> QuerySet[Engine]:
@@ -145,13 +131,14 @@ def _at_capacity(pool_id: int) -> list[str]:
     ]
 
 
-def _prepare(batch: Batch) -> None:
+def _prepare(group: Batch | Stage) -> None:
     """Fix what scheduling left open: the conditions, and openings for a game unknown then."""
-    stored = batch.conditions or batch_conditions.resolve(batch.pool, {})
-    conditions = batch_conditions.BatchConditions(batch.pool, stored)
+    stored = group.conditions
+    if stored is None:
+        stored = group_conditions.resolve(group.pool, {})
+    conditions = group_conditions.GroupConditions(group.pool, stored)
     with transaction.atomic():
-        conditions.apply(locked := Batch.objects.lock(batch.pk))
-    batch.conditions, batch.book_id, batch.dealt = locked.conditions, locked.book_id, locked.dealt
+        conditions.apply(type(group).objects.lock(group.pk))
 
 
 def _lease(match: Match, claimant: Claimant) -> None:

@@ -8,7 +8,6 @@ from django.db.models.functions import Now
 
 from matches.models import Match, Result
 from matches.services.ledger import results
-from matches.services.runs import progress
 from registry.errors import ConflictError, Remedy
 from registry.games.outcomes import Termination
 from registry.inputs.text import storable
@@ -39,23 +38,23 @@ def release(match_id: int, lease: str) -> None:
         raise results.lost_lease(Match.objects.numbered(match_id))
 
 
-def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False) -> None:
-    """The worker, referee or database failed: play it again, or void it the third time."""
+def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False) -> Match | None:
+    """Schedule a match again after its worker failed. The third time, void it and return it."""
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         held = _held(match_id, lease)
         if not (held.filter(lease_until__lt=Now()) if only_if_expired else held).exists():
-            return
+            return None
         held.update(failures=match.failures + 1, reason=storable(cause))
         if match.failures + 1 < MAX_FAILURES:
             requeue(held)
-            return
+            return None
         held.update(lease="")
         match.lease_until = None
         reason = f"{MAX_FAILURES} attempts to play it failed. The last: {cause}"
         void = results.Report(Result.VOID, reason=reason, termination=Termination.WORKER_FAILURE)
         results.store(match, void)
-    progress.advance(match.pool_id)
+    return match
 
 
 def prolong(matches: QuerySet[Match], by: timedelta) -> None:

@@ -26,7 +26,6 @@ class Turn:
     """What one worker process has been playing."""
 
     run: int | None = None
-    batch: int | None = None
     slot: int | None = None
     games: int = 0
     since: float = 0.0
@@ -37,18 +36,18 @@ class Turn:
 
     @property
     def second_slot(self) -> int | None:
-        """Of the pair whose first game it has just played."""
+        """The slot of the second game of the pair that this worker has just begun."""
         return None if self.slot is None or self.slot % 2 else self.slot + 1
 
     def take(self, match: Match) -> None:
-        ends_pair = (match.batch_id, match.slot) == (self.batch, self.second_slot or -1)
-        if match.batch.run_id != self.run or not (self.goes_on or ends_pair):
-            self.run, self.games, self.since = match.batch.run_id, 0, time.time()
-        self.batch, self.slot, self.games = match.batch_id, match.slot, self.games + 1
+        ends_pair = (match.run_id, match.slot) == (self.run, self.second_slot or -1)
+        if match.run_id != self.run or not (self.goes_on or ends_pair):
+            self.run, self.games, self.since = match.run_id, 0, time.time()
+        self.slot, self.games = match.slot, self.games + 1
 
 
 def in_order(waiting: Sequence[Waiting], turn: Turn | None) -> list[Waiting]:
-    """`waiting` is oldest first, and so stay the batches of one run."""
+    """Sort `waiting`, which comes oldest first."""
     if len({one.run for one in waiting}) < 2:
         return list(waiting)
     playing = Counter(queue.games_in_play())
@@ -56,19 +55,19 @@ def in_order(waiting: Sequence[Waiting], turn: Turn | None) -> list[Waiting]:
 
     def place(one: Waiting) -> tuple[float, ...]:
         stays = turn is not None and turn.run == one.run and turn.goes_on
-        return -priorities[one.batch], not stays, playing[one.run], used[one.run]
+        return -priorities[one], not stays, playing[one.run], used[one.run]
 
     return sorted(waiting, key=place)
 
 
-def _priorities(waiting: Sequence[Waiting]) -> dict[int, int]:
+def _priorities(waiting: Sequence[Waiting]) -> dict[Waiting, int]:
     """A rated batch holds up every rated run of its pool, so it is as urgent as any of them."""
-    found = {one.batch: one.priority or 0 for one in waiting}
+    found = {one: one.priority or 0 for one in waiting}
     if rated := [one for one in waiting if one.rated]:
         runs = Run.objects.filter(status=Run.Status.ACTIVE, rated=True).order_by()
         highest = dict(runs.values_list("pool").annotate(Max("priority")))
         for one in rated:
-            found[one.batch] = max(found[one.batch], highest.get(one.pool, found[one.batch]))
+            found[one] = max(found[one], highest.get(one.pool, found[one]))
     return found
 
 

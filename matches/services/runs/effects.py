@@ -4,14 +4,16 @@ A preview takes the same steps and rolls them back, so it cannot tell another st
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 
 from matches.models import Batch, Match, RatingChange, Run
+from matches.services.ledger import closing
 from matches.services.runs import progress
 from registry.errors import ConflictError
 from registry.models import Pool
@@ -26,13 +28,25 @@ class Mode(Enum):
 
 @dataclass
 class Effects:
-    taken_out: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """For each batch, its aborted matches by the status that they had."""
+    taken_out: defaultdict[Batch | Run, Counter[str]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    """For each batch, and each run without batches, its aborted matches by their earlier status."""
     closed: list[Batch] = field(default_factory=list)
     held: list[Batch] = field(default_factory=list)
     """Waves that were cut short, whose results wait for `finalize`."""
     aborted_runs: list[Run] = field(default_factory=list)
     changes: list[RatingChange] = field(default_factory=list)
+    removed_players: list[str] = field(default_factory=list)
+    """The players that an undone import had made."""
+
+    def take_out(self, matches: Sequence[Match], reason: str) -> None:
+        """Abort these locked matches, and count them."""
+        prefetch_related_objects(matches, "batch", "run")
+        for match in matches:
+            if match.status != Match.Status.ABORTED:
+                self.taken_out[match.batch or match.run][match.status] += 1  # type: ignore[index]
+        closing.take_out(matches, reason)
 
     @property
     def matches(self) -> int:
@@ -40,12 +54,13 @@ class Effects:
 
     @property
     def results(self) -> int:
-        return sum(statuses[Match.Status.REPORTED] for statuses in self.taken_out.values())
+        return sum(had[status] for had in self.taken_out.values() for status in Match.VALID)
 
     @property
     def batches(self) -> list[int]:
         """The batches that were touched."""
-        return sorted({*self.taken_out, *(batch.pk for batch in self.closed + self.held)})
+        touched = (*self.taken_out, *self.closed, *self.held)
+        return sorted({one.pk for one in touched if isinstance(one, Batch)})
 
 
 @contextmanager

@@ -1,75 +1,15 @@
-"""What a run does about void games that keep coming, and about engines that take too long."""
-
-from collections.abc import Mapping
+"""What a run does about void games that keep coming."""
 
 from django.db import transaction
 
 from matches.models import GameRecord, Match, Run
-from matches.rating.forfeits import TOLERATED_SHARE
-from matches.services.ledger import closing
+from matches.services.ledger import closing, streaks
+from matches.services.ledger.streaks import NOBODY, VOIDS_IN_A_ROW
 from matches.services.runs import kinds
 from registry.errors import Notice, Remedy
 from registry.games.outcomes import Termination
 from registry.models import Engine
-from registry.services import copies, pins
-
-VOIDS_IN_A_ROW = 3
-NOBODY = ""
-FAR_OVER = "went far over its move time"
-
-
-def note(run: Run, match: Match) -> None:
-    """Follow one result. Streaks are kept by culprit, since other games finish in between."""
-    streaks = dict(run.void_streaks)
-    if match.termination == Termination.BUILD_FAILURE:
-        # Building again would only fail again.
-        streaks[match.culprit_id] = [match.pk] * VOIDS_IN_A_ROW
-    elif match.termination == Termination.DISPUTED and _too_many_disputes(run):
-        streaks[NOBODY] = [match.pk] * VOIDS_IN_A_ROW
-    elif match.status == Match.Status.VOID:
-        streaks[match.culprit_id] = [*streaks.get(match.culprit_id, []), match.pk][-VOIDS_IN_A_ROW:]
-    else:
-        for key in (match.white_id, match.black_id, NOBODY):
-            if len(streaks.get(key, [])) < VOIDS_IN_A_ROW:
-                streaks.pop(key, None)
-    if streaks != run.void_streaks:
-        run.void_streaks = streaks
-        run.save(update_fields=["void_streaks"])
-
-
-def _too_many_disputes(run: Run) -> str:
-    """Return why the run's disputed games of Go spoil its results, or an empty string.
-
-    An engine that names the wrong stones as dead voids its losses and keeps its wins.
-    """
-    games = Match.objects.filter(batch__run=run)
-    disputed = games.filter(termination=Termination.DISPUTED).count()
-    if disputed < VOIDS_IN_A_ROW or disputed <= TOLERATED_SHARE * (valid := games.valid().count()):
-        return ""
-    return (
-        f"{disputed} games were void over the dead stones, beside {valid} that counted. One side "
-        "may be escaping its losses that way, so do not trust the score."
-    )
-
-
-def note_failed_start(engine_id: str) -> None:
-    if not Match.objects.involving(engine_id).valid().exists():
-        pins.reopen(engine_id)
-
-
-def note_overtime(run: Run, match: Match, overtime: Mapping[str, Mapping[str, float]]) -> None:
-    """Name each engine once. `overtime` has the seconds used and allowed, by side."""
-    for side, spent in overtime.items():
-        start = f"{match.engine_id(side)} {FAR_OVER}"
-        if not any(note.startswith(start) for note in run.notes):
-            run.note(
-                f"{start}: in match {match.pk} it took {spent['seconds']:.1f} s where "
-                f"{spent['allowed']:.1f} s were allowed."
-            )
-
-
-def overtime_notes(run: Run) -> list[str]:
-    return [note for note in run.notes if FAR_OVER in note]
+from registry.services import copies
 
 
 def culprit(run: Run) -> str | None:
@@ -87,17 +27,19 @@ def handle_void_streak(run_id: int) -> None:
     voids = run.void_streaks[engine]
     why, unbuilt = cause(voids[-1]), len(set(voids)) == 1
     if engine == NOBODY:
-        what = _too_many_disputes(run) or "Three games in a row were void with no engine at fault."
-        closing.halt(run, Run.Status.FAILED, f"{what} {why}")
+        what = (
+            streaks.too_many_disputes(run)
+            or "Three games in a row were void with no engine at fault."
+        )
+        kinds.of(run).halt(Run.Status.FAILED, f"{what} {why}")
         return
     run.left_out.append(engine)
     run.save(update_fields=["left_out"])
     kind = kinds.of(run)
     goes_on = kind.can_go_on()
     if goes_on or kind.replaces_games:
-        for batch in run.batches.live():
-            unplayed = batch.matches.involving(engine).unfinished().locked()
-            closing.take_out(batch, unplayed, f"{engine} was left out of the run")
+        unplayed = run.matches.involving(engine).unfinished().locked()
+        closing.take_out(unplayed, f"{engine} was left out of the run")
     declined = Match.objects.filter(pk=voids[-1], termination=Termination.UNAVAILABLE).exists()
     if goes_on:
         after = "its build failed" if unbuilt else "three void games in a row"
@@ -113,11 +55,7 @@ def handle_void_streak(run_id: int) -> None:
         *([copies.accepting(engine, host) for host in hosts] or [look]),
         Remedy("go on, once it is mended,", "resume_run", run=run.pk),
     )
-    closing.halt(run, Run.Status.FAILED, Notice(message, remedies))
-
-
-def of_slot(last_void: Match) -> Notice:
-    return Notice(f"One of its games was void three times. {cause(last_void.pk)}")
+    kind.halt(Run.Status.FAILED, Notice(message, remedies))
 
 
 def cause(match_id: int) -> str:

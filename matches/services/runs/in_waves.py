@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Run
 from matches.services.ledger import closing
-from matches.services.ledger.batch_conditions import BatchConditions
+from matches.services.ledger.group_conditions import GroupConditions
 from matches.services.runs.kinds import PoolState, RunKind
 from registry.errors import Notice
 from registry.services import books
@@ -28,14 +28,16 @@ class InWaves(RunKind):
     def is_due(self, pool: PoolState) -> bool:
         return self.is_done(pool) or self.has_turn(pool)
 
-    def new_wave(self, conditions: BatchConditions, pool: PoolState) -> Batch:
+    def new_wave(self, conditions: GroupConditions, pool: PoolState) -> Batch:
         """The next batch, unsaved."""
         run = self.run
         books.require_playable(run.played_under, run.pool.game)
         run.waves, run.last_wave_at = run.waves + 1, timezone.now()
         Run.objects.update_rows([run], "waves", "last_wave_at")
         status = Batch.Status.QUEUED if run.rated and pool.rated else Batch.Status.OPEN
-        return conditions.new_batch(run=run, status=status, note=f"run {run.pk}, wave {run.waves}")
+        return Batch(
+            run=run, status=status, note=f"run {run.pk}, wave {run.waves}", **conditions.fields
+        )
 
     def fail(self, why: Notice) -> bool:
         """The games that a run has stay playable, so it fails only once they are done."""
@@ -47,7 +49,7 @@ class InWaves(RunKind):
             if batch.matches.valid().exists():
                 break
             reason = "the run stopped before this wave's first result"
-            closing.take_out(batch, batch.matches.unfinished().locked(), reason)
+            closing.take_out(batch.matches.unfinished().locked(), reason)
             batch.close(Batch.Status.CANCELLED)
 
     def can_go_on(self) -> bool:
@@ -63,9 +65,8 @@ class InWaves(RunKind):
         run = self.run
         if not (run.is_active and self.wants_batch() and run.pool.game):
             return False
-        own = [batch.pk for batch in pool.batches_of(run)]
         if not run.rated:
-            return not Match.objects.has_scheduled(own, self.wave_games)
+            return not Match.objects.has_scheduled(run.pk, self.wave_games)
         if not pool.rated:
             return pool.want_rated_lock[:1] == [run]
         # A run queues only behind itself and only while nobody else waits, so that turns stay fair
@@ -73,7 +74,7 @@ class InWaves(RunKind):
         return (
             run.overlap
             and pool.worker_waits
-            and len(own) == len(pool.rated) <= MOST_QUEUED_WAVES
-            and not Match.objects.has_scheduled(own, 1)
+            and len(pool.batches_of(run)) == len(pool.rated) <= MOST_QUEUED_WAVES
+            and not Match.objects.has_scheduled(run.pk, 1)
             and pool.want_rated_lock == [run]
         )

@@ -7,13 +7,13 @@ from django.db import OperationalError, transaction
 from django.db.models import Model
 from django.db.models.functions import Now
 
+from matches.experiments.requests import RunRequest, require_priority
 from matches.models import Batch, Match, Run
-from matches.services.ledger import batch_conditions, batches, closing, lists, matchmaking
+from matches.services.ledger import batches, group_conditions, lists, matchmaking
 from matches.services.ledger.matchmaking import GamesRequest
-from matches.services.queue import expiry, leases
+from matches.services.queue import leases
 from matches.services.queue.claiming import LEASE
-from matches.services.runs import kinds, progress
-from matches.services.runs.requests import RunRequest, require_priority
+from matches.services.runs import expiry, kinds, progress
 from registry.conditions import Conditions, Given, describe_limit, search_limit
 from registry.errors import InvalidError, Notice
 from registry.inputs.text import count
@@ -100,7 +100,7 @@ def launch(
     run.notes = builds.notes(Engine.objects.filter(pk__in=named, build__isnull=False))
     with transaction.atomic():
         run.pool = pool = Pool.objects.lock(run.pool_id)
-        run.conditions, run.started_by = batch_conditions.resolve(pool, given), actor.name
+        run.conditions, run.started_by = group_conditions.resolve(pool, given), actor.name
         if run.rated:
             batches.require_rated_lock(pool, may_wait=True)
             run.notes += rated_notes(pool, run.conditions)
@@ -186,7 +186,7 @@ def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
         run = Run.objects.lock(run_id)
         leases.requeue(Match.objects.leased().filter(worker=owner))
         if run.is_active and run.owner == owner:
-            closing.halt(run, Run.Status.INTERRUPTED, "")
+            kinds.of(run).halt(Run.Status.INTERRUPTED, "")
             actor.log("interrupt run", f"run {run_id}", f"{run.played} of {run.games} games played")
     progress.advance(run.pool_id)
 

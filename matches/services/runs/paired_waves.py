@@ -10,7 +10,7 @@ from functools import cached_property
 from matches.models import Batch, Match
 from matches.models.plans import Plan
 from matches.services.ledger import batches, matchmaking
-from matches.services.ledger.batch_conditions import BatchConditions
+from matches.services.ledger.group_conditions import GroupConditions
 from matches.services.runs import slots
 from matches.services.runs.in_waves import InWaves
 from matches.services.runs.kinds import PoolState
@@ -23,7 +23,7 @@ Ids = tuple[str, str]
 class PairedWaves(InWaves):
     """A wave has a pair for each worker slot."""
 
-    conditions: BatchConditions | None = None
+    conditions: GroupConditions | None = None
     """Set by `prepare`."""
 
     @property
@@ -37,7 +37,7 @@ class PairedWaves(InWaves):
         return dict(eligible.exclude(pk__in=self.run.left_out).values_list("pk", "max_parallel"))
 
     def prepare_pairs(self, pairs: Collection[Ids]) -> None:
-        self.conditions = BatchConditions(self.run.pool, self.run.conditions)
+        self.conditions = GroupConditions(self.run.pool, self.run.conditions)
         self._engines = Engine.objects.in_bulk({id for pair in pairs for id in pair})
         if self.run.rated:
             artifacts.require_unchanged(self._engines.values(), missing_ok=True)
@@ -69,14 +69,14 @@ class PairedWaves(InWaves):
             return False
         again, new = self._replays(plan), []
         for first, pair in zip(numbered, pairs, strict=True):
-            for slot, match in enumerate(slots.draft_pairs(pair, 1), first):
+            for slot, match in enumerate(slots.draft_pairs([pair]), first):
                 match.slot = slot
                 new.append(match)
         if again or new:
             batch = self.new_wave(self.conditions, pool)
             run.note(*batches.save_for(batch, again + new, rated=run.rated, k=run.k_factor))
             self.deal(batch, new)
-            batches.append(batch, again + new, first=True)
+            batches.add(batch, again + new)
             run.refresh_from_db(fields=["booked"])
         return True
 
@@ -84,9 +84,7 @@ class PairedWaves(InWaves):
         run = self.run
         if run.booked >= plan.slots - plan.dropped:
             return []
-        emptied = Match.objects.filter(batch__run=run, status__in=Match.TAKEN_OUT).exclude(
-            slot=None
-        )
+        emptied = run.matches.filter(status__in=Match.TAKEN_OUT).exclude(slot=None)
         gone, again = emptied.select_related("white", "black").locked(), []
         for match in gone:
             if slots.is_last_void(match):

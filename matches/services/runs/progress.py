@@ -4,20 +4,18 @@ It follows every result, abort and finalize and is also polled, so no run depend
 surviving. Each step looks first without a lock, and again under it.
 """
 
-import time
 from collections import defaultdict
 from threading import RLock
 
 from django.db import transaction
 
-from matches.models import Batch, Match, Run
+from matches.models import Batch, Match, Run, Stage
 from matches.services.ledger import batches, closing
 from matches.services.runs import faults, kinds
 from matches.services.runs.kinds import PoolState, RunKind
 from registry.errors import ArenaError, Notice
 from registry.models import Pool
 
-BETWEEN_PARTS_SECONDS = 0.03
 _locks: defaultdict[int, RLock] = defaultdict(RLock)
 """By pool. A site's threads would otherwise all prepare the same wave, and all but one in vain."""
 
@@ -30,16 +28,14 @@ def advance(pool_id: int, run_id: int | None = None, *, worker_waits: bool = Fal
     with _locks[pool_id]:
         while _step(PoolState(pool_id, run_id, worker_waits=worker_waits)):
             pass
-    if run_id is None:
-        _complete_batches()
 
 
 def advance_all() -> None:
     busy = Batch.objects.live().values_list("pool", flat=True)
     active = Run.objects.filter(status=Run.Status.ACTIVE).values_list("pool", flat=True)
-    for pool_id in sorted({*busy, *active}):
+    testing = Stage.objects.open().values_list("pool", flat=True)
+    for pool_id in sorted({*busy, *active, *testing}):
         advance(pool_id)
-    _complete_batches()
 
 
 def could_play_ahead(pool_id: int, run_id: int) -> bool:
@@ -73,19 +69,9 @@ def _take_step(kind: RunKind, pool: PoolState) -> bool:
     except ArenaError as error:
         with transaction.atomic():
             return kinds.of(Run.objects.lock(kind.run.pk)).fail(error.notice)
-    if not kind.run.rated:
-        _complete_batches()
     if kind.successor:
         advance(pool.pool_id, kind.successor.pk)
     return more
-
-
-def _complete_batches() -> None:
-    while incomplete := Batch.objects.incomplete():
-        with transaction.atomic():
-            closing.complete_some(Batch.objects.lock(incomplete[0]))
-        # A writer that waits for SQLite looks for the lock only now and then.
-        time.sleep(BETWEEN_PARTS_SECONDS)
 
 
 def _next_to_move(pool: PoolState) -> Batch | None:

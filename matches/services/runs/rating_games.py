@@ -4,7 +4,7 @@ A candidate that passes was lucky on average, so the games of its gate stay out 
 luck would otherwise add up along the chain of champions.
 """
 
-from matches.models import Gate, RatingPlan, Run
+from matches.models import RatingPlan, Run
 from matches.services.ledger import lists
 from registry.conditions import Conditions
 from registry.errors import ArenaError
@@ -14,33 +14,33 @@ from registry.services import artifacts, playability
 LATEST_CHAMPIONS = 8
 
 
-def start(gate: Gate) -> Run:
+def start(gate: Run) -> Run:
     """Create the run for a gate that has just passed. The caller holds the pool's lock.
 
     Whoever plays the gate plays this run too. It has half the games of the stage whose rating
     list is the pool's own, or else of the last stage, and that stage's conditions.
     """
-    pool, own_list = gate.run.pool, lists.own_key(gate.run.pool)
+    pool, own_list = gate.pool, lists.own_key(gate.pool)
     in_own_list = [
         stage
         for stage in gate.stages
         if lists.key_for(pool, Conditions.from_stored(stage.conditions)) == own_list
     ]
     stage = (in_own_list or gate.stages)[-1]
-    games = games_after(stage.score.games)
+    games = games_after(stage.counted)
     taken_over = ("batch_size", "fits_workers", "logs_dir", "owner", "owner_until", "started_by")
     run = Run.objects.create(
         pool=pool,
         kind=Run.Kind.RATE,
         rated=False,
         games=games,
-        focus=gate.candidate,
+        focus=gate.focus,
         conditions=stage.conditions,
         description=f"Fresh games after {str(gate).lower()}",
-        priority=min(gate.run.priority, 0) - 1,
-        **{name: getattr(gate.run, name) for name in taken_over},
+        priority=min(gate.priority, 0) - 1,
+        **{name: getattr(gate, name) for name in taken_over},
     )
-    RatingPlan.objects.create(run=run, engines=[gate.candidate_id], max_games=games)
+    RatingPlan.objects.create(run=run, engines=[gate.focus_id], max_games=games)
     return run
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass
 
+from matches.experiments.requests import RunRequest, require_pairs
 from matches.models import RatingPlan, Run, Tournament
 from matches.pairing import round_robin
 from matches.services.ledger import batches, k_factor
-from matches.services.queue import expiry
-from matches.services.runs import lifecycle
-from matches.services.runs.gate_requests import require_pairs
+from matches.services.runs import expiry, lifecycle
 from matches.services.runs.lifecycle import MAX_GAMES, RunOwner
-from matches.services.runs.requests import RunRequest
 from registry.conditions import Given
 from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
 from registry.inputs.fields import declare

@@ -5,12 +5,12 @@ from typing import Any
 from django.db import transaction
 from django.db.models.functions import Now
 
+from matches.experiments.requests import require_priority
 from matches.models import Batch, Match, Run
-from matches.services.ledger import batch_conditions, batches
+from matches.services.ledger import batches, group_conditions
 from matches.services.queue import leases
 from matches.services.runs import aborting, kinds, lifecycle, progress
 from matches.services.runs.lifecycle import RunOwner
-from matches.services.runs.requests import require_priority
 from registry.conditions import Conditions, Given, flag, merge
 from registry.errors import ArenaError, ConflictError, InvalidError, NotFoundError, Remedy
 from registry.models import Book, Engine, Pool
@@ -26,11 +26,13 @@ def find(
         raise InvalidError("Name a batch or a run, not both.")
     if run_id is not None:
         return Run.objects.numbered(run_id)
-    batch = aborting.only_open_batch(pool) if batch_id is None else Batch.objects.numbered(batch_id)
-    if batch:
-        if not batch.run or batch.run.status in Run.OVER:
-            batch.require_live()
-        return batch.run or batch
+    found = aborting.only_open(pool) if batch_id is None else Batch.objects.numbered(batch_id)
+    if isinstance(found, Batch):
+        if not found.run or found.run.status in Run.OVER:
+            found.require_live()
+        return found.run or found
+    if found:
+        return found
     unfinished = list((pool.runs if pool else Run.objects).unfinished())
     if not unfinished:
         start = Remedy("start one", "start_run")
@@ -83,8 +85,8 @@ def resume(
     conditions = conditions_for(target, given)
     books.require_playable(conditions, target.pool.game)
     playability.require_limits_honoured(target.pool, _players(target), conditions)
-    stored = target.conditions or batch_conditions.resolve(target.pool, given)
-    played_under = batch_conditions.BatchConditions(target.pool, stored)
+    stored = target.conditions or group_conditions.resolve(target.pool, given)
+    played_under = group_conditions.GroupConditions(target.pool, stored)
     if isinstance(target, Run):
         require_next_batch(target.pk)
     with transaction.atomic():
@@ -104,7 +106,7 @@ def resume(
         if run.rated and not live:
             batches.require_rated_lock(run.pool, may_wait=True)
         if recover_running:
-            leases.requeue(Match.objects.filter(batch__in=live))
+            leases.requeue(run.matches.all())
         run.batches.live().update(held=False)
         cause, remedies = "", run.remedies
         if run.status == Run.Status.FAILED:
@@ -132,8 +134,7 @@ def resume(
 
 
 def _players(target: Run | Batch) -> list[Engine]:
-    own = Match.objects.filter(batch__run=target) if isinstance(target, Run) else target.matches
-    return own.unfinished().players()
+    return target.matches.unfinished().players()
 
 
 def require_next_batch(run_id: int) -> None:
@@ -177,4 +178,5 @@ def _hand_over(batch: Batch, actor: Actor) -> Run:
         started_by=actor.name,
     )
     batch.save(update_fields=["run"])
+    batch.matches.update(run=batch.run)
     return batch.run

@@ -1,114 +1,180 @@
-"""What gates and comparisons share: planning their stages, and giving a stage its games."""
+"""Gives a stage its games, and reads their results. Whoever writes holds the pool's lock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import groupby
 
-from matches.models import Batch, Gate, Stage
-from matches.rating.elo import STANDARD_K
-from matches.services.ledger.batch_conditions import BatchConditions
+from matches.experiments.base import GameResult, Pairing, PairResult, Player
+from matches.experiments.strength import StrengthTest
+from matches.models import Match, Stage, bulk
+from matches.models.match import WHITE_SCORE
+from matches.services.ledger import openings, tallies
 from matches.services.ledger.matchmaking import Pair
 from matches.services.runs import slots
-from registry.conditions import Given, scaled
+from registry.conditions import scaled
+from registry.games.outcomes import OUT_OF_TIME
+from registry.inputs.options import changed_options
 from registry.inputs.text import count
-from registry.models import Engine, Pool
+from registry.models import Engine
 from registry.programs import commandline
-from registry.services.specs import changed_options
 
-MIN_PAIRS_AHEAD = 4
 FIXED_PAIRS_AHEAD = 200
 USUAL_SPRT_PAIRS = 500
-ROLES = ("new", "base")
+SLOTS_READ_AT_ONCE = 1000
 
 
-@dataclass(frozen=True)
-class Then:
-    """A further stage, by what differs from the one before it."""
-
-    request: Mapping[str, Any] = field(default_factory=dict)
-    conditions: Given = field(default_factory=dict)
+def engines(stage: Stage) -> dict[str, Engine]:
+    """Return the stage's engines by ID, as they are registered now."""
+    return {engine.pk: engine for engine in bulk(Engine).rows_with("id", *stage.engines)}
 
 
-def sides(stage: Stage, candidate: Engine, opponent: Engine) -> Pair:
-    """The engines as they play in this stage. Altered ones are copies, and never saved."""
-    if not stage.alteration:
-        return candidate, opponent
-    new, base = copy(candidate), copy(opponent)
-    for engine, role in zip((new, base), ROLES, strict=True):
-        options = changed_options(engine.options, stage.alteration[f"{role}_options"])
-        engine.options = [list(option) for option in options]
-    if odds := stage.alteration["odds"]:
-        new.limit = scaled(new.limit_under(stage.conditions), odds)
-    return new, base
+def sides(stage: Stage, pairing: Pairing, registered: Mapping[str, Engine]) -> Pair:
+    """Return the engines as they play in this pair. They are copies, which are never saved."""
+
+    def as_it_plays(player: Player) -> Engine:
+        engine = copy(registered[player.engine])
+        engine.options = [list(one) for one in changed_options(engine.options, player.options)]
+        if player.odds:
+            engine.limit = scaled(engine.limit_under(stage.conditions), player.odds)
+        return engine
+
+    return as_it_plays(pairing[0]), as_it_plays(pairing[1])
 
 
-def begin(gate: Gate, planned: Sequence[Stage], k_factor: float | None) -> None:
-    """Start the first of these stages. The caller holds the pool's lock, and saves the gate."""
-    gate.run.refresh_from_db(fields=["booked"])
-    gate.begin(planned[0])
-    gate.next_stages = [stage.stored() for stage in planned[1:]]
-    gate.run.save(update_fields=["conditions", "games"])
-    open_batch(gate, planned[0], k_factor)
+def begin(stage: Stage) -> None:
+    """Open a stage, and schedule its next pairs."""
+    run, stage.status = stage.run, Stage.Status.OPEN
+    run.refresh_from_db(fields=["booked"])
+    run.conditions, run.games = stage.conditions, run.booked + stage.games - stage.slots
+    run.save(update_fields=["conditions", "games"])
+    stage.settings = stage.experiment.stored()
+    stage.save()
+    schedule_pairs(stage, engines(stage))
+    stage.save_progress()
 
 
-def with_book(stage: Stage, pool: Pool) -> Stage:
-    """Call it outside any transaction, because a built-in book may have to be loaded."""
-    found = BatchConditions(pool, stage.conditions)
-    return replace(stage, book_id=found.book.pk if found.book else None, dealt=found.dealt)
-
-
-def open_batch(gate: Gate, like: Stage | Batch, k_factor: float | None) -> None:
-    gate.batch = Batch(
-        pool=gate.run.pool,
-        conditions=like.conditions,
-        book_id=like.book_id,
-        dealt=like.dealt,
-        run=gate.run,
-        kind=Batch.Kind.EXPERIMENT if gate.alteration else Batch.Kind.GATE,
-        rated=False,
-        k_factor=k_factor or STANDARD_K,
-        focus=gate.candidate,
-        note=f"{gate._meta.verbose_name}: {gate.candidate} against {gate.champion}",
-    )
-    gate.batch.save()
-    gate.batch_id = gate.batch.pk
-    schedule_pairs(gate)
-
-
-def schedule_pairs(gate: Gate) -> None:
-    """The caller saves the gate."""
-    pairs, players = pairs_ahead(gate), sides(gate.stage, gate.candidate, gate.champion)
-    matches = slots.draft_pairs(players, pairs, ROLES if gate.alteration else None)
-    slots.fill(gate.batch, matches, gate.slots)
-    gate.slots += 2 * pairs
-    _note_small_book(gate)
-
-
-def pairs_ahead(gate: Gate) -> int:
-    """How many pairs to schedule next: few if an SPRT may not need them, and all of a fixed test
-    that is played by hand."""
-    left = (gate.games - gate.slots) // 2
-    if gate.run.manual and not gate.test:
+def pairs_ahead(stage: Stage) -> int:
+    """Return how many pairs to schedule next. A fixed test that is played by hand gets them all."""
+    left, fewest = (stage.games - stage.slots) // 2, stage.experiment_class.PAIRS_AHEAD
+    if fewest is None and stage.run.manual:
         return left
-    return min(left, max(gate.run.batch_size, MIN_PAIRS_AHEAD if gate.test else FIXED_PAIRS_AHEAD))
+    return min(left, max(stage.run.batch_size, fewest or FIXED_PAIRS_AHEAD))
 
 
-def _note_small_book(gate: Gate) -> None:
-    """Say so if openings will come twice. An SPRT is expected to need at least some pairs."""
-    book, players = gate.batch.book, (gate.candidate, gate.champion)
-    pairs = gate.games // 2
-    expected = min(pairs, max(gate.slots // 2, USUAL_SPRT_PAIRS)) if gate.test else pairs
-    size = book.size or 0 if book else 1
-    if not gate.batch.dealt or size >= expected:
-        return
-    spec, under = gate.run.pool.spec, gate.batch.conditions or {}
-    is_drawn = bool(spec.rules) and spec.takes_seed(under) and not under.get("no_book")
-    is_seeded = "seed" in commandline.placeholders(gate.run.pool.controller)
-    if not book and (is_drawn or is_seeded or any(engine.takes_seed for engine in players)):
-        return
-    gate.run.note(
-        f"{count(size, 'opening')} must serve {'up to ' if gate.test else ''}{pairs:,} pairs. "
-        "Engines that play the same way twice will repeat their games, and repeats are not "
-        "evidence. Use a larger book."
+def wants_pairs(stage: Stage) -> bool:
+    run = stage.run
+    if not run.is_active or not (pairs := pairs_ahead(stage)):
+        return False
+    # Each worker has the second game of its pair waiting, which is not for the others.
+    wanted = pairs if run.manual else max(pairs, 2 * run.batch_size)
+    return not Match.objects.has_scheduled(run.pk, wanted)
+
+
+def schedule_pairs(stage: Stage, registered: Mapping[str, Engine]) -> None:
+    """Ask the experiment for its next pairs, and schedule them. The caller saves the stage."""
+    pairings: list[Pairing] = []
+    for number in range(stage.slots // 2, stage.slots // 2 + pairs_ahead(stage)):
+        if not (pairing := stage.experiment.ask(number)):
+            break
+        pairings.append(pairing)
+    matches = slots.draft_pairs([sides(stage, pairing, registered) for pairing in pairings])
+    for index, match in enumerate(matches):
+        pairing, match.slot = pairings[index // 2], stage.slots + index
+        if any(player.role for player in pairing):
+            match.altered = True
+            for side, player in zip(slots.colours(match.slot), pairing, strict=True):
+                match.setup[side]["role"] = player.role
+                if player.tuned:
+                    match.setup[side]["tuned"] = player.tuned
+    stage.pool = stage.run.pool
+    if stage.dealt and matches:
+        openings.deal(stage, matches)
+    _add(stage, matches)
+    stage.slots += len(matches)
+    if isinstance(stage.experiment, StrengthTest):
+        _note_small_book(stage, registered)
+
+
+def refill(stage: Stage) -> list[Match]:
+    """Schedule the void and aborted games again. Return those that were a slot's third void."""
+    if not Match.objects.any_emptied(stage):
+        return []
+    emptied = stage.run.matches.filter(status__in=Match.TAKEN_OUT, stage=stage).exclude(slot=None)
+    gone = emptied.select_related("white", "black").locked()
+    _add(stage, slots.replays(gone))
+    return [old for old in gone if slots.is_last_void(old)]
+
+
+def _add(stage: Stage, matches: list[Match]) -> None:
+    for match in matches:
+        match.pool_id, match.run_id, match.stage = stage.pool_id, stage.run_id, stage
+        match.kind = Match.Kind.UNRATED if match.altered else Match.Kind.FITTED
+        match.ordinal = (match.slot or 0) + 1
+    Match.objects.insert_rows(matches)
+    tallies.add(matches)
+
+
+def next_pair_is_complete(stage: Stage) -> bool:
+    return len(Match.objects.results_in(stage.pk, stage.counted, 2)) == 2
+
+
+def untold_pairs(stage: Stage) -> Iterator[PairResult]:
+    """Yield the results of the complete pairs after the counted ones, up to the first gap."""
+    slot = stage.counted
+    while rows := Match.objects.results_in(stage.pk, slot, SLOTS_READ_AT_ONCE):
+        end = slot + SLOTS_READ_AT_ONCE
+        for first, second in zip(rows[::2], rows[1::2], strict=False):
+            if (first[0], second[0]) != (slot, slot + 1):
+                return
+            yield _result(*first), _result(*second)
+            slot += 2
+        if slot < end:
+            return
+
+
+def _result(slot: int, result: str, fault: str, termination: str, repeat: bool) -> GameResult:
+    first, second = slots.colours(slot)
+    for_white = int(2 * WHITE_SCORE[result])
+    return GameResult(
+        half_points=2 - for_white if slot % 2 else for_white,
+        repeat=bool(repeat),
+        first_forfeited=fault == first,
+        second_forfeited=fault == second,
+        on_time=termination in OUT_OF_TIME,
     )
+
+
+def close_gaps(stage: Stage) -> list[int]:
+    """Move the complete pairs behind a gap up, and return the numbers that they had.
+
+    The other games there lose their slots. None of them may be unfinished.
+    """
+    behind = stage.matches.filter(slot__gte=stage.counted)
+    games = behind.decided().order_by("slot").only("slot")
+    grouped = {n: list(two) for n, two in groupby(games, lambda match: (match.slot or 0) // 2)}
+    pairs = {number: two for number, two in grouped.items() if len(two) == 2}
+    moved = [match for two in pairs.values() for match in two]
+    behind.update(slot=None)
+    for slot, match in enumerate(moved, stage.counted):
+        match.slot = slot
+    Match.objects.update_rows(moved, "slot")
+    return list(pairs)
+
+
+def _note_small_book(stage: Stage, registered: Mapping[str, Engine]) -> None:
+    """Say so if openings will come twice. An SPRT is expected to need at least some pairs."""
+    pairs, is_fixed = stage.games // 2, stage.experiment_class.PAIRS_AHEAD is None
+    expected = pairs if is_fixed else min(pairs, max(stage.slots // 2, USUAL_SPRT_PAIRS))
+    size = stage.book.size or 0 if stage.book else 1
+    if not stage.dealt or size >= expected:
+        return
+    spec, under = stage.pool.spec, stage.conditions
+    is_drawn = bool(spec.rules) and spec.takes_seed(under) and not under.get("no_book")
+    is_seeded = "seed" in commandline.placeholders(stage.pool.controller)
+    varies = is_drawn or is_seeded or any(engine.takes_seed for engine in registered.values())
+    if stage.book or not varies:
+        stage.run.note(
+            f"{count(size, 'opening')} must serve {'' if is_fixed else 'up to '}{pairs:,} pairs. "
+            "Engines that play the same way twice will repeat their games, and repeats are not "
+            "evidence. Use a larger book."
+        )

@@ -7,7 +7,7 @@ each game's record says which ones it had not read by the end.
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from matches.models import Match
+from matches.models import Stage
 from registry.errors import InvalidError
 from registry.games.outcomes import SIDES
 from registry.inputs.text import count
@@ -30,10 +30,10 @@ def refusal(engine: Engine, names: Collection[str], how: str = "never reads") ->
     )
 
 
-def require_read(batch_ids: Collection[int], games: int) -> None:
+def require_read(stage: Stage, games: int) -> None:
     """Refuse an option that was unread in all of the first games. `games` is the most there are."""
     needed = min(FIRST_GAMES, games)
-    played = Match.objects.filter(batch__in=batch_ids, slot__lt=needed).valid()
+    played = stage.matches.filter(slot__lt=needed, altered=True).decided()
     first = list(played.select_related("white", "black", "record").defer("record__log"))
     if len(first) < needed:
         return

@@ -4,8 +4,13 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 
+from matches.models import Run
+
 
 def listing(model):
+    """Return the address of the list that has this model or this row."""
+    if isinstance(model, Run) and model.is_experiment:
+        return "/admin/arena/test/"
     return f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
 
 

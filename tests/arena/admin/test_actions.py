@@ -8,13 +8,14 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from knox.models import AuthToken
 
 import arena.admin  # noqa: F401 (registers the models)
-from matches.models import Batch, Comparison, Gate, Match, Run, Tuning
-from matches.services.runs import tunings
+from arena import models
+from matches.models import Batch, Match, Run
+from matches.services.runs.kinds.tune import TuningRun
 from registry.models import Book, Engine, Event, Pool, Recipient, Source
 from runner.models import Worker
 from runner.services import workers
 from tests.arena.admin.pages import listing
-from tests.matches.play import play_out, take
+from tests.matches.play import play_out, strength_tests, take, tunings
 from tests.support import TESTER
 
 OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
@@ -27,9 +28,10 @@ ROLE_FOR = {
     "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload use edit"},
     "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
-    "gate": {"operator": f"start_gate again extend {OF_RUN}"},
-    "comparison": {"operator": f"compare again extend {OF_RUN}"},
-    "tuning": {"maintainer": "tune again register", "operator": f"test {OF_RUN}"},
+    "test": {
+        "maintainer": "tune tune_again register",
+        "operator": f"start_gate compare again extend test {OF_RUN}",
+    },
     "source": {"maintainer": "add_source register remove"},
     "recipient": {"maintainer": "add_recipient test remove"},
     "batch": {"operator": "schedule play finalize hold release abort"},
@@ -51,17 +53,15 @@ ACTIONS = [
 ]
 
 
-def make_one(arena, model):
+def make_one(arena, model, action):
     test = ("--games", 2, "--detach", "-m", "1. e4")
     Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
     if model is Source:
         Source.objects.create(name="mine", pool=Pool.objects.get())
     elif model is Recipient:
         Recipient.objects.create(address="json://127.0.0.1:9")
-    elif model is Tuning:
+    elif action.__module__.endswith("tunings"):
         arena("tune", "a", "--parameters", "spsa.txt", *test)
-    elif model is Comparison:
-        arena("compare", "a", "b", *test)
     else:
         arena("gate", "a", "--against", "b", *test)
 
@@ -73,13 +73,15 @@ def test_each_action_needs_its_role_and_a_csrf_token(pool, browser, model, actio
     [role] = [
         r for r, names in ROLE_FOR[model._meta.model_name].items() if action.name in names.split()
     ]
-    make_one(pool, model)
+    make_one(pool, model, action)
+    if model is Batch:
+        pool("schedule", 2)
     if action.name == "extend":
         pool("stop", Run.objects.get().pk)
-    if model is Tuning and action.name in ("register", "test"):
+    if model is models.Test and action.name in ("register", "test"):
         play_out()
-    if model is Tuning and action.name == "test":
-        tunings.register(Tuning.objects.get().pk, "tuned", actor=TESTER)
+    if model is models.Test and action.name == "test":
+        TuningRun(tunings().get()).register("tuned", actor=TESTER)
     if action.name == "correct":
         pool("report", Match.objects.first().pk, "draw")
     workers.sign_on(workers.WorkerConfig("w", 1))
@@ -103,9 +105,12 @@ def test_each_action_needs_its_role_and_a_csrf_token(pool, browser, model, actio
     assert Event.objects.count() == events
 
 
-@pytest.mark.parametrize("model", [Engine, Pool, Book, Run, Gate, Batch, Match, Event, Worker])
+@pytest.mark.parametrize(
+    "model", [Engine, Pool, Book, Run, models.Test, Batch, Match, Event, Worker]
+)
 def test_no_stock_form_edits_adds_or_deletes_even_for_a_superuser(pool, browser, model):
     pool("gate", "a", "--against", "b", "--games", 2, "--detach", "-m", "1. e4")
+    pool("schedule", 2)
     workers.sign_on(workers.WorkerConfig("w", 1))
     client, row = browser("root"), model.objects.first()
     for page in (f"{row.pk}/change/", f"{row.pk}/delete/", "add/"):
@@ -179,10 +184,10 @@ def test_runs_and_gates_are_started_paused_and_resumed(act):
     assert take() is None
     act(Run.objects.get(), "resume")
     play_out()
-    assert "needs both bounds" in act(Gate, "start_gate", candidate="a", against="b", elo0=0)
+    assert "needs both bounds" in act(models.Test, "start_gate", candidate="a", against="b", elo0=0)
     act(Engine.objects.get(pk="a"), "start_gate", candidate="a", against="b", elo0=0, elo1=200)
     play_out("a")
-    assert Gate.objects.get().verdict == "promoted"
+    assert strength_tests().get().verdict == "promoted"
 
 
 def test_pools_and_books_are_created_and_edited(act, show):

@@ -158,11 +158,12 @@ def every_page_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
     rows = {
         "registry": ("pool/1", f"engine/{LONG_ID}", "book/1", "event/1"),
-        "matches": ("comparison/1", "gate/2", "run/3", "batch/2", "match/1"),
+        "matches": ("run/3", "batch/1", "match/1"),
+        "arena": ("test/1", "test/2"),
         "runner": ("worker/1",),
         "auth": ("user/1",),
     }
-    addresses = ["", "arena/test/", "matches/comparison/1/actions/again/"]
+    addresses = ["", "arena/test/", "arena/test/1/actions/again/"]
     addresses += [f"{app}/{row}/change/" for app in rows for row in rows[app]]
     addresses += [f"registry/{name}/" for name in ("engine", "pool", "book", "event")]
     addresses += ["runner/worker/", "matches/run/", "matches/batch/", "matches/match/?mark=fault"]
@@ -184,7 +185,7 @@ def every_page_fits_a_phone(page):
 
 
 def a_live_page_keeps_what_the_user_is_doing(page, shell):
-    page.goto("/admin/matches/gate/2/change/")
+    page.goto("/admin/arena/test/2/change/")
     act(page, "Pause")
     expect(page.locator("h1 .badge")).to_have_text("paused")
     focused = page.get_by_role("link", name="Its games")

@@ -7,12 +7,12 @@ from arena.admin import links
 from arena.admin.boards import steps
 from arena.admin.move_charts import Moves
 from arena.wording.remedies import word
-from matches.models import Batch, GameRecord, Gate, Match, RatingChange, Run
+from matches.models import Batch, GameRecord, Match, RatingChange, Run
 from matches.models.match import MatchQuerySet
 from matches.services.runs import lifecycle
 from registry.models import Event
 from tests.arena.admin.pages import buttons_of, text_of
-from tests.matches.play import finish, fresh, play_out, start, take
+from tests.matches.play import finish, fresh, play_out, start, strength_tests, take
 from tests.support import assert_sound
 
 
@@ -83,12 +83,12 @@ def test_a_gate_counts_a_correction(pool, act, result, score):
     for match in (first, second):
         pool.win(match, "a")
     act(Match.objects.get(pk=first["id"]), "correct", result=result, reason="a slip")
-    counted = Gate.objects.get().score
+    counted = strength_tests().get().test.state
     assert (counted.wins, counted.draws, counted.losses) == score
     for match in pool.json("pending"):
         if not match["result"]:
             pool.win(match, "a")
-    assert Gate.objects.get().verdict == "promoted"
+    assert strength_tests().get().verdict == "promoted"
     assert_sound()
 
 
@@ -96,7 +96,7 @@ def test_a_game_of_a_tuning_cannot_be_corrected(pool, act, tmp_path):
     (tmp_path / "spsa.txt").write_text("Hash,2,1,9,1,0.1")
     pool("tune", "a", "--parameters", "spsa.txt", "--games", 4, "--detach")
     finish(match := take(), "white")
-    assert "belongs to a tuning" in act(match, "correct", result="draw", reason="x")
+    assert "whose values have moved with it" in act(match, "correct", result="draw", reason="x")
 
 
 def test_the_largest_swing_is_one_engines_change_of_mind_and_leads_to_its_move():

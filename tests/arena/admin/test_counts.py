@@ -50,7 +50,7 @@ def test_every_count_on_every_page(pool, browser, tmp_path):
         play_badly()
     (tmp_path / "old.pgn").write_text('[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1. e4 1-0')
     pool("import", "old.pgn")
-    pool("exclude", Match.objects.valid().filter(batch__rated=True).first().pk, "--reason", "hot")
+    pool("exclude", Match.objects.valid().filter(kind="rated").first().pk, "--reason", "hot")
     pool.win(pool.schedule(1)[0], "draw")
     pool.win(pool.schedule(3)[0], "draw")
 

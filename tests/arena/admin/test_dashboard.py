@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from arena.admin import attention, links
 from arena.services import alerts
-from matches.models import Batch, Comparison, EventType, Match, Run
+from matches.models import Batch, EventType, Match, Run
 from registry.models import Event
 from runner.models import Worker
 from runner.services import workers
 from tests.arena.admin.pages import text_of
-from tests.matches.play import finish, play_out, start, take
+from tests.matches.play import finish, play_out, start, strength_tests, take
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def front(pool, browser):
             return client.post(url, {"apply": "", **fields})
 
         def rows(self, name):
-            return [(row.label, row.state) for row in client.get("/admin/").context[name]]
+            return [(str(row.run), row.state) for row in client.get("/admin/").context[name]]
 
     return Front()
 
@@ -71,7 +71,7 @@ def test_a_dismissed_run_comes_back_when_it_fails_again(front, pool, act):
 def test_an_interrupted_test_goes_by_its_own_name(front, pool):
     pool("compare", "a", "b", "--games", 2, "--detach")
     Run.objects.get().stop(Run.Status.INTERRUPTED)
-    front.press(f"{Comparison.objects.get()} was interrupted, after 0 games.", "Resume")
+    front.press(f"{strength_tests().get()} was interrupted, after 0 games.", "Resume")
     assert Run.objects.get().is_active
 
 
@@ -139,13 +139,13 @@ def test_changed_files_and_pools_without_a_worker_are_named(pool, browser, tmp_p
 def test_the_queue_is_in_the_order_that_workers_take_it(front, pool):
     for priority in (0, 5, 1, 9):
         pool("compare", "a", "b", "--games", 2, "--detach", "--priority", priority)
-    low, high, middle, paused = Comparison.objects.order_by("id")
-    pool("pause", paused.run_id)
+    low, high, middle, paused = strength_tests().order_by("id")
+    pool("pause", paused.pk)
     shown = front.rows("queued")
     assert shown == [*((str(t), "waiting") for t in (high, middle, low)), (str(paused), "paused")]
     taken = []
     while match := take():
-        taken.append(str(Comparison.objects.get(batch=match.batch_id)))
+        taken.append(str(match.run))
         assert front.rows("queued")[0] == (taken[-1], "running")
         finish(match, "a")
     assert taken[::2] == [label for label, _ in shown[:3]]

@@ -5,8 +5,9 @@ from django.contrib.auth.models import Group, User
 from django.contrib.sessions.models import Session
 from knox.models import AuthToken
 
+from arena import models
 from arena.models import Reply
-from matches.models import Batch, Gate, Match, RatingChange, Run
+from matches.models import Batch, Match, RatingChange, Run
 from registry.models import Engine, Event, Pool
 from tests.arena.admin.pages import Page
 from tests.matches.play import finish, start, take_all
@@ -95,7 +96,8 @@ def test_a_form_for_a_disabled_engine_starts_nothing_for_another(show, pool, act
 
 
 @pytest.mark.parametrize(
-    ("model", "action", "field"), [(Run, "start_run", "engine"), (Gate, "start_gate", "candidate")]
+    ("model", "action", "field"),
+    [(Run, "start_run", "engine"), (models.Test, "start_gate", "candidate")],
 )
 def test_a_returned_form_keeps_the_engine_that_was_chosen(show, pool, model, action, field):
     pool("pool", "update", "default", "--champion", "b")
@@ -140,7 +142,7 @@ def test_saving_a_user_gives_back_nothing_that_was_taken_meanwhile(pool, browser
     ("model", "action", "typed"),
     [
         (Run, "start_run", {}),
-        (Gate, "start_gate", {"candidate": "a", "against": "b", "games": 2}),
+        (models.Test, "start_gate", {"candidate": "a", "against": "b", "games": 2}),
         (Batch, "schedule", {"unrated": "on"}),
         (Engine, "register", {"id": "d", "command": "./d", "apply": "regardless"}),
         (Pool, "create", {"name": "blitz"}),

@@ -4,10 +4,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from arena.admin import links
-from matches.models import Comparison, Run
+from matches.models import Run
 from registry.models import Book, Engine, Event, Pool
 from tests.arena.admin.pages import buttons_of, links_in, text_of
-from tests.matches.play import start
+from tests.matches.play import start, strength_tests
 
 
 def test_no_button_can_only_be_refused(pool, browser):
@@ -58,7 +58,7 @@ def test_disabling_says_what_will_stop(pool, act):
     pool("compare", "a", "b", "--sprt", 0, 5, "--detach")
     pool("compare", "a", "c", "--games", 2, "--detach")
     focused, _ = start(9, engine="a", rated=False), start(9)
-    told = f"comparison {Comparison.objects.last().pk} and run {focused.pk} will stop once"
+    told = f"comparison {strength_tests().last().pk} and run {focused.pk} will stop once"
     assert told in text_of(act(Engine.objects.get(pk="a"), "disable", button=None))
     assert "no run or test depends on it" in act(Engine.objects.get(pk="c"), "disable", button=None)
 

@@ -7,7 +7,8 @@ from hashlib import sha256
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile as Upload
 
-from matches.models import Match, Tuning
+from arena import models
+from matches.models import Match
 from registry.models import Book, Engine, Source
 from tests.arena.admin.pages import text_of
 
@@ -47,7 +48,7 @@ def test_a_record_outlasts_a_wrong_result_in_a_report_and_in_a_correction(pool, 
 
 def test_a_tunings_file_outlasts_a_missing_number(pool, show):
     file = Upload("p.txt", b"Hash, int, 6, 1, 20, 2, 0.02")
-    page = show(Tuning, "tune").send(engine="a", games="x", file=file)
+    page = show(models.Test, "tune").send(engine="a", games="x", file=file)
     assert "Started tuning" in text_of(page.send(games=2))
 
 

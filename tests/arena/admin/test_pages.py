@@ -11,7 +11,7 @@ from arena.admin import boards, links
 from arena.services.roles import Role, grant
 from arena.web import chart_script
 from arena.web.admin_site import NAVIGATION
-from matches.models import Batch, Gate, Match, Run
+from matches.models import Batch, Match, Run
 from matches.selectors import standings
 from registry.models import Book, Engine, Event, Pool
 from runner.models import Worker
@@ -98,7 +98,7 @@ def test_no_lists_query_count_grows_with_its_rows(arena, browser):
 def test_hostile_names_and_engine_output_are_shown_as_text_on_every_page(arena, browser):
     populate(arena, 0, HOSTILE)
     client = browser("root")
-    models = (Engine, Pool, Book, Run, Gate, Batch, Match, Event, Worker)
+    models = (Engine, Pool, Book, Run, Batch, Match, Event, Worker)
     pages = [links.page_of(row) for model in models for row in model.objects.all()]
     clone = links.page_of(Engine.objects.first()).replace("change/", "actions/clone/")
     texts = [client.get(address) for address in [*LISTS, *pages, clone]]
@@ -161,7 +161,7 @@ def test_no_page_or_form_names_a_flag(arena, browser):
             arena.win(match, "draw")
     arena("run", "--games", 2, "--engine", "plain0a", "--detach", "--tc", "8+0.08")
     assert "--tc 8+0.08" in " ".join(Run.objects.first().notes)
-    client, models = browser("root"), (Engine, Pool, Book, Run, Gate, Batch, Worker)
+    client, models = browser("root"), (Engine, Pool, Book, Run, Batch, Worker)
     pages = [client.get(links.page_of(row)) for model in models for row in model.objects.all()]
     pages += [client.get(address) for address in LISTS if "worker" not in address]
     forms = {button.url for page in pages for button in page.context.get("buttons", ())}

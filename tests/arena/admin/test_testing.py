@@ -1,21 +1,22 @@
 """Sources, comparisons, tunings and notifications on the site."""
 
+from arena import models
 from arena.admin import links
-from matches.models import Comparison, Run, Tuning
+from matches.models import Run
 from registry.models import Engine, Recipient, Source
-from tests.matches.play import finish, play_out, take
+from tests.matches.play import finish, play_out, strength_tests, take, tunings
 
 
 def test_a_patch_goes_from_its_repository_through_two_stages(act, tiny, browser):
     act(Source, "add_source", name="mine", repo=tiny, build="make EXE={out}", pool="default")
     sides = {"new": "mine@patch", "base": "mine@main", "elo0": 0, "elo1": 200}
-    address = "/admin/matches/comparison/actions/compare/"
+    address = "/admin/arena/test/actions/compare/"
     refused = browser("operator").post(address, sides | {"apply": ""})
     assert "needs the maintainer role" in refused.text
     assert not {"options", "then_options"} & refused.context["form"].fields.keys()
-    act(Comparison, "compare", **sides, tc="8+0.08", then_tc="40+0.4", options="Depth=2")
+    act(models.Test, "compare", **sides, tc="8+0.08", then_tc="40+0.4", options="Depth=2")
     play_out(tiny.id("patch"))
-    test = Comparison.objects.get()
+    test = strength_tests().get()
     page = browser("viewer").get(links.page_of(test)).text
     assert "stage 2 of 2, passed" in page
     assert "tc 40+0.4, Depth=2" in page
@@ -26,7 +27,7 @@ def test_the_abort_confirmation_offers_to_stop_which_keeps_the_games(act, pool, 
     pool("compare", "a", "b", "--sprt", 0, 5, "--detach")
     for _ in range(2):
         finish(take(), "a")
-    test = Comparison.objects.get()
+    test = strength_tests().get()
     assert f'href="{links.action(test, "stop")}"' in act(test, "abort", button="")
     assert "2 results will be kept" in act(test, "stop", button="")
     assert Run.objects.get().is_active
@@ -38,10 +39,10 @@ def test_the_abort_confirmation_offers_to_stop_which_keeps_the_games(act, pool, 
 
 def test_a_tuning_is_started_and_shown(act, browser):
     typed = {"engine": "a", "games": 2, "register": "tuned"}
-    assert "line 1" in act(Tuning, "tune", **typed, parameters="<b>Hash</b>, 2")
-    act(Tuning, "tune", **typed, parameters="<b>Hash</b>,2,1,9,1,0.1")
+    assert "line 1" in act(models.Test, "tune", **typed, parameters="<b>Hash</b>, 2")
+    act(models.Test, "tune", **typed, parameters="<b>Hash</b>,2,1,9,1,0.1")
     play_out("white")
-    page = browser("viewer").get(links.page_of(Tuning.objects.get())).text
+    page = browser("viewer").get(links.page_of(tunings().get())).text
     assert "&lt;b&gt;Hash" in page
     assert "<b>Hash" not in page
     assert Engine.objects.get(pk="tuned").parent_id == "a"

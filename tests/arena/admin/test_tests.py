@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from arena import models
 from arena.admin import links
 from arena.admin.presets import OWN
-from matches.models import Comparison, Gate, Run, Tuning
+from matches.models import Run
 from registry.models import Engine
 from tests.arena.admin.pages import buttons_of, links_in, text_of
-from tests.matches.play import play_out, take
+from tests.matches.play import play_out, strength_tests, take, tunings
 
 
 def test_one_list_holds_all_kinds_with_their_figures(pool, browser):
@@ -22,27 +23,30 @@ def test_one_list_holds_all_kinds_with_their_figures(pool, browser):
     client = browser("viewer")
 
     def labels(address):
-        return [row.label for row in client.get(address, follow=True).context["cl"].rows]
+        return [str(row.run) for row in client.get(address, follow=True).context["cl"].rows]
 
-    gate, comparison, tuning = Gate.objects.last(), Comparison.objects.first(), Tuning.objects.get()
+    gate, comparison, tuning = strength_tests().last(), strength_tests().first(), tunings().get()
     assert labels(links.listing("test")) == [str(tuning), str(comparison), str(gate)]
     assert labels(links.listing("test", q="search")) == [str(comparison)]
-    assert labels(links.listing("gate", verdict__exact="promoted")) == [str(gate)]
-    assert labels(links.listing("tuning", run__pool__id__exact=gate.run.pool_id)) == [str(tuning)]
+    assert labels(links.listing("test", kind="gate", verdict__exact="promoted")) == [str(gate)]
+    assert labels(links.listing("test", kind="tune", pool__id__exact=gate.pool_id)) == [str(tuning)]
     text = text_of(client.get(links.listing("test")))
     assert f"a vs b promoted {gate} 8+0.08 s SPRT [0, 200] logistic Elo" in text
-    assert f"LLR {gate.score.llr:.2f} (-2.94, 2.94) {gate.estimate.elo:+.1f} Elo [+" in text
+    assert (
+        f"LLR {gate.test.state.llr:.2f} (-2.94, 2.94) {gate.test.state.estimate.elo:+.1f} Elo [+"
+        in text
+    )
 
 
 @pytest.mark.parametrize(("goal", "bounds"), [("gain", (0, 5)), ("non_regression", (-5, 0))])
 @pytest.mark.parametrize("title", ["", "on"])
 def test_a_preset_decides_the_bounds(show, goal, bounds, title):
-    show(Comparison, "compare").send(
+    show(models.Test, "compare").send(
         new="a", base="b", goal=goal, title=title, elo0=7, games=2, model="logistic"
     )
-    test = Gate.objects.get()
-    assert (test.rule.sprt.elo0, test.rule.sprt.elo1, test.games) == (*bounds, 100_000)
-    assert (test.rule.sprt.model, test.run.kind) == ("normalized", "gate" if title else "compare")
+    run = strength_tests().get()
+    assert (run.test.sprt.elo0, run.test.sprt.elo1, run.test.games) == (*bounds, 100_000)
+    assert (run.test.sprt.model, run.kind) == ("normalized", "gate" if title else "compare")
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,7 @@ def test_a_preset_decides_the_bounds(show, goal, bounds, title):
     [({"title": "on", "odds": 2}, "not for the title"), ({"threshold": 0.6}, "only for the title")],
 )
 def test_a_setting_of_the_other_kind_is_refused(show, typed, refusal):
-    assert refusal in show(Comparison, "compare").send(new="a", base="b", **typed).text
+    assert refusal in show(models.Test, "compare").send(new="a", base="b", **typed).text
     assert not Run.objects.exists()
 
 
@@ -68,17 +72,15 @@ def test_a_setting_of_the_other_kind_is_refused(show, typed, refusal):
 def test_run_again_starts_the_very_same_test(pool, show, command):
     words = [word.replace("_", " ") for word in command.split()]
     pool(*words, *([] if "--manual" in words else ["--detach"]))
-    model = Gate if words[0] == "gate" else Comparison
-    page = show(model.objects.get(), "again")
+    page = show(strength_tests().get(), "again")
     assert 'class="notice"' not in page.text
     page.send()
 
-    def order(test):
-        run = test.run
-        sides = (test.candidate_id, test.champion_id, test.batch.k_factor)
-        return test.stages, sides, run.kind, run.description, run.priority, run.manual
+    def order(run):
+        stages = [(stage.experiment, stage.conditions) for stage in run.stages]
+        return stages, run.k_factor, run.kind, run.description, run.priority, run.manual
 
-    second, first = model.objects.all()
+    second, first = strength_tests()
     assert order(second) == order(first)
 
 
@@ -86,14 +88,14 @@ def test_run_again_says_what_its_form_cannot_hold(pool, show):
     stages = ("--then", "--depth 2 --alpha 0.1", "--then", "--depth 3")
     pool("compare", "a", "b", "--sprt", 0, 5, *stages, "--detach")
     pool("pool", "update", "default", "--resign-score", 500)
-    text = text_of(show(Comparison.objects.get(), "again"))
+    text = text_of(show(strength_tests().get(), "again"))
     for lost in ("now decides “Resign score”", "also differed in “Alpha”", "It had 3 stages"):
         assert lost in text
 
 
 def test_an_operator_cannot_run_again_what_sets_options(pool, browser):
     pool("compare", "a", "b", "--games", 2, "--option", "Hash=1", "--detach")
-    client, test = browser("operator"), Comparison.objects.get()
+    client, test = browser("operator"), strength_tests().get()
     assert "Run again" not in buttons_of(client.get(links.page_of(test)))
     assert "maintainer" in client.get(links.action(test, "again"), follow=True).text
 
@@ -102,15 +104,17 @@ def test_a_tuning_runs_again_from_its_start(pool, show):
     Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
     pool("tune", "c", "--parameters", "spsa.txt", "--games", 4, "--depth", 2, "--detach")
     play_out("white")
-    show(Tuning.objects.get(), "again").send()
-    second, first = ((t.listed, t.run.conditions, t.run.games) for t in Tuning.objects.all())
+    show(tunings().get(), "tune_again").send()
+    second, first = (
+        (t.stage.experiment.parameters, t.conditions, t.games) for t in tunings().all()
+    )
     assert second == first
 
 
 def test_a_manual_gate_says_what_it_waits_for_and_is_handed_over(pool, browser):
     pool("gate", "a", "--against", "b", "--games", 4, "--manual")
     client = browser("operator")
-    page = client.get(links.page_of(Gate.objects.get()))
+    page = client.get(links.page_of(strength_tests().get()))
     assert "waits for a controller to claim 4 scheduled games" in page.text
     assert take() is None
     client.post(links_in(page)["“Play on workers”"], {"apply": ""})
@@ -125,22 +129,25 @@ def test_the_form_starts_on_the_engine_and_its_champion(pool, show):
 
 def test_resuming_twice_leaves_a_manual_gate_to_its_controllers(pool, act):
     pool("gate", "a", "--against", "b", "--games", 4, "--manual")
-    gate = Gate.objects.get()
+    gate = strength_tests().get()
     act(gate, "pause")
     act(gate, "resume")
     assert "is active already" in act(gate, "resume")
-    assert "is active already" in act([gate.run], "resume")
+    assert "is active already" in act([gate], "resume")
     assert take() is None
 
 
 @pytest.mark.parametrize(("chosen", "model"), [("", "normalized"), ("logistic", "logistic")])
 def test_bounds_of_a_second_stage_alone_are_on_the_forms_scale(show, chosen, model):
     stages = {"goal": OWN, "games": 2, "then_elo0": 0, "then_elo1": 5, "model": chosen}
-    show(Comparison, "compare").send(new="a", base="b", title="on", **stages)
-    again = show(Gate.objects.get(), "again")
+    show(models.Test, "compare").send(new="a", base="b", title="on", **stages)
+    again = show(strength_tests().get(), "again")
     assert 'class="notice"' not in again.text
     again.send()
-    assert [gate.stages[1].rule.sprt.model for gate in Gate.objects.all()] == [model, model]
+    assert [gate.stages[1].experiment.sprt.model for gate in strength_tests().all()] == [
+        model,
+        model,
+    ]
 
 
 def test_a_test_is_found_by_its_number(pool, browser):
@@ -149,6 +156,21 @@ def test_a_test_is_found_by_its_number(pool, browser):
     pool("gate", "a", "--against", "b", "--games", 2, "--detach")
     pool("tune", "c", "--parameters", "spsa.txt", "--games", 2, "--detach")
     client = browser("viewer")
-    for test in (Gate.objects.get(), Tuning.objects.get()):
+    for test in (strength_tests().get(), tunings().get()):
         rows = client.get(links.listing("test", q=test.pk)).context["cl"].rows
-        assert str(test) in [row.label for row in rows]
+        assert str(test) in [str(row.run) for row in rows]
+
+
+def test_a_test_is_found_by_its_name_and_by_the_one_that_it_had_before(pool, browser):
+    for note in ("(formerly gate 3)", "(formerly gate 31)", "a gate with 3 changes"):
+        pool("gate", "a", "--against", "b", "--games", 2, "--detach", "--again", "--note", note)
+    *_, second, first = strength_tests()
+
+    def found(text):
+        page = browser("viewer").get(links.listing("test", q=text))
+        return [row.run.pk for row in page.context["cl"].rows]
+
+    assert first.pk in found("Gate 3")
+    assert found("gate 31") == [second.pk]
+    assert second.pk in found(f"gate {second.pk}")
+    assert set(found("gate 3")) <= {first.pk, 3}

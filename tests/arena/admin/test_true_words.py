@@ -1,18 +1,16 @@
 """What the site and the other interfaces say of runs, tests and tokens is true."""
 
-from importlib import import_module
-
 import pytest
-from django.apps import apps
 from django.contrib.auth.models import User
 
+from arena import models
 from arena.admin import links, run_rows
 from arena.services.roles import Role, grant
-from matches.models import Comparison, Gate, Run
+from matches.models import Run
 from registry.models import Engine, Event
 from tests.arena.admin.pages import text_of
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
-from tests.matches.play import finish, play_out, take
+from tests.matches.play import finish, play_out, strength_tests, take
 
 
 @pytest.fixture
@@ -26,7 +24,7 @@ def start_gate(arena, played, games=400):
     arena("gate", "a", "--against", "b", "--games", games, "--detach")
     for _ in range(played):
         finish(take(), "a")
-    return Gate.objects.first()
+    return strength_tests().first()
 
 
 def test_a_message_that_begins_with_an_id_keeps_its_case(pool, act):
@@ -37,20 +35,19 @@ def test_a_message_that_begins_with_an_id_keeps_its_case(pool, act):
 
 def test_only_a_run_that_is_over_has_ended(pool, read):
     gate = start_gate(pool, 2)
-    pool("pause", gate.run_id)
-    for page in (gate, gate.run):
-        assert "Ended" not in read(page)
-        assert "Paused" in read(page)
-    pool("stop", gate.run_id)
-    assert all("Ended" in read(page) for page in (gate, gate.run))
+    pool("pause", gate.pk)
+    assert "Ended" not in read(gate)
+    assert "Paused" in read(gate)
+    pool("stop", gate.pk)
+    assert "Ended" in read(gate)
 
 
 def test_a_tests_progress_counts_the_games_of_its_score(pool, read):
     gate = start_gate(pool, 21)
-    pool("stop", gate.run_id)
+    pool("stop", gate.pk)
     for page in ("/admin/", links.listing("test"), links.listing("run")):
         assert " 20 / 400 " in read(page)
-    pool("extend", gate.run_id, "--games", 380, "--detach")
+    pool("extend", gate.pk, "--games", 380, "--detach")
     for page in ("/admin/", links.listing("test"), links.listing("run")):
         assert " 20 / 400 " in read(page)
 
@@ -58,7 +55,7 @@ def test_a_tests_progress_counts_the_games_of_its_score(pool, read):
 @pytest.fixture
 def stopped(pool):
     gate = start_gate(pool, 20)
-    pool("stop", gate.run_id)
+    pool("stop", gate.pk)
     return gate
 
 
@@ -66,11 +63,11 @@ LONGER = "gets 380 more games, not 2"
 
 
 def test_the_command_says_that_a_fixed_gate_gets_all_its_games(pool, stopped):
-    assert LONGER in pool("extend", stopped.run_id, "--games", 2, "--detach").err
+    assert LONGER in pool("extend", stopped.pk, "--games", 2, "--detach").err
 
 
 def test_the_api_says_that_a_fixed_gate_gets_all_its_games(stopped, api):  # noqa: F811
-    assert LONGER in api(f"POST runs/{stopped.run_id}/extend/", {"games": 2})["notes"][-1]
+    assert LONGER in api(f"POST runs/{stopped.pk}/extend/", {"games": 2})["notes"][-1]
 
 
 def test_the_site_says_beforehand_that_a_fixed_gate_gets_all_its_games(stopped, show):
@@ -81,7 +78,7 @@ def test_the_site_says_beforehand_that_a_fixed_gate_gets_all_its_games(stopped, 
 
 
 def test_an_extension_by_what_was_asked_needs_no_note(pool, stopped):
-    assert "more games" not in pool("extend", stopped.run_id, "--games", 380, "--detach").err
+    assert "more games" not in pool("extend", stopped.pk, "--games", 380, "--detach").err
 
 
 def test_a_token_is_listed_with_the_role_that_it_has_now(pool, read):
@@ -98,9 +95,9 @@ def test_a_token_is_listed_with_the_role_that_it_has_now(pool, read):
 def test_an_aborted_test_has_no_score_in_any_interface(pool, read, api):  # noqa: F811
     gate = start_gate(pool, 6)
     assert "+6 =0 -0" in read(gate)
-    pool("abort", "run", gate.run_id, "--reason", "wrong net")
-    watched = pool("watch", gate.run_id, code=1)
-    pages = [read(page) for page in (gate, gate.run, "/admin/", links.listing("test"))]
+    pool("abort", "run", gate.pk, "--reason", "wrong net")
+    watched = pool("watch", gate.pk, code=1)
+    pages = [read(page) for page in (gate, gate, "/admin/", links.listing("test"))]
     for text in (*pages, pool("gates").out, watched.out + watched.err):
         assert "aborted" in text.lower()
         assert [
@@ -114,9 +111,9 @@ def test_an_aborted_test_has_no_commit_block_for_the_stages_that_it_passed(pool,
     pool("gate", "a", "--against", "b", "--games", 2, "--then", "--depth 2", "--detach")
     for _ in range(2):
         finish(take(), "a")
-    gate = Gate.objects.get()
+    gate = strength_tests().get()
     assert "For a commit message" in read(gate)
-    pool("abort", "run", gate.run_id, "--reason", "wrong net")
+    pool("abort", "run", gate.pk, "--reason", "wrong net")
     assert "For a commit message" not in read(gate)
 
 
@@ -153,7 +150,7 @@ def test_a_gain_that_forfeits_made_is_not_shown_as_a_gain(pool, browser):
     pool("gate", "a", "--against", "b", "--games", 20, "--detach")
     while match := take():
         finish(match, "a", fault="white" if match.white_id == "b" else "black", termination="crash")
-    gate, client = Gate.objects.get(), browser("viewer")
+    gate, client = strength_tests().get(), browser("viewer")
     assert gate.verdict == "inconclusive"
     for address in (links.page_of(gate), links.listing("test")):
         assert 'class="gain"' not in client.get(address).text
@@ -174,14 +171,14 @@ def test_no_page_shows_a_limit_that_neither_side_plays_at(pool, read):
     for id, nodes in (("x", 100), ("y", 200)):
         pool("clone", "a", id, "--nodes", nodes)
     pool("compare", "x", "y", "--games", 2, "--detach")
-    test = Comparison.objects.get()
-    assert [page for page in (test, test.run, test.batch) if "77 ms" in read(page)] == []
+    test = strength_tests().get()
+    assert "77 ms" not in read(test)
 
 
 def test_a_gate_that_was_asked_for_before_is_not_called_started(pool, act):
     asked = {"candidate": "a", "against": "b", "games": 4}
-    assert "Started gate" in act(Gate, "start_gate", **asked)
-    assert "was asked for before" in act(Gate, "start_gate", **asked)
+    assert "Started gate" in act(models.Test, "start_gate", **asked)
+    assert "was asked for before" in act(models.Test, "start_gate", **asked)
 
 
 @pytest.mark.parametrize("command", ["run", "rate", "compare a b"])
@@ -195,17 +192,6 @@ def test_a_stopped_run_does_not_look_complete(pool, read, command):
         assert " 2 / 40 " in read(page)
         assert " stopped " in read(page)
     assert Event.objects.get(action="run finished").detail == "2 of 40 games played"
-
-
-def test_runs_that_an_earlier_release_stopped_are_marked(pool):
-    for command in ("run --unrated", "compare a b"):
-        pool(*command.split(), "--games", 2, "--detach")
-        pool("stop", Run.objects.first().pk)
-    pool("compare", "a", "b", "--games", 2, "--detach")
-    play_out()
-    Run.objects.update(stopped_early=False)
-    import_module("matches.migrations.0017_stopped_runs").mark(apps, None)
-    assert [run.listed_status for run in Run.objects.all()] == ["finished", "stopped", "stopped"]
 
 
 def test_a_stopped_test_that_was_extended_to_its_end_is_finished(pool, read):
@@ -226,7 +212,7 @@ def test_a_gain_from_forfeits_is_doubted_before_any_verdict(pool):
     gate = start_gate(pool, 0)
     for _ in range(10):
         crash(take(), "b")
-    assert run_rows.Row(Run.objects.get(pk=gate.run_id)).is_doubtful
+    assert run_rows.Row(Run.objects.get(pk=gate.pk)).is_doubtful
 
 
 def test_the_list_has_the_forfeits_of_all_stages(pool, read):
@@ -242,7 +228,7 @@ def test_a_paused_test_says_how_many_games_are_behind_a_gap(pool, read):
     take()
     for _ in range(5):
         finish(take(), "a")
-    pool("pause", gate.run_id)
+    pool("pause", gate.pk)
     assert "5 more games have a result" in read(gate)
 
 
@@ -271,8 +257,8 @@ def test_an_overtaken_gate_runs_again_against_the_present_champion(pool, show):
     for champion in "bc":
         pool("pool", "update", "default", "--champion", champion)
     gate = start_gate(pool, 2, games=2)
-    assert "so a pass cannot win it" in gate.run.notes[-1]
+    assert "so a pass cannot win it" in gate.notes[-1]
     page = show(gate, "again")
     assert "c holds the title now" in text_of(page)
     page.send()
-    assert Gate.objects.first().champion_id == "c"
+    assert strength_tests().first().gate.champion_id == "c"

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import pytest
 
-from matches.models import Match, Tuning
+from matches.models import Match
 from registry.models import Engine
-from tests.matches.play import play_out
+from tests.matches.play import play_out, tunings
 
 
 @pytest.fixture
 def tuning(pool):
     Path("spsa.txt").write_text("Skill Level, int, 6, 0, 20, 2, 0.2\n")
     pool("tune", "a", "--parameters", "spsa.txt", "--games", 2, "--detach")
-    return Tuning.objects.get()
+    return tunings().get()
 
 
 def buttons(browser, tuning, role="maintainer"):
-    page = browser(role).get(f"/admin/matches/tuning/{tuning.pk}/", follow=True).content.decode()
+    page = browser(role).get(f"/admin/arena/test/{tuning.pk}/", follow=True).content.decode()
     return [label for label in ("Register these values", "Test the tuned engine") if label in page]
 
 
@@ -31,9 +31,7 @@ def test_a_finished_tuning_is_registered_and_then_tested(tuning, browser, act):
     engine = Engine.objects.get(pk="tuned")
     assert (engine.parent_id, engine.options) == ("a", [["Skill Level", "6"]])
     assert buttons(browser, tuning, "operator") == ["Test the tuned engine"]
-    form = (
-        browser("operator").get(f"/admin/matches/tuning/{tuning.pk}/actions/test/").context["form"]
-    )
+    form = browser("operator").get(f"/admin/arena/test/{tuning.pk}/actions/test/").context["form"]
     assert (form["new"].value(), form["base"].value()) == ("tuned", "a")
     assert "Started comparison" in act(tuning, "test", new="tuned", base="a", games=2)
 

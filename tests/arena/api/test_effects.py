@@ -75,7 +75,7 @@ def test_disabling_leaves_matches_playable_unless_told_and_enabling_undoes_it(ap
 def test_a_run_and_a_gate_are_each_aborted_by_their_own_number(api):
     run = api("POST runs/", {"games": 2}, 201)
     gate = api("POST gates/", {"candidate": "a", "against": "b", "games": 2}, 201)
-    assert api(f"POST gates/{gate['id']}/abort/")["batches"] == [gate["batch_id"]]
+    assert api(f"POST gates/{gate['id']}/abort/")["matches"] == 2
     assert dict(Run.objects.values_list("pk", "status")) == {
         run["id"]: "active",
         gate["run_id"]: "aborted",

@@ -2,7 +2,8 @@
 
 import pytest
 
-from matches.models import Batch, Comparison, Match, Run
+from arena import models
+from matches.models import Batch, Match, Run
 from registry.models import Pool
 from tests.support import mock
 
@@ -49,7 +50,7 @@ def test_a_later_stage_is_refused_at_once(api):
         (Run, "start_run", {"games": 2}),
         (Batch, "schedule", {"games": 2}),
         (Run, "rate", {}),
-        (Comparison, "compare", {"new": "a", "base": "deaf", "games": 2}),
+        (models.Test, "compare", {"new": "a", "base": "deaf", "games": 2}),
     ],
 )
 def test_the_site_refuses_a_first_run_at_once(act, model, action, fields):

@@ -12,8 +12,8 @@ from jsonschema import validate
 from arena.api.serializers.base import InputSerializer
 from arena.api.serializers.runs import RunSerializer
 from arena.api.urls import urlpatterns
+from matches.experiments.strength_requests import GateRequest
 from matches.models import Match, Run
-from matches.services.runs.gate_requests import GateRequest
 from registry.errors import Notice, Remedy
 from registry.inputs.fields import declare, declared
 from runner.models import Worker

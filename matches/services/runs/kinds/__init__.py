@@ -5,11 +5,12 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
-from django.db.models import Model, Q
+from django.db.models import Q
 
-from matches.models import Batch, Match, Run
+from matches import experiments
+from matches.models import Batch, Run, Stage
 from registry.conditions import search_limit
-from registry.errors import Notice
+from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import count
 from registry.models import Pool, Recipient, bulk
 from registry.services import notifications
@@ -49,9 +50,12 @@ class PoolState:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Unfinished, or with a live batch. By priority, and then by how long they have waited."""
+        """The runs that are unfinished or still have games, by priority and then by their wait."""
         if self.run_id is None:
             playing = {batch.run_id for batch in self.live if batch.run_id}
+            playing.update(
+                Stage.objects.open().filter(pool=self.pool_id).values_list("run", flat=True)
+            )
             runs = Run.objects.in_turn(self.pool_id, playing)
         else:
             runs = list(self._own)
@@ -77,14 +81,12 @@ class PoolState:
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     """What the interfaces show of a run."""
 
-    subject: Model
-    """The row whose page and JSON stand for it."""
     headline: str
     order: str = ""
-    """How its games are made, if it is its own subject."""
+    """How its games are made, unless it is an experiment."""
     score: str = ""
     counted: int = 0
     """The games in that score."""
@@ -111,10 +113,6 @@ class RunKind:
         self.run = run
         self.successor: Run | None = None
         """A run that `step` has started, and whose own first step is due."""
-
-    def follows_each_result(self) -> bool:
-        """Whether a step may be due before a batch is complete."""
-        return not self.run.rated
 
     def wants_batch(self) -> bool:
         """Whether it needs a further batch, once it is active and has its turn."""
@@ -167,19 +165,28 @@ class RunKind:
         """End the run for good, once its batches are dealt with."""
         self.run.stop(Run.Status.ABORTED, reason)
 
+    def require_extendable(self) -> int:
+        """Refuse a run that cannot be given more games. Return the fewest that it would get."""
+        raise ConflictError(
+            f"{self.run} is no gate or comparison.", Remedy("start another", "start_run")
+        )
+
+    def extend(self, games: int) -> None:
+        raise NotImplementedError
+
     def can_go_on(self) -> bool:
         """Whether it has games to play without the engines in `left_out`."""
         theirs = Q(white__in=self.run.left_out) | Q(black__in=self.run.left_out)
-        return Match.objects.filter(batch__run=self.run).exclude(theirs).exists()
+        return self.run.matches.exclude(theirs).exists()
 
     def played_limit(self) -> dict[str, Any]:
         """Return the run's search limit, or nothing if all its engines play at their own."""
         limits = list(self.run.pool.engines.filter(enabled=True).values_list("limit", flat=True))
         return {} if limits and all(limits) else search_limit(self.run.conditions)
 
-    def summary(self) -> Summary:
+    def summary(self) -> RunSummary:
         rated = "rated" if self.run.rated else "unrated"
-        return Summary(self.run, f"{rated.title()}, {self.run.focus_id or self.run.pool}", rated)
+        return RunSummary(f"{rated.title()}, {self.run.focus_id or self.run.pool}", rated)
 
     def _announce(self, what: str) -> None:
         if not Recipient.objects.exists():
@@ -187,21 +194,25 @@ class RunKind:
         run, summary = self.run, self.summary()
         played = f"{count(run.played, 'game')} played in pool {run.pool}."
         lines = [run.description, run.message, *(summary.report or [played])]
-        title = f"{summary.subject} {summary.verdict or what}: {summary.headline}"
-        notifications.announce(title, "\n".join(filter(None, lines)), summary.subject)
+        title = f"{run} {summary.verdict or what}: {summary.headline}"
+        notifications.announce(title, "\n".join(filter(None, lines)), run)
 
 
 def of(run: Run) -> RunKind:
-    return _class(run.kind)(run)
+    return class_of(run.kind)(run)
 
 
 @cache
-def _class(name: str) -> type[RunKind]:
-    known = name in Run.Kind.values
-    kind: type[RunKind] = import_module(f"{__name__}.{name}").KIND if known else RunKind
+def class_of(name: str) -> type[RunKind]:
+    if name in Run.Kind.values:
+        kind: type[RunKind] = import_module(f"{__name__}.{name}").KIND
+    elif name in experiments.requests():
+        kind = import_module("matches.services.runs.driver").ExperimentRun
+    else:
+        kind = RunKind
     return kind
 
 
 @cache
 def _taking_turns() -> list[str]:
-    return [name for name in Run.Kind.values if _class(name).takes_turns]
+    return [name for name in Run.Kind.values if class_of(name).takes_turns]

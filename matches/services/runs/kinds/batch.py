@@ -5,9 +5,6 @@ from matches.services.runs.kinds import PoolState, RunKind
 
 
 class OneBatch(RunKind):
-    def follows_each_result(self) -> bool:
-        return False
-
     def is_due(self, pool: PoolState) -> bool:
         return self.run.status in Run.UNFINISHED and not pool.batches_of(self.run)
 

@@ -1,35 +1,97 @@
 """A comparison with the champion, whose last verdict moves the candidate's Elo and the title."""
 
-from matches.models import Gate
+from typing import ClassVar
+
+from matches.experiments.base import FAILED, INCONCLUSIVE, PASSED, Verdict
+from matches.experiments.requests import ExperimentRequest
+from matches.experiments.strength_requests import GateRequest
+from matches.models import Gate, Run, Stage
 from matches.rating import elo
-from matches.rating import gate as rules
-from matches.services.ledger import closing
-from matches.services.runs import rating_games
+from matches.services.ledger import closing, k_factor
+from matches.services.runs import earlier_gates, lifecycle, rating_games
+from matches.services.runs.driver import Plan
 from matches.services.runs.kinds.compare import ComparisonRun
-from registry.models import Pool
-from registry.services import pools
+from registry.conditions import search_limit
+from registry.errors import ConflictError, InvalidError, Remedy
+from registry.models import Engine, Pool
+from registry.services import builds, pools
 
 
 class GateRun(ComparisonRun):
-    model = Gate
+    VERDICTS: ClassVar = {PASSED: Run.Verdict.PROMOTED.value, FAILED: Run.Verdict.REJECTED.value}
 
-    def settle(self, gate: Gate, verdict: rules.Verdict) -> None:
-        if verdict.name != rules.INCONCLUSIVE:
-            win_rate = gate.score.win_rate or 0.0
-            delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, gate.batch.k_factor)
-            [change] = closing.change_ratings(gate.batch, {gate.candidate_id: delta})
+    @classmethod
+    def players(cls, request: ExperimentRequest) -> list[Engine]:
+        assert isinstance(request, GateRequest)
+        k_factor.require_valid(request.k_factor)
+        candidate = Engine.objects.named(request.candidate)
+        if not (opponent_id := request.against or candidate.pool.champion_id):
+            raise ConflictError(
+                f"Pool {candidate.pool} has no champion.",
+                Remedy("name an opponent", "field", name="against"),
+                Remedy("appoint one", "update_pool", pool=candidate.pool, flags="--champion ID"),
+            )
+        engines = [candidate, opponent := Engine.objects.named(opponent_id)]
+        # A gate that is decided is given again even if one of its engines has been disabled since.
+        if not (candidate.command and opponent.command and earlier_gates.has_verdict(candidate)):
+            for engine in engines:
+                engine.require_eligible(rated=True)
+        # Without a named opponent, the champion may be asking again for the gate that it has won.
+        # But an author with uncommitted changes means to test the changes, which would not play.
+        if candidate == opponent and (builds.uncommitted(candidate) or request.against):
+            raise _against_itself(candidate, builds.uncommitted(candidate))
+        return engines
+
+    @classmethod
+    def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
+        """A gate of an engine against itself is refused only if no earlier gate answers it."""
+
+    @classmethod
+    def earlier(cls, plan: Plan) -> Run | None:
+        candidate, opponent = plan.engines
+        found = earlier_gates.find(plan.request, candidate, opponent, plan.stages)
+        if not found and candidate == opponent:
+            raise _against_itself(candidate)
+        return found
+
+    def begin(self, plan: Plan) -> None:
+        super().begin(plan)
+        run, gate, pool = self.run, self.run.gate, self.run.pool
+        adopt = bool(search_limit(plan.given))
+        run.notes += lifecycle.rated_notes(pool, run.conditions, adopt_limit=adopt)
+        gate.for_title = not pool.champion_id or pool.reigns.filter(engine=gate.champion).exists()
+        if gate.for_title and pool.champion_id not in (None, gate.candidate_id, gate.champion_id):
+            lost = f"{gate.champion} has lost the title to {pool.champion_id}"
+            run.notes.append(f"{lost}, so a pass cannot win it.")
+        gate.rating_games, run.k_factor = not plan.request.no_rating_games, plan.request.k_factor
+        gate.save()
+        run.save(update_fields=["notes", "k_factor"])
+
+    def settle(self, verdict: Verdict) -> None:
+        super().settle(verdict)
+        run, gate = self.run, self.run.gate
+        if verdict.name != INCONCLUSIVE:
+            win_rate, k = run.test.state.win_rate or 0.0, run.k_factor or elo.STANDARD_K
+            delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, k)
+            [change] = closing.change_ratings({gate.candidate_id: delta}, gate=run)
             gate.elo_after = change.rating_after
-        if verdict.name == rules.PASSED:
-            gate.reason += f" {_settle_title(gate, gate.batch.pool)}"
-            if gate.rating_games and not self.run.manual:
-                gate.rating_run = self.successor = rating_games.start(gate)
+        if verdict.name == PASSED:
+            run.reason += f" {_settle_title(gate, run.pool)}"
+            if gate.rating_games and not run.manual:
+                gate.rating_run = self.successor = rating_games.start(run)
+        gate.save()
 
 
 KIND = GateRun
 
 
+def _against_itself(engine: Engine, uncommitted: str = "") -> InvalidError:
+    way_out = uncommitted or "Name another opponent."
+    return InvalidError(f"{engine} cannot be gated against itself. {way_out}")
+
+
 def _settle_title(gate: Gate, pool: Pool) -> str:
-    """For a gate that has passed. Returns what became of the title."""
+    """Move the title after a pass, if the opponent still holds it. Return what became of it."""
     if pool.champion_id in (None, gate.champion_id):
         pools.crown(pool, gate.candidate, f"Won gate {gate.pk} against {gate.champion_id}")
         gate.crowned = True

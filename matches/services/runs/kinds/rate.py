@@ -17,9 +17,9 @@ from matches.models import Batch, Match, RatingPlan, Run, bulk
 from matches.models.snapshot import snapshot
 from matches.selectors import standings
 from matches.services.ledger import lists, openings
-from matches.services.ledger.batch_conditions import BatchConditions
+from matches.services.ledger.group_conditions import GroupConditions
 from matches.services.runs import rating_games
-from matches.services.runs.kinds import PoolState, RunKind, Summary
+from matches.services.runs.kinds import PoolState, RunKind, RunSummary
 from matches.services.runs.lifecycle import MAX_GAMES
 from matches.services.runs.paired_waves import Ids, PairedWaves
 from registry.errors import ConflictError, Notice, Remedy
@@ -45,7 +45,7 @@ class RatingRun(PairedWaves):
         opponents = rating_games.players(self.run)
         return {engine.pk: engine.max_parallel for engine in opponents}
 
-    def new_wave(self, conditions: BatchConditions, pool: PoolState) -> Batch:
+    def new_wave(self, conditions: GroupConditions, pool: PoolState) -> Batch:
         batch = super().new_wave(conditions, pool)
         batch.kind = Batch.Kind.GAMES if self.run.rated else Batch.Kind.RATING
         return batch
@@ -158,7 +158,7 @@ class RatingRun(PairedWaves):
         wanted = self._plan().engines
         return super().can_go_on() and not (wanted and set(wanted) <= set(self.run.left_out))
 
-    def summary(self) -> Summary:
+    def summary(self) -> RunSummary:
         run, plan = self.run, self._plan()
         named = plan.engines
         whom = ", ".join(named) if 0 < len(named) <= 3 else count(len(named), "engine")
@@ -225,7 +225,7 @@ class RatingRun(PairedWaves):
         return outlook.look_ahead(field, run.batch_size, plan.error, run.seed + run.waves)
 
     def _repeating(self) -> list[Ids]:
-        own = Match.objects.filter(batch__run=self.run, status=Match.Status.COMPLETED)
+        own = self.run.matches.filter(status=Match.Status.COMPLETED)
         repeats = own.filter(repeat=True, evidence=False).values_list("white", "black")
         suspects = repeats.annotate(games=Count("pk")).filter(games__gte=REPEATS_IN_A_ROW // 2)
         found = []

@@ -7,7 +7,7 @@ from itertools import groupby
 from matches.models import Batch, Match, Tournament
 from matches.pairing import round_robin
 from matches.services.ledger import openings
-from matches.services.runs.kinds import PoolState, Summary
+from matches.services.runs.kinds import PoolState, RunSummary
 from matches.services.runs.paired_waves import Ids, PairedWaves
 from registry.errors import ConflictError
 from registry.inputs.text import count
@@ -71,7 +71,7 @@ class TournamentRun(PairedWaves):
         plan = Tournament.objects.get(run=self.run)
         return self.run.focus_id not in self.run.left_out and len(self._present(plan)) >= 2
 
-    def summary(self) -> Summary:
+    def summary(self) -> RunSummary:
         plan, summary = Tournament.objects.get(run=self.run), super().summary()
         size = count(len(plan.engines), "engine")
         what = f"gauntlet of {plan.engines[0]}" if plan.gauntlet else f"round robin of {size}"

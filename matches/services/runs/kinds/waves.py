@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from matches.services.ledger import batches, matchmaking
-from matches.services.ledger.batch_conditions import BatchConditions
+from matches.services.ledger.group_conditions import GroupConditions
 from matches.services.ledger.matchmaking import GamesRequest, Pair
 from matches.services.runs.in_waves import InWaves
-from matches.services.runs.kinds import PoolState, Summary
+from matches.services.runs.kinds import PoolState, RunSummary
 
 
 class Waves(InWaves):
-    _proposal: tuple[GamesRequest, list[Pair], BatchConditions] | None = None
+    _proposal: tuple[GamesRequest, list[Pair], GroupConditions] | None = None
 
     def prepare(self) -> None:
         if self.wants_batch():
             run, request = self.run, self._request()
-            conditions = BatchConditions(run.pool, run.conditions)
+            conditions = GroupConditions(run.pool, run.conditions)
             pairs = matchmaking.propose(run.pool, request, run.left_out)
             if run.rated:
                 batches.require_unchanged(pairs, missing_ok=True)
@@ -38,7 +38,7 @@ class Waves(InWaves):
         run.note(*notices)
         return True
 
-    def summary(self) -> Summary:
+    def summary(self) -> RunSummary:
         summary, overlap = super().summary(), " that overlap" if self.run.overlap else ""
         return replace(
             summary, order=f"{summary.order}, in waves of {self.run.batch_size}{overlap}"

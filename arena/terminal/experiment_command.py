@@ -1,0 +1,119 @@
+"""The command that starts an experiment, such as `gate`, `compare` or `tune`."""
+
+import argparse
+import shlex
+from dataclasses import replace
+from typing import ClassVar, NoReturn
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import building, condition_flags, flags, session
+from arena.terminal.command import ArenaCommand, Exit, warn
+from matches.experiments.requests import ExperimentRequest
+from matches.models import Run
+from matches.services.runs import experiment_runs, resuming
+from matches.services.runs.experiment_runs import Then
+from matches.services.runs.lifecycle import RunOwner
+from registry.conditions import merge
+from registry.errors import ConflictError, Remedy
+from registry.inputs.fields import declared
+from registry.services.audit import Actor
+from runner.services import starting, workers
+
+
+class ExperimentCommand(ArenaCommand):
+    """Each field of `request_class` is a flag. The engines that it requires are positional."""
+
+    notifies = True
+    request_class: ClassVar[type[ExperimentRequest]]
+    own_flags: ClassVar[tuple[str, ...]] = ()
+    """The fields for which a subclass adds the flags."""
+
+    def __init_subclass__(cls) -> None:
+        cls.help = cls.request_class.ABOUT
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        fields = declared(self.request_class).items()
+        engines = [name for name, field in fields if field.required and field.names == "engine"]
+        flags.add_fields(parser, self.request_class, bare=engines, without=self.own_flags)
+        if self.request_class.OF_STAGE:
+            about = "a stage that follows a pass, by the flags that differ"
+            flags.add_repeatable(parser, "--then", '"FLAGS"', about)
+        session.add_flags(parser)
+        flags.add_json(parser)
+        flags.add_conditions(parser)
+
+    def read_request(self, options: argparse.Namespace) -> ExperimentRequest:
+        return flags.read(options, self.request_class)
+
+    def run(self, options: argparse.Namespace) -> None:
+        manual, texts = vars(options).get("manual"), vars(options).get("then", [])
+        if manual and options.detach:
+            self.usage_error("give --manual or --detach, not both")
+        request, actor = self.read_request(options), self.actor
+        later = [self._parse_stage(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        then = [Then(flags.typed(one, request.OF_STAGE), flags.given(one)) for one in later]
+        engines = experiment_runs.check(request, flags.given(options), then).engines
+        pool, here = engines[0].pool, not (manual or options.detach)
+        owner = session.owner(options, pool, here=here)
+        building.build(engines, here=here)
+        given = condition_flags.for_playing(options, pool, engines, actor, here=here)
+        before = merge(pool.conditions, given)
+        for number, one in enumerate(later):
+            one.syzygy = options.syzygy
+            own = condition_flags.for_playing(one, pool, engines, actor, here=here, defaults=before)
+            then[number], before = replace(then[number], conditions=own), merge(before, own)
+
+        started: list[Run] = []
+
+        def start() -> Run:
+            run = starting.start_experiment(request, given, then, owner=owner, actor=actor)
+            started.append(run)
+            warn(f"{run}: {run.stage.experiment.describe()}.")
+            if not run.asked_before:
+                return run
+            warn("It was asked for before, so no other is started. --again starts another.")
+            if run.manual and run.is_active and not manual:
+                raise ConflictError(
+                    f"{run} has no verdict yet, and waits for results to be reported.",
+                    Remedy("wait for it", "watch_run", run=run.pk),
+                    Remedy("play its games here", "resume_run", run=run.pk),
+                )
+            if here and run.gate.rating_run:
+                _taken_over(run.gate.rating_run, owner, actor)
+            return _taken_over(run, owner, actor) if here else run
+
+        session.run_and_follow(start, options, actor)
+        [run] = started
+        if run.asked_before and run.gate.crowned:
+            _require_title(run)
+
+    def _parse_stage(self, text: str) -> argparse.Namespace:
+        def refuse(message: str) -> NoReturn:
+            self.usage_error(f"in --then {shlex.quote(text)}: {message}")
+
+        parser = argparse.ArgumentParser(add_help=False)
+        parser.error = refuse  # type: ignore[method-assign]
+        for name in self.request_class.OF_STAGE:
+            flags.add_field(parser, self.request_class, name, default=None)
+        flags.add_conditions(parser)
+        try:
+            words = shlex.split(text)
+        except ValueError as error:
+            refuse(str(error))
+        return parser.parse_args(words) if words else refuse("name what differs, such as --tc")
+
+
+def _taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
+    """Have this command play an active run, unless a live command plays it."""
+    is_free = not run.owner or workers.is_dead_here(run.owner)
+    if run.is_active and is_free:
+        return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
+    return run
+
+
+def _require_title(gate: Run) -> None:
+    """Exit as an overtaken gate does, so that no script ships a former champion as the champion."""
+    if (champion := gate.pool.champion_id) != gate.focus_id:
+        warn(told := f"{gate.focus_id} has lost the title since. {champion} holds it.")
+        raise Exit(session.EXITS["overtaken"][0], told)

@@ -1,0 +1,184 @@
+"""What a gate or a comparison is asked to be, and the test that follows from that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Self
+
+from matches.rating.sprt import MODELS, Sprt
+from registry.errors import InvalidError, TooLargeError
+from registry.inputs.fields import declare, declare_options
+from registry.inputs.options import Option, changed_options, checked_option
+
+from .base import Pairing, Player
+from .fixed import FixedCount, FixedRule
+from .requests import ExperimentRequest
+from .sprt import SprtTest
+from .strength import StrengthTest
+
+FIXED_GAMES = 400
+MOST_GAMES = 100_000
+DEFAULT_THRESHOLD = 0.55
+MAX_ODDS = 1000
+_OF_SPRT = ("sprt", "model", "alpha", "beta")
+
+
+def make_test(
+    elo0: float, elo1: float, model: str | None, alpha: float | None, beta: float | None
+) -> Sprt:
+    named = {"model": model, "alpha": alpha, "beta": beta}
+    try:
+        test = Sprt(elo0, elo1, **{k: v for k, v in named.items() if v is not None})  # type: ignore[arg-type]
+        test.llr([1] * 5)
+    except ValueError as error:
+        raise InvalidError(str(error)) from None
+    return test
+
+
+def require_within_limit(games: int) -> None:
+    if games > MOST_GAMES:
+        raise TooLargeError(f"A test is given at most {MOST_GAMES:,} games, not {games:,}.")
+
+
+def _model(default: str) -> Any:
+    about = f"the bounds' scale; default: {default}"
+    return declare(None, str, "", about, choices=MODELS, advanced=True, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StrengthRequest(ExperimentRequest):
+    """A field that is None has its default."""
+
+    USUAL_MODEL: ClassVar[str]
+    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_OF_SPRT)
+
+    games: int | None = declare(None, int, "N", "how many; for an SPRT the most, by default 100000")
+    sprt: tuple[float, float] | None = declare(
+        None, float, "", "run an SPRT between these bounds", parts=("elo0", "elo1")
+    )
+    model: str | None = _model("logistic")
+    alpha: float | None = declare(
+        None, float, "A", "chance to pass at elo0; default: 0.05", advanced=True
+    )
+    beta: float | None = declare(
+        None, float, "B", "chance to fail at elo1; default: 0.05", advanced=True
+    )
+    allow_forfeits: bool = declare(
+        False, bool, "", "let the verdict stand however many games are forfeited", advanced=True
+    )
+    manual: bool = declare(False, bool, "", "leave the games to API controllers", advanced=True)
+
+    def experiment(self, engines: Sequence[str]) -> StrengthTest:
+        require_within_limit(self.games or 0)
+        new, base = self.players(*engines)
+        shared: dict[str, Any] = {"new": new, "base": base, "allow_forfeits": self.allow_forfeits}
+        if self.sprt:
+            test = make_test(*self.sprt, self.model or self.USUAL_MODEL, self.alpha, self.beta)
+            games = MOST_GAMES if self.games is None else self.games
+            return SprtTest(games=games, sprt=test, **shared)
+        if (self.model, self.alpha, self.beta) != (None, None, None):
+            raise InvalidError("The model, alpha and beta belong to an SPRT. Give its bounds too.")
+        return self.without_sprt(**shared)
+
+    def players(self, new: str, base: str) -> Pairing:
+        return Player(new), Player(base)
+
+    def without_sprt(self, **shared: Any) -> StrengthTest:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class GateRequest(StrengthRequest):
+    KIND, NOUN, USUAL_MODEL = "gate", "gate", "logistic"
+    ABOUT = "Test a candidate against the champion. Exits 0 only if it is promoted."
+    OF_STAGE = (*StrengthRequest.OF_STAGE, "threshold", "stop_early")
+
+    candidate: str = declare(MISSING, str, "CANDIDATE", "the engine to test", names="engine")
+    against: str | None = declare(None, str, "ID", "default: the pool's champion", names="engine")
+    games: int | None = declare(
+        None, int, "N", "default: 400, or for an SPRT at most 100000", kw_only=True
+    )
+    stop_early: bool = declare(False, bool, "", "end once the fixed rule's verdict is certain")
+    threshold: float | None = declare(
+        None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True
+    )
+    k_factor: float | None = declare(None, float, "K", "default: 32", advanced=True)
+    again: bool = declare(
+        False, bool, "", "start a gate even if the same one is running or decided", advanced=True
+    )
+    no_rating_games: bool = declare(
+        False, bool, "", "play no fresh games to rate a candidate that passes", advanced=True
+    )
+
+    def experiment(self, engines: Sequence[str]) -> StrengthTest:
+        if self.sprt and (self.threshold is not None or self.stop_early):
+            raise InvalidError("An SPRT stops by itself and has no threshold. Leave those out.")
+        return super().experiment(engines)
+
+    def without_sprt(self, **shared: Any) -> StrengthTest:
+        threshold = DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+        if not 0 < threshold < 1:
+            raise InvalidError(
+                f"The threshold is a win rate between 0 and 1, unlike {threshold:g}."
+            )
+        # The shortest decimal of the float is the number that was typed.
+        exact = str(Fraction(repr(threshold)))
+        games = FIXED_GAMES if self.games is None else self.games
+        return FixedRule(games=games, threshold=exact, stop_early=self.stop_early, **shared)
+
+    def followed_by(self, changes: Mapping[str, Any]) -> Self:
+        """A stage with the other rule keeps nothing of this one's."""
+        dropped: dict[str, Any] = {}
+        if "sprt" in changes and not self.sprt:
+            dropped = {"games": None, "threshold": None, "stop_early": False}
+        elif self.sprt and ("threshold" in changes or changes.get("stop_early")):
+            dropped = dict.fromkeys(("games", *_OF_SPRT))
+        return replace(self, **{**dropped, **changes})
+
+
+@dataclass(frozen=True)
+class CompareRequest(StrengthRequest):
+    KIND, NOUN, USUAL_MODEL = "compare", "comparison", "normalized"
+    ABOUT = "Test one engine against another, with no title or Elo at stake."
+    OF_STAGE = (*StrengthRequest.OF_STAGE, "options", "new_options", "base_options", "odds")
+
+    new: str = declare(MISSING, str, "NEW", "the engine to test", names="engine")
+    base: str = declare(MISSING, str, "BASE", "the engine to test it against", names="engine")
+    model: str | None = _model("normalized")
+    options: Sequence[Option] = declare_options("an option of both sides, for this test alone")
+    new_options: Sequence[Option] = declare_options("an option of the new side")
+    base_options: Sequence[Option] = declare_options("an option of the base side")
+    odds: float | None = declare(
+        None, float, "FACTOR", "multiplies the new side's time or nodes", advanced=True
+    )
+
+    def without_sprt(self, **shared: Any) -> StrengthTest:
+        if self.games is None:
+            raise InvalidError(
+                "Say when it ends: give the bounds with --sprt, such as 0 and 5, or a count with "
+                "--games.",
+                fields=["sprt", "games"],
+            )
+        return FixedCount(games=self.games, **shared)
+
+    def players(self, new: str, base: str) -> Pairing:
+        if self.odds is not None and not 1 / MAX_ODDS <= self.odds <= MAX_ODDS:
+            problem = f"--odds must be from {1 / MAX_ODDS:g} to {MAX_ODDS}."
+            raise InvalidError(problem, fields=["odds"])
+        odds = None if self.odds == 1 else self.odds
+        new_options, base_options = (
+            [list(checked_option(*option)) for option in changed_options(self.options, own)]
+            for own in (self.new_options, self.base_options)
+        )
+        if odds or new_options or base_options or new == base:
+            return Player(new, "new", new_options, odds), Player(base, "base", base_options)
+        return Player(new), Player(base)
+
+    def followed_by(self, changes: Mapping[str, Any]) -> Self:
+        """An option that is named again changes, and the others stay."""
+        merged = {
+            name: changed_options(getattr(self, name), changes[name])
+            for name in ("options", "new_options", "base_options")
+            if name in changes
+        }
+        return replace(self, **{**changes, **merged})

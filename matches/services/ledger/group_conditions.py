@@ -1,0 +1,48 @@
+"""What a batch or a stage is played under: its stored conditions, and the book that they mean."""
+
+from typing import Any
+
+from matches.models import Batch, Match, Stage
+from matches.services.ledger import lists, openings
+from registry.conditions import Conditions, Given
+from registry.models import Pool
+from registry.services import books
+
+
+def resolve(pool: Pool, given: Given) -> dict[str, Any]:
+    """`given` over the pool's, to be stored. Keys that only a newer release knows stay."""
+    return lists.unknown_in(pool.conditions) | Conditions.resolve(pool.conditions, given).stored()
+
+
+class GroupConditions:
+    """Make it outside any transaction, because a built-in book may have to be loaded."""
+
+    def __init__(self, pool: Pool, stored: dict[str, Any]) -> None:
+        self.pool, self.stored = pool, stored
+        self.book = books.for_conditions(Conditions.from_stored(stored), pool.game)
+        # A game that is still unknown may turn out to have a book of its own.
+        self.dealt = bool(self.book or pool.game)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The fields of a new batch that is played under these conditions."""
+        return {
+            "pool": self.pool,
+            "conditions": self.stored,
+            "book": self.book,
+            "dealt": self.dealt,
+        }
+
+    def apply(self, group: Batch | Stage) -> None:
+        """Give a locked group what it lacks of them, unless it has got others meanwhile."""
+        if group.conditions not in (None, self.stored):
+            return
+        group.conditions = self.stored
+        if self.dealt and not (group.dealt and group.book_id == (self.book and self.book.pk)):
+            matches = group.matches.filter(status=Match.Status.SCHEDULED).locked()
+            openings.give_back(matches)
+            group.matches.exclude(opening_number=None).update(opening_number=None)
+            group.book, group.dealt = self.book, True
+            openings.deal(group, matches)
+            Match.objects.update_rows(matches, "opening", "opening_number", "setup")
+        group.save(update_fields=["conditions", "book", "dealt"])

@@ -1,0 +1,156 @@
+"""Deleting what should never have been there: an ID without valid games, or an import."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from matches.models import (
+    Batch,
+    EngineTally,
+    Import,
+    Match,
+    OpeningCursor,
+    PairTally,
+    ResultTally,
+    Run,
+    Stage,
+    bulk,
+)
+from matches.services.ledger import closing, repeats, tallies
+from matches.services.runs import kinds, progress
+from matches.services.runs.effects import Effects
+from registry.errors import ConflictError, Remedy
+from registry.games.outcomes import SIDES
+from registry.inputs.text import count
+from registry.models import Build, Engine, Pool, Reign
+from registry.services.audit import Actor
+
+MOVED_GAMES_STAY = (
+    "If this import is undone, the earlier games that it moved stay in their new list. Importing "
+    "their file as it was first imported moves them back."
+)
+
+
+def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
+    """Delete an engine with its tests and its void and unplayed matches, which are counted."""
+    with transaction.atomic():
+        pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
+        engine = Engine.objects.named(engine_id)
+        require_removable(engine)
+        stages = Stage.objects.filter(pool=pool).values_list("run", "engines")
+        tests = Run.objects.filter(pk__in={run for run, ids in stages if engine.pk in ids})
+        for run in tests.exclude(status__in=Run.OVER):
+            kinds.of(run).abort(f"{engine} was removed.")
+        matches = _delete_matches(engine)
+        tests.delete()
+        _forget_in_runs(engine, matches)
+        _delete_tallies([engine.pk])
+        engine.rating_changes.all().delete()
+        engine.children.update(parent=engine.parent)
+        Reign.objects.filter(engine=engine).delete()
+        Pool.objects.filter(champion=engine).update(champion=None)
+        pool.anchors = [anchor for anchor in pool.anchors if anchor[0] != engine.pk]
+        pool.save(update_fields=["anchors"])
+        detail = f"{engine.command}, with {count(len(matches), 'match')}"
+        actor.log("remove", f"engine {engine}", detail, reason=reason)
+        engine.delete()
+        Build.objects.filter(pk=engine.build_id or 0, engines=None).delete()
+    progress.advance(pool.pk)
+    return len(matches)
+
+
+def require_removable(engine: Engine) -> None:
+    matches = Match.objects.involving(engine.pk)
+    if played := matches.valid().count():
+        raise ConflictError(
+            f"{engine} has {count(played, 'valid game')}, which others' ratings rest on.",
+            Remedy("give it no more", "disable", engine=engine),
+        )
+    if playing := matches.leased().first():
+        raise ConflictError(
+            f"{engine} is playing match {playing.pk}. Try again when that is over.",
+            Remedy("stop all its games", "command", words=f"disable {engine} --abort-open"),
+            Remedy("stop that one", "abort_match", match=playing.pk),
+        )
+
+
+def _delete_matches(engine: Engine) -> set[int]:
+    """They are aborted first, which takes them out of every count."""
+    matches = Match.objects.involving(engine.pk)
+    ids = set(matches.values_list("pk", flat=True))
+    batches = list(Batch.objects.live().filter(pk__in=matches.values("batch")))
+    closing.take_out(matches.locked(), "")
+    matches.delete()
+    for batch in batches:
+        if not batch.matches.exists():
+            batch.close(Batch.Status.CANCELLED)
+    return ids
+
+
+def _forget_in_runs(engine: Engine, matches: set[int]) -> None:
+    """A run that was about this engine cannot go on. Others go on without it."""
+    for run in engine.pool.runs.exclude(status__in=Run.OVER):
+        if run.focus_id == engine.pk:
+            kinds.of(run).abort(f"{engine} was removed.")
+        run.left_out = [id for id in run.left_out if id != engine.pk]
+        run.void_streaks = {
+            culprit: voids
+            for culprit, voids in run.void_streaks.items()
+            if matches.isdisjoint(voids)
+        }
+        run.save(update_fields=["left_out", "void_streaks"])
+    for model in (Run, Batch):
+        model._default_manager.filter(focus=engine).update(focus=None, strategy="")
+
+
+def _delete_tallies(engine_ids: Collection[str]) -> None:
+    either_side = Q(white__in=engine_ids) | Q(black__in=engine_ids)
+    for model in (PairTally, ResultTally, OpeningCursor):
+        model._default_manager.filter(either_side).delete()
+    EngineTally.objects.filter(engine__in=engine_ids).delete()
+
+
+def undo_import(run: Run, reason: str, effects: Effects) -> None:
+    """Delete an import's games, so that its file can be imported again, and its idle players.
+
+    The caller holds the pool's lock.
+    """
+    if later := Import.objects.filter(extends=run).exclude(run=run).order_by("run").last():
+        raise ConflictError(
+            f"{later.run} passed over results that {str(run).lower()} holds, and would not find "
+            "them again.",
+            Remedy("undo that one first", "abort_run", run=later.run_id),
+        )
+    games, pool = run.matches.all(), run.pool
+    players = [engine.pk for engine in games.players()]
+    twins = Match.objects.filter(fingerprint__in=games.values("fingerprint")).exclude(run=run)
+    fingerprints = set(twins.values_list("fingerprint", flat=True))
+    effects.taken_out[run][Match.Status.COMPLETED] = run.played
+    with tallies.following_all(games):
+        for some in Match.objects.in_chunks("pk", list(games.values_list("pk", flat=True))):
+            some.only("pk").delete()
+    repeats.review(pool, filter(None, fingerprints))
+    run.imports.all().delete()
+    chunks = bulk(Engine).in_chunks("pk", players)
+    idle = [list(_idle(some, pool).values_list("pk", flat=True)) for some in chunks]
+    # All tallies go first, because SQLite reads those that are left for each engine that goes.
+    for ids in idle:
+        _delete_tallies(ids)
+    for ids in idle:
+        Engine.objects.filter(pk__in=ids).delete()
+        effects.removed_players += ids
+    run.status = Run.Status.ACTIVE
+    run.stop(Run.Status.ABORTED, reason)
+    effects.aborted_runs.append(run)
+
+
+def _idle(engines: QuerySet[Engine], pool: Pool) -> QuerySet[Engine]:
+    """Keep the imported players that nothing else refers to."""
+    uses = [Match.objects.filter(**{side: OuterRef("pk")}) for side in SIDES]
+    uses_too = (
+        Reign.objects.filter(engine=OuterRef("pk")),
+        Engine.objects.filter(parent=OuterRef("pk")),
+    )
+    unused = [~Exists(rows) for rows in (*uses, *uses_too)]
+    return engines.filter(*unused, command="").exclude(pk__in=dict(pool.anchors))

@@ -1,0 +1,72 @@
+"""Batches for outside controllers."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from matches.models import Batch, Match
+from matches.services.ledger import batches, group_conditions, matchmaking
+from matches.services.ledger.matchmaking import GamesRequest
+from matches.services.runs import expiry
+from registry.conditions import Given
+from registry.errors import Notice, Remedy
+from registry.inputs.text import count, storable
+from registry.models import Engine, Pool, bulk
+from registry.services import playability
+from registry.services.audit import Actor
+
+
+@dataclass(frozen=True)
+class Plan:
+    matches: list[Match]
+    notices: list[str | Notice]
+    batch: Batch | None = None
+
+
+def suggest(request: GamesRequest) -> Plan:
+    """The matches that `schedule` would make now. Writes nothing."""
+    pairs = matchmaking.propose(request.find_pool(), request)
+    return Plan(batches.draft(pairs), _shortfall(request, len(pairs)))
+
+
+def schedule(
+    request: GamesRequest, given: Given, *, note: str = "", keep_open: bool = False, actor: Actor
+) -> Plan:
+    """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
+    pool = request.find_pool()
+    engines = bulk(Engine).rows_with("pool_id", pool.pk)
+    playability.resolve(pool, given, (e for e in engines if e.is_eligible(rated=request.rated)))
+    conditions = group_conditions.GroupConditions(pool, group_conditions.resolve(pool, given))
+    batch = Batch(note=storable(note), keep_open=keep_open, **conditions.fields)
+    if not given:
+        batch.conditions = None
+    expiry.expire()
+    if request.rated:
+        batches.require_rated_lock(pool, may_wait=False)
+    while True:
+        proposed = matchmaking.propose(pool, request)
+        if request.rated:
+            batches.require_unchanged(proposed)
+        with transaction.atomic():
+            Pool.objects.lock(pool.pk)
+            if request.rated:
+                batches.require_rated_lock(pool, may_wait=False)
+            pairs = matchmaking.refreshed(proposed, rated=request.rated)
+            if pairs is not None:
+                matches, notices = batches.open_batch(batch, request, pairs)
+                detail = count(len(matches), f"{batch.ledger} match")
+                actor.log("schedule", f"batch {batch.pk}", detail, reason=note)
+                return Plan(matches, [*_shortfall(request, len(matches)), *notices], batch)
+
+
+def plan_of(batch: Batch) -> Plan:
+    """What `schedule` made, without the notices that it gave."""
+    matches = batch.matches.select_related("white", "black").order_by("ordinal")
+    return Plan(list(matches), [], batch)
+
+
+def _shortfall(request: GamesRequest, games: int) -> list[str | Notice]:
+    if games == request.games:
+        return []
+    text = f"Only {games} of {request.games} games fit the engines' caps."
+    return [Notice(text, (Remedy("change an engine's cap", "field", name="max_parallel"),))]

@@ -1,0 +1,31 @@
+"""An engine's options, as pairs of a name and a value."""
+
+from collections.abc import Sequence
+
+from registry.errors import InvalidError
+from registry.inputs.text import require_line
+
+Option = tuple[str, str]
+
+
+def changed_options(
+    options: Sequence[Sequence[str]], changes: Sequence[Sequence[str]]
+) -> list[Option]:
+    """An option that is named again changes in place, since their order can matter."""
+    given = {name.casefold(): (name, value) for name, value in changes}
+    known = {name.casefold() for name, _ in options}
+    kept = [given.get(name.casefold(), (name, value)) for name, value in options]
+    return kept + [(name, value) for name, value in changes if name.casefold() not in known]
+
+
+def parse_option(text: str) -> Option:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InvalidError(f"Write the option {text!r} as NAME=VALUE, or NAME= for a button.")
+    return checked_option(name.strip(), value.strip())
+
+
+def checked_option(name: str, value: str) -> Option:
+    if not name.strip() or "=" in name:
+        raise InvalidError("An option needs a name without `=`: write NAME=VALUE.")
+    return require_line(name, "An option's name", 200), require_line(value, name, 4096)
