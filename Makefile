@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+# Three processes keep two cores busy, because many tests wait for a worker or an engine.
+PROCESSES ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 5))')
+PYTEST = $(BIN)/python -m pytest -q -n $(PROCESSES) --dist worksteal
 
 .PHONY: demo serve test test-all lint faults bench screenshots wheel-check
 

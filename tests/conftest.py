@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import uuid
 
+import django
 import pytest
 from django.db import connection, connections
 from hypothesis import HealthCheck
@@ -27,6 +28,8 @@ hypothesis_settings.load_profile("seeded")
 def pytest_sessionstart():
     """The suite's settings are loaded. Commands that it starts use the product's own."""
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+    # Each command that runs in this process would otherwise configure logging twice more.
+    django.setup = lambda: None
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -101,6 +101,7 @@ def test_settings_that_cannot_be_used_get_one_line(arena, monkeypatch, module, w
     assert why in arena.refused("list", "--settings", module)
 
 
+@pytest.mark.slow
 def test_a_script_gets_a_new_database_and_does_not_load_the_admin(home, mine):
     script = (
         "import sys, django; from django.core.management import call_command; django.setup(); "

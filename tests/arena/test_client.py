@@ -74,14 +74,15 @@ def test_it_imports_no_django_and_knows_every_condition():
 
 def test_the_first_engine_is_crowned_and_a_later_one_must_beat_it(four):
     first, second = four.add("z"), four.add("a")
-    gate = four.gate(second, games=4, threshold=0.99)
+    gate = four.gate(second, games=20, threshold=0.99)
     assert gate.wait().data["champion"] == first.id
-    assert len(list(gate.games())) == 4
+    assert len(list(gate.games())) == 20
     assert (gate.promoted, four.champion) == (False, None)
     for _ in range(2):
         assert (four.gate(first).wait().promoted, four.champion) == (True, first.id)
 
 
+@pytest.mark.slow
 def test_a_restarted_script_gets_its_first_answers_and_plays_nothing(site, four):
     def script():
         gates = [four.gate(four.add(step), games=20, threshold=0.01).wait() for step in range(3)]
@@ -101,8 +102,8 @@ def test_a_first_champion_that_was_rejected_later_is_not_promoted(four):
     first, second = four.add("a"), four.add("b")
     four.gate(first)
     assert four.gate(second, games=20, threshold=0.01, no_rating_games=True).wait().promoted
-    rejected = four.gate(first, games=4, threshold=0.99, again=True).wait()
-    again = four.gate(first, games=4, threshold=0.99)
+    rejected = four.gate(first, games=20, threshold=0.99, again=True).wait()
+    again = four.gate(first, games=20, threshold=0.99)
     assert (again.data["id"], again.promoted) == (rejected.data["id"], False)
 
 
@@ -136,6 +137,7 @@ def test_files_and_directories_are_uploaded_as_they_are_at_that_moment(four, tmp
     assert (tmp_path / "games.pgn").read_text().count("[Result") == 2
 
 
+@pytest.mark.slow
 def test_what_an_agent_imports_from_beside_it_is_uploaded_too(four, tmp_path):
     code = "import net\ndef load(setup):\n  assert not setup.files\n  return net.First(setup)\n"
     (tmp_path / "play.py").write_text(code)

@@ -45,6 +45,7 @@ def readable(home):
     return found
 
 
+@pytest.mark.slow
 def test_playing_leaves_nothing_readable_and_engines_keep_the_umask(shell, open_home, tmp_path):
     there = {"ARENA_HOME": open_home, "DATABASE_URL": ""}
     shell("migrate", **there)

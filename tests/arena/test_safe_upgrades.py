@@ -195,6 +195,7 @@ def test_a_killed_upgrade_changes_nothing_and_a_second_try_works(shell, old):
     shell("verify", **old.env)
 
 
+@pytest.mark.slow
 def test_no_upgrade_while_a_worker_lives(shell, old):
     old.hear_from("far-away:7")
     for command in ["migrate"] if old.url else ["migrate", "serve"]:

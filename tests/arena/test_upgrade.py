@@ -11,7 +11,6 @@ import pytest
 
 from tests.postgres import binaries
 from tests.recorded import DATA
-from tests.support import slow
 
 FORMAT_1, FORMAT_2 = DATA / "format-1", DATA / "format-2"
 COUNT_ROWS = (
@@ -136,7 +135,8 @@ def assert_contains(new, old, meant, path):
         assert new == old, path
 
 
-@pytest.mark.parametrize("bring", [lay_out_database, slow(restore_backup)])
+@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
+@pytest.mark.slow
 def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
     bring(shell, place, FORMAT_1)
     changed = {"gates": ["ci95", "los", "elo"], ("runs", 4): ["conditions"]}
@@ -164,7 +164,8 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
     assert "agree with 79 matches" in shell("verify", **place).out
 
 
-@pytest.mark.parametrize("bring", [lay_out_database, slow(restore_backup)])
+@pytest.mark.slow
+@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
 def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring):
     bring(shell, place, FORMAT_2)
     # Scores that are all alike have another estimate now.

@@ -41,6 +41,7 @@ def test_a_patch_is_built_passes_both_stages_and_is_announced(shell, tiny, liste
     assert_sound()
 
 
+@pytest.mark.slow
 def test_workers_build_once_from_the_store_when_the_repository_is_gone(shell, arena, tiny, home):
     journal = home / "journal"
     build = f"sh -c 'echo built >> {journal}; make EXE={{out}}'"
@@ -54,6 +55,7 @@ def test_workers_build_once_from_the_store_when_the_repository_is_gone(shell, ar
     assert {b.bench_origin for b in Build.objects.all()} == {f"host {socket.gethostname()}"}
 
 
+@pytest.mark.slow
 def test_a_failed_build_on_a_worker_fails_the_test_with_its_log(shell, arena, tiny, listener):
     tiny.commit("Break it", {"depth.h": "#error out of ideas\n"}, branch="broken")
     arena("pool", "update", "default", "--game", "chess")

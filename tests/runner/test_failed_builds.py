@@ -226,6 +226,7 @@ def test_a_compile_error_fails_the_test_after_one_try_of_each_worker(
         assert part in run.message
 
 
+@pytest.mark.slow
 def test_a_resumed_test_is_offered_to_every_worker_again(machine, chess, arena, tmp_path):
     good, bad = (machine(name, COMPILERS["missing"][0]) for name in ("good", "bad"))
     arena("compare", "mine@patch", "mine@main", *QUICK)

@@ -29,6 +29,7 @@ def far(arena, tmp_path):
     return {"ARENA_HOME": tmp_path / "far", "ARENA_TOKEN": token, "DATABASE_URL": ""}
 
 
+@pytest.mark.slow
 def test_it_greets_fetches_shows_its_game_and_is_drained_with_no_database(
     shell, arena, site, far, tmp_path, gate_file
 ):
@@ -76,6 +77,7 @@ def test_it_builds_a_commit_and_stops_when_its_token_is_revoked(shell, arena, si
     assert "ARENA_TOKEN is not a token of that site, or it was revoked" in worker.finish(1).err
 
 
+@pytest.mark.slow
 def test_a_wrong_start_names_its_cause(arena, site, far, settings, monkeypatch):
     monkeypatch.setattr("runner.secrecy.hide", str)
 

@@ -53,6 +53,7 @@ def test_a_depth_is_refused_for_a_gtp_engine_before_any_game(arena):
     assert "no depth limit" in arena.refused("run", "--games", 2, "--depth", 3, "--detach")
 
 
+@pytest.mark.slow
 def test_a_pair_shares_its_opening_and_repeats_are_noticed(shell, arena):
     two_agents(arena, "openspiel:connect_four")
     shell("run", "--games", 20, "--jobs", 2)
@@ -101,6 +102,7 @@ def test_a_variant_has_its_own_list_and_openings(shell, arena):
     assert "does not go with" in arena.refused("schedule", 2, "--variant", "horde", "--chess960")
 
 
+@pytest.mark.slow
 def test_tablebases_are_asked_for_by_a_run_and_named_by_each_worker(shell, arena, tmp_path):
     for name in chess.syzygy.tablenames(piece_count=3):
         (tmp_path / f"{name}.rtbw").touch()

@@ -180,6 +180,7 @@ def test_a_detached_run_is_played_by_standing_workers_and_watched(shell, arena, 
     workers.stop().expect(0)
 
 
+@pytest.mark.slow
 def test_two_peoples_runs_take_turns(shell, register, gate_file):
     register(a=["--wait-for", gate_file], b=[])
     first = shell.start("run", "--games", 3)
@@ -194,6 +195,7 @@ def test_two_peoples_runs_take_turns(shell, register, gate_file):
     assert_sound()
 
 
+@pytest.mark.slow
 def test_a_stateful_engine_never_plays_twice_at_once(shell, arena, register, tmp_path):
     register(b=[])
     alone = f"mkdir lock || exit; {mock('--save', 'weights')}; rmdir lock"

@@ -112,6 +112,7 @@ def test_an_engine_with_two_threads_takes_two_of_four_slots(shell, arena, regist
     assert list(Match.objects.values_list("status", "failures")) == [("completed", 0)] * 8
 
 
+@pytest.mark.slow
 def test_narrow_games_fill_the_slots_again_after_wide_ones(shell, arena, register, gate_file):
     register(b=[], c=["--wait-for", gate_file], d=["--wait-for", gate_file])
     arena("register", "a", "--command", mock("--smp"), "--option", "Threads=3")
@@ -122,6 +123,7 @@ def test_narrow_games_fill_the_slots_again_after_wide_ones(shell, arena, registe
     wait_until(lambda: Match.objects.filter(position__gt="").count() == 3, "three games", 20)
 
 
+@pytest.mark.slow
 def test_timed_games_keep_to_the_cores_unless_told(shell, arena, register, tmp_path, one_core):
     journal = tmp_path / "journal"
     register(a=["--think", 0.1, "--journal", journal], b=[])
@@ -135,6 +137,7 @@ def test_timed_games_keep_to_the_cores_unless_told(shell, arena, register, tmp_p
     assert "2 threads need as many cores" in shell(*flags, "--engine", "wide", code=1).err
 
 
+@pytest.mark.slow
 def test_two_workers_on_one_host_share_its_cores_and_take_turns(
     shell, arena, register, tmp_path, one_core
 ):

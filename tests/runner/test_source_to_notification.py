@@ -55,6 +55,7 @@ def test_a_patch_passes_and_is_announced(pool, tiny, repository_server, listener
     assert_sound()
 
 
+@pytest.mark.slow
 def test_the_client_is_warned_of_uncommitted_changes_and_may_upload_a_builds_file(
     shell, arena, tiny, tmp_path
 ):

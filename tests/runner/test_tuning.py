@@ -72,6 +72,7 @@ def test_parameters_are_checked_against_the_engine_first(arena, register, file, 
     assert not Run.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_worker_checks_an_engine_that_could_not_be_asked_first(shell, arena, tiny, file):
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)
     file.write_text("Depth, int, 1, 1, 9, 1, 0.1")

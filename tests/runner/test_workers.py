@@ -3,6 +3,8 @@
 import os
 import shlex
 
+import pytest
+
 from matches.models import Match, Run
 from runner.models import Decline, Worker
 from runner.services import workers
@@ -17,6 +19,7 @@ def ready(shell, *flags, **env):
     return job
 
 
+@pytest.mark.slow
 def test_a_worker_without_the_program_hands_matches_back_once(shell, arena, register, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/rare").write_text(f"#!/bin/sh\nexec {mock()}")
@@ -62,6 +65,7 @@ def test_a_draining_worker_finishes_its_game_and_takes_no_more(shell, arena, reg
     job.stop()
 
 
+@pytest.mark.slow
 def test_a_foreground_run_waits_out_a_paused_one(shell, arena, register):
     register(a=[], b=[])
     arena("pool", "update", "default", "--game", "chess")
@@ -92,6 +96,7 @@ def test_a_worker_takes_only_its_pools_and_pins_each_job_to_a_core(
     job.stop()
 
 
+@pytest.mark.slow
 def test_freeze_waits_for_the_game_and_its_child_plays_with_the_copy(
     shell, arena, register, tmp_path, gate_file
 ):

@@ -47,5 +47,6 @@ def test_nothing_leaves_its_bounds():
         assert after_two_wins(tuning, pair) in (0, 9)
 
 
+@pytest.mark.slow
 def test_most_of_what_ten_detuned_parameters_cost_is_recovered():
     assert recovered(60_000, seed=99) > 0.5
