@@ -22,7 +22,7 @@ class Command(ArenaCommand):
             return
         rows = []
         for run in runs:
-            games, focus = f"{run.played}/{run.games}", run.focus_id or ""
+            games, focus = f"{run.played}/{run.goal}", run.focus_id or ""
             said = (run.message or run.description)[:80]
             status = run.listed_status
             rows.append((run.pk, run.pool, run.kind, focus, games, run.priority, status, said))
