@@ -26,7 +26,8 @@ def losses(effects: Effects, *, done: bool) -> list[str]:
             players = count(len(effects.removed_players), "player")
             lines.append(
                 f"{count(results, 'game')} of {str(place).lower()} and {players} with no other "
-                f"games {'are' if done else 'will be'} deleted. The file can be imported again."
+                f"games {'are' if done else 'will be'} deleted, which changes the fitted ratings. "
+                "The file can be imported again."
             )
             lines += [note for note in place.notes if note == MOVED_GAMES_STAY]
         elif had.total():
