@@ -50,9 +50,9 @@ def complete(pool: Pool, matches: Sequence[Match]) -> None:
 
 def set_in_fit(stage: Stage, *, in_fit: bool) -> None:
     """Let the fit use a stage's games, or take them out of it. No match is written for that."""
-    with tallies.following_all(stage.matches.filter(evidence=True)):
-        stage.in_fit = in_fit
-        stage.save(update_fields=["in_fit"])
+    tallies.move_in_fit(stage, in_fit=in_fit)
+    stage.in_fit = in_fit
+    stage.save(update_fields=["in_fit"])
 
 
 def change_ratings(deltas: Mapping[str, float], **cause: Batch | Run) -> list[RatingChange]:

@@ -7,10 +7,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from django.db.models import Case, Count, Prefetch, When, prefetch_related_objects
+from django.db.models import Case, Count, Prefetch, QuerySet, When, prefetch_related_objects
 
 from matches.models import EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
-from matches.models.match import IN_FIT, MatchQuerySet
+from matches.models.match import IN_FIT
 from registry.models import Pool, bulk
 
 _LEDGERS = {"rated": Ledger.RATED.value, "imported": Ledger.IMPORTED.value}
@@ -56,16 +56,25 @@ def following(matches: Sequence[Match]) -> Iterator[None]:
     _apply(after)
 
 
-@contextmanager
-def following_all(matches: MatchQuerySet) -> Iterator[None]:
-    """Count whatever the block changes in the database about these matches, however many."""
+def remove(matches: QuerySet[Match]) -> None:
+    """Stop counting matches that are about to be deleted. The caller holds the pool's lock."""
+    _apply(Counter({state: -n for state, n in _stored_states(matches)}))
+
+
+def move_in_fit(stage: Stage, *, in_fit: bool) -> None:
+    """Count a stage's games as they will be once its flag `in_fit` is saved with this value."""
+    changes: Counter[tuple[Any, ...]] = Counter()
+    for state, n in _stored_states(stage.matches.filter(evidence=True, exclusion="")):
+        changes[state] -= n
+        changes[state._replace(in_fit=in_fit)] += n
+    _apply(changes)
+
+
+def _stored_states(matches: QuerySet[Match]) -> Iterator[tuple[_State, int]]:
+    """Yield each state that these matches are in, with their number. It loads no match."""
     in_fit = Case(When(IN_FIT, then=True), default=False)
-    states: Any = matches.order_by().values_list(*_State._fields[:-1], in_fit).annotate(Count("pk"))
-    before = Counter({row[:-1]: row[-1] for row in states.all()})
-    yield
-    after = Counter({row[:-1]: row[-1] for row in states.all()})
-    after.subtract(before)
-    _apply(after)
+    rows: Any = matches.order_by().values_list(*_State._fields[:-1], in_fit)
+    return ((_State(*row[:-1]), row[-1]) for row in rows.annotate(Count("pk")))
 
 
 def _apply(changes: Counter[tuple[Any, ...]]) -> None:

@@ -127,9 +127,9 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
     twins = Match.objects.filter(fingerprint__in=games.values("fingerprint")).exclude(run=run)
     fingerprints = set(twins.values_list("fingerprint", flat=True))
     effects.taken_out[run][Match.Status.COMPLETED] = run.played
-    with tallies.following_all(games):
-        for some in Match.objects.in_chunks("pk", list(games.values_list("pk", flat=True))):
-            some.only("pk").delete()
+    tallies.remove(games)
+    for some in Match.objects.in_chunks("pk", list(games.values_list("pk", flat=True))):
+        some.only("pk").delete()
     repeats.review(pool, filter(None, fingerprints))
     run.imports.all().delete()
     chunks = bulk(Engine).in_chunks("pk", players)
