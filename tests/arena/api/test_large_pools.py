@@ -31,6 +31,11 @@ def test_the_last_fit_is_shown_as_updating_until_the_new_one_is_made(api, pool, 
     wait_until(lambda: games() == (2, False), "the new fit")
     pool.win(pool.schedule(1)[0], "white")
     assert sum(row["fitted_games"] for row in pool.json("leaderboard")) == 6
+    # Each look at a stale fit has started a timer, which must not fire during another test.
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
+            thread.join()
 
 
 @pytest.mark.parametrize("steps", [1, 1e6])
