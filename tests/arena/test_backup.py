@@ -92,6 +92,7 @@ def test_a_backup_replaces_no_other_file_and_fails_whole(trio, tmp_path):
     assert (tmp_path / "b.zip").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_a_backup_that_lacks_an_artifact_keeps_the_last_good_one(
     shell, arena, history, tmp_path, new_database
 ):

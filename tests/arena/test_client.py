@@ -217,6 +217,7 @@ def test_a_local_site_ends_with_its_owner_and_takes_its_token_along(home, mark, 
     assert "no token" in subprocess.run(revoke, env=env, capture_output=True, text=True).stderr
 
 
+@pytest.mark.slow
 def test_a_site_that_cannot_start_says_why(tmp_path, new_database):
     new_database(tmp_path / "arena.sqlite3")
     with pytest.raises(client.UnavailableError, match="--jobs must be"):

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import pytest
+
 from arena.client import Arena
 from tests.browser import address_of
 from tests.matches.test_export import games, marks  # noqa: F401 (a fixture)
 
 
+@pytest.mark.slow
 def test_the_keywords_choose_the_games(shell, games):  # noqa: F811
     token = games("token", "reader", "--role", "viewer").out.strip()
     serve = shell.start("serve", "--port", 0, "--jobs", 0)

@@ -101,6 +101,7 @@ def test_a_worker_that_cannot_build_is_named_and_another_plays(machine, chess, a
     assert cause in note
 
 
+@pytest.mark.slow
 def test_a_commit_that_has_played_waits_for_a_drained_worker(machine, chess, arena):
     bad, good = machine("bad", COMPILERS["missing"][0]), machine("good")
     arena("compare", "mine@patch", "mine@main", *QUICK)
@@ -199,6 +200,7 @@ def test_a_tree_that_was_stored_with_lfs_pointers_plays_in_no_run(
     assert "pointers in place of big.net" in run.message
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_build_does_not_fail_a_pools_first_run(machine, arena):
     bad, good = machine("bad", COMPILERS["missing"][0]), machine("good")
     arena("compare", "mine@patch", "mine@main", *QUICK)

@@ -123,6 +123,7 @@ def test_programs_that_are_no_engines_are_refused_with_no_rows(shell, arena):
     assert not Run.objects.exists()
 
 
+@pytest.mark.slow
 def test_an_engine_that_cannot_start_is_left_out_with_its_stderr(shell, arena, register):
     register(a=[], b=[], dead=["--fault", "exit-at-start"])
     done = shell("run", "--games", 6, "--jobs", 2, "--quiet")
@@ -223,6 +224,7 @@ def test_schedule_calls_at_once_make_one_rated_batch(shell, trio):
     assert Match.objects.count() == 3
 
 
+@pytest.mark.slow
 def test_two_deterministic_engines_without_a_book_end_inconclusive(shell, register):
     register(a=[], b=[])
     found = shell("gate", "a", "--against", "b", "--jobs", 2, "--json", code=4).json

@@ -103,6 +103,7 @@ def one_core():
     os.sched_setaffinity(0, before)
 
 
+@pytest.mark.slow
 def test_an_engine_with_two_threads_takes_two_of_four_slots(shell, arena, register, tmp_path):
     register(b=[])
     command = mock("--smp", "--think", 0.05, "--journal", tmp_path / "journal")
@@ -152,6 +153,7 @@ def test_two_workers_on_one_host_share_its_cores_and_take_turns(
     assert len(set(Match.objects.values_list("worker"))) == 2
 
 
+@pytest.mark.slow
 def test_a_slow_machine_gets_more_time_in_the_same_rating_list(shell, arena, register, tmp_path):
     journal, benches = tmp_path / "journal", tmp_path / "benches"
     register(a=["--journal", journal], b=[])

@@ -79,6 +79,7 @@ def test_a_long_tasks_lease_is_renewed(shell, monkeypatch, gate_file):
     assert (OrmQ.objects.count(), Task.objects.get().success) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_task_signed_with_another_key_is_left_for_a_host_that_has_it(shell):
     env = os.environ | {"DATABASE_URL": database_url(), "ARENA_SECRET_KEY": "another host's"}
     queueing = "import django; django.setup(); from django_q.tasks import async_task; "

@@ -98,6 +98,7 @@ def test_engines_outlast_a_task_until_they_have_been_idle_too_long(
 
 
 @pytest.mark.parametrize("until", ["idle", "shutdown"])
+@pytest.mark.slow
 def test_a_standing_worker_closes_idle_engines_between_tasks(
     shell, arena, register, tmp_path, until
 ):

@@ -50,6 +50,7 @@ def test_a_worker_without_the_program_hands_matches_back_once(shell, arena, regi
     lacking.stop()
 
 
+@pytest.mark.slow
 def test_a_draining_worker_finishes_its_game_and_takes_no_more(shell, arena, register, gate_file):
     register(a=["--wait-for", gate_file], b=[])
     job = ready(shell)

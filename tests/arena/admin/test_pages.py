@@ -153,6 +153,7 @@ def test_an_unreadable_record_still_has_its_page(pool, browser):
     assert browser("viewer").get(links.page_of(match)).status_code == 200
 
 
+@pytest.mark.slow
 def test_no_page_or_form_names_a_flag(arena, browser):
     populate(arena, 0)
     arena("run", "--games", 2, "--engine", "plain0a", "--unrated", "--detach", "--tc", "8+0.08")

@@ -80,6 +80,7 @@ def test_an_engine_cannot_escape_the_count_by_dying(go):
     assert (outcome.result, outcome.termination, outcome.fault) == ("black", "crash", "white")
 
 
+@pytest.mark.slow
 def test_an_engine_that_is_slow_to_name_the_dead_stones_does_not_lose(go):
     slow = gtp(*WALLS, "hangs=final_status_list")
     outcome = go(slow, gtp(*WALLS), start_deadline=3).outcome
