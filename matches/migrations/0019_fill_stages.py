@@ -112,7 +112,7 @@ def new_stage(db, gate, number, old, crashes):
     rule, changed = old["rule"], old["alteration"]
     settings = {"allow_forfeits": gate.allow_forfeits, "earlier_crashes": crashes}
     for role, engine in (("new", gate.candidate_id), ("base", gate.champion_id)):
-        settings[role] = {"engine": engine}
+        settings[role] = {"engine": engine, "role": "", "options": [], "odds": None, "tuned": []}
         if changed:
             settings[role] |= {"role": role, "options": changed[f"{role}_options"]}
     if changed:

@@ -26,7 +26,7 @@ TESTS_IN_FIT = (
 NAMES = """
 import json
 from arena.models import Reply
-from matches.models import Run
+from matches.models import Run, Stage
 from matches.selectors import events
 from registry.models import Event, Notification, Reign
 def column(rows, name): return list(rows.values_list(name, flat=True))
@@ -38,6 +38,7 @@ print(json.dumps({
     "pages": column(Notification.objects, "page"),
     "replies": column(Reply.objects, "subject"),
     "removed": Event.objects.get(pk=1).subject,
+    "unaltered": column(Stage.objects.filter(settings__new__role="", in_fit=False), "run"),
     "imports": list(imports.values_list("pk", "description", "played", "started_by")),
 }))
 """
@@ -212,6 +213,8 @@ def test_what_format_2_said_of_a_test_is_found_under_its_runs_number(shell, tmp_
         "pages": ["matches/run/6"],
         "replies": ["gate 5"],
         "removed": "gate (formerly 99, removed)",
+        # The leaderboard finds by this key the engines whose passed tests are out of the fit.
+        "unaltered": [4, 6, 11, 11, 12, 14],
         "imports": [[16, "stubs.pgn", 6, "tester"]],
     }
 
