@@ -126,10 +126,7 @@ def _of_stage(pool: Pool, stage: Stage) -> Data:
         data["games"] = rule.games
     if isinstance(rule, FixedRule):
         data |= {"threshold": rule.win_rate_to_beat, "stop_early": rule.stop_early}
-    new, base = rule.new.options, rule.base.options
-    data["options"] = _lines([option for option in new if option in base])
-    data["new_options"] = _lines([option for option in new if option not in base])
-    data["base_options"] = _lines([option for option in base if option not in new])
+    data["options"], data["new_options"], data["base_options"] = map(_lines, rule.options_by_side)
     data["odds"] = rule.new.odds
     return {name: value for name, value in data.items() if value not in (None, "")}
 

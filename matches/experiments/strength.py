@@ -142,6 +142,16 @@ class StrengthTest(Experiment):
         return self.new.engine, self.base.engine
 
     @property
+    def options_by_side(self) -> tuple[list[Sequence[str]], ...]:
+        """The options that both sides get, then those of the new side alone, then the base's."""
+        new, base = self.new.options, self.base.options
+        return (
+            [option for option in new if option in base],
+            [option for option in new if option not in base],
+            [option for option in base if option not in new],
+        )
+
+    @property
     def crashes(self) -> tuple[int, int]:
         """The crashes of the new side and of the base, in this stage and the ones before it."""
         new, base = self.earlier_crashes

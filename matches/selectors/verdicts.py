@@ -86,10 +86,8 @@ def alterations(stage: Stage) -> list[str]:
     """Return the options and the odds that hold for one stage of a test."""
     if not isinstance(test := stage.experiment, StrengthTest):
         return []
-    new, base = test.new.options, test.base.options
-    parts = ["=".join(option) for option in new if option in base]
-    parts += [f"new {'='.join(option)}" for option in new if option not in base]
-    parts += [f"base {'='.join(option)}" for option in base if option not in new]
+    sides = zip(("", "new ", "base "), test.options_by_side, strict=True)
+    parts = [side + "=".join(option) for side, options in sides for option in options]
     return [*parts, f"odds {test.new.odds:g}"] if test.new.odds else parts
 
 

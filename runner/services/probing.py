@@ -275,7 +275,7 @@ def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
     if goes_on:
         run.note(f"{engine} is left out of the run. {error}")
     else:
-        kinds.of(run).halt(Run.Status.FAILED, error.notice)
+        kind.halt(Run.Status.FAILED, error.notice)
 
 
 def _take_back_limit(run: Run) -> None:

@@ -138,9 +138,8 @@ def _add_counts(pairs: _Counts, results: _Counts, engines: _Counts) -> None:
 
 
 def _score_pair(results: _Counts, ledger: str, state: _State, n: int) -> None:
-    results[ledger, state.white_id, state.black_id, state.rating_list][
-        _PAIR_COLUMN[state.result]
-    ] += n
+    counts = results[ledger, state.white_id, state.black_id, state.rating_list]
+    counts[_PAIR_COLUMN[state.result]] += n
 
 
 def _score_engines(engines: _Counts, ledger: str, state: _State, n: int) -> None:
