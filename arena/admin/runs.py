@@ -50,7 +50,10 @@ def activity(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 
 def _latest_results(run: Run) -> list[Match]:
-    """Each status is read on its own, so that the index gives the order and nothing is sorted."""
+    """Return the run's latest games with a result, the newest first.
+
+    Each status is read on its own, so that the index gives the order and nothing is sorted.
+    """
     latest = run.matches.order_by("-id")
     found = (latest.filter(status=status)[:SHOWN] for status in (*Match.VALID, Match.Status.VOID))
     return heapq.nlargest(SHOWN, chain(*found), key=lambda match: match.pk)

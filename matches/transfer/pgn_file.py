@@ -79,7 +79,7 @@ class _Extent:
     done: int = 0
     done_by_release_1: int = 0
     done_in: int | None = None
-    """The run that went through the most of them."""
+    """The earlier import that went furthest through this file's games."""
     passed_over_bare: bool = False
     after_match: int = 0
     """The matches that are made from this file have higher IDs."""

@@ -34,10 +34,10 @@ class _Evidence:
         return is_new
 
     def admits(self, match: Match) -> bool:
-        """Return whether a game is the one of its repeats that the fit may use, and count it.
+        """Return whether the match is its list's first game with these moves, and remember it.
 
-        A game that passed a test is so too. It then keeps its repeats out of the fit with it, or
-        its luck would come back.
+        A game of a passed test can be that first game, although the fit leaves it out. Its repeats
+        then stay out too, because they would bring the test's luck back into the fit.
         """
         return match.kind != Match.Kind.UNRATED and self.take(match.fingerprint, match.rating_list)
 

@@ -13,7 +13,7 @@ FAR_OVER = "went far over its move time"
 
 
 def note(run: Run, match: Match) -> None:
-    """Follow one result. Streaks are kept by culprit, since other games finish in between."""
+    """Update the run's streaks of voids. Each culprit has its own, as other games interleave."""
     streaks = dict(run.void_streaks)
     if match.termination == Termination.BUILD_FAILURE:
         # Building again would only fail again.
