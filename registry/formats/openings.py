@@ -65,7 +65,7 @@ def read_chess(part: Part, plies: int | None, variant: str) -> Iterator[Opening]
 
 def read_five_d(part: Part, plies: int | None, _variant: str) -> Iterator[Opening]:
     _refuse_plies(plies)
-    for record in pgn.split(part.lines()):
+    for record in pgn.split(part.blocks()):
         yield Opening(record.line, record.text, unusable=CUT_OFF if record.torn else "")
 
 

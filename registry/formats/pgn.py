@@ -3,12 +3,16 @@
 No rules are applied here, so a million games stream past quickly, with their line numbers.
 Every pattern takes time in proportion to its text: one that could fail far from where it began
 has an optional end instead, so that no stretch is scanned twice.
+
+`_split` reads line by line, and decides what any text means. `_plain_game` is a shortcut that
+reads a game in one step if it is written as programs usually write it. Both give the same game.
 """
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from registry.errors import TooLargeError
 from registry.formats import scores
@@ -46,6 +50,16 @@ _UNQUOTED_TAG = re.compile(
     """,
     re.VERBOSE,
 )
+_PLAIN_HEADER = re.compile(
+    r"""
+    (?: \[ [A-Za-z0-9_]{1,99}+ [ ] "                    # [White "Deep Blue"] in a line of its own
+        [^"\\\[\x00-\x1f\x85\u2028\u2029\ufeff]*+       # no escape, bracket or line break
+        "\]\n
+    )*+ \n*+
+    """,
+    re.VERBOSE,
+)
+_BRACKET_STARTS_LINE = re.compile(r"\n\[")
 _QUOTES = " \"'\u201c\u201d\u201e\u2018\u2019"
 _ESCAPED = re.compile(r'\\(["\\])')
 _FIVE_D_BOARD = re.compile(r"\[[^\s\[\]]+:[-+]?\d+:\d+:[wb]\]")  # [nbrk/3p*/P*3/KRBN:0:1:w]
@@ -56,6 +70,7 @@ _NO_TAGS: tuple[list[tuple[str, str]], list[str]] = ([], [])
 _SPACE = re.compile(r"\s*")
 _FIRST_MOVE = re.compile(r"(?<!\S)1(?:\.(?!\s*\.)|(?=\s+[^.\s]))")  # `1. e4` or `1 e4`
 _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
+_BRACED_COMMENT = re.compile(r"\{[^}]*+\}?+")
 _COMMENT_OR_BRACKET = re.compile(rf"{_COMMENT.pattern}|\[")
 _COMMENT_MARK = re.compile(r"[{};]")
 _PARENTHESIS = re.compile(r"[()]")
@@ -68,6 +83,23 @@ _NOT_A_MOVE = re.compile(
     re.VERBOSE,
 )
 _EVALUATION = re.compile(r"-|/-|-/|[=/±∓∞⩲⩱]+")  # What _NOT_A_MOVE leaves of +-, +/- or +=
+
+
+class _MovesByWord(dict[str, str]):
+    """Remembers what `_NOT_A_MOVE` leaves of each word, since all games use much the same words."""
+
+    def __missing__(self, word: str) -> str:
+        move = _NOT_A_MOVE.sub(" ", word + " ").strip()
+        # Dots may belong to the number before them, as in `12 . e4`, and `e4!e5` is two moves.
+        if word[0] in ".…" or " " in move or len(word) > 20:
+            raise KeyError(word)
+        if len(self) > 50_000:
+            self.clear()
+        self[word] = move
+        return move
+
+
+_MOVES_BY_WORD = _MovesByWord()
 
 
 @dataclass
@@ -101,8 +133,9 @@ class Game:
         """CHESS, CHESS960, FIVE_D, or the Variant tag of any other."""
         if self.is_5d:
             return FIVE_D
-        named = self.tags.get("Variant", "")
-        variant = _VARIANTS.get(re.sub(r"[\W_]", "", named).lower(), named.strip().title()[:40])
+        variant = CHESS
+        if named := self.tags.get("Variant"):
+            variant = _VARIANTS.get(re.sub(r"[\W_]", "", named).lower(), named.strip().title()[:40])
         if variant == CHESS and _FIVE_D_MOVES.search(self._uncommented, 0, 30):
             return FIVE_D
         return variant
@@ -146,7 +179,11 @@ class Game:
         if self.is_5d:
             moves = self._uncommented.removesuffix(self.ending or "")
             return re.sub(r"(?<!\S)\d+[wb]?\.|(?<!\S)/", " ", moves).split()
-        return _NOT_A_MOVE.sub(" ", self._played(self._uncommented) + " ").split()
+        played = self._played(self._uncommented)
+        try:
+            return list(filter(None, map(_MOVES_BY_WORD.__getitem__, played.split())))
+        except KeyError:
+            return _NOT_A_MOVE.sub(" ", played + " ").split()
 
     def moves(self) -> Iterator[tuple[int, str]]:
         """Each chess move of the main line, with its line number in the file."""
@@ -192,7 +229,8 @@ class Game:
 
     @cached_property
     def _uncommented(self) -> str:
-        return _COMMENT.sub(" ", "".join(self.body)).rstrip()
+        body = "".join(self.body)
+        return " ".join((_COMMENT if ";" in body else _BRACED_COMMENT).split(body)).rstrip()
 
     @cached_property
     def _in_its_lines(self) -> str:
@@ -211,10 +249,13 @@ def write_tags(tags: Mapping[str, str]) -> str:
     return "".join(f'[{name} "{value}"]\n' for name, value in escaped.items())
 
 
-def split(lines: Iterable[str]) -> Iterator[Game]:
-    """The games in these lines. Text with neither a tag nor a move is passed over."""
+def split(blocks: Iterable[str]) -> Iterator[Game]:
+    """Yield the games in a text, which comes in blocks of one or more whole lines.
+
+    Large blocks are read faster. Text with neither a tag nor a move is passed over.
+    """
     before = None
-    for game in _split(lines):
+    for game in _split(blocks):
         if game.is_last:
             game.cut = game.torn or _lacks_its_end(game, before)
         if game.tags or game.boards or game.torn or game.main_line:
@@ -238,43 +279,96 @@ def _lacks_its_end(game: Game, before: Game | None) -> bool:
     return bool(before.ending or (before.body and not game.body))
 
 
-def _split(lines: Iterable[str]) -> Iterator[Game]:
+def _split(blocks: Iterable[str]) -> Iterator[Game]:
     game, size, ended, comment_line = Game(1), 0, False, 0
     broken_tag = None
-    for number, line in _pieces(lines):
-        text = line.strip()
-        if broken_tag and text:
-            raise broken_tag
-        if comment_line and text.startswith('[Event "'):
-            raise _never_closed(comment_line)
-        is_tag = not comment_line and text[:1] == "["
-        tags, boards = _tags(text) if is_tag else _NO_TAGS
-        if is_tag and not tags and not boards:
-            broken_tag = LineError(number, f'{text[:60]} is not a tag like [Name "value"].')
-        may_start = (is_tag or ended or not game.tags) and text and not comment_line
-        if may_start and _starts_another(game, text, tags, ended=ended):
+    for first, header, body, is_whole in _sections(blocks):
+        is_between_games = game.body and not comment_line and not broken_tag
+        if is_whole and is_between_games and (plain := _plain_game(first, header, body)):
             yield game
-            game, size, ended = Game(number), 0, False
-        if (size := size + len(line)) > MAX_RECORD_BYTES:
-            raise TooLargeError(f"line {game.line}: the game is larger than the limit of 16 MB.")
-        if is_tag:
-            game.tags.update(tags)
-            game.boards += boards
-            game.header.append(line)
-            game.torn = broken_tag is not None
-        elif not game.body and (not text or text[0] == ";"):
-            game.header.append(line)
-        else:
-            game.body.append(line)
-            comment_line = (comment_line or number) if _in_comment(text, comment_line) else 0
-            if not (ended or comment_line):
-                ended = bool(
-                    scores.ending(_COMMENT.sub(" ", text).rstrip() if ";" in text else text)
+            game = plain
+            continue
+        for number, line in _pieces(header + body, first):
+            text = line.strip()
+            if broken_tag and text:
+                raise broken_tag
+            if comment_line and text.startswith('[Event "'):
+                raise _never_closed(comment_line)
+            is_tag = not comment_line and text[:1] == "["
+            tags, boards = _tags(text) if is_tag else _NO_TAGS
+            if is_tag and not tags and not boards:
+                broken_tag = LineError(number, f'{text[:60]} is not a tag like [Name "value"].')
+            may_start = (is_tag or ended or not game.tags) and text and not comment_line
+            if may_start and _starts_another(game, text, tags, ended=ended):
+                yield game
+                game, size, ended = Game(number), 0, False
+            if (size := size + len(line)) > MAX_RECORD_BYTES:
+                raise TooLargeError(
+                    f"line {game.line}: the game is larger than the limit of 16 MB."
                 )
+            if is_tag:
+                game.tags.update(tags)
+                game.boards += boards
+                game.header.append(line)
+                game.torn = broken_tag is not None
+            elif not game.body and (not text or text[0] == ";"):
+                game.header.append(line)
+            else:
+                game.body.append(line)
+                comment_line = (comment_line or number) if _in_comment(text, comment_line) else 0
+                if not (ended or comment_line):
+                    ended = bool(
+                        scores.ending(_COMMENT.sub(" ", text).rstrip() if ";" in text else text)
+                    )
     if comment_line:
         _end_in_comment(game, comment_line)
     game.is_last = True
     yield game
+
+
+def _sections(blocks: Iterable[str]) -> Iterator[tuple[int, str, str, bool]]:
+    """Cut a text where a game is likely to begin.
+
+    Yield each section's line number, its plain tags, the lines after them, and whether the next
+    line is known to start with a bracket.
+    """
+    number = 1
+    for block in blocks:
+        end = 0
+        while end < len(block):
+            header = _PLAIN_HEADER.match(block, end)
+            assert header  # The pattern also matches no text.
+            following = _BRACKET_STARTS_LINE.search(block, header.end())
+            end = following.start() + 1 if following else len(block)
+            yield number, header[0], block[header.end() : end], bool(following)
+            number += block.count("\n", header.start(), end)
+
+
+def _plain_game(line: int, header: str, body: str) -> Game | None:
+    """Return the game of a section, or None if the section has to be read line by line."""
+    quoted = header.split('"')
+    names = _distinct_names("".join(quoted[::2]))
+    if not names or body[0].isspace() or len(header) + len(body) > MAX_RECORD_BYTES:
+        return None
+    # Comments may hold commands such as [%clk 0:03:00].
+    rest = body.replace("[%", "") if "[" in body else body
+    if any(map(rest.__contains__, "[%;\x1a\ufeff")) or body.rfind("{") > body.rfind("}"):
+        return None
+    tags = dict(zip(names, quoted[1::2], strict=True))
+    game = Game(line, tags, header=header.splitlines(keepends=True), body=[body])
+    moves = game._uncommented
+    # A result before the last line would end the game there. Each has one of these signs.
+    early = moves.rpartition("\n")[0].replace("O-O-O", "").replace("O-O", "")
+    if "[" in moves or not early.isascii() or any(map(early.__contains__, "-:/*")):
+        return None
+    return game
+
+
+@lru_cache(maxsize=256)
+def _distinct_names(header: str) -> list[str]:
+    """Return the tag names in a plain header that lacks its values, or none if one comes twice."""
+    names = [_NAMES.get(name.lower(), name) for name in re.findall(r"\w+", header)]
+    return names if len(set(names)) == len(names) else []
 
 
 def _end_in_comment(game: Game, comment_line: int) -> None:
@@ -307,9 +401,9 @@ def _tags(text: str) -> tuple[list[tuple[str, str]], list[str]]:
     return tags, boards
 
 
-def _pieces(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _pieces(text: str, first: int) -> Iterator[tuple[int, str]]:
     """Numbered lines, cut where tags and moves share one: after `cat`, or as typed by hand."""
-    for number, raw in enumerate(lines, 1):
+    for number, raw in enumerate(io.StringIO(text), first):
         line = "\n" if raw[:1] == "%" else raw.replace("\ufeff", "").replace("\x1a", "")
         if "[" in line and not (line.rfind("[") == 0 and line.rstrip().endswith("]")):
             at = 0

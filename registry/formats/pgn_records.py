@@ -1,6 +1,5 @@
 """One game's record in PGN or 5DPGN: what tells it from others, and its form in an export."""
 
-import io
 from collections.abc import Mapping
 from itertools import islice
 
@@ -33,7 +32,7 @@ def is_5d(text: str) -> bool:
 def only_game(text: str) -> pgn.Game | None:
     """None unless the text is PGN or 5DPGN with exactly one game."""
     try:
-        games = list(islice(pgn.split(io.StringIO(text)), 2))
+        games = list(islice(pgn.split([text]), 2))
     except InvalidError:
         return None
     return games[0] if len(games) == 1 and not games[0].torn else None

@@ -18,6 +18,7 @@ _SCORE = rf"""
 _ENDING = re.compile(rf"(?<! [^\s}})#+!?] ) (?: {_SCORE} | \* ) \Z", re.VERBOSE)
 _LAST_CHARACTERS = frozenset("0125O½*=+-\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uff0d")
 _LONGEST_ENDING = 16
+_USUAL_ENDINGS = tuple(f" {score}" for score in STANDARD.values())
 
 _WHOLE = re.compile(_SCORE, re.VERBOSE)
 # Among the moves these signs judge a position, so only a tag can give them as a result.
@@ -56,6 +57,8 @@ def ending(moves: str) -> str | None:
     """The result or `*` at the very end of these moves, as it is written."""
     if moves[-1:] not in _LAST_CHARACTERS:
         return None
+    if moves.endswith(_USUAL_ENDINGS):
+        return moves.rpartition(" ")[2]
     found = _ENDING.search(moves, max(0, len(moves) - _LONGEST_ENDING))
     return found[0] if found else None
 

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -83,7 +83,7 @@ class Source:
 
     def whole_text(self) -> str:
         """Return the text of all parts, and refuse a compressed stream that has no end."""
-        text = "\n".join("".join(part.lines()) for part in self.parts())
+        text = "\n".join("".join(part.blocks()) for part in self.parts())
         if self.ends_early:
             raise InvalidError("its compressed data ends early. Send the whole file.")
         return text
@@ -124,21 +124,37 @@ class Part:
         self.head = self.content.peek()
 
     def lines(self) -> Iterator[str]:
+        for block in self.blocks(io.DEFAULT_BUFFER_SIZE):
+            yield from io.StringIO(block)
+
+    def blocks(self, size: int = 256 * 1024) -> Iterator[str]:
+        """Yield the text in blocks of whole lines, each of about `size` characters."""
         # UTF-16 must be known before lines can be split. Other text is decoded line by line,
         # since the first accent may come at any point, and `cat` joins files of two encodings.
         encoding = json.detect_encoding(self.head)
         by_line = encoding.startswith("utf-8")
         text = io.TextIOWrapper(self.content, "latin-1" if by_line else encoding, "replace")
-        for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES), ""), 1):
-            if "\0" in line:
-                raise LineError(number, UNREADABLE)
-            if len(line) == MAX_RECORD_BYTES:
-                raise TooLargeError(f"line {number} is longer than the limit of 16 MB.")
-            if by_line and not line.isascii():
-                yield _decode_cached(line) if len(line) < 200 else _decode(line)
+        number = 1
+        while block := text.read(size):
+            last_line = block.rfind("\n") + 1
+            block += text.readline(MAX_RECORD_BYTES - (len(block) - last_line))
+            too_long = len(block) - last_line == MAX_RECORD_BYTES
+            # The lines before a fault are read first, since they may hold an earlier one.
+            sound, nul, _ = block.partition("\0")
+            if nul:
+                sound = sound[: sound.rfind("\n") + 1]
+            elif too_long:
+                sound = sound[:last_line]
+            number += sound.count("\n")
+            if by_line and not sound.isascii():
+                yield "".join(map(_decode_line, io.StringIO(sound)))
             else:
                 # A file that is still being written may end in half a character.
-                yield line.removesuffix("\ufffd")
+                yield sound.removesuffix("\ufffd")
+            if nul:
+                raise LineError(number, UNREADABLE)
+            if too_long:
+                raise TooLargeError(f"line {number} is longer than the limit of 16 MB.")
 
     def _open(self) -> Any:
         from xopen import xopen  # noqa: PLC0415 (slow to import)
@@ -191,6 +207,12 @@ def _decode(latin_1: str) -> str:
 
 
 _decode_cached = lru_cache(maxsize=10_000)(_decode)
+
+
+def _decode_line(latin_1: str) -> str:
+    if latin_1.isascii():
+        return latin_1
+    return _decode_cached(latin_1) if len(latin_1) < 200 else _decode(latin_1)
 
 
 class _Stream(io.RawIOBase):

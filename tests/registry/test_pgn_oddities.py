@@ -1,8 +1,10 @@
 import io
+import random
 
 import pytest
 
 from matches.services.ledger.records import name_key
+from registry.errors import InvalidError
 from registry.formats import pgn, text_records
 
 MOVES = "1. e4 e5 2. Nf3 Nc6"
@@ -41,3 +43,40 @@ def test_what_a_controller_prints_after_its_game_is_no_part_of_it():
 def test_a_space_between_letters_or_digits_makes_another_name():
     names = ["Li Na", "Lina", "v1 1", "v11", "Alder 1.0", "alder1.0 "]
     assert len(set(map(name_key, names))) == 5
+
+
+USUAL_GAMES = [
+    '[Event "a"]\n[White "x"]\n[Result "1-0"]\n\n1. e4 {0/3} e5 {a\nb} 2. O-O Nf6+\n3. a4 1-0\n\n',
+    '[white "x"]\n[Black "é"]\n1.e4 { [%clk 0:01] } 1... e5 (1... d5 $1)\n2. d4 1/2\n',
+    '[White "x"]\n[Result "*"]\n\n*\n\n',
+]
+DAMAGE = [
+    *'{}[]();%"\\\n .*-:/O01!…½\ufeff\x1a\x0c\u2028',
+    *["1-0\n", "1 - O\n", "½\n", "\n%", "\n[%a ", '[Event "b"]\n', '[White "q"]\n', "[a:0:1:w]"],
+]
+
+
+def all_that_is_read(blocks):
+    found = []
+    try:
+        for game in pgn.split(blocks):
+            found += [game.line, game.tags, game.boards, game.text, game.torn, game.cut]
+            found += [game.variant, game.result, game.main_line, list(game.moves())]
+    except InvalidError as error:
+        found.append(str(error))
+    return found
+
+
+def test_a_text_gives_the_same_games_in_one_block_as_line_by_line():
+    lot = random.Random(1)
+    for _ in range(3000):
+        text = "".join(lot.choices(USUAL_GAMES, k=4))
+        for _ in range(lot.randrange(4)):
+            at = lot.randrange(len(text))
+            text = text[:at] + lot.choice(DAMAGE) + text[at + lot.randrange(2) :]
+        assert all_that_is_read([text]) == all_that_is_read(io.StringIO(text)), text
+
+
+@pytest.mark.parametrize("moves", ["1 . e4 1 ... e5", "1.e4!e5", "1 e4 $1 1… e5?!", "1. e4 e5"])
+def test_numbers_and_signs_are_no_moves_however_they_are_spaced(moves):
+    assert games(moves)[0].main_line == ["e4", "e5"]

@@ -1,7 +1,6 @@
 """What the ledger reads from a game's record: its players, result, start and moves."""
 
 import hashlib
-import io
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -76,7 +75,7 @@ def examine(text: str, result: str) -> Reading:
 
 
 def _the_game(text: str) -> pgn.Game:
-    games = list(islice(filter(_is_a_game, pgn.split(io.StringIO(text))), 2))
+    games = list(islice(filter(_is_a_game, pgn.split([text])), 2))
     if not games:
         raise InvalidError("it has neither tags nor moves. Only a custom pool takes other text.")
     if len(games) > 1:
