@@ -1,6 +1,6 @@
 """Decides which rating list each imported game goes to, and says where the games went."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from matches.models import Match
@@ -10,6 +10,8 @@ from registry.formats import pgn, pgn_records, time_tags
 from registry.inputs.text import count
 from registry.models import Pool
 
+from .inserting import batches
+
 
 class Filing:
     """The rating lists of one import. With `one_list`, all its games count in the pool's own."""
@@ -17,6 +19,7 @@ class Filing:
     def __init__(self, pool: Pool, *, one_list: bool) -> None:
         self._pool, self.one_list = pool, one_list
         self._own = lists.own_key(pool)
+        self._has_controller = pool.spec.has_controller
         self._sizes: Counter[str] = Counter()
         self.moved = 0
 
@@ -24,7 +27,7 @@ class Filing:
         """Return the key for the time control and the board that a game's tags state."""
         if game is None:
             return lists.UNSTATED
-        board = None if self._pool.spec.has_controller else pgn_records.stated_board(game)
+        board = None if self._has_controller else pgn_records.stated_board(game)
         return lists.imported_key(self._own, time_tags.stated_limit(game.tags), board)
 
     def file(self, stated: str) -> str:
@@ -40,18 +43,28 @@ class Filing:
         """
         misfiled = [
             pk
-            for some in Match.objects.in_chunks("origin", stated)
-            for pk, pool, key in some.values_list("pk", "pool", "rating_list")
+            for some in batches(list(stated))
+            for pk, pool, key in Match.objects.filter(origin__in=some).values_list(
+                "pk", "pool", "rating_list"
+            )
             if pool == self._pool.pk and (key != lists.UNSTATED) == self.one_list
         ]
-        for some in Match.objects.in_chunks("pk", misfiled):
-            matches = some.locked()
-            with tallies.following(matches):
-                for match in matches:
-                    match.rating_list = self.file(stated[match.origin or 0])
-                Match.objects.update_rows(matches, "rating_list")
-            repeats.review(self._pool, repeats.fingerprints(matches))
+        for some in batches(misfiled):
+            matches = Match.objects.filter(pk__in=some).locked()
+            self.move(matches, [stated[match.origin or 0] for match in matches])
         self.moved += len(misfiled)
+
+    def move(self, matches: list[Match], stated: list[str]) -> None:
+        """File each stored match under its key in `stated`. The caller holds the pool's lock."""
+        ids_by_list = defaultdict(list)
+        with tallies.following(matches):
+            for match, key in zip(matches, stated, strict=True):
+                match.rating_list = self.file(key)
+                ids_by_list[match.rating_list].append(match.pk)
+            for key, ids in ids_by_list.items():
+                for some in batches(ids):
+                    Match.objects.filter(pk__in=some).update(rating_list=key)
+        repeats.review(self._pool, repeats.fingerprints(matches))
 
     def sentences(self) -> Iterable[str | Notice]:
         if self.moved:

@@ -6,11 +6,12 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from django.db import IntegrityError, transaction
+from django.core.management.color import no_style
+from django.db import IntegrityError, connection, transaction
 
-from matches.models import Batch, GameRecord, Import, Match, RatingChange, bulk
+from matches.models import Batch, GameRecord, Import, Match, RatingChange
 from matches.rating import elo
-from matches.services.ledger import batches, lists, records, repeats, tallies
+from matches.services.ledger import batches, lists, records, repeats
 from matches.services.ledger.verification import TOLERANCE
 from registry.conditions import DEFAULT_MOVETIME, describe_limit
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
@@ -58,26 +59,24 @@ class _Importer:
 
     def run(self) -> list[str | Notice]:
         self._require_room()
-        bulk(Engine).insert_rows(list(self.engines.values()))
+        Engine.objects.bulk_create(self.engines.values())
         files = [self._artifact(row) for row in old_database.rows(self.old, "artifacts")]
-        bulk(Artifact).insert_rows(files)
+        Artifact.objects.bulk_create(files)
         batches = [self._batch(row) for row in old_database.rows(self.old, "batches")]
         self._file_boardless()
         for id, engine in self.engines.items():
             if abs(rest := engine.rating - self.ratings[id]) > TOLERANCE / 2:
                 RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
-        Batch.objects.reset_sequence()
-        Match.objects.reset_sequence()
+        # The rows may have kept their old IDs, and the ORM has no call that advances a sequence.
+        with connection.cursor() as cursor:
+            for statement in connection.ops.sequence_reset_sql(no_style(), [Batch, Match]):
+                cursor.execute(statement)
         return [*self._summary(batches), *self._set_limit(), *self.filing.sentences()]
 
     def _file_boardless(self) -> None:
         """Count the games whose records name no board on the board of most of the others."""
         key = lists.commonest_board_key(self.pool)
-        with tallies.following(self.boardless):
-            for match in self.boardless:
-                match.rating_list = self.filing.file(key)
-            Match.objects.update_rows(self.boardless, "rating_list")
-        repeats.review(self.pool, repeats.fingerprints(self.boardless))
+        self.filing.move(self.boardless, [key] * len(self.boardless))
 
     def _set_limit(self) -> list[str | Notice]:
         """The old tool stores no move time, and its default is the likeliest."""
@@ -143,7 +142,7 @@ class _Importer:
             match.kind = batch.ledger
         repeats.mark(self.pool, completed)
         batches.add(batch, matches)
-        GameRecord.objects.insert_rows(
+        GameRecord.objects.bulk_create(
             [
                 GameRecord(
                     match_id=match.pk,
@@ -191,7 +190,7 @@ class _Importer:
                     engine_id=id, batch=batch, delta=delta, rating_after=self.ratings[id], at=at
                 )
             )
-        RatingChange.objects.insert_rows(changes)
+        RatingChange.objects.bulk_create(changes)
 
     def _summary(self, batches: list[Batch]) -> list[str | Notice]:
         said: list[str | Notice] = [

@@ -9,8 +9,9 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import IO, NamedTuple
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import IO, Any, NamedTuple
 
 from django.conf import settings
 from django.db import transaction
@@ -25,15 +26,16 @@ from registry.formats import pgn, pgn_records, scores, source
 from registry.games.outcomes import Termination
 from registry.games.variants import VARIANTS
 from registry.inputs.text import count, storable
-from registry.models import Pool, like
+from registry.models import Pool
 from registry.services.audit import Actor
 from registry.services.books import Progress
 
-from . import exporting, recognition, variants
+from . import exporting, inserting, recognition, variants
 from .filing import Filing
 from .players import Players
 
 GAMES_PER_WRITE = 2000
+GAMES_PER_PICKLE = 50
 BYTES_PER_WRITE = 16 * 1024**2
 MAX_PLACES_SHOWN = 10
 _UNREADABLE = "a result that cannot be read"
@@ -53,6 +55,32 @@ class _Entry(NamedTuple):
     play: str
     stated_list: str
     identity: recognition.Identity
+
+
+@dataclass(slots=True)
+class _Row:
+    """Stands in for a new `Match`, which is slow to make. Each field is a column to insert."""
+
+    pool_id: int
+    run_id: int
+    ordinal: int
+    white_id: str
+    black_id: str
+    white_rating_before: float
+    black_rating_before: float
+    result: str
+    fingerprint: int | None
+    rating_list: str
+    origin: int | None
+    repeat: bool = False
+    evidence: bool = False
+
+    # The tallies read these too. They are the same for all imported matches.
+    kind = Match.Kind.IMPORTED.value
+    status = Match.Status.COMPLETED.value
+    altered = False
+    fault = exclusion = ""
+    in_fit = property(attrgetter("evidence"))
 
 
 @dataclass
@@ -147,10 +175,10 @@ class _Importer:
             extent = _Extent()
             self.extents.append(extent)
             with source.blamed_on(part.name):
-                for game in self._games(part):
-                    self._note(game, part, extent)
-                    pickle.dump(game, self.waiting)
-                    has_bare_results = has_bare_results or game.identity.origin is None
+                for games in _chunks(self._games(part, extent), GAMES_PER_PICKLE):
+                    # Plain tuples are pickled several times as fast as named ones.
+                    pickle.dump([(game[:-1], game.identity[:]) for game in games], self.waiting)
+                    has_bare_results |= any(game.identity.origin is None for game in games)
         if not self.variants and not self.skipped.counts:
             problem = "it holds no PGN games, and it is no database of the old tool."
             raise InvalidError(" ".join([problem, *self.source.remarks()]))
@@ -163,12 +191,11 @@ class _Importer:
 
     def _note(self, game: _Entry, part: source.Part, extent: _Extent) -> None:
         extent.total = game.number
-        if game.identity.so_far in self.history.digests:
-            extent.done = game.number
-            extent.done_in = self.history.digests[game.identity.so_far]
-        for digest in self.history.digests.keys() & game.identity.former_so_far:
-            extent.done_by_release_1 = game.number
-            extent.done_in = self.history.digests[digest]
+        if digests := self.history.digests:
+            if game.identity.so_far in digests:
+                extent.done, extent.done_in = game.number, digests[game.identity.so_far]
+            for digest in digests.keys() & game.identity.former_so_far:
+                extent.done_by_release_1, extent.done_in = game.number, digests[digest]
         self.variants[game.variant] += 1
         for name in (game.white, game.black):
             if (game.variant, name) not in self.names:
@@ -184,9 +211,9 @@ class _Importer:
         end = self.waiting.tell()
         self.waiting.seek(0)
         for extent in self.extents:
-            games = (pickle.load(self.waiting) for _ in range(extent.total))  # noqa: S301 (its own file)
+            games = self._waiting_games(extent.total)
             extent.after_match = Match.objects.aggregate(last=Max("pk", default=0))["last"]
-            for chunk in _chunks(self._admitted(games, played, players)):
+            for chunk in _chunks(self._admitted(games, played, players), GAMES_PER_WRITE):
                 self._write(chunk, extent, players, actor)
                 if self.progress:
                     self.progress(end + self.waiting.tell(), 2 * end)
@@ -214,14 +241,14 @@ class _Importer:
                 remarks.append(Notice(f"{variant.pgn} needs a pool of its own.", (create,)))
         return [*said, *self.filing.sentences(), *players.remarks(), *remarks]
 
-    def _games(self, part: source.Part) -> Iterator[_Entry]:
-        """The finished games between two named players."""
+    def _games(self, part: source.Part, extent: _Extent) -> Iterator[_Entry]:
+        """Yield the finished games between two named players, and note each in `extent`."""
         hasher, number = recognition.Hasher(self.history), 0
         skipped = self.skipped
-        for record in pgn.split(part.lines()):
+        for record in pgn.split(part.blocks()):
             if not record.tags and not (record.torn and _may_be_tag(record)):
                 continue
-            names = {record.tags.get(side, "").strip() for side in ("White", "Black")}
+            names = {record.tags.get("White", "").strip(), record.tags.get("Black", "").strip()}
             unreadable, mark = record.unreadable_result, exporting.take_mark(record)
             if record.cut or (record.is_last and part.ends_early and not record.ending):
                 skipped.add(_CUT_OFF, f"{_place(part, record.line)}: no result follows its moves")
@@ -238,7 +265,7 @@ class _Importer:
             else:
                 _require_one_result(record)
                 number, play = number + 1, pgn_records.play_of(record)
-                yield _Entry(
+                game = _Entry(
                     record.text,
                     record.line,
                     record.tags["White"],
@@ -251,6 +278,16 @@ class _Importer:
                     self.filing.stated_key(record),
                     hasher.identify(record, play),
                 )
+                self._note(game, part, extent)
+                yield game
+
+    def _waiting_games(self, number: int) -> Iterator[_Entry]:
+        """Yield the next games of the temporary file."""
+        while number:
+            games = pickle.load(self.waiting)  # noqa: S301 (its own file)
+            number -= len(games)
+            for game, identity in games:
+                yield _Entry._make((*game, recognition.Identity._make(identity)))
 
     def _admitted(self, games: Iterable[_Entry], played: str, players: Players) -> Iterator[_Entry]:
         for game in games:
@@ -311,12 +348,12 @@ class _Importer:
         players.save({name for game in fresh for name in (game.white, game.black)})
         name = storable(self.source.name)
         self.run = self.run or _new_run(self.pool, name, actor)
-        matches = _add_games(self.run, fresh, players.ids, self.filing)
+        matches, last_match = _add_games(self.run, fresh, players.ids, self.filing)
         extends = extent.done_in if extent.passed_over_bare else None
         stored = {
             "name": name,
             "run": self.run,
-            "last_match": matches[-1].pk,
+            "last_match": last_match,
             "extends_id": extends,
         }
         Import.objects.get_or_create(**content, defaults=stored)
@@ -341,12 +378,12 @@ def _require_one_result(record: pgn.Game) -> None:
         raise source.LineError(record.line, problem)
 
 
-def _chunks(games: Iterator[_Entry]) -> Iterator[list[_Entry]]:
+def _chunks(games: Iterator[_Entry], most: int) -> Iterator[list[_Entry]]:
     chunk, size = [], 0
     for game in games:
         chunk.append(game)
         size += len(game.text)
-        if len(chunk) == GAMES_PER_WRITE or size > BYTES_PER_WRITE:
+        if len(chunk) == most or size > BYTES_PER_WRITE:
             yield chunk
             chunk, size = [], 0
     if chunk:
@@ -367,25 +404,20 @@ def _new_run(pool: Pool, name: str, actor: Actor) -> Run:
     )
 
 
-def _add_games(run: Run, games: list[_Entry], ids: dict[str, str], filing: Filing) -> list[Match]:
+def _add_games(
+    run: Run, games: list[_Entry], ids: dict[str, str], filing: Filing
+) -> tuple[list[_Row], int]:
+    """Store and count these games. Return their matches, and the ID of the last one."""
     pool, now = run.pool, timezone.now()
     ratings = dict(pool.engines.values_list("pk", "rating"))
     if any(ids[name] not in ratings for game in games for name in (game.white, game.black)):
         raise ConflictError("An import that had its players was undone. Import the file again.")
-    times = {"scheduled_at": now, "reported_at": now, "completed_at": now}
-    blank = Match(
-        pool=pool,
-        run=run,
-        kind=Match.Kind.IMPORTED,
-        status=Match.Status.COMPLETED,
-        termination=Termination.IMPORTED,
-        **times,
-    )
-    blank_record, matches = GameRecord(), []
+    matches: list[Any] = []
     for ordinal, game in enumerate(games, run.games + 1):
         white, black = ids[game.white], ids[game.black]
-        match = like(
-            blank,
+        match = _Row(
+            pool_id=pool.pk,
+            run_id=run.pk,
             ordinal=ordinal,
             white_id=white,
             black_id=black,
@@ -398,14 +430,16 @@ def _add_games(run: Run, games: list[_Entry], ids: dict[str, str], filing: Filin
         )
         matches.append(match)
     repeats.mark(pool, matches)
-    Match.objects.add(matches)
+    times = {"scheduled_at": now, "reported_at": now, "completed_at": now}
+    template = Match(kind=_Row.kind, status=_Row.status, termination=Termination.IMPORTED, **times)
+    columns = [column.name for column in fields(_Row)]
+    inserting.insert(template, columns, list(map(attrgetter(*columns), matches)))
     tallies.add(matches)
     run.games, run.ended_at = run.games + len(matches), now
     run.save(update_fields=["games", "ended_at"])
-    GameRecord.objects.insert_rows(
-        [
-            like(blank_record, match_id=m.pk, pgn=game.text)
-            for m, game in zip(matches, games, strict=True)
-        ]
-    )
-    return matches
+    # With the status, the run's index gives its newest matches without sorting.
+    newest = run.matches.filter(status=_Row.status).order_by("-pk").values_list("pk", flat=True)
+    match_ids = sorted(newest[: len(matches)])
+    texts = [(pk, game.text) for pk, game in zip(match_ids, games, strict=True)]
+    inserting.insert(GameRecord(), ["match_id", "pgn"], texts)
+    return matches, match_ids[-1]

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import count as numbers
 
-from matches.models import bulk
 from matches.services.ledger.records import name_key
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.models import START_RATING, Engine, Pool
@@ -60,7 +59,7 @@ class Players:
             Engine(id=id, name=self._called[id], pool=self._pool, **start)
             for id in sorted(new - Engine.objects.in_bulk(new).keys())
         ]
-        bulk(Engine).insert_rows(engines)
+        Engine.objects.bulk_create(engines)
         self.added += len(engines)
 
     def remarks(self) -> list[str]:

@@ -12,12 +12,15 @@ import hashlib
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from matches.models import GameRecord, Import, Match
 from matches.services.ledger import records
 from registry.formats import pgn, pgn_records, scores
 from registry.models import Pool
+
+from .inserting import batches
 
 _RELEASE_1_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½")
 _RELEASE_1_ENDING = re.compile(
@@ -26,7 +29,6 @@ _RELEASE_1_ENDING = re.compile(
         (?! [^\s{;] )                           # but not `1-0x`""",
     re.VERBOSE,
 )
-_LOOKUP_SIZE = 900
 
 
 class Identity(NamedTuple):
@@ -122,8 +124,8 @@ def known(pool: Pool, identities: list[Identity], own_run: int, own_after: int) 
     origins = list({o for one in identities for o in origins_of(one)})
     held: Counter[int | None] = Counter()
     from_others = set()
-    for start in range(0, len(origins), _LOOKUP_SIZE):
-        twins = Match.objects.filter(origin__in=origins[start : start + _LOOKUP_SIZE])
+    for some in batches(origins):
+        twins = Match.objects.filter(origin__in=some)
         for origin, pool_id, run_id, pk in twins.values_list("origin", "pool", "run", "pk"):
             if pool_id == pool.pk:
                 held[origin] += 1
@@ -142,7 +144,19 @@ def origins_of(identity: Identity) -> frozenset[int]:
 
 
 def _hash(tags: dict[str, str], result: str | None, play: str) -> int:
-    return records.digest(repr(sorted(tags.items())), result or "", play)
+    template, names = _tags_template(tuple(tags))
+    return records.digest(template % tuple(map(tags.__getitem__, names)), result or "", play)
+
+
+@lru_cache(maxsize=256)
+def _tags_template(names: tuple[str, ...]) -> tuple[str, list[str]]:
+    """Return a format that gives `repr(sorted(tags.items()))`, and the order of its values.
+
+    Stored origins are hashes of that text. A file's games mostly have the same tag names.
+    """
+    ordered = sorted(names)
+    pairs = (f"({repr(name).replace('%', '%%')}, %r)" for name in ordered)
+    return f"[{', '.join(pairs)}]", ordered
 
 
 def _names(game: pgn.Game) -> tuple[str, str]:

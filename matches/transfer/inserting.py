@@ -1,0 +1,51 @@
+"""Inserts the many rows of an import, which differ in only a few columns.
+
+This is plain SQL because `bulk_create` prepares every column of every row in Python. For a match,
+that takes longer than all the rest of its import.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+from django.db import connection, models
+
+T = TypeVar("T")
+
+MAX_PARAMETERS = 900
+"""Older versions of SQLite take no more than 999 in a statement."""
+
+
+def batches(values: Sequence[T], size: int = MAX_PARAMETERS) -> Iterator[Sequence[T]]:
+    """Yield the values in order, by default as many at a time as fit an `__in` lookup."""
+    for start in range(0, len(values), size):
+        yield values[start : start + size]
+
+
+def insert(template: models.Model, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Insert a copy of `template` for each row, with the row's values in the fields `names`.
+
+    The rows' values reach the database as they are, so they must be text, numbers or None.
+    """
+    meta = template._meta
+    own: list[Any] = [meta.get_field(name) for name in names]
+    shared = [field for field in meta.concrete_fields if field not in (*own, meta.pk)]
+    constants = [
+        field.get_db_prep_save(field.pre_save(template, add=True), connection) for field in shared
+    ]
+    quote = connection.ops.quote_name
+    columns = ", ".join(quote(field.column) for field in shared + own)
+    # PostgreSQL takes a column of VALUES for text if it holds only NULL.
+    selected = ["%s"] * len(shared) + [
+        f"CAST(column{number} AS {field.db_type(connection)})" if field.null else f"column{number}"
+        for number, field in enumerate(own, 1)
+    ]
+    start = f"INSERT INTO {quote(meta.db_table)} ({columns}) SELECT {', '.join(selected)}"
+    one_row = f"({', '.join(['%s'] * len(own))})"
+    # Each statement is sent whole. During psycopg's `executemany` or a COPY, PostgreSQL does not
+    # count a transaction as idle, so a process that froze there would never lose its locks.
+    with connection.cursor() as cursor:
+        for some in batches(rows, (MAX_PARAMETERS - len(shared)) // len(own)):
+            values = ", ".join([one_row] * len(some))
+            parameters = [*constants, *chain.from_iterable(some)]
+            cursor.execute(f"{start} FROM (VALUES {values}) AS given", parameters)
