@@ -4,6 +4,7 @@ This is plain SQL because `bulk_create` prepares every column of every row in Py
 that takes longer than all the rest of its import.
 """
 
+import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeVar
@@ -12,11 +13,12 @@ from django.db import connection, models
 
 T = TypeVar("T")
 
-MAX_PARAMETERS = 900
-"""Older versions of SQLite take no more than 999 in a statement."""
+VALUES_PER_LOOKUP = 900
+MAX_PARAMETERS = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else 999
+"""SQLite's limit for one statement. PostgreSQL's is higher."""
 
 
-def batches(values: Sequence[T], size: int = MAX_PARAMETERS) -> Iterator[Sequence[T]]:
+def batches(values: Sequence[T], size: int = VALUES_PER_LOOKUP) -> Iterator[Sequence[T]]:
     """Yield the values in order, by default as many at a time as fit an `__in` lookup."""
     for start in range(0, len(values), size):
         yield values[start : start + size]
