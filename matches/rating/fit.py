@@ -11,6 +11,7 @@ as its leverage, which comes to about one for each engine in all.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from statistics import NormalDist
 
@@ -27,14 +28,23 @@ ADVANTAGE_PRECISION = (POINTS / ADVANTAGE_PRIOR_SD) ** 2
 STEADYING_GAMES = 4
 # The fit ends when new leverages move no gap by more than this share of its standard error.
 SETTLED = 0.002
+# A rough fit is given up if the first exact round moves a gap by more than this share.
+NEARLY_SETTLED = 0.03
 MAX_ROUNDS = 200
 # Newton's method squares its error, so a step this short is the last one needed.
 SMALLEST_STEP = 1e-3
 LONGEST_STEP = 5
 SMALL_MATRIX = 128
+# The rough fit only saves time, so its Newton steps, and the iterations of each, are limited.
+ROUGH_STEPS = 30
+ROUGH_ITERATIONS = 50
+# A pair with less weight in the Hessian than this hardly holds its two ratings together.
+FIRM_WEIGHT = 1e-3
 
 Vector = NDArray[np.float64]
 Members = NDArray[np.intp]
+Operator = Callable[[Vector], Vector]
+"""Multiplies a vector by a matrix."""
 Anchors = Mapping[str, float]
 """Engines that are held at these ratings. That joins their groups."""
 
@@ -183,7 +193,7 @@ class _Games:
         )
         self.count = self.wins + self.draws + self.losses
         self.points = self.wins + self.draws / 2
-        self.groups = self._groups()
+        self.groups = self.connected(self.white, self.black)
 
         # Games say nothing about a group's level, so holding one member at zero bends nothing.
         self.precision = np.zeros(self.size)
@@ -216,6 +226,19 @@ class _Games:
         slope: Vector = odds / (1 + odds) ** 2
         return slope
 
+    def node_sums(self, values: Vector) -> Vector:
+        """Return for each node the sum of the values of the pairs in which it plays."""
+        sums = np.bincount(self.white, values, self.size)
+        sums += np.bincount(self.black, values, self.size)
+        return sums.astype(np.float64)
+
+    def hessian_diagonal(self, weight: Vector) -> Vector:
+        """Return the Hessian's diagonal, given each pair's weight."""
+        # Games between two anchors say nothing about the node that they share.
+        sums = self.node_sums(weight * (self.white != self.black))
+        sums[-1] = weight.sum()
+        return sums + self.precision
+
     def put_covariance(self, theta: Vector, matrix: Vector) -> None:
         """The inverse Hessian, without virtual draws. The matrix is large, and so is reused."""
         weight = self.count * self.slope(theta)
@@ -223,10 +246,8 @@ class _Games:
         hessian.fill(0)
         np.subtract.at(hessian, (self.white, self.black), weight)
         np.subtract.at(hessian, (self.black, self.white), weight)
-        np.fill_diagonal(hessian, 0)
-        np.fill_diagonal(hessian, -hessian.sum(axis=1))
         hessian[-1] = hessian[:, -1] = self.spread(weight)
-        hessian[np.diag_indices_from(hessian)] += self.precision
+        np.fill_diagonal(hessian, self.hessian_diagonal(weight))
         _invert(hessian)
 
     def margin_variance(self, c: Vector) -> Vector:
@@ -265,91 +286,149 @@ class _Games:
         ]
         return list(np.array(columns, np.int64).T.tolist())
 
-    def _groups(self) -> list[Members]:
-        """The engines of each connected part of the graph of games."""
+    def connected(self, white: Members, black: Members) -> list[Members]:
+        """Return the engines of each connected part of the graph of these pairs of nodes."""
         label = np.arange(self.size - 1)
-        while not np.array_equal(label[self.white], label[self.black]):
-            lowest = np.minimum(label[self.white], label[self.black])
-            np.minimum.at(label, self.white, lowest)
-            np.minimum.at(label, self.black, lowest)
+        while not np.array_equal(label[white], label[black]):
+            lowest = np.minimum(label[white], label[black])
+            np.minimum.at(label, white, lowest)
+            np.minimum.at(label, black, lowest)
             label = label[label]
         return [np.flatnonzero(label[self.node] == root) for root in sorted(set(label.tolist()))]
 
 
 def _invert(matrix: Vector) -> None:
-    """In place, for a symmetric positive definite matrix.
+    """Invert a symmetric positive definite matrix in place, by halves and their Schur complement.
 
-    By halves and their Schur complement, it takes half the work and memory of `numpy.linalg.inv`.
+    That takes n^3 operations at most, as Cholesky's method does. It takes far fewer if few games
+    join the halves, as in a chain of checkpoints.
     """
     if len(matrix) <= SMALL_MATRIX:
         matrix[:] = np.linalg.inv(matrix)
         return
     half = len(matrix) // 2
     first, corner, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    # The corner's columns of zeros add nothing to any product. Leaving them out costs a copy.
+    nonzero = np.flatnonzero(corner.any(axis=0))
+    is_sparse = len(nonzero) < half / 2
+    used = nonzero if is_sparse else slice(None)
     _invert(first)
-    solved = first @ corner
-    second -= corner.T @ solved
+    solved = first @ corner[:, used]
+    if is_sparse:
+        second[np.ix_(nonzero, nonzero)] -= corner[:, used].T @ solved
+    else:
+        _subtract_symmetric(second, corner.T, solved)
     _invert(second)
-    corner[:] = -(solved @ second)
-    first -= corner @ solved.T
+    np.negative(solved @ second[used], out=corner)
+    _subtract_symmetric(first, corner[:, used], solved.T)
     matrix[half:, :half] = corner.T
 
 
+def _subtract_symmetric(matrix: Vector, left: Vector, right: Vector) -> None:
+    """Subtract the symmetric product `left @ right` in place, computing only half of it."""
+    if len(matrix) <= SMALL_MATRIX:
+        matrix -= left @ right
+        return
+    half = len(matrix) // 2
+    _subtract_symmetric(matrix[:half, :half], left[:half], right[:, :half])
+    _subtract_symmetric(matrix[half:, half:], left[half:], right[:, half:])
+    matrix[:half, half:] -= left[:half] @ right[:, half:]
+    matrix[half:, :half] = matrix[:half, half:].T
+
+
 def _solve(games: _Games) -> tuple[Vector, Vector]:
-    """The parameters and their covariance. Leverages and ratings are found in turn."""
-    theta = np.zeros(games.size)
+    """Return the parameters and their covariance. Leverages and ratings are found in turn."""
+    theta = _rough_fit(games) if games.size > SMALL_MATRIX else np.zeros(games.size)
+    is_rough = theta.any()
     covariance = np.empty((games.size, games.size))
     for _ in range(MAX_ROUNDS):
         games.put_covariance(theta, covariance)
         variance = games.margin_variance(covariance)
         leverage = games.count * games.slope(theta) * variance
-        before, theta = theta, _maximize(games, theta, leverage, covariance)
-        if (games.margin(theta - before) ** 2 <= SETTLED**2 * variance).all():
+        before, is_last = theta, False
+        while not is_last:
+            theta, is_last = _newton_step(games, theta, leverage, covariance.dot, games.size)
+        squared_moves = games.margin(theta - before) ** 2
+        if (squared_moves <= SETTLED**2 * variance).all():
             break
+        if is_rough and (squared_moves > NEARLY_SETTLED**2 * variance).any():
+            # Sweeps between clusters can allow several solutions, and a poor start picks another.
+            theta = np.zeros(games.size)
+        is_rough = False
     return theta, covariance
 
 
-def _maximize(games: _Games, theta: Vector, virtual_draws: Vector, covariance: Vector) -> Vector:
-    """Newton's method on the likelihood of the real and virtual games, halving long steps."""
+def _rough_fit(games: _Games) -> Vector:
+    """Return a start for `_solve` that is found without inverting the Hessian.
+
+    The leverages come from the first terms of the inverse's Neumann series about the diagonal.
+    If most engines have many opponents, the result is so close that one exact round confirms it.
+    Where the steps do not settle, as in a long chain, they may have strayed, so zeros are returned.
+    """
+    white, black, size = games.white, games.black, games.size
+    meeting = np.minimum(white, black) * size + np.maximum(white, black)
+    meeting = np.unique(meeting, return_inverse=True)[1]
+    theta = np.zeros(size)
+    for _ in range(ROUGH_STEPS):
+        weight = games.count * games.slope(theta) * (white != black)
+        # Each node's variance if its opponents' ratings were certain, and then with their doubt.
+        alone = 1 / games.hessian_diagonal(weight)
+        covariance = np.bincount(meeting, weight)[meeting] * alone[white] * alone[black]
+        variance = alone * (1 + games.node_sums(weight * covariance))
+        leverage = weight * (variance[white] + variance[black] - 2 * covariance)
+        near_inverse = partial(np.multiply, alone)
+        theta, is_last = _newton_step(games, theta, leverage, near_inverse, ROUGH_ITERATIONS)
+        if is_last:
+            # The series cannot see a sweep that alone joins two clusters, and lets its gap run off.
+            firm = weight > FIRM_WEIGHT
+            if len(games.connected(white[firm], black[firm])) == len(games.groups):
+                return theta
+            break
+    return np.zeros(size)
+
+
+def _newton_step(
+    games: _Games, theta: Vector, virtual_draws: Vector, near_inverse: Operator, iterations: int
+) -> tuple[Vector, bool]:
+    """Step toward the greatest likelihood of the real and virtual games, halving a long step.
+
+    Return the new parameters, and whether the step was so short that no other is needed.
+    """
     count, points = games.count + virtual_draws, games.points + virtual_draws / 2
+    weight = count * games.slope(theta)
 
     def height(theta: Vector) -> float:
         margin = games.gap(theta)
         likelihood = (points * margin - count * np.logaddexp(0, margin)).sum()
         return float(likelihood - games.precision @ theta**2 / 2)
 
+    def hessian_times(vector: Vector) -> Vector:
+        return games.spread(weight * games.margin(vector)) + games.precision * vector
+
+    gradient = games.spread(points - count * games.expected(theta)) - games.precision * theta
+    step = _conjugate_gradients(hessian_times, gradient, near_inverse, iterations)
+    step /= max(1, np.abs(games.margin(step)).max() / LONGEST_STEP)
     now = height(theta)
-    while True:
-        weight = count * games.slope(theta)
-
-        def hessian_times(vector: Vector, weight: Vector = weight) -> Vector:
-            return games.spread(weight * games.margin(vector)) + games.precision * vector
-
-        gradient = games.spread(points - count * games.expected(theta)) - games.precision * theta
-        step = _conjugate_gradients(hessian_times, gradient, covariance)
-        step /= max(1, np.abs(games.margin(step)).max() / LONGEST_STEP)
-        while np.abs(step).max() > SMALLEST_STEP and (reached := height(theta + step)) <= now:
-            step /= 2
-        if np.abs(step).max() <= SMALLEST_STEP:
-            return theta + step
-        theta, now = theta + step, reached
+    while np.abs(step).max() > SMALLEST_STEP and height(theta + step) <= now:
+        step /= 2
+    return theta + step, bool(np.abs(step).max() <= SMALLEST_STEP)
 
 
 def _conjugate_gradients(
-    matrix_times: Callable[[Vector], Vector], target: Vector, near_inverse: Vector
+    matrix_times: Operator, target: Vector, near_inverse: Operator, iterations: int
 ) -> Vector:
     """Solve for x in `matrix x = target`. An inverse from nearby spares inverting again."""
     x, residual = np.zeros_like(target), target
-    direction = near_inverse @ residual
+    direction = near_inverse(residual)
     size = residual @ direction
     enough = size * 1e-6
-    for _ in range(len(target)):
+    for _ in range(iterations):
         if size <= enough:
             break
         image = matrix_times(direction)
         length = size / (direction @ image)
         x, residual = x + length * direction, residual - length * image
-        guess = near_inverse @ residual
+        guess = near_inverse(residual)
         size, previous = residual @ guess, size
         direction = guess + size / previous * direction
     return x

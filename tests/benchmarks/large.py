@@ -50,7 +50,7 @@ def measure(options):
     def view(address):
         assert client.get(address).status_code == 200, address
 
-    for size, target in ((2000, 4), (5000, 20)):
+    for size, target in ((2000, 1), (5000, 5)):
         pool = make_pool(int(size * options.scale), np.random.default_rng(size))
         request = GamesRequest(2, pool=pool.name)
         suggesting = 1000 * seconds(lambda r=request: scheduling.suggest(r), 5)

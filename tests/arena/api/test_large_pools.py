@@ -2,7 +2,6 @@
 
 import threading
 
-import numpy as np
 import pytest
 
 from matches.rating import fit
@@ -36,13 +35,3 @@ def test_the_last_fit_is_shown_as_updating_until_the_new_one_is_made(api, pool, 
         if isinstance(thread, threading.Timer):
             thread.cancel()
             thread.join()
-
-
-@pytest.mark.parametrize("steps", [1, 1e6])
-def test_a_large_matrix_is_inverted_as_numpy_does_it(steps):
-    weights = np.random.default_rng(1).uniform(1, steps, 300)
-    chain = np.diag(np.append(weights, 0) + np.append(1, weights))
-    chain -= np.diag(weights, 1) + np.diag(weights, -1)
-    expected = np.linalg.inv(chain)
-    fit._invert(chain)
-    assert chain == pytest.approx(expected, rel=1e-5)

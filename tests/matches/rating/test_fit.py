@@ -135,3 +135,59 @@ def test_anchors_join_groups_that_never_met_however_far_apart_they_are_stated():
         [(*p, 50, 0, 50) for p in ("ab", "ba", "bc", "cb", "ac")], EVEN, {"a": 0, "c": 400}
     )
     assert between.ratings["b"].rating == pytest.approx(200, abs=1)
+
+
+@pytest.mark.parametrize("shortcuts", [0, 5, 5000])
+@pytest.mark.parametrize("heaviest", [1, 1e6])
+def test_a_large_matrix_is_inverted_as_numpy_does_it(shortcuts, heaviest):
+    lot, size = np.random.default_rng(1), 601
+    links = np.diag(lot.uniform(1, heaviest, size - 1), 1)
+    links[tuple(lot.integers(size, size=(2, shortcuts)))] = 1
+    links += links.T
+    matrix = np.diag(links.sum(axis=1)) - links
+    matrix[0, 0] += 1
+    expected = np.linalg.inv(matrix)
+    fitting._invert(matrix)
+    np.testing.assert_allclose(matrix, expected, rtol=1e-5)
+
+
+def cluster(lot, first, size, opponents):
+    """Return the results of the engines from number `first` on, who meet each other at random."""
+    truth = lot.normal(0, 1.5, size)
+    pairs = lot.integers(size, size=(size * opponents // 2, 2))
+    white, black = pairs[pairs[:, 0] != pairs[:, 1]].T
+    wins = lot.binomial(10, 1 / (1 + np.exp(truth[black] - truth[white])))
+    columns = (white + first, black + first, wins, 0 * wins, 10 - wins)
+    return np.array(columns).T.tolist()
+
+
+def test_a_large_pool_with_many_opponents_is_inverted_once(monkeypatch):
+    inversions, put_covariance = [], fitting._Games.put_covariance
+    monkeypatch.setattr(
+        fitting._Games, "put_covariance", lambda *given: inversions.append(put_covariance(*given))
+    )
+    fit(cluster(np.random.default_rng(1), 0, 300, opponents=100), EVEN)
+    assert len(inversions) == 1
+
+
+@pytest.mark.parametrize("anchors", [{}, {0: 1500, 1: 1700, 2: 1400}])
+@pytest.mark.parametrize("shape", ["dense", "sparse", "chain", "ring", "unbeaten"])
+def test_a_large_pool_gets_the_fit_that_a_small_pools_method_gives(monkeypatch, shape, anchors):
+    lot = np.random.default_rng(2)
+    clusters = [row for first in range(0, 160, 20) for row in cluster(lot, first, 20, 20)]
+    sweeps = [(20 * n, (20 * n + 21) % 160, 2 * (n > 1), 0, 2 * (n < 2)) for n in range(8)]
+    rows = {
+        "dense": cluster(lot, 0, 160, opponents=60),
+        "sparse": cluster(lot, 0, 160, opponents=4),
+        "chain": [(n, n + 1, *lot.integers(1, 1000, 3)) for n in range(300)],
+        "ring": clusters + sweeps,
+        "unbeaten": cluster(lot, 0, 160, opponents=60) + [(160, n, 4, 0, 0) for n in range(50)],
+    }[shape]
+
+    found = fit(rows, EVEN, anchors)
+
+    monkeypatch.setattr(fitting, "SMALL_MATRIX", 1000)
+    for id, expected in fit(rows, EVEN, anchors).ratings.items():
+        within = expected.error95 / 500 + 1e-3
+        assert found.ratings[id].rating == pytest.approx(expected.rating, abs=within)
+        assert found.ratings[id].error95 == pytest.approx(expected.error95, abs=within)
