@@ -30,8 +30,8 @@ _STOCK_WITH_DATABASE = ("createsuperuser", "changepassword", "shell", "runserver
 
 
 def main() -> NoReturn:
-    # Most objects that Django makes as it loads stay alive, so frequent collections find little.
-    gc.set_threshold(20_000)
+    # What Django and a command make as they load stays alive, so collections would find little.
+    gc.disable()
     code = run(sys.argv[1:])
     # Otherwise Python collects all of Django on its way out, which is a fifth of a short command.
     gc.freeze()
@@ -131,7 +131,18 @@ def _dispatch(arguments: list[str]) -> None:
         database.check_file()
         if name in _STOCK_WITH_DATABASE:
             database.prepare()
+    if arguments[0] in _OWN:
+        import_module(f"arena.management.commands.{name}")
+    _start_collecting()
     management.execute_from_command_line([sys.argv[0], name, *arguments[1:]])
+
+
+def _start_collecting() -> None:
+    """Turn the garbage collector back on after `main`, for the objects that are made from now."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 def _overview() -> str:

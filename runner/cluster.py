@@ -26,7 +26,9 @@ from typing import Any, Self
 from uuid import uuid4
 
 from django import db
+from django.db import transaction
 from django.db.models.functions import Now
+from django.db.models.signals import post_save
 from django.utils import timezone
 from django_q.brokers import Broker
 from django_q.cluster import Sentinel
@@ -37,6 +39,7 @@ from django_q.signing import SignedPackage
 from django_q.tasks import async_task
 from django_q.worker import worker as worker_loop
 
+from matches.models import Run
 from registry.errors import UnavailableError
 from registry.games import GAMES
 from runner import tasks
@@ -73,7 +76,7 @@ class Cluster:
         self.config = config
         self._refusal = ""
         """Why this worker cannot go on, whatever it tries."""
-        self._refusals = _Mailbox()
+        self._refusals, self._endings = _Mailbox(), _Mailbox()
         self._cleanup = ExitStack()
         self._source = tasks.source_for(config, lambda: True)
         self._done = threading.Event()
@@ -114,6 +117,15 @@ class Cluster:
     def is_alive(self) -> bool:
         return self._sentinel.exitcode is None and not self._read_refusal()
 
+    def wait(self, seconds: float) -> None:
+        """Sleep for this long, or until one of the cluster's processes has ended its run."""
+        if not self._endings.empty(seconds):
+            self._endings.get()
+
+    def _tell_of_ending(self, instance: Run, **_: object) -> None:
+        if instance.pk == self.config.run and not instance.is_active:
+            transaction.on_commit(lambda: self._endings.put(instance.pk))
+
     def _read_refusal(self) -> str:
         if not self._refusal and not self._refusals.empty():
             self._refusal = str(self._refusals.get())
@@ -122,6 +134,7 @@ class Cluster:
     def _guard(self, pipe: int) -> None:
         os.close(self._holder)
         Conf.WORKERS = self.config.jobs
+        post_save.connect(self._tell_of_ending, Run)
         for game in GAMES:
             # Imported once here, and not by each worker after the fork.
             rules.of(game)
@@ -173,12 +186,13 @@ class _Mailbox:
         return pickle.loads(self._reader.recv(MAX_MESSAGE))  # noqa: S301 (only this cluster writes)
 
     def qsize(self) -> int:
+        return 0 if self.empty() else 1
+
+    def empty(self, seconds: float = 0) -> bool:
+        """Return whether there is no item, after waiting up to `seconds` for one."""
         poll = select.poll()
         poll.register(self._reader, select.POLLIN)
-        return len(poll.poll(0))
-
-    def empty(self) -> bool:
-        return not self.qsize()
+        return not poll.poll(seconds * 1000)
 
 
 class _NoResults:
@@ -218,10 +232,7 @@ class MatchBroker(Broker):  # type: ignore[misc]
             if is_kept and not config.run and delivery.needs_task():
                 async_task(delivery.deliver_due, save=False)
             if self.mailbox.empty() and self.source.poll():
-                name = uuid4().hex
-                task = {"id": name, "name": name, "started": timezone.now(), "kwargs": {}}
-                task |= {"func": "runner.tasks.play_matches", "args": (config,)}
-                return [(None, SignedPackage.dumps(task))]
+                return [(None, SignedPackage.dumps(_task(tasks.play_matches, config)))]
         except retrying.BAD_VALUES:
             log.exception("The workers' poll failed.")
         except DATABASE_ERRORS as error:
@@ -244,13 +255,19 @@ class MatchBroker(Broker):  # type: ignore[misc]
         """The Worker table takes the place of django-q2's statistics."""
 
 
+def _task(function: Callable[..., Any], *arguments: object) -> dict[str, Any]:
+    """Return a call of `function` in the form that django-q2's worker takes."""
+    name = uuid4().hex
+    call = {"func": function, "args": arguments, "kwargs": {}}
+    return {"id": name, "name": name, "started": timezone.now(), **call}
+
+
 def ask(function: Callable[..., Any], *arguments: object, seconds: float) -> Any:
     """What `function` returns as an ordinary task. None if no cluster takes it at once."""
-    task = {"id": (name := uuid4().hex), "name": name, "started": timezone.now(), "kwargs": {}}
-    task |= {"func": function, "args": arguments, "timeout": int(seconds), "save": True}
+    task = _task(function, *arguments) | {"timeout": int(seconds), "save": True}
     row = OrmQ.objects.create(key=Conf.CLUSTER_NAME, payload=SignedPackage.dumps(task), lock=Now())
     queued = OrmQ.objects.filter(pk=row.pk)
-    answers, asked = Task.objects.filter(pk=name), time.monotonic()
+    answers, asked = Task.objects.filter(pk=task["id"]), time.monotonic()
     try:
         while not (answer := answers.first()):
             waited = time.monotonic() - asked
@@ -336,6 +353,10 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
         self.source = tasks.source_for(config, lambda: True)
         broker.config, broker.mailbox, broker.source = config, self.task_queue, self.source
         broker.housekeeping = Housekeeping()
+        if config.run:
+            # A command's own run has games waiting, so its first workers need no offer.
+            for _ in range(min(config.jobs, config.timed_threads)):
+                self.task_queue.put(_task(tasks.play_matches, config))
 
     def spawn_worker(self) -> None:
         self.spawn_process(

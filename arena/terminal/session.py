@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -146,8 +147,14 @@ def _play(run: Run, options: argparse.Namespace, actor: Actor, interruption: Int
         if run.played_under.movetime or run.played_under.tc:
             warn(*beyond_cores(config))
         with Cluster(config) as cluster, display:
+            if run.is_fitted and not run.is_experiment:
+                # The closing leaderboard needs numpy, which can load while the workers play.
+                import_module("matches.rating.fit")
             _follow(
-                display, interruption, lambda now: cluster.is_alive() and now.owner == config.name
+                display,
+                interruption,
+                lambda now: cluster.is_alive() and now.owner == config.name,
+                cluster.wait,
             )
     elif run.is_active:
         with display:
@@ -192,7 +199,12 @@ def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
     _exit(run, present(run, as_json=as_json), interrupted=False)
 
 
-def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run], bool]) -> Run:
+def _follow(
+    display: Display,
+    interruption: Interruption,
+    goes_on: Callable[[Run], bool],
+    sleep: Callable[[float], None] = time.sleep,
+) -> Run:
     own_games = Match.objects.leased().filter(
         status=Match.Status.RUNNING, worker=workers.own_name()
     )
@@ -217,7 +229,7 @@ def _follow(display: Display, interruption: Interruption, goes_on: Callable[[Run
             goes_on(run) or (finishing and retry_on_db_error(own_games.exists, stopping))
         ):
             return run
-        time.sleep(POLL_SECONDS)
+        sleep(POLL_SECONDS)
 
 
 def _announce(run: Run, *, as_json: bool) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 PARTS = (
     "games",
+    "start",
     "agents",
     "workers",
     "remote",

@@ -20,7 +20,7 @@ class Cost:
     megabytes: float
 
 
-def cost(argv, **env):
+def cost(argv, exits=(0,), **env):
     started = time.perf_counter()
     env = os.environ | {name: str(value) for name, value in env.items()}
     quiet = {
@@ -31,7 +31,7 @@ def cost(argv, **env):
     with subprocess.Popen(list(map(str, argv)), env=env, **quiet) as process:
         errors = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, errors.decode()
+    assert os.waitstatus_to_exitcode(status) in exits, errors.decode()
     return Cost(
         time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
     )
