@@ -1,0 +1,51 @@
+"""What a command costs before its first game starts and after its last game is reported."""
+
+import os
+import statistics
+
+from django.db.models import Max, Min
+
+from matches.models import Match
+from tests.benchmarks.tools import arena, report
+from tests.support import AGENTS, program
+
+TARGET = 0.6
+
+
+def around_games(command):
+    """Return the command's whole time, less the span from its first claim to its last result."""
+    earlier = Match.objects.aggregate(last=Max("pk"))["last"] or 0
+    whole = arena(*command, "--games", 2, "--jobs", 2, exits=(0, 3, 4)).seconds
+    games = Match.objects.filter(pk__gt=earlier)
+    first, last = games.aggregate(first=Min("started_at"), last=Max("reported_at")).values()
+    return whole - (last - first).total_seconds()
+
+
+def median(action, repeats):
+    """The first call is not counted, because it compiles modules and learns the pool's game."""
+    action()
+    return statistics.median(action() for _ in range(repeats))
+
+
+def measure(options):
+    # An installed arena has its bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    repeats = 3 * options.repeats
+    arena("pool", "create", "four", "--game", "openspiel:connect_four")
+    for what, pool, player, limit in (
+        ("Stockfish", "default", ("--command", program("stockfish")), ("--depth", 1)),
+        ("agents", "four", ("--agent", f"{AGENTS}:Instant"), ()),
+    ):
+        new, base = f"{pool}-new", f"{pool}-base"
+        for id in (new, base):
+            arena("register", id, "--pool", pool, *player)
+        for command in (
+            ("compare", new, base, *limit),
+            ("gate", new, "--against", base, "--again", *limit),
+            ("run", "--pool", pool, *limit),
+        ):
+            spent = median(lambda c=command: around_games(c), repeats)
+            report(f"{command[0]} with {what}, around its games", spent, "s", at_most=TARGET)
+    for command in (("pending",), ("leaderboard", "--pool", "default")):
+        spent = median(lambda c=command: arena(*c).seconds, repeats)
+        report(f"{command[0]}, the whole command", spent, "s")
