@@ -24,6 +24,15 @@ def batches(values: Sequence[T], size: int = VALUES_PER_LOOKUP) -> Iterator[Sequ
         yield values[start : start + size]
 
 
+def expect_many_rows() -> None:
+    """Tune this connection to SQLite for large transactions, which the ORM has no setting for."""
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            # The indexes stay in 32 MB of memory, and the log is emptied only after 10,000 pages.
+            cursor.execute("PRAGMA cache_size = -32000")
+            cursor.execute("PRAGMA wal_autocheckpoint = 10000")
+
+
 def insert(template: models.Model, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Insert a copy of `template` for each row, with the row's values in the fields `names`.
 

@@ -1,16 +1,19 @@
 """Importing a PGN file's results for the fit, streamed.
 
-All of the file is checked before anything is written. Its games wait in a temporary file, and are
-then stored in short transactions. The files of a zip archive are stored as if imported one after
-the other.
+All of the file is checked before anything is written. A second process splits a large file into
+games, while this one checks and hashes them. The games wait in a temporary file, and are then
+stored in short transactions. The files of a zip archive are stored as if imported one after the
+other.
 """
 
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, fields
-from operator import attrgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import IO, Any, NamedTuple
 
 from django.conf import settings
@@ -30,16 +33,20 @@ from registry.models import Pool
 from registry.services.audit import Actor
 from registry.services.books import Progress
 
-from . import exporting, inserting, recognition, variants
+from . import exporting, inserting, read_ahead, recognition, variants
 from .filing import Filing
 from .players import Players
 
 GAMES_PER_WRITE = 2000
 GAMES_PER_PICKLE = 50
 BYTES_PER_WRITE = 16 * 1024**2
+BYTES_FOR_TWO_PROCESSES = 1024**2
 MAX_PLACES_SHOWN = 10
 _UNREADABLE = "a result that cannot be read"
 _CUT_OFF = "cut off at the end of the file"
+
+_Found = tuple[tuple[int, str], pgn.Game, int]
+"""The number and name of a part of the file, a game in it, and how many bytes have been read."""
 
 
 class _Entry(NamedTuple):
@@ -162,6 +169,7 @@ class _Importer:
         self.history = recognition.History(pool)
         self.skipped = _Skipped()
         self.extents: list[_Extent] = []
+        self.source_remarks: list[str] = []
         self.variants: Counter[str] = Counter()
         self.names: dict[tuple[str, str], str] = {}
         """Where each name first stands in a game of each variant."""
@@ -171,17 +179,17 @@ class _Importer:
 
     def check(self) -> None:
         has_bare_results = False
-        for part in self.source.parts():
-            extent = _Extent()
-            self.extents.append(extent)
-            with source.blamed_on(part.name):
-                for games in _chunks(self._games(part, extent), GAMES_PER_PICKLE):
+        with closing(self._read()) as found:
+            for (_, part), in_part in groupby(found, itemgetter(0)):
+                extent = _Extent()
+                self.extents.append(extent)
+                for games in _chunks(self._games(in_part, part, extent), GAMES_PER_PICKLE):
                     # Plain tuples are pickled several times as fast as named ones.
                     pickle.dump([(game[:-1], game.identity[:]) for game in games], self.waiting)
                     has_bare_results |= any(game.identity.origin is None for game in games)
         if not self.variants and not self.skipped.counts:
             problem = "it holds no PGN games, and it is no database of the old tool."
-            raise InvalidError(" ".join([problem, *self.source.remarks()]))
+            raise InvalidError(" ".join([problem, *self.source_remarks]))
         if has_bare_results and self.skipped.counts[_UNREADABLE]:
             raise InvalidError(
                 f"{'; '.join(self.skipped.places[_UNREADABLE])}: {_UNREADABLE}. Correct it, or "
@@ -189,7 +197,13 @@ class _Importer:
                 "would not be recognized in the corrected file."
             )
 
-    def _note(self, game: _Entry, part: source.Part, extent: _Extent) -> None:
+    def _read(self) -> Generator[_Found, None, None]:
+        found = _split(self.source)
+        if self.size >= BYTES_FOR_TWO_PROCESSES:
+            found = read_ahead.in_second_process(found)
+        self.source_remarks = yield from found
+
+    def _note(self, game: _Entry, part: str, extent: _Extent) -> None:
         extent.total = game.number
         if digests := self.history.digests:
             if game.identity.so_far in digests:
@@ -200,14 +214,13 @@ class _Importer:
         for name in (game.white, game.black):
             if (game.variant, name) not in self.names:
                 self.names[game.variant, name] = _place(part, game.line)
-        if self.progress and game.number % GAMES_PER_WRITE == 0:
-            self.progress(self.source.file.tell(), 2 * self.size)
 
     def store(self, aliases: Sequence[str], actor: Actor) -> list[str | Notice]:
-        remarks: list[str | Notice] = [*self.source.remarks()]
+        remarks: list[str | Notice] = [*self.source_remarks]
         played = variants.of_pool(self.pool, self.variants)
         places = {n: place for (v, n), place in self.names.items() if variants.fits(v, played)}
         players = Players(self.pool, places, aliases)
+        inserting.expect_many_rows()
         end = self.waiting.tell()
         self.waiting.seek(0)
         for extent in self.extents:
@@ -241,16 +254,14 @@ class _Importer:
                 remarks.append(Notice(f"{variant.pgn} needs a pool of its own.", (create,)))
         return [*said, *self.filing.sentences(), *players.remarks(), *remarks]
 
-    def _games(self, part: source.Part, extent: _Extent) -> Iterator[_Entry]:
+    def _games(self, found: Iterable[_Found], part: str, extent: _Extent) -> Iterator[_Entry]:
         """Yield the finished games between two named players, and note each in `extent`."""
         hasher, number = recognition.Hasher(self.history), 0
         skipped = self.skipped
-        for record in pgn.split(part.blocks()):
-            if not record.tags and not (record.torn and _may_be_tag(record)):
-                continue
+        for _, record, bytes_read in found:
             names = {record.tags.get("White", "").strip(), record.tags.get("Black", "").strip()}
             unreadable, mark = record.unreadable_result, exporting.take_mark(record)
-            if record.cut or (record.is_last and part.ends_early and not record.ending):
+            if record.cut:
                 skipped.add(_CUT_OFF, f"{_place(part, record.line)}: no result follows its moves")
             elif unreadable:
                 skipped.add(_UNREADABLE, f'{_place(part, unreadable[0])}: "{unreadable[1][:40]}"')
@@ -263,7 +274,7 @@ class _Importer:
             elif mark.startswith(exporting.EXCLUDED):
                 skipped.add("marked as excluded")
             else:
-                _require_one_result(record)
+                _require_one_result(record, part)
                 number, play = number + 1, pgn_records.play_of(record)
                 game = _Entry(
                     record.text,
@@ -279,6 +290,8 @@ class _Importer:
                     hasher.identify(record, play),
                 )
                 self._note(game, part, extent)
+                if self.progress and number % GAMES_PER_WRITE == 0:
+                    self.progress(bytes_read, 2 * self.size)
                 yield game
 
     def _waiting_games(self, number: int) -> Iterator[_Entry]:
@@ -361,8 +374,20 @@ class _Importer:
         self.repeats += sum(not match.evidence for match in matches)
 
 
-def _place(part: source.Part, line: int) -> str:
-    return f"{part.name} line {line}".lstrip()
+def _split(file: source.Source) -> Generator[_Found, None, list[str]]:
+    """Yield the games of all parts of the file, and return its remarks. It needs no database."""
+    for number, part in enumerate(file.parts()):
+        with source.blamed_on(part.name):
+            for record in pgn.split(part.blocks()):
+                if not record.ending and record.is_last and part.ends_early:
+                    record.cut = True
+                if record.tags or (record.torn and _may_be_tag(record)):
+                    yield (number, part.name), record, file.file.tell()
+    return file.remarks()
+
+
+def _place(part: str, line: int) -> str:
+    return f"{part} line {line}".lstrip()
 
 
 def _may_be_tag(record: pgn.Game) -> bool:
@@ -370,12 +395,13 @@ def _may_be_tag(record: pgn.Game) -> bool:
     return record.text.startswith("[") and not record.text.startswith(('["', "[{", "[["))
 
 
-def _require_one_result(record: pgn.Game) -> None:
+def _require_one_result(record: pgn.Game, part: str) -> None:
     if scores.read(record.ending or "") not in (None, record.result):
         problem = (
             f"the Result tag says {record.tags['Result']}, but the moves end in {record.ending}."
         )
-        raise source.LineError(record.line, problem)
+        with source.blamed_on(part):
+            raise source.LineError(record.line, problem)
 
 
 def _chunks(games: Iterator[_Entry], most: int) -> Iterator[list[_Entry]]:

@@ -121,10 +121,10 @@ def known(pool: Pool, identities: list[Identity], own_run: int, own_after: int) 
     Equal games in one file all count: a longer game is not compared with the matches of `own_run`
     after the ID `own_after`, and the third copy of a stub is known if the pool holds three.
     """
-    origins = list({o for one in identities for o in origins_of(one)})
+    sought = [origins_of(one) for one in identities]
     held: Counter[int | None] = Counter()
     from_others = set()
-    for some in batches(origins):
+    for some in batches(list(set().union(*sought))):
         twins = Match.objects.filter(origin__in=some)
         for origin, pool_id, run_id, pk in twins.values_list("origin", "pool", "run", "pk"):
             if pool_id == pool.pk:
@@ -132,10 +132,10 @@ def known(pool: Pool, identities: list[Identity], own_run: int, own_after: int) 
                 if run_id != own_run or pk <= own_after:
                     from_others.add(origin)
     return [
-        sum(held[origin] for origin in origins_of(one)) >= one.copy
+        sum(held[origin] for origin in origins) >= one.copy
         if one.copy
-        else bool(origins_of(one) & from_others)
-        for one in identities
+        else not origins.isdisjoint(from_others)
+        for one, origins in zip(identities, sought, strict=True)
     ]
 
 

@@ -29,6 +29,10 @@ class LineError(InvalidError):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
 
+    def __reduce__(self) -> tuple[type[InvalidError], tuple[str]]:
+        """Let the error be sent to another process with its whole text."""
+        return InvalidError, (str(self),)
+
 
 @contextmanager
 def blamed_on(name: object) -> Iterator[None]:
