@@ -139,17 +139,18 @@ def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor:
 def _play(run: Run, options: argparse.Namespace, actor: Actor, interruption: Interruption) -> Run:
     """Play a run that this command owns, or follow one that another does. Returns it at its end."""
     config, jobs = worker_config(options, actor=actor, run=run.pk), options.jobs or 1
-    display = Display(run, quiet=options.quiet, data_on_stdout=vars(options).get("json", False))
+    as_json = vars(options).get("json", False)
+    display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
     started, is_own = time.monotonic(), run.owner == config.name
     if is_own:
         from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
 
-        if run.played_under.movetime or run.played_under.tc:
+        is_timed = run.played_under.movetime or run.played_under.tc
+        if is_timed:
             warn(*beyond_cores(config))
         with Cluster(config) as cluster, display:
-            if run.is_fitted and not run.is_experiment:
-                # The closing leaderboard needs numpy, which can load while the workers play.
-                import_module("matches.rating.fit")
+            if not is_timed:
+                _load_for_presenting(run, as_json=as_json)
             _follow(
                 display,
                 interruption,
@@ -168,6 +169,17 @@ def _play(run: Run, options: argparse.Namespace, actor: Actor, interruption: Int
             "game. --overlap lets them play ahead."
         )
     return run
+
+
+def _load_for_presenting(run: Run, *, as_json: bool) -> None:
+    """Import the slow modules that `present` needs, while the workers play.
+
+    That takes a core for a moment, so it must not be done beside timed games.
+    """
+    if as_json:
+        import_module("arena.api.serializers.runs")
+    elif run.is_fitted and not run.is_experiment:
+        import_module("matches.rating.fit")
 
 
 def _play_rating_games(
