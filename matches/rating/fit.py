@@ -339,7 +339,7 @@ def _subtract_symmetric(matrix: Vector, left: Vector, right: Vector) -> None:
 def _solve(games: _Games) -> tuple[Vector, Vector]:
     """Return the parameters and their covariance. Leverages and ratings are found in turn."""
     theta = _rough_fit(games) if games.size > SMALL_MATRIX else np.zeros(games.size)
-    is_rough = theta.any()
+    is_rough = bool(theta.any())
     covariance = np.empty((games.size, games.size))
     for _ in range(MAX_ROUNDS):
         games.put_covariance(theta, covariance)
