@@ -135,9 +135,10 @@ class Cluster:
         os.close(self._holder)
         Conf.WORKERS = self.config.jobs
         post_save.connect(self._tell_of_ending, Run)
-        for game in GAMES:
-            # Imported once here, and not by each worker after the fork.
-            rules.of(game)
+        # The rules are imported once, before the fork. A run's command has loaded its game's.
+        if not self.config.run:
+            for game in GAMES:
+                rules.of(game)
         tasks.shared_machine(self.config)
         # What is loaded by now stays, so the collector need not go through it in every worker.
         gc.freeze()

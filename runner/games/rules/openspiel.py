@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import Any
 
 from registry.conditions import Conditions
-from registry.formats.openings import FINISHED
 from registry.games.openspiel import INSTALL
 from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import EngineError, MissingError, RefereeError
@@ -155,6 +154,8 @@ def _refereeing() -> Iterator[None]:
 
 
 def _opening_problem(game: str, opening: str) -> str | None:
+    from registry.formats.openings import FINISHED  # noqa: PLC0415 (chess is slow to import)
+
     try:
         *_, (state, _) = replay(game, opening.split())
     except ValueError as error:
