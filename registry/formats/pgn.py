@@ -52,10 +52,10 @@ _UNQUOTED_TAG = re.compile(
 )
 _PLAIN_HEADER = re.compile(
     r"""
-    (?: \[ [A-Za-z0-9_]{1,99}+ [ ] "                    # [White "Deep Blue"] in a line of its own
-        [^"\\\[\x00-\x1f\x85\u2028\u2029\ufeff]*+       # no escape, bracket or line break
+    (?: \[ [A-Za-z0-9_]{1,99} [ ] "                     # [White "Deep Blue"] in a line of its own
+        [^"\\\[\x00-\x1f\x85\u2028\u2029\ufeff]*        # no escape, bracket or line break
         "\]\n
-    )*+ \n*+
+    ){0,200} \n*
     """,
     re.VERBOSE,
 )
