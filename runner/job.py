@@ -1,22 +1,19 @@
 """All that a worker is told of a match, and all that it tells back."""
 
-import csv
-import io
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Self
 
 from registry import games
 from registry.conditions import CONDITIONS, Conditions
 from registry.errors import InvalidError
+from registry.formats.scoresheet import ChessMoves, Scoresheet
 from registry.games.outcomes import WHITE, Termination
-from registry.inputs.text import cell
 from registry.programs import commandline
 from runner import wire
 
 # Raise the version when a key of a job changes its meaning, or when a worker's calls change.
-VERSION = 2
+VERSION = 3
 
 
 class UnknownJobError(Exception):
@@ -167,6 +164,10 @@ class Job:
             return bool(self.conditions.movetime) and "{movetime}" in self.controller
         return self.white.limit.is_timed or self.black.limit.is_timed
 
+    @property
+    def has_clock(self) -> bool:
+        return bool(self.white.limit.tc or self.black.limit.tc)
+
     def to_json(self) -> dict[str, Any]:
         return dict(wire.encode(self))
 
@@ -213,6 +214,8 @@ class GameText:
 
     text: str = ""
     boards: tuple[object, ...] = ()
+    chess: ChessMoves | None = None
+    """A chess game has these in place of a text."""
 
 
 @dataclass(frozen=True)
@@ -220,18 +223,17 @@ class Played:
     outcome: Outcome
     record: GameText = GameText()
     log: str = ""
-    metric_names: tuple[str, ...] = ()
-    metrics: tuple[Mapping[str, object], ...] = ()
+    sheet: Scoresheet | None = None
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     """The culprit's `exit_code`, `signal`, `stderr` and `protocol`, if there is a culprit; and
     `overtime`, if a side was far over its move time."""
     time_factor: float | None = None
 
-    def metrics_csv(self, *, header: bool = True) -> str:
-        text = io.StringIO()
-        writer = csv.writer(text)
-        if header and self.metric_names:
-            writer.writerow(self.metric_names)
-        safe = lru_cache(maxsize=None, typed=True)(cell)
-        writer.writerows(map(safe, map(row.get, self.metric_names)) for row in self.metrics)
-        return text.getvalue()
+    @property
+    def text(self) -> str:
+        """The game in its own notation."""
+        return self.sheet.pgn() if self.sheet and self.sheet.chess else self.record.text
+
+    @property
+    def metrics(self) -> list[dict[str, object]]:
+        return list(self.sheet.rows()) if self.sheet else []

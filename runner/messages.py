@@ -4,15 +4,19 @@ A site checks what an HTTP worker sends against these types, so they are as narr
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Self, TypedDict
 
+from registry.formats.scoresheet import Scoresheet, require_bounded
 from registry.games import GAMES
 from registry.games.outcomes import PGN_RESULT, SIDES, Termination
 from registry.inputs.text import require_line, storable
-from runner.job import Played, Seat
+from runner.job import Job, Played, Seat
 from runner.wire import Name, among, decode, not_negative
+
+MAX_CHUNK = 64
+"""The most games that one lease covers."""
 
 Side = Annotated[str, among(SIDES)]
 SideIfAny = Annotated[str, among(("", *SIDES))]
@@ -21,14 +25,41 @@ _FileName = Annotated[str, lambda name: require_line(name, "A file's name", 10_0
 
 
 @dataclass(frozen=True)
-class Lease:
-    """The right to play one match, for `seconds` from each renewal."""
+class Game:
+    """What tells one game of a lease from the others that have the same job."""
 
     match: int
+    job: int
+    """Its place among the lease's jobs."""
+    opening: str
+    tags: Mapping[str, str]
+    seed: int
+    white_seed: int
+    black_seed: int
+
+    def fill(self, job: Job) -> Job:
+        """Return the shared job as it is for this game."""
+        return replace(
+            job,
+            match=self.match,
+            opening=self.opening,
+            tags={**job.tags, **self.tags},
+            seed=self.seed,
+            white=replace(job.white, seed=self.white_seed),
+            black=replace(job.black, seed=self.black_seed),
+        )
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to play some matches of one run in this order, for `seconds` from each renewal."""
+
     token: str
+    run: int
     seconds: float
-    job: Mapping[str, Any]
-    """The job is JSON here, because the worker may not understand it."""
+    games: list[Game]
+    jobs: list[Mapping[str, Any]]
+    """The jobs are JSON here, because the worker may not understand them."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +84,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Death:
-    """One of the worker's processes has died, so its match fails without waiting for its lease."""
+    """One of the worker's processes has died, so its lease ends without having to lapse."""
 
     pid: int
     cause: str
@@ -85,12 +116,13 @@ class Report:
     boards: Annotated[list[Any], partial(decode, list[tuple[int, int, bool, str]])]
     """Each 5D board has its timeline, its turn, whether Black moves, and its text."""
     log: str
-    metrics: str
+    sheet: Annotated[Scoresheet, require_bounded] | None
     diagnostics: Annotated[dict[str, Any], partial(decode, _Diagnostics)]
     time_factor: Annotated[float, not_negative] | None
+    seconds: Annotated[float, not_negative] | None
 
     @classmethod
-    def of(cls, played: Played) -> Self:
+    def of(cls, played: Played, seconds: float | None = None) -> Self:
         outcome = played.outcome
         return cls(
             result=outcome.result,
@@ -100,9 +132,10 @@ class Report:
             record=storable(played.record.text),
             boards=list(played.record.boards),
             log=storable(played.log or outcome.reason + "\n"),
-            metrics=played.metrics_csv(),
+            sheet=played.sheet,
             diagnostics=dict(played.diagnostics),
             time_factor=played.time_factor,
+            seconds=seconds,
         )
 
 
@@ -127,7 +160,7 @@ class Declined:
 
 
 Ending = Report | Failed | Declined | None
-"""How a lease ends. None gives the match back unplayed, which is no failure."""
+"""How a leased game ends. None gives the match back unplayed, which is no failure."""
 
 
 @dataclass(frozen=True)

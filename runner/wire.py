@@ -101,5 +101,9 @@ def _member(union: tuple[Any, ...], data: Any) -> Any:
     if data is None and NoneType in union:
         return NoneType
     if isinstance(data, dict):
-        return next((one for one in union if hints(one).keys() == data.keys()), union[0])
+        return next((one for one in union if _keys(one) == data.keys()), union[0])
     return union[0]
+
+
+def _keys(kind: Any) -> Collection[str] | None:
+    return hints(kind).keys() if hasattr(kind, "__dataclass_fields__") else None

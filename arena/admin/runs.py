@@ -28,7 +28,7 @@ WAVES_SHOWN = 6
 
 def activity(request: HttpRequest, run: Run) -> dict[str, Any]:
     """Return what a run's page and a test's have in common."""
-    running = list(run.matches.leased().filter(status=Match.Status.RUNNING))
+    running = list(run.matches.in_play())
     waiting = [lifecycle.waiting_for(run), *workers.unserved(run)] if run.is_active else []
     games: list[Any] = [*running, *_latest_results(run)]
     if run.manual and run.status not in Run.OVER:

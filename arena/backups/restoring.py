@@ -11,12 +11,12 @@ from typing import Any
 from django.apps import apps
 from django.apps.registry import Apps
 from django.core.management import call_command
+from django.core.management.color import no_style
 from django.core.management.commands import migrate
 from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from arena.backups import format
-from matches.models import bulk
 from registry.errors import ConflictError, InvalidError
 from registry.formats import source
 from registry.services import store
@@ -106,12 +106,19 @@ def _load(archive: zipfile.ZipFile, then: Apps) -> None:
     for label in _INCIDENTAL:
         then.get_model(label).objects.all().delete()
     for model in format.tables(then):
+        # These models serve only the restore, so their fields can be told to keep the stored time.
+        for field in model._meta.concrete_fields:
+            if isinstance(field, models.DateField):
+                field.auto_now = field.auto_now_add = False
         with archive.open(format.member(model)) as table:
             names = json.loads(next(table))
             while lines := list(islice(table, ROWS_PER_WRITE)):
                 rows = [_row(model, names, json.loads(line)) for line in lines]
-                bulk(model).insert_rows(rows)
-        bulk(model).reset_sequence()
+                model._base_manager.bulk_create(rows)
+    # The rows came with their own IDs, so PostgreSQL has not counted them.
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), list(format.tables(then))):
+            cursor.execute(statement)
 
 
 def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:

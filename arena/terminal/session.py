@@ -28,7 +28,7 @@ from runner.lifeline import SIGNALS
 from runner.services import workers
 from runner.services.retrying import retry_on_db_error
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.3
 IDLE_NOTICE_BELOW = 0.85
 RUN_SERIALIZERS = {
     "rate": "lists.RatingRunSerializer",

@@ -1,7 +1,5 @@
 """What was played."""
 
-from registry.models.sql import BulkQuerySet, bulk
-
 from .batch import Batch, Import, Ledger
 from .events import EventType
 from .group import Group
@@ -13,15 +11,15 @@ from .ledger import (
     RatingChange,
     ResultTally,
 )
-from .match import GameRecord, Match, Result
+from .match import Match, Result
 from .plans import RatingPlan, Tournament
+from .record import GameRecord
 from .run import Run
 from .stage import Stage
 from .stakes import Gate, Tuning
 
 __all__ = [
     "Batch",
-    "BulkQuerySet",
     "ControllerOutput",
     "EngineTally",
     "EventType",
@@ -41,5 +39,4 @@ __all__ = [
     "Stage",
     "Tournament",
     "Tuning",
-    "bulk",
 ]

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Self
 
 from django.db import models
@@ -5,7 +6,8 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from registry.errors import ConflictError, Remedy
-from registry.models import Engine, Pool, sql
+from registry.models import Engine, Event, Pool
+from registry.services.audit import ARENA
 
 from .events import EventType
 from .group import Group
@@ -24,29 +26,23 @@ class Ledger(models.TextChoices):
     """The unrated games that repeat an earlier game."""
 
 
-# With a parameter in its place, SQLite would plan the statement anew at each call.
-_LIVE = "status IN ('open', 'queued')"
-
-
 class BatchQuerySet(NumberedQuerySet["Batch"]):
     def live(self) -> Self:
         """Open or queued, oldest first."""
         # For an order by the plain ID, SQLite would take an index that goes through all history.
         return self.filter(status__in=Batch.LIVE).order_by(F("id") + 0)
 
-    def live_in(self, pool_id: int) -> list["Batch"]:
-        return sql.select(Batch, f"pool_id = %s AND {_LIVE} ORDER BY id + 0", pool_id)
-
-    def live_rated_in(self, pool_id: int) -> list["Batch"]:
-        where = f"pool_id = %s AND {_LIVE} AND rated ORDER BY id + 0"
-        return sql.select(Batch, where, pool_id)
-
-    def live_of(self, run_id: int) -> list["Batch"]:
-        return sql.select(Batch, f"run_id = %s AND {_LIVE} ORDER BY id + 0", run_id)
-
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
         """The pool's open rated batch."""
-        return next(iter(self.live_rated_in(pool_id)), None)
+        return self.live().filter(pool=pool_id, rated=True).first()
+
+    def close(self, batches: Sequence["Batch"], status: Group.Status) -> None:
+        """Give these batches their last status, and log an event for each."""
+        now, action = timezone.now(), EventType(f"batch {status}").value
+        for batch in batches:
+            batch.status, batch.closed_at = status, now
+        self.filter(pk__in=[batch.pk for batch in batches]).update(status=status, closed_at=now)
+        Event.objects.bulk_create(ARENA.event(action, f"batch {b.pk}", b.note) for b in batches)
 
 
 class Batch(Group):
@@ -115,9 +111,7 @@ class Batch(Group):
             raise ConflictError(f"{self} is cancelled already. Schedule new games instead.")
 
     def close(self, status: Group.Status) -> None:
-        self.status, self.closed_at = status, timezone.now()
-        Batch.objects.update_rows([self], "status", "closed_at")
-        EventType(f"batch {status}").log(self, self.note)
+        Batch.objects.close([self], status)
 
 
 class Import(models.Model):

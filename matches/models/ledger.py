@@ -1,17 +1,19 @@
 """What follows from the matches: rating changes, and the counts that spare scanning history."""
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice, repeat
+from typing import Any, TypeVar
 
-from django.db import models
+from django.db import connection, models
 from django.utils import timezone
 
-from registry.models import Book, Engine, sql
-from registry.models.sql import BulkQuerySet
+from registry.models import Book, Engine
 
 from .batch import Batch, Ledger
+from .bulk import MAX_PARAMETERS
 from .run import Run
+
+Tally = TypeVar("Tally", bound=models.Model)
 
 
 class RatingChange(models.Model):
@@ -31,8 +33,6 @@ class RatingChange(models.Model):
     rating_after = models.FloatField()
     at = models.DateTimeField(default=timezone.now)
 
-    objects = BulkQuerySet.as_manager()
-
     class Meta:
         ordering = ("id",)
         constraints = (
@@ -43,43 +43,41 @@ class RatingChange(models.Model):
         return f"{self.engine_id} {self.delta:+.1f}"
 
 
-class PairTallyQuerySet(BulkQuerySet["PairTally"]):
-    def meetings(
-        self, ledgers: Sequence[str], side: str, ids: Iterable[str]
-    ) -> list[tuple[Any, ...]]:
-        """White, Black and their games in one of the ledgers, where these engines have a side."""
-        where = f"ledger IN ({sql.marks(len(ledgers))}) AND {side}_id IN ({{}})"
-        statement = f"SELECT white_id, black_id, booked FROM matches_pairtally WHERE {where}"
-        return sql.fetch_for_all(statement, ids, *ledgers)
+class _JsonArray(models.Aggregate):
+    function, output_field = "JSON_GROUP_ARRAY", models.JSONField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, function="JSONB_AGG")
 
 
-class EngineTallyQuerySet(BulkQuerySet["EngineTally"]):
-    def players(
-        self, pool_id: int, ledgers: Sequence[str], *, rated: bool
-    ) -> list[tuple[Any, ...]]:
-        """Each eligible engine's ID, rating, games, games as White, and cap."""
-        statement = f"""
-            SELECT e.id, e.rating, COALESCE(SUM(t.booked), 0), COALESCE(SUM(t.booked_white), 0),
-                e.max_parallel
-            FROM registry_engine AS e LEFT JOIN matches_enginetally AS t
-                ON t.engine_id = e.id AND t.ledger IN ({sql.marks(len(ledgers))})
-            WHERE e.pool_id = %s AND e.enabled {"AND NOT e.training" if rated else ""}
-            GROUP BY e.id"""
-        return sql.fetch(statement, [*ledgers, pool_id])
+class TallyQuerySet(models.QuerySet[Tally]):
+    def add_counts(self, changes: Mapping[tuple[str, ...], Mapping[str, int]]) -> None:
+        """Add to a tally's `COUNTS` under each `KEY`, and create the rows that are missing.
 
+        This is SQL because the ORM's upsert can only replace a value, and cannot add to it.
+        """
+        tally: Any = self.model
+        table, columns = tally._meta.db_table, (*tally.KEY, *tally.COUNTS)
+        sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in tally.COUNTS)
+        marks = f"({', '.join(['%s'] * len(columns))})"
+        rows: Iterator[tuple[Any, ...]] = (
+            (*key, *map(counts.get, tally.COUNTS, repeat(0)))
+            for key, counts in changes.items()
+            if any(counts.values())
+        )
+        while some := list(islice(rows, MAX_PARAMETERS // len(columns))):
+            values = ", ".join([marks] * len(some))
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values} "  # noqa: S608
+                    f"ON CONFLICT ({', '.join(tally.KEY)}) DO UPDATE SET {sums}",
+                    list(chain(*some)),
+                )
 
-class OpeningCursorQuerySet(BulkQuerySet["OpeningCursor"]):
-    def of_pairs(self, book_id: int | None, pairs: Collection[tuple[str, str]]) -> list[Any]:
-        """Those that exist, and maybe others of the same engines."""
-        book = "book_id IS NULL" if book_id is None else f"book_id = {book_id:d}"
-        found, remaining = [], iter(sorted(pairs))
-        while some := list(islice(remaining, 50)):
-            whites, blacks = {white for white, _ in some}, {black for _, black in some}
-            sides = (
-                f"white_id IN ({sql.marks(len(whites))}) AND black_id IN ({sql.marks(len(blacks))})"
-            )
-            found += sql.select(OpeningCursor, f"{book} AND {sides}", *whites, *blacks)
-        return found
+    def columns(self, *names: str) -> list[list[Any]]:
+        """Return a list for each column. Many rows come twice as fast as JSON arrays."""
+        arrays = self.aggregate(**{f"all_{name}": _JsonArray(name) for name in names})
+        return [array or [] for array in arrays.values()]
 
 
 class PairTally(models.Model):
@@ -94,7 +92,7 @@ class PairTally(models.Model):
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     booked = models.IntegerField(help_text="Matches not void or aborted, unplayed ones included.")
 
-    objects = PairTallyQuerySet.as_manager()
+    objects = TallyQuerySet.as_manager()
 
     class Meta:
         indexes = (models.Index(name="tally_by_black", fields=("ledger", "black")),)
@@ -118,7 +116,7 @@ class ResultTally(models.Model):
     draws = models.IntegerField()
     black_wins = models.IntegerField()
 
-    objects = BulkQuerySet.as_manager()
+    objects = TallyQuerySet.as_manager()
 
     class Meta:
         indexes = (models.Index(name="results_by_black", fields=("ledger", "black")),)
@@ -155,7 +153,7 @@ class EngineTally(models.Model):
     forfeits = models.IntegerField(default=0)
     voids = models.IntegerField(default=0, help_text="Leaves out those blamed on the opponent.")
 
-    objects = EngineTallyQuerySet.as_manager()
+    objects = TallyQuerySet.as_manager()
 
     def __str__(self) -> str:
         return f"{self.engine_id}, {self.ledger}"
@@ -175,8 +173,6 @@ class OpeningCursor(models.Model):
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     next = models.PositiveIntegerField(default=0)
     returned = models.JSONField(default=list, help_text="Numbers below `next` still to be played.")
-
-    objects = OpeningCursorQuerySet.as_manager()
 
     class Meta:
         constraints = (

@@ -1,19 +1,17 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
-from django.db import models
-from django.db.models import Q
+from django.db import connection, models
+from django.db.models import Min, Q
 from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
 from registry.errors import ConflictError, Remedy
 from registry.games.outcomes import PGN_RESULT, SIDES, VOID, other
-from registry.models import Engine, Pool, sql
+from registry.models import Engine, Pool
 
 from .batch import Batch
-from .compressed import CompressedTextField
 from .numbered import NumberedQuerySet
-from .queue import Waiting
 from .run import Run
 from .stage import Stage
 
@@ -58,6 +56,10 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         """The same as `valid`, for a query on which SQLite must not take the status's index."""
         return self.filter(result__in=tuple(WHITE_SCORE))
 
+    def completed(self) -> Self:
+        """Keep the completed games, in a way that SQLite cannot look up in the status's index."""
+        return self.exclude(status__in=(*Match.UNFINISHED, *Match.TAKEN_OUT, Match.Status.REPORTED))
+
     def open(self) -> Self:
         """Keep the matches that can still be played, corrected or aborted. See `Match.is_open`."""
         in_batches = Q(batch__in=list(Batch.objects.live().values_list("pk", flat=True)))
@@ -76,6 +78,12 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def leased(self) -> Self:
         """Matches whose engines may be running, including ones that were just aborted."""
         return self.filter(lease_until__isnull=False)
+
+    def in_play(self) -> Self:
+        """Keep the running games that have begun. A lease's games are played in order."""
+        running = self.leased().filter(status=Match.Status.RUNNING)
+        firsts = running.order_by().values("worker", "lease").annotate(first=Min("pk"))
+        return self.filter(pk__in=list(firsts.values_list("first", flat=True)))
 
     def is_playing(self, engine_id: str) -> bool:
         return self.leased().involving(engine_id).exists()
@@ -96,7 +104,10 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return voids.involving(*engine_ids).filter(_at_fault(engine_ids) | Q(fault=""))
 
     def terminations(self) -> list[str]:
-        """All that any game has, found with one step in the index for each."""
+        """Return all that any game has, with one step in the index for each.
+
+        This is SQL because the ORM has no recursive query, and DISTINCT would read every game.
+        """
         statement = """
             WITH RECURSIVE found (name) AS (
                 SELECT MIN(termination) FROM matches_match WHERE termination > ''
@@ -104,11 +115,13 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
                 SELECT (SELECT MIN(termination) FROM matches_match WHERE termination > name)
                 FROM found WHERE name IS NOT NULL
             ) SELECT name FROM found WHERE name IS NOT NULL LIMIT 200"""
-        return [name for (name,) in sql.fetch(statement)]
+        with connection.cursor() as cursor:
+            cursor.execute(statement)
+            return [name for (name,) in cursor.fetchall()]
 
     def with_details(self) -> Self:
         """Loads what a match's JSON shows, in a fixed number of queries."""
-        brief = GameRecord.objects.defer("log", "metrics", "boards")
+        brief = Match.record.related.related_model.objects.brief()  # type: ignore[attr-defined]
         records: Any = models.Prefetch("record", brief)
         stages: Any = models.Prefetch("stage", Stage.objects.only("status", "last_final_match"))
         return self.prefetch_related("white", "black", "batch", "pool", stages, records)
@@ -123,105 +136,32 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
     def lock(self, number: int) -> "Match":
         """Return the match with its group and its run, under its pool's lock."""
         match = super().lock(number)
-        match.load_group()
-        if match.run_id:
-            [match.run] = sql.select(Run, "id = %s", match.run_id)
+        load_groups([match], match.pool)
         return match
-
-    def add(self, matches: Sequence["Match"]) -> None:
-        """Insert new matches of one locked pool, and give the objects their IDs."""
-        [(last,)] = sql.fetch("SELECT COALESCE(MAX(id), 0) FROM matches_match")
-        self.insert_rows(matches)
-        if matches and matches[0].pk is None:
-            statement = (
-                "SELECT id FROM matches_match WHERE id > %s AND pool_id + 0 = %s ORDER BY id"
-            )
-            ids = sql.fetch(statement, [last, matches[0].pool_id])
-            for match, (pk,) in zip(matches, ids, strict=True):
-                match.pk = pk
-
-    def next_scheduled(
-        self,
-        among: Waiting,
-        blocked: Sequence[str],
-        *,
-        lock: bool,
-        slot: int | None = None,
-        whole_pair: bool = False,
-        plain: bool = False,
-    ) -> "Match | None":
-        """Return the first match without these engines. With `lock`, a locked one is skipped.
-
-        `whole_pair` leaves the second game of a pair to whoever is playing the first. A `plain`
-        match needs no build, and its sides play under its group's conditions.
-        """
-        where = "batch_id = %s" if among.batch else "run_id = %s"
-        where += " AND status = 'scheduled'"
-        if slot is not None:
-            where += f" AND slot = {slot:d}"
-        if whole_pair:
-            where += f" AND NOT {_IS_SECOND_HALF}"
-        if plain:
-            where += f" AND NOT altered AND white_id IN ({_PLAIN}) AND black_id IN ({_PLAIN})"
-        if blocked:
-            marks = sql.marks(len(blocked))
-            where += f" AND white_id NOT IN ({marks}) AND black_id NOT IN ({marks})"
-        where, locking = f"{where} ORDER BY id LIMIT 1", sql.LOCK_OR_SKIP if lock else ""
-        found = sql.select(Match, where, among.batch or among.run, *blocked, *blocked, lock=locking)
-        return found[0] if found else None
-
-    def is_held(self, match_id: int, lease: str) -> bool:
-        return _exists("id = %s AND lease = %s AND status = 'running'", match_id, lease)
-
-    def any_unfinished(self, batch_id: int) -> bool:
-        return _exists("batch_id = %s AND status IN ('scheduled', 'running')", batch_id)
 
     def has_scheduled(self, run_id: int, games: int) -> bool:
         """Return whether the run has at least so many scheduled matches."""
-        where = f"run_id = %s AND status = 'scheduled' LIMIT 1 OFFSET {games - 1:d}"
-        return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where}", [run_id]))
+        return self.filter(run=run_id, status=Match.Status.SCHEDULED)[games - 1 :].exists()
 
-    def reported_in(self, batch_id: int) -> list["Match"]:
-        """Return the batch's reported matches, locked and oldest first."""
-        where = "batch_id = %s AND status = 'reported' ORDER BY id"
-        return sql.select(Match, where, batch_id, lock=sql.LOCK)
+    def any_unfinished(self, batch_id: int) -> bool:
+        return self.filter(batch=batch_id, status__in=Match.UNFINISHED).exists()
 
-    def completed_like(self, fingerprints: Collection[int]) -> list[tuple[Any, ...]]:
-        """Return each fingerprint, a list that has it completed, and whether it counts there."""
-        # A plain filter on the status would make SQLite choose that column's index.
-        statement = """
-            SELECT DISTINCT fingerprint, rating_list, exclusion = '' AND evidence
-            FROM matches_match WHERE fingerprint IN ({}) AND status || '' = 'completed'"""
-        return sql.fetch_for_all(statement, fingerprints)
 
-    def any_emptied(self, stage: Stage) -> bool:
-        """Return whether a slot's game is void or aborted."""
-        # The sums keep SQLite off the stages' index, which leads to all of the stage's games.
-        where = "run_id = %s AND status IN ('void', 'aborted') AND stage_id + 0 = %s"
-        return _exists(f"{where} AND slot + 0 >= 0", stage.run_id, stage.pk)
-
-    def results_in(self, stage_id: int, first_slot: int, slots: int) -> list[tuple[Any, ...]]:
-        """Return the slot, result, fault and termination of the valid games in these slots.
-
-        A fifth column says whether the game repeats one in an earlier slot of the stage.
-        """
-        statement = """
-            SELECT slot, result, fault, termination, EXISTS (
-                SELECT 1 FROM matches_match AS twin
-                WHERE twin.fingerprint = game.fingerprint AND twin.stage_id + 0 = game.stage_id
-                    AND twin.slot + 0 < game.slot AND twin.status || '' = 'completed')
-            FROM matches_match AS game
-            WHERE stage_id = %s AND slot >= %s AND slot < %s AND status || '' = 'completed'
-            ORDER BY slot"""
-        return sql.fetch(statement, [stage_id, first_slot, first_slot + slots])
-
-    def statuses_in(self, batch_id: int) -> set[str]:
-        statement = "SELECT DISTINCT status FROM matches_match WHERE batch_id = %s"
-        return {status for (status,) in sql.fetch(statement, [batch_id])}
-
-    def player_names(self, match: "Match") -> dict[str, str]:
-        statement = "SELECT id, name FROM registry_engine WHERE id IN (%s, %s)"
-        return dict(sql.fetch(statement, [match.white_id, match.black_id]))
+def load_groups(matches: Sequence["Match"], pool: Pool) -> None:
+    """Give matches of one pool that pool, and their batches or stages, with a query for all."""
+    batches = Batch.objects.in_bulk({match.batch_id for match in matches} - {None})
+    stage_ids = {match.stage_id for match in matches} - {None}
+    # No single game needs its stage's experiment.
+    stages = Stage.objects.defer("settings", "state", "trace").in_bulk(stage_ids)
+    groups: list[Batch | Stage] = [*batches.values(), *stages.values()]
+    for group in groups:
+        group.pool = pool
+    for match in matches:
+        match.pool = pool
+        if match.batch_id:
+            match.batch = batches[match.batch_id]
+        elif match.stage_id:
+            match.stage = stages[match.stage_id]
 
 
 def pgn_site(batch_id: int | None, run_id: int | None) -> str:
@@ -232,16 +172,6 @@ def _at_fault(engine_ids: tuple[str, ...]) -> Q:
     return Q(white__in=engine_ids, fault="white") | Q(black__in=engine_ids, fault="black")
 
 
-def _exists(where: str, *parameters: object) -> bool:
-    return bool(sql.fetch(f"SELECT 1 FROM matches_match WHERE {where} LIMIT 1", parameters))
-
-
-_IS_SECOND_HALF = """EXISTS (
-    SELECT 1 FROM matches_match AS half
-    WHERE half.run_id = matches_match.run_id AND half.status = 'running'
-        AND half.slot = matches_match.slot - 1 AND (half.slot & 1) = 0
-)"""
-_PLAIN = """SELECT id FROM registry_engine WHERE build_id IS NULL AND "limit" = '{}'"""
 IN_FIT = Q(evidence=True, exclusion="") & (Q(stage=None) | Q(stage__in_fit=True))
 _FAULTY = Q(status="void") | Q(fault__gt="")
 
@@ -440,15 +370,6 @@ class Match(models.Model):
         """Its batch, or else its run, as in "batch 3" or "gate 7"."""
         return f"batch {self.batch_id}" if self.batch_id else str(self.run).lower()
 
-    def load_group(self) -> None:
-        """Read its batch or stage with one cheap statement."""
-        if self.batch_id:
-            [self.batch] = sql.select(Batch, "id = %s", self.batch_id)
-        elif self.stage_id:
-            self.stage = Stage.objects.of_match(self.stage_id)
-        if self.group:
-            self.group.pool = self.pool
-
     def require_open(self) -> None:
         if self.batch:
             self.batch.require_live()
@@ -497,21 +418,3 @@ class Match(models.Model):
     def scored(self) -> ScoredGame:
         ratings = (self.white_rating_before, self.black_rating_before)
         return ScoredGame(self.white_id, self.black_id, *ratings, WHITE_SCORE[self.result])
-
-
-class GameRecord(models.Model):
-    """What a finished game left behind. Within a pool, IDs follow the order of finishing."""
-
-    match = models.OneToOneField(Match, models.CASCADE, related_name="record")
-    pgn = models.TextField(blank=True)
-    log = CompressedTextField(default="")
-    metrics = CompressedTextField(default="")
-    diagnostics = models.JSONField(default=dict, blank=True)
-    boards = models.JSONField(default=list, blank=True, help_text="A 5D game's final boards.")
-    output_log = models.TextField(blank=True, help_text="The log's path on the worker's host.")
-    metrics_csv = models.TextField(blank=True)
-
-    objects = sql.BulkQuerySet.as_manager()
-
-    def __str__(self) -> str:
-        return f"Record of match {self.match_id}"

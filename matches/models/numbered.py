@@ -1,8 +1,13 @@
 """Looking rows up by the number that a user typed."""
 
-from registry.errors import NotFoundError, Remedy
-from registry.models import Pool, sql
+from typing import TypeVar
 
+from django.db import connection, models
+
+from registry.errors import NotFoundError, Remedy
+from registry.models import Pool
+
+Row = TypeVar("Row", bound=models.Model)
 _LISTED_BY = {
     "match": "list_matches",
     "batch": "list_pending",
@@ -11,26 +16,22 @@ _LISTED_BY = {
 }
 
 
-class NumberedQuerySet(sql.BulkQuerySet[sql.Row]):
-    def numbered(self, number: int) -> sql.Row:
+class NumberedQuerySet(models.QuerySet[Row]):
+    def numbered(self, number: int) -> Row:
         try:
             return self.get(pk=number)
         except self.model.DoesNotExist:  # type: ignore[attr-defined]
             raise self._missing(number) from None
 
-    def with_pool(self, number: int, *, lock: bool = False) -> sql.Row:
-        """With `lock`, it is read under its pool's lock, which covers the pool's whole ledger."""
-        its_pool = f"id = (SELECT pool_id FROM {self.model._meta.db_table} WHERE id = %s)"
-        locking = sql.LOCK if lock else ""
-        pools = sql.select(Pool, its_pool, number, lock=locking) if abs(number) < 2**63 else []
-        if not pools:
-            raise self._missing(number)
-        [row] = sql.select(self.model, "id = %s", number, lock=locking)
-        [row.pool] = pools  # type: ignore[attr-defined]
-        return row
-
-    def lock(self, number: int) -> sql.Row:
-        return self.with_pool(number, lock=True)
+    def lock(self, number: int) -> Row:
+        """Return the row with its pool, under the pool's lock, which covers its whole ledger."""
+        rows = self.select_related("pool")
+        # Only PostgreSQL needs row locks. SQLite's transactions exclude each other.
+        if connection.features.has_select_for_update:
+            its_pool = Pool.objects.filter(pk__in=self.filter(pk=number).values("pool"))
+            list(its_pool.select_for_update(no_key=True).values("pk"))
+            rows = rows.select_for_update(no_key=True, of=("self",))
+        return rows.numbered(number)
 
     def _missing(self, number: int) -> NotFoundError:
         name = str(self.model._meta.verbose_name)

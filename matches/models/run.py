@@ -2,6 +2,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from django.db import models
+from django.db.models import F, Q
 from django.utils import timezone
 from django.utils.functional import cached_property
 
@@ -11,15 +12,16 @@ from matches.experiments.strength import StrengthTest
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import storable
-from registry.models import Engine, Pool, sql
+from registry.models import Engine, Pool
 
+from .bulk import unindexed
 from .events import EventType
 from .numbered import NumberedQuerySet
 
 if TYPE_CHECKING:
     from .stage import Stage
 
-_IN_TURN = "priority DESC, last_wave_at NULLS FIRST, id"
+_IN_TURN = ("-priority", F("last_wave_at").asc(nulls_first=True), "id")
 
 
 class RunQuerySet(NumberedQuerySet["Run"]):
@@ -41,39 +43,18 @@ class RunQuerySet(NumberedQuerySet["Run"]):
         others = [status for status in Run.Status if status not in Run.OVER]
         return self.exclude(status__in=others).order_by("-ended_at", "-id")
 
-    def in_turn(self, pool_id: int, also: Collection[int]) -> list["Run"]:
+    def in_turn(self, pool_id: int, also: Collection[int]) -> Self:
         """A pool's unfinished runs and those others, by priority and then by their wait."""
-        wanted = f"status IN ({sql.marks(len(Run.UNFINISHED))})"
-        if also:
-            wanted += f" OR id IN ({', '.join(f'{run_id:d}' for run_id in also)})"
-        where = f"pool_id = %s AND ({wanted}) ORDER BY {_IN_TURN}"
-        return sql.select(Run, where, pool_id, *Run.UNFINISHED)
+        wanted = Q(status__in=Run.UNFINISHED) | Q(pk__in=also)
+        return self.filter(unindexed("pool", pool_id), wanted).order_by(*_IN_TURN)
 
-    def active_rated(self, pool_id: int) -> "Run | None":
-        where = "status = 'active' AND pool_id + 0 = %s AND rated ORDER BY id DESC LIMIT 1"
-        return next(iter(sql.select(Run, where, pool_id)), None)
+    def active_rated(self, pool_id: int) -> Self:
+        return self.filter(unindexed("pool", pool_id), status=Run.Status.ACTIVE, rated=True)
 
-    def next_rated(self, pool_id: int, kinds: Collection[str], most: int) -> list["Run"]:
-        """In the same order, the first active rated runs of these kinds that lack games."""
-        where = "status = 'active' AND pool_id + 0 = %s AND rated AND booked < games"
-        where += f" AND kind IN ({sql.marks(len(kinds))}) ORDER BY {_IN_TURN} LIMIT {most:d}"
-        return sql.select(Run, where, pool_id, *kinds)
-
-    def of_match(self, match_id: int) -> "Run":
-        where = "id = (SELECT run_id FROM matches_match WHERE id = %s)"
-        if not (found := sql.select(Run, where, match_id)):
-            raise Run.DoesNotExist
-        return found[0]
-
-    def add_games(self, run_id: int, *, booked: int, played: int) -> None:
-        sql.execute(
-            "UPDATE matches_run SET booked = booked + %s, played = played + %s WHERE id = %s",
-            [(booked, played, run_id)],
-        )
-
-    def add_seconds(self, run_id: int, seconds: float) -> None:
-        statement = "UPDATE matches_run SET seconds_used = seconds_used + %s WHERE id = %s"
-        sql.execute(statement, [(seconds, run_id)])
+    def waiting_for_rated_lock(self, pool_id: int, kinds: Collection[str]) -> Self:
+        """The active rated runs of these kinds that lack games, in the order of `in_turn`."""
+        lacking = self.active_rated(pool_id).filter(booked__lt=F("games"), kind__in=kinds)
+        return lacking.order_by(*_IN_TURN)
 
 
 def kind_choices() -> list[tuple[str, Any]]:
@@ -199,8 +180,7 @@ class Run(models.Model):
     @cached_property
     def stages(self) -> list["Stage"]:
         """The stages of an experiment, in order. Any other run has none."""
-        stages: Any = self.stage_set.model.objects
-        return stages.of_run(self) if self.is_experiment else []
+        return list(self.stage_set.defer("trace")) if self.is_experiment else []
 
     @property
     def stage(self) -> "Stage":

@@ -7,7 +7,7 @@ from django.db import models
 
 from matches import experiments
 from matches.experiments.base import Experiment
-from registry.models import Pool, sql
+from registry.models import Pool
 
 from .group import Group
 from .numbered import NumberedQuerySet
@@ -18,17 +18,6 @@ if TYPE_CHECKING:
 
 
 class StageQuerySet(NumberedQuerySet["Stage"]):
-    def of_run(self, run: Run) -> list["Stage"]:
-        stages = sql.select(Stage, "run_id = %s ORDER BY number", run.pk, defer=("trace",))
-        for stage in stages:
-            stage.run = run
-        return stages
-
-    def of_match(self, stage_id: int) -> "Stage":
-        """Return a stage without its experiment, which no single game needs."""
-        [stage] = sql.select(Stage, "id = %s", stage_id, defer=("settings", "state", "trace"))
-        return stage
-
     def open(self) -> "StageQuerySet":
         return self.filter(status=Stage.Status.OPEN)
 
@@ -127,4 +116,4 @@ class Stage(Group):
         self.state = asdict(self.experiment.state)
         # The trace is read from the database only when it gets a point.
         trace = ["trace"] if "trace" in vars(self) else []
-        Stage.objects.update_rows([self], "state", "slots", "counted", *trace)
+        self.save(update_fields=["state", "slots", "counted", *trace])

@@ -43,7 +43,7 @@ class Follower:
         in_pool = [(pk, run) for pk, pool, run in found if pool == self.run.pool_id]
         self._last_record = in_pool[-1][0] if in_pool else self._last_record
         own = [pk for pk, run in in_pool if run == self.run.pk]
-        records = GameRecord.objects.filter(pk__in=own).defer("log", "metrics", "boards")
+        records = GameRecord.objects.filter(pk__in=own).brief()
         return list(records.select_related("match").order_by("pk")) if own else []
 
     def _closed_batches(self) -> list[tuple[Batch, list[RatingChange]]]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from matches.models import BulkQuerySet, EngineTally, Ledger, Match, ResultTally, Run, Stage
+from matches.models import EngineTally, Ledger, Match, ResultTally, Run, Stage
+from matches.models.ledger import TallyQuerySet
 from matches.selectors.games import Record
 from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
@@ -223,7 +224,7 @@ def _repeats_in_play(
 
 def _results(
     pool: Pool, ledgers: Sequence[str], engine: str | None = None
-) -> BulkQuerySet[ResultTally]:
+) -> TallyQuerySet[ResultTally]:
     if engine:
         # With the ledgers on both sides of the OR, each side has an index.
         as_white, as_black = (

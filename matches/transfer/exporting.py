@@ -17,7 +17,7 @@ from matches.selectors import standings
 from matches.services.ledger import lists
 from registry import games
 from registry.conditions import Given
-from registry.formats import pgn
+from registry.formats import pgn, scoresheet
 from registry.games.outcomes import PGN_RESULT
 from registry.inputs.text import cell
 from registry.models import Pool
@@ -63,7 +63,8 @@ _CSV_COLUMNS: dict[str, Any] = {
 _PGN_COLUMNS = (
     "id",
     "result",
-    "record__pgn",
+    "record__given_pgn",
+    "record__sheet",
     "pool__game",
     "white__name",
     "black__name",
@@ -138,9 +139,9 @@ def _pages(matches: MatchQuerySet, columns: tuple[Any, ...]) -> Iterator[list[tu
         yield list(Match.objects.filter(pk__in=page).order_by("id").values_list(*columns))
 
 
-def _pgn(id: int, result: str, record: str | None, game: str, *known: Any) -> str:
+def _pgn(id: int, result: str, given: str | None, sheet: str, game: str, *known: Any) -> str:
     """The stored record, completed where a reader would not find the players or the result."""
-    text, score = (record or "").strip(), PGN_RESULT[result]
+    text, score = scoresheet.pgn_of(given, sheet).strip(), PGN_RESULT[result]
     if (
         text.endswith(score)
         and all(f'[{t} "' in text for t in ("White", "Black"))

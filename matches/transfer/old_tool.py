@@ -141,12 +141,13 @@ class _Importer:
         for match in completed:
             match.kind = batch.ledger
         repeats.mark(self.pool, completed)
-        batches.add(batch, matches)
+        batches.add([(batch, matches)])
         GameRecord.objects.bulk_create(
             [
                 GameRecord(
                     match_id=match.pk,
-                    **{name: storable(old[name]) for name in ("pgn", "output_log", "metrics_csv")},
+                    given_pgn=storable(old["pgn"]),
+                    **{name: storable(old[name]) for name in ("output_log", "metrics_csv")},
                 )
                 for match, old in zip(matches, old_matches, strict=True)
                 if match.status not in Match.UNFINISHED

@@ -25,7 +25,7 @@ from matches.models import GameRecord, Import, Match, Run
 from matches.services.ledger import records, repeats, tallies
 from matches.services.runs.removal import MOVED_GAMES_STAY
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
-from registry.formats import pgn, pgn_records, scores, source
+from registry.formats import pgn, pgn_records, scores, scoresheet, source
 from registry.games.outcomes import Termination
 from registry.games.variants import VARIANTS
 from registry.inputs.text import count, storable
@@ -316,12 +316,14 @@ class _Importer:
         if not (number.isdecimal() and len(number) < 19 and int(number) <= self.last_match):
             return False
         same = Match.objects.filter(pk=int(number), pool=self.pool, result=record.result or "")
-        for white, black, white_name, black_name, fingerprint, text in same.values_list(
-            "white", "black", "white__name", "black__name", "fingerprint", "record__pgn"
-        ):
+        players = ("white", "black", "white__name", "black__name")
+        rows = same.values_list(*players, "fingerprint", "record__given_pgn", "record__sheet")
+        for white, black, white_name, black_name, fingerprint, given, sheet in rows:
             if fingerprint is not None:
-                return fingerprint == records.fingerprint(white, black, pgn_records.play_of(record))
-            stored = pgn_records.only_game(text or "")
+                return records.fingerprint(white, black, pgn_records.play_of(record)) == int(
+                    fingerprint
+                )
+            stored = pgn_records.only_game(scoresheet.pgn_of(given, sheet))
             tags = {"White": white_name, "Black": black_name} | (stored.tags if stored else {})
             exported = (record.tags["White"], record.tags["Black"])
             recorded = (tags["White"], tags["Black"])
@@ -467,5 +469,5 @@ def _add_games(
     newest = run.matches.filter(status=_Row.status).order_by("-pk").values_list("pk", flat=True)
     match_ids = sorted(newest[: len(matches)])
     texts = [(pk, game.text) for pk, game in zip(match_ids, games, strict=True)]
-    inserting.insert(GameRecord(), ["match_id", "pgn"], texts)
+    inserting.insert(GameRecord(), ["match_id", "given_pgn"], texts)
     return matches, match_ids[-1]

@@ -52,7 +52,7 @@ class History:
         self._open_ended: dict[tuple[str, str], list[pgn.Game]] = {}
         # A game that was stored while it was still being written is the last of its content.
         last = GameRecord.objects.filter(match__in=imports.values("last_match"))
-        for text in last.values_list("pgn", flat=True):
+        for text in last.values_list("given_pgn", flat=True):
             game = pgn_records.only_game(text)
             if game and not game.ending:
                 self._open_ended.setdefault(_names(game), []).append(game)

@@ -33,6 +33,8 @@ def one_line(text: str, limit: int) -> str:
 
 def storable(text: str) -> str:
     """Free text without the characters that a database cannot hold."""
+    if text.isascii():
+        return text.replace("\0", "\ufffd")
     return _UNSTORABLE.sub("\ufffd", text)
 
 

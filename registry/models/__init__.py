@@ -17,4 +17,3 @@ from .engines import (
 )
 from .events import Event, Notification, Recipient
 from .sources import Build, Source
-from .sql import bulk, like

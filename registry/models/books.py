@@ -8,8 +8,6 @@ from django.utils import timezone
 from registry import games
 from registry.inputs.text import count
 
-from . import sql
-
 
 class BookQuerySet(models.QuerySet["Book"]):
     def ready(self) -> Self:
@@ -48,12 +46,6 @@ class Book(models.Model):
         return games.spec(self.game)
 
 
-class BookPageQuerySet(models.QuerySet["BookPage"]):
-    def page_of(self, book_id: int, number: int) -> "BookPage":
-        [page] = sql.select(BookPage, "book_id = %s AND number = %s", book_id, number)
-        return page
-
-
 class BookPage(models.Model):
     """A stretch of a book, so that loading a large one is many short writes."""
 
@@ -62,8 +54,6 @@ class BookPage(models.Model):
     book = models.ForeignKey(Book, models.CASCADE, related_name="pages")
     number = models.PositiveIntegerField()
     openings = models.JSONField()
-
-    objects = BookPageQuerySet.as_manager()
 
     class Meta:
         constraints = (models.UniqueConstraint(name="page_once", fields=("book", "number")),)

@@ -11,8 +11,6 @@ from registry.conditions import Given, search_limit
 from registry.errors import ConflictError, InvalidError, NotFoundError, Remedy
 from registry.programs import agents
 
-from . import sql
-
 DEFAULT_POOL = "default"
 DEMO_POOL = "demo"
 START_RATING = 1500.0
@@ -31,8 +29,7 @@ class PoolQuerySet(models.QuerySet["Pool"]):
 
     def lock(self, pool_id: int) -> "Pool":
         """The first lock of every transaction that changes a pool's ledger."""
-        [pool] = sql.select(Pool, "id = %s", pool_id, lock=sql.LOCK)
-        return pool
+        return self.select_for_update(no_key=True).get(pk=pool_id)
 
 
 class Pool(models.Model):

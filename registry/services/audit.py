@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from registry.inputs.text import storable
-from registry.models import Event, bulk
+from registry.models import Event
 
 INTERFACES = ("command", "admin", "api", "worker")
 
@@ -18,7 +18,13 @@ class Actor:
 
     def log(self, action: str, subject: str, detail: str = "", *, reason: str = "") -> None:
         """Log an action. Call it in the action's transaction, so both happen or neither does."""
-        event = Event(
+        self.event(action, subject, detail, reason).save()
+        if self.on_action:
+            self.on_action(subject)
+
+    def event(self, action: str, subject: str, detail: str = "", reason: str = "") -> Event:
+        """Return an unsaved entry for the log."""
+        return Event(
             actor=self.name,
             interface=self.interface,
             action=action,
@@ -26,9 +32,6 @@ class Actor:
             detail=storable(detail),
             reason=storable(reason),
         )
-        bulk(Event).insert_rows([event])
-        if self.on_action:
-            self.on_action(subject)
 
 
 ARENA = Actor("arena", "worker")

@@ -19,7 +19,7 @@ from registry.conditions import Conditions
 from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
 from registry.formats import source
 from registry.inputs.text import count, require_line
-from registry.models import Book, BookPage, Pool, bulk
+from registry.models import Book, BookPage, Pool
 from registry.services.audit import ARENA, Actor
 
 MAX_OPENINGS = 5_000_000
@@ -137,7 +137,7 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
 
 
 def _ready(column: str, value: object, game: str = "") -> Book | None:
-    found = bulk(Book).rows_with(column, value)
+    found = Book.objects.filter(**{column: value})
     return next((one for one in found if one.size is not None and game in ("", one.game)), None)
 
 
@@ -192,9 +192,9 @@ def openings_at(book: Book, positions: Iterable[int]) -> list[str]:
     wanted: dict[int, dict[int, str]] = {}
     for number, index in places:
         wanted.setdefault(number, {})[index] = ""
-    for number, indexes in wanted.items():
-        openings = BookPage.objects.page_of(book.pk, number).openings
-        wanted[number] = {index: openings[index] for index in indexes}
+    pages = BookPage.objects.filter(book=book.pk, number__in=wanted)
+    for number, openings in pages.values_list("number", "openings").iterator(100):
+        wanted[number] = {index: openings[index] for index in wanted[number]}
     return [wanted[number][index] for number, index in places]
 
 

@@ -82,10 +82,9 @@ def hashed(files: Mapping[str, Path]) -> Pinned:
 
 def changes(engine: Launch, pinned: Pinned) -> list[str]:
     """What differs from the pin, as in `/opt/engine has changed`."""
-    if not pinned or named_files.lacks_program(engine):
-        # A host that has lost the program cannot play at all, and says that for itself.
-        return []
-    found, now = [], named_files.find(engine)
+    # A name that is a full path cannot have come to mean another file.
+    is_fixed = all(name == file["path"] for name, file in pinned.items())
+    found, now = [], {} if is_fixed else named_files.find(engine)
     for name, file in pinned.items():
         if named_files.is_untracked(engine, Path(file["path"])):
             continue
@@ -96,7 +95,8 @@ def changes(engine: Launch, pinned: Pinned) -> list[str]:
             found.append(f"{file['path']} is missing")
         elif digest.sha256 != known.sha256:
             found.append(f"{path} has changed")
-    return found
+    # A host that has lost the program cannot play at all, and says that for itself.
+    return [] if found and named_files.lacks_program(engine) else found
 
 
 def require_pinned(engine_id: str, engine: Launch, pinned: Pinned) -> None:

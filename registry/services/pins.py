@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from django.db import transaction
 
-from registry.models import Artifact, Engine, Pin, bulk
+from registry.models import Artifact, Engine, Pin
 from registry.services import copies, file_checks, named_files
 
 
@@ -24,8 +24,8 @@ def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
 
 
 def here(engines: Iterable[Engine]) -> dict[str, Pin]:
-    found = bulk(Pin).rows_with("engine_id", *(engine.pk for engine in engines))
-    return {pin.engine_id: pin for pin in found if pin.host == socket.gethostname()}
+    found = Pin.objects.filter(engine__in=[one.pk for one in engines], host=socket.gethostname())
+    return {pin.engine_id: pin for pin in found}
 
 
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
@@ -37,7 +37,7 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
     pins = here(fixed)
     unused = [engine for engine in fixed if engine.pk not in pins or not pins[engine.pk].used]
     paths = defaultdict(list)
-    for artifact in bulk(Artifact).rows_with("engine_id", *(engine.pk for engine in unused)):
+    for artifact in Artifact.objects.filter(engine__in=unused) if unused else ():
         paths[artifact.engine_id].append(artifact.path)
     for engine in unused:
         pin = pins.get(engine.pk)

@@ -9,7 +9,7 @@ from django.db import transaction
 from registry import conditions as rules
 from registry import games
 from registry.errors import ConflictError, InvalidError, Remedy
-from registry.formats import pgn, pgn_records
+from registry.formats import pgn, pgn_records, scoresheet
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.programs import agents, commandline, controllers
 from registry.services import audit, books, notifications
@@ -215,8 +215,8 @@ def _require_records_fit(pool: Pool, game: str) -> None:
     """The first record that shows what was played decides. A controller may play anything."""
     spec = games.spec(game)
     decided = pool.matches.decided()
-    for text in decided.values_list("record__pgn", flat=True).iterator(100):
-        record = pgn_records.only_game(text or "")
+    for stored in decided.values_list("record__given_pgn", "record__sheet").iterator(100):
+        record = pgn_records.only_game(scoresheet.pgn_of(*stored))
         if record and (record.variant != pgn.CHESS or len(record.main_line) > pgn.DUMMY_PLIES):
             if not spec.has_controller and record.variant not in spec.variants:
                 cause = f"Pool {pool} has {record.variant} games, so it cannot play {game}."

@@ -2,7 +2,8 @@
 
 import math
 import time
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from runner.job import Job
 
@@ -25,10 +26,12 @@ class StartError(Exception):
         self.side = side
 
 
-class _Idle(NamedTuple):
+@dataclass
+class _Idle:
     identity: tuple[object, ...]
     since: float
-    size: float
+    size: float = 0
+    """Its memory in bytes, once that has mattered."""
 
 
 class EnginePool:
@@ -65,17 +68,22 @@ class EnginePool:
         leaving = []
         for side, engine in self.playing.items():
             if side in keep and _may_stay(engine, job):
-                size = engine.channel.process.own_memory() or math.inf
-                self._idle[engine] = _Idle(_identity(job, side), time.monotonic(), size)
+                self._idle[engine] = _Idle(_identity(job, side), time.monotonic())
             else:
                 leaving.append(engine)
         self.playing = {}
+        self._close([*leaving, *self._surplus()])
+
+    def _surplus(self) -> Iterator[Protocol]:
+        """Yield the idle engines that there is no room for, which are those idle for longest."""
+        if len(self._idle) <= ALWAYS_IDLE:
+            return
         total = 0.0
         for number, (engine, idle) in enumerate(reversed(self._idle.items())):
+            idle.size = idle.size or engine.channel.process.own_memory() or math.inf
             total += idle.size
             if number >= MAX_IDLE or (number >= ALWAYS_IDLE and total > IDLE_BYTES):
-                leaving.append(engine)
-        self._close(leaving)
+                yield engine
 
     def close_idle(self, longer_than: float = 0) -> None:
         now = time.monotonic()

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from registry import games
+from registry.formats.scoresheet import ChessMoves, Scoresheet
 from registry.games.outcomes import BLACK, DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
 from runner.job import GameText, Job, Outcome, Played
 
@@ -34,7 +35,7 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
         return controller.play(job, poller)
     kind = rules.of(job.game)
     assert kind
-    metrics: list[dict[str, object]] = []
+    replies: list[Reply] = []
     times = {side: MoveTimes(job.seat(side).limit.movetime) for side in SIDES}
     record = GameText()
     keep: tuple[str, ...] = ()
@@ -43,8 +44,8 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
         poller.position = game.for_spectators
         try:
             engines.start(job, sides)
-            with _deferring(on_a_clock=bool(job.white.limit.tc or job.black.limit.tc)):
-                outcome = _alternate(game, engines, metrics, times)
+            with _deferring(on_a_clock=job.has_clock):
+                outcome = _alternate(game, engines, replies, times)
         except StartError as error:
             reason = f"{job.seat(error.side).name} could not start: it {error}."
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
@@ -66,7 +67,32 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
     finally:
         poller.position = str
         engines.release(job, keep=keep)
-    return Played(outcome, record, poller.log.text(), kind.METRICS, tuple(metrics), diagnostics)
+    # Writing out the log also fills in the replies that were put off.
+    log = poller.log.text()
+    return Played(outcome, record, log, _sheet(job, kind, replies, record.chess), diagnostics)
+
+
+def _sheet(
+    job: Job, kind: type[Rules], replies: list[Reply], chess: ChessMoves | None
+) -> Scoresheet:
+    sides = {
+        side: {
+            "game": str(job.match or job.tags.get("Round", "")),
+            "engine_name": job.seat(side).name,
+            "engine_command": job.seat(side).command,
+            "requested_movetime_ms": str(job.seat(side).limit.movetime or ""),
+        }
+        for side in SIDES
+    }
+    rows = [reply.metrics for reply in replies]
+    told = set().union(*rows)
+    columns = {
+        name: "\t".join([str(row.get(name, "")) for row in rows])
+        for name in kind.METRICS
+        if name in told
+    }
+    columns["microseconds"] = "\t".join([str(round(reply.seconds * 1e6)) for reply in replies])
+    return Scoresheet(list(kind.METRICS), sides, columns, chess)
 
 
 @contextmanager
@@ -91,25 +117,16 @@ def _deferring(*, on_a_clock: bool) -> Iterator[None]:
 
 
 def _alternate(
-    game: Rules, engines: EnginePool, metrics: list[dict[str, object]], times: dict[str, MoveTimes]
+    game: Rules, engines: EnginePool, replies: list[Reply], times: dict[str, MoveTimes]
 ) -> Outcome:
     """Raises StartError for an engine that cannot take the game, or exits before its first move."""
     job, conditions = game.job, game.job.conditions
     _time_waits(engines, job)
-    has_moved, clocks, constant = set(), {}, {}
-    for side in SIDES:
-        seat = job.seat(side)
-        if seat.limit.tc:
-            clocks[side] = Clock(seat.limit.tc, conditions.time_margin)
-        constant[side] = {
-            "game": job.match or job.tags.get("Round", ""),
-            "color": side,
-            "engine_name": seat.name,
-            "engine_command": seat.command,
-            "requested_movetime_ms": seat.limit.movetime,
-        }
+    has_moved = set()
+    controls = {side: job.seat(side).limit.tc for side in SIDES}
+    clocks = {side: Clock(tc, conditions.time_margin) for side, tc in controls.items() if tc}
     while not (outcome := _settle(game, engines, times) or game.outcome()):
-        if len(metrics) == conditions.max_actions:
+        if len(replies) == conditions.max_actions:
             reason = f"Draw after the limit of {conditions.max_actions} actions."
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
         side, reply, status = game.mover(), Reply(metrics=game.metrics()), "bestmove"
@@ -142,8 +159,8 @@ def _alternate(
                 game, side, error, engine.excuse(error, reply)
             )
         finally:
-            timing = {"action": len(metrics) + 1, "wall_time_seconds": round(reply.seconds, 6)}
-            metrics.append({**constant[side], **timing, **reply.metrics, "status": status})
+            reply.metrics["color"], reply.metrics["status"] = side, status
+            replies.append(reply)
     return outcome
 
 
@@ -186,9 +203,12 @@ def _resignation(side: str) -> Outcome:
 
 def _time_waits(engines: EnginePool, job: Job) -> None:
     for side, engine in engines.playing.items():
-        seat, engine.cpu_wait = job.seat(side), None
+        seat = job.seat(side)
+        # An engine is kept only for games with the same limit.
         if seat.limit.is_timed and cpu_wait.IS_TOLD:
-            engine.cpu_wait = cpu_wait.CpuWait(engine.channel.process, seat.threads)
+            wait = engine.cpu_wait or cpu_wait.CpuWait(engine.channel.process, seat.threads)
+            wait.begin_game(seat.limit.movetime)
+            engine.cpu_wait = wait
 
 
 def _starved(side: str, error: EngineError, engine: Protocol) -> Outcome | None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Now
 
-from matches.models import Match, Run, bulk
+from matches.models import Match, Run
 from registry.errors import Notice
 from registry.games.outcomes import VOID, Termination
 from registry.inputs.text import some, storable
@@ -79,7 +79,7 @@ def _offered_again(engine: Engine) -> Engine:
 
 def avoided_by(worker: Worker) -> tuple[str, ...]:
     """Return the IDs of the engines that the worker has declined and another may play."""
-    if not bulk(Decline).rows_with("worker_id", worker.pk):
+    if not Decline.objects.filter(worker=worker).exists():
         return ()
     rows = list(current().select_related("engine__pool"))
     declined = {(row.worker_id, row.engine_id) for row in rows}

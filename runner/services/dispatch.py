@@ -3,26 +3,21 @@
 The annotations of the functions in `CALLS` say what an HTTP worker may send, and what it gets.
 """
 
-import logging
-import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
 
-from django.conf import settings
-
-from matches.models import GameRecord, Match, Run
-from matches.models.match import MatchQuerySet
+from matches.models import Match, Run
+from matches.models.match import MatchQuerySet, load_groups
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
-from matches.services.runs import playing
+from matches.services.runs import playing, progress
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
 from registry.models import Engine
-from runner.games import rules
-from runner.games.rules.base import Rules
+from runner import wire
 from runner.messages import (
+    MAX_CHUNK,
     Death,
     Declined,
     Ending,
@@ -35,15 +30,17 @@ from runner.messages import (
 )
 from runner.models import Worker
 from runner.services import declines, health, jobs, probing, workers
+from runner.services.log_files import RunFolder
 from runner.services.workers import WorkerConfig
 
-log = logging.getLogger(__name__)
+ChunkSize = Annotated[int, wire.among(range(1, MAX_CHUNK + 1))]
 
 
 def heartbeat(config: WorkerConfig, death: Death | None) -> str:
     if death:
         held = _held_by(config).filter(lease__startswith=f"{death.pid}-")
-        for match_id, token in list(held.values_list("pk", "lease")):
+        for match_id, token in list(held.in_play().values_list("pk", "lease")):
+            leases.spare_others(held, match_id, token)
             _fail(config, match_id, token, death.cause)
     return workers.heartbeat(config)
 
@@ -55,44 +52,58 @@ def poll(config: WorkerConfig) -> Work:
 
 
 def claim(
-    config: WorkerConfig, token: str, turn: Turn | None, *, again: bool
+    config: WorkerConfig, token: str, turn: Turn | None, games: ChunkSize, *, again: bool
 ) -> tuple[Lease | None, Turn]:
-    """Lease a match. A claim that is made `again` gets the one that its token has, if any."""
+    """Lease up to so many matches. A claim that is made `again` gets those that its token has."""
     if not 32 <= len(token) <= 64:
         raise InvalidError("A lease's token has 32 to 64 characters.")
     turn = turn or Turn()
-    held = _held_by(config).filter(lease=token) if again else None
-    if held and (match := held.first()):
+    held = _held_by(config).filter(lease=token)
+    if again and (matches := _loaded(held)):
         leases.prolong(held, claiming.LEASE)
     else:
-        claimant = workers.claimant(config, token)
-        match = playing.claim(claimant, turn=turn) if claimant else None
-    return _lease(config, match) if match else None, turn
+        claimant = workers.claimant(config, token, games)
+        matches = playing.claim(claimant, turn=turn) if claimant else []
+    return _lease(config, matches) if matches else None, turn
 
 
-def renew(config: WorkerConfig, match: int, token: str, position: str | None) -> None:
-    if config.user:
-        _require_own(config, match, token)
-    if position is not None:
-        leases.renew(match, token, position)
-    elif not leases.is_held(match, token):
-        raise LostLeaseError(f"Worker {config.name} no longer holds match {match}.")
+def renew(config: WorkerConfig, token: str, matches: list[int], position: str | None) -> list[int]:
+    """Return those of the matches that the lease still holds. The first is in `position`.
+
+    With None for a position, the lease is not renewed, and nothing is written.
+    """
+    held = leases.holding(token, config.name, matches[:MAX_CHUNK])
+    if held and position is not None:
+        leases.renew_all(token, held, {matches[0]: position})
+    return held
 
 
-def settle(config: WorkerConfig, lease: Lease, ending: Ending) -> str:
-    """End a lease. Return a warning for the worker's operator, if there is one."""
-    if isinstance(ending, Failed):
-        _fail(config, lease.match, lease.token, ending.cause)
+def settle(
+    config: WorkerConfig, run: int, token: str, endings: list[tuple[int, Ending]], *, goes_on: bool
+) -> str:
+    """End these games of a lease. Return a warning for the worker's operator, if there is one.
+
+    A game that the lease no longer holds is passed over, so the call can be repeated. While
+    the lease `goes_on`, what the results make due is left for its last call, a moment later.
+    """
+    if len(endings) > MAX_CHUNK:
+        raise InvalidError(f"A lease has at most {MAX_CHUNK} games.")
+    needed = ("logs_dir", "created_at", "pool__game")
+    if not (found := Run.objects.filter(pk=run).select_related("pool").only(*needed).first()):
         return ""
-    if config.user:
-        lease = _lease(config, _require_own(config, lease.match, lease.token))
-    if isinstance(ending, Declined):
-        return _decline(config, lease, ending)
-    if ending:
-        _report(config, lease, ending)
-    else:
-        leases.release(lease.match, lease.token)
-    return ""
+    if reports := {id: one for id, one in endings if isinstance(one, Report)}:
+        _store(config, found, token, reports)
+    if unplayed := [id for id, ending in endings if ending is None]:
+        leases.release_all(token, leases.holding(token, config.name, unplayed))
+    if not goes_on:
+        progress.advance(found.pool_id, run)
+    warnings = []
+    for match_id, ending in endings:
+        if isinstance(ending, Failed):
+            _fail(config, match_id, token, ending.cause)
+        elif isinstance(ending, Declined):
+            warnings.append(_decline(config, match_id, token, ending))
+    return " ".join(warnings)
 
 
 def tell(config: WorkerConfig, finding: Finding) -> Finding:
@@ -102,7 +113,8 @@ def tell(config: WorkerConfig, finding: Finding) -> Finding:
         return finding
     held = _held_by(config)
     if not held.involving(finding.engine).exists():
-        benches = (jobs.of_match(match, config.pin_host)["bench"] for match in held)
+        leased = (_lease(config, [match]) for match in held.in_play())
+        benches = (job["bench"] for lease in leased for job in lease.jobs)
         tried = {seat["engine"] for seat in benches if seat}
         tried.update(seat.engine for one in poll(config).questions for seat in one.seats)
         if finding.engine not in tried:
@@ -125,28 +137,25 @@ def _held_by(config: WorkerConfig) -> MatchQuerySet:
     return Match.objects.leased().filter(worker=config.name, status=Match.Status.RUNNING)
 
 
-def _require_own(config: WorkerConfig, match_id: int, token: str) -> Match:
-    """Raise LostLeaseError unless this worker holds the match, or has given it its result."""
-    match = Match.objects.with_pool(match_id)
-    if match.worker != config.name:
-        raise results.lost_lease(match)
-    leases.require_own(match, token)
-    return match
+def _loaded(held: MatchQuerySet) -> list[Match]:
+    """Return the matches of one lease, in order and with their groups."""
+    if matches := sorted(held, key=lambda match: match.pk):
+        load_groups(matches, matches[0].pool)
+    return matches
 
 
-def _report(config: WorkerConfig, lease: Lease, report: Report) -> None:
-    summary = result = report.result
-    if result in SIDES:
-        summary = f"{result} ({lease.job[result]['engine']}) wins"
-    run = Run.objects.of_match(lease.match)
-    log_path, metrics_path = map(str, _log_paths(lease, run))
-    paths: dict[str, Any] = {"output_log": log_path, "metrics_csv": metrics_path}
-    whole = results.Report(**vars(report) | paths, summary=summary, refereed=True)
-    # The ledger checks the lease, so files are written only for the game that it has taken.
-    receipt = playing.report(lease.match, whole, lease=lease.token)
-    if not receipt.repeated or not os.path.exists(log_path):  # noqa: PTH110 (it never raises)
-        _write_files(lease.match, run, whole)
-    if whole.is_faulty:
+def _store(config: WorkerConfig, run: Run, token: str, sent: Mapping[int, Report]) -> None:
+    folder = RunFolder.of(run)
+    reports = {
+        id: results.Report(**vars(report) | (folder.paths(id) if folder else {}))
+        for id, report in sent.items()
+    }
+    # The ledger checks the lease, so files are written only for the games that it has taken.
+    stored = results.accept_all(run, reports, token, config.name)
+    if folder:
+        for match in stored:
+            folder.write(match.pk, reports[match.pk])
+    if any(report.is_faulty for report in reports.values()):
         health.check(config.name)
 
 
@@ -160,53 +169,34 @@ def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
     health.check(config.name)
 
 
-def _decline(config: WorkerConfig, lease: Lease, why: Declined) -> str:
+def _decline(config: WorkerConfig, match_id: int, token: str, why: Declined) -> str:
     """Leave the match to another worker, or void it if all have declined it.
 
     Returns what the worker's operator is to be told.
     """
-    match, side = _require_own(config, lease.match, lease.token), why.side
-    if match.status != Match.Status.RUNNING or not match.started_at:
-        raise results.lost_lease(match)
+    if not (held := _loaded(_held_by(config).filter(pk=match_id, lease=token))):
+        return ""
+    [match], side, lease = held, why.side, _lease(config, held)
     worker = Worker.objects.get(name=config.name)
-    what = " against ".join(sorted(lease.job[one]["name"] for one in SIDES if side in ("", one)))
+    names = (lease.jobs[0][one]["name"] for one in SIDES if side in ("", one))
     declined = players = list(Engine.objects.filter(pk__in=(match.white_id, match.black_id)))
     if side:
         declined = [engine for engine in players if engine.pk == match.engine_id(side)]
-    reason = declines.reason(worker, what, why.cause)
+    reason = declines.reason(worker, " against ".join(sorted(names)), why.cause)
     declines.record(worker, declined, reason, "\n".join(why.build_log))
+    assert match.started_at
     if not (of_all := declines.conclude(worker, players, match.started_at)):
-        declines.tell_run(Run.objects.of_match(match.pk).pk, worker, declined, reason)
-        leases.release(lease.match, lease.token)
+        declines.tell_run(lease.run, worker, declined, reason)
+        leases.release_all(token, [match_id])
         return f"{reason} It is handed back."
     sides = {match.engine_id(one): one for one in SIDES}
-    _report(config, lease, Report.of(declines.void_game(of_all, sides, side)))
-    return "" if config.run else f"{reason} No other worker can, so match {lease.match} is void."
+    void = Report.of(declines.void_game(of_all, sides, side))
+    settle(config, lease.run, token, [(match_id, void)], goes_on=False)
+    return "" if config.run else f"{reason} No other worker can, so match {match_id} is void."
 
 
-def _lease(config: WorkerConfig, match: Match) -> Lease:
-    job = jobs.of_match(match, config.pin_host)
-    return Lease(match.pk, match.lease, claiming.LEASE.total_seconds(), job)
-
-
-def _log_paths(lease: Lease, run: Run) -> tuple[Path, Path]:
-    """Return the paths of the game's log and of its metrics."""
-    logs = Path(run.logs_dir or Path(settings.ARENA_HOME, "logs"))
-    folder = logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}" / f"match-{lease.match:06}"
-    names = rules.of(lease.job["game"]) or Rules
-    return folder / names.LOG_FILE, folder / names.METRICS_FILE
-
-
-def _write_files(match_id: int, run: Run, report: results.Report) -> None:
-    """Write the two files that the report names, or else take their names out of the record."""
-    folder = Path(report.output_log).parent
-    try:
-        if not run.logs_dir:
-            for private in (folder.parent.parent, folder.parent):
-                private.mkdir(mode=0o700, exist_ok=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        Path(report.output_log).write_bytes(report.log.encode())
-        Path(report.metrics_csv).write_bytes(report.metrics.encode())
-    except OSError as error:
-        log.warning("The log of match %s is kept in the database only: %s", match_id, error)
-        GameRecord.objects.filter(match=match_id).update(output_log="", metrics_csv="")
+def _lease(config: WorkerConfig, matches: Sequence[Match]) -> Lease:
+    first = matches[0]
+    assert first.run_id
+    seconds = claiming.LEASE.total_seconds()
+    return Lease(first.lease, first.run_id, seconds, *jobs.shared_by(matches, config.pin_host))

@@ -14,7 +14,7 @@ from runner.worker import pruning
 
 EVERY_SECONDS = 1
 # Looking at every run is followed by a rest of so many times what it cost.
-REST = 50
+REST = 100
 LONGEST_REST = 30
 log = logging.getLogger(__name__)
 

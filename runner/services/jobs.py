@@ -1,7 +1,8 @@
 """From the registry's rows to seats and jobs."""
 
 import socket
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from matches.models import Match, bulk
+from matches.models import Match
 from matches.models.match import pgn_site
 from registry import games
 from registry.conditions import Conditions
@@ -22,7 +23,7 @@ from registry.services import copies, sources, store
 from registry.services.builds import defect
 from runner.games.process.poller import Stop
 from runner.job import File, Job, Limit, Recipe, Seat, Tuned
-from runner.messages import BenchFinding
+from runner.messages import BenchFinding, Game
 from runner.worker import builds, files
 
 
@@ -60,21 +61,36 @@ def seat(
     )
 
 
-def of_match(match: Match, host: str) -> dict[str, Any]:
-    """As JSON, for a worker on this host."""
+def shared_by(matches: Sequence[Match], host: str) -> tuple[list[Game], list[Mapping[str, Any]]]:
+    """Return the games of one lease, and their jobs as JSON, for a worker on this host.
+
+    Games that differ only in their openings and seeds have the same job.
+    """
+    seats = _seats({id for match in matches for id in (match.white_id, match.black_id)}, host)
+    games, jobs, places = [], list[Mapping[str, Any]](), dict[str, int]()
+    for match in matches:
+        white, black = (match.side(side) for side in SIDES)
+        seeds = (match.controller_seed or 0, white.pop("seed"), black.pop("seed"))
+        players = repr((match.white_id, match.black_id, match.altered and (white, black)))
+        if players not in places:
+            places[players] = len(jobs)
+            jobs.append(_job_of(match, seats))
+        site = pgn_site(match.batch_id, match.run_id)
+        tags = {"Site": site, "Round": str(match.ordinal), "Matchid": str(match.pk)}
+        games.append(Game(match.pk, places[players], match.opening, tags, *seeds))
+    return games, jobs
+
+
+def _job_of(match: Match, seats: Mapping[str, Seat]) -> Mapping[str, Any]:
     stored, game = match.conditions or {}, match.pool.game
     conditions = Conditions.from_stored(stored)
-    tags = {
-        "Site": pgn_site(match.batch_id, match.run_id),
-        "Round": match.ordinal,
-        "Matchid": match.pk,
-    }
+    own = [seats[match.engine_id(side)] for side in SIDES]
+    if match.altered:
+        own = [_altered(one, match.side(side)) for one, side in zip(own, SIDES, strict=True)]
     job = replace(
-        new(game, _seats_in(match, host), conditions, match.opening, **tags),
+        new(game, own, conditions),
         pool=match.pool.name,
-        match=match.pk,
         controller=match.pool.controller,
-        seed=match.controller_seed or 0,
         # A changed file voids a game that something is decided by.
         checks_files=match.altered or match.kind != Match.Kind.UNRATED,
     )
@@ -93,18 +109,14 @@ def _bench(command: str) -> Seat:
     return Seat(command, command)
 
 
-def _seats_in(match: Match, host: str) -> list[Seat]:
-    ids = (match.white_id, match.black_id)
-    engines = {engine.pk: engine for engine in bulk(Engine).rows_with("id", *ids)}
-    pins = bulk(Pin).rows_with("engine_id", *ids)
-    artifacts = bulk(Artifact).rows_with("engine_id", *ids)
-    seats = []
-    for side, id in zip(SIDES, ids, strict=True):
-        setup, own = match.side(side), [one for one in artifacts if one.engine_id == id]
-        own_pins = [pin for pin in pins if pin.engine_id == id]
-        usual = seat(engines[id], setup["seed"], own_pins, host, own)
-        seats.append(_altered(usual, setup) if match.altered else usual)
-    return seats
+def _seats(ids: Collection[str], host: str) -> dict[str, Seat]:
+    pins, artifacts = defaultdict(list), defaultdict(list)
+    for pin in Pin.objects.filter(engine__in=ids):
+        pins[pin.engine_id].append(pin)
+    for artifact in Artifact.objects.filter(engine__in=ids):
+        artifacts[artifact.engine_id].append(artifact)
+    engines = Engine.objects.in_bulk(ids)
+    return {id: seat(engines[id], 0, pins[id], host, artifacts[id]) for id in ids}
 
 
 def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, QuerySet, Sum
 from django.db.models.functions import Now
 
 from matches.models import Batch, Match, Result, Run
@@ -122,9 +122,9 @@ def sign_on(config: WorkerConfig) -> None:
 
 def config_of(name: str, user: str) -> WorkerConfig:
     """Of a worker that has signed on over HTTP with this user's token."""
-    for row in Worker.objects.rows_with("name", name):
-        if (row.kind, row.user) == (Worker.Kind.HTTP, user):
-            return WorkerConfig(name, row.slots, pools=tuple(row.pools), host=row.host, user=user)
+    own = Worker.objects.filter(name=name, kind=Worker.Kind.HTTP, user=user)
+    for slots, pools, host in own.values_list("slots", "pools", "host"):
+        return WorkerConfig(name, slots, pools=tuple(pools), host=host, user=user)
     raise NotFoundError(f"No worker {name} has signed on with a token of {user}.")
 
 
@@ -133,10 +133,10 @@ def heartbeat(config: WorkerConfig) -> str:
     """Returns why it gets no games, if it is drained or paused."""
     if config.run:
         lifecycle.renew(config.run, config.name)
-    for row in Worker.objects.rows_with("name", config.name):
-        was_lost, row.stopped, row.last_seen = row.stopped, False, Worker.objects.now()
-        Worker.objects.update_rows([row], "stopped", "last_seen")
-        if was_lost:
+    own = Worker.objects.filter(name=config.name)
+    for row in own:
+        own.update(stopped=False, last_seen=Now())
+        if row.stopped:
             transaction.on_commit(fit_waves)
         inherit_drain(row)
         if row.draining:
@@ -230,13 +230,23 @@ def _paused_like(worker: Worker) -> QuerySet[Worker]:
     return _like(worker).exclude(paused="")
 
 
-def claimant(config: WorkerConfig, token: str = "") -> Claimant | None:
+def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant | None:
     """What this process may claim now; nothing while its worker drains."""
-    [worker] = Worker.objects.rows_with("name", config.name)
+    worker = Worker.objects.get(name=config.name)
     if worker.draining:
         return None
-    avoid = declines.avoided_by(worker)
-    return Claimant(config.name, run=config.run, pools=config.pools, avoid=avoid, token=token)
+    slots = config.jobs
+    if games > 1 and not config.run:
+        slots = max(slots, Worker.objects.standing().aggregate(all=Sum("slots"))["all"] or 0)
+    return Claimant(
+        config.name,
+        run=config.run,
+        pools=config.pools,
+        avoid=declines.avoided_by(worker),
+        token=token,
+        games=games,
+        slots=slots,
+    )
 
 
 def activities(workers: Iterable[Worker]) -> list[Activity]:
@@ -249,7 +259,7 @@ def activities(workers: Iterable[Worker]) -> list[Activity]:
         [one.worker for one in by_name.values() if one.state != "gone"]
     ):
         by_name[found.worker.name].obstacles.append(found)
-    for match in Match.objects.leased().filter(status=Match.Status.RUNNING, worker__in=by_name):
+    for match in Match.objects.filter(worker__in=by_name).in_play():
         by_name[match.worker].games.append(match)
     faulty = Match.objects.faulty().filter(worker__in=by_name).values_list("worker", "result")
     for name, result, n in faulty.annotate(Count("pk")):

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import uuid4
@@ -57,24 +57,41 @@ class JobSource(ABC):
     def poll(self, *, insist: bool = False) -> Work:
         return cast("Work", self._insist("poll") if insist else self._ask("poll"))
 
-    def claim(self) -> Lease | None:
-        """Return the next match, or None if there is none for this worker now."""
-        # The worker chooses the token, so a claim whose reply was lost finds its match again.
-        # The token begins with the process's ID, so a dead process's match can be found too.
-        asked = {"token": f"{os.getpid()}-{uuid4().hex}", "turn": self._turn}
+    def claim(self, games: int = 1) -> Lease | None:
+        """Return the next matches, or None if there is none for this worker now.
+
+        There are up to `games` if they are of the same run as the last lease, and otherwise one.
+        """
+        # The worker chooses the token, so a claim whose reply was lost finds its matches again.
+        # The token begins with the process's ID, so a dead process's matches can be found too.
+        asked = {"token": f"{os.getpid()}-{uuid4().hex}", "turn": self._turn, "games": games}
         try:
             lease, self._turn = self._ask("claim", **asked, again=False)
         except SourceDownError:
             lease, self._turn = self._insist("claim", **asked, again=True)
         return cast("Lease | None", lease)
 
-    def renew(self, lease: Lease, position: str | None = "") -> None:
-        """Raise LostLeaseError if the game must stop. With None for a position, write nothing."""
-        self._ask("renew", match=lease.match, token=lease.token, position=position)
+    def renew(self, lease: Lease, matches: list[int], position: str | None = "") -> list[int]:
+        """Return those of the matches that the lease still holds. The first is in `position`.
 
-    def settle(self, lease: Lease, ending: Ending) -> None:
-        """End a lease. Raise LostLeaseError if it had been lost, unless the ending is `Failed`."""
-        if warning := self._insist("settle", lease=lease, ending=ending):
+        With None for a position, the lease is not renewed, and nothing is written.
+        """
+        return list(self._ask("renew", token=lease.token, matches=matches, position=position))
+
+    def settle(
+        self,
+        lease: Lease,
+        endings: Mapping[int, Ending],
+        *,
+        goes_on: bool = False,
+        insist: bool = True,
+    ) -> None:
+        """End these games, by their match IDs. Those that the lease has lost are passed over.
+
+        If the lease `goes_on` with further games, the results are only stored for now.
+        """
+        call, own = self._insist if insist else self._ask, {"run": lease.run, "token": lease.token}
+        if warning := call("settle", **own, endings=[*endings.items()], goes_on=goes_on):
             log.warning("%s", warning)
 
     def tell(self, finding: F) -> F:

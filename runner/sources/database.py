@@ -15,7 +15,7 @@ from . import JobSource, SourceDownError, TurnedAwayError
 
 
 class DatabaseSource(JobSource):
-    look_seconds, poll_seconds, retry_seconds = 0, (0.002, 0.05), PAUSE
+    look_seconds, poll_seconds, retry_seconds = 0.4, (0.002, 0.05), PAUSE
 
     def __init__(self, config: workers.WorkerConfig, stopping: Callable[[], bool]) -> None:
         self.config, self.stopping, self.worker = config, stopping, config.name

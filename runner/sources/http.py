@@ -1,7 +1,6 @@
 """Jobs from the site's API, for a worker without a database."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ def version() -> str:
 
 
 class HttpSource(JobSource):
-    look_seconds, poll_seconds, retry_seconds = 3, (0.1, 0.5), 2
+    look_seconds, poll_seconds, retry_seconds = 2, (0.1, 0.5), 2
     _lone_failures = 0
 
     def __init__(self, config: WorkerConfig, stopping: Callable[[], bool]) -> None:
@@ -45,10 +44,9 @@ class HttpSource(JobSource):
             self.sign_on()
             return ""
 
-    def settle(self, lease: Lease, ending: Ending) -> None:
-        """Leave out the job, because the site trusts only its own."""
+    def settle(self, lease: Lease, endings: Mapping[int, Ending], **how: bool) -> None:
         self._lone_failures = 0
-        super().settle(replace(lease, job={}), ending)
+        super().settle(lease, endings, **how)
 
     def fetch(self, file: File) -> Path:
         try:
@@ -64,19 +62,19 @@ class HttpSource(JobSource):
         try:
             reply = self._post(call, arguments)
         except SourceDownError as error:
-            if isinstance(arguments.get("ending"), Report) and self._can_renew(arguments["lease"]):
+            reports = [id for id, one in arguments.get("endings", ()) if isinstance(one, Report)]
+            if reports and self._can_renew(arguments["token"], reports):
                 self._lone_failures += 1
                 if self._lone_failures == MAX_LONE_FAILURES:
                     raise UnavailableError(f"Its report did not get through. {error}") from None
             raise
         return wire.decode(wire.hints(dispatch.CALLS[call])["return"], reply)
 
-    def _can_renew(self, lease: Lease) -> bool:
+    def _can_renew(self, token: str, matches: list[int]) -> bool:
         try:
-            self.renew(lease)
-        except (SourceDownError, LostLeaseError):
+            return bool(self._ask("renew", token=token, matches=matches, position=""))
+        except SourceDownError:
             return False
-        return True
 
     def _post(self, call: str, arguments: Mapping[str, object]) -> Any:
         body = {"worker": self.worker, "version": version(), "arguments": wire.encode(arguments)}

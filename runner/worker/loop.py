@@ -12,10 +12,11 @@ from runner.games import engine_pool, protocols, referee
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.job import File, Job, Outcome, Played, Seat, UnknownJobError
-from runner.messages import Declined, Ending, Failed, GameFinding, Lease, NodeLimitFinding, Report
+from runner.messages import Declined, Failed, Game, GameFinding, Lease, NodeLimitFinding, Report
 from runner.sources import JobSource, SourceDownError
 
-from . import builds, files, probe, pruning, speed
+from . import builds, chunk, files, probe, pruning, speed
+from .chunk import Chunk
 from .machine import Machine
 from .watcher import Watcher
 
@@ -47,6 +48,7 @@ class WorkerLoop:
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
         self._last_job: Job | None = None
         self._has_waited = False
+        self._chunk_size = 1
 
     def play_for(self, seconds: float) -> None:
         """Claim games for this long, or until there are none or the source is down."""
@@ -93,7 +95,7 @@ class WorkerLoop:
                 if idle > SAME_NEED_SECONDS:
                     self._keep_waiting()
                 self._pause(idle, *SLOT_POLL_SECONDS)
-            elif lease := self.source.claim():
+            elif lease := self.source.claim(self._chunk_size):
                 self._play(lease)
                 busy = time.monotonic()
             elif idle < LINGER_SECONDS:
@@ -117,33 +119,55 @@ class WorkerLoop:
         self.poller.pause(min(shortest + idle / 10, longest))
 
     def _play(self, lease: Lease) -> None:
-        with self.watcher.watching(lease):
-            try:
-                ending = self._attempt(lease)
-            except SourceDownError as error:
-                self._settle(lease, None)
-                raise SourceDownError(f"{error} Match {lease.match} is handed back.") from None
-            try:
-                self._settle(lease, ending)
-            except ArenaError as error:
-                self._settle(lease, Failed(str(error)))
+        games, jobs = Chunk(lease, self.source), dict[int, Job]()
+        self._chunk_size, played, seconds = 1, 0, 0.0
+        with self.watcher.watching(games):
+            while game := games.next_game():
+                began = time.monotonic()
+                try:
+                    ending = self._attempt(lease, game, jobs)
+                except SourceDownError as error:
+                    games.end(None)
+                    games.give_back()
+                    games.send()
+                    raise SourceDownError(f"{error} Match {game.match} is handed back.") from None
+                taken = time.monotonic() - began
+                # A game that has the lease to itself began with the lease.
+                own_time = taken if len(lease.games) > 1 else None
+                games.end(Report.of(ending, own_time) if isinstance(ending, Played) else ending)
+                if not isinstance(ending, Played) or ending.outcome.result == VOID:
+                    # What has gone wrong may change what is to be played, so the source decides.
+                    games.give_back()
+                    played = 0
+                    break
+                # A forfeit says nothing about how long the next games take.
+                if not ending.outcome.fault:
+                    played, seconds = played + 1, seconds + taken
+                if self.stopping():
+                    games.give_back()
+                # A clock has no grace for the delay that a report from the watcher would cause.
+                if games.seconds_to_report() < taken or jobs[game.job].has_clock:
+                    games.send()
+            games.send()
+        self._chunk_size = chunk.next_size(played, seconds)
 
-    def _settle(self, lease: Lease, ending: Ending) -> None:
-        with suppress(LostLeaseError):
-            self.source.settle(lease, ending)
-
-    def _attempt(self, lease: Lease) -> Ending:
+    def _attempt(
+        self, lease: Lease, game: Game, jobs: dict[int, Job]
+    ) -> Played | Failed | Declined | None:
+        """Play one game. `jobs` has those of the lease's jobs that have been read."""
         try:
-            job = Job.from_json(lease.job, protocols.PROTOCOLS)
+            if game.job not in jobs:
+                jobs[game.job] = Job.from_json(lease.jobs[game.job], protocols.PROTOCOLS)
+            job = game.fill(jobs[game.job])
             if not self._make_room(job):
                 return None
             if job.white.capped or job.black.capped:
                 self.watcher.end_with_lease()
             played = self._referee(job)
             if played.outcome.termination is Termination.WORKER_FAILURE:
-                log.warning("Match %s is played again. %s", lease.match, played.outcome.reason)
+                log.warning("Match %s is played again. %s", game.match, played.outcome.reason)
                 return Failed(played.outcome.reason)
-            return Report.of(played)
+            return played
         except SourceDownError:
             raise
         except UnknownJobError as error:
@@ -155,7 +179,7 @@ class WorkerLoop:
         except RefereeError as error:
             cause = str(error)
         except Exception as error:
-            log.exception("Match %s failed in the worker.", lease.match)
+            log.exception("Match %s failed in the worker.", game.match)
             return Failed(f"Worker {self.source.worker} failed: {error!r}")
         return None if self._stop() is Stop.SOON else Failed(cause)
 

@@ -8,6 +8,7 @@ import fcntl
 import os
 import struct
 import tempfile
+import time
 import zlib
 from collections.abc import Collection
 from contextlib import suppress
@@ -20,6 +21,8 @@ _GATE = 0
 _HOST_SLOTS = 1024
 # For each slot, the file has the ID of the process that took it last.
 _HOLDER = struct.Struct("=I")
+# A process that has its slots looks no more often than this for suspended ones.
+_LOOK_SECONDS = 0.25
 
 
 class Need(NamedTuple):
@@ -41,7 +44,7 @@ class Slots:
         self._pinned: list[int] = []
         self._met: Need | None = None
         self._was_timed = False
-        self._first_byte = 0
+        self._first_byte, self._next_look = 0, 0.0
 
     def take(self, need: Need) -> bool:
         """Hold what is needed and no more, without waiting. False leaves this process first in
@@ -98,7 +101,9 @@ class Slots:
         A command keeps its locks after Ctrl+Z, for any length of time, although it uses no core.
         So the file has further sets of slots, and all other processes move on to the same one.
         """
-        first_byte = 0
+        if self._met and time.monotonic() < self._next_look:
+            return
+        first_byte, self._next_look = 0, time.monotonic() + _LOOK_SECONDS
         while self._has_suspended_holder(first_byte):
             first_byte += self.count + 1
         if first_byte != self._first_byte:

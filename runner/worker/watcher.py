@@ -1,28 +1,34 @@
-"""The thread beside each worker process that renews its lease and notices an abort."""
+"""The thread beside each worker process that renews its lease and notices an abort.
 
+It also reports the results that would otherwise wait for a game that takes longer than expected.
+"""
+
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from registry.errors import LostLeaseError
-from runner.messages import Lease
+from registry.errors import ArenaError
 from runner.sources import JobSource, SourceDownError
 
-LOOK_SECONDS = 0.15
+from .chunk import Chunk
+
+TICK_SECONDS = 0.15
 SHOW_SECONDS = 2
 OUTAGE_PAUSE = 0.5
+log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Watch:
-    lease: Lease
+    chunk: Chunk
     renewed: float = field(default_factory=time.monotonic)
     looked: float = field(default_factory=time.monotonic)
     shown: str = ""
-    lost: bool = False
     ends_with_lease: bool = False
+    may_report: bool = True
 
 
 class Watcher:
@@ -38,8 +44,8 @@ class Watcher:
         self._done.set()
 
     @contextmanager
-    def watching(self, lease: Lease) -> Iterator[None]:
-        self._watch = _Watch(lease)
+    def watching(self, chunk: Chunk) -> Iterator[None]:
+        self._watch = _Watch(chunk)
         try:
             yield
         finally:
@@ -51,30 +57,50 @@ class Watcher:
         self._watch.ends_with_lease = True
 
     def lost(self) -> bool:
-        """Whether the match was taken away. While the source is down, its game goes on."""
+        """Whether the game in play was taken away. While the source is down, it goes on."""
         if not (watch := self._watch):
             return False
-        lapsed = time.monotonic() - watch.renewed > watch.lease.seconds
-        return watch.lost or (watch.ends_with_lease and lapsed)
+        if watch.ends_with_lease and time.monotonic() - watch.renewed > watch.chunk.lease.seconds:
+            return True
+        return watch.chunk.is_lost
 
     def _run(self, done: threading.Event) -> None:
-        while not done.wait(LOOK_SECONDS):
-            watch = self._watch
-            if watch and time.monotonic() - watch.looked >= self.source.look_seconds:
-                try:
+        pause = TICK_SECONDS
+        while not done.wait(pause):
+            pause = TICK_SECONDS
+            if not (watch := self._watch):
+                continue
+            try:
+                if time.monotonic() - watch.looked >= self.source.look_seconds:
                     self._look(watch)
-                except LostLeaseError:
-                    watch.lost = True
-                except SourceDownError:
-                    done.wait(OUTAGE_PAUSE)
+            except SourceDownError:
+                pause = OUTAGE_PAUSE
+            else:
+                if watch.chunk.seconds_to_report() <= 0 and watch.may_report:
+                    self._report(watch)
+                elif watch.may_report:
+                    pause = min(pause, watch.chunk.seconds_to_report())
         self.source.close()
 
     def _look(self, watch: _Watch) -> None:
-        now, position = time.monotonic(), self.position()
-        due = watch.lease.seconds / 3 if position == watch.shown else SHOW_SECONDS
-        if now - watch.renewed > due:
-            self.source.renew(watch.lease, position)
+        now, position, chunk = time.monotonic(), self.position(), watch.chunk
+        due = chunk.lease.seconds / 3 if position == watch.shown else SHOW_SECONDS
+        renews = now - watch.renewed >= due
+        if matches := chunk.unsettled():
+            held = self.source.renew(chunk.lease, matches, position if renews else None)
+            chunk.lose(set(matches).difference(held))
+        if renews:
             watch.renewed, watch.shown = now, position
-        else:
-            self.source.renew(watch.lease, position=None)
         watch.looked = now
+
+    def _report(self, watch: _Watch) -> None:
+        """A report that fails here is left to the main thread, so that renewals go on."""
+        watch.may_report = False
+        try:
+            watch.chunk.try_to_send()
+        except (ArenaError, SourceDownError):
+            return
+        except Exception:
+            log.exception("A report failed.")
+        else:
+            watch.may_report = True

@@ -1,6 +1,10 @@
+import sqlite3
 import zipfile
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
+from knox.models import AuthToken
 
 from matches.models import Match
 from tests.recorded import DATA
@@ -103,3 +107,14 @@ def test_a_backup_that_lacks_an_artifact_keeps_the_last_good_one(
     new_database(tmp_path / "new" / "arena.sqlite3")
     new = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "new"}
     assert "lacked net of b" in shell("restore", "b.zip.incomplete", code=1, **new).err
+
+
+@pytest.mark.slow
+def test_a_restored_token_keeps_the_time_of_its_making(shell, arena, tmp_path):
+    arena("token", "bot", "--role", "viewer")
+    AuthToken.objects.update(created=datetime(2001, 2, 3, tzinfo=UTC))
+    shell("backup", "one.zip")
+    shell("restore", "one.zip", DATABASE_URL=tmp_path / "copy.sqlite3")
+    with closing(sqlite3.connect(tmp_path / "copy.sqlite3")) as copy:
+        [(created,)] = copy.execute("SELECT created FROM knox_authtoken")
+    assert created.startswith("2001-02-03")

@@ -99,17 +99,20 @@ def test_a_socket_host_works(server, session, form):
 FREEZING_BETWEEN_ROWS = """
 import time
 from django.db import connection, transaction
-from registry.models import sql
+from matches.models import bulk
+from registry.models import Pool
 
-class Rows(list):
-    def __iter__(self):
-        yield ["first"]
-        time.sleep(1)
-        yield ["second"]
+class Late(str):
+    pass
+
+pools = Pool.objects.bulk_create(Pool(name=str(n)) for n in range(1001))
+pools[-1].controller = Late("x")
+field = Pool._meta.get_field("controller")
+field.get_prep_value = lambda value: time.sleep(isinstance(value, Late)) or str(value)
 
 with transaction.atomic(), connection.cursor() as cursor:
     cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 300")
-    sql.execute("UPDATE registry_pool SET controller = %s", Rows([1, 2]))
+    bulk.update(pools, "controller")
 """
 
 

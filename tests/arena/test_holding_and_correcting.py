@@ -17,7 +17,7 @@ def pgn(white="?", black="?", moves="1. e4 1-0"):
 
 
 def stored(match):
-    return Match.objects.values_list("result", "record__pgn").get(pk=match.pk)
+    return Match.objects.values_list("result", "record__given_pgn").get(pk=match.pk)
 
 
 @pytest.fixture

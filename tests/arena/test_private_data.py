@@ -55,7 +55,7 @@ def test_playing_leaves_nothing_readable_and_engines_keep_the_umask(shell, open_
     shell("register", "a", "--command", command, "--artifact", "net.bin", "--store", **there)
     shell("clone", "a", "b", **there)
     shell("run", "--games", 1, "--depth", 1, "--max-actions", 2, "--jobs", 1, **there)
-    for pattern in ("store/*", "cache/*/net.bin", "logs/*/*/game.log"):
+    for pattern in ("store/*", "cache/*/net.bin"):
         assert list(open_home.glob(pattern))
     assert readable(open_home) == set()
     assert (mode(open_home), mode(tmp_path / "made")) == (0o755, 0o644)

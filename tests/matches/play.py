@@ -21,8 +21,8 @@ def start(games, *, owner="", size=2, overlap=False, **request):
     )
 
 
-def take(claimant=WORKER):
-    return playing.claim(claimant)
+def take(claimant=WORKER, turn=None):
+    return next(iter(playing.claim(claimant, turn=turn)), None)
 
 
 def take_all(claimant=WORKER):

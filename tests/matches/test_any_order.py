@@ -4,6 +4,7 @@ Each sequence is then played out, so no state may be a dead end.
 """
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from django.db import transaction
@@ -22,6 +23,7 @@ from matches.models import Batch, Match, RatingChange, Run
 from matches.services.ledger import exclusion, results
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue.claiming import Claimant
+from matches.services.queue.ordering import Turn
 from matches.services.runs import (
     aborting,
     batch_actions,
@@ -29,6 +31,7 @@ from matches.services.runs import (
     expiry,
     lifecycle,
     playing,
+    progress,
     resuming,
     scheduling,
     stopping,
@@ -37,7 +40,7 @@ from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
 from registry.models import Engine, Event
 from registry.services import engines
-from tests.matches.play import finish, start, take
+from tests.matches.play import WORKER, finish, start, take
 from tests.support import TESTER, assert_sound, lapse, slow, sweep
 
 ENGINES = st.sampled_from("abc")
@@ -117,7 +120,7 @@ class Ledger(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.savepoint = transaction.savepoint()
-        self.claimed = []
+        self.claimed, self.turn = [], Turn()
 
     def teardown(self):
         try:
@@ -162,6 +165,16 @@ class Ledger(RuleBasedStateMachine):
             match = self.claimed[-1 - pick % len(self.claimed)]
             held = Match.objects.filter(pk=match.pk, lease=match.lease, status="running").exists()
             attempt(held, finish, match, result, record=record)
+
+    @rule(games=st.sampled_from([2, 8]), outcomes=st.lists(RESULTS, max_size=8))
+    def play_chunk(self, games, outcomes):
+        """The games that get no result stay with their lease."""
+        claimant = replace(WORKER, games=games, slots=2)
+        if matches := playing.claim(claimant, turn=self.turn):
+            reports = {m.pk: results.Report(r) for m, r in zip(matches, outcomes, strict=False)}
+            first = matches[0]
+            results.accept_all(first.run, reports, first.lease, first.worker)
+            progress.advance(first.pool_id, first.run_id)
 
     @rule(result=RESULTS, auto=st.booleans(), games=st.integers(1, 3))
     def report(self, result, auto, games):

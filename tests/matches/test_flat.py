@@ -65,7 +65,7 @@ def test_a_game_takes_no_more_queries_with_many_runs_queued(pool, command):
         turn = Turn()
         with CaptureQueriesContext(connection) as asked:
             for _ in range(16):
-                finish(playing.claim(WORKER, turn=turn))
+                finish(take(WORKER, turn=turn))
         return len(asked)
 
     pool(*command, "--detach")
@@ -88,7 +88,11 @@ def test_a_long_fixed_gate_is_scheduled_in_parts_and_its_verdict_writes_no_match
     assert_sound()
     with CaptureQueriesContext(connection) as queries:
         finish(last, "b")
-    writes = [query for query in queries if re.search("UPDATE \\W?matches_match", query["sql"])]
+    writes = [
+        query
+        for query in queries
+        if re.match("(UPDATE|INSERT INTO) \\W?matches_match", query["sql"])
+    ]
     assert len(writes) == 1
     assert (Run.objects.get().verdict, Run.objects.get().played) == ("rejected", 30)
     assert pool.json("leaderboard")[0]["fitted_games"] == 30
@@ -110,6 +114,7 @@ def test_pairing_among_many_reads_the_history_of_few():
 def test_history_that_is_read_in_bulk_pairs_as_history_read_one_by_one(pool, monkeypatch):
     start(7, size=1)
     play_out("white")
+    monkeypatch.setattr(matchmaking, "ROWS_FOR_A_GAME", 0)
     one_by_one = pool("suggest", 9).out
     monkeypatch.setattr(matchmaking, "READS_ONE_BY_ONE", 0)
     assert pool("suggest", 9).out == one_by_one

@@ -1,10 +1,11 @@
 """Imported games count in the rating list of their own time control and board."""
 
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import pytest
-from django.apps import apps
+from django.db.migrations.loader import MigrationLoader
 
 from matches.models import Batch, Match
 from registry.formats import time_tags
@@ -31,11 +32,17 @@ def bring(arena):
     return bring
 
 
+@cache
+def models_before_scoresheets():
+    return MigrationLoader(None).project_state(("matches", "0020_tests_have_no_batches")).apps
+
+
 def migrate():
     """Run the migration that files games. When it runs, imported games are still in batches."""
     imported = Match.objects.filter(kind="imported")
     batch = Batch.objects.create(pool=Pool.objects.first(), kind="import", rated=False, k_factor=0)
     imported.update(batch=batch)
+    apps = models_before_scoresheets()
     import_module("matches.migrations.0014_lists_of_imported_games").file_imported_games(apps, None)
     imported.update(batch=None)
     batch.delete()

@@ -4,6 +4,7 @@ from matches.models import Match
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
 from registry.errors import LostLeaseError
+from registry.models import Pool
 from tests.matches.play import finish, start, take, take_all
 from tests.support import assert_sound, lapse, sweep
 
@@ -96,3 +97,12 @@ def test_a_match_scheduled_before_the_game_was_known_gets_its_opening_when_claim
 def test_runs_share_standing_workers(pool):
     first, second = start(8, size=8, rated=False), start(8, size=8, rated=False)
     assert [take().run_id for _ in range(4)] == [first.pk, second.pk] * 2
+
+
+def test_several_games_are_given_back_under_their_pools_lock(pool, monkeypatch):
+    """Without it, PostgreSQL may lock them in another order than a `stop` does, and deadlock."""
+    start(4, size=4)
+    ids, locked = [take(Claimant("w", token="t" * 32)).pk for _ in range(3)], []
+    monkeypatch.setattr(type(Pool.objects), "lock", lambda _self, pool_id: locked.append(pool_id))
+    assert (leases.release_all("t" * 32, ids[:1]), locked) == (1, [])
+    assert (leases.release_all("t" * 32, ids[1:]), len(locked)) == (2, 1)

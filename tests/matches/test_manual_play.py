@@ -160,11 +160,11 @@ def test_a_large_batch_lowers_k_or_warns(trio, flags, k, said):
 def test_a_failure_half_way_through_finalize_moves_nothing_and_loses_no_result(trio, monkeypatch):
     [match] = trio.schedule(1, "--engine", "a")
 
-    def failing(_changes):
+    def failing(_changes, **_):
         raise OSError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(RatingChange.objects, "insert_rows", failing)
+        patch.setattr(RatingChange.objects, "bulk_create", failing)
         assert "disk is full" in trio.refused("report", match["match_id"], "draw")
     assert (Match.objects.get().status, Batch.objects.get().status) == ("reported", "open")
     assert trio.json("leaderboard")[0]["games"] == 0

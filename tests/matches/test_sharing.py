@@ -8,9 +8,8 @@ from django.utils import timezone
 
 from matches.models import Match, Run
 from matches.services.queue.ordering import Turn
-from matches.services.runs import playing
 from runner.services import workers
-from tests.matches.play import WORKER, finish
+from tests.matches.play import WORKER, finish, take
 
 
 def queue(pool, *flags):
@@ -20,7 +19,7 @@ def queue(pool, *flags):
 def play(turns, games, seconds=lambda run: 1):
     """The processes finish their games in turn. Returns what each played, as (run, slot)."""
     played = [[] for _ in turns]
-    held = [playing.claim(WORKER, turn=turn) for turn in turns]
+    held = [take(WORKER, turn=turn) for turn in turns]
     for number in range(games):
         match = held[own := number % len(turns)]
         played[own].append((match.run_id, match.slot))
@@ -28,7 +27,7 @@ def play(turns, games, seconds=lambda run: 1):
         Match.objects.filter(pk=match.pk).update(started_at=began)
         finish(match)
         if number < games - len(turns):
-            held[own] = playing.claim(WORKER, turn=turns[own])
+            held[own] = take(WORKER, turn=turns[own])
     return played
 
 

@@ -5,8 +5,10 @@ import chess.pgn
 import pytest
 
 from matches.models import Match
+from matches.services.ledger import results
 from matches.services.queue.claiming import Claimant
-from tests.matches.play import finish, start, take
+from matches.services.runs import progress
+from tests.matches.play import start, take
 from tests.support import assert_sound
 
 
@@ -23,7 +25,10 @@ def duel(pool):
 def play(records, *, rated=True, claimant=None):
     start(len(records), size=1, rated=rated)
     for record in records:
-        finish(take(claimant) if claimant else take(), "a", record=record, refereed=True)
+        match = take(claimant) if claimant else take()
+        report = results.Report("white" if match.white_id == "a" else "black", record)
+        results.accept_all(match.run, {match.pk: report}, match.lease, match.worker)
+        progress.advance(match.pool_id)
 
 
 def test_an_engine_without_games_has_no_fitted_rating_and_the_anchor_keeps_its_own(duel):

@@ -79,3 +79,8 @@ def source(connect):
 
 def await_running(count):
     wait_until(lambda: Match.objects.filter(status="running").count() == count, "games to start")
+
+
+def settle(source, lease, ending):
+    """End the first game of a lease."""
+    source.settle(lease, {lease.games[0].match: ending})

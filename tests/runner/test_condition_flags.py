@@ -1,11 +1,11 @@
 """Each flag reaches the game: from the command, through the ledger and the job, to the referee."""
 
 import io
-from pathlib import Path
 
 import chess.pgn
 import pytest
 
+from matches.models import GameRecord
 from tests.support import program
 
 QUIET = "g1f3 g8f6 b1c3 b8c6 e2e3 e7e6 f1e2 f8e7 a1b1 a8b8 h1g1 h8g8"
@@ -33,7 +33,7 @@ def test_tc_puts_the_engines_on_a_clock(played, register, tc, go):
     register(a=[], b=[])
     match, game = played("--tc", tc, "--time-margin", 5000)
     assert match["termination"] == "checkmate"
-    assert f"white < {go}\n" in Path(match["output_log"]).read_text()
+    assert f"white < {go}\n" in GameRecord.objects.get(match=match["id"]).log
     assert game.headers["TimeControl"] == tc.replace("1:30", "90")
 
 
@@ -49,7 +49,7 @@ def test_chess960_is_played_from_a_shuffled_start(played, arena):
     match, game = played("--chess960", "--depth", 1, "--max-actions", 6)
     assert (game.headers["Variant"], game.errors, game.end().ply()) == ("Chess960", [], 6)
     assert game.board().chess960_pos() is not None
-    assert "UCI_Chess960 value true" in Path(match["output_log"]).read_text()
+    assert "UCI_Chess960 value true" in GameRecord.objects.get(match=match["id"]).log
 
 
 @pytest.mark.parametrize(("on_failure", "result"), [("forfeit", "black"), ("void", "void")])

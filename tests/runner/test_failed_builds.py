@@ -24,7 +24,7 @@ from runner.worker import builds, loop
 from runner.worker.machine import Machine
 from runner.worker.slots import Slots
 from tests.repositories import RECIPE
-from tests.runner.conftest import SOURCES
+from tests.runner.conftest import SOURCES, settle
 from tests.support import assert_sound
 
 QUICK = ("--games", 2, "--depth", 1, "--max-actions", 4, "--detach")
@@ -244,19 +244,19 @@ def test_a_resumed_test_is_offered_to_every_worker_again(machine, chess, arena, 
 
 def test_builds_that_outlast_a_decline_still_fail_the_test(source, connect):
     slow = connect("slow")
-    source.settle(source.claim(), Declined("its build failed", "white", ("error: out of ideas",)))
+    settle(source, source.claim(), Declined("its build failed", "white", ("error: out of ideas",)))
     lease = slow.claim()
     Decline.objects.update(at=F("at") - timedelta(hours=1))
     Match.objects.update(started_at=F("started_at") - timedelta(hours=1))
-    slow.settle(lease, Declined("its build failed", "white", ("error: out of ideas",)))
+    settle(slow, lease, Declined("its build failed", "white", ("error: out of ideas",)))
     assert Run.objects.get().status == "failed"
     assert Run.objects.get().message.count("out of ideas") == 1
 
 
 def test_a_game_whose_sides_no_one_worker_has_does_not_wait_for_ever(source, connect):
     second = connect("second")
-    source.settle(source.claim(), Declined("it lacks White", "white"))
-    second.settle(second.claim(), Declined("it lacks Black", "black"))
+    settle(source, source.claim(), Declined("it lacks White", "white"))
+    settle(second, second.claim(), Declined("it lacks Black", "black"))
     assert Match.objects.earliest("id").termination == "unavailable"
 
 

@@ -19,7 +19,12 @@ from tests.support import assert_sound, lapse, marked_processes, mock, parent_of
 pytestmark = pytest.mark.slow
 
 LONG = bool(os.environ.get("ARENA_TEST_LONG"))
-GAMES, FAULTS = (2200, 52) if LONG else (160, 5)
+FAULTS = 52 if LONG else 5
+speeds = pytest.mark.parametrize(
+    ("think", "games", "chunk"),
+    [(0.02, 2200 if LONG else 160, 2), (0, 40_000 if LONG else 3000, 64)],
+    ids=["small chunks", "chunks of 64"],
+)
 MISHAPS = ("request lost", "reply lost", "repeated", "error page", "cut")
 
 
@@ -32,7 +37,10 @@ def kill_busy_process(shell, lot):
     wait_until(kill, "a busy worker")
 
 
-def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, postgres, tmp_path):
+@speeds
+def test_every_game_is_counted_once_through_kills_freezes_and_restarts(
+    shell, postgres, tmp_path, think, games, chunk
+):
     def arena(*arguments):
         return shell(*arguments, DATABASE_URL=postgres.url)
 
@@ -80,12 +88,12 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
 
     lot = random.Random(8)
     for id in "abcd":
-        arena("register", id, "--command", mock("--think", 0.02))
+        arena("register", id, "--command", mock("--think", think))
     clusters = {host: start(host) for host in ("one", "two")}
     arena(
         "run",
         "--games",
-        GAMES,
+        games,
         "--batch-size",
         4,
         "--overlap",
@@ -97,7 +105,7 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
     kinds = cycle([kill_worker, restart_database, kill_cluster, kill_worker, restart_database])
     faults = Counter()
     for number in range(1, FAULTS + 1):
-        due = number * GAMES // (FAULTS + 3)
+        due = number * games // (FAULTS + 3)
         wait_until(lambda due=due: played() >= due, "progress", 120)
         fault = freeze_cluster if number % 20 == 3 else kill_cluster if number == 4 else next(kinds)
         fault(lot.choice(["one", "two"]))
@@ -109,17 +117,19 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(shell, po
     endings = dict(sql("SELECT termination, count(*) FROM matches_match GROUP BY 1"))
     [(again,)] = sql("SELECT count(*) FROM matches_match WHERE failures > 0")
     print(f"\n{dict(faults)}: {endings}, {again} matches played again")
-    assert endings.pop("checkmate") == GAMES
+    assert endings.pop("checkmate") == games
     assert set(endings) <= {"worker_failure"}
-    assert sql("SELECT count(*) FROM matches_gamerecord WHERE pgn <> ''") == [(GAMES,)]
-    assert sum(row["games"] for row in arena("leaderboard", "--json").json) == 2 * GAMES
+    assert sql("SELECT count(*) FROM matches_gamerecord WHERE sheet <> ''") == [(games,)]
+    assert sum(row["games"] for row in arena("leaderboard", "--json").json) == 2 * games
     assert again
+    assert max(sql("SELECT count(*) FROM matches_match GROUP BY lease"))[0] >= chunk
     arena("verify")
     wait_until(lambda: not marked_processes(shell.mark), "every engine to end", 5)
 
 
+@speeds
 def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_outage(
-    shell, arena, tmp_path, capsys
+    shell, arena, tmp_path, capsys, think, games, chunk
 ):
     def start(host):
         env = {"ARENA_HOME": tmp_path / host, "ARENA_TOKEN": token, "DATABASE_URL": ""}
@@ -159,16 +169,16 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     lot, faults, mishaps = random.Random(18), Counter(), Counter()
     token = arena("token", "far", "--role", "controller").out.strip()
     for id in "abcd":
-        arena("register", id, "--command", mock("--think", 0.02))
+        arena("register", id, "--command", mock("--think", think))
     sites = [shell.start("serve", "--port", 0, "--jobs", 0)]
     url = address_of(sites[0])
     with unreliable(url) as proxy:
         clusters = {host: start(host) for host in ("one", "two")}
         proxy.mishap = mishap
-        arena("run", "--games", GAMES, "--overlap", "--detach", "--no-book", "--depth", 1)
+        arena("run", "--games", games, "--overlap", "--detach", "--no-book", "--depth", 1)
         kinds = cycle([kill_worker, kill_site, kill_cluster, kill_worker])
         for number in range(1, FAULTS + 1):
-            due = number * GAMES // (FAULTS + 3)
+            due = number * games // (FAULTS + 3)
             wait_until(lambda due=due: Run.objects.get().played >= due, "progress", 120)
             fault = outage if number % 25 == 4 else next(kinds)
             fault(lot.choice(["one", "two"]))
@@ -181,10 +191,11 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     again = Match.objects.filter(failures__gt=0).count()
     with capsys.disabled():
         print(f"\n{dict(faults)}, {dict(mishaps)}: {dict(endings)}, {again} matches played again")
-    assert endings.pop("checkmate") == GAMES
+    assert endings.pop("checkmate") == games
     assert set(endings) <= {"worker_failure"}
+    assert max(Counter(Match.objects.values_list("lease", flat=True)).values()) >= chunk
     assert mishaps.keys() >= set(MISHAPS)
-    assert GameRecord.objects.exclude(pgn="").count() == GAMES
-    assert sum(row["games"] for row in arena.json("leaderboard")) == 2 * GAMES
+    assert sum(bool(record.pgn) for record in GameRecord.objects.all()) == games
+    assert sum(row["games"] for row in arena.json("leaderboard")) == 2 * games
     assert_sound()
     wait_until(lambda: not marked_processes(shell.mark), "every process to end", 5)

@@ -4,7 +4,6 @@ import socket
 import urllib.request
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 import httpx
 import pytest
@@ -24,6 +23,7 @@ from runner.messages import (
 from runner.models import Worker
 from runner.services import workers
 from runner.sources import TurnedAwayError, http
+from tests.runner.conftest import settle
 from tests.runner.test_sources import WHITE_WINS
 from tests.support import TESTER, lapse
 
@@ -59,9 +59,9 @@ def test_a_reply_that_is_lost_or_replaced_costs_nothing(connect, site_in_process
     assert source.poll(insist=True).has_games
     site_in_process += [mishap] * 2
     lease = source.claim()
-    assert Match.objects.filter(status="running").get().pk == lease.match
+    assert Match.objects.filter(status="running").get().pk == lease.games[0].match
     site_in_process += [mishap] * 3
-    source.settle(lease, WHITE_WINS)
+    settle(source, lease, WHITE_WINS)
     assert sorted(Match.objects.values_list("status", "failures")) == [
         ("reported", 0),
         ("scheduled", 0),
@@ -78,17 +78,16 @@ def test_a_report_that_alone_never_gets_through_is_given_up(connect, monkeypatch
 
     monkeypatch.setattr(site, "call", no_reports)
     with pytest.raises(UnavailableError, match=r"did not get through\. It answers 500"):
-        source.settle(source.claim(), WHITE_WINS)
+        settle(source, source.claim(), WHITE_WINS)
 
 
 def test_a_token_acts_only_for_its_own_workers_leases_and_engines(connect, settings):
     mine, neighbour = connect(), connect("far:2")
     lease = mine.claim()
-    endings = (None, WHITE_WINS, Declined("it has no GPU"))
-    for call in (neighbour.renew, *(partial(neighbour.settle, ending=one) for one in endings)):
-        with pytest.raises(LostLeaseError):
-            call(lease)
-    neighbour.settle(lease, Failed("It is not even mine."))
+    assert neighbour.renew(lease, [lease.games[0].match]) == []
+    for ending in (None, WHITE_WINS, Declined("it has no GPU"), Failed("It is not even mine.")):
+        settle(neighbour, lease, ending)
+    assert Match.objects.filter(status="running", failures=0).count() == 1
     with pytest.raises(LostLeaseError, match="is not playing a"):
         neighbour.tell(NodeLimitFinding("a", honoured=False))
     with pytest.raises(LostLeaseError, match="is not playing a"):
@@ -100,10 +99,10 @@ def test_a_token_acts_only_for_its_own_workers_leases_and_engines(connect, setti
     with pytest.raises(TurnedAwayError, match="Another worker is called local:1"):
         connect("local:1")
     settings.ARENA_TOKEN = accounts.make_token("stranger", Role.CONTROLLER, actor=TESTER)
-    for call in (mine.sign_on, mine.sign_off, mine.claim, lambda: mine.settle(lease, None)):
+    for call in (mine.sign_on, mine.sign_off, mine.claim, lambda: settle(mine, lease, None)):
         with pytest.raises(TurnedAwayError):
             call()
-    assert Match.objects.get(pk=lease.match).status == "running"
+    assert Match.objects.get(pk=lease.games[0].match).status == "running"
     assert Engine.objects.get(pk="a").honours_nodes is None
 
 
@@ -118,7 +117,7 @@ def test_another_release_gets_no_games_but_delivers_the_one_it_has(connect, monk
     for asked in (source.sign_on, source.heartbeat, source.claim):
         with pytest.raises(TurnedAwayError, match=r"is Engine Arena 0\.0\.9.*Install the site's"):
             asked()
-    source.settle(lease, WHITE_WINS)
+    settle(source, lease, WHITE_WINS)
     assert Match.objects.valid().count() == 1
 
 
@@ -148,17 +147,20 @@ def test_a_malformed_report_is_refused_and_changes_nothing(connect, wrong):
     source = connect()
     lease = source.claim()
     with pytest.raises(site.RefusalError) as refusal:
-        source.settle(lease, replace(WHITE_WINS, **wrong))
-    assert (refusal.value.cause, Match.objects.get(pk=lease.match).status) == ("invalid", "running")
+        settle(source, lease, replace(WHITE_WINS, **wrong))
+    assert (refusal.value.cause, Match.objects.get(pk=lease.games[0].match).status) == (
+        "invalid",
+        "running",
+    )
 
 
 def test_a_site_that_starts_prolongs_the_leases_that_could_not_be_renewed(connect):
     lease = connect().claim()
     Match.objects.update(lease_length=timedelta(days=1))
     lapse()
-    lapsed = Match.objects.get(pk=lease.match).lease_until
+    lapsed = Match.objects.get(pk=lease.games[0].match).lease_until
     workers.allow_for_outage()
-    gained = Match.objects.get(pk=lease.match).lease_until - lapsed
+    gained = Match.objects.get(pk=lease.games[0].match).lease_until - lapsed
     assert lease.seconds < gained.total_seconds() < 3600
 
 

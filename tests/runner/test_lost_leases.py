@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from matches.models import Match
+from matches.models import Match, Run
 from registry.errors import LostLeaseError
 from registry.models import Build, Engine, Pin
 from runner.messages import (
@@ -16,11 +16,17 @@ from runner.messages import (
     Report,
 )
 from runner.models import Decline
-from tests.runner.test_sources import MATE
+from tests.runner.conftest import settle
+from tests.runner.test_sources import MATE, sheet_with
+
+
+@pytest.fixture(autouse=True)
+def logs_dir(source, home):
+    Run.objects.update(logs_dir=home / "logs")
 
 
 def played(text):
-    return Report.of(replace(MATE, log=text, metric_names=("who",), metrics=({"who": text},)))
+    return Report.of(replace(MATE, log=text, sheet=sheet_with(who=text)))
 
 
 def files_of_the_game():
@@ -30,34 +36,31 @@ def files_of_the_game():
 
 def test_a_late_worker_leaves_the_files_of_the_counted_game(source, connect, arena):
     stale, second = source.claim(), connect("second")
-    arena("reset-running", stale.match)
-    second.settle(second.claim(), played("counted"))
+    arena("reset-running", stale.games[0].match)
+    settle(second, second.claim(), played("counted"))
     second.sign_off()
-    with pytest.raises(LostLeaseError):
-        source.settle(stale, played("late"))
-    with pytest.raises(LostLeaseError):
-        source.settle(stale, Declined("it has no GPU", "white"))
+    settle(source, stale, played("late"))
+    settle(source, stale, Declined("it has no GPU", "white"))
     assert files_of_the_game() == ("counted", "counted")
 
 
 def test_a_repeated_report_leaves_the_files_of_the_first(source):
     lease = source.claim()
-    source.settle(lease, played("counted"))
-    source.settle(lease, played("repeated"))
+    settle(source, lease, played("counted"))
+    settle(source, lease, played("repeated"))
     assert files_of_the_game() == ("counted", "counted")
 
 
 def test_an_aborted_game_leaves_no_files(source, arena, home):
     lease = source.claim()
-    arena("abort", "match", lease.match)
-    with pytest.raises(LostLeaseError):
-        source.settle(lease, played("late"))
+    arena("abort", "match", lease.games[0].match)
+    settle(source, lease, played("late"))
     assert not (home / "logs").exists()
 
 
 def test_a_log_that_cannot_be_written_is_kept_in_the_database_and_names_no_file(source, home):
     (home / "logs").write_text("A file is in the way.")
-    source.settle(source.claim(), played("counted"))
+    settle(source, source.claim(), played("counted"))
     record = Match.objects.get().record
     assert (record.log, record.output_log, record.metrics_csv) == ("counted", "", "")
 
@@ -67,15 +70,15 @@ def test_a_late_worker_records_no_finding(source, connect, arena, taking):
     stale = source.claim()
     connect("second")
     Engine.objects.filter(pk="b").update(build=Build.objects.create())
-    arena(*taking, stale.match)
+    arena(*taking, stale.games[0].match)
     for late in (
         lambda: source.tell(FilesFinding("b", {})),
         lambda: source.tell(NodeLimitFinding("b", honoured=False)),
         lambda: source.tell(BenchFinding("b", 7)),
-        lambda: source.settle(stale, Declined("it has no GPU", "white")),
     ):
         with pytest.raises(LostLeaseError):
             late()
+    settle(source, stale, Declined("it has no GPU", "white"))
     b = Engine.objects.get(pk="b")
     assert (b.honours_nodes, b.build.bench) == (None, None)
     assert not Pin.objects.filter(engine=b).exists()

@@ -300,6 +300,7 @@ def test_5d_chess_is_learned_from_the_greeting_and_refereed_from_the_engines_dir
     assert (match["result"], match["termination"]) == ("black", "checkmate")
     assert f'[Matchid "{match["id"]}"]' in match["pgn"]
     log, metrics = Path(match["output_log"]), Path(match["metrics_csv"])
+    assert {folder.stat().st_mode & 0o777 for folder in log.parents[1:3]} == {0o700}
     assert (log.name, metrics.name) == ("autoplay.log", "go-metrics.csv")
     assert metrics.read_text().splitlines()[0] == (
         "game,action,move_number,timeline_count,board_count,color,engine_name,engine_command,"

@@ -3,12 +3,9 @@
 import json
 import os
 from dataclasses import replace
-from functools import partial
-
-import pytest
 
 from matches.models import Match, Run
-from registry.errors import LostLeaseError
+from registry.formats.scoresheet import Scoresheet
 from registry.games.outcomes import Termination
 from registry.models import Engine, Pool
 from runner.games.protocols import PROTOCOLS
@@ -25,6 +22,7 @@ from runner.messages import (
 )
 from runner.models import Worker
 from runner.services import workers
+from tests.runner.conftest import settle
 from tests.support import TESTER, assert_sound, lapse, sweep
 
 MATE = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
@@ -33,15 +31,17 @@ WHITE_WINS = Report.of(MATE)
 
 
 def is_held(source, lease):
-    try:
-        source.renew(lease, position=None)
-    except LostLeaseError:
-        return False
-    return True
+    return bool(source.renew(lease, [lease.games[0].match], position=None))
 
 
 def job_of(lease):
-    return Job.from_json(json.loads(json.dumps(lease.job)), PROTOCOLS)
+    [game] = lease.games
+    return game.fill(Job.from_json(json.loads(json.dumps(lease.jobs[game.job])), PROTOCOLS))
+
+
+def sheet_with(**cells):
+    """A scoresheet of one move."""
+    return Scoresheet(list(cells), {}, {**cells, "microseconds": "1"}, None)
 
 
 def seat_of(job, engine):
@@ -76,7 +76,7 @@ def test_a_renewal_extends_the_lease_and_shows_the_position(source):
     lease = source.claim()
     lapse()
     lapsed = Match.objects.get().lease_until
-    source.renew(lease, "startpos moves e2e4")
+    source.renew(lease, [lease.games[0].match], "startpos moves e2e4")
     match = Match.objects.get()
     assert (match.lease_until - lapsed).total_seconds() > lease.seconds
     assert (match.position, is_held(source, lease)) == ("startpos moves e2e4", True)
@@ -84,9 +84,9 @@ def test_a_renewal_extends_the_lease_and_shows_the_position(source):
 
 def test_a_report_counts_once_however_often_it_is_sent(source, arena):
     lease = source.claim()
-    source.settle(lease, WHITE_WINS)
+    settle(source, lease, WHITE_WINS)
     ratings = arena.ratings()
-    source.settle(lease, WHITE_WINS)
+    settle(source, lease, WHITE_WINS)
     [match] = arena.json("history")
     assert (match["result"], match["pgn"]) == ("white", "1. e4 1-0")
     assert ratings[match["white_id"]] > ratings[match["black_id"]]
@@ -96,28 +96,27 @@ def test_a_report_counts_once_however_often_it_is_sent(source, arena):
 
 def test_a_released_match_goes_to_another_and_the_old_lease_is_worthless(source, connect):
     lease = source.claim()
-    source.settle(lease, None)
-    assert connect("second").claim().match == lease.match
+    settle(source, lease, None)
+    assert connect("second").claim().games[0].match == lease.games[0].match
     assert not is_held(source, lease)
-    for call in (source.renew, *(partial(source.settle, ending=one) for one in (None, WHITE_WINS))):
-        with pytest.raises(LostLeaseError):
-            call(lease)
-    source.settle(lease, Failed("Too late."))
+    assert source.renew(lease, [lease.games[0].match]) == []
+    for ending in (None, WHITE_WINS, Failed("Too late."), Declined("it has no GPU")):
+        settle(source, lease, ending)
     assert state() == ("running", 0)
 
 
 def test_the_third_failure_voids_the_match(source):
     for expected in [("scheduled", 1), ("scheduled", 2), ("void", 3)]:
-        source.settle(source.claim(), Failed("The disk is full."))
+        settle(source, source.claim(), Failed("The disk is full."))
         assert state() == expected
     assert "The disk is full." in Match.objects.earliest("id").reason
 
 
 def test_a_declined_match_is_left_to_another_worker_and_void_when_none_is_left(source, connect):
     second = connect("second")
-    source.settle(source.claim(), Declined("it has no GPU", "white"))
+    settle(source, source.claim(), Declined("it has no GPU", "white"))
     assert (state(), source.claim()) == (("scheduled", 0), None)
-    second.settle(second.claim(), Declined("it has no GPU either", "white"))
+    settle(second, second.claim(), Declined("it has no GPU either", "white"))
     match = Match.objects.earliest("id")
     assert (match.status, match.termination, match.fault) == ("void", "unavailable", "white")
     assert match.reason == (
@@ -135,7 +134,7 @@ def test_the_first_pin_stands_and_findings_come_back_in_later_jobs(source):
         == first
     )
     source.tell(NodeLimitFinding("b", honoured=False))
-    source.settle(lease, None)
+    settle(source, lease, None)
     b = seat_of(job_of(source.claim()), "b")
     assert (b.pinned, b.pin_used, b.honours_nodes) == (first, True, False)
     assert Engine.objects.get(pk="a").honours_nodes is None
@@ -148,12 +147,11 @@ def test_all_that_was_played_is_stored(source):
         MATE,
         record=GameText("1. e4 1-0\n", ([0, 1, True, "8/8"],)),
         log="bad \0 byte\n",
-        metric_names=("score", "name"),
-        metrics=({"score": "-35", "name": "=x"},),
+        sheet=sheet_with(score="-35", name="=x"),
         diagnostics=diagnostics,
         time_factor=1.25,
     )
-    source.settle(source.claim(), Report.of(played))
+    settle(source, source.claim(), Report.of(played))
     match = Match.objects.earliest("id")
     record = match.record
     assert (match.time_factor, match.worker, record.diagnostics) == (1.25, "first", diagnostics)
@@ -191,7 +189,7 @@ def test_an_engines_answer_tells_a_pool_its_game(source, arena):
 def test_a_match_that_failed_twice_has_its_last_try_on_another_worker(source, connect):
     second = connect("second")
     for _ in range(2):
-        source.settle(source.claim(), Failed("The machine is overloaded."))
+        settle(source, source.claim(), Failed("The machine is overloaded."))
     assert source.claim() is None
     assert second.claim()
 
@@ -200,11 +198,11 @@ def test_a_worker_whose_failures_void_games_is_paused(source, connect, arena):
     arena("run", "--games", 40, "--tc", "10+0.1", "--detach")
     good = connect("good")
     for _ in range(24):
-        good.settle(good.claim(), WHITE_WINS)
+        settle(good, good.claim(), WHITE_WINS)
     Worker.objects.filter(name="good").update(draining=True)
     for _ in range(3):
         while lease := source.claim():
-            source.settle(lease, Failed("The machine is overloaded."))
+            settle(source, lease, Failed("The machine is overloaded."))
         Run.objects.filter(status="failed").update(status="active", void_streaks={})
         sweep()
     assert source.heartbeat().startswith("It is paused")

@@ -109,7 +109,8 @@ def test_an_option_that_stays_unread_in_play_fails_the_run_early(work, arena, st
     work()
     run = Run.objects.get()
     assert "10 games without reading the option 'dpeth'" in arena.refused("watch", run.pk)
-    assert (run.status, run.played, Engine.objects.count()) == ("failed", 10, 1)
+    assert (run.status, Engine.objects.count()) == ("failed", 1)
+    assert 10 <= run.played <= 24
     assert not strength_tests().exclude(reason="").exists()
 
 

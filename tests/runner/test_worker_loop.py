@@ -17,6 +17,7 @@ from runner.job import File, Job, Limit, Seat, UnknownJobError
 from runner.messages import Lease
 from runner.services import declines, workers
 from runner.worker import loop
+from runner.worker.chunk import Chunk
 from runner.worker.watcher import Watcher
 from tests.support import ROOT, wait_until
 
@@ -121,7 +122,7 @@ def test_a_standing_worker_closes_idle_engines_between_tasks(
 
 def test_only_a_capped_engines_game_ends_when_its_lease_cannot_be_renewed():
     watcher = Watcher(None, str)
-    with watcher.watching(Lease(1, "token", 0.001, {})):
+    with watcher.watching(Chunk(Lease("token", 1, 0.001, [], []), None)):
         time.sleep(0.01)
         assert not watcher.lost()
         watcher.end_with_lease()

@@ -59,10 +59,10 @@ class ControllerViewSet(ArenaViewSet):
                 return None
             # With no worker running, controllers' calls are all that moves the ledger along.
             expiry.expire()
-            if match := playing.claim(claimant, record_key):
-                return match
-            progress.advance_all()
-            return playing.claim(claimant, record_key)
+            if not (matches := playing.claim(claimant, record_key)):
+                progress.advance_all()
+                matches = playing.claim(claimant, record_key)
+            return matches[0] if matches else None
 
         body = idempotency.answer(once, take, ClaimSerializer)
         controllers.note_call(name)

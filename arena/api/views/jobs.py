@@ -8,18 +8,16 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from arena.api.serializers.controller import MetricsField
 from arena.api.views.base import ArenaViewSet
 from arena.services.roles import Role
 from registry.errors import ConflictError, NotFoundError
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools
 from runner import wire
-from runner.messages import Report
 from runner.services import dispatch, workers
 from runner.sources import http
 
-# A worker of another release may still finish the games that it has, but it gets no more.
+# A worker of another release gets no games. Its other calls are taken if they still fit.
 LEAD_TO_GAMES = ("sign-on", "heartbeat", "poll", "claim")
 UPGRADE = "Install the site's release on the worker's machine, and start it again."
 
@@ -74,7 +72,4 @@ def _arguments(name: str, data: dict[str, Any]) -> dict[str, Any]:
     """Check a call's arguments against the annotations of its function."""
     kinds = dict(wire.hints(dispatch.CALLS[name]))
     del kinds["config"], kinds["return"]
-    arguments = wire.decode_fields(kinds, data, required=kinds.keys())
-    if isinstance(report := arguments.get("ending"), Report):
-        arguments["ending"] = replace(report, metrics=MetricsField().run_validation(report.metrics))
-    return arguments
+    return wire.decode_fields(kinds, data, required=kinds.keys())

@@ -61,11 +61,11 @@ class Command(ArenaCommand):
                     f"Game {number}/{options.games}: {PGN_RESULT[outcome.result]}. {outcome.reason}"
                 )
                 say(*(f"  stderr: {line}" for line in played.diagnostics.get("stderr", [])))
-                say("", played.record.text)
-                if path:
+                say("", played.text)
+                if path and played.sheet:
                     if number == 1 and path.is_file():
                         metrics.truncate(0)
-                    metrics.write(played.metrics_csv(header=number == 1))
+                    metrics.write(played.sheet.csv(header=number == 1))
         say(f"White won {results['white']}, Black won {results['black']}, {results['draw']} drawn.")
         if results[VOID]:
             raise ConflictError(f"{count(results[VOID], 'game')} had no valid result.")

@@ -1,8 +1,9 @@
 """Turns pairs of engines into match rows. Callers hold the pool's lock."""
 
-import secrets
+import random
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -14,6 +15,9 @@ from matches.services.ledger.matchmaking import GamesRequest, Pair
 from registry.errors import ConflictError, Remedy
 from registry.models import Artifact, Pool
 from registry.services import artifacts
+
+Draft = tuple[Batch, Sequence[Match]]
+"""A new batch and its matches."""
 
 
 def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> None:
@@ -37,7 +41,7 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
             finish = Remedy(f"wait for run {holder.run_id}", "watch_run", run=holder.run_id)
         cause = f"Rated batch {holder.pk} is still open ({left} of {total} games left)."
         raise ConflictError(cause, finish, drop)
-    if not may_wait and (run := Run.objects.active_rated(pool.pk)):
+    if not may_wait and (run := Run.objects.active_rated(pool.pk).first()):
         raise ConflictError(
             f"{run} is making rated games in pool {pool}.",
             Remedy("wait for it, or halt it", "pause_run", run=run.pk),
@@ -62,34 +66,42 @@ def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
     return finish, Remedy("drop it", "abort_batch", batch=batch.pk)
 
 
-def open_batch(
-    batch: Batch, request: GamesRequest, pairs: Sequence[Pair]
+def open_batches(
+    batches: Sequence[Batch], requests: Sequence[GamesRequest], pairs: Sequence[Sequence[Pair]]
 ) -> tuple[list[Match], list[str]]:
-    """Complete and save a new batch with its matches. Returns them and any notices."""
-    batch.seed, batch.focus_id, batch.strategy = request.seed, request.engine, request.method
-    matches = draft(pairs)
-    notices = save_for(batch, matches, rated=request.rated, k=request.k_factor)
-    if batch.dealt:
-        openings.deal(batch, matches)
-    add(batch, matches)
-    return matches, notices
+    """Complete and save new batches of one book, each for its request and with its pairs.
+
+    Return all their matches, and any notices.
+    """
+    matches = draft([pair for own in pairs for pair in own])
+    if batches[0].dealt:
+        openings.deal(batches[0], matches)
+    drafts, remaining = [], iter(matches)
+    for batch, request, own in zip(batches, requests, pairs, strict=True):
+        batch.seed, batch.focus_id, batch.strategy = request.seed, request.engine, request.method
+        drafts.append((batch, list(islice(remaining, len(own)))))
+    return matches, save(drafts, rated=requests[0].rated, k=requests[0].k_factor)
 
 
-def save_for(batch: Batch, matches: Sequence[Match], *, rated: bool, k: float | None) -> list[str]:
-    """Save a new batch with the K that these matches need. Returns any notices."""
-    batch.rated, batch.k_factor = rated, k or STANDARD_K
+def save(drafts: Sequence[Draft], *, rated: bool, k: float | None) -> list[str]:
+    """Save new batches, each with its matches and the K that they need. Return any notices."""
     notices: list[str] = []
-    if rated:
-        batch.k_factor, notices = k_factor.choose(((m.white_id, m.black_id) for m in matches), k)
-    Batch.objects.insert_row(batch)
-    return notices
+    for batch, matches in drafts:
+        batch.rated, batch.k_factor = rated, k or STANDARD_K
+        if rated:
+            batch.k_factor, own = k_factor.choose(((m.white_id, m.black_id) for m in matches), k)
+            notices += own
+    bulk.insert([batch for batch, _ in drafts])
+    add(drafts)
+    return list(dict.fromkeys(notices))
 
 
 def draft(pairs: Sequence[Pair]) -> list[Match]:
     """Unsaved matches that carry all that is needed to play them."""
     hashes: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for artifact in bulk(Artifact).rows_with("engine_id", *{e.pk for pair in pairs for e in pair}):
+    for artifact in Artifact.objects.filter(engine__in={e.pk for pair in pairs for e in pair}):
         hashes[artifact.engine_id][str(artifact)] = artifact.sha256
+    lot = random.Random()
     return [
         Match(
             white=white,
@@ -102,7 +114,7 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
                 side: {
                     "options": e.options,
                     "artifacts": hashes[e.pk],
-                    "seed": secrets.randbits(31),
+                    "seed": lot.getrandbits(31),
                     "limit": e.limit,
                 }
                 for side, e in (("white", white), ("black", black))
@@ -112,11 +124,13 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
     ]
 
 
-def add(batch: Batch, matches: Sequence[Match]) -> None:
-    """Save and count the matches of a new batch, giving the objects their IDs."""
-    kind = Match.Kind.FITTED if batch.kind == Batch.Kind.RATING else batch.ledger
-    for ordinal, match in enumerate(matches, 1):
-        match.pool_id, match.run_id, match.batch = batch.pool_id, batch.run_id, batch
-        match.kind, match.ordinal = kind, ordinal
-    Match.objects.add(matches)
+def add(drafts: Sequence[Draft]) -> None:
+    """Save and count the matches of batches that have just been saved."""
+    for batch, own in drafts:
+        kind = Match.Kind.FITTED if batch.kind == Batch.Kind.RATING else batch.ledger
+        for ordinal, match in enumerate(own, 1):
+            match.pool_id, match.run_id, match.batch = batch.pool_id, batch.run_id, batch
+            match.kind, match.ordinal = kind, ordinal
+    matches = [match for _, own in drafts for match in own]
+    bulk.insert(matches)
     tallies.add(matches)

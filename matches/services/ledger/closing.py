@@ -1,6 +1,7 @@
 """The ways a batch, a stage or a match leaves play. Callers hold the pool's lock."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 
 from django.db.models.functions import Now
@@ -17,27 +18,61 @@ CLOSING_TIME = timedelta(seconds=2)
 COMPLETION = ("status", "completed_at", "repeat", "evidence")
 
 
-def settle(batch: Batch) -> None:
-    """Close a batch that has nothing left to play; if aborts left no result, by cancelling."""
-    statuses = Match.objects.statuses_in(batch.pk)
-    if Match.Status.REPORTED not in statuses and Match.Status.ABORTED in statuses:
-        batch.close(Batch.Status.CANCELLED)
-    else:
-        finalize(batch)
+def settle(pool: Pool, batches: Sequence[Batch], then_open: Batch | None = None) -> None:
+    """Close batches that have nothing left to play, in order, and open the queued one after them.
+
+    A batch in which aborts left no result is cancelled, and any other is finalized.
+    """
+    matches = _rate(pool, batches, then_open)
+    by_status: defaultdict[Batch.Status, list[Batch]] = defaultdict(list)
+    for batch in batches:
+        statuses = {match.status for match in matches[batch.pk]}
+        is_emptied = Match.Status.ABORTED in statuses and Match.Status.COMPLETED not in statuses
+        by_status[Batch.Status.CANCELLED if is_emptied else Batch.Status.FINALIZED].append(batch)
+    for status, closing in by_status.items():
+        Batch.objects.close(closing, status)
+    if then_open:
+        then_open.status = Batch.Status.OPEN
+        then_open.save(update_fields=["status"])
 
 
-def finalize(batch: Batch) -> list[RatingChange]:
+def finalize(batch: Batch) -> None:
     """Complete a batch's valid results and, if it is rated, apply its changes."""
-    matches = Match.objects.reported_in(batch.pk)
-    with tallies.following(matches):
-        complete(batch.pool, matches)
-        for match in matches:
-            if batch.rated:
-                match.white_delta = elo.white_delta(match.scored(), batch.k_factor)
-        Match.objects.update_rows(matches, *COMPLETION, "white_delta")
+    _rate(batch.pool, [batch])
     batch.close(Batch.Status.FINALIZED)
-    games = [match.scored() for match in matches if batch.rated]
-    return change_ratings(elo.period_deltas(games, batch.k_factor), batch=batch)
+
+
+def _rate(
+    pool: Pool, batches: Sequence[Batch], then_open: Batch | None = None
+) -> Mapping[int | None, list[Match]]:
+    """Complete the batches' results and apply their changes. Return the matches of each batch.
+
+    A queued batch is judged on the ratings that the batches before it leave.
+    """
+    in_turn = [*batches, then_open] if then_open else batches
+    own: defaultdict[int | None, list[Match]] = defaultdict(list)
+    for match in Match.objects.filter(batch__in=[batch.pk for batch in in_turn]).locked():
+        own[match.batch_id].append(match)
+    reported = [m for batch in batches for m in own[batch.pk] if m.status == Match.Status.REPORTED]
+    with tallies.following(reported):
+        complete(pool, reported)
+    completed = {match.pk for match in reported}
+    rated = [batch for batch in in_turn if batch.rated]
+    ratings = _Ratings(id for b in rated for m in own[b.pk] for id in (m.white_id, m.black_id))
+    for batch in rated:
+        if batch.status == Batch.Status.QUEUED:
+            for match in own[batch.pk]:
+                match.white_rating_before = ratings.engines[match.white_id].rating
+                match.black_rating_before = ratings.engines[match.black_id].rating
+        valid = [match for match in own[batch.pk] if match.pk in completed]
+        games = [match.scored() for match in valid]
+        for match, game in zip(valid, games, strict=True):
+            match.white_delta = elo.white_delta(game, batch.k_factor)
+        ratings.move(elo.period_deltas(games, batch.k_factor), batch=batch)
+    figures = ("white_rating_before", "black_rating_before", "white_delta")
+    bulk.update([match for matches in own.values() for match in matches], *COMPLETION, *figures)
+    ratings.save()
+    return own
 
 
 def complete(pool: Pool, matches: Sequence[Match]) -> None:
@@ -55,32 +90,33 @@ def set_in_fit(stage: Stage, *, in_fit: bool) -> None:
     stage.save(update_fields=["in_fit"])
 
 
-def change_ratings(deltas: Mapping[str, float], **cause: Batch | Run) -> list[RatingChange]:
-    """Move these engines' Elo. The `cause` is a `batch` or a `gate`."""
-    engines = bulk(Engine).rows_with("id", *deltas, lock=True)
-    changes = []
-    for engine in engines:
-        delta = deltas[engine.pk]
-        engine.rating += delta
-        changes.append(
-            RatingChange(engine=engine, delta=delta, rating_after=engine.rating, **cause)
-        )
-    bulk(Engine).update_rows(engines, "rating")
-    RatingChange.objects.insert_rows(changes)
-    return changes
+def change_ratings(deltas: Mapping[str, float], *, gate: Run) -> list[RatingChange]:
+    """Move these engines' Elo for a gate."""
+    ratings = _Ratings(deltas)
+    ratings.move(deltas, gate=gate)
+    ratings.save()
+    return ratings.changes
 
 
-def open_queued(batch: Batch) -> None:
-    """Give a queued wave the rated lock, and with it the ratings that its games are judged on."""
-    matches = Match.objects.rows_with("batch_id", batch.pk, lock=True)
-    ids = {id for match in matches for id in (match.white_id, match.black_id)}
-    ratings = {engine.pk: engine.rating for engine in bulk(Engine).rows_with("id", *ids)}
-    for match in matches:
-        match.white_rating_before = ratings[match.white_id]
-        match.black_rating_before = ratings[match.black_id]
-    Match.objects.update_rows(matches, "white_rating_before", "black_rating_before")
-    batch.status = Batch.Status.OPEN
-    Batch.objects.update_rows([batch], "status")
+class _Ratings:
+    """Locked engines, with the changes to their Elo that are yet to be saved."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        locked = Engine.objects.select_for_update(no_key=True).only("rating")
+        self.engines = locked.in_bulk(sorted(set(ids)))
+        self.changes: list[RatingChange] = []
+
+    def move(self, deltas: Mapping[str, float], **cause: Batch | Run) -> None:
+        for id, delta in sorted(deltas.items()):
+            engine = self.engines[id]
+            engine.rating += delta
+            self.changes.append(
+                RatingChange(engine=engine, delta=delta, rating_after=engine.rating, **cause)
+            )
+
+    def save(self) -> None:
+        bulk.update(list({change.engine: None for change in self.changes}), "rating")
+        RatingChange.objects.bulk_create(self.changes, batch_size=1000)
 
 
 def take_out(matches: Sequence[Match], reason: str) -> None:
@@ -97,7 +133,7 @@ def take_out(matches: Sequence[Match], reason: str) -> None:
             before = f" (before that: {match.reason})" if match.reason else ""
             match.reason = storable(reason) + before if reason else match.reason
         changed = ("result", "aborted_at", "reason", "opening_number")
-        Match.objects.update_rows(matches, *COMPLETION, *changed)
+        bulk.update(matches, *COMPLETION, *changed)
     if completed:
         repeats.review(completed[0].pool, repeats.fingerprints(completed))
         Stage.objects.rewind_for(completed)

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from django.db import transaction
 
-from matches.models import Match
+from matches.models import Match, bulk
 from matches.services.ledger import repeats, tallies
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.inputs.text import count, storable
@@ -48,12 +48,12 @@ def exclude(
     changed = 0
     for pool_id, group in groupby(sorted(found), itemgetter(0)):
         locked = Pool.objects.lock(pool_id)
-        for some in Match.objects.in_chunks("pk", (pk for _, pk in group)):
+        for some in bulk.in_parts(Match.objects.all(), "pk", (pk for _, pk in group)):
             matches = [match for match in some.locked() if bool(match.exclusion) == undo]
             with tallies.following(matches):
                 for match in matches:
                     match.exclusion = "" if undo else storable(reason)
-                Match.objects.update_rows(matches, "exclusion")
+                bulk.update(matches, "exclusion")
             repeats.review(locked, repeats.fingerprints(matches))
             changed += len(matches)
     subject = f"worker {worker}" if worker else f"match {', '.join(map(str, match_ids))}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from matches.models import Batch, Match, Stage
+from matches.models import Batch, Match, Stage, bulk
 from matches.services.ledger import lists, openings
 from registry.conditions import Conditions, Given
 from registry.models import Pool
@@ -44,5 +44,5 @@ class GroupConditions:
             group.matches.exclude(opening_number=None).update(opening_number=None)
             group.book, group.dealt = self.book, True
             openings.deal(group, matches)
-            Match.objects.update_rows(matches, "opening", "opening_number", "setup")
+            bulk.update(matches, "opening", "opening_number", "setup")
         group.save(update_fields=["conditions", "book", "dealt"])

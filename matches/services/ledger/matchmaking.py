@@ -5,16 +5,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING, dataclass
 
 from matches import pairing
-from matches.models import Batch, EngineTally, Ledger, PairTally
+from matches.models import Batch, EngineTally, Ledger, PairTally, bulk
 from matches.services.ledger import k_factor
 from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
 from registry.inputs.fields import declare
-from registry.models import Engine, Pool, bulk
+from registry.models import Engine, Pool
 from registry.services import pools
 
 Pair = tuple[Engine, Engine]
 """White and Black."""
 READS_ONE_BY_ONE = 100
+# Pairing reads all tallies with one query if there are at most so many for each game to be paired.
+# Otherwise it reads one engine's at a time, as they are needed.
+ROWS_FOR_A_GAME = 1000
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,21 @@ def require_batch_size(games: int) -> None:
 class _History:
     """How often pairs have met, read when pairing asks. It rarely needs more than a few engines."""
 
-    def __init__(self, ledgers: Sequence[str], players: Collection[str], focus: str | None) -> None:
+    def __init__(
+        self,
+        ledgers: Sequence[str],
+        players: Collection[pairing.Player],
+        pool_size: int,
+        games: int,
+        focus: str | None,
+    ) -> None:
         self._ledgers, self._games = ledgers, Counter[tuple[str, str]]()
-        self._unread, self._reads = set() if focus else set(players), 0
+        self._unread, self._reads = set() if focus else {player.id for player in players}, 0
         if focus:
             self._read("white", [focus])
             self._read("black", [focus])
+        elif sum(min(one.whites, pool_size) for one in players) <= ROWS_FOR_A_GAME * games:
+            self._reads = READS_ONE_BY_ONE
 
     def get(self, pair: tuple[str, str], default: int, /) -> int:
         if pair[0] in self._unread:
@@ -79,53 +91,83 @@ class _History:
             self._read("white", whites)
         return self._games.get(pair, default)
 
+    def add(self, game: pairing.Pairing) -> None:
+        self._games[game.white, game.black] += 1
+
     def _read(self, side: str, ids: Collection[str]) -> None:
-        for white, black, games in PairTally.objects.meetings(self._ledgers, side, ids):
-            self._games[white, black] += games
+        tallies = PairTally.objects.filter(ledger__in=self._ledgers)
+        for some in bulk.in_parts(tallies, side, ids):
+            for white, black, games in some.values_list("white", "black", "booked"):
+                self._games[white, black] += games
 
 
-def propose(pool: Pool, request: GamesRequest, left_out: Collection[str] = ()) -> list[Pair]:
+def propose(pool: Pool, request: GamesRequest) -> list[Pair]:
     """The next games; fewer than asked when caps intervene. Writes nothing."""
-    require_batch_size(request.games)
-    ledgers = [Ledger.RATED] if request.rated else [Ledger.RATED, Ledger.UNRATED, Ledger.IMPORTED]
-    rows = EngineTally.objects.players(pool.pk, ledgers, rated=request.rated)
-    players = [pairing.Player(*row) for row in rows if row[0] not in left_out]
-    _require_playable(pool, request, {player.id for player in players})
-    reachable = players if request.engine else pairing.contenders(players, request.games)
-    planned = pairing.plan(
-        reachable,
-        _History(ledgers, [player.id for player in reachable], request.engine),
-        request.games,
-        focus=request.engine,
-        strategy=request.strategy,
-        seed=request.seed,
-    )
-    seated = {id for game in planned for id in (game.white, game.black)}
-    caps = {player.id: player.cap for player in reachable if player.id in seated}
-    if (engines := _unchanged(caps, rated=request.rated)) is None:
-        return propose(pool, request, left_out)
-    return [(engines[game.white], engines[game.black]) for game in planned]
+    return propose_waves(pool, [request])[0]
+
+
+def propose_waves(
+    pool: Pool, requests: Sequence[GamesRequest], left_out: Collection[str] = ()
+) -> list[list[Pair]]:
+    """Return the games for each request, as if those before it had been scheduled.
+
+    The requests differ only in their numbers of games and their seeds.
+    """
+    first, total = requests[0], sum(request.games for request in requests)
+    require_batch_size(first.games)
+    ledgers = [Ledger.RATED] if first.rated else [Ledger.RATED, Ledger.UNRATED, Ledger.IMPORTED]
+    eligible = [one for one in _players(pool, ledgers, rated=first.rated) if one.id not in left_out]
+    _require_playable(pool, first, {player.id for player in eligible})
+    focus = first.engine
+    players = {one.id: one for one in (eligible if focus else pairing.contenders(eligible, total))}
+    history, waves = _History(ledgers, players.values(), len(eligible), total, focus), []
+    for request in requests:
+        everyone = list(players.values())
+        reachable = everyone if focus else pairing.contenders(everyone, request.games)
+        games, strategy, seed = request.games, request.strategy, request.seed
+        waves.append(
+            pairing.plan(reachable, history, games, focus=focus, strategy=strategy, seed=seed)
+        )
+        for game in waves[-1]:
+            history.add(game)
+            white, black = players[game.white], players[game.black]
+            players[white.id] = white._replace(games=white.games + 1, whites=white.whites + 1)
+            players[black.id] = black._replace(games=black.games + 1)
+    caps = {id: players[id].cap for wave in waves for g in wave for id in (g.white, g.black)}
+    if (engines := _unchanged(caps, rated=first.rated)) is None:
+        return propose_waves(pool, requests, left_out)
+    return [[(engines[game.white], engines[game.black]) for game in wave] for wave in waves]
+
+
+def _players(pool: Pool, ledgers: Sequence[str], *, rated: bool) -> list[pairing.Player]:
+    games, whites = Counter[str](), Counter[str]()
+    tallies = EngineTally.objects.filter(ledger__in=ledgers, engine__pool=pool)
+    for id, booked, as_white in tallies.values_list("engine", "booked", "booked_white"):
+        games[id] += booked
+        whites[id] += as_white
+    engines = pool.engines.eligible(rated=rated).values_list("pk", "rating", "max_parallel")
+    return [pairing.Player(id, rating, games[id], whites[id], cap) for id, rating, cap in engines]
 
 
 def refreshed(
-    pairs: Sequence[Pair], *, rated: bool, left_out: Collection[str] = ()
-) -> list[Pair] | None:
+    waves: Sequence[Sequence[Pair]], *, rated: bool, left_out: Collection[str] = ()
+) -> list[list[Pair]] | None:
     """The same pairs with their engines' present ratings. The caller holds the pool's lock.
 
     None if an engine may not play them any more: the caller lets go of the lock and pairs again.
     """
-    caps = {engine.pk: engine.max_parallel for pair in pairs for engine in pair}
+    caps = {engine.pk: engine.max_parallel for wave in waves for pair in wave for engine in pair}
     present = _unchanged(caps, rated=rated)
     if present is None or not caps.keys().isdisjoint(left_out):
         return None
-    return [(present[white.pk], present[black.pk]) for white, black in pairs]
+    return [[(present[white.pk], present[black.pk]) for white, black in wave] for wave in waves]
 
 
 def _unchanged(caps: Mapping[str, int], *, rated: bool) -> dict[str, Engine] | None:
     """These engines as they are now, or None if one has lost its cap or its right to play."""
     found = {
         engine.pk: engine
-        for engine in bulk(Engine).rows_with("id", *caps)
+        for engine in Engine.objects.in_bulk(caps).values()
         if engine.is_eligible(rated=rated) and engine.max_parallel == caps[engine.pk]
     }
     return found if len(found) == len(caps) else None

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from django.db.models import prefetch_related_objects
 
-from matches.models import Batch, Match, OpeningCursor, Stage
+from matches.models import Batch, Match, OpeningCursor, Stage, bulk
 from matches.pairing.openings import position_in_book
 from matches.services.ledger import records
 from registry.models import Book
@@ -128,8 +129,13 @@ def _take_for_both(one: OpeningCursor, other: OpeningCursor) -> int:
 
 
 def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursors:
-    known = OpeningCursor.objects.of_pairs(book_id, pairs)
-    found = {(cursor.white_id, cursor.black_id): cursor for cursor in known}
+    found: _Cursors = {}
+    remaining = iter(sorted(pairs))
+    # A query also finds other pairs of the same engines, so it asks for only a few at a time.
+    while some := list(islice(remaining, 50)):
+        whites, blacks = map(set, zip(*some, strict=True))
+        known = OpeningCursor.objects.filter(book=book_id, white__in=whites, black__in=blacks)
+        found |= {(cursor.white_id, cursor.black_id): cursor for cursor in known}
     return {
         (white, black): found.get((white, black))
         or OpeningCursor(book_id=book_id, white_id=white, black_id=black)
@@ -138,7 +144,5 @@ def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursor
 
 
 def _save(cursors: _Cursors) -> None:
-    OpeningCursor.objects.update_rows(
-        [cursor for cursor in cursors.values() if cursor.pk], "next", "returned"
-    )
-    OpeningCursor.objects.insert_rows([cursor for cursor in cursors.values() if not cursor.pk])
+    bulk.update([cursor for cursor in cursors.values() if cursor.pk], "next", "returned")
+    OpeningCursor.objects.bulk_create(cursor for cursor in cursors.values() if not cursor.pk)

@@ -10,6 +10,7 @@ from typing import IO
 
 from registry.errors import InvalidError, TooLargeError
 from registry.formats import pgn, pgn_records, scores, source
+from registry.inputs.text import storable
 
 STUB_PLIES = 10
 _USUAL_TAGS = frozenset(("Event", "Site", "Date", "Round", "White", "Black", "Result", "FEN"))
@@ -49,10 +50,14 @@ def read(file: IO[bytes]) -> str:
     return text
 
 
+def require_size(text: str) -> None:
+    if len(storable(text).encode()) > source.MAX_RECORD_BYTES:
+        raise TooLargeError("The game record is larger than the limit of 16 MB.")
+
+
 def examine(text: str, result: str) -> Reading:
     """Only a record past the limit is refused here: some pools take any text."""
-    if len(text.encode()) > source.MAX_RECORD_BYTES:
-        raise TooLargeError("The game record is larger than the limit of 16 MB.")
+    require_size(text)
     if not text.strip():
         return Reading()
     try:

@@ -6,7 +6,7 @@ Of the games that repeat each other, a rating list uses one. Callers hold the po
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from matches.models import Match, Stage
+from matches.models import Match, Stage, bulk
 from matches.services.ledger import lists, tallies
 from registry.models import Pool
 
@@ -49,10 +49,12 @@ def mark(pool: Pool, matches: Sequence[Match]) -> None:
     exclusion, or a run under other conditions.
     """
     evidence, played = _Evidence(pool), set()
-    for fingerprint, rating_list, is_taken in Match.objects.completed_like(fingerprints(matches)):
-        played.add(fingerprint)
-        if is_taken:
-            evidence.take(fingerprint, rating_list)
+    for some in bulk.in_parts(Match.objects.completed(), "fingerprint", fingerprints(matches)):
+        kinds = some.values_list("fingerprint", "rating_list", "evidence", "exclusion").distinct()
+        for fingerprint, rating_list, is_evidence, exclusion in kinds:
+            played.add(fingerprint)
+            if is_evidence and not exclusion:
+                evidence.take(fingerprint, rating_list)
     for match in matches:
         match.repeat = match.fingerprint in played
         match.evidence = evidence.admits(match)
@@ -62,16 +64,16 @@ def mark(pool: Pool, matches: Sequence[Match]) -> None:
 
 def review(pool: Pool, fingerprints: Iterable[int]) -> None:
     """Decide anew which of the games with these fingerprints are repeats, and which evidence."""
-    for some in Match.objects.in_chunks("fingerprint", fingerprints):
+    for some in bulk.in_parts(Match.objects.completed(), "fingerprint", fingerprints):
         evidence, played = _Evidence(pool), set()
-        twins = [match for match in some.locked() if match.status == Match.Status.COMPLETED]
+        twins = some.locked()
         with tallies.following(twins):
             for match in twins:
                 match.repeat = match.fingerprint in played
                 played.add(match.fingerprint)
                 if not match.exclusion:
                     match.evidence = evidence.admits(match)
-            Match.objects.update_rows(twins, "repeat", "evidence")
+            bulk.update(twins, "repeat", "evidence")
 
 
 def identify(match: Match, fingerprint: int | None) -> None:
@@ -81,7 +83,7 @@ def identify(match: Match, fingerprint: int | None) -> None:
     if match.stage_id in twins.exclude(stage=None).values_list("stage", flat=True):
         Stage.objects.rewind_for([match])
     match.fingerprint = fingerprint
-    Match.objects.update_rows([match], "fingerprint")
+    match.save(update_fields=["fingerprint"])
     if match.status == Match.Status.COMPLETED:
         if fingerprint is None:
             tell_apart([match])
@@ -96,7 +98,7 @@ def tell_apart(twins: Sequence[Match]) -> None:
             match.fingerprint, match.repeat = None, False
             is_completed = match.status == Match.Status.COMPLETED
             match.evidence = is_completed and match.kind != Match.Kind.UNRATED
-        Match.objects.update_rows(twins, "fingerprint", "repeat", "evidence")
+        bulk.update(twins, "fingerprint", "repeat", "evidence")
 
 
 def fingerprints(matches: Iterable[Match]) -> set[int]:

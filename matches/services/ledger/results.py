@@ -1,13 +1,17 @@
 """The one way a result enters the ledger."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
-from matches.models import Batch, GameRecord, Match, Result, Run
+from matches.models import Batch, GameRecord, Match, Result, Run, bulk
+from matches.models.compressed import CompressedTextField, LogField
+from matches.models.match import load_groups
 from matches.services.ledger import (
     closing,
     controller_games,
@@ -19,10 +23,17 @@ from matches.services.ledger import (
     tallies,
 )
 from registry.errors import ConflictError, InvalidError, LostLeaseError, Remedy
-from registry.games.outcomes import BLACK, NEVER_BEGUN, WHITE, Termination
+from registry.formats.scoresheet import Scoresheet
+from registry.games import GameSpec
+from registry.games.outcomes import BLACK, NEVER_BEGUN, SIDES, WHITE, Termination
 from registry.inputs.text import require_line, storable
 from registry.models import Engine
 from registry.services.audit import Actor
+
+_STORED = (
+    *("result", "fault", "termination", "reason", "summary", "time_factor", "started_at"),
+    *("reported_at", "position", "fingerprint", "rating_list", "opening_number", "lease_until"),
+)
 
 
 @dataclass(frozen=True)
@@ -40,12 +51,24 @@ class Report:
     time_factor: float | None = None
     output_log: str = ""
     metrics_csv: str = ""
-    refereed: bool = False
-    """The arena's own referee wrote the record, so it is never refused."""
+    sheet: Scoresheet | None = None
+    """From the arena's own referee, in place of the metrics and of a chess game's record."""
+    seconds: float | None = None
+    """How long the game took, if it may have begun later than its lease."""
 
     @property
     def is_faulty(self) -> bool:
         return bool(self.fault) or self.result == Result.VOID
+
+
+class Entry(NamedTuple):
+    """A result that is about to be stored."""
+
+    match: Match
+    report: Report
+    record: GameRecord
+    play: str = ""
+    """The game's start and moves, as `play_of` gives them."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +91,9 @@ def accept(
     actor: Actor | None = None,
 ) -> Receipt:
     """Store a result with its record. A player names its `lease`; an operator is the `actor`."""
-    if report.result not in Result.values:
-        raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
-    if report.fault == report.result:
-        raise InvalidError("The side at fault cannot be the winner.")
-    require_line(report.termination, "The termination", 40)
+    _require_valid(report)
     reading = records.examine(storable(report.record), report.result)
+    record = record_of(match_id, report)
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         known = _is_repeat(match, report.result, lease)
@@ -88,55 +108,112 @@ def accept(
                 match.refresh_from_db(fields=["lease", "lease_until"])
             else:
                 match.lease_until = None
-            record_added, due = False, store(match, report, reading.play, hold=not auto_finalize)
+            store([Entry(match, report, record, play_of(match, report, reading.play))])
+            complete = bool(match.batch_id and not Match.objects.any_unfinished(match.batch_id))
+            if match.batch_id and complete and not auto_finalize:
+                Batch.objects.filter(pk=match.batch_id).update(held=True)
+            # A rated run can do nothing before its wave is complete.
+            is_unrated = bool(match.run and not match.run.rated)
+            record_added, due = False, complete or is_unrated or report.result == Result.VOID
             if actor:
                 actor.log("report", f"match {match.pk}", report.result, reason=report.reason)
     return Receipt(match, known and not record_added, record_added, due)
 
 
-def store(match: Match, report: Report, play: str = "", *, hold: bool = False) -> bool:
-    """Write the result of a locked, unfinished match. Return whether a step may be due."""
-    void = report.result == Result.VOID
-    with tallies.following([match]):
-        match.status = Match.Status.VOID if void else Match.Status.REPORTED
-        match.result, match.fault = report.result, report.fault
-        match.termination, match.time_factor = report.termination, report.time_factor
-        match.reason, match.summary = storable(report.reason), storable(report.summary)
-        match.reported_at, match.position = timezone.now(), ""
+def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str) -> list[Match]:
+    """Store a worker's results in one transaction, and return the matches that have taken theirs.
+
+    A match that has its result already, or that the lease no longer holds, is passed over. The
+    arena's own referee wrote the records, so they are not compared with the matches.
+    """
+    plays = {id: _play_in(report, run.pool.spec) for id, report in reports.items()}
+    unsaved = {id: record_of(id, report) for id, report in reports.items()}
+    with transaction.atomic():
+        run = Run.objects.lock(run.pk)
+        held = (run.pk, Match.Status.RUNNING, lease, worker)
+        matches = Match.objects.filter(pk__in=reports).locked()
+        matches = [m for m in matches if (m.run_id, m.status, m.lease, m.worker) == held]
+        load_groups(matches, run.pool)
+        entries = []
+        for match in matches:
+            match.run, match.lease_until, report = run, None, reports[match.pk]
+            report = _with_summary(match, report)
+            entries.append(Entry(match, report, unsaved[match.pk], plays[match.pk]))
+        # A controller's game without a record is compared with the stored ones before it.
+        for together in [[one] for one in entries] if run.pool.spec.has_controller else [entries]:
+            store(together)
+    return matches
+
+
+def _require_valid(report: Report) -> None:
+    if report.result not in Result.values:
+        raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
+    if report.fault == report.result:
+        raise InvalidError("The side at fault cannot be the winner.")
+    require_line(report.termination, "The termination", 40)
+    records.require_size(report.record)
+
+
+def _play_in(report: Report, game: GameSpec) -> str:
+    _require_valid(report)
+    if report.sheet and report.sheet.chess:
+        return report.sheet.chess.play()
+    return game.play_in(storable(report.record))
+
+
+def _with_summary(match: Match, report: Report) -> Report:
+    result = report.result
+    summary = f"{result} ({match.engine_id(result)}) wins" if result in SIDES else result
+    return replace(report, summary=summary)
+
+
+def store(entries: Sequence[Entry]) -> None:
+    """Write the results of locked, unfinished matches of one run or batch, in this order."""
+    if not entries:
+        return
+    matches, now = [entry.match for entry in entries], timezone.now()
+    with tallies.following(matches):
+        for entry in entries:
+            _set_result(entry, now)
         # An opening that was played and led to a void would only do so again.
-        if void and (report.termination in NEVER_BEGUN or not match.worker):
-            openings.give_back([match])
-        match.rating_list = lists.key_of(match, report.record)
-        if not void:
-            match.fingerprint = fingerprint_of(match, report, play)
+        voids = (match for match in matches if match.status == Match.Status.VOID)
+        openings.give_back([m for m in voids if m.termination in NEVER_BEGUN or not m.worker])
         # Only the games of a batch wait for each other.
-        if not void and not match.batch_id:
-            closing.complete(match.pool, [match])
-        outcome = (
-            *closing.COMPLETION,
-            "result",
-            "fault",
-            "termination",
-            "reason",
-            "summary",
-            "reported_at",
-        )
-        derived = ("position", "fingerprint", "rating_list", "opening_number", "lease_until")
-        Match.objects.update_rows([match], *outcome, *derived, "time_factor")
-    GameRecord.objects.insert_rows([_record(match, report)])
-    if report.termination in (Termination.START_FAILURE, Termination.CONTROLLER_FAILURE):
-        for engine_id in [match.culprit_id] if match.fault else [match.white_id, match.black_id]:
-            streaks.note_failed_start(engine_id)
-    if run := match.run:
-        if match.started_at and run.seconds_used is not None:
-            Run.objects.add_seconds(run.pk, (match.reported_at - match.started_at).total_seconds())
+        alone = [m for m in matches if m.status == Match.Status.REPORTED and not m.batch_id]
+        closing.complete(matches[0].pool, alone)
+        bulk.update(matches, *closing.COMPLETION, *_STORED)
+    GameRecord.objects.bulk_create(entry.record for entry in entries)
+    for match in matches:
+        if match.termination in (Termination.START_FAILURE, Termination.CONTROLLER_FAILURE):
+            for id in [match.culprit_id] if match.fault else [match.white_id, match.black_id]:
+                streaks.note_failed_start(id)
+    if run := matches[0].run:
+        _note_in_run(run, entries, now)
+
+
+def _set_result(entry: Entry, now: datetime) -> None:
+    match, report = entry.match, entry.report
+    void = report.result == Result.VOID
+    match.status = Match.Status.VOID if void else Match.Status.REPORTED
+    match.result, match.fault = report.result, report.fault
+    match.termination, match.time_factor = report.termination, report.time_factor
+    match.reason, match.summary = storable(report.reason), storable(report.summary)
+    match.reported_at, match.position = now, ""
+    if match.started_at and report.seconds is not None:
+        leased_for = (now - match.started_at).total_seconds()
+        match.started_at = now - timedelta(seconds=min(report.seconds, leased_for))
+    match.rating_list = lists.key_of(match, report.record)
+    if not void:
+        match.fingerprint = fingerprint_of(match, entry.play)
+
+
+def _note_in_run(run: Run, entries: Sequence[Entry], now: datetime) -> None:
+    if run.seconds_used is not None:
+        used = sum((now - (one.match.started_at or now)).total_seconds() for one in entries)
+        Run.objects.filter(pk=run.pk).update(seconds_used=F("seconds_used") + used)
+    for match, report, *_ in entries:
         streaks.note(run, match)
         streaks.note_overtime(run, match, report.diagnostics.get("overtime", {}))
-    complete = bool(match.batch_id and not Match.objects.any_unfinished(match.batch_id))
-    if match.batch_id and complete and hold:
-        Batch.objects.filter(pk=match.batch_id).update(held=True)
-    # A rated run can do nothing before its wave is complete.
-    return complete or void or bool(run and not run.rated)
 
 
 def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
@@ -159,13 +236,14 @@ def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
 
 def require_fitting(match: Match, report: Report, reading: records.Reading) -> None:
     """Refuse a record that is not of this game. A void or a custom game may have any text."""
-    if report.refereed or report.result == Result.VOID or not match.pool.spec.variants:
+    if report.result == Result.VOID or not match.pool.spec.variants:
         return
     if reading.problem:
         raise InvalidError(reading.problem)
     if not reading.white and not reading.black:
         return
-    names = Match.objects.player_names(match)
+    players = Engine.objects.filter(pk__in=(match.white_id, match.black_id))
+    names = dict(players.values_list("pk", "name"))
     white = (match.white_id, names[match.white_id], match.white_command)
     black = (match.black_id, names[match.black_id], match.black_command)
     if records.is_of_other_engines(reading, (*white, *black), _names_in_pool(match)):
@@ -207,10 +285,10 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
         if match.is_open:
             raise ConflictError(cause, Remedy("replace it", "correct_match", match=match.pk))
         raise ConflictError(cause)
-    record.pgn = text
+    record.replace_pgn(text)
     record.log = record.log or storable(report.log)
-    record.metrics = record.metrics or storable(report.metrics)
-    record.save(update_fields=["pgn", "log", "metrics"])
+    record.given_metrics = record.given_metrics or storable(report.metrics)
+    record.save()
     identify(match, report, play)
     return True
 
@@ -218,20 +296,23 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
 def identify(match: Match, report: Report, play: str) -> None:
     """Decide a locked match's list again, and whether it is a repeat, for its new record."""
     if match.status in Match.VALID:
-        fingerprint = fingerprint_of(match, report, play)
+        fingerprint = fingerprint_of(match, play_of(match, report, play))
         # Taking the fingerprint may have changed what the match is marked as.
         match.refresh_from_db(fields=["fingerprint", "repeat", "evidence"])
         with tallies.following([match]):
             match.rating_list = lists.key_with_record(match, report.record)
-            Match.objects.update_rows([match], "rating_list")
+            match.save(update_fields=["rating_list"])
         repeats.identify(match, fingerprint)
 
 
-def fingerprint_of(match: Match, report: Report, play: str) -> int | None:
+def play_of(match: Match, report: Report, as_pgn: str) -> str:
+    """Return what tells the game from others. `as_pgn` is that of its record when read as PGN."""
     spec = match.pool.spec
-    if not spec.variants:
-        play = spec.play_in(storable(report.record))
-    if spec.has_controller:
+    return as_pgn if spec.variants else spec.play_in(storable(report.record))
+
+
+def fingerprint_of(match: Match, play: str) -> int | None:
+    if match.pool.spec.has_controller:
         return controller_games.fingerprint(match, play)
     return records.fingerprint(match.player(WHITE), match.player(BLACK), play)
 
@@ -241,14 +322,19 @@ def lost_lease(match: Match) -> LostLeaseError:
     return LostLeaseError(f"{match} {why}. Stop playing it and claim another.")
 
 
-def _record(match: Match, report: Report) -> GameRecord:
+def record_of(match_id: int, report: Report) -> GameRecord:
+    """Return the report's record, to be saved. Call it before taking a lock: it compresses."""
+    packed: dict[str, Any] = {
+        "sheet": CompressedTextField.pack(report.sheet.dumps() if report.sheet else ""),
+        "log": LogField.pack(storable(report.log)),
+    }
     return GameRecord(
-        match_id=match.pk,
-        pgn=storable(report.record),
-        log=storable(report.log),
-        metrics=storable(report.metrics),
+        match_id=match_id,
+        given_pgn=storable(report.record),
+        given_metrics=storable(report.metrics),
         diagnostics=report.diagnostics,
         boards=report.boards,
         output_log=report.output_log,
         metrics_csv=report.metrics_csv,
+        **packed,
     )

@@ -3,19 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from django.db.models import Case, Count, Prefetch, QuerySet, When, prefetch_related_objects
+from django.db.models import Case, Count, F, Prefetch, QuerySet, When, prefetch_related_objects
 
 from matches.models import EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
 from matches.models.match import IN_FIT
-from registry.models import Pool, bulk
+from registry.games.outcomes import VOID
+from registry.models import Pool
 
-_LEDGERS = {"rated": Ledger.RATED.value, "imported": Ledger.IMPORTED.value}
+# These are read for every game, and an enum's member is slow to look up.
+_RATED, _UNRATED, _FIT = Ledger.RATED.value, Ledger.UNRATED.value, Ledger.FIT.value
+_COMPLETED = Match.Status.COMPLETED.value
+_LEDGERS = {"rated": _RATED, "imported": Ledger.IMPORTED.value}
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
-_Counts = defaultdict[tuple[str, ...], Counter[str]]
+_Counts = defaultdict[tuple[str, ...], defaultdict[str, int]]
 
 
 class _State(NamedTuple):
@@ -78,37 +83,38 @@ def _stored_states(matches: QuerySet[Match]) -> Iterator[tuple[_State, int]]:
 
 
 def _apply(changes: Counter[tuple[Any, ...]]) -> None:
-    pairs: _Counts = defaultdict(Counter)
-    results: _Counts = defaultdict(Counter)
-    engines: _Counts = defaultdict(Counter)
-    states = {_State(*state): n for state, n in changes.items() if n}
+    pairs, results, engines = (_Counts(partial(defaultdict, int)) for _ in range(3))
+    states = {_State._make(state): n for state, n in changes.items() if n}
     _count_in_runs(states)
     for state, n in states.items():
         # An altered engine is not the one that is registered, so its games are in no tally.
         if state.altered:
             continue
-        ledger = _LEDGERS.get(state.kind, Ledger.UNRATED.value)
+        ledger = _LEDGERS.get(state.kind, _UNRATED)
         white, black = engines[ledger, state.white_id], engines[ledger, state.black_id]
-        if state.status == Match.Status.VOID:
+        if state.status == VOID:
             white["voids"] += n * (state.fault != "black")
             black["voids"] += n * (state.fault != "white")
         if state.status in Match.TAKEN_OUT:
             continue
         pairs[ledger, state.white_id, state.black_id]["booked"] += n
-        white.update(booked=n, booked_white=n)
+        white["booked"] += n
+        white["booked_white"] += n
         black["booked"] += n
         if state.status not in Match.VALID:
             continue
         if state.fault:
             (white if state.fault == "white" else black)["forfeits"] += n
         # An unrated result shows at once, so that a training run can be followed.
-        if state.status == Match.Status.COMPLETED or ledger != Ledger.RATED:
+        if state.status == _COMPLETED or ledger != _RATED:
             _score_engines(engines, ledger, state, n)
         for counted_in in _result_ledgers(ledger, state):
             _score_pair(results, counted_in, state, n)
-    _add_counts(pairs, results, engines)
+    PairTally.objects.add_counts(pairs)
+    ResultTally.objects.add_counts(results)
+    EngineTally.objects.add_counts(engines)
     for pool_id in {state.pool_id for state in states if state.in_fit}:
-        bulk(Pool).update_rows([Pool(pk=pool_id, evidence_stamp=uuid4().hex)], "evidence_stamp")
+        Pool.objects.filter(pk=pool_id).update(evidence_stamp=uuid4().hex)
 
 
 def _count_in_runs(states: dict[_State, int]) -> None:
@@ -117,24 +123,19 @@ def _count_in_runs(states: dict[_State, int]) -> None:
         booked[state.run_id] += n * (state.status not in Match.TAKEN_OUT)
         played[state.run_id] += n * (state.status in Match.VALID)
     for run_id in booked:
-        if run_id and (booked[run_id] or played[run_id]):
-            Run.objects.add_games(run_id, booked=booked[run_id], played=played[run_id])
+        added = {"booked": booked[run_id], "played": played[run_id]}
+        if run_id and (sums := {name: F(name) + n for name, n in added.items() if n}):
+            Run.objects.filter(pk=run_id).update(**sums)
 
 
 def _result_ledgers(ledger: str, state: _State) -> Iterator[str]:
     """Yield the ledgers whose pairs count this result. The fit and the crosstables read them."""
     if state.in_fit:
-        yield Ledger.FIT.value
-    if ledger == Ledger.UNRATED and not state.exclusion:
+        yield _FIT
+    if ledger == _UNRATED and not state.exclusion:
         yield ledger
         if state.repeat:
             yield Ledger.REPEATED.value
-
-
-def _add_counts(pairs: _Counts, results: _Counts, engines: _Counts) -> None:
-    for model, counts in ((PairTally, pairs), (ResultTally, results), (EngineTally, engines)):
-        changed = ((key, row) for key, row in counts.items() if any(row.values()))
-        model.objects.add_counts([(*key, *(row[c] for c in model.COUNTS)) for key, row in changed])
 
 
 def _score_pair(results: _Counts, ledger: str, state: _State, n: int) -> None:

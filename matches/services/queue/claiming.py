@@ -1,10 +1,11 @@
 """Match rows are the queue: workers and outside controllers take their games here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from itertools import takewhile
+from typing import NamedTuple
 from uuid import uuid4
 
 from django.db import transaction
@@ -12,7 +13,8 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, Stage, bulk, queue
+from matches.models import Batch, Match, Stage, queue
+from matches.models.match import load_groups
 from matches.models.queue import Reach, Waiting
 from matches.services.ledger import group_conditions
 from matches.services.queue import ordering
@@ -38,6 +40,10 @@ class Claimant:
     lease: timedelta = LEASE
     token: str = ""
     """For the lease, if the claimant chooses it."""
+    games: int = 1
+    """How many games it would like at once, if they are of the run that it has been playing."""
+    slots: int = 1
+    """How many processes share that run's games, this one included."""
 
     @property
     def reach(self) -> Reach:
@@ -45,85 +51,133 @@ class Claimant:
         return Reach(self.controller, owner, self.run, self.pools, self.batch)
 
 
+class _Choice(NamedTuple):
+    """Where to look for matches, and for which."""
+
+    among: Waiting
+    slot: int | None = None
+    whole_pair: bool = False
+    """It leaves the second game of a pair to whoever is playing the first."""
+
+
 def has_work(claimant: Claimant) -> bool:
     """Return whether `claim` would find something, by the same filter and without a lock."""
-    return any(_is_open(one, claimant) for one in queue.waiting(claimant.reach))
+    return any(_is_open(one, claimant, _guarded(one)) for one in queue.waiting(claimant.reach))
 
 
 def claim(
-    claimant: Claimant, on_lease: Callable[[Match], None] | None, turn: Turn | None
-) -> Match | None:
-    """Lease the next match, with its group and pool loaded. Idle callers take no write lock.
+    claimant: Claimant,
+    on_lease: Callable[[Match], None] | None,
+    turn: Turn | None,
+    size_in: Callable[[Waiting], int],
+) -> list[Match]:
+    """Lease the next matches, with their groups and pool loaded. Idle callers take no write lock.
 
-    `on_lease` is called in the transaction that leases. A worker process brings its `turn`.
+    `size_in` says how many a run may give, and `on_lease` is called with the first in the
+    transaction that leases. A worker process brings its `turn`.
     """
-    for one, choice in _choices(claimant.reach, turn):
-        if not _is_open(one, claimant):
+    for choice in _choices(claimant.reach, turn):
+        guarded = _guarded(choice.among)
+        if not _is_open(choice.among, claimant, guarded):
             continue
-        [pool] = bulk(Pool).rows_with("id", one.pool)
+        size = size_in(choice.among) if choice.slot is None else 1
         with transaction.atomic():
-            if one.guarded:
+            if guarded:
                 # Counted again under the pool's lock, or two hosts both take a capped engine.
-                Pool.objects.lock(one.pool)
-            if not (match := _next(one, claimant, lock=True, **choice)):
+                Pool.objects.lock(choice.among.pool)
+            if not (matches := _next(choice, claimant, guarded, size)):
                 continue
-            match.pool = pool
-            match.load_group()
-            group = match.group
-            assert group
-            if group.conditions is not None and (group.dealt or not pool.game):
-                _lease(match, claimant)
+            first = matches[0]
+            load_groups(matches, first.pool)
+            if _is_ready(first):
+                matches = _chunk(matches, guarded)
+                _lease(matches, claimant)
                 if on_lease:
-                    on_lease(match)
+                    on_lease(first)
                 if turn:
-                    turn.take(match)
-                return match
-        _prepare(group)
-        return claim(claimant, on_lease, turn)
-    return None
+                    turn.take(matches)
+                return matches
+        assert first.group
+        _prepare(first.group)
+        return claim(claimant, on_lease, turn, size_in)
+    return []
 
 
-def _choices(reach: Reach, turn: Turn | None) -> Iterator[tuple[Waiting, dict[str, Any]]]:
-    """Where to look for a match, and for which kind. Within a turn, the other runs are not read
-    unless one may come first, so a game costs the same however many are queued."""
+def _choices(reach: Reach, turn: Turn | None) -> Iterator[_Choice]:
+    """Within a turn, the other runs are not read unless one may come first, so a game costs the
+    same however many are queued."""
     if turn and turn.run and turn.goes_on and not reach.run:
         yield from _choices_among(queue.waiting(reach, of_first_run=turn.run), turn)
     yield from _choices_among(queue.waiting(reach), turn)
 
 
-def _choices_among(
-    waiting: list[Waiting], turn: Turn | None
-) -> Iterator[tuple[Waiting, dict[str, Any]]]:
+def _choices_among(waiting: list[Waiting], turn: Turn | None) -> Iterator[_Choice]:
     if turn and turn.second_slot:
-        yield from ((one, {"slot": turn.second_slot}) for one in waiting if one.run == turn.run)
+        yield from (_Choice(one, turn.second_slot) for one in waiting if one.run == turn.run)
     for one in ordering.in_order(waiting, turn):
         if turn:
-            yield one, {"whole_pair": True}
-        yield one, {}
+            yield _Choice(one, whole_pair=True)
+        yield _Choice(one)
 
 
-def _is_open(one: Waiting, claimant: Claimant) -> bool:
+def _is_open(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> bool:
     """Return whether there is a match that this claimant may play."""
-    return not (one.guarded or claimant.avoid or claimant.controller) or bool(_next(one, claimant))
+    may_play_all = not (guarded or claimant.avoid or (claimant.controller and one.run))
+    return may_play_all or _playable(one, claimant, guarded).exists()
 
 
-def _next(one: Waiting, claimant: Claimant, *, lock: bool = False, **choice: Any) -> Match | None:
-    blocked = [*claimant.avoid, *(_at_capacity(one.pool) if one.guarded else ())]
+def _playable(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> QuerySet[Match]:
     # A controller cannot build, and may not know that sides can have limits of their own. So it
     # gets such games only where they were meant for controllers.
     plain = claimant.controller and bool(one.run) and not one.manual
-    return Match.objects.next_scheduled(one, blocked, lock=lock, plain=plain, **choice)
+    return queue.scheduled_in(one, [*claimant.avoid, *_at_capacity(guarded)], plain=plain)
 
 
-def _guarded() -> QuerySet[Engine]:
-    """Engines that may have to wait: capped ones, and training ones while they are frozen."""
-    return Engine.objects.filter(Q(max_parallel__gt=0) | Q(training=True))
+def _next(choice: _Choice, claimant: Claimant, guarded: Collection[str], size: int) -> list[Match]:
+    """Lock the next matches. Those that another claim has locked are skipped."""
+    matches = _playable(choice.among, claimant, guarded)
+    if choice.slot is not None:
+        matches = matches.filter(slot=choice.slot)
+    elif choice.whole_pair and size == 1:
+        matches = matches.filter(~queue.is_second_half())
+    return list(matches.select_for_update(no_key=True, skip_locked=True, of=("self",))[:size])
 
 
-def _at_capacity(pool_id: int) -> list[str]:
+def _is_ready(match: Match) -> bool:
+    """Return whether the match has its conditions, and its opening as far as that can be known."""
+    group = match.group
+    return bool(group and group.conditions is not None and (group.dealt or not match.pool.game))
+
+
+def _chunk(matches: list[Match], guarded: Collection[str]) -> list[Match]:
+    """Return as many of the first matches as may share a lease.
+
+    A guarded engine's game has a lease of its own, so that leases tell how often it is playing.
+    So has a game that has failed, since it may be what kills its worker.
+    """
+    first = matches[0]
+
+    def may_share(match: Match) -> bool:
+        is_plain = not (match.failures or match.white_id in guarded or match.black_id in guarded)
+        return is_plain and _is_ready(match) and match.conditions == first.conditions
+
+    chunk = list(takewhile(may_share, matches)) or [first]
+    ends_within_pair = chunk[-1].slot is not None and chunk[-1].slot % 2 == 0
+    return chunk[:-1] if ends_within_pair and len(chunk) > 1 else chunk
+
+
+def _guarded(one: Waiting) -> list[str]:
+    """Return the engines that may have to wait: capped ones, and training ones while frozen."""
+    engines = Engine.objects.filter(Q(max_parallel__gt=0) | Q(training=True), pool=one.pool)
+    return list(engines.order_by().values_list("pk", flat=True))
+
+
+def _at_capacity(guarded: Collection[str]) -> list[str]:
+    if not guarded:
+        return []
     pairs = Match.objects.leased().values_list("white", "black")
     playing = Counter(id for pair in pairs for id in pair)
-    engines = _guarded().filter(pool=pool_id).annotate(held=Q(held_until__gt=Now()))
+    engines = Engine.objects.filter(pk__in=guarded).annotate(held=Q(held_until__gt=Now()))
     return [
         id
         for id, cap, held in engines.values_list("pk", "max_parallel", "held")
@@ -141,10 +195,17 @@ def _prepare(group: Batch | Stage) -> None:
         conditions.apply(type(group).objects.lock(group.pk))
 
 
-def _lease(match: Match, claimant: Claimant) -> None:
-    match.status, match.worker = Match.Status.RUNNING, claimant.name
-    match.lease, match.started_at = claimant.token or f"lease-{uuid4().hex}", timezone.now()
-    match.lease_length, match.lease_until = claimant.lease, Match.objects.now() + claimant.lease
-    Match.objects.update_rows(
-        [match], "status", "worker", "lease", "started_at", "lease_length", "lease_until"
-    )
+def _lease(matches: list[Match], claimant: Claimant) -> None:
+    now = timezone.now()
+    values = {
+        "status": Match.Status.RUNNING,
+        "worker": claimant.name,
+        "lease": claimant.token or f"lease-{uuid4().hex}",
+        "started_at": now,
+        "lease_length": claimant.lease,
+    }
+    # Leases go by the database's clock, which is the one that all hosts share.
+    leased = Match.objects.filter(pk__in=[match.pk for match in matches])
+    leased.update(**values, lease_until=Now() + claimant.lease)
+    for match in matches:
+        vars(match).update(values, lease_until=now + claimant.lease)

@@ -1,9 +1,10 @@
 """A claimed match until it has a result: renewing its lease, giving it back, losing it."""
 
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Case, F, QuerySet, Value, When
 from django.db.models.functions import Now
 
 from matches.models import Match, Result
@@ -11,13 +12,16 @@ from matches.services.ledger import results
 from registry.errors import ConflictError, Remedy
 from registry.games.outcomes import Termination
 from registry.inputs.text import storable
+from registry.models import Pool
 from registry.services.audit import Actor
 
 MAX_FAILURES = 3
 
 
-def is_held(match_id: int, lease: str) -> bool:
-    return Match.objects.is_held(match_id, lease)
+def holding(lease: str, worker: str, match_ids: Collection[int]) -> list[int]:
+    """Return those of these matches that the worker still holds under this lease."""
+    rows = Match.objects.filter(pk__in=match_ids).values_list("pk", "status", "lease", "worker")
+    return [id for id, *state in rows if state == [Match.Status.RUNNING, lease, worker]]
 
 
 def require_own(match: Match, lease: str) -> None:
@@ -26,23 +30,35 @@ def require_own(match: Match, lease: str) -> None:
         raise results.lost_lease(match)
 
 
-def renew(match_id: int, lease: str, position: str = "") -> None:
+def renew(match_id: int, lease: str) -> None:
     """Raises LostLeaseError when the holder must stop."""
-    if not _held(match_id, lease).update(lease_until=Now() + F("lease_length"), position=position):
+    if not renew_all(lease, [match_id], {}):
         raise results.lost_lease(Match.objects.numbered(match_id))
+
+
+def renew_all(lease: str, match_ids: Collection[int], positions: Mapping[int, str]) -> int:
+    """Renew the lease for these matches, and return how many of them it holds."""
+    shown = Case(
+        *(When(pk=id, then=Value(text)) for id, text in positions.items()), default=Value("")
+    )
+    return _update(_held(lease, *match_ids), lease_until=Now() + F("lease_length"), position=shown)
 
 
 def release(match_id: int, lease: str) -> None:
     """Give a match back unplayed. That is no failure."""
-    if not requeue(_held(match_id, lease)):
+    if not release_all(lease, [match_id]):
         raise results.lost_lease(Match.objects.numbered(match_id))
+
+
+def release_all(lease: str, match_ids: Collection[int]) -> int:
+    return requeue(_held(lease, *match_ids))
 
 
 def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False) -> Match | None:
     """Schedule a match again after its worker failed. The third time, void it and return it."""
     with transaction.atomic():
         match = Match.objects.lock(match_id)
-        held = _held(match_id, lease)
+        held = _held(lease, match_id)
         if not (held.filter(lease_until__lt=Now()) if only_if_expired else held).exists():
             return None
         held.update(failures=match.failures + 1, reason=storable(cause))
@@ -53,14 +69,23 @@ def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False
         match.lease_until = None
         reason = f"{MAX_FAILURES} attempts to play it failed. The last: {cause}"
         void = results.Report(Result.VOID, reason=reason, termination=Termination.WORKER_FAILURE)
-        results.store(match, void)
+        results.store([results.Entry(match, void, results.record_of(match_id, void))])
     return match
+
+
+def spare_others(among: QuerySet[Match], first: int, lease: str) -> None:
+    """Give back all games of a dead holder's lease but the first, which is to count the failure.
+
+    That one is then played alone. So a game that kills its worker comes to the front in the end,
+    and the games that shared its lease are not voided with it.
+    """
+    requeue(among.filter(lease=lease).exclude(pk=first))
 
 
 def prolong(matches: QuerySet[Match], by: timedelta) -> None:
     """Give holders that had no way to renew their leases this long to do so."""
     ending = matches.filter(status=Match.Status.RUNNING, lease_until__lt=Now() + by)
-    ending.update(lease_until=Now() + by)
+    _update(ending, lease_until=Now() + by)
 
 
 def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
@@ -76,7 +101,8 @@ def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
 
 
 def requeue(matches: QuerySet[Match]) -> int:
-    return matches.filter(status=Match.Status.RUNNING).update(
+    return _update(
+        matches.filter(status=Match.Status.RUNNING),
         status=Match.Status.SCHEDULED,
         worker="",
         lease="",
@@ -86,5 +112,14 @@ def requeue(matches: QuerySet[Match]) -> int:
     )
 
 
-def _held(match_id: int, lease: str) -> QuerySet[Match]:
-    return Match.objects.filter(pk=match_id, lease=lease, status=Match.Status.RUNNING)
+@transaction.atomic
+def _update(matches: QuerySet[Match], **values: object) -> int:
+    """Several matches are written under their pool's lock, or a `stop` could deadlock with this."""
+    if len(pool_ids := list(matches.values_list("pool", flat=True))) > 1:
+        for pool_id in sorted(set(pool_ids)):
+            Pool.objects.lock(pool_id)
+    return matches.update(**values)
+
+
+def _held(lease: str, *match_ids: int) -> QuerySet[Match]:
+    return Match.objects.filter(pk__in=match_ids, lease=lease, status=Match.Status.RUNNING)

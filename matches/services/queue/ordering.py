@@ -39,11 +39,12 @@ class Turn:
         """The slot of the second game of the pair that this worker has just begun."""
         return None if self.slot is None or self.slot % 2 else self.slot + 1
 
-    def take(self, match: Match) -> None:
-        ends_pair = (match.run_id, match.slot) == (self.run, self.second_slot or -1)
-        if match.run_id != self.run or not (self.goes_on or ends_pair):
-            self.run, self.games, self.since = match.run_id, 0, time.time()
-        self.slot, self.games = match.slot, self.games + 1
+    def take(self, matches: Sequence[Match]) -> None:
+        first = matches[0]
+        ends_pair = (first.run_id, first.slot) == (self.run, self.second_slot or -1)
+        if first.run_id != self.run or not (self.goes_on or ends_pair):
+            self.run, self.games, self.since = first.run_id, 0, time.time()
+        self.slot, self.games = matches[-1].slot, self.games + len(matches)
 
 
 def in_order(waiting: Sequence[Waiting], turn: Turn | None) -> list[Waiting]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from matches.models import Batch, Match, Run, Stage
+from matches.models import Batch, Match, Run, Stage, bulk
 from matches.models.match import MatchQuerySet
 from matches.services.ledger import closing
 from matches.services.runs import kinds, removal
@@ -252,7 +252,7 @@ def _cancel_stage(stage: Stage, reason: str, effects: Effects) -> None:
     games = stage.matches.filter(pk__gt=stage.last_final_match)
     if stage.experiment_class.ADAPTS:
         games = games.exclude(slot__lt=stage.counted, status=Match.Status.COMPLETED)
-    for some in Match.objects.in_chunks("pk", list(games.values_list("pk", flat=True))):
+    for some in bulk.in_parts(Match.objects.all(), "pk", list(games.values_list("pk", flat=True))):
         effects.take_out(some.locked(), reason)
     closing.set_in_fit(stage, in_fit=True)
 

@@ -51,8 +51,8 @@ def correct(
     with transaction.atomic():
         match = Match.objects.lock(match_id)
         require_correctable(match)
-        own = GameRecord.objects.filter(match=match)
-        stored = own.values_list("pgn", flat=True).first() or ""
+        own = GameRecord.objects.filter(match=match).first() or GameRecord(match=match)
+        stored = own.pgn
         text = "" if drop_record else storable(record) if record.strip() else stored
         report = results.Report(result or match.result, text)
         if report.result == match.result and text.split() == stored.split():
@@ -83,7 +83,8 @@ def correct(
                 _count_in(run, match)
         if text != stored:
             changes.append("with another record" if text else "without its record")
-            GameRecord.objects.update_or_create(match=match, defaults={"pgn": text})
+            own.replace_pgn(text)
+            own.save()
         actor.log(action, f"match {match.pk}", ", ".join(changes), reason=reason)
     progress.advance(match.pool_id)
     return match
@@ -109,11 +110,12 @@ def _store(match: Match, report: results.Report, play: str, reason: str) -> None
         match.repeat, match.evidence, match.completed_at = False, False, None
         match.result, match.reason = report.result, reason
         match.fault = match.termination = match.summary = ""
-        match.fingerprint = None if void else results.fingerprint_of(match, report, play)
+        play = results.play_of(match, report, play)
+        match.fingerprint = None if void else results.fingerprint_of(match, play)
         match.rating_list = lists.key_with_record(match, report.record)
         if match.stage and not void:
             closing.complete(match.pool, [match])
         outcome = (*closing.COMPLETION, "result", "reason", "fault", "termination", "summary")
-        Match.objects.update_rows([match], *outcome, "fingerprint", "opening_number", "rating_list")
+        match.save(update_fields=[*outcome, "fingerprint", "opening_number", "rating_list"])
     repeats.review(match.pool, earlier)
     Stage.objects.rewind_for([match])

@@ -67,13 +67,18 @@ class ExperimentRun(RunKind):
     def begin(self, plan: Plan) -> None:
         """Save what the kind keeps beside a new run."""
 
+    def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
+        stage = self.run.stage
+        # With one job, an experiment that adapts goes the same way whatever the games' speed.
+        return 0 if slots == 1 and stage.experiment_class.ADAPTS else stages.games_on_demand(stage)
+
     def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
         stage = self.run.stage
         return stage.is_open and (
             stage.counted == stage.games
             or stages.next_pair_is_complete(stage)
-            or Match.objects.any_emptied(stage)
-            or stages.wants_pairs(stage)
+            or stages.emptied(stage).exists()
+            or stages.wants_pairs(stage, self.wanted)
         )
 
     def step(self, pool: PoolState) -> bool:  # noqa: ARG002
@@ -88,7 +93,7 @@ class ExperimentRun(RunKind):
         try:
             if verdict := self._count(stage):
                 self.require_sound(stage, at_end=True)
-            elif stages.wants_pairs(stage):
+            elif stages.wants_pairs(stage, self.wanted):
                 self._schedule(stage)
         except ArenaError as error:
             verdict, trouble = None, error.notice
@@ -98,26 +103,30 @@ class ExperimentRun(RunKind):
         elif verdict:
             return not self.conclude(verdict)
         elif trouble:
-            self.fail(trouble)
+            # The pairs after the trouble are told next, or they would halt a resumed run again.
+            return self.fail(trouble)
         return False
 
     def _count(self, stage: Stage) -> Verdict | None:
         """Tell the complete pairs up to the first gap, and stop at a verdict."""
         if stage.counted < unread_options.FIRST_GAMES:
             unread_options.require_read(stage, stage.games)
-        before = stage.counted
         for result in stages.untold_pairs(stage):
             tell(stage, stage.counted // 2, result)
             if verdict := stage.experiment.verdict():
                 return verdict
-        if stage.counted > before:
-            self.require_sound(stage, at_end=False)
+            has_forfeit = any(game.first_forfeited or game.second_forfeited for game in result)
+            if has_forfeit and self.run.is_active:
+                self.require_sound(stage, at_end=False)
         if stage.counted < stage.games:
             return None
         return stage.experiment.verdict() or Verdict("", f"All {stage.games} games are played.")
 
     def require_sound(self, stage: Stage, *, at_end: bool) -> None:
-        """Refuse to go on with, or to end, a stage whose counted games say nothing."""
+        """Refuse a stage whose counted games say nothing.
+
+        It is asked at the stage's end, and after each pair that has a forfeit.
+        """
         if at_end:
             unread_options.require_read(stage, stage.counted)
 
@@ -127,7 +136,7 @@ class ExperimentRun(RunKind):
             if not self.run.matches.unfinished().exists():
                 disabled[0].require_eligible(rated=True)
             return
-        stages.schedule_pairs(stage, engines)
+        stages.schedule_pairs(stage, engines, self.wanted)
         if stage.slots == stage.counted:
             raise ConflictError(f"{self.run} has no verdict, and asks for no more games.")
 

@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from matches.models import Match, Run
+from matches.services.queue import leases
 from matches.services.runs import kinds, playing
 from registry.models import Pool
 
@@ -23,12 +24,12 @@ def expire() -> None:
     its holder has had a working database for a moment.
     """
     lapsed = Match.objects.leased().filter(lease_until__lt=Now())
-    overdue = []
-    for match in list(lapsed.only("pool", "status", "lease", "worker", "started_at")):
-        if match.status == Match.Status.RUNNING:
-            overdue.append(match)
-        else:
-            lapsed.filter(pk=match.pk).update(lease_until=None)
+    found = sorted(
+        lapsed.only("pool", "status", "lease", "worker", "started_at"), key=lambda m: m.pk
+    )
+    overdue = [match for match in found if match.status == Match.Status.RUNNING]
+    if len(overdue) < len(found):
+        lapsed.exclude(status=Match.Status.RUNNING).update(lease_until=None)
     orphaned = Run.objects.filter(status=Run.Status.ACTIVE, owner_until__lt=Now())
     silent = list(orphaned)
     if not overdue and not silent:
@@ -38,8 +39,10 @@ def expire() -> None:
     pool_ids = {match.pool_id for match in overdue} | {run.pool_id for run in silent}
     if not _give_grace(pool_ids, min(starts)):
         return
-    for match in overdue:
+    # Only a lease's first game counts a failure. See `leases.spare_others`.
+    for match in {match.lease: match for match in reversed(overdue)}.values():
         cause = f"{match.worker} stopped renewing its lease."
+        leases.spare_others(lapsed, match.pk, match.lease)
         playing.fail(match.pk, match.lease, cause, only_if_expired=True)
     for run in silent:
         with transaction.atomic():
@@ -57,7 +60,7 @@ def _give_grace(pool_ids: Collection[int], oldest: datetime) -> bool:
     """Wait for the living to renew. False if the database held them up again meanwhile."""
     _await_writes(pool_ids)
     # A short lease is not waited for longer than it has been held.
-    grace = min(GRACE_SECONDS, max((Match.objects.now() - oldest).total_seconds(), 0))
+    grace = min(GRACE_SECONDS, max((timezone.now() - oldest).total_seconds(), 0))
     time.sleep(grace)
     return _await_writes(pool_ids) < GRACE_SECONDS / 2
 

@@ -1,5 +1,7 @@
 """What the kinds of run share that make one batch after another. Rated ones take turns."""
 
+import math
+
 from django.utils import timezone
 
 from matches.models import Batch, Match, Run
@@ -15,9 +17,32 @@ MOST_QUEUED_WAVES = 16
 class InWaves(RunKind):
     replaces_games = takes_turns = True
 
+    def __init__(self, run: Run, wanted: int = 0) -> None:
+        super().__init__(run, wanted)
+        if wanted > 1:
+            self.wanted = max(min(wanted, self.most_ahead()), 1)
+
     @property
     def wave_games(self) -> int:
         return self.run.batch_size
+
+    @property
+    def waves_wanted(self) -> int:
+        """How many waves the next step pairs."""
+        return max(math.ceil(self.wanted / self.wave_games), 1)
+
+    def most_ahead(self) -> int:
+        """Return how many more games it may schedule before it has further results."""
+        return self.run.games - self.run.booked
+
+    def games_on_demand(self, pool: PoolState, slots: int) -> int:
+        run = self.run
+        if run.rated and not (run.overlap and pool.want_rated_lock == [run]):
+            return 0
+        # One job pairs from the latest ratings, unless there is no choice of opponents.
+        if run.rated and slots == 1 and run.pool.engines.eligible(rated=True)[2:].exists():
+            return 0
+        return self.most_ahead()
 
     def wants_batch(self) -> bool:
         return self.run.booked < self.run.games
@@ -28,16 +53,20 @@ class InWaves(RunKind):
     def is_due(self, pool: PoolState) -> bool:
         return self.is_done(pool) or self.has_turn(pool)
 
-    def new_wave(self, conditions: GroupConditions, pool: PoolState) -> Batch:
-        """The next batch, unsaved."""
+    def new_waves(self, waves: int, conditions: GroupConditions, pool: PoolState) -> list[Batch]:
+        """Return the next batches, unsaved."""
         run = self.run
         books.require_playable(run.played_under, run.pool.game)
-        run.waves, run.last_wave_at = run.waves + 1, timezone.now()
-        Run.objects.update_rows([run], "waves", "last_wave_at")
-        status = Batch.Status.QUEUED if run.rated and pool.rated else Batch.Status.OPEN
-        return Batch(
-            run=run, status=status, note=f"run {run.pk}, wave {run.waves}", **conditions.fields
-        )
+        numbers = range(run.waves + 1, run.waves + waves + 1)
+        run.waves, run.last_wave_at = run.waves + waves, timezone.now()
+        run.save(update_fields=["waves", "last_wave_at"])
+        batches = [
+            Batch(run=run, note=f"run {run.pk}, wave {n}", **conditions.fields) for n in numbers
+        ]
+        if run.rated:
+            for batch in batches if pool.rated else batches[1:]:
+                batch.status = Batch.Status.QUEUED
+        return batches
 
     def fail(self, why: Notice) -> bool:
         """The games that a run has stay playable, so it fails only once they are done."""
@@ -66,15 +95,17 @@ class InWaves(RunKind):
         if not (run.is_active and self.wants_batch() and run.pool.game):
             return False
         if not run.rated:
-            return not Match.objects.has_scheduled(run.pk, self.wave_games)
+            return not Match.objects.has_scheduled(run.pk, max(self.wave_games, self.wanted))
         if not pool.rated:
             return pool.want_rated_lock[:1] == [run]
         # A run queues only behind itself and only while nobody else waits, so that turns stay fair
         # and no run's results sit behind another's paused batch.
+        # A wave has a game for each worker, so workers that hold N games each need N waves.
+        most = max(MOST_QUEUED_WAVES, 2 * self.wanted)
         return (
             run.overlap
-            and pool.worker_waits
-            and len(pool.batches_of(run)) == len(pool.rated) <= MOST_QUEUED_WAVES
-            and not Match.objects.has_scheduled(run.pk, 1)
+            and self.wanted > 0
+            and len(pool.batches_of(run)) == len(pool.rated) <= most
+            and not Match.objects.has_scheduled(run.pk, self.wanted)
             and pool.want_rated_lock == [run]
         )

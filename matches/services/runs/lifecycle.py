@@ -211,7 +211,7 @@ def waiting_for(run: Run) -> Notice | str:
 
 
 def _oldest_batch_if_idle(run: Run) -> Batch | None:
-    own = Batch.objects.live_of(run.pk)
+    own = list(run.batches.live())
     if not own or any(Match.objects.any_unfinished(batch.pk) for batch in reversed(own)):
         return None
     return own[0]

@@ -9,7 +9,7 @@ from threading import RLock
 
 from django.db import transaction
 
-from matches.models import Batch, Match, Run, Stage
+from matches.models import Batch, Run, Stage
 from matches.services.ledger import batches, closing
 from matches.services.runs import faults, kinds
 from matches.services.runs.kinds import PoolState, RunKind
@@ -20,13 +20,14 @@ _locks: defaultdict[int, RLock] = defaultdict(RLock)
 """By pool. A site's threads would otherwise all prepare the same wave, and all but one in vain."""
 
 
-def advance(pool_id: int, run_id: int | None = None, *, worker_waits: bool = False) -> None:
+def advance(pool_id: int, run_id: int | None = None, *, wanted: int = 0) -> None:
     """Idempotent. Call it outside any transaction, so that it cannot roll back a result.
 
     With a run, it does only what can follow from that run's results, however many others wait.
+    `wanted` is how many of the run's games a waiting worker would like to find scheduled.
     """
     with _locks[pool_id]:
-        while _step(PoolState(pool_id, run_id, worker_waits=worker_waits)):
+        while _step(PoolState(pool_id, run_id), wanted):
             pass
 
 
@@ -40,20 +41,28 @@ def advance_all() -> None:
 
 def could_play_ahead(pool_id: int, run_id: int) -> bool:
     """Whether a worker that waits would get a further wave. It takes no lock."""
-    pool = PoolState(pool_id, run_id, worker_waits=True)
-    return any(kinds.of(run).is_due(pool) for run in pool.runs)
+    pool = PoolState(pool_id, run_id)
+    return any(kinds.of(run, wanted=1).is_due(pool) for run in pool.runs)
 
 
-def _step(pool: PoolState) -> bool:
+def games_on_demand(pool_id: int, run_id: int, slots: int) -> int:
+    """Return how many more games the run could schedule now, for so many worker processes."""
+    pool = PoolState(pool_id, run_id)
+    return sum(kinds.of(run).games_on_demand(pool, slots) for run in pool.own)
+
+
+def _step(pool: PoolState, wanted: int) -> bool:
     """Do what is due. True if that may have made something else due."""
     for run in pool.runs:
         if faults.culprit(run) is not None:
             faults.handle_void_streak(run.pk)
             return True
-    if _next_to_move(pool):
-        move_batches(pool.pool_id, pool.run_id)
-        return True
-    in_turn = [kinds.of(run) for run in pool.runs]
+    if any(_to_move(pool)):
+        opened = move_batches(pool.pool_id, pool.run_id)
+        # A rated run whose next wave has just been opened needs nothing, unless a worker waits.
+        has_next_wave = bool(opened and pool.run_id and opened.run_id == pool.run_id)
+        return wanted > 0 or not has_next_wave
+    in_turn = [kinds.of(run, wanted if run.pk == pool.run_id else 0) for run in pool.runs]
     for kind in in_turn:
         if kind.run.is_active:
             _explain_wait(kind, pool)
@@ -65,7 +74,7 @@ def _take_step(kind: RunKind, pool: PoolState) -> bool:
         kind.prepare()
         with transaction.atomic():
             kind.run = Run.objects.lock(kind.run.pk)
-            more = kind.step(pool.anew(kind.run))
+            more = kind.step(PoolState(pool.pool_id, kind.run.pk, kind.run))
     except ArenaError as error:
         with transaction.atomic():
             return kinds.of(Run.objects.lock(kind.run.pk)).fail(error.notice)
@@ -74,30 +83,27 @@ def _take_step(kind: RunKind, pool: PoolState) -> bool:
     return more
 
 
-def _next_to_move(pool: PoolState) -> Batch | None:
-    """A complete open batch, or the queued one whose turn has come."""
-    first_rated = next((batch for batch in pool.live if batch.rated), None)
+def _to_move(pool: PoolState) -> tuple[list[Batch], Batch | None]:
+    """Return the batches that can be closed, in order, and the queued one whose turn comes then."""
+    complete: list[Batch] = []
+    holder = None
     for batch in pool.live:
-        if batch.status == Batch.Status.QUEUED:
-            if batch is first_rated:
-                return batch
-        elif batch.closes_itself and not Match.objects.any_unfinished(batch.pk):
-            return batch
-    return None
+        if batch.rated and holder:
+            continue
+        if batch.closes_itself and not vars(batch)["has_unfinished"]:
+            complete.append(batch)
+        elif batch.rated:
+            holder = batch
+    return complete, holder if holder and holder.status == Batch.Status.QUEUED else None
 
 
 @transaction.atomic
-def move_batches(pool_id: int, run_id: int | None = None) -> None:
-    """Close the complete batches, and open the queued ones whose turn that brings."""
-    pool = PoolState(pool_id, run_id)
-    pool.pool = Pool.objects.lock(pool_id)
-    while batch := _next_to_move(pool):
-        batch.pool = pool.pool
-        if batch.status == Batch.Status.QUEUED:
-            closing.open_queued(batch)
-        else:
-            closing.settle(batch)
-            pool.live.remove(batch)
+def move_batches(pool_id: int, run_id: int | None = None) -> Batch | None:
+    """Close the complete batches. Open the queued one whose turn that brings, and return it."""
+    locked = Pool.objects.lock(pool_id)
+    if any(moving := _to_move(PoolState(pool_id, run_id))):
+        closing.settle(locked, *moving)
+    return moving[1]
 
 
 def _explain_wait(kind: RunKind, pool: PoolState) -> None:
@@ -119,6 +125,9 @@ def _explain_wait(kind: RunKind, pool: PoolState) -> None:
 def _unplayed_holder(pool: PoolState) -> Batch | None:
     """The batch with the rated lock, unless every rated batch is an active run's."""
     others = {batch.run_id for batch in pool.rated} - {run.pk for run in pool.runs if run.is_active}
-    if None in others or not all(run.is_active for run in Run.objects.rows_with("id", *others)):
-        return pool.rated[0]
-    return None
+    if not others:
+        return None
+    stopped = Run.objects.filter(pk__in=[id for id in others if id]).exclude(
+        status=Run.Status.ACTIVE
+    )
+    return pool.rated[0] if None in others or stopped.exists() else None

@@ -128,11 +128,11 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
     fingerprints = set(twins.values_list("fingerprint", flat=True))
     effects.taken_out[run][Match.Status.COMPLETED] = run.played
     tallies.remove(games)
-    for some in Match.objects.in_chunks("pk", list(games.values_list("pk", flat=True))):
+    for some in bulk.in_parts(Match.objects.all(), "pk", list(games.values_list("pk", flat=True))):
         some.only("pk").delete()
     repeats.review(pool, filter(None, fingerprints))
     run.imports.all().delete()
-    chunks = bulk(Engine).in_chunks("pk", players)
+    chunks = bulk.in_parts(Engine.objects.all(), "pk", players)
     idle = [list(_idle(some, pool).values_list("pk", flat=True)) for some in chunks]
     # All tallies go first, because SQLite reads those that are left for each engine that goes.
     for ids in idle:

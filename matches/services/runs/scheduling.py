@@ -11,7 +11,7 @@ from matches.services.runs import expiry
 from registry.conditions import Given
 from registry.errors import Notice, Remedy
 from registry.inputs.text import count, storable
-from registry.models import Engine, Pool, bulk
+from registry.models import Pool
 from registry.services import playability
 from registry.services.audit import Actor
 
@@ -34,8 +34,7 @@ def schedule(
 ) -> Plan:
     """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
     pool = request.find_pool()
-    engines = bulk(Engine).rows_with("pool_id", pool.pk)
-    playability.resolve(pool, given, (e for e in engines if e.is_eligible(rated=request.rated)))
+    playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
     conditions = group_conditions.GroupConditions(pool, group_conditions.resolve(pool, given))
     batch = Batch(note=storable(note), keep_open=keep_open, **conditions.fields)
     if not given:
@@ -51,9 +50,8 @@ def schedule(
             Pool.objects.lock(pool.pk)
             if request.rated:
                 batches.require_rated_lock(pool, may_wait=False)
-            pairs = matchmaking.refreshed(proposed, rated=request.rated)
-            if pairs is not None:
-                matches, notices = batches.open_batch(batch, request, pairs)
+            if waves := matchmaking.refreshed([proposed], rated=request.rated):
+                matches, notices = batches.open_batches([batch], [request], waves)
                 detail = count(len(matches), f"{batch.ledger} match")
                 actor.log("schedule", f"batch {batch.pk}", detail, reason=note)
                 return Plan(matches, [*_shortfall(request, len(matches)), *notices], batch)

@@ -5,7 +5,7 @@ A game that is void or aborted is played again in its slot. Writers hold the poo
 
 from collections.abc import Sequence
 
-from matches.models import Match
+from matches.models import Match, bulk
 from matches.services.ledger import batches
 from matches.services.ledger.matchmaking import Pair
 from registry.games.outcomes import BLACK, SIDES, WHITE
@@ -37,5 +37,5 @@ def replays(gone: Sequence[Match]) -> list[Match]:
             new.altered = True
             new.setup = {s: old.setup[s] | {"seed": new.setup[s]["seed"]} for s in SIDES}
         new.setup["seed"], old.slot = old.controller_seed, None
-    Match.objects.update_rows(gone, "slot")
+    bulk.update(gone, "slot")
     return replacements

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 from copy import copy
 from itertools import groupby
+from typing import Any
+
+from django.db.models import Min
 
 from matches.experiments.base import GameResult, Pairing, PairResult, Player
 from matches.experiments.strength import StrengthTest
 from matches.models import Match, Stage, bulk
-from matches.models.match import WHITE_SCORE
+from matches.models.match import WHITE_SCORE, MatchQuerySet
 from matches.services.ledger import openings, tallies
 from matches.services.ledger.matchmaking import Pair
 from matches.services.runs import slots
@@ -20,12 +23,15 @@ from registry.programs import commandline
 
 FIXED_PAIRS_AHEAD = 200
 USUAL_SPRT_PAIRS = 500
-SLOTS_READ_AT_ONCE = 1000
+SLOTS_READ_AT_ONCE = 800
+# If an experiment's pairs depend on its results, chunks make it schedule ahead of those results
+# by no more than this part of the games that it has counted.
+ADAPTIVE_LEAD = 0.05
 
 
 def engines(stage: Stage) -> dict[str, Engine]:
     """Return the stage's engines by ID, as they are registered now."""
-    return {engine.pk: engine for engine in bulk(Engine).rows_with("id", *stage.engines)}
+    return Engine.objects.in_bulk(stage.engines)
 
 
 def sides(stage: Stage, pairing: Pairing, registered: Mapping[str, Engine]) -> Pair:
@@ -53,27 +59,39 @@ def begin(stage: Stage) -> None:
     stage.save_progress()
 
 
-def pairs_ahead(stage: Stage) -> int:
-    """Return how many pairs to schedule next. A fixed test that is played by hand gets them all."""
+def games_on_demand(stage: Stage) -> int:
+    """Return how many games the stage would schedule at once for workers that ask for many."""
+    left = stage.games - stage.slots
+    if not stage.experiment_class.ADAPTS:
+        return left
+    return min(left, max(int((1 + ADAPTIVE_LEAD) * stage.counted) - stage.slots, 0))
+
+
+def pairs_ahead(stage: Stage, wanted: int = 0) -> int:
+    """Return how many pairs to schedule next, if a worker would like `wanted` games.
+
+    A fixed test that is played by hand gets all its pairs.
+    """
     left, fewest = (stage.games - stage.slots) // 2, stage.experiment_class.PAIRS_AHEAD
     if fewest is None and stage.run.manual:
         return left
-    return min(left, max(stage.run.batch_size, fewest or FIXED_PAIRS_AHEAD))
+    asked_for = (min(wanted, games_on_demand(stage)) + 1) // 2
+    return min(left, max(stage.run.batch_size, fewest or FIXED_PAIRS_AHEAD, asked_for))
 
 
-def wants_pairs(stage: Stage) -> bool:
+def wants_pairs(stage: Stage, wanted: int) -> bool:
     run = stage.run
     if not run.is_active or not (pairs := pairs_ahead(stage)):
         return False
     # Each worker has the second game of its pair waiting, which is not for the others.
-    wanted = pairs if run.manual else max(pairs, 2 * run.batch_size)
-    return not Match.objects.has_scheduled(run.pk, wanted)
+    usual = pairs if run.manual else max(pairs, 2 * run.batch_size)
+    return not Match.objects.has_scheduled(run.pk, max(usual, min(wanted, games_on_demand(stage))))
 
 
-def schedule_pairs(stage: Stage, registered: Mapping[str, Engine]) -> None:
+def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int = 0) -> None:
     """Ask the experiment for its next pairs, and schedule them. The caller saves the stage."""
     pairings: list[Pairing] = []
-    for number in range(stage.slots // 2, stage.slots // 2 + pairs_ahead(stage)):
+    for number in range(stage.slots // 2, stage.slots // 2 + pairs_ahead(stage, wanted)):
         if not (pairing := stage.experiment.ask(number)):
             break
         pairings.append(pairing)
@@ -95,12 +113,17 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine]) -> None:
         _note_small_book(stage, registered)
 
 
+def emptied(stage: Stage) -> MatchQuerySet:
+    """Return the void and aborted games that still have their slots."""
+    gone = Match.objects.filter(run=stage.run_id, status__in=Match.TAKEN_OUT)
+    return gone.filter(bulk.unindexed("stage", stage.pk)).exclude(slot=None)
+
+
 def refill(stage: Stage) -> list[Match]:
     """Schedule the void and aborted games again. Return those that were a slot's third void."""
-    if not Match.objects.any_emptied(stage):
+    if not emptied(stage).exists():
         return []
-    emptied = stage.run.matches.filter(status__in=Match.TAKEN_OUT, stage=stage).exclude(slot=None)
-    gone = emptied.select_related("white", "black").locked()
+    gone = emptied(stage).select_related("white", "black").locked()
     _add(stage, slots.replays(gone))
     return [old for old in gone if slots.is_last_void(old)]
 
@@ -110,26 +133,42 @@ def _add(stage: Stage, matches: list[Match]) -> None:
         match.pool_id, match.run_id, match.stage = stage.pool_id, stage.run_id, stage
         match.kind = Match.Kind.UNRATED if match.altered else Match.Kind.FITTED
         match.ordinal = (match.slot or 0) + 1
-    Match.objects.insert_rows(matches)
+    Match.objects.bulk_create(matches, batch_size=1000)
     tallies.add(matches)
 
 
 def next_pair_is_complete(stage: Stage) -> bool:
-    return len(Match.objects.results_in(stage.pk, stage.counted, 2)) == 2
+    return _valid_in(stage, stage.counted, 2).count() == 2
+
+
+def _valid_in(stage: Stage, first_slot: int, slots: int) -> MatchQuerySet:
+    games = Match.objects.filter(stage=stage.pk, slot__range=(first_slot, first_slot + slots - 1))
+    return games.completed()
+
+
+def _results_in(stage: Stage, first_slot: int) -> list[tuple[Any, ...]]:
+    """Return the slot, result, fault and termination of the valid games up to the first gap.
+
+    A fifth column says whether the game repeats one in an earlier slot of the stage.
+    """
+    games = _valid_in(stage, first_slot, SLOTS_READ_AT_ONCE).order_by("slot")
+    found = games.values_list("slot", "result", "fault", "termination", "fingerprint")
+    rows: list[Any] = [row for slot, row in enumerate(found, first_slot) if row[0] == slot]
+    twins = Match.objects.completed().filter(fingerprint__in={row[-1] for row in rows})
+    own = twins.filter(bulk.unindexed("stage", stage.pk))
+    firsts: dict[Any, Any] = dict(own.values_list("fingerprint").annotate(Min("slot")))
+    return [(*row[:-1], firsts.get(row[-1], row[0]) < row[0]) for row in rows]
 
 
 def untold_pairs(stage: Stage) -> Iterator[PairResult]:
     """Yield the results of the complete pairs after the counted ones, up to the first gap."""
     slot = stage.counted
-    while rows := Match.objects.results_in(stage.pk, slot, SLOTS_READ_AT_ONCE):
-        end = slot + SLOTS_READ_AT_ONCE
+    while rows := _results_in(stage, slot):
         for first, second in zip(rows[::2], rows[1::2], strict=False):
-            if (first[0], second[0]) != (slot, slot + 1):
-                return
             yield _result(*first), _result(*second)
-            slot += 2
-        if slot < end:
+        if len(rows) < SLOTS_READ_AT_ONCE:
             return
+        slot += len(rows)
 
 
 def _result(slot: int, result: str, fault: str, termination: str, repeat: bool) -> GameResult:
@@ -150,14 +189,14 @@ def close_gaps(stage: Stage) -> list[int]:
     The other games there lose their slots. None of them may be unfinished.
     """
     behind = stage.matches.filter(slot__gte=stage.counted)
-    games = behind.decided().order_by("slot").only("slot")
+    games = behind.decided().order_by("slot")
     grouped = {n: list(two) for n, two in groupby(games, lambda match: (match.slot or 0) // 2)}
     pairs = {number: two for number, two in grouped.items() if len(two) == 2}
     moved = [match for two in pairs.values() for match in two]
     behind.update(slot=None)
     for slot, match in enumerate(moved, stage.counted):
         match.slot = slot
-    Match.objects.update_rows(moved, "slot")
+    bulk.update(moved, "slot")
     return list(pairs)
 
 

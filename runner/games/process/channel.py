@@ -1,7 +1,7 @@
 """A conversation in lines with one process."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
@@ -11,6 +11,8 @@ from .poller import ProcessPoller
 from .transcript import shorten
 
 RECENT_LINES = 20
+SENT_WIDTH = 160
+MAX_GATHERED = 16384
 
 
 class Channel:
@@ -20,10 +22,14 @@ class Channel:
         self._recent: deque[tuple[str, str]] = deque(maxlen=RECENT_LINES)
 
     def send(self, *lines: str) -> None:
+        text = "\n".join(lines)
+        self.process.write(f"{text}\n".encode())
+        self._recent.append(("<", text))
+        self.poller.log.later(self._note_sent, self.label, lines)
+
+    def _note_sent(self, label: str, lines: Sequence[str]) -> None:
         for line in lines:
-            self._recent.append(("<", line))
-            self.poller.log.add(f"{self.label} <", shorten(line, 160))
-        self.process.write("".join(f"{line}\n" for line in lines).encode())
+            self.poller.log.add(f"{label} <", line, SENT_WIDTH)
 
     def switch_to(self, process: Process) -> None:
         """Go on with a process that takes the place of the last."""
@@ -36,11 +42,35 @@ class Channel:
 
     def discard(self) -> list[str]:
         """Drop what was said out of turn. Returns its last lines."""
+        if not self._unread and not self.process.has_lines():
+            return []
         dropped: list[str] = list(self._unread)
         self._unread.clear()
         while more := self.process.take_lines():
             dropped = dropped[-RECENT_LINES:] + more
-        return [line for line in map(_cleaned, dropped[-RECENT_LINES:]) if line]
+        return [line for line in map(str.strip, dropped[-RECENT_LINES:]) if line]
+
+    def gather(self, deadline: float, is_enough: Callable[[str], object]) -> str:
+        """Return the whole lines that come before the deadline, or until they are enough.
+
+        It is for a short wait, and sees no breakdown. Pass the text to `take` or to `put_back`.
+        """
+        process, poller, text = self.process, self.poller, ""
+        poller.check_stop()
+        while True:
+            poller.pump(deadline)
+            while process.has_lines():
+                text += f"{process.take_block()}\n"
+            if is_enough(text) or len(text) > MAX_GATHERED:
+                return text
+            if process.stdout_closed or poller.now() >= deadline:
+                return text
+
+    def take(self, text: str) -> None:
+        self._recent.append((">", text))
+
+    def put_back(self, text: str) -> None:
+        self._unread.extend(text.split("\n"))
 
     def lines(self, deadline: float) -> Iterator[str]:
         """Lines until the deadline. Raises EngineError if the process breaks down first."""
@@ -48,7 +78,7 @@ class Channel:
         silent = False
         while True:
             while self._unread:
-                if line := _cleaned(self._unread.popleft()):
+                if line := self._unread.popleft().strip():
                     self._recent.append((">", line))
                     yield line
             if more := process.take_lines():
@@ -79,14 +109,10 @@ class Channel:
 
     def diagnostics(self) -> dict[str, object]:
         code = self.process.exit_code()
+        said = ((way, line.strip()) for way, text in self._recent for line in text.split("\n"))
         return {
             "exit_code": code if code is not None and code >= 0 else None,
             "signal": -code if code is not None and code < 0 else None,
             "stderr": self.process.stderr_tail(),
-            "protocol": [f"{way} {shorten(line)}" for way, line in self._recent],
+            "protocol": [f"{way} {shorten(line)}" for way, line in said if line][-RECENT_LINES:],
         }
-
-
-def _cleaned(line: str) -> str:
-    """Treat NUL as a space, because some C programs write out the end of their strings."""
-    return line.replace("\0", " ").strip()

@@ -123,13 +123,19 @@ class Process:
         while len(self._blocks) > 1 and self._buffered > self.max_line:
             self._buffered -= len(self._blocks.popleft()) + 1
 
+    def has_lines(self) -> bool:
+        return bool(self._blocks)
+
     def take_lines(self) -> list[str]:
         """Some of the complete lines read so far, oldest first; none if there are none."""
-        if not self._blocks:
-            return []
+        return self.take_block().split("\n") if self._blocks else []
+
+    def take_block(self) -> str:
+        """Return the oldest lines as one text. Call it only if it `has_lines`."""
         block = self._blocks.popleft()
         self._buffered -= len(block) + 1
-        return block.decode(errors="replace").split("\n")
+        # NUL is taken for a space, because some C programs write out the end of their strings.
+        return block.decode(errors="replace").replace("\0", " ")
 
     def stderr_tail(self) -> list[str]:
         text = self._errors.decode(errors="replace").replace("\0", "\ufffd")

@@ -1,5 +1,6 @@
 """How long an engine was kept from a CPU, as Linux tells in /proc/PID/task/*/schedstat."""
 
+import math
 import os
 import time
 from collections.abc import Iterable
@@ -10,25 +11,37 @@ from .child import Process
 
 # Every move waits a little for its wake-up. Only on an overloaded machine does that add up to this.
 OVERLOADED_SHARE = 0.2
+# A reading costs as much as an instant move. So a move begins with the last one, if that is no
+# older than this part of the move time, and an engine's processes are listed once a second.
+TOLERATED_SHARE = 0.02
+LIST_SECONDS = 1
 IS_TOLD = Path("/proc/self/schedstat").exists()
 _Times = dict[str, tuple[int, int]]
 """For each thread, the nanoseconds that it has run, and those that it has waited to."""
 
 
 class CpuWait:
-    """One engine's, through one game."""
+    """One engine's, through the games that its process plays."""
 
     def __init__(self, process: Process, threads: int) -> None:
-        self._pids, self._threads = process.family(), threads
-        self._latest = _read(self._pids)
-        self._at_start = dict(self._latest)
+        self._process, self._threads = process, threads
+        self._listed = self._read_at = -math.inf
+        self._latest: _Times = {}
+
+    def begin_game(self, movetime_ms: int | None) -> None:
+        self._tolerance = TOLERATED_SHARE * (movetime_ms or 0) / 1000
+        if time.monotonic() - self._listed > LIST_SECONDS or not movetime_ms:
+            self._pids, self._listed = self._process.family(), time.monotonic()
         self.begin_move(0)
+        self._at_start = dict(self._at_move)
 
     def begin_move(self, used_before: float) -> None:
         """`used_before` is the time of its earlier moves."""
-        self._latest |= _read(self._pids)
-        self._at_move, self._referee = dict(self._latest), _read([os.getpid()])
         self._used_before, self._began = used_before, time.monotonic()
+        if self._began - self._read_at > self._tolerance:
+            self._latest |= _read(self._pids)
+            self._at_move, self._referee = dict(self._latest), _read([os.getpid()])
+            self._read_at = self._began
 
     def seconds(self) -> float:
         """What the machine has cost it: in this move, and in those before if that was much.

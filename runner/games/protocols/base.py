@@ -120,6 +120,7 @@ class Protocol(ABC):
 
     def quoted(self, error: EngineError) -> EngineError:
         """The error with the engine's last `info string`s, which tend to give the cause."""
+        self.poller.log.catch_up()
         if not self._remarks:
             return error
         remarks = printable(" ".join(dict.fromkeys(self._remarks)))

@@ -1,6 +1,7 @@
 """The Universal Chess Interface."""
 
 import re
+from collections.abc import Iterable
 
 from registry.formats.pgn import CHESS960
 from registry.games import variants
@@ -10,10 +11,16 @@ from runner.job import Limit
 
 from . import options
 from .base import Protocol, Turn
-from .uci_info import SearchInfo, best_move, reports_over
+from .uci_info import SearchInfo, best_move, most_nodes, reports_over
 
 # Engines look at their node count only every few thousand nodes.
 NODE_SLACK = 5000
+QUICK_SECONDS = 0.05
+_LAST_LINE = re.compile(
+    r"""^ bestmove [ ] ([a-h][1-8][a-h][1-8][nbrq]?)  # bestmove e2e4
+        (?: [ ] .* )? \s* \Z                          # ponder e7e5""",
+    re.VERBOSE | re.MULTILINE,
+)
 _NO_MOVE = ("(none)", "none", "0000", "null")
 _OPTION = re.compile(r"option\s+name(?=\s)")
 # A name may hold the word `type`, so the protocol's own types are sought first.
@@ -104,10 +111,35 @@ class Uci(Protocol):
         else:
             self.channel.send(position, go)
         started = self.poller.now()
+        if self.seat.limit.is_timed or not self._take_quick_answer(reply, started):
+            self._read(self.search_lines(clock), reply, started)
+
+    def _take_quick_answer(self, reply: Reply, started: float) -> bool:
+        """Take only the move from a search that ends in a moment, and read the rest later."""
+        text = self.channel.gather(started + QUICK_SECONDS, self._needs_reading)
+        if not (found := _LAST_LINE.match(text, text.find("bestmove"))):
+            self.channel.put_back(text)
+            return False
+        reply.seconds, reply.moves = self.poller.now() - started, [found[1]]
+        self.channel.take(text)
+        self.poller.log.later(self._read_text, text, reply)
+        conditions = self.job.conditions
+        if self.seat.white_pov or (conditions.resign_score, conditions.draw_score) != (None, None):
+            self.poller.log.catch_up()
+        return True
+
+    def _needs_reading(self, text: str) -> bool:
         nodes = self.seat.limit.nodes
-        info = SearchInfo()
+        return "bestmove" in text or bool(nodes and most_nodes(text) > nodes + NODE_SLACK)
+
+    def _read_text(self, text: str, reply: Reply) -> None:
+        self._read(filter(None, map(str.strip, text.split("\n"))), reply)
+
+    def _read(self, lines: Iterable[str], reply: Reply, started: float | None = None) -> None:
+        """Fill in the reply from a search's lines. It has `started` if it is still going on."""
+        nodes, info = started is not None and self.seat.limit.nodes, SearchInfo()
         try:
-            for line in self.search_lines(clock):
+            for line in lines:
                 if line.startswith("info"):
                     info.add(line)
                     if "string" in line:
@@ -121,11 +153,13 @@ class Uci(Protocol):
                 else:
                     self.note(line)
         finally:
-            reply.seconds = self.poller.now() - started
+            if started is not None:
+                reply.seconds = self.poller.now() - started
             info.read()
             reply.metrics.update(info.metrics())
             if info.scored:
                 self.channel.note(info.scored.line)
+        # The loop has ended at the line with the move.
         self.channel.note(line)
         reply.score = info.score
 

@@ -25,6 +25,11 @@ def reports_over(line: str, nodes: int) -> bool:
     return found is not None and int(found[1]) > nodes and (Info(line).count("nodes") or 0) > nodes
 
 
+def most_nodes(text: str) -> int:
+    """Return the largest count of nodes that seems to be in these lines."""
+    return max(map(int, _NODES.findall(text)), default=0)
+
+
 class Info:
     """One line, read as words: fields come in any order, and `string` takes the rest."""
 
@@ -35,27 +40,24 @@ class Info:
             words = []
         elif "string" in line and "string" in words:
             del words[words.index("string") :]
-        self._words = words
         self.is_bound = "bound" in line and ("lowerbound" in words or "upperbound" in words)
+        # Read from the end, so that the first of two equal words counts.
+        words.reverse()
+        self._word_after = dict(zip(words, ["", *words], strict=False))
 
     def count(self, name: str) -> int | None:
-        word = self._word_after(name)
+        word = self._word_after.get(name, "")
         return int(word) if word.isdecimal() and len(word) <= 18 else None
 
     def score(self) -> Score | None:
         """None also for the score of a line other than the best."""
-        if "score" not in self._words or (self.count("multipv") or 1) > 1:
+        after = self._word_after
+        if "score" not in after or (self.count("multipv") or 1) > 1:
             return None
-        for unit in ("cp", "mate"):
-            if found := _SCORE_VALUE.match(self._word_after(unit)):
-                return Score(int(found[0]), unit == "mate")
-        return None
-
-    def _word_after(self, name: str) -> str:
-        try:
-            return self._words[self._words.index(name) + 1]
-        except (ValueError, IndexError):
-            return ""
+        if found := _SCORE_VALUE.match(after.get("cp", "")):
+            return Score(int(found[0]))
+        found = _SCORE_VALUE.match(after.get("mate", ""))
+        return Score(int(found[0]), mate=True) if found else None
 
 
 class SearchInfo:

@@ -20,6 +20,8 @@ class Rules(ABC):
     """The columns of its metrics file, in order."""
     LOG_FILE: ClassVar[str] = "game.log"
     METRICS_FILE: ClassVar[str] = "metrics.csv"
+    ALWAYS_WRITES_FILES: ClassVar[bool] = False
+    """Whether those two are written also for a run that names no folder for them."""
     LOSES_ON_TOTAL_TIME: ClassVar[bool] = True
     """Whether a side that keeps overrunning its move time loses."""
 

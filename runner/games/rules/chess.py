@@ -7,6 +7,7 @@ import chess
 import chess.variant
 
 from registry.formats.pgn import CHESS960
+from registry.formats.scoresheet import ChessMoves
 from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import EngineError
 from runner.games.moves import USUAL_START, Position, Reply
@@ -14,7 +15,7 @@ from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import shorten
 from runner.job import GameText, Job, Outcome
 
-from . import random_opening, record_text
+from . import chess_shortcuts, random_opening, record_text
 from .base import Rules
 from .chess_adjudication import DrawWatch, ResignWatch
 from .syzygy import TablebaseWatch
@@ -52,7 +53,9 @@ class ChessRules(Rules):
         self._moves: list[str] = []
         self._names: list[str] = []
         self.position = Position(start, self._moves, self._names, current=self._board.fen)
-        self._words: list[str] = []
+        self._first_ply = self._board.ply()
+        self._is_plain = not self._is_variant and self._board.is_valid()
+        self._can_move = any(self._board.generate_legal_moves())
         # A position can only repeat if its occupied squares do, which is far cheaper to see.
         self._occupancies = Counter([self._board.occupied])
         self._watches: list[TablebaseWatch | ResignWatch | DrawWatch] = []
@@ -64,12 +67,13 @@ class ChessRules(Rules):
             self._watches.append(DrawWatch(conditions.draw_score, conditions))
         self._adjudged: Outcome | None = None
         for move in moves.split():
-            self._push(self._board.parse_uci(move), "book")
+            self._push(self._board.parse_uci(move))
         if self._is_variant and not job.opening and not conditions.no_book:
             for drawn in random_opening.draw(
                 job.seed, self._board, _moves_in, _after, MAX_RANDOM_PLIES
             ):
-                self._push(drawn, "book")
+                self._push(drawn)
+        self._book_plies = len(self._moves)
 
     def mover(self) -> str:
         return WHITE if self._board.turn else BLACK
@@ -80,15 +84,11 @@ class ChessRules(Rules):
     def apply(self, reply: Reply) -> None:
         if not reply.moves:
             raise EngineError(Termination.NO_MOVE, "gave no move, though it has one")
-        move = _legal_move(self._board, reply.moves[0].lower())
-        if move is None and reply.may_be_named:
-            with suppress(ValueError):
-                move = self._board.parse_san(reply.moves[0])
-        if not move:
-            problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
-            raise EngineError(Termination.ILLEGAL_MOVE, problem)
-        side = self.mover()
-        self._push(move, _comment(reply))
+        side, text = self.mover(), reply.moves[0]
+        if self._is_plain and (plain := chess_shortcuts.plain_move(self._board, text)):
+            self._push_plain(text, *plain)
+        else:
+            self._push(self._legal(reply))
         for watch in self._watches:
             self._adjudged = self._adjudged or watch.see(self._board, side, reply.score)
 
@@ -96,7 +96,7 @@ class ChessRules(Rules):
         board = self._board
         if self._is_variant and (ending := _variant_ending(board)):
             return ending
-        if not any(board.generate_legal_moves()):
+        if not self._can_move:
             if not board.is_check():
                 return Outcome(DRAW, Termination.STALEMATE, "Draw by stalemate.")
             winner = BLACK if board.turn else WHITE
@@ -123,26 +123,41 @@ class ChessRules(Rules):
         tags = {"Variant": self.job.variant} if self.job.variant else {}
         if self._fen:
             tags |= {"SetUp": "1", "FEN": self._fen}
-        return GameText(record_text.write(self.job, tags, self._words, outcome))
+        moves = ChessMoves(
+            header=record_text.header(self.job, tags, outcome),
+            fen=self._fen or chess.STARTING_FEN,
+            first_ply=self._first_ply,
+            names=" ".join(self._names),
+            book_plies=self._book_plies,
+            ending=record_text.ending(outcome),
+        )
+        return GameText(chess=moves)
 
-    def _push(self, move: chess.Move, comment: str) -> None:
-        board = self._board
-        self._moves.append(move.uci())
-        number = ""
-        if board.turn or not self._words:
-            number = f"{board.fullmove_number}{'.' if board.turn else '...'} "
-        self._names.append(board.san_and_push(move))
-        self._words += (number + self._names[-1], f"{{{comment}}}")
-        self._occupancies[board.occupied] += 1
+    def _legal(self, reply: Reply) -> chess.Move:
+        move = _legal_move(self._board, reply.moves[0].lower())
+        if move is None and reply.may_be_named:
+            with suppress(ValueError):
+                move = self._board.parse_san(reply.moves[0])
+        if not move:
+            problem = f"played the illegal move {shorten(reply.moves[0], 40)}"
+            raise EngineError(Termination.ILLEGAL_MOVE, problem)
+        return move
 
+    def _push(self, move: chess.Move) -> None:
+        self._add(move.uci(), self._board.san_and_push(move))
+        self._can_move = any(self._board.generate_legal_moves())
 
-def _comment(reply: Reply) -> str:
-    """Return the mover's score in pawns, the depth and the time taken: `+0.13/12 0.290s`."""
-    if (score := reply.score) is None:
-        return f"{reply.seconds:.3f}s"
-    sign = "+" if score.value > 0 else ""
-    shown = sign + (str(score) if score.mate else f"{score.value / 100:.2f}")
-    return f"{shown}/{reply.metrics.get('depth') or 0} {reply.seconds:.3f}s"
+    def _push_plain(self, text: str, move: chess.Move, name: str) -> None:
+        self._board.push(move)
+        is_check, self._can_move = chess_shortcuts.check_and_move(self._board)
+        if is_check:
+            name += "+" if self._can_move else "#"
+        self._add(text, name)
+
+    def _add(self, text: str, name: str) -> None:
+        self._moves.append(text)
+        self._names.append(name)
+        self._occupancies[self._board.occupied] += 1
 
 
 def _variant_ending(board: chess.Board) -> Outcome | None:

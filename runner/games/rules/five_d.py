@@ -61,6 +61,7 @@ class FiveDRules(Rules):
         "status",
     )
     LOG_FILE, METRICS_FILE = "autoplay.log", "go-metrics.csv"
+    ALWAYS_WRITES_FILES = True
     # Its engines overrun a move time by whole rollouts.
     LOSES_ON_TOTAL_TIME = False
 

@@ -1,13 +1,13 @@
 """A game's record in the form of PGN: tags, moves with comments, and the result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from registry.conditions import time_control
+from registry.formats import scoresheet
 from registry.formats.pgn import write_tags
 from registry.games.outcomes import PGN_RESULT, Termination
 from runner.job import Job, Limit, Outcome
 
-WIDTH = 79
 TIME_FACTOR = "TimeFactor"
 """A job with this tag has its nominal time control among its tags too."""
 _UNSAFE = frozenset("{}[]%")
@@ -26,19 +26,25 @@ _TERMINATION_TAG = {
 
 
 def write(job: Job, own_tags: Mapping[str, str], words: Iterable[str], outcome: Outcome) -> str:
-    result = PGN_RESULT[outcome.result]
+    return scoresheet.write(header(job, own_tags, outcome), [*words, *ending(outcome).split()])
+
+
+def ending(outcome: Outcome) -> str:
+    return f"{as_comment(outcome.reason)} {PGN_RESULT[outcome.result]}"
+
+
+def header(job: Job, own_tags: Mapping[str, str], outcome: Outcome) -> str:
     tags = {
         **{name: job.tags.get(name, "?") for name in ("Event", "Site", "Date", "Round")},
         "White": job.white.name,
         "Black": job.black.name,
-        "Result": result,
+        "Result": PGN_RESULT[outcome.result],
         **job.tags,
         "Termination": _TERMINATION_TAG.get(outcome.termination, "normal"),
     }
     if TIME_FACTOR not in tags:
         tags |= time_tags(job)
-    ending = [*as_comment(outcome.reason).split(), result]
-    return write_tags({**tags, **own_tags}) + "\n" + "\n".join(_wrapped([*words, *ending])) + "\n"
+    return write_tags({**tags, **own_tags})
 
 
 def time_tags(job: Job) -> dict[str, str]:
@@ -58,13 +64,3 @@ def _time_control(limit: Limit) -> str:
     if limit.tc:
         return str(time_control.parse(limit.tc))
     return f"{limit.movetime / 1000:g}/move" if limit.movetime else "-"
-
-
-def _wrapped(words: Iterable[str]) -> Iterator[str]:
-    line = ""
-    for word in words:
-        if line and len(line) + 1 + len(word) > WIDTH:
-            yield line
-            line = ""
-        line += f" {word}" if line else word
-    yield line

@@ -72,7 +72,7 @@ def test_a_record_that_contradicts_the_correction_is_replaced_or_dropped_on_requ
     act(match, "correct", result="black", reason="x", pgn=SimpleUploadedFile("g", b"1. d4 0-1"))
     assert Match.objects.get(pk=match.pk).record.pgn == "1. d4 0-1"
     act(match, "correct", result="draw", reason="x", drop_record="on")
-    assert Match.objects.values_list("result", "record__pgn").get(pk=match.pk) == ("draw", "")
+    assert Match.objects.values_list("result", "record__given_pgn").get(pk=match.pk) == ("draw", "")
     assert_sound()
 
 
@@ -182,10 +182,10 @@ def test_a_correction_keeps_a_record_that_came_while_it_waited_for_the_lock(pool
     lock = MatchQuerySet.lock
 
     def lock_after_a_record(matches, number):
-        GameRecord.objects.filter(match=number).update(pgn="1. e4 *")
+        GameRecord.objects.filter(match=number).update(given_pgn="1. e4 *")
         return lock(matches, number)
 
     monkeypatch.setattr(MatchQuerySet, "lock", lock_after_a_record)
     act(match, "correct", result="draw", reason="a slip")
-    stored = Match.objects.values_list("result", "record__pgn").get(pk=match.pk)
+    stored = Match.objects.values_list("result", "record__given_pgn").get(pk=match.pk)
     assert stored == ("draw", "1. e4 *")

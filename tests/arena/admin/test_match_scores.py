@@ -46,7 +46,7 @@ def test_the_page_shows_scores_from_whites_side(pool, browser):
     finish(match := take(), "white", record=record)
     imported = browser("viewer").get(links.page_of(match)).text
     assert 'title="-0.25/5 0.1s"' in imported
-    GameRecord.objects.update(metrics=metrics([30, 200], [-25, "-M3"]))
+    GameRecord.objects.update(given_metrics=metrics([30, 200], [-25, "-M3"]))
     page = browser("viewer").get(links.page_of(match)).text
     for comment in ("+0.30/5", "+0.25/5", "+2.00/5", "+M3/5"):
         assert f'title="{comment} 0.1s"' in page

@@ -138,7 +138,7 @@ def test_nothing_survives_behind_a_wrapper_script(play, mark, wrapper, fault, te
 
 def test_a_rejected_move_and_hostile_names_leave_the_pgn_readable(play):
     white = player(mock("--fault", "hostile"), name='a "quoted" \\ name')
-    game = chess.pgn.read_game(io.StringIO(play(white).record.text))
+    game = chess.pgn.read_game(io.StringIO(play(white).text))
     assert not game.errors
     assert (game.headers["White"], game.headers["Result"]) == (white.name, "0-1")
     assert [move.uci() for move in game.mainline_moves()] == ["e2e4", "e7e5"]

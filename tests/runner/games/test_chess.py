@@ -41,12 +41,12 @@ def test_the_referee_ends_the_game_itself(play, opening, script, termination, pl
 def test_the_record_has_the_tags_book_moves_and_each_moves_figures(play):
     tags = {"Event": "Test", "Site": "Local/Batch 3", "Round": "2", "Matchid": "9"}
     played = play(mock("--score", "cp -35"), opening="startpos moves e2e4 e7e5", tags=tags)
-    game = chess.pgn.read_game(io.StringIO(played.record.text))
+    game = chess.pgn.read_game(io.StringIO(played.text))
     assert dict(game.headers).items() >= (tags | {"Termination": "normal"}).items()
-    assert "1. e4 {book} e5 {book} 2. Qh5 {-0.35/3 " in played.record.text
+    assert "1. e4 {book} e5 {book} 2. Qh5 {-0.35/3 " in played.text
     assert (
         played.metrics[0].items()
-        >= {"move_number": 2, "engine_score": "-35", "nodes": "40"}.items()
+        >= {"move_number": "2", "engine_score": "-35", "nodes": "40"}.items()
     )
 
 
@@ -109,7 +109,7 @@ def test_each_seat_searches_within_its_own_limit(play):
     played = play(player(mock(), limit=Limit(nodes=250)), player(mock(), limit=Limit(tc="60+1")))
     assert played.log.count("white < go nodes 250") == 4
     assert "black < go wtime 60000 btime 60000 winc 1000 binc 1000" in played.log
-    assert '[WhiteTimeControl "-"]\n[BlackTimeControl "60+1"]' in played.record.text
+    assert '[WhiteTimeControl "-"]\n[BlackTimeControl "60+1"]' in played.text
 
 
 def test_an_engine_started_from_unchecked_files_is_not_reused_for_a_rated_game(play):
@@ -123,7 +123,7 @@ def test_chess960_castling_is_played_and_recorded(play):
     played = play(
         stockfish, stockfish, opening=f"{fen} moves b1h1", variant="Chess960", max_actions=30
     )
-    game = chess.pgn.read_game(io.StringIO(played.record.text))
+    game = chess.pgn.read_game(io.StringIO(played.text))
     assert (played.outcome.fault, game.errors, game.headers["Variant"]) == ("", [], "Chess960")
     assert game.next().san() == "O-O"
 

@@ -18,7 +18,7 @@ def test_the_last_line_is_the_verdict(control):
     played = control(
         """echo noise; printf '{"result": "black", "reason": "B+3", "record": "(;)"}'"""
     )
-    assert (played.outcome.result, played.outcome.reason, played.record.text) == (
+    assert (played.outcome.result, played.outcome.reason, played.text) == (
         "black",
         "B+3",
         "(;)",
@@ -35,7 +35,7 @@ def test_otherwise_the_last_result_tag_counts(control):
         """printf '[Result "0-1"]\\nreplay\\n[Event "x"]\\n[Result "1-0"]\\n\\n1. e4\\n'"""
     )
     assert played.outcome.result == "white"
-    assert played.record.text == '[Event "x"]\n[Result "1-0"]\n\n1. e4\n'
+    assert played.text == '[Event "x"]\n[Result "1-0"]\n\n1. e4\n'
 
 
 @pytest.mark.parametrize(

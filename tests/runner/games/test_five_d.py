@@ -43,7 +43,7 @@ def test_recorded_games_replay_to_the_same_end(replay, module, game):
     recording, played = recorded(f"5d-games/{game}"), replay(module(game), game)
     assert played.outcome.termination == recording["termination"], played.outcome.reason
     assert len(played.metrics) == len(recording["actions"])
-    tags, _, moves = played.record.text.partition("\n\n")
+    tags, _, moves = played.text.partition("\n\n")
     assert moves == recording["final_5dpgn"].partition("\n\n")[2]
     assert f'[Result "{recording["result"]}"]' in tags
     assert played.record.boards
@@ -52,7 +52,7 @@ def test_recorded_games_replay_to_the_same_end(replay, module, game):
 def test_metrics_hold_what_the_engine_reports(replay, module):
     first = replay(module(GAMES[0]), GAMES[0]).metrics[0]
     reported = {"iterations": "229", "inconclusive_rollouts": "229", "engine_score": "0"}
-    assert first.items() >= (reported | {"timeline_count": 1}).items()
+    assert first.items() >= (reported | {"timeline_count": "1"}).items()
 
 
 def test_dropped_and_refused_commands_are_sent_again(replay, module):
@@ -77,7 +77,7 @@ def test_dropped_and_refused_commands_are_sent_again(replay, module):
 def test_an_illegal_action_loses_and_goes_in_a_comment(replay, module, reply, termination, said):
     played = replay(module(SMALL), quirk=reply)
     assert (played.outcome.result, played.outcome.termination) == ("black", termination)
-    assert said in played.record.text.rpartition("{")[2]
+    assert said in played.text.rpartition("{")[2]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_the_real_rules_refuse_leaving_the_king_en_prise(replay):
 
 def test_names_cannot_break_the_5dpgn(replay, module):
     white = player(replaying(SMALL, "white"), name='x"] [Result "1-0')
-    assert "[White \"x') (Result '1-0\"]" in replay(module(SMALL), white=white).record.text
+    assert "[White \"x') (Result '1-0\"]" in replay(module(SMALL), white=white).text
 
 
 @pytest.mark.parametrize("failure", ["crash", "hang"])
@@ -127,18 +127,18 @@ def test_a_module_for_another_python_says_which(replay, tmp_path):
 def test_a_parenthesis_in_a_name_is_recorded_as_it_is(replay, module, name):
     played = replay(module(SMALL), white=player(replaying(SMALL, "white"), name=name))
     assert played.outcome.termination == "checkmate"
-    assert f'[White "{name}"]\n[' in played.record.text
+    assert f'[White "{name}"]\n[' in played.text
 
 
 def test_a_parenthesis_in_an_openings_comment_is_recorded_as_it_is(replay, module):
     played = replay(module(SMALL), opening='[Board "Very Small - Open"] {a) sharp}')
     assert played.outcome.termination == "checkmate"
-    assert "{a) sharp}" in played.record.text
+    assert "{a) sharp}" in played.text
 
 
 def test_the_real_rules_take_parentheses_in_any_tag_or_comment_of_an_opening(replay):
     opening = '[Board "Very Small - Open"]\n[Note "{ a)"]\n1. (0T1)Bc1b2 {b) {c)} d)}'
-    record = replay(real_build(), opening=opening, max_actions=0).record.text
+    record = replay(real_build(), opening=opening, max_actions=0).text
     assert '[Note "{ a)"]' in record
     assert "{b) {c)} d)}" in record
 
@@ -152,7 +152,7 @@ def test_only_the_parentheses_of_comments_are_hidden():
 def test_an_illegal_reply_cannot_break_the_record(replay, module, reply):
     played = replay(module(SMALL), quirk=f"bestmove {reply}")
     assert (played.outcome.result, played.outcome.termination) == ("black", "illegal_move")
-    assert '[Result "0-1"]' in played.record.text
+    assert '[Result "0-1"]' in played.text
 
 
 def test_the_opponent_is_told_a_move_in_its_usual_spelling(replay, module):

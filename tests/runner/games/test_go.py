@@ -57,7 +57,7 @@ def test_play_goes_on_after_a_dispute_and_can_settle_it(go):
     capturing = gtp("w=c1,c2,c3,c4,c5,pass,e2,e4,d3", "dead=e3")
     played = go(gtp(*WALLS), capturing)
     assert played.outcome.reason == "The white stones win by 5.5."
-    assert "disagree about the dead stones" in played.record.text
+    assert "disagree about the dead stones" in played.text
     *_, (state, _) = openspiel.replay(GO, actions(played))
     assert (state.is_terminal(), state.returns()) == (True, [-1, 1])
     assert played.log.count("play B PASS") == played.log.count("genmove B") - 6

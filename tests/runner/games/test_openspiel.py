@@ -23,7 +23,7 @@ def agent(function="Instant", **details):
 
 
 def actions(played):
-    return text_records.play_in(played.record.text).split()
+    return text_records.play_in(played.text).split()
 
 
 def scripted_gtp(answer):

@@ -87,7 +87,7 @@ def test_a_garbled_bestmove_loses(play, reciter, said, termination):
     ],
 )
 def test_lines_end_and_words_part_in_any_usual_way(play, reciter, said):
-    assert "1. e4 {+0.07/4 " in play(reciter(said), max_actions=1).record.text
+    assert "1. e4 {+0.07/4 " in play(reciter(said), max_actions=1).text
 
 
 def test_what_follows_string_is_neither_a_score_nor_a_node_count(play, reciter):
@@ -102,3 +102,10 @@ def test_a_button_set_to_false_is_not_pressed(play, value, presses):
     played = play(player(mock(), options=(("Clear Hash", value),)), max_actions=1)
     assert played.outcome.fault == ""
     assert played.log.count("setoption name Clear Hash") == presses
+
+
+def test_numbers_lose_their_leading_zeros(play, reciter):
+    played = play(
+        reciter(b"info depth 03 score cp -007 nodes 0040\nbestmove e2e4\n"), max_actions=1
+    )
+    assert ("{-0.07/3 " in played.text, played.metrics[0]["nodes"]) == (True, "40")

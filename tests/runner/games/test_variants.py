@@ -29,12 +29,12 @@ def test_a_game_ends_as_the_library_says(play, variant):
     # Debian's Fairy-Stockfish has no atomic chess.
     engine = agent() if variant.uci == "atomic" else program("fairy-stockfish")
     played = play(engine, agent(), variant=variant.pgn, limit=Limit(depth=4), seed=1)
-    game = chess.pgn.read_game(io.StringIO(played.record.text))
+    game = chess.pgn.read_game(io.StringIO(played.text))
     board = game.end().board()
     assert (game.errors, board.uci_variant, played.outcome.fault) == ([], variant.uci, "")
     assert SCORES[played.outcome.result] == board.result(claim_draw=True)
-    assert pgn_records.only_game(played.record.text).variant == variant.pgn
-    assert played.record.text.count("{book}") >= 4
+    assert pgn_records.only_game(played.text).variant == variant.pgn
+    assert played.text.count("{book}") >= 4
 
 
 def test_an_engine_that_lacks_the_variant_plays_no_game(play):

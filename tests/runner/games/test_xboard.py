@@ -19,7 +19,7 @@ def xboard(*habits, **details):
 
 
 def moves(played):
-    game = chess.pgn.read_game(io.StringIO(played.record.text))
+    game = chess.pgn.read_game(io.StringIO(played.text))
     assert not game.errors
     return [move.uci() for move in game.mainline_moves()]
 
@@ -54,7 +54,7 @@ def test_positions_and_moves_reach_it_in_the_form_that_it_asks_for(play, habits)
         xboard(*habits), xboard(*habits), opening=EN_PASSANT + " moves d4e3", max_actions=2
     )
     assert moves(played) == ["d4e3", "e1d1", "e3e2"]
-    assert [played.metrics[0][key] for key in ("engine_score", "nodes")] == ["M3", 77]
+    assert [played.metrics[0][key] for key in ("engine_score", "nodes")] == ["M3", "77"]
 
 
 def test_castling_that_it_could_not_know_was_lost_voids_the_game(play):
@@ -257,7 +257,7 @@ def test_scores_from_whites_side_are_turned_to_the_movers(play):
     engine = xboard("whitepov", "score=700", white_pov=True)
     played = play(xboard("score=0"), engine, resign_score=500, max_actions=4)
     assert played.outcome.termination == "action_limit"
-    assert (played.metrics[1]["engine_score"], "{+7.00/2" in played.record.text) == ("700", True)
+    assert (played.metrics[1]["engine_score"], "{+7.00/2" in played.text) == ("700", True)
     assert play(engine, xboard(), max_actions=1).metrics[0]["engine_score"] == "700"
     losing = xboard("whitepov", "score=-700", white_pov=True)
     assert play(xboard("score=0"), losing, resign_score=500).outcome.result == "white"

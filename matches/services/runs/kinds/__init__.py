@@ -5,14 +5,14 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from matches import experiments
-from matches.models import Batch, Run, Stage
+from matches.models import Batch, Match, Run, Stage
 from registry.conditions import search_limit
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import count
-from registry.models import Pool, Recipient, bulk
+from registry.models import Pool, Recipient
 from registry.services import notifications
 
 
@@ -22,31 +22,28 @@ class PoolState:
     With a `run_id` it holds only that run and the rated run whose turn it may bring.
     """
 
-    def __init__(
-        self, pool_id: int, run_id: int | None = None, *, worker_waits: bool = False
-    ) -> None:
-        self.pool_id, self.run_id, self.worker_waits = pool_id, run_id, worker_waits
-
-    def anew(self, run: Run) -> "PoolState":
-        return PoolState(self.pool_id, run.pk, worker_waits=self.worker_waits)
+    def __init__(self, pool_id: int, run_id: int | None = None, run: Run | None = None) -> None:
+        self.pool_id, self.run_id = pool_id, run_id
+        if run:
+            self.own = [run]
 
     @cached_property
-    def pool(self) -> Pool:
-        [pool] = bulk(Pool).rows_with("id", self.pool_id)
-        return pool
+    def own(self) -> list[Run]:
+        """The run with `run_id`, unless it was deleted with its engine."""
+        return list(Run.objects.filter(pk=self.run_id or 0).select_related("pool"))
 
     @cached_property
     def live(self) -> list[Batch]:
-        """Oldest first."""
+        """Oldest first. Each says whether it `has_unfinished` matches."""
         if self.run_id is None:
-            return Batch.objects.live_in(self.pool_id)
-        if self._own and self._own[0].rated:
-            return self.rated
-        return Batch.objects.live_of(self.run_id)
+            return _live(pool=self.pool_id)
+        if not self.own or self.own[0].is_experiment:
+            return []
+        return self.rated if self.own[0].rated else _live(run=self.run_id)
 
     @cached_property
     def rated(self) -> list[Batch]:
-        return Batch.objects.live_rated_in(self.pool_id)
+        return _live(pool=self.pool_id, rated=True)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -56,28 +53,29 @@ class PoolState:
             playing.update(
                 Stage.objects.open().filter(pool=self.pool_id).values_list("run", flat=True)
             )
-            runs = Run.objects.in_turn(self.pool_id, playing)
+            runs, pool = list(Run.objects.in_turn(self.pool_id, playing)), None
         else:
-            runs = list(self._own)
+            runs = list(self.own)
+            pool = runs[0].pool if runs else None
             if runs and runs[0].rated and not self.rated:
                 runs += [run for run in self.want_rated_lock[:1] if run != runs[0]]
         for run in runs:
-            run.pool = self.pool
+            run.pool = pool = pool or Pool.objects.get(pk=self.pool_id)
         return runs
 
     @cached_property
     def want_rated_lock(self) -> list[Run]:
-        """The first two in turn."""
-        return Run.objects.next_rated(self.pool_id, _taking_turns(), 2)
+        """The next two rated runs that wait for the pool's rated lock."""
+        return list(Run.objects.waiting_for_rated_lock(self.pool_id, _taking_turns())[:2])
 
     def batches_of(self, run: Run) -> list[Batch]:
         among = self.rated if run.rated else self.live
         return [batch for batch in among if batch.run_id == run.pk]
 
-    @cached_property
-    def _own(self) -> list[Run]:
-        """Empty if the run was deleted with its engine."""
-        return Run.objects.rows_with("id", self.run_id)
+
+def _live(**which: object) -> list[Batch]:
+    unfinished = Match.objects.filter(batch=OuterRef("pk"), status__in=Match.UNFINISHED)
+    return list(Batch.objects.live().filter(**which).annotate(has_unfinished=Exists(unfinished)))
 
 
 @dataclass(frozen=True)
@@ -109,8 +107,10 @@ class RunKind:
     replaces_games = False
     """It pairs anew, so a failed run need not keep the games of an engine at fault."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, wanted: int = 0) -> None:
         self.run = run
+        self.wanted = wanted
+        """How many of its games a waiting worker would like to find scheduled."""
         self.successor: Run | None = None
         """A run that `step` has started, and whose own first step is due."""
 
@@ -121,6 +121,10 @@ class RunKind:
     def waits_for_slowest(self) -> bool:
         """Whether workers stand idle at the end of each batch."""
         return False
+
+    def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
+        """Return how many more games it could schedule now, for so many worker processes."""
+        return 0
 
     def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
         """Whether `step` has anything to do, found without a lock."""
@@ -198,8 +202,8 @@ class RunKind:
         notifications.announce(title, "\n".join(filter(None, lines)), run)
 
 
-def of(run: Run) -> RunKind:
-    return class_of(run.kind)(run)
+def of(run: Run, wanted: int = 0) -> RunKind:
+    return class_of(run.kind)(run, wanted)
 
 
 @cache

@@ -5,7 +5,6 @@ is what it expects to need, and follows the fits. A run that is not rated has th
 follow a gate: they count in the fit and move no Elo.
 """
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from django.db.models import Count
 
-from matches.models import Batch, Match, RatingPlan, Run, bulk
+from matches.models import Batch, Match, RatingPlan, Run
 from matches.models.snapshot import snapshot
 from matches.selectors import standings
 from matches.services.ledger import lists, openings
@@ -21,7 +20,7 @@ from matches.services.ledger.group_conditions import GroupConditions
 from matches.services.runs import rating_games
 from matches.services.runs.kinds import PoolState, RunKind, RunSummary
 from matches.services.runs.lifecycle import MAX_GAMES
-from matches.services.runs.paired_waves import Ids, PairedWaves
+from matches.services.runs.paired_waves import Ids, PairedWaves, Wave
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import count, some
 
@@ -30,6 +29,9 @@ if TYPE_CHECKING:
 
 # A pair of engines is given up once so many of its latest games have all been repeats.
 REPEATS_IN_A_ROW = 4
+# Early fits misjudge how many games an error needs. So chunks make such a run schedule ahead of
+# its results by no more than this part of the games that it has played.
+LEAD = 0.1
 
 
 class RatingRun(PairedWaves):
@@ -45,10 +47,17 @@ class RatingRun(PairedWaves):
         opponents = rating_games.players(self.run)
         return {engine.pk: engine.max_parallel for engine in opponents}
 
-    def new_wave(self, conditions: GroupConditions, pool: PoolState) -> Batch:
-        batch = super().new_wave(conditions, pool)
-        batch.kind = Batch.Kind.GAMES if self.run.rated else Batch.Kind.RATING
-        return batch
+    def most_ahead(self) -> int:
+        left = super().most_ahead()
+        if not self._plan().error:
+            return left
+        return min(left, max(int((1 + LEAD) * self.run.played) - self.run.booked, 0))
+
+    def new_waves(self, waves: int, conditions: GroupConditions, pool: PoolState) -> list[Batch]:
+        batches = super().new_waves(waves, conditions, pool)
+        for batch in batches:
+            batch.kind = Batch.Kind.GAMES if self.run.rated else Batch.Kind.RATING
+        return batches
 
     def prepare(self) -> None:
         run, plan = self.run, self._plan()
@@ -63,12 +72,15 @@ class RatingRun(PairedWaves):
             worst = self._outlook.worst_error
             if obstacle and not (plan.error and worst is not None and worst <= plan.error):
                 raise ConflictError(obstacle.text, *obstacle.remedies)
-        self._wave: list[Ids] = []
-        for pair in list(self._queue):
-            if len(self._wave) < size and self.fits(self._wave, pair):
-                self._wave.append(pair)
-                self._queue.remove(pair)
-        self.prepare_pairs(self._wave)
+        self._waves: list[Wave] = []
+        self._rest: list[Ids] = []
+        slot, end = plan.slots, plan.slots + 2 * _room(plan)
+        for pair in self._queue:
+            if slot < end and self.place(self._waves, slot, pair):
+                slot += 2
+            else:
+                self._rest.append(pair)
+        self.prepare_waves(self._waves)
 
     def step(self, pool: PoolState) -> bool:
         run = self.run
@@ -77,19 +89,17 @@ class RatingRun(PairedWaves):
         # Results may have come meanwhile. That matters only if they were the last ones.
         is_settled = not pool.batches_of(run)
         if self._seen != (run.waves, run.booked) or (
-            is_settled and not self._was_settled and not self._wave
+            is_settled and not self._was_settled and not self._waves
         ):
             return True
         plan, outlook, booked = self._plan(), self._outlook, run.booked
         if not self.has_turn(pool):
-            self._queue = self._wave + self._queue
-        elif self.open_wave(
-            plan, dict(zip(itertools.count(plan.slots, 2), self._wave, strict=False)), pool
-        ):
-            plan.slots += 2 * len(self._wave)
+            plan.queue = self._queue
+        elif self.open_waves(plan, self._waves, pool):
+            plan.slots += 2 * sum(map(len, self._waves))
+            plan.queue = self._rest
         else:
             return True
-        plan.queue = self._queue
         self._expect(plan, booked)
         is_over = run.played >= run.games and not run.batches.live().exists()
         obstacle = ""
@@ -108,8 +118,7 @@ class RatingRun(PairedWaves):
         return not self.run.batches.live().exists() and RunKind.fail(self, why)
 
     def _plan(self) -> RatingPlan:
-        [plan] = bulk(RatingPlan).rows_with("run_id", self.run.pk)
-        return plan
+        return RatingPlan.objects.get(run=self.run.pk)
 
     def _wanted(self, plan: RatingPlan) -> list[str]:
         """Return the engines to be rated. One that can no longer play is still wanted."""
@@ -137,7 +146,7 @@ class RatingRun(PairedWaves):
             expected = booked + outlook.games_left if outlook else run.games
             wanted = max(expected, owed + 2 * len(plan.queue)) if plan.error else MAX_GAMES
             run.games = min(wanted, owed + 2 * _room(plan))
-        Run.objects.update_rows([run], "games")
+        run.save(update_fields=["games"])
 
     def finish(self, why: str = "") -> None:
         if self.run.rated:

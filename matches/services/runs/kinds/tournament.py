@@ -8,7 +8,7 @@ from matches.models import Batch, Match, Tournament
 from matches.pairing import round_robin
 from matches.services.ledger import openings
 from matches.services.runs.kinds import PoolState, RunSummary
-from matches.services.runs.paired_waves import Ids, PairedWaves
+from matches.services.runs.paired_waves import PairedWaves, Wave
 from registry.errors import ConflictError
 from registry.inputs.text import count
 from registry.models import Engine
@@ -18,29 +18,27 @@ MOST_SKIPPED = 10_000
 
 
 class TournamentRun(PairedWaves):
-    _wave: dict[int, Ids]
+    _waves: list[Wave]
     _slots: tuple[int, int] | None = None
-    """Where the prepared wave begins and ends."""
+    """Where the prepared waves begin and end."""
 
     def prepare(self) -> None:
         if not self.wants_batch():
             return
         plan = Tournament.objects.get(run=self.run)
         self._require_players(plan)
-        self._wave, slot, size = {}, plan.slots, _round_games(plan)
-        end = min(size * plan.rounds, slot + self.wave_games + 2 * MOST_SKIPPED)
-        while slot < end and len(self._wave) < self.run.batch_size:
+        self._waves, slot, size = [], plan.slots, _round_games(plan)
+        games = self.waves_wanted * self.wave_games
+        while slot < min(size * plan.rounds, plan.slots + games + 2 * MOST_SKIPPED):
             places = round_robin.pairing(
                 len(plan.engines), slot % size // 2, gauntlet=plan.gauntlet
             )
             pair = (plan.engines[places[0]], plan.engines[places[1]])
-            if set(pair) <= self.players.keys():
-                if not self.fits(list(self._wave.values()), pair):
-                    break
-                self._wave[slot] = pair
+            if set(pair) <= self.players.keys() and not self.place(self._waves, slot, pair):
+                break
             slot += 2
         self._slots = plan.slots, slot
-        self.prepare_pairs(self._wave.values())
+        self.prepare_waves(self._waves)
 
     def step(self, pool: PoolState) -> bool:
         run = self.run
@@ -52,7 +50,7 @@ class TournamentRun(PairedWaves):
         self._plan = plan = Tournament.objects.get(run=run)
         if not self._slots or self._slots[0] != plan.slots:
             return True
-        if self.open_wave(plan, self._wave, pool):
+        if self.open_waves(plan, self._waves, pool):
             plan.slots = self._slots[1]
             plan.dropped = plan.slots - run.booked
             plan.save(update_fields=["slots", "dropped"])

@@ -65,10 +65,8 @@ class TuningRun(ExperimentRun):
         else:
             games = games.filter(slot__gte=stage.counted - RECENT_GAMES, slot__lt=stage.counted)
             most, among = RECENT_FORFEITS - 1, f"its last {RECENT_GAMES} games"
-        forfeits = dict(games.exclude(fault="").values_list("pk", "slot"))
-        # A tuning that was mended and resumed is not halted again until it forfeits again.
-        in_last_pair = {stage.counted - 2, stage.counted - 1} & set(forfeits.values())
-        if len(forfeits) > most and (at_end or (in_last_pair and stage.counted >= RECENT_GAMES)):
+        forfeits = list(games.exclude(fault="").values_list("pk", flat=True))
+        if len(forfeits) > most and (at_end or stage.counted >= RECENT_GAMES):
             raise ConflictError(
                 f"{self.spsa.engine} forfeited {len(forfeits):,} of {among}, so the values mean "
                 f"nothing and no engine is registered. {faults.cause(max(forfeits))}",

@@ -1,6 +1,7 @@
 """A number of games, paired a wave at a time by one of the three matchmaking methods."""
 
 from dataclasses import replace
+from itertools import chain
 
 from matches.services.ledger import batches, matchmaking
 from matches.services.ledger.group_conditions import GroupConditions
@@ -10,16 +11,16 @@ from matches.services.runs.kinds import PoolState, RunSummary
 
 
 class Waves(InWaves):
-    _proposal: tuple[GamesRequest, list[Pair], GroupConditions] | None = None
+    _proposal: tuple[list[GamesRequest], list[list[Pair]], GroupConditions] | None = None
 
     def prepare(self) -> None:
         if self.wants_batch():
-            run, request = self.run, self._request()
+            run, requests = self.run, self._requests()
             conditions = GroupConditions(run.pool, run.conditions)
-            pairs = matchmaking.propose(run.pool, request, run.left_out)
+            waves = matchmaking.propose_waves(run.pool, requests, run.left_out)
             if run.rated:
-                batches.require_unchanged(pairs, missing_ok=True)
-            self._proposal = request, pairs, conditions
+                batches.require_unchanged(list(chain(*waves)), missing_ok=True)
+            self._proposal = requests, waves, conditions
 
     def step(self, pool: PoolState) -> bool:
         run = self.run
@@ -30,13 +31,14 @@ class Waves(InWaves):
             return False
         if not self._proposal:
             return True
-        request, proposed, conditions = self._proposal
-        pairs = matchmaking.refreshed(proposed, rated=run.rated, left_out=run.left_out)
-        if pairs is None or request != self._request():
+        requests, proposed, conditions = self._proposal
+        waves = matchmaking.refreshed(proposed, rated=run.rated, left_out=run.left_out)
+        if waves is None or requests != self._requests():
             return True
-        _, notices = batches.open_batch(self.new_wave(conditions, pool), request, pairs)
-        run.note(*notices)
-        return True
+        new = self.new_waves(len(waves), conditions, pool)
+        run.note(*batches.open_batches(new, requests, waves)[1])
+        # A rated run has nothing more to do until these waves are played.
+        return not run.rated
 
     def summary(self) -> RunSummary:
         summary, overlap = super().summary(), " that overlap" if self.run.overlap else ""
@@ -44,16 +46,20 @@ class Waves(InWaves):
             summary, order=f"{summary.order}, in waves of {self.run.batch_size}{overlap}"
         )
 
-    def _request(self) -> GamesRequest:
+    def _requests(self) -> list[GamesRequest]:
         run = self.run
-        return GamesRequest(
-            games=min(run.batch_size, run.games - run.booked),
-            engine=run.focus_id,
-            strategy=run.strategy or None,
-            seed=run.seed + run.waves,
-            rated=run.rated,
-            k_factor=run.k_factor,
-        )
+        starts = range(run.booked, run.games, run.batch_size)[: self.waves_wanted]
+        return [
+            GamesRequest(
+                games=min(run.batch_size, run.games - booked),
+                engine=run.focus_id,
+                strategy=run.strategy or None,
+                seed=run.seed + wave,
+                rated=run.rated,
+                k_factor=run.k_factor,
+            )
+            for wave, booked in enumerate(starts, run.waves)
+        ]
 
 
 KIND = Waves

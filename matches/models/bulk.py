@@ -1,0 +1,74 @@
+"""Reading and writing in large tables."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db import connection, models
+from django.db.models.functions import Cast
+from django.db.models.lookups import Exact, IsNull, Lookup
+
+Rows = TypeVar("Rows", bound="models.QuerySet[Any, Any]")
+MAX_PARAMETERS = 900
+
+
+def insert(rows: Sequence[models.Model]) -> None:
+    """Save new rows of one model, and give the objects their IDs."""
+    # SQLite returns the IDs of several rows only since 3.35.
+    if rows and connection.features.can_return_rows_from_bulk_insert:
+        type(rows[0])._base_manager.bulk_create(rows, batch_size=1000)
+    else:
+        for row in rows:
+            row.save(force_insert=True)
+
+
+def update(rows: Sequence[models.Model], *names: str) -> None:
+    """Save these fields of the rows, as `bulk_update` does in twenty times as long."""
+    if not rows:
+        return
+    model = type(rows[0])
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    size = MAX_PARAMETERS // (2 * len(fields) + 1)
+    for start in range(0, len(rows), size):
+        some = rows[start : start + size]
+        values = {field.name: _value_for_each(some, field) for field in fields}
+        model._base_manager.filter(pk__in=[row.pk for row in some]).update(**values)
+
+
+def _value_for_each(rows: Sequence[models.Model], field: Any) -> Any:
+    values = [getattr(row, field.attname) for row in rows]
+    if values.count(values[0]) == len(values):
+        return values[0]
+    chosen = _ByKey(field, {row.pk: value for row, value in zip(rows, values, strict=True)})
+    return Cast(chosen, field) if connection.features.requires_casted_case_in_updates else chosen
+
+
+class _ByKey(models.Func):
+    """A field's value for each primary key. `Case` would make several objects for each."""
+
+    def __init__(self, field: Any, values: Mapping[Any, Any]) -> None:
+        super().__init__(models.F("pk"), output_field=field)
+        self.values = values
+
+    def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> Any:
+        key, parameters = compiler.compile(self.get_source_expressions()[0])
+        prepare, parameters = self.output_field.get_db_prep_save, list(parameters)
+        for pk, value in self.values.items():
+            parameters += (pk, prepare(value, connection))
+        return f"CASE {key} {'WHEN %s THEN %s ' * len(self.values)}END", parameters
+
+
+def in_parts(rows: Rows, name: str, values: Iterable[object]) -> Iterator[Rows]:
+    """Yield the rows whose field `name` has one of these values, a query's worth at a time."""
+    remaining = iter(values)
+    while part := list(islice(remaining, MAX_PARAMETERS)):
+        yield rows.filter(**{f"{name}__in": part})
+
+
+def unindexed(field: str, value: int | None) -> "Lookup[Any]":
+    """Return the condition that a field has this number, which SQLite cannot look up in an index.
+
+    Use it where the field's index would lead through all history, and another leads to a few rows.
+    """
+    summed = models.F(field) + 0
+    return IsNull(summed, True) if value is None else Exact(summed, value)

@@ -1,0 +1,140 @@
+"""What the arena's referee keeps of a game's moves. PGN and metrics are made from it on demand."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+from registry.errors import TooLargeError
+from registry.formats.source import MAX_RECORD_BYTES
+from registry.inputs.text import cell
+
+WIDTH = 79
+MAX_CELLS = 1_000_000
+_WITHOUT_CHECKS = str.maketrans("", "", "+#")
+
+
+@dataclass(frozen=True)
+class ChessMoves:
+    """A chess game's PGN without the comments on its moves."""
+
+    header: str
+    fen: str
+    """That of standard chess if the header has none."""
+    first_ply: int
+    """0 is White's first move."""
+    names: str
+    """The moves in SAN, separated by spaces."""
+    book_plies: int
+    ending: str
+    """The closing comment and the result."""
+
+    def play(self) -> str:
+        """Return what `pgn_records.play_of` would find in the game's PGN."""
+        moves = self.names.translate(_WITHOUT_CHECKS)
+        return moves and f"{' '.join(self.fen.split()[:4])} {moves}"
+
+
+@dataclass(frozen=True)
+class Scoresheet:
+    """A row for each move that was asked for. A column is one text, with tabs between its cells."""
+
+    names: list[str]
+    """The columns of the metrics, in order."""
+    sides: dict[str, dict[str, str]]
+    """For each colour, the cells that are the same in all its rows."""
+    columns: dict[str, str]
+    """It has `color` and `microseconds`, and whatever the game and the engines tell."""
+    chess: ChessMoves | None
+
+    def dumps(self) -> str:
+        return json.dumps(self, default=vars)
+
+    def rows(self) -> Iterator[dict[str, object]]:
+        """Yield the cells of each row that are not empty."""
+        cells = zip(*map(self._cells, self.columns), strict=False)
+        for action, (seconds, own) in enumerate(zip(self._seconds(), cells, strict=False), 1):
+            row = dict(zip(self.columns, own, strict=True))
+            whole = self.sides.get(row.get("color", ""), {}) | row
+            filled = {name: whole[name] for name in self.names if whole.get(name)}
+            yield filled | {"action": action, "wall_time_seconds": seconds}
+
+    def csv(self, *, header: bool = True) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text)
+        if header:
+            writer.writerow(map(cell, self.names))
+        writer.writerows([cell(row.get(name)) for name in self.names] for row in self.rows())
+        return text.getvalue()
+
+    def pgn(self) -> str:
+        """Return a chess game. A comment has the mover's score, the depth and the time taken."""
+        assert self.chess
+        game, names = self.chess, self.chess.names.split()
+        searched = map(_comment, self._cells("engine_score"), self._cells("depth"), self._seconds())
+        comments = chain(repeat("{book}", min(game.book_plies, len(names))), searched)
+        words: list[str] = []
+        for ply, (name, comment) in enumerate(zip(names, comments, strict=False), game.first_ply):
+            if ply % 2 == 0:
+                words += (f"{ply // 2 + 1}. {name}", comment)
+            else:
+                words += (name if words else f"{ply // 2 + 1}... {name}", comment)
+        return write(game.header, [*words, *game.ending.split()])
+
+    def _cells(self, name: str) -> Iterator[str]:
+        return chain(self.columns.get(name, "").split("\t"), repeat(""))
+
+    def _seconds(self) -> list[float]:
+        cells = self.columns.get("microseconds", "").split()
+        return [float(text) / 1e6 if text.isdecimal() else 0 for text in cells]
+
+
+def loads(text: str) -> Scoresheet:
+    values = json.loads(text)
+    return Scoresheet(**values | {"chess": values["chess"] and ChessMoves(**values["chess"])})
+
+
+def pgn_of(given: str | None, sheet: str | None) -> str:
+    """Return a stored game's text, which its scoresheet has unless it was given as text."""
+    if given or not sheet:
+        return given or ""
+    found = loads(sheet)
+    return found.pgn() if found.chess else ""
+
+
+def require_bounded(sheet: Scoresheet) -> Scoresheet:
+    """Refuse a sheet whose PGN or metrics would be huge, although it may be small itself."""
+    rows = len(sheet.columns.get("microseconds", "").split(maxsplit=MAX_CELLS))
+    moves = sheet.chess.names.split(maxsplit=MAX_CELLS) if sheet.chess else []
+    cells = max(rows, len(moves)) * max(len(sheet.names), len(sheet.columns), 10)
+    constant = sum(len(text) for own in sheet.sides.values() for text in own.values())
+    size = len(sheet.dumps()) + rows * constant
+    if cells > MAX_CELLS or size > MAX_RECORD_BYTES or len(set(sheet.names)) < len(sheet.names):
+        raise TooLargeError(f"The game's moves are over the limit of {MAX_CELLS:,} cells or 16 MB.")
+    return sheet
+
+
+def write(header: str, words: Iterable[str]) -> str:
+    """Return a record with these tags, and with the words in lines of at most `WIDTH`."""
+    lines, line = [header], ""
+    for word in words:
+        if not line:
+            line = word
+        elif len(line) + len(word) < WIDTH:
+            line = f"{line} {word}"
+        else:
+            lines.append(line)
+            line = word
+    return "\n".join([*lines, line, ""])
+
+
+def _comment(score: str, depth: str, seconds: float) -> str:
+    """Return a comment such as `{+0.13/12 0.290s}`, with the score in pawns."""
+    if not score:
+        return f"{{{seconds:.3f}s}}"
+    sign = "" if score[0] in "-0" else "+"
+    if score.removeprefix("-").isdecimal():
+        score = f"{float(score) / 100:.2f}"
+    return f"{{{sign}{score}/{depth or 0} {seconds:.3f}s}}"
