@@ -46,6 +46,8 @@ def measure(part):
     importlib.import_module(f"tests.benchmarks.{part}").measure(options)
 
 
+# An installed arena has its bytecode.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for part in options.parts or PARTS:
     with tempfile.TemporaryDirectory(prefix="arena-bench-") as home:
         os.environ.update(ARENA_HOME=home, DATABASE_URL="", DJANGO_SETTINGS_MODULE="arena.settings")

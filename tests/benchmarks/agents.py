@@ -7,7 +7,7 @@ from arena.client import Arena
 from tests.benchmarks.tools import arena, report
 from tests.support import AGENTS
 
-TARGET = 100
+TARGET = 400
 
 
 def measure(options):
@@ -18,7 +18,8 @@ def measure(options):
     for what, command in (
         ("compare", ("compare", "one", "two")),
         ("run --batch-size 50", ("run", "--quiet", "--batch-size", 50)),
-        ("run", ("run", "--quiet")),
+        ("run --quiet", ("run", "--quiet")),
+        ("run", ("run",)),
     ):
         runs = [arena(*command, "--games", games, "--jobs", 2) for _ in range(options.repeats)]
         speed = games / statistics.median(run.seconds for run in runs)

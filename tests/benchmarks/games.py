@@ -1,7 +1,9 @@
 """Very short games of Stockfish with no flags, beside fastchess on the very same games."""
 
 import random
+import sqlite3
 import statistics
+from contextlib import closing
 from pathlib import Path
 
 from django.conf import settings
@@ -12,7 +14,7 @@ from tests.benchmarks.tools import arena, cost, report
 from tests.support import program
 
 # The arena's limit, fastchess's spelling of it, the games, and the ratio that is aimed at.
-WORK = [("--nodes", "nodes", 1000, 200, 1.0), ("--depth", "depth", 1, 800, 1.25)]
+WORK = [("--nodes", "nodes", 1000, 200, 0.98), ("--depth", "depth", 1, 800, 1.1)]
 # Runs an engine and adds the CPU time it used to a file.
 METERED = "sh -c '\"$0\"; times >> {}' {}"
 
@@ -30,26 +32,40 @@ def theirs(fastchess, limit, games, book):
     return cost([fastchess.absolute(), *flags.split(), "-pgnout", "file=out.pgn"])
 
 
+def kilobytes(database):
+    with closing(sqlite3.connect(database)) as opened:
+        [(pages,)], [(size,)] = (opened.execute(f"PRAGMA page_{n}") for n in ("count", "size"))
+    return pages * size / 1000
+
+
+def own_cost(what, limit, games, book):
+    """Report what a game costs the arena itself, as the difference that all but two games make."""
+    home, costs = Path(settings.ARENA_HOME), []
+    for number in (2, games):
+        meter, database = home / f"{limit[1]}-{number}.times", home / f"{limit[1]}-{number}.sqlite3"
+        total = ours(limit, number, book, database, METERED.format(meter, program("stockfish")))
+        spans = (span[:-1].split("m") for span in meter.read_text().split())
+        engines = sum(60 * int(minutes) + float(seconds) for minutes, seconds in spans)
+        costs.append((1000 * (total.cpu - engines), kilobytes(database)))
+    cpu, disk = ((whole - start) / (games - 2) for start, whole in zip(*costs, strict=True))
+    is_aimed_at = limit[0] == "--depth"
+    report(f"{what}: the arena's CPU for each", cpu, "ms", at_most=8 if is_aimed_at else None)
+    report("  disk for each", disk, "KB", at_most=6 if is_aimed_at else None)
+
+
 def measure(options):
     home, stockfish = Path(settings.ARENA_HOME), program("stockfish")
     positions = for_chess(Conditions())[1].splitlines(keepends=True)
     for flag, name, value, games, target in WORK:
-        pairs, times = int(games * options.scale) // 2, []
+        pairs, times, book = int(games * options.scale) // 2, [], home / "book.epd"
         what = f"{2 * pairs} games at {flag} {value}"
         for number in range(options.repeats):
             # With as many openings as pairs, both programs play each with both colours.
-            book, database = home / "book.epd", home / f"{name}-{number}.sqlite3"
             book.write_bytes(b"".join(random.Random(number).sample(positions, pairs)))
             if not options.fastchess:
-                meter = home / f"{name}.times"
-                command = METERED.format(meter, stockfish)
-                total = ours((flag, value), 2 * pairs, book, database, command)
-                spans = (span[:-1].split("m") for span in meter.read_text().split())
-                engines = sum(60 * int(minutes) + float(seconds) for minutes, seconds in spans)
-                report(what, total.seconds, "s")
-                report("  CPU that went to the engines", 100 * engines / total.cpu, "%")
+                own_cost(what, (flag, value), 2 * pairs, book)
                 break
-            own = ours((flag, value), 2 * pairs, book, database, stockfish)
+            own = ours((flag, value), 2 * pairs, book, home / f"{name}-{number}.sqlite3", stockfish)
             times.append((own, theirs(options.fastchess, f"{name}={value}", 2 * pairs, book)))
         if times:
             report(what, statistics.median(a.seconds for a, _ in times), "s")

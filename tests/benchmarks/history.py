@@ -78,7 +78,7 @@ def grow_to(games):
             black_id=_engine(black),
             result="rtrim(substr('whitedraw black', 1 + 5 * (abs(random()) %% 3), 5))",
         )
-        _fill(cursor, GameRecord(pgn="1. e4 e5 " * 40), new, id="n", match_id="n")
+        _fill(cursor, GameRecord(given_pgn="1. e4 e5 " * 40), new, id="n", match_id="n")
         change = RatingChange(delta=0)
         doubled = (2 * new[0] - 1, 2 * games)
         _fill(

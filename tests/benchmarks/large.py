@@ -16,7 +16,7 @@ from matches.rating.fit import fit
 from matches.selectors import standings
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import scheduling
-from registry.models import Engine, Pool, bulk
+from registry.models import Engine, Pool
 from tests.benchmarks.statistics import chances
 from tests.benchmarks.tools import report, seconds
 from tests.support import TESTER
@@ -31,13 +31,18 @@ def make_pool(size, lot):
         Engine(id=id, name=id, pool=pool, command="./e", rating=rating, initial_rating=1500)
         for id, rating in zip(ids, truth.tolist(), strict=True)
     )
-    bulk(Engine).insert_rows(list(engines))
+    Engine.objects.bulk_create(engines)
     pairs = {(w, b) for w, b in lot.integers(size, size=(50 * size, 2)).tolist() if w != b}
     scores = {(w, b): lot.multinomial(10, chances(truth[w] - truth[b], 0.3)) for w, b in pairs}
-    rows = [("fit", ids[w], ids[b], "", *score.tolist()) for (w, b), score in scores.items()]
-    ResultTally.objects.add_counts(rows)
-    PairTally.objects.add_counts([("rated", ids[w], ids[b], 10) for w, b in pairs])
-    EngineTally.objects.add_counts([("rated", id, 1000, 500, 0, 0, 0, 0, 0, 0) for id in ids])
+    ResultTally.objects.add_counts(
+        {
+            ("fit", ids[w], ids[b], ""): dict(zip(ResultTally.COUNTS, score.tolist(), strict=True))
+            for (w, b), score in scores.items()
+        }
+    )
+    PairTally.objects.add_counts({("rated", ids[w], ids[b]): {"booked": 10} for w, b in pairs})
+    each = {"booked": 1000, "booked_white": 500}
+    EngineTally.objects.add_counts({("rated", id): each for id in ids})
     return pool
 
 

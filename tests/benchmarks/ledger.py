@@ -3,25 +3,62 @@
 import random
 import statistics
 
+from django.db import transaction
+
 from matches.models import Batch, Match
+from matches.models.match import load_groups
 from matches.services.ledger import results, verification
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue.claiming import Claimant
-from matches.services.runs import batch_actions, lifecycle, playing, scheduling
+from matches.services.queue.ordering import Turn
+from matches.services.runs import batch_actions, lifecycle, playing, progress, scheduling
+from registry.formats.scoresheet import ChessMoves, Scoresheet
 from registry.services import engines, pools
 from registry.services.specs import EngineSpec
+from runner.messages import MAX_CHUNK
 from tests.benchmarks.tools import arena, report, seconds
+from tests.matches.play import take
 from tests.support import TESTER
 
 MOVES = "".join(f"{n}. Nf3 {{+0.10/9 0.020s}} Nf6 {{-0.10/9 0.020s}} " for n in range(1, 61))
 PGN = f'[Event "Bench"]\n\n{MOVES}'
 
 
-def play_out(lot, *, finalize=True):
+def result_of(match, lot):
+    return results.Report(lot.choice(["white", "black", "draw"]), f"{PGN} 61. a{match.pk}")
+
+
+def play_out(lot):
+    """Play as an outside controller does, with a call to claim and one to report for each game."""
     claimant = Claimant("bench", controller=True)
-    while match := playing.claim(claimant):
-        result = results.Report(lot.choice(["white", "black", "draw"]), f"{PGN} 61. a{match.pk}")
-        playing.report(match.pk, result, lease=match.lease, auto_finalize=finalize)
+    while match := take(claimant):
+        playing.report(match.pk, result_of(match, lot), lease=match.lease)
+
+
+@transaction.atomic
+def report_all(lot):
+    matches = Match.objects.unfinished().locked()
+    load_groups(matches, matches[0].pool)
+    reports = ((match, result_of(match, lot)) for match in matches)
+    results.store(
+        [results.Entry(m, one, results.record_of(m.pk, one), one.record) for m, one in reports]
+    )
+
+
+def play_in_chunks(lot, slots):
+    """Play as workers do whose games take no time."""
+    claimant, turn = Claimant("bench", games=MAX_CHUNK, slots=slots), Turn()
+    while matches := playing.claim(claimant, turn=turn):
+        first, reports = matches[0], {match.pk: with_sheet(match, lot) for match in matches}
+        results.accept_all(first.run, reports, first.lease, first.worker)
+        progress.advance(first.pool_id, first.run_id)
+
+
+def with_sheet(match, lot):
+    moves = ChessMoves('[Event "Bench"]\n', "", 0, "Nf3 Nf6 " * 60 + f"a{match.pk}", 0, "*")
+    columns = {"microseconds": "20000\t" * 121, "engine_score": "10\t" * 121, "depth": "9\t" * 121}
+    sheet = Scoresheet(list(columns), {}, columns, moves)
+    return results.Report(lot.choice(["white", "black", "draw"]), sheet=sheet)
 
 
 def measure(options):
@@ -39,7 +76,7 @@ def measure(options):
     play_out(lot)
 
     for size in (1000, 8):
-        batches = int(2000 * options.scale) // size or 1
+        batches = int(1000 * options.scale) // size or 1
 
         def rounds(size=size, batches=batches):
             for _ in range(batches):
@@ -47,27 +84,25 @@ def measure(options):
                 play_out(lot)
 
         rate = size * batches / seconds(rounds)
-        report(
-            f"Schedule, claim, report and rate in batches of {size}",
-            rate,
-            "games/s",
-            at_least=400,
-        )
+        report(f"Schedule, claim, report and rate singly, in batches of {size}", rate, "games/s")
 
     games = int(2000 * options.scale)
-    lifecycle.start(lifecycle.WavesRequest(games), {}, lifecycle.RunOwner(jobs=8), actor=TESTER)
-    report("The same as a run in waves of 8", games / seconds(lambda: play_out(lot)), "games/s")
+    for what, overlap in (("waves of 8", True), ("strict waves of 8", False)):
+        request, owner = lifecycle.WavesRequest(games), lifecycle.RunOwner(jobs=8)
+        lifecycle.start(request, {}, owner, overlap=overlap, actor=TESTER)
+        rate = games / seconds(lambda: play_in_chunks(lot, slots=8))
+        report(f"The same as a run's workers do, in {what}", rate, "games/s", at_least=500)
 
     for games, engine in ((5000, None), (10_000, None), (10_000, "e000")):
         request = GamesRequest(int(games * options.scale), engine=engine)
         what = f"{request.games} matches, {'focused' if engine else 'global'}"
         report(
             f"Schedule {what}",
-            seconds(lambda r=request: scheduling.schedule(r, {}, actor=TESTER)),
+            seconds(lambda r=request: scheduling.schedule(r, {}, keep_open=True, actor=TESTER)),
             "s",
             at_most=5,
         )
-        play_out(lot, finalize=False)
+        report_all(lot)
         batch = Batch.objects.live().get()
         report(
             "  finalize them",

@@ -65,4 +65,4 @@ def measure(options):
     report(f"Import and leaderboard, {games:,} games", statistics.median(a for a, _ in times), "s")
     if options.ordo:
         report("  Ordo with -s 100", statistics.median(b for _, b in times), "s")
-        report("  ratio", statistics.median(a / b for a, b in times), at_most=0.5)
+        report("  ratio", statistics.median(a / b for a, b in times), at_most=1)

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import time
+from dataclasses import replace
 
 from django.db import connection
 
@@ -11,10 +12,9 @@ from matches.models import Match, Run
 from matches.services.ledger import results
 from matches.services.queue import claiming
 from matches.services.queue.ordering import Turn
-from matches.services.runs import aborting, experiment_runs, lifecycle, playing
+from matches.services.runs import aborting, experiment_runs, lifecycle, playing, progress
 from registry.services import engines, pools
 from registry.services.specs import EngineSpec
-from tests.benchmarks.ledger import PGN
 from tests.benchmarks.tools import ARENA, arena, report
 from tests.matches.play import strength_tests
 from tests.support import TESTER, mock
@@ -24,16 +24,22 @@ LEVEL = ("white", "black", "black", "white", "draw", "draw")
 WORKER, TWO_JOBS = claiming.Claimant("bench"), lifecycle.RunOwner(jobs=2)
 
 
-def play(games, turn, lot):
-    """The CPU seconds of a game. No SPRT comes to an early end."""
+def play(games, turn, lot, chunk=1):
+    """Return the CPU seconds that so many games take. No SPRT comes to an early end."""
     started = time.process_time()
-    for _ in range(games):
-        match = playing.claim(WORKER, turn=turn)
-        result = lot.choice(LEVEL) if match.slot is None else LEVEL[match.slot % len(LEVEL)]
-        playing.report(
-            match.pk, results.Report(result, f"{PGN} 61. a{match.pk}"), lease=match.lease
-        )
-    return (time.process_time() - started) / games
+    while games:
+        matches = playing.claim(replace(WORKER, games=min(chunk, games)), turn=turn)
+        reports = {
+            match.pk: results.Report(
+                lot.choice(LEVEL) if match.slot is None else LEVEL[match.slot % len(LEVEL)],
+                f"1. a{match.pk}",
+            )
+            for match in matches
+        }
+        first, games = matches[0], games - len(matches)
+        results.accept_all(first.run, reports, first.lease, first.worker)
+        progress.advance(first.pool_id, first.run_id)
+    return time.process_time() - started
 
 
 def sprt(number, games=None):
@@ -70,7 +76,7 @@ def longest_transaction(action):
 
 
 def measure(options):
-    lot, sample = random.Random(1), 800
+    lot, sample = random.Random(1), 400
     settings = pools.Settings(game="chess", conditions={"depth": 1})
     pools.update("default", settings, actor=TESTER)
     for number in range(201):
@@ -88,7 +94,7 @@ def measure(options):
     games, turn = 2 * int(30_000 * options.scale), Turn()
     gate = sprt(0, games)
     first = play(sample, turn, lot)
-    play(games - 2 * sample - 2, turn, lot)
+    play(games - 2 * sample - 2, turn, lot, chunk=64)
     ratio = play(sample, turn, lot) / first
     report(
         f"A game's cost in an SPRT at {games:,} games, over that at its start", ratio, at_most=1.1

@@ -142,7 +142,10 @@ def wave_seconds(field):
         for id in field.starts
     )
     ResultTally.objects.add_counts(
-        [("fit", w, b, "", *counts) for w, b, *counts in zip(*astuple(field.results), strict=True)]
+        {
+            ("fit", w, b, ""): dict(zip(ResultTally.COUNTS, counts, strict=True))
+            for w, b, *counts in zip(*astuple(field.results), strict=True)
+        }
     )
     rating_runs.start(rating_runs.RateRequest(error=10), {}, RunOwner(jobs=WAVE), actor=TESTER)
     times = []

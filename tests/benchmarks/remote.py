@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
+import httpx
 from django.conf import settings
 
 from registry.conditions import Conditions
@@ -22,11 +23,14 @@ from runner.messages import (
 from runner.services import jobs
 from runner.services.workers import WorkerConfig
 from runner.sources.http import HttpSource
+from runner.worker.chunk import Chunk, next_size
 from tests.benchmarks.tools import ARENA, arena, report
 from tests.postgres import binaries, private_server
 from tests.support import program
 
-WORKERS, GAME_SECONDS, HEARTBEAT_SECONDS = 200, 1, 5
+HEARTBEAT_SECONDS = 5
+# The workers, the seconds of a game, and the games a second that are aimed at.
+LOADS = [(20, 0.01, 400), (200, 1, None)]
 
 
 def a_real_game():
@@ -38,9 +42,24 @@ def a_real_game():
         )
 
 
-def simulate(url, played, seconds):
+def play(lease, source, played, game_seconds):
+    """Sleep through a lease's games, and report them as a worker does. Return how many it had."""
+    games, number = Chunk(lease, source), 0
+    while game := games.next_game():
+        time.sleep(game_seconds)
+        # Each game is another, or they would all be repeats.
+        moves = replace(played.sheet.chess, names=f"{played.sheet.chess.names} x{game.match}")
+        games.end(Report.of(replace(played, sheet=replace(played.sheet, chess=moves))))
+        number += 1
+        if games.seconds_to_report() < game_seconds:
+            games.send()
+    games.send()
+    return number
+
+
+def simulate(url, played, seconds, workers, game_seconds):
     """Returns the games a second once all have signed on, and the errors by their text."""
-    call, errors, reported, stop = site.call, Counter(), [], threading.Event()
+    call, errors, stop = site.call, Counter(), threading.Event()
 
     def counted(*arguments):
         try:
@@ -50,37 +69,38 @@ def simulate(url, played, seconds):
             raise
 
     def work(number):
-        source = HttpSource(WorkerConfig(f"host{number}:1", 1, url=url), stop.is_set)
+        source = HttpSource(WorkerConfig(f"host{number}:{workers}", 1, url=url), stop.is_set)
         source.sign_on()
-        beaten = time.monotonic()
+        beaten, size = time.monotonic(), 1
         while not stop.is_set():
-            lease = source.claim()
-            time.sleep(GAME_SECONDS if lease else source.poll_seconds[1])
-            if lease:
-                # Each game is another, or they would all be repeats.
-                text = played.record.text.replace(" {", f" x{lease.match} {{", 1)
-                source.settle(
-                    lease, Report.of(replace(played, record=replace(played.record, text=text)))
-                )
-                reported.append(time.monotonic())
+            if lease := source.claim(size):
+                games = play(lease, source, played, game_seconds)
+                size = next_size(games, games * game_seconds)
+            else:
+                time.sleep(source.poll_seconds[1])
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
                 source.heartbeat()
                 beaten = time.monotonic()
         source.sign_off()
 
     site.call = counted
-    threads = [threading.Thread(target=work, args=(number,)) for number in range(WORKERS)]
+    threads = [threading.Thread(target=work, args=(number,)) for number in range(workers)]
     for thread in threads:
         thread.start()
-    time.sleep(15)
-    started = time.monotonic()
+    time.sleep(10)
+    before, started = counted_games(url), time.monotonic()
     time.sleep(seconds)
-    games = sum(at > started for at in reported)
+    rate = (counted_games(url) - before) / (time.monotonic() - started)
     stop.set()
     for thread in threads:
         thread.join()
     site.call = call
-    return games / seconds, errors
+    return rate, errors
+
+
+def counted_games(url):
+    headers = {"Authorization": f"Token {settings.ARENA_TOKEN}"}
+    return httpx.get(f"{url}/api/v1/runs/1/", headers=headers, timeout=60).json()["played"]
 
 
 def on(name, database, played, seconds):
@@ -96,13 +116,15 @@ def on(name, database, played, seconds):
     with subprocess.Popen(serve, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = next(m[0] for line in process.stdout if (m := re.search(r"http://[\d.:]+", line)))
-            rate, errors = simulate(url, played, seconds)
+            for workers, game_seconds, target in LOADS:
+                rate, errors = simulate(url, played, seconds, workers, game_seconds)
+                what = f"{workers} HTTP workers, games of {game_seconds} s, {name}"
+                report(what, rate, "games/s", at_least=target)
+                report("  errors", errors.total(), at_most=0)
+                print(*errors, sep="\n", end="")
         finally:
             process.terminate()
     arena("verify", **env)
-    report(f"{WORKERS} HTTP workers, games of {GAME_SECONDS} s, {name}", rate, "games/s")
-    report("  errors", errors.total(), at_most=0)
-    print(*errors, sep="\n", end="")
 
 
 def measure(options):

@@ -1,6 +1,5 @@
 """What a command costs before its first game starts and after its last game is reported."""
 
-import os
 import statistics
 
 from django.db.models import Max, Min
@@ -28,8 +27,6 @@ def median(action, repeats):
 
 
 def measure(options):
-    # An installed arena has its bytecode.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     repeats = 3 * options.repeats
     arena("pool", "create", "four", "--game", "openspiel:connect_four")
     for what, pool, player, limit in (
