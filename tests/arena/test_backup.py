@@ -75,6 +75,7 @@ def test_a_backup_made_while_games_run_is_consistent(shell, arena, tmp_path, new
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped", "foreign"])
+@pytest.mark.slow
 def test_a_damaged_backup_restores_nothing(shell, trio, tmp_path, new_database, damage):
     trio("backup", "b.zip")
     path = tmp_path / "b.zip"

@@ -87,6 +87,7 @@ def mine(tmp_path):
     return database
 
 
+@pytest.mark.slow
 def test_other_settings_are_named_by_flag_or_environment(shell, mine, new_database):
     new_database(mine)
     shell("pool", "create", "p", "--settings", "mine", f"--pythonpath={mine.parent}")

@@ -72,6 +72,7 @@ def test_it_imports_no_django_and_knows_every_condition():
     assert typing.get_type_hints(client.Conditions).keys() == asdict(Conditions()).keys()
 
 
+@pytest.mark.slow
 def test_the_first_engine_is_crowned_and_a_later_one_must_beat_it(four):
     first, second = four.add("z"), four.add("a")
     gate = four.gate(second, games=20, threshold=0.99)
@@ -98,6 +99,7 @@ def test_a_restarted_script_gets_its_first_answers_and_plays_nothing(site, four)
         assert script() == first
 
 
+@pytest.mark.slow
 def test_a_first_champion_that_was_rejected_later_is_not_promoted(four):
     first, second = four.add("a"), four.add("b")
     four.gate(first)
@@ -158,6 +160,7 @@ def test_a_comparison_is_stopped_and_extended(four):
     assert test.extend(4).wait().data["games"] == before + 4
 
 
+@pytest.mark.slow
 def test_a_run_that_fails_raises_with_the_agents_own_error(four):
     broken = four.add("b", agent=f"{AGENTS}:Scripted", options={"fault": "load"})
     with pytest.raises(client.RunFailedError, match="no weights"):

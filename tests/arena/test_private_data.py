@@ -100,6 +100,7 @@ def test_new_files_are_private_in_open_folders(open_home, home):
     assert readable(home) == {"store/list.txt", "cache/page.html"}
 
 
+@pytest.mark.slow
 def test_a_named_database_is_closed_only_inside_the_data_directory(shell, open_home, tmp_path):
     inside, outside = open_home / "team.db", tmp_path / "team.db"
     for path in (inside, outside):

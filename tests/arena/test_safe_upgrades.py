@@ -152,6 +152,7 @@ def test_backup_works_when_the_data_disk_is_full(shell, tmp_path, new_database, 
 
 
 @pytest.mark.parametrize("command", ["list", slow("migrate")])
+@pytest.mark.slow
 def test_an_upgrade_keeps_a_private_copy_and_says_where(shell, old_file, command):
     with closing(sqlite3.connect(old_file.file)) as still_open:
         # This change is in the write-ahead log alone, which a copy of the file would miss.

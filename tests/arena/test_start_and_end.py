@@ -49,6 +49,7 @@ def test_garbage_is_collected_once_a_command_is_loaded(arguments):
     assert evaluated_at_exit("gc.isenabled()", arguments) == "True"
 
 
+@pytest.mark.slow
 def test_a_command_is_woken_when_its_workers_end_its_run():
     never_poll = """
 import django, os

@@ -67,12 +67,14 @@ def test_deterministic_players_prove_nothing_without_a_book(arena, custom, recor
         lambda match: {"record": f'[Round "1"]\n\n1. (1,{match.pk})'},
     ],
 )
+@pytest.mark.slow
 def test_games_that_differ_all_count(arena, custom, output):
     custom("{white} {black}")
     found = gate(arena, lambda m: {"result": "a", **output(m)}, "--games", 40)
     assert (found["verdict"], found["repeats"], in_fit(arena)) == ("promoted", 0, 20)
 
 
+@pytest.mark.slow
 def test_each_opening_is_a_game_of_its_own(arena, custom):
     custom("{white} {black} {opening}", "--openings", "book")
     found = gate(arena, lambda _: {"result": "a"}, "--games", 40)
@@ -163,6 +165,7 @@ def test_a_controller_that_words_its_output_anew_does_not_turn_repeats_into_evid
 
 
 @pytest.mark.parametrize(("placeholders", "command"), [("{seed}", "c"), ("", "c --seed {seed}")])
+@pytest.mark.slow
 def test_games_with_different_seeds_are_no_repeats(arena, custom, placeholders, command):
     custom(f"{{white}} {{black}} {placeholders}")
     arena("register", "c", "--pool", "go", "--command", command)
@@ -184,6 +187,7 @@ def test_no_limit_is_named_for_a_controller_that_takes_none(arena, custom):
     assert "At    | the controller's own settings" in told.out
 
 
+@pytest.mark.slow
 def test_games_that_repeat_those_of_a_passed_gate_stay_out_of_the_fit(arena, custom, tmp_path):
     (tmp_path / "book").write_text("".join(f"opening {n}\n" for n in range(4)))
     custom("{white} {black} {opening}", "--openings", "book")

@@ -41,6 +41,7 @@ def test_strict_waves_can_be_asked_for(pool, flags):
     assert len(take_all()) == 2
 
 
+@pytest.mark.slow
 def test_one_job_plays_the_same_games_with_and_without_overlap(arena):
     def history(name, overlap):
         arena("pool", "create", name, "--game", "chess")
@@ -60,6 +61,7 @@ def test_one_job_plays_the_same_games_with_and_without_overlap(arena):
     "command",
     [("gate", "a", "--against", "b", "--sprt", 0, 1), ("run", "--games", 100, "--batch-size", 2)],
 )
+@pytest.mark.slow
 def test_a_game_takes_no_more_queries_with_many_runs_queued(pool, command):
     def queries():
         turn = Turn()
@@ -76,6 +78,7 @@ def test_a_game_takes_no_more_queries_with_many_runs_queued(pool, command):
     assert queries() < 1.2 * alone
 
 
+@pytest.mark.slow
 def test_a_long_fixed_gate_is_scheduled_in_parts_and_its_verdict_writes_no_match(pool, monkeypatch):
     monkeypatch.setattr(stages, "FIXED_PAIRS_AHEAD", 3)
     pool("gate", "a", "--against", "b", "--games", 30, "--detach")

@@ -21,6 +21,7 @@ def play(arena, command, outcome, code):
     return arena("watch", run, "--json", code=code)
 
 
+@pytest.mark.slow
 def test_a_champion_that_crashes_keeps_the_title(pool):
     pool("pool", "update", "default", "--champion", "b")
     found = play(pool, "gate a --games 40", lambda slot: ("b",) if slot < 38 else "a", 4).json
@@ -32,6 +33,7 @@ def test_a_champion_that_crashes_keeps_the_title(pool):
 
 @pytest.mark.parametrize("rule", ["--games 40", "--sprt 0 100"])
 @pytest.mark.parametrize("termination", ["crash", "time_forfeit"])
+@pytest.mark.slow
 def test_an_even_candidate_does_not_pass_on_its_opponents_forfeits(pool, rule, termination):
     def outcome(slot):
         return ("b", termination) if slot % 8 < 4 else "draw"
@@ -40,11 +42,13 @@ def test_an_even_candidate_does_not_pass_on_its_opponents_forfeits(pool, rule, t
     play(pool, f"gate a --against b {rule} --allow-forfeits", outcome, 0)
 
 
+@pytest.mark.slow
 def test_a_candidate_passes_if_the_other_pairs_do(pool):
     play(pool, "gate a --against b --games 40", lambda slot: ("b",) if slot < 4 else "a", 0)
 
 
 @pytest.mark.parametrize(("forfeits", "code"), [(5, 0), (6, 4)])
+@pytest.mark.slow
 def test_five_percent_of_forfeits_are_tolerated(pool, forfeits, code):
     def outcome(slot):
         return ("b",) if slot < forfeits else "a" if slot < 12 else "draw"
@@ -66,6 +70,7 @@ def test_a_candidate_that_fails_in_spite_of_its_opponents_forfeits_has_failed(po
         slow(7, 0, "time_forfeit", 0),
     ],
 )
+@pytest.mark.slow
 def test_a_new_side_that_crashes_does_not_pass(pool, own, opponents, termination, code):
     def outcome(slot):
         return ("a", termination) if slot < own else ("b",) if slot < own + opponents else "a"
@@ -75,6 +80,7 @@ def test_a_new_side_that_crashes_does_not_pass(pool, own, opponents, termination
     play(pool, "compare a b --sprt 0 10 --allow-forfeits", outcome, 0)
 
 
+@pytest.mark.slow
 def test_forfeits_of_all_stages_are_counted_and_told(pool):
     command = "compare a b --sprt 0 50 --depth 1 --then=--depth=2"
     done = play(pool, command, lambda slot: ("a",) if slot < 2 else "a", 4)
@@ -83,6 +89,7 @@ def test_forfeits_of_all_stages_are_counted_and_told(pool):
     assert done.err.count("Fault | 2 forfeited by a, 0 by b") == 2
 
 
+@pytest.mark.slow
 def test_a_forfeit_in_the_first_stage_is_in_the_verdict(pool):
     first = iter([("b",)])
     command = "compare a b --sprt 0 30 --depth 1 --then=--depth=2"

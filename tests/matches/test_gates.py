@@ -45,6 +45,7 @@ def test_the_specs_example_is_promoted_at_1508(pool):
 
 
 @pytest.mark.parametrize(("draws", "verdict", "code"), [(0, "rejected", 3), (1, "promoted", 0)])
+@pytest.mark.slow
 def test_220_of_400_fails_and_half_a_point_more_passes(pool, draws, verdict, code):
     started = gate(pool)
     for winner in ["a"] * 220 + ["draw"] * draws + ["b"] * (180 - draws):
@@ -56,6 +57,7 @@ def test_220_of_400_fails_and_half_a_point_more_passes(pool, draws, verdict, cod
 @pytest.mark.parametrize(
     "flags", [["--games", 40, "--stop-early"], ["--sprt", 0, 100, "--jobs", 8]]
 )
+@pytest.mark.slow
 def test_the_verdict_is_the_same_in_any_order_of_arrival(pool, flags):
     outcomes = random.Random(1).choices(["a", "draw", "b"], [6, 2, 2], k=2000)
     seen = set()

@@ -138,6 +138,7 @@ def test_a_stopped_sprt_that_was_extended_is_the_same_gate(pool):
     assert gate(pool, *asked, code=3)["id"] == first["id"]
 
 
+@pytest.mark.slow
 def test_a_gate_whose_first_stage_was_extended_is_the_same_gate(pool):
     asked = ("a", "--against", "b", "--sprt", 0, 100, "--games", 4, "--then=--games=200")
     first = gate(pool, *asked)

@@ -14,6 +14,7 @@ EVEN = {"a": 1500, "b": 1500, "c": 1500}
 
 
 @pytest.mark.parametrize("scenario", [*SCENARIOS[:3], *map(slow, SCENARIOS[3:])])
+@pytest.mark.slow
 def test_recorded_histories_replay_through_the_commands(arena, scenario):
     for e in scenario["engines"]:
         flags = [f"--{name}" for name in ("training", "stateful") if e.get(name)]

@@ -51,6 +51,7 @@ def six(pool):
     return pool
 
 
+@pytest.mark.slow
 def test_it_plays_its_games_in_pairs_and_mostly_between_neighbours(six):
     six("pool", "update", "default", "--reset-conditions", "--depth", 1)
     run = rate(six, "--games", 200, "--jobs", 2)
@@ -66,6 +67,7 @@ def test_it_plays_its_games_in_pairs_and_mostly_between_neighbours(six):
     assert_sound()
 
 
+@pytest.mark.slow
 def test_it_stops_soon_after_every_error_is_within_the_target(pool):
     run = rate(pool, "--error", 60)
     play_out()
@@ -75,6 +77,7 @@ def test_it_stops_soon_after_every_error_is_within_the_target(pool):
     assert "The worst error is ±" in pool("watch", run).out
 
 
+@pytest.mark.slow
 def test_named_engines_get_the_games_and_others_are_only_opponents(pool):
     rate(pool, "--games", 200)
     play_out()
@@ -87,6 +90,7 @@ def test_named_engines_get_the_games_and_others_are_only_opponents(pool):
     assert met.most_common(1)[0][0] == "cf"
 
 
+@pytest.mark.slow
 def test_groups_that_never_met_are_joined_first(six):
     for group in ("abc", "def"):
         six("tournament", *group, "--rounds", 5, "--detach")
@@ -117,6 +121,7 @@ def test_it_gives_up_when_the_games_repeat(pool, goal):
     assert found["played"] < 40
 
 
+@pytest.mark.slow
 def test_it_gives_up_on_a_gap_that_no_game_measures(pool):
     pool("disable", "c")
     run = rate(pool, "--error", 50, "--jobs", 8)
@@ -124,6 +129,7 @@ def test_it_gives_up_on_a_gap_that_no_game_measures(pool):
     assert "too far apart" in ended(pool, run, code=4)["message"]
 
 
+@pytest.mark.slow
 def test_waves_between_fits_need_no_fit(pool, monkeypatch):
     pool("tournament", "--rounds", 50, "--jobs", 50, "--detach")
     play_out()
@@ -135,6 +141,7 @@ def test_waves_between_fits_need_no_fit(pool, monkeypatch):
     assert len(fits) <= 5
 
 
+@pytest.mark.slow
 def test_voids_caps_a_pause_and_an_engine_that_leaves_cost_it_no_games(six):
     six("update", "a", "--max-parallel", 2)
     run = rate(six, "--games", 60, "--jobs", 4)

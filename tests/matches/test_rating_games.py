@@ -36,6 +36,7 @@ def test_only_the_games_of_a_passed_test_stay_out_of_the_fit(pool, command, winn
     assert ("Join it with `rate" in pool("leaderboard").out) != in_fit
 
 
+@pytest.mark.slow
 def test_the_games_from_before_an_extension_leave_the_fit_with_the_pass(pool):
     run = decide(pool, "a", "compare", "a", "b", "--sprt", 0, 50, "--games", 4)
     assert fitted(pool)["a"] == 4
@@ -44,6 +45,7 @@ def test_the_games_from_before_an_extension_leave_the_fit_with_the_pass(pool):
     assert (pool.json("comparisons")[0]["verdict"], fitted(pool)["a"]) == ("passed", 0)
 
 
+@pytest.mark.slow
 def test_a_promotion_is_followed_by_half_as_many_fresh_games_that_move_no_elo(pool):
     decide(pool, "a", "gate", "a", "--against", "b", "--games", 40, "--priority", 3)
     [gate], ratings = pool.json("gates"), pool.ratings()
@@ -55,6 +57,7 @@ def test_a_promotion_is_followed_by_half_as_many_fresh_games_that_move_no_elo(po
     assert pool.json("runs")[0]["status"] == "finished"
 
 
+@pytest.mark.slow
 def test_older_champions_are_opponents_unless_they_cannot_play(pool, tmp_path):
     (tmp_path / "net").write_text("one")
     pool("register", "changed", "--command", "x", "--artifact", "net")

@@ -195,6 +195,7 @@ def test_an_unrated_run_never_waits_for_a_wave(pool):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_overlapped_waves_rate_as_if_finalized_one_after_another(pool, seed):
     lot, playing = random.Random(seed), []
     run = start(30, overlap=True)

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import timedelta
 from itertools import groupby
 
+import pytest
 from django.utils import timezone
 
 from matches.models import Match, Run
@@ -31,6 +32,7 @@ def play(turns, games, seconds=lambda run: 1):
     return played
 
 
+@pytest.mark.slow
 def test_one_worker_serves_three_tests_evenly_in_turns_of_whole_pairs(pool):
     runs = [queue(pool) for _ in range(3)]
     [played] = play([Turn()], 72)
@@ -38,6 +40,7 @@ def test_one_worker_serves_three_tests_evenly_in_turns_of_whole_pairs(pool):
     assert {len(list(turn)) for _, turn in groupby(run for run, _ in played)} <= {8, 16}
 
 
+@pytest.mark.slow
 def test_each_worker_plays_both_games_of_its_pairs(pool):
     for _ in range(3):
         queue(pool)
@@ -46,12 +49,14 @@ def test_each_worker_plays_both_games_of_its_pairs(pool):
         assert [(run, slot + 1) for run, slot in firsts] == seconds
 
 
+@pytest.mark.slow
 def test_shares_are_of_time_and_not_of_games(pool):
     short, long = queue(pool), queue(pool)
     [played] = play([Turn()], 96, lambda run: 5 if run == long else 1)
     assert Counter(run for run, _ in played) == {short: 80, long: 16}
 
 
+@pytest.mark.slow
 def test_a_latecomer_shares_from_now_on_and_does_not_catch_up(pool):
     turn, early = Turn(), [queue(pool), queue(pool)]
     play([turn], 64)
@@ -60,6 +65,7 @@ def test_a_latecomer_shares_from_now_on_and_does_not_catch_up(pool):
     assert {run for run, _ in played} == {*early, late}
 
 
+@pytest.mark.slow
 def test_a_higher_priority_takes_over_once_the_pair_is_complete(pool):
     turn, low = Turn(), queue(pool)
     play([turn], 1)

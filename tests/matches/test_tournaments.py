@@ -60,6 +60,7 @@ def test_a_round_is_one_opening_for_all_even_after_a_void_and_an_abort(four):
     assert_sound()
 
 
+@pytest.mark.slow
 def test_an_unrated_gauntlet_meets_all_others_and_shows_its_own_results(four):
     four("tournament", "--rounds", 1, "--detach")
     play_out()
@@ -72,6 +73,7 @@ def test_an_unrated_gauntlet_meets_all_others_and_shows_its_own_results(four):
     assert ["b", "c", "4", "0", "0", "100.0%"] in [line[:6] for line in lines]
 
 
+@pytest.mark.slow
 def test_an_engine_that_cannot_play_is_skipped_and_the_others_finish(four):
     run = start(four, "--rounds", 4)
     while match := take():

@@ -89,6 +89,7 @@ def test_a_run_says_whether_each_bench_is_checked_also_for_an_earlier_build(aren
     assert notes.count("is not checked, because its source has no bench command") == 1
 
 
+@pytest.mark.slow
 def test_a_stated_count_that_an_earlier_release_missed_is_checked_at_the_next_use(arena, mine):
     arena("probe", "mine@main", "--depth", 1)
     nodes = Build.objects.get().bench

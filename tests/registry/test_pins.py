@@ -124,6 +124,7 @@ def test_a_worker_checks_before_each_rated_game(shell, arena, build):
     assert Match.objects.get().termination == "artifact_changed"
 
 
+@pytest.mark.slow
 def test_stored_builds_of_one_path_can_meet(shell, arena, build, tmp_path):
     arena("register", "base", "--command", "./engine", "--store")
     build(2)

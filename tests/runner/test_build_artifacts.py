@@ -33,6 +33,7 @@ def depth_of(arena, engine):
 
 
 @pytest.mark.parametrize("flags", [(), ("--store",)])
+@pytest.mark.slow
 def test_a_clone_plays_with_the_file_that_it_lists(arena, mine, flags):
     new = header("new", 2)
     sha256 = hashlib.sha256(new.read_bytes()).hexdigest()
@@ -54,6 +55,7 @@ def test_an_uploaded_file_replaces_the_builds_own(arena, mine):
     assert depth_of(arena, "next") == 2
 
 
+@pytest.mark.slow
 def test_the_bench_of_the_commit_message_is_not_for_another_file(arena, mine):
     mine.commit("Count\n\nBench: 7", branch="counted")
     arena("clone", "mine@counted", "next", "--artifact", header("new", 2))
@@ -90,6 +92,7 @@ def test_a_directory_cannot_replace_the_builds_file(arena, mine):
     assert "is a directory" in arena.refused("clone", "mine@main", "next", "--artifact", "depth.h")
 
 
+@pytest.mark.slow
 def test_an_earlier_clone_that_lists_another_file_than_it_embeds_does_not_play(arena, mine):
     arena("clone", "mine@main", "wrong")
     new = header("new", 2)

@@ -18,6 +18,7 @@ def builds(home):
     return sorted(path for path in (home / "builds").glob("*") if path.is_dir())
 
 
+@pytest.mark.slow
 def test_a_patch_is_built_passes_both_stages_and_is_announced(shell, tiny, listener, home):
     shell("source", "add", "mine", "--repo", tiny, *RECIPE)
     shell("notify", "add", listener.url)
@@ -90,6 +91,7 @@ def test_a_bad_build_gets_one_message_and_leaves_nothing(arena, tiny, home, mark
     assert (builds(home), Engine.objects.count(), Run.objects.count()) == ([], 0, 0)
 
 
+@pytest.mark.slow
 def test_the_bench_must_be_that_of_the_commit_message(arena, tiny):
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)
     arena("probe", "mine@main", "--depth", 1)
@@ -102,6 +104,7 @@ def test_the_bench_must_be_that_of_the_commit_message(arena, tiny):
     assert told in arena.refused("probe", "mine@wrong", "--depth", 1)
 
 
+@pytest.mark.slow
 def test_a_host_with_another_bench_plays_no_game(shell, arena, tiny):
     arena("pool", "update", "default", "--game", "chess")
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)
@@ -111,6 +114,7 @@ def test_a_host_with_another_bench_plays_no_game(shell, arena, tiny):
     assert not Match.objects.valid().exists()
 
 
+@pytest.mark.slow
 def test_submodules_a_directory_and_a_stored_file_reach_the_build(arena, tiny, tmp_path):
     tiny.commit("Hide it from archives", {".gitattributes": "*.c export-ignore\n"}, branch="main")
     outer = Repository(tmp_path / "outer")

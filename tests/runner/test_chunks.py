@@ -48,7 +48,7 @@ def finish(source, lease):
 @pytest.fixture
 def warm(source, arena):
     """A worker that has played the first pair of a long test."""
-    arena("abort", "run", 1)
+    arena("abort", "run", Run.objects.get().pk)
     arena("compare", "a", "b", "--sprt", 0, 1, "--depth", 1, "--detach")
     for _ in range(2):
         finish(source, source.claim())
@@ -56,7 +56,7 @@ def warm(source, arena):
 
 
 def test_the_first_lease_in_a_run_has_one_game_and_later_ones_whole_pairs(source, arena):
-    arena("abort", "run", 1)
+    arena("abort", "run", Run.objects.get().pk)
     arena("compare", "a", "b", "--sprt", 0, 1, "--depth", 1, "--detach")
     slots = []
     for wanted in (64, 64, 7, 64):
@@ -117,7 +117,7 @@ def test_a_capped_engine_gets_one_game_at_a_time(warm, arena):
 
 @pytest.mark.parametrize(("flags", "sizes"), [([], [16, 16]), (["--no-overlap"], [8, 4])])
 def test_workers_share_the_games_that_can_be_had(source, connect, arena, flags, sizes):
-    arena("abort", "run", 1)
+    arena("abort", "run", Run.objects.get().pk)
     arena("run", "--games", 900, "--batch-size", 18, "--detach", *flags)
     both = (source, connect("second"))
     for one in both:
@@ -128,8 +128,7 @@ def test_workers_share_the_games_that_can_be_had(source, connect, arena, flags, 
 def test_a_higher_priority_takes_over_with_the_next_lease(warm, arena):
     finish(warm, warm.claim(4))
     flags = ("--games", 8, "--depth", 1, "--priority", 1, "--detach")
-    assert warm.claim(64).run != (urgent := Run.objects.first().pk + 1)
-    arena("compare", "b", "a", *flags)
+    urgent = arena.json("compare", "b", "a", *flags)["run_id"]
     lease = warm.claim(64)
     assert (lease.run, len(lease.games)) == (urgent, 1)
 

@@ -29,6 +29,7 @@ def played(shell, arena):
         ("0+0.1", "go wtime 100 btime 100 winc 100 binc 100"),
     ],
 )
+@pytest.mark.slow
 def test_tc_puts_the_engines_on_a_clock(played, register, tc, go):
     register(a=[], b=[])
     match, game = played("--tc", tc, "--time-margin", 5000)
@@ -37,12 +38,14 @@ def test_tc_puts_the_engines_on_a_clock(played, register, tc, go):
     assert game.headers["TimeControl"] == tc.replace("1:30", "90")
 
 
+@pytest.mark.slow
 def test_a_side_that_overruns_its_tc_loses_on_time(played, register):
     register(a=["--think", 1], b=["--think", 1])
     match, _ = played("--tc", "0+0.1")
     assert (match["result"], match["termination"]) == ("black", "time_forfeit")
 
 
+@pytest.mark.slow
 def test_chess960_is_played_from_a_shuffled_start(played, arena):
     for id in "ab":
         arena("register", id, "--command", program("stockfish"))
@@ -53,6 +56,7 @@ def test_chess960_is_played_from_a_shuffled_start(played, arena):
 
 
 @pytest.mark.parametrize(("on_failure", "result"), [("forfeit", "black"), ("void", "void")])
+@pytest.mark.slow
 def test_on_failure_says_what_a_crash_costs(played, register, on_failure, result):
     register(a=["--fault", "crash"], b=["--fault", "crash"])
     match, _ = played("--on-failure", on_failure)
@@ -68,6 +72,7 @@ def test_on_failure_says_what_a_crash_costs(played, register, on_failure, result
         ("cp -500", "cp 0", "--resign-score 500 --resign-twosided", ("action_limit", 10)),
     ],
 )
+@pytest.mark.slow
 def test_games_are_adjudicated_by_the_engines_scores(played, register, white, black, flags, ending):
     register(a=["--script", QUIET, "--score", black], b=["--script", QUIET, "--score", white])
     match, game = played(*flags.split(), "--max-actions", 10)

@@ -97,6 +97,7 @@ def test_an_error_that_cannot_pass_is_tried_once(failure_of, tmp_path):
     assert len(tries) == 1
 
 
+@pytest.mark.slow
 def test_a_worker_that_can_never_store_a_result_exits_and_hands_its_game_back(shell, arena):
     for id in "ab":
         arena("register", id, "--command", mock())

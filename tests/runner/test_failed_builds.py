@@ -89,6 +89,7 @@ def assert_only_the_good_worker_played():
     [("database", "missing"), ("http", "missing"), ("database", "killed")],
     indirect=["machine"],
 )
+@pytest.mark.slow
 def test_a_worker_that_cannot_build_is_named_and_another_plays(machine, chess, arena, compiler):
     script, cause = COMPILERS[compiler]
     bad, good = machine("bad", script), machine("good")
@@ -117,6 +118,7 @@ def test_a_commit_that_has_played_waits_for_a_drained_worker(machine, chess, are
     assert Run.objects.latest("pk").status == "finished"
 
 
+@pytest.mark.slow
 def test_a_drained_worker_does_not_keep_a_compile_error_waiting(machine, chess, arena, tiny):
     working, _ = machine("working"), machine("drained")
     arena("workers", "drain", Worker.objects.get(name="drained").pk)
@@ -127,6 +129,7 @@ def test_a_drained_worker_does_not_keep_a_compile_error_waiting(machine, chess, 
     assert Run.objects.get().status == "failed"
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_that_workers_trouble(machine, chess, arena, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -142,6 +145,7 @@ def test_a_full_disk_is_that_workers_trouble(machine, chess, arena, monkeypatch)
     assert not Match.objects.filter(failures__gt=0).exists()
 
 
+@pytest.mark.slow
 def test_a_host_with_another_bench_leaves_the_games_to_the_others(machine, chess, arena):
     script, cause = COMPILERS["miscounting"]
     bad, good = machine("bad", script), machine("good")
@@ -155,6 +159,7 @@ def test_a_host_with_another_bench_leaves_the_games_to_the_others(machine, chess
 
 @pytest.mark.parametrize("machine", SOURCES, indirect=True)
 @pytest.mark.parametrize("output", ["positions 50 nodes 123456 nps 1000", "123456 nodes: 50 nps"])
+@pytest.mark.slow
 def test_a_count_that_the_last_release_misread_is_corrected(
     machine, chess, arena, tiny, tmp_path, output
 ):
@@ -212,6 +217,7 @@ def test_a_worker_that_cannot_build_does_not_fail_a_pools_first_run(machine, are
 
 @pytest.mark.parametrize("order", [("bad", "good"), ("good", "bad")])
 @pytest.mark.parametrize("sides", [("broken", "main"), ("main", "broken")])
+@pytest.mark.slow
 def test_a_compile_error_fails_the_test_after_one_try_of_each_worker(
     machine, chess, arena, tiny, order, sides
 ):

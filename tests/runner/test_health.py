@@ -75,6 +75,7 @@ def control(api):  # noqa: F811
     return control
 
 
+@pytest.mark.slow
 def test_a_controller_that_keeps_forfeiting_is_paused_and_its_games_stay(control, api, pool):  # noqa: F811
     Recipient.objects.create(address="json://localhost")
     pool("gate", "a", "--against", "b", "--games", 100, "--manual")

@@ -87,6 +87,7 @@ both_kinds = pytest.mark.parametrize("host", SOURCES, indirect=True)
 
 
 @both_kinds
+@pytest.mark.slow
 def test_another_program_is_declined_until_its_copy_is_accepted(host, arena, run):
     second = host("second", 2)
     number = run()
@@ -238,6 +239,7 @@ def test_a_change_of_a_module_that_only_a_second_host_has_loaded_can_be_accepted
 
 
 @both_kinds
+@pytest.mark.slow
 def test_an_accepted_pair_of_files_holds_for_every_engine(host, arena, run, tmp_path):
     def games_on(worker, engine):
         arena("compare", engine, "b", "--games", 2, "--detach")
@@ -262,6 +264,7 @@ def test_an_accepted_pair_of_files_holds_for_every_engine(host, arena, run, tmp_
     ]
 
 
+@pytest.mark.slow
 def test_accepted_files_play_alike_whichever_host_has_a_new_engine_first(host, arena, run):
     second, third, fourth = host("second", 2), host("third", 3), host("fourth", 4)
     run()

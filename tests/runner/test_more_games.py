@@ -92,6 +92,7 @@ def test_a_variants_book_is_read_by_its_rules_and_serves_no_other(trio, variant,
     assert f"checked for {variant}" in trio.refused("schedule", 2, "--variant", "chess")
 
 
+@pytest.mark.slow
 def test_a_variant_has_its_own_list_and_openings(shell, arena):
     for id, protocol in (("a", "uci"), ("b", "xboard")):
         arena("register", id, "--command", program("fairy-stockfish"), "--protocol", protocol)

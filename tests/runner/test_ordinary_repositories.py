@@ -26,6 +26,7 @@ def add_building(arena, repo, script, *flags):
 
 
 @pytest.mark.parametrize("scheme", ["", "file://"])
+@pytest.mark.slow
 def test_a_build_sees_its_own_commit_and_no_other_repository(
     arena, tiny, tmp_path, monkeypatch, scheme
 ):
@@ -41,6 +42,7 @@ def test_a_build_sees_its_own_commit_and_no_other_repository(
     assert seen.read_text().splitlines() == [commit, "Search deeper"]
 
 
+@pytest.mark.slow
 def test_a_build_may_update_its_submodules_when_their_repositories_are_gone(arena, tiny, tmp_path):
     outer = Repository(tmp_path / "outer")
     outer.git("submodule", "add", "../tiny", "src")
@@ -53,6 +55,7 @@ def test_a_build_may_update_its_submodules_when_their_repositories_are_gone(aren
     assert "info depth 3" in arena("probe", "kept", "--depth", 1).out
 
 
+@pytest.mark.slow
 def test_a_submodule_that_is_never_updated_is_skipped(arena, tiny, tmp_path):
     private = Repository(tmp_path / "private")
     private.commit("Keep a secret", {"secret": "x"})
@@ -80,6 +83,7 @@ def test_a_partial_clone_gives_a_commit_that_it_has_not_checked_out(arena, tiny)
     assert stored_file("depth.h").strip() == tiny.git("show", "main:depth.h")
 
 
+@pytest.mark.slow
 def test_a_long_line_of_output_is_no_failure(arena, tiny):
     long_line = 'head -c 3000000 /dev/zero | tr "\\0" x'
     add_building(arena, tiny, long_line, "--bench", f"sh -c '{long_line}; echo; echo 77 nodes'")
@@ -201,6 +205,7 @@ def test_an_lfs_pointer_is_refused_as_an_artifact(arena, tiny, tmp_path, command
     assert "cur.net is a Git LFS pointer" in told
 
 
+@pytest.mark.slow
 def test_a_shallow_repository_works_by_url(arena, tiny, tmp_path):
     tiny.git("clone", "--quiet", "--depth=1", f"file://{tiny}", str(tmp_path / "shallow"))
     arena("source", "add", "mine", "--repo", f"file://{tmp_path}/shallow", *RECIPE)

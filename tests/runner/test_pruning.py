@@ -67,6 +67,7 @@ def test_copies_of_repositories_go_by_their_last_use_and_are_fetched_again(arena
     arena("clone", "mine@patch", "third")
 
 
+@pytest.mark.slow
 def test_a_command_that_plays_prunes_to_the_sizes_in_its_environment(shell, register, home):
     register(a=[], b=[])
     old = folder(home / "logs/20260101-000000-run-99/match-000001", 1)

@@ -67,6 +67,7 @@ def test_stockfish_plays_fastchess_games_move_for_move_with_each_colour(shell, a
     assert (checked.returncode, checked.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_a_run_prints_blocks_changes_and_the_leaderboard_as_plain_text(shell, arena, register):
     register(a=[], b=[])
     done = shell("run", "--games", 4, "--jobs", 2, "--event", "Trial", "--logs-dir", "my logs")
@@ -82,6 +83,7 @@ def test_a_run_prints_blocks_changes_and_the_leaderboard_as_plain_text(shell, ar
     assert "/my logs/" in match["metrics_csv"]
 
 
+@pytest.mark.slow
 def test_on_a_terminal_a_bar_shows_score_and_time_left(shell, register):
     register(a=[], b=[])
     terminal, other_end = pty.openpty()
@@ -97,6 +99,7 @@ def test_on_a_terminal_a_bar_shows_score_and_time_left(shell, register):
     assert all(text in seen for text in (b"2/2 games", b"a 1/2", b"left", b"[Result"))
 
 
+@pytest.mark.slow
 def test_engines_get_their_seeds_and_files_but_no_secrets(shell, arena, register, tmp_path):
     (tmp_path / "my net").write_text("weights")
     script = f'echo "$0 [$DATABASE_URL$ARENA_TOKEN] $(cat "$1")" >> seen; exec {mock()}'
@@ -148,6 +151,7 @@ def test_an_artifact_is_checked_again_before_each_rated_game(shell, arena, regis
     assert "`" not in match["reason"]
 
 
+@pytest.mark.slow
 def test_an_abort_closes_the_engines_of_a_running_game(shell, arena, register, gate_file):
     register(a=["--wait-for", gate_file], b=["--wait-for", gate_file])
     job = shell.start("run", "--games", 4, "--jobs", 2)
@@ -169,6 +173,7 @@ def test_a_paused_foreground_run_finishes_its_games_first(shell, arena, register
     assert "paused after 1 of 4" in job.finish(1).err
 
 
+@pytest.mark.slow
 def test_a_detached_run_is_played_by_standing_workers_and_watched(shell, arena, register):
     register(a=[], b=[])
     run = arena.json("run", "--games", 4, "--detach")
@@ -217,6 +222,7 @@ def test_of_conflicting_reports_at_once_exactly_one_wins(shell, trio):
     assert_sound()
 
 
+@pytest.mark.slow
 def test_schedule_calls_at_once_make_one_rated_batch(shell, trio):
     jobs = [shell.start("schedule", 3) for _ in range(4)]
     assert sorted(job.finish(None).code for job in jobs) == [0, 1, 1, 1]
@@ -232,6 +238,7 @@ def test_two_deterministic_engines_without_a_book_end_inconclusive(shell, regist
     assert "repeat" in found["reason"]
 
 
+@pytest.mark.slow
 def test_an_engine_that_passes_loses_every_game_of_a_gate(shell, arena):
     arena("register", "champion", "--command", mock("--random", 1))
     arena("register", "passer", "--command", shell_engine("a1a1.sh"))
@@ -260,6 +267,7 @@ def test_a_foreground_gate_plays_its_fresh_games_once_even_after_a_kill(shell, a
     assert_sound()
 
 
+@pytest.mark.slow
 def test_a_matchs_page_names_a_side_far_over_its_time(shell, arena, register, admin_client):
     register(a=["--think", 0.3], b=["--think", 0.3])
     shell("run", "--games", 1, "--movetime", 10, "--max-actions", 1)
@@ -280,6 +288,7 @@ def test_full_strength_stockfish_is_promoted_and_a_weakened_one_rejected(shell, 
     assert_sound()
 
 
+@pytest.mark.slow
 def test_5d_chess_is_learned_from_the_greeting_and_refereed_from_the_engines_directory(
     shell, arena, tmp_path, monkeypatch
 ):

@@ -34,6 +34,7 @@ def assert_completed_once(job):
 
 @pytest.mark.parametrize("number", [SIGNALS[0], *map(slow, SIGNALS[1:])], ids=lambda n: n.name)
 @pytest.mark.parametrize("send", [os.kill, slow(os.killpg)], ids=["command", "group"])
+@pytest.mark.slow
 def test_a_signal_to_the_command_keeps_finished_games_for_resume(
     shell, midway, gate_file, send, number
 ):

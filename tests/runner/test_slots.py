@@ -179,6 +179,7 @@ def test_a_slow_machine_gets_more_time_in_the_same_rating_list(shell, arena, reg
 @pytest.mark.parametrize(
     ("command", "told"), [("echo done", "printed no speed"), ("echo 7 nps", "20 times off")]
 )
+@pytest.mark.slow
 def test_no_timed_game_is_played_without_a_credible_speed(shell, register, command, told):
     register(a=[], b=[])
     flags = ["--movetime", 100, "--bench", command, "--reference-nps", 1000]

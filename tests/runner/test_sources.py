@@ -4,6 +4,8 @@ import json
 import os
 from dataclasses import replace
 
+import pytest
+
 from matches.models import Match, Run
 from registry.formats.scoresheet import Scoresheet
 from registry.games.outcomes import Termination
@@ -194,6 +196,7 @@ def test_a_match_that_failed_twice_has_its_last_try_on_another_worker(source, co
     assert second.claim()
 
 
+@pytest.mark.slow
 def test_a_worker_whose_failures_void_games_is_paused(source, connect, arena):
     arena("run", "--games", 40, "--tc", "10+0.1", "--detach")
     good = connect("good")

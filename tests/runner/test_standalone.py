@@ -97,6 +97,7 @@ def test_scores_are_read_as_engines_print_them(arena, mark, habit, comment, endi
     assert ending in done.out
 
 
+@pytest.mark.slow
 def test_a_side_that_takes_a_second_for_every_short_move_loses_on_time(arena, mark):
     # Its second move is e2e4 again, so the time must be up by then.
     sides = ["--white", shell_engine("says.sh", "late"), "--black", mock()]

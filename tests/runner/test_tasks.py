@@ -95,6 +95,7 @@ def test_a_task_signed_with_another_key_is_left_for_a_host_that_has_it(shell):
     assert Task.objects.get().result == 2
 
 
+@pytest.mark.slow
 def test_a_question_is_answered_by_a_cluster_and_leaves_no_row(shell, monkeypatch):
     monkeypatch.setattr(cluster, "TAKEN_WITHIN_SECONDS", 60)
     worker = shell.start("qcluster")

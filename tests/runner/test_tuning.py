@@ -24,6 +24,7 @@ def play_for_the_higher_value(games):
         finish(match, "white" if white > black else "black" if black > white else "draw")
 
 
+@pytest.mark.slow
 def test_values_follow_the_winner_and_end_in_one_engine(arena, register, file):
     arena("pool", "update", "default", "--game", "chess")
     arena("register", "a", "--command", mock(), "--option", "Style=Solid")
@@ -124,6 +125,7 @@ def value_of(tuning):
     return Run.objects.get(pk=tuning).stage.experiment.point()[0]
 
 
+@pytest.mark.slow
 def test_aborting_an_early_game_does_not_send_a_tuning_back_to_its_start(arena, tuning):
     play_for_the_higher_value(40)
     reached = value_of(tuning)

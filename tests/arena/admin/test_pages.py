@@ -74,6 +74,7 @@ def test_nothing_is_readable_without_a_role(db, client, browser, address):
         assert "/login/" in visitor.get(address).url
 
 
+@pytest.mark.slow
 def test_no_lists_query_count_grows_with_its_rows(arena, browser):
     client = browser("root")
 
@@ -95,6 +96,7 @@ def test_no_lists_query_count_grows_with_its_rows(arena, browser):
     assert counts() == few
 
 
+@pytest.mark.slow
 def test_hostile_names_and_engine_output_are_shown_as_text_on_every_page(arena, browser):
     populate(arena, 0, HOSTILE)
     client = browser("root")

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from arena.admin import links
@@ -13,6 +14,7 @@ from tests.matches.play import play_out
 from tests.repositories import RECIPE
 
 
+@pytest.mark.slow
 def test_a_sources_page_says_whether_each_commit_has_built(pool, tiny, browser):
     tiny.commit("Break it", {"depth.h": "#error out of ideas\n"}, branch="broken")
     tiny.commit("Play elsewhere", branch="far")

@@ -1,5 +1,7 @@
 """Sources, comparisons, tunings and notifications on the site."""
 
+import pytest
+
 from arena import models
 from arena.admin import links
 from matches.models import Run
@@ -7,6 +9,7 @@ from registry.models import Engine, Recipient, Source
 from tests.matches.play import finish, play_out, strength_tests, take, tunings
 
 
+@pytest.mark.slow
 def test_a_patch_goes_from_its_repository_through_two_stages(act, tiny, browser):
     act(Source, "add_source", name="mine", repo=tiny, build="make EXE={out}", pool="default")
     sides = {"new": "mine@patch", "base": "mine@main", "elo0": 0, "elo1": 200}

@@ -13,6 +13,7 @@ from tests.arena.admin.pages import buttons_of, links_in, text_of
 from tests.matches.play import play_out, strength_tests, take, tunings
 
 
+@pytest.mark.slow
 def test_one_list_holds_all_kinds_with_their_figures(pool, browser):
     Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
     pool("gate", "a", "--against", "b", "--sprt", 0, 200, "--tc", "8+0.08", "--detach")

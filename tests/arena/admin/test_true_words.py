@@ -42,6 +42,7 @@ def test_only_a_run_that_is_over_has_ended(pool, read):
     assert "Ended" in read(gate)
 
 
+@pytest.mark.slow
 def test_a_tests_progress_counts_the_games_of_its_score(pool, read):
     gate = start_gate(pool, 21)
     pool("stop", gate.pk)

@@ -14,6 +14,7 @@ IDS = ["a/ratings", "a/clone", "a/abort/x", "actions", "x.json", "a%2Fb", "a?b",
 
 
 @pytest.mark.parametrize("safe", ["/", ""], ids=["slashes", "encoded"])
+@pytest.mark.slow
 def test_an_engine_is_read_changed_cloned_and_removed_at_its_own_address(api, safe):
     others = list(Engine.objects.values())
     for id in IDS:

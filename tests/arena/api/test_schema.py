@@ -35,6 +35,7 @@ def assert_conforms(schema, value, content):
     validate(value, content["schema"] | {"components": schema["components"]})
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_and_every_route_has_a_name(tmp_path):
     call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
     names = [url.name for url in urlpatterns]
@@ -115,6 +116,7 @@ def address(route, objects):
     return route.format(id=objects.get(kind), name=objects.get(kind))
 
 
+@pytest.mark.slow
 def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_path, tiny):
     sent = set()
     running = api("POST comparisons/", {"new": "b", "base": "c", "games": 2}, 201)["id"]

@@ -23,6 +23,7 @@ def scripted(**options):
         ("none", "no_move", "gave no action", False),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_in_play_loses(play, fault, termination, said, traced):
     played = play(
         scripted(fault=fault), agent(), game=FOUR, no_book=True, limit=Limit(movetime=300)

@@ -101,6 +101,7 @@ def test_on_failure_void_spares_crashes_and_timeouts_but_not_illegal_moves(play,
     assert (played.outcome.result, played.outcome.fault) == (result, "white")
 
 
+@pytest.mark.slow
 def test_a_late_move_loses_on_a_clock(play):
     played = play(mock("--think", 2), limit=Limit(tc="1"))
     assert verdict(played) == ("black", "time_forfeit", "white")
@@ -129,6 +130,7 @@ def test_an_engine_that_overruns_its_limit_is_stopped_and_its_move_counts(play, 
     ],
 )
 @pytest.mark.parametrize(("fault", "termination"), [("hang", "timeout"), ("crash", "crash")])
+@pytest.mark.slow
 def test_nothing_survives_behind_a_wrapper_script(play, mark, wrapper, fault, termination):
     script = wrapper.format(mock("--fault", fault))
     played = play(shlex.join(["sh", "-c", script]), **IMPATIENT)

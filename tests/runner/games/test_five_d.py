@@ -102,6 +102,7 @@ def test_names_cannot_break_the_5dpgn(replay, module):
 
 
 @pytest.mark.parametrize("failure", ["crash", "hang"])
+@pytest.mark.slow
 def test_a_failing_rules_module_blames_no_engine(replay, tmp_path, failure):
     folder = replayed_module(tmp_path / "build", SMALL, apply_move=failure)
     with pytest.raises(RefereeError, match="rules module failed"):
@@ -162,6 +163,7 @@ def test_the_opponent_is_told_a_move_in_its_usual_spelling(replay, module):
 
 
 @pytest.mark.parametrize("quirk", ["slow-start", "slow-ready"])
+@pytest.mark.slow
 def test_late_readyoks_do_not_end_the_wait_for_a_new_game(replay, tmp_path, quirk):
     played = replay(
         replayed_module(tmp_path / "build", SMALL),

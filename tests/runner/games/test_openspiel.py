@@ -51,6 +51,7 @@ def test_random_agents_play_each_game_and_its_record_replays_to_its_result(play,
 
 
 @pytest.mark.parametrize("seeds", [8, slow(60)])
+@pytest.mark.slow
 def test_deterministic_players_get_distinct_games_from_distinct_seeds(play, seeds):
     games = [actions(play(agent("First"), agent("First"), game=FOUR, seed=n)) for n in range(seeds)]
     assert len(set(map(tuple, games))) == seeds

@@ -49,6 +49,7 @@ def reciter(tmp_path):
 @example(reply=b"d2f3", board=BOARDS[0])
 @example(reply=b"e5d6", board=BOARDS[0])
 @example(reply=b"e5e6\0", board=BOARDS[0])
+@pytest.mark.slow
 def test_the_side_that_gives_a_bad_reply_is_the_one_blamed(play, reciter, reply, board):
     side = chess.COLOR_NAMES[board.turn]
     engines = {side: reciter(b"bestmove " + reply + b"\n"), other(side): mock("--random", 1)}
