@@ -21,7 +21,7 @@ MAX_FAILURES = 3
 def holding(lease: str, worker: str, match_ids: Collection[int]) -> list[int]:
     """Return those of these matches that the worker still holds under this lease."""
     rows = Match.objects.filter(pk__in=match_ids).values_list("pk", "status", "lease", "worker")
-    return [id for id, *state in rows if state == [Match.Status.RUNNING, lease, worker]]
+    return sorted(id for id, *state in rows if state == [Match.Status.RUNNING, lease, worker])
 
 
 def require_own(match: Match, lease: str) -> None:
