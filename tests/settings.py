@@ -28,6 +28,8 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["TEST"] = {"NAME": f"{_scratch}/test.sqlite3"}
     # The test database need not survive a power cut. Real processes keep the product's setting.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+    # Code that relies on the order of unsorted rows then fails here, and not by chance elsewhere.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA reverse_unordered_selects=ON"
 ALLOWED_HOSTS = [*ALLOWED_HOSTS, "testserver"]
 # Otherwise each test client begins by listing every static file.
 WHITENOISE_AUTOREFRESH = True

@@ -75,7 +75,9 @@ class ActionsAdmin(BaseDjangoObjectActions, admin.ModelAdmin):  # type: ignore[m
             if request.POST.get("select_across") != "1":
                 # A row may have left the list's filter while the reason was being typed.
                 ticked = request.POST.getlist("_selected_action")
-                chosen = self.get_queryset(request).filter(pk__in=ticked)
+                # The key settles ties, which the database would return in any order.
+                order = (*(self.ordering or self.opts.ordering or ()), "pk")
+                chosen = self.get_queryset(request).filter(pk__in=ticked).order_by(*order)
             rows = list(chosen[: MAX_SELECTION + 1])
             return perform(action, request, rows, request.get_full_path())
 

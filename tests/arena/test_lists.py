@@ -96,3 +96,10 @@ def test_selected_engines_make_one_tournament_or_one_rating_run(act, api, browse
     assert api(f"GET tournaments/{robin['id']}/")["standings"][0]["engine"] == "a"
     page = browser("viewer").get(links.page_of(Run.objects.get(pk=robin["id"])))
     assert f"run={robin['id']}" in page.context["crosstable"][0][1][1]["url"]
+
+
+def test_selected_engines_enter_a_tournament_in_the_order_of_their_ids(pool, act, api):
+    for id in "zyxwvutsrq":
+        pool("clone", "a", id)
+    act(list(Engine.objects.reverse()), "tournament", rounds=1, pool="default", unrated="on")
+    assert api("GET tournaments/")["results"][0]["engines"] == list("abcqrstuvwxyz")
