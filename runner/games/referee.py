@@ -122,7 +122,7 @@ def _alternate(
     """Raises StartError for an engine that cannot take the game, or exits before its first move."""
     job, conditions = game.job, game.job.conditions
     _time_waits(engines, job)
-    has_moved = set()
+    has_moved, is_timed = set(), job.is_timed
     controls = {side: job.seat(side).limit.tc for side in SIDES}
     clocks = {side: Clock(tc, conditions.time_margin) for side, tc in controls.items() if tc}
     while not (outcome := _settle(game, engines, times) or game.outcome()):
@@ -131,6 +131,9 @@ def _alternate(
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
         side, reply, status = game.mover(), Reply(metrics=game.metrics()), "bestmove"
         engine = engines.playing[side]
+        if is_timed:
+            # A long backlog would otherwise be written out while the engine's time runs.
+            engines.poller.log.catch_up()
         if engine.cpu_wait:
             engine.cpu_wait.begin_move(times[side].used)
         try:

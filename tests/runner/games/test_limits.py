@@ -9,6 +9,7 @@ import pytest
 from registry.conditions import Conditions
 from runner.bots import LEVELS
 from runner.games.errors import EngineError, MissingError
+from runner.games.process import transcript
 from runner.games.timekeeping import MoveTimes
 from runner.job import Job, Limit
 from runner.worker import probe
@@ -114,3 +115,17 @@ def test_a_sample_bot_cuts_its_search_short_at_the_move_time(play):
         for limit in (Limit(movetime=1), Limit(depth=2))
     )
     assert int(hurried["nodes"]) < int(full["nodes"])
+
+
+def test_the_log_is_not_written_out_while_a_clock_runs(play, monkeypatch):
+    backlogs, later = [], transcript.Transcript.later
+
+    def spy(log, *arguments):
+        backlogs.append(len(log._backlog))
+        later(log, *arguments)
+
+    monkeypatch.setattr(transcript.Transcript, "later", spy)
+    monkeypatch.setattr(transcript, "MAX_BACKLOG", 25)
+    play(limit=Limit(tc="60"), max_actions=30)
+    assert len(backlogs) > 50
+    assert max(backlogs) < 25
