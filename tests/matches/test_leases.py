@@ -3,6 +3,7 @@ import pytest
 from matches.models import Match
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
+from matches.services.runs import expiry
 from registry.errors import LostLeaseError
 from registry.models import Pool
 from tests.matches.play import finish, start, take, take_all
@@ -106,3 +107,13 @@ def test_several_games_are_given_back_under_their_pools_lock(pool, monkeypatch):
     monkeypatch.setattr(type(Pool.objects), "lock", lambda _self, pool_id: locked.append(pool_id))
     assert (leases.release_all("t" * 32, ids[:1]), locked) == (1, [])
     assert (leases.release_all("t" * 32, ids[1:]), len(locked)) == (2, 1)
+
+
+def test_the_leases_of_aborted_games_end_under_their_pools_lock(pool, monkeypatch):
+    run, locked = start(2, size=2), []
+    take_all()
+    pool("abort", "run", run.pk)
+    lapse()
+    monkeypatch.setattr(type(Pool.objects), "lock", lambda _self, pool_id: locked.append(pool_id))
+    expiry.expire()
+    assert (Match.objects.leased().count(), locked) == (0, [run.pool_id])

@@ -88,6 +88,11 @@ def prolong(matches: QuerySet[Match], by: timedelta) -> None:
     _update(ending, lease_until=Now() + by)
 
 
+def forget(matches: QuerySet[Match]) -> None:
+    """End the leases of matches that were taken out of play."""
+    _update(matches.exclude(status=Match.Status.RUNNING), lease_until=None)
+
+
 def reset_running(match_id: int, *, reason: str = "", actor: Actor) -> Match:
     """Take a match from whoever plays it and schedule it again."""
     with transaction.atomic():
@@ -114,7 +119,11 @@ def requeue(matches: QuerySet[Match]) -> int:
 
 @transaction.atomic
 def _update(matches: QuerySet[Match], **values: object) -> int:
-    """Several matches are written under their pool's lock, or a `stop` could deadlock with this."""
+    """Update the matches, and return their number.
+
+    Several matches are updated under their pools' locks. Otherwise PostgreSQL may lock their rows
+    in another order than a `stop` does, and the two would deadlock.
+    """
     if len(pool_ids := list(matches.values_list("pool", flat=True))) > 1:
         for pool_id in sorted(set(pool_ids)):
             Pool.objects.lock(pool_id)

@@ -29,7 +29,7 @@ def expire() -> None:
     )
     overdue = [match for match in found if match.status == Match.Status.RUNNING]
     if len(overdue) < len(found):
-        lapsed.exclude(status=Match.Status.RUNNING).update(lease_until=None)
+        leases.forget(lapsed)
     orphaned = Run.objects.filter(status=Run.Status.ACTIVE, owner_until__lt=Now())
     silent = list(orphaned)
     if not overdue and not silent:
