@@ -135,7 +135,8 @@ class Cluster:
         os.close(self._holder)
         Conf.WORKERS = self.config.jobs
         post_save.connect(self._tell_of_ending, Run)
-        # The rules are imported once, before the fork. A run's command has loaded its game's.
+        # The rules are imported here, so that the forked workers need not each import them. The
+        # command of a run has imported the rules of that run's game already.
         if not self.config.run:
             for game in GAMES:
                 rules.of(game)

@@ -215,7 +215,7 @@ class GameText:
     text: str = ""
     boards: tuple[object, ...] = ()
     chess: ChessMoves | None = None
-    """A chess game has these in place of a text."""
+    """A chess game's moves, from which its text is made on demand. `text` is then empty."""
 
 
 @dataclass(frozen=True)

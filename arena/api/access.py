@@ -20,6 +20,10 @@ class TokenAuthentication(auth.TokenAuthentication):  # type: ignore[misc]
             raise AuthenticationFailed("Invalid token.")
         return super().authenticate_credentials(token)
 
+    def _cleanup_token(self, auth_token: Any) -> bool:
+        """Spare a token that never expires Knox's reading of all its user's other tokens."""
+        return bool(auth_token.expiry and super()._cleanup_token(auth_token))
+
 
 def role(request: Request) -> Role:
     return accounts.present_role(request.auth) if request.auth else role_of(request.user)

@@ -11,12 +11,12 @@ from typing import Any
 from django.apps import apps
 from django.apps.registry import Apps
 from django.core.management import call_command
-from django.core.management.color import no_style
 from django.core.management.commands import migrate
 from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from arena.backups import format
+from matches.models import bulk
 from registry.errors import ConflictError, InvalidError
 from registry.formats import source
 from registry.services import store
@@ -115,10 +115,7 @@ def _load(archive: zipfile.ZipFile, then: Apps) -> None:
             while lines := list(islice(table, ROWS_PER_WRITE)):
                 rows = [_row(model, names, json.loads(line)) for line in lines]
                 model._base_manager.bulk_create(rows)
-    # The rows came with their own IDs, so PostgreSQL has not counted them.
-    with connection.cursor() as cursor:
-        for statement in connection.ops.sequence_reset_sql(no_style(), list(format.tables(then))):
-            cursor.execute(statement)
+    bulk.reset_sequences(list(format.tables(then)))
 
 
 def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+from django.core.management.color import no_style
 from django.db import connection, models
 from django.db.models.functions import Cast
 from django.db.models.lookups import Exact, IsNull, Lookup
 
 Rows = TypeVar("Rows", bound="models.QuerySet[Any, Any]")
+Value = TypeVar("Value")
 MAX_PARAMETERS = 900
 
 
@@ -23,14 +25,12 @@ def insert(rows: Sequence[models.Model]) -> None:
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:
-    """Save these fields of the rows, as `bulk_update` does in twenty times as long."""
+    """Save these fields of the rows. Django's own `bulk_update` takes twenty times as long."""
     if not rows:
         return
     model = type(rows[0])
     fields: list[Any] = [model._meta.get_field(name) for name in names]
-    size = MAX_PARAMETERS // (2 * len(fields) + 1)
-    for start in range(0, len(rows), size):
-        some = rows[start : start + size]
+    for some in parts(rows, MAX_PARAMETERS // (2 * len(fields) + 1)):
         values = {field.name: _value_for_each(some, field) for field in fields}
         model._base_manager.filter(pk__in=[row.pk for row in some]).update(**values)
 
@@ -58,11 +58,26 @@ class _ByKey(models.Func):
         return f"CASE {key} {'WHEN %s THEN %s ' * len(self.values)}END", parameters
 
 
+def parts(values: Iterable[Value], size: int = MAX_PARAMETERS) -> Iterator[tuple[Value, ...]]:
+    """Yield the values in order, by default as many at a time as fit an `__in` lookup."""
+    remaining = iter(values)
+    while part := tuple(islice(remaining, size)):
+        yield part
+
+
 def in_parts(rows: Rows, name: str, values: Iterable[object]) -> Iterator[Rows]:
     """Yield the rows whose field `name` has one of these values, a query's worth at a time."""
-    remaining = iter(values)
-    while part := list(islice(remaining, MAX_PARAMETERS)):
-        yield rows.filter(**{f"{name}__in": part})
+    return (rows.filter(**{f"{name}__in": part}) for part in parts(values))
+
+
+def reset_sequences(tables: Sequence[type[models.Model]]) -> None:
+    """Let new rows get higher IDs than those that were inserted with IDs of their own.
+
+    The ORM has no call for that. It is needed on PostgreSQL only.
+    """
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), tables):
+            cursor.execute(statement)
 
 
 def unindexed(field: str, value: int | None) -> "Lookup[Any]":

@@ -9,6 +9,7 @@ from matches.rating.elo import ScoredGame
 from registry.errors import ConflictError, Remedy
 from registry.games.outcomes import PGN_RESULT, SIDES, VOID, other
 from registry.models import Engine, Pool
+from registry.models.compiled import compiled, matching
 
 from .batch import Batch
 from .numbered import NumberedQuerySet
@@ -134,25 +135,44 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
 
     def lock(self, number: int) -> "Match":
-        """Return the match with its group and its run, under its pool's lock."""
+        """Return the match with its pool and its batch or stage, under its pool's lock."""
         match = super().lock(number)
         load_groups([match], match.pool)
         return match
 
-    def has_scheduled(self, run_id: int, games: int) -> bool:
-        """Return whether the run has at least so many scheduled matches."""
-        return self.filter(run=run_id, status=Match.Status.SCHEDULED)[games - 1 :].exists()
 
-    def any_unfinished(self, batch_id: int) -> bool:
-        return self.filter(batch=batch_id, status__in=Match.UNFINISHED).exists()
+@compiled
+def scheduled_ids(run_id: int, limit: int) -> "models.QuerySet[Match, int]":
+    """Return the IDs of up to `limit` of the run's scheduled matches."""
+    scheduled = Match.objects.filter(run=run_id, status=Match.Status.SCHEDULED)
+    return scheduled.values_list("pk", flat=True)[:limit]
+
+
+def has_scheduled(run_id: int, games: int) -> bool:
+    """Return whether the run has at least so many scheduled matches."""
+    return len(scheduled_ids(run_id, games)) == games
+
+
+def any_unfinished(batch_id: int) -> bool:
+    return bool(_one_unfinished(batch_id))
+
+
+@compiled
+def _one_unfinished(batch_id: int) -> "models.QuerySet[Match, Any]":
+    return Match.objects.filter(batch=batch_id).unfinished().values_list("pk")[:1]
+
+
+@compiled
+def _stages(ids: frozenset[int]) -> models.QuerySet[Stage]:
+    """No single game needs its stage's experiment, so that is left out."""
+    return Stage.objects.defer("settings", "state", "trace").filter(pk__in=ids).order_by()
 
 
 def load_groups(matches: Sequence["Match"], pool: Pool) -> None:
     """Give matches of one pool that pool, and their batches or stages, with a query for all."""
-    batches = Batch.objects.in_bulk({match.batch_id for match in matches} - {None})
-    stage_ids = {match.stage_id for match in matches} - {None}
-    # No single game needs its stage's experiment.
-    stages = Stage.objects.defer("settings", "state", "trace").in_bulk(stage_ids)
+    batch_ids = frozenset(match.batch_id for match in matches if match.batch_id)
+    batches = {one.pk: one for one in matching(Batch, pk__in=batch_ids)}
+    stages = {one.pk: one for one in _stages(frozenset(m.stage_id for m in matches if m.stage_id))}
     groups: list[Batch | Stage] = [*batches.values(), *stages.values()]
     for group in groups:
         group.pool = pool

@@ -1,17 +1,21 @@
 """What a claim asks: which runs have games, which could get some, and which games come next."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, QuerySet
 from django.db.models.lookups import Exact
 
 from registry.models import Engine
+from registry.models.compiled import compiled
 
 from .batch import Batch
 from .bulk import unindexed
 from .match import Match
 from .run import Run
+
+# The pools are told apart in Python. A filter on the pool would make SQLite begin there, and go
+# through all of the pool's history.
+_ABOUT = ("created_at", "pool__name", "pool__game", "pk", "pool", "rated")
 
 
 class Reach(NamedTuple):
@@ -41,62 +45,91 @@ class Waiting(NamedTuple):
     manual: bool | None = None
 
 
+class Playable(NamedTuple):
+    """The scheduled matches of a run, or of one batch, that a claimant may play."""
+
+    run: int | None
+    batch: int | None
+    pool: int
+    blocked: tuple[str, ...]
+    """The engines whose matches are left out."""
+    plain: bool
+    """Only matches that need no build, and whose sides play under their group's conditions."""
+
+
 def waiting(reach: Reach, *, of_first_run: int | None = None) -> list[Waiting]:
     """Return them oldest first. With a run, return it alone, or nothing if it is outranked."""
-    scheduled = Match.objects.filter(status=Match.Status.SCHEDULED)
-    runs = _runs(reach).filter(Exists(scheduled.filter(run=OuterRef("pk"))))
-    if of_first_run:
-        runs = runs.filter(pk=of_first_run)
-    # A filter on the pool would make SQLite begin there, and go through all of its history.
-    about = ("created_at", "pool__name", "pool__game", "pk", "pool", "rated")
     found = [
         (at, Waiting(run, reach.batch, *rest))
-        for at, pool, game, run, *rest in runs.values_list(
-            *about, "priority", "seconds_used", "manual"
-        )
+        for at, pool, game, run, *rest in _runs_with_games(reach, of_first_run)
         if reach.serves(pool, game)
     ]
-    if of_first_run and found:
-        active = Run.objects.filter(status=Run.Status.ACTIVE)
-        if active.filter(priority__gt=found[0][1].priority).exists():
-            return []
+    if of_first_run and found and _active_run_above(found[0][1].priority):
+        return []
     if reach.controller and not reach.run:
-        batches = Batch.objects.live().filter(unindexed("run", None))
-        batches = batches.filter(Exists(scheduled.filter(batch=OuterRef("pk"))))
         found += [
             (at, Waiting(None, batch, *rest))
-            for at, pool, game, batch, *rest in batches.values_list(*about)
+            for at, pool, game, batch, *rest in _batches_without_run()
             if reach.serves(pool, game) and reach.batch in (None, batch)
         ]
     return [one for _, one in sorted(found, key=lambda row: row[0])]
 
 
+@compiled
+def _runs_with_games(reach: Reach, only: int | None) -> QuerySet[Run, Any]:
+    scheduled = Match.objects.filter(status=Match.Status.SCHEDULED, run=OuterRef("pk"))
+    runs = _runs(reach).filter(Exists(scheduled))
+    if only:
+        runs = runs.filter(pk=only)
+    return runs.values_list(*_ABOUT, "priority", "seconds_used", "manual")
+
+
+@compiled
+def _active_run_above(priority: int | None) -> QuerySet[Run, Any]:
+    active = Run.objects.filter(status=Run.Status.ACTIVE).order_by()
+    return active.filter(priority__gt=priority).values_list("pk")[:1]
+
+
+@compiled
+def _batches_without_run() -> QuerySet[Batch, Any]:
+    scheduled = Match.objects.filter(status=Match.Status.SCHEDULED, batch=OuterRef("pk"))
+    batches = Batch.objects.live().filter(unindexed("run", None), Exists(scheduled))
+    return batches.values_list(*_ABOUT)
+
+
 def overlapping(reach: Reach) -> list[tuple[int, int]]:
     """Return the pool and the ID of each run that holds the rated lock and may play ahead."""
+    rows = _overlapping_runs(reach)
+    return [(pool, run) for pool, run, name, game in rows if reach.serves(name, game)]
+
+
+@compiled
+def _overlapping_runs(reach: Reach) -> QuerySet[Run, Any]:
     holders = Batch.objects.filter(run=OuterRef("pk"), status=Batch.Status.OPEN)
     if reach.batch is not None:
         holders = holders.filter(pk=reach.batch)
     runs = _runs(reach).filter(Exists(holders), rated=True, overlap=True, booked__lt=F("games"))
-    rows = runs.values_list("pool", "pk", "pool__name", "pool__game")
-    return [(pool, run) for pool, run, name, game in rows if reach.serves(name, game)]
+    return runs.values_list("pool", "pk", "pool__name", "pool__game")
 
 
 def games_in_play() -> dict[int | None, int]:
     """Return how many games each run has in play. A lease's games are played one at a time."""
+    return dict(_leases_by_run())
+
+
+@compiled
+def _leases_by_run() -> QuerySet[Match, Any]:
     by_run = Match.objects.leased().values_list(F("run") + 0)
-    return dict(by_run.annotate(Count("lease", distinct=True)))
+    return by_run.annotate(Count("lease", distinct=True))
 
 
-def scheduled_in(among: Waiting, blocked: Sequence[str], *, plain: bool) -> QuerySet[Match]:
-    """Return the scheduled matches without the `blocked` engines, in the order of playing.
-
-    A `plain` match needs no build, and its sides play under its group's conditions.
-    """
+def scheduled_in(among: Playable) -> QuerySet[Match]:
+    """Return the matches in the order of playing."""
     own = {"batch": among.batch} if among.batch else {"run": among.run}
     matches = Match.objects.filter(status=Match.Status.SCHEDULED, **own).order_by("id")
-    if blocked:
-        matches = matches.exclude(white__in=blocked).exclude(black__in=blocked)
-    if plain:
+    if among.blocked:
+        matches = matches.exclude(white__in=among.blocked).exclude(black__in=among.blocked)
+    if among.plain:
         others = Engine.objects.filter(pool=among.pool).exclude(build=None, limit={}).values("pk")
         matches = matches.filter(altered=False).exclude(white__in=others).exclude(black__in=others)
     return matches

@@ -13,6 +13,7 @@ from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import storable
 from registry.models import Engine, Pool
+from registry.models.compiled import compiled
 
 from .bulk import unindexed
 from .events import EventType
@@ -180,7 +181,13 @@ class Run(models.Model):
     @cached_property
     def stages(self) -> list["Stage"]:
         """The stages of an experiment, in order. Any other run has none."""
-        return list(self.stage_set.defer("trace")) if self.is_experiment else []
+        return self._read_stages() if self.is_experiment else []
+
+    def _read_stages(self) -> list["Stage"]:
+        stages = _stages_of(self.pk)
+        for stage in stages:
+            stage.run = self
+        return stages
 
     @property
     def stage(self) -> "Stage":
@@ -295,3 +302,10 @@ class Run(models.Model):
         self.refresh_from_db(fields=["played"])
         played = f"{self.played} of {self.goal} games played"
         EventType(f"run {status}").log(f"run {self.pk}", played, reason=self.message)
+
+
+@compiled
+def _stages_of(run_id: int) -> "models.QuerySet[Stage]":
+    stages: Any = Run.stage_set.field.model._default_manager
+    found: models.QuerySet[Stage] = stages.filter(run=run_id).defer("trace")
+    return found

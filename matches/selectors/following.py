@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Max
 
-from matches.models import Batch, GameRecord, RatingChange, Run
+from matches.models import Batch, GameRecord, RatingChange, Run, bulk
+
+_SHOWN_OF_BATCH = ("run", "status", "rated", "k_factor")
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,15 @@ class Follower:
     def _closed_batches(self) -> list[tuple[Batch, list[RatingChange]]]:
         first = min(self._live, default=self._last_batch + 1)
         closed = []
-        for batch in self.run.batches.filter(pk__gte=first).defer("conditions").order_by("pk"):
+        for batch in self.run.batches.filter(pk__gte=first).only(*_SHOWN_OF_BATCH).order_by("pk"):
             if batch.status in Batch.LIVE:
                 self._live.add(batch.pk)
             elif batch.pk in self._live or batch.pk > self._last_batch:
                 self._live.discard(batch.pk)
-                closed.append((batch, list(batch.rating_changes.all())))
+                closed.append(batch)
             self._last_batch = max(self._last_batch, batch.pk)
-        return closed
+        changes: dict[int | None, list[RatingChange]] = {batch.pk: [] for batch in closed}
+        for some in bulk.in_parts(RatingChange.objects.all(), "batch", changes):
+            for change in some:
+                changes[change.batch_id].append(change)
+        return [(batch, changes[batch.pk]) for batch in closed]

@@ -1,16 +1,14 @@
 """Decides which rating list each imported game goes to, and says where the games went."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from matches.models import Match
+from matches.models import Match, bulk
 from matches.services.ledger import lists, repeats, tallies
 from registry.errors import Notice, Remedy
 from registry.formats import pgn, pgn_records, time_tags
 from registry.inputs.text import count
 from registry.models import Pool
-
-from .inserting import batches
 
 
 class Filing:
@@ -43,27 +41,23 @@ class Filing:
         """
         misfiled = [
             pk
-            for some in batches(list(stated))
+            for some in bulk.parts(stated)
             for pk, pool, key in Match.objects.filter(origin__in=some).values_list(
                 "pk", "pool", "rating_list"
             )
             if pool == self._pool.pk and (key != lists.UNSTATED) == self.one_list
         ]
-        for some in batches(misfiled):
+        for some in bulk.parts(misfiled):
             matches = Match.objects.filter(pk__in=some).locked()
             self.move(matches, [stated[match.origin or 0] for match in matches])
         self.moved += len(misfiled)
 
     def move(self, matches: list[Match], stated: list[str]) -> None:
         """File each stored match under its key in `stated`. The caller holds the pool's lock."""
-        ids_by_list = defaultdict(list)
         with tallies.following(matches):
             for match, key in zip(matches, stated, strict=True):
                 match.rating_list = self.file(key)
-                ids_by_list[match.rating_list].append(match.pk)
-            for key, ids in ids_by_list.items():
-                for some in batches(ids):
-                    Match.objects.filter(pk__in=some).update(rating_list=key)
+            bulk.update(matches, "rating_list")
         repeats.review(self._pool, repeats.fingerprints(matches))
 
     def sentences(self) -> Iterable[str | Notice]:

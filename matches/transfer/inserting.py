@@ -5,23 +5,16 @@ that takes longer than all the rest of its import.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import connection, models
 
-T = TypeVar("T")
+from matches.models import bulk
 
-VALUES_PER_LOOKUP = 900
 MAX_PARAMETERS = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 """SQLite's limit for one statement. PostgreSQL's is higher."""
-
-
-def batches(values: Sequence[T], size: int = VALUES_PER_LOOKUP) -> Iterator[Sequence[T]]:
-    """Yield the values in order, by default as many at a time as fit an `__in` lookup."""
-    for start in range(0, len(values), size):
-        yield values[start : start + size]
 
 
 def expect_many_rows() -> None:
@@ -56,7 +49,7 @@ def insert(template: models.Model, names: Sequence[str], rows: Sequence[Sequence
     # Each statement is sent whole. During psycopg's `executemany` or a COPY, PostgreSQL does not
     # count a transaction as idle, so a process that froze there would never lose its locks.
     with connection.cursor() as cursor:
-        for some in batches(rows, (MAX_PARAMETERS - len(shared)) // len(own)):
+        for some in bulk.parts(rows, (MAX_PARAMETERS - len(shared)) // len(own)):
             values = ", ".join([one_row] * len(some))
             parameters = [*constants, *chain.from_iterable(some)]
             cursor.execute(f"{start} FROM (VALUES {values}) AS given", parameters)

@@ -6,10 +6,9 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from django.core.management.color import no_style
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 
-from matches.models import Batch, GameRecord, Import, Match, RatingChange
+from matches.models import Batch, GameRecord, Import, Match, RatingChange, bulk
 from matches.rating import elo
 from matches.services.ledger import batches, lists, records, repeats
 from matches.services.ledger.verification import TOLERANCE
@@ -67,10 +66,7 @@ class _Importer:
         for id, engine in self.engines.items():
             if abs(rest := engine.rating - self.ratings[id]) > TOLERANCE / 2:
                 RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
-        # The rows may have kept their old IDs, and the ORM has no call that advances a sequence.
-        with connection.cursor() as cursor:
-            for statement in connection.ops.sequence_reset_sql(no_style(), [Batch, Match]):
-                cursor.execute(statement)
+        bulk.reset_sequences([Batch, Match])
         return [*self._summary(batches), *self._set_limit(), *self.filing.sentences()]
 
     def _file_boardless(self) -> None:

@@ -320,9 +320,8 @@ class _Importer:
         rows = same.values_list(*players, "fingerprint", "record__given_pgn", "record__sheet")
         for white, black, white_name, black_name, fingerprint, given, sheet in rows:
             if fingerprint is not None:
-                return records.fingerprint(white, black, pgn_records.play_of(record)) == int(
-                    fingerprint
-                )
+                own: int = fingerprint
+                return records.fingerprint(white, black, pgn_records.play_of(record)) == own
             stored = pgn_records.only_game(scoresheet.pgn_of(given, sheet))
             tags = {"White": white_name, "Black": black_name} | (stored.tags if stored else {})
             exported = (record.tags["White"], record.tags["Black"])

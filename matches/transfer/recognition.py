@@ -15,12 +15,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from matches.models import GameRecord, Import, Match
+from matches.models import GameRecord, Import, Match, bulk
 from matches.services.ledger import records
 from registry.formats import pgn, pgn_records, scores
 from registry.models import Pool
-
-from .inserting import batches
 
 _RELEASE_1_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½")
 _RELEASE_1_ENDING = re.compile(
@@ -124,7 +122,7 @@ def known(pool: Pool, identities: list[Identity], own_run: int, own_after: int) 
     sought = [origins_of(one) for one in identities]
     held: Counter[int | None] = Counter()
     from_others = set()
-    for some in batches(list(set().union(*sought))):
+    for some in bulk.parts(set().union(*sought)):
         twins = Match.objects.filter(origin__in=some)
         for origin, pool_id, run_id, pk in twins.values_list("origin", "pool", "run", "pk"):
             if pool_id == pool.pk:

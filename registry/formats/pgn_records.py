@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from registry.errors import InvalidError
-from registry.formats import pgn, scores, text_records
+from registry.formats import pgn, scores, scoresheet, text_records
 
 _STANDARD_START = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -"
 STANDARD_BOARD = "Standard - Turn Zero"
@@ -13,7 +13,7 @@ STANDARD_BOARD = "Standard - Turn Zero"
 def play_of(game: pgn.Game) -> str:
     """A game's start and moves, however its file spells them; empty if it has no moves."""
     moves = " ".join(game.main_line).replace("0-0-0", "O-O-O").replace("0-0", "O-O")
-    fen = " ".join(game.tags.get("FEN", _STANDARD_START).split()[:4])
+    fen = scoresheet.without_counters(game.tags.get("FEN", _STANDARD_START))
     start = ("".join(game.boards) or game.tags.get("Board", "")) if game.is_5d else fen
     return moves and f"{start} {moves}"
 

@@ -22,7 +22,7 @@ class ChessMoves:
 
     header: str
     fen: str
-    """That of standard chess if the header has none."""
+    """The position before the first move, also if the header has no `FEN` tag."""
     first_ply: int
     """0 is White's first move."""
     names: str
@@ -34,7 +34,7 @@ class ChessMoves:
     def play(self) -> str:
         """Return what `pgn_records.play_of` would find in the game's PGN."""
         moves = self.names.translate(_WITHOUT_CHECKS)
-        return moves and f"{' '.join(self.fen.split()[:4])} {moves}"
+        return moves and f"{without_counters(self.fen)} {moves}"
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,11 @@ class Scoresheet:
     def _seconds(self) -> list[float]:
         cells = self.columns.get("microseconds", "").split()
         return [float(text) / 1e6 if text.isdecimal() else 0 for text in cells]
+
+
+def without_counters(fen: str) -> str:
+    """Return a FEN without its halfmove clock and its move number."""
+    return " ".join(fen.split()[:4])
 
 
 def loads(text: str) -> Scoresheet:

@@ -4,6 +4,7 @@ import socket
 from collections.abc import Collection
 
 from registry.models import Artifact, Engine, Pin
+from registry.models.compiled import matching
 from registry.services import pins
 from registry.services.file_checks import State, require_artifacts, require_pinned, state
 
@@ -17,8 +18,9 @@ def require_unchanged(engines: Collection[Engine], *, missing_ok: bool = False) 
     Unless it is an engine's first host, its own copies of them are then of no concern.
     """
     by_id, here = {engine.pk: engine for engine in engines}, socket.gethostname()
-    first_hosts = dict(Pin.objects.filter(engine__in=by_id).reverse().values_list("engine", "host"))
-    for artifact in Artifact.objects.filter(engine__in=by_id):
+    ids = frozenset(by_id)
+    first_hosts = {pin.engine_id: pin.host for pin in reversed(matching(Pin, engine__in=ids))}
+    for artifact in matching(Artifact, engine__in=ids):
         if not missing_ok or first_hosts.get(artifact.engine_id, here) == here:
             require_artifacts(artifact.engine_id, [artifact], missing_ok=missing_ok)
     # On any host but an engine's first, a changed file only makes that host's workers decline.

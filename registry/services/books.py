@@ -20,6 +20,7 @@ from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
 from registry.formats import source
 from registry.inputs.text import count, require_line
 from registry.models import Book, BookPage, Pool
+from registry.models.compiled import matching
 from registry.services.audit import ARENA, Actor
 
 MAX_OPENINGS = 5_000_000
@@ -136,8 +137,8 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
     return None
 
 
-def _ready(column: str, value: object, game: str = "") -> Book | None:
-    found = Book.objects.filter(**{column: value})
+def _ready(column: str, value: int | str, game: str = "") -> Book | None:
+    found = matching(Book, **{column: value})
     return next((one for one in found if one.size is not None and game in ("", one.game)), None)
 
 

@@ -4,12 +4,12 @@ Each host pins its files at first use. `copies` compares the pins of different h
 """
 
 import socket
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
 
-from registry.models import Artifact, Engine, Pin
+from registry.models import Engine, Pin
+from registry.models.compiled import matching
 from registry.services import copies, file_checks, named_files
 
 
@@ -24,8 +24,8 @@ def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
 
 
 def here(engines: Iterable[Engine]) -> dict[str, Pin]:
-    found = Pin.objects.filter(engine__in=[one.pk for one in engines], host=socket.gethostname())
-    return {pin.engine_id: pin for pin in found}
+    found = matching(Pin, engine__in=frozenset(engine.pk for engine in engines))
+    return {pin.engine_id: pin for pin in found if pin.host == socket.gethostname()}
 
 
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
@@ -36,12 +36,10 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
     fixed = {engine for engine in engines if not engine.learns}
     pins = here(fixed)
     unused = [engine for engine in fixed if engine.pk not in pins or not pins[engine.pk].used]
-    paths = defaultdict(list)
-    for artifact in Artifact.objects.filter(engine__in=unused) if unused else ():
-        paths[artifact.engine_id].append(artifact.path)
     for engine in unused:
         pin = pins.get(engine.pk)
-        new = file_checks.snapshot(engine, paths[engine.pk], pin.files if pin else {})
+        paths = [artifact.path for artifact in engine.artifacts.all()]
+        new = file_checks.snapshot(engine, paths, pin.files if pin else {})
         if new is not None:
             pins[engine.pk] = first_use(engine.pk, new, socket.gethostname())
     return pins

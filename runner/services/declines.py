@@ -13,6 +13,7 @@ from registry.errors import Notice
 from registry.games.outcomes import VOID, Termination
 from registry.inputs.text import some, storable
 from registry.models import Engine
+from registry.models.compiled import matching
 from registry.services import builds, copies, file_changes
 from registry.services.audit import Actor
 from runner.job import Outcome, Played
@@ -79,7 +80,7 @@ def _offered_again(engine: Engine) -> Engine:
 
 def avoided_by(worker: Worker) -> tuple[str, ...]:
     """Return the IDs of the engines that the worker has declined and another may play."""
-    if not Decline.objects.filter(worker=worker).exists():
+    if not matching(Decline, worker=worker.pk):
         return ()
     rows = list(current().select_related("engine__pool"))
     declined = {(row.worker_id, row.engine_id) for row in rows}

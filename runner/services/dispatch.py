@@ -6,12 +6,12 @@ The annotations of the functions in `CALLS` say what an HTTP worker may send, an
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
-from matches.models import Match, Run
+from matches.models import GameRecord, Match, Run
 from matches.models.match import MatchQuerySet, load_groups
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
-from matches.services.runs import playing, progress
+from matches.services.runs import kinds, playing, progress
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
 from registry.models import Engine
@@ -88,8 +88,7 @@ def settle(
     """
     if len(endings) > MAX_CHUNK:
         raise InvalidError(f"A lease has at most {MAX_CHUNK} games.")
-    needed = ("logs_dir", "created_at", "pool__game")
-    if not (found := Run.objects.filter(pk=run).select_related("pool").only(*needed).first()):
+    if not (found := next(iter(kinds.run_with_pool(run)), None)):
         return ""
     if reports := {id: one for id, one in endings if isinstance(one, Report)}:
         _store(config, found, token, reports)
@@ -150,11 +149,12 @@ def _store(config: WorkerConfig, run: Run, token: str, sent: Mapping[int, Report
         id: results.Report(**vars(report) | (folder.paths(id) if folder else {}))
         for id, report in sent.items()
     }
-    # The ledger checks the lease, so files are written only for the games that it has taken.
-    stored = results.accept_all(run, reports, token, config.name)
+    results.accept_all(run, reports, token, config.name)
     if folder:
-        for match in stored:
-            folder.write(match.pk, reports[match.pk])
+        # These are the games that the ledger has taken under this lease, now or at an earlier try.
+        taken = GameRecord.objects.filter(match__in=reports, match__lease=token)
+        for record in taken.exclude(output_log=""):
+            folder.write(record)
     if any(report.is_faulty for report in reports.values()):
         health.check(config.name)
 

@@ -2,7 +2,7 @@
 
 import socket
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from registry.formats.pgn import CHESS960
 from registry.games import variants
 from registry.games.outcomes import SIDES
 from registry.models import Artifact, Build, Engine, Pin
+from registry.models.compiled import matching
 from registry.programs import commandline
 from registry.services import copies, sources, store
 from registry.services.builds import defect
@@ -66,7 +67,7 @@ def shared_by(matches: Sequence[Match], host: str) -> tuple[list[Game], list[Map
 
     Games that differ only in their openings and seeds have the same job.
     """
-    seats = _seats({id for match in matches for id in (match.white_id, match.black_id)}, host)
+    seats = _seats(frozenset(id for m in matches for id in (m.white_id, m.black_id)), host)
     games, jobs, places = [], list[Mapping[str, Any]](), dict[str, int]()
     for match in matches:
         white, black = (match.side(side) for side in SIDES)
@@ -109,14 +110,14 @@ def _bench(command: str) -> Seat:
     return Seat(command, command)
 
 
-def _seats(ids: Collection[str], host: str) -> dict[str, Seat]:
+def _seats(ids: frozenset[str], host: str) -> dict[str, Seat]:
     pins, artifacts = defaultdict(list), defaultdict(list)
-    for pin in Pin.objects.filter(engine__in=ids):
+    for pin in matching(Pin, engine__in=ids):
         pins[pin.engine_id].append(pin)
-    for artifact in Artifact.objects.filter(engine__in=ids):
+    for artifact in matching(Artifact, engine__in=ids):
         artifacts[artifact.engine_id].append(artifact)
-    engines = Engine.objects.in_bulk(ids)
-    return {id: seat(engines[id], 0, pins[id], host, artifacts[id]) for id in ids}
+    engines = matching(Engine, pk__in=ids)
+    return {one.pk: seat(one, 0, pins[one.pk], host, artifacts[one.pk]) for one in engines}
 
 
 def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:

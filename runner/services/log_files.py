@@ -8,7 +8,6 @@ from typing import Any, Self
 from django.conf import settings
 
 from matches.models import GameRecord, Run
-from matches.services.ledger.results import Report
 from runner.games import rules
 from runner.games.rules.base import Rules
 
@@ -38,16 +37,17 @@ class RunFolder:
             "metrics_csv": str(folder / self.names.METRICS_FILE),
         }
 
-    def write(self, match_id: int, report: Report) -> None:
-        """Write the two files that the report names, or else take their names out of the record."""
+    def write(self, record: GameRecord) -> None:
+        """Write the two files that the record names, or else take their names out of it."""
         try:
             if self.is_private:
                 for private in (self.path.parent, self.path):
                     private.mkdir(mode=0o700, exist_ok=True)
-            Path(report.output_log).parent.mkdir(parents=True, exist_ok=True)
-            Path(report.output_log).write_bytes(report.log.encode())
-            metrics = report.sheet.csv() if report.sheet else ""
-            Path(report.metrics_csv).write_bytes(metrics.encode())
+            Path(record.output_log).parent.mkdir(parents=True, exist_ok=True)
+            Path(record.output_log).write_bytes(record.log.encode())
+            Path(record.metrics_csv).write_bytes(record.metrics.encode())
         except OSError as error:
-            log.warning("The log of match %s is kept in the database only: %s", match_id, error)
-            GameRecord.objects.filter(match=match_id).update(output_log="", metrics_csv="")
+            log.warning(
+                "The log of match %s is kept in the database only: %s", record.match_id, error
+            )
+            GameRecord.objects.filter(pk=record.pk).update(output_log="", metrics_csv="")

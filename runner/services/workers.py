@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 
 from matches.models import Batch, Match, Result, Run
@@ -18,6 +18,7 @@ from matches.services.queue.claiming import LEASE, Claimant
 from matches.services.runs import lifecycle
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
 from registry.models import Pin, Pool
+from registry.models.compiled import compiled, matching
 from registry.services.audit import ARENA, Actor
 from runner.models import Worker, pin_host
 from runner.services import declines
@@ -122,9 +123,9 @@ def sign_on(config: WorkerConfig) -> None:
 
 def config_of(name: str, user: str) -> WorkerConfig:
     """Of a worker that has signed on over HTTP with this user's token."""
-    own = Worker.objects.filter(name=name, kind=Worker.Kind.HTTP, user=user)
-    for slots, pools, host in own.values_list("slots", "pools", "host"):
-        return WorkerConfig(name, slots, pools=tuple(pools), host=host, user=user)
+    for own in matching(Worker, name=name):
+        if (own.kind, own.user) == (Worker.Kind.HTTP, user):
+            return WorkerConfig(name, own.slots, pools=tuple(own.pools), host=own.host, user=user)
     raise NotFoundError(f"No worker {name} has signed on with a token of {user}.")
 
 
@@ -232,12 +233,12 @@ def _paused_like(worker: Worker) -> QuerySet[Worker]:
 
 def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant | None:
     """What this process may claim now; nothing while its worker drains."""
-    worker = Worker.objects.get(name=config.name)
-    if worker.draining:
+    worker = next(iter(matching(Worker, name=config.name)), None)
+    if not worker or worker.draining:
         return None
     slots = config.jobs
     if games > 1 and not config.run:
-        slots = max(slots, Worker.objects.standing().aggregate(all=Sum("slots"))["all"] or 0)
+        slots = max(slots, sum(_standing_slots()))
     return Claimant(
         config.name,
         run=config.run,
@@ -247,6 +248,11 @@ def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant 
         games=games,
         slots=slots,
     )
+
+
+@compiled
+def _standing_slots() -> QuerySet[Worker, int]:
+    return Worker.objects.standing().order_by().values_list("slots", flat=True)
 
 
 def activities(workers: Iterable[Worker]) -> list[Activity]:

@@ -74,12 +74,15 @@ class Chunk:
             self._waiting = deque(game for game in self._waiting if game.match not in matches)
             self.is_lost |= bool(self.playing and self.playing.match in matches)
 
-    def seconds_to_report(self) -> float:
-        """Return how long the endings may still wait. A chunk that is late ends here."""
-        now = time.monotonic()
-        if now > self.began + LAST_START_SECONDS:
+    def give_back_if_late(self) -> None:
+        if time.monotonic() > self.began + LAST_START_SECONDS:
             self.give_back()
-        return self._first_ending + REPORT_SECONDS - now if self._endings else math.inf
+
+    def seconds_to_report(self) -> float:
+        """Return how long the endings that are unsent may still wait."""
+        if not self._endings:
+            return math.inf
+        return self._first_ending + REPORT_SECONDS - time.monotonic()
 
     def send(self) -> None:
         """Settle the games that have ended, however long the source takes to answer."""

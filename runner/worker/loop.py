@@ -145,6 +145,7 @@ class WorkerLoop:
                     played, seconds = played + 1, seconds + taken
                 if self.stopping():
                     games.give_back()
+                games.give_back_if_late()
                 # A clock has no grace for the delay that a report from the watcher would cause.
                 if games.seconds_to_report() < taken or jobs[game.job].has_clock:
                     games.send()

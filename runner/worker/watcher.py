@@ -76,6 +76,7 @@ class Watcher:
             except SourceDownError:
                 pause = OUTAGE_PAUSE
             else:
+                watch.chunk.give_back_if_late()
                 if watch.chunk.seconds_to_report() <= 0 and watch.may_report:
                     self._report(watch)
                 elif watch.may_report:

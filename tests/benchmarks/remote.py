@@ -51,6 +51,7 @@ def play(lease, source, played, game_seconds):
         moves = replace(played.sheet.chess, names=f"{played.sheet.chess.names} x{game.match}")
         games.end(Report.of(replace(played, sheet=replace(played.sheet, chess=moves))))
         number += 1
+        games.give_back_if_late()
         if games.seconds_to_report() < game_seconds:
             games.send()
     games.send()

@@ -1,5 +1,6 @@
 """A worker that has lost its lease changes nothing, whichever source it has."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,14 @@ def test_a_late_worker_leaves_the_files_of_the_counted_game(source, connect, are
 def test_a_repeated_report_leaves_the_files_of_the_first(source):
     lease = source.claim()
     settle(source, lease, played("counted"))
+    settle(source, lease, played("repeated"))
+    assert files_of_the_game() == ("counted", "counted")
+
+
+def test_a_repeated_report_writes_the_files_that_the_first_did_not_get_to(source, home):
+    lease = source.claim()
+    settle(source, lease, played("counted"))
+    shutil.rmtree(home / "logs")
     settle(source, lease, played("repeated"))
     assert files_of_the_game() == ("counted", "counted")
 

@@ -9,11 +9,13 @@ from django.db.models import Exists, OuterRef, Q
 
 from matches.models import Batch, Match, Run, bulk
 from matches.models.batch import BatchQuerySet
+from matches.models.match import any_unfinished
 from matches.rating.elo import STANDARD_K
 from matches.services.ledger import k_factor, openings, tallies
 from matches.services.ledger.matchmaking import GamesRequest, Pair
 from registry.errors import ConflictError, Remedy
 from registry.models import Artifact, Pool
+from registry.models.compiled import matching
 from registry.services import artifacts
 
 Draft = tuple[Batch, Sequence[Match]]
@@ -61,7 +63,7 @@ def awaits_finalize(batch: Batch) -> bool:
 
 
 def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
-    unplayed = Match.objects.any_unfinished(batch.pk)
+    unplayed = any_unfinished(batch.pk)
     finish = Remedy("finish it", "resume_batch" if unplayed else "finalize", batch=batch.pk)
     return finish, Remedy("drop it", "abort_batch", batch=batch.pk)
 
@@ -99,7 +101,7 @@ def save(drafts: Sequence[Draft], *, rated: bool, k: float | None) -> list[str]:
 def draft(pairs: Sequence[Pair]) -> list[Match]:
     """Unsaved matches that carry all that is needed to play them."""
     hashes: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for artifact in Artifact.objects.filter(engine__in={e.pk for pair in pairs for e in pair}):
+    for artifact in matching(Artifact, engine__in=frozenset(e.pk for pair in pairs for e in pair)):
         hashes[artifact.engine_id][str(artifact)] = artifact.sha256
     lot = random.Random()
     return [

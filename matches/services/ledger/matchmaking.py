@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING, dataclass
+from typing import Any
+
+from django.db.models import QuerySet
 
 from matches import pairing
 from matches.models import Batch, EngineTally, Ledger, PairTally, bulk
@@ -10,6 +13,7 @@ from matches.services.ledger import k_factor
 from registry.errors import ConflictError, InvalidError, Remedy, TooLargeError
 from registry.inputs.fields import declare
 from registry.models import Engine, Pool
+from registry.models.compiled import compiled, matching
 from registry.services import pools
 
 Pair = tuple[Engine, Engine]
@@ -76,17 +80,17 @@ class _History:
         focus: str | None,
     ) -> None:
         self._ledgers, self._games = ledgers, Counter[tuple[str, str]]()
-        self._unread, self._reads = set() if focus else {player.id for player in players}, 0
+        self._unread = set() if focus else {player.id for player in players}
+        rows = sum(min(one.whites, pool_size) for one in players)
+        self._single_reads_left = 0 if rows <= ROWS_FOR_A_GAME * games else READS_ONE_BY_ONE
         if focus:
             self._read("white", [focus])
             self._read("black", [focus])
-        elif sum(min(one.whites, pool_size) for one in players) <= ROWS_FOR_A_GAME * games:
-            self._reads = READS_ONE_BY_ONE
 
     def get(self, pair: tuple[str, str], default: int, /) -> int:
         if pair[0] in self._unread:
-            self._reads += 1
-            whites = {pair[0]} if self._reads < READS_ONE_BY_ONE else set(self._unread)
+            self._single_reads_left -= 1
+            whites = {pair[0]} if self._single_reads_left > 0 else set(self._unread)
             self._unread -= whites
             self._read("white", whites)
         return self._games.get(pair, default)
@@ -95,10 +99,17 @@ class _History:
         self._games[game.white, game.black] += 1
 
     def _read(self, side: str, ids: Collection[str]) -> None:
-        tallies = PairTally.objects.filter(ledger__in=self._ledgers)
-        for some in bulk.in_parts(tallies, side, ids):
-            for white, black, games in some.values_list("white", "black", "booked"):
+        for some in bulk.parts(sorted(ids)):
+            for white, black, games in _meetings(tuple(self._ledgers), side, some):
                 self._games[white, black] += games
+
+
+@compiled
+def _meetings(
+    ledgers: tuple[str, ...], side: str, ids: tuple[str, ...]
+) -> QuerySet[PairTally, Any]:
+    tallies = PairTally.objects.filter(ledger__in=ledgers, **{f"{side}__in": ids})
+    return tallies.values_list("white", "black", "booked")
 
 
 def propose(pool: Pool, request: GamesRequest) -> list[Pair]:
@@ -141,12 +152,26 @@ def propose_waves(
 
 def _players(pool: Pool, ledgers: Sequence[str], *, rated: bool) -> list[pairing.Player]:
     games, whites = Counter[str](), Counter[str]()
-    tallies = EngineTally.objects.filter(ledger__in=ledgers, engine__pool=pool)
-    for id, booked, as_white in tallies.values_list("engine", "booked", "booked_white"):
+    for id, booked, as_white in _booked(pool.pk, tuple(ledgers)):
         games[id] += booked
         whites[id] += as_white
-    engines = pool.engines.eligible(rated=rated).values_list("pk", "rating", "max_parallel")
+    engines = eligible_engines(pool.pk, rated=rated)
     return [pairing.Player(id, rating, games[id], whites[id], cap) for id, rating, cap in engines]
+
+
+@compiled
+def _booked(pool_id: int, ledgers: tuple[str, ...]) -> QuerySet[EngineTally, Any]:
+    tallies = EngineTally.objects.filter(ledger__in=ledgers, engine__pool=pool_id)
+    return tallies.values_list("engine", "booked", "booked_white")
+
+
+@compiled
+def eligible_engines(
+    pool_id: int, *, rated: bool, limit: int | None = None
+) -> QuerySet[Engine, Any]:
+    """Return the ID, the rating and the cap of each of the pool's engines that may be paired."""
+    engines = Engine.objects.filter(pool=pool_id).eligible(rated=rated)
+    return engines.values_list("pk", "rating", "max_parallel")[:limit]
 
 
 def refreshed(
@@ -167,7 +192,8 @@ def _unchanged(caps: Mapping[str, int], *, rated: bool) -> dict[str, Engine] | N
     """These engines as they are now, or None if one has lost its cap or its right to play."""
     found = {
         engine.pk: engine
-        for engine in Engine.objects.in_bulk(caps).values()
+        for some in bulk.parts(sorted(caps))
+        for engine in matching(Engine, pk__in=some)
         if engine.is_eligible(rated=rated) and engine.max_parallel == caps[engine.pk]
     }
     return found if len(found) == len(caps) else None

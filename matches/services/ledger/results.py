@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from matches.models import Batch, GameRecord, Match, Result, Run, bulk
 from matches.models.compressed import CompressedTextField, LogField
-from matches.models.match import load_groups
+from matches.models.match import any_unfinished, load_groups
 from matches.services.ledger import (
     closing,
     controller_games,
@@ -109,7 +109,7 @@ def accept(
             else:
                 match.lease_until = None
             store([Entry(match, report, record, play_of(match, report, reading.play))])
-            complete = bool(match.batch_id and not Match.objects.any_unfinished(match.batch_id))
+            complete = bool(match.batch_id and not any_unfinished(match.batch_id))
             if match.batch_id and complete and not auto_finalize:
                 Batch.objects.filter(pk=match.batch_id).update(held=True)
             # A rated run can do nothing before its wave is complete.
@@ -120,8 +120,8 @@ def accept(
     return Receipt(match, known and not record_added, record_added, due)
 
 
-def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str) -> list[Match]:
-    """Store a worker's results in one transaction, and return the matches that have taken theirs.
+def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str) -> None:
+    """Store a worker's results in one transaction.
 
     A match that has its result already, or that the lease no longer holds, is passed over. The
     arena's own referee wrote the records, so they are not compared with the matches.
@@ -142,7 +142,6 @@ def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str)
         # A controller's game without a record is compared with the stored ones before it.
         for together in [[one] for one in entries] if run.pool.spec.has_controller else [entries]:
             store(together)
-    return matches
 
 
 def _require_valid(report: Report) -> None:

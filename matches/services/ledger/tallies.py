@@ -12,12 +12,11 @@ from django.db.models import Case, Count, F, Prefetch, QuerySet, When, prefetch_
 
 from matches.models import EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
 from matches.models.match import IN_FIT
-from registry.games.outcomes import VOID
 from registry.models import Pool
 
 # These are read for every game, and an enum's member is slow to look up.
 _RATED, _UNRATED, _FIT = Ledger.RATED.value, Ledger.UNRATED.value, Ledger.FIT.value
-_COMPLETED = Match.Status.COMPLETED.value
+_COMPLETED, _VOID = Match.Status.COMPLETED.value, Match.Status.VOID.value
 _LEDGERS = {"rated": _RATED, "imported": Ledger.IMPORTED.value}
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
 _Counts = defaultdict[tuple[str, ...], defaultdict[str, int]]
@@ -92,7 +91,7 @@ def _apply(changes: Counter[tuple[Any, ...]]) -> None:
             continue
         ledger = _LEDGERS.get(state.kind, _UNRATED)
         white, black = engines[ledger, state.white_id], engines[ledger, state.black_id]
-        if state.status == VOID:
+        if state.status == _VOID:
             white["voids"] += n * (state.fault != "black")
             black["voids"] += n * (state.fault != "white")
         if state.status in Match.TAKEN_OUT:

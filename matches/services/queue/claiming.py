@@ -15,11 +15,12 @@ from django.utils import timezone
 
 from matches.models import Batch, Match, Stage, queue
 from matches.models.match import load_groups
-from matches.models.queue import Reach, Waiting
+from matches.models.queue import Playable, Reach, Waiting
 from matches.services.ledger import group_conditions
 from matches.services.queue import ordering
 from matches.services.queue.ordering import Turn
 from registry.models import Engine, Pool
+from registry.models.compiled import compiled, matching
 
 LEASE = timedelta(seconds=30)
 
@@ -62,7 +63,7 @@ class _Choice(NamedTuple):
 
 def has_work(claimant: Claimant) -> bool:
     """Return whether `claim` would find something, by the same filter and without a lock."""
-    return any(_is_open(one, claimant, _guarded(one)) for one in queue.waiting(claimant.reach))
+    return any(_is_open(one, claimant, _guarded(one.pool)) for one in queue.waiting(claimant.reach))
 
 
 def claim(
@@ -77,7 +78,7 @@ def claim(
     transaction that leases. A worker process brings its `turn`.
     """
     for choice in _choices(claimant.reach, turn):
-        guarded = _guarded(choice.among)
+        guarded = _guarded(choice.among.pool)
         if not _is_open(choice.among, claimant, guarded):
             continue
         size = size_in(choice.among) if choice.slot is None else 1
@@ -85,10 +86,12 @@ def claim(
             if guarded:
                 # Counted again under the pool's lock, or two hosts both take a capped engine.
                 Pool.objects.lock(choice.among.pool)
-            if not (matches := _next(choice, claimant, guarded, size)):
+            playable = _playable(choice.among, claimant, guarded)
+            whole_pair = choice.whole_pair and size == 1
+            if not (matches := _lock_next(playable, size, choice.slot, whole_pair=whole_pair)):
                 continue
             first = matches[0]
-            load_groups(matches, first.pool)
+            load_groups(matches, *matching(Pool, pk=first.pool_id))
             if _is_ready(first):
                 matches = _chunk(matches, guarded)
                 _lease(matches, claimant)
@@ -104,8 +107,11 @@ def claim(
 
 
 def _choices(reach: Reach, turn: Turn | None) -> Iterator[_Choice]:
-    """Within a turn, the other runs are not read unless one may come first, so a game costs the
-    same however many are queued."""
+    """Yield the places to look for matches, best first.
+
+    During a worker's turn its own run comes first. The other runs are read only if that has no
+    match or is outranked, so a game costs the same however many runs are queued.
+    """
     if turn and turn.run and turn.goes_on and not reach.run:
         yield from _choices_among(queue.waiting(reach, of_first_run=turn.run), turn)
     yield from _choices_among(queue.waiting(reach), turn)
@@ -123,24 +129,27 @@ def _choices_among(waiting: list[Waiting], turn: Turn | None) -> Iterator[_Choic
 def _is_open(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> bool:
     """Return whether there is a match that this claimant may play."""
     may_play_all = not (guarded or claimant.avoid or (claimant.controller and one.run))
-    return may_play_all or _playable(one, claimant, guarded).exists()
+    return may_play_all or queue.scheduled_in(_playable(one, claimant, guarded)).exists()
 
 
-def _playable(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> QuerySet[Match]:
+def _playable(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> Playable:
     # A controller cannot build, and may not know that sides can have limits of their own. So it
     # gets such games only where they were meant for controllers.
     plain = claimant.controller and bool(one.run) and not one.manual
-    return queue.scheduled_in(one, [*claimant.avoid, *_at_capacity(guarded)], plain=plain)
+    return Playable(one.run, one.batch, one.pool, (*claimant.avoid, *_at_capacity(guarded)), plain)
 
 
-def _next(choice: _Choice, claimant: Claimant, guarded: Collection[str], size: int) -> list[Match]:
+@compiled
+def _lock_next(
+    among: Playable, size: int, slot: int | None, *, whole_pair: bool
+) -> QuerySet[Match]:
     """Lock the next matches. Those that another claim has locked are skipped."""
-    matches = _playable(choice.among, claimant, guarded)
-    if choice.slot is not None:
-        matches = matches.filter(slot=choice.slot)
-    elif choice.whole_pair and size == 1:
+    matches = queue.scheduled_in(among)
+    if slot is not None:
+        matches = matches.filter(slot=slot)
+    elif whole_pair:
         matches = matches.filter(~queue.is_second_half())
-    return list(matches.select_for_update(no_key=True, skip_locked=True, of=("self",))[:size])
+    return matches.select_for_update(no_key=True, skip_locked=True, of=("self",))[:size]
 
 
 def _is_ready(match: Match) -> bool:
@@ -166,10 +175,11 @@ def _chunk(matches: list[Match], guarded: Collection[str]) -> list[Match]:
     return chunk[:-1] if ends_within_pair and len(chunk) > 1 else chunk
 
 
-def _guarded(one: Waiting) -> list[str]:
+@compiled
+def _guarded(pool_id: int) -> QuerySet[Engine, str]:
     """Return the engines that may have to wait: capped ones, and training ones while frozen."""
-    engines = Engine.objects.filter(Q(max_parallel__gt=0) | Q(training=True), pool=one.pool)
-    return list(engines.order_by().values_list("pk", flat=True))
+    engines = Engine.objects.filter(Q(max_parallel__gt=0) | Q(training=True), pool=pool_id)
+    return engines.order_by().values_list("pk", flat=True)
 
 
 def _at_capacity(guarded: Collection[str]) -> list[str]:

@@ -77,7 +77,7 @@ class ExperimentRun(RunKind):
         return stage.is_open and (
             stage.counted == stage.games
             or stages.next_pair_is_complete(stage)
-            or stages.emptied(stage).exists()
+            or bool(stages.emptied(stage.run_id, stage.pk))
             or stages.wants_pairs(stage, self.wanted)
         )
 

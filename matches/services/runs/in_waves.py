@@ -4,9 +4,11 @@ import math
 
 from django.utils import timezone
 
-from matches.models import Batch, Match, Run
+from matches.models import Batch, Run
+from matches.models.match import has_scheduled
 from matches.services.ledger import closing
 from matches.services.ledger.group_conditions import GroupConditions
+from matches.services.ledger.matchmaking import eligible_engines
 from matches.services.runs.kinds import PoolState, RunKind
 from registry.errors import Notice
 from registry.services import books
@@ -37,11 +39,12 @@ class InWaves(RunKind):
 
     def games_on_demand(self, pool: PoolState, slots: int) -> int:
         run = self.run
-        if run.rated and not (run.overlap and pool.want_rated_lock == [run]):
-            return 0
-        # One job pairs from the latest ratings, unless there is no choice of opponents.
-        if run.rated and slots == 1 and run.pool.engines.eligible(rated=True)[2:].exists():
-            return 0
+        if run.rated:
+            # One job pairs from the latest ratings, unless there is no choice of opponents.
+            if slots == 1 and len(eligible_engines(run.pool_id, rated=True, limit=3)) > 2:
+                return 0
+            if not run.overlap or pool.want_rated_lock != [run]:
+                return 0
         return self.most_ahead()
 
     def wants_batch(self) -> bool:
@@ -95,17 +98,17 @@ class InWaves(RunKind):
         if not (run.is_active and self.wants_batch() and run.pool.game):
             return False
         if not run.rated:
-            return not Match.objects.has_scheduled(run.pk, max(self.wave_games, self.wanted))
+            return not has_scheduled(run.pk, max(self.wave_games, self.wanted))
         if not pool.rated:
             return pool.want_rated_lock[:1] == [run]
-        # A run queues only behind itself and only while nobody else waits, so that turns stay fair
-        # and no run's results sit behind another's paused batch.
-        # A wave has a game for each worker, so workers that hold N games each need N waves.
+        # A wave has only one game for each worker, so a worker's chunk of N games spans N waves.
         most = max(MOST_QUEUED_WAVES, 2 * self.wanted)
+        # A run queues a wave only behind its own waves, and only while no other run waits. Turns
+        # then stay fair, and no run's results sit behind another's paused batch.
         return (
             run.overlap
             and self.wanted > 0
             and len(pool.batches_of(run)) == len(pool.rated) <= most
-            and not Match.objects.has_scheduled(run.pk, self.wanted)
+            and not has_scheduled(run.pk, self.wanted)
             and pool.want_rated_lock == [run]
         )

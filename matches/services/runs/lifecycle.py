@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 
 from matches.experiments.requests import RunRequest, require_priority
 from matches.models import Batch, Match, Run
+from matches.models.match import any_unfinished
 from matches.services.ledger import batches, group_conditions, lists, matchmaking
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.queue import leases
@@ -212,6 +213,6 @@ def waiting_for(run: Run) -> Notice | str:
 
 def _oldest_batch_if_idle(run: Run) -> Batch | None:
     own = list(run.batches.live())
-    if not own or any(Match.objects.any_unfinished(batch.pk) for batch in reversed(own)):
+    if not own or any(any_unfinished(batch.pk) for batch in reversed(own)):
         return None
     return own[0]

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from matches.models import Match, queue
+from matches.models.match import scheduled_ids
 from matches.models.queue import Waiting
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
@@ -49,8 +50,7 @@ def _size(claimant: Claimant, own_run: int | None, one: Waiting) -> int:
     wanted, slots = claimant.games, claimant.slots
     if wanted == 1 or not one.run or one.run != own_run:
         return 1
-    scheduled = queue.scheduled_in(one, (), plain=False).values("pk")[: wanted * slots]
-    if (ready := len(scheduled)) == wanted * slots:
+    if (ready := len(scheduled_ids(one.run, wanted * slots))) == wanted * slots:
         return wanted
     to_come = progress.games_on_demand(one.pool, one.run, slots)
     size = min(wanted, max(math.ceil((ready + to_come) / slots), int(wanted * SMALLEST_SHARE)))

@@ -5,12 +5,12 @@ from copy import copy
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 
 from matches.experiments.base import GameResult, Pairing, PairResult, Player
 from matches.experiments.strength import StrengthTest
 from matches.models import Match, Stage, bulk
-from matches.models.match import WHITE_SCORE, MatchQuerySet
+from matches.models.match import WHITE_SCORE, MatchQuerySet, has_scheduled
 from matches.services.ledger import openings, tallies
 from matches.services.ledger.matchmaking import Pair
 from matches.services.runs import slots
@@ -19,6 +19,7 @@ from registry.games.outcomes import OUT_OF_TIME
 from registry.inputs.options import changed_options
 from registry.inputs.text import count
 from registry.models import Engine
+from registry.models.compiled import compiled
 from registry.programs import commandline
 
 FIXED_PAIRS_AHEAD = 200
@@ -85,7 +86,7 @@ def wants_pairs(stage: Stage, wanted: int) -> bool:
         return False
     # Each worker has the second game of its pair waiting, which is not for the others.
     usual = pairs if run.manual else max(pairs, 2 * run.batch_size)
-    return not Match.objects.has_scheduled(run.pk, max(usual, min(wanted, games_on_demand(stage))))
+    return not has_scheduled(run.pk, max(usual, min(wanted, games_on_demand(stage))))
 
 
 def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int = 0) -> None:
@@ -113,17 +114,19 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int =
         _note_small_book(stage, registered)
 
 
-def emptied(stage: Stage) -> MatchQuerySet:
-    """Return the void and aborted games that still have their slots."""
-    gone = Match.objects.filter(run=stage.run_id, status__in=Match.TAKEN_OUT)
-    return gone.filter(bulk.unindexed("stage", stage.pk)).exclude(slot=None)
+@compiled
+def emptied(run_id: int, stage_id: int) -> QuerySet[Match, int]:
+    """Return the IDs of a stage's void and aborted games that still have their slots."""
+    gone = Match.objects.filter(run=run_id, status__in=Match.TAKEN_OUT).exclude(slot=None)
+    return gone.filter(bulk.unindexed("stage", stage_id)).values_list("pk", flat=True)
 
 
 def refill(stage: Stage) -> list[Match]:
     """Schedule the void and aborted games again. Return those that were a slot's third void."""
-    if not emptied(stage).exists():
+    if not (ids := emptied(stage.run_id, stage.pk)):
         return []
-    gone = emptied(stage).select_related("white", "black").locked()
+    games = Match.objects.select_related("white", "black")
+    gone = [old for some in bulk.in_parts(games, "pk", sorted(ids)) for old in some.locked()]
     _add(stage, slots.replays(gone))
     return [old for old in gone if slots.is_last_void(old)]
 

@@ -21,7 +21,7 @@ _Times = dict[str, tuple[int, int]]
 
 
 class CpuWait:
-    """One engine's, through the games that its process plays."""
+    """Measures one engine's waits for a CPU, over all the games that its process plays."""
 
     def __init__(self, process: Process, threads: int) -> None:
         self._process, self._threads = process, threads

@@ -45,7 +45,7 @@ class Transcript:
             self._count += 1
 
     def later(self, work: Callable[..., None], *arguments: object) -> None:
-        """Put off a call until `catch_up`. The lines that it adds then get the present time."""
+        """Put off a call until `catch_up`. Its lines are logged with the time of this `later`."""
         self._backlog.append((time.monotonic(), work, arguments))
         if len(self._backlog) > MAX_BACKLOG:
             self.catch_up()

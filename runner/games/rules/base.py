@@ -21,7 +21,7 @@ class Rules(ABC):
     LOG_FILE: ClassVar[str] = "game.log"
     METRICS_FILE: ClassVar[str] = "metrics.csv"
     ALWAYS_WRITES_FILES: ClassVar[bool] = False
-    """Whether those two are written also for a run that names no folder for them."""
+    """Whether the log and the metrics are written as files even without `--logs-dir`."""
     LOSES_ON_TOTAL_TIME: ClassVar[bool] = True
     """Whether a side that keeps overrunning its move time loses."""
 

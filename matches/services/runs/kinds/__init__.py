@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from matches import experiments
 from matches.models import Batch, Match, Run, Stage
@@ -13,6 +13,7 @@ from registry.conditions import search_limit
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import count
 from registry.models import Pool, Recipient
+from registry.models.compiled import compiled
 from registry.services import notifications
 
 
@@ -30,7 +31,7 @@ class PoolState:
     @cached_property
     def own(self) -> list[Run]:
         """The run with `run_id`, unless it was deleted with its engine."""
-        return list(Run.objects.filter(pk=self.run_id or 0).select_related("pool"))
+        return run_with_pool(self.run_id or 0)
 
     @cached_property
     def live(self) -> list[Batch]:
@@ -66,16 +67,29 @@ class PoolState:
     @cached_property
     def want_rated_lock(self) -> list[Run]:
         """The next two rated runs that wait for the pool's rated lock."""
-        return list(Run.objects.waiting_for_rated_lock(self.pool_id, _taking_turns())[:2])
+        return _waiting_for_rated_lock(self.pool_id)
 
     def batches_of(self, run: Run) -> list[Batch]:
         among = self.rated if run.rated else self.live
         return [batch for batch in among if batch.run_id == run.pk]
 
 
-def _live(**which: object) -> list[Batch]:
+@compiled
+def run_with_pool(run_id: int) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id).select_related("pool")
+
+
+@compiled
+def _waiting_for_rated_lock(pool_id: int) -> QuerySet[Run]:
+    taking_turns = [name for name in Run.Kind.values if class_of(name).takes_turns]
+    return Run.objects.waiting_for_rated_lock(pool_id, taking_turns)[:2]
+
+
+@compiled
+def _live(**which: object) -> QuerySet[Batch]:
     unfinished = Match.objects.filter(batch=OuterRef("pk"), status__in=Match.UNFINISHED)
-    return list(Batch.objects.live().filter(**which).annotate(has_unfinished=Exists(unfinished)))
+    live = Batch.objects.live().filter(**which).defer("conditions", "created_at")
+    return live.annotate(has_unfinished=Exists(unfinished))
 
 
 @dataclass(frozen=True)
@@ -215,8 +229,3 @@ def class_of(name: str) -> type[RunKind]:
     else:
         kind = RunKind
     return kind
-
-
-@cache
-def _taking_turns() -> list[str]:
-    return [name for name in Run.Kind.values if class_of(name).takes_turns]
