@@ -181,6 +181,7 @@ SPECTACULAR_SETTINGS = {
         "WorkerKindEnum": "runner.models.Worker.Kind",
         "VerdictEnum": ["promoted", "rejected", "inconclusive"],
         "ComparisonVerdictEnum": ["passed", "failed", "inconclusive"],
+        "PatchVerdictEnum": ["passed", "failed", "inconclusive", "skipped"],
         "StageVerdictEnum": "matches.models.Run.Verdict",
     },
 }

@@ -13,7 +13,7 @@ from registry.programs import commandline
 from runner import wire
 
 # Raise the version when a key of a job changes its meaning, or when a worker's calls change.
-VERSION = 3
+VERSION = 4
 
 
 class UnknownJobError(Exception):
@@ -95,6 +95,8 @@ class Seat:
     options: tuple[tuple[str, str], ...] = ()
     tuned: tuple[Tuned, ...] = ()
     recipe: Recipe | None = None
+    is_patched: bool = False
+    """The recipe is not the engine's own, but that of patches that are merged onto it."""
     defect: str = ""
     """Why the recipe would not make the program that the engine stands for."""
     seed: int = 0
@@ -121,6 +123,11 @@ class Seat:
     @property
     def argv(self) -> list[str]:
         return commandline.split(self.command)
+
+    @property
+    def built_as(self) -> str:
+        """What its build is called in a message."""
+        return self.name if self.is_patched else self.engine
 
     @property
     def threads(self) -> int:

@@ -215,6 +215,8 @@ class BenchFinding:
     nodes: Count
     origin: str = ""
     """In the source's reply, this says whose count it is."""
+    tree: Name = ""
+    """The hash of the tree that was built. In a screen, it need not be the engine's own."""
 
 
 Finding = GameFinding | FilesFinding | NodeLimitFinding | BenchFinding

@@ -8,8 +8,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from matches.experiments.screen import Screen
 from matches.experiments.sprt import SprtTest
 from matches.models import Stage
+from matches.rating.sprt import Sprt
 from matches.selectors.standings import Standing
 from registry.models import Reign
 
@@ -85,18 +87,33 @@ def champions(reigns: Sequence[Reign]) -> Figure | None:
 def llr_path(stage: Stage) -> Figure | None:
     if not isinstance(stage.experiment, SprtTest):
         return None
-    test, (games, values) = stage.experiment.sprt, zip(*stage.points, strict=True)
-    bounds = [
-        {"x": [0, max(games[-1], 2)], "y": [bound] * 2, "name": name, "mode": "lines"}
+    games, values = zip(*stage.points, strict=True)
+    path = {"x": games, "y": values, "name": "LLR", "mode": "lines"}
+    return figure([path, *_bounds(stage.experiment.sprt, games[-1])], "Games", "LLR")
+
+
+def patch_paths(stage: Stage, screen: Screen) -> Figure | None:
+    """Return each patch's LLR over a screen's games. A path is level while its patch waits."""
+    games, *columns = zip(*stage.points, strict=True)
+    paths = [
+        {"x": games, "y": values, "name": escape(patch.name), "mode": "lines"}
+        | {"line": {"color": f"hsl({number * 137 % 360}, 60%, 52%)"}}
+        for number, (patch, values) in enumerate(zip(screen.patches, columns, strict=True), 1)
+        if any(values)
+    ]
+    bounds = [bound | {"showlegend": False} for bound in _bounds(screen.sprt, games[-1])]
+    return figure([*paths, *bounds], "Games", "LLR") if paths else None
+
+
+def _bounds(test: Sprt, games: float) -> list[Figure]:
+    return [
+        {"x": [0, max(games, 2)], "y": [bound] * 2, "name": name, "mode": "lines"}
         | {"line": {"dash": "dash", "color": colour}}
         for name, bound, colour in (
             ("pass", test.upper, "#2f9e6b"),
             ("fail", test.lower, "#d9534f"),
         )
     ]
-    return figure(
-        [{"x": games, "y": values, "name": "LLR", "mode": "lines"}, *bounds], "Games", "LLR"
-    )
 
 
 def pair_counts(pentanomial: Sequence[int]) -> Figure:

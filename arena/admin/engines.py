@@ -14,7 +14,7 @@ from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.registering import Clone, Register
 from arena.admin.actions.starting import StartRun
-from arena.admin.actions.tests import NewTest, StartGate, Tune
+from arena.admin.actions.tests import NewTest, StartGate, StartScreen, Tune
 from arena.admin.base import ArenaAdmin
 from arena.admin.filters import PoolFilter
 from arena.models import Probe
@@ -63,6 +63,7 @@ class EngineAdmin(ArenaAdmin):
         Rate,
         StartTournament,
         StartGate,
+        StartScreen,
         Tune,
         actions.Probe,
         Clone,

@@ -112,6 +112,8 @@ class Row:
         run = self.run
         if run.gave_up:
             return count(run.played, "game")
+        if not self.test and run.kind == Run.Kind.SCREEN:
+            return f"{run.screen.summary().nearness}, {count(run.played, 'game')}"
         if not self.test:
             return links.progress(run.played, run.goal)
         if run.is_aborted:

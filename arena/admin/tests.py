@@ -20,7 +20,7 @@ from matches import experiments
 from matches.experiments.spsa import Spsa
 from matches.experiments.strength import StrengthTest
 from matches.models import Run
-from matches.selectors import verdicts
+from matches.selectors import screens, verdicts
 
 CHARTED_PARAMETERS = 24
 _OTHER_KINDS = tuple(tests.for_other_kinds())
@@ -66,7 +66,7 @@ class TestAdmin(ArenaAdmin):
         *runs.ALL,
         Dismiss,
     )
-    new_actions = (tests.NewTest, tests.Tune, tests.StartGate, *_OTHER_KINDS)
+    new_actions = (tests.NewTest, tests.StartScreen, tests.Tune, tests.StartGate, *_OTHER_KINDS)
     change_list_template = "arena/test_list.html"
     empty_hint = "A test tells whether one engine is stronger than another."
     list_filter = (KindFilter, VerdictFilter, PoolFilter, "started_by")
@@ -90,7 +90,9 @@ class TestAdmin(ArenaAdmin):
         return found, may_repeat
 
     def list_buttons(self, request: HttpRequest) -> list[Button]:
-        return buttons.new(request, "test", tests.NewTest, tests.Tune, *_OTHER_KINDS)
+        return buttons.new(
+            request, "test", tests.NewTest, tests.StartScreen, tests.Tune, *_OTHER_KINDS
+        )
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page: Any = super().get_changelist_instance(request)
@@ -108,13 +110,15 @@ class TestAdmin(ArenaAdmin):
             shown |= _of_test(row, experiment)
         elif isinstance(experiment, Spsa):
             shown |= _of_tuning(row, experiment)
+        if row.kind == Run.Kind.SCREEN:
+            shown |= _of_screen(row)
         return activity(request, row) | shown
 
 
 def _of_test(run: Run, test: StrengthTest) -> dict[str, Any]:
     stages = [
         (stage, ", ".join([run_rows.limits_of(stage), *verdicts.alterations(stage)]))
-        for stage in run.stages
+        for stage in run.test_stages
     ]
     return {
         "test": test,
@@ -144,4 +148,19 @@ def _of_tuning(run: Run, spsa: Spsa) -> dict[str, Any]:
         "title": f"{run}: {spsa.engine}",
         "spsa": spsa,
         "paths": [(spsa.parameters[i].name, charts.parameter_path(points, i)) for i in charted],
+    }
+
+
+def _of_screen(run: Run) -> dict[str, Any]:
+    screen = run.screen
+    bounds = screen.sprt.lower, screen.sprt.upper
+    return {
+        "title": f"{run}: {screen.summary().headline}",
+        "screen": screen,
+        "patches": [(one, run_rows.Gauge(one.test.llr, *bounds)) for one in screens.lines(run)],
+        "meaning": "" if screen.is_single else screens.MEANING,
+        "patches_chart": charts.patch_paths(run.stages[0], screen),
+        "blocks": screens.blocks(run),
+        "merged": screens.merged_engine(run),
+        "git_command": screens.git_command(run),
     }

@@ -40,7 +40,10 @@ def needed_files(apps: Apps) -> dict[str, str]:
     if "Source" in rows:
         for source in rows["Source"].all():
             found |= {sha256: f"{name} of {source.name}" for name, sha256 in source.files.items()}
-        for build in rows["Build"].exclude(engines=None):
+        used = ~models.Q(engines=None)
+        if hasattr(rows["Build"].model, "merges"):
+            used |= models.Q(merges__run__status__in=("active", "paused", "interrupted", "failed"))
+        for build in rows["Build"].filter(used):
             whose = f"{build.source}@{build.commit}"
             found |= {sha256: f"{name} of {whose}" for name, sha256 in build.files.items()}
             found[build.tree] = f"the tree of {whose}"

@@ -12,9 +12,9 @@ from registry.errors import (
 
 from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
-from .runs import Comparison, Gate, Run
+from .runs import Comparison, Gate, Run, Screen
 from .site import Arena
-from .values import Conditions, Engine, Game, Leaderboard, Standing
+from .values import Conditions, Engine, Game, Leaderboard, Patch, Standing
 
 __all__ = [
     "Arena",
@@ -30,9 +30,11 @@ __all__ = [
     "Leaderboard",
     "NotAuthenticatedError",
     "NotFoundError",
+    "Patch",
     "Pool",
     "Run",
     "RunFailedError",
+    "Screen",
     "Standing",
     "TooLargeError",
     "UnavailableError",

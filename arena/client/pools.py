@@ -12,7 +12,7 @@ from registry.inputs.text import UNCOMMITTED
 from registry.programs import agent_code
 
 from .connection import Connection, Json
-from .runs import Comparison, Gate, Run
+from .runs import Comparison, Gate, Run, Screen
 from .values import Conditions, Engine, Game, Leaderboard, Standing
 
 AnyPath = str | PathLike[str]
@@ -217,6 +217,29 @@ class Pool:
         body |= {"odds": odds, "then": list(then), "allow_forfeits": allow_forfeits}
         started = self._start("comparisons/", conditions, **body)
         return Comparison(self._connection, "comparisons/", started)
+
+    def screen(
+        self,
+        *patches: str,
+        base: Named,
+        sprt: tuple[float, float],
+        tries: Options | Iterable[tuple[str, object]] = (),
+        games: int | None = None,
+        options: Options | None = None,
+        then: Sequence[Json] = (),
+        allow_forfeits: bool = False,
+        register: str | None = None,
+        **conditions: Unpack[Conditions],
+    ) -> Screen:
+        """Test commits, given as NAME@REF, and values of options with the same games.
+
+        To try several values of one option, give `tries` as pairs of a name and a value.
+        """
+        tried = tries.items() if isinstance(tries, Mapping) else tries
+        body: Json = {"patches": list(patches), "base": str(base), "sprt": sprt, "games": games}
+        body |= {"tries": [[name, str(value)] for name, value in tried], "then": list(then)}
+        body |= {"options": _pairs(options), "allow_forfeits": allow_forfeits, "register": register}
+        return Screen(self._connection, "screens/", self._start("screens/", conditions, **body))
 
     def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
         """The pool's own list, or the one with these conditions."""

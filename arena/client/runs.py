@@ -9,7 +9,7 @@ from registry.errors import ConflictError
 
 from .connection import Connection, Json
 from .errors import RunFailedError
-from .values import Game
+from .values import Game, Patch
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
 _COUNTS = ("games", "max_games", "wins", "draws", "losses", "repeats", "stage", "priority")
@@ -171,3 +171,38 @@ class Comparison(_Test):
     @property
     def passed(self) -> bool:
         return self._has("passed")
+
+
+class Screen(Run):
+    @property
+    def verdict(self) -> str | None:
+        verdict: str | None = self.data["verdict"]
+        return verdict
+
+    @property
+    def passed(self) -> bool:
+        """Whether some patches have passed, and their merge has been confirmed."""
+        if self.status != "finished":
+            raise ConflictError(f"Run {self.run_id} is {self.status}. Call wait() for its verdict.")
+        return self.verdict == "passed"
+
+    @property
+    def patches(self) -> list[Patch]:
+        return [Patch.of(one) for one in self.data["patches"]]
+
+    @property
+    def engine(self) -> str | None:
+        """The ID of the merged engine, once there is one."""
+        engine: str | None = self.data["engine"]
+        return engine
+
+    def extend(self, games: int) -> Self:
+        """Go on with a screen or a confirmation that ended without a verdict."""
+        return self._act("extend", games=games)
+
+    def _warning(self) -> str:
+        doubtful = [one for one in self.patches if one.verdict in ("skipped", "inconclusive")]
+        told = [f"{one.name} is {one.verdict}. {one.reason}" for one in doubtful]
+        if self.verdict == "inconclusive":
+            told.append(f"Run {self.run_id} is inconclusive. {self.data['reason']}")
+        return " ".join(told)

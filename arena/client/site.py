@@ -9,7 +9,7 @@ from registry.errors import ConflictError, NotFoundError
 from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
-from .runs import Comparison, Gate, Run
+from .runs import Comparison, Gate, Run, Screen
 from .values import Conditions
 
 LOCAL_PATIENCE = 10
@@ -80,3 +80,7 @@ class Arena:
     def comparison(self, id: int) -> Comparison:
         found = self._connection.get(f"comparisons/{id}/")
         return Comparison(self._connection, "comparisons/", found)
+
+    def screen(self, id: int) -> Screen:
+        found = self._connection.get(f"screens/{id}/")
+        return Screen(self._connection, "screens/", found)

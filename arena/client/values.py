@@ -108,3 +108,16 @@ class Leaderboard(list[Standing]):
             for name, *numbers, note in rows
         )
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Patch(_Value):
+    """One of a screen's patches. `elo` is its gain with each of the others in half the time."""
+
+    name: str
+    verdict: str | None
+    reason: str
+    games: int
+    llr: float
+    elo: float | None
+    ci95: list[float | None] | None

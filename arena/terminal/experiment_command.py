@@ -12,7 +12,7 @@ from arena.terminal.command import ArenaCommand, Exit, warn
 from matches.experiments.requests import ExperimentRequest
 from matches.models import Run
 from matches.services.runs import experiment_runs, resuming
-from matches.services.runs.experiment_runs import Then
+from matches.services.runs.driver import Then
 from matches.services.runs.lifecycle import RunOwner
 from registry.conditions import merge
 from registry.errors import ConflictError, Remedy
@@ -53,7 +53,9 @@ class ExperimentCommand(ArenaCommand):
         request, actor = self.read_request(options), self.actor
         later = [self._parse_stage(text) for text in ([texts] if isinstance(texts, str) else texts)]
         then = [Then(flags.typed(one, request.OF_STAGE), flags.given(one)) for one in later]
-        engines = experiment_runs.check(request, flags.given(options), then).engines
+        plan = experiment_runs.check(request, flags.given(options), then)
+        request, engines, notes = plan.request, plan.engines, experiment_runs.notes_of(plan)
+        warn(*notes)
         pool, here = engines[0].pool, not (manual or options.detach)
         owner = session.owner(options, pool, here=here)
         building.build(engines, here=here)
@@ -83,7 +85,7 @@ class ExperimentCommand(ArenaCommand):
                 _taken_over(run.gate.rating_run, owner, actor)
             return _taken_over(run, owner, actor) if here else run
 
-        session.run_and_follow(start, options, actor)
+        session.run_and_follow(start, options, actor, notes_told=len(notes))
         [run] = started
         if run.asked_before and run.gate.crowned:
             _require_title(run)

@@ -37,7 +37,13 @@ class _Once(argparse.Action):
 
 
 def add_field(
-    parser: argparse._ActionsContainer, cls: type, name: str, *, bare: bool = False, **changes: Any
+    parser: argparse._ActionsContainer,
+    cls: type,
+    name: str,
+    *,
+    bare: bool = False,
+    spelled: str = "",
+    **changes: Any,
 ) -> None:
     """The flag for a field that `cls` declares. A `bare` one is a positional argument."""
     field, default = declared(cls)[name], getattr(cls, name, None)
@@ -60,7 +66,7 @@ def add_field(
     if bare:
         parser.add_argument(name, **details | changes)
     else:
-        spelled = flag(name.removesuffix("s") if field.pairs else name)
+        spelled = spelled or flag(name.removesuffix("s") if field.pairs else name)
         parser.add_argument(spelled, required=field.required, **details | changes)
 
 
@@ -103,7 +109,7 @@ def read(options: argparse.Namespace, cls: type[Request], **others: Any) -> Requ
 def typed(options: argparse.Namespace, wanted: Collection[str]) -> dict[str, Any]:
     """As `values`, in the form that a request holds them."""
     named = values(options, wanted)
-    for name in ("options", "new_options", "base_options"):
+    for name in ("options", "new_options", "base_options", "tries"):
         if name in named:
             # `call_command` passes its keywords as they are.
             named[name] = [parse_option(o) if isinstance(o, str) else o for o in named[name]]

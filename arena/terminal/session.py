@@ -35,6 +35,7 @@ RUN_SERIALIZERS = {
     "tournament": "lists.TournamentSerializer",
     "gate": "tests.GateSerializer",
     "compare": "tests.ComparisonSerializer",
+    "screen": "screens.ScreenSerializer",
     "tune": "tests.TuningSerializer",
 }
 INTERRUPTED = (130, "The command was interrupted.")
@@ -120,27 +121,40 @@ def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
     return RunOwner(workers.own_name() if here else "", jobs, str(logs or ""))
 
 
-def run_and_follow(start: Callable[[], Run], options: argparse.Namespace, actor: Actor) -> None:
-    """Start a run and, unless others are to play it, play it out. Exits unless all is well."""
+def run_and_follow(
+    start: Callable[[], Run], options: argparse.Namespace, actor: Actor, notes_told: int = 0
+) -> None:
+    """Start a run and, unless others are to play it, play it out. Exits unless all is well.
+
+    The command has printed the first `notes_told` of the run's notes already.
+    """
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
         run = start()
         warn(reports.conditions(run))
         if run.is_active and (options.detach or not run.owner):
+            warn(*run.notes[notes_told:])
             _announce(run, as_json=as_json)
             return
-        run = _play(run, options, actor, interruption)
+        run = _play(run, options, actor, interruption, notes_told)
         summary = present(run, as_json=as_json)
         for sequel in experiment_runs.with_sequel(run)[1:]:
             _play_rating_games(sequel, options, actor, interruption)
     _exit(run, summary, interrupted=interruption.requested)
 
 
-def _play(run: Run, options: argparse.Namespace, actor: Actor, interruption: Interruption) -> Run:
+def _play(
+    run: Run,
+    options: argparse.Namespace,
+    actor: Actor,
+    interruption: Interruption,
+    notes_told: int = 0,
+) -> Run:
     """Play a run that this command owns, or follow one that another does. Returns it at its end."""
     config, jobs = worker_config(options, actor=actor, run=run.pk), options.jobs or 1
     as_json = vars(options).get("json", False)
     display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
+    display.follower.notes_told = notes_told
     started, is_own = time.monotonic(), run.owner == config.name
     if is_own:
         from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
@@ -245,7 +259,7 @@ def _follow(
 
 
 def _announce(run: Run, *, as_json: bool) -> None:
-    warn(*run.notes, *workers.unserved(run))
+    warn(*workers.unserved(run))
     if run.manual:
         told = f"{run} is manual. Play its games (`pending`) and `report` them."
     else:

@@ -10,6 +10,7 @@ _LABELS = {
     "tc": "Clock",
     "k_factor": "K",
     "sprt": "SPRT",
+    "tries": "Options to try",
     "repo": "Repository",
     "dir": "Directory",
     "register": "Register as",

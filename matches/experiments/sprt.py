@@ -29,6 +29,9 @@ class SprtTest(StrengthTest):
 
     def tell(self, pair: int, result: PairResult) -> None:
         super().tell(pair, result)
+        self.update_llr()
+
+    def update_llr(self) -> None:
         try:
             self.state.llr = self.sprt.llr(self.state.pentanomial)
         except ValueError as error:

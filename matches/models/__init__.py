@@ -16,7 +16,7 @@ from .plans import RatingPlan, Tournament
 from .record import GameRecord
 from .run import Run
 from .stage import Stage
-from .stakes import Gate, Tuning
+from .stakes import Gate, Merge, Tuning
 
 __all__ = [
     "Batch",
@@ -29,6 +29,7 @@ __all__ = [
     "Import",
     "Ledger",
     "Match",
+    "Merge",
     "OpeningCursor",
     "PairTally",
     "RatingChange",

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from matches.rating.elo import ScoredGame
 from registry.errors import ConflictError, Remedy
-from registry.games.outcomes import PGN_RESULT, SIDES, VOID, other
+from registry.games.outcomes import PGN_RESULT, SIDES, VOID, Termination, other
 from registry.models import Engine, Pool
 from registry.models.compiled import compiled, matching
 
@@ -407,6 +407,14 @@ class Match(models.Model):
     def controller_seed(self) -> int:
         """The same for both games of a pair, once a custom game has its opening."""
         return int(self.setup.get("seed", self.side("white")["seed"] ^ self.side("black")["seed"]))
+
+    @property
+    def blames_patches(self) -> bool:
+        """Whether it is a screen's game that is void because a side with patches failed."""
+        is_void = (
+            self.status == self.Status.VOID and self.termination != Termination.ARTIFACT_CHANGED
+        )
+        return is_void and bool(self.setup.get(self.fault, {}).get("patches"))
 
     def engine_id(self, side: str) -> str:
         return self.white_id if side == "white" else self.black_id

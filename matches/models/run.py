@@ -8,6 +8,7 @@ from django.utils.functional import cached_property
 
 from matches import experiments
 from matches.experiments import base
+from matches.experiments.screen import Screen
 from matches.experiments.strength import StrengthTest
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
@@ -75,6 +76,7 @@ class Run(models.Model):
         GATE = "gate", "Gate"
         COMPARE = "compare", "Comparison"
         TUNE = "tune", "Tuning"
+        SCREEN = "screen", "Screen"
         RATE = "rate", "Rating"
         TOURNAMENT = "tournament", "Tournament"
         IMPORT = "import", "Import"
@@ -199,6 +201,18 @@ class Run(models.Model):
         """The latest experiment of a gate or a comparison."""
         experiment = self.stage.experiment
         assert isinstance(experiment, StrengthTest)
+        return experiment
+
+    @property
+    def test_stages(self) -> list["Stage"]:
+        """The stages that test one engine against another. A screen's first stage does not."""
+        return [one for one in self.stages if issubclass(one.experiment_class, StrengthTest)]
+
+    @property
+    def screen(self) -> Screen:
+        """The experiment of a screen's first stage."""
+        experiment = self.stages[0].experiment
+        assert isinstance(experiment, Screen)
         return experiment
 
     @property

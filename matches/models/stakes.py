@@ -1,14 +1,17 @@
-"""What gates, comparisons and tunings play for, which they keep beside their `Run`."""
+"""What gates, comparisons, tunings and screens keep beside their `Run`."""
 
 from django.db import models
 
-from registry.models import Engine
+from registry.models import Build, Engine
 
 from .run import Run
 
 
 class Gate(models.Model):
-    """The two sides of a gate or a comparison, and the Elo and the title that a gate plays for."""
+    """The two sides of a test, and the Elo and the title that a gate plays for.
+
+    A screen gets one when the test that confirms its merge begins.
+    """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="gate")
     candidate = models.ForeignKey(Engine, models.PROTECT, related_name="+")
@@ -43,3 +46,17 @@ class Tuning(models.Model):
 
     def __str__(self) -> str:
         return f"Tuned engine of run {self.pk}"
+
+
+class Merge(models.Model):
+    """A tree that a screen has made of its base and some of its commits. It is no engine."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="merges", db_index=False)
+    key = models.TextField(help_text="Names the commits by their places among the patches.")
+    build = models.ForeignKey(Build, models.PROTECT, related_name="merges")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="one_merge_per_key", fields=("run", "key")),)
+
+    def __str__(self) -> str:
+        return f"Merge of {self.key} in run {self.run_id}"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from matches.experiments.base import INCONCLUSIVE
+from matches.experiments.screen import Screen
 from matches.experiments.sprt import SprtTest
 from matches.experiments.strength import StrengthTest
 from matches.models import Run, Stage
@@ -50,7 +51,7 @@ def status(run: Run) -> str:
 
 def forfeits(run: Run) -> dict[str, int]:
     """Return how many games each side of a test forfeited, in all stages."""
-    scores = [stage.experiment.state for stage in run.stages]
+    scores = [stage.experiment.state for stage in run.test_stages]
     return {
         "candidate": sum(score.new_forfeits for score in scores),
         "champion": sum(score.base_forfeits for score in scores),
@@ -78,20 +79,22 @@ def afterword(run: Run) -> list[str]:
 
 def block(run: Run) -> str:
     """Return a paragraph for each stage that has games. No line of it reads as a `Bench:`."""
-    played = [] if run.is_aborted else [stage for stage in run.stages if stage.counted]
+    played = [] if run.is_aborted else [stage for stage in run.test_stages if stage.counted]
     return "\n\n".join(map(_paragraph, played))
 
 
 def alterations(stage: Stage) -> list[str]:
     """Return the options and the odds that hold for one stage of a test."""
-    if not isinstance(test := stage.experiment, StrengthTest):
+    if isinstance(test := stage.experiment, Screen):
+        return ["=".join(option) for option in test.options]
+    if not isinstance(test, StrengthTest):
         return []
     sides = zip(("", "new ", "base "), test.options_by_side, strict=True)
     parts = [side + "=".join(option) for side, options in sides for option in options]
     return [*parts, f"odds {test.new.odds:g}"] if test.new.odds else parts
 
 
-def _settings(stage: Stage) -> str:
+def settings(stage: Stage) -> str:
     """Return what a stage plays under, as in `tc 8+0.08, book UHO.epd, new Hash=64`."""
     parts = [f"{name} {value}" for name, value in played_limit(stage).items()]
     if book := Book.objects.filter(pk=stage.conditions.get("book", 0)).first():
@@ -105,13 +108,15 @@ def _settings(stage: Stage) -> str:
 def _paragraph(stage: Stage) -> str:
     run, test = stage.run, stage.experiment
     assert isinstance(test, StrengthTest)
-    (new, base), score = test.names, test.state
     heading = f"stage {stage.number} of {len(run.stages)}" if len(run.stages) > 1 else ""
     outcome = ", ".join(filter(None, [heading, stage.outcome]))
-    rows = {
-        "Test": f"{new} against {base}" + (f": {outcome}" if outcome else ""),
-        "At": _settings(stage) or unlimited(run),
-    }
+    return paragraph(test, outcome, settings(stage) or unlimited(run))
+
+
+def paragraph(test: StrengthTest, outcome: str, played_at: str) -> str:
+    """Return a test's figures in the form that commit messages have them."""
+    (new, base), score = test.names, test.state
+    rows = {"Test": f"{new} against {base}" + (f": {outcome}" if outcome else ""), "At": played_at}
     if (found := score.estimate) and (normalized := score.normalized):
         rows["Elo"] = f"{found.text(2)} (95%), LOS {found.los:.1%}"
         rows["nElo"] = normalized.text(2)

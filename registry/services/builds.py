@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from django.db.models import QuerySet
+
 from registry.errors import InvalidError, NotFoundError
 from registry.inputs.text import UNCOMMITTED, some, storable
 from registry.models import Artifact, Build, Engine, Source
@@ -50,6 +52,14 @@ def _with_files(build: Build, files: dict[str, str]) -> Build:
     same = {name: getattr(build, name) for name in names if name != "files"}
     earlier = (one for one in Build.objects.filter(**same) if one.files == files)
     return next(earlier, None) or Build(**same, files=files, lfs_pointers=build.lfs_pointers)
+
+
+def with_tree(build: Build, tree: str) -> QuerySet[Build]:
+    """Return the builds that make another tree of the same source in the same way."""
+    same = {name: getattr(build, name) for name in ("source", *Recipe.FIELDS) if name != "files"}
+    alike = Build.objects.filter(tree=tree, **same)
+    ids = [one.pk for one in alike if one.files == build.files]
+    return Build.objects.filter(pk__in=ids).order_by("pk")
 
 
 def _is_read(engine: Engine, artifact: Artifact) -> bool:

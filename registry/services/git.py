@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
@@ -57,8 +58,9 @@ class Repository:
     login: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The environment in which git has the source's password."""
 
-    def git(self, *arguments: str, seconds: float = LOOK_SECONDS, **env: str) -> str:
-        return run(f"--git-dir={self.git_dir}", *arguments, seconds=seconds, **self.login, **env)
+    def git(self, *arguments: str, **details: Any) -> str:
+        """Run git in this repository. The details are those of `run`."""
+        return run(f"--git-dir={self.git_dir}", *arguments, **{**self.login, **details})
 
     def find(self, ref: str) -> str | None:
         with suppress(GitError):
@@ -105,10 +107,14 @@ def commit(url: str, ref: str, source_name: str) -> tuple[Repository, Commit]:
         found = next((repository.find(id + steps) for id in meanings.values()), None)
         if not found:
             raise NotFoundError(f"{without_credentials(url)} has no branch, tag or commit {ref}.")
-        shown = "--format=%ct%x00%an%x00%s%x00%B"
-        text = repository.git("log", "-1", "--no-show-signature", shown, found, "--")
+        return repository, describe(repository, found)
+
+
+def describe(repository: Repository, commit_id: str) -> Commit:
+    shown = "--format=%ct%x00%an%x00%s%x00%B"
+    text = repository.git("log", "-1", "--no-show-signature", shown, commit_id, "--")
     time, author, subject, message = text.split("\0", 3)
-    return repository, Commit(found, int(time), author, subject, message)
+    return Commit(commit_id, int(time), author, subject, message)
 
 
 def uncommitted(url: str, commit_id: str) -> list[str]:
@@ -217,8 +223,11 @@ def reaching(url: str, what: str = "the repository ") -> Iterator[None]:
         raise UnreadableError(without_credentials(told)) from None
 
 
-def run(*arguments: str, seconds: float = LOOK_SECONDS, **env: str) -> str:
-    """Run git in a session of its own, so that ssh has no terminal to ask for a password on."""
+def run(*arguments: str, exits: Any = (0,), seconds: float = LOOK_SECONDS, **env: str) -> str:
+    """Return what git prints. Raise GitError unless its exit code is among `exits`.
+
+    Git gets a session of its own, so that ssh has no terminal to ask for a password on.
+    """
     try:
         process = subprocess.Popen(
             ["git", *arguments],  # noqa: S607 (the user's own git)
@@ -240,7 +249,7 @@ def run(*arguments: str, seconds: float = LOOK_SECONDS, **env: str) -> str:
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode:
+    if process.returncode not in exits:
         said = [line.removeprefix("fatal: ") for line in err.splitlines() if line.strip()]
         raise GitError(printable(" ".join(said[:2])[:500]) or "git failed")
     return out

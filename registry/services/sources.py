@@ -97,7 +97,7 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
     """
     ids = {name: Engine.objects.id_for(name) for name in names}
     refs = {name: found for name in ids if (found := _split(name))}
-    commits = {name: _commit(source, ref) for name, (source, ref) in refs.items()}
+    commits = {name: commit_of(source, ref) for name, (source, ref) in refs.items()}
     trees = {}
     for name, (repository, commit) in commits.items():
         if _registered(refs[name][0], commit.id):
@@ -134,12 +134,15 @@ def recall(name: str) -> str:
     raise NotFoundError(f"{name} has not been used yet, so it is no engine.")
 
 
-def agree_on_bench(engine_id: str, nodes: int, host: str) -> tuple[int, str]:
+def agree_on_bench(engine_id: str, nodes: int, host: str, tree: str = "") -> tuple[int, str]:
     """Return the count that every host must get, and where it comes from.
 
     The first host sets it. A host also corrects a count that it finds release 0.2 has misread.
+    A `tree` other than the engine's own is that of patches which are merged onto the engine.
     """
     build = Build.objects.filter(engines=engine_id)
+    if tree and (own := build.exclude(tree=tree).first()):
+        build = builds.with_tree(own, tree)
     unsettled = build.filter(Q(bench=None) | Q(bench_origin__endswith=bench.OLD_READING))
     unsettled.update(bench=nodes, bench_origin=f"host {host}")
     if not (agreed := build.first()):
@@ -157,7 +160,7 @@ def _split(name: str) -> tuple[Source, str] | None:
     return (source, ref) if source else None
 
 
-def _commit(source: Source, ref: str) -> tuple[git.Repository, git.Commit]:
+def commit_of(source: Source, ref: str) -> tuple[git.Repository, git.Commit]:
     url = git_credentials.unmasked(source.name, source.repo)
     try:
         return git.commit(url, ref, source.name)

@@ -14,7 +14,7 @@ from registry.games.outcomes import VOID, Termination
 from registry.inputs.text import some, storable
 from registry.models import Engine
 from registry.models.compiled import matching
-from registry.services import builds, copies, file_changes
+from registry.services import copies, file_changes
 from registry.services.audit import Actor
 from runner.job import Outcome, Played
 from runner.models import Decline, Worker
@@ -101,8 +101,6 @@ def record(worker: Worker, engines: Collection[Engine], reason: str, log: str = 
     details = {"reason": storable(reason), "log": storable(log), "at": Now()}
     for engine in engines:
         Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
-        if log:
-            builds.note_failure(engine.pk, reason)
 
 
 def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list[Decline]:

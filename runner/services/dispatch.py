@@ -15,6 +15,7 @@ from matches.services.runs import kinds, playing, progress
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
 from registry.models import Engine
+from registry.services import builds
 from runner import wire
 from runner.messages import (
     MAX_CHUNK,
@@ -183,13 +184,19 @@ def _decline(config: WorkerConfig, match_id: int, token: str, why: Declined) -> 
     if side:
         declined = [engine for engine in players if engine.pk == match.engine_id(side)]
     reason = declines.reason(worker, " against ".join(sorted(names)), why.cause)
-    declines.record(worker, declined, reason, "\n".join(why.build_log))
+    log = "\n".join(why.build_log)
+    declines.record(worker, declined, reason, log)
+    for one in [side] if side else SIDES:
+        if log and not match.side(one).get("build"):
+            builds.note_failure(match.engine_id(one), reason)
     assert match.started_at
     if not (of_all := declines.conclude(worker, players, match.started_at)):
         declines.tell_run(lease.run, worker, declined, reason)
         leases.release_all(token, [match_id])
         return f"{reason} It is handed back."
-    sides = {match.engine_id(one): one for one in SIDES}
+    # If one engine has both sides, the blame goes to the side that failed, or else to the plainer.
+    last_to_first = sorted(SIDES, key=lambda one: (one == side, not match.side(one).get("build")))
+    sides = {match.engine_id(one): one for one in last_to_first}
     void = Report.of(declines.void_game(of_all, sides, side))
     settle(config, lease.run, token, [(match_id, void)], goes_on=False)
     return "" if config.run else f"{reason} No other worker can, so match {match_id} is void."

@@ -121,7 +121,11 @@ def _seats(ids: frozenset[str], host: str) -> dict[str, Seat]:
 
 
 def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:
-    """With what a test has changed for this side."""
+    """Return the seat with what an experiment has changed for this side."""
+    if setup.get("build"):
+        [build] = matching(Build, pk=setup["build"])
+        # What a merge does with a node limit must not be taken for a finding about its base.
+        usual = replace(usual, recipe=_recipe(build), is_patched=True, honours_nodes=True)
     return replace(
         usual,
         name=f"{usual.name} ({setup['role']})",
@@ -151,8 +155,9 @@ def needs_building(engine: Engine) -> bool:
 
 
 def agree_on_bench(finding: BenchFinding, host: str = "") -> BenchFinding:
-    agreed = sources.agree_on_bench(finding.engine, finding.nodes, host or socket.gethostname())
-    return BenchFinding(finding.engine, *agreed)
+    host = host or socket.gethostname()
+    nodes, origin = sources.agree_on_bench(finding.engine, finding.nodes, host, finding.tree)
+    return replace(finding, nodes=nodes, origin=origin)
 
 
 def _file(artifact: Artifact) -> File:

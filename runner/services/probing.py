@@ -34,6 +34,7 @@ from registry.models import Artifact, Engine, Pin, Pool
 from registry.services import (
     artifacts,
     books,
+    builds,
     copies,
     file_checks,
     pins,
@@ -165,6 +166,8 @@ def _decline(config: WorkerConfig, run: Run, answers: list[Answer], error: Arena
         cause, _, log = answer.problem.partition("\n")
         told[answer.engine] = declines.reason(worker, answer.engine, cause)
         declines.record(worker, [engines[answer.engine]], told[answer.engine], log)
+        if log:
+            builds.note_failure(answer.engine, told[answer.engine])
     if not (of_all := declines.conclude(worker, list(engines.values()), run.created_at)):
         declines.tell_run(run.pk, worker, list(engines.values()), told[answers[0].engine])
         return

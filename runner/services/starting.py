@@ -18,6 +18,7 @@ from matches.services.runs import (
     scheduling,
     unread_options,
 )
+from matches.services.runs.driver import Then
 from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from registry.conditions import Conditions, Given
 from registry.services.audit import Actor
@@ -44,7 +45,7 @@ def start_list(request: rating_runs.Request, given: Given, *, actor: Actor) -> R
 def start_experiment(
     request: ExperimentRequest,
     given: Given,
-    then: Sequence[experiment_runs.Then] = (),
+    then: Sequence[Then] = (),
     *,
     owner: RunOwner | None = None,
     actor: Actor,
@@ -65,7 +66,7 @@ def start_experiment(
                 probing.require_starts(side, conditions, tested, tuned)
         probing.try_briefly(pool, sides, conditions)
     owner = owner or workers.standing_owner(pool)
-    return experiment_runs.start(request, given, owner, then, actor=actor)
+    return experiment_runs.start(plan.request, given, owner, then, actor=actor)
 
 
 def hand_over(batch: Batch, given: Given, **details: Any) -> Run:

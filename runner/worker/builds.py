@@ -124,11 +124,11 @@ def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None
     output = f"\n{(folder / 'build.log').read_text()}".rpartition("\n$ ")[2].splitlines()[1:]
     nodes = bench.printed(output) or built.bench or 0
     if expected is None or (origin.endswith(bench.OLD_READING) and bench.was_misread(output)):
-        stands = agree(BenchFinding(seat.engine, nodes))
+        stands = agree(BenchFinding(seat.engine, nodes, tree=seat.recipe.tree))
         expected, origin = stands.nodes, stands.origin
     if nodes != expected:
         raise BuildError(
-            f"The bench of {seat.engine} counts {nodes} nodes here, but {origin} has "
+            f"The bench of {seat.built_as} counts {nodes} nodes here, but {origin} has "
             f"{expected}. So this is not the program that was meant, or it is not deterministic.",
             [],
         )
@@ -236,4 +236,4 @@ class _Builder:
         return list(output)
 
     def _failed(self, what: str, problem: str) -> BuildError:
-        return BuildError(f"The {what} of {self.seat.engine} failed: {problem}.", list(self.log))
+        return BuildError(f"The {what} of {self.seat.built_as} failed: {problem}.", list(self.log))

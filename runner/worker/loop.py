@@ -255,7 +255,7 @@ class WorkerLoop:
         try:
             seat = builds.built_seat(seat, home, source.fetch, source.tell, self._stop)
         except (MissingError, OSError) as error:
-            raise builds.BuildError(f"The build of {seat.engine} failed: {error}.", []) from None
+            raise builds.BuildError(f"The build of {seat.built_as} failed: {error}.", []) from None
         return files.installed(seat, home, source.fetch)
 
     def _ignores_node_limit(self, seat: Seat, job: Job) -> bool:

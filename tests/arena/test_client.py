@@ -161,6 +161,16 @@ def test_a_comparison_is_stopped_and_extended(four):
 
 
 @pytest.mark.slow
+def test_a_screen_warns_of_a_patch_that_it_could_not_test(four):
+    base = four.add("a", agent=f"{AGENTS}:Scripted")
+    screen = four.screen(base=base, tries=[("fault", "none"), ("fualt", 1)], sprt=(0, 100))
+    with pytest.warns(UserWarning, match="fualt=1 is skipped"):
+        screen.wait()
+    assert [patch.verdict for patch in screen.patches] == ["failed", "skipped"]
+    assert (screen.passed, screen.engine) == (False, None)
+
+
+@pytest.mark.slow
 def test_a_run_that_fails_raises_with_the_agents_own_error(four):
     broken = four.add("b", agent=f"{AGENTS}:Scripted", options={"fault": "load"})
     with pytest.raises(client.RunFailedError, match="no weights"):

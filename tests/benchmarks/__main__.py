@@ -22,6 +22,7 @@ PARTS = (
     "files",
     "ordo",
     "statistics",
+    "screening",
     "tuning",
     "rating",
     "curve",

@@ -20,6 +20,7 @@ def work(request, transactional_db, arena, mark, site_in_process, monkeypatch):
 
     yield work
     tasks.process_loop.cache_clear()
+    tasks.shared_machine.cache_clear()
 
 
 through_the_database = pytest.mark.parametrize("work", [""], ids=["database"], indirect=True)

@@ -13,10 +13,11 @@ from arena.admin.presets import OWN, PRESETS
 from arena.services.roles import Role, role_of
 from matches import experiments
 from matches.experiments.requests import ExperimentRequest
+from matches.experiments.screen_request import ScreenRequest
 from matches.experiments.spsa import TuneRequest
 from matches.experiments.strength_requests import CompareRequest, GateRequest
 from matches.models import Run
-from matches.services.runs.experiment_runs import Then
+from matches.services.runs.driver import Then
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
 from registry.errors import ConflictError, ForbiddenError, InvalidError
 from registry.formats import parameters
@@ -284,3 +285,30 @@ class Tune(StartExperiment):
             raise InvalidError("Type the parameters or choose their file, not both.")
         text = parameters.text_of(upload.file, upload.name) if upload else data["parameters"]
         return super().run(row, data | {"request": data["request"] | {"parameters": text}})
+
+
+class ScreenForm(PairsForm):
+    request_class = ScreenRequest
+    incomplete = "An SPRT needs both bounds."
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.folded = (*self.folded, "options")
+
+
+class StartScreen(StartExperiment):
+    name, label, role, form = "screen", "Screen patches", Role.MAINTAINER, ScreenForm
+    submit, tucked = "Start the screen", True
+    about = "Every game tests every patch. Those that pass are merged, and tested against the base."
+
+    def offered(self, row: Any) -> bool:
+        if row:
+            return bool(row.enabled and not row.learns)
+        return players.of(self.pool, rated=True).exists() or Source.objects.exists()
+
+    def initial(self, row: Any) -> Data:
+        usual = next(iter(PRESETS.values()))
+        return {"base": row and row.pk, "elo0": usual.elo0, "elo1": usual.elo1}
+
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        offer_engines(form, "base", players.of(self.pool, rated=True), "choose one")

@@ -73,7 +73,7 @@ class StageSerializer(_ScoreSerializer):
         return super().to_representation({**instance.experiment.summary().figures, **own})
 
 
-class _OfRunSerializer(OutputSerializer):
+class OfRunSerializer(OutputSerializer):
     """Its fields are read from the run, its summary and that summary's figures."""
 
     id = serializers.IntegerField(source="run.pk")
@@ -93,7 +93,7 @@ class _OfRunSerializer(OutputSerializer):
         return super().to_representation(values)
 
 
-class ExperimentSerializer(_OfRunSerializer):
+class ExperimentSerializer(OfRunSerializer):
     """An experiment whose kind has no serializer of its own."""
 
     verdict = serializers.CharField(source="run.verdict", allow_null=True)
@@ -104,7 +104,7 @@ class ExperimentSerializer(_OfRunSerializer):
     figures = serializers.DictField(source="summary.figures")
 
 
-class GateSerializer(_OfRunSerializer, _ScoreSerializer):
+class GateSerializer(OfRunSerializer, _ScoreSerializer):
     candidate = serializers.CharField(source="run.gate.candidate_id")
     champion = serializers.CharField(source="run.gate.champion_id")
     verdict = serializers.ChoiceField(GATE_VERDICTS, source="run.verdict", allow_null=True)
@@ -121,12 +121,16 @@ class GateSerializer(_OfRunSerializer, _ScoreSerializer):
     elo_before = serializers.FloatField(source="run.gate.elo_before")
     elo_after = serializers.FloatField(source="run.gate.elo_after", allow_null=True)
     games_needed = serializers.IntegerField(allow_null=True, help_text="Likely, for this stage.")
-    stage = serializers.IntegerField(source="run.stage.number", help_text="The latest one, from 1.")
-    stages = StageSerializer(source="run.stages", many=True)
+    stage = serializers.IntegerField(help_text="The latest one, from 1.")
+    stages = StageSerializer(source="run.test_stages", many=True)
     batch_id = serializers.IntegerField(allow_null=True, help_text="Null: a test has no batch.")
 
     def more(self, run: Run) -> dict[str, Any]:
-        return {"forfeits": verdicts.forfeits(run), "games_needed": verdicts.games_needed(run)}
+        return {
+            "forfeits": verdicts.forfeits(run),
+            "games_needed": verdicts.games_needed(run),
+            "stage": run.test_stages.index(run.stage) + 1,
+        }
 
 
 class ComparisonSerializer(GateSerializer):
@@ -153,7 +157,7 @@ class PathSerializer(OutputSerializer):
     values = serializers.ListField(child=serializers.FloatField())
 
 
-class TuningSerializer(_OfRunSerializer):
+class TuningSerializer(OfRunSerializer):
     engine = serializers.CharField(source="run.focus_id")
     games = serializers.IntegerField(source="run.stage.counted")
     max_games = serializers.IntegerField(source="run.stage.games")

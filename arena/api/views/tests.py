@@ -14,15 +14,16 @@ from arena.api import access, filters
 from arena.api.idempotency import KEY
 from arena.api.serializers import tests as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
+from arena.api.serializers.screens import NewScreenSerializer, ScreenSerializer
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
 from arena.services import engine_names
 from arena.services.roles import Role
 from matches import experiments
 from matches.experiments.requests import ExperimentRequest
 from matches.models import Run
-from matches.selectors import verdicts
+from matches.selectors import screens, verdicts
 from matches.services.runs import aborting
-from matches.services.runs.experiment_runs import Then
+from matches.services.runs.driver import Then
 from registry.errors import NotFoundError, Remedy
 from registry.services.audit import Actor
 from runner.services import starting
@@ -86,7 +87,24 @@ class TuningViewSet(ExperimentViewSet):
     write_role = Role.MAINTAINER
 
 
-_OWN = {"gate": GateViewSet, "compare": ComparisonViewSet, "tune": TuningViewSet}
+class ScreenViewSet(ExperimentViewSet):
+    serializer_class, input = ScreenSerializer, NewScreenSerializer
+    # A merge is new code for workers to build, and an option can make them run code.
+    write_role = Role.MAINTAINER
+
+    @extend_schema("summarize_screen", responses=GIVES_TEXT)
+    @action(detail=True, filterset_class=None)
+    def summary(self, request: Request, id: int) -> HttpResponse:
+        """The blocks to paste into the commit messages of the patches and of their merge."""
+        return HttpResponse(screens.block(self.get_object()), content_type=TEXT)
+
+
+_OWN = {
+    "gate": GateViewSet,
+    "compare": ComparisonViewSet,
+    "tune": TuningViewSet,
+    "screen": ScreenViewSet,
+}
 
 
 def viewsets() -> Iterator[tuple[str, Any]]:

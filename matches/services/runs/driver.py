@@ -4,9 +4,9 @@ Each pair is told in the transaction that stores the experiment's state, so no k
 or count one twice, and no verdict depends on the order in which games finish.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from matches.experiments.base import INCONCLUSIVE, PASSED, PairResult, Verdict
@@ -21,6 +21,14 @@ from registry.conditions import Given, as_flags
 from registry.errors import ArenaError, ConflictError, Notice, Remedy
 from registry.inputs.text import count
 from registry.models import Engine
+
+
+@dataclass(frozen=True)
+class Then:
+    """A further stage, by what differs from the one before it."""
+
+    request: Mapping[str, Any] = field(default_factory=dict)
+    conditions: Given = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,16 @@ class ExperimentRun(RunKind):
     keeps_score = True
     VERDICTS: ClassVar[Mapping[str, str]] = {}
     """The kind's own words for an experiment's verdicts."""
+
+    @classmethod
+    def completed(cls, request: Any, then: Sequence[Then]) -> tuple[Any, Sequence[Then]]:
+        """Return the request and its further stages, with whatever the kind finds out or adds."""
+        return request, then
+
+    @classmethod
+    def notes(cls, plan: Plan) -> list[str]:  # noqa: ARG003
+        """Return what the user is to be told before the run starts."""
+        return []
 
     @classmethod
     def players(cls, request: ExperimentRequest) -> list[Engine]:
@@ -86,28 +104,32 @@ class ExperimentRun(RunKind):
         if not stage.is_open:
             return False
         # Counting stops at such a slot, however well the games after it go.
-        hopeless = stages.refill(stage)
+        hopeless = stages.refill(stage, self.to_replay(stage))
         trouble = hopeless and Notice(
             f"One of its games was void three times. {faults.cause(hopeless[0].pk)}"
         )
         try:
-            if verdict := self._count(stage):
+            if verdict := self.count(stage):
                 self.require_sound(stage, at_end=True)
             elif stages.wants_pairs(stage, self.wanted):
-                self._schedule(stage)
+                self.schedule(stage)
         except ArenaError as error:
             verdict, trouble = None, error.notice
         stage.save_progress()
         if verdict and verdict.name == PASSED and stage.number < len(self.run.stages):
-            self._begin_next_stage(stage, verdict)
-        elif verdict:
+            return not self.begin_next_stage(stage, verdict)
+        if verdict:
             return not self.conclude(verdict)
-        elif trouble:
+        if trouble:
             # The pairs after the trouble are told next, or they would halt a resumed run again.
             return self.fail(trouble)
         return False
 
-    def _count(self, stage: Stage) -> Verdict | None:
+    def to_replay(self, stage: Stage) -> list[Match]:
+        """Return the void and aborted games that are to be played again."""
+        return stages.gone(stage)
+
+    def count(self, stage: Stage) -> Verdict | None:
         """Tell the complete pairs up to the first gap, and stop at a verdict."""
         if stage.counted < unread_options.FIRST_GAMES:
             unread_options.require_read(stage, stage.games)
@@ -130,7 +152,7 @@ class ExperimentRun(RunKind):
         if at_end:
             unread_options.require_read(stage, stage.counted)
 
-    def _schedule(self, stage: Stage) -> None:
+    def schedule(self, stage: Stage) -> None:
         engines = stages.engines(stage)
         if disabled := [engine for engine in engines.values() if not engine.enabled]:
             if not self.run.matches.unfinished().exists():
@@ -140,17 +162,22 @@ class ExperimentRun(RunKind):
         if stage.slots == stage.counted:
             raise ConflictError(f"{self.run} has no verdict, and asks for no more games.")
 
-    def _begin_next_stage(self, stage: Stage, verdict: Verdict) -> None:
+    def begin_next_stage(self, stage: Stage, verdict: Verdict) -> bool:
+        """Close a stage that has passed, and open the next. False if it needs `prepare` first."""
         run, following = self.run, self.run.stages[stage.number]
         self.close(stage, verdict)
         limit = as_flags(verdicts.played_limit(following)) or verdicts.unlimited(run)
         run.note(
-            f"Stage {stage.number} of {len(run.stages)} has passed, after "
-            f"{count(stage.counted, 'game')}. {verdict.reason} Stage {following.number} plays at "
-            f"{limit}: {following.experiment.describe()}."
+            f"{self.passing_note(stage, verdict)} Stage {following.number} plays at {limit}: "
+            f"{following.experiment.describe()}."
         )
         following.experiment.follow(stage.experiment)
         stages.begin(following)
+        return True
+
+    def passing_note(self, stage: Stage, verdict: Verdict) -> str:
+        place = f"Stage {stage.number} of {len(self.run.stages)}"
+        return f"{place} has passed, after {count(stage.counted, 'game')}. {verdict.reason}"
 
     def close(self, stage: Stage, verdict: Verdict) -> None:
         unplayed = self.run.matches.unfinished().locked()

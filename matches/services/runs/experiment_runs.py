@@ -1,8 +1,6 @@
 """Checking and starting a run whose stages are experiments, such as a gate or a tuning."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
 
 from django.db import transaction
 
@@ -10,7 +8,7 @@ from matches.experiments.requests import ExperimentRequest, require_pairs
 from matches.models import Run, Stage
 from matches.services.ledger import group_conditions
 from matches.services.runs import kinds, resuming, stages
-from matches.services.runs.driver import ExperimentRun, Plan
+from matches.services.runs.driver import ExperimentRun, Plan, Then
 from matches.services.runs.lifecycle import MAX_GAMES, RunOwner
 from registry.conditions import Given, merge
 from registry.errors import ConflictError, InvalidError
@@ -23,14 +21,6 @@ from registry.services.specs import placeholders
 MAX_STAGES = 10
 
 
-@dataclass(frozen=True)
-class Then:
-    """A further stage, by what differs from the one before it."""
-
-    request: Mapping[str, Any] = field(default_factory=dict)
-    conditions: Given = field(default_factory=dict)
-
-
 def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -> Plan:
     """Refuse what any stage could not play. It writes nothing."""
     if len(then) >= MAX_STAGES:
@@ -41,6 +31,7 @@ def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -
     for engine in engines:
         if engine.pool_id != pool.pk:
             raise InvalidError(f"{engine} is in pool {engine.pool}. Name an opponent in {pool}.")
+    request, then = _kind(request).completed(request, then)
     plan = Plan(request, given, engines, [])
     _add_stage(plan, request, given)
     for number, change in enumerate(then, 2):
@@ -81,7 +72,7 @@ def _add_stage(plan: Plan, request: ExperimentRequest, given: Given) -> None:
         raise ConflictError(f"{first} is stateful, so it cannot play itself.")
     # Odds give the first side a limit of its own. As it is registered, it may take the given one.
     playability.resolve(pool, given, (*players, *plan.engines))
-    _kind(request).require_meaningful(plan, stage)
+    _kind(plan.request).require_meaningful(plan, stage)
     for engine in players:
         known = {artifact.name for artifact in engine.artifacts.all()}
         if unknown := placeholders(engine.command, engine.options) - known:
@@ -102,7 +93,7 @@ def start(
     for stage in plan.stages:
         found = group_conditions.GroupConditions(stage.pool, stage.conditions)
         stage.book, stage.dealt = found.book, found.dealt
-    notes = builds.notes(plan.engines)
+    notes = [*notes_of(plan), *builds.notes(plan.engines)]
     with transaction.atomic():
         pool = Pool.objects.lock(plan.engines[0].pool_id)
         for engine in plan.engines:
@@ -112,6 +103,10 @@ def start(
             return _create(run, plan, owner, actor)
         earlier.note(*(note for note in notes if UNCOMMITTED in note))
     return _take_up(earlier, owner, actor)
+
+
+def notes_of(plan: Plan) -> list[str]:
+    return _kind(plan.request).notes(plan)
 
 
 def _create(run: Run, plan: Plan, owner: RunOwner, actor: Actor) -> Run:

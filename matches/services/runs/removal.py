@@ -55,7 +55,7 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
         detail = f"{engine.command}, with {count(len(matches), 'match')}"
         actor.log("remove", f"engine {engine}", detail, reason=reason)
         engine.delete()
-        Build.objects.filter(pk=engine.build_id or 0, engines=None).delete()
+        Build.objects.filter(pk=engine.build_id or 0, engines=None, merges=None).delete()
     progress.advance(pool.pk)
     return len(matches)
 
@@ -65,6 +65,11 @@ def require_removable(engine: Engine) -> None:
     if played := matches.valid().count():
         raise ConflictError(
             f"{engine} has {count(played, 'valid game')}, which others' ratings rest on.",
+            Remedy("give it no more", "disable", engine=engine),
+        )
+    if screen := Run.objects.filter(kind=Run.Kind.SCREEN, gate__candidate=engine).first():
+        raise ConflictError(
+            f"{engine} is the merge of {str(screen).lower()}, whose games stay.",
             Remedy("give it no more", "disable", engine=engine),
         )
     if playing := matches.leased().first():

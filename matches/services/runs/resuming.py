@@ -145,7 +145,7 @@ def require_next_batch(run_id: int) -> None:
     if run.status == Run.Status.FAILED:
         run.left_out = []
     try:
-        kinds.of(run).prepare()
+        kinds.of(run).prepare_to_resume()
     except ArenaError as error:
         raise ConflictError(f"{run} stays {run.shown_status}. {error}", *error.remedies) from None
 

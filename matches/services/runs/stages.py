@@ -1,6 +1,6 @@
 """Gives a stage its games, and reads their results. Whoever writes holds the pool's lock."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from itertools import groupby
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 from django.db.models import Min, QuerySet
 
 from matches.experiments.base import GameResult, Pairing, PairResult, Player
+from matches.experiments.screen import Patched, Screen
 from matches.experiments.strength import StrengthTest
-from matches.models import Match, Stage, bulk
+from matches.models import Match, Merge, Stage, bulk
 from matches.models.match import WHITE_SCORE, MatchQuerySet, has_scheduled
-from matches.services.ledger import openings, tallies
+from matches.services.ledger import closing, openings, tallies
 from matches.services.ledger.matchmaking import Pair
 from matches.services.runs import slots
 from registry.conditions import scaled
@@ -19,7 +20,7 @@ from registry.games.outcomes import OUT_OF_TIME
 from registry.inputs.options import changed_options
 from registry.inputs.text import count
 from registry.models import Engine
-from registry.models.compiled import compiled
+from registry.models.compiled import compiled, matching
 from registry.programs import commandline
 
 FIXED_PAIRS_AHEAD = 200
@@ -92,8 +93,9 @@ def wants_pairs(stage: Stage, wanted: int) -> bool:
 def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int = 0) -> None:
     """Ask the experiment for its next pairs, and schedule them. The caller saves the stage."""
     pairings: list[Pairing] = []
+    merges = merges_of(stage.run_id) if stage.method == Screen.METHOD else {}
     for number in range(stage.slots // 2, stage.slots // 2 + pairs_ahead(stage, wanted)):
-        if not (pairing := stage.experiment.ask(number)):
+        if not (pairing := stage.experiment.ask(number)) or lacking_merges(pairing, merges):
             break
         pairings.append(pairing)
     matches = slots.draft_pairs([sides(stage, pairing, registered) for pairing in pairings])
@@ -105,13 +107,38 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int =
                 match.setup[side]["role"] = player.role
                 if player.tuned:
                     match.setup[side]["tuned"] = player.tuned
+                if isinstance(player, Patched) and player.patches:
+                    own = {"patches": player.patches, "build": merges.get(player.merge)}
+                    match.setup[side] |= own
     stage.pool = stage.run.pool
     if stage.dealt and matches:
         openings.deal(stage, matches)
     _add(stage, matches)
     stage.slots += len(matches)
-    if isinstance(stage.experiment, StrengthTest):
+    if isinstance(stage.experiment, StrengthTest | Screen):
         _note_small_book(stage, registered)
+
+
+def merges_of(run_id: int) -> dict[str, int]:
+    """Return the ID of the build of each merge that a screen has made, by the merge's key."""
+    return {merge.key: merge.build_id for merge in matching(Merge, run=run_id)}
+
+
+def lacking_merges(pairing: Pairing, merges: Mapping[str, int]) -> list[Patched]:
+    """Return the players whose commits have yet to be merged."""
+    patched = (player for player in pairing if isinstance(player, Patched))
+    return [player for player in patched if player.merge and player.merge not in merges]
+
+
+def withdraw(stage: Stage, reason: str) -> None:
+    """Take back the pairs that have not been told, so that others can be asked for in their place.
+
+    Those of their games that have a result stay in the run, and count for nothing.
+    """
+    untold = Match.objects.filter(stage=stage.pk, slot__gte=stage.counted)
+    closing.take_out(untold.unfinished().locked(), reason)
+    untold.update(slot=None)
+    stage.slots = stage.counted
 
 
 @compiled
@@ -121,14 +148,17 @@ def emptied(run_id: int, stage_id: int) -> QuerySet[Match, int]:
     return gone.filter(bulk.unindexed("stage", stage_id)).values_list("pk", flat=True)
 
 
-def refill(stage: Stage) -> list[Match]:
-    """Schedule the void and aborted games again. Return those that were a slot's third void."""
-    if not (ids := emptied(stage.run_id, stage.pk)):
-        return []
-    games = Match.objects.select_related("white", "black")
-    gone = [old for some in bulk.in_parts(games, "pk", sorted(ids)) for old in some.locked()]
-    _add(stage, slots.replays(gone))
-    return [old for old in gone if slots.is_last_void(old)]
+def gone(stage: Stage) -> list[Match]:
+    """Return the stage's void and aborted games that still have their slots, locked."""
+    games, ids = Match.objects.select_related("white", "black"), emptied(stage.run_id, stage.pk)
+    return [old for some in bulk.in_parts(games, "pk", sorted(ids)) for old in some.locked()]
+
+
+def refill(stage: Stage, games: Sequence[Match]) -> list[Match]:
+    """Schedule void and aborted games again. Return those that were a slot's third void."""
+    if games:
+        _add(stage, slots.replays(games))
+    return [old for old in games if slots.is_last_void(old)]
 
 
 def _add(stage: Stage, matches: list[Match]) -> None:

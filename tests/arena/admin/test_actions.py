@@ -21,7 +21,7 @@ from tests.support import TESTER
 OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
 ROLE_FOR = {
     "engine": {
-        "maintainer": "register clone freeze accept_changes untrack remove tune",
+        "maintainer": "register clone freeze accept_changes untrack remove tune screen",
         "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
         "probe dismiss",
     },
@@ -29,7 +29,7 @@ ROLE_FOR = {
     "book": {"maintainer": "upload use edit"},
     "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
     "test": {
-        "maintainer": "tune tune_again register",
+        "maintainer": "tune tune_again register screen",
         "operator": f"start_gate compare again extend test {OF_RUN}",
     },
     "source": {"maintainer": "add_source register remove"},

@@ -65,6 +65,7 @@ def troubled(pool, tiny, tmp_path):
     pool("pause", start(pool, "compare a b --games 4").pk)
     pool("gate", "b", "--games", 2, "--manual")
     start(pool, "compare mine@patch mine@main --games 2")
+    pool("stop", start(pool, "screen --base a --try X=1 --try Y=1 --sprt 0 5").pk)
 
     pool("pool", "create", "unserved", "--game", "chess")
     for id in "de":

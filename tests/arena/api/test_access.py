@@ -10,7 +10,8 @@ from registry.models import Event
 ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/|POST jobs/.*"
 MAINTAINER = (
-    r"POST (engines|pools|tunings|(sources|recipients).*|.*/(clone|freeze|accept-changes|untrack))/"
+    r"POST (engines|pools|tunings|screens|(sources|recipients).*)/"
+    r"|POST .*/(clone|freeze|accept-changes|untrack)/"
     r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"
 )
 ROUTES = [

@@ -85,6 +85,7 @@ def objects(api, tmp_path, tiny):
     for match in Match.objects.filter(batch=stopped["batch_id"]):
         api(f"POST matches/{match.pk}/report/", {"result": "draw"})
     tuned = {"engine": "a", "games": 2, "parameters": "Hash,2,1,9,1,0.1"}
+    screened = {"base": "a", "tries": [["Hash", "1"]], "sprt": [0, 5]}
     api("POST sources/", {"name": "mine", "repo": str(tiny), "build": "make EXE={out}"}, 201)
     api("POST recipients/", {"address": "json://127.0.0.1:9"}, 201)
     tournament = api("POST tournaments/", {"rounds": 1, "unrated": True}, 201)
@@ -102,6 +103,7 @@ def objects(api, tmp_path, tiny):
         "comparisons": stopped["id"],
         "finished run": stopped["run_id"],
         "tunings": api("POST tunings/", tuned, 201)["id"],
+        "screens": api("POST screens/", screened, 201)["id"],
         "sources": "mine",
         "tournaments": tournament["id"],
         "rating-runs": rating_run["id"],

@@ -147,6 +147,10 @@ class RunKind:
     def prepare(self) -> None:
         """The slow part of a step, such as pairing, with no lock. It may refuse."""
 
+    def prepare_to_resume(self) -> None:
+        """Refuse a stopped run that could not go on. It is called with no lock."""
+        self.prepare()
+
     def step(self, pool: PoolState) -> bool:  # noqa: ARG002
         """Under the pool's lock, with `run` and `pool` read anew. True if more may be due now."""
         return False

@@ -31,7 +31,9 @@ class ComparisonRun(ExperimentRun):
             )
 
     def begin(self, plan: Plan) -> None:
-        new, base = plan.engines
+        self.keep_sides(*plan.engines)
+
+    def keep_sides(self, new: Engine, base: Engine) -> None:
         Gate.objects.create(
             run=self.run,
             candidate=new,

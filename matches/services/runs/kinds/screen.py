@@ -1,0 +1,300 @@
+"""A screen of many patches. Its later stages are a comparison of their merge with the base."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from itertools import count as numbers
+from typing import Any, NamedTuple
+
+from matches.experiments.base import FAILED, INCONCLUSIVE, Player, Verdict
+from matches.experiments.screen import SKIPPED, SPARE_GAMES, Screen
+from matches.experiments.strength import StrengthTest
+from matches.models import Match, Stage
+from matches.selectors import screens
+from matches.services.runs import driver, faults, patches, slots, stages
+from matches.services.runs.driver import ExperimentRun, Plan, Then
+from matches.services.runs.kinds import PoolState, RunSummary
+from matches.services.runs.kinds.compare import ComparisonRun
+from registry.errors import ArenaError, ConflictError, InvalidError, Remedy
+from registry.games.outcomes import OUT_OF_TIME, Termination
+from registry.inputs.options import changed_options
+from registry.models import MAX_ID_LENGTH, Build, Engine
+from registry.services import engines, playability
+from registry.services.audit import ARENA
+from registry.services.git_merges import MergeError
+from registry.services.specs import EngineSpec, inherit, placeholders
+
+_NOT_BUILT = (Termination.BUILD_FAILURE, Termination.UNAVAILABLE)
+
+
+class _Failure(NamedTuple):
+    """A side that could not be merged, built or started. See `Screen.tell_failure`."""
+
+    patches: Sequence[int]
+    verdict: str
+    cause: str
+
+
+class ScreenRun(ComparisonRun):
+    _unmerged: dict[int, _Failure]
+    """A merge that `prepare` could not make, by the number of the plan that wanted it."""
+    _has_merged = _cannot_merge_here = False
+    _draft: engines.Draft | None = None
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._unmerged = {}
+
+    @property
+    def is_screening(self) -> bool:
+        return self.run.stage.number == 1
+
+    # Starting
+
+    @classmethod
+    def completed(cls, request: Any, then: Sequence[Then]) -> tuple[Any, Sequence[Then]]:
+        if not request.found:
+            base = Engine.objects.named(request.base)
+            request = replace(request, found=patches.find(request, base))
+        # One patch is not screened. It gets the plain comparison that a confirmation is.
+        is_single = sum(not patch.problem for patch in request.found.patches) == 1
+        return request, [Then(), *then] if is_single or not then else then
+
+    @classmethod
+    def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
+        if not isinstance(screen := stage.experiment, Screen):
+            return
+        if screen.register:
+            engines.require_new_id(screen.register)
+        base = copy(plan.engines[0])
+        base.options = [*base.options, *(one.option for one in screen.patches if one.option)]
+        playability.resolve(base.pool, plan.given, [base])
+        known = {artifact.name for artifact in base.artifacts.all()}
+        if unknown := placeholders(base.command, base.options) - known:
+            raise InvalidError(f"{base} has no artifact {min(unknown)}.")
+
+    @classmethod
+    def notes(cls, plan: Plan) -> list[str]:
+        screen = plan.stages[0].experiment
+        assert isinstance(screen, Screen)
+        return screens.outlook(screen, plan.request.found)
+
+    def begin(self, plan: Plan) -> None:
+        """It has no two sides to keep until its merge is known."""
+
+    # Screening
+
+    def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
+        """Pairs that are asked for too early are withdrawn, so chunks cannot change its course."""
+        return stages.games_on_demand(self.run.stage)
+
+    def is_due(self, pool: PoolState) -> bool:
+        is_over = self.is_screening and self.run.stage.is_open and self.run.screen.verdict()
+        return bool(is_over) or super().is_due(pool)
+
+    def prepare(self) -> None:
+        """Make the merges that the next pair lacks, or the engine that is to be confirmed."""
+        run, screen = self.run, self.run.screen
+        if not self.is_screening:
+            return
+        if screen.state.merged:
+            self._draft = self._draft_engine()
+            return
+        merges, first = stages.merges_of(run.pk), run.stage.slots // 2
+        asked = map(screen.ask, range(first, first + stages.pairs_ahead(run.stage, self.wanted)))
+        lacking = (stages.lacking_merges(pairing, merges) for pairing in asked if pairing)
+        for player in next(filter(None, lacking), []):
+            try:
+                self._has_merged = patches.make_merge(run, screen, player.merge)
+            except MergeError as error:
+                cause = f"It cannot be merged onto {screen.base}: {error}."
+                self._unmerged = {screen.state.plans: _Failure(player.patches, SKIPPED, cause)}
+                return
+            self._cannot_merge_here = not self._has_merged
+
+    def prepare_to_resume(self) -> None:
+        """Let this host merge from now on, if it can reach the source."""
+        with suppress(ArenaError):
+            patches.keep_commits(self.run.screen)
+
+    def step(self, pool: PoolState) -> bool:
+        """A new plan or a new merge may call for a further merge, which needs `prepare`."""
+        plans = self.run.screen.state.plans
+        more = super().step(pool)
+        return more or self._has_merged or plans != self.run.screen.state.plans
+
+    def to_replay(self, stage: Stage) -> list[Match]:
+        return [match for match in stages.gone(stage) if not _is_hopeless(match)]
+
+    def count(self, stage: Stage) -> Verdict | None:
+        if not self.is_screening:
+            return super().count(stage)
+        screen = self.run.screen
+        plans, before = screen.state.plans, [one.verdict for one in screen.state.findings]
+        clashes = len(screen.state.clashes)
+        self._tell_pairs(stage, screen)
+        trouble = ""
+        if plans == screen.state.plans and (failure := self._failure(stage, screen)):
+            trouble = screen.tell_failure(*failure)
+        if plans != screen.state.plans:
+            stages.withdraw(stage, "the screen went on with other patches")
+        self.run.note(*screens.news(screen, before, clashes))
+        if trouble:
+            raise ConflictError(f"A patch that has played before fails now. {trouble}")
+        return screen.verdict()
+
+    def _tell_pairs(self, stage: Stage, screen: Screen) -> None:
+        """Tell the complete pairs in order, until the screen changes its plan."""
+        plans, findings = screen.state.plans, screen.state.findings
+        for result in () if screen.verdict() else stages.untold_pairs(stage):
+            games = stage.matches.filter(slot__in=(stage.counted, stage.counted + 1))
+            if screen.state.is_trying:
+                _require_read(screen, stage.counted // 2, games)
+            has_forfeit = any(game.first_forfeited or game.second_forfeited for game in result)
+            innocent = [one for one in findings if one.verdict != FAILED] if has_forfeit else []
+            driver.tell(stage, stage.counted // 2, result)
+            for finding in innocent:
+                crash = games.exclude(fault="").exclude(termination__in=OUT_OF_TIME)
+                if finding.is_guilty and (match := crash.first()):
+                    finding.reason += f" {faults.cause(match.pk)}"
+            if plans != screen.state.plans or screen.verdict():
+                return
+
+    def _failure(self, stage: Stage, screen: Screen) -> _Failure | None:
+        if unmerged := self._unmerged.get(screen.state.plans):
+            return unmerged
+        # Until the base has had its trial, the fault may be the base's.
+        for match in filter(_is_hopeless, stages.gone(stage) if stage.counted else []):
+            verdict = SKIPPED if match.termination in _NOT_BUILT else FAILED
+            return _Failure(match.setup[match.fault]["patches"], verdict, faults.cause(match.pk))
+        return None
+
+    def require_sound(self, stage: Stage, *, at_end: bool) -> None:
+        if not self.is_screening:
+            super().require_sound(stage, at_end=at_end)
+
+    def schedule(self, stage: Stage) -> None:
+        if not self.is_screening:
+            super().schedule(stage)
+            return
+        pairing = self.run.screen.ask(stage.slots // 2)
+        if not (pairing and stages.lacking_merges(pairing, stages.merges_of(self.run.pk))):
+            super().schedule(stage)
+        elif self._cannot_merge_here and stage.slots == stage.counted:
+            self.run.note(
+                f"Its next games wait to be merged on {self.run.screen.host}, where its patches "
+                "were named, so a worker or the site must run there. To merge on another host "
+                "instead, pause it and resume it there."
+            )
+
+    # Confirming
+
+    def _draft_engine(self) -> engines.Draft:
+        """Return the merged engine. It hashes files, so call it without a lock."""
+        run, screen = self.run, self.run.screen
+        base, merged = Engine.objects.named(screen.base), screen.player(screen.state.merged)
+        usual = f"{base.pk[: MAX_ID_LENGTH - 30]}+screen{run.pk}"
+        ids = (f"{usual}.{n}" if n > 1 else usual if n else screen.register for n in numbers())
+        free = next(id for id in ids if id and not Engine.objects.filter(pk=id).exists())
+        tried = [screen.patches[n].option for n in merged.patches if screen.patches[n].option]
+        spec = inherit(base, EngineSpec(free, options=changed_options((), tried)))
+        if merged.merge:
+            spec = replace(spec, build=Build.objects.get(merges__run=run, merges__key=merged.merge))
+        return engines.build(spec, base)
+
+    def begin_next_stage(self, stage: Stage, verdict: Verdict) -> bool:
+        if not self.is_screening:
+            return super().begin_next_stage(stage, verdict)
+        if not self._draft:
+            return False
+        run, screen = self.run, self.run.screen
+        new, base = engines.save(self._draft, action="clone", actor=ARENA), run.focus
+        assert base
+        self.keep_sides(new, base)
+        tried = {
+            one.casefold() for n in screen.state.merged for one in screen.patches[n].option[:1]
+        }
+        for later in run.stages[1:]:
+            test = later.experiment
+            assert isinstance(test, StrengthTest)
+            # An option of both sides must not undo a patch that sets the same option.
+            own = [one for one in test.base.options if one[0].casefold() not in tried]
+            if test.base.options:
+                test.new = Player(new.pk, "new", own)
+            else:
+                test.new, test.base = Player(new.pk), Player(base.pk)
+            later.engines, later.settings = [new.pk, base.pk], test.stored()
+            later.save(update_fields=["engines", "settings"])
+        return super().begin_next_stage(stage, verdict)
+
+    def passing_note(self, stage: Stage, verdict: Verdict) -> str:
+        if stage.number > 1:
+            return super().passing_note(stage, verdict)
+        return f"{verdict.reason} It is registered as {self.run.gate.candidate_id}."
+
+    # Ending
+
+    def settle(self, verdict: Verdict) -> None:
+        if not self.is_screening:
+            super().settle(verdict)
+
+    def stop_now(self, why: str) -> None:
+        if not self.is_screening:
+            super().stop_now(why)
+            return
+        stage, screen = self.run.stage, self.run.screen
+        self._tell_pairs(stage, screen)
+        stage.save_progress()
+        verdict = screen.verdict()
+        self.conclude(verdict if verdict and verdict.name == FAILED else Verdict(INCONCLUSIVE, why))
+
+    def abort(self, reason: str) -> None:
+        (ExperimentRun if self.is_screening else ComparisonRun).abort(self, reason)
+
+    def require_extendable(self) -> int:
+        if not self.is_screening:
+            return super().require_extendable()
+        ExperimentRun.require_extendable(self)
+        if self.run.screen.is_spoiled:
+            raise ConflictError(
+                f"More games would decide nothing in {str(self.run).lower()}.",
+                Remedy("start another", "start_run"),
+            )
+        return 0
+
+    def extend(self, games: int) -> None:
+        if self.is_screening:
+            games += SPARE_GAMES
+            self.run.screen.games = self.run.stage.counted + games
+            self.run.screen.plan()
+        super().extend(games)
+
+    def summary(self) -> RunSummary:
+        run = self.run
+        summary = ExperimentRun.summary(self)
+        return replace(summary, headline=run.screen.summary().headline, report=screens.report(run))
+
+
+KIND = ScreenRun
+
+
+def _is_hopeless(match: Match) -> bool:
+    """Return whether a side with patches has failed so that playing it again is of no use."""
+    is_final = match.termination == Termination.BUILD_FAILURE or slots.is_last_void(match)
+    return match.blames_patches and is_final
+
+
+def _require_read(screen: Screen, pair: int, games: Any) -> None:
+    """Set a patch aside whose option an agent has not read in either game of the patch's trial."""
+    for number in screen.state.trials[pair - screen.state.first_pair]:
+        if not (option := screen.patches[number].option):
+            continue
+        rows = games.filter(fault="").values_list("slot", "record__diagnostics")
+        unread = [
+            option[0] in diagnostics.get("unread_options", {}).get(slots.colours(slot)[0], ())
+            for slot, diagnostics in rows
+        ]
+        if unread == [True, True]:
+            reason = f"{screen.base} has played 2 games without reading the option {option[0]!r}."
+            screen.set_aside(number, SKIPPED, f"{reason} Check the spelling and the case.")

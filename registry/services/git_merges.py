@@ -1,0 +1,107 @@
+"""Merging commits in a repository of the arena's own, so that a user's is never written."""
+
+import fnmatch
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from registry.errors import ConflictError, UnavailableError
+from registry.inputs.text import one_line, some
+from registry.services import git, git_credentials
+from registry.services.git import FETCH_SECONDS, Commit, GitError, Repository
+
+# This release brought `git merge-tree --write-tree`, which merges without a checkout.
+OLDEST_GIT = (2, 38)
+
+
+class MergeError(ConflictError):
+    """The commits cannot be merged."""
+
+
+def branches(url: str, pattern: str) -> list[str]:
+    """Return the names of the branches that match a pattern such as `try/*`, in order."""
+    bare_url, login = git_credentials.for_git(url)
+    with git.reaching(url):
+        listed = git.run("ls-remote", "--refs", "--", bare_url, seconds=git.LOOK_SECONDS, **login)
+    refs = (line.partition("\t")[2] for line in listed.splitlines())
+    # A fresh clone, as in CI, has the other branches only as its origin's.
+    places = "heads|remotes/origin" if git.is_local(url) else "heads"
+    names = {found[1] for ref in refs if (found := re.fullmatch(f"refs/(?:{places})/(.+)", ref))}
+    return sorted(name for name in names - {"HEAD"} if fnmatch.fnmatchcase(name, pattern))
+
+
+@contextmanager
+def workshop(url: str) -> Iterator[Repository]:
+    """Yield the repository in which a source's commits are merged, for one process at a time."""
+    bare_url, login = git_credentials.for_git(url)
+    with git.cache_of(f"merges of {bare_url}") as git_dir:
+        yield Repository(bare_url, git_dir, login)
+
+
+def take_in(own: Repository, commit_id: str) -> None:
+    """Copy a commit with its history from the source, so that no later push or `gc` can take it."""
+    if own.find(commit_id):
+        return
+    version = re.findall("[0-9]+", git.run("version"))[:2]
+    if tuple(map(int, version)) < OLDEST_GIT:
+        raise UnavailableError(f"Merging needs git 2.38, and this host has {'.'.join(version)}.")
+    with git.reaching(own.url):
+        origin, found = git.locate(own.url, commit_id, own.login)
+        if not found:
+            raise GitError(f"it has no commit {commit_id}")
+        if not (own.git_dir / "HEAD").exists():
+            git.init(own.git_dir, commit_id, "--bare")
+        # Submodules and Git LFS files are found through these, as they are for the source itself.
+        for name in ("remote.origin.url", "lfs.url"):
+            if value := origin.setting(name):
+                own.git("config", "--", name, value)
+        with suppress(FileExistsError):
+            (own.git_dir / "modules").symlink_to(origin.git_dir / "modules")
+        kept = f"{commit_id}:refs/kept/{commit_id}"
+        fetch = (*git.FETCH, "--no-tags", "--", str(origin.git_dir), kept)
+        own.git("-c", "protocol.version=2", *fetch, seconds=FETCH_SECONDS)
+
+
+def new_commits(own: Repository, base_id: str, commit_id: str) -> set[str]:
+    """Return the commits that a merge of `commit_id` would add to the base."""
+    return set(own.git("rev-list", f"{base_id}..{commit_id}").split())
+
+
+def changed_files(own: Repository, base_id: str, commit_id: str) -> set[str]:
+    listed = own.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", base_id, commit_id)
+    return set(listed.split("\0")) - {""}
+
+
+def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
+    """Merge the commits onto the base in turn, as `git merge` would. Raises MergeError.
+
+    The same commits give the same merge every time.
+    """
+    head = git.describe(own, base_id)
+    for commit_id in commit_ids:
+        other = git.describe(own, commit_id)
+        if not new_commits(own, commit_id, head.id):
+            head = other
+            continue
+        try:
+            flags = ("--write-tree", "--name-only", "--no-messages", "-z")
+            listed = own.git("merge-tree", *flags, head.id, commit_id, exits=(0, 1))
+        except GitError as error:
+            raise MergeError(f"git says: {str(error).rstrip('.')}") from None
+        tree, *conflicts = listed.rstrip("\0").split("\0")
+        if conflicts:
+            names = [one_line(name, 200) for name in dict.fromkeys(conflicts)]
+            raise MergeError(f"there is a conflict in {some(names)}")
+        head = _commit(own, tree, head, other)
+    return head
+
+
+def _commit(own: Repository, tree: str, first: Commit, second: Commit) -> Commit:
+    made = replace(first, time=max(first.time, second.time), author="Engine Arena")
+    subject = f"Merge {second.id[:10]}"
+    signature = {"NAME": made.author, "EMAIL": "", "DATE": f"@{made.time} +0000"}
+    env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in signature.items()}
+    parents = ("-p", first.id, "-p", second.id)
+    id = own.git("commit-tree", "--no-gpg-sign", *parents, "-m", subject, tree, **env).strip()
+    return replace(made, id=id, subject=subject, message=subject)

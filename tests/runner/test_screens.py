@@ -1,0 +1,196 @@
+"""Screens of commits, with git, a real compiler and a real engine."""
+
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from arena.backups import format
+from matches.models import Match, Merge, Run
+from registry.models import Build, Engine
+from tests.matches.test_screen_runs import latest, outcome
+from tests.repositories import RECIPE, git_server
+from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
+from tests.support import AGENTS, assert_sound, program, wait_until
+
+# ruff: noqa: F811
+
+QUICK = ("--sprt", 0, 200, "--model", "logistic", "--depth", 1, "--resign-score", 500)
+GO = "            nodes = 0;\n"
+
+
+def edit(tiny, branch, old, new, message="Edit"):
+    tiny.git("checkout", "--quiet", "main")
+    text = (tiny.path / "tiny.c").read_text()
+    assert text.count(old) == 1
+    tiny.commit(message, {"tiny.c": text.replace(old, new)}, branch=branch)
+
+
+@pytest.fixture
+def mine(arena, tiny, home):
+    """Every patch branches off before the last commit of `main`. Builds are kept in a journal."""
+    tiny.commit("Search deeper", {"depth.h": "#define DEPTH 2\n"}, branch="try/deep")
+    tiny.commit("Explain", {"README": "It plays chess.\n"}, branch="try/idle")
+    edit(tiny, "try/blind", "{100, 300, 310, 500, 900, 0}", "{-100, -300, -310, -500, -900, 0}")
+    edit(tiny, "crash", GO, f"{GO}if (!b.at[0] || !b.at[112] || !b.at[1]) abort();\n")
+    edit(tiny, "broken", GO, "no C\n")
+    edit(tiny, "left", "#define MATE", "int twice = 1;\n#define MATE")
+    edit(tiny, "right", "int main(", "int twice = 2;\nint main(")
+    tiny.commit("Search deepest", {"depth.h": "#define DEPTH 3\n"}, branch="deepest")
+    tiny.commit("Miscount\n\nBench: 123456", {"NOTES": "Slower.\n"}, branch="miscounted")
+    tiny.commit("Begin the news", {"NEWS": "Old.\n"}, branch="stale")
+    tiny.git("checkout", "--quiet", "main")
+    tiny.commit("Tell the news", {"NEWS": "New.\n"})
+    build = f"sh -c 'git rev-parse HEAD >> {home}/journal; make EXE={{out}}'"
+    arena("source", "add", "mine", "--repo", tiny, "--build", build, "--bench", "{out} bench")
+    return tiny
+
+
+def screen(arena, *patches, flags=()):
+    names = [name if name.startswith("--") else f"mine@{name}" for name in patches]
+    return arena("screen", *names, "--base", "mine@main", *QUICK, "--detach", "--json", *flags)
+
+
+def by_name(found):
+    return {patch["name"].removeprefix("mine@"): patch for patch in found["patches"]}
+
+
+def snapshot(repository):
+    files = (path for path in repository.path.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files}
+
+
+def test_what_git_knows_is_told_before_the_start(arena, mine):
+    mine.git("branch", "twin", "deepest")
+    mine.git("checkout", "--quiet", "-b", "stacked", "try/idle")
+    mine.commit("Explain more", {"MANUAL": "Read it.\n"})
+    started = screen(arena, "try/*", "deepest", "twin", "stale", "stacked", "main~1")
+    for told in (
+        "mine@twin is skipped. It is the same commit as mine@deepest.",
+        f"mine@stale is skipped. It cannot be merged onto {mine.id('main')}: there is a conflict",
+        f"mine@main~1 is skipped. It changes nothing in {mine.id('main')}.",
+        "mine@try/deep and mine@deepest take turns, because there is a conflict in depth.h.",
+        "mine@try/idle and mine@stacked take turns, because they share commits.",
+        "It needs 13 builds on each machine to begin with",
+    ):
+        assert started.err.count(told) == 1
+    assert [*by_name(started.json)][:3] == ["try/blind", "try/deep", "try/idle"]
+    assert "No branch of mine matches no/*" in arena.refused(
+        "screen", "mine@no/*", "--base", "mine@main", *QUICK
+    )
+
+
+def test_a_pattern_names_the_branches_of_a_repository_on_a_server(arena, mine):
+    with git_server(mine.path.parent, "me:secret") as server:
+        arena("source", "add", "far", "--repo", f"{server.url_as('me:secret')}/tiny", *RECIPE)
+        started = arena("screen", "far@try/*", "--base", "far@main", *QUICK, "--detach", "--json")
+    assert [patch["name"] for patch in started.json["patches"]] == [
+        f"far@try/{name}" for name in ("blind", "deep", "idle")
+    ]
+
+
+@pytest.mark.slow
+def test_commits_and_options_are_screened_merged_and_confirmed(work, arena, mine, home, tmp_path):
+    before = snapshot(mine)
+    screen(arena, "try/*", flags=("--try", "Depth=9"))
+    assert snapshot(mine) == before
+    shutil.move(mine.path, moved := tmp_path / "moved")
+    work()
+    found = outcome(arena, 0)
+    assert {name: patch["verdict"] for name, patch in by_name(found).items()} == {
+        "try/blind": "failed",
+        "try/deep": "passed",
+        "try/idle": "failed",
+        "Depth=9": "failed",
+    }
+    assert "Depth" in by_name(found)["Depth=9"]["reason"]
+    assert found["confirmation"]["verdict"] == "passed"
+    merged = Engine.objects.get(pk=found["engine"])
+    assert list(Engine.objects.all()) == [merged.parent, merged]
+    built = (home / "journal").read_text().split()
+    assert len(built) == len(set(built)) > 7
+    assert len({build.bench for build in Build.objects.all()}) > 2
+    assert None not in {merged.build.bench, merged.parent.build.bench}
+
+    mine.path = moved
+    who = "git config user.name Me && git config user.email me@example.com"
+    subprocess.run([program("sh"), "-c", f"{who} && {found['git_command']}"], cwd=moved, check=True)
+    [own] = (path for path in home.glob("repositories/*") if (path / "refs" / "kept").exists())
+    same = mine.git(f"--git-dir={own}", "rev-parse", f"{merged.build.commit}^{{tree}}")
+    assert mine.git("rev-parse", "HEAD^{tree}") == same
+    assert_sound()
+
+
+@pytest.mark.slow
+def test_patches_that_fail_are_named_with_their_causes_and_the_rest_go_on(work, arena, mine):
+    screen(arena, "broken", "miscounted", "crash", "left", "right", "try/deep")
+    work()
+    found = outcome(arena, 0)
+    patches = by_name(found)
+    for name, verdict, cause in (
+        ("broken", "skipped", "error"),
+        ("miscounted", "skipped", "the commit message has 123456"),
+        ("crash", "failed", "signal 6"),
+        ("left", "failed", "LLR"),
+        ("right", "failed", "LLR"),
+        ("try/deep", "passed", "LLR"),
+    ):
+        assert (patches[name]["verdict"], cause in patches[name]["reason"]) == (verdict, True)
+    assert any(note.startswith("mine@left and mine@right take turns") for note in found["notes"])
+    assert not Engine.objects.get(pk=found["base"]).build.failure
+    assert_sound()
+
+
+@through_the_database
+def test_a_base_that_does_not_build_breaks_the_run_and_no_patch_is_blamed(work, arena, mine):
+    arena("pool", "update", "default", "--game", "chess")
+    arena("screen", "mine@try/deep", "mine@try/idle", "--base", "mine@broken", *QUICK, "--detach")
+    work()
+    found = outcome(arena, 1)
+    assert f"The build of {mine.id('broken')} failed" in found["message"]
+    assert {patch["verdict"] for patch in found["patches"]} == {None}
+
+
+@through_the_database
+@pytest.mark.slow
+def test_another_host_merges_only_once_the_screen_is_resumed_there(
+    work, arena, mine, home, monkeypatch
+):
+    screen(arena, "try/deep", "try/blind")
+    shutil.rmtree(home / "repositories")
+    monkeypatch.setattr("socket.gethostname", lambda: "another")
+    work()
+    assert "wait to be merged on" in Run.objects.get().notes[-1]
+    assert not Merge.objects.exists()
+    arena("pause", latest())
+    arena("resume", "--run", latest(), "--detach")
+    trees = set(Merge.objects.values_list("build__tree", flat=True))
+    assert set() < trees <= format.needed_files(Run._meta.apps).keys()
+    work()
+    assert outcome(arena, 0)["verdict"] == "passed"
+
+
+@through_the_database
+def test_an_option_that_an_agent_never_reads_is_skipped(work, arena):
+    arena("pool", "update", "default", "--game", "openspiel:tic_tac_toe")
+    arena("register", "agent", "--agent", f"{AGENTS}:Scripted")
+    tries = ("--try", "fault=none", "--try", "fualt=none")
+    arena("screen", "--base", "agent", *tries, "--sprt", 0, 100, "--detach")
+    work()
+    read, misspelt = outcome(arena, 3)["patches"]
+    assert (read["verdict"], misspelt["verdict"]) == ("failed", "skipped")
+    assert "without reading the option 'fualt'" in misspelt["reason"]
+
+
+@pytest.mark.slow
+def test_a_killed_screen_is_resumed_and_announced(shell, mine, listener):
+    shell("notify", "add", listener.url)
+    job = shell.start("screen", "mine@try/*", "--base", "mine@main", *QUICK, "--jobs", 2)
+    wait_until(lambda: Match.objects.valid().count() > 10, "games", seconds=120)
+    job.process.send_signal(signal.SIGKILL)
+    job.finish(None)
+    done = shell("resume", "--run", latest(), "--recover-running", "--jobs", 2)
+    assert "It has mine@try/deep." in done.out
+    assert listener.titles() == [f"Screen {latest()} passed: 3 patches on {mine.id('main')}"]
+    assert_sound()
