@@ -157,6 +157,7 @@ def _of_screen(run: Run) -> dict[str, Any]:
     return {
         "title": f"{run}: {screen.summary().headline}",
         "screen": screen,
+        "notes_apart": True,
         "patches": [(one, run_rows.Gauge(one.test.llr, *bounds)) for one in screens.lines(run)],
         "meaning": "" if screen.is_single else screens.MEANING,
         "patches_chart": charts.patch_paths(run.stages[0], screen),

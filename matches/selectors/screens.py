@@ -119,11 +119,7 @@ def report(run: Run) -> list[str]:
     if command := git_command(run):
         told += ["To make the same merge:", f"  {command}"]
     if run.reason:
-        what = "The confirmation has" if engine else "The screen has"
-        verdict = f"{what} {run.outcome}."
-        if run.outcome == INCONCLUSIVE:
-            verdict = f"{what.removesuffix('has')}is inconclusive."
-        told.append(f"{verdict} {run.reason}" if run.verdict else run.reason)
+        told.append(f"{run.outcome.title()}. {run.reason}" if run.verdict else run.reason)
     return told
 
 

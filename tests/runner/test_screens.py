@@ -8,6 +8,7 @@ import pytest
 
 from arena.backups import format
 from matches.models import Match, Merge, Run
+from matches.services.runs import lifecycle
 from registry.models import Build, Engine
 from tests.matches.test_screen_runs import latest, outcome
 from tests.repositories import RECIPE, git_server
@@ -65,6 +66,7 @@ def test_what_git_knows_is_told_before_the_start(arena, mine):
     mine.git("branch", "twin", "deepest")
     mine.git("checkout", "--quiet", "-b", "stacked", "try/idle")
     mine.commit("Explain more", {"MANUAL": "Read it.\n"})
+    (mine.path / "MANUAL").write_text("Not committed.\n")
     started = screen(arena, "try/*", "deepest", "twin", "stale", "stacked", "main~1")
     for told in (
         "mine@twin is skipped. It is the same commit as mine@deepest.",
@@ -72,6 +74,7 @@ def test_what_git_knows_is_told_before_the_start(arena, mine):
         f"mine@main~1 is skipped. It changes nothing in {mine.id('main')}.",
         "mine@try/deep and mine@deepest take turns, because there is a conflict in depth.h.",
         "mine@try/idle and mine@stacked take turns, because they share commits.",
+        "mine@stacked is checked out, and its uncommitted changes to MANUAL are not tested.",
         "It needs 13 builds on each machine to begin with",
     ):
         assert started.err.count(told) == 1
@@ -161,7 +164,7 @@ def test_another_host_merges_only_once_the_screen_is_resumed_there(
     shutil.rmtree(home / "repositories")
     monkeypatch.setattr("socket.gethostname", lambda: "another")
     work()
-    assert "wait to be merged on" in Run.objects.get().notes[-1]
+    assert "to merge the next patches" in lifecycle.waiting_for(Run.objects.get())
     assert not Merge.objects.exists()
     arena("pause", latest())
     arena("resume", "--run", latest(), "--detach")

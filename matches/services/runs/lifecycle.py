@@ -208,7 +208,7 @@ def waiting_for(run: Run) -> Notice | str:
         )
     if holder and holder.run_id != run.pk:
         return f"Waiting for run {holder.run_id}, whose batch {holder.pk} holds the rated lock."
-    return ""
+    return kinds.of(run).waiting_for()
 
 
 def _oldest_batch_if_idle(run: Run) -> Batch | None:

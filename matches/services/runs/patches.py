@@ -9,7 +9,7 @@ from matches.experiments.screen_request import MAX_PATCHES, Found, ScreenRequest
 from matches.models import Merge, Run
 from registry.errors import InvalidError, NotFoundError, TooLargeError
 from registry.inputs.options import changed_options, checked_option
-from registry.inputs.text import one_line, require_line
+from registry.inputs.text import UNCOMMITTED, one_line, require_line, some, storable
 from registry.models import Build, Engine, Source
 from registry.models.sources import COMMIT_MESSAGE, Recipe
 from registry.programs import bench
@@ -103,7 +103,12 @@ def _of_commits(
                 except MergeError as error:
                     clashes[n, m] = str(error)
     unchecked = [names[n] for n in files if _stated_bench(base.build, commits[n]) is None]
-    return patches, clashes, [_bench_note(base.build, unchecked)]
+    notes = [_bench_note(base.build, unchecked)]
+    for n in files:
+        if edited := some(git.uncommitted(source.repo, commits[n].id)):
+            told = f"{names[n]} is checked out, and its {UNCOMMITTED} to {edited} are not tested."
+            notes.append(storable(told))
+    return patches, clashes, notes
 
 
 def _stated_bench(base: Build, commit: Commit) -> int | None:

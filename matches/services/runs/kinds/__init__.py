@@ -136,6 +136,10 @@ class RunKind:
         """Whether workers stand idle at the end of each batch."""
         return False
 
+    def waiting_for(self) -> str:
+        """Return what keeps it from scheduling games, if that is particular to its kind."""
+        return ""
+
     def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
         """Return how many more games it could schedule now, for so many worker processes."""
         return 0

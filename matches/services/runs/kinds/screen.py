@@ -1,5 +1,6 @@
 """A screen of many patches. Its later stages are a comparison of their merge with the base."""
 
+import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
@@ -39,7 +40,7 @@ class _Failure(NamedTuple):
 class ScreenRun(ComparisonRun):
     _unmerged: dict[int, _Failure]
     """A merge that `prepare` could not make, by the number of the plan that wanted it."""
-    _has_merged = _cannot_merge_here = False
+    _has_merged = False
     _draft: engines.Draft | None = None
 
     def __init__(self, *args: Any) -> None:
@@ -111,7 +112,6 @@ class ScreenRun(ComparisonRun):
                 cause = f"It cannot be merged onto {screen.base}: {error}."
                 self._unmerged = {screen.state.plans: _Failure(player.patches, SKIPPED, cause)}
                 return
-            self._cannot_merge_here = not self._has_merged
 
     def prepare_to_resume(self) -> None:
         """Let this host merge from now on, if it can reach the source."""
@@ -175,18 +175,22 @@ class ScreenRun(ComparisonRun):
             super().require_sound(stage, at_end=at_end)
 
     def schedule(self, stage: Stage) -> None:
-        if not self.is_screening:
+        if not self._lacks_merge():
             super().schedule(stage)
-            return
-        pairing = self.run.screen.ask(stage.slots // 2)
-        if not (pairing and stages.lacking_merges(pairing, stages.merges_of(self.run.pk))):
-            super().schedule(stage)
-        elif self._cannot_merge_here and stage.slots == stage.counted:
-            self.run.note(
-                f"Its next games wait to be merged on {self.run.screen.host}, where its patches "
-                "were named, so a worker or the site must run there. To merge on another host "
-                "instead, pause it and resume it there."
-            )
+
+    def waiting_for(self) -> str:
+        host, stage = self.run.screen.host, self.run.stage
+        if host == socket.gethostname() or stage.slots > stage.counted or not self._lacks_merge():
+            return ""
+        return (
+            f"Waiting for {host} to merge the next patches, so a worker or the site must run "
+            "there. To merge on another host, pause the screen and resume it on that host."
+        )
+
+    def _lacks_merge(self) -> bool:
+        """Return whether the next pair to be scheduled needs a merge that is yet to be made."""
+        pairing = self.is_screening and self.run.screen.ask(self.run.stage.slots // 2)
+        return bool(pairing and stages.lacking_merges(pairing, stages.merges_of(self.run.pk)))
 
     # Confirming
 
@@ -237,6 +241,7 @@ class ScreenRun(ComparisonRun):
 
     def settle(self, verdict: Verdict) -> None:
         if not self.is_screening:
+            self.run.reason = f"The merge was tested against the base. {self.run.reason}"
             super().settle(verdict)
 
     def stop_now(self, why: str) -> None:
