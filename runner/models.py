@@ -85,12 +85,17 @@ class Decline(models.Model):
 
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="declines")
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="+")
+    patched = models.TextField(
+        blank=True, help_text="In a screen, the run and the role of the one side that is meant."
+    )
     reason = models.TextField()
     log = models.TextField(blank=True, help_text="Of the build, if that is what failed.")
     at = models.DateTimeField()
 
     class Meta:
-        constraints = (models.UniqueConstraint(name="decline_once", fields=("worker", "engine")),)
+        constraints = (
+            models.UniqueConstraint(name="decline_once", fields=("worker", "engine", "patched")),
+        )
 
     def __str__(self) -> str:
         return f"{self.engine_id}: {self.reason}"

@@ -10,7 +10,7 @@ changes, the pairs that were asked for and not yet told are withdrawn.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from random import Random
 from typing import Any
@@ -44,9 +44,6 @@ LOPSIDED_ELO = 40
 RETRIALS = 4
 """A patch that has crashed in its trial gets so many more at once."""
 UNEXPLAINED_CRASHES = 100
-PROVEN_GAMES = 64
-SPARE_GAMES = 400
-"""So many of the stage's games are kept for the trials of the last merge."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ class Patched(Player):
 
     patches: Sequence[int] = ()
     merge: str = ""
-    """Names the tree that it is built from, as "0 3" or "3 unmerged". Empty for the base's."""
+    """Names its tree, as "0 3", "3 unmerged" or "anew-7". It is empty for the base's tree."""
 
 
 @dataclass
@@ -97,6 +94,8 @@ class Progress:
     findings: list[Finding] = field(default_factory=list)
     clashes: list[list[int]] = field(default_factory=list)
     """Sets of patches that cannot all be on one side."""
+    clash_causes: list[str] = field(default_factory=list)
+    """Why, for those that have been found in play. They come last in `clashes`."""
     search: Search = field(default_factory=Search)
     pairs: int = 0
     """How many pairs have been told."""
@@ -112,6 +111,8 @@ class Progress:
     """The patches that have passed, and are on both sides."""
     crashed_pairs: int = 0
     """In the present plan."""
+    is_out_of_games: bool = False
+    """The stage's games are used up, so only trials are still played."""
     merged: list[int] = field(default_factory=list)
     """The patches that are to be confirmed, once their merge has had its trial."""
 
@@ -176,9 +177,14 @@ class Screen(Experiment):
         if state.playing:
             first, second = self._sides(number)
             return self.player(first + state.shared), self.player(second + state.shared)
-        if 0 <= number < len(state.trials):
-            return self.player(state.trials[number], unmerged=state.is_trying), self.player([])
-        return None
+        if not 0 <= number < len(state.trials):
+            return None
+        search, base = state.search, self.player([])
+        if patches := state.trials[number]:
+            return self.player(patches, unmerged=state.is_trying or search.unmerged), base
+        if any(self.patches[n].commit for n in search.needed):
+            return replace(base, role="base, built anew", merge=f"anew-{state.plans}"), base
+        return base, base
 
     def player(self, patches: Iterable[int], *, unmerged: bool = False) -> Patched:
         own = sorted(patches)
@@ -210,6 +216,7 @@ class Screen(Experiment):
     def tell(self, pair: int, result: PairResult) -> None:
         state, number = self.state, pair - self.state.first_pair
         state.pairs = pair + 1
+        state.is_out_of_games |= 2 * state.pairs >= self.games
         crashed = [False, False]
         for game in result:
             if not (game.on_time or self.allow_forfeits):
@@ -255,7 +262,7 @@ class Screen(Experiment):
             if self.is_outdated():
                 self.plan()
                 return
-        if self._is_out_of_games:
+        if state.is_out_of_games:
             self.plan()
 
     def _decide(self, patch: int) -> None:
@@ -268,54 +275,51 @@ class Screen(Experiment):
         finding.verdict, finding.reason = verdict.name, verdict.reason
         if verdict.name == PASSED and finding.crashes.odds > SUSPECT:
             finding.verdict = INCONCLUSIVE
-            finding.reason += f" But it may be what crashes. {_in_words(finding.crashes)}"
+            finding.reason += f" But it may be what crashes. {finding.crashes}"
 
     def _count_crash(self, sides: tuple[list[int], list[int]], crashed: list[bool]) -> bool:
         """Count a pair in which just one side crashed. Return whether that shows a culprit."""
         if crashed[0] == crashed[1]:
             return False
-        counts = {n: self.state.findings[n].crashes for side in sides for n in side}
-        for patches, has_crashed in zip(sides, crashed, strict=True):
-            for patch in patches:
-                counts[patch].with_it += has_crashed
-                counts[patch].without += not has_crashed
-        worst = max(counts.values(), key=lambda own: own.odds, default=Crashes())
-        if worst.odds < GUILTY:
+        state, findings = self.state, self.state.findings
+        in_pair, crashed_side = [*sides[0], *sides[1]], sides[crashed.index(True)] + state.shared
+        for patch in in_pair:
+            findings[patch].crashes.add(patch, crashed_side)
+        suspect = max(in_pair, key=lambda patch: findings[patch].crashes.odds)
+        if (crashes := findings[suspect].crashes).odds < GUILTY:
             return False
-        guilty = [patch for patch, own in counts.items() if own == worst]
-        if len(guilty) == 1:
-            self.set_aside(guilty[0], FAILED, f"It crashes. {_in_words(worst)}")
-        else:
-            self.state.clashes.append(sorted(guilty))
         # These crashes are explained, so they count against no other patch.
-        for patch in counts if len(guilty) > 1 else counts.keys() - set(guilty):
-            self.state.findings[patch].crashes = Crashes()
+        for patch in in_pair:
+            findings[patch].crashes = Crashes()
+        if together := [patch for patch in crashes.companions if patch in state.playing]:
+            self._add_clash([suspect, *together], "They crash when they are on one side.")
+            return True
+        findings[suspect].crashes, reason = crashes, f"It crashes. {crashes}"
+        if passed := ", ".join(self.names(crashes.companions)):
+            reason += f" It may do so only together with {passed}, which had passed."
+        self.set_aside(suspect, FAILED, reason)
         return True
+
+    def _add_clash(self, patches: Iterable[int], cause: str) -> None:
+        self.state.clashes.append(sorted(patches))
+        self.state.clash_causes.append(cause)
 
     def set_aside(self, patch: int, verdict: str, reason: str) -> None:
         finding = self.state.findings[patch]
         finding.verdict, finding.reason = verdict, reason
 
-    def tell_failure(self, patches: Sequence[int], verdict: str, cause: str) -> str:
+    def tell_failure(self, patches: Sequence[int], verdict: str, cause: str) -> None:
         """Take a side that could not be merged, built or started, and make a new plan.
 
-        `verdict` is for a patch that fails so by itself. If the fault seems to be the machine's
-        instead, the cause is returned, and the same side is tried again.
+        `verdict` is for a patch that turns out to fail so by itself.
         """
-        state, trouble = self.state, ""
-        if state.is_trying:
-            self.set_aside(patches[0], verdict, cause)
-        elif state.search.cause:
+        state = self.state
+        if state.search.cause:
             state.search.tell(fails=True)
             state.search.cause, state.search.verdict = cause, verdict
         else:
-            state.search = Search(cause, verdict, unsure=list(patches))
-        needed = [] if state.search.next_trial() else state.search.needed
-        # A patch that has played many games was built and started many times.
-        if len(needed) == 1 and state.findings[needed[0]].score.games > PROVEN_GAMES:
-            trouble, state.search = state.search.cause, Search()
+            state.search = Search(cause, verdict, state.is_trying, unsure=list(patches))
         self.plan()
-        return trouble
 
     # Planning
 
@@ -325,13 +329,13 @@ class Screen(Experiment):
         in_play, state.is_trying = state.playing, False
         state.plans, state.first_pair, state.crashed_pairs = state.plans + 1, state.pairs, 0
         state.trials, state.playing, state.shared = [], [], []
-        if trial := state.search.next_trial():
+        if (trial := state.search.next_trial()) is not None:
             state.trials = [trial]
             return
         self._end_search()
         if trials := self._first_trials():
             state.trials, state.is_trying = trials, True
-        elif self.having("") and not (self.is_single or self._is_out_of_games):
+        elif self.having("") and not (self.is_single or state.is_out_of_games):
             state.playing = self._could_play(in_play)[:MOST_IN_PLAY]
             state.shared = self._compatible(self._best_first(), beside=state.playing)
         elif not state.merged:
@@ -340,10 +344,10 @@ class Screen(Experiment):
 
     def _end_search(self) -> None:
         search, self.state.search = self.state.search, Search()
-        if len(search.needed) == 1:
+        if search.fails_again and len(search.needed) == 1:
             self.set_aside(search.needed[0], search.verdict, search.cause)
-        elif search.needed:
-            self.state.clashes.append(sorted(search.needed))
+        elif search.fails_again:
+            self._add_clash(search.needed, f"They fail together. {search.cause}")
 
     def _first_trials(self) -> list[list[int]]:
         """The base comes first, so that none of its faults is laid on a patch."""
@@ -381,10 +385,6 @@ class Screen(Experiment):
         entering = set(could_play[:MOST_IN_PLAY]).difference(state.playing)
         return len(entering) >= (ENTER_TOGETHER if len(could_play) > MOST_IN_PLAY else 1)
 
-    @property
-    def _is_out_of_games(self) -> bool:
-        return 2 * self.state.pairs >= self.games - SPARE_GAMES
-
     # Results
 
     @property
@@ -392,6 +392,10 @@ class Screen(Experiment):
         """Whether most pairs have a crash, and no patch is to blame."""
         crashed, played = self.state.crashed_pairs, self.state.pairs - self.state.first_pair
         return crashed >= UNEXPLAINED_CRASHES and 2 * crashed > played
+
+    @property
+    def is_untestable(self) -> bool:
+        return len(self.having(SKIPPED)) == len(self.patches)
 
     @property
     def is_spoiled(self) -> bool:
@@ -404,9 +408,11 @@ class Screen(Experiment):
         if self.keeps_crashing:
             reason = f"{state.crashed_pairs} pairs had a crash, whichever patches the side had."
             return Verdict(INCONCLUSIVE, f"{reason} Mend {self.base}, and start a new screen.")
-        if (state.trials or state.playing) and 2 * state.pairs < self.games:
+        if state.trials or state.playing:
             return None
-        if undecided or self.having(PASSED):
+        if self.is_untestable:
+            return Verdict(INCONCLUSIVE, "No patch could be tested.")
+        if undecided:
             left = count(len(undecided), "patch")
             return Verdict(INCONCLUSIVE, f"Nothing is merged, and the games left {left} undecided.")
         return Verdict(FAILED, "No patch has passed.")
@@ -446,10 +452,3 @@ def _is_lopsided(finding: Finding) -> bool:
     if not (found := finding.score.estimate):
         return False
     return (found.low or 0) > LOPSIDED_ELO or (found.high or 0) < -LOPSIDED_ELO
-
-
-def _in_words(crashes: Crashes) -> str:
-    return (
-        f"The side with it crashed in {count(crashes.with_it, 'pair')}, and the side without it "
-        f"in {crashes.without}."
-    )

@@ -1,13 +1,18 @@
 """Finding which of the patches on a side made it crash, or kept it from being built."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from statistics import fmean
+
+from registry.inputs.text import count
 
 # A patch that crashes is on the side of at least most crashes. An innocent one is on that of half.
 SHARES_IF_GUILTY = (0.6, 0.7, 0.8, 0.9, 0.99)
 GUILTY = 2000
 """By Ville's inequality, an innocent patch's `odds` ever reach N in at most one screen in N."""
 SUSPECT = 10
+# Another patch takes part in a patch's crashes if it was on the same side in this share of them.
+COMPANION_SHARE = 0.85
 
 
 @dataclass
@@ -16,6 +21,28 @@ class Crashes:
 
     with_it: int = 0
     without: int = 0
+    beside: dict[str, int] = field(default_factory=dict)
+    """How often each other patch was on the side that crashed with it. JSON needs text as keys."""
+
+    def __str__(self) -> str:
+        return (
+            f"The side with it crashed in {count(self.with_it, 'pair')}, and the side without it "
+            f"in {self.without}."
+        )
+
+    def add(self, patch: int, crashed_side: Collection[int]) -> None:
+        if patch not in crashed_side:
+            self.without += 1
+            return
+        self.with_it += 1
+        for other in map(str, set(crashed_side) - {patch}):
+            self.beside[other] = self.beside.get(other, 0) + 1
+
+    @property
+    def companions(self) -> list[int]:
+        """The other patches that its side had nearly every time that it crashed."""
+        fewest = COMPANION_SHARE * self.with_it
+        return sorted(int(other) for other, times in self.beside.items() if times >= fewest)
 
     @property
     def odds(self) -> float:
@@ -30,29 +57,44 @@ class Crashes:
 
 @dataclass
 class Search:
-    """Narrows a set of patches that fails down to one from which no patch can be left out.
+    """Finds out why a side with patches could not be merged, built or started.
 
-    This is delta debugging: `needed` and `unsure` together are known to fail, and each trial
-    leaves out the first `step` of the `unsure` patches.
+    It first narrows the patches down to a set from which none can be left out. That is delta
+    debugging: `needed` and `unsure` together have failed, and each trial leaves out the first
+    `step` of the `unsure` patches. Then the base is built anew, which shows that the machines
+    can still build. The set is blamed only if it fails once more after that.
     """
 
     cause: str = ""
-    """Why the smallest set so far has failed. It is empty while nothing is sought."""
+    """Why the latest set has failed. It is empty while nothing is sought."""
     verdict: str = ""
     """What a patch gets if it turns out to fail by itself."""
+    unmerged: bool = False
+    """What has failed is a patch's own commit."""
     unsure: list[int] = field(default_factory=list)
     needed: list[int] = field(default_factory=list)
     step: int = 0
+    is_base_sound: bool = False
+    fails_again: bool | None = None
 
-    def next_trial(self) -> list[int]:
-        """Return the patches to try next, or none once `needed` is the answer."""
+    def next_trial(self) -> list[int] | None:
+        """Return the patches to try next, which are none for the base. None ends the search."""
+        if not self.cause or self.fails_again is not None:
+            return None
         self.step = self.step or max(len(self.unsure) // 2, 1)
         if len(self.unsure) == 1 and not self.needed:
             self.tell(fails=False)
-        return sorted(self.needed + self.unsure[self.step :]) if self.unsure else []
+        if self.unsure:
+            return sorted(self.needed + self.unsure[self.step :])
+        return sorted(self.needed) if self.is_base_sound else []
 
     def tell(self, *, fails: bool) -> None:
-        if fails:
+        """Take the outcome of the next trial. A base that fails breaks the run instead."""
+        if self.is_base_sound:
+            self.fails_again = fails
+        elif not self.unsure:
+            self.is_base_sound = True
+        elif fails:
             del self.unsure[: self.step]
         elif self.step == 1:
             self.needed.append(self.unsure.pop(0))

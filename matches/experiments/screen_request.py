@@ -12,7 +12,7 @@ from registry.inputs.options import Option, changed_options, checked_option
 
 from .base import FAILED, PASSED
 from .requests import ExperimentRequest, require_pairs
-from .screen import SPARE_GAMES, Patch, Screen
+from .screen import Patch, Screen
 from .strength_requests import MOST_GAMES, CompareRequest, make_test, require_within_limit
 
 MAX_PATCHES = 100
@@ -78,7 +78,7 @@ class ScreenRequest(ExperimentRequest):
             problems = (f"{patch.name}: {patch.problem}" for patch in self.found.patches)
             raise InvalidError(f"No patch can be tested. {' '.join(problems)}")
         return Screen(
-            games=(self.games or MOST_GAMES * len(self.found.patches)) + SPARE_GAMES,
+            games=self.games or MOST_GAMES * len(self.found.patches),
             base=engines[0],
             patches=list(self.found.patches),
             sprt=make_test(*self.sprt, self.model or "normalized", self.alpha, self.beta),

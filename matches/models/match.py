@@ -409,12 +409,13 @@ class Match(models.Model):
         return int(self.setup.get("seed", self.side("white")["seed"] ^ self.side("black")["seed"]))
 
     @property
-    def blames_patches(self) -> bool:
-        """Whether it is a screen's game that is void because a side with patches failed."""
-        is_void = (
-            self.status == self.Status.VOID and self.termination != Termination.ARTIFACT_CHANGED
-        )
-        return is_void and bool(self.setup.get(self.fault, {}).get("patches"))
+    def blamed_patches(self) -> list[int]:
+        """For a screen's void game, the patches of the side at fault, or else of both sides."""
+        no_patch_to_blame = (Termination.ARTIFACT_CHANGED, Termination.DISPUTED)
+        if self.status != self.Status.VOID or self.termination in no_patch_to_blame:
+            return []
+        sides = [self.fault] if self.fault else SIDES
+        return sorted({n for side in sides for n in self.side(side).get("patches", ())})
 
     def engine_id(self, side: str) -> str:
         return self.white_id if side == "white" else self.black_id

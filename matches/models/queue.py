@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.lookups import Exact
 
 from registry.models import Engine
@@ -53,6 +53,8 @@ class Playable(NamedTuple):
     pool: int
     blocked: tuple[str, ...]
     """The engines whose matches are left out."""
+    blocked_roles: tuple[str, ...]
+    """The sides of a screen whose matches are left out."""
     plain: bool
     """Only matches that need no build, and whose sides play under their group's conditions."""
 
@@ -129,6 +131,11 @@ def scheduled_in(among: Playable) -> QuerySet[Match]:
     matches = Match.objects.filter(status=Match.Status.SCHEDULED, **own).order_by("id")
     if among.blocked:
         matches = matches.exclude(white__in=among.blocked).exclude(black__in=among.blocked)
+    if among.blocked_roles:
+        # Only an altered match has roles. For any other, the lookup would be NULL.
+        for role in ("setup__white__role", "setup__black__role"):
+            blocked = Q(**{f"{role}__in": among.blocked_roles}, altered=True)
+            matches = matches.exclude(blocked)
     if among.plain:
         others = Engine.objects.filter(pool=among.pool).exclude(build=None, limit={}).values("pk")
         matches = matches.filter(altered=False).exclude(white__in=others).exclude(black__in=others)

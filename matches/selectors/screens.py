@@ -170,7 +170,7 @@ def news(screen: Screen, verdicts_before: Sequence[str], clashes_before: int) ->
         if finding.verdict != before:
             games = f" after {count(finding.score.games, 'game')}" if finding.score.games else ""
             told.append(f"{patch.name}: {finding.verdict}{games}. {finding.reason}")
-    for clash in screen.state.clashes[clashes_before:]:
-        names = " and ".join(screen.names(clash))
-        told.append(f"{names} take turns, because together they fail to build or they crash.")
+    found = zip(screen.state.clashes[len(screen.clashes) :], screen.state.clash_causes, strict=True)
+    for clash, cause in list(found)[clashes_before:]:
+        told.append(f"{' and '.join(screen.names(clash))} take turns. {cause}")
     return told

@@ -4,7 +4,6 @@ import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from registry.errors import ConflictError, UnavailableError
 from registry.inputs.text import one_line, some
@@ -39,9 +38,13 @@ def workshop(url: str) -> Iterator[Repository]:
         yield Repository(bare_url, git_dir, login)
 
 
-def take_in(own: Repository, commit_id: str) -> None:
-    """Copy a commit with its history from the source, so that no later push or `gc` can take it."""
-    if own.find(commit_id):
+def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
+    """Copy a commit with its history from the source, so that no later push or `gc` can take it.
+
+    With `deepen`, also copy any history that the source lacked before, as a shallow clone does.
+    """
+    flags = ["--unshallow"] if deepen and _is_shallow(own) else []
+    if own.find(commit_id) and not flags:
         return
     version = re.findall("[0-9]+", git.run("version"))[:2]
     if tuple(map(int, version)) < OLDEST_GIT:
@@ -59,8 +62,12 @@ def take_in(own: Repository, commit_id: str) -> None:
         with suppress(FileExistsError):
             (own.git_dir / "modules").symlink_to(origin.git_dir / "modules")
         kept = f"{commit_id}:refs/kept/{commit_id}"
-        fetch = (*git.FETCH, "--no-tags", "--", str(origin.git_dir), kept)
+        fetch = (*git.FETCH, *flags, "--no-tags", "--", str(origin.git_dir), kept)
         own.git("-c", "protocol.version=2", *fetch, seconds=FETCH_SECONDS)
+
+
+def _is_shallow(own: Repository) -> bool:
+    return (own.git_dir / "shallow").exists()
 
 
 def new_commits(own: Repository, base_id: str, commit_id: str) -> set[str]:
@@ -88,20 +95,26 @@ def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
             flags = ("--write-tree", "--name-only", "--no-messages", "-z")
             listed = own.git("merge-tree", *flags, head.id, commit_id, exits=(0, 1))
         except GitError as error:
-            raise MergeError(f"git says: {str(error).rstrip('.')}") from None
+            hint = ". The clone is shallow, so run `git fetch --unshallow` in it"
+            said = f"git says: {str(error).rstrip('.')}"
+            raise MergeError(said + hint if _is_shallow(own) else said) from None
         tree, *conflicts = listed.rstrip("\0").split("\0")
         if conflicts:
             names = [one_line(name, 200) for name in dict.fromkeys(conflicts)]
             raise MergeError(f"there is a conflict in {some(names)}")
-        head = _commit(own, tree, head, other)
+        head = _commit(own, tree, f"Merge {other.id[:10]}", head, other)
     return head
 
 
-def _commit(own: Repository, tree: str, first: Commit, second: Commit) -> Commit:
-    made = replace(first, time=max(first.time, second.time), author="Engine Arena")
-    subject = f"Merge {second.id[:10]}"
-    signature = {"NAME": made.author, "EMAIL": "", "DATE": f"@{made.time} +0000"}
+def copy_of(own: Repository, commit_id: str, subject: str) -> Commit:
+    """Return a new commit with the same files, which no machine has built yet."""
+    return _commit(own, f"{commit_id}^{{tree}}", subject, git.describe(own, commit_id))
+
+
+def _commit(own: Repository, tree: str, subject: str, *parents: Commit) -> Commit:
+    time, author = max(parent.time for parent in parents), "Engine Arena"
+    signature = {"NAME": author, "EMAIL": "", "DATE": f"@{time} +0000"}
     env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in signature.items()}
-    parents = ("-p", first.id, "-p", second.id)
-    id = own.git("commit-tree", "--no-gpg-sign", *parents, "-m", subject, tree, **env).strip()
-    return replace(made, id=id, subject=subject, message=subject)
+    flags = [word for parent in parents for word in ("-p", parent.id)]
+    id = own.git("commit-tree", "--no-gpg-sign", *flags, "-m", subject, tree, **env).strip()
+    return Commit(id, time, author, subject, subject)

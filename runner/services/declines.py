@@ -1,8 +1,9 @@
 """Which engines each worker cannot play, and whether any worker is left that can."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple, Self
 
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
@@ -10,11 +11,11 @@ from django.db.models.functions import Now
 
 from matches.models import Match, Run
 from registry.errors import Notice
-from registry.games.outcomes import VOID, Termination
+from registry.games.outcomes import VOID, WHITE, Termination
 from registry.inputs.text import some, storable
 from registry.models import Engine
 from registry.models.compiled import matching
-from registry.services import copies, file_changes
+from registry.services import builds, copies, file_changes
 from registry.services.audit import Actor
 from runner.job import Outcome, Played
 from runner.models import Decline, Worker
@@ -78,43 +79,65 @@ def _offered_again(engine: Engine) -> Engine:
     return engine
 
 
-def avoided_by(worker: Worker) -> tuple[str, ...]:
-    """Return the IDs of the engines that the worker has declined and another may play."""
+class Player(NamedTuple):
+    """What a worker declines: an engine, or in a screen only the engine with certain patches."""
+
+    engine: Engine
+    patched: str = ""
+
+    @classmethod
+    def of(cls, match: Match, side: str) -> Self:
+        setup, engine = match.side(side), match.white if side == WHITE else match.black
+        return cls(engine, f"{match.run_id} {setup['role']}" if "patches" in setup else "")
+
+    @classmethod
+    def in_row(cls, row: Decline) -> Self:
+        return cls(row.engine, row.patched)
+
+
+def avoided_by(worker: Worker) -> list[Player]:
+    """Return the players that the worker has declined and another may play."""
     if not matching(Decline, worker=worker.pk):
-        return ()
-    rows = list(current().select_related("engine__pool"))
-    declined = {(row.worker_id, row.engine_id) for row in rows}
-    own = (row.engine for row in rows if row.worker_id == worker.pk)
-    return tuple(
-        engine.pk
-        for engine in own
-        if any((other.pk, engine.pk) not in declined for other in _peers(worker, engine))
-    )
+        return []
+    rows = current().select_related("engine__pool")
+    declined = [(row.worker_id, Player.in_row(row)) for row in rows]
+    return [
+        player
+        for worker_id, player in declined
+        if worker_id == worker.pk
+        and any((other.pk, player) not in declined for other in _peers(worker, player))
+    ]
 
 
 def reason(worker: Worker, what: str, cause: str) -> str:
     return f"Worker {worker} cannot play {what}: {cause.rstrip('.')}."
 
 
-def record(worker: Worker, engines: Collection[Engine], reason: str, log: str = "") -> None:
-    """Note that the worker cannot play these engines. `log` is that of a failed build."""
+def record(worker: Worker, players: Collection[Player], reason: str, log: str = "") -> None:
+    """Note that the worker cannot play these players. `log` is that of a failed build."""
     details = {"reason": storable(reason), "log": storable(log), "at": Now()}
-    for engine in engines:
-        Decline.objects.update_or_create(worker=worker, engine=engine, defaults=details)
+    for player in players:
+        Decline.objects.update_or_create(worker=worker, **player._asdict(), defaults=details)
+        if log and not player.patched:
+            builds.note_failure(player.engine.pk, reason)
 
 
-def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list[Decline]:
-    """Return the declines of these engines if every worker has declined one of them, else none.
+def _of(players: Collection[Player]) -> Q:
+    return Q(*(Q(**player._asdict()) for player in players), _connector=Q.OR)
+
+
+def conclude(worker: Worker, players: Collection[Player], began: datetime) -> list[Decline]:
+    """Return the declines of these players if every worker has declined one of them, else none.
 
     The returned rows are deleted, so that each worker is asked again before the next game is
     given up. `began` is when this worker's attempt began: a long build must not outlast the
     declines of the others.
     """
-    recent = Decline.objects.filter(engine__in=engines, at__gt=began - LASTS)
-    declined = [row.engine for row in recent.filter(worker=worker)]
-    asked = {worker, *(peer for engine in declined for peer in _peers(worker, engine))}
+    recent = Decline.objects.filter(_of(players), at__gt=began - LASTS)
+    declined = map(Player.in_row, recent.filter(worker=worker))
+    asked = {worker, *(peer for player in declined for peer in _peers(worker, player))}
     rows = recent.filter(worker__in=asked)
-    found = list(rows.order_by("-at", "-id"))
+    found = list(rows.select_related("engine").order_by("-at", "-id"))
     if len({row.worker_id for row in found}) < len(asked):
         return []
     rows.delete()
@@ -122,10 +145,10 @@ def conclude(worker: Worker, engines: Sequence[Engine], began: datetime) -> list
 
 
 @transaction.atomic
-def tell_run(run_id: int, worker: Worker, declined: Sequence[Engine], reason: str) -> None:
+def tell_run(run_id: int, worker: Worker, declined: Collection[Player], reason: str) -> None:
     """Show a decline to whoever follows the run."""
-    peers = {peer for engine in declined for peer in _peers(worker, engine)}
-    lacking = set(current().filter(engine__in=declined).values_list("worker", flat=True))
+    peers = {peer for player in declined for peer in _peers(worker, player)}
+    lacking = set(current().filter(_of(declined)).values_list("worker", flat=True))
     able = [peer for peer in peers if peer.pk not in lacking]
     outlook = _LEFT_TO_OTHERS
     if able and all(peer.draining for peer in able):
@@ -145,15 +168,15 @@ def log_ends(declines: Sequence[Decline]) -> list[str]:
     return [line for end in list(ends)[:MOST_LOGS] for line in end]
 
 
-def void_game(declines: Sequence[Decline], sides: dict[str, str], side: str) -> Played:
+def void_game(declines: Sequence[Decline], sides: Mapping[Player, str], side: str) -> Played:
     """Return the void for a match that every worker has declined.
 
-    `sides` has the side of each engine by its ID, and `side` is the one that the last worker
+    `sides` has the side of each player, and `side` is the one that the last worker
     declined. An engine that no worker could build is blamed before that one.
     """
     everyone = {row.worker_id for row in declines}
-    for unbuilt in (row.engine_id for row in declines if row.log):
-        own = [row for row in declines if row.engine_id == unbuilt]
+    for unbuilt in (Player.in_row(row) for row in declines if row.log):
+        own = [row for row in declines if Player.in_row(row) == unbuilt]
         if len(own) == len(everyone):
             return Played(
                 Outcome(VOID, Termination.BUILD_FAILURE, reasons(own), sides[unbuilt]),
@@ -163,16 +186,17 @@ def void_game(declines: Sequence[Decline], sides: dict[str, str], side: str) -> 
     return Played(Outcome(VOID, Termination.UNAVAILABLE, reasons(declines), side))
 
 
-def _peers(worker: Worker, engine: Engine) -> list[Worker]:
+def _peers(worker: Worker, player: Player) -> list[Worker]:
     """Return the other workers that would take the engine's games from this one.
 
     A commit that has played is known to build, so it also waits for workers that are drained.
     """
     if worker.run_id:
         return []
-    others = Worker.objects.standing()
+    engine, others = player.engine, Worker.objects.standing()
     drained = Worker.objects.live().filter(run=None, draining=True, paused="")
-    if engine.build_id and drained and Match.objects.involving(engine.pk).decided().exists():
+    is_commit = engine.build_id and not player.patched
+    if is_commit and drained and Match.objects.involving(engine.pk).decided().exists():
         others |= drained.exclude(kind=Worker.Kind.CONTROLLER)
     others = others.exclude(pk=worker.pk)
     return [other for other in others if other.serves(engine.pool.name)]

@@ -14,8 +14,6 @@ from matches.services.queue.ordering import Turn
 from matches.services.runs import kinds, playing, progress
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
-from registry.models import Engine
-from registry.services import builds
 from runner import wire
 from runner.messages import (
     MAX_CHUNK,
@@ -163,8 +161,9 @@ def _store(config: WorkerConfig, run: Run, token: str, sent: Mapping[int, Report
 def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
     """A match that has failed twice has its last try on another worker, if there is one."""
     held = _held_by(config).filter(pk=match_id, lease=token)
-    if engines := held.filter(failures=leases.MAX_FAILURES - 2).players():
-        declines.record(Worker.objects.get(name=config.name), engines, cause)
+    for match in held.filter(failures=leases.MAX_FAILURES - 2):
+        players = {declines.Player.of(match, side) for side in SIDES}
+        declines.record(Worker.objects.get(name=config.name), players, cause)
     if held.exists():
         playing.fail(match_id, token, cause)
     health.check(config.name)
@@ -180,23 +179,16 @@ def _decline(config: WorkerConfig, match_id: int, token: str, why: Declined) -> 
     [match], side, lease = held, why.side, _lease(config, held)
     worker = Worker.objects.get(name=config.name)
     names = (lease.jobs[0][one]["name"] for one in SIDES if side in ("", one))
-    declined = players = list(Engine.objects.filter(pk__in=(match.white_id, match.black_id)))
-    if side:
-        declined = [engine for engine in players if engine.pk == match.engine_id(side)]
+    players = {one: declines.Player.of(match, one) for one in SIDES}
+    declined = {players[side]} if side else set(players.values())
     reason = declines.reason(worker, " against ".join(sorted(names)), why.cause)
-    log = "\n".join(why.build_log)
-    declines.record(worker, declined, reason, log)
-    for one in [side] if side else SIDES:
-        if log and not match.side(one).get("build"):
-            builds.note_failure(match.engine_id(one), reason)
+    declines.record(worker, declined, reason, "\n".join(why.build_log))
     assert match.started_at
-    if not (of_all := declines.conclude(worker, players, match.started_at)):
+    if not (of_all := declines.conclude(worker, players.values(), match.started_at)):
         declines.tell_run(lease.run, worker, declined, reason)
         leases.release_all(token, [match_id])
         return f"{reason} It is handed back."
-    # If one engine has both sides, the blame goes to the side that failed, or else to the plainer.
-    last_to_first = sorted(SIDES, key=lambda one: (one == side, not match.side(one).get("build")))
-    sides = {match.engine_id(one): one for one in last_to_first}
+    sides = {player: one for one, player in players.items()}
     void = Report.of(declines.void_game(of_all, sides, side))
     settle(config, lease.run, token, [(match_id, void)], goes_on=False)
     return "" if config.run else f"{reason} No other worker can, so match {match_id} is void."

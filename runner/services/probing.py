@@ -34,7 +34,6 @@ from registry.models import Artifact, Engine, Pin, Pool
 from registry.services import (
     artifacts,
     books,
-    builds,
     copies,
     file_checks,
     pins,
@@ -160,16 +159,15 @@ def take_answers(config: WorkerConfig, open_ones: list[Question], finding: GameF
 def _decline(config: WorkerConfig, run: Run, answers: list[Answer], error: ArenaError) -> None:
     """Leave the question to another worker, or fail the run if every worker has declined it."""
     worker = Worker.objects.get(name=config.name)
-    engines = run.pool.engines.in_bulk([answer.engine for answer in answers])
+    engines = run.pool.engines.filter(pk__in=[answer.engine for answer in answers])
+    players = {engine.pk: declines.Player(engine) for engine in engines}
     told = {}
     for answer in answers:
         cause, _, log = answer.problem.partition("\n")
         told[answer.engine] = declines.reason(worker, answer.engine, cause)
-        declines.record(worker, [engines[answer.engine]], told[answer.engine], log)
-        if log:
-            builds.note_failure(answer.engine, told[answer.engine])
-    if not (of_all := declines.conclude(worker, list(engines.values()), run.created_at)):
-        declines.tell_run(run.pk, worker, list(engines.values()), told[answers[0].engine])
+        declines.record(worker, [players[answer.engine]], told[answer.engine], log)
+    if not (of_all := declines.conclude(worker, players.values(), run.created_at)):
+        declines.tell_run(run.pk, worker, players.values(), told[answers[0].engine])
         return
     cause = "\n".join([declines.reasons(of_all), *declines.log_ends(of_all)])
     _fail(run.pk, Notice(cause, error.remedies))

@@ -236,14 +236,15 @@ def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant 
     worker = next(iter(matching(Worker, name=config.name)), None)
     if not worker or worker.draining:
         return None
-    slots = config.jobs
+    slots, avoided = config.jobs, declines.avoided_by(worker)
     if games > 1 and not config.run:
         slots = max(slots, sum(_standing_slots()))
     return Claimant(
         config.name,
         run=config.run,
         pools=config.pools,
-        avoid=declines.avoided_by(worker),
+        avoid=tuple(one.engine.pk for one in avoided if not one.patched),
+        avoid_patched=tuple(one.patched for one in avoided if one.patched),
         token=token,
         games=games,
         slots=slots,

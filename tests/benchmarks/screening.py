@@ -6,7 +6,7 @@ from collections import Counter
 from statistics import fmean
 
 from matches.experiments.base import FAILED, PASSED, GameResult, Player
-from matches.experiments.screen import SPARE_GAMES, Patch, Screen
+from matches.experiments.screen import Patch, Screen
 from matches.experiments.sprt import SprtTest
 from matches.rating.sprt import Sprt
 from tests.benchmarks.statistics import chances
@@ -29,7 +29,7 @@ def play(gap, lot):
 
 def new_screen(patches, sprt, seed=1, **settings):
     named = [Patch(f"p{n}", commit=f"c{n}", is_on_base=True) for n in range(patches)]
-    settings.setdefault("games", 10**7 + SPARE_GAMES)
+    settings.setdefault("games", 10**7)
     return Screen(base="base", patches=named, sprt=sprt, seed=seed, **settings)
 
 

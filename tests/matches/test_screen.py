@@ -9,7 +9,7 @@ from itertools import combinations
 import pytest
 
 from matches.experiments.base import GameResult
-from matches.experiments.screen import SPARE_GAMES, Screen
+from matches.experiments.screen import Screen
 from matches.experiments.screen_request import builds_needed
 from matches.rating.sprt import Sprt
 from tests.benchmarks.screening import PAIRS, new_screen, play, play_screen
@@ -117,9 +117,14 @@ def test_patches_that_crash_are_found_and_spoil_no_others(culprits, share):
     assert screen.state.merged == sorted({0, 2, 3, 6, 7} - culprits)
 
 
-def test_patches_that_crash_only_together_take_turns():
-    screen = new_screen(4, WIDE)
-    play_screen(screen, results([70, 150, 70, 0], lambda side: {0, 1} <= set(side)))
+@pytest.mark.parametrize("by_chance", [0, 0.02])
+def test_patches_that_crash_only_together_take_turns(by_chance):
+    lot, screen = random.Random(4), new_screen(4, WIDE)
+
+    def crashes(side):
+        return {0, 1} <= set(side) or lot.random() < by_chance
+
+    play_screen(screen, results([70, 150, 70, 0], crashes))
     assert (verdicts(screen), screen.state.merged) == (["passed"] * 3 + ["failed"], [1, 2])
 
 
@@ -143,7 +148,7 @@ def test_the_smallest_set_that_does_not_build_is_found(broken):
     while not screen.verdict():
         sides = [player.patches for player in screen.ask(screen.state.pairs)]
         if unbuilt := [side for side in sides if broken <= set(side)]:
-            assert not screen.tell_failure(unbuilt[0], "skipped", "No luck.")
+            screen.tell_failure(unbuilt[0], "skipped", "No luck.")
         else:
             screen.tell(screen.state.pairs, result_of(*sides))
     assert len(screen.state.merged) == 7
@@ -152,20 +157,28 @@ def test_the_smallest_set_that_does_not_build_is_found(broken):
     assert screen.having("skipped") == ([] if len(broken) > 1 else sorted(broken))
 
 
-def test_a_machine_that_can_build_nothing_any_more_costs_no_patch_its_test():
-    screen, result_of = after_trials(new_screen(4, Sprt(0, 5))), results([2] * 4)
-    for pair in range(screen.state.pairs, 100):
-        screen.tell(pair, result_of(*(player.patches for player in screen.ask(pair))))
-    trouble = ""
-    while not trouble:
-        side = max((player.patches for player in screen.ask(100)), key=len)
-        trouble = screen.tell_failure(side, "skipped", "The disk is full.")
-    assert (trouble, verdicts(screen)) == ("The disk is full.", [""] * 4)
-    assert (screen.state.playing, screen.state.clashes) == ([0, 1, 2, 3], [])
+@pytest.mark.parametrize("failures", [1, 2, 3, 50])
+@pytest.mark.parametrize("after_pairs", [1, 30])
+def test_no_patch_is_blamed_for_a_machine_that_fails_for_a_while(failures, after_pairs):
+    """A failure of the base that is built anew breaks the run, which goes on once it is mended."""
+    screen, result_of, built = new_screen(3, WIDE), results([90] * 3), set()
+    while not screen.verdict():
+        players = screen.ask(screen.state.pairs)
+        new = [player for player in players if player.merge not in built]
+        if new and failures and screen.state.pairs >= after_pairs:
+            failures = failures - 1 if new[0].patches else 0
+            if new[0].patches:
+                screen.tell_failure(new[0].patches, "skipped", "The disk is full.")
+        else:
+            built.update(player.merge for player in players)
+            screen.tell(screen.state.pairs, result_of(*(player.patches for player in players)))
+        if screen.state.pairs == 29:
+            built.clear()
+    assert (screen.state.merged, screen.state.clashes) == ([0, 1, 2], [])
 
 
 def test_patches_that_have_passed_are_confirmed_when_the_games_run_out():
-    screen = new_screen(3, Sprt(0, 20), games=600 + SPARE_GAMES)
+    screen = new_screen(3, Sprt(0, 20), games=600)
     play_screen(screen, results([300, 10, 10]))
     assert (verdicts(screen), screen.state.merged) == (["passed", "", ""], [0])
     assert screen.state.pairs == 301

@@ -16,6 +16,11 @@ BOUNDS = ("--sprt", 0, 200, "--model", "logistic")
 GAINS = {"Good=1": 0.6, "Good=2": 0.3, "Fine=1": 0.45, "Bad=1": -0.4}
 
 
+@pytest.fixture(autouse=True)
+def same_rows(monkeypatch):
+    monkeypatch.setattr("secrets.randbits", lambda _bits: 7)
+
+
 def screen(arena, *tries, flags=()):
     words = [word for one in tries for word in ("--try", one)]
     return arena("screen", "--base", "a", *words, *BOUNDS, "--detach", "--json", *flags)
@@ -78,8 +83,7 @@ def test_options_that_pass_become_an_engine_that_is_confirmed(pool):
     assert_sound()
 
 
-def test_the_size_of_chunks_changes_no_figure(pool, monkeypatch):
-    monkeypatch.setattr("secrets.randbits", lambda _bits: 7)
+def test_the_size_of_chunks_changes_no_figure(pool):
     found = []
     for chunk in (1, 64):
         screen(pool, "Good=1", "Bad=1", "Idle=1", flags=("--register", f"merged{chunk}"))
@@ -175,6 +179,19 @@ def test_a_patch_that_crashes_fails_with_its_cause_and_the_rest_go_on(pool, how)
     assert verdicts(found) == {"Fragile=1": "failed", "Good=1": "passed", "Bad=1": "failed"}
     assert "It fell over." in found["patches"][0]["reason"]
     assert_sound()
+
+
+def test_a_patch_that_makes_a_controller_fail_is_found_although_no_side_is_at_fault(pool):
+    def report_of(match):
+        if any("Odd=1" in options_of(match, side) for side in ("white", "black")):
+            return results.Report("void", termination="controller_failure", reason="No number.")
+        return by_gains(match)
+
+    screen(pool, "Odd=1", "Good=1", "Bad=1")
+    play(report_of)
+    found = outcome(pool, 0)
+    assert verdicts(found) == {"Odd=1": "failed", "Good=1": "passed", "Bad=1": "failed"}
+    assert "No number." in found["patches"][0]["reason"]
 
 
 def test_a_base_that_cannot_start_breaks_the_run_and_no_patch_is_blamed(pool):

@@ -10,14 +10,19 @@ from arena.backups import format
 from matches.models import Match, Merge, Run
 from matches.services.runs import lifecycle
 from registry.models import Build, Engine
+from runner.messages import Declined
 from tests.matches.test_screen_runs import latest, outcome
 from tests.repositories import RECIPE, git_server
+from tests.runner.conftest import settle
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
+from tests.runner.test_sources import WHITE_WINS
 from tests.support import AGENTS, assert_sound, program, wait_until
 
 # ruff: noqa: F811
 
-QUICK = ("--sprt", 0, 200, "--model", "logistic", "--depth", 1, "--resign-score", 500)
+# The openings and the order of the rows differ from run to run, so no verdict is left to luck.
+BOUNDS = ("--sprt", 0, 100, "--model", "logistic", "--alpha", 0.00001, "--beta", 0.00001)
+QUICK = (*BOUNDS, "--depth", 1, "--resign-score", 500)
 GO = "            nodes = 0;\n"
 
 
@@ -34,7 +39,7 @@ def mine(arena, tiny, home):
     tiny.commit("Search deeper", {"depth.h": "#define DEPTH 2\n"}, branch="try/deep")
     tiny.commit("Explain", {"README": "It plays chess.\n"}, branch="try/idle")
     edit(tiny, "try/blind", "{100, 300, 310, 500, 900, 0}", "{-100, -300, -310, -500, -900, 0}")
-    edit(tiny, "crash", GO, f"{GO}if (!b.at[0] || !b.at[112] || !b.at[1]) abort();\n")
+    edit(tiny, "crash", GO, f"{GO}static int moves; if (++moves == 2) abort();\n")
     edit(tiny, "broken", GO, "no C\n")
     edit(tiny, "left", "#define MATE", "int twice = 1;\n#define MATE")
     edit(tiny, "right", "int main(", "int twice = 2;\nint main(")
@@ -140,9 +145,70 @@ def test_patches_that_fail_are_named_with_their_causes_and_the_rest_go_on(work, 
         ("try/deep", "passed", "LLR"),
     ):
         assert (patches[name]["verdict"], cause in patches[name]["reason"]) == (verdict, True)
-    assert any(note.startswith("mine@left and mine@right take turns") for note in found["notes"])
+    [clash] = (note for note in found["notes"] if "fail together" in note)
+    assert clash.startswith("mine@left and mine@right take turns")
+    assert "twice" in clash
     assert not Engine.objects.get(pk=found["base"]).build.failure
     assert_sound()
+
+
+@through_the_database
+@pytest.mark.slow
+def test_a_full_disk_breaks_the_run_and_costs_no_patch_its_test(work, arena, mine, home):
+    limited = f"test -e {home}/room -o $(ls -d {home}/builds/*/ | wc -l) -le 4 && make EXE={{out}}"
+    arena("source", "add", "full", "--repo", mine, "--build", f"sh -c '{limited}'")
+    arena("screen", "full@try/*", "--base", "full@main", *QUICK, "--detach")
+    work()
+    assert "(base, built anew) failed" in outcome(arena, 1)["message"]
+    (home / "room").touch()
+    arena("resume", "--run", latest(), "--detach")
+    work()
+    found = outcome(arena, 0)
+    assert [patch["verdict"] for patch in found["patches"]] == ["failed", "passed", "failed"]
+    assert not any("take turns" in note for note in found["notes"])
+
+
+@through_the_database
+@pytest.mark.slow
+def test_a_screen_whose_only_patch_does_not_build_is_broken_as_a_comparison_is(work, arena, mine):
+    screen(arena, "broken")
+    work()
+    assert [patch["verdict"] for patch in outcome(arena, 1)["patches"]] == ["skipped"]
+
+
+def test_a_worker_that_declines_a_patch_still_plays_the_base_and_the_other_patches(connect, arena):
+    one, other = connect("one"), connect("other")
+    arena("abort", "run", latest())
+    tries = ("--try", "X=1", "--try", "Y=1")
+    arena("screen", "--base", "a", *tries, "--sprt", 0, 5, "--detach")
+    played = []
+    while lease := one.claim():
+        role = Match.objects.get(pk=lease.games[0].match).side("white")["role"]
+        played.append(role)
+        settle(one, lease, Declined("it lacks X", "white") if role == "with 1" else WHITE_WINS)
+    assert played == ["base", "base", "with 1", "with 2", "base"]
+    while lease := other.claim():
+        settle(other, lease, WHITE_WINS)
+        if not Run.objects.latest("pk").screen.state.is_trying:
+            break
+    assert not Match.objects.voided().exists()
+    assert Run.objects.latest("pk").screen.state.playing == [0, 1]
+
+
+def test_a_shallow_clone_is_named_as_the_cause_and_can_be_deepened(arena, mine, tmp_path):
+    mine.git("clone", "--quiet", "--depth=1", "--no-single-branch", f"file://{mine}", "../ci")
+    arena("source", "add", "ci", "--repo", tmp_path / "ci", *RECIPE)
+    command = ("screen", "ci@try/*", "--base", "ci@main", *QUICK, "--detach")
+    assert "git fetch --unshallow" in arena.refused(*command)
+    mine.git("-C", tmp_path / "ci", "fetch", "--quiet", "--unshallow")
+    assert "skipped" not in arena(*command).err
+
+
+@pytest.mark.slow
+def test_extend_learns_the_game_of_a_pool_that_has_not_played(shell, mine):
+    screen(shell, "try/deep", "try/blind")
+    shell("stop", latest())
+    assert "after 6 games" in shell("extend", latest(), "--games", 2, code=4).out
 
 
 @through_the_database

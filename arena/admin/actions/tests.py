@@ -294,9 +294,7 @@ class ScreenForm(PairsForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.folded = (*self.folded, "options")
-        self.fields[
-            "elo0"
-        ].help_text = "A patch fails if it is no better, in normalized Elo."
+        self.fields["elo0"].help_text = "A patch fails if it is no better, in normalized Elo."
         self.fields["elo1"].help_text = "It passes if it gains this much."
         self.fields["then_tc"].help_text = "For the test of the merge, if it is to be another."
         self.order_fields(("patches", "tries", "elo0", "elo1"))

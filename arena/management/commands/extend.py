@@ -3,13 +3,14 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import flags, session
-from arena.terminal.command import ArenaCommand
+from arena.terminal.command import ArenaCommand, warn
 from matches.models import Run
-from matches.services.runs import stopping
+from matches.services.runs import stages, stopping
+from runner.services import probing
 
 
 class Command(ArenaCommand):
-    help = "Go on with a gate or comparison that ended without a verdict."
+    help = "Go on with a gate, a comparison or a screen that ended without a verdict."
     notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -20,7 +21,11 @@ class Command(ArenaCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         run = Run.objects.numbered(options.run)
-        owner = session.owner(options, run.pool, here=not (options.detach or run.manual))
+        here = not (options.detach or run.manual)
+        owner = session.owner(options, run.pool, here=here)
+        if here and run.is_experiment and not run.pool.game:
+            engines = stages.engines(run.stage).values()
+            warn(*probing.learn_game(run.pool, engines, run.played_under.start_deadline))
         session.run_and_follow(
             lambda: stopping.extend(run.pk, options.games, owner, actor=self.actor),
             options,

@@ -14,7 +14,7 @@ FAR_OVER = "went far over its move time"
 
 def note(run: Run, match: Match) -> None:
     """Update the run's streaks of voids. Each culprit has its own, as other games interleave."""
-    if match.blames_patches:
+    if match.blamed_patches:
         # The screen deals with that, and its base is not at fault.
         return
     streaks = dict(run.void_streaks)

@@ -38,6 +38,8 @@ class Claimant:
     batch: int | None = None
     avoid: tuple[str, ...] = ()
     """Engines it cannot play."""
+    avoid_patched: tuple[str, ...] = ()
+    """The sides of screens that it cannot play, each as its run's number and its role."""
     lease: timedelta = LEASE
     token: str = ""
     """For the lease, if the claimant chooses it."""
@@ -128,7 +130,8 @@ def _choices_among(waiting: list[Waiting], turn: Turn | None) -> Iterator[_Choic
 
 def _is_open(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> bool:
     """Return whether there is a match that this claimant may play."""
-    may_play_all = not (guarded or claimant.avoid or (claimant.controller and one.run))
+    avoids = claimant.avoid or claimant.avoid_patched
+    may_play_all = not (guarded or avoids or (claimant.controller and one.run))
     return may_play_all or queue.scheduled_in(_playable(one, claimant, guarded)).exists()
 
 
@@ -136,7 +139,10 @@ def _playable(one: Waiting, claimant: Claimant, guarded: Collection[str]) -> Pla
     # A controller cannot build, and may not know that sides can have limits of their own. So it
     # gets such games only where they were meant for controllers.
     plain = claimant.controller and bool(one.run) and not one.manual
-    return Playable(one.run, one.batch, one.pool, (*claimant.avoid, *_at_capacity(guarded)), plain)
+    sides = (side.partition(" ") for side in claimant.avoid_patched)
+    roles = tuple(role for run, _, role in sides if run == str(one.run))
+    blocked = (*claimant.avoid, *_at_capacity(guarded))
+    return Playable(one.run, one.batch, one.pool, blocked, roles, plain)
 
 
 @compiled

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from uuid import uuid4
 
 from matches.experiments.screen import Patch, Screen
 from matches.experiments.screen_request import MAX_PATCHES, Found, ScreenRequest
@@ -77,9 +78,9 @@ def _of_commits(
     added: dict[int, set[str]] = {}
     files: dict[int, set[str]] = {}
     with git_merges.workshop(_url(base.build)) as own:
-        git_merges.take_in(own, base_id)
+        git_merges.take_in(own, base_id, deepen=True)
         for number, (name, commit) in enumerate(zip(names, commits, strict=True)):
-            git_merges.take_in(own, commit.id)
+            git_merges.take_in(own, commit.id, deepen=True)
             twin = next((one.name for one in patches if one.commit == commit.id), None)
             problem, merged = f"It is the same commit as {twin}." if twin else "", ""
             try:
@@ -150,14 +151,19 @@ def make_merge(run: Run, screen: Screen, key: str) -> bool:
             if screen.host != socket.gethostname() and not own.find(commit_id):
                 return False
             git_merges.take_in(own, commit_id)
-        build = _build_of(own, base, patches, unmerged=key.endswith("unmerged"))
+        build = _build_of(own, base, patches, key)
         Merge.objects.get_or_create(run=run, key=key, defaults={"build": build})
     return True
 
 
-def _build_of(own: Repository, base: Build, patches: Sequence[Patch], *, unmerged: bool) -> Build:
+def _build_of(own: Repository, base: Build, patches: Sequence[Patch], key: str) -> Build:
     ids = [patch.commit for patch in patches]
-    commit = git.describe(own, ids[0]) if unmerged else git_merges.merge(own, base.commit, ids)
+    if not patches:
+        commit = git_merges.copy_of(own, base.commit, f"Build the base anew ({uuid4().hex})")
+    elif key.endswith("unmerged"):
+        commit = git.describe(own, ids[0])
+    else:
+        commit = git_merges.merge(own, base.commit, ids)
     try:
         with git_trees.archive(own, commit) as packed:
             tree = store.put_file(packed).sha256
@@ -166,7 +172,7 @@ def _build_of(own: Repository, base: Build, patches: Sequence[Patch], *, unmerge
     if earlier := builds.with_tree(base, tree).first():
         return earlier
     stated, subject = _stated_bench(base, commit), commit.subject
-    if commit.id not in ids:
+    if patches and commit.id not in ids:
         subject = f"Merge {', '.join(patch.name for patch in patches)}"
     return Build.objects.create(
         source=base.source,

@@ -107,9 +107,9 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int =
                 match.setup[side]["role"] = player.role
                 if player.tuned:
                     match.setup[side]["tuned"] = player.tuned
-                if isinstance(player, Patched) and player.patches:
-                    own = {"patches": player.patches, "build": merges.get(player.merge)}
-                    match.setup[side] |= own
+                if isinstance(player, Patched) and (player.patches or player.merge):
+                    match.setup[side]["patches"] = player.patches
+                    match.setup[side]["build"] = merges.get(player.merge)
     stage.pool = stage.run.pool
     if stage.dealt and matches:
         openings.deal(stage, matches)

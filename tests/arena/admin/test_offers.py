@@ -76,7 +76,7 @@ def troubled(pool, tiny, tmp_path):
     for host in ("one", "two"):
         pins.first_use("b", {"./b": {"path": "/b", "sha256": host, "signature": ""}}, host)
     workers.sign_on(workers.WorkerConfig("two:1", 1, host="two", pools=("default",)))
-    built = Engine.objects.exclude(build=None)[:1]
+    built = [declines.Player(Engine.objects.exclude(build=None)[0])]
     declines.record(Worker.objects.get(), built, "The build failed.", log="cc: not found")
     pool("notify", "add", "json://localhost/")
     Recipient.objects.update(error="It did not answer.")

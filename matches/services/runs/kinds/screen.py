@@ -9,7 +9,7 @@ from itertools import count as numbers
 from typing import Any, NamedTuple
 
 from matches.experiments.base import FAILED, INCONCLUSIVE, Player, Verdict
-from matches.experiments.screen import SKIPPED, SPARE_GAMES, Screen
+from matches.experiments.screen import SKIPPED, Screen
 from matches.experiments.strength import StrengthTest
 from matches.models import Match, Stage
 from matches.selectors import screens
@@ -109,6 +109,8 @@ class ScreenRun(ComparisonRun):
             try:
                 self._has_merged = patches.make_merge(run, screen, player.merge)
             except MergeError as error:
+                if not player.patches:
+                    raise ConflictError(f"{screen.base} cannot be read: {error}.") from None
                 cause = f"It cannot be merged onto {screen.base}: {error}."
                 self._unmerged = {screen.state.plans: _Failure(player.patches, SKIPPED, cause)}
                 return
@@ -132,16 +134,20 @@ class ScreenRun(ComparisonRun):
             return super().count(stage)
         screen = self.run.screen
         plans, before = screen.state.plans, [one.verdict for one in screen.state.findings]
-        clashes = len(screen.state.clashes)
+        clashes = len(screen.state.clash_causes)
         self._tell_pairs(stage, screen)
-        trouble = ""
         if plans == screen.state.plans and (failure := self._failure(stage, screen)):
-            trouble = screen.tell_failure(*failure)
+            screen.tell_failure(*failure)
         if plans != screen.state.plans:
             stages.withdraw(stage, "the screen went on with other patches")
         self.run.note(*screens.news(screen, before, clashes))
-        if trouble:
-            raise ConflictError(f"A patch that has played before fails now. {trouble}")
+        if screen.is_untestable:
+            raise ConflictError("No patch could be tested. Mend them, and start a new screen.")
+        # A plan's trials are played even if the stage's games are used up.
+        if (more := 2 * (screen.state.first_pair + len(screen.state.trials)) - stage.games) > 0:
+            stage.games, self.run.games = stage.games + more, self.run.games + more
+            stage.save(update_fields=["games"])
+            self.run.save(update_fields=["games"])
         return screen.verdict()
 
     def _tell_pairs(self, stage: Stage, screen: Screen) -> None:
@@ -167,7 +173,7 @@ class ScreenRun(ComparisonRun):
         # Until the base has had its trial, the fault may be the base's.
         for match in filter(_is_hopeless, stages.gone(stage) if stage.counted else []):
             verdict = SKIPPED if match.termination in _NOT_BUILT else FAILED
-            return _Failure(match.setup[match.fault]["patches"], verdict, faults.cause(match.pk))
+            return _Failure(match.blamed_patches, verdict, faults.cause(match.pk))
         return None
 
     def require_sound(self, stage: Stage, *, at_end: bool) -> None:
@@ -270,8 +276,7 @@ class ScreenRun(ComparisonRun):
 
     def extend(self, games: int) -> None:
         if self.is_screening:
-            games += SPARE_GAMES
-            self.run.screen.games = self.run.stage.counted + games
+            self.run.screen.state.is_out_of_games = False
             self.run.screen.plan()
         super().extend(games)
 
@@ -287,7 +292,7 @@ KIND = ScreenRun
 def _is_hopeless(match: Match) -> bool:
     """Return whether a side with patches has failed so that playing it again is of no use."""
     is_final = match.termination == Termination.BUILD_FAILURE or slots.is_last_void(match)
-    return match.blames_patches and is_final
+    return bool(match.blamed_patches) and is_final
 
 
 def _require_read(screen: Screen, pair: int, games: Any) -> None:
