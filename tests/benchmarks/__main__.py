@@ -1,6 +1,7 @@
 """`make bench ARGS="..."`: measure the product against its targets."""
 
 import argparse
+import gc
 import importlib
 import os
 import tempfile
@@ -44,7 +45,11 @@ def measure(part):
 
     django.setup()
     importlib.import_module("arena.database").prepare()
-    importlib.import_module(f"tests.benchmarks.{part}").measure(options)
+    module = importlib.import_module(f"tests.benchmarks.{part}")
+    # Every command and worker sets the garbage collector so.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    module.measure(options)
 
 
 # An installed arena has its bytecode.

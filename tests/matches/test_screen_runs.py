@@ -158,6 +158,15 @@ def test_a_screen_can_be_paused_and_aborted_in_any_stage(pool, stage):
     assert_sound()
 
 
+def test_an_aborted_game_that_was_counted_is_not_played_again(pool):
+    screen(pool, "Good=1", "Bad=1")
+    play(chunk=1, most=8)
+    pool("abort", "match", Match.objects.get(slot=2).pk)
+    assert not Match.objects.filter(slot=2).exists()
+    play()
+    assert verdicts(outcome(pool, 0)) == {"Good=1": "passed", "Bad=1": "failed"}
+
+
 def failing(option, **how):
     def report_of(match):
         for side, other in (("white", "black"), ("black", "white")):

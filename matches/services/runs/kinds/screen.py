@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from matches.experiments.base import FAILED, INCONCLUSIVE, Player, Verdict
 from matches.experiments.screen import SKIPPED, Screen
 from matches.experiments.strength import StrengthTest
-from matches.models import Match, Stage
+from matches.models import Match, Stage, bulk
 from matches.selectors import screens
 from matches.services.runs import driver, faults, patches, slots, stages
 from matches.services.runs.driver import ExperimentRun, Plan, Then
@@ -127,7 +127,14 @@ class ScreenRun(ComparisonRun):
         return more or self._has_merged or plans != self.run.screen.state.plans
 
     def to_replay(self, stage: Stage) -> list[Match]:
-        return [match for match in stages.gone(stage) if not _is_hopeless(match)]
+        if not self.is_screening:
+            return super().to_replay(stage)
+        # A result that has been counted stays in the scores, so another game could add nothing.
+        gone = stages.gone(stage)
+        counted = [match.pk for match in gone if (match.slot or 0) < stage.counted]
+        for some in bulk.in_parts(Match.objects.all(), "pk", counted):
+            some.update(slot=None)
+        return [one for one in gone if (one.slot or 0) >= stage.counted and not _is_hopeless(one)]
 
     def count(self, stage: Stage) -> Verdict | None:
         if not self.is_screening:
