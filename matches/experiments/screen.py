@@ -16,7 +16,7 @@ from random import Random
 from typing import Any
 
 from matches.rating.sprt import Sprt
-from registry.inputs.options import changed_options
+from registry.inputs.options import Option, changed_options
 from registry.inputs.text import count
 
 from .base import (
@@ -155,6 +155,11 @@ class Screen(Experiment):
     def names(self, patches: Iterable[int]) -> list[str]:
         return [self.patches[n].name for n in patches]
 
+    def options_of(self, patches: Iterable[int]) -> list[Option]:
+        """Return the options that these patches set."""
+        options = (self.patches[n].option for n in patches)
+        return [(name, value) for name, value in filter(None, options)]
+
     def test_of(self, patch: int) -> SprtTest:
         """Return the patch's own SPRT, which shares the patch's score."""
         return SprtTest(
@@ -188,12 +193,11 @@ class Screen(Experiment):
 
     def player(self, patches: Iterable[int], *, unmerged: bool = False) -> Patched:
         own = sorted(patches)
-        tried = [self.patches[n].option for n in own if self.patches[n].option]
         merge = " ".join(str(n) for n in own if self.patches[n].commit)
         role = f"with {' '.join(str(n + 1) for n in own)}" if own else "base"
         if merge and unmerged:
             merge, role = f"{merge} unmerged", f"patch {own[0] + 1} unmerged"
-        options = [list(option) for option in changed_options(self.options, tried)]
+        options = [list(one) for one in changed_options(self.options, self.options_of(own))]
         return Patched(self.base, role, options, patches=own, merge=merge)
 
     @property

@@ -52,7 +52,8 @@ def lines(run: Run) -> list[Line]:
         if screen.is_single and is_merged:
             own = run.stages[1]
             test.state, verdict = own.experiment.state, own.verdict
-            reason = run.reason if own == run.stage else ""
+            reached = test.decide()
+            reason = reached.reason if reached and reached.name == verdict else run.reason
         elif not verdict:
             # The stored LLR is that of the last whole round.
             test = deepcopy(test)

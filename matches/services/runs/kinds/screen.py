@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from itertools import count as numbers
 from typing import Any, NamedTuple
 
@@ -19,7 +20,6 @@ from matches.services.runs.kinds import PoolState, RunSummary
 from matches.services.runs.kinds.compare import ComparisonRun
 from registry.errors import ArenaError, ConflictError, InvalidError, Remedy
 from registry.games.outcomes import OUT_OF_TIME, Termination
-from registry.inputs.options import changed_options
 from registry.models import MAX_ID_LENGTH, Build, Engine
 from registry.services import engines, playability
 from registry.services.audit import ARENA
@@ -212,10 +212,10 @@ class ScreenRun(ComparisonRun):
         run, screen = self.run, self.run.screen
         base, merged = Engine.objects.named(screen.base), screen.player(screen.state.merged)
         usual = f"{base.pk[: MAX_ID_LENGTH - 30]}+screen{run.pk}"
-        ids = (f"{usual}.{n}" if n > 1 else usual if n else screen.register for n in numbers())
+        # Another engine may have taken the ID that was asked for since the screen began.
+        ids = chain([screen.register, usual], (f"{usual}.{n}" for n in numbers(2)))
         free = next(id for id in ids if id and not Engine.objects.filter(pk=id).exists())
-        tried = [screen.patches[n].option for n in merged.patches if screen.patches[n].option]
-        spec = inherit(base, EngineSpec(free, options=changed_options((), tried)))
+        spec = inherit(base, EngineSpec(free, options=screen.options_of(merged.patches)))
         if merged.merge:
             spec = replace(spec, build=Build.objects.get(merges__run=run, merges__key=merged.merge))
         return engines.build(spec, base)
@@ -229,9 +229,7 @@ class ScreenRun(ComparisonRun):
         new, base = engines.save(self._draft, action="clone", actor=ARENA), run.focus
         assert base
         self.keep_sides(new, base)
-        tried = {
-            one.casefold() for n in screen.state.merged for one in screen.patches[n].option[:1]
-        }
+        tried = {name.casefold() for name, _ in screen.options_of(screen.state.merged)}
         for later in run.stages[1:]:
             test = later.experiment
             assert isinstance(test, StrengthTest)
