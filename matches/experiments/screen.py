@@ -97,6 +97,8 @@ class Progress:
     clash_causes: list[str] = field(default_factory=list)
     """Why, for those that have been found in play. They come last in `clashes`."""
     search: Search = field(default_factory=Search)
+    unexplained: list[str] = field(default_factory=list)
+    """The causes of the failures that no trial has repeated, since the last whole round."""
     pairs: int = 0
     """How many pairs have been told."""
     plans: int = 0
@@ -261,6 +263,7 @@ class Screen(Experiment):
                         finding.score.add(own)
         # Only a whole round is free of the other patches' effects.
         if (number + 1) % self.rows == 0:
+            state.unexplained = []
             for patch in state.playing:
                 self._decide(patch)
             if self.is_outdated():
@@ -292,10 +295,14 @@ class Screen(Experiment):
         suspect = max(in_pair, key=lambda patch: findings[patch].crashes.odds)
         if (crashes := findings[suspect].crashes).odds < GUILTY:
             return False
+        together = [patch for patch in crashes.companions if patch in state.playing]
+        # Further crashes will show whether another patch was beside it only by chance.
+        if any(crashes.odds_of(patch) < GUILTY for patch in together):
+            return False
         # These crashes are explained, so they count against no other patch.
         for patch in in_pair:
             findings[patch].crashes = Crashes()
-        if together := [patch for patch in crashes.companions if patch in state.playing]:
+        if together:
             self._add_clash([suspect, *together], "They crash when they are on one side.")
             return True
         findings[suspect].crashes, reason = crashes, f"It crashes. {crashes}"
@@ -352,6 +359,8 @@ class Screen(Experiment):
             self.set_aside(search.needed[0], search.verdict, search.cause)
         elif search.fails_again:
             self._add_clash(search.needed, f"They fail together. {search.cause}")
+        elif search.cause:
+            self.state.unexplained.append(search.cause)
 
     def _first_trials(self) -> list[list[int]]:
         """The base comes first, so that none of its faults is laid on a patch."""

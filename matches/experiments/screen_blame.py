@@ -38,6 +38,11 @@ class Crashes:
         for other in map(str, set(crashed_side) - {patch}):
             self.beside[other] = self.beside.get(other, 0) + 1
 
+    def odds_of(self, companion: int) -> float:
+        """Return the odds that the patch crashes only beside this other one."""
+        together = self.beside[str(companion)]
+        return Crashes(together, self.with_it - together).odds
+
     @property
     def companions(self) -> list[int]:
         """The other patches that its side had nearly every time that it crashed."""
@@ -59,10 +64,10 @@ class Crashes:
 class Search:
     """Finds out why a side with patches could not be merged, built or started.
 
-    It first narrows the patches down to a set from which none can be left out. That is delta
-    debugging: `needed` and `unsure` together have failed, and each trial leaves out the first
-    `step` of the `unsure` patches. Then the base is built anew, which shows that the machines
-    can still build. The set is blamed only if it fails once more after that.
+    If the side fails a second time, its patches are narrowed down to a set from which none can be
+    left out. That is delta debugging: `needed` and `unsure` together have failed, and each trial
+    leaves out the first `step` of the `unsure` patches. Then the base is built anew, which shows
+    that the machines can still build. The set is blamed only if it fails once more after that.
     """
 
     cause: str = ""
@@ -74,6 +79,7 @@ class Search:
     unsure: list[int] = field(default_factory=list)
     needed: list[int] = field(default_factory=list)
     step: int = 0
+    has_failed_twice: bool = False
     is_base_sound: bool = False
     fails_again: bool | None = None
 
@@ -81,17 +87,21 @@ class Search:
         """Return the patches to try next, which are none for the base. None ends the search."""
         if not self.cause or self.fails_again is not None:
             return None
-        self.step = self.step or max(len(self.unsure) // 2, 1)
         if len(self.unsure) == 1 and not self.needed:
-            self.tell(fails=False)
+            self.needed, self.unsure, self.has_failed_twice = self.unsure, [], True
+        if not self.has_failed_twice:
+            return sorted(self.unsure)
         if self.unsure:
+            self.step = self.step or max(len(self.unsure) // 2, 1)
             return sorted(self.needed + self.unsure[self.step :])
         return sorted(self.needed) if self.is_base_sound else []
 
     def tell(self, *, fails: bool) -> None:
         """Take the outcome of the next trial. A base that fails breaks the run instead."""
-        if self.is_base_sound:
+        if self.is_base_sound or not (fails or self.has_failed_twice):
             self.fails_again = fails
+        elif not self.has_failed_twice:
+            self.has_failed_twice = True
         elif not self.unsure:
             self.is_base_sound = True
         elif fails:

@@ -101,11 +101,15 @@ def avoided_by(worker: Worker) -> list[Player]:
         return []
     rows = current().select_related("engine__pool")
     declined = [(row.worker_id, Player.in_row(row)) for row in rows]
+
+    def may_play(other: Worker, player: Player) -> bool:
+        return all((other.pk, one) not in declined for one in (player, Player(player.engine)))
+
     return [
         player
         for worker_id, player in declined
         if worker_id == worker.pk
-        and any((other.pk, player) not in declined for other in _peers(worker, player))
+        and any(may_play(other, player) for other in _peers(worker, player))
     ]
 
 
@@ -123,7 +127,9 @@ def record(worker: Worker, players: Collection[Player], reason: str, log: str = 
 
 
 def _of(players: Collection[Player]) -> Q:
-    return Q(*(Q(**player._asdict()) for player in players), _connector=Q.OR)
+    """Select the declines of these players. Whoever declines an engine declines its patches too."""
+    each = (Q(engine=one.engine, patched__in=("", one.patched)) for one in players)
+    return Q(*each, _connector=Q.OR)
 
 
 def conclude(worker: Worker, players: Collection[Player], began: datetime) -> list[Decline]:
@@ -177,7 +183,7 @@ def void_game(declines: Sequence[Decline], sides: Mapping[Player, str], side: st
     everyone = {row.worker_id for row in declines}
     for unbuilt in (Player.in_row(row) for row in declines if row.log):
         own = [row for row in declines if Player.in_row(row) == unbuilt]
-        if len(own) == len(everyone):
+        if len(own) == len(everyone) and unbuilt in sides:
             return Played(
                 Outcome(VOID, Termination.BUILD_FAILURE, reasons(own), sides[unbuilt]),
                 log="".join(f"{row.log}\n{row.reason}\n" for row in own[:MOST_TOLD]),

@@ -177,6 +177,23 @@ def test_no_patch_is_blamed_for_a_machine_that_fails_for_a_while(failures, after
     assert (screen.state.merged, screen.state.clashes) == ([0, 1, 2], [])
 
 
+def test_a_failure_that_does_not_repeat_costs_one_trial():
+    screen = after_trials(new_screen(16, WIDE))
+    screen.tell_failure(range(16), "skipped", "The network was down.")
+    assert screen.state.trials == [list(range(16))]
+    screen.tell(screen.state.pairs, DRAWN)
+    assert screen.state.playing == list(range(16))
+
+
+def test_an_innocent_patch_is_not_said_to_crash_together_with_a_guilty_one():
+    for seed in range(100):
+        lot, screen = random.Random(seed), after_trials(new_screen(16, Sprt(0, 1), seed))
+        while not screen.having("failed"):
+            has_it = 0 in screen.ask(screen.state.pairs)[1].patches
+            screen.tell(screen.state.pairs, CRASHED[has_it] if lot.random() < 0.2 else DRAWN)
+        assert (screen.having("failed"), screen.state.clashes) == ([0], [])
+
+
 def test_patches_that_have_passed_are_confirmed_when_the_games_run_out():
     screen = new_screen(3, Sprt(0, 20), games=600)
     play_screen(screen, results([300, 10, 10]))

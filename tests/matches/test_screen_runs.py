@@ -203,6 +203,21 @@ def test_a_patch_that_makes_a_controller_fail_is_found_although_no_side_is_at_fa
     assert "No number." in found["patches"][0]["reason"]
 
 
+def test_failures_that_no_trial_repeats_break_the_run_with_their_cause(pool):
+    def report_of(match):
+        if all("Good=1" in options_of(match, side) for side in ("white", "black")):
+            why = {"termination": "start_failure", "fault": "black", "reason": "The port is taken."}
+            return results.Report("void", **why)
+        return by_gains(match)
+
+    screen(pool, "Good=1", "Idle=1", flags=("--alpha", 0.01, "--beta", 1e-30))
+    play(report_of, most=1000)
+    assert "The port is taken." in outcome(pool, 1)["message"]
+    pool("resume", "--run", latest(), "--detach")
+    play()
+    assert verdicts(outcome(pool, 0)) == {"Good=1": "passed", "Idle=1": "failed"}
+
+
 def test_a_base_that_cannot_start_breaks_the_run_and_no_patch_is_blamed(pool):
     screen(pool, "Good=1", "Bad=1")
     play(failing("", termination="start_failure", result="void"))

@@ -11,6 +11,8 @@ from matches.models import Match, Merge, Run
 from matches.services.runs import lifecycle
 from registry.models import Build, Engine
 from runner.messages import Declined
+from runner.models import Worker
+from runner.services import declines
 from tests.matches.test_screen_runs import latest, outcome
 from tests.repositories import RECIPE, git_server
 from tests.runner.conftest import settle
@@ -193,6 +195,25 @@ def test_a_worker_that_declines_a_patch_still_plays_the_base_and_the_other_patch
             break
     assert not Match.objects.voided().exists()
     assert Run.objects.latest("pk").screen.state.playing == [0, 1]
+
+
+def test_no_game_is_left_to_a_worker_that_cannot_play_the_base(connect, arena):
+    one, other = connect("one"), connect("other")
+    arena("abort", "run", latest())
+    arena("screen", "--base", "a", "--try", "X=1", "--try", "Y=1", "--sprt", 0, 5, "--detach")
+    while not Run.objects.latest("pk").screen.state.playing:
+        settle(other, other.claim(), WHITE_WINS)
+    base = declines.Player(Engine.objects.get(pk="a"))
+    declines.record(Worker.objects.get(name="one"), [base], "It lacks the program.")
+    assert one.claim() is None
+    for _ in range(8):
+        lease = other.claim()
+        match = Match.objects.get(pk=lease.games[0].match)
+        lacking = [side for side in ("white", "black") if match.side(side)["role"] == "with 2"]
+        settle(other, lease, Declined("it lacks Y", *lacking) if lacking else WHITE_WINS)
+        if lacking:
+            break
+    assert Match.objects.get(pk=match.pk).status == "void"
 
 
 def test_a_shallow_clone_is_named_as_the_cause_and_can_be_deepened(arena, mine, tmp_path):

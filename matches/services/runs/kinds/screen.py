@@ -26,6 +26,7 @@ from registry.services.audit import ARENA
 from registry.services.git_merges import MergeError
 from registry.services.specs import EngineSpec, inherit, placeholders
 
+MOST_UNEXPLAINED = 3
 _NOT_BUILT = (Termination.BUILD_FAILURE, Termination.UNAVAILABLE)
 
 
@@ -148,6 +149,9 @@ class ScreenRun(ComparisonRun):
         if plans != screen.state.plans:
             stages.withdraw(stage, "the screen went on with other patches")
         self.run.note(*screens.news(screen, before, clashes))
+        if len(causes := screen.state.unexplained) >= MOST_UNEXPLAINED:
+            screen.state.unexplained = []
+            raise ConflictError(f"Games keep failing, and no patch is to blame. {causes[-1]}")
         if screen.is_untestable:
             raise ConflictError("No patch could be tested. Mend them, and start a new screen.")
         # A plan's trials are played even if the stage's games are used up.
