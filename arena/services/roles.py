@@ -5,8 +5,6 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, Group, User
 
-from registry.models.compiled import matching
-
 
 class Role(IntEnum):
     NONE = 0
@@ -30,7 +28,7 @@ def role_of(user: User | AnonymousUser) -> Role:
         return Role.MAINTAINER
     member: Any = user
     if not hasattr(member, "role"):
-        names = (group.name for group in matching(Group, user=user.pk))
+        names = (group.name for group in user.groups.all())
         member.role = max((ROLES.get(name, Role.NONE) for name in names), default=Role.NONE)
     return Role(member.role)
 

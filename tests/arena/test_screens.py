@@ -1,7 +1,7 @@
 """A screen through the API and on the site."""
 
+from arena import models
 from arena.admin import links
-from arena.models import Test
 from matches.models import Run
 from tests.arena.admin.pages import text_of
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
@@ -29,7 +29,7 @@ def test_only_a_maintainer_starts_a_screen_and_anyone_reads_it(api):
 
 def test_a_screen_is_started_from_the_form_and_followed_on_its_page(act, browser):
     tries = "Good=1\r\n<b>Bad=1"
-    act(Test, "screen", base="a", tries=tries, elo0=0, elo1=200, model="logistic")
+    act(models.Test, "screen", base="a", tries=tries, elo0=0, elo1=200, model="logistic")
     viewer, address = browser("viewer"), links.page_of(Run.objects.get())
     play(chunk=1, most=12)
     page = viewer.get(address)
