@@ -94,12 +94,23 @@ class Run:
         return self.refresh()
 
 
-class _Test(Run):
+class _RunWithVerdict(Run):
     @property
     def verdict(self) -> str | None:
         verdict: str | None = self.data["verdict"]
         return verdict
 
+    def extend(self, games: int) -> Self:
+        """Go on with a test or a screen that ended without a verdict."""
+        return self._act("extend", games=games)
+
+    def _has(self, verdict: str) -> bool:
+        if self.status != "finished":
+            raise ConflictError(f"Run {self.run_id} is {self.status}. Call wait() for its verdict.")
+        return self.verdict == verdict
+
+
+class _Test(_RunWithVerdict):
     @property
     def elo(self) -> float | None:
         """By how much the new engine is stronger. None without games."""
@@ -126,15 +137,6 @@ class _Test(Run):
         if any(self.forfeits) or self.verdict == "inconclusive":
             return f"Run {self.run_id} is {self.verdict or 'finished'}. {self.reason}"
         return ""
-
-    def extend(self, games: int) -> Self:
-        """Go on with a test that ended without a verdict."""
-        return self._act("extend", games=games)
-
-    def _has(self, verdict: str) -> bool:
-        if self.status != "finished":
-            raise ConflictError(f"Run {self.run_id} is {self.status}. Call wait() for its verdict.")
-        return self.verdict == verdict
 
 
 class Gate(_Test):
@@ -173,18 +175,11 @@ class Comparison(_Test):
         return self._has("passed")
 
 
-class Screen(Run):
-    @property
-    def verdict(self) -> str | None:
-        verdict: str | None = self.data["verdict"]
-        return verdict
-
+class Screen(_RunWithVerdict):
     @property
     def passed(self) -> bool:
         """Whether some patches have passed, and their merge has been confirmed."""
-        if self.status != "finished":
-            raise ConflictError(f"Run {self.run_id} is {self.status}. Call wait() for its verdict.")
-        return self.verdict == "passed"
+        return self._has("passed")
 
     @property
     def patches(self) -> list[Patch]:
@@ -195,10 +190,6 @@ class Screen(Run):
         """The ID of the merged engine, once there is one."""
         engine: str | None = self.data["engine"]
         return engine
-
-    def extend(self, games: int) -> Self:
-        """Go on with a screen or a confirmation that ended without a verdict."""
-        return self._act("extend", games=games)
 
     def _warning(self) -> str:
         doubtful = [one for one in self.patches if one.verdict in ("skipped", "inconclusive")]

@@ -103,7 +103,7 @@ class Progress:
     """How many pairs have been told."""
     plans: int = 0
     first_pair: int = 0
-    """The present plan's."""
+    """The number of the first pair that the present plan plays."""
     trials: list[list[int]] = field(default_factory=list)
     is_trying: bool = False
     """The trials are the first ones: of the base, and of each patch as it was given."""
@@ -112,7 +112,7 @@ class Progress:
     shared: list[int] = field(default_factory=list)
     """The patches that have passed, and are on both sides."""
     crashed_pairs: int = 0
-    """In the present plan."""
+    """How many pairs of the present plan have had a crash."""
     is_out_of_games: bool = False
     """The stage's games are used up, so only trials are still played."""
     merged: list[int] = field(default_factory=list)

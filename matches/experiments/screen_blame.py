@@ -6,7 +6,8 @@ from statistics import fmean
 
 from registry.inputs.text import count
 
-# A patch that crashes is on the side of at least most crashes. An innocent one is on that of half.
+# An innocent patch is on the crashing side in half of all crashes. For a guilty patch that share
+# is higher but unknown, so each of these shares is considered.
 SHARES_IF_GUILTY = (0.6, 0.7, 0.8, 0.9, 0.99)
 GUILTY = 2000
 """By Ville's inequality, an innocent patch's `odds` ever reach N in at most one screen in N."""

@@ -81,7 +81,9 @@ class ScreenRequest(ExperimentRequest):
             games=self.games or MOST_GAMES * len(self.found.patches),
             base=engines[0],
             patches=list(self.found.patches),
-            sprt=make_test(*self.sprt, self.model or "normalized", self.alpha, self.beta),
+            sprt=make_test(
+                *self.sprt, self.model or CompareRequest.USUAL_MODEL, self.alpha, self.beta
+            ),
             seed=secrets.randbits(31),
             clashes=[list(clash) for clash in self.found.clashes],
             options=[list(checked_option(*one)) for one in changed_options((), self.options)],

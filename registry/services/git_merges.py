@@ -10,7 +10,7 @@ from registry.inputs.text import one_line, some
 from registry.services import git, git_credentials
 from registry.services.git import FETCH_SECONDS, Commit, GitError, Repository
 
-# This release brought `git merge-tree --write-tree`, which merges without a checkout.
+# Git 2.38 brought `git merge-tree --write-tree`, which merges without a checkout.
 OLDEST_GIT = (2, 38)
 
 

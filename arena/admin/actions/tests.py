@@ -296,7 +296,7 @@ class ScreenForm(PairsForm):
         self.folded = (*self.folded, "options")
         self.fields["elo0"].help_text = "A patch fails if it is no better, in normalized Elo."
         self.fields["elo1"].help_text = "It passes if it gains this much."
-        self.fields["then_tc"].help_text = "For the test of the merge, if it is to be another."
+        self.fields["then_tc"].help_text = "Another time control for the test of the merge."
         self.order_fields(("patches", "tries", "elo0", "elo1"))
 
 

@@ -15,7 +15,7 @@ FAR_OVER = "went far over its move time"
 def note(run: Run, match: Match) -> None:
     """Update the run's streaks of voids. Each culprit has its own, as other games interleave."""
     if match.blamed_patches:
-        # The screen deals with that, and its base is not at fault.
+        # A screen counts this crash against its patches, so the base engine is not blamed.
         return
     streaks = dict(run.void_streaks)
     if match.termination == Termination.BUILD_FAILURE:
