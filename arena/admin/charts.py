@@ -13,6 +13,7 @@ from matches.experiments.sprt import SprtTest
 from matches.models import Stage
 from matches.rating.sprt import Sprt
 from matches.selectors.standings import Standing
+from matches.selectors.tunings import Point
 from registry.models import Reign
 
 Figure = dict[str, Any]
@@ -57,9 +58,8 @@ def curve(standings: Sequence[Standing]) -> Figure | None:
     x, _, rows, fits = zip(*points, strict=True)
     y = [round(fit.rating, 1) for fit in fits]
     names = [f"{escape(r.engine.pk)} ±{fit.error95:.0f}" for r, fit in zip(rows, fits, strict=True)]
-    edges = [[round(fit.rating + side * fit.error95, 1) for fit in fits] for side in (1, -1)]
-    band: Figure = {"x": [*x, *x[::-1]], "y": [*edges[0], *edges[1][::-1]], "name": "95% interval"}
-    band |= {"mode": "none", "fill": "toself", "fillcolor": "#7f9fd040", "hoverinfo": "skip"}
+    edges = [[round(fit.rating + side * fit.error95, 1) for fit in fits] for side in (-1, 1)]
+    band = _band(x, *edges)
     line: Figure = {"x": x, "y": y, "text": names, "name": "Fitted", "mode": "lines+markers"}
     held = [place for place, row in enumerate(rows) if row.was_champion]
     stars: Figure = {key: [line[key][place] for place in held] for key in ("x", "y", "text")}
@@ -122,6 +122,20 @@ def pair_counts(pentanomial: Sequence[int]) -> Figure:
     return figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
 
 
-def parameter_path(points: Sequence[Sequence[float]], index: int) -> Figure:
-    games, values = [point[0] for point in points], [point[1 + index] for point in points]
-    return figure([{"x": games, "y": values, "mode": "lines"}], "Games", "")
+def parameter_path(path: Sequence[Point], index: int) -> Figure:
+    """Return one parameter's value over the games, in the band of its interval if it has one."""
+    games = [point.games for point in path]
+    traces = [{"x": games, "y": [point.values[index] for point in path], "mode": "lines"}]
+    if path[0].lows:
+        lows, highs = zip(*((point.lows[index], point.highs[index]) for point in path), strict=True)
+        # Before the first fit, the interval is the whole range, which may dwarf the path.
+        first = next((n for n, low in enumerate(lows) if (low, highs[n]) != (lows[0], highs[0])), 0)
+        traces.append(_band(games[first:], lows[first:], highs[first:]))
+    made = figure(traces, "Games", "")
+    made["layout"]["showlegend"] = False
+    return made
+
+
+def _band(x: Sequence[Any], lows: Sequence[float], highs: Sequence[float]) -> Figure:
+    band: Figure = {"x": [*x, *x[::-1]], "y": [*highs, *lows[::-1]], "name": "95% interval"}
+    return band | {"mode": "none", "fill": "toself", "fillcolor": "#7f9fd040", "hoverinfo": "skip"}

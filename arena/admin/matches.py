@@ -130,7 +130,7 @@ class MatchAdmin(NumberSearch):
 
 def _side(match: Match, side: str) -> dict[str, Any]:
     setup = match.side(side)
-    options = (f"{name}={value}" for name, value, *_ in [*setup["options"], *setup["tuned"]])
+    options = (f"{name}={value}" for name, value in match.options(side))
     named = {"colour": side, "id": match.engine_id(side), "label": match.label(side)}
     return setup | named | {"options": "\n".join(options)}
 

@@ -13,7 +13,6 @@ from matches.models import Run, Stage
 from matches.rating.elo import STANDARD_K
 from matches.rating.sprt import Sprt
 from matches.selectors import verdicts
-from matches.services.runs.kinds.tune import TuningRun
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, Given, merge, search_limit
 from registry.formats import parameters
 from registry.models import Pool
@@ -59,10 +58,14 @@ def of_test(run: Run) -> Data:
 
 
 def of_tuning(run: Run) -> Data:
-    spsa = TuningRun(run).spsa
-    listed = "\n".join(parameters.write(spsa.parameters, [one.start for one in spsa.parameters]))
-    own = {"engine": spsa.engine, "games": spsa.games, "parameters": listed}
-    return _given(run.pool, run.conditions) | _of_run(run) | own
+    tuner, (first, *later) = run.tuner, run.stages
+    listed = parameters.write(tuner.parameters, [one.start for one in tuner.parameters])
+    data = _given(run.pool, first.conditions) | _of_run(run) | {"manual": run.manual}
+    data |= {"engine": tuner.engine, "games": tuner.games, "parameters": "\n".join(listed)}
+    if later:
+        of_test = _of_stage(run.pool, later[0])
+        data |= {f"then_{name}": of_test.get(name) for name in (*_OF_SECOND_STAGE, "options")}
+    return data | {"method": tuner.METHOD, "test": bool(later)}
 
 
 def differences(run: Run) -> list[str]:

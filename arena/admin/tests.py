@@ -9,7 +9,8 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from arena.admin import buttons, charts, run_rows
-from arena.admin.actions import runs, tests, tunings
+from arena.admin.actions import runs, tests
+from arena.admin.actions import tunings as tuning_actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.base import ArenaAdmin
 from arena.admin.buttons import Button
@@ -17,10 +18,10 @@ from arena.admin.filters import Choices, Filter, PoolFilter, number
 from arena.admin.runs import activity
 from arena.models import Test
 from matches import experiments
-from matches.experiments.spsa import Spsa
 from matches.experiments.strength import StrengthTest
+from matches.experiments.tuning import Finding, scale_of
 from matches.models import Run
-from matches.selectors import screens, verdicts
+from matches.selectors import screens, tunings, verdicts
 
 CHARTED_PARAMETERS = 24
 _OTHER_KINDS = tuple(tests.for_other_kinds())
@@ -60,9 +61,9 @@ class VerdictFilter(Filter):
 class TestAdmin(ArenaAdmin):
     row_actions = (
         tests.RunAgain,
-        tunings.RegisterTuned,
-        tunings.CompareTuned,
-        tunings.TuneAgain,
+        tuning_actions.RegisterTuned,
+        tuning_actions.CompareTuned,
+        tuning_actions.TuneAgain,
         *runs.ALL,
         Dismiss,
     )
@@ -108,8 +109,8 @@ class TestAdmin(ArenaAdmin):
         shown = {"title": f"{row}: {summary.headline}", "summary": summary, "stage": row.stage}
         if isinstance(experiment, StrengthTest):
             shown |= _of_test(row, experiment)
-        elif isinstance(experiment, Spsa):
-            shown |= _of_tuning(row, experiment)
+        if row.kind == Run.Kind.TUNE:
+            shown |= _of_tuning(row)
         if row.kind == Run.Kind.SCREEN:
             shown |= _of_screen(row)
         return activity(request, row) | shown
@@ -139,15 +140,21 @@ def _uncounted(run: Run) -> int:
     return run.stage.matches.decided().filter(slot__gte=run.stage.counted).count()
 
 
-def _of_tuning(run: Run, spsa: Spsa) -> dict[str, Any]:
-    points = run.stage.points
-    # The charts are of the parameters that have moved furthest, in steps of their own size.
-    moved = [abs(value - one.start) / one.c_end for one, value in spsa.values]
-    charted = sorted(heapq.nlargest(CHARTED_PARAMETERS, range(len(moved)), moved.__getitem__))
+def _of_tuning(run: Run) -> dict[str, Any]:
+    findings, path = run.tuner.findings(), tunings.path(run)
+
+    def interest(place: int) -> tuple[bool, float, float]:
+        one: Finding = findings[place]
+        moved = abs(one.value - one.start) / scale_of(one.parameter)
+        return bool(one.is_determined), one.gain or 0, moved
+
+    charted = sorted(heapq.nlargest(CHARTED_PARAMETERS, range(len(findings)), interest))
     return {
-        "title": f"{run}: {spsa.engine}",
-        "spsa": spsa,
-        "paths": [(spsa.parameters[i].name, charts.parameter_path(points, i)) for i in charted],
+        "title": f"{run}: {run.tuner.engine}",
+        "tuning_stage": run.stages[0],
+        "findings": [(one, tunings.marks(one)) for one in findings],
+        "remarks": tunings.remarks(run, findings),
+        "paths": [(findings[i].parameter.name, charts.parameter_path(path, i)) for i in charted],
     }
 
 

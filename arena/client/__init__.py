@@ -12,7 +12,7 @@ from registry.errors import (
 
 from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
-from .runs import Comparison, Gate, Run, Screen
+from .runs import Comparison, Gate, Run, Screen, Tuning
 from .site import Arena
 from .values import Conditions, Engine, Game, Leaderboard, Patch, Standing
 
@@ -37,5 +37,6 @@ __all__ = [
     "Screen",
     "Standing",
     "TooLargeError",
+    "Tuning",
     "UnavailableError",
 ]

@@ -12,7 +12,7 @@ from registry.inputs.text import UNCOMMITTED
 from registry.programs import agent_code
 
 from .connection import Connection, Json
-from .runs import Comparison, Gate, Run, Screen
+from .runs import Comparison, Gate, Run, Screen, Tuning
 from .values import Conditions, Engine, Game, Leaderboard, Standing
 
 AnyPath = str | PathLike[str]
@@ -240,6 +240,25 @@ class Pool:
         body |= {"tries": [[name, str(value)] for name, value in tried], "then": list(then)}
         body |= {"options": _pairs(options), "allow_forfeits": allow_forfeits, "register": register}
         return Screen(self._connection, "screens/", self._start("screens/", conditions, **body))
+
+    def tune(
+        self,
+        engine: Named,
+        *parameters: str,
+        games: int,
+        method: str = "model",
+        register: str | None = None,
+        then: Sequence[Json] = (),
+        **conditions: Unpack[Conditions],
+    ) -> Tuning:
+        """Find better values for an engine's options.
+
+        Each of `parameters` is a name, a pattern, a line such as `c_puct, float, 1.5, 0.5, 4`, or
+        the text of a whole file.
+        """
+        body: Json = {"engine": str(engine), "parameters": "\n".join(parameters), "games": games}
+        body |= {"method": method, "register": register, "then": list(then)}
+        return Tuning(self._connection, "tunings/", self._start("tunings/", conditions, **body))
 
     def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
         """The pool's own list, or the one with these conditions."""

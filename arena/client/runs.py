@@ -101,7 +101,7 @@ class _RunWithVerdict(Run):
         return verdict
 
     def extend(self, games: int) -> Self:
-        """Go on with a test or a screen that ended without a verdict."""
+        """Go on with a tuning, or with a test or a screen that ended without a verdict."""
         return self._act("extend", games=games)
 
     def _has(self, verdict: str) -> bool:
@@ -194,6 +194,33 @@ class Screen(_RunWithVerdict):
     def _warning(self) -> str:
         doubtful = [one for one in self.patches if one.verdict in ("skipped", "inconclusive")]
         told = [f"{one.name} is {one.verdict}. {one.reason}" for one in doubtful]
+        if self.verdict == "inconclusive":
+            told.append(f"Run {self.run_id} is inconclusive. {self.data['reason']}")
+        return " ".join(told)
+
+
+class Tuning(_RunWithVerdict):
+    """`data["parameters"]` has each value's interval and estimated gain."""
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Each parameter's present value, by its name."""
+        return {one["name"]: one["value"] for one in self.data["parameters"]}
+
+    @property
+    def engine(self) -> str | None:
+        """The ID of the engine with these values, once it is registered."""
+        engine: str | None = self.data["registered"]
+        return engine
+
+    @property
+    def passed(self) -> bool:
+        """Whether the values have passed the test that `then` asked for."""
+        return self._has("passed")
+
+    def _warning(self) -> str:
+        narrowed = [one["name"] for one in self.data["parameters"] if one["narrowed"]]
+        told = [f"Values of {', '.join(narrowed)} made the engine fail."] if narrowed else []
         if self.verdict == "inconclusive":
             told.append(f"Run {self.run_id} is inconclusive. {self.data['reason']}")
         return " ".join(told)

@@ -9,7 +9,7 @@ from registry.errors import ConflictError, NotFoundError
 from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
-from .runs import Comparison, Gate, Run, Screen
+from .runs import Comparison, Gate, Run, Screen, Tuning
 from .values import Conditions
 
 LOCAL_PATIENCE = 10
@@ -84,3 +84,6 @@ class Arena:
     def screen(self, id: int) -> Screen:
         found = self._connection.get(f"screens/{id}/")
         return Screen(self._connection, "screens/", found)
+
+    def tuning(self, id: int) -> Tuning:
+        return Tuning(self._connection, "tunings/", self._connection.get(f"tunings/{id}/"))

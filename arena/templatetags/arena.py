@@ -12,6 +12,7 @@ from arena.admin.buttons import Button
 from arena.web import chart_script
 from arena.wording import condition_words
 from matches.rating.sprt import Estimate
+from matches.selectors import tunings
 from matches.services.ledger.lists import RatingList
 from registry import conditions as rules
 from registry.conditions import Given
@@ -29,6 +30,7 @@ register.simple_tag(chart_script.address, name="chart_script")
 register.filter(links.badge)
 register.filter(condition_words.phrase)
 register.filter(without_colours)
+register.filter(tunings.number)
 register.filter("worded", wording.linked)
 
 

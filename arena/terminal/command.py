@@ -4,7 +4,7 @@ import argparse
 import getpass
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -132,17 +132,3 @@ def _write(stream: TextIO, lines: Sequence[str | Notice]) -> None:
     if lines:
         stream.write(printable("\n".join(remedies.word(line, "command") for line in lines)) + "\n")
         stream.flush()
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Aligned columns. A heading that starts with `>` aligns its column to the right."""
-    cells = [[name.removeprefix(">") for name in header]]
-    cells += [[" ".join(str(value).split()) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    pad = [str.rjust if name.startswith(">") else str.ljust for name in header]
-    return [
-        "  ".join(
-            fit(text, width) for fit, text, width in zip(pad, row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]

@@ -37,8 +37,7 @@ class ExperimentCommand(ArenaCommand):
         engines = [name for name, field in fields if field.required and field.names == "engine"]
         flags.add_fields(parser, self.request_class, bare=engines, without=self.own_flags)
         if self.request_class.OF_STAGE:
-            about = "a stage that follows a pass, by the flags that differ"
-            flags.add_repeatable(parser, "--then", '"FLAGS"', about)
+            flags.add_repeatable(parser, "--then", '"FLAGS"', self.request_class.THEN)
         session.add_flags(parser)
         flags.add_json(parser)
         flags.add_conditions(parser)
@@ -97,7 +96,7 @@ class ExperimentCommand(ArenaCommand):
         parser = argparse.ArgumentParser(add_help=False)
         parser.error = refuse  # type: ignore[method-assign]
         for name in self.request_class.OF_STAGE:
-            flags.add_field(parser, self.request_class, name, default=None)
+            flags.add_field(parser, self.request_class.stage_request(), name, default=None)
         flags.add_conditions(parser)
         try:
             words = shlex.split(text)

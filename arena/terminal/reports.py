@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from arena.terminal.command import table
 from arena.wording import previews, remedies
 from matches.experiments.spsa import Spsa
 from matches.models import Batch, GameRecord, Match, RatingChange, Run
@@ -13,7 +12,7 @@ from matches.services.runs import kinds
 from matches.services.runs.effects import Effects
 from registry.conditions import SEARCH_LIMITS, as_flags, notable
 from registry.games.outcomes import SIDES
-from registry.inputs.text import count
+from registry.inputs.text import count, table
 from registry.models import Book
 from registry.programs import controllers
 
@@ -188,9 +187,7 @@ def sides(match: Match) -> list[str]:
     """What each side played with, where that is more than its command."""
     lines = []
     for side in SIDES:
-        setup = match.side(side)
-        options = [*setup["options"], *(one[:2] for one in setup["tuned"])]
-        told = [*map("=".join, options), as_flags(setup["limit"])]
+        told = [*map("=".join, match.options(side)), as_flags(match.side(side)["limit"])]
         if any(told):
             lines.append(f"{side.title()}, {match.label(side)}: {', '.join(filter(None, told))}")
     return lines
@@ -232,10 +229,10 @@ def run_score(run: Run) -> list[str]:
 
 
 def paths(run: Run) -> list[str]:
-    """Return a table of a tuning's parameters at every fifth of its games. Other runs have none."""
-    if not run.is_experiment or not isinstance(spsa := run.stage.experiment, Spsa):
+    """Return a table of SPSA's values at every fifth of its games. Other runs have none."""
+    if not run.is_experiment or not isinstance(spsa := run.stages[0].experiment, Spsa):
         return []
-    points = run.stage.points
+    points = run.stages[0].points
     shown = [points[i] for i in sorted({round(n * (len(points) - 1) / 5) for n in range(6)})]
     rows = (
         (one.name, *(f"{point[column]:.5g}" for point in shown))

@@ -36,7 +36,7 @@ RUN_SERIALIZERS = {
     "gate": "tests.GateSerializer",
     "compare": "tests.ComparisonSerializer",
     "screen": "screens.ScreenSerializer",
-    "tune": "tests.TuningSerializer",
+    "tune": "tunings.TuningSerializer",
 }
 INTERRUPTED = (130, "The command was interrupted.")
 EXITS = {

@@ -39,6 +39,8 @@ class GameResult:
     second_forfeited: bool = False
     on_time: bool = False
     """Whether the forfeit was for taking too long. Any other forfeit is called a crash."""
+    values: tuple[Sequence[float], Sequence[float]] = ((), ())
+    """In a tuning, the values with which the first player and the second played."""
 
 
 PairResult = tuple[GameResult, GameResult]
@@ -76,6 +78,8 @@ class Experiment(ABC):
     METHOD: ClassVar[str]
     DECIDES: ClassVar[bool] = False
     """Whether it can pass, so that another stage may follow it."""
+    LEADS_ON: ClassVar[bool] = False
+    """Whether another stage may follow it although it decides nothing."""
     ADAPTS: ClassVar[bool] = False
     """Whether its later pairs depend on earlier results. Such a result cannot be taken back."""
     PAIRS_AHEAD: ClassVar[int | None] = 1

@@ -46,8 +46,15 @@ class ExperimentRequest(RunRequest):
     ABOUT: ClassVar[str]
     OF_STAGE: ClassVar[tuple[str, ...]] = ()
     """The fields that may differ from stage to stage. Without any, the run has one stage."""
+    THEN: ClassVar[str] = "a stage that follows a pass, by the flags that differ"
+    """What a further stage is."""
 
     pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+
+    @classmethod
+    def stage_request(cls) -> "type[ExperimentRequest]":
+        """Return the class that declares the fields in `OF_STAGE`."""
+        return cls
 
     @property
     def engines(self) -> list[str]:

@@ -6,87 +6,67 @@ again, or counted after a restart, is the same experiment.
 """
 
 import math
-import secrets
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from random import Random
 
-from registry.formats import parameters as files
-from registry.formats import source
 from registry.formats.parameters import Parameter
-from registry.inputs.fields import declare
 from registry.inputs.text import count
 
-from .base import Experiment, Pairing, PairResult, Player, Summary
-from .requests import ExperimentRequest
+from .base import PairResult
+from .tuning import Finding, Setting, Tuner, TuningState, scale_of, setting
 
 ALPHA, GAMMA, STABILITY = 0.602, 0.101, 0.1
 # A smaller step would often give both sides the same integer.
 LEAST_INTEGER_STEP = 0.5
-NAMED_IN_A_LINE = 5
+STEPS_IN_A_RANGE, USUAL_R_END = 20, 0.002
 
 
 @dataclass
-class Moved:
+class Moved(TuningState):
     values: list[float] = field(default_factory=list)
     """Each parameter's value, unrounded. The list is empty before the first pair."""
 
 
 @dataclass(kw_only=True)
-class Spsa(Experiment):
-    METHOD, ADAPTS, TRACE_POINTS = "spsa", True, 128
+class Spsa(Tuner):
+    METHOD, TRACE_POINTS = "spsa", 128
 
-    engine: str
-    parameters: list[Parameter]
-    seed: int
     state: Moved = field(default_factory=Moved)
 
-    @property
-    def values(self) -> list[tuple[Parameter, float]]:
-        """Each parameter with its present value."""
-        values = self.state.values or [one.start for one in self.parameters]
-        return list(zip(self.parameters, values, strict=True))
-
-    @property
-    def text(self) -> str:
-        """The parameters' file with the present values."""
-        return "\n".join([*files.write(self.parameters, [v for _, v in self.values]), ""])
-
     def describe(self) -> str:
-        return count(self.games, "game")
+        return f"{count(self.games, 'game')}, by SPSA"
 
-    def ask(self, pair: int) -> Pairing:
-        plus: list[list[str]] = []
-        minus: list[list[str]] = []
-        for (one, value), (sign, lot) in zip(self.values, self._draws(pair), strict=True):
+    def settings(self, pair: int) -> tuple[list[Setting], list[Setting]]:
+        plus: list[Setting] = []
+        minus: list[Setting] = []
+        rows = zip(self.parameters, self.point(), self.bounds(), self._draws(pair), strict=True)
+        for one, value, (low, high), (sign, lot) in rows:
             step = sign * self._c(one, pair)
-            for side, tried in ((plus, one.clip(value + step)), (minus, one.clip(value - step))):
-                played = math.floor(tried + lot) if one.integer else tried
-                side.append([one.name, *map(one.text, (played, one.low, one.high))])
-        return Player(self.engine, "plus", tuned=plus), Player(self.engine, "minus", tuned=minus)
+            for side, wanted in ((plus, value + step), (minus, value - step)):
+                tried = min(max(wanted, low), high)
+                side.append(setting(one, math.floor(tried + lot) if one.integer else tried))
+        return plus, minus
 
-    def tell(self, pair: int, result: PairResult) -> None:
+    def learn(self, pair: int, result: PairResult) -> None:
         lead, iterations = sum(game.half_points for game in result) - 2, self.games // 2
         offset = STABILITY * iterations
         decay = ((offset + iterations) / (offset + pair + 1)) ** ALPHA
-        self.state.values = [
-            one.clip(value + one.r_end * one.c_end**2 * decay / self._c(one, pair) * sign * lead)
-            for (one, value), (sign, _) in zip(self.values, self._draws(pair), strict=True)
-        ]
+        rows = zip(self.parameters, self.point(), self.bounds(), self._draws(pair), strict=True)
+        self.state.values = []
+        for one, value, (low, high), (sign, _) in rows:
+            a = (one.r_end or USUAL_R_END) * _c_end(one) ** 2 * decay
+            moved = value + a / self._c(one, pair) * sign * lead
+            self.state.values.append(min(max(moved, low), high))
+
+    def findings(self) -> list[Finding]:
+        return list(map(Finding, self.parameters, self.point(), self.bounds()))
 
     def point(self) -> Sequence[float]:
-        return [value for _, value in self.values]
-
-    def summary(self) -> Summary:
-        rounded = [{"name": one.name, "value": one.rounded(value)} for one, value in self.values]
-        return Summary(
-            f"{count(len(self.parameters), 'parameter')} of {self.engine}",
-            "  ".join(f"{one.name} {value:.4g}" for one, value in self.values[:NAMED_IN_A_LINE]),
-            {"parameters": rounded, "text": self.text},
-        )
+        return self.state.values or [one.start for one in self.parameters]
 
     def _c(self, one: Parameter, pair: int) -> float:
-        c: float = one.c_end * (self.games // 2 / (pair + 1)) ** GAMMA
+        c: float = _c_end(one) * (self.games // 2 / (pair + 1)) ** GAMMA
         return max(c, LEAST_INTEGER_STEP) if one.integer else c
 
     def _draws(self, pair: int) -> list[tuple[int, float]]:
@@ -95,18 +75,5 @@ class Spsa(Experiment):
         return [(1 if random.random() < 0.5 else -1, random.random()) for _ in self.parameters]
 
 
-@dataclass(frozen=True)
-class TuneRequest(ExperimentRequest):
-    KIND, NOUN = "tune", "tuning"
-    ABOUT = "Tune an engine's options by SPSA."
-
-    engine: str = declare(MISSING, str, "ENGINE", "whose options are tuned", names="engine")
-    games: int = declare(MISSING, int, "N", "how many games; a pair is one iteration", low=2)
-    parameters: str = declare("", str, "TEXT", "the text of the parameters' file")
-    register: str = declare("", str, "NEW", "the ID for a version with the tuned values")
-
-    def experiment(self, engines: Sequence[str]) -> Spsa:
-        with source.blamed_on("The parameters"):
-            tuned = files.parse(self.parameters)
-        seed = secrets.randbits(31)
-        return Spsa(games=self.games, engine=engines[0], parameters=tuned, seed=seed)
+def _c_end(one: Parameter) -> float:
+    return one.c_end or scale_of(one) / STEPS_IN_A_RANGE

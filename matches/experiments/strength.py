@@ -138,7 +138,8 @@ class StrengthTest(Experiment):
     def names(self) -> tuple[str, str]:
         """The names of the new side and of the base, which differ even for one engine."""
         if self.new.engine == self.base.engine:
-            return f"{self.new.engine} (new)", f"{self.base.engine} (base)"
+            new, base = self.new.role or "new", self.base.role or "base"
+            return f"{self.new.engine} ({new})", f"{self.base.engine} ({base})"
         return self.new.engine, self.base.engine
 
     @property

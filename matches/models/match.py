@@ -5,9 +5,11 @@ from django.db import connection, models
 from django.db.models import Min, Q
 from django.utils import timezone
 
+from matches.experiments.tuning import MINUS, PLUS
 from matches.rating.elo import ScoredGame
 from registry.errors import ConflictError, Remedy
 from registry.games.outcomes import PGN_RESULT, SIDES, VOID, Termination, other
+from registry.inputs.options import Option, changed_options
 from registry.models import Engine, Pool
 from registry.models.compiled import compiled, matching
 
@@ -416,6 +418,31 @@ class Match(models.Model):
             return []
         sides = [self.fault] if self.fault else SIDES
         return sorted({n for side in sides for n in self.side(side).get("patches", ())})
+
+    @property
+    def is_void_by_its_values(self) -> bool:
+        """Whether a side of a tuning's game broke down in a way that its values may have caused."""
+        if self.status != self.Status.VOID or not self.fault or not self.altered:
+            return False
+        return self.setup[self.fault]["role"] in (PLUS, MINUS) and self.termination not in (
+            Termination.BUILD_FAILURE,
+            Termination.ARTIFACT_CHANGED,
+            Termination.UNAVAILABLE,
+            Termination.DISPUTED,
+        )
+
+    def options(self, side: str) -> list[Option]:
+        """Return the options that a side plays with, including those that are being tuned."""
+        setup = self.side(side)
+        return changed_options(setup["options"], [setting[:2] for setting in setup["tuned"]])
+
+    @property
+    def white_options(self) -> list[Option]:
+        return self.options("white")
+
+    @property
+    def black_options(self) -> list[Option]:
+        return self.options("black")
 
     def engine_id(self, side: str) -> str:
         return self.white_id if side == "white" else self.black_id

@@ -10,6 +10,7 @@ from matches import experiments
 from matches.experiments import base
 from matches.experiments.screen import Screen
 from matches.experiments.strength import StrengthTest
+from matches.experiments.tuning import Tuner
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import storable
@@ -205,7 +206,7 @@ class Run(models.Model):
 
     @property
     def test_stages(self) -> list["Stage"]:
-        """The stages that test one engine against another. A screen's first stage does not."""
+        """The stages that test one player against another. A screen or a tuning is no test."""
         return [one for one in self.stages if issubclass(one.experiment_class, StrengthTest)]
 
     @property
@@ -213,6 +214,13 @@ class Run(models.Model):
         """The experiment of a screen's first stage."""
         experiment = self.stages[0].experiment
         assert isinstance(experiment, Screen)
+        return experiment
+
+    @property
+    def tuner(self) -> Tuner:
+        """The experiment of a tuning's first stage."""
+        experiment = self.stages[0].experiment
+        assert isinstance(experiment, Tuner)
         return experiment
 
     @property

@@ -1,6 +1,6 @@
 """A screen in figures and words, for every interface."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from matches.experiments.screen_request import Found, builds_needed
 from matches.experiments.sprt import SprtTest
 from matches.models import Run
 from matches.selectors import verdicts
-from registry.inputs.text import count, some
+from registry.inputs.text import count, some, table
 from registry.models import Build
 
 MEANING = (
@@ -124,18 +124,15 @@ def report(run: Run) -> list[str]:
     return told
 
 
-def _table(shown: Sequence[Line]) -> Iterator[str]:
-    rows = [("#", "Patch", "Verdict", "Games", "LLR", "Elo", "95%")]
+def _table(shown: Sequence[Line]) -> list[str]:
+    rows = []
     for line in shown:
         score, found = line.test.state, line.test.state.estimate
         figures = ("", "", "")
         if found:
             figures = (f"{line.test.llr:.2f}", f"{found.elo:+.1f}", found.interval())
-        rows.append((str(line.number), line.patch.name, line.state, f"{score.games:,}", *figures))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = zip(row, "><<>>><", widths, strict=True)
-        yield "  ".join(f"{text:{side}{width}}" for text, side, width in cells).rstrip()
+        rows.append((line.number, line.patch.name, line.state, f"{score.games:,}", *figures))
+    return table((">#", "Patch", "Verdict", ">Games", ">LLR", ">Elo", "95%"), rows)
 
 
 def outlook(screen: Screen, found: Found) -> list[str]:

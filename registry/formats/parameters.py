@@ -1,5 +1,7 @@
-"""Parameters to tune, as OpenBench and fishtest list them.
+"""Parameters to tune, one in each line.
 
+name                                                the engine is asked for the rest
+name, int|float, value, min, max
 name, int|float, value, min, max, c_end, r_end      OpenBench
 name,value,min,max,c_end,r_end                      fishtest, where all are integers
 """
@@ -14,13 +16,14 @@ from typing import IO
 
 from registry.errors import InvalidError, TooLargeError
 from registry.formats import source
+from registry.inputs.options import option_key
 from registry.inputs.text import require_line
 
 MAX_BYTES = 1024**2
 MAX_PARAMETERS = 2000
 MAX_MAGNITUDE = 1e15
 _NUMBERS = ("value", "min", "max", "c_end", "r_end")
-_FORM = "Write `name, int|float, value, min, max, c_end, r_end`; the type may be left out."
+FORM = "Write `name, int|float, value, min, max`, or only the name. `c_end, r_end` may follow."
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,10 @@ class Parameter:
     start: float
     low: float
     high: float
-    c_end: float
-    r_end: float
+    c_end: float | None = None
+    r_end: float | None = None
     typed: bool = True
     """Its line has the column with the type."""
-
-    def clip(self, value: float) -> float:
-        return min(max(value, self.low), self.high)
 
     def rounded(self, value: float) -> float:
         return round(value) if self.integer else float(f"{value:.8g}")
@@ -46,11 +46,9 @@ class Parameter:
         return str(self.rounded(value))
 
     def line(self, value: float) -> str:
-        cells = [
-            *map(self.text, (value, self.low, self.high)),
-            f"{self.c_end:.12g}",
-            f"{self.r_end:.12g}",
-        ]
+        cells = [*map(self.text, (value, self.low, self.high))]
+        if self.c_end:
+            cells += [f"{self.c_end:.12g}", f"{self.r_end:.12g}"]
         name = self.name
         if set(name) & set(',;"'):
             name = '"' + name.replace('"', '""') + '"'
@@ -64,27 +62,31 @@ def text_of(file: IO[bytes], name: str) -> str:
         return source.Source(file, name, (".txt", ".csv"), MAX_BYTES).whole_text()
 
 
-def parse(text: str) -> list[Parameter]:
+def parse(text: str) -> list[Parameter | str]:
+    """Return the parameter of each line, or the name if the line has nothing else."""
     if len(text) > MAX_BYTES:
         raise TooLargeError("it is larger than the limit of 1 MB.")
-    found: dict[str, Parameter] = {}
+    found: dict[str, Parameter | str] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         line = line.strip("\ufeff").strip()  # noqa: PLW2901
         if not line.strip(",;\t ") or line.lstrip('"').startswith(("#", "//", "sep=")):
             continue
-        if not found and not re.search(r"\d", line) and "name" in line.lower():
-            _require_usual_columns(number, _cells(line))
-            continue
         try:
-            one = _parameter(_cells(line))
+            cells = _cells(line)
+            if not found and _are_headings(cells):
+                _require_usual_columns(cells)
+                continue
+            name = _name(cells[0])
+            one = _parameter(name, cells[1:]) if len(cells) > 1 else name
         except (InvalidError, csv.Error) as error:
             raise source.LineError(number, str(error)) from None
-        if found.setdefault(" ".join(one.name.casefold().split()), one) is not one:
-            raise source.LineError(number, f"{one.name} is listed twice.")
+        if option_key(name) in found:
+            raise source.LineError(number, f"{name} is listed twice.")
+        found[option_key(name)] = one
         if len(found) > MAX_PARAMETERS:
             raise TooLargeError(f"it has more than the limit of {MAX_PARAMETERS:,} parameters.")
     if not found:
-        raise InvalidError(f"it lists no parameter. {_FORM}")
+        raise InvalidError(f"it lists no parameter. {FORM}")
     return list(found.values())
 
 
@@ -94,45 +96,68 @@ def write(parameters: Iterable[Parameter], values: Iterable[float]) -> list[str]
 
 def _cells(line: str) -> list[str]:
     """A spreadsheet that writes decimal commas separates by semicolons, or by tabs."""
-    line = re.sub(r"\s+(#|//).*", "", line)
-    delimiter = next((mark for mark in ";\t" if line.count(mark) >= 5), ",")
+    line = re.sub(r"\s+(#|//).*", "", line).rstrip(";,\t ")
+    delimiter = next((mark for mark in ";\t" if line.count(mark) >= 3), ",")
     if delimiter == "\t" and re.search(r",\s", line):
         delimiter = ","
     cells = [
         cell.strip()
         for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     ]
-    while cells and not cells[-1]:
+    while len(cells) > 1 and not cells[-1]:
         cells.pop()
-    return cells
+    return cells or [""]
 
 
-def _require_usual_columns(number: int, headings: Sequence[str]) -> None:
+def _are_headings(cells: Sequence[str]) -> bool:
+    words = " ".join(cells).lower()
+    if len(cells) == 1:
+        return words in ("name", "parameter", "option")
+    return "name" in words and not re.search(r"\d", words)
+
+
+def _require_usual_columns(headings: Sequence[str]) -> None:
     """Columns go by their place, so headings in another order must not pass unseen."""
-    order = ["name|param", "type|int|kind", "val|start|def|init", "min|low", "max|high", "c", "r"]
-    if len(headings) == 6:
+    order = [
+        "name|param|opt",
+        "type|int|kind",
+        "val|start|def|init",
+        "min|low",
+        "max|high",
+        "c",
+        "r",
+    ]
+    if len(headings) in (4, 6):
         del order[1]
     fitting = (re.match(start, one.lower()) for start, one in zip(order, headings, strict=False))
-    if len(headings) != len(order) or not all(fitting):
-        raise source.LineError(number, f"these are not the expected columns. {_FORM}")
+    if len(headings) not in (1, 4, 5, 6, 7) or not all(fitting):
+        raise InvalidError(f"these are not the expected columns. {FORM}")
 
 
-def _parameter(cells: Sequence[str]) -> Parameter:
-    typed = len(cells) > 1 and cells[1].lower() in ("int", "float")
-    if len(cells) == 7 and not typed:
-        raise InvalidError(f"the type must be int or float, not {cells[1][:40]!r}. {_FORM}")
-    if len(cells) != 6 + typed:
-        raise InvalidError(f"it has {len(cells)} columns, not {6 + typed}. {_FORM}")
-    name = require_line(cells[0], "the name", 200)
+def _name(cell: str) -> str:
+    name = require_line(cell, "the name", 200)
     if not name or "=" in name:
         raise InvalidError("the name is empty or has a `=`.")
-    start, low, high, c_end, r_end = map(_number, _NUMBERS, cells[-5:])
-    integer = not typed or cells[1].lower() == "int"
+    return name
+
+
+def _parameter(name: str, cells: Sequence[str]) -> Parameter:
+    """Return the parameter of a line that has these cells after the name."""
+    typed = cells[0].lower() in ("int", "float")
+    if not typed and len(cells) in (4, 6) and cells[0].isalpha():
+        raise InvalidError(f"the type must be int or float, not {cells[0][:40]!r}. {FORM}")
+    if len(cells) - typed not in (3, 5):
+        raise InvalidError(
+            f"it has {len(cells) + 1} columns, not {4 + typed} or {6 + typed}. {FORM}"
+        )
+    start, low, high, *steps = map(_number, _NUMBERS, cells[typed:])
+    c_end, r_end = steps or (None, None)
+    integer = not typed or cells[0].lower() == "int"
     if not low < high:
         raise InvalidError(f"the min of {name}, {low:g}, is not below its max, {high:g}.")
     if not low <= start <= high:
         raise InvalidError(f"the value of {name}, {start:g}, is not from {low:g} to {high:g}.")
-    if min(c_end, r_end) <= 0:
+    if steps and min(steps) <= 0:
         raise InvalidError(f"c_end and r_end of {name} must be above 0.")
     if integer and not (low.is_integer() and high.is_integer()):
         raise InvalidError(f"{name} is an integer, but its bounds are not. Give it the type float.")

@@ -8,6 +8,11 @@ from registry.inputs.text import require_line
 Option = tuple[str, str]
 
 
+def option_key(text: str) -> str:
+    """Return what is equal for all spellings of an option's name or of one of its choices."""
+    return " ".join(text.casefold().split())
+
+
 def changed_options(
     options: Sequence[Sequence[str]], changes: Sequence[Sequence[str]]
 ) -> list[Option]:

@@ -1,6 +1,7 @@
 """Keeps users' and engines' text from turning into something else."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from registry.errors import InvalidError
 
@@ -65,3 +66,17 @@ def some(names: list[str], most: int = 5) -> str:
     """Return the first names and the number of the others, as in `a, b and 3 more`."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Aligned columns. A heading that starts with `>` aligns its column to the right."""
+    cells = [[name.removeprefix(">") for name in header]]
+    cells += [[" ".join(str(value).split()) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pad = [str.rjust if name.startswith(">") else str.ljust for name in header]
+    return [
+        "  ".join(
+            fit(text, width) for fit, text, width in zip(pad, row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]

@@ -8,6 +8,7 @@ from collections import deque
 
 from registry.errors import Remedy
 from registry.games.outcomes import PGN_RESULT, SIDES, VOID, Termination
+from registry.inputs.options import changed_options
 from registry.programs import commandline
 from runner.job import GameText, Job, Outcome, Played
 
@@ -52,7 +53,8 @@ def _argv(job: Job) -> list[str]:
         filling[name] = str(getattr(job.conditions, name) or "")
     for side in SIDES:
         seat = job.seat(side)
-        options = {k: commandline.anchored_word(v, seat.workdir) for k, v in seat.options}
+        wanted = changed_options(seat.options, [(one.name, one.value) for one in seat.tuned])
+        options = {name: commandline.anchored_word(value, seat.workdir) for name, value in wanted}
         filling[side] = shlex.join(commandline.anchored(seat.argv, seat.workdir))
         filling[f"{side}_options"] = json.dumps(options)
     return [commandline.fill(word, filling) for word in commandline.split(job.controller)]

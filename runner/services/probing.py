@@ -352,6 +352,28 @@ def check_engine(engine: Engine) -> Check:
     return _on_a_worker(engine, None)
 
 
+def options_of(engine: Engine) -> dict[str, str]:
+    """Return what each option takes, in the engine's words. An agent lists no options.
+
+    The engine is asked here if it is built here, and otherwise on a worker.
+    """
+    if not can_check(engine) or engine.agent:
+        return {}
+    _require_free(engine)
+    check = None if jobs.needs_building(engine) else check_here(engine, None)
+    if not check or (check.problem and not check.introduction.options):
+        try:
+            check = _on_a_worker(engine, None)
+        except UnavailableError as error:
+            check = Check("", problem=error.notice)
+    if check.problem and not check.introduction.options:
+        raise UnavailableError(
+            f"{engine} could not be asked for its options. {check.problem.text} Try again, or give "
+            "each parameter's value and range."
+        )
+    return check.introduction.options
+
+
 def check_draft(draft: Draft) -> tuple[Check, Draft]:
     """Check a new engine. Also return the draft as it is to be saved after that first use."""
     check = _on_a_worker(draft.engine, draft.artifacts)

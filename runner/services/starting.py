@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matches.experiments.requests import ExperimentRequest
+from matches.experiments.tuning_request import TuneRequest
 from matches.models import Batch, Run
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import (
@@ -23,7 +24,7 @@ from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from registry.conditions import Conditions, Given
 from registry.services.audit import Actor
 from runner.job import Tuned
-from runner.services import probing, workers
+from runner.services import probing, tunables, workers
 
 
 def schedule(request: GamesRequest, given: Given, **details: Any) -> scheduling.Plan:
@@ -51,6 +52,8 @@ def start_experiment(
     actor: Actor,
 ) -> Run:
     """Try the players of every stage, and start. Without an owner, standing workers play."""
+    if isinstance(request, TuneRequest):
+        request = tunables.completed(request)
     plan = experiment_runs.check(request, given, then)
     pool, registered = plan.engines[0].pool, {engine.pk: engine for engine in plan.engines}
     for stage in plan.stages:

@@ -38,7 +38,7 @@ FIRST_PATIENCE = 1.5
 MANY_NODES = 10_000
 FAR_FEWER = 20
 SHORT_SEARCH = 0.3
-MAX_OPTIONS = 1000
+MAX_OPTIONS = 100_000
 _NAME = re.compile(
     r"""^id \s+ name \s+ (.+)     # id name Stockfish 15.1
       | \b myname="([^"]+)"       # feature myname="Phalanx XXV"

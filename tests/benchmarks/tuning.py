@@ -1,47 +1,74 @@
-"""A seeded simulation: how much of the Elo that detuned parameters cost does SPSA win back?"""
+"""Seeded simulations: how much Elo do the two tuners leave, and do the model's intervals hold?"""
 
 import random
 from statistics import fmean
 
+import numpy as np
+
 from matches.experiments.spsa import Spsa
-from registry.formats.parameters import Parameter
-from tests.benchmarks.statistics import chances, simulate
-from tests.benchmarks.tools import report
+from matches.experiments.tuner import ModelTuner
+from matches.experiments.tuning_request import TuneRequest
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import experiment_runs, stopping
+from matches.services.runs.lifecycle import RunOwner
+from tests.benchmarks import tuning_worlds as worlds
+from tests.benchmarks.tools import arena, report, seconds
+from tests.matches.play import finish, take
+from tests.support import TESTER
 
-PARAMETERS = 10
-LOSS = 50
-"""In Elo, shared equally. Each parameter's share grows with the square of its distance."""
+SEEDS = range(1000, 1012)
+GAMES = (5_000, 15_000, 20_000, 60_000)
+"""The first and the third are a third of the second and the fourth."""
 
 
-def recovered(games, seed):
-    """The share of the loss that is gone. Ranges, optima and directions are drawn from the seed."""
-    lot = random.Random(seed)
-    parameters, optima = [], []
-    for number in range(PARAMETERS):
-        span = lot.choice([40, 100, 400, 2000])
-        optima.append(span * lot.uniform(0.4, 0.6))
-        start = optima[-1] + lot.choice([-1, 1]) * span / 5
-        # The usual advice: c_end a twentieth of the range, and r_end 0.002.
-        parameters.append(Parameter(str(number), number % 2, start, 0, span, span / 20, 0.002))
+def compare(name, make_world, lengths, seeds):
+    starts = [worlds.at_start(make_world(np.random.default_rng(seed))) for seed in seeds]
+    report(f"{name}: lost at the start", fmean(starts), "Elo")
+    for games in lengths:
+        runs = [worlds.tuned(ModelTuner, make_world, games, seed) for seed in seeds]
+        left = [worlds.remaining(*run) for run in runs]
+        report(f"  after {games:,} games, the model", fmean(left), "Elo")
+        report("    at worst", max(left), "Elo")
+        holds = [hit for run in runs for hit in worlds.held(*run)]
+        report("    its intervals hold", 100 * fmean(holds), "%", at_least=90)
+        expected = [sum(one.gain for one in tuning.findings()) for _, tuning in runs]
+        report("    it expects to have gained", fmean(expected), "Elo")
+        by_spsa = (worlds.tuned(Spsa, make_world, games, seed) for seed in seeds)
+        report("    SPSA", fmean(worlds.remaining(*run) for run in by_spsa), "Elo")
 
-    def loss(values):
-        places = zip(parameters, optima, values, strict=True)
-        return LOSS * fmean(
-            ((value - best) / (one.start - best)) ** 2 for one, best, value in places
-        )
 
-    def play(*players):
-        first, second = (loss(float(option[1]) for option in one.tuned) for one in players)
-        return lot.choices([2, 1, 0], chances(second - first, 0.3), k=2)
+def served(size, slots, rounds=4):
+    """Return the milliseconds that a game costs the site while so many workers play a tuning."""
+    lines = "\n".join(f"p{n}, int, 50, 0, 100" for n in range(size))
+    request = TuneRequest("a", 1_000_000, lines)
+    run = experiment_runs.start(request, {}, RunOwner(jobs=slots), actor=TESTER)
+    lot = random.Random(1)
+    playing = [take(Claimant(f"worker-{n}")) for n in range(slots)]
+    games = max(rounds * slots, 200)
 
-    spsa = Spsa(games=games, engine="simulated", parameters=parameters, seed=seed)
-    simulate(spsa, play)
-    return 1 - loss(spsa.point()) / LOSS
+    def play():
+        for _ in range(games):
+            # Games end in any order, and each worker must find its next one waiting.
+            n = lot.randrange(slots)
+            finish(playing[n], lot.choice(["white", "black"]))
+            playing[n] = take(Claimant(f"worker-{n}"))
+            assert playing[n]
+
+    taken = seconds(play)
+    stopping.stop(run.pk, actor=TESTER)
+    return 1000 * taken / games
 
 
 def measure(options):
-    seeds = range(max(1, int(20 * options.scale)))
-    for games in (10_000, 30_000, 60_000):
-        shares = [100 * recovered(games, seed) for seed in seeds]
-        report(f"Of {LOSS} Elo, {games:,} games recover", fmean(shares), "%")
-        report("  at worst", min(shares), "%")
+    arena("pool", "update", "default", "--game", "chess")
+    arena("register", "a", "--command", "true")
+    for size, slots in ((10, 2), (10, 300), (200, 2), (200, 300), (2000, 2)):
+        report(f"A game with {size:,} parameters and {slots} workers", served(size, slots), "ms")
+    seeds = SEEDS[: max(1, int(len(SEEDS) * options.scale))]
+    for size in (200, 2000):
+        _, tuning = worlds.tuned(ModelTuner, worlds.uneven(size, 50), 200, 1)
+        report(f"A fit of {size:,} parameters", 1000 * seconds(tuning.refit, 3), "ms")
+    for name, make_world in worlds.MAIN.items():
+        compare(name, make_world, GAMES, seeds)
+    for name, make_world in (worlds.FURTHER | worlds.HELD_OUT).items():
+        compare(name, make_world, GAMES[:2], seeds)

@@ -27,6 +27,8 @@ parser.add_argument("--journal", type=Path, help="append its ID and every comman
 parser.add_argument("--save", type=Path, help="append to this file, slowly, on quit")
 parser.add_argument("--needs", type=Path, help="a file it must be able to read")
 parser.add_argument("--variants", nargs="+", default=[], help="offer these in UCI_Variant")
+parser.add_argument("--spins", nargs="+", default=[], help="offer these as numbers")
+parser.add_argument("--dies-above", type=int, help="exit when Skill Level is set higher")
 flags = parser.parse_args()
 
 
@@ -97,11 +99,15 @@ for line in sys.stdin:
         say("option name Skill Level type spin default 20 min 0 max 20")
         say("option name Style type combo default Solid var Solid var Very Wild")
         say("option name Net type string default <empty>\noption name Clear Hash type button")
+        for name in flags.spins:
+            say(f"option name {name} type spin default 50 min -100000 max 100000")
         if flags.smp:
             say("option name Threads type spin default 1 min 1 max 8")
         if flags.variants:
             say(" var ".join(["option name UCI_Variant type combo default chess", *flags.variants]))
         say("uciok")
+    elif flags.dies_above and "Skill Level" in rest and int(rest.split()[-1]) > flags.dies_above:
+        sys.exit("the table is too small")
     elif word == "isready":
         say("readyok")
     elif word == "position":

@@ -148,9 +148,9 @@ def test_sqlite_does_no_more_work_for_a_game_as_history_grows(pool, command, gam
 test_sqlite_does_no_more_work_for_a_game_as_history_grows.__test__ = connection.vendor == "sqlite"
 
 
-def test_a_tuning_fails_at_a_burst_of_crashes_within_a_chunk(pool, tmp_path):
+def test_a_tuning_fails_when_crashes_begin_within_a_chunk(pool, tmp_path):
     def result_of(match):
-        if 420 <= match.slot < 444:
+        if match.slot >= 220:
             return results.Report("black", fault="white", termination="crash", reason="It died.")
         return results.Report("draw", f"1. a{match.pk}")
 
@@ -158,7 +158,7 @@ def test_a_tuning_fails_at_a_burst_of_crashes_within_a_chunk(pool, tmp_path):
     pool("register", "m", "--command", mock())
     pool("tune", "m", "--games", 600, "--parameters", "spsa.txt", "--jobs", 30, "--detach")
     play(64, result_of, slots=2)
-    assert "forfeited 18 of its last 20" in Run.objects.get(status="failed").message
+    assert "forfeited 20 of its last 20" in Run.objects.get(status="failed").message
     pool("resume", "--detach")
     play(64, lambda match: results.Report("draw", f"1. a{match.pk}"), slots=2)
     assert Run.objects.get().status == "finished"

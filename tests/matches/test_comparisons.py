@@ -181,7 +181,7 @@ def test_stopping_a_rated_run_rates_every_result_of_every_wave(pool):
     assert sum(row["games"] for row in pool.json("leaderboard")) == 8
     assert pool.json("pending") == []
     assert "finished already" in pool.refused("stop", run.pk)
-    assert "no gate or comparison" in pool.refused("extend", run.pk, "--games", 2)
+    assert "no test, screen or tuning" in pool.refused("extend", run.pk, "--games", 2)
     assert_sound()
 
 

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from registry.errors import InvalidError
+from registry.errors import InvalidError, TooLargeError
 from registry.formats import parameters
 from registry.formats.parameters import Parameter
 
@@ -45,7 +45,7 @@ def test_values_are_written_in_the_form_that_was_read():
 @pytest.mark.parametrize(
     ("line", "told"),
     [
-        ("X, int, 1, 0, 2, 1", "6 columns, not 7"),
+        ("X, int, 1, 0, 2, 1", "6 columns, not 5 or 7"),
         ("X, bool, 1, 0, 2, 1, 0.1", "int or float, not 'bool'"),
         ("X, int, nan, 0, 2, 1, 0.1", "the value must be a number"),
         ("X, int, 3, 0, 2, 1, 0.1", "not from 0 to 2"),
@@ -64,3 +64,31 @@ def test_a_bad_line_is_named(line, told):
 def test_headings_in_another_order_are_refused():
     with pytest.raises(InvalidError, match="line 1: these are not the expected columns"):
         read(f"name,type,min,max,value,c_end,r_end\n{CLEAN}".encode())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"Skill Level, int, 6, 0, 20\nLmr*\nCpuct, float, 1.5, 0.5, 4\n",
+        b"Name;Type;Value;Min;Max\r\nSkill Level;int;6;0;20\r\nLmr*;;;;\r\nCpuct;float;1,5;0,5;4",
+        b"Skill Level\tint\t6\t0\t20\n  Lmr*  # all of them\nCpuct\tfloat\t1.5\t0.5\t4\t\t",
+        b'name\nSkill Level,int,6,0,20,,\n"Lmr*",,,,,,\nCpuct,float,1.5,0.5,4,,',
+    ],
+)
+def test_step_sizes_or_all_but_the_name_may_be_left_out(content):
+    short = [Parameter("Skill Level", True, 6, 0, 20), Parameter("Cpuct", False, 1.5, 0.5, 4)]
+    assert read(content) == [short[0], "Lmr*", short[1]]
+
+
+def test_a_line_without_step_sizes_is_written_without_them():
+    lines = ["Margin,100,0,200", "Cpuct, float, 1.5, 0.5, 4.0"]
+    assert parameters.write(read("\n".join(lines).encode()), [100, 1.5]) == lines
+
+
+def test_a_first_name_that_holds_the_word_name_is_no_heading():
+    assert read(b"TournamentBonus\nTempo") == ["TournamentBonus", "Tempo"]
+
+
+def test_more_parameters_than_the_limit_are_refused():
+    with pytest.raises(TooLargeError, match="limit of 2,000 parameters"):
+        read("\n".join(f"p{n},1,0,2" for n in range(50_000)).encode())

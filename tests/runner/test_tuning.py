@@ -10,6 +10,8 @@ from tests.matches.play import finish, take, tunings
 from tests.repositories import RECIPE
 from tests.support import assert_sound, mock, wait_until
 
+BY_SPSA = ("--method", "spsa", "--detach")
+
 
 @pytest.fixture
 def file(tmp_path):
@@ -28,11 +30,11 @@ def play_for_the_higher_value(games):
 def test_values_follow_the_winner_and_end_in_one_engine(arena, register, file):
     arena("pool", "update", "default", "--game", "chess")
     arena("register", "a", "--command", mock(), "--option", "Style=Solid")
-    arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", "--detach")
+    arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", *BY_SPSA)
     finish(take(), "void")
     play_for_the_higher_value(40)
     found = arena.json("watch", Run.objects.get().pk)
-    assert found["parameters"] == [{"name": "Skill Level", "value": 20}]
+    assert [(one["name"], one["value"]) for one in found["parameters"]] == [("Skill Level", 20)]
     assert found["text"] == "Skill Level, int, 20, 0, 20, 2, 0.2\n"
     path = [point["values"][0] for point in found["path"]]
     assert path == sorted(path)
@@ -46,11 +48,13 @@ def test_values_follow_the_winner_and_end_in_one_engine(arena, register, file):
     assert_sound()
 
 
-def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(arena, register, file):
+@pytest.mark.parametrize("method", ["model", "spsa"])
+def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(arena, register, file, method):
     arena("pool", "update", "default", "--game", "chess")
     register(a=())
-    arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", "--detach")
-    play_for_the_higher_value(4)
+    flags = ("--games", 40, "--register", "b", "--method", method, "--detach")
+    arena("tune", "a", "--parameters", file, *flags)
+    play_for_the_higher_value(16)
     register(b=())
     done = arena("stop", Run.objects.get().pk, "--json")
     assert done.json["parameters"][0]["value"] > 6
@@ -100,15 +104,16 @@ def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, f
     assert_sound()
 
 
-def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file):
+@pytest.mark.parametrize("method", ["model", "spsa"])
+def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file, method):
     register(a=())
     arena("pool", "update", "default", "--game", "chess")
     tune_a = ("tune", "a", "--parameters", file, "--games", 100, "--register", "new", "--detach")
-    run = arena.json(*tune_a)["run_id"]
+    run = arena.json(*tune_a, "--method", method)["run_id"]
     take()
-    play_for_the_higher_value(11)
+    play_for_the_higher_value(21)
     arena("stop", run)
-    assert tunings().get().stage.counted == 10
+    assert tunings().get().stage.counted == 20
     assert int(Engine.objects.get(pk="new").options[0][1]) > 6
 
 
@@ -118,7 +123,7 @@ def tuning(arena, register, tmp_path):
     (tmp_path / "wide.txt").write_text("Skill Level, int, 2, 0, 20, 1, 0.02\n")
     register(a=())
     arena("pool", "update", "default", "--game", "chess")
-    return arena.json("tune", "a", "--parameters", "wide.txt", "--games", 1000, "--detach")["id"]
+    return arena.json("tune", "a", "--parameters", "wide.txt", "--games", 1000, *BY_SPSA)["id"]
 
 
 def value_of(tuning):

@@ -141,7 +141,7 @@ class ExtendForm(forms.Form):
 
 class Extend(Action[Run]):
     name, label, form, one_row = "extend", "Extend", ExtendForm, True
-    about = "It goes on from its score, under the same rule."
+    about = "It goes on from what its games have shown, under the same rule."
 
     def require(self, row: Run) -> None:
         kinds.of(row).require_extendable()

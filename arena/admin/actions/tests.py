@@ -14,8 +14,8 @@ from arena.services.roles import Role, role_of
 from matches import experiments
 from matches.experiments.requests import ExperimentRequest
 from matches.experiments.screen_request import ScreenRequest
-from matches.experiments.spsa import TuneRequest
 from matches.experiments.strength_requests import CompareRequest, GateRequest
+from matches.experiments.tuning_request import TuneRequest
 from matches.models import Run
 from matches.services.runs.driver import Then
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
@@ -29,12 +29,13 @@ from runner.services import starting, workers
 class PairsForm(RequestForm):
     """With the fields in which a second stage usually differs, gathered as `then`."""
 
-    without = ("pool",)
+    request_class: ClassVar[type[ExperimentRequest]]
+    without: tuple[str, ...] = ("pool",)
     incomplete = "An SPRT needs both bounds. For a number of games, leave both empty."
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        own = declared(self.request_class)
+        own = declared(self.request_class.stage_request())
         about = {name: CONDITIONS[name] for name in SEARCH_LIMITS}
         about |= {"elo0": own["sprt"], "elo1": own["sprt"], "games": own["games"]}
         about |= {name: own[name] for name in ("options",) if name in own}
@@ -253,26 +254,44 @@ class RunAgain(NewTest):
         super().adapt(form, row.gate.candidate)
 
 
-class TuneForm(RequestForm):
+class TuneForm(PairsForm):
     request_class, without = TuneRequest, ("pool", "parameters")
     parameters = forms.CharField(
         required=False,
         strip=False,
-        widget=forms.Textarea({"rows": 5, "placeholder": "Skill Level, int, 6, 0, 20, 2, 0.02"}),
-        help_text="A line for each: name, int or float, value, min, max, c_end, r_end.",
+        widget=forms.Textarea({"rows": 5, "placeholder": "Lmr*\nSkill Level, int, 6, 0, 20"}),
+        help_text="A line for each: a name, a pattern, or name, int or float, value, min, max.",
     )
     file = forms.FileField(label="Or their file", required=False)
+    test = forms.BooleanField(
+        label="Then test the values",
+        required=False,
+        help_text="Against their start, on fresh games. By default it is an SPRT of 0 against 5.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in self._second:
+            field = self.fields[f"then_{name}"]
+            field.label = str(field.label).replace("Second stage", "Test")
+            field.help_text = "For the test of the tuned values."
+        self.folded = (*self.folded, "then_tc")
+        self.order_fields(("engine", "parameters", "file", "games", "register", "test"))
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        return data | {"then": data["then"] or ([Then()] if data.get("test") else [])}
 
 
 class Tune(StartExperiment):
     name, label, role, form = "tune", "Tune", Role.MAINTAINER, TuneForm
     tucked = True
-    about = "SPSA: the engine plays itself, and its options move toward the values that win."
+    about = "The engine plays itself, and its options move toward the values that win."
 
     def offered(self, row: Any) -> bool:
         if not row:
             return players.of(self.pool, rated=True).exists()
-        return bool(row.enabled and not row.learns and not row.pool.spec.has_controller)
+        return bool(row.enabled and not row.learns)
 
     def initial(self, row: Any) -> Data:
         return {"engine": row and row.pk, "games": 10_000}

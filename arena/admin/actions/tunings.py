@@ -66,7 +66,7 @@ class TuneAgain(Tune):
         return prefilling.of_tuning(row)
 
     def notices(self, row: Run) -> Sequence[str]:
-        return prefilling.lost_conditions(row.pool, row.conditions)
+        return prefilling.lost_conditions(row.pool, row.stages[0].conditions)
 
 
 def _tuned_engine(run: Run) -> Engine:

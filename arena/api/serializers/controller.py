@@ -15,7 +15,7 @@ from arena.api.serializers.base import (
     StoredConditionsSerializer,
     example,
 )
-from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, text
+from arena.api.serializers.fields import Flag, Integer, Text, text
 from arena.api.serializers.matches import ScheduledMatchSerializer
 from matches.models import Result
 from registry.errors import InvalidError, TooLargeError
@@ -37,8 +37,6 @@ class ClaimSerializer(ScheduledMatchSerializer):
     game = serializers.CharField(source="pool.game", allow_null=True)
     white_workdir = serializers.CharField(source="white.workdir")
     black_workdir = serializers.CharField(source="black.workdir")
-    white_options = OptionsField(source="setup.white.options", default=list, read_only=True)
-    black_options = OptionsField(source="setup.black.options", default=list, read_only=True)
     white_limit = LimitSerializer(source="setup.white.limit", default=dict, read_only=True)
     black_limit = LimitSerializer(source="setup.black.limit", default=dict, read_only=True)
     white_artifacts = HashesField(source="setup.white.artifacts", default=dict, read_only=True)

@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from arena.api.serializers.base import InputSerializer, OutputSerializer, ReasonSerializer, example
-from arena.api.serializers.fields import Flag, Integer, Text, Time, text
+from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, Time, text
 from matches.models import Batch, GameRecord, Match, Result
 from matches.pairing import STRATEGIES
 from registry.games.outcomes import SIDES
@@ -41,6 +41,8 @@ class ScheduledMatchSerializer(PlayersSerializer):
     run_id = serializers.IntegerField(allow_null=True)
     white_seed = serializers.IntegerField(source="setup.white.seed", default=0, read_only=True)
     black_seed = serializers.IntegerField(source="setup.black.seed", default=0, read_only=True)
+    white_options = OptionsField(read_only=True)
+    black_options = OptionsField(read_only=True)
 
 
 def record_of(match: Match) -> GameRecord:

@@ -1,21 +1,18 @@
-"""Gates, comparisons, tunings and any other experiment. Each has its run's ID."""
+"""Gates, comparisons, and any experiment without a module of its own. Each has its run's ID."""
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from arena.api.serializers import base
 from arena.api.serializers.base import OutputSerializer, example
-from arena.api.serializers.fields import BoundsField, OptionsField, Text, Worded
+from arena.api.serializers.fields import BoundsField, OptionsField, Worded
 from arena.api.serializers.runs import PlaySerializer
 from matches.experiments.requests import ExperimentRequest
-from matches.experiments.spsa import TuneRequest
 from matches.experiments.strength_requests import CompareRequest, GateRequest
 from matches.models import Run, Stage
 from matches.rating.sprt import MODELS
 from matches.selectors import verdicts
-from registry.formats.parameters import MAX_BYTES
 from registry.inputs.fields import declared
 
 GATE_VERDICTS = ["promoted", "rejected", "inconclusive"]
@@ -139,44 +136,14 @@ class ComparisonSerializer(GateSerializer):
     verdict = serializers.ChoiceField(COMPARISON_VERDICTS, source="run.verdict", allow_null=True)
 
 
-@extend_schema_field(float)
-class ExactNumberField(serializers.Field[Any, Any, Any, Any]):
-    """An integer stays one, so that it can go into an option as it is."""
-
-    def to_representation(self, value: float) -> float:
-        return value
-
-
-class ValueSerializer(OutputSerializer):
-    name = serializers.CharField()
-    value = ExactNumberField()
-
-
-class PathSerializer(OutputSerializer):
-    games = serializers.IntegerField()
-    values = serializers.ListField(child=serializers.FloatField())
-
-
-class TuningSerializer(OfRunSerializer):
-    engine = serializers.CharField(source="run.focus_id")
-    games = serializers.IntegerField(source="run.stage.counted")
-    max_games = serializers.IntegerField(source="run.stage.games")
-    parameters = ValueSerializer(many=True, help_text="Integers are rounded.")
-    text = serializers.CharField(help_text="The same in the form of the parameters' file.")
-    path = PathSerializer(many=True, help_text="In the order of `parameters`.")
-    registered = serializers.CharField(source="run.tuning.registered_id", allow_null=True)
-
-    def more(self, run: Run) -> dict[str, Any]:
-        return {"path": [{"games": row[0], "values": row[1:]} for row in run.stage.points]}
-
-
-def for_request(cls: type[ExperimentRequest]) -> Any:
+def for_request(cls: type[ExperimentRequest], **own_fields: Any) -> Any:
     """Return the serializer of a request's fields, with `then` if stages may follow the first."""
     noun, fields = cls.NOUN.title(), declared(cls)
-    members: dict[str, Any] = {"declarations": fields}
+    members: dict[str, Any] = {"declarations": fields, **own_fields}
     if cls.OF_STAGE:
-        about = "A stage that follows a pass. What it leaves out is as in the stage before."
-        own = {name: field for name, field in fields.items() if name in cls.OF_STAGE}
+        about = "A further stage. What it leaves out is as in the stage before."
+        of_stage = declared(cls.stage_request()).items()
+        own = {name: field for name, field in of_stage if name in cls.OF_STAGE}
         stage = type(
             f"{noun}StageSerializer", (PlaySerializer,), {"declarations": own, "__doc__": about}
         )
@@ -195,9 +162,3 @@ NewComparisonSerializer = example(
     conditions={"tc": "8+0.08"},
     then=[{"conditions": {"tc": "40+0.4"}}],
 )(for_request(CompareRequest))
-
-
-@example(engine="a", games=1000, parameters="Skill Level, int, 6, 0, 20, 2, 0.02")
-class NewTuningSerializer(PlaySerializer):
-    declarations = declared(TuneRequest)
-    parameters = Text(max_length=MAX_BYTES, trim_whitespace=False, help_text="The file's text.")

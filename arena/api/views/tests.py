@@ -15,6 +15,7 @@ from arena.api.idempotency import KEY
 from arena.api.serializers import tests as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.screens import NewScreenSerializer, ScreenSerializer
+from arena.api.serializers.tunings import NewTuningSerializer, TuningSerializer
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
 from arena.services import engine_names
 from arena.services.roles import Role
@@ -83,7 +84,7 @@ class ComparisonViewSet(GateViewSet):
 
 
 class TuningViewSet(ExperimentViewSet):
-    serializer_class, input = serializers.TuningSerializer, serializers.NewTuningSerializer
+    serializer_class, input = TuningSerializer, NewTuningSerializer
     write_role = Role.MAINTAINER
 
 

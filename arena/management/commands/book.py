@@ -4,10 +4,11 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, condition_flags, flags
-from arena.terminal.command import ArenaCommand, say, table
+from arena.terminal.command import ArenaCommand, say
 from registry import games
 from registry.conditions import Conditions
 from registry.formats import source
+from registry.inputs.text import table
 from registry.models import Book
 from runner.services.standalone import BookFile
 

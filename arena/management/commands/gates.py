@@ -3,9 +3,10 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags
-from arena.terminal.command import ArenaCommand, say, table
+from arena.terminal.command import ArenaCommand, say
 from matches.models import Run
 from matches.selectors import verdicts
+from registry.inputs.text import table
 
 
 class Command(ArenaCommand):

@@ -3,8 +3,9 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags
-from arena.terminal.command import ArenaCommand, say, table
+from arena.terminal.command import ArenaCommand, say
 from registry.conditions import as_flags
+from registry.inputs.text import table
 from registry.models import Engine
 
 

@@ -6,9 +6,10 @@ from django.core.management.base import CommandParser
 from arena.services import engine_names
 from arena.services.roles import Role
 from arena.terminal import as_json, condition_flags, flags, names
-from arena.terminal.command import ArenaCommand, say, table
+from arena.terminal.command import ArenaCommand, say
 from registry import games
 from registry.conditions import flag
+from registry.inputs.text import table
 from registry.models import Pool
 from registry.programs import commandline
 from registry.services import pools

@@ -5,7 +5,8 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags
-from arena.terminal.command import ArenaCommand, say, table
+from arena.terminal.command import ArenaCommand, say
+from registry.inputs.text import table
 from registry.models import Source
 from registry.services import git, sources, store
 

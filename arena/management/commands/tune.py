@@ -4,25 +4,38 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import flags
+from arena.terminal import building, flags
 from arena.terminal.experiment_command import ExperimentCommand
-from matches.experiments.spsa import TuneRequest
+from matches.experiments.tuning_request import TuneRequest
 from registry.formats import parameters, source
+from registry.models import Engine
+from runner.services import jobs, tunables
 
 
 class Command(ExperimentCommand):
     request_class, own_flags = TuneRequest, ("parameters",)
 
     def add_arguments(self, parser: CommandParser) -> None:
-        about = "OpenBench's or fishtest's"
-        parser.add_argument("--parameters", type=Path, required=True, metavar="FILE", help=about)
+        about = "a line for each: a name, or `name, int|float, value, min, max`"
+        parser.add_argument("--parameters", type=Path, metavar="FILE", help=about)
+        about = "an option, a pattern such as 'Lmr*', or a line as in that file"
+        flags.add_repeatable(parser, "--parameter", "NAME", about)
         super().add_arguments(parser)
 
     def read_request(self, options: argparse.Namespace) -> TuneRequest:
-        name = str(options.parameters)
-        with source.open_file(options.parameters) as file:
-            text = parameters.text_of(file, name)
-        # The request reads the text again, but it would not name the file in an error.
-        with source.blamed_on(name):
-            parameters.parse(text)
-        return replace(flags.read(options, TuneRequest), parameters=text)
+        typed = [options.parameter] if isinstance(options.parameter, str) else options.parameter
+        if not options.parameters and not typed:
+            self.usage_error("say what to tune, with --parameters FILE or --parameter NAME")
+        # The request reads the texts again, but it would not say where an error comes from.
+        texts = {f"--parameter {line!r}": line for line in typed}
+        if path := options.parameters:
+            with source.open_file(path) as file:
+                texts = {str(path): parameters.text_of(file, str(path)), **texts}
+        for name, text in texts.items():
+            with source.blamed_on(name):
+                parameters.parse(text)
+        request = replace(flags.read(options, TuneRequest), parameters="\n".join(texts.values()))
+        engine = Engine.objects.named(request.engine)
+        if tunables.has_names(request) and jobs.needs_building(engine):
+            building.build([engine], here=True)
+        return tunables.completed(request)

@@ -3,9 +3,9 @@ import argparse
 from django.core.management.base import CommandParser
 
 from arena.terminal import as_json, flags
-from arena.terminal.command import ArenaCommand, say, table
+from arena.terminal.command import ArenaCommand, say
 from arena.wording import remedies
-from registry.inputs.text import count
+from registry.inputs.text import count, table
 from runner.models import Worker
 from runner.services import health, workers
 

@@ -14,8 +14,8 @@ FAR_OVER = "went far over its move time"
 
 def note(run: Run, match: Match) -> None:
     """Update the run's streaks of voids. Each culprit has its own, as other games interleave."""
-    if match.blamed_patches:
-        # A screen counts this crash against its patches, so the base engine is not blamed.
+    if match.blamed_patches or match.is_void_by_its_values:
+        # The experiment counts this failure against what it has changed, and not the engine.
         return
     streaks = dict(run.void_streaks)
     if match.termination == Termination.BUILD_FAILURE:

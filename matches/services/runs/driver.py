@@ -4,7 +4,7 @@ Each pair is told in the transaction that stores the experiment's state, so no k
 or count one twice, and no verdict depends on the order in which games finish.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -129,11 +129,14 @@ class ExperimentRun(RunKind):
         """Return the void and aborted games that are to be played again."""
         return stages.gone(stage)
 
+    def untold_pairs(self, stage: Stage) -> Iterator[PairResult]:
+        return stages.untold_pairs(stage)
+
     def count(self, stage: Stage) -> Verdict | None:
         """Tell the complete pairs up to the first gap, and stop at a verdict."""
         if stage.counted < unread_options.FIRST_GAMES:
             unread_options.require_read(stage, stage.games)
-        for result in stages.untold_pairs(stage):
+        for result in self.untold_pairs(stage):
             tell(stage, stage.counted // 2, result)
             if verdict := stage.experiment.verdict():
                 return verdict
@@ -205,19 +208,20 @@ class ExperimentRun(RunKind):
     def stop_now(self, why: str) -> None:
         stage, verdict = self.run.stage, None
         with suppress(ArenaError):
-            for result in stages.untold_pairs(stage):
+            for result in self.untold_pairs(stage):
                 tell(stage, stage.counted // 2, result)
                 if verdict := stage.experiment.verdict():
                     break
             else:
                 # Short games are too many among the pairs behind a gap, so they decide nothing.
                 numbers = stages.close_gaps(stage)
-                for number, result in zip(numbers, stages.untold_pairs(stage), strict=True):
+                for number, result in zip(numbers, self.untold_pairs(stage), strict=True):
                     tell(stage, number, result)
                 stage.slots = stage.counted
         stage.save_progress()
-        if not verdict or (verdict.name == PASSED and stage.number < len(self.run.stages)):
-            verdict = Verdict(INCONCLUSIVE if stage.experiment.DECIDES else "", why)
+        has_next = stage.number < len(self.run.stages)
+        if not verdict or (verdict.name == PASSED and has_next):
+            verdict = Verdict(INCONCLUSIVE if stage.experiment.DECIDES or has_next else "", why)
         try:
             self.require_sound(stage, at_end=True)
         except ArenaError as error:
@@ -234,13 +238,17 @@ class ExperimentRun(RunKind):
         self.run.save(update_fields=["reason"])
 
     def require_extendable(self) -> int:
-        run, stage = self.run, self.run.stage
+        return self.require_more_games(self.run.stage, ("", INCONCLUSIVE))
+
+    def require_more_games(self, stage: Stage, allowed: Sequence[str]) -> int:
+        """Refuse more games for this stage, unless the run has ended with an `allowed` verdict."""
+        run = self.run
         if run.status not in Run.OVER:
             go_on = Remedy("go on", "watch_run" if run.is_active else "resume_run", run=run.pk)
             raise ConflictError(
                 f"{run} is {run.shown_status}, and has not used up its games.", go_on
             )
-        if run.is_aborted or run.verdict not in ("", INCONCLUSIVE):
+        if run.is_aborted or run.verdict not in allowed:
             raise ConflictError(f"{run} is over ({run.verdict or run.status}). Start a new one.")
         if excluded := stage.matches.filter(slot__lt=stage.counted, exclusion__gt="").first():
             raise ConflictError(

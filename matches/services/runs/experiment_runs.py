@@ -35,7 +35,7 @@ def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -
     plan = Plan(request, given, engines, [])
     _add_stage(plan, request, given)
     for number, change in enumerate(then, 2):
-        if not plan.stages[-1].experiment.DECIDES:
+        if not ((last := plan.stages[-1].experiment).DECIDES or last.LEADS_ON):
             raise InvalidError(
                 "A plain count of games cannot pass, so no stage can follow it. Give --sprt.",
                 fields=["sprt"],

@@ -193,9 +193,9 @@ def _results_in(stage: Stage, first_slot: int) -> list[tuple[Any, ...]]:
     return [(*row[:-1], firsts.get(row[-1], row[0]) < row[0]) for row in rows]
 
 
-def untold_pairs(stage: Stage) -> Iterator[PairResult]:
+def untold_pairs(stage: Stage, first_slot: int | None = None) -> Iterator[PairResult]:
     """Yield the results of the complete pairs after the counted ones, up to the first gap."""
-    slot = stage.counted
+    slot = stage.counted if first_slot is None else first_slot
     while rows := _results_in(stage, slot):
         for first, second in zip(rows[::2], rows[1::2], strict=False):
             yield _result(*first), _result(*second)

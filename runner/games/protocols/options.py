@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from registry.games.outcomes import Termination
+from registry.inputs.options import option_key
 from runner.games.errors import EngineError
 
 _NOT_PRESSED = ("false", "no", "off", "0")
@@ -47,8 +48,8 @@ class Offered:
 
 
 def setting(offered: Mapping[str, Offered], name: str, value: str) -> tuple[Offered, str | None]:
-    """An option and its checked value. `offered` goes by `key`."""
-    if not (option := offered.get(key(name))):
+    """An option and its checked value. `offered` goes by `option_key`."""
+    if not (option := offered.get(option_key(name))):
         raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
     try:
         return option, option.checked(value)
@@ -57,13 +58,8 @@ def setting(offered: Mapping[str, Offered], name: str, value: str) -> tuple[Offe
         raise EngineError(Termination.START_FAILURE, problem) from None
 
 
-def key(text: str) -> str:
-    """What is equal for all spellings of a name or a choice."""
-    return " ".join(text.casefold().split())
-
-
 def _one_of(choices: tuple[str, ...], value: str) -> str:
-    spellings = {key(choice): choice for choice in choices}
-    if key(value) not in spellings:
+    spellings = {option_key(choice): choice for choice in choices}
+    if option_key(value) not in spellings:
         raise ValueError(f"one of {', '.join(spellings.values())}")
-    return spellings[key(value)]
+    return spellings[option_key(value)]

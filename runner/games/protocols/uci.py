@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from registry.formats.pgn import CHESS960
 from registry.games import variants
 from registry.games.outcomes import SIDES
+from registry.inputs.options import option_key
 from runner.games.moves import USUAL_START, Reply
 from runner.job import Limit
 
@@ -73,13 +74,13 @@ class Uci(Protocol):
         named = [*(name for name, _ in wanted), *(tuned.name for tuned in self.seat.tuned)]
         if self.job.variant:
             named += ["UCI_Chess960", "UCI_Variant"]
-        names = set(map(options.key, named))
+        names = set(map(option_key, named))
         self._offered: dict[str, options.Offered] = {}
         for line in self.greeting_lines(deadline):
             if not line.startswith("option"):
                 self.note(line)
-            elif names and (option := parse_option(line)) and options.key(option.name) in names:
-                self._offered[options.key(option.name)] = option
+            elif names and (option := parse_option(line)) and option_key(option.name) in names:
+                self._offered[option_key(option.name)] = option
         if self.job.variant:
             wanted.append(self._variant_option())
         for name, value in wanted:

@@ -10,6 +10,7 @@ from typing import Any
 from registry.formats.pgn import CHESS960
 from registry.games import variants
 from registry.games.outcomes import PGN_RESULT, Termination, other
+from registry.inputs.options import option_key
 from runner.games.errors import EngineError, FalseClaimError
 from runner.games.moves import USUAL_START, Reply, Score
 from runner.games.process.transcript import shorten
@@ -96,7 +97,7 @@ class Xboard(Protocol):
                 raise OtherProtocolError(XboardVersion1) from None
             raise
         self.reusable = self._features.get("reuse") != "0"
-        given = {options.key(name) for name, _ in self.seat.options}
+        given = {option_key(name) for name, _ in self.seat.options}
         for name, (feature, command, default) in _COMMANDS.items():
             if self._features.get(feature) == "1" and name not in given:
                 self.channel.send(f"{command} {default}")
@@ -197,12 +198,12 @@ class Xboard(Protocol):
             numbers = [int(word) for word in re.findall(r"-?\d{1,20}", details)]
             low, high = numbers[1:] if len(numbers) == 3 else (None, None)
             choices = tuple(one.strip().removeprefix("*") for one in details.split("///"))
-            self._offered[options.key(label)] = options.Offered(label, kind, low, high, choices)
+            self._offered[option_key(label)] = options.Offered(label, kind, low, high, choices)
 
     def _setting(self, name: str, value: str) -> list[str]:
-        feature, command, _ = _COMMANDS.get(options.key(name), ("", "", ""))
+        feature, command, _ = _COMMANDS.get(option_key(name), ("", "", ""))
         if self._features.get(feature) == "1":
-            number = {options.key(name): options.Offered(name, "spin", low=1)}
+            number = {option_key(name): options.Offered(name, "spin", low=1)}
             return [f"{command} {options.setting(number, name, value)[1]}"]
         option, checked = options.setting(self._offered, name, value)
         if checked is None:

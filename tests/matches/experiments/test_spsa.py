@@ -5,13 +5,13 @@ import pytest
 from matches.experiments.base import GameResult
 from matches.experiments.spsa import Moved, Spsa
 from registry.formats.parameters import Parameter
-from tests.benchmarks.tuning import recovered
+from tests.benchmarks import tuning_worlds as worlds
 
 FLOAT = Parameter("x", False, 50, 0, 100, 4, 0.002)
 
 
 def spsa(parameter, iterations, value):
-    state = Moved([value])
+    state = Moved(values=[value])
     return Spsa(games=2 * iterations, engine="a", parameters=[parameter], seed=1, state=state)
 
 
@@ -49,4 +49,4 @@ def test_nothing_leaves_its_bounds():
 
 @pytest.mark.slow
 def test_most_of_what_ten_detuned_parameters_cost_is_recovered():
-    assert recovered(60_000, seed=99) > 0.5
+    assert worlds.remaining(*worlds.tuned(Spsa, worlds.even, 60_000, seed=99)) < 25

@@ -194,7 +194,7 @@ class RunKind:
     def require_extendable(self) -> int:
         """Refuse a run that cannot be given more games. Return the fewest that it would get."""
         raise ConflictError(
-            f"{self.run} is no gate or comparison.", Remedy("start another", "start_run")
+            f"{self.run} is no test, screen or tuning.", Remedy("start another", "start_run")
         )
 
     def extend(self, games: int) -> None:

@@ -1,145 +1,300 @@
-"""A tuning, whose values become a new version of its engine unless its games say nothing."""
+"""A tuning, whose values become a new version of its engine unless its games say nothing.
 
+Any later stage is a comparison of the tuned values with their start.
+"""
+
+from collections.abc import Iterator
+from copy import copy, deepcopy
 from dataclasses import replace
 
 from django.db import transaction
 
-from matches.experiments.base import Verdict
-from matches.experiments.spsa import Spsa
-from matches.models import Run, Stage, Tuning
-from matches.services.runs import faults
+from matches.experiments.base import INCONCLUSIVE, PASSED, PairResult, Verdict
+from matches.experiments.strength import StrengthTest
+from matches.experiments.tuner import Fit, ModelTuner
+from matches.experiments.tuning import START, Tuner, setting
+from matches.models import Gate, Match, Run, Stage, Tuning
+from matches.selectors import tunings, verdicts
+from matches.services.ledger import closing
+from matches.services.runs import faults, tuned_engines, tuning_games
 from matches.services.runs.driver import ExperimentRun, Plan
-from matches.services.runs.kinds import RunKind, RunSummary
+from matches.services.runs.kinds import PoolState, RunSummary
+from matches.services.runs.kinds.compare import ComparisonRun
 from registry.errors import ArenaError, ConflictError, Remedy
-from registry.inputs.options import changed_options
 from registry.inputs.text import count
 from registry.models import Engine
-from registry.services import artifacts, engines
+from registry.services import engines, playability
 from registry.services.audit import ARENA, Actor
-from registry.services.specs import EngineSpec, inherit
 
 RECENT_GAMES = 20
 RECENT_FORFEITS = 18
-"""A tuning is halted when this many of its recent games were forfeited."""
+"""A tuning is halted when this many of its recent games were forfeited, whatever their values."""
 
 
-class TuningRun(ExperimentRun):
+class TuningRun(ComparisonRun):
     _draft: engines.Draft | ArenaError | None = None
+    _fit: Fit | None = None
+    """What `prepare` has fitted, for the next step to adopt."""
+    _tunes_on = True
+    """What `require_extendable` has decided, before the run's verdict is cleared for `extend`."""
 
     @property
-    def spsa(self) -> Spsa:
-        experiment = self.run.stage.experiment
-        assert isinstance(experiment, Spsa)
-        return experiment
+    def is_tuning(self) -> bool:
+        return self.run.stage.number == 1
+
+    # Starting
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
-        if stage.pool.spec.has_controller:
-            raise ConflictError(
-                f"A tuning sets options between games, and in pool {stage.pool} only the "
-                "controller talks to the engines."
-            )
+        if not isinstance(tuner := stage.experiment, Tuner):
+            return
         if plan.request.register:
             engines.require_new_id(plan.request.register)
+        # A pool's controller must be given options even if the engine is registered with none.
+        engine = copy(plan.engines[0])
+        engine.options = [*engine.options, *(one[:2] for one in tuner.start_settings())]
+        playability.resolve(engine.pool, plan.given, [engine])
+
+    @classmethod
+    def notes(cls, plan: Plan) -> list[str]:
+        tuner = plan.stages[0].experiment
+        assert isinstance(tuner, Tuner)
+        return [*plan.request.remarks, *tunings.opening_notes(tuner)]
 
     def begin(self, plan: Plan) -> None:
         Tuning.objects.create(run=self.run, register=plan.request.register)
 
-    def prepare(self) -> None:
-        if self.run.stage.counted == self.run.stage.games:
-            self.prepare_to_stop()
+    # Tuning
 
-    def prepare_to_stop(self) -> None:
+    def prepare(self) -> None:
+        if not self.is_tuning:
+            return
+        stage, tuner = self.run.stage, self.run.tuner
+        is_over = stage.counted == stage.games
+        if isinstance(tuner, ModelTuner) and (is_over or tuner.is_fit_due) and not tuner.is_fitted:
+            self._fit = tuner.refit()
+        if is_over:
+            self._prepare_version()
+
+    def step(self, pool: PoolState) -> bool:
+        if not (self.is_tuning and self.run.stage.is_open):
+            return super().step(pool)
+        stage, failures = self.run.stage, self.run.tuner.state.failures
+        known = len(failures.narrowings)
+        self._adopt_fit()
+        more = super().step(pool)
+        for narrowing in failures.narrowings[known:]:
+            example = tuning_games.example_of(stage, narrowing)
+            cause = faults.cause(example.pk) if example else ""
+            self.run.note(f"{tunings.narrowing_note(self.run.tuner, narrowing)} {cause}".strip())
+        return more
+
+    def _adopt_fit(self) -> None:
+        if self._fit and isinstance(tuner := self.run.tuner, ModelTuner):
+            tuner.adopt(self._fit)
+
+    def to_replay(self, stage: Stage) -> list[Match]:
+        gone = super().to_replay(stage)
+        if not self.is_tuning:
+            return gone
+        return [tuning_games.as_replayed(match, self.run.tuner) for match in gone]
+
+    def untold_pairs(self, stage: Stage) -> Iterator[PairResult]:
+        if not self.is_tuning:
+            return super().untold_pairs(stage)
+        return tuning_games.untold_pairs(stage, stage.counted)
+
+    def count(self, stage: Stage) -> Verdict | None:
+        verdict = super().count(stage)
+        if not verdict or not self.is_tuning or len(self.run.stages) == 1:
+            return verdict
+        if self._is_prepared() and all(f.played == f.start for f in self.run.tuner.findings()):
+            return Verdict(INCONCLUSIVE, "No value has moved, so there is nothing to test.")
+        return replace(verdict, name=PASSED)
+
+    def require_sound(self, stage: Stage, *, at_end: bool) -> None:
+        """Refuse the values of a tuning whose games were mostly forfeited, for no known cause."""
+        if stage.number == 1:
+            self._require_few_forfeits(stage, at_end=at_end)
+        super().require_sound(stage, at_end=at_end)
+
+    def _require_few_forfeits(self, stage: Stage, *, at_end: bool) -> None:
+        games, failures = stage.matches.decided(), self.run.tuner.state.failures
+        if at_end and (failures.are_usual or not failures.narrowings):
+            most, among = (total := games.count()) // 2, f"its {count(total, 'game')}"
+        elif not at_end and failures.are_beyond_help and stage.counted >= RECENT_GAMES:
+            games = games.filter(slot__gte=stage.counted - RECENT_GAMES, slot__lt=stage.counted)
+            most, among = RECENT_FORFEITS - 1, f"its last {RECENT_GAMES} games"
+        else:
+            return
+        if (forfeits := tuning_games.forfeited(games).count()) > most:
+            latest = stage.matches.exclude(fault="").latest("pk").pk
+            raise ConflictError(
+                f"{self.run.tuner.engine} forfeited {forfeits:,} of {among}, so the values mean "
+                f"nothing and no engine is registered. {faults.cause(latest)}",
+                Remedy("read that game's log", "show_log", match=latest),
+            )
+
+    # Ending
+
+    def _prepare_version(self) -> None:
         """Hash the files of the engine that is to be registered."""
         if self.run.tuning.register:
             try:
-                self._draft = self._draft_version(self.run.tuning.register)
+                self._draft = tuned_engines.draft(self.run, self.run.tuning.register)
             except ArenaError as error:
                 self._draft = error
 
-    def require_sound(self, stage: Stage, *, at_end: bool) -> None:
-        """Refuse the values of a tuning whose games were mostly forfeited."""
-        games = stage.matches.decided()
-        if at_end:
-            most, among = (total := games.count()) // 2, f"its {count(total, 'game')}"
-        else:
-            games = games.filter(slot__gte=stage.counted - RECENT_GAMES, slot__lt=stage.counted)
-            most, among = RECENT_FORFEITS - 1, f"its last {RECENT_GAMES} games"
-        forfeits = list(games.exclude(fault="").values_list("pk", flat=True))
-        if len(forfeits) > most and (at_end or stage.counted >= RECENT_GAMES):
-            raise ConflictError(
-                f"{self.spsa.engine} forfeited {len(forfeits):,} of {among}, so the values mean "
-                f"nothing and no engine is registered. {faults.cause(max(forfeits))}",
-                Remedy("read that game's log", "show_log", match=max(forfeits)),
-            )
-        super().require_sound(stage, at_end=at_end)
+    def _is_prepared(self) -> bool:
+        """Return whether the values are final, and their engine is ready to be saved."""
+        tuner = self.run.tuner
+        is_fitted = not isinstance(tuner, ModelTuner) or tuner.is_fitted or self.run.stopped_early
+        return is_fitted and bool(self._draft or not self.run.tuning.register)
 
-    def stop_unsound(self, error: ArenaError, why: str) -> None:  # noqa: ARG002
+    def prepare_to_stop(self) -> None:
+        """Fit the model to the pairs that the stop is about to count."""
+        if not self.is_tuning:
+            return
+        self._prepare_version()
+        if isinstance(ahead := deepcopy(self.run.tuner), ModelTuner):
+            for result in tuning_games.complete_pairs(self.run.stage):
+                ahead.tell(0, result)
+            self._fit = ahead.refit()
+
+    def stop_now(self, why: str) -> None:
+        if self.is_tuning:
+            self._adopt_fit()
+        super().stop_now(why)
+
+    def stop_unsound(self, error: ArenaError, why: str) -> None:
+        if not self.is_tuning:
+            super().stop_unsound(error, why)
+            return
         # Only an active run can fail, and this one may be paused.
         self.run.activate()
         self.fail(error.notice)
 
     def conclude(self, verdict: Verdict) -> bool:
-        run, register = self.run, self.run.tuning.register
-        if register and not self._draft:
+        if not self.is_tuning:
+            return super().conclude(verdict)
+        if not self._is_prepared():
             return False
+        run = self.run
         self.close(run.stage, verdict)
-        why = verdict.reason if run.stopped_early else ""
+        told = [self._register_as_asked()]
+        if verdict.name:
+            run.verdict, run.reason = verdict.name, verdict.reason
+            run.save(update_fields=["verdict", "reason"])
+        elif run.stopped_early:
+            told.insert(0, verdict.reason)
+        self.finish(" ".join(filter(None, told)))
+        return True
+
+    def _register_as_asked(self) -> str:
+        """Save the prepared version, if there is one. Return why that failed, if it did."""
         try:
             if isinstance(self._draft, ArenaError):
                 raise self._draft
-            if self._draft and not run.stage.counted:
+            if self._draft and not self.run.stages[0].counted:
                 raise ConflictError("No pair of games was finished.")
             if self._draft:
-                self._save_version(self._draft, ARENA)
+                tuned_engines.save(self.run, self._draft, ARENA)
         except ArenaError as error:
-            why = f"{why} {register} was not registered. {error}".strip()
-        self.finish(why)
-        return True
+            return f"{self.run.tuning.register} was not registered. {error}"
+        return ""
 
-    require_extendable = RunKind.require_extendable
+    def abort(self, reason: str) -> None:
+        (ExperimentRun if self.is_tuning else ComparisonRun).abort(self, reason)
 
     def summary(self) -> RunSummary:
-        summary, run = super().summary(), self.run
-        report = [f"{run}: {summary.headline}, after {count(summary.counted, 'game')}"]
-        if run.tuning.registered_id:
-            report.append(f"Registered {run.tuning.registered_id} with these values.")
-        return replace(summary, report=[*report, "", *self.spsa.text.splitlines()])
+        run, summary = self.run, ExperimentRun.summary(self)
+        report = tunings.report(run)
+        if not self.is_tuning:
+            report += ["", *summary.report, *verdicts.afterword(run)]
+        elif run.verdict:
+            report += ["", f"{run.outcome.title()}. {run.reason}"]
+        return replace(summary, headline=run.tuner.summary().headline, report=report)
+
+    # Testing
+
+    def begin_next_stage(self, stage: Stage, verdict: Verdict) -> bool:
+        if not self.is_tuning:
+            return super().begin_next_stage(stage, verdict)
+        if not self._is_prepared():
+            return False
+        run, found = self.run, self.run.tuner.findings()
+        run.note(*filter(None, [self._register_as_asked()]))
+        engine = Engine.objects.named(run.tuner.engine)
+        self.keep_sides(engine, engine)
+        tuned = [setting(one.parameter, one.value) for one in found]
+        start = [setting(one.parameter, one.start) for one in found]
+        for later in run.stages[1:]:
+            test = later.experiment
+            assert isinstance(test, StrengthTest)
+            test.new = replace(test.new, role="tuned", tuned=tuned)
+            test.base = replace(test.base, role=START, tuned=start)
+            later.settings = test.stored()
+            later.save(update_fields=["settings"])
+        return super().begin_next_stage(stage, verdict)
+
+    def passing_note(self, stage: Stage, verdict: Verdict) -> str:
+        if stage.number > 1:
+            return super().passing_note(stage, verdict)
+        return f"The values of {count(stage.counted, 'game')} are now tested against their start."
+
+    # Extending
+
+    def require_extendable(self) -> int:
+        """More games go to a test that may yet reach its verdict, and otherwise to the tuning."""
+        run = self.run
+        self._tunes_on = self.is_tuning or run.verdict != INCONCLUSIVE or run.test.is_spoiled
+        if not self._tunes_on:
+            return super().require_extendable()
+        return self.require_more_games(run.stages[0], ["", *Run.Verdict.values])
+
+    def extend(self, games: int) -> None:
+        if not self._tunes_on:
+            super().extend(games)
+            return
+        if not self.is_tuning:
+            self._queue_tests_again()
+        tuned_engines.choose_next_id(self.run)
+        ExperimentRun.extend(self, games)
+
+    def _queue_tests_again(self) -> None:
+        """Empty the test's stages, because new values need new games. The old games stay."""
+        run = self.run
+        run.note(f"The values of {count(run.stages[0].counted, 'game')}:\n{verdicts.block(run)}")
+        Gate.objects.filter(run=run).delete()
+        last_match = Match.objects.latest("pk").pk
+        for stage in run.stages[1:]:
+            closing.set_in_fit(stage, in_fit=False)
+            stage.matches.update(slot=None)
+            stage.status, stage.last_final_match = Stage.Status.QUEUED, last_match
+            stage.games = stage.asked_games or stage.games
+            stage.slots, stage.counted, stage.state, stage.trace = 0, 0, {}, []
+            stage.save()
+
+    # Registering afterwards
 
     def require_registrable(self) -> None:
-        run = self.run
+        run, stage = self.run, self.run.stages[0]
         if registered := run.tuning.registered_id:
             raise ConflictError(f"The values of tuning {run.pk} are in {registered}.")
         if run.status != Run.Status.FINISHED:
             raise ConflictError(f"{run} is {run.status}, and its values are not final.")
-        if not run.stage.counted:
+        if not stage.counted:
             raise ConflictError(f"{run} ended before a pair of games was finished.")
-        self.require_sound(run.stage, at_end=True)
+        self.require_sound(stage, at_end=True)
 
     def register(self, engine_id: str, *, actor: Actor) -> Engine:
         """Register a version of the tuned engine that has the final values as its options."""
         self.require_registrable()
-        draft = self._draft_version(engine_id)
+        draft = tuned_engines.draft(self.run, engine_id)
         with transaction.atomic():
             self.run = Run.objects.lock(self.run.pk)
             self.require_registrable()
-            return self._save_version(draft, actor)
-
-    def _draft_version(self, engine_id: str) -> engines.Draft:
-        """Return a new version of the tuned engine. It hashes files, so call it without a lock."""
-        engines.require_new_id(engine_id)
-        tuned = Engine.objects.named(self.spsa.engine)
-        artifacts.require_unchanged([tuned], missing_ok=True)
-        return engines.build(inherit(tuned, EngineSpec(engine_id)), tuned)
-
-    def _save_version(self, draft: engines.Draft, actor: Actor) -> Engine:
-        values = [(one.name, one.text(value)) for one, value in self.spsa.values]
-        draft.engine.options = [list(one) for one in changed_options(draft.engine.options, values)]
-        tuning = self.run.tuning
-        tuning.registered = engine = engines.save(draft, action="clone", actor=actor)
-        tuning.register = engine.pk
-        tuning.save()
-        return engine
+            return tuned_engines.save(self.run, draft, actor)
 
 
 KIND = TuningRun

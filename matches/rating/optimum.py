@@ -1,0 +1,177 @@
+"""Estimates the best value of each tuned parameter from sums over pairs of games.
+
+A parameter's value u costs `h ((u - t)^2 + k (u - m)^3)` Elo, and the costs add up. t is the best
+value, h the curvature, k the skew, and m the value around which the games are being played. A
+value is counted from the parameter's start, in units of its scale. docs/tuning.md has the method.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# A parameter with a greater curvature than this has too large a scale, which magnifies its skew.
+SHARP = 1000
+CURVATURES = np.geomspace(1, 1e5, 21)
+USUAL_CURVATURES = np.geomspace(10, 1000, 5)
+"""The centres of the prior of h."""
+GRID_POINTS, GRID_REACH = 81, 2
+IDLE_SHARE = 0.25
+"""The prior chance that a parameter does nothing."""
+DISTANCES = np.geomspace(0.008, 1, 9)
+"""The scales of the prior of t. A small one stands for an engine that is well tuned already."""
+OUTLIER_SHARE, OUTLIER_DISTANCE = 0.15, 0.25
+"""An interval allows for this chance that its parameter is far off, whatever the others are."""
+INERTIA = 2
+"""Moving a parameter by u must promise `INERTIA * u^2` Elo, so that noise alone moves it little."""
+CLEAR_ODDS = 3
+"""The games show a parameter's effect if that makes them this much likelier than no effect does."""
+LIKELY = 2 / 3
+"""The games show which way to go if the new value has this chance of beating the start."""
+LEEWAY = 0.05
+"""How far a parameter may move while the games show neither its effect nor its way."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Each array has one entry for each parameter."""
+
+    aim: Array
+    """Where the next games should be played."""
+    value: Array
+    low: Array
+    high: Array
+    """`low` and `high` are the ends of a 95% interval of the best value."""
+    gain: Array
+    """How much stronger `value` is expected to be than the start, in Elo."""
+    curvature: Array
+    is_determined: Array
+    """Whether the games show an effect of the parameter, or at least which way it should go."""
+
+
+def estimate(sums: Any, tried: Any, bounds: Any, steps: Any, skew_sd: float) -> Estimates:
+    """Fit the model. Each argument has one row for each parameter.
+
+    With the values a and b on the two sides of a pair, the features are `a - b`, `a^2 - b^2` and
+    `a^3 - b^3`. A row of `sums` has the upper triangle of their outer product, and then their
+    products with the pair's result in Elo. All are divided by the variance of that result.
+    `tried` has the lowest and the highest value that is being played, and `bounds` the range.
+    `steps` is the distance between an integer's values, or 0. `skew_sd` is the SD of k's prior.
+    """
+    sums, tried, bounds, steps = (np.asarray(one, float) for one in (sums, tried, bounds, steps))
+    centre = tried.mean(axis=1, keepdims=True)
+    edges = _grid(centre, np.maximum(np.diff(tried) / 2, 1e-9))
+    t = (edges[:, 1:] + edges[:, :-1]) / 2
+    log_likelihood, skew = _likelihood(sums, t, centre, skew_sd)
+    # A parameter that does nothing has a log-likelihood of 0.
+    peak = np.maximum(log_likelihood.max(axis=(1, 2)), 0)
+    likelihood, if_idle = np.exp(log_likelihood - peak[:, None, None]), np.exp(-peak)
+    posterior, curvature_prior = _posterior(likelihood, if_idle, edges)
+    is_active = posterior.sum(axis=(1, 2)) + 1e-300
+
+    # The expected cost is `h u^2 - 2 ht u + hk (u - centre)^3`, with these three expected values.
+    by_t = posterior @ CURVATURES
+    h, ht = by_t.sum(axis=1, keepdims=True), (by_t * t).sum(axis=1, keepdims=True)
+    hk = ((posterior * skew) @ CURVATURES).sum(axis=1, keepdims=True)
+
+    def cost(u: Array) -> Array:
+        found: Array = h * u**2 - 2 * ht * u + hk * ((u - centre) ** 3 + centre**3)
+        return found
+
+    def playable(u: Array) -> Array:
+        step = np.where(steps > 0, steps, 1)[:, None]
+        whole = np.where(steps[:, None] > 0, np.round(u / step) * step, u)
+        return np.clip(whole, bounds[:, :1], bounds[:, 1:])
+
+    # The cubic term is trusted only among the values that are being played.
+    choices = playable(np.hstack([ht / (h + INERTIA), tried]))
+    best = np.argmin(cost(choices) + INERTIA * choices**2, axis=1, keepdims=True)
+    aim = np.take_along_axis(choices, best, axis=1)
+    has_effect = is_active * IDLE_SHARE >= CLEAR_ODDS * (1 - is_active) * (1 - IDLE_SHARE)
+    of_t = _shares(posterior.sum(axis=2))
+    beats_start = (of_t * (abs(t - aim) < abs(t))).sum(axis=1) >= LIKELY
+    is_determined = has_effect | (beats_start & (abs(aim[:, 0]) > LEEWAY))
+    value = np.where(is_determined[:, None], aim, playable(np.clip(aim, -LEEWAY, LEEWAY)))
+
+    as_outlier = _masses(edges, OUTLIER_DISTANCE) * (likelihood @ curvature_prior)
+    chances = (1 - OUTLIER_SHARE) * of_t + OUTLIER_SHARE * _shares(as_outlier)
+    low, high = playable(_interval(chances, edges)).T
+    return Estimates(
+        aim=aim[:, 0],
+        value=value[:, 0],
+        low=np.minimum(low, value[:, 0]),
+        high=np.maximum(high, value[:, 0]),
+        gain=-cost(value)[:, 0],
+        curvature=(_shares(posterior.sum(axis=1)) @ np.sqrt(CURVATURES)) ** 2,
+        is_determined=is_determined,
+    )
+
+
+def _grid(centre: Array, width: Array) -> Array:
+    """Return the edges of the cells for t. They are finest where the games are being played."""
+    finest = width / 20
+    places = np.linspace(-1, 1, GRID_POINTS + 1) * np.arcsinh(GRID_REACH / finest)
+    edges: Array = centre + finest * np.sinh(places)
+    return edges
+
+
+def _likelihood(sums: Array, t: Array, centre: Array, skew_sd: float) -> tuple[Array, Array]:
+    """Return the log-likelihood, and the expected k, by parameter, t and h.
+
+    The cost is linear in k, whose prior is normal, so k is integrated out exactly.
+    """
+    a11, a12, a13, a22, a23, a33, b1, b2, b3 = sums.T[:, :, None]
+    # As factors of u, u^2 and u^3, the square is p = (p1, 1, 0) and the cube is q = (q1, q2, 1).
+    p1, q1, q2 = -2 * t, 3 * centre**2, -3 * centre
+    aq1, aq2, aq3 = q1 * a11 + q2 * a12 + a13, q1 * a12 + q2 * a22 + a23, q1 * a13 + q2 * a23 + a33
+    pb, qb = (p1 * b1 + b2)[..., None], (q1 * b1 + q2 * b2 + b3)[..., None]
+    pap = (p1**2 * a11 + 2 * p1 * a12 + a22)[..., None]
+    paq, qaq = (p1 * aq1 + aq2)[..., None], (q1 * aq1 + q2 * aq2 + aq3)[..., None]
+    h = CURVATURES
+    skew_variance = skew_sd**2 * np.maximum(h / SHARP, 1)
+    precision = 1 / skew_variance + h**2 * np.maximum(qaq, 0)
+    skew = -(h * qb + h**2 * paq) / precision
+    from_skew = skew**2 * precision - np.log(precision * skew_variance)
+    return (from_skew - h**2 * pap) / 2 - h * pb, skew
+
+
+def _posterior(likelihood: Array, if_idle: Array, edges: Array) -> tuple[Array, Array]:
+    """Return the chance of each t and h, and the prior of h that the parameters have taught.
+
+    The priors of t and of h are mixtures, weighted by how well they explain all the parameters.
+    What a parameter's chances lack of 1 is the chance that it does nothing.
+    """
+    t_priors = np.stack([_masses(edges, distance) for distance in DISTANCES], axis=1)
+    distances = np.log(CURVATURES / USUAL_CURVATURES[:, None])
+    # The constant keeps a curvature possible that is unlike those of all other parameters.
+    h_priors = _shares(
+        np.vstack([np.exp(-((distances / sd) ** 2) / 2) + 1e-3 for sd in (0.7, 1.5, 3)])
+    )
+    if_active = (1 - IDLE_SHARE) * likelihood
+    evidence = t_priors @ if_active @ h_priors.T + IDLE_SHARE * if_idle[:, None, None] + 1e-300
+    log_weights = np.log(evidence).sum(axis=0)
+    weights = np.exp(log_weights - log_weights.max())
+    weights /= weights.sum()
+    prior = t_priors.transpose(0, 2, 1) @ (weights / evidence) @ h_priors
+    return prior * if_active, weights.sum(axis=0) @ h_priors
+
+
+def _masses(edges: Array, scale: float) -> Array:
+    """Return each cell's share of a Student t distribution with 4 degrees of freedom."""
+    x = edges / np.sqrt(4 * scale**2 + edges**2)
+    return _shares(np.maximum(np.diff(3 * x - x**3), 0))
+
+
+def _shares(rows: Array) -> Array:
+    padded = rows + 1e-300
+    shares: Array = padded / padded.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _interval(chances: Array, edges: Array) -> Array:
+    below = np.cumsum(chances, axis=1)
+    cells = np.stack([(below < 0.025).sum(axis=1), (below < 0.975).sum(axis=1) + 1], axis=1)
+    return np.take_along_axis(edges, cells, axis=1)
