@@ -42,7 +42,11 @@ def needed_files(apps: Apps) -> dict[str, str]:
             found |= {sha256: f"{name} of {source.name}" for name, sha256 in source.files.items()}
         used = ~models.Q(engines=None)
         if hasattr(rows["Build"].model, "merges"):
-            used |= models.Q(merges__run__status__in=("active", "paused", "interrupted", "failed"))
+            # A screen that has ended without a verdict can be extended.
+            kept = ("active", "paused", "interrupted", "failed", "finished")
+            used |= models.Q(
+                merges__run__status__in=kept, merges__run__verdict__in=("", "inconclusive")
+            )
         for build in rows["Build"].filter(used):
             whose = f"{build.source}@{build.commit}"
             found |= {sha256: f"{name} of {whose}" for name, sha256 in build.files.items()}

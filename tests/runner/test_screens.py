@@ -257,6 +257,9 @@ def test_another_host_merges_only_once_the_screen_is_resumed_there(
     arena("resume", "--run", latest(), "--detach")
     trees = set(Merge.objects.values_list("build__tree", flat=True))
     assert set() < trees <= format.needed_files(Run._meta.apps).keys()
+    arena("stop", latest())
+    assert trees <= format.needed_files(Run._meta.apps).keys(), "it can still be extended"
+    arena("extend", latest(), "--games", 10_000, "--detach")
     work()
     assert outcome(arena, 0)["verdict"] == "passed"
 
