@@ -13,6 +13,7 @@ from arena.admin.actions import engines as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.registering import Clone, Register
+from arena.admin.actions.sources import ResetBench
 from arena.admin.actions.starting import StartRun
 from arena.admin.actions.tests import NewTest, StartGate, StartScreen, Tune
 from arena.admin.base import ArenaAdmin
@@ -74,6 +75,7 @@ class EngineAdmin(ArenaAdmin):
         actions.AbortOpen,
         actions.AcceptChanges,
         actions.Untrack,
+        ResetBench,
         Dismiss,
         actions.Remove,
     )

@@ -13,7 +13,7 @@ from registry.errors import InvalidError
 from registry.inputs.fields import Field, declared
 from registry.inputs.options import Option, parse_option
 from registry.models import Book, Engine, EngineQuerySet, Pool, Source
-from registry.services import pools
+from registry.services import pools, presets
 
 _UNITS = {"MS": "ms", "CP": "centipawns", "SECONDS": "seconds"}
 _UNSET: tuple[object, ...] = (None, "", False, [])
@@ -100,6 +100,8 @@ def form_field(name: str, about: Field, default: object, blank: str) -> forms.Fi
         return NamesField(**details)
     if about.names == "pool":
         return PoolField()
+    if about.names == "preset":
+        return forms.ChoiceField(choices=lambda: _presets(blank), **details)
     if about.names == "engine":
         engines = Engine.objects.eligible(rated=False).values_list("pk", "pk")
         return forms.ChoiceField(choices=lambda: [("", blank), *engines], **details)
@@ -112,6 +114,10 @@ def form_field(name: str, about: Field, default: object, blank: str) -> forms.Fi
     field: forms.Field = _KINDS[about.kind](**details)
     field.widget.attrs["placeholder"] = default or ""
     return field
+
+
+def _presets(blank: str) -> list[tuple[str, str]]:
+    return [("", blank), *((name, name) for name in (*presets.every(), presets.NONE))]
 
 
 class SectionedForm(forms.Form):

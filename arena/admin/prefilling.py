@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from arena.admin.presets import OWN, PRESETS
+from arena.admin.goals import GOALS, OWN
 from arena.wording import condition_words
 from matches.experiments.fixed import FixedRule
 from matches.experiments.sprt import SprtTest
@@ -53,7 +53,7 @@ def of_test(run: Run) -> Data:
         limits = [prefix + name for name in SEARCH_LIMITS for prefix in ("", "then_")]
         data = {name: value for name, value in data.items() if name not in limits}
     bounds = (data.get("elo0"), data.get("elo1"), data.get("games"), data.get("model"))
-    usual = (name for name, one in PRESETS.items() if bounds == (one.elo0, one.elo1, None, None))
+    usual = (name for name, one in GOALS.items() if bounds == (one.elo0, one.elo1, None, None))
     return data | {"goal": next(usual, OWN)}
 
 

@@ -62,6 +62,14 @@ class Row:
         return experiment if isinstance(experiment, StrengthTest) else None
 
     @property
+    def subject(self) -> str:
+        """The subject of the commit that is tested, if the two sides are different commits."""
+        if not self.test:
+            return ""
+        new, base = self.run.gate.candidate.build, self.run.gate.champion.build
+        return new.subject if new and new.commit != (base and base.commit) else ""
+
+    @property
     def url(self) -> str:
         return links.page_of(self.run)
 

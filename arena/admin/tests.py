@@ -21,7 +21,8 @@ from matches import experiments
 from matches.experiments.strength import StrengthTest
 from matches.experiments.tuning import Finding, scale_of
 from matches.models import Run
-from matches.selectors import screens, tunings, verdicts
+from matches.selectors import machines, screens, tunings, verdicts
+from registry.services import git_hosts
 
 CHARTED_PARAMETERS = 24
 _OTHER_KINDS = tuple(tests.for_other_kinds())
@@ -71,8 +72,14 @@ class TestAdmin(ArenaAdmin):
     change_list_template = "arena/test_list.html"
     empty_hint = "A test tells whether one engine is stronger than another."
     list_filter = (KindFilter, VerdictFilter, PoolFilter, "started_by")
-    search_fields = ("focus__id", "gate__champion__id", "description", "started_by")
-    search_help_text = "A number, an engine, a note or a user"
+    search_fields = (
+        "focus__id",
+        "gate__champion__id",
+        "focus__build__subject",
+        "description",
+        "started_by",
+    )
+    search_help_text = "A number, an engine, a commit's subject, a note or a user"
     sortable_by = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
@@ -124,6 +131,8 @@ def _of_test(run: Run, test: StrengthTest) -> dict[str, Any]:
     return {
         "test": test,
         "line": run_rows.Row(run),
+        "machines": machines.of(run.stage),
+        "diff_url": git_hosts.diff_url(run.gate.candidate.build, run.gate.champion.build),
         "games_needed": verdicts.games_needed(run),
         "llr_chart": charts.llr_path(run.stage),
         "pairs_chart": charts.pair_counts(test.state.pentanomial),

@@ -50,6 +50,7 @@ router.register("tournaments", lists.TournamentViewSet, "tournament")
 for noun, viewset in tests.viewsets():
     router.register(f"{noun}s", viewset, noun)
 router.register("sources", sources.SourceViewSet)
+router.register("presets", sources.PresetViewSet, "preset")
 router.register("recipients", site.RecipientViewSet)
 router.register("workers", site.WorkerViewSet)
 router.register("jobs", jobs.JobViewSet, "job")

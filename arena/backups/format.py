@@ -40,6 +40,8 @@ def needed_files(apps: Apps) -> dict[str, str]:
     if "Source" in rows:
         for source in rows["Source"].all():
             found |= {sha256: f"{name} of {source.name}" for name, sha256 in source.files.items()}
+        if "Network" in rows:
+            found |= {one.sha256: f"the network {one.name}" for one in rows["Network"].all()}
         used = ~models.Q(engines=None)
         if hasattr(rows["Build"].model, "merges"):
             # A screen that has ended without a verdict can be extended.

@@ -14,6 +14,7 @@ from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, Tuning
 from .site import Arena
+from .sources import Source
 from .values import Conditions, Engine, Game, Leaderboard, Patch, Standing
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Run",
     "RunFailedError",
     "Screen",
+    "Source",
     "Standing",
     "TooLargeError",
     "Tuning",

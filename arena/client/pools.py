@@ -18,6 +18,8 @@ from .values import Conditions, Engine, Game, Leaderboard, Standing
 AnyPath = str | PathLike[str]
 Named = Engine | str
 Options = Mapping[str, object]
+Files = Mapping[str, AnyPath] | AnyPath
+"""Files by the names of the artifacts that they replace, or the file for an engine's only one."""
 
 
 class Pool:
@@ -156,11 +158,12 @@ class Pool:
         candidate: Named,
         *,
         against: Named | None = None,
+        preset: str | None = None,
         games: int | None = None,
         threshold: float | None = None,
         stop_early: bool | None = None,
         sprt: tuple[float, float] | None = None,
-        then: Sequence[Json] = (),
+        then: Sequence[Json | str] = (),
         allow_forfeits: bool = False,
         no_rating_games: bool = False,
         again: bool = False,
@@ -185,10 +188,10 @@ class Pool:
                 self.update(champion=candidate)
                 gate = Gate.unplayed(self._connection, engine_id)
         if not gate:
-            body: Json = {"candidate": engine_id, "against": _id(against), "then": list(then)}
+            body: Json = {"candidate": engine_id, "against": _id(against), "then": _stages(then)}
             body |= {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
             body |= {"allow_forfeits": allow_forfeits, "no_rating_games": no_rating_games}
-            started = self._start("gates/", conditions, **body, again=again)
+            started = self._start("gates/", conditions, **body, preset=preset, again=again)
             gate = Gate(self._connection, "gates/", started)
         if gate.data["crowned"] and (champion := self.champion) != gate.data["candidate"]:
             warnings.warn(
@@ -201,20 +204,34 @@ class Pool:
     def compare(
         self,
         new: Named,
-        base: Named,
+        base: Named | None = None,
         *,
+        preset: str | None = None,
         games: int | None = None,
         sprt: tuple[float, float] | None = None,
         new_options: Options | None = None,
         base_options: Options | None = None,
+        new_artifacts: Files | None = None,
+        base_artifacts: Files | None = None,
+        new_bench: int | None = None,
+        base_bench: int | None = None,
         odds: float | None = None,
-        then: Sequence[Json] = (),
+        then: Sequence[Json | str] = (),
         allow_forfeits: bool = False,
         **conditions: Unpack[Conditions],
     ) -> Comparison:
-        body: Json = {"new": str(new), "base": str(base), "games": games, "sprt": sprt}
+        """Test one engine against another, by default against the main branch of its source.
+
+        An artifact is a path, which is uploaded, or the name of one of the source's networks.
+        """
+        body: Json = {"new": str(new), "base": _id(base), "games": games, "sprt": sprt}
+        body |= {"preset": preset, "new_bench": new_bench, "base_bench": base_bench}
+        body |= {
+            "new_artifacts": self._named(new_artifacts),
+            "base_artifacts": self._named(base_artifacts),
+        }
         body |= {"new_options": _pairs(new_options), "base_options": _pairs(base_options)}
-        body |= {"odds": odds, "then": list(then), "allow_forfeits": allow_forfeits}
+        body |= {"odds": odds, "then": _stages(then), "allow_forfeits": allow_forfeits}
         started = self._start("comparisons/", conditions, **body)
         return Comparison(self._connection, "comparisons/", started)
 
@@ -222,11 +239,12 @@ class Pool:
         self,
         *patches: str,
         base: Named,
-        sprt: tuple[float, float],
+        sprt: tuple[float, float] | None = None,
+        preset: str | None = None,
         tries: Options | Iterable[tuple[str, object]] = (),
         games: int | None = None,
         options: Options | None = None,
-        then: Sequence[Json] = (),
+        then: Sequence[Json | str] = (),
         allow_forfeits: bool = False,
         register: str | None = None,
         **conditions: Unpack[Conditions],
@@ -237,9 +255,10 @@ class Pool:
         """
         tried = tries.items() if isinstance(tries, Mapping) else tries
         body: Json = {"patches": list(patches), "base": str(base), "sprt": sprt, "games": games}
-        body |= {"tries": [[name, str(value)] for name, value in tried], "then": list(then)}
+        body |= {"tries": [[name, str(value)] for name, value in tried], "then": _stages(then)}
         body |= {"options": _pairs(options), "allow_forfeits": allow_forfeits, "register": register}
-        return Screen(self._connection, "screens/", self._start("screens/", conditions, **body))
+        started = self._start("screens/", conditions, preset=preset, **body)
+        return Screen(self._connection, "screens/", started)
 
     def tune(
         self,
@@ -247,8 +266,9 @@ class Pool:
         *parameters: str,
         games: int,
         method: str = "model",
+        preset: str | None = None,
         register: str | None = None,
-        then: Sequence[Json] = (),
+        then: Sequence[Json | str] = (),
         **conditions: Unpack[Conditions],
     ) -> Tuning:
         """Find better values for an engine's options.
@@ -257,7 +277,7 @@ class Pool:
         the text of a whole file.
         """
         body: Json = {"engine": str(engine), "parameters": "\n".join(parameters), "games": games}
-        body |= {"method": method, "register": register, "then": list(then)}
+        body |= {"method": method, "preset": preset, "register": register, "then": _stages(then)}
         return Tuning(self._connection, "tunings/", self._start("tunings/", conditions, **body))
 
     def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
@@ -294,6 +314,17 @@ class Pool:
         stored = self._connection.upload("artifacts/", path)
         return {"name": name, "sha256": stored["sha256"], "directory": path.is_dir()}
 
+    def _named(self, files: Files | None) -> list[str] | None:
+        """Return the texts by which a comparison names these files, once those here are stored."""
+        if files is None:
+            return None
+        texts = []
+        for name, file in (files if isinstance(files, Mapping) else {"": files}).items():
+            path = Path(file)
+            stored = f"{self._store(name, path)['sha256']}/{path.name}" if path.exists() else path
+            texts.append(f"{name}={stored}")
+        return texts
+
     def _program(self, path: str) -> str:
         return str(Path(path).absolute()) if self._is_local and "/" in path else path
 
@@ -318,6 +349,12 @@ class Pool:
 
 def _id(engine: Named | None) -> str | None:
     return None if engine is None else str(engine)
+
+
+def _stages(then: Sequence[Json | str]) -> list[Json]:
+    """A string among the stages is the name of a preset."""
+    listed = [then] if isinstance(then, str) else then
+    return [{"preset": stage} if isinstance(stage, str) else stage for stage in listed]
 
 
 def _pairs(options: Options | None) -> list[list[str]] | None:

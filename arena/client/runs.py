@@ -17,6 +17,7 @@ _KEYS_WITHOUT_VALUE = (
     *("id", "run_id", "batch_id", "rating_run_id", "champion", "elo_before", "elo_after"),
     *("win_rate", "elo", "ci95", "nelo", "nelo_ci95", "los", "games_needed"),
     *("threshold", "sprt", "llr", "lower", "upper", "odds"),
+    *("candidate_title", "champion_title", "subject", "diff_url", "machines"),
 )
 
 

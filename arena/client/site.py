@@ -10,6 +10,7 @@ from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, Tuning
+from .sources import Source
 from .values import Conditions
 
 LOCAL_PATIENCE = 10
@@ -87,3 +88,13 @@ class Arena:
 
     def tuning(self, id: int) -> Tuning:
         return Tuning(self._connection, "tunings/", self._connection.get(f"tunings/{id}/"))
+
+    def presets(self) -> dict[str, str]:
+        """Return the flags of each preset, by its name."""
+        return {one["name"]: one["flags"] for one in self._connection.get("presets/")}
+
+    def add_preset(self, name: str, flags: str) -> None:
+        self._connection.act("presets/", name=name, flags=flags)
+
+    def source(self, name: str) -> Source:
+        return Source(self._connection, name)

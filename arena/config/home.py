@@ -7,14 +7,16 @@ keeps in it is closed to other users.
 import os
 import re
 import secrets
+import shlex
+import shutil
 import stat
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 IN_CHECKOUT = (ROOT / "manage.py").is_file() and (ROOT / "pyproject.toml").is_file()
-PROGRAM = "python manage.py" if IN_CHECKOUT else "arena"
 DATABASE = "arena.sqlite3"
 SECRET = "secret_key"  # noqa: S105 (a file's name)
 
@@ -36,6 +38,20 @@ _TEMPORARY = re.compile(
 )
 # How the arena names what it puts in each of its folders. In `work`, engines name the files.
 _NAMES = {"store": _SHA256, "cache": _SHA256, "logs": _RUN, "tmp": _TEMPORARY}
+
+
+def _program() -> str:
+    """Return how the user has started this program, for hints that name another command."""
+    typed = Path(sys.argv[0] if sys.argv else "")
+    if typed.name == "manage.py":
+        return f"python {shlex.quote(str(typed))}"
+    if typed.name == "arena":
+        found = shutil.which("arena")
+        return "arena" if found and Path(found) == typed else shlex.quote(str(typed))
+    return "python manage.py" if IN_CHECKOUT else "arena"
+
+
+PROGRAM = _program()
 
 
 def directory() -> Path:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from arena.services.roles import Role
+from matches.experiments.requests import ExperimentRequest
+from matches.experiments.strength_requests import CompareRequest
 from matches.models import Match
 from matches.services.runs import removal
 from registry.errors import ArenaError, ForbiddenError
 from registry.inputs.fields import declared
-from registry.services import sources
+from registry.services import engines, sources
 from registry.services.audit import Actor
 from registry.services.pools import Anchor
 
@@ -30,14 +33,26 @@ def request_from(
     for name, value in typed.items():
         if value and fields[name].names == "known engine":
             typed[name] = sources.recall(value)
-    return cls(**typed)
+    return with_names(cls(**typed), named, role, actor)
+
+
+def with_names(request: Request, typed: Mapping[str, Any], role: Role, actor: Actor) -> Request:
+    """Tell an experiment's request how its engines were typed, and find a base that was not."""
+    found: Any = request
+    if isinstance(found, CompareRequest) and not found.base:
+        typed = {**typed, "base": sources.usual_base(found.new)}
+        found = replace(found, **resolved({"base": typed["base"]}, role, actor))
+    if isinstance(found, ExperimentRequest):
+        found = replace(found, typed=typed)
+    return found  # type: ignore[no-any-return]
 
 
 def require_role(cls: type, values: Mapping[str, Any], role: Role) -> None:
     for name, field in declared(cls).items():
         if field.maintainer and values.get(name) and role < Role.MAINTAINER:
             raise ForbiddenError(
-                f"Setting an engine's options needs the maintainer role, and yours is {role}."
+                "Setting an engine's options, files or bench needs the maintainer role, and "
+                f"yours is {role}."
             )
 
 
@@ -59,16 +74,16 @@ def with_ids(anchors: Sequence[Anchor], role: Role, actor: Actor) -> list[Anchor
 
 @contextmanager
 def undone_if_refused(actor: Actor) -> Iterator[None]:
-    """Take back the commits that a request registered, if it ends before they have a match."""
+    """Take back the engines that a request registered, if it ends before they have a match."""
     new: list[str] = []
-    token = sources.newly_registered.set(new)
+    token = engines.newly_registered.set(new)
     try:
         yield
     except (ArenaError, SystemExit):
-        for engine_id in new:
+        for engine_id in reversed(new):
             if not Match.objects.involving(engine_id).exists():
                 with suppress(ArenaError):
                     removal.remove(engine_id, reason="its request was refused", actor=actor)
         raise
     finally:
-        sources.newly_registered.reset(token)
+        engines.newly_registered.reset(token)

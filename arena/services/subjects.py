@@ -8,14 +8,15 @@ from django.db import models
 from matches.selectors import events
 
 _APPS = {
-    **dict.fromkeys(("engine", "pool", "book", "event", "source", "recipient"), "registry"),
+    **dict.fromkeys(("engine", "pool", "book", "event", "source", "preset"), "registry"),
+    "recipient": "registry",
     **dict.fromkeys(("run", "batch", "match"), "matches"),
     "worker": "runner",
     "authtoken": "knox",
     "test": "arena",
     "user": "auth",
 }
-_NAMED_BY = {"pool": "name", "source": "name", "worker": "name", "user": "username"}
+_NAMED_BY = dict.fromkeys(("pool", "source", "preset", "worker"), "name") | {"user": "username"}
 """Rows of every other kind are named by their primary key."""
 
 

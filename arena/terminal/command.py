@@ -43,6 +43,8 @@ class ArenaCommand(BaseCommand):
     requires_system_checks = ()
     suppressed_base_arguments = {"--version", "-v", "--traceback", "--no-color", "--force-color"}  # noqa: RUF012
     points_to_import = True
+    typed_names: dict[str, Any]
+    """The arguments that name engines, as they were before NAME@REF became an ID."""
     notifies = False
     """It can end a run or make a champion, so it delivers notifications before it exits."""
 
@@ -80,7 +82,9 @@ class ArenaCommand(BaseCommand):
             _delivering() if self.notifies else nullcontext(),
             engine_names.undone_if_refused(self.actor),
         ):
-            options |= names.resolve(self.parser, options, self.actor)
+            ids = names.resolve(self.parser, options, self.actor)
+            self.typed_names = {name: options[name] for name in ids}
+            options |= ids
             self.run(argparse.Namespace(**options))
 
     def open_database(self) -> None:

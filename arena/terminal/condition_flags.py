@@ -13,7 +13,7 @@ from registry.conditions import Conditions, Given
 from registry.errors import InvalidError
 from registry.formats import source
 from registry.models import Book, Engine, Pool
-from registry.services import books
+from registry.services import books, pools
 from registry.services.audit import Actor
 from runner.services import preflight, probing
 from runner.services.standalone import BookFile
@@ -58,7 +58,7 @@ def with_book(
     options: argparse.Namespace, pool: Pool, actor: Actor, defaults: Given | None = None
 ) -> dict[str, Any]:
     """The conditions named by flags, with any book checked and stored."""
-    given = flags.given(options)
+    given = pools.with_bench_engine(flags.given(options), actor)
     conditions = Conditions.resolve(defaults or pool.conditions, given)
     conditions.require_playable(pool.game)
     with book_file(options) as named:

@@ -3,19 +3,21 @@
 import argparse
 import shlex
 from dataclasses import replace
-from typing import ClassVar, NoReturn
+from typing import ClassVar
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import building, condition_flags, flags, session
+from arena.services import engine_names
+from arena.services.roles import Role
+from arena.terminal import building, condition_flags, flags, session, stage_flags
 from arena.terminal.command import ArenaCommand, Exit, warn
 from matches.experiments.requests import ExperimentRequest
 from matches.models import Run
 from matches.services.runs import experiment_runs, resuming
 from matches.services.runs.driver import Then
 from matches.services.runs.lifecycle import RunOwner
-from registry.conditions import merge
-from registry.errors import ConflictError, Remedy
+from registry.conditions import Given, merge
+from registry.errors import ConflictError, InvalidError, Remedy
 from registry.inputs.fields import declared
 from registry.services.audit import Actor
 from runner.services import starting, workers
@@ -49,21 +51,35 @@ class ExperimentCommand(ArenaCommand):
         manual, texts = vars(options).get("manual"), vars(options).get("then", [])
         if manual and options.detach:
             self.usage_error("give --manual or --detach, not both")
-        request, actor = self.read_request(options), self.actor
-        later = [self._parse_stage(text) for text in ([texts] if isinstance(texts, str) else texts)]
-        then = [Then(flags.typed(one, request.OF_STAGE), flags.given(one)) for one in later]
-        plan = experiment_runs.check(request, flags.given(options), then)
+        actor, texts = self.actor, [texts] if isinstance(texts, str) else texts
+        request = self.read_request(options)
+        request = engine_names.with_names(request, self.typed_names, Role.MAINTAINER, actor)
+        later = [self._parse_stage(text) for text in texts]
+        typed = [Then(flags.typed(one, request.OF_STAGE), flags.given(one)) for one in later]
+        request, given, filled = starting.completed(
+            request, flags.given(options), typed, actor=actor
+        )
+        plan = experiment_runs.check(request, given, filled)
         request, engines, notes = plan.request, plan.engines, experiment_runs.notes_of(plan)
         warn(*notes)
         pool, here = engines[0].pool, not (manual or options.detach)
         owner = session.owner(options, pool, here=here)
         building.build(engines, here=here)
-        given = condition_flags.for_playing(options, pool, engines, actor, here=here)
+
+        def playable(stage: argparse.Namespace, before: Given, named: Given) -> Given:
+            """Return a stage's conditions, once its book is stored and its limit is tried."""
+            defaults = merge(before, named)
+            own = condition_flags.for_playing(
+                stage, pool, engines, actor, here=here, defaults=defaults
+            )
+            return merge(named, own)
+
+        given, then = playable(options, pool.conditions, given), []
         before = merge(pool.conditions, given)
-        for number, one in enumerate(later):
+        for one, stage in zip(later, filled, strict=True):
             one.syzygy = options.syzygy
-            own = condition_flags.for_playing(one, pool, engines, actor, here=here, defaults=before)
-            then[number], before = replace(then[number], conditions=own), merge(before, own)
+            then.append(replace(stage, conditions=playable(one, before, stage.conditions)))
+            before = merge(before, then[-1].conditions)
 
         started: list[Run] = []
 
@@ -90,19 +106,10 @@ class ExperimentCommand(ArenaCommand):
             _require_title(run)
 
     def _parse_stage(self, text: str) -> argparse.Namespace:
-        def refuse(message: str) -> NoReturn:
-            self.usage_error(f"in --then {shlex.quote(text)}: {message}")
-
-        parser = argparse.ArgumentParser(add_help=False)
-        parser.error = refuse  # type: ignore[method-assign]
-        for name in self.request_class.OF_STAGE:
-            flags.add_field(parser, self.request_class.stage_request(), name, default=None)
-        flags.add_conditions(parser)
         try:
-            words = shlex.split(text)
-        except ValueError as error:
-            refuse(str(error))
-        return parser.parse_args(words) if words else refuse("name what differs, such as --tc")
+            return stage_flags.parse(text, self.request_class)
+        except InvalidError as error:
+            self.usage_error(f"in --then {shlex.quote(text)}: {error}")
 
 
 def _taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:

@@ -67,7 +67,8 @@ def add_field(
         parser.add_argument(name, **details | changes)
     else:
         spelled = spelled or flag(name.removesuffix("s") if field.pairs else name)
-        parser.add_argument(spelled, required=field.required, **details | changes)
+        details["required"] = field.required
+        parser.add_argument(spelled, **details | changes)
 
 
 def _option(text: str) -> Option:

@@ -17,7 +17,7 @@ from arena.services.roles import Role, role_of
 from registry.services.audit import Actor
 
 NAVIGATION = {
-    "Tests": {"Tests": "arena_test"},
+    "Tests": {"Tests": "arena_test", "Presets": "registry_preset"},
     "Ratings": {"Leaderboards": "registry_pool", "Runs": "matches_run"},
     "Engines": {"Engines": "registry_engine", "Sources": "registry_source"},
     "Games": {"Matches": "matches_match", "Batches": "matches_batch", "Books": "registry_book"},

@@ -100,6 +100,16 @@ WORDINGS = {
     "update_pool": _button(
         "pool", "edit", "Edit", "pool update {pool} {flags}", "PATCH pools/{pool}/"
     ),
+    "update_source": _button(
+        "source", "edit", "Edit", "source update {source}", "PATCH sources/{source}/"
+    ),
+    "reset_bench": _button(
+        "engine",
+        "reset_bench",
+        "Reset the bench",
+        "source reset-bench {engine}",
+        "POST sources/{source}/reset-bench/",
+    ),
     "rate": _button("pool", "rate", "Rate", "rate --pool {pool}", "POST rating-runs/"),
     "start_run": Wording("`run`", "POST runs/", "“Start a run”", Page("run", "start_run")),
     "resume_run": _on("run", "resume --run {run}", "resume", "Resume"),

@@ -1,7 +1,7 @@
 """What a user asks a run to be. Each declared field gives a flag, a form's field and a JSON key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from registry.errors import InvalidError
@@ -46,10 +46,21 @@ class ExperimentRequest(RunRequest):
     ABOUT: ClassVar[str]
     OF_STAGE: ClassVar[tuple[str, ...]] = ()
     """The fields that may differ from stage to stage. Without any, the run has one stage."""
-    THEN: ClassVar[str] = "a stage that follows a pass, by the flags that differ"
+    THEN: ClassVar[str] = "a stage that follows a pass, by a preset or the flags that differ"
     """What a further stage is."""
+    TAKES_USUAL_PRESET: ClassVar[bool] = False
+    """Whether the preset of its engine's source holds if it names none itself."""
 
     pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+    preset: str = declare("", str, "NAME", "stored flags, such as stc or simplify", names="preset")
+    typed: Mapping[str, Any] = field(default_factory=dict)
+    """How each field that names an engine was typed, before NAME@REF became an ID."""
+    remarks: Sequence[str] = ()
+    """What the user is to be told about how the request was filled in."""
+
+    def fields_for_presets(self) -> Sequence[str]:
+        """Return the fields that a preset may fill. It has those of a comparison's stage."""
+        return [name for name in self.OF_STAGE if name != "preset"]
 
     @classmethod
     def stage_request(cls) -> "type[ExperimentRequest]":

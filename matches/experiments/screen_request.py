@@ -39,7 +39,8 @@ class Found:
 class ScreenRequest(ExperimentRequest):
     KIND, NOUN = "screen", "screen"
     ABOUT = "Test many patches with the same games. Exits 0 only if their merge is confirmed."
-    OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options")
+    OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "preset")
+    TAKES_USUAL_PRESET = True
 
     patches: Sequence[str] = declare(
         (), str, "NAME@REF", "a commit to test; NAME@try/* is every branch that matches", many=True

@@ -1,5 +1,6 @@
 """What the fixed rule and the SPRT share: two players, their score, and doubts about a verdict."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -101,6 +102,15 @@ class Score:
             self.gifted[cell] += any(game.second_forfeited for game in pair)
 
 
+def title(name: str, typed: str) -> str:
+    """Return `mine@idea [514ce93871]` for the engine `mine@514ce93871` typed as `mine@idea`."""
+    source, at, ref = typed.partition("@")
+    commit = re.match(rf"{re.escape(source)}@([0-9a-f]{{10}}(?:\.\d+)?)(.*)", name)
+    if not at or not commit or name.startswith(typed) or ref.startswith(commit[1][:10]):
+        return name
+    return f"{typed} [{commit[1]}]{commit[2]}"
+
+
 @dataclass(kw_only=True)
 class StrengthTest(Experiment):
     """Finds out how much stronger `new` is than `base`. A subclass is a rule for stopping."""
@@ -108,6 +118,8 @@ class StrengthTest(Experiment):
     new: Player
     base: Player
     allow_forfeits: bool = False
+    typed: Sequence[str] = ("", "")
+    """How the new side and the base were named, such as `mine@idea`."""
     earlier_crashes: Sequence[int] = (0, 0)
     """The crashes of the new side and of the base in the stages before this one."""
     state: Score = field(default_factory=Score)
@@ -141,6 +153,12 @@ class StrengthTest(Experiment):
             new, base = self.new.role or "new", self.base.role or "base"
             return f"{self.new.engine} ({new})", f"{self.base.engine} ({base})"
         return self.new.engine, self.base.engine
+
+    @property
+    def titles(self) -> tuple[str, str]:
+        """The names of the two sides with the branch or tag that each was typed as."""
+        new, base = map(title, self.names, self.typed)
+        return new, base
 
     @property
     def options_by_side(self) -> tuple[list[Sequence[str]], ...]:
@@ -215,4 +233,4 @@ class StrengthTest(Experiment):
             parts.append(f"pairs {score.pentanomial}")
             figures |= {"elo": found.elo, "ci95": [found.low, found.high], "los": found.los}
             figures |= {"nelo": normalized.elo, "nelo_ci95": [normalized.low, normalized.high]}
-        return Summary(" against ".join(self.names), "  ".join(parts), figures)
+        return Summary(" against ".join(self.titles), "  ".join(parts), figures)

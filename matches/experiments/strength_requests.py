@@ -45,12 +45,22 @@ def _model(default: str) -> Any:
     return declare(None, str, "", about, choices=MODELS, advanced=True, kw_only=True)
 
 
+def _artifacts(side: str) -> Any:
+    about = f"another file for the {side} side, such as a network"
+    return declare((), str, "[NAME=]FILE", about, many=True, maintainer=True)
+
+
+def _bench(side: str) -> Any:
+    about = f"the nodes that the {side} side's bench must count"
+    return declare(None, int, "N", about, low=1, maintainer=True, advanced=True)
+
+
 @dataclass(frozen=True, kw_only=True)
 class StrengthRequest(ExperimentRequest):
     """A field that is None has its default."""
 
     USUAL_MODEL: ClassVar[str]
-    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_OF_SPRT)
+    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_OF_SPRT, "preset")
 
     games: int | None = declare(None, int, "N", "how many; for an SPRT the most, by default 100000")
     sprt: tuple[float, float] | None = declare(
@@ -72,6 +82,7 @@ class StrengthRequest(ExperimentRequest):
         require_within_limit(self.games or 0)
         new, base = self.players(*engines)
         shared: dict[str, Any] = {"new": new, "base": base, "allow_forfeits": self.allow_forfeits}
+        shared["typed"] = self.typed_sides
         if self.sprt:
             test = make_test(*self.sprt, self.model or self.USUAL_MODEL, self.alpha, self.beta)
             games = MOST_GAMES if self.games is None else self.games
@@ -79,6 +90,11 @@ class StrengthRequest(ExperimentRequest):
         if (self.model, self.alpha, self.beta) != (None, None, None):
             raise InvalidError("The model, alpha and beta belong to an SPRT. Give its bounds too.")
         return self.without_sprt(**shared)
+
+    @property
+    def typed_sides(self) -> Sequence[str]:
+        """How the new side and the base were typed."""
+        return self.typed.get("candidate", ""), self.typed.get("against", "")
 
     def players(self, new: str, base: str) -> Pairing:
         return Player(new), Player(base)
@@ -141,9 +157,12 @@ class CompareRequest(StrengthRequest):
     KIND, NOUN, USUAL_MODEL = "compare", "comparison", "normalized"
     ABOUT = "Test one engine against another, with no title or Elo at stake."
     OF_STAGE = (*StrengthRequest.OF_STAGE, "options", "new_options", "base_options", "odds")
+    TAKES_USUAL_PRESET = True
 
     new: str = declare(MISSING, str, "NEW", "the engine to test", names="engine")
-    base: str = declare(MISSING, str, "BASE", "the engine to test it against", names="engine")
+    base: str | None = declare(
+        None, str, "BASE", "its opponent; by default its source's main branch", names="engine"
+    )
     model: str | None = _model("normalized")
     options: Sequence[Option] = declare_options("an option of both sides, for this test alone")
     new_options: Sequence[Option] = declare_options("an option of the new side")
@@ -151,13 +170,21 @@ class CompareRequest(StrengthRequest):
     odds: float | None = declare(
         None, float, "FACTOR", "multiplies the new side's time or nodes", advanced=True
     )
+    new_artifacts: Sequence[str] = _artifacts("new")
+    base_artifacts: Sequence[str] = _artifacts("base")
+    new_bench: int | None = _bench("new")
+    base_bench: int | None = _bench("base")
+
+    @property
+    def typed_sides(self) -> Sequence[str]:
+        return self.typed.get("new", ""), self.typed.get("base", "")
 
     def without_sprt(self, **shared: Any) -> StrengthTest:
         if self.games is None:
             raise InvalidError(
-                "Say when it ends: give the bounds with --sprt, such as 0 and 5, or a count with "
-                "--games.",
-                fields=["sprt", "games"],
+                "Say when it ends: give the bounds with --sprt, such as 0 and 5, a count with "
+                "--games, or a --preset.",
+                fields=["sprt", "games", "preset"],
             )
         return FixedCount(games=self.games, **shared)
 

@@ -25,7 +25,7 @@ USUAL_BOUNDS = (0, 5)
 class TuneRequest(ExperimentRequest):
     KIND, NOUN = "tune", "tuning"
     ABOUT = "Find better values for an engine's options."
-    OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "allow_forfeits")
+    OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "allow_forfeits", "preset")
     THEN = "a test of the tuned values against their start; by default --sprt 0 5"
 
     engine: str = declare(MISSING, str, "ENGINE", "whose options are tuned", names="engine")
@@ -36,8 +36,6 @@ class TuneRequest(ExperimentRequest):
         "model", str, "", "model needs no step sizes", choices=tuple(METHODS), advanced=True
     )
     manual: bool = declare(False, bool, "", "leave the games to API controllers", advanced=True)
-    remarks: Sequence[str] = ()
-    """What the user is to be told about the options that a pattern has left out."""
 
     @classmethod
     def stage_request(cls) -> type[ExperimentRequest]:
@@ -47,6 +45,10 @@ class TuneRequest(ExperimentRequest):
     def engines(self) -> list[str]:
         """The engine is on both sides, also in the test."""
         return [self.engine, self.engine]
+
+    def fields_for_presets(self) -> Sequence[str]:
+        """A preset's bounds and count of games are about a test, so a tuning takes none."""
+        return ()
 
     def listed(self) -> list[Parameter | str]:
         with source.blamed_on("The parameters"):

@@ -37,7 +37,9 @@ class RunQuerySet(NumberedQuerySet["Run"]):
     def with_stages(self) -> Self:
         """Load what an experiment's summary needs, in a fixed number of queries."""
         stages = Run.stage_set.field.model._default_manager.defer("trace")
-        related = self.select_related("pool", "gate__candidate", "gate__champion", "tuning")
+        related = self.select_related(
+            "pool", "gate__candidate__build", "gate__champion__build", "tuning"
+        )
         return related.prefetch_related(models.Prefetch("stage_set", stages, to_attr="stages"))
 
     def latest_over(self) -> Self:

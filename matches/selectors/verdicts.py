@@ -11,6 +11,7 @@ from registry.conditions import search_limit
 from registry.inputs.text import count
 from registry.models import Book, Engine
 from registry.programs import controllers
+from registry.services import git_hosts
 
 
 def engines(stage: Stage) -> list[Engine]:
@@ -65,9 +66,19 @@ def forfeits_in_words(run: Run) -> str:
     return f"In all, {new} forfeited {count(own, 'game')} and {base} {opponents:,}."
 
 
+def commits(run: Run) -> list[str]:
+    """Return a line for each commit in a test, and the address of their differences."""
+    new, base = run.gate.candidate, run.gate.champion
+    sides = dict(zip((new.build, base.build), run.test.titles, strict=True))
+    lines = [
+        f"{name}: {build.subject}" for build, name in sides.items() if build and len(sides) > 1
+    ]
+    return [*lines, *filter(None, [git_hosts.diff_url(new.build, base.build)])]
+
+
 def afterword(run: Run) -> list[str]:
     """Return the lines that follow a test's verdict, which end in the block for a commit."""
-    lines, gate, test = [], run.gate, run.test
+    lines, gate, test = commits(run), run.gate, run.test
     if run.verdict in Run.MOVES_ELO:
         lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
     may_go_on = run.verdict == INCONCLUSIVE and not test.is_spoiled

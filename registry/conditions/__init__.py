@@ -64,7 +64,11 @@ class Conditions:
     module_dir: str = _field("build", str, "DIR", "where the 5D rules module is", trusted=True)
     rules_python: str = _field("", str, "PATH", "the Python that loads that module", trusted=True)
     bench: str | None = _field(
-        None, str, "CMD", "prints a worker's speed; it may begin with an engine's ID", trusted=True
+        None,
+        str,
+        "CMD",
+        "prints a worker's speed; it may begin with an engine's ID or NAME@REF",
+        trusted=True,
     )
     reference_nps: int | None = _field(
         None,

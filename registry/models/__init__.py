@@ -16,4 +16,5 @@ from .engines import (
     Reign,
 )
 from .events import Event, Notification, Recipient
-from .sources import Build, Source
+from .presets import Preset
+from .sources import Build, Network, Source

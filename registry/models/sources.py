@@ -8,10 +8,16 @@ from django.utils import timezone
 from registry.errors import NotFoundError, Remedy
 from registry.programs import commandline
 
-from .engines import Pool
+from .engines import Engine, Pool
 
 DEFAULT_BUILD_DEADLINE = 1800
-COMMIT_MESSAGE = "the commit message"
+COMMIT_MESSAGE, USER = "the commit message", "a user's statement"
+STATED = (COMMIT_MESSAGE, USER)
+"""The origins of a bench that somebody has stated. Any other is the first host's count."""
+WORKING_TREE = "."
+"""The ref that stands for the files on disk."""
+OWN_AUTHOR, SNAPSHOT = "Engine Arena", "Uncommitted changes"
+"""The author of the commits that the arena makes, and how a snapshot's subject begins."""
 # The `me:token@` of https://me:token@example.com/engine.git
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 
@@ -47,6 +53,10 @@ class SourceQuerySet(models.QuerySet["Source"]):
             f"There is no source {name}.", Remedy("see those there are", "list_sources")
         )
 
+    def of(self, engine: Engine) -> "Source | None":
+        """Return the source that an engine is built from, unless that has been removed."""
+        return self.filter(name=engine.build.source).first() if engine.build else None
+
 
 class Source(Recipe):
     """A git repository. `NAME@REF` stands for the engine of one of its commits."""
@@ -57,6 +67,11 @@ class Source(Recipe):
     options = models.JSONField(default=list, blank=True)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     refs = models.JSONField(default=dict, blank=True, help_text="The engine each last stood for.")
+    main_branch = models.TextField(blank=True, help_text="A test's usual base. Empty: ask git.")
+    preset = models.TextField(blank=True, help_text="The name of its tests' usual preset.")
+    require_bench = models.BooleanField(
+        default=False, help_text="A commit is tested only if its bench is stated."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = SourceQuerySet.as_manager()
@@ -82,6 +97,7 @@ class Build(Recipe):
     tree = models.CharField(max_length=64, help_text="The SHA-256 of its files in the store.")
     bench = models.BigIntegerField(null=True, blank=True, help_text="What every host must count.")
     bench_origin = models.TextField(blank=True, help_text="The commit message, or the first host.")
+    web_url = models.TextField(blank=True, help_text="The repository's page, if it has the commit.")
     failure = models.TextField(blank=True, help_text="Why it last failed on some host, if it did.")
     lfs_pointers = models.JSONField(
         null=True,
@@ -92,3 +108,25 @@ class Build(Recipe):
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.author})"
+
+    @property
+    def is_snapshot(self) -> bool:
+        """Whether the arena has made this commit from a working tree."""
+        return self.author == OWN_AUTHOR and self.subject.startswith(SNAPSHOT)
+
+
+class Network(models.Model):
+    """A stored file that can take the place of one of a source's files in a test."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="networks", db_index=False)
+    name = models.TextField(help_text="The name of the file that it came from.")
+    sha256 = models.CharField("SHA-256", max_length=64)
+    added_by = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (models.UniqueConstraint(name="network_once", fields=("source", "sha256")),)
+
+    def __str__(self) -> str:
+        return self.name

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from registry.errors import InvalidError, NotFoundError
 from registry.inputs.text import UNCOMMITTED, some, storable
 from registry.models import Artifact, Build, Engine, Source
-from registry.models.sources import COMMIT_MESSAGE, Recipe
+from registry.models.sources import COMMIT_MESSAGE, STATED, Recipe
 from registry.programs import commandline
 from registry.services import git, git_lfs, store
 from registry.services.specs import placeholders
@@ -51,7 +51,8 @@ def _with_files(build: Build, files: dict[str, str]) -> Build:
     names = ("source", "commit", "subject", "author", "tree", *Recipe.FIELDS)
     same = {name: getattr(build, name) for name in names if name != "files"}
     earlier = (one for one in Build.objects.filter(**same) if one.files == files)
-    return next(earlier, None) or Build(**same, files=files, lfs_pointers=build.lfs_pointers)
+    new = Build(**same, files=files, lfs_pointers=build.lfs_pointers, web_url=build.web_url)
+    return next(earlier, new)
 
 
 def with_tree(build: Build, tree: str) -> QuerySet[Build]:
@@ -125,11 +126,12 @@ def note_failure(engine_id: str, reason: str) -> None:
 
 def notes(engines: Iterable[Engine]) -> list[str]:
     """Return the notes for a run of these engines. It runs git, so call it in no transaction."""
-    found = []
-    for engine in dict.fromkeys(engines):
+    found, engines = [], list(dict.fromkeys(engines))
+    has_snapshot = any(engine.build and engine.build.is_snapshot for engine in engines)
+    for engine in engines:
         if not (build := engine.build):
             continue
-        found += [_bench_note(engine, build), uncommitted(engine)]
+        found += [_bench_note(engine, build), "" if has_snapshot else uncommitted(engine)]
         others = engine.artifacts.exclude(name__in=build.files_read())
         if unread := [one.name for one in others if not _is_read(engine, one)]:
             found.append(_unread(engine, unread))
@@ -138,13 +140,12 @@ def notes(engines: Iterable[Engine]) -> list[str]:
 
 def uncommitted(engine: Engine) -> str:
     """Return a note if the engine's commit is checked out and has changes, and else nothing."""
-    build = engine.build
-    source = Source.objects.filter(name=build.source).first() if build else None
+    build, source = engine.build, Source.objects.of(engine)
     if not (build and source and (changed := git.uncommitted(source.repo, build.commit))):
         return ""
     return storable(
         f"{engine} is the checked-out commit of {source}, without the {UNCOMMITTED} to "
-        f"{some(changed)}. Commit them to test them."
+        f"{some(changed)}. Commit them to test them, or name {source}@. for the files on disk."
     )
 
 
@@ -152,10 +153,11 @@ def _bench_note(engine: Engine, build: Build) -> str:
     """The note holds before and after the build, since each host checks before it plays."""
     if not build.bench_command:
         return f"The bench of {engine} is not checked, because its source has no bench command."
-    if build.bench_origin == COMMIT_MESSAGE:
+    if build.bench_origin in STATED:
+        how = "the commit message states" if build.bench_origin == COMMIT_MESSAGE else "was stated"
         return (
             f"The bench of {engine} is checked: a host plays it only if it counts {build.bench} "
-            "nodes, as the commit message states."
+            f"nodes, as {how}."
         )
     first = "the first host" if build.bench is None else f"{build.bench_origin} ({build.bench})"
     return (

@@ -1,6 +1,7 @@
 """Registering engines and changing what may change about them."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,6 +30,9 @@ MAX_META = 100
 MAX_PARALLEL = 100_000
 # Two registrations of one ID must agree in every field but these, which change afterwards.
 _CHANGING = ("rating", "enabled", "untracked", "honours_nodes", "held_until", "created_at")
+
+newly_registered: ContextVar[list[str]] = ContextVar("newly_registered")
+"""Where a caller has set it, it collects the IDs of engines that are made on the way to a run."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,11 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
         if difference := _difference(engine, draft):
             raise _taken(engine.pk, f" ({difference})") from None
     return engine
+
+
+def note_registered(engine: Engine) -> None:
+    if (noted := newly_registered.get(None)) is not None:
+        noted.append(engine.pk)
 
 
 def program_warnings(engine: Engine) -> list[Notice]:

@@ -110,6 +110,18 @@ def commit(url: str, ref: str, source_name: str) -> tuple[Repository, Commit]:
         return repository, describe(repository, found)
 
 
+def main_branch(url: str) -> str:
+    """Return the name of the branch that a repository's work goes into, or an empty string."""
+    bare_url, login = git_credentials.for_git(url)
+    with reaching(url):
+        listed = run("ls-remote", "--symref", "--", bare_url, seconds=LOOK_SECONDS, **login)
+    # A clone's own HEAD is whatever its user has checked out, so its origin's HEAD is asked.
+    head = "refs/remotes/origin/HEAD" if is_local(url) else "HEAD"
+    named = re.findall(rf"^ref: refs/(?:heads|remotes/origin)/(\S+)\t{head}$", listed, re.MULTILINE)
+    branches = re.findall(r"\trefs/(?:heads|remotes/origin)/(\S+)$", listed, re.MULTILINE)
+    return next((name for name in (*named, "main", "master", "trunk") if name in branches), "")
+
+
 def describe(repository: Repository, commit_id: str) -> Commit:
     shown = "--format=%ct%x00%an%x00%s%x00%B"
     text = repository.git("log", "-1", "--no-show-signature", shown, commit_id, "--")

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from registry.errors import ConflictError, UnavailableError
 from registry.inputs.text import one_line, some
+from registry.models.sources import OWN_AUTHOR
 from registry.services import git, git_credentials
 from registry.services.git import FETCH_SECONDS, Commit, GitError, Repository
 
@@ -46,9 +47,6 @@ def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
     flags = ["--unshallow"] if deepen and _is_shallow(own) else []
     if own.find(commit_id) and not flags:
         return
-    version = re.findall("[0-9]+", git.run("version"))[:2]
-    if tuple(map(int, version)) < OLDEST_GIT:
-        raise UnavailableError(f"Merging needs git 2.38, and this host has {'.'.join(version)}.")
     with git.reaching(own.url):
         origin, found = git.locate(own.url, commit_id, own.login)
         if not found:
@@ -64,6 +62,13 @@ def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
         kept = f"{commit_id}:refs/kept/{commit_id}"
         fetch = (*git.FETCH, *flags, "--no-tags", "--", str(origin.git_dir), kept)
         own.git("-c", "protocol.version=2", *fetch, seconds=FETCH_SECONDS)
+
+
+def require_version() -> None:
+    """Refuse a git that cannot merge without a checkout."""
+    version = re.findall("[0-9]+", git.run("version"))[:2]
+    if tuple(map(int, version)) < OLDEST_GIT:
+        raise UnavailableError(f"Merging needs git 2.38, and this host has {'.'.join(version)}.")
 
 
 def _is_shallow(own: Repository) -> bool:
@@ -102,17 +107,18 @@ def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
         if conflicts:
             names = [one_line(name, 200) for name in dict.fromkeys(conflicts)]
             raise MergeError(f"there is a conflict in {some(names)}")
-        head = _commit(own, tree, f"Merge {other.id[:10]}", head, other)
+        head = new_commit(own, tree, f"Merge {other.id[:10]}", head, other)
     return head
 
 
 def copy_of(own: Repository, commit_id: str, subject: str) -> Commit:
     """Return a new commit with the same files, which no machine has built yet."""
-    return _commit(own, f"{commit_id}^{{tree}}", subject, git.describe(own, commit_id))
+    return new_commit(own, f"{commit_id}^{{tree}}", subject, git.describe(own, commit_id))
 
 
-def _commit(own: Repository, tree: str, subject: str, *parents: Commit) -> Commit:
-    time, author = max(parent.time for parent in parents), "Engine Arena"
+def new_commit(own: Repository, tree: str, subject: str, *parents: Commit) -> Commit:
+    """Return a commit by the arena. It has its parents' time, so that it is the same each time."""
+    time, author = max(parent.time for parent in parents), OWN_AUTHOR
     signature = {"NAME": author, "EMAIL": "", "DATE": f"@{time} +0000"}
     env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in signature.items()}
     flags = [word for parent in parents for word in ("-p", parent.id)]

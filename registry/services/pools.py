@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from django.db import transaction
 
@@ -63,7 +64,7 @@ def others_with_engines(pool: Pool) -> str:
 def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise InvalidError("A pool's name is up to 100 letters, digits and the signs . _ + -")
-    settings, usual = _examined(settings, "")
+    settings, usual = _examined(_with_bench_engine(settings, actor), "")
     with transaction.atomic():
         pool, created = Pool.objects.get_or_create(name=name)
         # The default pool appears by itself, so creating it is allowed until it is used.
@@ -76,7 +77,7 @@ def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
 
 def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
     pool = resolve(name)
-    settings, usual = _examined(settings, pool.game)
+    settings, usual = _examined(_with_bench_engine(settings, actor), pool.game)
     if pool.game and settings.game not in (None, pool.game):
         _, earlier = _examined(Settings(pool.game), "")
         stale = tuple(name for name, value in earlier.items() if pool.conditions.get(name) == value)
@@ -86,6 +87,24 @@ def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
         if detail := _apply(pool, settings, usual, actor):
             actor.log("update pool", f"pool {name}", detail)
     return pool
+
+
+def _with_bench_engine(settings: Settings, actor: Actor) -> Settings:
+    return replace(settings, conditions=with_bench_engine(settings.conditions, actor))
+
+
+def with_bench_engine(given: rules.Given, actor: Actor) -> dict[str, Any]:
+    """Return the conditions with an engine's ID in place of a NAME@REF that begins the bench.
+
+    The reference speed is that of one commit, so the bench must not move on with its branch.
+    """
+    from registry.services import sources  # noqa: PLC0415 (that module needs this one)
+
+    if "@" not in (given.get("bench") or ""):
+        return dict(given)
+    first, *arguments = commandline.split(given["bench"])
+    engine_id = sources.resolve([first], actor=actor)[first]
+    return {**given, "bench": commandline.join([engine_id, *arguments])}
 
 
 def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:

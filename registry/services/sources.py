@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
-from dataclasses import MISSING, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
 
-from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from registry.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, Remedy
 from registry.inputs.fields import declare, declare_options
 from registry.inputs.options import Option
 from registry.inputs.text import one_line, require_line
@@ -19,30 +19,37 @@ from registry.models import DEFAULT_POOL, Build, Engine, Pool, Source
 from registry.models.sources import (
     COMMIT_MESSAGE,
     DEFAULT_BUILD_DEADLINE,
+    USER,
+    WORKING_TREE,
     Recipe,
     without_credentials,
 )
 from registry.programs import bench, commandline
 from registry.services import (
+    audit,
     builds,
     engines,
     git,
     git_credentials,
+    git_hosts,
     git_lfs,
+    git_snapshots,
     git_trees,
+    networks,
     pools,
+    presets,
     store,
 )
 from registry.services.audit import Actor
+from registry.services.networks import Named
 from registry.services.specs import EngineSpec, placeholders
 from registry.services.store import StoredFile
 
 SHORT_COMMIT = 10
 REFS_KEPT = 500
 MAX_DEADLINE = 86_400
-
-newly_registered: ContextVar[list[str]] = ContextVar("newly_registered")
-"""Where a caller has set it, it collects the IDs that commits are given."""
+_OF_TESTS = ("main_branch", "preset", "require_bench")
+"""The settings of a source that have no part in how its commits are built."""
 
 
 @dataclass(frozen=True)
@@ -55,30 +62,92 @@ class SourceSpec:
     command: str = declare("{out}", str, "CMD", "starts the engine")
     options: Sequence[Option] = declare_options("an option of its engines")
     pool: str | None = declare(None, str, "NAME", "where its engines play", names="pool")
+    main_branch: str = declare(
+        "", str, "REF", "a test's usual base; by default the main branch", advanced=True
+    )
+    preset: str = declare("", str, "NAME", "its tests' usual preset", names="preset")
+    require_bench: bool = declare(False, bool, "", "test only commits whose bench is stated")
     deadline: float = declare(
         DEFAULT_BUILD_DEADLINE, float, "SECONDS", "time for a build and its bench", advanced=True
     )
 
 
-def add(spec: SourceSpec, files: Sequence[StoredFile] = (), *, actor: Actor) -> Source:
+def add(spec: SourceSpec, files: Sequence[Named] = (), *, actor: Actor) -> Source:
     """Add a source. Adding the very same one again changes nothing but its password."""
-    source = _checked(spec, files)
+    source = _checked(spec, [one.artifact for one in files])
     git.require_reachable(spec.repo)
     with transaction.atomic():
         Pool.objects.lock(source.pool_id)
         earlier = Source.objects.filter(name=source.name).first()
-        same = ("repo", "command", "options", "pool_id", *Recipe.FIELDS)
-        if earlier and any(getattr(earlier, name) != getattr(source, name) for name in same):
+        if earlier and _settings(earlier) != _settings(source):
             raise ConflictError(
-                f"Source {source} exists already, with other settings. Remove it first; its "
-                "engines and their games stay."
+                f"Source {source} exists already, with other settings.",
+                Remedy("change it", "update_source", source=source),
             )
         if not earlier:
             source.save()
+            networks.keep(source, [one.file for one in files], actor=actor)
             detail = without_credentials(f"{source.repo}: {spec.build}")
             actor.log("add source", f"source {source}", detail)
         git_credentials.keep(source.name, spec.repo)
     return earlier or source
+
+
+def update(
+    name: str, changes: Mapping[str, Any], files: Sequence[Named] = (), *, actor: Actor
+) -> Source:
+    """Change fields of a source's `SourceSpec`, and replace or add files.
+
+    Its engines stay as they are. A commit that is now built in another way becomes another engine.
+    """
+    earlier = Source.objects.named(name)
+    spec = replace(spec_of(earlier), **changes)
+    kept = {file: StoredFile(file, sha256) for file, sha256 in earlier.files.items()}
+    used = placeholders(" ".join([spec.command, spec.build, spec.bench]), spec.options)
+    kept = {file: stored for file, stored in kept.items() if file in used}
+    source = _checked(spec, [*(kept | {one.name: one.artifact for one in files}).values()])
+    if "repo" in changes:
+        git.require_reachable(spec.repo)
+    with transaction.atomic():
+        Source.objects.filter(pk=earlier.pk).update(**_settings(source))
+        networks.keep(earlier, [one.file for one in files], actor=actor)
+        if detail := audit.changes(_settings(earlier), _settings(source)):
+            actor.log("update source", f"source {source}", without_credentials(detail))
+        if "repo" in changes:
+            git_credentials.keep(source.name, spec.repo)
+    return Source.objects.named(name)
+
+
+def spec_of(source: Source) -> SourceSpec:
+    same = ("name", "repo", "command", "options", "deadline", *_OF_TESTS)
+    return SourceSpec(
+        **{name: getattr(source, name) for name in same},
+        build=source.build_command,
+        bench=source.bench_command,
+        dir=source.directory,
+        pool=source.pool.name,
+    )
+
+
+def _settings(source: Source) -> dict[str, Any]:
+    names = ("repo", "command", "options", "pool_id", *Recipe.FIELDS, *_OF_TESTS)
+    return {name: getattr(source, name) for name in names}
+
+
+def usual_base(engine_id: str) -> str:
+    """Return NAME@REF for the main branch of the source that an engine is built from."""
+    if not (source := Source.objects.of(Engine.objects.named(engine_id))):
+        raise InvalidError(
+            f"Name the base too. {engine_id} comes from no source, whose main branch would be it.",
+            fields=["base"],
+        )
+    url = git_credentials.unmasked(source.name, source.repo)
+    if not (branch := source.main_branch or git.main_branch(url)):
+        raise InvalidError(
+            f"Name the base too, because source {source} has no branch main or master.",
+            Remedy("name its main branch", "update_source", source=source),
+        )
+    return f"{source}@{branch}"
 
 
 @transaction.atomic
@@ -110,9 +179,11 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
         with git_trees.archive(repository, commit) as packed:
             trees[name] = store.put_file(packed).sha256
     for name, (source, ref) in refs.items():
-        _, commit = commits[name]
+        repository, commit = commits[name]
         engine = _registered(source, commit.id) or _register(source, commit, trees[name], actor)
         _update_stated_bench(engine, commit)
+        if page := git_hosts.page_with(repository, commit.id):
+            Build.objects.filter(source=source.name, commit=commit.id).update(web_url=page)
         ids[name] = engine.pk
         if source.refs.get(ref) != engine.pk:
             _remember(source, ref, engine.pk)
@@ -163,6 +234,8 @@ def _split(name: str) -> tuple[Source, str] | None:
 def commit_of(source: Source, ref: str) -> tuple[git.Repository, git.Commit]:
     url = git_credentials.unmasked(source.name, source.repo)
     try:
+        if ref == WORKING_TREE:
+            return git_snapshots.take(url, source.name)
         return git.commit(url, ref, source.name)
     except git.UnreadableError as error:
         if git_credentials.MASK not in url:
@@ -176,9 +249,11 @@ def commit_of(source: Source, ref: str) -> tuple[git.Repository, git.Commit]:
 def _update_stated_bench(engine: Engine, commit: git.Commit) -> None:
     """Make a commit's build expect the count that its message states.
 
-    This is done at each use, because an earlier release may have missed or misread the count.
+    This is done at each use, because an earlier release may have missed or misread the count. A
+    count that a user has stated stays.
     """
     build = Build.objects.filter(engines=engine).exclude(bench_command="")
+    build = build.exclude(bench_origin=USER)
     if (stated := bench.stated(commit.message)) is None:
         build.filter(bench_origin=COMMIT_MESSAGE).update(bench=None, bench_origin="")
     else:
@@ -224,8 +299,7 @@ def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> En
         if twin := _registered(source, commit.id):
             return twin
         engine = engines.save(draft, action="register", actor=actor)
-    if (noted := newly_registered.get(None)) is not None:
-        noted.append(engine.pk)
+    engines.note_registered(engine)
     return engine
 
 
@@ -276,7 +350,12 @@ def _checked(spec: SourceSpec, files: Sequence[StoredFile]) -> Source:
         files={file.name: file.sha256 for file in files},
         deadline=spec.deadline,
         pool=pools.resolve(spec.pool or DEFAULT_POOL),
+        main_branch=spec.main_branch and git.require_safe(spec.main_branch, "The main branch"),
+        preset="" if spec.preset in ("", presets.NONE) else presets.named(spec.preset).name,
+        require_bench=spec.require_bench,
     )
+    if source.require_bench and not source.bench_command:
+        raise InvalidError("--require-bench needs a --bench.", fields=["require_bench", "bench"])
     _require_coherent(source)
     engines.build(_engine_spec(source, source.name, Build()))
     return source

@@ -106,6 +106,10 @@ def _bench(command: str) -> Seat:
     first, *arguments = commandline.split(command)
     if engine := Engine.objects.filter(pk=first).exclude(command="").first():
         whole = f"{engine.command} {commandline.join(arguments or ['bench'])}"
+        own = engine.build.bench_command if engine.build else ""
+        # A bench that reads a file of the build's cannot be run apart from the build.
+        if own and not arguments and not commandline.artifact_names(own):
+            whole = own
         return replace(seat(engine), name=command, command=whole)
     return Seat(command, command)
 

@@ -5,15 +5,19 @@ themselves, because they have more time and print what they find.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from matches.experiments.requests import ExperimentRequest
+from matches.experiments.strength_requests import CompareRequest
 from matches.experiments.tuning_request import TuneRequest
 from matches.models import Batch, Run
 from matches.services.ledger.matchmaking import GamesRequest
 from matches.services.runs import (
+    benches,
     experiment_runs,
     lifecycle,
+    presets,
     rating_runs,
     resuming,
     scheduling,
@@ -22,6 +26,8 @@ from matches.services.runs import (
 from matches.services.runs.driver import Then
 from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from registry.conditions import Conditions, Given
+from registry.models import Engine
+from registry.services import networks
 from registry.services.audit import Actor
 from runner.job import Tuned
 from runner.services import probing, tunables, workers
@@ -43,6 +49,31 @@ def start_list(request: rating_runs.Request, given: Given, *, actor: Actor) -> R
     return rating_runs.start(request, given, workers.standing_owner(pool), actor=actor)
 
 
+def completed(
+    request: ExperimentRequest, given: Given, then: Sequence[Then], *, actor: Actor
+) -> tuple[ExperimentRequest, Given, Sequence[Then]]:
+    """Fill in all that a request leaves to be looked up. Doing so again changes nothing."""
+    request, given, then = presets.applied(request, given, then)
+    if isinstance(request, TuneRequest):
+        request = tunables.completed(request)
+    if isinstance(request, CompareRequest):
+        new = _side(request.new, request.new_artifacts, request.new_bench, actor)
+        base = _side(request.base or "", request.base_artifacts, request.base_bench, actor)
+        request = replace(request, new=new, base=base, new_artifacts=(), base_artifacts=())
+    benches.require_stated(map(Engine.objects.named, request.engines))
+    return request, given, then
+
+
+def _side(engine_id: str, files: Sequence[str], bench: int | None, actor: Actor) -> str:
+    """Return the ID of the engine with these files, once it has this bench."""
+    engine = Engine.objects.named(engine_id)
+    if files:
+        engine = networks.with_files(engine, files, actor=actor)
+    if bench is not None:
+        benches.state(engine, bench, actor=actor)
+    return engine.pk
+
+
 def start_experiment(
     request: ExperimentRequest,
     given: Given,
@@ -52,8 +83,7 @@ def start_experiment(
     actor: Actor,
 ) -> Run:
     """Try the players of every stage, and start. Without an owner, standing workers play."""
-    if isinstance(request, TuneRequest):
-        request = tunables.completed(request)
+    request, given, then = completed(request, given, then, actor=actor)
     plan = experiment_runs.check(request, given, then)
     pool, registered = plan.engines[0].pool, {engine.pk: engine for engine in plan.engines}
     for stage in plan.stages:

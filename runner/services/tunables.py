@@ -65,7 +65,11 @@ def completed(request: TuneRequest) -> TuneRequest:
             f"That is {len(found):,} options, and a tuning takes at most {MAX_PARAMETERS:,}."
         )
     lines = parameters.write(found.values(), [one.start for one in found.values()])
-    return replace(request, parameters="\n".join(lines), remarks=[remark] if left_out else [])
+    return replace(
+        request,
+        parameters="\n".join(lines),
+        remarks=[*request.remarks, *([remark] if left_out else [])],
+    )
 
 
 def _is_pattern(name: str) -> bool:

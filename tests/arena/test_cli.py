@@ -9,6 +9,7 @@ import pytest
 from django.db.migrations.recorder import MigrationRecorder
 
 from arena import cli
+from arena.config import home as config_home
 from tests.recorded import DATA
 from tests.support import ROOT
 
@@ -73,3 +74,13 @@ def test_code_newer_than_a_shared_database_refuses_to_start(shell, postgres):
     with psycopg.connect(postgres.url) as database:
         database.execute("DELETE FROM django_migrations WHERE name = '0002_roles'")
     assert "migrate" in shell("qcluster", code=1, DATABASE_URL=postgres.url).err
+
+
+@pytest.mark.parametrize(
+    ("typed", "named"),
+    [("../manage.py", "python ../manage.py"), ("bin/arena", "arena"), ("old/arena", "old/arena")],
+)
+def test_hints_name_the_program_as_it_was_started(monkeypatch, typed, named):
+    monkeypatch.setattr("sys.argv", [typed])
+    monkeypatch.setattr("shutil.which", lambda _: "bin/arena")
+    assert config_home._program() == named

@@ -1,4 +1,4 @@
-"""Actions on sources, and on the addresses of notifications."""
+"""Actions on sources, on presets, and on the addresses of notifications."""
 
 from django import forms
 
@@ -8,8 +8,12 @@ from arena.admin.actions.registering import FilesField, stored_uploads
 from arena.admin.forms import DeclaredForm
 from arena.services import engine_names
 from arena.services.roles import Role
-from registry.models import Recipient, Source
-from registry.services import notifications, sources
+from arena.terminal import stage_flags
+from matches.services.runs import benches
+from registry.errors import InvalidError
+from registry.inputs.text import some
+from registry.models import Engine, Preset, Recipient, Source
+from registry.services import networks, notifications, presets, sources
 from runner.services import delivery
 
 
@@ -27,8 +31,81 @@ class AddSource(Action[None]):
 
     def run(self, row: None, data: Data) -> Done:
         spec = self.request_from(sources.SourceSpec, data["request"])
-        source = sources.add(spec, stored_uploads(data["uploads"]), actor=self.actor)
+        files = networks.as_named(stored_uploads(data["uploads"]))
+        source = sources.add(spec, files, actor=self.actor)
         return Done(f"Added source {source}.", links.page_of(source))
+
+
+class EditSource(Action[Source]):
+    name, label, role, form, one_row = "edit", "Edit", Role.MAINTAINER, SourceForm, True
+    edits, submit = True, "Save"
+    about = "Its engines stay. A commit that is now built in another way becomes another engine."
+
+    def initial(self, row: Source) -> Data:
+        options = "\r\n".join("=".join(option) for option in row.options)
+        return vars(sources.spec_of(row)) | {"options": options}
+
+    def adapt(self, form: forms.Form, row: Source) -> None:
+        del form.fields["name"]
+
+    def run(self, row: Source, data: Data) -> Done:
+        files = networks.as_named(stored_uploads(data.pop("uploads", ())))
+        usual = sources.SourceSpec
+        changes = {k: getattr(usual, k) if v in (None, "") else v for k, v in data.items()}
+        sources.update(row.name, changes, files, actor=self.actor)
+        return Done(f"Saved source {row}.", links.page_of(row))
+
+
+class NetworkForm(forms.Form):
+    uploads = FilesField(label="Files", help_text="A test can then name each by its file's name.")
+
+
+class AddNetworks(Action[Source]):
+    name, label, role, form = "add_networks", "Upload networks", Role.MAINTAINER, NetworkForm
+    one_row = True
+
+    def run(self, row: Source, data: Data) -> Done:
+        if not (files := stored_uploads(data["uploads"])):
+            raise InvalidError("Choose a file.")
+        added = [networks.add(row, file, actor=self.actor).name for file in files]
+        return Done(f"Stored {some(added)}.", links.page_of(row))
+
+
+class BenchForm(forms.Form):
+    bench = forms.IntegerField(required=False, help_text="The right count, if you know it.")
+
+
+class ResetBench(Action[Engine]):
+    name, label, role, form = "reset_bench", "Reset the bench", Role.MAINTAINER, BenchForm
+    one_row = tucked = True
+    about = "Without a count, the commit message or the next host to play the engine sets it."
+
+    def offered(self, row: Engine) -> bool:
+        return bool(row.build and row.build.bench is not None)
+
+    def run(self, row: Engine, data: Data) -> Done:
+        return Done(benches.reset(row, data["bench"], actor=self.actor))
+
+
+class PresetForm(forms.Form):
+    name = forms.CharField(help_text="It replaces any preset of this name.")
+    flags = forms.CharField(help_text="Those of a comparison, such as --tc 10+0.1 --sprt 0 3.")
+
+
+class AddPreset(Action[None]):
+    name, label, role, form = "add_preset", "Add a preset", Role.MAINTAINER, PresetForm
+
+    def run(self, row: None, data: Data) -> Done:
+        preset = stage_flags.add_preset(data["name"], data["flags"], actor=self.actor)
+        return Done(f"Added preset {preset}.", links.listing("preset"))
+
+
+class RemovePreset(Action[Preset]):
+    name, label, role, destructive = "remove", "Remove", Role.MAINTAINER, True
+
+    def run(self, row: Preset, data: Data) -> Done:
+        presets.remove(row.name, actor=self.actor)
+        return Done(f"Removed preset {row}.", links.listing("preset"))
 
 
 class RefForm(forms.Form):

@@ -8,8 +8,9 @@ from django import forms
 from arena.admin import links, prefilling
 from arena.admin.actions import players
 from arena.admin.actions.base import Action, Data, Done
+from arena.admin.actions.registering import stored_uploads
 from arena.admin.forms import RequestForm, form_field, offer, offer_engines, usual_pool
-from arena.admin.presets import OWN, PRESETS
+from arena.admin.goals import GOALS, OWN, Goal
 from arena.services.roles import Role, role_of
 from matches import experiments
 from matches.experiments.requests import ExperimentRequest
@@ -22,7 +23,9 @@ from registry.conditions import CONDITIONS, SEARCH_LIMITS
 from registry.errors import ConflictError, ForbiddenError, InvalidError
 from registry.formats import parameters
 from registry.inputs.fields import Field, declared
-from registry.models import Engine, Source
+from registry.models import Engine, Network, Source
+from registry.services import presets
+from registry.services.networks import Named
 from runner.services import starting, workers
 
 
@@ -38,13 +41,13 @@ class PairsForm(RequestForm):
         own = declared(self.request_class.stage_request())
         about = {name: CONDITIONS[name] for name in SEARCH_LIMITS}
         about |= {"elo0": own["sprt"], "elo1": own["sprt"], "games": own["games"]}
-        about |= {name: own[name] for name in ("options",) if name in own}
+        about |= {name: own[name] for name in ("options", "preset") if name in own}
         self._second = list(about)
         for name, field in about.items():
             self.fields[f"then_{name}"] = made = form_field(name, field, None, "")
             made.label = f"Second stage: {made.label}"
             made.help_text = "If empty, as in the first stage."
-            if name != "tc":
+            if name not in ("tc", "preset"):
                 self.folded = (*self.folded, f"then_{name}")
         self.fields[
             "then_tc"
@@ -140,14 +143,20 @@ class TestForm(PairsForm):
     """A comparison's fields, and those that a gate has beside them."""
 
     request_class = CompareRequest
-    SHORT = ("goal", "elo0", "elo1", "games", "new", "base", "tc", "note", "title")
+    SHORT = ("goal", "elo0", "elo1", "games", "new", "base", "preset", "tc", "note", "title")
 
     goal = forms.ChoiceField(
         label="What it is to show",
         required=False,
         widget=forms.RadioSelect,
-        choices=[*((name, preset.label) for name, preset in PRESETS.items()), (OWN, "Other")],
+        choices=[*((name, goal.label) for name, goal in GOALS.items()), (OWN, "Other")],
     )
+    new_file = forms.FileField(
+        label="Network for the new side",
+        required=False,
+        help_text="It replaces the one file that the engine is built or played with.",
+    )
+    base_file = forms.FileField(label="Network for the base", required=False)
     title = forms.BooleanField(
         label="For the title",
         required=False,
@@ -166,12 +175,28 @@ class TestForm(PairsForm):
         self.fields["elo1"].help_text = "It passes if it is this much better."
         self.fields["games"].help_text = "Without bounds, how many. With them, the most."
         self.fields["tc"].help_text += " Empty for the pool's limit."
-        self.folded = tuple(name for name in self.fields if name not in self.SHORT)
-        self.order_fields(self.SHORT)
+        for side in ("new", "base"):
+            self.fields[f"{side}_artifacts"].help_text = "Stored networks, as [NAME=]NETWORK."
+        short = [*self.SHORT, *(["new_file"] if Network.objects.exists() else [])]
+        self.folded = tuple(name for name in self.fields if name not in short)
+        self.order_fields(short)
+
+    def hide_from_operators(self) -> None:
+        super().hide_from_operators()
+        del self.fields["new_file"], self.fields["base_file"]
+
+    def _require_same_bounds(self, goal: Goal) -> None:
+        """Refuse a goal that would silently undo the bounds of the preset that is chosen."""
+        preset = presets.every().get(self.cleaned_data.get("preset", ""))
+        bounds = preset and not presets.is_clock(preset) and preset.request.get("sprt")
+        if bounds and bounds != [goal.elo0, goal.elo1]:
+            told = f"Preset {preset} has the bounds [{bounds[0]:g}, {bounds[1]:g}]."
+            self.add_error("goal", f"{told} Choose “Other” and leave the bounds empty to use them.")
 
     def clean(self) -> dict[str, Any]:
-        if preset := PRESETS.get(self.cleaned_data.get("goal", "")):
-            bounds = {"elo0": preset.elo0, "elo1": preset.elo1}
+        if goal := GOALS.get(self.cleaned_data.get("goal", "")):
+            self._require_same_bounds(goal)
+            bounds = {"elo0": goal.elo0, "elo1": goal.elo1}
             self.cleaned_data |= bounds | {"games": None, "model": None}
         data = super().clean()
         request, for_title = data["request"], data.get("title")
@@ -184,7 +209,9 @@ class TestForm(PairsForm):
             _only_in(GateRequest, CompareRequest),
             _only_in(CompareRequest, GateRequest),
         )
-        unfit = [*of_comparisons, "then_options"] if for_title else of_gates
+        unfit = (
+            [*of_comparisons, "then_options", "new_file", "base_file"] if for_title else of_gates
+        )
         for name in unfit:
             if data.get(name):
                 self.add_error(name, f"This is {'not' if for_title else 'only'} for the title.")
@@ -214,20 +241,28 @@ class NewTest(StartExperiment):
 
     def initial(self, row: Any) -> Data:
         pool = players.pool_of(row, self.pool) or usual_pool()
-        base = (row and row.parent_id) or pool.champion_id
+        base = row and row.parent_id
+        if not base and not (row and Source.objects.of(row)):
+            base = pool.champion_id
         if row and base == row.pk:
             base = None
-        return {"goal": next(iter(PRESETS)), "new": row and row.pk, "base": base}
+        return {"goal": next(iter(GOALS)), "new": row and row.pk, "base": base}
 
     def adapt(self, form: forms.Form, row: Any) -> None:
         assert isinstance(form, TestForm)
         engines = players.of(players.pool_of(row, self.pool), rated=True)
-        for name in ("new", "base"):
-            offer_engines(form, name, engines, "choose one")
+        offer_engines(form, "new", engines, "choose one")
+        offer_engines(
+            form, "base", engines, "its main branch" if Source.objects.exists() else "choose one"
+        )
         if not self.sets_options:
             form.hide_from_operators()
 
     def run(self, row: Any, data: Data) -> Done:
+        for side in ("new", "base"):
+            if upload := data.get(f"{side}_file"):
+                files = [str(Named("", file)) for file in stored_uploads([upload])]
+                data["request"][f"{side}_artifacts"] = [*(data[f"{side}_artifacts"] or ()), *files]
         return self.start(GateRequest if data["title"] else CompareRequest, data)
 
 
@@ -275,7 +310,7 @@ class TuneForm(PairsForm):
             field = self.fields[f"then_{name}"]
             field.label = str(field.label).replace("Second stage", "Test")
             field.help_text = "For the test of the tuned values."
-        self.folded = (*self.folded, "then_tc")
+        self.folded = (*self.folded, "then_tc", "then_preset")
         self.order_fields(("engine", "parameters", "file", "games", "register", "test"))
 
     def clean(self) -> dict[str, Any]:
@@ -330,7 +365,7 @@ class StartScreen(StartExperiment):
         return players.of(self.pool, rated=True).exists() or Source.objects.exists()
 
     def initial(self, row: Any) -> Data:
-        usual = next(iter(PRESETS.values()))
+        usual = next(iter(GOALS.values()))
         return {"base": row and row.pk, "elo0": usual.elo0, "elo1": usual.elo1}
 
     def adapt(self, form: forms.Form, row: Any) -> None:

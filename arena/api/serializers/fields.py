@@ -81,7 +81,7 @@ def from_declaration(declared: Field, *, in_query: bool = False) -> Any:
     if size := len(declared.parts):
         options["help_text"] += f": [{', '.join(declared.parts)}]"
         return serializers.ListField(child=kind(), min_length=size, max_length=size, **options)
-    if declared.names == "pool" or (
+    if declared.names in ("pool", "preset") or (
         declared.kind is str and not (declared.required or declared.names)
     ):
         return text(**options)

@@ -12,8 +12,9 @@ from matches.experiments.requests import ExperimentRequest
 from matches.experiments.strength_requests import CompareRequest, GateRequest
 from matches.models import Run, Stage
 from matches.rating.sprt import MODELS
-from matches.selectors import verdicts
+from matches.selectors import machines, verdicts
 from registry.inputs.fields import declared
+from registry.services import git_hosts
 
 GATE_VERDICTS = ["promoted", "rejected", "inconclusive"]
 COMPARISON_VERDICTS = ["passed", "failed", "inconclusive"]
@@ -70,6 +71,16 @@ class StageSerializer(_ScoreSerializer):
         return super().to_representation({**instance.experiment.summary().figures, **own})
 
 
+class MachineSerializer(OutputSerializer):
+    host = serializers.CharField()
+    games = serializers.IntegerField()
+    score = serializers.FloatField(help_text="The candidate's.")
+    forfeits = serializers.IntegerField(help_text="By both sides.")
+    nps = serializers.IntegerField(allow_null=True, help_text="In a few of its latest games.")
+    time_factor = serializers.FloatField(allow_null=True)
+    outlier = serializers.CharField(allow_null=True, help_text="Why it stands out, if it does.")
+
+
 class OfRunSerializer(OutputSerializer):
     """Its fields are read from the run, its summary and that summary's figures."""
 
@@ -104,6 +115,13 @@ class ExperimentSerializer(OfRunSerializer):
 class GateSerializer(OfRunSerializer, _ScoreSerializer):
     candidate = serializers.CharField(source="run.gate.candidate_id")
     champion = serializers.CharField(source="run.gate.champion_id")
+    candidate_title = serializers.CharField(help_text="With the branch or tag that was typed.")
+    champion_title = serializers.CharField()
+    subject = serializers.CharField(allow_null=True, help_text="Of the candidate's commit.")
+    diff_url = serializers.CharField(allow_null=True)
+    machines = MachineSerializer(
+        many=True, allow_null=True, help_text="Of the latest stage. It is null in a list of tests."
+    )
     verdict = serializers.ChoiceField(GATE_VERDICTS, source="run.verdict", allow_null=True)
     reason = serializers.CharField(source="run.reason")
     crowned = serializers.BooleanField(
@@ -123,7 +141,14 @@ class GateSerializer(OfRunSerializer, _ScoreSerializer):
     batch_id = serializers.IntegerField(allow_null=True, help_text="Null: a test has no batch.")
 
     def more(self, run: Run) -> dict[str, Any]:
+        new, base = run.gate.candidate.build, run.gate.champion.build
+        is_listed = isinstance(self.root, serializers.ListSerializer)
         return {
+            "candidate_title": run.test.titles[0],
+            "champion_title": run.test.titles[1],
+            "subject": new and new.subject,
+            "diff_url": git_hosts.diff_url(new, base),
+            "machines": None if is_listed else machines.of(run.stage),
             "forfeits": verdicts.forfeits(run),
             "games_needed": verdicts.games_needed(run),
             "stage": run.test_stages.index(run.stage) + 1,

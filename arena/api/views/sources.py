@@ -1,3 +1,6 @@
+from collections.abc import Mapping
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
@@ -8,8 +11,12 @@ from arena.api.idempotency import KEY
 from arena.api.serializers import sources as serializers
 from arena.api.serializers.engines import EngineSerializer
 from arena.api.views.base import ArenaViewSet
+from arena.terminal import stage_flags
+from matches.selectors import networks as used_networks
+from matches.services.runs import benches
+from registry.errors import InvalidError
 from registry.models import Engine, Source
-from registry.services import sources
+from registry.services import networks, presets, sources
 from registry.services.audit import Actor
 from registry.services.store import StoredFile
 
@@ -28,10 +35,51 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         data = self.body(serializers.NewSourceSerializer)
 
         def add(actor: Actor) -> Source:
-            files = [StoredFile(**file) for file in data.get("stored", ())]
+            files = _files(data)
             return sources.add(self.request_from(sources.SourceSpec, data), files, actor=actor)
 
         return self.create_once(data, add, serializers.SourceSerializer)
+
+    @extend_schema("change_source", request=serializers.SourceChangeSerializer)
+    def partial_update(self, request: Request, name: str) -> Response:
+        """Its engines stay. A commit that is now built in another way becomes another engine."""
+        data = self.body(serializers.SourceChangeSerializer)
+        changes = {key: value for key, value in data.items() if key != "stored"}
+        source = sources.update(name, changes, _files(data), actor=self.actor)
+        return Response(serializers.SourceSerializer(source).data)
+
+    @extend_schema("list_networks", responses=serializers.NetworkSerializer(many=True))
+    @action(detail=True, pagination_class=None)
+    def networks(self, request: Request, name: str) -> Response:
+        """The latest first. A comparison names one in `new_artifacts` or `base_artifacts`."""
+        found = used_networks.of(self.get_object())
+        return Response(serializers.NetworkSerializer(found, many=True).data)
+
+    @extend_schema(
+        "add_network",
+        request=serializers.NewNetworkSerializer,
+        responses={201: serializers.NetworkSerializer},
+    )
+    @networks.mapping.post
+    def add_network(self, request: Request, name: str) -> Response:
+        """List a file that was uploaded to `artifacts/` among the source's networks."""
+        source, file = self.get_object(), StoredFile(**self.body(serializers.NewNetworkSerializer))
+        added = networks.add(source, file, actor=self.actor)
+        [found] = (one for one in used_networks.of(source) if one.network == added)
+        return Response(serializers.NetworkSerializer(found).data, status=201)
+
+    @extend_schema(
+        "reset_bench", request=serializers.ResetBenchSerializer, responses=EngineSerializer
+    )
+    @action(["post"], detail=True, url_path="reset-bench")
+    def reset_bench(self, request: Request, name: str) -> Response:
+        """Drop the count that an engine's build is held to, or put the right one in its place."""
+        source = self.get_object()
+        data = self.with_ids(self.body(serializers.ResetBenchSerializer), "engine")
+        if Source.objects.of(engine := Engine.objects.named(data["engine"])) != source:
+            raise InvalidError(f"{engine} is not built from source {source}.")
+        benches.reset(engine, data.get("bench"), actor=self.actor)
+        return Response(EngineSerializer(Engine.objects.named(engine.pk)).data)
 
     @extend_schema("remove_source")
     def destroy(self, request: Request, name: str) -> Response:
@@ -46,3 +94,30 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         named = {"engine": f"{self.get_object()}@{self.body(serializers.RefSerializer)['ref']}"}
         engine = Engine.objects.named(self.with_ids(named, "engine")["engine"])
         return Response(EngineSerializer(engine).data)
+
+
+def _files(data: Mapping[str, Any]) -> list[networks.Named]:
+    return networks.as_named(StoredFile(**file) for file in data.get("stored", ()))
+
+
+class PresetViewSet(ArenaViewSet):
+    serializer_class, pagination_class = serializers.PresetSerializer, None
+    lookup_field, lookup_value_converter = "name", "str"
+
+    @extend_schema("list_presets")
+    def list(self, request: Request) -> Response:
+        """A test or one of its stages names one as `preset`."""
+        return Response(serializers.PresetSerializer(presets.every().values(), many=True).data)
+
+    @extend_schema("add_preset", request=serializers.NewPresetSerializer)
+    def create(self, request: Request) -> Response:
+        """It replaces any preset of the same name."""
+        data = self.body(serializers.NewPresetSerializer)
+        preset = stage_flags.add_preset(data["name"], data["flags"], actor=self.actor)
+        return Response(serializers.PresetSerializer(preset).data, status=201)
+
+    @extend_schema("remove_preset")
+    def destroy(self, request: Request, name: str) -> Response:
+        """A built-in preset that it has replaced comes back."""
+        presets.remove(name, actor=self.actor)
+        return Response(status=204)

@@ -1,4 +1,5 @@
 import argparse
+import textwrap
 
 from django.core.management.base import CommandParser
 
@@ -25,8 +26,8 @@ class Command(ArenaCommand):
             return
         rows = []
         for run in tests:
-            verdict, gate = run.outcome or run.shown_status, run.gate
-            rows.append(
-                (run.pk, gate.candidate_id, gate.champion_id, verdict, verdicts.status(run))
-            )
-        say(*table((f">{self.noun}", "Candidate", "Against", "Verdict", "Score"), rows))
+            verdict, build = run.outcome or run.shown_status, run.gate.candidate.build
+            subject = textwrap.shorten(build.subject, 50, placeholder="…") if build else ""
+            rows.append((run.pk, *run.test.titles, verdict, verdicts.status(run), subject))
+        header = (f">{self.noun}", "Candidate", "Against", "Verdict", "Score", "Commit")
+        say(*table(header, rows))

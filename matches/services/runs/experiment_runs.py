@@ -106,7 +106,7 @@ def start(
 
 
 def notes_of(plan: Plan) -> list[str]:
-    return _kind(plan.request).notes(plan)
+    return [*plan.request.remarks, *_kind(plan.request).notes(plan)]
 
 
 def _create(run: Run, plan: Plan, owner: RunOwner, actor: Actor) -> Run:

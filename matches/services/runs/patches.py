@@ -12,7 +12,7 @@ from registry.errors import InvalidError, NotFoundError, TooLargeError
 from registry.inputs.options import changed_options, checked_option
 from registry.inputs.text import UNCOMMITTED, one_line, require_line, some, storable
 from registry.models import Build, Engine, Source
-from registry.models.sources import COMMIT_MESSAGE, Recipe
+from registry.models.sources import COMMIT_MESSAGE, OWN_AUTHOR, Recipe
 from registry.programs import bench
 from registry.services import builds, git, git_credentials, git_merges, git_trees, sources, store
 from registry.services.git import Commit, Repository
@@ -77,6 +77,7 @@ def _of_commits(
     patches: list[Patch] = []
     added: dict[int, set[str]] = {}
     files: dict[int, set[str]] = {}
+    git_merges.require_version()
     with git_merges.workshop(_url(base.build)) as own:
         git_merges.take_in(own, base_id, deepen=True)
         for number, (name, commit) in enumerate(zip(names, commits, strict=True)):
@@ -87,6 +88,8 @@ def _of_commits(
                 merged = git_merges.merge(own, base_id, [commit.id]).id
             except MergeError as error:
                 problem = f"It cannot be merged onto {base}: {error}."
+            if not problem and source.require_bench and _lacks_bench(base.build, commit):
+                problem = f"Its commit message states no bench, which source {source} requires."
             if not problem and (changed := git_merges.changed_files(own, base_id, merged)):
                 files[number] = changed
                 added[number] = git_merges.new_commits(own, base_id, commit.id)
@@ -119,6 +122,15 @@ def _stated_bench(base: Build, commit: Commit) -> int | None:
     return bench.stated(commit.message) if is_usual else None
 
 
+def _lacks_bench(base: Build, commit: Commit) -> bool:
+    """Return whether a commit that a developer has made states no count."""
+    return (
+        bool(base.bench_command)
+        and commit.author != OWN_AUTHOR
+        and not bench.stated(commit.message)
+    )
+
+
 def _bench_note(base: Build, unchecked: list[str]) -> str:
     if not base.bench_command:
         return "No patch's bench is checked, because their source has no bench command."
@@ -131,6 +143,7 @@ def keep_commits(screen: Screen) -> None:
     """Copy all of a screen's commits from their source, so that this host can merge them."""
     if commits := [one.commit for one in screen.patches if one.commit and not one.problem]:
         base = Build.objects.get(engines=screen.base)
+        git_merges.require_version()
         with git_merges.workshop(_url(base)) as own:
             for commit_id in (base.commit, *commits):
                 git_merges.take_in(own, commit_id)

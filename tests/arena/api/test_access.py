@@ -10,9 +10,9 @@ from registry.models import Event
 ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/|POST jobs/.*"
 MAINTAINER = (
-    r"POST (engines|pools|tunings|screens|(sources|recipients).*)/"
+    r"POST (engines|pools|tunings|screens|(sources|presets|recipients).*)/"
     r"|POST .*/(clone|freeze|accept-changes|untrack)/"
-    r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"
+    r"|PATCH (pools|sources)/.*|DELETE .*|\w+ (books|artifacts)/.*"
 )
 ROUTES = [
     f"{method.upper()} {url.pattern}"

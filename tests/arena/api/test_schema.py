@@ -86,7 +86,8 @@ def objects(api, tmp_path, tiny):
         api(f"POST matches/{match.pk}/report/", {"result": "draw"})
     tuned = {"engine": "a", "games": 2, "parameters": "Hash,2,1,9,1,0.1"}
     screened = {"base": "a", "tries": [["Hash", "1"]], "sprt": [0, 5]}
-    api("POST sources/", {"name": "mine", "repo": str(tiny), "build": "make EXE={out}"}, 201)
+    recipe = {"build": "make EXE={out}", "bench": "{out} bench"}
+    api("POST sources/", {"name": "mine", "repo": str(tiny), **recipe}, 201)
     api("POST recipients/", {"address": "json://127.0.0.1:9"}, 201)
     tournament = api("POST tournaments/", {"rounds": 1, "unrated": True}, 201)
     rating_run = api("POST rating-runs/", {"games": 2}, 201)
@@ -132,6 +133,8 @@ def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_
             body = body | {"matches": [objects["first match"] - 1 + n for n in body["matches"]]}
         if "repo" in body:
             body = body | {"repo": str(tiny)}
+        if "sha256" in body:
+            body = body | {"sha256": api("POST artifacts/", b"weights", 201)["sha256"]}
         special = {
             "freeze_engine": {"engines": "t"},
             "correct_match": {"matches": objects["reported match"]},

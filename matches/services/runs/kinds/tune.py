@@ -59,7 +59,7 @@ class TuningRun(ComparisonRun):
     def notes(cls, plan: Plan) -> list[str]:
         tuner = plan.stages[0].experiment
         assert isinstance(tuner, Tuner)
-        return [*plan.request.remarks, *tunings.opening_notes(tuner)]
+        return tunings.opening_notes(tuner)
 
     def begin(self, plan: Plan) -> None:
         Tuning.objects.create(run=self.run, register=plan.request.register)

@@ -6,7 +6,7 @@ OWN = "own"
 """The bounds, or the number of games, are typed."""
 
 
-class Preset(NamedTuple):
+class Goal(NamedTuple):
     question: str
     elo0: float
     elo1: float
@@ -16,4 +16,4 @@ class Preset(NamedTuple):
         return f"{self.question} [{self.elo0:g}, {self.elo1:g}]"
 
 
-PRESETS = {"gain": Preset("A gain", 0, 5), "non_regression": Preset("No regression", -5, 0)}
+GOALS = {"gain": Goal("A gain", 0, 5), "non_regression": Goal("No regression", -5, 0)}

@@ -1,0 +1,101 @@
+"""Making a commit of the files on disk, in the arena's own repository and not in the user's."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from django.conf import settings
+
+from registry.errors import InvalidError, NotFoundError, TooLargeError
+from registry.inputs.text import some
+from registry.models.sources import SNAPSHOT
+from registry.services import git, git_merges
+from registry.services.git import FETCH_SECONDS, Commit, Repository
+
+MAX_UNTRACKED_BYTES = 1024**3
+# A compiler's leftovers would look up to date to `make`, which would then not build the changes.
+_COMPILED_SUFFIXES = (".o", ".obj", ".a", ".so", ".d", ".gch", ".pch", ".gcda", ".profraw", ".pyc")
+_PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+
+
+def take(path: str, source_name: str) -> tuple[Repository, Commit]:
+    """Return a commit of a working tree, or its HEAD if nothing differs from that.
+
+    It has the tracked files, and the untracked ones that are neither ignored nor compiled. The same
+    files give the same commit.
+    """
+    if not git.is_local(path):
+        raise InvalidError(f"{source_name}@. means the files on disk, but the source is a URL.")
+    with git.reaching(path):
+        users = git.local(path)
+        if not (head_id := users.find("HEAD")):
+            raise NotFoundError(f"{path} has no commit yet. Make a first one.")
+        _require_clean_submodules(path)
+        untracked = _untracked(Path(path))
+        with git_merges.workshop(path) as own:
+            git_merges.take_in(own, head_id)
+            tree = _write_tree(own, path, head_id, [*_listed(path, "--cached"), *untracked])
+            head = git.describe(own, head_id)
+            if not (changed := sorted(git_merges.changed_files(own, head_id, tree))):
+                return users, head
+            subject = f"{SNAPSHOT} to {some(changed, 3)}, on {head_id[:10]}"
+            commit = git_merges.new_commit(own, tree, subject, head)
+            own.git("update-ref", f"refs/kept/{commit.id}", commit.id)
+    # A file's name in the subject must not be read as a stated bench.
+    return own, replace(commit, message="")
+
+
+def _listed(path: str, *which: str) -> list[str]:
+    return [name for name in git.run("-C", path, "ls-files", "-z", *which).split("\0") if name]
+
+
+def _require_clean_submodules(path: str) -> None:
+    status = ("status", "--porcelain=2", "-z", "--no-renames", "--ignore-submodules=untracked")
+    listed = git.run("-C", path, "--no-optional-locks", "-c", "filter.lfs.required=no", *status)
+    # In `1 .M S.M. 160000 160000 160000 ID ID path`, the S.M. marks a submodule with changes.
+    entries = (entry.split(" ", 8) for entry in listed.split("\0") if entry.startswith("1 "))
+    if changed := [entry[8] for entry in entries if entry[2][2] == "M"]:
+        raise InvalidError(
+            f"The submodule {changed[0]} has uncommitted changes, which a snapshot cannot hold. "
+            "Commit them in the submodule."
+        )
+
+
+def _untracked(folder: Path) -> list[str]:
+    home, sizes = Path(settings.ARENA_HOME).resolve(), {}
+    for name in _listed(str(folder), "--others", "--exclude-standard"):
+        file = folder / name
+        if file.is_symlink():
+            sizes[name] = 0
+        elif file.is_file() and not file.resolve().is_relative_to(home) and not _is_compiled(file):
+            sizes[name] = file.stat().st_size
+    if sum(sizes.values()) > MAX_UNTRACKED_BYTES:
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        raise TooLargeError(
+            f"The untracked files of {folder} are larger than the limit of 1 GB. Add those that "
+            f"the build does not need to .gitignore. The largest are {some(largest, 3)}."
+        )
+    return list(sizes)
+
+
+def _is_compiled(file: Path) -> bool:
+    with file.open("rb") as content:
+        return file.suffix in _COMPILED_SUFFIXES or content.read(4) in _PROGRAM_STARTS
+
+
+def _write_tree(own: Repository, path: str, head_id: str, names: list[str]) -> str:
+    """Return the ID of the tree that has these files as they are on disk."""
+    with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
+        private = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": path}
+
+        def run(*arguments: str) -> str:
+            flags = ("-C", path, "--literal-pathspecs", "-c", "core.fsmonitor=false")
+            return own.git(*flags, *arguments, seconds=FETCH_SECONDS, **private)
+
+        run("read-tree", head_id)
+        run("add", "--update")
+        in_head = set(run("ls-files", "-z").split("\0"))
+        if new := [name for name in names if name not in in_head and Path(path, name).exists()]:
+            Path(folder, "new").write_text("\0".join(new))
+            run("add", "--force", f"--pathspec-from-file={folder}/new", "--pathspec-file-nul")
+        return run("write-tree").strip()

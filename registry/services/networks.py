@@ -1,0 +1,135 @@
+"""A source's networks, and the versions of an engine that play with another one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from registry.errors import ConflictError, InvalidError, NotFoundError
+from registry.inputs.text import some
+from registry.models import MAX_ID_LENGTH, Engine, Network, Source
+from registry.services import engines, git_lfs, store
+from registry.services.audit import Actor
+from registry.services.specs import EngineSpec, inherit
+from registry.services.store import StoredFile
+
+_STORED = re.compile(
+    r"(?P<sha256> [0-9a-f]{64} ) (?: / (?P<name> .+ ) )?  # HASH/new.nnue", re.VERBOSE
+)
+
+
+class Named(NamedTuple):
+    """A stored file, and the NAME by which `{artifact:NAME}` is to mean it."""
+
+    name: str
+    file: StoredFile
+
+    @property
+    def artifact(self) -> StoredFile:
+        return replace(self.file, name=self.name)
+
+    def __str__(self) -> str:
+        """Return the text by which a request names it."""
+        return f"{self.name}={self.file.sha256}/{self.file.name}"
+
+
+def as_named(files: Iterable[StoredFile]) -> list[Named]:
+    return [Named(file.name, file) for file in files]
+
+
+def split(text: str) -> tuple[str, str]:
+    """Split `NAME=FILE` into its parts. The name is empty if the text has none."""
+    name, equals, file = text.partition("=")
+    return (name, file) if equals and "/" not in name else ("", text)
+
+
+def on_disk(text: str) -> Named | None:
+    """Store the file that `[NAME=]PATH` names on this host. Return None if there is none."""
+    name, path = ("", text) if Path(text).exists() else split(text)
+    file = Path(path).expanduser()
+    return Named(name, store.put_file(file)) if path and file.exists() else None
+
+
+def keep(source: Source, files: Iterable[StoredFile], *, actor: Actor) -> list[Network]:
+    """List stored files among a source's networks. A file that is listed keeps its first name."""
+    kept = []
+    for file in files:
+        with store.open_stored(file.sha256) as content:
+            git_lfs.require_no_pointer(file.name, content)
+        new = {"name": file.name, "added_by": actor.name}
+        kept.append(source.networks.get_or_create(sha256=file.sha256, defaults=new)[0])
+    return kept
+
+
+def add(source: Source, file: StoredFile, *, actor: Actor) -> Network:
+    if file.directory:
+        raise InvalidError(f"A network is a file, and {file.name} is a directory.")
+    [network] = keep(source, [file], actor=actor)
+    actor.log("add network", f"source {source}", f"{file.name}: {file.sha256}")
+    return network
+
+
+def with_files(engine: Engine, texts: Sequence[str], *, actor: Actor) -> Engine:
+    """Return the version of an engine that plays with other files, and register it if it is new.
+
+    Each text is `[NAME=]FILE`, where FILE is a stored file's hash or one of the source's networks.
+    """
+    source, own = Source.objects.of(engine), files_of(engine)
+    named = [
+        Named(_place(engine, own, name), _find(file, source)) for name, file in map(split, texts)
+    ]
+    if len({one.name for one in named}) < len(named):
+        raise InvalidError(f"Two files are given for one artifact of {engine}.")
+    if not (changed := [one for one in named if own[one.name] != one.file.sha256]):
+        return engine
+    if source:
+        keep(source, [one.file for one in changed], actor=actor)
+    wanted = own | {one.name: one.file.sha256 for one in changed}
+    stem = re.sub(r"[^\w.-]+", "-", Path(changed[0].file.name).stem)[:40]
+    first = f"{engine.pk[: MAX_ID_LENGTH - 60]}+{stem}.{changed[0].file.sha256[:6]}"
+    for engine_id in (first if number == 1 else f"{first}.{number}" for number in count(1)):
+        if not (earlier := Engine.objects.filter(pk=engine_id).first()):
+            break
+        if earlier.parent_id == engine.pk and files_of(earlier) == wanted:
+            return earlier
+    spec = inherit(engine, EngineSpec(engine_id, stored=[one.artifact for one in changed]))
+    version = engines.save(engines.build(spec, engine), action="clone", actor=actor)
+    engines.note_registered(version)
+    return version
+
+
+def files_of(engine: Engine) -> dict[str, str]:
+    """Return the hash of each file that an engine is built or played with, by its name."""
+    of_build = engine.build.files if engine.build else {}
+    return of_build | {artifact.name: artifact.sha256 for artifact in engine.artifacts.all()}
+
+
+def _place(engine: Engine, own: dict[str, str], name: str) -> str:
+    """Return the name of the artifact to replace. It may be left out if there is only one."""
+    if name in own or (not name and len(own) == 1):
+        return name or min(own)
+    if not own:
+        raise ConflictError(
+            f"{engine} has no artifact to replace. Register the engine or its source with "
+            "--artifact, and write {artifact:NAME} where the file is read."
+        )
+    problem = f"has no artifact {name}" if name else "has several artifacts"
+    raise InvalidError(f"{engine} {problem}. Write NAME=FILE with one of {some(sorted(own), 10)}.")
+
+
+def _find(text: str, source: Source | None) -> StoredFile:
+    known = list(source.networks.all()) if source else []
+    if stored := _STORED.fullmatch(text):
+        store.open_stored(sha256 := stored["sha256"]).close()
+        names = (one.name for one in known if one.sha256 == sha256)
+        return StoredFile(stored["name"] or next(names, "file"), sha256)
+    found = [one for one in known if one.name == text or (text[5:] and one.sha256.startswith(text))]
+    if not found:
+        listed = f" Those of {source} are {some([one.name for one in known], 10)}." if known else ""
+        raise NotFoundError(f"{text} is neither a file nor a stored network.{listed}")
+    if found[1:]:
+        hashes = some([one.sha256[:10] for one in found])
+        raise InvalidError(f"Several networks are called {text}. Name one by its hash: {hashes}.")
+    return StoredFile(found[0].name, found[0].sha256)

@@ -1,0 +1,82 @@
+"""The built-in presets, and those that users have stored."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from registry.conditions import CONDITIONS, Given, as_flags, flag, merge
+from registry.errors import ConflictError, InvalidError, NotFoundError
+from registry.models import Preset, Source
+from registry.services.audit import Actor
+
+NONE = "none"
+"""The name that turns a source's usual preset off."""
+_ADJUDICATION = {
+    "resign_score": 400,
+    "resign_moves": 3,
+    "draw_score": 10,
+    "draw_moves": 8,
+    "draw_after": 40,
+}
+
+
+def _built_in(name: str, tc: str, hash_size: int, elo0: int, elo1: int) -> Preset:
+    conditions = {"tc": tc, "time_margin": 250, **_ADJUDICATION}
+    request = {"sprt": [elo0, elo1], "model": "normalized", "options": [["Hash", str(hash_size)]]}
+    flags = f"--sprt {elo0} {elo1} --option Hash={hash_size} {as_flags(conditions)}"
+    return Preset(name=name, flags=flags, request=request, conditions=conditions)
+
+
+def every() -> dict[str, Preset]:
+    """Return the presets by name. A stored one takes the place of a built-in one."""
+    built_in = (
+        _built_in("stc", "8+0.08", 16, 0, 5),
+        _built_in("ltc", "40+0.4", 64, 0, 5),
+        _built_in("simplify", "8+0.08", 16, -5, 0),
+    )
+    return {preset.name: preset for preset in (*built_in, *Preset.objects.all())}
+
+
+def named(name: str) -> Preset:
+    if name not in (known := every()):
+        raise NotFoundError(f"There is no preset {name} (presets: {', '.join(known)}).")
+    return known[name]
+
+
+def is_clock(preset: Preset) -> bool:
+    """Return whether a preset only names a clock, so that its bounds give way to any others."""
+    return preset.is_built_in and preset.name in ("stc", "ltc")
+
+
+@transaction.atomic
+def save(
+    name: str, flags: str, request: Mapping[str, Any], conditions: Given, *, actor: Actor
+) -> Preset:
+    """Store a preset, or replace the one of that name. Tests that have started are not changed."""
+    require_name(name)
+    if trusted := [flag(one) for one in conditions if CONDITIONS[one].trusted]:
+        raise InvalidError(f"{trusted[0]} is set on a pool, and not in a preset.")
+    values = {"flags": flags, "request": request, "conditions": merge({}, conditions)}
+    preset, _ = Preset.objects.update_or_create(name=name, defaults=values)
+    actor.log("add preset", f"preset {name}", flags)
+    return preset
+
+
+def require_name(name: str) -> None:
+    if name == NONE or not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise InvalidError(
+            f"A preset's name is up to 100 letters, digits and the signs . _ + -, and not {NONE}."
+        )
+
+
+@transaction.atomic
+def remove(name: str, *, actor: Actor) -> None:
+    preset = named(name)
+    if preset.is_built_in:
+        raise ConflictError(f"{name} is built in. Add a preset of that name to replace it.")
+    preset.delete()
+    if name not in every() and (source := Source.objects.filter(preset=name).first()):
+        raise ConflictError(f"{name} is the usual preset of source {source}. Change that first.")
+    actor.log("remove preset", f"preset {name}", preset.flags)
