@@ -235,3 +235,33 @@ def test_a_site_that_cannot_start_says_why(tmp_path, new_database):
     new_database(tmp_path / "arena.sqlite3")
     with pytest.raises(client.UnavailableError, match="--jobs must be"):
         Arena.local(jobs=-1, home=tmp_path)
+
+
+@pytest.mark.slow
+def test_a_tuning_and_a_preset_from_python(site, four):
+    site.add_preset("few", "--nodes 3 --games 2")
+    assert site.presets()["few"] == "--nodes 3 --games 2"
+    engine = four.add("a", agent=f"{ROOT}/tests/engines/leaning.py:Leaning")
+    line = "lean, float, 0.5, 0, 1"
+    tuning = four.tune(engine, line, games=400, register=f"{engine}-tuned", nodes=1, then=["few"])
+    assert tuning.wait(100).values["lean"] > 0.6
+    assert four.engine(tuning.engine).data["options"] == [["lean", str(tuning.values["lean"])]]
+    assert site.tuning(tuning.run_id).data["test"]["games"] == 2
+
+
+@pytest.mark.slow
+def test_a_network_is_uploaded_compared_and_downloaded(site, tiny, tmp_path):
+    for name, depth in (("depth.h", 1), ("deeper.h", 2)):
+        (tmp_path / name).write_text(f"#define DEPTH {depth}\n")
+    stored = site._connection.upload("artifacts/", tmp_path / "depth.h") | {"name": "depth.h"}
+    build = "sh -c 'cp {artifact:depth.h} . && make EXE={out}'"
+    pool = site.pool("networks", game="chess", depth=2)
+    added = {"name": "nets", "repo": str(tiny), "build": build, "pool": pool.name}
+    site._connection.create("sources/", **added, stored=[stored])
+    test = pool.compare("nets@main", new_artifacts=tmp_path / "deeper.h", games=2).wait(100)
+    assert [machine["games"] for machine in test.data["machines"]] == [2]
+    source = site.source("nets")
+    newest = source.networks()[0]
+    assert (newest["name"], newest["tests"]) == ("deeper.h", [test.run_id])
+    source.download(newest, tmp_path / "copy")
+    assert (tmp_path / "copy").read_text() == "#define DEPTH 2\n"

@@ -150,13 +150,13 @@ test_sqlite_does_no_more_work_for_a_game_as_history_grows.__test__ = connection.
 
 def test_a_tuning_fails_when_crashes_begin_within_a_chunk(pool, tmp_path):
     def result_of(match):
-        if match.slot >= 220:
+        if match.slot >= 420:
             return results.Report("black", fault="white", termination="crash", reason="It died.")
         return results.Report("draw", f"1. a{match.pk}")
 
     (tmp_path / "spsa.txt").write_text("Skill Level, int, 6, 0, 20, 2, 0.2\n")
     pool("register", "m", "--command", mock())
-    pool("tune", "m", "--games", 600, "--parameters", "spsa.txt", "--jobs", 30, "--detach")
+    pool("tune", "m", "--games", 1000, "--parameters", "spsa.txt", "--jobs", 30, "--detach")
     play(64, result_of, slots=2)
     assert "forfeited 20 of its last 20" in Run.objects.get(status="failed").message
     pool("resume", "--detach")

@@ -15,7 +15,7 @@ from arena.terminal import stage_flags
 from matches.selectors import networks as used_networks
 from matches.services.runs import benches
 from registry.errors import InvalidError
-from registry.models import Engine, Source
+from registry.models import Engine, Preset, Source
 from registry.services import networks, presets, sources
 from registry.services.audit import Actor
 from registry.services.store import StoredFile
@@ -101,6 +101,7 @@ def _files(data: Mapping[str, Any]) -> list[networks.Named]:
 
 
 class PresetViewSet(ArenaViewSet):
+    queryset = Preset.objects.none()
     serializer_class, pagination_class = serializers.PresetSerializer, None
     lookup_field, lookup_value_converter = "name", "str"
 

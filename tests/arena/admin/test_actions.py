@@ -11,7 +11,7 @@ import arena.admin  # noqa: F401 (registers the models)
 from arena import models
 from matches.models import Batch, Match, Run
 from matches.services.runs.kinds.tune import TuningRun
-from registry.models import Book, Engine, Event, Pool, Recipient, Source
+from registry.models import Book, Engine, Event, Pool, Preset, Recipient, Source
 from runner.models import Worker
 from runner.services import workers
 from tests.arena.admin.pages import listing
@@ -21,7 +21,7 @@ from tests.support import TESTER
 OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
 ROLE_FOR = {
     "engine": {
-        "maintainer": "register clone freeze accept_changes untrack remove tune screen",
+        "maintainer": "register clone freeze accept_changes untrack remove tune screen reset_bench",
         "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
         "probe dismiss",
     },
@@ -32,7 +32,8 @@ ROLE_FOR = {
         "maintainer": "tune tune_again register screen",
         "operator": f"start_gate compare again extend test {OF_RUN}",
     },
-    "source": {"maintainer": "add_source register remove"},
+    "source": {"maintainer": "add_source register add_networks edit remove"},
+    "preset": {"maintainer": "add_preset remove"},
     "recipient": {"maintainer": "add_recipient test remove"},
     "batch": {"operator": "schedule play finalize hold release abort"},
     "match": {"operator": "report correct exclude_game include_game reset abort"},
@@ -58,6 +59,8 @@ def make_one(arena, model, action):
     Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
     if model is Source:
         Source.objects.create(name="mine", pool=Pool.objects.get())
+    elif model is Preset:
+        Preset.objects.create(name="quick")
     elif model is Recipient:
         Recipient.objects.create(address="json://127.0.0.1:9")
     elif action.__module__.endswith("tunings"):

@@ -6,7 +6,7 @@ import pytest
 
 from arena import models
 from arena.admin import links
-from arena.admin.presets import OWN
+from arena.admin.goals import OWN
 from matches.models import Run
 from registry.models import Engine
 from tests.arena.admin.pages import buttons_of, links_in, text_of

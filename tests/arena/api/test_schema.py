@@ -157,6 +157,8 @@ def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_
 
 def test_every_read_answers_with_the_types_that_it_names(api, schema, objects):
     api("POST books/?name=book", b"1. e4", 201)
+    network = {"name": "net", "sha256": api("POST artifacts/", b"weights", 201)["sha256"]}
+    api("POST sources/mine/networks/", network, 201)
     for route, operation in operations(schema):
         content = operation["responses"].get("200", {}).get("content", {}).get("application/json")
         if route.startswith("GET") and content:
