@@ -4,11 +4,11 @@ import random
 
 
 class Leaning:
-    """It takes the middle column with the chance `lean`, and the more often the better."""
+    """It stacks its stones in one column with the chance `lean`, and the more often the better."""
 
     def __init__(self, setup):
         self.lean = float(setup.options["lean"])
 
     def step(self, state):
-        legal = state.legal_actions()
-        return 3 if 3 in legal and random.random() < self.lean / 2 else random.choice(legal)
+        legal, own = state.legal_actions(), 6 * state.current_player()
+        return own if own in legal and random.random() < self.lean else random.choice(legal)
