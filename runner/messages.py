@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Self, TypedDict
 
+from registry.formats import engine_input
 from registry.formats.scoresheet import Scoresheet, require_bounded
 from registry.games import GAMES
 from registry.games.outcomes import PGN_RESULT, SIDES, Termination
@@ -100,6 +101,8 @@ class _Diagnostics(TypedDict, total=False):
     signal: int | None
     stderr: list[str]
     protocol: list[str]
+    input: Annotated[str, engine_input.require_readable]
+    input_lines_left_out: Count
     overtime: dict[Side, _Overtime]
     unread_options: dict[Side, list[str]]
 

@@ -3,7 +3,8 @@ from typing import Self
 
 from django.db import models
 
-from registry.formats import scoresheet
+from registry.errors import NotFoundError
+from registry.formats import engine_input, scoresheet
 
 from .compressed import CompressedTextField, LogField
 from .match import Match
@@ -13,6 +14,10 @@ class GameRecordQuerySet(models.QuerySet["GameRecord"]):
     def brief(self) -> Self:
         """Leave out what only a match's own page and its downloads need."""
         return self.defer("log", "given_metrics", "boards")
+
+    def of(self, match: Match) -> "GameRecord":
+        """Return the match's record, or an empty one until the game is played."""
+        return self.filter(match=match).first() or GameRecord(match=match)
 
 
 class GameRecord(models.Model):
@@ -45,6 +50,21 @@ class GameRecord(models.Model):
     def metrics(self) -> str:
         """CSV with a row for each move that was asked for."""
         return scoresheet.loads(self.sheet).csv() if self.sheet else self.given_metrics
+
+    @property
+    def input(self) -> str:
+        """What the faulty engine was sent since it started. Raise NotFoundError without one."""
+        match = self.match
+        if "input" in self.diagnostics:
+            return engine_input.unpack(self.diagnostics["input"])
+        if not match.result:
+            raise NotFoundError(f"{match} is {match.status}, so it has no stored input.")
+        if not match.fault:
+            raise NotFoundError(f"{match} has no faulty engine, and only the input of one is kept.")
+        raise NotFoundError(
+            f"{match} has no stored input. Its faulty engine was never started, or the game was "
+            "played by an earlier release or by a controller."
+        )
 
     def replace_pgn(self, text: str) -> None:
         """Give it another game's text, or none, and keep the metrics. The caller saves it."""

@@ -110,6 +110,7 @@ class EnginePool:
             return False
         del self._idle[engine]
         engine.seat, engine.job, engine.channel.label = job.seat(side), job, side
+        engine.channel.input.begin_game()
         try:
             engine.discard()
             engine.new_game(self.poller.now() + job.conditions.start_deadline)

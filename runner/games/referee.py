@@ -59,8 +59,9 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
                 keep = tuple(side for side in SIDES if side != outcome.fault)
         if outcome.termination in (Termination.CRASH, Termination.START_FAILURE):
             poller.rule_out_shutdown()
-        culprit = engines.playing.get(outcome.fault)
-        diagnostics = culprit.channel.diagnostics() if culprit else {}
+        diagnostics: dict[str, object] = {}
+        if culprit := engines.playing.get(outcome.fault):
+            diagnostics = culprit.channel.diagnostics() | culprit.channel.input.diagnostics()
         if overtime := {side: over for side in SIDES if (over := times[side].overtime())}:
             diagnostics["overtime"] = overtime
         poller.log.add("referee:", f"{outcome.result}: {outcome.reason}")

@@ -16,6 +16,7 @@ SCRIPT = "e2e4 e7e5 d1h5 b8c6 f1c4 g8f6 h5f7"
 parser = argparse.ArgumentParser()
 parser.add_argument("--fault", default="")
 parser.add_argument("--at", type=int, default=2, help="the first ply at which it misbehaves")
+parser.add_argument("--in-game", type=int, default=0, help="the first game in which it does so")
 parser.add_argument("--script", default=SCRIPT)
 parser.add_argument("--random", type=int, help="play legal moves drawn with this seed instead")
 parser.add_argument("--think", type=float, default=0)
@@ -53,7 +54,7 @@ def choose(start, moves):
 
 
 def go(start, moves):
-    fault = flags.fault if len(moves) >= flags.at else ""
+    fault = flags.fault if len(moves) >= flags.at and games >= flags.in_game else ""
     time.sleep(flags.think)
     until = time.process_time() + flags.work
     while time.process_time() < until:
@@ -89,7 +90,7 @@ if flags.fault == "exit-at-start":
     sys.exit("cannot load the network")
 if flags.needs:
     flags.needs.read_bytes()
-position = ""
+position, games = "", 0
 for line in sys.stdin:
     if flags.journal:
         with flags.journal.open("a") as journal:
@@ -110,6 +111,8 @@ for line in sys.stdin:
         sys.exit("the table is too small")
     elif word == "isready":
         say("readyok")
+    elif word == "ucinewgame":
+        games += 1
     elif word == "position":
         position = rest
     elif word == "go":

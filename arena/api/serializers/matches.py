@@ -91,7 +91,8 @@ class MatchSerializer(ScheduledMatchSerializer):
         return bool(match.exclusion)
 
     def get_diagnostics(self, match: Match) -> dict[str, Any]:
-        return dict(record_of(match).diagnostics)
+        # The faulty engine's input is long, and has a route of its own.
+        return {key: one for key, one in record_of(match).diagnostics.items() if key != "input"}
 
 
 class ExcludedSerializer(OutputSerializer):

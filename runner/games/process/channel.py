@@ -7,6 +7,7 @@ from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
 
 from .child import Process
+from .input_log import InputLog
 from .poller import ProcessPoller
 from .transcript import shorten
 
@@ -18,12 +19,15 @@ MAX_GATHERED = 16384
 class Channel:
     def __init__(self, poller: ProcessPoller, process: Process, label: str) -> None:
         self.poller, self.process, self.label = poller, process, label
+        self.input = InputLog()
         self._unread: deque[str] = deque()
         self._recent: deque[tuple[str, str]] = deque(maxlen=RECENT_LINES)
 
     def send(self, *lines: str) -> None:
         text = "\n".join(lines)
-        self.process.write(f"{text}\n".encode())
+        data = f"{text}\n".encode()
+        self.process.write(data)
+        self.input.add(data)
         self._recent.append(("<", text))
         self.poller.log.later(self._note_sent, self.label, lines)
 
@@ -33,7 +37,7 @@ class Channel:
 
     def switch_to(self, process: Process) -> None:
         """Go on with a process that takes the place of the last."""
-        self.process = process
+        self.process, self.input = process, InputLog()
         self._unread.clear()
 
     def note(self, line: str) -> None:
