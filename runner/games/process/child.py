@@ -28,6 +28,15 @@ kill -9 0
 """
 
 
+def describe_exit(code: int | None) -> str:
+    """Say how a process whose output has ended is gone. `code` is None if it still runs."""
+    if code is None:
+        return "closed its output"
+    if code >= 0:
+        return f"exited with code {code}"
+    return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+
 class Process:
     """Raises OSError if the program cannot be started. Nothing here ever blocks, but `kill`."""
 
@@ -146,12 +155,7 @@ class Process:
         return self._child.poll()
 
     def describe_exit(self) -> str:
-        code = self.exit_code()
-        if code is None:
-            return "closed its output"
-        if code >= 0:
-            return f"exited with code {code}"
-        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+        return describe_exit(self.exit_code())
 
     def send_signal(self, number: int) -> None:
         self._child.send_signal(number)
