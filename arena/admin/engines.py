@@ -66,6 +66,7 @@ class EngineAdmin(ArenaAdmin):
         StartScreen,
         Tune,
         actions.Probe,
+        actions.StrictProbe,
         Clone,
         actions.Freeze,
         actions.Edit,

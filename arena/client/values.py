@@ -76,6 +76,19 @@ class Game(_Value):
 
 
 @dataclass(frozen=True)
+class Probe(_Value):
+    """How an engine's probe went. It is true if the engine passed."""
+
+    passed: bool
+    problem: str | None
+    checks: list[Json] = field(repr=False)
+    """Each check of a strict probe has a `name`, a `status`, a `problem`, `sent` and `line`."""
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+@dataclass(frozen=True)
 class Standing(_Value):
     id: str
     step: int | None

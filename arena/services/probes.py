@@ -7,12 +7,14 @@ from arena.wording import remedies
 from registry.inputs.text import count, storable
 from registry.models import Engine
 from runner.services.probing import Check
+from runner.worker.compliance import PASSED
 
 
 def keep(engine: Engine, check: Check) -> None:
     said, problem = check.introduction, ""
     if check.problem:
-        problem = "\n  ".join([remedies.word(check.problem, "admin"), *check.stderr])
+        details = [*check.stderr, *report(check)]
+        problem = "\n  ".join([remedies.word(check.problem, "admin"), *details])
     found = {
         "host": check.host,
         "name": storable(said.name),
@@ -23,9 +25,18 @@ def keep(engine: Engine, check: Check) -> None:
     Probe.objects.update_or_create(engine=engine, defaults=found)
 
 
+def report(check: Check) -> list[str]:
+    """Return a line for each strict check, with the details under those that failed."""
+    return [line for verdict in check.verdicts for line in verdict.describe()]
+
+
 def describe(check: Check) -> str:
     """For one that passed."""
     said = check.introduction
     name = f" as “{said.name}”" if said.name else ""
     options = f", and offers {count(len(said.options), 'option')}" if said.options else ""
-    return f"It made a move on {check.host}{name}{options}."
+    did = "made a move"
+    if check.verdicts:
+        passed = sum(verdict.status == PASSED for verdict in check.verdicts)
+        did = f"passed all {passed} strict checks that apply to it"
+    return f"It {did} on {check.host}{name}{options}."

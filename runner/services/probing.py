@@ -44,6 +44,8 @@ from registry.services.engines import Draft
 from runner.games import referee
 from runner.games.errors import EngineError, MissingError
 from runner.games.process.poller import ProcessPoller
+from runner.games.protocols.base import OtherProtocolError
+from runner.games.protocols.uci import Uci
 from runner.job import Played, Seat, Tuned
 from runner.messages import (
     Answer,
@@ -57,7 +59,7 @@ from runner.messages import (
 from runner.models import Worker
 from runner.services import declines, jobs, standalone
 from runner.services.workers import WorkerConfig
-from runner.worker import probe
+from runner.worker import compliance, probe
 from runner.worker.builds import BuildError
 
 MAX_ASKED = 5
@@ -331,6 +333,8 @@ class Check:
     """For a new engine, the files that it named on that host before it could write any."""
     written: list[str] = field(default_factory=list)
     """The paths of those that it named and that the check made it create."""
+    verdicts: list[compliance.Verdict] = field(default_factory=list)
+    """Only a strict check has them."""
 
 
 def can_check(engine: Engine) -> bool:
@@ -347,9 +351,30 @@ def move_once(engine: Engine, given: Given) -> tuple[str, Played]:
     return _first_move(engine, playability.resolve(engine.pool, given, [engine]))
 
 
-def check_engine(engine: Engine) -> Check:
+def check_engine(engine: Engine, *, strict: bool = False) -> Check:
     _require_free(engine)
-    return _on_a_worker(engine, None)
+    if not can_check(engine):
+        raise ConflictError(f"Only a controller talks to {engine}, so only a game can try it.")
+    if strict:
+        require_uci(engine)
+    return _on_a_worker(engine, None, strict=strict)
+
+
+def require_uci(engine: Engine) -> None:
+    """Refuse an engine that is known, without starting it, to be unfit for the strict checks."""
+    if engine.agent:
+        raise _not_uci(engine, "is a Python agent")
+    if engine.protocol not in ("", Uci.NAME):
+        raise _not_uci(engine, f"speaks {engine.protocol}")
+    if engine.pool.game and Uci.NAME not in engine.pool.spec.protocols:
+        raise _not_uci(engine, f"plays {engine.pool.game}")
+
+
+def check_strictly(engine: Engine, given: Given) -> Check:
+    """Start a UCI engine here, and run the strict checks on it in standard chess."""
+    _require_free(engine)
+    require_uci(engine)
+    return _examine(engine, playability.resolve(engine.pool, given, [engine]))
 
 
 def options_of(engine: Engine) -> dict[str, str]:
@@ -383,8 +408,11 @@ def check_draft(draft: Draft) -> tuple[Check, Draft]:
     return check, replace(draft, pin=check.pin)
 
 
-def check_here(engine: Engine, unsaved: list[Artifact] | None) -> Check:
-    """Ask for one quick move. `unsaved` are the artifacts of an engine that is not saved yet."""
+def check_here(engine: Engine, unsaved: list[Artifact] | None, strict: bool = False) -> Check:
+    """Ask for one quick move, or run the strict checks.
+
+    `unsaved` are the artifacts of an engine that is not saved yet.
+    """
     check, tracked = Check(socket.gethostname()), [file.path for file in unsaved or ()]
     check.pin = None if unsaved is None else pins.draft(engine, tracked)
     quick = copy(engine)
@@ -392,6 +420,8 @@ def check_here(engine: Engine, unsaved: list[Artifact] | None) -> Check:
         quick.limit = {"movetime": CHECK_MOVETIME}
     try:
         conditions = _brief(playability.resolve(engine.pool, {}, [engine]))
+        if strict:
+            return _examine(engine, conditions)
         _, played = _first_move(quick, conditions, unsaved, check)
         if played.outcome.fault or played.outcome.result == VOID:
             check.problem = Notice(played.outcome.reason)
@@ -410,13 +440,15 @@ def _require_free(engine: Engine) -> None:
         raise ConflictError(f"{engine} is stateful and in a game. Pause its run first.")
 
 
-def _on_a_worker(engine: Engine, unsaved: list[Artifact] | None) -> Check:
+def _on_a_worker(engine: Engine, unsaved: list[Artifact] | None, *, strict: bool = False) -> Check:
     """Run the check on a worker, or on this host if no worker takes tasks."""
     from runner import cluster  # noqa: PLC0415 (the cluster's workers import this module)
 
     if Worker.objects.live().filter(kind=Worker.Kind.DATABASE).exists():
         try:
-            answer: Check | None = cluster.ask(check_here, engine, unsaved, seconds=CHECK_SECONDS)
+            answer: Check | None = cluster.ask(
+                check_here, engine, unsaved, strict, seconds=CHECK_SECONDS
+            )
         except UnavailableError as error:
             return Check("a worker", problem=error.notice)
         if answer:
@@ -427,7 +459,35 @@ def _on_a_worker(engine: Engine, unsaved: list[Artifact] | None) -> Check:
             raise UnavailableError(cause)
         # A new engine may then be registered without its check.
         return Check(socket.gethostname(), problem=Notice(cause))
-    return check_here(engine, unsaved)
+    return check_here(engine, unsaved, strict)
+
+
+def _not_uci(engine: Engine, what: str) -> ConflictError:
+    return ConflictError(
+        f"The strict checks are for UCI chess engines, and {engine} {what}.",
+        Remedy("ask it for one move", "probe", engine=engine.pk),
+    )
+
+
+def _examine(engine: Engine, conditions: Conditions) -> Check:
+    if not engine.training:
+        artifacts.require_unchanged([engine])
+    with standalone.engine_pool() as engines:
+        seat = jobs.local_seat(engine, secrets.randbits(31))
+        game = engine.pool.game or standalone.game_of(seat, engines.poller, conditions)
+        job = replace(jobs.new(game, (seat, seat), conditions), variant="")
+        if job.white.protocol != Uci.NAME:
+            raise _not_uci(engine, f"plays {game}")
+        try:
+            said, verdicts = probe.examine(job.white, job, engines.poller)
+        except OtherProtocolError as other:
+            raise _not_uci(engine, f"speaks {other.kind.NAME}") from None
+        except EngineError as error:
+            raise ConflictError(f"{engine} {error}.") from None
+    check = Check(socket.gethostname(), said, verdicts=verdicts)
+    if failed := sum(one.status == compliance.FAILED for one in verdicts):
+        check.problem = Notice(f"{engine} failed {failed} of the {len(verdicts)} strict checks.")
+    return check
 
 
 def _first_move(

@@ -1,5 +1,5 @@
 """Asks an engine something outside a game: which game it plays, what it is called, whether it
-takes its options, and whether it keeps to a node limit.
+takes its options, whether it keeps to a node limit, and whether it keeps to UCI.
 
 Each question raises MissingError if the engine is not on this host. `runner.services.probing`
 acts on the answers.
@@ -26,6 +26,7 @@ from runner.games.protocols.uci_info import SearchInfo, best_move, reports_over
 from runner.job import Job, Seat
 from runner.messages import Answer
 
+from . import compliance
 from .builds import BuildError
 
 # An engine that refuses one greeting may still be about to answer the next.
@@ -45,6 +46,7 @@ _NAME = re.compile(
     """,
     re.VERBOSE,
 )
+_AUTHOR = re.compile(r"id\s+author\s+(.+)")
 _OPTION = re.compile(
     r"""^option \s+ name \s+ (.+) \s type \s+ (.+)  # option name Hash type spin default 16
       | \b option="([^"]+?) \s -([^"]+)"             # feature option="Resign -check 0"
@@ -108,12 +110,15 @@ class Introduction:
     """What an engine says of itself when it is greeted."""
 
     name: str = ""
+    author: str = ""
     options: dict[str, str] = field(default_factory=dict)
     """For each name what it takes, in the engine's words: `spin default 16 min 1 max 1024`."""
 
     def hear(self, line: str) -> None:
         if found := _NAME.search(line):
             self.name = found[1] or found[2]
+        if found := _AUTHOR.match(line):
+            self.author = found[1]
         for found in _OPTION.finditer(line):
             if len(self.options) < MAX_OPTIONS:
                 self.options[(found[1] or found[3]).strip()] = found[2] or found[4]
@@ -138,6 +143,22 @@ def introduce(seat: Seat, job: Job, poller: ProcessPoller) -> Introduction:
         protocols.configured(engine, poller.now() + job.conditions.start_deadline)
     poller.kill(channel.process)
     return channel.introduction
+
+
+def examine(
+    seat: Seat, job: Job, poller: ProcessPoller
+) -> tuple[Introduction, list[compliance.Verdict]]:
+    """Run the strict checks. Raise OtherProtocolError if the engine turns out not to speak UCI."""
+    channel = _Overheard(poller, poller.spawn(seat.argv, seat.workdir), seat.name)
+    said = channel.introduction = Introduction()
+    exam, deadline = compliance.Examination(), poller.now() + job.conditions.start_deadline
+    with _trial(channel, seat, job.conditions.quit_deadline):
+        engine = protocols.greeted(Uci, channel, seat, job)
+        if exam.attempt(compliance.HANDSHAKE, engine, lambda: engine.configure(deadline)):
+            exam.judge(compliance.NAME, "" if said.name else "It gave none before `uciok`.")
+            exam.judge(compliance.AUTHOR, "" if said.author else "It gave none before `uciok`.")
+            exam.run_steps(engine)
+    return said, list(exam.verdicts.values())
 
 
 def unread_options(seat: Seat, job: Job, poller: ProcessPoller) -> set[str]:

@@ -25,19 +25,29 @@ from runner.services import declines, probing
 class Probe(Action[Engine]):
     name, label, at_once, one_row = "probe", "Probe", True, True
     about = "A worker starts it, greets it and asks for one move."
+    strict: ClassVar[bool] = False
 
     def require(self, row: Engine) -> None:
         if not probing.can_check(row):
             raise ConflictError(f"{row} has no command, or only a controller talks to it.")
 
     def run(self, row: Engine, data: Data) -> Done:
-        check = probing.check_engine(row)
+        check = probing.check_engine(row, strict=self.strict)
         probes.keep(row, check)
         if check.problem:
             return Done(
                 "", links.page_of(row), [f"The probe failed on {check.host}.", check.problem]
             )
         return Done(f"{row} is ready. {probes.describe(check)}", links.page_of(row))
+
+
+class StrictProbe(Probe):
+    name, label, strict, tucked = "strict_probe", "Probe strictly", True, True
+    about = "A worker checks that it keeps to UCI, and that its moves and PVs are legal."
+
+    def require(self, row: Engine) -> None:
+        super().require(row)
+        probing.require_uci(row)
 
 
 class FreezeForm(forms.Form):

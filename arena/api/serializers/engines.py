@@ -10,9 +10,12 @@ from arena.api.serializers.base import (
     example,
 )
 from arena.api.serializers.fields import Flag, Integer, OptionsField, Text, Time, text
+from arena.wording import remedies
 from registry.models import Engine
 from registry.services import named_files
 from registry.services.specs import ENGINE_FIELDS
+from runner.services.probing import Check
+from runner.worker import compliance
 
 SHA256 = r"^[0-9a-f]{64}\Z"
 
@@ -137,3 +140,32 @@ class DisableSerializer(ReasonSerializer):
 class EngineAbortSerializer(ReasonSerializer):
     batch = Integer(required=False, source="batch_id")
     all_open = Flag(required=False)
+
+
+@example(strict=True)
+class ProbeRequestSerializer(InputSerializer):
+    strict = Flag(required=False, help_text="Check that it keeps to UCI, and that PVs are legal.")
+
+
+class StrictCheckSerializer(OutputSerializer):
+    name = serializers.CharField()
+    status = serializers.CharField(help_text=f"One of {', '.join(compliance.STATUSES)}.")
+    problem = serializers.CharField(allow_null=True)
+    sent = serializers.ListField(child=serializers.CharField(), help_text="What led to a failure.")
+    line = serializers.CharField(allow_null=True, help_text="The engine's offending line.")
+
+
+class ProbeSerializer(OutputSerializer):
+    passed = serializers.SerializerMethodField()
+    problem = serializers.SerializerMethodField()
+    host = serializers.CharField()
+    name = serializers.CharField(source="introduction.name", allow_null=True)
+    options = serializers.DictField(source="introduction.options", child=serializers.CharField())
+    stderr = serializers.ListField(child=serializers.CharField())
+    checks = StrictCheckSerializer(source="verdicts", many=True)
+
+    def get_passed(self, check: Check) -> bool:
+        return not check.problem
+
+    def get_problem(self, check: Check) -> str | None:
+        return remedies.word(check.problem, "api") if check.problem else None

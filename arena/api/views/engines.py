@@ -16,6 +16,7 @@ from arena.api.serializers import engines as serializers
 from arena.api.serializers.base import AbortedSerializer, ReasonSerializer
 from arena.api.serializers.engines import EngineSerializer, RatingChangeSerializer
 from arena.api.views.base import ArenaViewSet, Pagination
+from arena.services import probes
 from arena.services.roles import Role
 from matches.services.runs import aborting, freezing, removal
 from registry.errors import InvalidError
@@ -24,7 +25,7 @@ from registry.services import engines, sources
 from registry.services.audit import Actor
 from registry.services.specs import EngineSpec
 from registry.services.store import StoredFile
-from runner.services import declines
+from runner.services import declines, probing
 
 _CREATES: dict[str, Any] = {"parameters": [KEY], "responses": {201: EngineSerializer}}
 _ENGINE_ACTIONS: Any = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
@@ -58,7 +59,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     serializer_class = EngineSerializer
     filterset_class = filters.EngineFilter
     lookup_value_converter = "path"
-    roles = dict.fromkeys(("partial_update", "enable", "disable", "abort"), Role.OPERATOR)
+    roles = dict.fromkeys(("partial_update", "enable", "disable", "abort", "probe"), Role.OPERATOR)
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         if self.detail and "retrieve" not in self.action_map.values():
@@ -124,6 +125,19 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         data = self.body(serializers.NewIdSerializer)
         freeze = partial(freezing.freeze, id, data["id"])
         return self.create_once(data, freeze, EngineSerializer, slow=True)
+
+    @extend_schema(
+        "probe_engine",
+        request=serializers.ProbeRequestSerializer,
+        responses=serializers.ProbeSerializer,
+    )
+    @action(["post"], detail=True)
+    def probe(self, request: Request, id: str) -> Response:
+        """Start it and ask for one move, or run the strict checks. A failed probe is a 200 too."""
+        engine = self.get_object()
+        check = probing.check_engine(engine, **self.body(serializers.ProbeRequestSerializer))
+        probes.keep(engine, check)
+        return Response(serializers.ProbeSerializer(check).data)
 
     @extend_schema("enable_engine", request=ReasonSerializer)
     @action(["post"], detail=True)

@@ -2,9 +2,11 @@ import argparse
 
 from django.core.management.base import CommandParser
 
+from arena.services import probes
 from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say, warn
-from registry.errors import ConflictError
+from registry.conditions import Given, flag
+from registry.errors import ConflictError, InvalidError
 from registry.games.outcomes import VOID
 from registry.models import Engine
 from registry.services import builds
@@ -16,12 +18,20 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.engine, metavar="ID")
+        parser.add_argument(
+            "--strict",
+            action="store_true",
+            help="check that it keeps to UCI, and that its moves and PVs are legal",
+        )
         flags.add_conditions(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         if options.openings or options.opening_text or options.book or options.plies:
             self.usage_error("a probe always uses the start position")
         engine = Engine.objects.named(options.id)
+        if options.strict:
+            _probe_strictly(engine, flags.given(options))
+            return
         game, played = probing.move_once(engine, flags.given(options))
         say(*(line for line in played.log.splitlines() if " referee: " not in line))
         if played.outcome.fault or played.outcome.result == VOID:
@@ -31,3 +41,16 @@ class Command(ArenaCommand):
             f" It moved in {row['wall_time_seconds']:.3f} s." for row in played.metrics
         )
         say(f"{options.id} is ready to play {game}.{timing}")
+
+
+def _probe_strictly(engine: Engine, given: Given) -> None:
+    if unused := given.keys() - {"start_deadline", "move_deadline", "quit_deadline"}:
+        raise InvalidError(
+            f"The strict checks have positions and limits of their own, so {flag(min(unused))} "
+            "does not apply. They take --start-deadline, --move-deadline and --quit-deadline."
+        )
+    check = probing.check_strictly(engine, given)
+    say(*probes.report(check))
+    if check.problem:
+        raise ConflictError(check.problem.text)
+    say(f"{engine} is ready. {probes.describe(check)}")

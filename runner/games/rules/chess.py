@@ -134,7 +134,7 @@ class ChessRules(Rules):
         return GameText(chess=moves)
 
     def _legal(self, reply: Reply) -> chess.Move:
-        move = _legal_move(self._board, reply.moves[0].lower())
+        move = legal_move(self._board, reply.moves[0].lower())
         if move is None and reply.may_be_named:
             with suppress(ValueError):
                 move = self._board.parse_san(reply.moves[0])
@@ -179,7 +179,7 @@ def _after(board: chess.Board, move: chess.Move) -> chess.Board:
     return board
 
 
-def _legal_move(board: chess.Board, text: str) -> chess.Move | None:
+def legal_move(board: chess.Board, text: str) -> chess.Move | None:
     """Castling may be written as the king's move or as taking the rook."""
     try:
         move = board.parse_uci(text)

@@ -23,7 +23,7 @@ ROLE_FOR = {
     "engine": {
         "maintainer": "register clone freeze accept_changes untrack remove tune screen",
         "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
-        "probe dismiss",
+        "probe strict_probe dismiss",
     },
     "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload use edit"},
