@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
@@ -17,13 +17,15 @@ from matches.selectors import standings
 from matches.services.ledger import lists
 from registry import games
 from registry.conditions import Given
-from registry.formats import pgn, scoresheet
+from registry.errors import InvalidError
+from registry.formats import move_comments, pgn
 from registry.games.outcomes import PGN_RESULT
 from registry.inputs.text import cell
 from registry.models import Pool
 
 FORMATS = ("pgn", "csv")
 PAGE = 1000
+PAGE_WITH_LOGS = 100
 MARK = "NotInFit"
 """The PGN tag that says why the arena does not rate a game."""
 EXCLUDED = "excluded"
@@ -63,8 +65,6 @@ _CSV_COLUMNS: dict[str, Any] = {
 _PGN_COLUMNS = (
     "id",
     "result",
-    "record__given_pgn",
-    "record__sheet",
     "pool__game",
     "white__name",
     "black__name",
@@ -85,22 +85,42 @@ def fitted(matches: MatchQuerySet, conditions: Given) -> MatchQuerySet:
 
 
 def export(
-    matches: MatchQuerySet, format: str, *, include_excluded: bool = False, by_id: bool = False
+    matches: MatchQuerySet,
+    format: str,
+    *,
+    include_excluded: bool = False,
+    by_id: bool = False,
+    comments: Collection[str] = (),
 ) -> Iterator[str]:
     """PGN holds the games that have a valid result, and CSV a row for every match.
 
     Both say why a game is not in the fit, if it is not. `by_id` puts the engines' IDs in place of
-    the names in a record, because a rating tool knows a player by nothing else.
+    the names in a record, because a rating tool knows a player by nothing else. `comments` are
+    those of `move_comments.CHOICES` that are added to each move in PGN.
     """
     if not include_excluded:
         matches = matches.filter(exclusion="")
     if format == "pgn":
-        columns = (_WHY_NOT_IN_FIT, "white", "black", *_PGN_COLUMNS)
-        for page in _pages(matches.filter(result__in=WHITE_SCORE), columns):
-            yield "".join(_tagged_pgn(*row, by_id=by_id) for row in page)
-        return
+        return _as_pgn(matches.filter(result__in=WHITE_SCORE), comments, by_id=by_id)
+    if comments:
+        raise InvalidError("Only PGN has comments on its moves.", fields=["comments", "format"])
+    return _as_csv(matches)
+
+
+def _as_pgn(matches: MatchQuerySet, comments: Collection[str], *, by_id: bool) -> Iterator[str]:
+    needs_log = move_comments.PV in comments
+    record = ("record__given_pgn", "record__sheet", "record__log" if needs_log else Value(""))
+    columns = (*record, _WHY_NOT_IN_FIT, "white", "black", *_PGN_COLUMNS)
+    for page in _pages(matches, columns, PAGE_WITH_LOGS if needs_log else PAGE):
+        yield "".join(
+            _tagged_pgn(move_comments.pgn_of(given, sheet, log, comments), *rest, by_id=by_id)
+            for given, sheet, log, *rest in page
+        )
+
+
+def _as_csv(matches: MatchQuerySet) -> Iterator[str]:
     yield ",".join(_CSV_COLUMNS) + "\r\n"
-    for page in _pages(matches, tuple(_CSV_COLUMNS.values())):
+    for page in _pages(matches, tuple(_CSV_COLUMNS.values()), PAGE):
         text = io.StringIO()
         csv.writer(text).writerows(map(cell, row) for row in page)
         yield text.getvalue()
@@ -113,8 +133,10 @@ def take_mark(game: pgn.Game) -> str:
     return game.tags.pop(MARK, "")
 
 
-def _tagged_pgn(why: str, white: str, black: str, id: int, *rest: Any, by_id: bool) -> str:
-    text = _pgn(id, *rest)
+def _tagged_pgn(
+    record: str, why: str, white: str, black: str, id: int, *rest: Any, by_id: bool
+) -> str:
+    text = _pgn(record, id, *rest)
     if by_id:
         # With its number, the game is known again if it is read back under these names.
         for name, value in {"White": white, "Black": black, "Matchid": str(id)}.items():
@@ -132,16 +154,18 @@ def _with_tag(text: str, name: str, value: str) -> str:
     return text[:end] + line + text[end:]
 
 
-def _pages(matches: MatchQuerySet, columns: tuple[Any, ...]) -> Iterator[list[tuple[Any, ...]]]:
+def _pages(
+    matches: MatchQuerySet, columns: tuple[Any, ...], size: int
+) -> Iterator[list[tuple[Any, ...]]]:
     """A query for each page, so that a slow reader keeps no transaction open."""
     ids = iter(array("q", matches.order_by("id").values_list("pk", flat=True).iterator()))
-    while page := list(islice(ids, PAGE)):
+    while page := list(islice(ids, size)):
         yield list(Match.objects.filter(pk__in=page).order_by("id").values_list(*columns))
 
 
-def _pgn(id: int, result: str, given: str | None, sheet: str, game: str, *known: Any) -> str:
+def _pgn(record: str, id: int, result: str, game: str, *known: Any) -> str:
     """The stored record, completed where a reader would not find the players or the result."""
-    text, score = scoresheet.pgn_of(given, sheet).strip(), PGN_RESULT[result]
+    text, score = record.strip(), PGN_RESULT[result]
     if (
         text.endswith(score)
         and all(f'[{t} "' in text for t in ("White", "Black"))

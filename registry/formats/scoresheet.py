@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
 from registry.errors import TooLargeError
 from registry.formats.source import MAX_RECORD_BYTES
@@ -55,7 +55,7 @@ class Scoresheet:
     def rows(self) -> Iterator[dict[str, object]]:
         """Yield the cells of each row that are not empty."""
         cells = zip(*map(self._cells, self.columns), strict=False)
-        for action, (seconds, own) in enumerate(zip(self._seconds(), cells, strict=False), 1):
+        for action, (seconds, own) in enumerate(zip(self.seconds(), cells, strict=False), 1):
             row = dict(zip(self.columns, own, strict=True))
             whole = self.sides.get(row.get("color", ""), {}) | row
             filled = {name: whole[name] for name in self.names if whole.get(name)}
@@ -69,11 +69,15 @@ class Scoresheet:
         writer.writerows([cell(row.get(name)) for name in self.names] for row in self.rows())
         return text.getvalue()
 
-    def pgn(self) -> str:
-        """Return a chess game. A comment has the mover's score, the depth and the time taken."""
+    def pgn(self, additions: Iterable[str] = ()) -> str:
+        """Return a chess game. A comment has the mover's score, the depth and the time taken.
+
+        `additions` has a text for each row, which ends that move's comment.
+        """
         assert self.chess
         game, names = self.chess, self.chess.names.split()
-        searched = map(_comment, self._cells("engine_score"), self._cells("depth"), self._seconds())
+        scores, depths = self._cells("engine_score"), self._cells("depth")
+        searched = map(_comment, scores, depths, self.seconds(), chain(additions, repeat("")))
         comments = chain(repeat("{book}", min(game.book_plies, len(names))), searched)
         words: list[str] = []
         for ply, (name, comment) in enumerate(zip(names, comments, strict=False), game.first_ply):
@@ -83,12 +87,16 @@ class Scoresheet:
                 words += (name if words else f"{ply // 2 + 1}... {name}", comment)
         return write(game.header, [*words, *game.ending.split()])
 
-    def _cells(self, name: str) -> Iterator[str]:
-        return chain(self.columns.get(name, "").split("\t"), repeat(""))
+    def column(self, name: str) -> list[str]:
+        """Return a cell for each row, also of a column that the game does not have."""
+        return list(islice(self._cells(name), len(self.columns.get("microseconds", "").split())))
 
-    def _seconds(self) -> list[float]:
+    def seconds(self) -> list[float]:
         cells = self.columns.get("microseconds", "").split()
         return [float(text) / 1e6 if text.isdecimal() else 0 for text in cells]
+
+    def _cells(self, name: str) -> Iterator[str]:
+        return chain(self.columns.get(name, "").split("\t"), repeat(""))
 
 
 def without_counters(fen: str) -> str:
@@ -135,11 +143,11 @@ def write(header: str, words: Iterable[str]) -> str:
     return "\n".join([*lines, line, ""])
 
 
-def _comment(score: str, depth: str, seconds: float) -> str:
+def _comment(score: str, depth: str, seconds: float, addition: str) -> str:
     """Return a comment such as `{+0.13/12 0.290s}`, with the score in pawns."""
     if not score:
-        return f"{{{seconds:.3f}s}}"
+        return f"{{{seconds:.3f}s{addition}}}"
     sign = "" if score[0] in "-0" else "+"
     if score.removeprefix("-").isdecimal():
         score = f"{float(score) / 100:.2f}"
-    return f"{{{sign}{score}/{depth or 0} {seconds:.3f}s}}"
+    return f"{{{sign}{score}/{depth or 0} {seconds:.3f}s{addition}}}"

@@ -1,6 +1,7 @@
 """One side's time over a whole game: its clock, or how much of its move time it has used."""
 
 from registry.conditions import time_control
+from registry.conditions.clock import ChessClock
 from registry.games.outcomes import Termination
 
 from .errors import LateError
@@ -11,16 +12,12 @@ OVERHEAD_PER_GAME = 0.1
 FAR_OVER = 1.5
 
 
-class Clock:
-    """In seconds, with an increment and, optionally, a number of moves for each period."""
+class Clock(ChessClock):
+    """A clock whose side loses when it runs past zero by more than the margin."""
 
     def __init__(self, tc: str, margin_ms: int = 0) -> None:
-        control = time_control.parse(tc)
-        self._base, self.increment = float(control.seconds), float(control.increment)
-        self._period = self.moves_to_go = control.moves
+        super().__init__(time_control.parse(tc))
         self._margin = margin_ms / 1000
-        # With an increment alone, the first move gets it in advance.
-        self.left = self._base or self.increment
 
     @property
     def allowance(self) -> float:
@@ -30,12 +27,7 @@ class Clock:
         """Raises LateError for a move that came too late."""
         if seconds > self.allowance:
             raise LateError(Termination.TIME_FORFEIT, "ran out of time", seconds - self.allowance)
-        self.left = max(self.left - seconds, 0) + self.increment
-        if self.moves_to_go == 1:
-            self.left += self._base
-            self.moves_to_go = self._period
-        elif self.moves_to_go:
-            self.moves_to_go -= 1
+        super().charge(seconds)
 
 
 class MoveTimes:

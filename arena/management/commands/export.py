@@ -7,6 +7,7 @@ from arena.terminal import flags
 from arena.terminal.command import ArenaCommand, warn
 from matches.selectors.games import Selection
 from matches.transfer import exporting
+from registry.formats import move_comments
 from registry.inputs.text import count, printable
 
 
@@ -15,6 +16,12 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--format", choices=exporting.FORMATS, default="pgn")
+        parser.add_argument(
+            "--comments",
+            default="",
+            metavar="LIST",
+            help="add to each move's PGN comment any of nodes,timeleft,pv, or all",
+        )
         flags.add_fields(parser, Selection)
         flags.add_pools(parser)
         which = parser.add_mutually_exclusive_group()
@@ -38,7 +45,11 @@ class Command(ArenaCommand):
                 f"Left out {count(excluded, 'excluded game')}. --include-excluded writes them too."
             )
         texts = exporting.export(
-            matches, options.format, include_excluded=options.include_excluded, by_id=fitted
+            matches,
+            options.format,
+            include_excluded=options.include_excluded,
+            by_id=fitted,
+            comments=move_comments.parse(options.comments),
         )
         for text in texts:
             sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
