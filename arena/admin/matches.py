@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import Http404, HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, re_path
 from django.utils.html import format_html
@@ -15,13 +15,15 @@ from arena.admin.actions import ledger
 from arena.admin.base import NumberSearch, link_column
 from matches.models import GameRecord, Match
 from matches.transfer import exporting
-from registry.formats import pgn_records
+from registry.errors import NotFoundError
+from registry.formats import move_comments, pgn_records
 from registry.games.outcomes import SIDES
 from registry.inputs.text import without_colours
 from registry.models import Engine
 
 SUGGESTED_ENGINES = 500
-_SUFFIXES = {"pgn": "pgn", "log": "log", "metrics": "csv"}
+_DEBUGGER = "gdb -batch -ex run -ex bt --args"
+_SUFFIXES = {"pgn": "pgn", "full-pgn": "pgn", "log": "log", "metrics": "csv", "input": "input"}
 
 
 @admin.register(Match)
@@ -60,9 +62,11 @@ class MatchAdmin(NumberSearch):
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         with_excluded = partial(_export, include_excluded=True)
+        in_full = partial(_export, comments=move_comments.CHOICES)
         return super().get_actions(request) | {
             "download": (_export, "download", "Download PGN without excluded games"),
             "download_all": (with_excluded, "download_all", "Download PGN with excluded games"),
+            "download_full": (in_full, "download_full", "Download PGN with nodes, clocks and PVs"),
         }
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
@@ -93,7 +97,7 @@ class MatchAdmin(NumberSearch):
         return f"{words} (repeat)" if match.repeat else words
 
     def details(self, request: HttpRequest, row: Match) -> dict[str, Any]:
-        record = GameRecord.objects.filter(match=row).first() or GameRecord()
+        record = GameRecord.objects.of(row)
         board = row.pool.spec.board
         chess = board == "chess" or not (row.pool.game or pgn_records.is_5d(record.pgn))
         live = row.status in Match.UNFINISHED
@@ -112,6 +116,8 @@ class MatchAdmin(NumberSearch):
             "title": f"{row}: {row.white_label} vs {row.black_label}",
             "live": live,
             "record": record,
+            "has_full_pgn": chess and bool(record.pgn) and not record.given_pgn,
+            "replay_command": f"arena replay -- {_DEBUGGER} ENGINE < match-{row.pk}.input",
             "shown": {
                 name: without_colours(getattr(record, name)[: boards.MAX_SHOWN_BYTES])
                 for name in ("pgn", "log")
@@ -137,13 +143,21 @@ def _side(match: Match, side: str) -> dict[str, Any]:
 
 def _download(_request: HttpRequest, match_id: str, part: str) -> StreamingHttpResponse:
     record = get_object_or_404(GameRecord, match=match_id)
-    return _attachment([getattr(record, part)], f"match-{match_id}.{_SUFFIXES[part]}")
+    try:
+        if part == "full-pgn":
+            stored = (record.given_pgn, record.sheet, record.log)
+            text = move_comments.pgn_of(*stored, move_comments.CHOICES)
+        else:
+            text = getattr(record, part)
+    except NotFoundError as error:
+        raise Http404(str(error)) from None
+    return _attachment([text], f"match-{match_id}.{_SUFFIXES[part]}")
 
 
 def _export(
-    _admin: Any, _request: HttpRequest, chosen: QuerySet[Match], *, include_excluded: bool = False
+    _admin: Any, _request: HttpRequest, chosen: QuerySet[Match], **choices: Any
 ) -> StreamingHttpResponse:
-    texts = exporting.export(chosen, "pgn", include_excluded=include_excluded)  # type: ignore[arg-type]
+    texts = exporting.export(chosen, "pgn", **choices)  # type: ignore[arg-type]
     return _attachment(texts, "games.pgn")
 
 

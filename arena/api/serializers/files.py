@@ -46,3 +46,4 @@ class ExportQuerySerializer(ListQuerySerializer):
     fitted = serializers.BooleanField(
         default=False, help_text="Only the games of a rating list's fit. Conditions imply it."
     )
+    comments = text(help_text="Adds to PGN comments: any of `nodes,timeleft,pv`, or `all`.")

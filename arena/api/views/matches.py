@@ -14,12 +14,13 @@ from arena.api.serializers.matches import ExcludeSerializer, MatchesAbortSeriali
 from arena.api.views.base import GIVES_TEXT, TEXT, ArenaViewSet
 from arena.api.views.pools import take_conditions
 from arena.services.roles import Role
-from matches.models import Match
+from matches.models import GameRecord, Match
 from matches.selectors import games
 from matches.services.ledger import exclusion
 from matches.services.queue import leases
 from matches.services.runs import aborting, corrections
 from matches.transfer import exporting
+from registry.formats import move_comments
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services import pools
 
@@ -44,6 +45,15 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     def metrics(self, request: Request, id: int) -> HttpResponse:
         """CSV, with a row for each move."""
         return HttpResponse(record_of(self.get_object()).metrics, content_type=TEXT)
+
+    @extend_schema("read_input", responses=GIVES_TEXT)
+    @action(detail=True)
+    def input(self, request: Request, id: int) -> HttpResponse:
+        """What the faulty engine was sent since it started. 404 if the game has no such input.
+
+        If the middle is cut, the match's `diagnostics` have `input_lines_left_out`.
+        """
+        return HttpResponse(GameRecord.objects.of(self.get_object()).input, content_type=TEXT)
 
     @extend_schema("abort_match", request=ReasonSerializer, responses=AbortedSerializer)
     @action(["post"], detail=True)
@@ -88,12 +98,15 @@ class ExportViewSet(ArenaViewSet):
         query = self.query(ExportQuerySerializer)
         format, named = query.pop("format"), query.pop("pool", None)
         include_excluded, fitted = query.pop("include_excluded"), query.pop("fitted")
+        comments = move_comments.parse(query.pop("comments", ""))
         conditions = take_conditions(query)
         wanted = self.request_from(games.Selection, query)
         narrowed = not named and bool(query)
         matches = games.select(None if narrowed else pools.resolve(named), wanted)
         if fitted := fitted or bool(conditions):
             matches = exporting.fitted(matches, conditions)
-        texts = exporting.export(matches, format, include_excluded=include_excluded, by_id=fitted)
+        texts = exporting.export(
+            matches, format, include_excluded=include_excluded, by_id=fitted, comments=comments
+        )
         headers = {"Content-Disposition": f'attachment; filename="games.{format}"'}
         return StreamingHttpResponse(texts, TEXT, headers=headers)
