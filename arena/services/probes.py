@@ -7,13 +7,14 @@ from arena.wording import remedies
 from registry.inputs.text import count, storable
 from registry.models import Engine
 from runner.services.probing import Check
-from runner.worker.compliance import PASSED
+from runner.worker.compliance import FAILED, PASSED
 
 
 def keep(engine: Engine, check: Check) -> None:
     said, problem = check.introduction, ""
     if check.problem:
-        details = [*check.stderr, *report(check)]
+        failures_first = sorted(check.verdicts, key=lambda verdict: verdict.status != FAILED)
+        details = [*check.stderr, *(line for one in failures_first for line in one.describe())]
         problem = "\n  ".join([remedies.word(check.problem, "admin"), *details])
     found = {
         "host": check.host,
@@ -23,11 +24,6 @@ def keep(engine: Engine, check: Check) -> None:
         "at": timezone.now(),
     }
     Probe.objects.update_or_create(engine=engine, defaults=found)
-
-
-def report(check: Check) -> list[str]:
-    """Return a line for each strict check, with the details under those that failed."""
-    return [line for verdict in check.verdicts for line in verdict.describe()]
 
 
 def describe(check: Check) -> str:

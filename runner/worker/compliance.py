@@ -71,6 +71,7 @@ class Verdict:
     """For a failure, the engine's offending line, if there is one."""
 
     def describe(self) -> list[str]:
+        """Return a line with the status and the name, and the details of a failure under it."""
         details = [self.problem, *(f"< {command}" for command in self.sent)]
         details.append(self.line and f"> {self.line}")
         return [f"{self.status:8} {self.name}", *(f"{'':10} {one}" for one in details if one)]

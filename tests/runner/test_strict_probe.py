@@ -104,6 +104,7 @@ def test_the_plain_probe_of_the_api_only_asks_for_a_move(api, careless):
 def test_the_engines_page_shows_the_offending_line_as_text(act, careless):
     page = act(careless("best=<b>e2e5"), "strict_probe")
     assert "Latest probe failed" in text_of(page)
+    assert "strict checks. failed Each `bestmove` is legal" in text_of(page)
     assert "&gt; bestmove &lt;b&gt;e2e5" in page
 
 

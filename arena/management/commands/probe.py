@@ -50,7 +50,7 @@ def _probe_strictly(engine: Engine, given: Given) -> None:
             "does not apply. They take --start-deadline, --move-deadline and --quit-deadline."
         )
     check = probing.check_strictly(engine, given)
-    say(*probes.report(check))
+    say(*(line for verdict in check.verdicts for line in verdict.describe()))
     if check.problem:
         raise ConflictError(check.problem.text)
     say(f"{engine} is ready. {probes.describe(check)}")
