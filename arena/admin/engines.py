@@ -67,6 +67,7 @@ class EngineAdmin(ArenaAdmin):
         StartScreen,
         Tune,
         actions.Probe,
+        actions.StrictProbe,
         Clone,
         actions.Freeze,
         actions.Edit,

@@ -7,12 +7,15 @@ from arena.wording import remedies
 from registry.inputs.text import count, storable
 from registry.models import Engine
 from runner.services.probing import Check
+from runner.worker.compliance import FAILED, PASSED
 
 
 def keep(engine: Engine, check: Check) -> None:
     said, problem = check.introduction, ""
     if check.problem:
-        problem = "\n  ".join([remedies.word(check.problem, "admin"), *check.stderr])
+        failures_first = sorted(check.verdicts, key=lambda verdict: verdict.status != FAILED)
+        details = [*check.stderr, *(line for one in failures_first for line in one.describe())]
+        problem = "\n  ".join([remedies.word(check.problem, "admin"), *details])
     found = {
         "host": check.host,
         "name": storable(said.name),
@@ -28,4 +31,8 @@ def describe(check: Check) -> str:
     said = check.introduction
     name = f" as “{said.name}”" if said.name else ""
     options = f", and offers {count(len(said.options), 'option')}" if said.options else ""
-    return f"It made a move on {check.host}{name}{options}."
+    did = "made a move"
+    if check.verdicts:
+        passed = sum(verdict.status == PASSED for verdict in check.verdicts)
+        did = f"passed all {passed} strict checks that apply to it"
+    return f"It {did} on {check.host}{name}{options}."
