@@ -15,7 +15,7 @@ from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, Tuning
 from .site import Arena
 from .sources import Source
-from .values import Conditions, Engine, Game, Leaderboard, Patch, Standing
+from .values import Conditions, Engine, Game, Leaderboard, Patch, Probe, Standing
 
 __all__ = [
     "Arena",
@@ -33,6 +33,7 @@ __all__ = [
     "NotFoundError",
     "Patch",
     "Pool",
+    "Probe",
     "Run",
     "RunFailedError",
     "Screen",

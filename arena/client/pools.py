@@ -13,7 +13,7 @@ from registry.programs import agent_code
 
 from .connection import Connection, Json
 from .runs import Comparison, Gate, Run, Screen, Tuning
-from .values import Conditions, Engine, Game, Leaderboard, Standing
+from .values import Conditions, Engine, Game, Leaderboard, Probe, Standing
 
 AnyPath = str | PathLike[str]
 Named = Engine | str
@@ -113,6 +113,11 @@ class Pool:
         """Enable or disable the engine. `reason` is kept in the audit log."""
         route = f"engines/{quote(str(engine), safe='')}/"
         self._connection.change(route, enabled=enabled, reason=reason)
+
+    def probe(self, engine: Named, *, strict: bool = False) -> Probe:
+        """Ask the engine for one move, or with `strict` check that it keeps to UCI."""
+        route = f"engines/{quote(str(engine), safe='')}/probe/"
+        return Probe.of(self._connection.act(route, strict=strict))
 
     def add_book(self, path: AnyPath, *, plies: int | None = None) -> int:
         """Returns the value for the condition `book`."""
@@ -297,10 +302,15 @@ class Pool:
         format: str = "pgn",
         include_excluded: bool = False,
         fitted: bool = False,
+        comments: str | None = None,
         **conditions: Unpack[Conditions],
     ) -> None:
-        """With `fitted` or any conditions, write only the games behind that leaderboard."""
+        """With `fitted` or any conditions, write only the games behind that leaderboard.
+
+        `comments` adds to each move in PGN any of `nodes,timeleft,pv`, or `all`.
+        """
         which = {"include_excluded": include_excluded, "fitted": fitted, **conditions}
+        which["comments"] = comments
         self._connection.download("export/", Path(path), pool=self.name, format=format, **which)
 
     def _start(self, route: str, conditions: Conditions, **body: object) -> Json:

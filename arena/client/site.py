@@ -1,6 +1,7 @@
 """The client's entry: one arena, and its pools."""
 
 from os import PathLike
+from pathlib import Path
 from typing import Self, Unpack
 from urllib.parse import quote
 
@@ -71,6 +72,10 @@ class Arena:
     def pools(self) -> list[Pool]:
         names = (row["name"] for row in self._connection.each("pools/"))
         return [Pool(self._connection, name, is_local=bool(self._local)) for name in names]
+
+    def save_input(self, match: int, path: str | PathLike[str]) -> None:
+        """Save what the match's faulty engine was sent since it started, for `arena replay`."""
+        self._connection.download(f"matches/{match}/input/", Path(path))
 
     def run(self, id: int) -> Run:
         return Run(self._connection, "runs/", self._connection.get(f"runs/{id}/"))

@@ -86,7 +86,7 @@ def remarks(run: Run, findings: Sequence[Finding]) -> list[str]:
             f"{left_out - state.repeats:,} had a forfeit, and {state.repeats:,} repeated earlier "
             "games."
         )
-    judge = "The test's fresh games measure it." if run.stages[1:] else "`compare` measures it."
+    judge = "The test's fresh games measure it." if run.stages[1:] else "A comparison measures it."
     told.append(
         f"The model estimates a gain of {estimated_gain(findings):+.1f} Elo in all. That is not a "
         f"measured gain. {judge}"
