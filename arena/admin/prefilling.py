@@ -16,6 +16,7 @@ from matches.selectors import verdicts
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, Given, merge, search_limit
 from registry.formats import parameters
 from registry.models import Pool
+from registry.services import presets
 
 Data = dict[str, Any]
 _OF_SECOND_STAGE = (*SEARCH_LIMITS, "elo0", "elo1", "games")
@@ -38,7 +39,8 @@ def of_test(run: Run) -> Data:
     gate, (first, *later) = run.gate, run.stages
     data = _of_stage(run.pool, first) | _of_run(run)
     data |= {"new": gate.candidate_id, "base": gate.champion_id, "manual": run.manual}
-    data["allow_forfeits"] = run.test.allow_forfeits
+    # The form holds all that the test had, so its source's preset must add nothing.
+    data |= {"allow_forfeits": run.test.allow_forfeits, "preset": presets.NONE}
     if run.kind == Run.Kind.GATE:
         data |= {"title": True, "k_factor": None if run.k_factor == STANDARD_K else run.k_factor}
         data |= {"again": True, "no_rating_games": not gate.rating_games}

@@ -18,6 +18,7 @@ from arena.admin.filters import Choices, Filter, PoolFilter, number
 from arena.admin.runs import activity
 from arena.models import Test
 from matches import experiments
+from matches.experiments.base import title
 from matches.experiments.strength import StrengthTest
 from matches.experiments.tuning import Finding, scale_of
 from matches.models import Run
@@ -159,7 +160,7 @@ def _of_tuning(run: Run) -> dict[str, Any]:
 
     charted = sorted(heapq.nlargest(CHARTED_PARAMETERS, range(len(findings)), interest))
     return {
-        "title": f"{run}: {run.tuner.engine}",
+        "title": f"{run}: {title(run.tuner.engine, run.tuner.typed)}",
         "tuning_stage": run.stages[0],
         "findings": [(one, tunings.marks(one)) for one in findings],
         "remarks": tunings.remarks(run, findings),

@@ -1,5 +1,6 @@
 """What an experiment is, and the values that it exchanges with its driver."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
@@ -65,6 +66,15 @@ class Summary:
     """The figures by name, for JSON and for a page."""
     nearness: str = ""
     """How near the verdict is, where the count of games does not tell."""
+
+
+def title(name: str, typed: str) -> str:
+    """Return `mine@idea [514ce93871]` for the engine `mine@514ce93871` typed as `mine@idea`."""
+    source, at, ref = typed.partition("@")
+    commit = re.match(rf"{re.escape(source)}@([0-9a-f]{{10}}(?:\.\d+)?)(.*)", name)
+    if not at or not commit or name.startswith(typed) or ref.startswith(commit[1][:10]):
+        return name
+    return f"{typed} [{commit[1]}]{commit[2]}"
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,5 @@
 """What the fixed rule and the SPRT share: two players, their score, and doubts about a verdict."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from .base import (
     Player,
     Summary,
     Verdict,
+    title,
 )
 
 # A few early repeats can be chance; after this many games a majority of them is not.
@@ -100,15 +100,6 @@ class Score:
             cell = sum(game.half_points for game in pair)
             self.pentanomial[cell] += 1
             self.gifted[cell] += any(game.second_forfeited for game in pair)
-
-
-def title(name: str, typed: str) -> str:
-    """Return `mine@idea [514ce93871]` for the engine `mine@514ce93871` typed as `mine@idea`."""
-    source, at, ref = typed.partition("@")
-    commit = re.match(rf"{re.escape(source)}@([0-9a-f]{{10}}(?:\.\d+)?)(.*)", name)
-    if not at or not commit or name.startswith(typed) or ref.startswith(commit[1][:10]):
-        return name
-    return f"{typed} [{commit[1]}]{commit[2]}"
 
 
 @dataclass(kw_only=True)

@@ -9,7 +9,7 @@ from registry.formats import parameters as files
 from registry.formats.parameters import Parameter
 from registry.inputs.text import count
 
-from .base import Experiment, Pairing, PairResult, Player, Summary
+from .base import Experiment, Pairing, PairResult, Player, Summary, title
 from .tuning_failures import Failures
 
 PLUS, MINUS, START = "plus", "minus", "start"
@@ -78,6 +78,8 @@ class Tuner(Experiment):
     ADAPTS, LEADS_ON = True, True
 
     engine: str
+    typed: str = ""
+    """How the engine was named, such as `mine@main`."""
     parameters: list[Parameter]
     seed: int
     state: TuningState
@@ -129,5 +131,5 @@ class Tuner(Experiment):
         return "  ".join(f"{one.parameter.name} {one.value:.4g}" for one in named)
 
     def summary(self) -> Summary:
-        headline = f"{count(len(self.parameters), 'parameter')} of {self.engine}"
+        headline = f"{count(len(self.parameters), 'parameter')} of {title(self.engine, self.typed)}"
         return Summary(headline, self.status(self.findings()))

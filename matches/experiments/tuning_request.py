@@ -62,7 +62,11 @@ class TuneRequest(ExperimentRequest):
             tuned.append(one)
         seed = secrets.randbits(31)
         return METHODS[self.method](
-            games=self.games, engine=engines[0], parameters=tuned, seed=seed
+            games=self.games,
+            engine=engines[0],
+            typed=self.typed.get("engine", ""),
+            parameters=tuned,
+            seed=seed,
         )
 
     def followed_by(self, changes: Mapping[str, Any]) -> Any:

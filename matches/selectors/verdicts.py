@@ -7,6 +7,7 @@ from matches.experiments.screen import Screen
 from matches.experiments.sprt import SprtTest
 from matches.experiments.strength import StrengthTest
 from matches.models import Run, Stage
+from matches.selectors import machines
 from registry.conditions import search_limit
 from registry.inputs.text import count
 from registry.models import Book, Engine
@@ -81,6 +82,9 @@ def afterword(run: Run) -> list[str]:
     lines, gate, test = commits(run), run.gate, run.test
     if run.verdict in Run.MOVES_ELO:
         lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
+    if run.status == Run.Status.FINISHED:
+        odd = (one for one in machines.of(run.stage) if one.outlier)
+        lines += [f"Machine {one.host} stands out. {one.outlier}" for one in odd]
     may_go_on = run.verdict == INCONCLUSIVE and not test.is_spoiled
     if may_go_on and isinstance(test, SprtTest) and (needed := test.games_to_verdict()):
         lines.append(f"A verdict is likely to take about {_rounded(needed):,} more games.")

@@ -40,7 +40,9 @@ def test_a_tests_json_has_each_machines_results(pool):
     for _ in range(20):
         match = take(Claimant("small:7"))
         finish(match, "b", fault="white" if match.white_id == "a" else "black", termination="crash")
-    big, small = pool("watch", run, "--json").json["machines"]
+    done = pool("watch", run, "--json")
+    big, small = done.json["machines"]
+    assert "Machine small stands out." in done.err
     assert big == {"host": "big", "games": 40, "score": 0.75, "forfeits": 0, "nps": None} | {
         "time_factor": 1.5,
         "outlier": None,

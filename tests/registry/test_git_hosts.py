@@ -2,7 +2,7 @@
 
 import pytest
 
-from matches.experiments.strength import title
+from matches.experiments.base import title
 from registry.models import Build, Notification
 from registry.services import git_hosts
 from tests.matches.play import play_out

@@ -72,7 +72,9 @@ def _notes(
 ) -> list[str]:
     notes = []
     if usual_for:
-        notes.append(f"Source {usual_for} brings the preset {preset}: {preset.flags}")
+        notes.append(
+            f"What the request left open is from {preset}, the preset of source {usual_for}."
+        )
     if lost := [key for key in fields if key not in taken and key not in _BOUNDS]:
         what = ", ".join(key.replace("_", " ") for key in lost)
         notes.append(f"This kind of run leaves out what preset {preset} says of: {what}.")
