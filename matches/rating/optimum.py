@@ -23,8 +23,9 @@ IDLE_SHARE = 0.25
 """The prior chance that a parameter does nothing."""
 DISTANCES = np.geomspace(0.008, 1, 9)
 """The scales of the prior of t. A small one stands for an engine that is well tuned already."""
-OUTLIER_SHARE, OUTLIER_DISTANCE = 0.15, 0.25
-"""An interval allows for this chance that its parameter is far off, whatever the others are."""
+OUTLIER_DISTANCE, OUTLIER_SHARES = 0.5, (0.15, 0.5)
+"""An interval allows for a parameter that is far off although the others are not. These are that
+chance for a parameter that the games have determined, and for one that they have not."""
 INERTIA = 2
 """Moving a parameter by u must promise `INERTIA * u^2` Elo, so that noise alone moves it little."""
 CLEAR_ODDS = 3
@@ -97,7 +98,8 @@ def estimate(sums: Any, tried: Any, bounds: Any, steps: Any, skew_sd: float) -> 
     value = np.where(is_determined[:, None], aim, playable(np.clip(aim, -LEEWAY, LEEWAY)))
 
     as_outlier = _masses(edges, OUTLIER_DISTANCE) * (likelihood @ curvature_prior)
-    chances = (1 - OUTLIER_SHARE) * of_t + OUTLIER_SHARE * _shares(as_outlier)
+    share = np.where(is_determined[:, None], *OUTLIER_SHARES)
+    chances = (1 - share) * of_t + share * _shares(as_outlier)
     low, high = playable(_interval(chances, edges)).T
     return Estimates(
         aim=aim[:, 0],

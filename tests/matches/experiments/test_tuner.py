@@ -137,3 +137,8 @@ def test_crashes_by_chance_narrow_nothing():
     tunings = [worlds.tuned(ModelTuner, flaky, 2000, seed)[1] for seed in range(5)]
     assert all(one.state.failures.lone > 100 for one in tunings)
     assert not any(one.state.failures.narrowings for one in tunings)
+
+
+def test_sharp_parameters_do_not_narrow_the_interval_of_a_flat_one_that_is_far_off():
+    world, tuning = worlds.tuned(ModelTuner, worlds.sharp_and_flat, 3000, seed=2)
+    assert all(worlds.held(world, tuning)[:3])
