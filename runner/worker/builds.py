@@ -24,14 +24,15 @@ from runner.games.process.transcript import shorten
 from runner.job import File, Recipe, Seat
 from runner.messages import BenchFinding
 
-from . import files
+from . import build_share, files
+from .build_share import BuildShare
+from .slots import Slots
 
 OUT = "arena-engine"
 """What {out} is in a build command. Makefiles run `./$(EXE)`, so it cannot be a full path."""
 LOG_LINES = 3000
 QUOTED_LINES = 20
-# A build must not take the processor from games that are played on a clock beside it.
-_HUMBLY = ("/bin/sh", "-c", 'exec nice -n 19 "$@" 2>&1', "build")
+_WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "build")
 
 Fetch = Callable[[File], Path]
 Agree = Callable[[BenchFinding], BenchFinding]
@@ -70,9 +71,14 @@ def cached(seat: Seat, home: Path) -> Built | None:
 
 
 def built_seat(
-    seat: Seat, home: Path, fetch: Fetch, agree: Agree, stop: Callable[[], Stop]
+    seat: Seat,
+    home: Path,
+    fetch: Fetch,
+    agree: Agree,
+    stop: Callable[[], Stop],
+    host: Slots | None = None,
 ) -> Seat:
-    """The seat in its build's directory, if it has a recipe.
+    """The seat in its build's directory, if it has a recipe. A worker passes its `host` slots.
 
     Raises BuildError, MissingError if this host lacks something, or StoppedError.
     """
@@ -80,7 +86,7 @@ def built_seat(
         return seat
     if seat.defect:
         raise BuildError(seat.defect, [])
-    built = _build(seat, home, fetch, stop)
+    built = _build(seat, home, fetch, stop, host)
     try:
         _require_bench(seat, built, _folder(seat, home), agree)
     except BuildError:
@@ -91,20 +97,26 @@ def built_seat(
     return replace(placed, workdir=built.directory)
 
 
-def _build(seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop]) -> Built:
+def _build(
+    seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop], host: Slots | None
+) -> Built:
     asked_at = time.time()
     if built := cached(seat, home):
         return built
     folder = _folder(seat, home)
     failure = folder.with_suffix(".failed")
-    with ProcessPoller(stop) as poller, _locked(folder, poller):
+    with (
+        ProcessPoller(stop) as poller,
+        build_share.taken(host, poller, seat.built_as) as share,
+        _locked(folder, poller),
+    ):
         if built := cached(seat, home):
             return built
         # Those that waited for a build share its failure. Whoever asks later tries again.
         if failure.exists() and (failed := json.loads(failure.read_text()))["at"] >= asked_at:
             raise BuildError(failed["reason"], failed["log"])
         try:
-            return _Builder(seat, folder, poller, fetch).make()
+            return _Builder(seat, folder, poller, fetch, share).make()
         except BaseException as error:
             poller.kill_all_but([])
             shutil.rmtree(folder, ignore_errors=True)
@@ -156,10 +168,13 @@ def _locked(folder: Path, poller: ProcessPoller) -> Iterator[None]:
 class _Builder:
     """Builds in place, since a program may remember where its files were."""
 
-    def __init__(self, seat: Seat, folder: Path, poller: ProcessPoller, fetch: Fetch) -> None:
+    def __init__(
+        self, seat: Seat, folder: Path, poller: ProcessPoller, fetch: Fetch, share: BuildShare
+    ) -> None:
         assert seat.recipe
         self.seat, self.folder, self.poller, self.fetch = seat, folder, poller, fetch
         self.recipe: Recipe = seat.recipe
+        self.share = share
         self.log: deque[str] = deque(maxlen=LOG_LINES)
         poller.env = commandline.outside_repository(poller.env)
 
@@ -211,13 +226,13 @@ class _Builder:
         if "/" not in argv[0] and not shutil.which(argv[0]):
             raise MissingError(f"its {what} needs the program {argv[0]}, which was not found")
         self.log.append(f"$ {commandline.join(argv)}")
-        process = self.poller.spawn([*_HUMBLY, *argv], str(directory))
+        process = self.poller.spawn([*_WITH_STDERR, *argv], str(directory))
         process.wraps_lines = True
         process.close_stdin()
         output: deque[str] = deque(maxlen=LOG_LINES)
         problem = ""
         try:
-            for line in Channel(self.poller, process, what).lines(self.until):
+            for line in self._lines(Channel(self.poller, process, what)):
                 output.append(printable(shorten(line, 1000)))
         except EngineError as ended:
             if ended.termination is Termination.CRASH:
@@ -234,6 +249,12 @@ class _Builder:
             self.poller.rule_out_shutdown()
             raise self._failed(what, problem)
         return list(output)
+
+    def _lines(self, channel: Channel) -> Iterator[str]:
+        """Yield the output until the deadline, and keep an eye on the host's games meanwhile."""
+        while (now := self.poller.now()) < self.until:
+            self.share.give_way(channel.process)
+            yield from channel.lines(min(now + build_share.LOOK_SECONDS, self.until))
 
     def _failed(self, what: str, problem: str) -> BuildError:
         return BuildError(f"The {what} of {self.seat.built_as} failed: {problem}.", list(self.log))

@@ -253,7 +253,9 @@ class WorkerLoop:
     def _installed(self, seat: Seat) -> Seat:
         source, home = self.source, self.machine.home
         try:
-            seat = builds.built_seat(seat, home, source.fetch, source.tell, self._stop)
+            seat = builds.built_seat(
+                seat, home, source.fetch, source.tell, self._stop, self.machine.host_slots
+            )
         except (MissingError, OSError) as error:
             raise builds.BuildError(f"The build of {seat.built_as} failed: {error}.", []) from None
         return files.installed(seat, home, source.fetch)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.games.errors import MissingError
+from runner.games.process.poller import ProcessPoller
 from runner.job import Job
 
 from .slots import Need, Slots
@@ -44,7 +45,15 @@ class Machine:
         width = min(need.slots, self.slots.for_timed if need.timed else self.slots.count)
         own_cores = self.pins_cpus or (need.timed and not self.oversubscribes)
         self.host_slots.pass_over_suspended()
-        return self.host_slots.take(Need(width, own_cores))
+        is_taken = self.host_slots.take(Need(width, own_cores))
+        # A timed game that still waits is announced too, so that a build makes room for it.
+        return self.host_slots.announce(timed=need.timed) and is_taken
+
+    def take_host(self, poller: ProcessPoller) -> None:
+        """Wait until no game or build of this or any other worker runs here, and keep it so."""
+        everything = Need(self.host_slots.for_timed, timed=True)
+        self.host_slots.wait_for(everything, poller, "A speed test waits for other games to end.")
+        self.host_slots.pin()
 
     def give_back(self) -> None:
         self.host_slots.give_back()

@@ -5,6 +5,8 @@ its slots, and nothing can stay wedged.
 """
 
 import fcntl
+import itertools
+import logging
 import os
 import struct
 import tempfile
@@ -15,6 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from runner.games.process.poller import ProcessPoller
+
 # Whoever gathers slots holds this byte, so that two never wait for each other's.
 _GATE = 0
 # Untimed games are limited by their worker's slots, so a host has more than they can take.
@@ -23,6 +27,11 @@ _HOST_SLOTS = 1024
 _HOLDER = struct.Struct("=I")
 # A process that has its slots looks no more often than this for suspended ones.
 _LOOK_SECONDS = 0.25
+# Whoever plays a timed game shares a lock on this many bytes, far behind the slots. There is one
+# for each process ID, so that two processes that test the lock never meet each other's test.
+_TIMED_BYTES = 2**32
+_WAIT_SECONDS, _SILENT_WAITS = 0.05, 40
+log = logging.getLogger(__name__)
 
 
 class Need(NamedTuple):
@@ -43,7 +52,7 @@ class Slots:
         self._held: list[int] = []
         self._pinned: list[int] = []
         self._met: Need | None = None
-        self._was_timed = False
+        self._was_timed = self._announces_timed = False
         self._first_byte, self._next_look = 0, 0.0
 
     def take(self, need: Need) -> bool:
@@ -73,6 +82,38 @@ class Slots:
         self._met = need
         return True
 
+    def wait_for(self, need: Need, poller: ProcessPoller, if_slow: str) -> None:
+        """Take what is needed, however long that takes. `if_slow` is logged if it does."""
+        for waits in itertools.count():
+            self.pass_over_suspended()
+            if self.take(need):
+                return
+            if waits == _SILENT_WAITS:
+                log.warning("%s", if_slow)
+            poller.pause(_WAIT_SECONDS)
+
+    def announce(self, *, timed: bool) -> bool:
+        """Tell builds whether this process plays a timed game. If False, ask again soon."""
+        how = fcntl.LOCK_SH if timed else fcntl.LOCK_UN
+        if timed != self._announces_timed and self._lock_bytes(
+            how, self._timed_start, _TIMED_BYTES
+        ):
+            self._announces_timed = timed
+        return timed == self._announces_timed
+
+    def others_play_timed(self) -> bool:
+        own_byte = self._timed_start + os.getpid()
+        try:
+            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, own_byte)
+        except (BlockingIOError, PermissionError):
+            return True
+        self._lock_bytes(fcntl.LOCK_UN, own_byte)
+        return False
+
+    @property
+    def _timed_start(self) -> int:
+        return (self._first_byte + 1) * _TIMED_BYTES
+
     @property
     def held(self) -> list[int]:
         """The numbers of its slots, from 1. Empty until it has all that it needs."""
@@ -81,6 +122,10 @@ class Slots:
     def give_back(self) -> None:
         self._lock(fcntl.LOCK_UN, _GATE, self.count + 1)
         self._held, self._met, self._was_timed = [], None, False
+        self.announce(timed=False)
+
+    def close(self) -> None:
+        self._file.close()
 
     def make_way(self) -> None:
         """Between games, give back what it holds if another process is waiting for slots."""

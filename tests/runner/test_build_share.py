@@ -1,0 +1,72 @@
+"""What a build takes of its host, beside timed and untimed games."""
+
+import os
+from contextlib import contextmanager
+from multiprocessing import get_context
+
+import pytest
+
+from runner.worker import machine, slots
+from runner.worker.slots import Need
+from tests.runner.test_slots import in_another_process
+from tests.support import wait_until
+
+pytestmark = pytest.mark.slow
+
+
+@contextmanager
+def games(need, *, timed):
+    """Hold the host's slots in another process, as a worker does while it plays."""
+    holding, over = get_context("fork").Event(), get_context("fork").Event()
+
+    def hold():
+        host = slots.of_host(machine.cpus(), pin=False)
+        wait_until(lambda: host.take(need) and host.announce(timed=timed), "the slots")
+        holding.set()
+        over.wait()
+
+    (holder := get_context("fork").Process(target=hold)).start()
+    try:
+        assert holding.wait(60)
+        yield
+    finally:
+        over.set()
+        holder.join()
+
+
+@pytest.fixture
+def build(shell, arena, tiny, tmp_path):
+    """Starts a build that goes on, and returns a function for the niceness of its child."""
+    pid = tmp_path / "pid"
+    command = f"sh -c 'sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait' {{out}}"
+    arena("source", "add", "mine", "--repo", tiny, "--build", command)
+
+    def niceness():
+        wait_until(pid.exists, "the build")
+        return os.getpriority(os.PRIO_PROCESS, int(pid.read_text()))
+
+    return lambda: (shell.start("compare", "mine@patch", "mine@main", "--games", 2), niceness)
+
+
+def test_a_build_is_the_equal_of_untimed_games_until_a_timed_one_begins(build):
+    with games(Need(64), timed=False):
+        _, niceness = build()
+        assert niceness() == os.getpriority(os.PRIO_PROCESS, 0)
+    # A worker that oversubscribes its cores plays timed games in such a slot.
+    with games(Need(), timed=True):
+        wait_until(lambda: niceness() == 19, "the build to give way")
+    host = slots.of_host(machine.cpus(), pin=False)
+    wait_until(
+        lambda: not in_another_process(host, Need(machine.cores())),
+        "the lowered build to keep a core from untimed games",
+    )
+
+
+def test_a_build_waits_for_a_core_that_timed_games_leave_it(build, tmp_path):
+    every_core = Need(machine.cores(), timed=True)
+    with games(every_core, timed=True):
+        command, niceness = build()
+        command.says("waits for a free core")
+        assert not (tmp_path / "pid").exists()
+    niceness()
+    assert not in_another_process(slots.of_host(machine.cpus(), pin=False), every_core)
