@@ -19,8 +19,8 @@ _GROUPS = {
     "Pools and books": "pool book",
     "Playing": "rate tournament run resume pause stop prioritize watch runs autoplay",
     "Machines": "worker qcluster workers",
-    "Is it stronger?": "compare comparisons screen gate gates extend tune sprt leaderboard "
-    "crosstable",
+    "Is it stronger?": "compare comparisons speed screen gate gates extend tune sprt "
+    "leaderboard crosstable",
     "The ledger": "suggest schedule report correct hold finalize abort reset-running pending "
     "history show exclude export import verify",
     "The site": "token notify backup restore",

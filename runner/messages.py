@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Self, TypedDict
 
+from registry.errors import InvalidError
 from registry.formats.scoresheet import Scoresheet, require_bounded
 from registry.games import GAMES
 from registry.games.outcomes import PGN_RESULT, SIDES, Termination
@@ -18,6 +19,14 @@ from runner.wire import Name, among, decode, not_negative
 MAX_CHUNK = 64
 """The most games that one lease covers."""
 
+
+def _require_token(token: str) -> str:
+    if not 32 <= len(token) <= 64:
+        raise InvalidError("A lease's token has 32 to 64 characters.")
+    return token
+
+
+Token = Annotated[str, _require_token]
 Side = Annotated[str, among(SIDES)]
 SideIfAny = Annotated[str, among(("", *SIDES))]
 Count = Annotated[int, not_negative]
@@ -77,9 +86,38 @@ class Work:
 
     has_games: bool
     questions: list[Question]
+    has_speed_test: bool = False
 
     def __bool__(self) -> bool:
-        return self.has_games or bool(self.questions)
+        return self.has_games or bool(self.questions) or self.has_speed_test
+
+
+@dataclass(frozen=True)
+class SpeedJob:
+    """The right to measure a speed test. Of each two values, the new engine's comes first."""
+
+    token: str
+    run: int
+    seats: tuple[Seat, Seat]
+    commands: tuple[str, str]
+    """The benches, which take the place of the seats' commands."""
+    shortest: float
+    """A bench must take this many seconds, or its speed is too coarse."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    nps: Count
+    nodes: Count | None
+    seconds: Annotated[float, not_negative]
+
+
+@dataclass(frozen=True)
+class SpeedRound:
+    number: Count
+    """It counts from 0, so that a repeated report changes nothing."""
+    new: Bench
+    base: Bench
 
 
 @dataclass(frozen=True)

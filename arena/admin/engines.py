@@ -13,6 +13,7 @@ from arena.admin.actions import engines as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.registering import Clone, Register
+from arena.admin.actions.speed_tests import MeasureSpeed
 from arena.admin.actions.starting import StartRun
 from arena.admin.actions.tests import NewTest, StartGate, StartScreen, Tune
 from arena.admin.base import ArenaAdmin
@@ -65,6 +66,7 @@ class EngineAdmin(ArenaAdmin):
         StartGate,
         StartScreen,
         Tune,
+        MeasureSpeed,
         actions.Probe,
         Clone,
         actions.Freeze,

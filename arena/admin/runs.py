@@ -10,12 +10,13 @@ from arena.admin import links, ranking, run_rows
 from arena.admin.actions import runs as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
+from arena.admin.actions.speed_tests import MeasureSpeed
 from arena.admin.actions.starting import StartRun
 from arena.admin.base import NumberSearch
 from arena.admin.batches import by_hand
 from arena.admin.filters import Filter, PoolFilter
 from arena.services import alerts
-from matches.models import Match, Run
+from matches.models import Match, Run, SpeedTest
 from matches.selectors import games, run_results, standings, summaries
 from matches.services.runs import kinds, lifecycle
 from registry.errors import Notice, Remedy
@@ -93,6 +94,18 @@ def _results(run: Run) -> dict[str, Any]:
     }
 
 
+def _speeds(test: SpeedTest) -> dict[str, Any]:
+    rounds = [
+        (number, new, base, f"{new / base - 1:+z.2%}")
+        for number, (new, base) in enumerate(test.rounds, 1)
+    ]
+    shown = {"test": test, "rounds": rounds[::-1][:SHOWN]}
+    if found := test.estimate:
+        shown["speedup"] = f"{found.fraction:+z.2%}"
+        shown["interval"] = f"{found.low:+z.2%} to {found.high:+z.2%}"
+    return shown
+
+
 class StoppedFilter(Filter):
     title, parameter_name = "only", "stopped"
 
@@ -106,7 +119,7 @@ class StoppedFilter(Filter):
 @admin.register(Run)
 class RunAdmin(NumberSearch):
     row_actions = (*actions.ALL, Dismiss)
-    new_actions = (StartRun, Rate, StartTournament)
+    new_actions = (StartRun, Rate, StartTournament, MeasureSpeed)
     empty_hint = "A run plays games until it has as many as you ask for."
     list_display = (
         "__str__",
@@ -140,7 +153,12 @@ class RunAdmin(NumberSearch):
             return HttpResponseRedirect(links.page_of(kwargs["obj"]))
         return super().render_change_form(request, context, **kwargs)
 
+    def templates(self, row: Run) -> list[str]:
+        return ["arena/speed_test.html"] if row.is_speed_test else super().templates(row)
+
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
         own = {"summary": kinds.of(row).summary(), "progress": run_rows.Row(row).progress}
+        if row.is_speed_test:
+            return activity(request, row) | own | _speeds(row.speed_test)
         waves = row.batches.order_by("-id")[:WAVES_SHOWN]
         return activity(request, row) | _results(row) | own | {"waves": waves}

@@ -16,6 +16,7 @@ from arena.api.views import (
     runs,
     site,
     sources,
+    speed_tests,
     tests,
 )
 
@@ -47,6 +48,7 @@ router.register("matches", controller.ControllerViewSet, "controller")
 router.register("runs", runs.RunViewSet)
 router.register("rating-runs", lists.RatingRunViewSet, "rating-run")
 router.register("tournaments", lists.TournamentViewSet, "tournament")
+router.register("speed-tests", speed_tests.SpeedTestViewSet, "speed-test")
 for noun, viewset in tests.viewsets():
     router.register(f"{noun}s", viewset, noun)
 router.register("sources", sources.SourceViewSet)

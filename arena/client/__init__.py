@@ -12,7 +12,7 @@ from registry.errors import (
 
 from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
-from .runs import Comparison, Gate, Run, Screen, Tuning
+from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .site import Arena
 from .values import Conditions, Engine, Game, Leaderboard, Patch, Standing
 
@@ -35,6 +35,7 @@ __all__ = [
     "Run",
     "RunFailedError",
     "Screen",
+    "SpeedTest",
     "Standing",
     "TooLargeError",
     "Tuning",

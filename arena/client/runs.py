@@ -224,3 +224,29 @@ class Tuning(_RunWithVerdict):
         if self.verdict == "inconclusive":
             told.append(f"Run {self.run_id} is inconclusive. {self.data['reason']}")
         return " ".join(told)
+
+
+class SpeedTest(Run):
+    @property
+    def speedup(self) -> float | None:
+        """0.02 means that the new engine is 2% faster. None until there are enough rounds."""
+        speedup: float | None = self.data["speedup"]
+        return speedup
+
+    @property
+    def ci95(self) -> tuple[float | None, float | None]:
+        """The interval of `speedup`."""
+        low, high = self.data["ci95"] or (None, None)
+        return low, high
+
+    @property
+    def verdict(self) -> str | None:
+        """One of "faster", "slower" and "no difference found", once it has finished."""
+        verdict: str | None = self.data["verdict"]
+        return verdict
+
+    def _warning(self) -> str:
+        told = [super()._warning()]
+        if self.data["same_nodes"] is False:
+            told.append("The benches count different nodes, so speed is not all that has changed.")
+        return " ".join(filter(None, told))

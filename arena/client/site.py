@@ -9,7 +9,7 @@ from registry.errors import ConflictError, NotFoundError
 from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
-from .runs import Comparison, Gate, Run, Screen, Tuning
+from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .values import Conditions
 
 LOCAL_PATIENCE = 10
@@ -87,3 +87,7 @@ class Arena:
 
     def tuning(self, id: int) -> Tuning:
         return Tuning(self._connection, "tunings/", self._connection.get(f"tunings/{id}/"))
+
+    def speed_test(self, id: int) -> SpeedTest:
+        found = self._connection.get(f"speed-tests/{id}/")
+        return SpeedTest(self._connection, "speed-tests/", found)

@@ -29,6 +29,7 @@ class Display:
         self._print = warn if data_on_stdout else say
         self._stream = sys.stderr if data_on_stdout else sys.stdout
         self._bar: LiveBar | None = None
+        self._has_games = not run.is_speed_test
         self._points: Counter[str] = Counter()
         self._games: Counter[str] = Counter()
         self._status = self._waiting = ""
@@ -38,7 +39,8 @@ class Display:
             self._count(white, black, result, games)
 
     def __enter__(self) -> Self:
-        if self._stream.isatty():
+        # The bar counts games, so a speed test prints lines instead.
+        if self._stream.isatty() and self._has_games:
             from arena.terminal.live import LiveBar  # noqa: PLC0415 (slow to import)
 
             self._bar = LiveBar(self._stream)
@@ -99,7 +101,8 @@ class Display:
             if self._bar:
                 self._bar.update(run.played, None if summary.nearness else run.games, summary.score)
             elif summary.score != self._status:
-                self._show(f"{summary.counted} games: {summary.score}")
+                done = f"{summary.counted} games" if self._has_games else run.done()
+                self._show(f"{done}: {summary.score}")
                 self._status, self._last_status = summary.score, time.monotonic()
 
     def _explain_wait(self, run: Run) -> None:

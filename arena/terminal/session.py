@@ -37,6 +37,7 @@ RUN_SERIALIZERS = {
     "compare": "tests.ComparisonSerializer",
     "screen": "screens.ScreenSerializer",
     "tune": "tunings.TuningSerializer",
+    "speed": "speed_tests.SpeedTestSerializer",
 }
 INTERRUPTED = (130, "The command was interrupted.")
 EXITS = {
@@ -131,7 +132,10 @@ def run_and_follow(
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
         run = start()
-        warn(reports.conditions(run))
+        if run.is_speed_test:
+            warn(f"{run} runs {kinds.of(run).summary().order}.")
+        else:
+            warn(reports.conditions(run))
         if run.is_active and (options.detach or not run.owner):
             warn(*run.notes[notes_told:])
             _announce(run, as_json=as_json)
@@ -163,7 +167,7 @@ def _play(
         if is_timed:
             warn(*beyond_cores(config))
         with Cluster(config) as cluster, display:
-            if not is_timed:
+            if not (is_timed or run.is_speed_test):
                 _load_for_presenting(run, as_json=as_json)
             _follow(
                 display,
@@ -281,7 +285,7 @@ def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
     if as_json:
         _say_json(run)
     tell(*reports.paths(run))
-    if finished and not run.is_experiment and not as_json:
+    if finished and not (run.is_experiment or run.is_speed_test or as_json):
         if run.kind == Run.Kind.TOURNAMENT or not run.is_fitted:
             say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
         if run.is_fitted:
@@ -289,7 +293,7 @@ def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
     tell(*summary.report)
     tell(*streaks.overtime_notes(run))
     if finished and run.message:
-        warn(f"{run} is finished after {count(run.played, 'game')}. {run.message}")
+        warn(f"{run} is finished after {run.done()}. {run.message}")
     if run.verdict == Run.Verdict.INCONCLUSIVE and not run.stage.experiment.is_spoiled:
         warn(f"Go on with `{PROGRAM} extend {run.pk} --games N`.")
     return summary
@@ -301,7 +305,7 @@ def _exit(run: Run, summary: kinds.RunSummary, *, interrupted: bool) -> None:
         if summary.outcome in EXITS:
             raise Exit(*EXITS[summary.outcome])
     elif interrupted and not run.is_active:
-        warn(f"{run} is {run.shown_status} after {run.played} of {run.games} games. {_go_on(run)}")
+        warn(f"{run} is {run.shown_status} {_how_far(run)}. {_go_on(run)}")
         raise Exit(*INTERRUPTED)
     else:
         raise ConflictError(_unfinished(run))
@@ -309,12 +313,18 @@ def _exit(run: Run, summary: kinds.RunSummary, *, interrupted: bool) -> None:
 
 def _unfinished(run: Run) -> str:
     """Say why a run that this command has followed is not finished, and how to go on."""
-    progress = f"after {run.played} of {run.games} games"
+    progress = _how_far(run)
     if run.is_active:
         return f"{run} was taken over {progress}. Follow it with `watch {run.pk}`."
     verb = "could not go on" if run.status == Run.Status.FAILED else f"was {run.status}"
     told = f"{run} {verb} {progress}. {remedies.word(run.notice, 'command')}".strip()
     return f"{told} {_go_on(run)}" if run.status in Run.UNFINISHED else told
+
+
+def _how_far(run: Run) -> str:
+    return (
+        f"after {run.done()}" if run.is_speed_test else f"after {run.played} of {run.games} games"
+    )
 
 
 def _go_on(run: Run) -> str:

@@ -15,6 +15,7 @@ from .match import Match, Result
 from .plans import RatingPlan, Tournament
 from .record import GameRecord
 from .run import Run
+from .speed_test import SpeedTest
 from .stage import Stage
 from .stakes import Gate, Merge, Tuning
 
@@ -37,6 +38,7 @@ __all__ = [
     "Result",
     "ResultTally",
     "Run",
+    "SpeedTest",
     "Stage",
     "Tournament",
     "Tuning",

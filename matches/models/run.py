@@ -13,7 +13,7 @@ from matches.experiments.strength import StrengthTest
 from matches.experiments.tuning import Tuner
 from registry.conditions import Conditions
 from registry.errors import ConflictError, Notice, Remedy
-from registry.inputs.text import storable
+from registry.inputs.text import count, storable
 from registry.models import Engine, Pool
 from registry.models.compiled import compiled
 
@@ -38,6 +38,7 @@ class RunQuerySet(NumberedQuerySet["Run"]):
         """Load what an experiment's summary needs, in a fixed number of queries."""
         stages = Run.stage_set.field.model._default_manager.defer("trace")
         related = self.select_related("pool", "gate__candidate", "gate__champion", "tuning")
+        related = related.select_related("speed_test")
         return related.prefetch_related(models.Prefetch("stage_set", stages, to_attr="stages"))
 
     def latest_over(self) -> Self:
@@ -81,6 +82,7 @@ class Run(models.Model):
         RATE = "rate", "Rating"
         TOURNAMENT = "tournament", "Tournament"
         IMPORT = "import", "Import"
+        SPEED = "speed", "Speed test"
 
     class Verdict(models.TextChoices):
         """A gate has the first two words for passing and for failing."""
@@ -244,6 +246,14 @@ class Run(models.Model):
         return self.played if self.ran_its_course else self.games
 
     @property
+    def is_speed_test(self) -> bool:
+        return self.kind == self.Kind.SPEED
+
+    def done(self, unit: str = "game") -> str:
+        """Return how many games it has played, in words. A speed test has rounds instead."""
+        return self.speed_test.progress if self.is_speed_test else count(self.played, unit)
+
+    @property
     def ran_its_course(self) -> bool:
         """Whether it has finished by itself, and not because somebody stopped it."""
         return self.status == self.Status.FINISHED and not self.stopped_early
@@ -264,7 +274,9 @@ class Run(models.Model):
 
     @property
     def gave_up(self) -> bool:
-        """Whether it is a rating run that finished without reaching its goal."""
+        """Whether it is a rating run or a speed test that finished without reaching its goal."""
+        if self.is_speed_test:
+            return self.speed_test.unreachable
         plan = getattr(self, "rating_plan", None) if self.kind == self.Kind.RATE else None
         return bool(plan and plan.unreachable)
 
@@ -322,7 +334,7 @@ class Run(models.Model):
             update_fields=["status", "message", "remedies", "owner", "owner_until", "ended_at"]
         )
         self.refresh_from_db(fields=["played"])
-        played = f"{self.played} of {self.goal} games played"
+        played = self.done() if self.is_speed_test else f"{self.played} of {self.goal} games played"
         EventType(f"run {status}").log(f"run {self.pk}", played, reason=self.message)
 
 

@@ -11,7 +11,7 @@ from matches.models.match import MatchQuerySet, load_groups
 from matches.services.ledger import results
 from matches.services.queue import claiming, leases
 from matches.services.queue.ordering import Turn
-from matches.services.runs import kinds, playing, progress
+from matches.services.runs import kinds, playing, progress, speed_tests
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
 from runner import wire
@@ -25,10 +25,11 @@ from runner.messages import (
     GameFinding,
     Lease,
     Report,
+    Token,
     Work,
 )
 from runner.models import Worker
-from runner.services import declines, health, jobs, probing, workers
+from runner.services import declines, health, jobs, probing, speed_jobs, workers
 from runner.services.log_files import RunFolder
 from runner.services.workers import WorkerConfig
 
@@ -41,21 +42,21 @@ def heartbeat(config: WorkerConfig, death: Death | None) -> str:
         for match_id, token in list(held.in_play().values_list("pk", "lease")):
             leases.spare_others(held, match_id, token)
             _fail(config, match_id, token, death.cause)
+        speed_tests.release(config.name, f"{death.pid}-")
     return workers.heartbeat(config)
 
 
 def poll(config: WorkerConfig) -> Work:
     if not (claimant := workers.claimant(config)):
         return Work(has_games=False, questions=[])
-    return Work(playing.has_work(claimant), probing.questions(claimant, config.pin_host))
+    questions = probing.questions(claimant, config.pin_host)
+    return Work(playing.has_work(claimant), questions, bool(speed_tests.next_for(claimant)))
 
 
 def claim(
-    config: WorkerConfig, token: str, turn: Turn | None, games: ChunkSize, *, again: bool
+    config: WorkerConfig, token: Token, turn: Turn | None, games: ChunkSize, *, again: bool
 ) -> tuple[Lease | None, Turn]:
     """Lease up to so many matches. A claim that is made `again` gets those that its token has."""
-    if not 32 <= len(token) <= 64:
-        raise InvalidError("A lease's token has 32 to 64 characters.")
     turn = turn or Turn()
     held = _held_by(config).filter(lease=token)
     if again and (matches := _loaded(held)):
@@ -110,7 +111,8 @@ def tell(config: WorkerConfig, finding: Finding) -> Finding:
         probing.take_answers(config, poll(config).questions, finding)
         return finding
     held = _held_by(config)
-    if not held.involving(finding.engine).exists():
+    measured = speed_jobs.held_by(config).involving(finding.engine)
+    if not held.involving(finding.engine).exists() and not measured.exists():
         leased = (_lease(config, [match]) for match in held.in_play())
         benches = (job["bench"] for lease in leased for job in lease.jobs)
         tried = {seat["engine"] for seat in benches if seat}
@@ -128,6 +130,9 @@ CALLS: dict[str, Callable[..., Any]] = {
     "renew": renew,
     "settle": settle,
     "tell": tell,
+    "claim-speed": speed_jobs.claim,
+    "report-speed": speed_jobs.report,
+    "release-speed": speed_jobs.release,
 }
 
 

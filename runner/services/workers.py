@@ -15,7 +15,7 @@ from django.db.models.functions import Now
 from matches.models import Batch, Match, Result, Run
 from matches.services.queue import leases
 from matches.services.queue.claiming import LEASE, Claimant
-from matches.services.runs import lifecycle
+from matches.services.runs import lifecycle, speed_tests
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
 from registry.models import Pin, Pool
 from registry.models.compiled import compiled, matching
@@ -151,6 +151,7 @@ def sign_off(config: WorkerConfig) -> None:
         lifecycle.interrupt(config.run, config.name, actor=config.actor)
     else:
         leases.requeue(Match.objects.leased().filter(worker=config.name))
+    speed_tests.release(config.name)
     Worker.objects.filter(name=config.name).update(stopped=True)
     fit_waves()
 

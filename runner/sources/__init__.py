@@ -10,7 +10,17 @@ from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from runner.job import File
-from runner.messages import Death, Ending, Finding, Lease, Work
+from runner.messages import (
+    Death,
+    Declined,
+    Ending,
+    Failed,
+    Finding,
+    Lease,
+    SpeedJob,
+    SpeedRound,
+    Work,
+)
 
 FIRST_PAUSE = 0.1
 PATIENCE_WHEN_STOPPING = 10
@@ -24,6 +34,14 @@ class SourceDownError(Exception):
 
 class TurnedAwayError(SourceDownError):
     """The source will not have this worker until somebody acts, so waiting is of no use."""
+
+
+def _new_token() -> str:
+    """The worker chooses a lease's token, so a claim whose reply was lost finds its work again.
+
+    The token begins with the process's ID, so a dead process's work can be found too.
+    """
+    return f"{os.getpid()}-{uuid4().hex}"
 
 
 class JobSource(ABC):
@@ -62,9 +80,7 @@ class JobSource(ABC):
 
         There are up to `games` if they are of the same run as the last lease, and otherwise one.
         """
-        # The worker chooses the token, so a claim whose reply was lost finds its matches again.
-        # The token begins with the process's ID, so a dead process's matches can be found too.
-        asked = {"token": f"{os.getpid()}-{uuid4().hex}", "turn": self._turn, "games": games}
+        asked = {"token": _new_token(), "turn": self._turn, "games": games}
         try:
             lease, self._turn = self._ask("claim", **asked, again=False)
         except SourceDownError:
@@ -97,6 +113,17 @@ class JobSource(ABC):
     def tell(self, finding: F) -> F:
         """Store a finding, and return the one that stands, which may be an earlier one."""
         return cast("F", self._insist("tell", finding=finding))
+
+    def claim_speed_test(self) -> SpeedJob | None:
+        return cast("SpeedJob | None", self._insist("claim-speed", token=_new_token()))
+
+    def report_speed(self, job: SpeedJob, measured: SpeedRound | None) -> bool:
+        """Renew a speed test's lease and store any round. Return whether more are wanted."""
+        call = self._insist if measured else self._ask
+        return bool(call("report-speed", run=job.run, token=job.token, measured=measured))
+
+    def release_speed_test(self, job: SpeedJob, problem: Failed | Declined | None) -> None:
+        self._insist("release-speed", token=job.token, problem=problem)
 
     @abstractmethod
     def fetch(self, file: File) -> Path:

@@ -12,18 +12,29 @@ from runner.games import engine_pool, protocols, referee
 from runner.games.errors import EngineError, MissingError, RefereeError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
 from runner.job import File, Job, Outcome, Played, Seat, UnknownJobError
-from runner.messages import Declined, Failed, Game, GameFinding, Lease, NodeLimitFinding, Report
+from runner.messages import (
+    Declined,
+    Failed,
+    Game,
+    GameFinding,
+    Lease,
+    NodeLimitFinding,
+    Question,
+    Report,
+)
 from runner.sources import JobSource, SourceDownError
 
 from . import builds, chunk, files, probe, pruning, speed
 from .chunk import Chunk
 from .machine import Machine
+from .speed_test import SpeedTester
 from .watcher import Watcher
 
 LINGER_SECONDS = 2
 SLOT_POLL_SECONDS = (0.001, 0.05)
 SAME_NEED_SECONDS = 2
 AFTER_TROUBLE_SECONDS = 5
+SPEED_TEST_POLL_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
@@ -55,7 +66,10 @@ class WorkerLoop:
         until = time.monotonic() + seconds
         try:
             with self.watcher:
-                self._answer_questions()
+                work = self.source.poll(insist=True)
+                self._answer(work.questions)
+                if work.has_speed_test:
+                    self._test_speed()
                 self._play_until(until)
         except SourceDownError as error:
             log.warning("%s", error)
@@ -76,20 +90,34 @@ class WorkerLoop:
             return Stop.NOW
         return Stop.SOON if self.stopping() else Stop.NO
 
-    def _answer_questions(self) -> None:
+    def _answer(self, questions: list[Question]) -> None:
         def install(seat: Seat) -> Seat:
             return self._installed(files.pinned(seat, self.source))
 
-        for question in self.source.poll(insist=True).questions:
+        for question in questions:
             answers = probe.ask_game(question.seats, install, self.poller, question.seconds)
             self.source.tell(GameFinding(question.run, answers))
+
+    def _test_speed(self) -> None:
+        """Measure a speed test, if it is this worker's turn for one."""
+        if job := self.source.claim_speed_test():
+            self.machine.give_back()
+            self.engines.close_idle()
+            SpeedTester(job, self.source, self.machine, self.stopping).run()
 
     def _play_until(self, until: float) -> None:
         """The next game is likely to need the slots of the last, so they are taken first. A match
         is never held while its slots are waited for, when another worker could play it."""
-        busy = time.monotonic()
+        busy = looked = time.monotonic()
         while not self.stopping() and time.monotonic() < until:
             idle = time.monotonic() - busy
+            if time.monotonic() - looked > SPEED_TEST_POLL_SECONDS:
+                if (work := self.source.poll(insist=True)).has_speed_test:
+                    self._test_speed()
+                elif not work.has_games and idle > LINGER_SECONDS:
+                    # Waiting for slots without need would only disturb whoever has them.
+                    return
+                looked = time.monotonic()
             self.machine.host_slots.make_way()
             if not self.machine.take(self._last_job):
                 if idle > SAME_NEED_SECONDS:

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import asdict, replace
+from pathlib import Path
 from statistics import fmean
 
 from registry import conditions
@@ -64,6 +66,31 @@ def measure(seat: Seat, copies: int, poller: ProcessPoller) -> float:
     finally:
         for process in processes:
             poller.kill(process)
+
+
+def require_program(seat: Seat) -> None:
+    """Raise MissingError unless this host has the program that the seat's command starts."""
+    program = seat.argv[0]
+    if not shutil.which(Path(seat.workdir, program) if "/" in program else program):
+        raise MissingError(f"the program {program} was not found")
+
+
+def run_bench(seat: Seat, poller: ProcessPoller) -> tuple[list[str], str]:
+    """Return a bench's last lines, and how it has failed if it has, continuing "It ..."."""
+    process, until = (
+        poller.spawn([*_WITH_STDERR, *seat.argv], seat.workdir),
+        poller.now() + BENCH_SECONDS,
+    )
+    output: deque[str] = deque(maxlen=200)
+    failure = f"did not finish in {BENCH_SECONDS} s"
+    try:
+        process.close_stdin()
+        output.extend(Channel(poller, process, "bench").lines(until))
+    except EngineError as ended:
+        failure = "" if process.exit_code() == 0 else str(ended)
+    finally:
+        poller.kill(process)
+    return list(output), failure
 
 
 def factor(job: Job, nps: float) -> float:

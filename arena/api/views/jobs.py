@@ -18,7 +18,7 @@ from runner.services import dispatch, workers
 from runner.sources import http
 
 # A worker of another release gets no games. Its other calls are taken if they still fit.
-LEAD_TO_GAMES = ("sign-on", "heartbeat", "poll", "claim")
+LEAD_TO_GAMES = ("sign-on", "heartbeat", "poll", "claim", "claim-speed")
 UPGRADE = "Install the site's release on the worker's machine, and start it again."
 
 

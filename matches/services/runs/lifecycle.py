@@ -188,7 +188,8 @@ def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
         leases.requeue(Match.objects.leased().filter(worker=owner))
         if run.is_active and run.owner == owner:
             kinds.of(run).halt(Run.Status.INTERRUPTED, "")
-            actor.log("interrupt run", f"run {run_id}", f"{run.played} of {run.games} games played")
+            played = f"{run.played} of {run.games} games played"
+            actor.log("interrupt run", f"run {run_id}", run.done() if run.is_speed_test else played)
     progress.advance(run.pool_id)
 
 
@@ -198,7 +199,7 @@ def waiting_for(run: Run) -> Notice | str:
         return ""
     if run.message:
         return run.notice
-    if not run.pool.game and not run.manual:
+    if not (run.pool.game or run.manual or run.is_speed_test):
         return "Waiting for a worker to greet an engine and learn the pool's game."
     holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
     awaited = holder or _oldest_batch_if_idle(run)

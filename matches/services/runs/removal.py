@@ -14,6 +14,7 @@ from matches.models import (
     PairTally,
     ResultTally,
     Run,
+    SpeedTest,
     Stage,
     bulk,
 )
@@ -39,7 +40,9 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
         engine = Engine.objects.named(engine_id)
         require_removable(engine)
         stages = Stage.objects.filter(pool=pool).values_list("run", "engines")
-        tests = Run.objects.filter(pk__in={run for run, ids in stages if engine.pk in ids})
+        own = {run for run, ids in stages if engine.pk in ids}
+        own.update(SpeedTest.objects.involving(engine.pk).values_list("pk", flat=True))
+        tests = Run.objects.filter(pk__in=own)
         for run in tests.exclude(status__in=Run.OVER):
             kinds.of(run).abort(f"{engine} was removed.")
         matches = _delete_matches(engine)

@@ -25,7 +25,7 @@ def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
         effects.take_out(run.matches.unfinished().locked(), "its run was stopped")
         run.batches.live().update(held=False, keep_open=False)
         progress.move_batches(run.pool_id)
-        actor.log("stop run", f"run {run_id}", f"{count(run.played, 'game')} kept", reason=reason)
+        actor.log("stop run", f"run {run_id}", f"{run.done()} kept", reason=reason)
         kind.stop_now(f"Stopped by {actor.name}{f': {reason}' if reason else ''}".rstrip(".") + ".")
     return effects
 

@@ -11,7 +11,6 @@ from matches import experiments
 from matches.models import Batch, Match, Run, Stage
 from registry.conditions import search_limit
 from registry.errors import ConflictError, Notice, Remedy
-from registry.inputs.text import count
 from registry.models import Pool, Recipient
 from registry.models.compiled import compiled
 from registry.services import notifications
@@ -218,7 +217,7 @@ class RunKind:
         if not Recipient.objects.exists():
             return
         run, summary = self.run, self.summary()
-        played = f"{count(run.played, 'game')} played in pool {run.pool}."
+        played = f"{run.done()} played in pool {run.pool}."
         lines = [run.description, run.message, *(summary.report or [played])]
         title = f"{run} {summary.verdict or what}: {summary.headline}"
         notifications.announce(title, "\n".join(filter(None, lines)), run)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from matches.experiments.base import Verdict
 from matches.experiments.fixed import FixedRule
-from matches.models import EventType, Gate, Stage
+from matches.models import EventType, Gate, Run, Stage
 from matches.selectors import verdicts
+from matches.services.runs import stages
 from matches.services.runs.driver import ExperimentRun, Plan
 from matches.services.runs.kinds import RunSummary
 from registry.errors import ConflictError, InvalidError, Remedy
@@ -14,6 +15,12 @@ from registry.services import builds
 
 
 class ComparisonRun(ExperimentRun):
+    @classmethod
+    def notes(cls, plan: Plan) -> list[str]:
+        if plan.request.KIND != Run.Kind.COMPARE:
+            return []
+        return _speed_notes(*plan.sides(plan.stages[0]))
+
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
         """Refuse a verdict on one engine against itself, which luck alone would decide."""
@@ -41,6 +48,15 @@ class ComparisonRun(ExperimentRun):
             elo_before=new.rating,
             champion_elo=base.rating,
         )
+
+    def count(self, stage: Stage) -> Verdict | None:
+        is_first_pair = (
+            self.run.kind == Run.Kind.COMPARE and stage.number == 1 and not stage.counted
+        )
+        if is_first_pair and (pairing := stage.experiment.ask(0)):
+            # The benches may have become known only as the workers built the two sides.
+            self.run.note(*_speed_notes(*stages.sides(stage, pairing, stages.engines(stage))))
+        return super().count(stage)
 
     def settle(self, verdict: Verdict) -> None:  # noqa: ARG002
         run = self.run
@@ -84,6 +100,24 @@ class ComparisonRun(ExperimentRun):
         summary, run = super().summary(), self.run
         headline = summary.headline if run.is_aborted else f"{summary.headline}: {run.test.state}"
         return replace(summary, headline=headline, report=summary.report + verdicts.afterword(run))
+
+
+def _speed_notes(new: Engine, base: Engine) -> list[str]:
+    """Point to a speed test if the sides are two builds that differ in nothing but speed."""
+
+    def settings(side: Engine) -> tuple[object, ...]:
+        options = {name.casefold(): value for name, value in side.options}
+        files = {(file.name, file.sha256) for file in side.artifacts.all()}
+        return side.command, options, side.limit, files
+
+    if not (new.build and base.build and new.build.bench) or new.build == base.build:
+        return []
+    if new.build.bench != base.build.bench or settings(new) != settings(base):
+        return []
+    return [
+        f"Both benches count {new.build.bench:,} nodes, so probably only speed has changed. A "
+        f"speed test tells that far sooner than games do: `speed {new} {base}`."
+    ]
 
 
 KIND = ComparisonRun

@@ -1,0 +1,221 @@
+"""Starting a speed test, leasing it to one worker, and taking that worker's rounds."""
+
+from dataclasses import MISSING, dataclass
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
+
+from matches.experiments.requests import RunRequest
+from matches.models import Match, Run, SpeedTest
+from matches.rating.speedup import MIN_ROUNDS
+from matches.services.queue.claiming import LEASE, Claimant
+from matches.services.runs import kinds
+from matches.services.runs.lifecycle import RunOwner
+from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.inputs.fields import declare
+from registry.inputs.text import require_line
+from registry.models import Engine
+from registry.models.compiled import compiled
+from registry.programs import commandline
+from registry.services import artifacts, builds, pools
+from registry.services.audit import Actor
+
+MIN_ERROR, MAX_ERROR = 0.01, 50
+MOST_ROUNDS = 2000
+
+
+@dataclass(frozen=True)
+class SpeedRequest(RunRequest):
+    new: str = declare(MISSING, str, "NEW", "the engine that may be faster", names="engine")
+    base: str = declare(MISSING, str, "BASE", "the engine that it is held against", names="engine")
+    error: float = declare(0.5, float, "PERCENT", "stop once the 95% error is within this")
+    max_rounds: int = declare(
+        200, int, "N", "stop after this many benches of each engine at the latest", advanced=True
+    )
+    bench: str = declare(
+        "",
+        str,
+        "ARGUMENTS",
+        "for each engine's command; default: its source's bench command, or else `bench`",
+        maintainer=True,
+    )
+    pool: str | None = declare(None, str, "NAME", "default: the engines'", names="pool")
+
+
+class Round(NamedTuple):
+    """One bench of each engine. The new engine's figure comes first."""
+
+    speeds: tuple[int, int]
+    nodes: tuple[int | None, int | None]
+    seconds: float
+    """The length of the shorter bench."""
+
+
+def check(request: SpeedRequest) -> list[Engine]:
+    """Return the new and the base engine, or refuse the request."""
+    request.of_run()
+    if not MIN_ERROR <= request.error <= MAX_ERROR:
+        raise InvalidError(
+            f"--error is a percentage from {MIN_ERROR} to {MAX_ERROR}.", fields=["error"]
+        )
+    if not MIN_ROUNDS <= request.max_rounds <= MOST_ROUNDS:
+        raise InvalidError(
+            f"--max-rounds must be from {MIN_ROUNDS} to {MOST_ROUNDS:,}.", fields=["max_rounds"]
+        )
+    if require_line(request.bench, "The bench", 2000).strip():
+        commandline.split(request.bench)
+    pool = pools.resolve(request.pool, request.new)
+    engines = [Engine.objects.named(id) for id in (request.new, request.base)]
+    for engine in engines:
+        if engine.pool_id != pool.pk:
+            raise InvalidError(f"{engine} is in pool {engine.pool}. Name an engine in {pool}.")
+        engine.require_eligible(rated=False)
+        if engine.agent:
+            raise ConflictError(f"{engine} is a Python agent, which has no bench.")
+        if engine.learns:
+            raise ConflictError(
+                f"{engine} changes as it plays, so it has no one speed.",
+                Remedy("make a fixed version", "freeze", engine=engine),
+            )
+    artifacts.require_unchanged(set(engines))
+    return engines
+
+
+def start(request: SpeedRequest, owner: RunOwner, *, actor: Actor) -> Run:
+    new, base = check(request)
+    run = Run(pool=new.pool, kind=Run.Kind.SPEED, focus=new, **request.of_run())
+    run.rated, run.games, run.conditions, run.started_by = False, 0, {}, actor.name
+    run.notes = list(filter(None, map(builds.uncommitted, dict.fromkeys((new, base)))))
+    if new.options != base.options:
+        run.notes.append(
+            f"{new} and {base} have different options. A bench is given no options, so their "
+            "effect is not measured."
+        )
+    with transaction.atomic():
+        owner.assign(run)
+        run.save()
+        test = SpeedTest.objects.create(
+            run=run,
+            new=new,
+            base=base,
+            bench=request.bench.strip(),
+            error=request.error,
+            max_rounds=request.max_rounds,
+        )
+        actor.log("start run", f"run {run.pk}", str(test), reason=run.description)
+    return Run.objects.get(pk=run.pk)
+
+
+def next_for(claimant: Claimant) -> SpeedTest | None:
+    """Return the test that this worker is to take now. It goes before games of its priority."""
+    if not _any_active():
+        return None
+    tests = _within_reach(claimant)
+    if tests.filter(worker=claimant.name, lease_until__gt=Now()).exists():
+        return None
+    if not claimant.run:
+        tests = tests.exclude(lease_until__gt=Now())
+    tests = tests.exclude(new__in=claimant.avoid).exclude(base__in=claimant.avoid)
+    first = tests.select_related("run").order_by("-run__priority", "run_id").first()
+    return first if first and not _is_outranked(first.run, claimant) else None
+
+
+@compiled
+def _any_active() -> QuerySet[Run, int]:
+    active = Run.objects.filter(status=Run.Status.ACTIVE, kind=Run.Kind.SPEED)
+    return active.order_by().values_list("pk", flat=True)[:1]
+
+
+def _within_reach(claimant: Claimant) -> QuerySet[SpeedTest]:
+    return SpeedTest.objects.filter(run__in=_runs_for(claimant))
+
+
+def _runs_for(claimant: Claimant) -> QuerySet[Run]:
+    runs = Run.objects.filter(status=Run.Status.ACTIVE, owner=claimant.reach.owner, manual=False)
+    return runs.filter(Q(pool__name__in=claimant.pools) if claimant.pools else Q())
+
+
+def _is_outranked(run: Run, claimant: Claimant) -> bool:
+    has_games = Exists(Match.objects.filter(run=OuterRef("pk"), status__in=Match.UNFINISHED))
+    return _runs_for(claimant).filter(has_games, priority__gt=run.priority).exists()
+
+
+def claim(claimant: Claimant) -> SpeedTest | None:
+    """Lease a test. Any earlier rounds are dropped, so that two machines are never mixed.
+
+    A claim that is repeated with its token gets the same test.
+    """
+    if not _any_active():
+        return None
+    if not (held := _held_by(claimant)).exists() and (test := next_for(claimant)):
+        with transaction.atomic():
+            run = Run.objects.lock(test.pk)
+            if next_for(claimant) == test:
+                if test.rounds:
+                    run.note(f"It starts again, without its earlier rounds on {test.worker}.")
+                lease = {"lease": claimant.token, "lease_until": Now() + LEASE}
+                clean = {"rounds": [], "seconds": 0, "new_nodes": None, "base_nodes": None}
+                SpeedTest.objects.filter(pk=test.pk).update(worker=claimant.name, **lease, **clean)
+    return held.first()
+
+
+def _held_by(claimant: Claimant) -> QuerySet[SpeedTest]:
+    return _within_reach(claimant).filter(worker=claimant.name, lease=claimant.token)
+
+
+def renew(claimant: Claimant) -> bool:
+    """Keep the lease, and return whether the worker is to go on."""
+    return bool(_held_by(claimant).update(lease_until=Now() + LEASE))
+
+
+@transaction.atomic
+def add_round(run_id: int, claimant: Claimant, number: int, measured: Round) -> bool:
+    """Store the round with this number, once. Return whether the worker is to go on."""
+    run = Run.objects.lock(run_id)
+    if not _held_by(claimant).filter(pk=run_id).exists():
+        return False
+    test = run.speed_test
+    if number != len(test.rounds):
+        return True
+    if not test.rounds:
+        test.new_nodes, test.base_nodes = measured.nodes
+    # A count that varies, as with several threads, cannot show that the search is the same.
+    if measured.nodes[0] != test.new_nodes:
+        test.new_nodes = None
+    if measured.nodes[1] != test.base_nodes:
+        test.base_nodes = None
+    test.seconds = max(test.seconds, measured.seconds)
+    test.rounds.append(list(measured.speeds))
+    test.save(update_fields=["rounds", "seconds", "new_nodes", "base_nodes"])
+    _end_if_due(test)
+    return run.is_active
+
+
+def _end_if_due(test: SpeedTest) -> None:
+    """The test ends by the width of its interval, and never by what lies within it."""
+    kind, found = kinds.of(test.run), test.estimate
+    if test.unvarying:
+        cause = "has printed the same speed in every round, so it does not measure it finely enough"
+        kind.fail(Notice(f"The bench of {test.unvarying} {cause}."))
+    elif test.is_precise:
+        kind.finish()
+    elif found and len(test.rounds) >= test.max_rounds:
+        kind.finish(
+            f"Its error is {found.error:.2f}%, and not the {test.error:g}% that was asked for. "
+            "Use a quieter machine, a longer bench or more rounds."
+        )
+
+
+@transaction.atomic
+def fail(run_id: int, claimant: Claimant, why: str) -> None:
+    run = Run.objects.lock(run_id)
+    if _held_by(claimant).filter(pk=run_id).exists():
+        kinds.of(run).fail(Notice(why))
+
+
+def release(worker: str, token_prefix: str = "") -> None:
+    """End this worker's leases, or only those whose tokens begin so."""
+    held = SpeedTest.objects.filter(worker=worker, lease__startswith=token_prefix)
+    held.exclude(lease="").update(lease="", lease_until=None)

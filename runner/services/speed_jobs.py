@@ -1,0 +1,79 @@
+"""The ledger's side of a speed test: the job that a worker gets, and what its reports do."""
+
+from matches.models.speed_test import SpeedTest, SpeedTestQuerySet
+from matches.rating import speedup
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import speed_tests
+from registry.errors import InvalidError
+from registry.games.outcomes import BLACK
+from registry.models import Engine
+from runner.messages import Declined, Failed, SpeedJob, SpeedRound, Token
+from runner.models import Worker
+from runner.services import declines, jobs, workers
+from runner.services.workers import WorkerConfig
+
+
+def claim(config: WorkerConfig, token: Token) -> SpeedJob | None:
+    claimant = workers.claimant(config, token)
+    if not claimant or not (test := speed_tests.claim(claimant)):
+        return None
+    engines = (test.new, test.base)
+    new, base = (jobs.seat(one, pins=list(one.pins.all()), host=config.pin_host) for one in engines)
+    commands = (_command(test.new, test.bench), _command(test.base, test.bench))
+    shortest = speedup.seconds_needed(test.error)
+    return SpeedJob(token, test.pk, (new, base), commands, shortest)
+
+
+def _command(engine: Engine, arguments: str) -> str:
+    if engine.build and engine.build.bench_command and not arguments:
+        return engine.build.bench_command
+    return f"{engine.command} {arguments or 'bench'}"
+
+
+def report(config: WorkerConfig, run: int, token: Token, measured: SpeedRound | None) -> bool:
+    """Renew the lease and store any round. Return whether the worker is to go on."""
+    holder = _holder(config, token)
+    if not speed_tests.renew(holder):
+        return False
+    if not measured:
+        return True
+    new, base = measured.new, measured.base
+    if not (new.nps and base.nps and (seconds := min(new.seconds, base.seconds))):
+        raise InvalidError("A bench has a speed and a length above 0.")
+    figures = speed_tests.Round((new.nps, base.nps), (new.nodes, base.nodes), seconds)
+    return speed_tests.add_round(run, holder, measured.number, figures)
+
+
+def release(config: WorkerConfig, token: Token, problem: Failed | Declined | None) -> None:
+    """End the lease. A bench that has failed breaks the run."""
+    for test in held_by(config).filter(lease=token):
+        if isinstance(problem, Declined):
+            problem = _decline(config, test, problem)
+        if problem:
+            speed_tests.fail(test.pk, _holder(config, token), problem.cause)
+        speed_tests.release(config.name, token)
+
+
+def held_by(config: WorkerConfig) -> SpeedTestQuerySet:
+    return SpeedTest.objects.filter(worker=config.name).exclude(lease="")
+
+
+def _holder(config: WorkerConfig, token: str) -> Claimant:
+    """Unlike `workers.claimant`, this lets a worker that is drained finish its test."""
+    return Claimant(config.name, run=config.run, token=token)
+
+
+def _decline(config: WorkerConfig, test: SpeedTest, why: Declined) -> Failed | None:
+    """Leave the test to another worker, or return its failure if all have declined it.
+
+    The worker names the new engine as White, and the base as Black.
+    """
+    worker = Worker.objects.get(name=config.name)
+    new, base = declines.Player(test.new), declines.Player(test.base)
+    declined = base if why.side == BLACK else new
+    reason = declines.reason(worker, declined.engine.pk, why.cause)
+    declines.record(worker, [declined], reason, "\n".join(why.build_log))
+    if of_all := declines.conclude(worker, {new, base}, test.run.created_at):
+        return Failed("\n".join([declines.reasons(of_all), *declines.log_ends(of_all)]))
+    declines.tell_run(test.pk, worker, [declined], reason)
+    return None
