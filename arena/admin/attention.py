@@ -77,7 +77,7 @@ def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
         ways = tuple(remedy for remedy in run.notice.remedies if remedy.action != "resume_run")
         go_on = [runs.Resume] if runs.Resume(request).offered(run) else []
         yield Line(
-            f"{run} {what}, after {count(run.played, 'game')}.",
+            f"{run} {what}, after {run.done()}.",
             links.page_of(run),
             Notice(_shortened(run.message), ways),
             buttons.and_back(request, run, *go_on, runs.Stop, Dismiss),

@@ -68,7 +68,8 @@ class Row:
     @property
     def state(self) -> str:
         if self.run.is_active:
-            return "running" if self.playing else "waiting"
+            is_measured = self.run.is_speed_test and self.run.speed_test.lease
+            return "running" if self.playing or is_measured else "waiting"
         return self.run.outcome or self.run.listed_status
 
     @property
@@ -76,6 +77,8 @@ class Row:
         run = self.run
         if run.is_experiment:
             return run.stage.experiment.summary().headline
+        if run.is_speed_test:
+            return str(run.speed_test)
         whom = run.focus_id or f"pool {run.pool}"
         if run.kind == Run.Kind.IMPORT:
             return f"Imported games in {whom}"
@@ -110,6 +113,8 @@ class Row:
     def progress(self) -> str:
         """A test shows the games of its score, which takes only whole pairs of its latest stage."""
         run = self.run
+        if run.is_speed_test:
+            return ": ".join(map(str, filter(None, [run.done(), run.speed_test.estimate])))
         if run.gave_up:
             return count(run.played, "game")
         if not self.test and run.kind == Run.Kind.SCREEN:
@@ -161,7 +166,7 @@ def played_under(run: Run) -> Given:
 
 def _names_leaders(run: Run) -> bool:
     """The best score in a rating run says little, because its engines meet their equals."""
-    if run.is_experiment or run.kind in (Run.Kind.RATE, Run.Kind.IMPORT):
+    if run.is_experiment or run.kind in (Run.Kind.RATE, Run.Kind.IMPORT, Run.Kind.SPEED):
         return False
     return run.status == Run.Status.FINISHED and run.played <= SCORED_GAMES
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from arena.services.roles import Role
-from matches.models import Match
+from matches.models import Match, SpeedTest
 from matches.services.runs import removal
 from registry.errors import ArenaError, ForbiddenError
 from registry.inputs.fields import declared
@@ -66,7 +66,7 @@ def undone_if_refused(actor: Actor) -> Iterator[None]:
         yield
     except (ArenaError, SystemExit):
         for engine_id in new:
-            if not Match.objects.involving(engine_id).exists():
+            if not any(one.objects.involving(engine_id).exists() for one in (Match, SpeedTest)):
                 with suppress(ArenaError):
                     removal.remove(engine_id, reason="its request was refused", actor=actor)
         raise

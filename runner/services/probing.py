@@ -122,7 +122,7 @@ def questions(claimant: Claimant, host: str) -> list[Question]:
         return []
     found = []
     waiting = Run.objects.filter(status=Run.Status.ACTIVE, owner="", manual=False, pool__game="")
-    for run in waiting.select_related("pool"):
+    for run in waiting.exclude(kind=Run.Kind.SPEED).select_related("pool"):
         players = players_of(run)
         engines = [engine for engine in players if engine.pk not in claimant.avoid][:MAX_ASKED]
         if (engines or not players) and (not claimant.pools or run.pool.name in claimant.pools):

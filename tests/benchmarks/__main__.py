@@ -23,6 +23,7 @@ PARTS = (
     "files",
     "ordo",
     "statistics",
+    "speed",
     "screening",
     "tuning",
     "rating",

@@ -124,7 +124,7 @@ class Stop(Action[Run]):
             effects = stopping.stop(run.pk, mode=Mode.PREVIEW, actor=self.actor)
         except ArenaError as error:
             return refusal(error)
-        kept = f"{count(run.played, 'result')} will be kept."
+        kept = f"{run.done('result')} will be kept."
         return Confirmation([kept, *previews.describe(effects, done=False)], bool(effects.changes))
 
     def run(self, row: Run, data: Data) -> Done:

@@ -107,6 +107,7 @@ def objects(api, tmp_path, tiny):
         "sources": "mine",
         "tournaments": tournament["id"],
         "rating-runs": rating_run["id"],
+        "speed-tests": api("POST speed-tests/", {"new": "b", "base": "c"}, 201)["id"],
         "workers": worker.pk,
         # PostgreSQL's numbers go on from earlier tests.
         "first match": played["match_id"],
