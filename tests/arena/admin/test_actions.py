@@ -23,11 +23,11 @@ ROLE_FOR = {
     "engine": {
         "maintainer": "register clone freeze accept_changes untrack remove tune screen",
         "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
-        "probe dismiss",
+        "probe dismiss speed",
     },
     "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload use edit"},
-    "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
+    "run": {"operator": f"start_run rate tournament speed extend {OF_RUN}"},
     "test": {
         "maintainer": "tune tune_again register screen",
         "operator": f"start_gate compare again extend test {OF_RUN}",
