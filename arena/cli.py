@@ -15,7 +15,7 @@ from registry.inputs.text import printable
 
 _GROUPS = {
     "Try it": "demo serve",
-    "Engines": "register clone freeze update enable disable remove list probe source",
+    "Engines": "register clone freeze update enable disable remove list probe source preset",
     "Pools and books": "pool book",
     "Playing": "rate tournament run resume pause stop prioritize watch runs autoplay",
     "Machines": "worker qcluster workers",
