@@ -14,6 +14,7 @@ from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.registering import Clone, Register
 from arena.admin.actions.sources import ResetBench
+from arena.admin.actions.speed_tests import MeasureSpeed
 from arena.admin.actions.starting import StartRun
 from arena.admin.actions.tests import NewTest, StartGate, StartScreen, Tune
 from arena.admin.base import ArenaAdmin
@@ -66,6 +67,7 @@ class EngineAdmin(ArenaAdmin):
         StartGate,
         StartScreen,
         Tune,
+        MeasureSpeed,
         actions.Probe,
         actions.StrictProbe,
         Clone,

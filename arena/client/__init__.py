@@ -12,7 +12,7 @@ from registry.errors import (
 
 from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
-from .runs import Comparison, Gate, Run, Screen, Tuning
+from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .site import Arena
 from .sources import Source
 from .values import Conditions, Engine, Game, Leaderboard, Patch, Probe, Standing
@@ -38,6 +38,7 @@ __all__ = [
     "RunFailedError",
     "Screen",
     "Source",
+    "SpeedTest",
     "Standing",
     "TooLargeError",
     "Tuning",

@@ -12,7 +12,7 @@ from registry.inputs.text import UNCOMMITTED
 from registry.programs import agent_code
 
 from .connection import Connection, Json
-from .runs import Comparison, Gate, Run, Screen, Tuning
+from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .values import Conditions, Engine, Game, Leaderboard, Probe, Standing
 
 AnyPath = str | PathLike[str]
@@ -157,6 +157,20 @@ class Pool:
         body = {"engines": [str(engine) for engine in engines], "gauntlet": _id(gauntlet)}
         started = self._start("tournaments/", conditions, rounds=rounds, unrated=not rated, **body)
         return Run(self._connection, "tournaments/", started)
+
+    def speed(
+        self,
+        new: Named,
+        base: Named,
+        *,
+        error: float | None = None,
+        max_rounds: int | None = None,
+        bench: str | None = None,
+    ) -> SpeedTest:
+        """Measure how much faster the bench of `new` is, to within `error` percent."""
+        body = {"new": str(new), "base": str(base), "error": error, "max_rounds": max_rounds}
+        started = self._start("speed-tests/", None, bench=bench, **body)
+        return SpeedTest(self._connection, "speed-tests/", started)
 
     def gate(
         self,
@@ -313,7 +327,7 @@ class Pool:
         which["comments"] = comments
         self._connection.download("export/", Path(path), pool=self.name, format=format, **which)
 
-    def _start(self, route: str, conditions: Conditions, **body: object) -> Json:
+    def _start(self, route: str, conditions: Conditions | None, **body: object) -> Json:
         started = self._connection.create(route, pool=self.name, conditions=conditions, **body)
         for note in started.get("notes", ()):
             if UNCOMMITTED in note:

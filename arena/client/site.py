@@ -10,7 +10,7 @@ from registry.errors import ConflictError, NotFoundError
 from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
-from .runs import Comparison, Gate, Run, Screen, Tuning
+from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .sources import Source
 from .values import Conditions
 
@@ -93,6 +93,10 @@ class Arena:
 
     def tuning(self, id: int) -> Tuning:
         return Tuning(self._connection, "tunings/", self._connection.get(f"tunings/{id}/"))
+
+    def speed_test(self, id: int) -> SpeedTest:
+        found = self._connection.get(f"speed-tests/{id}/")
+        return SpeedTest(self._connection, "speed-tests/", found)
 
     def presets(self) -> dict[str, str]:
         """Return the flags of each preset, by its name."""

@@ -265,3 +265,13 @@ def test_a_network_is_uploaded_compared_and_downloaded(site, tiny, tmp_path):
     assert (newest["name"], newest["tests"]) == ("deeper.h", [test.run_id])
     source.download(newest, tmp_path / "copy")
     assert (tmp_path / "copy").read_text() == "#define DEPTH 2\n"
+
+
+@pytest.mark.slow
+def test_a_speed_test_gives_the_speedup(site):
+    pool, bench = site.pool("speeds", game="chess"), ROOT / "tests/engines/bench.sh"
+    new = pool.register("quick", command=f"sh {bench} 1020000 2000000")
+    base = pool.register("steady", command=f"sh {bench} 1000000 2000000")
+    test = pool.speed(new, base, error=1).wait(120)
+    assert (test.verdict, test.speedup) == ("faster", pytest.approx(0.02, abs=2e-4))
+    assert site.speed_test(test.run_id).ci95 == test.ci95
