@@ -232,8 +232,8 @@ class Played:
     log: str = ""
     sheet: Scoresheet | None = None
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
-    """The culprit's `exit_code`, `signal`, `stderr` and `protocol`, if there is a culprit; and
-    `overtime`, if a side was far over its move time."""
+    """The culprit's `exit_code`, `signal`, `stderr`, `protocol` and packed `input`, if there is
+    a culprit; and `overtime`, if a side was far over its move time."""
     time_factor: float | None = None
 
     @property

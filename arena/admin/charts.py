@@ -122,16 +122,18 @@ def pair_counts(pentanomial: Sequence[int]) -> Figure:
     return figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
 
 
-def parameter_path(path: Sequence[Point], index: int) -> Figure:
+def parameter_path(path: Sequence[Point], index: int, scale: float) -> Figure:
     """Return one parameter's value over the games, in the band of its interval if it has one."""
-    games = [point.games for point in path]
-    traces = [{"x": games, "y": [point.values[index] for point in path], "mode": "lines"}]
+    games, values = [point.games for point in path], [point.values[index] for point in path]
+    traces = [{"x": games, "y": values, "mode": "lines"}]
+    shown = {}
     if path[0].lows:
-        lows, highs = zip(*((point.lows[index], point.highs[index]) for point in path), strict=True)
-        # Before the first fit, the interval is the whole range, which may dwarf the path.
-        first = next((n for n, low in enumerate(lows) if (low, highs[n]) != (lows[0], highs[0])), 0)
-        traces.append(_band(games[first:], lows[first:], highs[first:]))
-    made = figure(traces, "Games", "")
+        lows, highs = [one.lows[index] for one in path], [one.highs[index] for one in path]
+        traces.append(_band(games, lows, highs))
+        # An interval may span a range that is thousands of times as wide as the path.
+        low, high = max(min(lows), min(values) - scale), min(max(highs), max(values) + scale)
+        shown["range"] = [low - scale / 50, high + scale / 50]
+    made = figure(traces, "Games", "", yaxis=shown)
     made["layout"]["showlegend"] = False
     return made
 

@@ -158,13 +158,17 @@ def _of_tuning(run: Run) -> dict[str, Any]:
         moved = abs(one.value - one.start) / scale_of(one.parameter)
         return bool(one.is_determined), one.gain or 0, moved
 
-    charted = sorted(heapq.nlargest(CHARTED_PARAMETERS, range(len(findings)), interest))
+    charted = heapq.nlargest(CHARTED_PARAMETERS, range(len(findings)), interest)
     return {
         "title": f"{run}: {title(run.tuner.engine, run.tuner.typed)}",
         "tuning_stage": run.stages[0],
         "findings": [(one, tunings.marks(one)) for one in findings],
         "remarks": tunings.remarks(run, findings),
-        "paths": [(findings[i].parameter.name, charts.parameter_path(path, i)) for i in charted],
+        "paths": [
+            (one.name, charts.parameter_path(path, place, scale_of(one)))
+            for place, one in enumerate(run.tuner.parameters)
+            if place in charted
+        ],
     }
 
 

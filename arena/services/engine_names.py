@@ -9,7 +9,7 @@ from arena.services.roles import Role
 from matches.experiments.requests import ExperimentRequest
 from matches.experiments.strength_requests import CompareRequest
 from matches.models import Match, SpeedTest
-from matches.services.runs import removal
+from matches.services.runs import benches, removal
 from registry.errors import ArenaError, ForbiddenError
 from registry.inputs.fields import declared
 from registry.services import engines, sources
@@ -78,7 +78,8 @@ def undone_if_refused(actor: Actor) -> Iterator[None]:
     new: list[str] = []
     token = engines.newly_registered.set(new)
     try:
-        yield
+        with benches.undone_if_refused():
+            yield
     except (ArenaError, SystemExit):
         for engine_id in reversed(new):
             if not any(one.objects.involving(engine_id).exists() for one in (Match, SpeedTest)):

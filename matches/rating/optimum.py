@@ -26,6 +26,8 @@ DISTANCES = np.geomspace(0.008, 1, 9)
 OUTLIER_DISTANCE, OUTLIER_SHARES = 0.5, (0.15, 0.5)
 """An interval allows for a parameter that is far off although the others are not. These are that
 chance for a parameter that the games have determined, and for one that they have not."""
+RULED_OUT = 0.02
+"""The games rule out a best value whose likelihood is below this share of the greatest."""
 INERTIA = 2
 """Moving a parameter by u must promise `INERTIA * u^2` Elo, so that noise alone moves it little."""
 CLEAR_ODDS = 3
@@ -97,10 +99,15 @@ def estimate(sums: Any, tried: Any, bounds: Any, steps: Any, skew_sd: float) -> 
     is_determined = has_effect | (beats_start & (abs(aim[:, 0]) > LEEWAY))
     value = np.where(is_determined[:, None], aim, playable(np.clip(aim, -LEEWAY, LEEWAY)))
 
-    as_outlier = _masses(edges, OUTLIER_DISTANCE) * (likelihood @ curvature_prior)
+    likelihood_of_t = likelihood @ curvature_prior
+    as_outlier = _masses(edges, OUTLIER_DISTANCE) * likelihood_of_t
     share = np.where(is_determined[:, None], *OUTLIER_SHARES)
     chances = (1 - share) * of_t + share * _shares(as_outlier)
-    low, high = playable(_interval(chances, edges)).T
+    # A range may go on beyond the grid. Only the games, and no prior, can rule out such values.
+    is_beyond = (bounds - edges[:, [0, -1]]) * [-1, 1] > 0
+    fits = likelihood_of_t[:, [0, -1]] > RULED_OUT * likelihood_of_t.max(axis=1, keepdims=True)
+    is_open = is_beyond & (fits | ~is_determined[:, None])
+    low, high = playable(np.where(is_open, bounds, _interval(chances, edges))).T
     return Estimates(
         aim=aim[:, 0],
         value=value[:, 0],

@@ -22,7 +22,10 @@ def opening_notes(tuner: Tuner) -> list[str]:
         )
     guessed = [one for one in tuner.parameters if is_model or not one.c_end]
     if wide := [one.name for one in guessed if not has_telling_range(one)]:
-        told.append(f"Steps are sized by the value, where the range is far wider: {some(wide)}.")
+        told.append(
+            f"Steps are sized by the value, where the range is far wider: {some(wide)}. Give a "
+            "narrower range for any whose best value may be many times its start."
+        )
     return told
 
 

@@ -52,9 +52,10 @@ class Parameter:
         name = self.name
         if set(name) & set(',;"'):
             name = '"' + name.replace('"', '""') + '"'
-        if self.typed:
-            return ", ".join([name, "int" if self.integer else "float", *cells])
-        return ",".join([name, *cells])
+        kind = "int" if self.integer else "float"
+        line = ", ".join([name, kind, *cells]) if self.typed else ",".join([name, *cells])
+        # With one value left, there is nothing to tune, and the line could not be read again.
+        return line if self.low < self.high else f"# {line}"
 
 
 def text_of(file: IO[bytes], name: str) -> str:
@@ -77,6 +78,8 @@ def parse(text: str) -> list[Parameter | str]:
                 _require_usual_columns(cells)
                 continue
             name = _name(cells[0])
+            if line.count(";") >= 3:
+                _require_no_thousands(cells)
             one = _parameter(name, cells[1:]) if len(cells) > 1 else name
         except (InvalidError, csv.Error) as error:
             raise source.LineError(number, str(error)) from None
@@ -132,6 +135,13 @@ def _require_usual_columns(headings: Sequence[str]) -> None:
     fitting = (re.match(start, one.lower()) for start, one in zip(order, headings, strict=False))
     if len(headings) not in (1, 4, 5, 6, 7) or not all(fitting):
         raise InvalidError(f"these are not the expected columns. {FORM}")
+
+
+def _require_no_thousands(cells: Sequence[str]) -> None:
+    """A spreadsheet that separates by semicolons may write a thousand as 1.000."""
+    for cell in cells[1:]:
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell):
+            raise InvalidError(f"{cell} can be read in two ways. Write it without the point.")
 
 
 def _name(cell: str) -> str:

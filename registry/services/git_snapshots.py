@@ -14,7 +14,7 @@ from registry.services.git import FETCH_SECONDS, Commit, Repository
 
 MAX_UNTRACKED_BYTES = 1024**3
 # A compiler's leftovers would look up to date to `make`, which would then not build the changes.
-_COMPILED_SUFFIXES = (".o", ".obj", ".a", ".so", ".d", ".gch", ".pch", ".gcda", ".profraw", ".pyc")
+_COMPILED_SUFFIXES = (".o", ".obj", ".a", ".so", ".gch", ".pch", ".gcda", ".profraw", ".pyc")
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 
@@ -67,7 +67,15 @@ def _untracked(folder: Path) -> list[str]:
         file = folder / name
         if file.is_symlink():
             sizes[name] = 0
-        elif file.is_file() and not file.resolve().is_relative_to(home) and not _is_compiled(file):
+        elif file.resolve().is_relative_to(home):
+            continue
+        elif file.is_dir() or "\ufffd" in name:
+            what = "is a repository of its own" if file.is_dir() else "has a name that is not UTF-8"
+            raise InvalidError(
+                f"The untracked {name} {what}, which a snapshot cannot hold. Commit it, or add it "
+                "to .gitignore."
+            )
+        elif file.is_file() and not _is_compiled(file):
             sizes[name] = file.stat().st_size
     if sum(sizes.values()) > MAX_UNTRACKED_BYTES:
         largest = sorted(sizes, key=sizes.__getitem__, reverse=True)

@@ -1,5 +1,6 @@
 """A source's networks, and the versions of an engine that play with another one."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -48,7 +49,7 @@ def split(text: str) -> tuple[str, str]:
 def on_disk(text: str) -> Named | None:
     """Store the file that `[NAME=]PATH` names on this host. Return None if there is none."""
     name, path = ("", text) if Path(text).exists() else split(text)
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 (it leaves an unknown user's name alone)
     return Named(name, store.put_file(file)) if path and file.exists() else None
 
 

@@ -254,10 +254,23 @@ def _update_stated_bench(engine: Engine, commit: git.Commit) -> None:
     """
     build = Build.objects.filter(engines=engine).exclude(bench_command="")
     build = build.exclude(bench_origin=USER)
-    if (stated := bench.stated(commit.message)) is None:
+    if (stated := bench.stated(commit.message)) is None or _is_stated_for_other_files(engine):
         build.filter(bench_origin=COMMIT_MESSAGE).update(bench=None, bench_origin="")
     else:
         build.update(bench=stated, bench_origin=COMMIT_MESSAGE)
+
+
+def _is_stated_for_other_files(engine: Engine) -> bool:
+    """Return whether the commit's count was taken for a build that embeds another network."""
+    own = engine.build
+    assert own
+    stated = Build.objects.filter(source=own.source, commit=own.commit, bench_origin=COMMIT_MESSAGE)
+    others = [one for one in stated if one.pk != own.pk]
+    has_count = len(others) < len(stated)
+    differing = (
+        one.files.get(name) != own.files[name] for one in others for name in own.files_read()
+    )
+    return not has_count and any(differing)
 
 
 def _registered(source: Source, commit_id: str) -> Engine | None:
@@ -279,17 +292,16 @@ def _registered(source: Source, commit_id: str) -> Engine | None:
 
 
 def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> Engine:
-    stated = bench.stated(commit.message) if source.bench_command else None
     build = Build(
         source=source.name,
         commit=commit.id,
         subject=one_line(commit.subject, 200),
         author=one_line(commit.author, 200),
         tree=tree,
-        bench=stated,
-        bench_origin="" if stated is None else COMMIT_MESSAGE,
         **{name: getattr(source, name) for name in Recipe.FIELDS},
     )
+    # The same build may have been made for a test of the network that is now the source's own.
+    build = builds.with_tree(build, tree).filter(commit=commit.id).first() or build
     first = f"{source}@{commit.id[:SHORT_COMMIT]}"
     ids = (first if number == 1 else f"{first}.{number}" for number in count(1))
     free = next(id for id in ids if not Engine.objects.filter(pk=id).exists())

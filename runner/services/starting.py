@@ -57,21 +57,24 @@ def completed(
     if isinstance(request, TuneRequest):
         request = tunables.completed(request)
     if isinstance(request, CompareRequest):
-        new = _side(request.new, request.new_artifacts, request.new_bench, actor)
-        base = _side(request.base or "", request.base_artifacts, request.base_bench, actor)
-        request = replace(request, new=new, base=base, new_artifacts=(), base_artifacts=())
+        request = _with_sides(request, actor)
     benches.require_stated(map(Engine.objects.named, request.engines))
     return request, given, then
 
 
-def _side(engine_id: str, files: Sequence[str], bench: int | None, actor: Actor) -> str:
-    """Return the ID of the engine with these files, once it has this bench."""
-    engine = Engine.objects.named(engine_id)
-    if files:
-        engine = networks.with_files(engine, files, actor=actor)
-    if bench is not None:
-        benches.state(engine, bench, actor=actor)
-    return engine.pk
+def _with_sides(request: CompareRequest, actor: Actor) -> CompareRequest:
+    """Return the request with the versions that have its files, once they have its benches."""
+    sides, remarks = [], list(request.remarks)
+    named = ((request.new, request.new_artifacts), (request.base or "", request.base_artifacts))
+    for engine_id, files in named:
+        engine = Engine.objects.named(engine_id)
+        sides.append(networks.with_files(engine, files, actor=actor) if files else engine)
+        if files and sides[-1] == engine:
+            remarks.append(f"{engine} has that file already, so this side plays unchanged.")
+    counts = zip(sides, (request.new_bench, request.base_bench), strict=True)
+    benches.state([(side, nodes) for side, nodes in counts if nodes is not None], actor=actor)
+    done: dict[str, Any] = {"new_artifacts": (), "base_artifacts": (), "remarks": remarks}
+    return replace(request, new=sides[0].pk, base=sides[1].pk, **done)
 
 
 def start_experiment(

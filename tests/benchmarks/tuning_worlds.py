@@ -99,6 +99,13 @@ def careless_ranges(lot):
     return World(parameters, optima, lambda x: costs @ np.log(np.maximum(x / optima, 0.01)) ** 2)
 
 
+def far_beyond(lot):
+    """The ranges tell nothing, and each best value is ten to sixty times the start."""
+    starts, optima = lot.integers(5, 20, 4).tolist(), lot.integers(200, 300, 4)
+    parameters = [Parameter(f"p{n}", True, x, -100_000, 100_000) for n, x in enumerate(starts)]
+    return World(parameters, optima, lambda x: 15 * (((x - optima) / optima) ** 2).sum())
+
+
 def cluster(lot):
     """Like the mixed world, with 70% draws and 200 workers."""
     return replace(uneven(20, 50)(lot), draws=0.7, ahead=600)
@@ -146,15 +153,16 @@ FURTHER = {
     "Small integers": small_integers,
     "At the ends": at_the_ends,
     "Careless ranges": careless_ranges,
+    "Far beyond": far_beyond,
     "Cliffs": cliffs,
+    "Sharp and flat": sharp_and_flat,
 }
-"""The model's constants were chosen on these worlds and the main ones, with other seeds."""
+"""The model was shaped on these worlds and on the main ones."""
 HELD_OUT = {
     "Valley": valley,
     "Cluster": cluster,
     "Plateaus": plateaus,
     "Kinks": kinks,
-    "Sharp and flat": sharp_and_flat,
 }
 
 

@@ -64,6 +64,8 @@ def test_a_network_is_named_by_path_name_or_hash_and_lists_its_tests(compare, ar
         (("--new-artifact", "net=nwe.nnue"), "nwe.nnue is neither a file nor a stored network"),
         (("--new-artifact", "new.nnue", "--new-artifact", "net=old.nnue"), "Two files are given"),
         (("--new-artifact", "new.nnue", "--new-bench", 0), "above 0"),
+        (("--new-artifact", "~nobody-at-all/x"), "neither a file nor"),
+        (("--new-bench", 8, "--base-bench", 9), "one build, which has one bench"),
         (("--new-artifact", "new.nnue", "--odds", 0), "--odds must be"),
     ],
 )
@@ -78,7 +80,10 @@ def test_a_stated_bench_is_checked_and_can_be_stated_again_until_games_are_playe
     refusal = arena.refused("probe", engine)
     assert "but a user's statement has 5" in refusal
     nodes = int(refusal.split(" counts ")[1].split()[0])
-    compare("--new-artifact", "new.nnue", "--new-bench", nodes)
+    again = ("--new-artifact", "new.nnue", "--new-bench", nodes)
+    assert "reset-bench" in arena.refused("compare", "mine@main", *again, *DETACHED)
+    arena("pause", Run.objects.get().pk)
+    compare(*again)
     arena("probe", engine, "--depth", 1)
     play_out()
     assert "source reset-bench" in arena.refused("compare", engine, "--new-bench", 6, *DETACHED)
@@ -121,3 +126,34 @@ def test_a_pools_bench_is_the_commit_that_its_ref_had(arena, mine):
     arena("pool", "update", "default", "--bench", "mine@main", "--reference-nps", 1000)
     [pool] = arena.json("pool", "list")
     assert pool["conditions"]["bench"] == mine.id("main")
+
+
+def bench_of(engine_id):
+    return Engine.objects.get(pk=engine_id).build.bench
+
+
+def test_a_network_that_the_bench_does_not_read_cannot_change_the_bench_of_the_base(arena, mine):
+    arena("source", "update", "mine", "--build", "make EXE={out}", "--option", "Net={artifact:net}")
+    flags = ("--new-artifact", "new.nnue", "--new-bench", 999, *DETACHED)
+    assert "does not read" in arena.refused("compare", "mine@main", *flags)
+
+
+def test_a_refused_request_leaves_the_bench_as_it_was(arena, mine):
+    mine.commit("Count\n\nBench: 111", branch="counted")
+    arena("source", "reset-bench", "mine@counted")
+    assert "Say when it ends" in arena.refused("compare", "mine@counted", "--new-bench", 777)
+    assert bench_of(mine.id("counted")) == 111
+
+
+@pytest.mark.parametrize("stated", [(), ("--new-bench", 999)])
+def test_a_commits_old_bench_does_not_hold_for_the_new_default_network(arena, mine, stated):
+    mine.commit("Count\n\nBench: 111", branch="counted")
+    both = ("compare", "mine@counted", "mine@counted", *DETACHED)
+    arena(*both, "--new-artifact", "new.nnue", *stated)
+    arena("source", "update", "mine", "--artifact", "net=new.nnue")
+    assert bench_of(arena.json(*both)["champion"]) == (999 if stated else None)
+    assert bench_of(mine.id("counted")) == 111
+
+
+def test_a_network_that_the_engine_has_already_is_pointed_out(compare):
+    assert "has that file already" in compare("--new-artifact", "old.nnue")["notes"][0]

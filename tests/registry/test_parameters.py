@@ -53,6 +53,7 @@ def test_values_are_written_in_the_form_that_was_read():
         ("X, int, 1, 0, 2, 0, 0.1", "must be above 0"),
         ("X,1,0.5,2,1,0.1", "Give it the type float"),
         ("X;int;1;0;2,000;1;0,1", "read in two ways"),
+        ("X;int;1.200;-100;3.000", "read in two ways"),
         ("cpuct, float, 1, 0, 2, 1, 0.1", "listed twice"),
     ],
 )

@@ -92,3 +92,16 @@ def test_changes_within_a_submodule_are_refused_and_not_dropped(mine, arena):
 def test_a_url_has_no_working_tree(arena, tiny):
     arena("source", "add", "mine", "--repo", f"file://{tiny}", *RECIPE)
     assert "the source is a URL" in arena.refused("probe", "mine@.")
+
+
+@pytest.mark.parametrize(
+    ("odd", "told"), [("lib", "a repository of its own"), ("\udcff.h", "UTF-8")]
+)
+def test_what_a_snapshot_cannot_hold_is_refused_and_not_dropped(mine, arena, odd, told):
+    (mine.path / "search.d").write_text("module search;")
+    assert "search.d" in files(snapshot())
+    if odd == "lib":
+        Repository(mine.path / odd).commit("Begin", {"a.h": "1"})
+    else:
+        (mine.path / odd).write_text("1")
+    assert told in arena.refused("probe", "mine@.")

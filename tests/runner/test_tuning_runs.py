@@ -236,3 +236,11 @@ def test_a_manual_tuning_shows_the_values_of_its_pending_games(tune, arena):
     first, second = json.loads(arena("pending", "--json").out)[:2]
     assert first["white_options"] == second["black_options"] != first["black_options"]
     assert first["white_options"][0] == ["lmrdiv", "70"]
+
+
+def test_an_extension_keeps_the_verdict_of_the_test_before_it(tune, arena):
+    run = tune(*LEVEL, "--games", 20, "--then", "--sprt 0 300 --model logistic")["id"]
+    play()
+    notes = " ".join(arena.json("extend", run, "--games", 2, "--detach")["notes"])
+    assert "stage 2 of 2, passed" in notes
+    assert "is above" in notes

@@ -1,39 +1,81 @@
 """The bench of a build as its users state it, reset it, or are required to give it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from django.db import transaction
+from django.db.models import Max, Q
 
-from matches.models import Match
-from registry.errors import ConflictError, InvalidError, Remedy
+from matches.models import Match, Run
+from registry.errors import ArenaError, ConflictError, InvalidError, Remedy
 from registry.models import Build, Engine, Source
 from registry.models.sources import STATED, USER
 from registry.services.audit import Actor
+from registry.services.networks import files_of
 
 MAX_BENCH = 2**53
+_replaced: ContextVar[list[tuple[Build, int]]] = ContextVar("replaced")
+"""Each build as it was before this request stated its count, and the latest match by then."""
 
 
-def state(engine: Engine, nodes: int, *, actor: Actor) -> None:
-    """Make every host count so many nodes before it plays this engine.
+def state(counts: Iterable[tuple[Engine, int]], *, actor: Actor) -> None:
+    """Make every host count so many nodes before it plays each of these engines."""
+    by_build: dict[int, tuple[Engine, int]] = {}
+    for engine, nodes in counts:
+        build = _build_of(engine, nodes)
+        if by_build.setdefault(build.pk, (engine, nodes))[1] != nodes:
+            raise InvalidError("Both sides are one build, which has one bench. Give one count.")
+        if build.bench != nodes:
+            _require_changeable(engine, build, nodes)
+    for engine, nodes in by_build.values():
+        build = _build_of(engine, nodes)
+        if build.bench != nodes or build.bench_origin not in STATED:
+            last_match = Match.objects.aggregate(last=Max("pk"))["last"] or 0
+            _replaced.get([]).append((build, last_match))
+            reset(engine, nodes, actor=actor)
 
-    A count that a host has found, or with which games were played, is not changed in passing.
-    """
-    build = _build_of(engine, nodes)
-    if build.bench not in (None, nodes):
-        games = (Match.objects.involving(one.pk).decided() for one in build.engines.all())
-        if build.bench_origin not in STATED or any(one.exists() for one in games):
-            raise ConflictError(
-                f"The bench of {engine} is {build.bench}, from {build.bench_origin}, and not "
-                f"{nodes}. A file that only an option names is not read by the bench.",
-                Remedy(
-                    "if that count is wrong, drop it",
-                    "reset_bench",
-                    engine=engine,
-                    source=build.source,
-                ),
-            )
-    if build.bench != nodes or build.bench_origin not in STATED:
-        reset(engine, nodes, actor=actor)
+
+def _require_changeable(engine: Engine, build: Build, nodes: int) -> None:
+    """Refuse to change a count that another engine, a host or a run relies on."""
+    parent = engine.parent
+    if parent and parent.build_id == build.pk and files_of(parent) != files_of(engine):
+        raise ConflictError(
+            f"The bench of {engine} does not read its other file, so it is that of {parent}. Leave "
+            "the count out."
+        )
+    if build.bench is None:
+        return
+    in_use = Q(status__in=Match.VALID) | Q(run__status=Run.Status.ACTIVE)
+    if build.bench_origin not in STATED or _matches_of(build, in_use):
+        about = {"engine": engine, "source": build.source}
+        raise ConflictError(
+            f"The bench of {engine} is {build.bench}, from {build.bench_origin}, and not {nodes}.",
+            Remedy("if that count is wrong, drop it", "reset_bench", **about),
+        )
+
+
+def _matches_of(build: Build, which: Q) -> bool:
+    return any(
+        Match.objects.involving(one.pk).filter(which).exists() for one in build.engines.all()
+    )
+
+
+@contextmanager
+def undone_if_refused() -> Iterator[None]:
+    """Put back the counts that a request has stated, if it ends before scheduling a game."""
+    replaced: list[tuple[Build, int]] = []
+    token = _replaced.set(replaced)
+    try:
+        yield
+    except (ArenaError, SystemExit):
+        for earlier, last_match in reversed(replaced):
+            if not _matches_of(earlier, Q(pk__gt=last_match)):
+                before = {"bench": earlier.bench, "bench_origin": earlier.bench_origin}
+                Build.objects.filter(pk=earlier.pk).update(**before)
+        raise
+    finally:
+        _replaced.reset(token)
 
 
 @transaction.atomic

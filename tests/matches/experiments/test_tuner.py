@@ -11,6 +11,7 @@ from matches.experiments.base import GameResult
 from matches.experiments.spsa import Spsa
 from matches.experiments.tuner import ModelTuner
 from matches.experiments.tuning import scale_of
+from matches.experiments.tuning_failures import Narrowing
 from registry.formats.parameters import Parameter
 from tests.benchmarks import tuning_worlds as worlds
 
@@ -142,3 +143,14 @@ def test_crashes_by_chance_narrow_nothing():
 def test_sharp_parameters_do_not_narrow_the_interval_of_a_flat_one_that_is_far_off():
     world, tuning = worlds.tuned(ModelTuner, worlds.sharp_and_flat, 3000, seed=2)
     assert all(worlds.held(world, tuning)[:3])
+
+
+def test_steps_that_were_sized_by_the_start_do_not_rule_out_a_best_value_far_beyond_them():
+    runs = [worlds.tuned(ModelTuner, worlds.far_beyond, 2000, seed) for seed in range(3)]
+    assert all(hit for run in runs for hit in worlds.held(*run))
+
+
+def test_a_parameter_with_one_value_left_is_a_comment_in_the_file():
+    tuning = tuner(Parameter("On", True, 0, 0, 1), Parameter("n", True, 5, 0, 9))
+    tuning.state.failures.narrowings.append(Narrowing(0, 0, 0, 1, 15, 0))
+    assert tuning.text == "# On, int, 0, 0, 0\nn, int, 5, 0, 9\n"

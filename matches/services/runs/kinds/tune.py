@@ -35,8 +35,8 @@ class TuningRun(ComparisonRun):
     _draft: engines.Draft | ArenaError | None = None
     _fit: Fit | None = None
     """What `prepare` has fitted, for the next step to adopt."""
-    _tunes_on = True
-    """What `require_extendable` has decided, before the run's verdict is cleared for `extend`."""
+    _tunes_on, _last_result = True, ""
+    """What `require_extendable` has decided and seen, before `extend` finds the verdict cleared."""
 
     @property
     def is_tuning(self) -> bool:
@@ -250,6 +250,7 @@ class TuningRun(ComparisonRun):
         self._tunes_on = self.is_tuning or run.verdict != INCONCLUSIVE or run.test.is_spoiled
         if not self._tunes_on:
             return super().require_extendable()
+        self._last_result = "" if self.is_tuning else f"{run.reason}\n{verdicts.block(run)}"
         return self.require_more_games(run.stages[0], ["", *Run.Verdict.values])
 
     def extend(self, games: int) -> None:
@@ -264,7 +265,9 @@ class TuningRun(ComparisonRun):
     def _queue_tests_again(self) -> None:
         """Empty the test's stages, because new values need new games. The old games stay."""
         run = self.run
-        run.note(f"The values of {count(run.stages[0].counted, 'game')}:\n{verdicts.block(run)}")
+        run.note(
+            f"The values of {count(run.stages[0].counted, 'game')} were tested. {self._last_result}"
+        )
         Gate.objects.filter(run=run).delete()
         last_match = Match.objects.latest("pk").pk
         for stage in run.stages[1:]:
