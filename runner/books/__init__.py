@@ -1,0 +1,1 @@
+"""Makes books of chess openings with an engine. Nothing here knows Django."""

@@ -1,0 +1,237 @@
+"""Finds openings whose score, by an engine's search, lies in a range.
+
+The work is cut into numbered parts. A part depends only on the seed and its number, and parts are
+joined in order, so the number of engine processes does not change the book.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import count
+from math import prod
+from queue import SimpleQueue
+from random import Random
+from typing import NamedTuple
+
+import chess
+
+from registry.book.request import BookRequest
+from registry.errors import InvalidError
+from registry.games.outcomes import BLACK, WHITE, Termination
+from runner.books import sources
+from runner.games import protocols
+from runner.games.errors import EngineError
+from runner.games.moves import Position, Reply
+from runner.games.process.poller import ProcessPoller, Stop
+from runner.games.protocols.base import Protocol, Turn
+from runner.job import Job, Limit, Seat
+
+MATE = 100_000
+GENFENS_PER_PART = 64
+REMEMBERED_SEARCHES = 20_000
+# In a line's first plies, both sides play any move that loses no more than these centipawns.
+FREE_PLIES, SOUND_MOVE = 3, 35
+# After those, the weaker side's moves may lose this much, or more if the range is far away.
+WEAK_MOVE = 80
+# A large book's lines branch at the weaker side's last moves, and so share the searches before.
+BRANCHES, FEWEST_STEMS = (10, 3, 2), 1000
+# The quick search passes a move that is this far short of the score that is due.
+QUICK_SLACK = 15
+# After this many unfit moves in a row, the position probably holds a threat, and is left.
+MOST_MISSES = 8
+# The search is given up after this many positions, or this many parts, without a new opening.
+POSITIONS_IN_VAIN, PARTS_IN_VAIN = 1000, 200
+
+
+class _Searched(NamedTuple):
+    score: int
+    """In centipawns, for the side to move."""
+    best_move: str
+
+
+def make(job: Job, request: BookRequest, progress: Callable[[int], None]) -> list[str]:
+    """Return the FENs of the book, as scored by the job's White. `progress` is told how many.
+
+    Raise EngineError if the engine fails, and InvalidError if too few openings are in the range.
+    """
+    book: dict[str, str] = {}
+    in_vain = list[int]()
+    with closing(_parts(job, request)) as parts:
+        while len(book) < request.count:
+            (found, tried), before = next(parts), len(book)
+            for fen in found:
+                # Move counters do not make a position another one.
+                book.setdefault(fen.rsplit(" ", 2)[0], fen)
+            in_vain = [] if len(book) > before else [*in_vain, tried]
+            if sum(in_vain) >= POSITIONS_IN_VAIN or len(in_vain) >= PARTS_IN_VAIN:
+                raise InvalidError(
+                    f"Only {len(book):,} of {request.count:,} openings were found before the "
+                    f"search stopped finding new ones that score {request.score_range}. Widen the "
+                    "range, or ask for fewer or longer openings."
+                )
+            progress(min(len(book), request.count))
+    return list(book.values())[: request.count]
+
+
+def _parts(job: Job, request: BookRequest) -> Generator[tuple[list[str], int]]:
+    """Yield each part's openings in order, with the number of positions that it has scored."""
+    idle, ended = SimpleQueue[_Finder](), threading.Event()
+
+    def find(number: int) -> tuple[list[str], int]:
+        finder = idle.get()
+        try:
+            return finder.part(number)
+        except EngineError as error:
+            raise finder.explained(error) from None
+        finally:
+            idle.put(finder)
+
+    with ExitStack() as stack:
+        for _ in range(request.jobs):
+            poller = ProcessPoller(lambda: Stop.NOW if ended.is_set() else Stop.NO)
+            idle.put(_Finder(job, request, stack.enter_context(poller)))
+        threads = ThreadPoolExecutor(request.jobs)
+        stack.callback(threads.shutdown, cancel_futures=True)
+        stack.callback(ended.set)
+        numbers = count()
+        waiting = deque(threads.submit(find, next(numbers)) for _ in range(2 * request.jobs))
+        while True:
+            yield waiting.popleft().result()
+            waiting.append(threads.submit(find, next(numbers)))
+
+
+class _Finder:
+    """One engine process, and the parts that it works on."""
+
+    def __init__(self, job: Job, request: BookRequest, poller: ProcessPoller) -> None:
+        self.job, self.request, self.poller = job, request, poller
+        nodes, depth = request.nodes, request.search_depth
+        quick = Limit(nodes=nodes and max(nodes // 4, 1), depth=depth and max(2 * depth // 3, 1))
+        self._full = replace(job.white, limit=Limit(nodes=nodes, depth=depth))
+        self._quick = replace(job.white, limit=quick)
+        self._engine: Protocol | None = None
+        self._judge = lru_cache(REMEMBERED_SEARCHES)(self._full_score)
+        self._searched: dict[int, _Searched] = {}
+        """The quick search after each of the weaker side's moves in the current line, by ply."""
+
+    def part(self, number: int) -> tuple[list[str], int]:
+        request, random = self.request, Random(f"{self.request.seed} {number}")
+        if request.genfens:
+            seed, arguments = random.getrandbits(31), request.genfens_args
+            fens = sources.genfens(self.job.white, self.poller, GENFENS_PER_PART, seed, arguments)
+        else:
+            fens = list(sources.random_plies(chess.Board(), self._widths(), random, self._moves))
+        kept = [f for f in fens if request.min_score <= abs(self._judge(f)) <= request.max_score]
+        return kept, len(fens)
+
+    def explained(self, error: EngineError) -> EngineError:
+        """Return the error with the engine's last remarks, which tend to give the cause."""
+        return self._engine.quoted(error) if self._engine else error
+
+    def _widths(self) -> list[int]:
+        """Return the number of moves to follow at each ply."""
+        widths = [1] * self.request.line_plies
+        for ply, branches in zip(range(len(widths), FREE_PLIES, -2), BRANCHES, strict=False):
+            if self.request.count >= FEWEST_STEMS * prod(widths) * branches:
+                widths[ply - 1] = branches
+        return widths
+
+    def _moves(self, board: chess.Board, random: Random) -> Iterator[chess.Move]:
+        """Return the moves that a line may go on with, in random order.
+
+        The side that makes the line's last move is the weaker one. Each of its moves gives away a
+        little, so that the line ends in the range, and the other side answers with its best move.
+        """
+        ply, plies = board.ply() + 1, self.request.line_plies
+        is_weaker = (plies - ply) % 2 == 0
+        if ply <= FREE_PLIES or (ply == FREE_PLIES + 1 and not is_weaker):
+            worst = self._sound_loss - self._judge(board.fen())
+            return (move for move, fen in self._tries(board, random) if self._judge(fen) <= worst)
+        if is_weaker:
+            return self._weak_moves(board, random)
+        best = self._searched[ply - 1].best_move
+        return (move for move in board.legal_moves if move.uci() == best)
+
+    @cached_property
+    def _sound_loss(self) -> int:
+        """The centipawns that a move may lose in a line's first plies.
+
+        A search that favours the side to move sees a loss even in the best first move.
+        """
+        board = chess.Board()
+        after_best = min(self._judge(fen) for _, fen in self._tries(board, Random(0)))
+        return SOUND_MOVE + max(self._judge(board.fen()) + after_best, 0)
+
+    def _weak_moves(self, board: chess.Board, random: Random) -> Iterator[chess.Move]:
+        """Yield the moves after which a quick search finds the line on its way to the range."""
+        request, ply = self.request, board.ply() + 1
+        if is_first := ply <= FREE_PLIES + 2:
+            self._new_game()
+        before = 0 if is_first else self._searched[ply - 2].score
+        worst = max(WEAK_MOVE, 4 * request.min_score // request.line_plies)
+        low = request.min_score * ply / request.line_plies - QUICK_SLACK
+        high = min(request.max_score, before + worst)
+        misses = 0
+        for move, fen in self._tries(board, random):
+            self._searched[ply] = self._search(fen, self._quick)
+            if low <= self._searched[ply].score <= high:
+                misses = 0
+                yield move
+            elif (misses := misses + 1) == MOST_MISSES:
+                return
+
+    def _tries(self, board: chess.Board, random: Random) -> Iterator[tuple[chess.Move, str]]:
+        """Yield each move that is worth a search, in random order, with the FEN after it."""
+        for move in sources.shuffled_moves(board, random):
+            if _is_wild(board, move):
+                continue
+            board.push(move)
+            fen = board.fen() if any(board.legal_moves) else ""
+            board.pop()
+            if fen:
+                yield move, fen
+
+    def _full_score(self, fen: str) -> int:
+        self._new_game()
+        return self._search(fen, self._full).score
+
+    def _new_game(self) -> None:
+        """Clear the engine's hash table, so that what follows depends on no earlier search."""
+        deadline, seat = self.poller.now() + self.job.conditions.start_deadline, self.job.white
+        if not self._engine:
+            self._engine = protocols.start(seat, self.job, self.poller, seat.name)
+            self._engine = protocols.configured(self._engine, deadline)
+        self._engine.new_game(deadline)
+
+    def _search(self, fen: str, seat: Seat) -> _Searched:
+        assert self._engine
+        engine, reply = self._engine, Reply()
+        side = WHITE if fen.split()[1] == "w" else BLACK
+        engine.seat = seat
+        try:
+            engine.search(Turn(Position(fen, (), current=lambda: fen), side, {}), reply)
+            self.poller.log.catch_up()
+            if not reply.score:
+                raise EngineError(Termination.PROTOCOL_ERROR, "gave no score")
+        except EngineError as error:
+            raise EngineError(error.termination, f"{error} in the position {fen}") from None
+        score = reply.score.value
+        if reply.score.mate:
+            score = MATE if score > 0 else -MATE
+        return _Searched(
+            -score if seat.white_pov and side == BLACK else score, "".join(reply.moves)
+        )
+
+
+def _is_wild(board: chess.Board, move: chess.Move) -> bool:
+    """Return whether a move walks the king, or puts a piece where it can simply be taken."""
+    piece, square = board.piece_type_at(move.from_square), move.to_square
+    if piece == chess.PAWN or board.is_capture(move) or board.is_castling(move):
+        return False
+    attackers = board.attackers_mask(not board.turn, square)
+    defenders = board.attackers(board.turn, square) - chess.SquareSet([move.from_square])
+    return piece == chess.KING or bool(attackers & board.pawns or (attackers and not defenders))
