@@ -1,8 +1,11 @@
 import gc
+import lzma
 import os
 import shutil
 import tempfile
 import uuid
+from functools import cache
+from types import SimpleNamespace
 
 import django
 import pytest
@@ -100,6 +103,19 @@ def built_in_books_are_parsed_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(books, "distinct_openings", remembered)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def the_unbalanced_book_is_cut_short():
+    """Storing all its openings takes a tenth of a second, which hundreds of tests would spend."""
+
+    @cache
+    def first_lines(content):
+        return b"".join(lzma.decompress(content).splitlines(keepends=True)[:4096])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(books, "lzma", SimpleNamespace(decompress=first_lines))
         yield
 
 

@@ -29,6 +29,7 @@ def check(source, folder):
     arena = folder / "venv/bin/arena"
     subprocess.run([arena, "demo"], check=True, **place)
     assert b"[FEN " in subprocess.check_output([arena, "export"], **place), "no built-in book"
+    assert b"built-in unbalanced" in subprocess.check_output([arena, "book", "list"], **place)
     assert (folder / "data/engine-arena/arena.sqlite3").exists()
     with subprocess.Popen(
         [arena, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True, **place

@@ -10,13 +10,14 @@ from arena.terminal.command import warn
 from matches.models.match import MatchQuerySet
 from matches.selectors import games
 from matches.services.ledger import lists
+from registry import book
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, Conditions, flag
 from registry.errors import InvalidError
 from registry.games import NAMES, is_known
 from registry.inputs.fields import declared
 from registry.inputs.options import Option, parse_option
 from registry.models import Pool
-from registry.services import pools
+from registry.services import books, pools
 
 Request = TypeVar("Request")
 
@@ -203,9 +204,22 @@ def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) 
     for name in CONDITIONS:
         if name == "no_book":
             _add_condition(openings, name, action="store_true")
+        elif name == "book":
+            what = f"a stored opening book, or a built-in one: {' or '.join(book.NAMES)}"
+            _add_condition(openings, name, type=_book, help=what)
         elif name not in SEARCH_LIMITS:
-            _add_condition(openings if name == "book" else group, name)
+            _add_condition(group, name)
     add_plies(group)
+
+
+def _book(text: str) -> int | str:
+    if text in book.NAMES:
+        return text
+    try:
+        return int(text)
+    except ValueError:
+        problem = f"give a number from `book list`, or {' or '.join(book.NAMES)}"
+        raise argparse.ArgumentTypeError(problem) from None
 
 
 def add_limits(group: argparse._ActionsContainer) -> None:
@@ -223,6 +237,8 @@ def _add_condition(group: argparse._ActionsContainer, name: str, **changes: Any)
 def given(options: argparse.Namespace) -> dict[str, Any]:
     """The conditions named by flags, apart from a book that is still to be loaded."""
     named = values(options, CONDITIONS)
+    if named.get("book") in book.NAMES:
+        named["book"] = books.built_in_named(named["book"]).pk
     if "module_dir" in named:
         named["module_dir"] = str(Path(named["module_dir"]).absolute())
     if "/" in named.get("rules_python", ""):

@@ -1,4 +1,4 @@
-"""Make the built-in book: `python -m registry.book.make /usr/games/stockfish`.
+"""Make the balanced built-in book: `python -m registry.book.make /usr/games/stockfish`.
 
 Each opening is a seeded walk of eight plies through moves that the engine finds nearly as good as
 its best. It is kept when a deeper search finds it about even. Stockfish 15.1 gives the same file

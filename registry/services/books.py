@@ -3,17 +3,19 @@
 import hashlib
 import io
 import json
+import lzma
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from typing import IO
 
 from django.db import transaction
 from django.utils.module_loading import import_string
 
+from registry import book as built_in_books
 from registry import games
 from registry.conditions import Conditions
 from registry.errors import InvalidError, NotFoundError, Remedy, TooLargeError
@@ -27,6 +29,7 @@ MAX_OPENINGS = 5_000_000
 MAX_BYTES = 1024**3
 MAX_PLIES = 1000
 PAGES_PER_WRITE = 25
+_XZ_MAGIC = b"\xfd7zXZ"
 
 Check = Callable[[str], str | None]
 """Says what is wrong with an opening that only a referee process can judge."""
@@ -114,6 +117,22 @@ def load(
         return _write(draft, map(json.loads, pages), actor)
 
 
+def store_unchecked(name: str, content: bytes, *, actor: Actor = ARENA) -> Book:
+    """Store standard chess FENs that the arena has written itself, or find them stored.
+
+    `content` has one FEN a line, and may be packed with xz. The book is the one that `load` would
+    store for such a file, without the seconds that checking it takes.
+    """
+    draft = Book(name=name, game=games.CHESS.name, sha256=_digest(content))
+    if book := _ready("sha256", draft.sha256, draft.game):
+        return book
+    text = lzma.decompress(content) if content.startswith(_XZ_MAGIC) else content
+    fens = text.decode().splitlines()
+    draft.size = len(fens)
+    pages = (fens[first : first + BookPage.SIZE] for first in range(0, len(fens), BookPage.SIZE))
+    return _write(draft, pages, actor)
+
+
 @transaction.atomic
 def rename(book: Book, name: str, *, actor: Actor) -> None:
     before, book.name = book.name, require_line(name, "A book's name", 255)
@@ -137,12 +156,41 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
     return None
 
 
+def for_tests(conditions: Conditions, game: str) -> Book | None:
+    """Return the unbalanced built-in book, if a test under these conditions is to play from it."""
+    return built_in_named(built_in_books.UNBALANCED) if _is_open(conditions, game) else None
+
+
+def _is_open(conditions: Conditions, game: str) -> bool:
+    """Return whether these are conditions of standard chess that leave the choice of book open."""
+    chosen = (conditions.book, conditions.no_book, conditions.chess960, conditions.variant)
+    return game == games.CHESS.name and not any(chosen)
+
+
+def built_in_named(name: str) -> Book:
+    """Return the `balanced` or the `unbalanced` built-in book, which is stored at its first use."""
+    return store_unchecked(*built_in_books.named(name))
+
+
+def built_in_name(book: Book) -> str:
+    """Return `balanced` or `unbalanced` for such a built-in book, and else the empty string."""
+    names = {_digest(built_in_books.named(name)[1]): name for name in built_in_books.NAMES}
+    return names.get(book.sha256, "") if book.game == games.CHESS.name else ""
+
+
+def store_built_in() -> None:
+    """Store both built-in books if any pool plays chess, so that a list of books offers them."""
+    if Pool.objects.filter(game=games.CHESS.name).exists():
+        for name in built_in_books.NAMES:
+            built_in_named(name)
+
+
 def _ready(column: str, value: int | str, game: str = "") -> Book | None:
     found = matching(Book, **{column: value})
     return next((one for one in found if one.size is not None and game in ("", one.game)), None)
 
 
-@cache
+@lru_cache(maxsize=8)
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -163,6 +211,12 @@ def is_used_by(book: Book, pool: Pool) -> bool:
         return conditions.book == book.pk
     found = built_in(conditions, pool.game)
     return found is not None and _digest(found[1]) == book.sha256
+
+
+def is_default_for_tests(book: Book, pool: Pool) -> bool:
+    """Return whether the pool's tests start from this book although the pool does not name it."""
+    is_open = _is_open(Conditions.from_stored(pool.conditions), pool.game)
+    return is_open and built_in_name(book) == built_in_books.UNBALANCED
 
 
 def require_playable(conditions: Conditions, game: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from matches.models import Batch, Match, Stage, bulk
+from matches.models import Batch, Match, Run, Stage, bulk
 from matches.services.ledger import lists, openings
 from registry.conditions import Conditions, Given
 from registry.models import Pool
@@ -15,11 +15,18 @@ def resolve(pool: Pool, given: Given) -> dict[str, Any]:
 
 
 class GroupConditions:
-    """Make it outside any transaction, because a built-in book may have to be loaded."""
+    """Make it outside any transaction, because a built-in book may have to be loaded.
 
-    def __init__(self, pool: Pool, stored: dict[str, Any]) -> None:
-        self.pool, self.stored = pool, stored
-        self.book = books.for_conditions(Conditions.from_stored(stored), pool.game)
+    A stage that names no book may get the one for tests. `stored` then names that book, because
+    stored conditions without one always mean the game's usual book.
+    """
+
+    def __init__(self, pool: Pool, stored: dict[str, Any], *, of_stage: bool = False) -> None:
+        self.pool, self.asked, self.stored = pool, stored, stored
+        conditions = Conditions.from_stored(stored)
+        if of_stage and (book := books.for_tests(conditions, pool.game)):
+            self.stored = stored | {"book": book.pk}
+        self.book = books.for_conditions(Conditions.from_stored(self.stored), pool.game)
         # A game that is still unknown may turn out to have a book of its own.
         self.dealt = bool(self.book or pool.game)
 
@@ -35,8 +42,10 @@ class GroupConditions:
 
     def apply(self, group: Batch | Stage) -> None:
         """Give a locked group what it lacks of them, unless it has got others meanwhile."""
-        if group.conditions not in (None, self.stored):
+        if group.conditions not in (None, self.asked):
             return
+        if isinstance(group, Stage):
+            Run.objects.filter(pk=group.run_id).update(conditions=self.stored)
         group.conditions = self.stored
         if self.dealt and not (group.dealt and group.book_id == (self.book and self.book.pk)):
             matches = group.matches.filter(status=Match.Status.SCHEDULED).locked()

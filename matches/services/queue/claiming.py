@@ -206,7 +206,9 @@ def _prepare(group: Batch | Stage) -> None:
     stored = group.conditions
     if stored is None:
         stored = group_conditions.resolve(group.pool, {})
-    conditions = group_conditions.GroupConditions(group.pool, stored)
+    conditions = group_conditions.GroupConditions(
+        group.pool, stored, of_stage=isinstance(group, Stage)
+    )
     with transaction.atomic():
         conditions.apply(type(group).objects.lock(group.pk))
 

@@ -53,4 +53,6 @@ def _is_same(own: Stage, wanted: Stage) -> bool:
     # A gate that release 0.2 extended has no record of the games that it was asked for.
     has_games = own.asked_games == wanted.games if own.asked_games else own.games >= wanted.games
     same_rule = all(own.settings.get(name) == wanted.settings.get(name) for name in _RULE)
-    return has_games and same_rule and own.conditions == wanted.conditions
+    # A gate's stored conditions also name the book that it was given by default.
+    with_default_book = {"book": wanted.book_id} | wanted.conditions
+    return has_games and same_rule and own.conditions in (wanted.conditions, with_default_book)

@@ -90,15 +90,20 @@ def start(
 ) -> Run:
     """Start a run. If its kind knows one that answers the request, return it as `asked_before`."""
     plan = check(request, given, then)
+    with_books = []
     for stage in plan.stages:
-        found = group_conditions.GroupConditions(stage.pool, stage.conditions)
+        found = group_conditions.GroupConditions(stage.pool, stage.conditions, of_stage=True)
         stage.book, stage.dealt = found.book, found.dealt
+        with_books.append(found.stored)
     notes = [*notes_of(plan), *builds.notes(plan.engines)]
     with transaction.atomic():
         pool = Pool.objects.lock(plan.engines[0].pool_id)
         for engine in plan.engines:
             engine.refresh_from_db()
         if not (earlier := _kind(request).earlier(plan)):
+            # Only now are default books named: a request without one also finds a balanced gate.
+            for stage, conditions in zip(plan.stages, with_books, strict=True):
+                stage.conditions = conditions
             run = Run(pool=pool, notes=list(notes), started_by=actor.name, **request.of_run())
             return _create(run, plan, owner, actor)
         earlier.note(*(note for note in notes if UNCOMMITTED in note))

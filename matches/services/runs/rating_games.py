@@ -9,7 +9,7 @@ from matches.services.ledger import lists
 from registry.conditions import Conditions
 from registry.errors import ArenaError
 from registry.models import Engine
-from registry.services import artifacts, playability
+from registry.services import artifacts, books, playability
 
 LATEST_CHAMPIONS = 8
 
@@ -18,7 +18,8 @@ def start(gate: Run) -> Run:
     """Create the run for a gate that has just passed. The caller holds the pool's lock.
 
     Whoever plays the gate plays this run too. It has half the games of the stage whose rating
-    list is the pool's own, or else of the last stage, and that stage's conditions.
+    list is the pool's own, or else of the last stage, and that stage's conditions. They
+    rate, so they start from the balanced book where the gate had the default one for tests.
     """
     pool, own_list = gate.pool, lists.own_key(gate.pool)
     in_own_list = [
@@ -27,7 +28,9 @@ def start(gate: Run) -> Run:
         if lists.key_for(pool, Conditions.from_stored(stage.conditions)) == own_list
     ]
     stage = (in_own_list or gate.stages)[-1]
-    games = games_after(stage.counted)
+    games, conditions = games_after(stage.counted), dict(stage.conditions)
+    if stage.book and books.is_default_for_tests(stage.book, pool):
+        conditions.pop("book", None)
     taken_over = ("batch_size", "fits_workers", "logs_dir", "owner", "owner_until", "started_by")
     run = Run.objects.create(
         pool=pool,
@@ -35,7 +38,7 @@ def start(gate: Run) -> Run:
         rated=False,
         games=games,
         focus=gate.focus,
-        conditions=stage.conditions,
+        conditions=conditions,
         description=f"Fresh games after {str(gate).lower()}",
         priority=min(gate.priority, 0) - 1,
         **{name: getattr(gate, name) for name in taken_over},
