@@ -27,6 +27,7 @@ from uuid import uuid4
 
 from django import db
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.db.models.signals import post_save
 from django.utils import timezone
@@ -65,6 +66,8 @@ TAKEN_WITHIN_SECONDS = 4
 TASK_LEASE = timedelta(seconds=30)
 # For an ordinary task that names no `timeout` of its own.
 TASK_TIMEOUT_SECONDS = 3600
+# Tasks that take minutes have a queue of their own, so that notifications do not wait for them.
+LONG_QUEUE = f"{Conf.CLUSTER_NAME}-long"
 _RUN_TASK = "import django; django.setup(); from runner.cluster import run_task; run_task()"
 log = logging.getLogger(__name__)
 
@@ -286,15 +289,36 @@ def ask(function: Callable[..., Any], *arguments: object, seconds: float) -> Any
     return answer.result
 
 
-def _run_ordinary_tasks() -> None:
-    """Take what `async_task` has queued, one at a time, and none before it can start."""
-    due = OrmQ.objects.filter(key=Conf.CLUSTER_NAME, lock__lte=Now()).order_by("id")
+def start_long_task(function: Callable[..., Any], *arguments: object) -> int:
+    """Queue a task without a time limit for a standing worker, and return its number."""
+    task = _task(function, *arguments) | {"timeout": -1, "save": False}
+    return int(
+        OrmQ.objects.create(key=LONG_QUEUE, payload=SignedPackage.dumps(task), lock=Now()).pk
+    )
+
+
+def long_tasks() -> QuerySet[Any, Any]:
+    """Return a subquery for the numbers of the long tasks that wait or run."""
+    numbers: QuerySet[Any, Any] = OrmQ.objects.filter(key=LONG_QUEUE).values("pk")
+    return numbers
+
+
+def _run_ordinary_tasks(takes_long_ones: bool) -> None:
+    if takes_long_ones:
+        # A stop does not wait for this thread. Its task is taken again when the lease runs out.
+        threading.Thread(target=_run_tasks, args=(LONG_QUEUE, nullcontext()), daemon=True).start()
+    _run_tasks(Conf.CLUSTER_NAME, lifeline.working)
+
+
+def _run_tasks(queue: str, working: AbstractContextManager[Any]) -> None:
+    """Take the tasks of one queue, one at a time, and none before it can start."""
+    due = OrmQ.objects.filter(key=queue, lock__lte=Now()).order_by("id")
     while not lifeline.is_set():
         try:
             if not (row := due.first()):
                 lifeline.wait(TASK_POLL_SECONDS)
                 continue
-            with lifeline.working:
+            with working:
                 if due.filter(pk=row.pk).update(lock=Now() + TASK_LEASE):
                     _supervise(row)
         except DATABASE_ERRORS as error:
@@ -368,7 +392,7 @@ class _Sentinel(Sentinel):  # type: ignore[misc]
     def spawn_monitor(self) -> Any:
         if self.config.url:
             return self.spawn_process(lifeline.wait)
-        return self.spawn_process(_run_ordinary_tasks)
+        return self.spawn_process(_run_ordinary_tasks, not self.config.run)
 
     def spawn_process(self, target: Callable[..., object], *args: Any) -> Any:
         def tidy() -> None:

@@ -49,6 +49,7 @@ router.register("rating-runs", lists.RatingRunViewSet, "rating-run")
 router.register("tournaments", lists.TournamentViewSet, "tournament")
 for noun, viewset in tests.viewsets():
     router.register(f"{noun}s", viewset, noun)
+router.register("book-orders", files.BookOrderViewSet)
 router.register("sources", sources.SourceViewSet)
 router.register("recipients", site.RecipientViewSet)
 router.register("workers", site.WorkerViewSet)

@@ -9,6 +9,7 @@ from matches.selectors import events
 
 _APPS = {
     **dict.fromkeys(("engine", "pool", "book", "event", "source", "recipient"), "registry"),
+    "bookorder": "registry",
     **dict.fromkeys(("run", "batch", "match"), "matches"),
     "worker": "runner",
     "authtoken": "knox",

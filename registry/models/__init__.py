@@ -1,6 +1,6 @@
 """Who plays, from which openings, and what operators did."""
 
-from .books import Book, BookPage
+from .books import Book, BookOrder, BookPage
 from .engines import (
     DEFAULT_POOL,
     DEMO_POOL,

@@ -6,6 +6,8 @@ from django.db import models
 from django.utils import timezone
 
 from registry import games
+from registry.book.request import BookRequest
+from registry.errors import NotFoundError
 from registry.inputs.text import count
 
 
@@ -60,3 +62,50 @@ class BookPage(models.Model):
 
     def __str__(self) -> str:
         return f"Page {self.number} of book {self.book_id}"
+
+
+class BookOrderQuerySet(models.QuerySet["BookOrder"]):
+    def unfinished(self) -> Self:
+        return self.filter(status__in=BookOrder.UNFINISHED)
+
+    def numbered(self, number: int) -> "BookOrder":
+        if not (found := self.filter(pk=number).first()):
+            raise NotFoundError(f"There is no book order {number}.")
+        return found
+
+
+class BookOrder(models.Model):
+    """A book that a worker is asked to make with an engine."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    UNFINISHED = (Status.QUEUED, Status.RUNNING)
+
+    request = models.JSONField(help_text="The fields of a BookRequest.")
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    task = models.BigIntegerField(default=0, help_text="Its number in the workers' task queue.")
+    found = models.PositiveIntegerField(default=0, help_text="The openings so far.")
+    message = models.TextField(blank=True, help_text="Why it failed, if it did.")
+    book = models.ForeignKey(Book, models.SET_NULL, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = BookOrderQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Book order {self.pk}"
+
+    @property
+    def asked(self) -> BookRequest:
+        return BookRequest(**self.request)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in self.UNFINISHED

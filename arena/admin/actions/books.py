@@ -4,15 +4,17 @@ from django import forms
 
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done
-from arena.admin.forms import offer
+from arena.admin.forms import DeclaredForm, offer, offer_engines
 from arena.services.roles import Role
+from registry import games
+from registry.book.request import BookRequest
 from registry.conditions import Conditions
 from registry.errors import ArenaError, Notice
 from registry.inputs.text import count
-from registry.models import Book, Pool
+from registry.models import Book, BookOrder, Engine, Pool
 from registry.services import books, pools
 from registry.services.audit import Actor
-from runner.services import preflight
+from runner.services import book_making, preflight
 
 
 def _use(book: Book, pool_name: str, actor: Actor) -> str:
@@ -56,6 +58,37 @@ class UploadBook(Action[None]):
             except ArenaError as error:
                 warnings += [f"Pool {pool} does not use it.", error.notice]
         return Done(told, links.page_of(book), warnings)
+
+
+class MakeForm(DeclaredForm):
+    request_class = BookRequest
+
+
+class MakeBook(Action[None]):
+    name, label, role, form = "make", "Make a book", Role.MAINTAINER, MakeForm
+    creates = True
+    about = "A worker searches for chess openings that an engine scores within a range."
+
+    def adapt(self, form: forms.Form, row: None) -> None:
+        engines = Engine.objects.eligible(rated=False).filter(pool__game__in=("", games.CHESS.name))
+        offer_engines(form, "engine", engines, "choose one")
+
+    def run(self, row: None, data: Data) -> Done:
+        request = self.request_from(BookRequest, data["request"])
+        order = book_making.order(request, actor=self.actor)
+        return Done("A worker will make the book.", links.page_of(order))
+
+
+class CancelOrder(Action[BookOrder]):
+    name, label, role, destructive = "cancel", "Cancel the order", Role.MAINTAINER, True
+    about = "The openings that were found so far are not kept."
+
+    def offered(self, row: BookOrder) -> bool:
+        return row.is_unfinished
+
+    def run(self, row: BookOrder, data: Data) -> Done:
+        book_making.cancel(row, actor=self.actor)
+        return Done(f"{row} is cancelled.")
 
 
 class UseForm(forms.Form):

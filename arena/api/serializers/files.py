@@ -2,14 +2,16 @@ from typing import ClassVar
 
 from rest_framework import serializers
 
-from arena.api.serializers.base import InputSerializer, OutputSerializer
+from arena.api.serializers.base import InputSerializer, OutputSerializer, example
 from arena.api.serializers.engines import SHA256
-from arena.api.serializers.fields import Text, text
+from arena.api.serializers.fields import Text, Time, text
 from arena.api.serializers.pools import ListQuerySerializer
 from matches.selectors.games import Selection
 from matches.transfer.exporting import FORMATS
+from registry.book.request import BookRequest
 from registry.inputs.fields import declared
-from registry.models import Book
+from registry.models import Book, BookOrder
+from registry.services import books
 
 
 class StoredFileSerializer(OutputSerializer):
@@ -24,9 +26,29 @@ class BookSerializer(OutputSerializer):
     sha256 = serializers.CharField()
     size = serializers.IntegerField()
     chess960 = serializers.SerializerMethodField()
+    built_in = serializers.SerializerMethodField(help_text="`balanced`, `unbalanced` or null.")
 
     def get_chess960(self, book: Book) -> bool:
         return bool(book.chess960_line)
+
+    def get_built_in(self, book: Book) -> str | None:
+        return books.built_in_name(book) or None
+
+
+@example(engine="a", count=1000)
+class BookRequestSerializer(InputSerializer):
+    declarations: ClassVar = declared(BookRequest)
+
+
+class BookOrderSerializer(OutputSerializer):
+    id = serializers.IntegerField()
+    status = serializers.CharField(help_text=f"One of {', '.join(BookOrder.Status.values)}.")
+    engine = serializers.CharField(source="asked.engine")
+    count = serializers.IntegerField(source="asked.count")
+    found = serializers.IntegerField(help_text="The openings so far.")
+    book = serializers.IntegerField(source="book_id", allow_null=True, help_text="Once finished.")
+    message = serializers.CharField(allow_null=True, help_text="Why it failed.")
+    created_at = Time()
 
 
 class ArtifactQuerySerializer(InputSerializer):

@@ -1,19 +1,25 @@
-"""Uploads and downloads. A body here is the file itself, and it is streamed."""
+"""Stored files and books. An upload's body is the file itself, and it is streamed."""
+
+from typing import Any
 
 from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
-from rest_framework.mixins import ListModelMixin
+from rest_framework.decorators import action
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from arena.api.idempotency import KEY
 from arena.api.serializers import files as serializers
 from arena.api.views.base import ArenaViewSet
 from arena.web.middleware import content_length
+from registry.book.request import BookRequest
 from registry.conditions import Conditions
 from registry.errors import InvalidError
-from registry.models import Book
+from registry.models import Book, BookOrder
 from registry.services import books, pools, store
-from runner.services import preflight
+from registry.services.audit import Actor
+from runner.services import book_making, preflight
 
 BINARY = "application/octet-stream"
 
@@ -50,6 +56,10 @@ class BookViewSet(ListModelMixin, ArenaViewSet):
     queryset = Book.objects.ready()
     serializer_class = serializers.BookSerializer
 
+    def filter_queryset(self, queryset: Any) -> Any:
+        books.store_built_in()
+        return super().filter_queryset(queryset)
+
     @extend_schema(
         parameters=[serializers.BookQuerySerializer],
         request={BINARY: bytes},
@@ -68,3 +78,27 @@ class BookViewSet(ListModelMixin, ArenaViewSet):
                 received.file, name, pool, conditions, plies=plies, actor=self.actor
             )
         return Response(serializers.BookSerializer(book).data, status=201)
+
+
+class BookOrderViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
+    queryset = BookOrder.objects.all()
+    serializer_class = serializers.BookOrderSerializer
+
+    def get_queryset(self) -> Any:
+        return self.queryset if getattr(self, "swagger_fake_view", False) else book_making.orders()
+
+    @extend_schema("make_book", [KEY], serializers.BookRequestSerializer)
+    def create(self, request: Request) -> Response:
+        """Have a worker make a book with an engine. Poll the order until it has a `book`."""
+        data = self.body(serializers.BookRequestSerializer)
+
+        def order(actor: Actor) -> BookOrder:
+            return book_making.order(self.request_from(BookRequest, data), actor=actor)
+
+        return self.create_once(data, order, serializers.BookOrderSerializer)
+
+    @extend_schema("cancel_book_order", request=None)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, id: int) -> Response:
+        book_making.cancel(order := self.get_object(), actor=self.actor)
+        return Response(serializers.BookOrderSerializer(order).data)

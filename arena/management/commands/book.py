@@ -1,20 +1,25 @@
 import argparse
+import os
 from pathlib import Path
 
 from django.core.management.base import CommandParser
 
-from arena.terminal import as_json, condition_flags, flags
+from arena.terminal import as_json, bars, building, condition_flags, flags
 from arena.terminal.command import ArenaCommand, say
 from registry import games
+from registry.book.request import BookRequest
 from registry.conditions import Conditions
+from registry.errors import InvalidError
 from registry.formats import source
 from registry.inputs.text import table
 from registry.models import Book
+from registry.services import books
+from runner.services import book_making
 from runner.services.standalone import BookFile
 
 
 class Command(ArenaCommand):
-    help = "Check and store an opening book, or list the stored ones."
+    help = "Check and store an opening book, make one with an engine, or list the stored ones."
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -24,16 +29,24 @@ class Command(ArenaCommand):
         flags.add_plies(add)
         flags.add_pool(add)
         flags.add_json(add)
+        make = actions.add_parser("make", description="Keep openings whose score is in a range.")
+        flags.add_fields(make, BookRequest)
+        make.add_argument("--output", type=Path, metavar="FILE", help="also write an EPD file")
+        flags.add_json(make)
         flags.add_json(actions.add_parser("list"))
 
     def run(self, options: argparse.Namespace) -> None:
-        books = [self._add(options)] if options.action == "add" else list(Book.objects.ready())
+        if options.action == "list":
+            books.store_built_in()
+            shown = list(Book.objects.ready())
+        else:
+            shown = [self._add(options) if options.action == "add" else self._make(options)]
         if options.json:
-            as_json.say_all("files.BookSerializer", books)
+            as_json.say_all("files.BookSerializer", shown)
         else:
             rows = (
                 (b.pk, b.name, "chess960" if b.chess960_line else b.variant or b.game, b.size)
-                for b in books
+                for b in shown
             )
             say(*table((">Book", "Name", "Game", ">Openings"), rows))
 
@@ -45,3 +58,16 @@ class Command(ArenaCommand):
             return condition_flags.load_book(
                 named, pool, conditions, self.actor, options.game or ""
             )
+
+    def _make(self, options: argparse.Namespace) -> Book:
+        request, output = flags.read(options, BookRequest), options.output
+        if output and (output.is_dir() or not os.access(output.parent, os.W_OK)):
+            raise InvalidError(f"{output} cannot be written. Name a file in a writable folder.")
+        building.build([book_making.engine_for(request)], here=True)
+        with bars.reading(f"Making {request.book_name}") as bar:
+            book = book_making.make(
+                request, lambda found: bar(found, request.count) if bar else None, actor=self.actor
+            )
+        if output:
+            output.write_text("\n".join(books.openings_at(book, range(request.count))) + "\n")
+        return book

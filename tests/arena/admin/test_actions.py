@@ -11,7 +11,7 @@ import arena.admin  # noqa: F401 (registers the models)
 from arena import models
 from matches.models import Batch, Match, Run
 from matches.services.runs.kinds.tune import TuningRun
-from registry.models import Book, Engine, Event, Pool, Recipient, Source
+from registry.models import Book, BookOrder, Engine, Event, Pool, Recipient, Source
 from runner.models import Worker
 from runner.services import workers
 from tests.arena.admin.pages import listing
@@ -26,7 +26,8 @@ ROLE_FOR = {
         "probe dismiss",
     },
     "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
-    "book": {"maintainer": "upload use edit"},
+    "book": {"maintainer": "upload make use edit"},
+    "bookorder": {"maintainer": "cancel"},
     "run": {"operator": f"start_run rate tournament extend {OF_RUN}"},
     "test": {
         "maintainer": "tune tune_again register screen",
@@ -58,6 +59,8 @@ def make_one(arena, model, action):
     Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
     if model is Source:
         Source.objects.create(name="mine", pool=Pool.objects.get())
+    elif model is BookOrder:
+        BookOrder.objects.create(request={"engine": "a", "count": 1})
     elif model is Recipient:
         Recipient.objects.create(address="json://127.0.0.1:9")
     elif action.__module__.endswith("tunings"):
@@ -193,7 +196,7 @@ def test_runs_and_gates_are_started_paused_and_resumed(act):
 def test_pools_and_books_are_created_and_edited(act, show):
     assert "line 1" in act(Book, "upload", pool="default", file=SimpleUploadedFile("b", b"1. Ke4"))
     act(Book, "upload", pool="default", file=SimpleUploadedFile("b.pgn", b"1. e4\n1. d4"))
-    act(Pool, "create", name="blitz", tc="10+0.1", book=Book.objects.get().pk)
+    act(Pool, "create", name="blitz", tc="10+0.1", book=Book.objects.get(name="b.pgn").pk)
     show(Pool.objects.get(name="blitz"), "edit").send(tc="", book="", nodes=5, chess960="True")
     assert Pool.objects.get(name="blitz").conditions == {"nodes": 5, "chess960": True}
 

@@ -73,15 +73,18 @@ def test_books_of_one_name_are_told_apart_and_put_to_use(act, browser):
     act(Book, "upload", pool="", file=SimpleUploadedFile("b.pgn", b"1. e4"))
     assert "book" not in Pool.objects.get().conditions
     act(Book, "upload", pool="default", file=SimpleUploadedFile("b.pgn", b"1. c4\n1. d4"))
-    stored, used = Book.objects.all()
+    stored, used = Book.objects.filter(name="b.pgn")
     assert Pool.objects.get().conditions == {"book": used.pk}
 
     client = browser("maintainer")
     choices = client.get(links.new("run", "start_run")).context["form"].fields["book"].choices
-    assert len({label for _, label in choices}) == 3
+    assert len({label for _, label in choices if "b.pgn" in label}) == 2
     assert links_in(client.get(links.page_of(Pool.objects.get())))[used.label]
     listed = client.get(links.listing("book")).context["cl"].result_list
-    assert {book: len(book.used_by) for book in listed} == {stored: 0, used: 1}
+    assert {book: len(book.used_by) for book in listed if book.name == "b.pgn"} == {
+        stored: 0,
+        used: 1,
+    }
     assert "Use in pool" not in buttons_of(client.get(links.page_of(used)))
 
     act(stored, "use", pool="default")

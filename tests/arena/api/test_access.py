@@ -10,7 +10,7 @@ from registry.models import Event
 ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/|POST jobs/.*"
 MAINTAINER = (
-    r"POST (engines|pools|tunings|screens|(sources|recipients).*)/"
+    r"POST (engines|pools|tunings|screens|(sources|recipients|book-orders).*)/"
     r"|POST .*/(clone|freeze|accept-changes|untrack)/"
     r"|PATCH pools/.*|DELETE .*|\w+ (books|artifacts)/.*"
 )

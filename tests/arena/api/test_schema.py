@@ -108,6 +108,7 @@ def objects(api, tmp_path, tiny):
         "tournaments": tournament["id"],
         "rating-runs": rating_run["id"],
         "workers": worker.pk,
+        "book-orders": api("POST book-orders/", {"engine": "a", "count": 1}, 201)["id"],
         # PostgreSQL's numbers go on from earlier tests.
         "first match": played["match_id"],
     }
