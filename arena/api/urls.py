@@ -51,6 +51,7 @@ router.register("tournaments", lists.TournamentViewSet, "tournament")
 router.register("speed-tests", speed_tests.SpeedTestViewSet, "speed-test")
 for noun, viewset in tests.viewsets():
     router.register(f"{noun}s", viewset, noun)
+router.register("book-orders", files.BookOrderViewSet)
 router.register("sources", sources.SourceViewSet)
 router.register("presets", sources.PresetViewSet, "preset")
 router.register("recipients", site.RecipientViewSet)

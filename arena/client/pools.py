@@ -1,5 +1,6 @@
 """All that happens within one pool."""
 
+import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
@@ -7,12 +8,12 @@ from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import quote
 
-from registry.errors import NotFoundError
+from registry.errors import ConflictError, NotFoundError
 from registry.inputs.text import UNCOMMITTED
 from registry.programs import agent_code
 
 from .connection import Connection, Json
-from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
+from .runs import FIRST_PAUSE, LONGEST_PAUSE, Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .values import Conditions, Engine, Game, Leaderboard, Probe, Standing
 
 AnyPath = str | PathLike[str]
@@ -123,6 +124,30 @@ class Pool:
         """Returns the value for the condition `book`."""
         query = {"name": Path(path).name, "pool": self.name, "plies": plies}
         return int(self._connection.upload("books/", Path(path), **query)["id"])
+
+    def make_book(self, engine: Named, count: int, **settings: int | str) -> int:
+        """Wait while a worker makes a book, and return the value for the condition `book`.
+
+        `settings` are the flags of `book make`, such as `min_score` or `genfens`.
+        """
+        order = self._connection.create("book-orders/", engine=_id(engine), count=count, **settings)
+        started = time.monotonic()
+        while order["status"] in ("queued", "running"):
+            time.sleep(min(FIRST_PAUSE + (time.monotonic() - started) / 20, LONGEST_PAUSE))
+            order = self._connection.get(f"book-orders/{order['id']}/")
+        if not order["book"]:
+            raise ConflictError(order["message"] or f"Book order {order['id']} was cancelled.")
+        return int(order["book"])
+
+    def built_in_book(self, name: str) -> int:
+        """Return the value of the condition `book` for `balanced` or `unbalanced`."""
+        for book in self._connection.each("books/"):
+            if book["built_in"] == name:
+                return int(book["id"])
+        raise NotFoundError(
+            f"There is no built-in book {name}. Where chess is played, there are balanced and "
+            "unbalanced."
+        )
 
     def run(
         self,

@@ -9,7 +9,7 @@ from matches.selectors import events
 
 _APPS = {
     **dict.fromkeys(("engine", "pool", "book", "event", "source", "preset"), "registry"),
-    "recipient": "registry",
+    **dict.fromkeys(("recipient", "bookorder"), "registry"),
     **dict.fromkeys(("run", "batch", "match"), "matches"),
     "worker": "runner",
     "authtoken": "knox",

@@ -275,3 +275,14 @@ def test_a_speed_test_gives_the_speedup(site):
     test = pool.speed(new, base, error=1).wait(120)
     assert (test.verdict, test.speedup) == ("faster", pytest.approx(0.02, abs=2e-4))
     assert site.speed_test(test.run_id).ci95 == test.ci95
+
+
+@pytest.mark.slow
+def test_a_worker_makes_a_book_for_the_client(site):
+    pool, script = site.pool("books", game="chess"), ROOT / "tests/engines/genfens.py"
+    sound = pool.register("books/sound", command=f"{sys.executable} {script} sound")
+    mute = pool.register("books/mute", command=f"{sys.executable} {script} no-score")
+    built_in = {pool.built_in_book("balanced"), pool.built_in_book("unbalanced")}
+    assert len(built_in | {pool.make_book(sound, 10, genfens=True)}) == 3
+    with pytest.raises(client.ConflictError, match="gave no score"):
+        pool.make_book(mute, 10)

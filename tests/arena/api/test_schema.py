@@ -110,6 +110,7 @@ def objects(api, tmp_path, tiny):
         "rating-runs": rating_run["id"],
         "speed-tests": api("POST speed-tests/", {"new": "b", "base": "c"}, 201)["id"],
         "workers": worker.pk,
+        "book-orders": api("POST book-orders/", {"engine": "a", "count": 1}, 201)["id"],
         # PostgreSQL's numbers go on from earlier tests.
         "first match": played["match_id"],
     }
