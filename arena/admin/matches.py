@@ -22,7 +22,7 @@ from registry.inputs.text import without_colours
 from registry.models import Engine
 
 SUGGESTED_ENGINES = 500
-_DEBUGGER = "gdb -batch -ex run -ex bt --args"
+_DEBUGGER = "gdb -batch -ex run -ex 'thread apply all bt' --args"
 _SUFFIXES = {"pgn": "pgn", "full-pgn": "pgn", "log": "log", "metrics": "csv", "input": "input"}
 
 

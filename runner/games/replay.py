@@ -88,7 +88,10 @@ class _Program:
         """Interrupt a program that still runs, so that a debugger shows where it is stuck."""
         try:
             self.process.send_signal(signal.SIGINT)
-            self.ends_within(LAST_WORDS_SECONDS)
+            # Its input stays open, or the engine might exit before the debugger has stopped it.
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(LAST_WORDS_SECONDS)
+            self.ends_within(0)
         finally:
             self.process.kill()
             self.process.wait()

@@ -6,7 +6,6 @@ from matches.services.queue.claiming import Claimant
 from matches.services.runs import speed_tests
 from registry.errors import InvalidError
 from registry.games.outcomes import BLACK
-from registry.models import Engine
 from runner.messages import Declined, Failed, SpeedJob, SpeedRound, Token
 from runner.models import Worker
 from runner.services import declines, jobs, workers
@@ -19,15 +18,9 @@ def claim(config: WorkerConfig, token: Token) -> SpeedJob | None:
         return None
     engines = (test.new, test.base)
     new, base = (jobs.seat(one, pins=list(one.pins.all()), host=config.pin_host) for one in engines)
-    commands = (_command(test.new, test.bench), _command(test.base, test.bench))
+    commands = tuple(speed_tests.command_of(one, test.bench) for one in engines)
     shortest = speedup.seconds_needed(test.error)
-    return SpeedJob(token, test.pk, (new, base), commands, shortest)
-
-
-def _command(engine: Engine, arguments: str) -> str:
-    if engine.build and engine.build.bench_command and not arguments:
-        return engine.build.bench_command
-    return f"{engine.command} {arguments or 'bench'}"
+    return SpeedJob(token, test.pk, (new, base), (commands[0], commands[1]), shortest)
 
 
 def report(config: WorkerConfig, run: int, token: Token, measured: SpeedRound | None) -> bool:

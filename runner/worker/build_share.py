@@ -19,8 +19,8 @@ class BuildShare:
 
     def __init__(self, host: Slots) -> None:
         self.host = host
-        self.has_own_slot = not host.held
-        """False for a worker that builds in the slots of the game that needs the build."""
+        self.need = host.met or Need()
+        """A worker builds in the slots of the game that needs the build. Others take one slot."""
         self._lowered: Process | None = None
 
     def give_way(self, process: Process) -> None:
@@ -30,10 +30,9 @@ class BuildShare:
             for pid in process.family():
                 with suppress(OSError):
                     os.setpriority(os.PRIO_PGRP, os.getpgid(pid), LOWEST_PRIORITY)
-        if self.has_own_slot:
-            # A priority cannot be raised again. So a lowered build keeps a core to itself, in
-            # case untimed games follow the timed ones.
-            self.host.take(Need(timed=process is self._lowered))
+        # A priority cannot be raised again. So a lowered build keeps a core to itself, in case
+        # untimed games follow the timed ones.
+        self.host.take(Need(self.need.slots, self.need.timed or process is self._lowered))
 
 
 @contextmanager
@@ -43,13 +42,18 @@ def taken(host: Slots | None, poller: ProcessPoller, name: str) -> Iterator[Buil
     A worker must pass its own `host`, because closing a second handle would end its locks.
     """
     shared = host or slots.of_host(machine.cpus(), pin=False)
-    share = BuildShare(shared)
+    share, is_for_a_game, is_timed = BuildShare(shared), bool(shared.met), shared.announces_timed
+    # A game that waits for a build is not being played, so no build has to give way to it.
+    shared.announce(timed=False)
     try:
-        if share.has_own_slot:
-            shared.wait_for(Need(), poller, f"The build of {name} waits for a free core.")
+        shared.wait_for(share.need, poller, f"The build of {name} waits for a free core.")
         yield share
+        if is_for_a_game:
+            shared.wait_for(share.need, poller, f"The first game of {name} waits for its cores.")
+            while not shared.announce(timed=is_timed):
+                poller.pause(LOOK_SECONDS)
     finally:
-        if share.has_own_slot:
+        if not is_for_a_game:
             shared.give_back()
         if not host:
             shared.close()

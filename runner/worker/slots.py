@@ -52,7 +52,7 @@ class Slots:
         self._held: list[int] = []
         self._pinned: list[int] = []
         self._met: Need | None = None
-        self._was_timed = self._announces_timed = False
+        self._was_timed = self.announces_timed = False
         self._first_byte, self._next_look = 0, 0.0
 
     def take(self, need: Need) -> bool:
@@ -95,11 +95,9 @@ class Slots:
     def announce(self, *, timed: bool) -> bool:
         """Tell builds whether this process plays a timed game. If False, ask again soon."""
         how = fcntl.LOCK_SH if timed else fcntl.LOCK_UN
-        if timed != self._announces_timed and self._lock_bytes(
-            how, self._timed_start, _TIMED_BYTES
-        ):
-            self._announces_timed = timed
-        return timed == self._announces_timed
+        if timed != self.announces_timed and self._lock_bytes(how, self._timed_start, _TIMED_BYTES):
+            self.announces_timed = timed
+        return timed == self.announces_timed
 
     def others_play_timed(self) -> bool:
         own_byte = self._timed_start + os.getpid()
@@ -113,6 +111,11 @@ class Slots:
     @property
     def _timed_start(self) -> int:
         return (self._first_byte + 1) * _TIMED_BYTES
+
+    @property
+    def met(self) -> Need | None:
+        """The need for which it holds its slots. None until it has all of them."""
+        return self._met
 
     @property
     def held(self) -> list[int]:

@@ -11,10 +11,10 @@ from itertools import count
 
 from registry.errors import ArenaError, ConflictError
 from registry.games.outcomes import SIDES
-from registry.programs import bench
+from registry.programs import bench, commandline
 from runner.games.errors import MissingError, StoppedError
 from runner.games.process.poller import ProcessPoller, Stop
-from runner.job import Seat
+from runner.job import File, Seat
 from runner.messages import Bench, Declined, Failed, SpeedJob, SpeedRound
 from runner.sources import JobSource, SourceDownError
 
@@ -75,7 +75,7 @@ class SpeedTester:
         with files.lacking_for(SIDES[index]):
             seat = files.pinned(self.job.seats[index], source)
             files.require_unchanged(seat)
-            seat = replace(seat, command=self.job.commands[index])
+            seat = _as_bench(seat, self.job.commands[index])
             try:
                 seat = builds.built_seat(
                     seat, machine.home, source.fetch, source.tell, self._stop, machine.host_slots
@@ -98,6 +98,8 @@ class SpeedTester:
                     "Give a longer bench."
                 )
         for number in count():
+            # A command that was suspended with Ctrl+Z may have gone on with its games.
+            self.machine.take_host(poller)
             benches = {i: self._bench(seats[i], poller) for i in random.sample((0, 1), 2)}
             if not self.source.report_speed(self.job, SpeedRound(number, benches[0], benches[1])):
                 return
@@ -118,3 +120,11 @@ class SpeedTester:
 
     def _whose(self, seat: Seat) -> str:
         return f"The bench of {seat.engine} on {self.source.worker}"
+
+
+def _as_bench(seat: Seat, command: str) -> Seat:
+    """Return the seat with this command, and with those of its build's files that it names."""
+    of_build = seat.recipe.files if seat.recipe else {}
+    lacking = set(commandline.artifact_names(command)) - {file.name for file in seat.files}
+    more = (File(name, sha256) for name, sha256 in of_build.items() if name in lacking)
+    return replace(seat, command=command, files=(*seat.files, *more))

@@ -6,7 +6,8 @@ from multiprocessing import get_context
 
 import pytest
 
-from runner.worker import machine, slots
+from runner.games.process.poller import ProcessPoller
+from runner.worker import build_share, machine, slots
 from runner.worker.slots import Need
 from tests.runner.test_slots import in_another_process
 from tests.support import wait_until
@@ -70,3 +71,36 @@ def test_a_build_waits_for_a_core_that_timed_games_leave_it(build, tmp_path):
         assert not (tmp_path / "pid").exists()
     niceness()
     assert not in_another_process(slots.of_host(machine.cpus(), pin=False), every_core)
+
+
+def test_a_build_in_a_games_slots_announces_no_timed_game_and_gives_the_slots_back_as_they_were():
+    host = slots.of_host(machine.cpus(), pin=False)
+    assert host.take(Need(1, timed=True))
+    assert host.announce(timed=True)
+    with ProcessPoller() as poller, build_share.taken(host, poller, "mine"):
+        assert not sees_timed_games()
+    assert sees_timed_games()
+    host.close()
+
+
+def sees_timed_games():
+    def look():
+        os._exit(slots.of_host(machine.cpus(), pin=False).others_play_timed())
+
+    (looker := get_context("fork").Process(target=look)).start()
+    looker.join()
+    return bool(looker.exitcode)
+
+
+def test_a_workers_lowered_build_keeps_a_core_from_untimed_games():
+    host = slots.of_host(machine.cpus(), pin=False)
+    assert host.take(Need())
+    with ProcessPoller() as poller, build_share.taken(host, poller, "mine") as share:
+        process = poller.spawn(["sleep", "600"], "/")
+        with games(Need(), timed=True):
+            share.give_way(process)
+        share.give_way(process)
+        assert not in_another_process(host, Need(machine.cores()))
+    assert host.held
+    assert in_another_process(host, Need(machine.cores()))
+    host.close()

@@ -9,6 +9,8 @@ import pytest
 from django.utils import timezone
 
 from matches.models import Match, Run, SpeedTest
+from matches.services.queue.claiming import Claimant
+from matches.services.runs import speed_tests
 from registry.models import Engine, Notification
 from runner import tasks
 from runner.messages import Bench, Death, Declined, SpeedRound
@@ -255,3 +257,51 @@ def test_commits_run_their_sources_bench_and_outlast_an_interruption(shell, aren
     assert "interrupted after 0 rounds" in command.finish(130).err
     found = shell("resume", "--run", test.pk, "--json").json
     assert (found["verdict"], round(found["speedup"], 3)) == ("slower", -0.1)
+
+
+@pytest.fixture
+def networks(arena, tiny, tmp_path):
+    """Adds a source with a network, and a version `other` that has another one."""
+
+    def add(*flags):
+        for folder, nps in (("old", 1000000), ("new", 1100000)):
+            (tmp_path / folder).mkdir()
+            (tmp_path / folder / "net").write_text(f"sh {BENCH} {nps} 2000000\n")
+        arena(
+            "source",
+            "add",
+            "mine",
+            "--repo",
+            tiny,
+            "--command",
+            "true",
+            *flags,
+            "--artifact",
+            "old/net",
+        )
+        arena("clone", "mine@main", "other", "--artifact", "new/net")
+
+    return add
+
+
+def test_a_network_that_no_bench_loads_is_not_called_as_fast_as_another(networks, arena):
+    networks("--option", "EvalFile={artifact:net}", "--bench", f"sh {BENCH} 1 2")
+    assert "the same bench" in arena.refused("speed", "other", "mine@main", "--detach")
+
+
+@through_the_database
+@pytest.mark.slow
+def test_a_bench_is_given_the_files_that_it_names(networks, arena, work):
+    networks("--bench", "sh {artifact:net}")
+    run = arena.json("speed", "other", "mine@main", "--detach")["id"]
+    work()
+    assert arena.json("watch", run)["speedup"] == pytest.approx(0.1, abs=1e-3)
+    assert "speed test" in arena.refused("remove", "other")
+
+
+def test_games_that_the_worker_has_declined_do_not_hold_it_back(benches):
+    benches("pool", "update", "default", "--game", "chess")
+    benches("compare", "other", "slow", "--games", 2, "--priority", 1, "--detach")
+    benches("speed", "fast", "slow", "--detach")
+    assert not speed_tests.next_for(Claimant("able"))
+    assert speed_tests.next_for(Claimant("lacking", avoid=("other",)))

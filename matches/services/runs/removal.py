@@ -75,6 +75,11 @@ def require_removable(engine: Engine) -> None:
             f"{engine} is the merge of {str(screen).lower()}, whose games stay.",
             Remedy("give it no more", "disable", engine=engine),
         )
+    if measured := SpeedTest.objects.involving(engine.pk).filter(run__status="finished").first():
+        raise ConflictError(
+            f"{engine} is in the speed test of run {measured.pk}, whose result stays.",
+            Remedy("give it no more games", "disable", engine=engine),
+        )
     if playing := matches.leased().first():
         raise ConflictError(
             f"{engine} is playing match {playing.pk}. Try again when that is over.",

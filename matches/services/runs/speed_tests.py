@@ -21,6 +21,7 @@ from registry.models.compiled import compiled
 from registry.programs import commandline
 from registry.services import artifacts, builds, pools
 from registry.services.audit import Actor
+from registry.services.networks import files_of
 
 MIN_ERROR, MAX_ERROR = 0.01, 50
 MOST_ROUNDS = 2000
@@ -79,8 +80,40 @@ def check(request: SpeedRequest) -> list[Engine]:
                 f"{engine} changes as it plays, so it has no one speed.",
                 Remedy("make a fixed version", "freeze", engine=engine),
             )
+    new, base = engines
+    if (unread := _unmeasured(request, new, base)) and _bench_of(request, new) == _bench_of(
+        request, base
+    ):
+        raise ConflictError(
+            f"{new} and {base} differ in {unread}, but they would run the same bench, which is "
+            "given no options. Have the build or the bench command read the difference."
+        )
     artifacts.require_unchanged(set(engines))
     return engines
+
+
+def command_of(engine: Engine, arguments: str) -> str:
+    """Return the bench of an engine, which runs with these arguments if there are any."""
+    if engine.build and engine.build.bench_command and not arguments:
+        return engine.build.bench_command
+    return f"{engine.command} {arguments or 'bench'}"
+
+
+def _bench_of(request: SpeedRequest, engine: Engine) -> tuple[object, ...]:
+    """Return all that decides what an engine's bench runs."""
+    command, files = command_of(engine, request.bench.strip()), files_of(engine)
+    named = {name: files.get(name) for name in commandline.artifact_names(command)}
+    return engine.build_id, engine.workdir, command, named
+
+
+def _unmeasured(request: SpeedRequest, new: Engine, base: Engine) -> str:
+    """Return in words what differs between two engines and does not reach their benches."""
+    read = set(commandline.artifact_names(command_of(new, request.bench.strip())))
+    read |= new.build.files_read() if new.build else set()
+    own, other = files_of(new), files_of(base)
+    in_options = {n for _, value in new.options for n in commandline.artifact_names(value)} - read
+    files = sorted(name for name in in_options if own.get(name) != other.get(name))
+    return " and ".join([*(["their options"] if new.options != base.options else []), *files])
 
 
 def start(request: SpeedRequest, owner: RunOwner, *, actor: Actor) -> Run:
@@ -88,10 +121,10 @@ def start(request: SpeedRequest, owner: RunOwner, *, actor: Actor) -> Run:
     run = Run(pool=new.pool, kind=Run.Kind.SPEED, focus=new, **request.of_run())
     run.rated, run.games, run.conditions, run.started_by = False, 0, {}, actor.name
     run.notes = list(filter(None, map(builds.uncommitted, dict.fromkeys((new, base)))))
-    if new.options != base.options:
+    if unread := _unmeasured(request, new, base):
         run.notes.append(
-            f"{new} and {base} have different options. A bench is given no options, so their "
-            "effect is not measured."
+            f"{new} and {base} also differ in {unread}. A bench is given no options, so the effect "
+            "of that is not measured."
         )
     with transaction.atomic():
         owner.assign(run)
@@ -138,7 +171,8 @@ def _runs_for(claimant: Claimant) -> QuerySet[Run]:
 
 
 def _is_outranked(run: Run, claimant: Claimant) -> bool:
-    has_games = Exists(Match.objects.filter(run=OuterRef("pk"), status__in=Match.UNFINISHED))
+    games = Match.objects.filter(run=OuterRef("pk"), status__in=Match.UNFINISHED)
+    has_games = Exists(games.exclude(white__in=claimant.avoid).exclude(black__in=claimant.avoid))
     return _runs_for(claimant).filter(has_games, priority__gt=run.priority).exists()
 
 
