@@ -10,6 +10,7 @@ from typing import Any
 
 from matches.experiments.requests import ExperimentRequest
 from matches.experiments.strength_requests import CompareRequest
+from matches.experiments.tuning import Tuner
 from matches.experiments.tuning_request import TuneRequest
 from matches.models import Batch, Run
 from matches.services.ledger.matchmaking import GamesRequest
@@ -91,12 +92,13 @@ def start_experiment(
     pool, registered = plan.engines[0].pool, {engine.pk: engine for engine in plan.engines}
     for stage in plan.stages:
         sides, conditions = plan.sides(stage), Conditions.from_stored(stage.conditions)
-        tried = []
-        for player, side in zip(stage.experiment.ask(0) or (), sides, strict=True):
-            tuned = tuple(Tuned(*one) for one in player.tuned)
+        tried, experiment = [], stage.experiment
+        # Only a tuning's start values must work. It narrows its ranges when another value fails.
+        starts = experiment.start_settings() if isinstance(experiment, Tuner) else ()
+        tuned = tuple(Tuned(*one) for one in starts)
+        for side in sides:
             tested = unread_options.changed(registered[side.pk], side.options)
             tested |= {one.name for one in tuned}
-            # The two sides of a tuning differ only in values within the same bounds.
             if tested and (side, side.options, tested) not in tried:
                 tried.append((side, side.options, tested))
                 probing.require_starts(side, conditions, tested, tuned)

@@ -206,6 +206,14 @@ def test_a_real_process_that_dies_of_a_value_is_tuned_below_it(arena, work):
     assert "the table is too small" in " ".join(found["notes"])
 
 
+def test_only_the_start_values_must_let_the_engine_start(arena):
+    arena("pool", "update", "default", "--game", "chess", "--depth", 1, "--no-book")
+    arena("register", "a", "--command", mock("--dies-above", 3), "--option", "Skill Level=3")
+    flags = ("tune", "a", "--method", "spsa", "--games", 60, "--detach", "--parameter")
+    arena(*flags, "Skill Level, int, 3, 0, 9, 2, 0.002")
+    assert "cannot be tuned so" in arena.refused(*flags, "Skill Level, int, 4, 0, 9, 2, 0.002")
+
+
 REFEREE = """
 import json, sys
 white, black = (float(json.loads(text)["speed"]) for text in sys.argv[1:])

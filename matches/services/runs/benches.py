@@ -48,10 +48,10 @@ def _require_changeable(engine: Engine, build: Build, nodes: int) -> None:
         return
     in_use = Q(status__in=Match.VALID) | Q(run__status=Run.Status.ACTIVE)
     if build.bench_origin not in STATED or _matches_of(build, in_use):
-        about = {"engine": engine, "source": build.source}
+        drop = Remedy("if it is wrong, drop it", "reset_bench", engine=engine, source=build.source)
         raise ConflictError(
             f"The bench of {engine} is {build.bench}, from {build.bench_origin}, and not {nodes}.",
-            Remedy("if that count is wrong, drop it", "reset_bench", **about),
+            drop,
         )
 
 

@@ -19,7 +19,7 @@ from tests.repositories import RECIPE
 
 REFUSAL = re.compile(r'(?:class="error">|It will be refused\.|class="notice bad" role="alert">).*')
 # These buttons start an engine or send a message, and tell how that went.
-REACH_OUTSIDE = ("/actions/probe/", "/actions/test/")
+REACH_OUTSIDE = ("/actions/probe/", "/actions/strict_probe/", "/actions/test/")
 
 
 def start(arena, command):

@@ -166,7 +166,8 @@ def test_no_page_or_form_names_a_flag(arena, browser):
     assert "--tc 8+0.08" in " ".join(Run.objects.first().notes)
     client, models = browser("root"), (Engine, Pool, Book, Run, Batch, Worker)
     pages = [client.get(links.page_of(row)) for model in models for row in model.objects.all()]
-    pages += [client.get(address) for address in LISTS if "worker" not in address]
+    # A worker is started by a command, and a preset is written as flags.
+    pages += [client.get(address) for address in LISTS if not re.search("worker|preset", address)]
     forms = {button.url for page in pages for button in page.context.get("buttons", ())}
     texts = [text_of(page) for page in (*pages, *map(client.get, forms))]
     assert len(forms) > 30
