@@ -14,7 +14,8 @@ from .base import PairResult
 from .screen_blame import Crashes
 
 GUILTY = 200
-"""The odds that narrow a range, for each failure so far and each end of a range that is suspect."""
+"""A range is narrowed once the odds against chance reach this figure, multiplied by the number of
+one-sided failures so far and by the number of range ends that are under suspicion."""
 FIRST_CUT, LATER_CUT = 1 / 8, 1 / 4
 """A range ends this part of the way from the value that failed to the one that it played."""
 USUAL_SHARE = 0.6

@@ -18,9 +18,9 @@ def claim(config: WorkerConfig, token: Token) -> SpeedJob | None:
         return None
     engines = (test.new, test.base)
     new, base = (jobs.seat(one, pins=list(one.pins.all()), host=config.pin_host) for one in engines)
-    commands = tuple(speed_tests.command_of(one, test.bench) for one in engines)
+    new_bench, base_bench = (speed_tests.command_of(one, test.bench) for one in engines)
     shortest = speedup.seconds_needed(test.error)
-    return SpeedJob(token, test.pk, (new, base), (commands[0], commands[1]), shortest)
+    return SpeedJob(token, test.pk, (new, base), (new_bench, base_bench), shortest)
 
 
 def report(config: WorkerConfig, run: int, token: Token, measured: SpeedRound | None) -> bool:

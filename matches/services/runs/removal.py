@@ -75,7 +75,8 @@ def require_removable(engine: Engine) -> None:
             f"{engine} is the merge of {str(screen).lower()}, whose games stay.",
             Remedy("give it no more", "disable", engine=engine),
         )
-    if measured := SpeedTest.objects.involving(engine.pk).filter(run__status="finished").first():
+    finished = SpeedTest.objects.filter(run__status=Run.Status.FINISHED)
+    if measured := finished.involving(engine.pk).first():
         raise ConflictError(
             f"{engine} is in the speed test of run {measured.pk}, whose result stays.",
             Remedy("give it no more games", "disable", engine=engine),

@@ -81,9 +81,8 @@ def check(request: SpeedRequest) -> list[Engine]:
                 Remedy("make a fixed version", "freeze", engine=engine),
             )
     new, base = engines
-    if (unread := _unmeasured(request, new, base)) and _bench_of(request, new) == _bench_of(
-        request, base
-    ):
+    is_same_bench = _bench_of(request, new) == _bench_of(request, base)
+    if is_same_bench and (unread := _unmeasured(request, new, base)):
         raise ConflictError(
             f"{new} and {base} differ in {unread}, but they would run the same bench, which is "
             "given no options. Have the build or the bench command read the difference."

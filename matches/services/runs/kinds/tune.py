@@ -36,7 +36,8 @@ class TuningRun(ComparisonRun):
     _fit: Fit | None = None
     """What `prepare` has fitted, for the next step to adopt."""
     _tunes_on, _last_result = True, ""
-    """What `require_extendable` has decided and seen, before `extend` finds the verdict cleared."""
+    """Whether an extension goes to the tuning and not to its test, and that test's result in words.
+    `require_extendable` notes both, because the run's verdict is cleared before `extend` runs."""
 
     @property
     def is_tuning(self) -> bool:
