@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.utils import timezone
 
@@ -16,7 +16,11 @@ from matches.selectors.standings import Standing
 from matches.selectors.tunings import Point
 from registry.models import Reign
 
+if TYPE_CHECKING:
+    from matches.rating.fit import Fitted
+
 Figure = dict[str, Any]
+CurvePoint = tuple[int, Standing, "Fitted"]
 
 
 def figure(traces: list[Figure], x: str, y: str, **layout: Any) -> Figure:
@@ -43,31 +47,67 @@ def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
 
 
 def curve(standings: Sequence[Standing]) -> Figure | None:
-    """The fitted rating with its band, against the step, or else the order of registration."""
+    """Return the fitted ratings with their bands, as a line for each series.
+
+    They go by the step. If no engine has one, they go by the order of registration in a series.
+    """
     rated = [(row, row.fitted) for row in standings if row.fitted]
     stepped = [(row, fit) for row, fit in rated if row.engine.step is not None]
-    # Ratings of different groups are not on one scale.
-    groups = Counter(fit.group for _, fit in stepped or rated).most_common(1)
-    points = sorted(
-        (row.engine.step if stepped else row.order, row.order, row, fit)
-        for row, fit in stepped or rated
-        if fit.group == groups[0][0]
-    )
-    if len(points) < 2:
+    if len(candidates := stepped or rated) < 2:
         return None
-    x, _, rows, fits = zip(*points, strict=True)
+    # Ratings of different groups are not on one scale, so only the largest group is drawn.
+    [(group, size)] = Counter(fit.group for _, fit in candidates).most_common(1)
+    if size < 2:
+        return None
+    drawn = {row.engine.pk: fit for row, fit in candidates if fit.group == group}
+    by_series: dict[str, list[Standing]] = {}
+    for row in sorted(standings, key=lambda row: row.order):
+        by_series.setdefault(row.engine.series, []).append(row)
+    traces: list[Figure] = []
+    for number, (series, rows) in enumerate(by_series.items()):
+        points = [
+            (row.engine.step or 0 if stepped else place, row, drawn[row.engine.pk])
+            for place, row in enumerate(rows, 1)
+            if row.engine.pk in drawn
+        ]
+        points.sort(key=lambda point: point[0])
+        if list(by_series) == [""]:
+            traces += _curve_traces(points)
+        elif points:
+            traces += _series_traces(series, points, hue=(225 + number * 137) % 360)
+        elif series:
+            has_steps = not stepped or any(row.engine.step is not None for row in rows)
+            cause = "no games join it to the others" if has_steps else "it has no steps"
+            name = f"{escape(series)} is not drawn: {cause}"
+            traces.append({"x": [None], "y": [None], "name": name, "mode": "none"})
+    along = [x for trace in traces for x in trace["x"] if x is not None]
+    whole = {"dtick": 1} if max(along) - min(along) < 10 else {}
+    title = "Step" if stepped else "Order of registration"
+    return figure(traces, title, "Fitted rating", xaxis=whole)
+
+
+def _curve_traces(points: Sequence[CurvePoint]) -> list[Figure]:
+    """Return a line, the stars of its champions if it has any, and its band."""
+    x, rows, fits = zip(*points, strict=True)
     y = [round(fit.rating, 1) for fit in fits]
     names = [f"{escape(r.engine.pk)} ±{fit.error95:.0f}" for r, fit in zip(rows, fits, strict=True)]
     edges = [[round(fit.rating + side * fit.error95, 1) for fit in fits] for side in (-1, 1)]
-    band = _band(x, *edges)
     line: Figure = {"x": x, "y": y, "text": names, "name": "Fitted", "mode": "lines+markers"}
     held = [place for place, row in enumerate(rows) if row.was_champion]
     stars: Figure = {key: [line[key][place] for place in held] for key in ("x", "y", "text")}
     stars |= {"name": "Champion", "mode": "markers", "marker": {"symbol": "star", "size": 15}}
-    traces = [line, *([stars] if held else []), band]
-    whole = {"dtick": 1} if x[-1] - x[0] < 10 else {}
-    along = "Step" if stepped else "Order of registration"
-    return figure(traces, along, "Fitted rating", xaxis=whole)
+    return [line, *([stars] if held else []), _band(x, *edges)]
+
+
+def _series_traces(series: str, points: Sequence[CurvePoint], hue: int) -> list[Figure]:
+    """Return a curve's traces in one colour, with the series as their only entry in the legend."""
+    line, *stars, band = _curve_traces(points)
+    colour = f"hsl({hue}, 60%, 52%)"
+    line |= {"name": escape(series) or "No series", "line": {"color": colour}}
+    band |= {"fillcolor": f"hsla({hue}, 60%, 52%, 0.2)", "showlegend": False}
+    for trace in stars:
+        trace |= {"marker": trace["marker"] | {"color": colour}, "showlegend": False}
+    return [line, *stars, band]
 
 
 def champions(reigns: Sequence[Reign]) -> Figure | None:

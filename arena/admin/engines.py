@@ -23,6 +23,7 @@ from arena.models import Probe
 from matches.models import Ledger, Match
 from matches.selectors import standings, summaries
 from registry.errors import Notice, Remedy
+from registry.inputs import meta
 from registry.models import Engine
 from registry.services import artifacts, copies, pins
 
@@ -86,7 +87,7 @@ class EngineAdmin(ArenaAdmin):
     empty_hint = "Register two engines, then start a run."
     list_display = ("id", "state", "pool", "fitted", "elo", "games", "described", "created_at")
     list_filter = (PoolFilter, "enabled", "training", "stateful")
-    search_fields = ("id", "name", "command", "build__subject", "build__author")
+    search_fields = ("id", "name", "series", "command", "build__subject", "build__author")
     ordering = ("pool__name",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Engine]:
@@ -145,7 +146,7 @@ class EngineAdmin(ArenaAdmin):
             "traits": traits(row),
             "standing": standing,
             "live": standing.fit.updating,
-            "meta": sorted(row.meta.items()),
+            "meta": [(key, meta.as_text(value)) for key, value in sorted(row.meta.items())],
             "other_lists": [(found, ranking.address(row.pool, found)) for found in other_lists],
             "rating_chart": charts.rating(summaries.rating_history(row)),
             "records": {

@@ -54,6 +54,7 @@ class InPoolFilter(FilterSet):  # type: ignore[misc]
 
 class EngineFilter(InPoolFilter):
     parent = EngineNameFilter("parent_id")
+    series = CharFilter()
     enabled = FlagFilter()
     training = FlagFilter()
 

@@ -7,10 +7,11 @@ from arena.terminal import flags
 from arena.terminal.command import say, warn
 from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
+from registry.inputs import meta
 from registry.inputs.options import parse_option
 from registry.models import Engine
 from registry.services import engines, pins
-from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta
+from registry.services.specs import ENGINE_FIELDS, EngineSpec
 
 
 def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:
@@ -23,7 +24,7 @@ def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:
             start.add_argument("--inherit-rating", action="store_true", help="start at SOURCE's")
     flags.add_repeatable(parser, "--artifact", "PATH", "a file or directory that must not change")
     flags.add_repeatable(parser, "--option", "NAME=VALUE", "one of the engine's options")
-    flags.add_repeatable(parser, "--meta", "KEY=VALUE", "a note of your own")
+    flags.add_repeatable(parser, "--meta", "KEY=VALUE", "a note of your own, in JSON or as text")
     parser.add_argument("--disabled", action="store_true", help="give it no games yet")
     parser.add_argument(
         "--store",
@@ -62,7 +63,7 @@ def spec(options: argparse.Namespace) -> EngineSpec:
         store=options.store,
         untracked=[locate(path, workdir) for path in options.untracked],
         enabled=not options.disabled,
-        meta=parse_meta(options.meta),
+        meta=meta.parse(options.meta),
         limit=flags.values(options, SEARCH_LIMITS) or ({} if options.no_limit else None),
     )
 

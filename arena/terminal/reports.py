@@ -75,6 +75,7 @@ def _remarks(row: Standing, grouped: bool) -> str:
         f'"{engine.name}"': engine.name != engine.pk,
         "champion": row.champion,
         "anchor": row.anchor,
+        f"series {engine.series}": bool(engine.series),
         f"step {engine.step}": engine.step is not None,
         "training": engine.training,
         as_flags(engine.limit): bool(engine.limit),

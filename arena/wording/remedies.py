@@ -90,6 +90,13 @@ WORDINGS = {
         "update {engine} --accept-changes --host {host} --reason TEXT",
         "POST engines/{engine}/accept-changes/ and `host`",
     ),
+    "update_series": _button(
+        "engine",
+        "edit",
+        "Name, series or cap",
+        "update {engine} --series NAME",
+        "PATCH engines/{engine}/",
+    ),
     "untrack": _on("engine", "update {engine} --untracked PATH", "untrack", "Let a file change"),
     "remove": _button("engine", "remove", "Remove", "remove {engine}", "DELETE engines/{engine}/"),
     "probe": _button("engine", "probe", "Probe", "probe {engine}", None),

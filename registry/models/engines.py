@@ -120,6 +120,7 @@ class Engine(models.Model):
         help_text="Whether it keeps to a node limit. Empty until it is tried.",
     )
     step = models.BigIntegerField(null=True, blank=True, help_text="How far it was trained.")
+    series = models.TextField(blank=True, help_text="The training run that it comes from.")
     meta = models.JSONField(default=dict, blank=True, help_text="Its user's own notes, by key.")
     rating = models.FloatField()
     initial_rating = models.FloatField()

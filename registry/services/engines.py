@@ -9,6 +9,7 @@ from django.db import IntegrityError, transaction
 
 from registry.conditions import Conditions, merge
 from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.inputs import meta
 from registry.inputs.options import checked_option
 from registry.inputs.text import require_line
 from registry.models import (
@@ -26,10 +27,11 @@ from registry.services.audit import Actor
 from registry.services.specs import EngineSpec, inherit, program
 
 MAX_STEP = 2**53
-MAX_META = 100
+MAX_SERIES = 100
 MAX_PARALLEL = 100_000
 # Two registrations of one ID must agree in every field but these, which change afterwards.
 _CHANGING = ("rating", "enabled", "untracked", "honours_nodes", "held_until", "created_at")
+_COMPARED_APART = ("series", "meta")
 
 newly_registered: ContextVar[list[str]] = ContextVar("newly_registered")
 """Where a caller has set it, it collects the IDs of engines that are made on the way to a run."""
@@ -46,7 +48,7 @@ class Draft:
 
 def register(spec: EngineSpec, *, actor: Actor) -> Engine:
     """Registering the very same setup again changes nothing, so that a job can be retried."""
-    return save(build(spec), action="register", actor=actor)
+    return _require_series(save(build(spec), action="register", actor=actor), spec)
 
 
 def clone(
@@ -54,7 +56,18 @@ def clone(
 ) -> Engine:
     """A new version with a parent link and an empty history."""
     draft = build_clone(source_id, spec, inherit_rating=inherit_rating)
-    return save(draft, action="clone", actor=actor)
+    return _require_series(save(draft, action="clone", actor=actor), spec)
+
+
+def _require_series(engine: Engine, spec: EngineSpec) -> Engine:
+    """Refuse a retry that names another series. One that names none accepts a corrected series."""
+    if spec.series is not None and engine.series != _checked_series(spec.series):
+        where = f"in the series {engine.series}" if engine.series else "without a series"
+        raise ConflictError(
+            f"Engine {engine} exists already {where}. Choose another ID.",
+            Remedy("change its series", "update_series", engine=engine),
+        )
+    return engine
 
 
 def build_clone(source_id: str, spec: EngineSpec, *, inherit_rating: bool) -> Draft:
@@ -74,8 +87,8 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
     rating = START_RATING if spec.rating is None else spec.rating
     if not abs(rating) <= MAX_RATING:
         raise InvalidError(f"The rating must be a number from -{MAX_RATING} to {MAX_RATING}.")
-    if not 0 <= (spec.step or 0) <= MAX_STEP or len(spec.meta) > MAX_META:
-        raise InvalidError(f"A step is from 0 to 2^53, and there are at most {MAX_META} meta keys.")
+    if not 0 <= (spec.step or 0) <= MAX_STEP:
+        raise InvalidError("A step is from 0 to 2^53.")
     command, protocol = program(spec)
     engine = Engine(
         id=spec.id,
@@ -89,9 +102,8 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         limit=merge({}, spec.limit or {}),
         build=spec.build,
         step=spec.step,
-        meta={
-            _checked_key(key): require_line(value, key, 1000) for key, value in spec.meta.items()
-        },
+        series=_checked_series(spec.series or ""),
+        meta=meta.checked(spec.meta),
         rating=rating,
         initial_rating=rating,
         enabled=spec.enabled,
@@ -158,8 +170,10 @@ def _difference(existing: Engine, draft: Draft) -> str:
     """How a draft differs from the engine that has its ID; empty if it is the very same setup."""
     for field in Engine._meta.fields:
         differs = field.value_from_object(existing) != field.value_from_object(draft.engine)
-        if differs and field.name not in _CHANGING:
+        if differs and field.name not in (*_CHANGING, *_COMPARED_APART):
             return f"with another {field.verbose_name}"
+    if not meta.is_same(existing.meta, draft.engine.meta):
+        return "with another meta"
     if _hashes(existing.artifacts.all()) != _hashes(draft.artifacts):
         return "with other artifacts"
     pin = pins.here([existing]).get(existing.pk)
@@ -175,6 +189,7 @@ def update(
     engine_id: str,
     *,
     name: str | None = None,
+    series: str | None = None,
     enabled: bool | None = None,
     max_parallel: int | None = None,
     reason: str = "",
@@ -184,12 +199,16 @@ def update(
     changes: dict[str, object] = {}
     if name is not None:
         changes["name"] = require_line(name or engine.id, "The name", MAX_ID_LENGTH)
+    if series is not None:
+        changes["series"] = _checked_series(series)
     if max_parallel is not None:
         changes["max_parallel"] = _checked_cap(max_parallel, stateful=engine.stateful)
     if enabled is not None:
         changes["enabled"] = enabled
     if not changes:
-        raise InvalidError("Nothing to change. Give a name, a cap, or whether it is enabled.")
+        raise InvalidError(
+            "Nothing to change. Give a name, a series, a cap, or whether it is enabled."
+        )
     if enabled and not engine.command:
         raise ConflictError(
             f"{engine} is known only from imported games and has no command.",
@@ -205,7 +224,12 @@ def update(
 
 
 def _settings(engine: Engine) -> dict[str, object]:
-    return {"name": engine.name, "cap": engine.max_parallel or None, "enabled": engine.enabled}
+    return {
+        "name": engine.name,
+        "series": engine.series or None,
+        "cap": engine.max_parallel or None,
+        "enabled": engine.enabled,
+    }
 
 
 def require_id(engine_id: str) -> None:
@@ -235,10 +259,8 @@ def _taken(engine_id: str, difference: str = "") -> ConflictError:
     )
 
 
-def _checked_key(key: str) -> str:
-    if not key.strip():
-        raise InvalidError("A meta key must not be empty: write KEY=VALUE.")
-    return require_line(key, "A meta key", 100)
+def _checked_series(series: str) -> str:
+    return require_line(series.strip(), "The series", MAX_SERIES)
 
 
 def _checked_cap(cap: int | None, *, stateful: bool) -> int:

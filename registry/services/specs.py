@@ -44,6 +44,7 @@ class EngineSpec:
     name: str | None = _advanced(str, "N", "shown in records; by default the ID")
     rating: float | None = _advanced(float, "R", "the rating to start at; by default 1500")
     step: int | None = _advanced(int, "N", "how far it was trained")
+    series: str | None = _advanced(str, "NAME", "its training run, a line on the learning curve")
     training: bool | None = _advanced(bool, "", "it plays only unrated games")
     stateful: bool | None = _advanced(bool, "", "it plays one game at a time")
     white_pov: bool | None = _advanced(bool, "", "it reports a plus when White is better")
@@ -66,7 +67,7 @@ class EngineSpec:
     limit: Given | None = None
     """A search limit of its own. An empty one drops the parent's."""
     build: Build | None = None
-    meta: Mapping[str, str] = field(default_factory=dict)
+    meta: Mapping[str, Any] = field(default_factory=dict)
     """Like `step`, this describes one version, so no clone inherits it."""
 
 
@@ -84,6 +85,7 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
         workdir=source.workdir if spec.workdir is None else spec.workdir,
         training=source.training if spec.training is None else spec.training,
         stateful=stateful,
+        series=source.series if spec.series is None else spec.series,
         white_pov=source.white_pov if spec.white_pov is None else spec.white_pov,
         limit=source.limit if spec.limit is None else spec.limit,
         build=source.build,
@@ -158,10 +160,3 @@ def placeholders(command: str, options: Sequence[Option]) -> set[str]:
     whole = commandline.with_whole_names(command, "")
     words = [*commandline.split(whole), *(value for _, value in options)]
     return {name for word in words for name in commandline.artifact_names(word)}
-
-
-def parse_meta(texts: Sequence[str]) -> dict[str, str]:
-    for text in texts:
-        if "=" not in text:
-            raise InvalidError(f"Write the meta entry {text!r} as KEY=VALUE.")
-    return {key.strip(): value.strip() for key, _, value in (t.partition("=") for t in texts)}

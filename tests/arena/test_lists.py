@@ -34,7 +34,7 @@ def test_the_leaderboard_has_the_curves_data_and_its_csv_is_safe(played, api, br
         ("v1", 100, 5, True),
         ("a", None, 1, False),
     ]
-    assert [row["meta"] for row in rows[:2]] == [{"loss": "0.25", "lr": "1e-3"}, {}]
+    assert [row["meta"] for row in rows[:2]] == [{"loss": 0.25, "lr": 0.001}, {}]
     assert [row["los"] and row["los"] > 0.5 for row in rows[:3]] == [True, True, None]
     texts = [
         played("leaderboard", "--format", "csv").out,

@@ -68,16 +68,17 @@ class Freeze(Action[Engine]):
 
 class EditForm(forms.Form):
     name = forms.CharField()
+    series = forms.CharField(required=False, help_text="Its line on the learning curve.")
     max_parallel = forms.IntegerField(label="Cap", help_text="Most games at once; 0 is no cap.")
 
 
 class Edit(Action[Engine]):
-    name, label, form, one_row = "edit", "Rename or cap", EditForm, True
+    name, label, form, one_row = "edit", "Name, series or cap", EditForm, True
     edits = tucked = True
     about = "Everything else fixes how it plays. To change that, clone it."
 
     def initial(self, row: Engine) -> Data:
-        return {"name": row.name, "max_parallel": row.max_parallel}
+        return {"name": row.name, "series": row.series, "max_parallel": row.max_parallel}
 
     def run(self, row: Engine, data: Data) -> Done:
         return Done(f"Updated {engines.update(row.pk, **data, actor=self.actor)}.")

@@ -14,11 +14,12 @@ from arena.services import probes
 from arena.services.roles import Role
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.errors import ConflictError
+from registry.inputs import meta
 from registry.inputs.options import parse_option
 from registry.models import DEFAULT_POOL, DEMO_POOL, Engine
 from registry.programs import agents
 from registry.services import engines, store
-from registry.services.specs import ENGINE_FIELDS, EngineSpec, parse_meta, stored_file
+from registry.services.specs import ENGINE_FIELDS, EngineSpec, stored_file
 from runner.services import probing
 
 
@@ -97,7 +98,7 @@ def _spec(data: Data, parent: Engine | None) -> EngineSpec:
         **{name: data[name] for name in ("id", "pool", *ENGINE_FIELDS)},
         options=[parse_option(line) for line in lines(data["options"])],
         complete=True,
-        meta=parse_meta(lines(data["meta"])),
+        meta=meta.parse(lines(data["meta"])),
         limit=search_limit(data | {"tc": data["tc"] or None}),
         artifacts=lines(data["artifacts"]),
         stored=list(stored.values()),
@@ -172,7 +173,7 @@ class Clone(_NewEngine):
             program = {"agent": str(agent), "python": python}
         return {
             **program,
-            **model_to_dict(row, ["workdir", "training", "stateful", "white_pov"]),
+            **model_to_dict(row, ["workdir", "series", "training", "stateful", "white_pov"]),
             **row.limit,
             "pool": row.pool.name,
             "max_parallel": None if row.stateful else row.max_parallel or None,

@@ -56,7 +56,8 @@ class EngineSerializer(OutputSerializer):
     limit = LimitSerializer(help_text="Its own, which wins over a run's. Empty for none.")
     build = BuildSerializer(allow_null=True)
     step = serializers.IntegerField(allow_null=True)
-    meta = serializers.DictField(child=serializers.CharField())
+    series = serializers.CharField(allow_null=True)
+    meta = serializers.DictField()
     workdir = serializers.CharField()
     untracked = serializers.ListField(child=serializers.CharField())
     program_found = serializers.SerializerMethodField()
@@ -98,7 +99,7 @@ class NewEngineSerializer(NewIdSerializer):
     pool = text()
     options = OptionsField(required=False, max_length=1000)
     limit = LimitSerializer(required=False, help_text="Its own, which wins over a run's.")
-    meta = serializers.DictField(child=text(), required=False, help_text="Notes of your own.")
+    meta = serializers.DictField(required=False, help_text="Notes of your own, as JSON values.")
     artifacts = _paths(required=False, help_text="Paths on the site's host.")
     stored = serializers.ListField(
         child=StoredArtifactSerializer(), required=False, max_length=1000
@@ -116,6 +117,7 @@ class CloneSerializer(NewEngineSerializer):
 @example(name="Stockfish", max_parallel=4)
 class EngineUpdateSerializer(ReasonSerializer):
     name = text()
+    series = text(help_text="Empty for none.")
     enabled = Flag(required=False)
     max_parallel = Integer(required=False)
 

@@ -36,6 +36,7 @@ def _traits(engine: Engine) -> str:
         "training": engine.training,
         "stateful": engine.stateful,
         f"cap {engine.max_parallel}": engine.max_parallel and not engine.stateful,
+        f"series {engine.series}": engine.series,
         f"from {engine.parent_id}": engine.parent_id,
         as_flags(engine.limit): engine.limit,
     }

@@ -12,11 +12,12 @@ from runner.services import declines
 
 
 class Command(ArenaCommand):
-    help = "Change an engine's name or cap, whether it is enabled, or which files it must keep."
+    help = "Change an engine's name, series or cap, whether it is enabled, or its tracked files."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.known_engine, metavar="ID")
         parser.add_argument("--name", metavar="N")
+        parser.add_argument("--series", metavar="NAME", help='"" for none')
         parser.add_argument("--enabled", action=argparse.BooleanOptionalAction)
         parser.add_argument("--max-parallel", type=int, metavar="N", help="0: no cap")
         engine_flags.add_untracked(parser)
@@ -36,7 +37,7 @@ class Command(ArenaCommand):
         if options.host and not options.accept_changes:
             self.usage_error("--host needs --accept-changes")
         why = {"reason": options.reason, "actor": self.actor}
-        settings = flags.values(options, ("name", "enabled", "max_parallel"))
+        settings = flags.values(options, ("name", "series", "enabled", "max_parallel"))
         if settings or not (options.accept_changes or options.untracked):
             warn(*aborting.update_engine(options.id, **settings, **why)[1])
         if options.untracked:

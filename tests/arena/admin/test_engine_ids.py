@@ -24,12 +24,18 @@ def test_an_engine_is_reached_through_every_link_button_and_list_action(pool, br
     assert client.get(page.context["games_url"]).context["cl"].result_count == 1
 
     buttons = links_in(page)
-    for label in ("Start a run", "Gate against the champion", "Clone", "Rename or cap", "Disable"):
+    for label in (
+        "Start a run",
+        "Gate against the champion",
+        "Clone",
+        "Name, series or cap",
+        "Disable",
+    ):
         form = client.get(buttons[label])
         assert [row.pk for row, _ in form.context["rows"]] == [id]
         assert links_in(form)["Cancel"] == address
     renamed = {"apply": "", "name": "Odd", "max_parallel": 0}
-    assert client.post(buttons["Rename or cap"], renamed).url == address
+    assert client.post(buttons["Name, series or cap"], renamed).url == address
 
     chosen = {"action": "disable", "_selected_action": [id]}
     assert f'name="_selected_action" value="{id}"' in client.post(LIST, chosen).text

@@ -1,0 +1,85 @@
+"""A user's notes on an engine, which are JSON values by key."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from registry.errors import InvalidError
+from registry.inputs.text import require_line, storable
+
+MAX_KEYS, MAX_KEY, MAX_VALUE = 100, 100, 1000
+# An abbreviated commit such as 1234e56 is a number to JSON.
+_COMMIT = re.compile(r"(?=.{7})\d+e\d+")
+
+
+def parse(texts: Sequence[str]) -> dict[str, Any]:
+    """Read KEY=VALUE entries. A value that is JSON gets its type, and any other is text."""
+    for text in texts:
+        if "=" not in text:
+            raise InvalidError(f"Write the meta entry {text!r} as KEY=VALUE.")
+    entries = (text.partition("=") for text in texts)
+    return {key.strip(): _typed(value.strip()) for key, _, value in entries}
+
+
+def checked(meta: Mapping[str, Any]) -> dict[str, Any]:
+    if len(meta) > MAX_KEYS:
+        raise InvalidError(f"There are at most {MAX_KEYS} meta keys.")
+    for key, value in meta.items():
+        if not require_line(key, "A meta key", MAX_KEY).strip():
+            raise InvalidError("A meta key must not be empty: write KEY=VALUE.")
+        try:
+            require_line(as_text(value), key, MAX_VALUE)
+        except ValueError:
+            raise InvalidError(f"{key} has a number that JSON lacks.") from None
+        _require_storable(key, value)
+    return dict(meta)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def is_same(stored: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+    """Return whether a repeated registration gives the notes that were stored."""
+    return stored.keys() == given.keys() and all(_agrees(stored[k], given[k]) for k in stored)
+
+
+def _agrees(stored: Any, given: Any) -> bool:
+    """Earlier releases stored each value as text: as it was typed, or as Python prints it."""
+    if isinstance(stored, str):
+        if isinstance(given, str):
+            return given.strip() in (stored.strip(), _typed(stored))
+        if isinstance(given, list | dict):
+            # Tuples, arrays and tensors print in too many ways to be read back.
+            return not {"[", "(", "{"}.isdisjoint(stored)
+        if stored == str(given):
+            return True
+        stored = _typed(stored)
+    if isinstance(stored, int | float) and isinstance(given, float):
+        # A 32-bit float prints as 0.41, and is 0.4099999964.
+        return abs(stored) < 1e308 and math.isclose(stored, given, rel_tol=1e-6)
+    return bool(stored == given)
+
+
+def _typed(text: str) -> Any:
+    if len(text) > MAX_VALUE or _COMMIT.fullmatch(text):
+        return text
+    try:
+        value = json.loads(text)
+        as_text(value)
+    except (ValueError, RecursionError):
+        return text
+    return value
+
+
+def _require_storable(key: str, value: Any) -> None:
+    """PostgreSQL refuses a NUL in JSON, however deep it lies."""
+    if isinstance(value, str) and storable(value) != value:
+        raise InvalidError(f"{key} must be text without control characters.")
+    if isinstance(value, list | dict):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _require_storable(key, part)
