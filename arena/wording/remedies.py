@@ -71,6 +71,13 @@ WORDINGS = {
     ),
     "register_stored": Wording("`register --store`", "the key `store`", "an upload"),
     "clone": _on("engine", "clone {engine} NEW", "clone", "Clone"),
+    "play_on": _button(
+        "engine",
+        "play_on",
+        "Give it a command",
+        "register {engine} --play-on --command CMD",
+        "POST engines/ and `play_on`",
+    ),
     "freeze": _on("engine", "freeze {engine} NEW", "freeze", "Freeze"),
     "enable": _on("engine", "enable {engine}", "enable", "Enable"),
     "disable": _on("engine", "disable {engine}", "disable", "Disable"),

@@ -9,6 +9,7 @@ from django.utils import timezone
 from registry import games
 from registry.conditions import Given, search_limit
 from registry.errors import ConflictError, InvalidError, NotFoundError, Remedy
+from registry.inputs import families
 from registry.programs import agents
 
 DEFAULT_POOL = "default"
@@ -44,6 +45,9 @@ class Pool(models.Model):
     anchors = models.JSONField(
         default=list, blank=True, help_text="[engine, rating] pairs that the fit holds fixed."
     )
+    changes_since = models.DateField(
+        null=True, blank=True, help_text="Its lists show each rating's change since this day."
+    )
     evidence_stamp = models.CharField(
         max_length=32, blank=True, help_text="Changes whenever the games behind the fit do."
     )
@@ -64,6 +68,17 @@ class Pool(models.Model):
     @property
     def spec(self) -> games.GameSpec:
         return games.spec(self.game)
+
+    def merged_players(self) -> dict[str, str]:
+        """Return, for each engine that was merged into another, the player that it counts as."""
+        # Without a condition on the pool, the index leads to the few merged engines alone.
+        rows = Engine.objects.filter(merged_into__gt="").order_by()
+        links = rows.values_list("pool", "pk", "merged_into")
+        merged = {old: new for pool, old, new in links if pool == self.pk}
+        for old in merged:
+            while merged[old] in merged:
+                merged[old] = merged[merged[old]]
+        return merged
 
 
 class EngineQuerySet(models.QuerySet["Engine"]):
@@ -86,6 +101,13 @@ class EngineQuerySet(models.QuerySet["Engine"]):
             raise InvalidError(f"Several engines are called {typed}. Give an ID: {', '.join(ids)}.")
         return ids[0] if ids else typed
 
+    def with_merged(self, *engine_ids: str) -> list[str]:
+        """Return these IDs, and those of all engines that were merged into them."""
+        found, latest = list(engine_ids), list(engine_ids)
+        while latest := list(self.filter(merged_into__in=latest).values_list("pk", flat=True)):
+            found += latest
+        return found
+
     def eligible(self, *, rated: bool) -> Self:
         return self.filter(enabled=True, training=False) if rated else self.filter(enabled=True)
 
@@ -96,6 +118,21 @@ class Engine(models.Model):
     id = models.CharField("ID", primary_key=True, max_length=MAX_ID_LENGTH)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="engines")
     name = models.TextField()
+    given_family = models.TextField(blank=True, help_text="Empty: it is guessed from the name.")
+    imported_as = models.TextField(
+        blank=True, help_text="Its name as an imported player, if it was given a command since."
+    )
+    merged_into = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="merged",
+        help_text="The player that its games count for. The matches keep this engine's ID.",
+    )
+    before_merge = models.JSONField(
+        default=dict, blank=True, help_text="What undoing its merge has to restore."
+    )
     command = models.TextField(blank=True, help_text="Empty for a player known only from a PGN.")
     protocol = models.CharField(max_length=20, blank=True, help_text="Empty: it is found out.")
     white_pov = models.BooleanField(
@@ -154,10 +191,18 @@ class Engine(models.Model):
             models.CheckConstraint(
                 name="enabled_has_command", condition=Q(enabled=False) | ~Q(command="")
             ),
+            models.CheckConstraint(
+                name="merged_is_disabled", condition=Q(enabled=False) | Q(merged_into=None)
+            ),
         )
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def family(self) -> str:
+        """The program that it is a version of."""
+        return self.given_family or families.guess(self.name)
 
     @property
     def learns(self) -> bool:
@@ -179,7 +224,23 @@ class Engine(models.Model):
     def is_eligible(self, *, rated: bool) -> bool:
         return self.enabled and not (rated and self.training)
 
+    def require_unmerged(self) -> None:
+        if self.merged_into_id:
+            raise ConflictError(
+                f"{self} was merged into {self.merged_into_id}. Name that one.",
+                Remedy("part them again", "unmerge", engine=self),
+            )
+
+    def require_command(self) -> None:
+        if not self.command:
+            raise ConflictError(
+                f"{self} is known only from imported games and has no command.",
+                Remedy("give it one", "play_on", engine=self),
+            )
+
     def require_eligible(self, *, rated: bool) -> None:
+        self.require_unmerged()
+        self.require_command()
         if not self.enabled:
             raise ConflictError(f"{self} is disabled.", Remedy("turn it on", "enable", engine=self))
         if rated and self.training:

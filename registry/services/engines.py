@@ -30,7 +30,10 @@ MAX_STEP = 2**53
 MAX_SERIES = 100
 MAX_PARALLEL = 100_000
 # Two registrations of one ID must agree in every field but these, which change afterwards.
-_CHANGING = ("rating", "enabled", "untracked", "honours_nodes", "held_until", "created_at")
+_CHANGING = (
+    *("rating", "enabled", "untracked", "honours_nodes", "held_until", "created_at"),
+    *("given_family", "merged_into", "before_merge"),
+)
 _COMPARED_APART = ("series", "meta")
 
 newly_registered: ContextVar[list[str]] = ContextVar("newly_registered")
@@ -84,6 +87,9 @@ def build_clone(source_id: str, spec: EngineSpec, *, inherit_rating: bool) -> Dr
 def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
     """Check a spec and hash or store its files, outside any transaction."""
     require_usable_id(spec.id)
+    player = Engine.objects.named(spec.id) if spec.play_on else None
+    if player:
+        spec = _as_imported(player, spec)
     rating = START_RATING if spec.rating is None else spec.rating
     if not abs(rating) <= MAX_RATING:
         raise InvalidError(f"The rating must be a number from -{MAX_RATING} to {MAX_RATING}.")
@@ -94,6 +100,7 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         id=spec.id,
         pool=pools.resolve(spec.pool or DEFAULT_POOL),
         name=require_line(spec.name or spec.id, "The name", MAX_ID_LENGTH),
+        given_family=_checked_family(spec.family or ""),
         command=command,
         protocol=protocol,
         white_pov=bool(spec.white_pov),
@@ -112,6 +119,9 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
         max_parallel=_checked_cap(spec.max_parallel, stateful=bool(spec.stateful)),
         parent=parent,
     )
+    if player:
+        engine.rating, engine.created_at = player.rating, player.created_at
+        engine.imported_as = player.imported_as or player.name
     commandline.split(engine.command)
     if engine.workdir and not Path(engine.workdir).is_absolute():
         raise InvalidError(f"The working directory {engine.workdir} must be a full path.")
@@ -129,6 +139,23 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
     return Draft(engine, artifacts, pins.draft(engine, (file.path for file in artifacts)))
 
 
+def _as_imported(player: Engine, spec: EngineSpec) -> EngineSpec:
+    """Fill in what an imported player keeps when it is given a command."""
+    player.require_unmerged()
+    if player.command and not player.imported_as:
+        raise _taken(player.pk, " with a command")
+    if spec.rating is not None or spec.training:
+        raise InvalidError(f"{player} keeps its rating, so it takes no other and cannot train.")
+    return replace(
+        spec,
+        pool=pools.resolve(spec.pool, player.pk).name,
+        name=spec.name or player.name,
+        family=spec.family or player.given_family,
+        series=spec.series or player.series,
+        rating=player.initial_rating,
+    )
+
+
 def untracked_paths(engine: Engine, named: Iterable[str], earlier: Iterable[str]) -> list[str]:
     paths = (named_files.full_path(engine, require_line(path, "A path", 4096)) for path in named)
     return sorted({*earlier, *paths})
@@ -140,7 +167,9 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
         with transaction.atomic():
             if engine.build and not engine.build.pk:
                 engine.build.save()
-            engine.save(force_insert=True)
+            waiting = Engine.objects.filter(pk=engine.pk, command="", merged_into=None)
+            plays_on = bool(engine.imported_as and waiting.select_for_update(no_key=True))
+            engine.save(force_insert=not plays_on)
             Artifact.objects.bulk_create(draft.artifacts)
             if draft.pin:
                 draft.pin.save()
@@ -148,6 +177,8 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
             actor.log(action, f"engine {engine.id}", origin + engine.command)
     except IntegrityError:
         engine = Engine.objects.named(engine.pk)
+        if not engine.command:
+            raise _taken(engine.pk) from None
         if difference := _difference(engine, draft):
             raise _taken(engine.pk, f" ({difference})") from None
     return engine
@@ -189,6 +220,7 @@ def update(
     engine_id: str,
     *,
     name: str | None = None,
+    family: str | None = None,
     series: str | None = None,
     enabled: bool | None = None,
     max_parallel: int | None = None,
@@ -199,6 +231,8 @@ def update(
     changes: dict[str, object] = {}
     if name is not None:
         changes["name"] = require_line(name or engine.id, "The name", MAX_ID_LENGTH)
+    if family is not None:
+        changes["given_family"] = _checked_family(family)
     if series is not None:
         changes["series"] = _checked_series(series)
     if max_parallel is not None:
@@ -207,13 +241,11 @@ def update(
         changes["enabled"] = enabled
     if not changes:
         raise InvalidError(
-            "Nothing to change. Give a name, a series, a cap, or whether it is enabled."
+            "Nothing to change. Give a name, a family, a series, a cap, or whether it is enabled."
         )
-    if enabled and not engine.command:
-        raise ConflictError(
-            f"{engine} is known only from imported games and has no command.",
-            Remedy("make a version that has one", "clone", engine=engine),
-        )
+    if enabled:
+        engine.require_unmerged()
+        engine.require_command()
     before = _settings(engine)
     Engine.objects.filter(pk=engine_id).update(**changes)
     engine.refresh_from_db()
@@ -226,6 +258,7 @@ def update(
 def _settings(engine: Engine) -> dict[str, object]:
     return {
         "name": engine.name,
+        "family": engine.given_family or None,
         "series": engine.series or None,
         "cap": engine.max_parallel or None,
         "enabled": engine.enabled,
@@ -251,12 +284,21 @@ def require_new_id(engine_id: str) -> None:
 
 
 def _taken(engine_id: str, difference: str = "") -> ConflictError:
+    if Engine.objects.filter(pk=engine_id, command="").exists():
+        return ConflictError(
+            f"{engine_id} exists already as an imported player. Choose another ID.",
+            Remedy("if it is this very engine, let it play on", "play_on", engine=engine_id),
+        )
     return ConflictError(
         f"Engine {engine_id} exists already{difference}, and an ID stands for one fixed way of "
         "playing. Choose another.",
         Remedy("derive a new version", "clone", engine=engine_id),
         Remedy("free an ID without games", "remove", engine=engine_id),
     )
+
+
+def _checked_family(family: str) -> str:
+    return require_line(family.strip(), "The family", MAX_ID_LENGTH)
 
 
 def _checked_series(series: str) -> str:

@@ -42,6 +42,10 @@ class EngineSpec:
         str, "DIR", "where it runs; by default here in a terminal, or a scratch directory"
     )
     name: str | None = _advanced(str, "N", "shown in records; by default the ID")
+    family: str | None = _advanced(str, "NAME", "its program; by default guessed from the name")
+    play_on: bool | None = _advanced(
+        bool, "", "the ID is an imported player's, which keeps its games and its rating"
+    )
     rating: float | None = _advanced(float, "R", "the rating to start at; by default 1500")
     step: int | None = _advanced(int, "N", "how far it was trained")
     series: str | None = _advanced(str, "NAME", "its training run, a line on the learning curve")
@@ -85,6 +89,7 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
         workdir=source.workdir if spec.workdir is None else spec.workdir,
         training=source.training if spec.training is None else spec.training,
         stateful=stateful,
+        family=source.given_family if spec.family is None else spec.family,
         series=source.series if spec.series is None else spec.series,
         white_pov=source.white_pov if spec.white_pov is None else spec.white_pov,
         limit=source.limit if spec.limit is None else spec.limit,
