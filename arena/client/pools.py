@@ -44,10 +44,11 @@ class Pool:
         *,
         champion: Named | None = None,
         anchors: Mapping[str, float] | None = None,
+        public: bool | None = None,
         **conditions: Unpack[Conditions],
     ) -> None:
         changes = {"champion": _id(champion), "anchors": anchors, "conditions": conditions}
-        self._connection.change(self._route, **changes)
+        self._connection.change(self._route, public=public, **changes)
 
     def register(
         self,

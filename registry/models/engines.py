@@ -1,7 +1,9 @@
 """Pools, and the engines that play in them."""
 
 from typing import Any, Self
+from urllib.parse import quote
 
+from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -41,6 +43,7 @@ class Pool(models.Model):
     controller = models.TextField(blank=True)
     conditions = models.JSONField(default=dict, blank=True)
     overlap = models.BooleanField(default=True)
+    public = models.BooleanField(default=False, help_text="Anybody may read its public pages.")
     champion = models.ForeignKey("Engine", models.PROTECT, null=True, blank=True, related_name="+")
     anchors = models.JSONField(
         default=list, blank=True, help_text="[engine, rating] pairs that the fit holds fixed."
@@ -64,6 +67,15 @@ class Pool(models.Model):
     def anchor_id(self) -> str | None:
         """The first anchor."""
         return self.anchors[0][0] if self.anchors else None
+
+    @property
+    def public_path(self) -> str:
+        return f"/public/{quote(self.name)}/"
+
+    @property
+    def public_url(self) -> str:
+        """The address of its public pages. It is empty if it is private or ARENA_URL is not set."""
+        return settings.ARENA_URL + self.public_path if self.public and settings.ARENA_URL else ""
 
     @property
     def spec(self) -> games.GameSpec:

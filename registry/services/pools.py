@@ -32,6 +32,7 @@ class Settings:
     anchors: Sequence[Anchor] | None = None
     """All of them."""
     overlap: bool | None = None
+    public: bool | None = None
     conditions: rules.Given = field(default_factory=dict)
     replace_conditions: bool = False
     unset_conditions: tuple[str, ...] = ()
@@ -169,6 +170,8 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
     _require_coherent(pool)
     if settings.overlap is not None:
         pool.overlap = settings.overlap
+    if settings.public is not None:
+        pool.public = settings.public
     kept = {} if settings.replace_conditions else pool.conditions
     kept = {name: value for name, value in kept.items() if name not in settings.unset_conditions}
     pool.conditions = rules.merge({**usual, **kept}, settings.conditions)
@@ -189,7 +192,7 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
 
 def _in_force(pool: Pool) -> dict[str, object]:
     """Whatever can be set, as somebody would say it."""
-    found = {name: getattr(pool, name) for name in ("game", "controller", "overlap")}
+    found = {name: getattr(pool, name) for name in ("game", "controller", "overlap", "public")}
     found |= {"champion": pool.champion_id, **pool.conditions}
     found["anchors"] = ", ".join(f"{id} at {rating:.10g}" for id, rating in pool.anchors)
     if book := Book.objects.filter(pk=pool.conditions.get("book", 0)).first():

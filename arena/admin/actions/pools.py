@@ -32,6 +32,9 @@ class PoolForm(ConditionsForm):
         help_text="ID=RATING, one a line. The fit holds them at these ratings.",
     )
     overlap = forms.BooleanField(required=False, help_text="Let free workers play waves ahead.")
+    public = forms.BooleanField(
+        required=False, help_text="Anybody may read its lists, tests and games without a login."
+    )
 
 
 class CreatePool(Action[None]):
@@ -57,7 +60,8 @@ class EditPool(Action[Pool]):
     about = "Runs and batches that exist keep the conditions they were made with."
 
     def initial(self, row: Pool) -> Data:
-        settings = {name: getattr(row, name) for name in ("game", "controller", "overlap")}
+        names = ("game", "controller", "overlap", "public")
+        settings = {name: getattr(row, name) for name in names}
         anchors = "\r\n".join(f"{id}={rating:.10g}" for id, rating in row.anchors)
         return {**row.conditions, **settings, "anchors": anchors}
 

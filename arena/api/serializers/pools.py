@@ -23,6 +23,7 @@ class PoolSerializer(OutputSerializer):
     anchor = serializers.CharField(source="anchor_id", allow_null=True, help_text="The first.")
     anchors = serializers.SerializerMethodField()
     overlap = serializers.BooleanField()
+    public = serializers.BooleanField()
     conditions = base.StoredConditionsSerializer()
 
     def get_anchors(self, pool: Pool) -> dict[str, float]:
@@ -98,6 +99,7 @@ class PoolUpdateSerializer(InputSerializer):
     anchor = text(help_text="One anchor, at its start rating. Empty removes all.")
     anchors = serializers.DictField(child=Number(), required=False, help_text="Ratings, by engine.")
     overlap = Flag(required=False)
+    public = Flag(required=False, help_text="Anybody may read its pages at /public/NAME/.")
     conditions = base.PoolConditionsSerializer(required=False)
     replace_conditions = Flag(required=False, help_text="Keep only the conditions given.")
 

@@ -34,6 +34,11 @@ class Command(ArenaCommand):
             )
             action.add_argument("--overlap", action=argparse.BooleanOptionalAction)
             action.add_argument(
+                "--public",
+                action=argparse.BooleanOptionalAction,
+                help="anybody may read its lists, tests and games at /public/NAME/",
+            )
+            action.add_argument(
                 "--reset-conditions", action="store_true", help="keep only those given"
             )
             flags.add_conditions(action, game_alias=False)
@@ -61,11 +66,15 @@ class Command(ArenaCommand):
             champion=options.champion,
             anchors=self._anchors(options.anchor),
             overlap=options.overlap,
+            public=options.public,
             conditions=condition_flags.with_book(options, draft, self.actor),
             replace_conditions=options.reset_conditions,
         )
         save = pools.create if creating else pools.update
-        _list([save(options.name, settings, actor=self.actor)])
+        pool = save(options.name, settings, actor=self.actor)
+        _list([pool])
+        if options.public:
+            say(f"Anybody can now read {pool.public_url or pool.public_path} without a login.")
 
     def _anchors(self, typed: list[str] | str) -> list[pools.Anchor] | None:
         if typed == []:
@@ -81,5 +90,6 @@ def _list(found: list[Pool]) -> None:
         game, size = pool.game or "not known yet", pool.engines.count()
         conditions = " ".join(f"{flag(name)}={value}" for name, value in pool.conditions.items())
         anchors = " ".join(f"{id}={rating:g}" for id, rating in pool.anchors)
-        rows.append((pool, game, size, pool.champion_id or "", anchors, conditions))
+        name = f"{pool} (public)" if pool.public else pool.name
+        rows.append((name, game, size, pool.champion_id or "", anchors, conditions))
     say(*table(("Pool", "Game", ">Engines", "Champion", "Anchors", "Conditions"), rows))
