@@ -65,8 +65,9 @@ class StandingSerializer(OutputSerializer):
     was_champion = serializers.BooleanField(help_text="Now or earlier.")
     anchor = serializers.BooleanField()
     step = serializers.IntegerField(source="engine.step", allow_null=True)
+    series = serializers.CharField(source="engine.series", allow_null=True)
     order = serializers.IntegerField(help_text="Of its registration in the pool, from 1.")
-    meta = serializers.DictField(source="engine.meta", child=serializers.CharField())
+    meta = serializers.DictField(source="engine.meta")
     updating = serializers.BooleanField(
         source="fit.updating", help_text="The fitted figures lack the latest games. Ask again."
     )
