@@ -12,7 +12,7 @@ from arena.admin import charts, links, ranking
 from arena.admin.actions import engines as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
-from arena.admin.actions.registering import Clone, Register
+from arena.admin.actions.registering import Clone, PlayOn, Register
 from arena.admin.actions.sources import ResetBench
 from arena.admin.actions.speed_tests import MeasureSpeed
 from arena.admin.actions.starting import StartRun
@@ -34,6 +34,7 @@ def traits(engine: Engine) -> list[str]:
     found = {
         "champion": engine.pool.champion_id == engine.pk,
         "disabled" if engine.command else "imported": not engine.enabled,
+        "merged": bool(engine.merged_into_id),
         "training": engine.training,
         "stateful": engine.stateful,
     }
@@ -71,6 +72,7 @@ class EngineAdmin(ArenaAdmin):
         MeasureSpeed,
         actions.Probe,
         actions.StrictProbe,
+        PlayOn,
         Clone,
         actions.Freeze,
         actions.Edit,

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -16,13 +17,41 @@ from arena.admin.actions.starting import Schedule, StartRun
 from arena.admin.actions.tests import NewTest
 from arena.admin.base import ArenaAdmin, link_column
 from arena.admin.buttons import Button
+from arena.admin.forms import offer
 from arena.api.serializers.pools import StandingSerializer
 from arena.wording import condition_words
 from matches.selectors import standings
+from matches.selectors.list_view import View
 from registry.conditions import search_limit
+from registry.inputs import families
 from registry.models import Pool
 
 RANKED = 200
+
+
+class ViewForm(forms.Form):
+    """Chooses the rows of a pool's list, from the page's address."""
+
+    family = forms.ChoiceField(required=False)
+    min_games = forms.IntegerField(label="Least games", required=False, min_value=0)
+    since = forms.DateField(
+        label="Change since", required=False, widget=forms.DateInput({"type": "date"})
+    )
+    best_version = forms.BooleanField(label="Best versions only", required=False)
+
+    def __init__(self, request: HttpRequest, pool: Pool) -> None:
+        super().__init__(request.GET)
+        listed = pool.engines.filter(training=False, merged_into=None).only(
+            "pool", "name", "given_family"
+        )
+        names = {families.key(engine.family): engine.family for engine in listed}
+        offer(self, "family", [names[key] for key in sorted(names)], "all")
+
+    def view(self) -> View:
+        """Return what the valid fields ask for."""
+        self.is_valid()
+        given = {name: value for name, value in self.cleaned_data.items() if value}
+        return View(**given | {"since": str(given.get("since", ""))})
 
 
 @admin.register(Pool)
@@ -71,13 +100,15 @@ class PoolAdmin(ArenaAdmin):
         ]
 
     def details(self, request: HttpRequest, row: Pool) -> dict[str, Any]:
-        ranked = ranking.of(row, RANKED, request.GET.get("list"))
+        form = ViewForm(request, row)
+        ranked = ranking.of(row, RANKED, request.GET.get("list"), form.view())
         ids = [standing.engine.pk for standing, _ in ranked.rows[: ranking.CROSSED]]
         records = standings.records(row, ranked.rating_list, among=ids)
         reigns = list(row.reigns.all())
         return {
             "title": f"Pool {row}",
             "ranking": ranked,
+            "view_form": form,
             "live": ranked.updating,
             **ranking.crosstable(records, ids, counted="fit", list=ranked.rating_list.key),
             "curve": charts.curve(ranked.everyone),
@@ -90,7 +121,8 @@ def _download(request: HttpRequest, pool_id: int) -> HttpResponse:
     pool = get_object_or_404(Pool, pk=pool_id)
     # A file cannot say that it is being updated.
     standings.in_a_hurry.set(False)
-    rows = standings.leaderboard(pool, standings.conditions_of(pool, request.GET.get("list"))).rows
+    conditions = standings.conditions_of(pool, request.GET.get("list"))
+    rows = standings.leaderboard(pool, conditions, view=ViewForm(request, pool).view()).rows
     headers = {"Content-Disposition": content_disposition_header(True, f"{pool}.csv")}
     text = StandingSerializer.as_csv(rows)
     return HttpResponse(text, content_type="text/csv; charset=utf-8", headers=headers)

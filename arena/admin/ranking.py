@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from arena.admin import links
 from matches.selectors import standings
 from matches.selectors.games import Record
+from matches.selectors.list_view import View
 from matches.selectors.standings import Standing
 from matches.services.ledger.lists import RatingList
 from registry.errors import Notice
@@ -40,6 +42,8 @@ class Ranking:
     updating: bool
     """Its fit lacks the latest games."""
     apart: Notice | None
+    hidden: int
+    since: date | None
 
     @property
     def total(self) -> int:
@@ -51,9 +55,9 @@ def address(pool: Pool, rating_list: RatingList) -> str:
     return f"{links.page_of(pool)}?{urlencode({'list': rating_list.key})}"
 
 
-def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
+def of(pool: Pool, most: int, key: str | None = None, view: View | None = None) -> Ranking:
     """`key` is that of a list. One that the pool does not have shows the usual list."""
-    board = standings.leaderboard(pool, standings.conditions_of(pool, key))
+    board = standings.leaderboard(pool, standings.conditions_of(pool, key), view=view)
     everyone = board.rows
     shown = everyone[:most]
     fits = {row.engine.pk: row.fitted for row in shown if row.fitted}
@@ -73,6 +77,8 @@ def of(pool: Pool, most: int, key: str | None = None) -> Ranking:
         grouped=grouped,
         updating=board.fit.updating,
         apart=board.apart(),
+        hidden=board.hidden,
+        since=board.since,
     )
 
 

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -44,11 +45,12 @@ class Pool:
         *,
         champion: Named | None = None,
         anchors: Mapping[str, float] | None = None,
+        since: date | str | None = None,
         public: bool | None = None,
         **conditions: Unpack[Conditions],
     ) -> None:
         changes = {"champion": _id(champion), "anchors": anchors, "conditions": conditions}
-        self._connection.change(self._route, public=public, **changes)
+        self._connection.change(self._route, since=since and str(since), public=public, **changes)
 
     def register(
         self,
@@ -325,9 +327,19 @@ class Pool:
         body |= {"method": method, "preset": preset, "register": register, "then": _stages(then)}
         return Tuning(self._connection, "tunings/", self._start("tunings/", conditions, **body))
 
-    def leaderboard(self, **conditions: Unpack[Conditions]) -> Leaderboard:
-        """The pool's own list, or the one with these conditions."""
-        rows = self._connection.get("leaderboard/", pool=self.name, wait=True, **conditions)
+    def leaderboard(
+        self,
+        *,
+        best_version: bool = False,
+        min_games: int | None = None,
+        family: str | None = None,
+        since: date | str | None = None,
+        **conditions: Unpack[Conditions],
+    ) -> Leaderboard:
+        """The pool's own list, or the one with these conditions. All games stay in its fit."""
+        query: Json = {"best_version": best_version, "min_games": min_games, "family": family}
+        query |= {"since": since and str(since), **conditions}
+        rows = self._connection.get("leaderboard/", pool=self.name, wait=True, **query)
         return Leaderboard(map(Standing.of, rows))
 
     def games(self, engine: Named | None = None, **filters: object) -> Iterator[Game]:

@@ -99,6 +99,12 @@ class Standing(_Value):
     group: int | None
     """Ratings of different groups cannot be compared."""
     champion: bool
+    family: str
+    fitted_score: float | None
+    average_opponent: float | None
+    fitted_draw_rate: float | None
+    change: float | None
+    """Since the date that was asked for, or the pool's. None for a new engine."""
 
 
 class Leaderboard(list[Standing]):

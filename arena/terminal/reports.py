@@ -21,16 +21,20 @@ WIDEST_GRID = 12
 
 def leaderboard(board: Leaderboard) -> list[str]:
     pool = board.pool
+    if board.hidden and not board.rows:
+        return [f"No engine has so many games at {board.choice.shown}.", *other_lists(board.choice)]
     if not board.rows:
         return [f"Pool {pool} has no engines to list. Add one with `register`."]
     grouped = len({row.fitted.group for row in board.rows if row.fitted}) > 1
     header = [">#", "Engine", ">Fitted", ">±95%", ">LOS", ">Games", ">W", ">D", ">L"]
+    header += [">Score", ">Av.Opp", ">Draws", *([">Change"] if board.since else [])]
     header += [">Elo", ">Rated", ">Forfeits", ">Voids", ""]
     rows = (
         (
             rank,
             row.engine.pk,
             *_fitted_cells(row),
+            *([row.change_in_words] if board.since else []),
             f"{row.engine.rating:.1f}",
             row.rated.games,
             row.forfeits,
@@ -46,6 +50,10 @@ def leaderboard(board: Leaderboard) -> list[str]:
             f"are {fit.draw_rate:.1%} of the games, and {fit.draw_rate_between_equals:.1%} "
             "between equals."
         )
+    if board.since:
+        lines.append(f"Change is against a fit of the games before {board.since}.")
+    if board.hidden:
+        lines.append(f"Not shown: {count(board.hidden, 'engine')}. All games count in the fit.")
     if grouped:
         lines.append(
             "Engines of different groups have no games between them: they are not comparable."
@@ -63,10 +71,12 @@ def other_lists(choice: lists.Choice) -> list[str]:
 
 def _fitted_cells(row: Standing) -> list[object]:
     if not (found := row.fitted):
-        return ["-", "-", "", 0, 0, 0, 0]
+        return ["-", "-", "", 0, 0, 0, 0, "", "", ""]
     rating, error = f"{found.rating:.0f}", f"{found.error95:.0f}"
-    los = "" if found.los is None else f"{found.los:.0%}"
-    return [rating, error, los, found.games, found.wins, found.draws, found.losses]
+    los = "" if row.los is None else f"{row.los:.0%}"
+    results = [found.games, found.wins, found.draws, found.losses]
+    shares = [f"{found.score:.1%}", f"{found.average_opponent:.0f}", f"{found.draw_rate:.1%}"]
+    return [rating, error, los, *results, *shares]
 
 
 def _remarks(row: Standing, grouped: bool) -> str:

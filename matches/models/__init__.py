@@ -1,10 +1,12 @@
 """What was played."""
 
+from .alias import Alias
 from .batch import Batch, Import, Ledger
 from .events import EventType
 from .group import Group
 from .ledger import (
     ControllerOutput,
+    DayTally,
     EngineTally,
     OpeningCursor,
     PairTally,
@@ -20,8 +22,10 @@ from .stage import Stage
 from .stakes import Gate, Merge, Tuning
 
 __all__ = [
+    "Alias",
     "Batch",
     "ControllerOutput",
+    "DayTally",
     "EngineTally",
     "EventType",
     "GameRecord",

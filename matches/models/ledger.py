@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from django.db import connection, models
 from django.utils import timezone
 
-from registry.models import Book, Engine
+from registry.models import Book, Engine, Pool
 
 from .batch import Batch, Ledger
 from .bulk import MAX_PARAMETERS
@@ -51,7 +51,7 @@ class _JsonArray(models.Aggregate):
 
 
 class TallyQuerySet(models.QuerySet[Tally]):
-    def add_counts(self, changes: Mapping[tuple[str, ...], Mapping[str, int]]) -> None:
+    def add_counts(self, changes: Mapping[tuple[Any, ...], Mapping[str, int]]) -> None:
         """Add to a tally's `COUNTS` under each `KEY`, and create the rows that are missing.
 
         This is SQL because the ORM's upsert can only replace a value, and cannot add to it.
@@ -123,6 +123,31 @@ class ResultTally(models.Model):
 
     def __str__(self) -> str:
         return f"{self.white_id} against {self.black_id}, {self.ledger} {self.rating_list}"
+
+
+class DayTally(models.Model):
+    """One ordered pair's fitted games of one day. Taking the latest days away gives an earlier fit.
+
+    The players are no foreign keys, or deleting an engine would need two more indexes.
+    """
+
+    KEY = ("pool_id", "day", "white", "black", "rating_list")
+    COUNTS = ResultTally.COUNTS
+
+    pk = models.CompositePrimaryKey(*KEY)
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    white = models.TextField()
+    black = models.TextField()
+    rating_list = models.TextField(blank=True)
+    white_wins = models.IntegerField()
+    draws = models.IntegerField()
+    black_wins = models.IntegerField()
+
+    objects = TallyQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.white} against {self.black} on {self.day}, {self.rating_list}"
 
 
 class ControllerOutput(models.Model):

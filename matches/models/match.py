@@ -1,8 +1,10 @@
 from collections.abc import Sequence
+from datetime import UTC, date
 from typing import Any, Self
 
 from django.db import connection, models
 from django.db.models import Min, Q
+from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from matches.experiments.tuning import MINUS, PLUS
@@ -195,6 +197,8 @@ def _at_fault(engine_ids: tuple[str, ...]) -> Q:
 
 
 IN_FIT = Q(evidence=True, exclusion="") & (Q(stage=None) | Q(stage__in_fit=True))
+DAY = Coalesce("played_on", Cast(Coalesce("reported_at", "scheduled_at"), models.DateField()))
+"""`Match.day` in a query."""
 _FAULTY = Q(status="void") | Q(fault__gt="")
 
 
@@ -280,6 +284,7 @@ class Match(models.Model):
     exclusion = models.TextField(blank=True, help_text="Why it is excluded from the fit.")
     origin = models.BigIntegerField(null=True, blank=True, help_text="Identifies an imported game.")
 
+    played_on = models.DateField(null=True, blank=True, help_text="An imported game's Date tag.")
     scheduled_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     reported_at = models.DateTimeField(null=True, blank=True)
@@ -361,6 +366,11 @@ class Match(models.Model):
     def in_fit(self) -> bool:
         """Whether the fit uses it. A stage's games stay out unless it has ended without a pass."""
         return self.evidence and not self.exclusion and (not self.stage_id or self.stage.in_fit)  # type: ignore[union-attr]
+
+    @property
+    def day(self) -> date:
+        """The day on which it was played, in UTC. For an undated import, the day of that import."""
+        return self.played_on or (self.reported_at or self.scheduled_at).astimezone(UTC).date()
 
     @property
     def rated(self) -> bool:

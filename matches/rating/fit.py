@@ -10,9 +10,8 @@ as its leverage, which comes to about one for each engine in all.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from statistics import NormalDist
 
 import numpy as np
@@ -69,12 +68,20 @@ class Fitted:
     wins: int
     draws: int
     losses: int
-    los: float | None = None
-    """The likelihood that it is stronger than the next engine of its group."""
+    average_opponent: float = 0.0
+    """The mean of its opponents' fitted ratings, over its games."""
 
     @property
     def games(self) -> int:
         return self.wins + self.draws + self.losses
+
+    @property
+    def score(self) -> float:
+        return (self.wins + self.draws / 2) / self.games
+
+    @property
+    def draw_rate(self) -> float:
+        return self.draws / self.games
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,22 @@ class Fit:
     draw_rate_between_equals: float = 0.0
     updating: bool = False
     """It lacks the latest games, and a new one is being made."""
+    gap_errors: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
+    """The standard error of the difference of any two ratings, in the order of their IDs."""
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {id: place for place, id in enumerate(sorted(self.ratings))}
+
+    def los(self, one: str, other: str) -> float | None:
+        """Return the likelihood that `one` is stronger, or None if their groups differ."""
+        upper, lower = self.ratings[one], self.ratings[other]
+        if upper.group != lower.group or self.gap_errors is None:
+            return None
+        lead = upper.rating - lower.rating
+        error = float(self.gap_errors[self._places[one], self._places[other]])
+        # Between two anchors, there is no doubt.
+        return NormalDist().cdf(lead / max(error, 1e-6))
 
 
 @dataclass(frozen=True)
@@ -103,7 +126,13 @@ class Solution:
 
 def fit(results: Results, starts: Mapping[str, float], anchors: Anchors | None = None) -> Fit:
     """`starts` has every engine's start rating. They only set the level of each group."""
-    return solve(results, starts, anchors).fit
+    solution = solve(results, starts, anchors)
+    covariance, scale = solution.covariance, POINTS * math.sqrt(solution.variance_factor)
+    variances, errors = covariance.diagonal(), np.empty(covariance.shape, np.float32)
+    # Row by row, no second matrix of doubles is needed.
+    for i, row in enumerate(covariance):
+        errors[i] = scale * np.sqrt(np.maximum(variances[i] + variances - 2 * row, 0))
+    return replace(solution.fit, gap_errors=errors)
 
 
 def solve(
@@ -122,18 +151,18 @@ def solve(
     anchored = games.anchored[0] if games.anchored else None
     start = np.array([(anchors or {}).get(id, starts[id]) for id in games.ids])
     groups = sorted(games.groups, key=lambda members: (anchored not in members, -len(members)))
-    ratings = {}
+    ratings, opponents = {}, games.mean_of_opponents(strength)
     for number, members in enumerate(groups, 1):
         # The reference is a weighted sum of ratings: an anchor alone, or the group's mean.
         weights = (members == anchored if anchored in members else np.ones(len(members))) * 1.0
         weights /= weights.sum()
         levels = strength[members] + weights @ (start[members] - strength[members])
         errors = Z95 * error_scale * np.sqrt(_variances(covariance, members, weights))
-        leads = _superiorities(members, levels / error_scale, covariance)
         for i, rating, error in zip(members, levels, errors, strict=True):
             wins, draws, losses = scores[i]
+            opponent = float(opponents[i] + rating - strength[i])
             ratings[games.ids[i]] = Fitted(
-                float(rating), float(error), number, wins, draws, losses, leads.get(i)
+                float(rating), float(error), number, wins, draws, losses, opponent
             )
     found = Fit(
         ratings,
@@ -143,19 +172,6 @@ def solve(
         draw_rate_between_equals=games.draw_rate_between_equals(theta),
     )
     return Solution(found, games.ids, covariance, factor)
-
-
-def _superiorities(members: Members, levels: Vector, covariance: Vector) -> dict[int, float]:
-    """For each but the last, that it is above the next. `levels` are on the covariance's scale."""
-    order = np.argsort(-levels, kind="stable")
-    found = {}
-    for upper, lower in pairwise(order):
-        i, j, lead = members[upper], members[lower], levels[upper] - levels[lower]
-        variance = covariance[i, i] + covariance[j, j] - 2 * covariance[i, j]
-        # Between two anchors, there is no doubt.
-        certain = 1.0 if lead > 0 else 0.5
-        found[i] = NormalDist().cdf(lead / math.sqrt(variance)) if variance > 1e-12 else certain
-    return found
 
 
 def _variances(covariance: Vector, members: Members, weights: Vector) -> Vector:
@@ -285,6 +301,14 @@ class _Games:
             )
         ]
         return list(np.array(columns, np.int64).T.tolist())
+
+    def mean_of_opponents(self, values: Vector) -> Vector:
+        """Return for each engine the mean of its opponents' values, over its games."""
+        own = np.concatenate([self.as_white, self.as_black])
+        others = np.concatenate([self.as_black, self.as_white])
+        counts = np.tile(self.count, 2)
+        means: Vector = np.bincount(own, counts * values[others]) / np.bincount(own, counts)
+        return means
 
     def connected(self, white: Members, black: Members) -> list[Members]:
         """Return the engines of each connected part of the graph of these pairs of nodes."""

@@ -7,10 +7,11 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 from django.conf import settings
 from django.db import connection
 
@@ -18,11 +19,12 @@ from matches.rating.fit import Fit, Fitted
 
 # The page is made first, or the two would share the interpreter.
 HEAD_START_SECONDS = 1
+FILE_FORMAT = 2
 
 
 def get(name: str, version: str, compute: Callable[[], Fit], *, wait: bool) -> Fit:
     """The fit of this version. Or else the last one, as `updating`, while a thread computes it."""
-    whose = f"{connection.settings_dict['NAME']} {name}"
+    whose = f"{FILE_FORMAT} {connection.settings_dict['NAME']} {name}"
     path = Path(settings.ARENA_HOME, "fits", hashlib.sha256(whose.encode()).hexdigest())
     stored_version, stored = _stored(path)
     if stored_version == version:
@@ -51,7 +53,12 @@ def _update(path: Path, version: str, compute: Callable[[], Fit]) -> Fit:
     fit = compute()
     ratings = {id: list(vars(one).values()) for id, one in fit.ratings.items()}
     draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-    draft.write_text(json.dumps([version, vars(fit) | {"ratings": ratings}]))
+    figures = {one.name: getattr(fit, one.name) for one in fields(fit) if one.compare}
+    # The file is a line of JSON and then the matrix, of which a reader needs only a few cells.
+    with draft.open("wb") as file:
+        file.write(json.dumps([version, figures | {"ratings": ratings}]).encode() + b"\n")
+        if fit.gap_errors is not None:
+            file.write(fit.gap_errors.data)
     draft.replace(path)
     return fit
 
@@ -65,6 +72,10 @@ def _stored(path: Path) -> tuple[str, Fit]:
 
 @lru_cache(maxsize=8)
 def _read(path: Path, _signature: tuple[int, int]) -> tuple[str, Fit]:
-    version, fields = json.loads(path.read_text())
-    ratings = {id: Fitted(*values) for id, values in fields["ratings"].items()}
-    return version, Fit(**fields | {"ratings": ratings})
+    with path.open("rb") as file:
+        version, figures = json.loads(line := file.readline())
+        ratings = {id: Fitted(*values) for id, values in figures["ratings"].items()}
+        if file.peek(1):
+            shape = (len(ratings), len(ratings))
+            figures["gap_errors"] = np.memmap(file, np.float32, "r", len(line), shape)
+    return version, Fit(**figures | {"ratings": ratings})

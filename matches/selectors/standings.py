@@ -4,20 +4,26 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from datetime import date
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from matches.models import EngineTally, Ledger, Match, ResultTally, Run, Stage
+from matches.models import DayTally, EngineTally, Ledger, Match, ResultTally, Run, Stage
 from matches.models.ledger import TallyQuerySet
+from matches.models.snapshot import snapshot
+from matches.rating import change
 from matches.selectors.games import Record
+from matches.selectors.list_view import View
 from matches.services.ledger import lists
 from matches.services.ledger.lists import Choice, RatingList
 from registry.conditions import Given
 from registry.errors import Notice, Remedy
 from registry.games.outcomes import BLACK, DRAW, WHITE
+from registry.inputs import dates
 from registry.models import Engine, Pool
 
 if TYPE_CHECKING:
@@ -36,6 +42,8 @@ class Standing:
     engine: Engine
     rated: EngineTally
     """Its completed rated games in the whole pool, which its Elo comes from."""
+    imported: EngineTally
+    """Its imported games in the whole pool."""
     rating_list: RatingList
     fitted: "Fitted | None"
     forfeits: int
@@ -47,6 +55,30 @@ class Standing:
     order: int = 0
     """Its place in the pool by the time of its registration, from 1."""
     was_champion: bool = False
+    rank: int | None = None
+    """Its place among the rows that are shown, from 1. None without a fitted rating."""
+    los: float | None = None
+    """The likelihood that it is stronger than the next shown engine by fitted rating."""
+    since: date | None = None
+    change: float | None = None
+    """Of its fitted rating, by the games from `since` on. None if it had none on this scale."""
+    games_since: int | None = None
+
+    @property
+    def is_new(self) -> bool:
+        """Whether all its games in the list were played from `since` on."""
+        return bool(self.fitted and self.games_since == self.fitted.games)
+
+    @property
+    def change_in_words(self) -> str:
+        if self.change is not None:
+            return f"{self.change:+z.0f}"
+        return "new" if self.is_new else ""
+
+    @property
+    def played(self) -> EngineTally:
+        """Its rated and its imported games together."""
+        return _sum([self.rated, self.imported])
 
 
 @dataclass(frozen=True)
@@ -55,6 +87,9 @@ class Leaderboard:
     choice: Choice
     rows: list[Standing]
     fit: "Fit"
+    hidden: int = 0
+    """How many engines the view leaves out."""
+    since: date | None = None
 
     def apart(self) -> Notice | None:
         """Say which engines have passed a test, and have no games that join them to this list."""
@@ -97,27 +132,58 @@ def leaderboard(
     *,
     include_training: bool = False,
     sort: str = "fitted",
+    view: View | None = None,
 ) -> Leaderboard:
+    """Return the rows that `view` shows. Changes count from its date, or else from the pool's."""
+    view = view or View()
+    since = dates.parse(view.since) if view.since else pool.changes_since
     choice = lists.choose(pool, _fit_sizes(pool), conditions)
-    tallies = defaultdict(list)
+    tallies, merged = defaultdict(list), pool.merged_players()
     for tally in EngineTally.objects.filter(engine__pool=pool):
-        tallies[tally.engine_id].append(tally)
+        tallies[merged.get(tally.engine_id, tally.engine_id)].append(tally)
     found = fit(pool, choice.shown)
     engines = pool.engines.all() if include_training else pool.engines.filter(training=False)
     registered = pool.engines.order_by("created_at", "pk").values_list("pk", flat=True)
     order = {engine_id: place for place, engine_id in enumerate(registered, 1)}
-    champions = set(pool.reigns.values_list("engine", flat=True))
+    champions = {merged.get(id, id) for id in pool.reigns.values_list("engine", flat=True)}
     standings = [
         replace(
             _standing(engine, tallies[engine.pk], choice.shown, found),
             order=order.get(engine.pk, 0),
             was_champion=engine.pk in champions,
         )
-        for engine in engines
+        for engine in engines.filter(merged_into=None)
     ]
-    ranked_by = found.ratings if sort == "fitted" else {}
-    standings.sort(key=lambda row: rank_key(row.engine.pk, row.engine.rating, ranked_by))
-    return Leaderboard(pool, choice, standings, found)
+    standings.sort(key=lambda row: rank_key(row.engine.pk, row.engine.rating, found.ratings))
+    rows = view.choose(standings)
+    ids = [row.engine.pk for row in rows if row.fitted]
+    los = {one: found.los(one, other) for one, other in pairwise(ids)}
+    if sort == "elo":
+        rows.sort(key=lambda row: rank_key(row.engine.pk, row.engine.rating, {}))
+    rows = [
+        replace(row, rank=rank, los=los.get(row.engine.pk)) if row.fitted else row
+        for rank, row in enumerate(rows, 1)
+    ]
+    if since:
+        earlier = fit(pool, choice.shown, before=since)
+        found = replace(found, updating=found.updating or earlier.updating)
+        rows = _with_changes(rows, since, earlier, found, dict(pool.anchors))
+    return Leaderboard(pool, choice, rows, found, len(standings) - len(rows), since)
+
+
+def _with_changes(
+    rows: list[Standing], since: date, earlier: "Fit", now: "Fit", anchors: Collection[str]
+) -> list[Standing]:
+    rows = [replace(row, since=since, fit=now) for row in rows]
+    if now.updating:
+        # The two fits may then rest on different states of the pool.
+        return rows
+    changes = change.between(earlier.ratings, now.ratings, anchors)
+    for place, row in enumerate(rows):
+        before = earlier.ratings.get(row.engine.pk)
+        games = (row.fitted.games if row.fitted else 0) - (before.games if before else 0)
+        rows[place] = replace(row, change=changes.get(row.engine.pk), games_since=games)
+    return rows
 
 
 def after(run: Run) -> Leaderboard:
@@ -135,28 +201,55 @@ def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
     """In the pool's own list, or else in the one where it has most games; and its other lists."""
     choice = lists.choose(engine.pool, _sizes(_results(engine.pool, [Ledger.FIT], engine.pk)))
     found = fit(engine.pool, choice.shown)
-    return _standing(engine, list(engine.tallies.all()), choice.shown, found), choice.others
+    tallies = EngineTally.objects.filter(engine__in=Engine.objects.with_merged(engine.pk))
+    return _standing(engine, list(tallies), choice.shown, found), choice.others
 
 
-def fit(pool: Pool, rating_list: RatingList) -> "Fit":
-    """A list's fitted ratings, computed once for each state of the pool's evidence."""
+def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit":
+    """Return a list's fitted ratings, computed once for each state of the pool's evidence.
+
+    With `before`, only the games that were played before that day count.
+    """
     stamp, anchors = Pool.objects.values_list("evidence_stamp", "anchors").get(pk=pool.pk)
-    arguments = (pool, rating_list.keys, stamp, tuple(map(tuple, anchors)))
+    arguments = (pool, rating_list.keys, stamp, tuple(map(tuple, anchors)), before)
     if pool.engines.count() <= MANY_ENGINES:
         return _fit(*arguments)
     from matches.selectors import large_fits  # noqa: PLC0415 (numpy is slow to import)
 
-    name, version = f"{pool.pk} {rating_list.keys}", f"{settings.ARENA_VERSION} {stamp} {anchors}"
-    return large_fits.get(name, version, lambda: _fit(*arguments), wait=not in_a_hurry.get())
+    name = f"{pool.pk} {rating_list.keys} {before}"
+    version = f"{settings.ARENA_VERSION} {stamp} {anchors}"
+    # A large fit is kept in its file only, and not in memory too.
+    compute = partial(_fit.__wrapped__, *arguments)
+    return large_fits.get(name, version, compute, wait=not in_a_hurry.get())
 
 
-def evidence(pool: Pool, keys: Sequence[str]) -> "Results":
-    """The results that a list with these keys is fitted to."""
+def evidence(pool: Pool, keys: Sequence[str], before: date | None = None) -> "Results":
+    """Return the results that a list with these keys is fitted to, or those before a day."""
     from matches.rating.fit import Results  # noqa: PLC0415 (numpy is slow to import)
 
     pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
     played = pairs.exclude(white_wins=0, draws=0, black_wins=0)
-    return Results(*played.columns("white", "black", *ResultTally.COUNTS))
+    names, merged = ("white", "black", *ResultTally.COUNTS), pool.merged_players()
+    if before is None:
+        whites, blacks, *counts = played.columns(*names)
+    else:
+        days = DayTally.objects.filter(pool=pool, day__gte=before, rating_list__in=keys)
+        with snapshot():
+            whites, blacks, *counts = _difference(played.columns(*names), days.columns(*names))
+    if merged:
+        whites, blacks = ([merged.get(id, id) for id in side] for side in (whites, blacks))
+    return Results(whites, blacks, *counts)
+
+
+def _difference(results: list[list[Any]], later: list[list[Any]]) -> list[list[Any]]:
+    """Return the columns of `results` without the games in `later`, and without empty pairs."""
+    pairs: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+    for sign, columns in ((1, results), (-1, later)):
+        for white, black, *counts in zip(*columns, strict=True):
+            for outcome, games in enumerate(counts):
+                pairs[white, black][outcome] += sign * games
+    rows = [(*pair, *counts) for pair, counts in pairs.items() if any(counts)]
+    return [[row[column] for row in rows] for column in range(len(results))]
 
 
 def crosstable(
@@ -184,18 +277,22 @@ def records(
 ) -> list[HeadToHead]:
     ledgers = [Ledger.UNRATED, Ledger.REPEATED] if unrated else [Ledger.FIT]
     pairs = _results(pool, ledgers, engine).filter(rating_list__in=rating_list.keys)
+    merged = pool.merged_players()
     if among is not None:
+        among = [*among, *(old for old, new in merged.items() if new in among)]
         pairs = pairs.filter(white__in=among, black__in=among)
     rows = list(pairs.values_list("ledger", "white", "black", *ResultTally.COUNTS))
     if unrated:
         rows += _repeats_in_play(pool, rating_list, among)
     found: dict[tuple[str, str], HeadToHead] = {}
-    for ledger, white, black, white_wins, draws, black_wins in rows:
+    engine = engine and merged.get(engine, engine)
+    for ledger, white_id, black_id, white_wins, draws, black_wins in rows:
+        white, black = merged.get(white_id, white_id), merged.get(black_id, black_id)
         for one, other, wins, losses in (
             (white, black, white_wins, black_wins),
             (black, white, black_wins, white_wins),
         ):
-            if wins + draws + losses and engine in (None, one):
+            if wins + draws + losses and one != other and engine in (None, one):
                 blank = HeadToHead(one, other, rating_list=rating_list)
                 record = found.setdefault((one, other), blank)
                 if ledger == Ledger.REPEATED:
@@ -227,9 +324,10 @@ def _results(
 ) -> TallyQuerySet[ResultTally]:
     if engine:
         # With the ledgers on both sides of the OR, each side has an index.
+        ids = Engine.objects.with_merged(engine)
         as_white, as_black = (
-            Q(white=engine, ledger__in=ledgers),
-            Q(black=engine, ledger__in=ledgers),
+            Q(white__in=ids, ledger__in=ledgers),
+            Q(black__in=ids, ledger__in=ledgers),
         )
         return ResultTally.objects.filter(as_white | as_black)
     return ResultTally.objects.filter(ledger__in=ledgers, white__in=pool.engines.values("pk"))
@@ -251,12 +349,18 @@ def _stamped_fit_sizes(pool: Pool, _stamp: str) -> dict[str, int]:
 
 @lru_cache(maxsize=32)
 def _fit(
-    pool: Pool, keys: tuple[str, ...], _stamp: str, anchors: tuple[tuple[str, float], ...]
+    pool: Pool,
+    keys: tuple[str, ...],
+    _stamp: str,
+    anchors: tuple[tuple[str, float], ...],
+    before: date | None,
 ) -> "Fit":
-    from matches.rating.fit import fit  # noqa: PLC0415 (numpy is slow to import)
+    from matches.rating.fit import fit, solve  # noqa: PLC0415 (numpy is slow to import)
 
-    results = evidence(pool, keys)
-    return fit(results, dict(pool.engines.values_list("pk", "initial_rating")), dict(anchors))
+    results = evidence(pool, keys, before)
+    given = (results, dict(pool.engines.values_list("pk", "initial_rating")), dict(anchors))
+    # Nobody asks an earlier fit for the likelihood of superiority, which takes a large matrix.
+    return solve(*given).fit if before else fit(*given)
 
 
 def rank_key(
@@ -274,7 +378,8 @@ def _standing(
 ) -> Standing:
     return Standing(
         engine=engine,
-        rated=next((tally for tally in tallies if tally.ledger == Ledger.RATED), EngineTally()),
+        rated=_sum([tally for tally in tallies if tally.ledger == Ledger.RATED]),
+        imported=_sum([tally for tally in tallies if tally.ledger == Ledger.IMPORTED]),
         rating_list=rating_list,
         fitted=found.ratings.get(engine.pk),
         forfeits=sum(tally.forfeits for tally in tallies),
@@ -283,3 +388,10 @@ def _standing(
         anchor=engine.pk in dict(engine.pool.anchors),
         fit=found,
     )
+
+
+def _sum(tallies: Sequence[EngineTally]) -> EngineTally:
+    if len(tallies) == 1:
+        return tallies[0]
+    sums = {name: sum(getattr(one, name) for one in tallies) for name in EngineTally.COUNTS}
+    return EngineTally(**sums)

@@ -39,9 +39,13 @@ def insert(template: models.Model, names: Sequence[str], rows: Sequence[Sequence
     ]
     quote = connection.ops.quote_name
     columns = ", ".join(quote(field.column) for field in shared + own)
-    # PostgreSQL takes a column of VALUES for text if it holds only NULL.
+    # PostgreSQL takes a column of VALUES for text if it holds only NULL. SQLite needs no cast,
+    # and would make a number of a date.
+    casts = connection.vendor == "postgresql"
     selected = ["%s"] * len(shared) + [
-        f"CAST(column{number} AS {field.db_type(connection)})" if field.null else f"column{number}"
+        f"CAST(column{number} AS {field.db_type(connection)})"
+        if casts and field.null
+        else f"column{number}"
         for number, field in enumerate(own, 1)
     ]
     start = f"INSERT INTO {quote(meta.db_table)} ({columns}) SELECT {', '.join(selected)}"

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, fields
+from datetime import UTC, date
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import IO, Any, NamedTuple
@@ -28,6 +29,7 @@ from registry.errors import ConflictError, InvalidError, Notice, Remedy
 from registry.formats import pgn, pgn_records, scores, scoresheet, source
 from registry.games.outcomes import Termination
 from registry.games.variants import VARIANTS
+from registry.inputs import dates
 from registry.inputs.text import count, storable
 from registry.models import Pool
 from registry.services.audit import Actor
@@ -61,12 +63,13 @@ class _Entry(NamedTuple):
     variant: str
     play: str
     stated_list: str
+    played_on: date | None
     identity: recognition.Identity
 
 
 @dataclass(slots=True)
 class _Row:
-    """Stands in for a new `Match`, which is slow to make. Each field is a column to insert."""
+    """Stands in for a new `Match`, which is slow to make. Its fields are the columns to insert."""
 
     pool_id: int
     run_id: int
@@ -79,6 +82,9 @@ class _Row:
     fingerprint: int | None
     rating_list: str
     origin: int | None
+    played_on: str | None
+    day: date
+    """The tallies read this field, which is no column."""
     repeat: bool = False
     evidence: bool = False
 
@@ -287,6 +293,7 @@ class _Importer:
                     variants.of_game(record),
                     play,
                     self.filing.stated_key(record),
+                    dates.stated(record.tags.get("Date", "")),
                     hasher.identify(record, play),
                 )
                 self._note(game, part, extent)
@@ -436,6 +443,7 @@ def _add_games(
 ) -> tuple[list[_Row], int]:
     """Store and count these games. Return their matches, and the ID of the last one."""
     pool, now = run.pool, timezone.now()
+    today = now.astimezone(UTC).date()
     ratings = dict(pool.engines.values_list("pk", "rating"))
     if any(ids[name] not in ratings for game in games for name in (game.white, game.black)):
         raise ConflictError("An import that had its players was undone. Import the file again.")
@@ -454,12 +462,14 @@ def _add_games(
             fingerprint=None if game.is_stub else records.fingerprint(white, black, game.play),
             rating_list=filing.file(game.stated_list),
             origin=game.identity.origin,
+            played_on=game.played_on and str(game.played_on),
+            day=game.played_on or today,
         )
         matches.append(match)
     repeats.mark(pool, matches)
     times = {"scheduled_at": now, "reported_at": now, "completed_at": now}
     template = Match(kind=_Row.kind, status=_Row.status, termination=Termination.IMPORTED, **times)
-    columns = [column.name for column in fields(_Row)]
+    columns = [column.name for column in fields(_Row) if column.name != "day"]
     inserting.insert(template, columns, list(map(attrgetter(*columns), matches)))
     tallies.add(matches)
     run.games, run.ended_at = run.games + len(matches), now

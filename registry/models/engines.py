@@ -87,10 +87,11 @@ class Pool(models.Model):
         rows = Engine.objects.filter(merged_into__gt="").order_by()
         links = rows.values_list("pool", "pk", "merged_into")
         merged = {old: new for pool, old, new in links if pool == self.pk}
-        for old in merged:
-            while merged[old] in merged:
-                merged[old] = merged[merged[old]]
-        return merged
+
+        def last(id: str) -> str:
+            return last(merged[id]) if id in merged else id
+
+        return {old: last(old) for old in merged}
 
 
 class EngineQuerySet(models.QuerySet["Engine"]):

@@ -11,6 +11,7 @@ from registry import conditions as rules
 from registry import games
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records, scoresheet
+from registry.inputs import dates
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.programs import agents, commandline, controllers
 from registry.services import audit, books, notifications
@@ -31,6 +32,8 @@ class Settings:
     champion: str | None = None
     anchors: Sequence[Anchor] | None = None
     """All of them."""
+    since: str | None = None
+    """The day from which its lists count changes. Empty for none."""
     overlap: bool | None = None
     public: bool | None = None
     conditions: rules.Given = field(default_factory=dict)
@@ -168,6 +171,8 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
         pool.game = game
         require_fitting(pool, pool.engines.filter(enabled=True))
     _require_coherent(pool)
+    if settings.since is not None:
+        pool.changes_since = dates.parse(settings.since) if settings.since else None
     if settings.overlap is not None:
         pool.overlap = settings.overlap
     if settings.public is not None:
@@ -184,6 +189,7 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
     pool.save()
     if settings.champion:
         champion = _member(pool, settings.champion)
+        champion.require_unmerged()
         if champion.training:
             raise ConflictError(f"{champion} is a training engine. Freeze it to make a champion.")
         crown(pool, champion, f"Appointed by {actor.name}")
@@ -193,7 +199,7 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
 def _in_force(pool: Pool) -> dict[str, object]:
     """Whatever can be set, as somebody would say it."""
     found = {name: getattr(pool, name) for name in ("game", "controller", "overlap", "public")}
-    found |= {"champion": pool.champion_id, **pool.conditions}
+    found |= {"champion": pool.champion_id, "since": pool.changes_since, **pool.conditions}
     found["anchors"] = ", ".join(f"{id} at {rating:.10g}" for id, rating in pool.anchors)
     if book := Book.objects.filter(pk=pool.conditions.get("book", 0)).first():
         found["book"] = book.label
@@ -213,8 +219,9 @@ def parse_anchor(text: str) -> Anchor:
 
 def _checked_anchors(pool: Pool, anchors: Sequence[Anchor]) -> list[list[str | float]]:
     found: dict[str, float] = {}
+    merged = pool.merged_players()
     for engine_id, stated in anchors:
-        engine = _member(pool, engine_id)
+        engine = _member(pool, merged.get(engine_id, engine_id))
         rating = engine.initial_rating if stated is None else stated
         if not abs(rating) <= MAX_RATING:
             raise InvalidError(f"An anchor's rating is from -{MAX_RATING} to {MAX_RATING}.")

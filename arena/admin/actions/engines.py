@@ -68,17 +68,18 @@ class Freeze(Action[Engine]):
 
 class EditForm(forms.Form):
     name = forms.CharField()
+    family = forms.CharField(required=False, help_text="Empty to guess it from the name.")
     series = forms.CharField(required=False, help_text="Its line on the learning curve.")
     max_parallel = forms.IntegerField(label="Cap", help_text="Most games at once; 0 is no cap.")
 
 
 class Edit(Action[Engine]):
-    name, label, form, one_row = "edit", "Name, series or cap", EditForm, True
+    name, label, form, one_row = "edit", "Name, family, series or cap", EditForm, True
     edits = tucked = True
     about = "Everything else fixes how it plays. To change that, clone it."
 
     def initial(self, row: Engine) -> Data:
-        return {"name": row.name, "series": row.series, "max_parallel": row.max_parallel}
+        return {name: getattr(row, name) for name in EditForm.base_fields}
 
     def run(self, row: Engine, data: Data) -> Done:
         return Done(f"Updated {engines.update(row.pk, **data, actor=self.actor)}.")
@@ -92,7 +93,7 @@ class Enable(Action[Engine]):
     name, label, form = "enable", "Enable", EnableForm
 
     def offered(self, row: Engine) -> bool:
-        return not row.enabled and bool(row.command)
+        return not row.enabled and bool(row.command) and not row.merged_into_id
 
     def run(self, row: Engine, data: Data) -> Done:
         return Done(f"Enabled {engines.update(row.pk, enabled=True, **data, actor=self.actor)}.")

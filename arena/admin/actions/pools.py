@@ -31,6 +31,11 @@ class PoolForm(ConditionsForm):
         widget=forms.Textarea({"rows": 2}),
         help_text="ID=RATING, one a line. The fit holds them at these ratings.",
     )
+    since = forms.CharField(
+        label="Change since",
+        required=False,
+        help_text="Its lists show each rating's change since this day, as 2026-01-31.",
+    )
     overlap = forms.BooleanField(required=False, help_text="Let free workers play waves ahead.")
     public = forms.BooleanField(
         required=False, help_text="Anybody may read its lists, tests and games without a login."
@@ -63,7 +68,7 @@ class EditPool(Action[Pool]):
         names = ("game", "controller", "overlap", "public")
         settings = {name: getattr(row, name) for name in names}
         anchors = "\r\n".join(f"{id}={rating:.10g}" for id, rating in row.anchors)
-        return {**row.conditions, **settings, "anchors": anchors}
+        return {**row.conditions, **settings, "anchors": anchors, "since": row.changes_since}
 
     def adapt(self, form: forms.Form, row: Pool) -> None:
         del form.fields["name"]

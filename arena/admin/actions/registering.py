@@ -123,7 +123,8 @@ class _NewEngine(Action[Any]):
         offer(form, "written", self.request.POST.getlist("written"))
 
     def run(self, row: Any, data: Data) -> Done:
-        engines.require_new_id(data["id"])
+        if not data["play_on"]:
+            engines.require_new_id(data["id"])
         draft, check = self.draft(row, data), None
         if self.request.POST["apply"] != "regardless" and probing.can_check(draft.engine):
             check, draft = probing.check_draft(draft)
@@ -161,6 +162,22 @@ class Register(_NewEngine):
         return engines.build(_spec(data, None))
 
 
+class PlayOn(Register):
+    name, label, one_row = "play_on", "Give it a command", True
+    about = "It plays on under its ID, with its games and its rating. Give it that very program."
+
+    def offered(self, row: Any) -> bool:
+        return not (row.command or row.merged_into_id)
+
+    def initial(self, row: Any) -> Data:
+        return {"id": row.pk, "pool": row.pool.name, "play_on": True}
+
+    def adapt(self, form: forms.Form, row: Any) -> None:
+        super().adapt(form, row)
+        for name in ("id", "pool", "play_on"):
+            form.fields[name].disabled = True
+
+
 class Clone(_NewEngine):
     name, label, one_row = "clone", "Clone", True
     about = "A new version with an empty history. Change what differs."
@@ -175,6 +192,7 @@ class Clone(_NewEngine):
             **program,
             **model_to_dict(row, ["workdir", "series", "training", "stateful", "white_pov"]),
             **row.limit,
+            "family": row.given_family,
             "pool": row.pool.name,
             "max_parallel": None if row.stateful else row.max_parallel or None,
             "options": "\n".join(f"{name}={value}" for name, value in row.options),

@@ -40,6 +40,8 @@ class ArtifactSerializer(OutputSerializer):
 class EngineSerializer(OutputSerializer):
     id = serializers.CharField()
     name = serializers.CharField()
+    family = serializers.CharField()
+    merged_into = serializers.CharField(source="merged_into_id", allow_null=True)
     command = serializers.CharField()
     protocol = serializers.CharField(allow_null=True, help_text="If it was stated.")
     white_pov = serializers.BooleanField()
@@ -117,6 +119,7 @@ class CloneSerializer(NewEngineSerializer):
 @example(name="Stockfish", max_parallel=4)
 class EngineUpdateSerializer(ReasonSerializer):
     name = text()
+    family = text(help_text="Empty to guess it from the name.")
     series = text(help_text="Empty for none.")
     enabled = Flag(required=False)
     max_parallel = Integer(required=False)

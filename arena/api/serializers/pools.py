@@ -1,6 +1,8 @@
 """Pools and their rating lists."""
 
-from typing import ClassVar
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from rest_framework import serializers
 
@@ -8,10 +10,12 @@ from arena.api.serializers import base
 from arena.api.serializers.base import InputSerializer, OutputSerializer, example
 from arena.api.serializers.fields import Flag, Number, Text, Time, text
 from arena.api.serializers.runs import RecordAgainstSerializer
+from matches.selectors.list_view import View
 from matches.selectors.standings import SORT_ORDERS, Standing
 from matches.services.ledger.lists import DECIDING
 from registry import games
 from registry.conditions import CONDITIONS
+from registry.inputs.fields import declared
 from registry.models import Pool
 
 
@@ -22,6 +26,7 @@ class PoolSerializer(OutputSerializer):
     champion = serializers.CharField(source="champion_id", allow_null=True)
     anchor = serializers.CharField(source="anchor_id", allow_null=True, help_text="The first.")
     anchors = serializers.SerializerMethodField()
+    since = serializers.DateField(source="changes_since", allow_null=True)
     overlap = serializers.BooleanField()
     public = serializers.BooleanField()
     conditions = base.StoredConditionsSerializer()
@@ -52,7 +57,7 @@ class StandingSerializer(OutputSerializer):
     fitted = serializers.FloatField(source="fitted.rating", allow_null=True)
     error95 = serializers.FloatField(source="fitted.error95", allow_null=True)
     los = serializers.FloatField(
-        source="fitted.los", allow_null=True, help_text="That it is stronger than the next."
+        allow_null=True, help_text="That it is stronger than the next that is shown."
     )
     group = serializers.IntegerField(source="fitted.group", allow_null=True)
     fitted_games = serializers.IntegerField(source="fitted.games", default=0, read_only=True)
@@ -76,6 +81,22 @@ class StandingSerializer(OutputSerializer):
     draw_rate = serializers.FloatField(source="fit.draw_rate", help_text="The list's.")
     draw_rate_between_equals = serializers.FloatField(source="fit.draw_rate_between_equals")
     conditions = base.StoredConditionsSerializer(source="rating_list.conditions")
+    rank = serializers.IntegerField(allow_null=True, help_text="Among the rows that are shown.")
+    family = serializers.CharField(source="engine.family")
+    imported_games = serializers.IntegerField(source="imported.games")
+    fitted_score = serializers.FloatField(source="fitted.score", allow_null=True)
+    fitted_draw_rate = serializers.FloatField(source="fitted.draw_rate", allow_null=True)
+    average_opponent = serializers.FloatField(source="fitted.average_opponent", allow_null=True)
+    since = serializers.DateField(allow_null=True)
+    change = serializers.FloatField(
+        allow_null=True, help_text="Of `fitted`, against a fit of the games before `since`."
+    )
+    games_since = serializers.IntegerField(allow_null=True, help_text="Of `fitted_games`.")
+
+    @classmethod
+    def as_csv(cls, rows: Iterable[Any]) -> str:
+        """In the CSV, `games` and its results count the imported games too."""
+        return super().as_csv(replace(row, rated=row.played) for row in rows)
 
     def get_black_games(self, row: Standing) -> int:
         return row.rated.games - row.rated.whites
@@ -99,6 +120,7 @@ class PoolUpdateSerializer(InputSerializer):
     champion = text()
     anchor = text(help_text="One anchor, at its start rating. Empty removes all.")
     anchors = serializers.DictField(child=Number(), required=False, help_text="Ratings, by engine.")
+    since = text(help_text="Its lists show the change since this day. Empty for none.")
     overlap = Flag(required=False)
     public = Flag(required=False, help_text="Anybody may read its pages at /public/NAME/.")
     conditions = base.PoolConditionsSerializer(required=False)
@@ -126,6 +148,7 @@ class ListQuerySerializer(PoolQuerySerializer):
 
 
 class LeaderboardQuerySerializer(ListQuerySerializer):
+    declarations: ClassVar = ListQuerySerializer.declarations | declared(View)
     include_training = serializers.BooleanField(required=False)
     wait = serializers.BooleanField(required=False, help_text="For a fit that is not `updating`.")
     sort = serializers.ChoiceField(SORT_ORDERS, required=False)

@@ -16,8 +16,10 @@ from arena.api.serializers.pools import NewPoolSerializer, PoolSerializer
 from arena.api.views.base import ArenaViewSet
 from arena.services import engine_names
 from matches.selectors import standings
+from matches.selectors.list_view import View
 from matches.services.ledger.lists import DECIDING
 from registry.errors import InvalidError
+from registry.inputs.fields import declared
 from registry.models import Pool
 from registry.services import pools, sources
 
@@ -91,9 +93,9 @@ class LeaderboardViewSet(ArenaViewSet):
         pool, conditions = pools.resolve(query.pop("pool", None)), take_conditions(query)
         format = query.pop("format")
         standings.in_a_hurry.set(not query.pop("wait", False))
-        return _answer(
-            self.serializer_class, standings.leaderboard(pool, conditions, **query).rows, format
-        )
+        view = View(**{name: query.pop(name) for name in declared(View) if name in query})
+        board = standings.leaderboard(pool, conditions, **query, view=view)
+        return _answer(self.serializer_class, board.rows, format)
 
 
 class CrosstableViewSet(ArenaViewSet):

@@ -32,6 +32,9 @@ class Command(ArenaCommand):
             flags.add_repeatable(
                 action, "--anchor", "ID[=RATING]", 'holds its fitted rating fixed; "" for none'
             )
+            action.add_argument(
+                "--since", metavar="DATE", help='its lists show changes since then; "" for none'
+            )
             action.add_argument("--overlap", action=argparse.BooleanOptionalAction)
             action.add_argument(
                 "--public",
@@ -65,6 +68,7 @@ class Command(ArenaCommand):
             controller=controller,
             champion=options.champion,
             anchors=self._anchors(options.anchor),
+            since=options.since,
             overlap=options.overlap,
             public=options.public,
             conditions=condition_flags.with_book(options, draft, self.actor),

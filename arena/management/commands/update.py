@@ -7,16 +7,19 @@ from arena.terminal import engine_flags, flags, names
 from arena.terminal.command import ArenaCommand, say, warn
 from matches.services.runs import aborting
 from registry.models import Engine
-from registry.services import copies
+from registry.services import copies, engines
+from registry.services.specs import EngineSpec
 from runner.services import declines
 
 
 class Command(ArenaCommand):
-    help = "Change an engine's name, series or cap, whether it is enabled, or its tracked files."
+    help = "Change an engine's name, family, series, cap or tracked files, or enable it."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.known_engine, metavar="ID")
         parser.add_argument("--name", metavar="N")
+        parser.add_argument("--family", metavar="NAME", help='"" guesses it from the name')
+        parser.add_argument("--command", metavar="CMD", help="lets an imported player play on")
         parser.add_argument("--series", metavar="NAME", help='"" for none')
         parser.add_argument("--enabled", action=argparse.BooleanOptionalAction)
         parser.add_argument("--max-parallel", type=int, metavar="N", help="0: no cap")
@@ -37,8 +40,11 @@ class Command(ArenaCommand):
         if options.host and not options.accept_changes:
             self.usage_error("--host needs --accept-changes")
         why = {"reason": options.reason, "actor": self.actor}
-        settings = flags.values(options, ("name", "series", "enabled", "max_parallel"))
-        if settings or not (options.accept_changes or options.untracked):
+        settings = flags.values(options, ("name", "family", "series", "enabled", "max_parallel"))
+        if options.command is not None:
+            spec = EngineSpec(options.id, options.command, workdir=str(Path.cwd()), play_on=True)
+            engine_flags.announce(engines.register(spec, actor=self.actor))
+        if settings or not (options.accept_changes or options.untracked or options.command):
             warn(*aborting.update_engine(options.id, **settings, **why)[1])
         if options.untracked:
             workdir = Path(Engine.objects.named(options.id).workdir)

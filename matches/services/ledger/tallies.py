@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -10,8 +11,8 @@ from uuid import uuid4
 
 from django.db.models import Case, Count, F, Prefetch, QuerySet, When, prefetch_related_objects
 
-from matches.models import EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
-from matches.models.match import IN_FIT
+from matches.models import DayTally, EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
+from matches.models.match import DAY, IN_FIT
 from registry.models import Pool
 
 # These are read for every game, and an enum's member is slow to look up.
@@ -19,7 +20,7 @@ _RATED, _UNRATED, _FIT = Ledger.RATED.value, Ledger.UNRATED.value, Ledger.FIT.va
 _COMPLETED, _VOID = Match.Status.COMPLETED.value, Match.Status.VOID.value
 _LEDGERS = {"rated": _RATED, "imported": Ledger.IMPORTED.value}
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
-_Counts = defaultdict[tuple[str, ...], defaultdict[str, int]]
+_Counts = defaultdict[tuple[Any, ...], defaultdict[str, int]]
 
 
 class _State(NamedTuple):
@@ -37,6 +38,7 @@ class _State(NamedTuple):
     rating_list: str
     repeat: bool
     exclusion: str
+    day: date
     in_fit: bool
 
 
@@ -77,12 +79,12 @@ def move_in_fit(stage: Stage, *, in_fit: bool) -> None:
 def _stored_states(matches: QuerySet[Match]) -> Iterator[tuple[_State, int]]:
     """Yield each state that these matches are in, with their number. It loads no match."""
     in_fit = Case(When(IN_FIT, then=True), default=False)
-    rows: Any = matches.order_by().values_list(*_State._fields[:-1], in_fit)
+    rows: Any = matches.order_by().values_list(*_State._fields[:-2], DAY, in_fit)
     return ((_State(*row[:-1]), row[-1]) for row in rows.annotate(Count("pk")))
 
 
 def _apply(changes: Counter[tuple[Any, ...]]) -> None:
-    pairs, results, engines = (_Counts(partial(defaultdict, int)) for _ in range(3))
+    pairs, results, days, engines = (_Counts(partial(defaultdict, int)) for _ in range(4))
     states = {_State._make(state): n for state, n in changes.items() if n}
     _count_in_runs(states)
     for state, n in states.items():
@@ -109,7 +111,11 @@ def _apply(changes: Counter[tuple[Any, ...]]) -> None:
             _score_engines(engines, ledger, state, n)
         for counted_in in _result_ledgers(ledger, state):
             _score_pair(results, counted_in, state, n)
+        if state.in_fit:
+            key = (state.pool_id, str(state.day), state.white_id, state.black_id, state.rating_list)
+            days[key][_PAIR_COLUMN[state.result]] += n
     PairTally.objects.add_counts(pairs)
+    DayTally.objects.add_counts(days)
     ResultTally.objects.add_counts(results)
     EngineTally.objects.add_counts(engines)
     for pool_id in {state.pool_id for state in states if state.in_fit}:

@@ -11,6 +11,7 @@ from django.db.models import Count, F, Q, Sum
 
 from matches.models import (
     Batch,
+    DayTally,
     EngineTally,
     Ledger,
     Match,
@@ -20,7 +21,7 @@ from matches.models import (
     Run,
     Stage,
 )
-from matches.models.match import IN_FIT, WHITE_SCORE
+from matches.models.match import DAY, IN_FIT, WHITE_SCORE
 from matches.models.snapshot import snapshot
 from matches.rating import elo
 from registry.models import Engine
@@ -48,7 +49,7 @@ _RESULT_LEDGERS = {
 def verify() -> list[str]:
     """Every difference found; none means that the ledger is sound."""
     with snapshot():
-        return [*_tallies(), *_statuses(), *_runs(), *_changes(), *_gates(), *_ratings()]
+        return [*_tallies(), *_days(), *_statuses(), *_runs(), *_changes(), *_gates(), *_ratings()]
 
 
 def _tallies() -> Iterator[str]:
@@ -85,6 +86,16 @@ def _tallies() -> Iterator[str]:
     yield from _compare(EngineTally, engines)
 
 
+def _days() -> Iterator[str]:
+    days: Counter[tuple[str, ...]] = Counter()
+    columns = dict(zip(WHITE_SCORE, DayTally.COUNTS, strict=True))
+    fitted = Match.objects.filter(_RESULT_LEDGERS[Ledger.FIT])
+    games: Any = fitted.values_list("pool", DAY, "white", "black", "rating_list", "result")
+    for *key, result, n in games.annotate(Count("pk")).iterator():
+        days[*map(str, key), columns[result]] += n
+    yield from _compare(DayTally, days)
+
+
 def _aggregates(scored: Q) -> dict[str, Count]:
     filters = {
         "white_wins": scored & Q(result="white"),
@@ -101,12 +112,12 @@ def _aggregates(scored: Q) -> dict[str, Count]:
 def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
     stored: Counter[tuple[str, ...]] = Counter()
     for row in model.objects.values(*model.KEY, *model.COUNTS).iterator():
-        key = tuple(row[name] for name in model.KEY)
+        key = tuple(str(row[name]) for name in model.KEY)
         stored.update({(*key, name): row[name] for name in model.COUNTS if row[name]})
     for key in sorted(
         key for key in stored.keys() | expected.keys() if stored[key] != expected[key]
     ):
-        ledger, *ids, name = key
+        ledger, *ids, name = key[1:] if model is DayTally else key
         whose = " ".join([" against ".join(ids[:2]), *ids[2:]]).strip()
         yield (
             f"The {ledger} tally of {whose} has {name} {stored[key]}; "

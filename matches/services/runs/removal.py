@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from matches.models import (
     Batch,
+    DayTally,
     EngineTally,
     Import,
     Match,
@@ -145,6 +146,7 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
     for some in bulk.in_parts(Match.objects.all(), "pk", list(games.values_list("pk", flat=True))):
         some.only("pk").delete()
     repeats.review(pool, filter(None, fingerprints))
+    DayTally.objects.filter(pool=pool, **dict.fromkeys(DayTally.COUNTS, 0)).delete()
     run.imports.all().delete()
     chunks = bulk.in_parts(Engine.objects.all(), "pk", players)
     idle = [list(_idle(some, pool).values_list("pk", flat=True)) for some in chunks]

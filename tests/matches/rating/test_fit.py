@@ -114,10 +114,11 @@ def test_anchors_superiority_and_the_draw_rate_match_ordo():
     ordo = recorded("ordo.json")
     found = fit(ordo["pairs"], dict.fromkeys(ordo["ratings"], 0.0), {"E01": 3000, "E07": 2500})
     expected = {"E01": (3000, 0, 93), "E08": (2786.7, 37.8, 78), "E06": (2579.5, 40.6, 61)}
+    ranked = sorted(found.ratings, key=lambda id: -found.ratings[id].rating)
     for id, figures in expected.items():
-        one = found.ratings[id]
-        assert (one.rating, one.error95, 100 * one.los) == pytest.approx(figures, abs=3.5)
-    assert (found.ratings["E07"].rating, found.ratings["E07"].los) == (pytest.approx(2500), None)
+        one, los = found.ratings[id], found.los(id, ranked[ranked.index(id) + 1])
+        assert (one.rating, one.error95, 100 * los) == pytest.approx(figures, abs=3.5)
+    assert found.ratings["E07"].rating == pytest.approx(2500)
     assert found.advantage_error95 == pytest.approx(1.96 * 7.02, abs=0.5)
     assert found.draw_rate_between_equals == pytest.approx(0.3927, abs=0.003)
 
