@@ -13,7 +13,7 @@ from registry.programs import commandline
 from runner import wire
 
 # Raise the version when a key of a job changes its meaning, or when a worker's calls change.
-VERSION = 5
+VERSION = 6
 
 
 class UnknownJobError(Exception):

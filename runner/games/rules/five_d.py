@@ -1,8 +1,9 @@
 """5D chess, refereed with the rules module of ftxi/5dchess_engine."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from registry.conditions import Conditions
 from registry.games.outcomes import BLACK, DRAW, PGN_RESULT, WHITE, Termination
@@ -12,10 +13,12 @@ from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import printable, shorten
 from runner.job import GameText, Job, Outcome
 
+from . import random_opening
 from .base import OpeningCheck, Rules
 from .five_d_module import RulesModule
 
 STANDARD_START = '[Board "Standard - Turn Zero"]'
+MAX_RANDOM_PLIES = 8
 SHORT_NOTATION, LONG_NOTATION = 76, 12
 SHORT_NOTATION_SECONDS = 10
 # 5DPGN has no escapes, so whatever would end a tag or a comment is replaced.
@@ -35,6 +38,19 @@ def _opening_problem(module: RulesModule, opening: str) -> str | None:
     if "refused" in state:
         return f"the 5D rules refuse this game: {shorten(state['refused'], 200)}"
     return "the game is already over in this position." if state["status"] in _OUTCOMES else None
+
+
+def _random_opening(module: RulesModule, seed: int) -> list[str]:
+    """Draw quiet moves from the standard start. They keep to one timeline, so each is an action."""
+    ask: Callable[..., dict[str, Any]] = partial(module.call, pgn=STANDARD_START)
+    return random_opening.draw(
+        seed,
+        list[str](),
+        moves_in=lambda line: ask("quiet_moves", line=line)["moves"],
+        after=lambda line, move: [*line, move],
+        longest=MAX_RANDOM_PLIES,
+        is_open=lambda line: ask("is_open", line=line)["open"],
+    )
 
 
 class FiveDRules(Rules):
@@ -74,6 +90,11 @@ class FiveDRules(Rules):
         self._actions: list[str] = []
         self.position = Position(self._state["start"], self._actions)
         self._plies_before = int(self._state["black_to_move"])
+        if not job.opening and not job.conditions.no_book:
+            for move in _random_opening(self._module, job.seed):
+                self._state = self._module.call("act", moves=[move])
+                self._actions += self._state["moves"]
+            self._module.call("comment", text="book")
 
     @classmethod
     def prepare(

@@ -11,7 +11,11 @@ import json
 import os
 import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    Square = tuple[int, int, int, int]
+    """A timeline, a turn, a file and a rank."""
 
 # Longer numbers wrap around inside the module and would name another board.
 _BOARD = r"\(([-+]?[0-9]{1,3})T([0-9]{1,4})\)"
@@ -89,17 +93,79 @@ class Host:
             return self._refuse("it leaves a board of the present unplayed", len(moves))
         return {"moves": played, **self._state()}
 
+    def quiet_moves(self, pgn: str, line: list[str]) -> dict[str, Any]:
+        """List the legal moves that stay on their board and take nothing, after a line of such."""
+        trial = self._after(pgn, line)
+        pieces = trial._pieces()
+        quiet = [
+            move
+            for move, source, target in trial._legal_moves()
+            if source[:2] == target[:2] and target not in pieces
+        ]
+        return {"moves": sorted(quiet)}
+
+    def is_open(self, pgn: str, line: list[str]) -> dict[str, Any]:
+        """Tell whether the side to move can neither end the game nor take more than a pawn."""
+        trial = self._after(pgn, line)
+        pieces = trial._pieces()
+        return {
+            "open": all(
+                pieces.get(target, "p") in "Pp"
+                and self._after(pgn, line).act([move]).get("status", "PLAYING") == "PLAYING"
+                for move, _, target in trial._legal_moves()
+            )
+        }
+
+    def comment(self, text: str) -> dict[str, Any]:
+        self.game.set_comments([*self.game.get_comments(), text.translate(_HIDE)])
+        return {}
+
     def finish(self, tags: dict[str, str], comment: str) -> dict[str, Any]:
         self.game.metadata = {
             name.translate(_HIDE): value.translate(_HIDE)
             for name, value in {**self.game.metadata, **tags}.items()
         }
         if comment:
-            self.game.set_comments([*self.game.get_comments(), comment.translate(_HIDE)])
+            self.comment(comment)
         return {"boards": [list(board) for board in self.game.get_current_boards()]}
 
     def show(self, flags: int) -> dict[str, Any]:
         return {"pgn": self.game.show_pgn(flags).translate(_REVEAL)}
+
+    def _after(self, pgn: str, line: list[str]) -> Host:
+        """Play a line in a game of its own, because the module keeps each trial as a variation."""
+        trial = Host(self.rules)
+        trial.load(pgn)
+        for move in line:
+            trial.act([move])
+        return trial
+
+    def _pieces(self) -> dict[Square, str]:
+        """Return the letter of each piece on the boards of the side to move."""
+        pieces = {}
+        black_to_move = self.game.get_current_present()[1]
+        for line, turn, is_black, text in self.game.get_current_boards():
+            for rank, row in enumerate(reversed(text.split("/"))):
+                letters = re.sub("[0-9]", lambda empty: " " * int(empty[0]), row)
+                for file, letter in enumerate(letters):
+                    if letter != " " and is_black == black_to_move:
+                        pieces[line, turn, file, rank] = letter
+        return pieces
+
+    def _legal_moves(self) -> list[tuple[str, Square, Square]]:
+        """List the moves that leave no king in check, each with its source and its target."""
+        moves = []
+        for source in self.game.get_movable_pieces():
+            for target in self.game.gen_move_if_playable(source):
+                if self.game.apply_move(
+                    self.rules.ext_move(source, target, self.rules.Piece.QUEEN_W)
+                ):
+                    if not self.game.currently_check():
+                        ends = [(one.l(), one.t(), one.x(), one.y()) for one in (source, target)]
+                        text = "".join(f"({n}T{t}){'abcdefgh'[x]}{y + 1}" for n, t, x, y in ends)
+                        moves.append((text, ends[0], ends[1]))
+                    self.game.undo()
+        return moves
 
     def _move(self, found: re.Match[str]) -> str | None:
         line, turn, file, rank, to_line, to_turn, to_file, to_rank, promotion = found.groups()

@@ -18,11 +18,18 @@ def draw(
     moves_in: Callable[[State], Sequence[Move]],
     after: Callable[[State, Move], State],
     longest: int,
+    is_open: Callable[[State], bool] | None = None,
 ) -> list[Move]:
     """Moves until there were `OPENINGS` ways to choose them, and `longest` at most.
 
-    `moves_in` gives none once the game is over. Whoever is to move cannot end it at once.
+    `moves_in` gives none once the game is over. Whoever is to move cannot end it at once. Where
+    `moves_in` gives only some of the legal moves, `is_open` must say that of a state.
     """
+
+    def goes_on_after_each_move(state: State) -> bool:
+        return all(moves_in(after(state, move)) for move in moves_in(state))
+
+    is_open = is_open or goes_on_after_each_move
     lot = random.Random(seed)
     for most in range(longest, 0, -1):
         for _ in range(TRIES):
@@ -30,6 +37,6 @@ def draw(
             while (moves := moves_in(state)) and ways < OPENINGS and len(line) < most:
                 line.append(lot.choice(moves))
                 state, ways = after(state, line[-1]), ways * len(moves)
-            if moves and all(moves_in(after(state, move)) for move in moves):
+            if moves and is_open(state):
                 return line
     return []
