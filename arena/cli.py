@@ -15,14 +15,15 @@ from registry.inputs.text import printable
 
 _GROUPS = {
     "Try it": "demo serve",
-    "Engines": "register clone freeze update enable disable remove list probe replay source preset",
+    "Engines": "register clone freeze update enable disable remove merge list probe replay "
+    "source preset",
     "Pools and books": "pool book",
     "Playing": "rate tournament run resume pause stop prioritize watch runs autoplay",
     "Machines": "worker qcluster workers",
     "Is it stronger?": "compare comparisons speed screen gate gates extend tune sprt "
     "leaderboard crosstable",
     "The ledger": "suggest schedule report correct hold finalize abort reset-running pending "
-    "history show exclude export import verify",
+    "history show exclude export import aliases verify",
     "The site": "token notify backup restore",
 }
 COMMANDS = {purpose: names.split() for purpose, names in _GROUPS.items()}

@@ -27,7 +27,7 @@ def _ids(typed: str) -> list[str]:
         return []
     ids = Engine.objects.values_list("pk", flat=True)
     exact, partly = Q(pk=typed), Q(pk__icontains=typed) | Q(name__icontains=typed)
-    return list(ids.filter(exact) or ids.filter(partly))
+    return Engine.objects.with_merged(*ids.filter(exact)) or list(ids.filter(partly))
 
 
 class EngineFilter(TypedFilter):

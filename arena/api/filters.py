@@ -16,7 +16,7 @@ from matches.models.match import MatchQuerySet
 from matches.models.run import kind_choices
 from matches.selectors import events, games
 from registry.errors import InvalidError
-from registry.models import Event
+from registry.models import Engine, Event
 from registry.services import sources
 
 
@@ -82,7 +82,7 @@ class MatchFilter(InPoolFilter):
     after = IdFilter("id", "gt")
 
     def involving(self, matches: MatchQuerySet, _name: str, engine_id: str) -> MatchQuerySet:
-        return matches.involving(sources.recall(engine_id))
+        return matches.involving(*Engine.objects.with_merged(sources.recall(engine_id)))
 
     def with_result(self, matches: MatchQuerySet, _name: str, result: str) -> MatchQuerySet:
         if result in Result.values:

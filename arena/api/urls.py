@@ -9,6 +9,7 @@ from arena.api.views import (
     controller,
     engines,
     files,
+    imports,
     jobs,
     lists,
     matches,
@@ -66,6 +67,7 @@ router.register("export", matches.ExportViewSet, "export")
 
 uploads = UploadRouter(use_regex_path=False)
 uploads.register("artifacts", files.ArtifactViewSet, "artifact")
+uploads.register("imports", imports.ImportViewSet, "import")
 uploads.register("books", files.BookViewSet)
 
 _docs = SpectacularSwaggerView.as_view(url_name="api-schema", template_name="arena/api_docs.html")

@@ -15,7 +15,7 @@ from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .site import Arena
 from .sources import Source
-from .values import Conditions, Engine, Game, Leaderboard, Patch, Probe, Standing
+from .values import Conditions, Engine, Game, Imported, Leaderboard, Patch, Probe, Standing
 
 __all__ = [
     "Arena",
@@ -27,6 +27,7 @@ __all__ = [
     "ForbiddenError",
     "Game",
     "Gate",
+    "Imported",
     "InvalidError",
     "Leaderboard",
     "NotAuthenticatedError",

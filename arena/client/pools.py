@@ -10,12 +10,14 @@ from typing import Any, Unpack
 from urllib.parse import quote
 
 from registry.errors import ConflictError, NotFoundError
-from registry.inputs.text import UNCOMMITTED
+from registry.formats import folders
+from registry.inputs.text import UNCOMMITTED, some
 from registry.programs import agent_code
 
+from . import archives
 from .connection import Connection, Json
 from .runs import FIRST_PAUSE, LONGEST_PAUSE, Comparison, Gate, Run, Screen, SpeedTest, Tuning
-from .values import Conditions, Engine, Game, Leaderboard, Probe, Standing
+from .values import Conditions, Engine, Game, Imported, Leaderboard, Probe, Standing
 
 AnyPath = str | PathLike[str]
 Named = Engine | str
@@ -118,6 +120,40 @@ class Pool:
         route = f"engines/{quote(str(engine), safe='')}/"
         self._connection.change(route, enabled=enabled, reason=reason)
 
+    def set_family(self, engine: Named, family: str) -> None:
+        """Correct the engine's family. An empty one is guessed from its name again."""
+        self._connection.change(f"engines/{quote(str(engine), safe='')}/", family=family)
+
+    def merge(self, old: Named, new: Named, *, reason: str = "") -> None:
+        """Count the games of `old` for `new`, until `unmerge` undoes it."""
+        route = f"engines/{quote(str(old), safe='')}/merge/"
+        self._connection.act(route, into=str(new), reason=reason)
+
+    def unmerge(self, old: Named, *, reason: str = "") -> None:
+        self._connection.act(f"engines/{quote(str(old), safe='')}/unmerge/", reason=reason)
+
+    def import_games(self, *paths: AnyPath, one_list: bool = False) -> Imported:
+        """Import PGN files and folders as one run. If a file cannot be read, none is imported."""
+        named = [Path(path) for path in paths]
+        files, left = folders.game_files(named)
+        if left:
+            warnings.warn(f"Not read from the folders: {some(list(map(str, left)))}.", stacklevel=2)
+        query = {"pool": self.name, "name": some([one.name for one in named], 3)[:200]}
+        with archives.as_one(files) as path:
+            return Imported.of(
+                self._connection.upload("imports/", path, **query, one_list=one_list)
+            )
+
+    def aliases(self) -> dict[str, str]:
+        """Return the names that imports count as others, with what each counts as."""
+        return dict(self._connection.get(f"{self._route}aliases/")["aliases"])
+
+    def update_aliases(
+        self, aliases: Mapping[str, str] | None = None, *, forget: Sequence[str] = ()
+    ) -> None:
+        """Add and forget aliases for later imports. Stored games keep their players."""
+        self._connection.change(f"{self._route}aliases/", aliases=aliases, forget=forget)
+
     def probe(self, engine: Named, *, strict: bool = False) -> Probe:
         """Ask the engine for one move, or with `strict` check that it keeps to UCI."""
         route = f"engines/{quote(str(engine), safe='')}/probe/"
@@ -218,6 +254,7 @@ class Pool:
     ) -> Gate:
         """Gate an engine against the champion, or without one against the pool's first engine.
 
+        An anchor is only for the scale, so it is passed over as the first engine.
         That first engine itself is crowned without games, and the champion needs none to stay.
         Unless `again` is set, asking a second time gives the first answer and plays nothing.
         """
@@ -231,7 +268,7 @@ class Pool:
                     )
                 elif not again and self._began_the_line(engine_id, champion):
                     gate = Gate.unplayed(self._connection, engine_id)
-            elif (against := self._first_engine()) == engine_id:
+            elif (against := self._first_engine(engine_id)) == engine_id:
                 self.update(champion=candidate)
                 gate = Gate.unplayed(self._connection, engine_id)
         if not gate:
@@ -403,9 +440,11 @@ class Pool:
         was_gated = next(self._connection.each("gates/", candidate=engine_id), None)
         return not was_gated and bool(self._crowning_gate(champion))
 
-    def _first_engine(self) -> str | None:
+    def _first_engine(self, candidate: str) -> str | None:
+        """Return the oldest enabled engine. An anchor counts only if it is the candidate itself."""
         enabled = (one for one in self.leaderboard() if one.data["enabled"])
-        first = min(enabled, key=lambda one: one.data["order"], default=None)
+        rivals = (one for one in enabled if one.id == candidate or not one.data["anchor"])
+        first = min(rivals, key=lambda one: one.data["order"], default=None)
         return first.id if first else None
 
 

@@ -76,6 +76,14 @@ class Game(_Value):
 
 
 @dataclass(frozen=True)
+class Imported(_Value):
+    run_id: int | None
+    """None if no game was new."""
+    games: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Probe(_Value):
     """How an engine's probe went. It is true if the engine passed."""
 

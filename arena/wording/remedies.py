@@ -78,6 +78,8 @@ WORDINGS = {
         "register {engine} --play-on --command CMD",
         "POST engines/ and `play_on`",
     ),
+    "merge": _on("engine", "merge {engine} {into}", "merge", "Merge into another"),
+    "unmerge": _on("engine", "merge {engine} --undo", "unmerge", "Undo the merge"),
     "freeze": _on("engine", "freeze {engine} NEW", "freeze", "Freeze"),
     "enable": _on("engine", "enable {engine}", "enable", "Enable"),
     "disable": _on("engine", "disable {engine}", "disable", "Disable"),

@@ -100,7 +100,9 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
         engine = engine or (run.focus_id if wanted.result else None)
     for engine_id in (engine, wanted.against):
         if engine_id is not None:
-            matches = matches.involving(Engine.objects.named(engine_id).pk)
+            matches = matches.involving(
+                *Engine.objects.with_merged(Engine.objects.named(engine_id).pk)
+            )
     if engine and engine == wanted.against:
         matches = matches.filter(white=engine, black=engine)
     if wanted.termination is not None:
@@ -110,7 +112,7 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
 
 def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> MatchQuerySet:
     if engine:
-        return matches.with_outcome(outcome, engine)
+        return matches.with_outcome(outcome, *Engine.objects.with_merged(engine))
     if outcome != DRAW:
         raise InvalidError(f"Say whose {outcome} you mean with --engine.", fields=["engine"])
     return matches.filter(result=DRAW)

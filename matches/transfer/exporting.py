@@ -42,6 +42,7 @@ _WHY_NOT_IN_FIT = Case(
         then=Value("not finalized"),
     ),
     When(repeat=True, then=Value("repeat")),
+    When(evidence=False, then=Value("between merged players")),
     default=Value("passed test"),
     output_field=TextField(),
 )
@@ -111,9 +112,15 @@ def _as_pgn(matches: MatchQuerySet, comments: Collection[str], *, by_id: bool) -
     needs_log = move_comments.PV in comments
     record = ("record__given_pgn", "record__sheet", "record__log" if needs_log else Value(""))
     columns = (*record, _WHY_NOT_IN_FIT, "white", "black", *_PGN_COLUMNS)
+    merged: dict[str, str] = {}
+    if by_id:
+        for pool in Pool.objects.filter(engines__merged_into__gt="").distinct():
+            merged |= pool.merged_players()
     for page in _pages(matches, columns, PAGE_WITH_LOGS if needs_log else PAGE):
         yield "".join(
-            _tagged_pgn(move_comments.pgn_of(given, sheet, log, comments), *rest, by_id=by_id)
+            _tagged_pgn(
+                move_comments.pgn_of(given, sheet, log, comments), *rest, by_id=by_id, merged=merged
+            )
             for given, sheet, log, *rest in page
         )
 
@@ -134,10 +141,18 @@ def take_mark(game: pgn.Game) -> str:
 
 
 def _tagged_pgn(
-    record: str, why: str, white: str, black: str, id: int, *rest: Any, by_id: bool
+    record: str,
+    why: str,
+    white: str,
+    black: str,
+    id: int,
+    *rest: Any,
+    by_id: bool,
+    merged: dict[str, str],
 ) -> str:
     text = _pgn(record, id, *rest)
     if by_id:
+        white, black = merged.get(white, white), merged.get(black, black)
         # With its number, the game is known again if it is read back under these names.
         for name, value in {"White": white, "Black": black, "Matchid": str(id)}.items():
             text = _with_tag(text, name, value)

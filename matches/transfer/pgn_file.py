@@ -1,16 +1,16 @@
-"""Importing a PGN file's results for the fit, streamed.
+"""Importing the results in PGN files for the fit, streamed.
 
-All of the file is checked before anything is written. A second process splits a large file into
+All of the files are checked before anything is written. A second process splits a large file into
 games, while this one checks and hashes them. The games wait in a temporary file, and are then
-stored in short transactions. The files of a zip archive are stored as if imported one after the
-other.
+stored in short transactions. Several files, and those of a zip archive, are stored as if imported
+one after the other.
 """
 
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, fields
 from datetime import UTC, date
 from itertools import groupby
@@ -25,17 +25,17 @@ from django.utils import timezone
 from matches.models import GameRecord, Import, Match, Run
 from matches.services.ledger import records, repeats, tallies
 from matches.services.runs.removal import MOVED_GAMES_STAY
-from registry.errors import ConflictError, InvalidError, Notice, Remedy
+from registry.errors import ConflictError, InvalidError, Notice, Remedy, TooLargeError
 from registry.formats import pgn, pgn_records, scores, scoresheet, source
 from registry.games.outcomes import Termination
-from registry.games.variants import VARIANTS
 from registry.inputs import dates
 from registry.inputs.text import count, storable
 from registry.models import Pool
 from registry.services.audit import Actor
 from registry.services.books import Progress
 
-from . import exporting, inserting, read_ahead, recognition, variants
+from . import aliases, exporting, inserting, read_ahead, recognition, variants
+from .aliases import Pair
 from .filing import Filing
 from .players import Players
 
@@ -106,6 +106,11 @@ class _Skipped:
         if place and self.counts[why] <= MAX_PLACES_SHOWN:
             self.places.setdefault(why, []).append(place)
 
+    def update(self, other: "_Skipped") -> None:
+        self.counts += other.counts
+        for why, places in other.places.items():
+            self.places[why] = [*self.places.get(why, ()), *places][:MAX_PLACES_SHOWN]
+
     def sentences(self) -> Iterator[str]:
         for why, number in self.counts.items():
             yield f"Skipped {count(number, 'game')}: {why}."
@@ -116,6 +121,10 @@ class _Skipped:
 class _Extent:
     """How many of one file's games there are, and how many of them earlier imports went through."""
 
+    name: str
+    """For messages. It is empty if the import has only this one plain file."""
+    ending: str = ""
+    """The hash of all its games."""
     total: int = 0
     done: int = 0
     done_by_release_1: int = 0
@@ -131,105 +140,195 @@ class _Extent:
         return game.number <= self.done
 
 
+@dataclass(frozen=True)
+class GameFile:
+    name: str
+    size: int
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass(frozen=True)
+class ImportRequest:
+    typed_aliases: Sequence[str] = ()
+    """Each is written as OLD=NEW."""
+    aliases: Sequence[Pair] = ()
+    one_list: bool = False
+    may_fork: bool = True
+
+
+@dataclass
+class Imported:
+    said: list[str | Notice]
+    run: Run | None = None
+    """None if no game was new."""
+    games: int = 0
+    refused: list[str] = field(default_factory=list)
+    """Why each of the files that were left out could not be read."""
+
+    @property
+    def refusal(self) -> str:
+        left_out = f"{count(len(self.refused), 'file')} could not be imported."
+        way_out = "Correct them and import again, which adds only what is missing."
+        return "\n".join([f"{left_out} {way_out}", *self.refused])
+
+
+@dataclass
+class _Checked:
+    """What the check of some files has found."""
+
+    skipped: _Skipped = field(default_factory=_Skipped)
+    extents: list[_Extent] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    variants: Counter[str] = field(default_factory=Counter)
+    names: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Where each name first stands in a game of each variant."""
+
+    def add(self, other: "_Checked") -> None:
+        self.skipped.update(other.skipped)
+        self.extents += other.extents
+        self.remarks += other.remarks
+        self.variants += other.variants
+        for name, place in other.names.items():
+            self.names.setdefault(name, place)
+
+
 def import_games(
-    file: IO[bytes],
+    files: Sequence[GameFile],
     name: str,
     pool: Pool,
-    aliases: Sequence[str],
+    request: ImportRequest,
     progress: Progress | None,
     actor: Actor,
-    *,
-    one_list: bool,
-) -> list[str | Notice]:
+) -> Imported:
+    """Import the files as one run with this name. One that cannot be read is left out whole."""
     with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as waiting:
-        filing = Filing(pool, one_list=one_list)
-        job = _Importer(source.Source(file, name), waiting, pool, filing, progress)
-        job.check()
-        said = job.store(aliases, actor)
-    if job.added or filing.moved:
+        job = _Importer(files, name, waiting, pool, request, progress)
+        refused = job.check()
+        said = job.store(actor)
+    if job.added or job.filing.moved or job.new_aliases:
         told = " ".join(line.text if isinstance(line, Notice) else line for line in said)
         subject = str(job.run).lower() if job.run else f"pool {pool}"
         actor.log("import", subject, f"{name}: {told}")
     if job.run:
         job.run.note(*(line for line in said if isinstance(line, str)))
-        if filing.moved:
+        if refused:
+            job.run.note(f"It left out {count(len(refused), 'file')} that could not be read.")
+        if job.filing.moved:
             job.run.note(MOVED_GAMES_STAY)
         undo = Remedy("undo it", "abort_run", run=job.run.pk)
         said.append(Notice(f"This is {str(job.run).lower()}.", (undo,)))
-    return said
+    return Imported(said, job.run, job.added, refused)
 
 
 class _Importer:
     def __init__(
         self,
-        games_file: source.Source,
+        files: Sequence[GameFile],
+        name: str,
         waiting: IO[bytes],
         pool: Pool,
-        filing: Filing,
+        request: ImportRequest,
         progress: Progress | None,
     ) -> None:
-        self.waiting, self.filing = waiting, filing
-        self.source, self.pool, self.progress = games_file, pool, progress
-        self.size = games_file.file.seek(0, 2)
+        self.files, self.name, self.waiting = files, storable(name), waiting
+        self.pool, self.request, self.progress = pool, request, progress
+        self.filing = Filing(pool, one_list=request.one_list)
+        self.size, self.bytes_checked = sum(file.size for file in files), 0
         self.last_match = Match.objects.aggregate(last=Max("pk"))["last"] or 0
+        self.merged = pool.merged_players()
         self.history = recognition.History(pool)
-        self.skipped = _Skipped()
-        self.extents: list[_Extent] = []
-        self.source_remarks: list[str] = []
-        self.variants: Counter[str] = Counter()
-        self.names: dict[tuple[str, str], str] = {}
-        """Where each name first stands in a game of each variant."""
+        self.checked = _Checked()
+        self.skipped = self.checked.skipped
+        self.endings: set[str] = set()
+        """The hash of all the games of each file that has passed its check."""
         self.run: Run | None = None
         """It is made with the first game that is new."""
-        self.added = self.repeats = self.unmovable = 0
+        self.added = self.repeats = self.unmovable = self.new_aliases = 0
+        self.files_read = self.between_merged = 0
 
-    def check(self) -> None:
-        has_bare_results = False
-        with closing(self._read()) as found:
+    def check(self) -> list[str]:
+        """Put the games of the sound files in the temporary one. Return the others' faults."""
+        refused = []
+        for file in self.files:
+            start = self.waiting.tell()
+            try:
+                with file.open() as content, source.blamed_on(file.name):
+                    found = self._check(source.Source(content, file.name), file.size)
+            except (InvalidError, TooLargeError) as error:
+                if len(self.files) == 1:
+                    raise
+                refused.append(str(error))
+                self.waiting.seek(start)
+                self.waiting.truncate()
+            else:
+                self.checked.add(found)
+                self.files_read += 1
+                self.endings.update(extent.ending for extent in found.extents)
+            self.bytes_checked += file.size
+            if self.progress and len(self.files) > 1:
+                self.progress(self.bytes_checked, 2 * self.size)
+        if len(refused) == len(self.files):
+            raise InvalidError("\n".join(["None of the files could be imported.", *refused]))
+        return refused
+
+    def _check(self, file: source.Source, size: int) -> _Checked:
+        checked, has_bare_results = _Checked(), False
+        named = file.name if len(self.files) > 1 else ""
+        with closing(self._read(file, size, checked)) as found:
             for (_, part), in_part in groupby(found, itemgetter(0)):
-                extent = _Extent()
-                self.extents.append(extent)
-                for games in _chunks(self._games(in_part, part, extent), GAMES_PER_PICKLE):
+                checked.extents.append(_Extent(name=f"{named} {part}".strip()))
+                for games in _chunks(self._games(in_part, part, checked), GAMES_PER_PICKLE):
                     # Plain tuples are pickled several times as fast as named ones.
                     pickle.dump([(game[:-1], game.identity[:]) for game in games], self.waiting)
                     has_bare_results |= any(game.identity.origin is None for game in games)
-        if not self.variants and not self.skipped.counts:
+        if not checked.variants and not checked.skipped.counts:
             problem = "it holds no PGN games, and it is no database of the old tool."
-            raise InvalidError(" ".join([problem, *self.source_remarks]))
-        if has_bare_results and self.skipped.counts[_UNREADABLE]:
+            raise InvalidError(" ".join([problem, *checked.remarks]))
+        if has_bare_results and checked.skipped.counts[_UNREADABLE]:
             raise InvalidError(
-                f"{'; '.join(self.skipped.places[_UNREADABLE])}: {_UNREADABLE}. Correct it, or "
-                "write *. Nothing was imported, because games with neither moves nor a round "
-                "would not be recognized in the corrected file."
+                f"{'; '.join(checked.skipped.places[_UNREADABLE])}: {_UNREADABLE}. Correct it, or "
+                "write *. Nothing was imported from it, because games with neither moves nor a "
+                "round would not be recognized in the corrected file."
             )
+        if named:
+            checked.remarks = [f"{named}: {remark}" for remark in checked.remarks]
+        return checked
 
-    def _read(self) -> Generator[_Found, None, None]:
-        found = _split(self.source)
-        if self.size >= BYTES_FOR_TWO_PROCESSES:
+    def _read(
+        self, file: source.Source, size: int, checked: _Checked
+    ) -> Generator[_Found, None, None]:
+        found = _split(file)
+        if size >= BYTES_FOR_TWO_PROCESSES and self.request.may_fork:
             found = read_ahead.in_second_process(found)
-        self.source_remarks = yield from found
+        checked.remarks = yield from found
 
-    def _note(self, game: _Entry, part: str, extent: _Extent) -> None:
-        extent.total = game.number
+    def _note(self, game: _Entry, checked: _Checked) -> None:
+        extent = checked.extents[-1]
+        extent.total, extent.ending = game.number, game.identity.so_far
+        if extent.ending in self.endings:
+            extent.done = game.number
         if digests := self.history.digests:
             if game.identity.so_far in digests:
                 extent.done, extent.done_in = game.number, digests[game.identity.so_far]
             for digest in digests.keys() & game.identity.former_so_far:
                 extent.done_by_release_1, extent.done_in = game.number, digests[digest]
-        self.variants[game.variant] += 1
+        checked.variants[game.variant] += 1
         for name in (game.white, game.black):
-            if (game.variant, name) not in self.names:
-                self.names[game.variant, name] = _place(part, game.line)
+            if (game.variant, name) not in checked.names:
+                checked.names[game.variant, name] = _place(extent.name, game.line)
 
-    def store(self, aliases: Sequence[str], actor: Actor) -> list[str | Notice]:
-        remarks: list[str | Notice] = [*self.source_remarks]
-        played = variants.of_pool(self.pool, self.variants)
-        places = {n: place for (v, n), place in self.names.items() if variants.fits(v, played)}
-        players = Players(self.pool, places, aliases)
+    def store(self, actor: Actor) -> list[str | Notice]:
+        checked = self.checked
+        remarks: list[str | Notice] = [*checked.remarks]
+        played = variants.of_pool(self.pool, checked.variants)
+        places = {n: place for (v, n), place in checked.names.items() if variants.fits(v, played)}
+        typed, idle = aliases.split(self.request.typed_aliases, places)
+        given = [*self.request.aliases, *typed]
+        players = Players(self.pool, places, given)
         inserting.expect_many_rows()
         end = self.waiting.tell()
         self.waiting.seek(0)
-        for extent in self.extents:
+        for extent in checked.extents:
             games = self._waiting_games(extent.total)
             extent.after_match = Match.objects.aggregate(last=Max("pk", default=0))["last"]
             for chunk in _chunks(self._admitted(games, played, players), GAMES_PER_WRITE):
@@ -238,39 +337,42 @@ class _Importer:
                     self.progress(end + self.waiting.tell(), 2 * end)
 
         new = f"{count(self.added, 'game')} and {count(players.added, 'new player')}"
-        said = [f"Imported {new} into pool {self.pool}."]
+        origin = f" from {count(self.files_read, 'file')}" if len(self.files) > 1 else ""
+        said = [f"Imported {new}{origin} into pool {self.pool}."]
         if self.repeats:
             said.append(
                 f"Left {count(self.repeats, 'game')} of those out of the fit: the same players, "
                 "colours and moves as an earlier game."
             )
+        if self.between_merged:
+            said.append(
+                f"Left {count(self.between_merged, 'game')} of those out of the fit: between two "
+                "players that are merged."
+            )
         said += self.skipped.sentences()
+        remarks += [f"The alias {alias} names no player in the file." for alias in idle]
+        if given and (added := aliases.remember(self.pool, given, self.run)):
+            self.new_aliases = added
+            remarks.append(f"Later imports keep to the aliases of {count(added, 'more name')}.")
         if self.unmovable:
             remarks.append(
                 f"{count(self.unmovable, 'game')} with neither moves nor a round cannot be found "
                 "again, and stayed where the first import put them."
             )
-        if self.variants[pgn.CHESS960] and played == pgn.CHESS:
-            create = Remedy("make one", "command", words="pool create NAME --chess960")
-            remarks.append(Notice("Chess960 needs a pool of its own.", (create,)))
-        for variant in VARIANTS:
-            if self.variants[variant.pgn] and played != variant.pgn:
-                words = f"pool create NAME --variant {variant.uci}"
-                create = Remedy("make one", "command", words=words)
-                remarks.append(Notice(f"{variant.pgn} needs a pool of its own.", (create,)))
+        remarks += variants.remarks(checked.variants, played)
         return [*said, *self.filing.sentences(), *players.remarks(), *remarks]
 
-    def _games(self, found: Iterable[_Found], part: str, extent: _Extent) -> Iterator[_Entry]:
-        """Yield the finished games between two named players, and note each in `extent`."""
+    def _games(self, found: Iterable[_Found], part: str, checked: _Checked) -> Iterator[_Entry]:
+        """Yield the finished games between two named players, and note each in `checked`."""
         hasher, number = recognition.Hasher(self.history), 0
-        skipped = self.skipped
+        skipped, name = checked.skipped, checked.extents[-1].name
         for _, record, bytes_read in found:
             names = {record.tags.get("White", "").strip(), record.tags.get("Black", "").strip()}
             unreadable, mark = record.unreadable_result, exporting.take_mark(record)
             if record.cut:
-                skipped.add(_CUT_OFF, f"{_place(part, record.line)}: no result follows its moves")
+                skipped.add(_CUT_OFF, f"{_place(name, record.line)}: no result follows its moves")
             elif unreadable:
-                skipped.add(_UNREADABLE, f'{_place(part, unreadable[0])}: "{unreadable[1][:40]}"')
+                skipped.add(_UNREADABLE, f'{_place(name, unreadable[0])}: "{unreadable[1][:40]}"')
             elif record.result is None:
                 skipped.add("unfinished")
             elif names & {"", "?"}:
@@ -296,9 +398,9 @@ class _Importer:
                     dates.stated(record.tags.get("Date", "")),
                     hasher.identify(record, play),
                 )
-                self._note(game, part, extent)
+                self._note(game, checked)
                 if self.progress and number % GAMES_PER_WRITE == 0:
-                    self.progress(bytes_read, 2 * self.size)
+                    self.progress(self.bytes_checked + bytes_read, 2 * self.size)
                 yield game
 
     def _waiting_games(self, number: int) -> Iterator[_Entry]:
@@ -326,14 +428,15 @@ class _Importer:
         players = ("white", "black", "white__name", "black__name")
         rows = same.values_list(*players, "fingerprint", "record__given_pgn", "record__sheet")
         for white, black, white_name, black_name, fingerprint, given, sheet in rows:
+            ids = repeats.players(white, black, self.merged)
             if fingerprint is not None:
                 own: int = fingerprint
-                return records.fingerprint(white, black, pgn_records.play_of(record)) == own
+                return records.fingerprint(*ids, pgn_records.play_of(record)) == own
             stored = pgn_records.only_game(scoresheet.pgn_of(given, sheet))
             tags = {"White": white_name, "Black": black_name} | (stored.tags if stored else {})
             exported = (record.tags["White"], record.tags["Black"])
             recorded = (tags["White"], tags["Black"])
-            return exported in (recorded, (white_name, black_name), (white, black))
+            return exported in (recorded, (white_name, black_name), (white, black), ids)
         return False
 
     @transaction.atomic
@@ -367,19 +470,24 @@ class _Importer:
         if not fresh:
             return
         players.save({name for game in fresh for name in (game.white, game.black)})
-        name = storable(self.source.name)
-        self.run = self.run or _new_run(self.pool, name, actor)
-        matches, last_match = _add_games(self.run, fresh, players.ids, self.filing)
+        self.run = self.run or _new_run(self.pool, self.name, actor)
+        self.merged = self.pool.merged_players()
+        matches, last_match = _add_games(self.run, fresh, players.ids, self.filing, self.merged)
         extends = extent.done_in if extent.passed_over_bare else None
         stored = {
-            "name": name,
+            "name": self.name,
             "run": self.run,
             "last_match": last_match,
             "extends_id": extends,
         }
         Import.objects.get_or_create(**content, defaults=stored)
         self.added += len(matches)
-        self.repeats += sum(not match.evidence for match in matches)
+        left_out = [match for match in matches if not match.evidence]
+        between = sum(
+            repeats.is_between_merged(m.white_id, m.black_id, self.merged) for m in left_out
+        )
+        self.between_merged += between
+        self.repeats += len(left_out) - between
 
 
 def _split(file: source.Source) -> Generator[_Found, None, list[str]]:
@@ -439,7 +547,7 @@ def _new_run(pool: Pool, name: str, actor: Actor) -> Run:
 
 
 def _add_games(
-    run: Run, games: list[_Entry], ids: dict[str, str], filing: Filing
+    run: Run, games: list[_Entry], ids: dict[str, str], filing: Filing, merged: dict[str, str]
 ) -> tuple[list[_Row], int]:
     """Store and count these games. Return their matches, and the ID of the last one."""
     pool, now = run.pool, timezone.now()
@@ -450,6 +558,7 @@ def _add_games(
     matches: list[Any] = []
     for ordinal, game in enumerate(games, run.games + 1):
         white, black = ids[game.white], ids[game.black]
+        players = repeats.players(white, black, merged) if merged else (white, black)
         match = _Row(
             pool_id=pool.pk,
             run_id=run.pk,
@@ -459,7 +568,7 @@ def _add_games(
             white_rating_before=ratings[white],
             black_rating_before=ratings[black],
             result=game.result,
-            fingerprint=None if game.is_stub else records.fingerprint(white, black, game.play),
+            fingerprint=None if game.is_stub else records.fingerprint(*players, game.play),
             rating_list=filing.file(game.stated_list),
             origin=game.identity.origin,
             played_on=game.played_on and str(game.played_on),
@@ -467,6 +576,9 @@ def _add_games(
         )
         matches.append(match)
     repeats.mark(pool, matches)
+    if merged:
+        for match in matches:
+            match.evidence &= not repeats.is_between_merged(match.white_id, match.black_id, merged)
     times = {"scheduled_at": now, "reported_at": now, "completed_at": now}
     template = Match(kind=_Row.kind, status=_Row.status, termination=Termination.IMPORTED, **times)
     columns = [column.name for column in fields(_Row) if column.name != "day"]

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import count as numbers
 
 from matches.services.ledger.records import name_key
-from registry.errors import ConflictError, InvalidError, Remedy
+from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
 from registry.models import START_RATING, Engine, Pool
 from registry.services.engines import require_id
+
+from . import aliases
+from .aliases import tidy
 
 MAX_JOINS_SHOWN = 50
 
@@ -20,14 +23,16 @@ class Players:
     also matches with `-` for its spaces, unless another name in the file matches it better.
     """
 
-    def __init__(self, pool: Pool, places: Mapping[str, str], aliases: Sequence[str]) -> None:
+    def __init__(self, pool: Pool, places: Mapping[str, str], new: Sequence[aliases.Pair]) -> None:
         self._pool = pool
         self._called: dict[str, str] = {}
         """The name of each player, stored or new, by ID."""
         self._by_id: set[str] = set()
-        engines = pool.engines.order_by("created_at", "pk").values_list("pk", "name", "command")
-        for id, name, command in engines:
-            if command or _hyphenated(name) not in (id, re.sub(r"~\d+$", "", id)):
+        engines = pool.engines.order_by("created_at", "pk")
+        columns = ("pk", "name", "command", "imported_as")
+        for id, present_name, command, imported_as in engines.values_list(*columns):
+            name, was_registered = imported_as or present_name, command and not imported_as
+            if was_registered or _hyphenated(name) not in (id, re.sub(r"~\d+$", "", id)):
                 self._by_id.add(id)
             self._called[id] = id if id in self._by_id else name
         self._unsaved: set[str] = set()
@@ -36,16 +41,18 @@ class Players:
         self.in_earlier_games: set[str] = set()
         """The names in those of the file's games that the pool held already."""
 
-        renamed, self._idle_aliases = _renamed(list(places), aliases)
+        targets = aliases.targets(pool, new)
+        renamed = {name: targets[key] for name in places if (key := name_key(name)) in targets}
+        self._renamed = {name: targets[name_key(name)] for name, _ in new} | renamed
         found = self._find([renamed.get(name, name) for name in places], set(renamed.values()))
-        self._without_alias = self._find(list(renamed), set())
+        self._without_alias = self._find(list(self._renamed), set())
         self.ids: dict[str, str] = {}
-        new: dict[str, str] = {}
+        drafts: dict[str, str] = {}
         for name, place in places.items():
             meant = renamed.get(name, name)
-            if meant not in found and name_key(meant) not in new:
-                new[name_key(meant)] = self._draft(meant, place)
-            self.ids[name] = found.get(meant) or new[name_key(meant)]
+            if meant not in found and name_key(meant) not in drafts:
+                drafts[name_key(meant)] = self._draft(meant, place)
+            self.ids[name] = found.get(meant) or drafts[name_key(meant)]
         self._refuse_strangers(self._unsaved)
 
     def save(self, names: set[str]) -> None:
@@ -62,25 +69,26 @@ class Players:
         Engine.objects.bulk_create(engines)
         self.added += len(engines)
 
-    def remarks(self) -> list[str]:
+    def remarks(self) -> list[str | Notice]:
         """Say which names were joined in the new games, and which aliases came too late."""
         playing = {self.ids[name] for name in self._in_new_games}
         only_earlier = self.in_earlier_games - self._in_new_games
-        only_new = self._in_new_games - self.in_earlier_games
         spellings: dict[str, list[str]] = {}
         for name, id in self.ids.items():
             if id in playing and name not in only_earlier:
                 spellings.setdefault(id, []).append(name)
-        too_late = {
-            name: id
-            for name, id in self._without_alias.items()
-            if name not in only_new and id != self.ids[name]
-        }
-        said = [
-            f"The games that player {id} has already are not joined with {self.ids[name]}, because "
-            "an alias holds only for new games. To join them, import into a new database."
-            for name, id in too_late.items()
-        ]
+        meant = self._find(list(self._renamed.values()), set(self._renamed.values()))
+        merged, too_late = self._pool.merged_players(), {}
+        said: list[str | Notice] = []
+        for name, old in self._without_alias.items():
+            new = meant.get(self._renamed[name], old)
+            if merged.get(old, old) != merged.get(new, new):
+                too_late[name] = old
+                text = (
+                    f"The games that player {old} has already are not joined with {new}, because "
+                    "an alias holds only for new games."
+                )
+                said.append(Notice(text, (Remedy("join them", "merge", engine=old, into=new),)))
         for id, names in spellings.items():
             if len(names) > 1 or self._called[id] not in (names[0], _hyphenated(names[0])):
                 listed = " and ".join(f'"{name}"' for name in names)
@@ -92,9 +100,7 @@ class Players:
                 said.append(f'"{names[0]}" is player {id}, since another name has the plain ID.')
         if len(said) > MAX_JOINS_SHOWN:
             said[MAX_JOINS_SHOWN:] = [f"The same holds for {len(said) - MAX_JOINS_SHOWN:,} more."]
-        return said + [
-            f"The alias {alias} names no player in the file." for alias in self._idle_aliases
-        ]
+        return said
 
     def _find(self, names: list[str], alias_targets: set[str]) -> dict[str, str]:
         """The stored player of each name that has one. Closer matches are made first."""
@@ -105,7 +111,7 @@ class Players:
             alike.setdefault(name_key(called), id)
         found = {name: name for name in alias_targets if name in self._called}
         owners: dict[str, str] = {}
-        for table, spell in ((exact, _tidy), (alike, name_key)):
+        for table, spell in ((exact, tidy), (alike, name_key)):
             for name in names:
                 if name not in found and (match := table.get(spell(name))):
                     found[name] = match
@@ -123,7 +129,7 @@ class Players:
         return {name: by_key[key] for name in names if (key := name_key(name)) in by_key} | found
 
     def _draft(self, spelling: str, place: str) -> str:
-        name = unicodedata.normalize("NFC", _tidy(spelling))
+        name = unicodedata.normalize("NFC", tidy(spelling))
         id = plain = _hyphenated(name)
         if id in self._called:
             id = next(f"{plain}~{n}" for n in numbers(2) if f"{plain}~{n}" not in self._called)
@@ -147,39 +153,17 @@ class Players:
                 )
 
 
-def _renamed(names: list[str], aliases: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """What each aliased name becomes, and the aliases that fit no name."""
-    keys = {name_key(name) for name in names}
-    keys |= {name_key(alias.rpartition("=")[2]) for alias in aliases}
-    targets: dict[str, str] = {}
-    idle = []
-    for alias in aliases:
-        # A name may hold a `=` itself, as `SF depth=5` does.
-        splits = [(alias[: at.start()], alias[at.end() :]) for at in re.finditer("=", alias)]
-        fitting = [
-            (old, _tidy(new)) for old, new in splits if name_key(old) in keys and new.strip()
-        ]
-        if not fitting:
-            idle.append(alias)
-            continue
-        old, new = fitting[-1]
-        if targets.setdefault(name_key(old), new) != new:
-            raise InvalidError(f"--alias gives {old} two new names. Keep one.", fields=["alias"])
-    return {name: _follow(name, targets) for name in names if name_key(name) in targets}, idle
-
-
-def _follow(name: str, targets: Mapping[str, str]) -> str:
-    """With A=B and B=C, A becomes C."""
-    for _ in range(len(targets) + 1):
-        onward = targets.get(name_key(name), name)
-        if onward == name:
-            return name
-        name = onward
-    raise InvalidError(f"The aliases of {name} lead in a circle. Leave one out.")
-
-
-def _tidy(name: str) -> str:
-    return " ".join(name.split())
+def ids_of(pool: Pool, ratings: Sequence[tuple[str, float]]) -> list[tuple[str, float | None]]:
+    """Return these anchors with IDs for their names, which are found as an import finds them."""
+    known = set(pool.engines.values_list("pk", flat=True))
+    players = Players(pool, {name: name for name, _ in ratings if name not in known}, [])
+    found: list[tuple[str, float | None]] = []
+    for name, rating in ratings:
+        id = players.ids.get(name, name)
+        if id not in known and (id := pool.engines.id_for(name)) not in known:
+            raise NotFoundError(f"Pool {pool} has no player {name}. Import its games first.")
+        found.append((id, rating))
+    return found
 
 
 def _hyphenated(name: str) -> str:

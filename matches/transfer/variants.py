@@ -3,10 +3,11 @@
 from collections import Counter
 
 from matches.models import GameRecord
+from registry.errors import Notice, Remedy
 from registry.formats import pgn, pgn_records
 from registry.games import OPEN_SPIEL
 from registry.games.outcomes import Termination
-from registry.games.variants import BY_NAME
+from registry.games.variants import BY_NAME, VARIANTS
 from registry.models import Pool
 
 UNSTATED = ""
@@ -51,3 +52,18 @@ def fits(variant: str, played: str) -> bool:
     if variant == SET_UP:
         return played != pgn.FIVE_D and not played.startswith(f"{OPEN_SPIEL}:")
     return variant in (UNSTATED, played)
+
+
+def remarks(in_file: Counter[str], played: str) -> list[Notice]:
+    """Say how to make a pool for each variant whose games were skipped."""
+    flags = {one.pgn: f"--variant {one.uci}" for one in VARIANTS if one.pgn != played}
+    if played == pgn.CHESS:
+        flags = {pgn.CHESS960: "--chess960"} | flags
+    return [
+        Notice(
+            f"{variant} needs a pool of its own.",
+            (Remedy("make one", "command", words=f"pool create NAME {flag}"),),
+        )
+        for variant, flag in flags.items()
+        if in_file[variant]
+    ]

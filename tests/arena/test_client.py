@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import typing
+import zipfile
 from dataclasses import asdict
+from datetime import date
 
 import httpx
 import numpy as np
@@ -14,6 +16,7 @@ import pytest
 from arena import client
 from arena.client import Arena, connection
 from registry.conditions import Conditions
+from tests.matches.keeping import match, write
 from tests.support import AGENTS, ROOT, marked_processes, wait_until
 
 INSTANT = f"{AGENTS}:Instant"
@@ -84,6 +87,36 @@ def test_the_first_engine_is_crowned_and_a_later_one_must_beat_it(four):
 
 
 @pytest.mark.slow
+def test_an_anchor_is_not_the_opponent_of_the_first_gate(four):
+    anchor, first = four.add("random"), four.add("net")
+    four.update(anchors={anchor.id: 0})
+    gate = four.gate(first, games=2).wait()
+    assert (gate.data["games"], gate.promoted, four.champion) == (0, True, first.id)
+
+
+def test_a_list_is_kept_from_python(site, tmp_path):
+    pool = site.pool("kept", game="chess")
+    write(tmp_path / "in/a.pgn", match("Ash 1", "Ash 2", 1, 0, 3), match("ash two", "Oak", 2, 0, 1))
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("b.pgn", match("The Oak", "Ash 1", 1, 1, 0, "2025.08.01"))
+    pool.update_aliases({"The Oak": "Oak"})
+    assert pool.import_games(tmp_path / "in", tmp_path / "b.zip").games == 18
+    assert (pool.import_games(tmp_path / "b.zip").run_id, pool.aliases()) == (
+        None,
+        {"The Oak": "Oak"},
+    )
+    pool.merge("ash two", "Ash 2")
+    pool.set_family("Oak", "Quercus")
+    rows = pool.leaderboard(best_version=True, since=date(2025, 8, 1))
+    assert [(row.id, row.family, row.fitted_games) for row in rows] == [
+        ("Ash-2", "Ash", 14),
+        ("Oak", "Quercus", 10),
+    ]
+    assert rows[1].change > 0
+    pool.unmerge("ash two")
+    assert len(pool.leaderboard(min_games=1)) == 4
+
+
 def test_a_restarted_script_gets_its_first_answers_and_plays_nothing(site, four):
     def script():
         gates = [four.gate(four.add(step), games=20, threshold=0.01).wait() for step in range(3)]

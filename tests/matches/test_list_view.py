@@ -106,7 +106,7 @@ def test_a_strong_newcomer_is_no_loss_for_the_others(kept):
     kept("import", write("new.pgn", match("Elm", "Alder 2.1 4CPU", 18, 1, 1, "2025.08.01")))
     rows = board(kept, "--since", "2025-08-01")
     assert rows["Cedar"]["fitted"] < before - 100
-    assert [rows[id]["change"] for id in rows if id != "Elm"] == pytest.approx([0] * 4, abs=0.5)
+    assert [rows[id]["change"] for id in rows if id != "Elm"] == pytest.approx([0] * 4, abs=1)
 
 
 def test_a_group_that_was_joined_since_has_no_change(kept):

@@ -104,8 +104,10 @@ def test_the_site_shows_what_undoing_would_delete_before_it_does(bring, admin_cl
 def import_while(text, meanwhile):
     """Import a file, and call `meanwhile` whenever the import tells of its progress."""
     Path("slow.pgn").write_text(text)
-    details = {"pool": None, "workdir": Path(), "aliases": (), "one_list": False}
-    any_file.import_file(Path("slow.pgn"), progress=lambda *_: meanwhile(), actor=TESTER, **details)
+    details = {"pool": None, "workdir": Path(), "request": pgn_file.ImportRequest()}
+    any_file.import_paths(
+        [Path("slow.pgn")], progress=lambda *_: meanwhile(), actor=TESTER, **details
+    )
 
 
 def test_an_import_whose_player_is_undone_meanwhile_says_so(bring, monkeypatch):

@@ -210,7 +210,8 @@ class Remove(Action[Engine]):
     about = "It is deleted with its gates and its void and unplayed matches, and its ID is free."
 
     def offered(self, row: Engine) -> bool:
-        return not Match.objects.involving(row.pk).valid().exists()
+        is_merged = row.merged_into_id or row.merged.exists()
+        return not (is_merged or Match.objects.involving(row.pk).valid().exists())
 
     def run(self, row: Engine, data: Data) -> Done:
         removal.remove(row.pk, **data, actor=self.actor)

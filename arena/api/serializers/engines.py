@@ -147,6 +147,11 @@ class EngineAbortSerializer(ReasonSerializer):
     all_open = Flag(required=False)
 
 
+@example(into="sf", reason="two spellings")
+class MergeSerializer(ReasonSerializer):
+    into = Text(help_text="The engine that its games count for from now on.")
+
+
 @example(strict=True)
 class ProbeRequestSerializer(InputSerializer):
     strict = Flag(required=False, help_text="Check that it keeps to UCI, and that PVs are legal.")

@@ -18,7 +18,7 @@ from arena.api.serializers.engines import EngineSerializer, RatingChangeSerializ
 from arena.api.views.base import ArenaViewSet, Pagination
 from arena.services import probes
 from arena.services.roles import Role
-from matches.services.runs import aborting, freezing, removal
+from matches.services.runs import aborting, freezing, merging, removal
 from registry.errors import InvalidError
 from registry.models import Engine
 from registry.services import engines, sources
@@ -168,6 +168,21 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         data = self.body(serializers.AcceptChangesSerializer)
         engine = declines.accept_changes(id, **data, actor=self.actor)
         return Response(EngineSerializer(engine).data)
+
+    @extend_schema("merge_engine", request=serializers.MergeSerializer)
+    @action(["post"], detail=True)
+    def merge(self, request: Request, id: str) -> Response:
+        """Count its games for another engine. It leaves the lists and plays no more."""
+        data = self.body(serializers.MergeSerializer)
+        merging.merge(id, sources.recall(data.pop("into")), **data, actor=self.actor)
+        return self.retrieve(request)
+
+    @extend_schema("unmerge_engine", request=ReasonSerializer)
+    @action(["post"], detail=True)
+    def unmerge(self, request: Request, id: str) -> Response:
+        """Make a merged engine its own player again."""
+        merging.undo(id, **self.body(ReasonSerializer), actor=self.actor)
+        return self.retrieve(request)
 
     @extend_schema("untrack_files", request=serializers.UntrackSerializer)
     @action(["post"], detail=True)

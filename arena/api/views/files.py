@@ -24,7 +24,7 @@ from runner.services import book_making, preflight
 BINARY = "application/octet-stream"
 
 
-def _size(request: Request) -> int:
+def upload_size(request: Request) -> int:
     size = content_length(request)
     if not size or request.content_type.startswith("multipart/"):
         raise InvalidError(
@@ -44,7 +44,7 @@ class ArtifactViewSet(ArenaViewSet):
     def upload(self, request: Request, file: str = "") -> Response:
         """Store weights or an executable. Name it in an engine's `stored` by the hash returned."""
         expected = self.query(serializers.ArtifactQuerySerializer).get("sha256")
-        sha256 = store.upload(request, _size(request), expected, actor=self.actor)
+        sha256 = store.upload(request, upload_size(request), expected, actor=self.actor)
         return Response(serializers.StoredFileSerializer({"sha256": sha256}).data, status=201)
 
     @extend_schema("download_artifact", responses={(200, BINARY): bytes})
@@ -70,7 +70,7 @@ class BookViewSet(ListModelMixin, ArenaViewSet):
         query = self.query(serializers.BookQuerySerializer)
         if not (name := query.get("name", file)):
             raise InvalidError("name: This field is required.")
-        pool, size = pools.resolve(query.get("pool")), _size(request)
+        pool, size = pools.resolve(query.get("pool")), upload_size(request)
         books.require_size(size, name)
         with store.received(request, size) as received:
             conditions, plies = Conditions.resolve(pool.conditions, {}), query.get("plies")

@@ -12,12 +12,14 @@ from rest_framework.response import Response
 from arena.api.idempotency import KEY
 from arena.api.serializers import pools as serializers
 from arena.api.serializers.base import OutputSerializer
+from arena.api.serializers.imports import AliasChangeSerializer, AliasesSerializer
 from arena.api.serializers.pools import NewPoolSerializer, PoolSerializer
 from arena.api.views.base import ArenaViewSet
 from arena.services import engine_names
 from matches.selectors import standings
 from matches.selectors.list_view import View
 from matches.services.ledger.lists import DECIDING
+from matches.transfer import aliases
 from registry.errors import InvalidError
 from registry.inputs.fields import declared
 from registry.models import Pool
@@ -59,6 +61,21 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     def champions(self, request: Request, name: str) -> Response:
         """Oldest first."""
         return self.page(self.get_object().reigns.all(), serializers.ReignSerializer)
+
+    @extend_schema("read_aliases", responses=AliasesSerializer)
+    @action(detail=True)
+    def aliases(self, request: Request, name: str) -> Response:
+        """The names that its imports count as others."""
+        return Response({"aliases": aliases.remembered(self.get_object())})
+
+    @extend_schema("change_aliases", request=AliasChangeSerializer, responses=AliasesSerializer)
+    @aliases.mapping.patch
+    def change_aliases(self, request: Request, name: str) -> Response:
+        """Stored games keep their players."""
+        data, pool = self.body(AliasChangeSerializer), self.get_object()
+        added = list(data.get("aliases", {}).items())
+        aliases.change(pool, added, data.get("forget", ()), actor=self.actor)
+        return Response({"aliases": aliases.remembered(pool)})
 
 
 def take_conditions(query: dict[str, Any]) -> dict[str, Any]:

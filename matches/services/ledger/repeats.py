@@ -3,7 +3,7 @@
 Of the games that repeat each other, a rating list uses one. Callers hold the pool's lock.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from matches.models import Match, Stage, bulk
@@ -64,16 +64,32 @@ def mark(pool: Pool, matches: Sequence[Match]) -> None:
 
 def review(pool: Pool, fingerprints: Iterable[int]) -> None:
     """Decide anew which of the games with these fingerprints are repeats, and which evidence."""
+    merged = None
     for some in bulk.in_parts(Match.objects.completed(), "fingerprint", fingerprints):
+        merged = pool.merged_players() if merged is None else merged
         evidence, played = _Evidence(pool), set()
         twins = some.locked()
         with tallies.following(twins):
             for match in twins:
                 match.repeat = match.fingerprint in played
                 played.add(match.fingerprint)
-                if not match.exclusion:
+                if is_between_merged(match.white_id, match.black_id, merged):
+                    match.evidence = False
+                elif not match.exclusion:
                     match.evidence = evidence.admits(match)
             bulk.update(twins, "repeat", "evidence")
+
+
+def is_between_merged(white: str, black: str, merged: Mapping[str, str]) -> bool:
+    """Return whether two engines are one player. `merged` is `Pool.merged_players()`."""
+    return white != black and merged.get(white, white) == merged.get(black, black)
+
+
+def players(white: str, black: str, merged: Mapping[str, str]) -> tuple[str, str]:
+    """Return the two IDs that the fingerprint of a game of these engines is made of."""
+    if is_between_merged(white, black, merged):
+        return white, black
+    return merged.get(white, white), merged.get(black, black)
 
 
 def identify(match: Match, fingerprint: int | None) -> None:

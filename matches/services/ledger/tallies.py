@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from django.db.models import Case, Count, F, Prefetch, QuerySet, When, prefetch_related_objects
+from django.db.models import Case, Count, F, Prefetch, QuerySet, Sum, When, prefetch_related_objects
 
 from matches.models import DayTally, EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
 from matches.models.match import DAY, IN_FIT
@@ -119,7 +119,19 @@ def _apply(changes: Counter[tuple[Any, ...]]) -> None:
     ResultTally.objects.add_counts(results)
     EngineTally.objects.add_counts(engines)
     for pool_id in {state.pool_id for state in states if state.in_fit}:
-        Pool.objects.filter(pk=pool_id).update(evidence_stamp=uuid4().hex)
+        renew_stamp(pool_id)
+
+
+def renew_stamp(pool_id: int) -> None:
+    """Make every process fit the pool's lists anew."""
+    Pool.objects.filter(pk=pool_id).update(evidence_stamp=uuid4().hex)
+
+
+def fitted_games(pool: Pool) -> int:
+    """Return how many games all of the pool's lists are fitted to."""
+    pairs = ResultTally.objects.filter(ledger=_FIT, white__pool=pool)
+    games = Sum(F("white_wins") + F("draws") + F("black_wins"), default=0)
+    return int(pairs.aggregate(games=games)["games"])
 
 
 def _count_in_runs(states: dict[_State, int]) -> None:

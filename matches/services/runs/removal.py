@@ -65,6 +65,11 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
 
 
 def require_removable(engine: Engine) -> None:
+    if merged := engine if engine.merged_into_id else engine.merged.first():
+        raise ConflictError(
+            f"{merged} is merged into {merged.merged_into_id}.",
+            Remedy("part them first", "unmerge", engine=merged),
+        )
     matches = Match.objects.involving(engine.pk)
     if played := matches.valid().count():
         raise ConflictError(
@@ -148,6 +153,7 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
     repeats.review(pool, filter(None, fingerprints))
     DayTally.objects.filter(pool=pool, **dict.fromkeys(DayTally.COUNTS, 0)).delete()
     run.imports.all().delete()
+    run.aliases.all().delete()
     chunks = bulk.in_parts(Engine.objects.all(), "pk", players)
     idle = [list(_idle(some, pool).values_list("pk", flat=True)) for some in chunks]
     # All tallies go first, because SQLite reads those that are left for each engine that goes.
@@ -167,6 +173,7 @@ def _idle(engines: QuerySet[Engine], pool: Pool) -> QuerySet[Engine]:
     uses_too = (
         Reign.objects.filter(engine=OuterRef("pk")),
         Engine.objects.filter(parent=OuterRef("pk")),
+        Engine.objects.filter(merged_into=OuterRef("pk")),
     )
     unused = [~Exists(rows) for rows in (*uses, *uses_too)]
-    return engines.filter(*unused, command="").exclude(pk__in=dict(pool.anchors))
+    return engines.filter(*unused, command="", merged_into=None).exclude(pk__in=dict(pool.anchors))

@@ -1,0 +1,108 @@
+"""The names in PGN files that a pool counts as other names, in this import and in later ones."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from django.db import transaction
+
+from matches.models import Alias, Run, bulk
+from matches.services.ledger.records import name_key
+from registry.errors import InvalidError, NotFoundError
+from registry.inputs.text import count, require_line
+from registry.models import MAX_ID_LENGTH, Pool
+from registry.services.audit import Actor
+
+Pair = tuple[str, str]
+"""A name, and the name or ID that it counts as."""
+
+
+def remembered(pool: Pool) -> dict[str, str]:
+    """Return the pool's aliases: for each name, what it counts as."""
+    return {alias.name: alias.target for alias in _latest(pool).values()}
+
+
+def targets(pool: Pool, new: Iterable[Pair]) -> dict[str, str]:
+    """Return what each name finally counts as, by its `name_key`. New aliases win over old ones."""
+    given: dict[str, str] = {}
+    for name, target in new:
+        for text in (name, target):
+            if not require_line(tidy(text), "A name in an alias", MAX_ID_LENGTH):
+                raise InvalidError("An alias needs two names.")
+        if name_key(given.setdefault(name_key(name), tidy(target))) != name_key(target):
+            raise InvalidError(f"The aliases give {name} two new names. Keep one.")
+    steps = {key: alias.target for key, alias in _latest(pool).items()} | given
+    return {key: _follow(target, steps) for key, target in steps.items()}
+
+
+@transaction.atomic
+def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
+    """Store those of the aliases that are new, and return their number."""
+    Pool.objects.lock(pool.pk)
+    targets(pool, pairs)
+    latest, new, confirmed = _latest(pool), {}, []
+    for name, target in pairs:
+        known = latest.get(name_key(name))
+        if known and known.target == tidy(target):
+            confirmed.append(known.pk)
+        else:
+            new[name_key(name)] = Alias(pool=pool, name=tidy(name), target=tidy(target), run=run)
+    # An alias that was given twice no longer goes with the import that first brought it.
+    for some in bulk.in_parts(pool.aliases.all(), "pk", confirmed):
+        some.update(run=None)
+    Alias.objects.bulk_create(new.values(), batch_size=200)
+    return len(new)
+
+
+@transaction.atomic
+def change(pool: Pool, add: Sequence[Pair], forget: Collection[str], *, actor: Actor) -> None:
+    """Change the aliases for later imports. Stored games keep their players."""
+    Pool.objects.lock(pool.pk)
+    known = _latest(pool)
+    for name in forget:
+        if name_key(name) not in known:
+            raise NotFoundError(f"Pool {pool} has no alias for the name {name}.")
+    keys = {name_key(name) for name in forget}
+    gone = [alias.pk for alias in pool.aliases.all() if name_key(alias.name) in keys]
+    for some in bulk.in_parts(pool.aliases.all(), "pk", gone):
+        some.delete()
+    if (added := remember(pool, add)) or keys:
+        detail = f"aliases: {count(added, 'name')} added, {len(keys):,} forgotten"
+        actor.log("update pool", f"pool {pool}", detail)
+
+
+def split(typed: Sequence[str], names: Iterable[str]) -> tuple[list[Pair], list[str]]:
+    """Return the pairs that are written as OLD=NEW, and the texts that fit none of the names."""
+    keys = {name_key(name) for name in names}
+    keys |= {name_key(alias.rpartition("=")[2]) for alias in typed}
+    pairs, idle = [], []
+    for alias in typed:
+        # A name may hold a `=` itself, as `SF depth=5` does.
+        splits = [(alias[: at.start()], alias[at.end() :]) for at in re.finditer("=", alias)]
+        whole = [(old, new) for old, new in splits if old.strip() and new.strip()]
+        if not whole:
+            raise InvalidError(f"Write an alias as OLD=NEW, unlike {alias!r}.")
+        if not (fitting := [(old, new) for old, new in whole if name_key(old) in keys]):
+            idle.append(alias)
+        pairs.append((fitting or whole)[-1])
+    return pairs, idle
+
+
+def tidy(name: str) -> str:
+    return " ".join(name.split())
+
+
+def _latest(pool: Pool) -> dict[str, Alias]:
+    return {name_key(alias.name): alias for alias in pool.aliases.all()}
+
+
+def _follow(name: str, steps: Mapping[str, str]) -> str:
+    """With A=B and B=C, A becomes C."""
+    for _ in range(len(steps) + 1):
+        onward = steps.get(name_key(name), name)
+        if onward == name:
+            return name
+        name = onward
+    raise InvalidError(
+        f"The aliases of {name}, with those that are remembered, lead in a circle. Leave one out, "
+        "or forget it."
+    )

@@ -1,0 +1,149 @@
+"""Making two players one, parting them again, and letting an imported player play on."""
+
+import pytest
+
+from matches.models import Match, Run
+from registry.models import Engine, Pool
+from tests.matches.keeping import MOVES, board, game, match, write
+from tests.support import assert_sound
+
+FITTED = ("fitted", "error95", "los", "fitted_games", "fitted_score", "average_opponent")
+GAMES = (
+    match("Alder 1.0", "Birch", 3, 1, 1),
+    match("Alder v1", "Birch", 1, 2, 1),
+    match("Alder v1", "Cedar", 2, 1, 1),
+    game("Alder 1.0", "Alder v1"),
+    game("Alder v1", "Alder 1.0", moves=MOVES),
+    game("Alder 1.0", "Cedar", moves=MOVES),
+    game("Alder v1", "Cedar", moves=MOVES),
+)
+LATER = (
+    match("Alder v1", "Birch", 2, 0, 0),
+    game("Alder v1", "Alder 1.0", "0-1"),
+    game("Birch", "Alder 1.0", moves=MOVES),
+    game("Birch", "Alder v1", moves=MOVES),
+)
+
+
+@pytest.fixture
+def kept(arena):
+    arena("import", write("games.pgn", *GAMES))
+    return arena
+
+
+def fitted(arena):
+    rows = board(arena)
+    figures = {(id, key): row[key] for id, row in rows.items() for key in FITTED}
+    crossed = [
+        (r["engine"], r["opponent"], r["wins"], r["draws"]) for r in arena.json("crosstable")
+    ]
+    return pytest.approx(figures, abs=0.01), crossed
+
+
+def start_over(arena, *arguments):
+    for run in Run.objects.filter(status="finished").order_by("-pk"):
+        arena("abort", "run", run.pk, "--reason", "again")
+    arena("import", *arguments)
+
+
+def same(one, other):
+    return one[0].expected == other[0] and one[1] == other[1]
+
+
+def test_a_merge_gives_the_list_of_an_import_with_an_alias(kept):
+    assert "leaves out 3 games" in kept("merge", "Alder v1", "Alder 1.0").out
+    kept("import", write("later.pgn", *LATER))
+    merged = fitted(kept)
+    assert "Imported 0 games" in kept("import", "games.pgn", "later.pgn").out
+    assert_sound()
+    kept("merge", "Alder v1", "--undo")
+    start_over(kept, "games.pgn", "later.pgn", "--alias", "Alder v1=Alder 1.0")
+    assert same(merged, fitted(kept))
+
+
+def test_undoing_gives_the_list_that_no_merge_would_have_given(kept):
+    before = list(Match.objects.order_by("pk").values())
+    kept("merge", "Alder v1", "Alder 1.0")
+    kept("import", write("later.pgn", *LATER))
+    kept("merge", "Alder v1", "--undo")
+    assert list(Match.objects.order_by("pk").values()[: len(before)]) == before
+    parted = fitted(kept)
+    assert_sound()
+    start_over(kept, "games.pgn", "later.pgn")
+    assert same(parted, fitted(kept))
+
+
+@pytest.mark.parametrize("order", [("Alder-v1", "Alder-1.0"), ("Alder-1.0", "Alder-v1")])
+def test_a_chain_is_undone_in_any_order_with_its_anchor_and_title(kept, order):
+    kept("pool", "update", "default", "--anchor", "Alder v1=2000", "--champion", "Alder v1")
+    before, matches = board(kept), list(Match.objects.order_by("pk").values())
+    kept("merge", "Alder v1", "Alder 1.0")
+    kept("merge", "Alder 1.0", "Cedar")
+    cedar = board(kept)["Cedar"]
+    assert (cedar["fitted"], cedar["champion"], cedar["fitted_games"]) == (2000, True, 18)
+    for engine in order:
+        kept("merge", engine, "--undo")
+    assert list(Match.objects.order_by("pk").values()) == matches
+    assert {id: row["fitted"] for id, row in board(kept).items()} == pytest.approx(
+        {id: row["fitted"] for id, row in before.items()}
+    )
+    assert Pool.objects.get().champion_id == "Alder-v1"
+
+
+def test_the_export_for_a_rating_tool_has_one_player_and_is_known_again(kept):
+    kept("merge", "Alder v1", "Alder 1.0")
+    text = kept("export", "--fitted").out
+    assert ("Alder-v1" in text, text.count("[White ")) == (False, 27)
+    assert "Imported 0 games" in kept("import", write("back.pgn", text)).out
+    assert kept("export").out.count("between merged players") == 2
+    assert len(kept.json("history", "--engine", "Alder 1.0", "--limit", 99)) == 30
+
+
+def test_engines_that_have_played_keep_their_elo_and_their_ledger(trio):
+    for planned in trio.schedule(6):
+        trio.win(planned, "white")
+    before, rated = board(trio), trio.ratings()
+    trio("merge", "a", "b")
+    assert (set(board(trio)), trio.ratings()) == ({"b", "c"}, rated)
+    assert board(trio)["b"]["fitted_games"] == before["c"]["fitted_games"]
+    assert "was merged into b" in trio.refused("enable", "a")
+    assert "merged" in trio.refused("remove", "a")
+    assert_sound()
+    trio("merge", "a", "--undo")
+    assert board(trio) == before
+
+
+def test_merges_that_would_lose_something_are_refused(trio):
+    trio("import", write("games.pgn", *GAMES))
+    trio("pool", "update", "default", "--anchor", "Birch=1", "--anchor", "Cedar=2")
+    trio.schedule(3)
+    assert "two ratings" in trio.refused("merge", "Birch", "Cedar")
+    assert "`merge Birch a`" in trio.refused("merge", "a", "Birch")
+    assert "open matches" in trio.refused("merge", "a", "b")
+    assert "itself" in trio.refused("merge", "Birch", "Birch")
+    assert "not merged" in trio.refused("merge", "Birch", "--undo")
+    trio("merge", "Birch", "a")
+    assert "was merged into a" in trio.refused("merge", "a", "Birch")
+
+
+def test_a_merge_outlasts_the_undoing_of_its_import(kept):
+    kept("merge", "Alder v1", "Alder 1.0")
+    merged = fitted(kept)
+    start_over(kept, "games.pgn")
+    assert same(merged, fitted(kept))
+    assert_sound()
+
+
+def test_an_imported_player_plays_on_under_its_id_and_rating(kept):
+    before = board(kept)["Alder-1.0"]
+    assert "--play-on" in kept.refused("register", "Alder-1.0", "--command", "./alder")
+    for _ in ("first", "retry"):
+        kept("register", "Alder-1.0", "--play-on", "--command", "./alder", "--option", "Hash=8")
+    assert board(kept)["Alder-1.0"] == before | {"enabled": True}
+    assert "another command" in kept.refused("update", "Alder 1.0", "--command", "./other")
+    kept("update", "Birch", "--command", "./birch")
+    kept("report", kept.schedule(1)[0]["match_id"], "draw")
+    kept("import", write("later.pgn", game("alder1.0", "Birch")))
+    assert board(kept)["Alder-1.0"]["fitted_games"] == before["fitted_games"] + 2
+    assert Engine.objects.count() == 4
+    assert_sound()
