@@ -5,6 +5,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 import arena.admin  # noqa: F401 (registers the models)
+from arena.public import views as public
 from arena.web import chart_script
 
 
@@ -20,6 +21,9 @@ urlpatterns = [
     path("favicon.ico", RedirectView.as_view(url="/static/arena/icon.svg")),
     path("static/plotly/plotly.min.js", chart_script.serve, name="chart-script"),
     path("health/", health),
+    path("public/", public.index),
+    path("public/<name>/", public.serve),
+    path("public/<name>/<path:path>", public.serve),
     path("admin/", admin.site.urls),
     path("api/v1/", include("arena.api.urls")),
 ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from arena.terminal.command import warn
 from registry.errors import UnavailableError
-from registry.models import Engine
+from registry.models import Engine, Source
 from registry.services import builds, notifications
 from runner.games.errors import MissingError
 from runner.services import jobs
@@ -29,7 +29,8 @@ def build(engines: Iterable[Engine], *, here: bool) -> None:
             raise UnavailableError(f"{engine} cannot be built here: {error}.") from None
         except BuildError as error:
             builds.note_failure(engine.pk, error.reason)
-            notifications.announce(f"{engine} cannot be built", str(error), engine.pool)
+            about = Source.objects.of(engine) or engine.pool
+            notifications.announce(f"{engine} cannot be built", str(error), about)
             raise
         if is_new:
             engine.build.refresh_from_db()

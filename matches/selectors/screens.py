@@ -9,7 +9,7 @@ from matches.experiments.screen import MOST_IN_PLAY, Patch, Screen
 from matches.experiments.screen_request import Found, builds_needed
 from matches.experiments.sprt import SprtTest
 from matches.models import Run
-from matches.selectors import verdicts
+from matches.selectors import public, verdicts
 from registry.inputs.text import count, some, table
 from registry.models import Build
 
@@ -97,7 +97,8 @@ def blocks(run: Run) -> list[tuple[Line, str]]:
     stage, outcome = run.stages[0], f"passed in a screen of {len(run.screen.patches)} patches"
     played_at = verdicts.settings(stage) or verdicts.unlimited(run)
     passed = (line for line in lines(run) if line.verdict == PASSED)
-    return [(line, verdicts.paragraph(line.test, outcome, played_at)) for line in passed]
+    url = public.url_of(run)
+    return [(line, verdicts.paragraph(line.test, outcome, played_at, url)) for line in passed]
 
 
 def block(run: Run) -> str:

@@ -133,11 +133,18 @@ def leaderboard(
     include_training: bool = False,
     sort: str = "fitted",
     view: View | None = None,
+    rating_list: RatingList | None = None,
 ) -> Leaderboard:
-    """Return the rows that `view` shows. Changes count from its date, or else from the pool's."""
+    """Return the rows that `view` shows. Changes count from its date, or else from the pool's.
+
+    A caller that has the `rating_list` already gives that in place of `conditions`.
+    """
     view = view or View()
     since = dates.parse(view.since) if view.since else pool.changes_since
-    choice = lists.choose(pool, _fit_sizes(pool), conditions)
+    if rating_list:
+        choice = Choice(rating_list, [])
+    else:
+        choice = lists.choose(pool, _fit_sizes(pool), conditions)
     tallies, merged = defaultdict(list), pool.merged_players()
     for tally in EngineTally.objects.filter(engine__pool=pool):
         tallies[merged.get(tally.engine_id, tally.engine_id)].append(tally)

@@ -7,7 +7,7 @@ from matches.experiments.screen import Screen
 from matches.experiments.sprt import SprtTest
 from matches.experiments.strength import StrengthTest
 from matches.models import Run, Stage
-from matches.selectors import machines
+from matches.selectors import machines, public
 from registry.conditions import search_limit
 from registry.inputs.text import count
 from registry.models import Book, Engine
@@ -125,10 +125,10 @@ def _paragraph(stage: Stage) -> str:
     assert isinstance(test, StrengthTest)
     heading = f"stage {stage.number} of {len(run.stages)}" if len(run.stages) > 1 else ""
     outcome = ", ".join(filter(None, [heading, stage.outcome]))
-    return paragraph(test, outcome, settings(stage) or unlimited(run))
+    return paragraph(test, outcome, settings(stage) or unlimited(run), public.url_of(run))
 
 
-def paragraph(test: StrengthTest, outcome: str, played_at: str) -> str:
+def paragraph(test: StrengthTest, outcome: str, played_at: str, url: str) -> str:
     """Return a test's figures in the form that commit messages have them."""
     (new, base), score = test.names, test.state
     rows = {"Test": f"{new} against {base}" + (f": {outcome}" if outcome else ""), "At": played_at}
@@ -145,6 +145,8 @@ def paragraph(test: StrengthTest, outcome: str, played_at: str) -> str:
     rows["Penta"] = str(score.pentanomial)
     if score.new_forfeits or score.base_forfeits:
         rows["Fault"] = f"{score.new_forfeits} forfeited by {new}, {score.base_forfeits} by {base}"
+    if url:
+        rows["Link"] = url
     return "\n".join(f"{name:5} | {text}" for name, text in rows.items())
 
 

@@ -11,9 +11,11 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils.text import Truncator
 
+from matches.models import Run
+from matches.selectors import public
 from registry.errors import UnavailableError
 from registry.inputs.text import one_line
-from registry.models import Notification, Recipient
+from registry.models import Notification, Pool, Recipient
 from registry.services.audit import ARENA, Actor
 
 RETRY_AFTER = [timedelta(seconds=seconds) for seconds in (2, 4, 60, 600, 3600)]
@@ -106,7 +108,11 @@ def _send(recipient: Recipient, title: str, body: str, page: str) -> str:
     import apprise  # noqa: PLC0415 (slow to import)
 
     service, text = apprise.Apprise(recipient.address), apprise.NotifyFormat.TEXT
-    link = f"\n\n{settings.ARENA_URL}/admin/{page}/change/" if settings.ARENA_URL and page else ""
+    link = ""
+    if settings.ARENA_URL and page:
+        url = _public_url(page) or f"{settings.ARENA_URL}/admin/{page}/change/"
+        # A commit block has the link too, and once is enough.
+        body, link = body.replace(f"\nLink  | {url}", ""), f"\n\n{url}"
     for server in service:
         if server.overflow_mode != apprise.OverflowMode.SPLIT:
             server.overflow_mode = apprise.OverflowMode.TRUNCATE
@@ -121,6 +127,18 @@ def _send(recipient: Recipient, title: str, body: str, page: str) -> str:
     outcome = {"error": problem} if problem else {"error": "", "delivered_at": Now()}
     Recipient.objects.filter(pk=recipient.pk).update(**outcome)
     return problem
+
+
+def _public_url(page: str) -> str:
+    """Return the public address in place of an admin page, if its pool is public now."""
+    model, _, key = page.rpartition("/")
+    if model == "registry/pool" and (pool := Pool.objects.filter(pk=key).first()):
+        return pool.public_url
+    # Only the admin says why a run could not go on.
+    runs = Run.objects.filter(status=Run.Status.FINISHED)
+    if model == "matches/run" and (run := runs.filter(pk=key).first()):
+        return public.url_of(run)
+    return ""
 
 
 def _without_secrets(text: str, address: str) -> str:

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from arena.config.home import ROOT
+from arena.public import editions
 from arena.services import accounts
 from arena.terminal import session
 from arena.terminal.command import ArenaCommand, say, warn
@@ -61,6 +62,7 @@ class Command(ArenaCommand):
             ):
                 if not cluster:
                     keep_pruning()
+                editions.keep_fresh()
                 warn(*session.beyond_cores(config))
                 host, port = listener.getsockname()[:2]
                 address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"

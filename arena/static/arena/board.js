@@ -43,7 +43,7 @@ function showMove(button) {
   if (text) text.textContent = button.dataset.position;
   else {
     drawBoard(document.getElementById("board"), button.dataset.position, button.dataset.move);
-    document.getElementById("fen").textContent = button.dataset.fen;
+    if (button.dataset.fen) document.getElementById("fen").textContent = button.dataset.fen;
   }
   document.getElementById("comment").textContent = `${button.textContent}  ${button.title}`;
   document.dispatchEvent(new Event("stepped"));

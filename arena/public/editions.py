@@ -1,0 +1,224 @@
+"""A pool's rating lists as they were last fitted, so that no visitor has to cause a fit.
+
+`serve` makes a new edition when the pool has changed, and keeps it in a file. Pages only read it.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from arena.admin import charts, ranking
+from arena.public import drawing, wording
+from arena.public.page import slug
+from matches.models import Run
+from matches.models.snapshot import snapshot
+from matches.selectors import public, standings
+from matches.selectors.list_view import View
+from matches.selectors.standings import Standing
+from matches.services.ledger.lists import RatingList
+from registry.inputs import families
+from registry.models import Event, Pool
+from runner.services.retrying import DATABASE_ERRORS
+
+MOST_LISTS = 50
+LOOK_EVERY_SECONDS = 1
+# Making an edition is followed by a rest of so many times what it cost, within these limits.
+REST, SHORTEST_REST, LONGEST_REST = 20, 5, 600
+log = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+"""One engine in one list, with the keys of `COLUMNS`."""
+COLUMNS = (
+    *("rank", "id", "name", "family", "best_version", "rating", "error95", "los", "group"),
+    *("games", "wins", "draws", "losses", "score", "draw_rate", "average_opponent"),
+    *("since", "change", "games_since", "champion", "anchor", "series", "step"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublicList(RatingList):
+    title: str
+    draw_rate: float
+    advantage: float
+    since: str
+    rows: list[Row]
+    crossed: list[tuple[str, str, int, int, int]]
+    """Among its first engines: an engine, an opponent, and the wins, draws and losses."""
+    curve: str
+    """The learning curve as HTML, if it has one."""
+
+    @property
+    def folder(self) -> str:
+        return f"lists/{slug(self.key)}/"
+
+    @cached_property
+    def by_id(self) -> dict[str, Row]:
+        return {row["id"]: row for row in self.rows}
+
+
+@dataclass(frozen=True)
+class Edition:
+    version: str = ""
+    """Names the state of the pool that it shows. It is empty until the first edition is made."""
+    lists: list[PublicList] = field(default_factory=list)
+    """Those with games. The pool's usual list comes first."""
+    has_tests: bool = True
+    champion: tuple[str, str] | None = None
+    """Its ID and its name."""
+
+    @property
+    def has_curve(self) -> bool:
+        return any(one.curve for one in self.lists)
+
+
+def make(pool: Pool, view: View | None = None) -> Edition:
+    """Fit the pool's lists, and return all that the pages show of them."""
+    with snapshot():
+        pool = Pool.objects.select_related("champion").get(pk=pool.pk)
+        found = [one for one in standings.rating_lists(pool) if one.games][:MOST_LISTS]
+        made = (_list(pool, one, view) for one in found)
+        return Edition(
+            _version(pool),
+            [one for one in made if one.rows],
+            Run.objects.filter(public.SHOWN_TESTS, pool=pool).exists(),
+            (pool.champion.pk, pool.champion.name) if pool.champion else None,
+        )
+
+
+def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
+    board = standings.leaderboard(pool, view=view, rating_list=rating_list)
+    rated = [row for row in board.rows if row.fitted]
+    first = [row.engine.pk for row in rated[: ranking.CROSSED]]
+    records = standings.records(pool, rating_list, among=first)
+    # The order in which imported players came says nothing about progress.
+    is_developed = any(row.engine.step is not None for row in rated) or (
+        2 * sum(bool(row.engine.command) for row in rated) > len(rated)
+    )
+    curve = charts.curve(board.rows) if is_developed else None
+    return PublicList(
+        **asdict(rating_list),
+        title=wording.conditions(rating_list.conditions) or "The usual conditions",
+        draw_rate=board.fit.draw_rate,
+        advantage=board.fit.advantage,
+        since=board.since.isoformat() if board.since else "",
+        rows=_rows(rated),
+        crossed=[(r.engine, r.opponent, r.wins, r.draws, r.losses) for r in records],
+        curve=drawing.draw(curve) if curve else "",
+    )
+
+
+def _rows(rated: list[Standing]) -> list[Row]:
+    rows, spellings = [], dict[str, str]()
+    for row in rated:
+        assert row.fitted
+        engine, fitted, family = row.engine, row.fitted, families.key(row.engine.family)
+        values = {
+            "rank": row.rank,
+            "id": engine.pk,
+            "name": engine.name,
+            "best_version": family not in spellings,
+            "family": spellings.setdefault(family, engine.family),
+            "rating": round(fitted.rating, 1),
+            "error95": round(fitted.error95, 1),
+            "los": _rounded(row.los, 4),
+            **{
+                name: getattr(fitted, name)
+                for name in ("group", "games", "wins", "draws", "losses")
+            },
+            "score": _rounded(fitted.score, 4),
+            "draw_rate": _rounded(fitted.draw_rate, 4),
+            "average_opponent": _rounded(fitted.average_opponent, 1),
+            "since": row.since and row.since.isoformat(),
+            "change": _rounded(row.change, 1),
+            "games_since": row.games_since,
+            "champion": row.champion,
+            "anchor": row.anchor,
+            "series": engine.series or None,
+            "step": engine.step,
+        }
+        rows.append({name: values[name] for name in COLUMNS})
+    return rows
+
+
+def _rounded(number: float | None, digits: int) -> float | None:
+    return None if number is None else round(number, digits)
+
+
+def _version(pool: Pool) -> str:
+    """Return a text that changes with the fit's games, and with every action in the audit log."""
+    event = Event.objects.order_by("-pk").values_list("pk", flat=True).first()
+    return f"{pool.evidence_stamp} {event}"
+
+
+def stored(pool: Pool) -> Edition:
+    """Return the pool's latest edition, or an empty one if none has been made yet."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        path = _path(pool)
+        info = path.stat()
+        return _read(path, (info.st_ino, info.st_mtime_ns))
+    return Edition()
+
+
+@lru_cache(maxsize=16)
+def _read(path: Path, _signature: tuple[int, int]) -> Edition:
+    values = json.loads(path.read_bytes())
+    return Edition(**values | {"lists": [PublicList(**one) for one in values["lists"]]})
+
+
+def _path(pool: Pool) -> Path:
+    whose = f"{settings.ARENA_VERSION} {connection.settings_dict['NAME']} {pool.pk} {pool.name}"
+    return Path(settings.ARENA_HOME, "fits", f"public-{hashlib.sha256(whose.encode()).hexdigest()}")
+
+
+def refresh(pool: Pool) -> bool:
+    """Store a new edition unless the stored one is of the pool's present state."""
+    if stored(pool).version == _version(pool):
+        return False
+    text, path = json.dumps(asdict(make(pool))), _path(pool)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_text(text)
+    draft.replace(path)
+    return True
+
+
+def keep_fresh() -> None:
+    """Refresh the public pools' editions in a thread, for as long as this process lives."""
+    rest_until: dict[int, float] = {}
+
+    def refresh_rested() -> None:
+        for pool in Pool.objects.filter(public=True):
+            if time.monotonic() < rest_until.get(pool.pk, 0):
+                continue
+            started = time.monotonic()
+            try:
+                if not refresh(pool):
+                    continue
+            except DATABASE_ERRORS:
+                raise
+            except Exception:
+                log.exception("The public lists of pool %s could not be made.", pool)
+            rest = min(max(REST * (time.monotonic() - started), SHORTEST_REST), LONGEST_REST)
+            rest_until[pool.pk] = time.monotonic() + rest
+
+    def loop() -> None:
+        while True:
+            try:
+                refresh_rested()
+            except DATABASE_ERRORS:
+                # The workers and the site report an outage. This waits for its end.
+                connection.close()
+            time.sleep(LOOK_EVERY_SECONDS)
+
+    threading.Thread(target=loop, daemon=True).start()

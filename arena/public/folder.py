@@ -1,0 +1,117 @@
+"""A folder of published files, which may hold its owner's files too.
+
+A manifest in it names the files that were published. No other is ever replaced or deleted.
+"""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from arena.public import routes
+from registry.errors import ConflictError, InvalidError
+
+MANIFEST = ".arena-published"
+_DRAFT = ".arena-draft"
+
+
+class _Entry(NamedTuple):
+    digest: str
+    source: str
+    """Names what the file was made from, or is `-`."""
+
+
+class Folder:
+    """Counts the files that are written, left as they were, and removed."""
+
+    def __init__(self, root: Path, manifest: TextIO) -> None:
+        self.root, self._manifest = root, manifest
+        self.written = self.removed = 0
+        self._now: dict[str, _Entry] = {}
+        # A run that was killed has left a second line for some paths. The file may match either.
+        self._before: dict[str, list[_Entry]] = {}
+        for line in manifest:
+            # Only a page's path is believed, so that no manifest can lead out of the folder.
+            if len(words := line.split()) == 3 and routes.is_page(words[0]):
+                self._before.setdefault(words[0], []).append(_Entry(*words[1:]))
+
+    @property
+    def unchanged(self) -> int:
+        return len(self._now) - self.written
+
+    def keep(self, path: str, source: str) -> bool:
+        """Keep a file if it was made from this source and is intact. Return whether it is kept."""
+        entry = _Entry(self._digest_of(path), source)
+        if is_kept := entry in self._before.get(path, ()):
+            self._now[path] = entry
+        return is_kept
+
+    def write(self, path: str, text: str, source: str = "-") -> None:
+        """Give a file this text. One that has it already is not touched."""
+        content, file = text.encode(), self.root / path
+        entry, found = _Entry(_digest(content), source), self._digest_of(path)
+        if found != entry.digest:
+            if os.path.lexists(file) and path not in self._before:
+                raise ConflictError(
+                    f"{file} is in the way, and the arena did not write it. Move it, or publish "
+                    "into another folder."
+                )
+            # It is noted first, or after a crash it would be taken for its owner's.
+            print(path, *entry, file=self._manifest, flush=True)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            self._replace(file, content)
+            self.written += 1
+        self._now[path] = entry
+
+    def finish(self) -> None:
+        """Remove the published files that this run has not had, unless somebody has edited them."""
+        for path in self._before.keys() - self._now.keys():
+            if self._digest_of(path) in {entry.digest for entry in self._before[path]}:
+                (self.root / path).unlink()
+                self.removed += 1
+                with suppress(OSError):
+                    for parent in Path(path).parents[:-1]:
+                        (self.root / parent).rmdir()
+        lines = "".join(f"{path} {' '.join(self._now[path])}\n" for path in sorted(self._now))
+        if (self.root / MANIFEST).read_bytes() != lines.encode():
+            self._replace(self.root / MANIFEST, lines.encode())
+
+    def _replace(self, file: Path, content: bytes) -> None:
+        """Write a file in one step, so that a web server never sends half of it."""
+        draft = file.with_name(_DRAFT)
+        draft.write_bytes(content)
+        draft.replace(file)
+
+    def _digest_of(self, path: str) -> str:
+        try:
+            return _digest((self.root / path).read_bytes())
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            return ""
+
+
+@contextmanager
+def opened(root: Path) -> Iterator[Folder]:
+    """Yield the folder. Files that have gone are removed only if the block succeeds."""
+    if root.exists() and not root.is_dir():
+        raise InvalidError(f"{root} is a file. Name a folder to publish into.")
+    root.mkdir(parents=True, exist_ok=True)
+    lock = os.open(root, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ConflictError(f"Another `publish` is writing into {root}. Wait for it.") from None
+        with (root / MANIFEST).open("a+", encoding="ascii", errors="replace") as manifest:
+            manifest.seek(0)
+            folder = Folder(root, manifest)
+            yield folder
+            folder.finish()
+    finally:
+        os.close(lock)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

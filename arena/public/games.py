@@ -1,0 +1,182 @@
+"""Lists of games, and each game's page and PGN."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
+
+from django.http import Http404
+from django.utils.safestring import SafeString
+
+from arena.admin import boards
+from arena.public import records, wording
+from arena.public.page import Content, Page
+from arena.public.tables import Column, link, table, tag
+from matches.models import Match
+from matches.selectors import public
+from registry.formats import scoresheet
+from registry.games.outcomes import PGN_RESULT, SIDES
+
+PAGE_SIZE = 50
+LATEST = 10
+GAME_SECONDS = 10
+_RESULTS = {"white": "1\N{EN DASH}0", "black": "0\N{EN DASH}1", "draw": "½\N{EN DASH}½"}
+_LISTED = (
+    *("id", "white", "black", "white__name", "black__name"),
+    *("result", "termination", "played_on", "reported_at", "altered", "setup"),
+)
+FIELDS = (
+    *_LISTED,
+    *("run", "run__kind", "ordinal", "exclusion", "rating_list"),
+    *("record__given_pgn", "record__sheet", "record__boards"),
+)
+"""All that a game's page and PGN are made from."""
+_COLUMNS = (
+    Column("Game", "n wide"),
+    Column("White", "side"),
+    Column("Result", "result"),
+    Column("Black", "side"),
+    Column("Ending", "quiet wide"),
+    Column("Date", "quiet date wide"),
+)
+
+Game = dict[str, Any]
+
+
+def path_of(match_id: int, suffix: str = "html") -> str:
+    return f"games/{match_id}.{suffix}"
+
+
+def is_path(path: str) -> bool:
+    """Return whether a path is that of one game, and not of a list of games."""
+    return path.startswith("games/") and path.count("/") == 1
+
+
+def of_pool(page: Page, before: int | None = None) -> Content:
+    return listing(page, "Games", "all", public.games_of_pool(page.pool), before)
+
+
+def listing(
+    page: Page, title: str, folder: str, sources: Sequence[public.Source], before: int | None
+) -> Content:
+    """Return one page of the games in `games/FOLDER/`."""
+    found = _latest(page, sources, PAGE_SIZE, before)
+    return Content(
+        page.render(
+            "listing",
+            "Games",
+            title=title,
+            table=_table(page, found.ids),
+            newest=before is not None and page.link(f"games/{folder}/latest.html"),
+            older=found.older and page.link(f"games/{folder}/before-{found.older}.html"),
+            is_cut=page.oldest_game and not found.older,
+        )
+    )
+
+
+def preview(page: Page, folder: str, sources: Sequence[public.Source]) -> dict[str, Any]:
+    """Return the latest few games for another page, and the address of the others."""
+    found = _latest(page, sources, LATEST, None)
+    more = found.older and page.link(f"games/{folder}/latest.html")
+    return {"games": _table(page, found.ids), "more_games": more}
+
+
+def _latest(
+    page: Page, sources: Sequence[public.Source], size: int, before: int | None
+) -> public.Stretch:
+    return public.latest(sources, public.SHOWN_GAMES, size, before=before, oldest=page.oldest_game)
+
+
+def _table(page: Page, ids: Sequence[int]) -> str:
+    rows = []
+    for game in Match.objects.filter(pk__in=ids).order_by("-pk").values(*_LISTED):
+        address = page.link(path_of(game["id"]))
+        white, black = (_player(page, game, side) for side in SIDES)
+        result = link(address, _RESULTS[game["result"]])
+        ending = wording.ending(game["termination"])
+        rows.append((link(address, game["id"]), white, result, black, ending, _day(game)))
+    return table("games", _COLUMNS, rows)
+
+
+def _day(game: Game) -> str:
+    return str(game["played_on"] or wording.day(game["reported_at"]))
+
+
+def _name(game: Game, side: str) -> str:
+    role = f" ({game['setup'][side]['role']})" if game["altered"] else ""
+    return f"{game[f'{side}__name']}{role}"
+
+
+def _player(page: Page, game: Game, side: str) -> SafeString:
+    named = link(page.engine_link(game[side]), _name(game, side))
+    return tag("b", named) if game["result"] == side else named
+
+
+def find(page: Page, id: int) -> Game:
+    """Return a public game of this pool. Any other is not found, like one that does not exist."""
+    found = Match.objects.filter(public.SHOWN_GAMES, pk=id, pool=page.pool).values(*FIELDS)
+    for game in found:
+        return game
+    raise Http404
+
+
+def page_of(page: Page, id: int) -> Content:
+    return Content(as_page(page, game := find(page, id), record_of(page, game)), GAME_SECONDS)
+
+
+def pgn_of(page: Page, id: int) -> Content:
+    return Content(as_pgn(page, game := find(page, id), record_of(page, game)), GAME_SECONDS)
+
+
+def record_of(page: Page, game: Game) -> records.Record:
+    stored = scoresheet.pgn_of(game["record__given_pgn"], game["record__sheet"])
+    return records.read(page.pool.game, stored)
+
+
+def as_pgn(page: Page, game: Game, record: records.Record) -> str:
+    known = {
+        "Event": page.pool.name,
+        "Site": "?",
+        "Date": _day(game).replace("-", ".") or "????.??.??",
+        "Round": str(game["ordinal"]),
+        "White": _name(game, "white"),
+        "Black": _name(game, "black"),
+        "Result": PGN_RESULT[game["result"]],
+    }
+    return record.pgn(known)
+
+
+def as_page(page: Page, game: Game, record: records.Record) -> str:
+    is_test = game["run__kind"] in public.TEST_KINDS
+    facts = (
+        wording.ending(game["termination"]).capitalize(),
+        wording.conditions_of_key(game["rating_list"]),
+        _day(game),
+        "Excluded from the ratings" if game["exclusion"] else "",
+    )
+    return page.render(
+        "game",
+        "Games",
+        title=f"{_name(game, 'white')} \N{EN DASH} {_name(game, 'black')}",
+        id=str(game["id"]),
+        result=_RESULTS[game["result"]],
+        facts=" · ".join(filter(None, facts)),
+        white=_player(page, game, "white"),
+        black=_player(page, game, "black"),
+        test=is_test and link(page.link(public.path_of_test(game["run"])), f"Test {game['run']}"),
+        board=record.board,
+        start=record.start,
+        moves=_buttons(record.moves, "changes" if record.board == "chess" else "position"),
+        multiverse=boards.multiverse(game["record__boards"] or []),
+        pgn=as_pgn(page, game, record),
+        download=page.link(path_of(game["id"], "pgn")),
+    )
+
+
+def _buttons(moves: Iterable[records.Move], attribute: str) -> SafeString:
+    return SafeString(
+        "".join(
+            f'<button data-{attribute}="{escape(move.position)}" data-move="{move.squares}" '
+            f'title="{escape(move.comment)}">{escape(move.name)}</button>'
+            for move in moves
+        )
+    )

@@ -1,0 +1,53 @@
+"""Tables as HTML. A template takes five times as long for a cell, and most pages are tables."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import NamedTuple
+
+from django.utils.safestring import SafeString
+
+
+class Column(NamedTuple):
+    title: str
+    classes: str = ""
+    """`n` marks a number, `name` takes the spare width, and `wide` is left out on a phone."""
+    hint: str = ""
+
+
+def text(content: object) -> str:
+    """Escape anything but the HTML that this module has made."""
+    return content if isinstance(content, SafeString) else escape(str(content))
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> SafeString:
+    """Return an element. `class_` stands for `class`, and `data_x` for `data-x`."""
+    pairs = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
+        for key, value in attributes.items()
+    )
+    return SafeString(f"<{name}{pairs}>{''.join(map(text, children))}</{name}>")
+
+
+def link(address: str, label: object) -> SafeString:
+    return SafeString(f'<a href="{escape(address)}">{text(label)}</a>')
+
+
+def badge(word: str) -> SafeString:
+    return tag("span", word, class_=f"badge {word}")
+
+
+def table(id: str, columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> str:
+    """Return a table that the script can sort, or an empty string if there are no rows."""
+    starts = [f'<td class="{one.classes}">' if one.classes else "<td>" for one in columns]
+    lines = [
+        "".join([f"{start}{text(cell)}</td>" for start, cell in zip(starts, row, strict=True)])
+        for row in rows
+    ]
+    if not lines:
+        return ""
+    head = (
+        tag("th", one.title, scope="col", class_=one.classes, title=one.hint) for one in columns
+    )
+    body = SafeString("".join(f"<tr>{line}</tr>\n" for line in lines))
+    whole = tag("table", tag("thead", tag("tr", *head)), tag("tbody", body), id=id, class_="sorts")
+    return tag("div", whole, class_="scroll")

@@ -1,0 +1,84 @@
+"""Serves the public pages to anybody. Query strings, cookies and logins make no difference."""
+
+import hashlib
+import threading
+from pathlib import PurePosixPath
+
+from django.core.cache.backends.locmem import LocMemCache
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.utils.cache import get_conditional_response
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from arena.public import assets, editions, games, routes, wording
+from arena.public.page import Page
+from registry.models import Pool
+from registry.models.compiled import matching
+
+TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".csv": "text/csv",
+    ".json": "application/json",
+    ".pgn": "application/x-chess-pgn",
+}
+POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+LARGEST_CACHED_GAME = 100_000
+_cache = LocMemCache("public pages", {"OPTIONS": {"MAX_ENTRIES": 600, "CULL_FREQUENCY": 10}})
+# Visitors who ask for one page at the same moment wait for the first, and do not all make it.
+_locks = [threading.Lock() for _ in range(64)]
+
+
+@require_safe
+def index(_request: HttpRequest) -> HttpResponse:
+    """List the public pools."""
+    if not (pools := matching(Pool, public=True)):
+        raise Http404
+    listed = [(pool.name, pool.public_path, wording.game(pool)) for pool in pools]
+    files = {
+        name.partition(".")[2]: f"{pools[0].public_path}assets/{name}" for name in assets.NAMES
+    }
+    return render(None, "public/pools.html", {"pools": listed, "assets": files})
+
+
+@require_safe
+def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResponseBase:
+    # The database is asked before the cache, so a pool that is made private is gone at once.
+    pool = next((pool for pool in matching(Pool, public=True) if pool.name == name), None)
+    if not pool or not routes.is_page(path):
+        raise Http404
+    body, etag = _made(pool, path)
+    file = PurePosixPath(path)
+    headers = {
+        "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",
+        "Content-Security-Policy": POLICY,
+        # For the same reason, a proxy or a browser has to ask before it shows its copy.
+        "Cache-Control": "max-age=86400" if path.startswith("assets/") else "no-cache",
+        "ETag": etag,
+    }
+    if file.suffix in (".csv", ".pgn"):
+        disposition = content_disposition_header(True, f"{pool}-{file.name}")
+        headers["Content-Disposition"] = disposition or ""
+    if file.suffix in (".csv", ".json", ".pgn"):
+        headers["Access-Control-Allow-Origin"] = "*"
+    response = HttpResponse(body, headers=headers)
+    return get_conditional_response(request, etag, response=response) or response
+
+
+def _made(pool: Pool, path: str) -> tuple[bytes, str]:
+    """Return a page and its ETag, from the cache if it was made a moment ago."""
+    edition = editions.stored(pool)
+    key = hashlib.sha256(f"{pool.pk} {pool} {edition.version} {path}".encode()).hexdigest()
+    with _locks[hash(key) % len(_locks)]:
+        found: tuple[bytes, str] | None = _cache.get(key)
+        if found is None:
+            content = routes.make(Page(pool, edition, path))
+            body = content.text.encode()
+            found = body, f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+            if len(body) <= LARGEST_CACHED_GAME or not games.is_path(path):
+                _cache.set(key, found, content.seconds)
+    return found

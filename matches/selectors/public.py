@@ -1,0 +1,79 @@
+"""Which runs and games are on a pool's public pages. No query here grows with history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from matches.models import Match, Run
+from matches.models.match import WHITE_SCORE
+from registry.models import Engine, Pool
+
+TEST_KINDS = (Run.Kind.GATE, Run.Kind.COMPARE, Run.Kind.SCREEN, Run.Kind.TUNE)
+"""The runs that have a public page."""
+GAME_KINDS = (
+    *TEST_KINDS,
+    Run.Kind.WAVES,
+    Run.Kind.BATCH,
+    Run.Kind.RATE,
+    Run.Kind.TOURNAMENT,
+    Run.Kind.IMPORT,
+)
+"""The runs whose games are public. A new kind of run is private until it is named here."""
+SHOWN_GAMES = Q(result__in=tuple(WHITE_SCORE)) & (Q(run=None) | Q(run__kind__in=GAME_KINDS))
+SHOWN_TESTS = Q(kind__in=TEST_KINDS)
+WINDOW = 2000
+"""A page looks at so many rows of each source at most, however few of them it shows."""
+
+Source = QuerySet[Any]
+"""Rows that one index holds in the order of their IDs."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    ids: list[int]
+    """The latest comes first."""
+    older: int | None
+    """The next page has the rows below this ID. It is None on the last page."""
+
+
+def path_of_test(run_id: int) -> str:
+    return f"tests/{run_id}.html"
+
+
+def url_of(run: Run) -> str:
+    """Return the public address that shows a run's result, or an empty string if there is none."""
+    if run.kind not in GAME_KINDS or not (home := run.pool.public_url):
+        return ""
+    return home + path_of_test(run.pk) if run.kind in TEST_KINDS else home
+
+
+def games_of_pool(pool: Pool) -> list[Source]:
+    return [Match.objects.filter(pool=pool)]
+
+
+def games_of_engine(engine_id: str) -> list[Source]:
+    ids = Engine.objects.with_merged(engine_id)
+    return [Match.objects.filter(**{side: id}) for id in ids for side in ("white", "black")]
+
+
+def games_of_test(run_id: int) -> list[Source]:
+    return [Match.objects.filter(run=run_id, status=Match.Status.COMPLETED)]
+
+
+def latest(
+    sources: Sequence[Source], shown: Q, size: int, *, before: int | None = None, oldest: int = 0
+) -> Stretch:
+    """Return up to `size` rows that pass `shown`, with IDs from `oldest` and below `before`.
+
+    Pages go by ID and not by offset, so the last page costs as much as the first.
+    """
+    below = {} if before is None else {"pk__lt": before}
+    ids = [one.filter(**below).order_by("-pk").values_list("pk", flat=True) for one in sources]
+    floor = max([oldest, *(id for one in ids for id in one[WINDOW - 1 : WINDOW])])
+    found = {id for one in ids for id in one.filter(shown, pk__gte=floor)[: size + 1]}
+    page = sorted(found, reverse=True)[:size]
+    if len(found) > size:
+        return Stretch(page, page[-1])
+    return Stretch(page, floor if floor > oldest else None)
