@@ -5,6 +5,7 @@ from pathlib import Path
 
 from arena.terminal import flags
 from arena.terminal.command import say, warn
+from matches.selectors import standings
 from registry.conditions import SEARCH_LIMITS, as_flags
 from registry.errors import InvalidError
 from registry.inputs import meta
@@ -70,7 +71,10 @@ def spec(options: argparse.Namespace) -> EngineSpec:
 
 def announce(engine: Engine) -> None:
     origin = f" from {engine.parent_id}" if engine.parent_id else ""
-    say(f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo.")
+    if engine.imported_as:
+        say(standings.playing_on(engine))
+    else:
+        say(f"Registered {engine}{origin} in pool {engine.pool} at {engine.rating:.1f} Elo.")
     if engine.limit:
         say(f"It always plays at {as_flags(engine.limit)}.")
     if stored := [file.name for file in engine.artifacts.all() if file.stored]:

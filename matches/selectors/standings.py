@@ -212,6 +212,17 @@ def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
     return _standing(engine, list(tallies), choice.shown, found), choice.others
 
 
+def playing_on(engine: Engine) -> str:
+    """Say what an imported player brings along, now that it has a command."""
+    row, _ = standing(engine)
+    if not row.fitted:
+        return f"{engine} plays on. It has no fitted rating yet."
+    told = f"{engine} plays on, fitted at {row.fitted.rating:.0f} in the list at {row.rating_list}."
+    if not row.rating_list.own:
+        told += " That is not the pool's own list, so only games under those conditions add to it."
+    return told
+
+
 def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit":
     """Return a list's fitted ratings, computed once for each state of the pool's evidence.
 

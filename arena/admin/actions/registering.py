@@ -12,6 +12,7 @@ from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import PoolField, SectionedForm, form_field, lines, offer, usual_pool
 from arena.services import probes
 from arena.services.roles import Role
+from matches.selectors import standings
 from registry.conditions import CONDITIONS, SEARCH_LIMITS, search_limit
 from registry.errors import ConflictError
 from registry.inputs import meta
@@ -132,9 +133,12 @@ class _NewEngine(Action[Any]):
                 self.failure = check
                 raise ConflictError(f"{draft.engine} is not registered yet, as its check failed.")
         engine = engines.save(draft, action=self.name, actor=self.actor)
+        if check:
+            probes.keep(engine, check)
+        if engine.imported_as:
+            return Done(standings.playing_on(engine), links.page_of(engine))
         if not check:
             return registered(engine)
-        probes.keep(engine, check)
         told = f"Registered {engine} at {engine.rating:.0f} Elo. {probes.describe(check)}"
         return Done(told, links.page_of(engine))
 
