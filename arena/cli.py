@@ -22,6 +22,7 @@ _GROUPS = {
     "Machines": "worker qcluster workers",
     "Is it stronger?": "compare comparisons speed screen gate gates extend tune sprt "
     "leaderboard crosstable",
+    "Training data": "selfplay shards",
     "The ledger": "suggest schedule report correct hold finalize abort reset-running pending "
     "history show exclude export import aliases verify",
     "The site": "token notify backup restore",

@@ -3,6 +3,7 @@
 So it imports nothing of the arena, and runs on Python 3.9. Each request is a line such as
 `step {"moves": ["3"]}`, and its answer is `done 4`, or `raised ValueError: ...` as the last words.
 A line `report {...}` before an answer says which modules and options the agent has used so far.
+In self-play, a line `data ...` before a move has the JSON of what the agent returned with it.
 """
 
 from __future__ import annotations
@@ -104,6 +105,8 @@ class Setup:
     options: dict[str, str]
     seed: int
     limit: Limit
+    training: bool
+    """The game is self-play for training data, so the agent may explore."""
     mover: int = 0
     asked_for_player: bool = False
 
@@ -217,6 +220,9 @@ class ChessGame:
 class Host:
     """`load`, `new_game` and `step` are the requests."""
 
+    data = ""
+    """The JSON of what the agent has returned beside its latest move, until it is sent."""
+
     def load(self, request: dict[str, Any]) -> None:
         self.request, self.limit = request, Limit(**request["limit"])
         self.files = {name: Path(path) for name, path in request["files"].items()}
@@ -263,6 +269,9 @@ class Host:
         if setup := self.setups[player]():
             setup.mover = player
         move = self.chose.step(self.game.copy())
+        if isinstance(move, tuple) and len(move) == 2:
+            move, data = move
+            self.data = _as_json(data) if self.request["training"] else ""
         try:
             return self.game.text(move)
         except (TypeError, AttributeError):
@@ -283,8 +292,10 @@ class Host:
         for player in (0, 1):
             options = Options(self.request["options"], self.unread)
             self.options.append(weakref.ref(options))
-            seed = self.request["seed"] ^ player
-            setup = Setup(self.game.game, dict(self.files), options, seed, self.limit, player)
+            seed, training = self.request["seed"] ^ player, self.request["training"]
+            setup = Setup(
+                self.game.game, dict(self.files), options, seed, self.limit, training, player
+            )
             bot = self.function(setup)
             if not callable(getattr(bot, "step", None)):
                 name = self.request["function"]
@@ -297,6 +308,20 @@ class Host:
 
     def _distinct(self) -> list[Any]:
         return self.bots[:1] if self.bots[0] is self.bots[1] else self.bots[:2]
+
+
+def _as_json(data: Any) -> str:
+    """Encode what a step has returned beside its move. An array or a tensor becomes a list."""
+
+    def plain(value: Any) -> Any:
+        if not hasattr(value, "tolist"):
+            raise TypeError(f"a {type(value).__name__} is no number, list, dictionary or array")
+        return value.tolist()
+
+    try:
+        return json.dumps(data, default=plain, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the data that step returned cannot be stored as JSON: {error}") from None
 
 
 def _is_importable(path: Path) -> bool:
@@ -348,6 +373,9 @@ def main() -> None:
             sys.exit(1)
         if (report := host.report()) != reported:
             print("report", json.dumps(reported := report), file=answers)
+        if host.data:
+            print("data", host.data, file=answers)
+            host.data = ""
         print(" ".join(answer[:500].split()), file=answers, flush=True)
 
 

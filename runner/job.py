@@ -138,6 +138,15 @@ class Seat:
 
 
 @dataclass(frozen=True)
+class Drawing:
+    """How many random turns a game begins with. One of the two is set."""
+
+    plies: int = 0
+    ways: int = 0
+    """Turns are drawn until there were so many ways to choose them."""
+
+
+@dataclass(frozen=True)
 class Job:
     game: str
     white: Seat
@@ -159,6 +168,10 @@ class Job:
     """The result counts toward ratings, so a changed file voids the game."""
     bench: Seat | None = None
     """Its command prints the speed that is held against the conditions' `reference_nps`."""
+    self_play: bool = False
+    """The game is training data, so agents may explore, and it gives a `Sample` and no record."""
+    drawing: Drawing | None = None
+    """In self-play, the random turns that follow `opening`. Otherwise the rules decide on them."""
     version: int = VERSION
 
     def seat(self, side: str) -> Seat:
@@ -226,6 +239,18 @@ class GameText:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """A self-play game."""
+
+    line: str
+    """The whole game as JSON."""
+    play: str
+    """Its opening and its actions, which are equal for two games that repeat each other."""
+    positions: int
+    """The number of turns that the engine chose."""
+
+
+@dataclass(frozen=True)
 class Played:
     outcome: Outcome
     record: GameText = GameText()
@@ -235,6 +260,7 @@ class Played:
     """The culprit's `exit_code`, `signal`, `stderr`, `protocol` and packed `input`, if there is
     a culprit; and `overtime`, if a side was far over its move time."""
     time_factor: float | None = None
+    sample: Sample | None = None
 
     @property
     def text(self) -> str:

@@ -73,6 +73,45 @@ class Lease:
 
 
 @dataclass(frozen=True)
+class SelfPlayLease:
+    """The right to play the self-play games with so many numbers from `first` on."""
+
+    GO_ON, REPORT_AFTER_GAME, REPORT_NOW = "go on", "report after the game", "report now"
+
+    token: str
+    run: int
+    job: Mapping[str, Any]
+    seed: int
+    first: int
+    games: int
+    openings: list[str]
+    """One for each game, if there is a book."""
+    genfens: str | None
+    """If the engine makes the openings, the further words for that command."""
+    drawn_from: int
+    """The games before this number get none of the job's random turns."""
+    seconds: float
+    """No further game begins after so long."""
+
+
+@dataclass(frozen=True)
+class ShardReport:
+    """The first games of a `SelfPlayLease`. Forfeits and voids are only counted."""
+
+    content: str
+    """The shard in Base64."""
+    games: Count
+    positions: Annotated[int, among(range(2**31))]
+    fingerprints: list[Count]
+    """A hash of each distinct game."""
+    forfeits: Count
+    voids: Count
+    causes: list[Annotated[str, lambda cause: cause[:10_000]]]
+    """Why the first of those were left out."""
+    seconds: Annotated[float, not_negative]
+
+
+@dataclass(frozen=True)
 class Question:
     """Asks which game these engines play, for a run whose pool has no game yet."""
 

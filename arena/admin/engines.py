@@ -14,6 +14,7 @@ from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.keeping import MergeInto, Unmerge
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.registering import Clone, PlayOn, Register
+from arena.admin.actions.selfplay import StartSelfPlay
 from arena.admin.actions.sources import ResetBench
 from arena.admin.actions.speed_tests import MeasureSpeed
 from arena.admin.actions.starting import StartRun
@@ -71,6 +72,7 @@ class EngineAdmin(ArenaAdmin):
         StartScreen,
         Tune,
         MeasureSpeed,
+        StartSelfPlay,
         actions.Probe,
         actions.StrictProbe,
         PlayOn,

@@ -87,6 +87,8 @@ class Row:
             return run.stage.experiment.summary().headline
         if run.is_speed_test:
             return str(run.speed_test)
+        if run.is_selfplay:
+            return f"Self-play of {run.focus_id or 'the champion'}"
         whom = run.focus_id or f"pool {run.pool}"
         if run.kind == Run.Kind.IMPORT:
             return f"Imported games in {whom}"
@@ -174,7 +176,7 @@ def played_under(run: Run) -> Given:
 
 def _names_leaders(run: Run) -> bool:
     """The best score in a rating run says little, because its engines meet their equals."""
-    if run.is_experiment or run.kind in (Run.Kind.RATE, Run.Kind.IMPORT, Run.Kind.SPEED):
+    if run.is_experiment or not run.has_matches or run.kind in (Run.Kind.RATE, Run.Kind.IMPORT):
         return False
     return run.status == Run.Status.FINISHED and run.played <= SCORED_GAMES
 

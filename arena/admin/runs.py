@@ -4,12 +4,14 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponseRedirect
+from django.http import FileResponse, Http404, HttpRequest, HttpResponseRedirect
+from django.urls import URLPattern, path
 
 from arena.admin import links, ranking, run_rows
 from arena.admin.actions import runs as actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.actions.lists import Rate, StartTournament
+from arena.admin.actions.selfplay import DeleteShards, StartSelfPlay
 from arena.admin.actions.speed_tests import MeasureSpeed
 from arena.admin.actions.starting import StartRun
 from arena.admin.base import NumberSearch
@@ -18,8 +20,9 @@ from arena.admin.filters import Filter, PoolFilter
 from arena.services import alerts
 from matches.models import Match, Run, SpeedTest
 from matches.selectors import games, run_results, standings, summaries
-from matches.services.runs import kinds, lifecycle
-from registry.errors import Notice, Remedy
+from matches.services.runs import kinds, lifecycle, shards
+from matches.services.runs.kinds.selfplay import SelfPlayRun
+from registry.errors import ArenaError, Notice, Remedy
 from registry.inputs.text import count
 from runner.services import workers
 
@@ -106,6 +109,14 @@ def _speeds(test: SpeedTest) -> dict[str, Any]:
     return shown
 
 
+def _download_shard(_request: HttpRequest, run_id: int, number: int) -> FileResponse:
+    try:
+        name, content = shards.file_of(run_id, number)
+    except ArenaError as error:
+        raise Http404(str(error)) from None
+    return FileResponse(content, as_attachment=True, filename=name)
+
+
 class StoppedFilter(Filter):
     title, parameter_name = "only", "stopped"
 
@@ -118,8 +129,8 @@ class StoppedFilter(Filter):
 
 @admin.register(Run)
 class RunAdmin(NumberSearch):
-    row_actions = (*actions.ALL, Dismiss)
-    new_actions = (StartRun, Rate, StartTournament, MeasureSpeed)
+    row_actions = (*actions.ALL, DeleteShards, Dismiss)
+    new_actions = (StartRun, Rate, StartTournament, MeasureSpeed, StartSelfPlay)
     empty_hint = "A run plays games until it has as many as you ask for."
     list_display = (
         "__str__",
@@ -133,6 +144,11 @@ class RunAdmin(NumberSearch):
     )
     list_filter = ("status", PoolFilter, "kind", "rated", StoppedFilter)
     engine_fields = ("focus",)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(_download_shard)
+        download = path("<int:run_id>/shards/<int:number>/", view, name="shard_file")
+        return [download, *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         return run_rows.with_tests(super().get_queryset(request))
@@ -154,11 +170,18 @@ class RunAdmin(NumberSearch):
         return super().render_change_form(request, context, **kwargs)
 
     def templates(self, row: Run) -> list[str]:
+        if row.is_selfplay:
+            return ["arena/selfplay.html"]
         return ["arena/speed_test.html"] if row.is_speed_test else super().templates(row)
 
     def details(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        own = {"summary": kinds.of(row).summary(), "progress": run_rows.Row(row).progress}
+        own: dict[str, Any] = {"summary": kinds.of(row).summary()}
+        own["progress"] = run_rows.Row(row).progress
         if row.is_speed_test:
             return activity(request, row) | own | _speeds(row.speed_test)
+        if row.is_selfplay:
+            own["shards"] = row.shards.listed().reverse()[:SHOWN]
+            own |= {"plan": row.selfplay, "warnings": SelfPlayRun(row).warnings()}
+            return activity(request, row) | own
         waves = row.batches.order_by("-id")[:WAVES_SHOWN]
         return activity(request, row) | _results(row) | own | {"waves": waves}

@@ -15,6 +15,7 @@ from arena.api.views import (
     matches,
     pools,
     runs,
+    selfplay,
     site,
     sources,
     speed_tests,
@@ -50,6 +51,7 @@ router.register("runs", runs.RunViewSet)
 router.register("rating-runs", lists.RatingRunViewSet, "rating-run")
 router.register("tournaments", lists.TournamentViewSet, "tournament")
 router.register("speed-tests", speed_tests.SpeedTestViewSet, "speed-test")
+router.register("selfplay-runs", selfplay.SelfPlayViewSet, "selfplay-run")
 for noun, viewset in tests.viewsets():
     router.register(f"{noun}s", viewset, noun)
 router.register("book-orders", files.BookOrderViewSet)

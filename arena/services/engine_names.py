@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from arena.services.roles import Role
 from matches.experiments.requests import ExperimentRequest
 from matches.experiments.strength_requests import CompareRequest
-from matches.models import Match, SpeedTest
+from matches.models import Match, Run, SpeedTest
 from matches.services.runs import benches, removal
 from registry.errors import ArenaError, ForbiddenError
 from registry.inputs.fields import declared
@@ -82,7 +82,12 @@ def undone_if_refused(actor: Actor) -> Iterator[None]:
             yield
     except (ArenaError, SystemExit):
         for engine_id in reversed(new):
-            if not any(one.objects.involving(engine_id).exists() for one in (Match, SpeedTest)):
+            uses = (
+                Match.objects.involving(engine_id),
+                SpeedTest.objects.involving(engine_id),
+                Run.objects.filter(kind=Run.Kind.SELFPLAY, focus=engine_id),
+            )
+            if not any(rows.exists() for rows in uses):
                 with suppress(ArenaError):
                     removal.remove(engine_id, reason="its request was refused", actor=actor)
         raise

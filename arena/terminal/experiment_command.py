@@ -13,14 +13,12 @@ from arena.terminal import building, condition_flags, flags, session, stage_flag
 from arena.terminal.command import ArenaCommand, Exit, warn
 from matches.experiments.requests import ExperimentRequest
 from matches.models import Run
-from matches.services.runs import experiment_runs, resuming
+from matches.services.runs import experiment_runs
 from matches.services.runs.driver import Then
-from matches.services.runs.lifecycle import RunOwner
 from registry.conditions import Given, merge
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.inputs.fields import declared
-from registry.services.audit import Actor
-from runner.services import starting, workers
+from runner.services import starting
 
 
 class ExperimentCommand(ArenaCommand):
@@ -97,8 +95,8 @@ class ExperimentCommand(ArenaCommand):
                     Remedy("play its games here", "resume_run", run=run.pk),
                 )
             if here and run.gate.rating_run:
-                _taken_over(run.gate.rating_run, owner, actor)
-            return _taken_over(run, owner, actor) if here else run
+                session.taken_over(run.gate.rating_run, owner, actor)
+            return session.taken_over(run, owner, actor) if here else run
 
         session.run_and_follow(start, options, actor, notes_told=len(notes))
         [run] = started
@@ -110,14 +108,6 @@ class ExperimentCommand(ArenaCommand):
             return stage_flags.parse(text, self.request_class)
         except InvalidError as error:
             self.usage_error(f"in --then {shlex.quote(text)}: {error}")
-
-
-def _taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
-    """Have this command play an active run, unless a live command plays it."""
-    is_free = not run.owner or workers.is_dead_here(run.owner)
-    if run.is_active and is_free:
-        return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
-    return run
 
 
 def _require_title(gate: Run) -> None:

@@ -1,6 +1,7 @@
 """A run from a terminal: its workers, Ctrl+C, the closing words and the exit code."""
 
 import argparse
+import math
 import signal
 import time
 from collections.abc import Callable
@@ -14,11 +15,12 @@ from arena.terminal import reports, tablebases
 from arena.terminal.as_json import say_one
 from arena.terminal.command import Exit, say, warn
 from arena.terminal.display import Display
+from arena.terminal.shard_files import ShardWriter
 from arena.wording import remedies
 from matches.models import Match, Run
 from matches.selectors import standings
 from matches.services.ledger import streaks
-from matches.services.runs import experiment_runs, kinds, lifecycle
+from matches.services.runs import experiment_runs, kinds, lifecycle, resuming, selfplay
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ConflictError, InvalidError
 from registry.inputs.text import count
@@ -30,6 +32,7 @@ from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.3
 IDLE_NOTICE_BELOW = 0.85
+LAST_WRITING_SECONDS = 3
 RUN_SERIALIZERS = {
     "rate": "lists.RatingRunSerializer",
     "tournament": "lists.TournamentSerializer",
@@ -38,6 +41,7 @@ RUN_SERIALIZERS = {
     "screen": "screens.ScreenSerializer",
     "tune": "tunings.TuningSerializer",
     "speed": "speed_tests.SpeedTestSerializer",
+    "selfplay": "selfplay.SelfPlaySerializer",
 }
 INTERRUPTED = (130, "The command was interrupted.")
 EXITS = {
@@ -132,16 +136,19 @@ def run_and_follow(
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
         run = start()
-        if run.is_speed_test:
+        warn(*([] if run.is_speed_test else [reports.conditions(run)]))
+        if not run.has_matches:
             warn(f"{run} runs {kinds.of(run).summary().order}.")
-        else:
-            warn(reports.conditions(run))
         if run.is_active and (options.detach or not run.owner):
             warn(*run.notes[notes_told:])
             _announce(run, as_json=as_json)
             return
-        run = _play(run, options, actor, interruption, notes_told)
+        folder = run.selfplay.folder if run.is_selfplay else None
+        writer = ShardWriter(run, folder) if folder else None
+        run = _play(run, options, actor, interruption, notes_told, writer)
         summary = present(run, as_json=as_json)
+        if run.is_selfplay:
+            _finish_writing(run, writer, interruption, as_json=as_json)
         for sequel in experiment_runs.with_sequel(run)[1:]:
             _play_rating_games(sequel, options, actor, interruption)
     _exit(run, summary, interrupted=interruption.requested)
@@ -153,6 +160,7 @@ def _play(
     actor: Actor,
     interruption: Interruption,
     notes_told: int = 0,
+    writer: ShardWriter | None = None,
 ) -> Run:
     """Play a run that this command owns, or follow one that another does. Returns it at its end."""
     config, jobs = worker_config(options, actor=actor, run=run.pk), options.jobs or 1
@@ -160,6 +168,16 @@ def _play(
     display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
     display.follower.notes_told = notes_told
     started, is_own = time.monotonic(), run.owner == config.name
+
+    def write_or(wait: Callable[[float], None]) -> Callable[[float], None]:
+        """Return a way to spend the time between two looks, in which new shards come first."""
+
+        def spend(seconds: float) -> None:
+            if not writer or writer.catch_up(lambda: interruption.requested, seconds):
+                wait(seconds)
+
+        return spend
+
     if is_own:
         from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
 
@@ -173,11 +191,11 @@ def _play(
                 display,
                 interruption,
                 lambda now: cluster.is_alive() and now.owner == config.name,
-                cluster.wait,
+                write_or(cluster.wait),
             )
     elif run.is_active:
         with display:
-            _follow(display, interruption, lambda now: now.is_active)
+            _follow(display, interruption, lambda now: now.is_active, write_or(time.sleep))
     run = retry_on_db_error(display.update, lambda: interruption.requested)
     busy = display.seconds_played / jobs / (time.monotonic() - started)
     waits = kinds.of(run).waits_for_slowest() and jobs > 1
@@ -186,6 +204,36 @@ def _play(
             f"Workers were busy {busy:.0%} of the time, because each wave waits for its slowest "
             "game. --overlap lets them play ahead."
         )
+    return run
+
+
+def _finish_writing(
+    run: Run, writer: ShardWriter | None, interruption: Interruption, *, as_json: bool
+) -> None:
+    """Write the last shards of a self-play run, and say where its games are."""
+    tell = warn if as_json else say
+    if not writer:
+        tell(f"Write its games out with `{PROGRAM} shards {run.pk} --out DIR`.")
+        return
+    was_interrupted, interruption.requested = interruption.requested, False
+    is_complete = run.selfplay.is_complete
+    # After Ctrl+C the workers' last shards are still written, but a long backlog is not.
+    seconds = LAST_WRITING_SECONDS if was_interrupted else math.inf
+    has_all = writer.catch_up(lambda: interruption.requested, seconds)
+    interruption.requested |= was_interrupted
+    tell(str(writer))
+    if has_all and is_complete:
+        selfplay.forget_folder(run.pk)
+    elif run.status == Run.Status.FINISHED:
+        warn("The same command writes the rest.")
+        raise Exit(*INTERRUPTED)
+
+
+def taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
+    """Have this command play an active run, unless a live command plays it."""
+    is_free = not run.owner or workers.is_dead_here(run.owner)
+    if run.is_active and is_free:
+        return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
     return run
 
 
@@ -285,7 +333,7 @@ def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
     if as_json:
         _say_json(run)
     tell(*reports.paths(run))
-    if finished and not (run.is_experiment or run.is_speed_test or as_json):
+    if finished and run.has_matches and not (run.is_experiment or as_json):
         if run.kind == Run.Kind.TOURNAMENT or not run.is_fitted:
             say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
         if run.is_fitted:

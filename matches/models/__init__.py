@@ -17,6 +17,7 @@ from .match import Match, Result
 from .plans import RatingPlan, Tournament
 from .record import GameRecord
 from .run import Run
+from .selfplay import Chunk, SelfPlay, Shard
 from .speed_test import SpeedTest
 from .stage import Stage
 from .stakes import Gate, Merge, Tuning
@@ -24,6 +25,7 @@ from .stakes import Gate, Merge, Tuning
 __all__ = [
     "Alias",
     "Batch",
+    "Chunk",
     "ControllerOutput",
     "DayTally",
     "EngineTally",
@@ -42,6 +44,8 @@ __all__ = [
     "Result",
     "ResultTally",
     "Run",
+    "SelfPlay",
+    "Shard",
     "SpeedTest",
     "Stage",
     "Tournament",

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 
 from registry.models import Engine
@@ -12,6 +13,7 @@ from .batch import Batch
 from .bulk import unindexed
 from .match import Match
 from .run import Run
+from .selfplay import Chunk
 
 # The pools are told apart in Python. A filter on the pool would make SQLite begin there, and go
 # through all of the pool's history.
@@ -99,6 +101,26 @@ def _batches_without_run() -> QuerySet[Batch, Any]:
     return batches.values_list(*_ABOUT)
 
 
+def self_playing(reach: Reach) -> list[tuple[Waiting, str]]:
+    """Return each self-play run that has games to lease, with the engine that would play them."""
+    return [
+        (Waiting(run, None, *rest), engine_id)
+        for engine_id, _, pool, game, run, *rest in _self_playing_runs(reach)
+        if reach.serves(pool, game)
+    ]
+
+
+@compiled
+def _self_playing_runs(reach: Reach) -> QuerySet[Run, Any]:
+    free = Chunk.objects.free().filter(run=OuterRef("pk"))
+    runs = _runs(reach).filter(Q(booked__lt=F("games")) | Exists(free), kind=Run.Kind.SELFPLAY)
+    # A run without an engine of its own follows the champion.
+    runs = runs.annotate(player=Coalesce("focus", "pool__champion")).filter(
+        Exists(Engine.objects.filter(pk=OuterRef("player"), enabled=True, stateful=False))
+    )
+    return runs.values_list("player", *_ABOUT, "priority", "seconds_used", "manual")
+
+
 def overlapping(reach: Reach) -> list[tuple[int, int]]:
     """Return the pool and the ID of each run that holds the rated lock and may play ahead."""
     rows = _overlapping_runs(reach)
@@ -116,7 +138,12 @@ def _overlapping_runs(reach: Reach) -> QuerySet[Run, Any]:
 
 def games_in_play() -> dict[int | None, int]:
     """Return how many games each run has in play. A lease's games are played one at a time."""
-    return dict(_leases_by_run())
+    return dict(_leases_by_run()) | dict(_chunks_by_run())
+
+
+@compiled
+def _chunks_by_run() -> QuerySet[Chunk, Any]:
+    return Chunk.objects.leased().values_list("run").annotate(Count("pk"))
 
 
 @compiled

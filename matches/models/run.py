@@ -84,6 +84,7 @@ class Run(models.Model):
         TOURNAMENT = "tournament", "Tournament"
         IMPORT = "import", "Import"
         SPEED = "speed", "Speed test"
+        SELFPLAY = "selfplay", "Self-play"
 
     class Verdict(models.TextChoices):
         """A gate has the first two words for passing and for failing."""
@@ -163,7 +164,7 @@ class Run(models.Model):
     ended_at = models.DateTimeField(null=True, blank=True)
 
     asked_before = False
-    """Set on a gate that is given in answer to a request for the same one. It is not stored."""
+    """Set on a run that is given in answer to a request for the same one. It is not stored."""
 
     objects = RunQuerySet.as_manager()
 
@@ -171,6 +172,7 @@ class Run(models.Model):
         ordering = ("-id",)
         indexes = (
             models.Index(name="run_by_priority", fields=("status", "priority")),
+            models.Index(name="run_by_kind", fields=("status", "kind")),
             models.Index(name="run_by_end", fields=("ended_at", "id")),
         )
 
@@ -249,6 +251,15 @@ class Run(models.Model):
     @property
     def is_speed_test(self) -> bool:
         return self.kind == self.Kind.SPEED
+
+    @property
+    def is_selfplay(self) -> bool:
+        return self.kind == self.Kind.SELFPLAY
+
+    @property
+    def has_matches(self) -> bool:
+        """Whether its games are rows of the ledger. A speed test has none, and self-play shards."""
+        return not (self.is_speed_test or self.is_selfplay)
 
     def done(self, unit: str = "game") -> str:
         """Return how many games it has played, in words. A speed test has rounds instead."""

@@ -9,7 +9,7 @@ from django.db.models import Count, Sum
 from matches.models import Batch, Match, Run
 from matches.models.match import OUTCOMES, MatchQuerySet
 from matches.rating import sprt
-from registry.errors import InvalidError
+from registry.errors import InvalidError, Remedy
 from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from registry.inputs.fields import declare
 from registry.inputs.text import count
@@ -96,6 +96,11 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
         matches = matches.filter(batch=Batch.objects.numbered(wanted.batch))
     if wanted.run is not None:
         run = Run.objects.numbered(wanted.run)
+        if run.is_selfplay:
+            raise InvalidError(
+                f"{run} is self-play, so its games are in shards and not among the matches.",
+                Remedy("write them out", "command", words=f"shards {run.pk} --out DIR"),
+            )
         matches = matches.filter(run=run)
         engine = engine or (run.focus_id if wanted.result else None)
     for engine_id in (engine, wanted.against):

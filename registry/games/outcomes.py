@@ -11,6 +11,12 @@ def other(side: str) -> str:
     return BLACK if side == WHITE else WHITE
 
 
+MATE = 32_000
+"""In training data, a mate in N moves scores this less N, and being mated scores the negative."""
+LARGEST_SCORE = 31_000
+"""There a score in centipawns is cut off here, so that it is never taken for a mate."""
+
+
 class Termination(StrEnum):
     CHECKMATE = "checkmate"
     STALEMATE = "stalemate"

@@ -47,7 +47,13 @@ def random_plies(
 
 
 def genfens(
-    seat: Seat, poller: ProcessPoller, count: int, seed: int, arguments: str = ""
+    seat: Seat,
+    poller: ProcessPoller,
+    count: int,
+    seed: int,
+    arguments: str = "",
+    *,
+    chess960: bool = False,
 ) -> list[str]:
     """Return the FENs of `count` openings that the engine makes, without those of finished games.
 
@@ -65,7 +71,7 @@ def genfens(
             lines = channel.lines(poller.now() + GENFENS_SECONDS)
             if not (line := next((one for one in lines if one.startswith(GENFENS_PREFIX)), "")):
                 raise EngineError(Termination.TIMEOUT, f"gave none for {GENFENS_SECONDS} s")
-            boards.append(_legal_board(line.removeprefix(GENFENS_PREFIX)))
+            boards.append(_legal_board(line.removeprefix(GENFENS_PREFIX), chess960))
     except EngineError as error:
         problem = f"answered `{command}` with {len(boards)} openings and then {error}"
         if not boards and error.termination is not Termination.PROTOCOL_ERROR:
@@ -76,12 +82,13 @@ def genfens(
     return [board.fen() for board in boards if not board.is_game_over()]
 
 
-def _legal_board(fen: str) -> chess.Board:
+def _legal_board(fen: str, chess960: bool) -> chess.Board:
     try:
-        board = chess.Board(fen)
+        board = chess.Board(fen, chess960=chess960)
     except ValueError:
         board = chess.Board.empty()
     if not board.is_valid():
-        problem = f"printed `{printable(shorten(fen, 100))}`, which is not standard chess"
+        game = "Chess960" if chess960 else "standard chess"
+        problem = f"printed `{printable(shorten(fen, 100))}`, which is not {game}"
         raise EngineError(Termination.PROTOCOL_ERROR, problem)
     return board

@@ -132,5 +132,5 @@ def _identity(job: Job, side: str) -> tuple[object, ...]:
     seat = job.seat(side)
     started = (seat.engine, seat.name, seat.command, seat.workdir, seat.protocol, seat.options)
     tuned = [one.name for one in seat.tuned]
-    playing = (job.game, job.variant, seat.limit)
+    playing = (job.game, job.variant, seat.limit, job.self_play)
     return (*started, tuned, *playing, seat.files, seat.pinned, job.checks_files)

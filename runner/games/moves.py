@@ -47,6 +47,10 @@ class Reply:
     score: Score | None = None
     seconds: float = 0.0
     metrics: dict[str, object] = field(default_factory=dict)
+    data: str = ""
+    """In self-play, what an agent has returned beside its move, as JSON."""
+    turn: int = 0
+    """The place among the position's turns that this move takes."""
 
     def negate_score(self) -> None:
         if self.score:

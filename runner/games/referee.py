@@ -11,7 +11,7 @@ from registry.formats.scoresheet import ChessMoves, Scoresheet
 from registry.games.outcomes import BLACK, DRAW, OUT_OF_TIME, SIDES, VOID, Termination, other
 from runner.job import GameText, Job, Outcome, Played
 
-from . import controller, rules
+from . import controller, rules, samples
 from .engine_pool import EnginePool, StartError
 from .errors import EngineError, FalseClaimError, LateError
 from .moves import Reply
@@ -42,6 +42,7 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
     try:
         game = kind(job, poller)
         poller.position = game.for_spectators
+        opening, first_turn = game.opening() if job.self_play else None, len(game.position.turns)
         try:
             engines.start(job, sides)
             with _deferring(on_a_clock=job.has_clock):
@@ -50,7 +51,8 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
             reason = f"{job.seat(error.side).name} could not start: it {error}."
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
         else:
-            record = game.record(outcome)
+            if not job.self_play:
+                record = game.record(outcome)
             if sides == SIDES:
                 for engine in engines.playing.values():
                     engine.game_over(outcome)
@@ -70,6 +72,11 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
         engines.release(job, keep=keep)
     # Writing out the log also fills in the replies that were put off.
     log = poller.log.text()
+    if job.self_play:
+        actions = [game.action(turn) for turn in game.position.turns[first_turn:]]
+        by_place = {reply.turn - first_turn: reply for reply in replies}
+        sample = samples.of(job, outcome, opening, actions, by_place)
+        return Played(outcome, diagnostics=diagnostics, sample=sample)
     return Played(outcome, record, log, _sheet(job, kind, replies, record.chess), diagnostics)
 
 
@@ -130,7 +137,8 @@ def _alternate(
         if len(replies) == conditions.max_actions:
             reason = f"Draw after the limit of {conditions.max_actions} actions."
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
-        side, reply, status = game.mover(), Reply(metrics=game.metrics()), "bestmove"
+        side, status = game.mover(), "bestmove"
+        reply = Reply(metrics=game.metrics(), turn=len(game.position.turns))
         engine = engines.playing[side]
         if is_timed:
             # A long backlog would otherwise be written out while the engine's time runs.

@@ -18,6 +18,7 @@ from registry.models.compiled import matching
 from registry.services import builds, copies, file_changes
 from registry.services.audit import Actor
 from runner.job import Outcome, Played
+from runner.messages import Declined
 from runner.models import Decline, Worker
 from runner.worker.builds import QUOTED_LINES
 
@@ -162,6 +163,27 @@ def tell_run(run_id: int, worker: Worker, declined: Collection[Player], reason: 
     run = Run.objects.lock(run_id)
     if sum(note.startswith("Worker ") for note in run.notes) < MOST_TOLD:
         run.note(f"{storable(reason)} {outlook}")
+
+
+def of_run(
+    worker_name: str,
+    run_id: int,
+    declined: Player,
+    players: Collection[Player],
+    why: Declined,
+    began: datetime,
+) -> str:
+    """Leave a run that has no matches to other workers, because this one has declined a player.
+
+    If every worker has now declined one of the run's `players`, return why the run cannot go on.
+    """
+    worker = Worker.objects.get(name=worker_name)
+    told = reason(worker, declined.engine.pk, why.cause)
+    record(worker, [declined], told, "\n".join(why.build_log))
+    if of_all := conclude(worker, players, began):
+        return "\n".join([reasons(of_all), *log_ends(of_all)])
+    tell_run(run_id, worker, [declined], told)
+    return ""
 
 
 def reasons(declines: Sequence[Decline]) -> str:

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from matches.models import GameRecord, Match, Run
 from matches.models.match import MatchQuerySet, load_groups
 from matches.services.ledger import results
-from matches.services.queue import claiming, leases
+from matches.services.queue import chunks, claiming, leases
 from matches.services.queue.ordering import Turn
-from matches.services.runs import kinds, playing, progress, speed_tests
+from matches.services.runs import kinds, playing, progress, shards, speed_tests
 from registry.errors import InvalidError, LostLeaseError
 from registry.games.outcomes import SIDES
 from runner import wire
@@ -25,11 +25,12 @@ from runner.messages import (
     GameFinding,
     Lease,
     Report,
+    SelfPlayLease,
     Token,
     Work,
 )
 from runner.models import Worker
-from runner.services import declines, health, jobs, probing, speed_jobs, workers
+from runner.services import declines, health, jobs, probing, selfplay_jobs, speed_jobs, workers
 from runner.services.log_files import RunFolder
 from runner.services.workers import WorkerConfig
 
@@ -42,6 +43,8 @@ def heartbeat(config: WorkerConfig, death: Death | None) -> str:
         for match_id, token in list(held.in_play().values_list("pk", "lease")):
             leases.spare_others(held, match_id, token)
             _fail(config, match_id, token, death.cause)
+        for chunk in selfplay_jobs.held_by(config).filter(lease__startswith=f"{death.pid}-"):
+            shards.fail(chunk, death.cause)
         speed_tests.release(config.name, f"{death.pid}-")
     return workers.heartbeat(config)
 
@@ -50,20 +53,29 @@ def poll(config: WorkerConfig) -> Work:
     if not (claimant := workers.claimant(config)):
         return Work(has_games=False, questions=[])
     questions = probing.questions(claimant, config.pin_host)
-    return Work(playing.has_work(claimant), questions, bool(speed_tests.next_for(claimant)))
+    has_games = playing.has_work(claimant) or chunks.has_work(claimant)
+    return Work(has_games, questions, bool(speed_tests.next_for(claimant)))
 
 
 def claim(
     config: WorkerConfig, token: Token, turn: Turn | None, games: ChunkSize, *, again: bool
-) -> tuple[Lease | None, Turn]:
-    """Lease up to so many matches. A claim that is made `again` gets those that its token has."""
+) -> tuple[Lease | SelfPlayLease | None, Turn]:
+    """Lease up to so many matches, or a chunk of self-play games.
+
+    A claim that is made `again` gets what its token has.
+    """
     turn = turn or Turn()
     held = _held_by(config).filter(lease=token)
     if again and (matches := _loaded(held)):
         leases.prolong(held, claiming.LEASE)
-    else:
-        claimant = workers.claimant(config, token, games)
-        matches = playing.claim(claimant, turn=turn) if claimant else []
+        return _lease(config, matches), turn
+    if again and chunks.renew(own := selfplay_jobs.held_by(config).filter(lease=token)):
+        return selfplay_jobs.lease_of(config, own.get()), turn
+    if not (claimant := workers.claimant(config, token, games)):
+        return None, turn
+    if chunk := chunks.claim(claimant, turn, lambda: workers.slots_beside(config)):
+        return selfplay_jobs.lease_of(config, chunk), turn
+    matches = playing.claim(claimant, turn=turn)
     return _lease(config, matches) if matches else None, turn
 
 
@@ -111,10 +123,16 @@ def tell(config: WorkerConfig, finding: Finding) -> Finding:
         probing.take_answers(config, poll(config).questions, finding)
         return finding
     held = _held_by(config)
-    measured = speed_jobs.held_by(config).involving(finding.engine)
-    if not held.involving(finding.engine).exists() and not measured.exists():
-        leased = (_lease(config, [match]) for match in held.in_play())
-        benches = (job["bench"] for lease in leased for job in lease.jobs)
+    own_chunks = selfplay_jobs.held_by(config)
+    uses = (
+        held.involving(finding.engine),
+        own_chunks.filter(engine=finding.engine),
+        speed_jobs.held_by(config).involving(finding.engine),
+    )
+    if not any(rows.exists() for rows in uses):
+        leased = [job for match in held.in_play() for job in _lease(config, [match]).jobs]
+        leased += (selfplay_jobs.lease_of(config, chunk).job for chunk in own_chunks)
+        benches = (job["bench"] for job in leased)
         tried = {seat["engine"] for seat in benches if seat}
         tried.update(seat.engine for one in poll(config).questions for seat in one.seats)
         if finding.engine not in tried:
@@ -130,10 +148,14 @@ CALLS: dict[str, Callable[..., Any]] = {
     "renew": renew,
     "settle": settle,
     "tell": tell,
+    "renew-selfplay": selfplay_jobs.renew,
+    "report-shard": selfplay_jobs.report,
     "claim-speed": speed_jobs.claim,
     "report-speed": speed_jobs.report,
     "release-speed": speed_jobs.release,
 }
+REPORTS = ("settle", "report-shard")
+"""The calls that carry games, and so may be large."""
 
 
 def _held_by(config: WorkerConfig) -> MatchQuerySet:

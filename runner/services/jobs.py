@@ -13,11 +13,11 @@ from django.utils import timezone
 from matches.models import Match
 from matches.models.match import pgn_site
 from registry import games
-from registry.conditions import Conditions
+from registry.conditions import Conditions, Given
 from registry.formats.pgn import CHESS960
 from registry.games import variants
 from registry.games.outcomes import SIDES
-from registry.models import Artifact, Build, Engine, Pin
+from registry.models import Artifact, Build, Engine, Pin, Pool
 from registry.models.compiled import matching
 from registry.programs import commandline
 from registry.services import copies, sources, store
@@ -83,18 +83,20 @@ def shared_by(matches: Sequence[Match], host: str) -> tuple[list[Game], list[Map
 
 
 def _job_of(match: Match, seats: Mapping[str, Seat]) -> Mapping[str, Any]:
-    stored, game = match.conditions or {}, match.pool.game
-    conditions = Conditions.from_stored(stored)
+    stored = match.conditions or {}
     own = [seats[match.engine_id(side)] for side in SIDES]
     if match.altered:
         own = [_altered(one, match.side(side)) for one, side in zip(own, SIDES, strict=True)]
-    job = replace(
-        new(game, own, conditions),
-        pool=match.pool.name,
-        controller=match.pool.controller,
-        # A changed file voids a game that something is decided by.
-        checks_files=match.altered or match.kind != Match.Kind.UNRATED,
-    )
+    # A changed file voids a game that something is decided by.
+    checks_files = match.altered or match.kind != Match.Kind.UNRATED
+    return for_pool(match.pool, own, stored, checks_files=checks_files)
+
+
+def for_pool(pool: Pool, seats: Iterable[Seat], stored: Given, **details: Any) -> Mapping[str, Any]:
+    """Return a job under stored conditions as JSON. `details` are further fields of the job."""
+    conditions = Conditions.from_stored(stored)
+    job = new(pool.game, seats, conditions)
+    job = replace(job, pool=pool.name, controller=pool.controller, **details)
     if conditions.bench and conditions.reference_nps and job.is_timed:
         job = replace(job, bench=_bench(conditions.bench))
     # As they are stored, so that a condition of a newer release is declined and not dropped.

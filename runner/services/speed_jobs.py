@@ -7,7 +7,6 @@ from matches.services.runs import speed_tests
 from registry.errors import InvalidError
 from registry.games.outcomes import BLACK
 from runner.messages import Declined, Failed, SpeedJob, SpeedRound, Token
-from runner.models import Worker
 from runner.services import declines, jobs, workers
 from runner.services.workers import WorkerConfig
 
@@ -61,12 +60,7 @@ def _decline(config: WorkerConfig, test: SpeedTest, why: Declined) -> Failed | N
 
     The worker names the new engine as White, and the base as Black.
     """
-    worker = Worker.objects.get(name=config.name)
     new, base = declines.Player(test.new), declines.Player(test.base)
     declined = base if why.side == BLACK else new
-    reason = declines.reason(worker, declined.engine.pk, why.cause)
-    declines.record(worker, [declined], reason, "\n".join(why.build_log))
-    if of_all := declines.conclude(worker, {new, base}, test.run.created_at):
-        return Failed("\n".join([declines.reasons(of_all), *declines.log_ends(of_all)]))
-    declines.tell_run(test.pk, worker, [declined], reason)
-    return None
+    cause = declines.of_run(config.name, test.pk, declined, {new, base}, why, test.run.created_at)
+    return Failed(cause) if cause else None

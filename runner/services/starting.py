@@ -22,6 +22,7 @@ from matches.services.runs import (
     rating_runs,
     resuming,
     scheduling,
+    selfplay,
     unread_options,
 )
 from matches.services.runs.driver import Then
@@ -48,6 +49,12 @@ def start_list(request: rating_runs.Request, given: Given, *, actor: Actor) -> R
     pool, players = rating_runs.check(request, given)
     probing.try_briefly(pool, players, Conditions.resolve(pool.conditions, given))
     return rating_runs.start(request, given, workers.standing_owner(pool), actor=actor)
+
+
+def start_selfplay(request: selfplay.SelfPlayRequest, given: Given, *, actor: Actor) -> Run:
+    engine = selfplay.engine_of(request)
+    probing.try_briefly(engine.pool, [engine], Conditions.resolve(engine.pool.conditions, given))
+    return selfplay.start(request, given, RunOwner(), actor=actor)
 
 
 def completed(

@@ -12,8 +12,8 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 
-from matches.models import Batch, Match, Result, Run
-from matches.services.queue import leases
+from matches.models import Batch, Chunk, Match, Result, Run
+from matches.services.queue import chunks, leases
 from matches.services.queue.claiming import LEASE, Claimant
 from matches.services.runs import lifecycle, speed_tests
 from registry.errors import ConflictError, InvalidError, NotFoundError, Notice, Remedy
@@ -118,6 +118,8 @@ def sign_on(config: WorkerConfig) -> None:
     worker.declines.all().delete()
     worker.refresh_from_db()
     inherit_drain(worker)
+    holders = set(Chunk.objects.leased().values_list("worker", flat=True))
+    chunks.release(Chunk.objects.filter(worker__in=list(filter(is_dead_here, holders))))
     fit_waves()
 
 
@@ -151,6 +153,7 @@ def sign_off(config: WorkerConfig) -> None:
         lifecycle.interrupt(config.run, config.name, actor=config.actor)
     else:
         leases.requeue(Match.objects.leased().filter(worker=config.name))
+    chunks.release(Chunk.objects.filter(worker=config.name))
     speed_tests.release(config.name)
     Worker.objects.filter(name=config.name).update(stopped=True)
     fit_waves()
@@ -160,6 +163,7 @@ def allow_for_outage() -> None:
     """The site starts. While it was down, those that play through it could not renew."""
     through_site = Worker.objects.exclude(kind=Worker.Kind.DATABASE).values("name")
     leases.prolong(Match.objects.leased().filter(worker__in=through_site), LEASE)
+    chunks.renew(Chunk.objects.filter(worker__in=through_site, run__status=Run.Status.ACTIVE))
 
 
 def fit_waves() -> None:
@@ -237,9 +241,7 @@ def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant 
     worker = next(iter(matching(Worker, name=config.name)), None)
     if not worker or worker.draining:
         return None
-    slots, avoided = config.jobs, declines.avoided_by(worker)
-    if games > 1 and not config.run:
-        slots = max(slots, sum(_standing_slots()))
+    avoided = declines.avoided_by(worker)
     return Claimant(
         config.name,
         run=config.run,
@@ -248,8 +250,13 @@ def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant 
         avoid_patched=tuple(one.patched for one in avoided if one.patched),
         token=token,
         games=games,
-        slots=slots,
+        slots=slots_beside(config) if games > 1 else config.jobs,
     )
+
+
+def slots_beside(config: WorkerConfig) -> int:
+    """Return how many processes share the games that this worker plays, its own included."""
+    return config.jobs if config.run else max(config.jobs, sum(_standing_slots()))
 
 
 @compiled

@@ -17,6 +17,8 @@ from runner.messages import (
     Failed,
     Finding,
     Lease,
+    SelfPlayLease,
+    ShardReport,
     SpeedJob,
     SpeedRound,
     Work,
@@ -75,17 +77,17 @@ class JobSource(ABC):
     def poll(self, *, insist: bool = False) -> Work:
         return cast("Work", self._insist("poll") if insist else self._ask("poll"))
 
-    def claim(self, games: int = 1) -> Lease | None:
-        """Return the next matches, or None if there is none for this worker now.
+    def claim(self, games: int = 1) -> Lease | SelfPlayLease | None:
+        """Return the next games, or None if there is none for this worker now.
 
-        There are up to `games` if they are of the same run as the last lease, and otherwise one.
+        There are up to `games` matches if they are of the last lease's run, and otherwise one.
         """
         asked = {"token": _new_token(), "turn": self._turn, "games": games}
         try:
             lease, self._turn = self._ask("claim", **asked, again=False)
         except SourceDownError:
             lease, self._turn = self._insist("claim", **asked, again=True)
-        return cast("Lease | None", lease)
+        return cast("Lease | SelfPlayLease | None", lease)
 
     def renew(self, lease: Lease, matches: list[int], position: str | None = "") -> list[int]:
         """Return those of the matches that the lease still holds. The first is in `position`.
@@ -113,6 +115,16 @@ class JobSource(ABC):
     def tell(self, finding: F) -> F:
         """Store a finding, and return the one that stands, which may be an earlier one."""
         return cast("F", self._insist("tell", finding=finding))
+
+    def renew_selfplay(self, lease: SelfPlayLease) -> str:
+        """Keep a self-play lease, and return whether to go on with it or when to report."""
+        return str(self._ask("renew-selfplay", token=lease.token))
+
+    def report_shard(
+        self, lease: SelfPlayLease, shard: ShardReport, problem: Declined | None
+    ) -> None:
+        """End a self-play lease with the games that were played of it."""
+        self._insist("report-shard", run=lease.run, token=lease.token, shard=shard, problem=problem)
 
     def claim_speed_test(self) -> SpeedJob | None:
         return cast("SpeedJob | None", self._insist("claim-speed", token=_new_token()))

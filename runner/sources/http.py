@@ -87,7 +87,7 @@ class HttpSource(JobSource):
                 raise LostLeaseError(error.detail) from None
             if error.cause == "database_failed":
                 retrying.give_up(str(error))
-            # Only the ending of a game can be refused for what is in it.
-            if call == "settle" and error.cause in ("invalid", "too_large", "conflict"):
+            # Only a report can be refused for what is in it.
+            if call in dispatch.REPORTS and error.cause in ("invalid", "too_large", "conflict"):
                 raise
             raise TurnedAwayError(str(error)) from None

@@ -46,6 +46,12 @@ class BuildError(ConflictError):
         super().__init__(reason + "".join(f"\n  {line}" for line in log[-QUOTED_LINES:]))
         self.reason, self.log = reason, log
 
+    def as_missing(self) -> MissingError:
+        """Return the error with which a worker declines the engine."""
+        unbuilt = MissingError(self.reason)
+        unbuilt.build_log = tuple(self.log or [self.reason])
+        return unbuilt
+
 
 @dataclass(frozen=True)
 class Built:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from registry.errors import ArenaError, ConflictError, LostLeaseError
 from registry.games.outcomes import BLACK, SIDES, VOID, WHITE, Termination
@@ -21,12 +22,14 @@ from runner.messages import (
     NodeLimitFinding,
     Question,
     Report,
+    SelfPlayLease,
 )
 from runner.sources import JobSource, SourceDownError
 
 from . import builds, chunk, files, probe, pruning, speed
 from .chunk import Chunk
 from .machine import Machine
+from .selfplay import SelfPlayer
 from .speed_test import SpeedTester
 from .watcher import Watcher
 
@@ -57,6 +60,7 @@ class WorkerLoop:
         self.poller = ProcessPoller(self._stop)
         self.engines = engine_pool.EnginePool(self.poller)
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
+        self.self_player = SelfPlayer(source, self.poller, self._attempt_in_turn, self._ready)
         self._last_job: Job | None = None
         self._has_waited = False
         self._chunk_size = 1
@@ -86,16 +90,13 @@ class WorkerLoop:
         self.engines.close_idle(0 if self.stopping() else engine_pool.IDLE_SECONDS)
 
     def _stop(self) -> Stop:
-        if self.watcher.lost():
+        if self.watcher.lost() or self.self_player.order == SelfPlayLease.REPORT_NOW:
             return Stop.NOW
         return Stop.SOON if self.stopping() else Stop.NO
 
     def _answer(self, questions: list[Question]) -> None:
-        def install(seat: Seat) -> Seat:
-            return self._installed(files.pinned(seat, self.source))
-
         for question in questions:
-            answers = probe.ask_game(question.seats, install, self.poller, question.seconds)
+            answers = probe.ask_game(question.seats, self._ready, self.poller, question.seconds)
             self.source.tell(GameFinding(question.run, answers))
 
     def _test_speed(self) -> None:
@@ -124,7 +125,10 @@ class WorkerLoop:
                     self._keep_waiting()
                 self._pause(idle, *SLOT_POLL_SECONDS)
             elif lease := self.source.claim(self._chunk_size):
-                self._play(lease)
+                if isinstance(lease, SelfPlayLease):
+                    self.self_player.play(lease)
+                else:
+                    self._play(lease)
                 busy = time.monotonic()
             elif idle < LINGER_SECONDS:
                 self.machine.give_back()
@@ -151,9 +155,9 @@ class WorkerLoop:
         self._chunk_size, played, seconds = 1, 0, 0.0
         with self.watcher.watching(games):
             while game := games.next_game():
-                began = time.monotonic()
+                began, read = time.monotonic(), partial(self._job_of, lease, game, jobs)
                 try:
-                    ending = self._attempt(lease, game, jobs)
+                    ending = self._attempt(f"Match {game.match}", read)
                 except SourceDownError as error:
                     games.end(None)
                     games.give_back()
@@ -180,21 +184,30 @@ class WorkerLoop:
             games.send()
         self._chunk_size = chunk.next_size(played, seconds)
 
-    def _attempt(
-        self, lease: Lease, game: Game, jobs: dict[int, Job]
+    def _job_of(self, lease: Lease, game: Game, jobs: dict[int, Job]) -> Job:
+        """Return a game's job. `jobs` has those of the lease's jobs that have been read."""
+        if game.job not in jobs:
+            jobs[game.job] = Job.from_json(lease.jobs[game.job], protocols.PROTOCOLS)
+        job = game.fill(jobs[game.job])
+        if job.white.capped or job.black.capped:
+            self.watcher.end_with_lease()
+        return job
+
+    def _attempt_in_turn(
+        self, name: str, read: Callable[[], Job]
     ) -> Played | Failed | Declined | None:
-        """Play one game. `jobs` has those of the lease's jobs that have been read."""
+        """Play a game of a long lease, unless another process waits for this one's cores."""
+        self.machine.host_slots.make_way()
+        return self._attempt(name, read)
+
+    def _attempt(self, name: str, read: Callable[[], Job]) -> Played | Failed | Declined | None:
+        """Play the game whose job `read` returns. Its `name` is for the worker's log."""
         try:
-            if game.job not in jobs:
-                jobs[game.job] = Job.from_json(lease.jobs[game.job], protocols.PROTOCOLS)
-            job = game.fill(jobs[game.job])
-            if not self._make_room(job):
+            if not self._make_room(job := read()):
                 return None
-            if job.white.capped or job.black.capped:
-                self.watcher.end_with_lease()
             played = self._referee(job)
             if played.outcome.termination is Termination.WORKER_FAILURE:
-                log.warning("Match %s is played again. %s", game.match, played.outcome.reason)
+                log.warning("%s is played again. %s", name, played.outcome.reason)
                 return Failed(played.outcome.reason)
             return played
         except SourceDownError:
@@ -208,7 +221,7 @@ class WorkerLoop:
         except RefereeError as error:
             cause = str(error)
         except Exception as error:
-            log.exception("Match %s failed in the worker.", game.match)
+            log.exception("%s failed in the worker.", name)
             return Failed(f"Worker {self.source.worker} failed: {error!r}")
         return None if self._stop() is Stop.SOON else Failed(cause)
 
@@ -277,6 +290,10 @@ class WorkerLoop:
             if seat.recipe:
                 for name, sha256 in seat.recipe.files.items():
                     yield files.local_path(File(name, sha256), self.source.fetch)
+
+    def _ready(self, seat: Seat) -> Seat:
+        """Return the seat as this host starts it outside a game."""
+        return self._installed(files.pinned(seat, self.source))
 
     def _installed(self, seat: Seat) -> Seat:
         source, home = self.source, self.machine.home

@@ -81,9 +81,7 @@ class SpeedTester:
                     seat, machine.home, source.fetch, source.tell, self._stop, machine.host_slots
                 )
             except builds.BuildError as error:
-                unbuilt = MissingError(error.reason)
-                unbuilt.build_log = tuple(error.log or [error.reason])
-                raise unbuilt from None
+                raise error.as_missing() from None
             seat = files.installed(seat, machine.home, source.fetch)
             speed.require_program(seat)
         return seat

@@ -46,7 +46,7 @@ class JobViewSet(ArenaViewSet):
 
     @action(["post"], detail=False, url_path="<slug:name>")
     def call(self, request: Request, name: str) -> Response:
-        if name == "settle":
+        if name in dispatch.REPORTS:
             self.max_body = 3 * MAX_RECORD_BYTES
         data, ours = self.unchecked_body(), http.version()
         if name in LEAD_TO_GAMES and (theirs := data.get("version")) != ours:

@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from matches.models import Batch, Match, Stage, queue
+from matches.models import Batch, Chunk, Match, Stage, queue
 from matches.models.match import load_groups
 from matches.models.queue import Playable, Reach, Waiting
 from matches.services.ledger import group_conditions
@@ -65,7 +65,18 @@ class _Choice(NamedTuple):
 
 def has_work(claimant: Claimant) -> bool:
     """Return whether `claim` would find something, by the same filter and without a lock."""
-    return any(_is_open(one, claimant, _guarded(one.pool)) for one in queue.waiting(claimant.reach))
+    return any(playable_runs(claimant))
+
+
+def playable_runs(claimant: Claimant) -> Iterator[Waiting]:
+    """Yield the runs that have a match which this claimant may play now, oldest first."""
+    waiting = queue.waiting(claimant.reach)
+    return (one for one in waiting if _is_open(one, claimant, _guarded(one.pool)))
+
+
+def is_at_capacity(pool_id: int, engine_id: str) -> bool:
+    """Return whether the engine is playing as many games as it may."""
+    return engine_id in _guarded(pool_id) and bool(_at_capacity([engine_id]))
 
 
 def claim(
@@ -193,6 +204,7 @@ def _at_capacity(guarded: Collection[str]) -> list[str]:
         return []
     pairs = Match.objects.leased().values_list("white", "black")
     playing = Counter(id for pair in pairs for id in pair)
+    playing.update(Chunk.objects.leased().values_list("engine", flat=True))
     engines = Engine.objects.filter(pk__in=guarded).annotate(held=Q(held_until__gt=Now()))
     return [
         id

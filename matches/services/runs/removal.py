@@ -15,6 +15,7 @@ from matches.models import (
     PairTally,
     ResultTally,
     Run,
+    Shard,
     SpeedTest,
     Stage,
     bulk,
@@ -85,6 +86,11 @@ def require_removable(engine: Engine) -> None:
     if measured := finished.involving(engine.pk).first():
         raise ConflictError(
             f"{engine} is in the speed test of run {measured.pk}, whose result stays.",
+            Remedy("give it no more games", "disable", engine=engine),
+        )
+    if shard := Shard.objects.listed().filter(engine=engine).first():
+        raise ConflictError(
+            f"{engine} has played the games of self-play run {shard.run_id}, which name it.",
             Remedy("give it no more games", "disable", engine=engine),
         )
     if playing := matches.leased().first():

@@ -37,6 +37,8 @@ class Agent(Protocol):
     _told = 0
     """How many of the game's turns it knows."""
     _tuned: dict[str, str]
+    _data = ""
+    """What it has returned beside its last move."""
 
     @classmethod
     def argv(cls, seat: Seat) -> list[str]:
@@ -60,6 +62,7 @@ class Agent(Protocol):
             options=dict(seat.options) | self._tuned,
             seed=seat.seed,
             limit=asdict(seat.limit),
+            training=self.job.self_play,
         )
 
     def configure(self, deadline: float) -> None:
@@ -81,12 +84,12 @@ class Agent(Protocol):
         self._send("step", **request)
         # It is told its own move too, in the form that the rules give it.
         self._told = len(position.turns)
-        started = self.poller.now()
+        started, self._data = self.poller.now(), ""
         try:
             move = self._answer(self.search_lines(clock))
         finally:
             reply.seconds = self.poller.now() - started
-        reply.moves = [move] if move else []
+        reply.moves, reply.data = [move] if move else [], self._data
 
     def _tuned_now(self) -> dict[str, str]:
         return {tuned.name: tuned.value for tuned in self.seat.tuned}
@@ -106,6 +109,8 @@ class Agent(Protocol):
                 word, _, rest = line.partition(" ")
                 if word == "done":
                     return rest
+                if word == "data":
+                    self._data = rest
                 if word == "report" and rest.startswith("{"):
                     self.report = Report(**json.loads(rest))
                 if word == "raised":

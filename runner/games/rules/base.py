@@ -31,6 +31,14 @@ class Rules(ABC):
         self.job, self.poller = job, poller
 
     @abstractmethod
+    def opening(self) -> object:
+        """Return where play begins, as training data names it. Call it before the first reply."""
+
+    def action(self, turn: str) -> object:
+        """Return one of the position's turns as training data names it."""
+        return turn
+
+    @abstractmethod
     def mover(self) -> str:
         """The side to move."""
 

@@ -68,12 +68,16 @@ class ChessRules(Rules):
         self._adjudged: Outcome | None = None
         for move in moves.split():
             self._push(self._board.parse_uci(move))
-        if self._is_variant and not job.opening and not conditions.no_book:
+        # Outside self-play, standard chess has a built-in book instead.
+        if (self._is_variant or job.self_play) and (drawing := random_opening.wanted(job)):
             for drawn in random_opening.draw(
-                job.seed, self._board, _moves_in, _after, MAX_RANDOM_PLIES
+                drawing, job.seed, self._board, _moves_in, _after, MAX_RANDOM_PLIES, _is_open
             ):
                 self._push(drawn)
         self._book_plies = len(self._moves)
+
+    def opening(self) -> str:
+        return self._board.fen()
 
     def mover(self) -> str:
         return WHITE if self._board.turn else BLACK
@@ -177,6 +181,12 @@ def _after(board: chess.Board, move: chess.Move) -> chess.Board:
     board = board.copy(stack=False)
     board.push(move)
     return board
+
+
+def _is_open(board: chess.Board) -> bool:
+    """Return whether the game goes on after each legal move."""
+    boards = (_after(board, move) for move in board.legal_moves)
+    return all(after.legal_moves and not after.is_variant_end() for after in boards)
 
 
 def legal_move(board: chess.Board, text: str) -> chess.Move | None:

@@ -11,7 +11,7 @@ from runner.games.errors import EngineError, RefereeError, StoppedError
 from runner.games.moves import Position, Reply
 from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import printable, shorten
-from runner.job import GameText, Job, Outcome
+from runner.job import Drawing, GameText, Job, Outcome
 
 from . import random_opening
 from .base import OpeningCheck, Rules
@@ -40,10 +40,11 @@ def _opening_problem(module: RulesModule, opening: str) -> str | None:
     return "the game is already over in this position." if state["status"] in _OUTCOMES else None
 
 
-def _random_opening(module: RulesModule, seed: int) -> list[str]:
-    """Draw quiet moves from the standard start. They keep to one timeline, so each is an action."""
-    ask: Callable[..., dict[str, Any]] = partial(module.call, pgn=STANDARD_START)
+def _random_opening(module: RulesModule, start: str, drawing: Drawing, seed: int) -> list[str]:
+    """Draw quiet moves from a start with one timeline. They keep to it, so each is an action."""
+    ask: Callable[..., dict[str, Any]] = partial(module.call, pgn=start)
     return random_opening.draw(
+        drawing,
         seed,
         list[str](),
         moves_in=lambda line: ask("quiet_moves", line=line)["moves"],
@@ -84,14 +85,15 @@ class FiveDRules(Rules):
     def __init__(self, job: Job, poller: ProcessPoller) -> None:
         super().__init__(job, poller)
         self._module = RulesModule(job.conditions, (job.white.workdir, job.black.workdir), poller)
-        self._state = self._module.call("load", pgn=job.opening or STANDARD_START)
+        start = job.opening or STANDARD_START
+        self._state = self._module.call("load", pgn=start)
         if "refused" in self._state:
             raise RefereeError(f"The 5D rules refuse the opening: {self._state['refused']}")
         self._actions: list[str] = []
         self.position = Position(self._state["start"], self._actions)
         self._plies_before = int(self._state["black_to_move"])
-        if not job.opening and not job.conditions.no_book:
-            for move in _random_opening(self._module, job.seed):
+        if (drawing := random_opening.wanted(job)) and self._state["timeline_count"] == 1:
+            for move in _random_opening(self._module, start, drawing, job.seed):
                 self._state = self._module.call("act", moves=[move])
                 self._actions += self._state["moves"]
             self._module.call("comment", text="book")
@@ -101,6 +103,9 @@ class FiveDRules(Rules):
         cls, _game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> OpeningCheck:
         return partial(_opening_problem, RulesModule(conditions, workdirs, poller))
+
+    def opening(self) -> str:
+        return str(self._module.call("show", flags=LONG_NOTATION)["pgn"])
 
     def mover(self) -> str:
         return BLACK if self._state["black_to_move"] else WHITE

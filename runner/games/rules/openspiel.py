@@ -13,7 +13,7 @@ from runner.games.errors import EngineError, MissingError, RefereeError
 from runner.games.moves import USUAL_START, Position, Reply
 from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import shorten
-from runner.job import GameText, Job, Outcome
+from runner.job import Drawing, GameText, Job, Outcome
 
 from . import random_opening, record_text
 from .base import OpeningCheck, Rules
@@ -72,11 +72,11 @@ class OpenSpielRules(Rules):
         self._words: list[str] = []
         self.position = Position(USUAL_START, self._actions, self._names, game.get_parameters())
         with _refereeing():
-            opening = [int(action) for action in job.opening.split()]
-            if not opening and not job.conditions.no_book:
-                opening = _random_opening(game, job.seed)
-            for action in opening:
-                self._push(action, "book")
+            for action in job.opening.split():
+                self._push(int(action), "book")
+            if drawing := random_opening.wanted(job):
+                for drawn in _random_opening(self._state, drawing, job.seed):
+                    self._push(drawn, "book")
             self._throw_dice()
 
     @classmethod
@@ -85,6 +85,12 @@ class OpenSpielRules(Rules):
     ) -> OpeningCheck:
         load(game)
         return partial(_opening_problem, game)
+
+    def opening(self) -> list[int]:
+        return list(map(int, self._actions))
+
+    def action(self, turn: str) -> int:
+        return int(turn)
 
     def mover(self) -> str:
         return WHITE if self._white in (None, self._state.current_player()) else BLACK
@@ -173,14 +179,16 @@ def _named_action(state: Any, text: str) -> int | None:
     return named.get(text.lower())
 
 
-def _random_opening(game: Any, seed: int) -> list[int]:
+def _random_opening(start: Any, drawing: Drawing, seed: int) -> list[int]:
     """Dice make games differ by themselves. A short game keeps two thirds of its length."""
+    game = start.get_game()
     kind = game.get_type()
-    if kind.chance_mode != kind.ChanceMode.DETERMINISTIC:
+    if kind.chance_mode != kind.ChanceMode.DETERMINISTIC and not drawing.plies:
         return []
     return random_opening.draw(
+        drawing,
         seed,
-        game.new_initial_state(),
+        start,
         moves_in=lambda state: state.legal_actions(),
         after=lambda state, action: state.child(action),
         longest=min(game.max_game_length() // 3, MAX_OPENING),

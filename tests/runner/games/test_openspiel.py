@@ -8,7 +8,8 @@ from registry.formats import text_records
 from registry.games.openspiel import obstacle
 from registry.programs import agents
 from runner.games.rules import openspiel
-from runner.job import Limit
+from runner.games.rules.random_opening import OPENINGS
+from runner.job import Drawing, Limit
 from tests.runner.games.conftest import player
 from tests.support import AGENTS, program, slow
 
@@ -63,7 +64,7 @@ def test_no_opening_leaves_a_win_in_one():
     game = pyspiel.load_game("connect_four")
     for seed in range(300):
         state = game.new_initial_state()
-        for action in openspiel._random_opening(game, seed):
+        for action in openspiel._random_opening(state.clone(), Drawing(ways=OPENINGS), seed):
             state.apply_action(action)
         assert not any(state.child(action).is_terminal() for action in state.legal_actions())
 

@@ -1,0 +1,81 @@
+import argparse
+import time
+
+from django.core.management.base import CommandParser
+
+from arena.terminal import as_json, flags, session, shard_files
+from arena.terminal.command import ArenaCommand, Exit, say, warn
+from matches.models import Run, SelfPlay
+from matches.services.runs import shards
+from registry.formats.training_data import Folder
+from registry.inputs.text import count, table
+
+
+class Command(ArenaCommand):
+    help = "List, write out or delete the games of a self-play run."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("run", type=int, metavar="RUN")
+        shard_files.add_flags(parser)
+        parser.add_argument(
+            "--follow", action="store_true", help="with --out, go on until the run stops"
+        )
+        parser.add_argument(
+            "--delete",
+            action="store_true",
+            help="delete the shards from the arena; with --out, those that it has written",
+        )
+        parser.add_argument(
+            "--through", type=int, metavar="N", help="delete only the shards up to this number"
+        )
+        flags.add_json(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        plan, folder = shards.selfplay_of(options.run), shard_files.folder(options)
+        if options.follow and not folder:
+            self.usage_error("--follow needs --out")
+        if options.through is not None and (folder or not options.delete):
+            self.usage_error("--through goes with --delete alone")
+        if options.json and (folder or options.delete):
+            self.usage_error("--json goes with the list of shards alone")
+        through = _write(plan, folder, follow=options.follow) if folder else options.through
+        if options.delete:
+            deleted = shards.delete(plan.pk, through=through, actor=self.actor)
+            say(f"Deleted {count(deleted, 'shard')} of run {plan.pk} from the arena.")
+        elif options.json:
+            as_json.say_all("selfplay.ShardSerializer", plan.run.shards.listed())
+        elif not folder:
+            rows = (
+                (
+                    one.number,
+                    one.engine_id,
+                    one.games,
+                    one.positions,
+                    one.size,
+                    "deleted" * one.deleted,
+                )
+                for one in plan.run.shards.listed()
+            )
+            say(*table((">Shard", "Engine", ">Games", ">Positions", ">Bytes", ""), rows))
+
+
+def _write(plan: SelfPlay, folder: Folder, *, follow: bool) -> int:
+    """Write the shards into the folder, and return the number of the last."""
+    run = plan.run
+    folder.require_fitting(run.pool.game, has_scores=not (run.focus and run.focus.agent))
+    writer = shard_files.ShardWriter(run, folder)
+    with session.Interruption() as interruption:
+        while True:
+            # The run is read first, so that no shard can come between the two looks unseen.
+            run.refresh_from_db()
+            goes_on = run.is_active or run.chunks.leased().exists()
+            writer.catch_up(lambda: interruption.requested)
+            if interruption.requested or not (follow and goes_on):
+                break
+            time.sleep(session.POLL_SECONDS)
+    say(str(writer))
+    if interruption.requested:
+        raise Exit(*session.INTERRUPTED)
+    if run.status != Run.Status.FINISHED:
+        warn(f"{run} is {run.shown_status}, with {run.played:,} of {run.games:,} games.")
+    return writer.last

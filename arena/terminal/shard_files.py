@@ -1,0 +1,66 @@
+"""Writing a self-play run's shards into the folder that a command names."""
+
+import argparse
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from matches.models import Run
+from registry.errors import InvalidError
+from registry.formats.training_data import FORMATS, Folder
+from registry.inputs.text import count
+
+
+def add_flags(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--out", metavar="DIR", help="write a file for each shard there")
+    parser.add_argument("--format", choices=FORMATS, help="of those files (jsonl)")
+    parser.add_argument(
+        "--all-positions",
+        action="store_true",
+        help="with --format text, keep the positions in check and those with a capture",
+    )
+
+
+def folder(options: argparse.Namespace) -> Folder | None:
+    if options.out is None:
+        if options.format or options.all_positions:
+            raise InvalidError("A format is for the files of --out, so name a directory there.")
+        return None
+    path = str(Path(options.out).resolve())
+    return Folder(path, options.format or FORMATS[0], options.all_positions)
+
+
+class ShardWriter:
+    """Writes each shard once. A file that an earlier command has written is left as it is."""
+
+    def __init__(self, run: Run, folder: Folder) -> None:
+        self.run, self.folder = run, folder
+        self.last = self.files = self.games = self.lost_games = 0
+        folder.create()
+
+    def catch_up(self, stopping: Callable[[], bool], seconds: float = math.inf) -> bool:
+        """Write the shards that have come, for so long at most. Return whether none is left."""
+        until = time.monotonic() + seconds
+        while some := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):
+            for shard in some:
+                file = self.folder.file_of(self.run.pk, shard.number, shard.sha256)
+                if not file.exists():
+                    if stopping() or time.monotonic() > until:
+                        return False
+                    # The content is read only now, and is empty if the shard has been deleted.
+                    if content := bytes(shard.content):
+                        self.folder.write(file, content)
+                if file.exists():
+                    self.files, self.games = self.files + 1, self.games + shard.games
+                else:
+                    self.lost_games += shard.games
+                self.last = shard.number
+        return True
+
+    def __str__(self) -> str:
+        told = f"{self.folder.path} has {count(self.games, 'game')} of run {self.run.pk}"
+        told += f", in {count(self.files, 'file')}."
+        if self.lost_games:
+            told += f" It lacks {count(self.lost_games, 'game')} whose shards were deleted."
+        return told

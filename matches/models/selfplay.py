@@ -1,0 +1,128 @@
+"""What a self-play run keeps beside its `Run`. Its games are data, so they are no matches."""
+
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from registry.formats.training_data import Folder
+from registry.models import Engine
+
+from .run import Run
+
+
+class SelfPlay(models.Model):
+    """The order and its totals. The run's `played` counts the games in its shards.
+
+    The run's `booked` also counts the games of its chunks, and is never above its `games`.
+    """
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="selfplay")
+    follow_champion = models.BooleanField(default=False)
+    random_plies = models.PositiveIntegerField(null=True, blank=True)
+    genfens = models.BooleanField(default=False)
+    genfens_args = models.TextField(blank=True)
+    out = models.JSONField(
+        default=dict, blank=True, help_text="The command's folder, until it has every shard."
+    )
+
+    dealt = models.BigIntegerField(default=0, help_text="The games that have been given numbers.")
+    last_shard = models.PositiveIntegerField(default=0)
+    last_shard_at = models.DateTimeField(null=True, blank=True)
+    positions = models.BigIntegerField(default=0)
+    size = models.BigIntegerField(default=0, help_text="The bytes of its undeleted shards.")
+    forfeits = models.BigIntegerField(default=0)
+    voids = models.BigIntegerField(default=0)
+    causes = models.JSONField(default=list, blank=True, help_text="Of the first games left out.")
+    worker_seconds = models.FloatField(default=0, help_text="The sum over all worker processes.")
+    seconds = models.FloatField(default=0, help_text="The time in which any worker played it.")
+    duplicates = models.BigIntegerField(default=0)
+    distinct_in_shards = models.BigIntegerField(default=0)
+    fingerprints = models.JSONField(default=list, blank=True, help_text="A sample of its games'.")
+
+    def __str__(self) -> str:
+        return f"Self-play of {'the champion' if self.follow_champion else self.run.focus_id}"
+
+    @property
+    def engine(self) -> Engine | None:
+        """The engine that plays the next chunk."""
+        return self.run.pool.champion if self.follow_champion else self.run.focus
+
+    @property
+    def folder(self) -> Folder | None:
+        return Folder(**self.out) if self.out else None
+
+    @property
+    def positions_per_second(self) -> float | None:
+        return self.positions / self.seconds if self.seconds else None
+
+    @property
+    def duplicate_share(self) -> float | None:
+        return self.duplicates / self.run.played if self.run.played else None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no further shard will come. Workers still report just after a `stop`."""
+        return self.run.status in Run.OVER and not self.run.chunks.leased().exists()
+
+
+class ChunkQuerySet(models.QuerySet["Chunk"]):
+    def leased(self) -> Self:
+        return self.filter(lease_until__gt=Now())
+
+    def free(self) -> Self:
+        """The chunks that were given back, or whose lease has run out."""
+        return self.filter(Q(lease_until=None) | Q(lease_until__lte=Now()))
+
+
+class Chunk(models.Model):
+    """Self-play games with consecutive numbers that are still to be reported.
+
+    The transaction that stores a shard takes its games out of the chunk, so they count only once.
+    """
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="chunks")
+    first = models.BigIntegerField()
+    games = models.PositiveIntegerField()
+    engine = models.ForeignKey(Engine, models.SET_NULL, null=True, blank=True, related_name="+")
+    worker = models.TextField(blank=True)
+    lease = models.TextField(blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    failures = models.PositiveIntegerField(default=0, help_text="Workers that died playing it.")
+
+    objects = ChunkQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"Games {self.first} to {self.first + self.games - 1} of run {self.run_id}"
+
+
+class ShardQuerySet(models.QuerySet["Shard"]):
+    def listed(self) -> Self:
+        return self.defer("content").order_by("number")
+
+
+class Shard(models.Model):
+    """The games that one worker has played of one chunk. The row outlasts its content."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="shards")
+    number = models.PositiveIntegerField(help_text="It counts from 1, in the order of arrival.")
+    engine = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    worker = models.TextField()
+    games = models.PositiveIntegerField()
+    positions = models.PositiveIntegerField()
+    size = models.PositiveIntegerField(help_text="In bytes.")
+    sha256 = models.CharField("SHA-256", max_length=64)
+    deleted = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    # SQLite reaches a column only through those before it, so the large one comes last.
+    content = models.BinaryField()
+
+    objects = ShardQuerySet.as_manager()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(name="shard_once", fields=("run", "number")),)
+
+    def __str__(self) -> str:
+        return f"Shard {self.number} of run {self.run_id}"

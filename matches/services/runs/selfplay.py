@@ -1,0 +1,193 @@
+"""Starting a self-play run."""
+
+import secrets
+from dataclasses import MISSING, asdict, dataclass
+from typing import Any
+
+from django.db import transaction
+
+from matches.experiments.requests import RunRequest
+from matches.models import Run, SelfPlay
+from matches.services.ledger import group_conditions
+from matches.services.runs import kinds, resuming
+from matches.services.runs.kinds.selfplay import require_player
+from matches.services.runs.lifecycle import MAX_GAMES, RunOwner
+from registry import games
+from registry.conditions import OPENING_CHOICES, Given
+from registry.errors import ConflictError, InvalidError, Remedy
+from registry.formats.training_data import Folder
+from registry.inputs.fields import declare
+from registry.inputs.text import require_line
+from registry.models import Engine, Pool
+from registry.services import artifacts, builds, pins, playability, pools
+from registry.services.audit import Actor
+
+MAX_RANDOM_PLIES = 100
+MAX_SEED = 2**53
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelfPlayRequest(RunRequest):
+    engine: str | None = declare(
+        None, str, "ENGINE", "the one that plays itself; default: the champion", names="engine"
+    )
+    games: int = declare(MISSING, int, "N", "how many games the data is to have")
+    follow_champion: bool = declare(
+        False, bool, "", "give each new chunk of games to the engine that has the title then"
+    )
+    random_plies: int | None = declare(
+        None,
+        int,
+        "N",
+        "random turns at the start, or after the book's opening; default: enough for the games "
+        "to differ",
+    )
+    genfens: bool = declare(
+        False, bool, "", "take the openings from the engine's `genfens` command", advanced=True
+    )
+    genfens_args: str = declare(
+        "", str, "TEXT", "more words for that command", advanced=True, maintainer=True
+    )
+    seed: int | None = declare(
+        None, int, "N", "decides the openings; default: a new one for each run", advanced=True
+    )
+    again: bool = declare(
+        False, bool, "", "start a run even if the same one is unfinished", advanced=True
+    )
+    pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+
+    def plan(self) -> dict[str, Any]:
+        """Return the fields that a `SelfPlay` takes from this request."""
+        names = ("follow_champion", "random_plies", "genfens", "genfens_args")
+        return {name: getattr(self, name) for name in names}
+
+
+def engine_of(request: SelfPlayRequest) -> Engine:
+    """Check a request, and return the engine that plays its first chunk."""
+    _require_coherent(request)
+    pool = pools.resolve(request.pool, request.engine)
+    if request.engine:
+        return require_player(Engine.objects.named(request.engine))
+    if pool.champion:
+        return require_player(pool.champion)
+    enabled = list(pool.engines.eligible(rated=False)[:2])
+    if len(enabled) == 1 and not request.follow_champion:
+        return require_player(enabled[0])
+    appoint = Remedy("appoint one", "update_pool", pool=pool, flags="--champion ID")
+    instead = "" if request.follow_champion else " Name the engine that is to play itself."
+    raise ConflictError(f"Pool {pool} has no champion.{instead}", appoint)
+
+
+def start(
+    request: SelfPlayRequest,
+    given: Given,
+    owner: RunOwner,
+    folder: Folder | None = None,
+    *,
+    actor: Actor,
+) -> Run:
+    """Start a run, or return the unfinished run that the same request has started.
+
+    That run is `asked_before`. So a command or a script that is started again ends up with the
+    games that it asked for, and not with those of two runs.
+    """
+    engine = engine_of(request)
+    pool, stored = engine.pool, _conditions(request, engine, given)
+    if folder:
+        folder.require_fitting(pool.game, has_scores=not engine.agent)
+        folder.create()
+    pins.use([engine])
+    artifacts.require_unchanged({engine})
+    run = Run(
+        pool=pool,
+        kind=Run.Kind.SELFPLAY,
+        focus=None if request.follow_champion else engine,
+        rated=False,
+        games=request.games,
+        seed=secrets.randbelow(MAX_SEED) if request.seed is None else request.seed,
+        conditions=stored,
+        notes=list(filter(None, [builds.uncommitted(engine)])),
+        started_by=actor.name,
+        **request.of_run(),
+    )
+    plan = SelfPlay(run=run, out=asdict(folder) if folder else {}, **request.plan())
+    with transaction.atomic():
+        Pool.objects.lock(pool.pk)
+        if not (earlier := _earlier(request, plan)):
+            owner.assign(run)
+            run.save()
+            plan.save()
+            detail = f"{plan}: {kinds.of(run).summary().order}"
+            actor.log("start run", f"run {run.pk}", detail, reason=run.description)
+    if not earlier:
+        return Run.objects.get(pk=run.pk)
+    if not earlier.is_active and earlier.status not in Run.OVER:
+        earlier = resuming.resume(earlier, {}, owner, actor=actor)
+    earlier.asked_before = True
+    return earlier
+
+
+def forget_folder(run_id: int) -> None:
+    """Note that the command's folder has every shard, so that the same command starts anew."""
+    SelfPlay.objects.filter(run=run_id).update(out={})
+
+
+def _require_coherent(request: SelfPlayRequest) -> None:
+    request.of_run()
+    if not 1 <= request.games <= MAX_GAMES:
+        raise InvalidError(f"--games must be from 1 to {MAX_GAMES:,}.", fields=["games"])
+    if not 0 <= (request.random_plies or 0) <= MAX_RANDOM_PLIES:
+        problem = f"--random-plies must be from 0 to {MAX_RANDOM_PLIES}."
+        raise InvalidError(problem, fields=["random_plies"])
+    if not 0 <= (request.seed or 0) <= MAX_SEED:
+        raise InvalidError("--seed must be from 0 to 2^53.", fields=["seed"])
+    if request.follow_champion and request.engine:
+        problem = "With --follow-champion the champion plays, so name no engine."
+        raise InvalidError(problem, fields=["follow_champion", "engine"])
+    if require_line(request.genfens_args, "The text for genfens", 1000) and not request.genfens:
+        problem = "--genfens-args has no effect without --genfens."
+        raise InvalidError(problem, fields=["genfens_args", "genfens"])
+
+
+def _conditions(request: SelfPlayRequest, engine: Engine, given: Given) -> dict[str, Any]:
+    """Return the conditions as the run stores them, or refuse them."""
+    pool = engine.pool
+    if pool.spec.has_controller:
+        raise ConflictError(
+            f"A controller plays the games of pool {pool}, so the arena does not see their moves."
+        )
+    conditions = playability.resolve(pool, given, [engine])
+    stored = group_conditions.resolve(pool, given)
+    if not request.genfens:
+        return stored
+    if any(given.get(name) for name in OPENING_CHOICES):
+        problem = "With --genfens the engine makes the openings, so name no others."
+        raise InvalidError(problem, fields=["genfens"])
+    if engine.agent or conditions.variant or pool.game not in ("", games.CHESS.name):
+        problem = "--genfens is for a program that plays standard chess or Chess960."
+        raise InvalidError(problem, fields=["genfens"])
+    stored.pop("book", None)
+    return stored | {"no_book": False}
+
+
+def _earlier(request: SelfPlayRequest, plan: SelfPlay) -> Run | None:
+    """Return a run like this unsaved one that is unfinished, or whose folder lacks shards."""
+    if request.again:
+        return None
+    run = plan.run
+    statuses = [*Run.UNFINISHED, Run.Status.FAILED]
+    alike = Run.objects.filter(
+        kind=Run.Kind.SELFPLAY,
+        status__in=[*statuses, Run.Status.FINISHED] if plan.out else statuses,
+        pool=run.pool,
+        focus=run.focus,
+        games=run.games,
+        description=run.description,
+        started_by=run.started_by,
+        **({} if request.seed is None else {"seed": request.seed}),
+        **{f"selfplay__{name}": value for name, value in request.plan().items()},
+    )
+    for pk, conditions, out in alike.values_list("pk", "conditions", "selfplay__out"):
+        if (conditions, out) == (run.conditions, plan.out):
+            return Run.objects.get(pk=pk)
+    return None

@@ -1,0 +1,171 @@
+"""Storing what a worker has played of a self-play chunk, and deleting it later."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+
+from django.db import transaction
+from django.db.models import F, Sum
+from django.utils import timezone
+
+from matches.models import Chunk, Run, SelfPlay, Shard
+from matches.rating import duplicates
+from matches.services.queue import chunks
+from matches.services.queue.leases import MAX_FAILURES
+from matches.services.runs import kinds
+from registry.errors import InvalidError, NotFoundError, Notice, Remedy
+from registry.formats import training_data
+from registry.inputs.text import count
+from registry.services.audit import Actor
+
+MOST_CAUSES = 3
+DELETED_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class Played:
+    """The first games of a chunk. Those that were forfeited or void are not in `content`."""
+
+    content: bytes
+    games: int
+    positions: int
+    fingerprints: Sequence[int]
+    forfeits: int
+    voids: int
+    causes: Sequence[str]
+    seconds: float
+
+    @property
+    def attempts(self) -> int:
+        return self.games + self.forfeits + self.voids
+
+
+def selfplay_of(run_id: int) -> SelfPlay:
+    run = Run.objects.numbered(run_id)
+    if not run.is_selfplay:
+        raise InvalidError(f"{run} is no self-play run.", Remedy("see what there is", "list_runs"))
+    return run.selfplay
+
+
+def file_of(run_id: int, number: int) -> tuple[str, BytesIO]:
+    """Return the name and the content of a shard, for a download."""
+    shard = selfplay_of(run_id).run.shards.filter(number=number).first()
+    if not shard or shard.deleted:
+        raise NotFoundError(f"{shard} was deleted." if shard else f"There is no shard {number}.")
+    return f"run{run_id}-{number:06d}.jsonl.gz", BytesIO(shard.content)
+
+
+def store(run_id: int, worker: str, token: str, played: Played) -> None:
+    """Count these games and end their lease. A lease that has ended is passed over.
+
+    The games of the chunk that were not played wait for the next claim. Each game that was left
+    out is replaced by one with a new number, and so with another opening.
+    """
+    distinct = len(set(played.fingerprints))
+    if training_data.count_games(played.content) != played.games or distinct > played.games:
+        raise InvalidError("The shard does not have the games that its report counts.")
+    sha256 = training_data.digest(played.content)
+    with transaction.atomic():
+        run = Run.objects.lock(run_id)
+        # Readers have stopped once a run is over and has no live lease.
+        held = run.chunks.leased() if run.status in Run.OVER else run.chunks.all()
+        chunk = held.filter(worker=worker, lease=token).first()
+        if not chunk or not chunk.engine_id:
+            return
+        if played.attempts > chunk.games:
+            raise InvalidError(f"The chunk has only {count(chunk.games, 'game')}.")
+        plan = run.selfplay
+        if played.games:
+            plan.last_shard += 1
+            Shard.objects.create(
+                run=run,
+                number=plan.last_shard,
+                engine_id=chunk.engine_id,
+                worker=worker,
+                games=played.games,
+                positions=played.positions,
+                size=len(played.content),
+                sha256=sha256,
+                content=played.content,
+            )
+        _take_out(chunk, played.attempts)
+        _add_to_totals(plan, played, distinct)
+        if run.played == run.games and run.status not in Run.OVER:
+            kinds.of(run).finish()
+
+
+def _take_out(chunk: Chunk, games: int) -> None:
+    row = Chunk.objects.filter(pk=chunk.pk)
+    if games == chunk.games:
+        row.delete()
+    else:
+        row.update(first=F("first") + games, games=F("games") - games)
+        chunks.release(row)
+
+
+def _add_to_totals(plan: SelfPlay, played: Played, distinct: int) -> None:
+    if not played.attempts:
+        return
+    run, now = plan.run, timezone.now()
+    run.played += played.games
+    run.booked -= played.forfeits + played.voids
+    if run.seconds_used is not None:
+        run.seconds_used += played.seconds
+    run.save(update_fields=["played", "booked", "seconds_used"])
+    plan.positions += played.positions
+    plan.size += len(played.content) if played.games else 0
+    plan.forfeits += played.forfeits
+    plan.voids += played.voids
+    plan.causes = [*plan.causes, *played.causes][:MOST_CAUSES]
+    plan.worker_seconds += played.seconds
+    # Workers play side by side, so only the time since the last report is new.
+    since = (now - plan.last_shard_at).total_seconds() if plan.last_shard_at else played.seconds
+    plan.seconds += max(min(played.seconds, since), 0)
+    plan.last_shard_at = now
+    plan.distinct_in_shards += distinct
+    plan.fingerprints = duplicates.with_shard(plan.fingerprints, played.fingerprints)
+    plan.duplicates = duplicates.estimate(run.played, plan.distinct_in_shards, plan.fingerprints)
+    plan.save()
+
+
+def give_up(run_id: int, cause: str) -> None:
+    """Break an active run, so that it can be resumed once the cause is mended."""
+    with transaction.atomic():
+        resume = Remedy("go on, once that is mended,", "resume_run", run=run_id)
+        kinds.of(Run.objects.lock(run_id)).fail(Notice(cause, (resume,)))
+
+
+def fail(chunk: Chunk, cause: str) -> None:
+    """Give back a chunk whose worker process has died. The third death breaks its run."""
+    failures = (chunk.failures + 1) % MAX_FAILURES
+    with transaction.atomic():
+        Run.objects.lock(chunk.run_id)
+        row = Chunk.objects.filter(pk=chunk.pk, lease=chunk.lease)
+        is_held = row.update(failures=failures)
+        chunks.release(row)
+        if is_held and not failures:
+            give_up(chunk.run_id, f"{MAX_FAILURES} workers have died in the same games. {cause}")
+
+
+def delete(run_id: int, *, through: int | None = None, actor: Actor) -> int:
+    """Delete the games in a run's shards, or in those up to a number. Return how many shards.
+
+    The run's counts stay, and the games are not played again.
+    """
+    plan = selfplay_of(run_id)
+    last = plan.last_shard if through is None else min(max(through, 0), plan.last_shard)
+    kept = plan.run.shards.filter(deleted=False, number__lte=last)
+    deleted = 0
+    # Each transaction is short, so that workers can report in between.
+    while numbers := list(
+        kept.order_by("number").values_list("number", flat=True)[:DELETED_AT_ONCE]
+    ):
+        with transaction.atomic():
+            Run.objects.lock(run_id)
+            some = kept.filter(number__in=numbers)
+            freed = some.aggregate(size=Sum("size", default=0))["size"]
+            deleted += some.update(deleted=True, content=b"")
+            SelfPlay.objects.filter(run=run_id).update(size=F("size") - freed)
+    if deleted:
+        actor.log("delete shards", f"run {run_id}", f"{count(deleted, 'shard')}, up to {last}")
+    return deleted

@@ -1,0 +1,164 @@
+"""Self-play games as a shard holds them, and the formats in which they are written out.
+
+A shard is a gzip file of JSON lines, with one game on each line. docs/selfplay.md has the keys.
+"""
+
+import gzip
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from registry.errors import InvalidError, UnavailableError
+from registry.formats import scoresheet
+from registry.formats.pgn import CHESS960, write_tags
+from registry.formats.source import MAX_RECORD_BYTES
+from registry.games.outcomes import LARGEST_SCORE, MATE
+
+if TYPE_CHECKING:
+    import chess
+
+FORMATS = ("jsonl", "text", "pgn")
+FULL_SHARD_BYTES = 8 * 1024**2
+"""A shard takes no further game once its lines have this size."""
+_PGN_RESULTS = {1: "1-0", 0.5: "1/2-1/2", 0: "0-1"}
+
+
+def pack(lines: Iterable[str]) -> bytes:
+    return gzip.compress("".join(f"{line}\n" for line in lines).encode(), 6, mtime=0)
+
+
+def count_games(shard: bytes) -> int:
+    """Return the number of games in a shard that a worker has sent, or refuse the shard."""
+    most = FULL_SHARD_BYTES + MAX_RECORD_BYTES
+    try:
+        text = gzip.GzipFile(fileobj=BytesIO(shard)).read(most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidError(f"The shard is damaged: {error}.") from None
+    if len(text) > most or text[-1:] not in (b"", b"\n"):
+        raise InvalidError("The shard is too large, or ends within a game.")
+    return text.count(b"\n")
+
+
+def games_in(shard: bytes) -> Iterator[dict[str, Any]]:
+    with gzip.open(BytesIO(shard)) as lines:
+        yield from map(json.loads, lines)
+
+
+def digest(shard: bytes) -> str:
+    return hashlib.sha256(shard).hexdigest()
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A directory that gets one file for each shard."""
+
+    path: str
+    format: str = "jsonl"
+    all_positions: bool = False
+    """The format `text` also has the positions in check, and those where the move is a capture."""
+
+    def require_fitting(self, game: str, *, has_scores: bool) -> None:
+        """Refuse a format that could not hold the games of this game and engine."""
+        if self.format not in FORMATS:
+            raise InvalidError(f"The format must be one of {', '.join(FORMATS)}.")
+        if self.all_positions and self.format != "text":
+            raise InvalidError("--all-positions has no effect without --format text.")
+        if self.format != "jsonl" and game != "chess":
+            raise InvalidError(f"The format {self.format} is for chess. Use jsonl for {game}.")
+        if self.format == "text" and not has_scores:
+            raise InvalidError("The format text needs scores, and an agent gives none. Use jsonl.")
+
+    def create(self) -> None:
+        try:
+            Path(self.path).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidError(f"Cannot write to {self.path}: {error.strerror}.") from None
+        if not os.access(self.path, os.W_OK):
+            raise InvalidError(f"Cannot write to {self.path}: Permission denied.")
+
+    def file_of(self, run: int, number: int, sha256: str) -> Path:
+        """Return a shard's path. The hash keeps apart the runs of two arenas that share it."""
+        suffix = {"text": "all.txt" if self.all_positions else "txt"}.get(self.format, self.format)
+        return Path(self.path, f"run{run}-{number:06d}-{sha256[:8]}.{suffix}")
+
+    def write(self, file: Path, shard: bytes) -> None:
+        """Write a shard in this format. The file appears only when it is whole."""
+        if self.format == "jsonl":
+            content = gzip.decompress(shard)
+        elif self.format == "pgn":
+            content = "".join(map(as_pgn, games_in(shard))).encode()
+        else:
+            content = self._positions(shard).encode()
+        partial = file.with_name(f".{file.name}.{os.getpid()}")
+        try:
+            with partial.open("wb") as written:
+                written.write(content)
+                written.flush()
+                os.fsync(written.fileno())
+            partial.replace(file)
+        except OSError as error:
+            raise UnavailableError(f"Cannot write {file}: {error.strerror}.") from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _positions(self, shard: bytes) -> str:
+        games = list(games_in(shard))
+        scores = [score for game in games for score in game["scores"]]
+        if scores and all(score is None for score in scores):
+            raise InvalidError(
+                f"{games[0]['engine']} has reported no scores, which the format text needs. Its "
+                "games are kept, and can be written as jsonl or pgn."
+            )
+        every = self.all_positions
+        return "".join(line for game in games for line in as_text(game, all_positions=every))
+
+
+def as_text(game: dict[str, Any], *, all_positions: bool) -> Iterator[str]:
+    """Yield `FEN | score | result` for a chess game's positions, with both from White's side."""
+    board = _board(game)
+    for action, score in zip(game["actions"], game["scores"], strict=True):
+        move = board.parse_uci(action)
+        if score is not None and (
+            all_positions or not (board.is_capture(move) or board.is_check())
+        ):
+            yield f"{board.fen()} | {score if board.turn else -score} | {game['result']:.1f}\n"
+        board.push(move)
+
+
+def as_pgn(game: dict[str, Any]) -> str:
+    """Return a chess game. A move's comment has the mover's score and depth, as in `{+0.13/9}`."""
+    board, result = _board(game), _PGN_RESULTS[game["result"]]
+    tags = {"Event": "Self-play", "Site": "?", "Date": "????.??.??", "Round": str(game["number"])}
+    tags |= {"White": game["engine"], "Black": game["engine"], "Result": result}
+    if "variant" in game:
+        tags["Variant"] = game["variant"]
+    tags |= {"SetUp": "1", "FEN": game["opening"]}
+    words: list[str] = []
+    depths = game.get("depths") or [None] * len(game["actions"])
+    for action, score, depth in zip(game["actions"], game["scores"], depths, strict=True):
+        if board.turn or not words:
+            words.append(f"{board.fullmove_number}{'.' if board.turn else '...'}")
+        words.append(board.san_and_push(board.parse_uci(action)))
+        if score is not None:
+            words.append(f"{{{_in_pawns(score)}/{depth or 0}}}")
+    return scoresheet.write(write_tags(tags), [*words, result]) + "\n"
+
+
+def _in_pawns(score: int) -> str:
+    if abs(score) > LARGEST_SCORE:
+        return f"{'+' if score > 0 else '-'}M{MATE - abs(score)}"
+    return f"{score / 100:+.2f}" if score else "0.00"
+
+
+def _board(game: dict[str, Any]) -> "chess.Board":
+    import chess.variant  # noqa: PLC0415 (the chess rules are slow to import)
+
+    variant = game.get("variant", "chess")
+    kind = chess.Board if variant == CHESS960 else chess.variant.find_variant(variant)
+    return kind(game["opening"], chess960=variant == CHESS960)
