@@ -30,6 +30,7 @@ from importlib.machinery import (
     SourcelessFileLoader,
 )
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 OPEN_SPIEL = "openspiel:"
@@ -170,7 +171,12 @@ class OwnModules:
 
 
 class OpenSpielGame:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, code_path: str) -> None:
+        if code_path:
+            # The game's file registers it. It is no module of the agent's, so it is not imported.
+            module = sys.modules["arena_game"] = ModuleType("arena_game")
+            module.__file__ = code_path
+            exec(compile(Path(code_path).read_bytes(), code_path, "exec"), vars(module))  # noqa: S102
         self.game = importlib.import_module("pyspiel").load_game(name)
 
     def begin(self, _start: str) -> None:
@@ -236,7 +242,7 @@ class Host:
         self.modules = OwnModules([*folders, *given.values(), *map(Path, request["own_folders"])])
         name = request["game"]
         self.game: OpenSpielGame | ChessGame = (
-            OpenSpielGame(name.removeprefix(OPEN_SPIEL))
+            OpenSpielGame(name.removeprefix(OPEN_SPIEL), request.get("game_code", ""))
             if name.startswith(OPEN_SPIEL)
             else ChessGame(request["variant"])
         )

@@ -1,6 +1,8 @@
 """Positions for the match page. The page's script draws each from its placement text."""
 
 import io
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -11,14 +13,20 @@ import chess.svg
 import chess.variant
 from django.utils.safestring import SafeString, mark_safe
 
+from registry import games
+from registry.conditions import Conditions
 from registry.formats import text_records
 from registry.inputs.text import without_colours
-from runner.games.errors import MissingError
+from runner.games.errors import MissingError, RefereeError
+from runner.games.process.poller import ProcessPoller
 from runner.games.rules import openspiel
+from runner.services import jobs
 
 MAX_SHOWN_BYTES = 500_000
 MAX_SHOWN_PLIES = 20_000
 MAX_SHOWN_TEXT = 4_000_000
+_BRIEF = Conditions(start_deadline=20, move_deadline=2)
+_REPLAYING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -87,16 +95,27 @@ def steps(pgn: str) -> list[Step]:
 
 def text_steps(game: str, record: str) -> list[Step]:
     """As `steps`, in OpenSpiel's rendering. None for a record that does not replay here."""
+    try:
+        with _REPLAYING if games.code_of(game) else nullcontext():
+            return _text_steps(game, text_records.play_in(record).split())
+    except (ValueError, MissingError, RefereeError):
+        return []
+
+
+def _text_steps(game: str, actions: list[str]) -> list[Step]:
     found: list[Step] = []
     size = 0
-    try:
-        for state, name in openspiel.replay(game, text_records.play_in(record).split()):
-            found.append(Step(without_colours(str(state)), label=name and f"{len(found)}. {name}"))
-            if (size := size + len(found[-1].placement)) > MAX_SHOWN_TEXT:
-                return []
-    except (ValueError, MissingError):
-        return []
+    for state, name in openspiel.replay(game, actions, _poller(), _BRIEF):
+        found.append(Step(without_colours(str(state)), label=name and f"{len(found)}. {name}"))
+        if (size := size + len(found[-1].placement)) > MAX_SHOWN_TEXT:
+            return []
     return found
+
+
+@cache
+def _poller() -> ProcessPoller:
+    """It keeps the processes in which games with their own code are replayed, for all requests."""
+    return ProcessPoller(fetch=jobs.fetch)
 
 
 def text_standing(game: str, actions: str) -> Step | None:

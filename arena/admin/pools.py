@@ -22,6 +22,7 @@ from arena.api.serializers.pools import StandingSerializer
 from arena.wording import condition_words
 from matches.selectors import standings
 from matches.selectors.list_view import View
+from registry import games
 from registry.conditions import search_limit
 from registry.inputs import families
 from registry.models import Pool
@@ -60,7 +61,7 @@ class PoolAdmin(ArenaAdmin):
     row_actions = (Rate, StartTournament, StartRun, EditPool)
     new_actions = (CreatePool,)
     empty_hint = "The first engine you register goes into the pool “default”."
-    list_display = ("name", "game", "engine_count", "leader", "title_holder", "limit")
+    list_display = ("name", "played", "engine_count", "leader", "title_holder", "limit")
     list_filter = ("game",)
     search_fields = ("name",)
     ordering = ("name",)
@@ -75,6 +76,10 @@ class PoolAdmin(ArenaAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pool]:
         pools: QuerySet[Pool] = super().get_queryset(request)
         return pools.annotate(size=Count("engines"))
+
+    @admin.display(description="game", ordering="game")
+    def played(self, pool: Pool) -> str:
+        return games.shown(pool.game)
 
     @admin.display(description="engines", ordering="size")
     def engine_count(self, pool: Any) -> int:

@@ -16,6 +16,8 @@ from django.apps.registry import Apps
 from django.db import models
 from django.utils.duration import duration_iso_string
 
+from registry import games
+
 FORMAT = 1
 MANIFEST = "manifest.json"
 _WHOLE_APPS = ("registry", "matches", "runner", "arena", "knox")
@@ -31,11 +33,14 @@ def tables(apps: Apps) -> Iterator[type[models.Model]]:
 
 
 def needed_files(apps: Apps) -> dict[str, str]:
-    """Describe each stored file that an engine or a source relies on, by its hash."""
+    """Describe each stored file that an engine, a pool or a source relies on, by its hash."""
     registry = apps.get_app_config("registry").get_models()
     rows: dict[str, Any] = {model.__name__: model._base_manager for model in registry}
     stored = rows["Artifact"].filter(path="")
     found = {file.sha256: f"{file.name} of {file.engine_id}" for file in stored}
+    for name, game in rows["Pool"].values_list("name", "game"):
+        if sha256 := games.code_of(game):
+            found[sha256] = f"the game's code of pool {name}"
     # The first release has no sources.
     if "Source" in rows:
         for source in rows["Source"].all():

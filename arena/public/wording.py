@@ -27,7 +27,7 @@ def game(pool: Pool) -> str:
     """Return the name of a pool's game, with those of its parameters that are numbers."""
     if not pool.game.startswith(games.OPEN_SPIEL):
         return "" if pool.spec.has_controller else pool.spec.label
-    name, _, given = pool.game.partition(":")[2].partition("(")
+    name, _, given = games.without_code(pool.game).partition(":")[2].partition("(")
     pairs = (part.partition("=")[::2] for part in given.removesuffix(")").split(","))
     shown = [f"{key} {value}" for key, value in pairs if _PLAIN_VALUE.fullmatch(value)]
     return ", ".join([name, *shown]).replace("_", " ").capitalize()

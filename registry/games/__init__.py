@@ -1,5 +1,6 @@
 """The games there are. Whatever differs between them is named here, and nothing has a default."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -22,6 +23,9 @@ OPTIONAL_CONDITIONS = (
 )
 OPEN_SPIEL = "openspiel"
 MAX_NAME = 200
+# A game with code of its own is named with that file's SHA-256: openspiel:nim(piles=3)@9f86d0...
+# So other code is another game to every pool, book, job and record.
+_CODE = re.compile(r"@([0-9a-f]{64})\Z")
 
 
 class Examined(NamedTuple):
@@ -60,7 +64,8 @@ class GameSpec:
     board: str
     """How the site draws a position: `chess`, `multiverse`, `text`, or empty for not at all."""
     examine: str
-    """A function from its name as it is typed to an `Examined`; empty if there is one spelling."""
+    """A function from its name as it is typed, and the path of any code, to an `Examined`. Empty
+    if there is one spelling."""
 
     @property
     def has_controller(self) -> bool:
@@ -121,15 +126,34 @@ CUSTOM = GameSpec(
 )
 
 
+def code_of(name: str) -> str:
+    """Return the SHA-256 of the game's own code, or nothing if it has none."""
+    found = _CODE.search(name)
+    return found[1] if found else ""
+
+
+def without_code(name: str) -> str:
+    return _CODE.sub("", name)
+
+
+def with_code(name: str, sha256: str) -> str:
+    return without_code(name) + (f"@{sha256}" if sha256 else "")
+
+
+def shown(name: str) -> str:
+    """Return the name with its code's hash cut short, for a list or a message."""
+    return with_code(name, code_of(name)[:8])
+
+
 @lru_cache
 def _open_spiel(name: str) -> GameSpec:
-    game = name.partition(":")[2]
-    is_go = game.partition("(")[0] == "go"
+    game, code = without_code(name).partition(":")[2], code_of(name)
+    is_go = game.partition("(")[0] == "go" and not code
     rules = "go.GoRules" if is_go else "openspiel.OpenSpielRules"
     return replace(
         CUSTOM,
         name=name,
-        label=f"{game} (OpenSpiel)",
+        label=f"{game} (OpenSpiel, code {code[:8]})" if code else f"{game} (OpenSpiel)",
         rules=f"runner.games.rules.{rules}",
         protocols=("gtp", agents.PROTOCOL) if is_go else (agents.PROTOCOL,),
         conditions=_LIMITS,
@@ -174,8 +198,8 @@ def spec(name: str) -> GameSpec:
     return GAMES.get(name) or FAMILIES[name.partition(":")[0]](name)
 
 
-def examined(name: str) -> Examined:
+def examined(name: str, code_path: str = "") -> Examined:
     """Refuse a game that cannot be played. It may start a process: call it outside transactions."""
     examine = spec(name).examine
-    found: Examined = resolve_name(examine)(name) if examine else Examined(name)
+    found: Examined = resolve_name(examine)(name, code_path) if examine else Examined(name)
     return found

@@ -1,21 +1,24 @@
 """Whether OpenSpiel has a game that the arena can referee.
 
-It is asked in a process of its own, since a wrong parameter can crash the library. That process
-runs this file.
+It is asked in a process of its own, since a wrong parameter can crash the library, and since a
+game may have code of its own. That process runs `main`.
 """
 
 import difflib
 import importlib.util
 import json
+import os
 import random
 import resource
 import subprocess
 import sys
 from typing import Any
 
+from registry import games
 from registry.errors import InvalidError, UnavailableError
-from registry.games import MAX_NAME, OPEN_SPIEL, Examined
-from registry.inputs.text import one_line, require_line
+from registry.games import MAX_NAME, OPEN_SPIEL, Examined, game_code
+from registry.inputs.text import one_line, require_line, some
+from registry.programs import commandline
 
 INSTALL = "OpenSpiel is not installed (pip install open-spiel)"
 SECONDS = 20
@@ -23,28 +26,35 @@ MEMORY = 4 * 1024**3
 TRIED_ACTIONS = 300
 
 
-def examine(name: str) -> Examined:
-    text = "".join(require_line(name, "The game", MAX_NAME).partition(":")[2].split())
+def examine(name: str, code_path: str) -> Examined:
+    plain, code = games.without_code(name), games.code_of(name)
+    text = "".join(require_line(plain, "The game", MAX_NAME).partition(":")[2].split())
     if "file" in text.partition("(")[2].lower():
-        raise InvalidError(f"The arena cannot play {name}: it names a file, which may change.")
+        raise InvalidError(f"The arena cannot play {plain}: it names a file, which may change.")
     if not importlib.util.find_spec("pyspiel"):
         raise UnavailableError(f"{INSTALL}.")
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, text],
+            game_code.command(__name__, text, code_path),
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env={"PYTHONPATH": ":".join(sys.path)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=commandline.public_environment(),
             timeout=SECONDS,
             check=True,
         )
-    except subprocess.SubprocessError:
-        raise InvalidError(f"OpenSpiel breaks down on {text}. Check its parameters.") from None
-    found = json.loads(done.stdout.splitlines()[-1])
+        found = json.loads(done.stdout)
+    except (subprocess.SubprocessError, ValueError) as error:
+        if not code:
+            raise InvalidError(f"OpenSpiel breaks down on {text}. Check its parameters.") from None
+        hangs = isinstance(error, subprocess.TimeoutExpired)
+        what = f"takes over {SECONDS} s to load and play a game" if hangs else "crashes Python"
+        found = {"problem": f"its code {what}"}
     if "problem" in found:
-        raise InvalidError(f"The arena cannot play {name}: {found['problem']}.")
+        raise InvalidError(f"The arena cannot play {plain}: {found['problem']}.")
     canonical = f"{OPEN_SPIEL}:{found['name'].removesuffix('()')}"
-    return Examined(require_line(canonical, "The game", MAX_NAME), found["longest"])
+    require_line(canonical, "The game", MAX_NAME - len(games.with_code("", code)))
+    return Examined(games.with_code(canonical, code), found["longest"])
 
 
 def obstacle(kind: Any) -> str:
@@ -62,28 +72,48 @@ def obstacle(kind: Any) -> str:
     return ""
 
 
-def _describe(text: str) -> dict[str, object]:
+def _describe(text: str, code_path: str) -> dict[str, object]:
     import pyspiel  # noqa: PLC0415 (it is an extra)
 
     short_name = text.partition("(")[0]
-    if short_name not in pyspiel.registered_names():
+    if not code_path and short_name not in pyspiel.registered_names():
         playable = [one.short_name for one in pyspiel.registered_games() if not obstacle(one)]
         likely = difflib.get_close_matches(short_name.lower(), playable) or playable
         return {"problem": f"OpenSpiel has no such game. It has {', '.join(likely)}"}
     try:
+        if code_path and short_name not in (names := game_code.run(pyspiel, code_path)):
+            made = some(names) or "no game with `pyspiel.register_game`"
+            return {"problem": f"its code registers {made}, and it must register {short_name}"}
         game = _load(pyspiel, text)
-        if problem := obstacle(game.get_type()):
+        if problem := obstacle(game.get_type()) or _problem_in_play(game):
             return {"problem": problem}
-        if game.num_players() != 2:
-            return {"problem": f"it is for {game.num_players()} players, not two"}
-        state, lot = game.new_initial_state(), random.Random(0)
-        if state.is_terminal():
-            return {"problem": "it is over before its first move"}
-        while not state.is_terminal() and state.move_number() < TRIED_ACTIONS:
-            state.apply_action(lot.choice(state.legal_actions()))
-    except Exception as error:
-        return {"problem": f"OpenSpiel says: {one_line(str(error), 400).rstrip('.')}"}
+    except (Exception, SystemExit) as error:
+        if not code_path or isinstance(error, pyspiel.SpielError):
+            return {"problem": f"OpenSpiel says: {one_line(str(error), 400).rstrip('.')}"}
+        hint = ". It can import only installed packages" if isinstance(error, ImportError) else ""
+        return {"problem": f"its code {game_code.describe(error, code_path)}{hint}"}
     return {"name": str(game), "longest": game.max_game_length()}
+
+
+def _problem_in_play(game: Any) -> str:
+    """Play a random game twice over, as the referee and an agent each keep a state of their own."""
+    if game.num_players() != 2:
+        return f"it is for {game.num_players()} players, not two"
+    state, twin, lot = game.new_initial_state(), game.new_initial_state(), random.Random(0)
+    if state.is_terminal():
+        return "it is over before its first move"
+    while not state.is_terminal() and state.move_number() < TRIED_ACTIONS:
+        if not (actions := state.legal_actions()):
+            return f"it has no legal action after {state.history()}, and is not over"
+        if actions != twin.legal_actions():
+            break
+        state.action_to_string(action := lot.choice(actions))
+        state.apply_action(action)
+        twin = twin.child(action)
+    ends = [one.returns() if one.is_terminal() else one.legal_actions() for one in (state, twin)]
+    if ends[0] != ends[1]:
+        return "the same actions lead to different states. Chance must come from chance nodes"
+    return ""
 
 
 def _load(pyspiel: Any, text: str) -> Any:
@@ -96,7 +126,10 @@ def _load(pyspiel: Any, text: str) -> Any:
     return pyspiel.load_game(given.pop("name"), given)
 
 
-if __name__ == "__main__":
+def main(text: str, code_path: str) -> None:
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    print(json.dumps(_describe(sys.argv[1])))
+    answers = game_code.answers()
+    print(json.dumps(_describe(text, code_path)), file=answers)
+    # A game's threads, or its classes in OpenSpiel's registry, must not hold up the exit.
+    os._exit(0)

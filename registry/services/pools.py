@@ -9,12 +9,12 @@ from django.db import transaction
 
 from registry import conditions as rules
 from registry import games
-from registry.errors import ConflictError, InvalidError, Remedy
+from registry.errors import ArenaError, ConflictError, InvalidError, Remedy
 from registry.formats import pgn, pgn_records, scoresheet
 from registry.inputs import dates
 from registry.models import DEFAULT_POOL, MAX_RATING, Book, Engine, Pool, Reign
 from registry.programs import agents, commandline, controllers
-from registry.services import audit, books, notifications
+from registry.services import audit, books, game_code, notifications
 from registry.services.audit import Actor
 
 _ANOTHER = Remedy("create another pool", "create_pool")
@@ -28,6 +28,8 @@ class Settings:
     """What to change in a pool. None leaves a setting as it is."""
 
     game: str | None = None
+    game_code: str | None = None
+    """The SHA-256 of a stored Python file that registers the game with OpenSpiel."""
     controller: str | None = None
     champion: str | None = None
     anchors: Sequence[Anchor] | None = None
@@ -83,7 +85,7 @@ def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
     pool = resolve(name)
     settings, usual = _examined(_with_bench_engine(settings, actor), pool.game)
     if pool.game and settings.game not in (None, pool.game):
-        _, earlier = _examined(Settings(pool.game), "")
+        earlier = _usual_conditions_of(pool.game)
         stale = tuple(name for name, value in earlier.items() if pool.conditions.get(name) == value)
         settings = replace(settings, unset_conditions=settings.unset_conditions + stale)
     with transaction.atomic():
@@ -118,7 +120,9 @@ def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:
         if not pool.game or engine.protocol in spoken:
             continue
         if spoken == (agents.PROTOCOL,):
-            problem = f"{pool.game} is played by Python agents, and {engine} is a command."
+            problem = (
+                f"{games.shown(pool.game)} is played by Python agents, and {engine} is a command."
+            )
             raise InvalidError(problem, Remedy("register one", "field", name="agent"))
         if engine.protocol:
             what = "is a Python agent" if engine.agent else f"speaks {engine.protocol}"
@@ -130,13 +134,23 @@ def _examined(settings: Settings, game: str) -> tuple[Settings, rules.Given]:
 
     The usual limit of actions must not make a draw of a game that is long by nature.
     """
+    asked = game_code.named(settings.game, settings.game_code, game)
+    settings = replace(settings, game=asked, game_code=None)
     resets = settings.replace_conditions or "max_actions" in settings.unset_conditions
     if not (settings.game or resets):
         return settings, {}
-    found = games.examined(settings.game or game)
+    found = game_code.examined(settings.game or game)
     longest = min(found.longest, rules.CONDITIONS["max_actions"].high or 0)
     usual = {"max_actions": longest} if longest > rules.Conditions.max_actions else {}
     return replace(settings, game=settings.game and found.name), usual
+
+
+def _usual_conditions_of(game: str) -> rules.Given:
+    """A pool must be able to leave a game whose code is lost, or does not run any more."""
+    try:
+        return _examined(Settings(game), "")[1]
+    except ArenaError:
+        return {}
 
 
 def learn_game(pool: Pool, game: str) -> bool:
@@ -166,7 +180,10 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
         game = games.CUSTOM.name
     if game is not None and game != pool.game:
         if pool.game and _has_games(pool):
-            raise ConflictError(f"Pool {pool} has {pool.game} games.", _ANOTHER)
+            cause = f"Pool {pool} has {games.shown(pool.game)} games."
+            if games.without_code(game) == games.without_code(pool.game):
+                cause += " This code is not theirs, and games under other rules must not mix."
+            raise ConflictError(cause, _ANOTHER)
         _require_records_fit(pool, game)
         pool.game = game
         require_fitting(pool, pool.engines.filter(enabled=True))
@@ -233,11 +250,12 @@ def _checked_anchors(pool: Pool, anchors: Sequence[Anchor]) -> list[list[str | f
 
 
 def _has_games(pool: Pool) -> bool:
-    """Return whether games were scheduled for the pool's game, or any match has a result."""
+    """Return whether games were scheduled for the pool's game, or any game has a result."""
     groups = (pool.batches, pool.stages)
     if any(group.exclude(status="cancelled").filter(dealt=True).exists() for group in groups):
         return True
-    return pool.matches.decided().exists()
+    selfplay = pool.runs.filter(kind="selfplay").exclude(status__in=("aborted", "failed"), played=0)
+    return selfplay.exists() or pool.matches.decided().exists()
 
 
 def _require_records_fit(pool: Pool, game: str) -> None:

@@ -11,17 +11,18 @@ from registry.conditions import Conditions
 from registry.errors import Remedy, UnavailableError
 from registry.models import Book, Engine, Pool
 from registry.programs import commandline
-from registry.services import books
+from registry.services import books, game_code
 from registry.services.audit import Actor
 from runner.games import rules
 from runner.games.errors import MissingError
 from runner.games.process.poller import ProcessPoller
+from runner.services import jobs
 
 
 def require_referee(pool: Pool, conditions: Conditions) -> None:
     """Refuse to play here without what the rules need, or without the controller."""
     if rules.of(pool.game):
-        with ProcessPoller() as poller:
+        with ProcessPoller(fetch=jobs.fetch) as poller:
             _prepare(pool.game, conditions, _workdirs(pool), poller)
     elif pool.spec.has_controller:
         program = commandline.split(pool.controller)[0]
@@ -46,7 +47,7 @@ def load_book(
     actor: Actor,
 ) -> Book:
     """Store a book for `game`, else for the pool's, else for the game it looks like."""
-    game = games.examined(game or (pool.game if pool else "")).name or books.game_of(file, name)
+    game = game_code.examined(game or (pool.game if pool else "")).name or books.game_of(file, name)
     with opening_check(game, conditions, _workdirs(pool)) as check:
         return books.load(
             file,
@@ -66,7 +67,7 @@ def opening_check(
     game: str, conditions: Conditions, workdirs: Iterable[str]
 ) -> Iterator[books.Check | None]:
     """Yield the rules' check of an opening. The rules are loaded when the first opening comes."""
-    with ProcessPoller() as poller:
+    with ProcessPoller(fetch=jobs.fetch) as poller:
         check = cache(lambda: _prepare(game, conditions, workdirs, poller))
         yield (lambda opening: check()(opening)) if rules.of(game) else None  # noqa: PLW0108
 

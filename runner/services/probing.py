@@ -104,7 +104,7 @@ def learn_game(pool: Pool, engines: Iterable[Engine], seconds: float) -> list[st
         pins.use([asked[seat.engine]])
         return jobs.installed(seat, poller.stop)
 
-    with ProcessPoller() as poller:
+    with ProcessPoller(fetch=jobs.fetch) as poller:
         answers = probe.ask_game(map(jobs.seat, asked.values()), install, poller, seconds)
     return _learn(pool, answers)
 
@@ -226,7 +226,10 @@ def try_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Condition
         pins.use([engine])
         if socket.gethostname() in copies.differing(engine):
             continue
-        with suppress(EngineError, MissingError, BuildError), ProcessPoller() as poller:
+        with (
+            suppress(EngineError, MissingError, BuildError),
+            ProcessPoller(fetch=jobs.fetch) as poller,
+        ):
             job = jobs.new(counted[0], [jobs.local_seat(engine)] * 2, conditions)
             problem = probe.node_limit_problem(job.white, job, poller)
             engine.honours_nodes = not problem
@@ -304,7 +307,7 @@ def require_starts(
     """
     if jobs.needs_building(engine) or engine.pool.spec.has_controller or engine.learns:
         return
-    with ProcessPoller() as poller, suppress(MissingError):
+    with ProcessPoller(fetch=jobs.fetch) as poller, suppress(MissingError):
         pins.use([engine])
         seat = replace(jobs.local_seat(engine), tuned=tuned)
         try:

@@ -84,7 +84,7 @@ def autoplay(
 
 @contextmanager
 def engine_pool() -> Iterator[EnginePool]:
-    with ProcessPoller() as poller:
+    with ProcessPoller(fetch=jobs.fetch) as poller:
         engines = EnginePool(poller)
         try:
             yield engines

@@ -57,7 +57,7 @@ class WorkerLoop:
 
     def __init__(self, source: JobSource, machine: Machine, stopping: Callable[[], bool]) -> None:
         self.source, self.machine, self.stopping = source, machine, stopping
-        self.poller = ProcessPoller(self._stop)
+        self.poller = ProcessPoller(self._stop, fetch=source.fetch)
         self.engines = engine_pool.EnginePool(self.poller)
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
         self.self_player = SelfPlayer(source, self.poller, self._attempt_in_turn, self._ready)

@@ -10,7 +10,7 @@ from arena.services.roles import Role
 from registry import games
 from registry.conditions import CONDITIONS
 from registry.models import Pool
-from registry.services import pools
+from registry.services import game_code, pools, store
 
 
 class PoolForm(ConditionsForm):
@@ -21,6 +21,10 @@ class PoolForm(ConditionsForm):
         required=False,
         help_text=f"{games.NAMES}, such as openspiel:go(board_size=9). If it is left empty, it is "
         "learned from an engine.",
+    )
+    game_code = forms.FileField(
+        required=False,
+        help_text="For a game of your own: a Python file that registers it with OpenSpiel.",
     )
     controller = forms.CharField(
         required=False, help_text="For a custom game: referee {white} {black} {seed}"
@@ -42,6 +46,14 @@ class PoolForm(ConditionsForm):
     )
 
 
+def _with_stored_code(data: Data) -> Data:
+    """Return the form's values with the hash of the game's file in place of its upload."""
+    if upload := data.get("game_code"):
+        game_code.require_size(upload.size)
+        return data | {"game_code": store.put(upload, upload.size)}
+    return data
+
+
 class CreatePool(Action[None]):
     name, label, role, form = "create", "Create a pool", Role.MAINTAINER, PoolForm
     creates = True
@@ -54,6 +66,7 @@ class CreatePool(Action[None]):
         del form.fields["champion"], form.fields["anchors"]
 
     def run(self, row: None, data: Data) -> Done:
+        data = _with_stored_code(data)
         name, game = data.pop("name"), data.pop("game") or None
         pool = pools.create(name, pools.Settings(game, **data), actor=self.actor)
         return Done(f"Created pool {pool}.", links.page_of(pool))
@@ -65,8 +78,9 @@ class EditPool(Action[Pool]):
     about = "Runs and batches that exist keep the conditions they were made with."
 
     def initial(self, row: Pool) -> Data:
-        names = ("game", "controller", "overlap", "public")
+        names = ("controller", "overlap", "public")
         settings = {name: getattr(row, name) for name in names}
+        settings["game"] = games.without_code(row.game)
         anchors = "\r\n".join(f"{id}={rating:.10g}" for id, rating in row.anchors)
         return {**row.conditions, **settings, "anchors": anchors, "since": row.changes_since}
 
@@ -76,6 +90,7 @@ class EditPool(Action[Pool]):
         offer(form, "champion", ids, blank=f"unchanged ({row.champion_id or 'none yet'})")
 
     def run(self, row: Pool, data: Data) -> Done:
+        data = _with_stored_code(data)
         touched = {name: data.pop(name) for name in CONDITIONS if name in data}
         if "anchors" in data:
             typed = [pools.parse_anchor(line) for line in lines(data["anchors"])]

@@ -8,6 +8,7 @@ from rest_framework import serializers
 
 from arena.api.serializers import base
 from arena.api.serializers.base import InputSerializer, OutputSerializer, example
+from arena.api.serializers.engines import SHA256
 from arena.api.serializers.fields import Flag, Number, Text, Time, text
 from arena.api.serializers.runs import RecordAgainstSerializer
 from matches.selectors.list_view import View
@@ -21,7 +22,8 @@ from registry.models import Pool
 
 class PoolSerializer(OutputSerializer):
     name = serializers.CharField()
-    game = serializers.CharField(allow_null=True)
+    game = serializers.SerializerMethodField()
+    game_code = serializers.SerializerMethodField(help_text="The SHA-256 of its own code, if any.")
     controller = serializers.CharField()
     champion = serializers.CharField(source="champion_id", allow_null=True)
     anchor = serializers.CharField(source="anchor_id", allow_null=True, help_text="The first.")
@@ -30,6 +32,12 @@ class PoolSerializer(OutputSerializer):
     overlap = serializers.BooleanField()
     public = serializers.BooleanField()
     conditions = base.StoredConditionsSerializer()
+
+    def get_game(self, pool: Pool) -> str | None:
+        return games.without_code(pool.game) or None
+
+    def get_game_code(self, pool: Pool) -> str | None:
+        return games.code_of(pool.game) or None
 
     def get_anchors(self, pool: Pool) -> dict[str, float]:
         return dict(pool.anchors)
@@ -116,6 +124,11 @@ class HeadToHeadSerializer(RecordAgainstSerializer):
 @example(conditions={"nodes": 1000})
 class PoolUpdateSerializer(InputSerializer):
     game = Text(required=False, help_text=games.NAMES)
+    game_code = serializers.RegexField(
+        SHA256,
+        required=False,
+        help_text="The hash that `artifacts/` gave for the game's Python file.",
+    )
     controller = text()
     champion = text()
     anchor = text(help_text="One anchor, at its start rating. Empty removes all.")
@@ -124,7 +137,8 @@ class PoolUpdateSerializer(InputSerializer):
     overlap = Flag(required=False)
     public = Flag(required=False, help_text="Anybody may read its pages at /public/NAME/.")
     conditions = base.PoolConditionsSerializer(required=False)
-    replace_conditions = Flag(required=False, help_text="Keep only the conditions given.")
+    reset_conditions = Flag(required=False, help_text="Keep only the conditions given.")
+    replace_conditions = Flag(required=False, help_text="The same as `reset_conditions`.")
 
 
 @example(name="blitz", conditions={"tc": "10+0.1"})

@@ -45,7 +45,12 @@ class Command(ArenaCommand):
             as_json.say_all("files.BookSerializer", shown)
         else:
             rows = (
-                (b.pk, b.name, "chess960" if b.chess960_line else b.variant or b.game, b.size)
+                (
+                    b.pk,
+                    b.name,
+                    "chess960" if b.chess960_line else b.variant or games.shown(b.game),
+                    b.size,
+                )
                 for b in shown
             )
             say(*table((">Book", "Name", "Game", ">Openings"), rows))

@@ -12,7 +12,7 @@ from registry.conditions import flag
 from registry.inputs.text import table
 from registry.models import Pool
 from registry.programs import commandline
-from registry.services import pools
+from registry.services import game_code, pools
 
 
 class Command(ArenaCommand):
@@ -26,6 +26,12 @@ class Command(ArenaCommand):
             action.add_argument("name", metavar="NAME")
             action.add_argument(
                 "--game", type=flags.game, help=f"{games.NAMES}; default: learned from an engine"
+            )
+            action.add_argument(
+                "--game-code",
+                type=Path,
+                metavar="FILE.py",
+                help="registers the game with OpenSpiel",
             )
             action.add_argument("--controller", metavar="CMD", help="plays one custom match")
             action.add_argument("--champion", type=names.engine, metavar="ID")
@@ -56,7 +62,9 @@ class Command(ArenaCommand):
             return
         creating = options.action == "create"
         draft = Pool(name=options.name) if creating else pools.resolve(options.name)
-        draft.game = options.game or (games.CUSTOM.name if options.controller else draft.game)
+        code = game_code.put(options.game_code) if options.game_code else None
+        game = game_code.named(options.game, code, draft.game)
+        draft.game = game or (games.CUSTOM.name if options.controller else draft.game)
         if options.reset_conditions:
             draft.conditions = {}
         if controller := options.controller:
@@ -64,7 +72,7 @@ class Command(ArenaCommand):
             words = commandline.anchored(commandline.split(controller), str(Path.cwd()))
             controller = commandline.join(words)
         settings = pools.Settings(
-            game=options.game,
+            game=game,
             controller=controller,
             champion=options.champion,
             anchors=self._anchors(options.anchor),
@@ -91,7 +99,7 @@ class Command(ArenaCommand):
 def _list(found: list[Pool]) -> None:
     rows = []
     for pool in found:
-        game, size = pool.game or "not known yet", pool.engines.count()
+        game, size = games.shown(pool.game) or "not known yet", pool.engines.count()
         conditions = " ".join(f"{flag(name)}={value}" for name, value in pool.conditions.items())
         anchors = " ".join(f"{id}={rating:g}" for id, rating in pool.anchors)
         name = f"{pool} (public)" if pool.public else pool.name

@@ -5,7 +5,8 @@ import select
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from registry.games.outcomes import Termination
 from registry.programs import commandline
@@ -13,6 +14,9 @@ from runner.games.errors import EngineError, MissingError, StoppedError
 
 from .child import MAX_LINE, Process
 from .transcript import Transcript
+
+if TYPE_CHECKING:
+    from runner.job import File
 
 TICK = 0.05
 STALL = 0.25
@@ -29,14 +33,26 @@ class Stop(Enum):
     """The game is no longer wanted."""
 
 
+class Resident:
+    """Has a process that serves one game after another, for as long as the poller lasts."""
+
+    process: Process
+
+
 class ProcessPoller:
     """Closing it kills whatever still runs. Without an `env`, children inherit everything but
-    the arena's own settings and credentials."""
+    the arena's own settings and credentials. `fetch` gives this host's copy of a stored file,
+    which the processes of a game with its own code need."""
 
     def __init__(
-        self, stop: Callable[[], Stop] = lambda: Stop.NO, env: Mapping[str, str] | None = None
+        self,
+        stop: Callable[[], Stop] = lambda: Stop.NO,
+        env: Mapping[str, str] | None = None,
+        *,
+        fetch: "Callable[[File], Path] | None" = None,
     ) -> None:
-        self.stop = stop
+        self.stop, self.fetch = stop, fetch
+        self.residents: dict[str, Resident] = {}
         self.env = env or commandline.public_environment()
         self.log = Transcript()
         self.position: Callable[[], str] = str
@@ -125,7 +141,8 @@ class ProcessPoller:
             process.kill()
 
     def kill_all_but(self, kept: Iterable[Process]) -> None:
-        for process in set(self._processes) - set(kept):
+        staying = {*kept, *(resident.process for resident in self.residents.values())}
+        for process in set(self._processes) - staying:
             self.kill(process)
 
     def _forget(self, *fds: int) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from registry import games
 from registry.games.outcomes import OUT_OF_TIME, Termination
 from registry.programs import agent_code, agents
+from runner.games import game_file
 from runner.games.errors import EngineError, MissingError
 from runner.games.moves import Reply
 from runner.job import Seat
@@ -56,7 +58,8 @@ class Agent(Protocol):
             **asdict(agent),
             workdir=seat.workdir,
             own_folders=_own_folders(agent),
-            game=self.job.game,
+            game=games.without_code(self.job.game),
+            game_code=game_file.path_of(self.job.game, self.poller),
             variant=self.job.variant,
             files={file.name: file.path for file in seat.files if Path(file.path) not in code},
             options=dict(seat.options) | self._tuned,

@@ -1,11 +1,9 @@
 """The 5D rules, in a process of their own and with a deadline on every call."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from registry.conditions import Conditions
 from registry.errors import Remedy
@@ -13,8 +11,9 @@ from runner.games.errors import EngineError, MissingError, RefereeError
 from runner.games.process.channel import Channel
 from runner.games.process.poller import ProcessPoller
 
+from .rules_process import MAX_ANSWER, RulesProcess
+
 HOST = Path(__file__).with_name("five_d_host.py")
-MAX_ANSWER = 16 * 1024**2
 
 
 def _builds(folders: Iterable[str]) -> list[Path]:
@@ -25,7 +24,7 @@ def _builds(folders: Iterable[str]) -> list[Path]:
     return []
 
 
-class RulesModule:
+class RulesModule(RulesProcess):
     """Raises MissingError if the module is absent or does not load.
 
     A relative `module_dir` is sought from here, and then from where the engines run.
@@ -34,7 +33,6 @@ class RulesModule:
     def __init__(
         self, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
     ) -> None:
-        self.poller, self.deadline = poller, conditions.move_deadline
         paths = (Path(base, conditions.module_dir).absolute() for base in (".", *workdirs))
         folders = dict.fromkeys(map(str, paths))
         if not (builds := _builds(folders)):
@@ -46,8 +44,9 @@ class RulesModule:
         try:
             python = conditions.rules_python or sys.executable
             argv = [python, "-I", str(HOST), str(builds[0].parent)]
-            self.channel = Channel(poller, poller.spawn(argv, max_line=MAX_ANSWER), "rules")
-            problem = self._answer("loading", self.deadline).get("refused")
+            channel = Channel(poller, poller.spawn(argv, max_line=MAX_ANSWER), "rules")
+            super().__init__(channel, "The 5D rules module", conditions.move_deadline)
+            problem = self.answer("loading", self.deadline).get("refused")
         except (EngineError, RefereeError) as error:
             problem = str(error)
         if problem:
@@ -57,21 +56,3 @@ class RulesModule:
                 f"the 5D rules module {builds[0]} does not load ({problem}){built}",
                 Remedy("name the right interpreter", "field", name="rules_python"),
             )
-
-    def call(
-        self, name: str, *, deadline: float | None = None, **arguments: object
-    ) -> dict[str, Any]:
-        """Raises RefereeError if the module crashes or hangs."""
-        self.channel.process.write(json.dumps([name, arguments]).encode() + b"\n")
-        return self._answer(name, deadline or self.deadline)
-
-    def _answer(self, call: str, seconds: float) -> dict[str, Any]:
-        try:
-            for line in self.channel.lines(self.poller.now() + seconds):
-                return dict(json.loads(line))
-            problem = f"gave no answer in {seconds:g} s"
-        except (ValueError, TypeError):
-            problem = "gave an answer that is not a JSON object"
-        except EngineError as error:
-            problem = "; ".join([str(error), *self.channel.process.stderr_tail()[-1:]])
-        raise RefereeError(f"The 5D rules module failed in `{call}`: it {problem}.")

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
+from registry import games
 from registry.conditions import Conditions
+from registry.errors import UnavailableError
 from registry.games.openspiel import INSTALL
 from registry.games.outcomes import BLACK, DRAW, WHITE, Termination
 from runner.games.errors import EngineError, MissingError, RefereeError
@@ -15,15 +17,26 @@ from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import shorten
 from runner.job import Drawing, GameText, Job, Outcome
 
-from . import random_opening, record_text
+from . import python_game, random_opening, record_text
 from .base import OpeningCheck, Rules
 
 MAX_OPENING = 40
+_USUAL = Conditions()
+
+
+def load(name: str, poller: ProcessPoller | None, conditions: Conditions) -> Any:
+    """The `pyspiel.Game` of a pool. Raises MissingError if this host cannot have it.
+
+    A game with code of its own needs the poller, under which that code runs.
+    """
+    if not games.code_of(name):
+        return _built_in(name)
+    assert poller
+    return python_game.load(name, poller, conditions)
 
 
 @cache
-def load(name: str) -> Any:
-    """The `pyspiel.Game` of a pool. Raises MissingError if this host cannot have it."""
+def _built_in(name: str) -> Any:
     try:
         import pyspiel  # noqa: PLC0415 (it is an extra)
     except ImportError:
@@ -34,12 +47,17 @@ def load(name: str) -> Any:
         raise MissingError(f"this host's version of OpenSpiel lacks {name}") from None
 
 
-def replay(name: str, actions: Iterable[str]) -> Iterator[tuple[Any, str]]:
+def replay(
+    name: str,
+    actions: Iterable[str],
+    poller: ProcessPoller | None = None,
+    conditions: Conditions = _USUAL,
+) -> Iterator[tuple[Any, str]]:
     """The one state at the start and after each action, with that action's name.
 
     Raises ValueError at an action that is not legal.
     """
-    state = load(name).new_initial_state()
+    state = load(name, poller, conditions).new_initial_state()
     yield state, ""
     for text in actions:
         if (action := _legal_action(state, text)) is None:
@@ -63,7 +81,7 @@ class OpenSpielRules(Rules):
 
     def __init__(self, job: Job, poller: ProcessPoller) -> None:
         super().__init__(job, poller)
-        game = load(job.game)
+        game = load(job.game, poller, job.conditions)
         self._state = game.new_initial_state()
         self._dice = random.Random(job.seed)
         self._white: int | None = None
@@ -81,10 +99,10 @@ class OpenSpielRules(Rules):
 
     @classmethod
     def prepare(
-        cls, game: str, _conditions: Conditions, _workdirs: Iterable[str], _poller: ProcessPoller
+        cls, game: str, conditions: Conditions, _workdirs: Iterable[str], poller: ProcessPoller
     ) -> OpeningCheck:
-        load(game)
-        return partial(_opening_problem, game)
+        load(game, poller, conditions)
+        return partial(_opening_problem, game, poller, conditions)
 
     def opening(self) -> list[int]:
         return list(map(int, self._actions))
@@ -159,13 +177,17 @@ def _refereeing() -> Iterator[None]:
         raise RefereeError(f"OpenSpiel failed: {shorten(str(error))}") from None
 
 
-def _opening_problem(game: str, opening: str) -> str | None:
+def _opening_problem(
+    game: str, poller: ProcessPoller, conditions: Conditions, opening: str
+) -> str | None:
     from registry.formats.openings import FINISHED  # noqa: PLC0415 (chess is slow to import)
 
     try:
-        *_, (state, _) = replay(game, opening.split())
+        *_, (state, _) = replay(game, opening.split(), poller, conditions)
     except ValueError as error:
         return str(error)
+    except RefereeError as error:
+        raise UnavailableError(str(error)) from None
     return FINISHED if state.is_terminal() else None
 
 

@@ -1,0 +1,59 @@
+"""Runs the file of a Python game. Only a process that is started for that game may call this."""
+
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+from registry.inputs.text import one_line
+
+FILE_NAME = "game.py"
+MAX_BYTES = 1024**2
+_MODULE = "arena_game"
+
+
+def command(module: str, *arguments: str) -> list[str]:
+    """Return the words that run one of the arena's modules as a program.
+
+    It imports from this process's path without the current directory, because a game must not
+    come to rely on files there: no other host has them.
+    """
+    root = Path(__file__).parents[2]
+    folders = [str(root), *(one for one in sys.path if Path(one).resolve() != Path.cwd())]
+    start = f"import sys; sys.path[:] = {folders!r}; import {module}; {module}.main(*sys.argv[1:])"
+    return [sys.executable, "-B", "-c", start, *arguments]
+
+
+def answers() -> IO[str]:
+    """Return a stream of its own to the parent. Whatever the game prints goes to stderr."""
+    stream = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    return stream
+
+
+def run(pyspiel: Any, path: str) -> list[str]:
+    """Run the file, and return the names of the games that it registers."""
+    names, register = [], pyspiel.register_game
+
+    def noted(kind: Any, *rest: Any) -> None:
+        register(kind, *rest)
+        names.append(kind.short_name)
+
+    pyspiel.register_game = noted
+    os.chdir(Path(path).parent)
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)
+    module.__file__ = path
+    exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))  # noqa: S102 (a maintainer's)
+    return names
+
+
+def describe(error: BaseException, path: str) -> str:
+    """Return a clause such as `raised KeyError: 3 (line 12)`, with the line of the game's file."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines, text = [frame.lineno for frame in frames if frame.filename == path], str(error)
+    if isinstance(error, SyntaxError) and error.filename == path:
+        lines, text = [error.lineno], error.msg
+    told = one_line(f"{type(error).__name__}: {text}", 400).rstrip(".: ")
+    return f"raised {told}" + "".join(f" (line {line})" for line in lines[-1:] if line)

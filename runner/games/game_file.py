@@ -1,0 +1,24 @@
+"""Where this host has the code of a game that brings its own."""
+
+from registry import games
+from registry.errors import ArenaError
+from registry.games.game_code import FILE_NAME
+from runner.job import File
+
+from .errors import MissingError
+from .process.poller import ProcessPoller
+
+
+def path_of(game: str, poller: ProcessPoller) -> str:
+    """Return the path of a checked copy, or nothing for a game without code.
+
+    Raises MissingError if the file cannot be fetched.
+    """
+    if not (sha256 := games.code_of(game)):
+        return ""
+    assert poller.fetch
+    try:
+        return str(poller.fetch(File(FILE_NAME, sha256)))
+    except ArenaError as error:
+        cause = f"the game's code cannot be had. {str(error).rstrip('.')}"
+        raise MissingError(cause, *error.remedies) from None
