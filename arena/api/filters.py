@@ -57,6 +57,12 @@ class EngineFilter(InPoolFilter):
     series = CharFilter()
     enabled = FlagFilter()
     training = FlagFilter()
+    sort = ChoiceFilter(
+        choices=[("step", "Those with a step, the highest first")], method="by_step"
+    )
+
+    def by_step(self, engines: QuerySet[Engine], _name: str, _sort: str) -> QuerySet[Engine]:
+        return engines.exclude(step=None).order_by("-step", "-created_at", "pk")
 
 
 class BatchFilter(InPoolFilter):
@@ -74,7 +80,8 @@ class MatchFilter(InPoolFilter):
     )
     termination = CharFilter()
     engine = CharFilter(method="involving")
-    opponent = CharFilter(method="involving")
+    against = CharFilter(method="involving")
+    opponent = CharFilter(method="involving", label="The same as `against`.")
     worker = CharFilter()
     batch = IdFilter("batch_id")
     run = IdFilter("run_id")
@@ -93,10 +100,12 @@ class MatchFilter(InPoolFilter):
 class RunFilter(InPoolFilter):
     status = ChoiceFilter(choices=Run.Status.choices)
     kind = ChoiceFilter(choices=kind_choices())
+    series = CharFilter("focus__series")
     engine = EngineNameFilter("focus_id")
 
 
 class GateFilter(InPoolFilter):
+    series = CharFilter("gate__candidate__series", label="The candidate's.")
     candidate = EngineNameFilter("gate__candidate")
     champion = EngineNameFilter("gate__champion")
     verdict = ChoiceFilter(choices=[(word, word) for word in GATE_VERDICTS])

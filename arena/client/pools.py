@@ -1,25 +1,42 @@
 """All that happens within one pool."""
 
+import hashlib
+import json
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 from urllib.parse import quote
 
-from registry.errors import ConflictError, NotFoundError
+from registry.conditions import CONDITIONS, SEARCH_LIMITS
+from registry.errors import ConflictError, InvalidError, NotFoundError
 from registry.formats import folders
 from registry.inputs.text import UNCOMMITTED, some
 from registry.programs import agent_code
 
 from . import archives
-from .connection import Connection, Json
+from .connection import Connection, Json, given
 from .runs import FIRST_PAUSE, LONGEST_PAUSE, Comparison, Gate, Run, Screen, SpeedTest, Tuning
-from .values import Conditions, Engine, Game, Imported, Leaderboard, Probe, Standing
+from .values import (
+    AnyPath,
+    Conditions,
+    Engine,
+    EngineKeywords,
+    Game,
+    Imported,
+    Leaderboard,
+    PoolKeywords,
+    Probe,
+    RatedKeywords,
+    RunKeywords,
+    Standing,
+    TestKeywords,
+)
 
-AnyPath = str | PathLike[str]
 Named = Engine | str
 Options = Mapping[str, object]
 Files = Mapping[str, AnyPath] | AnyPath
@@ -42,17 +59,9 @@ class Pool:
         champion: str | None = self._connection.get(self._route)["champion"]
         return champion
 
-    def update(
-        self,
-        *,
-        champion: Named | None = None,
-        anchors: Mapping[str, float] | None = None,
-        since: date | str | None = None,
-        public: bool | None = None,
-        **conditions: Unpack[Conditions],
-    ) -> None:
-        changes = {"champion": _id(champion), "anchors": anchors, "conditions": conditions}
-        self._connection.change(self._route, since=since and str(since), public=public, **changes)
+    def update(self, *, game: str | None = None, **settings: Unpack[PoolKeywords]) -> None:
+        """Change the pool. Nothing is sent if it has these settings already."""
+        self._fit(self._connection.get(self._route), {"game": game, **settings})
 
     def register(
         self,
@@ -66,12 +75,16 @@ class Pool:
         meta: Options | None = None,
         python: AnyPath | None = None,
         parent: Named | None = None,
-        **more: Any,
+        **keywords: Unpack[EngineKeywords],
     ) -> Engine:
         """Its `files` and an agent's code are uploaded, so they may be overwritten afterwards.
 
-        With a `parent` it is a clone. `more` takes the API's other keys, such as `protocol`.
+        With a `parent` it is a clone.
         """
+        more: Json = dict(keywords)
+        limit = given({name: more.pop(name, None) for name in SEARCH_LIMITS})
+        if more.pop("no_limit", False) or limit:
+            more["limit"] = limit
         if isinstance(files, str | PathLike):
             files = [files]
         named = files.items() if isinstance(files, Mapping) else ((Path(f).name, f) for f in files)
@@ -84,8 +97,8 @@ class Pool:
         else:
             own, module = agent_code.module_in(workdir, target), target
         if own:
-            given = [path.absolute() for name, path in uploads if name == path.name]
-            code = agent_code.of(own, module, workdir, given).to_copy()
+            beside = [path.absolute() for name, path in uploads if name == path.name]
+            code = agent_code.of(own, module, workdir, beside).to_copy()
             if not module:
                 uploads = [(own.name, own), *(one for one in uploads if one[1].absolute() != own)]
                 agent, workdir = f"{own.name}:{function}", own.parent
@@ -100,14 +113,49 @@ class Pool:
             "stored": [self._store(name, path) for name, path in uploads],
             "options": _pairs(options),
             "step": step,
-            "meta": meta and {key: str(value) for key, value in meta.items()},
+            "meta": meta and {key: _as_json(value) for key, value in meta.items()},
             "python": python and self._program(str(python)),
         }
         route = f"engines/{quote(str(parent), safe='')}/clone/" if parent else "engines/"
         return Engine.of(self._connection.create(route, id=id, pool=self.name, **body, **more))
 
-    def engines(self) -> list[Engine]:
-        return [Engine.of(row) for row in self._connection.each("engines/", pool=self.name)]
+    def engines(self, *, series: str | None = None) -> list[Engine]:
+        rows = self._connection.each("engines/", pool=self.name, series=series)
+        return [Engine.of(row) for row in rows]
+
+    def latest(self, *, series: str | None = None) -> Engine | None:
+        """Return the engine with the highest step, or None if no engine has a step."""
+        query = {"pool": self.name, "series": series, "sort": "step", "page_size": 1}
+        rows = self._connection.get("engines/", **query)["results"]
+        return Engine.of(rows[0]) if rows else None
+
+    def latest_step(self, *, series: str | None = None) -> int | None:
+        engine = self.latest(series=series)
+        return engine.step if engine else None
+
+    def runs(
+        self,
+        *,
+        kind: str | None = None,
+        status: str | None = None,
+        engine: Named | None = None,
+        series: str | None = None,
+    ) -> list[Run]:
+        """Return the runs of every kind, newest first. `series` is that of a run's engine."""
+        query = {"kind": kind, "status": status, "engine": _id(engine), "series": series}
+        rows = self._connection.each("runs/", pool=self.name, **query)
+        return [Run(self._connection, "runs/", row) for row in rows]
+
+    def tests(
+        self, *, candidate: Named | None = None, series: str | None = None
+    ) -> list[Gate | Comparison]:
+        """Return the gates and comparisons, newest first. `series` is that of the candidate."""
+        query = {"pool": self.name, "candidate": _id(candidate), "series": series}
+        found: list[Gate | Comparison] = []
+        for kind, route in ((Gate, "gates/"), (Comparison, "comparisons/")):
+            rows = self._connection.each(route, **query)
+            found += [kind(self._connection, route, row) for row in rows]
+        return sorted(found, key=lambda test: -test.data["id"])
 
     def engine(self, id: str) -> Engine:
         found = Engine.of(self._connection.get(f"engines/{quote(id, safe='')}/"))
@@ -119,6 +167,10 @@ class Pool:
         """Enable or disable the engine. `reason` is kept in the audit log."""
         route = f"engines/{quote(str(engine), safe='')}/"
         self._connection.change(route, enabled=enabled, reason=reason)
+
+    def set_series(self, engine: Named, series: str) -> None:
+        """Correct the engine's series. An empty one takes it out of its series."""
+        self._connection.change(f"engines/{quote(str(engine), safe='')}/", series=series)
 
     def set_family(self, engine: Named, family: str) -> None:
         """Correct the engine's family. An empty one is guessed from its name again."""
@@ -193,10 +245,17 @@ class Pool:
         games: int,
         *,
         engine: Named | None = None,
+        unrated: bool = False,
+        strategy: str | None = None,
+        seed: int | None = None,
+        batch_size: int | None = None,
+        overlap: bool | None = None,
         rated: bool = True,
-        **conditions: Unpack[Conditions],
+        **keywords: Unpack[RatedKeywords],
     ) -> Run:
-        started = self._start("runs/", conditions, games=games, engine=_id(engine), rated=rated)
+        body: Json = {"games": games, "engine": _id(engine), "unrated": unrated or not rated}
+        body |= {"strategy": strategy, "seed": seed, "batch_size": batch_size, "overlap": overlap}
+        started = self._start("runs/", keywords, **body)
         return Run(self._connection, "runs/", started)
 
     def rate(
@@ -204,10 +263,11 @@ class Pool:
         *engines: Named,
         error: float | None = None,
         games: int | None = None,
-        **conditions: Unpack[Conditions],
+        seed: int | None = None,
+        **keywords: Unpack[RatedKeywords],
     ) -> Run:
-        ids = [str(engine) for engine in engines]
-        started = self._start("rating-runs/", conditions, engines=ids, error=error, games=games)
+        body = {"engines": list(map(str, engines)), "error": error, "games": games, "seed": seed}
+        started = self._start("rating-runs/", keywords, **body)
         return Run(self._connection, "rating-runs/", started)
 
     def tournament(
@@ -215,11 +275,13 @@ class Pool:
         *engines: Named,
         rounds: int,
         gauntlet: Named | None = None,
+        unrated: bool = False,
         rated: bool = True,
-        **conditions: Unpack[Conditions],
+        **keywords: Unpack[RatedKeywords],
     ) -> Run:
-        body = {"engines": [str(engine) for engine in engines], "gauntlet": _id(gauntlet)}
-        started = self._start("tournaments/", conditions, rounds=rounds, unrated=not rated, **body)
+        body: Json = {"engines": [str(engine) for engine in engines], "gauntlet": _id(gauntlet)}
+        body |= {"rounds": rounds, "unrated": unrated or not rated}
+        started = self._start("tournaments/", keywords, **body)
         return Run(self._connection, "tournaments/", started)
 
     def speed(
@@ -230,10 +292,12 @@ class Pool:
         error: float | None = None,
         max_rounds: int | None = None,
         bench: str | None = None,
+        note: str | None = None,
+        priority: int | None = None,
     ) -> SpeedTest:
         """Measure how much faster the bench of `new` is, to within `error` percent."""
         body = {"new": str(new), "base": str(base), "error": error, "max_rounds": max_rounds}
-        started = self._start("speed-tests/", None, bench=bench, **body)
+        started = self._start("speed-tests/", {}, bench=bench, note=note, priority=priority, **body)
         return SpeedTest(self._connection, "speed-tests/", started)
 
     def gate(
@@ -250,7 +314,9 @@ class Pool:
         allow_forfeits: bool = False,
         no_rating_games: bool = False,
         again: bool = False,
-        **conditions: Unpack[Conditions],
+        k_factor: float | None = None,
+        manual: bool | None = None,
+        **keywords: Unpack[TestKeywords],
     ) -> Gate:
         """Gate an engine against the champion, or without one against the pool's first engine.
 
@@ -275,7 +341,8 @@ class Pool:
             body: Json = {"candidate": engine_id, "against": _id(against), "then": _stages(then)}
             body |= {"games": games, "threshold": threshold, "stop_early": stop_early, "sprt": sprt}
             body |= {"allow_forfeits": allow_forfeits, "no_rating_games": no_rating_games}
-            started = self._start("gates/", conditions, **body, preset=preset, again=again)
+            body |= {"preset": preset, "again": again, "k_factor": k_factor, "manual": manual}
+            started = self._start("gates/", keywords, **body)
             gate = Gate(self._connection, "gates/", started)
         if gate.data["crowned"] and (champion := self.champion) != gate.data["candidate"]:
             warnings.warn(
@@ -293,6 +360,7 @@ class Pool:
         preset: str | None = None,
         games: int | None = None,
         sprt: tuple[float, float] | None = None,
+        options: Options | None = None,
         new_options: Options | None = None,
         base_options: Options | None = None,
         new_artifacts: Files | None = None,
@@ -302,7 +370,8 @@ class Pool:
         odds: float | None = None,
         then: Sequence[Json | str] = (),
         allow_forfeits: bool = False,
-        **conditions: Unpack[Conditions],
+        manual: bool | None = None,
+        **keywords: Unpack[TestKeywords],
     ) -> Comparison:
         """Test one engine against another, by default against the main branch of its source.
 
@@ -316,7 +385,9 @@ class Pool:
         }
         body |= {"new_options": _pairs(new_options), "base_options": _pairs(base_options)}
         body |= {"odds": odds, "then": _stages(then), "allow_forfeits": allow_forfeits}
-        started = self._start("comparisons/", conditions, **body)
+        started = self._start(
+            "comparisons/", keywords, options=_pairs(options), manual=manual, **body
+        )
         return Comparison(self._connection, "comparisons/", started)
 
     def screen(
@@ -331,7 +402,7 @@ class Pool:
         then: Sequence[Json | str] = (),
         allow_forfeits: bool = False,
         register: str | None = None,
-        **conditions: Unpack[Conditions],
+        **keywords: Unpack[TestKeywords],
     ) -> Screen:
         """Test commits, given as NAME@REF, and values of options with the same games.
 
@@ -341,7 +412,7 @@ class Pool:
         body: Json = {"patches": list(patches), "base": str(base), "sprt": sprt, "games": games}
         body |= {"tries": [[name, str(value)] for name, value in tried], "then": _stages(then)}
         body |= {"options": _pairs(options), "allow_forfeits": allow_forfeits, "register": register}
-        started = self._start("screens/", conditions, preset=preset, **body)
+        started = self._start("screens/", keywords, preset=preset, **body)
         return Screen(self._connection, "screens/", started)
 
     def tune(
@@ -353,7 +424,8 @@ class Pool:
         preset: str | None = None,
         register: str | None = None,
         then: Sequence[Json | str] = (),
-        **conditions: Unpack[Conditions],
+        manual: bool | None = None,
+        **keywords: Unpack[RunKeywords],
     ) -> Tuning:
         """Find better values for an engine's options.
 
@@ -362,7 +434,8 @@ class Pool:
         """
         body: Json = {"engine": str(engine), "parameters": "\n".join(parameters), "games": games}
         body |= {"method": method, "preset": preset, "register": register, "then": _stages(then)}
-        return Tuning(self._connection, "tunings/", self._start("tunings/", conditions, **body))
+        started = self._start("tunings/", keywords, manual=manual, **body)
+        return Tuning(self._connection, "tunings/", started)
 
     def leaderboard(
         self,
@@ -371,18 +444,35 @@ class Pool:
         min_games: int | None = None,
         family: str | None = None,
         since: date | str | None = None,
+        include_training: bool = False,
+        sort: str | None = None,
+        board: str | None = None,
         **conditions: Unpack[Conditions],
     ) -> Leaderboard:
         """The pool's own list, or the one with these conditions. All games stay in its fit."""
         query: Json = {"best_version": best_version, "min_games": min_games, "family": family}
-        query |= {"since": since and str(since), **conditions}
+        query |= {"since": since and str(since), "include_training": include_training}
+        query |= {"sort": sort, "board": board, **conditions}
         rows = self._connection.get("leaderboard/", pool=self.name, wait=True, **query)
         return Leaderboard(map(Standing.of, rows))
 
-    def games(self, engine: Named | None = None, **filters: object) -> Iterator[Game]:
-        """The newest first. `filters` are those of the API's `matches/`."""
-        rows = self._connection.each("matches/", pool=self.name, engine=_id(engine), **filters)
-        return map(Game.of, rows)
+    def games(
+        self,
+        engine: Named | None = None,
+        *,
+        against: Named | None = None,
+        result: str | None = None,
+        termination: str | None = None,
+        batch: int | None = None,
+        run: int | None = None,
+        limit: int | None = None,
+        **filters: object,
+    ) -> Iterator[Game]:
+        """The newest first. `filters` are the others of the API's `matches/`."""
+        filters |= {"engine": _id(engine), "against": _id(against), "result": result}
+        filters |= {"termination": termination, "batch": batch, "run": run}
+        rows = self._connection.each("matches/", pool=self.name, **filters)
+        return map(Game.of, islice(rows, limit))
 
     def export(
         self,
@@ -392,22 +482,81 @@ class Pool:
         include_excluded: bool = False,
         fitted: bool = False,
         comments: str | None = None,
+        engine: Named | None = None,
+        against: Named | None = None,
+        result: str | None = None,
+        termination: str | None = None,
+        batch: int | None = None,
+        run: int | None = None,
+        board: str | None = None,
         **conditions: Unpack[Conditions],
     ) -> None:
         """With `fitted` or any conditions, write only the games behind that leaderboard.
 
         `comments` adds to each move in PGN any of `nodes,timeleft,pv`, or `all`.
         """
-        which = {"include_excluded": include_excluded, "fitted": fitted, **conditions}
-        which["comments"] = comments
+        which = {
+            "include_excluded": include_excluded,
+            "fitted": fitted,
+            "board": board,
+            **conditions,
+        }
+        which |= {"comments": comments, "engine": _id(engine), "against": _id(against)}
+        which |= {"result": result, "termination": termination, "batch": batch, "run": run}
         self._connection.download("export/", Path(path), pool=self.name, format=format, **which)
 
-    def _start(self, route: str, conditions: Conditions | None, **body: object) -> Json:
-        started = self._connection.create(route, pool=self.name, conditions=conditions, **body)
+    def _start(self, route: str, keywords: Mapping[str, Any], **body: Any) -> Json:
+        if "then" in body:
+            body["then"] = list(map(self._split, body["then"]))
+        started = self._connection.create(route, pool=self.name, **self._split(keywords), **body)
         for note in started.get("notes", ()):
             if UNCOMMITTED in note:
                 warnings.warn(note, stacklevel=3)
         return started
+
+    def _split(self, keywords: Mapping[str, Any]) -> Json:
+        """Return a request's body, with the playing conditions among the keywords set apart."""
+        body = given(keywords)
+        if openings := body.pop("openings", None):
+            if body.get("book") or body.get("no_book"):
+                raise InvalidError("Give only one of `openings`, `book` and `no_book`.")
+            body["book"] = self.add_book(openings, plies=body.pop("plies", None))
+        if isinstance(body.get("book"), str):
+            body["book"] = self.built_in_book(body["book"])
+        if conditions := {name: body.pop(name) for name in CONDITIONS if name in body}:
+            body["conditions"] = body.get("conditions", {}) | conditions
+        return body
+
+    def _fit(self, found: Json | None, settings: Json) -> None:
+        """Give the pool these settings. `found` is the pool as it is, or None to create it."""
+        settings = given(settings)
+        # A book is checked against the pool's game, so it comes second.
+        has_book = "openings" in settings or isinstance(settings.get("book"), str)
+        later = ("openings", "plies", "book") if has_book else ()
+        book = {name: settings.pop(name) for name in later if name in settings}
+        found = self._send_settings(found, settings)
+        if book:
+            self._send_settings(found, book)
+
+    def _send_settings(self, found: Json | None, settings: Json) -> Json:
+        body = self._split(settings)
+        body |= {name: str(body[name]) for name in ("champion", "since") if name in body}
+        if code := body.get("game_code"):
+            if not Path(code).is_file():
+                raise InvalidError(f"{code} is no file. A game's code is one Python file.")
+            body["game_code"] = hashlib.sha256(Path(code).read_bytes()).hexdigest()
+            if body["game_code"] != (found or {}).get("game_code"):
+                self._connection.upload("artifacts/", Path(code))
+        if not found:
+            try:
+                return self._connection.create("pools/", name=self.name, **body)
+            except ConflictError:
+                # Another client was first.
+                found = dict(self._connection.get(self._route))
+        wanted = body | {"conditions": found["conditions"] | body.get("conditions", {})}
+        if wanted.items() <= found.items():
+            return found
+        return self._connection.change(self._route, **body)
 
     def _store(self, name: str, path: Path) -> Json:
         stored = self._connection.upload("artifacts/", path)
@@ -450,6 +599,18 @@ class Pool:
 
 def _id(engine: Named | None) -> str | None:
     return None if engine is None else str(engine)
+
+
+def _as_json(value: object) -> object:
+    """Return a meta value as JSON has it, or else as text, which a date or a NaN becomes."""
+
+    def plain(part: Any) -> object:
+        return part.tolist() if hasattr(part, "tolist") else str(part)
+
+    try:
+        return json.loads(json.dumps(value, default=plain, allow_nan=False))
+    except (TypeError, ValueError):
+        return str(value)
 
 
 def _stages(then: Sequence[Json | str]) -> list[Json]:

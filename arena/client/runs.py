@@ -12,6 +12,13 @@ from .errors import RunFailedError
 from .values import Game, Patch
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+_KINDS = {
+    "gates/": "gate",
+    "comparisons/": "compare",
+    "screens/": "screen",
+    "tunings/": "tune",
+    "speed-tests/": "speed",
+}
 _COUNTS = ("games", "max_games", "wins", "draws", "losses", "repeats", "stage", "priority")
 _KEYS_WITHOUT_VALUE = (
     *("id", "run_id", "batch_id", "rating_run_id", "champion", "elo_before", "elo_after"),
@@ -33,6 +40,11 @@ class Run:
         """None for a gate that needed no games."""
         run_id: int | None = self.data.get("run_id", self.data["id"])
         return run_id
+
+    @property
+    def kind(self) -> str:
+        """Such as `waves`, `rate` or `gate`, as `pool.runs` takes it."""
+        return str(self.data.get("kind") or _KINDS[self._route])
 
     @property
     def status(self) -> str:
@@ -74,19 +86,19 @@ class Run:
         if self.run_id is not None:
             yield from map(Game.of, self._connection.each("matches/", run=self.run_id))
 
-    def pause(self) -> Self:
-        return self._act("pause")
+    def pause(self, *, reason: str | None = None) -> Self:
+        return self._act("pause", reason=reason)
 
-    def resume(self) -> Self:
-        return self._act("resume")
+    def resume(self, *, recover_running: bool | None = None) -> Self:
+        return self._act("resume", recover_running=recover_running)
 
-    def stop(self) -> Self:
+    def stop(self, *, reason: str | None = None) -> Self:
         """End it now and keep its results."""
-        return self._act("stop")
+        return self._act("stop", reason=reason)
 
-    def abort(self) -> Self:
+    def abort(self, *, reason: str | None = None) -> Self:
         """End it now and discard the results that are not rated yet."""
-        return self._act("abort")
+        return self._act("abort", reason=reason)
 
     def _act(self, action: str, **body: object) -> Self:
         if self.run_id is None:
@@ -112,6 +124,11 @@ class _RunWithVerdict(Run):
 
 
 class _Test(_RunWithVerdict):
+    @property
+    def candidate(self) -> str:
+        """The ID of the engine that is tested."""
+        return str(self.data["candidate"])
+
     @property
     def elo(self) -> float | None:
         """By how much the new engine is stronger. None without games."""

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Self, Unpack
 from urllib.parse import quote
 
-from registry.errors import ConflictError, NotFoundError
+from registry.errors import NotFoundError
 
 from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
 from .sources import Source
-from .values import Conditions
+from .values import PoolKeywords
 
 LOCAL_PATIENCE = 10
 
@@ -49,25 +49,20 @@ class Arena:
         if self._local:
             self._local.stop()
 
-    def pool(self, name: str, game: str | None = None, **conditions: Unpack[Conditions]) -> Pool:
-        """Given a game or conditions, it is made or changed to have them."""
-        route, settings = f"pools/{quote(name, safe='')}/", {"game": game, "conditions": conditions}
+    def pool(self, name: str, game: str | None = None, **settings: Unpack[PoolKeywords]) -> Pool:
+        """Given a game or other settings, it is made or changed to have them.
+
+        `game_code` is a Python file that registers the game with OpenSpiel.
+        """
         try:
-            found = self._connection.get(route)
+            found = self._connection.get(f"pools/{quote(name, safe='')}/")
         except NotFoundError:
-            if not game and not conditions:
+            if not game and not settings:
                 raise
-            try:
-                found = self._connection.create("pools/", name=name, **settings)
-            except ConflictError:
-                # Another client was first.
-                found = self._connection.get(route)
-        if (
-            game not in (None, found["game"])
-            or not conditions.items() <= found["conditions"].items()
-        ):
-            self._connection.change(route, **settings)
-        return Pool(self._connection, name, is_local=bool(self._local))
+            found = None
+        pool = Pool(self._connection, name, is_local=bool(self._local))
+        pool._fit(found, {"game": game, **settings})
+        return pool
 
     def pools(self) -> list[Pool]:
         names = (row["name"] for row in self._connection.each("pools/"))

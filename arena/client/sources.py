@@ -1,5 +1,6 @@
 """A git repository whose commits are engines, and its networks."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from urllib.parse import quote
@@ -17,8 +18,10 @@ class Source:
     def __repr__(self) -> str:
         return f"<Source {self.data['name']}>"
 
-    def update(self, **changes: object) -> None:
+    def update(self, *, artifacts: Iterable[str | PathLike[str]] = (), **changes: object) -> None:
         """The keywords are the flags of `source update`, such as `preset` and `require_bench`."""
+        if stored := [self._upload(Path(path)) for path in artifacts]:
+            changes["stored"] = stored
         self.data = self._connection.change(self._route, **changes)
 
     def networks(self) -> list[Json]:
@@ -26,8 +29,7 @@ class Source:
         return list(self._connection.get(f"{self._route}networks/"))
 
     def add_network(self, path: str | PathLike[str]) -> Json:
-        sha256 = self._connection.upload("artifacts/", Path(path))["sha256"]
-        return self._connection.act(f"{self._route}networks/", name=Path(path).name, sha256=sha256)
+        return self._connection.act(f"{self._route}networks/", **self._upload(Path(path)))
 
     def download(self, network: Json, path: str | PathLike[str]) -> None:
         """Write one of `networks()` to a file."""
@@ -36,3 +38,6 @@ class Source:
     def reset_bench(self, engine: str, bench: int | None = None) -> None:
         """Drop the count that a commit is held to, or put the right one in its place."""
         self._connection.act(f"{self._route}reset-bench/", engine=engine, bench=bench)
+
+    def _upload(self, path: Path) -> Json:
+        return {"name": path.name, "sha256": self._connection.upload("artifacts/", path)["sha256"]}

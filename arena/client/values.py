@@ -1,9 +1,14 @@
 """What the API tells. Each value has its most used keys as attributes, and all in `data`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Self, TypedDict
+from datetime import date
+from os import PathLike
+from typing import Any, Self, TypedDict
 
 from .connection import Json
+
+AnyPath = str | PathLike[str]
 
 
 class Conditions(TypedDict, total=False):
@@ -16,7 +21,8 @@ class Conditions(TypedDict, total=False):
     timeout: int
     max_actions: int
     event: str
-    book: int
+    book: int | str
+    """The number of a stored book, or `balanced` or `unbalanced`."""
     no_book: bool
     chess960: bool
     variant: str
@@ -40,6 +46,65 @@ class Conditions(TypedDict, total=False):
     reference_nps: int
 
 
+# Each keyword below means what the flag of its name does.
+
+
+class Playing(Conditions, total=False):
+    openings: AnyPath
+    plies: int
+
+
+class PoolKeywords(Playing, total=False):
+    game_code: AnyPath
+    controller: str
+    champion: "Engine | str | None"
+    anchors: Mapping[str, float] | None
+    since: date | str
+    overlap: bool
+    public: bool
+    reset_conditions: bool
+
+
+class RunKeywords(Playing, total=False):
+    note: str
+    priority: int
+
+
+class RatedKeywords(RunKeywords, total=False):
+    k_factor: float
+
+
+class TestKeywords(RunKeywords, total=False):
+    model: str
+    alpha: float
+    beta: float
+
+
+class EngineKeywords(TypedDict, total=False):
+    name: str
+    family: str
+    series: str
+    protocol: str
+    workdir: AnyPath
+    rating: float
+    inherit_rating: bool
+    play_on: bool
+    training: bool
+    stateful: bool
+    white_pov: bool
+    disabled: bool
+    max_parallel: int
+    artifacts: Sequence[AnyPath]
+    """Paths on the site's host, which are tracked where they are. `files` uploads instead."""
+    store: bool
+    untracked: Sequence[AnyPath]
+    movetime: int
+    tc: str
+    nodes: int
+    depth: int
+    no_limit: bool
+
+
 @dataclass(frozen=True)
 class _Value:
     data: Json = field(repr=False, compare=False)
@@ -54,6 +119,8 @@ class Engine(_Value):
     id: str
     pool: str
     step: int | None
+    series: str | None = field(compare=False)
+    meta: dict[str, Any] = field(compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.id
@@ -100,6 +167,7 @@ class Probe(_Value):
 class Standing(_Value):
     id: str
     step: int | None
+    series: str | None
     fitted: float | None
     """None without games in this list."""
     error95: float | None
@@ -126,6 +194,8 @@ class Leaderboard(list[Standing]):
             error = "" if one.error95 is None else f"±{one.error95:.0f}"
             step = "" if one.step is None else str(one.step)
             marks = ["champion"] if one.champion else []
+            if one.series:
+                marks.append(f"series {one.series}")
             if is_split and one.group is not None:
                 marks.append(f"group {one.group}")
             rows.append((one.id, rating, error, str(one.fitted_games), step, ", ".join(marks)))

@@ -53,10 +53,8 @@ def _agrees(stored: Any, given: Any) -> bool:
     if isinstance(stored, str):
         if isinstance(given, str):
             return given.strip() in (stored.strip(), _typed(stored))
-        if isinstance(given, list | dict):
-            # Tuples, arrays and tensors print in too many ways to be read back.
-            return not {"[", "(", "{"}.isdisjoint(stored)
-        if stored == str(given):
+        # Tuples, arrays and tensors print in too many ways to be read back.
+        if stored == str(given) or not {"[", "(", "{"}.isdisjoint(stored):
             return True
         stored = _typed(stored)
     if isinstance(stored, int | float) and isinstance(given, float):

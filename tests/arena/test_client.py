@@ -8,6 +8,7 @@ import typing
 import zipfile
 from dataclasses import asdict
 from datetime import date
+from functools import partial
 
 import httpx
 import numpy as np
@@ -319,3 +320,58 @@ def test_a_worker_makes_a_book_for_the_client(site):
     assert len(built_in | {pool.make_book(sound, 10, genfens=True)}) == 3
     with pytest.raises(client.ConflictError, match="gave no score"):
         pool.make_book(mute, 10)
+
+
+@pytest.mark.slow
+def test_a_restarted_script_finds_its_runs_its_tests_and_its_latest_step(four):
+    assert (four.latest_step(), four.runs(), four.tests()) == (None, [], [])
+    meta = {"loss": np.float64(0.25), "size": (3, 3), "done": False, "nan": float("nan")}
+    # Two such agents share each pair's points, so the gate fails.
+    add = partial(four.add, agent=f"{AGENTS}:First")
+    first = add("a0", step=0, series="a", meta=meta)
+    assert first.meta == {"loss": 0.25, "size": [3, 3], "done": False, "nan": "nan"}
+    assert four.latest_step(series="a") == 0
+    tenth, other = add("a10", step=10, series="a"), four.add("b9", step=9, series="typo")
+    four.add("baseline")
+    four.set_series(other, "b")
+    assert (four.latest(), four.latest_step(series="b")) == (tenth, 9)
+    assert four.engines(series="a") == [first, tenth]
+    four.gate(tenth, against=first, games=2, threshold=0.99).wait()
+    four.compare(other, first, games=2).wait()
+    four.run(2, unrated=True).wait()
+    assert [run.kind for run in four.runs()] == ["waves", "compare", "gate"]
+    assert [run.kind for run in four.runs(series="a", status="finished")] == ["gate"]
+    found = [(test.kind, test.candidate) for test in four.tests()]
+    assert found == [("compare", other.id), ("gate", tenth.id)]
+    assert [test.wait().passed for test in four.tests(series="a")] == [False]
+
+
+@pytest.mark.slow
+def test_keywords_do_what_their_flags_do(four, tmp_path):
+    a, b = four.add("a", nodes=7), four.add("b")
+    assert a.data["limit"] == {"nodes": 7}
+    clone = four.add("c", parent=a, no_limit=True, disabled=True).data
+    assert (clone["limit"], clone["enabled"]) == ({}, False)
+    (book := tmp_path / "book.txt").write_text("3 3 4\n")
+    run = four.run(2, unrated=True, note="mine", priority=3, openings=book, plies=2).wait()
+    assert (run.data["rated"], run.data["note"], run.data["priority"]) == (False, "mine", 3)
+    assert {game.record.count("book}") for game in run.games()} == {2}
+    assert len(list(four.games(a, against=b, limit=1))) == 1
+    assert four.run(2, rated=False).wait().data["rated"] is False
+    test = four.compare(b, a, sprt=(0, 5), alpha=0.1, then=[{"games": 2, "depth": 2}]).stop()
+    assert test.data["stages"][0]["sprt"]["alpha"] == 0.1
+    four.update(openings=book, depth=3)
+    four.update(reset_conditions=True, nodes=5)
+    assert four._connection.get(four._route)["conditions"] == {"nodes": 5}
+
+
+@pytest.mark.slow
+def test_a_restarted_script_with_the_same_game_code_changes_nothing(site):
+    def start():
+        return site.pool("nim", "openspiel:my_nim", game_code=ROOT / "docs/examples/nim.py")
+
+    a, b = (start().register(f"nim-{id}", agent=INSTANT) for id in "ab")
+    assert start().compare(a, b, games=4).wait().data["games"] == 4
+    events = site._connection.get("events/")["count"]
+    start()
+    assert site._connection.get("events/")["count"] == events

@@ -20,18 +20,29 @@ class InputSerializer(serializers.Serializer[Any]):
 
     declarations: ClassVar[Mapping[str, Field]] = {}
     """They become fields, before those that the class itself has."""
+    opposites: ClassVar[Mapping[str, str]] = {}
+    """Keys that are named after a command's flag, each with the key that says the opposite."""
     in_query = False
 
     def get_fields(self) -> dict[str, Any]:
         declared = self.declarations.items()
         made = {name: from_declaration(one, in_query=self.in_query) for name, one in declared}
+        for name, other in self.opposites.items():
+            about = Field(bool, "", f"the opposite of `{other}`")
+            made[name] = from_declaration(about, in_query=self.in_query)
         return made | super().get_fields()
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := sorted(data.keys() - self.fields.keys())):
             message = f"Unknown key. The keys are: {', '.join(self.fields)}."
             raise serializers.ValidationError({unknown[0][:60]: [message]})
-        return super().to_internal_value(data)
+        values = super().to_internal_value(data)
+        for name, other in self.opposites.items():
+            if name in values:
+                meant = not values.pop(name)
+                if values.setdefault(other, meant) != meant:
+                    raise serializers.ValidationError({name: [f"It contradicts `{other}`."]})
+        return values
 
 
 class OutputSerializer(serializers.Serializer[Any]):

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from rest_framework import serializers
 
@@ -97,6 +97,7 @@ class NewIdSerializer(InputSerializer):
 @example(id="stockfish", command="/usr/games/stockfish", options=[["Hash", "64"]])
 class NewEngineSerializer(NewIdSerializer):
     declarations = ENGINE_FIELDS
+    opposites: ClassVar = {"disabled": "enabled"}
     imports = _paths(required=False, help_text="Those of `stored` that are the agent's own code.")
     pool = text()
     options = OptionsField(required=False, max_length=1000)

@@ -16,6 +16,7 @@ from matches.services.runs.lifecycle import WavesRequest
 from registry.inputs.fields import declared
 
 MAX_SUGGESTIONS = 1000
+_UNRATED = {"unrated": "rated"}
 
 
 class _MatchmakingSerializer(OutputSerializer):
@@ -95,6 +96,7 @@ class RunScoreSerializer(OutputSerializer):
 
 class SuggestionQuerySerializer(InputSerializer):
     in_query = True
+    opposites = _UNRATED
     declarations: ClassVar = {
         name: one for name, one in declared(GamesRequest).items() if name != "k_factor"
     }
@@ -108,6 +110,7 @@ class PlaySerializer(InputSerializer):
 @example(games=4, engine="sf", note="for the GPU host")
 class NewBatchSerializer(PlaySerializer):
     declarations = declared(GamesRequest)
+    opposites = _UNRATED
     note = text()
     hold = Flag(required=False, help_text="Keep it open until `finalize/`.")
 
@@ -120,6 +123,7 @@ class HoldSerializer(InputSerializer):
 @example(games=20, conditions={"nodes": 1000})
 class NewRunSerializer(PlaySerializer):
     declarations = declared(WavesRequest)
+    opposites = _UNRATED
     batch_size = Integer(required=False, help_text="By default one game for each worker slot.")
     overlap = Flag(required=False)
 

@@ -39,6 +39,8 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             raise InvalidError("Give `anchor` or `anchors`, not both.")
         if (one := data.pop("anchor", None)) is not None:
             data["anchors"] = {one: None} if one else {}
+        if data.pop("reset_conditions", False):
+            data["replace_conditions"] = True
         if "anchors" in data:
             named = list(data["anchors"].items())
             data["anchors"] = engine_names.with_ids(named, self.write_role, self.actor)
