@@ -105,3 +105,21 @@ class Late:
     def step(self, state):
         assert self.setup.player == state.current_player()
         return state.legal_actions()[0]
+
+
+class Explorer(Instant):
+    """Plays at random in self-play and the first action otherwise, and returns data with it."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.training, self.fault = setup.training, setup.options.get("fault")
+
+    def step(self, state):
+        import numpy as np  # noqa: PLC0415
+
+        history = state.history()
+        if self.fault == "corner" and history[:1] == [0]:
+            raise ValueError("the corner is taken")
+        action = super().step(state) if self.training else state.legal_actions()[0]
+        value = np.float32("nan" if self.fault == "nan" else 0.5)
+        return np.int64(action), {"after": np.array(history), "value": value, "pid": os.getpid()}

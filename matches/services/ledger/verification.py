@@ -11,6 +11,7 @@ from django.db.models import Count, F, Q, Sum
 
 from matches.models import (
     Batch,
+    Chunk,
     DayTally,
     EngineTally,
     Ledger,
@@ -19,6 +20,7 @@ from matches.models import (
     RatingChange,
     ResultTally,
     Run,
+    Shard,
     Stage,
 )
 from matches.models.match import DAY, IN_FIT, WHITE_SCORE
@@ -154,9 +156,16 @@ def _runs() -> Iterator[str]:
         booked=Count("pk", filter=_BOOKED), played=Count("pk", filter=Q(status__in=Match.VALID))
     )
     actual = {run: (booked, played) for run, booked, played in found}
+    # A self-play run has its games in shards, and has booked those of its chunks too.
+    in_shards, in_chunks = (
+        Counter(dict(model.objects.values_list("run").annotate(Sum("games"))))
+        for model in (Shard, Chunk)
+    )
+    for run in in_shards + in_chunks:
+        actual[run] = (in_shards[run] + in_chunks[run], in_shards[run])
     for pk, *stored in Run.objects.values_list("pk", "booked", "played"):
         if tuple(stored) != (expected := actual.get(pk, (0, 0))):
-            yield f"Run {pk} counts {stored} booked and played; its matches give {list(expected)}."
+            yield f"Run {pk} counts {stored} booked and played; its games give {list(expected)}."
 
 
 def _changes() -> Iterator[str]:
