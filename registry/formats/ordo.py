@@ -16,7 +16,7 @@ def aliases(file: IO[bytes], name: str) -> list[tuple[str, str]]:
     found = []
     with source.blamed_on(name):
         for number, (main, *synonyms) in _rows(file):
-            if not main or (not synonyms and {";", "\t", "="} & set(main)):
+            if not main or (not synonyms and "=" in main):
                 raise source.LineError(number, 'write the names as "main name","other name".')
             found += [(synonym, main) for synonym in synonyms if synonym]
     return found
@@ -54,6 +54,8 @@ def _rows(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in row]
         if line.count('"') % 2 or any(cell.startswith(("“", "”", "„")) for cell in cells):
             raise source.LineError(number, 'a name must begin and end with a plain quote, ".')
+        if ";" in "".join(line.split('"')[::2]) or any("\t" in cell for cell in cells):
+            raise source.LineError(number, "separate the columns with commas, as Ordo does.")
         while cells and not cells[-1]:
             cells.pop()
         if cells:

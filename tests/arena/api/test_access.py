@@ -11,8 +11,8 @@ ROLES = ["viewer", "controller", "operator", "maintainer"]
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/|POST jobs/.*"
 MAINTAINER = (
     r"POST (engines|pools|tunings|screens|(sources|presets|recipients|book-orders).*)/"
-    r"|POST .*/(clone|freeze|accept-changes|untrack)/"
-    r"|PATCH (pools|sources)/.*|DELETE .*|\w+ (books|artifacts)/.*"
+    r"|POST .*/(clone|freeze|accept-changes|untrack|merge|unmerge)/"
+    r"|PATCH (pools|sources)/.*|DELETE .*|\w+ (books|artifacts|imports)/.*"
 )
 ROUTES = [
     f"{method.upper()} {url.pattern}"
