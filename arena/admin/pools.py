@@ -10,6 +10,7 @@ from django.utils.http import content_disposition_header
 
 from arena.admin import buttons, charts, links, ranking
 from arena.admin.actions.books import UploadBook
+from arena.admin.actions.keeping import EditAliases, ImportGames
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.pools import CreatePool, EditPool
 from arena.admin.actions.registering import Register
@@ -58,7 +59,7 @@ class ViewForm(forms.Form):
 @admin.register(Pool)
 class PoolAdmin(ArenaAdmin):
     heading = "Leaderboards"
-    row_actions = (Rate, StartTournament, StartRun, EditPool)
+    row_actions = (Rate, StartTournament, StartRun, EditPool, ImportGames, EditAliases)
     new_actions = (CreatePool,)
     empty_hint = "The first engine you register goes into the pool “default”."
     list_display = ("name", "played", "engine_count", "leader", "title_holder", "limit")

@@ -7,8 +7,10 @@ from arena.admin.actions.base import Action, Data, Done
 from arena.admin.forms import ConditionsForm, lines, offer
 from arena.services import engine_names
 from arena.services.roles import Role
+from matches.transfer import players
 from registry import games
 from registry.conditions import CONDITIONS
+from registry.formats import ordo
 from registry.models import Pool
 from registry.services import game_code, pools, store
 
@@ -34,6 +36,10 @@ class PoolForm(ConditionsForm):
         required=False,
         widget=forms.Textarea({"rows": 2}),
         help_text="ID=RATING, one a line. The fit holds them at these ratings.",
+    )
+    anchors_file = forms.FileField(
+        required=False,
+        help_text='A file for Ordo, as in "Alder 1.0",2800. It replaces those above.',
     )
     since = forms.CharField(
         label="Change since",
@@ -63,7 +69,7 @@ class CreatePool(Action[None]):
         return {"overlap": Pool().overlap}
 
     def adapt(self, form: forms.Form, row: None) -> None:
-        del form.fields["champion"], form.fields["anchors"]
+        del form.fields["champion"], form.fields["anchors"], form.fields["anchors_file"]
 
     def run(self, row: None, data: Data) -> Done:
         data = _with_stored_code(data)
@@ -95,6 +101,8 @@ class EditPool(Action[Pool]):
         if "anchors" in data:
             typed = [pools.parse_anchor(line) for line in lines(data["anchors"])]
             data["anchors"] = engine_names.with_ids(typed, self.role, self.actor)
+        if upload := data.pop("anchors_file", None):
+            data["anchors"] = players.ids_of(row, ordo.anchors(upload.file, upload.name))
         settings = pools.Settings(
             data.pop("game", "") or None,
             **data,

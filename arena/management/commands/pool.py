@@ -7,8 +7,10 @@ from arena.services import engine_names
 from arena.services.roles import Role
 from arena.terminal import as_json, condition_flags, flags, names
 from arena.terminal.command import ArenaCommand, say
+from matches.transfer import players
 from registry import games
 from registry.conditions import flag
+from registry.formats import ordo, source
 from registry.inputs.text import table
 from registry.models import Pool
 from registry.programs import commandline
@@ -38,6 +40,7 @@ class Command(ArenaCommand):
             flags.add_repeatable(
                 action, "--anchor", "ID[=RATING]", 'holds its fitted rating fixed; "" for none'
             )
+            action.add_argument("--anchors", metavar="FILE", help='Ordo\'s, as "name",rating')
             action.add_argument(
                 "--since", metavar="DATE", help='its lists show changes since then; "" for none'
             )
@@ -75,7 +78,7 @@ class Command(ArenaCommand):
             game=game,
             controller=controller,
             champion=options.champion,
-            anchors=self._anchors(options.anchor),
+            anchors=self._anchors(options.anchor, options.anchors, draft),
             since=options.since,
             overlap=options.overlap,
             public=options.public,
@@ -88,12 +91,20 @@ class Command(ArenaCommand):
         if options.public:
             say(f"Anybody can now read {pool.public_url or pool.public_path} without a login.")
 
-    def _anchors(self, typed: list[str] | str) -> list[pools.Anchor] | None:
-        if typed == []:
+    def _anchors(
+        self, typed: list[str] | str, path: str | None, pool: Pool
+    ) -> list[pools.Anchor] | None:
+        if typed == [] and path is None:
             return None
+        listed = []
+        if path is not None:
+            if not pool.pk:
+                self.usage_error("a new pool has no players, so give --anchors to `pool update`")
+            with source.open_file(path) as file:
+                listed = players.ids_of(pool, ordo.anchors(file, path))
         texts = [typed] if isinstance(typed, str) else typed
         parsed = [pools.parse_anchor(text) for text in texts if text]
-        return engine_names.with_ids(parsed, Role.MAINTAINER, self.actor)
+        return listed + engine_names.with_ids(parsed, Role.MAINTAINER, self.actor)
 
 
 def _list(found: list[Pool]) -> None:
