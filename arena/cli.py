@@ -25,7 +25,7 @@ _GROUPS = {
     "Training data": "selfplay shards",
     "The ledger": "suggest schedule report correct hold finalize abort reset-running pending "
     "history show exclude export import aliases verify",
-    "The site": "token notify backup restore",
+    "The site": "publish token notify backup restore",
 }
 COMMANDS = {purpose: names.split() for purpose, names in _GROUPS.items()}
 _OWN = {name for names in COMMANDS.values() for name in names}

@@ -21,7 +21,7 @@ from django.db import connection
 from arena.admin import charts, ranking
 from arena.public import drawing, wording
 from arena.public.page import slug
-from matches.models import Run
+from matches.models import DayTally, Run
 from matches.models.snapshot import snapshot
 from matches.selectors import public, standings
 from matches.selectors.list_view import View
@@ -52,15 +52,17 @@ class PublicList(RatingList):
     draw_rate: float
     advantage: float
     since: str
+    last_day: str
+    """On which it has a game."""
     rows: list[Row]
     crossed: list[tuple[str, str, int, int, int]]
     """Among its first engines: an engine, an opponent, and the wins, draws and losses."""
     curve: str
     """The learning curve as HTML, if it has one."""
 
-    @property
+    @cached_property
     def folder(self) -> str:
-        return f"lists/{slug(self.key)}/"
+        return f"lists/{slug(self.key, str(wording.public_conditions(self.conditions)))}/"
 
     @cached_property
     def by_id(self) -> dict[str, Row]:
@@ -106,12 +108,17 @@ def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
         2 * sum(bool(row.engine.command) for row in rated) > len(rated)
     )
     curve = charts.curve(board.rows) if is_developed else None
+    days = DayTally.objects.filter(pool=pool, rating_list__in=rating_list.keys).order_by("-day")
+    last_day = (
+        days.exclude(white_wins=0, draws=0, black_wins=0).values_list("day", flat=True).first()
+    )
     return PublicList(
         **asdict(rating_list),
         title=wording.conditions(rating_list.conditions) or "The usual conditions",
         draw_rate=board.fit.draw_rate,
         advantage=board.fit.advantage,
         since=board.since.isoformat() if board.since else "",
+        last_day=str(last_day or ""),
         rows=_rows(rated),
         crossed=[(r.engine, r.opponent, r.wins, r.draws, r.losses) for r in records],
         curve=drawing.draw(curve) if curve else "",
@@ -158,7 +165,8 @@ def _rounded(number: float | None, digits: int) -> float | None:
 def _version(pool: Pool) -> str:
     """Return a text that changes with the fit's games, and with every action in the audit log."""
     event = Event.objects.order_by("-pk").values_list("pk", flat=True).first()
-    return f"{pool.evidence_stamp} {event}"
+    state = (pool.evidence_stamp, pool.anchors, pool.conditions, pool.champion_id, event)
+    return hashlib.sha256(repr(state).encode()).hexdigest()
 
 
 def stored(pool: Pool) -> Edition:

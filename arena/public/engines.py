@@ -81,7 +81,7 @@ def _results(page: Page, engine_id: str, shown: PublicList) -> dict[str, Any]:
         ("Score", f"{row['score']:.1%}", f"against {row['average_opponent']:z.0f} on average"),
         ("Games", f"{row['games']:,}", f"+{row['wins']} ={row['draws']} -{row['losses']}"),
     ]
-    if change := shown.since and lists.change(row):
+    if change := lists.change(row):
         figures.append(("Change", change, f"since {shown.since}"))
     records = standings.records(page.pool, shown, engine=engine_id)
     records.sort(key=lambda record: shown.by_id.get(record.opponent, {}).get("rank", float("inf")))

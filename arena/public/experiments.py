@@ -78,9 +78,16 @@ def _table(page: Page, ids: Iterable[int]) -> str:
         test = run.stage.experiment
         is_scored = isinstance(test, StrengthTest) and not run.is_aborted
         figures = _cells(run.test) if is_scored else ("", "", f"{run.played:,}")
-        named = tag("span", title, tag("small", subject) if subject else "")
+        named = _named(title, subject, figures)
         rows.append((run.pk, named, badge(_state(run)), *figures, wording.day(run.created_at)))
     return table("tests", _COLUMNS, rows)
+
+
+def _named(title: str, subject: str, figures: tuple[str, str, str]) -> str:
+    """Return a row's title. On a phone it has the figures whose columns are left out there."""
+    _, llr, played = figures
+    progress = tag("small", f"{played} games", *([", LLR ", llr] if llr else []), class_="narrow")
+    return tag("span", title, tag("small", subject) if subject else "", progress)
 
 
 def _cells(test: StrengthTest) -> tuple[str, str, str]:
@@ -221,7 +228,7 @@ def _score(stage: Stage, test: StrengthTest) -> dict[str, Any]:
     if (found := score.estimate) and (normalized := score.normalized):
         figures += [
             ("Elo", wording.signed(found.elo, 1), f"95%: {found.interval()}"),
-            ("Stronger", f"{found.los:.1%}", f"nElo {wording.signed(normalized.elo, 1)}"),
+            ("LOS", f"{found.los:.1%}", f"nElo {wording.signed(normalized.elo, 1)}"),
         ]
     if isinstance(test, SprtTest):
         bounds = f"between {test.sprt.lower:.2f} and {test.sprt.upper:.2f}"
@@ -243,7 +250,8 @@ def _patches(run: Run) -> str:
     for line in screens.lines(run):
         patch = line.patch
         name = wording.option(*patch.option) if patch.option else patch.name
-        named = tag("span", name, tag("small", patch.subject) if patch.subject else "")
-        rows.append((line.number, named, badge(line.state), *_cells(line.test)))
+        figures = _cells(line.test)
+        named = _named(name, patch.subject, figures)
+        rows.append((line.number, named, badge(line.state), *figures))
     columns = (Column("#", "n quiet"), Column("Patch", "name"), Column("State"), *_FIGURES)
     return table("patches", columns, rows)

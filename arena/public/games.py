@@ -1,5 +1,6 @@
 """Lists of games, and each game's page and PGN."""
 
+import json
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -13,6 +14,7 @@ from arena.public.page import Content, Page
 from arena.public.tables import Column, link, table, tag
 from matches.models import Match
 from matches.selectors import public
+from registry.conditions import search_limit
 from registry.formats import scoresheet
 from registry.games.outcomes import PGN_RESULT, SIDES
 
@@ -149,7 +151,7 @@ def as_page(page: Page, game: Game, record: records.Record) -> str:
     is_test = game["run__kind"] in public.TEST_KINDS
     facts = (
         wording.ending(game["termination"]).capitalize(),
-        wording.conditions_of_key(game["rating_list"]),
+        _limits(game),
         _day(game),
         "Excluded from the ratings" if game["exclusion"] else "",
     )
@@ -170,6 +172,13 @@ def as_page(page: Page, game: Game, record: records.Record) -> str:
         pgn=as_pgn(page, game, record),
         download=page.link(path_of(game["id"], "pgn")),
     )
+
+
+def _limits(game: Game) -> str:
+    """Return the search limit, or each side's if they differ. It is empty if nobody stated one."""
+    usual = search_limit(json.loads(game["rating_list"] or "{}"))
+    limits = (game["setup"].get(side, {}).get("limit") or usual for side in SIDES)
+    return " against ".join(dict.fromkeys(filter(None, map(wording.conditions, limits))))
 
 
 def _buttons(moves: Iterable[records.Move], attribute: str) -> SafeString:

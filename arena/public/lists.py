@@ -24,8 +24,8 @@ _COLUMNS = (
     Column("Rating", "n strong"),
     Column("±", "n quiet", "The 95% error of the rating"),
     Column("", "span wide"),
-    Column("Change", "n"),
-    Column("Games", "n"),
+    Column("Change", "n change"),
+    Column("Games", "n games"),
     Column("Score", "n wide"),
     Column("Opponent", "n wide", "The average rating of its opponents"),
     Column("Draws", "n wide"),
@@ -82,12 +82,13 @@ def ratings(page: Page, list_slug: str = "") -> Content:
         groups = [list(rows) for _, rows in groupby(shown.rows, lambda row: row["group"])]
         families = sorted({row["family"] for row in shown.rows}, key=lambda f: (f.casefold(), f))
         context |= {
-            "groups": [_table(page, folder, rows, shown.since) for rows in groups],
+            "groups": [_table(page, folder, rows) for rows in groups],
             "engines": f"{len(shown.rows):,}",
             "games": f"{shown.games:,}",
             "draws": f"{shown.draw_rate:.0%}",
             "advantage": wording.signed(shown.advantage),
             "since": shown.since,
+            "last_day": shown.last_day,
             "has_filters": len(shown.rows) > 2,
             "families": families if len(families) < len(shown.rows) else [],
             "csv": page.link(f"{folder}ratings.csv"),
@@ -96,7 +97,7 @@ def ratings(page: Page, list_slug: str = "") -> Content:
     return _render(page, "index", "Ratings", shown, folder, **context)
 
 
-def _table(page: Page, folder: str, rows: list[Row], since: str) -> str:
+def _table(page: Page, folder: str, rows: list[Row]) -> str:
     """Return one group of engines, with their intervals on one scale."""
     low = min(row["rating"] - row["error95"] for row in rows)
     scale = 100 / (max(row["rating"] + row["error95"] for row in rows) - low or 1)
@@ -111,7 +112,7 @@ def _table(page: Page, folder: str, rows: list[Row], since: str) -> str:
                 f"{row['rating']:z.0f}",
                 f"{row['error95']:.0f}",
                 tag("i", style=f"margin-left: {left:.1f}%; width: {width:.1f}%"),
-                *([change(row)] if since else []),
+                change(row),
                 f"{row['games']:,}",
                 f"{row['score']:.1%}",
                 f"{row['average_opponent']:z.0f}",
@@ -119,8 +120,7 @@ def _table(page: Page, folder: str, rows: list[Row], since: str) -> str:
                 "" if row["los"] is None else f"{row['los']:.0%}",
             ]
         )
-    columns = [one for one in _COLUMNS if since or one.title != "Change"]
-    return table(f"group-{rows[0]['group']}", columns, lines)
+    return table(f"group-{rows[0]['group']}", _COLUMNS, lines)
 
 
 def marks(row: Row) -> list[SafeString]:

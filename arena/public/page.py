@@ -27,15 +27,16 @@ _LONGEST_PLAIN = 60
 
 
 @lru_cache(maxsize=20_000)
-def slug(name: str) -> str:
+def slug(name: str, label: str = "") -> str:
     """Return a file name for an engine's ID or a list's key, which depends on nothing else.
 
     It is safe in any file system and address. Two names get different slugs even if they differ
-    only in case, because any name that is not plain gets its hash after two hyphens.
+    only in case, because any name that is not plain gets its hash after two hyphens. The words
+    before them come from `label`, if the name itself must not be shown.
     """
     if len(name) <= _LONGEST_PLAIN and _PLAIN.fullmatch(name):
         return name
-    words = slugify(re.sub(r"[\W_]+", " ", name))[:40].strip("-") or "x"
+    words = slugify(re.sub(r"[\W_]+", " ", label or name))[:40].strip("-") or "x"
     return f"{words}--{hashlib.sha256(name.encode()).hexdigest()[:10]}"
 
 

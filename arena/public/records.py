@@ -112,8 +112,9 @@ def _open_spiel(game: str, stored: str) -> Record:
 def _five_d(game: pgn.Game) -> Record:
     text = re.sub(r"\{[^}]*\}?", " ", game.without_ending())
     words = list(takewhile(_FIVE_D_WORD.fullmatch, text.replace(".", ". ").split()))
+    turns = re.split(r" (?=[0-9]+[wb]?\.)", " ".join(words))
     tags = _kept_tags(game.tags, _TAGS | _FIVE_D_TAGS)
-    return Record("multiverse", tags, words=words, five_d_boards=game.boards)
+    return Record("multiverse", tags, words=turns, five_d_boards=game.boards)
 
 
 class _Replay(chess.pgn.BaseVisitor[Record]):

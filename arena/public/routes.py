@@ -8,8 +8,8 @@ from django.http import Http404
 from arena.public import assets, engines, experiments, games, lists
 from arena.public.page import Content, Page
 
-_LIST = r"(?:lists/(?P<list_slug>[a-z0-9_-]+)/)?"
-_ENGINE = r"(?P<engine_slug>[a-z0-9_-]+)"
+_LIST = r"(?:lists/(?P<list_slug>[a-z0-9_-]{1,60})/)?"
+_ENGINE = r"(?P<engine_slug>[a-z0-9_-]{1,60})"
 _ID = r"(?P<id>[1-9][0-9]{0,17})"
 _PAGE = r"(?:latest|before-(?P<before>[1-9][0-9]{0,17}))\.html"
 

@@ -37,17 +37,16 @@ def badge(word: str) -> SafeString:
 
 
 def table(id: str, columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> str:
-    """Return a table that the script can sort, or an empty string if there are no rows."""
-    starts = [f'<td class="{one.classes}">' if one.classes else "<td>" for one in columns]
-    lines = [
-        "".join([f"{start}{text(cell)}</td>" for start, cell in zip(starts, row, strict=True)])
-        for row in rows
-    ]
-    if not lines:
+    """Return a table that the script can sort, without its empty columns. It needs a row."""
+    if not (rows := list(rows)):
         return ""
-    head = (
-        tag("th", one.title, scope="col", class_=one.classes, title=one.hint) for one in columns
-    )
-    body = SafeString("".join(f"<tr>{line}</tr>\n" for line in lines))
-    whole = tag("table", tag("thead", tag("tr", *head)), tag("tbody", body), id=id, class_="sorts")
+    head, cells = [], []
+    for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+        if any(value != "" for value in values):
+            start = f'<td class="{column.classes}">'
+            cells.append([f"{start}{text(value)}</td>" for value in values])
+            head.append(tag("th", column.title, class_=column.classes, title=column.hint))
+    lines = (f"<tr>{''.join(line)}</tr>\n" for line in zip(*cells, strict=True))
+    body = tag("tbody", SafeString("".join(lines)))
+    whole = tag("table", tag("thead", tag("tr", *head)), body, id=id, class_="sorts")
     return tag("div", whole, class_="scroll")

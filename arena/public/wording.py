@@ -1,6 +1,5 @@
 """Settings in words, without the parts that may hold a path or somebody's free text."""
 
-import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -33,18 +32,21 @@ def game(pool: Pool) -> str:
     return ", ".join([name, *shown]).replace("_", " ").capitalize()
 
 
+def public_conditions(given: Given) -> Given:
+    """Return those conditions that decide a rating list, but no clock that is other text."""
+    names = (*DECIDING, "board")
+    return {
+        name: value
+        for name, value in given.items()
+        if name in names and (name != "tc" or CLOCK.fullmatch(value))
+    }
+
+
 def conditions(given: Given) -> str:
-    """Return those conditions that decide a rating list, as in `8+0.08 s, chess960`."""
-    shown = {name: value for name, value in given.items() if name in (*DECIDING, "board")}
-    if "tc" in shown and not CLOCK.fullmatch(shown["tc"]):
-        del shown["tc"]
-        return ", ".join(filter(None, ["another clock", condition_words.phrase(shown)]))
-    return condition_words.phrase(shown)
-
-
-def conditions_of_key(key: str) -> str:
-    """Return the conditions of a rating list's key, which is empty if nobody stated any."""
-    return conditions(json.loads(key or "{}"))
+    """Return the public conditions in words, as in `8+0.08 s, chess960`."""
+    shown = public_conditions(given)
+    clock = "another clock" if "tc" in given and "tc" not in shown else ""
+    return ", ".join(filter(None, [clock, condition_words.phrase(shown)]))
 
 
 def option(name: str, value: str) -> str:

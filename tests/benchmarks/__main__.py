@@ -19,6 +19,7 @@ PARTS = (
     "queues",
     "scale",
     "large",
+    "public",
     "features",
     "files",
     "ordo",

@@ -58,8 +58,8 @@ def play(lease, source, played, game_seconds):
     return number
 
 
-def simulate(url, played, seconds, workers, game_seconds):
-    """Returns the games a second once all have signed on, and the errors by their text."""
+def simulate(url, played, meanwhile, workers, game_seconds, warm_up=10):
+    """Return the games a second while `meanwhile` runs, and the errors by their text."""
     call, errors, stop = site.call, Counter(), threading.Event()
 
     def counted(*arguments):
@@ -88,11 +88,13 @@ def simulate(url, played, seconds, workers, game_seconds):
     threads = [threading.Thread(target=work, args=(number,)) for number in range(workers)]
     for thread in threads:
         thread.start()
-    time.sleep(10)
+    time.sleep(warm_up)
     before, started = counted_games(url), time.monotonic()
-    time.sleep(seconds)
-    rate = (counted_games(url) - before) / (time.monotonic() - started)
-    stop.set()
+    try:
+        meanwhile()
+        rate = (counted_games(url) - before) / (time.monotonic() - started)
+    finally:
+        stop.set()
     for thread in threads:
         thread.join()
     site.call = call
@@ -101,7 +103,8 @@ def simulate(url, played, seconds, workers, game_seconds):
 
 def counted_games(url):
     headers = {"Authorization": f"Token {settings.ARENA_TOKEN}"}
-    return httpx.get(f"{url}/api/v1/runs/1/", headers=headers, timeout=60).json()["played"]
+    runs = httpx.get(f"{url}/api/v1/runs/", headers=headers, timeout=60).json()["results"]
+    return sum(run["played"] for run in runs)
 
 
 def on(name, database, played, seconds):
@@ -118,7 +121,9 @@ def on(name, database, played, seconds):
         try:
             url = next(m[0] for line in process.stdout if (m := re.search(r"http://[\d.:]+", line)))
             for workers, game_seconds, target in LOADS:
-                rate, errors = simulate(url, played, seconds, workers, game_seconds)
+                rate, errors = simulate(
+                    url, played, lambda: time.sleep(seconds), workers, game_seconds
+                )
                 what = f"{workers} HTTP workers, games of {game_seconds} s, {name}"
                 report(what, rate, "games/s", at_least=target)
                 report("  errors", errors.total(), at_most=0)

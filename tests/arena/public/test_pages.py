@@ -1,0 +1,239 @@
+"""What the public pages say, and what a visitor can make them cost."""
+
+import csv
+import io
+import json
+import re
+
+import chess.pgn
+import pytest
+from django.db import connection
+
+from arena.public import editions, games, records, views
+from matches.models import Match, Run
+from matches.rating import fit
+from matches.selectors import public, standings, verdicts
+from registry.formats import pgn_records
+from registry.models import Pool
+from tests.arena.public.conftest import HOME, addresses_in, pgn, rows_of
+from tests.benchmarks import history
+from tests.matches.play import finish, play_out, start, take
+from tests.support import ROOT
+
+ALDER, NEWER, BIRCH = "Alder 1.0", "Alder 2.0", "=Birch <b>"
+
+
+@pytest.fixture
+def keeper(visitor, load):
+    """Alder 1.0 has 2½ of 4 against Birch in 2025, and Alder 2.0 has 1½ of 2 in 2026."""
+    old = ("1-0", "1-0", "1/2-1/2", "0-1")
+    load(
+        *(
+            pgn(ALDER, BIRCH, r, f"1. {f}4", Date="2025.03.01")
+            for r, f in zip(old, "abcd", strict=True)
+        ),
+        pgn(BIRCH, NEWER, "0-1", Date="2026.02.01"),
+        pgn(NEWER, BIRCH, "1/2-1/2", Date="2026.02.02"),
+    )
+    visitor.catch_up()
+    return visitor
+
+
+def link_to(page, text):
+    return re.search(rf'href="([^"]*)">{text}', page.text)[1]
+
+
+def test_a_list_and_its_files_agree_with_the_leaderboard(keeper, arena):
+    arena("pool", "update", "default", "--since", "2026-01-01")
+    keeper.catch_up()
+    private = [row for row in arena.json("leaderboard") if row["fitted"]]
+    shown = {row[1]: row for row in rows_of(keeper.get("").text, "group-1")}
+    assert list(shown) == [row["name"] for row in private] == [NEWER, ALDER, BIRCH]
+    assert [row[2] for row in shown.values()] == [f"{row['fitted']:.0f}" for row in private]
+    assert shown[NEWER][5:10] == ["new", "2", "75.0%", shown[BIRCH][2], "50%"]
+    assert "up to 2026-02-02" in keeper.get("").text
+    engines = keeper.get("ratings.json").json()["engines"]
+    assert [(row["family"], row["best_version"]) for row in engines[:2]] == [
+        ("Alder", True),
+        ("Alder", False),
+    ]
+    assert engines[1]["change"] == pytest.approx(private[1]["change"], abs=0.06)
+    lines = list(csv.DictReader(io.StringIO(keeper.get("ratings.csv").text)))
+    assert [list(line) for line in lines] == [list(row) for row in engines]
+    assert (lines[1]["games"], lines[1]["score"], lines[2]["name"]) == ("4", "0.625", f"'{BIRCH}")
+    assert not any("Birch <b>" in p.text for a, p in keeper.crawl().items() if a.endswith(".html"))
+
+
+def test_an_engines_page_and_the_crosstable_have_its_results(keeper):
+    page = keeper.get(link_to(keeper.get(""), ALDER))
+    [[name, _, *counts, _, score]] = rows_of(page.text, "opponents")
+    assert (name, counts, score) == (BIRCH, ["4", "2", "1", "1"], "62.5%")
+    assert len(rows_of(page.text, "games")) == 4
+    assert re.search(
+        r"Alder 1.0 against =Birch[^>]*\+2 =1 -1[^>]*>62<", keeper.get("crosstable.html").text
+    )
+
+
+def test_the_link_to_a_merged_player_leads_on_to_its_games(keeper, arena):
+    old, new = (link_to(keeper.get(""), name) for name in (ALDER, NEWER))
+    arena("merge", ALDER, NEWER)
+    keeper.catch_up()
+    assert f'content="0; url=../{new}"' in keeper.get(old).text
+    assert len(rows_of(keeper.get(new).text, "games")) == 6
+
+
+def test_each_list_keeps_its_address_when_another_becomes_the_usual_one(visitor, load):
+    load(pgn("X", "Y", TimeControl="60+1"), pgn("X", "Y", TimeControl="300+2"))
+    visitor.catch_up()
+    address = link_to(visitor.get(""), r"60\+1")
+    load(pgn("Y", "X", TimeControl="300+2"))
+    visitor.catch_up()
+    assert "<b>2</b> games" in visitor.get("").text
+    assert "<b>1</b> game" in visitor.get(address).text
+
+
+def test_the_curve_has_a_line_for_each_series(visitor, arena):
+    for id, series in ("ap", "bp", "cq"):
+        arena("update", id, "--series", f"<{series}>")
+    start(6)
+    play_out()
+    visitor.catch_up()
+    page = visitor.get("progress.html").text
+    assert (page.count("<polyline"), page.count("<circle")) == (2, 3)
+    assert "&lt;p&gt;" in page
+
+
+def test_a_test_is_live_until_its_verdict_and_its_block_links_to_it(
+    visitor, arena, settings, listener
+):
+    settings.ARENA_URL = "http://testserver"
+    arena("notify", "add", listener.url)
+    arena("gate", "a", "--against", "b", "--games", 4, "--manual")
+    path, pending = f"tests/{Run.objects.get().pk}.html", arena.json("pending")
+    for match in pending[:2]:
+        arena.win(match, "a")
+    page = visitor.get(path).text
+    assert all(told in page for told in ("data-live", ">running<", "+2 =0 -0"))
+    for match in pending[2:]:
+        arena.win(match, "a")
+    visitor.catch_up()
+    page, url = visitor.get(path).text, f"http://testserver{HOME}{path}"
+    assert ("data-live" in page, ">promoted<" in page) == (False, True)
+    assert verdicts.block(Run.objects.get(kind="gate")).endswith(f"\nLink  | {url}")
+    champion, verdict = (message["message"] for message in listener.messages)
+    assert champion.endswith(f"http://testserver{HOME}")
+    assert (verdict.endswith(url), verdict.count(url)) == (True, 1)
+    arena("pool", "update", "default", "--no-public")
+    assert "Link" not in verdicts.block(Run.objects.get(kind="gate"))
+
+
+@pytest.mark.parametrize(
+    ("tags", "moves"),
+    [
+        ({}, "1. e4 Nf6 2. e5 d5 3. exd6 e6 4. dxc7 Bb4 5. cxb8=N 0-0 6. c3 Qxd2+"),
+        ({"Variant": "Chess960", "FEN": "5kr1/8/8/8/8/8/8/2RK4 w Cg - 0 1"}, "1. O-O-O O-O"),
+        ({"Variant": "Atomic"}, "1. Nf3 a6 2. Ng5 a5 3. Nxh7"),
+        ({"Variant": "Crazyhouse"}, "1. e4 d5 2. exd5 Qxd5 3. @e4"),
+        ({"FEN": "4k3/1r6/8/8/8/8/r7/4K3 b - - 0 30"}, "30... Kd7 31. Kd1 Rb1#"),
+    ],
+)
+def test_a_public_game_has_the_positions_of_the_stored_one(tags, moves):
+    stored = pgn("a", "b", moves=moves, **tags)
+    record, expected = records.read("chess", stored), chess.pgn.read_game(io.StringIO(stored))
+    board = chess.BaseBoard(record.start)
+    for move, node in zip(record.moves, expected.mainline(), strict=True):
+        for change in move.position.split():
+            piece = chess.Piece.from_symbol(change[2]) if change[2:] else None
+            board.set_piece_at(chess.parse_square(change[:2]), piece)
+        assert board.board_fen() == node.board().board_fen(promoted=False)
+        assert move.name.split()[-1] == node.san()
+    written = chess.pgn.read_game(io.StringIO(record.pgn({"Result": "1-0"})))
+    assert (written.errors, written.end().board()) == ([], expected.end().board())
+
+
+def test_a_public_5d_game_has_all_the_moves_of_the_stored_one():
+    lines = "".join(path.read_text() for path in (ROOT / "tests/data/5d-games").glob("*.json"))
+    stored = list(map(json.loads, re.findall(r'show_pgn".*?"returns":(".*")\}', lines)))
+    assert len(stored) > 5
+    for text in stored:
+        written = records.read("5dchess", text + "{secret}\n").pgn({"Result": "1-0"})
+        assert pgn_records.play_in(written) == pgn_records.play_in(text)
+        assert "secret" not in written
+
+
+def test_an_openspiel_game_has_its_positions():
+    record = records.read("openspiel:tic_tac_toe", pgn("a", "b", moves="4 {0.1s} 0 {secret}"))
+    assert (record.words, record.moves[-1].position) == (["4", "0"], "o..\n.x.\n...")
+
+
+def test_a_visitor_causes_no_fit_before_the_first_edition_or_after_new_games(
+    visitor, load, monkeypatch
+):
+    def crawl_without_fits():
+        with monkeypatch.context() as patch:
+            patch.setattr(standings, "fit", None)
+            patch.setattr(fit, "fit", None)
+            patch.setattr(visitor, "catch_up", views._cache.clear)
+            return visitor.crawl()[HOME + "index.html"].text
+
+    load(pgn("X", "Y"))
+    assert "being computed" in crawl_without_fits()
+    visitor.get("ratings.csv", 404)
+    assert editions.refresh(Pool.objects.get())
+    assert not editions.refresh(Pool.objects.get())
+    load(pgn("Y", "X"))
+    # A site that restarts has only the file.
+    editions._read.cache_clear()
+    assert "<b>1</b> game" in crawl_without_fits()
+    assert editions.refresh(Pool.objects.get())
+    assert "<b>2</b> games" in visitor.get("").text
+
+
+def test_a_query_string_does_not_defeat_the_cache(keeper, django_assert_num_queries):
+    page = keeper.get("games/all/latest.html")
+    with django_assert_num_queries(1):
+        assert keeper.get("games/all/latest.html?page_size=9999&x=1").content == page.content
+
+
+def test_paging_finds_each_game_once_across_stretches_without_any(
+    visitor, arena, load, monkeypatch
+):
+    monkeypatch.setattr(public, "WINDOW", 4)
+    monkeypatch.setattr(games, "PAGE_SIZE", 2)
+    load(*(pgn("X", "Y", moves=f"1. {file}4") for file in "abc"))
+    start(10, size=10)
+    finish(take())
+    load(*(pgn("Y", "X", moves=f"1. {file}4") for file in "ab"))
+    path, found = "games/all/latest.html", []
+    while path:
+        addresses = addresses_in(visitor.get(path).text)
+        found += dict.fromkeys(re.findall(r"games/(\d+)\.html", " ".join(addresses)))
+        path = next((one.removeprefix("../../") for one in addresses if "before-" in one), None)
+    assert list(map(int, found)) == [one.pk for one in Match.objects.decided().order_by("-pk")]
+    assert len(found) == 6
+
+
+@pytest.mark.slow
+def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
+    if connection.vendor != "sqlite":
+        return
+    monkeypatch.setattr(history, "ENGINES", 4)
+    monkeypatch.setattr(public, "WINDOW", 100)
+    paths = ["", "engines/e1.html", "games/900.html", "tests/latest.html"]
+    for folder in ("all", "engine/e1", "engine/a"):
+        paths += [f"games/{folder}/latest.html", f"games/{folder}/before-900.html"]
+
+    def steps(path):
+        counted = []
+        connection.connection.set_progress_handler(lambda: counted.append(1), 100)
+        visitor.get(path)
+        connection.connection.set_progress_handler(None, 0)
+        return len(counted)
+
+    costs = []
+    for size in (2000, 20_000):
+        history.grow_to(size)
+        visitor.catch_up()
+        costs.append({path: steps(path) for path in paths})
+    assert max(costs[0].values()) > 10
+    assert [path for path in paths if costs[1][path] > 1.3 * costs[0][path] + 2] == []
