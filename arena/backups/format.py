@@ -9,7 +9,7 @@ later release restores them as they were and then migrates them like any databas
 """
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django.apps.registry import Apps
@@ -67,7 +67,7 @@ def member(model: type[models.Model]) -> str:
 
 def encode(value: object) -> str:
     """For what JSON lacks, in forms that the model fields read back exactly."""
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):
         return duration_iso_string(value)

@@ -164,7 +164,7 @@ def test_books_and_probes_use_the_code(arena, create, tmp_path):
     (tmp_path / "book.txt").write_text("0 1\n2 2 2\n")
     assert arena.json("book", "add", tmp_path / "book.txt", "--pool", "nim")[0]["size"] == 1
     arena("register", "a", "--agent", f"{AGENTS}:First", "--pool", "nim")
-    assert "take 1" in arena("probe", "a").out
+    assert "It moved" in arena("probe", "a").out
 
 
 @pytest.mark.slow

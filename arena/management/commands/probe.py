@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from arena.services import probes
 from arena.terminal import flags, names
 from arena.terminal.command import ArenaCommand, say, warn
+from registry import games
 from registry.conditions import Given, flag
 from registry.errors import ConflictError, InvalidError
 from registry.games.outcomes import VOID
@@ -40,7 +41,7 @@ class Command(ArenaCommand):
         timing = "".join(
             f" It moved in {row['wall_time_seconds']:.3f} s." for row in played.metrics
         )
-        say(f"{options.id} is ready to play {game}.{timing}")
+        say(f"{options.id} is ready to play {games.shown(game)}.{timing}")
 
 
 def _probe_strictly(engine: Engine, given: Given) -> None:

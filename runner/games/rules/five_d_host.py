@@ -100,7 +100,10 @@ class Host:
         quiet = [
             move
             for move, source, target in trial._legal_moves()
-            if source[:2] == target[:2] and target not in pieces
+            if source[:2] == target[:2]
+            and target not in pieces
+            # A pawn that changes its file takes en passant.
+            and (pieces[source] not in "Pp" or source[2] == target[2])
         ]
         return {"moves": sorted(quiet)}
 

@@ -63,6 +63,8 @@ def test_an_opening_takes_nothing_and_leaves_no_mate_and_no_piece_to_take(engine
     assert len(ask("quiet_moves", "")["moves"]) == 20
     # White has 31 moves on that board, of which exd5 is the only capture.
     assert len(ask("quiet_moves", "e2e4 d7d5")["moves"]) == 30
+    assert "(0T3)e5(0T3)d6" not in ask("quiet_moves", "e2e4 a7a6 e4e5 d7d5")["moves"]
+    assert "(0T3)e5(0T3)e6" in ask("quiet_moves", "e2e4 a7a6 e4e5 d7d5")["moves"]
     assert ask("is_open", "e2e4 d7d5")["open"]
     assert not ask("is_open", "e2e3 d7d5 d1g4")["open"]
 
