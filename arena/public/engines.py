@@ -68,7 +68,7 @@ def page_of(page: Page, engine_slug: str, list_slug: str = "") -> Content:
         **games.preview(page, f"engine/{engine_slug}", public.games_of_engine(engine.pk)),
         **(_results(page, engine.pk, shown) if shown and engine.pk in shown.by_id else {}),
     )
-    return Content(text, ENGINE_SECONDS)
+    return Content(text, ENGINE_SECONDS) if page.edition.version else Content(text)
 
 
 def _results(page: Page, engine_id: str, shown: PublicList) -> dict[str, Any]:

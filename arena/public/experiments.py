@@ -1,6 +1,6 @@
 """The list of a pool's tests, and each test's page."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -69,7 +69,9 @@ def of_engine(page: Page, engine_id: str) -> str:
     return _table(page, list(gates.values_list("pk", flat=True)[: games.LATEST]))
 
 
-def _table(page: Page, ids: Iterable[int]) -> str:
+def _table(page: Page, ids: Collection[int]) -> str:
+    if not ids:
+        return ""
     runs = Run.objects.filter(public.SHOWN_TESTS, pk__in=ids).with_stages()
     rows = []
     for run in sorted(runs, key=lambda run: (run.status not in Run.UNFINISHED, -run.pk)):

@@ -17,7 +17,7 @@ from arena.public.page import Content, Page
 from arena.public.tables import Column, badge, link, table, tag
 from registry.inputs.text import cell
 
-UNTIL_NEXT_EDITION = 3600
+UNTIL_NEXT_EDITION = None
 _COLUMNS = (
     Column("#", "n quiet"),
     Column("Engine", "name"),

@@ -43,8 +43,8 @@ def slug(name: str, label: str = "") -> str:
 @dataclass(frozen=True)
 class Content:
     text: str
-    seconds: float = LIVE_SECONDS
-    """For how long the site may serve it again, unless the pool gets a new edition."""
+    seconds: float | None = LIVE_SECONDS
+    """For how long the site may serve it again. None means until the pool's next edition."""
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from django.core.cache.backends.locmem import LocMemCache
 from django.http import Http404, HttpRequest, HttpResponse
@@ -33,6 +34,13 @@ _cache = LocMemCache("public pages", {"OPTIONS": {"MAX_ENTRIES": 600, "CULL_FREQ
 _locks = [threading.Lock() for _ in range(64)]
 
 
+class _Cached(NamedTuple):
+    body: bytes
+    etag: str
+    edition: str | None
+    """The version with which it expires. None if it expires after some seconds instead."""
+
+
 @require_safe
 def index(_request: HttpRequest) -> HttpResponse:
     """List the public pools."""
@@ -51,7 +59,7 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
     pool = next((pool for pool in matching(Pool, public=True) if pool.name == name), None)
     if not pool or not routes.is_page(path):
         raise Http404
-    body, etag = _made(pool, path)
+    body, etag, _ = _made(pool, path)
     file = PurePosixPath(path)
     headers = {
         "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",
@@ -69,16 +77,17 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
     return get_conditional_response(request, etag, response=response) or response
 
 
-def _made(pool: Pool, path: str) -> tuple[bytes, str]:
-    """Return a page and its ETag, from the cache if it was made a moment ago."""
+def _made(pool: Pool, path: str) -> _Cached:
+    """Return a page, from the cache if it was made a moment ago."""
     edition = editions.stored(pool)
-    key = hashlib.sha256(f"{pool.pk} {pool} {edition.version} {path}".encode()).hexdigest()
+    key = hashlib.sha256(f"{pool.pk} {pool} {path}".encode()).hexdigest()
     with _locks[hash(key) % len(_locks)]:
-        found: tuple[bytes, str] | None = _cache.get(key)
-        if found is None:
+        found: _Cached | None = _cache.get(key)
+        if found is None or found.edition not in (None, edition.version):
             content = routes.make(Page(pool, edition, path))
             body = content.text.encode()
-            found = body, f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+            etag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+            found = _Cached(body, etag, None if content.seconds else edition.version)
             if len(body) <= LARGEST_CACHED_GAME or not games.is_path(path):
                 _cache.set(key, found, content.seconds)
     return found

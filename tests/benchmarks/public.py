@@ -59,7 +59,8 @@ def visit(url, choose, games, seconds):
     while (started := time.monotonic()) < end:
         connection.request("GET", HOME + (path := choose(lot, games)))
         with connection.getresponse() as response:
-            assert response.read() and response.status == 200, path
+            response.read()
+            assert response.status == 200, path
         times.append(time.monotonic() - started)
     return times
 
@@ -77,11 +78,16 @@ def load(games, played, seconds):
     with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as site:
 
         def visitors():
+            cpu = cpu_of(site.pid)
+            time.sleep(seconds)
+            report("The site without visitors", (cpu_of(site.pid) - cpu) / seconds, "cores")
             for what, choose, target in (("All kinds", any_page, 200), ("Games", a_game, None)):
                 cpu, started = cpu_of(site.pid), time.monotonic()
                 with ThreadPoolExecutor(VISITORS) as threads:
-                    visits = [(url, choose, games, seconds)] * VISITORS
-                    times = sorted(sum(threads.map(lambda given: visit(*given), visits), []))
+                    visits = [
+                        threads.submit(visit, url, choose, games, seconds) for _ in range(VISITORS)
+                    ]
+                times = sorted(took for one in visits for took in one.result())
                 rate = len(times) / (time.monotonic() - started)
                 report(what, rate, "pages/s", at_least=target)
                 report("  the slowest of 95%", 1000 * times[int(0.95 * len(times))], "ms")
