@@ -159,7 +159,7 @@ class EngineAdmin(ArenaAdmin):
             "records": {
                 counted: sorted(table.records, key=lambda record: -record.games)
                 for counted, table in tables.items()
-                if table.records
+                if table.records and not row.merged_into_id
             },
             "causes": summaries.causes(games.voided(row.pk) | games.forfeited(row.pk)),
             "probe": Probe.objects.filter(engine=row).first(),

@@ -53,7 +53,8 @@ class ViewForm(forms.Form):
         """Return what the valid fields ask for."""
         self.is_valid()
         given = {name: value for name, value in self.cleaned_data.items() if value}
-        return View(**given | {"since": str(given.get("since", ""))})
+        given["since"] = str(given.get("since", ""))
+        return View(**given)
 
 
 @admin.register(Pool)

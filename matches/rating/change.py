@@ -23,7 +23,7 @@ def between(
     groups = defaultdict(list)
     for engine in earlier.keys() & now.keys():
         groups[now[engine].group].append(engine)
-    changes = {}
+    changes: dict[str, float] = {}
     for members in groups.values():
         first = min(earlier[engine].group for engine in members)
         moved = {

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import ne
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -256,6 +257,9 @@ def evidence(pool: Pool, keys: Sequence[str], before: date | None = None) -> "Re
             whites, blacks, *counts = _difference(played.columns(*names), days.columns(*names))
     if merged:
         whites, blacks = ([merged.get(id, id) for id in side] for side in (whites, blacks))
+        # A game between the two that was being scheduled during their merge is still in the tally.
+        apart = list(map(ne, whites, blacks))
+        whites, blacks, *counts = (list(compress(one, apart)) for one in (whites, blacks, *counts))
     return Results(whites, blacks, *counts)
 
 
@@ -277,6 +281,8 @@ def crosstable(
 
     With `unrated`, they are those of unrated runs and tests instead. Excluded games are in neither.
     """
+    if engine:
+        engine = pool.merged_players().get(engine, engine)
     sizes = _sizes(_results(pool, [Ledger.UNRATED if unrated else Ledger.FIT], engine))
     if conditions:
         # A list that has only games of the other kind is empty here, not unknown.
@@ -303,7 +309,6 @@ def records(
     if unrated:
         rows += _repeats_in_play(pool, rating_list, among)
     found: dict[tuple[str, str], HeadToHead] = {}
-    engine = engine and merged.get(engine, engine)
     for ledger, white_id, black_id, white_wins, draws, black_wins in rows:
         white, black = merged.get(white_id, white_id), merged.get(black_id, black_id)
         for one, other, wins, losses in (

@@ -571,7 +571,7 @@ def _add_games(
             fingerprint=None if game.is_stub else records.fingerprint(*players, game.play),
             rating_list=filing.file(game.stated_list),
             origin=game.identity.origin,
-            played_on=game.played_on and str(game.played_on),
+            played_on=str(game.played_on) if game.played_on else None,
             day=game.played_on or today,
         )
         matches.append(match)

@@ -103,7 +103,7 @@ def test_a_list_is_kept_on_the_site(arena, admin_client):
     page = f"/admin/registry/pool/{Pool.objects.get(name='kept').pk}/"
     texts = {"1.pgn": match("Ash 1", "Ash 2", 1, 0, 2), "2.pgn": game("x", "Elm"), "3.pgn": "junk"}
     files = [SimpleUploadedFile(name, text.encode()) for name, text in texts.items()]
-    form = {"apply": "", "files": files, "aliases": SimpleUploadedFile("a.csv", b"Ash two,x\n")}
+    form = {"apply": "", "games": files, "aliases": SimpleUploadedFile("a.csv", b"Ash two,x\n")}
     answer = admin_client.post(f"{page}actions/import/", form, follow=True).text
     assert "Imported 7 games" in answer
     assert "3.pgn: it holds no PGN games" in answer

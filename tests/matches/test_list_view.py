@@ -3,10 +3,13 @@
 import csv
 import io
 import math
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
+from matches.models import DayTally, Match
 from matches.selectors import standings
 from registry.inputs import families
 from tests.matches.keeping import board, game, match, write
@@ -123,4 +126,14 @@ def test_played_and_undated_games_have_the_day_that_they_came(trio):
     assert sum(row["games_since"] for row in board(trio, "--since", today - 1).values()) == 4
     assert sum(row["games_since"] for row in board(trio, "--since", today + 1).values()) == 0
     assert "year first" in trio.refused("leaderboard", "--since", "01/02/2026")
+    assert_sound()
+
+
+def test_the_upgrade_dates_the_games_that_are_stored(kept):
+    before = board(kept, "--since", "2025-06-02")
+    Match.objects.update(played_on=None)
+    DayTally.objects.all().delete()
+    import_module("matches.migrations.0025_fill_days").forward(apps, None)
+    assert set(Match.objects.values_list("played_on", flat=True)) == {date(2025, 6, 1)}
+    assert board(kept, "--since", "2025-06-02") == before
     assert_sound()

@@ -134,6 +134,22 @@ def test_a_merge_outlasts_the_undoing_of_its_import(kept):
     assert_sound()
 
 
+@pytest.mark.slow
+def test_a_backup_keeps_merges_aliases_and_dates(shell, tmp_path):
+    shell("import", write(tmp_path / "games.pgn", *GAMES), "--alias", "x=Birch")
+    shell("pool", "update", "default", "--since", "2025-06-02")
+    views = [("leaderboard",), ("aliases",)]
+    parted = [shell(*view).out for view in views]
+    shell("merge", "Alder v1", "Alder 1.0")
+    shell("backup", tmp_path / "backup.zip")
+    place = {"ARENA_HOME": tmp_path / "restored", "DATABASE_URL": ""}
+    shell("restore", tmp_path / "backup.zip", **place)
+    assert shell("leaderboard", **place).out == shell("leaderboard").out
+    shell("merge", "Alder v1", "--undo", **place)
+    assert [shell(*view, **place).out for view in views] == parted
+    shell("verify", **place)
+
+
 def test_an_imported_player_plays_on_under_its_id_and_rating(kept):
     before = board(kept)["Alder-1.0"]
     assert "--play-on" in kept.refused("register", "Alder-1.0", "--command", "./alder")

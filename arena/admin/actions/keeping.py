@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from functools import partial
+from typing import IO
 
 from django import forms
 
@@ -19,7 +20,7 @@ from registry.models import Engine, EngineQuerySet, Pool
 
 
 class ImportForm(forms.Form):
-    files = FilesField(help_text="PGN, plain or packed. Several files make one run.")
+    games = FilesField(help_text="PGN, plain or packed. Several files make one run.")
     aliases = forms.FileField(
         required=False,
         help_text='Synonyms for Ordo, as in "Alder 1.0","Alder v1". They are remembered.',
@@ -28,10 +29,10 @@ class ImportForm(forms.Form):
         required=False, help_text="Count all games in the pool's own list, whatever their clock."
     )
 
-    def clean_files(self) -> object:
-        if not self.cleaned_data["files"]:
+    def clean_games(self) -> object:
+        if not self.cleaned_data["games"]:
             raise forms.ValidationError("Choose at least one file.")
-        return self.cleaned_data["files"]
+        return self.cleaned_data["games"]
 
 
 class ImportGames(Action[Pool]):
@@ -42,7 +43,9 @@ class ImportGames(Action[Pool]):
     def run(self, row: Pool, data: Data) -> Done:
         synonyms = data["aliases"]
         pairs = ordo.aliases(synonyms.file, synonyms.name) if synonyms else []
-        files = [GameFile(f.name, f.size, partial(nullcontext, f.file)) for f in data["files"]]
+        files = [
+            GameFile(f.name, f.size, partial(nullcontext[IO[bytes]], f.file)) for f in data["games"]
+        ]
         request = ImportRequest(aliases=pairs, one_list=data["one_list"])
         done = any_file.import_uploads(files, request, pool=row.name, actor=self.actor)
         headline, *rest = done.said

@@ -71,6 +71,9 @@ def objects(api, tmp_path, tiny):
     api("POST engines/", {"id": "sf", "command": command}, 201)
     api("POST engines/sf/clone/", {"id": "sf-weak"}, 201)
     api("POST engines/sf/clone/", {"id": "t", "training": True, "artifacts": [str(net)]}, 201)
+    for spare in ("sf-old", "sf-older"):
+        api("POST engines/sf/clone/", {"id": spare, "enabled": False}, 201)
+    api("POST engines/sf-old/merge/", {"into": "sf"})
     api("PATCH pools/default/", {"champion": "a"})
     [played] = api("POST batches/", {"games": 1, "engine": "a"}, 201)["matches"]
     api(f"POST matches/{played['match_id']}/report/", {"result": "draw"})
@@ -138,6 +141,8 @@ def test_every_json_body_has_an_example_that_succeeds(api, schema, objects, tmp_
         if "sha256" in body:
             body = body | {"sha256": api("POST artifacts/", b"weights", 201)["sha256"]}
         special = {
+            "merge_engine": {"engines": "sf-older"},
+            "unmerge_engine": {"engines": "sf-old"},
             "freeze_engine": {"engines": "t"},
             "correct_match": {"matches": objects["reported match"]},
             "extend_run": {"runs": objects["finished run"]},
