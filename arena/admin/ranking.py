@@ -67,7 +67,7 @@ def of(pool: Pool, most: int, key: str | None = None, view: View | None = None) 
     bars = {
         id: Bar((start - low) * scale, (end - start) * scale) for id, (start, end) in spans.items()
     }
-    grouped = len({row.fitted.group for row in everyone if row.fitted}) > 1
+    grouped = any(row.fitted.group > 1 for row in everyone if row.fitted)
     return Ranking(
         pool=pool,
         rating_list=board.choice.shown,

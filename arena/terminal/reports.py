@@ -25,7 +25,7 @@ def leaderboard(board: Leaderboard) -> list[str]:
         return [f"No engine has so many games at {board.choice.shown}.", *other_lists(board.choice)]
     if not board.rows:
         return [f"Pool {pool} has no engines to list. Add one with `register`."]
-    grouped = len({row.fitted.group for row in board.rows if row.fitted}) > 1
+    grouped = any(row.fitted.group > 1 for row in board.rows if row.fitted)
     header = [">#", "Engine", ">Fitted", ">±95%", ">LOS", ">Games", ">W", ">D", ">L"]
     header += [">Score", ">Av.Opp", ">Draws", *([">Change"] if board.since else [])]
     header += [">Elo", ">Rated", ">Forfeits", ">Voids", ""]

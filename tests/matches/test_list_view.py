@@ -119,6 +119,11 @@ def test_a_group_that_was_joined_since_has_no_change(kept):
     assert {id for id, row in rows.items() if row["change"] is None} == {"Fir", "Gum"}
 
 
+def test_a_view_of_a_group_apart_says_so(kept):
+    kept("import", write("more.pgn", match("Fir", "Gum", 3, 0, 1)))
+    assert "group 2" in kept("leaderboard", "--family", "Fir").out
+
+
 def test_played_and_undated_games_have_the_day_that_they_came(trio):
     trio.win(trio.schedule(1)[0], "draw")
     trio("import", write("undated.pgn", game("a", "b", date="????.??.??")))

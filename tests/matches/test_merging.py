@@ -163,3 +163,10 @@ def test_an_imported_player_plays_on_under_its_id_and_rating(kept):
     assert board(kept)["Alder-1.0"]["fitted_games"] == before["fitted_games"] + 2
     assert Engine.objects.count() == 4
     assert_sound()
+
+
+def test_an_imported_player_is_given_a_command_on_the_site(kept, admin_client):
+    form = {"apply": "regardless", "command": "./birch", "workdir": "/", "form_key": "k"}
+    page = admin_client.post("/admin/registry/engine/Birch/actions/play_on/", form, follow=True)
+    assert "Birch plays on, fitted at" in page.text
+    assert Engine.objects.get(enabled=True).pk == "Birch"

@@ -96,7 +96,7 @@ class MergeInto(Action[Engine]):
         return others.exclude(command="") if row.command else others
 
     def adapt(self, form: forms.Form, row: Engine) -> None:
-        offer(form, "into", self._others(row).values_list("pk", flat=True), "")
+        offer(form, "into", self._others(row).values_list("pk", flat=True), "choose an engine")
 
     def run(self, row: Engine, data: Data) -> Done:
         told = merging.merge(row.pk, data["into"], reason=data["reason"], actor=self.actor)
