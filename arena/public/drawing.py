@@ -38,7 +38,7 @@ def draw(figure: Figure) -> str:
     traces = [trace for trace in figure["data"] if trace["x"][0] is not None]
     x = _Axis.around([value for trace in traces for value in trace["x"]], 0.02)
     y = _Axis.around([value for trace in traces for value in trace["y"]], 0.06)
-    grid, shapes, marks = [], [], []
+    grid, shapes, marks = list[str](), list[str](), list[str]()
     for value in y.ticks(7):
         height = f"{100 - y.percent(value):g}%"
         grid.append(tag("line", x1=0, x2="100%", y1=height, y2=height))

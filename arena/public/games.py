@@ -117,7 +117,7 @@ def find(page: Page, id: int) -> Game:
     """Return a public game of this pool. Any other is not found, like one that does not exist."""
     found = Match.objects.filter(public.SHOWN_GAMES, pk=id, pool=page.pool).values(*FIELDS)
     for game in found:
-        return game
+        return dict(game)
     raise Http404
 
 

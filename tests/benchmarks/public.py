@@ -61,6 +61,8 @@ def visit(url, choose, games, seconds):
         with connection.getresponse() as response:
             response.read()
             assert response.status == 200, path
+        # As behind nginx, each request has a connection of its own.
+        connection.close()
         times.append(time.monotonic() - started)
     return times
 
