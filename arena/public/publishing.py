@@ -71,5 +71,8 @@ def _write_game(folder: Folder, page: Page, game: games.Game) -> None:
     pgn_path = games.path_of(game["id"], "pgn")
     if not (folder.keep(page.path, source) and folder.keep(pgn_path, source)):
         record = games.record_of(page, game)
+        if page.pool.spec.board == "text" and not record.moves:
+            # This host may lack OpenSpiel only for now, so the next run tries again.
+            source = "-"
         folder.write(page.path, games.as_page(page, game, record), source)
         folder.write(pgn_path, games.as_pgn(page, game, record), source)

@@ -15,6 +15,8 @@ from django.views.decorators.http import require_safe
 
 from arena.public import assets, editions, games, routes, wording
 from arena.public.page import Page
+from arena.web.middleware import refusal
+from registry.games import code_of
 from registry.models import Pool
 from registry.models.compiled import matching
 
@@ -32,6 +34,9 @@ LARGEST_CACHED_GAME = 100_000
 _cache = LocMemCache("public pages", {"OPTIONS": {"MAX_ENTRIES": 600, "CULL_FREQUENCY": 10}})
 # Visitors who ask for one page at the same moment wait for the first, and do not all make it.
 _locks = [threading.Lock() for _ in range(64)]
+# Games with code of their own are replayed one at a time, and may be slow. Visitors who wait for
+# them must leave some of the server's threads to the workers.
+_replays = threading.Semaphore(3)
 
 
 class _Cached(NamedTuple):
@@ -59,7 +64,14 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
     pool = next((pool for pool in matching(Pool, public=True) if pool.name == name), None)
     if not pool or not routes.is_page(path):
         raise Http404
-    body, etag, _ = _made(pool, path)
+    replays = _replays if games.is_path(path) and code_of(pool.game) else None
+    if replays and not replays.acquire(blocking=False):
+        return refusal(request, 503, "unavailable", "The site is busy. Try again shortly.")
+    try:
+        body, etag, _ = _made(pool, path)
+    finally:
+        if replays:
+            replays.release()
     file = PurePosixPath(path)
     headers = {
         "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import threading
 
 import chess.pgn
 import pytest
@@ -14,6 +15,7 @@ from matches.models import Match, Run
 from matches.rating import fit
 from matches.selectors import public, standings, verdicts
 from registry.formats import pgn_records
+from registry.games import with_code
 from registry.models import Pool
 from tests.arena.public.conftest import HOME, addresses_in, pgn, rows_of
 from tests.benchmarks import history
@@ -237,3 +239,10 @@ def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
         costs.append({path: steps(path) for path in paths})
     assert max(costs[0].values()) > 10
     assert [path for path in paths if costs[1][path] > 1.3 * costs[0][path] + 2] == []
+
+
+def test_visitors_do_not_queue_up_behind_a_games_own_code(keeper, monkeypatch):
+    Pool.objects.update(game=with_code("openspiel:my_nim(stones=9,file=/x)", "a" * 64))
+    monkeypatch.setattr(views, "_replays", threading.Semaphore(0))
+    assert keeper.get(games.path_of(Match.objects.first().pk), 503)["Retry-After"]
+    assert "<span>My nim, stones 9</span>" in keeper.get("").text
