@@ -102,7 +102,7 @@ WORDINGS = {
     "update_series": _button(
         "engine",
         "edit",
-        "Name, series or cap",
+        "Name, family, series or cap",
         "update {engine} --series NAME",
         "PATCH engines/{engine}/",
     ),

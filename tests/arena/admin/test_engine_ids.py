@@ -28,14 +28,14 @@ def test_an_engine_is_reached_through_every_link_button_and_list_action(pool, br
         "Start a run",
         "Gate against the champion",
         "Clone",
-        "Name, series or cap",
+        "Name, family, series or cap",
         "Disable",
     ):
         form = client.get(buttons[label])
         assert [row.pk for row, _ in form.context["rows"]] == [id]
         assert links_in(form)["Cancel"] == address
     renamed = {"apply": "", "name": "Odd", "max_parallel": 0}
-    assert client.post(buttons["Name, series or cap"], renamed).url == address
+    assert client.post(buttons["Name, family, series or cap"], renamed).url == address
 
     chosen = {"action": "disable", "_selected_action": [id]}
     assert f'name="_selected_action" value="{id}"' in client.post(LIST, chosen).text
