@@ -188,8 +188,8 @@ def _stage(run: Run, stage: Stage) -> dict[str, Any]:
         facts = {"Rule": test.describe(), **facts, **_alterations(test)}
         shown = _score(stage, test)
     elif isinstance(test, Screen):
-        facts["Both sides"] = wording.options(test.options)
-        shown |= {"patches": _patches(run), "meaning": screens.MEANING}
+        facts = {"Rule": test.describe(), **facts, "Both sides": wording.options(test.options)}
+        shown = {"patches": _patches(run), "meaning": screens.MEANING}
     several = len(run.stages) > 1
     return shown | {
         "heading": several and f"Stage {stage.number} of {len(run.stages)}",

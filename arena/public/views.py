@@ -50,7 +50,7 @@ class _Cached(NamedTuple):
 def index(_request: HttpRequest) -> HttpResponse:
     """List the public pools."""
     if not (pools := matching(Pool, public=True)):
-        raise Http404
+        return _not_found()
     listed = [(pool.name, pool.public_path, wording.game(pool)) for pool in pools]
     files = {
         name.partition(".")[2]: f"{pools[0].public_path}assets/{name}" for name in assets.NAMES
@@ -63,12 +63,14 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
     # The database is asked before the cache, so a pool that is made private is gone at once.
     pool = next((pool for pool in matching(Pool, public=True) if pool.name == name), None)
     if not pool or not routes.is_page(path):
-        raise Http404
+        return _not_found()
     replays = _replays if games.is_path(path) and code_of(pool.game) else None
     if replays and not replays.acquire(blocking=False):
         return refusal(request, 503, "unavailable", "The site is busy. Try again shortly.")
     try:
         body, etag, _ = _made(pool, path)
+    except Http404:
+        return _not_found()
     finally:
         if replays:
             replays.release()
@@ -87,6 +89,11 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
         headers["Access-Control-Allow-Origin"] = "*"
     response = HttpResponse(body, headers=headers)
     return get_conditional_response(request, etag, response=response) or response
+
+
+def _not_found() -> HttpResponse:
+    """Return the one answer for all that is private or missing. It leads to no login page."""
+    return render(None, "public/404.html", status=404)
 
 
 def _made(pool: Pool, path: str) -> _Cached:

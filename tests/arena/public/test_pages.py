@@ -53,7 +53,7 @@ def test_a_list_and_its_files_agree_with_the_leaderboard(keeper, arena):
     assert list(shown) == [row["name"] for row in private] == [NEWER, ALDER, BIRCH]
     assert [row[2] for row in shown.values()] == [f"{row['fitted']:.0f}" for row in private]
     assert shown[NEWER][5:10] == ["new", "2", "75.0%", shown[BIRCH][2], "50%"]
-    assert "up to 2026-02-02" in keeper.get("").text
+    assert "up to <time>2026-02-02" in keeper.get("").text
     engines = keeper.get("ratings.json").json()["engines"]
     assert [(row["family"], row["best_version"]) for row in engines[:2]] == [
         ("Alder", True),

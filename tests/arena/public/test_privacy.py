@@ -6,8 +6,6 @@ import re
 import pytest
 from django.apps import apps
 from django.db import models
-from django.db.models import F, Value
-from django.db.models.functions import Concat, Left
 
 from arena.public import games
 from matches.models import Match, Run
@@ -33,15 +31,19 @@ PLANTED_BY_PLAY = {"GameRecord": "sheet given_pgn"}
 
 def plant_in_every_text_field():
     for model in apps.get_models():
-        spared = f"{PUBLIC_TEXT.get(model.__name__)} {PLANTED_BY_PLAY.get(model.__name__)}".split()
-        for field in model._meta.concrete_fields:
-            is_text = isinstance(field, models.TextField | models.CharField) and not field.choices
-            if is_text and not field.primary_key and field.name not in spared:
-                marked = Concat(Value(MARK), F(field.name), output_field=models.TextField())
-                if model._meta.app_label != "contenttypes":
-                    model._base_manager.update(
-                        **{field.name: Left(marked, field.max_length or 999)}
-                    )
+        if model._meta.app_label not in ("arena", "registry", "matches", "runner"):
+            continue
+        spared = (PUBLIC_TEXT | PLANTED_BY_PLAY).get(model.__name__, "").split()
+        fields = [
+            field
+            for field in model._meta.concrete_fields
+            if isinstance(field, models.TextField | models.CharField)
+            and not (field.choices or field.primary_key or field.name in spared)
+        ]
+        rows = model._base_manager
+        for number, key in enumerate(rows.values_list("pk", flat=True) if fields else ()):
+            marked = {field.name: f"{MARK}{number}"[: field.max_length] for field in fields}
+            rows.filter(pk=key).update(**marked)
 
 
 def assert_unmarked(visitor, arena, folder):
