@@ -8,6 +8,7 @@ Rows are read and written through the models as the manifest's migrations descri
 later release restores them as they were and then migrates them like any database.
 """
 
+import base64
 from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import Any
@@ -65,10 +66,18 @@ def member(model: type[models.Model]) -> str:
     return f"tables/{model._meta.label_lower}.jsonl"
 
 
+def rows_at_once(model: type[models.Model]) -> int:
+    """Return how many rows are held in memory together. A shard may have megabytes."""
+    has_files = any(isinstance(field, models.BinaryField) for field in model._meta.concrete_fields)
+    return 5 if has_files else 500
+
+
 def encode(value: object) -> str:
     """For what JSON lacks, in forms that the model fields read back exactly."""
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):
         return duration_iso_string(value)
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
     raise TypeError(f"A backup cannot hold {type(value).__name__}.")

@@ -22,7 +22,6 @@ from registry.formats import source
 from registry.services import store
 from registry.services.audit import Actor
 
-ROWS_PER_WRITE = 500
 # A database that has only been looked at holds these, and they make way for the backup's.
 _INCIDENTAL = ("auth.group", "registry.pool", "runner.worker")
 
@@ -112,7 +111,7 @@ def _load(archive: zipfile.ZipFile, then: Apps) -> None:
                 field.auto_now = field.auto_now_add = False
         with archive.open(format.member(model)) as table:
             names = json.loads(next(table))
-            while lines := list(islice(table, ROWS_PER_WRITE)):
+            while lines := list(islice(table, format.rows_at_once(model))):
                 rows = [_row(model, names, json.loads(line)) for line in lines]
                 model._base_manager.bulk_create(rows)
     bulk.reset_sequences(list(format.tables(then)))
@@ -121,6 +120,6 @@ def _load(archive: zipfile.ZipFile, then: Apps) -> None:
 def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:
     row = model(**dict(zip(names, values, strict=True)))
     for field in model._meta.concrete_fields:
-        if isinstance(field, models.DurationField):
+        if isinstance(field, models.DurationField | models.BinaryField):
             setattr(row, field.attname, field.to_python(getattr(row, field.attname)))
     return row

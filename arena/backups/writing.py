@@ -94,7 +94,8 @@ def _add_tables(archive: zipfile.ZipFile, *, masked: bool) -> Apps:
         masks = _MASKS.get(model._meta.label_lower, {}) if masked else {}
         with archive.open(format.member(model), "w", force_zip64=True) as table:
             table.write(json.dumps(names).encode() + b"\n")
-            for row in model._base_manager.order_by().values_list(*names).iterator(200):
+            rows = model._base_manager.order_by().values_list(*names)
+            for row in rows.iterator(format.rows_at_once(model)):
                 values = list(row)
                 for name, mask in masks.items():
                     values[names.index(name)] = mask(values[names.index(name)])

@@ -13,9 +13,10 @@ from registry.errors import (
 from .errors import NotAuthenticatedError, RunFailedError
 from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
+from .selfplay import SelfPlay
 from .site import Arena
 from .sources import Source
-from .values import Conditions, Engine, Game, Imported, Leaderboard, Patch, Probe, Standing
+from .values import Conditions, Engine, Game, Imported, Leaderboard, Patch, Probe, Shard, Standing
 
 __all__ = [
     "Arena",
@@ -38,6 +39,8 @@ __all__ = [
     "Run",
     "RunFailedError",
     "Screen",
+    "SelfPlay",
+    "Shard",
     "Source",
     "SpeedTest",
     "Standing",

@@ -47,6 +47,9 @@ class Connection:
     def get(self, route: str, **query: object) -> Any:
         return self._send("GET", route, params=given(query)).json()
 
+    def content(self, route: str) -> bytes:
+        return self._send("GET", route).content
+
     def each(self, route: str, **query: object) -> Iterator[Json]:
         """The rows of all pages. One that moves to the next page meanwhile comes only once."""
         number, before = 1, list[Json]()

@@ -21,6 +21,7 @@ from registry.programs import agent_code
 from . import archives
 from .connection import Connection, Json, given
 from .runs import FIRST_PAUSE, LONGEST_PAUSE, Comparison, Gate, Run, Screen, SpeedTest, Tuning
+from .selfplay import SelfPlay, prepare_folder
 from .values import (
     AnyPath,
     Conditions,
@@ -144,7 +145,12 @@ class Pool:
         """Return the runs of every kind, newest first. `series` is that of a run's engine."""
         query = {"kind": kind, "status": status, "engine": _id(engine), "series": series}
         rows = self._connection.each("runs/", pool=self.name, **query)
-        return [Run(self._connection, "runs/", row) for row in rows]
+        return [
+            SelfPlay(self._connection, "selfplay-runs/", row)
+            if row["kind"] == "selfplay"
+            else Run(self._connection, "runs/", row)
+            for row in rows
+        ]
 
     def tests(
         self, *, candidate: Named | None = None, series: str | None = None
@@ -162,6 +168,14 @@ class Pool:
         if found.pool != self.name:
             raise NotFoundError(f"{id} is in pool {found.pool}, not {self.name}.")
         return found
+
+    def download(self, engine: Named, name: str, path: AnyPath) -> None:
+        """Save the stored file of this name that an engine plays with, such as its weights."""
+        stored = {a["name"]: a for a in self.engine(str(engine)).data["artifacts"] if a["stored"]}
+        if name not in stored:
+            known = some(list(stored)) or "none"
+            raise NotFoundError(f"{engine} has no stored file {name} (its files: {known}).")
+        self._connection.download(f"artifacts/{stored[name]['sha256']}/", Path(path))
 
     def enable(self, engine: Named, enabled: bool = True, *, reason: str = "") -> None:
         """Enable or disable the engine. `reason` is kept in the audit log."""
@@ -283,6 +297,43 @@ class Pool:
         body |= {"rounds": rounds, "unrated": unrated or not rated}
         started = self._start("tournaments/", keywords, **body)
         return Run(self._connection, "tournaments/", started)
+
+    def selfplay(
+        self,
+        engine: Named | None = None,
+        *,
+        games: int,
+        follow_champion: bool = False,
+        random_plies: int | None = None,
+        genfens: bool = False,
+        genfens_args: str | None = None,
+        seed: int | None = None,
+        again: bool = False,
+        out: AnyPath | None = None,
+        format: str = "jsonl",
+        all_positions: bool = False,
+        **keywords: Unpack[RunKeywords],
+    ) -> SelfPlay:
+        """Have an engine play itself for training data. By default it is the champion.
+
+        Unless `again` is set, an unfinished run that was asked for in the same way is returned.
+        With `out`, the call returns only when `SelfPlay.save` has written all the games there.
+        """
+        if not out and (format != "jsonl" or all_positions):
+            raise InvalidError("A format is for the files of `out`, so name a directory there.")
+        body: Json = {"engine": _id(engine), "games": games, "follow_champion": follow_champion}
+        body |= {"random_plies": random_plies, "genfens": genfens, "genfens_args": genfens_args}
+        if out:
+            game = self._connection.get(self._route)["game"]
+            prepare_folder(out, format, all_positions, game)
+        started = self._start("selfplay-runs/", keywords, seed=seed, again=again, **body)
+        run = SelfPlay(self._connection, "selfplay-runs/", started)
+        if started["asked_before"]:
+            told = f"Run {run.run_id} was asked for before, and goes on. again=True starts another."
+            warnings.warn(told, stacklevel=2)
+        if out:
+            run.save(out, format=format, all_positions=all_positions)
+        return run
 
     def speed(
         self,

@@ -64,9 +64,7 @@ class Run:
         """Until it has finished. Raises RunFailedError, or TimeoutError while it goes on."""
         started = time.monotonic()
         while self.refresh().status != "finished":
-            if self.status in ("failed", "aborted"):
-                what = "could not go on" if self.status == "failed" else "was aborted"
-                raise RunFailedError(f"Run {self.run_id} {what}. {self.data['message']}")
+            self._require_going()
             waited = time.monotonic() - started
             if timeout is not None and waited >= timeout:
                 raise TimeoutError(f"Run {self.run_id} is still {self.status}.")
@@ -74,6 +72,11 @@ class Run:
         if warning := self._warning():
             warnings.warn(warning, stacklevel=2)
         return self
+
+    def _require_going(self) -> None:
+        if self.status in ("failed", "aborted"):
+            what = "could not go on" if self.status == "failed" else "was aborted"
+            raise RunFailedError(f"Run {self.run_id} {what}. {self.data['message']}")
 
     def _warning(self) -> str:
         """Return what a script must hear of a finished run, even if it never asks."""

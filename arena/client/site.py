@@ -11,6 +11,7 @@ from .connection import Connection
 from .local import LocalSite
 from .pools import Pool
 from .runs import Comparison, Gate, Run, Screen, SpeedTest, Tuning
+from .selfplay import SelfPlay
 from .sources import Source
 from .values import PoolKeywords
 
@@ -92,6 +93,10 @@ class Arena:
     def speed_test(self, id: int) -> SpeedTest:
         found = self._connection.get(f"speed-tests/{id}/")
         return SpeedTest(self._connection, "speed-tests/", found)
+
+    def selfplay_run(self, id: int) -> SelfPlay:
+        found = self._connection.get(f"selfplay-runs/{id}/")
+        return SelfPlay(self._connection, "selfplay-runs/", found)
 
     def presets(self) -> dict[str, str]:
         """Return the flags of each preset, by its name."""

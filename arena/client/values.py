@@ -151,6 +151,18 @@ class Imported(_Value):
 
 
 @dataclass(frozen=True)
+class Shard(_Value):
+    """Some games of a self-play run."""
+
+    number: int
+    engine: str
+    games: int
+    positions: int
+    sha256: str
+    deleted: bool
+
+
+@dataclass(frozen=True)
 class Probe(_Value):
     """How an engine's probe went. It is true if the engine passed."""
 

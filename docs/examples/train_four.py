@@ -1,54 +1,59 @@
-"""Learn Connect Four by self-play, gate each checkpoint, and rate them all.
+"""Learn Connect Four as AlphaGo Zero does: self-play, train, gate, and rate the checkpoints.
 
     python docs/examples/train_four.py
 
-It needs the extra `openspiel`. Set ARENA_HOME to an empty directory to start afresh.
+It needs the extra `openspiel`. If it is killed, start it again and it goes on. `arena serve` then
+shows the learning curve. Set ARENA_HOME to an empty directory to start afresh.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyspiel
-from four_agent import SIZE, features
+from four_agent import COLUMNS, SHAPE, Floats, features, predict
 
 from arena.client import Arena
 
 AGENT = f"{Path(__file__).with_name('four_agent.py')}:load"
-CHECKPOINTS = (0, 100, 600, 4000)
-RATE, EXPLORATION = 0.004, 0.1
+STEPS, GAMES, SIMULATIONS = 4, 700, 32
+EPOCHS, BATCH = 3, 32
+RATES = np.array([0.008] * COLUMNS + [0.0016])  # for the policy's logits, and for the value
 
 
-def train() -> Iterator[tuple[int, Path]]:
-    """Temporal-difference learning. Yields the games played so far, and the saved table."""
-    game, lot = pyspiel.load_game("connect_four"), np.random.default_rng(1)
-    table = lot.normal(0, 0.001, SIZE)
-    with tempfile.TemporaryDirectory() as folder:
-        for step in range(CHECKPOINTS[-1] + 1):
-            if step in CHECKPOINTS:
-                np.save(checkpoint := Path(folder, "table.npy"), table)
-                yield step, checkpoint
-            state, chosen = game.new_initial_state(), []
-            while not state.is_terminal():
-                columns = state.legal_actions()
-                entries = features(state.history(), columns)
-                explores = lot.random() < EXPLORATION
-                best = lot.integers(len(columns)) if explores else table[entries].sum(1).argmax()
-                chosen.append(entries[best])
-                state.apply_action(columns[best])
-            # Backwards from the last mover's win or draw. One side's gain is the other's loss.
-            target = abs(state.returns()[0])
-            for entry in reversed(chosen):
-                value = np.tanh(table[entry].sum())
-                table[entry] += RATE * (target - value)
-                target = -(target + value) / 2
+def train(weights: Floats, games: Iterable[dict[str, Any]]) -> None:
+    """Fit the policy to the search's visits, and the value to its value and the game's result."""
+    rows, targets = [], []
+    for game in games:
+        moves = game["opening"] + game["actions"]
+        for ply, search in enumerate(game["data"], len(game["opening"])):
+            value = ((2 * game["result"] - 1) * (-1) ** ply + search["value"]) / 2
+            # The mirror image of a position is a second example.
+            rows += [features(moves[:ply]), features([COLUMNS - 1 - c for c in moves[:ply]])]
+            targets += [[*search["policy"], value], [*search["policy"][::-1], value]]
+    inputs, wanted, lot = np.array(rows), np.array(targets), np.random.default_rng()
+    for _ in range(EPOCHS):
+        for batch in np.array_split(lot.permutation(len(rows)), len(rows) // BATCH):
+            errors = wanted[batch] - np.column_stack(predict(weights, inputs[batch]))
+            np.add.at(weights, inputs[batch], RATES * errors[:, None])
 
 
-with Arena.local(jobs=2) as arena:
-    pool = arena.pool("four", game="openspiel:connect_four")
-    for step, checkpoint in train():
-        net = pool.register(f"step-{step}", agent=AGENT, files=[checkpoint], step=step)
-        print(net, "is promoted" if pool.gate(net).wait().promoted else "is rejected")
+with Arena.local(jobs=2) as arena, tempfile.TemporaryDirectory() as folder:
+    pool = arena.pool("four", game="openspiel:connect_four", nodes=SIMULATIONS)
+    file = Path(folder, "weights.npy")
+    # All that a restart needs is in the arena: the latest step, its weights, and its gate.
+    if not (net := pool.latest()):
+        np.save(file, np.zeros(SHAPE))
+        net = pool.register("step-0", agent=AGENT, files=[file], step=0)
+    pool.download(net, file.name, file)
+    weights = np.load(file)
+    for step in range(net.step or 0, STEPS + 1):
+        if step != net.step:
+            train(weights, pool.selfplay(games=GAMES, random_plies=4).samples())
+            np.save(file, weights)
+            net = pool.register(f"step-{step}", agent=AGENT, files=[file], step=step)
+        verdict = "promoted" if pool.gate(net).wait().promoted else "rejected"
+        print(net, "is", verdict, flush=True)
     pool.rate(error=30).wait()
     print(pool.leaderboard())

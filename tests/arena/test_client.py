@@ -58,16 +58,22 @@ def disturb(site, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_training_loop_in_the_docs_ends_with_a_rising_curve(home, mark):
+def test_the_training_loop_in_the_docs_learns_although_it_is_killed(home, mark):
     script = ROOT / "docs/examples/train_four.py"
+    assert len(script.read_text().splitlines()) < 80
     env = os.environ | {"DATABASE_URL": "", "PYTHONPATH": str(ROOT)}
+    with subprocess.Popen([sys.executable, script], env=env, stdout=subprocess.PIPE) as first:
+        assert next(line for line in first.stdout if line.startswith(b"step-1 is"))
+        first.kill()
     out = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
-    assert (out.returncode, out.stderr) == (0, "")
+    assert out.returncode == 0, out.stderr
+    assert out.stdout.startswith("step-1 is promoted\nstep-2 is")
     rows = [line.split() for line in out.stdout.splitlines() if "±" in line]
-    assert [row[0] for row in rows] == ["step-4000", "step-600", "step-100", "step-0"]
+    ratings = {row[0]: int(row[1]) for row in rows}
+    assert len(ratings) == 5
     assert all(int(row[2][1:]) <= 30 for row in rows)
-    assert int(rows[0][1]) - int(rows[-1][1]) > 300
-    assert rows[0][-1] == "champion"
+    assert ratings["step-4"] - ratings["step-0"] > 200
+    assert ratings["step-4"] > ratings["step-1"] > ratings["step-0"]
 
 
 def test_it_imports_no_django_and_knows_every_condition():

@@ -18,6 +18,7 @@ CALLS = {
     Pool.run: ("run", "post runs/"),
     Pool.rate: ("rate", "post rating-runs/"),
     Pool.tournament: ("tournament", "post tournaments/"),
+    Pool.selfplay: ("selfplay", "post selfplay-runs/"),
     Pool.speed: ("speed", "post speed-tests/"),
     Pool.gate: ("gate", "post gates/"),
     Pool.compare: ("compare", "post comparisons/"),
@@ -37,8 +38,8 @@ ONLY_FLAGS = {
 }
 # `files` are uploaded, `parent` is the first word of `clone`, and `rated` is an earlier spelling.
 ONLY_KEYWORDS = {"files", "parent", "rated"}
-# The client turns these into a stored book, an engine's `limit`, or the end of its paging.
-NOT_SENT = {"openings", "plies", "no_limit", "limit"}
+# The client turns these into a stored book, an engine's `limit`, the end of its paging, or files.
+NOT_SENT = {"openings", "plies", "no_limit", "limit", "out", "format", "all_positions"}
 
 
 def keywords_of(method):

@@ -12,6 +12,7 @@ PARTS = (
     "games",
     "start",
     "agents",
+    "selfplay",
     "workers",
     "remote",
     "memory",
@@ -34,6 +35,7 @@ PARTS = (
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}")
 parser.add_argument("--fastchess", type=Path, help="a fastchess binary to compare with")
+parser.add_argument("--engine", type=Path, help="for self-play, in place of Stockfish")
 parser.add_argument("--ordo", type=Path, help="an Ordo binary to compare with")
 parser.add_argument("--repeats", type=int, default=3, help="of each whole command")
 parser.add_argument("--scale", type=float, default=1, help="shrinks every workload, for a trial")

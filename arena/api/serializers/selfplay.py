@@ -17,6 +17,9 @@ class SelfPlaySerializer(RunSerializer):
     random_plies = serializers.IntegerField(source="selfplay.random_plies", allow_null=True)
     genfens = serializers.BooleanField(source="selfplay.genfens")
     genfens_args = serializers.CharField(source="selfplay.genfens_args")
+    asked_before = serializers.BooleanField(
+        help_text="In the answer to a request: it is an unfinished run of the same request."
+    )
     complete = serializers.BooleanField(
         source="selfplay.is_complete", help_text="No further shard will come."
     )
