@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from django.db.migrations.loader import MigrationLoader
 
-from matches.models import Batch, Match
+from matches.models import Batch, DayTally, Match
 from registry.formats import time_tags
 from registry.models import Pool
 from tests.recorded import DATA
@@ -48,6 +48,8 @@ def migrate():
     batch.delete()
     later = import_module("matches.migrations.0019_fill_stages")
     later.count_results(later.Tables(apps))
+    DayTally.objects.all().delete()
+    import_module("matches.migrations.0025_fill_days").forward(apps, None)
 
 
 def fitted_games(arena, *flags):

@@ -21,11 +21,12 @@ from tests.support import TESTER
 OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
 ROLE_FOR = {
     "engine": {
-        "maintainer": "register clone freeze accept_changes untrack remove tune screen reset_bench",
+        "maintainer": "register clone freeze accept_changes untrack remove tune screen reset_bench "
+        "play_on merge unmerge",
         "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
         "probe strict_probe dismiss speed",
     },
-    "pool": {"maintainer": "create edit", "operator": "start_run rate tournament"},
+    "pool": {"maintainer": "create edit import aliases", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload make use edit"},
     "bookorder": {"maintainer": "cancel"},
     "run": {"operator": f"start_run rate tournament speed extend {OF_RUN}"},
