@@ -49,7 +49,7 @@ def migrate():
     later = import_module("matches.migrations.0019_fill_stages")
     later.count_results(later.Tables(apps))
     DayTally.objects.all().delete()
-    import_module("matches.migrations.0025_fill_days").forward(apps, None)
+    import_module("matches.migrations.0025_fill_days").count_days(Match, DayTally)
 
 
 def fitted_games(arena, *flags):

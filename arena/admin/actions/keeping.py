@@ -1,8 +1,7 @@
 """What the keeper of a rating list does: importing games, and saying which names are one player."""
 
 from contextlib import nullcontext
-from functools import partial
-from typing import IO
+from typing import Any
 
 from django import forms
 
@@ -35,6 +34,10 @@ class ImportForm(forms.Form):
         return self.cleaned_data["games"]
 
 
+def _game_file(upload: Any) -> GameFile:
+    return GameFile(upload.name, upload.size, lambda: nullcontext(upload.file))
+
+
 class ImportGames(Action[Pool]):
     name, label, role, form = "import", "Import games", Role.MAINTAINER, ImportForm
     one_row = tucked = True
@@ -43,9 +46,7 @@ class ImportGames(Action[Pool]):
     def run(self, row: Pool, data: Data) -> Done:
         synonyms = data["aliases"]
         pairs = ordo.aliases(synonyms.file, synonyms.name) if synonyms else []
-        files = [
-            GameFile(f.name, f.size, partial(nullcontext[IO[bytes]], f.file)) for f in data["games"]
-        ]
+        files = [_game_file(upload) for upload in data["games"]]
         request = ImportRequest(aliases=pairs, one_list=data["one_list"])
         done = any_file.import_uploads(files, request, pool=row.name, actor=self.actor)
         headline, *rest = done.said
