@@ -9,7 +9,7 @@ from arena.admin.actions.lists import Rate
 from arena.admin.actions.registering import Register
 from arena.admin.actions.starting import StartRun
 from arena.admin.actions.tests import NewTest
-from matches.models import Match, Run
+from matches.models import Match, Run, Shard
 from matches.models.events import ROUTINE_EVENTS
 from matches.selectors import queue
 from registry.models import Engine, Event, Pool
@@ -43,5 +43,5 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "worker_count": len(live),
         "events": Event.objects.exclude(action__in=ROUTINE_EVENTS)[:6],
         "engine_count": Engine.objects.count(),
-        "has_matches": Match.objects.exists(),
+        "has_matches": Match.objects.exists() or Shard.objects.exists(),
     }

@@ -63,7 +63,9 @@ class WorkerAdmin(ArenaAdmin):
 
     @admin.display(description="playing")
     def games(self, worker: Any) -> str:
-        playing = ([links.link("match", match.pk)] for match in worker.activity.games)
+        playing = [[links.link("match", match.pk)] for match in worker.activity.games]
+        runs = dict.fromkeys(worker.activity.selfplay_runs)
+        playing += ([links.link("run", run, f"run {run}")] for run in runs)
         return format_html_join(", ", "{}", playing)
 
     def forfeits(self, worker: Any) -> str:

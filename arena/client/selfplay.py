@@ -9,9 +9,11 @@ from pathlib import Path
 from registry.errors import ConflictError, NotFoundError
 from registry.formats import training_data
 
-from .connection import PAGE_SIZE, Json
-from .runs import FIRST_PAUSE, LONGEST_PAUSE, Run
+from .connection import Json
+from .runs import LONGEST_PAUSE, Run
 from .values import Game, Shard
+
+SHORTEST_PAUSE = 0.2
 
 
 def prepare_folder(
@@ -59,15 +61,16 @@ class SelfPlay(Run):
         waited = time.monotonic()
         while True:
             # The run is read first, so that no shard can come between the two looks unseen.
-            is_last_look = not follow or self.refresh().data["complete"] or self.status == "failed"
-            page = self._connection.get(self._below("shards"), after=after, page_size=PAGE_SIZE)
-            for shard in map(Shard.of, page["results"]):
-                yield shard
-                after, waited = shard.number, time.monotonic()
-            if is_last_look and not page["next"]:
+            last = self.refresh().data["shards"]
+            is_last_look = not follow or self.data["complete"] or self.status == "failed"
+            if last > after or is_last_look:
+                rows = self._connection.each(self._below("shards"), after=after)
+                for shard in map(Shard.of, rows):
+                    yield shard
+                    after, waited = shard.number, time.monotonic()
+            if is_last_look:
                 break
-            if not page["results"]:
-                time.sleep(min(FIRST_PAUSE + (time.monotonic() - waited) / 20, LONGEST_PAUSE))
+            time.sleep(min(SHORTEST_PAUSE + (time.monotonic() - waited) / 20, LONGEST_PAUSE))
         if follow:
             self._require_going()
             if warning := self._warning():

@@ -66,9 +66,15 @@ class Activity:
     worker: Worker
     state: str = "gone"
     games: list[Match] = field(default_factory=list)
+    selfplay_runs: list[int] = field(default_factory=list)
+    """The run of each self-play chunk that it is playing."""
     forfeits: int = 0
     voids: int = 0
     obstacles: list[declines.Obstacle] = field(default_factory=list)
+
+    @property
+    def busy_slots(self) -> int:
+        return len(self.games) + len(self.selfplay_runs)
 
 
 def own_name() -> str:
@@ -276,6 +282,8 @@ def activities(workers: Iterable[Worker]) -> list[Activity]:
         by_name[found.worker.name].obstacles.append(found)
     for match in Match.objects.filter(worker__in=by_name).in_play():
         by_name[match.worker].games.append(match)
+    for chunk in Chunk.objects.leased().filter(worker__in=by_name).order_by("run"):
+        by_name[chunk.worker].selfplay_runs.append(chunk.run_id)
     faulty = Match.objects.faulty().filter(worker__in=by_name).values_list("worker", "result")
     for name, result, n in faulty.annotate(Count("pk")):
         if result == Result.VOID:

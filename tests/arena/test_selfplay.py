@@ -54,7 +54,9 @@ def test_only_a_maintainer_gives_the_engine_words_of_their_own(api):
 
 
 def test_the_site_starts_self_play(act):
-    assert "Waiting for a worker" in act(Run, "selfplay", pool="default", engine="b", games=7, random_plies=3)
+    assert "Waiting for a worker" in act(
+        Run, "selfplay", pool="default", engine="b", games=7, random_plies=3
+    )
     run = Run.objects.get()
     assert (run.focus_id, run.games, run.selfplay.random_plies) == ("b", 7, 3)
 

@@ -28,6 +28,9 @@ class WorkerSerializer(OutputSerializer):
     paused = serializers.CharField(source="worker.paused", allow_null=True, help_text="Why.")
     last_seen = Time(source="worker.last_seen")
     matches = serializers.SerializerMethodField()
+    selfplay_runs = serializers.ListField(
+        child=serializers.IntegerField(), help_text="One for each slot that plays self-play games."
+    )
     forfeits = serializers.IntegerField()
     voids = serializers.IntegerField()
     declines = DeclineSerializer(source="obstacles", many=True)

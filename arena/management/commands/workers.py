@@ -43,7 +43,7 @@ class Command(ArenaCommand):
             return
         rows = []
         for one in found:
-            row, games = one.worker, (len(one.games), one.forfeits, one.voids)
+            row, games = one.worker, (one.busy_slots, one.forfeits, one.voids)
             rows.append((row.pk, row, row.kind, one.state, row.slots, *games, row.paused))
         heads = (
             ">Worker",

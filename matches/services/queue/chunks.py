@@ -16,9 +16,9 @@ from matches.services.queue.ordering import Turn
 
 MAX_GAMES = 10_000
 SHORTEST_SECONDS, LONGEST_SECONDS = 1, 60
-LAST_SECONDS = 0.25
+LAST_SECONDS = 0.5
 """The last games of a run are shared out in chunks that are no shorter than this."""
-GROWTH = 4
+GROWTH = 1 / 2
 """A chunk takes this fraction of the time for which its run has been played so far."""
 
 
@@ -53,7 +53,7 @@ def claim(claimant: Claimant, turn: Turn, slots: Callable[[], int]) -> Chunk | N
 
 def seconds_for(plan: SelfPlay) -> float:
     """Return how long a chunk is meant to take. Short ones come first, so that data comes soon."""
-    return min(max(plan.seconds / GROWTH, SHORTEST_SECONDS), LONGEST_SECONDS)
+    return min(max(plan.seconds * GROWTH, SHORTEST_SECONDS), LONGEST_SECONDS)
 
 
 def is_outranked(run: Run, claimant: Claimant) -> bool:
@@ -112,5 +112,5 @@ def _size(plan: SelfPlay, available: int, slots: int) -> int:
     if not plan.worker_seconds:
         return 1
     games_per_second = (plan.run.played + plan.forfeits + plan.voids) / plan.worker_seconds
-    share = max(available / slots / 2, LAST_SECONDS * games_per_second)
+    share = max(available / slots, LAST_SECONDS * games_per_second)
     return max(math.ceil(min(seconds_for(plan) * games_per_second, share, MAX_GAMES)), 1)
