@@ -21,7 +21,7 @@ from tests.benchmarks.tools import ARENA, arena, report
 from tests.support import TESTER
 
 HOME = "/public/default/"
-VISITORS, WORKERS, GAME_SECONDS, SECONDS = 8, 20, 1, 10
+VISITORS, WORKERS, GAME_SECONDS, SECONDS = 8, 20, 1, 6
 REAL_EVERY = 50
 """So many games have one with a real record among them. Visitors ask only for those."""
 
