@@ -24,12 +24,12 @@ ROLE_FOR = {
         "maintainer": "register clone freeze accept_changes untrack remove tune screen reset_bench "
         "play_on merge unmerge",
         "operator": "edit enable disable abort_open start_run start_gate compare rate tournament "
-        "probe strict_probe dismiss speed",
+        "probe strict_probe dismiss speed selfplay",
     },
     "pool": {"maintainer": "create edit import aliases", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload make use edit"},
     "bookorder": {"maintainer": "cancel"},
-    "run": {"operator": f"start_run rate tournament speed extend {OF_RUN}"},
+    "run": {"operator": f"start_run rate tournament speed selfplay delete_shards extend {OF_RUN}"},
     "test": {
         "maintainer": "tune tune_again register screen",
         "operator": f"start_gate compare again extend test {OF_RUN}",

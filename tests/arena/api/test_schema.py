@@ -112,6 +112,7 @@ def objects(api, tmp_path, tiny):
         "tournaments": tournament["id"],
         "rating-runs": rating_run["id"],
         "speed-tests": api("POST speed-tests/", {"new": "b", "base": "c"}, 201)["id"],
+        "selfplay-runs": api("POST selfplay-runs/", {"engine": "b", "games": 1}, 201)["id"],
         "workers": worker.pk,
         "book-orders": api("POST book-orders/", {"engine": "a", "count": 1}, 201)["id"],
         # PostgreSQL's numbers go on from earlier tests.
