@@ -12,12 +12,7 @@ can be chosen from one fit.
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
-Vector = NDArray[np.float64]
-Indexes = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from matches.arrays import Indexes, Mask, Vector, np
 
 EVERY_PAIR_UP_TO = 100
 """Among more engines, each meets only those near it in rating and a few others."""

@@ -14,8 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from statistics import NormalDist
 
-import numpy as np
-from numpy.typing import NDArray
+from matches.arrays import Indexes, NDArray, Vector, np
 
 from .sprt import Z95
 
@@ -40,8 +39,6 @@ ROUGH_ITERATIONS = 50
 # A pair with less weight in the Hessian than this hardly holds its two ratings together.
 FIRM_WEIGHT = 1e-3
 
-Vector = NDArray[np.float64]
-Members = NDArray[np.intp]
 Operator = Callable[[Vector], Vector]
 """Multiplies a vector by a matrix."""
 Anchors = Mapping[str, float]
@@ -174,7 +171,7 @@ def solve(
     return Solution(found, games.ids, covariance, factor)
 
 
-def _variances(covariance: Vector, members: Members, weights: Vector) -> Vector:
+def _variances(covariance: Vector, members: Indexes, weights: Vector) -> Vector:
     """Of each member's distance from a weighted sum of the members."""
     of_all = np.zeros(len(covariance))
     of_all[members] = weights
@@ -199,7 +196,7 @@ class _Games:
         for i in self.anchored:
             node[i] = self.anchored[0]
             self.offset[i] = (anchors[self.ids[i]] - anchors[self.ids[node[i]]]) / POINTS
-        self.node: Members = np.unique(node, return_inverse=True)[1]
+        self.node: Indexes = np.unique(node, return_inverse=True)[1]
         self.size = int(self.node.max()) + 2
         self.white, self.black = self.node[self.as_white], self.node[self.as_black]
         self.stated_gap = self.offset[self.as_white] - self.offset[self.as_black]
@@ -310,7 +307,7 @@ class _Games:
         means: Vector = np.bincount(own, counts * values[others]) / np.bincount(own, counts)
         return means
 
-    def connected(self, white: Members, black: Members) -> list[Members]:
+    def connected(self, white: Indexes, black: Indexes) -> list[Indexes]:
         """Return the engines of each connected part of the graph of these pairs of nodes."""
         label = np.arange(self.size - 1)
         while not np.array_equal(label[white], label[black]):

@@ -8,8 +8,7 @@ value is counted from the parameter's start, in units of its scale. docs/tuning.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from matches.arrays import NDArray, np
 
 Array = NDArray[Any]
 

@@ -11,10 +11,10 @@ from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 from django.conf import settings
 from django.db import connection
 
+from matches.arrays import np
 from matches.rating.fit import Fit, Fitted
 
 # The page is made first, or the two would share the interpreter.

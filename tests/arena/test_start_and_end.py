@@ -59,3 +59,11 @@ from arena.terminal import session
 session.POLL_SECONDS = 3600
 """
     assert evaluated_at_exit("'ended'", COMPARE, never_poll) == "ended"
+
+
+@pytest.mark.skipif(os.cpu_count() == 1, reason="numpy starts no threads on one core")
+def test_a_fit_takes_one_core_and_engines_do_not_inherit_that():
+    threads = "len(os.listdir('/proc/self/task')), os.environ.get('OPENBLAS_NUM_THREADS')"
+    before = "import os; os.environ.pop('OPENBLAS_NUM_THREADS', None)"
+    found = evaluated_at_exit(f"'numpy' in sys.modules, {threads}", ["leaderboard"], before)
+    assert found == "True 1 None"

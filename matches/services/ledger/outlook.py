@@ -5,10 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
-import numpy as np
-
+from matches.arrays import Indexes, Mask, Vector, np
 from matches.pairing import informative
-from matches.pairing.informative import Mask, Planner, Vector
+from matches.pairing.informative import Planner
 from matches.rating import fit
 from matches.rating.fit import POINTS, Anchors, Results
 from matches.rating.sprt import Z95
@@ -190,7 +189,7 @@ class _State:
     def join(self, i: int, j: int) -> None:
         self._joined[self._joined == self._joined[j]] = self._joined[i]
 
-    def apart(self, first: informative.Indexes, second: informative.Indexes) -> Mask:
+    def apart(self, first: Indexes, second: Indexes) -> Mask:
         """Which of these pairs would join two parts of the list."""
         listed = np.isin(self._joined, self._joined[self.listed])
         apart: Mask = listed[first] & listed[second] & (self._joined[first] != self._joined[second])
