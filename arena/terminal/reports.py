@@ -31,7 +31,7 @@ def leaderboard(board: Leaderboard) -> list[str]:
     header += [">Elo", ">Rated", ">Forfeits", ">Voids", ""]
     rows = (
         (
-            rank,
+            row.rank or "-",
             row.engine.pk,
             *_fitted_cells(row),
             *([row.change_in_words] if board.since else []),
@@ -41,7 +41,7 @@ def leaderboard(board: Leaderboard) -> list[str]:
             row.voids,
             _remarks(row, grouped),
         )
-        for rank, row in enumerate(board.rows, 1)
+        for row in board.rows
     )
     lines = [f"Leaderboard of pool {pool} at {board.choice.shown}", *table(header, rows)]
     if (fit := board.fit).ratings:

@@ -337,7 +337,7 @@ def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
         if run.kind == Run.Kind.TOURNAMENT or not run.is_fitted:
             say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
         if run.is_fitted:
-            say(*reports.leaderboard(standings.after(run)))
+            say(*reports.leaderboard(standings.after(run).around(run)))
     tell(*summary.report)
     tell(*streaks.overtime_notes(run))
     if finished and run.message:

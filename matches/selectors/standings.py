@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 MANY_ENGINES = 400
 MOST_NAMED = 5
+LONG_LIST = 40
 in_a_hurry: ContextVar[bool] = ContextVar("in_a_hurry", default=False)
 """Where a caller has set it, a pool of more engines than that may give a fit that is `updating`."""
 SORT_ORDERS = ("fitted", "elo")
@@ -45,6 +46,8 @@ class Standing:
     """Its completed rated games in the whole pool, which its Elo comes from."""
     imported: EngineTally
     """Its imported games in the whole pool."""
+    played: EngineTally
+    """Its rated and its imported games, with those of the engines that were merged into it."""
     rating_list: RatingList
     fitted: "Fitted | None"
     forfeits: int
@@ -76,11 +79,6 @@ class Standing:
             return f"{self.change:+z.0f}"
         return "new" if self.is_new else ""
 
-    @property
-    def played(self) -> EngineTally:
-        """Its rated and its imported games together."""
-        return _sum([self.rated, self.imported])
-
 
 @dataclass(frozen=True)
 class Leaderboard:
@@ -91,6 +89,20 @@ class Leaderboard:
     hidden: int = 0
     """How many engines the view leaves out."""
     since: date | None = None
+
+    def around(self, run: Run) -> "Leaderboard":
+        """Shorten a long list to the run's engines and their neighbours, keeping the ranks."""
+        if len(self.rows) <= LONG_LIST:
+            return self
+        played = set(run.matches.players())
+        named = [place for place, row in enumerate(self.rows) if row.engine in played]
+        near = {place + step for place in named for step in (-1, 0, 1)}
+        rows = [
+            row if place + 1 in near else replace(row, los=None)
+            for place, row in enumerate(self.rows)
+            if place in near
+        ]
+        return replace(self, rows=rows, hidden=self.hidden + len(self.rows) - len(rows))
 
     def apart(self) -> Notice | None:
         """Say which engines have passed a test, and have no games that join them to this list."""
@@ -195,7 +207,7 @@ def _with_changes(
 
 
 def after(run: Run) -> Leaderboard:
-    """Of the list that a rated run's games went into."""
+    """Return the leaderboard of the list that a rated run's games went into."""
     key = lists.key_for(run.pool, run.played_under)
     return leaderboard(run.pool, conditions_of(run.pool, key))
 
@@ -206,7 +218,10 @@ def conditions_of(pool: Pool, key: str | None) -> Given | None:
 
 
 def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
-    """In the pool's own list, or else in the one where it has most games; and its other lists."""
+    """Return the engine's row and its other lists.
+
+    The row is from the pool's own list, or else from the list in which the engine has most games.
+    """
     choice = lists.choose(engine.pool, _sizes(_results(engine.pool, [Ledger.FIT], engine.pk)))
     found = fit(engine.pool, choice.shown)
     tallies = EngineTally.objects.filter(engine__in=Engine.objects.with_merged(engine.pk))
@@ -399,10 +414,13 @@ def rank_key(
 def _standing(
     engine: Engine, tallies: Sequence[EngineTally], rating_list: RatingList, found: "Fit"
 ) -> Standing:
+    rated = [tally for tally in tallies if tally.ledger == Ledger.RATED]
+    imported = [tally for tally in tallies if tally.ledger == Ledger.IMPORTED]
     return Standing(
         engine=engine,
-        rated=_sum([tally for tally in tallies if tally.ledger == Ledger.RATED]),
-        imported=_sum([tally for tally in tallies if tally.ledger == Ledger.IMPORTED]),
+        rated=_sum([tally for tally in rated if tally.engine_id == engine.pk]),
+        imported=_sum(imported),
+        played=_sum(rated + imported),
         rating_list=rating_list,
         fitted=found.ratings.get(engine.pk),
         forfeits=sum(tally.forfeits for tally in tallies),

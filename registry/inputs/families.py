@@ -7,6 +7,7 @@ _VERSION = re.compile(
       [ _@-] v? \d                   # Alder 1.0, net-200, Alder_v2
     | @                              # mine@main
     | [ ] [^ ]* \d                   # Alder r12, Alder a1b2c3d
+    | [ ] (?-i: II | III | IV ) \b   # Alder III
     | [ ]? [(\[]                     # Alder (old)
     | [ _-] (?: dev | beta | alpha | master | latest | nightly ) (?! [a-z] )
     | (?<= [a-z] ) \d+ \. \d         # Alder1.0

@@ -289,11 +289,14 @@ def _taken(engine_id: str, difference: str = "") -> ConflictError:
             f"{engine_id} exists already as an imported player. Choose another ID.",
             Remedy("if it is this very engine, let it play on", "play_on", engine=engine_id),
         )
+    way_out = "free an ID without games"
+    if Engine.objects.filter(pk=engine_id).exclude(imported_as="").exists():
+        way_out = "take back a command that has played no game"
     return ConflictError(
         f"Engine {engine_id} exists already{difference}, and an ID stands for one fixed way of "
         "playing. Choose another.",
         Remedy("derive a new version", "clone", engine=engine_id),
-        Remedy("free an ID without games", "remove", engine=engine_id),
+        Remedy(way_out, "remove", engine=engine_id),
     )
 
 

@@ -13,7 +13,7 @@ from matches.models import DayTally, Match
 from matches.selectors import standings
 from registry.inputs import families
 from tests.matches.keeping import board, game, match, write
-from tests.support import assert_sound
+from tests.support import assert_sound, mock
 
 
 @pytest.fixture
@@ -31,6 +31,8 @@ def test_a_family_is_the_name_up_to_its_version():
     names = {
         "Alder": ["Alder 2.1 4CPU", "Alder1.0", "Alder17", "Alder_v2", "Alder dev", "Alder r12"],
         "Deep Alder": ["Deep Alder 13 64-bit", "Deep Alder (old)"],
+        "Birch": ["Birch II", "Birch III 0.27", "Birch IV"],
+        "Cedar Ivy": ["Cedar Ivy 2", "Cedar Ivy"],
         "Lc0": ["Lc0", "Lc0 v0.31"],
         "4ku": ["4ku 5.1"],
         "Fairy-Max": ["Fairy-Max", "Fairy-Max-5.0b"],
@@ -142,3 +144,18 @@ def test_the_upgrade_dates_the_games_that_are_stored(kept):
     assert set(Match.objects.values_list("played_on", flat=True)) == {date(2025, 6, 1)}
     assert board(kept, "--since", "2025-06-02") == before
     assert_sound()
+
+
+@pytest.mark.slow
+def test_a_run_in_a_long_list_ends_with_its_engines_and_their_neighbours(shell, arena):
+    ladder = [match(f"P{n:02}", f"P{n + 1:02}", 2, 0, 1) for n in range(50)]
+    arena("pool", "update", "default", "--depth", 1, "--max-actions", 4)
+    arena("import", write("games.pgn", *ladder), "--one-list")
+    for name in ("P10", "P40"):
+        arena("update", name, "--command", mock())
+    told = shell("rate", "P10", "--games", 2).out
+    ranks = {id: row["rank"] for id, row in board(arena).items()}
+    wanted = sorted(ranks[id] + step for id in ("P10", "P40") for step in (-1, 0, 1))
+    shown = [line.split() for line in told.splitlines() if "%  " in line and "±" not in line]
+    assert [(int(rank), ranks[id]) for rank, id, *_ in shown] == [(n, n) for n in wanted]
+    assert "Not shown: 45 engines" in told

@@ -170,3 +170,38 @@ def test_an_imported_player_is_given_a_command_on_the_site(kept, admin_client):
     page = admin_client.post("/admin/registry/engine/Birch/actions/play_on/", form, follow=True)
     assert "Birch plays on, fitted at" in page.text
     assert Engine.objects.get(enabled=True).pk == "Birch"
+
+
+def test_a_mistyped_command_is_taken_back_from_an_imported_player(kept, admin_client, tmp_path):
+    kept("merge", "Alder v1", "Alder 1.0")
+    kept("pool", "update", "default", "--anchor", "Alder 1.0=2000")
+    before = board(kept)["Alder-1.0"]
+    weights = write(tmp_path / "weights", "1")
+    kept("register", "Alder-1.0", "--play-on", "--command", "./adler", "--artifact", weights)
+    kept("update", "Birch", "--command", "./birch")
+    kept.schedule(1)
+    assert "`remove Alder-1.0`" in kept.refused("update", "Alder 1.0", "--command", "./alder")
+    assert "an imported player again" in kept("remove", "Alder 1.0").out
+    assert board(kept)["Alder-1.0"] == before
+    assert_sound()
+
+    kept("update", "Alder 1.0", "--command", "./alder")
+    assert not Engine.objects.get(pk="Alder-1.0").artifacts.exists()
+    page, button = "/admin/registry/engine/Alder-1.0/change/", "Alder-1.0/actions/remove/"
+    assert button in admin_client.get(page).text
+    kept("report", kept.schedule(1)[0]["match_id"], "draw")
+    assert "1 valid game" in kept.refused("remove", "Alder 1.0")
+    assert button not in admin_client.get(page).text
+
+
+def test_the_list_of_engines_says_which_are_merged(kept):
+    kept("merge", "Alder v1", "Alder 1.0")
+    assert kept("list").out.count("merged into Alder-1.0") == 1
+
+
+def test_the_rated_games_beside_an_elo_are_those_that_it_comes_from(trio):
+    for planned in trio.schedule(6):
+        trio.win(planned, "white")
+    before = board(trio)["b"]
+    trio("merge", "a", "b")
+    assert board(trio)["b"]["games"] == before["games"] == 4

@@ -12,7 +12,6 @@ from arena.admin.actions.together import LedgerAction
 from arena.admin.forms import lines
 from arena.services import probes
 from arena.services.roles import Role
-from matches.models import Match
 from matches.selectors import dependents
 from matches.services.runs import aborting, freezing, removal
 from matches.services.runs.effects import Effects, Mode
@@ -207,12 +206,13 @@ class Untrack(Action[Engine]):
 class Remove(Action[Engine]):
     name, label, form, destructive = "remove", "Remove", ReasonForm, True
     role = Role.MAINTAINER
-    about = "It is deleted with its gates and its void and unplayed matches, and its ID is free."
+    about = (
+        "It is deleted with its gates and its void and unplayed matches, and its ID is free. "
+        "An imported player that was given a command loses only that command."
+    )
 
     def offered(self, row: Engine) -> bool:
-        is_merged = row.merged_into_id or row.merged.exists()
-        return not (is_merged or Match.objects.involving(row.pk).valid().exists())
+        return not (removal.merge_at_stake(row) or removal.matches_at_stake(row).valid().exists())
 
     def run(self, row: Engine, data: Data) -> Done:
-        removal.remove(row.pk, **data, actor=self.actor)
-        return Done(f"Removed {row}.", links.listing("engine"))
+        return Done(removal.remove(row.pk, **data, actor=self.actor), links.listing("engine"))

@@ -94,7 +94,10 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("remove_engine")
     def destroy(self, request: Request, id: str) -> Response:
-        """Only one that has no valid game. Its void and unplayed matches go with it."""
+        """Only one that has no valid game. Its void and unplayed matches go with it.
+
+        An imported player that was given a command loses only that command.
+        """
         removal.remove(id, actor=self.actor)
         return Response(status=204)
 

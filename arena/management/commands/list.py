@@ -32,7 +32,8 @@ class Command(ArenaCommand):
 
 def _traits(engine: Engine) -> str:
     traits = {
-        "disabled": not engine.enabled,
+        "disabled" if engine.command else "imported": not engine.enabled,
+        f"merged into {engine.merged_into_id}": engine.merged_into_id,
         "training": engine.training,
         "stateful": engine.stateful,
         f"cap {engine.max_parallel}": engine.max_parallel and not engine.stateful,

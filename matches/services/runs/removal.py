@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import CASCADE, Exists, ForeignObjectRel, OuterRef, Q, QuerySet
 
 from matches.models import (
     Batch,
@@ -20,6 +20,7 @@ from matches.models import (
     Stage,
     bulk,
 )
+from matches.models.match import MatchQuerySet
 from matches.services.ledger import closing, repeats, tallies
 from matches.services.runs import kinds, progress
 from matches.services.runs.effects import Effects
@@ -35,8 +36,11 @@ MOVED_GAMES_STAY = (
 )
 
 
-def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
-    """Delete an engine with its tests and its void and unplayed matches, which are counted."""
+def remove(engine_id: str, *, reason: str = "", actor: Actor) -> str:
+    """Delete an engine with its tests and its void and unplayed matches, and say what was done.
+
+    An imported player that was given a command loses only that, so that a typo can be corrected.
+    """
     with transaction.atomic():
         pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
         engine = Engine.objects.named(engine_id)
@@ -50,28 +54,62 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> int:
         matches = _delete_matches(engine)
         tests.delete()
         _forget_in_runs(engine, matches)
-        _delete_tallies([engine.pk])
-        engine.rating_changes.all().delete()
-        engine.children.update(parent=engine.parent)
-        Reign.objects.filter(engine=engine).delete()
-        Pool.objects.filter(champion=engine).update(champion=None)
-        pool.anchors = [anchor for anchor in pool.anchors if anchor[0] != engine.pk]
-        pool.save(update_fields=["anchors"])
         detail = f"{engine.command}, with {count(len(matches), 'match')}"
         actor.log("remove", f"engine {engine}", detail, reason=reason)
-        engine.delete()
+        also = f" and its {count(len(matches), 'match')} without a valid result" if matches else ""
+        if engine.imported_as:
+            told = f"Removed the command of {engine}{also}. It is an imported player again."
+            _take_command_back(engine)
+        else:
+            told = f"Removed {engine}{also}."
+            _delete(engine, pool)
         Build.objects.filter(pk=engine.build_id or 0, engines=None, merges=None).delete()
     progress.advance(pool.pk)
-    return len(matches)
+    return told
+
+
+def _delete(engine: Engine, pool: Pool) -> None:
+    _delete_tallies([engine.pk])
+    engine.rating_changes.all().delete()
+    engine.children.update(parent=engine.parent)
+    Reign.objects.filter(engine=engine).delete()
+    Pool.objects.filter(champion=engine).update(champion=None)
+    pool.anchors = [anchor for anchor in pool.anchors if anchor[0] != engine.pk]
+    pool.save(update_fields=["anchors"])
+    engine.delete()
+
+
+def _take_command_back(engine: Engine) -> None:
+    """Make the engine the imported player that it was, and delete what describes its program."""
+    # Those rows would be deleted with an engine. Some belong to `runner`, which is not imported.
+    for link in Engine._meta.get_fields(include_hidden=True):
+        if isinstance(link, ForeignObjectRel) and link.on_delete is CASCADE:
+            link.related_model._default_manager.filter(**{link.field.name: engine}).delete()
+    kept = ("id", "pool_id", "given_family", "series", "rating", "initial_rating", "created_at")
+    values = {name: getattr(engine, name) for name in kept}
+    Engine(**values, name=engine.imported_as, enabled=False).save()
+
+
+def matches_at_stake(engine: Engine) -> MatchQuerySet:
+    """Return the matches that removing the engine would delete. A valid one forbids that."""
+    matches = Match.objects.involving(engine.pk)
+    return matches.exclude(kind=Match.Kind.IMPORTED) if engine.imported_as else matches
+
+
+def merge_at_stake(engine: Engine) -> Engine | None:
+    """Return a merged engine whose merge forbids removing this engine."""
+    if engine.merged_into_id:
+        return engine
+    return None if engine.imported_as else engine.merged.first()
 
 
 def require_removable(engine: Engine) -> None:
-    if merged := engine if engine.merged_into_id else engine.merged.first():
+    if merged := merge_at_stake(engine):
         raise ConflictError(
             f"{merged} is merged into {merged.merged_into_id}.",
             Remedy("part them first", "unmerge", engine=merged),
         )
-    matches = Match.objects.involving(engine.pk)
+    matches = matches_at_stake(engine)
     if played := matches.valid().count():
         raise ConflictError(
             f"{engine} has {count(played, 'valid game')}, which others' ratings rest on.",
@@ -102,8 +140,8 @@ def require_removable(engine: Engine) -> None:
 
 
 def _delete_matches(engine: Engine) -> set[int]:
-    """They are aborted first, which takes them out of every count."""
-    matches = Match.objects.involving(engine.pk)
+    """Abort the engine's matches, which takes them out of every count, and delete them."""
+    matches = matches_at_stake(engine)
     ids = set(matches.values_list("pk", flat=True))
     batches = list(Batch.objects.live().filter(pk__in=matches.values("batch")))
     closing.take_out(matches.locked(), "")
