@@ -324,10 +324,24 @@ def _as_json(data: Any) -> str:
             raise TypeError(f"a {type(value).__name__} is no number, list, dictionary or array")
         return value.tolist()
 
+    encode = json.JSONEncoder(default=plain, allow_nan=False, separators=(",", ":")).encode
     try:
-        return json.dumps(data, default=plain, allow_nan=False, separators=(",", ":"))
+        try:
+            return encode(data)
+        except TypeError:
+            return encode(_with_plain_keys(data))
     except (TypeError, ValueError) as error:
         raise ValueError(f"the data that step returned cannot be stored as JSON: {error}") from None
+
+
+def _with_plain_keys(data: Any) -> Any:
+    """Return a copy whose dictionaries have Python's numbers as keys in place of numpy's."""
+    if isinstance(data, (list, tuple)):
+        return [_with_plain_keys(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    keys = (key.item() if hasattr(key, "item") else key for key in data)
+    return {key: _with_plain_keys(value) for key, value in zip(keys, data.values())}  # noqa: B905 (Python 3.9)
 
 
 def _is_importable(path: Path) -> bool:

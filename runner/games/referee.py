@@ -73,9 +73,7 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
     # Writing out the log also fills in the replies that were put off.
     log = poller.log.text()
     if job.self_play:
-        actions = [game.action(turn) for turn in game.position.turns[first_turn:]]
-        by_place = {reply.turn - first_turn: reply for reply in replies}
-        sample = samples.of(job, outcome, opening, actions, by_place)
+        sample = samples.of(game, outcome, opening, first_turn, replies)
         return Played(outcome, diagnostics=diagnostics, sample=sample)
     return Played(outcome, record, log, _sheet(job, kind, replies, record.chess), diagnostics)
 

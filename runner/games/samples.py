@@ -2,30 +2,34 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 
-from registry.games.outcomes import BLACK, DRAW, LARGEST_SCORE, MATE, WHITE
-from runner.job import Job, Outcome, Sample
+from registry.games.outcomes import BLACK, DRAW, LARGEST_SCORE, MATE, other
+from runner.job import Outcome, Sample
 
 from .moves import Reply
+from .rules.base import Rules
 
-_RESULTS = {WHITE: 1, DRAW: 0.5, BLACK: 0}
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def of(
-    job: Job, outcome: Outcome, opening: object, actions: list[object], replies: Mapping[int, Reply]
+    rules: Rules, outcome: Outcome, opening: object, first_turn: int, replies: Iterable[Reply]
 ) -> Sample:
-    """Return the game. `replies` has the engine's answer for each place among the `actions`.
+    """Return the game that `rules` has refereed. The turns before `first_turn` are its opening.
 
     A throw of the dice is an action without a reply, and so without a score or data.
     """
-    answers = [replies.get(place) for place in range(len(actions))]
+    job, turns = rules.job, rules.position.turns
+    actions = [rules.action(turn) for turn in turns[first_turn:]]
+    by_turn = {reply.turn: reply for reply in replies}
+    answers = [by_turn.get(turn) for turn in range(first_turn, len(turns))]
+    first = rules.first_player()
     game = {
         "number": job.match,
         "engine": job.white.engine,
         **({"variant": job.variant} if job.variant else {}),
-        "result": _RESULTS.get(outcome.result),
+        "result": {first: 1, DRAW: 0.5, other(first): 0}.get(outcome.result),
         "termination": outcome.termination.value,
         "scores": [reply and _score(reply) for reply in answers],
     }
@@ -41,14 +45,17 @@ def of(
 
 
 def _score(reply: Reply) -> float | None:
-    """Return the score from the mover's side. A 5D engine has a scale of its own."""
+    """Return the score from the mover's side."""
     if score := reply.score:
         if score.mate:
             distance = min(abs(score.value), MATE - LARGEST_SCORE - 1)
             return MATE - distance if score.value > 0 else distance - MATE
         return max(-LARGEST_SCORE, min(score.value, LARGEST_SCORE))
+    # A 5D engine has a scale of its own, on which a plus is always good for White.
     try:
         value = float(str(reply.metrics["engine_score"]))
     except (KeyError, ValueError):
         return None
-    return value if math.isfinite(value) else None
+    if not math.isfinite(value):
+        return None
+    return -value if value and reply.metrics["color"] == BLACK else value

@@ -122,4 +122,5 @@ class Explorer(Instant):
             raise ValueError("the corner is taken")
         action = super().step(state) if self.training else state.legal_actions()[0]
         value = np.float32("nan" if self.fault == "nan" else 0.5)
-        return np.int64(action), {"after": np.array(history), "value": value, "pid": os.getpid()}
+        data = {"after": np.array(history), "value": value, "pid": os.getpid()}
+        return np.int64(action), data | {"visits": [{np.int64(action): 1}]}

@@ -55,6 +55,7 @@ def test_the_games_replay_with_their_data_and_touch_no_rating(work, explorer, li
             state.apply_action(action)
         for action, data in zip(game["actions"], game["data"], strict=True):
             assert (data["after"], data["value"]) == (state.history(), 0.5)
+            assert data["visits"] == [{str(action): 1}]
             state.apply_action(action)
         assert state.is_terminal()
         assert (game["result"], game["engine"]) == ((state.returns()[0] + 1) / 2, "x")
@@ -79,6 +80,23 @@ def test_data_stays_with_its_move_between_throws_of_the_dice(work, explorer):
             assert (data and data["after"]) == (None if state.is_chance_node() else state.history())
             state.apply_action(action)
         assert state.is_terminal()
+
+
+@through_the_database
+@pytest.mark.slow
+def test_the_result_is_player_0s_when_the_dice_decide_who_begins(work, explorer):
+    run = explorer("backgammon").json("selfplay", "--games", 8, "--seed", 1, "--detach")
+    work()
+    beginners = set()
+    for game in games_of(run):
+        state = pyspiel.load_game("backgammon").new_initial_state()
+        for action in game["opening"]:
+            state.apply_action(action)
+        beginners.add(state.current_player())
+        for action in game["actions"]:
+            state.apply_action(action)
+        assert game["result"] == (state.returns()[0] + 1) / 2
+    assert beginners == {0, 1}
 
 
 @through_the_database
@@ -282,3 +300,17 @@ def test_real_5d_engines_play_from_random_openings(work, arena):
     games = games_of(run)
     assert len({game["opening"] for game in games}) == 3
     assert all(len(game["actions"]) == len(game["scores"]) > 0 for game in games)
+
+
+@through_the_database
+@pytest.mark.slow
+def test_a_5d_score_is_the_movers_though_the_engine_gives_whites(work, arena):
+    build = five_d.real_build()
+    arena("pool", "update", "default", "--game", "5dchess", "--module-dir", build)
+    arena("register", "e", "--command", f"{build / '5dchess'} linear --seed 1 -r 0")
+    white_is_ahead = '[Size "8x8"]\n[4k3/pp6/8/8/8/8/PPPPPPPP/RNBQKBNR:0:1:w]'
+    flags = ["-m", white_is_ahead, "--depth", 20, "--max-actions", 2]
+    run = arena.json("selfplay", "--games", 1, *flags, "--detach")
+    work()
+    [game] = games_of(run)
+    assert game["scores"][0] > 0 > game["scores"][1]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from registry.conditions import Conditions
+from registry.games.outcomes import WHITE
 from runner.games.moves import Position, Reply
 from runner.games.process.poller import ProcessPoller
 from runner.job import GameText, Job, Outcome
@@ -37,6 +38,10 @@ class Rules(ABC):
     def action(self, turn: str) -> object:
         """Return one of the position's turns as training data names it."""
         return turn
+
+    def first_player(self) -> str:
+        """Return the side whose result training data gives."""
+        return WHITE
 
     @abstractmethod
     def mover(self) -> str:

@@ -110,6 +110,11 @@ class OpenSpielRules(Rules):
     def action(self, turn: str) -> int:
         return int(turn)
 
+    def first_player(self) -> str:
+        """Return the side of OpenSpiel's player 0 if dice may decide who begins."""
+        begins_by_chance = self._white and self._state.full_history()[0].player < 0
+        return BLACK if begins_by_chance else WHITE
+
     def mover(self) -> str:
         return WHITE if self._white in (None, self._state.current_player()) else BLACK
 
