@@ -21,7 +21,7 @@ from registry.programs import agent_code
 from . import archives
 from .connection import Connection, Json, given
 from .runs import FIRST_PAUSE, LONGEST_PAUSE, Comparison, Gate, Run, Screen, SpeedTest, Tuning
-from .selfplay import SelfPlay, prepare_folder
+from .selfplay import Bookmark, SelfPlay, prepare_folder
 from .values import (
     AnyPath,
     Conditions,
@@ -317,22 +317,28 @@ class Pool:
         """Have an engine play itself for training data. By default it is the champion.
 
         Unless `again` is set, an unfinished run that was asked for in the same way is returned.
-        With `out`, the call returns only when `SelfPlay.save` has written all the games there.
+        With `out`, the call returns only when `SelfPlay.save` has written all the games there, and
+        until then the same call gets the same run, even if that has finished meanwhile.
         """
         if not out and (format != "jsonl" or all_positions):
             raise InvalidError("A format is for the files of `out`, so name a directory there.")
         body: Json = {"engine": _id(engine), "games": games, "follow_champion": follow_champion}
         body |= {"random_plies": random_plies, "genfens": genfens, "genfens_args": genfens_args}
+        started, bookmark = None, None
         if out:
             game = self._connection.get(self._route)["game"]
-            prepare_folder(out, format, all_positions, game)
-        started = self._start("selfplay-runs/", keywords, seed=seed, again=again, **body)
+            folder = prepare_folder(out, format, all_positions, game)
+            bookmark = Bookmark(folder, [self.name, body, seed, keywords])
+            started = None if again else bookmark.run(self._connection)
+        started = started or self._start("selfplay-runs/", keywords, seed=seed, again=again, **body)
         run = SelfPlay(self._connection, "selfplay-runs/", started)
         if started["asked_before"]:
             told = f"Run {run.run_id} was asked for before, and goes on. again=True starts another."
             warnings.warn(told, stacklevel=2)
-        if out:
+        if out and bookmark:
+            bookmark.set(started)
             run.save(out, format=format, all_positions=all_positions)
+            bookmark.remove()
         return run
 
     def speed(

@@ -1,5 +1,6 @@
 """A self-play run, whose games can be read while it goes on."""
 
+import json
 import time
 import warnings
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from registry.errors import ConflictError, NotFoundError
 from registry.formats import training_data
 
-from .connection import Json
+from .connection import Connection, Json
 from .runs import LONGEST_PAUSE, Run
 from .values import Game, Shard
 
@@ -27,8 +28,38 @@ def prepare_folder(
     return folder
 
 
+class Bookmark:
+    """A hidden file that names the run of a request, until the folder has all of that run's games.
+
+    Workers may finish the run while its script is dead. The site would then start a second run
+    for the restarted script, and the folder would get the games of both.
+    """
+
+    def __init__(self, folder: training_data.Folder, request: object) -> None:
+        asked = json.dumps([request, folder.format, folder.all_positions], default=str)
+        self._file = Path(folder.path, f".run-{training_data.digest(asked.encode())[:16]}")
+
+    def run(self, connection: Connection) -> Json | None:
+        """Return the run that the file names, if it is active or finished."""
+        try:
+            id, seed = map(int, self._file.read_text().split())
+            found: Json = connection.get(f"selfplay-runs/{id}/")
+        except (OSError, ValueError, NotFoundError):
+            return None
+        # Another arena may have a run of that number, but not with that seed.
+        if found["seed"] != seed or found["status"] not in ("active", "finished"):
+            return None
+        return found | {"asked_before": True}
+
+    def set(self, run: Json) -> None:
+        self._file.write_text(f"{run['id']} {run['seed']}")
+
+    def remove(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+
 class SelfPlay(Run):
-    """`data` has its totals, such as `played`, `positions` and `duplicate_share`."""
+    """A self-play run. `data` has its totals, such as `played` and `duplicate_share`."""
 
     def samples(self, *, after: int = 0) -> Iterator[Json]:
         """Yield each game as a dictionary, as soon as its shard has come, until the run is over.

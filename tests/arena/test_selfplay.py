@@ -9,6 +9,7 @@ import pytest
 from arena.admin import links
 from arena.client import Arena, InvalidError, RunFailedError
 from matches.models import Run, Shard
+from registry.formats.training_data import Folder
 from runner import tasks
 from runner.services import workers
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
@@ -115,3 +116,31 @@ def test_the_client_streams_saves_and_hears_of_a_failure(tmp_path, new_database,
         broken = pool.register("z", parent="x", options={"fault": "nan"})
         with pytest.raises(RunFailedError, match="cannot be stored as JSON"):
             list(pool.selfplay(broken, games=5).samples())
+
+
+@pytest.mark.slow
+def test_a_script_that_died_while_saving_completes_its_folder(tmp_path, new_database, monkeypatch):
+    pytest.importorskip("pyspiel")
+    write, out = Folder.write, tmp_path / "data"
+
+    def die_after_one(folder, file, shard):
+        write(folder, file, shard)
+        raise KeyboardInterrupt
+
+    def lines():
+        return sum(len(file.read_text().splitlines()) for file in out.glob("*.jsonl"))
+
+    with Arena.local(jobs=1, home=new_database(tmp_path / "arena.sqlite3").parent) as arena:
+        pool = arena.pool("four", game="openspiel:connect_four", nodes=1)
+        pool.register("x", agent=f"{AGENTS}:Explorer")
+        with monkeypatch.context() as patch:
+            patch.setattr(Folder, "write", die_after_one)
+            with pytest.raises(KeyboardInterrupt):
+                pool.selfplay(games=10, out=out)
+        pool.runs()[0].wait()
+        with pytest.warns(UserWarning, match="was asked for before"):
+            pool.selfplay(games=10, out=out)
+        assert lines() == 10
+        pool.selfplay(games=10, out=out)
+        assert lines() == 20
+        assert all(file.suffix == ".jsonl" for file in out.iterdir())
