@@ -13,7 +13,7 @@ from matches.models.match import WHITE_SCORE
 from matches.selectors.following import Follower
 from matches.services.runs import kinds, lifecycle
 from registry.games.outcomes import Termination
-from registry.inputs.text import printable
+from registry.inputs.text import count, printable
 from runner.services import workers
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Display:
             if self._bar:
                 self._bar.update(run.played, None if summary.nearness else run.games, summary.score)
             elif summary.score != self._status:
-                done = f"{summary.counted} games" if self._has_games else run.done()
+                done = count(summary.counted, "game") if self._has_games else run.done()
                 self._show(f"{done}: {summary.score}")
                 self._status, self._last_status = summary.score, time.monotonic()
 

@@ -103,7 +103,8 @@ class Folder:
                 os.fsync(written.fileno())
             partial.replace(file)
         except OSError as error:
-            raise UnavailableError(f"Cannot write {file}: {error.strerror}.") from None
+            kept = "The arena keeps the games, so they can be written later."
+            raise UnavailableError(f"Cannot write {file}: {error.strerror}. {kept}") from None
         finally:
             partial.unlink(missing_ok=True)
 

@@ -114,6 +114,8 @@ def candidates(pool: Pool, *, rated: bool, first: str | None = None) -> list[Eng
 
 
 def players_of(run: Run) -> list[Engine]:
+    if run.is_selfplay:
+        return list(filter(None, [run.selfplay.engine]))
     scheduled = run.matches.unfinished().players()
     return scheduled or candidates(run.pool, rated=run.rated, first=run.focus_id)
 

@@ -15,12 +15,16 @@ from django.utils import timezone
 
 from matches.models import Chunk, Run, SelfPlay, Shard
 from matches.rating import duplicates
+from matches.services.runs import selfplay
+from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
 from registry.formats import training_data
+from registry.services.audit import Actor
 from runner import tasks
 from runner.messages import Death, Declined, Lease, SelfPlayLease, ShardReport
-from runner.services import workers
+from runner.services import probing, workers
 from tests.runner.conftest import SOURCES
+from tests.support import assert_sound
 
 
 def shard_of(lease, games=None, forfeits=0, seconds=0.001):
@@ -190,6 +194,7 @@ def test_games_that_were_played_before_a_halt(worker, start, arena, action, kept
     assert SelfPlay.objects.get().is_complete == (not kept)
     source.report_shard(lease, shard_of(lease), None)
     assert (Run.objects.get().played, source.claim()) == (kept, None)
+    assert_sound()
 
 
 def test_no_shard_comes_after_a_run_was_called_complete(worker, start, arena):
@@ -241,6 +246,26 @@ def test_only_an_unfinished_run_is_given_for_the_same_request(worker, start):
     for _ in range(4):
         play(source)
     assert start("a", games=1) > max(others)
+
+
+def test_a_new_run_names_the_unfinished_one_that_has_games_in_its_folder(worker):
+    def start(engine, folder):
+        request = selfplay.SelfPlayRequest(engine=engine, games=10)
+        folder = training_data.Folder(folder)
+        return selfplay.start(request, {}, RunOwner(), folder, actor=Actor("me", "command"))
+
+    first = start("a", "data")
+    play(worker())
+    assert start("b", "other").notes == []
+    [note] = start("b", "data").notes
+    assert f"`resume --run {first.pk}`" in note
+
+
+def test_only_the_engine_that_plays_is_probed(start, arena):
+    arena("pool", "update", "default", "--champion", "c")
+    runs = start("b"), start("--follow-champion")
+    players = [probing.players_of(Run.objects.get(pk=run)) for run in runs]
+    assert [[engine.pk for engine in some] for some in players] == [["b"], ["c"]]
 
 
 def test_written_shards_can_be_deleted_and_their_engine_stays(worker, start, arena):

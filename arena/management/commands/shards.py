@@ -1,4 +1,5 @@
 import argparse
+import os
 import time
 
 from django.core.management.base import CommandParser
@@ -40,6 +41,9 @@ class Command(ArenaCommand):
             self.usage_error("--json goes with the list of shards alone")
         through = _write(plan, folder, follow=options.follow) if folder else options.through
         if options.delete:
+            if folder:
+                # The files' names must be on the disk before the only other copy is deleted.
+                os.sync()
             deleted = shards.delete(plan.pk, through=through, actor=self.actor)
             say(f"Deleted {count(deleted, 'shard')} of run {plan.pk} from the arena.")
         elif options.json:

@@ -24,14 +24,15 @@ from registry.services.audit import Actor
 
 MAX_RANDOM_PLIES = 100
 MAX_SEED = 2**53
+_RESUMABLE = (*Run.UNFINISHED, Run.Status.FAILED)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelfPlayRequest(RunRequest):
     engine: str | None = declare(
-        None, str, "ENGINE", "the one that plays itself; default: the champion", names="engine"
+        None, str, "ENGINE", "who plays itself; default: the champion", names="engine"
     )
-    games: int = declare(MISSING, int, "N", "how many games the data is to have")
+    games: int = declare(MISSING, int, "N", "how many games to make")
     follow_champion: bool = declare(
         False, bool, "", "give each new chunk of games to the engine that has the title then"
     )
@@ -86,10 +87,10 @@ def start(
     *,
     actor: Actor,
 ) -> Run:
-    """Start a run, or return the unfinished run that the same request has started.
+    """Start a run, or return the unfinished run of the same request with `asked_before` set.
 
-    That run is `asked_before`. So a command or a script that is started again ends up with the
-    games that it asked for, and not with those of two runs.
+    So a command or a script that is started again ends up with the games that it asked for, and
+    not with those of two runs.
     """
     engine = engine_of(request)
     pool, stored = engine.pool, _conditions(request, engine, given)
@@ -98,6 +99,7 @@ def start(
         folder.create()
     pins.use([engine])
     artifacts.require_unchanged({engine})
+    shared = "" if request.again else _shared_with(folder)
     run = Run(
         pool=pool,
         kind=Run.Kind.SELFPLAY,
@@ -106,7 +108,7 @@ def start(
         games=request.games,
         seed=secrets.randbelow(MAX_SEED) if request.seed is None else request.seed,
         conditions=stored,
-        notes=list(filter(None, [builds.uncommitted(engine)])),
+        notes=list(filter(None, [builds.uncommitted(engine), shared])),
         started_by=actor.name,
         **request.of_run(),
     )
@@ -170,15 +172,27 @@ def _conditions(request: SelfPlayRequest, engine: Engine, given: Given) -> dict[
     return stored | {"no_book": False}
 
 
+def _shared_with(folder: Folder | None) -> str:
+    """Return a note if an unfinished run has games in the folder, as after a branch has moved."""
+    if not folder:
+        return ""
+    runs = Run.objects.filter(kind=Run.Kind.SELFPLAY, status__in=_RESUMABLE, played__gt=0)
+    if not (run := runs.filter(selfplay__out__path=folder.path).order_by("pk").last()):
+        return ""
+    return (
+        f"This is a new run. The folder also has games of run {run.pk}, which is unfinished and "
+        f"was asked for in another way ({run.selfplay}). `resume --run {run.pk}` goes on with it."
+    )
+
+
 def _earlier(request: SelfPlayRequest, plan: SelfPlay) -> Run | None:
-    """Return a run like this unsaved one that is unfinished, or whose folder lacks shards."""
+    """Return an earlier run of this request, if it is unfinished or its folder lacks shards."""
     if request.again:
         return None
     run = plan.run
-    statuses = [*Run.UNFINISHED, Run.Status.FAILED]
     alike = Run.objects.filter(
         kind=Run.Kind.SELFPLAY,
-        status__in=[*statuses, Run.Status.FINISHED] if plan.out else statuses,
+        status__in=[*_RESUMABLE, Run.Status.FINISHED] if plan.out else _RESUMABLE,
         pool=run.pool,
         focus=run.focus,
         games=run.games,

@@ -1,5 +1,6 @@
 """A self-play run. It has no matches: workers lease its games in chunks, and report shards."""
 
+from django.db.models import F
 from django.template.defaultfilters import filesizeformat
 
 from matches.models import Run
@@ -28,7 +29,7 @@ class SelfPlayRun(RunKind):
     keeps_score = True
 
     def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
-        """Its only step is to fail, in `prepare`, when its engine can no longer play."""
+        """Return whether the engine can no longer play. `prepare` then breaks the run."""
         if not self.run.is_active:
             return False
         try:
@@ -45,6 +46,7 @@ class SelfPlayRun(RunKind):
 
     def abort(self, reason: str) -> None:
         self.run.chunks.all().delete()
+        Run.objects.filter(pk=self.run.pk).update(booked=F("played"))
         super().abort(reason)
 
     def played_limit(self) -> dict[str, object]:
@@ -68,7 +70,7 @@ class SelfPlayRun(RunKind):
         if book := Book.objects.filter(pk=conditions.book or 0).first():
             start = f"the book {book}"
             if plan.random_plies is None and self.run.games > (book.size or 0):
-                return f"{start}, with random plies once its {book.size:,} openings are used up"
+                return f"{start}, with random plies once it is used up"
         elif plan.genfens:
             start = "the engine's genfens"
         elif plan.random_plies is None and not conditions.no_book:
