@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from statistics import NormalDist
 
-from matches.arrays import Indexes, NDArray, Vector, np
+from matches.arrays import Indexes, NDArray, Vector, np, product
 
 from .sprt import Z95
 
@@ -334,13 +334,13 @@ def _invert(matrix: Vector) -> None:
     is_sparse = len(nonzero) < half / 2
     used = nonzero if is_sparse else slice(None)
     _invert(first)
-    solved = first @ corner[:, used]
+    solved = product(first, corner[:, used])
     if is_sparse:
         second[np.ix_(nonzero, nonzero)] -= corner[:, used].T @ solved
     else:
         _subtract_symmetric(second, corner.T, solved)
     _invert(second)
-    np.negative(solved @ second[used], out=corner)
+    np.negative(product(solved, second[used]), out=corner)
     _subtract_symmetric(first, corner[:, used], solved.T)
     matrix[half:, :half] = corner.T
 
@@ -353,7 +353,7 @@ def _subtract_symmetric(matrix: Vector, left: Vector, right: Vector) -> None:
     half = len(matrix) // 2
     _subtract_symmetric(matrix[:half, :half], left[:half], right[:, :half])
     _subtract_symmetric(matrix[half:, half:], left[half:], right[:, half:])
-    matrix[:half, half:] -= left[:half] @ right[:, half:]
+    matrix[:half, half:] -= product(left[:half], right[:, half:])
     matrix[half:, :half] = matrix[:half, half:].T
 
 

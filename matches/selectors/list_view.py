@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class View:
-    """It changes no rating, because all games stay in the fit."""
+    """A choice of a list's rows. No rating depends on it, because all games stay in the fit."""
 
     best_version: bool = declare(False, bool, "", "show only the best engine of each family")
     min_games: int = declare(0, int, "N", "show only engines with N games in this list", low=0)

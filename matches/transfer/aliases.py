@@ -36,9 +36,9 @@ def targets(pool: Pool, new: Iterable[Pair]) -> dict[str, str]:
 
 @transaction.atomic
 def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
-    """Store those of the aliases that are new, and return their number."""
+    """Store the new aliases, and return their number. Undoing `run` forgets them."""
     Pool.objects.lock(pool.pk)
-    targets(pool, pairs)
+    targets(pool, pairs)  # This refuses aliases that contradict each other.
     latest, new, confirmed = _latest(pool), {}, []
     for name, target in pairs:
         known = latest.get(name_key(name))
@@ -46,7 +46,7 @@ def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
             confirmed.append(known.pk)
         else:
             new[name_key(name)] = Alias(pool=pool, name=tidy(name), target=tidy(target), run=run)
-    # An alias that was given twice no longer goes with the import that first brought it.
+    # An alias that is given again must survive the undoing of the import that first brought it.
     for some in bulk.in_parts(pool.aliases.all(), "pk", confirmed):
         some.update(run=None)
     Alias.objects.bulk_create(new.values(), batch_size=200)
@@ -96,7 +96,7 @@ def _latest(pool: Pool) -> dict[str, Alias]:
 
 
 def _follow(name: str, steps: Mapping[str, str]) -> str:
-    """With A=B and B=C, A becomes C."""
+    """Return the name at the end of a chain of aliases. With A=B and B=C, that is C for A."""
     for _ in range(len(steps) + 1):
         onward = steps.get(name_key(name), name)
         if onward == name:

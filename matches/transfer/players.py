@@ -103,7 +103,7 @@ class Players:
         return said
 
     def _find(self, names: list[str], alias_targets: set[str]) -> dict[str, str]:
-        """The stored player of each name that has one. Closer matches are made first."""
+        """Return the ID of the stored player for each name that has one. Closer matches win."""
         exact: dict[str, str] = {}
         alike: dict[str, str] = {}
         for id, called in self._called.items():

@@ -62,7 +62,7 @@ session.POLL_SECONDS = 3600
 
 
 @pytest.mark.skipif(os.cpu_count() == 1, reason="numpy starts no threads on one core")
-def test_a_fit_takes_one_core_and_engines_do_not_inherit_that():
+def test_a_fit_leaves_no_spinning_threads_and_engines_do_not_inherit_that():
     threads = "len(os.listdir('/proc/self/task')), os.environ.get('OPENBLAS_NUM_THREADS')"
     before = "import os; os.environ.pop('OPENBLAS_NUM_THREADS', None)"
     found = evaluated_at_exit(f"'numpy' in sys.modules, {threads}", ["leaderboard"], before)

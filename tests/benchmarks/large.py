@@ -4,13 +4,13 @@ import resource
 import threading
 import time
 
-import numpy as np
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
 from arena.services import accounts
 from arena.services.roles import Role
+from matches.arrays import np
 from matches.models import EngineTally, PairTally, ResultTally
 from matches.rating.fit import fit
 from matches.selectors import standings

@@ -27,6 +27,7 @@ def merge(old_id: str, new_id: str, *, reason: str = "", actor: Actor) -> Notice
     """Count the games of the old engine, past and future, for the new one."""
     old = Engine.objects.named(old_id)
     _require_mergeable(old, Engine.objects.named(new_id))
+    # Reading the records is slow, so it is done before the pool is locked.
     plays = _read_plays(old, {})
     with transaction.atomic():
         pool = Pool.objects.lock(old.pool_id)
@@ -136,7 +137,7 @@ def _games_of(engine: Engine) -> list[int]:
 
 
 def _read_plays(engine: Engine, known: Mapping[int, str]) -> dict[int, str]:
-    """Return the start and the moves of each of the engine's games, reading those not `known`."""
+    """Return the start and the moves of the engine's games by match ID, reusing `known` ones."""
     plays, spec = {pk: known.get(pk, "") for pk in _games_of(engine)}, engine.pool.spec
     unread = Match.objects.exclude(fingerprint=None)
     for some in bulk.in_parts(unread, "pk", plays.keys() - known.keys()):
@@ -154,7 +155,8 @@ def _recount(
 ) -> tuple[int, int]:
     """Decide anew which of the engine's games the fit uses, after the merges have changed.
 
-    Return the number of its games, and by how many the fit has shrunk.
+    `before` is `Pool.merged_players()` from before that change. Return the number of the engine's
+    games, and how many games the fit has lost.
     """
     after, plays = pool.merged_players(), _read_plays(engine, known)
     fitted, touched = tallies.fitted_games(pool), set()
