@@ -83,6 +83,7 @@ LOGGING = {
 }
 
 ROOT_URLCONF = "arena.urls"
+WSGI_APPLICATION = "arena.wsgi.application"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -1,17 +1,19 @@
 """A pool's rating lists as they were last fitted, so that no visitor has to cause a fit.
 
-`serve` makes a new edition when the pool has changed, and keeps it in a file. Pages only read it.
+A thread makes a new edition when the pool has changed, and keeps it in a file. Pages only read it.
 """
 
+import fcntl
 import hashlib
 import json
 import logging
+import math
 import os
 import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +35,10 @@ from runner.services.retrying import DATABASE_ERRORS
 
 MOST_LISTS = 50
 LOOK_EVERY_SECONDS = 1
-# Making an edition is followed by a rest of so many times what it cost, within these limits.
-REST, SHORTEST_REST, LONGEST_REST = 20, 5, 600
+# A pool rests for REST times as long as its edition took, and for LONGEST_REST seconds at most.
+# As many seconds of earlier rest count toward that, so a change to a quiet pool shows at once.
+REST, LONGEST_REST = 20, 600
+REST_AFTER_ERROR = 60
 log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
@@ -53,10 +57,10 @@ class PublicList(RatingList):
     advantage: float
     since: str
     last_day: str
-    """On which it has a game."""
+    """The date of the list's latest game."""
     rows: list[Row]
     crossed: list[tuple[str, str, int, int, int]]
-    """Among its first engines: an engine, an opponent, and the wins, draws and losses."""
+    """The crosstable's cells: an engine, an opponent, and the wins, draws and losses."""
     curve: str
     """The learning curve as HTML, if it has one."""
 
@@ -74,14 +78,18 @@ class Edition:
     version: str = ""
     """Names the state of the pool that it shows. It is empty until the first edition is made."""
     lists: list[PublicList] = field(default_factory=list)
-    """Those with games. The pool's usual list comes first."""
+    """The rating lists that have games. The pool's usual list comes first."""
     has_tests: bool = True
     champion: tuple[str, str] | None = None
-    """Its ID and its name."""
+    """The champion's ID and name."""
 
     @property
     def has_curve(self) -> bool:
         return any(one.curve for one in self.lists)
+
+    @cached_property
+    def ids_by_slug(self) -> dict[str, str]:
+        return {slug(id): id for one in self.lists for id in one.by_id}
 
 
 def make(pool: Pool, view: View | None = None) -> Edition:
@@ -185,7 +193,11 @@ def _read(path: Path, _signature: tuple[int, int]) -> Edition:
 
 
 def _path(pool: Pool) -> Path:
-    whose = f"{settings.ARENA_VERSION} {connection.settings_dict['NAME']} {pool.pk} {pool.name}"
+    return _file_for(f"{pool.pk} {pool.name}")
+
+
+def _file_for(name: str) -> Path:
+    whose = f"{settings.ARENA_VERSION} {connection.settings_dict['NAME']} {name}"
     return Path(settings.ARENA_HOME, "fits", f"public-{hashlib.sha256(whose.encode()).hexdigest()}")
 
 
@@ -201,32 +213,40 @@ def refresh(pool: Pool) -> bool:
     return True
 
 
-def keep_fresh() -> None:
-    """Refresh the public pools' editions in a thread, for as long as this process lives."""
-    rest_until: dict[int, float] = {}
+def refresh_due(due: dict[int, float]) -> None:
+    """Refresh the public pools that have rested. `due` keeps the time at which each rest ends."""
+    for pool in Pool.objects.filter(public=True):
+        started = time.monotonic()
+        rested_since = max(due.get(pool.pk, -math.inf), started - LONGEST_REST)
+        if started < rested_since:
+            continue
+        try:
+            refresh(pool)
+        except DATABASE_ERRORS:
+            raise
+        except Exception:
+            log.exception("The public lists of pool %s could not be made.", pool)
+            due[pool.pk] = time.monotonic() + REST_AFTER_ERROR
+            continue
+        took = time.monotonic() - started
+        due[pool.pk] = rested_since + took + min(REST * took, LONGEST_REST)
 
-    def refresh_rested() -> None:
-        for pool in Pool.objects.filter(public=True):
-            if time.monotonic() < rest_until.get(pool.pk, 0):
-                continue
-            started = time.monotonic()
-            try:
-                if not refresh(pool):
-                    continue
-            except DATABASE_ERRORS:
-                raise
-            except Exception:
-                log.exception("The public lists of pool %s could not be made.", pool)
-            rest = min(max(REST * (time.monotonic() - started), SHORTEST_REST), LONGEST_REST)
-            rest_until[pool.pk] = time.monotonic() + rest
+
+@cache
+def keep_fresh() -> None:
+    """Start a thread that refreshes the editions. Only one process on a host does so at a time."""
 
     def loop() -> None:
-        while True:
-            try:
-                refresh_rested()
-            except DATABASE_ERRORS:
-                # The workers and the site report an outage. This waits for its end.
-                connection.close()
-            time.sleep(LOOK_EVERY_SECONDS)
+        (path := _file_for("lock")).parent.mkdir(mode=0o700, exist_ok=True)
+        due: dict[int, float] = {}
+        with path.open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            while True:
+                try:
+                    refresh_due(due)
+                except DATABASE_ERRORS:
+                    # The workers and the site report an outage. This thread waits for its end.
+                    connection.close()
+                time.sleep(LOOK_EVERY_SECONDS)
 
     threading.Thread(target=loop, daemon=True).start()

@@ -1,5 +1,6 @@
 """An engine's page: its rating, its results against each opponent, its tests and its games."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.http import Http404
@@ -27,9 +28,11 @@ _COLUMNS = (
 
 def _find(page: Page, engine_slug: str) -> Engine:
     """Return the engine of this pool that has the slug. A plain ID is its own slug."""
-    engines = page.pool.engines.order_by()
-    ids = engines.values_list("pk", flat=True) if "--" in engine_slug else [engine_slug]
-    if engine := engines.filter(pk__in=[id for id in ids if slug(id) == engine_slug]).first():
+    engines = Engine.objects.filter(pool=page.pool.pk).order_by()
+    ids: Iterable[str] = [page.edition.ids_by_slug.get(engine_slug, engine_slug)]
+    if "--" in engine_slug and engine_slug not in page.edition.ids_by_slug:
+        ids = engines.values_list("pk", flat=True)
+    for engine in engines.filter(pk__in=[id for id in ids if slug(id) == engine_slug]):
         return engine
     raise Http404
 

@@ -43,7 +43,7 @@ _COLUMNS = (
 def listing(page: Page, before: int | None = None) -> Content:
     """Return one page of tests. The first also has all that are unfinished, however old."""
     runs = Run.objects.filter(pool=page.pool)
-    found = public.latest([runs], public.SHOWN_TESTS, PAGE_SIZE, before=before)
+    found = page.stretch([runs], public.SHOWN_TESTS, PAGE_SIZE, before)
     ids = set(found.ids)
     if before is None:
         unfinished = Run.objects.unfinished().filter(public.SHOWN_TESTS).values_list("pool", "pk")
@@ -131,9 +131,7 @@ def _state(run: Run) -> str:
 def _subject(engine: Engine) -> str:
     """Return the subject of an engine's commit. The arena's own commits name files and options."""
     build = engine.build
-    if not build or build.author == OWN_AUTHOR or build.subject.startswith("Merge "):
-        return ""
-    return build.subject
+    return wording.subject(build.subject) if build and build.author != OWN_AUTHOR else ""
 
 
 def _find(page: Page, id: int) -> Run:
@@ -253,7 +251,7 @@ def _patches(run: Run) -> str:
         patch = line.patch
         name = wording.option(*patch.option) if patch.option else patch.name
         figures = _cells(line.test)
-        named = _named(name, patch.subject, figures)
+        named = _named(name, wording.subject(patch.subject), figures)
         rows.append((line.number, named, badge(line.state), *figures))
     columns = (Column("#", "n quiet"), Column("Patch", "name"), Column("State"), *_FIGURES)
     return table("patches", columns, rows)

@@ -39,6 +39,10 @@ class Folder:
                 self._before.setdefault(words[0], []).append(_Entry(*words[1:]))
 
     @property
+    def earlier_paths(self) -> set[str]:
+        return set(self._before)
+
+    @property
     def unchanged(self) -> int:
         return len(self._now) - self.written
 
@@ -59,7 +63,7 @@ class Folder:
                     f"{file} is in the way, and the arena did not write it. Move it, or publish "
                     "into another folder."
                 )
-            # It is noted first, or after a crash it would be taken for its owner's.
+            # The manifest comes first, or after a crash the file would be taken for the owner's.
             print(path, *entry, file=self._manifest, flush=True)
             file.parent.mkdir(parents=True, exist_ok=True)
             self._replace(file, content)
@@ -67,7 +71,7 @@ class Folder:
         self._now[path] = entry
 
     def finish(self) -> None:
-        """Remove the published files that this run has not had, unless somebody has edited them."""
+        """Remove the files that this run has neither written nor kept, unless they were edited."""
         for path in self._before.keys() - self._now.keys():
             if self._digest_of(path) in {entry.digest for entry in self._before[path]}:
                 (self.root / path).unlink()

@@ -26,12 +26,14 @@ _LISTED = (
     *("id", "white", "black", "white__name", "black__name"),
     *("result", "termination", "played_on", "reported_at", "altered", "setup"),
 )
-FIELDS = (
+# Building these queries takes longer than running them, so they are built once.
+_ROWS = Match.objects.order_by("-pk").values(*_LISTED)
+SHOWN = Match.objects.filter(public.SHOWN_GAMES).values(
     *_LISTED,
     *("run", "run__kind", "ordinal", "exclusion", "rating_list"),
     *("record__given_pgn", "record__sheet", "record__boards"),
 )
-"""All that a game's page and PGN are made from."""
+"""The public games, with all the fields that a game's page and PGN are made from."""
 _COLUMNS = (
     Column("Game", "n wide"),
     Column("White", "side"),
@@ -61,7 +63,7 @@ def listing(
     page: Page, title: str, folder: str, sources: Sequence[public.Source], before: int | None
 ) -> Content:
     """Return one page of the games in `games/FOLDER/`."""
-    found = _latest(page, sources, PAGE_SIZE, before)
+    found = page.stretch(sources, public.SHOWN_GAMES, PAGE_SIZE, before, page.oldest_game)
     return Content(
         page.render(
             "listing",
@@ -77,20 +79,16 @@ def listing(
 
 def preview(page: Page, folder: str, sources: Sequence[public.Source]) -> dict[str, Any]:
     """Return the latest few games for another page, and the address of the others."""
-    found = _latest(page, sources, LATEST, None)
+    found = public.latest(
+        sources, public.SHOWN_GAMES, LATEST, oldest=page.oldest_game, is_bounded=not page.is_static
+    )
     more = found.older and page.link(f"games/{folder}/latest.html")
     return {"games": _table(page, found.ids), "more_games": more}
 
 
-def _latest(
-    page: Page, sources: Sequence[public.Source], size: int, before: int | None
-) -> public.Stretch:
-    return public.latest(sources, public.SHOWN_GAMES, size, before=before, oldest=page.oldest_game)
-
-
 def _table(page: Page, ids: Sequence[int]) -> str:
     rows = []
-    for game in Match.objects.filter(pk__in=ids).order_by("-pk").values(*_LISTED):
+    for game in _ROWS.filter(pk__in=ids):
         address = page.link(path_of(game["id"]))
         white, black = (_player(page, game, side) for side in SIDES)
         result = link(address, _RESULTS[game["result"]])
@@ -115,8 +113,7 @@ def _player(page: Page, game: Game, side: str) -> SafeString:
 
 def find(page: Page, id: int) -> Game:
     """Return a public game of this pool. Any other is not found, like one that does not exist."""
-    found = Match.objects.filter(public.SHOWN_GAMES, pk=id, pool=page.pool).values(*FIELDS)
-    for game in found:
+    for game in SHOWN.filter(pk=id, pool=page.pool.pk).order_by():
         return dict(game)
     raise Http404
 

@@ -2,14 +2,18 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils.text import slugify
 
 from arena.public import assets, wording
+from matches.selectors import public
+from matches.selectors.public import Source
 from registry.models import Pool
 
 if TYPE_CHECKING:
@@ -55,7 +59,7 @@ class Page:
     """Within the pool's pages, such as `games/7.html`."""
     is_static: bool = False
     oldest_game: int = 0
-    """Games with a lower ID have no page."""
+    """Games with a lower ID are not listed."""
     links: set[str] = field(default_factory=set)
     """The paths that this page leads to."""
 
@@ -67,10 +71,21 @@ class Page:
     def engine_link(self, engine_id: str, folder: str = "") -> str:
         return self.link(f"{folder}engines/{slug(engine_id)}.html")
 
+    def stretch(
+        self, sources: Sequence[Source], shown: Q, size: int, before: int | None, oldest: int = 0
+    ) -> public.Stretch:
+        """Return the rows of one page of a long list, and where its next page begins."""
+        if self.is_static and before is None:
+            # The first page takes the odd rows, so that a new row changes none of the other files.
+            size += public.total(sources, shown, oldest) % size
+        return public.latest(
+            sources, shown, size, before=before, oldest=oldest, is_bounded=not self.is_static
+        )
+
     def render(
         self, template: str, tab: str, *, folder: str = "", live: bool = False, **context: Any
     ) -> str:
-        """Fill a template. `folder` is that of the rating list which the tabs are to stay in."""
+        """Fill a template. The tabs lead to the rating list whose pages are in `folder`."""
         tabs = {
             "Ratings": f"{folder}index.html",
             "Crosstable": f"{folder}crosstable.html",

@@ -1,10 +1,13 @@
 """Writes a pool's pages into a folder, for any web host."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from itertools import filterfalse
+from pathlib import PurePath
 
 from django.conf import settings
+from django.http import Http404
 
 from arena.public import assets, editions, games, routes
 from arena.public.folder import Folder
@@ -15,56 +18,63 @@ from matches.selectors import public
 from matches.selectors.list_view import View
 from registry.models import Pool
 
-GAMES = 1000
-"""How many of the latest games get a page, unless the user says."""
-
-
-@dataclass(frozen=True)
-class Published:
-    games: int
-    has_older_games: bool
+GAMES = 100_000
+"""How far back the games of a new folder go, unless the user says."""
+_GAMES_PER_QUERY = 200
 
 
 def publish(
     pool: Pool,
     folder: Folder,
     *,
-    most_games: int | None = GAMES,
+    most_games: int | None = None,
     view: View | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> Published:
-    """Write the pages of one moment, whether or not the pool is public. None means all games."""
+) -> int:
+    """Write the pages of one moment, and return how many games are left without a page.
+
+    The pool need not be public. A page that the folder has stays for as long as its subject does.
+    """
+    earlier, progress = folder.earlier_paths, progress or (lambda _done, _total: None)
+    kept = {int(PurePath(path).stem) for path in earlier if games.is_path(path)}
     with snapshot():
         edition = editions.make(pool, view)
-        shown = Match.objects.filter(public.SHOWN_GAMES, pool=pool)
-        latest = shown.order_by("-pk").values_list("pk", flat=True)
-        left_out = None if most_games is None else latest[most_games:].first()
-        oldest = left_out + 1 if left_out else 0
-        shown = shown.filter(pk__gte=oldest)
+        shown = Match.objects.filter(public.SHOWN_GAMES, pool=pool).order_by("-pk")
+        all_ids = list(shown.values_list("pk", flat=True))
+        oldest = _oldest_listed(all_ids, kept, most_games)
+        ids = [id for id in all_ids if id >= oldest or id in kept]
 
         def page_at(path: str) -> Page:
             return Page(pool, edition, path, is_static=True, oldest_game=oldest)
 
-        # Nothing else may link to a merged player, but the links of others still do.
+        # Other sites may link to these pages, even if no page here does.
         merged = (f"engines/{slug(id)}.html" for id in pool.merged_players())
-        waiting, seen, total = [*merged, "index.html"], set[str](), shown.count()
+        lasting = (path for path in earlier if not PurePath(path).name.startswith("before-"))
+        waiting, seen = {"index.html", *merged, *filterfalse(games.is_path, lasting)}, set[str]()
         while waiting:
-            if (path := waiting.pop()) in seen or games.is_path(path):
-                continue
-            seen.add(path)
-            folder.write(path, routes.make(page := page_at(path)).text)
-            waiting += page.links - seen
-            if progress:
-                progress(len(seen), len(seen) + len(waiting) + total)
-        for done, game in enumerate(shown.values(*games.FIELDS).iterator(200), 1):
-            _write_game(folder, page_at(games.path_of(game["id"])), game)
-            if progress:
-                progress(len(seen) + done, len(seen) + total)
-    return Published(total, bool(left_out))
+            seen.add(path := waiting.pop())
+            with suppress(Http404) if path in earlier else nullcontext():
+                folder.write(path, routes.make(page := page_at(path)).text)
+                waiting.update(filterfalse(games.is_path, page.links - seen))
+            progress(len(seen), len(seen) + len(waiting) + len(ids))
+        for start in range(0, len(ids), _GAMES_PER_QUERY):
+            progress(len(seen) + start, len(seen) + len(ids))
+            for game in games.SHOWN.filter(pk__in=ids[start : start + _GAMES_PER_QUERY]):
+                _write_game(folder, page_at(games.path_of(game["id"])), game)
+    return len(all_ids) - len(ids)
+
+
+def _oldest_listed(ids: Sequence[int], kept: set[int], most_games: int | None) -> int:
+    """Return the lowest ID in the lists of games, or 0 if they have all. `ids` are descending."""
+    size = GAMES if most_games is None else most_games
+    if most_games is None:
+        # The lists reach back to the oldest game that has a page already.
+        size = max([size, *(place for place, id in enumerate(ids, 1) if id in kept)])
+    return ids[size] + 1 if size < len(ids) else 0
 
 
 def _write_game(folder: Folder, page: Page, game: games.Game) -> None:
-    """Write a game's page and PGN. Replaying it is slow, so a game that is as it was is skipped."""
+    """Write a game's page and PGN. Replaying is slow, so an unchanged game is skipped."""
     frame = (page.pool.name, page.pool.game, page.edition.has_tests, page.edition.has_curve)
     code = (settings.ARENA_VERSION, settings.TIME_ZONE, assets.version())
     source = hashlib.sha256(repr((code, frame, game)).encode()).hexdigest()[:16]

@@ -8,7 +8,6 @@ import io
 import re
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import NamedTuple
 
 import chess
 import chess.pgn
@@ -50,9 +49,10 @@ _FIVE_D_WORD = re.compile(
 )
 
 
-class Move(NamedTuple):
+@dataclass(slots=True)
+class Move:
     name: str
-    """With its number where PGN has one, as in `1. e4`."""
+    """The move, with its number where PGN has one, as in `1. e4`."""
     comment: str = ""
     squares: str = ""
     """As in `e2e4`."""
@@ -73,7 +73,7 @@ class Record:
     five_d_boards: list[str] = field(default_factory=list)
 
     def pgn(self, known: dict[str, str]) -> str:
-        """Return the game with these tags, and the record's own. Its date and round come first."""
+        """Return the game's PGN. The record's own tags, such as its date, override `known`."""
         header = pgn.write_tags(known | self.tags) + "".join(f"{b}\n" for b in self.five_d_boards)
         # The readers of 5DPGN take no result after the moves.
         result = [] if self.board == "multiverse" else [known["Result"]]
@@ -169,7 +169,7 @@ class _Replay(chess.pgn.BaseVisitor[Record]):
     def visit_comment(self, comment: str | list[str]) -> None:
         moves = self.record.moves
         if moves and (found := _SEARCH.match("".join(comment).strip())):
-            moves[-1] = moves[-1]._replace(comment=" ".join(found[0].split()))
+            moves[-1].comment = " ".join(found[0].split())
 
     def handle_error(self, error: Exception) -> None:
         if self.is_strict or not self.record.start:

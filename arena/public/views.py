@@ -43,7 +43,7 @@ class _Cached(NamedTuple):
     body: bytes
     etag: str
     edition: str | None
-    """The version with which it expires. None if it expires after some seconds instead."""
+    """The version of the edition that the page lasts for, or None if it lasts some seconds."""
 
 
 @require_safe
@@ -64,31 +64,27 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
     pool = next((pool for pool in matching(Pool, public=True) if pool.name == name), None)
     if not pool or not routes.is_page(path):
         return _not_found()
-    replays = _replays if games.is_path(path) and code_of(pool.game) else None
-    if replays and not replays.acquire(blocking=False):
-        return refusal(request, 503, "unavailable", "The site is busy. Try again shortly.")
     try:
-        body, etag, _ = _made(pool, path)
+        made = _made(pool, path)
     except Http404:
         return _not_found()
-    finally:
-        if replays:
-            replays.release()
+    if not made:
+        return refusal(request, 503, "unavailable", "The site is busy. Try again shortly.")
     file = PurePosixPath(path)
     headers = {
         "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",
         "Content-Security-Policy": POLICY,
-        # For the same reason, a proxy or a browser has to ask before it shows its copy.
+        # A proxy or a browser has to ask before it shows its copy, in case the pool is private now.
         "Cache-Control": "max-age=86400" if path.startswith("assets/") else "no-cache",
-        "ETag": etag,
+        "ETag": made.etag,
     }
     if file.suffix in (".csv", ".pgn"):
         disposition = content_disposition_header(True, f"{pool}-{file.name}")
         headers["Content-Disposition"] = disposition or ""
     if file.suffix in (".csv", ".json", ".pgn"):
         headers["Access-Control-Allow-Origin"] = "*"
-    response = HttpResponse(body, headers=headers)
-    return get_conditional_response(request, etag, response=response) or response
+    response = HttpResponse(made.body, headers=headers)
+    return get_conditional_response(request, made.etag, response=response) or response
 
 
 def _not_found() -> HttpResponse:
@@ -96,17 +92,29 @@ def _not_found() -> HttpResponse:
     return render(None, "public/404.html", status=404)
 
 
-def _made(pool: Pool, path: str) -> _Cached:
-    """Return a page, from the cache if it was made a moment ago."""
+def _made(pool: Pool, path: str) -> _Cached | None:
+    """Return a page, from the cache if it is there. Return None if too many replays are waiting."""
     edition = editions.stored(pool)
     key = hashlib.sha256(f"{pool.pk} {pool} {path}".encode()).hexdigest()
-    with _locks[hash(key) % len(_locks)]:
+
+    def cached() -> _Cached | None:
         found: _Cached | None = _cache.get(key)
-        if found is None or found.edition not in (None, edition.version):
+        return found if found and found.edition in (None, edition.version) else None
+
+    if found := cached():
+        return found
+    runs_code = games.is_path(path) and bool(code_of(pool.game))
+    turn = _replays if runs_code else _locks[hash(key) % len(_locks)]
+    if not turn.acquire(blocking=not runs_code):
+        return None
+    try:
+        if not (found := cached()):
             content = routes.make(Page(pool, edition, path))
             body = content.text.encode()
             etag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
             found = _Cached(body, etag, None if content.seconds else edition.version)
             if len(body) <= LARGEST_CACHED_GAME or not games.is_path(path):
                 _cache.set(key, found, content.seconds)
-    return found
+        return found
+    finally:
+        turn.release()

@@ -13,6 +13,7 @@ from registry.conditions import Given
 from registry.games.outcomes import Termination
 from registry.inputs.text import count
 from registry.models import Book, Pool
+from registry.models.sources import SNAPSHOT
 
 CLOCK = re.compile(r"(?: [0-9.:/+*?-] | move | none | _vs_ ){1,60}", re.VERBOSE)
 """A time control such as 40/7200:3600. An imported game's tag may hold any other text."""
@@ -56,6 +57,14 @@ def option(name: str, value: str) -> str:
 
 def options(pairs: Sequence[Sequence[str]]) -> str:
     return ", ".join(option(*pair) for pair in pairs)
+
+
+def subject(text: str) -> str:
+    """Return a commit's subject, unless a program wrote it.
+
+    The subject of a merge, or of its revert, names hosts and users. A snapshot's names files.
+    """
+    return "" if text.startswith(("Merge ", "Merged ", SNAPSHOT)) or '"Merge' in text else text
 
 
 def book(found: Book) -> str:

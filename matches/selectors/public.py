@@ -1,7 +1,9 @@
-"""Which runs and games are on a pool's public pages. No query here grows with history."""
+"""Which runs and games are on a pool's public pages. A visitor's queries are bounded."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -24,10 +26,10 @@ GAME_KINDS = (
 SHOWN_GAMES = Q(result__in=tuple(WHITE_SCORE)) & (Q(run=None) | Q(run__kind__in=GAME_KINDS))
 SHOWN_TESTS = Q(kind__in=TEST_KINDS)
 WINDOW = 2000
-"""A page looks at so many rows of each source at most, however few of them it shows."""
+"""The most rows of each source that one page looks at, however few of them it shows."""
 
 Source = QuerySet[Any]
-"""Rows that one index holds in the order of their IDs."""
+"""A query whose rows a database index yields in the order of their IDs, without a sort."""
 
 
 @dataclass(frozen=True)
@@ -63,17 +65,29 @@ def games_of_test(run_id: int) -> list[Source]:
 
 
 def latest(
-    sources: Sequence[Source], shown: Q, size: int, *, before: int | None = None, oldest: int = 0
+    sources: Sequence[Source],
+    shown: Q,
+    size: int,
+    *,
+    before: int | None = None,
+    oldest: int = 0,
+    is_bounded: bool = True,
 ) -> Stretch:
     """Return up to `size` rows that pass `shown`, with IDs from `oldest` and below `before`.
 
-    Pages go by ID and not by offset, so the last page costs as much as the first.
+    Pages go by ID and not by offset, so the last page costs as much as the first. A page that
+    `is_bounded` ends after `WINDOW` rows of a source, even if it is not full.
     """
     below = {} if before is None else {"pk__lt": before}
     ids = [one.filter(**below).order_by("-pk").values_list("pk", flat=True) for one in sources]
-    floor = max([oldest, *(id for one in ids for id in one[WINDOW - 1 : WINDOW])])
+    floor = max([oldest, *(id for one in ids if is_bounded for id in one[WINDOW - 1 : WINDOW])])
     found = {id for one in ids for id in one.filter(shown, pk__gte=floor)[: size + 1]}
     page = sorted(found, reverse=True)[:size]
     if len(found) > size:
         return Stretch(page, page[-1])
     return Stretch(page, floor if floor > oldest else None)
+
+
+def total(sources: Sequence[Source], shown: Q, oldest: int) -> int:
+    """Count the rows on all pages. This scans history, so it is for `publish` only."""
+    return reduce(or_, sources).filter(shown, pk__gte=oldest).count()

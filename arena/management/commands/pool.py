@@ -3,6 +3,7 @@ from pathlib import Path
 
 from django.core.management.base import CommandParser
 
+from arena.config.home import PROGRAM
 from arena.services import engine_names
 from arena.services.roles import Role
 from arena.terminal import as_json, condition_flags, flags, names
@@ -89,7 +90,13 @@ class Command(ArenaCommand):
         pool = save(options.name, settings, actor=self.actor)
         _list([pool])
         if options.public:
-            say(f"Anybody can now read {pool.public_url or pool.public_path} without a login.")
+            address = pool.public_url or pool.public_path
+            say(f"Anybody can now read {address} without a login, while `{PROGRAM} serve` runs.")
+        if options.public and not pool.public_url:
+            say(
+                "For links in commit blocks and notifications, set ARENA_URL to the site's address,"
+                " both for the site and where you run tests."
+            )
 
     def _anchors(
         self, typed: list[str] | str, path: str | None, pool: Pool

@@ -1,4 +1,5 @@
 import argparse
+import sys
 from pathlib import Path
 
 from django.core.management.base import CommandParser
@@ -21,9 +22,9 @@ class Command(ArenaCommand):
         parser.add_argument(
             "--games",
             type=_games,
-            default=publishing.GAMES,
             metavar="N",
-            help=f"how many of the latest games get a page, or `all`; default: {publishing.GAMES}",
+            help="give pages only to the latest N games, or to `all`; pages that exist stay; "
+            f"default: all but those beyond the latest {publishing.GAMES:,} at the first run",
         )
         flags.add_fields(parser, View)
 
@@ -33,7 +34,7 @@ class Command(ArenaCommand):
             raise InvalidError(f"Say with --pool which pool to publish: {pool}, {others}.")
         view = flags.read(options, View)
         with folder.opened(options.dir) as files, bars.reading("Publishing") as progress:
-            done = publishing.publish(
+            left_out = publishing.publish(
                 pool, files, most_games=options.games, view=view, progress=progress
             )
         say(
@@ -41,13 +42,14 @@ class Command(ArenaCommand):
             f"{count(files.written, 'file')} written, {files.unchanged:,} unchanged, "
             f"{files.removed:,} removed.",
         )
-        if done.has_older_games:
-            say(f"Only the latest {done.games:,} of its games have pages. --games takes more.")
+        if left_out:
+            have = "has" if left_out == 1 else "have"
+            say(f"{count(left_out, 'older game')} {have} no page. `--games all` adds them.")
 
 
-def _games(text: str) -> int | None:
+def _games(text: str) -> int:
     if text == "all":
-        return None
+        return sys.maxsize
     if not text.isdecimal() or len(text) > 12:
         raise argparse.ArgumentTypeError(f"give a number of games or `all`, not {text!r}")
     return int(text)

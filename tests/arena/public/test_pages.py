@@ -4,9 +4,13 @@ import csv
 import io
 import json
 import re
+import socket
 import threading
+from contextlib import suppress
+from types import SimpleNamespace
 
 import chess.pgn
+import httpx
 import pytest
 from django.db import connection
 
@@ -20,7 +24,7 @@ from registry.models import Pool
 from tests.arena.public.conftest import HOME, addresses_in, pgn, rows_of
 from tests.benchmarks import history
 from tests.matches.play import finish, play_out, start, take
-from tests.support import ROOT
+from tests.support import ROOT, wait_until
 
 ALDER, NEWER, BIRCH = "Alder 1.0", "Alder 2.0", "=Birch <b>"
 
@@ -191,6 +195,50 @@ def test_a_visitor_causes_no_fit_before_the_first_edition_or_after_new_games(
     assert "<b>2</b> games" in visitor.get("").text
 
 
+def test_a_change_after_a_quiet_time_shows_at_once_but_constant_changes_cost_little(
+    visitor, monkeypatch
+):
+    now, fits = [10_000.0], []
+
+    def fit_for_ten_seconds(_pool):
+        fits.append(now[0])
+        now[0] += 10
+
+    monkeypatch.setattr(editions, "refresh", fit_for_ten_seconds)
+    monkeypatch.setattr(editions, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    due = {}
+    while now[0] < 20_000:
+        editions.refresh_due(due)
+        now[0] += 20
+    assert fits[:3] == [10_000, 10_030, 10_060]
+    assert 10 * len(fits) == pytest.approx(10_000 / editions.REST, rel=0.1)
+
+
+@pytest.mark.slow
+def test_a_site_that_is_not_started_by_serve_makes_its_lists_too(shell, visitor, load):
+    load(pgn("X", "Y"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    site = shell.start("runserver", address, "--noreload")
+
+    def shows(text):
+        with suppress(httpx.TransportError):
+            return text in httpx.get(f"http://{address}{HOME}").text
+
+    wait_until(lambda: shows("<b>1</b> game"), "the first list")
+    load(pgn("Y", "X"))
+    wait_until(lambda: shows("<b>2</b> games"), "the next list")
+    site.stop()
+
+
+def test_whoever_makes_a_pool_public_is_told_what_links_need(pool, settings):
+    settings.ARENA_URL = ""
+    assert "set ARENA_URL" in pool("pool", "update", "default", "--public").out
+    settings.ARENA_URL = "https://arena.example"
+    told = pool("pool", "update", "default", "--public").out
+    assert (f"https://arena.example{HOME}" in told, "ARENA_URL" in told) == (True, False)
+
+
 def test_a_query_string_does_not_defeat_the_cache(keeper, django_assert_num_queries):
     page = keeper.get("games/all/latest.html")
     with django_assert_num_queries(1):
@@ -242,7 +290,10 @@ def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
 
 
 def test_visitors_do_not_queue_up_behind_a_games_own_code(keeper, monkeypatch):
+    seen, unseen = (games.path_of(match.pk) for match in Match.objects.all()[:2])
+    keeper.get(seen)
     Pool.objects.update(game=with_code("openspiel:my_nim(stones=9,file=/x)", "a" * 64))
     monkeypatch.setattr(views, "_replays", threading.Semaphore(0))
-    assert keeper.get(games.path_of(Match.objects.first().pk), 503)["Retry-After"]
+    assert keeper.get(unseen, 503)["Retry-After"]
+    keeper.get(seen)
     assert "<span>My nim, stones 9</span>" in keeper.get("").text

@@ -8,7 +8,7 @@ from django.apps import apps
 from django.db import models
 
 from arena.public import games
-from matches.models import Match, Run
+from matches.models import Match, Run, Stage
 from registry.models import Build, Engine, Pool
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.arena.public.conftest import HOME, pgn
@@ -17,33 +17,38 @@ from tests.support import mock
 
 MARK = "zq7secret"
 PUBLIC_TEXT = {
-    "Pool": "name game",
-    "Engine": "name given_family series",
+    "Pool": "name game anchors conditions",
+    "Engine": "name given_family series limit",
     "Build": "subject commit",
-    "Match": "rating_list",
+    "Match": "rating_list setup",
     "ResultTally": "rating_list",
     "DayTally": "white black rating_list",
-    "Stage": "method",
+    "Stage": "method conditions engines settings state trace",
 }
-"""The free-text fields that pages show or look things up by. Any other gets the marker."""
-PLANTED_BY_PLAY = {"GameRecord": "sheet given_pgn"}
+"""The text and JSON fields that pages show parts of, or look things up by."""
+PLANTED_BY_PLAY = {"GameRecord": "sheet given_pgn boards"}
+
+
+def marker_for(field, number):
+    if isinstance(field, models.JSONField):
+        return [MARK] if field.get_default() == [] else {MARK: MARK}
+    return f"{MARK}{number}"[: field.max_length]
 
 
 def plant_in_every_text_field():
     for model in apps.get_models():
         if model._meta.app_label not in ("arena", "registry", "matches", "runner"):
             continue
-        spared = (PUBLIC_TEXT | PLANTED_BY_PLAY).get(model.__name__, "").split()
+        spared = (PUBLIC_TEXT | PLANTED_BY_PLAY).get(model._meta.concrete_model.__name__, "")
         fields = [
             field
             for field in model._meta.concrete_fields
-            if isinstance(field, models.TextField | models.CharField)
-            and not (field.choices or field.primary_key or field.name in spared)
+            if isinstance(field, models.TextField | models.CharField | models.JSONField)
+            and not (field.choices or field.primary_key or field.name in spared.split())
         ]
         rows = model._base_manager
         for number, key in enumerate(rows.values_list("pk", flat=True) if fields else ()):
-            marked = {field.name: f"{MARK}{number}"[: field.max_length] for field in fields}
-            rows.filter(pk=key).update(**marked)
+            rows.filter(pk=key).update(**{one.name: marker_for(one, number) for one in fields})
 
 
 def assert_unmarked(visitor, arena, folder):
@@ -91,8 +96,10 @@ def test_a_marker_in_every_private_field_is_on_no_page(visitor, arena, api, load
     for id in "ad":
         build = Build.objects.create(commit=id * 40, subject="Prune more")
         Engine.objects.filter(pk=id).update(build=build)
-    Run.objects.update(notes=[MARK], left_out=[MARK])
-    Pool.objects.update(conditions={"module_dir": MARK, "rules_python": MARK, "event": MARK})
+    private = dict.fromkeys(("module_dir", "rules_python", "event"), MARK)
+    for row in (*Pool.objects.all(), *Stage.objects.all()):
+        row.conditions |= private
+        row.save(update_fields=["conditions"])
     plant_in_every_text_field()
     Build.objects.update(web_url=f"https://git.{MARK}.example/team/engine")
 
@@ -103,6 +110,29 @@ def test_a_marker_in_every_private_field_is_on_no_page(visitor, arena, api, load
     assert "Tuning of b" in pages[f"{HOME}tests/{tuned}.html"].text
     assert "1. e4 e5 2. Nf3 1-0" in pages[f"{HOME}games/{first.pk}.pgn"].text
     assert {HOME + games.path_of(one.pk) for one in Match.objects.decided()} <= pages.keys()
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        f"Merge branch 'main' of git.{MARK}.example:team/engine",
+        f'Revert "Merge pull request #7 from {MARK}/idea"',
+        f"Uncommitted changes to {MARK}.c, on 0123456789",
+    ],
+)
+def test_a_subject_that_git_or_the_arena_wrote_is_on_no_page(
+    visitor, arena, api, tmp_path, subject
+):
+    screen = {"base": "a", "tries": [["Hash", "2"], ["Hash", "4"]], "sprt": [0, 200]}
+    screened = api("POST screens/", screen | {"model": "logistic"}, 201)["id"]
+    stage = Run.objects.get(pk=screened).stages[0]
+    for patch, text in zip(stage.settings["patches"], (subject, "Prune more"), strict=True):
+        patch["subject"] = text
+    stage.save()
+    arena("compare", "b", "a", "--games", 2, "--detach")
+    Engine.objects.filter(pk="b").update(build=Build.objects.create(commit="b", subject=subject))
+    pages = assert_unmarked(visitor, arena, tmp_path / "site")
+    assert "Prune more" in pages[f"{HOME}tests/{screened}.html"].text
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 
 import pytest
 
-from arena.public import folder, records
+from arena.public import folder, games, publishing, records
 from arena.public.page import slug
 from tests.arena.public.conftest import HOME, addresses_in, pgn, rows_of
 from tests.matches.play import play_out, start
@@ -110,13 +110,40 @@ def test_two_runs_do_not_write_into_one_folder(pool):
 
 
 def test_the_keeper_chooses_the_rows_and_how_many_games_get_pages(published):
-    done = published("publish", SITE, "--games", 1, "--best-version")
-    assert "Only the latest 1 of its games" in done.out
-    assert [row[1] for row in rows_of((SITE / "index.html").read_text(), "group-1")] == ["X 1", "Y"]
-    assert len(rows_of((SITE / "games/all/latest.html").read_text(), "games")) == 1
-    assert len(list(SITE.glob("games/*.pgn"))) == 1
-    published("publish", SITE, "--games", "all")
-    assert len(list(SITE.glob("games/*.pgn"))) == 4
+    few = Path("few")
+    done = published("publish", few, "--games", 1, "--best-version")
+    assert "3 older games have no page" in done.out
+    assert [row[1] for row in rows_of((few / "index.html").read_text(), "group-1")] == ["X 1", "Y"]
+    assert len(rows_of((few / "games/all/latest.html").read_text(), "games")) == 1
+    assert len(list(few.glob("games/*.pgn"))) == 1
+    published("publish", few, "--games", "all")
+    assert len(list(few.glob("games/*.pgn"))) == 4
+
+
+@pytest.mark.parametrize("flags", [(), ("--games", 0), ("--games", 1, "--family", "Z")])
+def test_a_published_page_stays_while_its_game_or_engine_does(published, load, monkeypatch, flags):
+    before = state().keys()
+    monkeypatch.setattr(publishing, "GAMES", 1)
+    load(pgn("Z", "W"), pgn("W", "Z"))
+    published("publish", SITE, *flags)
+    assert before <= state().keys()
+    assert len(list(SITE.glob("games/*.pgn"))) == 4 + (flags[1] if flags else 2)
+
+
+def test_a_new_game_changes_only_the_first_page_of_a_list_of_games(pool, load, monkeypatch):
+    monkeypatch.setattr(games, "PAGE_SIZE", 2)
+    load(*(pgn("X", "Y", moves=f"1. {file}4") for file in "abcde"))
+    pool("publish", SITE)
+    for file in "abc":
+        older = {path: now for path, now in state().items() if "all/before-" in path}
+        load(pgn("X", "Y", moves=f"1. {file}3"))
+        pool("publish", SITE)
+        assert older
+        assert older.items() <= state().items()
+    listed = [rows_of(path.read_text(), "games") for path in SITE.glob("games/all/*")]
+    assert sorted(int(row[0]) for rows in listed for row in rows) == sorted(
+        int(path.stem) for path in SITE.glob("games/*.pgn")
+    )
 
 
 def test_with_several_pools_it_does_not_guess_which_is_meant(pool):
