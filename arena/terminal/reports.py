@@ -187,7 +187,9 @@ def _breakdown(run: Run | None) -> list[str]:
 
 
 def aborted(done: Effects) -> list[str]:
-    lines = [f"Aborted {count(done.matches, 'match')}."]
+    lines = []
+    if done.matches or all(run.has_matches for run in done.aborted_runs):
+        lines.append(f"Aborted {count(done.matches, 'match')}.")
     lines += [*previews.losses(done, done=True), *previews.leftovers(done, done=True)]
     lines += [line for batch_id in done.batches for line in batch_outcome(batch_id)]
     runs = (place for place in done.taken_out if isinstance(place, Run))

@@ -213,7 +213,8 @@ def _finish_writing(
     """Write the last shards of a self-play run, and say where its games are."""
     tell = warn if as_json else say
     if not writer:
-        tell(f"Write its games out with `{PROGRAM} shards {run.pk} --out DIR`.")
+        if run.played:
+            tell(f"Write its games out with `{PROGRAM} shards {run.pk} --out DIR`.")
         return
     was_interrupted, interruption.requested = interruption.requested, False
     is_complete = run.selfplay.is_complete

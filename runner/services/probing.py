@@ -14,7 +14,7 @@ from itertools import takewhile
 
 from django.db import transaction
 
-from matches.models import Match, Run
+from matches.models import Match, Run, Shard
 from matches.services.ledger import closing, streaks
 from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
@@ -90,7 +90,8 @@ def _may_have_played_on(host: str, engine: Engine) -> bool:
     there = (one for one in Worker.objects.live() if one.pin_host == host)
     if any(one.serves(engine.pool.name) for one in there):
         return True
-    return Match.objects.involving(engine.pk).decided().exists()
+    games = (Match.objects.involving(engine.pk).decided(), Shard.objects.filter(engine=engine))
+    return any(rows.exists() for rows in games)
 
 
 # Which game does a pool play?

@@ -9,6 +9,7 @@ from django.utils import timezone
 from matches.models import Chunk, Run, SelfPlay
 from matches.models.selfplay import ChunkQuerySet
 from matches.pairing.openings import position_in_book
+from matches.services.ledger import streaks
 from matches.services.queue import chunks
 from matches.services.runs import shards, speed_tests
 from registry import games
@@ -23,11 +24,11 @@ from runner.services import declines, jobs, workers
 from runner.services.workers import WorkerConfig
 
 WAYS_FOR_EACH_GAME = 100
-"""With so many possible openings for each game, one game in 200 shares its opening."""
+"""With this many possible openings for each game, about one game in 200 repeats an opening."""
 CHESS_WAYS = 2**37
-"""Chess has so many openings of eight or nine plies, which is the custom for training data."""
+"""The number of ways to play eight or nine plies of chess, the usual length for training data."""
 PATIENCE = 2
-"""A slow worker reports what it has after so many times the length that its chunk should have."""
+"""A worker reports early once its chunk has taken this many times as long as was planned."""
 
 
 def held_by(config: WorkerConfig) -> ChunkQuerySet:
@@ -115,6 +116,7 @@ def report(
     counts = {name: value for name, value in vars(shard).items() if name != "content"}
     shards.store(run, config.name, token, shards.Played(content, **counts))
     if problem:
+        streaks.note_failed_start(chunk.engine.pk)
         player = declines.Player(chunk.engine)
         began = timezone.now() - timedelta(seconds=min(shard.seconds, DAY))
         if cause := declines.of_run(config.name, run, player, {player}, problem, began):

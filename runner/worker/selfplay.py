@@ -61,7 +61,7 @@ class _Shard:
 
 
 class SelfPlayer:
-    """There is one for each worker process, because faults in a row may span several leases."""
+    """Plays a worker process's self-play leases, and counts faults in a row across them."""
 
     def __init__(
         self,

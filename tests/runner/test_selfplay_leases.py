@@ -15,10 +15,12 @@ from django.utils import timezone
 
 from matches.models import Chunk, Run, SelfPlay, Shard
 from matches.rating import duplicates
+from matches.services.ledger import streaks
 from matches.services.runs import selfplay
 from matches.services.runs.lifecycle import RunOwner
 from registry.errors import ArenaError
 from registry.formats import training_data
+from registry.models import Pin
 from registry.services.audit import Actor
 from runner import tasks
 from runner.messages import Death, Declined, Lease, SelfPlayLease, ShardReport
@@ -189,7 +191,7 @@ def test_an_engines_cap_covers_self_play_and_matches(worker, start, arena):
 def test_games_that_were_played_before_a_halt(worker, start, arena, action, kept):
     run = start("a")
     lease = (source := worker()).claim()
-    arena(*action.split(), run)
+    assert "0 matches" not in arena(*action.split(), run).out
     assert source.renew_selfplay(lease) != SelfPlayLease.GO_ON
     assert SelfPlay.objects.get().is_complete == (not kept)
     source.report_shard(lease, shard_of(lease), None)
@@ -216,6 +218,22 @@ def test_the_run_breaks_only_when_every_worker_has_declined(worker, start):
     lease = second.claim()
     second.report_shard(lease, shard_of(lease, 0), Declined("nor here"))
     assert "cannot play a: nor here" in Run.objects.get(status="failed").message
+
+
+@pytest.mark.parametrize("games_before", [0, 1])
+def test_files_that_appear_are_tracked_only_until_the_engine_has_played(
+    worker, start, games_before
+):
+    start("a")
+    Pin.objects.create(engine_id="a", host="elsewhere", files={}, used=True)
+    source = worker()
+    if games_before:
+        play(source)
+    lease = source.claim()
+    source.report_shard(lease, shard_of(lease, 0), Declined("it lacks its network"))
+    assert Pin.objects.get(engine="a").used == bool(games_before)
+    streaks.note_failed_start("a")
+    assert Pin.objects.get(engine="a").used == bool(games_before)
 
 
 def test_games_that_kill_three_workers_break_the_run(worker, start):

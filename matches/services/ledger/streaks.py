@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from matches.experiments.strength import TOLERATED_SHARE
-from matches.models import Match, Run
+from matches.models import Match, Run, Shard
 from registry.games.outcomes import Termination
 from registry.services import pins
 
@@ -50,7 +50,9 @@ def too_many_disputes(run: Run) -> str:
 
 
 def note_failed_start(engine_id: str) -> None:
-    if not Match.objects.involving(engine_id).valid().exists():
+    """Go on tracking the files that appear, unless the engine has played and so may write some."""
+    games = (Match.objects.involving(engine_id).valid(), Shard.objects.filter(engine=engine_id))
+    if not any(rows.exists() for rows in games):
         pins.reopen(engine_id)
 
 
