@@ -1,4 +1,4 @@
-"""The style sheet, the script and the icon. They are among a pool's pages, so a copy is whole."""
+"""The style sheet, the script and the icon. Each pool has them, so its files stand alone."""
 
 import hashlib
 import json

@@ -55,6 +55,7 @@ class PublicList(RatingList):
     title: str
     draw_rate: float
     advantage: float
+    advantage_error95: float
     since: str
     last_day: str
     """The date of the list's latest game."""
@@ -83,9 +84,10 @@ class Edition:
     champion: tuple[str, str] | None = None
     """The champion's ID and name."""
 
-    @property
-    def has_curve(self) -> bool:
-        return any(one.curve for one in self.lists)
+    def has_curve(self, folder: str = "") -> bool:
+        """Return whether the list in this folder has a curve. No folder means the usual list."""
+        found = (one for one in self.lists if folder in ("", one.folder))
+        return bool(next((one.curve for one in found), ""))
 
     @cached_property
     def ids_by_slug(self) -> dict[str, str]:
@@ -125,6 +127,7 @@ def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
         title=wording.conditions(rating_list.conditions) or "The usual conditions",
         draw_rate=board.fit.draw_rate,
         advantage=board.fit.advantage,
+        advantage_error95=board.fit.advantage_error95,
         since=board.since.isoformat() if board.since else "",
         last_day=str(last_day or ""),
         rows=_rows(rated),

@@ -34,7 +34,7 @@ _COLUMNS = (
 
 
 def chosen(page: Page, list_slug: str) -> tuple[PublicList | None, str]:
-    """Return the list of an address and its folder. The usual list also stands at the top."""
+    """Return the rating list that an address names, and its folder. No slug means the usual one."""
     lists = page.edition.lists
     if not list_slug:
         return (lists[0] if lists else None), ""
@@ -86,7 +86,7 @@ def ratings(page: Page, list_slug: str = "") -> Content:
             "engines": f"{len(shown.rows):,}",
             "games": f"{shown.games:,}",
             "draws": f"{shown.draw_rate:.0%}",
-            "advantage": wording.signed(shown.advantage),
+            "advantage": f"{wording.signed(shown.advantage)} ±{shown.advantage_error95:.0f}",
             "since": shown.since,
             "last_day": shown.last_day,
             "has_filters": len(shown.rows) > 2,
@@ -136,7 +136,7 @@ def change(row: Row) -> str:
 
 
 def _to_download(page: Page, list_slug: str) -> PublicList:
-    """Return the list. An empty file must not stand in for one that is not made yet."""
+    """Return the list, or raise Http404: an empty download would be taken for an empty list."""
     if not (shown := chosen(page, list_slug)[0]):
         raise Http404
     return shown

@@ -89,7 +89,7 @@ class Page:
         tabs = {
             "Ratings": f"{folder}index.html",
             "Crosstable": f"{folder}crosstable.html",
-            "Progress": self.edition.has_curve and f"{folder}progress.html",
+            "Progress": self.edition.has_curve(folder) and f"{folder}progress.html",
             "Tests": self.edition.has_tests and "tests/latest.html",
             "Games": "games/all/latest.html",
         }

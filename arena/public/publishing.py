@@ -75,7 +75,7 @@ def _oldest_listed(ids: Sequence[int], kept: set[int], most_games: int | None) -
 
 def _write_game(folder: Folder, page: Page, game: games.Game) -> None:
     """Write a game's page and PGN. Replaying is slow, so an unchanged game is skipped."""
-    frame = (page.pool.name, page.pool.game, page.edition.has_tests, page.edition.has_curve)
+    frame = (page.pool.name, page.pool.game, page.edition.has_tests, page.edition.has_curve())
     code = (settings.ARENA_VERSION, settings.TIME_ZONE, assets.version())
     source = hashlib.sha256(repr((code, frame, game)).encode()).hexdigest()[:16]
     pgn_path = games.path_of(game["id"], "pgn")

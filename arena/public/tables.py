@@ -37,7 +37,7 @@ def badge(word: str) -> SafeString:
 
 
 def table(id: str, columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> str:
-    """Return a table that the script can sort, without its empty columns. It needs a row."""
+    """Return a table that the script can sort, without empty columns. No rows give no text."""
     if not (rows := list(rows)):
         return ""
     head, cells = [], []

@@ -101,6 +101,20 @@ def test_an_anchor_is_not_the_opponent_of_the_first_gate(four):
     assert (gate.data["games"], gate.promoted, four.champion) == (0, True, first.id)
 
 
+def test_a_pool_is_opened_and_closed_to_visitors(site):
+    def status():
+        return httpx.get(f"{site.url}/public/shown/").status_code
+
+    pool = site.pool("shown", game="chess", public=True)
+    assert status() == 200
+    site.pool("shown", overlap=False)
+    assert status() == 200
+    pool.update(public=False)
+    assert status() == 404
+    pool.update(public=True)
+    assert status() == 200
+
+
 def test_a_list_is_kept_from_python(site, tmp_path):
     pool = site.pool("kept", game="chess")
     write(tmp_path / "in/a.pgn", match("Ash 1", "Ash 2", 1, 0, 3), match("ash two", "Oak", 2, 0, 1))

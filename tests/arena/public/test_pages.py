@@ -8,6 +8,7 @@ import socket
 import threading
 from contextlib import suppress
 from types import SimpleNamespace
+from urllib.parse import urljoin
 
 import chess.pgn
 import httpx
@@ -46,7 +47,7 @@ def keeper(visitor, load):
 
 
 def link_to(page, text):
-    return re.search(rf'href="([^"]*)">{text}', page.text)[1]
+    return re.search(rf'href="([^"]*)"[^>]*>{text}', page.text)[1]
 
 
 def test_a_list_and_its_files_agree_with_the_leaderboard(keeper, arena):
@@ -57,6 +58,8 @@ def test_a_list_and_its_files_agree_with_the_leaderboard(keeper, arena):
     assert list(shown) == [row["name"] for row in private] == [NEWER, ALDER, BIRCH]
     assert [row[2] for row in shown.values()] == [f"{row['fitted']:.0f}" for row in private]
     assert shown[NEWER][5:10] == ["new", "2", "75.0%", shown[BIRCH][2], "50%"]
+    first_move = re.search(r"worth (\S+ ±\d+)", arena("leaderboard").out)[1]
+    assert f"worth {first_move} Elo" in keeper.get("").text.replace("\N{MINUS SIGN}", "-")
     assert "up to <time>2026-02-02" in keeper.get("").text
     engines = keeper.get("ratings.json").json()["engines"]
     assert [(row["family"], row["best_version"]) for row in engines[:2]] == [
@@ -107,6 +110,18 @@ def test_the_curve_has_a_line_for_each_series(visitor, arena):
     page = visitor.get("progress.html").text
     assert (page.count("<polyline"), page.count("<circle")) == (2, 3)
     assert "&lt;p&gt;" in page
+
+
+def test_only_a_list_with_a_curve_has_a_progress_tab(visitor, load):
+    load(*(pgn("X", "Y", moves=f"1. {file}4", TimeControl="60+1") for file in "abcdefgh"))
+    start(6)
+    play_out()
+    pages = visitor.crawl()
+    curves = [page.text for address, page in pages.items() if address.endswith("progress.html")]
+    assert any("<polyline" in text for text in curves)
+    for address, page in pages.items():
+        if address.endswith(".html") and ">Progress</a>" in page.text:
+            assert "<polyline" in pages[urljoin(address, link_to(page, "Progress"))].text
 
 
 def test_a_test_is_live_until_its_verdict_and_its_block_links_to_it(
