@@ -67,6 +67,8 @@ def measure(options):
     call_command("register", "e", command=str(options.engine or program("stockfish")))
     call_command("pool", "update", "default", "--game", "chess")
     loop.LINGER_SECONDS = 0
+    # One job on one core stands for a machine whose cores are all busy.
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     config = workers.WorkerConfig("bench", 1)
     source = tasks.source_for(config, lambda: False)
     source.sign_on()
