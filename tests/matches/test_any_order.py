@@ -73,12 +73,21 @@ def may_start(rated):
     return not Engine.objects.filter(enabled=False).exists() and not (rated and busy)
 
 
+def resume(target):
+    """A run whose last games were void while it was paused breaks first, and so tells of them."""
+    try:
+        resuming.resume(target, {}, RunOwner(), actor=TESTER)
+    except ArenaError as error:
+        if target.status == "failed" or "Three games in a row were void" not in str(error):
+            raise
+
+
 def resume_batch(batch_id):
-    resuming.resume(resuming.find(batch_id), {}, RunOwner(), actor=TESTER)
+    resume(resuming.find(batch_id))
 
 
 def play_to_the_end():
-    """Nothing here may be refused."""
+    """Nothing here may be refused for good."""
     for engine in "abc":
         engines.update(engine, enabled=True, actor=TESTER)
     for _ in range(100):
@@ -88,14 +97,14 @@ def play_to_the_end():
             batch_actions.finalize_batches([held.pk], actor=TESTER)
         stopped = Run.objects.exclude(status__in=("active", *Run.OVER))
         if run := stopped.filter(batches__status="open").first():
-            resuming.resume(run, {}, RunOwner(), actor=TESTER)
+            resume(run)
         elif (
             not Batch.objects.live().exists()
             and not Match.objects.filter(run__status="active").unfinished()
         ):
             if not stopped.exists():
                 return
-            resuming.resume(stopped.first(), {}, RunOwner(), actor=TESTER)
+            resume(stopped.first())
     raise AssertionError("Play does not end.")
 
 

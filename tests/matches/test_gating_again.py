@@ -166,7 +166,7 @@ def test_a_rejected_engine_that_was_disabled_keeps_its_verdict_and_gets_no_other
     assert "a is disabled" in pool.refused("gate", "a", "--against", "b", "--games", 6, "--detach")
     Engine.objects.filter(pk="c").update(enabled=False, command="")
     pool("enable", "a")
-    assert "c is disabled" in pool.refused("gate", "a", "--against", "c", "--detach")
+    assert "has no command" in pool.refused("gate", "a", "--against", "c", "--detach")
 
 
 def test_a_gate_that_another_command_has_just_taken_up_is_given_too(pool, monkeypatch):

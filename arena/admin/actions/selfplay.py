@@ -29,7 +29,7 @@ class StartSelfPlay(Action[Engine | None]):
     def offered(self, row: Engine | None) -> bool:
         if row:
             return row.enabled and not (row.learns or row.pool.spec.has_controller)
-        return Engine.objects.eligible(rated=True).filter(pool__controller="").exists()
+        return players.of(self.pool, rated=True).filter(pool__controller="").exists()
 
     def initial(self, row: Engine | None) -> Data:
         pool: Pool | None = row.pool if row else self.pool

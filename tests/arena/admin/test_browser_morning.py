@@ -145,6 +145,7 @@ def a_token_works_on_the_docs_page_as_it_is_shown(page):
     page.locator(".auth-container input").fill(token)
     page.get_by_role("button", name="Apply credentials").click()
     page.locator(".auth-container").get_by_role("button", name="Close").click()
+    page.get_by_placeholder("Filter by tag").fill("pools")
     page.locator("#operations-pools-list_pools .opblock-summary-control").click()
     page.get_by_role("button", name="Try it out").click()
     with page.expect_response("**/api/v1/pools/") as reply:

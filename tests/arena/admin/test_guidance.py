@@ -24,8 +24,9 @@ def test_no_button_can_only_be_refused(pool, browser):
     assert "Resume" not in buttons_of(client.get(links.page_of(run)))
     for id in "bc":
         pool("disable", id)
-    for address in ("/admin/", links.listing("run"), links.listing("batch"), links.listing("test")):
+    for address in ("/admin/", links.listing("batch"), links.listing("test")):
         assert buttons_of(client.get(address)) == []
+    assert buttons_of(client.get(links.listing("run"))) == ["Self-play"], "it takes one engine"
 
 
 @pytest.mark.parametrize(
