@@ -138,6 +138,7 @@ def test_a_list_is_kept_from_python(site, tmp_path):
     assert len(pool.leaderboard(min_games=1)) == 4
 
 
+@pytest.mark.slow
 def test_a_restarted_script_gets_its_first_answers_and_plays_nothing(site, four):
     def script():
         gates = [four.gate(four.add(step), games=20, threshold=0.01).wait() for step in range(3)]

@@ -195,6 +195,7 @@ def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring)
     shell("verify", **place)
 
 
+@pytest.mark.slow
 def test_what_format_2_said_of_a_test_is_found_under_its_runs_number(shell, tmp_path):
     """In that database, gate 1 is run 4, comparison 3 is run 6 and gate 2 is run 5."""
     place = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "upgraded"}

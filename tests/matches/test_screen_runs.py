@@ -203,6 +203,7 @@ def test_a_patch_that_makes_a_controller_fail_is_found_although_no_side_is_at_fa
     assert "No number." in found["patches"][0]["reason"]
 
 
+@pytest.mark.slow
 def test_failures_that_no_trial_repeats_break_the_run_with_their_cause(pool):
     def report_of(match):
         if all("Good=1" in options_of(match, side) for side in ("white", "black")):

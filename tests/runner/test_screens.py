@@ -265,6 +265,7 @@ def test_another_host_merges_only_once_the_screen_is_resumed_there(
 
 
 @through_the_database
+@pytest.mark.slow
 def test_an_option_that_an_agent_never_reads_is_skipped(work, arena):
     arena("pool", "update", "default", "--game", "openspiel:tic_tac_toe")
     arena("register", "agent", "--agent", f"{AGENTS}:Scripted")

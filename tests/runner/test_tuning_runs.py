@@ -175,6 +175,7 @@ def test_an_extension_goes_to_a_test_that_has_no_verdict_yet(tune, arena):
 
 
 @pytest.mark.parametrize("result", ["forfeit", "void"])
+@pytest.mark.slow
 def test_a_value_that_crashes_narrows_its_range(tune, arena, result):
     run = tune("--parameter", "Skill Level, int, 3, 0, 4", "--games", 70, "--register", "b")["id"]
     play(crashes=lambda level: level == 4, result=result)

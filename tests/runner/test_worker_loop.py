@@ -133,6 +133,7 @@ def test_only_a_capped_engines_game_ends_when_its_lease_cannot_be_renewed():
     ("flags", "engine", "starts"),
     [([], [], 1), (["--no-reuse-engines"], [], 3), ([], ["--random", "{seed}"], 3)],
 )
+@pytest.mark.slow
 def test_an_engine_is_kept_between_games_unless_it_takes_a_seed(
     shell, register, tmp_path, flags, engine, starts
 ):
