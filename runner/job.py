@@ -143,7 +143,7 @@ class Drawing:
 
     plies: int = 0
     ways: int = 0
-    """Turns are drawn until there were so many ways to choose them."""
+    """Turns are drawn until the number of possible openings has reached this."""
 
 
 @dataclass(frozen=True)

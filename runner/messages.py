@@ -74,7 +74,7 @@ class Lease:
 
 @dataclass(frozen=True)
 class SelfPlayLease:
-    """The right to play the self-play games with so many numbers from `first` on."""
+    """The right to play `games` self-play games, which are numbered from `first` on."""
 
     GO_ON, REPORT_AFTER_GAME, REPORT_NOW = "go on", "report after the game", "report now"
 
@@ -85,13 +85,13 @@ class SelfPlayLease:
     first: int
     games: int
     openings: list[str]
-    """One for each game, if there is a book."""
+    """An opening for each game if the run has a book, and otherwise none."""
     genfens: str | None
     """If the engine makes the openings, the further words for that command."""
     drawn_from: int
     """The games before this number get none of the job's random turns."""
     seconds: float
-    """No further game begins after so long."""
+    """The worker begins no further game once the lease is this many seconds old."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class ShardReport:
     forfeits: Count
     voids: Count
     causes: list[Annotated[str, lambda cause: cause[:10_000]]]
-    """Why the first of those were left out."""
+    """Why the first forfeited or void games ended as they did."""
     seconds: Annotated[float, not_negative]
 
 

@@ -136,7 +136,8 @@ def run_and_follow(
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
         run = start()
-        warn(*([] if run.is_speed_test else [reports.conditions(run)]))
+        if not run.is_speed_test:
+            warn(reports.conditions(run))
         if not run.has_matches:
             warn(f"{run} runs {kinds.of(run).summary().order}.")
         if run.is_active and (options.detach or not run.owner):
@@ -170,7 +171,7 @@ def _play(
     started, is_own = time.monotonic(), run.owner == config.name
 
     def write_or(wait: Callable[[float], None]) -> Callable[[float], None]:
-        """Return a way to spend the time between two looks, in which new shards come first."""
+        """Return a function that writes any new shards, and calls `wait` if none is left."""
 
         def spend(seconds: float) -> None:
             if not writer or writer.catch_up(lambda: interruption.requested, seconds):

@@ -40,7 +40,7 @@ class ShardWriter:
         folder.create()
 
     def catch_up(self, stopping: Callable[[], bool], seconds: float = math.inf) -> bool:
-        """Write the shards that have come, for so long at most. Return whether none is left."""
+        """Write the new shards, for `seconds` at most. Return whether all of them are written."""
         until = time.monotonic() + seconds
         while some := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):
             for shard in some:

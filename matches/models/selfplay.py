@@ -35,12 +35,16 @@ class SelfPlay(models.Model):
     size = models.BigIntegerField(default=0, help_text="The bytes of its undeleted shards.")
     forfeits = models.BigIntegerField(default=0)
     voids = models.BigIntegerField(default=0)
-    causes = models.JSONField(default=list, blank=True, help_text="Of the first games left out.")
+    causes = models.JSONField(
+        default=list, blank=True, help_text="Why the first games were left out."
+    )
     worker_seconds = models.FloatField(default=0, help_text="The sum over all worker processes.")
     seconds = models.FloatField(default=0, help_text="The time in which any worker played it.")
     duplicates = models.BigIntegerField(default=0)
     distinct_in_shards = models.BigIntegerField(default=0)
-    fingerprints = models.JSONField(default=list, blank=True, help_text="A sample of its games'.")
+    fingerprints = models.JSONField(
+        default=list, blank=True, help_text="A sample of its games' hashes."
+    )
 
     def __str__(self) -> str:
         return f"Self-play of {'the champion' if self.follow_champion else self.run.focus_id}"

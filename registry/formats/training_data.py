@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 FORMATS = ("jsonl", "text", "pgn")
 FULL_SHARD_BYTES = 8 * 1024**2
 """A shard takes no further game once its lines have this size."""
+MOST_CAUSES = 3
+"""A run keeps the causes of this many of the games that it leaves out."""
 _PGN_RESULTS = {1: "1-0", 0.5: "1/2-1/2", 0: "0-1"}
 
 

@@ -14,7 +14,7 @@ def other(side: str) -> str:
 MATE = 32_000
 """In training data, a mate in N moves scores this less N, and being mated scores the negative."""
 LARGEST_SCORE = 31_000
-"""There a score in centipawns is cut off here, so that it is never taken for a mate."""
+"""Training data caps a score in centipawns at this value, so that none is taken for a mate."""
 
 
 class Termination(StrEnum):

@@ -26,7 +26,6 @@ from .builds import BuildError
 RENEW_SECONDS = 4
 MOST_FAULTS_IN_A_ROW = 20
 MOST_VOIDS_IN_A_ROW = 3
-MOST_CAUSES = 3
 STDERR_LINES = 8
 MOST_GENFENS_CALLS = 10
 
@@ -55,7 +54,7 @@ class _Shard:
             fingerprints=list(self.fingerprints),
             forfeits=self.forfeits,
             voids=self.voids,
-            causes=self.causes[:MOST_CAUSES],
+            causes=self.causes[: training_data.MOST_CAUSES],
             seconds=time.monotonic() - self.began,
         )
 

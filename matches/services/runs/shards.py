@@ -18,7 +18,6 @@ from registry.formats import training_data
 from registry.inputs.text import count
 from registry.services.audit import Actor
 
-MOST_CAUSES = 3
 DELETED_AT_ONCE = 50
 
 
@@ -116,7 +115,7 @@ def _add_to_totals(plan: SelfPlay, played: Played, distinct: int) -> None:
     plan.size += len(played.content) if played.games else 0
     plan.forfeits += played.forfeits
     plan.voids += played.voids
-    plan.causes = [*plan.causes, *played.causes][:MOST_CAUSES]
+    plan.causes = [*plan.causes, *played.causes][: training_data.MOST_CAUSES]
     plan.worker_seconds += played.seconds
     # Workers play side by side, so only the time since the last report is new.
     since = (now - plan.last_shard_at).total_seconds() if plan.last_shard_at else played.seconds
