@@ -12,7 +12,7 @@ from django.db import connection
 from matches.experiments.tuner import ModelTuner
 from matches.models import Match, Run
 from registry.models import Engine
-from tests.matches.play import finish, take
+from tests.matches.play import finish, play_out, take
 from tests.repositories import RECIPE
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
 from tests.support import assert_sound, mock
@@ -238,6 +238,17 @@ def test_a_pools_controller_is_given_the_values(arena, work):
     run = arena.json("tune", "car", *flags)["id"]
     work()
     assert arena.json("watch", run)["parameters"][0]["value"] > 1.5
+
+
+def test_a_controllers_games_with_other_values_and_the_same_output_are_no_repeats(arena):
+    command = "./referee {white_options} {black_options}"
+    arena("pool", "create", "race", "--game", "custom", "--controller", command)
+    arena("register", "car", "--pool", "race", "--command", "true")
+    lines = [word for name in "abcdefgh" for word in ("--parameter", f"{name}, float, 1, 0, 4")]
+    arena("tune", "car", *lines, "--games", 8, "--detach")
+    play_out("white")
+    assert Run.objects.get().tuner.state.used == 4
+    assert not Match.objects.filter(repeat=True).exists()
 
 
 def test_a_manual_tuning_shows_the_values_of_its_pending_games(tune, arena):

@@ -10,8 +10,8 @@ def fingerprint(match: Match, play: str) -> int | None:
     """For a custom game with a valid result. The caller holds the pool's lock.
 
     Without a record, games of the same players, colours, opening and seeds are taken for repeats
-    as long as they have only ever given the same output. A result reported by hand is taken at its
-    word.
+    as long as they have only ever given the same output. Two games of a tuning also differ if they
+    try other values. A result reported by hand is taken at its word.
     """
     players = (match.player("white"), match.player("black"), match.opening)
     if play:
@@ -21,7 +21,8 @@ def fingerprint(match: Match, play: str) -> int | None:
     # Neither a chance forfeit nor a controller that words its output anew shows that players vary.
     setting = (match.rating_list, match.fault, match.pool.controller)
     key = records.digest(*players, *setting, *_seeds_taken(match))
-    output = records.digest(match.result, match.reason)
+    tuned = [value for side in SIDES for _, value, *_ in match.side(side)["tuned"]]
+    output = records.digest(match.result, match.reason, *tuned)
     known, _ = ControllerOutput.objects.get_or_create(fingerprint=key, defaults={"digest": output})
     if known.digest == output:
         return key
