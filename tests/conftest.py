@@ -1,6 +1,7 @@
 import gc
 import lzma
 import os
+import random
 import shutil
 import tempfile
 import uuid
@@ -123,6 +124,23 @@ def the_unbalanced_book_is_cut_short():
 def temporary_folders(tmp_path_factory):
     """The parent of each test's TMPDIR. `mktemp` itself gets slower with every folder it makes."""
     return tmp_path_factory.mktemp("tmp")
+
+
+@pytest.fixture(autouse=True)
+def luck_is_the_same_in_every_run(request, monkeypatch):
+    """Draw the seeds that the product chooses in this process from the test's name.
+
+    ARENA_TEST_SEED gives every test other luck. Keys and tokens stay random.
+    """
+    name = f"{request.node.nodeid} {os.environ.get('ARENA_TEST_SEED', '')}"
+    lot, seed = random.Random(name), random.Random.seed
+
+    def seed_from_the_lot(self, given=None, version=2):
+        seed(self, lot.getrandbits(64) if given is None else given, version)
+
+    monkeypatch.setattr("secrets.randbits", lot.getrandbits)
+    monkeypatch.setattr("secrets.randbelow", lot.randrange)
+    monkeypatch.setattr(random.Random, "seed", seed_from_the_lot)
 
 
 @pytest.fixture

@@ -229,7 +229,7 @@ def test_a_pools_controller_is_given_the_values(arena, work):
     command = f"{shlex.quote(sys.executable)} -S {Path('referee.py').absolute()}"
     arena("pool", "create", "race", "--game", "custom", "--controller", command)
     arena("register", "car", "--pool", "race", "--command", "true")
-    flags = ("--parameter", "speed, float, 1, 0, 4", "--games", 24, "--detach")
+    flags = ("--parameter", "speed, float, 1, 0, 4", "--games", 48, "--detach")
     assert "would never see the options" in arena.refused("tune", "car", *flags)
     passing = f"{command} {{white_options}} {{black_options}}"
     arena("pool", "update", "race", "--controller", passing)
