@@ -9,13 +9,14 @@ as its leverage, which comes to about one for each engine in all.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from statistics import NormalDist
 
-from matches.arrays import Indexes, NDArray, Vector, np, product
+from matches.arrays import Indexes, NDArray, Vector, np
 
+from .algebra import SMALL_MATRIX, Operator, banded_places, conjugate_gradients, invert
 from .sprt import Z95
 
 POINTS = 400 / math.log(10)
@@ -32,15 +33,14 @@ MAX_ROUNDS = 200
 # Newton's method squares its error, so a step this short is the last one needed.
 SMALLEST_STEP = 1e-3
 LONGEST_STEP = 5
-SMALL_MATRIX = 128
+# With fewer pairs than this for each engine, as in an archive, reordering makes the fit quicker.
+FEW_PAIRS = 20
 # The rough fit only saves time, so its Newton steps, and the iterations of each, are limited.
 ROUGH_STEPS = 30
 ROUGH_ITERATIONS = 50
 # A pair with less weight in the Hessian than this hardly holds its two ratings together.
 FIRM_WEIGHT = 1e-3
 
-Operator = Callable[[Vector], Vector]
-"""Multiplies a vector by a matrix."""
 Anchors = Mapping[str, float]
 """Engines that are held at these ratings. That joins their groups."""
 
@@ -142,9 +142,9 @@ def solve(
     factor, scores = games.variance_factor(theta), games.scores()
     error_scale = POINTS * math.sqrt(factor)
     strength = (theta[games.node] + games.offset) * POINTS
-    covariance = (
-        of_nodes[np.ix_(games.node, games.node)] if games.anchored[1:] else of_nodes[:-1, :-1]
-    )
+    covariance = of_nodes[:-1, :-1]
+    if not np.array_equal(games.node, np.arange(len(games.ids))):
+        covariance = of_nodes[np.ix_(games.node, games.node)]
     anchored = games.anchored[0] if games.anchored else None
     start = np.array([(anchors or {}).get(id, starts[id]) for id in games.ids])
     groups = sorted(games.groups, key=lambda members: (anchored not in members, -len(members)))
@@ -198,6 +198,9 @@ class _Games:
             self.offset[i] = (anchors[self.ids[i]] - anchors[self.ids[node[i]]]) / POINTS
         self.node: Indexes = np.unique(node, return_inverse=True)[1]
         self.size = int(self.node.max()) + 2
+        if self.size > SMALL_MATRIX and len(whites) < FEW_PAIRS * self.size:
+            met = self.node[self.as_white], self.node[self.as_black]
+            self.node = banded_places(self.size - 1, *met)[self.node]
         self.white, self.black = self.node[self.as_white], self.node[self.as_black]
         self.stated_gap = self.offset[self.as_white] - self.offset[self.as_black]
         self.wins, self.draws, self.losses = (
@@ -261,7 +264,7 @@ class _Games:
         np.subtract.at(hessian, (self.black, self.white), weight)
         hessian[-1] = hessian[:, -1] = self.spread(weight)
         np.fill_diagonal(hessian, self.hessian_diagonal(weight))
-        _invert(hessian)
+        invert(hessian)
 
     def margin_variance(self, c: Vector) -> Vector:
         """x' C x for each pair."""
@@ -315,46 +318,8 @@ class _Games:
             np.minimum.at(label, white, lowest)
             np.minimum.at(label, black, lowest)
             label = label[label]
-        return [np.flatnonzero(label[self.node] == root) for root in sorted(set(label.tolist()))]
-
-
-def _invert(matrix: Vector) -> None:
-    """Invert a symmetric positive definite matrix in place, by halves and their Schur complement.
-
-    That takes n^3 operations at most, as Cholesky's method does. It takes far fewer if few games
-    join the halves, as in a chain of checkpoints.
-    """
-    if len(matrix) <= SMALL_MATRIX:
-        matrix[:] = np.linalg.inv(matrix)
-        return
-    half = len(matrix) // 2
-    first, corner, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
-    # The corner's columns of zeros add nothing to any product. Leaving them out costs a copy.
-    nonzero = np.flatnonzero(corner.any(axis=0))
-    is_sparse = len(nonzero) < half / 2
-    used = nonzero if is_sparse else slice(None)
-    _invert(first)
-    solved = product(first, corner[:, used])
-    if is_sparse:
-        second[np.ix_(nonzero, nonzero)] -= corner[:, used].T @ solved
-    else:
-        _subtract_symmetric(second, corner.T, solved)
-    _invert(second)
-    np.negative(product(solved, second[used]), out=corner)
-    _subtract_symmetric(first, corner[:, used], solved.T)
-    matrix[half:, :half] = corner.T
-
-
-def _subtract_symmetric(matrix: Vector, left: Vector, right: Vector) -> None:
-    """Subtract the symmetric product `left @ right` in place, computing only half of it."""
-    if len(matrix) <= SMALL_MATRIX:
-        matrix -= left @ right
-        return
-    half = len(matrix) // 2
-    _subtract_symmetric(matrix[:half, :half], left[:half], right[:, :half])
-    _subtract_symmetric(matrix[half:, half:], left[half:], right[:, half:])
-    matrix[:half, half:] -= product(left[:half], right[:, half:])
-    matrix[half:, :half] = matrix[:half, half:].T
+        of_engines = label[self.node]
+        return [np.flatnonzero(of_engines == root) for root in dict.fromkeys(of_engines.tolist())]
 
 
 def _solve(games: _Games) -> tuple[Vector, Vector]:
@@ -427,29 +392,9 @@ def _newton_step(
         return games.spread(weight * games.margin(vector)) + games.precision * vector
 
     gradient = games.spread(points - count * games.expected(theta)) - games.precision * theta
-    step = _conjugate_gradients(hessian_times, gradient, near_inverse, iterations)
+    step = conjugate_gradients(hessian_times, gradient, near_inverse, iterations)
     step /= max(1, np.abs(games.margin(step)).max() / LONGEST_STEP)
     now = height(theta)
     while np.abs(step).max() > SMALLEST_STEP and height(theta + step) <= now:
         step /= 2
     return theta + step, bool(np.abs(step).max() <= SMALLEST_STEP)
-
-
-def _conjugate_gradients(
-    matrix_times: Operator, target: Vector, near_inverse: Operator, iterations: int
-) -> Vector:
-    """Solve for x in `matrix x = target`. An inverse from nearby spares inverting again."""
-    x, residual = np.zeros_like(target), target
-    direction = near_inverse(residual)
-    size = residual @ direction
-    enough = size * 1e-6
-    for _ in range(iterations):
-        if size <= enough:
-            break
-        image = matrix_times(direction)
-        length = size / (direction @ image)
-        x, residual = x + length * direction, residual - length * image
-        guess = near_inverse(residual)
-        size, previous = residual @ guess, size
-        direction = guess + size / previous * direction
-    return x

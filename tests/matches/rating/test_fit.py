@@ -4,6 +4,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from matches.rating import algebra
 from matches.rating import fit as fitting
 from tests.recorded import recorded
 
@@ -148,7 +149,7 @@ def test_a_large_matrix_is_inverted_as_numpy_does_it(shortcuts, heaviest):
     matrix = np.diag(links.sum(axis=1)) - links
     matrix[0, 0] += 1
     expected = np.linalg.inv(matrix)
-    fitting._invert(matrix)
+    algebra.invert(matrix)
     np.testing.assert_allclose(matrix, expected, rtol=1e-5)
 
 
@@ -160,6 +161,14 @@ def cluster(lot, first, size, opponents):
     wins = lot.binomial(10, 1 / (1 + np.exp(truth[black] - truth[white])))
     columns = (white + first, black + first, wins, 0 * wins, 10 - wins)
     return np.array(columns).T.tolist()
+
+
+def test_a_shuffled_chain_and_a_lone_pair_are_brought_back_to_the_diagonal():
+    names = np.random.default_rng(1).permutation(302)
+    rows, columns = np.delete(names[:-1], 299), np.delete(names[1:], 299)
+    places = algebra.banded_places(302, rows, columns)
+    assert sorted(places) == list(range(302))
+    assert set(abs(places[rows] - places[columns])) == {1}
 
 
 def test_a_large_pool_with_many_opponents_is_inverted_once(monkeypatch):

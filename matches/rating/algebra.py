@@ -1,0 +1,98 @@
+"""Linear algebra for the fit, whose matrix has a cell for any two engines that have met."""
+
+from collections.abc import Callable
+
+from matches.arrays import Indexes, Vector, np, product
+
+SMALL_MATRIX = 128
+
+Operator = Callable[[Vector], Vector]
+"""Multiplies a vector by a matrix."""
+
+
+def banded_places(size: int, rows: Indexes, columns: Indexes) -> Indexes:
+    """Return a new place for each row of a symmetric matrix that has these cells filled.
+
+    The filled cells then lie near the diagonal, which makes `invert` quick. This is the reverse
+    Cuthill-McKee order (George and Liu, Computer Solution of Large Sparse Positive Definite
+    Systems, 1981).
+    """
+    neighbours: list[set[int]] = [set() for _ in range(size)]
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        neighbours[row].add(column)
+        neighbours[column].add(row)
+
+    def breadth_first(start: int) -> list[int]:
+        found, seen = [start], {start}
+        for row in found:
+            new = sorted(neighbours[row] - seen, key=lambda other: (len(neighbours[other]), other))
+            found.extend(new)
+            seen.update(new)
+        return found
+
+    order: dict[int, None] = {}
+    for row in range(size):
+        if row not in order:
+            # A search that begins at a far end has the narrowest front.
+            order |= dict.fromkeys(breadth_first(breadth_first(row)[-1]))
+    places: Indexes = np.argsort(list(reversed(order)))
+    return places
+
+
+def invert(matrix: Vector) -> None:
+    """Invert a symmetric positive definite matrix in place, by halves and their Schur complement.
+
+    That takes n^3 operations at most, as Cholesky's method does. It takes far fewer if few games
+    join the halves, as in a chain of checkpoints.
+    """
+    if len(matrix) <= SMALL_MATRIX:
+        matrix[:] = np.linalg.inv(matrix)
+        return
+    half = len(matrix) // 2
+    first, corner, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    # The corner's columns of zeros add nothing to any product. Leaving them out costs a copy.
+    nonzero = np.flatnonzero(corner.any(axis=0))
+    is_sparse = len(nonzero) < half / 2
+    used = nonzero if is_sparse else slice(None)
+    invert(first)
+    solved = product(first, corner[:, used])
+    if is_sparse:
+        second[np.ix_(nonzero, nonzero)] -= corner[:, used].T @ solved
+    else:
+        _subtract_symmetric(second, corner.T, solved)
+    invert(second)
+    np.negative(product(solved, second[used]), out=corner)
+    _subtract_symmetric(first, corner[:, used], solved.T)
+    matrix[half:, :half] = corner.T
+
+
+def _subtract_symmetric(matrix: Vector, left: Vector, right: Vector) -> None:
+    """Subtract the symmetric product `left @ right` in place, computing only half of it."""
+    if len(matrix) <= SMALL_MATRIX:
+        matrix -= left @ right
+        return
+    half = len(matrix) // 2
+    _subtract_symmetric(matrix[:half, :half], left[:half], right[:, :half])
+    _subtract_symmetric(matrix[half:, half:], left[half:], right[:, half:])
+    matrix[:half, half:] -= product(left[:half], right[:, half:])
+    matrix[half:, :half] = matrix[:half, half:].T
+
+
+def conjugate_gradients(
+    matrix_times: Operator, target: Vector, near_inverse: Operator, iterations: int
+) -> Vector:
+    """Solve for x in `matrix x = target`. An inverse from nearby spares inverting again."""
+    x, residual = np.zeros_like(target), target
+    direction = near_inverse(residual)
+    size = residual @ direction
+    enough = size * 1e-6
+    for _ in range(iterations):
+        if size <= enough:
+            break
+        image = matrix_times(direction)
+        length = size / (direction @ image)
+        x, residual = x + length * direction, residual - length * image
+        guess = near_inverse(residual)
+        size, previous = residual @ guess, size
+        direction = guess + size / previous * direction
+    return x
