@@ -1,7 +1,7 @@
 """Leaderboard and crosstable of one rating list, read from the tallies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import date
@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from matches.models import DayTally, EngineTally, Ledger, Match, ResultTally, Run, Stage
+from matches.models import DayTally, EngineTally, Ledger, Match, PairTally, ResultTally, Run, Stage
 from matches.models.ledger import TallyQuerySet
 from matches.models.snapshot import snapshot
 from matches.rating import change
 from matches.selectors.games import Record
 from matches.selectors.list_view import View
-from matches.services.ledger import lists
+from matches.services.ledger import lists, repeats
 from matches.services.ledger.lists import Choice, RatingList
 from registry.conditions import Given
 from registry.errors import Notice, Remedy
@@ -47,7 +47,7 @@ class Standing:
     imported: EngineTally
     """Its imported games in the whole pool."""
     played: EngineTally
-    """Its rated and its imported games, with those of the engines that were merged into it."""
+    """Its rated and its imported games, under all its names, against other players."""
     rating_list: RatingList
     fitted: "Fitted | None"
     forfeits: int
@@ -161,6 +161,8 @@ def leaderboard(
     tallies, merged = defaultdict(list), pool.merged_players()
     for tally in EngineTally.objects.filter(engine__pool=pool):
         tallies[merged.get(tally.engine_id, tally.engine_id)].append(tally)
+    for tally in _against_itself(merged):
+        tallies[tally.engine_id].append(tally)
     found = fit(pool, choice.shown)
     engines = pool.engines.all() if include_training else pool.engines.filter(training=False)
     registered = pool.engines.order_by("created_at", "pk").values_list("pk", flat=True)
@@ -411,16 +413,37 @@ def rank_key(
     return fitted.group, -round(fitted.rating, 3), -elo, engine_id
 
 
+def _against_itself(merged: Mapping[str, str]) -> Iterator[EngineTally]:
+    """Yield negative counts, which take back the games between two names of one player."""
+    names = {*merged, *merged.values()}
+    ledgers = (Ledger.RATED, Ledger.IMPORTED)
+    met = PairTally.objects.filter(ledger__in=ledgers, white__in=names, black__in=names)
+    for white, black in set(met.values_list("white", "black")):
+        if not repeats.is_between_merged(white, black, merged):
+            continue
+        kinds = (Match.Kind.RATED, Match.Kind.IMPORTED)
+        between = Match.objects.completed().filter(white=white, black=black, kind__in=kinds)
+        games, draws = between.count(), between.filter(result=DRAW).count()
+        yield EngineTally(
+            engine_id=merged.get(white, white),
+            wins=draws - games,
+            draws=-2 * draws,
+            losses=draws - games,
+            whites=-games,
+        )
+
+
 def _standing(
     engine: Engine, tallies: Sequence[EngineTally], rating_list: RatingList, found: "Fit"
 ) -> Standing:
     rated = [tally for tally in tallies if tally.ledger == Ledger.RATED]
     imported = [tally for tally in tallies if tally.ledger == Ledger.IMPORTED]
+    played = [tally for tally in tallies if tally.ledger != Ledger.UNRATED]
     return Standing(
         engine=engine,
         rated=_sum([tally for tally in rated if tally.engine_id == engine.pk]),
         imported=_sum(imported),
-        played=_sum(rated + imported),
+        played=_sum(played),
         rating_list=rating_list,
         fitted=found.ratings.get(engine.pk),
         forfeits=sum(tally.forfeits for tally in tallies),

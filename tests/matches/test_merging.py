@@ -1,5 +1,7 @@
 """Making two players one, parting them again, and letting an imported player play on."""
 
+import csv
+
 import pytest
 
 from matches.models import Match, Run
@@ -205,3 +207,12 @@ def test_the_rated_games_beside_an_elo_are_those_that_it_comes_from(trio):
     before = board(trio)["b"]
     trio("merge", "a", "b")
     assert board(trio)["b"]["games"] == before["games"] == 4
+
+
+def test_the_csv_leaves_out_the_games_between_two_merged_players(kept):
+    kept("merge", "Alder v1", "Alder 1.0")
+    rows = csv.DictReader(kept("leaderboard", "--format", "csv").out.splitlines())
+    alder = next(row for row in rows if row["name"] == "Alder 1.0")
+    counts = [int(alder[key]) for key in ("games", "wins", "draws", "losses")]
+    assert counts == [28, 14, 8, 6]
+    assert (alder["white_games"], alder["black_games"]) == ("15", "13")
