@@ -34,6 +34,7 @@ from types import ModuleType
 from typing import Any
 
 OPEN_SPIEL = "openspiel:"
+GAME_MODULE = "arena_game"
 FOREIGN_FOLDER = re.compile(
     r"""(site|dist)-packages  # installed libraries
       | \..+                  # .cache
@@ -174,7 +175,7 @@ class OpenSpielGame:
     def __init__(self, name: str, code_path: str) -> None:
         if code_path:
             # The game's file registers it. It is no module of the agent's, so it is not imported.
-            module = sys.modules["arena_game"] = ModuleType("arena_game")
+            module = sys.modules[GAME_MODULE] = ModuleType(GAME_MODULE)
             module.__file__ = code_path
             exec(compile(Path(code_path).read_bytes(), code_path, "exec"), vars(module))  # noqa: S102
         self.game = importlib.import_module("pyspiel").load_game(name)
@@ -365,6 +366,15 @@ def _function(module_name: str, file: str, name: str) -> Callable[[Setup], Any]:
     return function
 
 
+def _describe(error: Exception) -> str:
+    """Name the error. If it has passed through a game's own code, also name the line there."""
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__") == GAME_MODULE:
+            place = f" in line {line} of the game's code"
+    return f"raised {type(error).__name__}{place}: {error}"
+
+
 def main() -> None:
     # The agent gets an empty stdin and prints to stderr, even from C.
     requests = os.fdopen(os.dup(0), encoding="utf-8")
@@ -387,9 +397,7 @@ def main() -> None:
             answer = f"done {getattr(host, command)(json.loads(request)) or ''}"
         except Exception as error:
             traceback.print_exc()
-            print(
-                *f"raised {type(error).__name__}: {error}"[:500].split(), file=answers, flush=True
-            )
+            print(*_describe(error)[:500].split(), file=answers, flush=True)
             sys.exit(1)
         if (report := host.report()) != reported:
             print("report", json.dumps(reported := report), file=answers)

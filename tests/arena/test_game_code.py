@@ -147,9 +147,20 @@ def test_code_that_fails_in_play_blames_no_agent_and_spoils_no_later_game(
     game = create(text=NIM.replace(TAKE, fails + TAKE))
     switch.touch()
     with pytest.raises(RefereeError, match=f"The game's code failed.*{said}"):
-        first(game, move_deadline=2)
+        first(game, move_deadline=2 if "sleep" in failure else 60)
     switch.unlink()
     assert first(game).outcome.result == "white"
+
+
+@pytest.mark.slow
+def test_an_error_in_an_agents_process_names_the_line_of_the_games_code(create, first):
+    legal = "        return list(range(min(MOST_TAKEN"
+    fails = "        if self.stones == 5 and 'agent_host' in sys.argv[0]: json.loads('pile')\n"
+    text = "import json, sys\n" + NIM.replace(legal, fails + legal)
+    line = text.splitlines(keepends=True).index(fails) + 1
+    outcome = first(create(text=text)).outcome
+    assert outcome.fault == "white"
+    assert f"raised JSONDecodeError in line {line} of the game's code: Expecting" in outcome.reason
 
 
 @pytest.mark.slow
