@@ -120,6 +120,8 @@ class Explorer(Instant):
         history = state.history()
         if self.fault == "corner" and history[:1] == [0]:
             raise ValueError("the corner is taken")
+        if self.fault == "corner-illegal" and history[:1] == [0]:
+            return 0
         action = super().step(state) if self.training else state.legal_actions()[0]
         value = np.float32("nan" if self.fault == "nan" else 0.5)
         data = {"after": np.array(history), "value": value, "pid": os.getpid()}

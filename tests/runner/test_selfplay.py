@@ -44,7 +44,7 @@ def explorer(arena):
 def test_the_games_replay_with_their_data_and_touch_no_rating(work, explorer, listener):
     arena = explorer("connect_four")
     arena("notify", "add", listener.url)
-    run = arena.json("selfplay", "--games", 60, "--detach")
+    run = arena.json("selfplay", "--games", 60, "--seed", 1, "--detach")
     work()
     games = games_of(run)
     assert sorted(game["number"] for game in games) == list(range(1, 61))
@@ -114,16 +114,20 @@ def test_an_agent_that_has_explored_is_not_reused_for_a_match(work, explorer):
 
 @through_the_database
 @pytest.mark.slow
-def test_forfeits_are_counted_left_out_and_replaced(work, explorer):
-    arena = explorer("tic_tac_toe", "--option", "fault=corner")
+@pytest.mark.parametrize(
+    ("fault", "kind", "told"),
+    [("corner", "voids", "the corner is taken"), ("corner-illegal", "forfeits", "illegal")],
+)
+def test_faulty_games_are_counted_left_out_and_replaced(work, explorer, fault, kind, told):
+    arena = explorer("tic_tac_toe", "--option", f"fault={fault}")
     run = arena.json("selfplay", "--games", 30, "--seed", 1, "--detach")
     work()
     games, found = games_of(run), arena.json("watch", run["id"])
     assert len(games) == found["played"] == 30
     assert all(game["opening"][0] != 0 for game in games)
-    left_out = found["forfeits"] + found["voids"]
-    assert left_out == max(game["number"] for game in games) - 30 > 0
-    assert "the corner is taken" in found["causes"][0]
+    left_out = max(game["number"] for game in games) - 30
+    assert found[kind] == found["forfeits"] + found["voids"] == left_out > 0
+    assert told in found["causes"][0]
     assert '"opening":[0,' in found["causes"][0]
     assert "Left out and replaced" in found["warnings"][-1]
 
@@ -232,7 +236,7 @@ def test_the_engine_makes_the_openings_with_genfens(work, arena, tmp_path):
 def test_stockfish_gives_text_and_pgn_that_agree_with_its_games(shell, arena, tmp_path):
     arena("register", "sf", "--command", program("stockfish"))
     flags = ["--games", 6, "--nodes", 200, "--jobs", 2, "--out", "text", "--format", "text"]
-    assert "has 6 games of run" in shell("selfplay", "sf", *flags).out
+    assert "has 6 games of run" in shell("selfplay", "sf", "--seed", 1, *flags).out
     run = Run.objects.get()
     arena("shards", run.pk, "--out", "pgn", "--format", "pgn")
     expected = []
@@ -295,7 +299,8 @@ def test_real_5d_engines_play_from_random_openings(work, arena):
     build = five_d.real_build()
     arena("pool", "update", "default", "--game", "5dchess", "--module-dir", build)
     arena("register", "e", "--command", f"{build / '5dchess'} mcts --seed 1")
-    run = arena.json("selfplay", "--games", 3, "--movetime", 20, "--max-actions", 4, "--detach")
+    flags = ["--depth", 3, "--max-actions", 4, "--seed", 1]
+    run = arena.json("selfplay", "--games", 3, *flags, "--detach")
     work()
     games = games_of(run)
     assert len({game["opening"] for game in games}) == 3
