@@ -9,6 +9,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -108,7 +109,9 @@ class Folder:
             kept = "The arena keeps the games, so they can be written later."
             raise UnavailableError(f"Cannot write {file}: {error.strerror}. {kept}") from None
         finally:
-            partial.unlink(missing_ok=True)
+            # On a disk that has become read-only this fails too, and must not hide the message.
+            with suppress(OSError):
+                partial.unlink()
 
     def _positions(self, shard: bytes) -> str:
         games = list(games_in(shard))

@@ -1,6 +1,7 @@
 """Self-play's leases and shards, with reports that are made up."""
 
 import base64
+import errno
 import gzip
 import json
 import os
@@ -8,6 +9,7 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -298,6 +300,21 @@ def test_written_shards_can_be_deleted_and_their_engine_stays(worker, start, are
     assert len(list(Path("data").iterdir())) == 2
     assert "self-play run" in arena.refused("remove", "a")
     assert "are in shards" in arena.refused("export", "--run", run)
+
+
+@pytest.mark.parametrize(
+    ("code", "failing"),
+    [(errno.ENOSPC, ["os.fsync"]), (errno.EROFS, ["os.fsync", "pathlib.Path.unlink"])],
+)
+def test_no_shard_is_deleted_when_the_disk_fails(worker, start, arena, monkeypatch, code, failing):
+    run = start("a")
+    play(worker())
+    with monkeypatch.context() as patch:
+        for name in failing:
+            patch.setattr(name, Mock(side_effect=OSError(code, os.strerror(code))))
+        refusal = arena.refused("shards", run, "--out", "data", "--delete")
+    assert f"{os.strerror(code)}. The arena keeps the games" in refusal
+    assert (stored_numbers(), list(Path("data").glob("*.jsonl"))) == ([1], [])
 
 
 @pytest.mark.parametrize(
