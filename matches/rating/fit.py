@@ -187,9 +187,12 @@ class _Games:
         whites, blacks = results.whites, results.blacks
         self.ids: list[str] = sorted({*whites, *blacks})
         index = {id: i for i, id in enumerate(self.ids)}
-        self.as_white, self.as_black = (
+        white, black = (
             np.fromiter(map(index.__getitem__, ids), np.intp) for ids in (whites, blacks)
         )
+        # With each pair once and in order, the order of the database's rows changes no digit.
+        pairs, pair_of_row = np.unique(white * len(index) + black, return_inverse=True)
+        self.as_white, self.as_black = np.divmod(pairs, len(index))
         # Each engine is a parameter, or node. Anchors share one, and stand off it by set amounts.
         self.anchored = [index[id] for id in anchors if id in index]
         node, self.offset = np.arange(len(self.ids)), np.zeros(len(self.ids))
@@ -198,13 +201,13 @@ class _Games:
             self.offset[i] = (anchors[self.ids[i]] - anchors[self.ids[node[i]]]) / POINTS
         self.node: Indexes = np.unique(node, return_inverse=True)[1]
         self.size = int(self.node.max()) + 2
-        if self.size > SMALL_MATRIX and len(whites) < FEW_PAIRS * self.size:
+        if self.size > SMALL_MATRIX and len(pairs) < FEW_PAIRS * self.size:
             met = self.node[self.as_white], self.node[self.as_black]
             self.node = banded_places(self.size - 1, *met)[self.node]
         self.white, self.black = self.node[self.as_white], self.node[self.as_black]
         self.stated_gap = self.offset[self.as_white] - self.offset[self.as_black]
         self.wins, self.draws, self.losses = (
-            np.fromiter(column, np.float64)
+            np.bincount(pair_of_row, np.fromiter(column, np.float64))
             for column in (results.white_wins, results.draws, results.black_wins)
         )
         self.count = self.wins + self.draws + self.losses

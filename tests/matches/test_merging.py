@@ -82,7 +82,8 @@ def test_a_chain_is_undone_in_any_order_with_its_anchor_and_title(kept, order):
     kept("merge", "Alder v1", "Alder 1.0")
     kept("merge", "Alder 1.0", "Cedar")
     cedar = board(kept)["Cedar"]
-    assert (cedar["fitted"], cedar["champion"], cedar["fitted_games"]) == (2000, True, 18)
+    assert cedar["fitted"] == pytest.approx(2000)
+    assert (cedar["champion"], cedar["fitted_games"]) == (True, 18)
     for engine in order:
         kept("merge", engine, "--undo")
     assert list(Match.objects.order_by("pk").values()) == matches

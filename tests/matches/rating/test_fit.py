@@ -163,6 +163,12 @@ def cluster(lot, first, size, opponents):
     return np.array(columns).T.tolist()
 
 
+def test_the_order_of_the_pairs_changes_no_digit():
+    # PostgreSQL returns the tallies in any order. Some of these pairs come twice.
+    rows = cluster(np.random.default_rng(1), 0, 10, opponents=10)
+    assert fit(rows, EVEN).ratings == fit(rows[::-1], EVEN).ratings
+
+
 def test_a_shuffled_chain_and_a_lone_pair_are_brought_back_to_the_diagonal():
     names = np.random.default_rng(1).permutation(302)
     rows, columns = np.delete(names[:-1], 299), np.delete(names[1:], 299)
