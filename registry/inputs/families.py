@@ -5,7 +5,7 @@ import re
 _VERSION = re.compile(
     r"""
       [ _@-] v? \d                   # Alder 1.0, net-200, Alder_v2
-    | @                              # mine@main
+    | @ | \+ screen \d               # mine@main, mine+screen7
     | [ ] [^ ]* \d                   # Alder r12, Alder a1b2c3d
     | [ ] (?-i: II | III | IV ) \b   # Alder III
     | [ ]? [(\[]                     # Alder (old)

@@ -36,7 +36,7 @@ def test_a_family_is_the_name_up_to_its_version():
         "Lc0": ["Lc0", "Lc0 v0.31"],
         "4ku": ["4ku 5.1"],
         "Fairy-Max": ["Fairy-Max", "Fairy-Max-5.0b"],
-        "mine": ["mine@ab12cd", "mine-200"],
+        "mine": ["mine@ab12cd", "mine-200", "mine+screen7", "mine+screen12"],
         "Black Devil": ["Black Devil"],
     }
     assert {family: {*map(families.guess, own)} for family, own in names.items()} == {
