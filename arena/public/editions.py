@@ -42,7 +42,7 @@ REST_AFTER_ERROR = 60
 log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
-"""One engine in one list, with the keys of `COLUMNS`."""
+"""One engine in one list, with the keys of `COLUMNS`. Its figures are not rounded."""
 COLUMNS = (
     *("rank", "id", "name", "family", "best_version", "rating", "error95", "los", "group"),
     *("games", "wins", "draws", "losses", "score", "draw_rate", "average_opponent"),
@@ -147,30 +147,19 @@ def _rows(rated: list[Standing]) -> list[Row]:
             "name": engine.name,
             "best_version": family not in spellings,
             "family": spellings.setdefault(family, engine.family),
-            "rating": round(fitted.rating, 1),
-            "error95": round(fitted.error95, 1),
-            "los": _rounded(row.los, 4),
-            **{
-                name: getattr(fitted, name)
-                for name in ("group", "games", "wins", "draws", "losses")
-            },
-            "score": _rounded(fitted.score, 4),
-            "draw_rate": _rounded(fitted.draw_rate, 4),
-            "average_opponent": _rounded(fitted.average_opponent, 1),
+            "los": row.los,
             "since": row.since and row.since.isoformat(),
-            "change": _rounded(row.change, 1),
+            "change": row.change,
             "games_since": row.games_since,
             "champion": row.champion,
             "anchor": row.anchor,
             "series": engine.series or None,
             "step": engine.step,
         }
-        rows.append({name: values[name] for name in COLUMNS})
+        rows.append(
+            {key: values[key] if key in values else getattr(fitted, key) for key in COLUMNS}
+        )
     return rows
-
-
-def _rounded(number: float | None, digits: int) -> float | None:
-    return None if number is None else round(number, digits)
 
 
 def _version(pool: Pool) -> str:

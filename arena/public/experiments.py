@@ -18,6 +18,7 @@ from matches.experiments.strength import StrengthTest
 from matches.models import Gate, Run, Stage
 from matches.selectors import public, screens, verdicts
 from registry.conditions import notable, search_limit
+from registry.inputs.text import count
 from registry.models import Book, Engine
 from registry.models.sources import OWN_AUTHOR
 from registry.services import git_hosts
@@ -79,7 +80,7 @@ def _table(page: Page, ids: Collection[int]) -> str:
         subject = _subject(run.gate.candidate) if hasattr(run, "gate") else ""
         test = run.stage.experiment
         is_scored = isinstance(test, StrengthTest) and not run.is_aborted
-        figures = _cells(run.test) if is_scored else ("", "", f"{run.played:,}")
+        figures = _cells(run.test) if is_scored else ("", "", f"{run.stage.counted:,}")
         named = _named(title, subject, figures)
         rows.append((run.pk, named, badge(_state(run)), *figures, wording.day(run.created_at)))
     return table("tests", _COLUMNS, rows)
@@ -116,7 +117,7 @@ def _gauge(test: SprtTest) -> SafeString:
 
 def _title(run: Run) -> str:
     if run.kind == Run.Kind.SCREEN:
-        return f"Screen of {len(run.screen.patches)} patches on {run.screen.base}"
+        return f"Screen of {count(len(run.screen.patches), 'patch')} on {run.screen.base}"
     if run.kind == Run.Kind.TUNE:
         return f"Tuning of {run.stages[0].engines[0]}"
     return " against ".join(run.test.titles)
@@ -181,19 +182,21 @@ def _sides(page: Page, run: Run) -> dict[str, Any]:
 
 def _stage(run: Run, stage: Stage) -> dict[str, Any]:
     test, facts = stage.experiment, _conditions(stage)
-    shown: dict[str, Any] = {"figures": [("Games", f"{stage.counted:,}", "")]}
     if isinstance(test, StrengthTest):
         facts = {"Rule": test.describe(), **facts, **_alterations(test)}
         shown = _score(stage, test)
     elif isinstance(test, Screen):
         facts = {"Rule": test.describe(), **facts, "Both sides": wording.options(test.options)}
-        shown = {"patches": _patches(run), "meaning": screens.MEANING}
+        shown = {"patches": _patches(run), "meaning": "" if test.is_single else screens.MEANING}
+    else:
+        # A tuning's stage is stored as passed, but it has shown no gain.
+        shown = {"figures": [("Games", f"{stage.counted:,}", f"of {stage.games:,}")], "state": ""}
     several = len(run.stages) > 1
-    return shown | {
+    return {
         "heading": several and f"Stage {stage.number} of {len(run.stages)}",
         "state": several and stage.outcome and badge(stage.outcome),
         "facts": [(name, text) for name, text in facts.items() if text],
-    }
+    } | shown
 
 
 def _conditions(stage: Stage) -> dict[str, str]:
@@ -209,7 +212,8 @@ def _conditions(stage: Stage) -> dict[str, str]:
 
 
 def _alterations(test: StrengthTest) -> dict[str, str]:
-    options = map(wording.options, test.options_by_side)
+    both, new, base = test.options_by_side
+    options = map(wording.options, (both, [*new, *test.new.tuned], [*base, *test.base.tuned]))
     facts = dict(zip(("Both sides", "New side", "Base"), options, strict=True))
     score = test.state
     if test.new.odds:

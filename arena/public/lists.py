@@ -18,6 +18,10 @@ from arena.public.tables import Column, badge, link, table, tag
 from registry.inputs.text import cell
 
 UNTIL_NEXT_EDITION = None
+_DOWNLOADED_DIGITS = {
+    **dict.fromkeys(("rating", "error95", "average_opponent", "change"), 1),
+    **dict.fromkeys(("los", "score", "draw_rate"), 4),
+}
 _COLUMNS = (
     Column("#", "n quiet"),
     Column("Engine", "name"),
@@ -142,9 +146,13 @@ def _to_download(page: Page, list_slug: str) -> PublicList:
     return shown
 
 
+def _rounded(row: Row) -> Row:
+    return row | {key: row[key] and round(row[key], n) for key, n in _DOWNLOADED_DIGITS.items()}
+
+
 def as_csv(page: Page, list_slug: str = "") -> Content:
     text = io.StringIO()
-    rows = _to_download(page, list_slug).rows
+    rows = map(_rounded, _to_download(page, list_slug).rows)
     csv.writer(text).writerows([COLUMNS, *(map(cell, row.values()) for row in rows)])
     return Content(text.getvalue(), UNTIL_NEXT_EDITION)
 
@@ -152,7 +160,7 @@ def as_csv(page: Page, list_slug: str = "") -> Content:
 def as_json(page: Page, list_slug: str = "") -> Content:
     shown = _to_download(page, list_slug)
     whole = {"pool": page.pool.name, "conditions": shown.title, "games": shown.games}
-    text = json.dumps(whole | {"engines": shown.rows}, ensure_ascii=False)
+    text = json.dumps(whole | {"engines": list(map(_rounded, shown.rows))}, ensure_ascii=False)
     return Content(text + "\n", UNTIL_NEXT_EDITION)
 
 

@@ -56,7 +56,7 @@ def option(name: str, value: str) -> str:
 
 
 def options(pairs: Sequence[Sequence[str]]) -> str:
-    return ", ".join(option(*pair) for pair in pairs)
+    return ", ".join(option(name, value) for name, value, *_ in pairs)
 
 
 def subject(text: str) -> str:
