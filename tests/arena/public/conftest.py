@@ -58,7 +58,9 @@ class Visitor:
 
 
 @pytest.fixture
-def visitor(pool, client):
+def visitor(pool, client, monkeypatch):
+    # Pages expire at `catch_up` and never by the clock, however slow the machine is.
+    monkeypatch.setattr(views._cache, "get_backend_timeout", lambda _seconds: None)
     pool("pool", "update", "default", "--public")
     views._cache.clear()
     return Visitor(client)

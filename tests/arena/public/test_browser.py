@@ -8,6 +8,7 @@ from tests.browser import address_of
 from tests.support import program
 
 pytestmark = pytest.mark.slow
+expect.set_options(timeout=30_000)
 NAMES = ["Alder 2.0", "Alder 1.0", "Birch-with-a-very-long-name-that-no-phone-holds-in-a-line"]
 
 
@@ -32,6 +33,8 @@ def page(shell, visitor, load):
 
 
 def assert_fits(page):
+    # A click returns before the next page has its styles.
+    page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
@@ -64,13 +67,13 @@ def test_the_site_makes_its_lists_and_a_test_follows_its_games(shell, page):
     shell("compare", "a", "b", "--games", 4, "--manual")
     serve = shell.start("serve", "--port", 0, "--jobs", 0)
     page.goto(address_of(serve) + HOME)
-    expect(page.locator("td.name a")).to_have_text(NAMES, timeout=30_000)
+    expect(page.locator("td.name a")).to_have_text(NAMES)
     expect(page.get_by_label("Best versions")).to_be_visible()
     page.get_by_role("link", name="Tests").click()
     page.get_by_role("link", name="a against b").click()
     for match in shell("pending", "--json").json[:2]:
         shell("report", match["id"], "draw")
-    expect(page.get_by_text("+0 =2 -0")).to_be_visible(timeout=30_000)
+    expect(page.get_by_text("+0 =2 -0")).to_be_visible()
     assert_fits(page)
     page.close()
     serve.stop()
