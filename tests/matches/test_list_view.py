@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from importlib import import_module
 
 import pytest
@@ -127,11 +127,13 @@ def test_a_view_of_a_group_apart_says_so(kept):
 
 
 def test_played_and_undated_games_have_the_day_that_they_came(trio):
+    # The day is read before and after, in case midnight comes between.
+    first_day = datetime.now(UTC).date()
     trio.win(trio.schedule(1)[0], "draw")
     trio("import", write("undated.pgn", game("a", "b", date="????.??.??")))
-    today = datetime.now(UTC).year
-    assert sum(row["games_since"] for row in board(trio, "--since", today - 1).values()) == 4
-    assert sum(row["games_since"] for row in board(trio, "--since", today + 1).values()) == 0
+    next_day = datetime.now(UTC).date() + timedelta(days=1)
+    assert sum(row["games_since"] for row in board(trio, "--since", first_day).values()) == 4
+    assert sum(row["games_since"] for row in board(trio, "--since", next_day).values()) == 0
     assert "year first" in trio.refused("leaderboard", "--since", "01/02/2026")
     assert_sound()
 
