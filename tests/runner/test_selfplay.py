@@ -105,9 +105,10 @@ def test_an_agent_that_has_explored_is_not_reused_for_a_match(work, explorer):
     arena = explorer("connect_four")
     arena("clone", "x", "y")
     arena("selfplay", "x", "--games", 3, "--priority", 1, "--detach")
-    arena("run", "--games", 2, "--unrated", "--no-book", "--detach")
+    # An unrated game checks no files, and would get a new process for that reason alone.
+    arena("run", "--games", 2, "--no-book", "--detach")
     work()
-    assert Shard.objects.exists()
+    assert (Run.objects.get(kind="selfplay").played, Match.objects.count()) == (3, 2)
     for match in Match.objects.all():
         assert [word for word in match.record.pgn.split() if word.isdecimal()][:6] == ["0"] * 6
 
