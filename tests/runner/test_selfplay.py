@@ -12,6 +12,8 @@ import pytest
 from matches.models import Chunk, EngineTally, Match, Run, Shard
 from registry.formats import training_data
 from registry.models import Notification
+from runner.games import samples
+from runner.games.moves import Reply
 from tests import five_d
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
 from tests.support import AGENTS, assert_sound, mock, program, wait_until
@@ -320,3 +322,11 @@ def test_a_5d_score_is_the_movers_though_the_engine_gives_whites(work, arena):
     work()
     [game] = games_of(run)
     assert game["scores"][0] > 0 > game["scores"][1]
+
+
+@pytest.mark.parametrize(
+    ("color", "told", "stored"),
+    [("white", "0.25", 0.25), ("black", "0.25", -0.25), ("black", "nan", None)],
+)
+def test_a_5d_score_is_turned_to_the_movers_side(color, told, stored):
+    assert samples._score(Reply(metrics={"color": color, "engine_score": told})) == stored
