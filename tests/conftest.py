@@ -143,16 +143,20 @@ def luck_is_the_same_in_every_run(request, monkeypatch):
     monkeypatch.setattr(random.Random, "seed", seed_from_the_lot)
 
 
+@pytest.fixture(autouse=True)
+def own_temporary_folder(temporary_folders, monkeypatch):
+    """Workers share the cores through a file there, and must not wait for those of other tests."""
+    monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=temporary_folders))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+
+
 @pytest.fixture
-def home(settings, tmp_path, temporary_folders, monkeypatch):
+def home(settings, tmp_path, monkeypatch):
     """A data directory and a working directory of the test's own."""
     path = tmp_path / "home"
     (path / "tmp").mkdir(parents=True)
     settings.ARENA_HOME, settings.FILE_UPLOAD_TEMP_DIR = path, path / "tmp"
     monkeypatch.setenv("ARENA_HOME", str(path))
-    # Workers share the cores through a file there, and must not wait for those of other tests.
-    monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=temporary_folders))
-    monkeypatch.setattr(tempfile, "tempdir", None)
     monkeypatch.chdir(tmp_path)
     return path
 

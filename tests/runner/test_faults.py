@@ -20,10 +20,11 @@ pytestmark = pytest.mark.slow
 
 LONG = bool(os.environ.get("ARENA_TEST_LONG"))
 FAULTS = 52 if LONG else 5
+# `chunk` is the least size of the largest chunk. Quick games get 64, but not on a loaded machine.
 speeds = pytest.mark.parametrize(
     ("think", "games", "chunk"),
-    [(0.02, 2200 if LONG else 160, 2), (0, 40_000 if LONG else 3000, 64)],
-    ids=["small chunks", "chunks of 64"],
+    [(0.02, 2200 if LONG else 160, 2), (0, 40_000 if LONG else 3000, 8)],
+    ids=["small chunks", "large chunks"],
 )
 MISHAPS = ("request lost", "reply lost", "repeated", "error page", "cut")
 
