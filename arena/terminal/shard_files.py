@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from matches.models import Run
-from registry.errors import InvalidError
+from registry.errors import ConflictError, InvalidError
 from registry.formats.training_data import FORMATS, Folder
 from registry.inputs.text import count
 
@@ -32,10 +32,13 @@ def folder(options: argparse.Namespace) -> Folder | None:
 
 
 class ShardWriter:
-    """Writes each shard once. A file that an earlier command has written is left as it is."""
+    """Writes each shard once. A file that an earlier command has written is left as it is.
 
-    def __init__(self, run: Run, folder: Folder) -> None:
-        self.run, self.folder = run, folder
+    With `verify`, such a file is refused unless it still holds its shard.
+    """
+
+    def __init__(self, run: Run, folder: Folder, *, verify: bool = False) -> None:
+        self.run, self.folder, self.verify = run, folder, verify
         self.last = self.files = self.games = self.lost_games = 0
         folder.create()
 
@@ -45,18 +48,27 @@ class ShardWriter:
         while some := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):
             for shard in some:
                 file = self.folder.file_of(self.run.pk, shard.number, shard.sha256)
-                if not file.exists():
+                if self.verify or not file.exists():
                     if stopping() or time.monotonic() > until:
                         return False
                     # The content is read only now, and is empty if the shard has been deleted.
                     if content := bytes(shard.content):
-                        self.folder.write(file, content)
+                        self._write_or_verify(file, content)
                 if file.exists():
                     self.files, self.games = self.files + 1, self.games + shard.games
                 else:
                     self.lost_games += shard.games
                 self.last = shard.number
         return True
+
+    def _write_or_verify(self, file: Path, shard: bytes) -> None:
+        if not file.exists():
+            self.folder.write(file, shard)
+        elif file.read_bytes() != self.folder.content_of(shard):
+            raise ConflictError(
+                f"{file} has changed since it was written, so no shard was deleted. Move it away, "
+                "and it is written again."
+            )
 
     def __str__(self) -> str:
         told = f"{self.folder.path} has {count(self.games, 'game')} of run {self.run.pk}"

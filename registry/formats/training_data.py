@@ -90,14 +90,17 @@ class Folder:
         suffix = {"text": "all.txt" if self.all_positions else "txt"}.get(self.format, self.format)
         return Path(self.path, f"run{run}-{number:06d}-{sha256[:8]}.{suffix}")
 
+    def content_of(self, shard: bytes) -> bytes:
+        """Return what a shard's file holds in this format."""
+        if self.format == "jsonl":
+            return gzip.decompress(shard)
+        if self.format == "pgn":
+            return "".join(map(as_pgn, games_in(shard))).encode()
+        return self._positions(shard).encode()
+
     def write(self, file: Path, shard: bytes) -> None:
         """Write a shard in this format. The file appears only when it is whole."""
-        if self.format == "jsonl":
-            content = gzip.decompress(shard)
-        elif self.format == "pgn":
-            content = "".join(map(as_pgn, games_in(shard))).encode()
-        else:
-            content = self._positions(shard).encode()
+        content = self.content_of(shard)
         partial = file.with_name(f".{file.name}.{os.getpid()}")
         try:
             with partial.open("wb") as written:

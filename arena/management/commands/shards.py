@@ -39,7 +39,9 @@ class Command(ArenaCommand):
             self.usage_error("--through goes with --delete alone")
         if options.json and (folder or options.delete):
             self.usage_error("--json goes with the list of shards alone")
-        through = _write(plan, folder, follow=options.follow) if folder else options.through
+        through = options.through
+        if folder:
+            through = _write(plan, folder, follow=options.follow, verify=options.delete)
         if options.delete:
             if folder:
                 # The files' names must be on the disk before the only other copy is deleted.
@@ -63,11 +65,11 @@ class Command(ArenaCommand):
             say(*table((">Shard", "Engine", ">Games", ">Positions", ">Bytes", ""), rows))
 
 
-def _write(plan: SelfPlay, folder: Folder, *, follow: bool) -> int:
+def _write(plan: SelfPlay, folder: Folder, *, follow: bool, verify: bool) -> int:
     """Write the shards into the folder, and return the number of the last."""
     run = plan.run
     folder.require_fitting(run.pool.game, has_scores=not (run.focus and run.focus.agent))
-    writer = shard_files.ShardWriter(run, folder)
+    writer = shard_files.ShardWriter(run, folder, verify=verify)
     with session.Interruption() as interruption:
         while True:
             # The run is read first, so that no shard can come between the two looks unseen.
