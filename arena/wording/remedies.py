@@ -127,6 +127,9 @@ WORDINGS = {
         "POST sources/{source}/reset-bench/",
     ),
     "rate": _button("pool", "rate", "Rate", "rate --pool {pool}", "POST rating-runs/"),
+    "selfplay": Wording(
+        "`selfplay`", "POST selfplay-runs/", "“Self-play”", Page("run", "selfplay")
+    ),
     "start_run": Wording("`run`", "POST runs/", "“Start a run”", Page("run", "start_run")),
     "resume_run": _on("run", "resume --run {run}", "resume", "Resume"),
     "take_over_run": Wording(

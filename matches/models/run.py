@@ -315,9 +315,17 @@ class Run(models.Model):
             raise ConflictError(
                 f"{self} is {self.shown_status}, and only an active run can be {status}."
             )
-        raise ConflictError(
-            f"{self} is {self.status} already.", Remedy("start another", "start_run")
-        )
+        raise ConflictError(f"{self} is {self.status} already.", *self.ways_to_another())
+
+    def ways_to_another(self) -> list[Remedy]:
+        """Return how to start another run of this kind, unless that takes a request of its own."""
+        if self.is_selfplay:
+            return [Remedy("start another", "selfplay")]
+        if self.kind == self.Kind.RATE:
+            return [Remedy("start another", "rate", pool=self.pool)]
+        if self.kind in (self.Kind.WAVES, self.Kind.BATCH):
+            return [Remedy("start another", "start_run")]
+        return []
 
     def note(self, *notes: str) -> None:
         """Keep notices for whoever follows the run, each once."""

@@ -302,6 +302,25 @@ def test_written_shards_can_be_deleted_and_their_engine_stays(worker, start, are
     assert "are in shards" in arena.refused("export", "--run", run)
 
 
+def test_no_shard_is_deleted_while_its_file_has_lost_games(worker, start, arena):
+    run = start("a")
+    play(worker())
+    arena("shards", run, "--out", "data")
+    [file] = Path("data").iterdir()
+    whole = file.read_bytes()
+    file.write_bytes(b"")
+    assert f"{file.name} has changed" in arena.refused("shards", run, "--out", "data", "--delete")
+    assert (stored_numbers(), file.read_bytes()) == ([1], b"")
+    file.unlink()
+    arena("shards", run, "--out", "data")
+    assert "Deleted 1 shard" in arena("shards", run, "--out", "data", "--delete").out
+    assert file.read_bytes() == whole
+
+
+def test_asking_for_more_games_leads_to_another_selfplay_run(worker, start, arena):
+    assert "`selfplay" in arena.refused("extend", start("a"), "--games", 2)
+
+
 @pytest.mark.parametrize(
     ("code", "failing"),
     [(errno.ENOSPC, ["os.fsync"]), (errno.EROFS, ["os.fsync", "pathlib.Path.unlink"])],

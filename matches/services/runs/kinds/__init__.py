@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from matches import experiments
 from matches.models import Batch, Match, Run, Stage
 from registry.conditions import search_limit
-from registry.errors import ConflictError, Notice, Remedy
+from registry.errors import ConflictError, Notice
 from registry.models import Pool, Recipient
 from registry.models.compiled import compiled
 from registry.services import notifications
@@ -193,7 +193,7 @@ class RunKind:
     def require_extendable(self) -> int:
         """Refuse a run that cannot be given more games. Return the fewest that it would get."""
         raise ConflictError(
-            f"{self.run} is no test, screen or tuning.", Remedy("start another", "start_run")
+            f"{self.run} is no test, screen or tuning.", *self.run.ways_to_another()
         )
 
     def extend(self, games: int) -> None:

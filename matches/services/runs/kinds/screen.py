@@ -18,7 +18,7 @@ from matches.services.runs import driver, faults, patches, slots, stages
 from matches.services.runs.driver import ExperimentRun, Plan, Then
 from matches.services.runs.kinds import PoolState, RunSummary
 from matches.services.runs.kinds.compare import ComparisonRun
-from registry.errors import ArenaError, ConflictError, InvalidError, Remedy
+from registry.errors import ArenaError, ConflictError, InvalidError
 from registry.games.outcomes import OUT_OF_TIME, Termination
 from registry.models import MAX_ID_LENGTH, Build, Engine
 from registry.services import engines, playability
@@ -278,8 +278,7 @@ class ScreenRun(ComparisonRun):
         ExperimentRun.require_extendable(self)
         if self.run.screen.is_spoiled:
             raise ConflictError(
-                f"More games would decide nothing in {str(self.run).lower()}.",
-                Remedy("start another", "start_run"),
+                f"More games would decide nothing in {str(self.run).lower()}. Start another screen."
             )
         return 0
 
