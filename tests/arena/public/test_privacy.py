@@ -136,6 +136,22 @@ def test_a_subject_that_git_or_the_arena_wrote_is_on_no_page(
 
 
 @pytest.mark.slow
+def test_a_path_that_has_passed_a_screen_is_on_no_page_of_its_confirmation(
+    visitor, arena, tmp_path
+):
+    tries = ("--try", f"EvalFile=/home/{MARK}", "--try", "Hash=2")
+    arena("screen", "--base", "a", *tries, "--sprt", 0, 200, "--model", "logistic", "--detach")
+    while match := take():
+        white, black = (len(match.options(side)) for side in ("white", "black"))
+        finish(match, "white" if white > black else "black" if black > white else "draw")
+    run = Run.objects.get()
+    assert (len(run.stages), run.verdict) == (2, "passed")
+    assert MARK in str(run.gate.candidate.options)
+    pages = assert_unmarked(visitor, arena, tmp_path / "site")
+    assert "Stage 2 of 2" in pages[f"{HOME}tests/{run.pk}.html"].text
+
+
+@pytest.mark.slow
 def test_what_a_real_engine_says_as_it_fails_is_on_no_page(shell, visitor, arena, tmp_path):
     arena("register", "good", "--command", mock())
     arena("register", "bad", "--command", mock("--script", f"e2e4 e7e5 {MARK} {MARK}"))
