@@ -333,8 +333,8 @@ def records(
             (black, white, black_wins, white_wins),
         ):
             if wins + draws + losses and one != other and engine in (None, one):
-                blank = HeadToHead(one, other, rating_list=rating_list)
-                record = found.setdefault((one, other), blank)
+                if not (record := found.get((one, other))):
+                    record = found[one, other] = HeadToHead(one, other, rating_list=rating_list)
                 if ledger == Ledger.REPEATED:
                     record.repeats.update(win=wins, draw=draws, loss=losses)
                 else:

@@ -5,8 +5,11 @@ import gc
 import importlib
 import os
 import tempfile
+from contextlib import nullcontext
 from multiprocessing import get_context
 from pathlib import Path
+
+from tests.postgres import private_server
 
 PARTS = (
     "games",
@@ -37,6 +40,7 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.joi
 parser.add_argument("--fastchess", type=Path, help="a fastchess binary to compare with")
 parser.add_argument("--engine", type=Path, help="for self-play, in place of Stockfish")
 parser.add_argument("--ordo", type=Path, help="an Ordo binary to compare with")
+parser.add_argument("--postgresql", action="store_true", help="for public, in place of SQLite")
 parser.add_argument("--repeats", type=int, default=3, help="of each whole command")
 parser.add_argument("--scale", type=float, default=1, help="shrinks every workload, for a trial")
 options = parser.parse_args()
@@ -59,8 +63,10 @@ def measure(part):
 # An installed arena has its bytecode.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for part in options.parts or PARTS:
-    with tempfile.TemporaryDirectory(prefix="arena-bench-") as home:
-        os.environ.update(ARENA_HOME=home, DATABASE_URL="", DJANGO_SETTINGS_MODULE="arena.settings")
+    database = private_server() if options.postgresql and part == "public" else nullcontext()
+    with tempfile.TemporaryDirectory(prefix="arena-bench-") as home, database as server:
+        os.environ.update(ARENA_HOME=home, DJANGO_SETTINGS_MODULE="arena.settings")
+        os.environ["DATABASE_URL"] = server.url if server else ""
         process = get_context("fork").Process(target=measure, args=(part,))
         process.start()
         process.join()

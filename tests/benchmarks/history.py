@@ -4,6 +4,7 @@ Pairs and results are random, in finalized batches of eight. The tallies are exa
 changes are only as many and as large as real ones.
 """
 
+from django.core.management.color import no_style
 from django.db import connection, transaction
 
 from matches.models import Batch, GameRecord, Match, RatingChange
@@ -11,6 +12,8 @@ from registry.models import Engine, Pool
 
 ENGINES = 200
 OWN_LIST = '{"movetime":1000}'
+IS_SQLITE = connection.vendor == "sqlite"
+RANDOM = "abs(random())" if IS_SQLITE else "(random() * 9e15)::bigint"
 
 
 def _fill(cursor, template, numbers, **columns):
@@ -24,11 +27,14 @@ def _fill(cursor, template, numbers, **columns):
     (first, last), names = numbers, ", ".join(f'"{field.column}"' for field in fields)
     values = ", ".join(columns.get(field.column, "%s") for field in fields)
     cursor.execute(
-        f"WITH RECURSIVE numbers(n) AS (SELECT {first} UNION ALL "
+        f"WITH RECURSIVE numbers(n) AS (SELECT CAST({first} AS bigint) UNION ALL "
         f"SELECT n + 1 FROM numbers WHERE n < {last}) "
-        f"INSERT OR IGNORE INTO {template._meta.db_table} ({names}) SELECT {values} FROM numbers",
+        f"INSERT INTO {template._meta.db_table} ({names}) SELECT {values} FROM numbers "
+        "WHERE true ON CONFLICT DO NOTHING",
         fixed,
     )
+    for statement in connection.ops.sequence_reset_sql(no_style(), [type(template)]):
+        cursor.execute(statement)
 
 
 def _engine(number):
@@ -73,10 +79,10 @@ def grow_to(games):
             id="n",
             batch_id="(n + 7) / 8",
             ordinal="n %% 8 + 1",
-            fingerprint="random()",
+            fingerprint=RANDOM,
             white_id=_engine(white),
             black_id=_engine(black),
-            result="rtrim(substr('whitedraw black', 1 + 5 * (abs(random()) %% 3), 5))",
+            result=f"CASE {RANDOM} %% 3 WHEN 0 THEN 'white' WHEN 1 THEN 'draw' ELSE 'black' END",
         )
         _fill(cursor, GameRecord(given_pgn="1. e4 e5 " * 40), new, id="n", match_id="n")
         change = RatingChange(delta=0)
@@ -88,14 +94,17 @@ def grow_to(games):
             id="n",
             batch_id="(n + 15) / 16",
             engine_id=_engine("n"),
-            rating_after="1500 + random() %% 50",
+            rating_after=f"1450 + {RANDOM} %% 100",
         )
         _tally(cursor)
     Pool.objects.update(evidence_stamp=str(games))
 
 
 def _tally(cursor):
-    wins, draws, losses = (f"sum(result = '{result}')" for result in ("white", "draw", "black"))
+    wins, draws, losses = (
+        f"count(*) FILTER (WHERE result = '{result}')" for result in ("white", "draw", "black")
+    )
+    matches = "matches_match NOT INDEXED" if IS_SQLITE else "matches_match"
     for table in ("pairtally", "resulttally", "enginetally"):
         cursor.execute(f"DELETE FROM matches_{table}")
     for ledger in ("rated", "fit"):
@@ -103,7 +112,7 @@ def _tally(cursor):
             "INSERT INTO matches_resulttally "
             "(ledger, white_id, black_id, rating_list, white_wins, draws, black_wins) "
             f"SELECT '{ledger}', white_id, black_id, rating_list, {wins}, {draws}, {losses} "
-            "FROM matches_match NOT INDEXED GROUP BY 2, 3, 4 ORDER BY random()"
+            f"FROM {matches} GROUP BY 2, 3, 4 ORDER BY random()"
         )
     rated = """
         WITH rated AS (
@@ -123,6 +132,6 @@ def _tally(cursor):
         SELECT 'rated', id, sum(n), sum(whites), sum(w), sum(d), sum(l), sum(whites), 0, 0 FROM (
             SELECT white_id id, n, n whites, w, d, l FROM rated UNION ALL
             SELECT black_id, n, 0, l, d, w FROM rated
-        ) GROUP BY id
+        ) sides GROUP BY id
         """
     )

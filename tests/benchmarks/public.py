@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 from django.conf import settings
+from django.db import connection
 from django.db.models import F
 
 from arena.services import accounts
@@ -30,6 +31,9 @@ def prepare(games, played):
     history.grow_to(games)
     real = GameRecord.objects.alias(rest=F("pk") % REAL_EVERY).filter(rest=0)
     real.update(sheet=played.sheet.dumps(), given_pgn="")
+    if not history.IS_SQLITE:
+        # A server that has grown this history over months has done this long ago.
+        connection.cursor().execute("VACUUM ANALYZE")
     arena("pool", "update", "default", "--public", "--no-book")
     for engine in ("e1", "e2", "e3"):
         arena("compare", engine, "e0", "--sprt", 0, 1, "--detach")
@@ -54,15 +58,15 @@ def any_page(lot, games):
 
 def visit(url, choose, games, seconds):
     """Ask for pages without a pause, and return the time that each took."""
-    connection, lot = http.client.HTTPConnection(url.removeprefix("http://")), random.Random()
+    site, lot = http.client.HTTPConnection(url.removeprefix("http://")), random.Random()
     times, end = [], time.monotonic() + seconds
     while (started := time.monotonic()) < end:
-        connection.request("GET", HOME + (path := choose(lot, games)))
-        with connection.getresponse() as response:
+        site.request("GET", HOME + (path := choose(lot, games)))
+        with site.getresponse() as response:
             response.read()
             assert response.status == 200, path
         # As behind nginx, each request has a connection of its own.
-        connection.close()
+        site.close()
         times.append(time.monotonic() - started)
     return times
 
