@@ -18,12 +18,17 @@ SHORTEST_PAUSE = 0.2
 
 
 def prepare_folder(
-    out: str | PathLike[str], format: str, all_positions: bool, game: str | None
+    out: str | PathLike[str],
+    format: str,
+    all_positions: bool,
+    game: str | None,
+    *,
+    has_scores: bool = True,
 ) -> training_data.Folder:
-    """Make the directory, unless its format does not fit the game."""
+    """Make the directory, unless its format does not fit the game or the engine."""
     folder = training_data.Folder(str(out), format, all_positions)
     # Only a program can play in a pool whose game is not known yet, and it may turn out as chess.
-    folder.require_fitting(game or "chess", has_scores=True)
+    folder.require_fitting(game or "chess", has_scores=has_scores)
     folder.create()
     return folder
 

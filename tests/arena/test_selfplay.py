@@ -117,6 +117,13 @@ def test_the_client_streams_saves_and_hears_of_a_failure(tmp_path, new_database,
         with pytest.raises(RunFailedError, match="cannot be stored as JSON"):
             list(pool.selfplay(broken, games=5).samples())
 
+        chess = arena.pool("chess", game="chess", nodes=1)
+        agent = chess.register("c", agent=f"{AGENTS}:Explorer")
+        for named in (agent, None):
+            with pytest.raises(InvalidError, match="an agent gives none"):
+                chess.selfplay(named, games=1, out=tmp_path / "text", format="text")
+        assert chess.runs() == []
+
 
 @pytest.mark.slow
 def test_a_script_that_died_while_saving_completes_its_folder(tmp_path, new_database, monkeypatch):

@@ -121,8 +121,9 @@ class PoolRuns(PoolLists):
         body |= {"random_plies": random_plies, "genfens": genfens, "genfens_args": genfens_args}
         started, bookmark = None, None
         if out:
-            game = self._connection.get(self._route)["game"]
-            folder = prepare_folder(out, format, all_positions, game)
+            pool = self._connection.get(self._route)
+            has_scores = format != "text" or not self._is_agent(body["engine"] or pool["champion"])
+            folder = prepare_folder(out, format, all_positions, pool["game"], has_scores=has_scores)
             bookmark = Bookmark(folder, [self.name, body, seed, keywords])
             started = None if again else bookmark.run(self._connection)
         started = started or self._start("selfplay-runs/", keywords, seed=seed, again=again, **body)
@@ -295,6 +296,12 @@ class PoolRuns(PoolLists):
         body |= {"method": method, "preset": preset, "register": register, "then": _stages(then)}
         started = self._start("tunings/", keywords, manual=manual, **body)
         return Tuning(self._connection, "tunings/", started)
+
+    def _is_agent(self, engine_id: str | None) -> bool:
+        """Return whether this engine is an agent or, without an ID, whether all engines are."""
+        engines = self._connection.each("engines/", pool=self.name)
+        named = [engine for engine in engines if engine_id in (None, engine["id"])]
+        return bool(named) and all(engine["agent"] for engine in named)
 
     def _start(self, route: str, keywords: Mapping[str, Any], **body: Any) -> Json:
         if "then" in body:
