@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 from registry import games
@@ -160,8 +160,7 @@ class OpenSpielRules(Rules):
 
     def _throw_dice(self) -> None:
         while self._state.is_chance_node():
-            actions, chances = zip(*self._state.chance_outcomes(), strict=True)
-            self._push(self._dice.choices(actions, chances)[0], "chance")
+            self._push(_throw(self._state, self._dice), "chance")
 
     def _push(self, action: int, remark: str) -> None:
         state = self._state
@@ -206,17 +205,31 @@ def _named_action(state: Any, text: str) -> int | None:
     return named.get(text.lower())
 
 
+def _throw(state: Any, dice: random.Random) -> int:
+    """Return an outcome of a chance node, drawn with its probability."""
+    actions, chances = zip(*state.chance_outcomes(), strict=True)
+    return int(dice.choices(actions, chances)[0])
+
+
 def _random_opening(start: Any, drawing: Drawing, seed: int) -> list[int]:
-    """Dice make games differ by themselves. A short game keeps two thirds of its length."""
+    """Return random moves, with any throws of the dice among them, which do not count as plies.
+
+    Dice make games differ by themselves. A short game keeps two thirds of its length.
+    """
     game = start.get_game()
     kind = game.get_type()
     if kind.chance_mode != kind.ChanceMode.DETERMINISTIC and not drawing.plies:
         return []
-    return random_opening.draw(
-        drawing,
-        seed,
-        start,
-        moves_in=lambda state: state.legal_actions(),
-        after=lambda state, action: state.child(action),
-        longest=min(game.max_game_length() // 3, MAX_OPENING),
-    )
+
+    def thrown(state: Any) -> Any:
+        # The dice depend on the way here, so that a line is the same when it is played again.
+        while state.is_chance_node():
+            state = state.child(_throw(state, random.Random(f"{seed} {state.history()}")))
+        return state
+
+    def after(state: Any, action: int) -> Any:
+        return thrown(state.child(action))
+
+    first, longest = thrown(start), min(game.max_game_length() // 3, MAX_OPENING)
+    moves = random_opening.draw(drawing, seed, first, lambda s: s.legal_actions(), after, longest)
+    return list(reduce(after, moves, first).history()[len(start.history()) :])

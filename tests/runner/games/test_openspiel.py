@@ -32,6 +32,21 @@ def scripted_gtp(answer):
     return shlex.join(["sh", "-c", script])
 
 
+def test_random_plies_are_the_players_and_the_dice_keep_their_odds():
+    # In 2048 a new tile is a 2 with a chance of 90%, and else a 4.
+    tiles = []
+    for seed in range(100):
+        state, plies = pyspiel.load_game("2048").new_initial_state(), 0
+        for action in openspiel._random_opening(state.clone(), Drawing(plies=3), seed):
+            if state.is_chance_node():
+                tiles.append(state.action_to_string(action).split()[0])
+            else:
+                plies += 1
+            state.apply_action(action)
+        assert plies == 3
+    assert tiles.count("4") / len(tiles) == pytest.approx(0.1, abs=0.05)
+
+
 def test_the_games_are_those_of_two_players_with_nothing_hidden():
     assert len(SUPPORTED) == 37
     assert {"go", "hex", "othello", "shogi", "backgammon"} <= set(SUPPORTED)
