@@ -12,6 +12,21 @@ from registry.inputs.text import require_line, storable
 MAX_KEYS, MAX_KEY, MAX_VALUE = 100, 100, 1000
 # An abbreviated commit such as 1234e56 is a number to JSON.
 _COMMIT = re.compile(r"(?=.{7})\d+e\d+")
+_STRING_OR_LARGE_FLOAT = re.compile(
+    r"""
+    " (?: \\. | [^"\\] )* "       # "3e+16"
+    | ( [0-9.]+ e \+ [0-9]+ )     # 3e+16
+    """,
+    re.VERBOSE,
+)
+
+
+class Encoder(json.JSONEncoder):
+    """Writes large floats with a decimal point, or PostgreSQL would return them as integers."""
+
+    def encode(self, o: Any) -> str:
+        text = super().encode(o)
+        return _STRING_OR_LARGE_FLOAT.sub(lambda m: f"{float(m[1]):.1f}" if m[1] else m[0], text)
 
 
 def parse(texts: Sequence[str]) -> dict[str, Any]:

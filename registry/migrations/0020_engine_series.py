@@ -2,6 +2,8 @@
 
 from django.db import migrations, models
 
+import registry.inputs.meta
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -13,5 +15,20 @@ class Migration(migrations.Migration):
             model_name="engine",
             name="series",
             field=models.TextField(blank=True, help_text="The training run that it comes from."),
+        ),
+        # The column does not change, and SQLite would copy the whole table for nothing.
+        migrations.SeparateDatabaseAndState(
+            state_operations=[
+                migrations.AlterField(
+                    model_name="engine",
+                    name="meta",
+                    field=models.JSONField(
+                        blank=True,
+                        default=dict,
+                        encoder=registry.inputs.meta.Encoder,
+                        help_text="Its user's own notes, by key.",
+                    ),
+                )
+            ]
         ),
     ]

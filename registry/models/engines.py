@@ -12,6 +12,7 @@ from registry import games
 from registry.conditions import Given, search_limit
 from registry.errors import ConflictError, InvalidError, NotFoundError, Remedy
 from registry.inputs import families
+from registry.inputs.meta import Encoder as MetaEncoder
 from registry.programs import agents
 
 DEFAULT_POOL = "default"
@@ -171,7 +172,9 @@ class Engine(models.Model):
     )
     step = models.BigIntegerField(null=True, blank=True, help_text="How far it was trained.")
     series = models.TextField(blank=True, help_text="The training run that it comes from.")
-    meta = models.JSONField(default=dict, blank=True, help_text="Its user's own notes, by key.")
+    meta = models.JSONField(
+        default=dict, blank=True, encoder=MetaEncoder, help_text="Its user's own notes, by key."
+    )
     rating = models.FloatField()
     initial_rating = models.FloatField()
     enabled = models.BooleanField(default=True)

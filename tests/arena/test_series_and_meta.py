@@ -63,6 +63,13 @@ def test_a_typed_meta_value_is_json_or_else_text(pool, api):
     assert api("GET engines/v1/")["meta"] == values | texts
 
 
+def test_a_large_float_in_meta_stays_a_float(pool):
+    pool("clone", "a", "v1", '--meta=flops=[3e16, -1.5e23, 30000000000000000, "a \\" 3e+16"]')
+    stored = Engine.objects.get(pk="v1").meta["flops"]
+    assert stored == [3e16, -1.5e23, 3 * 10**16, 'a " 3e+16']
+    assert list(map(type, stored)) == [float, float, int, str]
+
+
 def test_meta_that_no_database_can_hold_is_refused(pool):
     assert "control characters" in pool.refused("clone", "a", "v1", "--meta", r'x={"a":["\u0000"]}')
     assert "limit of 1000" in pool.refused("clone", "a", "v1", "--meta", "x=" + "[" * 5000)
