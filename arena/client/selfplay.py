@@ -87,7 +87,12 @@ class SelfPlay(Run):
         for shard in self.shards(follow=True):
             file = folder.file_of(self.data["id"], shard.number, shard.sha256)
             if not file.exists() and (content := self._content(shard)):
-                folder.write(file, content)
+                try:
+                    folder.write(file, content)
+                except training_data.NoScoresError as error:
+                    if not self.data["follow_champion"]:
+                        raise
+                    warnings.warn(str(error), stacklevel=2)
             if file.exists():
                 files.append(file)
         return files

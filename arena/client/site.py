@@ -74,7 +74,10 @@ class Arena:
         self._connection.download(f"matches/{match}/input/", Path(path))
 
     def run(self, id: int) -> Run:
-        return Run(self._connection, "runs/", self._connection.get(f"runs/{id}/"))
+        found = self._connection.get(f"runs/{id}/")
+        if found["kind"] == "selfplay":
+            return self.selfplay_run(id)
+        return Run(self._connection, "runs/", found)
 
     def gate(self, id: int) -> Gate:
         return Gate(self._connection, "gates/", self._connection.get(f"gates/{id}/"))

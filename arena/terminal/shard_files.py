@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from arena.terminal.command import warn
 from matches.models import Run
 from registry.errors import ConflictError, InvalidError
-from registry.formats.training_data import FORMATS, Folder
+from registry.formats.training_data import FORMATS, Folder, NoScoresError
 from registry.inputs.text import count
 
 
@@ -39,7 +40,7 @@ class ShardWriter:
 
     def __init__(self, run: Run, folder: Folder, *, verify: bool = False) -> None:
         self.run, self.folder, self.verify = run, folder, verify
-        self.last = self.files = self.games = self.lost_games = 0
+        self.last = self.files = self.games = self.lost_games = self.unscored_games = 0
         folder.create()
 
     def catch_up(self, stopping: Callable[[], bool], seconds: float = math.inf) -> bool:
@@ -47,7 +48,7 @@ class ShardWriter:
         until = time.monotonic() + seconds
         while some := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):
             for shard in some:
-                file = self.folder.file_of(self.run.pk, shard.number, shard.sha256)
+                file, content = self.folder.file_of(self.run.pk, shard.number, shard.sha256), b""
                 if self.verify or not file.exists():
                     if stopping() or time.monotonic() > until:
                         return False
@@ -56,6 +57,8 @@ class ShardWriter:
                         self._write_or_verify(file, content)
                 if file.exists():
                     self.files, self.games = self.files + 1, self.games + shard.games
+                elif content:
+                    self.unscored_games += shard.games
                 else:
                     self.lost_games += shard.games
                 self.last = shard.number
@@ -63,7 +66,14 @@ class ShardWriter:
 
     def _write_or_verify(self, file: Path, shard: bytes) -> None:
         if not file.exists():
-            self.folder.write(file, shard)
+            try:
+                self.folder.write(file, shard)
+            except NoScoresError as error:
+                # Where the title changes hands, the other champions' shards can still be written.
+                if self.verify or self.run.focus_id:
+                    raise
+                if not self.unscored_games:
+                    warn(str(error))
         elif file.read_bytes() != self.folder.content_of(shard):
             raise ConflictError(
                 f"{file} has changed since it was written, so no shard was deleted. Move it away, "
@@ -75,4 +85,7 @@ class ShardWriter:
         told += f", in {count(self.files, 'file')}."
         if self.lost_games:
             told += f" It lacks {count(self.lost_games, 'game')} whose shards were deleted."
+        if self.unscored_games:
+            unscored = count(self.unscored_games, "game")
+            told += f" It lacks {unscored} without scores, which only jsonl and pgn can hold."
         return told

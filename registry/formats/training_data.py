@@ -32,6 +32,10 @@ MOST_CAUSES = 3
 _PGN_RESULTS = {1: "1-0", 0.5: "1/2-1/2", 0: "0-1"}
 
 
+class NoScoresError(InvalidError):
+    """A shard has no score at all, so it cannot be written in the format `text`."""
+
+
 def pack(lines: Iterable[str]) -> bytes:
     return gzip.compress("".join(f"{line}\n" for line in lines).encode(), 6, mtime=0)
 
@@ -120,7 +124,7 @@ class Folder:
         games = list(games_in(shard))
         scores = [score for game in games for score in game["scores"]]
         if scores and all(score is None for score in scores):
-            raise InvalidError(
+            raise NoScoresError(
                 f"{games[0]['engine']} has reported no scores, which the format text needs. Its "
                 "games are kept, and can be written as jsonl or pgn."
             )

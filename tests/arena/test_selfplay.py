@@ -106,7 +106,7 @@ def test_the_client_streams_saves_and_hears_of_a_failure(tmp_path, new_database,
             line for f in sorted(run.save(tmp_path / "data")) for line in f.read_text().splitlines()
         ]
         assert list(map(json.loads, lines)) == list(pool.runs(kind="selfplay")[0].samples())
-        assert len(lines) == 40
+        assert len(lines) == len(list(arena.run(run.run_id).samples())) == 40
         assert run.delete_shards(through=1) == 1
         with pytest.warns(UserWarning, match="deleted shards"):
             assert len(list(run.samples())) == 39

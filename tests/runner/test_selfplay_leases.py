@@ -11,6 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 from unittest.mock import Mock
 
+import chess
 import httpx
 import pytest
 from django.utils import timezone
@@ -27,6 +28,7 @@ from registry.services.audit import Actor
 from runner import tasks
 from runner.messages import Death, Declined, Lease, SelfPlayLease, ShardReport
 from runner.services import probing, workers
+from tests.repositories import RECIPE
 from tests.runner.conftest import SOURCES
 from tests.support import assert_sound
 
@@ -279,6 +281,44 @@ def test_a_new_run_names_the_unfinished_one_that_has_games_in_its_folder(worker)
     assert start("b", "other").notes == []
     [note] = start("b", "data").notes
     assert f"`resume --run {first.pk}`" in note
+
+
+def test_a_new_champions_run_names_the_unfinished_one_of_the_last(worker, start, arena):
+    arena("pool", "update", "default", "--champion", "a")
+    first = start()
+    arena("pool", "update", "default", "--champion", "b")
+    unrelated = start(games=7), start("c")
+    assert [Run.objects.get(pk=run).notes for run in unrelated] == [[], []]
+    [note] = Run.objects.get(pk=start()).notes
+    assert f"Run {first} " in note
+
+
+def test_a_moved_branchs_run_names_the_unfinished_one_of_its_last_commit(start, arena, tiny):
+    arena("source", "add", "mine", "--repo", tiny, *RECIPE)
+    first = start("mine@patch")
+    tiny.commit("Go on")
+    [note] = Run.objects.get(pk=start("mine@patch")).notes
+    assert f"Run {first} of {tiny.id('patch~')}" in note
+
+
+def test_a_champion_without_scores_does_not_hold_up_the_others_text(worker, start, arena):
+    arena("pool", "update", "default", "--champion", "a")
+    run, source = start("--follow-champion"), worker()
+    for score in (None, 25):
+        game = {"engine": "a", "opening": chess.STARTING_FEN, "actions": ["e2e4"], "result": 1}
+        content = training_data.pack([json.dumps(game | {"scores": [score]})])
+        shard = replace(
+            shard_of(lease := source.claim(), 1), content=base64.b64encode(content).decode()
+        )
+        source.report_shard(lease, shard, None)
+    write = ("shards", run, "--out", "data", "--format", "text")
+    written = arena(*write)
+    assert "has reported no scores" in written.err
+    assert "It lacks 1 game without scores" in written.out
+    [file] = Path("data").iterdir()
+    assert file.read_text() == f"{chess.STARTING_FEN} | 25 | 1.0\n"
+    assert "has reported no scores" in arena.refused(*write, "--delete")
+    assert not any(shard.deleted for shard in Shard.objects.all())
 
 
 def test_only_the_engine_that_plays_is_probed(start, arena):

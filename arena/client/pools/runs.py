@@ -129,8 +129,9 @@ class PoolRuns(PoolLists):
         started = started or self._start("selfplay-runs/", keywords, seed=seed, again=again, **body)
         run = SelfPlay(self._connection, "selfplay-runs/", started)
         if started["asked_before"]:
-            told = f"Run {run.run_id} was asked for before, and goes on. again=True starts another."
-            warnings.warn(told, stacklevel=2)
+            player = started["engine"] or "the champion"
+            told = f"Run {run.run_id} of {player} was asked for before, and goes on."
+            warnings.warn(f"{told} again=True starts another.", stacklevel=2)
         if out and bookmark:
             bookmark.set(started)
             run.save(out, format=format, all_positions=all_positions)
@@ -308,7 +309,7 @@ class PoolRuns(PoolLists):
             body["then"] = list(map(self._split, body["then"]))
         started = self._connection.create(route, pool=self.name, **self._split(keywords), **body)
         for note in started.get("notes", ()):
-            if UNCOMMITTED in note:
+            if UNCOMMITTED in note or started.get("kind") == "selfplay":
                 warnings.warn(note, stacklevel=3)
         return started
 

@@ -5,6 +5,7 @@ from dataclasses import MISSING, asdict, dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from matches.experiments.requests import RunRequest
 from matches.models import Run, SelfPlay
@@ -50,7 +51,11 @@ class SelfPlayRequest(RunRequest):
         "", str, "TEXT", "more words for that command", advanced=True, maintainer=True
     )
     seed: int | None = declare(
-        None, int, "N", "decides the openings; default: a new one for each run", advanced=True
+        None,
+        int,
+        "N",
+        "decides the random plies and the order of a book; default: a new one for each run",
+        advanced=True,
     )
     again: bool = declare(
         False, bool, "", "start a run even if the same one is unfinished", advanced=True
@@ -99,7 +104,6 @@ def start(
         folder.create()
     pins.use([engine])
     artifacts.require_unchanged({engine})
-    shared = "" if request.again else _shared_with(folder)
     run = Run(
         pool=pool,
         kind=Run.Kind.SELFPLAY,
@@ -108,11 +112,12 @@ def start(
         games=request.games,
         seed=secrets.randbelow(MAX_SEED) if request.seed is None else request.seed,
         conditions=stored,
-        notes=list(filter(None, [builds.uncommitted(engine), shared])),
         started_by=actor.name,
         **request.of_run(),
     )
     plan = SelfPlay(run=run, out=asdict(folder) if folder else {}, **request.plan())
+    other_run = "" if request.again else _shared_with(folder) or _left_behind(request, plan)
+    run.notes = list(filter(None, [builds.uncommitted(engine), other_run]))
     with transaction.atomic():
         Pool.objects.lock(pool.pk)
         if not (earlier := _earlier(request, plan)):
@@ -185,23 +190,43 @@ def _shared_with(folder: Folder | None) -> str:
     )
 
 
+def _left_behind(request: SelfPlayRequest, plan: SelfPlay) -> str:
+    """Return a note if this request has an unfinished run of an earlier champion or commit."""
+    if not (engine := plan.run.focus):
+        return ""
+    others = _alike(request, plan).filter(status__in=_RESUMABLE).exclude(focus=engine)
+    if not request.engine:
+        others = others.filter(focus__in=engine.pool.reigns.values("engine"))
+    elif engine.build:
+        others = others.filter(focus__build__source=engine.build.source)
+    else:
+        return ""
+    if not (run := others.order_by("pk").last()):
+        return ""
+    return f"This is a new run, of {engine}. Run {run.pk} of {run.focus_id} is still unfinished."
+
+
 def _earlier(request: SelfPlayRequest, plan: SelfPlay) -> Run | None:
     """Return an earlier run of this request, if it is unfinished or its folder lacks shards."""
     if request.again:
         return None
+    statuses = [*_RESUMABLE, Run.Status.FINISHED] if plan.out else _RESUMABLE
+    alike = _alike(request, plan).filter(status__in=statuses, focus=plan.run.focus)
+    for pk, conditions, out in alike.values_list("pk", "conditions", "selfplay__out"):
+        if (conditions, out) == (plan.run.conditions, plan.out):
+            return Run.objects.get(pk=pk)
+    return None
+
+
+def _alike(request: SelfPlayRequest, plan: SelfPlay) -> QuerySet[Run]:
+    """Return the runs of this request, whatever their engine, conditions, folder and status."""
     run = plan.run
-    alike = Run.objects.filter(
+    return Run.objects.filter(
         kind=Run.Kind.SELFPLAY,
-        status__in=[*_RESUMABLE, Run.Status.FINISHED] if plan.out else _RESUMABLE,
         pool=run.pool,
-        focus=run.focus,
         games=run.games,
         description=run.description,
         started_by=run.started_by,
         **({} if request.seed is None else {"seed": request.seed}),
         **{f"selfplay__{name}": value for name, value in request.plan().items()},
     )
-    for pk, conditions, out in alike.values_list("pk", "conditions", "selfplay__out"):
-        if (conditions, out) == (run.conditions, plan.out):
-            return Run.objects.get(pk=pk)
-    return None
