@@ -24,7 +24,7 @@ GAME_SECONDS = 10
 _RESULTS = {"white": "1\N{EN DASH}0", "black": "0\N{EN DASH}1", "draw": "½\N{EN DASH}½"}
 _LISTED = (
     *("id", "white", "black", "white__name", "black__name"),
-    *("result", "termination", "played_on", "reported_at", "altered", "setup"),
+    *("kind", "result", "termination", "played_on", "reported_at", "altered", "setup"),
 )
 # Building these queries takes longer than running them, so they are built once.
 _ROWS = Match.objects.order_by("-pk").values(*_LISTED)
@@ -98,7 +98,10 @@ def _table(page: Page, ids: Sequence[int]) -> str:
 
 
 def _day(game: Game) -> str:
-    return str(game["played_on"] or wording.day(game["reported_at"]))
+    """Return the day on which a game was played, or nothing if its imported record has none."""
+    if game["played_on"] or game["kind"] == Match.Kind.IMPORTED:
+        return str(game["played_on"] or "")
+    return wording.day(game["reported_at"])
 
 
 def _name(game: Game, side: str) -> str:
@@ -136,7 +139,7 @@ def as_pgn(page: Page, game: Game, record: records.Record) -> str:
         "Event": page.pool.name,
         "Site": "?",
         "Date": _day(game).replace("-", ".") or "????.??.??",
-        "Round": str(game["ordinal"]),
+        "Round": "?" if game["kind"] == Match.Kind.IMPORTED else str(game["ordinal"]),
         "White": _name(game, "white"),
         "Black": _name(game, "black"),
         "Result": PGN_RESULT[game["result"]],

@@ -17,6 +17,7 @@ from arena.public.wording import CLOCK
 from registry import games
 from registry.formats import pgn, pgn_records, scoresheet, text_records
 
+BREAKS_OFF = "{The next move cannot be read.}"
 _TAGS = {
     "Date": re.compile(r"[0-9?]{4}\.[0-9?]{2}\.[0-9?]{2}"),
     "Round": re.compile(r"[0-9.]{1,12}"),
@@ -43,7 +44,14 @@ _FIVE_D_WORD = re.compile(
     r"""
     [0-9]+ [wb]? \. | / | (?: \( [LT0-9+-]+ \) )? O-O (?: -O )? [+*#~]*     # 3. / (0T5)O-O
     | (?= .* [a-h][1-8] )                                                   # (0T3)Bb4>>x(0T1)b2
-      (?: \( [LT0-9+-]+ \) | (?<![A-Z]) [A-Z] | [a-hx1-8>=+*#~!?] ){2,40}
+      (?: \$? \( [LT0-9=+-]+ \) | (?<![A-Z]) [A-Z] | [a-hx1-8>=+*#~!?] ){2,40}
+    """,
+    re.VERBOSE,
+)
+_FIVE_D_REMARK = re.compile(
+    r"""
+    \{ [^}]* \}? | ; .*                     # a comment
+    | \( (?: >L | ~T ) [+-]? [0-9]+ \)      # (>L1) or (~T2), which say what a jump has caused
     """,
     re.VERBOSE,
 )
@@ -110,11 +118,26 @@ def _open_spiel(game: str, stored: str) -> Record:
 
 
 def _five_d(game: pgn.Game) -> Record:
-    text = re.sub(r"\{[^}]*\}?", " ", game.without_ending())
-    words = list(takewhile(_FIVE_D_WORD.fullmatch, text.replace(".", ". ").split()))
+    played = _five_d_main_line(game)
+    words = list(takewhile(_FIVE_D_WORD.fullmatch, played))
     turns = re.split(r" (?=[0-9]+[wb]?\.)", " ".join(words))
+    if len(words) < len(played):
+        turns.append(BREAKS_OFF)
     tags = _kept_tags(game.tags, _TAGS | _FIVE_D_TAGS)
     return Record("multiverse", tags, words=turns, five_d_boards=game.boards)
+
+
+def _five_d_main_line(game: pgn.Game) -> list[str]:
+    """Return the moves and their turns' numbers, without remarks and variations."""
+    text = _FIVE_D_REMARK.sub(" ", game.without_ending())
+    played, depth = [], 0
+    for word in text.replace(".", ". ").replace("/", " / ").split():
+        # The parentheses of a board, as in (0T1)e3, close within their word.
+        before, depth = depth, depth + word.count("(") - word.count(")")
+        if before == depth == 0 or depth < 0:
+            played.append(word)
+    # A variation that never closes hides the rest, and its parenthesis is then the unread word.
+    return [*played, "("] if depth > 0 else played
 
 
 class _Replay(chess.pgn.BaseVisitor[Record]):
@@ -124,7 +147,7 @@ class _Replay(chess.pgn.BaseVisitor[Record]):
     """
 
     def __init__(self, *, is_strict: bool) -> None:
-        self.is_strict, self.record = is_strict, Record()
+        self.is_strict, self.record, self.breaks_off = is_strict, Record(), False
         self.white = self.black = 0
         self.name = ""
         self.move: chess.Move | None = None
@@ -174,9 +197,12 @@ class _Replay(chess.pgn.BaseVisitor[Record]):
     def handle_error(self, error: Exception) -> None:
         if self.is_strict or not self.record.start:
             raise ValueError from error
+        self.breaks_off = True
 
     def result(self) -> Record:
         record = self.record
         record.board = "chess" if record.moves else ""
         record.words = [f"{m.name} {{{m.comment}}}" if m.comment else m.name for m in record.moves]
+        if self.breaks_off:
+            record.words.append(BREAKS_OFF)
         return record

@@ -221,6 +221,38 @@ def test_a_public_5d_game_has_all_the_moves_of_the_stored_one():
         assert "secret" not in written
 
 
+def test_a_public_5d_game_goes_on_after_remarks_and_variations():
+    moves = """1. Nf3 /Nf6 ; secret
+    (2w. e3 (2b. (0T2)d5) / e6 {secret} 3. (L0T3)d4)
+    2. (0T2)Nf3>>(0T1)f5 (~T2) (>L1) / (1T1)Nf6 3. Nf5>$(L-1T=)f3!?"""
+    record = records.read("5dchess", pgn("a", "b", moves=moves, Board="Standard"))
+    assert record.words == [
+        "1. Nf3 / Nf6",
+        "2. (0T2)Nf3>>(0T1)f5 / (1T1)Nf6",
+        "3. Nf5>$(L-1T=)f3!?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("game", "moves", "tags"),
+    [
+        ("chess", "1. e4 e5 2. Ke3 d5", {}),
+        ("5dchess", "1. e4 / e5 2. secret", {"Board": "Standard"}),
+        ("5dchess", "1. e4 / e5 (2. d4 2. Nf3", {"Board": "Standard"}),
+    ],
+)
+def test_a_public_game_says_if_it_breaks_off(game, moves, tags):
+    written = records.read(game, pgn("a", "b", moves=moves, **tags)).pgn({"Result": "1-0"})
+    assert ("e5" in written, records.BREAKS_OFF in written) == (True, True)
+    assert "secret" not in written
+
+
+def test_an_imported_game_gets_no_date_or_round_that_its_file_lacks(visitor, load):
+    load(pgn("X", "Y"))
+    written = visitor.get(games.path_of(Match.objects.get().pk, "pgn")).text
+    assert '[Date "????.??.??"]\n[Round "?"]' in written
+
+
 def test_an_openspiel_game_has_its_positions():
     record = records.read("openspiel:tic_tac_toe", pgn("a", "b", moves="4 {0.1s} 0 {secret}"))
     assert (record.words, record.moves[-1].position) == (["4", "0"], "o..\n.x.\n...")
