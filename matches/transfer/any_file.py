@@ -38,6 +38,7 @@ def import_paths(
         return Imported(old_tool.import_games(found[0], target, workdir, actor, one_list=one_list))
     files = [GameFile(str(path), _size(path), partial(source.open_file, path)) for path in found]
     name = some([path.resolve().name for path in paths], 3)
+    request = replace(request, is_pool_chosen=bool(pool))
     done = pgn_file.import_games(files, name, target, request, progress, actor)
     if left:
         done.said.append(f"Not read from the folders: {some(list(map(str, left)), 10)}.")
@@ -48,7 +49,8 @@ def import_uploads(
     files: Sequence[GameFile], request: ImportRequest, *, pool: str | None, actor: Actor
 ) -> Imported:
     """Import PGN files that the site has received. Its process has threads, so it must not fork."""
-    name, request = some([file.name for file in files], 3), replace(request, may_fork=False)
+    name = some([file.name for file in files], 3)
+    request = replace(request, may_fork=False, is_pool_chosen=bool(pool))
     return pgn_file.import_games(files, name, _target(pool), request, None, actor)
 
 

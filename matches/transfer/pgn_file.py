@@ -37,7 +37,7 @@ from registry.services.books import Progress
 from . import aliases, exporting, inserting, read_ahead, recognition, variants
 from .aliases import Pair
 from .filing import Filing
-from .players import Players
+from .players import Players, problem_with
 
 GAMES_PER_WRITE = 2000
 GAMES_PER_PICKLE = 50
@@ -154,6 +154,7 @@ class ImportRequest:
     aliases: Sequence[Pair] = ()
     one_list: bool = False
     may_fork: bool = True
+    is_pool_chosen: bool = True
 
 
 @dataclass
@@ -254,6 +255,7 @@ class _Importer:
             try:
                 with file.open() as content, source.blamed_on(file.name):
                     found = self._check(source.Source(content, file.name), file.size)
+                self._require_good_names(found)
             except (InvalidError, TooLargeError) as error:
                 if len(self.files) == 1:
                     raise
@@ -270,6 +272,13 @@ class _Importer:
         if len(refused) == len(self.files):
             raise InvalidError("\n".join(["None of the files could be imported.", *refused]))
         return refused
+
+    def _require_good_names(self, checked: _Checked) -> None:
+        """Refuse a file with a name that no player can have, unless an alias stands for it."""
+        bad = {name: place for (_, name), place in checked.names.items() if problem_with(name)}
+        if bad and len(self.files) > 1:
+            typed, _ = aliases.split(self.request.typed_aliases, bad)
+            Players(self.pool, bad, [*self.request.aliases, *typed])
 
     def _check(self, file: source.Source, size: int) -> _Checked:
         checked, has_bare_results = _Checked(), False
@@ -324,7 +333,7 @@ class _Importer:
         places = {n: place for (v, n), place in checked.names.items() if variants.fits(v, played)}
         typed, idle = aliases.split(self.request.typed_aliases, places)
         given = [*self.request.aliases, *typed]
-        players = Players(self.pool, places, given)
+        players = Players(self.pool, places, given, is_pool_chosen=self.request.is_pool_chosen)
         inserting.expect_many_rows()
         end = self.waiting.tell()
         self.waiting.seek(0)

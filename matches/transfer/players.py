@@ -21,10 +21,23 @@ class Players:
 
     A player that an import made goes by its name. Any other engine goes by its ID, which a name
     also matches with `-` for its spaces, unless another name in the file matches it better.
+
+    An ID belongs to one pool. If a new player's ID is another pool's, the player gets a numbered
+    ID. But unless the user has chosen the pool, the games are probably the other pool's, and
+    are refused.
     """
 
-    def __init__(self, pool: Pool, places: Mapping[str, str], new: Sequence[aliases.Pair]) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        places: Mapping[str, str],
+        new: Sequence[aliases.Pair],
+        *,
+        is_pool_chosen: bool = True,
+    ) -> None:
         self._pool = pool
+        others = Engine.objects.exclude(pool=pool).values_list("pk", flat=True)
+        self._taken = set(others if is_pool_chosen else ())
         self._called: dict[str, str] = {}
         """The name of each player, stored or new, by ID."""
         self._by_id: set[str] = set()
@@ -35,6 +48,7 @@ class Players:
             if was_registered or _hyphenated(name) not in (id, re.sub(r"~\d+$", "", id)):
                 self._by_id.add(id)
             self._called[id] = id if id in self._by_id else name
+        self._taken.update(self._called)
         self._unsaved: set[str] = set()
         self.added = 0
         self._in_new_games: set[str] = set()
@@ -97,7 +111,7 @@ class Players:
                 else:
                     said.append(f"The new games of {listed} count for player {id}.")
             elif id not in self._by_id and id != _hyphenated(self._called[id]):
-                said.append(f'"{names[0]}" is player {id}, since another name has the plain ID.')
+                said.append(f'"{names[0]}" is player {id}, since the plain ID is taken.')
         if len(said) > MAX_JOINS_SHOWN:
             said[MAX_JOINS_SHOWN:] = [f"The same holds for {len(said) - MAX_JOINS_SHOWN:,} more."]
         return said
@@ -131,15 +145,12 @@ class Players:
     def _draft(self, spelling: str, place: str) -> str:
         name = unicodedata.normalize("NFC", tidy(spelling))
         id = plain = _hyphenated(name)
-        if id in self._called:
-            id = next(f"{plain}~{n}" for n in numbers(2) if f"{plain}~{n}" not in self._called)
-        if "\ufffd" in name:
-            raise InvalidError(f"{place}: the name {name} has a damaged character. Correct it.")
-        try:
-            require_id(id)
-        except InvalidError as error:
-            raise InvalidError(f"{place}: {error}") from None
+        if id in self._taken:
+            id = next(f"{plain}~{n}" for n in numbers(2) if f"{plain}~{n}" not in self._taken)
+        if problem := problem_with(name, id):
+            raise InvalidError(f"{place}: {problem}")
         self._called[id] = name
+        self._taken.add(id)
         self._unsaved.add(id)
         return id
 
@@ -148,9 +159,20 @@ class Players:
             if engine.pool_id != self._pool.pk:
                 raise ConflictError(
                     f"The player {engine} is an engine of pool {engine.pool}, not {self._pool}.",
-                    Remedy(f"import into {engine.pool}", "field", name="pool"),
+                    Remedy("name the pool that is meant", "field", name="pool"),
                     Remedy("rename the player", "field", name="alias"),
                 )
+
+
+def problem_with(name: str, id: str = "") -> str:
+    """Return why no new player can have this name and ID, or an empty string if one can."""
+    if "\ufffd" in name:
+        return f"the name {name} has a damaged character. Correct it."
+    try:
+        require_id(id or _hyphenated(name))
+    except InvalidError as error:
+        return str(error)
+    return ""
 
 
 def ids_of(pool: Pool, ratings: Sequence[tuple[str, float]]) -> list[tuple[str, float | None]]:

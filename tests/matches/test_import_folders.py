@@ -50,6 +50,37 @@ def test_a_bad_file_is_left_out_whole_and_added_once_it_is_corrected(arena):
     assert "Imported 80 games" in arena("import", "in").out
 
 
+@pytest.mark.parametrize("name", ["x" * 201, "Al\ufffdder"])
+def test_a_file_with_a_bad_name_is_left_out_alone(arena, name):
+    files = write("good.pgn", game("a", "b")), write("bad.pgn", game("c", name))
+    assert "bad.pgn line 1" in arena("import", *files, code=1).err
+    assert set(board(arena)) == {"a", "b"}
+
+
+def test_an_alias_mends_a_damaged_name(arena):
+    files = write("good.pgn", game("a", "b")), write("bad.pgn", game("c", "Al\ufffdder"))
+    arena("import", *files, "--alias", "Al\ufffdder=Alder")
+    assert set(board(arena)) == {"a", "b", "c", "Alder"}
+
+
+def test_two_lists_can_have_the_same_players(arena):
+    file = write("1.pgn", game("Alder 1.0", "Birch"))
+    for pool in ("slow", "quick"):
+        arena("pool", "create", pool)
+    arena("import", file, "--pool", "slow")
+    write("anchors.csv", '"Alder 1.0",2350\nBirch,2000\n')
+    anchor = ("pool", "update", "quick", "--anchors", "anchors.csv")
+    assert "Pool quick has no player Alder 1.0" in arena.refused(*anchor)
+    assert "is player Birch~2" in arena("import", file, "--pool", "quick").out
+    later = write("2.pgn", game("Birch", "Alder 1.0"))
+    assert "1 game and 0 new players" in arena("import", later, "--pool", "quick").out
+    arena(*anchor)
+    assert Pool.objects.get(name="quick").anchors == [["Alder-1.0~2", 2350], ["Birch~2", 2000]]
+    # Without --pool, known players most likely mean that it was forgotten.
+    assert "is an engine of pool slow" in arena.refused("import", later)
+    assert_sound()
+
+
 def test_aliases_are_remembered_until_they_are_forgotten(arena):
     write("names.csv", '"Alder 1.0", "Alder v1" ,"Alder, the first"\r\n\r\nBirch 2,Birch II\r\n')
     arena("import", write("1.pgn", game("Alder v1", "Cedar")), "--aliases", "names.csv")
