@@ -60,6 +60,8 @@ class PublicList(RatingList):
     last_day: str
     """The date of the list's latest game."""
     rows: list[Row]
+    hidden: list[Row]
+    """The engines that the keeper's view leaves out of the list. They still have their pages."""
     crossed: list[tuple[str, str, int, int, int]]
     """The crosstable's cells: an engine, an opponent, and the wins, draws and losses."""
     curve: str
@@ -71,7 +73,7 @@ class PublicList(RatingList):
 
     @cached_property
     def by_id(self) -> dict[str, Row]:
-        return {row["id"]: row for row in self.rows}
+        return {row["id"]: row for row in (*self.rows, *self.hidden)}
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,11 @@ def make(pool: Pool, view: View | None = None) -> Edition:
 def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
     board = standings.leaderboard(pool, view=view, rating_list=rating_list)
     rated = [row for row in board.rows if row.fitted]
+    hidden = []
+    if view and board.hidden:
+        everyone = standings.leaderboard(pool, view=View(since=view.since), rating_list=rating_list)
+        shown = {row.engine.pk for row in rated}
+        hidden = [row for row in everyone.rows if row.fitted and row.engine.pk not in shown]
     first = [row.engine.pk for row in rated[: ranking.CROSSED]]
     records = standings.records(pool, rating_list, among=first)
     # The order in which imported players came says nothing about progress.
@@ -131,6 +138,7 @@ def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
         since=board.since.isoformat() if board.since else "",
         last_day=str(last_day or ""),
         rows=_rows(rated),
+        hidden=_rows(hidden),
         crossed=[(r.engine, r.opponent, r.wins, r.draws, r.losses) for r in records],
         curve=drawing.draw(curve) if curve else "",
     )

@@ -1,5 +1,6 @@
 """An engine's page: its rating, its results against each opponent, its tests and its games."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -77,7 +78,7 @@ def page_of(page: Page, engine_slug: str, list_slug: str = "") -> Content:
 def _results(page: Page, engine_id: str, shown: PublicList) -> dict[str, Any]:
     row = shown.by_id[engine_id]
     group = [one for one in shown.rows if one["group"] == row["group"]]
-    place = f"{group.index(row) + 1:,} of {len(group):,}"
+    place = f"{group.index(row) + 1:,} of {len(group):,}" if row in group else "Not listed"
     figures = [
         ("Rating", f"{row['rating']:z.0f}", f"±{row['error95']:.0f} at 95%"),
         ("Rank", place, "" if row["group"] == 1 else "in a group with a scale of its own"),
@@ -87,7 +88,7 @@ def _results(page: Page, engine_id: str, shown: PublicList) -> dict[str, Any]:
     if change := lists.change(row):
         figures.append(("Change", change, f"since {shown.since}"))
     records = standings.records(page.pool, shown, engine=engine_id)
-    records.sort(key=lambda record: shown.by_id.get(record.opponent, {}).get("rank", float("inf")))
+    records.sort(key=lambda record: -shown.by_id.get(record.opponent, {}).get("rating", -math.inf))
     folder = "" if shown is page.edition.lists[0] else shown.folder
     return {
         "list_title": shown.title,

@@ -114,6 +114,9 @@ def test_the_keeper_chooses_the_rows_and_how_many_games_get_pages(published):
     done = published("publish", few, "--games", 1, "--best-version")
     assert "3 older games have no page" in done.out
     assert [row[1] for row in rows_of((few / "index.html").read_text(), "group-1")] == ["X 1", "Y"]
+    pages = {id: (few / f"engines/{slug(id)}.html").read_text() for id in ("X-2", "Y")}
+    assert [row[0] for row in rows_of(pages["X-2"], "opponents")] == ["Y"]
+    assert [row[0] for row in rows_of(pages["Y"], "opponents")] == ["X 1", "X 2"]
     assert len(rows_of((few / "games/all/latest.html").read_text(), "games")) == 1
     assert len(list(few.glob("games/*.pgn"))) == 1
     published("publish", few, "--games", "all")
