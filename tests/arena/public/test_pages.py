@@ -359,7 +359,8 @@ def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
 
     def steps(path):
         counted = []
-        connection.connection.set_progress_handler(lambda: counted.append(1), 100)
+        # With a coarser count, a cached statement would carry its remainder into the next page.
+        connection.connection.set_progress_handler(lambda: counted.append(1), 1)
         visitor.get(path)
         connection.connection.set_progress_handler(None, 0)
         return len(counted)
@@ -369,8 +370,8 @@ def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
         history.grow_to(size)
         visitor.catch_up()
         costs.append({path: steps(path) for path in paths})
-    assert max(costs[0].values()) > 10
-    assert [path for path in paths if costs[1][path] > 1.3 * costs[0][path] + 2] == []
+    assert max(costs[0].values()) > 1000
+    assert [path for path in paths if costs[1][path] > 1.1 * costs[0][path]] == []
 
 
 # Only SQLite counts its steps, and a test that is skipped would fail CI.
