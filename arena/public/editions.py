@@ -61,7 +61,7 @@ class PublicList(RatingList):
     """The date of the list's latest game."""
     rows: list[Row]
     hidden: list[Row]
-    """The engines that the keeper's view leaves out of the list. They still have their pages."""
+    """The rows that the filters of `publish` leave out. The engines' own pages need them."""
     crossed: list[tuple[str, str, int, int, int]]
     """The crosstable's cells: an engine, an opponent, and the wins, draws and losses."""
     curve: str

@@ -136,7 +136,8 @@ def _five_d_main_line(game: pgn.Game) -> list[str]:
         before, depth = depth, depth + word.count("(") - word.count(")")
         if before == depth == 0 or depth < 0:
             played.append(word)
-    # A variation that never closes hides the rest, and its parenthesis is then the unread word.
+    # An unclosed variation hides all later moves. The added parenthesis is no move, so the
+    # caller sees that the record breaks off.
     return [*played, "("] if depth > 0 else played
 
 

@@ -69,7 +69,7 @@ class ShardWriter:
             try:
                 self.folder.write(file, shard)
             except NoScoresError as error:
-                # Where the title changes hands, the other champions' shards can still be written.
+                # A run that follows the champion may also have shards of engines that give scores.
                 if self.verify or self.run.focus_id:
                     raise
                 if not self.unscored_games:

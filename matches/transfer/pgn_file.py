@@ -278,6 +278,7 @@ class _Importer:
         bad = {name: place for (_, name), place in checked.names.items() if problem_with(name)}
         if bad and len(self.files) > 1:
             typed, _ = aliases.split(self.request.typed_aliases, bad)
+            # This raises InvalidError for a name that is neither an alias nor a stored player.
             Players(self.pool, bad, [*self.request.aliases, *typed])
 
     def _check(self, file: source.Source, size: int) -> _Checked:

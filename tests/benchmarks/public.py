@@ -32,7 +32,7 @@ def prepare(games, played):
     real = GameRecord.objects.alias(rest=F("pk") % REAL_EVERY).filter(rest=0)
     real.update(sheet=played.sheet.dumps(), given_pgn="")
     if not history.IS_SQLITE:
-        # A server that has grown this history over months has done this long ago.
+        # On a real server, autovacuum would have analyzed these tables as they grew.
         connection.cursor().execute("VACUUM ANALYZE")
     arena("pool", "update", "default", "--public", "--no-book")
     for engine in ("e1", "e2", "e3"):

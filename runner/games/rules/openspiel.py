@@ -222,7 +222,7 @@ def _random_opening(start: Any, drawing: Drawing, seed: int) -> list[int]:
         return []
 
     def thrown(state: Any) -> Any:
-        # The dice depend on the way here, so that a line is the same when it is played again.
+        # Each throw is seeded with the history, so replaying the moves repeats the throws.
         while state.is_chance_node():
             state = state.child(_throw(state, random.Random(f"{seed} {state.history()}")))
         return state
