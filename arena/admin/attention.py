@@ -16,7 +16,7 @@ from arena.admin.actions import engines, ledger, people, registering, runs, sour
 from arena.admin.actions import workers as worker_actions
 from arena.admin.actions.dismissing import Dismiss
 from arena.admin.buttons import Button
-from arena.admin.wording import Told, linked
+from arena.admin.wording import Message, linked
 from arena.services import accounts, alerts
 from matches.models import Batch, Match, Run
 from matches.services.ledger import batches
@@ -36,7 +36,7 @@ SHOWN_AT_EACH_END = 200
 class Line:
     headline: str
     url: str
-    detail: Told = ""
+    detail: Message = ""
     buttons: Sequence[Button] = ()
     is_fault: bool = True
     """Something is broken, and does not merely wait."""
@@ -122,7 +122,7 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
 def _failing_engines(request: HttpRequest) -> Iterator[Line]:
     for failing in alerts.failing_engines()[:MOST]:
         engine = failing.engine
-        probe = [engines.Probe] if probing.can_check(engine) else []
+        probe = [engines.Probe] if probing.can_probe(engine) else []
         yield Line(
             f"{engine} was at fault in {failing.faults:,} games.",
             links.page_of(engine),

@@ -118,12 +118,12 @@ def _poller() -> ProcessPoller:
     return ProcessPoller(fetch=jobs.fetch)
 
 
-def text_standing(game: str, actions: str) -> Step | None:
+def text_diagram(game: str, actions: str) -> Step | None:
     last = text_steps(game, actions)[-1:]
     return replace(last[0], label=f"After {len(actions.split())} actions") if last else None
 
 
-def standing(position: str, variant: str = "") -> Step | None:
+def diagram(position: str, variant: str = "") -> Step | None:
     """Where `startpos` or a FEN leads, with any ` moves ...` after it."""
     start, _, moves = position.partition(" moves ")
     try:

@@ -67,7 +67,7 @@ class BookAdmin(ArenaAdmin):
             "tested_by": [p for p in Pool.objects.all() if books.is_default_for_tests(row, p)],
             "made": Event.objects.filter(action="make book", subject=f"book {row.pk}").first(),
             "samples": [
-                (text, boards.standing(text, row.variant) if chess else None) for text in samples
+                (text, boards.diagram(text, row.variant) if chess else None) for text in samples
             ],
             "pieces": boards.piece_definitions(),
         }

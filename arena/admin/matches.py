@@ -104,9 +104,9 @@ class MatchAdmin(NumberSearch):
         current, steps = None, boards.steps(record.pgn) if chess and record.pgn else []
         if live and board == "chess":
             variant = (row.conditions or {}).get("variant", "")
-            current = boards.standing(row.position or row.opening or "startpos", variant)
+            current = boards.diagram(row.position or row.opening or "startpos", variant)
         elif live and board == "text":
-            current = boards.text_standing(row.pool.game, row.position or row.opening)
+            current = boards.text_diagram(row.pool.game, row.position or row.opening)
         elif record.pgn and board == "text":
             steps = boards.text_steps(row.pool.game, record.pgn)
         moves = move_charts.Moves(

@@ -118,7 +118,7 @@ class Moves:
             (change * toward if toward else abs(change), before, after)
             for side in SIDES
             for before, after in pairwise(self._scored(side))
-            if (change := _outlook(after) - _outlook(before))
+            if (change := _expected_score(after) - _expected_score(before))
         ]
         if not changes:
             return None
@@ -175,7 +175,7 @@ def _place(move: Move) -> float:
     return move.number if move.side == WHITE else move.number + 0.5
 
 
-def _outlook(move: Move) -> float:
+def _expected_score(move: Move) -> float:
     return math.tanh((move.score or 0) / DECISIVE_PAWNS)
 
 

@@ -38,13 +38,13 @@ def _sprt(stage: Stage) -> Sprt | None:
 def of_test(run: Run) -> Data:
     gate, (first, *later) = run.gate, run.stages
     data = _of_stage(run.pool, first) | _of_run(run)
-    data |= {"new": gate.candidate_id, "base": gate.champion_id, "manual": run.manual}
+    data |= {"new": gate.new_id, "base": gate.base_id, "manual": run.manual}
     # The form holds all that the test had, so its source's preset must add nothing.
     data |= {"allow_forfeits": run.test.allow_forfeits, "preset": presets.NONE}
     if run.kind == Run.Kind.GATE:
         data |= {"title": True, "k_factor": None if run.k_factor == STANDARD_K else run.k_factor}
         data |= {"again": True, "no_rating_games": not gate.rating_games}
-        data["base"] = _new_champion(run) or gate.champion_id
+        data["base"] = _new_champion(run) or gate.base_id
     if later:
         data |= {
             f"then_{name}": value for name, value in _second(run.pool, first, later[0]).items()
@@ -75,7 +75,7 @@ def differences(run: Run) -> list[str]:
     pool, gate, (first, *later) = run.pool, run.gate, run.stages
     found = lost_conditions(pool, first.conditions)
     if champion := _new_champion(run):
-        found.append(f"It was against {gate.champion_id}, but {champion} holds the title now.")
+        found.append(f"It was against {gate.base_id}, but {champion} holds the title now.")
     if later:
         before, after = _of_stage(pool, first), _of_stage(pool, later[0])
         changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
@@ -92,7 +92,7 @@ def differences(run: Run) -> list[str]:
 def _new_champion(run: Run) -> str | None:
     """Return the engine that an overtaken gate's candidate now has to beat for the title."""
     gate, champion = run.gate, run.pool.champion_id
-    is_new = gate.overtaken and champion not in (gate.candidate_id, gate.champion_id)
+    is_new = gate.overtaken and champion not in (gate.new_id, gate.base_id)
     return champion if is_new else None
 
 

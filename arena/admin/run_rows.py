@@ -66,7 +66,7 @@ class Row:
         """The subject of the commit that is tested, if the two sides are different commits."""
         if not self.test:
             return ""
-        new, base = self.run.gate.candidate.build, self.run.gate.champion.build
+        new, base = self.run.gate.new.build, self.run.gate.base.build
         return new.subject if new and new.commit != (base and base.commit) else ""
 
     @property

@@ -75,7 +75,7 @@ class TestAdmin(ArenaAdmin):
     list_filter = (KindFilter, VerdictFilter, PoolFilter, "started_by")
     search_fields = (
         "focus__id",
-        "gate__champion__id",
+        "gate__base__id",
         "focus__build__subject",
         "description",
         "started_by",
@@ -133,7 +133,7 @@ def _of_test(run: Run, test: StrengthTest) -> dict[str, Any]:
         "test": test,
         "line": run_rows.Row(run),
         "machines": machines.of(run.stage),
-        "diff_url": git_hosts.diff_url(run.gate.candidate.build, run.gate.champion.build),
+        "diff_url": git_hosts.diff_url(run.gate.new.build, run.gate.base.build),
         "games_needed": verdicts.games_needed(run),
         "llr_chart": charts.llr_path(run.stage),
         "pairs_chart": charts.pair_counts(test.state.pentanomial),

@@ -16,7 +16,7 @@ from arena.services import subjects
 from arena.wording import remedies
 from registry.errors import ArenaError, Notice, Remedy
 
-Told = ArenaError | Notice | str
+Message = ArenaError | Notice | str
 
 _request: ContextVar[HttpRequest] = ContextVar("request")
 
@@ -36,7 +36,7 @@ def reader_middleware(
     return middleware
 
 
-def linked(told: Told) -> SafeString:
+def linked(told: Message) -> SafeString:
     """Word a message for the user of the current request."""
     if isinstance(told, SafeString):
         return told

@@ -105,9 +105,9 @@ class RunFilter(InPoolFilter):
 
 
 class GateFilter(InPoolFilter):
-    series = CharFilter("gate__candidate__series", label="The candidate's.")
-    candidate = EngineNameFilter("gate__candidate")
-    champion = EngineNameFilter("gate__champion")
+    series = CharFilter("gate__new__series", label="The candidate's.")
+    candidate = EngineNameFilter("gate__new")
+    champion = EngineNameFilter("gate__base")
     verdict = ChoiceFilter(choices=[(word, word) for word in GATE_VERDICTS])
 
 

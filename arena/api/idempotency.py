@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
 from arena.models import Reply
-from arena.services.once import Once, created
+from arena.services.idempotency import IdempotencyKey, created
 from matches.models import Batch
 from matches.services.runs import scheduling
 from registry.errors import ConflictError, UnavailableError
@@ -21,15 +21,17 @@ KEY = OpenApiParameter("Idempotency-Key", str, "header", description=_ABOUT)
 Output = type[Serializer[Any]]
 
 
-def key_of(request: Request, data: object) -> Once | None:
+def key_of(request: Request, data: object) -> IdempotencyKey | None:
     if not (key := request.headers.get(KEY.name)):
         return None
     digest = hashlib.sha256(json.dumps([request.path, data], sort_keys=True).encode()).hexdigest()
-    return Once(request.user.pk or 0, require_line(key, "The Idempotency-Key", 200), digest)
+    return IdempotencyKey(
+        request.user.pk or 0, require_line(key, "The Idempotency-Key", 200), digest
+    )
 
 
 def answer(
-    once: Once | None, create: Callable[[], Any], output: Output, *, slow: bool = False
+    key: IdempotencyKey | None, create: Callable[[], Any], output: Output, *, slow: bool = False
 ) -> Any:
     """The body of the first call with this key; None if `create` made nothing.
 
@@ -38,34 +40,34 @@ def answer(
     """
 
     def reserve_and_create() -> Any:
-        if once and slow:
-            once.record()
+        if key and slow:
+            key.record()
         made = create()
         return None if made is None else output(made).data
 
-    if once is None:
+    if key is None:
         return reserve_and_create()
     try:
-        outcome = once.attempt(reserve_and_create)
+        outcome = key.attempt(reserve_and_create)
     except Exception:
-        once.release()
+        key.release()
         raise
     if outcome is None:
         # Nothing was left to claim, perhaps because a twin has just taken it.
-        outcome = once.earlier()
+        outcome = key.earlier()
     if isinstance(outcome, Reply):
-        return _repeated(outcome, once, output)
+        return _repeated(outcome, key, output)
     if outcome is None:
         return None
     # A call that found what it asked for has created nothing, so its key is not recorded yet.
-    if not once.reply and (first := once.attempt(lambda: once.record(body=outcome))):
-        return _repeated(first, once, output)
-    assert once.reply
-    return _first_body(once.reply, outcome)
+    if not key.reply and (first := key.attempt(lambda: key.record(body=outcome))):
+        return _repeated(first, key, output)
+    assert key.reply
+    return _first_body(key.reply, outcome)
 
 
-def _repeated(reply: Reply, once: Once, output: Output) -> Any:
-    if reply.request_digest != once.digest:
+def _repeated(reply: Reply, key: IdempotencyKey, output: Output) -> Any:
+    if reply.request_digest != key.digest:
         raise ConflictError("This Idempotency-Key was used for another request. Use a new one.")
     if reply.body is not None:
         return reply.body

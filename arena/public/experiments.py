@@ -66,7 +66,7 @@ def of_engine(page: Page, engine_id: str) -> str:
     """Return a table of the latest tests in which an engine was one of the two sides."""
     if not page.edition.has_tests:
         return ""
-    gates = Gate.objects.filter(Q(candidate=engine_id) | Q(champion=engine_id)).order_by("-pk")
+    gates = Gate.objects.filter(Q(new=engine_id) | Q(base=engine_id)).order_by("-pk")
     return _table(page, list(gates.values_list("pk", flat=True)[: games.LATEST]))
 
 
@@ -77,7 +77,7 @@ def _table(page: Page, ids: Collection[int]) -> str:
     rows = []
     for run in sorted(runs, key=lambda run: (run.status not in Run.UNFINISHED, -run.pk)):
         title = link(page.link(public.path_of_test(run.pk)), _title(run))
-        subject = _subject(run.gate.candidate) if hasattr(run, "gate") else ""
+        subject = _subject(run.gate.new) if hasattr(run, "gate") else ""
         test = run.stage.experiment
         is_scored = isinstance(test, StrengthTest) and not run.is_aborted
         figures = _cells(run.test) if is_scored else ("", "", f"{run.stage.counted:,}")
@@ -169,7 +169,7 @@ def page_of(page: Page, id: int) -> Content:
 def _sides(page: Page, run: Run) -> dict[str, Any]:
     if not hasattr(run, "gate"):
         return {}
-    new, base = run.gate.candidate, run.gate.champion
+    new, base = run.gate.new, run.gate.base
     changes = git_hosts.diff_url(new.build, base.build)
     return {
         "sides": [

@@ -6,12 +6,12 @@ from arena.models import Probe
 from arena.wording import remedies
 from registry.inputs.text import count, storable
 from registry.models import Engine
-from runner.services.probing import Check
+from runner.services.probing import ProbeResult
 from runner.worker.compliance import FAILED, PASSED
 
 
-def keep(engine: Engine, check: Check) -> None:
-    said, problem = check.introduction, ""
+def keep(engine: Engine, check: ProbeResult) -> None:
+    said, problem = check.engine_info, ""
     if check.problem:
         failures_first = sorted(check.verdicts, key=lambda verdict: verdict.status != FAILED)
         details = [*check.stderr, *(line for one in failures_first for line in one.describe())]
@@ -26,9 +26,9 @@ def keep(engine: Engine, check: Check) -> None:
     Probe.objects.update_or_create(engine=engine, defaults=found)
 
 
-def describe(check: Check) -> str:
+def describe(check: ProbeResult) -> str:
     """For one that passed."""
-    said = check.introduction
+    said = check.engine_info
     name = f" as “{said.name}”" if said.name else ""
     options = f", and offers {count(len(said.options), 'option')}" if said.options else ""
     did = "made a move"

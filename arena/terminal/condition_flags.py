@@ -84,10 +84,10 @@ def for_playing(
         conditions.require_playable(pool.game)
         preflight.require_referee(pool, conditions)
     implied = tablebases.asked_for(options, conditions, here=here)
-    try_node_limit(pool, engines, conditions)
+    probe_node_limit(pool, engines, conditions)
     return {**with_book(options, pool, actor, defaults), **implied}
 
 
-def try_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
+def probe_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
     """Before games are scheduled. An engine that is not here is tried by the worker that has it."""
-    warn(*probing.try_node_limits(pool, engines, conditions))
+    warn(*probing.probe_node_limits(pool, engines, conditions))

@@ -98,7 +98,7 @@ class ExperimentCommand(ArenaCommand):
                 session.taken_over(run.gate.rating_run, owner, actor)
             return session.taken_over(run, owner, actor) if here else run
 
-        session.run_and_follow(start, options, actor, notes_told=len(notes))
+        session.run_and_follow(start, options, actor, notes_reported=len(notes))
         [run] = started
         if run.asked_before and run.gate.crowned:
             _require_title(run)

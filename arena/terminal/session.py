@@ -127,7 +127,7 @@ def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
 
 
 def run_and_follow(
-    start: Callable[[], Run], options: argparse.Namespace, actor: Actor, notes_told: int = 0
+    start: Callable[[], Run], options: argparse.Namespace, actor: Actor, notes_reported: int = 0
 ) -> None:
     """Start a run and, unless others are to play it, play it out. Exits unless all is well.
 
@@ -141,12 +141,12 @@ def run_and_follow(
         if not run.has_matches:
             warn(f"{run} runs {kinds.of(run).summary().order}.")
         if run.is_active and (options.detach or not run.owner):
-            warn(*run.notes[notes_told:])
+            warn(*run.notes[notes_reported:])
             _announce(run, as_json=as_json)
             return
         folder = run.selfplay.folder if run.is_selfplay else None
         writer = ShardWriter(run, folder) if folder else None
-        run = _play(run, options, actor, interruption, notes_told, writer)
+        run = _play(run, options, actor, interruption, notes_reported, writer)
         summary = present(run, as_json=as_json)
         if run.is_selfplay:
             _finish_writing(run, writer, interruption, as_json=as_json)
@@ -160,14 +160,14 @@ def _play(
     options: argparse.Namespace,
     actor: Actor,
     interruption: Interruption,
-    notes_told: int = 0,
+    notes_reported: int = 0,
     writer: ShardWriter | None = None,
 ) -> Run:
     """Play a run that this command owns, or follow one that another does. Returns it at its end."""
     config, jobs = worker_config(options, actor=actor, run=run.pk), options.jobs or 1
     as_json = vars(options).get("json", False)
     display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
-    display.follower.notes_told = notes_told
+    display.follower.notes_reported = notes_reported
     started, is_own = time.monotonic(), run.owner == config.name
 
     def write_or(wait: Callable[[float], None]) -> Callable[[float], None]:

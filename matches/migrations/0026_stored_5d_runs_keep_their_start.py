@@ -12,7 +12,10 @@ def keep_start(apps, _schema_editor):
             if conditions and not conditions.get("book")
         ]
         model.objects.bulk_update(changed, ["conditions"], batch_size=200)
-    # A batch that has no conditions yet gets them, and its seeds, when it is first played.
+
+
+def reopen_waiting_batches(apps, _schema_editor):
+    """A batch that has no conditions yet gets them, and its seeds, when it is first played."""
     waiting = apps.get_model("matches", "Batch").objects.filter(conditions__isnull=True)
     waiting.filter(pool__game="5dchess", status="open", book=None).update(dealt=False)
 
@@ -20,4 +23,7 @@ def keep_start(apps, _schema_editor):
 class Migration(migrations.Migration):
     dependencies = [("matches", "0025_fill_days")]
 
-    operations = [migrations.RunPython(keep_start, migrations.RunPython.noop)]
+    operations = [
+        migrations.RunPython(keep_start, migrations.RunPython.noop),
+        migrations.RunPython(reopen_waiting_batches, migrations.RunPython.noop),
+    ]

@@ -16,7 +16,7 @@ class Group(models.Model):
 
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
     book = models.ForeignKey(Book, models.PROTECT, null=True, blank=True, related_name="+")
-    dealt = models.BooleanField(default=False, help_text="Its matches have their openings.")
+    has_openings = models.BooleanField(default=False, help_text="Its matches have their openings.")
 
     class Meta:
         abstract = True

@@ -84,13 +84,15 @@ class PairTally(models.Model):
     """How often one ordered pair has been matched in one ledger."""
 
     KEY = ("ledger", "white_id", "black_id")
-    COUNTS = ("booked",)
+    COUNTS = ("scheduled",)
 
     pk = models.CompositePrimaryKey(*KEY)
     ledger = models.CharField(max_length=10, choices=Ledger)
     white = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
     black = models.ForeignKey(Engine, models.PROTECT, related_name="+", db_index=False)
-    booked = models.IntegerField(help_text="Matches not void or aborted, unplayed ones included.")
+    scheduled = models.IntegerField(
+        help_text="Matches not void or aborted, unplayed ones included."
+    )
 
     objects = TallyQuerySet.as_manager()
 
@@ -164,13 +166,22 @@ class EngineTally(models.Model):
     """Counts for one engine in one ledger."""
 
     KEY = ("ledger", "engine_id")
-    COUNTS = ("booked", "booked_white", "wins", "draws", "losses", "whites", "forfeits", "voids")
+    COUNTS = (
+        "scheduled",
+        "scheduled_white",
+        "wins",
+        "draws",
+        "losses",
+        "whites",
+        "forfeits",
+        "voids",
+    )
 
     pk = models.CompositePrimaryKey(*KEY)
     ledger = models.CharField(max_length=10, choices=Ledger)
     engine = models.ForeignKey(Engine, models.PROTECT, related_name="tallies")
-    booked = models.IntegerField(default=0)
-    booked_white = models.IntegerField(default=0)
+    scheduled = models.IntegerField(default=0)
+    scheduled_white = models.IntegerField(default=0)
     wins = models.IntegerField(default=0)
     draws = models.IntegerField(default=0)
     losses = models.IntegerField(default=0)

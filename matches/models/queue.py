@@ -113,7 +113,7 @@ def self_playing(reach: Reach) -> list[tuple[Waiting, str]]:
 @compiled
 def _self_playing_runs(reach: Reach) -> QuerySet[Run, Any]:
     free = Chunk.objects.free().filter(run=OuterRef("pk"))
-    runs = _runs(reach).filter(Q(booked__lt=F("games")) | Exists(free), kind=Run.Kind.SELFPLAY)
+    runs = _runs(reach).filter(Q(scheduled__lt=F("games")) | Exists(free), kind=Run.Kind.SELFPLAY)
     # A run without an engine of its own follows the champion.
     runs = runs.annotate(player=Coalesce("focus", "pool__champion")).filter(
         Exists(Engine.objects.filter(pk=OuterRef("player"), enabled=True, stateful=False))
@@ -132,7 +132,7 @@ def _overlapping_runs(reach: Reach) -> QuerySet[Run, Any]:
     holders = Batch.objects.filter(run=OuterRef("pk"), status=Batch.Status.OPEN)
     if reach.batch is not None:
         holders = holders.filter(pk=reach.batch)
-    runs = _runs(reach).filter(Exists(holders), rated=True, overlap=True, booked__lt=F("games"))
+    runs = _runs(reach).filter(Exists(holders), rated=True, overlap=True, scheduled__lt=F("games"))
     return runs.values_list("pool", "pk", "pool__name", "pool__game")
 
 

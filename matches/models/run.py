@@ -38,7 +38,7 @@ class RunQuerySet(NumberedQuerySet["Run"]):
         """Load what an experiment's summary needs, in a fixed number of queries."""
         stages = Run.stage_set.field.model._default_manager.defer("trace")
         related = self.select_related(
-            "pool", "gate__candidate__build", "gate__champion__build", "tuning", "speed_test"
+            "pool", "gate__new__build", "gate__base__build", "tuning", "speed_test"
         )
         return related.prefetch_related(models.Prefetch("stage_set", stages, to_attr="stages"))
 
@@ -58,7 +58,7 @@ class RunQuerySet(NumberedQuerySet["Run"]):
 
     def waiting_for_rated_lock(self, pool_id: int, kinds: Collection[str]) -> Self:
         """The active rated runs of these kinds that lack games, in the order of `in_turn`."""
-        lacking = self.active_rated(pool_id).filter(booked__lt=F("games"), kind__in=kinds)
+        lacking = self.active_rated(pool_id).filter(scheduled__lt=F("games"), kind__in=kinds)
         return lacking.order_by(*_IN_TURN)
 
 
@@ -150,7 +150,9 @@ class Run(models.Model):
     owner = models.TextField(blank=True, help_text="The foreground command that plays it, if any.")
     owner_until = models.DateTimeField(null=True, blank=True)
 
-    booked = models.IntegerField(default=0, help_text="Its matches that are not void or aborted.")
+    scheduled = models.IntegerField(
+        default=0, help_text="Its matches that are not void or aborted."
+    )
     played = models.IntegerField(default=0, help_text="Its matches with a valid result.")
     waves = models.PositiveIntegerField(default=0)
     last_wave_at = models.DateTimeField(null=True, blank=True)
@@ -341,7 +343,7 @@ class Run(models.Model):
 
     def reopen(self, games: int) -> None:
         """Give a finished run more games. The caller says who plays it, and saves."""
-        self.status, self.games = self.Status.PAUSED, self.booked + games
+        self.status, self.games = self.Status.PAUSED, self.scheduled + games
         self.void_streaks, self.left_out, self.verdict, self.reason = {}, [], "", ""
         self.activate()
 

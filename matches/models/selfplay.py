@@ -16,7 +16,7 @@ from .run import Run
 class SelfPlay(models.Model):
     """The order and its totals. The run's `played` counts the games in its shards.
 
-    The run's `booked` also counts the games of its chunks, and is never above its `games`.
+    The run's `scheduled` also counts the games of its chunks, and is never above its `games`.
     """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="selfplay")
@@ -28,7 +28,9 @@ class SelfPlay(models.Model):
         default=dict, blank=True, help_text="The command's folder, until it has every shard."
     )
 
-    dealt = models.BigIntegerField(default=0, help_text="The games that have been given numbers.")
+    numbered = models.BigIntegerField(
+        default=0, help_text="The games that have been given numbers."
+    )
     last_shard = models.PositiveIntegerField(default=0)
     last_shard_at = models.DateTimeField(null=True, blank=True)
     positions = models.BigIntegerField(default=0)

@@ -14,10 +14,10 @@ class Gate(models.Model):
     """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="gate")
-    candidate = models.ForeignKey(Engine, models.PROTECT, related_name="+")
-    champion = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    new = models.ForeignKey(Engine, models.PROTECT, related_name="+")
+    base = models.ForeignKey(Engine, models.PROTECT, related_name="+")
     elo_before = models.FloatField()
-    champion_elo = models.FloatField()
+    base_elo = models.FloatField()
     elo_after = models.FloatField(null=True, blank=True)
     for_title = models.BooleanField(
         default=False, help_text="At its start the opponent had held the title, or nobody had."

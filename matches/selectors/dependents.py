@@ -30,7 +30,7 @@ def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
             return engine.pk in stage.engines and (
                 stage.slots < stage.games or stage != run.stages[-1]
             )
-        if run.booked >= run.games:
+        if run.scheduled >= run.games:
             return False
         return run.focus_id == engine.pk or left[run.rated] < 2
 

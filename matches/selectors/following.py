@@ -28,12 +28,12 @@ class Follower:
         """(White, Black, result, how many) for the games played before."""
         self._live = set(run.batches.live().values_list("pk", flat=True))
         self._last_batch = run.batches.aggregate(last=Max("pk"))["last"] or 0
-        self.notes_told = 0
+        self.notes_reported = 0
 
     def news(self) -> News:
         """The run is read first, so whatever its state reflects is in this or earlier news."""
         run = Run.objects.select_related("pool").get(pk=self.run.pk)
-        notes, self.notes_told = run.notes[self.notes_told :], len(run.notes)
+        notes, self.notes_reported = run.notes[self.notes_reported :], len(run.notes)
         self.run = run
         batches = self._closed_batches()
         return News(run, notes, self._games(), batches)

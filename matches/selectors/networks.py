@@ -25,7 +25,7 @@ def of(source: Source) -> list[UsedNetwork]:
         files[engine] = files.get(engine, {}) | {name: sha256}
     runs = Run.objects.experiments().filter(pool__in=engines.values("pool")).order_by("-pk")
     tests: defaultdict[str, list[int]] = defaultdict(list)
-    for run, *sides in runs.values_list("pk", "focus", "gate__champion"):
+    for run, *sides in runs.values_list("pk", "focus", "gate__base"):
         for sha256 in {sha256 for side in sides for sha256 in files.get(side, {}).values()}:
             tests[sha256].append(run)
     defaults = {sha256: name for name, sha256 in source.files.items()}

@@ -76,7 +76,7 @@ def _why_left_out(screen: Screen, patch: int) -> str:
 
 
 def merged_engine(run: Run) -> str | None:
-    return run.gate.candidate_id if run.stage.number > 1 else None
+    return run.gate.new_id if run.stage.number > 1 else None
 
 
 def git_command(run: Run) -> str:
@@ -136,7 +136,7 @@ def _table(shown: Sequence[Line]) -> list[str]:
     return table((">#", "Patch", "Verdict", ">Games", ">LLR", ">Elo", "95%"), rows)
 
 
-def outlook(screen: Screen, found: Found) -> list[str]:
+def forecast(screen: Screen, found: Found) -> list[str]:
     """Return what is said before a screen starts."""
     told = [f"{one.name} is skipped. {one.problem}" for one in screen.patches if one.problem]
     clashes = [

@@ -18,7 +18,7 @@ from registry.services import git_hosts
 def engines(stage: Stage) -> list[Engine]:
     """Return the stage's engines, each once. Those of a gate or a comparison need no query."""
     if gate := getattr(stage.run, "gate", None):
-        return list(dict.fromkeys((gate.candidate, gate.champion)))
+        return list(dict.fromkeys((gate.new, gate.base)))
     return list(Engine.objects.filter(pk__in=stage.engines))
 
 
@@ -69,7 +69,7 @@ def forfeits_in_words(run: Run) -> str:
 
 def commits(run: Run) -> list[str]:
     """Return a line for each commit in a test, and the address of their differences."""
-    new, base = run.gate.candidate, run.gate.champion
+    new, base = run.gate.new, run.gate.base
     sides = dict(zip((new.build, base.build), run.test.titles, strict=True))
     lines = [
         f"{name}: {build.subject}" for build, name in sides.items() if build and len(sides) > 1
@@ -81,7 +81,7 @@ def afterword(run: Run) -> list[str]:
     """Return the lines that follow a test's verdict, which end in the block for a commit."""
     lines, gate, test = commits(run), run.gate, run.test
     if run.verdict in Run.MOVES_ELO:
-        lines.append(f"{gate.candidate_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
+        lines.append(f"{gate.new_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
     if run.status == Run.Status.FINISHED:
         odd = (one for one in machines.of(run.stage) if one.outlier)
         lines += [f"Machine {one.host} stands out. {one.outlier}" for one in odd]

@@ -252,7 +252,9 @@ def _checked_anchors(pool: Pool, anchors: Sequence[Anchor]) -> list[list[str | f
 def _has_games(pool: Pool) -> bool:
     """Return whether games were scheduled for the pool's game, or any game has a result."""
     groups = (pool.batches, pool.stages)
-    if any(group.exclude(status="cancelled").filter(dealt=True).exists() for group in groups):
+    if any(
+        group.exclude(status="cancelled").filter(has_openings=True).exists() for group in groups
+    ):
         return True
     selfplay = pool.runs.filter(kind="selfplay").exclude(status__in=("aborted", "failed"), played=0)
     return selfplay.exists() or pool.matches.decided().exists()

@@ -215,7 +215,7 @@ def _time_waits(engines: EnginePool, job: Job) -> None:
     for side, engine in engines.playing.items():
         seat = job.seat(side)
         # An engine is kept only for games with the same limit.
-        if seat.limit.is_timed and cpu_wait.IS_TOLD:
+        if seat.limit.is_timed and cpu_wait.IS_AVAILABLE:
             wait = engine.cpu_wait or cpu_wait.CpuWait(engine.channel.process, seat.threads)
             wait.begin_game(seat.limit.movetime)
             engine.cpu_wait = wait

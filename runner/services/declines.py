@@ -157,12 +157,12 @@ def tell_run(run_id: int, worker: Worker, declined: Collection[Player], reason: 
     peers = {peer for player in declined for peer in _peers(worker, player)}
     lacking = set(current().filter(_of(declined)).values_list("worker", flat=True))
     able = [peer for peer in peers if peer.pk not in lacking]
-    outlook = _LEFT_TO_OTHERS
+    forecast = _LEFT_TO_OTHERS
     if able and all(peer.draining for peer in able):
-        outlook = f"Those games wait for drained workers: {some(sorted(map(str, able)))}."
+        forecast = f"Those games wait for drained workers: {some(sorted(map(str, able)))}."
     run = Run.objects.lock(run_id)
     if sum(note.startswith("Worker ") for note in run.notes) < MOST_TOLD:
-        run.note(f"{storable(reason)} {outlook}")
+        run.note(f"{storable(reason)} {forecast}")
 
 
 def of_run(

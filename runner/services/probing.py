@@ -211,7 +211,7 @@ def _fail(run_id: int, why: Notice) -> None:
 # Does an engine keep to a node limit?
 
 
-def try_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> list[str]:
+def probe_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> list[str]:
     """Try the engines that nobody has tried, and return how each that fails does so.
 
     An engine that cannot start here stays untried, and its games will tell why.
@@ -247,7 +247,7 @@ def try_briefly(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -
     until = time.monotonic() + NODE_LIMITS_SECONDS
     start = min(conditions.start_deadline, NODE_LIMIT_START_SECONDS)
     brief = replace(conditions, start_deadline=start)
-    try_node_limits(pool, takewhile(lambda _: time.monotonic() < until, engines), brief)
+    probe_node_limits(pool, takewhile(lambda _: time.monotonic() < until, engines), brief)
 
 
 def note_node_limit(engine_id: str, *, honoured: bool) -> None:
@@ -328,11 +328,11 @@ def require_starts(
 
 
 @dataclass
-class Check:
+class ProbeResult:
     """How an engine's first move went, for somebody who waits at a page."""
 
     host: str
-    introduction: probe.Introduction = field(default_factory=probe.Introduction)
+    engine_info: probe.EngineInfo = field(default_factory=probe.EngineInfo)
     problem: Notice | None = None
     stderr: list[str] = field(default_factory=list)
     pin: Pin | None = None
@@ -343,7 +343,7 @@ class Check:
     """Only a strict check has them."""
 
 
-def can_check(engine: Engine) -> bool:
+def can_probe(engine: Engine) -> bool:
     """Only a whole game would show anything of one that a controller talks to."""
     return bool(engine.command) and not engine.pool.spec.has_controller
 
@@ -357,9 +357,9 @@ def move_once(engine: Engine, given: Given) -> tuple[str, Played]:
     return _first_move(engine, playability.resolve(engine.pool, given, [engine]))
 
 
-def check_engine(engine: Engine, *, strict: bool = False) -> Check:
+def probe_engine(engine: Engine, *, strict: bool = False) -> ProbeResult:
     _require_free(engine)
-    if not can_check(engine):
+    if not can_probe(engine):
         raise ConflictError(f"Only a controller talks to {engine}, so only a game can try it.")
     if strict:
         require_uci(engine)
@@ -376,7 +376,7 @@ def require_uci(engine: Engine) -> None:
         raise _not_uci(engine, f"plays {engine.pool.game}")
 
 
-def check_strictly(engine: Engine, given: Given) -> Check:
+def probe_strictly(engine: Engine, given: Given) -> ProbeResult:
     """Start a UCI engine here, and run the strict checks on it in standard chess."""
     _require_free(engine)
     require_uci(engine)
@@ -388,24 +388,24 @@ def options_of(engine: Engine) -> dict[str, str]:
 
     The engine is asked here if it is built here, and otherwise on a worker.
     """
-    if not can_check(engine) or engine.agent:
+    if not can_probe(engine) or engine.agent:
         return {}
     _require_free(engine)
-    check = None if jobs.needs_building(engine) else check_here(engine, None)
-    if not check or (check.problem and not check.introduction.options):
+    check = None if jobs.needs_building(engine) else probe_here(engine, None)
+    if not check or (check.problem and not check.engine_info.options):
         try:
             check = _on_a_worker(engine, None)
         except UnavailableError as error:
-            check = Check("", problem=error.notice)
-    if check.problem and not check.introduction.options:
+            check = ProbeResult("", problem=error.notice)
+    if check.problem and not check.engine_info.options:
         raise UnavailableError(
             f"{engine} could not be asked for its options. {check.problem.text} Try again, or give "
             "each parameter's value and range."
         )
-    return check.introduction.options
+    return check.engine_info.options
 
 
-def check_draft(draft: Draft) -> tuple[Check, Draft]:
+def probe_draft(draft: Draft) -> tuple[ProbeResult, Draft]:
     """Check a new engine. Also return the draft as it is to be saved after that first use."""
     check = _on_a_worker(draft.engine, draft.artifacts)
     if check.problem or not check.pin:
@@ -414,12 +414,12 @@ def check_draft(draft: Draft) -> tuple[Check, Draft]:
     return check, replace(draft, pin=check.pin)
 
 
-def check_here(engine: Engine, unsaved: list[Artifact] | None, strict: bool = False) -> Check:
+def probe_here(engine: Engine, unsaved: list[Artifact] | None, strict: bool = False) -> ProbeResult:
     """Ask for one quick move, or run the strict checks.
 
     `unsaved` are the artifacts of an engine that is not saved yet.
     """
-    check, tracked = Check(socket.gethostname()), [file.path for file in unsaved or ()]
+    check, tracked = ProbeResult(socket.gethostname()), [file.path for file in unsaved or ()]
     check.pin = None if unsaved is None else pins.draft(engine, tracked)
     quick = copy(engine)
     if engine.limit.keys() & {"tc", "movetime"}:
@@ -446,17 +446,19 @@ def _require_free(engine: Engine) -> None:
         raise ConflictError(f"{engine} is stateful and in a game. Pause its run first.")
 
 
-def _on_a_worker(engine: Engine, unsaved: list[Artifact] | None, *, strict: bool = False) -> Check:
+def _on_a_worker(
+    engine: Engine, unsaved: list[Artifact] | None, *, strict: bool = False
+) -> ProbeResult:
     """Run the check on a worker, or on this host if no worker takes tasks."""
     from runner import cluster  # noqa: PLC0415 (the cluster's workers import this module)
 
     if Worker.objects.live().filter(kind=Worker.Kind.DATABASE).exists():
         try:
-            answer: Check | None = cluster.ask(
-                check_here, engine, unsaved, strict, seconds=CHECK_SECONDS
+            answer: ProbeResult | None = cluster.ask(
+                probe_here, engine, unsaved, strict, seconds=CHECK_SECONDS
             )
         except UnavailableError as error:
-            return Check("a worker", problem=error.notice)
+            return ProbeResult("a worker", problem=error.notice)
         if answer:
             return answer
     if jobs.needs_building(engine):
@@ -464,8 +466,8 @@ def _on_a_worker(engine: Engine, unsaved: list[Artifact] | None, *, strict: bool
         if unsaved is None:
             raise UnavailableError(cause)
         # A new engine may then be registered without its check.
-        return Check(socket.gethostname(), problem=Notice(cause))
-    return check_here(engine, unsaved, strict)
+        return ProbeResult(socket.gethostname(), problem=Notice(cause))
+    return probe_here(engine, unsaved, strict)
 
 
 def _not_uci(engine: Engine, what: str) -> ConflictError:
@@ -475,7 +477,7 @@ def _not_uci(engine: Engine, what: str) -> ConflictError:
     )
 
 
-def _examine(engine: Engine, conditions: Conditions) -> Check:
+def _examine(engine: Engine, conditions: Conditions) -> ProbeResult:
     if not engine.training:
         artifacts.require_unchanged([engine])
     with standalone.engine_pool() as engines:
@@ -490,7 +492,7 @@ def _examine(engine: Engine, conditions: Conditions) -> Check:
             raise _not_uci(engine, f"speaks {other.kind.NAME}") from None
         except EngineError as error:
             raise ConflictError(f"{engine} {error}.") from None
-    check = Check(socket.gethostname(), said, verdicts=verdicts)
+    check = ProbeResult(socket.gethostname(), said, verdicts=verdicts)
     if failed := sum(one.status == compliance.FAILED for one in verdicts):
         check.problem = Notice(f"{engine} failed {failed} of the {len(verdicts)} strict checks.")
     return check
@@ -500,7 +502,7 @@ def _first_move(
     engine: Engine,
     conditions: Conditions,
     unsaved: list[Artifact] | None = None,
-    check: Check | None = None,
+    check: ProbeResult | None = None,
 ) -> tuple[str, Played]:
     """Play a game of one move. A `check` is first given what the engine says of itself."""
     if unsaved is None and not engine.training:
@@ -514,7 +516,7 @@ def _first_move(
             job = jobs.new(game, (seat, seat), one_move)
             job = replace(job, pool=engine.pool.name, controller=engine.pool.controller)
             if check and not engine.agent:
-                check.introduction = probe.introduce(job.white, job, engines.poller)
+                check.engine_info = probe.read_info(job.white, job, engines.poller)
             standalone.require_playable(job, (WHITE,), engines.poller)
             played = referee.play(job, engines, (WHITE,))
     finally:

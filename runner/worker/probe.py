@@ -86,16 +86,18 @@ def ask_game(
 
 def _protocol_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
     """Greet the engine in all protocols at once, and return the one that it answers in."""
-    greetings = [kind.GREETING for kind in PROTOCOLS.values() if kind.ANSWER]
-    with _trial(Channel(poller, poller.spawn(seat.argv, seat.workdir), ""), seat, seconds) as talk:
-        talk.send(*greetings)
+    handshakes = [kind.HANDSHAKE for kind in PROTOCOLS.values() if kind.ANSWER]
+    with _probe_session(
+        Channel(poller, poller.spawn(seat.argv, seat.workdir), ""), seat, seconds
+    ) as talk:
+        talk.send(*handshakes)
         for line in talk.lines(poller.now() + seconds):
-            if line in greetings:
+            if line in handshakes:
                 raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
             for kind in PROTOCOLS.values():
                 if kind.is_shown_by(line):
                     return kind.NAME if kind.ANSWER else _late_answer(talk) or kind.NAME
-        asked = " nor ".join(f"`{word}`" for word in greetings)
+        asked = " nor ".join(f"`{word}`" for word in handshakes)
         raise EngineError(Termination.TIMEOUT, f"answered neither {asked} in {seconds:g} s")
 
 
@@ -106,7 +108,7 @@ def _late_answer(channel: Channel) -> str:
 
 
 @dataclass
-class Introduction:
+class EngineInfo:
     """What an engine says of itself when it is greeted."""
 
     name: str = ""
@@ -125,35 +127,35 @@ class Introduction:
 
 
 class _Overheard(Channel):
-    introduction: Introduction
+    engine_info: EngineInfo
 
     def lines(self, deadline: float) -> Iterator[str]:
         for line in super().lines(deadline):
-            self.introduction.hear(shorten(line))
+            self.engine_info.hear(shorten(line))
             yield line
 
 
-def introduce(seat: Seat, job: Job, poller: ProcessPoller) -> Introduction:
+def read_info(seat: Seat, job: Job, poller: ProcessPoller) -> EngineInfo:
     """Return as much as the engine says of itself before anything goes wrong."""
     kind = PROTOCOLS[seat.protocol]
     channel = _Overheard(poller, poller.spawn(kind.argv(seat), seat.workdir), seat.name)
-    channel.introduction = Introduction()
+    channel.engine_info = EngineInfo()
     with suppress(EngineError):
-        engine = protocols.greeted(kind, channel, replace(seat, options=()), job)
+        engine = protocols.start_handshake(kind, channel, replace(seat, options=()), job)
         protocols.configured(engine, poller.now() + job.conditions.start_deadline)
     poller.kill(channel.process)
-    return channel.introduction
+    return channel.engine_info
 
 
 def examine(
     seat: Seat, job: Job, poller: ProcessPoller
-) -> tuple[Introduction, list[compliance.Verdict]]:
+) -> tuple[EngineInfo, list[compliance.Verdict]]:
     """Run the strict checks. Raise OtherProtocolError if the engine turns out not to speak UCI."""
     channel = _Overheard(poller, poller.spawn(seat.argv, seat.workdir), seat.name)
-    said = channel.introduction = Introduction()
+    said = channel.engine_info = EngineInfo()
     exam, deadline = compliance.Examination(), poller.now() + job.conditions.start_deadline
-    with _trial(channel, seat, job.conditions.quit_deadline):
-        engine = protocols.greeted(Uci, channel, seat, job)
+    with _probe_session(channel, seat, job.conditions.quit_deadline):
+        engine = protocols.start_handshake(Uci, channel, seat, job)
         if exam.attempt(compliance.HANDSHAKE, engine, lambda: engine.configure(deadline)):
             exam.judge(compliance.NAME, "" if said.name else "It gave none before `uciok`.")
             exam.judge(compliance.AUTHOR, "" if said.author else "It gave none before `uciok`.")
@@ -167,7 +169,7 @@ def unread_options(seat: Seat, job: Job, poller: ProcessPoller) -> set[str]:
     Raise EngineError unless the engine gets ready for a game with its options.
     """
     engine = protocols.start(seat, job, poller, seat.name)
-    with _trial(engine.channel, seat, job.conditions.quit_deadline):
+    with _probe_session(engine.channel, seat, job.conditions.quit_deadline):
         deadline = poller.now() + job.conditions.start_deadline
         protocols.configured(engine, deadline).new_game(deadline)
     if isinstance(engine, Agent) and not engine.report.keeps_options:
@@ -183,7 +185,7 @@ def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | Non
     if seat.protocol == Agent.NAME:
         return None
     engine = protocols.start(seat, replace(job, variant=""), poller, seat.name)
-    with _trial(engine.channel, seat, job.conditions.quit_deadline):
+    with _probe_session(engine.channel, seat, job.conditions.quit_deadline):
         try:
             engine = protocols.configured(engine, poller.now() + job.conditions.start_deadline)
             if not isinstance(engine, Uci):
@@ -260,7 +262,7 @@ def _stop(engine: Protocol) -> bool:
 
 
 @contextmanager
-def _trial(channel: Channel, seat: Seat, seconds_to_save: float) -> Iterator[Channel]:
+def _probe_session(channel: Channel, seat: Seat, seconds_to_save: float) -> Iterator[Channel]:
     """End the engine after the block. Only an engine that learns is waited for."""
     try:
         yield channel

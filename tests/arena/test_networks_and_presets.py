@@ -32,7 +32,7 @@ def test_a_network_is_uploaded_tested_and_downloaded_on_the_site(mine, act, brow
     upload = SimpleUploadedFile("<b>best.nnue", b"#define DEPTH 3\n")
     act(models.Test, "compare", goal="gain", new="mine@main", preset="stc", new_file=upload)
     run, viewer = Run.objects.get(), browser("viewer")
-    assert (run.gate.candidate.parent_id, run.gate.champion_id) == (mine.id("main"),) * 2
+    assert (run.gate.new.parent_id, run.gate.base_id) == (mine.id("main"),) * 2
     act(Source.objects.get(), "add_networks", uploads=[SimpleUploadedFile("next.nnue", b"4")])
     page = viewer.get(links.page_of(Source.objects.get()))
     [unused, used, _default] = page.context["networks"]

@@ -11,7 +11,7 @@ from statistics import fmean
 from matches.experiments.base import PASSED, Player
 from matches.experiments.fixed import FixedRule
 from matches.rating.fit import Results, fit
-from matches.services.ledger.outlook import Field, look_ahead
+from matches.services.ledger.forecast import Field, look_ahead
 from matches.services.runs import rating_games
 from tests.benchmarks.statistics import chances, simulate
 from tests.benchmarks.tools import report

@@ -122,13 +122,14 @@ def _tally(cursor):
         )
     """
     cursor.execute(
-        f"{rated} INSERT INTO matches_pairtally (ledger, white_id, black_id, booked) "
+        f"{rated} INSERT INTO matches_pairtally (ledger, white_id, black_id, scheduled) "
         "SELECT 'rated', white_id, black_id, n FROM rated ORDER BY random()"
     )
     cursor.execute(
         f"""{rated}
         INSERT INTO matches_enginetally
-            (ledger, engine_id, booked, booked_white, wins, draws, losses, whites, forfeits, voids)
+            (ledger, engine_id, scheduled, scheduled_white, wins, draws, losses, whites, forfeits,
+             voids)
         SELECT 'rated', id, sum(n), sum(whites), sum(w), sum(d), sum(l), sum(whites), 0, 0 FROM (
             SELECT white_id id, n, n whites, w, d, l FROM rated UNION ALL
             SELECT black_id, n, 0, l, d, w FROM rated

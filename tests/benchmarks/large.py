@@ -40,8 +40,8 @@ def make_pool(size, lot):
             for (w, b), score in scores.items()
         }
     )
-    PairTally.objects.add_counts({("rated", ids[w], ids[b]): {"booked": 10} for w, b in pairs})
-    each = {"booked": 1000, "booked_white": 500}
+    PairTally.objects.add_counts({("rated", ids[w], ids[b]): {"scheduled": 10} for w, b in pairs})
+    each = {"scheduled": 1000, "scheduled_white": 500}
     EngineTally.objects.add_counts({("rated", id): each for id in ids})
     return pool
 

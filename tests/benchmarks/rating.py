@@ -9,7 +9,7 @@ import numpy as np
 
 from matches.models import ResultTally
 from matches.rating.fit import Results, fit
-from matches.services.ledger.outlook import Field, look_ahead
+from matches.services.ledger.forecast import Field, look_ahead
 from matches.services.runs import rating_runs
 from matches.services.runs.lifecycle import RunOwner
 from registry.models import Engine
@@ -69,11 +69,11 @@ class Simulation:
 
     def rate(self, games=None, error=None):
         while not games or self.games < games:
-            outlook = look_ahead(self.field(), WAVE, error, seed=self.games)
-            if not outlook.pairs:
-                return outlook
-            self.play(outlook.pairs[: (games - self.games) // 2 if games else None])
-        return outlook
+            forecast = look_ahead(self.field(), WAVE, error, seed=self.games)
+            if not forecast.pairs:
+                return forecast
+            self.play(forecast.pairs[: (games - self.games) // 2 if games else None])
+        return forecast
 
 
 def share_of_games(shape, rounds, trials, lot, shares=(0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.3)):

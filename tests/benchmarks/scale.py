@@ -76,7 +76,7 @@ def measure(options):
         report(
             "  over the cost at a tenth of the games", times[1][what] / times[0][what], at_most=1.2
         )
-    EngineTally.objects.update(booked=10_000)
+    EngineTally.objects.update(scheduled=10_000)
     tied = seconds(QUESTIONS["suggest 8, global"], 15)
     report(
         "suggest 8, global, when all engines have equally many games",

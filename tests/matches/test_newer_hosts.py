@@ -13,9 +13,9 @@ NEWER = {"movetime": 50, "no_book": True, "ponder": True}
 
 def test_a_claim_keeps_unknown_conditions_and_their_games_get_a_list_of_their_own(pool):
     pool.schedule(1)
-    Batch.objects.update(conditions=NEWER, dealt=False)
+    Batch.objects.update(conditions=NEWER, has_openings=False)
     match = take(Claimant("script", controller=True))
-    assert (match.conditions, match.batch.dealt) == (NEWER, True)
+    assert (match.conditions, match.batch.has_openings) == (NEWER, True)
     finish(match)
     assert json.loads(Match.objects.get().rating_list) == {"movetime": 50, "ponder": True}
     assert "--ponder" in pool("leaderboard").out

@@ -84,12 +84,12 @@ def test_flags_that_no_test_could_take_are_refused_at_once(pool, flags, told):
 def test_the_daily_command_needs_only_the_branch(pool, stages, tiny):
     pool("source", "add", "mine", "--repo", tiny, *RECIPE, "--preset", "simplify")
     assert stages("compare", "mine@patch") == [("8+0.08", (-5, 0), {"Hash": "16"})]
-    assert Run.objects.get().gate.champion_id == tiny.id("main")
+    assert Run.objects.get().gate.base_id == tiny.id("main")
     assert stages("compare", "mine@patch", "--games", 4)[0][1] is None
     assert stages("compare", "mine@patch", "--preset", "none", "--games", 4) == [(None, None, {})]
     pool("source", "update", "mine", "--main-branch", "patch")
     pool("compare", "mine@main", "--detach")
-    assert Run.objects.first().gate.champion_id == tiny.id("patch")
+    assert Run.objects.first().gate.base_id == tiny.id("patch")
     assert "Name the base too" in pool.refused("compare", "a", "--games", 2)
 
 

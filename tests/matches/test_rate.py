@@ -8,7 +8,7 @@ import pytest
 from arena.admin import run_rows
 from matches.models import Batch, Match, Run
 from matches.selectors import dependents
-from matches.services.ledger import outlook
+from matches.services.ledger import forecast
 from registry.models import Engine
 from tests.benchmarks.statistics import chances
 from tests.matches.play import finish, take, take_all
@@ -133,8 +133,8 @@ def test_it_gives_up_on_a_gap_that_no_game_measures(pool):
 def test_waves_between_fits_need_no_fit(pool, monkeypatch):
     pool("tournament", "--rounds", 50, "--jobs", 50, "--detach")
     play_out()
-    fits, look_ahead = [], outlook.look_ahead
-    monkeypatch.setattr(outlook, "look_ahead", lambda *a: fits.append(1) or look_ahead(*a))
+    fits, look_ahead = [], forecast.look_ahead
+    monkeypatch.setattr(forecast, "look_ahead", lambda *a: fits.append(1) or look_ahead(*a))
     run = rate(pool, "--games", 40)
     play_out()
     assert Run.objects.get(pk=run).waves == 20
@@ -178,7 +178,7 @@ def test_it_ends_when_its_last_opponent_is_disabled_during_its_last_game(pool):
     run, lot = rate(pool, "--error", 100), random.Random(1)
     while match := take():
         now = Run.objects.get(pk=run)
-        if now.games == now.booked == now.played + 1:
+        if now.games == now.scheduled == now.played + 1:
             pool("disable", "b")
         finish(match, lot.choice(["white", "black", "draw"]))
     assert Run.objects.get(pk=run).status != "active"

@@ -9,13 +9,13 @@ from tests.matches.play import play_out, start
     ("model", "change", "said"),
     [
         (Engine, {"rating": 1600}, "is rated 1600"),
-        (PairTally, {"booked": 7}, "has booked 7"),
+        (PairTally, {"scheduled": 7}, "has scheduled 7"),
         (ResultTally, {"draws": 7}, "has draws 7"),
         (EngineTally, {"forfeits": 2}, "has forfeits 2"),
         (RatingChange, {"delta": 1}, "changed a by +1"),
         (Match, {"result": "draw"}, "its games give +0"),
         (Match, {"status": "reported"}, "its batch is finalized"),
-        (Run, {"played": 1}, "booked and played"),
+        (Run, {"played": 1}, "scheduled and played"),
     ],
 )
 def test_verify_finds_each_kind_of_damage(pool, model, change, said):

@@ -20,10 +20,10 @@ from django.utils.safestring import SafeString
 
 from arena.admin import links, uploads
 from arena.admin.filters import PoolFilter, number
-from arena.admin.wording import Told, linked
+from arena.admin.wording import Message, linked
 from arena.models import Reply
 from arena.services import engine_names
-from arena.services.once import Once, created
+from arena.services.idempotency import IdempotencyKey, created
 from arena.services.roles import Role, role_of
 from registry.errors import ArenaError, Notice
 from registry.models import Pool
@@ -48,7 +48,7 @@ class Done:
 
 @dataclass(frozen=True)
 class Confirmation:
-    lines: Sequence[Told]
+    lines: Sequence[Message]
     moves_ratings: bool = False
     heading: str = "What will happen"
     instead: Sequence[tuple[str, str]] = ()
@@ -89,8 +89,8 @@ class Action(Generic[Row]):
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
         self.rows: Sequence[Row] = ()
-        self.once = _key_of(request) if self.creates else None
-        record_key = self.once.record if self.once else None
+        self.idempotency_key = _key_of(request) if self.creates else None
+        record_key = self.idempotency_key.record if self.idempotency_key else None
         self.actor = Actor(request.user.get_username(), "admin", record_key)
 
     @classmethod
@@ -136,11 +136,11 @@ class Action(Generic[Row]):
     def refused(self, form: forms.Form) -> None:
         """Change a form that is about to come back with an error."""
 
-    def notices(self, row: Row) -> Sequence[Told]:
+    def notices(self, row: Row) -> Sequence[Message]:
         """What the user should know before filling the form."""
         return ()
 
-    def consequence(self, row: Row) -> str:
+    def preview_line(self, row: Row) -> str:
         """What will happen to this row, shown before it does."""
         return ""
 
@@ -216,7 +216,7 @@ def perform(
             form.add_error(None, linked(error))
             action.refused(form)
     context["kept"] = uploads.keep(request, form) if submitted else []
-    context["rows"] = [(row, action.consequence(row)) for row in rows if row is not None]
+    context["rows"] = [(row, action.preview_line(row)) for row in rows if row is not None]
     context["named"] = [(action.describe(row), told) for row, told in context["rows"]]
     context["confirmation"] = action.confirmation(rows)
     return TemplateResponse(request, "arena/action.html", context)
@@ -244,20 +244,20 @@ def _run(action: Action[Any], row: Any, form: forms.Form) -> Done:
         values = data | data.get("conditions", {})
         data = {name: values.get(name) for name in form.changed_data}
     with engine_names.undone_if_refused(Actor(action.actor.name, action.actor.interface)):
-        if not action.once:
+        if not action.idempotency_key:
             return action.run(row, data)
-        outcome = action.once.attempt(lambda: action.run(row, data))
+        outcome = action.idempotency_key.attempt(lambda: action.run(row, data))
     return action.repeated(outcome) if isinstance(outcome, Reply) else outcome
 
 
-def _key_of(request: HttpRequest) -> Once | None:
+def _key_of(request: HttpRequest) -> IdempotencyKey | None:
     """Each showing of a form has its own key. Going back and changing a field makes another."""
     if not request.POST.get("form_key"):
         return None
     fields = [item for item in request.POST.lists() if item[0] not in _NO_FIELDS]
     files = [(file.name, file.size) for _, sent in request.FILES.lists() for file in sent]
     digest = hashlib.sha256(json.dumps([request.path, sorted(fields), files]).encode())
-    return Once(request.user.pk or 0, f"form {digest.hexdigest()}")
+    return IdempotencyKey(request.user.pk or 0, f"form {digest.hexdigest()}")
 
 
 def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
@@ -274,7 +274,7 @@ def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
         )
 
 
-def some(told: Iterable[Told], most: int = 10) -> SafeString:
+def some(told: Iterable[Message], most: int = 10) -> SafeString:
     """In the site's words, and each once."""
     sentences = list(dict.fromkeys(linked(one) for one in told if one))
     more = [f"And {len(sentences) - most} more."] if len(sentences) > most else []

@@ -7,8 +7,8 @@ from django import forms
 
 from arena.admin import links, run_rows
 from arena.admin.actions.base import Action, Data, Done, ReasonForm, some
+from arena.admin.actions.bulk_actions import LedgerAction
 from arena.admin.actions.registering import registered
-from arena.admin.actions.together import LedgerAction
 from arena.admin.forms import lines
 from arena.services import probes
 from arena.services.roles import Role
@@ -27,11 +27,11 @@ class Probe(Action[Engine]):
     strict: ClassVar[bool] = False
 
     def require(self, row: Engine) -> None:
-        if not probing.can_check(row):
+        if not probing.can_probe(row):
             raise ConflictError(f"{row} has no command, or only a controller talks to it.")
 
     def run(self, row: Engine, data: Data) -> Done:
-        check = probing.check_engine(row, strict=self.strict)
+        check = probing.probe_engine(row, strict=self.strict)
         probes.keep(row, check)
         if check.problem:
             return Done(
@@ -116,7 +116,7 @@ class Disable(LedgerAction[Engine]):
     def offered(self, row: Engine) -> bool:
         return row.enabled
 
-    def consequence(self, row: Engine) -> str:
+    def preview_line(self, row: Engine) -> str:
         told = []
         if runs := dependents.needing(row, self.rows):
             told.append(f"{run_rows.names(runs)} will stop once the scheduled games are played")

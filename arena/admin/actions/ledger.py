@@ -6,7 +6,7 @@ from django import forms
 
 from arena.admin import links
 from arena.admin.actions.base import Action, Data, Done, ReasonForm
-from arena.admin.actions.together import LedgerAction
+from arena.admin.actions.bulk_actions import LedgerAction
 from arena.admin.forms import ConditionsForm
 from matches.models import Batch, Match, Result
 from matches.services.ledger import exclusion, records, results
@@ -126,7 +126,7 @@ class Report(Action[Match]):
         if not (row.batch and Hold(self.request).offered(row.batch)):
             del form.fields["hold"]
 
-    def consequence(self, row: Match) -> str:
+    def preview_line(self, row: Match) -> str:
         held = f". {row.batch} is held open" if row.batch and row.batch.keep_open else ""
         return f"{row.white_id} has White, {row.black_id} has Black{held}"
 
@@ -162,7 +162,7 @@ class Correct(Action[Match]):
     def require(self, row: Match) -> None:
         corrections.require_correctable(row)
 
-    def consequence(self, row: Match) -> str:
+    def preview_line(self, row: Match) -> str:
         now = Result(row.result).label
         return f"{row.white_id} has White, {row.black_id} has Black. The result is now “{now}”"
 

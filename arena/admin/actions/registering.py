@@ -114,7 +114,7 @@ def registered(engine: Engine) -> Done:
 
 class _NewEngine(Action[Any]):
     role, form, creates = Role.MAINTAINER, EngineForm, True
-    failure: probing.Check | None = None
+    failure: probing.ProbeResult | None = None
     """The form's page shows it, with a button to go on regardless."""
 
     def draft(self, row: Any, data: Data) -> engines.Draft:
@@ -127,8 +127,8 @@ class _NewEngine(Action[Any]):
         if not data["play_on"]:
             engines.require_new_id(data["id"])
         draft, check = self.draft(row, data), None
-        if self.request.POST["apply"] != "regardless" and probing.can_check(draft.engine):
-            check, draft = probing.check_draft(draft)
+        if self.request.POST["apply"] != "regardless" and probing.can_probe(draft.engine):
+            check, draft = probing.probe_draft(draft)
             if check.problem:
                 self.failure = check
                 raise ConflictError(f"{draft.engine} is not registered yet, as its check failed.")

@@ -7,7 +7,7 @@ from django import forms
 
 from arena.admin import links, run_rows
 from arena.admin.actions.base import Action, Confirmation, Data, Done, ReasonForm, refusal
-from arena.admin.actions.together import LedgerAction
+from arena.admin.actions.bulk_actions import LedgerAction
 from arena.wording import previews
 from matches.models import Run
 from matches.selectors import dependents
@@ -27,7 +27,7 @@ class Pause(Action[Run]):
     def offered(self, row: Run) -> bool:
         return row.status == Run.Status.ACTIVE
 
-    def consequence(self, row: Run) -> str:
+    def preview_line(self, row: Run) -> str:
         if not (others := dependents.held_up_by(row)):
             return "nothing else stops"
         return (

@@ -58,7 +58,7 @@ class DeleteShards(Action[Run]):
     def offered(self, row: Run) -> bool:
         return row.is_selfplay and bool(row.selfplay.size)
 
-    def consequence(self, row: Run) -> str:
+    def preview_line(self, row: Run) -> str:
         if not row.is_selfplay:
             return "it has no shards"
         return f"its games so far, {filesizeformat(row.selfplay.size)}, are deleted"

@@ -274,7 +274,7 @@ class RunAgain(NewTest):
 
     def require(self, row: Run) -> None:
         require_kind(row, Run.Kind.GATE, Run.Kind.COMPARE)
-        for engine in (row.gate.candidate, row.gate.champion):
+        for engine in (row.gate.new, row.gate.base):
             engine.require_eligible(rated=True)
         if prefilling.has_options(row) and not self.sets_options:
             raise ForbiddenError(f"{row} sets options, which needs the maintainer role.")
@@ -286,7 +286,7 @@ class RunAgain(NewTest):
         return prefilling.differences(row)
 
     def adapt(self, form: forms.Form, row: Run) -> None:
-        super().adapt(form, row.gate.candidate)
+        super().adapt(form, row.gate.new)
 
 
 class TuneForm(PairsForm):

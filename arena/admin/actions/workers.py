@@ -25,7 +25,7 @@ class Drain(Action[Worker]):
             return self.undo
         return not self.undo and Worker.objects.live().filter(pk=row.pk).exists()
 
-    def consequence(self, row: Worker) -> str:
+    def preview_line(self, row: Worker) -> str:
         if self.undo or Worker.objects.standing().exclude(pk=row.pk).exists():
             return ""
         return "no other worker takes games, so every run and test will wait"

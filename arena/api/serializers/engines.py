@@ -14,7 +14,7 @@ from arena.wording import remedies
 from registry.models import Engine
 from registry.services import named_files
 from registry.services.specs import ENGINE_FIELDS
-from runner.services.probing import Check
+from runner.services.probing import ProbeResult
 from runner.worker import compliance
 
 SHA256 = r"^[0-9a-f]{64}\Z"
@@ -170,13 +170,13 @@ class ProbeSerializer(OutputSerializer):
     passed = serializers.SerializerMethodField()
     problem = serializers.SerializerMethodField()
     host = serializers.CharField()
-    name = serializers.CharField(source="introduction.name", allow_null=True)
-    options = serializers.DictField(source="introduction.options", child=serializers.CharField())
+    name = serializers.CharField(source="engine_info.name", allow_null=True)
+    options = serializers.DictField(source="engine_info.options", child=serializers.CharField())
     stderr = serializers.ListField(child=serializers.CharField())
     checks = StrictCheckSerializer(source="verdicts", many=True)
 
-    def get_passed(self, check: Check) -> bool:
+    def get_passed(self, check: ProbeResult) -> bool:
         return not check.problem
 
-    def get_problem(self, check: Check) -> str | None:
+    def get_problem(self, check: ProbeResult) -> str | None:
         return remedies.word(check.problem, "api") if check.problem else None

@@ -113,8 +113,8 @@ class ExperimentSerializer(OfRunSerializer):
 
 
 class GateSerializer(OfRunSerializer, _ScoreSerializer):
-    candidate = serializers.CharField(source="run.gate.candidate_id")
-    champion = serializers.CharField(source="run.gate.champion_id")
+    candidate = serializers.CharField(source="run.gate.new_id")
+    champion = serializers.CharField(source="run.gate.base_id")
     candidate_title = serializers.CharField(help_text="With the branch or tag that was typed.")
     champion_title = serializers.CharField()
     subject = serializers.CharField(allow_null=True, help_text="Of the candidate's commit.")
@@ -141,7 +141,7 @@ class GateSerializer(OfRunSerializer, _ScoreSerializer):
     batch_id = serializers.IntegerField(allow_null=True, help_text="Null: a test has no batch.")
 
     def more(self, run: Run) -> dict[str, Any]:
-        new, base = run.gate.candidate.build, run.gate.champion.build
+        new, base = run.gate.new.build, run.gate.base.build
         is_listed = isinstance(self.root, serializers.ListSerializer)
         return {
             "candidate_title": run.test.titles[0],

@@ -104,7 +104,7 @@ class ArenaViewSet(viewsets.GenericViewSet[Any]):
         return validated(serializer_class, self.request.query_params.dict())
 
     def request_from(self, cls: type[Made], data: Mapping[str, Any]) -> Made:
-        """Call it inside `create_once`, so that a repeat does not look at a branch again."""
+        """Build a request. Call this inside `create_idempotently`, so a repeat reads no branch."""
         return engine_names.request_from(cls, data, access.role(self.request), self.actor)
 
     def with_ids(self, data: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -116,12 +116,12 @@ class ArenaViewSet(viewsets.GenericViewSet[Any]):
         page = self.paginate_queryset(self.filter_queryset(rows))
         return self.get_paginated_response(output(page, many=True).data)
 
-    def create_once(
+    def create_idempotently(
         self, data: object, create: Callable[..., Any], output: Any, *, slow: bool = False
     ) -> Response:
         """`create` is given an `actor`, whose log entry records the Idempotency-Key with it."""
-        once = idempotency.key_of(self.request, data)
-        actor = replace(self.actor, on_action=once.record if once else None)
+        key = idempotency.key_of(self.request, data)
+        actor = replace(self.actor, on_action=key.record if key else None)
         with engine_names.undone_if_refused(self.actor):
-            body = idempotency.answer(once, partial(create, actor=actor), output, slow=slow)
+            body = idempotency.answer(key, partial(create, actor=actor), output, slow=slow)
         return Response(body, status=201)

@@ -37,14 +37,14 @@ class ControllerViewSet(ArenaViewSet):
         """Lease the next match. 204 means that there is nothing to play now."""
         data = self.body(serializers.ClaimantSerializer)
         name = require_line(data["worker"], "The worker's name", 200)
-        once = idempotency.key_of(request, data)
+        key = idempotency.key_of(request, data)
 
         def named(key: str) -> bool:
             return data.get(key) is not None
 
         def record_key(match: Match) -> None:
-            if once:
-                once.record(body=ClaimSerializer(match).data)
+            if key:
+                key.record(body=ClaimSerializer(match).data)
 
         def take() -> Match | None:
             claimant = claiming.Claimant(
@@ -64,7 +64,7 @@ class ControllerViewSet(ArenaViewSet):
                 matches = playing.claim(claimant, record_key)
             return matches[0] if matches else None
 
-        body = idempotency.answer(once, take, ClaimSerializer)
+        body = idempotency.answer(key, take, ClaimSerializer)
         controllers.note_call(name)
         return Response(body, status=200 if body else 204)
 

@@ -84,7 +84,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         if not data.keys() & {"command", "agent"}:
             raise InvalidError("command: This field is required, unless there is an `agent`.")
         register = partial(engines.register, _spec(data))
-        return self.create_once(data, register, EngineSerializer, slow=True)
+        return self.create_idempotently(data, register, EngineSerializer, slow=True)
 
     @extend_schema("update_engine", request=serializers.EngineUpdateSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
@@ -119,7 +119,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             parent = self.with_ids({"parent": id}, "parent")["parent"]
             return engines.clone(parent, _spec(fields), inherit_rating=inherit, actor=actor)
 
-        return self.create_once(data, clone, EngineSerializer, slow=True)
+        return self.create_idempotently(data, clone, EngineSerializer, slow=True)
 
     @extend_schema("freeze_engine", request=serializers.NewIdSerializer, **_CREATES)
     @action(["post"], detail=True)
@@ -127,7 +127,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         """A fixed version of a training engine whose files are on the site's host."""
         data = self.body(serializers.NewIdSerializer)
         freeze = partial(freezing.freeze, id, data["id"])
-        return self.create_once(data, freeze, EngineSerializer, slow=True)
+        return self.create_idempotently(data, freeze, EngineSerializer, slow=True)
 
     @extend_schema(
         "probe_engine",
@@ -138,7 +138,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     def probe(self, request: Request, id: str) -> Response:
         """Start it and ask for one move, or run the strict checks. A failed probe is a 200 too."""
         engine = self.get_object()
-        check = probing.check_engine(engine, **self.body(serializers.ProbeRequestSerializer))
+        check = probing.probe_engine(engine, **self.body(serializers.ProbeRequestSerializer))
         probes.keep(engine, check)
         return Response(serializers.ProbeSerializer(check).data)
 

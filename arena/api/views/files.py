@@ -95,7 +95,7 @@ class BookOrderViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         def order(actor: Actor) -> BookOrder:
             return book_making.order(self.request_from(BookRequest, data), actor=actor)
 
-        return self.create_once(data, order, serializers.BookOrderSerializer)
+        return self.create_idempotently(data, order, serializers.BookOrderSerializer)
 
     @extend_schema("cancel_book_order", request=None)
     @action(["post"], detail=True)

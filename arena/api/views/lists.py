@@ -31,7 +31,7 @@ class _ListRunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             asked: rating_runs.Request = self.request_from(self.request_class, data)
             return starting.start_list(asked, data.get("conditions", {}), actor=actor)
 
-        return self.create_once(data, start, self.serializer_class)
+        return self.create_idempotently(data, start, self.serializer_class)
 
 
 @extend_schema_view(

@@ -51,7 +51,7 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         data = self.body(NewPoolSerializer)
         settings = dict(data)
         create = partial(pools.create, settings.pop("name"), self._settings(settings))
-        return self.create_once(data, create, PoolSerializer)
+        return self.create_idempotently(data, create, PoolSerializer)
 
     @extend_schema("update_pool", request=serializers.PoolUpdateSerializer)
     def partial_update(self, request: Request, name: str) -> Response:

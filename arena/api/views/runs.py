@@ -54,7 +54,7 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             games, hold = self.request_from(GamesRequest, data), data.get("hold", False)
             return starting.schedule(games, given, note=note, keep_open=hold, actor=actor)
 
-        return self.create_once(data, schedule, ScheduledSerializer)
+        return self.create_idempotently(data, schedule, ScheduledSerializer)
 
     @extend_schema("hold_batch", request=serializers.HoldSerializer)
     @action(["post"], detail=True)
@@ -107,7 +107,7 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             size, overlap = data.get("batch_size"), data.get("overlap")
             return starting.start_waves(games, given, batch_size=size, overlap=overlap, actor=actor)
 
-        return self.create_once(data, start, RunSerializer)
+        return self.create_idempotently(data, start, RunSerializer)
 
     @extend_schema("pause_run", request=ReasonSerializer)
     @action(["post"], detail=True)

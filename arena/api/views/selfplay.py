@@ -46,7 +46,7 @@ class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             asked, given = self.request_from(SelfPlayRequest, data), data.get("conditions", {})
             return starting.start_selfplay(asked, given, actor=actor)
 
-        return self.create_once(data, start, SelfPlaySerializer)
+        return self.create_idempotently(data, start, SelfPlaySerializer)
 
     @extend_schema(
         "list_shards", [serializers.ShardQuerySerializer], responses=ShardSerializer(many=True)

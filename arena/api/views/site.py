@@ -71,7 +71,9 @@ class RecipientViewSet(ListModelMixin, ArenaViewSet):
     @extend_schema("add_recipient", [KEY], NewRecipientSerializer)
     def create(self, request: Request) -> Response:
         data = self.body(NewRecipientSerializer)
-        return self.create_once(data, partial(notifications.add, **data), RecipientSerializer)
+        return self.create_idempotently(
+            data, partial(notifications.add, **data), RecipientSerializer
+        )
 
     @extend_schema("remove_recipient")
     def destroy(self, request: Request, id: int) -> Response:

@@ -38,7 +38,7 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             files = _files(data)
             return sources.add(self.request_from(sources.SourceSpec, data), files, actor=actor)
 
-        return self.create_once(data, add, serializers.SourceSerializer)
+        return self.create_idempotently(data, add, serializers.SourceSerializer)
 
     @extend_schema("change_source", request=serializers.SourceChangeSerializer)
     def partial_update(self, request: Request, name: str) -> Response:

@@ -36,4 +36,4 @@ class SpeedTestViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             asked = self.request_from(speed_tests.SpeedRequest, data)
             return speed_tests.start(asked, RunOwner(), actor=actor)
 
-        return self.create_once(data, start, SpeedTestSerializer)
+        return self.create_idempotently(data, start, SpeedTestSerializer)

@@ -58,7 +58,7 @@ class ExperimentViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             asked, given = self.request_from(self.request_class, data), data.get("conditions", {})
             return starting.start_experiment(asked, given, then, actor=actor)
 
-        return self.create_once(data, start, self.serializer_class)
+        return self.create_idempotently(data, start, self.serializer_class)
 
 
 class GateViewSet(ExperimentViewSet):

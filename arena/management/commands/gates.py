@@ -26,7 +26,7 @@ class Command(ArenaCommand):
             return
         rows = []
         for run in tests:
-            verdict, build = run.outcome or run.shown_status, run.gate.candidate.build
+            verdict, build = run.outcome or run.shown_status, run.gate.new.build
             subject = textwrap.shorten(build.subject, 50, placeholder="…") if build else ""
             rows.append((run.pk, *run.test.titles, verdict, verdicts.status(run), subject))
         header = (f">{self.noun}", "Candidate", "Against", "Verdict", "Score", "Commit")

@@ -50,7 +50,7 @@ def _probe_strictly(engine: Engine, given: Given) -> None:
             f"The strict checks have positions and limits of their own, so {flag(min(unused))} "
             "does not apply. They take --start-deadline, --move-deadline and --quit-deadline."
         )
-    check = probing.check_strictly(engine, given)
+    check = probing.probe_strictly(engine, given)
     say(*(line for verdict in check.verdicts for line in verdict.describe()))
     if check.problem:
         raise ConflictError(check.problem.text)

@@ -23,7 +23,7 @@ class Command(ArenaCommand):
         pool = request.find_pool()
         given = condition_flags.with_book(options, pool, self.actor)
         engines = pool.engines.eligible(rated=request.rated)
-        condition_flags.try_node_limit(pool, engines, Conditions.resolve(pool.conditions, given))
+        condition_flags.probe_node_limit(pool, engines, Conditions.resolve(pool.conditions, given))
         plan = scheduling.schedule(
             request, given, note=options.note, keep_open=options.hold, actor=self.actor
         )

@@ -7,7 +7,7 @@ import httpx
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from arena.terminal import session, standing
+from arena.terminal import session, standing_workers
 from arena.terminal.command import ArenaCommand, warn
 from registry.errors import InvalidError
 from runner import secrecy
@@ -22,7 +22,7 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--url", help="the site's address; default: ARENA_URL")
-        standing.add_flags(parser)
+        standing_workers.add_flags(parser)
 
     def run(self, options: argparse.Namespace) -> None:
         secrecy.hide("ARENA_TOKEN")
@@ -37,7 +37,7 @@ class Command(ArenaCommand):
             warn("Warning: the token and the commands to run cross the network unencrypted.")
         config = session.worker_config(options, pools=tuple(options.pool), url=url)
         # Containers can have one host name and one process ID.
-        standing.stand_by(replace(config, name=f"{config.name}-{secrets.token_hex(2)}"))
+        standing_workers.stand_by(replace(config, name=f"{config.name}-{secrets.token_hex(2)}"))
 
 
 def _site_address(typed: str) -> str:

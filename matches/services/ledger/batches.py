@@ -76,7 +76,7 @@ def open_batches(
     Return all their matches, and any notices.
     """
     matches = draft([pair for own in pairs for pair in own])
-    if batches[0].dealt:
+    if batches[0].has_openings:
         openings.deal(batches[0], matches)
     drafts, remaining = [], iter(matches)
     for batch, request, own in zip(batches, requests, pairs, strict=True):

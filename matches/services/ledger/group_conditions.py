@@ -28,7 +28,7 @@ class GroupConditions:
             self.stored = stored | {"book": book.pk}
         self.book = books.for_conditions(Conditions.from_stored(self.stored), pool.game)
         # A game that is still unknown may turn out to have a book of its own.
-        self.dealt = bool(self.book or pool.game)
+        self.has_openings = bool(self.book or pool.game)
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -37,7 +37,7 @@ class GroupConditions:
             "pool": self.pool,
             "conditions": self.stored,
             "book": self.book,
-            "dealt": self.dealt,
+            "has_openings": self.has_openings,
         }
 
     def apply(self, group: Batch | Stage) -> None:
@@ -47,11 +47,13 @@ class GroupConditions:
         if isinstance(group, Stage):
             Run.objects.filter(pk=group.run_id).update(conditions=self.stored)
         group.conditions = self.stored
-        if self.dealt and not (group.dealt and group.book_id == (self.book and self.book.pk)):
+        if self.has_openings and not (
+            group.has_openings and group.book_id == (self.book and self.book.pk)
+        ):
             matches = group.matches.filter(status=Match.Status.SCHEDULED).locked()
             openings.give_back(matches)
             group.matches.exclude(opening_number=None).update(opening_number=None)
-            group.book, group.dealt = self.book, True
+            group.book, group.has_openings = self.book, True
             openings.deal(group, matches)
             bulk.update(matches, "opening", "opening_number", "setup")
-        group.save(update_fields=["conditions", "book", "dealt"])
+        group.save(update_fields=["conditions", "book", "has_openings"])

@@ -109,7 +109,7 @@ def _meetings(
     ledgers: tuple[str, ...], side: str, ids: tuple[str, ...]
 ) -> QuerySet[PairTally, Any]:
     tallies = PairTally.objects.filter(ledger__in=ledgers, **{f"{side}__in": ids})
-    return tallies.values_list("white", "black", "booked")
+    return tallies.values_list("white", "black", "scheduled")
 
 
 def propose(pool: Pool, request: GamesRequest) -> list[Pair]:
@@ -152,17 +152,17 @@ def propose_waves(
 
 def _players(pool: Pool, ledgers: Sequence[str], *, rated: bool) -> list[pairing.Player]:
     games, whites = Counter[str](), Counter[str]()
-    for id, booked, as_white in _booked(pool.pk, tuple(ledgers)):
-        games[id] += booked
+    for id, scheduled, as_white in _scheduled(pool.pk, tuple(ledgers)):
+        games[id] += scheduled
         whites[id] += as_white
     engines = eligible_engines(pool.pk, rated=rated)
     return [pairing.Player(id, rating, games[id], whites[id], cap) for id, rating, cap in engines]
 
 
 @compiled
-def _booked(pool_id: int, ledgers: tuple[str, ...]) -> QuerySet[EngineTally, Any]:
+def _scheduled(pool_id: int, ledgers: tuple[str, ...]) -> QuerySet[EngineTally, Any]:
     tallies = EngineTally.objects.filter(ledger__in=ledgers, engine__pool=pool_id)
-    return tallies.values_list("engine", "booked", "booked_white")
+    return tallies.values_list("engine", "scheduled", "scheduled_white")
 
 
 @compiled

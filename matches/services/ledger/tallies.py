@@ -98,10 +98,10 @@ def _apply(changes: Counter[tuple[Any, ...]]) -> None:
             black["voids"] += n * (state.fault != "white")
         if state.status in Match.TAKEN_OUT:
             continue
-        pairs[ledger, state.white_id, state.black_id]["booked"] += n
-        white["booked"] += n
-        white["booked_white"] += n
-        black["booked"] += n
+        pairs[ledger, state.white_id, state.black_id]["scheduled"] += n
+        white["scheduled"] += n
+        white["scheduled_white"] += n
+        black["scheduled"] += n
         if state.status not in Match.VALID:
             continue
         if state.fault:
@@ -135,12 +135,12 @@ def fitted_games(pool: Pool) -> int:
 
 
 def _count_in_runs(states: dict[_State, int]) -> None:
-    booked, played = Counter[int | None](), Counter[int | None]()
+    scheduled, played = Counter[int | None](), Counter[int | None]()
     for state, n in states.items():
-        booked[state.run_id] += n * (state.status not in Match.TAKEN_OUT)
+        scheduled[state.run_id] += n * (state.status not in Match.TAKEN_OUT)
         played[state.run_id] += n * (state.status in Match.VALID)
-    for run_id in booked:
-        added = {"booked": booked[run_id], "played": played[run_id]}
+    for run_id in scheduled:
+        added = {"scheduled": scheduled[run_id], "played": played[run_id]}
         if run_id and (sums := {name: F(name) + n for name, n in added.items() if n}):
             Run.objects.filter(pk=run_id).update(**sums)
 

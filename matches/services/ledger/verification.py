@@ -29,7 +29,7 @@ from matches.rating import elo
 from registry.models import Engine
 
 TOLERANCE = 1e-6
-_BOOKED = ~Q(status__in=Match.TAKEN_OUT)
+_SCHEDULED = ~Q(status__in=Match.TAKEN_OUT)
 _COMPLETED = Q(status=Match.Status.COMPLETED)
 _BEGUN = (Stage.Status.OPEN, Stage.Status.FINALIZED, Stage.Status.CANCELLED)
 _VALID = Q(status__in=Match.VALID)
@@ -69,10 +69,10 @@ def _tallies() -> Iterator[str]:
         counted: Any = Match.objects.filter(members).values("white", "black")
         for row in counted.annotate(**_aggregates(scored)).iterator():
             white, black = row["white"], row["black"]
-            pairs[ledger, white, black, "booked"] += row["booked"]
+            pairs[ledger, white, black, "scheduled"] += row["scheduled"]
             for side, other, id in (("white", "black", white), ("black", "white", black)):
                 sums = {
-                    "booked": row["booked"],
+                    "scheduled": row["scheduled"],
                     "wins": row[f"{side}_wins"],
                     "draws": row["draws"],
                     "losses": row[f"{other}_wins"],
@@ -81,7 +81,7 @@ def _tallies() -> Iterator[str]:
                 }
                 if side == "white":
                     whites = sums["wins"] + sums["draws"] + sums["losses"]
-                    sums |= {"booked_white": sums["booked"], "whites": whites}
+                    sums |= {"scheduled_white": sums["scheduled"], "whites": whites}
                 engines.update({(ledger, id, name): n for name, n in sums.items()})
     yield from _compare(PairTally, pairs)
     yield from _compare(ResultTally, results)
@@ -103,7 +103,7 @@ def _aggregates(scored: Q) -> dict[str, Count]:
         "white_wins": scored & Q(result="white"),
         "draws": scored & Q(result="draw"),
         "black_wins": scored & Q(result="black"),
-        "booked": _BOOKED,
+        "scheduled": _SCHEDULED,
     }
     for side in ("white", "black"):
         filters[f"{side}_forfeits"] = Q(status__in=Match.VALID, fault=side)
@@ -153,19 +153,20 @@ def _statuses() -> Iterator[str]:
 def _runs() -> Iterator[str]:
     counts = Match.objects.exclude(run=None).values_list("run")
     found = counts.annotate(
-        booked=Count("pk", filter=_BOOKED), played=Count("pk", filter=Q(status__in=Match.VALID))
+        scheduled=Count("pk", filter=_SCHEDULED),
+        played=Count("pk", filter=Q(status__in=Match.VALID)),
     )
-    actual = {run: (booked, played) for run, booked, played in found}
-    # A self-play run has its games in shards, and has booked those of its chunks too.
+    actual = {run: (scheduled, played) for run, scheduled, played in found}
+    # A self-play run has its games in shards, and has scheduled those of its chunks too.
     in_shards, in_chunks = (
         Counter(dict(model.objects.values_list("run").annotate(Sum("games"))))
         for model in (Shard, Chunk)
     )
     for run in in_shards + in_chunks:
         actual[run] = (in_shards[run] + in_chunks[run], in_shards[run])
-    for pk, *stored in Run.objects.values_list("pk", "booked", "played"):
+    for pk, *stored in Run.objects.values_list("pk", "scheduled", "played"):
         if tuple(stored) != (expected := actual.get(pk, (0, 0))):
-            yield f"Run {pk} counts {stored} booked and played; its games give {list(expected)}."
+            yield f"Run {pk} counts {stored} scheduled and played; its games give {list(expected)}."
 
 
 def _changes() -> Iterator[str]:
@@ -197,15 +198,15 @@ def _gates() -> Iterator[str]:
         gate, stage = run.gate, run.stage
         games = stage.matches.valid().filter(slot__lt=stage.counted)
         points = sum(
-            WHITE_SCORE[result] if white == gate.candidate_id else 1 - WHITE_SCORE[result]
+            WHITE_SCORE[result] if white == gate.new_id else 1 - WHITE_SCORE[result]
             for white, result in games.values_list("white", "result")
         )
         score = stage.experiment.state
         _, repeated_draws, repeated_wins = score.repeated
         win_rate = (points - repeated_wins - repeated_draws / 2) / score.distinct_games
         k = run.k_factor or elo.STANDARD_K
-        delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, k)
-        yield from _compare_deltas(str(run), stored.pop(run.pk, {}), {gate.candidate_id: delta})
+        delta = elo.change(gate.elo_before, gate.base_elo, win_rate, k)
+        yield from _compare_deltas(str(run), stored.pop(run.pk, {}), {gate.new_id: delta})
     for run_id, deltas in stored.items():
         yield from _compare_deltas(f"Run {run_id}", deltas, {})
 

@@ -92,13 +92,13 @@ def _next_chunk(plan: SelfPlay, slots: int) -> Chunk:
     """
     run = plan.run
     free = list(run.chunks.free().order_by("first"))
-    unbooked = run.games - run.booked
-    size = _size(plan, unbooked + sum(one.games for one in free), slots)
+    unscheduled = run.games - run.scheduled
+    size = _size(plan, unscheduled + sum(one.games for one in free), slots)
     given_back = [one for one in free if not one.lease]
-    if unbooked and not given_back:
-        chunk = Chunk(run=run, first=plan.dealt, games=min(size, unbooked))
-        SelfPlay.objects.filter(run=run).update(dealt=F("dealt") + chunk.games)
-        Run.objects.filter(pk=run.pk).update(booked=F("booked") + chunk.games)
+    if unscheduled and not given_back:
+        chunk = Chunk(run=run, first=plan.numbered, games=min(size, unscheduled))
+        SelfPlay.objects.filter(run=run).update(numbered=F("numbered") + chunk.games)
+        Run.objects.filter(pk=run.pk).update(scheduled=F("scheduled") + chunk.games)
         return chunk
     chunk = (given_back or free)[0]
     if chunk.games > size:

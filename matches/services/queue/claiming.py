@@ -172,7 +172,9 @@ def _lock_next(
 def _is_ready(match: Match) -> bool:
     """Return whether the match has its conditions, and its opening as far as that can be known."""
     group = match.group
-    return bool(group and group.conditions is not None and (group.dealt or not match.pool.game))
+    return bool(
+        group and group.conditions is not None and (group.has_openings or not match.pool.game)
+    )
 
 
 def _chunk(matches: list[Match], guarded: Collection[str]) -> list[Match]:

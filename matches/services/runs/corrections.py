@@ -93,7 +93,7 @@ def correct(
 def _count_in(run: Run, match: Match) -> None:
     """For a game that is no longer void. One that was void before the run began is one more."""
     streaks.note(run, match)
-    Run.objects.filter(pk=run.pk, games__lt=F("booked")).update(games=F("booked"))
+    Run.objects.filter(pk=run.pk, games__lt=F("scheduled")).update(games=F("scheduled"))
 
 
 def _store(match: Match, report: results.Report, play: str, reason: str) -> None:

@@ -25,18 +25,18 @@ def find(
     if request.again or candidate.learns or opponent.learns:
         return None
     gates = Run.objects.filter(kind=Run.Kind.GATE)
-    same_sides = Q(gate__champion=opponent)
+    same_sides = Q(gate__base=opponent)
     title_has_moved_on = (
         not request.against
         and opponent.created_at >= candidate.created_at
-        and gates.filter(gate__candidate=opponent, gate__crowned=True).exists()
+        and gates.filter(gate__new=opponent, gate__crowned=True).exists()
     )
     if title_has_moved_on:
         same_sides |= Q(gate__crowned=True) | Q(gate__for_title=True, verdict=Run.Verdict.REJECTED)
-    earlier = gates.filter(_RUNNING_OR_DECIDED, same_sides, gate__candidate=candidate)
+    earlier = gates.filter(_RUNNING_OR_DECIDED, same_sides, gate__new=candidate)
     if opponent.pool.champion_id in (None, opponent.pk):
         # The title is at stake now, so a pass that did not win it is no answer.
-        uncrowned = Q(gate__champion=opponent, gate__crowned=False, verdict=Run.Verdict.PROMOTED)
+        uncrowned = Q(gate__base=opponent, gate__crowned=False, verdict=Run.Verdict.PROMOTED)
         earlier = earlier.exclude(uncrowned)
     same = (run for run in earlier if len(run.stages) == len(stages))
     same = (run for run in same if all(map(_is_same, run.stages, stages)))
@@ -46,7 +46,7 @@ def find(
 
 def has_verdict(candidate: Engine) -> bool:
     """Return whether any gate has passed or rejected this candidate."""
-    return Run.objects.filter(gate__candidate=candidate, verdict__in=Run.MOVES_ELO).exists()
+    return Run.objects.filter(gate__new=candidate, verdict__in=Run.MOVES_ELO).exists()
 
 
 def _is_same(own: Stage, wanted: Stage) -> bool:

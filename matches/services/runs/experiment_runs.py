@@ -93,7 +93,7 @@ def start(
     with_books = []
     for stage in plan.stages:
         found = group_conditions.GroupConditions(stage.pool, stage.conditions, of_stage=True)
-        stage.book, stage.dealt = found.book, found.dealt
+        stage.book, stage.has_openings = found.book, found.has_openings
         with_books.append(found.stored)
     notes = [*notes_of(plan), *builds.notes(plan.engines)]
     with transaction.atomic():

@@ -35,7 +35,7 @@ class InWaves(RunKind):
 
     def most_ahead(self) -> int:
         """Return how many more games it may schedule before it has further results."""
-        return self.run.games - self.run.booked
+        return self.run.games - self.run.scheduled
 
     def games_on_demand(self, pool: PoolState, slots: int) -> int:
         run = self.run
@@ -48,7 +48,7 @@ class InWaves(RunKind):
         return self.most_ahead()
 
     def wants_batch(self) -> bool:
-        return self.run.booked < self.run.games
+        return self.run.scheduled < self.run.games
 
     def waits_for_slowest(self) -> bool:
         return self.run.rated and not self.run.overlap

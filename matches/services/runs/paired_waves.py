@@ -93,12 +93,12 @@ class PairedWaves(InWaves):
         self.deal(new_batches[0], new)
         drafts = list(zip(new_batches, own, strict=True))
         run.note(*batches.save(drafts, rated=run.rated, k=run.k_factor))
-        run.refresh_from_db(fields=["booked"])
+        run.refresh_from_db(fields=["scheduled"])
         return True
 
     def _replays(self, plan: Plan) -> list[Match]:
         run = self.run
-        if run.booked >= plan.slots - plan.dropped:
+        if run.scheduled >= plan.slots - plan.dropped:
             return []
         emptied = run.matches.filter(status__in=Match.TAKEN_OUT).exclude(slot=None)
         gone, again = emptied.select_related("white", "black").locked(), []
@@ -110,5 +110,5 @@ class PairedWaves(InWaves):
         replays = slots.replays(again)
         emptied.update(slot=None)
         # The games of an engine that was removed are gone without a trace.
-        plan.dropped = plan.slots - run.booked - len(replays)
+        plan.dropped = plan.slots - run.scheduled - len(replays)
         return replays

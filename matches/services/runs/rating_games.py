@@ -55,7 +55,7 @@ def players(run: Run) -> list[Engine]:
     """
     gate, pool = run.follows_gate, run.pool
     champions = pool.reigns.order_by("-id").values_list("engine", flat=True)[:LATEST_CHAMPIONS]
-    ids = {gate.candidate_id, gate.champion_id, *champions, *dict(pool.anchors)} - {*run.left_out}
+    ids = {gate.new_id, gate.base_id, *champions, *dict(pool.anchors)} - {*run.left_out}
     eligible = pool.engines.eligible(rated=True).filter(pk__in=ids)
     return [engine for engine in eligible if _can_play(engine, run)]
 

@@ -115,7 +115,7 @@ def require_removable(engine: Engine) -> None:
             f"{engine} has {count(played, 'valid game')}, which others' ratings rest on.",
             Remedy("give it no more", "disable", engine=engine),
         )
-    if screen := Run.objects.filter(kind=Run.Kind.SCREEN, gate__candidate=engine).first():
+    if screen := Run.objects.filter(kind=Run.Kind.SCREEN, gate__new=engine).first():
         raise ConflictError(
             f"{engine} is the merge of {str(screen).lower()}, whose games stay.",
             Remedy("give it no more", "disable", engine=engine),

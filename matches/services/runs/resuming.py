@@ -165,13 +165,13 @@ def _hand_over(batch: Batch, actor: Actor) -> Run:
     if batch.run:
         follow = Remedy("follow it", "watch_run", run=batch.run_id)
         raise ConflictError(f"{batch} was just handed to workers.", follow)
-    booked = batch.matches.exclude(status__in=Match.TAKEN_OUT).count()
+    scheduled = batch.matches.exclude(status__in=Match.TAKEN_OUT).count()
     batch.run = Run.objects.create(
         pool=batch.pool,
         kind=Run.Kind.BATCH,
         rated=batch.rated,
-        games=booked,
-        booked=booked,
+        games=scheduled,
+        scheduled=scheduled,
         played=batch.matches.valid().count(),
         conditions=batch.conditions,
         notes=lifecycle.rated_notes(batch.pool, batch.conditions or {}) if batch.rated else [],

@@ -107,10 +107,10 @@ def _add_to_totals(plan: SelfPlay, played: Played, distinct: int) -> None:
         return
     run, now = plan.run, timezone.now()
     run.played += played.games
-    run.booked -= played.forfeits + played.voids
+    run.scheduled -= played.forfeits + played.voids
     if run.seconds_used is not None:
         run.seconds_used += played.seconds
-    run.save(update_fields=["played", "booked", "seconds_used"])
+    run.save(update_fields=["played", "scheduled", "seconds_used"])
     plan.positions += played.positions
     plan.size += len(played.content) if played.games else 0
     plan.forfeits += played.forfeits

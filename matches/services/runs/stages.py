@@ -52,8 +52,8 @@ def sides(stage: Stage, pairing: Pairing, registered: Mapping[str, Engine]) -> P
 def begin(stage: Stage) -> None:
     """Open a stage, and schedule its next pairs."""
     run, stage.status = stage.run, Stage.Status.OPEN
-    run.refresh_from_db(fields=["booked"])
-    run.conditions, run.games = stage.conditions, run.booked + stage.games - stage.slots
+    run.refresh_from_db(fields=["scheduled"])
+    run.conditions, run.games = stage.conditions, run.scheduled + stage.games - stage.slots
     run.save(update_fields=["conditions", "games"])
     stage.settings = stage.experiment.stored()
     stage.save()
@@ -111,7 +111,7 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int =
                     match.setup[side]["patches"] = player.patches
                     match.setup[side]["build"] = merges.get(player.merge)
     stage.pool = stage.run.pool
-    if stage.dealt and matches:
+    if stage.has_openings and matches:
         openings.deal(stage, matches)
     _add(stage, matches)
     stage.slots += len(matches)
@@ -238,7 +238,7 @@ def _note_small_book(stage: Stage, registered: Mapping[str, Engine]) -> None:
     pairs, is_fixed = stage.games // 2, stage.experiment_class.PAIRS_AHEAD is None
     expected = pairs if is_fixed else min(pairs, max(stage.slots // 2, USUAL_SPRT_PAIRS))
     size = stage.book.size or 0 if stage.book else 1
-    if not stage.dealt or size >= expected:
+    if not stage.has_openings or size >= expected:
         return
     spec, under = stage.pool.spec, stage.conditions
     is_drawn = bool(spec.rules) and spec.takes_seed(under) and not under.get("no_book")

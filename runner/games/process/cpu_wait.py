@@ -15,7 +15,7 @@ OVERLOADED_SHARE = 0.2
 # older than this part of the move time, and an engine's processes are listed once a second.
 TOLERATED_SHARE = 0.02
 LIST_SECONDS = 1
-IS_TOLD = Path("/proc/self/schedstat").exists()
+IS_AVAILABLE = Path("/proc/self/schedstat").exists()
 _Times = dict[str, tuple[int, int]]
 """For each thread, the nanoseconds that it has run, and those that it has waited to."""
 

@@ -24,7 +24,7 @@ def start(seat: Seat, job: Job, poller: ProcessPoller, label: str) -> Protocol:
     """Start an engine and greet it, without waiting for its answer."""
     kind = _found_out.get(_identity(seat), PROTOCOLS[seat.protocol])
     channel = Channel(poller, poller.spawn(kind.argv(seat), seat.workdir), label)
-    return greeted(kind, channel, seat, job)
+    return start_handshake(kind, channel, seat, job)
 
 
 def configured(engine: Protocol, deadline: float) -> Protocol:
@@ -38,13 +38,13 @@ def configured(engine: Protocol, deadline: float) -> Protocol:
         _found_out[_identity(seat)] = found.kind
         engine.poller.kill(channel.process)
         channel.switch_to(engine.poller.spawn(found.kind.argv(seat), seat.workdir))
-        return configured(greeted(found.kind, channel, seat, engine.job), deadline)
+        return configured(start_handshake(found.kind, channel, seat, engine.job), deadline)
     return engine
 
 
-def greeted(kind: type[Protocol], channel: Channel, seat: Seat, job: Job) -> Protocol:
+def start_handshake(kind: type[Protocol], channel: Channel, seat: Seat, job: Job) -> Protocol:
     engine = kind(channel, seat, job, tuple(PROTOCOLS.values()))
-    engine.greet()
+    engine.send_handshake()
     return engine
 
 

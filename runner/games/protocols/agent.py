@@ -49,7 +49,7 @@ class Agent(Protocol):
             raise MissingError(f"the agent's file {Path(seat.workdir, agent.file)} was not found")
         return [agent.python, str(HOST)]
 
-    def greet(self) -> None:
+    def send_handshake(self) -> None:
         seat, agent = self.seat, agents.Agent.from_command(self.seat.command)
         code = [Path(seat.workdir, name) for name in (agent.file, *agent.imports)]
         self._tuned = self._tuned_now()

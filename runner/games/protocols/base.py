@@ -40,7 +40,7 @@ class Protocol(ABC):
     """One engine. Start-up is in steps, so that two engines load side by side."""
 
     NAME: ClassVar[str]
-    GREETING: ClassVar[str] = ""
+    HANDSHAKE: ClassVar[str] = ""
     ANSWER: ClassVar[str] = ""
     """If it has these two words, any engine may safely be asked whether it speaks it."""
     REFUSAL: ClassVar[re.Pattern[str] | None] = None
@@ -79,9 +79,9 @@ class Protocol(ABC):
         """The seconds that it has to answer `stop` or `quit`."""
         return self.conditions.timeout / 1000
 
-    def greet(self) -> None:
+    def send_handshake(self) -> None:
         """Say the first words, without waiting for an answer."""
-        self.channel.send(self.GREETING)
+        self.channel.send(self.HANDSHAKE)
 
     @abstractmethod
     def configure(self, deadline: float) -> None:
@@ -134,7 +134,7 @@ class Protocol(ABC):
                 return
             if line == asked:
                 raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
-            if asked == self.GREETING:
+            if asked == self.HANDSHAKE:
                 self._require_own(line)
             yield line
         problem = f"did not answer `{asked}` with `{answer}` in time"
@@ -154,17 +154,17 @@ class Protocol(ABC):
             return error
         return LateError(Termination.TIMEOUT, problem, self.poller.now() - since)
 
-    def greeting_lines(self, deadline: float) -> Iterator[str]:
+    def handshake_lines(self, deadline: float) -> Iterator[str]:
         """An engine that stays silent is also greeted in the other protocols, so that one in the
         wrong pool is found out in seconds and not at the deadline."""
         try:
-            yield from self.until(self.ANSWER, self.GREETING, min(deadline, self.poller.now() + 5))
+            yield from self.until(self.ANSWER, self.HANDSHAKE, min(deadline, self.poller.now() + 5))
         except EngineError as error:
             if error.termination is not Termination.TIMEOUT:
                 raise
-            others = (kind.GREETING for kind in self.known if kind.ANSWER)
-            self.channel.send(*(word for word in others if word != self.GREETING))
-            yield from self.until(self.ANSWER, self.GREETING, deadline)
+            others = (kind.HANDSHAKE for kind in self.known if kind.ANSWER)
+            self.channel.send(*(word for word in others if word != self.HANDSHAKE))
+            yield from self.until(self.ANSWER, self.HANDSHAKE, deadline)
 
     def search_lines(self, clock: Clock | None = None) -> Iterator[str]:
         """Output of a search, until the reader has its move. Without a clock, an engine that is

@@ -33,11 +33,11 @@ def reported_metrics(words: list[str]) -> dict[str, str]:
 
 
 class FiveDUci(Protocol):
-    NAME, GREETING, ANSWER = "5duci", "5duci", "5duciok"
+    NAME, HANDSHAKE, ANSWER = "5duci", "5duci", "5duciok"
     reusable = False
 
     def configure(self, deadline: float) -> None:
-        for line in self.greeting_lines(deadline):
+        for line in self.handshake_lines(deadline):
             self.note(line)
         for name, value in self.seat.options:
             self.channel.send(f"setoption name {name}" + (f" value {value}" if value else ""))

@@ -32,7 +32,7 @@ class Gtp(Protocol):
         self._told: int | None = None
         """How many of the game's turns it knows; None until it has the board."""
 
-    def greet(self) -> None:
+    def send_handshake(self) -> None:
         """Each command waits for its own response."""
 
     def configure(self, deadline: float) -> None:

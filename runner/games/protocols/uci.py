@@ -67,7 +67,7 @@ def go_command(limit: Limit, turn: Turn) -> str:
 
 
 class Uci(Protocol):
-    NAME, GREETING, ANSWER = "uci", "uci", "uciok"
+    NAME, HANDSHAKE, ANSWER = "uci", "uci", "uciok"
 
     def configure(self, deadline: float) -> None:
         wanted = list(self.seat.options)
@@ -76,7 +76,7 @@ class Uci(Protocol):
             named += ["UCI_Chess960", "UCI_Variant"]
         names = set(map(option_key, named))
         self._offered: dict[str, options.Offered] = {}
-        for line in self.greeting_lines(deadline):
+        for line in self.handshake_lines(deadline):
             if not line.startswith("option"):
                 self.note(line)
             elif names and (option := parse_option(line)) and option_key(option.name) in names:

@@ -86,7 +86,7 @@ class Xboard(Protocol):
         self._may_lag = False
         """Without `ping`, its words about the last game can still arrive during this one."""
 
-    def greet(self) -> None:
+    def send_handshake(self) -> None:
         self.channel.send("xboard", "protover 2")
 
     def configure(self, deadline: float) -> None:
@@ -382,7 +382,7 @@ class Xboard(Protocol):
 class XboardVersion1(Xboard):
     """For an engine that names no features. Some break down when they are asked for them."""
 
-    def greet(self) -> None:
+    def send_handshake(self) -> None:
         self.channel.send("xboard")
 
     def _negotiate(self, deadline: float) -> None:

@@ -262,4 +262,4 @@ def test_an_overtaken_gate_runs_again_against_the_present_champion(pool, show):
     page = show(gate, "again")
     assert "c holds the title now" in text_of(page)
     page.send()
-    assert strength_tests().first().gate.champion_id == "c"
+    assert strength_tests().first().gate.base_id == "c"

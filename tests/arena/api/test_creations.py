@@ -127,7 +127,7 @@ def test_of_two_calls_that_both_find_their_key_unused_one_creates(api, route, bo
         monkeypatch.undo()
         twin.update(answer=api(f"POST {route}", body, status, **KEY), traces=traces())
 
-    monkeypatch.setattr("arena.services.once.Once.earlier", overtaken)
+    monkeypatch.setattr("arena.services.idempotency.IdempotencyKey.earlier", overtaken)
     assert api(f"POST {route}", body, status, **KEY) == twin["answer"]
     assert traces() == twin["traces"]
     assert_sound()

@@ -146,7 +146,7 @@ def test_a_path_that_has_passed_a_screen_is_on_no_page_of_its_confirmation(
         finish(match, "white" if white > black else "black" if black > white else "draw")
     run = Run.objects.get()
     assert (len(run.stages), run.verdict) == (2, "passed")
-    assert MARK in str(run.gate.candidate.options)
+    assert MARK in str(run.gate.new.options)
     pages = assert_unmarked(visitor, arena, tmp_path / "site")
     assert "Stage 2 of 2" in pages[f"{HOME}tests/{run.pk}.html"].text
 

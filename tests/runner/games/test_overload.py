@@ -14,7 +14,7 @@ from tests.engines import python_engine
 from tests.runner.games.conftest import player
 from tests.support import mock
 
-pytestmark = pytest.mark.skipif(not cpu_wait.IS_TOLD, reason="the system has no schedstat")
+pytestmark = pytest.mark.skipif(not cpu_wait.IS_AVAILABLE, reason="the system has no schedstat")
 
 
 @pytest.fixture

@@ -43,10 +43,10 @@ class ComparisonRun(ExperimentRun):
     def keep_sides(self, new: Engine, base: Engine) -> None:
         Gate.objects.create(
             run=self.run,
-            candidate=new,
-            champion=base,
+            new=new,
+            base=base,
             elo_before=new.rating,
-            champion_elo=base.rating,
+            base_elo=base.rating,
         )
 
     def count(self, stage: Stage) -> Verdict | None:

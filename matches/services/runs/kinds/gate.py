@@ -59,9 +59,9 @@ class GateRun(ComparisonRun):
         run, gate, pool = self.run, self.run.gate, self.run.pool
         adopt = bool(search_limit(plan.given))
         run.notes += lifecycle.rated_notes(pool, run.conditions, adopt_limit=adopt)
-        gate.for_title = not pool.champion_id or pool.reigns.filter(engine=gate.champion).exists()
-        if gate.for_title and pool.champion_id not in (None, gate.candidate_id, gate.champion_id):
-            lost = f"{gate.champion} has lost the title to {pool.champion_id}"
+        gate.for_title = not pool.champion_id or pool.reigns.filter(engine=gate.base).exists()
+        if gate.for_title and pool.champion_id not in (None, gate.new_id, gate.base_id):
+            lost = f"{gate.base} has lost the title to {pool.champion_id}"
             run.notes.append(f"{lost}, so a pass cannot win it.")
         gate.rating_games, run.k_factor = not plan.request.no_rating_games, plan.request.k_factor
         gate.save()
@@ -72,8 +72,8 @@ class GateRun(ComparisonRun):
         run, gate = self.run, self.run.gate
         if verdict.name != INCONCLUSIVE:
             win_rate, k = run.test.state.win_rate or 0.0, run.k_factor or elo.STANDARD_K
-            delta = elo.change(gate.elo_before, gate.champion_elo, win_rate, k)
-            [change] = closing.change_ratings({gate.candidate_id: delta}, gate=run)
+            delta = elo.change(gate.elo_before, gate.base_elo, win_rate, k)
+            [change] = closing.change_ratings({gate.new_id: delta}, gate=run)
             gate.elo_after = change.rating_after
         if verdict.name == PASSED:
             run.reason += f" {_settle_title(gate, run.pool)}"
@@ -92,11 +92,11 @@ def _against_itself(engine: Engine, uncommitted: str = "") -> InvalidError:
 
 def _settle_title(gate: Gate, pool: Pool) -> str:
     """Move the title after a pass, if the opponent still holds it. Return what became of it."""
-    if pool.champion_id in (None, gate.champion_id):
-        pools.crown(pool, gate.candidate, f"Won gate {gate.pk} against {gate.champion_id}")
+    if pool.champion_id in (None, gate.base_id):
+        pools.crown(pool, gate.new, f"Won gate {gate.pk} against {gate.base_id}")
         gate.crowned = True
-        return f"{gate.candidate_id} is the champion of pool {pool}."
-    if pool.champion_id == gate.candidate_id:
-        return f"{gate.candidate_id} holds the title already."
+        return f"{gate.new_id} is the champion of pool {pool}."
+    if pool.champion_id == gate.new_id:
+        return f"{gate.new_id} holds the title already."
     gate.overtaken = gate.for_title
-    return f"The title does not move: {pool.champion_id} holds it, not {gate.champion_id}."
+    return f"The title does not move: {pool.champion_id} holds it, not {gate.base_id}."

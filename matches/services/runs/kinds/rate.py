@@ -25,7 +25,7 @@ from registry.errors import ConflictError, Notice, Remedy
 from registry.inputs.text import count, some
 
 if TYPE_CHECKING:
-    from matches.services.ledger.outlook import Outlook
+    from matches.services.ledger.forecast import Forecast
 
 # A pair of engines is given up once so many of its latest games have all been repeats.
 REPEATS_IN_A_ROW = 4
@@ -36,9 +36,9 @@ LEAD = 0.1
 
 class RatingRun(PairedWaves):
     keeps_score = True
-    _outlook: "Outlook | None" = None
+    _forecast: "Forecast | None" = None
     _seen: tuple[int, int] | None = None
-    """The run's waves and booked games when the step was prepared."""
+    """The run's waves and scheduled games when the step was prepared."""
 
     @cached_property
     def players(self) -> dict[str, int]:
@@ -51,7 +51,7 @@ class RatingRun(PairedWaves):
         left = super().most_ahead()
         if not self._plan().error:
             return left
-        return min(left, max(int((1 + LEAD) * self.run.played) - self.run.booked, 0))
+        return min(left, max(int((1 + LEAD) * self.run.played) - self.run.scheduled, 0))
 
     def new_waves(self, waves: int, conditions: GroupConditions, pool: PoolState) -> list[Batch]:
         batches = super().new_waves(waves, conditions, pool)
@@ -61,15 +61,15 @@ class RatingRun(PairedWaves):
 
     def prepare(self) -> None:
         run, plan = self.run, self._plan()
-        self._seen = (run.waves, run.booked)
+        self._seen = (run.waves, run.scheduled)
         self._was_settled = not run.batches.live().exists()
         self._queue = [(a, b) for a, b in plan.queue if {a, b} <= self.players.keys()]
         size = min(run.batch_size, _room(plan))
         obstacle = self.lack_of_players(plan) if size else None
         if obstacle or len(self._queue) < size or not self.wants_batch():
-            self._outlook = self._look_ahead(plan)
-            self._queue = list(self._outlook.pairs)
-            worst = self._outlook.worst_error
+            self._forecast = self._look_ahead(plan)
+            self._queue = list(self._forecast.pairs)
+            worst = self._forecast.worst_error
             if obstacle and not (plan.error and worst is not None and worst <= plan.error):
                 raise ConflictError(obstacle.text, *obstacle.remedies)
         self._waves: list[Wave] = []
@@ -88,11 +88,11 @@ class RatingRun(PairedWaves):
             return False
         # Results may have come meanwhile. That matters only if they were the last ones.
         is_settled = not pool.batches_of(run)
-        if self._seen != (run.waves, run.booked) or (
+        if self._seen != (run.waves, run.scheduled) or (
             is_settled and not self._was_settled and not self._waves
         ):
             return True
-        plan, outlook, booked = self._plan(), self._outlook, run.booked
+        plan, forecast, scheduled = self._plan(), self._forecast, run.scheduled
         if not self.has_turn(pool):
             plan.queue = self._queue
         elif self.open_waves(plan, self._waves, pool):
@@ -100,16 +100,16 @@ class RatingRun(PairedWaves):
             plan.queue = self._rest
         else:
             return True
-        self._expect(plan, booked)
+        self._expect(plan, scheduled)
         is_over = run.played >= run.games and not run.batches.live().exists()
         obstacle = ""
-        if outlook:
-            plan.worst, plan.worst_error = outlook.worst, outlook.worst_error
-            obstacle = outlook.obstacle if _room(plan) else ""
+        if forecast:
+            plan.worst, plan.worst_error = forecast.worst, forecast.worst_error
+            obstacle = forecast.obstacle if _room(plan) else ""
             plan.seen = self._wanted(plan)
             plan.unreachable = is_over and bool(obstacle)
         plan.save()
-        if is_over and outlook:
+        if is_over and forecast:
             self.finish(obstacle)
         return True
 
@@ -137,13 +137,13 @@ class RatingRun(PairedWaves):
             return Notice(f"Games need two engines that can play in pool {self.run.pool}.")
         return None
 
-    def _expect(self, plan: RatingPlan, booked: int) -> None:
-        """Set the games that the run needs. `booked` is from before this step's wave."""
-        run, outlook, owed = self.run, self._outlook, plan.slots - plan.dropped
-        if outlook and not outlook.pairs:
-            run.games = run.booked
+    def _expect(self, plan: RatingPlan, scheduled: int) -> None:
+        """Set the games that the run needs. `scheduled` is from before this step's wave."""
+        run, forecast, owed = self.run, self._forecast, plan.slots - plan.dropped
+        if forecast and not forecast.pairs:
+            run.games = run.scheduled
         else:
-            expected = booked + outlook.games_left if outlook else run.games
+            expected = scheduled + forecast.games_left if forecast else run.games
             wanted = max(expected, owed + 2 * len(plan.queue)) if plan.error else MAX_GAMES
             run.games = min(wanted, owed + 2 * _room(plan))
         run.save(update_fields=["games"])
@@ -196,8 +196,8 @@ class RatingRun(PairedWaves):
             outcome="unreachable" if plan.unreachable else "",
         )
 
-    def _look_ahead(self, plan: RatingPlan) -> "Outlook":
-        from matches.services.ledger import outlook  # noqa: PLC0415 (numpy is slow to import)
+    def _look_ahead(self, plan: RatingPlan) -> "Forecast":
+        from matches.services.ledger import forecast  # noqa: PLC0415 (numpy is slow to import)
 
         run, pool = self.run, self.run.pool
         key = lists.key_for(pool, run.played_under)
@@ -217,9 +217,9 @@ class RatingRun(PairedWaves):
         parents = {id: parent for id, _, parent in engines if parent}
         if not run.rated:
             # The best guess for a gate's winner is the engine that it has beaten.
-            parents[run.follows_gate.candidate_id] = run.follows_gate.champion_id
+            parents[run.follows_gate.new_id] = run.follows_gate.base_id
         known = {*results.whites, *results.blacks, *self.players}
-        field = outlook.Field(
+        field = forecast.Field(
             results,
             starts,
             players=self.players,
@@ -231,7 +231,7 @@ class RatingRun(PairedWaves):
             repeating=self._repeating(),
             caps={id: cap for id in self.players if (cap := self.cap(id))},
         )
-        return outlook.look_ahead(field, run.batch_size, plan.error, run.seed + run.waves)
+        return forecast.look_ahead(field, run.batch_size, plan.error, run.seed + run.waves)
 
     def _repeating(self) -> list[Ids]:
         own = self.run.matches.filter(status=Match.Status.COMPLETED)

@@ -80,7 +80,7 @@ class ScreenRun(ComparisonRun):
     def notes(cls, plan: Plan) -> list[str]:
         screen = plan.stages[0].experiment
         assert isinstance(screen, Screen)
-        return screens.outlook(screen, plan.request.found)
+        return screens.forecast(screen, plan.request.found)
 
     def begin(self, plan: Plan) -> None:
         """It has no two sides to keep until its merge is known."""
@@ -250,7 +250,7 @@ class ScreenRun(ComparisonRun):
     def passing_note(self, stage: Stage, verdict: Verdict) -> str:
         if stage.number > 1:
             return super().passing_note(stage, verdict)
-        return f"{verdict.reason} It is registered as {self.run.gate.candidate_id}."
+        return f"{verdict.reason} It is registered as {self.run.gate.new_id}."
 
     # Ending
 

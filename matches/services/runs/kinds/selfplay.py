@@ -46,7 +46,7 @@ class SelfPlayRun(RunKind):
 
     def abort(self, reason: str) -> None:
         self.run.chunks.all().delete()
-        Run.objects.filter(pk=self.run.pk).update(booked=F("played"))
+        Run.objects.filter(pk=self.run.pk).update(scheduled=F("played"))
         super().abort(reason)
 
     def played_limit(self) -> dict[str, object]:

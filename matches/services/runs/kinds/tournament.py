@@ -52,7 +52,7 @@ class TournamentRun(PairedWaves):
             return True
         if self.open_waves(plan, self._waves, pool):
             plan.slots = self._slots[1]
-            plan.dropped = plan.slots - run.booked
+            plan.dropped = plan.slots - run.scheduled
             plan.save(update_fields=["slots", "dropped"])
             run.games = _round_games(plan) * plan.rounds - plan.dropped
             run.save(update_fields=["games"])

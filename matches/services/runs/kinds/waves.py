@@ -48,17 +48,17 @@ class Waves(InWaves):
 
     def _requests(self) -> list[GamesRequest]:
         run = self.run
-        starts = range(run.booked, run.games, run.batch_size)[: self.waves_wanted]
+        starts = range(run.scheduled, run.games, run.batch_size)[: self.waves_wanted]
         return [
             GamesRequest(
-                games=min(run.batch_size, run.games - booked),
+                games=min(run.batch_size, run.games - scheduled),
                 engine=run.focus_id,
                 strategy=run.strategy or None,
                 seed=run.seed + wave,
                 rated=run.rated,
                 k_factor=run.k_factor,
             )
-            for wave, booked in enumerate(starts, run.waves)
+            for wave, scheduled in enumerate(starts, run.waves)
         ]
 
 

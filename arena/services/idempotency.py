@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Once:
+class IdempotencyKey:
     """One request's key.
 
     The transaction that creates calls `record`, so there is never a creation without its key, and

@@ -28,7 +28,7 @@ class LedgerAction(Action[Row]):
     def offered(self, row: Row) -> bool:
         return not self.obstacle(row)
 
-    def consequence(self, row: Row) -> str:
+    def preview_line(self, row: Row) -> str:
         obstacle = self.obstacle(row)
         return f"it {obstacle}, so it is left out" if obstacle else ""
 

@@ -49,7 +49,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Forecast:
     pairs: list[Ids]
     """To be played before the next fit. None if the unplayed games are expected to be enough."""
     worst: str
@@ -61,7 +61,7 @@ class Outlook:
     """Why the error cannot be reached, or nothing more can be learned."""
 
 
-def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 0) -> Outlook:
+def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 0) -> Forecast:
     """At least `wave` pairs, as far as caps and the error allow."""
     state = _State(field)
     found = _look_ahead(state, wave, error, seed)
@@ -77,15 +77,15 @@ def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 
     return replace(found, worst=worst, worst_error=worst_error, obstacle=obstacle)
 
 
-def _look_ahead(state: "_State", wave: int, error: float | None, seed: int) -> Outlook:
+def _look_ahead(state: "_State", wave: int, error: float | None, seed: int) -> Forecast:
     field = state.field
     worst, worst_error = state.worst(field.wanted)
     if error and worst_error is not None and worst_error <= error:
-        return Outlook([], worst, worst_error)
+        return Forecast([], worst, worst_error)
     target = (error / state.scale) ** 2 if error else 0.0
     floor = state.floor() if error else np.zeros(len(state.ids))
     if error and (obstacle := state.out_of_reach(floor, target)):
-        return Outlook([], worst, worst_error, obstacle=obstacle)
+        return Forecast([], worst, worst_error, obstacle=obstacle)
     for (white, black), games in field.unplayed.items():
         if white in state.index and black in state.index:
             informative.downdate(
@@ -96,21 +96,21 @@ def _look_ahead(state: "_State", wave: int, error: float | None, seed: int) -> O
     # Those that are sure enough no longer draw games, unless all only seem to be.
     unsure = state.wanted & (before > target)
     if not unsure.any() and field.unplayed:
-        return Outlook([], worst, worst_error)
+        return Forecast([], worst, worst_error)
     unsure = unsure if unsure.any() else state.wanted
     pairs, weights, after = _plan(state, unsure, target, wave, seed)
     if not pairs:
-        return Outlook([], worst, worst_error, obstacle=_REPEATS)
+        return Forecast([], worst, worst_error, obstacle=_REPEATS)
     if error and worst_error is not None and median(weights) < FOREGONE:
         one, other = pairs[weights.index(min(weights))]
         obstacle = f"{one} and {other} are too far apart. It takes an engine between them."
-        return Outlook([], worst, worst_error, obstacle=obstacle)
+        return Forecast([], worst, worst_error, obstacle=obstacle)
     left = 0
     if error:
         now, then, goal = (_precision(v, floor)[unsure] for v in (before, after, target))
         gained = (then - now).sum() / len(pairs) if worst_error else 2 * USUAL_INFORMATION
         left = 2 * max(len(pairs), math.ceil((goal - now).sum() / max(gained, 1e-9)))
-    return Outlook(pairs, worst, worst_error, left)
+    return Forecast(pairs, worst, worst_error, left)
 
 
 _REPEATS = (
