@@ -1,1 +1,1 @@
-"""What the management commands share: parsing flags and printing."""
+"""Code that the management commands share: parsing flags, following runs and printing."""

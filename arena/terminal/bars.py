@@ -1,4 +1,4 @@
-"""Progress on a terminal. Piped, these draw nothing."""
+"""A progress bar for slow work other than games, such as reading a large file."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -9,7 +9,10 @@ from registry.inputs.text import printable
 
 @contextmanager
 def reading(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """A bar on stderr that appears with the first report of progress."""
+    """Yield a function `report(done, total)` that draws a progress bar on stderr.
+
+    The bar appears with the first call. If stderr is not a terminal, yield None instead.
+    """
     if not sys.stderr.isatty():
         yield None
         return

@@ -1,4 +1,4 @@
-"""Building the commits that a command is about to play, so that a failure is seen at once."""
+"""Build the git commits that a command is about to play, so that a failure shows at once."""
 
 import time
 from collections.abc import Iterable
@@ -13,7 +13,11 @@ from runner.worker.builds import BuildError
 
 
 def build(engines: Iterable[Engine], *, here: bool) -> None:
-    """Name each commit, and build it if it is to be played `here`."""
+    """Print the commit of each engine that is built from git, and build it if `here` is true.
+
+    `here` means that the games are played on this host. Other engines are skipped. A failed build
+    is recorded and sent to the notification recipients, and its `BuildError` is raised.
+    """
     for engine in dict.fromkeys(engines):
         if not engine.build:
             continue

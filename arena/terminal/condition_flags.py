@@ -1,4 +1,4 @@
-"""From a command's flags to conditions that are known to be playable."""
+"""Turn a command's flags into playing conditions, and check that games can be played under them."""
 
 import argparse
 import io
@@ -21,7 +21,7 @@ from runner.services.standalone import BookFile
 
 @contextmanager
 def book_file(options: argparse.Namespace) -> Iterator[BookFile | None]:
-    """The book named by `--openings` or `-m`, open."""
+    """Open and yield the opening book given by `--openings` or `-m`. Yield None without either."""
     if options.opening_text is not None:
         yield BookFile(io.BytesIO(options.opening_text.encode()), "the text of -m", options.plies)
     elif options.openings is not None:
@@ -36,7 +36,10 @@ def book_file(options: argparse.Namespace) -> Iterator[BookFile | None]:
 def load_book(
     named: BookFile, pool: Pool | None, conditions: Conditions, actor: Actor, game: str = ""
 ) -> Book:
-    """Check and store a book, showing the progress and what is skipped."""
+    """Check and store the opening book in the file `named`, and return the stored book.
+
+    Progress and any skipped openings are reported on stderr.
+    """
     skipped = books.Skipped()
     with bars.reading(f"Checking {named.name}") as progress:
         book = preflight.load_book(
@@ -57,7 +60,11 @@ def load_book(
 def with_book(
     options: argparse.Namespace, pool: Pool, actor: Actor, defaults: Given | None = None
 ) -> dict[str, Any]:
-    """The conditions named by flags, with any book checked and stored."""
+    """Return the conditions that the flags set, after checking that they suit the pool's game.
+
+    A book file is checked and stored, and its ID is returned under "book". For the check,
+    conditions without a flag come from `defaults`, or else from the pool.
+    """
     given = pools.with_bench_engine(flags.given(options), actor)
     conditions = Conditions.resolve(defaults or pool.conditions, given)
     conditions.require_playable(pool.game)
@@ -76,7 +83,12 @@ def for_playing(
     here: bool,
     defaults: Given | None = None,
 ) -> dict[str, Any]:
-    """As `with_book`. If the games are played `here`, also learn the game and try its referee."""
+    """Return the conditions that the flags set, after the checks that come before a run.
+
+    This does what `with_book` does, adds the condition that `--syzygy` implies, and probes whether
+    `engines` obey a node limit. If the games are played on this host (`here`), it also checks the
+    referee, and asks the engines for the pool's game if that is not known yet.
+    """
     conditions = Conditions.resolve(defaults or pool.conditions, flags.given(options))
     if here and not pool.game:
         warn(*probing.learn_game(pool, engines, conditions.start_deadline))
@@ -89,5 +101,9 @@ def for_playing(
 
 
 def probe_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
-    """Before games are scheduled. An engine that is not here is tried by the worker that has it."""
+    """Warn of any of `engines` that ignores its node limit.
+
+    Call this before scheduling games. An engine that cannot start on this host is probed later, by
+    a worker that has it.
+    """
     warn(*probing.probe_node_limits(pool, engines, conditions))

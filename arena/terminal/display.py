@@ -1,4 +1,4 @@
-"""Shows a run as it is played: game blocks, rating changes, and a bar under them on a terminal."""
+"""Show a run's progress in the terminal while it is played."""
 
 import sys
 import time
@@ -20,10 +20,19 @@ if TYPE_CHECKING:
     from arena.terminal.live import LiveBar
 
 SCORES_SHOWN = 4
+"""How many engines' scores are shown under the progress bar."""
 STATUS_SECONDS = 2
+"""The minimum time between two score lines when there is no progress bar."""
 
 
 class Display:
+    """Prints a run's finished games, rating changes and score each time `update` is called.
+
+    Used as a context manager on a terminal, it also keeps a progress bar under the output. `quiet`
+    leaves out game records, rating changes and score lines, but not forfeits or void games.
+    `data_on_stdout` moves all output to stderr, which keeps stdout free for JSON.
+    """
+
     def __init__(self, run: Run, *, quiet: bool = False, data_on_stdout: bool = False) -> None:
         self.follower, self.quiet = Follower(run), quiet
         self._print = warn if data_on_stdout else say
@@ -39,7 +48,7 @@ class Display:
             self._count(white, black, result, games)
 
     def __enter__(self) -> Self:
-        # The bar counts games, so a speed test prints lines instead.
+        # The bar counts games. A speed test has none, so it prints status lines instead.
         if self._stream.isatty() and self._has_games:
             from arena.terminal.live import LiveBar  # noqa: PLC0415 (slow to import)
 
@@ -52,7 +61,7 @@ class Display:
             self._bar = None
 
     def update(self) -> Run:
-        """Print what is new and return the run as it stands."""
+        """Print what has happened since the last call, and return the freshly loaded run."""
         news = self.follower.news()
         run, lines = news.run, []
         kind = kinds.of(run)
@@ -65,7 +74,7 @@ class Display:
             if not self.quiet and not kind.keeps_score:
                 lines += reports.game_block(record)
             elif match.termination == Termination.BUILD_FAILURE:
-                continue  # The run's own message has it, with the log.
+                continue  # The run's message reports the build failure, with its log.
             elif match.fault or match.status == Match.Status.VOID:
                 self._notify(reports.game_line(match))
         for batch, changes in news.closed:
@@ -80,12 +89,17 @@ class Display:
         return run
 
     def _count(self, white: str, black: str, result: str, games: int = 1) -> None:
+        """Add `games` games with this `result` to both engines' scores, kept in half points."""
         if result in WHITE_SCORE:
             self._games.update({white: games, black: games})
             half_points = int(2 * WHITE_SCORE[result])
             self._points.update({white: games * half_points, black: games * (2 - half_points)})
 
     def _show_status(self, kind: kinds.RunKind) -> None:
+        """Update the progress bar.
+
+        Without a bar, print the score from time to time if it changed.
+        """
         run = kind.run
         if not kind.keeps_score:
             best = sorted(self._games, key=lambda id: (id != run.focus_id, -self._points[id], id))
@@ -106,6 +120,7 @@ class Display:
                 self._status, self._last_status = summary.score, time.monotonic()
 
     def _explain_wait(self, run: Run) -> None:
+        """Print why the run is making no progress, unless that reason was just printed."""
         self._last_news = time.monotonic()
         causes = [lifecycle.waiting_for(run), *workers.unserved(run)]
         waiting = " ".join(remedies.word(cause, "command") for cause in causes).strip()
@@ -127,4 +142,5 @@ class Display:
             self._print(*lines)
 
     def _notify(self, *lines: str) -> None:
+        """Print a warning on stderr, or above the progress bar if stderr is a terminal too."""
         (self._show if self._bar and sys.stderr.isatty() else warn)(*lines)

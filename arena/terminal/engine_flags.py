@@ -1,4 +1,4 @@
-"""The flags that `register` and `clone` share."""
+"""The flags that describe an engine, and the output that `register`, `clone` and others share."""
 
 import argparse
 from pathlib import Path
@@ -16,6 +16,7 @@ from registry.services.specs import ENGINE_FIELDS, EngineSpec
 
 
 def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:
+    """Add the flags that describe an engine: for `clone` if `cloning`, else for `register`."""
     program = parser.add_mutually_exclusive_group(required=not cloning)
     start = parser.add_mutually_exclusive_group() if cloning else parser
     groups = {"command": program, "agent": program, "rating": start}
@@ -45,7 +46,11 @@ def add_untracked(parser: argparse.ArgumentParser) -> None:
 
 
 def spec(options: argparse.Namespace) -> EngineSpec:
-    """A command typed here runs from here. A clone that keeps its parent's keeps its directory."""
+    """Return the `EngineSpec` that the flags describe.
+
+    With `--command` or `--agent`, the engine's working directory defaults to the current one.
+    Without them or `--workdir` it is left unset, so a clone keeps its parent's directory.
+    """
     workdir, typed = None, flags.values(options, ENGINE_FIELDS)
     if options.workdir is not None or options.command is not None or options.agent:
         workdir = Path(options.workdir or ".").resolve()
@@ -70,6 +75,7 @@ def spec(options: argparse.Namespace) -> EngineSpec:
 
 
 def announce(engine: Engine) -> None:
+    """Print that `engine` is registered, with its own limit, its files and any warnings."""
     origin = f" from {engine.parent_id}" if engine.parent_id else ""
     if engine.imported_as:
         say(standings.playing_on(engine))
@@ -85,9 +91,10 @@ def announce(engine: Engine) -> None:
 
 
 def locate(path: str, workdir: Path | None) -> str:
-    """A relative path may be meant from here or from the engine's directory, but not both.
+    """Return `path` as an absolute path, looking in `workdir` and in the current directory.
 
-    One that is in neither place is left as it is, which makes it the engine's.
+    Raise `InvalidError` if it names a different file in each. If it exists in neither, return it
+    unchanged, so that it is later taken as relative to the engine's directory.
     """
     found = {
         place.resolve(): place

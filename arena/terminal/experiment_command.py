@@ -1,4 +1,9 @@
-"""The command that starts an experiment, such as `gate`, `compare` or `tune`."""
+"""The base class of the commands that start an experiment: `compare`, `gate`, `screen`, `tune`.
+
+An experiment is a run that plays pairs of games and learns from their results, in one or more
+stages. This module turns the command line into a checked request and starts the run.
+`arena.terminal.session` then plays the run and prints the result.
+"""
 
 import argparse
 import shlex
@@ -22,12 +27,17 @@ from runner.services import starting
 
 
 class ExperimentCommand(ArenaCommand):
-    """Each field of `request_class` is a flag. The engines that it requires are positional."""
+    """A command that starts an experiment.
+
+    A subclass only has to set `request_class`. Each field of `request_class` becomes a flag, except
+    that the required engines become positional arguments.
+    """
 
     notifies = True
     request_class: ClassVar[type[ExperimentRequest]]
+    """The dataclass that declares the experiment's settings. Its `ABOUT` is the command's help."""
     own_flags: ClassVar[tuple[str, ...]] = ()
-    """The fields for which a subclass adds the flags."""
+    """The fields of `request_class` whose arguments the subclass adds in `add_arguments`."""
 
     def __init_subclass__(cls) -> None:
         cls.help = cls.request_class.ABOUT
@@ -43,45 +53,70 @@ class ExperimentCommand(ArenaCommand):
         flags.add_conditions(parser)
 
     def read_request(self, options: argparse.Namespace) -> ExperimentRequest:
+        """Return the request that the parsed arguments describe.
+
+        `run` calls this first. Override it if an argument needs more than parsing, such as a file
+        that must be read.
+        """
         return flags.read(options, self.request_class)
 
     def run(self, options: argparse.Namespace) -> None:
-        manual, texts = vars(options).get("manual"), vars(options).get("then", [])
+        """Check the request, start the experiment, and play it unless it is detached or manual.
+
+        If the same experiment was requested before, continue or report that run instead.
+        """
+        manual, then_texts = vars(options).get("manual"), vars(options).get("then", [])
         if manual and options.detach:
             self.usage_error("give --manual or --detach, not both")
-        actor, texts = self.actor, [texts] if isinstance(texts, str) else texts
+
+        # Read the request for the first stage, and each `--then` for a later one.
+        if isinstance(then_texts, str):  # `call_command` can pass one string in place of a list.
+            then_texts = [then_texts]
+        actor = self.actor
         request = self.read_request(options)
         request = engine_names.with_names(request, self.typed_names, Role.MAINTAINER, actor)
-        later = [self._parse_stage(text) for text in texts]
-        typed = [Then(flags.typed(one, request.OF_STAGE), flags.given(one)) for one in later]
-        request, given, filled = starting.completed(
-            request, flags.given(options), typed, actor=actor
+        later_options = [self._parse_stage(text) for text in then_texts]
+
+        # Apply the presets and check the whole plan, before the slow work of building engines.
+        typed_stages = [
+            Then(flags.typed(stage_options, request.OF_STAGE), flags.given(stage_options))
+            for stage_options in later_options
+        ]
+        request, given, completed_stages = starting.completed(
+            request, flags.given(options), typed_stages, actor=actor
         )
-        plan = experiment_runs.check(request, given, filled)
+        plan = experiment_runs.check(request, given, completed_stages)
         request, engines, notes = plan.request, plan.engines, experiment_runs.notes_of(plan)
         warn(*notes)
         pool, here = engines[0].pool, not (manual or options.detach)
         owner = session.owner(options, pool, here=here)
         building.build(engines, here=here)
 
-        def playable(stage: argparse.Namespace, before: Given, named: Given) -> Given:
-            """Return a stage's conditions, once its book is stored and its limit is tried."""
-            defaults = merge(before, named)
+        def playable_conditions(stage: argparse.Namespace, inherited: Given, named: Given) -> Given:
+            """Check that one stage can be played, store its book, and return its conditions.
+
+            `stage` holds the stage's flags. `inherited` holds the conditions of the stage before,
+            or the pool's. `named` holds the conditions that the stage's flags and preset set.
+            """
+            defaults = merge(inherited, named)
             own = condition_flags.for_playing(
                 stage, pool, engines, actor, here=here, defaults=defaults
             )
             return merge(named, own)
 
-        given, then = playable(options, pool.conditions, given), []
-        before = merge(pool.conditions, given)
-        for one, stage in zip(later, filled, strict=True):
-            one.syzygy = options.syzygy
-            then.append(replace(stage, conditions=playable(one, before, stage.conditions)))
-            before = merge(before, then[-1].conditions)
+        # Each stage inherits the conditions of the stage before it.
+        given, then = playable_conditions(options, pool.conditions, given), []
+        inherited = merge(pool.conditions, given)
+        for stage_options, stage in zip(later_options, completed_stages, strict=True):
+            stage_options.syzygy = options.syzygy
+            conditions = playable_conditions(stage_options, inherited, stage.conditions)
+            then.append(replace(stage, conditions=conditions))
+            inherited = merge(inherited, then[-1].conditions)
 
         started: list[Run] = []
 
         def start() -> Run:
+            """Start the run, or return the earlier run if the same one was requested before."""
             run = starting.start_experiment(request, given, then, owner=owner, actor=actor)
             started.append(run)
             warn(f"{run}: {run.stage.experiment.describe()}.")
@@ -104,6 +139,7 @@ class ExperimentCommand(ArenaCommand):
             _require_title(run)
 
     def _parse_stage(self, text: str) -> argparse.Namespace:
+        """Parse the value of one `--then`, and report any mistake in it as a usage error."""
         try:
             return stage_flags.parse(text, self.request_class)
         except InvalidError as error:
@@ -111,7 +147,12 @@ class ExperimentCommand(ArenaCommand):
 
 
 def _require_title(gate: Run) -> None:
-    """Exit as an overtaken gate does, so that no script ships a former champion as the champion."""
+    """Raise `Exit` if the candidate that won `gate` has lost the champion's title since.
+
+    The exit code is that of an overtaken gate, so that a script that repeats the command does not
+    ship a former champion as the current one.
+    """
     if (champion := gate.pool.champion_id) != gate.focus_id:
-        warn(told := f"{gate.focus_id} has lost the title since. {champion} holds it.")
-        raise Exit(session.EXITS["overtaken"][0], told)
+        message = f"{gate.focus_id} has lost the title since. {champion} holds it."
+        warn(message)
+        raise Exit(session.EXITS["overtaken"][0], message)

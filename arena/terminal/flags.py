@@ -1,4 +1,8 @@
-"""Flags that are made from declared fields, and those that several commands share."""
+"""Add flags to a command's parser, and read their parsed values.
+
+Most flags are generated from dataclass fields that were made with `declare`. The others here are
+flags that several commands share.
+"""
 
 import argparse
 from collections.abc import Callable, Collection
@@ -23,7 +27,7 @@ Request = TypeVar("Request")
 
 
 class _Once(argparse.Action):
-    """Stores a value, and refuses a second one instead of dropping the first."""
+    """An argparse action that refuses a repeated flag, instead of keeping only its last value."""
 
     def __call__(
         self,
@@ -46,7 +50,11 @@ def add_field(
     spelled: str = "",
     **changes: Any,
 ) -> None:
-    """The flag for a field that `cls` declares. A `bare` one is a positional argument."""
+    """Add the argument for the field `name` that the dataclass `cls` declares.
+
+    `bare` makes it a positional argument. `spelled` replaces the flag's generated name. `changes`
+    override the keywords that are passed to `add_argument`.
+    """
     field, default = declared(cls)[name], getattr(cls, name, None)
     details: dict[str, Any] = {"help": field.help.replace("%", "%%"), "default": default}
     if field.kind is bool:
@@ -80,7 +88,7 @@ def _option(text: str) -> Option:
 
 
 def game(text: str) -> str:
-    """An argument's `type`."""
+    """Return `text` if it names a known game. This is an argparse `type`."""
     if not is_known(text):
         raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (choose {NAMES})")
     return text
@@ -93,32 +101,43 @@ def add_fields(
     bare: Collection[str] = (),
     without: Collection[str] = (),
 ) -> None:
+    """Add an argument for each field that the dataclass `cls` declares, except those in `without`.
+
+    The fields named in `bare` become positional arguments.
+    """
     for name in declared(cls):
         if name not in without:
             add_field(parser, cls, name, bare=name in bare)
 
 
 def values(options: argparse.Namespace, wanted: Collection[str]) -> dict[str, Any]:
-    """Those of the named options that the command has and that are set."""
+    """Return the options named in `wanted` as a dict, without those that are missing or None."""
     return {name: value for name in wanted if (value := getattr(options, name, None)) is not None}
 
 
 def read(options: argparse.Namespace, cls: type[Request], **others: Any) -> Request:
-    """The request that the flags of `add_fields` describe."""
+    """Return an instance of the dataclass `cls`, filled from the flags of its declared fields.
+
+    `others` are passed to the constructor too.
+    """
     return cls(**typed(options, declared(cls)), **others)
 
 
 def typed(options: argparse.Namespace, wanted: Collection[str]) -> dict[str, Any]:
-    """As `values`, in the form that a request holds them."""
+    """Return the options named in `wanted` that are set, in the types that a request stores.
+
+    Lists become tuples, and engine options given as "NAME=VALUE" are parsed.
+    """
     named = values(options, wanted)
     for name in ("options", "new_options", "base_options", "tries"):
         if name in named:
-            # `call_command` passes its keywords as they are.
+            # `call_command` passes keyword arguments without parsing them.
             named[name] = [parse_option(o) if isinstance(o, str) else o for o in named[name]]
     return {name: tuple(v) if isinstance(v, list) else v for name, v in named.items()}
 
 
 def add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, what: str) -> None:
+    """Add a flag that may be given several times and collects a list. `what` is its help text."""
     parser.add_argument(
         name, action="append", default=[], metavar=metavar, help=f"{what}; repeatable"
     )
@@ -138,24 +157,30 @@ def add_pool(parser: argparse._ActionsContainer) -> None:
 
 
 def add_pools(parser: argparse.ArgumentParser) -> None:
+    """Add `--pool` and `--all-pools`, which exclude each other."""
     choice = parser.add_mutually_exclusive_group()
     add_pool(choice)
     choice.add_argument("--all-pools", action="store_true")
 
 
 def listed_pool(options: argparse.Namespace) -> Pool | None:
+    """Return the pool whose rows a listing shows, or None for `--all-pools`."""
     return None if options.all_pools else meant_pool(options)
 
 
 def selected(options: argparse.Namespace) -> MatchQuerySet:
-    """The matches that the flags of a `Selection` and of `add_pools` choose."""
+    """Return the matches chosen by the `Selection` flags, `--pool` and `--all-pools`."""
     narrowed = options.batch is not None or options.run is not None or options.against
     pool = named_pool(options) if narrowed else listed_pool(options)
     return games.select(pool, read(options, games.Selection))
 
 
 def meant_pool(options: argparse.Namespace) -> Pool:
-    """Tells of the other pools when none was named."""
+    """Return the pool that the command applies to, even if `--pool` is not given.
+
+    The fallback is the pool of `--engine`, then the only pool with engines, then the default pool.
+    If neither flag is given and other pools have engines, print a note that names them.
+    """
     engine = getattr(options, "engine", None)
     pool = pools.resolve(options.pool, engine)
     if not options.pool and not engine and (others := pools.others_with_engines(pool)):
@@ -164,7 +189,7 @@ def meant_pool(options: argparse.Namespace) -> Pool:
 
 
 def named_pool(options: argparse.Namespace) -> Pool | None:
-    """For commands that find their object in any pool unless one is named."""
+    """Return the pool that `--pool` names, or None if the flag is not given."""
     return pools.resolve(options.pool) if options.pool else None
 
 
@@ -175,6 +200,10 @@ def add_reason(parser: argparse.ArgumentParser) -> None:
 def add_request(
     parser: argparse.ArgumentParser, cls: type, *without: str, bare: Collection[str] = ()
 ) -> None:
+    """Add the arguments of `cls`, a request for games, with `--unrated` for its `rated` field.
+
+    The fields in `without` are left out, and those in `bare` are positional.
+    """
     add_fields(parser, cls, bare=bare, without=("rated", *without))
     parser.add_argument("--unrated", action="store_true", help="change no rating")
 
@@ -182,6 +211,7 @@ def add_request(
 def request(
     options: argparse.Namespace, cls: type[Request], usage_error: Callable[[str], NoReturn]
 ) -> Request:
+    """Return the request for games that the flags of `add_request` describe."""
     if options.strategy and not options.engine:
         usage_error("--strategy chooses opponents for one engine, so it needs --engine")
     return read(options, cls, rated=not options.unrated)
@@ -194,6 +224,11 @@ def add_plies(parser: argparse._ActionsContainer) -> None:
 
 
 def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) -> None:
+    """Add the flags for the playing conditions: search limit, book, adjudication and so on.
+
+    `game_alias` makes `--game` another name for `--openings`. Turn it off if the command has a
+    `--game` of its own.
+    """
     group = parser.add_argument_group("playing conditions (they default to the pool's)")
     limits, openings = group.add_mutually_exclusive_group(), group.add_mutually_exclusive_group()
     spellings = ["--openings", "-g", *(["--game"] if game_alias else [])]
@@ -214,6 +249,7 @@ def add_conditions(parser: argparse.ArgumentParser, *, game_alias: bool = True) 
 
 
 def _book(text: str) -> int | str:
+    """Parse the value of `--book`: the name of a built-in book, or the ID of a stored one."""
     if text in book.NAMES:
         return text
     try:
@@ -224,19 +260,24 @@ def _book(text: str) -> int | str:
 
 
 def add_limits(group: argparse._ActionsContainer) -> None:
+    """Add a flag for each kind of search limit, such as `--depth` and `--tc`."""
     for name in SEARCH_LIMITS:
         _add_condition(group, name, action=_Once)
 
 
 def _add_condition(group: argparse._ActionsContainer, name: str, **changes: Any) -> None:
-    """One that is not typed is None, which leaves it to the pool."""
+    """Add the flag for one playing condition. Its default, None, means the pool's value."""
     if CONDITIONS[name].kind is bool:
         changes.setdefault("action", argparse.BooleanOptionalAction)
     add_field(group, Conditions, name, default=None, **changes)
 
 
 def given(options: argparse.Namespace) -> dict[str, Any]:
-    """The conditions named by flags, apart from a book that is still to be loaded."""
+    """Return the playing conditions that the flags set, by name.
+
+    A built-in book's name becomes its ID, and paths become absolute. A book from `--openings` or
+    `-m` is not included: `condition_flags.with_book` stores that.
+    """
     named = values(options, CONDITIONS)
     if named.get("book") in book.NAMES:
         named["book"] = books.built_in_named(named["book"]).pk
@@ -248,6 +289,7 @@ def given(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_rating_list(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that choose one of a pool's rating lists by its playing conditions."""
     group = parser.add_argument_group("the rating list, by its conditions (default: the pool's)")
     for name in lists.DECIDING:
         _add_condition(group, name)
@@ -255,4 +297,5 @@ def add_rating_list(parser: argparse.ArgumentParser) -> None:
 
 
 def rating_list(options: argparse.Namespace) -> dict[str, Any]:
+    """Return the conditions that the flags of `add_rating_list` set. Empty means the default."""
     return values(options, (*lists.DECIDING, "board"))

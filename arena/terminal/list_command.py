@@ -1,4 +1,4 @@
-"""What `rate` and `tournament` share."""
+"""The base class of `rate` and `tournament`, the commands that play games for a rating list."""
 
 import argparse
 from typing import ClassVar
@@ -11,6 +11,8 @@ from matches.services.runs import rating_runs
 
 
 class ListCommand(ArenaCommand):
+    """A command that starts and plays the rating run or tournament described by `request_class`."""
+
     notifies = True
     request_class: ClassVar[type[rating_runs.Request]]
 

@@ -9,6 +9,8 @@ from rich.text import Text
 
 
 class LiveBar:
+    """A progress bar with a score line, kept at the bottom of the terminal until `close`."""
+
     def __init__(self, stream: TextIO) -> None:
         console = Console(file=stream, highlight=False)
         self._bar = progress.Progress(
@@ -28,6 +30,7 @@ class LiveBar:
         self._live.start()
 
     def update(self, played: int, total: int | None, score: str) -> None:
+        """Redraw the bar. `total` is None if the number of games is not known in advance."""
         if self._task is None:
             self._task = self._bar.add_task(
                 "", total=total, completed=played, left="left" if total else ""
@@ -37,6 +40,7 @@ class LiveBar:
         self._live.update(Group(self._bar, Text(score)), refresh=True)
 
     def print(self, text: str) -> None:
+        """Print `text` above the bar."""
         self._live.console.out(text)
 
     def close(self) -> None:

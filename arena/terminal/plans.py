@@ -1,4 +1,4 @@
-"""What `suggest` and `schedule` share."""
+"""The flags and the output that `suggest` and `schedule` share."""
 
 import argparse
 
@@ -18,6 +18,7 @@ def add_flags(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) ->
 
 
 def show(plan: Plan, format: str) -> None:
+    """Print the pairings of `plan` as "text", "json" or "tsv", and its notices on stderr."""
     warn(*plan.notices)
     if format == "json":
         as_json.say_all("matches.PairingSerializer", plan.matches)
@@ -35,7 +36,10 @@ def _tsv_row(match: Match) -> str:
 
 
 def _tsv(value: object) -> str:
-    """Cells are not quoted, so that `cut` and `read` get commands as they are."""
+    """Return `value` as a TSV cell, with tabs and newlines replaced by spaces.
+
+    Cells are not quoted, so that `cut` and `read` get the engines' commands as they are.
+    """
     return "" if value is None else str(cell(value)).replace("\t", " ").replace("\n", " ")
 
 

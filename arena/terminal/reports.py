@@ -1,4 +1,4 @@
-"""The ledger's objects as text for people."""
+"""Format leaderboards, matches, batches and runs as lines of text for the terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,9 +17,11 @@ from registry.models import Book
 from registry.programs import controllers
 
 WIDEST_GRID = 12
+"""The most engines that a crosstable shows as a grid."""
 
 
 def leaderboard(board: Leaderboard) -> list[str]:
+    """Return the leaderboard as a table, followed by notes on how to read it."""
     pool = board.pool
     if board.hidden and not board.rows:
         return [f"No engine has so many games at {board.choice.shown}.", *other_lists(board.choice)]
@@ -64,6 +66,7 @@ def leaderboard(board: Leaderboard) -> list[str]:
 
 
 def other_lists(choice: lists.Choice) -> list[str]:
+    """Return a line that names the pool's other rating lists, or no line if it has none."""
     if not choice.others:
         return []
     return [f"This is the list at {choice.shown}. Others: {lists.name_some(choice.others)}."]
@@ -96,7 +99,7 @@ def _remarks(row: Standing, grouped: bool) -> str:
 
 
 def conditions(run: Run) -> str:
-    """What a run plays under, as far as that is not the default."""
+    """Return a sentence that states the run's conditions that differ from the defaults."""
     named = notable(run.conditions)
     if is_unlimited := controllers.takes_no_limit(run.pool):
         named = {name: value for name, value in named.items() if name not in SEARCH_LIMITS}
@@ -112,6 +115,7 @@ def conditions(run: Run) -> str:
 
 
 def matches(found: Iterable[Match]) -> list[str]:
+    """Return a table with a row for each match in `found`."""
     header = (">Match", "In", "White", "Black", "Status", "Result", ">White's Elo", "")
     return table(header, map(_match_cells, found))
 
@@ -135,12 +139,14 @@ def _match_cells(m: Match) -> tuple[object, ...]:
 
 
 def game_line(match: Match) -> str:
+    """Return one line with the match's players, its result or status, and the reason."""
     result = match.pgn_result if match.status in Match.VALID else match.status
     pairing = f"{match.white_label} vs {match.black_label}"
     return f"{match} ({match.place}): {pairing}: {result}. {match.reason}".strip()
 
 
 def game_block(record: GameRecord) -> list[str]:
+    """Return the lines that show one game: its result, the end of stderr, its PGN and log paths."""
     lines = [game_line(record.match)]
     lines += [f"  stderr: {line}" for line in record.diagnostics.get("stderr", [])[-5:]]
     lines += ["", record.pgn.strip(), ""] if record.pgn else []
@@ -150,6 +156,7 @@ def game_block(record: GameRecord) -> list[str]:
 
 
 def closed_batch(batch: Batch, changes: Sequence[RatingChange]) -> list[str]:
+    """Return the lines that report a finalized or cancelled batch and its Elo `changes`."""
     if not changes:
         return [f"{batch} is {batch.status}. No rating changed."]
     width = max(len(change.engine_id) for change in changes)
@@ -161,32 +168,41 @@ def closed_batch(batch: Batch, changes: Sequence[RatingChange]) -> list[str]:
 
 
 def batch_outcome(batch_id: int) -> list[str]:
-    """How a batch stands after something was done to it; nothing while it is still in play."""
+    """Return the lines that report a batch's state after a command has changed it.
+
+    They give its Elo changes, or say that it awaits `finalize` or that its run broke. The list is
+    empty while the batch is still being played.
+    """
     batch = Batch.objects.get(pk=batch_id)
     if batches.awaits_finalize(batch):
         return [f"{batch} is complete. Apply it with `finalize {batch.pk}`."]
     if batch.status in Batch.LIVE:
-        return _breakdown(batch.run)
+        return _failure_lines(batch.run)
     return closed_batch(batch, list(batch.rating_changes.all()))
 
 
 def outcome(match: Match) -> list[str]:
-    """Return how a match's batch or test stands, or nothing while that is still in play."""
+    """Return the lines that report the state of the batch or test that `match` belongs to.
+
+    The list is empty while that batch or test is still being played.
+    """
     return batch_outcome(match.batch_id) if match.batch_id else _test_outcome(match.run_id)
 
 
 def _test_outcome(run_id: int | None) -> list[str]:
     run = Run.objects.get(pk=run_id or 0)
-    return kinds.of(run).summary().report if run.status in Run.OVER else _breakdown(run)
+    return kinds.of(run).summary().report if run.status in Run.OVER else _failure_lines(run)
 
 
-def _breakdown(run: Run | None) -> list[str]:
+def _failure_lines(run: Run | None) -> list[str]:
+    """Return a line that says why `run` broke, or no line if it did not."""
     if run and run.status == Run.Status.FAILED:
         return [f"{run} could not go on. {remedies.word(run.notice, 'command')}"]
     return []
 
 
 def aborted(done: Effects) -> list[str]:
+    """Return the lines that report what an abort did, and the state of the affected batches."""
     lines = []
     if done.matches or all(run.has_matches for run in done.aborted_runs):
         lines.append(f"Aborted {count(done.matches, 'match')}.")
@@ -197,19 +213,24 @@ def aborted(done: Effects) -> list[str]:
 
 
 def sides(match: Match) -> list[str]:
-    """What each side played with, where that is more than its command."""
+    """Return a line for each side of `match` that had options or a search limit of its own."""
     lines = []
     for side in SIDES:
-        told = [*map("=".join, match.options(side)), as_flags(match.side(side)["limit"])]
-        if any(told):
-            lines.append(f"{side.title()}, {match.label(side)}: {', '.join(filter(None, told))}")
+        settings = [*map("=".join, match.options(side)), as_flags(match.side(side)["limit"])]
+        if any(settings):
+            lines.append(
+                f"{side.title()}, {match.label(side)}: {', '.join(filter(None, settings))}"
+            )
     return lines
 
 
 def crosstable(
     records: Sequence[games.Record], ids: Sequence[str], *, listed: bool = False
 ) -> list[str]:
-    """A grid in the order of `ids`. If `listed`, or too wide, it has a line for each opponent."""
+    """Return the head-to-head `records` as a grid of the engines `ids`, in that order.
+
+    If `listed` is true or the grid would be too wide, return a table with a row for each record.
+    """
     if listed or len(ids) > WIDEST_GRID:
         rows = (
             (r.engine, r.opponent, r.wins, r.draws, r.losses, f"{r.score:.1%}", *_difference(r))
@@ -222,11 +243,13 @@ def crosstable(
 
 
 def _difference(record: games.Record) -> tuple[str, str]:
+    """Return the Elo difference of `record` and its 95% error, as table cells."""
     found = record.estimate
     return f"{found.elo:+.0f}", "inf" if found.error95 is None else f"{found.error95:.0f}"
 
 
 def run_score(run: Run) -> list[str]:
+    """Return a table of each engine's points in `run`, with a crosstable for a tournament."""
     score = games.score_of(run)
     rows = (
         (rank, r.engine, f"{r.points:g}", r.games, r.wins, r.draws, r.losses, f"{r.score:.1%}")
@@ -242,13 +265,16 @@ def run_score(run: Run) -> list[str]:
 
 
 def paths(run: Run) -> list[str]:
-    """Return a table of SPSA's values at every fifth of its games. Other runs have none."""
+    """Return a table of an SPSA tuning's parameter values after each fifth of its games.
+
+    The list is empty for any other run.
+    """
     if not run.is_experiment or not isinstance(spsa := run.stages[0].experiment, Spsa):
         return []
     points = run.stages[0].points
     shown = [points[i] for i in sorted({round(n * (len(points) - 1) / 5) for n in range(6)})]
     rows = (
-        (one.name, *(f"{point[column]:.5g}" for point in shown))
-        for column, one in enumerate(spsa.parameters, 1)
+        (parameter.name, *(f"{point[column]:.5g}" for point in shown))
+        for column, parameter in enumerate(spsa.parameters, 1)
     )
     return [*table(("After games", *(f">{point[0]:,}" for point in shown)), rows), ""]

@@ -1,4 +1,9 @@
-"""A run from a terminal: its workers, Ctrl+C, the closing words and the exit code."""
+"""Play or follow a run from a terminal, print its result, and set the exit code.
+
+Every command that starts a run ends in `run_and_follow`. Unless the run is detached or manual, the
+command owns the run: it starts worker processes of its own, and they play the games. A detached run
+is left to standing workers, which are those of `serve`, `worker` or `qcluster`.
+"""
 
 import argparse
 import math
@@ -31,8 +36,11 @@ from runner.services import workers
 from runner.services.retrying import retry_on_db_error
 
 POLL_SECONDS = 0.3
+"""How long a command waits between two checks of a run or of its workers."""
 IDLE_NOTICE_BELOW = 0.85
+"""The user is told about `--overlap` if the workers were busy for less than this share of a run."""
 LAST_WRITING_SECONDS = 3
+"""How long a self-play command keeps writing shards after Ctrl+C."""
 RUN_SERIALIZERS = {
     "rate": "lists.RatingRunSerializer",
     "tournament": "lists.TournamentSerializer",
@@ -43,7 +51,9 @@ RUN_SERIALIZERS = {
     "speed": "speed_tests.SpeedTestSerializer",
     "selfplay": "selfplay.SelfPlaySerializer",
 }
+"""The serializer that `--json` uses for each kind of run."""
 INTERRUPTED = (130, "The command was interrupted.")
+"""The exit code and the reason after Ctrl+C or another stop signal."""
 EXITS = {
     "rejected": (3, "The gate was rejected."),
     "failed": (3, "The test has failed."),
@@ -51,11 +61,14 @@ EXITS = {
     "unreachable": (4, "The error cannot be reached."),
     "overtaken": (5, "The gate passed, but its opponent had lost the title."),
 }
-"""By a finished run's outcome."""
+"""The exit code and the reason for each outcome of a finished run. Other outcomes exit with 0."""
 
 
 class Interruption:
-    """Turns the stop signals into a flag, so that stopping happens at a safe point."""
+    """A context manager in which SIGINT, SIGTERM and SIGHUP only set `requested` to True.
+
+    The code inside checks that flag, so that it stops at a safe point.
+    """
 
     def __init__(self) -> None:
         self.requested = False
@@ -63,7 +76,7 @@ class Interruption:
 
     def __enter__(self) -> Self:
         for number in SIGNALS:
-            # `nohup` asks for a hang-up to be ignored.
+            # `nohup` sets SIGHUP to be ignored, and it must stay ignored.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 self._before[number] = signal.signal(number, self._request)
         return self
@@ -77,6 +90,7 @@ class Interruption:
 
 
 def add_jobs(parser: argparse.ArgumentParser, default: int | None = 1) -> None:
+    """Add `--jobs` with this `default`, and the other flags that configure this host's workers."""
     parser.add_argument("--jobs", type=int, default=default, metavar="N", help="games at a time")
     parser.add_argument("--pin-cpus", action="store_true", help="give each job its own core")
     parser.add_argument(
@@ -86,6 +100,10 @@ def add_jobs(parser: argparse.ArgumentParser, default: int | None = 1) -> None:
 
 
 def worker_config(options: argparse.Namespace, **details: Any) -> workers.WorkerConfig:
+    """Return the configuration of this process's workers, from the flags of `add_jobs`.
+
+    `details` are further fields of `WorkerConfig`.
+    """
     return workers.WorkerConfig(
         workers.own_name(),
         options.jobs or 1,
@@ -97,6 +115,7 @@ def worker_config(options: argparse.Namespace, **details: Any) -> workers.Worker
 
 
 def beyond_cores(config: workers.WorkerConfig) -> list[str]:
+    """Return a warning if there are more jobs than timed games can use here, else an empty list."""
     if config.jobs <= config.timed_threads:
         return []
     return [
@@ -106,6 +125,7 @@ def beyond_cores(config: workers.WorkerConfig) -> list[str]:
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of a command that plays a run, such as `--jobs`, `--detach` and `--quiet`."""
     add_jobs(parser, default=None)
     parser.add_argument("--detach", action="store_true", help="leave it to standing workers")
     parser.add_argument("--quiet", action="store_true", help="print no game blocks")
@@ -113,6 +133,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
+    """Return who plays the run: this command if `here` is true, or else the standing workers.
+
+    The result also holds the number of jobs and the log directory. `--jobs` is checked, and the
+    directory of `--logs-dir` is created if the games are played here.
+    """
     jobs = 1 if options.jobs is None else options.jobs
     workers.require_jobs(jobs, pin_cpus=options.pin_cpus)
     logs = Path(options.logs_dir).absolute() if options.logs_dir else None
@@ -129,9 +154,14 @@ def owner(options: argparse.Namespace, pool: Pool, *, here: bool) -> RunOwner:
 def run_and_follow(
     start: Callable[[], Run], options: argparse.Namespace, actor: Actor, notes_reported: int = 0
 ) -> None:
-    """Start a run and, unless others are to play it, play it out. Exits unless all is well.
+    """Call `start` to get a run, play or follow the run to its end, and print the result.
 
-    The command has printed the first `notes_told` of the run's notes already.
+    A detached or manual run is only announced. `start` is called with the stop signals already
+    caught, so Ctrl+C does not raise inside it. `notes_reported` is how many of the run's notes the
+    caller has printed already.
+
+    Raise `Exit` after Ctrl+C or for an outcome in `EXITS`, such as a failed test. Raise
+    `ConflictError` if the run did not finish for another reason.
     """
     as_json = vars(options).get("json", False)
     with Interruption() as interruption:
@@ -150,8 +180,9 @@ def run_and_follow(
         summary = present(run, as_json=as_json)
         if run.is_selfplay:
             _finish_writing(run, writer, interruption, as_json=as_json)
-        for sequel in experiment_runs.with_sequel(run)[1:]:
-            _play_rating_games(sequel, options, actor, interruption)
+        # A gate can be followed by a second run, which rates the winner with fresh games.
+        for rating_run in experiment_runs.with_sequel(run)[1:]:
+            _play_rating_games(rating_run, options, actor, interruption)
     _exit(run, summary, interrupted=interruption.requested)
 
 
@@ -163,21 +194,28 @@ def _play(
     notes_reported: int = 0,
     writer: ShardWriter | None = None,
 ) -> Run:
-    """Play a run that this command owns, or follow one that another does. Returns it at its end."""
+    """Show `run` until it stops or Ctrl+C is pressed, and return it freshly loaded.
+
+    If this command owns the run, start the workers that play it. Otherwise only follow it.
+    `writer`, if given, writes a self-play run's shards to files in the meantime.
+    """
     config, jobs = worker_config(options, actor=actor, run=run.pk), options.jobs or 1
     as_json = vars(options).get("json", False)
     display = Display(run, quiet=options.quiet, data_on_stdout=as_json)
     display.follower.notes_reported = notes_reported
     started, is_own = time.monotonic(), run.owner == config.name
 
-    def write_or(wait: Callable[[float], None]) -> Callable[[float], None]:
-        """Return a function that writes any new shards, and calls `wait` if none is left."""
+    def writing_shards_before(wait: Callable[[float], None]) -> Callable[[float], None]:
+        """Return a replacement for `wait` that first writes any new shards.
 
-        def spend(seconds: float) -> None:
+        The replacement skips the wait if shards are still left to write.
+        """
+
+        def write_then_wait(seconds: float) -> None:
             if not writer or writer.catch_up(lambda: interruption.requested, seconds):
                 wait(seconds)
 
-        return spend
+        return write_then_wait
 
     if is_own:
         from runner.cluster import Cluster  # noqa: PLC0415 (slow to import)
@@ -191,12 +229,17 @@ def _play(
             _follow(
                 display,
                 interruption,
-                lambda now: cluster.is_alive() and now.owner == config.name,
-                write_or(cluster.wait),
+                lambda latest: cluster.is_alive() and latest.owner == config.name,
+                writing_shards_before(cluster.wait),
             )
     elif run.is_active:
         with display:
-            _follow(display, interruption, lambda now: now.is_active, write_or(time.sleep))
+            _follow(
+                display,
+                interruption,
+                lambda latest: latest.is_active,
+                writing_shards_before(time.sleep),
+            )
     run = retry_on_db_error(display.update, lambda: interruption.requested)
     busy = display.seconds_played / jobs / (time.monotonic() - started)
     waits = kinds.of(run).waits_for_slowest() and jobs > 1
@@ -211,11 +254,15 @@ def _play(
 def _finish_writing(
     run: Run, writer: ShardWriter | None, interruption: Interruption, *, as_json: bool
 ) -> None:
-    """Write the last shards of a self-play run, and say where its games are."""
-    tell = warn if as_json else say
+    """Write the last shards of a self-play run, and print where its games are.
+
+    Without a `writer`, print the command that writes them. Raise `Exit` if the run is finished but
+    some of its games are not written.
+    """
+    print_text = warn if as_json else say
     if not writer:
         if run.played:
-            tell(f"Write its games out with `{PROGRAM} shards {run.pk} --out DIR`.")
+            print_text(f"Write its games out with `{PROGRAM} shards {run.pk} --out DIR`.")
         return
     was_interrupted, interruption.requested = interruption.requested, False
     is_complete = run.selfplay.is_complete
@@ -223,7 +270,7 @@ def _finish_writing(
     seconds = LAST_WRITING_SECONDS if was_interrupted else math.inf
     has_all = writer.catch_up(lambda: interruption.requested, seconds)
     interruption.requested |= was_interrupted
-    tell(str(writer))
+    print_text(str(writer))
     if has_all and is_complete:
         selfplay.forget_folder(run.pk)
     elif run.status == Run.Status.FINISHED:
@@ -232,7 +279,11 @@ def _finish_writing(
 
 
 def taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
-    """Have this command play an active run, unless a live command plays it."""
+    """Make `owner` the owner of an active `run`, and return the run.
+
+    The run is left unchanged if it is not active, or if it belongs to another command that may
+    still be alive.
+    """
     is_free = not run.owner or workers.is_dead_here(run.owner)
     if run.is_active and is_free:
         return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
@@ -242,7 +293,7 @@ def taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
 def _load_for_presenting(run: Run, *, as_json: bool) -> None:
     """Import the slow modules that `present` needs, while the workers play.
 
-    That takes a core for a moment, so it must not be done beside timed games.
+    The import occupies a core for a moment, so do not call this during timed games.
     """
     if as_json:
         import_module("arena.api.serializers.runs")
@@ -253,7 +304,10 @@ def _load_for_presenting(run: Run, *, as_json: bool) -> None:
 def _play_rating_games(
     run: Run, options: argparse.Namespace, actor: Actor, interruption: Interruption
 ) -> None:
-    """Play the fresh games that follow a gate. The verdict's exit code does not depend on them."""
+    """Play `run`, the fresh games that rate a gate's winner, if this command owns it.
+
+    If these games break, the exit code is still that of the gate's verdict. Ctrl+C raises `Exit`.
+    """
     if run.owner != workers.own_name():
         return
     warn("", f"{run} rates {run.focus_id} with {count(run.games, 'fresh game')}.")
@@ -261,18 +315,21 @@ def _play_rating_games(
     if run.status == Run.Status.FINISHED:
         warn(*kinds.of(run).summary().report, *filter(None, [run.message]))
         return
-    warn(_unfinished(run))
+    warn(_unfinished_message(run))
     if interruption.requested:
         raise Exit(*INTERRUPTED)
 
 
 def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
-    """Follow a run that others play. Ctrl+C leaves the run alone."""
+    """Follow a run that other workers play, print its result, and set the exit code.
+
+    Ctrl+C ends only the watching, and the run continues.
+    """
     with (
         Interruption() as interruption,
         Display(run, quiet=quiet, data_on_stdout=as_json) as display,
     ):
-        run = _follow(display, interruption, lambda now: now.is_active)
+        run = _follow(display, interruption, lambda latest: latest.is_active)
     if interruption.requested and run.is_active:
         warn(f"{run} goes on. Halt it with `pause {run.pk}`, or end it with `stop {run.pk}`.")
         raise Exit(*INTERRUPTED)
@@ -282,15 +339,20 @@ def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
 def _follow(
     display: Display,
     interruption: Interruption,
-    goes_on: Callable[[Run], bool],
+    should_continue: Callable[[Run], bool],
     sleep: Callable[[float], None] = time.sleep,
 ) -> Run:
+    """Update `display` until `should_continue(run)` is false or a stop signal arrives.
+
+    Return the run as it was last loaded. `sleep` is called between two updates.
+    """
     own_games = Match.objects.leased().filter(
         status=Match.Status.RUNNING, worker=workers.own_name()
     )
 
-    def look() -> Run:
+    def refresh() -> Run:
         run = display.update()
+        # If this command was silent for too long, it was presumed dead and its run interrupted.
         if lifecycle.is_given_up(run, workers.own_name()) and not interruption.requested:
             lifecycle.take_back(run.pk, workers.own_name())
             run = display.update()
@@ -300,25 +362,26 @@ def _follow(
         return interruption.requested
 
     while True:
-        run = retry_on_db_error(look, stopping)
-        # A paused or handed-over run lets the games it has here finish.
+        run = retry_on_db_error(refresh, stopping)
+        # When a run is paused or handed over, the games in progress here still finish.
         finishing = (
             run.status in (Run.Status.PAUSED, Run.Status.ACTIVE) and run.owner != workers.own_name()
         )
         if interruption.requested or not (
-            goes_on(run) or (finishing and retry_on_db_error(own_games.exists, stopping))
+            should_continue(run) or (finishing and retry_on_db_error(own_games.exists, stopping))
         ):
             return run
         sleep(POLL_SECONDS)
 
 
 def _announce(run: Run, *, as_json: bool) -> None:
+    """Print that `run` is left to standing workers or to manual reports, and what to do next."""
     warn(*workers.unserved(run))
     if run.manual:
-        told = f"{run} is manual. Play its games (`pending`) and `report` them."
+        message = f"{run} is manual. Play its games (`pending`) and `report` them."
     else:
-        told = f"{run} is left to standing workers. Follow it with `{PROGRAM} watch {run.pk}`."
-    (warn if as_json else say)(told)
+        message = f"{run} is left to standing workers. Follow it with `{PROGRAM} watch {run.pk}`."
+    (warn if as_json else say)(message)
     if as_json:
         _say_json(run)
 
@@ -329,19 +392,22 @@ def _say_json(run: Run) -> None:
 
 
 def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
-    """Print what a run has found."""
-    summary, tell = kinds.of(run).summary(), warn if as_json else say
+    """Print the result of `run`, and return its summary.
+
+    With `as_json`, the JSON goes to stdout and all text goes to stderr.
+    """
+    summary, print_text = kinds.of(run).summary(), warn if as_json else say
     finished = run.status == Run.Status.FINISHED
     if as_json:
         _say_json(run)
-    tell(*reports.paths(run))
+    print_text(*reports.paths(run))
     if finished and run.has_matches and not (run.is_experiment or as_json):
         if run.kind == Run.Kind.TOURNAMENT or not run.is_fitted:
             say(*reports.run_score(run), "" if run.rated else "These games are unrated.")
         if run.is_fitted:
             say(*reports.leaderboard(standings.after(run).around(run)))
-    tell(*summary.report)
-    tell(*streaks.overtime_notes(run))
+    print_text(*summary.report)
+    print_text(*streaks.overtime_notes(run))
     if finished and run.message:
         warn(f"{run} is finished after {run.done()}. {run.message}")
     if run.verdict == Run.Verdict.INCONCLUSIVE and not run.stage.experiment.is_spoiled:
@@ -350,32 +416,36 @@ def present(run: Run, *, as_json: bool) -> kinds.RunSummary:
 
 
 def _exit(run: Run, summary: kinds.RunSummary, *, interrupted: bool) -> None:
-    """Raise what gives the exit code, unless that is 0."""
+    """Return normally if the command should exit with 0, and raise otherwise.
+
+    Raise `Exit` for an outcome in `EXITS`, or if a stop signal halted the run (`interrupted`).
+    Raise `ConflictError` for any other unfinished run.
+    """
     if run.status == Run.Status.FINISHED:
         if summary.outcome in EXITS:
             raise Exit(*EXITS[summary.outcome])
     elif interrupted and not run.is_active:
-        warn(f"{run} is {run.shown_status} {_how_far(run)}. {_go_on(run)}")
+        warn(f"{run} is {run.shown_status} {_progress_phrase(run)}. {_resume_hint(run)}")
         raise Exit(*INTERRUPTED)
     else:
-        raise ConflictError(_unfinished(run))
+        raise ConflictError(_unfinished_message(run))
 
 
-def _unfinished(run: Run) -> str:
-    """Say why a run that this command has followed is not finished, and how to go on."""
-    progress = _how_far(run)
+def _unfinished_message(run: Run) -> str:
+    """Return a message that says why `run` is not finished, and how to continue it."""
+    progress = _progress_phrase(run)
     if run.is_active:
         return f"{run} was taken over {progress}. Follow it with `watch {run.pk}`."
     verb = "could not go on" if run.status == Run.Status.FAILED else f"was {run.status}"
-    told = f"{run} {verb} {progress}. {remedies.word(run.notice, 'command')}".strip()
-    return f"{told} {_go_on(run)}" if run.status in Run.UNFINISHED else told
+    message = f"{run} {verb} {progress}. {remedies.word(run.notice, 'command')}".strip()
+    return f"{message} {_resume_hint(run)}" if run.status in Run.UNFINISHED else message
 
 
-def _how_far(run: Run) -> str:
+def _progress_phrase(run: Run) -> str:
     return (
         f"after {run.done()}" if run.is_speed_test else f"after {run.played} of {run.games} games"
     )
 
 
-def _go_on(run: Run) -> str:
+def _resume_hint(run: Run) -> str:
     return f"Go on with `{PROGRAM} resume --run {run.pk}`."

@@ -1,4 +1,4 @@
-"""Writing a self-play run's shards into the folder that a command names."""
+"""Write a self-play run's shards, its compressed groups of games, as files under `--out`."""
 
 import argparse
 import math
@@ -24,6 +24,7 @@ def add_flags(parser: argparse._ActionsContainer) -> None:
 
 
 def folder(options: argparse.Namespace) -> Folder | None:
+    """Return the output folder and format that the flags name, or None without `--out`."""
     if options.out is None:
         if options.format or options.all_positions:
             raise InvalidError("A format is for the files of --out, so name a directory there.")
@@ -33,9 +34,10 @@ def folder(options: argparse.Namespace) -> Folder | None:
 
 
 class ShardWriter:
-    """Writes each shard once. A file that an earlier command has written is left as it is.
+    """Writes each shard of a self-play run to a file in `folder`, and counts the games written.
 
-    With `verify`, such a file is refused unless it still holds its shard.
+    A file that already exists is kept. With `verify`, such a file is compared with its shard, and a
+    difference raises `ConflictError`. `str()` gives a summary for the user.
     """
 
     def __init__(self, run: Run, folder: Folder, *, verify: bool = False) -> None:
@@ -44,15 +46,18 @@ class ShardWriter:
         folder.create()
 
     def catch_up(self, stopping: Callable[[], bool], seconds: float = math.inf) -> bool:
-        """Write the new shards, for `seconds` at most. Return whether all of them are written."""
+        """Write the shards that are new since the last call, and return whether all were handled.
+
+        Stop early, and return False, once `stopping()` is true or `seconds` have passed.
+        """
         until = time.monotonic() + seconds
-        while some := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):
-            for shard in some:
+        while shards := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):
+            for shard in shards:
                 file, content = self.folder.file_of(self.run.pk, shard.number, shard.sha256), b""
                 if self.verify or not file.exists():
                     if stopping() or time.monotonic() > until:
                         return False
-                    # The content is read only now, and is empty if the shard has been deleted.
+                    # The content is deferred, and loaded here. A deleted shard's is empty.
                     if content := bytes(shard.content):
                         self._write_or_verify(file, content)
                 if file.exists():
@@ -69,7 +74,8 @@ class ShardWriter:
             try:
                 self.folder.write(file, shard)
             except NoScoresError as error:
-                # A run that follows the champion may also have shards of engines that give scores.
+                # A run that follows the champion changes engines, and other shards may have scores.
+                # So such a run skips this shard, unless the shards are to be deleted.
                 if self.verify or self.run.focus_id:
                     raise
                 if not self.unscored_games:
@@ -81,11 +87,11 @@ class ShardWriter:
             )
 
     def __str__(self) -> str:
-        told = f"{self.folder.path} has {count(self.games, 'game')} of run {self.run.pk}"
-        told += f", in {count(self.files, 'file')}."
+        message = f"{self.folder.path} has {count(self.games, 'game')} of run {self.run.pk}"
+        message += f", in {count(self.files, 'file')}."
         if self.lost_games:
-            told += f" It lacks {count(self.lost_games, 'game')} whose shards were deleted."
+            message += f" It lacks {count(self.lost_games, 'game')} whose shards were deleted."
         if self.unscored_games:
             unscored = count(self.unscored_games, "game")
-            told += f" It lacks {unscored} without scores, which only jsonl and pgn can hold."
-        return told
+            message += f" It lacks {unscored} without scores, which only jsonl and pgn can hold."
+        return message

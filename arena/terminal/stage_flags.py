@@ -1,4 +1,4 @@
-"""Reads the flags of one stage from a text, as `--then` and a preset give them."""
+"""Parse the text of a `--then` or a preset, which holds the flags of one stage of a test."""
 
 import argparse
 import shlex
@@ -17,7 +17,10 @@ from registry.services.audit import Actor
 
 
 def parse(text: str, request_class: type[ExperimentRequest]) -> argparse.Namespace:
-    """Return a stage's options. A first word without a dash is the name of a preset."""
+    """Parse `text` as the flags of one stage, and raise `InvalidError` for a mistake.
+
+    A first word without a dash is the name of a preset.
+    """
     words = _words(text)
     if words and not words[0].startswith("-"):
         words.insert(0, "--preset")
@@ -25,9 +28,9 @@ def parse(text: str, request_class: type[ExperimentRequest]) -> argparse.Namespa
 
 
 def add_preset(name: str, text: str, *, actor: Actor) -> Preset:
-    """Check the flags of a preset, which are those of a comparison's stage, and store it."""
+    """Check `text` as the flags of a comparison's stage, and store it as the preset `name`."""
     presets.require_name(name)
-    fields = [one for one in CompareRequest.OF_STAGE if one != "preset"]
+    fields = [field for field in CompareRequest.OF_STAGE if field != "preset"]
     options = _parsed(_words(require_line(text, "The flags", 10_000)), CompareRequest, fields)
     if options.openings or options.opening_text or options.plies:
         raise InvalidError("A preset names a stored book. Use `book add FILE`, and then --book ID.")
@@ -49,6 +52,8 @@ def _words(text: str) -> list[str]:
 def _parsed(
     words: Sequence[str], request_class: type[ExperimentRequest], fields: Sequence[str]
 ) -> argparse.Namespace:
+    """Parse `words` as flags for the request's `fields` and for the playing conditions."""
+
     def refuse(message: str) -> NoReturn:
         raise InvalidError(message)
 

@@ -1,4 +1,4 @@
-"""Workers that stand by for games, as `qcluster` and `worker` start them."""
+"""Run standing workers, which wait for the games of any run, for `qcluster` and `worker`."""
 
 import time
 
@@ -18,7 +18,7 @@ def add_flags(parser: CommandParser) -> None:
 
 
 def stand_by(config: WorkerConfig) -> None:
-    """Until Ctrl+C."""
+    """Run the workers until Ctrl+C. Raise `UnavailableError` if their guard process dies first."""
     with session.Interruption() as interruption, Cluster(config) as cluster:
         warn(f"Worker {config.name} is ready with {count(config.jobs, 'job')}. Ctrl+C stops it.")
         warn(*session.beyond_cores(config))

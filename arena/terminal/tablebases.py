@@ -1,4 +1,7 @@
-"""`--syzygy`, which names this host's tables and, for a run that is played here, asks for them."""
+"""The `--syzygy` flag, which names this host's endgame tablebases.
+
+For games that are played on this host, the flag also turns on adjudication by those tables.
+"""
 
 import argparse
 import os
@@ -16,16 +19,24 @@ def add_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def folders(options: argparse.Namespace) -> str:
-    """Checked, with full paths. Empty if none are named."""
+    """Return the tablebase folders of `--syzygy` or `ARENA_SYZYGY`, or "" if neither is set.
+
+    The paths are absolute and joined as in PATH. Raise `UnavailableError` if they hold no tables.
+    """
     if not (named := vars(options).get("syzygy") or settings.ARENA_SYZYGY):
         return ""
-    found = os.pathsep.join(str(Path(one).absolute()) for one in named.split(os.pathsep) if one)
+    found = os.pathsep.join(str(Path(path).absolute()) for path in named.split(os.pathsep) if path)
     _require(found, 3)
     return found
 
 
 def asked_for(options: argparse.Namespace, conditions: Conditions, *, here: bool) -> Given:
-    """The condition that the flag stands for, unless the conditions have it already."""
+    """Return the `syzygy_pieces` condition that `--syzygy` implies, or an empty dict.
+
+    The flag implies the most pieces that the tables cover, unless a number is set already. Raise an
+    error if the flag is given for games that are not played `here`, or if this host lacks the
+    tables that `conditions` need.
+    """
     is_named = bool(vars(options).get("syzygy"))
     if is_named and not here:
         raise InvalidError(

@@ -49,6 +49,7 @@ class Command(ArenaCommand):
 
 
 def _only_open(options: argparse.Namespace) -> Batch | Run:
+    """Return the only open batch or test, for `abort batch` without a number."""
     if found := aborting.only_open(flags.named_pool(options)):
         return found
     raise NotFoundError("No batch is open. To stop a run that has none, use `abort run RUN`.")

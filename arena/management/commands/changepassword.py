@@ -7,9 +7,9 @@ from arena.terminal.command import command_actor
 
 
 class Command(changepassword.Command):
-    """Django's own command, with a line in the audit log."""
+    """Django's `changepassword`, extended to write an entry in the audit log."""
 
     def handle(self, *args: Any, **options: Any) -> str | None:
-        told = super().handle(*args, **options)
+        message = super().handle(*args, **options)
         command_actor().log("change password", f"user {options['username'] or getpass.getuser()}")
-        return told
+        return message

@@ -29,5 +29,5 @@ class Command(ArenaCommand):
             reason=options.reason,
             actor=self.actor,
         )
-        told = f"Corrected match {match.pk} in {match.place}: {match.result}"
-        say(told, *reports.outcome(match))
+        message = f"Corrected match {match.pk} in {match.place}: {match.result}"
+        say(message, *reports.outcome(match))

@@ -38,7 +38,7 @@ class Command(ArenaCommand):
         kind, shown = "unrated" if options.unrated else "fitted", found.choice.shown
         if found.records:
             played = {record.engine for record in found.records}
-            ids = [one.pk for one in pool.engines.order_by("-rating") if one.pk in played]
+            ids = [engine.pk for engine in pool.engines.order_by("-rating") if engine.pk in played]
             lines = reports.crosstable(found.records, ids, listed=bool(options.engine))
             say(f"Results in pool {pool} at {shown}", *lines, _explanation(found, options))
         else:
@@ -47,12 +47,13 @@ class Command(ArenaCommand):
         say(*reports.other_lists(found.choice))
 
     def _of_run(self, run: Run, options: argparse.Namespace) -> None:
+        """Print the crosstable of one run's games."""
         if options.unrated or flags.rating_list(options):
             self.usage_error("a run has its own conditions, so leave out those of a list")
         score = games.score_of(run)
-        records = [one for one in score.crosstable if options.engine in (None, one.engine)]
+        records = [record for record in score.crosstable if options.engine in (None, record.engine)]
         if not as_json.say_as("runs.RecordAgainstSerializer", records, options):
-            ids = [one.engine for one in score.standings]
+            ids = [record.engine for record in score.standings]
             say(
                 f"Results of run {run.pk}",
                 *reports.crosstable(records, ids, listed=bool(options.engine)),
@@ -61,14 +62,17 @@ class Command(ArenaCommand):
 
 
 def _explanation(found: standings.Crosstable, options: argparse.Namespace) -> str:
+    """Return the note under the crosstable that says which games it counts."""
     if not options.unrated:
         return (
             "These are the games behind the leaderboard's fitted ratings. Repeats, excluded games "
             "and those of passed tests are left out."
         )
-    told = "Excluded games are left out."
-    # Unless one engine is named, each game is in the records of two.
-    repeats = sum(one.repeats.total() for one in found.records) // (1 if options.engine else 2)
+    note = "Excluded games are left out."
+    # Unless one engine is named, each game appears twice: in the record of each player.
+    repeats = sum(record.repeats.total() for record in found.records) // (
+        1 if options.engine else 2
+    )
     if repeats:
-        told += f" The score includes {count(repeats, 'repeat')}, and an Elo difference does not."
-    return told
+        note += f" The score includes {count(repeats, 'repeat')}, and an Elo difference does not."
+    return note

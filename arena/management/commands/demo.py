@@ -20,6 +20,7 @@ GATES = (
     ("demo-careful", "demo-greedy", "Look at the reply"),
     ("demo-planner", "demo-careful", "Search on until the captures end"),
 )
+"""The demo's gates, each as a candidate, its opponent and a note."""
 
 
 class Command(ArenaCommand):
@@ -33,7 +34,8 @@ class Command(ArenaCommand):
             pools.create(DEMO_POOL, settings, actor=self.actor)
         for level in LEVELS:
             command = f"{shlex.quote(sys.executable)} -m runner.bots {level} --seed {{seed}}"
-            # They play the same under any Python, so they follow this installation as it moves.
+            # The sample engines play the same under any Python. So the interpreter is not tracked,
+            # and their commands are updated in case this installation has moved.
             place: dict[str, Any] = {"workdir": str(ROOT), "untracked": [sys.executable]}
             earlier = Engine.objects.filter(pk=f"demo-{level}", pool__name=DEMO_POOL)
             if not earlier.update(command=command, **place):
@@ -59,9 +61,11 @@ class Command(ArenaCommand):
 
 
 def _play(*arguments: str) -> None:
+    """Run the command in `arguments` quietly with two jobs, and accept any verdict of a gate."""
     try:
         call_command(*arguments, "--jobs=2", "--quiet")
     except CommandError as error:
-        # A verdict is no failure. Otherwise the demo ends as its run does.
+        # A rejected or inconclusive gate is not an error here. Anything else ends the demo with the
+        # run's own message and exit code.
         if error.returncode not in (EXITS["rejected"][0], EXITS["inconclusive"][0]):
             raise error.__cause__ or error from None

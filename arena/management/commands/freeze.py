@@ -17,8 +17,9 @@ class Command(ArenaCommand):
         parser.add_argument("id", metavar="NEW")
 
     def run(self, options: argparse.Namespace) -> None:
-        once = cache(lambda: warn(f"Waiting for {options.source} to finish its game."))
+        # `cache` makes the message print only once, however often the callback is called.
+        warn_once = cache(lambda: warn(f"Waiting for {options.source} to finish its game."))
         engine = freezing.freeze(
-            options.source, options.id, patience=math.inf, waiting=once, actor=self.actor
+            options.source, options.id, patience=math.inf, waiting=warn_once, actor=self.actor
         )
         engine_flags.announce(engine)

@@ -7,7 +7,7 @@ from arena.database.upgrading import upgrading
 
 
 class Command(migrate.Command):
-    """Django's `migrate`, with the safeguards of `upgrading`."""
+    """Django's `migrate`, run inside the safeguards of `arena.database.upgrading`."""
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["plan"] or options["check_unapplied"]:

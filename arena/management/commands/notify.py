@@ -44,11 +44,15 @@ class Command(ArenaCommand):
         elif options.json:
             as_json.say_all("site.RecipientSerializer", Recipient.objects.all())
         else:
-            rows = ((one.pk, one.name, one.masked, one.error) for one in Recipient.objects.all())
+            rows = (
+                (known.pk, known.name, known.masked, known.error)
+                for known in Recipient.objects.all()
+            )
             say(*table((">Recipient", "Name", "Address", "Latest error"), rows))
 
     def _test(self, named: str | None) -> None:
-        numbers = [_number(named)] if named else [one.pk for one in Recipient.objects.all()]
+        """Send a test message to the recipient `named`, or to all recipients if that is None."""
+        numbers = [_number(named)] if named else [known.pk for known in Recipient.objects.all()]
         if not numbers:
             raise NotFoundError("Nobody is notified yet. Add an address with `notify add`.")
         problems = []
@@ -62,6 +66,7 @@ class Command(ArenaCommand):
 
 
 def _number(named: str) -> int:
+    """Return the ID of the recipient that `named` gives by number or by address."""
     if named.isdecimal():
         return int(named)
     if recipient := notifications.with_address(named):

@@ -22,7 +22,7 @@ class Command(ArenaCommand):
         live = list((pool.batches if pool else Batch.objects).live())
         matches = Match.objects.unfinished().order_by("id")
         if pool:
-            # The sum keeps SQLite off the pool's index, which leads to all of its games.
+            # Adding 0 stops SQLite from using the pool's index, which would scan all its games.
             matches = matches.filter(Exact(F("pool_id") + 0, pool.pk))
         if options.json:
             as_json.say_all("matches.MatchSerializer", matches.with_details().iterator(500))

@@ -72,7 +72,7 @@ class Command(ArenaCommand):
         if options.reset_conditions:
             draft.conditions = {}
         if controller := options.controller:
-            # It runs in a scratch directory, so the files it names here get their full paths.
+            # The controller runs in a scratch directory, so its files need absolute paths.
             words = commandline.anchored(commandline.split(controller), str(Path.cwd()))
             controller = commandline.join(words)
         settings = pools.Settings(
@@ -101,6 +101,10 @@ class Command(ArenaCommand):
     def _anchors(
         self, typed: list[str] | str, path: str | None, pool: Pool
     ) -> list[pools.Anchor] | None:
+        """Return the anchors from `--anchor` (`typed`) and from the `--anchors` file (`path`).
+
+        Return None if neither flag is given, which leaves the pool's anchors unchanged.
+        """
         if typed == [] and path is None:
             return None
         listed = []
@@ -115,6 +119,7 @@ class Command(ArenaCommand):
 
 
 def _list(found: list[Pool]) -> None:
+    """Print a table of the pools in `found`."""
     rows = []
     for pool in found:
         game, size = games.shown(pool.game) or "not known yet", pool.engines.count()

@@ -32,4 +32,9 @@ class Command(ArenaCommand):
         elif options.json:
             as_json.say_all("sources.PresetSerializer", presets.every().values())
         else:
-            say(*table(("Preset", "Flags"), ((one, one.flags) for one in presets.every().values())))
+            say(
+                *table(
+                    ("Preset", "Flags"),
+                    ((known, known.flags) for known in presets.every().values()),
+                )
+            )

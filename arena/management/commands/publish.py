@@ -48,6 +48,7 @@ class Command(ArenaCommand):
 
 
 def _games(text: str) -> int:
+    """Parse the value of `--games`: a number, or "all" for no limit."""
     if text == "all":
         return sys.maxsize
     if not text.isdecimal() or len(text) > 12:

@@ -31,7 +31,7 @@ class Command(ArenaCommand):
         )
 
     def open_database(self) -> None:
-        """A replay needs no database, so it also runs where there is only a downloaded input."""
+        """Open no database, so that a replay also works on a host with only a downloaded input."""
 
     def run(self, options: argparse.Namespace) -> None:
         if not 0 < options.patience <= MAX_PATIENCE:

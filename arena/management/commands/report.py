@@ -34,5 +34,5 @@ class Command(ArenaCommand):
         elif receipt.record_added:
             say(f"{match} has the result {match.result} already. Its record is stored.")
         else:
-            told = f"Reported match {match.pk} in {match.place}: {match.result}"
-            say(told, *reports.outcome(match))
+            message = f"Reported match {match.pk} in {match.place}: {match.result}"
+            say(message, *reports.outcome(match))

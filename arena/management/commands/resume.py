@@ -29,6 +29,7 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         here, actor = not options.detach, self.actor
         target = resuming.find(options.batch, options.run, flags.named_pool(options))
+        # This refuses flags that contradict the stored conditions, before any slow work.
         resuming.conditions_for(target, flags.given(options))
         if isinstance(target, Run):
             engines, abandoned = probing.players_of(target), workers.is_dead_here(target.owner)
@@ -39,7 +40,7 @@ class Command(ArenaCommand):
             options, target.pool, engines, actor, here=here, defaults=target.conditions
         )
         if target.conditions and options.syzygy_pieces is None:
-            # Here --syzygy only names the folder: the games keep their conditions.
+            # On a resume, `--syzygy` only names the folder. The stored conditions do not change.
             given.pop("syzygy_pieces", None)
         session.run_and_follow(
             lambda: resuming.resume(

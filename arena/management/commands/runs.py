@@ -25,7 +25,7 @@ class Command(ArenaCommand):
         for run in runs:
             games, focus = f"{run.played}/{run.goal}", run.focus_id or ""
             games = run.done() if run.is_speed_test else games
-            said = (run.message or run.description)[:80]
+            remark = (run.message or run.description)[:80]
             status = run.listed_status
-            rows.append((run.pk, run.pool, run.kind, focus, games, run.priority, status, said))
+            rows.append((run.pk, run.pool, run.kind, focus, games, run.priority, status, remark))
         say(*table((">Run", "Pool", "Kind", "Engine", ">Games", ">Priority", "Status", ""), rows))

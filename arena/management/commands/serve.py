@@ -55,7 +55,8 @@ class Command(ArenaCommand):
             workers.allow_for_outage()
             if not token and (first := accounts.create_first_user(actor=self.actor)):
                 say(f"Log in as {first[0]} with the password {first[1]}", "It is shown only now.")
-            # The workers are forked first, so that they do not hold the site's stdin open.
+            # The workers are forked first, so that they do not inherit the pipe to the web server's
+            # stdin and keep it open.
             with (
                 Cluster(config) if options.jobs else nullcontext() as cluster,
                 _site(listener, options.host) as site,
@@ -86,14 +87,18 @@ class Command(ArenaCommand):
 
 
 def _wait(*, until_stdin_ends: bool) -> bool:
-    """For a moment. True if stdin was watched and has ended."""
+    """Wait for one poll interval. Return True if `until_stdin_ends` is set and stdin is closed."""
     watched = [sys.stdin] if until_stdin_ends else []
     readable, _, _ = select.select(watched, [], [], session.POLL_SECONDS)
     return bool(readable) and not os.read(0, 1024)
 
 
 def _stand_in_for_workers(housekeeping: Housekeeping) -> None:
-    """Workers and controllers that come through the API bring verdicts too, and can be lost."""
+    """Do the housekeeping and deliver the notifications that local workers otherwise would.
+
+    `serve --jobs 0` needs this, because workers and controllers that use the API also produce
+    verdicts and can be lost.
+    """
     try:
         if housekeeping.do_if_due():
             delivery.deliver_due()
@@ -107,8 +112,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
-        # Gunicorn sets it too late for a client that connects at once, whose every reply would
-        # then wait 40 ms for an acknowledgement.
+        # Gunicorn sets TCP_NODELAY too late for a client that connects at once. Every reply to that
+        # client would then wait 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
     except (OSError, OverflowError) as error:
@@ -118,7 +123,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _site(listener: socket.socket, host: str) -> "subprocess.Popen[bytes]":
-    """Leaving its `with` block closes its stdin, which stops it, and waits for that."""
+    """Start gunicorn on the socket `listener`, and return its process.
+
+    Use the process in a `with` block. Leaving the block closes its stdin, which stops gunicorn, and
+    waits for it to exit.
+    """
     hosts = [os.environ.get("ARENA_ALLOWED_HOSTS", ""), host, socket.gethostname()]
     import_path = os.pathsep.join([str(ROOT), *sys.path])
     return subprocess.Popen(

@@ -44,7 +44,7 @@ class Command(ArenaCommand):
             through = _write(plan, folder, follow=options.follow, verify=options.delete)
         if options.delete:
             if folder:
-                # The files' names must be on the disk before the only other copy is deleted.
+                # The directory entries must be on disk before the only other copy is deleted.
                 os.sync()
             deleted = shards.delete(plan.pk, through=through, actor=self.actor)
             say(f"Deleted {count(deleted, 'shard')} of run {plan.pk} from the arena.")
@@ -53,30 +53,34 @@ class Command(ArenaCommand):
         elif not folder:
             rows = (
                 (
-                    one.number,
-                    one.engine_id,
-                    one.games,
-                    one.positions,
-                    one.size,
-                    "deleted" * one.deleted,
+                    shard.number,
+                    shard.engine_id,
+                    shard.games,
+                    shard.positions,
+                    shard.size,
+                    "deleted" if shard.deleted else "",
                 )
-                for one in plan.run.shards.listed()
+                for shard in plan.run.shards.listed()
             )
             say(*table((">Shard", "Engine", ">Games", ">Positions", ">Bytes", ""), rows))
 
 
 def _write(plan: SelfPlay, folder: Folder, *, follow: bool, verify: bool) -> int:
-    """Write the shards into the folder, and return the number of the last."""
+    """Write the run's shards into `folder`, and return the number of the last one.
+
+    With `follow`, keep writing until the run stops. With `verify`, check the existing files too.
+    """
     run = plan.run
     folder.require_fitting(run.pool.game, has_scores=not (run.focus and run.focus.agent))
     writer = shard_files.ShardWriter(run, folder, verify=verify)
     with session.Interruption() as interruption:
         while True:
-            # The run is read first, so that no shard can come between the two looks unseen.
+            # The status is read before the shards, so that a shard that arrives just as the run
+            # ends is not missed.
             run.refresh_from_db()
-            goes_on = run.is_active or run.chunks.leased().exists()
+            expects_more = run.is_active or run.chunks.leased().exists()
             writer.catch_up(lambda: interruption.requested)
-            if interruption.requested or not (follow and goes_on):
+            if interruption.requested or not (follow and expects_more):
                 break
             time.sleep(session.POLL_SECONDS)
     say(str(writer))

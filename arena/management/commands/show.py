@@ -44,6 +44,7 @@ class Command(ArenaCommand):
 
 
 def _print_input(record: GameRecord) -> None:
+    """Print all that the faulty engine was sent, in the form that `replay` reads."""
     text = record.input
     if lines := record.diagnostics.get("input_lines_left_out"):
         warn(

@@ -29,10 +29,10 @@ class Command(ArenaCommand):
             if field.kind is bool:
                 optional["action"] = argparse.BooleanOptionalAction
             flags.add_field(update, SourceSpec, name, **optional)
-        for one in (add, update):
+        for subparser in (add, update):
             about = "a file to store, for {artifact:NAME}"
-            flags.add_repeatable(one, "--artifact", "[NAME=]PATH", about)
-            flags.add_json(one)
+            flags.add_repeatable(subparser, "--artifact", "[NAME=]PATH", about)
+            flags.add_json(subparser)
         flags.add_json(actions.add_parser("list"))
         actions.add_parser("remove").add_argument("name", metavar="NAME")
         listing = actions.add_parser("networks", help="list a source's networks")
@@ -63,22 +63,26 @@ class Command(ArenaCommand):
             say(*table(("Source", "Pool", "Repository", "Build", "Bench"), rows))
 
     def _save(self, options: argparse.Namespace) -> None:
+        """Carry out `source add` or `source update`."""
         values: dict[str, Any] = flags.typed(options, declared(SourceSpec))
         if "repo" in values and git.is_local(git.require_safe(values["repo"], "The repository")):
             values["repo"] = str(Path(values["repo"]).expanduser().resolve())
         files = [_stored(text) for text in options.artifact]
         if options.action == "add":
             source = sources.add(SourceSpec(**values), files, actor=self.actor)
-            told = f"Added source {source}. {source}@REF names a branch, a tag or a commit of it."
+            message = (
+                f"Added source {source}. {source}@REF names a branch, a tag or a commit of it."
+            )
         else:
             source = sources.update(options.name, values, files, actor=self.actor)
-            told = f"Updated source {source}. Its engines and their games stay."
+            message = f"Updated source {source}. Its engines and their games stay."
         if options.json:
             as_json.say_one("sources.SourceSerializer", source)
         else:
-            say(told)
+            say(message)
 
     def _networks(self, options: argparse.Namespace) -> None:
+        """Carry out `source networks`: store the files of `--add`, and list the networks."""
         source = Source.objects.named(options.name)
         for path in options.add:
             networks.add(source, store.put_file(Path(path)), actor=self.actor)
@@ -87,14 +91,14 @@ class Command(ArenaCommand):
             as_json.say_all("sources.NetworkSerializer", found)
             return
         rows = (
-            (one.network, one.network.sha256[:10], one.default_for, some([*map(str, one.tests)]))
-            for one in found
+            (use.network, use.network.sha256[:10], use.default_for, some([*map(str, use.tests)]))
+            for use in found
         )
         say(*table(("Network", "SHA-256", "Default for", "Tests"), rows))
 
 
 def _stored(text: str) -> Named:
-    """Store the file of `[NAME=]PATH`. Without a name, it goes by its file's."""
-    # For a path that does not exist, `put_file` has the message.
+    """Store the file that `[NAME=]PATH` names, and return it. NAME defaults to the file's name."""
+    # If the path does not exist, `put_file` is called only to raise its error.
     name, file = networks.on_disk(text) or ("", store.put_file(Path(networks.split(text)[1])))
     return Named(name or file.name, file)

@@ -47,6 +47,7 @@ class Command(ArenaCommand):
 
 
 def _counts(text: str) -> list[int]:
+    """Parse `--counts`: five numbers for pairs of games, or three for losses, draws and wins."""
     cells = text.strip("[]() ").replace(",", " ").split()
     if len(cells) not in (3, 5) or not all(c.isdecimal() and float(c) <= MAX_COUNT for c in cells):
         raise InvalidError(

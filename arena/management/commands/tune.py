@@ -23,10 +23,16 @@ class Command(ExperimentCommand):
         super().add_arguments(parser)
 
     def read_request(self, options: argparse.Namespace) -> TuneRequest:
+        """Return the request, with the parameters of `--parameters` and `--parameter` filled in.
+
+        A parameter that is given only by name is completed from the engine's options, so the engine
+        may have to be built first.
+        """
         typed = [options.parameter] if isinstance(options.parameter, str) else options.parameter
         if not options.parameters and not typed:
             self.usage_error("say what to tune, with --parameters FILE or --parameter NAME")
-        # The request reads the texts again, but it would not say where an error comes from.
+        # The request parses these texts again. They are parsed here too, so that an error names the
+        # file or flag that it comes from.
         texts = {f"--parameter {line!r}": line for line in typed}
         if path := options.parameters:
             with source.open_file(path) as file:

@@ -36,12 +36,15 @@ class Command(ArenaCommand):
         if url.startswith("http://") and httpx.URL(url).host not in LOOPBACK:
             warn("Warning: the token and the commands to run cross the network unencrypted.")
         config = session.worker_config(options, pools=tuple(options.pool), url=url)
-        # Containers can have one host name and one process ID.
+        # Several containers can share a host name and a process ID, so the name gets a suffix.
         standing_workers.stand_by(replace(config, name=f"{config.name}-{secrets.token_hex(2)}"))
 
 
 def _site_address(typed: str) -> str:
-    """Also from the address of one of its pages."""
+    """Return the site's base URL from `typed`, which may also be an admin or API URL.
+
+    Raise `InvalidError` unless it is an HTTP or HTTPS URL without a user name or password.
+    """
     try:
         url = httpx.URL(typed.strip())
     except httpx.InvalidURL:

@@ -42,9 +42,9 @@ class Command(ArenaCommand):
             as_json.say_all("site.WorkerSerializer", found)
             return
         rows = []
-        for one in found:
-            row, games = one.worker, (one.busy_slots, one.forfeits, one.voids)
-            rows.append((row.pk, row, row.kind, one.state, row.slots, *games, row.paused))
+        for activity in found:
+            row, games = activity.worker, (activity.busy_slots, activity.forfeits, activity.voids)
+            rows.append((row.pk, row, row.kind, activity.state, row.slots, *games, row.paused))
         heads = (
             ">Worker",
             "Name",
@@ -57,5 +57,7 @@ class Command(ArenaCommand):
             "",
         )
         say(*table(heads, rows))
-        notices = dict.fromkeys(obstacle.notice for one in found for obstacle in one.obstacles)
+        notices = dict.fromkeys(
+            obstacle.notice for activity in found for obstacle in activity.obstacles
+        )
         say(*(remedies.word(notice, "command") for notice in notices))
