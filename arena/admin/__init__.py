@@ -1,4 +1,7 @@
-"""A ModelAdmin for each model. Every change is an action, which calls what its command calls."""
+"""The admin site: a ModelAdmin for each model, registered by importing its module here.
+
+Users change the arena's data through actions, which call the same services as the commands.
+"""
 
 from . import (  # noqa: F401
     batches,

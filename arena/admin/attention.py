@@ -1,4 +1,4 @@
-"""What needs attention, each line with the buttons that mend it."""
+"""The dashboard's alerts: what needs attention, each with the buttons that can fix it."""
 
 import socket
 import zlib
@@ -28,27 +28,35 @@ from runner.models import Worker
 from runner.services import declines, lost_workers, probing
 
 MOST = 20
-"""Of each kind."""
+"""The most alerts that one query lists, such as the one for stopped runs."""
 SHOWN_AT_EACH_END = 200
+"""How many characters are kept at each end of a long error message."""
 
 
 @dataclass(frozen=True)
 class Line:
+    """One alert on the dashboard."""
+
     headline: str
     url: str
     detail: Message = ""
     buttons: Sequence[Button] = ()
     is_fault: bool = True
-    """Something is broken, and does not merely wait."""
+    """Whether something is broken, as opposed to only waiting. Faults are listed first."""
 
     @property
     def key(self) -> str:
-        """By which a live page knows it again, so that no button comes to stand for another."""
-        told = [self.url, *(button.url for button in self.buttons)]
-        return f"line-{zlib.crc32(repr(told).encode())}"
+        """The alert's HTML ID, derived from its links.
+
+        A page that refreshes itself matches alerts by this ID, so that a button is never reused for
+        a different alert.
+        """
+        urls = [self.url, *(button.url for button in self.buttons)]
+        return f"line-{zlib.crc32(repr(urls).encode())}"
 
 
 def lines(request: HttpRequest, live: Sequence[Worker]) -> list[Line]:
+    """Return all alerts for the user of `request`, faults first. `live` are the live workers."""
     found = [
         *_stopped_runs(request),
         *_workers(request, live),
@@ -62,7 +70,7 @@ def lines(request: HttpRequest, live: Sequence[Worker]) -> list[Line]:
 
 
 def _shortened(cause: str) -> str:
-    """Leave out the middle of a long cause, since a program's last words tend to say the most."""
+    """Return `cause` without its middle if it is long. The end of a log often says the most."""
     if len(cause) <= 2 * SHOWN_AT_EACH_END:
         return cause
     return f"{cause[:SHOWN_AT_EACH_END]} … {cause[-SHOWN_AT_EACH_END:]}"
@@ -74,13 +82,13 @@ def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
     for run in shown:
         failed = run.status == Run.Status.FAILED
         what = "could not go on" if failed else "was interrupted"
-        ways = tuple(remedy for remedy in run.notice.remedies if remedy.action != "resume_run")
-        go_on = [runs.Resume] if runs.Resume(request).offered(run) else []
+        remedies = tuple(remedy for remedy in run.notice.remedies if remedy.action != "resume_run")
+        resume = [runs.Resume] if runs.Resume(request).offered(run) else []
         yield Line(
             f"{run} {what}, after {run.done()}.",
             links.page_of(run),
-            Notice(_shortened(run.message), ways),
-            buttons.and_back(request, run, *go_on, runs.Stop, Dismiss),
+            Notice(_shortened(run.message), remedies),
+            buttons.and_back(request, run, *resume, runs.Stop, Dismiss),
             is_fault=failed,
         )
     if len(shown) == MOST and (more := stopped.count() - MOST):
@@ -108,15 +116,15 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
             buttons.and_back(request, worker, Dismiss),
         )
     for worker in [worker for worker in live if worker.draining and not worker.paused][:MOST]:
-        mend = buttons.and_back(request, worker, worker_actions.Undrain)
-        yield Line(f"Worker {worker} is drained.", links.page_of(worker), "", mend, is_fault=False)
+        fixes = buttons.and_back(request, worker, worker_actions.Undrain)
+        yield Line(f"Worker {worker} is drained.", links.page_of(worker), "", fixes, is_fault=False)
     for found in declines.obstacles(live)[:MOST]:
         headline = f"Worker {found.worker} cannot play {found.engine_id}."
-        mend = []
+        fixes = []
         if found.notice.remedies:
             engine = Engine(pk=found.engine_id)
-            mend = buttons.and_back(request, engine, engines.AcceptChanges, engines.Untrack)
-        yield Line(headline, links.page_of(found.worker), _shortened(found.notice.text), mend)
+            fixes = buttons.and_back(request, engine, engines.AcceptChanges, engines.Untrack)
+        yield Line(headline, links.page_of(found.worker), _shortened(found.notice.text), fixes)
 
 
 def _failing_engines(request: HttpRequest) -> Iterator[Line]:
@@ -136,9 +144,13 @@ def _failing_engines(request: HttpRequest) -> Iterator[Line]:
 
 
 def _changed_files(request: HttpRequest) -> Iterator[Line]:
+    """Yield an alert for each change to the tracked files of an enabled engine on this host."""
+
     def line(engine: Engine, change: str) -> Line:
-        mend = buttons.and_back(request, engine, engines.AcceptChanges, registering.Clone)
-        return Line(f"{engine} cannot play rated games.", links.page_of(engine), f"{change}.", mend)
+        fixes = buttons.and_back(request, engine, engines.AcceptChanges, registering.Clone)
+        return Line(
+            f"{engine} cannot play rated games.", links.page_of(engine), f"{change}.", fixes
+        )
 
     tracked = Artifact.objects.filter(engine__enabled=True, engine__training=False)
     for file in tracked.exclude(path="").select_related("engine"):
@@ -152,6 +164,7 @@ def _changed_files(request: HttpRequest) -> Iterator[Line]:
 
 
 def _unserved_pools() -> Iterator[Line]:
+    """Yield an alert for each pool whose detached runs wait because no worker serves it."""
     standing = list(Worker.objects.standing())
     detached = Q(runs__status=Run.Status.ACTIVE, runs__owner="", runs__manual=False)
     for pool in Pool.objects.filter(detached).annotate(waiting=Count("runs")):
@@ -166,7 +179,10 @@ def _unserved_pools() -> Iterator[Line]:
 
 
 def _open_batches(request: HttpRequest) -> Iterator[Line]:
-    """Rated ones come first, since each blocks a pool."""
+    """Yield an alert for each batch that waits to be finalized or for manual rated results.
+
+    Rated batches come first, because each one blocks the other rated games of its pool.
+    """
     complete = Q(pk__in=batches.awaiting_finalize().values("pk"))
     waiting = Batch.objects.live().filter(complete | Q(rated=True, run=None))
     shown = list(waiting.order_by("-rated", "id")[:MOST])
@@ -175,20 +191,21 @@ def _open_batches(request: HttpRequest) -> Iterator[Line]:
     for batch in shown:
         if batch.pk in left:
             need = f"waits for {count(left[batch.pk], 'result')}"
-            mend = buttons.and_back(request, batch, ledger.PlayOnWorkers, ledger.AbortBatch)
+            fixes = buttons.and_back(request, batch, ledger.PlayOnWorkers, ledger.AbortBatch)
         else:
             need = "is complete and waits to be finalized"
-            mend = buttons.and_back(request, batch, ledger.Finalize)
+            fixes = buttons.and_back(request, batch, ledger.Finalize)
         holds = "Until then its pool plays no other rated games." if batch.rated else ""
-        yield Line(f"{batch} {need}.", links.page_of(batch), holds, mend, is_fault=False)
+        yield Line(f"{batch} {need}.", links.page_of(batch), holds, fixes, is_fault=False)
 
 
 def _people(request: HttpRequest) -> Iterator[Line]:
+    """Yield an alert for each failing notification recipient and, for superusers, each lockout."""
     for recipient in Recipient.objects.exclude(error="")[:MOST]:
-        mend = buttons.and_back(request, recipient, sources.TryRecipient, sources.RemoveRecipient)
+        fixes = buttons.and_back(request, recipient, sources.TryRecipient, sources.RemoveRecipient)
         headline = f"{recipient.name or recipient} could not be notified."
-        yield Line(headline, links.page_of(recipient), recipient.error, mend)
+        yield Line(headline, links.page_of(recipient), recipient.error, fixes)
     if request.user.is_superuser:
         for user in User.objects.filter(username__in=accounts.locked_out())[:MOST]:
-            mend = buttons.and_back(request, user, people.Unlock)
-            yield Line(f"{user} is locked out.", links.page_of(user), "", mend, is_fault=False)
+            fixes = buttons.and_back(request, user, people.Unlock)
+            yield Line(f"{user} is locked out.", links.page_of(user), "", fixes, is_fault=False)

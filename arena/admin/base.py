@@ -1,4 +1,4 @@
-"""The bases of the arena's admin classes, whose rows are changed by actions."""
+"""The base classes of the arena's ModelAdmins, which change rows through actions."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -20,17 +20,24 @@ Actions = tuple[type[Action[Any]], ...]
 
 
 def link_column(kind: str, field: str, heading: str) -> Callable[[Any, Any], str]:
-    """A method for `list_display`: a link to the `kind` whose key is the row's `field`."""
+    """Return a `list_display` method that links to the `kind` of row whose key is in `field`.
+
+    For example, `link_column("run", "run_id", "run")` is a column of links to each row's run.
+    """
     return admin.display(lambda _, row: links.link(kind, getattr(row, field)), description=heading)
 
 
 class ActionsAdmin(BaseDjangoObjectActions, admin.ModelAdmin):  # type: ignore[misc, type-arg]
+    """A ModelAdmin that offers `Action` classes as buttons and in the list's action menu."""
+
     row_actions: ClassVar[Actions] = ()
-    """Buttons on a row's page, and entries in the list's action menu."""
+    """The actions on existing rows: buttons on a row's page, and entries in the list's menu."""
     new_actions: ClassVar[Actions] = ()
-    """Buttons above the list."""
+    """The actions that need no row, shown as buttons above the list."""
     heading: ClassVar[str] = ""
+    """The title of the list. If empty, the model's plural name is used."""
     empty_hint: ClassVar[str] = ""
+    """The text that is shown when the list has no rows."""
 
     list_per_page = 50
     show_full_result_count = False
@@ -43,14 +50,16 @@ class ActionsAdmin(BaseDjangoObjectActions, admin.ModelAdmin):  # type: ignore[m
         self.changelist_actions = [self._route(new, on_row=False) for new in self.new_actions]
 
     def row_buttons(self, request: HttpRequest, row: Any) -> list[Button]:
+        """Return the buttons for the page of `row`: by default, the `row_actions` that apply."""
         return buttons.on_row(request, row, self.row_actions)
 
     def list_buttons(self, request: HttpRequest) -> list[Button]:
+        """Return the buttons above the list: by default, the `new_actions` that apply."""
         return buttons.new(request, str(self.opts.model_name), *self.new_actions)
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         allowed = (action for action in self.row_actions if action.allowed(request))
-        return {one.name: (self._menu_entry(one), one.name, one.label) for one in allowed}
+        return {kind.name: (self._menu_entry(kind), kind.name, kind.label) for kind in allowed}
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         context = {
@@ -61,6 +70,12 @@ class ActionsAdmin(BaseDjangoObjectActions, admin.ModelAdmin):  # type: ignore[m
         return super().changelist_view(request, context | (extra_context or {}))
 
     def _route(self, action: type[Action[Any]], *, on_row: bool) -> str:
+        """Attach a view for `action` to this admin, and return the view's attribute name.
+
+        The package django-object-actions finds the view by that name. `on_row` says whether it
+        takes a row.
+        """
+
         def view(request: HttpRequest, target: Any) -> HttpResponse:
             if isinstance(target, QuerySet) == on_row:
                 raise Http404
@@ -71,11 +86,14 @@ class ActionsAdmin(BaseDjangoObjectActions, admin.ModelAdmin):  # type: ignore[m
         return action.name
 
     def _menu_entry(self, action: type[Action[Any]]) -> Callable[..., HttpResponse]:
+        """Return a Django admin action that performs `action` on the selected rows."""
+
         def entry(_admin: Any, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse:
             if request.POST.get("select_across") != "1":
-                # A row may have left the list's filter while the reason was being typed.
+                # The rows are loaded without the list's filters, because a row may have stopped
+                # matching them while the user filled in the form.
                 ticked = request.POST.getlist("_selected_action")
-                # The key settles ties, which the database would return in any order.
+                # The primary key breaks ties, which the database would return in any order.
                 order = (*(self.ordering or self.opts.ordering or ()), "pk")
                 chosen = self.get_queryset(request).filter(pk__in=ticked).order_by(*order)
             rows = list(chosen[: MAX_SELECTION + 1])
@@ -85,14 +103,14 @@ class ActionsAdmin(BaseDjangoObjectActions, admin.ModelAdmin):  # type: ignore[m
 
 
 class ArenaAdmin(ActionsAdmin):
-    """Read-only lists and pages."""
+    """A ModelAdmin with read-only lists and pages, which every user of the site may view."""
 
     def details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        """What the row's page shows beside the row."""
+        """Return the extra template context for the page of `row`. Subclasses override this."""
         return {}
 
     def templates(self, row: Any) -> list[str]:
-        """Return the names of the templates for the row's page. The first that exists is used."""
+        """Return the template names for the page of `row`. The first that exists is used."""
         return [f"arena/{self.opts.model_name}.html"]
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -106,13 +124,21 @@ class ArenaAdmin(ActionsAdmin):
     has_change_permission = has_delete_permission = has_add_permission
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """Django allows a row's own fields, and `?address__contains=` spells out a secret."""
-        names = [getattr(one, "parameter_name", one) for one in self.list_filter]
+        """Allow only the lookups that `list_filter` offers.
+
+        Django allows any lookup on a model's own fields, so a user could find out a secret letter
+        by letter with `?address__contains=`.
+        """
+        names = [getattr(entry, "parameter_name", entry) for entry in self.list_filter]
         is_offered = any(f"{lookup}__".startswith(f"{name}__") for name in names)
         return is_offered and super().lookup_allowed(lookup, value, request)
 
     def get_urls(self) -> list[URLPattern]:
-        """Rows' pages come first, or `actions/change/` would not be that of the row `actions`."""
+        """Return the URLs, with the route of a row's page first.
+
+        Otherwise `actions/change/` would be taken for an action, and a row whose key is `actions`
+        would have no page.
+        """
         return sorted(super().get_urls(), key=lambda url: not str(url.name).endswith("_change"))
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> tuple[()]:
@@ -126,11 +152,15 @@ class ArenaAdmin(ActionsAdmin):
 
 
 class NumberSearch(ArenaAdmin):
-    """For lists that grow without bound: a search finds a number or an engine, by index."""
+    """An admin for a very large table, searched only by row number or by part of an engine's ID.
+
+    Both searches use an index.
+    """
 
     search_fields = ("id",)
     search_help_text = "A number, or part of an ID"
     engine_fields: ClassVar[tuple[str, ...]] = ()
+    """The model's foreign keys to `Engine` that a search looks at."""
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         if not (term := search_term.strip()):

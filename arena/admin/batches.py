@@ -1,3 +1,5 @@
+"""The admin's list and pages of batches."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -14,15 +16,17 @@ from matches.models import Batch, Match
 from matches.models.match import MatchQuerySet
 
 SHOWN = 100
+"""The most matches that a batch's page lists."""
 
 
 def _counted(matches: MatchQuerySet) -> Subquery:
+    """Return a subquery that counts the `matches` of the outer query's batch."""
     own = matches.filter(batch=OuterRef("pk")).values("batch")
     return Subquery(own.annotate(n=Count("pk")).values("n"))
 
 
 def by_hand(request: HttpRequest, match: Match) -> list[Button]:
-    """Return the buttons that report or correct a match."""
+    """Return the buttons with which the user can report or correct the result of `match`."""
     offered = (kind for kind in (ledger.Report, ledger.Correct) if kind(request).offered(match))
     return buttons.and_back(request, match, *offered)
 
@@ -58,10 +62,12 @@ class BatchAdmin(NumberSearch):
         return links.badge("held" if held else batch.status)
 
     def settled(self, batch: Any) -> str:
+        """Return a progress bar of the batch's matches that need no more play."""
         total = batch.total or 0
         return links.progress(total - (batch.left or 0), total)
 
     def games(self, batch: Batch) -> str:
+        """Return what the batch's games count for, such as "rated"."""
         return "for the fit only" if batch.kind == Batch.Kind.RATING else batch.ledger
 
     def details(self, request: HttpRequest, row: Batch) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Positions for the match page. The page's script draws each from its placement text."""
+"""Turn game records into the positions that a page shows. `board.js` draws them."""
 
 import io
 import threading
@@ -23,18 +23,24 @@ from runner.games.rules import openspiel
 from runner.services import jobs
 
 MAX_SHOWN_BYTES = 500_000
+"""The size from which a PGN is not replayed, and at which a shown record or log is cut."""
 MAX_SHOWN_PLIES = 20_000
 MAX_SHOWN_TEXT = 4_000_000
+"""The most characters that the positions of one OpenSpiel game may have in total."""
 _BRIEF = Conditions(start_deadline=20, move_deadline=2)
+"""Short deadlines for replaying a game, since a web request waits for it."""
 _REPLAYING = threading.Lock()
+"""Held while a game with custom code is replayed, because all requests share `_poller()`."""
 
 
 @dataclass(frozen=True)
 class Step:
+    """One position of a game, with the move that led to it."""
+
     placement: str
-    """The first field of a FEN, or the game's own text."""
+    """The piece placement, which is the first field of a FEN. For OpenSpiel, the state as text."""
     squares: str = ""
-    """The last move's, as in `e2e4`."""
+    """The last move in UCI notation, such as `e2e4`. The board highlights its squares."""
     label: str = ""
     comment: str = ""
     fen: str = ""
@@ -42,11 +48,15 @@ class Step:
 
 @cache
 def piece_definitions() -> SafeString:
+    """Return the SVG drawings of the chess pieces, for a page's `<defs>`."""
     return mark_safe("".join(chess.svg.PIECES.values()))  # noqa: S308 (the package's own drawings)
 
 
 class _MainLine(chess.pgn.BaseVisitor[list[Step]]):
-    """Passes over variations, for each of which `chess.pgn` would copy the game so far."""
+    """A PGN visitor that collects a `Step` for each position of the main line.
+
+    It skips variations, because `chess.pgn` would copy the game so far for each of them.
+    """
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -84,7 +94,10 @@ class _MainLine(chess.pgn.BaseVisitor[list[Step]]):
 
 
 def steps(pgn: str) -> list[Step]:
-    """The start and each position after it; none for a record that is not a chess game."""
+    """Return the start position of a chess game and the position after each move.
+
+    The list is empty if `pgn` is too long or is not a valid chess game.
+    """
     if len(pgn) >= MAX_SHOWN_BYTES:
         return []
     try:
@@ -94,7 +107,10 @@ def steps(pgn: str) -> list[Step]:
 
 
 def text_steps(game: str, record: str) -> list[Step]:
-    """As `steps`, in OpenSpiel's rendering. None for a record that does not replay here."""
+    """Return each position of an OpenSpiel game's `record`, in OpenSpiel's text rendering.
+
+    The list is empty if the record cannot be replayed on this host, or if the text is too large.
+    """
     try:
         with _REPLAYING if games.code_of(game) else nullcontext():
             return _text_steps(game, text_records.play_in(record).split())
@@ -114,17 +130,21 @@ def _text_steps(game: str, actions: list[str]) -> list[Step]:
 
 @cache
 def _poller() -> ProcessPoller:
-    """It keeps the processes in which games with their own code are replayed, for all requests."""
+    """Return the poller that keeps the processes of games with custom code, for all requests."""
     return ProcessPoller(fetch=jobs.fetch)
 
 
 def text_diagram(game: str, actions: str) -> Step | None:
+    """Return the OpenSpiel position after `actions`, or None if they cannot be replayed."""
     last = text_steps(game, actions)[-1:]
     return replace(last[0], label=f"After {len(actions.split())} actions") if last else None
 
 
 def diagram(position: str, variant: str = "") -> Step | None:
-    """Where `startpos` or a FEN leads, with any ` moves ...` after it."""
+    """Return the chess position that `position` describes, or None if it is invalid.
+
+    `position` is `startpos` or a FEN, optionally followed by `moves e2e4 ...`.
+    """
     start, _, moves = position.partition(" moves ")
     try:
         kind = chess.variant.find_variant(variant or "chess")
@@ -143,7 +163,10 @@ def diagram(position: str, variant: str = "") -> Step | None:
 
 
 def multiverse(boards: list[Any]) -> dict[str, Any] | None:
-    """A 5D game's boards as a grid: a row for each timeline, a column for each half turn."""
+    """Arrange a 5D game's `boards` in a grid, or return None if there are none.
+
+    The grid has a row for each timeline and a column for each half turn.
+    """
     if not boards:
         return None
     placed = {(line, turn, black): text for line, turn, black, text in boards}

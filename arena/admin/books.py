@@ -1,3 +1,5 @@
+"""The admin's lists and pages of opening books, and of the orders to make one."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -14,6 +16,7 @@ from registry.services import books
 from runner.services import book_making
 
 SAMPLES = 6
+"""How many openings a book's page shows."""
 LATEST_ORDERS = 5
 
 

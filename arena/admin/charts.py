@@ -1,4 +1,4 @@
-"""Figures for plotly.js. The page's script colours them for the theme in force."""
+"""Build the admin's charts as plotly.js figures. `charts.js` adds the colours of the theme."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,9 +21,11 @@ if TYPE_CHECKING:
 
 Figure = dict[str, Any]
 CurvePoint = tuple[int, Standing, "Fitted"]
+"""An engine on a rating curve: its x value, its leaderboard row and its fitted rating."""
 
 
 def figure(traces: list[Figure], x: str, y: str, **layout: Any) -> Figure:
+    """Return a figure of `traces` with the axis titles `x` and `y`. `layout` adds settings."""
     axes = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}}
     for name, settings in layout.items():
         axes[name] = axes.get(name, {}) | settings
@@ -35,6 +37,7 @@ def _local(moment: datetime) -> str:
 
 
 def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
+    """Return a chart of an engine's Elo over time, or None if `history` has under two points."""
     if len(history) < 2:
         return None
     trace = {
@@ -47,9 +50,10 @@ def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
 
 
 def curve(standings: Sequence[Standing]) -> Figure | None:
-    """Return the fitted ratings with their bands, as a line for each series.
+    """Return the learning curve: fitted ratings with 95% bands, one line for each series.
 
-    They go by the step. If no engine has one, they go by the order of registration in a series.
+    The x axis is the engines' training step. If no rated engine has one, it is the order of
+    registration within a series. Return None if fewer than two ratings are comparable.
     """
     rated = [(row, row.fitted) for row in standings if row.fitted]
     stepped = [(row, fit) for row, fit in rated if row.engine.step is not None]
@@ -87,7 +91,7 @@ def curve(standings: Sequence[Standing]) -> Figure | None:
 
 
 def _curve_traces(points: Sequence[CurvePoint]) -> list[Figure]:
-    """Return a line, the stars of its champions if it has any, and its band."""
+    """Return the traces of one curve: its line, stars for any champions, and its 95% band."""
     x, rows, fits = zip(*points, strict=True)
     y = [round(fit.rating, 1) for fit in fits]
     names = [f"{escape(r.engine.pk)} ±{fit.error95:.0f}" for r, fit in zip(rows, fits, strict=True)]
@@ -100,7 +104,7 @@ def _curve_traces(points: Sequence[CurvePoint]) -> list[Figure]:
 
 
 def _series_traces(series: str, points: Sequence[CurvePoint], hue: int) -> list[Figure]:
-    """Return a curve's traces in one colour, with the series as their only entry in the legend."""
+    """Return the traces of one curve in the colour `hue`, with `series` as its legend entry."""
     line, *stars, band = _curve_traces(points)
     colour = f"hsl({hue}, 60%, 52%)"
     line |= {"name": escape(series) or "No series", "line": {"color": colour}}
@@ -111,9 +115,10 @@ def _series_traces(series: str, points: Sequence[CurvePoint], hue: int) -> list[
 
 
 def champions(reigns: Sequence[Reign]) -> Figure | None:
+    """Return a chart of who was champion when, or None if there were fewer than two `reigns`."""
     if len(reigns) < 2:
         return None
-    # Plotly reads tags in labels, so names are escaped.
+    # Plotly interprets HTML tags in labels, so the names are escaped.
     names = [escape(reign.engine_id) for reign in reigns]
     trace = {
         "x": [*(_local(reign.since) for reign in reigns), _local(timezone.now())],
@@ -125,6 +130,7 @@ def champions(reigns: Sequence[Reign]) -> Figure | None:
 
 
 def llr_path(stage: Stage) -> Figure | None:
+    """Return a chart of the stage's LLR over its games, or None if the stage is not an SPRT."""
     if not isinstance(stage.experiment, SprtTest):
         return None
     games, values = zip(*stage.points, strict=True)
@@ -133,7 +139,10 @@ def llr_path(stage: Stage) -> Figure | None:
 
 
 def patch_paths(stage: Stage, screen: Screen) -> Figure | None:
-    """Return each patch's LLR over a screen's games. A path is level while its patch waits."""
+    """Return a chart of each patch's LLR over a screen's games, or None if all are still 0.
+
+    A patch's line is level while the patch waits to be tested.
+    """
     games, *columns = zip(*stage.points, strict=True)
     paths = [
         {"x": games, "y": values, "name": escape(patch.name), "mode": "lines"}
@@ -146,6 +155,7 @@ def patch_paths(stage: Stage, screen: Screen) -> Figure | None:
 
 
 def _bounds(test: Sprt, games: float) -> list[Figure]:
+    """Return dashed lines at the SPRT's pass and fail bounds, from 0 to `games`."""
     return [
         {"x": [0, max(games, 2)], "y": [bound] * 2, "name": name, "mode": "lines"}
         | {"line": {"dash": "dash", "color": colour}}
@@ -157,20 +167,25 @@ def _bounds(test: Sprt, games: float) -> list[Figure]:
 
 
 def pair_counts(pentanomial: Sequence[int]) -> Figure:
+    """Return a bar chart of how many pairs gave the candidate 0, ½, 1, 1½ and 2 points."""
     trace: Figure = {"type": "bar", "x": ["0", "½", "1", "1½", "2"], "y": pentanomial}
     trace |= {"text": trace["y"], "textangle": 0}
     return figure([trace], "The candidate's points in a pair", "Pairs", xaxis={"type": "category"})
 
 
 def parameter_path(path: Sequence[Point], index: int, scale: float) -> Figure:
-    """Return one parameter's value over the games, in the band of its interval if it has one."""
+    """Return a chart of tuned parameter number `index` over the games, with any 95% band.
+
+    The y axis extends about `scale` beyond the values at most, and cuts off a wider band.
+    """
     games, values = [point.games for point in path], [point.values[index] for point in path]
     traces = [{"x": games, "y": values, "mode": "lines"}]
     shown = {}
     if path[0].lows:
-        lows, highs = [one.lows[index] for one in path], [one.highs[index] for one in path]
+        lows = [point.lows[index] for point in path]
+        highs = [point.highs[index] for point in path]
         traces.append(_band(games, lows, highs))
-        # An interval may span a range that is thousands of times as wide as the path.
+        # The interval can be thousands of times as wide as the range of the values.
         low, high = max(min(lows), min(values) - scale), min(max(highs), max(values) + scale)
         shown["range"] = [low - scale / 50, high + scale / 50]
     made = figure(traces, "Games", "", yaxis=shown)
@@ -179,5 +194,6 @@ def parameter_path(path: Sequence[Point], index: int, scale: float) -> Figure:
 
 
 def _band(x: Sequence[Any], lows: Sequence[float], highs: Sequence[float]) -> Figure:
+    """Return a trace that shades the area between `lows` and `highs`."""
     band: Figure = {"x": [*x, *x[::-1]], "y": [*highs, *lows[::-1]], "name": "95% interval"}
     return band | {"mode": "none", "fill": "toself", "fillcolor": "#7f9fd040", "hoverinfo": "skip"}

@@ -1,4 +1,4 @@
-"""The front page: what broke, what is being played, what finished, and who leads."""
+"""The admin's front page: alerts, queued and finished runs, leaderboards and workers."""
 
 from typing import Any
 
@@ -23,6 +23,7 @@ WORKERS_SHOWN = 8
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
+    """Return the template context of the dashboard."""
     pools = Pool.objects.filter(pk__in=Engine.objects.values("pool"))
     live, queued = list(Worker.objects.live()), queue.in_order()
     over = Run.objects.latest_over()

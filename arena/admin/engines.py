@@ -1,3 +1,5 @@
+"""The admin's list and pages of engines."""
+
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -30,9 +32,11 @@ from registry.models import Engine
 from registry.services import artifacts, copies, pins
 
 GENERATIONS_SHOWN = 20
+"""The most ancestors that an engine's page lists."""
 
 
 def traits(engine: Engine) -> list[str]:
+    """Return the words for the badges of `engine`, such as "champion" or "disabled"."""
     found = {
         "champion": engine.pool.champion_id == engine.pk,
         "disabled" if engine.command else "imported": not engine.enabled,
@@ -44,7 +48,7 @@ def traits(engine: Engine) -> list[str]:
 
 
 def _in_leaderboard_order(page: Any) -> list[Engine]:
-    """Return the engines of a page of the list, if each pool is sorted as its leaderboard is.
+    """Return the engines for the ChangeList `page`, sorted by pool and then by leaderboard rank.
 
     The database cannot sort them, because it does not hold the fitted ratings.
     """
@@ -175,11 +179,13 @@ class EngineAdmin(ArenaAdmin):
 
 
 def _file_changes(engine: Engine) -> list[Notice]:
-    """Return a notice, with the ways out, for each file of the engine that has changed here."""
+    """Return a notice, with remedies, for each file of `engine` that has changed on this host."""
     pin = pins.here([engine]).get(engine.pk)
-    ways = (
+    remedies = (
         Remedy("make it a new engine", "clone", engine=engine),
         Remedy("if it plays just the same, accept it", "accept_changes", engine=engine),
     )
     changes = pins.changes(engine, pin) if pin else []
-    return [Notice(f"{change}, so it cannot play rated games here.", ways) for change in changes]
+    return [
+        Notice(f"{change}, so it cannot play rated games here.", remedies) for change in changes
+    ]

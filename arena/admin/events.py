@@ -1,3 +1,5 @@
+"""The admin's list and pages of the audit log."""
+
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,7 +29,7 @@ class ActorFilter(Filter):
 
 
 class InterfaceFilter(Filter):
-    """Django's own filter would read the whole log to find the choices."""
+    """Filters events by interface. Django's own filter would scan the whole log for its choices."""
 
     title = parameter_name = "interface"
 
@@ -39,7 +41,10 @@ class InterfaceFilter(Filter):
 
 
 class RoutineFilter(Filter):
-    """Every wave logs the end of its batch. Those lines are listed only when they are asked for."""
+    """Hides the routine events that every wave logs when its batch ends.
+
+    They are shown if this filter is set, or if the user searches or filters by action.
+    """
 
     title, parameter_name = "ends of batches", "routine"
 
@@ -93,6 +98,9 @@ class EventAdmin(ArenaAdmin):
 
 
 def _reason(event: Event) -> str:
-    """The arena's own are messages. A person's stay as they were typed."""
+    """Return the event's reason for display.
+
+    A reason that the arena wrote is worded for the admin site. A user's is shown as it was typed.
+    """
     is_message = event.interface == ARENA.interface
     return remedies.word(event.reason, "admin") if is_message else event.reason

@@ -1,4 +1,4 @@
-"""List filters that always show the value in force, also one that came with a link."""
+"""List filters that always show their current value, even one that only a link can set."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,21 +12,27 @@ Choices = Iterable[tuple[str, str]]
 
 
 def number(text: str) -> int:
-    """A row's, or else one that no row has."""
+    """Return `text` as a row ID, or 0, which matches no row, if it is not a valid number."""
     return int(text) if text.isdecimal() and len(text) < 19 else 0
 
 
 class Filter(admin.SimpleListFilter):
-    """Without choices of its own, it appears only when a link sets it."""
+    """The base of the arena's list filters.
+
+    A subclass implements `narrowed`. A filter that offers no choices is shown only while the URL
+    sets it.
+    """
 
     def offered(self, request: HttpRequest) -> Choices:
+        """Return the value and the label of each choice in the filter's menu."""
         return ()
 
     def describe(self, value: str) -> str:
-        """A value that is not among those offered."""
+        """Return the label for a `value` that the URL sets but `offered` does not list."""
         return value
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
+        """Return the queryset `rows` filtered by `value`. Called only if the filter is set."""
         raise NotImplementedError
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
@@ -40,17 +46,17 @@ class Filter(admin.SimpleListFilter):
 
 
 class TypedFilter(Filter):
-    """It has too many values to list, so one is typed."""
+    """A filter with a text box, for values that are too many to list."""
 
     template = "arena/parts/typed_filter.html"
     suggestions = ""
-    """The ID of a datalist on the page."""
+    """The HTML ID of a `<datalist>` on the page that suggests values, if there is one."""
 
     def has_output(self) -> bool:
         return True
 
     def choices(self, changelist: Any) -> Iterator[Any]:
-        """One, with the other parameters that its form has to keep."""
+        """Yield one entry, with the other query parameters that the filter's form must keep."""
         kept = changelist.filter_params.items()
         yield {
             "kept": [(k, v) for k, values in kept if k != self.parameter_name for v in values],

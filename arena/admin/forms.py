@@ -1,4 +1,4 @@
-"""Forms that are made from declared fields, and parts that several actions share."""
+"""Forms that are generated from declared dataclass fields, and form parts that actions share."""
 
 from typing import Any, ClassVar
 
@@ -22,12 +22,14 @@ _KINDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField
 
 
 def usual_pool() -> Pool:
-    """For a user who came from no pool: that of the latest engine."""
+    """Return the pool to preselect if the URL names none: the newest engine's, or the default."""
     latest = Engine.objects.select_related("pool").order_by("created_at").last()
     return latest.pool if latest else pools.default()
 
 
 class PoolField(forms.ChoiceField):
+    """A choice of a pool by name. Listing the choices creates the default pool if it is missing."""
+
     def __init__(self) -> None:
         super().__init__(choices=self._pools, initial=lambda: usual_pool().name)
 
@@ -38,7 +40,7 @@ class PoolField(forms.ChoiceField):
 
 
 class YesNoField(forms.TypedChoiceField):
-    """Or None, which `blank` explains."""
+    """A choice of yes (True), no (False) or neither (None). `blank` is the label of neither."""
 
     def __init__(self, blank: str, **details: Any) -> None:
         choices = [("", blank), ("True", "yes"), ("False", "no")]
@@ -52,6 +54,8 @@ class BookField(forms.ModelChoiceField):  # type: ignore[type-arg]
 
 
 class OptionsField(forms.CharField):
+    """A text area of engine options, one NAME=VALUE on each line. An empty one gives None."""
+
     widget = forms.Textarea({"rows": 2})
 
     def clean(self, value: Any) -> list[Option] | None:
@@ -62,6 +66,8 @@ class OptionsField(forms.CharField):
 
 
 class NamesField(forms.CharField):
+    """A text area of names that are separated by whitespace. An empty one gives None."""
+
     widget = forms.Textarea({"rows": 4})
 
     def clean(self, value: Any) -> list[str] | None:
@@ -69,6 +75,8 @@ class NamesField(forms.CharField):
 
 
 class SuggestingInput(forms.TextInput):
+    """A text input that offers `suggestions` in a `<datalist>`, and accepts any other text too."""
+
     def __init__(self, suggestions: list[str], placeholder: str) -> None:
         super().__init__({"placeholder": placeholder, "autocomplete": "off"})
         self.suggestions = suggestions
@@ -80,11 +88,16 @@ class SuggestingInput(forms.TextInput):
 
 
 def lines(text: str) -> list[str]:
+    """Return the lines of `text` that are not blank, stripped of surrounding whitespace."""
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def form_field(name: str, about: Field, default: object, blank: str) -> forms.Field:
-    """The input for a declared field. `blank` says what leaving a choice empty means."""
+    """Return the form field for the dataclass field `name`, whose declaration is `about`.
+
+    `default` is a text input's placeholder or a checkbox's initial state. `blank` is the label of
+    the empty choice in a menu.
+    """
     label = condition_words.label(name)
     unit = "seconds" if name == "tc" else _UNITS.get(about.metavar)
     details: dict[str, Any] = {
@@ -121,12 +134,13 @@ def _presets(blank: str) -> list[tuple[str, str]]:
 
 
 class SectionedForm(forms.Form):
-    """Its less used fields are folded away."""
+    """A form whose less used fields are folded away under “More settings”."""
 
     folded: tuple[str, ...] = ()
+    """The names of the fields under “More settings”."""
 
     def shown_fields(self) -> list[forms.BoundField]:
-        """Without those that have nothing to choose from."""
+        """Return the fields that are not folded, except choice fields that have no choices."""
         shown = (field for field in self if field.name not in self.folded)
         return [field for field in shown if getattr(field.field, "choices", None) != []]
 
@@ -134,6 +148,7 @@ class SectionedForm(forms.Form):
         return [field for field in self if field.name in self.folded]
 
     def unfold(self) -> bool:
+        """Return whether “More settings” starts open, because a field there is set or invalid."""
         return any(
             field.errors or field.value() not in (*_UNSET, field.field.initial)
             for field in self.folded_fields()
@@ -141,10 +156,15 @@ class SectionedForm(forms.Form):
 
 
 class ConditionsForm(SectionedForm):
-    """Adds a field for each playing condition, and gathers the filled ones as `conditions`."""
+    """A form with a field for each playing condition.
+
+    `clean` collects the filled ones in a dict under "conditions".
+    """
 
     trusted = False
+    """Whether to include the conditions that name code for workers to run."""
     blank_means = "the pool's"
+    """The words that tell the user what an empty field means."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -167,11 +187,16 @@ class ConditionsForm(SectionedForm):
 
 
 class DeclaredForm(SectionedForm):
-    """Begins with the fields that a request declares, and gathers the filled ones as `request`."""
+    """A form that begins with a field for each field that `request_class` declares.
+
+    `clean` collects the filled ones in a dict under "request".
+    """
 
     request_class: ClassVar[type]
     without: tuple[str, ...] = ()
+    """The declared fields to leave out of the form."""
     incomplete = "Fill all of {parts}, or none."
+    """The error for a field with several parts, such as SPRT bounds, if only some are filled."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -203,9 +228,10 @@ class DeclaredForm(SectionedForm):
 
 
 class RequestForm(DeclaredForm, ConditionsForm):
-    """For a request that is played under conditions."""
+    """A form with both the fields of a request and the playing conditions of its games."""
 
     def hide_from_operators(self) -> None:
+        """Remove the fields that only a maintainer may set."""
         for name, about in self._asked.items():
             if about.maintainer:
                 del self.fields[name]
@@ -216,16 +242,21 @@ def _filled(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def offer(form: forms.Form, name: str, ids: Any, blank: str = "") -> None:
-    """Set a choice field's choices to these IDs."""
+    """Set the choices of the field `name` to `ids`. `blank`, if given, labels an empty choice."""
     field = form.fields[name]
     assert isinstance(field, forms.ChoiceField)
     field.choices = ([("", blank)] if blank else []) + [(id, id) for id in ids]
 
 
 def offer_engines(form: forms.Form, name: str, engines: EngineQuerySet, blank: str) -> None:
-    """The engine that was chosen stays a choice, so that a service says why it cannot play.
+    """Let the field `name` choose among `engines`.
 
-    Without it, a browser would show the returned form with another one selected.
+    `blank` labels the empty choice. If any git source exists, the field becomes a text input with
+    suggestions.
+
+    A submitted engine stays a choice even if it is not in `engines`, so that the service can say
+    why it cannot play. Otherwise a browser would show the returned form with another engine
+    selected.
     """
     ids = list(engines.values_list("pk", flat=True))
     chosen = form.data.get(name)
@@ -233,7 +264,7 @@ def offer_engines(form: forms.Form, name: str, engines: EngineQuerySet, blank: s
         ids.append(chosen)
     offer(form, name, ids, blank)
     if sources := list(Source.objects.values_list("name", flat=True)):
-        # A ref is no engine yet, so it has to be typed.
+        # NAME@REF may name a commit that is not registered yet, so a menu cannot list it.
         old = form.fields[name]
         form.fields[name] = forms.CharField(
             label=old.label,

@@ -1,12 +1,14 @@
-"""The usual questions of a test, as an SPRT's bounds in normalized Elo."""
+"""The goals that the “New test” form offers, each a pair of SPRT bounds in normalized Elo."""
 
 from typing import NamedTuple
 
 OWN = "own"
-"""The bounds, or the number of games, are typed."""
+"""The goal “Other”, with which the user types the bounds or the number of games."""
 
 
 class Goal(NamedTuple):
+    """What a test is to show, such as "No regression", and the SPRT bounds for that."""
+
     question: str
     elo0: float
     elo1: float

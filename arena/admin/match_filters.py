@@ -1,4 +1,7 @@
-"""The filters of the list of matches. Between them they can say what any count on a page counts."""
+"""The filters of the list of matches.
+
+Together they can select the games behind any count on a page, so that the count can link to them.
+"""
 
 import json
 from contextlib import suppress
@@ -18,11 +21,16 @@ from registry.models import Engine, Pool
 
 
 def _engine(request: HttpRequest) -> str:
+    """Return the text of the engine filter, on which several other filters depend."""
     return request.GET.get("engine", "").strip()
 
 
 def _ids(typed: str) -> list[str]:
-    """Return the engine with this very ID, or else all that have the text in their ID or name."""
+    """Return the IDs of the engines that the text `typed` means.
+
+    An exact ID gives that engine and those merged into it. Other text gives every engine whose ID
+    or name contains it.
+    """
     if not (typed := typed.strip()):
         return []
     ids = Engine.objects.values_list("pk", flat=True)
@@ -74,7 +82,10 @@ class ResultFilter(Filter):
 
 
 class _NamedSets(Filter):
+    """A filter whose values are the names of fixed sets of matches."""
+
     SETS: ClassVar[dict[str, tuple[str, Q]]]
+    """The label and the query condition of each set, by the filter's value."""
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         return rows.filter(self.SETS[value][1]) if value in self.SETS else rows.none()
@@ -84,7 +95,10 @@ class _NamedSets(Filter):
 
 
 def _of_runs(kind: str) -> Q:
-    """As a join, it would begin with all matches."""
+    """Return the condition that a match belongs to a run of this `kind`.
+
+    It uses a subquery, because with a join the database would start by scanning all matches.
+    """
     return Q(run__in=Run.objects.filter(kind=kind))
 
 
@@ -93,7 +107,10 @@ class KindFilter(_NamedSets):
     SETS: ClassVar = {
         "rated": ("rated", Q(kind=Match.Kind.RATED)),
         "unrated": ("unrated", Q(kind=Match.Kind.UNRATED, stage=None)),
-        **{one.NOUN: (one.NOUN, _of_runs(kind)) for kind, one in experiments.requests().items()},
+        **{
+            request_class.NOUN: (request_class.NOUN, _of_runs(kind))
+            for kind, request_class in experiments.requests().items()
+        },
         "tournament": ("tournament", _of_runs(Run.Kind.TOURNAMENT)),
         "imported": ("imported", Q(kind=Match.Kind.IMPORTED)),
     }
@@ -103,11 +120,12 @@ class KindFilter(_NamedSets):
 
 
 class CountedFilter(_NamedSets):
-    """The games behind each kind of tally."""
+    """Selects the games that a given tally counts. Only links from those tallies set it."""
 
     title, parameter_name = "only", "counted"
     _OWN = Q(altered=False)
-    # Asked for a status, SQLite would take that column's index, which leads to nearly all games.
+    # These conditions test the result and not the status. SQLite would otherwise choose the status
+    # index, which matches nearly all games.
     _VALID = Q(result__in=tuple(WHITE_SCORE))
     _COMPLETED = _VALID & ~Q(status=Match.Status.REPORTED)
     _RATED = Q(kind__in=(Match.Kind.RATED, Match.Kind.IMPORTED))
@@ -128,6 +146,8 @@ class CountedFilter(_NamedSets):
 
 
 class ListFilter(Filter):
+    """Selects the games of one rating list. The value is the list's key, its conditions as JSON."""
+
     title, parameter_name = "rating list", "list"
 
     def describe(self, value: str) -> str:
@@ -136,12 +156,15 @@ class ListFilter(Filter):
         return value
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
-        """Games whose conditions nobody stated are in their pool's own list."""
+        """Return the games of the rating list `value`.
+
+        Games whose conditions are not stated belong to their pool's own list.
+        """
         pools = Pool.objects.all()
         if engines := _ids(_engine(request)):
             pools = pools.filter(pk__in=Engine.objects.filter(pk__in=engines).values("pool"))
         wanted = Q(rating_list=value)
-        # The value comes from the address, and may be no key at all.
+        # The value comes from the URL, so it may not be a valid key.
         with suppress(ValueError, TypeError, AttributeError, RecursionError):
             for pool in pools:
                 keys = lists.with_key(value, lists.own_key(pool)).keys
@@ -153,7 +176,7 @@ class TerminationFilter(Filter):
     title = parameter_name = "termination"
 
     def offered(self, request: HttpRequest) -> Choices:
-        """A controller may have words of its own."""
+        """Return the standard terminations, and any others that controllers have reported."""
         names = dict.fromkeys([*map(str, Termination), *Match.objects.terminations()])
         return ((name, name.replace("_", " ")) for name in names)
 
@@ -162,6 +185,8 @@ class TerminationFilter(Filter):
 
 
 class MarkFilter(Filter):
+    """Selects forfeits, void games, repeats or excluded games."""
+
     title = parameter_name = "mark"
 
     def offered(self, request: HttpRequest) -> Choices:
@@ -191,6 +216,8 @@ class BatchFilter(Filter):
 
 
 class _FieldFilter(Filter):
+    """A filter on the match's field that has the same name as `parameter_name`."""
+
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         return rows.filter(**{str(self.parameter_name): value})
 

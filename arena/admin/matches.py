@@ -1,3 +1,5 @@
+"""The admin's list and pages of matches, and the downloads of their records."""
+
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -24,6 +26,7 @@ from registry.models import Engine
 SUGGESTED_ENGINES = 500
 _DEBUGGER = "gdb -batch -ex run -ex 'thread apply all bt' --args"
 _SUFFIXES = {"pgn": "pgn", "full-pgn": "pgn", "log": "log", "metrics": "csv", "input": "input"}
+"""The file extension of each part of a game's record that can be downloaded."""
 
 
 @admin.register(Match)
@@ -56,6 +59,7 @@ class MatchAdmin(NumberSearch):
     its_batch = link_column("batch", "batch_id", "batch")
 
     def get_urls(self) -> list[URLPattern]:
+        # The route matches paths such as `12/pgn/`.
         route = rf"^(?P<match_id>\d{{1,18}})/(?P<part>{'|'.join(_SUFFIXES)})/$"
         download = re_path(route, self.admin_site.admin_view(_download), name="match_file")
         return [download, *super().get_urls()]
@@ -135,6 +139,7 @@ class MatchAdmin(NumberSearch):
 
 
 def _side(match: Match, side: str) -> dict[str, Any]:
+    """Return the template context that describes how one `side` of `match` was set up."""
     setup = match.side(side)
     options = (f"{name}={value}" for name, value in match.options(side))
     named = {"colour": side, "id": match.engine_id(side), "label": match.label(side)}
@@ -142,6 +147,7 @@ def _side(match: Match, side: str) -> dict[str, Any]:
 
 
 def _download(_request: HttpRequest, match_id: str, part: str) -> StreamingHttpResponse:
+    """Serve one `part` of a match's record as a file, such as its PGN or its log."""
     record = get_object_or_404(GameRecord, match=match_id)
     try:
         if part == "full-pgn":
@@ -157,6 +163,7 @@ def _download(_request: HttpRequest, match_id: str, part: str) -> StreamingHttpR
 def _export(
     _admin: Any, _request: HttpRequest, chosen: QuerySet[Match], **choices: Any
 ) -> StreamingHttpResponse:
+    """Serve the `chosen` matches as one PGN file. `choices` are passed to `exporting.export`."""
     texts = exporting.export(chosen, "pgn", **choices)  # type: ignore[arg-type]
     return _attachment(texts, "games.pgn")
 

@@ -1,4 +1,4 @@
-"""Each side's score and time along a game, tied to the positions on its page."""
+"""Charts of each side's score and time per move in one game, linked to the board on its page."""
 
 import csv
 import io
@@ -14,10 +14,13 @@ from arena.admin.charts import Figure, figure
 from registry.games.outcomes import BLACK, SIDES, WHITE, other
 
 MAX_PAWNS = 10
-# At this lead a game is mostly decided, so that more of it is less of a swing.
+"""Chess scores are clamped to this many pawns, and a mate counts as this many."""
+# At this lead a game is mostly decided, so a further gain counts for less in a swing.
 DECISIVE_PAWNS = 3
 SMALLEST_SWING = 0.1
+"""The smallest change in expected score, on a scale from -1 to 1, that is marked as a swing."""
 LEAD_PAWNS = 1
+"""The score from which a side counts as leading."""
 _SCORE_SIGN = re.compile(
     r"[-+] (?= (?: M\d+ | \d+\.\d\d ) / )   # the first sign of -0.13/12 or +M3/9", re.VERBOSE
 )
@@ -25,13 +28,15 @@ _SCORE_SIGN = re.compile(
 
 @dataclass(frozen=True)
 class Move:
+    """What one engine reported for one of its moves."""
+
     side: str
     number: float
     score: float | None
-    """In chess, pawns for White."""
+    """In chess, the score in pawns from White's side. In other games, the score as reported."""
     seconds: float | None
     step: int | None
-    """Its place among the game's positions."""
+    """The index of the position after this move among the game's steps, or None if unknown."""
 
     @property
     def shown_score(self) -> str:
@@ -41,7 +46,10 @@ class Move:
 
 @dataclass(frozen=True)
 class Swing:
-    """Two scores of one engine in a row, and the move that the page marks for the change."""
+    """A change between two consecutive scores of one engine, and the move that is marked for it.
+
+    `step` is the index of the marked move among the game's steps, and `label` is its notation.
+    """
 
     title: str
     before: Move
@@ -51,6 +59,8 @@ class Swing:
 
 
 class Moves:
+    """The moves of one game, read from its `metrics` CSV and matched to its positions, `steps`."""
+
     def __init__(
         self, metrics: str, steps: Sequence[Step], *, chess: bool, result: str = ""
     ) -> None:
@@ -59,7 +69,7 @@ class Moves:
             rows = list(csv.DictReader(io.StringIO(metrics)))
         except csv.Error:
             rows = []
-        # The opening's moves have no metrics, and a last search may have led to no move.
+        # The opening's moves have no metrics, and the last search may have produced no move.
         made = sum(row.get("status", "bestmove") == "bestmove" for row in rows)
         first = len(steps) - made
         self.of_side: dict[str, list[Move]] = {side: [] for side in SIDES}
@@ -77,10 +87,10 @@ class Moves:
                 )
 
     def steps_for_white(self) -> list[Step]:
-        """Return the steps with the scores in their comments turned to White's side.
+        """Return the steps, with the scores in their comments given from White's side.
 
-        The referee writes each from the mover's side. A game without metrics keeps its comments,
-        because another program wrote them.
+        The referee writes each score from the mover's side. A game without metrics keeps its
+        comments unchanged, because another program wrote them.
         """
         black = {move.step for move in self.of_side[BLACK] if move.score}
         return [
@@ -90,14 +100,15 @@ class Moves:
 
     @cached_property
     def swing(self) -> Swing | None:
+        """The turning point of a won game, or the largest swing of any other. None if neither."""
         return self._turning_point() if self.result in SIDES else self._largest_swing()
 
     def _turning_point(self) -> Swing | None:
-        """Find the move after which the winner's lead lasted to the end.
+        """Return the move after which the winner's lead lasted to the end, or None.
 
-        The winner's scores tell, since a loser may never see its loss. A score is for the position
-        that the engine was given, so the move to mark is the one before. A winner that led from
-        the opening on gets its largest gain marked.
+        The winner's scores are used if it has any, since a loser may never see its loss. A score is
+        for the position that the engine was given, so the move to mark is the one before. If the
+        winner led from the opening on, its largest gain is marked.
         """
         sign = 1 if self.result == WHITE else -1
         moves = self._scored(self.result) or self._scored(other(self.result))
@@ -110,9 +121,10 @@ class Moves:
         return self._swing("Turning point", before, after, plies_back=1)
 
     def _largest_swing(self, toward: int = 0) -> Swing | None:
-        """Find where one engine changed its mind most. Two engines may disagree all along.
+        """Return the largest change between two consecutive scores of one engine, or None.
 
-        `toward` is 1 to count only White's gains, and -1 for only Black's.
+        Scores of different engines are not compared, because they may disagree all game. `toward`
+        is 1 to count only White's gains, -1 for only Black's, and 0 for both.
         """
         changes = [
             (change * toward if toward else abs(change), before, after)
@@ -129,6 +141,10 @@ class Moves:
         return [move for move in self.of_side[side] if move.score is not None]
 
     def _swing(self, title: str, before: Move, after: Move, plies_back: int = 0) -> Swing | None:
+        """Return a `Swing` that marks the move `plies_back` plies before `after`.
+
+        Return None if the position of `after` is unknown.
+        """
         if after.step is None:
             return None
         step = after.step - plies_back
@@ -137,6 +153,7 @@ class Moves:
         return Swing(title, before, after, step, label)
 
     def score_chart(self) -> Figure | None:
+        """Return a chart of both sides' scores with the swing circled, or None without scores."""
         label = "Pawns, for White" if self.chess else "As reported"
         chart = self._chart(lambda move: move.score, label)
         if chart and self.swing:
@@ -168,14 +185,17 @@ class Moves:
 
 
 def _negated(comment: str) -> str:
+    """Return `comment` with the sign of its first score reversed."""
     return _SCORE_SIGN.sub(lambda sign: "+" if sign[0] == "-" else "-", comment, count=1)
 
 
 def _place(move: Move) -> float:
+    """Return the x value of `move` in a chart. Black's move is half a move after White's."""
     return move.number if move.side == WHITE else move.number + 0.5
 
 
 def _expected_score(move: Move) -> float:
+    """Return the move's score on a scale from -1 to 1, on which large leads differ little."""
     return math.tanh((move.score or 0) / DECISIVE_PAWNS)
 
 
@@ -188,6 +208,7 @@ def _number(text: str | None) -> float | None:
 
 
 def _pawns(text: str | None, side: str) -> float | None:
+    """Convert a score from `side`, in centipawns or as a mate, to clamped pawns for White."""
     sign = 1 if side == WHITE else -1
     if text and "M" in text:
         return sign * (-MAX_PAWNS if text.startswith("-") else MAX_PAWNS)

@@ -1,3 +1,5 @@
+"""The admin's list and pages of notification recipients."""
+
 from typing import Any
 
 from django.contrib import admin

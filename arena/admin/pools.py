@@ -1,3 +1,5 @@
+"""The admin's list of pools, and each pool's page with its leaderboard."""
+
 from typing import Any
 
 from django import forms
@@ -29,10 +31,11 @@ from registry.inputs import families
 from registry.models import Pool
 
 RANKED = 200
+"""The most engines that the leaderboard on a pool's page shows."""
 
 
 class ViewForm(forms.Form):
-    """Chooses the rows of a pool's list, from the page's address."""
+    """The filters above a pool's leaderboard, bound to the query string of the page's URL."""
 
     family = forms.ChoiceField(required=False)
     min_games = forms.IntegerField(label="Least games", required=False, min_value=0)
@@ -50,7 +53,7 @@ class ViewForm(forms.Form):
         offer(self, "family", [names[key] for key in sorted(names)], "all")
 
     def view(self) -> View:
-        """Return what the valid fields ask for."""
+        """Return the `View` that the filters describe. Invalid fields are ignored."""
         self.is_valid()
         given = {name: value for name, value in self.cleaned_data.items() if value}
         given["since"] = str(given.get("since", ""))
@@ -125,8 +128,9 @@ class PoolAdmin(ArenaAdmin):
 
 
 def _download(request: HttpRequest, pool_id: int) -> HttpResponse:
+    """Serve the pool's leaderboard as a CSV file, with the same filters as on its page."""
     pool = get_object_or_404(Pool, pk=pool_id)
-    # A file cannot say that it is being updated.
+    # A page may show an outdated fit with a note. A file has no such note, so it waits for the fit.
     standings.in_a_hurry.set(False)
     conditions = standings.conditions_of(pool, request.GET.get("list"))
     rows = standings.leaderboard(pool, conditions, view=ViewForm(request, pool).view()).rows

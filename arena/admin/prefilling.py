@@ -1,4 +1,4 @@
-"""From a test that was played back to what its form would hold."""
+"""Turn an earlier test or tuning into initial form values, for the “Run again” actions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,9 +20,11 @@ from registry.services import presets
 
 Data = dict[str, Any]
 _OF_SECOND_STAGE = (*SEARCH_LIMITS, "elo0", "elo1", "games")
+"""The fields that the form has for a second stage, apart from its options and preset."""
 
 
 def has_options(run: Run) -> bool:
+    """Return whether any stage of the gate or comparison `run` set engine options."""
     return any(test.new.options or test.base.options for test in map(_test, run.stages))
 
 
@@ -36,10 +38,11 @@ def _sprt(stage: Stage) -> Sprt | None:
 
 
 def of_test(run: Run) -> Data:
+    """Return the values of the “New test” form that repeat the gate or comparison `run`."""
     gate, (first, *later) = run.gate, run.stages
     data = _of_stage(run.pool, first) | _of_run(run)
     data |= {"new": gate.new_id, "base": gate.base_id, "manual": run.manual}
-    # The form holds all that the test had, so its source's preset must add nothing.
+    # The form holds all the test's settings, so the source's default preset must not add any.
     data |= {"allow_forfeits": run.test.allow_forfeits, "preset": presets.NONE}
     if run.kind == Run.Kind.GATE:
         data |= {"title": True, "k_factor": None if run.k_factor == STANDARD_K else run.k_factor}
@@ -55,13 +58,14 @@ def of_test(run: Run) -> Data:
         limits = [prefix + name for name in SEARCH_LIMITS for prefix in ("", "then_")]
         data = {name: value for name, value in data.items() if name not in limits}
     bounds = (data.get("elo0"), data.get("elo1"), data.get("games"), data.get("model"))
-    usual = (name for name, one in GOALS.items() if bounds == (one.elo0, one.elo1, None, None))
+    usual = (name for name, goal in GOALS.items() if bounds == (goal.elo0, goal.elo1, None, None))
     return data | {"goal": next(usual, OWN)}
 
 
 def of_tuning(run: Run) -> Data:
+    """Return the values of the “Tune” form that repeat the tuning `run`."""
     tuner, (first, *later) = run.tuner, run.stages
-    listed = parameters.write(tuner.parameters, [one.start for one in tuner.parameters])
+    listed = parameters.write(tuner.parameters, [parameter.start for parameter in tuner.parameters])
     data = _given(run.pool, first.conditions) | _of_run(run) | {"manual": run.manual}
     data |= {"engine": tuner.engine, "games": tuner.games, "parameters": "\n".join(listed)}
     if later:
@@ -71,7 +75,7 @@ def of_tuning(run: Run) -> Data:
 
 
 def differences(run: Run) -> list[str]:
-    """What the test had and the form cannot say."""
+    """Return a sentence for each way in which the prefilled form differs from the test `run`."""
     pool, gate, (first, *later) = run.pool, run.gate, run.stages
     found = lost_conditions(pool, first.conditions)
     if champion := _new_champion(run):
@@ -80,7 +84,8 @@ def differences(run: Run) -> list[str]:
         before, after = _of_stage(pool, first), _of_stage(pool, later[0])
         changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
         if _sprt(later[0]) and not _sprt(first):
-            # Its bounds are then the only ones, and it keeps nothing of the fixed rule.
+            # Only the second stage is an SPRT, so the form's model applies to it, and the settings
+            # of the first stage's fixed rule do not.
             changed -= {"model", "threshold", "stop_early"}
         if lost := sorted(changed - {*_OF_SECOND_STAGE, "options"}):
             found.append(f"Its second stage also differed in {_labels(lost)}, which is left out.")
@@ -90,14 +95,21 @@ def differences(run: Run) -> list[str]:
 
 
 def _new_champion(run: Run) -> str | None:
-    """Return the engine that an overtaken gate's candidate now has to beat for the title."""
+    """Return the current champion if `run` is an overtaken gate, and None otherwise.
+
+    Also return None if the champion is one of the gate's own two engines.
+    """
     gate, champion = run.gate, run.pool.champion_id
     is_new = gate.overtaken and champion not in (gate.new_id, gate.base_id)
     return champion if is_new else None
 
 
 def lost_conditions(pool: Pool, stored: Given) -> list[str]:
-    """No field can say "not set", and some conditions are the pool's alone."""
+    """Return a warning if a form cannot reproduce the `stored` conditions, else an empty list.
+
+    That happens because no field can unset a condition that `pool` sets, and because some
+    conditions can be set only on the pool.
+    """
     typed = {n: v for n, v in _given(pool, stored).items() if not CONDITIONS[n].trusted}
     again = Conditions.from_stored(merge(pool.conditions, typed))
     was = Conditions.from_stored(stored)
@@ -115,13 +127,14 @@ def _of_run(run: Run) -> Data:
 
 
 def _given(pool: Pool, stored: Given) -> Data:
-    """The search limit, and whatever else is not as the pool has it now."""
+    """Return the search limit of `stored`, and its conditions that differ from the pool's."""
     usual = Conditions.resolve(pool.conditions, {}).stored()
     own = Conditions.from_stored(stored).stored().items()
     return {name: value for name, value in own if value != usual.get(name)} | search_limit(stored)
 
 
 def _of_stage(pool: Pool, stage: Stage) -> Data:
+    """Return the form values for one stage's conditions, stopping rule and engine options."""
     data, rule = _given(pool, stage.conditions), _test(stage)
     if test := _sprt(stage):
         data |= {"elo0": test.elo0, "elo1": test.elo1}
@@ -137,7 +150,10 @@ def _of_stage(pool: Pool, stage: Stage) -> Data:
 
 
 def _second(pool: Pool, first: Stage, second: Stage) -> Data:
-    """Its search limit is always named, so that a stage like the first is still a stage."""
+    """Return the form values in which the stage `second` differs from `first`.
+
+    The search limit is always included, so that the form has a second stage even if both are equal.
+    """
     before, after = _of_stage(pool, first), _of_stage(pool, second)
     found = search_limit(second.conditions)
     for names in (("elo0", "elo1"), ("games",), ("options",)):

@@ -1,4 +1,4 @@
-"""A leaderboard laid out for the page, with each error bar placed on one scale."""
+"""Prepare a pool's leaderboard and crosstable for the admin's templates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from matches.rating.fit import Fit
 
 CROSSED = 24
+"""The most engines that a crosstable shows."""
 _usual_fits: dict[int, tuple[object, "Fit"]] = {}
+"""The cache of `usual_fit`: by pool ID, the pool's state and the fit that belongs to it."""
 
 
 @dataclass(frozen=True)
 class Bar:
-    """In percent of the scale."""
+    """An engine's 95% interval as a bar, in percent of a scale that all shown rows share."""
 
     left: float
     width: float
@@ -32,18 +34,26 @@ class Bar:
 
 @dataclass(frozen=True)
 class Ranking:
+    """A leaderboard as the template shows it."""
+
     pool: Pool
     rating_list: RatingList
     others: list[tuple[RatingList, str]]
-    """The pool's other lists, each with its address."""
+    """The pool's other rating lists, each with its URL."""
     rows: list[tuple[Standing, Bar | None]]
+    """The rows that are shown, each with its error bar if the engine has a fitted rating."""
     everyone: list[Standing]
+    """All rows of the leaderboard, including those beyond the number that is shown."""
     grouped: bool
+    """Whether the engines form several groups with no games between them."""
     updating: bool
-    """Its fit lacks the latest games."""
+    """Whether the fit lacks the latest games, because a new one is still being computed."""
     apart: Notice | None
+    """A notice of the engines that passed a test but have no games that join them to the list."""
     hidden: int
+    """How many engines the user's filters leave out."""
     since: date | None
+    """The date from which rating changes are shown, if any."""
 
     @property
     def total(self) -> int:
@@ -51,12 +61,16 @@ class Ranking:
 
 
 def address(pool: Pool, rating_list: RatingList) -> str:
-    """Of the pool's page, showing this list."""
+    """Return the URL of the pool's page with `rating_list` selected."""
     return f"{links.page_of(pool)}?{urlencode({'list': rating_list.key})}"
 
 
 def of(pool: Pool, most: int, key: str | None = None, view: View | None = None) -> Ranking:
-    """`key` is that of a list. One that the pool does not have shows the usual list."""
+    """Return the leaderboard of `pool`, with at most `most` rows shown.
+
+    `key` chooses a rating list. If it is None or unknown, the usual list is shown. `view` filters
+    the rows.
+    """
     board = standings.leaderboard(pool, standings.conditions_of(pool, key), view=view)
     everyone = board.rows
     shown = everyone[:most]
@@ -83,18 +97,24 @@ def of(pool: Pool, most: int, key: str | None = None, view: View | None = None) 
 
 
 def usual_fit(pool: Pool) -> "Fit":
-    """Of its usual list. It takes no query while the pool is as it was."""
+    """Return the fit of the pool's first rating list that has games, or else of its own list.
+
+    The fit is cached, so this makes no query while the pool is unchanged.
+    """
     state = (pool.evidence_stamp, pool.anchors, pool.conditions)
     known_state, fit = _usual_fits.get(pool.pk, (None, None))
     if fit is None or fit.updating or known_state != state:
         lists = standings.rating_lists(pool)
-        fit = standings.fit(pool, next((one for one in lists if one.games), lists[0]))
+        fit = standings.fit(pool, next((found for found in lists if found.games), lists[0]))
         _usual_fits[pool.pk] = (state, fit)
     return fit
 
 
 def crosstable(records: Sequence[Record], ids: Sequence[str], **filters: object) -> dict[str, Any]:
-    """For the template. Each cell leads to the matches that also pass these filters."""
+    """Return the template context for a crosstable of the first `CROSSED` engines of `ids`.
+
+    Each cell links to the matches between its two engines that also pass `filters`.
+    """
     found, shown = {(record.engine, record.opponent): record for record in records}, ids[:CROSSED]
     rows = [(id, [_cell(found.get((id, other)), filters) for other in shown]) for id in shown]
     return {"crossed": shown, "crosstable": rows if records else []}

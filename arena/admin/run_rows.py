@@ -1,4 +1,4 @@
-"""Runs and tests as lines of a list, in a number of queries that does not grow with the list."""
+"""Prepare runs and tests as rows of a list, with a number of queries that does not grow with it."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -21,12 +21,17 @@ from registry.inputs.text import count
 from registry.models import Book
 
 SCORED_GAMES = 50_000
+"""The most games for which a list names a run's leaders, or an unfinished run shows its score."""
 MOST_NAMED = 5
+"""The most runs that `names` spells out."""
 
 
 @dataclass(frozen=True)
 class Gauge:
-    """An LLR between its bounds. Places are in percent of the bar."""
+    """An SPRT's LLR, drawn as a bar between its bounds.
+
+    `zero`, `left` and `width` are in percent of the distance between the bounds.
+    """
 
     llr: float
     lower: float
@@ -50,20 +55,25 @@ class Gauge:
 
 @dataclass(frozen=True)
 class Row:
+    """A run as one row of a list, with a property for each thing that the templates show."""
+
     run: Run
     playing: int = 0
+    """How many of the run's games are being played."""
     book: str = ""
+    """The name of the run's opening book."""
     exclusion_stamp: Hashable = None
+    """A value that changes when a game is excluded or restored. It expires the cached `leaders`."""
 
     @property
     def test(self) -> StrengthTest | None:
-        """The latest experiment, if the run is a gate or a comparison."""
+        """The current stage's experiment if the run is a gate or a comparison, or else None."""
         experiment = self.run.stage.experiment if self.run.is_experiment else None
         return experiment if isinstance(experiment, StrengthTest) else None
 
     @property
     def subject(self) -> str:
-        """The subject of the commit that is tested, if the two sides are different commits."""
+        """The subject line of the tested commit, or "" unless it differs from the base's commit."""
         if not self.test:
             return ""
         new, base = self.run.gate.new.build, self.run.gate.base.build
@@ -75,6 +85,7 @@ class Row:
 
     @property
     def state(self) -> str:
+        """The word for the run's badge: "running", "waiting", or its outcome or status."""
         if self.run.is_active:
             is_measured = self.run.is_speed_test and self.run.speed_test.lease
             return "running" if self.playing or is_measured else "waiting"
@@ -109,6 +120,7 @@ class Row:
 
     @property
     def rule(self) -> str:
+        """A test's stopping rule in words, such as "SPRT [0, 5] nElo", or "" for other runs."""
         if not (test := self.test):
             return ""
         text, stages = count(test.games, "game"), len(self.run.stages)
@@ -121,7 +133,11 @@ class Row:
 
     @property
     def progress(self) -> str:
-        """A test shows the games of its score, which takes only whole pairs of its latest stage."""
+        """How far the run has come, as a progress bar or as text.
+
+        A test counts only the games in its score, which are the complete pairs of its current
+        stage.
+        """
         run = self.run
         if run.is_speed_test:
             return ": ".join(map(str, filter(None, [run.done(), run.speed_test.estimate])))
@@ -138,11 +154,12 @@ class Row:
 
     @property
     def forfeits(self) -> dict[str, int]:
+        """The number of games that each side of a test forfeited, as "candidate" and "champion"."""
         return verdicts.forfeits(self.run)
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether a test that has no decision owes its Elo to forfeits or repeats."""
+        """Whether the run is a test without a decision whose Elo rests on forfeits or repeats."""
         if not (test := self.test) or self.run.verdict not in ("", Run.Verdict.INCONCLUSIVE):
             return False
         return test.is_spoiled or (test.state.base_forfeited_often and not test.allow_forfeits)
@@ -155,27 +172,34 @@ class Row:
 
     @property
     def leaders(self) -> list[games.Record]:
-        """Of a finished run that is no test. Several, if they share the best score."""
+        """The records of the engines that share the best score in a finished run.
+
+        The list is empty for an experiment, an import, a rating run or a very long run.
+        """
         run = self.run
         return _leaders(run, run.ended_at, self.exclusion_stamp) if _names_leaders(run) else []
 
 
 def limits_of(stage: Stage) -> str:
-    """Return the search limits that a stage's sides play at, in words."""
+    """Return the search limits that the two sides of `stage` play at, in words."""
     limited = [engine for engine in verdicts.engines(stage) if engine.limit]
     own = [f"{engine} at {condition_words.phrase(engine.limit)}" for engine in limited]
     return ", ".join(filter(None, [condition_words.phrase(verdicts.played_limit(stage)), *own]))
 
 
 def played_under(run: Run) -> Given:
-    """Return the conditions, without a search limit if all engines of a test have their own."""
+    """Return the run's conditions, without the search limit if no engine of a test uses it."""
     if not run.is_experiment or verdicts.played_limit(run.stage):
         return dict(run.conditions)
     return {name: value for name, value in run.conditions.items() if name not in SEARCH_LIMITS}
 
 
 def _names_leaders(run: Run) -> bool:
-    """The best score in a rating run says little, because its engines meet their equals."""
+    """Return whether a list names the engines with the best score in `run`.
+
+    That is done only for a finished run of moderate size, and not for an experiment or an import.
+    Nor is it done for a rating run, whose scores say little because engines meet their equals.
+    """
     if run.is_experiment or not run.has_matches or run.kind in (Run.Kind.RATE, Run.Kind.IMPORT):
         return False
     return run.status == Run.Status.FINISHED and run.played <= SCORED_GAMES
@@ -185,16 +209,18 @@ def _names_leaders(run: Run) -> bool:
 def _leaders(
     run: Run, _ended_at: datetime | None, _exclusion_stamp: Hashable
 ) -> list[games.Record]:
+    """Return the leaders of `run`. The other arguments only serve as part of the cache key."""
     return games.score_of(run).leaders
 
 
 def with_tests(runs: Any) -> QuerySet[Run]:
+    """Return the queryset `runs` with the related rows that `Row` reads loaded in advance."""
     related: QuerySet[Run] = runs.with_stages().select_related("rating_plan")
     return related.defer("rating_plan__queue", "rating_plan__seen")
 
 
 def of(runs: Iterable[Run]) -> list[Row]:
-    """The runs come from `with_tests`."""
+    """Return a `Row` for each of `runs`, which should come from `with_tests`."""
     runs = list(runs)
     playing = Counter(queue.games_in_play())
     books = Book.objects.in_bulk({run.conditions.get("book") or 0 for run in runs})
@@ -206,7 +232,7 @@ def of(runs: Iterable[Run]) -> list[Row]:
 
 
 def names(runs: Sequence[Run]) -> str:
-    """`comparison 3, run 7 and 2 more`"""
+    """Return a phrase that names `runs`, such as "comparison 3, run 7 and 2 more"."""
     named = [str(run).lower() for run in runs[:MOST_NAMED]]
     if len(runs) > MOST_NAMED:
         named.append(f"{len(runs) - MOST_NAMED} more")

@@ -1,3 +1,5 @@
+"""The admin's list and pages of runs. The pages of experiments are in `arena.admin.tests`."""
+
 import heapq
 from itertools import chain
 from typing import Any
@@ -27,11 +29,15 @@ from registry.inputs.text import count
 from runner.services import workers
 
 SHOWN = 12
+"""The most results, scheduled games, rounds or shards that a run's page lists."""
 WAVES_SHOWN = 6
 
 
 def activity(request: HttpRequest, run: Run) -> dict[str, Any]:
-    """Return what a run's page and a test's have in common."""
+    """Return the template context that the pages of runs and tests share.
+
+    It holds the run's state, its current and latest games, and what it is waiting for.
+    """
     running = list(run.matches.in_play())
     waiting = [lifecycle.waiting_for(run), *workers.unserved(run)] if run.is_active else []
     games: list[Any] = [*running, *_latest_results(run)]
@@ -54,9 +60,9 @@ def activity(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 
 def _latest_results(run: Run) -> list[Match]:
-    """Return the run's latest games with a result, the newest first.
+    """Return the run's latest games with a result, newest first.
 
-    Each status is read on its own, so that the index gives the order and nothing is sorted.
+    Each status has its own query, so that the index gives the order and the database does not sort.
     """
     latest = run.matches.order_by("-id")
     found = (latest.filter(status=status)[:SHOWN] for status in (*Match.VALID, Match.Status.VOID))
@@ -64,6 +70,7 @@ def _latest_results(run: Run) -> list[Match]:
 
 
 def _manual_wait(unclaimed: int, claimed: int, run: Run) -> Notice | str:
+    """Return a notice of what a manual run is waiting for, or "" if it has no open games."""
     waits = [f"to claim {count(unclaimed, 'scheduled game')} over the API"] if unclaimed else []
     if claimed:
         waits.append(f"to report {count(claimed, 'claimed game')}")
@@ -79,7 +86,10 @@ def _manual_wait(unclaimed: int, claimed: int, run: Run) -> Notice | str:
 
 
 def _results(run: Run) -> dict[str, Any]:
-    """Its games are counted for each look, so a long run's are left until it is over."""
+    """Return the template context for the run's scores and crosstable.
+
+    The games are counted on each request, so a long run shows no scores until it is over.
+    """
     if run.kind == Run.Kind.IMPORT:
         return {}
     if run.status not in Run.OVER and run.played > run_rows.SCORED_GAMES:
@@ -98,6 +108,7 @@ def _results(run: Run) -> dict[str, Any]:
 
 
 def _speeds(test: SpeedTest) -> dict[str, Any]:
+    """Return the template context for a speed test's latest rounds and its estimated speedup."""
     rounds = [
         (number, new, base, f"{new / base - 1:+z.2%}")
         for number, (new, base) in enumerate(test.rounds, 1)
@@ -118,6 +129,8 @@ def _download_shard(_request: HttpRequest, run_id: int, number: int) -> FileResp
 
 
 class StoppedFilter(Filter):
+    """Selects the stopped runs that need attention. The dashboard links to it."""
+
     title, parameter_name = "only", "stopped"
 
     def describe(self, value: str) -> str:

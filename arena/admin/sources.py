@@ -1,3 +1,5 @@
+"""The admin's lists and pages of git sources and presets."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -17,6 +19,7 @@ from registry.services import presets, store
 from runner.services import jobs
 
 SHOWN = 50
+"""The most engines that a source's page lists."""
 
 
 @admin.register(Source)
@@ -75,11 +78,15 @@ def _download(_request: HttpRequest, network_id: int) -> FileResponse:
 
 
 def _state(engine: Engine) -> str:
-    """Return `built` if any host has made the engine's build, `failed` if all that tried failed."""
+    """Return "built" if any host has built the engine, "failed" if builds only failed, else ""."""
     build = engine.build
     assert build
     counted_by_a_host = build.bench is not None and build.bench_origin not in STATED
-    games = (Match.objects.involving(one.pk).decided() for one in build.engines.all())
-    if counted_by_a_host or any(one.exists() for one in games) or not jobs.needs_building(engine):
+    games = (Match.objects.involving(built.pk).decided() for built in build.engines.all())
+    if (
+        counted_by_a_host
+        or any(found.exists() for found in games)
+        or not jobs.needs_building(engine)
+    ):
         return "built"
     return "failed" if build.failure else ""

@@ -1,4 +1,4 @@
-"""The list and the pages of gates, comparisons, tunings and any other experiment."""
+"""The admin's list and pages of gates, comparisons, tunings and any other experiment."""
 
 import heapq
 import re
@@ -26,6 +26,7 @@ from matches.selectors import machines, screens, tunings, verdicts
 from registry.services import git_hosts
 
 CHARTED_PARAMETERS = 24
+"""The most parameters that get a chart on a tuning's page."""
 _OTHER_KINDS = tuple(tests.for_other_kinds())
 
 
@@ -33,7 +34,9 @@ class KindFilter(Filter):
     title = parameter_name = "kind"
 
     def offered(self, request: HttpRequest) -> Choices:
-        return sorted((kind, one.NOUN) for kind, one in experiments.requests().items())
+        return sorted(
+            (kind, request_class.NOUN) for kind, request_class in experiments.requests().items()
+        )
 
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         return rows.filter(kind=value)
@@ -49,7 +52,7 @@ class VerdictFilter(Filter):
     def narrowed(self, request: HttpRequest, rows: Any, value: str) -> Any:
         if value == "open":
             return rows.filter(~Q(status__in=Run.OVER))
-        # These are the words of `Run.outcome`.
+        # These conditions must agree with the words that `Run.outcome` returns.
         without_title = Q(verdict=Run.Verdict.PROMOTED, gate__crowned=False)
         outcomes = {
             "promoted": Q(gate__crowned=True),
@@ -87,9 +90,14 @@ class TestAdmin(ArenaAdmin):
         return run_rows.with_tests(Test.objects.experiments())
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        """Search as Django does, and also find a test by its number, as in "7" or "gate 7"."""
         if named := re.fullmatch(r"([a-z]+) ([0-9]+)", search_term.strip().lower()):
             noun, digits = named.groups()
-            if kinds := [kind for kind, one in experiments.requests().items() if noun == one.NOUN]:
+            if kinds := [
+                kind
+                for kind, request_class in experiments.requests().items()
+                if noun == request_class.NOUN
+            ]:
                 # The upgrade to release 0.3 put each stored test's old name into its note.
                 formerly = Q(description__endswith=f"(formerly {named[0]})")
                 return queryset.filter(Q(pk=number(digits)) | formerly, kind__in=kinds), False
@@ -125,6 +133,7 @@ class TestAdmin(ArenaAdmin):
 
 
 def _of_test(run: Run, test: StrengthTest) -> dict[str, Any]:
+    """Return the template context that only the page of a gate or a comparison needs."""
     stages = [
         (stage, ", ".join([run_rows.limits_of(stage), *verdicts.alterations(stage)]))
         for stage in run.test_stages
@@ -144,42 +153,50 @@ def _of_test(run: Run, test: StrengthTest) -> dict[str, Any]:
 
 
 def _uncounted(run: Run) -> int:
-    """Count the results of a paused or broken test that wait behind an unfinished pair."""
+    """Return how many results of a paused or broken test are not in its score yet.
+
+    Pairs are counted in order, so these results wait behind an unfinished pair.
+    """
     if run.is_active or run.status in Run.OVER:
         return 0
     return run.stage.matches.decided().filter(slot__gte=run.stage.counted).count()
 
 
 def _of_tuning(run: Run) -> dict[str, Any]:
+    """Return the template context that only a tuning's page needs."""
     findings, path = run.tuner.findings(), tunings.path(run)
 
     def interest(place: int) -> tuple[bool, float, float]:
-        one: Finding = findings[place]
-        moved = abs(one.value - one.start) / scale_of(one.parameter)
-        return bool(one.is_determined), one.gain or 0, moved
+        """Return the sort key that decides which parameters get a chart. Higher goes first."""
+        finding: Finding = findings[place]
+        moved = abs(finding.value - finding.start) / scale_of(finding.parameter)
+        return bool(finding.is_determined), finding.gain or 0, moved
 
     charted = heapq.nlargest(CHARTED_PARAMETERS, range(len(findings)), interest)
     return {
         "title": f"{run}: {title(run.tuner.engine, run.tuner.typed)}",
         "tuning_stage": run.stages[0],
-        "findings": [(one, tunings.marks(one)) for one in findings],
+        "findings": [(finding, tunings.marks(finding)) for finding in findings],
         "remarks": tunings.remarks(run, findings),
         "paths": [
-            (one.name, charts.parameter_path(path, place, scale_of(one)))
-            for place, one in enumerate(run.tuner.parameters)
+            (parameter.name, charts.parameter_path(path, place, scale_of(parameter)))
+            for place, parameter in enumerate(run.tuner.parameters)
             if place in charted
         ],
     }
 
 
 def _of_screen(run: Run) -> dict[str, Any]:
+    """Return the template context that only a screen's page needs."""
     screen = run.screen
     bounds = screen.sprt.lower, screen.sprt.upper
     return {
         "title": f"{run}: {screen.summary().headline}",
         "screen": screen,
         "notes_apart": True,
-        "patches": [(one, run_rows.Gauge(one.test.llr, *bounds)) for one in screens.lines(run)],
+        "patches": [
+            (patch, run_rows.Gauge(patch.test.llr, *bounds)) for patch in screens.lines(run)
+        ],
         "meaning": "" if screen.is_single else screens.MEANING,
         "patches_chart": charts.patch_paths(run.stages[0], screen),
         "blocks": screens.blocks(run),

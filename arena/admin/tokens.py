@@ -12,7 +12,7 @@ from arena.services import accounts
 
 @admin.register(AuthToken)
 class TokenAdmin(ArenaAdmin):
-    """Users see their own tokens, and superusers everybody's."""
+    """The list of API tokens. A user sees their own tokens, and a superuser sees everybody's."""
 
     heading = "API tokens"
     row_actions = (Revoke,)
@@ -25,7 +25,7 @@ class TokenAdmin(ArenaAdmin):
     ordering = ("-created",)
 
     def get_urls(self) -> list[Any]:
-        """Tokens have no pages of their own, which is where others' could be reached."""
+        """Leave out the URLs of single tokens, through which another user's could be reached."""
         return [url for url in super().get_urls() if set(url.pattern.regex.groupindex) <= {"tool"}]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuthToken]:
@@ -37,5 +37,6 @@ class TokenAdmin(ArenaAdmin):
         return accounts.beginning(token)
 
     def role(self, token: AuthToken) -> str:
+        """Return the token's current role, and the role it was made with if that differs."""
         now, made_for = accounts.present_role(token), accounts.role_of_token(token)
         return str(now) if now == made_for else f"{now} (made as {made_for})"

@@ -1,6 +1,7 @@
-"""Keeps the uploads of a form that comes back, because a browser empties its file inputs.
+"""Keep a form's uploaded files when the form is shown again, as after an error.
 
-Each file waits in the temporary folder, and the form carries a ticked box that names it.
+A browser empties the file inputs of such a form. So each file is saved in the temporary folder, and
+the form gets a ticked checkbox that names it.
 """
 
 import os
@@ -23,6 +24,8 @@ _ENDING = ".upload.kept"
 
 @dataclass(frozen=True)
 class Kept:
+    """An upload that is saved in the temporary folder, with its form field and its file name."""
+
     field: str
     name: str
     key: str
@@ -30,11 +33,16 @@ class Kept:
 
 
 class _Restored(UploadedFile):  # type: ignore[type-arg]
+    """An upload from an earlier submission of the form, reopened from the temporary folder."""
+
     key: str
 
 
 def restore(request: HttpRequest, form: forms.Form) -> list[Kept]:
-    """Add the ticked files to `request.FILES`, unless replaced, and return those that are gone."""
+    """Add the kept files that are still ticked to `request.FILES`, unless an upload replaces them.
+
+    Return the ticked files that no longer exist, so that the form can ask for them again.
+    """
     _delete_old()
     gone = []
     for name, field in form.fields.items():
@@ -49,7 +57,7 @@ def restore(request: HttpRequest, form: forms.Form) -> list[Kept]:
                 continue
             path = Path(settings.FILE_UPLOAD_TEMP_DIR, f"tmp{key}{_suffix(request)}")
             try:
-                # Django closes the files of a request when it has answered.
+                # Django closes a request's files after the response.
                 upload = _Restored(path.open("rb"), file_name, size=path.stat().st_size)
             except FileNotFoundError:
                 gone.append(Kept(name, file_name, key))
@@ -60,7 +68,10 @@ def restore(request: HttpRequest, form: forms.Form) -> list[Kept]:
 
 
 def keep(request: HttpRequest, form: forms.Form) -> list[Kept]:
-    """Keep the files of a form that is about to be shown again."""
+    """Save the request's uploads for the next submission of `form`, and return them.
+
+    A file that cannot be saved becomes an error on its field.
+    """
     kept = []
     for name in form.fields:
         for upload in request.FILES.getlist(name):
@@ -74,6 +85,7 @@ def keep(request: HttpRequest, form: forms.Form) -> list[Kept]:
 
 
 def _write(request: HttpRequest, upload: "UploadedFile[bytes]") -> str:
+    """Copy `upload` into the temporary folder, and return the random part of the file's name."""
     suffix = _suffix(request)
     descriptor, name = tempfile.mkstemp(suffix, "tmp", settings.FILE_UPLOAD_TEMP_DIR)
     try:
@@ -87,6 +99,7 @@ def _write(request: HttpRequest, upload: "UploadedFile[bytes]") -> str:
 
 
 def _suffix(request: HttpRequest) -> str:
+    """Return the ending of this user's kept files. It stops one user from restoring another's."""
     return f"{_ENDING}-{request.user.pk}"
 
 

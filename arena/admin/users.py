@@ -1,3 +1,5 @@
+"""The admin's list and pages of users, with roles and audit logging."""
+
 from typing import Any
 
 from django import forms
@@ -23,6 +25,8 @@ admin.site.unregister([User, Group])
 
 
 class MemberForm(UserChangeForm):  # type: ignore[type-arg]
+    """The form that edits a user. It refuses to demote or deactivate the last superuser."""
+
     def clean(self) -> dict[str, Any] | None:
         for name in {"is_superuser", "is_active"}.intersection(self.changed_data):
             if not self.cleaned_data.get(name) and accounts.is_last_superuser(self.instance):
@@ -31,6 +35,8 @@ class MemberForm(UserChangeForm):  # type: ignore[type-arg]
 
 
 class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
+    """The form that sets a password. It refuses to disable the last superuser's password."""
+
     def clean(self) -> dict[str, Any] | None:
         data = super().clean()
         if not self.cleaned_data["set_usable_password"] and accounts.is_last_superuser(self.user):
@@ -38,8 +44,8 @@ class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
         return data
 
 
-def _standing(user: User) -> tuple[dict[str, object], set[str]]:
-    """As it is stored: its settings and its roles."""
+def _stored_state(user: User) -> tuple[dict[str, object], set[str]]:
+    """Return the settings and the role names of `user`, as they are in the database."""
     stored = User.objects.get(pk=user.pk)
     roles = set(stored.groups.values_list("name", flat=True))
     flags = {"active": stored.is_active, "superuser": stored.is_superuser}
@@ -48,7 +54,7 @@ def _standing(user: User) -> tuple[dict[str, object], set[str]]:
 
 @admin.register(User)
 class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
-    """For superusers. A user's groups are its roles."""
+    """The admin of users, which is for superusers. A user's groups are that user's roles."""
 
     form, change_password_form = MemberForm, PasswordForm
     row_actions = (Unlock,)
@@ -74,31 +80,36 @@ class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
         return db_field.formfield(**kwargs | roles)
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        """The form carries what it showed, so that saving it can leave the rest alone."""
+        """Make each field also submit its initial value, so that only changed fields are saved."""
         return super().formfield_for_dbfield(db_field, request, show_hidden_initial=True, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        form.before = _standing(obj) if change else ({}, set())
+        """Save only the changed fields, and keep the earlier state on `form` for the audit log."""
+        form.before = _stored_state(obj) if change else ({}, set())
         touched = [name for name in form.changed_data if name != "groups"]
         obj.save(update_fields=touched if change else None)
         if change and "username" in touched:
             workers.rename_user(form.before[0]["name"], obj.username)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        """Give and take the roles that were ticked or unticked, and log all changes to the user."""
         user = form.instance
         shown = set(form.data.getlist(form["groups"].html_initial_name))
         ticked = {str(group.pk) for group in form.cleaned_data["groups"]}
         user.groups.remove(*(shown - ticked))
         user.groups.add(*Group.objects.filter(pk__in=ticked - shown))
-        (settings, had), (now, has) = form.before, _standing(user)
-        told = [audit.changes(settings, now)] if change else []
-        told += [f"role given: {role}" for role in sorted(has - had)]
-        told += [f"role taken: {role}" for role in sorted(had - has)]
-        if (detail := "; ".join(filter(None, told))) or not change:
+        (settings, had), (now, has) = form.before, _stored_state(user)
+        changes = [audit.changes(settings, now)] if change else []
+        changes += [f"role given: {role}" for role in sorted(has - had)]
+        changes += [f"role taken: {role}" for role in sorted(had - has)]
+        if (detail := "; ".join(filter(None, changes))) or not change:
             _actor(request).log("change user" if change else "add user", f"user {user}", detail)
 
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        """The form for a password saves by itself, and is seen only here."""
+        """Also write a password change to the audit log.
+
+        The password form saves without `save_model`, so this is the only hook that sees it.
+        """
         if (
             request.resolver_match
             and request.resolver_match.url_name == "auth_user_password_change"

@@ -1,4 +1,8 @@
-"""Messages as markup. Their text is escaped, and a way out is a link if the reader may take it."""
+"""Turn errors and notices into HTML for the admin site.
+
+The text is escaped. A remedy, which is a suggested way to fix the problem, becomes a link if the
+user may take it.
+"""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -24,7 +28,7 @@ _request: ContextVar[HttpRequest] = ContextVar("request")
 def reader_middleware(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
-    """Let `linked` know who reads the page, also where it is called as a template filter."""
+    """Make the current request available to `linked`, since a template filter gets none."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         token = _request.set(request)
@@ -36,19 +40,22 @@ def reader_middleware(
     return middleware
 
 
-def linked(told: Message) -> SafeString:
-    """Word a message for the user of the current request."""
-    if isinstance(told, SafeString):
-        return told
-    if isinstance(told, ArenaError):
-        told = told.notice
-    if isinstance(told, Notice):
-        told = replace(told, remedies=tuple(filter(_is_open, told.remedies)))
-    return SafeString(remedies.word(told, "admin", _markup))
+def linked(message: Message) -> SafeString:
+    """Return `message` as HTML for the current user, with its remedies as links.
+
+    Remedies that do not apply any more are left out. A `SafeString` is returned unchanged.
+    """
+    if isinstance(message, SafeString):
+        return message
+    if isinstance(message, ArenaError):
+        message = message.notice
+    if isinstance(message, Notice):
+        message = replace(message, remedies=tuple(filter(_is_open, message.remedies)))
+    return SafeString(remedies.word(message, "admin", _markup))
 
 
 def _is_open(remedy: Remedy) -> bool:
-    """Return whether a way out still applies. A run keeps its remedies after they are taken."""
+    """Return whether `remedy` still applies. A run keeps its remedies even after they are taken."""
     if not (page := _page(remedy)):
         return True
     row = _row(page, remedy)
@@ -58,6 +65,10 @@ def _is_open(remedy: Remedy) -> bool:
 
 
 def _markup(text: str, remedy: Remedy | None) -> str:
+    """Return `text` escaped, as a link to the page of `remedy` if it has one.
+
+    If the user's role forbids the remedy's action, name the role that is needed instead of linking.
+    """
     if not remedy or not (page := _page(remedy)):
         return conditional_escape(text)
     row = _row(page, remedy)
@@ -76,12 +87,13 @@ def _page(remedy: Remedy) -> remedies.Page | None:
 
 
 def _row(page: remedies.Page, remedy: Remedy) -> models.Model | None:
+    """Return the row that `remedy` is about, or None if it names none or the row is gone."""
     if (key := remedy.about.get(page.kind)) is None:
         return None
     subject = f"{page.kind} {key}"
     if (request := _request.get()).method != "GET":
         return subjects.row_named(subject)
-    # Many messages of one page name the same row, and reading a page changes no row.
+    # Many messages on a page name the same row. A GET changes no row, so the row is cached.
     known = vars(request).setdefault("rows_in_messages", {})
     if subject not in known:
         known[subject] = subjects.row_named(subject)
@@ -90,7 +102,7 @@ def _row(page: remedies.Page, remedy: Remedy) -> models.Model | None:
 
 
 def _action(page: remedies.Page, row: models.Model | None) -> Any:
-    """Return the class of the action that the page names."""
+    """Return the class of the action that `page` names: a row action if `row` is given."""
     model_admin: Any = admin.site.get_model_admin(subjects.model(page.kind))
     actions = model_admin.row_actions if row else model_admin.new_actions
     return next(action for action in actions if action.name == page.action)

@@ -1,3 +1,5 @@
+"""The template tags and filters of the admin's pages, loaded with `{% load arena %}`."""
+
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -20,6 +22,7 @@ from registry.inputs.text import without_colours
 from registry.models import Book
 
 MOST_BUTTONS = 5
+"""The most buttons that a page shows without a “More” menu."""
 
 register = template.Library()
 register.simple_tag(links.link)
@@ -36,15 +39,18 @@ register.filter("worded", wording.linked)
 
 @register.inclusion_tag("arena/parts/buttons.html", takes_context=True)
 def buttons(context: Any, offered: Sequence[Button]) -> dict[str, Any]:
-    """Where there are many, the less used ones go into a menu."""
-    tucked = [one for one in offered if one.action.tucked and len(offered) > MOST_BUTTONS]
-    shown = [one for one in offered if one not in tucked]
+    """Render the `offered` buttons. If there are many, the less used ones go into a menu."""
+    tucked = [button for button in offered if button.action.tucked and len(offered) > MOST_BUTTONS]
+    shown = [button for button in offered if button not in tucked]
     return {"shown": shown, "tucked": tucked, "csrf_token": context.get("csrf_token")}
 
 
 @register.filter
 def notable(conditions: Given) -> list[tuple[str, str]]:
-    """Each label and value. A book goes by its name."""
+    """Return the label and the value of each condition that differs from its default.
+
+    A book's value is a link to the book.
+    """
     found = {name: condition_words.value(name, v) for name, v in rules.notable(conditions).items()}
     if "book" in found and (book := Book.objects.filter(pk=conditions["book"]).first()):
         found["book"] = links.link("book", book.pk, book.label)
@@ -53,6 +59,7 @@ def notable(conditions: Given) -> list[tuple[str, str]]:
 
 @register.filter
 def words(name: str) -> str:
+    """Return `name` with spaces in place of underscores."""
     return name.replace("_", " ")
 
 
@@ -68,12 +75,13 @@ def thousands(number: int) -> str:
 
 @register.filter
 def interval(estimate: Estimate) -> str:
+    """Return the 95% interval of an Elo `estimate` as text, without decimals if it is wide."""
     return estimate.interval(0 if (estimate.error95 or 99) > 20 else 1).replace("inf", "∞")
 
 
 @register.filter
 def lean(estimate: Estimate) -> str:
-    """A CSS class, for an interval that lies wholly on one side of 0."""
+    """Return the CSS class "gain" or "loss" if the whole interval is above or below 0, else ""."""
     if estimate.low is not None and estimate.low > 0:
         return "gain"
     return "loss" if estimate.high is not None and estimate.high < 0 else ""
@@ -81,6 +89,7 @@ def lean(estimate: Estimate) -> str:
 
 @register.filter
 def when(moment: datetime | None) -> SafeString:
+    """Return `moment` as a `<time>` element in local time. The current year is left out."""
     if not moment:
         return SafeString("")
     local = timezone.localtime(moment)
@@ -91,10 +100,11 @@ def when(moment: datetime | None) -> SafeString:
 
 @register.filter
 def in_words(rating_list: RatingList) -> str:
+    """Return the conditions of `rating_list` as a phrase, or else the list's name."""
     return condition_words.phrase(rating_list.conditions) or str(rating_list)
 
 
 @register.filter
 def chosen(choices: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
-    """A list filter's choice in force. The first one is "All"."""
+    """Return the selected choice of a list filter, or None if that is the first one, "All"."""
     return next((choice for choice in choices[1:] if choice["selected"]), None)

@@ -1,1 +1,1 @@
-"""What the site's buttons and action menus do."""
+"""The actions behind the admin site's buttons and action menus. `base.Action` explains them."""

@@ -1,4 +1,8 @@
-"""An action: its role, its form, what it shows first, and how its outcome is told."""
+"""The base class of the admin site's actions, and the view that shows and runs them.
+
+An action is one thing that a user can do on the site, such as pausing a run. `perform` checks the
+user's role, shows the action's form, runs the action and reports the outcome.
+"""
 
 import hashlib
 import json
@@ -32,27 +36,35 @@ from registry.services.audit import Actor
 Row = TypeVar("Row", bound=models.Model | None)
 Made = TypeVar("Made")
 Data = dict[str, Any]
+"""The cleaned or initial values of a form, by field name."""
 MAX_SELECTION = 500
+"""The most rows that one action accepts."""
 _NO_FIELDS = ("csrfmiddlewaretoken", "apply")
+"""POST parameters that are not fields of the form, and so are left out of its idempotency key."""
 
 
 @dataclass(frozen=True)
 class Done:
+    """The outcome of an action that ran: what to tell the user, and which page to show next."""
+
     message: str
     url: str = ""
-    """Where to go next; by default back to where the action was chosen."""
+    """The page to redirect to. If empty, the user returns to where the action was chosen."""
     warnings: Sequence[str | Notice] = ()
     secret: str = ""
-    """Shown once on a page of its own, and never kept in a session or a cookie."""
+    """A value such as a new token. It is shown once, and never put in a session or a cookie."""
 
 
 @dataclass(frozen=True)
 class Confirmation:
+    """A description of what an action will do, shown above its form before the user submits it."""
+
     lines: Sequence[Message]
     moves_ratings: bool = False
+    """Whether the action will change Elo ratings. If so, the lines are shown as a warning."""
     heading: str = "What will happen"
     instead: Sequence[tuple[str, str]] = ()
-    """The label and the address of each other action that the user may have meant."""
+    """The label and URL of each other action that the user may have meant."""
 
 
 class ReasonForm(forms.Form):
@@ -60,30 +72,44 @@ class ReasonForm(forms.Form):
 
 
 class Action(Generic[Row]):
-    """`Row` is None for an action that makes something new."""
+    """One thing that a user can do on the admin site, through a button or a list's action menu.
+
+    A subclass sets `name` and `label` and implements `run`. An admin class lists it in
+    `row_actions` or `new_actions`. An instance serves one request.
+
+    `Row` is the model that the action applies to. It is None for a button above a list, which
+    applies to no row.
+    """
 
     name: ClassVar[str]
+    """The action's name in its URL."""
     label: ClassVar[str]
+    """The text of the action's button and menu entry, and the title of its page."""
     role: ClassVar[Role] = Role.OPERATOR
+    """The lowest role that may use the action."""
     form: ClassVar[type[forms.Form]] = forms.Form
     submit: ClassVar[str] = ""
-    """On the form's own button, where the label would not do."""
+    """The text of the form's submit button, if it differs from `label`."""
     about: ClassVar[str] = ""
+    """An explanation for the user, shown above the form."""
     destructive: ClassVar[bool] = False
+    """Whether the action's buttons are styled as dangerous."""
     at_once: ClassVar[bool] = False
-    """It asks nothing and does no harm, so its button carries it out."""
+    """Whether the button runs the action without showing a form. Only for harmless actions."""
     tucked: ClassVar[bool] = False
-    """On a page with many buttons, it is among those under “More”."""
+    """Whether the button moves into the “More” menu on a page with many buttons."""
     one_row: ClassVar[bool] = False
-    """Its form is about one row, so a larger selection is refused."""
+    """Whether the action takes exactly one row, and refuses a larger selection."""
     as_one: ClassVar[bool] = False
-    """A selection makes one thing: `run` is called once, and finds the selection in `rows`."""
+    """Whether `run` is called once for a whole selection, which it finds in `self.rows`."""
     previews: ClassVar[bool] = False
+    """Whether the form has a preview button, which calls `preview`."""
     creates: ClassVar[bool] = False
-    """It makes something, so the same form sent twice must act once."""
+    """Whether the action creates something, so that a form sent twice must act only once."""
     edits: ClassVar[bool] = False
-    """`run` gets only the fields that differ from what the user was shown."""
+    """Whether `run` gets only the fields that the user changed."""
 
+    # Templates read attributes of action classes. Django would otherwise try to instantiate them.
     do_not_call_in_templates = True
 
     def __init__(self, request: HttpRequest) -> None:
@@ -95,26 +121,40 @@ class Action(Generic[Row]):
 
     @classmethod
     def allowed(cls, request: HttpRequest) -> bool:
+        """Return whether the user of `request` may use this action."""
         return role_of(request.user) >= cls.role
 
     def request_from(self, cls: type[Made], values: Data) -> Made:
+        """Return an instance of the request dataclass `cls`, built from a form's `values`.
+
+        Engine names become IDs, and the user's role is checked against the fields that are set.
+        """
         return engine_names.request_from(cls, values, role_of(self.request.user), self.registrar)
 
     @property
     def registrar(self) -> Actor:
-        """The same user, for what is done on the way to the one thing that the form makes."""
+        """The user as an actor for side effects, such as registering a commit that a form names.
+
+        Unlike `actor`, it does not record what it creates under the form's idempotency key.
+        """
         return Actor(self.actor.name, "admin")
 
     @cached_property
     def pool(self) -> Pool | None:
-        """The one that the user came from: that of a page, or of a list's filter."""
-        name, key = (self.request.GET.get(one, "") for one in ("pool", PoolFilter.parameter_name))
+        """The pool that the URL names, through `pool` or a list's pool filter, or None."""
+        name, key = (
+            self.request.GET.get(parameter, "") for parameter in ("pool", PoolFilter.parameter_name)
+        )
         if key:
             return Pool.objects.filter(pk=number(key)).first()
         return Pool.objects.filter(name=name).first() if name else None
 
     def offered(self, row: Row) -> bool:
-        """Whether a page shows the button. The service has the last word."""
+        """Return whether a page should show this action's button for `row`.
+
+        By default it does unless `require` raises. This only hides buttons: the service that `run`
+        calls must still refuse an unsuitable row.
+        """
         try:
             self.require(row)
         except ArenaError:
@@ -122,45 +162,58 @@ class Action(Generic[Row]):
         return True
 
     def describe(self, row: Row) -> str:
+        """Return the name by which the action's page refers to `row`."""
         return str(row)
 
     def require(self, row: Row) -> None:
-        """Refuse a row for which the form would be of no use."""
+        """Raise an `ArenaError` if the action cannot apply to `row`.
+
+        This is called before the form is shown or run, with the first selected row only.
+        """
 
     def initial(self, row: Row) -> Data:
+        """Return the form's initial values for `row`, the first selected row."""
         return {}
 
     def adapt(self, form: forms.Form, row: Row) -> None:
-        """Fit the form's choices to the row or the user."""
+        """Adjust the fields and choices of `form` to `row` and the user, before it is validated."""
 
     def refused(self, form: forms.Form) -> None:
-        """Change a form that is about to come back with an error."""
+        """Adjust `form` before it is shown again, after the action raised an `ArenaError`."""
 
     def notices(self, row: Row) -> Sequence[Message]:
-        """What the user should know before filling the form."""
+        """Return the messages to show above the form, before the user fills it in."""
         return ()
 
     def preview_line(self, row: Row) -> str:
-        """What will happen to this row, shown before it does."""
+        """Return what will happen to `row`, to show beside its name above the form, or ""."""
         return ""
 
     def confirmation(self, rows: Sequence[Row]) -> Confirmation | None:
-        """What will happen to the selection as a whole."""
+        """Return what will happen to all of `rows` together, to show above the form, or None."""
         return None
 
     def repeated(self, first: Reply) -> Done:
-        """The answer to a form that was carried out before."""
-        told = f"This form was sent twice. It made {first.subject}, and nothing more."
-        return Done(told, links.page_of(created(first)))
+        """Return the outcome to show when a form is sent again. `first` records its first use."""
+        message = f"This form was sent twice. It made {first.subject}, and nothing more."
+        return Done(message, links.page_of(created(first)))
 
     def preview(self, row: Row, data: Data) -> Sequence[str | Notice]:
+        """Return the lines to show when the preview button is pressed. Required if `previews`."""
         raise NotImplementedError
 
     def run(self, row: Row, data: Data) -> Done:
+        """Carry out the action on `row` with the valid form's `data`.
+
+        Every action implements it. An `ArenaError` that it raises is shown to the user.
+        """
         raise NotImplementedError
 
     def run_all(self, rows: Sequence[Row], data: Data) -> list[Done | ArenaError]:
-        """Each row on its own, so that an ineligible one does not hold up the rest."""
+        """Carry out the action on each of several `rows`, and return each outcome or error.
+
+        A row that is refused does not stop the others.
+        """
         outcomes: list[Done | ArenaError] = []
         for row in rows:
             try:
@@ -173,7 +226,12 @@ class Action(Generic[Row]):
 def perform(
     kind: type[Action[Any]], request: HttpRequest, rows: Sequence[Any], back: str
 ) -> HttpResponse:
-    """Show the action's page, and carry it out when that page is submitted."""
+    """Serve the action class `kind` for `rows`: show its form, or run it if the form was submitted.
+
+    `rows` is `[None]` for an action without a row. `back` is the URL to return to, unless the
+    request has a safe `next` parameter. Raise `PermissionDenied` if the user may not use the
+    action.
+    """
     if not kind.allowed(request):
         raise PermissionDenied
     if url_has_allowed_host_and_scheme(came_from := request.GET.get("next", ""), None):
@@ -205,24 +263,25 @@ def perform(
             if "preview" in request.POST and kind.previews:
                 context["preview"] = action.preview(rows[0], form.cleaned_data)
             elif len(rows) > 1 and not kind.as_one:
-                _tell(request, action.run_all(rows, form.cleaned_data))
+                _show_outcomes(request, action.run_all(rows, form.cleaned_data))
                 return HttpResponseRedirect(back)
             elif (done := _run(action, rows[0], form)).secret:
                 return TemplateResponse(request, "arena/secret.html", context | {"done": done})
             else:
-                _tell(request, [done])
+                _show_outcomes(request, [done])
                 return HttpResponseRedirect(done.url or back)
         except ArenaError as error:
             form.add_error(None, linked(error))
             action.refused(form)
     context["kept"] = uploads.keep(request, form) if submitted else []
     context["rows"] = [(row, action.preview_line(row)) for row in rows if row is not None]
-    context["named"] = [(action.describe(row), told) for row, told in context["rows"]]
+    context["named"] = [(action.describe(row), line) for row, line in context["rows"]]
     context["confirmation"] = action.confirmation(rows)
     return TemplateResponse(request, "arena/action.html", context)
 
 
 def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
+    """Return the action's form for `row`. If `submitted`, bind it and restore its kept uploads."""
     data, files = (action.request.POST, action.request.FILES) if submitted else (None, None)
     origin = {"pool": action.pool.name} if action.pool else {}
     form = action.form(data, files, initial=origin | action.initial(row), label_suffix="")
@@ -237,6 +296,7 @@ def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
 
 
 def _run(action: Action[Any], row: Any, form: forms.Form) -> Done:
+    """Run `action` on one row with the valid `form`, unless the same form has been run before."""
     data = form.cleaned_data
     if action.edits:
         if not form.has_changed():
@@ -251,7 +311,11 @@ def _run(action: Action[Any], row: Any, form: forms.Form) -> Done:
 
 
 def _key_of(request: HttpRequest) -> IdempotencyKey | None:
-    """Each showing of a form has its own key. Going back and changing a field makes another."""
+    """Return the idempotency key of a submitted form, or None if it has no `form_key`.
+
+    Each rendering of a form has its own `form_key`. The values are hashed too, so a user who goes
+    back and changes a field makes a new request.
+    """
     if not request.POST.get("form_key"):
         return None
     fields = [item for item in request.POST.lists() if item[0] not in _NO_FIELDS]
@@ -260,7 +324,8 @@ def _key_of(request: HttpRequest) -> IdempotencyKey | None:
     return IdempotencyKey(request.user.pk or 0, f"form {digest.hexdigest()}")
 
 
-def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
+def _show_outcomes(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
+    """Add the successes, warnings and errors among `outcomes` to Django's messages."""
     done = [outcome for outcome in outcomes if isinstance(outcome, Done)]
     refused = [outcome for outcome in outcomes if isinstance(outcome, ArenaError)]
     if any(outcome.message for outcome in done):
@@ -274,12 +339,16 @@ def _tell(request: HttpRequest, outcomes: list[Done | ArenaError]) -> None:
         )
 
 
-def some(told: Iterable[Message], most: int = 10) -> SafeString:
-    """In the site's words, and each once."""
-    sentences = list(dict.fromkeys(linked(one) for one in told if one))
+def some(items: Iterable[Message], most: int = 10) -> SafeString:
+    """Join `items` into one HTML message, without duplicates and with remedies as links.
+
+    Messages beyond the first `most` are only counted.
+    """
+    sentences = list(dict.fromkeys(linked(item) for item in items if item))
     more = [f"And {len(sentences) - most} more."] if len(sentences) > most else []
-    return format_html_join(" ", "{}", ([one] for one in [*sentences[:most], *more]))
+    return format_html_join(" ", "{}", ([item] for item in [*sentences[:most], *more]))
 
 
 def refusal(error: ArenaError) -> Confirmation:
+    """Return a confirmation that warns that the action will be refused with `error`."""
     return Confirmation([some(["It will be refused.", error])])

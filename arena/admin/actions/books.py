@@ -18,6 +18,7 @@ from runner.services import book_making, preflight
 
 
 def _use(book: Book, pool_name: str, actor: Actor) -> str:
+    """Make `book` the pool's default book, and return a sentence that says so."""
     pools.update(pool_name, pools.Settings(conditions={"book": book.pk}), actor=actor)
     return f"New games in pool {pool_name} start from it."
 
@@ -50,14 +51,14 @@ class UploadBook(Action[None]):
             skipped=skipped,
             actor=self.actor,
         )
-        told = f"{book} has {count(book.size or 0, 'opening')}."
+        message = f"{book} has {count(book.size or 0, 'opening')}."
         warnings: list[str | Notice] = [*skipped.sentences()]
         if pool:
             try:
-                told += f" {_use(book, pool.name, self.registrar)}"
+                message += f" {_use(book, pool.name, self.registrar)}"
             except ArenaError as error:
                 warnings += [f"Pool {pool} does not use it.", error.notice]
-        return Done(told, links.page_of(book), warnings)
+        return Done(message, links.page_of(book), warnings)
 
 
 class MakeForm(DeclaredForm):
@@ -109,7 +110,7 @@ class UseBook(Action[Book]):
         return Done(_use(row, data["pool"], self.actor))
 
     def _fitting(self, book: Book) -> list[str]:
-        """The pools that could use it, and do not yet."""
+        """Return the names of the pools that could use `book` and do not use it yet."""
         names = []
         for pool in Pool.objects.all():
             try:

@@ -1,4 +1,4 @@
-"""Actions that take a whole selection in one transaction, and try it out to confirm it."""
+"""The base class of the actions that change a whole selection in one transaction."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -10,19 +10,31 @@ from registry.errors import ArenaError, ConflictError
 
 
 class LedgerAction(Action[Row]):
-    """Row by row, a batch could be finalized with a selected result still in it."""
+    """An action that changes batches or matches for all selected rows in one transaction.
+
+    Row by row, aborting one match could finalize its batch while another selected result is still
+    in it. A subclass implements `apply`, which also runs as a dry run for the confirmation.
+    """
 
     previewed_with: ClassVar[Data] = {}
+    """The form data that the dry run uses, since the user has not filled in the form yet."""
     heading: ClassVar[str] = Confirmation.heading
+    """The heading above the effects that the dry run found."""
 
     def obstacle(self, row: Row) -> str:
-        """Why this row is left out, as in "is cancelled"; empty if it is not."""
+        """Return why `row` must be skipped, as a phrase such as "is cancelled", or "" if not."""
         return ""
 
     def apply(self, rows: Sequence[Row], data: Data, mode: Mode) -> Effects:
+        """Call the service for all of `rows` in the given `mode`, and return its effects.
+
+        This is called with `Mode.PREVIEW` for the confirmation, and again when the form is
+        submitted. Rows that have an `obstacle` are already left out.
+        """
         raise NotImplementedError
 
     def done(self, rows: Sequence[Row], data: Data, effects: Effects) -> Done:
+        """Return the outcome to show after `apply` has had these `effects`."""
         return Done(some(previews.describe(effects, done=True)))
 
     def offered(self, row: Row) -> bool:
@@ -50,6 +62,7 @@ class LedgerAction(Action[Row]):
     def run_all(self, rows: Sequence[Row], data: Data) -> list[Done | ArenaError]:
         obstacles = {row: self.obstacle(row) for row in rows}
         eligible = [row for row in rows if not obstacles[row]]
+        # The form sends `keep_ratings` if its confirmation showed no rating change.
         mode = Mode.KEEP_RATINGS if "keep_ratings" in self.request.POST else Mode.APPLY
         done = self.done(eligible, data, self.apply(eligible, data, mode))
         return [ConflictError(f"{row} {why}.") if why else done for row, why in obstacles.items()]

@@ -1,4 +1,4 @@
-"""Taking a line off the dashboard's list of what needs attention."""
+"""The action that removes a run, an engine or a worker from the dashboard's alerts."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Actions on engines."""
+"""Actions on registered engines. Those that create an engine from a form are in `registering`."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -117,27 +117,29 @@ class Disable(LedgerAction[Engine]):
         return row.enabled
 
     def preview_line(self, row: Engine) -> str:
-        told = []
+        consequences = []
         if runs := dependents.needing(row, self.rows):
-            told.append(f"{run_rows.names(runs)} will stop once the scheduled games are played")
+            consequences.append(
+                f"{run_rows.names(runs)} will stop once the scheduled games are played"
+            )
         if short := [run for run in dependents.left_short(row) if run not in runs]:
-            told.append(
+            consequences.append(
                 f"{run_rows.names(short)} will go on, but its rating or its pairings there "
                 "will stay incomplete"
             )
         if row.pool.champion_id == row.pk:
-            told.append("no gate for its title can start")
-        return ", and ".join(told) or "no run or test depends on it"
+            consequences.append("no gate for its title can start")
+        return ", and ".join(consequences) or "no run or test depends on it"
 
     def apply(self, rows: Sequence[Engine], data: Data, mode: Mode) -> Effects:
         ids = [row.pk for row in rows]
         return aborting.disable_engines(ids, **data, mode=mode, actor=self.actor)
 
     def done(self, rows: Sequence[Engine], data: Data, effects: Effects) -> Done:
-        told = f"Disabled {', '.join(row.pk for row in rows)}."
+        message = f"Disabled {', '.join(row.pk for row in rows)}."
         if data["abort_open"]:
-            return Done(some([told, super().done(rows, data, effects).message]))
-        return Done(told, warnings=[w for row in rows for w in aborting.still_playable(row.pk)])
+            return Done(some([message, super().done(rows, data, effects).message]))
+        return Done(message, warnings=[w for row in rows for w in aborting.still_playable(row.pk)])
 
 
 class AbortOpen(LedgerAction[Engine]):
@@ -168,7 +170,7 @@ class AcceptChanges(Action[Engine]):
         return not row.learns and (row.pins.exists() or row.artifacts.exclude(path="").exists())
 
     def adapt(self, form: Any, row: Engine) -> None:
-        """Offer a choice only where hosts have different copies."""
+        """Offer the choice of a host only for a single engine whose files differ between hosts."""
         if len(self.rows) > 1 or not (differing := copies.differing(row)):
             del form.fields["host"]
             return

@@ -1,4 +1,4 @@
-"""What the keeper of a rating list does: importing games, and saying which names are one player."""
+"""Actions that maintain a rating list: importing games, editing aliases and merging engines."""
 
 from contextlib import nullcontext
 from typing import Any
@@ -93,6 +93,7 @@ class MergeInto(Action[Engine]):
         return not (row.merged_into_id or row.training) and self._others(row).exists()
 
     def _others(self, row: Engine) -> EngineQuerySet:
+        """Return the engines that `row` may be merged into."""
         others = row.pool.engines.filter(merged_into=None, training=False).exclude(pk=row.pk)
         return others.exclude(command="") if row.command else others
 
@@ -100,8 +101,8 @@ class MergeInto(Action[Engine]):
         offer(form, "into", self._others(row).values_list("pk", flat=True), "choose an engine")
 
     def run(self, row: Engine, data: Data) -> Done:
-        told = merging.merge(row.pk, data["into"], reason=data["reason"], actor=self.actor)
-        return Done(told.text)
+        notice = merging.merge(row.pk, data["into"], reason=data["reason"], actor=self.actor)
+        return Done(notice.text)
 
 
 class Unmerge(Action[Engine]):

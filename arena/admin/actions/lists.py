@@ -1,4 +1,4 @@
-"""Actions that start the runs which make a rating list."""
+"""Actions that start a rating run or a tournament, the runs that make a rating list."""
 
 from typing import Any, ClassVar
 
@@ -14,11 +14,15 @@ from runner.services import starting, workers
 
 
 class _StartListRun(Action[Any]):
-    """From a pool, from the list of runs, or for the engines that are selected."""
+    """The base of the actions that start a rating run or a tournament.
+
+    The row is a pool, an engine, or None above a list. Selected engines become the players.
+    """
 
     form: ClassVar[type[RequestForm]]
     creates = as_one = True
     usual: ClassVar[Data]
+    """The form's initial values."""
 
     def offered(self, row: Engine | Pool | None) -> bool:
         if isinstance(row, Engine) and (row.training or not row.enabled):
@@ -35,8 +39,8 @@ class _StartListRun(Action[Any]):
 
     def run(self, row: Any, data: Data) -> Done:
         values = data["request"]
-        selected = [one.pk for one in self.rows if isinstance(one, Engine)]
-        # One engine's gauntlet is against all the others.
+        selected = [engine.pk for engine in self.rows if isinstance(engine, Engine)]
+        # If only the gauntlet's own engine is selected, it plays all the other engines.
         if selected and selected != [values.get("gauntlet")]:
             values["engines"] = selected
         request: rating_runs.Request = self.request_from(self.form.request_class, values)

@@ -37,8 +37,8 @@ class MakeToken(Action[None]):
 
     def repeated(self, first: Reply) -> Done:
         missed = "A token is shown only once. If you missed it, revoke it and make another."
-        told = f"This form was sent twice. It made one token for {first.subject}."
-        return Done(told, warnings=[missed])
+        message = f"This form was sent twice. It made one token for {first.subject}."
+        return Done(message, warnings=[missed])
 
 
 class Revoke(Action[AuthToken]):

@@ -53,7 +53,7 @@ class PoolForm(ConditionsForm):
 
 
 def _with_stored_code(data: Data) -> Data:
-    """Return the form's values with the hash of the game's file in place of its upload."""
+    """Store any uploaded game code, and return `data` with its hash in place of the upload."""
     if upload := data.get("game_code"):
         game_code.require_size(upload.size)
         return data | {"game_code": store.put(upload, upload.size)}

@@ -1,4 +1,4 @@
-"""Actions that make a new engine, which is first tried on a worker."""
+"""Actions that register a new engine, after a worker has probed it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +29,8 @@ class FilesInput(forms.FileInput):
 
 
 class FilesField(forms.FileField):
+    """A file field that accepts several files. Its cleaned value is a list, which may be empty."""
+
     widget = FilesInput
 
     def clean(self, data: Any, initial: Any = None) -> list[Any]:
@@ -36,12 +38,15 @@ class FilesField(forms.FileField):
 
 
 def stored_uploads(uploads: Sequence[Any]) -> list[store.StoredFile]:
+    """Put the uploaded files into the artifact store, and return their names and hashes."""
     for upload in uploads:
         store.require_file_name(upload.name)
     return [store.StoredFile(upload.name, store.put(upload, upload.size)) for upload in uploads]
 
 
 class EngineForm(SectionedForm):
+    """The form that describes an engine, for registering or cloning it."""
+
     id = forms.CharField(label="ID", help_text="One word. It stands for one fixed way of playing.")
     pool = PoolField()
     options = forms.CharField(
@@ -93,6 +98,10 @@ class EngineForm(SectionedForm):
 
 
 def _spec(data: Data, parent: Engine | None) -> EngineSpec:
+    """Return the `EngineSpec` for an `EngineForm`'s `data`, after storing its uploads.
+
+    `parent` is the engine that is cloned, if any. Its stored files are kept if they are ticked.
+    """
     kept = parent.artifacts.filter(path="", name__in=data.get("kept", ())) if parent else []
     stored = {f.name: f for f in [*map(stored_file, kept), *stored_uploads(data["uploads"])]}
     return EngineSpec(
@@ -108,16 +117,20 @@ def _spec(data: Data, parent: Engine | None) -> EngineSpec:
 
 
 def registered(engine: Engine) -> Done:
-    told = f"Registered {engine} at {engine.rating:.0f} Elo."
-    return Done(told, links.page_of(engine), engines.program_warnings(engine))
+    """Return the outcome that announces the new `engine` and leads to its page."""
+    message = f"Registered {engine} at {engine.rating:.0f} Elo."
+    return Done(message, links.page_of(engine), engines.program_warnings(engine))
 
 
 class _NewEngine(Action[Any]):
+    """The base of the actions that probe an engine and register it if the probe succeeds."""
+
     role, form, creates = Role.MAINTAINER, EngineForm, True
     failure: probing.ProbeResult | None = None
-    """The form's page shows it, with a button to go on regardless."""
+    """The failed probe, if any. The form's page shows it, with a button to register regardless."""
 
     def draft(self, row: Any, data: Data) -> engines.Draft:
+        """Return the unsaved engine that the form's `data` describes. `run` probes and saves it."""
         raise NotImplementedError
 
     def adapt(self, form: forms.Form, row: Any) -> None:
@@ -139,10 +152,11 @@ class _NewEngine(Action[Any]):
             return Done(standings.playing_on(engine), links.page_of(engine))
         if not check:
             return registered(engine)
-        told = f"Registered {engine} at {engine.rating:.0f} Elo. {probes.describe(check)}"
-        return Done(told, links.page_of(engine))
+        message = f"Registered {engine} at {engine.rating:.0f} Elo. {probes.describe(check)}"
+        return Done(message, links.page_of(engine))
 
     def refused(self, form: forms.Form) -> None:
+        """Offer the files that the failed probe created, ticked as files that may change."""
         if self.failure:
             paths = [*self.request.POST.getlist("written"), *self.failure.written]
             form.data = data = form.data.copy()  # type: ignore[attr-defined]
@@ -155,7 +169,7 @@ class Register(_NewEngine):
     about = "A worker starts it and asks for a move before it is registered."
 
     def initial(self, row: None) -> Data:
-        """The sample engines' pool has conditions that suit no others."""
+        """Preselect the default pool instead of the demo pool, whose conditions suit only demos."""
         return {"pool": DEFAULT_POOL} if not self.pool and usual_pool().name == DEMO_POOL else {}
 
     def adapt(self, form: forms.Form, row: None) -> None:
@@ -167,6 +181,8 @@ class Register(_NewEngine):
 
 
 class PlayOn(Register):
+    """Gives an imported player a command, so that it can play new games under the same ID."""
+
     name, label, one_row = "play_on", "Give it a command", True
     about = "It plays on under its ID, with its games and its rating. Give it that very program."
 
@@ -208,7 +224,8 @@ class Clone(_NewEngine):
         super().adapt(form, row)
         offer(form, "kept", form.initial["kept"])
         if form.is_bound:
-            # A file that was to be replaced must not come back ticked if the form is refused.
+            # An upload replaces the stored file of the same name. That file must not be ticked if
+            # the form is shown again with an error.
             replaced = {upload.name for upload in self.request.FILES.getlist("uploads")}
             form.data = data = self.request.POST.copy()
             data.setlist("kept", [name for name in data.getlist("kept") if name not in replaced])

@@ -1,4 +1,4 @@
-"""Actions on any run, be it waves, a test or an import."""
+"""Actions that apply to runs of any kind, such as pausing, resuming, stopping and aborting."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -48,7 +48,7 @@ class Resume(Action[Run]):
     def offered(self, row: Run) -> bool:
         if row.status in (*Run.OVER, Run.Status.ACTIVE):
             return False
-        # A run that broke by leaving engines out can be resumed, since they get another try.
+        # A run that broke after leaving engines out can be resumed, which tries them again.
         if row.status == Run.Status.FAILED and not row.left_out:
             if row.kind == Run.Kind.RATE:
                 # Preparing a rating run's batch needs a fit, which is too slow for a live page.
@@ -72,6 +72,8 @@ class Resume(Action[Run]):
 
 
 class HandOver(Resume):
+    """Lets the standing workers play a manual run."""
+
     name, label, at_once = "hand_over", "Play on workers", False
     about = "Standing workers play the games that no controller has claimed."
     only_if_stopped = False

@@ -33,7 +33,8 @@ class StartSelfPlay(Action[Engine | None]):
 
     def initial(self, row: Engine | None) -> Data:
         pool: Pool | None = row.pool if row else self.pool
-        return {"games": 1000, "engine": row and row.pk} | ({"pool": pool.name} if pool else {})
+        engine_id = row.pk if row else None
+        return {"games": 1000, "engine": engine_id} | ({"pool": pool.name} if pool else {})
 
     def adapt(self, form: forms.Form, row: Engine | None) -> None:
         assert isinstance(form, RequestForm)
@@ -47,8 +48,8 @@ class StartSelfPlay(Action[Engine | None]):
     def run(self, row: Engine | None, data: Data) -> Done:
         request = self.request_from(SelfPlayRequest, data["request"])
         run = starting.start_selfplay(request, data["conditions"], actor=self.actor)
-        told = f"{run} was asked for before." if run.asked_before else f"Started run {run.pk}."
-        return Done(told, links.page_of(run), workers.unserved(run))
+        message = f"{run} was asked for before." if run.asked_before else f"Started run {run.pk}."
+        return Done(message, links.page_of(run), workers.unserved(run))
 
 
 class DeleteShards(Action[Run]):

@@ -1,4 +1,4 @@
-"""Actions on sources, on presets, and on the addresses of notifications."""
+"""Actions on git sources, presets and notification recipients."""
 
 from django import forms
 
@@ -147,8 +147,8 @@ class AddRecipient(Action[None]):
 
     def run(self, row: None, data: Data) -> Done:
         if earlier := notifications.with_address(data["address"]):
-            told = f"That address was there already, as {earlier.name}. Nothing was changed."
-            return Done(told, links.page_of(earlier))
+            message = f"That address was there already, as {earlier.name}. Nothing was changed."
+            return Done(message, links.page_of(earlier))
         recipient = notifications.add(**data, actor=self.actor)
         return Done(f"Added {recipient.name}.", links.page_of(recipient))
 

@@ -1,4 +1,4 @@
-"""Actions that make games: a scheduled batch, and a run."""
+"""Actions that schedule a batch, or start a run that is played in waves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +17,7 @@ from registry.models import Engine, Pool
 from runner.services import starting, workers
 
 PREVIEWED = 200
+"""The most pairings that the preview of a batch lists."""
 
 
 class GamesForm(RequestForm):
@@ -41,11 +42,12 @@ class RunForm(GamesForm):
 
 
 def _values(data: Data) -> Data:
+    """Return the request's values from the form's `data`, with "unrated" turned into "rated"."""
     return {**data["request"], "rated": not data["unrated"]}
 
 
 def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> None:
-    """A form that was opened for an engine or a pool is about that one alone."""
+    """Set the form's pool and engine choices, limited to `row` if it is an engine or a pool."""
     if isinstance(row, Engine):
         offer(form, "pool", [row.pool.name])
         offer(form, "engine", [row.pk])
@@ -91,8 +93,8 @@ class Schedule(Action[None]):
             actor=self.actor,
         )
         assert plan.batch
-        told = f"Scheduled {count(len(plan.matches), 'match')}."
-        return Done(told, links.page_of(plan.batch), plan.notices)
+        message = f"Scheduled {count(len(plan.matches), 'match')}."
+        return Done(message, links.page_of(plan.batch), plan.notices)
 
 
 class StartRun(Action[Any]):

@@ -30,7 +30,10 @@ from runner.services import starting, workers
 
 
 class PairsForm(RequestForm):
-    """With the fields in which a second stage usually differs, gathered as `then`."""
+    """The base form of an experiment, with extra `then_*` fields for an optional second stage.
+
+    `clean` returns that stage under "then", as a list of at most one `Then`.
+    """
 
     request_class: ClassVar[type[ExperimentRequest]]
     without: tuple[str, ...] = ("pool",)
@@ -70,12 +73,15 @@ class PairsForm(RequestForm):
 
 
 def require_kind(run: Run, *kinds: str) -> None:
+    """Raise `ConflictError` unless `run` is one of these `kinds` of experiment."""
     if run.kind not in kinds:
         nouns = (experiments.requests()[kind].NOUN for kind in kinds)
         raise ConflictError(f"{run} is no {' or '.join(nouns)}.")
 
 
 class StartExperiment(Action[Any]):
+    """The base of the actions that start an experiment from the `request_class` of their form."""
+
     form: ClassVar[type[RequestForm]]
     creates = one_row = True
 
@@ -87,16 +93,17 @@ class StartExperiment(Action[Any]):
         return self.start(self.form.request_class, data)
 
     def start(self, asked: type[ExperimentRequest], data: Data) -> Done:
+        """Start the experiment that the form's `data` describes, as a request of class `asked`."""
         request, then = self.request_from(asked, data["request"]), data.get("then", ())
         run = starting.start_experiment(request, data["conditions"], then, actor=self.actor)
-        told = f"Started {str(run).lower()}."
+        message = f"Started {str(run).lower()}."
         if run.asked_before:
-            told = f"{run} was asked for before, so no other is started."
-        return Done(told, links.page_of(run), workers.unserved(run))
+            message = f"{run} was asked for before, so no other is started."
+        return Done(message, links.page_of(run), workers.unserved(run))
 
 
 def for_other_kinds() -> Iterator[type[StartExperiment]]:
-    """Yield an action for each kind of experiment that has none of its own in this module."""
+    """Yield a generated action for each kind of experiment that is not listed in `Run.Kind`."""
     for kind, asked in experiments.requests().items():
         if kind not in Run.Kind.values:
             form = type("Form", (RequestForm,), {"request_class": asked, "without": ("pool",)})
@@ -134,16 +141,17 @@ class StartGate(StartExperiment):
 
 
 def _only_in(cls: type, other: type) -> dict[str, Field]:
-    """Apart from the two sides."""
+    """Return the fields that `cls` declares and `other` does not, except engine names."""
     own = declared(cls).items()
     return {n: about for n, about in own if n not in declared(other) and about.names != "engine"}
 
 
 class TestForm(PairsForm):
-    """A comparison's fields, and those that a gate has beside them."""
+    """The form of “New test”. It describes a comparison, or a gate if `title` is ticked."""
 
     request_class = CompareRequest
     SHORT = ("goal", "elo0", "elo1", "games", "new", "base", "preset", "tc", "note", "title")
+    """The fields that are always visible, in their order. The others are under “More settings”."""
 
     goal = forms.ChoiceField(
         label="What it is to show",
@@ -186,12 +194,14 @@ class TestForm(PairsForm):
         del self.fields["new_file"], self.fields["base_file"]
 
     def _require_same_bounds(self, goal: Goal) -> None:
-        """Refuse a goal that would silently undo the bounds of the preset that is chosen."""
+        """Add a form error if `goal` would silently override the chosen preset's SPRT bounds."""
         preset = presets.every().get(self.cleaned_data.get("preset", ""))
         bounds = preset and not presets.is_clock(preset) and preset.request.get("sprt")
         if bounds and bounds != [goal.elo0, goal.elo1]:
-            told = f"Preset {preset} has the bounds [{bounds[0]:g}, {bounds[1]:g}]."
-            self.add_error("goal", f"{told} Choose “Other” and leave the bounds empty to use them.")
+            message = f"Preset {preset} has the bounds [{bounds[0]:g}, {bounds[1]:g}]."
+            self.add_error(
+                "goal", f"{message} Choose “Other” and leave the bounds empty to use them."
+            )
 
     def clean(self) -> dict[str, Any]:
         if goal := GOALS.get(self.cleaned_data.get("goal", "")):
@@ -229,7 +239,7 @@ class NewTest(StartExperiment):
     def offered(self, row: Any) -> bool:
         pool = players.pool_of(row, self.pool)
         if self.sets_options:
-            # It may play itself, with other options.
+            # One engine is enough, because it can play itself with different options.
             enough = players.of(pool, rated=True).exists() or Source.objects.exists()
         else:
             enough = players.are_enough(pool, rated=True)
@@ -237,6 +247,7 @@ class NewTest(StartExperiment):
 
     @property
     def sets_options(self) -> bool:
+        """Whether the user may set engine options and files, which needs the maintainer role."""
         return role_of(self.request.user) >= Role.MAINTAINER
 
     def initial(self, row: Any) -> Data:
@@ -267,6 +278,8 @@ class NewTest(StartExperiment):
 
 
 class RunAgain(NewTest):
+    """Opens the “New test” form, filled in with the settings of an earlier gate or comparison."""
+
     name, label = "again", "Run again"
 
     def offered(self, row: Run) -> bool:

@@ -1,4 +1,4 @@
-"""What follows a tuning: registering its values, testing them, and tuning again."""
+"""Actions that follow a tuning: registering its values, testing them, and tuning again."""
 
 from collections.abc import Sequence
 
@@ -70,6 +70,7 @@ class TuneAgain(Tune):
 
 
 def _tuned_engine(run: Run) -> Engine:
+    """Return the engine registered with the tuning's values. Raise `ConflictError` if none is."""
     if not run.tuning.registered:
         raise ConflictError(f"{run} has no engine with its values. Register them first.")
     return run.tuning.registered

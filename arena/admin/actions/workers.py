@@ -48,14 +48,16 @@ class ExcludeGames(Action[Worker]):
     def confirmation(self, rows: Sequence[Worker]) -> Confirmation:
         own = Match.objects.filter(worker=rows[0].name)
         settled = own.filter(status=Match.Status.COMPLETED, exclusion="").count()
-        told = f"{count(settled, 'finalized game')} will leave the fitted ratings. Elo stays."
+        exclusion_line = (
+            f"{count(settled, 'finalized game')} will leave the fitted ratings. Elo stays."
+        )
         if not (ids := list(own.filter(status=Match.Status.REPORTED).values_list("pk", flat=True))):
-            return Confirmation([told])
+            return Confirmation([exclusion_line])
         try:
             effects = aborting.abort_matches(ids, mode=Mode.PREVIEW, actor=self.actor)
         except ArenaError as error:
             return refusal(error)
-        lines = [told, *previews.describe(effects, done=False)]
+        lines = [exclusion_line, *previews.describe(effects, done=False)]
         return Confirmation(lines, bool(effects.changes))
 
     def run(self, row: Worker, data: Data) -> Done:

@@ -1,4 +1,4 @@
-// Draws boards, and steps through a game.
+// Draws chess boards as SVG, and lets the user step through a game's moves.
 
 const SQUARE = 45;
 const PIECES = { p: "pawn", n: "knight", b: "bishop", r: "rook", q: "queen", k: "king" };
@@ -10,7 +10,8 @@ function add(parent, tag, attributes, text = "") {
   parent.append(element);
 }
 
-// `placement` is the first field of a FEN, of any size; `move` is like "e2e4".
+// Draw a position into the <svg> `board`. `placement` is the first field of a FEN, for a board of
+// any size. The squares of `move`, such as "e2e4", are highlighted.
 function drawBoard(board, placement, move = "") {
   const ranks = placement.split("/").map((rank) => [...rank.replace(/\d/g, (n) => " ".repeat(n))]);
   board.setAttribute("viewBox", `0 0 ${ranks[0].length * SQUARE} ${ranks.length * SQUARE}`);
@@ -51,16 +52,18 @@ function showMove(button) {
 
 const moves = () => [...document.querySelectorAll("#moves button")];
 
-// The place of the position that is shown, or -1.
+// Return the index of the position that is shown, or -1 if none is.
 export const currentStep = () => moves().findIndex((button) => button.hasAttribute("aria-current"));
 
-// False on a page that has no game to step through.
+// Show the position with the index `place`, or the nearest one. Return false if the page has
+// no game to step through.
 export function goTo(place) {
   const all = moves();
   if (all.length) showMove(all[Math.max(0, Math.min(all.length - 1, place))]);
   return all.length > 0;
 }
 
+// Draw every board on the page. A game starts at its last position.
 export function drawBoards() {
   for (const board of document.querySelectorAll("[data-placement]")) {
     drawBoard(board, board.dataset.placement, board.dataset.squares);

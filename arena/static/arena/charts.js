@@ -9,7 +9,7 @@ function themeColour(name) {
   return colour;
 }
 
-// A line at the move that the board shows.
+// Return the Plotly shapes that mark the move shown on the board: one vertical line, or none.
 function cursor(data) {
   const step = currentStep();
   const trace = data.find(({ customdata }) => customdata?.includes(step));
@@ -19,7 +19,7 @@ function cursor(data) {
   return [{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line }];
 }
 
-// A click anywhere above or below a move shows it.
+// Show on the board the move that is horizontally nearest to a click on `chart`.
 function steer(chart, { clientX }) {
   const area = chart.querySelector(".nsewdrag")?.getBoundingClientRect();
   if (!area) return;
@@ -33,7 +33,7 @@ function steer(chart, { clientX }) {
 let plotly;
 export async function drawCharts() {
   if (!document.querySelector(".chart")) return;
-  // The script is large, so only pages with a chart load it.
+  // Plotly is large, so only pages with a chart load it.
   plotly ??= new Promise((onload) => {
     const src = document.querySelector("meta[name=chart-script]").content;
     document.head.append(Object.assign(document.createElement("script"), { src, onload }));
@@ -62,7 +62,7 @@ export async function drawCharts() {
   }
 }
 
-// Plotly covers the page while a button is down, so no click would reach the chart.
+// Plotly covers the page while a mouse button is down, so "click" would never reach the chart.
 document.addEventListener("pointerdown", (event) => {
   const chart = event.target.closest(".chart");
   if (chart?.data) steer(chart, event);

@@ -1,4 +1,5 @@
-// Keeps a live page fresh. It changes only what differs, so the focus, a selection and open menus stay.
+// Refreshes a page that is marked `data-live`, by fetching it again every few seconds. Only the
+// nodes that differ are changed, so the focus, selected text and open menus survive.
 
 const EVERY_MS = 2000;
 const PATIENCE_MS = 15000;
@@ -12,7 +13,8 @@ function copyAttributes(old, fresh) {
   }
 }
 
-// A link or a form that leads elsewhere is another one, or the focus would come to rest on it.
+// Return the key by which an old node is matched with a fresh one. It includes a link's or form's
+// target, so that a focused control never turns into one that leads elsewhere.
 function identity(node) {
   const attribute = (name) => node.getAttribute?.(name) ?? "";
   return [node.nodeName, attribute("id"), attribute("href"), attribute("action"), node.classList?.contains("chart")].join();
@@ -38,7 +40,8 @@ function updateChildren(old, fresh) {
     return twin ?? node;
   });
   for (const node of [...unused.values()].flat()) node.remove();
-  // Moving a node drops its focus and selection, so the others move around the one that has either.
+  // Moving a node drops its focus and selection. So the node that has either stays in place, and
+  // its siblings are moved around it.
   const inUse = [document.activeElement, getSelection().anchorNode];
   const fixed = wanted.findIndex((node) => node.parentNode === old && inUse.some((one) => one && node.contains(one)));
   const start = Math.max(fixed, 0);
@@ -53,6 +56,7 @@ async function fetchPage() {
   return new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("page");
 }
 
+// Refresh the page for as long as it is live, and call `afterChange` after each refresh.
 export async function keepFresh(afterChange) {
   const [page, warning] = ["page", "offline"].map((id) => document.getElementById(id));
   let answered = new Date();
@@ -67,7 +71,7 @@ export async function keepFresh(afterChange) {
       warning.hidden = false;
       continue;
     }
-    // A login that has run out answers with the login page.
+    // If the login has expired, the reply is the login page, which has no #page element.
     if (!fresh) return location.reload();
     [answered, warning.hidden] = [new Date(), true];
     update(page, fresh);

@@ -1,4 +1,5 @@
-// What every page does: drawing, staying fresh, copying, menus and forms.
+// The script of every admin page. It draws boards and charts, refreshes live pages, and handles
+// copy buttons, menus and forms.
 import { drawBoards } from "./board.js";
 import { drawCharts } from "./charts.js";
 import { keepFresh } from "./live.js";
@@ -13,7 +14,7 @@ function draw() {
 async function copy(button) {
   const source = document.getElementById(button.dataset.copy);
   getSelection().selectAllChildren(source);
-  // Only a secure page has the clipboard's own interface.
+  // `navigator.clipboard` exists only in a secure context, such as HTTPS or localhost.
   if (navigator.clipboard) await navigator.clipboard.writeText(source.textContent);
   else document.execCommand("copy");
   button.textContent = "Copied";
@@ -31,8 +32,8 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus(null));
 document.addEventListener("change", ({ target }) => target.list && target.closest("form.filter")?.submit());
 
-// The server carries out a form once. A second click would only lose the first answer, which may
-// hold a token.
+// Ignore the second submit of a double click. It would discard the response to the first, which
+// may hold a token that is shown only once.
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.matches("form.action, .buttons form")) return;
@@ -42,7 +43,7 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => document.querySelector("[aria-busy]")?.removeAttribute("aria-busy"));
 
-// On a phone a list's rows are cards, whose cells need their headings.
+// On a phone, a list's rows are shown as cards, so each cell needs its column's heading.
 const headings = [...document.querySelectorAll("#result_list thead th")].map((cell) => cell.querySelector(".text")?.textContent.trim());
 for (const row of document.querySelectorAll("#result_list tbody tr")) {
   [...row.cells].forEach((cell, column) => (cell.dataset.label = headings[column] ?? ""));

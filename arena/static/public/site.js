@@ -1,4 +1,5 @@
-// Sorts and filters tables. It follows the admin's board.js and live.js in one script.
+// The script of the public pages, which sorts and filters their tables. arena/public/assets.py
+// appends it to the admin's board.js and live.js, so it can call their functions.
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const orders = new Map();
@@ -11,7 +12,7 @@ function sortKey(cell) {
   return Number.isNaN(number) ? null : number;
 }
 
-// Empty cells come last in both directions.
+// Sort `table` by its entry in `orders`. Empty cells come last in both directions.
 function sortTable(table) {
   const { column, sign } = orders.get(table.id);
   const rows = all("tbody tr", table).map((row) => [sortKey(row.cells[column]), row]);
@@ -33,7 +34,8 @@ function sortBy(head) {
   sortTable(table);
 }
 
-// The rows count in the order of their ratings, however the table is sorted. A search keeps ranks.
+// Hide the rows that `form` filters out, and return its values as a query string. The other rows
+// are ranked again by rating, however the table is sorted. A search by name changes no rank.
 function filterRatings(form) {
   const wanted = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
   const families = new Set();
@@ -57,7 +59,7 @@ function filterRatings(form) {
   return new URLSearchParams(wanted).toString();
 }
 
-// The filters are kept after the # of the address, so a link shows the same choice.
+// Set the filters from the URL's fragment. They are kept there so that a link reproduces them.
 function restoreFilters() {
   const form = document.getElementById("filters");
   if (!form) return;
@@ -70,7 +72,8 @@ function restoreFilters() {
   filterRatings(form);
 }
 
-// A move comes with the squares that it changes, as in "e2 e4P". board.js wants whole positions.
+// Give each move's button the whole position, which board.js needs. The page lists only the
+// squares that each move changes, as in "e2 e4P".
 function expandMoves() {
   const [start, ...played] = all("#moves button");
   const ranks = start.dataset.position.split("/").map((rank) => [...rank.replace(/\d/g, (n) => "1".repeat(n))]);
