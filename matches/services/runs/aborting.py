@@ -1,4 +1,8 @@
-"""Taking work out by an operator's decision. A selection goes in one transaction, or not at all."""
+"""Abort batches, runs, matches or an engine's games, and disable engines.
+
+Each function that writes handles its whole selection in one transaction, or does nothing. Most
+return `Effects`, which say what changed. With `mode=Mode.PREVIEW`, the changes are rolled back.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -19,7 +23,11 @@ from registry.services.audit import Actor
 
 
 def only_open(pool: Pool | None = None) -> Batch | Run | None:
-    """Return the batch or the test that is meant when none is named."""
+    """Return the only live batch or open experiment, for a command that names none.
+
+    Return None if there is none, and raise `ConflictError` if there are several. The waves of one
+    run count as one, and the oldest is returned. `pool` limits the search.
+    """
     stages = (pool.stages if pool else Stage.objects).open()
     live = [*(pool.batches if pool else Batch.objects).live(), *_runs_of(stages)]
     _require_one(live, "Several batches or tests are open ({}). Name the one you mean.")
@@ -31,10 +39,13 @@ def _runs_of(stages: QuerySet[Stage]) -> list[Run]:
 
 
 def _require_one(live: Sequence[Batch | Run], refusal: str, *remedies: Remedy) -> None:
-    """Refuse several open batches or tests. The waves of one run count as one."""
-    runs = {one.pk if isinstance(one, Run) else one.run_id or -one.pk for one in live}
+    """Raise `ConflictError` if `live` has several batches or tests.
+
+    The waves of one run count as one. Their names replace the `{}` in `refusal`.
+    """
+    runs = {item.pk if isinstance(item, Run) else item.run_id or -item.pk for item in live}
     if len(runs) > 1:
-        names = (str(one.pk if isinstance(one, Batch) else one).lower() for one in live[:20])
+        names = (str(item.pk if isinstance(item, Batch) else item).lower() for item in live[:20])
         raise ConflictError(refusal.replace("{}", ", ".join(names)), *remedies)
 
 
@@ -45,11 +56,15 @@ def abort_batch(batch_id: int, *, reason: str = "", actor: Actor) -> Effects:
 def abort_batches(
     batch_ids: Collection[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """Cancel batches, reported results included, and stop their runs. No rating moves."""
+    """Cancel live batches, including their reported results, and abort their runs.
+
+    A run's later waves are cancelled too. Its earlier waves lose their unfinished games, and their
+    rated results are held for `finalize`. No rating changes for the cancelled games.
+    """
     with recording_batches(batch_ids, mode) as (batches, effects):
         for batch in batches:
             before = effects.matches
-            # An earlier wave of the selection may have taken this one with it.
+            # Cancelling an earlier wave of the selection may have cancelled this batch too.
             if Batch.objects.live().filter(pk=batch.pk).exists():
                 _cancel_from(batch, reason, effects)
             detail = count(effects.matches - before, "match")
@@ -64,7 +79,11 @@ def abort_run(run_id: int, *, reason: str = "", actor: Actor) -> Effects:
 def abort_runs(
     run_ids: Collection[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """Stop runs for good, and undo imports. Finalized waves and earlier stages stay."""
+    """Abort runs for good, and undo any imports among them.
+
+    A run's live batches or its current stage are cancelled. Finalized waves and earlier stages
+    stay.
+    """
     runs = [Run.objects.numbered(run_id) for run_id in sorted(set(run_ids), reverse=True)]
     with recording([run.pool_id for run in runs], mode) as effects:
         for run in (Run.objects.lock(run.pk) for run in runs):
@@ -84,7 +103,7 @@ def abort_runs(
 def abort_matches(
     match_ids: Sequence[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """Take out matches. A batch that has nothing left to play is finalized or cancelled."""
+    """Abort open matches. A batch with nothing left to play is then finalized or cancelled."""
     by_pool: defaultdict[int, list[int]] = defaultdict(list)
     for match_id in dict.fromkeys(match_ids):
         by_pool[Match.objects.only("pool").numbered(match_id).pool_id].append(match_id)
@@ -101,7 +120,7 @@ def abort_matches(
 
 
 def open_matches(engine_id: str) -> MatchQuerySet:
-    """Return the matches that aborting this engine would take out."""
+    """Return the engine's matches that can still be aborted, including those with a result."""
     return Match.objects.open().exclude(status=Match.Status.ABORTED).involving(engine_id)
 
 
@@ -113,7 +132,11 @@ def abort_engine(
     reason: str = "",
     actor: Actor,
 ) -> Effects:
-    """Take out an engine's matches in open batches. A gate that it is part of is aborted."""
+    """Abort an engine's matches in an open batch, or the open experiment that it plays in.
+
+    If the engine plays in several, `batch_id` chooses one batch and `all_open` chooses everything.
+    Raise `ConflictError` if neither is given then, or if the engine has no such matches.
+    """
     if batch_id is not None and all_open:
         raise InvalidError("Name one batch or ask for all open ones, not both.")
     with recording(_pools_of([engine_id]), Mode.APPLY) as effects:
@@ -139,7 +162,10 @@ def abort_engine(
 def abort_engines(
     engine_ids: Collection[str], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """Take out all open matches of these engines, before any batch is finalized."""
+    """Abort these engines' matches in open batches, and the open experiments that they play in.
+
+    No batch is finalized until the matches of all the engines are aborted.
+    """
     with recording(_pools_of(engine_ids), mode) as effects:
         for engine_id in engine_ids:
             _abort_engine(engine_id, _places_of(engine_id), reason, actor, effects)
@@ -147,7 +173,10 @@ def abort_engines(
 
 
 def update_engine(engine_id: str, **changes: Any) -> tuple[Engine, list[Notice]]:
-    """Call `engines.update` so that the pool's runs notice. Return any warning too."""
+    """Apply `changes` with `engines.update`, and then advance the runs of the engine's pool.
+
+    Return the engine, with a warning if it was disabled and still has unfinished matches.
+    """
     with recording(_pools_of([engine_id]), Mode.APPLY):
         engine = engines.update(engine_id, **changes)
     return engine, still_playable(engine_id) if changes.get("enabled") is False else []
@@ -156,7 +185,10 @@ def update_engine(engine_id: str, **changes: Any) -> tuple[Engine, list[Notice]]
 def disable(
     engine_id: str, *, abort_open: bool = False, reason: str = "", actor: Actor
 ) -> tuple[Effects, list[Notice]]:
-    """Returns what was aborted, and a warning of what stays."""
+    """Disable an engine, and with `abort_open` also abort its open matches.
+
+    Return the effects, with a warning if the engine still has unfinished matches.
+    """
     effects = disable_engines([engine_id], abort_open=abort_open, reason=reason, actor=actor)
     return effects, still_playable(engine_id)
 
@@ -169,7 +201,7 @@ def disable_engines(
     mode: Mode = Mode.APPLY,
     actor: Actor,
 ) -> Effects:
-    """Give engines no new matches."""
+    """Disable engines, so that they get no new matches. `abort_open` aborts their open ones."""
     with recording(_pools_of(engine_ids), mode) as effects:
         for engine_id in sorted(engine_ids):
             if abort_open:
@@ -179,7 +211,8 @@ def disable_engines(
 
 
 def still_playable(engine_id: str) -> list[Notice]:
-    # Asked for the engine's games, SQLite would go through all that it has ever played.
+    """Return a warning if the engine has unfinished matches, or else an empty list."""
+    # The engine is filtered in Python, because SQLite would scan every game that it has played.
     pairs = Match.objects.unfinished().values_list("white", "black")
     if not (left := sum(engine_id in pair for pair in pairs)):
         return []
@@ -201,6 +234,7 @@ def _pools_of(engine_ids: Collection[str]) -> list[int]:
 def _abort_engine(
     engine_id: str, places: list[Batch | Run], reason: str, actor: Actor, effects: Effects
 ) -> None:
+    """Abort the engine's matches in each batch of `places`, and each run in `places` entirely."""
     before = effects.matches
     for place in places:
         if isinstance(place, Run):
@@ -213,17 +247,19 @@ def _abort_engine(
 
 
 def _take_out(matches: Sequence[Match], reason: str, effects: Effects) -> None:
+    """Abort locked matches, and clear `held` on their batches so that those can close."""
     Batch.objects.filter(pk__in={match.batch_id or 0 for match in matches}).update(held=False)
     effects.take_out(matches, reason)
 
 
 def _cancel(batch: Batch, reason: str, effects: Effects) -> None:
+    """Abort all matches of `batch`, including those with a result, and close it as cancelled."""
     _take_out(batch.matches.locked(), reason, effects)
     batch.close(Batch.Status.CANCELLED)
 
 
 def _cancel_from(batch: Batch, reason: str, effects: Effects) -> None:
-    """Cancel a batch and its run's later waves, and cut the earlier ones short."""
+    """Cancel `batch` and its run's later waves, cut earlier waves short, and abort the run."""
     if not batch.run:
         _cancel(batch, reason, effects)
         return
@@ -236,7 +272,10 @@ def _cancel_from(batch: Batch, reason: str, effects: Effects) -> None:
 
 
 def _cut_short(wave: Batch, reason: str, effects: Effects) -> None:
-    """Nobody asked to rate its results or to drop them, so they are held for `finalize`."""
+    """Abort the unfinished games of `wave`, and cancel it if it has no result.
+
+    Nobody asked to rate its results or to drop them, so a rated wave is held for `finalize`.
+    """
     _take_out(wave.matches.unfinished().locked(), reason, effects)
     if not wave.matches.valid().exists():
         wave.close(Batch.Status.CANCELLED)
@@ -246,7 +285,11 @@ def _cut_short(wave: Batch, reason: str, effects: Effects) -> None:
 
 
 def _cancel_stage(stage: Stage, reason: str, effects: Effects) -> None:
-    """Abort a stage's games, but for those from before an extension or that it has adapted to."""
+    """Cancel `stage` and abort its games, except for those that are final.
+
+    Games from before an extension are final. So are the counted games of an experiment that adapts
+    to its results. The games that stay enter the fit.
+    """
     stage.status = Stage.Status.CANCELLED
     stage.save(update_fields=["status"])
     games = stage.matches.filter(pk__gt=stage.last_final_match)
@@ -258,6 +301,7 @@ def _cancel_stage(stage: Stage, reason: str, effects: Effects) -> None:
 
 
 def _stop(run: Run, reason: str, effects: Effects) -> None:
+    """Abort `run` and cancel its current stage, unless the run is already over."""
     if run.status not in Run.OVER:
         if run.is_experiment:
             _cancel_stage(run.stage, reason, effects)

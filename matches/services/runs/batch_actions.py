@@ -1,4 +1,4 @@
-"""What an operator may decide about a batch: to hold it open, and to finalize it."""
+"""An operator's actions on batches: finalize them, or hold them open."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,11 @@ from registry.services.audit import Actor
 def finalize_batches(
     batch_ids: Collection[int], *, mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """All or none, oldest first. Complete waves that are queued behind one follow it."""
+    """Finalize these batches, oldest first, which applies the Elo changes of the rated ones.
+
+    Complete waves that are queued behind a batch are finalized with it. If any batch has unfinished
+    matches or is still queued, raise `ConflictError` and change nothing.
+    """
     with recording_batches(batch_ids, mode) as (chosen, effects):
         for batch in chosen:
             batch.refresh_from_db()
@@ -29,10 +33,14 @@ def finalize_batches(
 def hold(
     batch_ids: Collection[int], *, undo: bool = False, mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """Keep batches open whoever reports their last result. Undoing it finalizes a complete one."""
+    """Keep batches open after their last result, until an operator finalizes them.
+
+    With `undo`, release the hold. A batch that is complete is then finalized at once.
+    """
     with recording_batches(batch_ids, mode) as (batches, effects):
         for batch in batches:
-            if (batch.keep_open or batch.held) if undo else not batch.keep_open:
+            would_change = (batch.keep_open or batch.held) if undo else not batch.keep_open
+            if would_change:
                 held = batch.held and not undo
                 Batch.objects.filter(pk=batch.pk).update(keep_open=not undo, held=held)
                 actor.log("undo hold" if undo else "hold batch", f"batch {batch.pk}")

@@ -1,4 +1,8 @@
-"""The bench of a build as its users state it, reset it, or are required to give it."""
+"""Set, reset and require the bench of a build.
+
+A build's bench is the number of nodes that its bench command must count on every host. It is
+"stated" if a user or a commit message gave it. Otherwise it is the first host's count.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,11 +20,18 @@ from registry.services.networks import files_of
 
 MAX_BENCH = 2**53
 _replaced: ContextVar[list[tuple[Build, int]]] = ContextVar("replaced")
-"""Each build as it was before this request stated its count, and the latest match by then."""
+"""The builds whose bench this request has changed, for `undone_if_refused`.
+
+Each entry has the build as it was before, and the ID of the latest match at that time.
+"""
 
 
 def state(counts: Iterable[tuple[Engine, int]], *, actor: Actor) -> None:
-    """Make every host count so many nodes before it plays each of these engines."""
+    """Set the bench of each engine's build to the node count that `counts` gives for it.
+
+    Every host must then count that many nodes before it plays the engine. Raise, before changing
+    anything, if one build gets two counts or if its present count is relied on.
+    """
     by_build: dict[int, tuple[Engine, int]] = {}
     for engine, nodes in counts:
         build = _build_of(engine, nodes)
@@ -37,7 +48,7 @@ def state(counts: Iterable[tuple[Engine, int]], *, actor: Actor) -> None:
 
 
 def _require_changeable(engine: Engine, build: Build, nodes: int) -> None:
-    """Refuse to change a count that another engine, a host or a run relies on."""
+    """Raise `ConflictError` if another engine, a host or a run relies on the build's bench."""
     parent = engine.parent
     if parent and parent.build_id == build.pk and files_of(parent) != files_of(engine):
         raise ConflictError(
@@ -47,7 +58,7 @@ def _require_changeable(engine: Engine, build: Build, nodes: int) -> None:
     if build.bench is None:
         return
     in_use = Q(status__in=Match.VALID) | Q(run__status=Run.Status.ACTIVE)
-    if build.bench_origin not in STATED or _matches_of(build, in_use):
+    if build.bench_origin not in STATED or _has_matches(build, in_use):
         drop = Remedy("if it is wrong, drop it", "reset_bench", engine=engine, source=build.source)
         raise ConflictError(
             f"The bench of {engine} is {build.bench}, from {build.bench_origin}, and not {nodes}.",
@@ -55,22 +66,27 @@ def _require_changeable(engine: Engine, build: Build, nodes: int) -> None:
         )
 
 
-def _matches_of(build: Build, which: Q) -> bool:
+def _has_matches(build: Build, which: Q) -> bool:
+    """Return whether any engine of `build` has a match that meets the condition `which`."""
     return any(
-        Match.objects.involving(one.pk).filter(which).exists() for one in build.engines.all()
+        Match.objects.involving(engine.pk).filter(which).exists() for engine in build.engines.all()
     )
 
 
 @contextmanager
 def undone_if_refused() -> Iterator[None]:
-    """Put back the counts that a request has stated, if it ends before scheduling a game."""
+    """Restore the benches that `state` changes in this block, if the request is then refused.
+
+    A refusal is an `ArenaError` or `SystemExit`. A build keeps its new bench if a game has been
+    scheduled for it since the change.
+    """
     replaced: list[tuple[Build, int]] = []
     token = _replaced.set(replaced)
     try:
         yield
     except (ArenaError, SystemExit):
         for earlier, last_match in reversed(replaced):
-            if not _matches_of(earlier, Q(pk__gt=last_match)):
+            if not _has_matches(earlier, Q(pk__gt=last_match)):
                 before = {"bench": earlier.bench, "bench_origin": earlier.bench_origin}
                 Build.objects.filter(pk=earlier.pk).update(**before)
         raise
@@ -80,9 +96,9 @@ def undone_if_refused() -> Iterator[None]:
 
 @transaction.atomic
 def reset(engine: Engine, nodes: int | None, *, actor: Actor) -> str:
-    """Put this count in place of the build's. Without one, the next host to play it sets it.
+    """Set the bench of the engine's build to `nodes`, and return a sentence for the user.
 
-    Return a sentence that tells what holds now.
+    None clears the bench, so that the commit message or the next host to play it sets it.
     """
     build = _build_of(engine, nodes)
     before, build.bench, build.bench_origin = build.bench, nodes, USER if nodes else ""
@@ -94,6 +110,7 @@ def reset(engine: Engine, nodes: int | None, *, actor: Actor) -> str:
 
 
 def _build_of(engine: Engine, nodes: int | None) -> Build:
+    """Return the engine's build, freshly read. Raise if it has no bench or `nodes` is invalid."""
     if nodes is not None and not 0 < nodes <= MAX_BENCH:
         raise InvalidError(f"A bench is a count of nodes above 0, unlike {nodes}.")
     if not engine.build or not engine.build.bench_command:
@@ -102,7 +119,7 @@ def _build_of(engine: Engine, nodes: int | None) -> Build:
 
 
 def require_stated(engines: Iterable[Engine]) -> None:
-    """Refuse a commit whose source requires a stated bench and that has none."""
+    """Raise `InvalidError` for an engine whose source requires a stated bench that it lacks."""
     for engine in engines:
         build, source = engine.build, Source.objects.of(engine)
         if not (build and source and source.require_bench and build.bench_command):

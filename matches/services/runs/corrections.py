@@ -1,4 +1,7 @@
-"""Changing a result or a record while its batch or test is open, so before anything rests on it."""
+"""Correct a match's result or record while its batch or stage is still open.
+
+At that point, no Elo change and no verdict depends on the match.
+"""
 
 from django.db import transaction
 from django.db.models import F
@@ -21,6 +24,7 @@ from registry.services.audit import Actor
 
 
 def require_correctable(match: Match) -> None:
+    """Raise `ConflictError` unless `match` has a result that may still be corrected."""
     match.require_open()
     if not match.result:
         raise ConflictError(f"{match} is {match.status}, and has no result to correct.")
@@ -41,7 +45,11 @@ def correct(
     reason: str,
     actor: Actor,
 ) -> Match:
-    """Change a match's result, its record, or both. What is not given stays, and has to fit."""
+    """Change a match's result, its record or both, and return the match.
+
+    `record` is the new PGN, and `drop_record` deletes the stored one. Whatever is not given stays
+    as it is. Raise `InvalidError` if the result and the record then disagree.
+    """
     if result and result not in Result.values:
         raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")
     if not reason.strip():
@@ -91,13 +99,19 @@ def correct(
 
 
 def _count_in(run: Run, match: Match) -> None:
-    """For a game that is no longer void. One that was void before the run began is one more."""
+    """Update the run's streaks of voids and its number of games, for a match that was void.
+
+    A match that was already void when the run began is a game that the run had not planned for.
+    """
     streaks.note(run, match)
     Run.objects.filter(pk=run.pk, games__lt=F("scheduled")).update(games=F("scheduled"))
 
 
 def _store(match: Match, report: results.Report, play: str, reason: str) -> None:
-    """Store the new result. How the game ended and who was at fault belonged to the wrong one."""
+    """Store the corrected result, and have an experiment count its stage's games again.
+
+    The termination and the side at fault are cleared, because they belonged to the wrong result.
+    """
     void, earlier = report.result == Result.VOID, repeats.fingerprints([match])
     if void:
         openings.give_back([match])

@@ -1,7 +1,13 @@
-"""The one driver of every experiment: it schedules the pairs, and tells their results in order.
+"""The driver of every experiment: it schedules pairs of games and counts their results.
 
-Each pair is told in the transaction that stores the experiment's state, so no kill can lose a pair
-or count one twice, and no verdict depends on the order in which games finish.
+An experiment, such as an SPRT, is a class in `matches.experiments` that knows nothing of the
+database. The driver gets the players of each pair from the experiment's `ask`, and passes each
+result to its `tell`. A pair is "counted", or "told", once `tell` has been called for it.
+`ExperimentRun.step` is the place to start reading.
+
+Pairs are counted in the order of their numbers, so no verdict depends on the order in which games
+finish. Each pair is counted in the transaction that stores the experiment's state, so a killed
+process can neither lose a pair nor count one twice.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,49 +31,66 @@ from registry.models import Engine
 
 @dataclass(frozen=True)
 class Then:
-    """A further stage, by what differs from the one before it."""
+    """A request for a later stage (`--then`), given as its changes from the stage before it."""
 
     request: Mapping[str, Any] = field(default_factory=dict)
+    """The request's fields that change, by name."""
     conditions: Given = field(default_factory=dict)
+    """The conditions that change."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A request that has been checked, with its unsaved stages."""
+    """A checked request for an experiment, with the unsaved stages that it would play."""
 
     request: Any
+    """The first stage's `ExperimentRequest`, as `ExperimentRun.completed` returned it."""
     given: Given
+    """The conditions that the user gave for the first stage."""
     engines: list[Engine]
-    """In the order of the request's fields. An engine that plays itself may come twice."""
+    """The engines in the order of the request's fields. One that plays itself may come twice."""
     stages: list[Stage]
 
     def sides(self, stage: Stage) -> Pair:
-        """Return the engines as they play in the stage's first pair."""
+        """Return the two engines of the stage's first pair, with their options and odds applied."""
         pairing = stage.experiment.ask(0)
         assert pairing
         return stages.sides(stage, pairing, {engine.pk: engine for engine in self.engines})
 
 
 class ExperimentRun(RunKind):
-    """A kind of run has a subclass only if something beside its games is at stake."""
+    """The behaviour of a run whose stages are experiments.
+
+    An experiment that only plays games and reaches a verdict can use this class as it is. A kind of
+    run needs a subclass only if it does more, such as moving the title or registering an engine.
+    The class methods are hooks for `experiment_runs`, which calls them before the run exists.
+    `step` and the methods that it calls run under the pool's lock.
+    """
 
     keeps_score = True
     VERDICTS: ClassVar[Mapping[str, str]] = {}
-    """The kind's own words for an experiment's verdicts."""
+    """Maps an experiment's verdict to the word that this kind stores, such as "promoted"."""
 
     @classmethod
     def completed(cls, request: Any, then: Sequence[Then]) -> tuple[Any, Sequence[Then]]:
-        """Return the request and its further stages, with whatever the kind finds out or adds."""
+        """Return `request` and its later stages `then`, with whatever this kind fills in.
+
+        This hook is called while a request is checked, before its stages are built. A request may
+        be checked twice, so the hook must accept its own output.
+        """
         return request, then
 
     @classmethod
     def notes(cls, plan: Plan) -> list[str]:  # noqa: ARG003
-        """Return what the user is to be told before the run starts."""
+        """Return this kind's notes for the user, which are shown at the start and stored."""
         return []
 
     @classmethod
     def players(cls, request: ExperimentRequest) -> list[Engine]:
-        """Return the request's engines, or refuse one that may not play."""
+        """Return the engines that `request` names, or raise if any of them may not play.
+
+        This hook is called while a request is checked. The engine under test comes first.
+        """
         engines = [Engine.objects.named(id) for id in request.engines]
         for engine in engines:
             engine.require_eligible(rated=True)
@@ -75,65 +98,101 @@ class ExperimentRun(RunKind):
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
-        """Refuse a stage that could be played, but whose result would mean nothing."""
+        """Raise an `ArenaError` if `stage` could be played but its result would mean nothing.
+
+        This hook is called for each unsaved stage while a request is checked.
+        """
 
     @classmethod
     def earlier(cls, plan: Plan) -> Run | None:  # noqa: ARG003
-        """Return a run that answers the request already. The caller holds the pool's lock."""
+        """Return an existing run that already answers `plan`, or None to start a new run.
+
+        This hook is called under the pool's lock, just before the new run would be saved.
+        """
         return None
 
     def begin(self, plan: Plan) -> None:
-        """Save what the kind keeps beside a new run."""
+        """Save the rows that this kind keeps beside a new run, such as its `Gate`.
+
+        This hook is called once, after the run and its stages are saved and before the first games
+        are scheduled.
+        """
 
     def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
         stage = self.run.stage
-        # With one job, an experiment that adapts goes the same way whatever the games' speed.
+        # With a single worker process, an experiment whose pairs depend on its results schedules no
+        # extra games. Its course then does not depend on how fast the games are.
         return 0 if slots == 1 and stage.experiment_class.ADAPTS else stages.games_on_demand(stage)
 
     def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
+        """Return whether the open stage has games to count, replay or schedule, or is complete."""
         stage = self.run.stage
         return stage.is_open and (
             stage.counted == stage.games
             or stages.next_pair_is_complete(stage)
-            or bool(stages.emptied(stage.run_id, stage.pk))
+            or bool(stages.emptied_ids(stage.run_id, stage.pk))
             or stages.wants_pairs(stage, self.wanted)
         )
 
     def step(self, pool: PoolState) -> bool:  # noqa: ARG002
+        """Replay void and aborted games, count new results, and schedule more pairs if needed.
+
+        A verdict ends the run, unless it is a pass and another stage follows. The run fails if a
+        game was void three times, or if counting or scheduling raises an `ArenaError`. Return True
+        if another step should follow at once.
+        """
         stage = self.run.stage
         if not stage.is_open:
             return False
-        # Counting stops at such a slot, however well the games after it go.
-        hopeless = stages.refill(stage, self.to_replay(stage))
-        trouble = hopeless and Notice(
-            f"One of its games was void three times. {faults.cause(hopeless[0].pk)}"
-        )
+        # Pairs are counted in order, so a game that is void every time would block the stage,
+        # however well the later games go.
+        third_voids = stages.refill(stage, self.to_replay(stage))
+        failure: Notice | None = None
+        if third_voids:
+            failure = Notice(
+                f"One of its games was void three times. {faults.cause(third_voids[0].pk)}"
+            )
         try:
             if verdict := self.count(stage):
                 self.require_sound(stage, at_end=True)
             elif stages.wants_pairs(stage, self.wanted):
                 self.schedule(stage)
         except ArenaError as error:
-            verdict, trouble = None, error.notice
+            verdict, failure = None, error.notice
         stage.save_progress()
+        # `begin_next_stage` and `conclude` return False if they need another `prepare` and step.
         if verdict and verdict.name == PASSED and stage.number < len(self.run.stages):
             return not self.begin_next_stage(stage, verdict)
         if verdict:
             return not self.conclude(verdict)
-        if trouble:
-            # The pairs after the trouble are told next, or they would halt a resumed run again.
-            return self.fail(trouble)
+        if failure:
+            # `fail` returns True, so another step follows and counts the pairs after the failure.
+            # Left uncounted, they would halt the run again as soon as it is resumed.
+            return self.fail(failure)
         return False
 
     def to_replay(self, stage: Stage) -> list[Match]:
-        """Return the void and aborted games that are to be played again."""
-        return stages.gone(stage)
+        """Return the void and aborted games of `stage` that are to be played again.
+
+        This hook is called at the start of each step. A subclass may drop or change games.
+        """
+        return stages.lock_emptied(stage)
 
     def untold_pairs(self, stage: Stage) -> Iterator[PairResult]:
+        """Yield the results of the uncounted pairs in order, up to the first incomplete pair.
+
+        This hook supplies what is passed to the experiment's `tell`. A tuning overrides it to add
+        the parameter values of each game.
+        """
         return stages.untold_pairs(stage)
 
     def count(self, stage: Stage) -> Verdict | None:
-        """Tell the complete pairs up to the first gap, and stop at a verdict."""
+        """Pass the new results to the experiment, and return the stage's verdict if it has one.
+
+        This is called in each step. Counting stops at the first incomplete pair or at a verdict.
+        None means that the stage needs more results. If all games are counted and the experiment
+        gives no verdict, the returned verdict has an empty name. The caller saves the stage.
+        """
         if stage.counted < unread_options.FIRST_GAMES:
             unread_options.require_read(stage, stage.games)
         for result in self.untold_pairs(stage):
@@ -148,14 +207,22 @@ class ExperimentRun(RunKind):
         return stage.experiment.verdict() or Verdict("", f"All {stage.games} games are played.")
 
     def require_sound(self, stage: Stage, *, at_end: bool) -> None:
-        """Refuse a stage whose counted games say nothing.
+        """Raise an `ArenaError` if the counted games of `stage` cannot be trusted.
 
-        It is asked at the stage's end, and after each pair that has a forfeit.
+        This hook is called with `at_end=True` when the stage ends, and with `at_end=False` after
+        each pair that has a forfeit while the run is active. By default, it refuses a finished
+        stage whose agent never read an option under test.
         """
         if at_end:
             unread_options.require_read(stage, stage.counted)
 
     def schedule(self, stage: Stage) -> None:
+        """Schedule the next pairs of `stage`. `step` calls this when too few games are waiting.
+
+        While one of the stage's engines is disabled, nothing is scheduled, and `ConflictError` is
+        raised once the remaining games are finished. It is also raised if all games are counted and
+        the experiment asks for no more.
+        """
         engines = stages.engines(stage)
         if disabled := [engine for engine in engines.values() if not engine.enabled]:
             if not self.run.matches.unfinished().exists():
@@ -166,7 +233,10 @@ class ExperimentRun(RunKind):
             raise ConflictError(f"{self.run} has no verdict, and asks for no more games.")
 
     def begin_next_stage(self, stage: Stage, verdict: Verdict) -> bool:
-        """Close a stage that has passed, and open the next. False if it needs `prepare` first."""
+        """Close `stage`, which has passed with `verdict`, open the next stage, and return True.
+
+        An override returns False, and changes nothing, if it needs `prepare` to run first.
+        """
         run, following = self.run, self.run.stages[stage.number]
         self.close(stage, verdict)
         limit = as_flags(verdicts.played_limit(following)) or verdicts.unlimited(run)
@@ -179,10 +249,15 @@ class ExperimentRun(RunKind):
         return True
 
     def passing_note(self, stage: Stage, verdict: Verdict) -> str:
+        """Return the text that begins the run's note when `stage` passes and another follows."""
         place = f"Stage {stage.number} of {len(self.run.stages)}"
         return f"{place} has passed, after {count(stage.counted, 'game')}. {verdict.reason}"
 
     def close(self, stage: Stage, verdict: Verdict) -> None:
+        """Finalize `stage`, and abort the run's unfinished games.
+
+        Unless `verdict` is a pass, the stage's games enter the rating fit.
+        """
         unplayed = self.run.matches.unfinished().locked()
         closing.take_out(unplayed, f"{str(self.run).lower()} needed no more games")
         stage.status = Stage.Status.FINALIZED
@@ -192,7 +267,10 @@ class ExperimentRun(RunKind):
             closing.set_in_fit(stage, in_fit=True)
 
     def conclude(self, verdict: Verdict) -> bool:
-        """End the run with its last stage's verdict. Return False if it needs `prepare` first."""
+        """Close the current stage, finish the run with `verdict`, and return True.
+
+        An override returns False, and changes nothing, if it needs `prepare` to run first.
+        """
         run = self.run
         self.close(run.stage, verdict)
         run.verdict, run.reason = self.VERDICTS.get(verdict.name, verdict.name), verdict.reason
@@ -203,9 +281,19 @@ class ExperimentRun(RunKind):
         return True
 
     def settle(self, verdict: Verdict) -> None:
-        """Do what follows from the verdict, which the run has by now. It may add to the reason."""
+        """Apply the consequences of the final `verdict`, such as a change of Elo or of the title.
+
+        `conclude` calls this hook after it has set `run.verdict` and `run.reason`, and before it
+        saves them. The hook may add to `run.reason`.
+        """
 
     def stop_now(self, why: str) -> None:
+        """Count all complete pairs, and end the run early.
+
+        If the pairs before the first incomplete one reach a final verdict, that verdict stands.
+        Otherwise the run ends with `why` as its reason: as inconclusive, or with no verdict if it
+        only measures.
+        """
         stage, verdict = self.run.stage, None
         with suppress(ArenaError):
             for result in self.untold_pairs(stage):
@@ -213,7 +301,8 @@ class ExperimentRun(RunKind):
                 if verdict := stage.experiment.verdict():
                     break
             else:
-                # Short games are too many among the pairs behind a gap, so they decide nothing.
+                # Short games finish first, so they are overrepresented among the pairs that follow
+                # an incomplete one. Those pairs are counted, but may not bring a verdict.
                 numbers = stages.close_gaps(stage)
                 for number, result in zip(numbers, self.untold_pairs(stage), strict=True):
                     tell(stage, number, result)
@@ -230,6 +319,10 @@ class ExperimentRun(RunKind):
             self.conclude(verdict)
 
     def stop_unsound(self, error: ArenaError, why: str) -> None:
+        """End a run that is being stopped, and whose games `require_sound` refused with `error`.
+
+        `stop_now` calls this hook. By default, the run ends as inconclusive.
+        """
         self.conclude(Verdict(INCONCLUSIVE, f"{error} {why}"))
 
     def abort(self, reason: str) -> None:
@@ -238,15 +331,21 @@ class ExperimentRun(RunKind):
         self.run.save(update_fields=["reason"])
 
     def require_extendable(self) -> int:
+        """Raise unless the run ended with no verdict or an inconclusive one. Return 0."""
         return self.require_more_games(self.run.stage, ("", INCONCLUSIVE))
 
     def require_more_games(self, stage: Stage, allowed: Sequence[str]) -> int:
-        """Refuse more games for this stage, unless the run has ended with an `allowed` verdict."""
+        """Raise `ConflictError` unless `stage` may be given more games.
+
+        The run must have finished with a verdict in `allowed`, no counted game may be excluded, and
+        the stage's engines must be able to play. Return 0, which means that the extension has no
+        minimum size.
+        """
         run = self.run
         if run.status not in Run.OVER:
-            go_on = Remedy("go on", "watch_run" if run.is_active else "resume_run", run=run.pk)
+            remedy = Remedy("go on", "watch_run" if run.is_active else "resume_run", run=run.pk)
             raise ConflictError(
-                f"{run} is {run.shown_status}, and has not used up its games.", go_on
+                f"{run} is {run.shown_status}, and has not used up its games.", remedy
             )
         if run.is_aborted or run.verdict not in allowed:
             raise ConflictError(f"{run} is over ({run.verdict or run.status}). Start a new one.")
@@ -259,9 +358,13 @@ class ExperimentRun(RunKind):
         return 0
 
     def extend(self, games: int) -> None:
-        """Let the last stage go on from its state. The caller has made the run active again."""
+        """Reopen the current stage for `games` more games, keeping its experiment's state.
+
+        The caller has made the run active again.
+        """
         stage = self.run.stage
-        # Half pairs were never counted. They stay in their rating list.
+        # Games that were never counted, such as half pairs, give up their slots. They stay in their
+        # rating list.
         stage.matches.filter(slot__gte=stage.counted).update(slot=None)
         stage.last_final_match = Match.objects.latest("pk").pk
         stage.slots, stage.games = stage.counted, stage.counted + games
@@ -270,6 +373,7 @@ class ExperimentRun(RunKind):
         stages.begin(stage)
 
     def can_go_on(self) -> bool:
+        """Return False, because an experiment needs every one of its engines."""
         return False
 
     def played_limit(self) -> dict[str, Any]:
@@ -295,11 +399,16 @@ class ExperimentRun(RunKind):
 
 
 def tell(stage: Stage, pair: int, result: PairResult) -> None:
-    """Tell one pair, and now and then add the experiment's point to the stage's trace."""
+    """Pass the `result` of pair number `pair` to the stage's experiment, and count its games.
+
+    At intervals, this also adds a point to `stage.trace`, from which the charts are drawn. The
+    caller saves the stage.
+    """
     experiment = stage.experiment
     stage.counted += 2
     experiment.tell(pair, result)
-    # The points are evenly spaced, and move apart as the stage grows.
+    # The points are evenly spaced. Whenever the trace is full, every other point is dropped and the
+    # spacing doubles.
     spacing = 2 << ((stage.counted // 2 - 1) // experiment.TRACE_POINTS).bit_length()
     if stage.counted % spacing == 0 and (point := experiment.point()):
         if len(stage.trace) >= experiment.TRACE_POINTS:

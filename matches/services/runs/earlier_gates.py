@@ -1,4 +1,4 @@
-"""Finds the gate that a request asks for a second time, as a restarted training script does."""
+"""Find the existing gate that a repeated request asks for, as from a restarted training script."""
 
 from collections.abc import Sequence
 
@@ -10,18 +10,22 @@ from registry.models import Engine
 
 _RUNNING_OR_DECIDED = Q(status__in=Run.UNFINISHED) | Q(verdict__in=Run.MOVES_ELO)
 _RULE = ("sprt", "threshold", "stop_early", "allow_forfeits")
+"""The settings of a stage that decide its verdict."""
 
 
 def find(
     request: GateRequest, candidate: Engine, opponent: Engine, stages: Sequence[Stage]
 ) -> Run | None:
-    """Return the latest running or decided gate with the same sides, rules and conditions.
+    """Return the latest unfinished or decided gate with the same sides, rules and conditions.
 
-    A request that names no opponent is for the title. It also finds the candidate's gate against
-    an earlier champion, if the title has since been won by the candidate or by a later engine.
-    A gate with excluded games is no answer, because its score still counts them.
+    Return None if there is none, if `request.again` is set, or if either engine learns as it plays.
+    `stages` are the request's unsaved stages.
+
+    A request that names no opponent is for the title. It also finds the candidate's gate against an
+    earlier champion, if the title has since been won by the candidate or by a later engine. A gate
+    with excluded games is never returned, because its score still counts them.
     """
-    # An engine that learns is another player than it was in its last gate.
+    # An engine that learns has changed since its last gate.
     if request.again or candidate.learns or opponent.learns:
         return None
     gates = Run.objects.filter(kind=Run.Kind.GATE)
@@ -35,7 +39,7 @@ def find(
         same_sides |= Q(gate__crowned=True) | Q(gate__for_title=True, verdict=Run.Verdict.REJECTED)
     earlier = gates.filter(_RUNNING_OR_DECIDED, same_sides, gate__new=candidate)
     if opponent.pool.champion_id in (None, opponent.pk):
-        # The title is at stake now, so a pass that did not win it is no answer.
+        # This gate would be for the title, so an earlier pass that did not win it does not count.
         uncrowned = Q(gate__base=opponent, gate__crowned=False, verdict=Run.Verdict.PROMOTED)
         earlier = earlier.exclude(uncrowned)
     same = (run for run in earlier if len(run.stages) == len(stages))
@@ -50,6 +54,7 @@ def has_verdict(candidate: Engine) -> bool:
 
 
 def _is_same(own: Stage, wanted: Stage) -> bool:
+    """Return whether the stored stage `own` has the games, rule and conditions of `wanted`."""
     # A gate that release 0.2 extended has no record of the games that it was asked for.
     has_games = own.asked_games == wanted.games if own.asked_games else own.games >= wanted.games
     same_rule = all(own.settings.get(name) == wanted.settings.get(name) for name in _RULE)

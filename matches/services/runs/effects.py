@@ -1,6 +1,6 @@
-"""What an operator's decision does to the ledger, found out by doing it.
+"""Run an operator's action in a transaction, and record what it does to the ledger.
 
-A preview takes the same steps and rolls them back, so it cannot tell another story.
+A preview takes the same steps and rolls them back, so it cannot differ from the real action.
 """
 
 from collections import Counter, defaultdict
@@ -20,28 +20,35 @@ from registry.models import Pool
 
 
 class Mode(Enum):
+    """Whether an operator's action is committed or only previewed."""
+
     APPLY = auto()
     PREVIEW = auto()
+    """Record the effects, and then roll everything back."""
     KEEP_RATINGS = auto()
-    """Apply it only if no rating moves, as its preview promised."""
+    """Apply the action only if no rating changes, as its preview promised."""
 
 
 @dataclass
 class Effects:
+    """What an operator's action has done to the ledger, or would do in a preview."""
+
     taken_out: defaultdict[Batch | Run, Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
     """For each batch, and each run without batches, its aborted matches by their earlier status."""
     closed: list[Batch] = field(default_factory=list)
+    """The batches that were finalized or cancelled."""
     held: list[Batch] = field(default_factory=list)
     """Waves that were cut short, whose results wait for `finalize`."""
     aborted_runs: list[Run] = field(default_factory=list)
     changes: list[RatingChange] = field(default_factory=list)
+    """The Elo changes from the batches in `closed`."""
     removed_players: list[str] = field(default_factory=list)
-    """The players that an undone import had made."""
+    """The IDs of the imported players that were deleted when an import was undone."""
 
     def take_out(self, matches: Sequence[Match], reason: str) -> None:
-        """Abort these locked matches, and count them."""
+        """Abort these locked matches, and count them in `taken_out`."""
         prefetch_related_objects(matches, "batch", "run")
         for match in matches:
             if match.status != Match.Status.ABORTED:
@@ -50,22 +57,28 @@ class Effects:
 
     @property
     def matches(self) -> int:
+        """How many matches were aborted."""
         return sum(statuses.total() for statuses in self.taken_out.values())
 
     @property
     def results(self) -> int:
+        """How many of the aborted matches had a valid result."""
         return sum(had[status] for had in self.taken_out.values() for status in Match.VALID)
 
     @property
     def batches(self) -> list[int]:
-        """The batches that were touched."""
+        """The IDs of the batches that lost matches, were closed or were held, in order."""
         touched = (*self.taken_out, *self.closed, *self.held)
-        return sorted({one.pk for one in touched if isinstance(one, Batch)})
+        return sorted({place.pk for place in touched if isinstance(place, Batch)})
 
 
 @contextmanager
 def recording(pool_ids: Iterable[int], mode: Mode) -> Iterator[Effects]:
-    """One transaction under these pools' locks, which also closes the batches it completes."""
+    """Run the block in one transaction under these pools' locks, and yield its `Effects`.
+
+    After the block, batches that have become complete are closed, and the effects are filled in.
+    `mode` says whether the transaction is committed. If it is, the pools' runs are then advanced.
+    """
     pools, effects = sorted(set(pool_ids)), Effects()
     with transaction.atomic():
         for pool_id in pools:
@@ -91,7 +104,10 @@ def recording(pool_ids: Iterable[int], mode: Mode) -> Iterator[Effects]:
 
 @contextmanager
 def recording_batches(ids: Iterable[int], mode: Mode) -> Iterator[tuple[list[Batch], Effects]]:
-    """`recording` for live batches, which come oldest first."""
+    """Enter `recording` for the batches `ids`, and yield them, oldest first, with the effects.
+
+    Raise `ConflictError` if any of them is finalized or cancelled.
+    """
     batches = [Batch.objects.numbered(batch_id) for batch_id in sorted(set(ids))]
     with recording([batch.pool_id for batch in batches], mode) as effects:
         for batch in batches:

@@ -1,4 +1,9 @@
-"""Checking and starting a run whose stages are experiments, such as a gate or a tuning."""
+"""Check and start an experiment: a comparison, a gate, a screen or a tuning.
+
+An experiment's run has one or more stages. Each stage plays pairs of games under one set of
+conditions. `check` turns a request into a `Plan`, and `start` saves the plan and schedules the
+first games. From then on, `driver.ExperimentRun` moves the run forward.
+"""
 
 from collections.abc import Sequence
 
@@ -22,7 +27,11 @@ MAX_STAGES = 10
 
 
 def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -> Plan:
-    """Refuse what any stage could not play. It writes nothing."""
+    """Validate `request` for every stage, and return the plan with its unsaved stages.
+
+    `given` has the conditions that the user gave for the first stage, and `then` describes the
+    later stages. Raise an `ArenaError` if any stage could not be played. No run is saved.
+    """
     if len(then) >= MAX_STAGES:
         raise InvalidError(f"A test has at most {MAX_STAGES} stages.")
     request.of_run()
@@ -51,6 +60,7 @@ def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -
 
 
 def _add_stage(plan: Plan, request: ExperimentRequest, given: Given) -> None:
+    """Append an unsaved stage for `request` to `plan`, or raise if it could not be played."""
     pool, ids = plan.engines[0].pool, [engine.pk for engine in plan.engines]
     experiment = request.experiment(ids)
     require_pairs(experiment.games)
@@ -70,7 +80,8 @@ def _add_stage(plan: Plan, request: ExperimentRequest, given: Given) -> None:
     first, second = players = plan.sides(stage)
     if first == second and first.stateful:
         raise ConflictError(f"{first} is stateful, so it cannot play itself.")
-    # Odds give the first side a limit of its own. As it is registered, it may take the given one.
+    # A given limit is refused if every engine has another limit of its own. Odds give a side such a
+    # limit, although it is derived from the given one, so the registered engines count too.
     playability.resolve(pool, given, (*players, *plan.engines))
     _kind(plan.request).require_meaningful(plan, stage)
     for engine in players:
@@ -88,7 +99,12 @@ def start(
     *,
     actor: Actor,
 ) -> Run:
-    """Start a run. If its kind knows one that answers the request, return it as `asked_before`."""
+    """Check `request`, save its run, schedule the first games, and return the run.
+
+    `given` and `then` are as for `check`, and `owner` says who plays the games. If an earlier run
+    already answers the request, which happens only for gates, return that run with `asked_before`
+    set. It is resumed if it was interrupted.
+    """
     plan = check(request, given, then)
     with_books = []
     for stage in plan.stages:
@@ -101,21 +117,26 @@ def start(
         for engine in plan.engines:
             engine.refresh_from_db()
         if not (earlier := _kind(request).earlier(plan)):
-            # Only now are default books named: a request without one also finds a balanced gate.
+            # Default books are written into the conditions only after the search for an earlier
+            # run. A request without a book thus also finds a gate that used the balanced book.
             for stage, conditions in zip(plan.stages, with_books, strict=True):
                 stage.conditions = conditions
             run = Run(pool=pool, notes=list(notes), started_by=actor.name, **request.of_run())
             return _create(run, plan, owner, actor)
         earlier.note(*(note for note in notes if UNCOMMITTED in note))
-    return _take_up(earlier, owner, actor)
+    return _resume_earlier(earlier, owner, actor)
 
 
 def notes_of(plan: Plan) -> list[str]:
+    """Return the notes that the user should see before the planned run starts."""
     return [*plan.request.remarks, *_kind(plan.request).notes(plan)]
 
 
 def _create(run: Run, plan: Plan, owner: RunOwner, actor: Actor) -> Run:
-    """Save a checked run with its stages and its first games. The caller holds the pool's lock."""
+    """Save `run` with the stages of `plan`, schedule its first games, and return it.
+
+    The caller holds the pool's lock.
+    """
     for engine in plan.engines:
         engine.require_eligible(rated=True)
     request, first = plan.request, plan.stages[0]
@@ -136,13 +157,16 @@ def _create(run: Run, plan: Plan, owner: RunOwner, actor: Actor) -> Run:
 
 
 def with_sequel(run: Run) -> list[Run]:
-    """Return the run, and after it the fresh games that follow a gate, if there are any."""
+    """Return `[run]`, plus the run that rates the winner if `run` is a gate that started one."""
     sequel = run.gate.rating_run if run.kind == Run.Kind.GATE else None
     return [run, sequel] if sequel else [run]
 
 
-def _take_up(earlier: Run, owner: RunOwner, actor: Actor) -> Run:
-    """Go on with a run and its sequel after an interruption. A pause stays."""
+def _resume_earlier(earlier: Run, owner: RunOwner, actor: Actor) -> Run:
+    """Resume `earlier` and its rating run if they were interrupted, and return `earlier`.
+
+    A paused run stays paused. The returned run has `asked_before` set.
+    """
     for run in with_sequel(earlier):
         if run.status == Run.Status.INTERRUPTED:
             try:
@@ -157,6 +181,7 @@ def _take_up(earlier: Run, owner: RunOwner, actor: Actor) -> Run:
 
 
 def _kind(request: ExperimentRequest) -> type[ExperimentRun]:
+    """Return the class that drives runs of the request's kind."""
     kind = kinds.class_of(request.KIND)
     assert issubclass(kind, ExperimentRun)
     return kind

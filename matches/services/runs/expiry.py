@@ -1,4 +1,4 @@
-"""Notices the dead: leases that ran out, and foreground runs whose command is gone."""
+"""Clean up after dead processes: expired leases, and foreground runs whose command has died."""
 
 import time
 from collections.abc import Collection
@@ -13,15 +13,17 @@ from matches.services.queue import leases
 from matches.services.runs import kinds, playing
 from registry.models import Pool
 
-# The living retry twice a second while the database fails, and API clients every two seconds.
+# How long the holders of expired leases get to renew them. While the database fails, live workers
+# retry twice a second, and API clients every two seconds.
 GRACE_SECONDS = 5.0
 
 
 def expire() -> None:
-    """Free what the dead hold. Call it outside any transaction, because it may wait.
+    """Requeue the games of expired leases, and interrupt the runs of dead foreground commands.
 
-    Nobody can renew while the database is down or locked, so a lapsed lease proves nothing until
-    its holder has had a working database for a moment.
+    Nobody can renew a lease while the database is down or locked, so an expired lease proves
+    nothing until its holder has had a working database for a moment. This function waits for that
+    moment, so call it outside any transaction.
     """
     lapsed = Match.objects.leased().filter(lease_until__lt=Now())
     found = sorted(
@@ -48,25 +50,31 @@ def expire() -> None:
         with transaction.atomic():
             locked = Run.objects.lock(run.pk)
             if orphaned.filter(pk=run.pk, owner=run.owner).exists():
-                kinds.of(locked).halt(Run.Status.INTERRUPTED, gone(run.owner))
+                kinds.of(locked).halt(Run.Status.INTERRUPTED, gone_message(run.owner))
 
 
-def gone(owner: str) -> str:
-    """The message of a run that was interrupted because its command fell silent."""
+def gone_message(owner: str) -> str:
+    """Return the message for a run that is interrupted because its command `owner` seems dead."""
     return f"Its command, {owner}, is gone."
 
 
 def _give_grace(pool_ids: Collection[int], oldest: datetime) -> bool:
-    """Wait for the living to renew. False if the database held them up again meanwhile."""
+    """Sleep so that live holders can renew their leases. Return whether they had the chance.
+
+    False means that the database was blocked again. `oldest` is when the oldest lease began.
+    """
     _await_writes(pool_ids)
-    # A short lease is not waited for longer than it has been held.
+    # The wait is never longer than the oldest lease has been held, so short leases expire quickly.
     grace = min(GRACE_SECONDS, max((timezone.now() - oldest).total_seconds(), 0))
     time.sleep(grace)
     return _await_writes(pool_ids) < GRACE_SECONDS / 2
 
 
 def _await_writes(pool_ids: Collection[int]) -> float:
-    """The seconds until these pools could be written to. A locked SQLite still answers reads."""
+    """Wait until these pools can be locked, and return how many seconds that took.
+
+    A read would not show the delay, because a locked SQLite database still answers reads.
+    """
     started = time.monotonic()
     with transaction.atomic():
         for pool_id in sorted(pool_ids):

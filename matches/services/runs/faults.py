@@ -1,4 +1,4 @@
-"""What a run does about void games that keep coming."""
+"""Handle a streak of void games: leave the engine at fault out of the run, or fail the run."""
 
 from django.db import transaction
 
@@ -13,19 +13,27 @@ from registry.services import copies
 
 
 def culprit(run: Run) -> str | None:
-    """Whom an active run has yet to deal with, which may be `NOBODY`."""
+    """Return the ID of an engine with too many void games in a row that `run` has not left out.
+
+    Return `NOBODY`, which is "", for such a streak with no engine at fault. Return None if there is
+    no streak to handle, or if the run is not active.
+    """
     full = (key for key, voids in run.void_streaks.items() if len(voids) >= VOIDS_IN_A_ROW)
     return next((key for key in full if key not in run.left_out), None) if run.is_active else None
 
 
 @transaction.atomic
 def handle_void_streak(run_id: int) -> None:
-    """Leave the culprit out of the run, or fail the run if it cannot go on that way."""
+    """Leave the engine that keeps voiding games out of the run, if there is such an engine.
+
+    The run fails instead if it cannot continue without that engine, or if no engine is at fault.
+    """
     run = Run.objects.lock(run_id)
     if (engine := culprit(run)) is None:
         return
     voids = run.void_streaks[engine]
-    why, unbuilt = cause(voids[-1]), len(set(voids)) == 1
+    # A failed build fills the whole streak with one match. See `streaks.note`.
+    why, build_failed = cause(voids[-1]), len(set(voids)) == 1
     if engine == NOBODY:
         what = (
             streaks.too_many_disputes(run)
@@ -36,19 +44,19 @@ def handle_void_streak(run_id: int) -> None:
     run.left_out.append(engine)
     run.save(update_fields=["left_out"])
     kind = kinds.of(run)
-    goes_on = kind.can_go_on()
-    if goes_on or kind.replaces_games:
+    can_continue = kind.can_go_on()
+    if can_continue or kind.replaces_games:
         unplayed = run.matches.involving(engine).unfinished().locked()
         closing.take_out(unplayed, f"{engine} was left out of the run")
     declined = Match.objects.filter(pk=voids[-1], termination=Termination.UNAVAILABLE).exists()
-    if goes_on:
-        after = "its build failed" if unbuilt else "three void games in a row"
+    if can_continue:
+        after = "its build failed" if build_failed else "three void games in a row"
         run.note(f"{engine} is left out of the run after {after}. {why}")
         return
     what = f"No worker can play {engine}" if declined else f"{engine} voided three games in a row"
     message = f"{what}, and play cannot go on without it. {why}"
     look = Remedy("find the fault", "probe", engine=engine)
-    if unbuilt:
+    if build_failed:
         message, look = why, Remedy("read the whole log", "show_log", match=voids[-1])
     hosts = copies.differing(Engine.objects.named(engine)) if declined else {}
     remedies = (
@@ -59,6 +67,7 @@ def handle_void_streak(run_id: int) -> None:
 
 
 def cause(match_id: int) -> str:
+    """Return a text on why a match was void or forfeited: its reason, and the engine's stderr."""
     record = GameRecord.objects.select_related("match").get(match=match_id)
     lines = record.diagnostics.get("stderr", [])
     if record.match.termination != Termination.BUILD_FAILURE:

@@ -1,4 +1,4 @@
-"""A fixed version of a training engine, from a consistent copy of its files."""
+"""Freeze a training engine: register a fixed version from a consistent copy of its files."""
 
 import time
 from collections.abc import Callable
@@ -29,8 +29,12 @@ def freeze(
     waiting: Callable[[], None] = lambda: None,
     actor: Actor,
 ) -> Engine:
-    """Hold back the engine's next games, wait up to `patience` seconds for its current ones,
-    copy its artifacts into the store, and register a child that plays with the copies."""
+    """Register and return `new_id`, a fixed copy of the training engine `source_id`.
+
+    The engine starts no games while its artifacts are copied into the store. Its running games get
+    `patience` seconds to finish, after which `ConflictError` is raised. `waiting` is called
+    repeatedly during that wait.
+    """
     source = Engine.objects.named(source_id)
     if not source.training:
         clone = Remedy("make another version", "clone", engine=source)
@@ -58,6 +62,7 @@ def freeze(
 
 
 def _await_games(source: Engine, patience: float, waiting: Callable[[], None]) -> None:
+    """Wait until `source` is playing no game. Raise `ConflictError` after `patience` seconds."""
     deadline = time.monotonic() + patience
     while Match.objects.is_playing(source.pk):
         if time.monotonic() > deadline:

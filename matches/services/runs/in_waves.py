@@ -1,4 +1,8 @@
-"""What the kinds of run share that make one batch after another. Rated ones take turns."""
+"""The base class for runs that schedule their games in waves, one batch after another.
+
+A pool has one open rated batch at a time (the rated lock), so its rated runs take turns. With
+`run.overlap`, a rated run may queue further waves, which are played while the open one finishes.
+"""
 
 import math
 
@@ -14,9 +18,12 @@ from registry.errors import Notice
 from registry.services import books
 
 MOST_QUEUED_WAVES = 16
+"""A rated run with more live waves than this queues no more, unless large chunks need them."""
 
 
 class InWaves(RunKind):
+    """A run that makes one batch after another. Subclasses pair them in `prepare` and `step`."""
+
     replaces_games = takes_turns = True
 
     def __init__(self, run: Run, wanted: int = 0) -> None:
@@ -26,6 +33,7 @@ class InWaves(RunKind):
 
     @property
     def wave_games(self) -> int:
+        """How many games a full wave has."""
         return self.run.batch_size
 
     @property
@@ -34,13 +42,17 @@ class InWaves(RunKind):
         return max(math.ceil(self.wanted / self.wave_games), 1)
 
     def most_ahead(self) -> int:
-        """Return how many more games it may schedule before it has further results."""
+        """Return how many more games the run may schedule before it gets further results.
+
+        This caps what waiting workers can ask for. By default, it is all the remaining games.
+        """
         return self.run.games - self.run.scheduled
 
     def games_on_demand(self, pool: PoolState, slots: int) -> int:
         run = self.run
         if run.rated:
-            # One job pairs from the latest ratings, unless there is no choice of opponents.
+            # With a single worker process, each wave is paired from the latest ratings, unless
+            # there is no choice of opponents.
             if slots == 1 and len(eligible_engines(run.pool_id, rated=True, limit=3)) > 2:
                 return 0
             if not run.overlap or pool.want_rated_lock != [run]:
@@ -57,7 +69,10 @@ class InWaves(RunKind):
         return self.is_done(pool) or self.has_turn(pool)
 
     def new_waves(self, waves: int, conditions: GroupConditions, pool: PoolState) -> list[Batch]:
-        """Return the next batches, unsaved."""
+        """Return `waves` unsaved batches, and add them to the run's saved count of waves.
+
+        A rated batch is marked as queued unless it gets the rated lock at once.
+        """
         run = self.run
         books.require_playable(run.played_under, run.pool.game)
         numbers = range(run.waves + 1, run.waves + waves + 1)
@@ -72,11 +87,14 @@ class InWaves(RunKind):
         return batches
 
     def fail(self, why: Notice) -> bool:
-        """The games that a run has stay playable, so it fails only once they are done."""
+        """Fail the run if it needs another batch and has no live one. Return whether it did.
+
+        The games that the run already has stay playable, so the failure waits until they are done.
+        """
         return self.wants_batch() and not self.run.batches.live().exists() and super().fail(why)
 
     def before_halt(self) -> None:
-        """Waves after the last one with a result are cancelled."""
+        """Cancel the live waves that come after the last wave with a valid result."""
         for batch in self.run.batches.live().reverse():
             if batch.matches.valid().exists():
                 break
@@ -90,10 +108,16 @@ class InWaves(RunKind):
         return run.focus_id not in run.left_out and others.count() >= 2
 
     def is_done(self, pool: PoolState) -> bool:
+        """Return whether the run should finish: all its games are played and its batches closed."""
         run = self.run
         return run.status in Run.UNFINISHED and run.played >= run.games and not pool.batches_of(run)
 
     def has_turn(self, pool: PoolState) -> bool:
+        """Return whether the run should schedule a wave now.
+
+        An unrated run does when too few of its games are waiting. A rated run does when it is next
+        for the free rated lock, or when its waves may overlap and a worker is waiting.
+        """
         run = self.run
         if not (run.is_active and self.wants_batch() and run.pool.game):
             return False

@@ -1,4 +1,8 @@
-"""Starting, pausing and interrupting runs."""
+"""Start, pause and interrupt runs, and track the foreground command that owns a run.
+
+`check` and `start` are for plain runs in waves. Other kinds start in their own modules, such as
+`experiment_runs` and `rating_runs`.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,16 +32,18 @@ MAX_GAMES = 1_000_000_000
 
 @dataclass(frozen=True)
 class RunOwner:
-    """Who plays a run."""
+    """Who plays a run: a foreground command's own workers, or the standing workers."""
 
     owner: str = ""
-    """The foreground command whose own workers do; empty leaves it to standing workers."""
+    """The foreground command's worker name. If it is empty, standing workers play the run."""
     jobs: int = 1
+    """How many games can be played at once."""
     logs_dir: str = ""
     standing: bool = False
-    """`jobs` is what the standing workers can play now, and a new run goes on following that."""
+    """Whether `jobs` is the standing workers' capacity, which a new run then keeps following."""
 
     def assign(self, run: Run) -> None:
+        """Make this the owner of `run`, with a new lease if it is a command. The caller saves."""
         run.owner, run.logs_dir = self.owner, self.logs_dir or run.logs_dir
         run.owner_until = Now() + LEASE if self.owner else None
         if self.owner and run.fits_workers:
@@ -46,11 +52,14 @@ class RunOwner:
 
 @dataclass(frozen=True)
 class WavesRequest(GamesRequest, RunRequest):
-    pass
+    """A request for a plain run: a number of games, which are paired in waves."""
 
 
 def check(request: GamesRequest, given: Given, batch_size: int) -> Pool:
-    """Refuse a run that could not schedule its first wave. Writes nothing for it."""
+    """Return the request's pool, or raise if the run could not schedule its first wave.
+
+    No run is saved. `batch_size` is the number of games in a wave.
+    """
     if request.games > MAX_GAMES or batch_size < 1:
         raise InvalidError(f"A run has up to {MAX_GAMES:,} games, in waves of at least 1.")
     matchmaking.require_batch_size(batch_size)
@@ -75,6 +84,11 @@ def start(
     overlap: bool | None = None,
     actor: Actor,
 ) -> Run:
+    """Check and start a plain run in waves, and return it.
+
+    `batch_size` is the number of games in a wave, and defaults to `owner.jobs`. `overlap` lets a
+    rated wave start before the one before it is finished, and defaults to the pool's setting.
+    """
     size = owner.jobs if batch_size is None else batch_size
     pool = check(request, given, size)
     run = Run(
@@ -96,7 +110,10 @@ def start(
 def launch(
     run: Run, given: Given, owner: RunOwner, plan: Model | None = None, *, actor: Actor
 ) -> Run:
-    """Save a checked run that is played in waves, with any row of its kind, and set it going."""
+    """Save a checked run that is played in waves, schedule its first games, and return it.
+
+    `plan` is the unsaved row that the run's kind keeps beside it, such as a `Tournament`.
+    """
     named = [run.focus_id, *getattr(plan, "engines", ())]
     run.notes = builds.notes(Engine.objects.filter(pk__in=named, build__isnull=False))
     with transaction.atomic():
@@ -113,14 +130,20 @@ def launch(
         games = count(run.games, "rated game" if run.rated else "unrated game")
         detail = kinds.of(run).summary().order if plan else games
         actor.log("start run", f"run {run.pk}", f"{detail} in pool {pool}", reason=run.description)
-    # The run exists, so a failure here would invite a second one. Every poll advances it too.
+    # The run is saved, so an error here would only make the user start a second run. The next poll
+    # advances the run anyway.
     with suppress(OperationalError):
         progress.advance(pool.pk)
     return Run.objects.get(pk=run.pk)
 
 
 def rated_notes(pool: Pool, conditions: Given, *, adopt_limit: bool = True) -> list[str]:
-    """For rated games that start in a locked pool. One without a search limit takes theirs."""
+    """Return the notes for rated games that are about to start under `conditions`.
+
+    With `adopt_limit`, a pool that has no search limit is saved with that of `conditions`. The
+    notes mention this, and say if the games count in another rating list than the pool's own. The
+    caller holds the pool's lock.
+    """
     notes = []
     takes_none = pool.spec.has_controller and not controllers.limits(pool)
     if adopt_limit and not takes_none and not search_limit(pool.conditions):
@@ -137,7 +160,7 @@ def rated_notes(pool: Pool, conditions: Given, *, adopt_limit: bool = True) -> l
 
 
 def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
-    """Let a run's running games finish and start no more."""
+    """Pause a run and return it. Its running games finish, and no new games start."""
     with transaction.atomic():
         run = Run.objects.lock(run_id)
         run.stop(Run.Status.PAUSED, reason)
@@ -147,7 +170,7 @@ def pause(run_id: int, *, reason: str = "", actor: Actor) -> Run:
 
 
 def prioritize(run_id: int, priority: int, *, reason: str = "", actor: Actor) -> Run:
-    """It takes effect as workers finish the pairs that they have."""
+    """Set a run's priority, and return the run. Workers finish their current pairs first."""
     with transaction.atomic():
         run = Run.objects.lock(run_id)
         run.require_transition(Run.Status.ACTIVE)
@@ -161,17 +184,20 @@ def prioritize(run_id: int, priority: int, *, reason: str = "", actor: Actor) ->
 
 
 def renew(run_id: int, owner: str) -> None:
-    """The foreground command's sign of life."""
+    """Renew the lease of the foreground command `owner` on its run, to show that it is alive."""
     Run.objects.filter(pk=run_id, owner=owner).update(owner_until=Now() + LEASE)
 
 
 def is_given_up(run: Run, owner: str) -> bool:
-    """Whether the run was interrupted only because this command could not be heard."""
-    return run.status == Run.Status.INTERRUPTED and run.message == expiry.gone(owner)
+    """Return whether `run` was interrupted because its command `owner` let its lease expire."""
+    return run.status == Run.Status.INTERRUPTED and run.message == expiry.gone_message(owner)
 
 
 def take_back(run_id: int, owner: str) -> None:
-    """Go on with a run whose command was taken for dead, unless somebody has dealt with it."""
+    """Reactivate a run for its command `owner`, which was wrongly presumed dead.
+
+    The run is left as it is if somebody has resumed, stopped or aborted it meanwhile.
+    """
     with transaction.atomic():
         run = Run.objects.lock(run_id)
         if is_given_up(run, owner):
@@ -182,7 +208,11 @@ def take_back(run_id: int, owner: str) -> None:
 
 
 def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
-    """The foreground command is ending, and its workers have stopped. Idempotent."""
+    """Requeue the games of the foreground command `owner`, and mark its run as interrupted.
+
+    Call this when the command is exiting and its workers have stopped. A run that is not active, or
+    that has another owner, keeps its status. Calling this again does no harm.
+    """
     with transaction.atomic():
         run = Run.objects.lock(run_id)
         leases.requeue(Match.objects.leased().filter(worker=owner))
@@ -194,7 +224,7 @@ def interrupt(run_id: int, owner: str, *, actor: Actor) -> None:
 
 
 def waiting_for(run: Run) -> Notice | str:
-    """What keeps an active run from having games to play; empty if nothing does."""
+    """Return why an active run has no games to play, or "" if nothing is holding it up."""
     if not run.is_active:
         return ""
     if run.message:
@@ -213,6 +243,7 @@ def waiting_for(run: Run) -> Notice | str:
 
 
 def _oldest_batch_if_idle(run: Run) -> Batch | None:
+    """Return the run's oldest live batch, or None if any live batch has a game to play."""
     own = list(run.batches.live())
     if not own or any(any_unfinished(batch.pk) for batch in reversed(own)):
         return None

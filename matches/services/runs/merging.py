@@ -1,9 +1,9 @@
-"""Making two players one, and parting them again.
+"""Merge two engines into one player of the rating lists, and undo such a merge.
 
 No match changes its players. The old engine only points to the new one, and the lists count its
-games there. So the Elo ledger and the results of tests stay true, and undoing loses nothing.
-What does change is which games the fit may use: a game under one name can repeat a game under
-the other, and a game between the two says nothing.
+games there. So the Elo ledger and the results of tests stay true, and undoing loses nothing. What
+does change is which games the fit may use: a game under one name can repeat a game under the other,
+and a game between the two says nothing.
 """
 
 from collections.abc import Mapping
@@ -24,7 +24,10 @@ from registry.services.audit import Actor
 
 
 def merge(old_id: str, new_id: str, *, reason: str = "", actor: Actor) -> Notice:
-    """Count the games of the old engine, past and future, for the new one."""
+    """Count the past and future games of `old_id` for `new_id`, and return a message.
+
+    The old engine is disabled, and the new one gets its anchor and its title, if it has them.
+    """
     old = Engine.objects.named(old_id)
     _require_mergeable(old, Engine.objects.named(new_id))
     # Reading the records is slow, so it is done before the pool is locked.
@@ -38,15 +41,20 @@ def merge(old_id: str, new_id: str, *, reason: str = "", actor: Actor) -> Notice
         old.merged_into, old.enabled = new, False
         old.save(update_fields=["merged_into", "enabled", "before_merge"])
         games, left_fit = _recount(pool, old, before, plays)
-        told = f"Merged {old} into {new}, with {count(games, 'game')}."
+        message = f"Merged {old} into {new}, with {count(games, 'game')}."
         if left_fit:
-            told += f" The fit leaves out {count(left_fit, 'game')}: between the two, or repeated."
-        actor.log("merge", f"engine {old}", told, reason=reason)
-    return Notice(told, (Remedy("undo it", "unmerge", engine=old),))
+            message += (
+                f" The fit leaves out {count(left_fit, 'game')}: between the two, or repeated."
+            )
+        actor.log("merge", f"engine {old}", message, reason=reason)
+    return Notice(message, (Remedy("undo it", "unmerge", engine=old),))
 
 
 def undo(old_id: str, *, reason: str = "", actor: Actor) -> Notice:
-    """Give a merged engine its games back, with those that were imported under its name since."""
+    """Undo the merge of `old_id`, and return a message.
+
+    The engine gets its games back, including those that were imported under its name meanwhile.
+    """
     old = Engine.objects.named(old_id)
     _require_merged(old)
     plays = _read_plays(old, {})
@@ -58,9 +66,9 @@ def undo(old_id: str, *, reason: str = "", actor: Actor) -> Notice:
         old.merged_into, old.enabled, old.before_merge = None, old.before_merge["enabled"], {}
         old.save(update_fields=["merged_into", "enabled", "before_merge"])
         games, _ = _recount(pool, old, before, plays)
-        told = f"Parted {old} from {parted_from}, with {count(games, 'game')}."
-        actor.log("undo merge", f"engine {old}", told, reason=reason)
-    return Notice(told)
+        message = f"Parted {old} from {parted_from}, with {count(games, 'game')}."
+        actor.log("undo merge", f"engine {old}", message, reason=reason)
+    return Notice(message)
 
 
 def _require_merged(engine: Engine) -> None:
@@ -118,7 +126,10 @@ def _hand_over(pool: Pool, old: Engine, new: Engine) -> dict[str, Any]:
 
 
 def _take_back(pool: Pool, old: Engine, holder_id: str) -> None:
-    """Return the anchor and the title, unless somebody has changed them since the merge."""
+    """Move the anchor and the title from `holder_id` back to `old`, if the merge moved them.
+
+    Either one stays where it is if somebody has changed it since the merge.
+    """
     anchor = old.before_merge.get("anchor")
     if anchor and (held := [holder_id, anchor["rating"]]) in pool.anchors:
         if anchor["moved"]:
@@ -132,12 +143,16 @@ def _take_back(pool: Pool, old: Engine, holder_id: str) -> None:
 
 
 def _games_of(engine: Engine) -> list[int]:
+    """Return the IDs of the completed, unaltered games of `engine` and its merged engines."""
     games = Match.objects.involving(*Engine.objects.with_merged(engine.pk))
     return list(games.completed().filter(altered=False).values_list("pk", flat=True))
 
 
 def _read_plays(engine: Engine, known: Mapping[int, str]) -> dict[int, str]:
-    """Return the start and the moves of the engine's games by match ID, reusing `known` ones."""
+    """Return the start position and the moves of each of the engine's games, by match ID.
+
+    The games in `known` are not read again.
+    """
     plays, spec = {pk: known.get(pk, "") for pk in _games_of(engine)}, engine.pool.spec
     unread = Match.objects.exclude(fingerprint=None)
     for some in bulk.in_parts(unread, "pk", plays.keys() - known.keys()):
@@ -153,10 +168,10 @@ def _read_plays(engine: Engine, known: Mapping[int, str]) -> dict[int, str]:
 def _recount(
     pool: Pool, engine: Engine, before: Mapping[str, str], known: Mapping[int, str]
 ) -> tuple[int, int]:
-    """Decide anew which of the engine's games the fit uses, after the merges have changed.
+    """Work out again which of the engine's games the fit uses, after a merge or its undoing.
 
-    `before` is `Pool.merged_players()` from before that change. Return the number of the engine's
-    games, and how many games the fit has lost.
+    `before` is `Pool.merged_players()` from before that change, and `known` is an earlier result of
+    `_read_plays`. Return the number of the engine's games, and how many games the fit has lost.
     """
     after, plays = pool.merged_players(), _read_plays(engine, known)
     fitted, touched = tallies.fitted_games(pool), set()
@@ -179,6 +194,7 @@ def _recount(
 
 
 def _fingerprint(pool: Pool, match: Match, play: str, merged: Mapping[str, str]) -> int | None:
+    """Return the hash that finds repeats of `match`, with its players mapped by `merged`."""
     players = repeats.players(match.white_id, match.black_id, merged)
     if pool.spec.has_controller and match.kind != Match.Kind.IMPORTED:
         return records.digest(*players, match.opening, match.result, play)

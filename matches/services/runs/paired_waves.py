@@ -1,6 +1,7 @@
-"""Waves of pairs: one opening with both colours, for engines that the kind chooses.
+"""The base class for tournaments and rating runs, whose waves consist of pairs of games.
 
-Slots count through the whole run. A game that is void or aborted is played again in a later wave.
+A pair is one opening, played with the colours swapped. Each game has a slot, which is its number in
+the whole run. A void or aborted game is played again in a later wave, in the same slot.
 """
 
 from collections.abc import Collection, Sequence
@@ -18,15 +19,20 @@ from registry.models import Engine
 from registry.services import artifacts
 
 Ids = tuple[str, str]
+"""The IDs of the two engines that play a pair."""
 Wave = dict[int, Ids]
-"""Pairs of engines, each by the first of its two slots."""
+"""The pairs of one wave, each keyed by the first of its two slots."""
 
 
 class PairedWaves(InWaves):
-    """A wave has a pair for each worker slot."""
+    """A run whose waves have up to `run.batch_size` pairs, one for each worker process.
+
+    A subclass chooses the pairs. Its `prepare` calls `place` and `prepare_waves`, and its `step`
+    calls `open_waves`.
+    """
 
     conditions: GroupConditions | None = None
-    """Set by `prepare`."""
+    """The conditions of the next waves. `prepare_waves` sets them."""
 
     @property
     def wave_games(self) -> int:
@@ -34,11 +40,15 @@ class PairedWaves(InWaves):
 
     @cached_property
     def players(self) -> dict[str, int]:
-        """Those that could play when the step was prepared, with their caps."""
+        """The engines that can play, as a map from ID to `max_parallel`. It is read only once."""
         eligible = self.run.pool.engines.eligible(rated=self.run.rated)
         return dict(eligible.exclude(pk__in=self.run.left_out).values_list("pk", "max_parallel"))
 
     def prepare_waves(self, waves: Sequence[Wave]) -> None:
+        """Load the conditions and the engines for `open_waves`. Call this without a lock.
+
+        For a rated run, raise if the files of any of those engines have changed.
+        """
         pairs = [pair for wave in waves for pair in wave.values()]
         self.conditions = GroupConditions(self.run.pool, self.run.conditions)
         self._engines = Engine.objects.in_bulk({id for pair in pairs for id in pair})
@@ -46,7 +56,10 @@ class PairedWaves(InWaves):
             artifacts.require_unchanged(self._engines.values(), missing_ok=True)
 
     def place(self, waves: list[Wave], slot: int, pair: Ids) -> bool:
-        """Add a pair to the last wave, or else to a further one. False if there is no room."""
+        """Add `pair` at `slot` to the last of `waves`, or to a new wave if it does not fit there.
+
+        Return False, and add nothing, if that would make more than `waves_wanted` waves.
+        """
         if not waves or not self._fits(waves[-1].values(), pair):
             if len(waves) == self.waves_wanted:
                 return False
@@ -55,24 +68,32 @@ class PairedWaves(InWaves):
         return True
 
     def _fits(self, wave: Collection[Ids], pair: Ids) -> bool:
-        """Return whether a wave has room for a pair. It is never split, even for a cap of 1."""
+        """Return whether `wave` has room for `pair`, given its size and the engines' caps."""
         if len(wave) >= self.run.batch_size:
             return False
         capped = filter(self.cap, pair)
         return all(sum(id in earlier for earlier in wave) < self.cap(id) for id in capped)
 
     def cap(self, engine_id: str) -> int:
-        """In pairs. 0 is no cap."""
-        games = self.players[engine_id]
-        return games and max(games // 2, 1)
+        """Return how many pairs of one wave the engine may play in, or 0 for no limit.
 
-    def deal(self, batch: Batch, matches: Sequence[Match]) -> None:
+        A pair is never split, so an engine that is limited to one game at a time still gets a pair.
+        """
+        games = self.players[engine_id]
+        return max(games // 2, 1) if games else 0
+
+    def assign_openings(self, batch: Batch, matches: Sequence[Match]) -> None:
+        """Set the opening of each of the unsaved `matches`. Every subclass must override this.
+
+        `open_waves` calls it once with the new games of all its waves. `batch` is the first wave.
+        """
         raise NotImplementedError
 
     def open_waves(self, plan: Plan, waves: Sequence[Wave], pool: PoolState) -> bool:
-        """Schedule these waves. The first also has the games that are to be played again.
+        """Save `waves` as batches of matches, with any replayed games added to the first.
 
-        False if an engine may not play any more, so that the step must be prepared again.
+        Return False, and save nothing, if an engine can no longer play as it was paired. The step
+        must then be prepared again. The caller holds the pool's lock, and saves `plan`.
         """
         run, engines = self.run, self._engines
         if not engines.keys() >= {id for wave in waves for pair in wave.values() for id in pair}:
@@ -90,13 +111,17 @@ class PairedWaves(InWaves):
             new[2 * index].slot, new[2 * index + 1].slot = first, first + 1
         own[0] = again + own[0]
         new_batches = self.new_waves(len(own), self.conditions, pool)
-        self.deal(new_batches[0], new)
+        self.assign_openings(new_batches[0], new)
         drafts = list(zip(new_batches, own, strict=True))
         run.note(*batches.save(drafts, rated=run.rated, k=run.k_factor))
         run.refresh_from_db(fields=["scheduled"])
         return True
 
     def _replays(self, plan: Plan) -> list[Match]:
+        """Return unsaved replays of the run's void and aborted games, and update `plan.dropped`.
+
+        A game is dropped instead if it was its slot's third void, or if either engine cannot play.
+        """
         run = self.run
         if run.scheduled >= plan.slots - plan.dropped:
             return []
@@ -109,6 +134,6 @@ class PairedWaves(InWaves):
                 again.append(match)
         replays = slots.replays(again)
         emptied.update(slot=None)
-        # The games of an engine that was removed are gone without a trace.
+        # This is derived from the totals, because the games of a removed engine have been deleted.
         plan.dropped = plan.slots - run.scheduled - len(replays)
         return replays

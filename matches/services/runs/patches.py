@@ -1,4 +1,8 @@
-"""A screen's patches: what their names stand for, which of them clash, and their merges."""
+"""The git side of a screen: look up its patches, find those that clash, and merge them.
+
+A patch is a commit or an option value that the screen tests against its base engine. Two patches
+clash if they cannot both be on one side.
+"""
 
 import socket
 from collections.abc import Iterator, Sequence
@@ -20,7 +24,11 @@ from registry.services.git_merges import MergeError
 
 
 def find(request: ScreenRequest, base: Engine) -> Found:
-    """Ask git about the request's commits, and keep them for the merges. Take no lock first."""
+    """Return the request's patches, with the clashes between them and notes for the user.
+
+    The commits are copied into this host's merge repository for later merges. This runs git, so
+    call it without a lock.
+    """
     names = list(dict.fromkeys(_expanded(request.patches, base)))
     tries = list(dict.fromkeys(checked_option(*option) for option in request.tries))
     if not names and not tries:
@@ -34,8 +42,12 @@ def find(request: ScreenRequest, base: Engine) -> Found:
     for name, value in tries:
         problem = f"{base} has that value already." if usual.get(name.casefold()) == value else ""
         patches.append(Patch(f"{name}={value}", [name, value], problem=problem))
-    for (n, one), (m, other) in combinations(enumerate(patches), 2):
-        if one.option and other.option and one.option[0].casefold() == other.option[0].casefold():
+    for (n, patch), (m, other) in combinations(enumerate(patches), 2):
+        if (
+            patch.option
+            and other.option
+            and patch.option[0].casefold() == other.option[0].casefold()
+        ):
             clashes[n, m] = "they set the same option"
     return Found(patches, clashes, notes, socket.gethostname())
 
@@ -63,6 +75,7 @@ def _expanded(names: Sequence[str], base: Engine) -> Iterator[str]:
 
 
 def _url(build: Build) -> str:
+    """Return the git URL of the build's source, including its credentials."""
     source = Source.objects.named(build.source)
     return git_credentials.unmasked(source.name, source.repo)
 
@@ -70,7 +83,10 @@ def _url(build: Build) -> str:
 def _of_commits(
     names: Sequence[str], base: Engine
 ) -> tuple[list[Patch], dict[tuple[int, int], str], list[str]]:
-    """Return the patches, why any two of them clash, and notes on their benches."""
+    """Return the patches for the commits `names`, their clashes, and notes for the user.
+
+    The clashes map a pair of indexes into the patches to the reason why those two clash.
+    """
     assert base.build
     source, base_id = Source.objects.named(base.build.source), base.build.commit
     commits = [sources.commit_of(source, name.partition("@")[2])[1] for name in names]
@@ -78,21 +94,21 @@ def _of_commits(
     added: dict[int, set[str]] = {}
     files: dict[int, set[str]] = {}
     git_merges.require_version()
-    with git_merges.workshop(_url(base.build)) as own:
-        git_merges.take_in(own, base_id, deepen=True)
+    with git_merges.workshop(_url(base.build)) as repository:
+        git_merges.take_in(repository, base_id, deepen=True)
         for number, (name, commit) in enumerate(zip(names, commits, strict=True)):
-            git_merges.take_in(own, commit.id, deepen=True)
-            twin = next((one.name for one in patches if one.commit == commit.id), None)
+            git_merges.take_in(repository, commit.id, deepen=True)
+            twin = next((patch.name for patch in patches if patch.commit == commit.id), None)
             problem, merged = f"It is the same commit as {twin}." if twin else "", ""
             try:
-                merged = git_merges.merge(own, base_id, [commit.id]).id
+                merged = git_merges.merge(repository, base_id, [commit.id]).id
             except MergeError as error:
                 problem = f"It cannot be merged onto {base}: {error}."
             if not problem and source.require_bench and _lacks_bench(base.build, commit):
                 problem = f"Its commit message states no bench, which source {source} requires."
-            if not problem and (changed := git_merges.changed_files(own, base_id, merged)):
+            if not problem and (changed := git_merges.changed_files(repository, base_id, merged)):
                 files[number] = changed
-                added[number] = git_merges.new_commits(own, base_id, commit.id)
+                added[number] = git_merges.new_commits(repository, base_id, commit.id)
             elif not problem:
                 problem = f"It changes nothing in {base}."
             subject = one_line(commit.subject, 200)
@@ -103,27 +119,33 @@ def _of_commits(
                 clashes[n, m] = "they share commits"
             elif files[n] & files[m]:
                 try:
-                    git_merges.merge(own, base_id, [commits[n].id, commits[m].id])
+                    git_merges.merge(repository, base_id, [commits[n].id, commits[m].id])
                 except MergeError as error:
                     clashes[n, m] = str(error)
     unchecked = [names[n] for n in files if _stated_bench(base.build, commits[n]) is None]
     notes = [_bench_note(base.build, unchecked)]
     for n in files:
         if edited := some(git.uncommitted(source.repo, commits[n].id)):
-            told = f"{names[n]} is checked out, and its {UNCOMMITTED} to {edited} are not tested."
-            notes.append(storable(told))
+            note = f"{names[n]} is checked out, and its {UNCOMMITTED} to {edited} are not tested."
+            notes.append(storable(note))
     return patches, clashes, notes
 
 
 def _stated_bench(base: Build, commit: Commit) -> int | None:
-    """Return the count in a commit's message, if it holds for the way that the base is built."""
+    """Return the bench that the commit's message states, or None if there is none to check.
+
+    A stated bench applies only if `base` has a bench command and is built with its source's files.
+    """
     source = Source.objects.filter(name=base.source).first()
     is_usual = base.bench_command and source and source.files == base.files
     return bench.stated(commit.message) if is_usual else None
 
 
 def _lacks_bench(base: Build, commit: Commit) -> bool:
-    """Return whether a commit that a developer has made states no count."""
+    """Return whether `commit` should state a bench and does not.
+
+    The arena's own commits need none, nor does any commit if `base` has no bench command.
+    """
     return (
         bool(base.bench_command)
         and commit.author != OWN_AUTHOR
@@ -132,6 +154,7 @@ def _lacks_bench(base: Build, commit: Commit) -> bool:
 
 
 def _bench_note(base: Build, unchecked: list[str]) -> str:
+    """Return a note on the checking of benches. `unchecked` names the patches that state none."""
     if not base.bench_command:
         return "No patch's bench is checked, because their source has no bench command."
     if unchecked:
@@ -141,44 +164,51 @@ def _bench_note(base: Build, unchecked: list[str]) -> str:
 
 def keep_commits(screen: Screen) -> None:
     """Copy all of a screen's commits from their source, so that this host can merge them."""
-    if commits := [one.commit for one in screen.patches if one.commit and not one.problem]:
+    if commits := [patch.commit for patch in screen.patches if patch.commit and not patch.problem]:
         base = Build.objects.get(engines=screen.base)
         git_merges.require_version()
-        with git_merges.workshop(_url(base)) as own:
+        with git_merges.workshop(_url(base)) as repository:
             for commit_id in (base.commit, *commits):
-                git_merges.take_in(own, commit_id)
+                git_merges.take_in(repository, commit_id)
 
 
 def make_merge(run: Run, screen: Screen, key: str) -> bool:
-    """Store the tree with this key, outside any transaction. Raises MergeError.
+    """Merge the patches that `key` names onto the base, and store the result as a `Merge`.
 
-    Return False on a host that lacks the commits, unless it is the one where they were named.
+    `key` is a value of `Patched.merge`. Return True once the merge exists. Return False if this
+    host lacks a commit and is not the host that started the screen. Raise `MergeError` if git
+    cannot merge them. Call this outside any transaction.
     """
     base = Build.objects.get(engines=screen.base)
     patches = [screen.patches[int(word)] for word in key.split() if word.isdecimal()]
-    with git_merges.workshop(_url(base)) as own:
-        # Another process may have made it while this one waited for the repository.
+    with git_merges.workshop(_url(base)) as repository:
+        # Another process may have made the merge while this process waited for the repository.
         if run.merges.filter(key=key).exists():
             return True
         for commit_id in (base.commit, *(patch.commit for patch in patches)):
-            if screen.host != socket.gethostname() and not own.find(commit_id):
+            if screen.host != socket.gethostname() and not repository.find(commit_id):
                 return False
-            git_merges.take_in(own, commit_id)
-        build = _build_of(own, base, patches, key)
+            git_merges.take_in(repository, commit_id)
+        build = _build_of(repository, base, patches, key)
         Merge.objects.get_or_create(run=run, key=key, defaults={"build": build})
     return True
 
 
-def _build_of(own: Repository, base: Build, patches: Sequence[Patch], key: str) -> Build:
+def _build_of(repository: Repository, base: Build, patches: Sequence[Patch], key: str) -> Build:
+    """Return the `Build` of `base` with `patches` merged in, reusing one with the same tree.
+
+    If `key` ends in "unmerged", the patch's own commit is used. Without patches, a new commit with
+    the base's files is used, so that the base is built again.
+    """
     ids = [patch.commit for patch in patches]
     if not patches:
-        commit = git_merges.copy_of(own, base.commit, f"Build the base anew ({uuid4().hex})")
+        commit = git_merges.copy_of(repository, base.commit, f"Build the base anew ({uuid4().hex})")
     elif key.endswith("unmerged"):
-        commit = git.describe(own, ids[0])
+        commit = git.describe(repository, ids[0])
     else:
-        commit = git_merges.merge(own, base.commit, ids)
+        commit = git_merges.merge(repository, base.commit, ids)
     try:
-        with git_trees.archive(own, commit) as packed:
+        with git_trees.archive(repository, commit) as packed:
             tree = store.put_file(packed).sha256
     except git.UnreadableError as error:
         raise MergeError(str(error).rstrip(".")) from None

@@ -1,4 +1,4 @@
-"""Fills a request and its further stages from the presets that they name."""
+"""Fill in an experiment's request and its later stages from the presets that they name."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -13,15 +13,20 @@ from registry.models import Engine, Preset, Source
 from registry.services import presets
 
 _BOUNDS = ("sprt", "model", "alpha", "beta")
+"""The request fields that define an SPRT."""
 _RULES = ("sprt", "games", "threshold", "stop_early")
-"""Each of these fields says when a test ends."""
+"""The request fields that say when a test ends."""
 _OPTIONS = ("options", "new_options", "base_options")
 
 
 def applied(
     request: ExperimentRequest, given: Given, then: Sequence[Then]
 ) -> tuple[ExperimentRequest, Given, list[Then]]:
-    """Return the arguments with whatever their presets add. What they say themselves wins."""
+    """Return `request`, `given` and `then` with the values of their presets filled in.
+
+    Values that the user gave override a preset's. A request that names no preset may get that of
+    its engine's source. The returned request names no preset, so a second call changes nothing.
+    """
     engine, stages = Engine.objects.named(request.engines[0]), []
     source = Source.objects.of(engine) if request.TAKES_USUAL_PRESET else None
     notes = []
@@ -54,7 +59,10 @@ def applied(
 def _fields(
     preset: Preset, engine: Engine, typed: Mapping[str, Any], *, keeps_rule: bool
 ) -> dict[str, Any]:
-    """Return the typed fields over the preset's. With `keeps_rule` it adds no bounds or count."""
+    """Return the preset's request fields, overridden by the fields that the user `typed`.
+
+    With `keeps_rule`, the preset's SPRT bounds and its number of games are left out.
+    """
     left_out = [*_BOUNDS, "games"] if keeps_rule else []
     if preset.is_built_in and (engine.agent or engine.pool.game not in ("", games.CHESS.name)):
         # Only a chess engine can be expected to have the option Hash.
@@ -70,6 +78,11 @@ def _fields(
 def _notes(
     preset: Preset, fields: Collection[str], taken: Collection[str], usual_for: Source | None
 ) -> list[str]:
+    """Return notes on a preset that was applied by default, or only in part.
+
+    `fields` are the fields that were filled, and `taken` are those that this kind of run accepts.
+    `usual_for` is the source whose default preset this is, if the request named none.
+    """
     notes = []
     if usual_for:
         notes.append(

@@ -1,7 +1,8 @@
-"""`advance`: whatever is due in a pool, done by whichever process comes by.
+"""Move runs forward: close complete batches, count results, schedule games and finish runs.
 
-It follows every result, abort and finalize and is also polled, so no run depends on one process
-surviving. Each step looks first without a lock, and again under it.
+No process is in charge of a run. `advance` is called by whichever process stores a result, aborts
+games or finalizes a batch, and it is also polled. So no run depends on one process surviving. Each
+step first checks without a lock whether it is due, and checks again under the pool's lock.
 """
 
 from collections import defaultdict
@@ -17,14 +18,19 @@ from registry.errors import ArenaError, Notice
 from registry.models import Pool
 
 _locks: defaultdict[int, RLock] = defaultdict(RLock)
-"""By pool. A site's threads would otherwise all prepare the same wave, and all but one in vain."""
+"""A thread lock for each pool ID.
+
+Without it, the site's threads would all prepare the same wave, and only one would be used.
+"""
 
 
 def advance(pool_id: int, run_id: int | None = None, *, wanted: int = 0) -> None:
-    """Idempotent. Call it outside any transaction, so that it cannot roll back a result.
+    """Take every step that is due in the pool. Calling this again does no harm.
 
-    With a run, it does only what can follow from that run's results, however many others wait.
-    `wanted` is how many of the run's games a waiting worker would like to find scheduled.
+    With `run_id`, do only what can follow from that run's results, however many other runs are
+    waiting. `wanted` is how many of that run's games a waiting worker would like to find scheduled.
+
+    Call this outside any transaction, so that a failed step cannot roll back a stored result.
     """
     with _locks[pool_id]:
         while _step(PoolState(pool_id, run_id), wanted):
@@ -32,6 +38,7 @@ def advance(pool_id: int, run_id: int | None = None, *, wanted: int = 0) -> None
 
 
 def advance_all() -> None:
+    """Call `advance` for every pool that has a live batch, an active run or an open stage."""
     busy = Batch.objects.live().values_list("pool", flat=True)
     active = Run.objects.filter(status=Run.Status.ACTIVE).values_list("pool", flat=True)
     testing = Stage.objects.open().values_list("pool", flat=True)
@@ -40,19 +47,22 @@ def advance_all() -> None:
 
 
 def could_play_ahead(pool_id: int, run_id: int) -> bool:
-    """Whether a worker that waits would get a further wave. It takes no lock."""
+    """Return whether the rated run would pair another wave for a waiting worker."""
     pool = PoolState(pool_id, run_id)
     return any(kinds.of(run, wanted=1).is_due(pool) for run in pool.runs)
 
 
 def games_on_demand(pool_id: int, run_id: int, slots: int) -> int:
-    """Return how many more games the run could schedule now, for so many worker processes."""
+    """Return how many more games the run could schedule now, for `slots` worker processes."""
     pool = PoolState(pool_id, run_id)
     return sum(kinds.of(run).games_on_demand(pool, slots) for run in pool.own)
 
 
 def _step(pool: PoolState, wanted: int) -> bool:
-    """Do what is due. True if that may have made something else due."""
+    """Do the next thing that is due in `pool`, and return whether more may be due.
+
+    Streaks of void games come first, then batches to close or open, and then the runs' own steps.
+    """
     for run in pool.runs:
         if faults.culprit(run) is not None:
             faults.handle_void_streak(run.pk)
@@ -70,6 +80,10 @@ def _step(pool: PoolState, wanted: int) -> bool:
 
 
 def _take_step(kind: RunKind, pool: PoolState) -> bool:
+    """Call the run's `prepare`, then its `step` under the lock. Return whether more may be due.
+
+    If either raises an `ArenaError`, the step is rolled back and the run's `fail` is called.
+    """
     try:
         kind.prepare()
         with transaction.atomic():
@@ -84,7 +98,10 @@ def _take_step(kind: RunKind, pool: PoolState) -> bool:
 
 
 def _to_move(pool: PoolState) -> tuple[list[Batch], Batch | None]:
-    """Return the batches that can be closed, in order, and the queued one whose turn comes then."""
+    """Return the batches that are ready to close, and the queued batch to open next, if any.
+
+    Rated batches close strictly in order, so one that cannot close holds back all later ones.
+    """
     complete: list[Batch] = []
     holder = None
     for batch in pool.live:
@@ -99,7 +116,11 @@ def _to_move(pool: PoolState) -> tuple[list[Batch], Batch | None]:
 
 @transaction.atomic
 def move_batches(pool_id: int, run_id: int | None = None) -> Batch | None:
-    """Close the complete batches. Open the queued one whose turn that brings, and return it."""
+    """Close the pool's complete batches, and open the queued rated batch that comes next.
+
+    Return the batch that was opened, or None. With `run_id`, look only at the batches that can
+    affect that run.
+    """
     locked = Pool.objects.lock(pool_id)
     if any(moving := _to_move(PoolState(pool_id, run_id))):
         closing.settle(locked, *moving)
@@ -107,7 +128,10 @@ def move_batches(pool_id: int, run_id: int | None = None) -> Batch | None:
 
 
 def _explain_wait(kind: RunKind, pool: PoolState) -> None:
-    """Keep on an active run why it waits for a rated lock that no active run is going to free."""
+    """Set an active run's message if it waits for a rated lock that no active run will free.
+
+    If the run is not waiting for such a lock, clear its message.
+    """
     run, why = kind.run, Notice("")
     if run.rated and kind.wants_batch() and (holder := _unplayed_holder(pool)):
         stopped = f" of run {holder.run_id}" if holder.run_id else ""
@@ -123,7 +147,10 @@ def _explain_wait(kind: RunKind, pool: PoolState) -> None:
 
 
 def _unplayed_holder(pool: PoolState) -> Batch | None:
-    """The batch with the rated lock, unless every rated batch is an active run's."""
+    """Return the batch that holds the rated lock, if any live rated batch has no active run.
+
+    Return None if every live rated batch belongs to an active run, and so is being played.
+    """
     others = {batch.run_id for batch in pool.rated} - {run.pk for run in pool.runs if run.is_active}
     if not others:
         return None

@@ -1,7 +1,7 @@
-"""Starts the run that rates a gate's winner with fresh games.
+"""Start the run that rates a gate's winner with fresh games.
 
-A candidate that passes was lucky on average, so the games of its gate stay out of the fit. Their
-luck would otherwise add up along the chain of champions.
+A candidate that passes was lucky on average, so the games of its gate stay out of the rating fit.
+That luck would otherwise add up along the chain of champions.
 """
 
 from matches.models import RatingPlan, Run
@@ -12,14 +12,16 @@ from registry.models import Engine
 from registry.services import artifacts, books, playability
 
 LATEST_CHAMPIONS = 8
+"""How many of the pool's latest reigns supply opponents for the fresh games."""
 
 
 def start(gate: Run) -> Run:
-    """Create the run for a gate that has just passed. The caller holds the pool's lock.
+    """Create and return the run of fresh games for `gate`, which has just passed.
 
-    Whoever plays the gate plays this run too. It has half the games of the stage whose rating
-    list is the pool's own, or else of the last stage, and that stage's conditions. They
-    rate, so they start from the balanced book where the gate had the default one for tests.
+    The run is modelled on the last stage that played in the pool's own rating list, or else on the
+    last stage. It has that stage's conditions and half its games. Its games are for rating, so they
+    use the balanced book where the gate used the default book for tests. Whoever plays the gate
+    plays this run too. The caller holds the pool's lock.
     """
     pool, own_list = gate.pool, lists.own_key(gate.pool)
     in_own_list = [
@@ -48,10 +50,11 @@ def start(gate: Run) -> Run:
 
 
 def players(run: Run) -> list[Engine]:
-    """Return who may play in such a run: the gate's two sides, recent champions and the anchors.
+    """Return the engines that may play in `run`, a run of fresh games after a gate.
 
-    Rejected candidates are left out, because their ratings rest on gates that they were unlucky
-    in. So is an engine that cannot play now, such as a champion whose network was overwritten.
+    These are the gate's two sides, the recent champions and the anchors. Rejected candidates are
+    left out, because their ratings rest on gates in which they were unlucky. So is an engine that
+    cannot play at present, such as a champion whose network was overwritten.
     """
     gate, pool = run.follows_gate, run.pool
     champions = pool.reigns.order_by("-id").values_list("engine", flat=True)[:LATEST_CHAMPIONS]
@@ -71,4 +74,4 @@ def _can_play(engine: Engine, run: Run) -> bool:
 
 def games_after(gate_games: int) -> int:
     """Return half of a gate's games, rounded up to whole pairs."""
-    return 2 * -(-gate_games // 4)
+    return 2 * ((gate_games + 3) // 4)

@@ -1,4 +1,4 @@
-"""Starting the runs that make a rating list: `rate`, and tournaments."""
+"""Check and start the runs that build a rating list: rating runs (`rate`) and tournaments."""
 
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass
@@ -22,12 +22,16 @@ MAX_ERROR = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class _AmongEngines(RunRequest):
+    """The fields that the requests for a rating run and for a tournament share."""
+
     pool: str | None = declare(None, str, "NAME", "default: the engines'", names="pool")
     k_factor: float | None = declare(None, float, "K", "default: 32, less if unsafe", advanced=True)
 
 
 @dataclass(frozen=True)
 class RateRequest(_AmongEngines):
+    """A request to play until the ratings reach a target error, or for a number of games."""
+
     engines: Sequence[str] = declare(
         (), str, "ID", "whose ratings are wanted; default: all", names="engine", many=True
     )
@@ -40,6 +44,8 @@ class RateRequest(_AmongEngines):
 
 @dataclass(frozen=True)
 class TournamentRequest(_AmongEngines):
+    """A request for a round robin, or for a gauntlet if `gauntlet` names an engine."""
+
     rounds: int = declare(MISSING, int, "N", "each is one opening, with both colours", low=1)
     engines: Sequence[str] = declare(
         (), str, "ID", "who plays; default: all", names="engine", many=True
@@ -54,16 +60,21 @@ Request = RateRequest | TournamentRequest
 
 
 def pool_of(request: Request) -> Pool:
+    """Return the pool that `request` names or implies. See `pools.resolve`."""
     return pools.resolve(request.pool, next(iter(_named(request)), None))
 
 
 def _named(request: Request) -> list[str]:
+    """Return the IDs of the engines that `request` names, with a gauntlet's engine first."""
     gauntlet = request.gauntlet if isinstance(request, TournamentRequest) else None
     return list(dict.fromkeys([gauntlet, *request.engines] if gauntlet else request.engines))
 
 
 def check(request: Request, given: Given) -> tuple[Pool, list[Engine]]:
-    """The pool and all who may play, or a refusal. In a gauntlet, its engine comes first."""
+    """Validate `request`, and return its pool and all the engines that may play.
+
+    The named engines come first, starting with a gauntlet's own engine. No run is saved.
+    """
     request.of_run()
     k_factor.require_valid(request.k_factor)
     is_tournament = isinstance(request, TournamentRequest)
@@ -88,6 +99,7 @@ def check(request: Request, given: Given) -> tuple[Pool, list[Engine]]:
 
 
 def start(request: Request, given: Given, owner: RunOwner, *, actor: Actor) -> Run:
+    """Check and start a rating run or a tournament, and return the run."""
     pool, players = check(request, given)
     run = Run(
         pool=pool,
@@ -118,7 +130,10 @@ def start(request: Request, given: Given, owner: RunOwner, *, actor: Actor) -> R
 
 
 def _games(request: Request, players: int) -> int:
-    """As far as they are known before the first fit."""
+    """Check the request's numbers, and return how many games the run starts with.
+
+    `players` is the number of engines. A rating run revises its number after each fit.
+    """
     if isinstance(request, TournamentRequest):
         if request.rounds < 1:
             raise InvalidError("A tournament has at least one round.")

@@ -1,4 +1,4 @@
-"""Deleting what should never have been there: an ID without valid games, or an import."""
+"""Delete what was added by mistake: an engine that has no valid games, or an import."""
 
 from collections.abc import Collection
 
@@ -37,9 +37,10 @@ MOVED_GAMES_STAY = (
 
 
 def remove(engine_id: str, *, reason: str = "", actor: Actor) -> str:
-    """Delete an engine with its tests and its void and unplayed matches, and say what was done.
+    """Delete an engine with its tests and its void and unplayed matches, and return a message.
 
-    An imported player that was given a command loses only that, so that a typo can be corrected.
+    An imported player that was given a command only loses that command, so that a typo can be
+    corrected. Raise `ConflictError` if `require_removable` refuses the engine.
     """
     with transaction.atomic():
         pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
@@ -58,17 +59,18 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> str:
         actor.log("remove", f"engine {engine}", detail, reason=reason)
         also = f" and its {count(len(matches), 'match')} without a valid result" if matches else ""
         if engine.imported_as:
-            told = f"Removed the command of {engine}{also}. It is an imported player again."
+            message = f"Removed the command of {engine}{also}. It is an imported player again."
             _take_command_back(engine)
         else:
-            told = f"Removed {engine}{also}."
+            message = f"Removed {engine}{also}."
             _delete(engine, pool)
         Build.objects.filter(pk=engine.build_id or 0, engines=None, merges=None).delete()
     progress.advance(pool.pk)
-    return told
+    return message
 
 
 def _delete(engine: Engine, pool: Pool) -> None:
+    """Delete `engine` and the references to it. Its children get its parent."""
     _delete_tallies([engine.pk])
     engine.rating_changes.all().delete()
     engine.children.update(parent=engine.parent)
@@ -80,8 +82,9 @@ def _delete(engine: Engine, pool: Pool) -> None:
 
 
 def _take_command_back(engine: Engine) -> None:
-    """Make the engine the imported player that it was, and delete what describes its program."""
-    # Those rows would be deleted with an engine. Some belong to `runner`, which is not imported.
+    """Turn `engine` back into an imported player, and delete the rows about its program."""
+    # These are the rows that deleting the engine would cascade to. They are found through Django's
+    # metadata, because some belong to `runner`, which this package may not import.
     for link in Engine._meta.get_fields(include_hidden=True):
         if isinstance(link, ForeignObjectRel) and link.on_delete is CASCADE:
             link.related_model._default_manager.filter(**{link.field.name: engine}).delete()
@@ -91,19 +94,24 @@ def _take_command_back(engine: Engine) -> None:
 
 
 def matches_at_stake(engine: Engine) -> MatchQuerySet:
-    """Return the matches that removing the engine would delete. A valid one forbids that."""
+    """Return the matches that removing `engine` would delete. Any valid one forbids removal."""
     matches = Match.objects.involving(engine.pk)
     return matches.exclude(kind=Match.Kind.IMPORTED) if engine.imported_as else matches
 
 
 def merge_at_stake(engine: Engine) -> Engine | None:
-    """Return a merged engine whose merge forbids removing this engine."""
+    """Return the merged engine that blocks the removal of `engine`, or None.
+
+    That is `engine` itself if it is merged into another, or else an engine that is merged into it.
+    The latter does not block an imported player, which only loses its command.
+    """
     if engine.merged_into_id:
         return engine
     return None if engine.imported_as else engine.merged.first()
 
 
 def require_removable(engine: Engine) -> None:
+    """Raise `ConflictError` if `engine` is playing, is in a merge, or has results to keep."""
     if merged := merge_at_stake(engine):
         raise ConflictError(
             f"{merged} is merged into {merged.merged_into_id}.",
@@ -140,7 +148,10 @@ def require_removable(engine: Engine) -> None:
 
 
 def _delete_matches(engine: Engine) -> set[int]:
-    """Abort the engine's matches, which takes them out of every count, and delete them."""
+    """Delete the engine's matches, and return their IDs.
+
+    They are aborted first, which takes them out of every tally.
+    """
     matches = matches_at_stake(engine)
     ids = set(matches.values_list("pk", flat=True))
     batches = list(Batch.objects.live().filter(pk__in=matches.values("batch")))
@@ -153,7 +164,10 @@ def _delete_matches(engine: Engine) -> set[int]:
 
 
 def _forget_in_runs(engine: Engine, matches: set[int]) -> None:
-    """A run that was about this engine cannot go on. Others go on without it."""
+    """Abort the runs that focus on `engine`, and clear references to it from the others.
+
+    `matches` are the IDs of its deleted matches.
+    """
     for run in engine.pool.runs.exclude(status__in=Run.OVER):
         if run.focus_id == engine.pk:
             kinds.of(run).abort(f"{engine} was removed.")
@@ -176,9 +190,10 @@ def _delete_tallies(engine_ids: Collection[str]) -> None:
 
 
 def undo_import(run: Run, reason: str, effects: Effects) -> None:
-    """Delete an import's games, so that its file can be imported again, and its idle players.
+    """Delete an import's games, so that its file can be imported again, and abort its run.
 
-    The caller holds the pool's lock.
+    Imported players that nothing else refers to are deleted too. What was deleted is recorded in
+    `effects`. The caller holds the pool's lock.
     """
     if later := Import.objects.filter(extends=run).exclude(run=run).order_by("run").last():
         raise ConflictError(
@@ -200,7 +215,8 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
     run.aliases.all().delete()
     chunks = bulk.in_parts(Engine.objects.all(), "pk", players)
     idle = [list(_idle(some, pool).values_list("pk", flat=True)) for some in chunks]
-    # All tallies go first, because SQLite reads those that are left for each engine that goes.
+    # All tallies are deleted first, because SQLite scans the remaining tallies for each engine that
+    # it deletes.
     for ids in idle:
         _delete_tallies(ids)
     for ids in idle:
@@ -212,7 +228,7 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
 
 
 def _idle(engines: QuerySet[Engine], pool: Pool) -> QuerySet[Engine]:
-    """Keep the imported players that nothing else refers to."""
+    """Filter `engines` down to the imported players that nothing else refers to."""
     uses = [Match.objects.filter(**{side: OuterRef("pk")}) for side in SIDES]
     uses_too = (
         Reign.objects.filter(engine=OuterRef("pk")),

@@ -1,4 +1,4 @@
-"""Going on with a stopped run, or handing a scheduled batch to workers."""
+"""Resume a paused, interrupted or failed run, or hand a scheduled batch to workers."""
 
 from typing import Any
 
@@ -21,7 +21,12 @@ from registry.services.audit import Actor
 def find(
     batch_id: int | None = None, run_id: int | None = None, pool: Pool | None = None
 ) -> Run | Batch:
-    """The run that is meant, or the batch if it has none yet."""
+    """Return the run to resume, or the batch if it belongs to no run yet.
+
+    If neither ID is given, find the only open batch or test, or else the only unfinished run, in
+    `pool` if that is given. Raise `NotFoundError` if there is none, and `ConflictError` if there
+    are several.
+    """
     if batch_id is not None and run_id is not None:
         raise InvalidError("Name a batch or a run, not both.")
     if run_id is not None:
@@ -45,7 +50,11 @@ def find(
 
 
 def conditions_for(target: Run | Batch, given: Given) -> Conditions:
-    """The stored conditions, which `given` may only repeat; else the pool's with `given`."""
+    """Return the conditions under which `target` is played when it is resumed.
+
+    If it has stored conditions, return those, and raise `ConflictError` if `given` differs from
+    them. Otherwise return the pool's conditions with `given` applied.
+    """
     if target.conditions is None:
         return playability.resolve(target.pool, given, _players(target))
     stored = Conditions.from_stored(target.conditions)
@@ -61,6 +70,7 @@ def conditions_for(target: Run | Batch, given: Given) -> Conditions:
 
 
 def _shown(name: str, value: Any) -> str:
+    """Return the value of the condition `name` as a message shows it."""
     if value is None:
         return "not set"
     book = Book.objects.filter(pk=value).first() if name == "book" else None
@@ -78,9 +88,14 @@ def resume(
     priority: int | None = None,
     actor: Actor,
 ) -> Run:
-    """`take_over` says that the run's foreground command is known to be dead.
+    """Make a run active under `owner`, or create a run that plays a batch. Return the run.
 
-    A run that cannot go on is refused, and one that had failed keeps its cause.
+    `take_over` says that the run's foreground command is known to be dead. `recover_running`
+    implies that, and also requeues the run's running games. `only_if_stopped` refuses a run that is
+    already active.
+
+    Raise `ConflictError` if the run cannot continue. A failed run that fails again at once keeps
+    its original cause.
     """
     conditions = conditions_for(target, given)
     books.require_playable(conditions, target.pool.game)
@@ -112,7 +127,8 @@ def resume(
         if run.status == Run.Status.FAILED:
             cause = run.message
             run.void_streaks, run.left_out = {}, []
-        # A stopped manual gate goes back to its controllers. An active one is being handed over.
+        # A halted manual run returns to its outside controllers, unless a command resumes it.
+        # Resuming an active one hands it over to workers.
         run.manual = run.manual and not run.is_active and not owner.owner
         run.activate()
         if priority is not None:
@@ -134,11 +150,12 @@ def resume(
 
 
 def _players(target: Run | Batch) -> list[Engine]:
+    """Return the engines of the unfinished games of `target`."""
     return target.matches.unfinished().players()
 
 
 def require_next_batch(run_id: int) -> None:
-    """Refuse a stopped run that has no games left and could not be given any."""
+    """Raise `ConflictError` if a halted run has no live batch and could not schedule games."""
     run = Run.objects.get(pk=run_id)
     if run.is_active or run.status in Run.OVER or run.batches.live().exists():
         return
@@ -151,6 +168,7 @@ def require_next_batch(run_id: int) -> None:
 
 
 def _require_free(run: Run, *, take_over: bool) -> None:
+    """Raise if `run` is over, or if a live command owns it and `take_over` is False."""
     run.require_transition(Run.Status.ACTIVE)
     if not take_over and Run.objects.filter(pk=run.pk, owner_until__gt=Now()).exists():
         raise ConflictError(
@@ -161,6 +179,7 @@ def _require_free(run: Run, *, take_over: bool) -> None:
 
 
 def _hand_over(batch: Batch, actor: Actor) -> Run:
+    """Create and return a run for the scheduled `batch`, so that workers will play it."""
     batch.require_live()
     if batch.run:
         follow = Remedy("follow it", "watch_run", run=batch.run_id)

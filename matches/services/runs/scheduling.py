@@ -1,4 +1,4 @@
-"""Batches for outside controllers."""
+"""Schedule batches for outside controllers, which are programs that play and report matches."""
 
 from dataclasses import dataclass
 
@@ -18,13 +18,16 @@ from registry.services.audit import Actor
 
 @dataclass(frozen=True)
 class Plan:
+    """The matches that were scheduled or suggested, with notices for the user."""
+
     matches: list[Match]
     notices: list[str | Notice]
     batch: Batch | None = None
+    """The saved batch, or None for a suggestion."""
 
 
 def suggest(request: GamesRequest) -> Plan:
-    """The matches that `schedule` would make now. Writes nothing."""
+    """Return the unsaved matches that `schedule` would make now. This writes nothing."""
     pairs = matchmaking.propose(request.find_pool(), request)
     return Plan(batches.draft(pairs), _shortfall(request, len(pairs)))
 
@@ -32,7 +35,11 @@ def suggest(request: GamesRequest) -> Plan:
 def schedule(
     request: GamesRequest, given: Given, *, note: str = "", keep_open: bool = False, actor: Actor
 ) -> Plan:
-    """Make a batch that workers leave alone. With no conditions given, it stores none yet."""
+    """Save a batch of matches for outside controllers, and return it in a `Plan`.
+
+    Workers do not play the batch unless it is resumed. If `given` is empty, it stores no conditions
+    until it is first played. With `keep_open`, only an operator can finalize it.
+    """
     pool = request.find_pool()
     playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))
     conditions = group_conditions.GroupConditions(pool, group_conditions.resolve(pool, given))
@@ -58,12 +65,13 @@ def schedule(
 
 
 def plan_of(batch: Batch) -> Plan:
-    """What `schedule` made, without the notices that it gave."""
+    """Return the `Plan` that `schedule` returned for `batch`, but without its notices."""
     matches = batch.matches.select_related("white", "black").order_by("ordinal")
     return Plan(list(matches), [], batch)
 
 
 def _shortfall(request: GamesRequest, games: int) -> list[str | Notice]:
+    """Return a notice if only `games` of the requested games could be paired, or else []."""
     if games == request.games:
         return []
     text = f"Only {games} of {request.games} games fit the engines' caps."

@@ -1,4 +1,4 @@
-"""Starting a self-play run."""
+"""Check and start a self-play run, in which one engine plays itself for training data."""
 
 import secrets
 from dataclasses import MISSING, asdict, dataclass
@@ -30,6 +30,8 @@ _RESUMABLE = (*Run.UNFINISHED, Run.Status.FAILED)
 
 @dataclass(frozen=True, kw_only=True)
 class SelfPlayRequest(RunRequest):
+    """A request for a self-play run. Each field is a flag, a form field and an API key."""
+
     engine: str | None = declare(
         None, str, "ENGINE", "who plays itself; default: the champion", names="engine"
     )
@@ -92,10 +94,11 @@ def start(
     *,
     actor: Actor,
 ) -> Run:
-    """Start a run, or return the unfinished run of the same request with `asked_before` set.
+    """Start a self-play run and return it. `folder` is where a command writes the games.
 
-    So a command or a script that is started again ends up with the games that it asked for, and
-    not with those of two runs.
+    If the same request already has a run that is unfinished, or whose folder lacks shards, return
+    that run with `asked_before` set, and resume it if it is halted. A script that is restarted thus
+    gets the games that it asked for, and not those of two runs. `request.again` forces a new run.
     """
     engine = engine_of(request)
     pool, stored = engine.pool, _conditions(request, engine, given)
@@ -135,11 +138,15 @@ def start(
 
 
 def forget_folder(run_id: int) -> None:
-    """Note that the command's folder has every shard, so that the same command starts anew."""
+    """Clear the run's output folder setting, once that folder has every shard.
+
+    The same command then starts a new run, instead of returning this one.
+    """
     SelfPlay.objects.filter(run=run_id).update(out={})
 
 
 def _require_coherent(request: SelfPlayRequest) -> None:
+    """Raise `InvalidError` if the request's fields are out of range or contradict each other."""
     request.of_run()
     if not 1 <= request.games <= MAX_GAMES:
         raise InvalidError(f"--games must be from 1 to {MAX_GAMES:,}.", fields=["games"])
@@ -157,7 +164,7 @@ def _require_coherent(request: SelfPlayRequest) -> None:
 
 
 def _conditions(request: SelfPlayRequest, engine: Engine, given: Given) -> dict[str, Any]:
-    """Return the conditions as the run stores them, or refuse them."""
+    """Return the conditions for the run to store, or raise if self-play cannot use them."""
     pool = engine.pool
     if pool.spec.has_controller:
         raise ConflictError(
@@ -178,7 +185,10 @@ def _conditions(request: SelfPlayRequest, engine: Engine, given: Given) -> dict[
 
 
 def _shared_with(folder: Folder | None) -> str:
-    """Return a note if an unfinished run has games in the folder, as after a branch has moved."""
+    """Return a note if an unfinished run already has games in `folder`, or else "".
+
+    That happens, for example, when a command is repeated after its branch has moved.
+    """
     if not folder:
         return ""
     runs = Run.objects.filter(kind=Run.Kind.SELFPLAY, status__in=_RESUMABLE, played__gt=0)
@@ -219,7 +229,7 @@ def _earlier(request: SelfPlayRequest, plan: SelfPlay) -> Run | None:
 
 
 def _alike(request: SelfPlayRequest, plan: SelfPlay) -> QuerySet[Run]:
-    """Return the runs of this request, whatever their engine, conditions, folder and status."""
+    """Return the runs that match `request`, ignoring engine, conditions, folder and status."""
     run = plan.run
     return Run.objects.filter(
         kind=Run.Kind.SELFPLAY,

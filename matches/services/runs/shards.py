@@ -1,4 +1,8 @@
-"""Storing what a worker has played of a self-play chunk, and deleting it later."""
+"""Store, serve and delete the games of a self-play run.
+
+A worker leases a chunk, which is a range of the run's games. It reports the games that it has
+played as a shard, which is a compressed file that is kept in the database.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,23 +27,29 @@ DELETED_AT_ONCE = 50
 
 @dataclass(frozen=True)
 class Played:
-    """The first games of a chunk. Those that were forfeited or void are not in `content`."""
+    """A worker's report on the games that it played from the start of its chunk."""
 
     content: bytes
+    """The shard: the valid games, compressed. Forfeited and void games are not in it."""
     games: int
+    """How many games `content` has."""
     positions: int
     fingerprints: Sequence[int]
+    """Hashes of the games, from which the number of duplicates is estimated."""
     forfeits: int
     voids: int
     causes: Sequence[str]
+    """Why games were forfeited or void."""
     seconds: float
 
     @property
     def attempts(self) -> int:
+        """How many of the chunk's games were used up, including forfeited and void games."""
         return self.games + self.forfeits + self.voids
 
 
 def selfplay_of(run_id: int) -> SelfPlay:
+    """Return the run's `SelfPlay` row. Raise `InvalidError` if the run is of another kind."""
     run = Run.objects.numbered(run_id)
     if not run.is_selfplay:
         raise InvalidError(f"{run} is no self-play run.", Remedy("see what there is", "list_runs"))
@@ -47,7 +57,10 @@ def selfplay_of(run_id: int) -> SelfPlay:
 
 
 def file_of(run_id: int, number: int) -> tuple[str, BytesIO]:
-    """Return the name and the content of a shard, for a download."""
+    """Return the file name and the content of the run's shard `number`, for a download.
+
+    Raise `NotFoundError` if that shard does not exist or was deleted.
+    """
     shard = selfplay_of(run_id).run.shards.filter(number=number).first()
     if not shard or shard.deleted:
         raise NotFoundError(f"{shard} was deleted." if shard else f"There is no shard {number}.")
@@ -55,10 +68,11 @@ def file_of(run_id: int, number: int) -> tuple[str, BytesIO]:
 
 
 def store(run_id: int, worker: str, token: str, played: Played) -> None:
-    """Count these games and end their lease. A lease that has ended is passed over.
+    """Store the `played` games as a shard, and end the lease `token` that `worker` holds.
 
-    The games of the chunk that were not played wait for the next claim. Each game that was left
-    out is replaced by one with a new number, and so with another opening.
+    A report for a lease that has ended is ignored. The chunk's unplayed games wait for the next
+    claim. Each forfeited or void game is replaced by a game with a new number, and so with another
+    opening. The run finishes when it has all its games.
     """
     distinct = len(set(played.fingerprints))
     if training_data.count_games(played.content) != played.games or distinct > played.games:
@@ -66,7 +80,7 @@ def store(run_id: int, worker: str, token: str, played: Played) -> None:
     sha256 = training_data.digest(played.content)
     with transaction.atomic():
         run = Run.objects.lock(run_id)
-        # Readers have stopped once a run is over and has no live lease.
+        # Once a run is over and has no live lease, its readers stop and would miss a late shard.
         held = run.chunks.leased() if run.status in Run.OVER else run.chunks.all()
         chunk = held.filter(worker=worker, lease=token).first()
         if not chunk or not chunk.engine_id:
@@ -94,6 +108,7 @@ def store(run_id: int, worker: str, token: str, played: Played) -> None:
 
 
 def _take_out(chunk: Chunk, games: int) -> None:
+    """Remove the first `games` games from `chunk`, and release the rest for another claim."""
     row = Chunk.objects.filter(pk=chunk.pk)
     if games == chunk.games:
         row.delete()
@@ -103,6 +118,7 @@ def _take_out(chunk: Chunk, games: int) -> None:
 
 
 def _add_to_totals(plan: SelfPlay, played: Played, distinct: int) -> None:
+    """Add a report to the run's totals. `distinct` is how many different games it has."""
     if not played.attempts:
         return
     run, now = plan.run, timezone.now()
@@ -128,14 +144,14 @@ def _add_to_totals(plan: SelfPlay, played: Played, distinct: int) -> None:
 
 
 def give_up(run_id: int, cause: str) -> None:
-    """Break an active run, so that it can be resumed once the cause is mended."""
+    """Fail an active run with `cause`. It can be resumed once the cause is fixed."""
     with transaction.atomic():
         resume = Remedy("go on, once that is mended,", "resume_run", run=run_id)
         kinds.of(Run.objects.lock(run_id)).fail(Notice(cause, (resume,)))
 
 
 def fail(chunk: Chunk, cause: str) -> None:
-    """Give back a chunk whose worker process has died. The third death breaks its run."""
+    """Release a chunk whose worker process has died. The chunk's third failure fails the run."""
     failures = (chunk.failures + 1) % MAX_FAILURES
     with transaction.atomic():
         Run.objects.lock(chunk.run_id)
@@ -147,9 +163,10 @@ def fail(chunk: Chunk, cause: str) -> None:
 
 
 def delete(run_id: int, *, through: int | None = None, actor: Actor) -> int:
-    """Delete the games in a run's shards, or in those up to a number. Return how many shards.
+    """Delete the content of a run's shards, and return how many shards were deleted.
 
-    The run's counts stay, and the games are not played again.
+    With `through`, delete only the shards up to and including that number. The run's counts of
+    games stay, and the games are not played again.
     """
     plan = selfplay_of(run_id)
     last = plan.last_shard if through is None else min(max(through, 0), plan.last_shard)

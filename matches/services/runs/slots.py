@@ -1,6 +1,8 @@
-"""Paired slots: slots 2n and 2n + 1 of a run or a stage are one opening, with both colours.
+"""Helpers for games that are played in pairs.
 
-A game that is void or aborted is played again in its slot. Writers hold the pool's lock.
+A slot is a game's number within its run or stage. Slots 2n and 2n + 1 are a pair: one opening,
+played with the colours swapped. A void or aborted game is played again in the same slot. The caller
+of a function that writes must hold the pool's lock.
 """
 
 from collections.abc import Sequence
@@ -11,10 +13,11 @@ from matches.services.ledger.matchmaking import Pair
 from registry.games.outcomes import BLACK, SIDES, WHITE
 
 MAX_VOIDS = 3
+"""After this many void games in one slot, the run treats the slot as unplayable."""
 
 
 def draft_pairs(pairs: Sequence[Pair]) -> list[Match]:
-    """Return two unsaved games for each pair of engines. The first engine has White first."""
+    """Return two unsaved games for each pair of engines, with its first engine as White first."""
     return batches.draft([game for one, other in pairs for game in ((one, other), (other, one))])
 
 
@@ -24,11 +27,16 @@ def colours(slot: int) -> tuple[str, str]:
 
 
 def is_last_void(match: Match) -> bool:
+    """Return whether `match` is void, and brings its slot's void games to `MAX_VOIDS`."""
     return match.status == Match.Status.VOID and match.slot_voids + 1 == MAX_VOIDS
 
 
 def replays(gone: Sequence[Match]) -> list[Match]:
-    """Unsaved games that take the slots and the openings of these."""
+    """Return an unsaved replacement for each void or aborted game in `gone`.
+
+    A replacement has the same players, slot and opening. The old games lose their slots, and that
+    change is saved.
+    """
     replacements = batches.draft([(match.white, match.black) for match in gone])
     for old, new in zip(gone, replacements, strict=True):
         voids = old.slot_voids + (old.status == Match.Status.VOID)

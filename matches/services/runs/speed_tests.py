@@ -1,4 +1,7 @@
-"""Starting a speed test, leasing it to one worker, and taking that worker's rounds."""
+"""Start a speed test, lease it to one worker, and store the rounds that the worker measures.
+
+A speed test compares the nodes per second of two engines. In each round, both run their bench.
+"""
 
 from dataclasses import MISSING, dataclass
 from typing import NamedTuple
@@ -29,6 +32,8 @@ MOST_ROUNDS = 2000
 
 @dataclass(frozen=True)
 class SpeedRequest(RunRequest):
+    """A request for a speed test. Each field is a flag, a form field and an API key."""
+
     new: str = declare(MISSING, str, "NEW", "the engine that may be faster", names="engine")
     base: str = declare(MISSING, str, "BASE", "the engine that it is held against", names="engine")
     error: float = declare(0.5, float, "PERCENT", "stop once the 95% error is within this")
@@ -46,16 +51,18 @@ class SpeedRequest(RunRequest):
 
 
 class Round(NamedTuple):
-    """One bench of each engine. The new engine's figure comes first."""
+    """The measurements from one bench of each engine. In each tuple, the new engine is first."""
 
     speeds: tuple[int, int]
+    """Nodes per second."""
     nodes: tuple[int | None, int | None]
+    """The node counts. A count is None if the bench printed none."""
     seconds: float
-    """The length of the shorter bench."""
+    """How long the shorter of the two benches took."""
 
 
 def check(request: SpeedRequest) -> list[Engine]:
-    """Return the new and the base engine, or refuse the request."""
+    """Validate `request`, and return its new and its base engine."""
     request.of_run()
     if not MIN_ERROR <= request.error <= MAX_ERROR:
         raise InvalidError(
@@ -92,21 +99,28 @@ def check(request: SpeedRequest) -> list[Engine]:
 
 
 def command_of(engine: Engine, arguments: str) -> str:
-    """Return the bench of an engine, which runs with these arguments if there are any."""
+    """Return the command line that runs the engine's bench.
+
+    With `arguments`, that is the engine's command followed by them. Otherwise it is the build's
+    bench command, or else the engine's command followed by `bench`.
+    """
     if engine.build and engine.build.bench_command and not arguments:
         return engine.build.bench_command
     return f"{engine.command} {arguments or 'bench'}"
 
 
 def _bench_of(request: SpeedRequest, engine: Engine) -> tuple[object, ...]:
-    """Return all that decides what an engine's bench runs."""
+    """Return a value that is equal for two engines if their benches would run the same thing."""
     command, files = command_of(engine, request.bench.strip()), files_of(engine)
     named = {name: files.get(name) for name in commandline.artifact_names(command)}
     return engine.build_id, engine.workdir, command, named
 
 
 def _unmeasured(request: SpeedRequest, new: Engine, base: Engine) -> str:
-    """Return in words what differs between two engines and does not reach their benches."""
+    """Name the options and files in which the engines differ, and which no bench reads.
+
+    Return "" if there are none.
+    """
     read = set(commandline.artifact_names(command_of(new, request.bench.strip())))
     read |= new.build.files_read() if new.build else set()
     own, other = files_of(new), files_of(base)
@@ -116,6 +130,7 @@ def _unmeasured(request: SpeedRequest, new: Engine, base: Engine) -> str:
 
 
 def start(request: SpeedRequest, owner: RunOwner, *, actor: Actor) -> Run:
+    """Check and save a speed test, and return its run. A worker takes it with `claim`."""
     new, base = check(request)
     run = Run(pool=new.pool, kind=Run.Kind.SPEED, focus=new, **request.of_run())
     run.rated, run.games, run.conditions, run.started_by = False, 0, {}, actor.name
@@ -141,7 +156,11 @@ def start(request: SpeedRequest, owner: RunOwner, *, actor: Actor) -> Run:
 
 
 def next_for(claimant: Claimant) -> SpeedTest | None:
-    """Return the test that this worker is to take now. It goes before games of its priority."""
+    """Return the speed test that this worker should take now, or None.
+
+    A test goes before games of the same priority, but after games of a higher one. A worker holds
+    at most one test at a time.
+    """
     if not _any_active():
         return None
     tests = _within_reach(claimant)
@@ -161,24 +180,28 @@ def _any_active() -> QuerySet[Run, int]:
 
 
 def _within_reach(claimant: Claimant) -> QuerySet[SpeedTest]:
+    """Return the active speed tests that `claimant` may run."""
     return SpeedTest.objects.filter(run__in=_runs_for(claimant))
 
 
 def _runs_for(claimant: Claimant) -> QuerySet[Run]:
+    """Return the active runs, of any kind, that `claimant` may work on."""
     runs = Run.objects.filter(status=Run.Status.ACTIVE, owner=claimant.reach.owner, manual=False)
     return runs.filter(Q(pool__name__in=claimant.pools) if claimant.pools else Q())
 
 
 def _is_outranked(run: Run, claimant: Claimant) -> bool:
+    """Return whether a run of higher priority than `run` has unfinished games for `claimant`."""
     games = Match.objects.filter(run=OuterRef("pk"), status__in=Match.UNFINISHED)
     has_games = Exists(games.exclude(white__in=claimant.avoid).exclude(black__in=claimant.avoid))
     return _runs_for(claimant).filter(has_games, priority__gt=run.priority).exists()
 
 
 def claim(claimant: Claimant) -> SpeedTest | None:
-    """Lease a test. Any earlier rounds are dropped, so that two machines are never mixed.
+    """Lease the next speed test to `claimant` and return it, or None if there is none.
 
-    A claim that is repeated with its token gets the same test.
+    The test's earlier rounds are dropped, so that measurements from two machines are never mixed. A
+    claim that is repeated with the same token gets the same test.
     """
     if not _any_active():
         return None
@@ -199,13 +222,17 @@ def _held_by(claimant: Claimant) -> QuerySet[SpeedTest]:
 
 
 def renew(claimant: Claimant) -> bool:
-    """Keep the lease, and return whether the worker is to go on."""
+    """Renew the claimant's lease. Return False if it holds no active test and should stop."""
     return bool(_held_by(claimant).update(lease_until=Now() + LEASE))
 
 
 @transaction.atomic
 def add_round(run_id: int, claimant: Claimant, number: int, measured: Round) -> bool:
-    """Store the round with this number, once. Return whether the worker is to go on."""
+    """Store `measured` as round `number`, counted from 0, and end the test if it is done.
+
+    A round that is not the next one is ignored, so a report can be repeated. Return whether the
+    worker should measure another round.
+    """
     run = Run.objects.lock(run_id)
     if not _held_by(claimant).filter(pk=run_id).exists():
         return False
@@ -227,7 +254,11 @@ def add_round(run_id: int, claimant: Claimant, number: int, measured: Round) -> 
 
 
 def _end_if_due(test: SpeedTest) -> None:
-    """The test ends by the width of its interval, and never by what lies within it."""
+    """Finish the test if it is precise enough or out of rounds.
+
+    Only the width of the confidence interval finishes a test early, never the speedup that it
+    shows. The run fails if a bench prints the same speed in every round.
+    """
     kind, found = kinds.of(test.run), test.estimate
     if test.unvarying:
         cause = "has printed the same speed in every round, so it does not measure it finely enough"
@@ -243,12 +274,13 @@ def _end_if_due(test: SpeedTest) -> None:
 
 @transaction.atomic
 def fail(run_id: int, claimant: Claimant, why: str) -> None:
+    """Fail the speed test's run because of `why`, if `claimant` still holds its lease."""
     run = Run.objects.lock(run_id)
     if _held_by(claimant).filter(pk=run_id).exists():
         kinds.of(run).fail(Notice(why))
 
 
 def release(worker: str, token_prefix: str = "") -> None:
-    """End this worker's leases, or only those whose tokens begin so."""
+    """End the worker's leases on speed tests, or only those whose token has `token_prefix`."""
     held = SpeedTest.objects.filter(worker=worker, lease__startswith=token_prefix)
     held.exclude(lease="").update(lease="", lease_until=None)

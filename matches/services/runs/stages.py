@@ -1,4 +1,11 @@
-"""Gives a stage its games, and reads their results. Whoever writes holds the pool's lock."""
+"""Schedule the games of an experiment's stage, and read their results.
+
+Each game of a stage has a slot, which is its number in the stage. Pair n has slots 2n and 2n + 1.
+`stage.slots` is how many slots have been scheduled, and `stage.counted` is how many of them have
+been passed to the experiment's `tell`. A gap is a slot that has no valid result yet.
+
+The caller of any function that writes must hold the pool's lock.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
@@ -24,24 +31,31 @@ from registry.models.compiled import compiled, matching
 from registry.programs import commandline
 
 FIXED_PAIRS_AHEAD = 200
+"""How many pairs a test of a fixed length schedules at once, at least, if it has that many left."""
 USUAL_SPRT_PAIRS = 500
+"""How many pairs an SPRT is assumed to need, when judging whether its book is too small."""
 SLOTS_READ_AT_ONCE = 800
-# If an experiment's pairs depend on its results, chunks make it schedule ahead of those results
-# by no more than this part of the games that it has counted.
+# Workers that claim many games at once make a stage schedule ahead of its results. If its pairs
+# depend on those results, that lead is limited to this fraction of the counted games.
 ADAPTIVE_LEAD = 0.05
 
 
 def engines(stage: Stage) -> dict[str, Engine]:
-    """Return the stage's engines by ID, as they are registered now."""
+    """Return the stage's engines by ID, freshly read from the database."""
     return Engine.objects.in_bulk(stage.engines)
 
 
 def sides(stage: Stage, pairing: Pairing, registered: Mapping[str, Engine]) -> Pair:
-    """Return the engines as they play in this pair. They are copies, which are never saved."""
+    """Return the two engines of `pairing`, with its options and odds applied.
+
+    `registered` has the engines by ID. The returned engines are copies, and must not be saved.
+    """
 
     def as_it_plays(player: Player) -> Engine:
         engine = copy(registered[player.engine])
-        engine.options = [list(one) for one in changed_options(engine.options, player.options)]
+        engine.options = [
+            list(option) for option in changed_options(engine.options, player.options)
+        ]
         if player.odds:
             engine.limit = scaled(engine.limit_under(stage.conditions), player.odds)
         return engine
@@ -50,7 +64,7 @@ def sides(stage: Stage, pairing: Pairing, registered: Mapping[str, Engine]) -> P
 
 
 def begin(stage: Stage) -> None:
-    """Open a stage, and schedule its next pairs."""
+    """Open or reopen `stage`, copy its conditions to the run, and schedule its next pairs."""
     run, stage.status = stage.run, Stage.Status.OPEN
     run.refresh_from_db(fields=["scheduled"])
     run.conditions, run.games = stage.conditions, run.scheduled + stage.games - stage.slots
@@ -62,7 +76,7 @@ def begin(stage: Stage) -> None:
 
 
 def games_on_demand(stage: Stage) -> int:
-    """Return how many games the stage would schedule at once for workers that ask for many."""
+    """Return the most games that `stage` may schedule now, if workers ask for many at once."""
     left = stage.games - stage.slots
     if not stage.experiment_class.ADAPTS:
         return left
@@ -70,9 +84,9 @@ def games_on_demand(stage: Stage) -> int:
 
 
 def pairs_ahead(stage: Stage, wanted: int = 0) -> int:
-    """Return how many pairs to schedule next, if a worker would like `wanted` games.
+    """Return how many pairs to schedule next, if a waiting worker would like `wanted` games.
 
-    A fixed test that is played by hand gets all its pairs.
+    A test of a fixed length that outside controllers play (`manual`) gets all its pairs at once.
     """
     left, fewest = (stage.games - stage.slots) // 2, stage.experiment_class.PAIRS_AHEAD
     if fewest is None and stage.run.manual:
@@ -82,16 +96,27 @@ def pairs_ahead(stage: Stage, wanted: int = 0) -> int:
 
 
 def wants_pairs(stage: Stage, wanted: int) -> bool:
+    """Return whether `stage` should schedule more pairs, because too few games are waiting.
+
+    `wanted` is how many games a waiting worker would like. The answer is False if the run is not
+    active, or if all the stage's games are scheduled.
+    """
     run = stage.run
     if not run.is_active or not (pairs := pairs_ahead(stage)):
         return False
-    # Each worker has the second game of its pair waiting, which is not for the others.
+    # The second game of each worker's pair waits for that worker, so the other workers need games
+    # beyond those.
     usual = pairs if run.manual else max(pairs, 2 * run.batch_size)
     return not has_scheduled(run.pk, max(usual, min(wanted, games_on_demand(stage))))
 
 
 def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int = 0) -> None:
-    """Ask the experiment for its next pairs, and schedule them. The caller saves the stage."""
+    """Ask the experiment for its next pairs, and save two matches with an opening for each.
+
+    `registered` has the engines by ID, and `wanted` is as for `pairs_ahead`. Scheduling stops early
+    if the experiment needs more results first, or if a pair needs a git merge that is not made yet.
+    This increases `stage.slots`, and the caller saves the stage.
+    """
     pairings: list[Pairing] = []
     merges = merges_of(stage.run_id) if stage.method == Screen.METHOD else {}
     for number in range(stage.slots // 2, stage.slots // 2 + pairs_ahead(stage, wanted)):
@@ -120,20 +145,21 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int =
 
 
 def merges_of(run_id: int) -> dict[str, int]:
-    """Return the ID of the build of each merge that a screen has made, by the merge's key."""
+    """Return the git merges that a screen has made, as a map from merge key to build ID."""
     return {merge.key: merge.build_id for merge in matching(Merge, run=run_id)}
 
 
 def lacking_merges(pairing: Pairing, merges: Mapping[str, int]) -> list[Patched]:
-    """Return the players whose commits have yet to be merged."""
+    """Return the players in `pairing` that need a git merge which is not in `merges` yet."""
     patched = (player for player in pairing if isinstance(player, Patched))
     return [player for player in patched if player.merge and player.merge not in merges]
 
 
 def withdraw(stage: Stage, reason: str) -> None:
-    """Take back the pairs that have not been told, so that others can be asked for in their place.
+    """Cancel the stage's uncounted pairs, so that other pairs can take their slots.
 
-    Those of their games that have a result stay in the run, and count for nothing.
+    Unfinished games are aborted with `reason`. Games that have a result stay in the run, but are
+    never counted. The caller saves the stage.
     """
     untold = Match.objects.filter(stage=stage.pk, slot__gte=stage.counted)
     closing.take_out(untold.unfinished().locked(), reason)
@@ -142,26 +168,30 @@ def withdraw(stage: Stage, reason: str) -> None:
 
 
 @compiled
-def emptied(run_id: int, stage_id: int) -> QuerySet[Match, int]:
-    """Return the IDs of a stage's void and aborted games that still have their slots."""
+def emptied_ids(run_id: int, stage_id: int) -> QuerySet[Match, int]:
+    """Return the IDs of a stage's void and aborted games that still hold their slots."""
     gone = Match.objects.filter(run=run_id, status__in=Match.TAKEN_OUT).exclude(slot=None)
     return gone.filter(bulk.unindexed("stage", stage_id)).values_list("pk", flat=True)
 
 
-def gone(stage: Stage) -> list[Match]:
-    """Return the stage's void and aborted games that still have their slots, locked."""
-    games, ids = Match.objects.select_related("white", "black"), emptied(stage.run_id, stage.pk)
+def lock_emptied(stage: Stage) -> list[Match]:
+    """Lock and return the stage's void and aborted games that still hold their slots."""
+    games, ids = Match.objects.select_related("white", "black"), emptied_ids(stage.run_id, stage.pk)
     return [old for some in bulk.in_parts(games, "pk", sorted(ids)) for old in some.locked()]
 
 
 def refill(stage: Stage, games: Sequence[Match]) -> list[Match]:
-    """Schedule void and aborted games again. Return those that were a slot's third void."""
+    """Schedule a replay of each of the void or aborted `games`, in the same slot.
+
+    Return those of `games` that were the third void in their slot. They are replayed too.
+    """
     if games:
         _add(stage, slots.replays(games))
     return [old for old in games if slots.is_last_void(old)]
 
 
 def _add(stage: Stage, matches: list[Match]) -> None:
+    """Save the new `matches` as games of `stage`, and add them to the tallies."""
     for match in matches:
         match.pool_id, match.run_id, match.stage = stage.pool_id, stage.run_id, stage
         match.kind = Match.Kind.UNRATED if match.altered else Match.Kind.FITTED
@@ -171,18 +201,21 @@ def _add(stage: Stage, matches: list[Match]) -> None:
 
 
 def next_pair_is_complete(stage: Stage) -> bool:
+    """Return whether both games of the first uncounted pair have a valid result."""
     return _valid_in(stage, stage.counted, 2).count() == 2
 
 
 def _valid_in(stage: Stage, first_slot: int, slots: int) -> MatchQuerySet:
+    """Return the stage's games with a valid result in `slots` slots, from `first_slot` on."""
     games = Match.objects.filter(stage=stage.pk, slot__range=(first_slot, first_slot + slots - 1))
     return games.completed()
 
 
 def _results_in(stage: Stage, first_slot: int) -> list[tuple[Any, ...]]:
-    """Return the slot, result, fault and termination of the valid games up to the first gap.
+    """Return a row for each valid game from `first_slot` up to the first gap.
 
-    A fifth column says whether the game repeats one in an earlier slot of the stage.
+    A row has the slot, result, fault and termination, and whether the game repeats one in an
+    earlier slot of the stage. At most `SLOTS_READ_AT_ONCE` rows are returned.
     """
     games = _valid_in(stage, first_slot, SLOTS_READ_AT_ONCE).order_by("slot")
     found = games.values_list("slot", "result", "fault", "termination", "fingerprint")
@@ -194,7 +227,10 @@ def _results_in(stage: Stage, first_slot: int) -> list[tuple[Any, ...]]:
 
 
 def untold_pairs(stage: Stage, first_slot: int | None = None) -> Iterator[PairResult]:
-    """Yield the results of the complete pairs after the counted ones, up to the first gap."""
+    """Yield the results of the stage's pairs in order, up to the first incomplete pair.
+
+    The first result is that of the pair at `first_slot`, or by default of the first uncounted pair.
+    """
     slot = stage.counted if first_slot is None else first_slot
     while rows := _results_in(stage, slot):
         for first, second in zip(rows[::2], rows[1::2], strict=False):
@@ -205,6 +241,7 @@ def untold_pairs(stage: Stage, first_slot: int | None = None) -> Iterator[PairRe
 
 
 def _result(slot: int, result: str, fault: str, termination: str, repeat: bool) -> GameResult:
+    """Convert a row of `_results_in` to a result as the pair's first player sees it."""
     first, second = slots.colours(slot)
     for_white = int(2 * WHITE_SCORE[result])
     return GameResult(
@@ -217,9 +254,10 @@ def _result(slot: int, result: str, fault: str, termination: str, repeat: bool) 
 
 
 def close_gaps(stage: Stage) -> list[int]:
-    """Move the complete pairs behind a gap up, and return the numbers that they had.
+    """Move the complete uncounted pairs into consecutive slots, right after the counted ones.
 
-    The other games there lose their slots. None of them may be unfinished.
+    Return the numbers that those pairs had before. All other uncounted games lose their slots. The
+    stage must have no unfinished games.
     """
     behind = stage.matches.filter(slot__gte=stage.counted)
     games = behind.decided().order_by("slot")
@@ -234,16 +272,24 @@ def close_gaps(stage: Stage) -> list[int]:
 
 
 def _note_small_book(stage: Stage, registered: Mapping[str, Engine]) -> None:
-    """Say so if openings will come twice. An SPRT is expected to need at least some pairs."""
+    """Add a warning to the run's notes if the stage has fewer openings than it needs pairs.
+
+    A stage of open length, such as an SPRT, is assumed to need at least `USUAL_SPRT_PAIRS`. A stage
+    without a book gets no warning if seeds make its games differ.
+    """
     pairs, is_fixed = stage.games // 2, stage.experiment_class.PAIRS_AHEAD is None
     expected = pairs if is_fixed else min(pairs, max(stage.slots // 2, USUAL_SPRT_PAIRS))
-    size = stage.book.size or 0 if stage.book else 1
+    size = (stage.book.size or 0) if stage.book else 1
     if not stage.has_openings or size >= expected:
         return
-    spec, under = stage.pool.spec, stage.conditions
-    is_drawn = bool(spec.rules) and spec.takes_seed(under) and not under.get("no_book")
+    spec, conditions = stage.pool.spec, stage.conditions
+    has_random_start = (
+        bool(spec.rules) and spec.takes_seed(conditions) and not conditions.get("no_book")
+    )
     is_seeded = "seed" in commandline.placeholders(stage.pool.controller)
-    varies = is_drawn or is_seeded or any(engine.takes_seed for engine in registered.values())
+    varies = (
+        has_random_start or is_seeded or any(engine.takes_seed for engine in registered.values())
+    )
     if stage.book or not varies:
         stage.run.note(
             f"{count(size, 'opening')} must serve {'' if is_fixed else 'up to '}{pairs:,} pairs. "

@@ -1,4 +1,4 @@
-"""Ending a run early with the games that it has, and going on with a test that ended so."""
+"""Stop a run early with the games that it has, or extend a finished experiment."""
 
 from django.db import transaction
 
@@ -14,7 +14,10 @@ from registry.services.audit import Actor
 
 
 def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor) -> Effects:
-    """Games in play are dropped. Those with a result count, and are rated if they were to be."""
+    """Finish a run early, and return the effects on the ledger.
+
+    Unfinished games are aborted. Games that have a result count, and are rated if the run is.
+    """
     kind = kinds.of(Run.objects.numbered(run_id))
     kind.prepare_to_stop()
     with recording([kind.run.pool_id], mode) as effects:
@@ -31,7 +34,12 @@ def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 
 
 def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Run:
-    """Allow an experiment that has no verdict `games` more. It goes on from its state."""
+    """Reopen a finished experiment for `games` more games, and return its run.
+
+    The experiment continues from its state. A fixed-length test may get more than `games`, with a
+    note that says so. Raise `ConflictError` if the run cannot be extended, as when a comparison has
+    passed or failed.
+    """
     require_pairs(games)
     require_within_limit(games)
     run = Run.objects.numbered(run_id)

@@ -1,4 +1,4 @@
-"""Makes a new version of an engine that has a tuning's values as its options."""
+"""Register a new version of an engine, with a tuning's values as its options."""
 
 import re
 from itertools import count
@@ -12,7 +12,10 @@ from registry.services.specs import EngineSpec, inherit
 
 
 def draft(run: Run, engine_id: str) -> engines.Draft:
-    """Return the unsaved version. This hashes files, so call it without a lock."""
+    """Return an unsaved copy of the tuned engine under `engine_id`. `save` adds the values.
+
+    This hashes files, so call it without a lock.
+    """
     engines.require_new_id(engine_id)
     tuned = Engine.objects.named(run.tuner.engine)
     artifacts.require_unchanged([tuned], missing_ok=True)
@@ -20,8 +23,11 @@ def draft(run: Run, engine_id: str) -> engines.Draft:
 
 
 def save(run: Run, version: engines.Draft, actor: Actor) -> Engine:
-    values = [(one.parameter.name, str(one.played)) for one in run.tuner.findings()]
-    version.engine.options = [list(one) for one in changed_options(version.engine.options, values)]
+    """Set the tuning's values as options of the draft `version`, and register and return it."""
+    values = [(found.parameter.name, str(found.played)) for found in run.tuner.findings()]
+    version.engine.options = [
+        list(option) for option in changed_options(version.engine.options, values)
+    ]
     tuning = run.tuning
     tuning.registered = engine = engines.save(version, action="clone", actor=actor)
     tuning.register = engine.pk
@@ -30,7 +36,10 @@ def save(run: Run, version: engines.Draft, actor: Actor) -> Engine:
 
 
 def choose_next_id(run: Run) -> None:
-    """Give an extended tuning a new ID to end in, because a registered engine never changes."""
+    """Choose a new ID for an extended tuning to register, if it has registered an engine.
+
+    A registered engine never changes, so `tuned` is followed by `tuned-x2`, `tuned-x3` and so on.
+    """
     tuning = run.tuning
     if not (earlier := tuning.registered_id):
         return

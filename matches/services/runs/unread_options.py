@@ -1,7 +1,7 @@
-"""Noticing that an agent never reads an option that a comparison or a tuning changes.
+"""Detect that an agent (a Python engine) never reads an option that an experiment changes.
 
-An engine lists its options, so a wrong name is refused when it starts. An agent lists none, and
-each game's record says which ones it had not read by the end.
+A UCI engine lists its options, so a misspelt name is refused when the engine starts. An agent lists
+none. Instead, each game's record says which options the agent had not read by the end.
 """
 
 from collections import defaultdict
@@ -14,6 +14,7 @@ from registry.inputs.text import count
 from registry.models import Engine
 
 FIRST_GAMES = 10
+"""How many of a stage's first games are checked for unread options."""
 
 
 def changed(engine: Engine, options: Iterable[Iterable[str]]) -> set[str]:
@@ -22,6 +23,7 @@ def changed(engine: Engine, options: Iterable[Iterable[str]]) -> set[str]:
 
 
 def refusal(engine: Engine, names: Collection[str], how: str = "never reads") -> InvalidError:
+    """Return the error for an agent that ignores the options `names`. `how` is the verb."""
     listed = ", ".join(map(repr, sorted(names)))
     return InvalidError(
         f"{engine} {how} the {'option' if len(names) == 1 else 'options'} {listed}, so the games "
@@ -31,7 +33,11 @@ def refusal(engine: Engine, names: Collection[str], how: str = "never reads") ->
 
 
 def require_read(stage: Stage, games: int) -> None:
-    """Refuse an option that was unread in all of the first games. `games` is the most there are."""
+    """Raise `InvalidError` if an option under test was read in none of the stage's first games.
+
+    The first `FIRST_GAMES` games are checked, or the first `games` if that is fewer. Nothing is
+    raised until all of those have a result.
+    """
     needed = min(FIRST_GAMES, games)
     played = stage.matches.filter(slot__lt=needed, altered=True).decided()
     first = list(played.select_related("white", "black", "record").defer("record__log"))
@@ -43,7 +49,7 @@ def require_read(stage: Stage, games: int) -> None:
     for match in (match for match in first if not match.fault):
         for side, engine in zip(SIDES, (match.white, match.black), strict=True):
             setup = match.side(side)
-            tested = changed(engine, setup["options"]) | {one[0] for one in setup["tuned"]}
+            tested = changed(engine, setup["options"]) | {setting[0] for setting in setup["tuned"]}
             reported = match.record.diagnostics.get("unread_options", {}).get(side, ())
             unread[engine] |= tested.intersection(reported)
             read[engine] |= tested.difference(reported)

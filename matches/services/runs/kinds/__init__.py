@@ -1,4 +1,8 @@
-"""The kinds of run. Each value of `Run.Kind` has a module here, which names its class `KIND`."""
+"""The kinds of run, and `RunKind`, the base class that defines how a run behaves.
+
+Each value of `Run.Kind` has a module of that name in this package, which exports its subclass of
+`RunKind` as `KIND`. `of(run)` returns an instance of the right class for a run.
+"""
 
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -17,9 +21,11 @@ from registry.services import notifications
 
 
 class PoolState:
-    """A pool's live batches and runs, each read when it is first asked for.
+    """A cached view of a pool's live (open or queued) batches and of its runs that need attention.
 
-    With a `run_id` it holds only that run and the rated run whose turn it may bring.
+    Each property is read from the database on first use, so make a new instance to see changes.
+    With a `run_id`, the view is narrowed to that run and to the rated run that may get the pool's
+    rated lock after it. Pass `run` as well if that run is loaded already.
     """
 
     def __init__(self, pool_id: int, run_id: int | None = None, run: Run | None = None) -> None:
@@ -29,12 +35,18 @@ class PoolState:
 
     @cached_property
     def own(self) -> list[Run]:
-        """The run with `run_id`, unless it was deleted with its engine."""
+        """A list with the run that `run_id` names.
+
+        The list is empty without a `run_id`, or if the run was deleted along with its engine.
+        """
         return run_with_pool(self.run_id or 0)
 
     @cached_property
     def live(self) -> list[Batch]:
-        """Oldest first. Each says whether it `has_unfinished` matches."""
+        """The live batches in this view, oldest first, each annotated with `has_unfinished`.
+
+        The view of a rated run has all the pool's rated batches, because they close in order.
+        """
         if self.run_id is None:
             return _live(pool=self.pool_id)
         if not self.own or self.own[0].is_experiment:
@@ -43,11 +55,17 @@ class PoolState:
 
     @cached_property
     def rated(self) -> list[Batch]:
+        """All the pool's live rated batches, oldest first. The first holds the rated lock."""
         return _live(pool=self.pool_id, rated=True)
 
     @cached_property
     def runs(self) -> list[Run]:
-        """The runs that are unfinished or still have games, by priority and then by their wait."""
+        """The runs that may have a step due, by priority and then by how long they have waited.
+
+        For a whole pool, these are the runs that are unfinished or have a live batch or an open
+        stage. With a `run_id`, that run comes first. If it is rated and the rated lock is free, the
+        next run that waits for the lock follows.
+        """
         if self.run_id is None:
             playing = {batch.run_id for batch in self.live if batch.run_id}
             playing.update(
@@ -69,12 +87,14 @@ class PoolState:
         return _waiting_for_rated_lock(self.pool_id)
 
     def batches_of(self, run: Run) -> list[Batch]:
+        """Return the live batches of `run`, oldest first."""
         among = self.rated if run.rated else self.live
         return [batch for batch in among if batch.run_id == run.pk]
 
 
 @compiled
 def run_with_pool(run_id: int) -> QuerySet[Run]:
+    """Return the run with its pool loaded, as a list that is empty if there is no such run."""
     return Run.objects.filter(pk=run_id).select_related("pool")
 
 
@@ -86,6 +106,7 @@ def _waiting_for_rated_lock(pool_id: int) -> QuerySet[Run]:
 
 @compiled
 def _live(**which: object) -> QuerySet[Batch]:
+    """Return the live batches that match the filter `which`, annotated with `has_unfinished`."""
     unfinished = Match.objects.filter(batch=OuterRef("pk"), status__in=Match.UNFINISHED)
     live = Batch.objects.live().filter(**which).defer("conditions", "created_at")
     return live.annotate(has_unfinished=Exists(unfinished))
@@ -93,127 +114,203 @@ def _live(**which: object) -> QuerySet[Batch]:
 
 @dataclass(frozen=True)
 class RunSummary:
-    """What the interfaces show of a run."""
+    """The texts and figures that the terminal, the site and notifications show of a run."""
 
     headline: str
+    """What the run is, in one line, such as "a against b"."""
     order: str = ""
-    """How its games are made, unless it is an experiment."""
+    """What was ordered, such as "rated, in waves of 4". It is empty for an experiment."""
     score: str = ""
+    """The run's current result in one line, if it has one."""
     counted: int = 0
-    """The games in that score."""
+    """How many games `score` is based on. For a speed test, how many rounds."""
     nearness: str = ""
-    """How near its end is, where the count of games does not tell."""
+    """How near the run is to its end, for a run whose count of games does not show that."""
     report: list[str] = field(default_factory=list)
-    """What it found, if that is not a leaderboard."""
+    """The lines of the run's report. There are none if a leaderboard shows its results."""
     verdict: str = ""
+    """The verdict as people read it, such as "passed" or "gave up". It is empty without one."""
     outcome: str = ""
-    """A word for what it found, which decides the exit code."""
+    """The word that decides the command's exit code, such as "failed" or "unreachable"."""
 
 
 class RunKind:
-    """By itself it leaves a run alone, as befits a kind that only a newer release knows."""
+    """The behaviour of one run. Each kind of run is a subclass that overrides these hooks.
+
+    `progress.advance` moves a run forward by calling three hooks on one instance:
+
+    1. `is_due` checks, without a lock, whether there is anything to do.
+    2. `prepare` does the slow work, still without a lock.
+    3. `step` writes the changes, in a transaction that holds the pool's lock.
+
+    If `prepare` or `step` raises an `ArenaError`, the step is rolled back and `fail` is called.
+
+    This base class never has a step due. It is used for a run of a kind that only a newer release
+    knows, so such a run is left alone.
+    """
 
     keeps_score = False
-    """Its summary has a score, which is shown in place of each game."""
+    """Whether the summary has a `score`, which the terminal shows in place of a line per game."""
     takes_turns = False
-    """It makes one batch after another, so a rated one waits for the rated lock."""
+    """Whether the run makes one batch after another, and so waits for the rated lock if rated."""
     replaces_games = False
-    """It pairs anew, so a failed run need not keep the games of an engine at fault."""
+    """Whether the run pairs new games in place of aborted ones.
+
+    If so, the games of an engine at fault are aborted even when the run fails.
+    """
 
     def __init__(self, run: Run, wanted: int = 0) -> None:
         self.run = run
         self.wanted = wanted
-        """How many of its games a waiting worker would like to find scheduled."""
+        """How many of the run's games a waiting worker would like to find scheduled."""
         self.successor: Run | None = None
-        """A run that `step` has started, and whose own first step is due."""
+        """A new run that `step` has started. `progress` advances it right after the step."""
 
     def wants_batch(self) -> bool:
-        """Whether it needs a further batch, once it is active and has its turn."""
+        """Return whether the run needs another batch, regardless of its status and its turn.
+
+        `progress` calls this to find out whether a rated run is waiting for the rated lock.
+        """
         return False
 
     def waits_for_slowest(self) -> bool:
-        """Whether workers stand idle at the end of each batch."""
+        """Return whether workers sit idle until the slowest game of each batch is finished.
+
+        The terminal calls this after a run, to decide whether to suggest `--overlap`.
+        """
         return False
 
     def waiting_for(self) -> str:
-        """Return what keeps it from scheduling games, if that is particular to its kind."""
+        """Return a sentence on what the active run is waiting for, or "" if there is nothing.
+
+        `lifecycle.waiting_for` calls this after it has ruled out the causes that all kinds share.
+        """
         return ""
 
     def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
-        """Return how many more games it could schedule now, for so many worker processes."""
+        """Return how many more games the run could schedule now if workers asked for them.
+
+        This is called without a lock, to size a worker's chunk of games. `slots` is the number of
+        worker processes that share the run.
+        """
         return 0
 
     def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
-        """Whether `step` has anything to do, found without a lock."""
+        """Return whether `step` has anything to do.
+
+        This is called without a lock after results and on every poll, so it must be cheap.
+        """
         return False
 
     def prepare(self) -> None:
-        """The slow part of a step, such as pairing, with no lock. It may refuse."""
+        """Do the slow part of the next step, such as pairing, and keep the result on `self`.
+
+        This is called without a lock, after `is_due` has returned True and before `step`. Raise an
+        `ArenaError` if the run cannot continue.
+        """
 
     def prepare_to_resume(self) -> None:
-        """Refuse a stopped run that could not go on. It is called with no lock."""
+        """Raise an `ArenaError` if the halted run could not continue.
+
+        This is called without a lock, before a run that has no live batch is resumed.
+        """
         self.prepare()
 
     def step(self, pool: PoolState) -> bool:  # noqa: ARG002
-        """Under the pool's lock, with `run` and `pool` read anew. True if more may be due now."""
+        """Do what is due, such as scheduling games or finishing the run.
+
+        This is called after `prepare`, in a transaction that holds the pool's lock. `self.run` and
+        `pool` are freshly read, and another process may have taken the step since `prepare`. Return
+        True if more may be due, so that `progress` checks again at once.
+        """
         return False
 
     def fail(self, why: Notice) -> bool:
-        """A step was refused and rolled back. Under the pool's lock; True if the run failed."""
+        """Halt the run as failed ("broken") because of `why`, and return whether it was halted.
+
+        A run that is not active is left as it is. This is called under the pool's lock, for
+        instance after `prepare` or `step` has raised an `ArenaError`.
+        """
         if not self.run.is_active:
             return False
         self.halt(Run.Status.FAILED, why)
         return True
 
     def halt(self, status: Run.Status, why: str | Notice) -> None:
-        """Stop the run so that it may be resumed."""
+        """Stop the run with `status`, failed or interrupted, so that it can be resumed later.
+
+        A failure sends a notification. The caller holds the pool's lock.
+        """
         self.before_halt()
         self.run.stop(status, why)
         if status == Run.Status.FAILED:
             self._announce("could not go on")
 
     def finish(self, why: str = "") -> None:
+        """Mark the run as finished, with `why` as its message, and send a notification."""
         self.run.stop(Run.Status.FINISHED, why)
         self._announce("is finished")
 
     def prepare_to_stop(self) -> None:
-        """The slow part of `stop_now`, with no lock."""
+        """Do the slow part of `stop_now`. This is called just before it, without a lock."""
 
     def stop_now(self, why: str) -> None:
-        """Finish with the results that there are. The run's unfinished games are taken out."""
+        """Finish the run early with the results that it has, because a user has stopped it.
+
+        This is called under the pool's lock, after the run's unfinished games have been aborted.
+        `why` is a sentence that says who stopped the run.
+        """
         self.finish(why)
 
     def before_halt(self) -> None:
-        """Tidy up for a run that fails or is interrupted, and may be resumed."""
+        """Clean up before the run fails or is interrupted. `halt` calls this under the lock."""
 
     def abort(self, reason: str) -> None:
-        """End the run for good, once its batches are dealt with."""
+        """Mark the run as aborted, which is final.
+
+        This is called under the pool's lock. The caller deals with the run's batches and matches.
+        """
         self.run.stop(Run.Status.ABORTED, reason)
 
     def require_extendable(self) -> int:
-        """Refuse a run that cannot be given more games. Return the fewest that it would get."""
+        """Raise `ConflictError` unless the run can be given more games.
+
+        Return the fewest games that an extension must add, or 0 if any number will do.
+        `stopping.extend` calls this without a lock, and again under the pool's lock.
+        """
         raise ConflictError(
             f"{self.run} is no test, screen or tuning.", *self.run.ways_to_another()
         )
 
     def extend(self, games: int) -> None:
+        """Let the run play `games` more games. A kind that can be extended must override this.
+
+        This is called under the pool's lock, after `require_extendable` has accepted the run and
+        the run has been made active again.
+        """
         raise NotImplementedError
 
     def can_go_on(self) -> bool:
-        """Whether it has games to play without the engines in `left_out`."""
+        """Return whether the run has games to play without the engines in `run.left_out`.
+
+        This is called after an engine is added to that list, for instance because it keeps voiding
+        games. False makes the run fail.
+        """
         theirs = Q(white__in=self.run.left_out) | Q(black__in=self.run.left_out)
         return self.run.matches.exclude(theirs).exists()
 
     def played_limit(self) -> dict[str, Any]:
-        """Return the run's search limit, or nothing if all its engines play at their own."""
+        """Return the run's search limit, or {} if every engine plays at a limit of its own."""
         limits = list(self.run.pool.engines.filter(enabled=True).values_list("limit", flat=True))
         return {} if limits and all(limits) else search_limit(self.run.conditions)
 
     def summary(self) -> RunSummary:
+        """Return what the terminal, the site and notifications show of the run."""
         rated = "rated" if self.run.rated else "unrated"
         return RunSummary(f"{rated.title()}, {self.run.focus_id or self.run.pool}", rated)
 
     def _announce(self, what: str) -> None:
+        """Notify all recipients of the run's end. The title has its verdict, or else `what`."""
         if not Recipient.objects.exists():
             return
         run, summary = self.run, self.summary()
@@ -224,11 +321,19 @@ class RunKind:
 
 
 def of(run: Run, wanted: int = 0) -> RunKind:
+    """Return an instance of the `RunKind` subclass that handles `run`.
+
+    `wanted` is how many of the run's games a waiting worker would like to find scheduled.
+    """
     return class_of(run.kind)(run, wanted)
 
 
 @cache
 def class_of(name: str) -> type[RunKind]:
+    """Return the class that handles runs of the kind `name`.
+
+    An experiment without a module here gets `ExperimentRun`, and an unknown kind gets `RunKind`.
+    """
     if name in Run.Kind.values:
         kind: type[RunKind] = import_module(f"{__name__}.{name}").KIND
     elif name in experiments.requests():

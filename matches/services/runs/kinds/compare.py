@@ -1,4 +1,4 @@
-"""A test of one engine against another, with no title and no Elo at stake."""
+"""The comparison: a test of a new engine against a base, which changes no title and no Elo."""
 
 from dataclasses import replace
 
@@ -15,15 +15,25 @@ from registry.services import builds
 
 
 class ComparisonRun(ExperimentRun):
+    """A run that tests a new side against a base side, and ends with a verdict or a measurement.
+
+    `ExperimentRun` schedules and counts the games. This class stores the two sides in a `Gate` row,
+    and adds the checks and the report of a two-sided test. Gates, screens and tunings subclass it.
+    """
+
     @classmethod
     def notes(cls, plan: Plan) -> list[str]:
+        """Suggest a speed test if the two sides of a comparison seem to differ only in speed."""
         if plan.request.KIND != Run.Kind.COMPARE:
             return []
         return _speed_notes(*plan.sides(plan.stages[0]))
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
-        """Refuse a verdict on one engine against itself, which luck alone would decide."""
+        """Raise `InvalidError` if `stage` would give a verdict on two identical sides.
+
+        Luck alone would decide that verdict. A stage that only measures may have identical sides.
+        """
 
         def settings(side: Engine) -> tuple[object, ...]:
             options = {name.casefold(): value for name, value in side.options}
@@ -38,9 +48,10 @@ class ComparisonRun(ExperimentRun):
             )
 
     def begin(self, plan: Plan) -> None:
-        self.keep_sides(*plan.engines)
+        self.store_sides(*plan.engines)
 
-    def keep_sides(self, new: Engine, base: Engine) -> None:
+    def store_sides(self, new: Engine, base: Engine) -> None:
+        """Create the run's `Gate` row, which records `new` and `base` with their current Elo."""
         Gate.objects.create(
             run=self.run,
             new=new,
@@ -50,30 +61,38 @@ class ComparisonRun(ExperimentRun):
         )
 
     def count(self, stage: Stage) -> Verdict | None:
+        """Count the new results, and return the stage's verdict, or None if it has none yet.
+
+        Until a comparison's first pair is counted, also check whether to suggest a speed test.
+        """
         is_first_pair = (
             self.run.kind == Run.Kind.COMPARE and stage.number == 1 and not stage.counted
         )
         if is_first_pair and (pairing := stage.experiment.ask(0)):
-            # The benches may have become known only as the workers built the two sides.
+            # `notes` may have missed this, because a bench may be unknown until a worker has built
+            # the engine.
             self.run.note(*_speed_notes(*stages.sides(stage, pairing, stages.engines(stage))))
         return super().count(stage)
 
     def settle(self, verdict: Verdict) -> None:  # noqa: ARG002
+        """Add the forfeits to the run's reason, and record the new side's Elo as unchanged."""
         run = self.run
         run.reason += f" {verdicts.forfeits_in_words(run)}"
         run.gate.elo_after = run.gate.elo_before
         run.gate.save()
 
     def abort(self, reason: str) -> None:
-        """Its results are discarded, so its latest stage has no score either."""
+        """Abort the run, and reset its current stage's score, whose games are discarded."""
         super().abort(reason)
         Stage.objects.filter(pk=self.run.stage.pk).rewind()
         EventType.GATE_ABORTED.log(self.run, " against ".join(self.run.test.names), reason=reason)
 
     def require_extendable(self) -> int:
-        """A test of a fixed length gets the games that it lacks.
+        """Raise `ConflictError` unless more games could help, and return the fewest to add.
 
-        Otherwise a share of a few games could win what a share of many was to decide.
+        More games cannot help a test that repeats or forfeits have spoiled. A fixed-length test
+        with a threshold must get all the games that it lacks. Otherwise a win rate over a few games
+        could pass a threshold that was set for many.
         """
         super().require_extendable()
         run, test = self.run, self.run.test
@@ -103,7 +122,11 @@ class ComparisonRun(ExperimentRun):
 
 
 def _speed_notes(new: Engine, base: Engine) -> list[str]:
-    """Point to a speed test if the sides are two builds that differ in nothing but speed."""
+    """Return a note that suggests a speed test, if `new` and `base` seem to differ only in speed.
+
+    That holds for two different builds with the same bench node count and the same settings. For
+    any other sides, return an empty list.
+    """
 
     def settings(side: Engine) -> tuple[object, ...]:
         options = {name.casefold(): value for name, value in side.options}

@@ -1,4 +1,4 @@
-"""A comparison with the champion, whose last verdict moves the candidate's Elo and the title."""
+"""The gate: a test of a candidate against the champion, which can move Elo and the title."""
 
 from typing import ClassVar
 
@@ -18,10 +18,13 @@ from registry.services import builds, pools
 
 
 class GateRun(ComparisonRun):
+    """A comparison whose verdict changes the candidate's Elo, and may make it the champion."""
+
     VERDICTS: ClassVar = {PASSED: Run.Verdict.PROMOTED.value, FAILED: Run.Verdict.REJECTED.value}
 
     @classmethod
     def players(cls, request: ExperimentRequest) -> list[Engine]:
+        """Return the candidate and its opponent, which is the pool's champion by default."""
         assert isinstance(request, GateRequest)
         k_factor.require_valid(request.k_factor)
         candidate = Engine.objects.named(request.candidate)
@@ -32,22 +35,27 @@ class GateRun(ComparisonRun):
                 Remedy("appoint one", "update_pool", pool=candidate.pool, flags="--champion ID"),
             )
         engines = [candidate, opponent := Engine.objects.named(opponent_id)]
-        # A gate that is decided is given again even if one of its engines has been disabled since.
+        # A repeated request gets its decided gate back even if an engine has since been disabled.
         if not (candidate.command and opponent.command and earlier_gates.has_verdict(candidate)):
             for engine in engines:
                 engine.require_eligible(rated=True)
-        # Without a named opponent, the champion may be asking again for the gate that it has won.
-        # But an author with uncommitted changes means to test the changes, which would not play.
+        # Without a named opponent, the champion may be repeating the request for the gate that it
+        # won. But an author with uncommitted changes means to test those changes, and they would
+        # not be in the engine that plays.
         if candidate == opponent and (builds.uncommitted(candidate) or request.against):
             raise _against_itself(candidate, builds.uncommitted(candidate))
         return engines
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
-        """A gate of an engine against itself is refused only if no earlier gate answers it."""
+        """Accept any stage. `earlier` refuses identical sides, unless an earlier gate is found."""
 
     @classmethod
     def earlier(cls, plan: Plan) -> Run | None:
+        """Return the earlier gate that `plan` asks for again, or None.
+
+        Raise `InvalidError` if there is no such gate and the candidate is its own opponent.
+        """
         candidate, opponent = plan.engines
         found = earlier_gates.find(plan.request, candidate, opponent, plan.stages)
         if not found and candidate == opponent:
@@ -55,6 +63,7 @@ class GateRun(ComparisonRun):
         return found
 
     def begin(self, plan: Plan) -> None:
+        """Store the two sides, whether the gate is for the title, and its rating settings."""
         super().begin(plan)
         run, gate, pool = self.run, self.run.gate, self.run.pool
         adopt = bool(search_limit(plan.given))
@@ -68,6 +77,11 @@ class GateRun(ComparisonRun):
         run.save(update_fields=["notes", "k_factor"])
 
     def settle(self, verdict: Verdict) -> None:
+        """Change the candidate's Elo, unless the verdict is inconclusive.
+
+        After a pass, also move the title if the candidate has won it, and start the fresh games
+        that rate the candidate, unless the gate is manual or was asked for without them.
+        """
         super().settle(verdict)
         run, gate = self.run, self.run.gate
         if verdict.name != INCONCLUSIVE:
@@ -86,12 +100,16 @@ KIND = GateRun
 
 
 def _against_itself(engine: Engine, uncommitted: str = "") -> InvalidError:
-    way_out = uncommitted or "Name another opponent."
-    return InvalidError(f"{engine} cannot be gated against itself. {way_out}")
+    """Return the error for gating `engine` against itself. `uncommitted` replaces its advice."""
+    remedy = uncommitted or "Name another opponent."
+    return InvalidError(f"{engine} cannot be gated against itself. {remedy}")
 
 
 def _settle_title(gate: Gate, pool: Pool) -> str:
-    """Move the title after a pass, if the opponent still holds it. Return what became of it."""
+    """Crown the candidate of a passed gate, if its opponent holds the title or nobody does.
+
+    Return a sentence that says who holds the title. The caller saves `gate`.
+    """
     if pool.champion_id in (None, gate.base_id):
         pools.crown(pool, gate.new, f"Won gate {gate.pk} against {gate.base_id}")
         gate.crowned = True

@@ -1,8 +1,11 @@
-"""Pairs that are chosen for what they will teach, until the ratings are sure enough.
+"""The rating run, which plays the most informative pairs until the ratings are precise enough.
 
-Each fit leaves a queue of pairs, so the waves between fits cost no mathematics. The run's `games`
-is what it expects to need, and follows the fits. A run that is not rated has the fresh games that
-follow a gate: they count in the fit and move no Elo.
+The fit estimates all ratings from all games at once. Each fit leaves a queue of pairs in the run's
+`RatingPlan`, so the waves (batches) between fits need no computation. `run.games` is how many games
+the run expects to need, and each fit updates it.
+
+A rating run with `rated=False` plays the fresh games that follow a gate. They count in the fit, and
+move no Elo.
 """
 
 from collections.abc import Sequence
@@ -27,18 +30,22 @@ from registry.inputs.text import count, some
 if TYPE_CHECKING:
     from matches.services.ledger.forecast import Forecast
 
-# A pair of engines is given up once so many of its latest games have all been repeats.
+# Two engines are not paired again once this many of their latest games have all been repeats.
 REPEATS_IN_A_ROW = 4
-# Early fits misjudge how many games an error needs. So chunks make such a run schedule ahead of
-# its results by no more than this part of the games that it has played.
+# Early fits misjudge how many games a target error needs. So a run with such a target schedules
+# ahead of its results, for workers that claim many games, by at most this fraction of its played
+# games.
 LEAD = 0.1
 
 
 class RatingRun(PairedWaves):
+    """A run that pairs engines from the latest fit, until it reaches its error or its games."""
+
     keeps_score = True
     _forecast: "Forecast | None" = None
+    """The result of the fit that `prepare` made, or None if this step needed no fit."""
     _seen: tuple[int, int] | None = None
-    """The run's waves and scheduled games when the step was prepared."""
+    """The run's counts of waves and of scheduled games when `prepare` was called."""
 
     @cached_property
     def players(self) -> dict[str, int]:
@@ -60,11 +67,16 @@ class RatingRun(PairedWaves):
         return batches
 
     def prepare(self) -> None:
+        """Fill the next waves from the queue of pairs, after a new fit if one is needed.
+
+        A fit is needed if the queue is too short, players are lacking, or the run may be done.
+        Raise `ConflictError` if players are lacking and the target error is not reached.
+        """
         run, plan = self.run, self._plan()
         self._seen = (run.waves, run.scheduled)
         self._was_settled = not run.batches.live().exists()
         self._queue = [(a, b) for a, b in plan.queue if {a, b} <= self.players.keys()]
-        size = min(run.batch_size, _room(plan))
+        size = min(run.batch_size, _pairs_left(plan))
         obstacle = self.lack_of_players(plan) if size else None
         if obstacle or len(self._queue) < size or not self.wants_batch():
             self._forecast = self._look_ahead(plan)
@@ -74,7 +86,7 @@ class RatingRun(PairedWaves):
                 raise ConflictError(obstacle.text, *obstacle.remedies)
         self._waves: list[Wave] = []
         self._rest: list[Ids] = []
-        slot, end = plan.slots, plan.slots + 2 * _room(plan)
+        slot, end = plan.slots, plan.slots + 2 * _pairs_left(plan)
         for pair in self._queue:
             if slot < end and self.place(self._waves, slot, pair):
                 slot += 2
@@ -83,10 +95,12 @@ class RatingRun(PairedWaves):
         self.prepare_waves(self._waves)
 
     def step(self, pool: PoolState) -> bool:
+        """Schedule the prepared waves and store the fit's findings, or finish the run."""
         run = self.run
         if not self.is_due(pool):
             return False
-        # Results may have come meanwhile. That matters only if they were the last ones.
+        # Results may have arrived since `prepare`. That calls for a new fit only if they were the
+        # run's last results.
         is_settled = not pool.batches_of(run)
         if self._seen != (run.waves, run.scheduled) or (
             is_settled and not self._was_settled and not self._waves
@@ -105,7 +119,7 @@ class RatingRun(PairedWaves):
         obstacle = ""
         if forecast:
             plan.worst, plan.worst_error = forecast.worst, forecast.worst_error
-            obstacle = forecast.obstacle if _room(plan) else ""
+            obstacle = forecast.obstacle if _pairs_left(plan) else ""
             plan.seen = self._wanted(plan)
             plan.unreachable = is_over and bool(obstacle)
         plan.save()
@@ -114,53 +128,60 @@ class RatingRun(PairedWaves):
         return True
 
     def fail(self, why: Notice) -> bool:
-        """Even with all the games that it expected, since only a fit can tell that it is done."""
+        """Fail the run once it has no live batch, and return whether it failed.
+
+        Unlike other runs in waves, it fails even if it has all the games that it expected, because
+        only a fit can show that it is done.
+        """
         return not self.run.batches.live().exists() and RunKind.fail(self, why)
 
     def _plan(self) -> RatingPlan:
         return RatingPlan.objects.get(run=self.run.pk)
 
     def _wanted(self, plan: RatingPlan) -> list[str]:
-        """Return the engines to be rated. One that can no longer play is still wanted."""
+        """Return the IDs of the engines to be rated, including any that can no longer play."""
         return list(plan.engines) or sorted({*plan.seen, *self.players})
 
     def lack_of_players(self, plan: RatingPlan) -> Notice | None:
-        """Return why no game can be paired, as far as that is known without a fit."""
+        """Return why too few engines can play for a game to be paired, or else None."""
         if plan.engines and self.players.keys().isdisjoint(plan.engines):
-            told = "None of the engines to be rated can play."
+            cause = "None of the engines to be rated can play."
             disabled = self.run.pool.engines.filter(pk__in=plan.engines, enabled=False)
             if not (ids := [engine.pk for engine in disabled]):
-                return Notice(told)
+                return Notice(cause)
             enable = Remedy("let it play again", "enable", engine=ids[0])
-            return Notice(f"{told} Disabled: {some(ids)}.", (enable,))
+            return Notice(f"{cause} Disabled: {some(ids)}.", (enable,))
         if len(self.players) < 2:
             return Notice(f"Games need two engines that can play in pool {self.run.pool}.")
         return None
 
     def _expect(self, plan: RatingPlan, scheduled: int) -> None:
-        """Set the games that the run needs. `scheduled` is from before this step's wave."""
+        """Update and save `run.games`, the number of games that the run expects to need.
+
+        `scheduled` is the run's count of scheduled games from before this step's waves.
+        """
         run, forecast, owed = self.run, self._forecast, plan.slots - plan.dropped
         if forecast and not forecast.pairs:
             run.games = run.scheduled
         else:
             expected = scheduled + forecast.games_left if forecast else run.games
             wanted = max(expected, owed + 2 * len(plan.queue)) if plan.error else MAX_GAMES
-            run.games = min(wanted, owed + 2 * _room(plan))
+            run.games = min(wanted, owed + 2 * _pairs_left(plan))
         run.save(update_fields=["games"])
 
     def finish(self, why: str = "") -> None:
         if self.run.rated:
             super().finish(why)
         else:
-            # Whoever is notified has heard of the promotion already.
+            # The gate's notification has announced the promotion, so its fresh games send none.
             self.run.stop(Run.Status.FINISHED, why)
 
     def stop_now(self, why: str) -> None:
-        # Its last results came after its last fit.
+        # The stored error is out of date, because results have arrived since the last fit.
         RatingPlan.objects.filter(run=self.run).update(worst="", worst_error=None)
         super().stop_now(why)
 
-    def deal(self, batch: Batch, matches: Sequence[Match]) -> None:
+    def assign_openings(self, batch: Batch, matches: Sequence[Match]) -> None:
         openings.deal(batch, matches)
 
     def can_go_on(self) -> bool:
@@ -197,6 +218,7 @@ class RatingRun(PairedWaves):
         )
 
     def _look_ahead(self, plan: RatingPlan) -> "Forecast":
+        """Fit the ratings, and return the best pairs to play next and the games still needed."""
         from matches.services.ledger import forecast  # noqa: PLC0415 (numpy is slow to import)
 
         run, pool = self.run, self.run.pool
@@ -216,7 +238,7 @@ class RatingRun(PairedWaves):
         playing = [id for id in wanted if id in self.players] or wanted or list(starts)
         parents = {id: parent for id, _, parent in engines if parent}
         if not run.rated:
-            # The best guess for a gate's winner is the engine that it has beaten.
+            # The best first guess at the rating of a gate's winner is that of the engine it beat.
             parents[run.follows_gate.new_id] = run.follows_gate.base_id
         known = {*results.whites, *results.blacks, *self.players}
         field = forecast.Field(
@@ -234,20 +256,21 @@ class RatingRun(PairedWaves):
         return forecast.look_ahead(field, run.batch_size, plan.error, run.seed + run.waves)
 
     def _repeating(self) -> list[Ids]:
+        """Return the pairs of engines whose last `REPEATS_IN_A_ROW` games were all repeats."""
         own = self.run.matches.filter(status=Match.Status.COMPLETED)
         repeats = own.filter(repeat=True, evidence=False).values_list("white", "black")
         suspects = repeats.annotate(games=Count("pk")).filter(games__gte=REPEATS_IN_A_ROW // 2)
         found = []
-        for one, other in {(min(a, b), max(a, b)) for a, b, _ in suspects}:
-            latest = own.involving(one).involving(other).order_by("-id")[:REPEATS_IN_A_ROW]
+        for first, second in {(min(a, b), max(a, b)) for a, b, _ in suspects}:
+            latest = own.involving(first).involving(second).order_by("-id")[:REPEATS_IN_A_ROW]
             if list(latest.values_list("evidence", flat=True)) == [False] * REPEATS_IN_A_ROW:
-                found.append((one, other))
+                found.append((first, second))
         return found
 
 
 KIND = RatingRun
 
 
-def _room(plan: RatingPlan) -> int:
-    """For how many more pairs."""
+def _pairs_left(plan: RatingPlan) -> int:
+    """Return how many more pairs the plan's limit on games allows."""
     return ((plan.max_games or MAX_GAMES) - plan.slots + plan.dropped) // 2

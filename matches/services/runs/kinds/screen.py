@@ -1,4 +1,11 @@
-"""A screen of many patches. Its later stages are a comparison of their merge with the base."""
+"""The screen: a run that tests many patches (commits or option values) with the same games.
+
+The first stage is the `Screen` experiment. The patches that pass are merged and registered as an
+engine, and the later stages compare that engine with the base.
+
+A `Screen` follows one plan at a time, which says what patches each side has. A trial is a single
+pair against the base, which shows that a side can be built and started.
+"""
 
 import socket
 from collections.abc import Sequence
@@ -27,11 +34,12 @@ from registry.services.git_merges import MergeError
 from registry.services.specs import EngineSpec, inherit, placeholders
 
 MOST_UNEXPLAINED = 3
+"""A screen fails after this many failures that no patch could be blamed for."""
 _NOT_BUILT = (Termination.BUILD_FAILURE, Termination.UNAVAILABLE)
 
 
 class _Failure(NamedTuple):
-    """A side that could not be merged, built or started. See `Screen.tell_failure`."""
+    """A side that could not be merged, built or started, for `Screen.tell_failure`."""
 
     patches: Sequence[int]
     verdict: str
@@ -39,10 +47,14 @@ class _Failure(NamedTuple):
 
 
 class ScreenRun(ComparisonRun):
+    """A run that screens patches in its first stage, and is a comparison in its later stages."""
+
     _unmerged: dict[int, _Failure]
-    """A merge that `prepare` could not make, by the number of the plan that wanted it."""
+    """The merge that `prepare` failed to make, keyed by the number of the plan that needed it."""
     _has_merged = False
+    """Whether `prepare` has made a merge, so that another step should follow."""
     _draft: engines.Draft | None = None
+    """The unsaved merged engine, which `prepare` leaves for `begin_next_stage`."""
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -50,27 +62,30 @@ class ScreenRun(ComparisonRun):
 
     @property
     def is_screening(self) -> bool:
+        """Whether the run is in its first stage, which screens the patches."""
         return self.run.stage.number == 1
 
     # Starting
 
     @classmethod
     def completed(cls, request: Any, then: Sequence[Then]) -> tuple[Any, Sequence[Then]]:
+        """Look up the request's patches in git, and add a confirming stage if one is needed."""
         if not request.found:
             base = Engine.objects.named(request.base)
             request = replace(request, found=patches.find(request, base))
-        # One patch is not screened. It gets the plain comparison that a confirmation is.
+        # A single patch is not screened. An added stage, which is a plain comparison, tests it.
         is_single = sum(not patch.problem for patch in request.found.patches) == 1
         return request, [Then(), *then] if is_single or not then else then
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
+        """Raise if the ID to register is taken, or the base cannot take the patches' options."""
         if not isinstance(screen := stage.experiment, Screen):
             return
         if screen.register:
             engines.require_new_id(screen.register)
         base = copy(plan.engines[0])
-        base.options = [*base.options, *(one.option for one in screen.patches if one.option)]
+        base.options = [*base.options, *(patch.option for patch in screen.patches if patch.option)]
         playability.resolve(base.pool, plan.given, [base])
         known = {artifact.name for artifact in base.artifacts.all()}
         if unknown := placeholders(base.command, base.options) - known:
@@ -83,12 +98,16 @@ class ScreenRun(ComparisonRun):
         return screens.forecast(screen, plan.request.found)
 
     def begin(self, plan: Plan) -> None:
-        """It has no two sides to keep until its merge is known."""
+        """Save nothing. The `Gate` row is created later, when the merged engine is known."""
 
     # Screening
 
     def games_on_demand(self, pool: PoolState, slots: int) -> int:  # noqa: ARG002
-        """Pairs that are asked for too early are withdrawn, so chunks cannot change its course."""
+        """Return how many more games the stage may schedule, even for a single worker process.
+
+        Pairs that were scheduled too early are withdrawn when the plan changes, so scheduling ahead
+        cannot change a screen's course.
+        """
         return stages.games_on_demand(self.run.stage)
 
     def is_due(self, pool: PoolState) -> bool:
@@ -96,7 +115,7 @@ class ScreenRun(ComparisonRun):
         return bool(is_over) or super().is_due(pool)
 
     def prepare(self) -> None:
-        """Make the merges that the next pair lacks, or the engine that is to be confirmed."""
+        """Make the git merges that the next pairs need, or draft the final merged engine."""
         run, screen = self.run, self.run.screen
         if not self.is_screening:
             return
@@ -117,31 +136,45 @@ class ScreenRun(ComparisonRun):
                 return
 
     def prepare_to_resume(self) -> None:
-        """Let this host merge from now on, if it can reach the source."""
+        """Copy the screen's commits to this host if possible, so that it can merge them."""
         with suppress(ArenaError):
             patches.keep_commits(self.run.screen)
 
     def step(self, pool: PoolState) -> bool:
-        """A new plan or a new merge may call for a further merge, which needs `prepare`."""
+        """Take the usual step, and ask for another if the plan changed or a merge was made.
+
+        Either may call for a further merge, which only `prepare` can make.
+        """
         plans = self.run.screen.state.plans
         more = super().step(pool)
         return more or self._has_merged or plans != self.run.screen.state.plans
 
     def to_replay(self, stage: Stage) -> list[Match]:
+        """Return the games to replay. Screening skips counted games and broken patches' games."""
         if not self.is_screening:
             return super().to_replay(stage)
-        # A result that has been counted stays in the scores, so another game could add nothing.
-        gone = stages.gone(stage)
+        # A counted result stays in the scores even if it is aborted, so it is not replayed.
+        gone = stages.lock_emptied(stage)
         counted = [match.pk for match in gone if (match.slot or 0) < stage.counted]
         for some in bulk.in_parts(Match.objects.all(), "pk", counted):
             some.update(slot=None)
-        return [one for one in gone if (one.slot or 0) >= stage.counted and not _is_hopeless(one)]
+        return [
+            match
+            for match in gone
+            if (match.slot or 0) >= stage.counted and not _is_hopeless(match)
+        ]
 
     def count(self, stage: Stage) -> Verdict | None:
+        """Count the new results, and return the stage's verdict, or None if it has none yet.
+
+        While screening, also report sides that could not be merged, built or started to the
+        experiment, and withdraw the uncounted pairs if its plan changes. Raise `ConflictError` if
+        no patch can be tested, or if games keep failing with no patch to blame.
+        """
         if not self.is_screening:
             return super().count(stage)
         screen = self.run.screen
-        plans, before = screen.state.plans, [one.verdict for one in screen.state.findings]
+        plans, before = screen.state.plans, [finding.verdict for finding in screen.state.findings]
         clashes = len(screen.state.clash_causes)
         self._tell_pairs(stage, screen)
         if plans == screen.state.plans and (failure := self._failure(stage, screen)):
@@ -162,14 +195,16 @@ class ScreenRun(ComparisonRun):
         return screen.verdict()
 
     def _tell_pairs(self, stage: Stage, screen: Screen) -> None:
-        """Tell the complete pairs in order, until the screen changes its plan."""
+        """Count the complete pairs in order, until the screen changes its plan or has a verdict."""
         plans, findings = screen.state.plans, screen.state.findings
         for result in () if screen.verdict() else stages.untold_pairs(stage):
             games = stage.matches.filter(slot__in=(stage.counted, stage.counted + 1))
             if screen.state.is_trying:
-                _require_read(screen, stage.counted // 2, games)
+                _skip_unread_patches(screen, stage.counted // 2, games)
             has_forfeit = any(game.first_forfeited or game.second_forfeited for game in result)
-            innocent = [one for one in findings if one.verdict != FAILED] if has_forfeit else []
+            innocent = (
+                [found for found in findings if found.verdict != FAILED] if has_forfeit else []
+            )
             driver.tell(stage, stage.counted // 2, result)
             for finding in innocent:
                 crash = games.exclude(fault="").exclude(termination__in=OUT_OF_TIME)
@@ -179,10 +214,11 @@ class ScreenRun(ComparisonRun):
                 return
 
     def _failure(self, stage: Stage, screen: Screen) -> _Failure | None:
+        """Return a side that could not be merged, built or started, or None if there is none."""
         if unmerged := self._unmerged.get(screen.state.plans):
             return unmerged
         # Until the base has had its trial, the fault may be the base's.
-        for match in filter(_is_hopeless, stages.gone(stage) if stage.counted else []):
+        for match in filter(_is_hopeless, stages.lock_emptied(stage) if stage.counted else []):
             verdict = SKIPPED if match.termination in _NOT_BUILT else FAILED
             return _Failure(match.blamed_patches, verdict, faults.cause(match.pk))
         return None
@@ -192,6 +228,7 @@ class ScreenRun(ComparisonRun):
             super().require_sound(stage, at_end=at_end)
 
     def schedule(self, stage: Stage) -> None:
+        """Schedule the next pairs, unless the first of them still waits for its git merge."""
         if not self._lacks_merge():
             super().schedule(stage)
 
@@ -212,7 +249,10 @@ class ScreenRun(ComparisonRun):
     # Confirming
 
     def _draft_engine(self) -> engines.Draft:
-        """Return the merged engine. It hashes files, so call it without a lock."""
+        """Return the unsaved engine that has the merged patches, under an ID that is free.
+
+        This hashes files, so call it without a lock.
+        """
         run, screen = self.run, self.run.screen
         base, merged = Engine.objects.named(screen.base), screen.player(screen.state.merged)
         usual = f"{base.pk[: MAX_ID_LENGTH - 30]}+screen{run.pk}"
@@ -225,6 +265,10 @@ class ScreenRun(ComparisonRun):
         return engines.build(spec, base)
 
     def begin_next_stage(self, stage: Stage, verdict: Verdict) -> bool:
+        """Open the next stage. After screening, first register the merged engine as its new side.
+
+        Return False if `prepare` has not drafted that engine yet.
+        """
         if not self.is_screening:
             return super().begin_next_stage(stage, verdict)
         if not self._draft:
@@ -232,13 +276,13 @@ class ScreenRun(ComparisonRun):
         run, screen = self.run, self.run.screen
         new, base = engines.save(self._draft, action="clone", actor=ARENA), run.focus
         assert base
-        self.keep_sides(new, base)
+        self.store_sides(new, base)
         tried = {name.casefold() for name, _ in screen.options_of(screen.state.merged)}
         for later in run.stages[1:]:
             test = later.experiment
             assert isinstance(test, StrengthTest)
             # An option of both sides must not undo a patch that sets the same option.
-            own = [one for one in test.base.options if one[0].casefold() not in tried]
+            own = [option for option in test.base.options if option[0].casefold() not in tried]
             if test.base.options:
                 test.new = Player(new.pk, "new", own)
             else:
@@ -260,6 +304,11 @@ class ScreenRun(ComparisonRun):
             super().settle(verdict)
 
     def stop_now(self, why: str) -> None:
+        """End the run early.
+
+        A run that is still screening ends as inconclusive, unless its complete pairs already show
+        that no patch passes.
+        """
         if not self.is_screening:
             super().stop_now(why)
             return
@@ -298,13 +347,19 @@ KIND = ScreenRun
 
 
 def _is_hopeless(match: Match) -> bool:
-    """Return whether a side with patches has failed so that playing it again is of no use."""
+    """Return whether a side with patches voided `match` in a way that a replay would not fix.
+
+    That holds after a failed build, and after the third void in the match's slot.
+    """
     is_final = match.termination == Termination.BUILD_FAILURE or slots.is_last_void(match)
     return bool(match.blamed_patches) and is_final
 
 
-def _require_read(screen: Screen, pair: int, games: Any) -> None:
-    """Set a patch aside whose option an agent has not read in either game of the patch's trial."""
+def _skip_unread_patches(screen: Screen, pair: int, games: Any) -> None:
+    """Mark a patch as skipped if the agent read its option in neither game of its trial.
+
+    `pair` is the number of the trial's pair, and `games` are its two matches.
+    """
     for number in screen.state.trials[pair - screen.state.first_pair]:
         if not (option := screen.patches[number].option):
             continue

@@ -1,4 +1,8 @@
-"""A self-play run. It has no matches: workers lease its games in chunks, and report shards."""
+"""The kind of run in which one engine plays itself to make training data.
+
+Such a run has no `Match` rows. A worker leases a chunk of its games, and reports them as a shard,
+which is a compressed file of games.
+"""
 
 from django.db.models import F
 from django.template.defaultfilters import filesizeformat
@@ -12,10 +16,11 @@ from registry.models import Book, Engine
 from registry.services import playability
 
 MANY_DUPLICATES = 0.05
+"""The share of duplicate games from which the run warns about them."""
 
 
 def require_player(engine: Engine) -> Engine:
-    """Refuse an engine that cannot play itself under its ID."""
+    """Return `engine`, or raise `ConflictError` if it cannot play or changes as it plays."""
     engine.require_eligible(rated=False)
     if engine.learns:
         raise ConflictError(
@@ -26,10 +31,15 @@ def require_player(engine: Engine) -> Engine:
 
 
 class SelfPlayRun(RunKind):
+    """Describes a self-play run, and fails it if its engine cannot play. `shards` finishes it."""
+
     keeps_score = True
 
     def is_due(self, pool: PoolState) -> bool:  # noqa: ARG002
-        """Return whether the engine can no longer play. `prepare` then breaks the run."""
+        """Return whether the run is active but its engine cannot play.
+
+        `prepare` then raises the cause, which makes the run fail.
+        """
         if not self.run.is_active:
             return False
         try:
@@ -39,6 +49,7 @@ class SelfPlayRun(RunKind):
         return False
 
     def prepare(self) -> None:
+        """Raise an `ArenaError` if the run has no engine that can play under its conditions."""
         run = self.run
         if not (engine := run.selfplay.engine):
             raise ConflictError(f"Pool {run.pool} has no champion.")
@@ -82,18 +93,18 @@ class SelfPlayRun(RunKind):
         return start
 
     def warnings(self) -> list[str]:
-        """Return what somebody who trains on the games should know about them."""
-        plan, told = self.run.selfplay, []
+        """Return warnings about duplicate and discarded games, for whoever trains on the data."""
+        plan, warnings = self.run.selfplay, []
         if (plan.duplicate_share or 0) >= MANY_DUPLICATES:
-            told.append(
+            warnings.append(
                 f"{plan.duplicate_share:.0%} of the games repeat another. They need more openings, "
                 "or an engine that explores."
             )
         if plan.forfeits or plan.voids:
             kinds = ((plan.forfeits, "forfeit"), (plan.voids, "void game"))
             left_out = " and ".join(count(number, noun) for number, noun in kinds if number)
-            told.append(f"Left out and replaced: {left_out}. So the data lacks such games.")
-        return told
+            warnings.append(f"Left out and replaced: {left_out}. So the data lacks such games.")
+        return warnings
 
     def _report(self) -> list[str]:
         run, plan = self.run, self.run.selfplay

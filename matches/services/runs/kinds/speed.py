@@ -1,4 +1,4 @@
-"""A speed test. It has no games: `speed_tests` takes its rounds from a worker."""
+"""The kind of run that is a speed test, which compares two engines' benches and plays no games."""
 
 from statistics import median
 
@@ -8,6 +8,8 @@ from matches.services.runs.kinds import RunKind, RunSummary
 
 
 class SpeedRun(RunKind):
+    """Describes a speed test. It takes no steps: `speed_tests` stores the rounds and ends it."""
+
     keeps_score = True
 
     def waiting_for(self) -> str:
@@ -28,6 +30,7 @@ class SpeedRun(RunKind):
         )
 
     def _wait_in_words(self) -> str:
+        """Return how many rounds remain until the first estimate, or "" before the first round."""
         rounds = len(self.run.speed_test.rounds)
         return (
             f"{MIN_ROUNDS - rounds} more until the first estimate"
@@ -49,6 +52,7 @@ class SpeedRun(RunKind):
         ]
 
     def _nodes_in_words(self) -> str:
+        """Return a sentence on whether the two benches search the same number of nodes."""
         test = self.run.speed_test
         if test.same_nodes is None:
             return "A bench prints no steady count of nodes, so more than speed may have changed."

@@ -1,4 +1,7 @@
-"""A round robin or a gauntlet. A round is one opening, with both colours, for each pairing."""
+"""The tournament: a round robin or a gauntlet.
+
+In each round, every pairing plays the round's opening twice, with the colours swapped.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,16 +16,19 @@ from registry.errors import ConflictError
 from registry.inputs.text import count
 from registry.models import Engine
 
-# A step looks at no more pairings than this, however many are of engines that have left.
+# A step skips at most this many pairings of engines that cannot play, which bounds its work.
 MOST_SKIPPED = 10_000
 
 
 class TournamentRun(PairedWaves):
+    """A run that plays a tournament's pairings in a fixed order, a wave at a time."""
+
     _waves: list[Wave]
     _slots: tuple[int, int] | None = None
-    """Where the prepared waves begin and end."""
+    """The first slot of the prepared waves, and the slot after their last."""
 
     def prepare(self) -> None:
+        """Fill the next waves with the next pairings, skipping engines that cannot play."""
         if not self.wants_batch():
             return
         plan = Tournament.objects.get(run=self.run)
@@ -60,7 +66,8 @@ class TournamentRun(PairedWaves):
                 run.note(f"The games of {', '.join(out[:10])} are skipped, as they cannot play.")
         return True
 
-    def deal(self, batch: Batch, matches: Sequence[Match]) -> None:
+    def assign_openings(self, batch: Batch, matches: Sequence[Match]) -> None:
+        """Give each of the `matches` the opening of its round."""
         size = _round_games(self._plan)
         for number, own in groupby(matches, lambda match: (match.slot or 0) // size):
             openings.deal_round(batch, list(own), number)
@@ -77,6 +84,7 @@ class TournamentRun(PairedWaves):
         return replace(summary, headline=order.capitalize()[0] + order[1:], order=order)
 
     def _present(self, plan: Tournament) -> set[str]:
+        """Return the IDs of the tournament's engines that can play."""
         return self.players.keys() & set(plan.engines)
 
     def _require_players(self, plan: Tournament) -> None:
@@ -90,4 +98,5 @@ KIND = TournamentRun
 
 
 def _round_games(plan: Tournament) -> int:
+    """Return how many games one round has."""
     return 2 * round_robin.size(len(plan.engines), gauntlet=plan.gauntlet)

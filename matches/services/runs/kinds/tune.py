@@ -1,6 +1,8 @@
-"""A tuning, whose values become a new version of its engine unless its games say nothing.
+"""The tuning: a run that moves an engine's options toward the values that win.
 
-Any later stage is a comparison of the tuned values with their start.
+The first stage is a `Tuner` experiment. If an ID to register was given, the final values become a
+new version of the engine, unless the games cannot be trusted. Any later stage compares the tuned
+values with the start values.
 """
 
 from collections.abc import Iterator
@@ -28,32 +30,43 @@ from registry.services.audit import ARENA, Actor
 
 RECENT_GAMES = 20
 RECENT_FORFEITS = 18
-"""A tuning is halted when this many of its recent games were forfeited, whatever their values."""
+"""A tuning fails when this many of its last `RECENT_GAMES` games were forfeited.
+
+This applies only if the engine also forfeits when both sides have the same values.
+"""
 
 
 class TuningRun(ComparisonRun):
+    """A run that tunes in its first stage, and is a comparison in any later stage."""
+
     _draft: engines.Draft | ArenaError | None = None
+    """The unsaved engine to register, or the error that drafting it raised. None until drafted."""
     _fit: Fit | None = None
-    """What `prepare` has fitted, for the next step to adopt."""
-    _tunes_on, _last_result = True, ""
-    """Whether an extension goes to the tuning and not to its test, and that test's result in words.
-    `require_extendable` notes both, because the run's verdict is cleared before `extend` runs."""
+    """The model that `prepare` or `prepare_to_stop` has fitted, for the tuner to adopt."""
+    # `require_extendable` sets these two, because the run's verdict is cleared before `extend`.
+    _extends_tuning = True
+    """Whether an extension adds games to the tuning stage, and not to the test that follows it."""
+    _last_result = ""
+    """That test's result in words, which is kept as a note when the test is reset."""
 
     @property
     def is_tuning(self) -> bool:
+        """Whether the run is in its first stage, which tunes the values."""
         return self.run.stage.number == 1
 
     # Starting
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
+        """Raise if the ID to register is taken, or the engine cannot take the tuned options."""
         if not isinstance(tuner := stage.experiment, Tuner):
             return
         if plan.request.register:
             engines.require_new_id(plan.request.register)
-        # A pool's controller must be given options even if the engine is registered with none.
+        # The tuned options are added for the check, because a pool's controller must accept options
+        # even if the engine is registered with none.
         engine = copy(plan.engines[0])
-        engine.options = [*engine.options, *(one[:2] for one in tuner.start_settings())]
+        engine.options = [*engine.options, *(start[:2] for start in tuner.start_settings())]
         playability.resolve(engine.pool, plan.given, [engine])
 
     @classmethod
@@ -68,6 +81,7 @@ class TuningRun(ComparisonRun):
     # Tuning
 
     def prepare(self) -> None:
+        """Refit the tuner's model if that is due, and draft the new engine after the last game."""
         if not self.is_tuning:
             return
         stage, tuner = self.run.stage, self.run.tuner
@@ -78,6 +92,7 @@ class TuningRun(ComparisonRun):
             self._prepare_version()
 
     def step(self, pool: PoolState) -> bool:
+        """Adopt any prepared fit, take the usual step, and add a note for each narrowed range."""
         if not (self.is_tuning and self.run.stage.is_open):
             return super().step(pool)
         stage, failures = self.run.stage, self.run.tuner.state.failures
@@ -106,6 +121,10 @@ class TuningRun(ComparisonRun):
         return tuning_games.untold_pairs(stage, stage.counted)
 
     def count(self, stage: Stage) -> Verdict | None:
+        """Count the new results, and return the stage's verdict, or None if it has none yet.
+
+        A finished tuning stage that a test follows passes, unless no value has moved.
+        """
         verdict = super().count(stage)
         if not verdict or not self.is_tuning or len(self.run.stages) == 1:
             return verdict
@@ -114,12 +133,17 @@ class TuningRun(ComparisonRun):
         return replace(verdict, name=PASSED)
 
     def require_sound(self, stage: Stage, *, at_end: bool) -> None:
-        """Refuse the values of a tuning whose games were mostly forfeited, for no known cause."""
+        """Also raise `ConflictError` if most tuning games were forfeited for no known cause."""
         if stage.number == 1:
             self._require_few_forfeits(stage, at_end=at_end)
         super().require_sound(stage, at_end=at_end)
 
     def _require_few_forfeits(self, stage: Stage, *, at_end: bool) -> None:
+        """Raise `ConflictError` if too many of the tuning stage's games were forfeited.
+
+        At the end, that is more than half of all games, unless narrowing a range has cured the
+        forfeits. Before the end, it is `RECENT_FORFEITS` of the last `RECENT_GAMES`.
+        """
         games, failures = stage.matches.decided(), self.run.tuner.state.failures
         if at_end and (failures.are_usual or not failures.narrowings):
             most, among = (total := games.count()) // 2, f"its {count(total, 'game')}"
@@ -139,7 +163,7 @@ class TuningRun(ComparisonRun):
     # Ending
 
     def _prepare_version(self) -> None:
-        """Hash the files of the engine that is to be registered."""
+        """Set `_draft` if an engine is to be registered. This hashes files, so hold no lock."""
         if self.run.tuning.register:
             try:
                 self._draft = tuned_engines.draft(self.run, self.run.tuning.register)
@@ -153,7 +177,7 @@ class TuningRun(ComparisonRun):
         return is_fitted and bool(self._draft or not self.run.tuning.register)
 
     def prepare_to_stop(self) -> None:
-        """Fit the model to the pairs that the stop is about to count."""
+        """Draft the new engine, and fit the model to include the pairs that the stop will count."""
         if not self.is_tuning:
             return
         self._prepare_version()
@@ -168,6 +192,10 @@ class TuningRun(ComparisonRun):
         super().stop_now(why)
 
     def stop_unsound(self, error: ArenaError, why: str) -> None:
+        """Fail a run whose tuning games cannot be trusted, so that no engine is registered.
+
+        A run that has reached its test ends as inconclusive instead.
+        """
         if not self.is_tuning:
             super().stop_unsound(error, why)
             return
@@ -176,23 +204,27 @@ class TuningRun(ComparisonRun):
         self.fail(error.notice)
 
     def conclude(self, verdict: Verdict) -> bool:
+        """Finish the run. In the tuning stage, also register the new engine if one was asked for.
+
+        Return False if `prepare` must first make the final fit or draft that engine.
+        """
         if not self.is_tuning:
             return super().conclude(verdict)
         if not self._is_prepared():
             return False
         run = self.run
         self.close(run.stage, verdict)
-        told = [self._register_as_asked()]
+        sentences = [self._register_as_asked()]
         if verdict.name:
             run.verdict, run.reason = verdict.name, verdict.reason
             run.save(update_fields=["verdict", "reason"])
         elif run.stopped_early:
-            told.insert(0, verdict.reason)
-        self.finish(" ".join(filter(None, told)))
+            sentences.insert(0, verdict.reason)
+        self.finish(" ".join(filter(None, sentences)))
         return True
 
     def _register_as_asked(self) -> str:
-        """Save the prepared version, if there is one. Return why that failed, if it did."""
+        """Save the drafted engine, if there is one. Return why that failed, or an empty string."""
         try:
             if isinstance(self._draft, ArenaError):
                 raise self._draft
@@ -219,6 +251,11 @@ class TuningRun(ComparisonRun):
     # Testing
 
     def begin_next_stage(self, stage: Stage, verdict: Verdict) -> bool:
+        """Open the next stage. After tuning, set the tests to play tuned against start values.
+
+        The new engine is registered at that point too, if one was asked for. Return False if
+        `prepare` must first make the final fit or draft that engine.
+        """
         if not self.is_tuning:
             return super().begin_next_stage(stage, verdict)
         if not self._is_prepared():
@@ -226,9 +263,9 @@ class TuningRun(ComparisonRun):
         run, found = self.run, self.run.tuner.findings()
         run.note(*filter(None, [self._register_as_asked()]))
         engine = Engine.objects.named(run.tuner.engine)
-        self.keep_sides(engine, engine)
-        tuned = [setting(one.parameter, one.value) for one in found]
-        start = [setting(one.parameter, one.start) for one in found]
+        self.store_sides(engine, engine)
+        tuned = [setting(finding.parameter, finding.value) for finding in found]
+        start = [setting(finding.parameter, finding.start) for finding in found]
         for later in run.stages[1:]:
             test = later.experiment
             assert isinstance(test, StrengthTest)
@@ -246,16 +283,20 @@ class TuningRun(ComparisonRun):
     # Extending
 
     def require_extendable(self) -> int:
-        """More games go to a test that may yet reach its verdict, and otherwise to the tuning."""
+        """Raise unless the run can be extended, and return the fewest games to add.
+
+        This also decides which stage `extend` gives them to: an inconclusive test that may yet
+        reach a verdict, or otherwise the tuning stage.
+        """
         run = self.run
-        self._tunes_on = self.is_tuning or run.verdict != INCONCLUSIVE or run.test.is_spoiled
-        if not self._tunes_on:
+        self._extends_tuning = self.is_tuning or run.verdict != INCONCLUSIVE or run.test.is_spoiled
+        if not self._extends_tuning:
             return super().require_extendable()
         self._last_result = "" if self.is_tuning else f"{run.reason}\n{verdicts.block(run)}"
         return self.require_more_games(run.stages[0], ["", *Run.Verdict.values])
 
     def extend(self, games: int) -> None:
-        if not self._tunes_on:
+        if not self._extends_tuning:
             super().extend(games)
             return
         if not self.is_tuning:
@@ -264,7 +305,10 @@ class TuningRun(ComparisonRun):
         ExperimentRun.extend(self, games)
 
     def _queue_tests_again(self) -> None:
-        """Empty the test's stages, because new values need new games. The old games stay."""
+        """Reset and queue the test stages, because new values need new games.
+
+        The old games stay in the run, without their slots.
+        """
         run = self.run
         run.note(
             f"The values of {count(run.stages[0].counted, 'game')} were tested. {self._last_result}"
@@ -282,6 +326,7 @@ class TuningRun(ComparisonRun):
     # Registering afterwards
 
     def require_registrable(self) -> None:
+        """Raise an `ArenaError` unless the tuned values are final, sound and not yet registered."""
         run, stage = self.run, self.run.stages[0]
         if registered := run.tuning.registered_id:
             raise ConflictError(f"The values of tuning {run.pk} are in {registered}.")
@@ -292,7 +337,7 @@ class TuningRun(ComparisonRun):
         self.require_sound(stage, at_end=True)
 
     def register(self, engine_id: str, *, actor: Actor) -> Engine:
-        """Register a version of the tuned engine that has the final values as its options."""
+        """Register and return a new engine `engine_id` that has the final values as its options."""
         self.require_registrable()
         draft = tuned_engines.draft(self.run, engine_id)
         with transaction.atomic():

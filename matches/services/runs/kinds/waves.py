@@ -1,4 +1,4 @@
-"""A number of games, paired a wave at a time by one of the three matchmaking methods."""
+"""The plain run: a number of games, which matchmaking pairs one wave (batch) at a time."""
 
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +11,10 @@ from matches.services.runs.kinds import PoolState, RunSummary
 
 
 class Waves(InWaves):
+    """A run whose waves are paired by the matchmaking method in `run.strategy`."""
+
     _proposal: tuple[list[GamesRequest], list[list[Pair]], GroupConditions] | None = None
+    """The requests, the pairs of each wave and the conditions that `prepare` left for `step`."""
 
     def prepare(self) -> None:
         if self.wants_batch():
@@ -47,6 +50,7 @@ class Waves(InWaves):
         )
 
     def _requests(self) -> list[GamesRequest]:
+        """Return a matchmaking request for each wave that the next step is to schedule."""
         run = self.run
         starts = range(run.scheduled, run.games, run.batch_size)[: self.waves_wanted]
         return [
