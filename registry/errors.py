@@ -1,4 +1,4 @@
-"""The one family of errors that a user can cause. Each carries its cause and the ways out."""
+"""The errors that are shown to users. Each carries its cause and any remedies."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from typing import Any
 
 
 class Remedy:
-    """A way out, which each interface words its own way. See `arena/wording/remedies.py`.
+    """A suggested fix for a problem, kept as data so that each interface can word it.
 
-    Remedy("finish it", "resume_batch", batch=7) reads "Finish it with `resume 7`." in a terminal.
+    `Remedy("finish it", "resume_batch", batch=7)` reads "Finish it with `resume 7`." in a terminal.
+    `arena/wording/remedies.py` has the wording for each `action`.
     """
 
     def __init__(self, purpose: str, action: str, **about: object) -> None:
@@ -16,25 +17,29 @@ class Remedy:
         self.about = {name: str(value) for name, value in about.items()}
 
     def stored(self) -> dict[str, Any]:
-        """As JSON, which `Remedy(**stored)` reads."""
+        """Return the remedy as a dict for JSON. `Remedy(**stored)` rebuilds it."""
         return {"purpose": self.purpose, "action": self.action, **self.about}
 
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that a user should know and may want to act on."""
+    """A message for a user, with any remedies that the user may want to apply."""
 
     text: str
     remedies: tuple[Remedy, ...] = ()
     fields: tuple[str, ...] = ()
-    """The inputs that the text names as flags, which other interfaces spell their own way."""
+    """The inputs that `text` mentions as flags. Other interfaces substitute their own names."""
 
 
 class ArenaError(Exception):
-    """Its text is the cause alone, and names no command."""
+    """The base class of the errors that are shown to users.
+
+    The message states only the cause, and names no command: `remedies` suggest what to do. `fields`
+    names the inputs that the message mentions as flags.
+    """
 
     code, status = "refused", 400
-    """How the API answers with it."""
+    """The error code and the HTTP status of the API's response."""
 
     def __init__(self, cause: str, *remedies: Remedy, fields: Iterable[str] = ()) -> None:
         super().__init__(cause)
@@ -56,7 +61,7 @@ class NotFoundError(ArenaError):
 
 
 class ForbiddenError(ArenaError):
-    """What the request turns out to need is beyond its sender's role."""
+    """The request turns out to need a higher role than its sender has."""
 
     code, status = "forbidden", 403
 
@@ -68,7 +73,7 @@ class ConflictError(ArenaError):
 
 
 class LostLeaseError(ConflictError):
-    """The match was aborted or given to another, so whoever plays it must stop."""
+    """The match was aborted or reassigned, so the worker or controller playing it must stop."""
 
     code = "lease_lost"
 
@@ -78,10 +83,10 @@ class TooLargeError(ArenaError):
 
 
 class UnavailableError(ArenaError):
-    """Something outside the request failed: a disk, the site, a file on this host."""
+    """Something outside the request failed, such as a disk, the site or a file on this host."""
 
     code, status = "unavailable", 503
 
 
 class SiteDownError(UnavailableError):
-    """No whole answer came from the site, which may be otherwise at the next try."""
+    """The site gave no complete, usable response. A retry may succeed."""

@@ -1,4 +1,7 @@
-"""The built-in chess books. `docs/files.md` says how each was made."""
+"""The built-in chess opening books: a balanced one, an unbalanced one, and one for Chess960.
+
+`docs/files.md` says how each was made.
+"""
 
 from functools import cache
 from pathlib import Path
@@ -14,13 +17,13 @@ _STORED_AS = {
 
 
 def for_chess(conditions: Conditions) -> tuple[str, bytes]:
-    """Return the name and the content of the book for these conditions."""
+    """Return the name and content of the default book: the Chess960 one, or the balanced one."""
     return _chess960() if conditions.chess960 else named(BALANCED)
 
 
 @cache
 def named(name: str) -> tuple[str, bytes]:
-    """Return the name under which one of `NAMES` is stored, and the content of its file."""
+    """Return the stored name and the file content of the built-in book `name`, one of `NAMES`."""
     stored_as, file = _STORED_AS[name]
     return stored_as, Path(__file__).with_name(file).read_bytes()
 

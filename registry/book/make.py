@@ -17,10 +17,14 @@ SIZE = 4096
 PLIES = 8
 SEED = 1
 MOVE_MARGIN_CP = 45
+"""A move may be chosen if it scores at most this many centipawns below the best move."""
 BALANCE_CP = 60
+"""An opening is kept if its score is within this many centipawns of zero."""
 
 
 def make(engine: SimpleEngine) -> list[str]:
+    """Generate `SIZE` distinct, balanced openings with `engine`, and return their FENs."""
+
     def ranked(fen: str, depth: int, lines: int) -> list[tuple[int, chess.Move]]:
         # A new game clears the hash table, so that no search depends on the ones before it.
         found = engine.analyse(chess.Board(fen), Limit(depth=depth), multipv=lines, game=object())

@@ -1,4 +1,4 @@
-"""What somebody asks of a book that an engine is to make."""
+"""The settings for generating an opening book with an engine."""
 
 from dataclasses import MISSING, dataclass
 
@@ -12,6 +12,11 @@ DEPTH, PLIES = 8, 10
 
 @dataclass(frozen=True)
 class BookRequest:
+    """A request to generate a book of openings whose scores, by an engine, lie in a range.
+
+    Creating a request with invalid or conflicting values raises InvalidError.
+    """
+
     engine: str = declare(MISSING, str, "ID", "the engine that scores them", names="engine")
     count: int = declare(MISSING, int, "N", "how many openings", low=1, high=1_000_000)
     name: str = declare("", str, "NAME", "the book's name")
@@ -60,10 +65,12 @@ class BookRequest:
 
     @property
     def search_depth(self) -> int | None:
+        """The depth to search each opening to, or None if `nodes` limits the search."""
         return None if self.nodes else self.depth or DEPTH
 
     @property
     def line_plies(self) -> int:
+        """The length of each opening in plies, with the default applied."""
         return self.plies or PLIES
 
     @property
@@ -72,10 +79,14 @@ class BookRequest:
 
     @property
     def book_name(self) -> str:
+        """The requested name, or else a name made of the engine's ID and the score range."""
         return self.name or f"{self.engine[:200]}, {self.score_range}"
 
     def describe(self) -> str:
-        """Return all that decides the book, as in `sf, 90 to 150 cp at depth 8, 10 plies, ...`."""
+        """Return the settings that determine the book's content, as one line of text.
+
+        An example is `sf, 90 to 150 cp at depth 8, 10 plies, seed 1`.
+        """
         limit = f"{self.nodes:,} nodes" if self.nodes else f"depth {self.search_depth}"
         moves = f"genfens {self.genfens_args}" if self.genfens else f"{self.line_plies} plies"
         return f"{self.engine}, {self.score_range} at {limit}, {moves.strip()}, seed {self.seed}"

@@ -1,4 +1,8 @@
-"""Playing conditions: one table of fields, from which each interface builds its inputs."""
+"""Playing conditions: the search limit, the opening book, adjudication and deadlines.
+
+Each condition is declared once, on `Conditions`. The commands, the admin forms and the API build
+their inputs from those declarations.
+"""
 
 import shlex
 from collections.abc import Mapping
@@ -14,14 +18,14 @@ from registry.inputs.text import require_line
 from registry.programs import commandline
 
 Given = Mapping[str, Any]
-"""The conditions that somebody named; the rest default to the pool's."""
+"""The conditions that a user has set explicitly, by name. The others default to the pool's."""
 
 SEARCH_LIMITS = ("movetime", "tc", "nodes", "depth")
 OPENING_CHOICES = ("book", "no_book")
 DEFAULT_MOVETIME = 1000
 DAY = 86_400
 _TURNED_OFF = (("variant", variants.STANDARD), ("syzygy_pieces", 0), ("reference_nps", 0))
-"""These take back what a pool says, and are the same as saying nothing."""
+"""Values that switch off a pool's setting. Each is equivalent to leaving the condition unset."""
 
 
 def _field(default: object, *described: Any, **details: Any) -> Any:
@@ -30,6 +34,8 @@ def _field(default: object, *described: Any, **details: Any) -> Any:
 
 @dataclass(frozen=True)
 class Conditions:
+    """The complete settings under which games are played."""
+
     movetime: int | None = _field(None, int, "MS", "time for each move")
     tc: str | None = _field(None, str, "[MOVES/][MINUTES:]SECONDS[+INCREMENT]", "a chess clock")
     nodes: int | None = _field(None, int, "N", "nodes for each move", high=10**12)
@@ -82,6 +88,11 @@ class Conditions:
 
     @classmethod
     def resolve(cls, defaults: Given, given: Given) -> Self:
+        """Return the conditions that result from applying `given` over `defaults`.
+
+        If neither has a search limit, the move time is `DEFAULT_MOVETIME`. Raise InvalidError for
+        an invalid value in `given`, or for conditions that do not go together.
+        """
         merged = merge(defaults, given)
         if not search_limit(merged):
             merged["movetime"] = DEFAULT_MOVETIME
@@ -105,15 +116,20 @@ class Conditions:
 
     @classmethod
     def from_stored(cls, stored: Given) -> Self:
-        """A newer release may have stored keys that this one lacks. Only playing needs them all."""
+        """Build conditions from a stored dict, without validating them.
+
+        Unknown keys are ignored. A newer release may have stored them, and only playing a game
+        needs every key.
+        """
         known = (item for item in stored.items() if item[0] in CONDITIONS)
         return cls(**dict(item for item in known if item not in _TURNED_OFF))
 
     def stored(self) -> dict[str, Any]:
+        """Return the conditions as a dict for storing, without the values that are None."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def require_playable(self, game: str) -> None:
-        """Refuse what this game would silently ignore."""
+        """Raise InvalidError if a condition is set that `game` would silently ignore."""
         for name in games.OPTIONAL_CONDITIONS:
             value = getattr(self, name)
             if name not in games.spec(game).conditions and value is not None and value is not False:
@@ -124,10 +140,11 @@ class Conditions:
 
 
 CONDITIONS = declared(Conditions)
+"""The declaration of each condition, by its name."""
 
 
 def notable(conditions: Given) -> dict[str, Any]:
-    """The conditions that differ from their defaults."""
+    """Return the conditions whose values differ from the built-in defaults."""
     return {
         name: conditions[name]
         for name in CONDITIONS
@@ -136,15 +153,20 @@ def notable(conditions: Given) -> dict[str, Any]:
 
 
 def flag(name: str) -> str:
+    """Return the command-line flag for a field's name: `no_book` gives `--no-book`."""
     return "--" + name.replace("_", "-")
 
 
 def search_limit(conditions: Given) -> dict[str, Any]:
+    """Return only the search limit in `conditions`, such as `{"nodes": 5000}`, or an empty dict."""
     return {name: conditions[name] for name in SEARCH_LIMITS if conditions.get(name) is not None}
 
 
 def scaled(limit: Given, factor: float) -> dict[str, Any]:
-    """A search limit with `factor` times the time or the nodes."""
+    """Return the search limit `limit` with its time or its nodes multiplied by `factor`.
+
+    Raise InvalidError for a depth limit, which cannot be scaled.
+    """
     [(name, value)] = limit.items()
     if name == "depth":
         raise InvalidError("--odds multiplies time or nodes, not --depth.", fields=["odds", name])
@@ -154,11 +176,12 @@ def scaled(limit: Given, factor: float) -> dict[str, Any]:
 
 
 def describe_limit(conditions: Given) -> str:
+    """Return the search limit in `conditions` as it would be typed, such as `--nodes 5000`."""
     return as_flags(search_limit(conditions))
 
 
 def as_flags(conditions: Given) -> str:
-    """As they would be typed: `--tc 10+0.1 --chess960`."""
+    """Return the conditions as command-line flags, such as `--tc 10+0.1 --chess960`."""
     words = []
     for name, value in conditions.items():
         if isinstance(value, bool):
@@ -169,7 +192,12 @@ def as_flags(conditions: Given) -> str:
 
 
 def merge(defaults: Given, given: Given) -> dict[str, Any]:
-    """`given` over `defaults`. Naming one search limit or one source of openings drops the rest."""
+    """Validate `given`, and return `defaults` overridden by it.
+
+    A search limit in `given` replaces any kind of search limit in `defaults`. Likewise, `book` and
+    `no_book` replace each other. Raise InvalidError for an invalid value, or if `given` has two
+    such alternatives.
+    """
     for name, value in given.items():
         _check(name, value)
     if "tc" in given:
@@ -185,6 +213,7 @@ def merge(defaults: Given, given: Given) -> dict[str, Any]:
 
 
 def _check(name: str, value: Any) -> None:
+    """Raise InvalidError unless `value` is allowed for the condition `name`."""
     condition, rule = CONDITIONS[name], ""
     if condition.kind is int and not (condition.low or 0) <= value <= (condition.high or 0):
         rule = f"from {condition.low} to {condition.high:,}"

@@ -1,4 +1,4 @@
-"""Chess clocks as fastchess and cutechess spell them, and the one spelling that is stored."""
+"""Parse time controls as fastchess and cutechess write them, and format them in one way."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from decimal import Decimal
 from registry.errors import InvalidError
 
 _SECONDS = r"[0-9]{1,6}(?:\.[0-9]*)?|\.[0-9]+"
-# 10+0.1, 40/1:30+1, .5+.05, 60s
+# This matches `10+0.1`, `40/1:30+1`, `.5+.05` and `60s`.
 _SPELLING = re.compile(
     rf"""
     (?: (?P<moves> [0-9]{{1,4}}) / )?
@@ -21,25 +21,31 @@ _SPELLING = re.compile(
 
 @dataclass(frozen=True)
 class TimeControl:
+    """A time control: `seconds` for each period, and `increment` seconds for each move."""
+
     seconds: Decimal
     increment: Decimal
     moves: int | None
-    """The moves in a period; None for the whole game."""
+    """The number of moves in a period, or None if one period covers the whole game."""
 
     def __str__(self) -> str:
-        """Equal controls give equal text."""
+        """Return the canonical spelling, such as `40/90+1`. Equal controls give equal text."""
         period = f"{self.moves}/" if self.moves else ""
         increment = f"+{self.increment.normalize():f}" if self.increment else ""
         return f"{period}{self.seconds.normalize():f}{increment}"
 
     def times(self, factor: float) -> "TimeControl":
-        """To the millisecond."""
+        """Return this control with its time and increment multiplied by `factor`.
+
+        Both are rounded to the millisecond.
+        """
         scale = Decimal(repr(factor))
         seconds, increment = (round(scale * part, 3) for part in (self.seconds, self.increment))
         return TimeControl(seconds, increment, self.moves)
 
 
 def parse(text: str) -> TimeControl:
+    """Parse `[MOVES/][MINUTES:]SECONDS[+INCREMENT]`, or raise InvalidError."""
     if found := _SPELLING.fullmatch(text.strip()):
         seconds = 60 * int(found["minutes"] or 0) + Decimal(found["seconds"])
         increment = Decimal(found["increment"] or 0)

@@ -1,4 +1,4 @@
-"""What an engine's process was sent, in the compressed form in which a faulty game keeps it."""
+"""Compress and decompress the input sent to an engine, which is kept when a game has a fault."""
 
 import base64
 import gzip
@@ -13,20 +13,24 @@ from registry.errors import InvalidError
 MAX_BYTES = 16 * 1024**2
 _LEVEL = 6
 _GZIP_HEADER = 31
+"""The `wbits` value that makes zlib write the gzip format."""
 
 
 def compress(piece: bytes | bytearray) -> bytes:
-    """Return a gzip file. Several of them in a row are again a gzip file."""
+    """Compress `piece` in the gzip format. Several results can be joined into one gzip file."""
     return zlib_ng.compress(piece, _LEVEL, _GZIP_HEADER)
 
 
 def pack(pieces: Iterable[bytes]) -> str:
-    """Join compressed pieces into a text that JSON can carry."""
+    """Join pieces from `compress`, and return them in base64 so that JSON can carry them."""
     return base64.b64encode(b"".join(pieces)).decode()
 
 
 def unpack(packed: str) -> str:
-    """Return the input. Raise InvalidError if `pack` did not make `packed`, or if it is huge."""
+    """Return the engine's input from the result of `pack`.
+
+    Raise InvalidError if `packed` is not gzip in base64, or unpacks to more than `MAX_BYTES`.
+    """
     try:
         with gzip.open(io.BytesIO(base64.b64decode(packed, validate=True))) as file:
             data = file.read(MAX_BYTES + 1)
@@ -38,5 +42,6 @@ def unpack(packed: str) -> str:
 
 
 def require_readable(packed: str) -> str:
+    """Return `packed` unchanged, or raise InvalidError if `unpack` cannot read it."""
     unpack(packed)
     return packed

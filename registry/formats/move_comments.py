@@ -1,7 +1,7 @@
-"""Nodes, time left and the PV for a chess game's PGN comments, as fastchess writes them.
+"""Add nodes, time left and the PV to a chess game's PGN comments, as fastchess writes them.
 
-Nothing is stored for them. The nodes are in the scoresheet, the time left follows from the moves'
-times and the time control, and the PV is in the protocol log.
+Nothing extra is stored for these comments. The nodes are in the scoresheet, the time left follows
+from the moves' times and the time control, and the PV (principal variation) is in the protocol log.
 """
 
 import re
@@ -32,7 +32,7 @@ _LOG_GAP = re.compile(r"^\.\.\. \d+ lines left out \.\.\.$", re.MULTILINE)
 
 
 def parse(text: str) -> frozenset[str]:
-    """Read a list such as `nodes,pv`, or `all`."""
+    """Parse a choice of comment fields, such as `nodes,pv` or `all`, into a set of `CHOICES`."""
     wanted = frozenset(filter(None, map(str.strip, text.split(","))))
     if unknown := wanted - {*CHOICES, ALL}:
         raise InvalidError(
@@ -44,9 +44,11 @@ def parse(text: str) -> frozenset[str]:
 
 
 def pgn_of(given: str | None, stored_sheet: str | None, log: str, wanted: Collection[str]) -> str:
-    """Return a stored game with comments such as `{+0.13/12 0.290s, tl=9.810s, n=96, pv="e2e4"}`.
+    """Return a stored game's PGN, with the `wanted` fields added to each move's comment.
 
-    A figure that is not known for a move is left out. A game that was given as text is unchanged.
+    A full comment is `{+0.13/12 0.290s, tl=9.810s, n=96, pv="e2e4"}`. A field that is not known for
+    a move is left out. `given` is the record of a game that was imported or reported as text, and
+    is returned unchanged. Without it or a chess scoresheet, the result is empty.
     """
     if given or not stored_sheet or not (sheet := scoresheet.loads(stored_sheet)).chess:
         return given or ""
@@ -62,7 +64,10 @@ def pgn_of(given: str | None, stored_sheet: str | None, log: str, wanted: Collec
 
 
 def _time_left(sheet: Scoresheet) -> list[str]:
-    """Return the mover's clock after each move, with the increment and any new period."""
+    """Return the mover's time left after each move, including the increment and any new period.
+
+    The text is empty for a side that has no clock.
+    """
     assert sheet.chess
     header = pgn_records.only_game(f"{sheet.chess.header}\n*")
     clocks = _clocks(header.tags if header else {})
@@ -75,7 +80,10 @@ def _time_left(sheet: Scoresheet) -> list[str]:
 
 
 def _clocks(tags: Mapping[str, str]) -> dict[str, ChessClock]:
-    """Return the clocks as the worker set them. The tags have the odds, and the worker's factor."""
+    """Return each side's starting clock as the worker set it. A side without one is left out.
+
+    The time control tags already include any time odds. `TimeFactor` is the worker's own scaling.
+    """
     clocks = {}
     for side in SIDES:
         stated = tags.get(f"{side.title()}TimeControl", tags.get("TimeControl", ""))
@@ -89,18 +97,26 @@ def _clocks(tags: Mapping[str, str]) -> dict[str, ChessClock]:
 
 
 def _variations(sheet: Scoresheet, log: str) -> list[str]:
-    """Return each search's PV. A long log lacks its middle, so its end is counted backwards."""
+    """Return the PV for each row of `sheet`, or an empty string where it is not known.
+
+    A long `log` is stored without its middle, so the searches after the gap are matched to rows by
+    counting back from the last move.
+    """
     statuses, scores = sheet.column("status"), sheet.column("engine_score")
     head, *tail = map(_scored_lines, _LOG_GAP.split(log, maxsplit=1))
     lines = dict(enumerate(head))
-    # An engine that failed may never have been told to search, so the count would be unsure.
+    # An engine that failed may never have been asked to search, so counting back is safe only if
+    # the game ended with a move.
     if tail and statuses[-1:] == ["bestmove"]:
         lines.update(enumerate(tail[0], len(statuses) - len(tail[0])))
     return [_pv_in(lines.get(row, "")) if score else "" for row, score in enumerate(scores)]
 
 
 def _scored_lines(log: str) -> list[str]:
-    """Return for each search the `info` line with its score, which is logged before `bestmove`."""
+    """Return, for each search in `log`, the last `info` line before `bestmove`, or "" if none.
+
+    That line has the search's score.
+    """
     lines: list[str] = []
     latest, is_searching = "", False
     for kind, rest in _LOG_LINE.findall(log):
@@ -115,7 +131,7 @@ def _scored_lines(log: str) -> list[str]:
 
 
 def _pv_in(line: str) -> str:
-    """Return the moves after `pv`. Where the log has shortened the line, they end at the cut."""
+    """Return the moves after `pv` in an `info` line, up to any `...` where the log has cut it."""
     words = list(takewhile(lambda word: word != "string", line.split()))
     if "..." in words:
         # The word before the cut may be incomplete, as `e7e8` is of `e7e8q`.

@@ -1,4 +1,4 @@
-"""Reads the files that keepers of rating lists have written for Ordo's switches -Y and -m."""
+"""Read Ordo's files of name synonyms (its switch -Y) and of rating anchors (its switch -m)."""
 
 import csv
 import math
@@ -12,7 +12,10 @@ MAX_BYTES = 4 * 1024**2
 
 
 def aliases(file: IO[bytes], name: str) -> list[tuple[str, str]]:
-    """Return each synonym with its main name. A line is `"main name","synonym","synonym"`."""
+    """Return a `(synonym, main name)` pair for each synonym in the file.
+
+    A line is `"main name","synonym","synonym"`. `name` is the file's name, for error messages.
+    """
     found = []
     with source.blamed_on(name):
         for number, (main, *synonyms) in _rows(file):
@@ -23,7 +26,10 @@ def aliases(file: IO[bytes], name: str) -> list[tuple[str, str]]:
 
 
 def anchors(file: IO[bytes], name: str) -> list[tuple[str, float]]:
-    """Return each name with its rating. A line is `"name",2800`."""
+    """Return a `(player, rating)` pair for each line of the file, such as `"name",2800`.
+
+    `name` is the file's name, for error messages.
+    """
     found = []
     with source.blamed_on(name):
         for number, (player, *values) in _rows(file):
@@ -43,11 +49,11 @@ def anchors(file: IO[bytes], name: str) -> list[tuple[str, float]]:
 
 
 def _rows(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
-    """Yield each line's number and cells, without blank lines and the empty cells at the end."""
+    """Yield the number and the cells of each non-blank line, without its trailing empty cells."""
     text = source.Source(file, suffixes=(".csv", ".txt"), max_bytes=MAX_BYTES).whole_text()
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            # Ordo takes a tab before a quote as it takes a space.
+            # Ordo treats a tab before a quote like a space.
             [row] = csv.reader([line.strip().replace(",\t", ", ")], skipinitialspace=True)
         except csv.Error as error:
             raise source.LineError(number, f"{error}.") from None

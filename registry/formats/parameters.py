@@ -1,4 +1,4 @@
-"""Parameters to tune, one in each line.
+"""Read and write lists of parameters to tune. Each line has one of these forms:
 
 name                                                the engine is asked for the rest
 name, int|float, value, min, max
@@ -24,28 +24,35 @@ MAX_PARAMETERS = 2000
 MAX_MAGNITUDE = 1e15
 _NUMBERS = ("value", "min", "max", "c_end", "r_end")
 FORM = "Write `name, int|float, value, min, max`, or only the name. `c_end, r_end` may follow."
+"""The hint about the expected format that ends error messages."""
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """An engine option to tune, with its start value and its bounds."""
+
     name: str
     integer: bool
     start: float
     low: float
     high: float
     c_end: float | None = None
+    """SPSA's perturbation size at the end of the tuning."""
     r_end: float | None = None
+    """SPSA's learning rate at the end of the tuning."""
     typed: bool = True
-    """Its line has the column with the type."""
+    """Whether the parameter's line has the `int|float` column, so that it is written back alike."""
 
     def rounded(self, value: float) -> float:
+        """Round `value` to an integer, or to 8 significant digits for a float parameter."""
         return round(value) if self.integer else float(f"{value:.8g}")
 
     def text(self, value: float) -> str:
-        """As an engine is given it."""
+        """Return `value` rounded and formatted as it is sent to an engine."""
         return str(self.rounded(value))
 
     def line(self, value: float) -> str:
+        """Return the parameter's line for a file, in its original form but with `value`."""
         cells = [*map(self.text, (value, self.low, self.high))]
         if self.c_end:
             cells += [f"{self.c_end:.12g}", f"{self.r_end:.12g}"]
@@ -54,17 +61,23 @@ class Parameter:
             name = '"' + name.replace('"', '""') + '"'
         kind = "int" if self.integer else "float"
         line = ", ".join([name, kind, *cells]) if self.typed else ",".join([name, *cells])
-        # With one value left, there is nothing to tune, and the line could not be read again.
+        # A parameter with equal bounds cannot be tuned and `parse` rejects it, so its line is
+        # commented out.
         return line if self.low < self.high else f"# {line}"
 
 
 def text_of(file: IO[bytes], name: str) -> str:
+    """Return the text of a parameter file, unpacked and decoded. `name` is for error messages."""
     with source.blamed_on(name):
         return source.Source(file, name, (".txt", ".csv"), MAX_BYTES).whole_text()
 
 
 def parse(text: str) -> list[Parameter | str]:
-    """Return the parameter of each line, or the name if the line has nothing else."""
+    """Return a `Parameter` for each line, or just the name for a line that has nothing else.
+
+    Blank lines, comments and a row of headings are skipped. Raise InvalidError for a malformed
+    line, a repeated name or an empty list.
+    """
     if len(text) > MAX_BYTES:
         raise TooLargeError("it is larger than the limit of 1 MB.")
     found: dict[str, Parameter | str] = {}
@@ -80,12 +93,12 @@ def parse(text: str) -> list[Parameter | str]:
             name = _name(cells[0])
             if line.count(";") >= 3:
                 _require_no_thousands(cells)
-            one = _parameter(name, cells[1:]) if len(cells) > 1 else name
+            parameter = _parameter(name, cells[1:]) if len(cells) > 1 else name
         except (InvalidError, csv.Error) as error:
             raise source.LineError(number, str(error)) from None
         if option_key(name) in found:
             raise source.LineError(number, f"{name} is listed twice.")
-        found[option_key(name)] = one
+        found[option_key(name)] = parameter
         if len(found) > MAX_PARAMETERS:
             raise TooLargeError(f"it has more than the limit of {MAX_PARAMETERS:,} parameters.")
     if not found:
@@ -94,11 +107,15 @@ def parse(text: str) -> list[Parameter | str]:
 
 
 def write(parameters: Iterable[Parameter], values: Iterable[float]) -> list[str]:
-    return [one.line(value) for one, value in zip(parameters, values, strict=True)]
+    """Return the lines of a parameter file in which each parameter has its value from `values`."""
+    return [parameter.line(value) for parameter, value in zip(parameters, values, strict=True)]
 
 
 def _cells(line: str) -> list[str]:
-    """A spreadsheet that writes decimal commas separates by semicolons, or by tabs."""
+    """Split a line into cells, without any trailing comment.
+
+    Semicolons and tabs are delimiters too, since spreadsheets with decimal commas use them.
+    """
     line = re.sub(r"\s+(#|//).*", "", line).rstrip(";,\t ")
     delimiter = next((mark for mark in ";\t" if line.count(mark) >= 3), ",")
     if delimiter == "\t" and re.search(r",\s", line):
@@ -120,7 +137,10 @@ def _are_headings(cells: Sequence[str]) -> bool:
 
 
 def _require_usual_columns(headings: Sequence[str]) -> None:
-    """Columns go by their place, so headings in another order must not pass unseen."""
+    """Raise InvalidError unless the headings are in the expected order.
+
+    Columns are read by position, so another order would be misread silently.
+    """
     order = [
         "name|param|opt",
         "type|int|kind",
@@ -132,13 +152,18 @@ def _require_usual_columns(headings: Sequence[str]) -> None:
     ]
     if len(headings) in (4, 6):
         del order[1]
-    fitting = (re.match(start, one.lower()) for start, one in zip(order, headings, strict=False))
+    fitting = (
+        re.match(start, heading.lower()) for start, heading in zip(order, headings, strict=False)
+    )
     if len(headings) not in (1, 4, 5, 6, 7) or not all(fitting):
         raise InvalidError(f"these are not the expected columns. {FORM}")
 
 
 def _require_no_thousands(cells: Sequence[str]) -> None:
-    """A spreadsheet that separates by semicolons may write a thousand as 1.000."""
+    """Raise InvalidError for a number such as `1.000`.
+
+    A spreadsheet that separates cells by semicolons may write a thousand in that way.
+    """
     for cell in cells[1:]:
         if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell):
             raise InvalidError(f"{cell} can be read in two ways. Write it without the point.")
@@ -152,7 +177,7 @@ def _name(cell: str) -> str:
 
 
 def _parameter(name: str, cells: Sequence[str]) -> Parameter:
-    """Return the parameter of a line that has these cells after the name."""
+    """Parse and validate the `cells` that follow `name` in a line."""
     typed = cells[0].lower() in ("int", "float")
     if not typed and len(cells) in (4, 6) and cells[0].isalpha():
         raise InvalidError(f"the type must be int or float, not {cells[0][:40]!r}. {FORM}")
@@ -181,7 +206,7 @@ def _number(column: str, cell: str) -> float:
         value = math.nan
     if not abs(value) <= MAX_MAGNITUDE:
         raise InvalidError(f"the {column} must be a number, not {cell[:40]!r}.")
-    # 1,000 may be a thousand, or one with a decimal comma.
+    # `1,000` is ambiguous: the comma may separate thousands or decimals.
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
         raise InvalidError(
             f"the {column}, {cell}, can be read in two ways. Write it without a comma."

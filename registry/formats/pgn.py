@@ -1,10 +1,10 @@
-"""PGN and 5DPGN as text: where games begin and end, their tags and their main line.
+"""Split PGN and 5DPGN text into games, and read their tags, moves and results.
 
-No rules are applied here, so a million games stream past quickly, with their line numbers.
-Every pattern takes time in proportion to its text: one that could fail far from where it began
-has an optional end instead, so that no stretch is scanned twice.
+No rules of chess are applied here, so a million games stream past quickly, with their line numbers.
+Every regular expression runs in linear time: a pattern that could fail far from where it began has
+an optional end instead, so that no text is scanned twice.
 
-`_split` reads line by line, and decides what any text means. `_plain_game` is a shortcut that
+`_split` reads line by line, and defines what any text means. `_plain_game` is a fast path that
 reads a game in one step if it is written as programs usually write it. Both give the same game.
 """
 
@@ -20,14 +20,15 @@ from registry.formats.source import MAX_RECORD_BYTES, LineError
 from registry.games.variants import VARIANTS
 
 DUMMY_PLIES = 2
-"""Rating tools get a move or two with each result, whatever was played."""
+"""A game of at most this many plies shows nothing of what was played. Files for rating tools have a
+placeholder move or two with each result."""
 CHESS, CHESS960, FIVE_D = "chess", "Chess960", "5D chess"
 _VARIANTS = {
     **dict.fromkeys(("", "standard", "chess", "normal", "classical", "fromposition"), CHESS),
     **dict.fromkeys(("chess960", "960", "frc", "dfrc", "wildfr"), CHESS960),
     **dict.fromkeys(("fischerandom", "fischerrandom", "fischerrandomchess"), CHESS960),
     **dict.fromkeys(("5d", "5dchess"), FIVE_D),
-    **{name: one.pgn for one in VARIANTS for name in (one.uci, *one.aliases)},
+    **{name: variant.pgn for variant in VARIANTS for name in (variant.uci, *variant.aliases)},
 }
 
 _TAG = re.compile(
@@ -62,13 +63,30 @@ _PLAIN_HEADER = re.compile(
 _BRACKET_STARTS_LINE = re.compile(r"\n\[")
 _QUOTES = " \"'\u201c\u201d\u201e\u2018\u2019"
 _ESCAPED = re.compile(r'\\(["\\])')
-_FIVE_D_BOARD = re.compile(r"\[[^\s\[\]]+:[-+]?\d+:\d+:[wb]\]")  # [nbrk/3p*/P*3/KRBN:0:1:w]
+_FIVE_D_BOARD = re.compile(
+    r"""
+    \[ [^\s\[\]]+  # the pieces, as in [nbrk/3p*/P*3/KRBN:0:1:w]
+    : [-+]?\d+     # the timeline
+    : \d+          # the turn
+    : [wb] \]      # the side to move
+    """,
+    re.VERBOSE,
+)
 _FIVE_D_MOVES = re.compile(r"\s/\s|\([-+]?\d+T\d+\)")  # 1. e3 / e6, or (0T1)e3
 _NAMES = {name.lower(): name for name in ("White", "Black", "Result", "FEN", "Variant", "Board")}
 _ONCE = frozenset(("Event", "White", "Black", "Result", "FEN", "Board"))
+"""The tags that one game cannot have twice, so that a repetition starts the next game."""
 _NO_TAGS: tuple[list[tuple[str, str]], list[str]] = ([], [])
 _SPACE = re.compile(r"\s*")
-_FIRST_MOVE = re.compile(r"(?<!\S)1(?:\.(?!\s*\.)|(?=\s+[^.\s]))")  # `1. e4` or `1 e4`
+_FIRST_MOVE = re.compile(
+    r"""
+    (?<!\S) 1
+    (?: \. (?! \s*\. )    # `1. e4`, but not `1... e5`
+      | (?= \s+ [^.\s] )  # `1 e4`
+    )
+    """,
+    re.VERBOSE,
+)
 _COMMENT = re.compile(r"\{[^}]*\}?|;[^\n]*")
 _BRACED_COMMENT = re.compile(r"\{[^}]*+\}?+")
 _COMMENT_OR_BRACKET = re.compile(rf"{_COMMENT.pattern}|\[")
@@ -86,7 +104,11 @@ _EVALUATION = re.compile(r"-|/-|-/|[=/±∓∞⩲⩱]+")  # What _NOT_A_MOVE lea
 
 
 class _MovesByWord(dict[str, str]):
-    """Remembers what `_NOT_A_MOVE` leaves of each word, since all games use much the same words."""
+    """A cache from a word of movetext to its move, without the number and the annotations.
+
+    Games share most of their words, so this is faster than applying `_NOT_A_MOVE` to each game. A
+    word that cannot be handled alone raises KeyError.
+    """
 
     def __missing__(self, word: str) -> str:
         move = _NOT_A_MOVE.sub(" ", word + " ").strip()
@@ -104,19 +126,23 @@ _MOVES_BY_WORD = _MovesByWord()
 
 @dataclass
 class Game:
-    """One game of a file."""
+    """One game in a PGN or 5DPGN file, with its original text."""
 
     line: int
+    """The number of the game's first line in the file."""
     tags: dict[str, str] = field(default_factory=dict)
     boards: list[str] = field(default_factory=list)
     """The 5DFEN blocks among the tags."""
     header: list[str] = field(default_factory=list)
+    """The text before the moves, in pieces."""
     body: list[str] = field(default_factory=list)
+    """The text of the moves, with the comments and the result, in pieces."""
     is_last: bool = False
     torn: bool = False
-    """The text ends inside one of its tags or comments."""
+    """Whether the file ends inside one of this game's tags or comments."""
     cut: bool = False
-    """It is the last game, and it is torn or lacks the end that it should have."""
+    """Whether this is the file's last game and looks truncated: it is `torn` or lacks its
+    ending."""
 
     @property
     def text(self) -> str:
@@ -130,7 +156,7 @@ class Game:
 
     @property
     def variant(self) -> str:
-        """CHESS, CHESS960, FIVE_D, or the Variant tag of any other."""
+        """The variant: CHESS, CHESS960, FIVE_D, or for any other its name from the Variant tag."""
         if self.is_5d:
             return FIVE_D
         variant = CHESS
@@ -142,7 +168,7 @@ class Game:
 
     @cached_property
     def ending(self) -> str | None:
-        """The result that closes the moves, as it is written."""
+        """The result or `*` after the last move, as it is written, or None if there is none."""
         if found := scores.ending(self._uncommented):
             return found
         tag = self.tags.get("Result", "").strip()
@@ -153,29 +179,35 @@ class Game:
 
     @cached_property
     def result(self) -> str | None:
-        """`white`, `black` or `draw`; None if the game is unfinished or `unreadable_result`."""
+        """`white`, `black` or `draw`, from the Result tag or else from the end of the moves.
+
+        It is None if the game is unfinished or has an `unreadable_result`.
+        """
         return scores.read(self.tags.get("Result", "")) or scores.read(self.ending or "")
 
     @property
     def unreadable_result(self) -> tuple[int, str] | None:
-        """The line and the text of what stands in the place of a result, but is none."""
+        """The line number and text of something that looks like a result but cannot be read.
+
+        It is None if the game has a valid result or is simply unfinished.
+        """
         if self.result:
             return None
         tag = self.tags.get("Result", "")
         if not scores.means_unfinished(tag):
             before = re.split(r"(?i)\[\s*result\b", "".join(self.header), maxsplit=1)[0]
             return self.line + before.count("\n"), tag
-        # As in `2-0`, `1-0 on time`, `(1-0)` or `White wins`.
+        # Look among the last words for text such as `2-0`, `1-0 on time`, `(1-0)` or `White wins`.
         words = [] if self.ending else self._uncommented[-100:].split()[-3:]
         for start in reversed(range(len(words))):
             word, text = words[start].strip("()"), " ".join(words[start:])
             if scores.read(text) or (word[:1].isalnum() and scores.looks_like_one(word)):
-                return self._body_line + self._in_its_lines.count("\n"), text
+                return self._body_line + self._uncommented_with_breaks.count("\n"), text
         return None
 
     @cached_property
     def main_line(self) -> list[str]:
-        """The moves alone."""
+        """The moves of the main line, without their numbers, the comments or the result."""
         if self.is_5d:
             moves = self._uncommented.removesuffix(self.ending or "")
             return re.sub(r"(?<!\S)\d+[wb]?\.|(?<!\S)/", " ", moves).split()
@@ -186,18 +218,18 @@ class Game:
             return _NOT_A_MOVE.sub(" ", played + " ").split()
 
     def moves(self) -> Iterator[tuple[int, str]]:
-        """Each chess move of the main line, with its line number in the file."""
-        moves = _NOT_A_MOVE.sub(_line_breaks, self._played(self._in_its_lines) + " ")
+        """Yield the line number and the text of each chess move in the main line."""
+        moves = _NOT_A_MOVE.sub(_line_breaks, self._played(self._uncommented_with_breaks) + " ")
         for number, line in enumerate(moves.split("\n"), self._body_line):
             for move in line.split():
                 if not _EVALUATION.fullmatch(move):
                     yield number, move
 
     def require_one_game(self) -> None:
-        """Refuse moves that may be several games with nothing between them."""
+        """Raise LineError if the moves may be several games with no tags or result between them."""
         if self.tags and not _move_one_again(self._played(self._uncommented)):
             return
-        moves = self._played(self._in_its_lines).rstrip()
+        moves = self._played(self._uncommented_with_breaks).rstrip()
         if again := _move_one_again(moves):
             line = self._body_line + moves.count("\n", 0, again.start())
             raise LineError(line, "move 1 comes again. End the game before it with a result or *.")
@@ -213,7 +245,7 @@ class Game:
             raise LineError(self._body_line, problem)
 
     def without_ending(self) -> str:
-        """The moves and comments as they are written, without the result that closes them."""
+        """Return the moves and comments as they are written, without the closing result."""
         body = "".join(self.body)
         blanked = _COMMENT.sub(lambda found: " " * len(found[0]), body).rstrip()
         start = len(blanked) - len(self.ending or "")
@@ -224,7 +256,7 @@ class Game:
         return self.line + "".join(self.header).count("\n")
 
     def _played(self, uncommented: str) -> str:
-        """Without the variations and the result."""
+        """Return the movetext `uncommented` without its variations and its closing result."""
         return _without_variations(uncommented.removesuffix(self.ending or ""))
 
     @cached_property
@@ -233,16 +265,23 @@ class Game:
         return " ".join((_COMMENT if ";" in body else _BRACED_COMMENT).split(body)).rstrip()
 
     @cached_property
-    def _in_its_lines(self) -> str:
-        """The same with the comments' line breaks, which is slower, for naming a line."""
+    def _uncommented_with_breaks(self) -> str:
+        """The movetext without comments, but with their line breaks.
+
+        It is slower to make than `_uncommented`, and is used where line numbers are needed.
+        """
         return _COMMENT.sub(_line_breaks, "".join(self.body)).rstrip()
 
 
 def _move_one_again(moves: str) -> re.Match[str] | None:
-    return next((one for one in _FIRST_MOVE.finditer(moves) if moves[: one.start()].strip()), None)
+    """Return the first `1.` in `moves` that comes after other text, or None."""
+    return next(
+        (found for found in _FIRST_MOVE.finditer(moves) if moves[: found.start()].strip()), None
+    )
 
 
 def write_tags(tags: Mapping[str, str]) -> str:
+    """Return `tags` as PGN tag lines, with quotes and backslashes escaped."""
     escaped = {
         name: value.replace("\\", "\\\\").replace('"', '\\"') for name, value in tags.items()
     }
@@ -250,9 +289,10 @@ def write_tags(tags: Mapping[str, str]) -> str:
 
 
 def split(blocks: Iterable[str]) -> Iterator[Game]:
-    """Yield the games in a text, which comes in blocks of one or more whole lines.
+    """Yield the games in a text that is given as `blocks` of one or more whole lines.
 
-    Large blocks are read faster. Text with neither a tag nor a move is passed over.
+    Large blocks are read faster. Text with neither a tag nor a move is skipped. Raise LineError for
+    a malformed tag or an unclosed comment, unless it is where a truncated file ends.
     """
     before = None
     for game in _split(blocks):
@@ -265,10 +305,10 @@ def split(blocks: Iterable[str]) -> Iterator[Game]:
 
 
 def _lacks_its_end(game: Game, before: Game | None) -> bool:
-    """Whether a file's last game stops short, to judge by how the game before it ends."""
+    """Return whether a file's last `game` looks truncated, compared with the game `before`."""
     last_line = (game.body or game.header or [""])[-1]
     if game.ending:
-        # `1/2` is a result, and also the beginning of one.
+        # `1/2` is a result in itself, but may also be a truncated `1/2-1/2`.
         is_short = game.tags.get("Result", "").startswith(f"{game.ending}-")
         is_usual = before is not None and before.ending == game.ending
         return is_short and not is_usual and last_line.endswith(game.ending)
@@ -327,7 +367,7 @@ def _split(blocks: Iterable[str]) -> Iterator[Game]:
 
 
 def _sections(blocks: Iterable[str]) -> Iterator[tuple[int, str, str, bool]]:
-    """Cut a text where a game is likely to begin.
+    """Cut a text into sections, at each place where a game is likely to begin.
 
     Yield each section's line number, its plain tags, the lines after them, and whether the next
     line is known to start with a bracket.
@@ -357,7 +397,8 @@ def _plain_game(line: int, header: str, body: str) -> Game | None:
     tags = dict(zip(names, quoted[1::2], strict=True))
     game = Game(line, tags, header=header.splitlines(keepends=True), body=[body])
     moves = game._uncommented
-    # A result before the last line would end the game there. Each has one of these signs.
+    # A result before the last line would end the game there. Every ASCII spelling of a result has
+    # one of the characters `-:/*`.
     early = moves.rpartition("\n")[0].replace("O-O-O", "").replace("O-O", "")
     if "[" in moves or not early.isascii() or any(map(early.__contains__, "-:/*")):
         return None
@@ -366,17 +407,25 @@ def _plain_game(line: int, header: str, body: str) -> Game | None:
 
 @lru_cache(maxsize=256)
 def _distinct_names(header: str) -> list[str]:
-    """Return the tag names in a plain header that lacks its values, or none if one comes twice."""
+    """Return the tag names in `header`, or an empty list if a name is repeated.
+
+    `header` is a plain header from which the values have been removed.
+    """
     names = [_NAMES.get(name.lower(), name) for name in re.findall(r"\w+", header)]
     return names if len(set(names)) == len(names) else []
 
 
 def _end_in_comment(game: Game, comment_line: int) -> None:
+    """Handle a file that ends inside a comment of `game`, which opened at `comment_line`.
+
+    Raise LineError if the comment has swallowed another game. Otherwise mark the game as torn,
+    unless the comment follows its result.
+    """
     body = "".join(game.body)
     start = max(found.start() for found in _COMMENT.finditer(body))
     if '\n[White "' in body[start:]:
         raise _never_closed(comment_line)
-    # A remark after the result takes nothing from the game.
+    # The game is complete if the unclosed comment comes after its result.
     if scores.ending(_COMMENT.sub(" ", body).rstrip()):
         game.body = [body[:start]]
     else:
@@ -388,7 +437,7 @@ def _never_closed(line: int) -> LineError:
 
 
 def _tags(text: str) -> tuple[list[tuple[str, str]], list[str]]:
-    """The tags and the 5DFEN blocks of a line."""
+    """Return the `(name, value)` tags and the 5DFEN blocks in one line of a header."""
     pairs = [(name, value) for name, value, close in _TAG.findall(text) if close]
     boards = _FIVE_D_BOARD.findall(text) if ":" in text else []
     if not pairs and not boards and (found := _UNQUOTED_TAG.fullmatch(text)):
@@ -402,7 +451,10 @@ def _tags(text: str) -> tuple[list[tuple[str, str]], list[str]]:
 
 
 def _pieces(text: str, first: int) -> Iterator[tuple[int, str]]:
-    """Numbered lines, cut where tags and moves share one: after `cat`, or as typed by hand."""
+    """Yield the lines of `text`, numbered from `first`, splitting any that has tags and moves.
+
+    Such lines come from joining files with `cat`, or from typing by hand.
+    """
     for number, raw in enumerate(io.StringIO(text), first):
         line = "\n" if raw[:1] == "%" else raw.replace("\ufeff", "").replace("\x1a", "")
         if "[" in line and not (line.rfind("[") == 0 and line.rstrip().endswith("]")):
@@ -415,6 +467,7 @@ def _pieces(text: str, first: int) -> Iterator[tuple[int, str]]:
 
 
 def _end_of_tags(line: str, at: int) -> int | None:
+    """Return the index at which the tags that start at index `at` end, or None if none start."""
     end = None
     while space := _SPACE.match(line, end or at):
         tag = _TAG.match(line, space.end())
@@ -426,7 +479,7 @@ def _end_of_tags(line: str, at: int) -> int | None:
 
 
 def _end_of_moves(line: str, at: int) -> int | None:
-    """Where the next game's tags follow a result."""
+    """Return the index at which the next game's tags follow a result in `line`, or None."""
     for found in _COMMENT_OR_BRACKET.finditer(line, at):
         if found[0] == "[":
             moves = line[at : found.start()].rstrip()
@@ -436,11 +489,16 @@ def _end_of_moves(line: str, at: int) -> int | None:
 
 
 def _starts_another(game: Game, text: str, tags: list[tuple[str, str]], *, ended: bool) -> bool:
+    """Return whether the line `text`, with its `tags`, begins a new game after `game`.
+
+    `ended` says whether the closing result of `game` has been read.
+    """
     if text.startswith("["):
         if game.body:
             return True
         if not tags:
-            # In a list of bare results, only a blank line shows that a torn tag is the next game's.
+            # In a file of results without moves, only a blank line shows that a truncated tag
+            # belongs to the next game.
             return not text.endswith("]") and "Result" in game.tags and not game.header[-1].strip()
         # One game may have two annotators, but not two players of White.
         repeated = [name for name, _ in tags if name in game.tags]
@@ -452,6 +510,7 @@ def _starts_another(game: Game, text: str, tags: list[tuple[str, str]], *, ended
 
 
 def _in_comment(text: str, was_in: int) -> bool:
+    """Return whether a `{` comment is open after the line `text`, given whether one was before."""
     if ";" not in text:
         opens, closes = text.rfind("{"), text.rfind("}")
         return opens > closes or (bool(was_in) and closes < 0)
@@ -464,7 +523,7 @@ def _in_comment(text: str, was_in: int) -> bool:
 
 
 def _without_variations(moves: str) -> str:
-    """Line breaks stay, and so does a parenthesis that has no partner."""
+    """Remove the variations in parentheses, but keep line breaks and unmatched parentheses."""
     if "(" not in moves:
         return moves
     opened: list[int] = []

@@ -1,4 +1,4 @@
-"""One game's record in PGN or 5DPGN: what tells it from others, and its form in an export."""
+"""Read a stored game's PGN or 5DPGN record, for detecting repeats and for exporting it."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -11,7 +11,10 @@ STANDARD_BOARD = "Standard - Turn Zero"
 
 
 def play_of(game: pgn.Game) -> str:
-    """A game's start and moves, however its file spells them; empty if it has no moves."""
+    """Return a game's start position and moves in a normal form, or "" if it has no moves.
+
+    Records of the same game give the same text, whatever their comments and move numbers.
+    """
     moves = " ".join(game.main_line).replace("0-0-0", "O-O-O").replace("0-0", "O-O")
     fen = scoresheet.without_counters(game.tags.get("FEN", _STANDARD_START))
     start = ("".join(game.boards) or game.tags.get("Board", "")) if game.is_5d else fen
@@ -19,7 +22,7 @@ def play_of(game: pgn.Game) -> str:
 
 
 def play_in(text: str) -> str:
-    """`play_of` the one game in a text; empty for any other kind of record."""
+    """Return `play_of` the game in `text`, or "" unless the text is exactly one PGN game."""
     game = only_game(text)
     return play_of(game) if game else ""
 
@@ -30,7 +33,7 @@ def is_5d(text: str) -> bool:
 
 
 def only_game(text: str) -> pgn.Game | None:
-    """None unless the text is PGN or 5DPGN with exactly one game."""
+    """Return the game in `text`, or None unless the text is PGN or 5DPGN with exactly one game."""
     try:
         games = list(islice(pgn.split([text]), 2))
     except InvalidError:
@@ -39,13 +42,16 @@ def only_game(text: str) -> pgn.Game | None:
 
 
 def board_in(opening: str) -> str:
-    """A 5D opening's board, or empty for the standard one. Set-up positions go by their size."""
+    """Return the name of the board that a 5D opening uses, or "" for the standard board.
+
+    A custom position is named by its size, as in `Custom 5x5`.
+    """
     board = stated_board(only_game(opening))
     return board if board and board != STANDARD_BOARD else ""
 
 
 def stated_board(game: pgn.Game | None) -> str | None:
-    """Return the name of a 5D game's board, also of the standard one, or None if it has none."""
+    """Return the name of a 5D game's board, even the standard one, or None if it is no 5D game."""
     if not (game and game.is_5d):
         return None
     tags = {name.lower(): value for name, value in game.tags.items()}
@@ -56,7 +62,11 @@ def stated_board(game: pgn.Game | None) -> str | None:
 
 
 def export(record: str, tags: Mapping[str, str]) -> str:
-    """The record, completed with `tags` where a reader would not find the players or the result."""
+    """Return `record` as a game for an exported PGN file, with `tags` filling in missing tags.
+
+    The result is always that in `tags`. A 5D record that already has the players and that result is
+    left unchanged. A record that is not one PGN game becomes the comment of a game without moves.
+    """
     game, score = only_game(record), tags["Result"]
     if game is None:
         return text_records.export(record, tags)

@@ -1,4 +1,4 @@
-"""The lines of play in a Polyglot book."""
+"""Read the lines of play in a Polyglot opening book."""
 
 import shutil
 import tempfile
@@ -15,12 +15,16 @@ _START_KEY = bytes.fromhex("463b96181691fc9c")
 
 
 def is_book(head: bytes) -> bool:
-    """Recognize a book by the order of its 8-byte position keys, since it has no signature."""
+    """Return whether `head`, the first bytes of a file, looks like a Polyglot book.
+
+    The format has no signature, so it is recognized by its sorted 8-byte position keys.
+    """
     keys = [head[at : at + 8] for at in range(0, len(head) - 7, _ENTRY_BYTES)]
     if _START_KEY in keys:
         return True
     if 0 < len(keys) < 8 and not len(head) % _ENTRY_BYTES:
-        # So few keys may be in order by chance, but no text has an entry's four unused bytes.
+        # A few keys may be sorted by chance, so also require each entry's last four bytes to be
+        # zero, which they never are in text.
         ends = range(_ENTRY_BYTES, len(head) + 1, _ENTRY_BYTES)
         return (
             any(keys[0])
@@ -31,7 +35,11 @@ def is_book(head: bytes) -> bool:
 
 
 def line_ends(content: IO[bytes], plies: int | None) -> Iterator[chess.Board]:
-    """One board, standing in turn at the end of each line. Transpositions are followed once."""
+    """Yield the board at the end of each line in the book, or after `plies` moves of the line.
+
+    The same board object is yielded each time, so use it before asking for the next. Transpositions
+    are followed only once.
+    """
     with tempfile.NamedTemporaryFile() as copy:
         shutil.copyfileobj(content, copy)
         whole = copy.seek(copy.tell() - copy.tell() % _ENTRY_BYTES)
@@ -58,7 +66,8 @@ def _walk(book: chess.polyglot.MemoryMappedReader, plies: int | None) -> Iterato
             board.pop()
         board.push(move)
         depth += 1
-        # Under a cut, a position that is reached sooner has more moves ahead of it.
+        # With a limit of `plies`, a position that is reached sooner has more moves ahead of it, so
+        # the depth is part of its key.
         place = (chess.polyglot.zobrist_hash(board), depth if plies else 0)
         if place in seen:
             continue
@@ -70,5 +79,5 @@ def _walk(book: chess.polyglot.MemoryMappedReader, plies: int | None) -> Iterato
 
 
 def _moves(book: chess.polyglot.MemoryMappedReader, board: chess.Board) -> list[chess.Move]:
-    """The legal moves with a weight above zero, last first."""
+    """Return the book's legal moves on `board` with a weight above zero, in reverse order."""
     return [entry.move for entry in book.find_all(board)][::-1]

@@ -1,4 +1,4 @@
-"""A game's result, in the ways that people and programs write it."""
+"""Parse a game's result, in the many ways that people and programs write it."""
 
 import re
 from functools import lru_cache
@@ -15,13 +15,14 @@ _SCORE = rf"""
     | (?P<black> {_NIL} {_TO} {_ONE} | {_DASH} : \+ )                       # 0-1, 0.0-1.0
     | (?P<draw>  {_HALF} {_TO} {_HALF} | 1[/\u2044]2 | ½ | = {_TO} = )      # 0.5-0.5, 1/2, =-=
 """
+# This matches a result or `*` at the end of the text, after a space, a comment or a move's suffix.
 _ENDING = re.compile(rf"(?<! [^\s}})#+!?] ) (?: {_SCORE} | \* ) \Z", re.VERBOSE)
 _LAST_CHARACTERS = frozenset("0125O½*=+-\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uff0d")
 _LONGEST_ENDING = 16
 _USUAL_ENDINGS = tuple(f" {score}" for score in STANDARD.values())
 
 _WHOLE = re.compile(_SCORE, re.VERBOSE)
-# Among the moves these signs judge a position, so only a tag can give them as a result.
+# Among the moves these signs evaluate a position, so they count as a result only in a tag.
 _TAG_ONLY = re.compile(
     rf"""
       (?P<white> \+ \ ? [/:]? \ ? {_DASH}{{1,2}} | 1/0 | white (?: \ wins | \ won )? )    # +/-
@@ -30,8 +31,14 @@ _TAG_ONLY = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# As in `1-0 (time)`, `1-0 ff` or `1F-0F`.
-_REMARK = re.compile(r" ?\([^()]*\)$| (?:ff|forfeit)$|(?<=[01])f", re.IGNORECASE)
+_REMARK = re.compile(
+    r"""
+      [ ]? \( [^()]* \) $       # the remark in `1-0 (time)`
+    | [ ] (?: ff | forfeit ) $  # in `1-0 ff`
+    | (?<= [01] ) f             # in `1F-0F`
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _SCORE_LIKE = re.compile(
     rf"""
     (?! 0{_DASH}0 (?: {_DASH}0 )? \Z )              # not castling
@@ -42,7 +49,10 @@ _SCORE_LIKE = re.compile(
 
 
 def read(text: str) -> str | None:
-    """`white`, `black` or `draw` for a Result tag or an ending; None if it is neither."""
+    """Return `white`, `black` or `draw` for a Result tag or a closing result such as `1-0`.
+
+    Return None if `text` states no result.
+    """
     return _read(text) if len(text) <= 100 else None
 
 
@@ -54,7 +64,7 @@ def _read(text: str) -> str | None:
 
 
 def ending(moves: str) -> str | None:
-    """The result or `*` at the very end of these moves, as it is written."""
+    """Return the result or `*` at the very end of `moves`, as it is written, or None."""
     if moves[-1:] not in _LAST_CHARACTERS:
         return None
     if moves.endswith(_USUAL_ENDINGS):
@@ -64,9 +74,10 @@ def ending(moves: str) -> str | None:
 
 
 def means_unfinished(tag: str) -> bool:
+    """Return whether a Result tag states no result, as `*`, `?` or an empty tag does."""
     return not tag.strip("*?- \t")
 
 
 def looks_like_one(word: str) -> bool:
-    """Whether the last word of the moves may be meant as a result."""
+    """Return whether `word` looks like a result, either a valid one or one such as `2-0`."""
     return bool(_SCORE_LIKE.fullmatch(word) or read(word))

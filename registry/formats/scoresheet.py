@@ -1,4 +1,7 @@
-"""What the arena's referee keeps of a game's moves. PGN and metrics are made from it on demand."""
+"""The scoresheet: the referee's record of a game's moves, with their scores and times.
+
+A game's PGN and its metrics are generated from the scoresheet on demand.
+"""
 
 import csv
 import io
@@ -18,42 +21,49 @@ _WITHOUT_CHECKS = str.maketrans("", "", "+#")
 
 @dataclass(frozen=True)
 class ChessMoves:
-    """A chess game's PGN without the comments on its moves."""
+    """The parts of a chess game's PGN other than the comments on its moves."""
 
     header: str
     fen: str
-    """The position before the first move, also if the header has no `FEN` tag."""
+    """The position before the first move, even if the header has no `FEN` tag."""
     first_ply: int
-    """0 is White's first move."""
+    """The ply number of the first move, where 0 is White's move 1."""
     names: str
     """The moves in SAN, separated by spaces."""
     book_plies: int
+    """The number of moves at the start of `names` that come from the opening book."""
     ending: str
     """The closing comment and the result."""
 
     def play(self) -> str:
-        """Return what `pgn_records.play_of` would find in the game's PGN."""
+        """Return the start position and the moves, as `pgn_records.play_of` would from the PGN."""
         moves = self.names.translate(_WITHOUT_CHECKS)
         return moves and f"{without_counters(self.fen)} {moves}"
 
 
 @dataclass(frozen=True)
 class Scoresheet:
-    """A row for each move that was asked for. A column is one text, with tabs between its cells."""
+    """A table of one game, with a row for each move that an engine was asked for.
+
+    Each column is stored as one string, with tabs between its cells.
+    """
 
     names: list[str]
-    """The columns of the metrics, in order."""
+    """The names of the columns in the metrics, in order."""
     sides: dict[str, dict[str, str]]
     """For each colour, the cells that are the same in all its rows."""
     columns: dict[str, str]
-    """It has `color` and `microseconds`, and whatever the game and the engines tell."""
+    """The cells by column name: `color`, `microseconds`, and whatever the game and the engines
+    report."""
     chess: ChessMoves | None
+    """The header and moves of a chess game, or None for any other game."""
 
     def dumps(self) -> str:
+        """Return the scoresheet as JSON, which `loads` reads."""
         return json.dumps(self, default=vars)
 
     def rows(self) -> Iterator[dict[str, object]]:
-        """Yield the cells of each row that are not empty."""
+        """Yield the metrics of each move as a dict by column name, without the empty cells."""
         cells = zip(*map(self._cells, self.columns), strict=False)
         for action, (seconds, own) in enumerate(zip(self.seconds(), cells, strict=False), 1):
             row = dict(zip(self.columns, own, strict=True))
@@ -70,9 +80,9 @@ class Scoresheet:
         return text.getvalue()
 
     def pgn(self, additions: Iterable[str] = ()) -> str:
-        """Return a chess game. A comment has the mover's score, the depth and the time taken.
+        """Return the PGN of a chess game, with the mover's score, depth and time after each move.
 
-        `additions` has a text for each row, which ends that move's comment.
+        `additions` has a text for each row, which is appended to that move's comment.
         """
         assert self.chess
         game, names = self.chess, self.chess.names.split()
@@ -88,10 +98,11 @@ class Scoresheet:
         return write(game.header, [*words, *game.ending.split()])
 
     def column(self, name: str) -> list[str]:
-        """Return a cell for each row, also of a column that the game does not have."""
+        """Return the cells of column `name`, one for each row. A missing column has empty cells."""
         return list(islice(self._cells(name), len(self.columns.get("microseconds", "").split())))
 
     def seconds(self) -> list[float]:
+        """Return the time that each row's move took, in seconds."""
         cells = self.columns.get("microseconds", "").split()
         return [float(text) / 1e6 if text.isdecimal() else 0 for text in cells]
 
@@ -105,12 +116,18 @@ def without_counters(fen: str) -> str:
 
 
 def loads(text: str) -> Scoresheet:
+    """Parse the JSON that `Scoresheet.dumps` writes."""
     values = json.loads(text)
-    return Scoresheet(**values | {"chess": values["chess"] and ChessMoves(**values["chess"])})
+    if values["chess"]:
+        values["chess"] = ChessMoves(**values["chess"])
+    return Scoresheet(**values)
 
 
 def pgn_of(given: str | None, sheet: str | None) -> str:
-    """Return a stored game's text, which its scoresheet has unless it was given as text."""
+    """Return a stored game's record: the text `given` if there is one, or else PGN from `sheet`.
+
+    `sheet` is a scoresheet's JSON. The result is empty if there is neither text nor a chess game.
+    """
     if given or not sheet:
         return given or ""
     found = loads(sheet)
@@ -118,7 +135,11 @@ def pgn_of(given: str | None, sheet: str | None) -> str:
 
 
 def require_bounded(sheet: Scoresheet) -> Scoresheet:
-    """Refuse a sheet whose PGN or metrics would be huge, although it may be small itself."""
+    """Return `sheet`, or raise TooLargeError if its PGN or its metrics would be huge.
+
+    A small sheet can expand greatly, because the cells in `sides` repeat in every row. A sheet with
+    a repeated column name is refused too.
+    """
     rows = len(sheet.columns.get("microseconds", "").split(maxsplit=MAX_CELLS))
     moves = sheet.chess.names.split(maxsplit=MAX_CELLS) if sheet.chess else []
     cells = max(rows, len(moves)) * max(len(sheet.names), len(sheet.columns), 10)
@@ -130,7 +151,7 @@ def require_bounded(sheet: Scoresheet) -> Scoresheet:
 
 
 def write(header: str, words: Iterable[str]) -> str:
-    """Return a record with these tags, and with the words in lines of at most `WIDTH`."""
+    """Return a record made of `header` and then `words`, wrapped to `WIDTH` characters a line."""
     lines, line = [header], ""
     for word in words:
         if not line:

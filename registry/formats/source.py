@@ -1,4 +1,7 @@
-"""Read the lines of a user's file: `zipfile` and `xopen` unpack, `charset-normalizer` decodes."""
+"""Read text from a user's file, which may be compressed, zipped or in one of several encodings.
+
+`zipfile` and `xopen` unpack the file, and `charset-normalizer` decodes it.
+"""
 
 import io
 import json
@@ -22,21 +25,35 @@ UNREADABLE = (
     "Windows-1252, and Polyglot books as chess openings, either plain or packed with gzip, bzip2, "
     "xz, zstd or zip."
 )
-_CLUTTER = re.compile(r"\.|(readme|licen[cs]e|copying)(\.txt|\.md)?$|thumbs\.db$|desktop\.ini$")
+# These files in a zip archive are ignored without a remark.
+_CLUTTER = re.compile(
+    r"""
+      \.                                                     # .ds_store
+    | ( readme | licen[cs]e | copying ) ( \.txt | \.md )? $  # readme.txt
+    | thumbs\.db $
+    | desktop\.ini $
+    """,
+    re.VERBOSE,
+)
 
 
 class LineError(InvalidError):
+    """A problem at one line of a user's file."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
 
     def __reduce__(self) -> tuple[type[InvalidError], tuple[str]]:
-        """Let the error be sent to another process with its whole text."""
+        """Pickle the error as an InvalidError, so that it reaches another process with its text."""
         return InvalidError, (str(self),)
 
 
 @contextmanager
 def blamed_on(name: object) -> Iterator[None]:
-    """Put the file's name, if it has one, before whatever its readers object to."""
+    """Prefix `name` to the message of any InvalidError or TooLargeError raised in the block.
+
+    An empty `name` leaves the message unchanged.
+    """
     try:
         yield
     except (InvalidError, TooLargeError) as error:
@@ -46,6 +63,7 @@ def blamed_on(name: object) -> Iterator[None]:
 
 
 def open_file(path: str | Path) -> IO[bytes]:
+    """Open a user's file for reading bytes. Raise InvalidError if it is unreadable or is a pipe."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115 (the caller's `with` closes it)
     except OSError as error:
@@ -58,7 +76,10 @@ def open_file(path: str | Path) -> IO[bytes]:
 
 @dataclass
 class Source:
-    """A seekable file, which is left open."""
+    """A user's file, which is read as one `Part`, or as several if it is a zip archive.
+
+    `file` must be seekable. The caller closes it.
+    """
 
     file: IO[bytes]
     name: str = ""
@@ -68,8 +89,10 @@ class Source:
     """The limit on the unpacked size of all parts together."""
     unpacked_bytes: int = field(default=0, init=False)
     passed_over: list[str] = field(default_factory=list, init=False)
+    """The files in a zip archive that were skipped because of their suffixes."""
     ends_early: bool = field(default=False, init=False)
-    """A compressed stream had no end: it is still being written, or a download broke off."""
+    """Whether a compressed stream was truncated, as when it is still being written or a download
+    broke off."""
 
     def parts(self) -> Iterator["Part"]:
         """Yield the file itself, or each wanted file in a zip archive."""
@@ -86,7 +109,7 @@ class Source:
             yield part
 
     def whole_text(self) -> str:
-        """Return the text of all parts, and refuse a compressed stream that has no end."""
+        """Return the text of all parts. Raise InvalidError if the compressed data is truncated."""
         text = "\n".join("".join(part.blocks()) for part in self.parts())
         if self.ends_early:
             raise InvalidError("its compressed data ends early. Send the whole file.")
@@ -94,12 +117,12 @@ class Source:
 
     def remarks(self) -> list[str]:
         """Return the sentences that tell a user what was not read."""
-        said = []
+        sentences = []
         if self.passed_over:
-            said.append(f"Not read from the archive: {some(self.passed_over, 10)}.")
+            sentences.append(f"Not read from the archive: {some(self.passed_over, 10)}.")
         if self.ends_early:
-            said.append("The compressed data ends early. It was read as far as it goes.")
-        return said
+            sentences.append("The compressed data ends early. It was read as far as it goes.")
+        return sentences
 
     def _wanted(self, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         wanted, others = [], []
@@ -118,7 +141,11 @@ class Source:
 
 
 class Part:
-    """One file's content, unpacked as it is read. `name` is its name in a zip archive, or empty."""
+    """One file's content, unpacked as it is read.
+
+    `name` is its name in a zip archive, or empty. `content` is the stream of unpacked bytes, and
+    `head` has the first of them, for recognizing the format.
+    """
 
     def __init__(self, source: Source, packed: IO[bytes], name: str = "") -> None:
         self.name, self._source, self._packed = name, source, packed
@@ -132,7 +159,10 @@ class Part:
             yield from io.StringIO(block)
 
     def blocks(self, size: int = 256 * 1024) -> Iterator[str]:
-        """Yield the text in blocks of whole lines, each of about `size` characters."""
+        """Yield the decoded text in blocks of whole lines, each of about `size` characters.
+
+        Raise LineError at binary data, and TooLargeError at a line of `MAX_RECORD_BYTES` or more.
+        """
         # UTF-16 must be known before lines can be split. Other text is decoded line by line,
         # since the first accent may come at any point, and `cat` joins files of two encodings.
         encoding = json.detect_encoding(self.head)
@@ -143,18 +173,18 @@ class Part:
             last_line = block.rfind("\n") + 1
             block += text.readline(MAX_RECORD_BYTES - (len(block) - last_line))
             too_long = len(block) - last_line == MAX_RECORD_BYTES
-            # The lines before a fault are read first, since they may hold an earlier one.
-            sound, nul, _ = block.partition("\0")
+            # The lines before an error are yielded first, since they may hold an earlier error.
+            valid, nul, _ = block.partition("\0")
             if nul:
-                sound = sound[: sound.rfind("\n") + 1]
+                valid = valid[: valid.rfind("\n") + 1]
             elif too_long:
-                sound = sound[:last_line]
-            number += sound.count("\n")
-            if by_line and not sound.isascii():
-                yield "".join(map(_decode_line, io.StringIO(sound)))
+                valid = valid[:last_line]
+            number += valid.count("\n")
+            if by_line and not valid.isascii():
+                yield "".join(map(_decode_line, io.StringIO(valid)))
             else:
                 # A file that is still being written may end in half a character.
-                yield sound.removesuffix("\ufffd")
+                yield valid.removesuffix("\ufffd")
             if nul:
                 raise LineError(number, UNREADABLE)
             if too_long:
@@ -184,7 +214,10 @@ class Part:
         return data
 
     def _last_bytes(self, size: int) -> bytes:
-        """Read again, byte by byte, what the decompressor dropped when its stream broke off."""
+        """Return up to `size` bytes that the decompressor dropped when it met a truncated stream.
+
+        The stream is read again from its start, and byte by byte at its end.
+        """
         stream, ahead, last = self._open(), self._bytes_read, bytearray()
         with suppress(EOFError):
             while ahead and (passed := stream.read1(min(ahead, 1024**2))):
@@ -198,8 +231,8 @@ def _decode(latin_1: str) -> str:
     """Decode a line that was read as Latin-1, in the first encoding that fits all of its bytes."""
     from charset_normalizer import from_bytes  # noqa: PLC0415 (slow to import)
 
-    # A line is too short to be judged by how its words look, and a wrong guess would make two
-    # players of one. So the sample that is judged is one plain letter.
+    # A line is too short for guessing its encoding from its words, and a wrong guess would split
+    # one player into two. So the library is given only one plain letter as its sample.
     found = from_bytes(
         b"a" + latin_1.encode("latin-1"),
         steps=1,
@@ -220,7 +253,7 @@ def _decode_line(latin_1: str) -> str:
 
 
 class _Stream(io.RawIOBase):
-    """A file without a name that takes its bytes from a function."""
+    """A nameless binary stream that gets its bytes from the function `read`."""
 
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._read = read
@@ -236,6 +269,7 @@ class _Stream(io.RawIOBase):
 
 @contextmanager
 def _unpacking() -> Iterator[None]:
+    """Turn any error of a decompressor in the block into an InvalidError."""
     try:
         yield
     except (InvalidError, TooLargeError):

@@ -1,12 +1,12 @@
-"""A record in any notation, as a controller gives it."""
+"""Normalize and export game records in any notation, such as those that a controller reports."""
 
 import re
 from collections.abc import Mapping
 
 from registry.formats import pgn
 
-# What a PGN record has beside its moves, and what differs between two runs of one game:
-# [Date "2026.01.02"], {0.31s}, and the closing 1-0 with whatever is printed after it.
+# This matches the parts of a PGN record that may differ when the same game is played twice: [Date
+# "2026.01.02"], {0.31s}, and the closing 1-0 with whatever is printed after it.
 _BESIDE_THE_MOVES = re.compile(
     r"""
     ^ \[ \w+ [ ] " .* $
@@ -18,7 +18,10 @@ _BESIDE_THE_MOVES = re.compile(
 
 
 def play_in(record: str) -> str:
-    """What is equal for two records of one game; empty if it has no moves."""
+    """Return `record` in a normal form for detecting repeated games, or "" if it has no moves.
+
+    Whitespace is collapsed. A record that starts like PGN also loses its tags, comments and result.
+    """
     text = record.strip()
     if re.match(r'\[\w+ "', text):
         text = _BESIDE_THE_MOVES.sub("", text)
@@ -26,6 +29,6 @@ def play_in(record: str) -> str:
 
 
 def export(record: str, tags: Mapping[str, str]) -> str:
-    """A PGN game without moves, and the record as its comment."""
+    """Return a PGN game that has `tags` and no moves, with `record` as its comment."""
     comment = "{" + " ".join(record.replace("}", ")").split()) + "} " if record else ""
     return f"{pgn.write_tags(tags)}\n{comment}{tags['Result']}\n\n"

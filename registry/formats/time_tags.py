@@ -1,4 +1,4 @@
-"""Reads the search limit that a PGN game's time control tags state."""
+"""Read the search limit that a PGN game's time control tags state."""
 
 import re
 from collections.abc import Mapping
@@ -23,9 +23,10 @@ Limit = tuple[str, str | int]
 
 
 def stated_limit(tags: Mapping[str, str]) -> Limit | None:
-    """Return the limit of a game with these tags, or None if they do not tell.
+    """Return the search limit that a game's `tags` state, or None if they state none.
 
-    A time control that the arena cannot play is returned as a `tc` too, and only names a list.
+    A time control that the arena cannot play is returned as a `tc` too. It serves only to name a
+    rating list.
     """
     both = tags.get("TimeControl", "")
     return _limit(tags.get("WhiteTimeControl", both), tags.get("BlackTimeControl", both))
@@ -36,7 +37,7 @@ def _limit(white: str, black: str) -> Limit | None:
     sides = sorted({_spelled(white), _spelled(black)})
     if sides == ["?"]:
         return None
-    # Time odds are one list, whichever colour has the longer time.
+    # Games with the same time odds belong to one rating list, whichever colour has more time.
     text = "_vs_".join(sides)
     if (found := _PER_MOVE.fullmatch(text)) and (ms := round(1000 * Decimal(found[1]))):
         return "movetime", ms
@@ -44,7 +45,7 @@ def _limit(white: str, black: str) -> Limit | None:
 
 
 def _spelled(tag: str) -> str:
-    """Return one spelling for equal time controls, without spaces."""
+    """Return the canonical spelling of a time control tag, without spaces, or `?` if unknown."""
     text = storable("".join(tag.split()))[:MAX_LENGTH]
     if not text.strip("?"):
         return "?"
@@ -52,8 +53,8 @@ def _spelled(tag: str) -> str:
         return NO_CLOCK
     if found := _PER_MOVE.fullmatch(text):
         return f"{Decimal(found[1]).normalize():f}/move"
-    # In the PGN standard a colon parts periods, as in 40/7200:3600, and all but the last have a
-    # number of moves. In 1:30+1 it can only part minutes and seconds.
+    # In the PGN standard a colon separates periods, as in 40/7200:3600, and all but the last have a
+    # number of moves. In 1:30+1 it can only separate minutes from seconds.
     periods = [_period(period) for period in (text.split(":") if "/" in text else [text])]
     return periods[0] if len(set(periods)) == 1 else ":".join(periods)
 

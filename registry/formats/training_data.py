@@ -1,6 +1,7 @@
-"""Self-play games as a shard holds them, and the formats in which they are written out.
+"""Read and write shards of self-play games, and convert them to formats for training.
 
-A shard is a gzip file of JSON lines, with one game on each line. docs/selfplay.md has the keys.
+A shard is the games that a worker reports at once: a gzip file of JSON lines, with one game on each
+line. docs/selfplay.md has the keys.
 """
 
 import gzip
@@ -28,7 +29,7 @@ FORMATS = ("jsonl", "text", "pgn")
 FULL_SHARD_BYTES = 8 * 1024**2
 """A shard takes no further game once its lines have this size."""
 MOST_CAUSES = 3
-"""A run keeps the causes of this many of the games that it leaves out."""
+"""A run stores the causes of at most this many discarded games."""
 _PGN_RESULTS = {1: "1-0", 0.5: "1/2-1/2", 0: "0-1"}
 
 
@@ -37,11 +38,12 @@ class NoScoresError(InvalidError):
 
 
 def pack(lines: Iterable[str]) -> bytes:
+    """Return a shard made of `lines`, each of which is one game in JSON."""
     return gzip.compress("".join(f"{line}\n" for line in lines).encode(), 6, mtime=0)
 
 
 def count_games(shard: bytes) -> int:
-    """Return the number of games in a shard that a worker has sent, or refuse the shard."""
+    """Return the number of games in a shard. Raise InvalidError if it is damaged or too large."""
     most = FULL_SHARD_BYTES + MAX_RECORD_BYTES
     try:
         text = gzip.GzipFile(fileobj=BytesIO(shard)).read(most + 1)
@@ -63,15 +65,19 @@ def digest(shard: bytes) -> str:
 
 @dataclass(frozen=True)
 class Folder:
-    """A directory that gets one file for each shard."""
+    """An output directory for self-play games, which gets one file in `format` for each shard."""
 
     path: str
     format: str = "jsonl"
     all_positions: bool = False
-    """The format `text` also has the positions in check, and those where the move is a capture."""
+    """Whether the format `text` also includes positions in check, and those where a capture is
+    played."""
 
     def require_fitting(self, game: str, *, has_scores: bool) -> None:
-        """Refuse a format that could not hold the games of this game and engine."""
+        """Raise InvalidError if the format is unknown or cannot hold games of `game`.
+
+        `has_scores` says whether the engine reports scores, which the format `text` needs.
+        """
         if self.format not in FORMATS:
             raise InvalidError(f"The format must be one of {', '.join(FORMATS)}.")
         if self.all_positions and self.format != "text":
@@ -82,6 +88,7 @@ class Folder:
             raise InvalidError("The format text needs scores, and an agent gives none. Use jsonl.")
 
     def create(self) -> None:
+        """Create the directory if it is missing. Raise InvalidError if it cannot be written to."""
         try:
             Path(self.path).mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -90,12 +97,15 @@ class Folder:
             raise InvalidError(f"Cannot write to {self.path}: Permission denied.")
 
     def file_of(self, run: int, number: int, sha256: str) -> Path:
-        """Return a shard's path. The hash keeps apart the runs of two arenas that share it."""
+        """Return the path of the file for shard `number` of `run`.
+
+        The name includes the shard's hash, so that two arenas can share the directory.
+        """
         suffix = {"text": "all.txt" if self.all_positions else "txt"}.get(self.format, self.format)
         return Path(self.path, f"run{run}-{number:06d}-{sha256[:8]}.{suffix}")
 
     def content_of(self, shard: bytes) -> bytes:
-        """Return what a shard's file holds in this format."""
+        """Return `shard` converted to this folder's format."""
         if self.format == "jsonl":
             return gzip.decompress(shard)
         if self.format == "pgn":
@@ -103,7 +113,7 @@ class Folder:
         return self._positions(shard).encode()
 
     def write(self, file: Path, shard: bytes) -> None:
-        """Write a shard in this format. The file appears only when it is whole."""
+        """Write `shard` to `file` in this folder's format. The file appears only when complete."""
         content = self.content_of(shard)
         partial = file.with_name(f".{file.name}.{os.getpid()}")
         try:
@@ -116,7 +126,7 @@ class Folder:
             kept = "The arena keeps the games, so they can be written later."
             raise UnavailableError(f"Cannot write {file}: {error.strerror}. {kept}") from None
         finally:
-            # On a disk that has become read-only this fails too, and must not hide the message.
+            # On a disk that has become read-only, this fails too and must not hide the first error.
             with suppress(OSError):
                 partial.unlink()
 
@@ -133,7 +143,11 @@ class Folder:
 
 
 def as_text(game: dict[str, Any], *, all_positions: bool) -> Iterator[str]:
-    """Yield `FEN | score | result` for a chess game's positions, with both from White's side."""
+    """Yield a line `FEN | score | result` for each position of a chess game that has a score.
+
+    The score and the result are from White's side. Unless `all_positions` is set, positions in
+    check and those where a capture is played are skipped.
+    """
     board = _board(game)
     for action, score in zip(game["actions"], game["scores"], strict=True):
         move = board.parse_uci(action)
@@ -145,7 +159,7 @@ def as_text(game: dict[str, Any], *, all_positions: bool) -> Iterator[str]:
 
 
 def as_pgn(game: dict[str, Any]) -> str:
-    """Return a chess game. A move's comment has the mover's score and depth, as in `{+0.13/9}`."""
+    """Return a self-play chess game as PGN, with the mover's score and depth as in `{+0.13/9}`."""
     board, result = _board(game), _PGN_RESULTS[game["result"]]
     tags = {"Event": "Self-play", "Site": "?", "Date": "????.??.??", "Round": str(game["number"])}
     tags |= {"White": game["engine"], "Black": game["engine"], "Result": result}

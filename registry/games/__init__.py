@@ -1,4 +1,8 @@
-"""The games there are. Whatever differs between them is named here, and nothing has a default."""
+"""The games that the arena supports.
+
+Whatever differs between games is a field of `GameSpec`. No field has a default, so each game has to
+state all of them.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -21,54 +25,67 @@ OPTIONAL_CONDITIONS = (
     "resign_score",
     "syzygy_pieces",
 )
+"""The conditions that only some games support."""
 OPEN_SPIEL = "openspiel"
 MAX_NAME = 200
-# A game with code of its own is named with that file's SHA-256: openspiel:nim(piles=3)@9f86d0...
-# So other code is another game to every pool, book, job and record.
+# The name of a game with its own Python code ends with that file's SHA-256, as in
+# openspiel:nim(piles=3)@9f86d0... So every pool, book, job and record treats changed code as a
+# different game.
 _CODE = re.compile(r"@([0-9a-f]{64})\Z")
 
 
 class Examined(NamedTuple):
+    """The result of checking that a game can be played."""
+
     name: str
-    """As it is stored."""
+    """The game's canonical name, which is the one to store."""
     longest: int = 0
-    """The most turns that its rules allow, if they set a limit."""
+    """The most turns that the game's rules allow, or 0 if no limit is known."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class GameSpec:
-    """What is slow to import, or belongs to the workers, is named by its dotted path."""
+    """Everything that the arena needs to know about one game, such as chess.
+
+    Code that is slow to import, or that belongs to the workers, is named by its dotted path.
+    """
 
     name: str
     label: str
     rules: str
-    """Its `Rules` class; empty where a controller plays the games."""
+    """The dotted path of the game's `Rules` class. It is empty if a controller plays the games."""
     protocols: tuple[str, ...]
-    """What its engines may speak, the usual one first."""
+    """The protocols that the game's engines may speak, with the usual one first."""
     conditions: tuple[str, ...]
-    """Those of `OPTIONAL_CONDITIONS` that it honours."""
+    """The names in `OPTIONAL_CONDITIONS` that the game supports."""
     variants: tuple[str, ...]
-    """As its PGN names them, the usual one first. With none, a record may be any text."""
+    """The game's variants as PGN names them, with the usual one first. If there are none, a record
+    may be any text."""
     variant_in: Callable[[str], str]
-    """The variant that an opening sets up; empty for the usual one."""
+    """A function that returns the variant that an opening sets up, or "" for the usual one."""
     book_reader: str
-    """A function from a file's `Part` and a number of plies to `Opening`s."""
+    """The dotted path of a function that reads `Opening`s, given a file's `Part`, a number of plies
+    and a variant."""
     built_in_book: str
-    """A function from `Conditions` to a book's name and content; empty for none."""
+    """The dotted path of a function from `Conditions` to the default book's name and content. It is
+    empty if the game has no built-in book."""
     takes_seed: Callable[[Mapping[str, Any]], bool]
-    """Whether a game under these conditions draws its opening or its dice from a seed."""
+    """A function that returns whether a game under the given conditions draws its opening or its
+    dice from a seed."""
     play_in: Callable[[str], str]
-    """For fingerprints: what is equal for two records of one game."""
+    """A function that reduces a record to its start and moves, for the fingerprints that detect
+    repeated games."""
     export: Callable[[str, Mapping[str, str]], str]
-    """From a record and its tags to PGN."""
+    """A function that turns a record and its tags into PGN for an export."""
     board: str
     """How the site draws a position: `chess`, `multiverse`, `text`, or empty for not at all."""
     examine: str
-    """A function from its name as it is typed, and the path of any code, to an `Examined`. Empty
-    if there is one spelling."""
+    """The dotted path of a function that checks the game. It takes the name as typed and the path
+    of any code, and returns an `Examined`. It is empty if the name has only one spelling."""
 
     @property
     def has_controller(self) -> bool:
+        """Whether a controller program plays the games, in place of the arena's referee."""
         return not self.rules and bool(self.name)
 
 
@@ -127,21 +144,23 @@ CUSTOM = GameSpec(
 
 
 def code_of(name: str) -> str:
-    """Return the SHA-256 of the game's own code, or nothing if it has none."""
+    """Return the SHA-256 at the end of a game's name, or "" if the game has no code of its own."""
     found = _CODE.search(name)
     return found[1] if found else ""
 
 
 def without_code(name: str) -> str:
+    """Return a game's name without the `@SHA256` of its code."""
     return _CODE.sub("", name)
 
 
 def with_code(name: str, sha256: str) -> str:
+    """Return a game's name with `@sha256` in place of any earlier hash. An empty one removes it."""
     return without_code(name) + (f"@{sha256}" if sha256 else "")
 
 
 def shown(name: str) -> str:
-    """Return the name with its code's hash cut short, for a list or a message."""
+    """Return a game's name for display, with its code's hash shortened to 8 digits."""
     return with_code(name, code_of(name)[:8])
 
 
@@ -165,11 +184,13 @@ def _open_spiel(name: str) -> GameSpec:
 
 GAMES = {game.name: game for game in (CHESS, FIVE_D, CUSTOM)}
 FAMILIES = {OPEN_SPIEL: _open_spiel}
-"""Of games that are named FAMILY:GAME(PARAMETERS)."""
+"""For games named FAMILY:GAME(PARAMETERS), the function that makes a `GameSpec`, by family."""
 _ALL = (*GAMES.values(), _open_spiel(f"{OPEN_SPIEL}:go"))
 PROTOCOLS = tuple(sorted({name for game in _ALL for name in game.protocols} - {agents.PROTOCOL}))
-"""Those that a command may speak."""
+"""The protocols that an engine with a command may speak, which are all but that of Python
+agents."""
 NAMES = f"{', '.join(GAMES)} or {' or '.join(f'{name}:GAME(PARAMETERS)' for name in FAMILIES)}"
+"""The valid game names as a phrase, for messages."""
 
 UNDETECTED = replace(
     FIVE_D,
@@ -182,15 +203,21 @@ UNDETECTED = replace(
     book_reader="",
     board="",
 )
-"""Of a pool whose engines have not been asked yet. It takes reports and imports."""
+"""The spec of a pool whose engines have not been probed for their game yet. Such a pool still
+accepts reported results and imports."""
 
 
 def is_known(name: str) -> bool:
+    """Return whether `name` is a built-in game, or has the form FAMILY:GAME with a known family."""
     family, _, game = name.partition(":")
     return name in GAMES or (family in FAMILIES and bool(game))
 
 
 def spec(name: str) -> GameSpec:
+    """Return the spec of the game `name`, or `UNDETECTED` if the name is empty.
+
+    Raise InvalidError for an unknown game.
+    """
     if not name:
         return UNDETECTED
     if not is_known(name):
@@ -199,7 +226,11 @@ def spec(name: str) -> GameSpec:
 
 
 def examined(name: str, code_path: str = "") -> Examined:
-    """Refuse a game that cannot be played. It may start a process: call it outside transactions."""
+    """Check that the game `name` can be played, and return its canonical name and most turns.
+
+    `code_path` is the game's own Python file, if it has one. Raise InvalidError if the game cannot
+    be played. This may start a process, so call it outside transactions.
+    """
     examine = spec(name).examine
     found: Examined = resolve_name(examine)(name, code_path) if examine else Examined(name)
     return found

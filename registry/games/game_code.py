@@ -1,4 +1,7 @@
-"""Runs the file of a Python game. Only a process that is started for that game may call this."""
+"""Load a user's Python file that defines an OpenSpiel game, in a child process.
+
+`command` starts such a process. Only that process may call `answers` and `run`.
+"""
 
 import os
 import sys
@@ -15,26 +18,29 @@ _MODULE = "arena_game"
 
 
 def command(module: str, *arguments: str) -> list[str]:
-    """Return the words that run one of the arena's modules as a program.
+    """Return the command line that calls `main(*arguments)` of `module` in a new Python process.
 
-    It imports from this process's path without the current directory, because a game must not
-    come to rely on files there: no other host has them.
+    That process gets this one's import path without the current directory. A game must not rely on
+    files there, because no other host has them.
     """
     root = Path(__file__).parents[2]
-    folders = [str(root), *(one for one in sys.path if Path(one).resolve() != Path.cwd())]
+    folders = [str(root), *(entry for entry in sys.path if Path(entry).resolve() != Path.cwd())]
     start = f"import sys; sys.path[:] = {folders!r}; import {module}; {module}.main(*sys.argv[1:])"
     return [sys.executable, "-B", "-c", start, *arguments]
 
 
 def answers() -> IO[str]:
-    """Return a stream of its own to the parent. Whatever the game prints goes to stderr."""
+    """Return a private stream for replies to the parent process, and redirect stdout to stderr.
+
+    Whatever the game prints then cannot mix with the replies.
+    """
     stream = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     return stream
 
 
 def run(pyspiel: Any, path: str) -> list[str]:
-    """Run the file, and return the names of the games that it registers."""
+    """Execute the Python file at `path`, and return the names of the games that it registers."""
     names, register = [], pyspiel.register_game
 
     def noted(kind: Any, *rest: Any) -> None:
@@ -50,10 +56,10 @@ def run(pyspiel: Any, path: str) -> list[str]:
 
 
 def describe(error: BaseException, path: str) -> str:
-    """Return a clause such as `raised KeyError: 3 (line 12)`, with the line of the game's file."""
+    """Return a clause such as `raised KeyError: 3 (line 12)`, with the line in the file `path`."""
     frames = traceback.extract_tb(error.__traceback__)
     lines, text = [frame.lineno for frame in frames if frame.filename == path], str(error)
     if isinstance(error, SyntaxError) and error.filename == path:
         lines, text = [error.lineno], error.msg
-    told = one_line(f"{type(error).__name__}: {text}", 400).rstrip(".: ")
-    return f"raised {told}" + "".join(f" (line {line})" for line in lines[-1:] if line)
+    summary = one_line(f"{type(error).__name__}: {text}", 400).rstrip(".: ")
+    return f"raised {summary}" + "".join(f" (line {line})" for line in lines[-1:] if line)

@@ -1,7 +1,7 @@
-"""Whether OpenSpiel has a game that the arena can referee.
+"""Check that the arena can referee an OpenSpiel game.
 
-It is asked in a process of its own, since a wrong parameter can crash the library, and since a
-game may have code of its own. That process runs `main`.
+The check runs in a child process, since a wrong parameter can crash the library, and since a game
+may have code of its own. That process runs `main`.
 """
 
 import difflib
@@ -22,11 +22,18 @@ from registry.programs import commandline
 
 INSTALL = "OpenSpiel is not installed (pip install open-spiel)"
 SECONDS = 20
+"""The time limit of the child process."""
 MEMORY = 4 * 1024**3
 TRIED_ACTIONS = 300
+"""The trial game stops after this many actions."""
 
 
 def examine(name: str, code_path: str) -> Examined:
+    """Load and try the game `name` in a child process, and return its canonical name and length.
+
+    `code_path` is the game's own Python file, or empty. Raise InvalidError if the arena cannot play
+    the game, and UnavailableError if OpenSpiel is not installed.
+    """
     plain, code = games.without_code(name), games.code_of(name)
     text = "".join(require_line(plain, "The game", MAX_NAME).partition(":")[2].split())
     if "file" in text.partition("(")[2].lower():
@@ -58,7 +65,7 @@ def examine(name: str, code_path: str) -> Examined:
 
 
 def obstacle(kind: Any) -> str:
-    """Why a game of this `pyspiel.GameType` cannot be refereed; empty if it can."""
+    """Return why a game of the `pyspiel.GameType` `kind` cannot be refereed, or "" if it can."""
     if kind.dynamics != kind.Dynamics.SEQUENTIAL:
         return "its players do not move in turns"
     if not kind.min_num_players <= 2 <= kind.max_num_players:
@@ -73,11 +80,12 @@ def obstacle(kind: Any) -> str:
 
 
 def _describe(text: str, code_path: str) -> dict[str, object]:
+    """Load and try the game `text`. Return its `name` and `longest` length, or else a `problem`."""
     import pyspiel  # noqa: PLC0415 (it is an extra)
 
     short_name = text.partition("(")[0]
     if not code_path and short_name not in pyspiel.registered_names():
-        playable = [one.short_name for one in pyspiel.registered_games() if not obstacle(one)]
+        playable = [kind.short_name for kind in pyspiel.registered_games() if not obstacle(kind)]
         likely = difflib.get_close_matches(short_name.lower(), playable) or playable
         return {"problem": f"OpenSpiel has no such game. It has {', '.join(likely)}"}
     try:
@@ -96,10 +104,14 @@ def _describe(text: str, code_path: str) -> dict[str, object]:
 
 
 def _problem_in_play(game: Any) -> str:
-    """Play a random game twice over, as the referee and an agent each keep a state of their own."""
+    """Play a random game, and return what is wrong with `game`, or "" if nothing is.
+
+    The actions are applied to two states, which must agree, because the referee and an agent each
+    keep a state of their own.
+    """
     if game.num_players() != 2:
         return f"it is for {game.num_players()} players, not two"
-    state, twin, lot = game.new_initial_state(), game.new_initial_state(), random.Random(0)
+    state, twin, rng = game.new_initial_state(), game.new_initial_state(), random.Random(0)
     if state.is_terminal():
         return "it is over before its first move"
     while not state.is_terminal() and state.move_number() < TRIED_ACTIONS:
@@ -107,19 +119,22 @@ def _problem_in_play(game: Any) -> str:
             return f"it has no legal action after {state.history()}, and is not over"
         if actions != twin.legal_actions():
             break
-        state.action_to_string(action := lot.choice(actions))
+        state.action_to_string(action := rng.choice(actions))
         state.apply_action(action)
         twin = twin.child(action)
-    ends = [one.returns() if one.is_terminal() else one.legal_actions() for one in (state, twin)]
+    ends = [
+        position.returns() if position.is_terminal() else position.legal_actions()
+        for position in (state, twin)
+    ]
     if ends[0] != ends[1]:
         return "the same actions lead to different states. Chance must come from chance nodes"
     return ""
 
 
 def _load(pyspiel: Any, text: str) -> Any:
-    """Load a game, taking `komi=7` as `komi=7.0`. OpenSpiel refuses an integer for a float."""
+    """Load the game `text`, reading `komi=7` as `komi=7.0`, since OpenSpiel insists on a float."""
     given = pyspiel.game_parameters_from_string(text)
-    [kind] = (one for one in pyspiel.registered_games() if one.short_name == given["name"])
+    [kind] = (known for known in pyspiel.registered_games() if known.short_name == given["name"])
     for name, default in kind.parameter_specification.items():
         if isinstance(default, float) and type(given.get(name)) is int:
             given[name] = float(given[name])
@@ -127,6 +142,7 @@ def _load(pyspiel: Any, text: str) -> Any:
 
 
 def main(text: str, code_path: str) -> None:
+    """Check the game `text`, print the result as JSON and exit. The child process runs this."""
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     answers = game_code.answers()

@@ -1,4 +1,4 @@
-"""The words for how a game came out, which referees, the ledger and the site share."""
+"""The names of game results and terminations, shared by the referees, the ledger and the site."""
 
 from enum import StrEnum
 
@@ -8,16 +8,19 @@ PGN_RESULT = {WHITE: "1-0", BLACK: "0-1", DRAW: "1/2-1/2", VOID: "*"}
 
 
 def other(side: str) -> str:
+    """Return the opponent's colour."""
     return BLACK if side == WHITE else WHITE
 
 
 MATE = 32_000
-"""In training data, a mate in N moves scores this less N, and being mated scores the negative."""
+"""In training data, a mate in N moves scores `MATE - N`, and being mated scores the negative."""
 LARGEST_SCORE = 31_000
 """Training data caps a score in centipawns at this value, so that none is taken for a mate."""
 
 
 class Termination(StrEnum):
+    """The reason why a game ended, which is stored apart from its result."""
+
     CHECKMATE = "checkmate"
     STALEMATE = "stalemate"
     INSUFFICIENT_MATERIAL = "insufficient_material"
@@ -54,3 +57,4 @@ NEVER_BEGUN = (
     Termination.ARTIFACT_CHANGED,
     Termination.UNAVAILABLE,
 )
+"""The terminations of games that never started, whose openings can be assigned again."""

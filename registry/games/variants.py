@@ -1,4 +1,4 @@
-"""The variants of `chess.variant`, and what PGN and the protocols call them."""
+"""The chess variants of `chess.variant`, with their names in PGN, UCI and XBoard."""
 
 import re
 from collections.abc import Iterable
@@ -10,13 +10,14 @@ STANDARD = "chess"
 class Variant(NamedTuple):
     pgn: str
     uci: str
-    """Also its name in the arena's conditions."""
+    """The variant's name in UCI, and also in the arena's conditions."""
     xboard: str
     aliases: tuple[str, ...] = ()
-    """What else a Variant tag or an engine may call it, in lower case and without signs."""
+    """Other names that a Variant tag or an engine may use, in lower case and without
+    punctuation."""
 
     def spelling_among(self, offered: Iterable[str]) -> str | None:
-        """Return the one of an engine's variant names that stands for this variant."""
+        """Return the name in `offered`, an engine's variants, that means this variant, or None."""
         spellings = {re.sub(r"[\W_]", "", name).lower(): name for name in offered}
         names = (self.uci, *self.aliases)
         return next((spellings[name] for name in names if name in spellings), None)

@@ -1,1 +1,1 @@
-"""What users type: the fields that they fill in, and their text."""
+"""Declare, parse and validate the inputs that users type."""

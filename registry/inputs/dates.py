@@ -1,4 +1,4 @@
-"""Days, as people type them and as PGN states them."""
+"""Parse dates, as users type them and as PGN's Date tag states them."""
 
 import re
 from contextlib import suppress
@@ -17,7 +17,10 @@ _DAY = re.compile(
 
 @lru_cache(maxsize=4096)
 def stated(text: str) -> date | None:
-    """Return the day that is written year first, if any. A month or a year gives its first day."""
+    """Return the date in `text`, which is written year first, or None if it is no valid date.
+
+    A missing or unknown (`??`) month or day counts as 1.
+    """
     if found := _DAY.fullmatch(text.strip()):
         with suppress(ValueError):
             return date(*(int(part or 1) for part in found.groups()))
@@ -25,6 +28,7 @@ def stated(text: str) -> date | None:
 
 
 def parse(text: str) -> date:
+    """Return the date in `text`, which is written year first, or raise InvalidError."""
     if day := stated(text):
         return day
     raise InvalidError(f"Write the date year first, as 2026-01-31, unlike {text!r}.")

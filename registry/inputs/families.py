@@ -1,4 +1,4 @@
-"""Guesses from an engine's name which program it is a version of."""
+"""Guess an engine's family, which is the program that it is a version of, from its name."""
 
 import re
 
@@ -20,9 +20,11 @@ _VERSION = re.compile(
 def guess(name: str) -> str:
     """Return the name up to its version: `Alder 1.0` and `Alder 2.1 4CPU` give `Alder`."""
     version = _VERSION.search(name, 1)
-    return name[: version.start()].rstrip(" _-") or name if version else name
+    if not version:
+        return name
+    return name[: version.start()].rstrip(" _-") or name
 
 
 def key(family: str) -> str:
-    """Return what is equal for two spellings of a family, such as `Fairy-Max` and `fairy max`."""
+    """Return a key for comparing family names, under which `Fairy-Max` equals `fairy max`."""
     return re.sub(r"[\s_-]", "", family.casefold())

@@ -1,4 +1,4 @@
-"""A user's notes on an engine, which are JSON values by key."""
+"""Parse and validate an engine's `meta`: a user's own notes, which are JSON values by key."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from registry.errors import InvalidError
 from registry.inputs.text import require_line, storable
 
 MAX_KEYS, MAX_KEY, MAX_VALUE = 100, 100, 1000
-# An abbreviated commit such as 1234e56 is a number to JSON.
+# JSON would read an abbreviated commit ID such as 1234e56 as a number.
 _COMMIT = re.compile(r"(?=.{7})\d+e\d+")
 _STRING_OR_LARGE_FLOAT = re.compile(
     r"""
@@ -22,7 +22,10 @@ _STRING_OR_LARGE_FLOAT = re.compile(
 
 
 class Encoder(json.JSONEncoder):
-    """Writes large floats with a decimal point, or PostgreSQL would return them as integers."""
+    """A JSON encoder that writes large floats with a decimal point and without an exponent.
+
+    PostgreSQL would otherwise return them as integers.
+    """
 
     def encode(self, o: Any) -> str:
         text = super().encode(o)
@@ -30,7 +33,7 @@ class Encoder(json.JSONEncoder):
 
 
 def parse(texts: Sequence[str]) -> dict[str, Any]:
-    """Read KEY=VALUE entries. A value that is JSON gets its type, and any other is text."""
+    """Parse KEY=VALUE entries into a dict. A value is read as JSON if possible, or else as text."""
     for text in texts:
         if "=" not in text:
             raise InvalidError(f"Write the meta entry {text!r} as KEY=VALUE.")
@@ -39,6 +42,7 @@ def parse(texts: Sequence[str]) -> dict[str, Any]:
 
 
 def checked(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of `meta`, or raise InvalidError if it is too large or cannot be stored."""
     if len(meta) > MAX_KEYS:
         raise InvalidError(f"There are at most {MAX_KEYS} meta keys.")
     for key, value in meta.items():
@@ -53,22 +57,26 @@ def checked(meta: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_text(value: Any) -> str:
+    """Return a string unchanged, and any other value as JSON. NaN and infinity raise ValueError."""
     if isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 def is_same(stored: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
-    """Return whether a repeated registration gives the notes that were stored."""
+    """Return whether `given`, the meta of a repeated registration, equals the `stored` meta."""
     return stored.keys() == given.keys() and all(_agrees(stored[k], given[k]) for k in stored)
 
 
 def _agrees(stored: Any, given: Any) -> bool:
-    """Earlier releases stored each value as text: as it was typed, or as Python prints it."""
+    """Return whether the value `given` matches the `stored` one, allowing for older formats.
+
+    Earlier releases stored each value as text: as it was typed, or as Python prints it.
+    """
     if isinstance(stored, str):
         if isinstance(given, str):
             return given.strip() in (stored.strip(), _typed(stored))
-        # Tuples, arrays and tensors print in too many ways to be read back.
+        # Tuples, arrays and tensors print in too many ways to be parsed, so they match anything.
         if stored == str(given) or not {"[", "(", "{"}.isdisjoint(stored):
             return True
         stored = _typed(stored)
@@ -79,6 +87,7 @@ def _agrees(stored: Any, given: Any) -> bool:
 
 
 def _typed(text: str) -> Any:
+    """Return `text` parsed as JSON, or unchanged if it is not JSON or looks like a commit ID."""
     if len(text) > MAX_VALUE or _COMMIT.fullmatch(text):
         return text
     try:
@@ -90,7 +99,10 @@ def _typed(text: str) -> Any:
 
 
 def _require_storable(key: str, value: Any) -> None:
-    """PostgreSQL refuses a NUL in JSON, however deep it lies."""
+    """Raise InvalidError if any string in `value`, however deeply nested, cannot be stored.
+
+    PostgreSQL refuses a NUL anywhere in JSON.
+    """
     if isinstance(value, str) and storable(value) != value:
         raise InvalidError(f"{key} must be text without control characters.")
     if isinstance(value, list | dict):

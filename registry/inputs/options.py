@@ -1,4 +1,4 @@
-"""An engine's options, as pairs of a name and a value."""
+"""Parse, validate and merge an engine's options, which are pairs of a name and a value."""
 
 from collections.abc import Sequence
 
@@ -9,14 +9,17 @@ Option = tuple[str, str]
 
 
 def option_key(text: str) -> str:
-    """Return what is equal for all spellings of an option's name or of one of its choices."""
+    """Return a key for comparing option names or choices, which ignores case and extra spaces."""
     return " ".join(text.casefold().split())
 
 
 def changed_options(
     options: Sequence[Sequence[str]], changes: Sequence[Sequence[str]]
 ) -> list[Option]:
-    """An option that is named again changes in place, since their order can matter."""
+    """Return `options` with `changes` applied. Names are compared without regard to case.
+
+    A changed option keeps its position, since the order can matter. New options go at the end.
+    """
     given = {name.casefold(): (name, value) for name, value in changes}
     known = {name.casefold() for name, _ in options}
     kept = [given.get(name.casefold(), (name, value)) for name, value in options]
@@ -24,6 +27,7 @@ def changed_options(
 
 
 def parse_option(text: str) -> Option:
+    """Parse and validate `NAME=VALUE`. A button is written `NAME=`."""
     name, equals, value = text.partition("=")
     if not equals:
         raise InvalidError(f"Write the option {text!r} as NAME=VALUE, or NAME= for a button.")
@@ -31,6 +35,7 @@ def parse_option(text: str) -> Option:
 
 
 def checked_option(name: str, value: str) -> Option:
+    """Return `(name, value)`, or raise InvalidError if they are not a valid option."""
     if not name.strip() or "=" in name:
         raise InvalidError("An option needs a name without `=`: write NAME=VALUE.")
     return require_line(name, "An option's name", 200), require_line(value, name, 4096)

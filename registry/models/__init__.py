@@ -1,4 +1,4 @@
-"""Who plays, from which openings, and what operators did."""
+"""The models for pools, engines, sources, books, presets, the audit log and notifications."""
 
 from .books import Book, BookOrder, BookPage
 from .engines import (

@@ -1,4 +1,4 @@
-"""Opening books."""
+"""The models for opening books, and for orders to generate them."""
 
 from typing import Self
 
@@ -13,11 +13,12 @@ from registry.inputs.text import count
 
 class BookQuerySet(models.QuerySet["Book"]):
     def ready(self) -> Self:
+        """Return the books that have been loaded completely."""
         return self.filter(size__isnull=False)
 
 
 class Book(models.Model):
-    """Checked openings, stored under the hash of the file they came from."""
+    """A set of validated openings, identified by its game and the hash of its source file."""
 
     name = models.TextField()
     game = models.CharField(max_length=games.MAX_NAME)
@@ -40,7 +41,7 @@ class Book(models.Model):
 
     @property
     def label(self) -> str:
-        """Tells apart books of one name."""
+        """The name with the size and a short hash, which distinguish books of the same name."""
         return f"{self.name} ({count(self.size or 0, 'opening')}, {self.sha256[:6]})"
 
     @property
@@ -49,7 +50,10 @@ class Book(models.Model):
 
 
 class BookPage(models.Model):
-    """A stretch of a book, so that loading a large one is many short writes."""
+    """Up to `SIZE` consecutive openings of a book.
+
+    Books are stored in pages so that loading a large one takes many short writes.
+    """
 
     SIZE = 200
 
@@ -69,13 +73,14 @@ class BookOrderQuerySet(models.QuerySet["BookOrder"]):
         return self.filter(status__in=BookOrder.UNFINISHED)
 
     def numbered(self, number: int) -> "BookOrder":
+        """Return the book order with the ID `number`, or raise NotFoundError."""
         if not (found := self.filter(pk=number).first()):
             raise NotFoundError(f"There is no book order {number}.")
         return found
 
 
 class BookOrder(models.Model):
-    """A book that a worker is asked to make with an engine."""
+    """An order for a worker to generate a book with an engine, and the order's progress."""
 
     class Status(models.TextChoices):
         QUEUED = "queued"
@@ -104,6 +109,7 @@ class BookOrder(models.Model):
 
     @property
     def asked(self) -> BookRequest:
+        """The stored `request` as a `BookRequest`."""
         return BookRequest(**self.request)
 
     @property

@@ -1,4 +1,4 @@
-"""Queries that are asked again and again with the same arguments, such as one for each claim.
+"""Cache the SQL of queries that are repeated with the same arguments, such as at each claim.
 
 Django takes five times as long to build and compile such a query as to run it and read its rows.
 """
@@ -19,8 +19,8 @@ QUERIES_KEPT = 512
 def compiled(build: Callable[Arguments, QuerySet[Any, Row]]) -> Callable[Arguments, list[Row]]:
     """Turn a function that builds a queryset into one that returns the queryset's rows.
 
-    The rows are read anew for each call, and only the SQL is kept. So the arguments must be
-    hashable, and the query may depend on nothing else: for the time, use `Now()`.
+    Each call reads the rows afresh, but the SQL is cached by the arguments. So the arguments must
+    be hashable, and the query may depend on nothing else: for the current time, use `Now()`.
     """
 
     # Each thread has its own connection, so no two threads share a compiler.
@@ -43,7 +43,10 @@ def compiled(build: Callable[Arguments, QuerySet[Any, Row]]) -> Callable[Argumen
 
 
 def matching(model: type[Stored], **lookups: Hashable) -> list[Stored]:
-    """Return `list(model.objects.filter(**lookups))`. Give an `__in` lookup a frozenset."""
+    """Return `list(model.objects.filter(**lookups))`, with the SQL cached.
+
+    The values must be hashable, so give an `__in` lookup a frozenset.
+    """
     return _filtered(model, **lookups)
 
 

@@ -1,4 +1,4 @@
-"""Pools, and the engines that play in them."""
+"""The models for pools, their engines, the engines' files and the history of champions."""
 
 from typing import Any, Self
 from urllib.parse import quote
@@ -24,6 +24,7 @@ MAX_ID_LENGTH = 200
 
 class PoolQuerySet(models.QuerySet["Pool"]):
     def named(self, name: str) -> "Pool":
+        """Return the pool called `name`, or raise NotFoundError."""
         if pool := self.filter(name=name).first():
             return pool
         known = ", ".join(self.values_list("name", flat=True)[:20]) or "none yet"
@@ -32,7 +33,10 @@ class PoolQuerySet(models.QuerySet["Pool"]):
         )
 
     def lock(self, pool_id: int) -> "Pool":
-        """The first lock of every transaction that changes a pool's ledger."""
+        """Lock the pool's row until the transaction ends, and return the pool.
+
+        Every transaction that changes a pool's ledger takes this lock before any other.
+        """
         return self.select_for_update(no_key=True).get(pk=pool_id)
 
 
@@ -66,7 +70,7 @@ class Pool(models.Model):
 
     @property
     def anchor_id(self) -> str | None:
-        """The first anchor."""
+        """The ID of the pool's first anchor engine, or None if it has no anchors."""
         return self.anchors[0][0] if self.anchors else None
 
     @property
@@ -75,7 +79,7 @@ class Pool(models.Model):
 
     @property
     def public_url(self) -> str:
-        """The address of its public pages. It is empty if it is private or ARENA_URL is not set."""
+        """The URL of the pool's public pages, or "" if it is private or ARENA_URL is not set."""
         return settings.ARENA_URL + self.public_path if self.public and settings.ARENA_URL else ""
 
     @property
@@ -83,8 +87,12 @@ class Pool(models.Model):
         return games.spec(self.game)
 
     def merged_players(self) -> dict[str, str]:
-        """Return, for each engine that was merged into another, the player that it counts as."""
-        # Without a condition on the pool, the index leads to the few merged engines alone.
+        """Map the ID of each merged engine in this pool to the ID of the engine that it counts as.
+
+        A chain of merges is followed to its end.
+        """
+        # The pool is filtered in Python so that the query uses the index on `merged_into`, which
+        # leads straight to the few merged engines.
         rows = Engine.objects.filter(merged_into__gt="").order_by()
         links = rows.values_list("pool", "pk", "merged_into")
         merged = {old: new for pool, old, new in links if pool == self.pk}
@@ -97,6 +105,7 @@ class Pool(models.Model):
 
 class EngineQuerySet(models.QuerySet["Engine"]):
     def named(self, engine_id: str) -> "Engine":
+        """Return the engine with the ID `engine_id`, or raise NotFoundError."""
         if engine := self.filter(pk=engine_id).first():
             return engine
         raise NotFoundError(
@@ -123,11 +132,15 @@ class EngineQuerySet(models.QuerySet["Engine"]):
         return found
 
     def eligible(self, *, rated: bool) -> Self:
+        """Return the enabled engines. If `rated` is set, leave out the training engines."""
         return self.filter(enabled=True, training=False) if rated else self.filter(enabled=True)
 
 
 class Engine(models.Model):
-    """One fixed way of playing."""
+    """One fixed way of playing, under an ID: a command with its options and files.
+
+    A player that is known only from imported games is an engine without a command.
+    """
 
     id = models.CharField("ID", primary_key=True, max_length=MAX_ID_LENGTH)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="engines")
@@ -217,30 +230,35 @@ class Engine(models.Model):
 
     @property
     def family(self) -> str:
-        """The program that it is a version of."""
+        """The name of the program that this engine is a version of, as given or else as guessed."""
         return self.given_family or families.guess(self.name)
 
     @property
     def learns(self) -> bool:
-        """Whether its files are meant to change as it plays."""
+        """Whether the engine is training or stateful, so that its files may change as it plays."""
         return self.training or self.stateful
 
     @property
     def agent(self) -> agents.Agent | None:
+        """The Python agent that the command describes, or None if the engine is no agent."""
         return agents.Agent.from_command(self.command) if self.protocol == agents.PROTOCOL else None
 
     @property
     def takes_seed(self) -> bool:
+        """Whether the engine gets a seed, as an agent or by `{seed}` in its command or options."""
         texts = (self.command, *(value for _, value in self.options))
         return bool(self.agent) or any("{seed}" in text for text in texts)
 
     def limit_under(self, conditions: Given) -> dict[str, Any]:
+        """Return the engine's own search limit if it has one, or else that of `conditions`."""
         return dict(self.limit or search_limit(conditions))
 
     def is_eligible(self, *, rated: bool) -> bool:
+        """Return whether the engine may play: it is enabled and, if `rated`, no training engine."""
         return self.enabled and not (rated and self.training)
 
     def require_unmerged(self) -> None:
+        """Raise ConflictError if the engine has been merged into another."""
         if self.merged_into_id:
             raise ConflictError(
                 f"{self} was merged into {self.merged_into_id}. Name that one.",
@@ -248,6 +266,7 @@ class Engine(models.Model):
             )
 
     def require_command(self) -> None:
+        """Raise ConflictError if the engine is an imported player, which has no command."""
         if not self.command:
             raise ConflictError(
                 f"{self} is known only from imported games and has no command.",
@@ -255,6 +274,7 @@ class Engine(models.Model):
             )
 
     def require_eligible(self, *, rated: bool) -> None:
+        """Raise ConflictError, with the reason, unless the engine `is_eligible`."""
         self.require_unmerged()
         self.require_command()
         if not self.enabled:
@@ -268,7 +288,10 @@ class Engine(models.Model):
 
 
 class Artifact(models.Model):
-    """A file or a directory that decides how an engine plays."""
+    """A file or directory that determines how an engine plays, such as its weights.
+
+    It is known by its SHA-256, and either stays at `path` or is copied into the store.
+    """
 
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="artifacts")
     name = models.TextField()
@@ -288,13 +311,14 @@ class Artifact(models.Model):
 
     @property
     def stored(self) -> bool:
+        """Whether the artifact is in the store, rather than at a path of its own."""
         return not self.path
 
 
 class Pin(models.Model):
-    """The files that an engine's command and options name, as one host has them.
+    """The hashes, on one host, of the files that an engine's command and options name.
 
-    An engine's oldest pin is that of its first host, with which the others are compared.
+    An engine's oldest pin is that of its first host. The other hosts' pins are compared with it.
     """
 
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="pins")
@@ -316,7 +340,10 @@ class Pin(models.Model):
 
 
 class AlikeFile(models.Model):
-    """A file that a maintainer has accepted as playing like the others of its group."""
+    """A file, known by its hash, that counts as the same as the other files in its `group`.
+
+    Files are grouped when a maintainer accepts that one host's copy of an engine plays the same.
+    """
 
     sha256 = models.CharField("SHA-256", primary_key=True, max_length=64)
     group = models.CharField(max_length=64, help_text="The SHA-256 of one file of the group.")
@@ -326,7 +353,7 @@ class AlikeFile(models.Model):
 
 
 class Reign(models.Model):
-    """A champion's accession. It lasts until the pool's next one."""
+    """The record that an engine became a pool's champion. It lasts until the pool's next reign."""
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="reigns")
     engine = models.ForeignKey(Engine, models.PROTECT, related_name="+")

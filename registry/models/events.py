@@ -1,4 +1,4 @@
-"""What happened, and who is told of it."""
+"""The models for the audit log, and for notifications and their recipients."""
 
 from typing import Self
 
@@ -10,7 +10,7 @@ from registry.errors import NotFoundError, Remedy
 
 
 class Event(models.Model):
-    """An operator's action, or the end of a run, gate or batch: who, what, why and how."""
+    """An entry in the audit log: an operator's action, or the end of a run, gate or batch."""
 
     at = models.DateTimeField(default=timezone.now)
     actor = models.TextField()
@@ -30,6 +30,7 @@ class Event(models.Model):
 
 class RecipientQuerySet(models.QuerySet["Recipient"]):
     def numbered(self, number: int) -> "Recipient":
+        """Return the recipient with the ID `number`, or raise NotFoundError."""
         if recipient := self.filter(pk=number).first():
             return recipient
         raise NotFoundError(
@@ -56,17 +57,24 @@ class Recipient(models.Model):
 
     @property
     def masked(self) -> str:
-        """Even the host can be the secret, as a topic's name or a bot's token is."""
+        """The address with all but its scheme hidden, as in `discord://****`.
+
+        Even the host part can be the secret, such as a topic's name or a bot's token.
+        """
         return f"{self.address.partition('://')[0]}://****"
 
 
 class NotificationQuerySet(models.QuerySet["Notification"]):
     def due(self) -> Self:
+        """Return the notifications whose time for a delivery attempt has come."""
         return self.filter(due_at__lte=Now())
 
 
 class Notification(models.Model):
-    """A message that is still to be delivered. It is written with what it tells of."""
+    """A message that waits to be delivered to one recipient.
+
+    It is created in the same transaction as the change that it reports.
+    """
 
     recipient = models.ForeignKey(Recipient, models.CASCADE, related_name="waiting")
     title = models.TextField()

@@ -4,7 +4,7 @@ from django.db import models
 
 
 class Preset(models.Model):
-    """Flags under a name. The built-in presets are objects of this class that are never saved."""
+    """A named set of flags for a test. The built-in presets are instances that are never saved."""
 
     name = models.CharField(max_length=100, unique=True)
     flags = models.TextField(help_text="As they were typed.")

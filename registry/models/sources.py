@@ -1,4 +1,4 @@
-"""Repositories that engines are built from, and their commits."""
+"""The models for sources (git repositories of engines), their builds and their networks."""
 
 import re
 
@@ -13,21 +13,23 @@ from .engines import Engine, Pool
 DEFAULT_BUILD_DEADLINE = 1800
 COMMIT_MESSAGE, USER = "the commit message", "a user's statement"
 STATED = (COMMIT_MESSAGE, USER)
-"""The origins of a bench that somebody has stated. Any other is the first host's count."""
+"""The values of `Build.bench_origin` for a node count that a person has stated. Any other origin
+means that the count was measured, by the first host to build the commit."""
 WORKING_TREE = "."
-"""The ref that stands for the files on disk."""
+"""The REF in NAME@REF that means the files on disk, with their uncommitted changes."""
 OWN_AUTHOR, SNAPSHOT = "Engine Arena", "Uncommitted changes"
-"""The author of the commits that the arena makes, and how a snapshot's subject begins."""
-# The `me:token@` of https://me:token@example.com/engine.git
+"""The author of the commits that the arena makes, and the start of a snapshot's subject."""
+# This matches the `me:token@` in https://me:token@example.com/engine.git.
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 
 
 def without_credentials(text: str) -> str:
+    """Return `text` with `****` in place of the login of each URL, unless the login is `git`."""
     return _CREDENTIALS.sub("****@", text)
 
 
 class Recipe(models.Model):
-    """How a commit's tree becomes a program."""
+    """The settings for building a program from a commit's files, shared by sources and builds."""
 
     FIELDS = ("directory", "build_command", "bench_command", "files", "deadline")
 
@@ -47,6 +49,7 @@ class Recipe(models.Model):
 
 class SourceQuerySet(models.QuerySet["Source"]):
     def named(self, name: str) -> "Source":
+        """Return the source called `name`, or raise NotFoundError."""
         if source := self.filter(name=name).first():
             return source
         raise NotFoundError(
@@ -54,12 +57,12 @@ class SourceQuerySet(models.QuerySet["Source"]):
         )
 
     def of(self, engine: Engine) -> "Source | None":
-        """Return the source that an engine is built from, unless that has been removed."""
+        """Return the source that `engine` is built from, or None if there is none any more."""
         return self.filter(name=engine.build.source).first() if engine.build else None
 
 
 class Source(Recipe):
-    """A git repository. `NAME@REF` stands for the engine of one of its commits."""
+    """A git repository that engines are built from. `NAME@REF` means the engine of one commit."""
 
     name = models.CharField(max_length=100, unique=True)
     repo = models.TextField(help_text="A path, or a URL with **** in place of any password.")
@@ -84,11 +87,12 @@ class Source(Recipe):
 
     @property
     def shown_repo(self) -> str:
+        """The repository's path or URL for display, with any login masked."""
         return without_credentials(self.repo)
 
 
 class Build(Recipe):
-    """One commit with all that it takes to build it. It needs its source no more."""
+    """One commit with everything needed to build it, so that it can outlive its `Source`."""
 
     source = models.CharField(max_length=100)
     commit = models.CharField(max_length=64, db_index=True)
@@ -111,7 +115,7 @@ class Build(Recipe):
 
     @property
     def is_snapshot(self) -> bool:
-        """Whether the arena has made this commit from a working tree."""
+        """Whether the arena made this commit from the uncommitted changes in a working tree."""
         return self.author == OWN_AUTHOR and self.subject.startswith(SNAPSHOT)
 
 

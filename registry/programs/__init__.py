@@ -1,1 +1,1 @@
-"""The programs that play: their commands, their files and their benches."""
+"""Helpers for the programs that play: their commands, their files and their bench output."""

@@ -1,7 +1,7 @@
-"""Finding an agent's own modules by reading its import statements, without running any of them.
+"""Find a Python agent's own modules by reading its import statements, without running them.
 
-A module whose name is computed cannot be found this way. `runner/agent_host.py` reports those
-when the agent loads them.
+A module whose name is computed cannot be found this way. `runner/agent_host.py` reports such
+modules when the agent loads them.
 """
 
 import ast
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 SUFFIXES = (".so", ".py", ".pyc")
-"""The files that Python imports, in the order in which it prefers them."""
+"""The suffixes of the files that Python imports, in its order of preference."""
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 _IMPORT_FUNCTIONS = ("import_module", "__import__")
 _NEVER_TRUE = ("__name__ == '__main__'", "TYPE_CHECKING", "typing.TYPE_CHECKING")
@@ -22,12 +22,13 @@ class Code:
     """The modules that an agent imports from its own folders."""
 
     folders: Sequence[Path]
-    """Where its imports are looked up, in order."""
+    """The directories in which the agent's imports are looked up, in order."""
     artifacts: Mapping[str, Path]
-    """By the name under which they are imported. They win over the folders."""
+    """The agent's artifacts, by their import names. They take precedence over `folders`."""
     main: Path | None = None
     """The file of an agent that is named as FILE.py:FUNCTION."""
     files: set[Path] = field(default_factory=set)
+    """The module files that have been found so far."""
     top_level: set[Path] = field(default_factory=set)
     """The modules and package directories that hold `files`."""
 
@@ -70,7 +71,7 @@ class Code:
         return sorted(whole.top_level - {self.main, *self.artifacts.values()})
 
     def read(self, file: Path, package: str) -> None:
-        """Add a file of this package, and all that the file imports."""
+        """Add `file`, which belongs to `package`, and everything that it imports."""
         if file not in self.files:
             self.files.add(file)
             for name in _imports(file, package):
@@ -78,7 +79,10 @@ class Code:
 
 
 def of(file: Path, module: str, workdir: Path, artifacts: Sequence[Path] = ()) -> Code:
-    """Return the code of the agent in `file`. `module` is empty for the form FILE.py:FUNCTION."""
+    """Find the agent's own modules, starting from `file`, and return them as a `Code`.
+
+    `module` is the dotted name of `file`, or empty for an agent given as FILE.py:FUNCTION.
+    """
     given = {import_name(path.name): path for path in artifacts}
     if not module:
         code = Code([file.parent, workdir], given, file)
@@ -96,7 +100,8 @@ def of(file: Path, module: str, workdir: Path, artifacts: Sequence[Path] = ()) -
 def home(file: Path, module: str) -> Path:
     """Return the path that holds the code of the agent whose `module` is in `file`.
 
-    That is `src` for `net.play` in `src/net/play.py`. Among installed libraries, it is `net` alone.
+    That is `src` for `net.play` in `src/net/play.py`. For a package in `site-packages`, it is only
+    the package's own directory, `net`.
     """
     own = outermost(file, module)
     return own if own.parent.name in _LIBRARY_FOLDERS else own.parent
@@ -108,7 +113,7 @@ def outermost(file: Path, module: str) -> Path:
 
 
 def module_in(folder: Path, module: str) -> Path | None:
-    """Return the file of the module with this dotted name, if it is imported from `folder`."""
+    """Return the file that importing `module` from `folder` would load, or None."""
     path: Path | None = folder
     for part in module.split("."):
         path = path and _find(part, [path])
@@ -116,12 +121,18 @@ def module_in(folder: Path, module: str) -> Path | None:
 
 
 def import_name(file_name: str) -> str:
-    """Return `net` for `net.py`. Any name but a module's stays as it is."""
+    """Return the name under which a file is imported: `net` for `net.py`.
+
+    A name without a module's suffix is returned unchanged.
+    """
     return file_name.partition(".")[0] if file_name.endswith(SUFFIXES) else file_name
 
 
 def _find(name: str, folders: Sequence[Path]) -> Path | None:
-    """Return a package's directory or a module's file. As in Python, a bare directory is last."""
+    """Return the package directory or the module file for `name` in `folders`, or None.
+
+    As in Python, a directory without `__init__.py` is the last choice.
+    """
     if not name.isidentifier():
         return None
     for folder in folders:
@@ -133,14 +144,20 @@ def _find(name: str, folders: Sequence[Path]) -> Path | None:
 
 
 def _module_file(name: str, folder: Path) -> Path | None:
-    """An extension module may name its interpreter, as `fast.cpython-311-darwin.so` does."""
+    """Return the file of the module `name` in `folder`, or None.
+
+    An extension module's file may name its interpreter, as `fast.cpython-311-darwin.so` does.
+    """
     tagged = sorted(folder.glob(f"{name}.*.so"))
     plain = (folder / f"{name}{suffix}" for suffix in SUFFIXES)
     return next((path for path in (*tagged, *plain) if path.is_file()), None)
 
 
 def _imports(file: Path, package: str) -> Iterator[str]:
-    """Yield the full names that a file imports. Its first game reports a file that is broken."""
+    """Yield the absolute names that `file`, a module of `package`, imports.
+
+    A file that cannot be parsed yields nothing. The agent's first game reports that error.
+    """
     try:
         unread: list[ast.AST] = [ast.parse(file.read_bytes())] if file.suffix == ".py" else []
     except (OSError, SyntaxError, ValueError, RecursionError):

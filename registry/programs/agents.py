@@ -1,6 +1,7 @@
-"""Python agents. One is stored as a command, so that its file is tracked as any program's is.
+"""Python agents, which are engines that are a Python function rather than a program.
 
-`play.py:load` becomes `{python} --file=play.py --function=load`.
+An agent is stored as a command, so that its file is tracked like any program's: `play.py:load`
+becomes `{python} --file=play.py --function=load`.
 """
 
 import subprocess
@@ -15,8 +16,8 @@ from registry.programs import agent_code, commandline
 
 PROTOCOL = "python"
 OWN_PYTHON = "{python}"
-"""Stands for the interpreter that runs the worker."""
-# Finds the file without importing anything.
+"""The placeholder for the interpreter that runs the worker."""
+# This script prints a module's file without importing anything.
 _LOCATE = """
 import importlib.machinery, importlib.util, sys
 first, *rest = sys.argv[1].split(".")
@@ -29,18 +30,22 @@ print(found.origin if found.has_location else "")
 
 @dataclass(frozen=True)
 class Agent:
+    """The location of an agent's function, and the interpreter that runs it."""
+
     function: str
     file: str = ""
     module: str = ""
     python: str = OWN_PYTHON
     imports: tuple[str, ...] = ()
-    """The placeholders of the stored modules and packages that are its code, and not its data."""
+    """The `{artifact:NAME}` placeholders of the stored files that are the agent's code, not its
+    data."""
 
     def __str__(self) -> str:
         return f"{self.module or self.file}:{self.function}"
 
     @classmethod
     def parse(cls, text: str, python: str | None = None) -> Self:
+        """Parse `FILE.py:FUNCTION` or `module:function`, or raise InvalidError."""
         target, _, function = text.strip().rpartition(":")
         is_file = target.endswith(".py") or bool(commandline.artifact_names(target))
         if not function.isidentifier() or not (
@@ -54,6 +59,7 @@ class Agent:
 
     @classmethod
     def from_command(cls, command: str) -> Self:
+        """Rebuild an agent from the text that its `command` property gives."""
         python, *words = commandline.split(command)
         named = [word.removeprefix("--").partition("=")[::2] for word in words]
         single = {name: value for name, value in named if name != "import"}
@@ -62,12 +68,16 @@ class Agent:
 
     @property
     def command(self) -> str:
+        """The agent in the form that `Engine.command` stores."""
         parts = {"module": self.module, "file": self.file, "function": self.function}
         words = [f"--{name}={value}" for name, value in parts.items() if value]
         return commandline.join([self.python, *words, *(f"--import={i}" for i in self.imports)])
 
     def module_file(self, workdir: str) -> str:
-        """Where its interpreter finds its module on this host; empty if it does not."""
+        """Return the file in which the agent's interpreter finds `module` on this host, or "".
+
+        This starts the interpreter in `workdir`.
+        """
         python = sys.executable if self.python == OWN_PYTHON else self.python
         try:
             done = subprocess.run(
@@ -86,7 +96,7 @@ class Agent:
         return done.stdout.strip().rpartition("\n")[2]
 
     def code(self, workdir: str, artifacts: Sequence[Path] = ()) -> agent_code.Code | None:
-        """Return the modules that it imports on this host, or None if its file is not here."""
+        """Return the agent's own modules on this host, or None if the agent's file is not here."""
         places = {f"artifact:{path.name}": str(path) for path in artifacts}
         file = Path(workdir, commandline.fill(self.file, places))
         if not file.is_absolute() or not file.is_file():
@@ -94,7 +104,12 @@ class Agent:
         return agent_code.of(file, self.module, Path(workdir or file.parent), artifacts)
 
     def located(self, workdir: str, stored: Collection[str], imports: Iterable[str]) -> Self:
-        """Return the agent as it is registered. `imports` names the stored files that are code."""
+        """Return the agent with `file` and `imports` resolved for registration.
+
+        `stored` has the names of its stored files, and `imports` names those of them that are code.
+        A stored file is referred to by its placeholder. A module that is not stored is looked up
+        from `workdir`.
+        """
         file = f"{{artifact:{self.file}}}" if self.file in stored else self.file
         if self.module and self.module.partition(".")[0] not in map(agent_code.import_name, stored):
             file = self.module_file(workdir)

@@ -1,9 +1,13 @@
-"""An engine's bench: the count and speed that it prints, and the count in a commit message."""
+"""Parse bench figures: the nodes and speed in an engine's output, and a commit's stated nodes.
+
+A bench is a fixed search whose node count shows that a build is the intended program.
+"""
 
 import re
 from collections.abc import Sequence
 
 _FLAGS = re.VERBOSE | re.IGNORECASE
+# This matches a whole number that stands alone: `4712710` or `4,712,710`, but no part of `1.5`.
 _NUMBER = r"(?<![\w.,]) (?: \d{1,3}(?:,\d{3}){1,5} | \d{1,18} ) (?![\w]|[.,]\d)"
 _PER_SECOND = r"(?: [km]?nps | n(?:odes)? [ \t]* / [ \t]* s\w* )"
 
@@ -23,7 +27,7 @@ def _figure(label: str) -> re.Pattern[str]:
 _NODES = _figure(r"nodes (?! [ \t]* / [ \t]* s ) (?: [ \t]+ searched )?")
 _SPEED = _figure(r"(?: nps | nodes [ \t]* / [ \t]* s\w* )")
 _MEASURE = rf"(?: {_PER_SECOND} | m?s \b )"
-# A word that belongs to the number before it, as `nps` does in `1234 nodes 99 nps`.
+# This matches a unit that belongs to the number before it, as `nps` in `1234 nodes 99 nps`.
 _UNIT = re.compile(
     rf"""
     [ \t]+ (?: {_MEASURE} [ \t]+ [\d.,]+ [ \t]* {_MEASURE}     # 99 nps 12 ms
@@ -34,10 +38,12 @@ _UNIT = re.compile(
     """,
     _FLAGS,
 )
+# This matches the progress of a single search, as in `info depth 12 nodes 3456`.
 _SEARCH = re.compile(r"info \b (?! [ ] string ) .* \b (?: depth | pv | currmove ) \b", _FLAGS)
 
 OLD_READING = " under release 0.2"
-"""Ends the origin of a count that release 0.2 read from a host's output, with `_OLD_NODES`."""
+"""The suffix of `Build.bench_origin` for a count that release 0.2 read from a host's output. That
+release used `_OLD_NODES`, which can pick the wrong number."""
 _OLD_NODES = re.compile(
     rf"""
       (?<! depth[ ] ) (?<! time[ ] ) ( {_NUMBER} ) [ \t]+ nodes \b (?! [ \t]* [/:=] )  # 50 nodes
@@ -60,13 +66,14 @@ _ONE_OF_ANOTHER_COMMIT = re.compile(
     """,
     _FLAGS | re.MULTILINE,
 )
-# The ways in which a commit states its count, with the surest first.
+# These are the ways in which a commit message states its count, the most reliable first.
 _STATED = [
     re.compile(start + _COUNT, _FLAGS | re.MULTILINE)
     for start in (
-        # Bench: 4,712,710. A small number that words follow is no count: `Bench: 2 more plies`.
+        # The form `Bench: 4,712,710`. A small number before words is no count:
+        # `Bench: 2 more plies`.
         r"^ [ \t*-]* bench [ \t:=]+ (?! \d{1,2} [ \t]+ (?! nodes ) [a-z] )",
-        # Tweak LMR (bench 4712710), but not `Give bench 2048 MB`.
+        # The form `Tweak LMR (bench 4712710)`, but not `Give bench 2048 MB`.
         r"\b bench (?: [ ] is )? [ \t:=]+ (?= \d [\d,]{2} ) (?! \d{3,4} [ \t]+ (?! nodes ) [a-z] )",
         # The form `Nodes: 4712710`, at the start of a line or of a clause.
         r"(?: ^ | [(,] ) [ \t*-]* nodes (?: [ ] searched )? [ \t]* [:=] [ \t]*",
@@ -75,20 +82,26 @@ _STATED = [
 
 
 def printed(lines: Sequence[str]) -> int | None:
-    """Return the last count of nodes, leaving out those of single searches."""
+    """Return the total node count in a bench's output, or None if there is none.
+
+    The last count is taken. The `info` lines of single searches are ignored.
+    """
     return _last(_NODES, lines)
 
 
 def was_misread(lines: Sequence[str]) -> bool:
-    """Return whether release 0.2 took another number in this output for the count of nodes."""
+    """Return whether release 0.2 would read another node count in this output than `printed`."""
     for line in filter(_is_not_uci_info, reversed(lines)):
         if found := _OLD_NODES.search(line):
-            return _whole(found[1] or found[2]) != printed(lines)
+            return _as_int(found[1] or found[2]) != printed(lines)
     return False
 
 
 def speed(lines: Sequence[str]) -> int | None:
-    """Return the last figure of nodes a second, leaving out those of single searches."""
+    """Return the nodes per second in a bench's output, or None if there is no such figure.
+
+    The last figure is taken. The `info` lines of single searches are ignored.
+    """
     return _last(_SPEED, lines)
 
 
@@ -102,9 +115,9 @@ def _last(figure: re.Pattern[str], lines: Sequence[str]) -> int | None:
         for found in figure.finditer(line):
             before, after = found["before"], found["after"]
             if before and (not after or _UNIT.match(line, found.end())):
-                return _whole(before)
+                return _as_int(before)
             if after:
-                return _whole(after)
+                return _as_int(after)
     return None
 
 
@@ -113,16 +126,17 @@ def _is_not_uci_info(line: str) -> bool:
 
 
 def stated(message: str) -> int | None:
-    """Return the count that a commit message states.
+    """Return the bench node count that a commit message states, or None if it states none.
 
-    Of several in one form the last is taken, since a squashed commit quotes those before it.
+    If there are several in the same form, the last is taken, since a squashed commit quotes the
+    earlier messages.
     """
     message = _ONE_OF_ANOTHER_COMMIT.sub("", message)
     for form in _STATED:
         if counts := form.findall(message):
-            return _whole(counts[-1])
+            return _as_int(counts[-1])
     return None
 
 
-def _whole(number: str) -> int:
+def _as_int(number: str) -> int:
     return int(number.replace(",", ""))

@@ -1,4 +1,8 @@
-"""What a custom pool's controller is told, so that no setting is dropped on the way to it."""
+"""Check that every setting reaches a custom pool's controller, so that none is silently lost.
+
+A controller is the program that plays one match of a custom game. It gets its settings through the
+placeholders in its command.
+"""
 
 import re
 from collections.abc import Iterable
@@ -11,22 +15,34 @@ from registry.programs import commandline
 LIMITS = ("movetime", "nodes", "depth")
 OPTIONS = ("white_options", "black_options")
 PLACEHOLDERS = ("white", "black", "seed", "opening", "match", *LIMITS, *OPTIONS)
-# The arena acts on these itself.
+# The arena applies these conditions itself, so they need no placeholder.
 _OWN_CONDITIONS = ("no_book", "game_deadline")
+_PLACEHOLDER_LIKE = re.compile(
+    r"""
+    (?<! \$ ) \{            # not a shell's ${NAME}
+    ( [A-Za-z] [\w-]*       # {move-time}
+      (?: : [^{}]+ )? )     # {artifact:net.bin}
+    \}
+    """,
+    re.VERBOSE,
+)
 
 
 def limits(pool: Pool) -> list[str]:
-    """The search limits that its controller takes."""
+    """Return the search limits for which the pool's controller command has a placeholder."""
     return [name for name in LIMITS if name in commandline.placeholders(pool.controller)]
 
 
 def takes_no_limit(pool: Pool) -> bool:
-    """Return whether the pool has a controller that is told no search limit."""
+    """Return whether the pool has a controller whose command takes no search limit."""
     return pool.spec.has_controller and not limits(pool)
 
 
 def require_seen(pool: Pool, stated: Given) -> None:
-    """Refuse an unknown placeholder, and a condition that the controller would never see."""
+    """Raise InvalidError if a condition in `stated` would never reach the pool's controller.
+
+    An unknown placeholder in the controller's command raises it too.
+    """
     known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
     for name in _placeholders(pool.controller):
         if name not in PLACEHOLDERS:
@@ -52,7 +68,10 @@ def require_seen(pool: Pool, stated: Given) -> None:
 
 
 def require_limit(pool: Pool, stated: Given) -> None:
-    """Without a stated limit, games get the default move time, which it may have no use for."""
+    """Raise InvalidError if the controller takes only nodes or depth, and `stated` has no limit.
+
+    Games would otherwise get the default move time, which that controller never sees.
+    """
     taken = limits(pool)
     if taken and "movetime" not in taken and not search_limit(stated):
         raise InvalidError(
@@ -63,6 +82,11 @@ def require_limit(pool: Pool, stated: Given) -> None:
 
 
 def require_engines_seen(pool: Pool, engines: Iterable[Engine]) -> None:
+    """Raise InvalidError if an engine has a setting that the pool's controller cannot be given.
+
+    That is a search limit of its own, options without placeholders to carry them, or an unknown
+    placeholder.
+    """
     passes_options = set(OPTIONS) <= set(commandline.placeholders(pool.controller))
     for engine in engines:
         if engine.limit:
@@ -87,5 +111,5 @@ def require_engines_seen(pool: Pool, engines: Iterable[Engine]) -> None:
 
 
 def _placeholders(text: str) -> list[str]:
-    """Also what is only meant as one, such as `{move-time}`."""
-    return re.findall(r"(?<!\$)\{([A-Za-z][\w-]*(?::[^{}]+)?)\}", text)
+    """Return the placeholders in `text`, including misspelled ones such as `{move-time}`."""
+    return _PLACEHOLDER_LIKE.findall(text)

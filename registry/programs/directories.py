@@ -1,4 +1,4 @@
-"""A directory as an artifact: the files that count, and the tar file that stands for them."""
+"""List, pack and unpack directories that are artifacts. The store keeps each as a tar file."""
 
 import os
 import shutil
@@ -16,14 +16,18 @@ MAX_BYTES = 8 * 1024**3
 
 
 def files_in(directory: Path) -> dict[str, Path]:
-    """By relative name, in order, with links followed. Raises OSError."""
+    """Return the files under `directory`, by their relative names and in sorted order.
+
+    Symlinks are followed, and `__pycache__` is skipped. Raise OSError if a folder cannot be read,
+    and TooLargeError for more than `MAX_FILES` files.
+    """
 
     def refuse(error: OSError) -> None:
         raise error
 
     found: dict[str, Path] = {}
     for folder, below, names in os.walk(directory, onerror=refuse, followlinks=True):
-        # Python writes these as it imports.
+        # Python writes these folders as it imports, which would change the directory's hash.
         below[:] = [name for name in below if name != "__pycache__"]
         for path in (Path(folder, name) for name in names):
             found[path.relative_to(directory).as_posix()] = path
@@ -33,7 +37,10 @@ def files_in(directory: Path) -> dict[str, Path]:
 
 
 def _pack(directory: Path, packed: IO[bytes]) -> None:
-    """Equal files make an equal tar file. Raises OSError."""
+    """Write `directory` to `packed` as a tar file that is the same for the same files.
+
+    Raise OSError if a file cannot be read.
+    """
     with tarfile.open(fileobj=packed, mode="w") as tar:
         for name, path in files_in(directory).items():
             if not path.is_file():
@@ -46,7 +53,10 @@ def _pack(directory: Path, packed: IO[bytes]) -> None:
 
 @contextmanager
 def opened(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
-    """A file as it is, or a directory's tar file. Raises OSError."""
+    """Open the file `path` for reading, or for a directory a temporary tar file of it.
+
+    The tar file is made in `scratch`. Raise OSError if a file cannot be read.
+    """
     if not path.is_dir():
         with path.open("rb") as file:
             yield file
@@ -58,7 +68,11 @@ def opened(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
 
 
 def require_packed(packed: IO[bytes], name: str) -> None:
-    """Refuse all but a plain tar file of files and directories that stay within it."""
+    """Raise InvalidError unless `packed` is an uncompressed tar file that is safe to unpack.
+
+    It may hold only files and directories, with no link and no path that leads outside. Raise
+    TooLargeError if it is over the limits. `name` is for the messages.
+    """
     try:
         with tarfile.open(fileobj=packed, mode="r:") as tar:
             size = 0
@@ -78,6 +92,7 @@ def require_packed(packed: IO[bytes], name: str) -> None:
 
 
 def unpack(packed: IO[bytes], directory: Path) -> None:
+    """Check the tar file `packed`, and extract it as read-only files into the new `directory`."""
     require_packed(packed, directory.name)
     packed.seek(0)
     directory.mkdir()

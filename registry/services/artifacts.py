@@ -1,4 +1,4 @@
-"""Whether an engine's files are still the ones it was registered with."""
+"""Check that engines' files are still the ones that they were registered with."""
 
 import socket
 from collections.abc import Collection
@@ -12,10 +12,11 @@ __all__ = ["State", "require_unchanged", "state"]
 
 
 def require_unchanged(engines: Collection[Engine], *, missing_ok: bool = False) -> None:
-    """Refuse engines whose artifacts, or other files that they name, have changed on this host.
+    """Raise ConflictError if an engine's artifacts or pinned files have changed on this host.
 
-    `missing_ok` is for a host that need not hold the artifacts: the one that plays checks them.
-    Unless it is an engine's first host, its own copies of them are then of no concern.
+    An engine that is used here for the first time has its files pinned. Pass `missing_ok` on a host
+    that need not have the artifacts, because the host that plays checks them. An artifact may then
+    be missing, and is not checked at all unless this is the engine's first host.
     """
     by_id, here = {engine.pk: engine for engine in engines}, socket.gethostname()
     ids = frozenset(by_id)

@@ -1,4 +1,4 @@
-"""The audit log."""
+"""Write the audit log, which records who did what, and why."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,10 +11,13 @@ INTERFACES = ("command", "admin", "api", "worker")
 
 @dataclass(frozen=True)
 class Actor:
+    """Whoever performs an action, and the interface (one of `INTERFACES`) that they use."""
+
     name: str
     interface: str
     on_action: Callable[[str], None] | None = None
-    """Told each action's subject in the action's transaction, which it can undo by raising."""
+    """A callback that gets each logged action's subject. It runs in the action's transaction, so it
+    can roll the action back by raising."""
 
     def log(self, action: str, subject: str, detail: str = "", *, reason: str = "") -> None:
         """Log an action. Call it in the action's transaction, so both happen or neither does."""
@@ -35,11 +38,14 @@ class Actor:
 
 
 ARENA = Actor("arena", "worker")
-"""Takes the steps that no operator asked for, such as a gate's verdict."""
+"""The actor for steps that the arena takes by itself, such as a gate's verdict."""
 
 
 def changes(before: Mapping[str, object], after: Mapping[str, object]) -> str:
-    """`name from a to Alpha; cap from not set to 2`. Empty if nothing differs."""
+    """Describe how `after` differs from `before`, or return "" if nothing differs.
+
+    An example is `name from a to Alpha; cap from not set to 2`.
+    """
     return "; ".join(
         f"{name.replace('_', ' ')} from {_in_words(before.get(name))} to "
         f"{_in_words(after.get(name))}"

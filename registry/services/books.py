@@ -1,4 +1,7 @@
-"""Opening books: checked once, stored under their hash, read a page at a time."""
+"""Load, find and read opening books.
+
+A book is checked once, stored under its file's hash, and read a page at a time.
+"""
 
 import hashlib
 import io
@@ -32,25 +35,32 @@ PAGES_PER_WRITE = 25
 _XZ_MAGIC = b"\xfd7zXZ"
 
 Check = Callable[[str], str | None]
-"""Says what is wrong with an opening that only a referee process can judge."""
+"""A function that returns what is wrong with an opening, or None. It serves games whose openings
+only a referee process can judge."""
 Progress = Callable[[int, int], None]
-"""Told the bytes read and the bytes in all."""
+"""A callback that gets the number of bytes read so far, and the file's size."""
 
 
 @dataclass
 class Skipped:
-    """What a book's file holds and the book does not. It is filled in as the file is checked."""
+    """A report of what a book's file holds that was left out of the book.
+
+    It is filled in as the file is checked.
+    """
 
     counts: Counter[str] = field(default_factory=Counter)
-    """Openings, by the reason."""
+    """The number of skipped openings for each reason."""
     first_places: dict[str, str] = field(default_factory=dict)
+    """For each reason, where the first such opening is, as in `line 12`."""
     remarks: list[str] = field(default_factory=list)
 
     def add(self, why: str, place: str) -> None:
+        """Count an opening at `place` that is skipped for the reason `why`."""
         self.counts[why] += 1
         self.first_places.setdefault(why, place)
 
     def sentences(self) -> list[str]:
+        """Return the report as sentences for a user."""
         return [
             f"Skipped {count(number, 'opening')}: {why} (first at {self.first_places[why]})."
             for why, number in self.counts.most_common(10)
@@ -63,6 +73,7 @@ def require_size(size: int, name: str) -> None:
 
 
 def game_of(file: IO[bytes], name: str) -> str:
+    """Guess from its content which game a book file is for. `name` is for error messages."""
     from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
 
     with source.blamed_on(name):
@@ -88,10 +99,11 @@ def load(
     progress: Progress | None = None,
     actor: Actor,
 ) -> Book:
-    """Store a book, or find it stored. Nothing is written until all of it has passed.
+    """Check and store the book in `file`, or return the stored book if it was loaded before.
 
-    A file that is cut at `plies`, or read for a variant, is a book of its own. One that is found
-    stored adds nothing to `skipped`.
+    Nothing is written until the whole file has passed. The same file cut at `plies`, or read for a
+    `variant`, is a separate book. `skipped` collects what is left out, and stays empty if the book
+    was already stored.
     """
     require_line(name, "A book's name", 255)
     size = file.seek(0, io.SEEK_END)
@@ -118,10 +130,11 @@ def load(
 
 
 def store_unchecked(name: str, content: bytes, *, actor: Actor = ARENA) -> Book:
-    """Store standard chess FENs that the arena has written itself, or find them stored.
+    """Store a book of standard chess FENs that the arena made itself, without checking them.
 
-    `content` has one FEN a line, and may be packed with xz. The book is the one that `load` would
-    store for such a file, without the seconds that checking it takes.
+    `content` has one FEN a line, and may be packed with xz. The result is the book that `load`
+    would store for such a file, without the seconds that checking takes. A book that is already
+    stored is just returned.
     """
     draft = Book(name=name, game=games.CHESS.name, sha256=_digest(content))
     if book := _ready("sha256", draft.sha256, draft.game):
@@ -142,7 +155,11 @@ def rename(book: Book, name: str, *, actor: Actor) -> None:
 
 
 def for_conditions(conditions: Conditions, game: str) -> Book | None:
-    """The book that these conditions mean. Chess has one unless it is turned off."""
+    """Return the book that games under `conditions` start from, or None if there is none.
+
+    That is the book that they name, or else the game's built-in book, which is stored at its first
+    use. Raise NotFoundError if the named book does not exist.
+    """
     if conditions.book:
         if book := _ready("id", conditions.book):
             return book
@@ -157,12 +174,17 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
 
 
 def for_tests(conditions: Conditions, game: str) -> Book | None:
-    """Return the unbalanced built-in book, if a test under these conditions is to play from it."""
-    return built_in_named(built_in_books.UNBALANCED) if _is_open(conditions, game) else None
+    """Return the unbalanced built-in book, which is the default for tests of standard chess.
+
+    Return None for another game or variant, or if `conditions` name a book or turn books off.
+    """
+    return (
+        built_in_named(built_in_books.UNBALANCED) if _leaves_book_open(conditions, game) else None
+    )
 
 
-def _is_open(conditions: Conditions, game: str) -> bool:
-    """Return whether these are conditions of standard chess that leave the choice of book open."""
+def _leaves_book_open(conditions: Conditions, game: str) -> bool:
+    """Return whether this is standard chess, and `conditions` set neither `book` nor `no_book`."""
     chosen = (conditions.book, conditions.no_book, conditions.chess960, conditions.variant)
     return game == games.CHESS.name and not any(chosen)
 
@@ -173,7 +195,7 @@ def built_in_named(name: str) -> Book:
 
 
 def built_in_name(book: Book) -> str:
-    """Return `balanced` or `unbalanced` for such a built-in book, and else the empty string."""
+    """Return `balanced` or `unbalanced` if `book` is that built-in book, and otherwise ""."""
     names = {_digest(built_in_books.named(name)[1]): name for name in built_in_books.NAMES}
     return names.get(book.sha256, "") if book.game == games.CHESS.name else ""
 
@@ -186,8 +208,9 @@ def store_built_in() -> None:
 
 
 def _ready(column: str, value: int | str, game: str = "") -> Book | None:
+    """Return the fully loaded book whose `column` has `value`, of `game` if given, or None."""
     found = matching(Book, **{column: value})
-    return next((one for one in found if one.size is not None and game in ("", one.game)), None)
+    return next((book for book in found if book.size is not None and game in ("", book.game)), None)
 
 
 @lru_cache(maxsize=8)
@@ -196,7 +219,10 @@ def _digest(content: bytes) -> str:
 
 
 def built_in(conditions: Conditions, game: str) -> tuple[str, bytes] | None:
-    """The name and content of the book that a game has unless it is turned off."""
+    """Return the name and content of the default book for `game` under `conditions`.
+
+    Return None if the game has none, a variant is played, or `no_book` is set.
+    """
     maker = games.spec(game).built_in_book
     if not maker or conditions.no_book or conditions.variant:
         return None
@@ -205,7 +231,7 @@ def built_in(conditions: Conditions, game: str) -> tuple[str, bytes] | None:
 
 
 def is_used_by(book: Book, pool: Pool) -> bool:
-    """Whether the pool's games start from it unless another is named."""
+    """Return whether `book` is the pool's default: the one that it names, or its built-in one."""
     conditions = Conditions.from_stored(pool.conditions)
     if conditions.book or book.game != pool.game:
         return conditions.book == book.pk
@@ -215,18 +241,22 @@ def is_used_by(book: Book, pool: Pool) -> bool:
 
 def is_default_for_tests(book: Book, pool: Pool) -> bool:
     """Return whether the pool's tests start from this book although the pool does not name it."""
-    is_open = _is_open(Conditions.from_stored(pool.conditions), pool.game)
+    is_open = _leaves_book_open(Conditions.from_stored(pool.conditions), pool.game)
     return is_open and built_in_name(book) == built_in_books.UNBALANCED
 
 
 def require_playable(conditions: Conditions, game: str) -> None:
-    """Refuse conditions, or a book, that this game cannot honour. An unknown game passes."""
+    """Raise InvalidError if `conditions`, or the book that they name, do not suit `game`.
+
+    An empty `game`, which is one that is not detected yet, supports every condition.
+    """
     conditions.require_playable(game)
     if conditions.book and (book := for_conditions(conditions, game)):
         require_fitting(book, conditions, game)
 
 
 def require_fitting(book: Book, conditions: Conditions, game: str) -> None:
+    """Raise InvalidError if `book` is for another game or variant, or needs Chess960 turned on."""
     if game and book.game != game:
         raise InvalidError(f"{book} is a book for {book.game}, but the pool plays {game}.")
     if book.variant != (conditions.variant or ""):
@@ -243,6 +273,7 @@ def require_fitting(book: Book, conditions: Conditions, game: str) -> None:
 
 
 def openings_at(book: Book, positions: Iterable[int]) -> list[str]:
+    """Return the book's openings at the zero-based indexes `positions`, in the same order."""
     places = [divmod(position, BookPage.SIZE) for position in positions]
     wanted: dict[int, dict[int, str]] = {}
     for number, index in places:
@@ -261,7 +292,12 @@ def distinct_openings(
     plies: int | None = None,
     skipped: Skipped | None = None,
 ) -> Iterator[str]:
-    """The checked openings of a file, described in the unsaved `draft` as they pass."""
+    """Yield the usable openings in `file`, checked and without duplicates.
+
+    `draft` is an unsaved book that gives the game and the variant. Its `size` and `chess960_line`
+    are updated as the openings are read. Raise InvalidError for an illegal opening, or if there are
+    no usable openings, or fewer of them than finished games.
+    """
     from registry.formats import openings  # noqa: PLC0415 (the chess rules are slow to import)
 
     read = import_string(games.spec(draft.game).book_reader)
@@ -309,7 +345,10 @@ def _require_mostly_usable(usable: int, skipped: Skipped, finished: str) -> None
 
 
 def _write(draft: Book, pages: Iterator[list[str]], actor: Actor) -> Book:
-    """Many short transactions. Equal files make equal pages, so loads may overlap or resume."""
+    """Save `draft` and its `pages` in many short transactions, and return the saved book.
+
+    The same file always gives the same pages, so two loads may overlap and a broken one may resume.
+    """
     book, _ = Book.objects.get_or_create(
         sha256=draft.sha256,
         game=draft.game,

@@ -1,4 +1,4 @@
-"""Which build an engine has, and what a run must say about it."""
+"""Choose the build for a new engine, and write a run's notes about its engines' builds."""
 
 import os
 from collections.abc import Iterable
@@ -18,10 +18,11 @@ from registry.services.specs import placeholders
 
 
 def adopt_artifacts(engine: Engine, artifacts: list[Artifact]) -> list[Artifact]:
-    """Give a new engine the build that is made with its artifacts, and return those artifacts.
+    """Switch a new `engine` to the build that uses its `artifacts`, and return those to save.
 
-    An artifact that the build reads is stored, so that every host builds with the same file. The
-    build is not saved if it is a new one.
+    An artifact that the build reads is copied into the store, so that every host builds with the
+    same file. If `engine.build` becomes a new build, it is not saved here. An engine without a
+    build is left unchanged.
     """
     if not (build := engine.build):
         return artifacts
@@ -34,7 +35,7 @@ def adopt_artifacts(engine: Engine, artifacts: list[Artifact]) -> list[Artifact]
             continue
         if artifact.directory:
             raise InvalidError(f"The build reads a file, and {artifact} is a directory.")
-        if any(one.name == artifact.name for one in adopted):
+        if any(other.name == artifact.name for other in adopted):
             raise InvalidError(f"The build reads one {artifact.name}, and two are given.")
         if artifact.stored:
             adopted.append(artifact)
@@ -47,19 +48,22 @@ def adopt_artifacts(engine: Engine, artifacts: list[Artifact]) -> list[Artifact]
 
 
 def _with_files(build: Build, files: dict[str, str]) -> Build:
-    """Return the build of the same commit with other files. It has a bench of its own."""
+    """Return the build of the same commit and recipe with `files`: a saved one, or else a new one.
+
+    A new build is unsaved, and does not inherit the bench count.
+    """
     names = ("source", "commit", "subject", "author", "tree", *Recipe.FIELDS)
     same = {name: getattr(build, name) for name in names if name != "files"}
-    earlier = (one for one in Build.objects.filter(**same) if one.files == files)
+    earlier = (other for other in Build.objects.filter(**same) if other.files == files)
     new = Build(**same, files=files, lfs_pointers=build.lfs_pointers, web_url=build.web_url)
     return next(earlier, new)
 
 
 def with_tree(build: Build, tree: str) -> QuerySet[Build]:
-    """Return the builds that make another tree of the same source in the same way."""
+    """Return the builds of `tree` that have the same source and recipe as `build`, oldest first."""
     same = {name: getattr(build, name) for name in ("source", *Recipe.FIELDS) if name != "files"}
     alike = Build.objects.filter(tree=tree, **same)
-    ids = [one.pk for one in alike if one.files == build.files]
+    ids = [other.pk for other in alike if other.files == build.files]
     return Build.objects.filter(pk__in=ids).order_by("pk")
 
 
@@ -74,14 +78,17 @@ def _is_read(engine: Engine, artifact: Artifact) -> bool:
 
 
 def _require_read(engine: Engine, artifact: Artifact, read_by_build: set[str]) -> None:
-    """Refuse a new artifact that would be listed although the engine plays without it."""
+    """Raise InvalidError for a new artifact that the engine would list but never read.
+
+    An artifact that the engine's parent also has is allowed.
+    """
     same = {"engine": engine.parent_id, "name": artifact.name, "sha256": artifact.sha256}
     if _is_read(engine, artifact) or Artifact.objects.filter(**same).exists():
         return
-    way_out = f"Write {{artifact:{artifact.name}}} in an option"
+    remedy = f"Write {{artifact:{artifact.name}}} in an option"
     if read_by_build:
-        way_out += f", or call the file {' or '.join(sorted(read_by_build))} to build with it"
-    raise InvalidError(f"{_unread(engine, [artifact.name])} {way_out}.")
+        remedy += f", or call the file {' or '.join(sorted(read_by_build))} to build with it"
+    raise InvalidError(f"{_unread(engine, [artifact.name])} {remedy}.")
 
 
 def _unread(engine: Engine, names: list[str]) -> str:
@@ -89,7 +96,10 @@ def _unread(engine: Engine, names: list[str]) -> str:
 
 
 def lfs_pointers(build: Build) -> list[str]:
-    """Return the Git LFS pointers that an earlier release stored in place of their files."""
+    """Return the files in the build's tree that are Git LFS pointers instead of real content.
+
+    Only an earlier release stored such trees. The tree is searched once, and the result is saved.
+    """
     if build.lfs_pointers is None:
         with suppress(NotFoundError), store.open_stored(build.tree) as packed:
             build.lfs_pointers = [storable(name) for name in git_lfs.pointers_in(packed)]
@@ -98,7 +108,10 @@ def lfs_pointers(build: Build) -> list[str]:
 
 
 def defect(engine: Engine, artifacts: Iterable[Artifact]) -> str:
-    """Return why an engine that an earlier release stored must not play, or else nothing."""
+    """Return why an engine that an earlier release stored wrongly must not play, or "" if it may.
+
+    Its tree may have Git LFS pointers, or it may list another file than the one it is built with.
+    """
     if not (build := engine.build):
         return ""
     if pointers := lfs_pointers(build):
@@ -120,12 +133,16 @@ def defect(engine: Engine, artifacts: Iterable[Artifact]) -> str:
 
 
 def note_failure(engine_id: str, reason: str) -> None:
-    """Keep the cause of a failed build for the source's page."""
+    """Store why the engine's build failed, for showing on the source's page."""
     Build.objects.filter(engines=engine_id).update(failure=storable(reason))
 
 
 def notes(engines: Iterable[Engine]) -> list[str]:
-    """Return the notes for a run of these engines. It runs git, so call it in no transaction."""
+    """Return a run's notes about those of `engines` that are built from a source.
+
+    The notes cover how the bench is checked, uncommitted changes, and artifacts that nothing reads.
+    This runs git, so call it outside transactions.
+    """
     found, engines = [], list(dict.fromkeys(engines))
     has_snapshot = any(engine.build and engine.build.is_snapshot for engine in engines)
     for engine in engines:
@@ -133,13 +150,13 @@ def notes(engines: Iterable[Engine]) -> list[str]:
             continue
         found += [_bench_note(engine, build), "" if has_snapshot else uncommitted(engine)]
         others = engine.artifacts.exclude(name__in=build.files_read())
-        if unread := [one.name for one in others if not _is_read(engine, one)]:
+        if unread := [artifact.name for artifact in others if not _is_read(engine, artifact)]:
             found.append(_unread(engine, unread))
     return [note for note in found if note]
 
 
 def uncommitted(engine: Engine) -> str:
-    """Return a note if the engine's commit is checked out and has changes, and else nothing."""
+    """Return a note if the engine's commit is checked out with uncommitted changes, or else ""."""
     build, source = engine.build, Source.objects.of(engine)
     if not (build and source and (changed := git.uncommitted(source.repo, build.commit))):
         return ""
@@ -150,7 +167,10 @@ def uncommitted(engine: Engine) -> str:
 
 
 def _bench_note(engine: Engine, build: Build) -> str:
-    """The note holds before and after the build, since each host checks before it plays."""
+    """Return a sentence on how the engine's bench is checked.
+
+    The sentence is true both before and after the build, since each host checks before it plays.
+    """
     if not build.bench_command:
         return f"The bench of {engine} is not checked, because its source has no bench command."
     if build.bench_origin in STATED:

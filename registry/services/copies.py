@@ -1,8 +1,8 @@
-"""Comparing each host's copy of an engine with that of the host that had it first.
+"""Compare each host's copy of an engine with that of its first host, which had it first.
 
 A copy may play if its pinned files are those of the first host, or those of a copy that a
 maintainer has accepted. Two files that were accepted for one engine count as the same file for
-every engine. Only stored hashes are compared, so the first host need not be alive.
+every engine. Only stored hashes are compared, so the first host need not be running.
 """
 
 from collections.abc import Sequence
@@ -20,25 +20,30 @@ FOR_EVERY_ENGINE = "Its files now count as those of the first host for every eng
 
 
 class AlikeFiles:
-    """The files that play alike. They are read from the database once two hashes differ."""
+    """A lookup of the files that a maintainer has accepted as equivalent.
+
+    The groups are read from the database once, when they are first needed.
+    """
 
     @cached_property
     def _groups(self) -> dict[str, str]:
         return dict(AlikeFile.objects.values_list("sha256", "group"))
 
     def group(self, sha256: str) -> str:
+        """Return the hash that represents the file's group, or `sha256` itself if it is in none."""
         return self._groups.get(sha256, sha256)
 
     def match(self, one: str, other: str) -> bool:
+        """Return whether two hashes are equal, or belong to files that count as equivalent."""
         return one == other or self.group(one) == self.group(other)
 
 
 def differences(
     engine: Engine, pin: Pin, pins: Sequence[Pin], alike: AlikeFiles | None = None
 ) -> list[str]:
-    """Return how `pin` differs from the nearest copy that may play, as in `/opt/engine differs`.
+    """Return how `pin` differs from the closest copy that may play, as in `/opt/engine differs`.
 
-    `pins` are all of the engine's, oldest first.
+    An empty list means that this copy may play. `pins` are all of the engine's, oldest first.
     """
     if pin == pins[0] or engine.learns:
         return []
@@ -51,7 +56,10 @@ def differences(
 
 
 def incomplete_first(pin: Pin) -> Pin | None:
-    """Return the first host's pin if `pin` is the second, and differs only by further files."""
+    """Return the first host's pin if `pin` is the second, and differs only by having more files.
+
+    Return None otherwise, or if a maintainer has accepted changes on the first host.
+    """
     first, *others = pin.engine.pins.all()
     if others[:1] != [pin] or first.accepted:
         return None
@@ -60,7 +68,10 @@ def incomplete_first(pin: Pin) -> Pin | None:
 
 
 def keep_alike(engine: Engine, pin: Pin, pins: Sequence[Pin]) -> None:
-    """Record for every engine that the files of `pin` play like those that they differ from."""
+    """Record that the files of `pin` are equivalent to those of the closest copy that may play.
+
+    The record applies to every engine that uses these files.
+    """
     theirs = _nearest(engine, pin, pins, AlikeFiles())
     for name in _unlike(engine, pin.files, theirs, AlikeFiles()):
         if name in pin.files and name in theirs:
@@ -70,7 +81,10 @@ def keep_alike(engine: Engine, pin: Pin, pins: Sequence[Pin]) -> None:
 
 
 def allowed(pins: Sequence[Pin]) -> list[Pinned]:
-    """Return the copies that may play. A first host that has yet to pin anew has none."""
+    """Return the files of each copy that may play: the first host's, and every accepted copy.
+
+    The first host's are left out while that host waits to pin its files again.
+    """
     first, accepted = pins[0], [copy for pin in pins for copy in pin.accepted]
     return accepted if first.accepted and not first.files else [first.files, *accepted]
 
@@ -82,7 +96,10 @@ def differing(engine: Engine, alike: AlikeFiles | None = None) -> dict[str, list
 
 
 def problem(engine: Engine, host: str, alike: AlikeFiles | None = None) -> Notice | None:
-    """Return why this host's copy may not play, as a clause, with the ways out."""
+    """Return why the engine's copy on `host` may not play, or None if it may.
+
+    The notice's text is a clause for a longer sentence, and comes with remedies.
+    """
     if not (found := differing(engine, alike).get(host)):
         return None
     first = engine.pins.all()[0].host
@@ -93,6 +110,7 @@ def problem(engine: Engine, host: str, alike: AlikeFiles | None = None) -> Notic
 
 
 def accepting(engine_id: str, host: str) -> Remedy:
+    """Return the remedy that suggests accepting the engine's copy on `host`."""
     purpose = f"if the copy on {host} plays just the same, accept it"
     return Remedy(purpose, "accept_copy", engine=engine_id, host=host)
 
@@ -102,9 +120,9 @@ def _nearest(engine: Engine, pin: Pin, pins: Sequence[Pin], alike: AlikeFiles) -
     # An agent's module is pinned when it is first loaded, which the first host may never do.
     modules = {
         name: file
-        for one in reversed(pins)
-        for name, file in one.files.items()
-        if one.used and named_files.is_module(name)
+        for host_pin in reversed(pins)
+        for name, file in host_pin.files.items()
+        if host_pin.used and named_files.is_module(name)
     }
     copies = ({**modules, **copy} for copy in allowed(pins))
     return min(copies, key=lambda copy: len(_unlike(engine, pin.files, copy, alike)))

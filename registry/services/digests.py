@@ -1,4 +1,4 @@
-"""SHA-256 of files on this host, read again only when a file may have changed."""
+"""Compute the SHA-256 of files on this host, reading a file again only if it may have changed."""
 
 import hashlib
 import os
@@ -11,15 +11,18 @@ from registry.errors import TooLargeError
 from registry.programs import directories
 
 MAX_ARTIFACT_BYTES = directories.MAX_BYTES
-# File times are coarse: a write just after this long-ago one could leave them as they are.
+# File times are coarse, so a second write within this many seconds may leave them unchanged.
 SETTLED_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Digest:
+    """The hash of a file or directory, with a signature of its metadata at the time of hashing."""
+
     sha256: str
     signature: str
-    """Equal signatures mean equal content. Empty for a file too fresh to promise that."""
+    """A summary of the inode, size and times: while it stays the same, so does the content. It is
+    empty if the file had changed too recently to promise that."""
 
 
 _seen: dict[Path, Digest] = {}
@@ -31,7 +34,11 @@ def require_size(size: int, name: object) -> None:
 
 
 def of(path: Path, known: Digest | None = None) -> Digest:
-    """Raises OSError for a file that cannot be read."""
+    """Return the digest of the file or directory `path`.
+
+    The content is not read if its signature still matches `known`, or a digest cached in this
+    process. Raise OSError if it cannot be read, and TooLargeError if it is over the size limit.
+    """
     info = path.stat()
     if stat.S_ISDIR(info.st_mode):
         return _of_directory(path, known)
@@ -50,7 +57,7 @@ def of(path: Path, known: Digest | None = None) -> Digest:
 
 
 def _of_directory(path: Path, known: Digest | None) -> Digest:
-    """The hash of its files' names and hashes."""
+    """Return a directory's digest, which is the hash of its files' names and hashes."""
     files = directories.files_in(path)
     infos = {name: file.stat() for name, file in files.items()}
     require_size(sum(info.st_size for info in infos.values()), path)

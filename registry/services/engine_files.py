@@ -1,4 +1,4 @@
-"""A new engine's artifacts: hashed where they are, or copied into the store."""
+"""Prepare a new engine's artifacts, by hashing them in place or copying them into the store."""
 
 import os
 import re
@@ -18,6 +18,12 @@ _INTERPRETER = re.compile(
 
 
 def build(engine: Engine, spec: EngineSpec) -> list[Artifact]:
+    """Return the unsaved artifacts that `spec` gives the new `engine`.
+
+    With `spec.store`, the files are copied into the store, and the engine's command and options are
+    rewritten to use the copies. Raise InvalidError if a file cannot be read, or if the files and
+    the `{artifact:NAME}` placeholders do not match.
+    """
     given = (require_line(path, "An artifact's path", 4096) for path in spec.artifacts or ())
     paths = list(dict.fromkeys(Path(engine.workdir, path).absolute() for path in given))
     if spec.store and (not paths or engine.agent):
@@ -61,7 +67,7 @@ def _adopt_code(engine: Engine, artifacts: list[Path], stored: set[str]) -> list
     paths = [path for path in code.to_copy() if path.name not in stored]
     if agent.module:
         if not agent_code.module_in(Path(engine.workdir), agent.module):
-            # The agent is installed, and a copy may not work away from its place.
+            # The agent is an installed package, and a copy may not work in another location.
             return []
         agent = replace(agent, file="")
     imports = (*agent.imports, *(f"{{artifact:{path.name}}}" for path in paths))
@@ -70,18 +76,22 @@ def _adopt_code(engine: Engine, artifacts: list[Path], stored: set[str]) -> list
 
 
 def _own_files(engine: Engine) -> list[Path]:
-    """What it names, but for an installed program or an interpreter: copies of those do not run."""
+    """Return the files that the engine names and that can be copied into the store.
+
+    Programs from the PATH and interpreters are left out, because copies of them do not run.
+    """
     files, program = named_files.find(engine), commandline.split(engine.command)[0]
-    left = set(named_files.installed(engine))
+    excluded = set(named_files.installed(engine))
     if _INTERPRETER.fullmatch(Path(program).name):
-        left.add(program)
+        excluded.add(program)
     if (agent := engine.agent) and agent.module:
-        # It is imported from where it is installed.
-        left.add(agent.file)
-    return list(dict.fromkeys(path for name, path in files.items() if name not in left))
+        # The agent's module is imported from where it is installed.
+        excluded.add(agent.file)
+    return list(dict.fromkeys(path for name, path in files.items() if name not in excluded))
 
 
 def _tracked(engine: Engine, path: Path) -> Artifact:
+    """Hash the file or directory `path`, and return an unsaved artifact that tracks it in place."""
     try:
         digest = digests.of(path)
         if path.is_file():
@@ -107,9 +117,10 @@ def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
 
 
 def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
-    """Each placeholder must mean one file, and a stored file must be the one that is played.
+    """Raise InvalidError unless the engine's placeholders and its artifacts match.
 
-    An agent is given all of its artifacts by name.
+    Each `{artifact:NAME}` must match exactly one of `names`, and each file in `stored` must be used
+    by the engine or its build. An agent uses all of its artifacts, since it gets them by name.
     """
     used = placeholders(engine.command, engine.options)
     if engine.agent:

@@ -1,4 +1,4 @@
-"""Registering engines and changing what may change about them."""
+"""Register and clone engines, and update the settings that may change after registration."""
 
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -29,7 +29,7 @@ from registry.services.specs import EngineSpec, inherit, program
 MAX_STEP = 2**53
 MAX_SERIES = 100
 MAX_PARALLEL = 100_000
-# Two registrations of one ID must agree in every field but these, which change afterwards.
+# Two registrations of one ID must agree in every field but these, which can change later.
 _CHANGING = (
     *("rating", "enabled", "untracked", "honours_nodes", "held_until", "created_at"),
     *("given_family", "merged_into", "before_merge"),
@@ -37,7 +37,8 @@ _CHANGING = (
 _COMPARED_APART = ("series", "meta")
 
 newly_registered: ContextVar[list[str]] = ContextVar("newly_registered")
-"""Where a caller has set it, it collects the IDs of engines that are made on the way to a run."""
+"""A list that a caller may set, to collect the IDs of the engines that a request registers
+implicitly. The caller can then remove them if the request fails."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +51,31 @@ class Draft:
 
 
 def register(spec: EngineSpec, *, actor: Actor) -> Engine:
-    """Registering the very same setup again changes nothing, so that a job can be retried."""
+    """Register the engine that `spec` describes, and return it.
+
+    Registering the very same setup again returns the existing engine, so a script can be retried.
+    Raise ConflictError if the ID is taken by a different setup.
+    """
     return _require_series(save(build(spec), action="register", actor=actor), spec)
 
 
 def clone(
     source_id: str, spec: EngineSpec, *, inherit_rating: bool = False, actor: Actor
 ) -> Engine:
-    """A new version with a parent link and an empty history."""
+    """Register a new version of the engine `source_id`, with the changes in `spec`.
+
+    The clone has that engine as its parent, and no games. With `inherit_rating`, it starts at the
+    parent's current rating.
+    """
     draft = build_clone(source_id, spec, inherit_rating=inherit_rating)
     return _require_series(save(draft, action="clone", actor=actor), spec)
 
 
 def _require_series(engine: Engine, spec: EngineSpec) -> Engine:
-    """Refuse a retry that names another series. One that names none accepts a corrected series."""
+    """Return `engine`, or raise ConflictError if a repeated registration names another series.
+
+    A `spec` without a series passes, since the engine's series may have been corrected since.
+    """
     if spec.series is not None and engine.series != _checked_series(spec.series):
         where = f"in the series {engine.series}" if engine.series else "without a series"
         raise ConflictError(
@@ -74,18 +86,22 @@ def _require_series(engine: Engine, spec: EngineSpec) -> Engine:
 
 
 def build_clone(source_id: str, spec: EngineSpec, *, inherit_rating: bool) -> Draft:
+    """Return the unsaved draft of a clone of the engine `source_id`, with the changes in `spec`."""
     source = Engine.objects.named(source_id)
     if inherit_rating:
         if spec.rating is not None:
             raise InvalidError("Give a rating or inherit the parent's, not both.")
-        # For a retry, the parent's rating may have moved since.
+        # A retry reuses the clone's first rating, since the parent's may have changed meanwhile.
         earlier = source.children.filter(pk=spec.id).first()
         spec = replace(spec, rating=earlier.initial_rating if earlier else source.rating)
     return build(inherit(source, spec), source)
 
 
 def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
-    """Check a spec and hash or store its files, outside any transaction."""
+    """Validate `spec`, hash or store its files, and return the engine as an unsaved draft.
+
+    Hashing can be slow, so call this outside transactions.
+    """
     require_usable_id(spec.id)
     player = Engine.objects.named(spec.id) if spec.play_on else None
     if player:
@@ -140,7 +156,7 @@ def build(spec: EngineSpec, parent: Engine | None = None) -> Draft:
 
 
 def _as_imported(player: Engine, spec: EngineSpec) -> EngineSpec:
-    """Fill in what an imported player keeps when it is given a command."""
+    """Return `spec` completed with what the imported `player` keeps when it is given a command."""
     player.require_unmerged()
     if player.command and not player.imported_as:
         raise _taken(player.pk, " with a command")
@@ -157,11 +173,20 @@ def _as_imported(player: Engine, spec: EngineSpec) -> EngineSpec:
 
 
 def untracked_paths(engine: Engine, named: Iterable[str], earlier: Iterable[str]) -> list[str]:
+    """Return the sorted union of `earlier` and the full paths of the files in `named`.
+
+    The result is a value for `Engine.untracked`, the files that are allowed to change.
+    """
     paths = (named_files.full_path(engine, require_line(path, "A path", 4096)) for path in named)
     return sorted({*earlier, *paths})
 
 
 def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
+    """Save `draft`, log it as `action`, and return the engine.
+
+    If its ID exists with the very same setup, return the existing engine. If the setup differs,
+    raise ConflictError.
+    """
     engine = draft.engine
     try:
         with transaction.atomic():
@@ -185,12 +210,16 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
 
 
 def note_registered(engine: Engine) -> None:
+    """Add the engine's ID to `newly_registered`, if a caller has set that list."""
     if (noted := newly_registered.get(None)) is not None:
         noted.append(engine.pk)
 
 
 def program_warnings(engine: Engine) -> list[Notice]:
-    """A program that this host lacks may be a typing error, or may be on the workers only."""
+    """Return a warning if this host lacks the engine's program or agent file, or else no warnings.
+
+    It is not an error: the name may be a typo, but the file may also be on the workers only.
+    """
     if not (lacking := named_files.lacking(engine)):
         return []
     remove = Remedy("if it is not on the workers either, take the ID back", "remove", engine=engine)
@@ -198,7 +227,7 @@ def program_warnings(engine: Engine) -> list[Notice]:
 
 
 def _difference(existing: Engine, draft: Draft) -> str:
-    """How a draft differs from the engine that has its ID; empty if it is the very same setup."""
+    """Return how `draft` differs from the `existing` engine, or "" if it is the very same setup."""
     for field in Engine._meta.fields:
         differs = field.value_from_object(existing) != field.value_from_object(draft.engine)
         if differs and field.name not in (*_CHANGING, *_COMPARED_APART):
@@ -227,6 +256,10 @@ def update(
     reason: str = "",
     actor: Actor,
 ) -> Engine:
+    """Change the given settings of an engine, log the changes, and return the engine.
+
+    None leaves a setting as it is. Raise InvalidError if no setting is given.
+    """
     engine = Engine.objects.select_for_update(no_key=True).named(engine_id)
     changes: dict[str, object] = {}
     if name is not None:
@@ -266,37 +299,41 @@ def _settings(engine: Engine) -> dict[str, object]:
 
 
 def require_id(engine_id: str) -> None:
+    """Raise InvalidError unless `engine_id` is one printable word within the length limit."""
     require_line(engine_id, "An engine's ID", MAX_ID_LENGTH)
     if engine_id.split() != [engine_id]:
         raise InvalidError(f"An engine's ID is one word without whitespace, unlike {engine_id!r}.")
 
 
 def require_usable_id(engine_id: str) -> None:
+    """Raise InvalidError unless `engine_id` is a valid ID that can also be part of a URL."""
     require_id(engine_id)
     if {".", ".."} & set(engine_id.split("/")):
         raise InvalidError(f"{engine_id} cannot be part of a web address. Choose another ID.")
 
 
 def require_new_id(engine_id: str) -> None:
+    """Raise InvalidError if `engine_id` is not a usable ID, and ConflictError if it is taken."""
     require_usable_id(engine_id)
     if Engine.objects.filter(pk=engine_id).exists():
         raise _taken(engine_id)
 
 
 def _taken(engine_id: str, difference: str = "") -> ConflictError:
+    """Return the error for an ID that is already in use, with the remedies that apply."""
     if Engine.objects.filter(pk=engine_id, command="").exists():
         return ConflictError(
             f"{engine_id} exists already as an imported player. Choose another ID.",
             Remedy("if it is this very engine, let it play on", "play_on", engine=engine_id),
         )
-    way_out = "free an ID without games"
+    purpose = "free an ID without games"
     if Engine.objects.filter(pk=engine_id).exclude(imported_as="").exists():
-        way_out = "take back a command that has played no game"
+        purpose = "take back a command that has played no game"
     return ConflictError(
         f"Engine {engine_id} exists already{difference}, and an ID stands for one fixed way of "
         "playing. Choose another.",
         Remedy("derive a new version", "clone", engine=engine_id),
-        Remedy(way_out, "remove", engine=engine_id),
+        Remedy(purpose, "remove", engine=engine_id),
     )
 
 
@@ -309,6 +346,7 @@ def _checked_series(series: str) -> str:
 
 
 def _checked_cap(cap: int | None, *, stateful: bool) -> int:
+    """Validate `cap`, and return the value for `max_parallel`, in which 0 means no cap."""
     if stateful and cap not in (None, 1):
         raise InvalidError("A stateful engine plays one game at a time: its cap must be 1.")
     if not 0 <= (cap or 0) <= MAX_PARALLEL:

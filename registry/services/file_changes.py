@@ -1,4 +1,4 @@
-"""A maintainer's word that an engine plays the same, though a file of it has changed."""
+"""Let a maintainer accept changes to an engine's files, or stop tracking some of the files."""
 
 import socket
 from collections.abc import Sequence
@@ -13,9 +13,11 @@ from registry.services.audit import Actor
 
 
 def accept(engine_id: str, host: str = "", *, reason: str, actor: Actor) -> Engine:
-    """Let the engine play with its files as one host has them. Earlier copies stay allowed.
+    """Let the engine play with its files as `host` has them. Earlier copies stay allowed.
 
-    By default that is this host if its files have changed, and else the engine's first host.
+    By default `host` is this host if its files have changed, and otherwise the engine's first host.
+    If only other hosts' copies differ, `host` must be given, or ConflictError is raised. `reason`
+    is required, and goes into the audit log.
     """
     if not reason.strip():
         raise InvalidError(
@@ -25,21 +27,22 @@ def accept(engine_id: str, host: str = "", *, reason: str, actor: Actor) -> Engi
     tracked = list(engine.artifacts.exclude(path="")) if host in ("", here) else []
     changed = [f"{artifact} has changed" for artifact in tracked if _rehash(artifact)]
     pin = _pin_meant(engine, host, changed_here=bool(changed))
-    now = None
+    current = None
     if pin and pin.host == here:
         changed += pins.changes(engine, pin)
-        now = file_checks.snapshot_anew(engine, (one.path for one in tracked), pin.files)
+        current = file_checks.snapshot_anew(engine, (file.path for file in tracked), pin.files)
     with transaction.atomic():
         engine.honours_nodes = None
         engine.save(update_fields=["honours_nodes"])
         Artifact.objects.bulk_update(tracked, ["sha256", "signature"])
         if pin:
-            changed += _accept_pin(engine, pin, now)
+            changed += _accept_pin(engine, pin, current)
         actor.log("accept changes", f"engine {engine}", "; ".join(changed), reason=reason)
     return engine
 
 
 def _pin_meant(engine: Engine, host: str, *, changed_here: bool) -> Pin | None:
+    """Return the pin of `host`, or of the default host as `accept` describes. It may be None."""
     by_host = {pin.host: pin for pin in engine.pins.all()}
     if host:
         if host not in by_host:
@@ -58,33 +61,40 @@ def _pin_meant(engine: Engine, host: str, *, changed_here: bool) -> Pin | None:
     return next(iter(by_host.values()), None)
 
 
-def _accept_pin(engine: Engine, pin: Pin, now: file_checks.Pinned | None) -> list[str]:
-    """`now` has the files if they are on this host. Returns lines for the audit log."""
-    every = list(engine.pins.all())
-    before, told = pin.files, []
-    if now is not None:
-        pin.files = pins.without_output(now, pin, every)
-    if pin != every[0]:
-        told = [f"on {pin.host}, {one}" for one in copies.differences(engine, pin, every)]
-        copies.keep_alike(engine, pin, every)
-        if told:
-            told.append(copies.FOR_EVERY_ENGINE)
-    elif now is None:
-        pin.files, pin.used, told = {}, False, [f"{pin.host} pins anew at its next use"]
-    # The first host's files are allowed as such, so it is their earlier state that is kept.
-    copy = before if pin == every[0] else pin.files
-    if copy not in pin.accepted and (copy or pin != every[0]):
+def _accept_pin(engine: Engine, pin: Pin, current: file_checks.Pinned | None) -> list[str]:
+    """Accept the copy that `pin` describes, and return lines for the audit log.
+
+    `current` has the files as they are on disk if the pin is this host's, and is None otherwise.
+    """
+    all_pins = list(engine.pins.all())
+    before, lines = pin.files, []
+    if current is not None:
+        pin.files = pins.without_output(current, pin, all_pins)
+    if pin != all_pins[0]:
+        lines = [f"on {pin.host}, {change}" for change in copies.differences(engine, pin, all_pins)]
+        copies.keep_alike(engine, pin, all_pins)
+        if lines:
+            lines.append(copies.FOR_EVERY_ENGINE)
+    elif current is None:
+        pin.files, pin.used, lines = {}, False, [f"{pin.host} pins anew at its next use"]
+    # The first host's current files are always allowed, so its previous files are the ones to
+    # record as accepted.
+    copy = before if pin == all_pins[0] else pin.files
+    if copy not in pin.accepted and (copy or pin != all_pins[0]):
         pin.accepted.append(copy)
     pin.save()
-    if pin == every[0]:
-        _forget_late_modules(every[1:], before)
-    elif now is None and not told:
-        _forget_late_modules([pin], every[0].files)
-    return told
+    if pin == all_pins[0]:
+        _forget_late_modules(all_pins[1:], before)
+    elif current is None and not lines:
+        _forget_late_modules([pin], all_pins[0].files)
+    return lines
 
 
 def _forget_late_modules(others: list[Pin], first: file_checks.Pinned) -> None:
-    """Let these hosts pin anew the modules that they have loaded and the first host has not."""
+    """Unpin, on the hosts of `others`, the modules that the first host's files `first` lack.
+
+    Those hosts pin the modules again when they next load them.
+    """
     for pin in others:
         late = set(filter(named_files.is_module, pin.files.keys() - first.keys()))
         pin.files = {name: file for name, file in pin.files.items() if name not in late}
@@ -93,7 +103,10 @@ def _forget_late_modules(others: list[Pin], first: file_checks.Pinned) -> None:
 
 @transaction.atomic
 def untrack(engine_id: str, paths: Sequence[str], *, reason: str = "", actor: Actor) -> Engine:
-    """Let these files change from now on, on every host."""
+    """Stop checking the engine's files at `paths` for changes, on every host.
+
+    Raise ConflictError if one of them is an artifact, since artifacts are always checked.
+    """
     engine = Engine.objects.select_for_update(no_key=True).named(engine_id)
     named = engines.untracked_paths(engine, paths, [])
     if artifact := engine.artifacts.filter(path__in=named).first():
@@ -106,7 +119,7 @@ def untrack(engine_id: str, paths: Sequence[str], *, reason: str = "", actor: Ac
 
 
 def _rehash(artifact: Artifact) -> bool:
-    """True if the object's hash has changed."""
+    """Update the artifact's hash from disk, without saving it, and return whether it changed."""
     try:
         digest = digests.of(Path(artifact.path))
     except OSError as error:

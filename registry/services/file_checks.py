@@ -1,4 +1,4 @@
-"""Whether an engine's files on this host are as they were. Workers run this without a database."""
+"""Check that an engine's files on this host are unchanged. Workers run this without a database."""
 
 import socket
 from collections.abc import Iterable, Mapping
@@ -11,11 +11,12 @@ from registry.services import digests, named_files
 from registry.services.named_files import Launch
 
 Pinned = Mapping[str, Mapping[str, str]]
-"""For each name as it is written: `path`, `sha256` and `signature`."""
+"""The files of a pin. Each name, as the engine's command or options write it, maps to the file's
+`path`, `sha256` and `signature`."""
 
 
 class Hashed(Protocol):
-    """An artifact. One in the store has no path."""
+    """The attributes of an artifact that the checks need. A stored artifact has an empty path."""
 
     @property
     def path(self) -> str: ...
@@ -26,6 +27,8 @@ class Hashed(Protocol):
 
 
 class State(StrEnum):
+    """How an artifact on this host compares with its registered hash."""
+
     MATCHES = "matches"
     STORED = "stored"
     CHANGED = "changed"
@@ -33,7 +36,10 @@ class State(StrEnum):
 
 
 def state(artifact: Hashed) -> State:
-    """How the artifact stands on this host. Stored ones are checked as they are fetched."""
+    """Return whether the artifact's file on this host matches its hash, has changed or is missing.
+
+    An artifact in the store gives STORED without a check, since it is verified when it is fetched.
+    """
     if not artifact.path:
         return State.STORED
     try:
@@ -46,6 +52,7 @@ def state(artifact: Hashed) -> State:
 
 
 def require_artifacts(engine_id: str, artifacts: Iterable[Hashed], *, missing_ok: bool) -> None:
+    """Raise ConflictError if an artifact has changed, or is missing and `missing_ok` is not set."""
     for artifact in artifacts:
         found = state(artifact)
         if found is State.CHANGED or (found is State.MISSING and not missing_ok):
@@ -54,7 +61,10 @@ def require_artifacts(engine_id: str, artifacts: Iterable[Hashed], *, missing_ok
 
 
 def snapshot(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> Pinned | None:
-    """The files that it names, but for those tracked already. None if its program is not here."""
+    """Hash the files that the engine names, apart from the paths in `artifacts` and `pinned`.
+
+    An agent's own modules are included. Return None if this host lacks the engine's program.
+    """
     if named_files.lacks_program(engine):
         return None
     artifacts = list(artifacts)
@@ -64,7 +74,11 @@ def snapshot(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> Pinned
 
 
 def snapshot_anew(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> Pinned | None:
-    """Return all its files as they are now, with the modules that it has loaded in past games."""
+    """Hash all of the engine's files again, apart from the paths in `artifacts`.
+
+    That includes the modules in `pinned`, which an agent has loaded in past games. Return None if
+    this host lacks the engine's program.
+    """
     if (named := snapshot(engine, artifacts, {})) is None:
         return None
     modules = {name: Path(pinned[name]["path"]) for name in filter(named_files.is_module, pinned)}
@@ -72,7 +86,7 @@ def snapshot_anew(engine: Launch, artifacts: Iterable[str], pinned: Pinned) -> P
 
 
 def hashed(files: Mapping[str, Path]) -> Pinned:
-    """Return the pin's entries for those of the files that can be read."""
+    """Hash `files`, and return them as a pin's entries. Unreadable files are left out."""
     return {
         name: {"path": str(path), "sha256": digest.sha256, "signature": digest.signature}
         for name, path in files.items()
@@ -81,25 +95,29 @@ def hashed(files: Mapping[str, Path]) -> Pinned:
 
 
 def changes(engine: Launch, pinned: Pinned) -> list[str]:
-    """What differs from the pin, as in `/opt/engine has changed`."""
-    # A name that is a full path cannot have come to mean another file.
+    """Return how this host's files differ from `pinned`, as in `/opt/engine has changed`.
+
+    The list is empty if nothing differs, or if this host lacks the engine's program altogether.
+    """
+    # A name that is a full path always means the same file, so it need not be looked up again.
     is_fixed = all(name == file["path"] for name, file in pinned.items())
-    found, now = [], {} if is_fixed else named_files.find(engine)
+    found, current = [], {} if is_fixed else named_files.find(engine)
     for name, file in pinned.items():
         if named_files.is_untracked(engine, Path(file["path"])):
             continue
         known = digests.Digest(file["sha256"], file["signature"])
-        # The command does not name an agent's modules.
-        path = now.get(name, Path(file["path"]))
+        # An agent's modules are not in its command, so they are checked at their pinned paths.
+        path = current.get(name, Path(file["path"]))
         if not (digest := _digest(path, known)):
             found.append(f"{file['path']} is missing")
         elif digest.sha256 != known.sha256:
             found.append(f"{path} has changed")
-    # A host that has lost the program cannot play at all, and says that for itself.
+    # A host without the program cannot play at all, which is reported separately.
     return [] if found and named_files.lacks_program(engine) else found
 
 
 def require_pinned(engine_id: str, engine: Launch, pinned: Pinned) -> None:
+    """Raise ConflictError if the engine's files on this host differ from `pinned`."""
     if found := changes(engine, pinned):
         raise _changed(
             engine_id,
@@ -121,7 +139,10 @@ def _changed(engine_id: str, cause: str, *more: Remedy) -> ConflictError:
 
 
 def _digest(path: Path, known: digests.Digest | None = None) -> digests.Digest | None:
-    """None for a file that cannot be read. One too large to hash goes by its size and time."""
+    """Return the file's digest, or None if it cannot be read.
+
+    A file that is too large to hash is identified by its size and modification time instead.
+    """
     try:
         try:
             return digests.of(path, known)

@@ -1,4 +1,4 @@
-"""A game's own code in the store."""
+"""Store and check the Python file of a game that has code of its own."""
 
 from pathlib import Path
 
@@ -22,9 +22,11 @@ def require_size(size: int) -> None:
 
 
 def named(game: str | None, sha256: str | None, present: str) -> str | None:
-    """Return the full name of the game that a pool is asked to play; None if none is asked for.
+    """Return the full name of the game that a pool is asked to play, or None if none is asked for.
 
-    The `present` game fills in what is left out. It keeps its code under other parameters.
+    `game` is the requested name, `sha256` the hash of requested code, and `present` the pool's
+    current game. Code without a name applies to the current game. A name that changes only the
+    current game's parameters keeps its code.
     """
     if sha256:
         if not (name := game or present).startswith(f"{games.OPEN_SPIEL}:"):
@@ -39,7 +41,7 @@ def named(game: str | None, sha256: str | None, present: str) -> str | None:
 
 
 def examined(name: str) -> games.Examined:
-    """As `games.examined`, with the game's code if it has any."""
+    """Check the game `name` as `games.examined` does, first fetching its code if it has any."""
     if not (sha256 := games.code_of(name)):
         return games.examined(name)
     path = store.local_copy(store.StoredFile(FILE_NAME, sha256))

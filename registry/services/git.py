@@ -1,4 +1,4 @@
-"""Finding commits with the `git` program. A user's repository is never written."""
+"""Run the `git` program to find commits. A user's repository is never written to."""
 
 import fcntl
 import hashlib
@@ -22,10 +22,11 @@ from registry.programs import commandline
 from registry.services import git_credentials
 
 LOOK_SECONDS = 30
+"""The default time limit for a git command. Slow commands get `FETCH_SECONDS`."""
 FETCH_SECONDS = 900
 _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
-    # Others, such as `ext`, run a command that a commit's .gitmodules could name.
+    # Other protocols, such as `ext`, run a command that a commit's .gitmodules could name.
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
     "LC_ALL": "C",
 }
@@ -34,7 +35,7 @@ SHA256_DIGITS = 64
 
 
 class GitError(UnavailableError):
-    """Its text is what git said."""
+    """A git command failed. The message is git's own error output, or another short reason."""
 
 
 class UnreadableError(InvalidError):
@@ -52,28 +53,37 @@ class Commit:
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository on this host, and the path or URL that it stands for."""
+
     url: str
     git_dir: Path
-    """The repository itself if it is on this host, and else the arena's copy."""
+    """The git directory: the repository's own if it is local, or else that of the arena's
+    mirror."""
     login: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The environment in which git has the source's password."""
+    """The environment variables that give git the source's credentials."""
 
     def git(self, *arguments: str, **details: Any) -> str:
-        """Run git in this repository. The details are those of `run`."""
+        """Run git in this repository and return its output. `details` are passed on to `run`."""
         return run(f"--git-dir={self.git_dir}", *arguments, **{**self.login, **details})
 
     def find(self, ref: str) -> str | None:
+        """Return the full ID of the commit that `ref` names, or None if it names none."""
         with suppress(GitError):
             found = self.git("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").strip()
-            # `^main` is verified too, as the commits that are not in it.
+            # git also verifies `^main`, an exclusion, and prints it with the `^`.
             return found if found.isalnum() else None
         return None
 
     def setting(self, name: str) -> str:
+        """Return the value of the git config key `name`, or "" if it is not set."""
         return self.git("config", "--default=", "--get", name).strip()
 
 
 def require_safe(text: str, what: str) -> str:
+    """Return `text` if it is safe as an argument of git: one line, not empty and not an option.
+
+    Otherwise raise InvalidError, with a message that calls the text `what`.
+    """
     require_line(text, what, 2000)
     if not text.strip() or text.startswith("-"):
         raise InvalidError(f"{what} must not be empty or start with `-`.")
@@ -81,11 +91,12 @@ def require_safe(text: str, what: str) -> str:
 
 
 def is_local(url: str) -> bool:
-    """As git tells a path from `https://host/path` and `host:path`."""
+    """Return whether git takes `url` for a path, unlike `https://host/path` or `host:path`."""
     return ":" not in url.partition("/")[0]
 
 
 def require_reachable(url: str) -> None:
+    """Raise UnreadableError unless `url` is a git repository that this host can read."""
     with reaching(url):
         if is_local(url):
             local(url)
@@ -95,7 +106,12 @@ def require_reachable(url: str) -> None:
 
 
 def commit(url: str, ref: str, source_name: str) -> tuple[Repository, Commit]:
-    """Return the commit that a branch, a tag or a commit's ID means now."""
+    """Return the repository at `url`, and the commit that `ref` currently names in it.
+
+    `ref` is a branch, a tag or a commit's ID, optionally with steps such as `~2`. A remote
+    repository is fetched if need be. Raise NotFoundError for an unknown ref, and InvalidError for
+    an ambiguous one. `source_name` is for the message.
+    """
     require_safe(ref, "A ref")
     name, steps = _split(ref)
     bare_url, login = git_credentials.for_git(url)
@@ -111,7 +127,7 @@ def commit(url: str, ref: str, source_name: str) -> tuple[Repository, Commit]:
 
 
 def main_branch(url: str) -> str:
-    """Return the name of the branch that a repository's work goes into, or an empty string."""
+    """Return the name of the repository's default branch, or "" if none can be found."""
     bare_url, login = git_credentials.for_git(url)
     with reaching(url):
         listed = run("ls-remote", "--symref", "--", bare_url, seconds=LOOK_SECONDS, **login)
@@ -123,6 +139,7 @@ def main_branch(url: str) -> str:
 
 
 def describe(repository: Repository, commit_id: str) -> Commit:
+    """Return the commit `commit_id` with its time, author and message."""
     shown = "--format=%ct%x00%an%x00%s%x00%B"
     text = repository.git("log", "-1", "--no-show-signature", shown, commit_id, "--")
     time, author, subject, message = text.split("\0", 3)
@@ -130,7 +147,10 @@ def describe(repository: Repository, commit_id: str) -> Commit:
 
 
 def uncommitted(url: str, commit_id: str) -> list[str]:
-    """Return the tracked files with uncommitted changes, if `url` has this commit checked out."""
+    """Return the tracked files with uncommitted changes in the local repository `url`.
+
+    The list is empty unless that repository has `commit_id` checked out.
+    """
     # A bare repository has no changes, and a repository on another host cannot be asked.
     with suppress(GitError):
         if is_local(url) and local(url).find("HEAD") == commit_id:
@@ -141,7 +161,11 @@ def uncommitted(url: str, commit_id: str) -> list[str]:
 
 
 def locate(url: str, name: str, login: Mapping[str, str]) -> tuple[Repository, dict[str, str]]:
-    """Return the repository, and each commit that `name` can mean by a spelling of its own."""
+    """Return the repository at `url`, and the commits that the ref `name` can mean in it.
+
+    The dict maps an unambiguous spelling, such as `tags/v1`, to the commit's ID, and is empty if
+    nothing matches. A remote repository is fetched into the arena's mirror if need be.
+    """
     if is_local(url):
         repository = local(url)
         return repository, _meanings(repository, name)
@@ -154,7 +178,7 @@ def locate(url: str, name: str, login: Mapping[str, str]) -> tuple[Repository, d
         repository.git(*FETCH, *deepen, "--prune", "--", url, *everything, seconds=FETCH_SECONDS)
         if name != "HEAD" and (meanings := _meanings(repository, name)):
             return repository, meanings
-        # HEAD, a pull request's ref, or a commit that no branch leads to.
+        # The name may be HEAD, a pull request's ref, or a commit that no branch leads to.
         if not set(name) & set(":*+ "):
             with suppress(GitError):
                 repository.git(*FETCH, "--", url, name, seconds=FETCH_SECONDS)
@@ -170,7 +194,10 @@ def _split(ref: str) -> tuple[str, str]:
 
 
 def _meanings(repository: Repository, name: str) -> dict[str, str]:
-    """Look in every place that git does, since git takes the first without a word."""
+    """Return each commit that `name` can mean, by an unambiguous spelling of the name.
+
+    Every namespace is searched, because git itself would silently take the first match.
+    """
     found: dict[str, str | None] = {}
     if name != "HEAD":
         found = {f"{kind}/{name}": None for kind in ("heads", "tags", "remotes")}
@@ -187,6 +214,7 @@ def _meanings(repository: Repository, name: str) -> dict[str, str]:
 
 
 def local(path: str) -> Repository:
+    """Return the repository whose root is `path`, or raise GitError if there is none."""
     if not Path(path).is_dir():
         raise GitError("there is no such directory")
     # Without a ceiling, git would take any folder inside a repository for that repository.
@@ -197,7 +225,10 @@ def local(path: str) -> Repository:
 
 @contextmanager
 def cache_of(url: str) -> Iterator[Path]:
-    """Lock the folder for what is fetched from a repository, and mark it as used for pruning."""
+    """Lock and yield the arena's cache folder for the repository `url`, creating it if need be.
+
+    The folder's modification time is updated, so that pruning sees it as in use.
+    """
     folder = Path(settings.ARENA_HOME, "repositories", hashlib.sha256(url.encode()).hexdigest())
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
@@ -209,7 +240,7 @@ def cache_of(url: str) -> Iterator[Path]:
 
 @contextmanager
 def _mirror(url: str, login: Mapping[str, str]) -> Iterator[Repository]:
-    """The arena's copy of a repository, for one process at a time."""
+    """Lock and yield the arena's bare mirror of `url`, without fetching into it."""
     with cache_of(url) as git_dir:
         repository = Repository(url, git_dir, login)
         if not (git_dir / "HEAD").exists() or not repository.git("for-each-ref", "--count=1"):
@@ -220,25 +251,26 @@ def _mirror(url: str, login: Mapping[str, str]) -> Iterator[Repository]:
 
 
 def init(folder: Path, object_id: str, *flags: str) -> None:
-    """Make an empty repository that names its objects with the same hash as `object_id`."""
+    """Create an empty repository in `folder`, with the hash algorithm that `object_id` is in."""
     algorithm = "sha256" if len(object_id) == SHA256_DIGITS else "sha1"
     run("init", "--quiet", "--template=", *flags, str(folder), GIT_DEFAULT_HASH=algorithm)
 
 
 @contextmanager
 def reaching(url: str, what: str = "the repository ") -> Iterator[None]:
-    """Turn a failure of git into a refusal that names the URL without its password."""
+    """Turn a GitError in the block into an UnreadableError that names `url` without its login."""
     try:
         yield
     except GitError as error:
-        told = f"Cannot read {what}{url}: {str(error).rstrip('.')}."
-        raise UnreadableError(without_credentials(told)) from None
+        message = f"Cannot read {what}{url}: {str(error).rstrip('.')}."
+        raise UnreadableError(without_credentials(message)) from None
 
 
 def run(*arguments: str, exits: Any = (0,), seconds: float = LOOK_SECONDS, **env: str) -> str:
-    """Return what git prints. Raise GitError unless its exit code is among `exits`.
+    """Run git with `arguments` and the extra environment variables `env`, and return its output.
 
-    Git gets a session of its own, so that ssh has no terminal to ask for a password on.
+    Raise GitError if it takes more than `seconds`, or its exit code is not among `exits`. Git gets
+    a session of its own, so that ssh has no terminal to ask for a password on.
     """
     try:
         process = subprocess.Popen(
@@ -262,6 +294,6 @@ def run(*arguments: str, exits: Any = (0,), seconds: float = LOOK_SECONDS, **env
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode not in exits:
-        said = [line.removeprefix("fatal: ") for line in err.splitlines() if line.strip()]
-        raise GitError(printable(" ".join(said[:2])[:500]) or "git failed")
+        lines = [line.removeprefix("fatal: ") for line in err.splitlines() if line.strip()]
+        raise GitError(printable(" ".join(lines[:2])[:500]) or "git failed")
     return out

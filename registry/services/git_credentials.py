@@ -1,7 +1,7 @@
-"""The passwords in sources' URLs.
+"""Keep the passwords in sources' URLs out of the database, and pass them to git.
 
-The database holds a source's URL with `****` in place of its user and password. The whole URL is
-in a private file in `credentials/`, which no backup includes.
+The database holds a source's URL with `****` in place of its user and password. The whole URL is in
+a private file in `credentials/`, which no backup includes.
 """
 
 import hashlib
@@ -35,7 +35,10 @@ _HELPER = (
 
 
 def masked(url: str) -> str:
-    """Return the URL as the database holds it. The user of an ssh URL is no secret, and stays."""
+    """Return `url` as the database holds it, with `****` in place of any HTTP(S) login.
+
+    The user of an ssh URL is no secret, and stays.
+    """
     return without_credentials(url) if _WITH_LOGIN.fullmatch(url) else url
 
 
@@ -45,6 +48,7 @@ def masked_text(text: str) -> str:
 
 
 def keep(source_name: str, url: str) -> None:
+    """Save the source's whole `url` in a private file on this host, if the URL has a login."""
     if url == masked(url):
         return
     path = _path(source_name)
@@ -57,11 +61,12 @@ def keep(source_name: str, url: str) -> None:
 
 
 def forget(source_name: str) -> None:
+    """Delete the file with the source's credentials, if there is one."""
     _path(source_name).unlink(missing_ok=True)
 
 
 def unmasked(source_name: str, stored_url: str) -> str:
-    """Return the whole URL. It stays masked if this host does not have the password."""
+    """Return `stored_url` with its login restored, or unchanged if this host lacks the login."""
     with suppress(FileNotFoundError):
         if masked(url := _path(source_name).read_bytes().decode()) == stored_url:
             return url
@@ -69,10 +74,10 @@ def unmasked(source_name: str, stored_url: str) -> str:
 
 
 def for_git(url: str) -> tuple[str, dict[str, str]]:
-    """Return the URL without its login, and an environment in which git has that login.
+    """Return `url` without its login, and the environment variables that give git that login.
 
-    git then gives it to that server alone, also for submodules and Git LFS files. It appears in no
-    command line and in none of git's files.
+    git then sends the login to that server alone, also for submodules and Git LFS files. The login
+    appears in no command line and in none of git's files.
     """
     if not (found := _WITH_LOGIN.fullmatch(url)):
         return url, {}
@@ -80,10 +85,11 @@ def for_git(url: str) -> tuple[str, dict[str, str]]:
     if MASK in url:
         return server + found["path"], {}
     user, _, password = map(unquote, found["login"].partition(":"))
-    # A name alone is a token, unless one of the user's own helpers has a password for it. An empty
-    # helper turns those off, so that they do not store a password that is given here.
+    # A user name without a password is a token, unless one of the user's own credential helpers has
+    # a password for it. An empty `helper=` turns those helpers off, so that they do not store a
+    # password that is given here.
     settings_for_server = ("helper=" if password else f"username={user}", f"helper={_HELPER}")
-    quoted = (_quoted(f"credential.{server}.{one}") for one in settings_for_server)
+    quoted = (_quoted(f"credential.{server}.{setting}") for setting in settings_for_server)
     # `git -c` passes its settings on in this variable. GIT_CONFIG_COUNT would need git 2.31.
     config = " ".join([os.environ.get("GIT_CONFIG_PARAMETERS", ""), *quoted]).strip()
     env = {"GIT_CONFIG_PARAMETERS": config, "ARENA_GIT_USER": user, "ARENA_GIT_PASSWORD": password}

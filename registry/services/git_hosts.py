@@ -1,4 +1,4 @@
-"""The web pages of a repository on GitHub, GitLab or Gitea."""
+"""Build links to a repository's web pages on GitHub, GitLab or Gitea."""
 
 import re
 from contextlib import suppress
@@ -17,12 +17,15 @@ _ADDRESS = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# These hosts have pages of another form. Any other may be a team's own GitLab or Gitea.
+# These hosts use other URL layouts. Any other host may be a team's own GitLab or Gitea.
 _OTHER_HOSTS = re.compile(r"bitbucket|sr\.ht|azure|visualstudio|googlesource|sourceforge")
 
 
 def page_of(url: str) -> str:
-    """Return the address of a repository's page, without any credentials, or an empty string."""
+    """Return the web page of the repository with the git URL `url`, or "" if none is known.
+
+    The result has no credentials.
+    """
     found = _ADDRESS.fullmatch(url)
     if git.is_local(url) or not found or _OTHER_HOSTS.search(found["host"]):
         return ""
@@ -30,7 +33,10 @@ def page_of(url: str) -> str:
 
 
 def page_with(repository: Repository, commit_id: str) -> str:
-    """Return the page of the repository, or of a local one's origin once the commit is pushed."""
+    """Return the web page of a repository that has the commit `commit_id`, or "" if none is known.
+
+    For a local repository, that is its origin's page, provided that the commit has been pushed.
+    """
     if not git.is_local(repository.url):
         return page_of(repository.url)
     with suppress(GitError):
@@ -41,7 +47,10 @@ def page_with(repository: Repository, commit_id: str) -> str:
 
 
 def diff_url(new: Build | None, base: Build | None) -> str:
-    """Return the address of the differences between two commits, if one host has both."""
+    """Return the URL of the web page that compares the commits of `base` and `new`.
+
+    Return "" unless they are different commits with the same repository page.
+    """
     if (
         not (new and base and new.web_url)
         or new.web_url != base.web_url

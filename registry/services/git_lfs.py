@@ -1,4 +1,4 @@
-"""Putting the files of Git LFS in place of their pointers."""
+"""Detect Git LFS pointer files, and replace them with the files that they stand for."""
 
 import re
 import shutil
@@ -33,7 +33,7 @@ _POINTER = re.compile(
 
 
 def require_no_pointer(name: str, file: IO[bytes]) -> None:
-    """Refuse an artifact that is a pointer, as in a checkout that was made without git-lfs."""
+    """Raise InvalidError if `file` is a Git LFS pointer, as in a checkout made without git-lfs."""
     if _POINTER.fullmatch(file.read(MAX_POINTER_BYTES)):
         raise InvalidError(
             f"{name} is a Git LFS pointer, and not the file that it stands for. Fetch that with "
@@ -42,10 +42,11 @@ def require_no_pointer(name: str, file: IO[bytes]) -> None:
 
 
 def fill(repository: Repository, commit_id: str, tree: Path) -> None:
-    """Replace each pointer in a checkout by its file. Raises GitError with those that are missing.
+    """Replace each Git LFS pointer in the checkout `tree` by its file.
 
-    Repositories on this host give the files that they have, which needs no git-lfs. The rest are
-    fetched from the first repository on the way through their origins that is on another host.
+    Files are first copied from `repository` and from its chain of origins on this host, which needs
+    no git-lfs. The rest are fetched from the first origin that is on another host. Raise GitError,
+    naming the files, if any are still missing.
     """
     if not (missing := _pointers(tree)):
         return
@@ -77,7 +78,10 @@ def pointers_in(packed: IO[bytes]) -> list[str]:
 
 
 def _pointers(tree: Path) -> dict[Path, str]:
-    """Return the SHA-256 that each pointer names. A pointer needs no line in .gitattributes."""
+    """Return the SHA-256 that each pointer file under `tree` names, by the pointer's path.
+
+    Pointers are found by their content, since they need no line in .gitattributes.
+    """
     files = (path for path in sorted(tree.rglob("*")) if path.is_file() and not path.is_symlink())
     small = (path for path in files if path.stat().st_size < MAX_POINTER_BYTES)
     read = ((path, _POINTER.fullmatch(path.read_bytes())) for path in small)
@@ -85,7 +89,7 @@ def _pointers(tree: Path) -> dict[Path, str]:
 
 
 def _copy(pointers: Mapping[Path, str], storage: Path) -> dict[Path, str]:
-    """Copy the files that `storage` holds intact, and return the pointers that are left."""
+    """Overwrite each pointer whose file `storage` holds intact, and return the other pointers."""
     left = {}
     for path, sha256 in pointers.items():
         kept = storage / "objects" / sha256[:2] / sha256[2:4] / sha256
@@ -102,13 +106,16 @@ def _storage(repository: Repository) -> Path:
 
 
 def _path_of(url: str) -> str:
-    """Return the directory that a path or a `file://` URL names, if it is on this host."""
+    """Return the directory that a full path or a `file://` URL names on this host, or else ""."""
     path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
     return path if path.startswith("/") and Path(path).is_dir() else ""
 
 
 def _fetch(repository: Repository, commit_id: str, tree: Path, storage: Path) -> str:
-    """Fetch the commit's files into `storage`. Return the words for any that are still missing."""
+    """Fetch the commit's Git LFS files into `storage`.
+
+    Return a clause for the error message, in case files are still missing afterwards.
+    """
     try:
         git.run("lfs", "version")
     except GitError:

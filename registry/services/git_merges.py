@@ -1,4 +1,4 @@
-"""Merging commits in a repository of the arena's own, so that a user's is never written."""
+"""Merge commits in a repository of the arena's own, so that a user's is never written to."""
 
 import fnmatch
 import re
@@ -11,7 +11,7 @@ from registry.models.sources import OWN_AUTHOR
 from registry.services import git, git_credentials
 from registry.services.git import FETCH_SECONDS, Commit, GitError, Repository
 
-# Git 2.38 brought `git merge-tree --write-tree`, which merges without a checkout.
+# Git 2.38 added `git merge-tree --write-tree`, which merges without a checkout.
 OLDEST_GIT = (2, 38)
 
 
@@ -20,7 +20,7 @@ class MergeError(ConflictError):
 
 
 def branches(url: str, pattern: str) -> list[str]:
-    """Return the names of the branches that match a pattern such as `try/*`, in order."""
+    """Return the sorted names of the branches at `url` that match a pattern such as `try/*`."""
     bare_url, login = git_credentials.for_git(url)
     with git.reaching(url):
         listed = git.run("ls-remote", "--refs", "--", bare_url, seconds=git.LOOK_SECONDS, **login)
@@ -33,16 +33,20 @@ def branches(url: str, pattern: str) -> list[str]:
 
 @contextmanager
 def workshop(url: str) -> Iterator[Repository]:
-    """Yield the repository in which a source's commits are merged, for one process at a time."""
+    """Lock and yield the arena's own repository for merging the commits of the source at `url`.
+
+    The repository is not initialized until `take_in` has copied a commit into it.
+    """
     bare_url, login = git_credentials.for_git(url)
     with git.cache_of(f"merges of {bare_url}") as git_dir:
         yield Repository(bare_url, git_dir, login)
 
 
 def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
-    """Copy a commit with its history from the source, so that no later push or `gc` can take it.
+    """Copy a commit and its history from the source into `own`, the arena's repository.
 
-    With `deepen`, also copy any history that the source lacked before, as a shallow clone does.
+    No later push or `gc` in the source can then remove the commit. With `deepen`, also copy the
+    history that was missing earlier because the source was a shallow clone.
     """
     flags = ["--unshallow"] if deepen and _is_shallow(own) else []
     if own.find(commit_id) and not flags:
@@ -53,7 +57,7 @@ def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
             raise GitError(f"it has no commit {commit_id}")
         if not (own.git_dir / "HEAD").exists():
             git.init(own.git_dir, commit_id, "--bare")
-        # Submodules and Git LFS files are found through these, as they are for the source itself.
+        # Submodules and Git LFS files are found through these settings, as in the source itself.
         for name in ("remote.origin.url", "lfs.url"):
             if value := origin.setting(name):
                 own.git("config", "--", name, value)
@@ -65,7 +69,7 @@ def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
 
 
 def require_version() -> None:
-    """Refuse a git that cannot merge without a checkout."""
+    """Raise UnavailableError if this host's git is too old to merge without a checkout."""
     version = re.findall("[0-9]+", git.run("version"))[:2]
     if tuple(map(int, version)) < OLDEST_GIT:
         raise UnavailableError(f"Merging needs git 2.38, and this host has {'.'.join(version)}.")
@@ -76,19 +80,21 @@ def _is_shallow(own: Repository) -> bool:
 
 
 def new_commits(own: Repository, base_id: str, commit_id: str) -> set[str]:
-    """Return the commits that a merge of `commit_id` would add to the base."""
+    """Return the IDs of the commits that merging `commit_id` would add to `base_id`."""
     return set(own.git("rev-list", f"{base_id}..{commit_id}").split())
 
 
 def changed_files(own: Repository, base_id: str, commit_id: str) -> set[str]:
+    """Return the paths of the files that differ between two commits or trees."""
     listed = own.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", base_id, commit_id)
     return set(listed.split("\0")) - {""}
 
 
 def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
-    """Merge the commits onto the base in turn, as `git merge` would. Raises MergeError.
+    """Merge `commit_ids` onto `base_id` in turn, as `git merge` would, and return the result.
 
-    The same commits give the same merge every time.
+    The same commits give the same merge every time. Raise MergeError at a conflict, or if git
+    cannot merge them.
     """
     head = git.describe(own, base_id)
     for commit_id in commit_ids:
@@ -101,8 +107,8 @@ def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
             listed = own.git("merge-tree", *flags, head.id, commit_id, exits=(0, 1))
         except GitError as error:
             hint = ". The clone is shallow, so run `git fetch --unshallow` in it"
-            said = f"git says: {str(error).rstrip('.')}"
-            raise MergeError(said + hint if _is_shallow(own) else said) from None
+            message = f"git says: {str(error).rstrip('.')}"
+            raise MergeError(message + hint if _is_shallow(own) else message) from None
         tree, *conflicts = listed.rstrip("\0").split("\0")
         if conflicts:
             names = [one_line(name, 200) for name in dict.fromkeys(conflicts)]
@@ -112,12 +118,18 @@ def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
 
 
 def copy_of(own: Repository, commit_id: str, subject: str) -> Commit:
-    """Return a new commit with the same files, which no machine has built yet."""
+    """Return a new child commit of `commit_id` with the same files, and with `subject`.
+
+    A unique `subject` gives a commit that no host has built yet.
+    """
     return new_commit(own, f"{commit_id}^{{tree}}", subject, git.describe(own, commit_id))
 
 
 def new_commit(own: Repository, tree: str, subject: str, *parents: Commit) -> Commit:
-    """Return a commit by the arena. It has its parents' time, so that it is the same each time."""
+    """Create and return a commit of `tree`, with the arena as its author.
+
+    The commit takes the time of its latest parent, so the same arguments give the same ID.
+    """
     time, author = max(parent.time for parent in parents), OWN_AUTHOR
     signature = {"NAME": author, "EMAIL": "", "DATE": f"@{time} +0000"}
     env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in signature.items()}

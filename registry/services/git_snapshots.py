@@ -1,4 +1,4 @@
-"""Making a commit of the files on disk, in the arena's own repository and not in the user's."""
+"""Commit a snapshot of a working tree, in the arena's own repository and not in the user's."""
 
 import tempfile
 from dataclasses import replace
@@ -13,22 +13,22 @@ from registry.services import git, git_merges
 from registry.services.git import FETCH_SECONDS, Commit, Repository
 
 MAX_UNTRACKED_BYTES = 1024**3
-# A compiler's leftovers would look up to date to `make`, which would then not build the changes.
+# Compiled files are left out: `make` would take them as up to date, and not build the changes.
 _COMPILED_SUFFIXES = (".o", ".obj", ".a", ".so", ".gch", ".pch", ".gcda", ".profraw", ".pyc")
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 
 def take(path: str, source_name: str) -> tuple[Repository, Commit]:
-    """Return a commit of a working tree, or its HEAD if nothing differs from that.
+    """Snapshot the working tree at `path`, and return the commit with the repository that has it.
 
-    It has the tracked files, and the untracked ones that are neither ignored nor compiled. The same
-    files give the same commit.
+    The commit has the tracked files, and the untracked ones that are neither ignored nor compiled.
+    The same files give the same commit. If nothing differs from HEAD, return HEAD itself.
     """
     if not git.is_local(path):
         raise InvalidError(f"{source_name}@. means the files on disk, but the source is a URL.")
     with git.reaching(path):
-        users = git.local(path)
-        if not (head_id := users.find("HEAD")):
+        checkout = git.local(path)
+        if not (head_id := checkout.find("HEAD")):
             raise NotFoundError(f"{path} has no commit yet. Make a first one.")
         _require_clean_submodules(path)
         untracked = _untracked(Path(path))
@@ -37,11 +37,11 @@ def take(path: str, source_name: str) -> tuple[Repository, Commit]:
             tree = _write_tree(own, path, head_id, [*_listed(path, "--cached"), *untracked])
             head = git.describe(own, head_id)
             if not (changed := sorted(git_merges.changed_files(own, head_id, tree))):
-                return users, head
+                return checkout, head
             subject = f"{SNAPSHOT} to {some(changed, 3)}, on {head_id[:10]}"
             commit = git_merges.new_commit(own, tree, subject, head)
             own.git("update-ref", f"refs/kept/{commit.id}", commit.id)
-    # A file's name in the subject must not be read as a stated bench.
+    # The message is blanked, since a file's name in it could be misread as a stated bench.
     return own, replace(commit, message="")
 
 
@@ -62,6 +62,10 @@ def _require_clean_submodules(path: str) -> None:
 
 
 def _untracked(folder: Path) -> list[str]:
+    """Return the untracked files that belong in a snapshot, by their names relative to `folder`.
+
+    Ignored files, compiled files and the arena's own home are left out.
+    """
     home, sizes = Path(settings.ARENA_HOME).resolve(), {}
     for name in _listed(str(folder), "--others", "--exclude-standard"):
         file = folder / name
@@ -92,7 +96,10 @@ def _is_compiled(file: Path) -> bool:
 
 
 def _write_tree(own: Repository, path: str, head_id: str, names: list[str]) -> str:
-    """Return the ID of the tree that has these files as they are on disk."""
+    """Write a git tree of `head_id` updated from the working tree `path`, and return its ID.
+
+    The files in `names` are added if that commit lacks them.
+    """
     with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
         private = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": path}
 

@@ -1,4 +1,4 @@
-"""Packing a commit's files, with its submodules, into the one file that workers build from."""
+"""Pack a commit's files, with its submodules, into the one archive that workers build from."""
 
 import gzip
 import posixpath
@@ -17,13 +17,17 @@ from registry.services import git, git_lfs
 from registry.services.git import FETCH_SECONDS, Commit, GitError, Repository
 
 MAX_DEPTH = 8
-# What a repository of one commit needs. The rest names this host, or differs each time.
+# A repository of one commit needs only these entries of `.git`. The others name this host, or
+# differ each time.
 _KEPT_OF_GIT_DIR = ("HEAD", "index", "objects", "refs", "shallow")
 
 
 @contextmanager
 def archive(repository: Repository, of: Commit) -> Iterator[Path]:
-    """Yield a tar.gz of a checkout of the commit. The same commit makes the same file."""
+    """Yield a temporary tar.gz of a checkout of the commit `of`.
+
+    It includes the submodules and the Git LFS files. The same commit gives the same bytes.
+    """
     with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
         tree, packed = Path(folder, "tree"), Path(folder, "tree.tar.gz")
         with git.reaching(repository.url):
@@ -51,7 +55,10 @@ def _check_out(repository: Repository, commit_id: str, target: Path, depth: int)
 
 
 def _write_files(repository: Repository, commit_id: str, target: Path) -> None:
-    """Use an index of our own, because `git archive` leaves out what is marked `export-ignore`."""
+    """Write the commit's files into `target`, with Git LFS files still as pointers.
+
+    This uses a temporary index, because `git archive` leaves out what is marked `export-ignore`.
+    """
     target.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
         private = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(target)}
@@ -71,7 +78,7 @@ def _shallow_copy(repository: Repository, commit_id: str, target: Path) -> Path:
     own = Repository(str(target), target / ".git")
     # Loose objects are the same each time, unlike a pack.
     loose = ("fetch.unpackLimit=1000000000", "gc.auto=0", "maintenance.auto=false")
-    flags = [word for one in (*loose, "protocol.version=2") for word in ("-c", one)]
+    flags = [word for setting in (*loose, "protocol.version=2") for word in ("-c", setting)]
     fetch = (*git.FETCH, "--no-tags", "--depth=1", "--", str(repository.git_dir), commit_id)
     own.git(*flags, *fetch, seconds=FETCH_SECONDS)
     (own.git_dir / "HEAD").write_text(f"{commit_id}\n")
@@ -97,7 +104,10 @@ def _submodules(repository: Repository, commit_id: str) -> Iterator[tuple[str, s
 
 
 def _joined(repository: Repository, url: str) -> str:
-    """A relative URL starts from the repository's origin, or else from the repository."""
+    """Return a submodule's `url` in absolute form.
+
+    A relative URL is resolved against a local repository's origin, or else the repository's URL.
+    """
     if not url.startswith(("./", "../")):
         return url
     base = repository.url
@@ -109,7 +119,11 @@ def _joined(repository: Repository, url: str) -> str:
 
 
 def _submodule(parent: Repository, name: str, url: str, commit_id: str) -> Repository:
-    """A local clone's own copy comes first: it may have commits that were never pushed."""
+    """Return a repository that has the commit `commit_id` of the submodule `name`.
+
+    The copy inside `parent` is preferred to `url`, since it may have commits that were never
+    pushed.
+    """
     own = Repository(url, parent.git_dir / "modules" / name)
     if own.git_dir.is_dir() and own.find(commit_id):
         return own

@@ -1,4 +1,4 @@
-"""The files on this host that an engine's command and options name."""
+"""Find the files on this host that an engine's command and options name."""
 
 import os
 import shlex
@@ -16,11 +16,11 @@ _WRAPPERS = {
     *("chrt", "env", "exec", "ionice", "nice", "nohup", "numactl", "prlimit", "setsid"),
     *("stdbuf", "taskset", "time", "timeout", "valgrind", "wine", *_SHELLS),
 }
-"""Programs that only start another one."""
+"""The programs that only start another program."""
 
 
 class Launch(Protocol):
-    """How an engine is started: an `Engine`, or a job's seat."""
+    """The attributes of an `Engine` or a job's `Seat` that say how an engine is started."""
 
     @property
     def command(self) -> str: ...
@@ -35,7 +35,7 @@ class Launch(Protocol):
 
 
 def program(engine: Launch) -> Path | None:
-    """Where the engine's program is; None if this host lacks it or it is an artifact."""
+    """Return the path of the engine's program, or None if it is missing or is an artifact."""
     word = commandline.split(engine.command)[0]
     if "/" in word:
         return _existing(engine, word)
@@ -44,13 +44,14 @@ def program(engine: Launch) -> Path | None:
 
 
 def lacks_program(engine: Launch) -> bool:
+    """Return whether the engine has no command, or this host lacks its program or agent file."""
     return not engine.command or bool(lacking(engine))
 
 
 def lacking(engine: Launch) -> str:
-    """What it runs and this host does not have, as in `the program ./engine`."""
+    """Return what this host lacks to start the engine, as in `the program ./engine`, or else ""."""
     word = commandline.split(engine.command)[0]
-    # What a placeholder stands for is fetched or built.
+    # A placeholder's file is fetched or built when needed, so it never counts as missing.
     if not commandline.placeholders(word) and program(engine) is None:
         return f"the program {word}"
     if engine.protocol == agents.PROTOCOL:
@@ -63,7 +64,10 @@ def lacking(engine: Launch) -> str:
 
 
 def find(engine: Launch) -> dict[str, Path]:
-    """Each existing file, by its name as it is written. The program comes first."""
+    """Return the existing files that the engine's command and options name, by the written name.
+
+    The program comes first. Files in `engine.untracked` are left out.
+    """
     first, *arguments = _words(engine)
     found = {first: path} if (path := program(engine)) else {}
     found |= installed(engine)
@@ -76,7 +80,10 @@ def find(engine: Launch) -> dict[str, Path]:
 
 
 def with_modules(engine: Launch, artifacts: Iterable[str]) -> dict[str, Path]:
-    """Return the files that `find` does, and the modules that an agent's import statements name."""
+    """Return the files from `find`, plus the own modules that an agent imports.
+
+    Modules in or under the paths in `artifacts` are left out, since they are tracked already.
+    """
     found = find(engine)
     if engine.protocol != agents.PROTOCOL:
         return found
@@ -89,9 +96,9 @@ def with_modules(engine: Launch, artifacts: Iterable[str]) -> dict[str, Path]:
 
 
 def _installed_elsewhere(engine: Launch, agent: agents.Agent) -> dict[str, Path]:
-    """Return the modules of an agent that this host has in another place than its command says.
+    """Return the modules of an agent that is installed here at another path than its command has.
 
-    They get the names that they have in the command's place, so that hosts can be compared.
+    Each is named as if it were at the command's path, so that hosts can be compared.
     """
     here = replace(agent, file=agent.module_file(engine.workdir))
     if not (code := here.code(engine.workdir)):
@@ -105,7 +112,11 @@ def _installed_elsewhere(engine: Launch, agent: agents.Agent) -> dict[str, Path]
 
 
 def modules(engine: Launch, files: Iterable[Path], tracked: Iterable[Path]) -> dict[str, Path]:
-    """Return an agent's module files by name, apart from those in or under the `tracked` paths."""
+    """Return an agent's module `files`, by the names under which they are pinned.
+
+    A file in the working directory has a relative name. Files in or under the `tracked` paths are
+    left out, and so are those in `engine.untracked`.
+    """
     workdir, known = Path(engine.workdir), {Path(os.path.normpath(path)) for path in tracked}
     return {
         str(file.relative_to(workdir) if file.is_relative_to(workdir) else file): file
@@ -120,7 +131,10 @@ def is_module(name: str) -> bool:
 
 
 def installed(engine: Launch) -> dict[str, Path]:
-    """The programs that it takes from the PATH: `nice -n 5 stockfish` has two."""
+    """Return the programs that the command takes from the PATH, by name.
+
+    `nice -n 5 stockfish` has two: the wrapper and the engine.
+    """
     found = {}
     for word in _words(engine):
         if word.startswith("{"):
@@ -142,16 +156,20 @@ def is_system_wrapper(path: Path) -> bool:
 
 
 def full_path(engine: Launch, name: str) -> str:
-    """How `Engine.untracked` holds a file. A bare program name is looked up as its command does."""
+    """Return the full, normalized path of the file `name`, as `Engine.untracked` holds it.
+
+    A program that the command takes from the PATH is looked up there.
+    """
     return os.path.normpath(installed(engine).get(name) or Path(engine.workdir, name).absolute())
 
 
 def is_untracked(engine: Launch, path: Path) -> bool:
+    """Return whether `path` is one of the engine's files that are allowed to change."""
     return os.path.normpath(path) in engine.untracked
 
 
 def _words(engine: Launch) -> list[str]:
-    """The command's words, and after them those of the script in `sh -c SCRIPT`."""
+    """Return the command's words, followed by those of the script in any `sh -c SCRIPT`."""
     words = commandline.split(engine.command)
     for shell, flag, script in zip(words, words[1:], words[2:], strict=False):
         if Path(shell).name in _SHELLS and flag == "-c":
@@ -162,5 +180,5 @@ def _words(engine: Launch) -> list[str]:
 
 def _existing(engine: Launch, name: str) -> Path | None:
     path = Path(engine.workdir, name)
-    # Unlike Path.is_file, this takes a word that is too long for a file name.
+    # Unlike Path.is_file, this does not raise for a word that is too long for a file name.
     return path if path.is_absolute() and os.path.isfile(path) else None  # noqa: PTH113

@@ -1,4 +1,4 @@
-"""A source's networks, and the versions of an engine that play with another one."""
+"""Keep a source's network files, and make versions of an engine that play with other networks."""
 
 import os
 import re
@@ -22,21 +22,23 @@ _STORED = re.compile(
 
 
 class Named(NamedTuple):
-    """A stored file, and the NAME by which `{artifact:NAME}` is to mean it."""
+    """A stored file, and the NAME under which `{artifact:NAME}` is to refer to it."""
 
     name: str
     file: StoredFile
 
     @property
     def artifact(self) -> StoredFile:
+        """The stored file, renamed to `name`."""
         return replace(self.file, name=self.name)
 
     def __str__(self) -> str:
-        """Return the text by which a request names it."""
+        """Return `NAME=HASH/FILE`, the form in which a request refers to the file."""
         return f"{self.name}={self.file.sha256}/{self.file.name}"
 
 
 def as_named(files: Iterable[StoredFile]) -> list[Named]:
+    """Pair each stored file with its own name as the artifact's NAME."""
     return [Named(file.name, file) for file in files]
 
 
@@ -47,14 +49,17 @@ def split(text: str) -> tuple[str, str]:
 
 
 def on_disk(text: str) -> Named | None:
-    """Store the file that `[NAME=]PATH` names on this host. Return None if there is none."""
+    """Store and return the local file that `[NAME=]PATH` names. Return None if it is missing."""
     name, path = ("", text) if Path(text).exists() else split(text)
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (it leaves an unknown user's name alone)
     return Named(name, store.put_file(file)) if path and file.exists() else None
 
 
 def keep(source: Source, files: Iterable[StoredFile], *, actor: Actor) -> list[Network]:
-    """List stored files among a source's networks. A file that is listed keeps its first name."""
+    """Add stored `files` to the source's networks, and return their rows.
+
+    A file that is already listed keeps its first name.
+    """
     kept = []
     for file in files:
         with store.open_stored(file.sha256) as content:
@@ -65,6 +70,7 @@ def keep(source: Source, files: Iterable[StoredFile], *, actor: Actor) -> list[N
 
 
 def add(source: Source, file: StoredFile, *, actor: Actor) -> Network:
+    """Add one stored file to the source's networks, log that, and return the network."""
     if file.directory:
         raise InvalidError(f"A network is a file, and {file.name} is a directory.")
     [network] = keep(source, [file], actor=actor)
@@ -73,21 +79,23 @@ def add(source: Source, file: StoredFile, *, actor: Actor) -> Network:
 
 
 def with_files(engine: Engine, texts: Sequence[str], *, actor: Actor) -> Engine:
-    """Return the version of an engine that plays with other files, and register it if it is new.
+    """Return the version of `engine` that plays with other files, and register it if it is new.
 
     Each text is `[NAME=]FILE`, where FILE is a stored file's hash or one of the source's networks.
+    NAME is the artifact to replace. If no file differs, return `engine` itself.
     """
     source, own = Source.objects.of(engine), files_of(engine)
     named = [
-        Named(_place(engine, own, name), _find(file, source)) for name, file in map(split, texts)
+        Named(_artifact_to_replace(engine, own, name), _find(file, source))
+        for name, file in map(split, texts)
     ]
-    if len({one.name for one in named}) < len(named):
+    if len({given.name for given in named}) < len(named):
         raise InvalidError(f"Two files are given for one artifact of {engine}.")
-    if not (changed := [one for one in named if own[one.name] != one.file.sha256]):
+    if not (changed := [given for given in named if own[given.name] != given.file.sha256]):
         return engine
     if source:
-        keep(source, [one.file for one in changed], actor=actor)
-    wanted = own | {one.name: one.file.sha256 for one in changed}
+        keep(source, [given.file for given in changed], actor=actor)
+    wanted = own | {given.name: given.file.sha256 for given in changed}
     stem = re.sub(r"[^\w.-]+", "-", Path(changed[0].file.name).stem)[:40]
     first = f"{engine.pk[: MAX_ID_LENGTH - 60]}+{stem}.{changed[0].file.sha256[:6]}"
     for engine_id in (first if number == 1 else f"{first}.{number}" for number in count(1)):
@@ -95,7 +103,7 @@ def with_files(engine: Engine, texts: Sequence[str], *, actor: Actor) -> Engine:
             break
         if earlier.parent_id == engine.pk and files_of(earlier) == wanted:
             return earlier
-    spec = inherit(engine, EngineSpec(engine_id, stored=[one.artifact for one in changed]))
+    spec = inherit(engine, EngineSpec(engine_id, stored=[given.artifact for given in changed]))
     version = engines.save(engines.build(spec, engine), action="clone", actor=actor)
     engines.note_registered(version)
     return version
@@ -107,8 +115,11 @@ def files_of(engine: Engine) -> dict[str, str]:
     return of_build | {artifact.name: artifact.sha256 for artifact in engine.artifacts.all()}
 
 
-def _place(engine: Engine, own: dict[str, str], name: str) -> str:
-    """Return the name of the artifact to replace. It may be left out if there is only one."""
+def _artifact_to_replace(engine: Engine, own: dict[str, str], name: str) -> str:
+    """Return the name of the artifact in `own` to replace.
+
+    `name` may be empty if there is only one.
+    """
     if name in own or (not name and len(own) == 1):
         return name or min(own)
     if not own:
@@ -121,16 +132,25 @@ def _place(engine: Engine, own: dict[str, str], name: str) -> str:
 
 
 def _find(text: str, source: Source | None) -> StoredFile:
+    """Return the stored file that `text` means: a full hash, or a network's name or hash prefix."""
     known = list(source.networks.all()) if source else []
     if stored := _STORED.fullmatch(text):
         store.open_stored(sha256 := stored["sha256"]).close()
-        names = (one.name for one in known if one.sha256 == sha256)
+        names = (network.name for network in known if network.sha256 == sha256)
         return StoredFile(stored["name"] or next(names, "file"), sha256)
-    found = [one for one in known if one.name == text or (text[5:] and one.sha256.startswith(text))]
+    found = [
+        network
+        for network in known
+        if network.name == text or (text[5:] and network.sha256.startswith(text))
+    ]
     if not found:
-        listed = f" Those of {source} are {some([one.name for one in known], 10)}." if known else ""
+        listed = (
+            f" Those of {source} are {some([network.name for network in known], 10)}."
+            if known
+            else ""
+        )
         raise NotFoundError(f"{text} is neither a file nor a stored network.{listed}")
     if found[1:]:
-        hashes = some([one.sha256[:10] for one in found])
+        hashes = some([network.sha256[:10] for network in found])
         raise InvalidError(f"Several networks are called {text}. Name one by its hash: {hashes}.")
     return StoredFile(found[0].name, found[0].sha256)

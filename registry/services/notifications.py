@@ -1,4 +1,4 @@
-"""Who is to be told, and of what. `runner.services.delivery` does the telling."""
+"""Manage recipients and queue notifications, which `runner.services.delivery` then sends."""
 
 from django.db import models, transaction
 from django.db.models.functions import Now
@@ -13,12 +13,16 @@ MAX_BODY = 1800
 
 
 def with_address(address: str) -> Recipient | None:
+    """Return the recipient that has `address`, or None."""
     line = require_line(address.strip(), "The address", 4000)
     return Recipient.objects.filter(address=line).first()
 
 
 def add(address: str, name: str = "", *, actor: Actor) -> Recipient:
-    """Adding an address again changes nothing. No message here quotes it."""
+    """Add a recipient for the apprise URL `address`, or return the one that already has it.
+
+    The address holds secrets, so no error message or log entry quotes it.
+    """
     import apprise  # noqa: PLC0415 (slow to import)
 
     address = require_line(address.strip(), "The address", 4000)
@@ -47,10 +51,13 @@ def remove(number: int, *, actor: Actor) -> None:
 
 
 def announce(title: str, body: str, about: models.Model) -> None:
-    """Call it in the transaction of what is told, so that both happen or neither does."""
+    """Queue a notification for every recipient, with a link to the admin page of `about`.
+
+    Call this in the transaction of the change that it reports, so that both happen or neither does.
+    """
     page = f"{about._meta.app_label}/{about._meta.model_name}/{about.pk}"
     text = {"title": printable(title), "body": printable(body)[:MAX_BODY], "page": page}
-    # The lock keeps a recipient from being removed before this is committed, which would fail it.
+    # The lock stops a recipient from being removed before the commit, which would then fail.
     with transaction.atomic():
         for recipient in Recipient.objects.select_for_update(no_key=True):
             Notification.objects.create(recipient=recipient, due_at=Now(), **text)

@@ -1,6 +1,7 @@
-"""Noticing that a program was rebuilt in place, or that a file it reads was replaced.
+"""Pin engines' files, to notice when a program is rebuilt in place or a file is replaced.
 
-Each host pins its files at first use. `copies` compares the pins of different hosts.
+A pin is the hashes of an engine's files on one host. Each host pins the files at its first use of
+the engine. `copies` compares the pins of different hosts.
 """
 
 import socket
@@ -14,9 +15,9 @@ from registry.services import copies, file_checks, named_files
 
 
 def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
-    """An unsaved pin of its files as they are here now, apart from paths that are tracked already.
+    """Return an unsaved pin of the engine's files on this host, without the paths `apart_from`.
 
-    None for an engine whose files are meant to change, and on a host without its program.
+    Return None if the engine's files are meant to change, or if this host lacks its program.
     """
     if engine.learns or (files := file_checks.snapshot(engine, apart_from, {})) is None:
         return None
@@ -24,14 +25,16 @@ def draft(engine: Engine, apart_from: Iterable[str]) -> Pin | None:
 
 
 def here(engines: Iterable[Engine]) -> dict[str, Pin]:
+    """Return this host's existing pins for `engines`, by engine ID."""
     found = matching(Pin, engine__in=frozenset(engine.pk for engine in engines))
     return {pin.engine_id: pin for pin in found if pin.host == socket.gethostname()}
 
 
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
-    """This host's pins by engine ID, made now for those that are used for the first time.
+    """Return this host's pins by engine ID, first pinning the engines that are new to this host.
 
-    Call it before an engine is started, which may write files that its command names.
+    Call this before starting an engine, since it may write files that its command names. Engines
+    that learn, or whose program this host lacks, get no new pin.
     """
     fixed = {engine for engine in engines if not engine.learns}
     pins = here(fixed)
@@ -47,9 +50,11 @@ def use(engines: Iterable[Engine]) -> dict[str, Pin]:
 
 @transaction.atomic
 def first_use(engine_id: str, files: file_checks.Pinned, host: str, *, anew: bool = False) -> Pin:
-    """Add the files that have appeared since registration. The first process to get here wins.
+    """Add `files` to the engine's pin on `host`, and return the pin.
 
-    With `anew`, the files replace those of a host other than the first, whose copy has changed.
+    A file that is already pinned keeps its hash, so the first process to get here wins. The pin is
+    marked as used if this copy may play. With `anew`, `files` replace the pinned ones, unless
+    `host` is the engine's first host. That is for a host whose copy has changed.
     """
     engine = Engine.objects.select_for_update(no_key=True).named(engine_id)
     pin, _ = engine.pins.get_or_create(host=host, defaults={"files": {}})
@@ -57,21 +62,23 @@ def first_use(engine_id: str, files: file_checks.Pinned, host: str, *, anew: boo
     files = without_output(files, pin, pins)
     kept = pin.files
     if anew and pin != pins[0]:
-        # For a module that no earlier host has loaded, this host is the first.
-        earlier = set().union(*(one.files for one in pins[: pins.index(pin)]))
+        # This host keeps its pins of modules that no earlier host has loaded, since it is the first
+        # host for those.
+        earlier = set().union(*(other.files for other in pins[: pins.index(pin)]))
         own = filter(named_files.is_module, kept.keys() - earlier if pin.used else ())
         kept = {name: kept[name] for name in own}
     pin.files = {**files, **kept}
-    # A copy that differs is not started, so it writes nothing.
+    # A copy that differs is never started, so it writes no output and its pin stays unused.
     pin.used = pin.used or not copies.differences(engine, pin, pins)
     pin.save(update_fields=["files", "used"])
     return pin
 
 
 def without_output(files: file_checks.Pinned, pin: Pin, pins: Sequence[Pin]) -> file_checks.Pinned:
-    """Leave out what the engine may have written itself since its first use on the pin's host.
+    """Return `files` without those that the engine may have written itself on the pin's host.
 
-    An agent's module is never output, though it may be loaded for the first time in any game.
+    Those are the files that are new since the pin's first use. An agent's module is never output,
+    though it may be loaded for the first time in any game. `pins` are all of the engine's.
     """
     if not pin.used:
         return files
@@ -80,9 +87,13 @@ def without_output(files: file_checks.Pinned, pin: Pin, pins: Sequence[Pin]) -> 
 
 
 def reopen(engine_id: str) -> None:
-    """Its first use failed, maybe for want of a file. One that appears now is still an input."""
+    """Mark the engine's pins as unused, so that files that appear later are still pinned.
+
+    Call this when the engine's first start has failed, perhaps because an input file was missing.
+    """
     Pin.objects.filter(engine=engine_id).update(used=False)
 
 
 def changes(engine: Engine, pin: Pin) -> list[str]:
+    """Return how the engine's files on this host differ from `pin`, as in `/opt/x has changed`."""
     return file_checks.changes(engine, pin.files)

@@ -1,4 +1,4 @@
-"""From the conditions that somebody named to ones that this pool and these engines can honour."""
+"""Resolve the conditions that a user gave, and check that the pool and its engines support them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +10,11 @@ from registry.services import books, pools
 
 
 def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditions:
-    """`given` over the pool's conditions. Refuses whatever would be silently ignored."""
+    """Return the conditions that result from applying `given` over the pool's.
+
+    Raise InvalidError or ConflictError for anything that the game, the controller or one of
+    `engines` would silently ignore.
+    """
     conditions = Conditions.resolve(pool.conditions, given)
     books.require_playable(conditions, pool.game)
     engines = list(engines)
@@ -27,7 +31,7 @@ def resolve(pool: Pool, given: Given, engines: Iterable[Engine] = ()) -> Conditi
 
 
 def require_limit_played(engines: Sequence[Engine], given: Given) -> None:
-    """Refuse a search limit that was named although every engine plays at another of its own."""
+    """Raise InvalidError if `given` has a search limit that every engine overrides with another."""
     limit = search_limit(merge({}, given))
     if limit and engines and all(engine.limit not in ({}, limit) for engine in engines):
         limits = {engine.pk: as_flags(engine.limit) for engine in engines[:4]}
@@ -40,7 +44,11 @@ def require_limit_played(engines: Sequence[Engine], given: Given) -> None:
 
 
 def require_limits_honoured(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
-    """Each engine's own limit or else that of the conditions, as far as they have been tried."""
+    """Raise an error if an engine cannot keep to the search limit that it would play at.
+
+    That is its own limit, or else that of `conditions`. GTP has no node or depth limit. An engine
+    is refused for ignoring node limits only once a probe has shown that it does.
+    """
     ignoring, stored, has_gtp = [], conditions.stored(), "gtp" in pool.spec.protocols
     for engine in engines:
         if engine.limit:

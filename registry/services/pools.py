@@ -1,4 +1,4 @@
-"""Pools: which one is meant, and their settings."""
+"""Find, create and update pools."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ from registry.services.audit import Actor
 _ANOTHER = Remedy("create another pool", "create_pool")
 
 Anchor = tuple[str, float | None]
-"""An engine's ID, and its rating unless that is its start rating."""
+"""An engine's ID and the rating to hold it at. A rating of None means its start rating."""
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,30 @@ class Settings:
     controller: str | None = None
     champion: str | None = None
     anchors: Sequence[Anchor] | None = None
-    """All of them."""
+    """The complete new list of anchors, which replaces the old one."""
     since: str | None = None
-    """The day from which its lists count changes. Empty for none."""
+    """The date from which the pool's rating lists show changes. An empty string clears it."""
     overlap: bool | None = None
     public: bool | None = None
     conditions: rules.Given = field(default_factory=dict)
     replace_conditions: bool = False
+    """Whether to drop the pool's stored conditions, rather than merge `conditions` into them."""
     unset_conditions: tuple[str, ...] = ()
-    """These go back to their defaults."""
+    """The names of the conditions to reset to their defaults."""
 
 
 def default() -> Pool:
+    """Return the default pool, and create it if it does not exist."""
     return Pool.objects.get_or_create(name=DEFAULT_POOL)[0]
 
 
 def resolve(name: str | None = None, engine_id: str | None = None) -> Pool:
-    """The named pool, else the engine's, else the only one with engines, else the default."""
+    """Return the pool that a request means.
+
+    That is the pool of the engine `engine_id`, or else the pool called `name`, or else the only
+    pool that has engines, or else the default pool. Raise InvalidError if the engine is not in the
+    named pool.
+    """
     if engine_id is not None:
         pool = Engine.objects.named(engine_id).pool
         if name and name != pool.name:
@@ -57,23 +64,27 @@ def resolve(name: str | None = None, engine_id: str | None = None) -> Pool:
         return pool
     if name and name != DEFAULT_POOL:
         return Pool.objects.named(name)
-    peopled = [] if name else list(Pool.objects.filter(pk__in=Engine.objects.values("pool"))[:2])
-    return peopled[0] if len(peopled) == 1 else default()
+    with_engines = (
+        [] if name else list(Pool.objects.filter(pk__in=Engine.objects.values("pool"))[:2])
+    )
+    return with_engines[0] if len(with_engines) == 1 else default()
 
 
 def others_with_engines(pool: Pool) -> str:
-    """Their names, for a user who may have meant one of them."""
+    """Return the names of up to ten other pools that have engines, joined by commas for a hint."""
     others = Pool.objects.exclude(pk=pool.pk).filter(pk__in=Engine.objects.values("pool"))
     return ", ".join(other.name for other in others[:10])
 
 
 def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
+    """Create a pool with `settings`, and return it. Raise ConflictError if the name is taken."""
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise InvalidError("A pool's name is up to 100 letters, digits and the signs . _ + -")
     settings, usual = _examined(_with_bench_engine(settings, actor), "")
     with transaction.atomic():
         pool, created = Pool.objects.get_or_create(name=name)
-        # The default pool appears by itself, so creating it is allowed until it is used.
+        # The default pool is created automatically, so it may be created again until it has
+        # engines.
         if not created and (name != DEFAULT_POOL or pool.engines.exists()):
             change = Remedy("change it", "update_pool", pool=name, flags="FLAGS")
             raise ConflictError(f"Pool {name} exists already.", change)
@@ -82,6 +93,7 @@ def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
 
 
 def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
+    """Apply `settings` to the pool called `name`, log what changed, and return the pool."""
     pool = resolve(name)
     settings, usual = _examined(_with_bench_engine(settings, actor), pool.game)
     if pool.game and settings.game not in (None, pool.game):
@@ -100,9 +112,10 @@ def _with_bench_engine(settings: Settings, actor: Actor) -> Settings:
 
 
 def with_bench_engine(given: rules.Given, actor: Actor) -> dict[str, Any]:
-    """Return the conditions with an engine's ID in place of a NAME@REF that begins the bench.
+    """Return `given` with an engine's ID in place of a NAME@REF that begins the `bench` command.
 
-    The reference speed is that of one commit, so the bench must not move on with its branch.
+    The commit is registered if need be. The reference speed is that of one commit, so the bench
+    must not follow a branch as it moves.
     """
     from registry.services import sources  # noqa: PLC0415 (that module needs this one)
 
@@ -114,7 +127,7 @@ def with_bench_engine(given: rules.Given, actor: Actor) -> dict[str, Any]:
 
 
 def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:
-    """Refuse an engine whose protocol is not one of the pool's game."""
+    """Raise InvalidError if an engine's protocol cannot play the pool's game."""
     spoken = pool.spec.protocols
     for engine in engines:
         if not pool.game or engine.protocol in spoken:
@@ -130,9 +143,12 @@ def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:
 
 
 def _examined(settings: Settings, game: str) -> tuple[Settings, rules.Given]:
-    """With the game as it is stored, and the conditions that it has unless others are named.
+    """Check the requested game.
 
-    The usual limit of actions must not make a draw of a game that is long by nature.
+    Return `settings` with its canonical name, and its default conditions.
+
+    `game` is the pool's current game. The defaults raise `max_actions` for a game that is long by
+    nature, so that the usual limit does not make it a draw.
     """
     asked = game_code.named(settings.game, settings.game_code, game)
     settings = replace(settings, game=asked, game_code=None)
@@ -146,7 +162,10 @@ def _examined(settings: Settings, game: str) -> tuple[Settings, rules.Given]:
 
 
 def _usual_conditions_of(game: str) -> rules.Given:
-    """A pool must be able to leave a game whose code is lost, or does not run any more."""
+    """Return the default conditions that are specific to `game`, or none if it cannot be checked.
+
+    A pool must be able to leave a game whose code is lost or fails to run.
+    """
     try:
         return _examined(Settings(game), "")[1]
     except ArenaError:
@@ -154,7 +173,10 @@ def _usual_conditions_of(game: str) -> rules.Given:
 
 
 def learn_game(pool: Pool, game: str) -> bool:
-    """Store the game of a pool that has none; False if another process was first."""
+    """Store the detected `game` for a pool that has none. Return False if it already had one.
+
+    Raise ConflictError if the pool's stored records are of another game.
+    """
     _require_records_fit(pool, game)
     learned = Pool.objects.filter(pk=pool.pk, game="").update(game=game)
     pool.refresh_from_db(fields=["game"])
@@ -162,7 +184,10 @@ def learn_game(pool: Pool, game: str) -> bool:
 
 
 def crown(pool: Pool, engine: Engine, cause: str) -> None:
-    """Make an engine the champion. The caller holds the pool's lock."""
+    """Make `engine` the pool's champion, record the reign, and notify the recipients.
+
+    Nothing happens if it is the champion already. The caller must hold the pool's lock.
+    """
     if pool.champion_id != engine.pk:
         pool.champion = engine
         pool.save(update_fields=["champion"])
@@ -171,8 +196,11 @@ def crown(pool: Pool, engine: Engine, cause: str) -> None:
 
 
 def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> str:
-    """Save the settings, and describe what has changed for the audit log."""
-    before = _in_force(pool)
+    """Validate and save `settings`, and return a description of the changes for the audit log.
+
+    `usual` has the game's own default conditions, which apply unless others are set.
+    """
+    before = _current_settings(pool)
     if settings.controller is not None:
         pool.controller = settings.controller
     game = settings.game
@@ -210,11 +238,11 @@ def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> 
         if champion.training:
             raise ConflictError(f"{champion} is a training engine. Freeze it to make a champion.")
         crown(pool, champion, f"Appointed by {actor.name}")
-    return audit.changes(before, _in_force(pool))
+    return audit.changes(before, _current_settings(pool))
 
 
-def _in_force(pool: Pool) -> dict[str, object]:
-    """Whatever can be set, as somebody would say it."""
+def _current_settings(pool: Pool) -> dict[str, object]:
+    """Return the pool's current settings in a readable form, for comparing in the audit log."""
     found = {name: getattr(pool, name) for name in ("game", "controller", "overlap", "public")}
     found |= {"champion": pool.champion_id, "since": pool.changes_since, **pool.conditions}
     found["anchors"] = ", ".join(f"{id} at {rating:.10g}" for id, rating in pool.anchors)
@@ -224,7 +252,7 @@ def _in_force(pool: Pool) -> dict[str, object]:
 
 
 def parse_anchor(text: str) -> Anchor:
-    """`ID` or `ID=RATING`. An ID may have a `=` of its own."""
+    """Parse `ID` or `ID=RATING`. Text that names an engine is taken whole, even if it has a `=`."""
     engine_id, equals, rating = text.strip().rpartition("=")
     if not equals or Engine.objects.filter(pk=Engine.objects.id_for(text.strip())).exists():
         return text.strip(), None
@@ -261,7 +289,10 @@ def _has_games(pool: Pool) -> bool:
 
 
 def _require_records_fit(pool: Pool, game: str) -> None:
-    """The first record that shows what was played decides. A controller may play anything."""
+    """Raise ConflictError if the pool's stored games are of a variant that `game` does not have.
+
+    The first record that shows what was played decides. A controller's game accepts any record.
+    """
     spec = games.spec(game)
     decided = pool.matches.decided()
     for stored in decided.values_list("record__given_pgn", "record__sheet").iterator(100):
@@ -274,6 +305,7 @@ def _require_records_fit(pool: Pool, game: str) -> None:
 
 
 def _require_coherent(pool: Pool) -> None:
+    """Raise InvalidError unless the pool has a valid controller exactly when its game needs one."""
     if pool.spec.has_controller and not pool.controller:
         raise InvalidError(
             'A custom game needs a program that plays one match, such as "referee {white} '
@@ -288,6 +320,7 @@ def _require_coherent(pool: Pool) -> None:
 
 
 def _member(pool: Pool, engine_id: str) -> Engine:
+    """Return the engine `engine_id`, or raise InvalidError if it is in another pool."""
     engine = Engine.objects.named(engine_id)
     if engine.pool_id != pool.pk:
         raise InvalidError(f"{engine_id} is in pool {engine.pool}, not {pool}.")

@@ -1,4 +1,4 @@
-"""The built-in presets, and those that users have stored."""
+"""Find, store and remove presets, which are named sets of flags for tests."""
 
 import re
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def _built_in(name: str, tc: str, hash_size: int, elo0: int, elo1: int) -> Prese
 
 
 def every() -> dict[str, Preset]:
-    """Return the presets by name. A stored one takes the place of a built-in one."""
+    """Return all presets by name. A stored preset overrides a built-in one of the same name."""
     built_in = (
         _built_in("stc", "8+0.08", 16, 0, 5),
         _built_in("ltc", "40+0.4", 64, 0, 5),
@@ -40,13 +40,17 @@ def every() -> dict[str, Preset]:
 
 
 def named(name: str) -> Preset:
+    """Return the stored or built-in preset called `name`, or raise NotFoundError."""
     if name not in (known := every()):
         raise NotFoundError(f"There is no preset {name} (presets: {', '.join(known)}).")
     return known[name]
 
 
 def is_clock(preset: Preset) -> bool:
-    """Return whether a preset only names a clock, so that its bounds give way to any others."""
+    """Return whether `preset` is the built-in `stc` or `ltc`, which stand for a time control.
+
+    Their SPRT bounds are only defaults, which give way to any stopping rule that the user chooses.
+    """
     return preset.is_built_in and preset.name in ("stc", "ltc")
 
 
@@ -56,7 +60,7 @@ def save(
 ) -> Preset:
     """Store a preset, or replace the one of that name. Tests that have started are not changed."""
     require_name(name)
-    if trusted := [flag(one) for one in conditions if CONDITIONS[one].trusted]:
+    if trusted := [flag(key) for key in conditions if CONDITIONS[key].trusted]:
         raise InvalidError(f"{trusted[0]} is set on a pool, and not in a preset.")
     values = {"flags": flags, "request": request, "conditions": merge({}, conditions)}
     preset, _ = Preset.objects.update_or_create(name=name, defaults=values)
@@ -73,6 +77,10 @@ def require_name(name: str) -> None:
 
 @transaction.atomic
 def remove(name: str, *, actor: Actor) -> None:
+    """Delete the stored preset `name`.
+
+    Raise ConflictError if it is built in, or if a source would be left without its usual preset.
+    """
     preset = named(name)
     if preset.is_built_in:
         raise ConflictError(f"{name} is built in. Add a preset of that name to replace it.")

@@ -1,4 +1,4 @@
-"""How a host without the store or the database reaches the site that has them."""
+"""The HTTP client by which a host without the store or the database calls the site's API."""
 
 import os
 from collections.abc import Iterator
@@ -27,7 +27,10 @@ _REMEDIES = {
 
 
 class RefusalError(UnavailableError):
-    """The site has understood and said no. `cause` is the API's code."""
+    """The site understood the request and refused it.
+
+    `cause` is the API's error code, and `detail` is its message.
+    """
 
     def __init__(self, text: str, cause: str, detail: str) -> None:
         super().__init__(text)
@@ -35,18 +38,25 @@ class RefusalError(UnavailableError):
 
 
 class Download:
-    """A response's body, as a file that ends only when it is whole."""
+    """A response's body as a readable stream. A transfer that breaks off raises an error.
+
+    Without a Content-Length (`has_length`), a truncated body may end as if it were complete.
+    """
 
     def __init__(self, response: httpx.Response) -> None:
         self._chunks = response.iter_bytes(CHUNK)
         self.has_length = "Content-Length" in response.headers
 
     def read(self, _size: int, /) -> bytes:
+        """Return the next chunk, whatever size is asked for, or no bytes at the end."""
         return next(self._chunks, b"")
 
 
 def call(url: str, route: str, body: object) -> Any:
-    """POST some JSON, and return the JSON that comes back."""
+    """POST `body` as JSON to `route` in the API of the site at `url`, and return the parsed reply.
+
+    Raise RefusalError if the site refuses, and SiteDownError if no usable reply comes.
+    """
     with _sent(url, "request", "POST", route, json=body) as response:
         response.read()
         try:
@@ -57,11 +67,13 @@ def call(url: str, route: str, body: object) -> Any:
 
 @contextmanager
 def download(url: str, sha256: str) -> Iterator[Download]:
+    """Yield a stream of the stored file `sha256` from the site at `url`."""
     with _sent(url, "download", "GET", f"artifacts/{sha256}/") as response:
         yield Download(response)
 
 
 def upload(url: str, content: IO[Any], size: int, sha256: str) -> None:
+    """Send `content`, which has this `size` and `sha256`, to the store of the site at `url`."""
     headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
     body = iter(lambda: content.read(CHUNK), b"")
     details = {"content": body, "headers": headers, "timeout": UPLOAD_TIMEOUT}
@@ -71,6 +83,10 @@ def upload(url: str, content: IO[Any], size: int, sha256: str) -> None:
 
 @contextmanager
 def _sent(url: str, what: str, method: str, route: str, **details: Any) -> Iterator[httpx.Response]:
+    """Send a request, and yield its successful response as a stream.
+
+    Any failure raises RefusalError or SiteDownError, whose message calls the request `what`.
+    """
     client = _client(url, settings.ARENA_TOKEN, os.getpid())
     try:
         with client.stream(method, route, **details) as response:
@@ -88,7 +104,10 @@ def _sent(url: str, what: str, method: str, route: str, **details: Any) -> Itera
 
 
 def _refusal(url: str, what: str, response: httpx.Response) -> UnavailableError:
-    """The API says why in JSON. A proxy's page says no more than its status."""
+    """Return the error to raise for an unsuccessful `response`.
+
+    The API gives its reason in JSON. A proxy's error page gives no more than its status.
+    """
     status = response.status_code
     if response.has_redirect_location:
         moved = response.headers["Location"].partition("/api/v1/")[0]
@@ -99,8 +118,12 @@ def _refusal(url: str, what: str, response: httpx.Response) -> UnavailableError:
         cause, detail = str(response.json()["code"]), str(response.json()["detail"])
     if not cause and status != 413:
         return SiteDownError(_not_an_arena(url, response))
-    told = [f"The site at {url} refused the {what}:", detail or f"{status}.", _REMEDIES.get(status)]
-    text = " ".join(filter(None, told))
+    parts = [
+        f"The site at {url} refused the {what}:",
+        detail or f"{status}.",
+        _REMEDIES.get(status),
+    ]
+    text = " ".join(filter(None, parts))
     return (
         SiteDownError(text) if status == 503 else RefusalError(text, cause or "too_large", detail)
     )
@@ -115,8 +138,11 @@ def _not_an_arena(url: str, response: httpx.Response) -> str:
 
 @cache
 def _client(url: str, token: str, _pid: int) -> httpx.Client:
-    """One for each process. Only the environment names a proxy: asking macOS for its own settings
-    kills a forked process, and httpx asks unless it is given a transport."""
+    """Return the HTTP client for a site, cached by `_pid` so that each process has its own.
+
+    Only the environment can name a proxy. Asking macOS for its proxy settings kills a forked
+    process, and httpx asks unless it is given a transport.
+    """
     # Gunicorn closes an idle connection after two seconds.
     limits = httpx.Limits(keepalive_expiry=1.5)
     transport = httpx.HTTPTransport(proxy=_proxy_for(httpx.URL(url)), limits=limits)
@@ -129,7 +155,10 @@ def _client(url: str, token: str, _pid: int) -> httpx.Client:
 
 
 def _proxy_for(address: httpx.URL) -> httpx.URL | None:
-    """Return the proxy that the environment names. As in curl, a bare HOST:PORT means HTTP."""
+    """Return the proxy that the environment names for `address`, or None.
+
+    As in curl, a bare HOST:PORT means HTTP. Raise UnavailableError for an unusable proxy setting.
+    """
     proxies = getproxies_environment()
     scheme = address.scheme if address.scheme in proxies else "all"
     if scheme not in proxies or proxy_bypass_environment(address.netloc.decode(), proxies):

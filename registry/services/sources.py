@@ -1,4 +1,4 @@
-"""Sources, and the engines that `NAME@REF` stands for."""
+"""Manage sources, which are git repositories, and resolve `NAME@REF` to a commit's engine."""
 
 import os
 import re
@@ -47,13 +47,16 @@ from registry.services.store import StoredFile
 
 SHORT_COMMIT = 10
 REFS_KEPT = 500
+"""A source remembers the engines of about this many refs."""
 MAX_DEADLINE = 86_400
-_OF_TESTS = ("main_branch", "preset", "require_bench")
-"""The settings of a source that have no part in how its commits are built."""
+_TEST_SETTINGS = ("main_branch", "preset", "require_bench")
+"""The settings of a source that affect only its tests, and not how its commits are built."""
 
 
 @dataclass(frozen=True)
 class SourceSpec:
+    """The settings of a source, as a user gives them."""
+
     name: str = declare(MISSING, str, "NAME", "the NAME of NAME@REF")
     repo: str = declare(MISSING, str, "PATH_OR_URL", "the git repository")
     build: str = declare("", str, "CMD", "makes the file {out}, as `make -j EXE={out}` does")
@@ -73,8 +76,12 @@ class SourceSpec:
 
 
 def add(spec: SourceSpec, files: Sequence[Named] = (), *, actor: Actor) -> Source:
-    """Add a source. Adding the very same one again changes nothing but its password."""
-    source = _checked(spec, [one.artifact for one in files])
+    """Add a source with the stored `files` that its commands use, and return it.
+
+    Adding the very same source again only updates its password. Raise ConflictError if the name is
+    taken by a source with other settings.
+    """
+    source = _checked(spec, [named.artifact for named in files])
     git.require_reachable(spec.repo)
     with transaction.atomic():
         Pool.objects.lock(source.pool_id)
@@ -86,7 +93,7 @@ def add(spec: SourceSpec, files: Sequence[Named] = (), *, actor: Actor) -> Sourc
             )
         if not earlier:
             source.save()
-            networks.keep(source, [one.file for one in files], actor=actor)
+            networks.keep(source, [named.file for named in files], actor=actor)
             detail = without_credentials(f"{source.repo}: {spec.build}")
             actor.log("add source", f"source {source}", detail)
         git_credentials.keep(source.name, spec.repo)
@@ -96,21 +103,22 @@ def add(spec: SourceSpec, files: Sequence[Named] = (), *, actor: Actor) -> Sourc
 def update(
     name: str, changes: Mapping[str, Any], files: Sequence[Named] = (), *, actor: Actor
 ) -> Source:
-    """Change fields of a source's `SourceSpec`, and replace or add files.
+    """Apply `changes` to fields of the source's `SourceSpec`, and add or replace its `files`.
 
-    Its engines stay as they are. A commit that is now built in another way becomes another engine.
+    Existing engines stay as they are. A commit that the change builds differently becomes a new
+    engine at its next use.
     """
     earlier = Source.objects.named(name)
     spec = replace(spec_of(earlier), **changes)
     kept = {file: StoredFile(file, sha256) for file, sha256 in earlier.files.items()}
     used = placeholders(" ".join([spec.command, spec.build, spec.bench]), spec.options)
     kept = {file: stored for file, stored in kept.items() if file in used}
-    source = _checked(spec, [*(kept | {one.name: one.artifact for one in files}).values()])
+    source = _checked(spec, [*(kept | {named.name: named.artifact for named in files}).values()])
     if "repo" in changes:
         git.require_reachable(spec.repo)
     with transaction.atomic():
         Source.objects.filter(pk=earlier.pk).update(**_settings(source))
-        networks.keep(earlier, [one.file for one in files], actor=actor)
+        networks.keep(earlier, [named.file for named in files], actor=actor)
         if detail := audit.changes(_settings(earlier), _settings(source)):
             actor.log("update source", f"source {source}", without_credentials(detail))
         if "repo" in changes:
@@ -119,7 +127,8 @@ def update(
 
 
 def spec_of(source: Source) -> SourceSpec:
-    same = ("name", "repo", "command", "options", "deadline", *_OF_TESTS)
+    """Return the current settings of `source` as a `SourceSpec`."""
+    same = ("name", "repo", "command", "options", "deadline", *_TEST_SETTINGS)
     return SourceSpec(
         **{name: getattr(source, name) for name in same},
         build=source.build_command,
@@ -130,7 +139,7 @@ def spec_of(source: Source) -> SourceSpec:
 
 
 def _settings(source: Source) -> dict[str, Any]:
-    names = ("repo", "command", "options", "pool_id", *Recipe.FIELDS, *_OF_TESTS)
+    names = ("repo", "command", "options", "pool_id", *Recipe.FIELDS, *_TEST_SETTINGS)
     return {name: getattr(source, name) for name in names}
 
 
@@ -152,7 +161,7 @@ def usual_base(engine_id: str) -> str:
 
 @transaction.atomic
 def remove(name: str, *, actor: Actor) -> None:
-    """Its engines stay, and can still be built."""
+    """Delete the source and its credentials. Its engines stay, and can still be built."""
     source = Source.objects.named(name)
     actor.log("remove source", f"source {source}", source.shown_repo)
     source.delete()
@@ -160,9 +169,11 @@ def remove(name: str, *, actor: Actor) -> None:
 
 
 def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) -> dict[str, str]:
-    """The ID of the engine that each name stands for now. A commit is registered at its first use.
+    """Map each of `names` to an engine's ID, asking git what each NAME@REF currently means.
 
-    All are read from git before any is registered.
+    A commit is registered as an engine at its first use, or raises ForbiddenError if `may_register`
+    is False. All refs are read from git before any is registered. Other names are not checked to
+    exist.
     """
     ids = {name: Engine.objects.id_for(name) for name in names}
     refs = {name: found for name in ids if (found := _split(name))}
@@ -191,7 +202,10 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
 
 
 def recall(name: str) -> str:
-    """The ID of the engine that a name stood for at its last use. It does not ask git."""
+    """Return the ID of the engine that `name` meant at its last use, without asking git.
+
+    Raise NotFoundError for a NAME@REF that has not been used yet.
+    """
     if not (found := _split(name)):
         return Engine.objects.id_for(name)
     source, ref = found
@@ -206,10 +220,11 @@ def recall(name: str) -> str:
 
 
 def agree_on_bench(engine_id: str, nodes: int, host: str, tree: str = "") -> tuple[int, str]:
-    """Return the count that every host must get, and where it comes from.
+    """Record that `host` counted `nodes` in a bench, and return the expected count and its origin.
 
-    The first host sets it. A host also corrects a count that it finds release 0.2 has misread.
-    A `tree` other than the engine's own is that of patches which are merged onto the engine.
+    The host's count becomes the expected one if the build has none yet, or has one that release 0.2
+    may have misread. A `tree` other than the engine's own selects the build of patches that are
+    merged onto the engine.
     """
     build = Build.objects.filter(engines=engine_id)
     if tree and (own := build.exclude(tree=tree).first()):
@@ -217,13 +232,16 @@ def agree_on_bench(engine_id: str, nodes: int, host: str, tree: str = "") -> tup
     unsettled = build.filter(Q(bench=None) | Q(bench_origin__endswith=bench.OLD_READING))
     unsettled.update(bench=nodes, bench_origin=f"host {host}")
     if not (agreed := build.first()):
-        # The site tries a clone before it saves it, and then there is nobody to agree with.
+        # The site tries out a clone before saving it, so there may be no build to compare with.
         return nodes, f"host {host}"
     return agreed.bench or 0, agreed.bench_origin
 
 
 def _split(name: str) -> tuple[Source, str] | None:
-    """None for an engine's own ID, and for a name that begins with no source."""
+    """Split NAME@REF into its source and ref.
+
+    Return None if `name` is an existing engine's ID, or does not begin with a source's name.
+    """
     source_name, at, ref = name.partition("@")
     if not at or "\0" in name or Engine.objects.filter(pk=name).exists():
         return None
@@ -232,6 +250,10 @@ def _split(name: str) -> tuple[Source, str] | None:
 
 
 def commit_of(source: Source, ref: str) -> tuple[git.Repository, git.Commit]:
+    """Return the repository and the commit that `ref` currently names in `source`.
+
+    The ref `.` takes a snapshot of the working tree.
+    """
     url = git_credentials.unmasked(source.name, source.repo)
     try:
         if ref == WORKING_TREE:
@@ -265,16 +287,19 @@ def _is_stated_for_other_files(engine: Engine) -> bool:
     own = engine.build
     assert own
     stated = Build.objects.filter(source=own.source, commit=own.commit, bench_origin=COMMIT_MESSAGE)
-    others = [one for one in stated if one.pk != own.pk]
+    others = [other for other in stated if other.pk != own.pk]
     has_count = len(others) < len(stated)
     differing = (
-        one.files.get(name) != own.files[name] for one in others for name in own.files_read()
+        other.files.get(name) != own.files[name] for other in others for name in own.files_read()
     )
     return not has_count and any(differing)
 
 
 def _registered(source: Source, commit_id: str) -> Engine | None:
-    """Return the commit's engine, unless it has another recipe or lacks its Git LFS files."""
+    """Return the engine that is registered for this commit with the source's current settings.
+
+    Return None if there is none. An engine that was stored without its Git LFS files is ignored.
+    """
     candidates = Engine.objects.filter(
         build__source=source.name,
         build__commit=commit_id,
@@ -292,6 +317,10 @@ def _registered(source: Source, commit_id: str) -> Engine | None:
 
 
 def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> Engine:
+    """Register the engine of `commit`, whose files are stored under the hash `tree`.
+
+    If another process has registered it meanwhile, return that engine.
+    """
     build = Build(
         source=source.name,
         commit=commit.id,
@@ -300,7 +329,8 @@ def _register(source: Source, commit: git.Commit, tree: str, actor: Actor) -> En
         tree=tree,
         **{name: getattr(source, name) for name in Recipe.FIELDS},
     )
-    # The same build may have been made for a test of the network that is now the source's own.
+    # The same build may exist already, from a test of the network that the source has since
+    # adopted.
     build = builds.with_tree(build, tree).filter(commit=commit.id).first() or build
     first = f"{source}@{commit.id[:SHORT_COMMIT]}"
     ids = (first if number == 1 else f"{first}.{number}" for number in count(1))
@@ -329,6 +359,7 @@ def _engine_spec(source: Source, engine_id: str, build: Build) -> EngineSpec:
 
 @transaction.atomic
 def _remember(source: Source, ref: str, engine_id: str) -> None:
+    """Store that `ref` last meant `engine_id`, for `recall`. The oldest refs are dropped."""
     for locked in Source.objects.select_for_update().filter(pk=source.pk):
         kept = list(locked.refs.items())[-REFS_KEPT:]
         locked.refs = dict(kept) | {ref: engine_id}
@@ -336,6 +367,7 @@ def _remember(source: Source, ref: str, engine_id: str) -> None:
 
 
 def _checked(spec: SourceSpec, files: Sequence[StoredFile]) -> Source:
+    """Validate `spec` and `files`, and return them as an unsaved source."""
     if not re.fullmatch(r"\w[\w.+-]{0,99}", spec.name):
         raise InvalidError("A source's name is up to 100 letters, digits and the signs . _ + -")
     repo = git.require_safe(spec.repo, "The repository")
@@ -374,7 +406,10 @@ def _checked(spec: SourceSpec, files: Sequence[StoredFile]) -> Source:
 
 
 def _in_tree(command: str) -> str:
-    """`./engine` is not on any host until it is built."""
+    """Return `command` with a relative program path, such as `./engine`, placed under `{dir}`.
+
+    Such a program exists only in the build's directory, and on no host until it is built.
+    """
     program, *arguments = commandline.split(command)
     if "/" not in program or program.startswith(("/", "{")):
         return command
@@ -382,6 +417,7 @@ def _in_tree(command: str) -> str:
 
 
 def _require_coherent(source: Source) -> None:
+    """Raise InvalidError unless the source's commands, placeholders and files fit together."""
     commands = [text for text in (source.build_command, source.bench_command) if text]
     for command in commands:
         if shell := {"&&", "||", "|", ";", ">", "2>&1"} & set(commandline.split(command)):

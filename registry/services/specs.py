@@ -1,4 +1,4 @@
-"""What a user asks a new engine to be, and what a clone takes from its parent."""
+"""The specification of a new engine, and the rules for what a clone inherits from its parent."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ def _advanced(*described: Any, **details: Any) -> Any:
 
 @dataclass(frozen=True)
 class EngineSpec:
-    """A new engine. None is the default, or for a clone the parent's value."""
+    """A request for a new engine. None means the default, or for a clone the parent's value."""
 
     id: str
     command: str | None = declare(
@@ -58,29 +58,30 @@ class EngineSpec:
     pool: str | None = None
     options: Sequence[Option] = ()
     complete: bool = False
-    """It names all of a clone's options and files, so none come from the parent."""
+    """Whether the spec lists all of a clone's options and files, so that none are inherited."""
     artifacts: Sequence[str] | None = None
-    """Paths on this host, relative to the working directory."""
+    """The paths of artifacts on this host, relative to the working directory."""
     stored: Sequence[StoredFile] = ()
     """Artifacts that are in the store already."""
     store: bool = False
-    """Play with copies in the store: of `artifacts`, or else of the files that it names."""
+    """Whether the engine plays with copies in the store. The files in `artifacts` are copied, or
+    else those that the command and options name."""
     untracked: Sequence[str] = ()
-    """Paths that it names and that may change, relative to the working directory."""
+    """The files in the command and options that may change, relative to the working directory."""
     enabled: bool = True
     limit: Given | None = None
-    """A search limit of its own. An empty one drops the parent's."""
+    """The engine's own search limit, which overrides a run's. An empty one drops the parent's."""
     build: Build | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
-    """Like `step`, this describes one version, so no clone inherits it."""
+    """The user's own notes. Like `step`, they describe one version, so no clone inherits them."""
 
 
 ENGINE_FIELDS = declared(EngineSpec)
-"""The fields that are a flag, a form's field and an API key alike."""
+"""The declared fields of `EngineSpec`, each of which is a flag, a form field and an API key."""
 
 
 def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
-    """Fill what a spec leaves open from its parent."""
+    """Return a clone's `spec`, with whatever it leaves unset taken from its parent `source`."""
     stateful = source.stateful if spec.stateful is None else spec.stateful
     cap = source.max_parallel if stateful == source.stateful else None
     spec = replace(
@@ -102,6 +103,7 @@ def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
 
 
 def _with_program(source: Engine, spec: EngineSpec) -> EngineSpec:
+    """Return `spec` with the command or the agent of `source`, unless it names its own."""
     if not (agent := source.agent):
         if spec.agent:
             return spec
@@ -111,13 +113,18 @@ def _with_program(source: Engine, spec: EngineSpec) -> EngineSpec:
     if spec.command is not None:
         return spec
     python = agent.python if spec.python is None else spec.python
-    stored = [name for one in agent.imports for name in commandline.artifact_names(one)]
+    stored = [
+        name for placeholder in agent.imports for name in commandline.artifact_names(placeholder)
+    ]
     imports = spec.imports or (stored if spec.agent in (None, "", str(agent)) else ())
     return replace(spec, agent=spec.agent or str(agent), python=python, imports=imports)
 
 
 def program(spec: EngineSpec) -> tuple[str, str]:
-    """Its command and its protocol."""
+    """Return the command and the protocol to store for `spec`. An empty protocol is detected later.
+
+    Raise InvalidError if `spec` mixes the settings of an agent with those of a command.
+    """
     if not spec.agent:
         if spec.python:
             raise InvalidError("--python is for an --agent.", fields=["python", "agent"])
@@ -134,9 +141,12 @@ def program(spec: EngineSpec) -> tuple[str, str]:
 
 
 def _with_files(source: Engine, spec: EngineSpec) -> EngineSpec:
-    """The parent's tracked files unless others are named, and the stored ones still in use.
-    A new file replaces the parent's of the same name. An agent uses all that it is given, so new
-    files replace all of its parent's but the code."""
+    """Return `spec` with the files that a clone inherits from its parent `source`.
+
+    The clone gets the parent's tracked files unless it names others, and the stored files that it
+    still uses. A new file replaces the parent's file of the same name. An agent uses every file
+    that it is given, so new data files replace all of the parent's files except its code.
+    """
     new = {file.name for file in spec.stored} | {Path(p).name for p in spec.artifacts or ()}
     files = [file for file in source.artifacts.all() if file.name not in new]
     used = placeholders(
@@ -162,6 +172,7 @@ def stored_file(artifact: Artifact) -> StoredFile:
 
 
 def placeholders(command: str, options: Sequence[Option]) -> set[str]:
+    """Return the NAME of each `{artifact:NAME}` in `command` and in the values of `options`."""
     whole = commandline.with_whole_names(command, "")
     words = [*commandline.split(whole), *(value for _, value in options)]
     return {name for word in words for name in commandline.artifact_names(word)}

@@ -1,4 +1,4 @@
-"""The artifact store, addressed by content, and this host's verified copies of what it holds."""
+"""The artifact store, which keeps files by their SHA-256, and this host's cache of copies."""
 
 import fcntl
 import hashlib
@@ -25,7 +25,7 @@ _SHA256 = re.compile("[0-9a-f]{64}")
 
 
 class DamagedError(UnavailableError):
-    """No copy with the right hash can be had."""
+    """No copy of a stored file with the right hash is available."""
 
 
 class Readable(Protocol):
@@ -34,10 +34,12 @@ class Readable(Protocol):
 
 @dataclass(frozen=True)
 class StoredFile:
+    """A reference to content in the store, with the file name under which an engine gets it."""
+
     name: str
     sha256: str
     directory: bool = False
-    """Its content is a tar file."""
+    """Whether this is a directory, which is stored as a tar file."""
 
     def __post_init__(self) -> None:
         require_file_name(self.name)
@@ -52,6 +54,7 @@ class Received(NamedTuple):
 
 
 def require_file_name(name: str) -> None:
+    """Raise InvalidError unless `name` is a plain file name, with no directory part or braces."""
     require_line(name, "A file name", 200)
     if name in ("", ".", "..") or set(name) & set("/\\{}") or len(name.encode()) > 255:
         raise InvalidError(f"{name!r} is not a plain file name: no directory part, no braces.")
@@ -61,7 +64,10 @@ def require_file_name(name: str) -> None:
 def received(
     source: Readable, size: int | None = None, sha256: str | None = None
 ) -> Iterator[Received]:
-    """Stream content to a temporary file. It is refused unless it has any size and hash given."""
+    """Copy `source` to a temporary file, and yield that file with its hash.
+
+    Raise InvalidError if `size` or `sha256` is given and the content does not match it.
+    """
     digests.require_size(size or 0, "The file")
     digest = hashlib.sha256()
     try:
@@ -89,10 +95,13 @@ def received(
 
 
 def put(source: Readable, size: int | None = None, sha256: str | None = None) -> str:
-    """Store content and return its hash. That also mends a damaged file of the same content."""
+    """Store the content of `source` on this host, and return its SHA-256.
+
+    `size` and `sha256` are checked if given. A damaged stored copy of the content is replaced.
+    """
     with received(source, size, sha256) as file:
         if not _holds(file.sha256):
-            # It has its final mode before it is in the store, which may be an open folder.
+            # The mode is set before the move, since other users may be able to read the store.
             file.path.chmod(0o400)
             _folder().mkdir(mode=0o700, exist_ok=True)
             shutil.move(file.path, _folder() / file.sha256)
@@ -100,13 +109,17 @@ def put(source: Readable, size: int | None = None, sha256: str | None = None) ->
 
 
 def upload(source: Readable, size: int, sha256: str | None = None, *, actor: Actor) -> str:
+    """Store the content of `source` as `put` does, log the upload, and return its SHA-256."""
     stored = put(source, size, sha256)
     actor.log("upload", f"artifact {stored}", f"{size:,} bytes")
     return stored
 
 
 def put_file(path: Path) -> StoredFile:
-    """Store a local file or directory. On a host that can reach the site, store it there too."""
+    """Store a local file or directory, and return the reference to it.
+
+    If ARENA_URL and ARENA_TOKEN are set, it is also uploaded to that site.
+    """
     require_file_name(path.name)
     try:
         with directories.opened(path, settings.FILE_UPLOAD_TEMP_DIR) as file:
@@ -123,24 +136,30 @@ def put_file(path: Path) -> StoredFile:
 
 
 def hashes() -> list[str]:
+    """Return the SHA-256 of every file in this host's store."""
     return [path.name for path in _folder().glob("*") if _SHA256.fullmatch(path.name)]
 
 
 def open_stored(sha256: str) -> IO[bytes]:
+    """Open a stored file without verifying it. Raise NotFoundError if the store lacks it."""
     if not _SHA256.fullmatch(sha256) or not (_folder() / sha256).exists():
         raise NotFoundError("The store holds no file with that SHA-256. Upload it first.")
     return (_folder() / sha256).open("rb")
 
 
 def open_intact(sha256: str) -> IO[bytes]:
+    """Verify a stored file's hash and open it. Raise DamagedError if it is absent or damaged."""
     if not _holds(sha256):
         raise DamagedError(f"The stored file {sha256[:12]} is absent or damaged.")
     return open_stored(sha256)
 
 
 def local_copy(stored: StoredFile, url: str = "") -> Path:
-    """A copy on this host with the right hash, fetched if it is absent or damaged: from the store,
-    or else from the site at `url` or `ARENA_URL`."""
+    """Return the path of a verified copy of `stored` in this host's cache.
+
+    A missing or damaged copy is fetched from this host's store, or else from the site at `url` or
+    ARENA_URL. A directory is unpacked.
+    """
     if stored.directory:
         return _local_directory(stored, url)
     cache = Path(settings.ARENA_HOME, "cache")
@@ -155,7 +174,8 @@ def local_copy(stored: StoredFile, url: str = "") -> Path:
         return path
     for folder in (cache, path.parent):
         folder.mkdir(mode=0o700, exist_ok=True)
-    # One process fetches it while the others wait. No stored file has braces in its name.
+    # The lock lets one process fetch the file while the others wait. Its name cannot clash, since
+    # no stored file has braces in its name.
     with (path.parent / "{lock}").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not is_intact():
@@ -169,6 +189,7 @@ def local_copy(stored: StoredFile, url: str = "") -> Path:
 
 @contextmanager
 def _fetched(stored: StoredFile, url: str) -> Iterator[Received]:
+    """Yield a verified temporary copy of `stored`, from this host's store or the site at `url`."""
     if _holds(stored.sha256):
         with open_stored(stored.sha256) as source, received(source, None, stored.sha256) as file:
             yield file
@@ -194,7 +215,10 @@ def _site_url() -> str:
 
 
 def _local_directory(stored: StoredFile, url: str) -> Path:
-    """Beside it lies the digest that it had when it was unpacked."""
+    """Return the path of the unpacked directory `stored`, unpacking it if it is missing or changed.
+
+    Changes are detected by a digest that is written at unpacking, to `unpacked.sha256`.
+    """
     folder = Path(settings.ARENA_HOME, "cache", stored.sha256, "unpacked")
     path, note = folder / stored.name, folder.with_suffix(".sha256")
 
@@ -219,6 +243,7 @@ def _folder() -> Path:
 
 
 def _holds(sha256: str) -> bool:
+    """Return whether this host's store has the file `sha256`, and its content matches that hash."""
     with suppress(NotFoundError), open_stored(sha256) as file:
         return hashlib.file_digest(file, "sha256").hexdigest() == sha256  # type: ignore[call-overload, no-any-return]
     return False
