@@ -1,4 +1,14 @@
-"""A Python client for the REST API. docs/python.md is its manual."""
+"""A Python client for Engine Arena's REST API. It does not import Django.
+
+Start with `Arena`, which connects to a site or starts a local one:
+
+    with Arena.local(jobs=2) as arena:
+        pool = arena.pool("c4", game="openspiel:connect_four")
+        engine = pool.register("step-0", agent="play.py:load", files=["net.npz"], step=0)
+        print(pool.gate(engine).wait().promoted)
+
+A request that fails raises an `ArenaError`, whose `code` is the API's error code.
+"""
 
 from registry.errors import (
     ArenaError,

@@ -12,7 +12,11 @@ from registry.formats import source
 
 @contextmanager
 def as_one(files: Sequence[Path]) -> Iterator[Path]:
-    """Yield the only file, or a zip archive of all of them, with the members of any archive."""
+    """Yield the path of one file that holds all of `files`.
+
+    A single file is yielded as it is. Several are packed into a temporary zip archive. If a file is
+    itself an archive, its members are packed in its place.
+    """
     if len(files) == 1:
         yield files[0]
         return
@@ -22,7 +26,7 @@ def as_one(files: Sequence[Path]) -> Iterator[Path]:
             for number, path in enumerate(files, 1):
                 with source.open_file(path) as file, source.blamed_on(path):
                     for part in source.Source(file).parts():
-                        # The site reads only those members that are named as PGN.
+                        # The site reads only the members whose names end in `.pgn`.
                         name = f"{number}/{path.name}/{part.name}".rstrip("/").removesuffix(".pgn")
                         with archive.open(f"{name}.pgn", "w", force_zip64=True) as member:
                             shutil.copyfileobj(part.content, member)

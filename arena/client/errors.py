@@ -4,11 +4,13 @@ from registry import errors
 
 
 class NotAuthenticatedError(errors.ArenaError):
+    """The API token is empty, malformed or not accepted by the site."""
+
     code = "not_authenticated"
 
 
 class RunFailedError(errors.ArenaError):
-    """A run that was waited for has failed or was aborted."""
+    """The run that you waited for has failed or was aborted."""
 
     code = "run_failed"
 
@@ -25,7 +27,10 @@ _BY_CODE = {
 
 
 def from_code(code: str, detail: str) -> errors.ArenaError:
-    """Return the error for an answer of the API. Its `code` is the API's own."""
+    """Return the exception for an error response with the API's `code` and message `detail`.
+
+    An unknown code gives a plain `ArenaError`. The exception's `code` is always the given one.
+    """
     error = _BY_CODE.get(code, errors.ArenaError)(detail)
     error.code = code
     return error

@@ -1,4 +1,4 @@
-"""A private `serve` on loopback, for as long as its owner lives."""
+"""Runs a private `arena serve` on the loopback address, for `Arena.local`."""
 
 import json
 import os
@@ -10,13 +10,19 @@ from pathlib import Path
 
 from registry.errors import UnavailableError
 
-# Longer than the workers' own wait for an engine that is saving.
+# This is longer than a stopping worker waits for an engine that is saving its state.
 STOP_SECONDS = 120
 _OF_ANOTHER_SITE = ("ARENA_URL", "ARENA_TOKEN", "DJANGO_SETTINGS_MODULE")
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from arena.cli import main; main()"
 
 
 class LocalSite:
+    """A child process that runs `serve --private`, with the `url` and `token` to reach it.
+
+    Creating the object waits until the site is ready, and raises UnavailableError if it does not
+    start. The process ends at `stop`, or when the parent process ends.
+    """
+
     def __init__(self, jobs: int | None, home: str | PathLike[str] | None) -> None:
         env = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_SITE}
         if home is not None:
@@ -30,16 +36,16 @@ class LocalSite:
             stdout=subprocess.PIPE,
             stderr=self._errors,
             env=env,
-            # Ctrl+C is for its owner, which then stops it in order.
+            # Ctrl+C must reach only the parent, which then stops the site cleanly.
             start_new_session=True,
         )
         assert self._process.stdout
         try:
             if not (line := self._process.stdout.readline()):
-                raise UnavailableError(f"The local arena did not start: {self._said()}")
-            # It may have upgraded the database, and then says where the copy is.
-            if said := self._said():
-                print(said, file=sys.stderr)
+                raise UnavailableError(f"The local arena did not start: {self._read_stderr()}")
+            # If the site has upgraded the database, its stderr says where the old copy is.
+            if stderr := self._read_stderr():
+                print(stderr, file=sys.stderr)
             access = json.loads(line)
         except BaseException:
             self.stop()
@@ -47,12 +53,14 @@ class LocalSite:
         self.url: str = access["url"]
         self.token: str = access["token"]
 
-    def _said(self) -> str:
+    def _read_stderr(self) -> str:
+        """Return the end of what the process has written to stderr so far."""
         self._errors.seek(0)
         return self._errors.read()[-2000:].strip()
 
     def stop(self) -> None:
-        # A process that its owner has forked may hold its stdin open.
+        """Stop the site and wait for it. Kill it if that takes longer than `STOP_SECONDS`."""
+        # Closing stdin is not enough, because a fork of the parent may hold the pipe open.
         self._process.terminate()
         with self._errors, self._process:
             try:

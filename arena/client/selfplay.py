@@ -1,4 +1,4 @@
-"""A self-play run, whose games can be read while it goes on."""
+"""The client's object for a self-play run, whose games can be read while it is still playing."""
 
 import json
 import time
@@ -25,19 +25,25 @@ def prepare_folder(
     *,
     has_scores: bool = True,
 ) -> training_data.Folder:
-    """Make the directory, unless its format does not fit the game or the engine."""
+    """Create the directory `out` for training data in `format`, and return it.
+
+    Raise InvalidError if the format does not fit the `game`, or needs scores and the engine gives
+    none (`has_scores` is False).
+    """
     folder = training_data.Folder(str(out), format, all_positions)
-    # Only a program can play in a pool whose game is not known yet, and it may turn out as chess.
+    # A pool whose game is still unknown has only command engines, and its game may turn out to be
+    # chess.
     folder.require_fitting(game or "chess", has_scores=has_scores)
     folder.create()
     return folder
 
 
 class Bookmark:
-    """A hidden file that names the run of a request, until the folder has all of that run's games.
+    """A hidden file in the output folder that records which run serves a self-play request.
 
-    Workers may finish the run while its script is dead. The site would then start a second run
-    for the restarted script, and the folder would get the games of both.
+    It exists until the folder has all of that run's games. Workers may finish the run while its
+    script is dead. Without the file, the site would start a second run for the restarted script,
+    and the folder would get the games of both.
     """
 
     def __init__(self, folder: training_data.Folder, request: object) -> None:
@@ -45,18 +51,19 @@ class Bookmark:
         self._file = Path(folder.path, f".run-{training_data.digest(asked.encode())[:16]}")
 
     def run(self, connection: Connection) -> Json | None:
-        """Return the run that the file names, if it is active or finished."""
+        """Return the JSON of the recorded run if it is active or finished, and otherwise None."""
         try:
             id, seed = map(int, self._file.read_text().split())
             found: Json = connection.get(f"selfplay-runs/{id}/")
         except (OSError, ValueError, NotFoundError):
             return None
-        # Another arena may have a run of that number, but not with that seed.
+        # Another site may have a run with the same ID, but not with the same seed.
         if found["seed"] != seed or found["status"] not in ("active", "finished"):
             return None
         return found | {"asked_before": True}
 
     def set(self, run: Json) -> None:
+        """Record the ID and the seed of `run`."""
         self._file.write_text(f"{run['id']} {run['seed']}")
 
     def remove(self) -> None:
@@ -64,13 +71,17 @@ class Bookmark:
 
 
 class SelfPlay(Run):
-    """A self-play run. `data` has its totals, such as `played` and `duplicate_share`."""
+    """A run in which one engine plays itself for training data. See `Pool.selfplay`.
+
+    Its games arrive in shards, which are numbered, compressed groups of games. `data` has the run's
+    totals, such as `played` and `duplicate_share`.
+    """
 
     def samples(self, *, after: int = 0) -> Iterator[Json]:
-        """Yield each game as a dictionary, as soon as its shard has come, until the run is over.
+        """Yield each game as a dictionary as soon as its shard arrives, until the run is over.
 
-        Only one shard is in memory at a time. `after` skips the shards up to that number. Raises
-        RunFailedError after the last game if the run breaks off or is aborted.
+        Only one shard is in memory at a time. `after` skips the shards up to that number. If the
+        run fails or is aborted, raise RunFailedError after the last game.
         """
         for shard in self.shards(after=after, follow=True):
             if content := self._content(shard):
@@ -79,9 +90,12 @@ class SelfPlay(Run):
     def save(
         self, out: str | PathLike[str], *, format: str = "jsonl", all_positions: bool = False
     ) -> list[Path]:
-        """Write a file for each shard into a directory until the run is over, and return them all.
+        """Write a file for each shard into the directory `out`, waiting until the run is over.
 
-        The files that are there already are left as they are.
+        Return the paths of all the run's files. Files that exist already are not written again.
+        `format` is `jsonl`, or for chess `pgn` or `text`. With `all_positions`, `text` also has the
+        positions in check and those whose move is a capture. Raise RunFailedError at the end if the
+        run fails or is aborted.
         """
         folder, files = prepare_folder(out, format, all_positions, self.refresh().data["game"]), []
         for shard in self.shards(follow=True):
@@ -98,44 +112,52 @@ class SelfPlay(Run):
         return files
 
     def shards(self, *, after: int = 0, follow: bool = False) -> Iterator[Shard]:
-        """Yield the shards in the order in which they came. With `follow`, wait for the rest."""
+        """Yield the shards with a number above `after`, in the order of their arrival.
+
+        With `follow`, wait for more until the run is over, and then raise RunFailedError if it
+        failed or was aborted.
+        """
         waited = time.monotonic()
         while True:
-            # The run is read first, so that no shard can come between the two looks unseen.
+            # The run's state is read before its shards, so a shard that arrives between the two
+            # requests is not missed.
             last = self.refresh().data["shards"]
-            is_last_look = not follow or self.data["complete"] or self.status == "failed"
-            if last > after or is_last_look:
-                rows = self._connection.each(self._below("shards"), after=after)
+            is_last_poll = not follow or self.data["complete"] or self.status == "failed"
+            if last > after or is_last_poll:
+                rows = self._connection.each(self._subroute("shards"), after=after)
                 for shard in map(Shard.of, rows):
                     yield shard
                     after, waited = shard.number, time.monotonic()
-            if is_last_look:
+            if is_last_poll:
                 break
             time.sleep(min(SHORTEST_PAUSE + (time.monotonic() - waited) / 20, LONGEST_PAUSE))
         if follow:
-            self._require_going()
+            self._raise_if_failed()
             if warning := self._warning():
                 warnings.warn(warning, stacklevel=3)
 
     def delete_shards(self, *, through: int | None = None) -> int:
-        """Delete the games from the arena, or those of the shards up to a number.
+        """Delete the run's games from the site, and return how many shards were deleted.
 
-        Return how many shards were deleted.
+        With `through`, delete only the shards up to that number.
         """
-        return int(self._connection.act(self._below("delete-shards"), through=through)["deleted"])
+        return int(
+            self._connection.act(self._subroute("delete-shards"), through=through)["deleted"]
+        )
 
     def games(self) -> Iterator[Game]:
+        """Raise ConflictError, because self-play games are not matches. Use `samples`."""
         raise ConflictError("Self-play games are no matches. Read them with samples().")
 
     def _content(self, shard: Shard) -> bytes:
-        """Return a shard's file, or warn and return nothing if it has been deleted."""
+        """Return the compressed file of `shard`. Warn and return empty bytes if it is deleted."""
         try:
-            return self._connection.content(self._below(f"shards/{shard.number}"))
+            return self._connection.content(self._subroute(f"shards/{shard.number}"))
         except NotFoundError:
             warnings.warn(f"Run {self.run_id} lacks the games of its deleted shards.", stacklevel=3)
             return b""
 
-    def _below(self, route: str) -> str:
+    def _subroute(self, route: str) -> str:
         return f"{self._route}{self.data['id']}/{route}/"
 
     def _warning(self) -> str:

@@ -1,4 +1,4 @@
-"""A git repository whose commits are engines, and its networks."""
+"""The client's object for a source."""
 
 from collections.abc import Iterable
 from os import PathLike
@@ -9,7 +9,10 @@ from .connection import Connection, Json
 
 
 class Source:
-    """`data` holds what the site last said of it."""
+    """A git repository whose commits are engines. Get one from `Arena.source`.
+
+    `data` is the API's JSON for the source, as of the object's creation or its last `update`.
+    """
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self._route = connection, f"sources/{quote(name, safe='')}/"
@@ -19,24 +22,38 @@ class Source:
         return f"<Source {self.data['name']}>"
 
     def update(self, *, artifacts: Iterable[str | PathLike[str]] = (), **changes: object) -> None:
-        """The keywords are the flags of `source update`, such as `preset` and `require_bench`."""
+        """Change the source's settings, and upload `artifacts` as its files.
+
+        `changes` are the flags of `arena source update`, such as `preset` and `require_bench`. An
+        artifact replaces the source's file of the same name.
+        """
         if stored := [self._upload(Path(path)) for path in artifacts]:
             changes["stored"] = stored
         self.data = self._connection.change(self._route, **changes)
 
     def networks(self) -> list[Json]:
-        """Return the networks, the latest first, each with the numbers of its `tests`."""
+        """Return the source's network files as dictionaries, newest first.
+
+        Each has a `name`, a `sha256`, and in `tests` the run numbers of the tests that used it.
+        """
         return list(self._connection.get(f"{self._route}networks/"))
 
     def add_network(self, path: str | PathLike[str]) -> Json:
+        """Upload the network file at `path`, and return its entry in `networks`.
+
+        A comparison can then ask for the network by its file name.
+        """
         return self._connection.act(f"{self._route}networks/", **self._upload(Path(path)))
 
     def download(self, network: Json, path: str | PathLike[str]) -> None:
-        """Write one of `networks()` to a file."""
+        """Save `network`, which is one of the entries of `networks`, at `path`."""
         self._connection.download(f"artifacts/{network['sha256']}/", Path(path))
 
     def reset_bench(self, engine: str, bench: int | None = None) -> None:
-        """Drop the count that a commit is held to, or put the right one in its place."""
+        """Forget the node count that the bench of `engine` must give, or set it to `bench`.
+
+        `engine` is an ID or NAME@REF.
+        """
         self._connection.act(f"{self._route}reset-bench/", engine=engine, bench=bench)
 
     def _upload(self, path: Path) -> Json:

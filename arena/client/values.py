@@ -1,4 +1,7 @@
-"""What the API tells. Each value has its most used keys as attributes, and all in `data`."""
+"""The client's keyword types, and the read-only values that it returns.
+
+A value has the most used keys of the API's JSON as attributes, and all of the keys in `data`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,7 +15,11 @@ AnyPath = str | PathLike[str]
 
 
 class Conditions(TypedDict, total=False):
-    """Playing conditions, as docs/playing.md describes them."""
+    """The playing conditions that a pool or a run takes as keywords.
+
+    Each means what the command-line flag of its name does, and `arena run --help` lists those. The
+    search limit is `movetime` in milliseconds, a clock `tc` such as `10+0.1`, `nodes` or `depth`.
+    """
 
     movetime: int
     tc: str
@@ -22,7 +29,7 @@ class Conditions(TypedDict, total=False):
     max_actions: int
     event: str
     book: int | str
-    """The number of a stored book, or `balanced` or `unbalanced`."""
+    """The ID of a stored book, or the built-in `balanced` or `unbalanced`."""
     no_book: bool
     chess960: bool
     variant: str
@@ -46,15 +53,26 @@ class Conditions(TypedDict, total=False):
     reference_nps: int
 
 
-# Each keyword below means what the flag of its name does.
+# Each keyword below means what the command-line flag of the same name does.
 
 
 class Playing(Conditions, total=False):
+    """The playing conditions, and a book file `openings` to upload and cut after `plies`."""
+
     openings: AnyPath
     plies: int
 
 
 class PoolKeywords(Playing, total=False):
+    """The settings of a pool: its default playing conditions, and the following.
+
+    `game_code` is a Python file that registers the game with OpenSpiel. `controller` is the command
+    that plays one match of a custom game. `champion` sets the champion. `anchors` fixes the fitted
+    ratings of engines, by ID. `since` is the day from which the lists show changes. `overlap` lets
+    free workers play ahead. `public` lets anybody read the pool's pages. `reset_conditions` drops
+    the conditions that the same call does not give.
+    """
+
     game_code: AnyPath
     controller: str
     champion: "Engine | str | None"
@@ -66,21 +84,33 @@ class PoolKeywords(Playing, total=False):
 
 
 class RunKeywords(Playing, total=False):
+    """The keywords of a run that plays games: conditions, a `note` and a `priority`."""
+
     note: str
     priority: int
 
 
 class RatedKeywords(RunKeywords, total=False):
+    """The keywords of a run that can change Elo ratings. `k_factor` is the Elo formula's K."""
+
     k_factor: float
 
 
 class TestKeywords(RunKeywords, total=False):
+    """The keywords of a test, which add the settings of an SPRT to those of a run.
+
+    `model` is the scale of the bounds, `logistic` or `normalized`. `alpha` is the chance to pass at
+    the lower bound, and `beta` the chance to fail at the upper bound.
+    """
+
     model: str
     alpha: float
     beta: float
 
 
 class EngineKeywords(TypedDict, total=False):
+    """The further keywords of `Pool.register`. `arena register --help` explains each one."""
+
     name: str
     family: str
     series: str
@@ -107,15 +137,24 @@ class EngineKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class _Value:
+    """A read-only view of one JSON object from the API, which is kept whole in `data`."""
+
     data: Json = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, data: Json) -> Self:
-        return cls(data, *(data[one.name] for one in fields(cls)[1:]))
+        """Build the value from the API's JSON, taking each attribute from the key of its name."""
+        return cls(data, *(data[attribute.name] for attribute in fields(cls)[1:]))
 
 
 @dataclass(frozen=True)
 class Engine(_Value):
+    """A registered engine. `str(engine)` is its ID.
+
+    `step` says how far it was trained, and `series` names its training run. `meta` holds the notes
+    that it was registered with.
+    """
+
     id: str
     pool: str
     step: int | None
@@ -128,31 +167,39 @@ class Engine(_Value):
 
 @dataclass(frozen=True)
 class Game(_Value):
+    """One game between two engines, which may still be unplayed. The API calls it a match."""
+
     id: int
     white_id: str
     black_id: str
     status: str
     result: str | None
-    """`white`, `black`, `draw` or `void`."""
+    """The winner, `white` or `black`, or else `draw` or `void`. None without a result."""
     termination: str | None
     reason: str
 
     @property
     def record(self) -> str:
+        """The game's PGN, or other text for a game that has no PGN. Empty until it is played."""
         return str(self.data["pgn"])
 
 
 @dataclass(frozen=True)
 class Imported(_Value):
+    """The outcome of `Pool.import_games`: how many `games` it added, and the site's `notes`."""
+
     run_id: int | None
-    """None if no game was new."""
+    """The number of the import's run, or None if no game was new."""
     games: int
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Shard(_Value):
-    """Some games of a self-play run."""
+    """A numbered group of self-play games that a worker reported at once.
+
+    `games` and `positions` are counts. If `deleted` is true, the site has dropped the games.
+    """
 
     number: int
     engine: str
@@ -164,7 +211,7 @@ class Shard(_Value):
 
 @dataclass(frozen=True)
 class Probe(_Value):
-    """How an engine's probe went. It is true if the engine passed."""
+    """The outcome of `Pool.probe`. It is true if the engine passed, or else has a `problem`."""
 
     passed: bool
     problem: str | None
@@ -177,40 +224,46 @@ class Probe(_Value):
 
 @dataclass(frozen=True)
 class Standing(_Value):
+    """One engine's row in a `Leaderboard`."""
+
     id: str
     step: int | None
     series: str | None
     fitted: float | None
-    """None without games in this list."""
+    """The rating estimated from all of the list's games. None without games in this list."""
     error95: float | None
+    """The 95% error of `fitted`, in Elo."""
     fitted_games: int
     group: int | None
-    """Ratings of different groups cannot be compared."""
+    """The engine's group. Ratings in different groups cannot be compared."""
     champion: bool
     family: str
     fitted_score: float | None
     average_opponent: float | None
     fitted_draw_rate: float | None
     change: float | None
-    """Since the date that was asked for, or the pool's. None for a new engine."""
+    """The change of `fitted` since the day `since`, by default the pool's.
+
+    It is None for an engine that is new since then, or if there is no such day.
+    """
 
 
 class Leaderboard(list[Standing]):
-    """The strongest first. It prints as a table."""
+    """A rating list's rows, strongest first. It prints as a table."""
 
     def __str__(self) -> str:
         rows = [("Engine", "Rating", "95%", "Games", "Step", "")]
-        is_split = len({one.group for one in self} - {None}) > 1
-        for one in self:
-            rating = "" if one.fitted is None else f"{one.fitted:.0f}"
-            error = "" if one.error95 is None else f"±{one.error95:.0f}"
-            step = "" if one.step is None else str(one.step)
-            marks = ["champion"] if one.champion else []
-            if one.series:
-                marks.append(f"series {one.series}")
-            if is_split and one.group is not None:
-                marks.append(f"group {one.group}")
-            rows.append((one.id, rating, error, str(one.fitted_games), step, ", ".join(marks)))
+        is_split = len({row.group for row in self} - {None}) > 1
+        for row in self:
+            rating = "" if row.fitted is None else f"{row.fitted:.0f}"
+            error = "" if row.error95 is None else f"±{row.error95:.0f}"
+            step = "" if row.step is None else str(row.step)
+            marks = ["champion"] if row.champion else []
+            if row.series:
+                marks.append(f"series {row.series}")
+            if is_split and row.group is not None:
+                marks.append(f"group {row.group}")
+            rows.append((row.id, rating, error, str(row.fitted_games), step, ", ".join(marks)))
         first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
         lines = (
             "  ".join([name.ljust(first), *map(str.rjust, numbers, widths), note]).rstrip()
@@ -221,7 +274,11 @@ class Leaderboard(list[Standing]):
 
 @dataclass(frozen=True)
 class Patch(_Value):
-    """One of a screen's patches. `elo` is its gain with each of the others in half the time."""
+    """The result of one patch in a screen, where a patch is a commit or an option's value.
+
+    `elo` is its gain with each other patch applied in half of the games, and `ci95` is the 95%
+    confidence interval of that gain. `llr` is the log-likelihood ratio of its SPRT.
+    """
 
     name: str
     verdict: str | None

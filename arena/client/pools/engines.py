@@ -1,4 +1,4 @@
-"""Registering a pool's engines, and finding and changing them."""
+"""The methods of `Pool` that register, find and change engines."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,8 @@ from .settings import Named, Options, PoolSettings, option_pairs
 
 
 class PoolEngines(PoolSettings):
+    """The part of `Pool` that registers, finds and changes engines."""
+
     def register(
         self,
         id: str,
@@ -32,36 +34,49 @@ class PoolEngines(PoolSettings):
         parent: Named | None = None,
         **keywords: Unpack[EngineKeywords],
     ) -> Engine:
-        """Its `files` and an agent's code are uploaded, so they may be overwritten afterwards.
+        """Register an engine under `id` in this pool, and return it.
 
-        With a `parent` it is a clone.
+        Give either the `command` that starts the engine, or an `agent`: a Python function named as
+        `FILE.py:FUNCTION` or `module:function`. `python` is the agent's interpreter. With a
+        `parent`, the new engine is a clone, and takes what you leave out from that engine.
+
+        `files` are the engine's own files, such as its weights, as paths or as a mapping from names
+        to paths. They are uploaded, and so is an agent's code in a `.py` file or in the working
+        directory. You may therefore overwrite them afterwards.
+
+        `options` are the engine's options by name. `step` says how far it was trained. `meta` holds
+        your own notes, and a value that JSON cannot hold is stored as text. The other keywords are
+        flags of `arena register`, such as `series`.
         """
-        more: Json = dict(keywords)
-        limit = given({name: more.pop(name, None) for name in SEARCH_LIMITS})
-        if more.pop("no_limit", False) or limit:
-            more["limit"] = limit
+        fields: Json = dict(keywords)
+        limit = given({name: fields.pop(name, None) for name in SEARCH_LIMITS})
+        if fields.pop("no_limit", False) or limit:
+            fields["limit"] = limit
         if isinstance(files, str | PathLike):
             files = [files]
         named = files.items() if isinstance(files, Mapping) else ((Path(f).name, f) for f in files)
         uploads = [(name, Path(path)) for name, path in named]
         workdir = Path.cwd()
         target, _, function = (agent or "").rpartition(":")
-        own: Path | None
+        agent_file: Path | None
         if target.endswith(".py"):
-            own, module = Path(target).absolute(), ""
+            agent_file, module = Path(target).absolute(), ""
         else:
-            own, module = agent_code.module_in(workdir, target), target
-        if own:
+            agent_file, module = agent_code.module_in(workdir, target), target
+        if agent_file:
             beside = [path.absolute() for name, path in uploads if name == path.name]
-            code = agent_code.of(own, module, workdir, beside).to_copy()
+            code = agent_code.of(agent_file, module, workdir, beside).to_copy()
             if not module:
-                uploads = [(own.name, own), *(one for one in uploads if one[1].absolute() != own)]
-                agent, workdir = f"{own.name}:{function}", own.parent
+                uploads = [
+                    (agent_file.name, agent_file),
+                    *(upload for upload in uploads if upload[1].absolute() != agent_file),
+                ]
+                agent, workdir = f"{agent_file.name}:{function}", agent_file.parent
             code = [path for path in code if path.name not in dict(uploads)]
             uploads += [(path.name, path) for path in code]
-            more["imports"] = [path.name for path in code]
+            fields["imports"] = [path.name for path in code]
         if self._is_local and (agent or command):
-            more.setdefault("workdir", str(workdir))
+            fields.setdefault("workdir", str(workdir))
         body: Json = {
             "agent": agent,
             "command": command,
@@ -72,30 +87,39 @@ class PoolEngines(PoolSettings):
             "python": python and self._program(str(python)),
         }
         route = f"engines/{quote(str(parent), safe='')}/clone/" if parent else "engines/"
-        return Engine.of(self._connection.create(route, id=id, pool=self.name, **body, **more))
+        return Engine.of(self._connection.create(route, id=id, pool=self.name, **body, **fields))
 
     def engines(self, *, series: str | None = None) -> list[Engine]:
+        """Return the pool's engines, or only the engines of one `series`."""
         rows = self._connection.each("engines/", pool=self.name, series=series)
         return [Engine.of(row) for row in rows]
 
     def latest(self, *, series: str | None = None) -> Engine | None:
-        """Return the engine with the highest step, or None if no engine has a step."""
+        """Return the engine with the highest `step`, or None if no engine has a step.
+
+        With `series`, look only at the engines of that series.
+        """
         query = {"pool": self.name, "series": series, "sort": "step", "page_size": 1}
         rows = self._connection.get("engines/", **query)["results"]
         return Engine.of(rows[0]) if rows else None
 
     def latest_step(self, *, series: str | None = None) -> int | None:
+        """Return the highest `step` in the pool or in one `series`, or None if there is none."""
         engine = self.latest(series=series)
         return engine.step if engine else None
 
     def engine(self, id: str) -> Engine:
+        """Return the engine with this `id`. Raise NotFoundError if it is not in this pool."""
         found = Engine.of(self._connection.get(f"engines/{quote(id, safe='')}/"))
         if found.pool != self.name:
             raise NotFoundError(f"{id} is in pool {found.pool}, not {self.name}.")
         return found
 
     def download(self, engine: Named, name: str, path: AnyPath) -> None:
-        """Save the stored file of this name that an engine plays with, such as its weights."""
+        """Save the stored file `name` of `engine`, such as its weights, at `path`.
+
+        Raise NotFoundError if the engine has no stored file of that name.
+        """
         stored = {a["name"]: a for a in self.engine(str(engine)).data["artifacts"] if a["stored"]}
         if name not in stored:
             known = some(list(stored)) or "none"
@@ -103,29 +127,43 @@ class PoolEngines(PoolSettings):
         self._connection.download(f"artifacts/{stored[name]['sha256']}/", Path(path))
 
     def enable(self, engine: Named, enabled: bool = True, *, reason: str = "") -> None:
-        """Enable or disable the engine. `reason` is kept in the audit log."""
+        """Enable `engine`, or disable it if `enabled` is False.
+
+        `reason` goes into the audit log.
+        """
         route = f"engines/{quote(str(engine), safe='')}/"
         self._connection.change(route, enabled=enabled, reason=reason)
 
     def set_series(self, engine: Named, series: str) -> None:
-        """Correct the engine's series. An empty one takes it out of its series."""
+        """Move `engine` to another `series`. An empty string takes it out of its series."""
         self._connection.change(f"engines/{quote(str(engine), safe='')}/", series=series)
 
     def set_family(self, engine: Named, family: str) -> None:
-        """Correct the engine's family. An empty one is guessed from its name again."""
+        """Set the `family` of `engine`, which groups the versions of one program.
+
+        With an empty string, the family is guessed from the engine's name again.
+        """
         self._connection.change(f"engines/{quote(str(engine), safe='')}/", family=family)
 
     def probe(self, engine: Named, *, strict: bool = False) -> Probe:
-        """Ask the engine for one move, or with `strict` check that it keeps to UCI."""
+        """Start `engine`, ask it for one move, and return the outcome.
+
+        With `strict`, check that the engine follows UCI. A failed probe raises nothing: the result
+        is false, and its `problem` says why.
+        """
         route = f"engines/{quote(str(engine), safe='')}/probe/"
         return Probe.of(self._connection.act(route, strict=strict))
 
     def _program(self, path: str) -> str:
+        """Return a program's `path` as the site needs it: absolute if the site is local.
+
+        A bare name without a slash is left as it is.
+        """
         return str(Path(path).absolute()) if self._is_local and "/" in path else path
 
 
 def _as_json(value: object) -> object:
-    """Return a meta value as JSON has it, or else as text, which a date or a NaN becomes."""
+    """Return `value` as a plain JSON value. What JSON lacks, such as a date or NaN, is text."""
 
     def plain(part: Any) -> object:
         return part.tolist() if hasattr(part, "tolist") else str(part)

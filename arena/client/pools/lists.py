@@ -1,4 +1,4 @@
-"""A pool's games and rating lists: reading, importing, exporting and correcting them."""
+"""The methods of `Pool` that read, import, export and correct its games and rating lists."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,8 @@ from .settings import Named, PoolSettings, id_of
 
 
 class PoolLists(PoolSettings):
+    """The part of `Pool` that deals with games and rating lists."""
+
     def leaderboard(
         self,
         *,
@@ -30,7 +32,16 @@ class PoolLists(PoolSettings):
         board: str | None = None,
         **conditions: Unpack[Conditions],
     ) -> Leaderboard:
-        """The pool's own list, or the one with these conditions. All games stay in its fit."""
+        """Return the pool's rating list, with a `Standing` for each engine.
+
+        Give `conditions`, such as `nodes=1000`, for the list of the games under those conditions.
+        `board` picks the list in a game that has several boards.
+
+        `best_version` shows only the best engine of each family. `min_games` and `family` also hide
+        rows. The games of hidden engines still count toward the ratings. `include_training` adds
+        the training engines. `since` is the day from which `Standing.change` is measured. `sort` is
+        `fitted` or `elo`.
+        """
         query: Json = {"best_version": best_version, "min_games": min_games, "family": family}
         query |= {"since": since and str(since), "include_training": include_training}
         query |= {"sort": sort, "board": board, **conditions}
@@ -49,7 +60,12 @@ class PoolLists(PoolSettings):
         limit: int | None = None,
         **filters: object,
     ) -> Iterator[Game]:
-        """The newest first. `filters` are the others of the API's `matches/`."""
+        """Return an iterator over the pool's games, newest first, and at most `limit` of them.
+
+        The other arguments filter the games. `result` is `white`, `black`, `draw` or `void`, or
+        else `win` or `loss` for `engine`. `batch` and `run` are IDs. `filters` are any other
+        filters of the API's `matches/`, such as `status` or `worker`.
+        """
         filters |= {"engine": id_of(engine), "against": id_of(against), "result": result}
         filters |= {"termination": termination, "batch": batch, "run": run}
         rows = self._connection.each("matches/", pool=self.name, **filters)
@@ -72,46 +88,64 @@ class PoolLists(PoolSettings):
         board: str | None = None,
         **conditions: Unpack[Conditions],
     ) -> None:
-        """With `fitted` or any conditions, write only the games behind that leaderboard.
+        """Write the pool's games to the file `path`, in the `format` `pgn` or `csv`.
 
-        `comments` adds to each move in PGN any of `nodes,timeleft,pv`, or `all`.
+        With `fitted` or any `conditions`, write only the games that the ratings of that leaderboard
+        are fitted to. `include_excluded` adds the games that were excluded from the ratings.
+        `comments` adds any of `nodes,timeleft,pv`, or `all`, to each move in PGN. `engine`,
+        `against`, `result`, `termination`, `batch` and `run` filter the games.
         """
-        which = {
+        query = {
             "include_excluded": include_excluded,
             "fitted": fitted,
             "board": board,
             **conditions,
         }
-        which |= {"comments": comments, "engine": id_of(engine), "against": id_of(against)}
-        which |= {"result": result, "termination": termination, "batch": batch, "run": run}
-        self._connection.download("export/", Path(path), pool=self.name, format=format, **which)
+        query |= {"comments": comments, "engine": id_of(engine), "against": id_of(against)}
+        query |= {"result": result, "termination": termination, "batch": batch, "run": run}
+        self._connection.download("export/", Path(path), pool=self.name, format=format, **query)
 
     def import_games(self, *paths: AnyPath, one_list: bool = False) -> Imported:
-        """Import PGN files and folders as one run. If a file cannot be read, none is imported."""
+        """Import the PGN files and folders in `paths` as one run, and return a summary.
+
+        If a file cannot be read, nothing is imported. A warning names the files in a folder that
+        were skipped. With `one_list`, all games count in the pool's own rating list, whatever their
+        time control.
+        """
         named = [Path(path) for path in paths]
-        files, left = folders.game_files(named)
-        if left:
-            warnings.warn(f"Not read from the folders: {some(list(map(str, left)))}.", stacklevel=2)
-        query = {"pool": self.name, "name": some([one.name for one in named], 3)[:200]}
+        files, skipped = folders.game_files(named)
+        if skipped:
+            warnings.warn(
+                f"Not read from the folders: {some(list(map(str, skipped)))}.", stacklevel=2
+            )
+        query = {"pool": self.name, "name": some([given.name for given in named], 3)[:200]}
         with archives.as_one(files) as path:
             return Imported.of(
                 self._connection.upload("imports/", path, **query, one_list=one_list)
             )
 
     def aliases(self) -> dict[str, str]:
-        """Return the names that imports count as others, with what each counts as."""
+        """Return the pool's aliases, which map a player's name in PGN to the name it counts as."""
         return dict(self._connection.get(f"{self._route}aliases/")["aliases"])
 
     def update_aliases(
         self, aliases: Mapping[str, str] | None = None, *, forget: Sequence[str] = ()
     ) -> None:
-        """Add and forget aliases for later imports. Stored games keep their players."""
+        """Add `aliases` and remove the names in `forget`, for later imports.
+
+        Each alias maps a player's name in PGN to the name it counts as. Games that are already
+        imported keep their players.
+        """
         self._connection.change(f"{self._route}aliases/", aliases=aliases, forget=forget)
 
     def merge(self, old: Named, new: Named, *, reason: str = "") -> None:
-        """Count the games of `old` for `new`, until `unmerge` undoes it."""
+        """Count the games of engine `old` for engine `new`, until `unmerge` undoes that.
+
+        `old` leaves the rating lists and plays no more. `reason` goes into the audit log.
+        """
         route = f"engines/{quote(str(old), safe='')}/merge/"
         self._connection.act(route, into=str(new), reason=reason)
 
     def unmerge(self, old: Named, *, reason: str = "") -> None:
+        """Undo the `merge` of engine `old`, so that its games count for itself again."""
         self._connection.act(f"engines/{quote(str(old), safe='')}/unmerge/", reason=reason)

@@ -1,4 +1,4 @@
-"""Starting a pool's runs and tests, and finding those that it has."""
+"""The methods of `Pool` that start runs and tests, and that list the existing ones."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,10 +16,12 @@ from .lists import PoolLists
 from .settings import Named, Options, id_of, option_pairs
 
 Files = Mapping[str, AnyPath] | AnyPath
-"""Files by the names of the artifacts that they replace, or the file for an engine's only one."""
+"""A mapping from artifact names to replacement files, or one file for an engine's only artifact."""
 
 
 class PoolRuns(PoolLists):
+    """The part of `Pool` that starts and lists runs."""
+
     def runs(
         self,
         *,
@@ -28,7 +30,11 @@ class PoolRuns(PoolLists):
         engine: Named | None = None,
         series: str | None = None,
     ) -> list[Run]:
-        """Return the runs of every kind, newest first. `series` is that of a run's engine."""
+        """Return the pool's runs of every kind, newest first.
+
+        The arguments filter the runs. `series` is the series of a run's engine. A self-play run is
+        returned as a `SelfPlay`, and any other as a plain `Run`. Use `tests` for verdicts.
+        """
         query = {"kind": kind, "status": status, "engine": id_of(engine), "series": series}
         rows = self._connection.each("runs/", pool=self.name, **query)
         return [
@@ -41,7 +47,10 @@ class PoolRuns(PoolLists):
     def tests(
         self, *, candidate: Named | None = None, series: str | None = None
     ) -> list[Gate | Comparison]:
-        """Return the gates and comparisons, newest first. `series` is that of the candidate."""
+        """Return the pool's gates and comparisons, newest first.
+
+        `candidate` keeps the tests of one engine, and `series` the tests of one series' engines.
+        """
         query = {"pool": self.name, "candidate": id_of(candidate), "series": series}
         found: list[Gate | Comparison] = []
         for kind, route in ((Gate, "gates/"), (Comparison, "comparisons/")):
@@ -62,6 +71,14 @@ class PoolRuns(PoolLists):
         rated: bool = True,
         **keywords: Unpack[RatedKeywords],
     ) -> Run:
+        """Start a run of `games` games among the pool's engines, and return it at once.
+
+        With `engine`, that engine plays in every game, and `strategy` says how its opponents are
+        chosen. `unrated=True` or `rated=False` leaves all ratings as they are.
+
+        The games are paired in batches of `batch_size`, by default one game for each worker slot.
+        `overlap` lets free workers play ahead into the next batch.
+        """
         body: Json = {"games": games, "engine": id_of(engine), "unrated": unrated or not rated}
         body |= {"strategy": strategy, "seed": seed, "batch_size": batch_size, "overlap": overlap}
         started = self._start("runs/", keywords, **body)
@@ -75,6 +92,11 @@ class PoolRuns(PoolLists):
         seed: int | None = None,
         **keywords: Unpack[RatedKeywords],
     ) -> Run:
+        """Start a run that measures the ratings of `engines`, by default all, and return it.
+
+        The run picks the most informative pairs. It stops once every 95% error is within `error`
+        Elo, or after `games` games. With neither, `error` is 50. `seed` breaks exact ties.
+        """
         body = {"engines": list(map(str, engines)), "error": error, "games": games, "seed": seed}
         started = self._start("rating-runs/", keywords, **body)
         return Run(self._connection, "rating-runs/", started)
@@ -88,6 +110,11 @@ class PoolRuns(PoolLists):
         rated: bool = True,
         **keywords: Unpack[RatedKeywords],
     ) -> Run:
+        """Start a round robin among `engines`, by default all, and return its run at once.
+
+        In each of the `rounds`, two engines play one opening with both colours. With `gauntlet`,
+        only that engine meets the others. `unrated=True` or `rated=False` changes no rating.
+        """
         body: Json = {"engines": [str(engine) for engine in engines], "gauntlet": id_of(gauntlet)}
         body |= {"rounds": rounds, "unrated": unrated or not rated}
         started = self._start("tournaments/", keywords, **body)
@@ -109,11 +136,17 @@ class PoolRuns(PoolLists):
         all_positions: bool = False,
         **keywords: Unpack[RunKeywords],
     ) -> SelfPlay:
-        """Have an engine play itself for training data. By default it is the champion.
+        """Start a run in which `engine` plays itself for training data, and return the run.
 
-        Unless `again` is set, an unfinished run that was asked for in the same way is returned.
-        With `out`, the call returns only when `SelfPlay.save` has written all the games there, and
-        until then the same call gets the same run, even if that has finished meanwhile.
+        The default engine is the champion. With `follow_champion`, each new chunk of games goes to
+        the engine that is the champion then. `random_plies` random moves begin each game. `genfens`
+        takes the openings from the engine's `genfens` command, which also gets `genfens_args`.
+
+        If the same request has an unfinished run, warn and return that run, unless `again` is set.
+
+        With a directory `out`, return only when `SelfPlay.save` has written all games there, using
+        `format` and `all_positions`. Until they are written, the same call gets the same run, even
+        if that run has finished meanwhile.
         """
         if not out and (format != "jsonl" or all_positions):
             raise InvalidError("A format is for the files of `out`, so name a directory there.")
@@ -130,8 +163,8 @@ class PoolRuns(PoolLists):
         run = SelfPlay(self._connection, "selfplay-runs/", started)
         if started["asked_before"]:
             player = started["engine"] or "the champion"
-            told = f"Run {run.run_id} of {player} was asked for before, and goes on."
-            warnings.warn(f"{told} again=True starts another.", stacklevel=2)
+            message = f"Run {run.run_id} of {player} was asked for before, and goes on."
+            warnings.warn(f"{message} again=True starts another.", stacklevel=2)
         if out and bookmark:
             bookmark.set(started)
             run.save(out, format=format, all_positions=all_positions)
@@ -149,7 +182,11 @@ class PoolRuns(PoolLists):
         note: str | None = None,
         priority: int | None = None,
     ) -> SpeedTest:
-        """Measure how much faster the bench of `new` is, to within `error` percent."""
+        """Start a test of how much faster `new` runs its bench than `base`, and return it.
+
+        The test stops once its 95% error is within `error` percent, or after `max_rounds` benches
+        of each engine. `bench` replaces the usual bench command.
+        """
         body = {"new": str(new), "base": str(base), "error": error, "max_rounds": max_rounds}
         started = self._start("speed-tests/", {}, bench=bench, note=note, priority=priority, **body)
         return SpeedTest(self._connection, "speed-tests/", started)
@@ -172,11 +209,22 @@ class PoolRuns(PoolLists):
         manual: bool | None = None,
         **keywords: Unpack[TestKeywords],
     ) -> Gate:
-        """Gate an engine against the champion, or without one against the pool's first engine.
+        """Start a test of `candidate` for the champion's title, and return it at once.
 
-        An anchor is only for the scale, so it is passed over as the first engine.
-        That first engine itself is crowned without games, and the champion needs none to stay.
-        Unless `again` is set, asking a second time gives the first answer and plays nothing.
+        The opponent is `against`, by default the champion. The candidate must score above
+        `threshold` in `games` games, and `stop_early` ends the test once that is decided. Or give
+        `sprt`, the two Elo bounds of an SPRT. `preset` names a stored set of flags. `then` lists
+        further stages, each a preset's name or a dictionary of keywords.
+
+        In a pool without a champion, the opponent is the oldest enabled engine that is no rating
+        anchor. If the candidate is that engine, or an older anchor, it is crowned without games.
+        Gating the champion also plays nothing. Both count as promoted.
+
+        Asking for the same gate a second time returns the first one and plays nothing, unless
+        `again` is set. A warning says if the candidate has lost the title since.
+
+        `allow_forfeits` lets the verdict stand however many games are forfeited. `no_rating_games`
+        skips the fresh games that rate a winner. `manual` leaves the games to outside controllers.
         """
         engine_id = str(candidate)
         gate = None
@@ -186,7 +234,7 @@ class PoolRuns(PoolLists):
                     gate = self._crowning_gate(engine_id) or Gate.unplayed(
                         self._connection, engine_id
                     )
-                elif not again and self._began_the_line(engine_id, champion):
+                elif not again and self._was_first_champion(engine_id, champion):
                     gate = Gate.unplayed(self._connection, engine_id)
             elif (against := self._first_engine(engine_id)) == engine_id:
                 self.update(champion=candidate)
@@ -227,15 +275,25 @@ class PoolRuns(PoolLists):
         manual: bool | None = None,
         **keywords: Unpack[TestKeywords],
     ) -> Comparison:
-        """Test one engine against another, by default against the main branch of its source.
+        """Start a test of whether `new` is stronger than `base`, and return it at once.
 
-        An artifact is a path, which is uploaded, or the name of one of the source's networks.
+        No title or Elo changes. The default `base` is the main branch of the source of `new`. Give
+        a number of `games`, or `sprt`, the two Elo bounds of an SPRT. `preset` names a stored set
+        of flags. `then` lists further stages, each a preset's name or a dictionary of keywords.
+
+        `options` apply to both sides, and `new_options` and `base_options` to one side.
+        `new_artifacts` and `base_artifacts` replace a side's files. Each is a path, which is
+        uploaded, or the name of one of the source's networks. `new_bench` and `base_bench` are the
+        nodes that a side's bench must count. `odds` multiplies the new side's time or nodes.
+
+        `allow_forfeits` lets the verdict stand however many games are forfeited. `manual` leaves
+        the games to outside controllers.
         """
         body: Json = {"new": str(new), "base": id_of(base), "games": games, "sprt": sprt}
         body |= {"preset": preset, "new_bench": new_bench, "base_bench": base_bench}
         body |= {
-            "new_artifacts": self._named(new_artifacts),
-            "base_artifacts": self._named(base_artifacts),
+            "new_artifacts": self._artifact_arguments(new_artifacts),
+            "base_artifacts": self._artifact_arguments(base_artifacts),
         }
         body |= {
             "new_options": option_pairs(new_options),
@@ -261,9 +319,15 @@ class PoolRuns(PoolLists):
         register: str | None = None,
         **keywords: Unpack[TestKeywords],
     ) -> Screen:
-        """Test commits, given as NAME@REF, and values of options with the same games.
+        """Start a screen, which tests many patches to `base` with the same games, and return it.
 
-        To try several values of one option, give `tries` as pairs of a name and a value.
+        `patches` are commits, given as NAME@REF. `tries` are values of options, each of which is
+        tested as a patch. To try several values of one option, give `tries` as (name, value) pairs.
+
+        `sprt` has the two Elo bounds of each patch's SPRT, and `games` is the most that a stage
+        plays. The patches that pass are merged into one engine, with the ID `register`. `preset`,
+        `options` and `then` are as in `compare`. With `allow_forfeits`, a crash counts as a loss
+        and no patch is blamed for it.
         """
         tried = tries.items() if isinstance(tries, Mapping) else tries
         body: Json = {"patches": list(patches), "base": str(base), "sprt": sprt, "games": games}
@@ -288,10 +352,12 @@ class PoolRuns(PoolLists):
         manual: bool | None = None,
         **keywords: Unpack[RunKeywords],
     ) -> Tuning:
-        """Find better values for an engine's options.
+        """Start a tuning of the options of `engine` over `games` games, and return it at once.
 
-        Each of `parameters` is a name, a pattern, a line such as `c_puct, float, 1.5, 0.5, 4`, or
-        the text of a whole file.
+        Each of `parameters` is an option's name, a pattern, a line such as
+        `c_puct, float, 1.5, 0.5, 4`, or the text of a whole parameter file. `method` is `model` or
+        `spsa`. `register` is the ID for a new engine with the tuned values. `then` lists stages
+        that test those values, each a preset's name or a dictionary of keywords.
         """
         body: Json = {"engine": str(engine), "parameters": "\n".join(parameters), "games": games}
         body |= {"method": method, "preset": preset, "register": register, "then": _stages(then)}
@@ -299,22 +365,28 @@ class PoolRuns(PoolLists):
         return Tuning(self._connection, "tunings/", started)
 
     def _is_agent(self, engine_id: str | None) -> bool:
-        """Return whether this engine is an agent or, without an ID, whether all engines are."""
+        """Return whether engine `engine_id` is an agent or, for None, whether all engines are."""
         engines = self._connection.each("engines/", pool=self.name)
         named = [engine for engine in engines if engine_id in (None, engine["id"])]
         return bool(named) and all(engine["agent"] for engine in named)
 
     def _start(self, route: str, keywords: Mapping[str, Any], **body: Any) -> Json:
+        """Create a run at `route`, and return the API's response.
+
+        Warn of a note about uncommitted changes, and of every note on a self-play run.
+        """
         if "then" in body:
-            body["then"] = list(map(self._split, body["then"]))
-        started = self._connection.create(route, pool=self.name, **self._split(keywords), **body)
+            body["then"] = list(map(self._body_from, body["then"]))
+        started = self._connection.create(
+            route, pool=self.name, **self._body_from(keywords), **body
+        )
         for note in started.get("notes", ()):
             if UNCOMMITTED in note or started.get("kind") == "selfplay":
                 warnings.warn(note, stacklevel=3)
         return started
 
-    def _named(self, files: Files | None) -> list[str] | None:
-        """Return the texts by which a comparison names these files, once those here are stored."""
+    def _artifact_arguments(self, files: Files | None) -> list[str] | None:
+        """Upload the `files` that exist locally, and return the API's `NAME=FILE` text for each."""
         if files is None:
             return None
         texts = []
@@ -325,12 +397,16 @@ class PoolRuns(PoolLists):
         return texts
 
     def _crowning_gate(self, engine_id: str) -> Gate | None:
+        """Return the latest gate that made the engine the champion, or None if no gate did."""
         passed = self._connection.each("gates/", candidate=engine_id, verdict="promoted")
         found = next((gate for gate in passed if gate["crowned"]), None)
         return Gate(self._connection, "gates/", found) if found else None
 
-    def _began_the_line(self, engine_id: str, champion: str) -> bool:
-        """Return whether the engine was the first champion, never gated, and lost to a gate."""
+    def _was_first_champion(self, engine_id: str, champion: str) -> bool:
+        """Return whether the engine was the first champion and was never a gate's candidate.
+
+        The answer is also False unless the present `champion` won the title in a gate.
+        """
         first = next(self._connection.each(f"{self._route}champions/"), None)
         if not first or first["engine"] != engine_id:
             return False
@@ -338,14 +414,17 @@ class PoolRuns(PoolLists):
         return not was_gated and bool(self._crowning_gate(champion))
 
     def _first_engine(self, candidate: str) -> str | None:
-        """Return the oldest enabled engine. An anchor counts only if it is the candidate itself."""
-        enabled = (one for one in self.leaderboard() if one.data["enabled"])
-        rivals = (one for one in enabled if one.id == candidate or not one.data["anchor"])
-        first = min(rivals, key=lambda one: one.data["order"], default=None)
+        """Return the ID of the oldest enabled engine, or None if there is none.
+
+        A rating anchor is skipped, unless it is the `candidate`.
+        """
+        enabled = (row for row in self.leaderboard() if row.data["enabled"])
+        rivals = (row for row in enabled if row.id == candidate or not row.data["anchor"])
+        first = min(rivals, key=lambda row: row.data["order"], default=None)
         return first.id if first else None
 
 
 def _stages(then: Sequence[Json | str]) -> list[Json]:
-    """A string among the stages is the name of a preset."""
+    """Return the stages of `then` as dictionaries. A string stands for the name of a preset."""
     listed = [then] if isinstance(then, str) else then
     return [{"preset": stage} if isinstance(stage, str) else stage for stage in listed]

@@ -1,4 +1,4 @@
-"""A pool's own settings and books, and the parts of a request that all its methods share."""
+"""The methods of `Pool` for its settings and books, and helpers that all of its methods share."""
 
 import hashlib
 import time
@@ -14,10 +14,13 @@ from registry.conditions import CONDITIONS
 from registry.errors import ConflictError, InvalidError, NotFoundError
 
 Named = Engine | str
+"""An engine, or its ID."""
 Options = Mapping[str, object]
 
 
 class PoolSettings:
+    """The part of `Pool` that deals with its settings and opening books."""
+
     def __init__(self, connection: Connection, name: str, *, is_local: bool) -> None:
         self._connection, self.name, self._is_local = connection, name, is_local
         self._route = f"pools/{quote(name, safe='')}/"
@@ -27,23 +30,32 @@ class PoolSettings:
 
     @property
     def champion(self) -> str | None:
-        """Its ID, as the site has it now."""
+        """The ID of the pool's champion, or None if it has none. Each access asks the site."""
         champion: str | None = self._connection.get(self._route)["champion"]
         return champion
 
     def update(self, *, game: str | None = None, **settings: Unpack[PoolKeywords]) -> None:
-        """Change the pool. Nothing is sent if it has these settings already."""
-        self._fit(self._connection.get(self._route), {"game": game, **settings})
+        """Change the pool's `game`, default playing conditions or other `settings`.
+
+        Settings that you leave out or give as None stay as they are. No change is sent if the pool
+        has these settings already. `PoolKeywords` describes the settings.
+        """
+        self._apply_settings(self._connection.get(self._route), {"game": game, **settings})
 
     def add_book(self, path: AnyPath, *, plies: int | None = None) -> int:
-        """Returns the value for the condition `book`."""
+        """Upload the opening book at `path`, and return its ID for the condition `book`.
+
+        `plies` cuts the lines of a PGN or Polyglot book after that many plies.
+        """
         query = {"name": Path(path).name, "pool": self.name, "plies": plies}
         return int(self._connection.upload("books/", Path(path), **query)["id"])
 
     def make_book(self, engine: Named, count: int, **settings: int | str) -> int:
-        """Wait while a worker makes a book, and return the value for the condition `book`.
+        """Have a worker make a book of `count` openings with `engine`, and wait for it.
 
-        `settings` are the flags of `book make`, such as `min_score` or `genfens`.
+        Return the book's ID for the condition `book`. `settings` are the flags of
+        `arena book make`, such as `min_score` or `genfens`. Raise ConflictError if the order fails
+        or is cancelled.
         """
         order = self._connection.create(
             "book-orders/", engine=id_of(engine), count=count, **settings
@@ -57,7 +69,10 @@ class PoolSettings:
         return int(order["book"])
 
     def built_in_book(self, name: str) -> int:
-        """Return the value of the condition `book` for `balanced` or `unbalanced`."""
+        """Return the ID of the built-in chess book `name`, which is `balanced` or `unbalanced`.
+
+        The ID is a value for the condition `book`. Raise NotFoundError if there is no such book.
+        """
         for book in self._connection.each("books/"):
             if book["built_in"] == name:
                 return int(book["id"])
@@ -66,8 +81,11 @@ class PoolSettings:
             "unbalanced."
         )
 
-    def _split(self, keywords: Mapping[str, Any]) -> Json:
-        """Return a request's body, with the playing conditions among the keywords set apart."""
+    def _body_from(self, keywords: Mapping[str, Any]) -> Json:
+        """Return a request body for `keywords`, with the playing conditions under `conditions`.
+
+        A file given as `openings` is uploaded, and a built-in book's name becomes its ID.
+        """
         body = given(keywords)
         if openings := body.pop("openings", None):
             if body.get("book") or body.get("no_book"):
@@ -79,10 +97,13 @@ class PoolSettings:
             body["conditions"] = body.get("conditions", {}) | conditions
         return body
 
-    def _fit(self, found: Json | None, settings: Json) -> None:
-        """Give the pool these settings. `found` is the pool as it is, or None to create it."""
+    def _apply_settings(self, found: Json | None, settings: Json) -> None:
+        """Give the pool these `settings`.
+
+        `found` is the pool's JSON, or None to create the pool.
+        """
         settings = given(settings)
-        # A book is checked against the pool's game, so it comes second.
+        # The site checks a book against the pool's game, so the book is sent after the game is set.
         has_book = "openings" in settings or isinstance(settings.get("book"), str)
         later = ("openings", "plies", "book") if has_book else ()
         book = {name: settings.pop(name) for name in later if name in settings}
@@ -91,7 +112,8 @@ class PoolSettings:
             self._send_settings(found, book)
 
     def _send_settings(self, found: Json | None, settings: Json) -> Json:
-        body = self._split(settings)
+        """Create the pool, or change it if `settings` differ from `found`. Return its JSON."""
+        body = self._body_from(settings)
         body |= {name: str(body[name]) for name in ("champion", "since") if name in body}
         if code := body.get("game_code"):
             if not Path(code).is_file():
@@ -103,7 +125,7 @@ class PoolSettings:
             try:
                 return self._connection.create("pools/", name=self.name, **body)
             except ConflictError:
-                # Another client was first.
+                # Another client has just created the pool.
                 found = dict(self._connection.get(self._route))
         wanted = body | {"conditions": found["conditions"] | body.get("conditions", {})}
         if wanted.items() <= found.items():
@@ -111,6 +133,7 @@ class PoolSettings:
         return self._connection.change(self._route, **body)
 
     def _store(self, name: str, path: Path) -> Json:
+        """Upload a file or directory, and return its entry for the `stored` list of an engine."""
         stored = self._connection.upload("artifacts/", path)
         return {"name": name, "sha256": stored["sha256"], "directory": path.is_dir()}
 
@@ -120,4 +143,5 @@ def id_of(engine: Named | None) -> str | None:
 
 
 def option_pairs(options: Options | None) -> list[list[str]] | None:
+    """Return `options` as the API's [name, value] pairs of strings, or None if it is empty."""
     return [[name, str(value)] for name, value in options.items()] if options else None
