@@ -1,1 +1,1 @@
-"""The REST API. A view checks its input, calls the service that its command does, and presents."""
+"""The REST API. A view validates input, calls the same service as its command, and serializes."""

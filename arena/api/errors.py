@@ -1,4 +1,4 @@
-"""The one place where errors become responses: `{"code": ..., "detail": ...}`."""
+"""Turns every API error into a JSON response of the form `{"code": ..., "detail": ...}`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +18,10 @@ _CODES = {400: "invalid", 401: "not_authenticated", 403: "forbidden", 404: "not_
 
 
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    """Return the JSON response for an `error` that a view raised. DRF calls this handler.
+
+    Return None for an unexpected error, which Django then reports as a server error.
+    """
     request = context["request"]
     if isinstance(error, DATABASE_ERRORS):
         return database_failure(request, error)
@@ -37,6 +41,7 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
 
 
 def _sentences(detail: Any, path: str = "") -> Iterator[str]:
+    """Yield each message in DRF's nested error `detail`, after the dotted path of its field."""
     if isinstance(detail, dict):
         for key, inner in detail.items():
             yield from _sentences(inner, path if key == "non_field_errors" else f"{path}.{key}")
@@ -49,5 +54,6 @@ def _sentences(detail: Any, path: str = "") -> Iterator[str]:
 
 @csrf_exempt
 def unknown_route(request: HttpRequest) -> HttpResponse:
+    """Return the JSON 404 response for a path below the API that matches no route."""
     hint = "See /api/v1/docs/." if request.path.endswith("/") else "Routes end with a slash."
     return refusal(request, 404, "not_found", f"There is no such route. {hint}")

@@ -1,4 +1,4 @@
-"""What each list can be filtered by."""
+"""The query parameters by which the API's list routes can be filtered."""
 
 from typing import Any
 
@@ -21,6 +21,8 @@ from registry.services import sources
 
 
 class StrictFilterBackend(DjangoFilterBackend):  # type: ignore[misc]
+    """A filter backend that refuses an unknown query parameter instead of ignoring it."""
+
     def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
         known = sorted([*getattr(view.filterset_class, "base_filters", ()), "page", "page_size"])
         if unknown := request.query_params.keys() - known:
@@ -28,6 +30,7 @@ class StrictFilterBackend(DjangoFilterBackend):  # type: ignore[misc]
         return super().filter_queryset(request, queryset, view)
 
 
+# A filter by a numeric ID, which refuses numbers that are too large for the database.
 @extend_schema_field(int)
 class IdFilter(Filter):  # type: ignore[misc]
     field_class = forms.IntegerField
@@ -36,6 +39,7 @@ class IdFilter(Filter):  # type: ignore[misc]
         super().__init__(field_name, lookup_expr, min_value=0, max_value=MAX_INTEGER)
 
 
+# A boolean filter that accepts only `true` and `false`.
 @extend_schema_field(bool)
 class FlagFilter(TypedChoiceFilter):  # type: ignore[misc]
     def __init__(self, field_name: str | None = None, **options: Any) -> None:
@@ -43,6 +47,7 @@ class FlagFilter(TypedChoiceFilter):  # type: ignore[misc]
         super().__init__(field_name, choices=choices, coerce=lambda word: word == "true", **options)
 
 
+# A filter by an engine, given as an ID or as a NAME@REF that has been used before.
 class EngineNameFilter(CharFilter):  # type: ignore[misc]
     def filter(self, rows: Any, value: str) -> Any:
         return super().filter(rows, value and sources.recall(value))
@@ -62,6 +67,7 @@ class EngineFilter(InPoolFilter):
     )
 
     def by_step(self, engines: QuerySet[Engine], _name: str, _sort: str) -> QuerySet[Engine]:
+        """Keep the engines that have a step, and order them from the highest step down."""
         return engines.exclude(step=None).order_by("-step", "-created_at", "pk")
 
 
@@ -89,9 +95,11 @@ class MatchFilter(InPoolFilter):
     after = IdFilter("id", "gt")
 
     def involving(self, matches: MatchQuerySet, _name: str, engine_id: str) -> MatchQuerySet:
+        """Keep the matches of the engine `engine_id` and of the engines merged into it."""
         return matches.involving(*Engine.objects.with_merged(sources.recall(engine_id)))
 
     def with_result(self, matches: MatchQuerySet, _name: str, result: str) -> MatchQuerySet:
+        """Keep the matches with this `result`. `win` and `loss` refer to the `engine` filter."""
         if result in Result.values:
             return matches.filter(result=result)
         return games.with_result(matches, sources.recall(self.data.get("engine", "")), result)
@@ -134,11 +142,13 @@ class EventFilter(FilterSet):  # type: ignore[misc]
     after = IdFilter("id", "gt")
 
     def about(self, rows: QuerySet[Event], _name: str, subject: str) -> QuerySet[Event]:
+        """Keep the events about `subject` under any of its names, such as `run 7` or `gate 7`."""
         return rows.filter(subject__in=events.other_names(subject))
 
     def searched(self, rows: QuerySet[Event], _name: str, text: str) -> QuerySet[Event]:
         return events.search(rows, text)
 
     def by_routine(self, rows: QuerySet[Event], _name: str, wanted: bool) -> QuerySet[Event]:
+        """Keep only the routine events if `wanted` is true, and otherwise only the others."""
         routine = Q(action__in=ROUTINE_EVENTS)
         return rows.filter(routine if wanted else ~routine)

@@ -1,4 +1,4 @@
-"""What the OpenAPI schema says of every operation: its ID, its role and its errors."""
+"""Adds each operation's ID, required role and error responses to the OpenAPI schema."""
 
 from typing import Any
 
@@ -23,6 +23,8 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 
 class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    """Describes the API's token authentication in the schema."""
+
     target_class = "arena.api.access.TokenAuthentication"
     name, priority = "token", 1
 
@@ -35,7 +37,10 @@ class AutoSchema(openapi.AutoSchema):
     view: Any
 
     def get_operation_id(self) -> str:
-        """For the actions that viewsets share: `list_runs`, `read_run`, `put_book_file`."""
+        """Return the ID of an operation that has no explicit one.
+
+        These are the actions that viewsets share, as in `list_runs`, `read_run`, `put_book_file`.
+        """
         if self.view.action == "upload":
             name = f"{'put' if self.method == 'PUT' else 'upload'}_{self.view.basename}"
             return f"{name}_file" if "{file}" in self.path else name

@@ -1,3 +1,5 @@
+"""The API's routes, which are served below `/api/v1/`."""
+
 from django.contrib import admin
 from django.urls import path, re_path
 from django.views.generic import RedirectView
@@ -27,12 +29,16 @@ _UPLOAD = {"post": "upload", "put": "upload"}
 
 
 class Router(SimpleRouter):
-    # An engine's ID may contain slashes, so its own route would also match its actions.
+    # Actions come before the detail route. An engine's ID may contain slashes, so the detail route
+    # would also match the paths of the engine's actions.
     routes = [_LIST, _LIST_ACTION, _DETAIL_ACTION, _DETAIL]  # noqa: RUF012
 
 
 class UploadRouter(SimpleRouter):
-    """`curl -T FILE` sends PUT unless told otherwise, and may add the file's name after a slash."""
+    """A router whose list routes accept a file by POST or PUT, with or without a file name.
+
+    `curl -T FILE` sends PUT by default, and appends the file's name to a URL that ends in a slash.
+    """
 
     routes = [  # noqa: RUF012
         Route("{prefix}/", {"get": "list", **_UPLOAD}, "{basename}-list", False, {}),

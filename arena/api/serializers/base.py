@@ -1,3 +1,5 @@
+"""The base classes of all serializers, and the serializers that several routes share."""
+
 import csv
 import io
 import json
@@ -16,21 +18,25 @@ from registry.inputs.text import cell
 
 
 class InputSerializer(serializers.Serializer[Any]):
-    """Unknown keys are refused."""
+    """A request with an unknown key is refused."""
 
     declarations: ClassVar[Mapping[str, Field]] = {}
-    """They become fields, before those that the class itself has."""
+    """Field declarations that become serializer fields, ahead of the class's own fields."""
     opposites: ClassVar[Mapping[str, str]] = {}
-    """Keys that are named after a command's flag, each with the key that says the opposite."""
+    """Maps a boolean key that is named after a command's flag to the key that it negates.
+
+    For example, `unrated` maps to `rated`. Only the second key appears in the validated data.
+    """
     in_query = False
+    """Whether the values come from a query string, where booleans and integers arrive as text."""
 
     def get_fields(self) -> dict[str, Any]:
         declared = self.declarations.items()
-        made = {name: from_declaration(one, in_query=self.in_query) for name, one in declared}
+        fields = {name: from_declaration(field, in_query=self.in_query) for name, field in declared}
         for name, other in self.opposites.items():
             about = Field(bool, "", f"the opposite of `{other}`")
-            made[name] = from_declaration(about, in_query=self.in_query)
-        return made | super().get_fields()
+            fields[name] = from_declaration(about, in_query=self.in_query)
+        return fields | super().get_fields()
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := sorted(data.keys() - self.fields.keys())):
@@ -46,10 +52,13 @@ class InputSerializer(serializers.Serializer[Any]):
 
 
 class OutputSerializer(serializers.Serializer[Any]):
-    """Every key is always there. One that may be null is never an empty string."""
+    """Every key is always present. A nullable key is null instead of an empty string."""
 
     def get_fields(self) -> dict[str, Any]:
-        """DRF builds every field anew, which takes a millisecond. Only a child needs that."""
+        """Return copies of the declared fields, deep only for a field that has a child.
+
+        DRF deep-copies every field, which takes a millisecond.
+        """
         return {
             name: deepcopy(field) if hasattr(field, "child") else copy(field)
             for name, field in self._declared_fields.items()
@@ -57,7 +66,7 @@ class OutputSerializer(serializers.Serializer[Any]):
 
     @classmethod
     def as_csv(cls, rows: Iterable[Any]) -> str:
-        """A column for each key. An object or a list is a cell of JSON."""
+        """Return `rows` as CSV with a column for each key. An object or list is a cell of JSON."""
         text, serializer = io.StringIO(), cls()
         writer = csv.writer(text)
         writer.writerow(serializer.fields)
@@ -82,7 +91,10 @@ class OutputSerializer(serializers.Serializer[Any]):
 
 
 def example(**body: Any) -> Any:
-    """For the schema. A test sends each one."""
+    """Return a class decorator that adds `body` to the schema as an example request.
+
+    The test suite sends every example to the API.
+    """
     return extend_schema_serializer(examples=[OpenApiExample("Example", body, request_only=True)])
 
 
@@ -92,12 +104,14 @@ class ReasonSerializer(InputSerializer):
 
 
 class ConditionsSerializer(InputSerializer):
-    # Conditions that name code to run are taken only on a pool, which only a maintainer edits.
-    declarations: ClassVar = {name: one for name, one in CONDITIONS.items() if not one.trusted}
+    # A condition that names code to run can be set only on a pool, which only a maintainer edits.
+    declarations: ClassVar = {
+        name: field for name, field in CONDITIONS.items() if not field.trusted
+    }
 
 
 class LimitSerializer(InputSerializer):
-    """At most one of these."""
+    """A search limit. It has at most one of these keys."""
 
     declarations: ClassVar = {name: CONDITIONS[name] for name in SEARCH_LIMITS}
 
@@ -110,7 +124,7 @@ class PoolConditionsSerializer(InputSerializer):
 
 
 class StoredConditionsSerializer(PoolConditionsSerializer):
-    """Those that are set."""
+    """Playing conditions. Only the conditions that are set are present."""
 
     board = serializers.CharField(required=False, help_text="Of a rating list, if not the usual.")
 
@@ -118,6 +132,7 @@ class StoredConditionsSerializer(PoolConditionsSerializer):
         return instance
 
 
+# Serializes the `Effects` of an abort.
 class AbortedSerializer(OutputSerializer):
     matches = serializers.IntegerField(help_text="How many were taken out.")
     results = serializers.IntegerField(help_text="How many of them had a result.")

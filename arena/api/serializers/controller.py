@@ -1,4 +1,4 @@
-"""What an outside controller gets and sends."""
+"""Serializers for outside controllers: programs that claim matches and report their results."""
 
 import csv
 import io
@@ -31,6 +31,7 @@ class HashesField(serializers.DictField):
     child = serializers.CharField()
 
 
+# The response to a claim: the leased match, with all that is needed to play it.
 class ClaimSerializer(ScheduledMatchSerializer):
     lease = serializers.CharField()
     lease_seconds = serializers.SerializerMethodField()
@@ -48,6 +49,7 @@ class ClaimSerializer(ScheduledMatchSerializer):
         return float(match.lease_length.total_seconds())
 
 
+# The body of a claim.
 @example(worker="gpu-1", lease_seconds=60)
 class ClaimantSerializer(InputSerializer):
     worker = Text(max_length=200, help_text="A name for this controller.")
@@ -66,7 +68,10 @@ class LeaseSerializer(InputSerializer):
     {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}]}
 )
 class MetricsField(serializers.Field[Any, Any, Any, Any]):
-    """CSV text, or an object for each move. Either is kept as CSV that a spreadsheet may open."""
+    """A game's per-move metrics, as CSV text or as a list with an object for each move.
+
+    Either form is stored as CSV that is safe to open in a spreadsheet.
+    """
 
     def to_internal_value(self, data: Any) -> str:
         rows = [data] if isinstance(data, dict) else data
@@ -75,7 +80,7 @@ class MetricsField(serializers.Field[Any, Any, Any, Any]):
             if isinstance(rows, str):
                 _require_cells(rows.count(",") + max(rows.count("\n"), rows.count("\r")))
                 table: Any = csv.reader(io.StringIO(rows, newline=""))
-                # Most cells of a game repeat an earlier one.
+                # Most cells of a game repeat an earlier cell, so caching pays.
                 safe = cache(cell)
             else:
                 _require_cells(len(rows))
@@ -91,6 +96,7 @@ class MetricsField(serializers.Field[Any, Any, Any, Any]):
 
 
 def _require_cells(cells: int) -> None:
+    """Raise TooLargeError if a metrics table of this many `cells` is over the limit."""
     if cells > MAX_METRIC_CELLS:
         raise TooLargeError(
             f"The metrics have more than the limit of {MAX_METRIC_CELLS:,} cells (rows times "

@@ -1,3 +1,5 @@
+"""Serializers for engines, their files, their rating changes and their probes."""
+
 from typing import Any, ClassVar
 
 from rest_framework import serializers

@@ -1,4 +1,7 @@
-"""Fields. Those for input are strict: DRF's would take "3" for 3, 3 for "3" and "no" for false."""
+"""Serializer fields with strict input types.
+
+DRF's own fields would accept "3" for 3, 3 for "3", and "no" for false.
+"""
 
 import math
 from datetime import UTC, datetime
@@ -15,6 +18,7 @@ from registry.inputs.fields import Field
 MAX_INTEGER = 2**53
 
 
+# A mixin that refuses a value whose type is not one of `json_types`.
 class _Strict:
     json_types: tuple[type, ...]
 
@@ -49,11 +53,12 @@ class Number(_Strict, serializers.FloatField):
 
 
 def text(**options: Any) -> Text:
+    """Return a string field that by default is optional, may be blank and has a length limit."""
     return Text(**{"required": False, "allow_blank": True, "max_length": 10_000, **options})
 
 
 class OptionsField(serializers.ListField):
-    """[name, value] pairs in order. An object of names and values is taken too."""
+    """Engine options as ordered [name, value] pairs. Input may also be an object of values."""
 
     child = serializers.ListField(child=text(), min_length=2, max_length=2)
 
@@ -67,7 +72,11 @@ _IN_QUERY = _IN_BODY | {bool: serializers.BooleanField, int: serializers.Integer
 
 
 def from_declaration(declared: Field, *, in_query: bool = False) -> Any:
-    """What is left out stays out of the data, so that the dataclass's default applies."""
+    """Return the serializer field for the `declared` field of a request or a condition.
+
+    The field has no default. An omitted key thus stays out of the validated data, and the
+    dataclass's default applies. Set `in_query` if the value comes from a query string.
+    """
     kind = (_IN_QUERY if in_query else _IN_BODY)[declared.kind]
     options: dict[str, Any] = {"required": declared.required, "help_text": declared.help}
     if declared.maintainer:
@@ -91,24 +100,28 @@ def from_declaration(declared: Field, *, in_query: bool = False) -> Any:
     return kind(**options)
 
 
+# A timestamp in UTC, to the second, in ISO 8601.
 class Time(serializers.DateTimeField):
     def to_representation(self, value: datetime) -> str:
         return value.astimezone(UTC).isoformat(timespec="seconds")
 
 
+# The remedies are worded for the `interface` in the serializer's context, by default the API.
 class Worded(serializers.CharField):
-    """A notice with its ways out, for the `interface` in the serializer's context."""
+    """A message, followed by any remedies that it suggests."""
 
     def to_representation(self, value: Notice | str) -> str:
         return remedies.word(value, self.context.get("interface", "api"))
 
 
+# Writes a pair of bounds as [low, high]. An unbounded end is null.
 @extend_schema_field({"type": ["array", "null"], "items": {"type": ["number", "null"]}})
 class BoundsField(serializers.Field[Any, Any, Any, Any]):
     def to_representation(self, value: Any) -> list[float | None]:
         return list(value)
 
 
+# Writes the confidence interval of an `Estimate` as [low, high].
 class IntervalField(BoundsField):
     def to_representation(self, value: Estimate) -> list[float | None]:
         return [value.low, value.high]

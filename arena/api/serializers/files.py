@@ -1,3 +1,5 @@
+"""Serializers for stored files, opening books, book orders and the export of games."""
+
 from typing import ClassVar
 
 from rest_framework import serializers

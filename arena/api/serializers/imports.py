@@ -1,4 +1,4 @@
-"""Imported games, and the aliases of their players."""
+"""Serializers for PGN imports, and for the aliases of imported players."""
 
 from rest_framework import serializers
 

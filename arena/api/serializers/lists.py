@@ -1,4 +1,4 @@
-"""The runs that make a rating list. Each has its run's ID."""
+"""Serializers for rating runs and tournaments. The `id` of each is its run's ID."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from registry.inputs.fields import declared
 
 
 class RatingRunSerializer(RunSerializer):
-    """With an error to reach, `games` is an estimate."""
+    """A run that measures ratings. If it has an `error` to reach, `games` is an estimate."""
 
     engines = serializers.ListField(source="rating_plan.engines", child=serializers.CharField())
     max_games = serializers.IntegerField(source="rating_plan.max_games", allow_null=True)
@@ -31,6 +31,7 @@ class RatingRunSerializer(RunSerializer):
         return 0 if run.status in Run.OVER else run.games - run.played
 
 
+# A tournament in a list, which leaves out the standings and the crosstable.
 class TournamentEntrySerializer(RunSerializer):
     engines = serializers.ListField(source="tournament.engines", child=serializers.CharField())
     gauntlet = serializers.CharField(source="focus_id", allow_null=True)

@@ -1,3 +1,5 @@
+"""Serializers for matches, and for the requests that abort or exclude them."""
+
 from typing import Any
 
 from rest_framework import serializers
@@ -26,7 +28,7 @@ class PlayersSerializer(OutputSerializer):
 
 
 class PairingSerializer(PlayersSerializer):
-    """A suggestion has no numbers yet."""
+    """The pairing of one game. A mere suggestion has null for its IDs and its `ordinal`."""
 
     id = None  # type: ignore[assignment]
     match_id = serializers.IntegerField(source="pk", allow_null=True)
@@ -46,10 +48,11 @@ class ScheduledMatchSerializer(PlayersSerializer):
 
 
 def record_of(match: Match) -> GameRecord:
-    """An empty one until the game is played."""
+    """Return the game record of `match`, or an empty record if it has none yet."""
     return getattr(match, "record", _NO_RECORD)
 
 
+# A text field that is read from the match's game record, and not from the match.
 class RecordText(serializers.CharField):
     def get_attribute(self, instance: Match) -> Any:
         return super().get_attribute(record_of(instance))
@@ -91,8 +94,8 @@ class MatchSerializer(ScheduledMatchSerializer):
         return bool(match.exclusion)
 
     def get_diagnostics(self, match: Match) -> dict[str, Any]:
-        # The faulty engine's input is long, and has a route of its own.
-        return {key: one for key, one in record_of(match).diagnostics.items() if key != "input"}
+        # The faulty engine's input is long, so it is served by a route of its own.
+        return {key: value for key, value in record_of(match).diagnostics.items() if key != "input"}
 
 
 class ExcludedSerializer(OutputSerializer):

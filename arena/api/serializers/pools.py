@@ -1,4 +1,4 @@
-"""Pools and their rating lists."""
+"""Serializers for pools, their rating lists, their leaderboards and their crosstables."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -43,12 +43,14 @@ class PoolSerializer(OutputSerializer):
         return dict(pool.anchors)
 
 
+# One entry in the history of a pool's champions.
 class ReignSerializer(OutputSerializer):
     engine = serializers.CharField(source="engine_id")
     since = Time()
     cause = serializers.CharField()
 
 
+# One row of a leaderboard.
 class StandingSerializer(OutputSerializer):
     id = serializers.CharField(source="engine.id")
     name = serializers.CharField(source="engine.name")
@@ -103,7 +105,10 @@ class StandingSerializer(OutputSerializer):
 
     @classmethod
     def as_csv(cls, rows: Iterable[Any]) -> str:
-        """In the CSV, `games` and its results count the imported games too."""
+        """Return leaderboard `rows` as CSV.
+
+        Unlike in the JSON, `games` and the results include the imported games.
+        """
         return super().as_csv(replace(row, rated=row.played) for row in rows)
 
     def get_black_games(self, row: Standing) -> int:
@@ -151,13 +156,14 @@ class PoolQuerySerializer(InputSerializer):
     pool = text(help_text="By default the only pool with engines, else `default`.")
 
 
+# The query parameters that select one of a pool's rating lists.
 class ListQuerySerializer(PoolQuerySerializer):
     declarations: ClassVar = {name: CONDITIONS[name] for name in DECIDING}
     format = serializers.ChoiceField(("json", "csv"), default="json")
     board = Text(required=False, max_length=100, help_text="In a game that has several.")
 
     def validate_tc(self, tc: str) -> str:
-        """In an address, a + that is typed as it is arrives as a space."""
+        """Return `tc` with its `+` restored, since an unescaped `+` in a URL arrives as a space."""
         return tc.replace(" ", "+")
 
 

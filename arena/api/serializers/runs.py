@@ -1,4 +1,4 @@
-"""Batches and runs."""
+"""Serializers for batches and runs."""
 
 from typing import Any, ClassVar
 
@@ -72,6 +72,7 @@ class RunSerializer(_MatchmakingSerializer):
     ended_at = Time(allow_null=True)
 
 
+# An engine's wins, draws and losses. This is not a game record.
 class RecordSerializer(OutputSerializer):
     engine = serializers.CharField()
     games = serializers.IntegerField()
@@ -98,11 +99,12 @@ class SuggestionQuerySerializer(InputSerializer):
     in_query = True
     opposites = _UNRATED
     declarations: ClassVar = {
-        name: one for name, one in declared(GamesRequest).items() if name != "k_factor"
+        name: field for name, field in declared(GamesRequest).items() if name != "k_factor"
     }
     games = serializers.IntegerField(default=1, min_value=1, max_value=MAX_SUGGESTIONS)
 
 
+# The base of the requests that take playing conditions.
 class PlaySerializer(InputSerializer):
     conditions = base.ConditionsSerializer(required=False, help_text="They default to the pool's.")
 
@@ -138,6 +140,7 @@ class ExtendSerializer(InputSerializer):
     games = Integer(help_text="How many more it may play.")
 
 
+# The request that hands a batch to the standing workers.
 @example(conditions={"nodes": 1000})
 class HandOverSerializer(PlaySerializer):
     priority = Integer(required=False)

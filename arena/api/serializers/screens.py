@@ -1,4 +1,4 @@
-"""Screens. Each has its run's ID."""
+"""Serializers for screens, which test many patches at once. A screen's `id` is its run's ID."""
 
 from typing import Any
 

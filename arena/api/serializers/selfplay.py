@@ -1,4 +1,4 @@
-"""Self-play runs and their shards."""
+"""Serializers for self-play runs and their shards, which are the stored groups of games."""
 
 from rest_framework import serializers
 

@@ -1,4 +1,4 @@
-"""Workers, the audit log and notifications."""
+"""Serializers for workers, the audit log and the recipients of notifications."""
 
 from rest_framework import serializers
 

@@ -1,3 +1,5 @@
+"""Serializers for sources (git repositories of engines), their networks, and test presets."""
+
 from dataclasses import replace
 
 from rest_framework import serializers
@@ -34,7 +36,10 @@ class NewSourceSerializer(InputSerializer):
 
 @example(preset="stc")
 class SourceChangeSerializer(InputSerializer):
-    """What is left out stays. A stored file replaces the source's file of the same name."""
+    """Changes to a source. A key that is left out keeps its value.
+
+    A file in `stored` replaces the source's file of the same name.
+    """
 
     declarations = {  # noqa: RUF012
         name: replace(field, required=False)

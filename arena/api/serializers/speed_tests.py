@@ -1,4 +1,4 @@
-"""Speed tests. Each has its run's ID."""
+"""Serializers for speed tests. A speed test's `id` is its run's ID."""
 
 from rest_framework import serializers
 

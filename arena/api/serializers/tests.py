@@ -1,4 +1,7 @@
-"""Gates, comparisons, and any experiment without a module of its own. Each has its run's ID."""
+"""Serializers for gates, comparisons, and any experiment that has no module of its own here.
+
+The `id` of each is its run's ID.
+"""
 
 from typing import Any
 
@@ -34,7 +37,7 @@ class SprtSerializer(OutputSerializer):
 
 
 class _ScoreSerializer(OutputSerializer):
-    """The figures of a stage. A test shows those of its latest one."""
+    """The results and statistics of one stage. A test shows those of its latest stage."""
 
     forfeits = ForfeitsSerializer(help_text="For a test, in all of its stages.")
     games = serializers.IntegerField()
@@ -81,8 +84,10 @@ class MachineSerializer(OutputSerializer):
     outlier = serializers.CharField(allow_null=True, help_text="Why it stands out, if it does.")
 
 
+# The base of the experiments' serializers. A field's source is `run`, `summary` (of the latest
+# stage), a key of that summary's figures, or a key that `more` returns.
 class OfRunSerializer(OutputSerializer):
-    """Its fields are read from the run, its summary and that summary's figures."""
+    """An experiment's run, with its progress and results."""
 
     id = serializers.IntegerField(source="run.pk")
     status = serializers.ChoiceField(Run.Status.choices, source="run.status")
@@ -93,6 +98,11 @@ class OfRunSerializer(OutputSerializer):
     run_id = serializers.IntegerField(source="run.pk", help_text="The same as `id`.")
 
     def more(self, run: Run) -> dict[str, Any]:
+        """Return extra values for the fields to read, by name.
+
+        This hook is called once for each `run` that is serialized. Its values override the
+        summary's figures of the same name.
+        """
         return {}
 
     def to_representation(self, instance: Run) -> dict[str, Any]:
@@ -101,8 +111,9 @@ class OfRunSerializer(OutputSerializer):
         return super().to_representation(values)
 
 
+# This serves any kind of experiment that has no serializer of its own.
 class ExperimentSerializer(OfRunSerializer):
-    """An experiment whose kind has no serializer of its own."""
+    """An experiment's run, with its verdict and the `figures` of its latest stage."""
 
     verdict = serializers.CharField(source="run.verdict", allow_null=True)
     reason = serializers.CharField(source="run.reason")
@@ -156,13 +167,17 @@ class GateSerializer(OfRunSerializer, _ScoreSerializer):
 
 
 class ComparisonSerializer(GateSerializer):
-    """`candidate` is the new engine, and `champion` the base."""
+    """A comparison of two engines. `candidate` is the new engine, and `champion` is the base."""
 
     verdict = serializers.ChoiceField(COMPARISON_VERDICTS, source="run.verdict", allow_null=True)
 
 
 def for_request(cls: type[ExperimentRequest], **own_fields: Any) -> Any:
-    """Return the serializer of a request's fields, with `then` if stages may follow the first."""
+    """Return an input serializer class for the experiment request class `cls`.
+
+    It has the request's declared fields and `own_fields`. If further stages may follow the first,
+    it also has the list `then`.
+    """
     noun, fields = cls.NOUN.title(), declared(cls)
     members: dict[str, Any] = {"declarations": fields, **own_fields}
     if cls.OF_STAGE:

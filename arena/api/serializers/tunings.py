@@ -1,4 +1,4 @@
-"""Tunings. Each has its run's ID."""
+"""Serializers for tunings. A tuning's `id` is its run's ID."""
 
 from typing import Any
 
@@ -19,12 +19,13 @@ _NOT_MEASURED = "In Elo. It is the model's own estimate, and no measurement. SPS
 
 @extend_schema_field(float)
 class ExactNumberField(serializers.Field[Any, Any, Any, Any]):
-    """An integer stays one, so that it can go into an option as it is."""
+    """A number that keeps an integer as an integer, so it can be used as an option's value."""
 
     def to_representation(self, value: float) -> float:
         return value
 
 
+# What a tuning has found for one parameter.
 class ValueSerializer(OutputSerializer):
     name = serializers.CharField(source="found.parameter.name")
     value = ExactNumberField(source="found.played")
@@ -47,6 +48,7 @@ class ValueSerializer(OutputSerializer):
         return super().to_representation({"found": instance, "min": low, "max": high})
 
 
+# One point in a tuning's history: all the values after some number of games.
 class PathSerializer(OutputSerializer):
     games = serializers.IntegerField()
     values = serializers.ListField(child=serializers.FloatField())

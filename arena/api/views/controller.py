@@ -1,4 +1,4 @@
-"""The outside controller's loop: claim, heartbeat, report or release."""
+"""The routes by which an outside controller claims, renews, releases and reports matches."""
 
 from datetime import timedelta
 
@@ -34,7 +34,7 @@ class ControllerViewSet(ArenaViewSet):
     )
     @action(["post"], detail=False)
     def claim(self, request: Request) -> Response:
-        """Lease the next match. 204 means that there is nothing to play now."""
+        """Lease the next match to the caller. 204 means that there is nothing to play now."""
         data = self.body(serializers.ClaimantSerializer)
         name = require_line(data["worker"], "The worker's name", 200)
         key = idempotency.key_of(request, data)
@@ -57,7 +57,7 @@ class ControllerViewSet(ArenaViewSet):
             )
             if controllers.row_for(name, self.actor.name).draining:
                 return None
-            # With no worker running, controllers' calls are all that moves the ledger along.
+            # If no worker is running, only the controllers' calls expire leases and advance runs.
             expiry.expire()
             if not (matches := playing.claim(claimant, record_key)):
                 progress.advance_all()
@@ -71,7 +71,11 @@ class ControllerViewSet(ArenaViewSet):
     @extend_schema("heartbeat", request=LeaseSerializer)
     @action(["post"], detail=True)
     def heartbeat(self, request: Request, id: int) -> Response:
-        """Renew the lease. 409 means stop: the match was aborted or given to another."""
+        """Renew the lease on a match.
+
+        409 means that you must stop playing, because the match was aborted or given to someone
+        else.
+        """
         leases.renew(id, self.body(LeaseSerializer)["lease"])
         match = self.get_object()
         controllers.note_call(match.worker)
@@ -80,7 +84,7 @@ class ControllerViewSet(ArenaViewSet):
     @extend_schema("release", request=LeaseSerializer)
     @action(["post"], detail=True)
     def release(self, request: Request, id: int) -> Response:
-        """Give the match back unplayed."""
+        """Give up the lease on a match without a result, so that it can be claimed again."""
         lease, holder = self.body(LeaseSerializer)["lease"], self.get_object().worker
         leases.release(id, lease)
         controllers.note_call(holder)
@@ -89,8 +93,13 @@ class ControllerViewSet(ArenaViewSet):
     @extend_schema("report", request=serializers.ReportSerializer)
     @action(["post"], detail=True, max_body=3 * MAX_RECORD_BYTES)
     def report(self, request: Request, id: int) -> Response:
-        """200, also for a repeat. 409 for another result or a lost lease."""
-        # A report can be large, so its sender's right to make it is looked at first.
+        """Report the result of a match.
+
+        Repeating the same report also gives 200. 409 means that the match has a different result,
+        or that the lease was lost.
+        """
+        # A report can be large, so the sender's permission is checked before the report is
+        # validated.
         body, match = self.unchecked_body(), self.get_object()
         if "lease" not in body or body.get("auto_finalize") is False:
             access.require(request, Role.OPERATOR, "Reporting with no lease, or holding a batch,")

@@ -1,3 +1,5 @@
+"""The routes that register, change, probe and remove engines."""
+
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,13 +34,18 @@ _ENGINE_ACTIONS: Any = {"get": "retrieve", "patch": "partial_update", "delete": 
 
 
 def _spec(data: dict[str, Any]) -> EngineSpec:
+    """Return the `EngineSpec` for the validated body of a registration or a clone."""
     stored = [StoredFile(**file) for file in data.get("stored", ())]
     return replace(EngineSpec(**data), stored=stored)
 
 
 def _is_part_of_id(request: HttpRequest, engine_id: str, route: str) -> bool:
-    """Whether `engines/a/ratings/` is the engine `a/ratings`, and not a route of `a`."""
-    # Django sees a decoded path. Gunicorn also gives it as it was sent.
+    """Return whether `route`, the last part of the URL, belongs to the engine's ID.
+
+    An ID may contain slashes. So `engines/a/ratings/` may mean the engine `a/ratings`, and not the
+    action `ratings` of the engine `a`.
+    """
+    # Django's path is already decoded. Gunicorn's RAW_URI still shows which slashes were escaped.
     sent = request.META.get("RAW_URI", "").partition("?")[0].lower()
     if "%2f" in sent:
         return bool(sent.endswith(f"%2f{route}/"))
@@ -49,7 +56,10 @@ def _is_part_of_id(request: HttpRequest, engine_id: str, route: str) -> bool:
 
 class RatingsPagination(Pagination):
     def get_previous_link(self) -> str | None:
-        """Even the first page is named, because the bare address may be another engine's."""
+        """Return the previous page's URL, with an explicit `page` even for the first page.
+
+        Without `page`, the URL could mean an engine whose ID ends in `/ratings`.
+        """
         link = super().get_previous_link()
         return link and replace_query_param(link, "page", self.page.number - 1)  # type: ignore[union-attr]
 
@@ -62,6 +72,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     roles = dict.fromkeys(("partial_update", "enable", "disable", "abort", "probe"), Role.OPERATOR)
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """Dispatch the request. If the action's name is part of an ID, serve that engine."""
         if self.detail and "retrieve" not in self.action_map.values():
             route = request.path.split("/")[-2]
             if _is_part_of_id(request, kwargs["id"], route):
@@ -70,9 +81,10 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         return super().dispatch(request, *args, **kwargs)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        """Run DRF's checks, and resolve a NAME@REF in the URL to the ID that it last stood for."""
         super().initial(request, *args, **kwargs)
         if "id" in kwargs and self.action != "clone":
-            # The handler is called with this very dictionary's values.
+            # DRF passes `self.kwargs` to the handler, so the handler gets the resolved ID.
             self.kwargs["id"] = sources.recall(kwargs["id"])
 
     def get_object(self) -> Engine:
@@ -80,6 +92,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("register_engine", request=serializers.NewEngineSerializer, **_CREATES)
     def create(self, request: Request) -> Response:
+        """Register an engine. It needs a `command` or an `agent`."""
         data = self.body(serializers.NewEngineSerializer)
         if not data.keys() & {"command", "agent"}:
             raise InvalidError("command: This field is required, unless there is an `agent`.")
@@ -94,7 +107,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("remove_engine")
     def destroy(self, request: Request, id: str) -> Response:
-        """Only one that has no valid game. Its void and unplayed matches go with it.
+        """Remove an engine that has no valid game, along with its void and unplayed matches.
 
         An imported player that was given a command loses only that command.
         """
@@ -104,13 +117,16 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("rating_history", responses=RatingChangeSerializer(many=True))
     @action(detail=True, filterset_class=None, pagination_class=RatingsPagination)
     def ratings(self, request: Request, id: str) -> Response:
-        """Its Elo changes, oldest first. Give `page` if an engine's ID may end in `/ratings`."""
+        """List the engine's Elo changes, oldest first.
+
+        Give `page` if the ID of some engine may end in `/ratings`.
+        """
         return self.page(self.get_object().rating_changes.all(), RatingChangeSerializer)
 
     @extend_schema("clone_engine", request=serializers.CloneSerializer, **_CREATES)
     @action(["post"], detail=True)
     def clone(self, request: Request, id: str) -> Response:
-        """A new version. What the body leaves out comes from this engine."""
+        """Register a new version of the engine. What the body leaves out comes from this engine."""
         data = self.body(serializers.CloneSerializer)
         fields = dict(data)
         inherit = fields.pop("inherit_rating", False)
@@ -124,7 +140,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("freeze_engine", request=serializers.NewIdSerializer, **_CREATES)
     @action(["post"], detail=True)
     def freeze(self, request: Request, id: str) -> Response:
-        """A fixed version of a training engine whose files are on the site's host."""
+        """Register a fixed copy of a training engine, whose files must be on the site's host."""
         data = self.body(serializers.NewIdSerializer)
         freeze = partial(freezing.freeze, id, data["id"])
         return self.create_idempotently(data, freeze, EngineSerializer, slow=True)
@@ -136,7 +152,10 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True)
     def probe(self, request: Request, id: str) -> Response:
-        """Start it and ask for one move, or run the strict checks. A failed probe is a 200 too."""
+        """Start the engine and ask it for one move, or run the strict checks.
+
+        A failed probe also gives 200, with `passed` false.
+        """
         engine = self.get_object()
         check = probing.probe_engine(engine, **self.body(serializers.ProbeRequestSerializer))
         probes.keep(engine, check)
@@ -151,7 +170,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("disable_engine", request=serializers.DisableSerializer)
     @action(["post"], detail=True)
     def disable(self, request: Request, id: str) -> Response:
-        """Its open matches stay playable, unless `abort_open` is true."""
+        """Disable the engine. Its open matches stay playable, unless `abort_open` is true."""
         aborting.disable(id, **self.body(serializers.DisableSerializer), actor=self.actor)
         return self.retrieve(request)
 
@@ -160,14 +179,17 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True)
     def abort(self, request: Request, id: str) -> Response:
-        """Abort its matches in open batches."""
+        """Abort the engine's matches in open batches."""
         data = self.body(serializers.EngineAbortSerializer)
         return Response(AbortedSerializer(aborting.abort_engine(id, **data, actor=self.actor)).data)
 
     @extend_schema("accept_changes", request=serializers.AcceptChangesSerializer)
     @action(["post"], detail=True, url_path="accept-changes")
     def accept_changes(self, request: Request, id: str) -> Response:
-        """Its files have changed or differ on one host, and it plays the same."""
+        """Accept the engine's files after they have changed, or differ on one host.
+
+        Use this only if the engine still plays the same.
+        """
         data = self.body(serializers.AcceptChangesSerializer)
         engine = declines.accept_changes(id, **data, actor=self.actor)
         return Response(EngineSerializer(engine).data)
@@ -175,7 +197,10 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("merge_engine", request=serializers.MergeSerializer)
     @action(["post"], detail=True)
     def merge(self, request: Request, id: str) -> Response:
-        """Count its games for another engine. It leaves the lists and plays no more."""
+        """Count the engine's games for the engine `into`.
+
+        The merged engine leaves the rating lists and plays no more.
+        """
         data = self.body(serializers.MergeSerializer)
         merging.merge(id, sources.recall(data.pop("into")), **data, actor=self.actor)
         return self.retrieve(request)
@@ -183,13 +208,13 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("unmerge_engine", request=ReasonSerializer)
     @action(["post"], detail=True)
     def unmerge(self, request: Request, id: str) -> Response:
-        """Make a merged engine its own player again."""
+        """Undo a merge, so that the engine's games count for itself again."""
         merging.undo(id, **self.body(ReasonSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("untrack_files", request=serializers.UntrackSerializer)
     @action(["post"], detail=True)
     def untrack(self, request: Request, id: str) -> Response:
-        """Let files that it names change, such as a log."""
+        """Allow the files in `paths`, which the engine names, to change. A log is one example."""
         data = self.body(serializers.UntrackSerializer)
         return Response(EngineSerializer(declines.untrack(id, **data, actor=self.actor)).data)

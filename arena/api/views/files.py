@@ -1,4 +1,7 @@
-"""Stored files and books. An upload's body is the file itself, and it is streamed."""
+"""The routes for stored files and opening books.
+
+An upload's body is the file itself, and is streamed.
+"""
 
 from typing import Any
 
@@ -25,6 +28,7 @@ BINARY = "application/octet-stream"
 
 
 def upload_size(request: Request) -> int:
+    """Return an upload's size in bytes. Raise InvalidError if it is empty or multipart."""
     size = content_length(request)
     if not size or request.content_type.startswith("multipart/"):
         raise InvalidError(
@@ -42,7 +46,10 @@ class ArtifactViewSet(ArenaViewSet):
         responses={201: serializers.StoredFileSerializer},
     )
     def upload(self, request: Request, file: str = "") -> Response:
-        """Store weights or an executable. Name it in an engine's `stored` by the hash returned."""
+        """Store a file, such as weights or an executable, and return its hash.
+
+        Use the hash in an engine's `stored`.
+        """
         expected = self.query(serializers.ArtifactQuerySerializer).get("sha256")
         sha256 = store.upload(request, upload_size(request), expected, actor=self.actor)
         return Response(serializers.StoredFileSerializer({"sha256": sha256}).data, status=201)
@@ -89,7 +96,10 @@ class BookOrderViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("make_book", [KEY], serializers.BookRequestSerializer)
     def create(self, request: Request) -> Response:
-        """Have a worker make a book with an engine. Poll the order until it has a `book`."""
+        """Have a worker make an opening book with an engine.
+
+        Poll the order until it has a `book`.
+        """
         data = self.body(serializers.BookRequestSerializer)
 
         def order(actor: Actor) -> BookOrder:

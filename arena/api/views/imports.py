@@ -1,4 +1,4 @@
-"""Imports. An upload's body is the file itself, and it is streamed."""
+"""The route that imports games. An upload's body is the file itself, and is streamed."""
 
 from contextlib import nullcontext
 

@@ -1,4 +1,7 @@
-"""The site's end of `runner.sources.http`. A token acts only for the workers that it signed on."""
+"""The routes that remote workers call, through `runner.sources.http`.
+
+A token can act only for the workers that signed on with it.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -17,17 +20,22 @@ from runner import wire
 from runner.services import dispatch, workers
 from runner.sources import http
 
-# A worker of another release gets no games. Its other calls are taken if they still fit.
+# These calls lead to new games, so they are refused from a worker of another release. That worker's
+# other calls are accepted if their arguments are still valid.
 LEAD_TO_GAMES = ("sign-on", "heartbeat", "poll", "claim", "claim-speed")
 UPGRADE = "Install the site's release on the worker's machine, and start it again."
 
 
 class VersionMismatchError(ConflictError):
+    """The worker runs a different release than the site."""
+
     code = "version_mismatch"
 
 
 @dataclass(frozen=True)
 class Body:
+    """The JSON body of every call from a worker."""
+
     worker: wire.Name
     version: str
     arguments: dict[str, Any]
@@ -35,6 +43,8 @@ class Body:
 
 @dataclass(frozen=True)
 class SignOn:
+    """The arguments of the `sign-on` call."""
+
     host: wire.Name
     slots: Annotated[int, wire.among(range(1, workers.MAX_JOBS + 1))]
     pools: list[wire.Name]
@@ -46,6 +56,7 @@ class JobViewSet(ArenaViewSet):
 
     @action(["post"], detail=False, url_path="<slug:name>")
     def call(self, request: Request, name: str) -> Response:
+        """Carry out the worker's call `name`, which is `sign-on` or a key of `dispatch.CALLS`."""
         if name in dispatch.REPORTS:
             self.max_body = 3 * MAX_RECORD_BYTES
         data, ours = self.unchecked_body(), http.version()
@@ -69,7 +80,7 @@ class JobViewSet(ArenaViewSet):
 
 
 def _arguments(name: str, data: dict[str, Any]) -> dict[str, Any]:
-    """Check a call's arguments against the annotations of its function."""
+    """Return the arguments of the call `name`, checked against its function's annotations."""
     kinds = dict(wire.hints(dispatch.CALLS[name]))
     del kinds["config"], kinds["return"]
     return wire.decode_fields(kinds, data, required=kinds.keys())

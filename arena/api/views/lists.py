@@ -1,4 +1,4 @@
-"""The runs that make a rating list. They are paused, stopped and prioritized as runs."""
+"""The routes for rating runs and tournaments. `runs/` pauses, stops and prioritizes them."""
 
 from typing import Any, ClassVar
 
@@ -23,6 +23,7 @@ class _ListRunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     write_role = Role.OPERATOR
     request_class: ClassVar[type[rating_runs.Request]]
     input: ClassVar[Any]
+    """The serializer class for the body of `create`."""
 
     def create(self, request: Request) -> Response:
         data = self.body(self.input)
@@ -40,7 +41,7 @@ class _ListRunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     retrieve=extend_schema("read_rating_run"),
 )
 class RatingRunViewSet(_ListRunViewSet):
-    """Rated pairs that are chosen for what they will teach."""
+    """Rating runs, which play the rated pairs that say most about the engines' ratings."""
 
     queryset = Run.objects.filter(kind=Run.Kind.RATE).select_related("pool", "rating_plan")
     serializer_class = serializers.RatingRunSerializer
@@ -51,7 +52,7 @@ class RatingRunViewSet(_ListRunViewSet):
     create=extend_schema("start_tournament", [KEY], serializers.NewTournamentSerializer)
 )
 class TournamentViewSet(_ListRunViewSet):
-    """Round robins and gauntlets. A list leaves out their standings and crosstables."""
+    """Round robins and gauntlets. The list route omits their standings and crosstables."""
 
     queryset = Run.objects.filter(kind=Run.Kind.TOURNAMENT).select_related("pool", "tournament")
     serializer_class = serializers.TournamentSerializer

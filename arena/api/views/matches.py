@@ -1,3 +1,5 @@
+"""The routes that read, abort, correct, exclude and export matches."""
+
 from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -32,7 +34,7 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     write_role = Role.OPERATOR
 
     def list(self, request: Request) -> Response:
-        """Newest first."""
+        """List the matches, newest first."""
         return self.page(self.queryset.with_details(), self.serializer_class)
 
     @extend_schema("read_log", responses=GIVES_TEXT)
@@ -43,15 +45,16 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @extend_schema("read_metrics", responses=GIVES_TEXT)
     @action(detail=True)
     def metrics(self, request: Request, id: int) -> HttpResponse:
-        """CSV, with a row for each move."""
+        """Return the match's metrics as CSV, with a row for each move."""
         return HttpResponse(record_of(self.get_object()).metrics, content_type=TEXT)
 
     @extend_schema("read_input", responses=GIVES_TEXT)
     @action(detail=True)
     def input(self, request: Request, id: int) -> HttpResponse:
-        """What the faulty engine was sent since it started. 404 if the game has no such input.
+        """Return all that the faulty engine was sent since it started.
 
-        If the middle is cut, the match's `diagnostics` have `input_lines_left_out`.
+        404 means that the match has no such input. If the middle of the input was cut, the match's
+        `diagnostics` have `input_lines_left_out`.
         """
         return HttpResponse(GameRecord.objects.of(self.get_object()).input, content_type=TEXT)
 
@@ -64,7 +67,7 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @extend_schema("abort_matches", request=MatchesAbortSerializer, responses=AbortedSerializer)
     @action(["post"], detail=False, url_path="abort")
     def abort_many(self, request: Request) -> Response:
-        """All of them or none."""
+        """Abort the listed matches. If any of them cannot be aborted, none is."""
         data = self.body(MatchesAbortSerializer)
         effects = aborting.abort_matches(data.pop("matches"), **data, actor=self.actor)
         return Response(AbortedSerializer(effects).data)
@@ -72,21 +75,21 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @extend_schema("correct_match", request=CorrectionSerializer)
     @action(["post"], detail=True, max_body=3 * MAX_RECORD_BYTES)
     def correct(self, request: Request, id: int) -> Response:
-        """Change its result, its record or both, while its batch is open."""
+        """Change the match's result, its record or both, while its batch is open."""
         corrections.correct(id, **self.body(CorrectionSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("reset_running", request=ReasonSerializer)
     @action(["post"], detail=True)
     def reset(self, request: Request, id: int) -> Response:
-        """Take a running match from whoever plays it, and schedule it again."""
+        """Take a running match away from whoever plays it, and schedule it again."""
         leases.reset_running(id, **self.body(ReasonSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("exclude", request=ExcludeSerializer, responses=serializers.ExcludedSerializer)
     @action(["post"], detail=False)
     def exclude(self, request: Request) -> Response:
-        """Take finalized games out of the fitted ratings, or put them back."""
+        """Take finalized games out of the fitted ratings, or with `undo` put them back."""
         changed = exclusion.exclude(**self.body(ExcludeSerializer), actor=self.actor)
         return Response(serializers.ExcludedSerializer({"games": changed}).data)
 
@@ -94,7 +97,7 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
 class ExportViewSet(ArenaViewSet):
     @extend_schema("export", [ExportQuerySerializer], responses=GIVES_TEXT)
     def list(self, request: Request) -> StreamingHttpResponse:
-        """PGN or CSV, streamed."""
+        """Stream the selected games as PGN or CSV."""
         query = self.query(ExportQuerySerializer)
         format, named = query.pop("format"), query.pop("pool", None)
         include_excluded, fitted = query.pop("include_excluded"), query.pop("fitted")

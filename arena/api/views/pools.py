@@ -1,3 +1,5 @@
+"""The routes for pools, their rating lists, their leaderboards and their crosstables."""
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -35,10 +37,14 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         return pools.resolve(self.kwargs["name"])
 
     def _settings(self, data: dict[str, Any]) -> pools.Settings:
+        """Return the pool settings in a validated body, with engine names resolved to IDs.
+
+        This modifies `data`.
+        """
         if {"anchor", "anchors"} <= data.keys():
             raise InvalidError("Give `anchor` or `anchors`, not both.")
-        if (one := data.pop("anchor", None)) is not None:
-            data["anchors"] = {one: None} if one else {}
+        if (anchor := data.pop("anchor", None)) is not None:
+            data["anchors"] = {anchor: None} if anchor else {}
         if data.pop("reset_conditions", False):
             data["replace_conditions"] = True
         if "anchors" in data:
@@ -61,19 +67,19 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("champion_history", responses=serializers.ReignSerializer(many=True))
     @action(detail=True)
     def champions(self, request: Request, name: str) -> Response:
-        """Oldest first."""
+        """List the pool's champions, oldest first."""
         return self.page(self.get_object().reigns.all(), serializers.ReignSerializer)
 
     @extend_schema("read_aliases", responses=AliasesSerializer)
     @action(detail=True)
     def aliases(self, request: Request, name: str) -> Response:
-        """The names that its imports count as others."""
+        """Return the pool's aliases, which map a player's name in PGN to the name it counts as."""
         return Response({"aliases": aliases.remembered(self.get_object())})
 
     @extend_schema("change_aliases", request=AliasChangeSerializer, responses=AliasesSerializer)
     @aliases.mapping.patch
     def change_aliases(self, request: Request, name: str) -> Response:
-        """Stored games keep their players."""
+        """Add or forget aliases for later imports. Games already imported keep their players."""
         data, pool = self.body(AliasChangeSerializer), self.get_object()
         added = list(data.get("aliases", {}).items())
         aliases.change(pool, added, data.get("forget", ()), actor=self.actor)
@@ -81,10 +87,12 @@ class PoolViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
 
 def take_conditions(query: dict[str, Any]) -> dict[str, Any]:
+    """Remove the conditions that select a rating list from `query`, and return them."""
     return {name: query.pop(name) for name in (*DECIDING, "board") if name in query}
 
 
 def _answer(output: type[OutputSerializer], rows: Sequence[Any], format: str) -> HttpResponse:
+    """Return a response with `rows` serialized by `output`, as CSV or as JSON."""
     if format == "csv":
         return HttpResponse(output.as_csv(rows), content_type="text/csv; charset=utf-8")
     return Response(output(rows, many=True).data)
@@ -96,7 +104,7 @@ class RatingListViewSet(ArenaViewSet):
 
     @extend_schema("rating_lists", [serializers.PoolQuerySerializer])
     def list(self, request: Request) -> Response:
-        """The pool's own rating list, then the others from the largest."""
+        """List the pool's rating lists: its own first, and then the others from the largest."""
         pool = pools.resolve(self.query(serializers.PoolQuerySerializer).get("pool"))
         return Response(self.get_serializer(standings.rating_lists(pool), many=True).data)
 
@@ -107,7 +115,10 @@ class LeaderboardViewSet(ArenaViewSet):
 
     @extend_schema("leaderboard", [serializers.LeaderboardQuerySerializer])
     def list(self, request: Request) -> HttpResponse:
-        """Of the list with the conditions given; else of the pool's own, or else the largest."""
+        """Return the leaderboard of the rating list with the given conditions.
+
+        Without conditions, use the pool's own list, or else its largest.
+        """
         query = self.query(serializers.LeaderboardQuerySerializer)
         pool, conditions = pools.resolve(query.pop("pool", None)), take_conditions(query)
         format = query.pop("format")
@@ -123,7 +134,10 @@ class CrosstableViewSet(ArenaViewSet):
 
     @extend_schema("crosstable", [serializers.CrosstableQuerySerializer])
     def list(self, request: Request) -> HttpResponse:
-        """Of the list with the conditions given; else of the pool's own, or else the largest."""
+        """Return the head-to-head results in the rating list with the given conditions.
+
+        Without conditions, use the pool's own list, or else its largest.
+        """
         query = self.query(serializers.CrosstableQuerySerializer)
         if "engine" in query:
             query["engine"] = sources.recall(query["engine"])

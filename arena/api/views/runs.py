@@ -1,4 +1,4 @@
-"""Batches and runs."""
+"""The routes for batches, runs and suggested pairings."""
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -30,7 +30,7 @@ class SuggestionViewSet(ArenaViewSet):
 
     @extend_schema("suggest", [serializers.SuggestionQuerySerializer])
     def list(self, request: Request) -> Response:
-        """The pairings that scheduling would make now. Nothing is stored."""
+        """Return the pairings that scheduling would make now. Nothing is stored."""
         query = self.query(serializers.SuggestionQuerySerializer)
         if "engine" in query:
             query["engine"] = sources.recall(query["engine"])
@@ -46,7 +46,7 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("schedule", [KEY], serializers.NewBatchSerializer, ScheduledSerializer)
     def create(self, request: Request) -> Response:
-        """A batch for outside controllers. Workers leave it alone until it is resumed."""
+        """Schedule a batch for outside controllers. Workers ignore it until it is resumed."""
         data = self.body(serializers.NewBatchSerializer)
 
         def schedule(actor: Actor) -> scheduling.Plan:
@@ -59,20 +59,24 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("hold_batch", request=serializers.HoldSerializer)
     @action(["post"], detail=True)
     def hold(self, request: Request, id: int) -> Response:
-        """Keep it open after its last result, so that results can be corrected."""
+        """Keep the batch open after its last result, so that results can be corrected."""
         batch_actions.hold([id], **self.body(serializers.HoldSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("finalize", request=None)
     @action(["post"], detail=True)
     def finalize(self, request: Request, id: int) -> Response:
+        """Close a complete batch, and apply its Elo changes if it is rated."""
         batch_actions.finalize_batches([id], actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("abort_batch", request=ReasonSerializer, responses=AbortedSerializer)
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
-        """No rating moves. Earlier waves of its run keep their results until they are finalized."""
+        """Abort the batch without changing any rating.
+
+        Earlier batches of the same run keep their results until they are finalized.
+        """
         effects = aborting.abort_batch(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 
@@ -81,7 +85,7 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True)
     def resume(self, request: Request, id: int) -> Response:
-        """Hand it to standing workers."""
+        """Hand the batch to the standing workers, and return the run that plays it."""
         data = self.body(serializers.HandOverSerializer)
         given = data.pop("conditions", {})
         run = starting.hand_over(self.get_object(), given, **data, actor=self.actor)
@@ -96,7 +100,7 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("start_run", [KEY], serializers.NewRunSerializer)
     def create(self, request: Request) -> Response:
-        """Standing workers and outside controllers play it."""
+        """Start a run, which standing workers and outside controllers play."""
         data = self.body(serializers.NewRunSerializer)
 
         def start(actor: Actor) -> Run:
@@ -112,13 +116,17 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("pause_run", request=ReasonSerializer)
     @action(["post"], detail=True)
     def pause(self, request: Request, id: int) -> Response:
+        """Let the run's running games finish, and start no more until it is resumed."""
         run = lifecycle.pause(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(RunSerializer(run).data)
 
     @extend_schema("resume_run", request=serializers.ResumeSerializer)
     @action(["post"], detail=True)
     def resume(self, request: Request, id: int) -> Response:
-        """409 if it cannot go on. A failed run then keeps its `message`."""
+        """Resume the run.
+
+        409 means that it cannot continue. A failed run then keeps its `message`.
+        """
         data = self.body(serializers.ResumeSerializer)
         run = resuming.resume(self.get_object(), {}, RunOwner(), **data, actor=self.actor)
         return Response(RunSerializer(run).data)
@@ -126,21 +134,24 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("abort_run", request=ReasonSerializer, responses=AbortedSerializer)
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
-        """Stop it for good. Aborting an import deletes its games."""
+        """End the run permanently, and discard the results that are not rated yet.
+
+        Aborting an import deletes its games.
+        """
         effects = aborting.abort_run(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 
     @extend_schema("stop_run", request=ReasonSerializer)
     @action(["post"], detail=True)
     def stop(self, request: Request, id: int) -> Response:
-        """End it now. Its results count, and its unfinished games are dropped."""
+        """End the run now. Its results count, and its unfinished games are dropped."""
         stopping.stop(id, **self.body(ReasonSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("extend_run", request=serializers.ExtendSerializer)
     @action(["post"], detail=True)
     def extend(self, request: Request, id: int) -> Response:
-        """Go on with a gate or comparison that ended without a verdict."""
+        """Allow more games for a tuning, or for a test or screen that ended without a verdict."""
         games = self.body(serializers.ExtendSerializer)["games"]
         stopping.extend(id, games, workers.standing_owner(self.get_object().pool), actor=self.actor)
         return self.retrieve(request)
@@ -154,5 +165,5 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("run_score", responses=serializers.RunScoreSerializer)
     @action(detail=True, filterset_class=None)
     def score(self, request: Request, id: int) -> Response:
-        """The standings and the crosstable of its own games."""
+        """Return the standings and the crosstable of the run's own games."""
         return Response(serializers.RunScoreSerializer(score_of(self.get_object())).data)

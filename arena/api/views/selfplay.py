@@ -1,4 +1,4 @@
-"""Self-play runs and their shards. They are paused, stopped and prioritized as runs."""
+"""The routes for self-play runs and their shards. `runs/` pauses, stops and prioritizes them."""
 
 from django.http import FileResponse
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -28,7 +28,7 @@ GZIP = "application/gzip"
     retrieve=extend_schema("read_selfplay_run"),
 )
 class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
-    """One engine plays itself. The games are training data, and touch no rating."""
+    """Self-play runs, in which one engine plays itself for training data. No rating changes."""
 
     queryset = (
         Run.objects.filter(kind=Run.Kind.SELFPLAY)
@@ -53,7 +53,7 @@ class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(detail=True, filter_backends=())
     def shards(self, request: Request, id: int) -> Response:
-        """In the order in which they came, so `after` finds the new ones."""
+        """List the run's shards in the order of their arrival. Use `after` to find the new ones."""
         after = self.query(serializers.ShardQuerySerializer).get("after", 0)
         listed = self.get_object().shards.listed().filter(number__gt=after)
         return self.page(listed, ShardSerializer)
@@ -61,7 +61,7 @@ class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("download_shard", responses={(200, GZIP): bytes})
     @action(detail=True, url_path="shards/<int:number>", filter_backends=())
     def shard(self, request: Request, id: int, number: int) -> FileResponse:
-        """A gzip file of JSON lines, with one game on each line."""
+        """Download a shard as a gzip file of JSON lines, with one game on each line."""
         name, content = shards.file_of(self.get_object().pk, number)
         return FileResponse(content, as_attachment=True, filename=name, content_type=GZIP)
 
@@ -72,6 +72,6 @@ class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True, url_path="delete-shards")
     def delete_shards(self, request: Request, id: int) -> Response:
-        """Delete their games for good. The run's counts stay."""
+        """Delete the games in the run's shards permanently. The run keeps its counts."""
         which = self.body(serializers.DeleteShardsSerializer)
         return Response({"deleted": shards.delete(self.get_object().pk, **which, actor=self.actor)})

@@ -1,4 +1,4 @@
-"""Workers, the audit log and notifications."""
+"""The routes for workers, the audit log and the recipients of notifications."""
 
 from functools import partial
 from typing import Any
@@ -35,12 +35,13 @@ class WorkerViewSet(ListModelMixin, ArenaViewSet):
     write_role = Role.OPERATOR
 
     def paginate_queryset(self, queryset: Any) -> Any:
+        """Return the page's workers as `Activity` objects, which `WorkerSerializer` reads."""
         return workers.activities(super().paginate_queryset(queryset) or [])
 
     @extend_schema("drain_worker", request=DrainSerializer)
     @action(["post"], detail=True)
     def drain(self, request: Request, id: int) -> Response:
-        """Let it finish its games and take no more."""
+        """Let the worker finish its games and take no more. `undo` lets it take games again."""
         data = self.body(DrainSerializer)
         workers.drain(self.get_object(), **data, actor=self.actor)
         return Response(WorkerSerializer(workers.activities([self.get_object()])[0]).data)
@@ -48,7 +49,10 @@ class WorkerViewSet(ListModelMixin, ArenaViewSet):
     @extend_schema("exclude_worker", request=ExcludeGamesSerializer, responses=ExcludedSerializer)
     @action(["post"], detail=True)
     def exclude(self, request: Request, id: int) -> Response:
-        """Take its finalized games out of the fit, and abort its results in open batches."""
+        """Take the worker's finalized games out of the fitted ratings.
+
+        Its results in open batches and tests are aborted.
+        """
         data = self.body(ExcludeGamesSerializer)
         games = health.exclude_games(self.get_object(), **data, actor=self.actor)
         return Response(ExcludedSerializer({"games": games}).data)
@@ -63,7 +67,10 @@ class EventViewSet(ListModelMixin, ArenaViewSet):
 
 
 class RecipientViewSet(ListModelMixin, ArenaViewSet):
-    """Who is told of verdicts, finished and failed runs, new champions and lost workers."""
+    """The recipients of notifications.
+
+    They are notified of verdicts, finished and failed runs, new champions and lost workers.
+    """
 
     queryset = Recipient.objects.all()
     serializer_class = RecipientSerializer
@@ -83,5 +90,5 @@ class RecipientViewSet(ListModelMixin, ArenaViewSet):
     @extend_schema("test_recipient", request=None)
     @action(["post"], detail=True)
     def test(self, request: Request, id: int) -> Response:
-        """Send a message now. 503 says why that failed."""
+        """Send the recipient a test message now. If that fails, a 503 response says why."""
         return Response(RecipientSerializer(delivery.test(id, actor=self.actor)).data)

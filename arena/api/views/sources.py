@@ -1,3 +1,5 @@
+"""The routes for sources (git repositories of engines), their networks, and test presets."""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +33,10 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("add_source", [KEY], serializers.NewSourceSerializer)
     def create(self, request: Request) -> Response:
-        """From then on, NAME@REF stands for an engine wherever one is named."""
+        """Add a git repository as a source.
+
+        NAME@REF can then be used wherever an engine is named.
+        """
         data = self.body(serializers.NewSourceSerializer)
 
         def add(actor: Actor) -> Source:
@@ -42,7 +47,10 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("change_source", request=serializers.SourceChangeSerializer)
     def partial_update(self, request: Request, name: str) -> Response:
-        """Its engines stay. A commit that is now built in another way becomes another engine."""
+        """Change the source's settings. Its existing engines stay as they are.
+
+        If the change affects how a commit is built, that commit becomes a new engine.
+        """
         data = self.body(serializers.SourceChangeSerializer)
         changes = {key: value for key, value in data.items() if key != "stored"}
         source = sources.update(name, changes, _files(data), actor=self.actor)
@@ -51,7 +59,10 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("list_networks", responses=serializers.NetworkSerializer(many=True))
     @action(detail=True, pagination_class=None)
     def networks(self, request: Request, name: str) -> Response:
-        """The latest first. A comparison names one in `new_artifacts` or `base_artifacts`."""
+        """List the source's networks, newest first.
+
+        A comparison can name a network in `new_artifacts` or `base_artifacts`.
+        """
         found = used_networks.of(self.get_object())
         return Response(serializers.NetworkSerializer(found, many=True).data)
 
@@ -62,10 +73,10 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @networks.mapping.post
     def add_network(self, request: Request, name: str) -> Response:
-        """List a file that was uploaded to `artifacts/` among the source's networks."""
+        """Add a file that was uploaded to `artifacts/` to the source's networks."""
         source, file = self.get_object(), StoredFile(**self.body(serializers.NewNetworkSerializer))
         added = networks.add(source, file, actor=self.actor)
-        [found] = (one for one in used_networks.of(source) if one.network == added)
+        [found] = (entry for entry in used_networks.of(source) if entry.network == added)
         return Response(serializers.NetworkSerializer(found).data, status=201)
 
     @extend_schema(
@@ -73,7 +84,7 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True, url_path="reset-bench")
     def reset_bench(self, request: Request, name: str) -> Response:
-        """Drop the count that an engine's build is held to, or put the right one in its place."""
+        """Forget the node count that an engine's bench must give, or set it to `bench`."""
         source = self.get_object()
         data = self.with_ids(self.body(serializers.ResetBenchSerializer), "engine")
         if Source.objects.of(engine := Engine.objects.named(data["engine"])) != source:
@@ -83,20 +94,24 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("remove_source")
     def destroy(self, request: Request, name: str) -> Response:
-        """Its engines and their games stay."""
+        """Remove the source. Its engines and their games stay."""
         sources.remove(name, actor=self.actor)
         return Response(status=204)
 
     @extend_schema("register_commit", request=serializers.RefSerializer, responses=EngineSerializer)
     @action(["post"], detail=True)
     def register(self, request: Request, name: str) -> Response:
-        """The engine of the commit that a ref has now. Operators may then test it."""
+        """Register the commit that `ref` points to now, and return its engine.
+
+        Operators may then test that commit.
+        """
         named = {"engine": f"{self.get_object()}@{self.body(serializers.RefSerializer)['ref']}"}
         engine = Engine.objects.named(self.with_ids(named, "engine")["engine"])
         return Response(EngineSerializer(engine).data)
 
 
 def _files(data: Mapping[str, Any]) -> list[networks.Named]:
+    """Return the uploaded files that a validated body lists under `stored`."""
     return networks.as_named(StoredFile(**file) for file in data.get("stored", ()))
 
 
@@ -107,18 +122,18 @@ class PresetViewSet(ArenaViewSet):
 
     @extend_schema("list_presets")
     def list(self, request: Request) -> Response:
-        """A test or one of its stages names one as `preset`."""
+        """List the presets. A test or one of its stages can name a preset as `preset`."""
         return Response(serializers.PresetSerializer(presets.every().values(), many=True).data)
 
     @extend_schema("add_preset", request=serializers.NewPresetSerializer)
     def create(self, request: Request) -> Response:
-        """It replaces any preset of the same name."""
+        """Store a preset, replacing any preset of the same name."""
         data = self.body(serializers.NewPresetSerializer)
         preset = stage_flags.add_preset(data["name"], data["flags"], actor=self.actor)
         return Response(serializers.PresetSerializer(preset).data, status=201)
 
     @extend_schema("remove_preset")
     def destroy(self, request: Request, name: str) -> Response:
-        """A built-in preset that it has replaced comes back."""
+        """Remove a preset. If it had replaced a built-in preset, the built-in one comes back."""
         presets.remove(name, actor=self.actor)
         return Response(status=204)

@@ -1,4 +1,4 @@
-"""Speed tests. They are paused, stopped and prioritized as runs."""
+"""The routes for speed tests. `runs/` pauses, stops and prioritizes them."""
 
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
@@ -22,7 +22,7 @@ from registry.services.audit import Actor
     retrieve=extend_schema("read_speed_test"),
 )
 class SpeedTestViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
-    """One worker runs two engines' benches in turn, until the ratio of their speeds is known."""
+    """Speed tests, in which one worker runs two engines' benches in turn to compare speeds."""
 
     queryset = Run.objects.filter(kind=Run.Kind.SPEED).select_related("pool", "speed_test")
     serializer_class = SpeedTestSerializer

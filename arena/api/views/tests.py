@@ -1,4 +1,7 @@
-"""Gates, comparisons, tunings and any other experiment. `runs/` pauses, stops and extends them."""
+"""The routes for gates, comparisons, screens, tunings and any other kind of experiment.
+
+`runs/` pauses, stops and extends them.
+"""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -30,12 +33,14 @@ from registry.services.audit import Actor
 from runner.services import starting
 
 
+# `viewsets` makes a subclass of this for each kind of experiment.
 class ExperimentViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     serializer_class: Any = serializers.ExperimentSerializer
     filterset_class: Any = filters.ExperimentFilter
     write_role = Role.OPERATOR
     request_class: ClassVar[type[ExperimentRequest]]
     input: ClassVar[Any] = None
+    """The serializer class for the body of `create`. None derives it from `request_class`."""
 
     def get_object(self) -> Run:
         number = self.kwargs["id"]
@@ -46,7 +51,10 @@ class ExperimentViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         return found
 
     def create(self, request: Request) -> Response:
-        """Read it until `status` is no longer active. A verdict is set after its last stage."""
+        """Start the experiment.
+
+        Poll it for as long as its `status` is `active`. The verdict is set after its last stage.
+        """
         data = self.body(self.input)
 
         def start(actor: Actor) -> Run:
@@ -67,14 +75,14 @@ class GateViewSet(ExperimentViewSet):
 
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
-        """Its stage's games are discarded. Stopping its run keeps them."""
+        """Abort the test and discard the games of its present stage. To keep them, stop its run."""
         data = self.body(ReasonSerializer)
         effects = aborting.abort_run(self.get_object().pk, **data, actor=self.actor)
         return Response(AbortedSerializer(effects).data)
 
     @action(detail=True, filterset_class=None)
     def summary(self, request: Request, id: int) -> HttpResponse:
-        """The block to paste into a commit message."""
+        """Return the test's result as a block of text to paste into a commit message."""
         return HttpResponse(verdicts.block(self.get_object()), content_type=TEXT)
 
 
@@ -90,17 +98,18 @@ class TuningViewSet(ExperimentViewSet):
 
 class ScreenViewSet(ExperimentViewSet):
     serializer_class, input = ScreenSerializer, NewScreenSerializer
-    # A merge is new code for workers to build, and an option can make them run code.
+    # A screen needs a maintainer: its merges are new code for workers to build, and an option can
+    # make an engine run code.
     write_role = Role.MAINTAINER
 
     @extend_schema("summarize_screen", responses=GIVES_TEXT)
     @action(detail=True, filterset_class=None)
     def summary(self, request: Request, id: int) -> HttpResponse:
-        """The blocks to paste into the commit messages of the patches and of their merge."""
+        """Return blocks of text for the commit messages of the patches and of their merge."""
         return HttpResponse(screens.block(self.get_object()), content_type=TEXT)
 
 
-_OWN = {
+_SPECIAL_VIEWSETS = {
     "gate": GateViewSet,
     "compare": ComparisonViewSet,
     "tune": TuningViewSet,
@@ -109,9 +118,9 @@ _OWN = {
 
 
 def viewsets() -> Iterator[tuple[str, Any]]:
-    """Yield the noun and the viewset of each kind of experiment."""
+    """Yield the noun, such as `gate`, and a viewset class for each kind of experiment."""
     for kind, request_class in experiments.requests().items():
-        base, noun = _OWN.get(kind, ExperimentViewSet), request_class.NOUN
+        base, noun = _SPECIAL_VIEWSETS.get(kind, ExperimentViewSet), request_class.NOUN
         new = base.input or serializers.for_request(request_class)
         described = {"create": extend_schema(f"start_{noun}", [KEY], new)}
         if issubclass(base, GateViewSet):
