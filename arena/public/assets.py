@@ -1,4 +1,7 @@
-"""The style sheet, the script and the icon. Each pool has them, so its files stand alone."""
+"""The style sheet, script and icon of the public pages.
+
+Each pool serves its own copies, so that a published folder is self-contained.
+"""
 
 import hashlib
 import json
@@ -14,11 +17,13 @@ _STATIC = Path(__file__).parent.parent / "static"
 
 @cache
 def text(name: str) -> str:
+    """Return the content of the asset `name`, which is one of `NAMES`."""
     if name == "site.css":
         return _read("public/site.css")
     if name == "icon.svg":
         return _read("arena/icon.svg")
-    # A browser loads no module from a disk, so the admin's modules become part of one plain script.
+    # Browsers do not load JavaScript modules from `file:` URLs, so the admin's modules are
+    # concatenated into one plain script.
     shared = _read("arena/board.js") + _read("arena/live.js")
     pieces = f"const PIECE_DRAWINGS = {json.dumps(boards.piece_definitions())};\n"
     return re.sub(r"(?m)^export ", "", shared) + pieces + _read("public/site.js")
@@ -26,6 +31,7 @@ def text(name: str) -> str:
 
 @cache
 def version() -> str:
+    """Return a short hash of all assets, which makes their URLs change when they do."""
     return hashlib.sha256("".join(map(text, NAMES)).encode()).hexdigest()[:8]
 
 

@@ -1,4 +1,4 @@
-"""Draws the admin's figures as SVG, which spares a visitor the megabytes of plotly.js."""
+"""Draws the admin's Plotly figures as SVG, which spares a visitor the megabytes of plotly.js."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from arena.admin.charts import Figure
 from arena.public.tables import tag
 
 MOST_MARKERS = 150
+"""A trace with more points than this is drawn with smaller dots."""
 _ACCENT = "var(--accent)"
 
 
@@ -19,14 +20,16 @@ class _Axis:
 
     @classmethod
     def around(cls, values: Sequence[float], margin: float) -> "_Axis":
+        """Return an axis that spans `values`, plus the fraction `margin` of that at each end."""
         room = (max(values) - min(values)) * margin or 1
         return cls(min(values) - room, max(values) + room)
 
     def percent(self, value: float) -> float:
+        """Return the position of `value` on the axis, from 0 to 100."""
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
     def ticks(self, most: int) -> list[int]:
-        """Return up to `most` round whole numbers."""
+        """Return round integers to label the axis with, which divide it into up to `most` steps."""
         least = max((self.high - self.low) / most, 1)
         power = 10 ** math.floor(math.log10(least))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
@@ -34,7 +37,10 @@ class _Axis:
 
 
 def draw(figure: Figure) -> str:
-    """Return a figure of lines, markers and bands. It takes the width of whatever holds it."""
+    """Return HTML with an SVG drawing of the lines, markers and bands of a Plotly `figure`.
+
+    The drawing takes the width of its container.
+    """
     traces = [trace for trace in figure["data"] if trace["x"][0] is not None]
     x = _Axis.around([value for trace in traces for value in trace["x"]], 0.02)
     y = _Axis.around([value for trace in traces for value in trace["y"]], 0.06)
@@ -70,7 +76,10 @@ def draw(figure: Figure) -> str:
 
 
 def _markers(trace: Figure, spots: Sequence[tuple[float, float]]) -> list[str]:
-    """Return a dot or a star for each point, which tells its name and value when pointed at."""
+    """Return an SVG dot or star for each point, with the point's name and value as a tooltip.
+
+    `spots` are the points' positions, in percent from the left and from the top.
+    """
     marks: list[str] = []
     colour = f"fill: {_colour(trace)}"
     for (left, top), name, value in zip(spots, trace["text"], trace["y"], strict=True):
@@ -85,6 +94,7 @@ def _markers(trace: Figure, spots: Sequence[tuple[float, float]]) -> list[str]:
 
 
 def _legend(figure: Figure) -> list[str]:
+    """Return the legend's entries as HTML, except for a trace that is named like the y axis."""
     entries: list[str] = []
     for trace in figure["data"]:
         if (
@@ -107,6 +117,7 @@ def _colour(trace: Figure) -> str:
 
 
 def _short(number: int) -> str:
+    """Return an axis label for `number`, such as `1.5k` or `2M` if that is exact."""
     for size, letter in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
         if abs(number) >= size and number % (size // 10) == 0:
             return f"{number / size:g}{letter}"

@@ -1,6 +1,7 @@
-"""A pool's rating lists as they were last fitted, so that no visitor has to cause a fit.
+"""Precomputes a pool's public rating lists, so that no visitor's request has to fit ratings.
 
-A thread makes a new edition when the pool has changed, and keeps it in a file. Pages only read it.
+An edition is all of a pool's lists as they were last fitted. A background thread makes a new
+edition when the pool has changed, and stores it in a file. Pages only read that file.
 """
 
 import fcntl
@@ -35,14 +36,15 @@ from runner.services.retrying import DATABASE_ERRORS
 
 MOST_LISTS = 50
 LOOK_EVERY_SECONDS = 1
-# A pool rests for REST times as long as its edition took, and for LONGEST_REST seconds at most.
-# As many seconds of earlier rest count toward that, so a change to a quiet pool shows at once.
+# After a refresh, a pool waits REST times as long as the refresh took, but at most LONGEST_REST
+# seconds. Up to LONGEST_REST seconds of earlier idle time count toward the wait, so a change to a
+# quiet pool shows at once.
 REST, LONGEST_REST = 20, 600
 REST_AFTER_ERROR = 60
 log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
-"""One engine in one list, with the keys of `COLUMNS`. Its figures are not rounded."""
+"""One engine's row in one rating list, with the keys of `COLUMNS`. Its figures are unrounded."""
 COLUMNS = (
     *("rank", "id", "name", "family", "best_version", "rating", "error95", "los", "group"),
     *("games", "wins", "draws", "losses", "score", "draw_rate", "average_opponent"),
@@ -52,6 +54,8 @@ COLUMNS = (
 
 @dataclass(frozen=True, kw_only=True)
 class PublicList(RatingList):
+    """A fitted rating list, with all that its public pages show."""
+
     title: str
     draw_rate: float
     advantage: float
@@ -63,54 +67,65 @@ class PublicList(RatingList):
     hidden: list[Row]
     """The rows that the filters of `publish` leave out. The engines' own pages need them."""
     crossed: list[tuple[str, str, int, int, int]]
-    """The crosstable's cells: an engine, an opponent, and the wins, draws and losses."""
+    """The crosstable's cells, each as (engine ID, opponent ID, wins, draws, losses)."""
     curve: str
-    """The learning curve as HTML, if it has one."""
+    """The learning curve as HTML, or an empty string if the list has none."""
 
     @cached_property
     def folder(self) -> str:
+        """The path of the list's pages within the pool's pages, as `lists/SLUG/`."""
         return f"lists/{slug(self.key, str(wording.public_conditions(self.conditions)))}/"
 
     @cached_property
     def by_id(self) -> dict[str, Row]:
+        """All rows by engine ID, including the hidden rows."""
         return {row["id"]: row for row in (*self.rows, *self.hidden)}
 
 
 @dataclass(frozen=True)
 class Edition:
+    """A snapshot of a pool's rating lists, from which the public pages are rendered."""
+
     version: str = ""
-    """Names the state of the pool that it shows. It is empty until the first edition is made."""
+    """A hash of the pool's state when the edition was made. Empty if none has been made yet."""
     lists: list[PublicList] = field(default_factory=list)
-    """The rating lists that have games. The pool's usual list comes first."""
+    """The rating lists that have games. The first is the default, which the front page shows."""
     has_tests: bool = True
     champion: tuple[str, str] | None = None
     """The champion's ID and name."""
 
     def has_curve(self, folder: str = "") -> bool:
-        """Return whether the list in this folder has a curve. No folder means the usual list."""
-        found = (one for one in self.lists if folder in ("", one.folder))
-        return bool(next((one.curve for one in found), ""))
+        """Return whether the list in `folder`, by default the first, has a learning curve."""
+        for public_list in self.lists:
+            if folder in ("", public_list.folder):
+                return bool(public_list.curve)
+        return False
 
     @cached_property
     def ids_by_slug(self) -> dict[str, str]:
-        return {slug(id): id for one in self.lists for id in one.by_id}
+        """The ID of each engine in any of the lists, by the slug in its page's URL."""
+        return {slug(id): id for public_list in self.lists for id in public_list.by_id}
 
 
 def make(pool: Pool, view: View | None = None) -> Edition:
-    """Fit the pool's lists, and return all that the pages show of them."""
+    """Fit the rating lists of `pool` and return a new edition, without storing it.
+
+    `view` has the filters that hide rows, if any.
+    """
     with snapshot():
         pool = Pool.objects.select_related("champion").get(pk=pool.pk)
-        found = [one for one in standings.rating_lists(pool) if one.games][:MOST_LISTS]
-        made = (_list(pool, one, view) for one in found)
+        found = [entry for entry in standings.rating_lists(pool) if entry.games][:MOST_LISTS]
+        made = (_list(pool, rating_list, view) for rating_list in found)
         return Edition(
             _version(pool),
-            [one for one in made if one.rows],
+            [public_list for public_list in made if public_list.rows],
             Run.objects.filter(public.SHOWN_TESTS, pool=pool).exists(),
             (pool.champion.pk, pool.champion.name) if pool.champion else None,
         )
 
 
 def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
+    """Fit one `rating_list`, and return its rows, crosstable and learning curve."""
     board = standings.leaderboard(pool, view=view, rating_list=rating_list)
     rated = [row for row in board.rows if row.fitted]
     hidden = []
@@ -120,7 +135,8 @@ def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
         hidden = [row for row in everyone.rows if row.fitted and row.engine.pk not in shown]
     first = [row.engine.pk for row in rated[: ranking.CROSSED]]
     records = standings.records(pool, rating_list, among=first)
-    # The order in which imported players came says nothing about progress.
+    # The order in which imported players were added says nothing about progress. So a curve needs
+    # an engine with a step, or a majority of engines with a command.
     is_developed = any(row.engine.step is not None for row in rated) or (
         2 * sum(bool(row.engine.command) for row in rated) > len(rated)
     )
@@ -145,6 +161,7 @@ def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
 
 
 def _rows(rated: list[Standing]) -> list[Row]:
+    """Return the public rows for leaderboard rows, which must be ordered strongest first."""
     rows, spellings = [], dict[str, str]()
     for row in rated:
         assert row.fitted
@@ -171,7 +188,7 @@ def _rows(rated: list[Standing]) -> list[Row]:
 
 
 def _version(pool: Pool) -> str:
-    """Return a text that changes with the fit's games, and with every action in the audit log."""
+    """Return a hash that changes with the pool's fitted games and with every audit log entry."""
     event = Event.objects.order_by("-pk").values_list("pk", flat=True).first()
     state = (pool.evidence_stamp, pool.anchors, pool.conditions, pool.champion_id, event)
     return hashlib.sha256(repr(state).encode()).hexdigest()
@@ -188,8 +205,9 @@ def stored(pool: Pool) -> Edition:
 
 @lru_cache(maxsize=16)
 def _read(path: Path, _signature: tuple[int, int]) -> Edition:
+    """Load the edition at `path`. `_signature` only keys the cache, so a new file is read."""
     values = json.loads(path.read_bytes())
-    return Edition(**values | {"lists": [PublicList(**one) for one in values["lists"]]})
+    return Edition(**values | {"lists": [PublicList(**fields) for fields in values["lists"]]})
 
 
 def _path(pool: Pool) -> Path:
@@ -197,12 +215,13 @@ def _path(pool: Pool) -> Path:
 
 
 def _file_for(name: str) -> Path:
-    whose = f"{settings.ARENA_VERSION} {connection.settings_dict['NAME']} {name}"
-    return Path(settings.ARENA_HOME, "fits", f"public-{hashlib.sha256(whose.encode()).hexdigest()}")
+    """Return the path of the cache file for `name`, distinct for each release and database."""
+    key = f"{settings.ARENA_VERSION} {connection.settings_dict['NAME']} {name}"
+    return Path(settings.ARENA_HOME, "fits", f"public-{hashlib.sha256(key.encode()).hexdigest()}")
 
 
 def refresh(pool: Pool) -> bool:
-    """Store a new edition unless the stored one is of the pool's present state."""
+    """Make and store a new edition if the stored one is outdated. Return whether it was."""
     if stored(pool).version == _version(pool):
         return False
     text, path = json.dumps(asdict(make(pool))), _path(pool)
@@ -214,7 +233,10 @@ def refresh(pool: Pool) -> bool:
 
 
 def refresh_due(due: dict[int, float]) -> None:
-    """Refresh the public pools that have rested. `due` keeps the time at which each rest ends."""
+    """Refresh the edition of each public pool whose wait since its last refresh is over.
+
+    `due` maps a pool's ID to the monotonic time at which its wait ends, and is updated here.
+    """
     for pool in Pool.objects.filter(public=True):
         started = time.monotonic()
         rested_since = max(due.get(pool.pk, -math.inf), started - LONGEST_REST)
@@ -234,7 +256,10 @@ def refresh_due(due: dict[int, float]) -> None:
 
 @cache
 def keep_fresh() -> None:
-    """Start a thread that refreshes the editions. Only one process on a host does so at a time."""
+    """Start the thread that refreshes the editions, unless this process has done so already.
+
+    A file lock lets only one process on a host refresh at a time.
+    """
 
     def loop() -> None:
         (path := _file_for("lock")).parent.mkdir(mode=0o700, exist_ok=True)
@@ -245,7 +270,8 @@ def keep_fresh() -> None:
                 try:
                     refresh_due(due)
                 except DATABASE_ERRORS:
-                    # The workers and the site report an outage. This thread waits for its end.
+                    # The workers and the site report a database outage, so this thread only
+                    # retries.
                     connection.close()
                 time.sleep(LOOK_EVERY_SECONDS)
 

@@ -1,4 +1,4 @@
-"""An engine's page: its rating, its results against each opponent, its tests and its games."""
+"""An engine's public page: its rating, results against each opponent, tests and games."""
 
 import math
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from matches.selectors.games import Record
 from registry.models import Engine
 
 ENGINE_SECONDS = 30
+"""For how long an engine's page is cached."""
 _COLUMNS = (
     Column("Opponent", "name"),
     Column("Rating", "n quiet"),
@@ -28,7 +29,10 @@ _COLUMNS = (
 
 
 def _find(page: Page, engine_slug: str) -> Engine:
-    """Return the engine of this pool that has the slug. A plain ID is its own slug."""
+    """Return the engine of the page's pool that has `engine_slug`, or raise Http404.
+
+    A plain ID is its own slug.
+    """
     engines = Engine.objects.filter(pool=page.pool.pk).order_by()
     ids: Iterable[str] = [page.edition.ids_by_slug.get(engine_slug, engine_slug)]
     if "--" in engine_slug and engine_slug not in page.edition.ids_by_slug:
@@ -39,18 +43,24 @@ def _find(page: Page, engine_slug: str) -> Engine:
 
 
 def games_of(page: Page, engine_slug: str, before: int | None = None) -> Content:
+    """Return one page of an engine's games. With `before`, it has the games below that ID."""
     engine = _find(page, engine_slug)
     title, sources = f"Games of {engine.name}", public.games_of_engine(engine.pk)
     return games.listing(page, title, f"engine/{engine_slug}", sources, before)
 
 
 def page_of(page: Page, engine_slug: str, list_slug: str = "") -> Content:
+    """Return an engine's page, with its results in the rating list `list_slug`.
+
+    Without `list_slug`, use the first list that rates the engine. The page of a merged engine only
+    links to the engine that its games count for.
+    """
     engine, (shown, folder) = _find(page, engine_slug), lists.chosen(page, list_slug)
     if engine.merged_into_id:
         player = page.pool.merged_players().get(engine.pk, engine.merged_into_id)
         target = page.engine_link(player, folder)
         return Content(page.render("merged", "Ratings", title=engine.name, target=target))
-    rated_in = [one for one in page.edition.lists if engine.pk in one.by_id]
+    rated_in = [public_list for public_list in page.edition.lists if engine.pk in public_list.by_id]
     if not folder:
         shown = rated_in[0] if rated_in else None
     facts = {
@@ -76,8 +86,9 @@ def page_of(page: Page, engine_slug: str, list_slug: str = "") -> Content:
 
 
 def _results(page: Page, engine_id: str, shown: PublicList) -> dict[str, Any]:
+    """Return the template context for an engine's rating and opponents in the list `shown`."""
     row = shown.by_id[engine_id]
-    group = [one for one in shown.rows if one["group"] == row["group"]]
+    group = [other for other in shown.rows if other["group"] == row["group"]]
     place = f"{group.index(row) + 1:,} of {len(group):,}" if row in group else "Not listed"
     figures = [
         ("Rating", f"{row['rating']:z.0f}", f"±{row['error95']:.0f} at 95%"),
@@ -94,11 +105,14 @@ def _results(page: Page, engine_id: str, shown: PublicList) -> dict[str, Any]:
         "list_title": shown.title,
         "marks": lists.marks(row),
         "figures": figures,
-        "opponents": table("opponents", _COLUMNS, (_line(page, shown, folder, r) for r in records)),
+        "opponents": table(
+            "opponents", _COLUMNS, (_opponent_row(page, shown, folder, r) for r in records)
+        ),
     }
 
 
-def _line(page: Page, shown: PublicList, folder: str, record: Record) -> tuple[object, ...]:
+def _opponent_row(page: Page, shown: PublicList, folder: str, record: Record) -> tuple[object, ...]:
+    """Return the cells under `_COLUMNS` for an engine's `record` against one opponent."""
     other, games = shown.by_id.get(record.opponent), record.games
     won, unbeaten = record.wins / games, 1 - record.losses / games
     return (

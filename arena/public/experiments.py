@@ -1,4 +1,4 @@
-"""The list of a pool's tests, and each test's page."""
+"""The public list of a pool's tests, and each test's page."""
 
 from collections.abc import Collection
 from typing import Any
@@ -26,7 +26,7 @@ from registry.services import git_hosts
 PAGE_SIZE = 25
 MOST_UNFINISHED = 50
 OPEN_HOSTS = ("github.com", "gitlab.com", "codeberg.org")
-"""A test links to its changes only on these. Any other host may be a team's private one."""
+"""The git hosts that a test's page may link to. Any other host may be a team's private one."""
 _FIGURES = (
     Column("Elo", "n", "The gain, with its 95% error"),
     Column("LLR", "n wide", "The log-likelihood ratio, between the bounds that end an SPRT"),
@@ -42,7 +42,10 @@ _COLUMNS = (
 
 
 def listing(page: Page, before: int | None = None) -> Content:
-    """Return one page of tests. The first also has all that are unfinished, however old."""
+    """Return one page of the pool's tests. With `before`, it has the tests below that ID.
+
+    The first page also has up to `MOST_UNFINISHED` unfinished tests, however old they are.
+    """
     runs = Run.objects.filter(pool=page.pool)
     found = page.stretch([runs], public.SHOWN_TESTS, PAGE_SIZE, before)
     ids = set(found.ids)
@@ -63,7 +66,7 @@ def listing(page: Page, before: int | None = None) -> Content:
 
 
 def of_engine(page: Page, engine_id: str) -> str:
-    """Return a table of the latest tests in which an engine was one of the two sides."""
+    """Return an HTML table of the latest tests with the engine on either side, or "" if none."""
     if not page.edition.has_tests:
         return ""
     gates = Gate.objects.filter(Q(new=engine_id) | Q(base=engine_id)).order_by("-pk")
@@ -71,6 +74,7 @@ def of_engine(page: Page, engine_id: str) -> str:
 
 
 def _table(page: Page, ids: Collection[int]) -> str:
+    """Return an HTML table of the tests with these `ids`: unfinished first, then newest first."""
     if not ids:
         return ""
     runs = Run.objects.filter(public.SHOWN_TESTS, pk__in=ids).with_stages()
@@ -81,20 +85,23 @@ def _table(page: Page, ids: Collection[int]) -> str:
         test = run.stage.experiment
         is_scored = isinstance(test, StrengthTest) and not run.is_aborted
         figures = _cells(run.test) if is_scored else ("", "", f"{run.stage.counted:,}")
-        named = _named(title, subject, figures)
+        named = _title_cell(title, subject, figures)
         rows.append((run.pk, named, badge(_state(run)), *figures, wording.day(run.created_at)))
     return table("tests", _COLUMNS, rows)
 
 
-def _named(title: str, subject: str, figures: tuple[str, str, str]) -> str:
-    """Return a row's title. On a phone it has the figures whose columns are left out there."""
+def _title_cell(title: str, subject: str, figures: tuple[str, str, str]) -> str:
+    """Return the title cell of a test's or a patch's row.
+
+    On a phone, the cell also shows the games and the LLR, whose columns are hidden there.
+    """
     _, llr, played = figures
     progress = tag("small", f"{played} games", *([", LLR ", llr] if llr else []), class_="narrow")
     return tag("span", title, tag("small", subject) if subject else "", progress)
 
 
 def _cells(test: StrengthTest) -> tuple[str, str, str]:
-    """Return the cells under `_FIGURES`."""
+    """Return the Elo, LLR and games cells of `test`, for the columns `_FIGURES`."""
     llr = ""
     if isinstance(test, SprtTest):
         llr = tag("span", wording.signed(test.llr, 2), _gauge(test))
@@ -102,6 +109,7 @@ def _cells(test: StrengthTest) -> tuple[str, str, str]:
 
 
 def _elo(test: StrengthTest) -> str:
+    """Return HTML with the test's Elo estimate and its 95% error, or "" if it has no estimate."""
     if not (found := test.state.estimate):
         return ""
     error = "∞" if found.error95 is None else f"{found.error95:.1f}"
@@ -109,7 +117,7 @@ def _elo(test: StrengthTest) -> str:
 
 
 def _gauge(test: SprtTest) -> SafeString:
-    """Return a bar that grows from the middle toward the bound that the LLR is heading for."""
+    """Return an HTML bar that grows from the middle toward the bound on the LLR's side."""
     share = min(test.llr / (test.sprt.upper if test.llr > 0 else test.sprt.lower), 1)
     bar = tag("i", class_="up" if test.llr > 0 else "down", style=f"width: {50 * share:.0f}%")
     return tag("span", bar, class_="gauge")
@@ -124,30 +132,37 @@ def _title(run: Run) -> str:
 
 
 def _state(run: Run) -> str:
+    """Return the word for a run's badge: its outcome if it has a verdict, or else its status."""
     if run.status == Run.Status.FINISHED and run.verdict:
         return run.outcome
     return "running" if run.is_active else run.listed_status
 
 
 def _subject(engine: Engine) -> str:
-    """Return the subject of an engine's commit. The arena's own commits name files and options."""
+    """Return the public subject of the engine's commit, or "" if there is none.
+
+    Commits that the arena itself made get none, because their subjects name files and options.
+    """
     build = engine.build
     return wording.subject(build.subject) if build and build.author != OWN_AUTHOR else ""
 
 
 def _find(page: Page, id: int) -> Run:
+    """Return the public test with this `id` in the page's pool, or raise Http404."""
     if run := Run.objects.filter(public.SHOWN_TESTS, pk=id, pool=page.pool).with_stages().first():
         return run
     raise Http404
 
 
 def games_of(page: Page, id: int, before: int | None = None) -> Content:
+    """Return one page of the games of test `id`. With `before`, it has the games below that ID."""
     run = _find(page, id)
     title = f"Games of {str(run).lower()}"
     return games.listing(page, title, f"test/{id}", public.games_of_test(id), before)
 
 
 def page_of(page: Page, id: int) -> Content:
+    """Return the page of the test with this `id`, which shows its latest stage first."""
     run = _find(page, id)
     begun = [] if run.is_aborted else run.stages[: run.stage.number]
     return Content(
@@ -167,6 +182,10 @@ def page_of(page: Page, id: int) -> Content:
 
 
 def _sides(page: Page, run: Run) -> dict[str, Any]:
+    """Return the template context for a test's two engines and the link to their diff.
+
+    It is empty for a run that has no `Gate` row.
+    """
     if not hasattr(run, "gate"):
         return {}
     new, base = run.gate.new, run.gate.base
@@ -181,6 +200,7 @@ def _sides(page: Page, run: Run) -> dict[str, Any]:
 
 
 def _stage(run: Run, stage: Stage) -> dict[str, Any]:
+    """Return the template context for one stage: its heading, settings and results."""
     test, facts = stage.experiment, _conditions(stage)
     if isinstance(test, StrengthTest):
         facts = {"Rule": test.describe(), **facts, **_alterations(test)}
@@ -200,18 +220,22 @@ def _stage(run: Run, stage: Stage) -> dict[str, Any]:
 
 
 def _conditions(stage: Stage) -> dict[str, str]:
+    """Return the public playing conditions of `stage` in words, by their labels."""
     limits = search_limit(stage.conditions)
     others = {name: v for name, v in notable(stage.conditions).items() if name not in limits}
     book = Book.objects.filter(pk=stage.conditions.get("book", 0)).first()
-    own = (one for one in verdicts.engines(stage) if one.limit)
+    with_own_limit = (engine for engine in verdicts.engines(stage) if engine.limit)
     return {
         "Conditions": wording.conditions(verdicts.played_limit(stage) | others),
-        "Own limits": "; ".join(f"{one.name} at {wording.conditions(one.limit)}" for one in own),
+        "Own limits": "; ".join(
+            f"{engine.name} at {wording.conditions(engine.limit)}" for engine in with_own_limit
+        ),
         "Book": wording.book(book) if book else "",
     }
 
 
 def _alterations(test: StrengthTest) -> dict[str, str]:
+    """Return the test's options, odds, forfeits, repeats and doubts in words, by their labels."""
     both, new, base = test.options_by_side
     options = map(wording.options, (both, [*new, *test.new.tuned], [*base, *test.base.tuned]))
     facts = dict(zip(("Both sides", "New side", "Base"), options, strict=True))
@@ -228,6 +252,7 @@ def _alterations(test: StrengthTest) -> dict[str, str]:
 
 
 def _score(stage: Stage, test: StrengthTest) -> dict[str, Any]:
+    """Return the template context for a stage's figures, LLR chart and pentanomial counts."""
     score, figures = test.state, []
     if (found := score.estimate) and (normalized := score.normalized):
         figures += [
@@ -250,12 +275,13 @@ def _score(stage: Stage, test: StrengthTest) -> dict[str, Any]:
 
 
 def _patches(run: Run) -> str:
+    """Return an HTML table of a screen's patches and their results."""
     rows = []
     for line in screens.lines(run):
         patch = line.patch
         name = wording.option(*patch.option) if patch.option else patch.name
         figures = _cells(line.test)
-        named = _named(name, wording.subject(patch.subject), figures)
+        named = _title_cell(name, wording.subject(patch.subject), figures)
         rows.append((line.number, named, badge(line.state), *figures))
     columns = (Column("#", "n quiet"), Column("Patch", "name"), Column("State"), *_FIGURES)
     return table("patches", columns, rows)

@@ -1,4 +1,4 @@
-"""Lists of games, and each game's page and PGN."""
+"""The public lists of games, and each game's page and PGN."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,9 @@ from registry.games.outcomes import PGN_RESULT, SIDES
 
 PAGE_SIZE = 50
 LATEST = 10
+"""How many of the latest games or tests a preview on another page shows."""
 GAME_SECONDS = 10
+"""For how long a game's page and PGN are cached."""
 _RESULTS = {"white": "1\N{EN DASH}0", "black": "0\N{EN DASH}1", "draw": "½\N{EN DASH}½"}
 _LISTED = (
     *("id", "white", "black", "white__name", "black__name"),
@@ -44,25 +46,31 @@ _COLUMNS = (
 )
 
 Game = dict[str, Any]
+"""One match's fields, as a row of `SHOWN` or of `_ROWS`."""
 
 
 def path_of(match_id: int, suffix: str = "html") -> str:
+    """Return the path of a game's page, or of its PGN, within the pool's pages."""
     return f"games/{match_id}.{suffix}"
 
 
 def is_path(path: str) -> bool:
-    """Return whether a path is that of one game, and not of a list of games."""
+    """Return whether `path` is the page or PGN of a single game, and not a list of games."""
     return path.startswith("games/") and path.count("/") == 1
 
 
 def of_pool(page: Page, before: int | None = None) -> Content:
+    """Return one page of all the pool's games. With `before`, it has the games below that ID."""
     return listing(page, "Games", "all", public.games_of_pool(page.pool), before)
 
 
 def listing(
     page: Page, title: str, folder: str, sources: Sequence[public.Source], before: int | None
 ) -> Content:
-    """Return one page of the games in `games/FOLDER/`."""
+    """Return one page of the list of games at `games/FOLDER/`.
+
+    The games come from the querysets in `sources`. With `before`, only lower IDs are listed.
+    """
     found = page.stretch(sources, public.SHOWN_GAMES, PAGE_SIZE, before, page.oldest_game)
     return Content(
         page.render(
@@ -78,7 +86,10 @@ def listing(
 
 
 def preview(page: Page, folder: str, sources: Sequence[public.Source]) -> dict[str, Any]:
-    """Return the latest few games for another page, and the address of the others."""
+    """Return the template context for the latest few games in `sources`.
+
+    It also has a link to the full list at `games/FOLDER/`, if there are more games.
+    """
     found = public.latest(
         sources, public.SHOWN_GAMES, LATEST, oldest=page.oldest_game, is_bounded=not page.is_static
     )
@@ -87,6 +98,7 @@ def preview(page: Page, folder: str, sources: Sequence[public.Source]) -> dict[s
 
 
 def _table(page: Page, ids: Sequence[int]) -> str:
+    """Return an HTML table of the games with these `ids`, newest first."""
     rows = []
     for game in _ROWS.filter(pk__in=ids):
         address = page.link(path_of(game["id"]))
@@ -98,43 +110,54 @@ def _table(page: Page, ids: Sequence[int]) -> str:
 
 
 def _day(game: Game) -> str:
-    """Return the day on which a game was played, or nothing if its imported record has none."""
+    """Return the day on which `game` was played, or "" for an imported game without a date."""
     if game["played_on"] or game["kind"] == Match.Kind.IMPORTED:
         return str(game["played_on"] or "")
     return wording.day(game["reported_at"])
 
 
 def _name(game: Game, side: str) -> str:
+    """Return the name of the player on `side`, with its role if a test altered the players."""
     role = f" ({game['setup'][side]['role']})" if game["altered"] else ""
     return f"{game[f'{side}__name']}{role}"
 
 
 def _player(page: Page, game: Game, side: str) -> SafeString:
+    """Return a link to the engine on `side`, in bold if it won."""
     named = link(page.engine_link(game[side]), _name(game, side))
     return tag("b", named) if game["result"] == side else named
 
 
 def find(page: Page, id: int) -> Game:
-    """Return a public game of this pool. Any other is not found, like one that does not exist."""
+    """Return the public game with this `id` in the page's pool.
+
+    Raise Http404 for a game that is not public, just as for a game that does not exist.
+    """
     for game in SHOWN.filter(pk=id, pool=page.pool.pk).order_by():
         return dict(game)
     raise Http404
 
 
 def page_of(page: Page, id: int) -> Content:
-    return Content(as_page(page, game := find(page, id), record_of(page, game)), GAME_SECONDS)
+    """Return the page of the game with this `id`."""
+    game = find(page, id)
+    return Content(as_page(page, game, record_of(page, game)), GAME_SECONDS)
 
 
 def pgn_of(page: Page, id: int) -> Content:
-    return Content(as_pgn(page, game := find(page, id), record_of(page, game)), GAME_SECONDS)
+    """Return the PGN of the game with this `id`."""
+    game = find(page, id)
+    return Content(as_pgn(page, game, record_of(page, game)), GAME_SECONDS)
 
 
 def record_of(page: Page, game: Game) -> records.Record:
+    """Parse the stored record of `game`, and return the part that may be shown publicly."""
     stored = scoresheet.pgn_of(game["record__given_pgn"], game["record__sheet"])
     return records.read(page.pool.game, stored)
 
 
 def as_pgn(page: Page, game: Game, record: records.Record) -> str:
+    """Return the public PGN of `game`, with the moves of `record`."""
     known = {
         "Event": page.pool.name,
         "Site": "?",
@@ -148,6 +171,7 @@ def as_pgn(page: Page, game: Game, record: records.Record) -> str:
 
 
 def as_page(page: Page, game: Game, record: records.Record) -> str:
+    """Return the HTML of the page that replays `game`."""
     is_test = game["run__kind"] in public.TEST_KINDS
     facts = (
         wording.ending(game["termination"]).capitalize(),
@@ -175,13 +199,17 @@ def as_page(page: Page, game: Game, record: records.Record) -> str:
 
 
 def _limits(game: Game) -> str:
-    """Return the search limit, or each side's if they differ. It is empty if nobody stated one."""
+    """Return the game's search limit in words, or both sides' limits if they differ.
+
+    The text is empty if no limit is known.
+    """
     usual = search_limit(json.loads(game["rating_list"] or "{}"))
     limits = (game["setup"].get(side, {}).get("limit") or usual for side in SIDES)
     return " against ".join(dict.fromkeys(filter(None, map(wording.conditions, limits))))
 
 
 def _buttons(moves: Iterable[records.Move], attribute: str) -> SafeString:
+    """Return an HTML button for each move, with its `position` in the given data `attribute`."""
     return SafeString(
         "".join(
             f'<button data-{attribute}="{escape(move.position)}" data-move="{move.squares}" '

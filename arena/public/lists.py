@@ -1,4 +1,4 @@
-"""A rating list's pages and files, all made from the pool's edition."""
+"""The public pages and downloads of a rating list, all made from the pool's stored edition."""
 
 import csv
 import io
@@ -18,6 +18,7 @@ from arena.public.tables import Column, badge, link, table, tag
 from registry.inputs.text import cell
 
 UNTIL_NEXT_EDITION = None
+"""The value of `Content.seconds` that caches a page until the pool's next edition."""
 _DOWNLOADED_DIGITS = {
     **dict.fromkeys(("rating", "error95", "average_opponent", "change"), 1),
     **dict.fromkeys(("los", "score", "draw_rate"), 4),
@@ -38,12 +39,16 @@ _COLUMNS = (
 
 
 def chosen(page: Page, list_slug: str) -> tuple[PublicList | None, str]:
-    """Return the rating list that an address names, and its folder. No slug means the usual one."""
+    """Return the rating list that `list_slug` names, and the folder of its pages.
+
+    An empty slug gives the default list, or None if there is no list, and an empty folder. An
+    unknown slug raises Http404. Before the pool's first edition, it gives None instead.
+    """
     lists = page.edition.lists
     if not list_slug:
         return (lists[0] if lists else None), ""
     folder = f"lists/{list_slug}/"
-    found = next((one for one in lists if one.folder == folder), None)
+    found = next((entry for entry in lists if entry.folder == folder), None)
     if not found and page.edition.version:
         raise Http404
     return found, folder if found else ""
@@ -52,15 +57,22 @@ def chosen(page: Page, list_slug: str) -> tuple[PublicList | None, str]:
 def switcher(
     page: Page, lists: Sequence[PublicList], shown: PublicList | None, file: str
 ) -> list[tuple[str, str, str, bool]]:
-    """Return the title, games and address of this file in each list, if there are several."""
+    """Return the menu entries that lead to `file` in each of the rating `lists`.
+
+    An entry is (title, games, URL, whether it is the list `shown`). A single list gets no menu.
+    """
     if len(lists) < 2:
         return []
-    return [(o.title, f"{o.games:,}", page.link(o.folder + file), o is shown) for o in lists]
+    return [
+        (entry.title, f"{entry.games:,}", page.link(entry.folder + file), entry is shown)
+        for entry in lists
+    ]
 
 
 def _render(
     page: Page, name: str, tab: str, shown: PublicList | None, folder: str, **context: Any
 ) -> Content:
+    """Render the template `name` as a page of the list `shown`, cached until the next edition."""
     is_pending = not page.edition.version
     text = page.render(
         name,
@@ -77,6 +89,7 @@ def _render(
 
 
 def ratings(page: Page, list_slug: str = "") -> Content:
+    """Return the page with the ratings of the list `list_slug`, or of the default list."""
     shown, folder = chosen(page, list_slug)
     champion = page.edition.champion
     context: dict[str, Any] = {
@@ -102,7 +115,7 @@ def ratings(page: Page, list_slug: str = "") -> Content:
 
 
 def _table(page: Page, folder: str, rows: list[Row]) -> str:
-    """Return one group of engines, with their intervals on one scale."""
+    """Return an HTML table of one group of engines, with their error bars on a common scale."""
     low = min(row["rating"] - row["error95"] for row in rows)
     scale = 100 / (max(row["rating"] + row["error95"] for row in rows) - low or 1)
     lines = []
@@ -128,10 +141,12 @@ def _table(page: Page, folder: str, rows: list[Row]) -> str:
 
 
 def marks(row: Row) -> list[SafeString]:
+    """Return the `champion` and `anchor` badges that apply to the engine in `row`."""
     return [badge(word) for word in ("champion", "anchor") if row[word]]
 
 
 def change(row: Row) -> str:
+    """Return HTML for the rating change in `row`: a signed number, a `new` badge, or ""."""
     if row["change"] is None:
         return badge("new") if row["games_since"] == row["games"] else ""
     if not round(row["change"]):
@@ -140,7 +155,10 @@ def change(row: Row) -> str:
 
 
 def _to_download(page: Page, list_slug: str) -> PublicList:
-    """Return the list, or raise Http404: an empty download would be taken for an empty list."""
+    """Return the rating list `list_slug`, or raise Http404 if there is none yet.
+
+    An empty download would be mistaken for an empty list.
+    """
     if not (shown := chosen(page, list_slug)[0]):
         raise Http404
     return shown
@@ -151,6 +169,7 @@ def _rounded(row: Row) -> Row:
 
 
 def as_csv(page: Page, list_slug: str = "") -> Content:
+    """Return the rating list `list_slug` as CSV, with rounded figures."""
     text = io.StringIO()
     rows = map(_rounded, _to_download(page, list_slug).rows)
     csv.writer(text).writerows([COLUMNS, *(map(cell, row.values()) for row in rows)])
@@ -158,6 +177,7 @@ def as_csv(page: Page, list_slug: str = "") -> Content:
 
 
 def as_json(page: Page, list_slug: str = "") -> Content:
+    """Return the rating list `list_slug` as JSON, with rounded figures."""
     shown = _to_download(page, list_slug)
     whole = {"pool": page.pool.name, "conditions": shown.title, "games": shown.games}
     text = json.dumps(whole | {"engines": list(map(_rounded, shown.rows))}, ensure_ascii=False)
@@ -165,21 +185,26 @@ def as_json(page: Page, list_slug: str = "") -> Content:
 
 
 def progress(page: Page, list_slug: str = "") -> Content:
+    """Return the page with the learning curve of the rating list `list_slug`."""
     shown, folder = chosen(page, list_slug)
     curve = shown and SafeString(shown.curve)
     return _render(page, "progress", "Progress", shown, folder, curve=curve)
 
 
 def crosstable(page: Page, list_slug: str = "") -> Content:
+    """Return the page with the results among the top engines of the rating list `list_slug`."""
     shown, folder = chosen(page, list_slug)
     if not shown:
         return _render(page, "crosstable", "Crosstable", shown, folder)
     first = shown.rows[:CROSSED]
-    results = {(one, other): counts for one, other, *counts in shown.crossed}
+    results = {(engine, other): counts for engine, other, *counts in shown.crossed}
     rows = [
         (
             link(page.engine_link(row["id"], folder), row["name"]),
-            [_meeting(row, other, results.get((row["id"], other["id"]))) for other in first],
+            [
+                _crosstable_cell(row, other, results.get((row["id"], other["id"])))
+                for other in first
+            ],
         )
         for row in first
     ]
@@ -189,7 +214,8 @@ def crosstable(page: Page, list_slug: str = "") -> Content:
     )
 
 
-def _meeting(row: Row, other: Row, counts: Sequence[int] | None) -> SafeString:
+def _crosstable_cell(row: Row, other: Row, counts: Sequence[int] | None) -> SafeString:
+    """Return the cell for `row` against `other`. `counts` are its wins, draws and losses."""
     if not counts:
         return tag("td", class_="self" if row is other else "")
     wins, draws, losses = counts

@@ -1,4 +1,4 @@
-"""One page as it is being made: its address, its links, and what it turns into."""
+"""What every public page is built with: its path, its links, its rendering and its slugs."""
 
 import hashlib
 import re
@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from arena.public.editions import Edition
 
 LIVE_SECONDS = 2
+"""For how long a page is cached by default."""
 _PLAIN = re.compile(
     r"""
-    (?! (?: con | prn | aux | nul | com\d | lpt\d ) $ )     # Windows keeps these for devices.
+    (?! (?: con | prn | aux | nul | com\d | lpt\d ) $ )     # Windows reserves these names.
     [a-z0-9]+ (?: [_-] [a-z0-9]+ )*                         # net-0042
     """,
     re.VERBOSE,
@@ -32,11 +33,12 @@ _LONGEST_PLAIN = 60
 
 @lru_cache(maxsize=20_000)
 def slug(name: str, label: str = "") -> str:
-    """Return a file name for an engine's ID or a list's key, which depends on nothing else.
+    """Return the file name for `name`, which is an engine's ID or a rating list's key.
 
-    It is safe in any file system and address. Two names get different slugs even if they differ
-    only in case, because any name that is not plain gets its hash after two hyphens. The words
-    before them come from `label`, if the name itself must not be shown.
+    The slug depends only on the arguments, and is safe in any file system and URL. A plain name,
+    such as `net-0042`, is its own slug. Any other name becomes some words, two hyphens and the
+    name's hash, so that even names that differ only in case get different slugs. The words come
+    from `label` if it is given, for a name that must not be shown.
     """
     if len(name) <= _LONGEST_PLAIN and _PLAIN.fullmatch(name):
         return name
@@ -46,37 +48,50 @@ def slug(name: str, label: str = "") -> str:
 
 @dataclass(frozen=True)
 class Content:
+    """The text of a rendered page or file, and for how long it may be cached."""
+
     text: str
     seconds: float | None = LIVE_SECONDS
-    """For how long the site may serve it again. None means until the pool's next edition."""
+    """For how long the site may cache the text. None means until the pool's next edition."""
 
 
 @dataclass
 class Page:
+    """The context in which one public page is rendered. It collects the links that the page has."""
+
     pool: Pool
     edition: "Edition"
     path: str
-    """Within the pool's pages, such as `games/7.html`."""
+    """The path within the pool's pages, such as `games/7.html`."""
     is_static: bool = False
+    """Whether `publish` writes the page to a file, as opposed to the site serving it."""
     oldest_game: int = 0
     """Games with a lower ID are not listed."""
     links: set[str] = field(default_factory=set)
-    """The paths that this page leads to."""
+    """The paths that this page links to, which `publish` follows."""
 
     def link(self, path: str) -> str:
-        """Return a relative address, which works in any folder of any host, and from a disk."""
+        """Return a relative URL from this page to `path`, and add `path` to `links`.
+
+        A relative URL works in any folder of any host, and from a disk.
+        """
         self.links.add(path)
         return "../" * self.path.count("/") + path
 
     def engine_link(self, engine_id: str, folder: str = "") -> str:
+        """Return a relative URL of an engine's page, in the rating list's `folder` if given."""
         return self.link(f"{folder}engines/{slug(engine_id)}.html")
 
     def stretch(
         self, sources: Sequence[Source], shown: Q, size: int, before: int | None, oldest: int = 0
     ) -> public.Stretch:
-        """Return the rows of one page of a long list, and where its next page begins."""
+        """Return the IDs on one page of a long list, and where the next page begins.
+
+        The page has about `size` rows of `sources` that match `shown`, newest first. Their IDs are
+        below `before` and at least `oldest`.
+        """
         if self.is_static and before is None:
-            # The first page takes the odd rows, so that a new row changes none of the other files.
+            # The first page takes the remainder, so that a new row changes none of the other files.
             size += public.total(sources, shown, oldest) % size
         return public.latest(
             sources, shown, size, before=before, oldest=oldest, is_bounded=not self.is_static
@@ -85,7 +100,11 @@ class Page:
     def render(
         self, template: str, tab: str, *, folder: str = "", live: bool = False, **context: Any
     ) -> str:
-        """Fill a template. The tabs lead to the rating list whose pages are in `folder`."""
+        """Render `public/TEMPLATE.html` with `context`, and mark `tab` as the current tab.
+
+        The tabs lead to the rating list whose pages are in `folder`. A `live` page updates itself
+        in the browser, unless it is static.
+        """
         tabs = {
             "Ratings": f"{folder}index.html",
             "Crosstable": f"{folder}crosstable.html",

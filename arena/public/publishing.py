@@ -1,4 +1,4 @@
-"""Writes a pool's pages into a folder, for any web host."""
+"""Writes a pool's public pages into a folder as static files, for any web host."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from matches.selectors.list_view import View
 from registry.models import Pool
 
 GAMES = 100_000
-"""How far back the games of a new folder go, unless the user says."""
+"""How many of the latest games get a page in a new folder, unless the user gives a number."""
 _GAMES_PER_QUERY = 200
 
 
@@ -31,9 +31,13 @@ def publish(
     view: View | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> int:
-    """Write the pages of one moment, and return how many games are left without a page.
+    """Write the pages of `pool` into `folder`, and return how many games got no page.
 
-    The pool need not be public. A page that the folder has stays for as long as its subject does.
+    All pages come from one database snapshot, and the pool need not be public. A page from an
+    earlier `publish` stays for as long as its engine, test or game does.
+
+    `most_games` limits the games that are listed, and `view` filters the rating lists. `progress`
+    is called with the number of pages done and the total known so far.
     """
     earlier, progress = folder.earlier_paths, progress or (lambda _done, _total: None)
     kept = {int(PurePath(path).stem) for path in earlier if games.is_path(path)}
@@ -47,7 +51,8 @@ def publish(
         def page_at(path: str) -> Page:
             return Page(pool, edition, path, is_static=True, oldest_game=oldest)
 
-        # Other sites may link to these pages, even if no page here does.
+        # Other sites may link to the pages of merged engines and to earlier pages, even if no page
+        # here does.
         merged = (f"engines/{slug(id)}.html" for id in pool.merged_players())
         lasting = (path for path in earlier if not PurePath(path).name.startswith("before-"))
         waiting, seen = {"index.html", *merged, *filterfalse(games.is_path, lasting)}, set[str]()
@@ -65,7 +70,10 @@ def publish(
 
 
 def _oldest_listed(ids: Sequence[int], kept: set[int], most_games: int | None) -> int:
-    """Return the lowest ID in the lists of games, or 0 if they have all. `ids` are descending."""
+    """Return the lowest match ID that the lists of games include, or 0 if they include all.
+
+    `ids` are all public games in descending order, and `kept` are those that have a page already.
+    """
     size = GAMES if most_games is None else most_games
     if most_games is None:
         # The lists reach back to the oldest game that has a page already.
@@ -74,7 +82,7 @@ def _oldest_listed(ids: Sequence[int], kept: set[int], most_games: int | None) -
 
 
 def _write_game(folder: Folder, page: Page, game: games.Game) -> None:
-    """Write a game's page and PGN. Replaying is slow, so an unchanged game is skipped."""
+    """Write a game's page and PGN. Skip an unchanged game, because replaying it is slow."""
     frame = (page.pool.name, page.pool.game, page.edition.has_tests, page.edition.has_curve())
     code = (settings.ARENA_VERSION, settings.TIME_ZONE, assets.version())
     source = hashlib.sha256(repr((code, frame, game)).encode()).hexdigest()[:16]
@@ -82,7 +90,7 @@ def _write_game(folder: Folder, page: Page, game: games.Game) -> None:
     if not (folder.keep(page.path, source) and folder.keep(pgn_path, source)):
         record = games.record_of(page, game)
         if page.pool.spec.board == "text" and not record.moves:
-            # This host may lack OpenSpiel only for now, so the next run tries again.
+            # OpenSpiel may be installed on this host later, so the next `publish` tries again.
             source = "-"
         folder.write(page.path, games.as_page(page, game, record), source)
         folder.write(pgn_path, games.as_pgn(page, game, record), source)

@@ -1,7 +1,7 @@
-"""A game's public record, which is written anew from the parts of the stored one that are play.
+"""Rebuilds a game's record for the public, from the safe parts of the stored record.
 
 A stored record may hold anything: a host in a tag, an engine's options or its stderr in a comment.
-So nothing is copied that has not been read as a move, a position, a date or a score.
+So only text that parses as a move, a position, a date, a score or a known tag is copied.
 """
 
 import io
@@ -18,6 +18,8 @@ from registry import games
 from registry.formats import pgn, pgn_records, scoresheet, text_records
 
 BREAKS_OFF = "{The next move cannot be read.}"
+"""The PGN comment that ends a public record at the first move that cannot be read."""
+# These PGN tags are copied, but only if the whole value matches the tag's pattern.
 _TAGS = {
     "Date": re.compile(r"[0-9?]{4}\.[0-9?]{2}\.[0-9?]{2}"),
     "Round": re.compile(r"[0-9.]{1,12}"),
@@ -31,6 +33,8 @@ _FIVE_D_TAGS = {
     "Board": re.compile(r"[A-Za-z0-9 -]{1,60}"),
     "Promotions": re.compile(r"[A-Z](?:,[A-Z])*"),
 }
+# Matches the search information at the start of a move's comment: `book`, a score with its depth
+# and time, or a time alone. A comma or the comment's end must follow.
 _SEARCH = re.compile(
     r"""
     (?: book
@@ -40,6 +44,7 @@ _SEARCH = re.compile(
     """,
     re.VERBOSE,
 )
+# Matches one word of 5DPGN movetext: a turn number, a slash, castling or another move.
 _FIVE_D_WORD = re.compile(
     r"""
     [0-9]+ [wb]? \. | / | (?: \( [LT0-9+-]+ \) )? O-O (?: -O )? [+*#~]*     # 3. / (0T5)O-O
@@ -48,10 +53,11 @@ _FIVE_D_WORD = re.compile(
     """,
     re.VERBOSE,
 )
+# Matches the parts of 5DPGN movetext that are dropped.
 _FIVE_D_REMARK = re.compile(
     r"""
     \{ [^}]* \}? | ; .*                     # a comment
-    | \( (?: >L | ~T ) [+-]? [0-9]+ \)      # (>L1) or (~T2), which say what a jump has caused
+    | \( (?: >L | ~T ) [+-]? [0-9]+ \)      # (>L1) or (~T2), the effects of a jump
     """,
     re.VERBOSE,
 )
@@ -59,37 +65,49 @@ _FIVE_D_REMARK = re.compile(
 
 @dataclass(slots=True)
 class Move:
+    """One move of a public record."""
+
     name: str
     """The move, with its number where PGN has one, as in `1. e4`."""
     comment: str = ""
     squares: str = ""
-    """As in `e2e4`."""
+    """The move in UCI notation, as in `e2e4`. Empty outside chess."""
     position: str = ""
-    """In chess, the squares that it changes and what is then on them, as in `e2 e4P`. In another
-    game, the whole position after it."""
+    """What the page needs to show the position after the move.
+
+    In chess, it lists the changed squares with their new pieces, as in `e2 e4P`. In another game,
+    it is the whole position.
+    """
 
 
 @dataclass
 class Record:
+    """The parts of a game's record that may be shown publicly."""
+
     board: str = ""
-    """How its positions are drawn, as in `GameSpec.board`. It is empty if no move is known."""
+    """How the positions are drawn, as in `GameSpec.board`. Empty if no move is known."""
     tags: dict[str, str] = field(default_factory=dict)
     start: str = ""
+    """The start position: a FEN's piece placement in chess, or else the game's own text."""
     moves: list[Move] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
-    """The moves and their comments as PGN has them."""
+    """The pieces of the PGN movetext: the moves, with their numbers and comments."""
     five_d_boards: list[str] = field(default_factory=list)
+    """The lines of a 5DPGN header that set up the start boards."""
 
     def pgn(self, known: dict[str, str]) -> str:
-        """Return the game's PGN. The record's own tags, such as its date, override `known`."""
+        """Return the game's PGN with the tags `known`, which the record's own tags override."""
         header = pgn.write_tags(known | self.tags) + "".join(f"{b}\n" for b in self.five_d_boards)
-        # The readers of 5DPGN take no result after the moves.
+        # Programs that read 5DPGN do not accept a result after the moves.
         result = [] if self.board == "multiverse" else [known["Result"]]
         return scoresheet.write(header, [*self.words, *result])
 
 
 def read(game: str, stored: str) -> Record:
-    """Return what may be shown of a record in a pool that plays this game."""
+    """Parse the `stored` record of a match of `game`, and return the part that may be public.
+
+    A record that is empty, too large or unreadable gives a `Record` without moves.
+    """
     spec = games.spec(game)
     if not stored or len(stored) >= boards.MAX_SHOWN_BYTES:
         return Record()
@@ -97,7 +115,7 @@ def read(game: str, stored: str) -> Record:
         return _open_spiel(game, stored)
     if spec.board != "chess" and (found := pgn_records.only_game(stored)) and found.is_5d:
         return _five_d(found)
-    # A controller's record is any text. It is shown only if all of it replays as chess.
+    # A controller's record may be any text, so it is shown only if all of it replays as chess.
     replay = _Replay(is_strict=spec.board != "chess")
     try:
         chess.pgn.read_game(io.StringIO(stored), Visitor=lambda: replay)
@@ -107,10 +125,12 @@ def read(game: str, stored: str) -> Record:
 
 
 def _kept_tags(tags: dict[str, str], forms: dict[str, re.Pattern[str]]) -> dict[str, str]:
+    """Return the `tags` whose whole value matches the pattern for their name in `forms`."""
     return {name: tags[name] for name, form in forms.items() if form.fullmatch(tags.get(name, ""))}
 
 
 def _open_spiel(game: str, stored: str) -> Record:
+    """Replay an OpenSpiel game, and return its record. It is empty if no move replays."""
     if len(steps := boards.text_steps(game, stored)) < 2:
         return Record()
     moves = [Move(step.label, position=step.placement) for step in steps[1:]]
@@ -118,6 +138,7 @@ def _open_spiel(game: str, stored: str) -> Record:
 
 
 def _five_d(game: pgn.Game) -> Record:
+    """Return the public record of a 5D chess game, up to the first word that is not a move."""
     played = _five_d_main_line(game)
     words = list(takewhile(_FIVE_D_WORD.fullmatch, played))
     turns = re.split(r" (?=[0-9]+[wb]?\.)", " ".join(words))
@@ -128,23 +149,24 @@ def _five_d(game: pgn.Game) -> Record:
 
 
 def _five_d_main_line(game: pgn.Game) -> list[str]:
-    """Return the moves and their turns' numbers, without remarks and variations."""
+    """Return a 5D game's moves and turn numbers as words, without comments or variations."""
     text = _FIVE_D_REMARK.sub(" ", game.without_ending())
     played, depth = [], 0
     for word in text.replace(".", ". ").replace("/", " / ").split():
-        # The parentheses of a board, as in (0T1)e3, close within their word.
+        # Parentheses that name a board, as in (0T1)e3, close within their word.
         before, depth = depth, depth + word.count("(") - word.count(")")
         if before == depth == 0 or depth < 0:
             played.append(word)
-    # An unclosed variation hides all later moves. The added parenthesis is no move, so the
-    # caller sees that the record breaks off.
+    # An unclosed variation hides all later moves. The added parenthesis is not a move, so the
+    # caller sees that the record is cut short.
     return [*played, "("] if depth > 0 else played
 
 
 class _Replay(chess.pgn.BaseVisitor[Record]):
-    """Reads a chess game's main line, up to any move that is not legal.
+    """A PGN visitor that builds a `Record` of a chess game's main line, up to any illegal move.
 
-    The admin's reader makes a FEN and a name for each move, which takes four times as long.
+    With `is_strict`, any error raises ValueError instead. The admin's reader is not used, because
+    it makes a FEN and a name for each move, which takes four times as long.
     """
 
     def __init__(self, *, is_strict: bool) -> None:
@@ -178,12 +200,15 @@ class _Replay(chess.pgn.BaseVisitor[Record]):
             changed = chess.BB_SQUARES[move.from_square] | chess.BB_SQUARES[move.to_square]
             changed |= (white ^ self.white) | (black ^ self.black)
             squares = chess.scan_forward(changed)
-            now = " ".join([f"{chess.SQUARE_NAMES[s]}{board.piece_at(s) or ''}" for s in squares])
+            changes = " ".join(
+                [f"{chess.SQUARE_NAMES[s]}{board.piece_at(s) or ''}" for s in squares]
+            )
             check = ("#" if board.is_checkmate() else "+") if board.is_check() else ""
-            self.record.moves.append(Move(self.name.rstrip("+#") + check, "", move.uci(), now))
+            self.record.moves.append(Move(self.name.rstrip("+#") + check, "", move.uci(), changes))
         self.white, self.black, self.move = white, black, None
 
     def _begin(self, board: chess.Board) -> None:
+        """Store the start position, and the tags that are needed to set it up."""
         self.record.start = board.board_fen(promoted=False)
         game = chess.pgn.Game()
         game.setup(board)

@@ -1,4 +1,4 @@
-"""The address of each page within a pool's pages. The site and `publish` share them."""
+"""Maps each path within a pool's public pages to its function, for the site and for `publish`."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from django.http import Http404
 from arena.public import assets, engines, experiments, games, lists
 from arena.public.page import Content, Page
 
+# Parts of the patterns below. They match, in this order: an optional `lists/SLUG/`, an engine's
+# slug such as `net-0042`, an ID such as `7`, and `latest.html` or `before-120.html`.
 _LIST = r"(?:lists/(?P<list_slug>[a-z0-9_-]{1,60})/)?"
 _ENGINE = r"(?P<engine_slug>[a-z0-9_-]{1,60})"
 _ID = r"(?P<id>[1-9][0-9]{0,17})"
@@ -38,12 +40,12 @@ _PATTERNS = [(re.compile(pattern), view) for pattern, view in _ROUTES.items()]
 
 
 def is_page(path: str) -> bool:
-    """Return whether a path has the form of a page's, whatever the pool holds."""
+    """Return whether `path` matches a route, whether or not the pool has such a page."""
     return any(pattern.fullmatch(path) for pattern, _ in _PATTERNS)
 
 
 def make(page: Page) -> Content:
-    """Return what is at a page's path. Raise Http404 if there is nothing."""
+    """Render the page or file at `page.path`. Raise Http404 if there is none."""
     for pattern, view in _PATTERNS:
         if found := pattern.fullmatch(page.path):
             given = {name: text for name, text in found.groupdict().items() if text}

@@ -1,4 +1,7 @@
-"""Tables as HTML. A template takes five times as long for a cell, and most pages are tables."""
+"""Builds HTML tables and elements in Python.
+
+Most public pages are tables, and a Django template takes five times as long for each cell.
+"""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -8,19 +11,24 @@ from django.utils.safestring import SafeString
 
 
 class Column(NamedTuple):
+    """A table column: its heading, the CSS classes of its cells, and its heading's tooltip."""
+
     title: str
     classes: str = ""
-    """`n` marks a number, `name` takes the spare width, and `wide` is left out on a phone."""
+    """CSS classes: `n` marks a number, `name` takes the spare width, `wide` hides on a phone."""
     hint: str = ""
 
 
 def text(content: object) -> str:
-    """Escape anything but the HTML that this module has made."""
+    """Return `content` as escaped HTML, unless it is already a `SafeString`."""
     return content if isinstance(content, SafeString) else escape(str(content))
 
 
 def tag(name: str, /, *children: object, **attributes: object) -> SafeString:
-    """Return an element. `class_` stands for `class`, and `data_x` for `data-x`."""
+    """Return the HTML element `name`, escaping its `attributes` and any unsafe `children`.
+
+    The keyword `class_` stands for `class`, and `data_x` for `data-x`.
+    """
     pairs = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
         for key, value in attributes.items()
@@ -37,7 +45,7 @@ def badge(word: str) -> SafeString:
 
 
 def table(id: str, columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> str:
-    """Return a table that the script can sort, without empty columns. No rows give no text."""
+    """Return a sortable HTML table without its empty columns, or "" if there are no `rows`."""
     if not (rows := list(rows)):
         return ""
     head, cells = [], []

@@ -30,12 +30,14 @@ TYPES = {
     ".pgn": "application/x-chess-pgn",
 }
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+"""The Content-Security-Policy of a pool's pages."""
 LARGEST_CACHED_GAME = 100_000
+"""The size in bytes above which a game's page or PGN is not cached."""
 _cache = LocMemCache("public pages", {"OPTIONS": {"MAX_ENTRIES": 600, "CULL_FREQUENCY": 10}})
-# Visitors who ask for one page at the same moment wait for the first, and do not all make it.
+# Concurrent requests for one page wait for the first of them, so the page is rendered only once.
 _locks = [threading.Lock() for _ in range(64)]
-# Games with code of their own are replayed one at a time, and may be slow. Visitors who wait for
-# them must leave some of the server's threads to the workers.
+# Games with custom code are replayed one at a time, and may be slow. This limits the visitors who
+# wait for a replay, so that some of the server's threads stay free for the workers.
 _replays = threading.Semaphore(3)
 
 
@@ -43,7 +45,7 @@ class _Cached(NamedTuple):
     body: bytes
     etag: str
     edition: str | None
-    """The version of the edition that the page lasts for, or None if it lasts some seconds."""
+    """The edition version that the page is valid for, or None if it expires after a time."""
 
 
 @require_safe
@@ -60,12 +62,13 @@ def index(_request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResponseBase:
-    # The database is asked before the cache, so a pool that is made private is gone at once.
+    """Serve the file at `path` of the public pool `name`. A private pool gives a 404."""
+    # The database is checked before the cache, so a pool that is made private disappears at once.
     pool = next((pool for pool in matching(Pool, public=True) if pool.name == name), None)
     if not pool or not routes.is_page(path):
         return _not_found()
     try:
-        made = _made(pool, path)
+        made = _cached_or_rendered(pool, path)
     except Http404:
         return _not_found()
     if not made:
@@ -74,7 +77,7 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
     headers = {
         "Content-Type": f"{TYPES[file.suffix]}; charset=utf-8",
         "Content-Security-Policy": POLICY,
-        # A proxy or a browser has to ask before it shows its copy, in case the pool is private now.
+        # A proxy or a browser must revalidate its copy, in case the pool has become private.
         "Cache-Control": "max-age=86400" if path.startswith("assets/") else "no-cache",
         "ETag": made.etag,
     }
@@ -88,12 +91,15 @@ def serve(request: HttpRequest, name: str, path: str = "index.html") -> HttpResp
 
 
 def _not_found() -> HttpResponse:
-    """Return the one answer for all that is private or missing. It leads to no login page."""
+    """Return the 404 page, which is the same for private and missing pages and has no login."""
     return render(None, "public/404.html", status=404)
 
 
-def _made(pool: Pool, path: str) -> _Cached | None:
-    """Return a page, from the cache if it is there. Return None if too many replays are waiting."""
+def _cached_or_rendered(pool: Pool, path: str) -> _Cached | None:
+    """Return the page at `path` from the cache, or else render and cache it.
+
+    Return None if too many requests already wait for replays of a game with custom code.
+    """
     edition = editions.stored(pool)
     key = hashlib.sha256(f"{pool.pk} {pool} {path}".encode()).hexdigest()
 
@@ -104,8 +110,8 @@ def _made(pool: Pool, path: str) -> _Cached | None:
     if found := cached():
         return found
     runs_code = games.is_path(path) and bool(code_of(pool.game))
-    turn = _replays if runs_code else _locks[hash(key) % len(_locks)]
-    if not turn.acquire(blocking=not runs_code):
+    lock = _replays if runs_code else _locks[hash(key) % len(_locks)]
+    if not lock.acquire(blocking=not runs_code):
         return None
     try:
         if not (found := cached()):
@@ -117,4 +123,4 @@ def _made(pool: Pool, path: str) -> _Cached | None:
                 _cache.set(key, found, content.seconds)
         return found
     finally:
-        turn.release()
+        lock.release()

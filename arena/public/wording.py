@@ -1,4 +1,4 @@
-"""Settings in words, without the parts that may hold a path or somebody's free text."""
+"""Describes settings for the public pages, leaving out whatever may hold a path or free text."""
 
 import re
 from collections.abc import Sequence
@@ -16,15 +16,19 @@ from registry.models import Book, Pool
 from registry.models.sources import SNAPSHOT
 
 CLOCK = re.compile(r"(?: [0-9.:/+*?-] | move | none | _vs_ ){1,60}", re.VERBOSE)
-"""A time control such as 40/7200:3600. An imported game's tag may hold any other text."""
+"""Matches a time control such as `40/7200:3600`. An imported game's tag may hold other text."""
+# Matches a number or a boolean, such as `64`, `-0.5` or `true`.
 _PLAIN_VALUE = re.compile(r"-?[0-9]{1,12}(?:\.[0-9]{1,12})?|true|false", re.IGNORECASE)
 _OWN_BOOKS = ("built-in", "built-in unbalanced", "built-in Chess960")
-_ENDINGS = {one.value: one.replace("_", " ") for one in Termination}
+_ENDINGS = {member.value: member.replace("_", " ") for member in Termination}
 del _ENDINGS[Termination.IMPORTED], _ENDINGS[Termination.CONTROLLER]
 
 
 def game(pool: Pool) -> str:
-    """Return the name of a pool's game, with those of its parameters that are numbers."""
+    """Return the name of the pool's game, with any parameters that are numbers or booleans.
+
+    The name is empty for a game that a controller plays.
+    """
     if not pool.game.startswith(games.OPEN_SPIEL):
         return "" if pool.spec.has_controller else pool.spec.label
     name, _, given = games.without_code(pool.game).partition(":")[2].partition("(")
@@ -34,7 +38,10 @@ def game(pool: Pool) -> str:
 
 
 def public_conditions(given: Given) -> Given:
-    """Return those conditions that decide a rating list, but no clock that is other text."""
+    """Return the conditions in `given` that select a rating list.
+
+    A `tc` that does not look like a time control is left out.
+    """
     names = (*DECIDING, "board")
     return {
         name: value
@@ -51,16 +58,20 @@ def conditions(given: Given) -> str:
 
 
 def option(name: str, value: str) -> str:
-    """Return `Hash=64`. A value that is no number and no switch may be a path, and is left out."""
+    """Return an option as in `Hash=64`.
+
+    A value that is not a number or a boolean may be a path, so an ellipsis replaces it.
+    """
     return f"{name}={value if _PLAIN_VALUE.fullmatch(value) else '…'}"
 
 
 def options(pairs: Sequence[Sequence[str]]) -> str:
+    """Return (name, value) `pairs` as in `Hash=64, Threads=2`, hiding values as `option` does."""
     return ", ".join(option(name, value) for name, value, *_ in pairs)
 
 
 def subject(text: str) -> str:
-    """Return a commit's subject, unless a program wrote it.
+    """Return the commit subject `text`, or an empty string if a program wrote it.
 
     The subject of a merge, or of its revert, names hosts and users. A snapshot's names files.
     """
@@ -68,19 +79,27 @@ def subject(text: str) -> str:
 
 
 def book(found: Book) -> str:
-    """Return a book's size. Its name is that of a user's file, unless the book is built in."""
+    """Return a book's size in words, after its name if the book is built in.
+
+    Any other book is named after a user's file, so its name stays private.
+    """
     size = count(found.size or 0, "opening")
     return f"{found.name}, {size}" if found.name in _OWN_BOOKS else size
 
 
 def ending(termination: str) -> str:
-    """Return how a game ended, unless that is in a controller's or an operator's own words."""
+    """Return a game's `termination` in words, or "" if it is not a standard one.
+
+    A controller or an operator may have written any text there.
+    """
     return _ENDINGS.get(termination, "")
 
 
 def day(moment: datetime | None) -> str:
+    """Return the date of `moment` in the site's time zone as YYYY-MM-DD, or "" for None."""
     return timezone.localdate(moment).isoformat() if moment else ""
 
 
 def signed(number: float, digits: int = 0) -> str:
+    """Return `number` to `digits` decimals, with a plus or a typographic minus sign."""
     return f"{number:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
