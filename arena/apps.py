@@ -1,3 +1,5 @@
+"""The Django app configurations, and the timeouts of each PostgreSQL connection."""
+
 from typing import Any
 
 from django.apps import AppConfig
@@ -5,8 +7,8 @@ from django.contrib.admin.apps import SimpleAdminConfig
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
-# A frozen host must not hold a pool's lock for longer than a lease lasts.
-# A value that the URL's `options` give has the source `client`, and is left as it is.
+# A frozen host must not hold a pool's lock for longer than a lease lasts. A timeout that is set in
+# the database URL's `options` has the source `client`, and is left as it is.
 SET_TIMEOUTS = """
     SELECT set_config(name, ours.value, false)
     FROM (VALUES ('idle_in_transaction_session_timeout', '20s'), ('lock_timeout', '30s'))
@@ -17,7 +19,10 @@ SET_TIMEOUTS = """
 
 
 def set_timeouts(connection: BaseDatabaseWrapper, **_: Any) -> None:
-    """They are set after connecting, because PgBouncer refuses them as startup options."""
+    """Set the lock and idle-transaction timeouts on a new PostgreSQL `connection`.
+
+    They are set after connecting, because PgBouncer refuses them as startup options.
+    """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(SET_TIMEOUTS)
@@ -32,7 +37,10 @@ class ArenaConfig(AppConfig):
 
 
 class AdminConfig(SimpleAdminConfig):
-    """`arena.admin` is loaded with the URLs, so that commands do not pay for it."""
+    """Django's admin without autodiscovery.
+
+    `arena.admin` is imported with the URLs instead, so that commands do not pay for loading it.
+    """
 
     default = False
     default_site = "arena.web.admin_site.ArenaSite"

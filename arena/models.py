@@ -1,4 +1,4 @@
-"""What the site itself keeps."""
+"""The site's own models: idempotent replies, dismissed alerts, probe results and a test proxy."""
 
 from django.conf import settings
 from django.db import models
@@ -9,7 +9,10 @@ from registry.models import Engine
 
 
 class Reply(models.Model):
-    """What came of a form or of an API call with an Idempotency-Key, kept for its repeats."""
+    """The outcome of a form or an API call with an idempotency key, stored to answer its retries.
+
+    A row without a `subject` or a `body` reserves the key for a request that is still at work.
+    """
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     key = models.CharField(max_length=200)
@@ -26,7 +29,10 @@ class Reply(models.Model):
 
 
 class Dismissal(models.Model):
-    """Somebody has seen what went wrong with a row. What goes wrong after `at` is news again."""
+    """A record that somebody dismissed the dashboard's alert about a run, a worker or an engine.
+
+    `kind` and `key` identify that object. A problem that occurs after `at` raises the alert again.
+    """
 
     kind = models.CharField(max_length=20, help_text="The name of the row's model.")
     key = models.TextField()
@@ -40,7 +46,7 @@ class Dismissal(models.Model):
 
 
 class Probe(models.Model):
-    """How an engine's latest check from the site went."""
+    """The result of an engine's latest probe from the admin or the API."""
 
     engine = models.OneToOneField(Engine, models.CASCADE, primary_key=True, related_name="+")
     host = models.TextField()
@@ -54,7 +60,7 @@ class Probe(models.Model):
 
 
 class Test(Run):
-    """A run that is an experiment. The site gives such runs a list and pages of their own."""
+    """A proxy for the runs that are experiments, which gives them their own admin pages."""
 
     class Meta:
         proxy = True

@@ -75,9 +75,9 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"level": "ERROR"},
-        # django-q2 logs every replaced process as critical; the cluster says it in its own words.
+        # django-q2 logs every replaced process as critical, and our cluster reports that itself.
         "django-q": {"level": 100},
-        # Its lines may quote an address, which holds secrets.
+        # Apprise's log lines may quote a recipient's URL, which holds secrets.
         "apprise": {"propagate": False},
     },
 }
@@ -100,7 +100,7 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        # A wheel carries these inside the `arena` package, where APP_DIRS finds them.
+        # A wheel has the templates inside the `arena` package, where APP_DIRS finds them.
         "DIRS": [home.ROOT / "templates"] if home.IN_CHECKOUT else [],
         "APP_DIRS": True,
         "OPTIONS": {

@@ -1,3 +1,5 @@
+"""The site's top-level URLs: the admin, the API, the public pages and the health check."""
+
 from django.contrib import admin
 from django.db import connection
 from django.http import HttpRequest, JsonResponse
@@ -10,7 +12,7 @@ from arena.web import chart_script
 
 
 def health(_request: HttpRequest) -> JsonResponse:
-    """200 while the database answers; the middleware makes it 503 otherwise."""
+    """Return 200 if the database answers. The middleware turns an outage into 503."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1")
     return JsonResponse({"status": "ok"})

@@ -1,3 +1,5 @@
+"""The site's WSGI application."""
+
 import os
 
 from django.core.signals import request_started
@@ -13,7 +15,11 @@ _ = get_resolver().url_patterns
 
 @receiver(request_started)
 def keep_public_lists_fresh(**_: object) -> None:
-    """Stand in for `serve` under another server. By the first request, that server has forked."""
+    """Start the thread that refreshes the public rating lists, if it is not running yet.
+
+    `serve` does this itself, but another WSGI server does not. The thread starts with the first
+    request, because by then the server has forked.
+    """
     from arena.public import editions  # noqa: PLC0415 (Django is set up only now)
 
     editions.keep_fresh()

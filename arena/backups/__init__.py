@@ -1,1 +1,1 @@
-"""One file with the database and the artifact store: a ZIP archive that any database can take."""
+"""Backups: one ZIP file with the database and the artifact store, for SQLite or PostgreSQL."""

@@ -1,4 +1,4 @@
-"""The copy of the database that is kept before it is migrated."""
+"""Keeps a copy of the database before it is migrated."""
 
 import sqlite3
 from contextlib import closing
@@ -14,16 +14,17 @@ from registry.errors import UnavailableError
 
 
 def keep_copy() -> Path:
-    """Copy the database as of one moment, and return the new file's path.
+    """Copy a consistent snapshot of the database, and return the new file's path.
 
-    An SQLite file is copied beside itself. PostgreSQL's tables go into a backup in the data
-    directory. That backup leaves out the store, which no migration changes.
+    An SQLite file is copied into its own directory. PostgreSQL's tables go into a backup in the
+    data directory. That backup leaves out the artifact store, which no migration changes. Raise
+    UnavailableError if the copy cannot be written.
     """
     name = f"before-{__version__}-{timezone.localtime():%Y%m%d-%H%M%S}"
     is_file = connection.vendor == "sqlite"
     database = Path(connection.settings_dict["NAME"])
     path = Path(f"{database}.{name}") if is_file else Path(settings.ARENA_HOME, f"{name}.zip")
-    # Only one process migrates at a time, so any draft is left from one that was killed.
+    # Only one process migrates at a time, so an existing draft was left by a killed process.
     draft = path.with_name(f".{database.name}.copying")
     try:
         draft.unlink(missing_ok=True)

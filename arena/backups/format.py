@@ -1,4 +1,4 @@
-"""What a backup holds.
+"""The layout of a backup's ZIP archive.
 
     manifest.json         the format's number and the last migration of each app
     tables/LABEL.jsonl    a line with the column names, then a line for each row
@@ -25,7 +25,10 @@ _WHOLE_APPS = ("registry", "matches", "runner", "arena", "knox")
 
 
 def tables(apps: Apps) -> Iterator[type[models.Model]]:
-    """Sessions, login attempts and what migrations make by themselves are left out."""
+    """Yield the models in `apps` whose rows a backup holds.
+
+    Sessions, login attempts and the rows that migrations create by themselves are left out.
+    """
     user = apps.get_model("auth", "User")
     yield from (apps.get_model("auth", "Group"), user, user.groups.through)
     for app in apps.get_app_configs():
@@ -34,7 +37,10 @@ def tables(apps: Apps) -> Iterator[type[models.Model]]:
 
 
 def needed_files(apps: Apps) -> dict[str, str]:
-    """Describe each stored file that an engine, a pool or a source relies on, by its hash."""
+    """Return the stored files that engines, pools and sources rely on, as {hash: description}.
+
+    `apps` may hold the models of an earlier release.
+    """
     registry = apps.get_app_config("registry").get_models()
     rows: dict[str, Any] = {model.__name__: model._base_manager for model in registry}
     stored = rows["Artifact"].filter(path="")
@@ -47,7 +53,9 @@ def needed_files(apps: Apps) -> dict[str, str]:
         for source in rows["Source"].all():
             found |= {sha256: f"{name} of {source.name}" for name, sha256 in source.files.items()}
         if "Network" in rows:
-            found |= {one.sha256: f"the network {one.name}" for one in rows["Network"].all()}
+            found |= {
+                network.sha256: f"the network {network.name}" for network in rows["Network"].all()
+            }
         used = ~models.Q(engines=None)
         if hasattr(rows["Build"].model, "merges"):
             # A screen that has ended without a verdict can be extended.
@@ -56,24 +64,31 @@ def needed_files(apps: Apps) -> dict[str, str]:
                 merges__run__status__in=kept, merges__run__verdict__in=("", "inconclusive")
             )
         for build in rows["Build"].filter(used):
-            whose = f"{build.source}@{build.commit}"
-            found |= {sha256: f"{name} of {whose}" for name, sha256 in build.files.items()}
-            found[build.tree] = f"the tree of {whose}"
+            commit_name = f"{build.source}@{build.commit}"
+            found |= {sha256: f"{name} of {commit_name}" for name, sha256 in build.files.items()}
+            found[build.tree] = f"the tree of {commit_name}"
     return found
 
 
 def member(model: type[models.Model]) -> str:
+    """Return the name of the archive member that holds the rows of `model`."""
     return f"tables/{model._meta.label_lower}.jsonl"
 
 
 def rows_at_once(model: type[models.Model]) -> int:
-    """Return how many rows are held in memory together. A shard may have megabytes."""
+    """Return how many rows of `model` to hold in memory at once.
+
+    A model with binary data gets few, because a self-play shard may have megabytes.
+    """
     has_files = any(isinstance(field, models.BinaryField) for field in model._meta.concrete_fields)
     return 5 if has_files else 500
 
 
 def encode(value: object) -> str:
-    """For what JSON lacks, in forms that the model fields read back exactly."""
+    """Return a date, a duration or bytes as a string that the model field reads back exactly.
+
+    This is the `default` hook of `json.dumps`, so it raises TypeError for any other type.
+    """
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):

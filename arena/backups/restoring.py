@@ -1,4 +1,4 @@
-"""Restoring a backup into an empty database of either kind."""
+"""Restores a backup into an empty SQLite or PostgreSQL database."""
 
 import hashlib
 import json
@@ -22,12 +22,16 @@ from registry.formats import source
 from registry.services import store
 from registry.services.audit import Actor
 
-# A database that has only been looked at holds these, and they make way for the backup's.
+# Even an unused database may have rows of these models. The backup's rows replace them.
 _INCIDENTAL = ("auth.group", "registry.pool", "runner.worker")
 
 
 def restore(path: Path, *, actor: Actor) -> list[str]:
-    """Check all of the file, then load it in one transaction. Returns artifacts that it lacks."""
+    """Verify the backup at `path`, load its tables in one transaction, and migrate them.
+
+    Return descriptions of the needed artifacts that are still missing from the store. Raise
+    ConflictError if the database is in use, and InvalidError if the file is damaged.
+    """
     _require_empty()
     try:
         with source.open_file(path) as file, zipfile.ZipFile(file) as archive:
@@ -39,7 +43,8 @@ def restore(path: Path, *, actor: Actor) -> list[str]:
             try:
                 _load(archive, _schema_as_of(targets))
             finally:
-                # Django's own command, since the backup is the copy and its workers are history.
+                # This is Django's own `migrate`, without our safeguards: the backup already is a
+                # copy, and the workers that it lists do not use this database.
                 call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
     except (
         zipfile.BadZipFile,
@@ -67,7 +72,10 @@ def _require_empty() -> None:
 
 
 def _check(archive: zipfile.ZipFile) -> list[tuple[str, str]]:
-    """The migrations that the backup was made under."""
+    """Verify every member of `archive`, and return the migrations that it was made under.
+
+    Raise ConflictError if the backup is from a newer release.
+    """
     manifest = json.loads(archive.read(format.MANIFEST))
     targets = [(app, name) for app, name in manifest["migrations"]]
     known = MigrationExecutor(connection).loader.graph.nodes
@@ -84,9 +92,9 @@ def _check(archive: zipfile.ZipFile) -> list[tuple[str, str]]:
 
 
 def _schema_as_of(targets: list[tuple[str, str]]) -> Apps:
-    """Give the unused database the tables that the backup was made from.
+    """Give the empty database the schema of the migrations `targets`, and return its models.
 
-    Not every migration can be undone, so newer tables are dropped and the older ones made anew.
+    Not every migration can be undone, so newer tables are dropped and the older ones are recreated.
     """
     executor = MigrationExecutor(connection)
     if executor.migration_plan(targets):
@@ -101,11 +109,13 @@ def _schema_as_of(targets: list[tuple[str, str]]) -> Apps:
 
 
 @transaction.atomic
-def _load(archive: zipfile.ZipFile, then: Apps) -> None:
+def _load(archive: zipfile.ZipFile, backup_apps: Apps) -> None:
+    """Insert all rows of `archive`, using the models `backup_apps` of the backup's release."""
     for label in _INCIDENTAL:
-        then.get_model(label).objects.all().delete()
-    for model in format.tables(then):
-        # These models serve only the restore, so their fields can be told to keep the stored time.
+        backup_apps.get_model(label).objects.all().delete()
+    for model in format.tables(backup_apps):
+        # These models are used only by the restore, so it is safe to turn off their automatic
+        # timestamps, which would overwrite the stored ones.
         for field in model._meta.concrete_fields:
             if isinstance(field, models.DateField):
                 field.auto_now = field.auto_now_add = False
@@ -114,10 +124,11 @@ def _load(archive: zipfile.ZipFile, then: Apps) -> None:
             while lines := list(islice(table, format.rows_at_once(model))):
                 rows = [_row(model, names, json.loads(line)) for line in lines]
                 model._base_manager.bulk_create(rows)
-    bulk.reset_sequences(list(format.tables(then)))
+    bulk.reset_sequences(list(format.tables(backup_apps)))
 
 
 def _row(model: type[models.Model], names: list[str], values: list[Any]) -> models.Model:
+    """Return an unsaved `model` instance for one row's column `names` and JSON `values`."""
     row = model(**dict(zip(names, values, strict=True)))
     for field in model._meta.concrete_fields:
         if isinstance(field, models.DurationField | models.BinaryField):

@@ -1,4 +1,4 @@
-"""Making a backup while games go on."""
+"""Writes a backup, which is safe to do while games are being played."""
 
 import json
 import os
@@ -30,7 +30,11 @@ _MASKS: dict[str, dict[str, Callable[[str], str]]] = {
 
 
 def write(path: Path, *, actor: Actor) -> None:
-    """The file appears only when it is complete. One that lacks artifacts replaces nothing."""
+    """Write a backup to `path`. The file appears only once it is complete.
+
+    An existing file is replaced only if it is a backup. If the store lacks needed artifacts, write
+    to `PATH.incomplete` instead and raise UnavailableError.
+    """
     if path.exists() and not _is_backup(path):
         raise ConflictError(f"{path} exists and is no backup, so it is kept. Choose another name.")
     try:
@@ -43,7 +47,8 @@ def write(path: Path, *, actor: Actor) -> None:
         raise UnavailableError(
             f"Cannot write {path}: {error.strerror}. No file was changed."
         ) from None
-    # An earlier release's database is only read. A full disk must not fail a finished backup.
+    # An earlier release's database must not be written to, so it gets no audit log entry. A full
+    # disk must not fail a finished backup either.
     with suppress(DatabaseError):
         if schema.known() <= schema.applied():
             actor.log("backup", str(written.absolute()))
@@ -56,10 +61,10 @@ def write(path: Path, *, actor: Actor) -> None:
 
 
 def write_archive(path: Path, *, before_upgrade: bool = False) -> list[str]:
-    """Write the backup to `path`, and return the needed artifacts that the store lacks.
+    """Write the archive to `path`, and return descriptions of the needed artifacts it lacks.
 
-    The copy `before_upgrade` stays in the data directory, and is the way back to the earlier
-    release. It therefore has no store, and keeps the passwords of repositories.
+    `before_upgrade` makes the copy that stays in the data directory, for going back to the earlier
+    release. That copy has no artifact store, and keeps the passwords of repositories.
     """
     with path.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -81,7 +86,10 @@ def _is_backup(path: Path) -> bool:
 
 
 def _add_tables(archive: zipfile.ZipFile, *, masked: bool) -> Apps:
-    """Add the tables as they are, which may be an earlier release's. Return their models."""
+    """Add the manifest and all tables to `archive`, and return the models that describe them.
+
+    The tables may be an earlier release's. `masked` hides the passwords of repositories.
+    """
     loader = MigrationLoader(connection)
     applied = schema.applied() & loader.graph.nodes.keys()
     # Migrations are numbered, so each app's last one in this order is its latest.
@@ -104,6 +112,10 @@ def _add_tables(archive: zipfile.ZipFile, *, masked: bool) -> Apps:
 
 
 def _add_store(archive: zipfile.ZipFile, needed: dict[str, str]) -> list[str]:
+    """Add every intact stored file to `archive`.
+
+    Return descriptions of the `needed` files that are missing or damaged.
+    """
     lost = []
     for sha256 in sorted({*needed, *store.hashes()}):
         try:

@@ -1,1 +1,1 @@
-"""What the settings are made from: the environment, the data directory and the logs."""
+"""Helpers for the settings: environment variables, the data directory, logging and Gunicorn."""

@@ -1,4 +1,4 @@
-"""Turns the environment's variables into settings, or says what is wrong with them."""
+"""Turns environment variables into settings, and raises ImproperlyConfigured for bad values."""
 
 import os
 import sys
@@ -13,12 +13,12 @@ from django.core.exceptions import ImproperlyConfigured
 
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
-# Django refuses a zone that this folder lacks, wherever else Python may find it.
+# Django refuses a time zone that is not in this folder, even if Python finds it elsewhere.
 SYSTEM_ZONES = Path("/usr/share/zoneinfo")
 
 
 def database(where: str) -> dict[str, Any]:
-    """Django's settings for a URL, or for the path of an SQLite file."""
+    """Return an entry for Django's `DATABASES`. `where` is a URL or an SQLite file's path."""
     found: dict[str, Any] = {"ENGINE": SQLITE, "NAME": where}
     if "://" in where:
         found = _parse_url(where)
@@ -46,7 +46,7 @@ def database(where: str) -> dict[str, Any]:
 
 
 def _parse_url(url: str) -> dict[str, Any]:
-    """Empty for a malformed one."""
+    """Return the Django settings in a database `url`, or an empty dictionary if it is malformed."""
     import environ  # noqa: PLC0415 (most commands never need it)
 
     if "#" in url:
@@ -69,7 +69,10 @@ def _require_psycopg() -> None:
 
 
 def megabytes(name: str, default: int) -> int:
-    """In bytes."""
+    """Return the size in the environment variable `name`, converted from megabytes to bytes.
+
+    `default`, in megabytes, applies if the variable is unset or empty.
+    """
     value = os.environ.get(name, "").strip() or str(default)
     if not value.isdecimal():
         raise ImproperlyConfigured(f"{name} is {value!r}. Give whole megabytes, such as {default}.")
@@ -77,6 +80,7 @@ def megabytes(name: str, default: int) -> int:
 
 
 def time_zone(name: str) -> str:
+    """Return `name` if this host knows that time zone, or else raise ImproperlyConfigured."""
     if _is_installed(name):
         return name
     if not _is_installed("UTC"):

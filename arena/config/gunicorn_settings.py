@@ -1,4 +1,4 @@
-"""Gunicorn's settings under `serve`."""
+"""The Gunicorn configuration that `serve` uses."""
 
 import os
 import signal
@@ -19,7 +19,10 @@ control_socket_disable = True
 
 
 def when_ready(_server: object) -> None:
-    """`serve` holds the other end of stdin, so the site ends with it, however it dies."""
+    """Start a thread that stops Gunicorn when its stdin closes. Gunicorn calls this at startup.
+
+    `serve` holds the other end of the pipe, so the site ends with `serve`, however that dies.
+    """
 
     def follow() -> None:
         os.read(0, 1)
@@ -29,9 +32,10 @@ def when_ready(_server: object) -> None:
 
 
 def post_request(_worker: object, request: Any, environ: dict[str, Any], response: Any) -> None:
-    """Discard a refused body for a moment, so that its sender gets to read the refusal.
+    """After an error response, read and discard the request's body for a few seconds at most.
 
-    Gunicorn hangs up after 64 KB. A proxy that is still sending then reports 502 instead.
+    This lets the sender read the error. Gunicorn alone hangs up after 64 KB, and a proxy that is
+    still sending then reports 502 instead.
     """
     if response is None or not response.headers_sent or response.status_code < 400:
         return

@@ -1,10 +1,15 @@
+"""The log formatter that the settings use."""
+
 import logging
 
 from registry.inputs.text import printable
 
 
 class PlainFormatter(logging.Formatter):
-    """Log lines quote engines' output, which must not drive the terminal."""
+    """A formatter that makes log lines safe to print.
+
+    Log lines quote engines' output, whose control characters must not reach the terminal.
+    """
 
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))

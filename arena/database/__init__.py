@@ -1,4 +1,4 @@
-"""Gets the database ready for a command, or says why it cannot be used."""
+"""Prepares the database for a command, or raises an error that says why it cannot be used."""
 
 import fcntl
 import os
@@ -18,10 +18,15 @@ from registry.errors import ConflictError, NotFoundError, UnavailableError
 from runner.services import schema
 
 MIGRATION_LOCK = 0x4172656E61
+"""The key of the PostgreSQL advisory lock that is held while migrating."""
 
 
 def check_file() -> None:
-    """Call it before Django connects, because connecting alone changes an SQLite file."""
+    """Refuse an SQLite file of the old 5D chess Elo tool, or else make sure that the file exists.
+
+    Call this before Django connects, because connecting alone changes an SQLite file. It does
+    nothing for PostgreSQL.
+    """
     path = Path(connection.settings_dict["NAME"])
     if connection.vendor != "sqlite" or connection.connection or str(path) == ":memory:":
         return
@@ -34,7 +39,10 @@ def check_file() -> None:
 
 
 def prepare() -> None:
-    """Create a new database and upgrade an SQLite one. Refuse any other mismatch of schemas."""
+    """Migrate the database if it is new, or if it is an outdated SQLite database.
+
+    Raise ConflictError for an outdated PostgreSQL database, which needs an explicit `migrate`.
+    """
     check_file()
     done = applied()
     if not (pending := schema.known() - done):
@@ -48,10 +56,13 @@ def prepare() -> None:
 
 
 def open_unchanged() -> None:
-    """Connect in order to read the database, which may be an earlier release's."""
+    """Connect to the database without migrating it, so it may be an earlier release's.
+
+    Raise NotFoundError if the database is empty.
+    """
     check_file()
     if connection.vendor == "sqlite" and not connection.connection and _lacks_room_to_connect():
-        # A connection that keeps the database to itself needs no shared file.
+        # In exclusive locking mode, SQLite needs no shared-memory file.
         connection.settings_dict["OPTIONS"]["init_command"] = "PRAGMA locking_mode=EXCLUSIVE"
     if not applied():
         raise NotFoundError(
@@ -61,7 +72,7 @@ def open_unchanged() -> None:
 
 
 def _lacks_room_to_connect() -> bool:
-    """Return whether the disk is too full for the file that SQLite's connections share."""
+    """Return whether the disk is too full for SQLite's shared-memory file."""
     try:
         with closing(sqlite3.connect(connection.settings_dict["NAME"])) as probe:
             probe.execute("PRAGMA schema_version")
@@ -71,14 +82,15 @@ def _lacks_room_to_connect() -> bool:
 
 
 def applied() -> set[schema.Migration]:
-    """Return the migrations of the database, which may be new and have no tables."""
+    """Return the migrations that are applied to the database. A new database has none."""
     return schema.applied() if MigrationRecorder(connection).has_table() else set()
 
 
 def _keep_private(path: Path) -> None:
-    """An SQLite file holds password hashes, so a new one is for its owner alone.
+    """Create the SQLite file at `path` if needed, and keep it closed to other users.
 
-    One that exists outside the data directory keeps the mode that its owner gave it.
+    The file holds password hashes. An existing file outside the data directory keeps the
+    permissions that its owner gave it.
     """
     if path.is_file() and path.resolve().is_relative_to(settings.ARENA_HOME.resolve()):
         make_database_private(path)

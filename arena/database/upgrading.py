@@ -1,4 +1,4 @@
-"""The safeguards around the migration of a database that an earlier release has used."""
+"""The safeguards for migrating a database that an earlier release has used."""
 
 import sys
 from collections.abc import Iterator
@@ -16,17 +16,19 @@ from runner.services import schema, workers
 
 @contextmanager
 def upgrading() -> Iterator[None]:
-    """Make the migrations that run in this block safe.
+    """Lock the database, and run the block's migrations in one transaction.
 
-    No worker may be running, and a copy is kept first. The migrations share one transaction, so
-    one that fails or is killed leaves the database as the earlier release knows it.
+    If an existing database has pending migrations, first refuse while any worker is running, and
+    keep a copy. A migration that fails or is killed leaves the database as the earlier release
+    knows it.
     """
     with database.exclusively():
         done, copy = database.applied(), None
         if done and schema.known() - done:
             _require_no_workers(done)
             copy = keep_copy()
-        # SQLite ignores this switch inside a transaction, and its schema editor needs it.
+        # SQLite's schema editor needs constraint checks off, and they cannot be turned off inside a
+        # transaction.
         with connection.constraint_checks_disabled(), transaction.atomic():
             try:
                 if copy:
@@ -46,14 +48,15 @@ def upgrading() -> Iterator[None]:
 
 
 def _require_no_workers(done: set[schema.Migration]) -> None:
-    """Refuse while a worker lives. The query names only columns that every release has.
+    """Raise ConflictError if any worker is alive. `done` holds the applied migrations.
 
-    A worker that plays over HTTP counts too, because it shows that the old site is still up.
+    The query names only columns that every release has. A worker that plays over HTTP counts too,
+    because it shows that the old site is still up.
     """
     if ("runner", "0001_initial") not in done:
         return
-    heard = Worker.objects.filter(stopped=False, last_seen__gt=Now() - SILENCE)
-    names = heard.values_list("name", flat=True)
+    recently_seen = Worker.objects.filter(stopped=False, last_seen__gt=Now() - SILENCE)
+    names = recently_seen.values_list("name", flat=True)
     if live := [name for name in names if not workers.is_dead_here(name)]:
         raise ConflictError(
             f"The database must be upgraded for Engine Arena {__version__}, but workers of the "

@@ -1,1 +1,1 @@
-"""What the site itself keeps and decides, for all of its interfaces."""
+"""The site's own services, such as accounts, roles and alerts, which all interfaces share."""

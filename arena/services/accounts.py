@@ -1,4 +1,4 @@
-"""Users and their API tokens."""
+"""Manages users, their API tokens and their login lockouts."""
 
 import secrets
 from collections.abc import Iterator
@@ -19,16 +19,22 @@ from registry.errors import ConflictError, InvalidError
 from registry.services.audit import Actor
 
 LOCAL_CLIENT = "local-client"
+"""The name of the user that owns the temporary tokens of private sites."""
 SHOWN_CHARACTERS = 11
 _NO_PASSWORD = Q(password__startswith="!")  # noqa: S106 (how Django marks that)
-# A token begins with its role, and that beginning is part of what is hashed. So a token can do
-# no more than it was made for, whatever becomes of its user.
+# A token begins with a prefix for its role, and the prefix is part of what is hashed. So a token
+# never gains a higher role, even if its user does.
 _PREFIXES = {role: f"{name[:4]}_" for name, role in ROLES.items()}
 
 
 @transaction.atomic
 def make_token(username: str, role: Role, *, actor: Actor) -> str:
-    """Makes or promotes a user without a password if need be. Only the token's hash is stored."""
+    """Create an API token with `role` for the user `username`, and return it.
+
+    Only the token's hash is stored. A missing user is created without a password, and a user
+    without a password is granted `role` if needed. Raise ConflictError if the user is inactive, or
+    has a password and a lower role.
+    """
     try:
         User(username=username).clean_fields(exclude=["password"])
     except ValidationError as error:
@@ -51,7 +57,10 @@ def make_token(username: str, role: Role, *, actor: Actor) -> str:
 
 
 def spelling_of(username: str) -> str:
-    """That of a user whose name differs only in case, if none has this very one."""
+    """Return `username` as an existing user spells it, ignoring case.
+
+    An exact match wins. If no user matches, return `username` unchanged.
+    """
     names = list(User.objects.order_by("pk").values_list("username", flat=True))
     wanted = User.normalize_username(username).casefold()
     alike = [name for name in names if name.casefold() == wanted]
@@ -59,17 +68,18 @@ def spelling_of(username: str) -> str:
 
 
 def beginning(token: AuthToken) -> str:
-    """Enough to tell it from its user's others."""
+    """Return the first characters of `token`, enough to tell it from its user's other tokens."""
     return f"{token.token_key[:SHOWN_CHARACTERS]}…"
 
 
 def describe(token: AuthToken) -> str:
+    """Return a phrase that names `token` by its role and its first characters."""
     return f"the {role_of_token(token)} token {beginning(token)}"
 
 
 @contextmanager
 def temporary_token(*, actor: Actor) -> Iterator[str]:
-    """A maintainer's, for the program that has started a private site."""
+    """Yield a maintainer's token for the program that started a private site, then revoke it."""
     token = make_token(LOCAL_CLIENT, Role.MAINTAINER, actor=actor)
     try:
         yield token
@@ -79,6 +89,7 @@ def temporary_token(*, actor: Actor) -> Iterator[str]:
 
 
 def role_of_token(token: AuthToken) -> Role:
+    """Return the role that `token` was made for, which its prefix shows."""
     made_for = (role for role, prefix in _PREFIXES.items() if token.token_key.startswith(prefix))
     return next(made_for, Role.NONE)
 
@@ -90,6 +101,10 @@ def present_role(token: AuthToken) -> Role:
 
 @transaction.atomic
 def revoke(tokens: QuerySet[AuthToken], username: str, *, reason: str = "", actor: Actor) -> int:
+    """Delete those of `tokens` that belong to `username`, and return how many there were.
+
+    Raise ConflictError if there are none.
+    """
     username = spelling_of(username)
     own = tokens.filter(user__username=username)
     named = ", ".join(map(describe, own.order_by("created")))
@@ -102,13 +117,18 @@ def revoke(tokens: QuerySet[AuthToken], username: str, *, reason: str = "", acto
 
 @transaction.atomic
 def is_last_superuser(user: User) -> bool:
-    """Of those who can log in. The caller's transaction then holds them all."""
-    able = User.objects.filter(is_superuser=True, is_active=True).exclude(_NO_PASSWORD)
-    return [one.pk for one in able.select_for_update().order_by("pk")] == [user.pk]
+    """Return whether `user` is the only active superuser who has a password.
+
+    The rows of all such superusers stay locked until the caller's transaction ends.
+    """
+    can_log_in = User.objects.filter(is_superuser=True, is_active=True).exclude(_NO_PASSWORD)
+    return [superuser.pk for superuser in can_log_in.select_for_update().order_by("pk")] == [
+        user.pk
+    ]
 
 
 def locked_out() -> set[str]:
-    """The user names that wrong passwords have locked, at any address."""
+    """Return the user names that are locked out, at any IP address, for wrong passwords."""
     recent = AccessAttempt.objects.filter(
         attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME
     )
@@ -118,6 +138,7 @@ def locked_out() -> set[str]:
 
 @transaction.atomic
 def lift_lockout(user: User, *, actor: Actor) -> None:
+    """Let a locked-out `user` log in again. Raise ConflictError if the user is not locked out."""
     if user.username not in locked_out():
         raise ConflictError(f"{user} is not locked out.")
     AccessAttempt.objects.filter(username=user.username).delete()
@@ -126,7 +147,10 @@ def lift_lockout(user: User, *, actor: Actor) -> None:
 
 @transaction.atomic
 def create_first_user(*, actor: Actor) -> tuple[str, str] | None:
-    """A superuser and its random password, if nobody can log in yet."""
+    """Create a superuser with a random password, and return (name, password).
+
+    Return None and create nothing if any user has a password already.
+    """
     if User.objects.exclude(_NO_PASSWORD).exists():
         return None
     taken = User.objects.filter(username="admin").exists()

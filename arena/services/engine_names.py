@@ -1,4 +1,7 @@
-"""From what somebody typed to a request: NAME@REF becomes an ID, as far as their role allows."""
+"""Builds service requests from user input, resolving engine names such as NAME@REF to IDs.
+
+Resolving a commit that is not registered yet registers it, which needs the maintainer role.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -22,7 +25,11 @@ Request = TypeVar("Request")
 def request_from(
     cls: type[Request], values: Mapping[str, Any], role: Role, actor: Actor
 ) -> Request:
-    """Of those values that the class declares. `actor` registers any new commit."""
+    """Build the request dataclass `cls` from `values`, with engine names resolved to IDs.
+
+    Keys that `cls` does not declare are ignored. A new commit is registered in the name of `actor`.
+    Raise ForbiddenError if `role` is too low for that, or for one of the values.
+    """
     fields = declared(cls)
     typed = {name: values[name] for name in fields if name in values}
     require_role(cls, typed, role)
@@ -37,7 +44,10 @@ def request_from(
 
 
 def with_names(request: Request, typed: Mapping[str, Any], role: Role, actor: Actor) -> Request:
-    """Tell an experiment's request how its engines were typed, and find a base that was not."""
+    """Return an experiment's `request` with the engine names as they were `typed` added to it.
+
+    A comparison without a base also gets its default base. Other requests are returned unchanged.
+    """
     found: Any = request
     if isinstance(found, CompareRequest) and not found.base:
         typed = {**typed, "base": sources.usual_base(found.new)}
@@ -48,6 +58,7 @@ def with_names(request: Request, typed: Mapping[str, Any], role: Role, actor: Ac
 
 
 def require_role(cls: type, values: Mapping[str, Any], role: Role) -> None:
+    """Raise ForbiddenError if `values` sets a maintainers' field of `cls` and `role` is lower."""
     for name, field in declared(cls).items():
         if field.maintainer and values.get(name) and role < Role.MAINTAINER:
             raise ForbiddenError(
@@ -57,7 +68,11 @@ def require_role(cls: type, values: Mapping[str, Any], role: Role) -> None:
 
 
 def resolved(named: Mapping[str, Any], role: Role, actor: Actor) -> dict[str, Any]:
-    """The same mapping with IDs. Each of its values is a name or a list of names."""
+    """Return `named` with each engine name replaced by its ID.
+
+    Each value is a name or a list of names. A new commit is registered if `role` allows that, and
+    otherwise raises ForbiddenError.
+    """
     listed = {key: [v] if isinstance(v, str) else list(v) for key, v in named.items()}
     names = (name for names in listed.values() for name in names)
     ids = sources.resolve(names, may_register=role >= Role.MAINTAINER, actor=actor)
@@ -68,13 +83,17 @@ def resolved(named: Mapping[str, Any], role: Role, actor: Actor) -> dict[str, An
 
 
 def with_ids(anchors: Sequence[Anchor], role: Role, actor: Actor) -> list[Anchor]:
+    """Return the (engine name, rating) pairs in `anchors` with each name resolved to an ID."""
     ids = resolved({name: name for name, _ in anchors}, role, actor)
     return [(ids[name], rating) for name, rating in anchors]
 
 
 @contextmanager
 def undone_if_refused(actor: Actor) -> Iterator[None]:
-    """Take back the engines that a request registered, if it ends before they have a match."""
+    """Remove the engines that the block registered, if it raises ArenaError or SystemExit.
+
+    An engine stays if a match, a speed test or a self-play run uses it already.
+    """
     new: list[str] = []
     token = engines.newly_registered.set(new)
     try:

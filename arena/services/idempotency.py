@@ -1,4 +1,4 @@
-"""Makes a creation happen once, however often its request arrives."""
+"""Makes a request create its object only once, however often the request arrives."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from arena.services.subjects import row_named
 from registry.errors import ArenaError, ConflictError
 
 KEPT_FOR = timedelta(days=7)
+"""How long a key and its outcome are remembered."""
 RESERVED_FOR = timedelta(minutes=15)
+"""How long a key stays reserved for a request that has not recorded an outcome."""
 _UNANSWERED = Q(subject="", body__isnull=True)
 
 T = TypeVar("T")
@@ -22,20 +24,24 @@ T = TypeVar("T")
 
 @dataclass
 class IdempotencyKey:
-    """One request's key.
+    """The idempotency key of one request, which is unique for each user.
 
-    The transaction that creates calls `record`, so there is never a creation without its key, and
-    of two requests that race the second is rolled back. All other work needs no lock.
+    The transaction that creates the object calls `record`. So no object is created without its key,
+    and of two racing requests the second is rolled back. No other work needs a lock.
     """
 
     user_id: int
     key: str
     digest: str = ""
+    """A hash of the request, to detect the key's reuse for a different request."""
     reply: Reply | None = None
-    """This request's own row."""
+    """The row that this request has stored, or None until `record` is called."""
 
     def earlier(self) -> Reply | None:
-        """What another request with this key left."""
+        """Return the reply that another request stored under this key, or None.
+
+        Expired replies and reservations of all users are deleted first.
+        """
         now = timezone.now()
         stale = Reply.objects.filter(
             Q(at__lt=now - KEPT_FOR) | (Q(at__lt=now - RESERVED_FOR) & _UNANSWERED)
@@ -46,7 +52,11 @@ class IdempotencyKey:
         return (found.exclude(pk=self.reply.pk) if self.reply else found).first()
 
     def record(self, subject: str = "", body: Any = None) -> None:
-        """With no arguments it reserves the key for work that must not run twice at a time."""
+        """Store the key with the `subject` that was created, such as `run 7`, or a response `body`.
+
+        With no arguments, reserve the key for work that must not run twice at the same time. Raise
+        ConflictError if another request has stored the key.
+        """
         values = {"request_digest": self.digest, "subject": subject, "body": body}
         if self.reply and Reply.objects.filter(pk=self.reply.pk).update(**values):
             return
@@ -58,25 +68,31 @@ class IdempotencyKey:
         self.reply = reply
 
     def attempt(self, create: Callable[[], T]) -> T | Reply:
-        """What `create` returns, or the row of a request with this key that was first."""
+        """Call `create` and return its result, unless another request with this key came first.
+
+        In that case, return the other request's `Reply`.
+        """
         if first := self.earlier():
             return first
         try:
             return create()
         except ArenaError:
-            # What stands in the way may be the very thing that a twin has just made.
+            # The error may be due to the very object that a concurrent retry has just created.
             if first := self.earlier():
                 return first
             raise
 
     def release(self) -> None:
-        """Give up a reservation that led to nothing."""
+        """Delete this request's reservation of the key, unless it has recorded an outcome."""
         if self.reply:
             Reply.objects.filter(_UNANSWERED, pk=self.reply.pk).delete()
 
 
 def created(reply: Reply) -> models.Model:
-    """The row that a request made."""
+    """Return the object that the request of `reply` created.
+
+    Raise ConflictError if that object has been removed since.
+    """
     if row := row_named(reply.subject):
         return row
     raise ConflictError(f"This request made {reply.subject} before, which was removed since.")

@@ -1,4 +1,4 @@
-"""Keeping what an engine's latest check found, for its page."""
+"""Stores and describes the result of an engine's latest probe, for the engine's page."""
 
 from django.utils import timezone
 
@@ -11,15 +11,19 @@ from runner.worker.compliance import FAILED, PASSED
 
 
 def keep(engine: Engine, check: ProbeResult) -> None:
-    said, problem = check.engine_info, ""
+    """Store `check` as the latest probe result of `engine`, replacing the previous one."""
+    info, problem = check.engine_info, ""
     if check.problem:
         failures_first = sorted(check.verdicts, key=lambda verdict: verdict.status != FAILED)
-        details = [*check.stderr, *(line for one in failures_first for line in one.describe())]
+        details = [
+            *check.stderr,
+            *(line for strict_check in failures_first for line in strict_check.describe()),
+        ]
         problem = "\n  ".join([remedies.word(check.problem, "admin"), *details])
     found = {
         "host": check.host,
-        "name": storable(said.name),
-        "options": [[storable(name), storable(takes)] for name, takes in said.options.items()],
+        "name": storable(info.name),
+        "options": [[storable(name), storable(takes)] for name, takes in info.options.items()],
         "problem": storable(problem),
         "at": timezone.now(),
     }
@@ -27,10 +31,10 @@ def keep(engine: Engine, check: ProbeResult) -> None:
 
 
 def describe(check: ProbeResult) -> str:
-    """For one that passed."""
-    said = check.engine_info
-    name = f" as “{said.name}”" if said.name else ""
-    options = f", and offers {count(len(said.options), 'option')}" if said.options else ""
+    """Return a sentence that says what the engine did in a probe that it passed."""
+    info = check.engine_info
+    name = f" as “{info.name}”" if info.name else ""
+    options = f", and offers {count(len(info.options), 'option')}" if info.options else ""
     did = "made a move"
     if check.verdicts:
         passed = sum(verdict.status == PASSED for verdict in check.verdicts)

@@ -1,4 +1,4 @@
-"""Who may do what. A role is a group, and each role includes the ones below it."""
+"""The users' roles. Each role is a Django group, and includes the rights of the lower roles."""
 
 from enum import IntEnum
 from typing import Any
@@ -7,6 +7,8 @@ from django.contrib.auth.models import AnonymousUser, Group, User
 
 
 class Role(IntEnum):
+    """A user's level of access. A higher value may do all that a lower value may."""
+
     NONE = 0
     VIEWER = 1
     CONTROLLER = 2
@@ -18,10 +20,14 @@ class Role(IntEnum):
 
 
 ROLES = {str(role): role for role in Role if role}
+"""The roles that can be granted, by the name of their group."""
 
 
 def role_of(user: User | AnonymousUser) -> Role:
-    """Read once for each user object, which lives for one request."""
+    """Return the highest role of `user`, or `Role.NONE` if the user has none or is inactive.
+
+    A superuser is a maintainer. The role is cached on the user object, which lives for one request.
+    """
     if not user.is_active:
         return Role.NONE
     if user.is_superuser:
@@ -34,6 +40,7 @@ def role_of(user: User | AnonymousUser) -> Role:
 
 
 def grant(user: User, role: Role) -> None:
+    """Add `user` to the group of `role`, and clear the user's cached role."""
     user.groups.add(Group.objects.get_or_create(name=str(role))[0])
     if hasattr(user, "role"):
         del user.role

@@ -1,4 +1,4 @@
-"""Finding the row that the audit log or a remedy names, as in `run 7` or `pool blitz`."""
+"""Finds the row that the audit log or a remedy names by a subject, like `run 7` or `pool blitz`."""
 
 from contextlib import suppress
 
@@ -17,15 +17,16 @@ _APPS = {
     "user": "auth",
 }
 _NAMED_BY = dict.fromkeys(("pool", "source", "preset", "worker"), "name") | {"user": "username"}
-"""Rows of every other kind are named by their primary key."""
+"""The field by which a subject names each kind of row. Other kinds use the primary key."""
 
 
 def model(kind: str) -> type[models.Model]:
+    """Return the model class for a subject's `kind`, such as `run`. Raise KeyError if unknown."""
     return apps.get_model(_APPS[kind], kind)
 
 
 def row_named(subject: str) -> models.Model | None:
-    """Return the row that `subject` names, if that is one row and it still exists."""
+    """Return the row that `subject` names, or None if it names no single, existing row."""
     kind, _, name = events.other_names(subject)[0].partition(" ")
     with suppress(KeyError, ValueError):
         return model(kind)._default_manager.filter(**{_NAMED_BY.get(kind, "pk"): name}).first()

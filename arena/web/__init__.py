@@ -1,1 +1,1 @@
-"""What serves the admin and the API alike."""
+"""The web server's shared parts: the middleware, the admin site object and the chart script."""

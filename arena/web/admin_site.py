@@ -1,6 +1,6 @@
-"""The admin site itself: who may enter, its navigation and its front page.
+"""The admin site object: who may log in, the navigation and the dashboard.
 
-It is outside `arena.admin`, whose modules need the site to register with.
+It lives outside `arena.admin`, because the modules there need the site to register with.
 """
 
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ NAVIGATION = {
         "Users": "auth_user",
     },
 }
+"""The groups of the top menu. Each maps a tab's label to the `APP_MODEL` of its change list."""
 
 
 class Tab(NamedTuple):
@@ -43,6 +44,8 @@ def _tab(request: HttpRequest, label: str, page: str) -> Tab:
 
 
 class LoginForm(AuthenticationForm):
+    """A login form that admits any user with a role, whether or not the user is staff."""
+
     required_css_class = "required"
 
     def confirm_login_allowed(self, user: User) -> None:

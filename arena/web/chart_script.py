@@ -1,4 +1,4 @@
-"""The script that the plotly package ships, compressed, under an address that browsers keep."""
+"""Serves the plotly.js that the plotly package ships, compressed and cacheable for a year."""
 
 import gzip
 from functools import cache
@@ -16,7 +16,7 @@ YEAR = 365 * 24 * 3600
 
 @cache
 def address() -> str:
-    """It changes with the script."""
+    """Return the script's URL, which includes plotly's version so that an upgrade is fetched."""
     return f"{reverse('chart-script')}?v={version('plotly')}"
 
 
@@ -24,6 +24,7 @@ def address() -> str:
 @cache_control(public=True, max_age=YEAR, immutable=True)
 @vary_on_headers("Accept-Encoding")
 def serve(request: HttpRequest) -> HttpResponse:
+    """Return the script, compressed with gzip if the browser accepts that."""
     kind = "text/javascript; charset=utf-8"
     if "gzip" in request.headers.get("Accept-Encoding", ""):
         return HttpResponse(_compressed(), kind, headers={"Content-Encoding": "gzip"})

@@ -1,4 +1,4 @@
-"""Refuses at once what no view should have to consider."""
+"""Refuses malformed or oversized requests before any view runs, and builds error responses."""
 
 import logging
 from collections.abc import Callable
@@ -20,6 +20,11 @@ log = logging.getLogger(__name__)
 
 
 class LimitsMiddleware:
+    """Refuses URLs with NUL bytes, and form uploads that are too large for the user's role.
+
+    It also lets a GET request use a slightly outdated rating fit instead of waiting for a new one.
+    """
+
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
 
@@ -46,6 +51,7 @@ class LimitsMiddleware:
             standings.in_a_hurry.reset(hurry)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        """Return an error response for a database failure or an invalid number, or else None."""
         if isinstance(error, DATABASE_ERRORS):
             return database_failure(request, error)
         # The stock admin passes keys and filters from the address straight to the ORM.
@@ -56,12 +62,16 @@ class LimitsMiddleware:
 
 
 def content_length(request: HttpRequest) -> int:
+    """Return the request's Content-Length, or 0 if it is missing or malformed."""
     length = str(request.META.get("CONTENT_LENGTH") or "0")
     return int(length) if length.isdecimal() else 0
 
 
 def database_failure(request: HttpRequest, error: Exception) -> HttpResponse | None:
-    """Invite another try only if the error can pass. Bad values are left to Django, as a bug."""
+    """Return the response for a database `error`: 503 if a retry may help, or else 500.
+
+    Return None for an error that a bad value caused, so that Django reports it as a bug.
+    """
     if isinstance(error, BAD_VALUES):
         return None
     if can_pass(error):
@@ -73,7 +83,10 @@ def database_failure(request: HttpRequest, error: Exception) -> HttpResponse | N
 
 
 def refusal(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
-    """The API's one error shape, or a plain page for a browser."""
+    """Return an error response: JSON with `code` and `detail` for the API, or else an HTML page.
+
+    A 503 response gets a Retry-After header.
+    """
     if _is_api(request):
         response: HttpResponse = JsonResponse({"code": code, "detail": message}, status=status)
     else:

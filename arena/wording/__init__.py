@@ -1,1 +1,1 @@
-"""Words that the commands, the API and the site share."""
+"""Builds the user-facing text that the commands, the API and the web pages share."""

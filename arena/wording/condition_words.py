@@ -1,4 +1,4 @@
-"""Fields and conditions as the site names them, with their units."""
+"""Formats field names and playing conditions as text for the web pages, with their units."""
 
 import re
 
@@ -25,19 +25,22 @@ _LABELS = {
 _UNITS = {"MS": "ms", "CP": "cp", "SECONDS": "s"}
 _LIMITS = {"movetime": "{} a move", "tc": "{}", "nodes": "{} nodes a move"}
 _BY_FLAG = {flag(name): name for name in CONDITIONS}
+# Matches a condition's flag, and its value if that is numeric, as in `--tc 10+0.1`.
 _FLAG = rf"""
     (?<! [\w=/-] ) ( {"|".join(_BY_FLAG)} ) (?! [\w=-] )        # --tc
     (?: [ ] ( \d (?: [\d.+/:]* \d )? ) )?                       # 10+0.1
 """
+# Matches one or more such flags in a row, as in `--nodes 1000 --chess960`.
 _FLAGS = re.compile(rf"{_FLAG} (?: [ ] {_FLAG} )*", re.VERBOSE)
 
 
 def label(name: str) -> str:
+    """Return the display label of the field or condition `name`, such as "Clock" for `tc`."""
     return _LABELS.get(name, name.replace("_", " ").capitalize())
 
 
 def value(name: str, given: object) -> str:
-    """`8+0.08 s`"""
+    """Return the value `given` of the condition `name` as text with its unit, as in `8+0.08 s`."""
     if isinstance(given, bool):
         return "yes" if given else "no"
     unit = _UNITS.get(CONDITIONS[name].metavar, "") if name in CONDITIONS else ""
@@ -49,7 +52,7 @@ def value(name: str, given: object) -> str:
 
 
 def phrase(conditions: Given) -> str:
-    """`100 ms a move, chess960, resign score 900 cp`"""
+    """Return `conditions` in words, as in `100 ms a move, chess960, resign score 900 cp`."""
     return ", ".join(_phrase(name, given) for name, given in conditions.items())
 
 
@@ -62,13 +65,17 @@ def _phrase(name: str, given: object) -> str:
 
 
 def without_flags(text: str) -> str:
-    """For stored text that names conditions by their flags. Indented lines quote an engine."""
+    """Return `text` with the command-line flags of conditions replaced by words.
+
+    Indented lines are left as they are, because they quote an engine's output.
+    """
     lines = text.split("\n")
     return "\n".join(line if line[:1].isspace() else _FLAGS.sub(_worded, line) for line in lines)
 
 
 def _worded(found: re.Match[str]) -> str:
-    named = [(_BY_FLAG[one], given) for one, given in re.findall(_FLAG, found[0], re.VERBOSE)]
+    """Return the words for a match of `_FLAGS`. A single flag without a value gives its label."""
+    named = [(_BY_FLAG[option], given) for option, given in re.findall(_FLAG, found[0], re.VERBOSE)]
     if len(named) == 1 and not named[0][1]:
         return f"“{label(named[0][0])}”"
     return phrase({name: given or True for name, given in named})

@@ -1,4 +1,7 @@
-"""The effects of an abort or a finalization in words, the same before it and after."""
+"""Describes the effects of an abort or a finalization, as a preview or as a report afterwards.
+
+Each function takes `done`, which is False for a preview and True once the action has happened.
+"""
 
 from matches.models import Batch, Match, Run
 from matches.services.runs.effects import Effects
@@ -9,7 +12,10 @@ CHANGES_SHOWN = 12
 
 
 def describe(effects: Effects, *, done: bool) -> list[str]:
-    """Whether ratings move comes first, and then what becomes of each batch and run."""
+    """Return sentences about `effects`: first the rating changes, then each batch and run.
+
+    `done` is False for a preview in the future tense, and True for a report afterwards.
+    """
     be = "is" if done else "will be"
     lines = _ratings(effects, done=done) + leftovers(effects, done=done)
     lines += losses(effects, done=done)
@@ -19,9 +25,13 @@ def describe(effects: Effects, *, done: bool) -> list[str]:
 
 
 def losses(effects: Effects, *, done: bool) -> list[str]:
+    """Return sentences about the results and matches that `effects` removes from batches and runs.
+
+    `done` is False for a preview in the future tense.
+    """
     lines = []
-    for place, had in sorted(effects.taken_out.items(), key=lambda item: item[0].pk):
-        results = sum(had[status] for status in Match.VALID)
+    for place, counts in sorted(effects.taken_out.items(), key=lambda item: item[0].pk):
+        results = sum(counts[status] for status in Match.VALID)
         if isinstance(place, Run) and place.kind == Run.Kind.IMPORT:
             players = count(len(effects.removed_players), "player")
             lines.append(
@@ -30,17 +40,21 @@ def losses(effects: Effects, *, done: bool) -> list[str]:
                 "The file can be imported again."
             )
             lines += [note for note in place.notes if note == MOVED_GAMES_STAY]
-        elif had.total():
+        elif counts.total():
             cleared = "cleared" if done else "will be cleared"
             lines.append(
                 f"In {str(place).lower()}, {count(results, 'result')} {cleared}, "
-                f"{count(had[Match.Status.RUNNING], 'game')} stopped and "
-                f"{count(had[Match.Status.SCHEDULED], 'unplayed match')} dropped."
+                f"{count(counts[Match.Status.RUNNING], 'game')} stopped and "
+                f"{count(counts[Match.Status.SCHEDULED], 'unplayed match')} dropped."
             )
     return lines
 
 
 def leftovers(effects: Effects, *, done: bool) -> list[str]:
+    """Return sentences about the batches that `effects` leaves unrated and the runs it aborts.
+
+    `done` is False for a preview in the future tense.
+    """
     be = "is" if done else "will be"
     lines = [
         f"{batch} {be} left unrated with the results it has. No other rated games are played in "
@@ -51,6 +65,7 @@ def leftovers(effects: Effects, *, done: bool) -> list[str]:
 
 
 def _ratings(effects: Effects, *, done: bool) -> list[str]:
+    """Return a sentence for each batch that changes ratings, or one that says that none change."""
     if not effects.changes:
         return ["No rating moved." if done else "No rating moves."]
     lines = []
@@ -62,6 +77,7 @@ def _ratings(effects: Effects, *, done: bool) -> list[str]:
 
 
 def _finalized(batch: Batch, deltas: dict[str, float], *, done: bool) -> str:
+    """Return a sentence with the largest rating changes of `batch`. `deltas` is by engine ID."""
     largest = sorted(deltas, key=lambda id: (-abs(deltas[id]), id))[:CHANGES_SHOWN]
     moves = ", ".join(f"{id} {deltas[id]:+.1f}" for id in largest)
     if len(deltas) > CHANGES_SHOWN:

@@ -1,4 +1,7 @@
-"""How each interface words the ways out that services give as data."""
+"""Describes an error's remedies for each interface: as a command, an API route or a button.
+
+A remedy is a suggested fix, which a service attaches to an error or a notice as data.
+"""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -10,18 +13,27 @@ from registry.inputs.text import without_colours
 
 Interface = Literal["command", "api", "admin"]
 Markup = Callable[[str, Remedy | None], str]
-"""Given each piece of a message, and the remedy if the piece names a way out."""
+"""A function that formats each piece of a message, for example to escape or link it.
+
+Its second argument is the remedy if the piece names that remedy's action, and otherwise None.
+"""
 
 
 class Page(NamedTuple):
-    """Where the site's wording leads: to the row that the remedy names, or else to the list."""
+    """The admin page that a remedy links to, given by a `kind` of row and an `action` on it.
+
+    The link goes to the row that the remedy names, or to the list of that kind if it names none.
+    """
 
     kind: str
     action: str = ""
 
 
 class Wording(NamedTuple):
-    """Each continues "... with". None where an interface has no such way."""
+    """How each interface names one remedy, as a template that follows the word "with".
+
+    A template is None if that interface does not offer the remedy.
+    """
 
     command: str | None
     api: str | None
@@ -30,23 +42,25 @@ class Wording(NamedTuple):
 
 
 def _button(kind: str, action: str, label: str, command: str, api: str | None) -> Wording:
-    """Word an action on the object that the remedy names as its `kind`."""
+    """Return the wording of an action that is the button `label` on the page of a `kind` of row."""
     admin = f"“{label}” on the page of {kind} {{{kind}}}"
     return Wording(f"`{command}`", api, admin, Page(kind, action))
 
 
 def _on(kind: str, command: str, route: str, label: str, action: str = "") -> Wording:
-    """Word a `_button` for which the API has a route of its own below the object's."""
+    """Return a `_button` wording whose API call is a POST to `route` below the row's own URL."""
     plural = {"batch": "batches", "match": "matches"}.get(kind, f"{kind}s")
     api = f"POST {plural}/{{{kind}}}/{route}/"
     return _button(kind, action or route.replace("-", "_"), label, command, api)
 
 
 def _listing(command: str, route: str, page: str, kind: str) -> Wording:
+    """Return the wording of a remedy that is to look at a list, such as the list of engines."""
     return Wording(f"`{command}`", f"GET {route}/", f"the list of {page}", Page(kind))
 
 
 FIELD_NAMES = {"command": "--{flag}", "api": "`{name}`", "admin": "“{label}”"}
+"""How each interface spells the name of an input field inside a message."""
 WORDINGS = {
     "field": Wording("--{flag}", "the key `{name}`", "the field “{label}”"),
     "unrated": Wording("--unrated", '`"rated": false`', "the field “Unrated”"),
@@ -162,28 +176,32 @@ WORDINGS = {
         Page("worker"),
     ),
 }
+"""The wording of each remedy, by its `Remedy.action`."""
 
 
 def word(
-    told: ArenaError | Notice | str, interface: Interface, markup: Markup = lambda text, _: text
+    message: ArenaError | Notice | str, interface: Interface, markup: Markup = lambda text, _: text
 ) -> str:
-    """The cause, and a sentence with the ways out that this interface has."""
-    if isinstance(told, str):
-        told = Notice(told)
-    notice = told.notice if isinstance(told, ArenaError) else told
+    """Return `message` as text for `interface`: its cause, then a sentence with its remedies.
+
+    Remedies that the interface does not offer are left out. `markup` formats each piece of text.
+    """
+    if isinstance(message, str):
+        message = Notice(message)
+    notice = message.notice if isinstance(message, ArenaError) else message
     cause = notice.text
     for name in notice.fields:
         cause = cause.replace(flag(name), FIELD_NAMES[interface].format(**_spellings(name)))
     if interface == "admin":
         cause = condition_words.without_flags(without_colours(cause))
-    ways = [
-        f"{markup(remedy.purpose, None)} with {markup(way, remedy)}"
+    suggestions = [
+        f"{markup(remedy.purpose, None)} with {markup(how, remedy)}"
         for remedy in notice.remedies
-        if (way := _way(remedy, interface))
+        if (how := _remedy_text(remedy, interface))
     ]
-    if not ways:
+    if not suggestions:
         return markup(cause, None)
-    *first, last = ways
+    *first, last = suggestions
     sentence = last
     if first:
         sentence = ", ".join(first) + (", or " if len(first) > 1 else " or ") + last
@@ -191,8 +209,11 @@ def word(
     return f"{markup(cause.rstrip(), None)}{gap}{sentence[0].upper()}{sentence[1:]}."
 
 
-def _way(remedy: Remedy, interface: Interface) -> str | None:
-    """A remedy that a newer release stored may be unknown here."""
+def _remedy_text(remedy: Remedy, interface: Interface) -> str | None:
+    """Return how `interface` names `remedy`, or None if it does not offer it.
+
+    A remedy that a newer release stored may be unknown here, and also gives None.
+    """
     template: str | None = getattr(WORDINGS.get(remedy.action), interface, None)
     if template is None:
         return None
@@ -200,4 +221,5 @@ def _way(remedy: Remedy, interface: Interface) -> str | None:
 
 
 def _spellings(name: str) -> dict[str, str]:
+    """Return the field `name` spelled as a JSON key, as a flag and as a label, for templates."""
     return {"name": name, "flag": name.replace("_", "-"), "label": condition_words.label(name)}
