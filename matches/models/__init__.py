@@ -1,4 +1,4 @@
-"""What was played."""
+"""The models of play: runs, stages, batches, matches, records, tallies and Elo changes."""
 
 from .alias import Alias
 from .batch import Batch, Import, Ledger

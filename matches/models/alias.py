@@ -6,7 +6,10 @@ from .run import Run
 
 
 class Alias(models.Model):
-    """A name in PGN files that a pool's imports count as another. A name's latest row holds."""
+    """A player's name in PGN files that a pool's imports read as another name, `target`.
+
+    If a name has several rows, the latest applies.
+    """
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="aliases")
     name = models.TextField()

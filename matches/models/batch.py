@@ -1,3 +1,5 @@
+"""The `Batch` and `Import` models, and the names of the ledgers that tallies are kept for."""
+
 from collections.abc import Sequence
 from typing import Self
 
@@ -28,16 +30,22 @@ class Ledger(models.TextChoices):
 
 class BatchQuerySet(NumberedQuerySet["Batch"]):
     def live(self) -> Self:
-        """Open or queued, oldest first."""
-        # For an order by the plain ID, SQLite would take an index that goes through all history.
+        """Keep the open and the queued batches, oldest first."""
+        # The `+ 0` keeps SQLite from sorting by an index that would scan all history.
         return self.filter(status__in=Batch.LIVE).order_by(F("id") + 0)
 
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
-        """The pool's open rated batch."""
+        """Return the batch that holds the pool's rated lock, or None if the lock is free.
+
+        The holder is the pool's oldest rated batch that is open or queued.
+        """
         return self.live().filter(pool=pool_id, rated=True).first()
 
     def close(self, batches: Sequence["Batch"], status: Group.Status) -> None:
-        """Give these batches their last status, and log an event for each."""
+        """Save `batches` as finalized or cancelled, and log an event for each.
+
+        Their matches and the ratings are not changed. `services.ledger.closing` does that.
+        """
         now, action = timezone.now(), EventType(f"batch {status}").value
         for batch in batches:
             batch.status, batch.closed_at = status, now
@@ -46,7 +54,11 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
 
 
 class Batch(Group):
-    """Matches that are paired together and finalized together."""
+    """Matches that are paired together, and whose Elo changes are applied together.
+
+    A pool has at most one open rated batch, so that Elo changes apply in order. This rule is called
+    the rated lock. Later rated batches are queued behind the open one.
+    """
 
     MAX_MATCHES = 100_000
 
@@ -94,14 +106,16 @@ class Batch(Group):
 
     @property
     def ledger(self) -> str:
+        """The name of the ledger that counts this batch's games: "rated" or "unrated"."""
         return Ledger.RATED.value if self.rated else Ledger.UNRATED.value
 
     @property
     def closes_itself(self) -> bool:
-        """It is settled as soon as nothing is left to play."""
+        """Whether the batch is closed without an operator, once nothing is left to play."""
         return not (self.held or self.keep_open)
 
     def require_live(self) -> None:
+        """Raise ConflictError if the batch is finalized or cancelled."""
         if self.status == self.Status.FINALIZED:
             raise ConflictError(
                 f"{self} is finalized, and later ratings rest on it.",
@@ -111,11 +125,12 @@ class Batch(Group):
             raise ConflictError(f"{self} is cancelled already. Schedule new games instead.")
 
     def close(self, status: Group.Status) -> None:
+        """Save the batch as finalized or cancelled, and log an event. No rating changes."""
         Batch.objects.close([self], status)
 
 
 class Import(models.Model):
-    """Content that was imported, so that importing it again adds nothing."""
+    """The digest of content imported into a pool, so that importing it again adds nothing."""
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     digest = models.CharField(max_length=32)

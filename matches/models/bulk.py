@@ -1,4 +1,4 @@
-"""Reading and writing in large tables."""
+"""Helpers for reading and writing many rows quickly, on both SQLite and PostgreSQL."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -12,11 +12,12 @@ from django.db.models.lookups import Exact, IsNull, Lookup
 Rows = TypeVar("Rows", bound="models.QuerySet[Any, Any]")
 Value = TypeVar("Value")
 MAX_PARAMETERS = 900
+"""The most parameters to put in one query. Older versions of SQLite allow only 999."""
 
 
 def insert(rows: Sequence[models.Model]) -> None:
-    """Save new rows of one model, and give the objects their IDs."""
-    # SQLite returns the IDs of several rows only since 3.35.
+    """Insert new `rows` of one model, and fill in each object's `pk`."""
+    # SQLite can return the IDs from a bulk insert only since version 3.35.
     if rows and connection.features.can_return_rows_from_bulk_insert:
         type(rows[0])._base_manager.bulk_create(rows, batch_size=1000)
     else:
@@ -25,7 +26,7 @@ def insert(rows: Sequence[models.Model]) -> None:
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:
-    """Save these fields of the rows. Django's own `bulk_update` takes twenty times as long."""
+    """Save the fields `names` of `rows`. Django's `bulk_update` takes twenty times as long."""
     if not rows:
         return
     model = type(rows[0])
@@ -36,6 +37,7 @@ def update(rows: Sequence[models.Model], *names: str) -> None:
 
 
 def _value_for_each(rows: Sequence[models.Model], field: Any) -> Any:
+    """Return what to set `field` to: the rows' common value, or else a CASE on their keys."""
     values = [getattr(row, field.attname) for row in rows]
     if values.count(values[0]) == len(values):
         return values[0]
@@ -44,7 +46,10 @@ def _value_for_each(rows: Sequence[models.Model], field: Any) -> Any:
 
 
 class _ByKey(models.Func):
-    """A field's value for each primary key. `Case` would make several objects for each."""
+    """An SQL CASE expression that gives a field's value for each primary key.
+
+    Django's `Case` is slower, because it builds several objects for each row.
+    """
 
     def __init__(self, field: Any, values: Mapping[Any, Any]) -> None:
         super().__init__(models.F("pk"), output_field=field)
@@ -59,21 +64,24 @@ class _ByKey(models.Func):
 
 
 def parts(values: Iterable[Value], size: int = MAX_PARAMETERS) -> Iterator[tuple[Value, ...]]:
-    """Yield the values in order, by default as many at a time as fit an `__in` lookup."""
+    """Yield `values` in order, in tuples of at most `size`. The default fits an `__in` lookup."""
     remaining = iter(values)
     while part := tuple(islice(remaining, size)):
         yield part
 
 
 def in_parts(rows: Rows, name: str, values: Iterable[object]) -> Iterator[Rows]:
-    """Yield the rows whose field `name` has one of these values, a query's worth at a time."""
+    """Yield querysets that together hold the `rows` whose field `name` is in `values`.
+
+    Each queryset filters on few enough values to stay within the limit on parameters.
+    """
     return (rows.filter(**{f"{name}__in": part}) for part in parts(values))
 
 
 def reset_sequences(tables: Sequence[type[models.Model]]) -> None:
-    """Let new rows get higher IDs than those that were inserted with IDs of their own.
+    """Move the ID sequences of `tables` past the rows that were inserted with explicit IDs.
 
-    The ORM has no call for that. It is needed on PostgreSQL only.
+    The ORM has no call for this. Only PostgreSQL needs it.
     """
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), tables):
@@ -81,9 +89,10 @@ def reset_sequences(tables: Sequence[type[models.Model]]) -> None:
 
 
 def unindexed(field: str, value: int | None) -> "Lookup[Any]":
-    """Return the condition that a field has this number, which SQLite cannot look up in an index.
+    """Return the filter `field = value`, in a form for which SQLite cannot use an index.
 
-    Use it where the field's index would lead through all history, and another leads to a few rows.
+    Use it where the field's index would scan all history, and another index finds only a few rows.
+    A `value` of None means IS NULL.
     """
     summed = models.F(field) + 0
     return IsNull(summed, True) if value is None else Exact(summed, value)

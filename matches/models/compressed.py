@@ -1,3 +1,5 @@
+"""Model fields that store text compressed."""
+
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -9,18 +11,23 @@ else:
     _Field = models.TextField
 
 LEVEL = 6
+"""The zlib compression level."""
 TIME_WIDTH = 9
+"""How many characters at the start of a log line hold its time."""
 
 
 class CompressedTextField(_Field):
-    """Text that is stored deflated."""
+    """A text field that is stored as zlib-compressed bytes, and read back as a string."""
 
     def get_internal_type(self) -> str:
         return "BinaryField"
 
     @classmethod
     def pack(cls, text: str | None) -> bytes:
-        """Return the text as it is stored. The field takes that too, in place of the text."""
+        """Return `text` as the compressed bytes that are stored.
+
+        The field accepts these bytes in place of the text, so a caller can compress in advance.
+        """
         return zlib_ng.compress(text.encode(), LEVEL) if text else b""
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:  # noqa: ARG002
@@ -31,10 +38,10 @@ class CompressedTextField(_Field):
 
 
 class LogField(CompressedTextField):
-    """A protocol log, whose lines begin with their times.
+    """A compressed field for a protocol log, whose lines each begin with a time.
 
-    It shrinks to a fifteenth if the times are stored apart from the rest of the lines, which
-    repeat each other. A NUL, which no stored text has, divides the two parts.
+    The times are stored apart from the rest of the lines, which are repetitive. That shrinks a log
+    to a fifteenth of its size. A NUL, which no stored text contains, separates the two parts.
     """
 
     @classmethod

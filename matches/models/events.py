@@ -1,4 +1,4 @@
-"""The endings that the arena writes to the audit log, beside what operators do."""
+"""The events that the arena itself writes to the audit log, such as the end of a run or batch."""
 
 from enum import StrEnum
 
@@ -8,7 +8,7 @@ from registry.services.audit import ARENA
 
 
 class EventType(StrEnum):
-    """An event's `action`. Its subject names the row: `run 7`."""
+    """The `action` of an event that the arena logs. The event's subject names a row, as `run 7`."""
 
     RUN_PAUSED = "run paused"
     RUN_INTERRUPTED = "run interrupted"
@@ -23,10 +23,14 @@ class EventType(StrEnum):
     BATCH_CANCELLED = "batch cancelled"
 
     def log(self, row: models.Model | str, detail: str = "", *, reason: str = "") -> None:
-        """Never in an operator's name: that would take the request's idempotency key."""
+        """Write an event of this type about `row`, which is a model or a subject such as `run 7`.
+
+        The actor is always the arena. An event in an operator's name would use up the request's
+        idempotency key.
+        """
         subject = row if isinstance(row, str) else str(row).lower()
         ARENA.log(self.value, subject, detail, reason=reason)
 
 
 ROUTINE_EVENTS = (EventType.BATCH_FINALIZED, EventType.BATCH_CANCELLED)
-"""Every wave has one, so they are no news."""
+"""The events that every wave causes, which lists of notable events leave out."""

@@ -4,15 +4,17 @@ from registry.models import Book
 
 
 class Group(models.Model):
-    """Matches that are played under one set of conditions: a batch, or a stage of an experiment."""
+    """The abstract base of `Batch` and `Stage`: matches played under one set of conditions."""
 
     class Status(models.TextChoices):
         QUEUED = "queued"
+        """The group waits for an earlier batch or stage to end."""
         OPEN = "open"
         FINALIZED = "finalized"
         CANCELLED = "cancelled"
 
     LIVE = (Status.OPEN, Status.QUEUED)
+    """The statuses of a group that has not ended."""
 
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN, db_index=True)
     book = models.ForeignKey(Book, models.PROTECT, null=True, blank=True, related_name="+")

@@ -1,4 +1,9 @@
-"""What follows from the matches: rating changes, and the counts that spare scanning history."""
+"""The models that are derived from matches: Elo changes, tallies and positions in opening books.
+
+A tally is a stored count of games, which saves scanning all matches. Each tally model names its
+primary key's columns in `KEY`, and its counters in `COUNTS`. An ordered pair is two engines with
+fixed colours.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice, repeat
@@ -17,7 +22,10 @@ Tally = TypeVar("Tally", bound=models.Model)
 
 
 class RatingChange(models.Model):
-    """Append-only: an engine's rating is its initial rating plus its changes."""
+    """One change to an engine's Elo, usually from a finalized batch or a gate.
+
+    The rows are append-only. An engine's rating is its initial rating plus all its changes.
+    """
 
     engine = models.ForeignKey(Engine, models.PROTECT, related_name="rating_changes")
     batch = models.ForeignKey(
@@ -44,6 +52,8 @@ class RatingChange(models.Model):
 
 
 class _JsonArray(models.Aggregate):
+    """An aggregate that collects a column's values in a JSON array."""
+
     function, output_field = "JSON_GROUP_ARRAY", models.JSONField()
 
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
@@ -52,9 +62,10 @@ class _JsonArray(models.Aggregate):
 
 class TallyQuerySet(models.QuerySet[Tally]):
     def add_counts(self, changes: Mapping[tuple[Any, ...], Mapping[str, int]]) -> None:
-        """Add to a tally's `COUNTS` under each `KEY`, and create the rows that are missing.
+        """Add `changes` to the tally's counters, and create the rows that are missing.
 
-        This is SQL because the ORM's upsert can only replace a value, and cannot add to it.
+        `changes` maps a row's `KEY` values to the amount to add to each of its `COUNTS`. This is
+        raw SQL because the ORM's upsert can only replace a value, and cannot add to it.
         """
         tally: Any = self.model
         table, columns = tally._meta.db_table, (*tally.KEY, *tally.COUNTS)
@@ -75,13 +86,16 @@ class TallyQuerySet(models.QuerySet[Tally]):
                 )
 
     def columns(self, *names: str) -> list[list[Any]]:
-        """Return a list for each column. Many rows come twice as fast as JSON arrays."""
+        """Return one list of values for each field in `names`, all in the same row order.
+
+        Each column is fetched as one JSON array, which is twice as fast when there are many rows.
+        """
         arrays = self.aggregate(**{f"all_{name}": _JsonArray(name) for name in names})
         return [array or [] for array in arrays.values()]
 
 
 class PairTally(models.Model):
-    """How often one ordered pair has been matched in one ledger."""
+    """How many games have been scheduled for one White and one Black engine, in one ledger."""
 
     KEY = ("ledger", "white_id", "black_id")
     COUNTS = ("scheduled",)
@@ -104,7 +118,7 @@ class PairTally(models.Model):
 
 
 class ResultTally(models.Model):
-    """One ordered pair's results in one ledger and one rating list."""
+    """The wins and draws between one White and one Black engine, in one ledger and rating list."""
 
     KEY = ("ledger", "white_id", "black_id", "rating_list")
     COUNTS = ("white_wins", "draws", "black_wins")
@@ -128,9 +142,10 @@ class ResultTally(models.Model):
 
 
 class DayTally(models.Model):
-    """One ordered pair's fitted games of one day. Taking the latest days away gives an earlier fit.
+    """The results that the fit uses for one White and one Black engine, on one day.
 
-    The players are no foreign keys, or deleting an engine would need two more indexes.
+    Subtracting the latest days from `ResultTally` gives the input for the fit of an earlier date.
+    The players are not foreign keys, because deleting an engine would then need two more indexes.
     """
 
     KEY = ("pool_id", "day", "white", "black", "rating_list")
@@ -153,7 +168,11 @@ class DayTally(models.Model):
 
 
 class ControllerOutput(models.Model):
-    """What a controller has said, without a record, of the same players, colours and opening."""
+    """A hash of what a pool's controller reported for games that have no record.
+
+    There is a row for each combination of players, colours, opening and seeds. Such games count as
+    repeats while their output is always the same. See `controller_games.fingerprint`.
+    """
 
     fingerprint = models.BigIntegerField(primary_key=True)
     digest = models.BigIntegerField(null=True, help_text="Empty once two outputs have differed.")
@@ -163,7 +182,7 @@ class ControllerOutput(models.Model):
 
 
 class EngineTally(models.Model):
-    """Counts for one engine in one ledger."""
+    """One engine's counts of games, results, forfeits and voids, in one ledger."""
 
     KEY = ("ledger", "engine_id")
     COUNTS = (
@@ -186,6 +205,7 @@ class EngineTally(models.Model):
     draws = models.IntegerField(default=0)
     losses = models.IntegerField(default=0)
     whites = models.IntegerField(default=0)
+    """How many of its wins, draws and losses the engine played as White."""
     forfeits = models.IntegerField(default=0)
     voids = models.IntegerField(default=0, help_text="Leaves out those blamed on the opponent.")
 
@@ -200,7 +220,10 @@ class EngineTally(models.Model):
 
 
 class OpeningCursor(models.Model):
-    """How far one ordered pair has gone through one book, or through a controller's seeds."""
+    """The next opening number for one White and one Black engine in one book.
+
+    Without a book, the numbers select the seeds that the pool's controller gets.
+    """
 
     book = models.ForeignKey(
         Book, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
@@ -224,10 +247,15 @@ class OpeningCursor(models.Model):
         return f"{self.white_id} against {self.black_id} in book {self.book_id}"
 
     def take(self) -> int:
+        """Return the next opening number and use it up. The caller saves the cursor.
+
+        Numbers that were given back come first, from the lowest.
+        """
         if self.returned:
             return int(self.returned.pop())
         self.next += 1
         return self.next - 1
 
     def give_back(self, numbers: list[int]) -> None:
+        """Make these opening numbers available to `take` again. The caller saves the cursor."""
         self.returned = sorted([*self.returned, *numbers], reverse=True)

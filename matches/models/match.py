@@ -1,3 +1,5 @@
+"""The `Match` model, which is one game from scheduling to result, and the queries on it."""
+
 from collections.abc import Sequence
 from datetime import UTC, date
 from typing import Any, Self
@@ -22,6 +24,8 @@ from .stage import Stage
 
 
 class Result(models.TextChoices):
+    """The result of a game. A void game has no valid result and is never rated."""
+
     WHITE = "white", "White wins"
     BLACK = "black", "Black wins"
     DRAW = "draw", "Draw"
@@ -29,18 +33,22 @@ class Result(models.TextChoices):
 
 
 WHITE_SCORE = {"white": 1.0, "draw": 0.5, "black": 0.0}
+"""White's points for each valid result."""
 OUTCOMES = ("win", "loss", "draw")
+"""The results of a game from one engine's point of view."""
 TESTED_ROLES = ("new", "plus")
+"""The roles of the side under test, whose result counts when an engine plays itself."""
 
 
 class MatchQuerySet(NumberedQuerySet["Match"]):
     def involving(self, *engine_ids: str) -> Self:
+        """Keep the matches in which any of these engines plays, with either colour."""
         return self.filter(Q(white__in=engine_ids) | Q(black__in=engine_ids))
 
     def with_outcome(self, outcome: str, *engine_ids: str) -> Self:
-        """Keep the games in which one of these engines had `outcome`, which is one of `OUTCOMES`.
+        """Keep the games in which any of these engines had `outcome`: "win", "loss" or "draw".
 
-        If an engine plays itself, the side that is tested counts.
+        If an engine plays itself, the outcome is that of the side under test.
         """
         if outcome == "draw":
             return self.involving(*engine_ids).filter(result=outcome)
@@ -52,17 +60,25 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return self.filter(found)
 
     def unfinished(self) -> Self:
+        """Keep the matches that are scheduled or running."""
         return self.filter(status__in=Match.UNFINISHED)
 
     def valid(self) -> Self:
+        """Keep the matches that ended in a win or a draw, whether reported or completed."""
         return self.filter(status__in=Match.VALID)
 
     def decided(self) -> Self:
-        """The same as `valid`, for a query on which SQLite must not take the status's index."""
+        """Keep the same matches as `valid`, draws included, but filter on the result.
+
+        Use it in a query for which SQLite must not choose the status index.
+        """
         return self.filter(result__in=tuple(WHITE_SCORE))
 
     def completed(self) -> Self:
-        """Keep the completed games, in a way that SQLite cannot look up in the status's index."""
+        """Keep the matches whose status is `COMPLETED`.
+
+        The other statuses are excluded instead, so that SQLite cannot choose the status index.
+        """
         return self.exclude(status__in=(*Match.UNFINISHED, *Match.TAKEN_OUT, Match.Status.REPORTED))
 
     def open(self) -> Self:
@@ -76,42 +92,58 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return self.filter(found)
 
     def finalized(self) -> Self:
-        """Keep the valid games that can no longer be corrected or aborted."""
+        """Keep the valid games that are final: they cannot be corrected or aborted."""
         still_open = Match.objects.open().values("pk")
         return self.filter(status=Match.Status.COMPLETED).exclude(pk__in=still_open)
 
     def leased(self) -> Self:
-        """Matches whose engines may be running, including ones that were just aborted."""
+        """Keep the matches that have a lease, even an expired one.
+
+        Their engines may be running. That includes matches that were aborted a moment ago.
+        """
         return self.filter(lease_until__isnull=False)
 
     def in_play(self) -> Self:
-        """Keep the running games that have begun. A lease's games are played in order."""
+        """Keep the matches that are being played right now: the first running one of each lease.
+
+        All matches of a lease have the status `RUNNING`, but they are played one at a time, in
+        order.
+        """
         running = self.leased().filter(status=Match.Status.RUNNING)
         firsts = running.order_by().values("worker", "lease").annotate(first=Min("pk"))
         return self.filter(pk__in=list(firsts.values_list("first", flat=True)))
 
     def is_playing(self, engine_id: str) -> bool:
+        """Return whether the engine is in any leased match, and so may be running."""
         return self.leased().involving(engine_id).exists()
 
     def faulty(self) -> Self:
+        """Keep the matches that are void or have a side at fault."""
         return self.filter(_FAULTY)
 
     def forfeited(self, *engine_ids: str) -> Self:
-        """Keep the results with a side at fault. If engines are given, it is one of them."""
+        """Keep the valid games that have a side at fault, as after a crash or a timeout.
+
+        With `engine_ids`, keep only the games in which one of those engines is at fault.
+        """
         forfeits = self.faulty().decided()
         return forfeits.filter(_at_fault(engine_ids)) if engine_ids else forfeits
 
     def voided(self, *engine_ids: str) -> Self:
-        """Keep the void games, or these engines' void games that are not blamed on an opponent."""
+        """Keep the void games.
+
+        With `engine_ids`, keep only those engines' void games that are not blamed on the opponent.
+        """
         voids = self.faulty().filter(result=VOID)
         if not engine_ids:
             return voids
         return voids.involving(*engine_ids).filter(_at_fault(engine_ids) | Q(fault=""))
 
     def terminations(self) -> list[str]:
-        """Return all that any game has, with one step in the index for each.
+        """Return the distinct terminations of all stored matches, sorted, and at most 200.
 
-        This is SQL because the ORM has no recursive query, and DISTINCT would read every game.
+        The queryset's filters are ignored. This is raw SQL because the ORM has no recursive query:
+        the recursion takes one index step for each value, while DISTINCT would read every match.
         """
         statement = """
             WITH RECURSIVE found (name) AS (
@@ -125,21 +157,26 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
             return [name for (name,) in cursor.fetchall()]
 
     def with_details(self) -> Self:
-        """Loads what a match's JSON shows, in a fixed number of queries."""
+        """Preload the related rows that a match's JSON shows, in a fixed number of queries."""
         brief = Match.record.related.related_model.objects.brief()  # type: ignore[attr-defined]
         records: Any = models.Prefetch("record", brief)
         stages: Any = models.Prefetch("stage", Stage.objects.only("status", "last_final_match"))
         return self.prefetch_related("white", "black", "batch", "pool", stages, records)
 
     def players(self) -> list[Engine]:
+        """Return the engines that play in these matches, each once."""
         playing = Q(pk__in=self.values("white")) | Q(pk__in=self.values("black"))
         return list(Engine.objects.filter(playing))
 
     def locked(self) -> list["Match"]:
+        """Lock these matches' rows until the transaction ends, and return them in ID order."""
         return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
 
     def lock(self, number: int) -> "Match":
-        """Return the match with its pool and its batch or stage, under its pool's lock."""
+        """Lock match `number` and its pool, and return it with its pool and its group loaded.
+
+        Call it in a transaction. Raise NotFoundError if there is no such match.
+        """
         match = super().lock(number)
         load_groups([match], match.pool)
         return match
@@ -153,11 +190,12 @@ def scheduled_ids(run_id: int, limit: int) -> "models.QuerySet[Match, int]":
 
 
 def has_scheduled(run_id: int, games: int) -> bool:
-    """Return whether the run has at least so many scheduled matches."""
+    """Return whether the run has at least `games` matches waiting to be claimed."""
     return len(scheduled_ids(run_id, games)) == games
 
 
 def any_unfinished(batch_id: int) -> bool:
+    """Return whether the batch has a match that is scheduled or running."""
     return bool(_one_unfinished(batch_id))
 
 
@@ -168,15 +206,19 @@ def _one_unfinished(batch_id: int) -> "models.QuerySet[Match, Any]":
 
 @compiled
 def _stages(ids: frozenset[int]) -> models.QuerySet[Stage]:
-    """No single game needs its stage's experiment, so that is left out."""
+    """Return these stages without their experiments' data, which no single game needs."""
     return Stage.objects.defer("settings", "state", "trace").filter(pk__in=ids).order_by()
 
 
 def load_groups(matches: Sequence["Match"], pool: Pool) -> None:
-    """Give matches of one pool that pool, and their batches or stages, with a query for all."""
+    """Set `pool`, and `batch` or `stage`, on each of `matches`, which are all of that pool.
+
+    All batches are read with one query, and all stages with another.
+    """
     batch_ids = frozenset(match.batch_id for match in matches if match.batch_id)
-    batches = {one.pk: one for one in matching(Batch, pk__in=batch_ids)}
-    stages = {one.pk: one for one in _stages(frozenset(m.stage_id for m in matches if m.stage_id))}
+    batches = {batch.pk: batch for batch in matching(Batch, pk__in=batch_ids)}
+    stage_ids = frozenset(match.stage_id for match in matches if match.stage_id)
+    stages = {stage.pk: stage for stage in _stages(stage_ids)}
     groups: list[Batch | Stage] = [*batches.values(), *stages.values()]
     for group in groups:
         group.pool = pool
@@ -189,6 +231,7 @@ def load_groups(matches: Sequence["Match"], pool: Pool) -> None:
 
 
 def pgn_site(batch_id: int | None, run_id: int | None) -> str:
+    """Return the PGN `Site` tag of a game, which names its batch, or else its run."""
     return f"Local/Batch {batch_id}" if batch_id else f"Local/Run {run_id}"
 
 
@@ -197,23 +240,38 @@ def _at_fault(engine_ids: tuple[str, ...]) -> Q:
 
 
 IN_FIT = Q(evidence=True, exclusion="") & (Q(stage=None) | Q(stage__in_fit=True))
+"""`Match.in_fit` as a query filter."""
 DAY = Coalesce("played_on", Cast(Coalesce("reported_at", "scheduled_at"), models.DateField()))
-"""`Match.day` in a query."""
+"""`Match.day` as a query expression."""
 _FAULTY = Q(status="void") | Q(fault__gt="")
 
 
 class Match(models.Model):
-    """One game. The rows are the queue."""
+    """One game between two engines, from being scheduled until it has a result.
+
+    There is no separate queue: workers claim the rows whose status is `SCHEDULED`.
+    """
 
     class Status(models.TextChoices):
+        """Where a match is in its life: scheduled, running, reported, and then completed."""
+
         SCHEDULED = "scheduled"
         RUNNING = "running"
+        """The match is leased. It may still wait behind earlier games of the same lease."""
         REPORTED = "reported"
+        """The match has a valid result, and waits for its batch to be finalized."""
         COMPLETED = "completed"
+        """The match has a valid result, and either has no batch or its batch is finalized."""
         VOID = "void"
         ABORTED = "aborted"
 
     class Kind(models.TextChoices):
+        """Which ratings a match counts in.
+
+        A rated match changes Elo and counts in the fit. Fitted and imported matches count only in
+        the fit, and an unrated match counts in neither.
+        """
+
         RATED = "rated"
         UNRATED = "unrated"
         FITTED = "fitted", "Moves no Elo, and counts in the fit"
@@ -222,6 +280,7 @@ class Match(models.Model):
     UNFINISHED = (Status.SCHEDULED, Status.RUNNING)
     VALID = (Status.REPORTED, Status.COMPLETED)
     TAKEN_OUT = (Status.VOID, Status.ABORTED)
+    """The statuses of a match that counts neither as scheduled nor as played."""
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="matches")
     run = models.ForeignKey(
@@ -266,6 +325,7 @@ class Match(models.Model):
     lease_until = models.DateTimeField(null=True, blank=True)
     lease_length = models.DurationField(null=True, blank=True)
     failures = models.PositiveSmallIntegerField(default=0)
+    """How many attempts to play the match have ended in a failure of its worker."""
     time_factor = models.FloatField(
         null=True, blank=True, help_text="What its worker multiplied the timed limits by."
     )
@@ -278,6 +338,7 @@ class Match(models.Model):
         blank=True, help_text="Its deciding conditions, as JSON. Empty for the pool's own list."
     )
     repeat = models.BooleanField(default=False)
+    """Whether an earlier completed game has the same fingerprint."""
     evidence = models.BooleanField(
         default=False, help_text="Of its repeats, the fit uses this one."
     )
@@ -364,12 +425,19 @@ class Match(models.Model):
 
     @property
     def in_fit(self) -> bool:
-        """Whether the fit uses it. A stage's games stay out unless it has ended without a pass."""
+        """Whether the fitted ratings use this game.
+
+        The game must be `evidence` and not excluded. A game of a stage counts only once the stage
+        has ended without a pass.
+        """
         return self.evidence and not self.exclusion and (not self.stage_id or self.stage.in_fit)  # type: ignore[union-attr]
 
     @property
     def day(self) -> date:
-        """The day on which it was played, in UTC. For an undated import, the day of that import."""
+        """The day on which the game was played, in UTC.
+
+        For an imported game without a date, this is the day of the import.
+        """
         return self.played_on or (self.reported_at or self.scheduled_at).astimezone(UTC).date()
 
     @property
@@ -378,31 +446,43 @@ class Match(models.Model):
 
     @property
     def group(self) -> Batch | Stage | None:
-        """What holds its conditions and its book. An imported game has neither."""
+        """The batch or stage that holds the match's conditions and book. None for an import."""
         return self.batch or self.stage
 
     @property
     def conditions(self) -> dict[str, Any] | None:
+        """The stored conditions of the match's batch or stage.
+
+        None for an imported game, and for a batch whose conditions are not set yet.
+        """
         return self.group.conditions if self.group else None
 
     @property
     def group_status(self) -> str:
-        """The status of its batch or stage. What was played before an extension is finalized."""
+        """The status of the match's batch or stage.
+
+        It is "finalized" for an imported game, and for a game played before its stage was extended.
+        """
         if not self.group or (self.stage and self.pk <= self.stage.last_final_match):
             return Batch.Status.FINALIZED
         return self.group.status
 
     @property
     def is_open(self) -> bool:
-        """Whether it can still be played, corrected or aborted, because nothing rests on it yet."""
+        """Whether the match can still be played, corrected or aborted.
+
+        It can while its batch or stage is open or queued, because nothing depends on its result
+        yet.
+        """
         return self.group_status in Batch.LIVE
 
     @property
     def place(self) -> str:
-        """Its batch, or else its run, as in "batch 3" or "gate 7"."""
+        """The match's batch, or else its run, in words such as "batch 3" or "gate 7"."""
         return f"batch {self.batch_id}" if self.batch_id else str(self.run).lower()
 
     def require_open(self) -> None:
+        """Raise ConflictError unless the match can still be played, corrected or aborted."""
         if self.batch:
             self.batch.require_live()
         elif not self.is_open:
@@ -413,16 +493,24 @@ class Match(models.Model):
 
     @property
     def culprit_id(self) -> str:
+        """The ID of the engine at fault, or an empty string if neither side is."""
         return self.engine_id(self.fault) if self.fault else ""
 
     @property
     def controller_seed(self) -> int:
-        """The same for both games of a pair, once a custom game has its opening."""
+        """The value of `{seed}` in the command of the pool's controller.
+
+        Both games of a pair have the same seed, once their opening is assigned.
+        """
         return int(self.setup.get("seed", self.side("white")["seed"] ^ self.side("black")["seed"]))
 
     @property
     def blamed_patches(self) -> list[int]:
-        """For a screen's void game, the patches of the side at fault, or else of both sides."""
+        """The numbers of the screen's patches that may have made this game void.
+
+        They are the patches of the side at fault, or of both sides if neither is. The list is empty
+        if the game is not void, or is void because of a changed file or a dispute.
+        """
         no_patch_to_blame = (Termination.ARTIFACT_CHANGED, Termination.DISPUTED)
         if self.status != self.Status.VOID or self.termination in no_patch_to_blame:
             return []
@@ -431,7 +519,7 @@ class Match(models.Model):
 
     @property
     def is_void_by_its_values(self) -> bool:
-        """Whether a side of a tuning's game broke down in a way that its values may have caused."""
+        """Whether this is a tuning's void game that the faulty side's tuned values may explain."""
         if self.status != self.Status.VOID or not self.fault or not self.altered:
             return False
         return self.setup[self.fault]["role"] in (PLUS, MINUS) and self.termination not in (
@@ -442,7 +530,7 @@ class Match(models.Model):
         )
 
     def options(self, side: str) -> list[Option]:
-        """Return the options that a side plays with, including those that are being tuned."""
+        """Return the options that `side` plays with, including those that are being tuned."""
         setup = self.side(side)
         return changed_options(setup["options"], [setting[:2] for setting in setup["tuned"]])
 
@@ -455,15 +543,21 @@ class Match(models.Model):
         return self.options("black")
 
     def engine_id(self, side: str) -> str:
+        """Return the ID of the engine that plays `side`, which is "white" or "black"."""
         return self.white_id if side == "white" else self.black_id
 
     def player(self, side: str) -> str:
-        """Who plays, for telling repeats: an altered engine is another player in each run."""
+        """Return the name that stands for `side` in the game's fingerprint.
+
+        This is the engine's ID. In an altered match the role and the run are added, so that games
+        of different runs never count as repeats of each other.
+        """
         if not self.altered:
             return self.engine_id(side)
         return f"{self.engine_id(side)} {self.setup[side]['role']} {self.run_id}"
 
     def label(self, side: str) -> str:
+        """Return the name to show for `side`: its engine's ID, with its role if it is altered."""
         role = f" ({self.setup[side]['role']})" if self.altered else ""
         return self.engine_id(side) + role
 
@@ -476,11 +570,15 @@ class Match(models.Model):
         return self.label("black")
 
     def side(self, side: str) -> dict[str, Any]:
-        """How one side is to be started."""
+        """Return how to start `side`: its command, options, artifacts, seed, limit and so on.
+
+        Keys that `setup` lacks get empty defaults.
+        """
         command = self.white_command if side == "white" else self.black_command
         blank = {"options": [], "artifacts": {}, "seed": 0, "limit": {}, "tuned": []}
         return {"command": command, **blank, **self.setup.get(side, {})}
 
     def scored(self) -> ScoredGame:
+        """Return the game as input for an Elo update. The match must have a valid result."""
         ratings = (self.white_rating_before, self.black_rating_before)
         return ScoredGame(self.white_id, self.black_id, *ratings, WHITE_SCORE[self.result])

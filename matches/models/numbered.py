@@ -1,4 +1,4 @@
-"""Looking rows up by the number that a user typed."""
+"""Fetching and locking a match, batch, run or worker by its ID, with a helpful error if missing."""
 
 from typing import Any, TypeVar
 
@@ -15,17 +15,25 @@ _LISTED_BY = {
     "run": "list_runs",
     "worker": "list_workers",
 }
+"""For each model, the name of the remedy that lists its rows."""
 
 
 class NumberedQuerySet(models.QuerySet[Row]):
+    """A queryset for models whose rows users refer to by number, as in "run 7"."""
+
     def numbered(self, number: int) -> Row:
+        """Return the row whose ID is `number`. Raise NotFoundError if there is none."""
         try:
             return self.get(pk=number)
         except self.model.DoesNotExist:  # type: ignore[attr-defined]
             raise self._missing(number) from None
 
     def lock(self, number: int) -> Row:
-        """Return the row with its pool, under the pool's lock, which covers its whole ledger."""
+        """Lock the row with ID `number` and its pool, and return it with the pool loaded.
+
+        Call it in a transaction. The pool's lock covers the pool's whole ledger. The queryset's
+        filters are ignored. Raise NotFoundError if there is no such row.
+        """
         # Only PostgreSQL needs row locks. SQLite's transactions exclude each other.
         if connection.features.has_select_for_update:
             _lock_pool_of(self.model, number)

@@ -1,4 +1,4 @@
-"""What runs that play pairs among many engines keep beside their `Run`."""
+"""The extra rows that tournaments and rating runs have besides their `Run`."""
 
 from django.db import models
 
@@ -6,6 +6,8 @@ from .run import Run
 
 
 class Plan(models.Model):
+    """The abstract base for a run that plans pairs of games among many engines."""
+
     engines = models.JSONField(default=list, blank=True, help_text="The IDs that were named.")
     slots = models.PositiveIntegerField(default=0, help_text="Games planned so far.")
     dropped = models.PositiveIntegerField(default=0, help_text="Of those, not to be played.")
@@ -15,7 +17,10 @@ class Plan(models.Model):
 
 
 class Tournament(Plan):
-    """In a gauntlet, the run's focus is the first of the engines."""
+    """The settings of a round robin or a gauntlet.
+
+    In a gauntlet, the first of `engines` is the run's `focus`, and plays all the others.
+    """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="tournament")
     gauntlet = models.BooleanField(default=False)
@@ -26,7 +31,10 @@ class Tournament(Plan):
 
 
 class RatingPlan(Plan):
-    """Without engines, the ratings of all that may play are wanted."""
+    """The target and the progress of a rating run, which plays to make fitted ratings precise.
+
+    `engines` are those whose ratings are wanted. If it is empty, all engines that may play are.
+    """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="rating_plan")
     max_games = models.PositiveIntegerField(null=True, blank=True)

@@ -1,4 +1,8 @@
-"""What a claim asks: which runs have games, which could get some, and which games come next."""
+"""The queries behind a claim, which is a worker's or a controller's request for games.
+
+They find the runs that have games waiting, the runs that could schedule more, and the matches that
+come next. `matches.services.queue` decides among them and takes the leases.
+"""
 
 from typing import Any, NamedTuple
 
@@ -15,31 +19,43 @@ from .match import Match
 from .run import Run
 from .selfplay import Chunk
 
-# The pools are told apart in Python. A filter on the pool would make SQLite begin there, and go
-# through all of the pool's history.
-_ABOUT = ("created_at", "pool__name", "pool__game", "pk", "pool", "rated")
+# Pools are filtered in Python, by `Reach.serves`. A filter in SQL would make SQLite start from the
+# pool's index and scan all of the pool's history.
+_COLUMNS = ("created_at", "pool__name", "pool__game", "pk", "pool", "rated")
 
 
 class Reach(NamedTuple):
-    """The matches that a claimant may play."""
+    """The filter that says which runs, pools and batches a claimant may take games from."""
 
     controller: bool = False
-    """It also gets what workers leave alone."""
+    """Whether the claimant is an outside controller. A controller also gets manual runs, batches
+    without a run, and pools whose game is unknown."""
     owner: str = ""
+    """The foreground command whose runs are wanted. Empty selects the runs without an owner."""
     run: int | None = None
+    """The ID of the only run to take games from, or None for any run."""
     pools: tuple[str, ...] = ()
+    """The names of the pools to take games from. Empty means all pools."""
     batch: int | None = None
+    """The ID of the only batch to take games from, or None for any batch."""
 
     def serves(self, pool: str, game: str) -> bool:
+        """Return whether the claimant may play in the pool named `pool`, whose game is `game`.
+
+        `game` is empty while it is unknown, and only a controller may play in such a pool.
+        """
         return bool(game or self.controller) and (not self.pools or pool in self.pools)
 
 
 class Waiting(NamedTuple):
-    """A run that has scheduled matches, or such a batch that has no run."""
+    """A run that has games waiting to be claimed, or such a batch that belongs to no run.
+
+    `priority`, `seconds_used` and `manual` are the run's fields, and None if there is no run.
+    """
 
     run: int | None
     batch: int | None
-    """Set if only this batch's matches are meant."""
+    """The ID of a batch, if only that batch's matches may be claimed."""
     pool: int
     rated: bool
     priority: int | None = None
@@ -48,21 +64,29 @@ class Waiting(NamedTuple):
 
 
 class Playable(NamedTuple):
-    """The scheduled matches of a run, or of one batch, that a claimant may play."""
+    """The filter that says which scheduled matches of one run or batch a claimant may play.
+
+    `scheduled_in` turns it into a query.
+    """
 
     run: int | None
     batch: int | None
     pool: int
     blocked: tuple[str, ...]
-    """The engines whose matches are left out."""
+    """The IDs of the engines whose matches are left out."""
     blocked_roles: tuple[str, ...]
-    """The sides of a screen whose matches are left out."""
+    """The roles of a screen's sides whose matches are left out."""
     plain: bool
-    """Only matches that need no build, and whose sides play under their group's conditions."""
+    """Whether to leave out matches with an altered side, or with an engine that needs a build or
+    has a search limit of its own."""
 
 
 def waiting(reach: Reach, *, of_first_run: int | None = None) -> list[Waiting]:
-    """Return them oldest first. With a run, return it alone, or nothing if it is outranked."""
+    """Return the active runs within `reach` that have scheduled matches, oldest first.
+
+    A controller also gets the batches that belong to no run. With the ID `of_first_run`, only that
+    run is considered, and the list is empty if any active run has a higher priority.
+    """
     found = [
         (at, Waiting(run, reach.batch, *rest))
         for at, pool, game, run, *rest in _runs_with_games(reach, of_first_run)
@@ -76,7 +100,7 @@ def waiting(reach: Reach, *, of_first_run: int | None = None) -> list[Waiting]:
             for at, pool, game, batch, *rest in _batches_without_run()
             if reach.serves(pool, game) and reach.batch in (None, batch)
         ]
-    return [one for _, one in sorted(found, key=lambda row: row[0])]
+    return [entry for _, entry in sorted(found, key=lambda row: row[0])]
 
 
 @compiled
@@ -85,11 +109,12 @@ def _runs_with_games(reach: Reach, only: int | None) -> QuerySet[Run, Any]:
     runs = _runs(reach).filter(Exists(scheduled))
     if only:
         runs = runs.filter(pk=only)
-    return runs.values_list(*_ABOUT, "priority", "seconds_used", "manual")
+    return runs.values_list(*_COLUMNS, "priority", "seconds_used", "manual")
 
 
 @compiled
 def _active_run_above(priority: int | None) -> QuerySet[Run, Any]:
+    """Return the ID of at most one active run with a higher priority than `priority`."""
     active = Run.objects.filter(status=Run.Status.ACTIVE).order_by()
     return active.filter(priority__gt=priority).values_list("pk")[:1]
 
@@ -98,11 +123,11 @@ def _active_run_above(priority: int | None) -> QuerySet[Run, Any]:
 def _batches_without_run() -> QuerySet[Batch, Any]:
     scheduled = Match.objects.filter(status=Match.Status.SCHEDULED, batch=OuterRef("pk"))
     batches = Batch.objects.live().filter(unindexed("run", None), Exists(scheduled))
-    return batches.values_list(*_ABOUT)
+    return batches.values_list(*_COLUMNS)
 
 
 def self_playing(reach: Reach) -> list[tuple[Waiting, str]]:
-    """Return each self-play run that has games to lease, with the engine that would play them."""
+    """Return each self-play run within `reach` that has games to lease, with its engine's ID."""
     return [
         (Waiting(run, None, *rest), engine_id)
         for engine_id, _, pool, game, run, *rest in _self_playing_runs(reach)
@@ -114,15 +139,18 @@ def self_playing(reach: Reach) -> list[tuple[Waiting, str]]:
 def _self_playing_runs(reach: Reach) -> QuerySet[Run, Any]:
     free = Chunk.objects.free().filter(run=OuterRef("pk"))
     runs = _runs(reach).filter(Q(scheduled__lt=F("games")) | Exists(free), kind=Run.Kind.SELFPLAY)
-    # A run without an engine of its own follows the champion.
+    # A self-play run without a `focus` is played by the pool's champion.
     runs = runs.annotate(player=Coalesce("focus", "pool__champion")).filter(
         Exists(Engine.objects.filter(pk=OuterRef("player"), enabled=True, stateful=False))
     )
-    return runs.values_list("player", *_ABOUT, "priority", "seconds_used", "manual")
+    return runs.values_list("player", *_COLUMNS, "priority", "seconds_used", "manual")
 
 
 def overlapping(reach: Reach) -> list[tuple[int, int]]:
-    """Return the pool and the ID of each run that holds the rated lock and may play ahead."""
+    """Return `(pool ID, run ID)` for each run within `reach` that may start a wave early.
+
+    Such a run holds the rated lock, allows its waves to overlap, and has games left to schedule.
+    """
     rows = _overlapping_runs(reach)
     return [(pool, run) for pool, run, name, game in rows if reach.serves(name, game)]
 
@@ -137,7 +165,11 @@ def _overlapping_runs(reach: Reach) -> QuerySet[Run, Any]:
 
 
 def games_in_play() -> dict[int | None, int]:
-    """Return how many games each run has in play. A lease's games are played one at a time."""
+    """Return how many games are being played right now, by run ID.
+
+    Each lease counts as one game, because its games are played one at a time. The key None is for
+    matches that belong to no run.
+    """
     return dict(_leases_by_run()) | dict(_chunks_by_run())
 
 
@@ -153,13 +185,14 @@ def _leases_by_run() -> QuerySet[Match, Any]:
 
 
 def scheduled_in(among: Playable) -> QuerySet[Match]:
-    """Return the matches in the order of playing."""
+    """Return the scheduled matches that `among` allows, in the order of playing."""
     own = {"batch": among.batch} if among.batch else {"run": among.run}
     matches = Match.objects.filter(status=Match.Status.SCHEDULED, **own).order_by("id")
     if among.blocked:
         matches = matches.exclude(white__in=among.blocked).exclude(black__in=among.blocked)
     if among.blocked_roles:
-        # Only an altered match has roles. For any other, the lookup would be NULL.
+        # `altered=True` is needed because only altered matches have roles. For other matches the
+        # lookup is NULL, and `exclude` would drop them too.
         for role in ("setup__white__role", "setup__black__role"):
             blocked = Q(**{f"{role}__in": among.blocked_roles}, altered=True)
             matches = matches.exclude(blocked)
@@ -170,13 +203,14 @@ def scheduled_in(among: Playable) -> QuerySet[Match]:
 
 
 def is_second_half() -> Exists:
-    """Return the condition that a match's pair has its first game running."""
+    """Return a filter for matches that are the second game of a pair whose first is running."""
     running = Match.objects.filter(run=OuterRef("run"), status=Match.Status.RUNNING)
     # Setting a slot's lowest bit gives the second slot of its pair.
     return Exists(running.filter(Exact(F("slot").bitor(1), OuterRef("slot"))))
 
 
 def _runs(reach: Reach) -> QuerySet[Run]:
+    """Return the active runs within `reach`, oldest first, without filtering by pool."""
     runs = Run.objects.filter(status=Run.Status.ACTIVE, owner=reach.owner).order_by(F("id") + 0)
     if reach.run:
         runs = runs.filter(pk=reach.run)

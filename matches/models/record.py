@@ -1,3 +1,5 @@
+"""The `GameRecord` model: a played game's moves, metrics and log, kept apart from its `Match`."""
+
 from functools import cached_property
 from typing import Self
 
@@ -12,18 +14,20 @@ from .match import Match
 
 class GameRecordQuerySet(models.QuerySet["GameRecord"]):
     def brief(self) -> Self:
-        """Leave out what only a match's own page and its downloads need."""
+        """Defer the large fields that only a match's own page and its downloads need."""
         return self.defer("log", "given_metrics", "boards")
 
     def of(self, match: Match) -> "GameRecord":
-        """Return the match's record, or an empty one until the game is played."""
+        """Return the record of `match`, or an empty, unsaved one if it has none yet."""
         return self.filter(match=match).first() or GameRecord(match=match)
 
 
 class GameRecord(models.Model):
-    """What a finished game left behind. Within a pool, IDs follow the order of finishing.
+    """The moves, metrics, log and diagnostics of a finished game.
 
-    Read `pgn` and `metrics`. The arena's own referee leaves a scoresheet to make them from.
+    Read `pgn` and `metrics`, and not the `given_` fields: the arena's own referee stores a
+    scoresheet, from which both are made. Within a pool, records get their IDs in the order in which
+    the games finished.
     """
 
     match = models.OneToOneField(Match, models.CASCADE, related_name="record")
@@ -43,17 +47,20 @@ class GameRecord(models.Model):
 
     @cached_property
     def pgn(self) -> str:
-        """The game in its own notation."""
+        """The text of the game, as PGN or in the notation of whichever game was played."""
         return scoresheet.pgn_of(self.given_pgn, self.sheet)
 
     @property
     def metrics(self) -> str:
-        """CSV with a row for each move that was asked for."""
+        """The search figures as CSV, with a row for each move that an engine was asked for."""
         return scoresheet.loads(self.sheet).csv() if self.sheet else self.given_metrics
 
     @property
     def input(self) -> str:
-        """What the faulty engine was sent since it started. Raise NotFoundError without one."""
+        """The text that the engine at fault was sent since it started.
+
+        Raise NotFoundError if none is stored.
+        """
         match = self.match
         if "input" in self.diagnostics:
             return engine_input.unpack(self.diagnostics["input"])
@@ -67,6 +74,9 @@ class GameRecord(models.Model):
         )
 
     def replace_pgn(self, text: str) -> None:
-        """Give it another game's text, or none, and keep the metrics. The caller saves it."""
+        """Replace the game's text with `text`, which may be empty, and keep the metrics.
+
+        The caller saves the record.
+        """
         self.given_metrics, self.sheet = self.metrics, ""
         self.pgn = self.given_pgn = text

@@ -1,3 +1,5 @@
+"""The `Run` model: an order to play games, with its status, its progress and its verdict."""
+
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -24,18 +26,24 @@ from .numbered import NumberedQuerySet
 if TYPE_CHECKING:
     from .stage import Stage
 
-_IN_TURN = ("-priority", F("last_wave_at").asc(nulls_first=True), "id")
+_TURN_ORDER = ("-priority", F("last_wave_at").asc(nulls_first=True), "id")
+"""Highest priority first, then the run that has waited longest for a wave, then the oldest."""
 
 
 class RunQuerySet(NumberedQuerySet["Run"]):
     def unfinished(self) -> Self:
+        """Keep the active, paused and interrupted runs. Broken runs are left out."""
         return self.filter(status__in=Run.UNFINISHED)
 
     def experiments(self) -> Self:
+        """Keep the runs that are experiments, such as gates, comparisons, screens and tunings."""
         return self.filter(kind__in=experiments.requests())
 
     def with_stages(self) -> Self:
-        """Load what an experiment's summary needs, in a fixed number of queries."""
+        """Preload each run's stages, pool and engines, in a fixed number of queries.
+
+        An experiment's summary needs these. The stages' `trace` is deferred.
+        """
         stages = Run.stage_set.field.model._default_manager.defer("trace")
         related = self.select_related(
             "pool", "gate__new__build", "gate__base__build", "tuning", "speed_test"
@@ -43,36 +51,58 @@ class RunQuerySet(NumberedQuerySet["Run"]):
         return related.prefetch_related(models.Prefetch("stage_set", stages, to_attr="stages"))
 
     def latest_over(self) -> Self:
-        """Finished and aborted ones, the last to end first."""
-        # Asked for these statuses, SQLite would take their index and sort all history.
+        """Keep the finished and aborted runs, with the most recently ended first."""
+        # The other statuses are excluded, because a filter on the wanted ones would make SQLite use
+        # the status index and then sort all history.
         others = [status for status in Run.Status if status not in Run.OVER]
         return self.exclude(status__in=others).order_by("-ended_at", "-id")
 
     def in_turn(self, pool_id: int, also: Collection[int]) -> Self:
-        """A pool's unfinished runs and those others, by priority and then by their wait."""
+        """Keep the pool's unfinished runs, and its runs whose IDs are in `also`.
+
+        They are sorted by priority, highest first, and then by how long each has waited for a wave.
+        """
         wanted = Q(status__in=Run.UNFINISHED) | Q(pk__in=also)
-        return self.filter(unindexed("pool", pool_id), wanted).order_by(*_IN_TURN)
+        return self.filter(unindexed("pool", pool_id), wanted).order_by(*_TURN_ORDER)
 
     def active_rated(self, pool_id: int) -> Self:
+        """Keep the pool's active runs whose games change Elo."""
         return self.filter(unindexed("pool", pool_id), status=Run.Status.ACTIVE, rated=True)
 
     def waiting_for_rated_lock(self, pool_id: int, kinds: Collection[str]) -> Self:
-        """The active rated runs of these kinds that lack games, in the order of `in_turn`."""
+        """Keep the pool's active rated runs of `kinds` that have games left to schedule.
+
+        They are sorted as by `in_turn`, which is the order in which they get the rated lock.
+        """
         lacking = self.active_rated(pool_id).filter(scheduled__lt=F("games"), kind__in=kinds)
-        return lacking.order_by(*_IN_TURN)
+        return lacking.order_by(*_TURN_ORDER)
 
 
 def kind_choices() -> list[tuple[str, Any]]:
-    """Return every kind of run. It is a function, so that a new kind needs no migration."""
+    """Return the choices for `Run.kind`: the built-in kinds and every experiment.
+
+    The field takes a function and not a list, so that a new kind needs no migration.
+    """
     requests = experiments.requests().items()
-    return list((dict(Run.Kind.choices) | {k: one.NOUN.title() for k, one in requests}).items())
+    return list(
+        (
+            dict(Run.Kind.choices) | {kind: request.NOUN.title() for kind, request in requests}
+        ).items()
+    )
 
 
 class Run(models.Model):
-    """An order to play games. It is a row, so it outlives the terminal that gave it."""
+    """An order to play games, such as 400 rated games, a gate or a tuning.
+
+    A run is stored in the database, so it outlives the command that started it and can be paused
+    and resumed. A PGN import is a run too.
+    """
 
     class Kind(models.TextChoices):
-        """These have a module in `matches.services.runs.kinds`. An experiment needs none."""
+        """The kinds of run that have a module in `matches.services.runs.kinds`.
+
+        An experiment can be a kind of run without being listed here. See `kind_choices`.
+        """
 
         WAVES = "waves", "Waves"
         BATCH = "batch", "One scheduled batch"
@@ -87,7 +117,7 @@ class Run(models.Model):
         SELFPLAY = "selfplay", "Self-play"
 
     class Verdict(models.TextChoices):
-        """A gate has the first two words for passing and for failing."""
+        """How an experiment ended. A gate has `PROMOTED` for a pass and `REJECTED` for a fail."""
 
         PROMOTED = "promoted"
         REJECTED = "rejected"
@@ -96,18 +126,24 @@ class Run(models.Model):
         FAILED = base.FAILED
 
     class Status(models.TextChoices):
+        """Whether a run is being played, and if not, how it stopped."""
+
         ACTIVE = "active"
         PAUSED = "paused"
         INTERRUPTED = "interrupted"
+        """The foreground command that played the run was interrupted or has died."""
         FAILED = "failed", "Broken"
+        """The run could not continue. Users see "broken", and it can be resumed."""
         FINISHED = "finished"
         ABORTED = "aborted"
 
     UNFINISHED = (Status.ACTIVE, Status.PAUSED, Status.INTERRUPTED)
     OVER = (Status.FINISHED, Status.ABORTED)
+    """The statuses of a run that has ended. A broken run is in neither this nor `UNFINISHED`."""
     MOVES_ELO = (Verdict.PROMOTED, Verdict.REJECTED)
-    # An active run is activated anew when it changes hands. A stopped one finishes when the games
-    # that were under way complete it.
+    """The verdicts with which a gate changes its candidate's Elo."""
+    # An active run is activated again when its owner changes. A run that is not active can still
+    # finish, when the games that were under way complete it.
     TRANSITIONS: ClassVar[dict[str, tuple[Status, ...]]] = {
         Status.ACTIVE: (Status.ACTIVE, Status.PAUSED, Status.INTERRUPTED, Status.FAILED, *OVER),
         Status.PAUSED: (Status.ACTIVE, *OVER),
@@ -116,6 +152,7 @@ class Run(models.Model):
         Status.FINISHED: (),
         Status.ABORTED: (),
     }
+    """For each status, the statuses that a run may change to."""
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="runs")
     kind = models.CharField(max_length=10, choices=kind_choices, default=Kind.WAVES)
@@ -134,7 +171,9 @@ class Run(models.Model):
     )
     rated = models.BooleanField()
     games = models.PositiveIntegerField()
+    """How many games were ordered. For an experiment, the most that it may play."""
     focus = models.ForeignKey(Engine, models.PROTECT, null=True, blank=True, related_name="+")
+    """The engine that the run is about, such as a gate's candidate, if there is one."""
     strategy = models.CharField(max_length=10, blank=True)
     seed = models.BigIntegerField(default=0)
     k_factor = models.FloatField("K", null=True, blank=True)
@@ -143,6 +182,7 @@ class Run(models.Model):
         default=False, help_text="Its batch size follows the standing workers' slots."
     )
     overlap = models.BooleanField(default=False)
+    """Whether the next rated wave may begin while the one before it is still being played."""
     conditions = models.JSONField()
     logs_dir = models.TextField(blank=True)
 
@@ -160,13 +200,14 @@ class Run(models.Model):
         default=dict, blank=True, help_text="The latest voids in a row, by the engine at fault."
     )
     left_out = models.JSONField(default=list, blank=True)
+    """The IDs of the engines that the run has stopped pairing."""
 
     started_by = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
 
     asked_before = False
-    """Set on a run that is given in answer to a request for the same one. It is not stored."""
+    """True if this existing run was returned for a repeated request. It is not stored."""
 
     objects = RunQuerySet.as_manager()
 
@@ -187,10 +228,10 @@ class Run(models.Model):
     def is_experiment(self) -> bool:
         return self.kind in experiments.requests()
 
-    # `with_stages` can fill in Django's own kind of cached property, and no other.
+    # This is Django's `cached_property`, because the prefetch in `with_stages` can fill no other.
     @cached_property
     def stages(self) -> list["Stage"]:
-        """The stages of an experiment, in order. Any other run has none."""
+        """The stages of an experiment, in order. The list is empty for any other run."""
         return self._read_stages() if self.is_experiment else []
 
     def _read_stages(self) -> list["Stage"]:
@@ -201,38 +242,42 @@ class Run(models.Model):
 
     @property
     def stage(self) -> "Stage":
-        """The latest stage that has begun."""
+        """The current stage of an experiment: the last one that has begun."""
         return [stage for stage in self.stages if stage.status != stage.Status.QUEUED][-1]
 
     @property
     def test(self) -> StrengthTest:
-        """The latest experiment of a gate or a comparison."""
+        """The `StrengthTest` of the current stage. Use it only for a gate or a comparison."""
         experiment = self.stage.experiment
         assert isinstance(experiment, StrengthTest)
         return experiment
 
     @property
     def test_stages(self) -> list["Stage"]:
-        """The stages that test one player against another. A screen or a tuning is no test."""
-        return [one for one in self.stages if issubclass(one.experiment_class, StrengthTest)]
+        """The stages that test a new side against a base, without screening or tuning stages."""
+        return [stage for stage in self.stages if issubclass(stage.experiment_class, StrengthTest)]
 
     @property
     def screen(self) -> Screen:
-        """The experiment of a screen's first stage."""
+        """The `Screen` experiment of the first stage. Use it only for a screen."""
         experiment = self.stages[0].experiment
         assert isinstance(experiment, Screen)
         return experiment
 
     @property
     def tuner(self) -> Tuner:
-        """The experiment of a tuning's first stage."""
+        """The `Tuner` experiment of the first stage. Use it only for a tuning."""
         experiment = self.stages[0].experiment
         assert isinstance(experiment, Tuner)
         return experiment
 
     @property
     def outcome(self) -> str:
-        """The verdict as people are told it. Only a gate that won the title is "promoted"."""
+        """The verdict as it is shown to users.
+
+        A gate that passed is "promoted" only if it made its candidate the champion. It is
+        "overtaken" if another engine took the title meanwhile, and otherwise "passed".
+        """
         if self.verdict == self.Verdict.PROMOTED and not self.gate.crowned:
             return "overtaken" if self.gate.overtaken else self.Verdict.PASSED.value
         return self.verdict
@@ -243,11 +288,16 @@ class Run(models.Model):
 
     @property
     def played_under(self) -> Conditions:
+        """The run's stored `conditions`, as a `Conditions` object."""
         return Conditions.from_stored(self.conditions)
 
     @property
     def goal(self) -> int:
-        """The games it is to play. A gate can finish with fewer than it was allowed."""
+        """The total number of games that progress is measured against.
+
+        This is `games`, until the run finishes by itself. It is then `played`, because a gate can
+        finish with fewer games than it was allowed.
+        """
         return self.played if self.ran_its_course else self.games
 
     @property
@@ -260,16 +310,22 @@ class Run(models.Model):
 
     @property
     def has_matches(self) -> bool:
-        """Whether its games are rows of the ledger. A speed test has none, and self-play shards."""
+        """Whether the run's games are stored as `Match` rows.
+
+        A speed test plays no games, and self-play stores its games in shards.
+        """
         return not (self.is_speed_test or self.is_selfplay)
 
     def done(self, unit: str = "game") -> str:
-        """Return how many games it has played, in words. A speed test has rounds instead."""
+        """Return the progress in words: "12 games", or "5 rounds" for a speed test.
+
+        `unit` is the noun to use for a game.
+        """
         return self.speed_test.progress if self.is_speed_test else count(self.played, unit)
 
     @property
     def ran_its_course(self) -> bool:
-        """Whether it has finished by itself, and not because somebody stopped it."""
+        """Whether the run finished by itself, and not because somebody ended it with `stop`."""
         return self.status == self.Status.FINISHED and not self.stopped_early
 
     @property
@@ -278,17 +334,23 @@ class Run(models.Model):
 
     @property
     def is_fitted(self) -> bool:
-        """Whether it is played for the fit. The fresh games after a gate are, and move no Elo."""
+        """Whether the run is played for the fitted ratings: a rated run or a rating run.
+
+        The fresh games after a gate are a rating run that changes no Elo.
+        """
         return self.rated or self.kind == self.Kind.RATE
 
     @property
     def shown_status(self) -> str:
-        """The status as people are told it. To them, "failed" is a test's verdict."""
+        """The status as it is shown to users.
+
+        "failed" is shown as "broken", because users know "failed" as a test's verdict.
+        """
         return "broken" if self.status == self.Status.FAILED else self.status
 
     @property
     def gave_up(self) -> bool:
-        """Whether it is a rating run or a speed test that finished without reaching its goal."""
+        """Whether this is a rating run or a speed test that could not reach its target error."""
         if self.is_speed_test:
             return self.speed_test.unreachable
         plan = getattr(self, "rating_plan", None) if self.kind == self.Kind.RATE else None
@@ -296,13 +358,17 @@ class Run(models.Model):
 
     @property
     def listed_status(self) -> str:
-        """The status for a badge or a column, where "finished" would look like a success."""
+        """The status for a badge or a table column.
+
+        It is `shown_status`, but "stopped" or "gave up" where "finished" would look like a success.
+        """
         if self.status == self.Status.FINISHED and self.stopped_early:
             return "stopped"
         return "gave up" if self.gave_up else self.shown_status
 
     @property
     def notice(self) -> Notice:
+        """Why the run has stopped or is waiting, with the remedies that a user can try."""
         return Notice(self.message, tuple(Remedy(**stored) for stored in self.remedies))
 
     @notice.setter
@@ -311,6 +377,7 @@ class Run(models.Model):
         self.remedies = [remedy.stored() for remedy in notice.remedies]
 
     def require_transition(self, status: Status) -> None:
+        """Raise ConflictError unless the run may change from its current status to `status`."""
         if status in self.TRANSITIONS[self.status]:
             return
         if status not in (self.Status.ACTIVE, *self.OVER):
@@ -320,7 +387,10 @@ class Run(models.Model):
         raise ConflictError(f"{self} is {self.status} already.", *self.ways_to_another())
 
     def ways_to_another(self) -> list[Remedy]:
-        """Return how to start another run of this kind, unless that takes a request of its own."""
+        """Return the remedy that tells a user how to start another run of this kind.
+
+        The list is empty except for waves, single batches, rating runs and self-play.
+        """
         if self.is_selfplay:
             return [Remedy("start another", "selfplay")]
         if self.kind == self.Kind.RATE:
@@ -330,25 +400,37 @@ class Run(models.Model):
         return []
 
     def note(self, *notes: str) -> None:
-        """Keep notices for whoever follows the run, each once."""
+        """Add `notes` for whoever follows the run, and save them. Known notes are skipped."""
         if new := [note for note in notes if note not in self.notes]:
             self.notes += new
             self.save(update_fields=["notes"])
 
     def activate(self) -> None:
-        """Undo `stop`. The caller says who plays it, and saves."""
+        """Make the run active again, and clear why and when it stopped.
+
+        The caller sets `owner` and saves. Raise ConflictError if the run is finished or aborted.
+        """
         self.require_transition(self.Status.ACTIVE)
         self.status, self.notice, self.ended_at = self.Status.ACTIVE, Notice(""), None
         self.seconds_used, self.stopped_early = None, False
 
     def reopen(self, games: int) -> None:
-        """Give a finished run more games. The caller says who plays it, and saves."""
+        """Make a finished run active again, with `games` more games to play.
+
+        Its verdict, its void streaks and its left-out engines are cleared. The caller sets `owner`
+        and saves.
+        """
         self.status, self.games = self.Status.PAUSED, self.scheduled + games
         self.void_streaks, self.left_out, self.verdict, self.reason = {}, [], "", ""
         self.activate()
 
     def stop(self, status: Status, why: str | Notice = "") -> None:
-        """The caller holds the pool's lock, in the transaction that the event belongs to."""
+        """Save the run as paused, interrupted, broken, finished or aborted, and log an event.
+
+        `why` becomes the run's notice, and its owner is cleared. The caller holds the pool's lock,
+        in the transaction that the event belongs to. Raise ConflictError if the run cannot change
+        to `status`.
+        """
         self.require_transition(status)
         self.status, self.notice = status, why if isinstance(why, Notice) else Notice(why)
         self.owner, self.owner_until, self.ended_at = "", None, timezone.now()

@@ -1,4 +1,7 @@
-"""What a self-play run keeps beside its `Run`. Its games are data, so they are no matches."""
+"""The models of self-play, in which one engine plays itself to make training data.
+
+Its games are not `Match` rows. They are leased in chunks, and stored in shards.
+"""
 
 from typing import Self
 
@@ -14,9 +17,10 @@ from .run import Run
 
 
 class SelfPlay(models.Model):
-    """The order and its totals. The run's `played` counts the games in its shards.
+    """The settings and the running totals of a self-play run.
 
-    The run's `scheduled` also counts the games of its chunks, and is never above its `games`.
+    The run's `played` counts the games in its shards. Its `scheduled` also counts the games in its
+    chunks, and never exceeds its `games`.
     """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="selfplay")
@@ -53,11 +57,15 @@ class SelfPlay(models.Model):
 
     @property
     def engine(self) -> Engine | None:
-        """The engine that plays the next chunk."""
+        """The engine that plays the next chunk: the pool's champion, or the run's own engine."""
         return self.run.pool.champion if self.follow_champion else self.run.focus
 
     @property
     def folder(self) -> Folder | None:
+        """The folder that the command writes shards to.
+
+        None without one, or once it has them all.
+        """
         return Folder(**self.out) if self.out else None
 
     @property
@@ -66,27 +74,33 @@ class SelfPlay(models.Model):
 
     @property
     def duplicate_share(self) -> float | None:
+        """The fraction of the played games that are duplicates. None before the first game."""
         return self.duplicates / self.run.played if self.run.played else None
 
     @property
     def is_complete(self) -> bool:
-        """Whether no further shard will come. Workers still report just after a `stop`."""
+        """Whether no further shard will arrive: the run is over and no chunk is leased.
+
+        The status alone does not say so, because workers still report just after a `stop`.
+        """
         return self.run.status in Run.OVER and not self.run.chunks.leased().exists()
 
 
 class ChunkQuerySet(models.QuerySet["Chunk"]):
     def leased(self) -> Self:
+        """Keep the chunks whose lease has not expired."""
         return self.filter(lease_until__gt=Now())
 
     def free(self) -> Self:
-        """The chunks that were given back, or whose lease has run out."""
+        """Keep the chunks that can be claimed: they were released, or their lease has expired."""
         return self.filter(Q(lease_until=None) | Q(lease_until__lte=Now()))
 
 
 class Chunk(models.Model):
-    """Self-play games with consecutive numbers that are still to be reported.
+    """A range of consecutively numbered self-play games that have not been reported yet.
 
-    The transaction that stores a shard takes its games out of the chunk, so they count only once.
+    The transaction that stores a shard also removes its games from the chunk, so they count only
+    once.
     """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="chunks")
@@ -106,11 +120,15 @@ class Chunk(models.Model):
 
 class ShardQuerySet(models.QuerySet["Shard"]):
     def listed(self) -> Self:
+        """Sort the shards by number, and defer their large `content`."""
         return self.defer("content").order_by("number")
 
 
 class Shard(models.Model):
-    """The games that one worker has played of one chunk. The row outlasts its content."""
+    """The compressed self-play games that one worker reported at once, from one chunk.
+
+    Deleting a shard's content leaves its row, so that its games stay counted.
+    """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="shards")
     number = models.PositiveIntegerField(help_text="It counts from 1, in the order of arrival.")
@@ -122,7 +140,7 @@ class Shard(models.Model):
     sha256 = models.CharField("SHA-256", max_length=64)
     deleted = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
-    # SQLite reaches a column only through those before it, so the large one comes last.
+    # SQLite reads through all earlier columns to reach a column, so the large one comes last.
     content = models.BinaryField()
 
     objects = ShardQuerySet.as_manager()

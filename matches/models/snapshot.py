@@ -1,4 +1,4 @@
-"""Reading the database as of one moment, while games go on."""
+"""Reading a consistent view of the database while games are being stored."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,10 @@ from django.db import connection, transaction
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """A read transaction that blocks no writer. Within another transaction it adds nothing."""
+    """Run the `with` block in a read transaction, so that all its queries see the same data.
+
+    It blocks no writer. Inside another transaction, it does nothing.
+    """
     if connection.in_atomic_block or getattr(connection.connection, "in_transaction", False):
         yield
     elif connection.vendor == "postgresql":

@@ -1,4 +1,4 @@
-"""What a speed test keeps beside its `Run`."""
+"""The `SpeedTest` model: the engines, the lease and the measurements of a speed test's run."""
 
 from typing import Self
 
@@ -18,7 +18,10 @@ class SpeedTestQuerySet(models.QuerySet["SpeedTest"]):
 
 
 class SpeedTest(models.Model):
-    """Two engines whose benches one worker runs in turn. All its rounds are from one lease."""
+    """A comparison of two engines' speeds, for which one worker runs their benches alternately.
+
+    A round is one bench of each engine. All rounds of a test are measured under one lease.
+    """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="speed_test")
     new = models.ForeignKey(Engine, models.PROTECT, related_name="+")
@@ -45,14 +48,21 @@ class SpeedTest(models.Model):
 
     @property
     def estimate(self) -> speedup.Speedup | None:
-        """None until there are enough rounds, and for a run that was aborted or has broken."""
+        """The estimated speedup of the new engine over the base, with its error.
+
+        None until there are enough rounds, for an aborted or broken run, and if an engine is
+        `unvarying`.
+        """
         if self.run.status in (Run.Status.ABORTED, Run.Status.FAILED) or self.unvarying:
             return None
         return speedup.estimate(self.rounds, self.seconds)
 
     @property
     def unvarying(self) -> str:
-        """The ID of an engine whose printed speed never changes, and so is no measurement."""
+        """The ID of an engine that prints the same speed in every round, or an empty string.
+
+        Such a speed is not a measurement.
+        """
         if len(self.rounds) >= speedup.MIN_ROUNDS:
             for side, engine_id in enumerate((self.new_id, self.base_id)):
                 if len({speeds[side] for speeds in self.rounds}) == 1:
@@ -61,24 +71,31 @@ class SpeedTest(models.Model):
 
     @property
     def is_precise(self) -> bool:
+        """Whether there is an estimate, and its error is at most the requested `error`."""
         found = self.estimate
         return bool(found and found.error <= self.error)
 
     @property
     def unreachable(self) -> bool:
-        """Whether it has used up its rounds without reaching its error."""
+        """Whether the test has used up its rounds without reaching the requested `error`."""
         return self.run.ran_its_course and not self.is_precise
 
     @property
     def same_nodes(self) -> bool | None:
-        """None unless both benches have printed a count of nodes."""
+        """Whether both benches searched the same number of nodes.
+
+        None if either printed no count.
+        """
         if self.new_nodes is None or self.base_nodes is None:
             return None
         return self.new_nodes == self.base_nodes
 
     @property
     def verdict(self) -> str:
-        """Empty until the run has finished with an estimate."""
+        """The result in words: "faster", "slower" or "no difference found".
+
+        It is empty until the run has finished with an estimate.
+        """
         if self.run.status != Run.Status.FINISHED or not (found := self.estimate):
             return ""
         if not found.differs:
@@ -87,4 +104,5 @@ class SpeedTest(models.Model):
 
     @property
     def progress(self) -> str:
+        """The number of rounds so far, in words such as "5 rounds"."""
         return count(len(self.rounds), "round")

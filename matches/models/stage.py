@@ -1,3 +1,5 @@
+"""The `Stage` model: one part of an experiment's run, with its stored settings and state."""
+
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
@@ -22,13 +24,19 @@ class StageQuerySet(NumberedQuerySet["Stage"]):
         return self.filter(status=Stage.Status.OPEN)
 
     def rewind(self) -> None:
-        """Have these stages' experiments told all their pairs again, from the first."""
+        """Reset these stages' experiments, so that the driver replays all results into them.
+
+        No game is played again: the driver calls `tell` for each stored pair, from the first.
+        """
         self.update(counted=0, state={}, trace=[])
 
     def rewind_for(self, changed: Iterable["Match"]) -> None:
-        """Rewind the open stages of these matches, whose results or repeats have changed."""
+        """Rewind the open stages of the `changed` matches, whose results or repeats changed.
+
+        A stage whose experiment sets `ADAPTS`, such as a tuning, is never rewound.
+        """
         if ids := {match.stage_id for match in changed if match.stage_id}:
-            adaptive = [name for name, one in experiments.methods().items() if one.ADAPTS]
+            adaptive = [name for name, cls in experiments.methods().items() if cls.ADAPTS]
             self.open().filter(pk__in=ids).exclude(method__in=adaptive).rewind()
 
 
@@ -79,10 +87,15 @@ class Stage(Group):
 
     @property
     def experiment_class(self) -> type[Experiment]:
+        """The subclass of `Experiment` that `method` names."""
         return experiments.methods()[self.method]
 
     @cached_property
     def experiment(self) -> Experiment:
+        """The stage's experiment, restored from `settings` and `state`.
+
+        Changes to its state are stored by `save_progress`.
+        """
         stored = {**self.settings, "games": self.games, "state": self.state}
         if not self.state:
             del stored["state"]
@@ -94,26 +107,33 @@ class Stage(Group):
 
     @property
     def verdict(self) -> str:
-        """Its run's verdict if it is the latest stage to begin. Any earlier stage has passed."""
+        """The stage's verdict, or an empty string if it has none yet.
+
+        The current stage has its run's verdict. Every earlier stage has passed.
+        """
         if self.number == self.run.stage.number:
             return self.run.verdict
         return "" if self.status == self.Status.QUEUED else Run.Verdict.PASSED
 
     @property
     def outcome(self) -> str:
-        """Its verdict as people are told it."""
+        """The stage's verdict as it is shown to users. See `Run.outcome`."""
         return self.run.outcome if self.verdict == self.run.verdict else self.verdict
 
     @property
     def points(self) -> list[list[float]]:
-        """The games and the experiment's point, from its start up to now."""
+        """The data for the stage's chart, from its start to its latest counted game.
+
+        Each row is a number of games, followed by the values of `Experiment.point` at that time.
+        """
         start = self.experiment_class.restored({**self.settings, "games": self.games})
         rows = [[0, *start.point()], *self.trace]
         earlier = {row[0]: row for row in rows if row[0] < self.counted}
         return [*earlier.values(), [self.counted, *self.experiment.point()]]
 
     def save_progress(self) -> None:
+        """Save the experiment's state, `slots`, `counted`, and `trace` if it was loaded."""
         self.state = asdict(self.experiment.state)
-        # The trace is read from the database only when it gets a point.
+        # `trace` is deferred, and the driver loads it only to add a point.
         trace = ["trace"] if "trace" in vars(self) else []
         self.save(update_fields=["state", "slots", "counted", *trace])

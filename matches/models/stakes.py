@@ -1,4 +1,4 @@
-"""What gates, comparisons, tunings and screens keep beside their `Run`."""
+"""The extra rows that gates, comparisons, tunings and screens have besides their `Run`."""
 
 from django.db import models
 
@@ -8,9 +8,10 @@ from .run import Run
 
 
 class Gate(models.Model):
-    """The two sides of a test, and the Elo and the title that a gate plays for.
+    """The new and the base engine of a gate or a comparison.
 
-    A screen gets one when the test that confirms its merge begins.
+    For a gate, the row also records the candidate's change of Elo and whether it became champion. A
+    screen gets a row when the test that confirms its merge begins.
     """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="gate")
@@ -38,7 +39,7 @@ class Gate(models.Model):
 
 
 class Tuning(models.Model):
-    """The engine that a tuning ends in."""
+    """The new engine that a tuning registers with the tuned values when it ends."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="tuning")
     register = models.TextField(blank=True, help_text="The ID for the engine that it ends in.")
@@ -49,7 +50,10 @@ class Tuning(models.Model):
 
 
 class Merge(models.Model):
-    """A tree that a screen has made of its base and some of its commits. It is no engine."""
+    """A source tree that a screen made by merging some of its commits into its base.
+
+    It has a `Build`, but is not registered as an engine.
+    """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="merges", db_index=False)
     key = models.TextField(help_text="Names the commits by their places among the patches.")

@@ -1,1 +1,1 @@
-"""Reads: standings, summaries, and following a run."""
+"""Queries and summaries for display: leaderboards, verdicts, lists of games and run progress."""

@@ -1,4 +1,4 @@
-"""The runs that cannot go on once another is paused or an engine is disabled."""
+"""Finding the runs that are affected when another run is paused or an engine is disabled."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,10 @@ from registry.models import Engine
 
 
 def held_up_by(run: Run) -> list[Run]:
-    """The pool's other rated runs, if this one would keep the rated lock while it is paused."""
+    """Return the pool's other active rated runs that would have to wait if `run` were paused.
+
+    They wait if `run` has a rated batch with scheduled games, because it keeps the rated lock.
+    """
     own = Batch.objects.live().filter(run=run, rated=True)
     if not Match.objects.filter(batch__in=list(own), status=Match.Status.SCHEDULED).exists():
         return []
@@ -16,11 +19,11 @@ def held_up_by(run: Run) -> list[Run]:
 
 
 def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
-    """Unfinished runs that have games still to schedule, and cannot do that without it.
+    """Return the unfinished runs that cannot schedule their remaining games without `engine`.
 
-    `selection` has all the engines that are disabled together, this one included.
+    `selection` has all the engines that are being disabled together, including `engine`.
     """
-    others = engine.pool.engines.exclude(pk__in=[one.pk for one in selection])
+    others = engine.pool.engines.exclude(pk__in=[disabled.pk for disabled in selection])
     left = {rated: others.eligible(rated=rated).count() for rated in (True, False)}
     runs = engine.pool.runs.unfinished().exclude(kind=Run.Kind.BATCH)
 
@@ -38,7 +41,7 @@ def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
 
 
 def left_short(engine: Engine) -> list[Run]:
-    """Return the unfinished rating runs and tournaments that still have games to plan for it."""
+    """Return the unfinished rating runs and tournaments that still plan games for `engine`."""
     runs = engine.pool.runs.unfinished().select_related("rating_plan", "tournament")
 
     def plans_for_it(run: Run) -> bool:

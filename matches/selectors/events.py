@@ -19,15 +19,20 @@ _TERM = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+"""Matches one search term: `run 7 "too hot" paused:` has `run 7`, `too hot` and `paused`."""
 _SEARCHED = ("action", "subject", "actor", "detail", "reason")
 
 
 def title(event: Event) -> str:
+    """Return the event's title, such as "Run finished: run 7", cut to `TITLE_LENGTH`."""
     return f"{event.action.capitalize()}: {event.subject}"[:TITLE_LENGTH]
 
 
 def other_names(subject: str) -> list[str]:
-    """Return every subject that names the same row, such as "run 7" and then "gate 7"."""
+    """Return every subject that names the same row as `subject`, such as "run 7" and "gate 7".
+
+    Only runs have several names. Any other subject is returned alone.
+    """
     noun, _, number = subject.lower().partition(" ")
     if noun not in _RUN_NOUNS or not number.isdecimal() or len(number) > 18:
         return [subject]
@@ -37,9 +42,10 @@ def other_names(subject: str) -> list[str]:
 
 
 def search(events: QuerySet[Event], text: str) -> QuerySet[Event]:
-    """Return the events that have `text` as their title, or else those that have all its words.
+    """Return the `events` whose title is `text`, or else those that contain all its words.
 
-    A number is never part of a longer one, and `run 7` counts as one word.
+    A number does not match part of a longer number. A quoted phrase counts as one word, and so does
+    a name such as `run 7`.
     """
     action, _, subject = text.strip().partition(": ")
     is_cut = len(text.strip()) == TITLE_LENGTH

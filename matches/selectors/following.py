@@ -1,4 +1,4 @@
-"""What has happened in a run since the last look, wherever its games are played."""
+"""Following a run by polling the database, which works wherever its games are played."""
 
 from dataclasses import dataclass
 
@@ -11,27 +11,38 @@ _SHOWN_OF_BATCH = ("run", "status", "rated", "k_factor")
 
 @dataclass(frozen=True)
 class News:
+    """What has happened in a run since the previous call of `Follower.news`."""
+
     run: Run
     notes: list[str]
     games: list[GameRecord]
     closed: list[tuple[Batch, list[RatingChange]]]
+    """The batches that were finalized or cancelled, each with its Elo changes."""
 
 
 class Follower:
-    """Make it before the games of interest finish: earlier ones are only in `earlier`."""
+    """A poller that returns each of a run's new games, notes and closed batches once.
+
+    Create it before the games of interest finish. Games that finished before are only counted, in
+    `earlier`.
+    """
 
     def __init__(self, run: Run) -> None:
         self.run = run
         self._last_record = GameRecord.objects.aggregate(last=Max("pk"))["last"] or 0
         valid = run.matches.filter(record__pk__lte=self._last_record).valid()
         self.earlier = list(valid.values_list("white", "black", "result").annotate(Count("pk")))
-        """(White, Black, result, how many) for the games played before."""
+        """The games that had finished at the start, as `(White, Black, result, count)` rows."""
         self._live = set(run.batches.live().values_list("pk", flat=True))
         self._last_batch = run.batches.aggregate(last=Max("pk"))["last"] or 0
         self.notes_reported = 0
 
     def news(self) -> News:
-        """The run is read first, so whatever its state reflects is in this or earlier news."""
+        """Reload the run, and return what has happened since the previous call.
+
+        The run is read first, so every game and batch that its state reflects is in this result or
+        an earlier one.
+        """
         run = Run.objects.select_related("pool").get(pk=self.run.pk)
         notes, self.notes_reported = run.notes[self.notes_reported :], len(run.notes)
         self.run = run

@@ -1,4 +1,4 @@
-"""Choosing games, and what a run's games add up to."""
+"""Filtering games by what a user asks for, and adding up the results of a run's games."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ from registry.models import Engine, Pool
 
 @dataclass(frozen=True)
 class Selection:
+    """The filters with which a user chooses games. None means that a filter is not used."""
+
     engine: str | None = declare(None, str, "ID", "only its games", names="known engine")
     against: str | None = declare(None, str, "ID", "only games with this one", names="known engine")
     result: str | None = declare(None, str, "", "for that engine, or the run's", choices=OUTCOMES)
@@ -28,7 +30,7 @@ class Selection:
 
 @dataclass
 class Record:
-    """An engine's results, against one opponent or against all."""
+    """An engine's wins, draws and losses against `opponent`, or against all if that is empty."""
 
     engine: str
     opponent: str = ""
@@ -36,7 +38,7 @@ class Record:
     draws: int = 0
     losses: int = 0
     repeats: Counter[str] = field(default_factory=Counter)
-    """How many of each of the `OUTCOMES` only repeat another of these games."""
+    """For "win", "draw" and "loss", how many of the games only repeat another of these games."""
 
     @property
     def games(self) -> int:
@@ -48,11 +50,12 @@ class Record:
 
     @property
     def score(self) -> float:
+        """The engine's share of the points, from 0 to 1. There must be at least one game."""
         return self.points / self.games
 
     @cached_property
     def estimate(self) -> sprt.Estimate:
-        """The Elo difference from these games alone. A repeat is no further evidence."""
+        """The Elo difference that these games alone suggest. Repeats are left out."""
         results = {"loss": self.losses, "draw": self.draws, "win": self.wins}
         return sprt.estimate([n - self.repeats[outcome] for outcome, n in results.items()])
 
@@ -64,14 +67,18 @@ class Record:
 
 @dataclass(frozen=True)
 class RunScore:
+    """The results of one run's games, by engine and by pair of engines."""
+
     standings: list[Record]
-    """The best share of points comes first."""
+    """Each engine's total, with the best share of points first."""
     crosstable: list[Record]
+    """Each engine's results against each of its opponents."""
     excluded: int
+    """How many of the run's games are left out because they were excluded."""
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of its figures has to know."""
+        """The caveats to show with the score, about repeated and excluded games."""
         notes = []
         # Each game is in the records of two engines.
         if repeats := sum(record.repeats.total() for record in self.standings) // 2:
@@ -86,10 +93,16 @@ class RunScore:
 
     @property
     def leaders(self) -> list[Record]:
+        """The totals of the engines that share the best score."""
         return [record for record in self.standings if record.score == self.standings[0].score]
 
 
 def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
+    """Return the matches that pass the filters in `wanted`, in `pool` or else in all pools.
+
+    Raise NotFoundError for an unknown batch, run or engine. Raise InvalidError for a self-play run,
+    an unknown termination, or a win or loss without an engine.
+    """
     matches = Match.objects.filter(pool=pool) if pool else Match.objects.all()
     engine = wanted.engine
     if wanted.batch is not None:
@@ -116,6 +129,10 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
 
 
 def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> MatchQuerySet:
+    """Keep the `matches` in which `engine` had `outcome`: "win", "loss" or "draw".
+
+    Without an engine, only "draw" is allowed, and any other outcome raises InvalidError.
+    """
     if engine:
         return matches.with_outcome(outcome, *Engine.objects.with_merged(engine))
     if outcome != DRAW:
@@ -124,34 +141,43 @@ def with_result(matches: MatchQuerySet, engine: str | None, outcome: str) -> Mat
 
 
 def score_of(run: Run) -> RunScore:
-    """From its own games, but for excluded ones and an experiment's, which are not the engines'."""
+    """Add up the valid games of `run`, by engine and by pair of engines.
+
+    Excluded games are left out. So are altered games, whose players differ from the registered
+    engines.
+    """
     games = run.matches.filter(altered=False).decided()
-    # A match's `repeat` also looks at other runs, and is set only when its batch is finalized.
+    # Repeats are counted by fingerprint here. `Match.repeat` also covers other runs' games, and is
+    # set only when the match's batch is finalized.
     repeated = Count("fingerprint") - Count("fingerprint", distinct=True)
     counted = games.filter(exclusion="").values_list("white", "black", "result")
     found: dict[tuple[str, str], Record] = {}
     for white, black, result, n, repeats in counted.annotate(n=Count("pk"), repeats=repeated):
-        for side, one, other in ((WHITE, white, black), (BLACK, black, white)):
+        for side, engine, other in ((WHITE, white, black), (BLACK, black, white)):
             outcome = "draw" if result == DRAW else "win" if result == side else "loss"
             own = Counter({outcome: n})
             for opponent in (other, ""):
-                record = found.setdefault((one, opponent), Record(one, opponent))
+                record = found.setdefault((engine, opponent), Record(engine, opponent))
                 record.add(own["win"], own["draw"], own["loss"])
                 record.repeats[outcome] += repeats
     records = [found[key] for key in sorted(found)]
-    totals = sorted((one for one in records if not one.opponent), key=lambda one: -one.score)
+    totals = sorted((row for row in records if not row.opponent), key=lambda row: -row.score)
     excluded = games.filter(exclusion__gt="").count()
-    return RunScore(totals, [one for one in records if one.opponent], excluded)
+    return RunScore(totals, [row for row in records if row.opponent], excluded)
 
 
 def exclusion_stamp() -> tuple[int | None, ...]:
-    """It changes when a game is excluded or put back."""
+    """Return a cache key that changes when any game is excluded or put back."""
     excluded = Match.objects.filter(exclusion__gt="")
     return tuple(excluded.aggregate(Count("pk"), Sum("pk")).values())
 
 
 def _termination(typed: str) -> str:
-    """A controller may have words of its own. One that nobody uses is a typing error."""
+    """Return the stored name of the termination that a user `typed`.
+
+    A controller may use names of its own, so any name that a game has is accepted. A name that is
+    neither used nor built in raises InvalidError.
+    """
     if Match.objects.filter(termination=typed).exists():
         return typed
     if (name := typed.lower().replace(" ", "_").replace("-", "_")) in list(Termination):

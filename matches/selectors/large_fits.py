@@ -1,4 +1,7 @@
-"""A large pool's fit takes seconds, so it is kept in a file, and a page need not wait for it."""
+"""A file cache for the fits of large pools, which take seconds to compute.
+
+A page can show the previous fit while a background thread computes the new one.
+"""
 
 import fcntl
 import hashlib
@@ -17,15 +20,19 @@ from django.db import connection
 from matches.arrays import np
 from matches.rating.fit import Fit, Fitted
 
-# The page is made first, or the two would share the interpreter.
 HEAD_START_SECONDS = 1
+"""The background fit waits this long, so that it does not slow down the page that asked for it."""
 FILE_FORMAT = 2
 
 
 def get(name: str, version: str, compute: Callable[[], Fit], *, wait: bool) -> Fit:
-    """The fit of this version. Or else the last one, as `updating`, while a thread computes it."""
-    whose = f"{FILE_FORMAT} {connection.settings_dict['NAME']} {name}"
-    path = Path(settings.ARENA_HOME, "fits", hashlib.sha256(whose.encode()).hexdigest())
+    """Return the fit cached under `name`, and call `compute` if it is not of this `version`.
+
+    With `wait`, the new fit is computed and returned. Without it, a thread computes the fit, and
+    the previous one is returned at once, marked as `updating`. That one is empty if none is cached.
+    """
+    cache_key = f"{FILE_FORMAT} {connection.settings_dict['NAME']} {name}"
+    path = Path(settings.ARENA_HOME, "fits", hashlib.sha256(cache_key.encode()).hexdigest())
     stored_version, stored = _stored(path)
     if stored_version == version:
         return stored
@@ -39,7 +46,7 @@ def get(name: str, version: str, compute: Callable[[], Fit], *, wait: bool) -> F
 
 
 def _update_alone(path: Path, version: str, compute: Callable[[], Fit]) -> None:
-    """One at a time on this host, however many pages ask."""
+    """Update the cached fit in a background thread, unless this host is computing one already."""
     try:
         with suppress(BlockingIOError), path.with_name("lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -50,10 +57,11 @@ def _update_alone(path: Path, version: str, compute: Callable[[], Fit]) -> None:
 
 
 def _update(path: Path, version: str, compute: Callable[[], Fit]) -> Fit:
+    """Compute the fit, replace the file at `path` atomically, and return the fit."""
     fit = compute()
-    ratings = {id: list(vars(one).values()) for id, one in fit.ratings.items()}
+    ratings = {id: list(vars(fitted).values()) for id, fitted in fit.ratings.items()}
     draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-    figures = {one.name: getattr(fit, one.name) for one in fields(fit) if one.compare}
+    figures = {field.name: getattr(fit, field.name) for field in fields(fit) if field.compare}
     # The file is a line of JSON and then the matrix, of which a reader needs only a few cells.
     with draft.open("wb") as file:
         file.write(json.dumps([version, figures | {"ratings": ratings}]).encode() + b"\n")
@@ -64,6 +72,7 @@ def _update(path: Path, version: str, compute: Callable[[], Fit]) -> Fit:
 
 
 def _stored(path: Path) -> tuple[str, Fit]:
+    """Return the version and the fit in the file, or empty ones if it cannot be read."""
     with suppress(OSError, ValueError, TypeError):
         info = path.stat()
         return _read(path, (info.st_ino, info.st_mtime_ns))
@@ -72,6 +81,7 @@ def _stored(path: Path) -> tuple[str, Fit]:
 
 @lru_cache(maxsize=8)
 def _read(path: Path, _signature: tuple[int, int]) -> tuple[str, Fit]:
+    """Read the file's version and fit. `_signature` is only part of the cache key."""
     with path.open("rb") as file:
         version, figures = json.loads(line := file.readline())
         ratings = {id: Fitted(*values) for id, values in figures["ratings"].items()}

@@ -1,4 +1,4 @@
-"""Which rows of a rating list are shown, and which date their changes are counted from."""
+"""The options that filter a leaderboard's rows, and set the date that changes count from."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class View:
-    """A choice of a list's rows. No rating depends on it, because all games stay in the fit."""
+    """The options that choose which rows of a leaderboard are shown.
+
+    No rating depends on them, because all games stay in the fit.
+    """
 
     best_version: bool = declare(False, bool, "", "show only the best engine of each family")
     min_games: int = declare(0, int, "N", "show only engines with N games in this list", low=0)
@@ -22,7 +25,10 @@ class View:
     since: str = declare("", str, "DATE", "show each rating's change since this day, as 2026-01-31")
 
     def choose(self, ranked: "list[Standing]") -> "list[Standing]":
-        """Return the rows to show. `ranked` has the strongest first."""
+        """Return the rows of `ranked` that pass the filters. `ranked` has the strongest first.
+
+        Raise NotFoundError if no engine is of `family`.
+        """
         if self.min_games < 0:
             raise InvalidError("--min-games cannot be negative.", fields=["min_games"])
         rows = _of_family(ranked, self.family) if self.family else ranked

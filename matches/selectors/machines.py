@@ -1,4 +1,4 @@
-"""A test's results by the machine that played them, and whether one machine stands out."""
+"""A test's results by the machine that played them, and whether any machine is an outlier."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,26 +14,31 @@ from matches.rating.outliers import Rates
 from registry.formats import scoresheet
 
 FALSE_ALARMS = 0.001
-"""The chance that one look at a test marks the score of any sound machine."""
+"""The chance that one check of a test wrongly marks any machine's score as an outlier."""
 FEWEST_PAIRS = 20
+"""A machine's score is compared only once it has this many games with each colour."""
 SAMPLED_GAMES = 6
+"""The most games from which a machine's speed is measured."""
 
 
 @dataclass
 class Machine:
+    """The results of the games that one host played in a stage."""
+
     host: str
     scores: tuple[Counter[float], Counter[float]] = field(
         default_factory=lambda: (Counter(), Counter())
     )
-    """How often the new side scored 0, a half and 1: first with White, and then with Black."""
+    """How often the new side scored 0, ½ and 1: one counter for White, and one for Black."""
     forfeits: int = 0
     factors: float = 0
+    """The sum of the time factors of the `scaled_games`, which are the games that have one."""
     scaled_games: int = 0
     latest: list[int] = field(default_factory=list)
-    """The IDs of some of its latest matches, from which its speed is taken."""
+    """The IDs of some of the machine's latest matches, from which `nps` is measured."""
     nps: int | None = None
     outlier: str = ""
-    """Why it stands out from the other machines, if it does."""
+    """Why the machine stands out from the others. Empty if it does not."""
 
     @property
     def games(self) -> int:
@@ -41,12 +46,14 @@ class Machine:
 
     @property
     def score(self) -> float:
+        """The new side's share of the points on this machine, from 0 to 1."""
         return (
             sum(points * n for scores in self.scores for points, n in scores.items()) / self.games
         )
 
     @property
     def time_factor(self) -> float | None:
+        """The mean factor by which this machine scaled timed limits, or None if it did not."""
         return round(self.factors / self.scaled_games, 3) if self.scaled_games else None
 
 
@@ -57,7 +64,7 @@ def of(stage: Stage) -> list[Machine]:
     totals = (Count("pk"), Sum("time_factor", default=0.0), Count("time_factor"), Max("pk"))
     by_host: dict[str, Machine] = {}
     for worker, colour, result, fault, number, factors, scaled, latest in groups.annotate(*totals):
-        # A worker's name is its host's, a colon, and what tells it from the others there.
+        # A worker's name is its host's name, a colon, and a part that is unique on that host.
         host = worker.partition(":")[0] or "reported by hand"
         machine = by_host.setdefault(host, Machine(host))
         machine.scores[colour][abs(colour - WHITE_SCORE[result])] += number
@@ -65,14 +72,17 @@ def of(stage: Stage) -> list[Machine]:
         machine.factors += factors
         machine.scaled_games += scaled
         machine.latest.append(latest)
-    machines = sorted(by_host.values(), key=lambda one: (-one.games, one.host))
+    machines = sorted(by_host.values(), key=lambda m: (-m.games, m.host))
     _add_speeds(machines)
     mark_outliers(machines)
     return machines
 
 
 def _add_speeds(machines: Sequence[Machine]) -> None:
-    sampled = {pk: one for one in machines for pk in sorted(one.latest)[-SAMPLED_GAMES:]}
+    """Set each machine's `nps` from the scoresheets of its latest games."""
+    sampled = {
+        pk: machine for machine in machines for pk in sorted(machine.latest)[-SAMPLED_GAMES:]
+    }
     nodes: Counter[str] = Counter()
     seconds: defaultdict[str, float] = defaultdict(float)
     for pk, sheet in GameRecord.objects.filter(match__in=sampled).values_list("match", "sheet"):
@@ -80,45 +90,48 @@ def _add_speeds(machines: Sequence[Machine]) -> None:
             if (searched := str(row.get("nodes", ""))).isdecimal():
                 nodes[sampled[pk].host] += int(searched)
                 seconds[sampled[pk].host] += float(str(row["wall_time_seconds"]))
-    for one in machines:
-        one.nps = round(nodes[one.host] / seconds[one.host]) if seconds[one.host] else None
+    for machine in machines:
+        machine.nps = (
+            round(nodes[machine.host] / seconds[machine.host]) if seconds[machine.host] else None
+        )
 
 
 def mark_outliers(machines: Sequence[Machine]) -> None:
-    """Mark the machines whose score or forfeits chance does not explain. The busiest is first.
+    """Set `outlier` on the machines whose score or forfeit rate chance does not explain.
 
-    The furthest one is left out and the others are compared again, so that it does not make them
-    look odd too. Of two machines that disagree, the one with fewer games is marked.
+    `machines` must have the busiest first. The machine with the most extreme score is set aside and
+    the others are compared again, so that it does not make them look odd too. Of two machines that
+    disagree, the one with fewer games is marked.
     """
-    usual = [one for one in machines if min(s.total() for s in one.scores) >= FEWEST_PAIRS]
+    usual = [m for m in machines if min(s.total() for s in m.scores) >= FEWEST_PAIRS]
     bound = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / max(len(usual), 1))
     while len(usual) > 1:
         suspects = usual[1:] if len(usual) == 2 else usual
-        distance, odd = max(((_distance(one, usual), one) for one in suspects), key=lambda x: x[0])
+        distance, odd = max(((_distance(m, usual), m) for m in suspects), key=lambda x: x[0])
         if distance < bound:
             break
         usual.remove(odd)
-        rest = sum(one.score * one.games for one in usual) / sum(one.games for one in usual)
+        rest = sum(m.score * m.games for m in usual) / sum(m.games for m in usual)
         odd.outlier = f"The new side scores {odd.score:.1%} here, and {rest:.1%} elsewhere."
-    games, forfeits = (
-        sum(getattr(one, name) for one in machines) for name in ("games", "forfeits")
-    )
-    for one in machines if len(machines) > 1 else ():
-        share = (forfeits - one.forfeits) / (games - one.games)
-        if Rates(one.forfeits, one.games, share, games - one.games).is_far_above:
-            own = one.forfeits / one.games
-            told = f"{own:.1%} of its games are forfeits, and {share:.1%} elsewhere."
-            one.outlier = f"{one.outlier} {told}".strip()
+    games, forfeits = (sum(getattr(m, name) for m in machines) for name in ("games", "forfeits"))
+    for m in machines if len(machines) > 1 else ():
+        share = (forfeits - m.forfeits) / (games - m.games)
+        if Rates(m.forfeits, m.games, share, games - m.games).is_far_above:
+            own = m.forfeits / m.games
+            remark = f"{own:.1%} of its games are forfeits, and {share:.1%} elsewhere."
+            m.outlier = f"{m.outlier} {remark}".strip()
 
 
 def _distance(machine: Machine, among: Iterable[Machine]) -> float:
-    """Return by how many standard errors a machine's score differs from that of the others.
+    """Return by how many standard errors the score of `machine` differs from the rest of `among`.
 
-    Each colour is compared by itself, because a machine may have played more games with one.
+    Each colour is compared separately, because a machine may have played more games with one.
     """
     difference = variance = 0.0
     for colour, own in enumerate(machine.scores):
-        others = sum((one.scores[colour] for one in among if one is not machine), Counter[float]())
+        others = sum(
+            (other.scores[colour] for other in among if other is not machine), Counter[float]()
+        )
         mean = _mean(both := own + others)
         spread = sum(n * (points - mean) ** 2 for points, n in both.items()) / both.total()
         difference += _mean(own) - _mean(others)

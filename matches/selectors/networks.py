@@ -1,4 +1,4 @@
-"""A source's networks, with the tests that were played with each."""
+"""The neural networks of a source (a git repository), with the tests that used each."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,15 +9,17 @@ from registry.models import Artifact, Engine, Network, Source
 
 @dataclass(frozen=True)
 class UsedNetwork:
+    """One of a source's networks, and where it is used."""
+
     network: Network
     default_for: str
-    """The artifact's name under which the source's commits have it. Empty for other networks."""
+    """The artifact name under which the source's commits get this network by default, or empty."""
     tests: list[int]
-    """The numbers of the runs, the latest first."""
+    """The IDs of the experiments in which an engine had this network, the latest first."""
 
 
 def of(source: Source) -> list[UsedNetwork]:
-    """Return the networks, the latest first."""
+    """Return the networks of `source`, the latest first, each with the tests that used it."""
     engines = Engine.objects.filter(build__source=source.name)
     files = dict(engines.values_list("pk", "build__files"))
     own = Artifact.objects.filter(engine__build__source=source.name)

@@ -1,4 +1,7 @@
-"""Which runs and games are on a pool's public pages. A visitor's queries are bounded."""
+"""Which runs and games appear on a pool's public pages, and paging through them.
+
+A visitor's query looks at a bounded number of rows, however long the history is.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from matches.models.match import WHITE_SCORE
 from registry.models import Engine, Pool
 
 TEST_KINDS = (Run.Kind.GATE, Run.Kind.COMPARE, Run.Kind.SCREEN, Run.Kind.TUNE)
-"""The runs that have a public page."""
+"""The kinds of run that have a public page of their own."""
 GAME_KINDS = (
     *TEST_KINDS,
     Run.Kind.WAVES,
@@ -22,8 +25,9 @@ GAME_KINDS = (
     Run.Kind.TOURNAMENT,
     Run.Kind.IMPORT,
 )
-"""The runs whose games are public. A new kind of run is private until it is named here."""
+"""The kinds of run whose games are public. A new kind is private until it is named here."""
 SHOWN_GAMES = Q(result__in=tuple(WHITE_SCORE)) & (Q(run=None) | Q(run__kind__in=GAME_KINDS))
+"""The filter for public matches: those with a valid result, unless their run is private."""
 SHOWN_TESTS = Q(kind__in=TEST_KINDS)
 WINDOW = 2000
 """The most rows of each source that one page looks at, however few of them it shows."""
@@ -34,18 +38,21 @@ Source = QuerySet[Any]
 
 @dataclass(frozen=True)
 class Stretch:
+    """One page of rows, as `latest` returns it."""
+
     ids: list[int]
-    """The latest comes first."""
+    """The IDs of the rows on the page, the latest first."""
     older: int | None
-    """The next page has the rows below this ID. It is None on the last page."""
+    """The value of `before` for the next page, or None on the last page."""
 
 
 def path_of_test(run_id: int) -> str:
+    """Return the path of a test's page, relative to its pool's public URL."""
     return f"tests/{run_id}.html"
 
 
 def url_of(run: Run) -> str:
-    """Return the public address that shows a run's result, or an empty string if there is none."""
+    """Return the public URL that shows the result of `run`, or an empty string if there is none."""
     if run.kind not in GAME_KINDS or not (home := run.pool.public_url):
         return ""
     return home + path_of_test(run.pk) if run.kind in TEST_KINDS else home
@@ -56,6 +63,7 @@ def games_of_pool(pool: Pool) -> list[Source]:
 
 
 def games_of_engine(engine_id: str) -> list[Source]:
+    """Return the sources of an engine's games: one for each colour and each of its merged IDs."""
     ids = Engine.objects.with_merged(engine_id)
     return [Match.objects.filter(**{side: id}) for id in ids for side in ("white", "black")]
 
@@ -73,15 +81,16 @@ def latest(
     oldest: int = 0,
     is_bounded: bool = True,
 ) -> Stretch:
-    """Return up to `size` rows that pass `shown`, with IDs from `oldest` and below `before`.
+    """Return one page: the IDs of the latest `size` rows of `sources` that pass `shown`.
 
-    Pages go by ID and not by offset, so the last page costs as much as the first. A page that
-    `is_bounded` ends after `WINDOW` rows of a source, even if it is not full.
+    The IDs are at least `oldest` and below `before`. Pages go by ID and not by offset, so the last
+    page costs as much as the first. With `is_bounded`, a page ends after `WINDOW` rows of any
+    source, even if it is not full.
     """
     below = {} if before is None else {"pk__lt": before}
-    ids = [one.filter(**below).order_by("-pk").values_list("pk", flat=True) for one in sources]
-    floor = max([oldest, *(id for one in ids if is_bounded for id in one[WINDOW - 1 : WINDOW])])
-    found = {id for one in ids for id in one.filter(shown, pk__gte=floor)[: size + 1]}
+    ids = [rows.filter(**below).order_by("-pk").values_list("pk", flat=True) for rows in sources]
+    floor = max([oldest, *(id for rows in ids if is_bounded for id in rows[WINDOW - 1 : WINDOW])])
+    found = {id for rows in ids for id in rows.filter(shown, pk__gte=floor)[: size + 1]}
     page = sorted(found, reverse=True)[:size]
     if len(found) > size:
         return Stretch(page, page[-1])
@@ -89,5 +98,8 @@ def latest(
 
 
 def total(sources: Sequence[Source], shown: Q, oldest: int) -> int:
-    """Count the rows on all pages. This scans history, so it is for `publish` only."""
+    """Count the rows of `sources` that pass `shown`, from the ID `oldest` on.
+
+    This scans history, so only `publish` may use it.
+    """
     return reduce(or_, sources).filter(shown, pk__gte=oldest).count()

@@ -1,4 +1,4 @@
-"""What a run's games did to each of its engines."""
+"""Each engine's results in one run: its score, Elo change, forfeits and voids."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,15 +12,20 @@ from registry.games.outcomes import SIDES
 
 @dataclass(frozen=True)
 class Line:
+    """One engine's row in the table of a run's results."""
+
     record: Record
     elo_change: float | None
-    """From the waves that are finalized."""
+    """The sum of the engine's Elo changes in the run's finalized waves. None if it has none."""
     forfeits: int
     voids: int
 
 
 def lines(run: Run, score: RunScore) -> list[Line]:
-    """The best score first. An engine that has only voids comes last."""
+    """Return a row for each engine of `run`, the best score first. `score` is `score_of(run)`.
+
+    Engines that have only void games come last.
+    """
     changes = RatingChange.objects.filter(batch__run=run).order_by().values_list("engine")
     deltas = dict(changes.annotate(Sum("delta")))
     forfeits, voids = Counter[str](), Counter[str]()
@@ -33,4 +38,4 @@ def lines(run: Run, score: RunScore) -> list[Line]:
                 (voids if status == Match.Status.VOID else forfeits)[id] += n
     records = {record.engine: record for record in score.standings}
     records |= {id: Record(id) for id in sorted(voids) if id not in records}
-    return [Line(one, deltas.get(id), forfeits[id], voids[id]) for id, one in records.items()]
+    return [Line(row, deltas.get(id), forfeits[id], voids[id]) for id, row in records.items()]

@@ -1,4 +1,8 @@
-"""A screen in figures and words, for every interface."""
+"""A screen's progress and results as figures and text, for every interface.
+
+A screen tests many patches with the same games, and then merges those that pass. A clash is a set
+of patches that cannot be combined, so that they take turns.
+"""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -17,31 +21,33 @@ MEANING = (
     "A patch's figure is its gain over the base when each of the other patches is in half the time."
 )
 FEWEST_THAT_SAVE = 4
-MOST_CLASHES_TOLD = 10
+"""With fewer patches than this, a screen saves little over separate comparisons."""
+MOST_CLASHES_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Line:
-    """One patch as it is shown."""
+    """One patch's row in the table of a screen's results."""
 
     number: int
-    """From 1, as the names of the players have it."""
+    """The patch's number, counted from 1 as in the players' names."""
     patch: Patch
     test: SprtTest
     verdict: str
     reason: str
     state: str
-    """Its verdict, or else `playing` or `waiting`."""
+    """The patch's verdict, or `playing` or `waiting` while it has none."""
     is_merged: bool
 
     @property
     def remark(self) -> str:
-        """Its reason, unless that only says that its LLR has crossed a bound."""
+        """The reason for the verdict, or empty if it only says that the LLR crossed a bound."""
         reached = self.test.decide()
         return "" if reached and reached.reason == self.reason else self.reason
 
 
 def lines(run: Run) -> list[Line]:
+    """Return a row for each patch of the screen `run`, in the order of the patches."""
     screen, found = run.screen, []
     is_over = not run.stages[0].is_open
     for number, (patch, finding) in enumerate(
@@ -55,7 +61,7 @@ def lines(run: Run) -> list[Line]:
             reached = test.decide()
             reason = reached.reason if reached and reached.name == verdict else run.reason
         elif not verdict:
-            # The stored LLR is that of the last whole round.
+            # The stored LLR is from the last whole round, so a copy is brought up to date.
             test = deepcopy(test)
             if test.state.games:
                 test.update_llr()
@@ -76,11 +82,15 @@ def _why_left_out(screen: Screen, patch: int) -> str:
 
 
 def merged_engine(run: Run) -> str | None:
+    """Return the ID of the engine with the merged patches, or None before that is tested."""
     return run.gate.new_id if run.stage.number > 1 else None
 
 
 def git_command(run: Run) -> str:
-    """Return the command that makes the merge on a new branch, or nothing if it has no commits."""
+    """Return the shell command that repeats the screen's merge on a new git branch.
+
+    Return an empty string before the merge, or if no merged patch is a commit.
+    """
     screen = run.screen
     commits = [screen.patches[n].commit for n in screen.state.merged if screen.patches[n].commit]
     if run.stage.number == 1 or not commits:
@@ -91,7 +101,10 @@ def git_command(run: Run) -> str:
 
 
 def blocks(run: Run) -> list[tuple[Line, str]]:
-    """Return the text for the commit message of each patch that has passed its screening."""
+    """Return each patch that passed its screening, with the text for its commit message.
+
+    The list is empty for a screen of a single patch, which is just a comparison.
+    """
     if run.screen.is_single:
         return []
     stage, outcome = run.stages[0], f"passed in a screen of {len(run.screen.patches)} patches"
@@ -102,27 +115,27 @@ def blocks(run: Run) -> list[tuple[Line, str]]:
 
 
 def block(run: Run) -> str:
-    """Return the texts for the patches' commit messages, and then that for their merge."""
+    """Return the commit-message texts of the passed patches, followed by that of their merge."""
     return "\n\n".join(filter(None, [*(text for _, text in blocks(run)), verdicts.block(run)]))
 
 
 def report(run: Run) -> list[str]:
-    """Return all that a screen has found, as lines of text."""
+    """Return a screen's full result as lines of text: its table, commit messages and merge."""
     screen, shown = run.screen, lines(run)
-    told = [f"{run}: {screen.summary().headline}, after {count(run.played, 'game')}", ""]
-    told += [*_table(shown), *([] if screen.is_single else [MEANING]), ""]
+    output = [f"{run}: {screen.summary().headline}, after {count(run.played, 'game')}", ""]
+    output += [*_table(shown), *([] if screen.is_single else [MEANING]), ""]
     remarks = [f"{line.patch.name}: {line.remark}" for line in shown if line.remark]
-    told += [*remarks, ""] if remarks else []
+    output += [*remarks, ""] if remarks else []
     if text := block(run):
-        told += [text, ""]
+        output += [text, ""]
     if engine := merged_engine(run):
         names = ", ".join(screen.names(screen.state.merged))
-        told.append(f"The merged engine is {engine}. It has {names}.")
+        output.append(f"The merged engine is {engine}. It has {names}.")
     if command := git_command(run):
-        told += ["To make the same merge:", f"  {command}"]
+        output += ["To make the same merge:", f"  {command}"]
     if run.reason:
-        told.append(f"{run.outcome.title()}. {run.reason}" if run.verdict else run.reason)
-    return told
+        output.append(f"{run.outcome.title()}. {run.reason}" if run.verdict else run.reason)
+    return output
 
 
 def _table(shown: Sequence[Line]) -> list[str]:
@@ -137,39 +150,50 @@ def _table(shown: Sequence[Line]) -> list[str]:
 
 
 def forecast(screen: Screen, found: Found) -> list[str]:
-    """Return what is said before a screen starts."""
-    told = [f"{one.name} is skipped. {one.problem}" for one in screen.patches if one.problem]
+    """Return the notes to show before a screen starts.
+
+    They name skipped patches and clashes, and say how many builds the screen needs.
+    """
+    notes = [
+        f"{patch.name} is skipped. {patch.problem}" for patch in screen.patches if patch.problem
+    ]
     clashes = [
         f"{' and '.join(screen.names(clash))} take turns, because {why}."
         for clash, why in found.clashes.items()
     ]
-    told += clashes[:MOST_CLASHES_TOLD]
-    if untold := len(clashes[MOST_CLASHES_TOLD:]):
-        told.append(f"{count(untold, 'more pair')} of patches take turns.")
+    notes += clashes[:MOST_CLASHES_SHOWN]
+    if not_shown := len(clashes[MOST_CLASHES_SHOWN:]):
+        notes.append(f"{count(not_shown, 'more pair')} of patches take turns.")
     usable = len(screen.having(""))
     if usable == 1:
-        told.append("One patch needs no screening, so this is a comparison with the base.")
+        notes.append("One patch needs no screening, so this is a comparison with the base.")
     elif usable < FEWEST_THAT_SAVE:
-        told.append(f"With {usable} patches, a screen saves little over separate comparisons.")
+        notes.append(f"With {usable} patches, a screen saves little over separate comparisons.")
     elif usable > MOST_IN_PLAY:
-        told.append(f"At most {MOST_IN_PLAY} patches are in play, and the others wait for a place.")
+        notes.append(
+            f"At most {MOST_IN_PLAY} patches are in play, and the others wait for a place."
+        )
     if not any(screen.patches[n].commit for n in screen.having("")):
-        return [*told, "Its patches need no builds."]
+        return [*notes, "Its patches need no builds."]
     at_first, in_all = builds_needed(screen)
     later = f" to begin with, and about {in_all} in all" if in_all > at_first else ""
-    return [*told, f"It needs {count(at_first, 'build')} on each machine{later}.", *found.notes]
+    return [*notes, f"It needs {count(at_first, 'build')} on each machine{later}.", *found.notes]
 
 
 def news(screen: Screen, verdicts_before: Sequence[str], clashes_before: int) -> list[str]:
-    """Return a note for each verdict and each clash that has been found since."""
-    told = []
+    """Return a note for each verdict and each clash that `screen` has newly found.
+
+    `verdicts_before` has each patch's earlier verdict. `clashes_before` is how many clashes the
+    screen had found during play by then.
+    """
+    notes = []
     for patch, finding, before in zip(
         screen.patches, screen.state.findings, verdicts_before, strict=True
     ):
         if finding.verdict != before:
             games = f" after {count(finding.score.games, 'game')}" if finding.score.games else ""
-            told.append(f"{patch.name}: {finding.verdict}{games}. {finding.reason}")
+            notes.append(f"{patch.name}: {finding.verdict}{games}. {finding.reason}")
     found = zip(screen.state.clashes[len(screen.clashes) :], screen.state.clash_causes, strict=True)
     for clash, cause in list(found)[clashes_before:]:
-        told.append(f"{' and '.join(screen.names(clash))} take turns. {cause}")
-    return told
+        notes.append(f"{' and '.join(screen.names(clash))} take turns. {cause}")
+    return notes

@@ -1,4 +1,8 @@
-"""Leaderboard and crosstable of one rating list, read from the tallies."""
+"""The leaderboard and the crosstable of a rating list, read from the tallies.
+
+The fit is the set of ratings that is estimated from all of a list's games at once. Elo is the
+running rating that each finalized batch changes.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -31,50 +35,59 @@ if TYPE_CHECKING:
     from matches.rating.fit import Fit, Fitted, Results
 
 MANY_ENGINES = 400
+"""A pool with more engines than this has its fits cached in files, by `large_fits`."""
 MOST_NAMED = 5
 LONG_LIST = 40
+"""The most rows that `Leaderboard.around` leaves unshortened."""
 in_a_hurry: ContextVar[bool] = ContextVar("in_a_hurry", default=False)
-"""Where a caller has set it, a pool of more engines than that may give a fit that is `updating`."""
+"""Whether the caller would rather not wait for the fit of a pool with more than `MANY_ENGINES`.
+If it is set, `fit` may return the previous fit, marked as `updating`."""
 SORT_ORDERS = ("fitted", "elo")
 _GAMES = F("white_wins") + F("draws") + F("black_wins")
 
 
 @dataclass(frozen=True)
 class Standing:
+    """One engine's row on a leaderboard."""
+
     engine: Engine
     rated: EngineTally
-    """Its completed rated games in the whole pool, which its Elo comes from."""
+    """The engine's completed rated games in the whole pool, from which its Elo comes."""
     imported: EngineTally
-    """Its imported games in the whole pool."""
+    """The engine's imported games in the whole pool."""
     played: EngineTally
-    """Its rated and its imported games, under all its names, against other players."""
+    """The engine's rated and imported games, including those of engines merged into it. On a
+    leaderboard, games between two of its own names are left out."""
     rating_list: RatingList
     fitted: "Fitted | None"
+    """The engine's fitted rating, or None if it has none in this list."""
     forfeits: int
     voids: int
     champion: bool
     anchor: bool
     fit: "Fit"
-    """Of the whole list."""
+    """The fit of the whole list."""
     order: int = 0
-    """Its place in the pool by the time of its registration, from 1."""
+    """The engine's place in the pool by time of registration, from 1."""
     was_champion: bool = False
     rank: int | None = None
-    """Its place among the rows that are shown, from 1. None without a fitted rating."""
+    """The row's place among the rows that are shown, from 1. None without a fitted rating."""
     los: float | None = None
-    """The likelihood that it is stronger than the next shown engine by fitted rating."""
+    """The likelihood that the engine is stronger than the next shown engine by fitted rating."""
     since: date | None = None
     change: float | None = None
-    """Of its fitted rating, by the games from `since` on. None if it had none on this scale."""
+    """How much the games from `since` on changed the fitted rating. None if the engine had no
+    earlier rating on the same scale."""
     games_since: int | None = None
 
     @property
     def is_new(self) -> bool:
-        """Whether all its games in the list were played from `since` on."""
+        """Whether all of the engine's games in the list were played from `since` on."""
         return bool(self.fitted and self.games_since == self.fitted.games)
 
     @property
     def change_in_words(self) -> str:
+        """The change for a table cell: a signed number such as "+12", "new", or empty."""
         if self.change is not None:
             return f"{self.change:+z.0f}"
         return "new" if self.is_new else ""
@@ -82,16 +95,21 @@ class Standing:
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """The ranked engines of one of a pool's rating lists."""
+
     pool: Pool
     choice: Choice
     rows: list[Standing]
     fit: "Fit"
     hidden: int = 0
-    """How many engines the view leaves out."""
+    """How many engines are left out of `rows`."""
     since: date | None = None
 
     def around(self, run: Run) -> "Leaderboard":
-        """Shorten a long list to the run's engines and their neighbours, keeping the ranks."""
+        """Return the leaderboard cut down to the engines of `run` and their neighbours.
+
+        The ranks are kept. A leaderboard of at most `LONG_LIST` rows is returned whole.
+        """
         if len(self.rows) <= LONG_LIST:
             return self
         played = set(run.matches.players())
@@ -105,7 +123,11 @@ class Leaderboard:
         return replace(self, rows=rows, hidden=self.hidden + len(self.rows) - len(rows))
 
     def apart(self) -> Notice | None:
-        """Say which engines have passed a test, and have no games that join them to this list."""
+        """Return a notice that names engines which passed a test but have no place in this list.
+
+        The games of a passed test stay out of the fit, so no games may connect its winner to the
+        list's main group. Return None if there is no such engine.
+        """
         main_group = {row.engine.pk for row in self.rows if row.fitted and row.fitted.group == 1}
         ids = {row.engine.pk for row in self.rows if row.engine.enabled} - main_group
         ended = self.pool.stages.filter(status=Stage.Status.FINALIZED)
@@ -130,12 +152,14 @@ class HeadToHead(Record):
 
 @dataclass(frozen=True)
 class Crosstable:
+    """The head-to-head results of the engines in one rating list."""
+
     choice: Choice
     records: list[HeadToHead]
 
 
 def rating_lists(pool: Pool) -> list[RatingList]:
-    """The pool's own list, then the others that have games in a fit."""
+    """Return the pool's own rating list, and then its other lists that have games in the fit."""
     return [found for found in lists.of_pool(pool, _fit_sizes(pool)) if found.own or found.games]
 
 
@@ -148,9 +172,11 @@ def leaderboard(
     view: View | None = None,
     rating_list: RatingList | None = None,
 ) -> Leaderboard:
-    """Return the rows that `view` shows. Changes count from its date, or else from the pool's.
+    """Return the leaderboard of the pool's rating list that `conditions` select.
 
-    A caller that has the `rating_list` already gives that in place of `conditions`.
+    A caller that has the `rating_list` already passes that instead. `sort` is one of `SORT_ORDERS`,
+    and `view` filters the rows. Rating changes count from `view.since`, or else from the pool's
+    `changes_since`.
     """
     view = view or View()
     since = dates.parse(view.since) if view.since else pool.changes_since
@@ -179,7 +205,7 @@ def leaderboard(
     standings.sort(key=lambda row: rank_key(row.engine.pk, row.engine.rating, found.ratings))
     rows = view.choose(standings)
     ids = [row.engine.pk for row in rows if row.fitted]
-    los = {one: found.los(one, other) for one, other in pairwise(ids)}
+    los = {upper: found.los(upper, lower) for upper, lower in pairwise(ids)}
     if sort == "elo":
         rows.sort(key=lambda row: rank_key(row.engine.pk, row.engine.rating, {}))
     rows = [
@@ -196,9 +222,10 @@ def leaderboard(
 def _with_changes(
     rows: list[Standing], since: date, earlier: "Fit", now: "Fit", anchors: Collection[str]
 ) -> list[Standing]:
+    """Return `rows` with each engine's change in rating and games between the two fits."""
     rows = [replace(row, since=since, fit=now) for row in rows]
     if now.updating:
-        # The two fits may then rest on different states of the pool.
+        # While a fit is updating, the two may be from different states of the pool.
         return rows
     changes = change.between(earlier.ratings, now.ratings, anchors)
     for place, row in enumerate(rows):
@@ -209,20 +236,21 @@ def _with_changes(
 
 
 def after(run: Run) -> Leaderboard:
-    """Return the leaderboard of the list that a rated run's games went into."""
+    """Return the leaderboard of the rating list that the games of a rated `run` count in."""
     key = lists.key_for(run.pool, run.played_under)
     return leaderboard(run.pool, conditions_of(run.pool, key))
 
 
 def conditions_of(pool: Pool, key: str | None) -> Given | None:
-    """None unless the pool has a list with this key."""
+    """Return the conditions of the pool's rating list with `key`, or None if there is none."""
     return next((found.conditions for found in rating_lists(pool) if found.key == key), None)
 
 
 def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
-    """Return the engine's row and its other lists.
+    """Return the engine's leaderboard row, and the other rating lists in which it has games.
 
-    The row is from the pool's own list, or else from the list in which the engine has most games.
+    The row is from the pool's own list if the engine has games there, and otherwise from the list
+    in which it has the most.
     """
     choice = lists.choose(engine.pool, _sizes(_results(engine.pool, [Ledger.FIT], engine.pk)))
     found = fit(engine.pool, choice.shown)
@@ -231,20 +259,27 @@ def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
 
 
 def playing_on(engine: Engine) -> str:
-    """Say what an imported player brings along, now that it has a command."""
+    """Return a message for an imported player that has just been given a command.
+
+    The message says which fitted rating the engine starts with, and in which list.
+    """
     row, _ = standing(engine)
     if not row.fitted:
         return f"{engine} plays on. It has no fitted rating yet."
-    told = f"{engine} plays on, fitted at {row.fitted.rating:.0f} in the list at {row.rating_list}."
+    message = (
+        f"{engine} plays on, fitted at {row.fitted.rating:.0f} in the list at {row.rating_list}."
+    )
     if not row.rating_list.own:
-        told += " That is not the pool's own list, so only games under those conditions add to it."
-    return told
+        message += (
+            " That is not the pool's own list, so only games under those conditions add to it."
+        )
+    return message
 
 
 def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit":
-    """Return a list's fitted ratings, computed once for each state of the pool's evidence.
+    """Return the fitted ratings of `rating_list`, cached until the pool's games or anchors change.
 
-    With `before`, only the games that were played before that day count.
+    With `before`, only the games played before that day count. See also `in_a_hurry`.
     """
     stamp, anchors = Pool.objects.values_list("evidence_stamp", "anchors").get(pk=pool.pk)
     arguments = (pool, rating_list.keys, stamp, tuple(map(tuple, anchors)), before)
@@ -260,7 +295,10 @@ def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit
 
 
 def evidence(pool: Pool, keys: Sequence[str], before: date | None = None) -> "Results":
-    """Return the results that a list with these keys is fitted to, or those before a day."""
+    """Return the input for a fit: the pool's results by pair, under the stored list `keys`.
+
+    With `before`, only the games played before that day count. Merged engines count as one player.
+    """
     from matches.rating.fit import Results  # noqa: PLC0415 (numpy is slow to import)
 
     pairs = _results(pool, [Ledger.FIT]).filter(rating_list__in=keys)
@@ -274,9 +312,12 @@ def evidence(pool: Pool, keys: Sequence[str], before: date | None = None) -> "Re
             whites, blacks, *counts = _difference(played.columns(*names), days.columns(*names))
     if merged:
         whites, blacks = ([merged.get(id, id) for id in side] for side in (whites, blacks))
-        # A game between the two that was being scheduled during their merge is still in the tally.
+        # The tally can still hold a game between two merged engines, if it was being scheduled
+        # during their merge.
         apart = list(map(ne, whites, blacks))
-        whites, blacks, *counts = (list(compress(one, apart)) for one in (whites, blacks, *counts))
+        whites, blacks, *counts = (
+            list(compress(column, apart)) for column in (whites, blacks, *counts)
+        )
     return Results(whites, blacks, *counts)
 
 
@@ -294,15 +335,16 @@ def _difference(results: list[list[Any]], later: list[list[Any]]) -> list[list[A
 def crosstable(
     pool: Pool, conditions: Given | None = None, *, unrated: bool = False, engine: str | None = None
 ) -> Crosstable:
-    """Return a record for each engine and opponent that have met in the games behind the fit.
+    """Return the head-to-head results in the pool's rating list that `conditions` select.
 
-    With `unrated`, they are those of unrated runs and tests instead. Excluded games are in neither.
+    The games are those that the fit uses, or with `unrated` those of unrated runs and tests.
+    Excluded games are in neither. With `engine`, only that engine's results are returned.
     """
     if engine:
         engine = pool.merged_players().get(engine, engine)
     sizes = _sizes(_results(pool, [Ledger.UNRATED if unrated else Ledger.FIT], engine))
     if conditions:
-        # A list that has only games of the other kind is empty here, not unknown.
+        # A list whose games are all in other ledgers is shown as empty, and not refused as unknown.
         sizes = dict.fromkeys(_sizes(_results(pool, Ledger.values)), 0) | sizes
     choice = lists.choose(pool, sizes, conditions)
     return Crosstable(choice, records(pool, choice.shown, unrated=unrated, engine=engine))
@@ -316,6 +358,11 @@ def records(
     engine: str | None = None,
     among: Collection[str] | None = None,
 ) -> list[HeadToHead]:
+    """Return a `HeadToHead` for each engine and opponent that have met in `rating_list`.
+
+    Each meeting appears from both sides, unless `engine` selects one engine's side. `among` keeps
+    only the games between those engines. `unrated` is as for `crosstable`.
+    """
     ledgers = [Ledger.UNRATED, Ledger.REPEATED] if unrated else [Ledger.FIT]
     pairs = _results(pool, ledgers, engine).filter(rating_list__in=rating_list.keys)
     merged = pool.merged_players()
@@ -328,13 +375,15 @@ def records(
     found: dict[tuple[str, str], HeadToHead] = {}
     for ledger, white_id, black_id, white_wins, draws, black_wins in rows:
         white, black = merged.get(white_id, white_id), merged.get(black_id, black_id)
-        for one, other, wins, losses in (
+        for player, opponent, wins, losses in (
             (white, black, white_wins, black_wins),
             (black, white, black_wins, white_wins),
         ):
-            if wins + draws + losses and one != other and engine in (None, one):
-                if not (record := found.get((one, other))):
-                    record = found[one, other] = HeadToHead(one, other, rating_list=rating_list)
+            if wins + draws + losses and player != opponent and engine in (None, player):
+                if not (record := found.get((player, opponent))):
+                    record = found[player, opponent] = HeadToHead(
+                        player, opponent, rating_list=rating_list
+                    )
                 if ledger == Ledger.REPEATED:
                     record.repeats.update(win=wins, draw=draws, loss=losses)
                 else:
@@ -345,7 +394,10 @@ def records(
 def _repeats_in_play(
     pool: Pool, rating_list: RatingList, among: Collection[str] | None
 ) -> list[tuple[Any, ...]]:
-    """Return rows like the tally's for the repeats in open batches, which are not marked yet."""
+    """Return rows like those of the `REPEATED` tally, for the repeats in live unrated batches.
+
+    The tally lacks them, because a game is marked as a repeat only when its batch is finalized.
+    """
     batches = pool.batches.live().filter(rated=False)
     games = Match.objects.filter(batch__in=list(batches), rating_list__in=rating_list.keys)
     if among is not None:
@@ -362,8 +414,9 @@ def _repeats_in_play(
 def _results(
     pool: Pool, ledgers: Sequence[str], engine: str | None = None
 ) -> TallyQuerySet[ResultTally]:
+    """Return the pool's result tallies in `ledgers`, or only those that involve `engine`."""
     if engine:
-        # With the ledgers on both sides of the OR, each side has an index.
+        # The ledger filter is repeated on both sides of the OR, so that each side can use an index.
         ids = Engine.objects.with_merged(engine)
         as_white, as_black = (
             Q(white__in=ids, ledger__in=ledgers),
@@ -374,6 +427,7 @@ def _results(
 
 
 def _sizes(results: QuerySet[ResultTally]) -> dict[str, int]:
+    """Return the number of games in `results` for each stored list key."""
     return dict(results.values_list("rating_list").annotate(games=Sum(_GAMES)))
 
 
@@ -395,11 +449,13 @@ def _fit(
     anchors: tuple[tuple[str, float], ...],
     before: date | None,
 ) -> "Fit":
+    """Compute a list's fit. `_stamp` is only part of the cache key."""
     from matches.rating.fit import fit, solve  # noqa: PLC0415 (numpy is slow to import)
 
     results = evidence(pool, keys, before)
     given = (results, dict(pool.engines.values_list("pk", "initial_rating")), dict(anchors))
-    # Nobody asks an earlier fit for the likelihood of superiority, which takes a large matrix.
+    # The fit of an earlier date omits the large matrix for the likelihood of superiority, which no
+    # caller needs from it.
     return solve(*given).fit if before else fit(*given)
 
 
@@ -414,7 +470,7 @@ def rank_key(
 
 
 def _against_itself(merged: Mapping[str, str]) -> Iterator[EngineTally]:
-    """Yield negative counts, which take back the games between two names of one player."""
+    """Yield tallies with negative counts, which cancel the games between merged engines."""
     names = {*merged, *merged.values()}
     ledgers = (Ledger.RATED, Ledger.IMPORTED)
     met = PairTally.objects.filter(ledger__in=ledgers, white__in=names, black__in=names)
@@ -457,5 +513,5 @@ def _standing(
 def _sum(tallies: Sequence[EngineTally]) -> EngineTally:
     if len(tallies) == 1:
         return tallies[0]
-    sums = {name: sum(getattr(one, name) for one in tallies) for name in EngineTally.COUNTS}
+    sums = {name: sum(getattr(tally, name) for tally in tallies) for name in EngineTally.COUNTS}
     return EngineTally(**sums)

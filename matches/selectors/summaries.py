@@ -1,4 +1,7 @@
-"""Summaries for the site's pages, each at a cost that does not grow with history."""
+"""Summaries of an engine's rating and of recent games, for the site's pages.
+
+Each is limited in size, so that a page does not grow with history.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,13 +19,19 @@ CHART_POINTS = 600
 
 @dataclass(frozen=True)
 class Cause:
+    """One way in which games went wrong, shown by its latest example."""
+
     latest: Match
-    """Of the games that went wrong in this way."""
+    """The latest match that went wrong in this way."""
     stderr: list[str]
+    """The last lines of standard error that were stored with that match."""
 
 
 def rating_history(engine: Engine) -> list[tuple[datetime, float]]:
-    """Its Elo over time, thinned to what a chart can show. The latest point is always there."""
+    """Return `(time, Elo)` points for the engine's chart, thinned to about `CHART_POINTS`.
+
+    The initial rating and the latest change are always included.
+    """
     changes = engine.rating_changes.all()
     ids = list(changes.values_list("pk", flat=True))
     shown = changes.filter(pk__in=ids[:: -(len(ids) // CHART_POINTS + 1)])
@@ -30,7 +39,10 @@ def rating_history(engine: Engine) -> list[tuple[datetime, float]]:
 
 
 def terminations(engine: Engine) -> dict[str, Counter[str]]:
-    """How its latest games ended: wins, draws, losses and voids for each termination."""
+    """Count how the engine's latest `RECENT_GAMES` games ended, the commonest termination first.
+
+    Each termination maps to its "wins", "draws", "losses" and "voids".
+    """
     ids: list[int] = []
     for side in ("white", "black"):
         ids += (
@@ -48,10 +60,15 @@ def terminations(engine: Engine) -> dict[str, Counter[str]]:
 
 
 def causes(faulty: MatchQuerySet) -> list[Cause]:
-    """The different ways in which the latest of these games went wrong."""
+    """Return up to `CAUSES` different ways in which the latest `faulty` games went wrong.
+
+    Games went wrong in the same way if they have the same status, engine at fault and termination.
+    """
     latest: dict[tuple[str, str, str], Match] = {}
     for match in faulty.defer("setup", "opening").order_by("-id")[:RECENT_FAULTS]:
         latest.setdefault((match.status, match.culprit_id, match.termination), match)
     shown = list(latest.values())[:CAUSES]
-    said = dict(GameRecord.objects.filter(match__in=shown).values_list("match", "diagnostics"))
-    return [Cause(match, said.get(match.pk, {}).get("stderr", [])[-5:]) for match in shown]
+    diagnostics = dict(
+        GameRecord.objects.filter(match__in=shown).values_list("match", "diagnostics")
+    )
+    return [Cause(match, diagnostics.get(match.pk, {}).get("stderr", [])[-5:]) for match in shown]

@@ -1,4 +1,7 @@
-"""An experiment's run in words: for terminals, notifications and commit messages."""
+"""An experiment's progress and result as text, for terminals, notifications and commit messages.
+
+A test is a gate or a comparison: it plays a new side against a base.
+"""
 
 from typing import Any
 
@@ -16,33 +19,46 @@ from registry.services import git_hosts
 
 
 def engines(stage: Stage) -> list[Engine]:
-    """Return the stage's engines, each once. Those of a gate or a comparison need no query."""
+    """Return the engines that play in `stage`, each once.
+
+    For a gate or a comparison they come from the run's `Gate` row, which is usually preloaded.
+    """
     if gate := getattr(stage.run, "gate", None):
         return list(dict.fromkeys((gate.new, gate.base)))
     return list(Engine.objects.filter(pk__in=stage.engines))
 
 
 def played_limit(stage: Stage) -> dict[str, Any]:
-    """Return the stage's search limit, or nothing if no engine is held to it."""
+    """Return the stage's search limit, such as `{"tc": "8+0.08"}`.
+
+    The dict is empty if the limit applies to no engine: every engine has its own, or the pool's
+    controller takes none.
+    """
     if all(engine.limit for engine in engines(stage)) or controllers.takes_no_limit(stage.run.pool):
         return {}
     return search_limit(stage.conditions)
 
 
 def unlimited(run: Run) -> str:
-    """Return what a stage plays at if no engine is held to its search limit."""
+    """Return the words to show in place of a search limit when `played_limit` is empty."""
     if controllers.takes_no_limit(run.pool):
         return "the controller's own settings"
     return "the engines' own limits"
 
 
 def games_needed(run: Run) -> int | None:
-    """Return how many more games a test's stage is likely to take, or None once it is over."""
+    """Return how many more games the test's current stage is likely to take.
+
+    Return None if the run is finished or aborted.
+    """
     return None if run.status in Run.OVER else run.test.games_needed()
 
 
 def status(run: Run) -> str:
-    """Return the latest stage's figures in one line."""
+    """Return the current stage's figures in one line, or "no score" for an aborted run.
+
+    An SPRT that is not over also gets an estimate of the games to go.
+    """
     if run.is_aborted:
         return "no score"
     experiment = run.stage.experiment
@@ -52,7 +68,10 @@ def status(run: Run) -> str:
 
 
 def forfeits(run: Run) -> dict[str, int]:
-    """Return how many games each side of a test forfeited, in all stages."""
+    """Return how many games each side of a test forfeited, summed over its stages.
+
+    The key "candidate" is for the new side, and "champion" is for the base.
+    """
     scores = [stage.experiment.state for stage in run.test_stages]
     return {
         "candidate": sum(score.new_forfeits for score in scores),
@@ -61,6 +80,7 @@ def forfeits(run: Run) -> dict[str, int]:
 
 
 def forfeits_in_words(run: Run) -> str:
+    """Return a sentence that says how many games each side of a test forfeited."""
     (new, base), (own, opponents) = run.test.names, forfeits(run).values()
     if not own and not opponents:
         return "Neither side forfeited a game."
@@ -68,7 +88,11 @@ def forfeits_in_words(run: Run) -> str:
 
 
 def commits(run: Run) -> list[str]:
-    """Return a line for each commit in a test, and the address of their differences."""
+    """Return a line with the subject of each commit in a test, and then the URL of their diff.
+
+    A side that is not built from a commit has no line, and neither side has one if both use the
+    same build. The URL is left out if there is none.
+    """
     new, base = run.gate.new, run.gate.base
     sides = dict(zip((new.build, base.build), run.test.titles, strict=True))
     lines = [
@@ -78,28 +102,39 @@ def commits(run: Run) -> list[str]:
 
 
 def afterword(run: Run) -> list[str]:
-    """Return the lines that follow a test's verdict, which end in the block for a commit."""
+    """Return the lines to print after a test's verdict.
+
+    Where they apply, they give the commits, the change of Elo, the machines whose results stand
+    out, and how many more games a verdict would take. The text of `block` comes last.
+    """
     lines, gate, test = commits(run), run.gate, run.test
     if run.verdict in Run.MOVES_ELO:
         lines.append(f"{gate.new_id}: Elo {gate.elo_before:.1f} -> {gate.elo_after:.1f}")
     if run.status == Run.Status.FINISHED:
-        odd = (one for one in machines.of(run.stage) if one.outlier)
-        lines += [f"Machine {one.host} stands out. {one.outlier}" for one in odd]
-    may_go_on = run.verdict == INCONCLUSIVE and not test.is_spoiled
-    if may_go_on and isinstance(test, SprtTest) and (needed := test.games_to_verdict()):
+        outliers = (machine for machine in machines.of(run.stage) if machine.outlier)
+        lines += [f"Machine {machine.host} stands out. {machine.outlier}" for machine in outliers]
+    may_continue = run.verdict == INCONCLUSIVE and not test.is_spoiled
+    if may_continue and isinstance(test, SprtTest) and (needed := test.games_to_verdict()):
         lines.append(f"A verdict is likely to take about {_rounded(needed):,} more games.")
     text = block(run)
     return [*lines, "", text] if text else lines
 
 
 def block(run: Run) -> str:
-    """Return a paragraph for each stage that has games. No line of it reads as a `Bench:`."""
+    """Return a test's result for a commit message: one `paragraph` for each stage with games.
+
+    The text is empty for an aborted run. No line of it can be mistaken for a commit's `Bench:`
+    line.
+    """
     played = [] if run.is_aborted else [stage for stage in run.test_stages if stage.counted]
     return "\n\n".join(map(_paragraph, played))
 
 
 def alterations(stage: Stage) -> list[str]:
-    """Return the options and the odds that hold for one stage of a test."""
+    """Return the options and odds that a stage sets, as in `["new Hash=64", "odds 2"]`.
+
+    The list is empty unless the stage is a test or a screen.
+    """
     if isinstance(test := stage.experiment, Screen):
         return ["=".join(option) for option in test.options]
     if not isinstance(test, StrengthTest):
@@ -110,7 +145,7 @@ def alterations(stage: Stage) -> list[str]:
 
 
 def settings(stage: Stage) -> str:
-    """Return what a stage plays under, as in `tc 8+0.08, book UHO.epd, new Hash=64`."""
+    """Return a stage's limit, book and options, as in `tc 8+0.08, book UHO.epd, new Hash=64`."""
     parts = [f"{name} {value}" for name, value in played_limit(stage).items()]
     if book := Book.objects.filter(pk=stage.conditions.get("book", 0)).first():
         parts.append(f"book {book}")
@@ -129,7 +164,11 @@ def _paragraph(stage: Stage) -> str:
 
 
 def paragraph(test: StrengthTest, outcome: str, played_at: str, url: str) -> str:
-    """Return a test's figures in the form that commit messages have them."""
+    """Return a test's figures as rows such as `Games | N: 200 W: 60 L: 50 D: 90`.
+
+    This is the form for commit messages. `outcome` is the verdict in words, `played_at` describes
+    the conditions, and `url` is the test's public page. `outcome` and `url` may be empty.
+    """
     (new, base), score = test.names, test.state
     rows = {"Test": f"{new} against {base}" + (f": {outcome}" if outcome else ""), "At": played_at}
     if (found := score.estimate) and (normalized := score.normalized):
@@ -151,5 +190,5 @@ def paragraph(test: StrengthTest, outcome: str, played_at: str, url: str) -> str
 
 
 def _rounded(games: int) -> int:
-    """Round to two digits, which is more than the estimate deserves."""
+    """Round `games` to two significant digits, because the estimate is rough."""
     return int(float(f"{games:.2g}"))

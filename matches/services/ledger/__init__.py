@@ -1,1 +1,1 @@
-"""Batches, results and what follows from them: ratings, tallies, openings and repeats."""
+"""The ledger: batches and results, and the ratings, tallies, openings and repeats they affect."""

@@ -1,4 +1,8 @@
-"""Turns pairs of engines into match rows. Callers hold the pool's lock."""
+"""Creating batches and their `Match` rows from pairings, and checking the rated lock.
+
+The rated lock is the rule that a pool has one open rated batch at a time. Callers that write hold
+the pool's lock.
+"""
 
 import random
 from collections import defaultdict
@@ -23,9 +27,10 @@ Draft = tuple[Batch, Sequence[Match]]
 
 
 def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> None:
-    """Refuse rated games for an engine whose files have changed.
+    """Raise ConflictError if the files of an engine in `pairs` have changed.
 
-    Call it outside any transaction, because hashing may take long.
+    Such an engine may not play rated games. Pass `missing_ok` on a host that need not have the
+    files. Call this outside any transaction, because hashing may take long.
     """
     artifacts.require_unchanged(
         {engine for pair in pairs for engine in pair}, missing_ok=missing_ok
@@ -33,7 +38,12 @@ def require_unchanged(pairs: Sequence[Pair], *, missing_ok: bool = False) -> Non
 
 
 def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
-    """Refuse new rated work while the lock is taken. A run may wait, but only for a live run."""
+    """Raise ConflictError if new rated games cannot be scheduled in `pool`.
+
+    With `may_wait`, the caller can queue behind the holder of the rated lock, but only if an active
+    run is playing that batch. Without it, the lock must be free and the pool must have no active
+    rated run.
+    """
     holder = Batch.objects.rated_lock_holder(pool.pk)
     live = holder and holder.run and holder.run.is_active
     if holder and not (live and may_wait):
@@ -52,7 +62,7 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
 
 
 def awaiting_finalize() -> BatchQuerySet:
-    """The complete batches that stay open until an operator closes them."""
+    """Return the batches that have nothing left to play, and wait for an operator to close them."""
     unfinished = Match.objects.filter(batch=OuterRef("pk")).unfinished()
     held = Q(held=True) | Q(keep_open=True)
     return Batch.objects.live().filter(held, ~Exists(unfinished), status=Batch.Status.OPEN)
@@ -63,6 +73,7 @@ def awaits_finalize(batch: Batch) -> bool:
 
 
 def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
+    """Return two remedies for an open `batch`: how to finish it, and how to abort it."""
     unplayed = any_unfinished(batch.pk)
     finish = Remedy("finish it", "resume_batch" if unplayed else "finalize", batch=batch.pk)
     return finish, Remedy("drop it", "abort_batch", batch=batch.pk)
@@ -71,9 +82,10 @@ def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
 def open_batches(
     batches: Sequence[Batch], requests: Sequence[GamesRequest], pairs: Sequence[Sequence[Pair]]
 ) -> tuple[list[Match], list[str]]:
-    """Complete and save new batches of one book, each for its request and with its pairs.
+    """Save new `batches` that share one book, and create their matches with openings.
 
-    Return all their matches, and any notices.
+    `batches`, `requests` and `pairs` have one item for each batch. Return all the matches, and any
+    notices about K.
     """
     matches = draft([pair for own in pairs for pair in own])
     if batches[0].has_openings:
@@ -86,7 +98,10 @@ def open_batches(
 
 
 def save(drafts: Sequence[Draft], *, rated: bool, k: float | None) -> list[str]:
-    """Save new batches, each with its matches and the K that they need. Return any notices."""
+    """Save new batches with their matches, and return any notices about K for the user.
+
+    `k` is the K that the user asked for. If it is None, a safe K is chosen for each rated batch.
+    """
     notices: list[str] = []
     for batch, matches in drafts:
         batch.rated, batch.k_factor = rated, k or STANDARD_K
@@ -99,11 +114,14 @@ def save(drafts: Sequence[Draft], *, rated: bool, k: float | None) -> list[str]:
 
 
 def draft(pairs: Sequence[Pair]) -> list[Match]:
-    """Unsaved matches that carry all that is needed to play them."""
+    """Return an unsaved match for each pair, with its engines' commands, settings and ratings.
+
+    Each side gets a random seed. The matches have no batch, run or opening yet.
+    """
     hashes: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for artifact in matching(Artifact, engine__in=frozenset(e.pk for pair in pairs for e in pair)):
         hashes[artifact.engine_id][str(artifact)] = artifact.sha256
-    lot = random.Random()
+    rng = random.Random()
     return [
         Match(
             white=white,
@@ -116,7 +134,7 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
                 side: {
                     "options": e.options,
                     "artifacts": hashes[e.pk],
-                    "seed": lot.getrandbits(31),
+                    "seed": rng.getrandbits(31),
                     "limit": e.limit,
                 }
                 for side, e in (("white", white), ("black", black))
@@ -127,7 +145,7 @@ def draft(pairs: Sequence[Pair]) -> list[Match]:
 
 
 def add(drafts: Sequence[Draft]) -> None:
-    """Save and count the matches of batches that have just been saved."""
+    """Insert the matches of batches that have just been saved, and add them to the tallies."""
     for batch, own in drafts:
         kind = Match.Kind.FITTED if batch.kind == Batch.Kind.RATING else batch.ledger
         for ordinal, match in enumerate(own, 1):

@@ -1,4 +1,7 @@
-"""The ways a batch, a stage or a match leaves play. Callers hold the pool's lock."""
+"""Finalizing batches, completing and aborting matches, and applying Elo changes.
+
+Callers hold the pool's lock.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,15 +16,17 @@ from matches.services.ledger import openings, repeats, tallies
 from registry.inputs.text import storable
 from registry.models import Engine, Pool
 
-# A stopped game's engines need a moment to close, and until then they count against their caps.
 CLOSING_TIME = timedelta(seconds=2)
+"""How long a stopped game's engines still count against their caps, while they shut down."""
 COMPLETION = ("status", "completed_at", "repeat", "evidence")
+"""The fields of a match that `complete` sets."""
 
 
 def settle(pool: Pool, batches: Sequence[Batch], then_open: Batch | None = None) -> None:
-    """Close batches that have nothing left to play, in order, and open the queued one after them.
+    """Close `batches`, which have nothing left to play, and apply their Elo changes in order.
 
-    A batch in which aborts left no result is cancelled, and any other is finalized.
+    A batch that has aborted games and no valid result is cancelled, and any other is finalized.
+    `then_open` is the queued batch to open after them, if there is one.
     """
     matches = _rate(pool, batches, then_open)
     by_status: defaultdict[Batch.Status, list[Batch]] = defaultdict(list)
@@ -37,7 +42,7 @@ def settle(pool: Pool, batches: Sequence[Batch], then_open: Batch | None = None)
 
 
 def finalize(batch: Batch) -> None:
-    """Complete a batch's valid results and, if it is rated, apply its changes."""
+    """Finalize `batch`: complete its reported matches and, if it is rated, change the Elo."""
     _rate(batch.pool, [batch])
     batch.close(Batch.Status.FINALIZED)
 
@@ -45,38 +50,47 @@ def finalize(batch: Batch) -> None:
 def _rate(
     pool: Pool, batches: Sequence[Batch], then_open: Batch | None = None
 ) -> Mapping[int | None, list[Match]]:
-    """Complete the batches' results and apply their changes. Return the matches of each batch.
+    """Complete the batches' reported matches and apply their Elo changes, in order.
 
-    A queued batch is judged on the ratings that the batches before it leave.
+    Return all matches by batch ID. A queued batch, such as `then_open`, gets its starting ratings
+    from what the batches before it leave.
     """
     in_turn = [*batches, then_open] if then_open else batches
-    own: defaultdict[int | None, list[Match]] = defaultdict(list)
+    by_batch: defaultdict[int | None, list[Match]] = defaultdict(list)
     for match in Match.objects.filter(batch__in=[batch.pk for batch in in_turn]).locked():
-        own[match.batch_id].append(match)
-    reported = [m for batch in batches for m in own[batch.pk] if m.status == Match.Status.REPORTED]
+        by_batch[match.batch_id].append(match)
+    reported = [
+        m for batch in batches for m in by_batch[batch.pk] if m.status == Match.Status.REPORTED
+    ]
     with tallies.following(reported):
         complete(pool, reported)
     completed = {match.pk for match in reported}
     rated = [batch for batch in in_turn if batch.rated]
-    ratings = _Ratings(id for b in rated for m in own[b.pk] for id in (m.white_id, m.black_id))
+    ratings = _Ratings(id for b in rated for m in by_batch[b.pk] for id in (m.white_id, m.black_id))
     for batch in rated:
         if batch.status == Batch.Status.QUEUED:
-            for match in own[batch.pk]:
+            for match in by_batch[batch.pk]:
                 match.white_rating_before = ratings.engines[match.white_id].rating
                 match.black_rating_before = ratings.engines[match.black_id].rating
-        valid = [match for match in own[batch.pk] if match.pk in completed]
+        valid = [match for match in by_batch[batch.pk] if match.pk in completed]
         games = [match.scored() for match in valid]
         for match, game in zip(valid, games, strict=True):
             match.white_delta = elo.white_delta(game, batch.k_factor)
         ratings.move(elo.period_deltas(games, batch.k_factor), batch=batch)
     figures = ("white_rating_before", "black_rating_before", "white_delta")
-    bulk.update([match for matches in own.values() for match in matches], *COMPLETION, *figures)
+    bulk.update(
+        [match for matches in by_batch.values() for match in matches], *COMPLETION, *figures
+    )
     ratings.save()
-    return own
+    return by_batch
 
 
 def complete(pool: Pool, matches: Sequence[Match]) -> None:
-    """Set the fields in `COMPLETION` on matches with a valid result. The caller saves them."""
+    """Mark `matches`, which have valid results, as completed, and decide which are repeats.
+
+    This sets the fields in `COMPLETION` on the objects. The caller saves them, inside
+    `tallies.following`.
+    """
     repeats.mark(pool, matches)
     now = timezone.now()
     for match in matches:
@@ -84,14 +98,20 @@ def complete(pool: Pool, matches: Sequence[Match]) -> None:
 
 
 def set_in_fit(stage: Stage, *, in_fit: bool) -> None:
-    """Let the fit use a stage's games, or take them out of it. No match is written for that."""
+    """Add a stage's games to the fit, or remove them if `in_fit` is False.
+
+    Only the stage and the tallies are written, and no match.
+    """
     tallies.move_in_fit(stage, in_fit=in_fit)
     stage.in_fit = in_fit
     stage.save(update_fields=["in_fit"])
 
 
 def change_ratings(deltas: Mapping[str, float], *, gate: Run) -> list[RatingChange]:
-    """Move these engines' Elo for a gate."""
+    """Add `deltas`, which are keyed by engine ID, to the engines' Elo as the result of `gate`.
+
+    Return the saved changes.
+    """
     ratings = _Ratings(deltas)
     ratings.move(deltas, gate=gate)
     ratings.save()
@@ -99,7 +119,7 @@ def change_ratings(deltas: Mapping[str, float], *, gate: Run) -> list[RatingChan
 
 
 class _Ratings:
-    """Locked engines, with the changes to their Elo that are yet to be saved."""
+    """A set of locked engines, and the changes to their Elo that `save` will write."""
 
     def __init__(self, ids: Iterable[str]) -> None:
         locked = Engine.objects.select_for_update(no_key=True).only("rating")
@@ -107,6 +127,7 @@ class _Ratings:
         self.changes: list[RatingChange] = []
 
     def move(self, deltas: Mapping[str, float], **cause: Batch | Run) -> None:
+        """Add `deltas` to the ratings in memory. `cause` is `batch=` or `gate=`."""
         for id, delta in sorted(deltas.items()):
             engine = self.engines[id]
             engine.rating += delta
@@ -120,7 +141,10 @@ class _Ratings:
 
 
 def take_out(matches: Sequence[Match], reason: str) -> None:
-    """Abort locked matches of one pool. Their records and earlier reasons stay."""
+    """Abort locked `matches` of one pool, and update the tallies, openings and repeats.
+
+    Their records are kept, and `reason` is put before any earlier reason.
+    """
     matches = [match for match in matches if match.status != Match.Status.ABORTED]
     completed = [match for match in matches if match.status == Match.Status.COMPLETED]
     end_leases([match for match in matches if match.status == Match.Status.RUNNING])
@@ -140,7 +164,11 @@ def take_out(matches: Sequence[Match], reason: str) -> None:
 
 
 def end_leases(running: Sequence[Match]) -> None:
-    """For matches that are taken from whoever plays them."""
+    """Revoke the leases of `running` matches, so that their holders cannot renew or report.
+
+    The matches still count against their engines' caps for `CLOSING_TIME`. Only the database is
+    changed, and not the objects.
+    """
     if running:
         taken = Match.objects.filter(pk__in=[match.pk for match in running])
         taken.update(lease="", lease_until=Now() + CLOSING_TIME, position="")

@@ -1,4 +1,4 @@
-"""Telling a controller's games apart, though the arena does not know their rules."""
+"""Finding repeats among the games of a pool's controller, whose rules the arena does not know."""
 
 from matches.models import ControllerOutput, Match
 from matches.services.ledger import records, repeats
@@ -7,18 +7,23 @@ from registry.programs import commandline
 
 
 def fingerprint(match: Match, play: str) -> int | None:
-    """For a custom game with a valid result. The caller holds the pool's lock.
+    """Return the fingerprint of a controller's game with a valid result, or None if it is unique.
 
-    Without a record, games of the same players, colours, opening and seeds are taken for repeats
-    as long as they have only ever given the same output. Two games of a tuning also differ if they
-    try other values. A result reported by hand is taken at its word.
+    `play` is the text from its record, if it has one. Without a record, games with the same
+    players, colours, opening and seeds count as repeats while they have always given the same
+    output. Once an output differs, the earlier games lose their fingerprints too. Games of a tuning
+    also differ if they try different values. A result without a record that was reported by hand is
+    never a repeat.
+
+    The caller holds the pool's lock.
     """
     players = (match.player("white"), match.player("black"), match.opening)
     if play:
         return records.digest(*players, match.result, play)
     if not match.worker:
         return None
-    # Neither a chance forfeit nor a controller that words its output anew shows that players vary.
+    # The fault and the controller's command are part of the key. A chance forfeit, or a new
+    # controller that words its output differently, does not show that the players vary.
     setting = (match.rating_list, match.fault, match.pool.controller)
     key = records.digest(*players, *setting, *_seeds_taken(match))
     tuned = [value for side in SIDES for _, value, *_ in match.side(side)["tuned"]]
@@ -34,7 +39,7 @@ def fingerprint(match: Match, play: str) -> int | None:
 
 
 def _seeds_taken(match: Match) -> list[str]:
-    """Return the seeds that the controller's command and the engines' own settings are given."""
+    """Return the seeds that the game uses: those for which a command or an option has `{seed}`."""
     seeds = []
     if "seed" in commandline.placeholders(match.pool.controller):
         seeds.append(match.controller_seed)

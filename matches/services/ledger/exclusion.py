@@ -1,4 +1,4 @@
-"""Taking finalized games out of the fit, and putting them back. The Elo ledger stays."""
+"""Taking finalized games out of the fitted ratings, and putting them back. Elo is not changed."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -25,7 +25,12 @@ def exclude(
     reason: str,
     actor: Actor,
 ) -> int:
-    """Returns how many games changed. `worker` is a worker's name, or a host for all of its."""
+    """Exclude finalized games from the fit, or put them back with `undo`. Return how many changed.
+
+    The games are `match_ids`, and all that `worker` played, in `pool` if one is given. With
+    `whole_host`, `worker` may also be a host's name, which selects all workers on that host.
+    `reason` is required, and is stored with each excluded game.
+    """
     if not reason.strip():
         raise InvalidError("Say why: the reason is kept with each game.")
     if not match_ids and not worker:
@@ -64,6 +69,7 @@ def exclude(
 
 
 def _require_completed(match: Match) -> None:
+    """Raise ConflictError unless `match` has a valid result and is finalized."""
     cause = f"{match} is {match.status}, not a finalized game."
     if match.status in Match.TAKEN_OUT:
         raise ConflictError(f"{cause} It is in no rating.")

@@ -1,4 +1,9 @@
-"""From a rating list's results to the games that would teach the most. It reads no database."""
+"""Planning a rating run: which pairs of engines would make the fitted ratings most precise.
+
+The plan is made from a rating list's results, and also estimates how many games are left. This
+module reads no database. A pair is two games between the same engines. A group is a set of engines
+that games connect, so that their ratings can be compared.
+"""
 
 import math
 from collections.abc import Collection, Mapping
@@ -13,56 +18,74 @@ from matches.rating.fit import POINTS, Anchors, Results
 from matches.rating.sprt import Z95
 
 UNKNOWN_VARIANCE = (1000 / POINTS) ** 2
-"""Of the level of an engine without games, and of a group that is not joined to the others."""
+"""The variance assumed for an engine without games, and for the level of an unconnected group."""
 REFIT_AFTER = 0.05
-"""More games, in all. Any one engine may get twice that share."""
+"""A plan ends, for a new fit, once it adds this fraction to the list's games. It also ends once
+it adds twice this fraction to any one engine's games."""
 LONGEST_PLAN = 200
-# A pair that tells less than this is one where the weaker side scores once in 400 games.
+"""A plan for more than one wave ends at this many pairs, or at one for each engine if that is
+more."""
 FOREGONE = 0.005
-# An error this near to the least possible one would take endless games.
+"""A pair with less information than this is too one-sided to be useful: the weaker engine scores
+about once in 400 games."""
 WITHIN_REACH = 0.97
-# What an even pair adds to the precision of each of its two ratings, in practice.
+"""A target error is out of reach if the least possible error is above this fraction of it,
+because it would take endless games."""
 USUAL_INFORMATION = 0.4
+"""What an evenly matched pair adds in practice to the precision of each of its two ratings."""
 
 Ids = tuple[str, str]
+"""The IDs of two engines."""
 
 
 @dataclass(frozen=True)
 class Field:
-    """A rating list, and who can add to it."""
+    """The input for a forecast: a rating list's results, and the engines that can add to them."""
 
     results: Results
     starts: Mapping[str, float]
+    """Each engine's initial rating, by ID."""
     players: Collection[str]
-    """Those that may play."""
+    """The IDs of the engines that may play."""
     wanted: Collection[str]
+    """The IDs of the engines whose ratings are to be made precise."""
     anchors: Anchors = field(default_factory=dict)
     parents: Mapping[str, str] = field(default_factory=dict)
+    """Each engine's parent, whose rating is the first guess for an engine without games."""
     unplayed: Mapping[Ids, int] = field(default_factory=dict)
-    """Games that are scheduled and not in the results yet."""
+    """How many games each White and Black have scheduled that are not in `results` yet."""
     repeating: Collection[Ids] = ()
-    """Pairs whose games add nothing."""
+    """The pairs of engines whose games only repeat earlier ones, and so add nothing."""
     caps: Mapping[str, int] = field(default_factory=dict)
-    """The most pairs that an engine has in one wave."""
+    """For each capped engine, the most pairs that it may have in one wave."""
     dropped: Collection[str] = ()
-    """Engines whose ratings were wanted too, and which can no longer play."""
+    """The IDs of the engines whose ratings were wanted too, but which cannot play any more."""
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """The next pairs of a rating run, and how far the run is from its target error."""
+
     pairs: list[Ids]
-    """To be played before the next fit. None if the unplayed games are expected to be enough."""
+    """The pairs to play before the next fit. The list is empty if the target is reached, if the
+    unplayed games are expected to reach it, or if there is an `obstacle`."""
     worst: str
+    """The ID of the wanted engine whose rating is least certain."""
     worst_error: float | None
-    """None while a wanted engine has no games, or is not joined to the others."""
+    """The 95% error of `worst`. None while a wanted engine has no games, or is not connected to
+    the others."""
     games_left: int = 0
-    """For the error, beyond the unplayed games."""
+    """The estimated games that the target error takes, besides the unplayed games."""
     obstacle: str = ""
-    """Why the error cannot be reached, or nothing more can be learned."""
+    """Why the target error cannot be reached, or nothing more can be learned. Usually empty."""
 
 
 def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 0) -> Forecast:
-    """At least `wave` pairs, as far as caps and the error allow."""
+    """Fit the results in `field`, and plan the pairs that would reduce the wanted errors most.
+
+    `error` is the target 95% error in Elo, or None for no target. The plan has at least `wave`
+    pairs, unless the engines' caps prevent that or fewer pairs reach the target.
+    """
     state = _State(field)
     found = _look_ahead(state, wave, error, seed)
     if not field.dropped:
@@ -93,7 +116,8 @@ def _look_ahead(state: "_State", wave: int, error: float | None, seed: int) -> F
             )
             state.join(*state.places(white, black))
     before = state.covariance.diagonal().copy()
-    # Those that are sure enough no longer draw games, unless all only seem to be.
+    # Engines that will reach the target get no more games for their own sake. If all seem to have
+    # reached it although the fit disagrees, all stay in the plan.
     unsure = state.wanted & (before > target)
     if not unsure.any() and field.unplayed:
         return Forecast([], worst, worst_error)
@@ -120,22 +144,26 @@ _REPEATS = (
 
 
 def _precision(variance: Vector | float, floor: Vector) -> Vector:
+    """Return the inverse of the part of `variance` above `floor`, which games can remove."""
     return 1 / np.maximum(variance - floor, 1e-12)
 
 
 def _plan(
     state: "_State", unsure: Mask, target: float, wave: int, seed: int
 ) -> tuple[list[Ids], list[float], Vector]:
-    """The pairs, what each tells, and the variances after them."""
-    lot = np.random.default_rng(abs(seed))
-    first, second = informative.candidates(state.ratings, state.playable, state.group, lot)
+    """Choose pairs greedily, and return them, their information, and the variances after them.
+
+    Pairs that connect two groups come first.
+    """
+    rng = np.random.default_rng(abs(seed))
+    first, second = informative.candidates(state.ratings, state.playable, state.group, rng)
     planner = Planner(state.ratings, state.covariance, unsure, first, second)
     most = min(REFIT_AFTER * state.games.sum() / 4, max(LONGEST_PLAN, len(state.ids)))
     caps = np.array([state.field.caps.get(id, math.inf) for id in state.ids])
     planned, weights = np.zeros(len(state.ids)), []
     pairs: list[Ids] = []
     while True:
-        # A capped engine has its share of every wave, and no more.
+        # A capped engine gets at most its cap of pairs for each wave in the plan.
         free = planned < caps * (len(pairs) // wave + 1)
         allowed = free[first] & free[second]
         joining = allowed & state.apart(first, second)
@@ -154,7 +182,11 @@ def _plan(
 
 
 class _State:
-    """Every engine that has games or may get some, and the covariance about their reference."""
+    """The fitted ratings and their covariance, for every engine that has games or may get some.
+
+    The arrays are in the order of `ids`. The covariance is relative to the anchors, or else to the
+    mean of the listed engines.
+    """
 
     def __init__(self, field: Field) -> None:
         solution = fit.solve(field.results, field.starts, field.anchors)
@@ -183,20 +215,24 @@ class _State:
         self.covariance = self._about_reference(solution.covariance)
         self._joined = self.group.copy()
 
-    def places(self, one: str, other: str) -> tuple[int, int]:
-        return self.index[one], self.index[other]
+    def places(self, first: str, second: str) -> tuple[int, int]:
+        return self.index[first], self.index[second]
 
     def join(self, i: int, j: int) -> None:
+        """Record that a planned game connects the groups of the engines at indexes `i` and `j`."""
         self._joined[self._joined == self._joined[j]] = self._joined[i]
 
     def apart(self, first: Indexes, second: Indexes) -> Mask:
-        """Which of these pairs would join two parts of the list."""
+        """Return a mask of the pairs `first[k]`, `second[k]` that would connect listed groups."""
         listed = np.isin(self._joined, self._joined[self.listed])
         apart: Mask = listed[first] & listed[second] & (self._joined[first] != self._joined[second])
         return apart
 
     def worst(self, among: Collection[str]) -> tuple[str, float | None]:
-        """Return the least sure of these engines, with its error as the leaderboard has it."""
+        """Return the least certain engine of `among`, with its 95% error as on the leaderboard.
+
+        The error is None if that engine has no games, or if the list is not connected.
+        """
         wanted = sorted(among, key=lambda id: self.index.get(id, len(self.ids)))
         if unrated := [
             id for id in wanted if id not in self.fitted and id not in self.field.anchors
@@ -207,12 +243,14 @@ class _State:
         return worst, errors[worst] if len(set(self.group[self.listed])) == 1 else None
 
     def floor(self) -> Vector:
+        """Return the variance that each rating would keep after endless games of playable pairs."""
         everyone_meets = self.playable.sum() == len(self.ids) * (len(self.ids) - 1)
         if everyone_meets:
             return np.zeros(len(self.ids))
         return informative.least_variances(self.covariance, self.playable)
 
     def out_of_reach(self, floor: Vector, target: float) -> str:
+        """Return why a wanted rating cannot reach the variance `target`, or an empty string."""
         blocked = self.wanted & (floor > WITHIN_REACH**2 * target)
         if not (blocked & (self.covariance.diagonal() > target)).any():
             return ""
@@ -235,13 +273,17 @@ class _State:
         return np.array([id in chosen for id in self.ids])
 
     def _guesses(self) -> list[float]:
-        """An engine without games is taken to be as strong as its nearest rated ancestor."""
-        known = {id: one.rating for id, one in self.fitted.items()} | dict(self.field.anchors)
+        """Return a rating for each engine in `ids`.
+
+        An engine without games gets that of its nearest rated ancestor, or else the mean rating.
+        """
+        known = {id: fitted.rating for id, fitted in self.fitted.items()} | dict(self.field.anchors)
         middle = fmean(known.values()) if known else 0.0
         guesses = []
         for id in self.ids:
             ancestor: str | None = id
-            # A gate's winner has its opponent as a parent, which may be its own clone.
+            # Parents can form a cycle: a gate's winner has its opponent as its parent, and that
+            # opponent may be the winner's own clone.
             visited = set()
             while ancestor and ancestor not in known:
                 visited.add(ancestor)
@@ -252,16 +294,23 @@ class _State:
         return guesses
 
     def _listed(self) -> Mask:
-        """Those that are to end up in one group. Other newcomers are only possible opponents."""
+        """Return a mask of the engines that must end up connected in one group.
+
+        Other engines without games are only possible opponents.
+        """
         needed = self.wanted | self.anchored | (self.plays & (self.games > 0))
         listed = np.isin(self.group, self.group[needed])
         return listed if listed.sum() > 1 else listed | self.plays
 
     def _about_reference(self, fitted: Vector) -> Vector:
+        """Extend the `fitted` covariance to all engines, and centre it on the reference.
+
+        The reference is the mean of the anchors, or else of the listed engines.
+        """
         covariance = UNKNOWN_VARIANCE * (self.group[:, None] == self.group)
         covariance[: len(fitted), : len(fitted)] += fitted
         if len(rated := np.flatnonzero(self.anchored & (self.games > 0))):
-            # An anchor without games stands and falls with the others.
+            # All anchors move together, so each takes the covariance of the first one with games.
             source = np.where(self.anchored, rated[0], np.arange(len(self.ids)))
             covariance = covariance[np.ix_(source, source)]
         reference = self.anchored if self.anchored.any() else self.listed

@@ -1,4 +1,4 @@
-"""What a batch or a stage is played under: its stored conditions, and the book that they mean."""
+"""Giving a group, which is a batch or a stage, its conditions and the opening book they select."""
 
 from typing import Any
 
@@ -10,15 +10,20 @@ from registry.services import books
 
 
 def resolve(pool: Pool, given: Given) -> dict[str, Any]:
-    """`given` over the pool's, to be stored. Keys that only a newer release knows stay."""
+    """Return the pool's conditions overridden by `given`, in the form that is stored.
+
+    The pool's keys that only a newer release knows are kept.
+    """
     return lists.unknown_in(pool.conditions) | Conditions.resolve(pool.conditions, given).stored()
 
 
 class GroupConditions:
-    """Make it outside any transaction, because a built-in book may have to be loaded.
+    """The stored conditions for a batch or a stage, with the opening book that they select.
 
-    A stage that names no book may get the one for tests. `stored` then names that book, because
-    stored conditions without one always mean the game's usual book.
+    Create it outside any transaction, because a built-in book may have to be loaded.
+
+    A stage that names no book may get the default book for tests. `stored` then names that book,
+    because stored conditions without a book always mean the game's usual one.
     """
 
     def __init__(self, pool: Pool, stored: dict[str, Any], *, of_stage: bool = False) -> None:
@@ -27,12 +32,12 @@ class GroupConditions:
         if of_stage and (book := books.for_tests(conditions, pool.game)):
             self.stored = stored | {"book": book.pk}
         self.book = books.for_conditions(Conditions.from_stored(self.stored), pool.game)
-        # A game that is still unknown may turn out to have a book of its own.
+        # Openings wait while the pool's game is unknown, because it may have a built-in book.
         self.has_openings = bool(self.book or pool.game)
 
     @property
     def fields(self) -> dict[str, Any]:
-        """The fields of a new batch that is played under these conditions."""
+        """The field values for a new `Batch` that is played under these conditions."""
         return {
             "pool": self.pool,
             "conditions": self.stored,
@@ -41,7 +46,11 @@ class GroupConditions:
         }
 
     def apply(self, group: Batch | Stage) -> None:
-        """Give a locked group what it lacks of them, unless it has got others meanwhile."""
+        """Save these conditions on the locked `group`, and assign openings if it needs them.
+
+        Its scheduled matches get openings if they have none, or have them from another book.
+        Nothing changes if the group has been given other conditions meanwhile.
+        """
         if group.conditions not in (None, self.asked):
             return
         if isinstance(group, Stage):

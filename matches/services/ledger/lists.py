@@ -1,8 +1,9 @@
-"""Rating lists: a pool has one for each set of conditions that decide how games come out.
+"""Rating lists: a pool has one for each set of deciding conditions, such as the search limit.
 
-A match stores its list as a key, the JSON of those conditions. A game whose conditions nobody
-stated has the empty key, and counts in whichever list is the pool's own. A game of which only the
-board is known has just that in its key, and counts under the pool's conditions on that board.
+A match stores its list as a key, which is the JSON of those conditions. A game whose conditions
+nobody stated has the empty key, and counts in the pool's own list: the one with the pool's current
+conditions. If only a game's board is known, its key holds just the board, and the game counts under
+the pool's conditions on that board.
 """
 
 import json
@@ -33,11 +34,14 @@ from registry.programs import commandline
 from registry.services import books
 
 UNSTATED = ""
+"""The key of a game whose conditions nobody stated."""
 _BOARD_ONLY = '{"board":'
+"""How a key begins if it states only a board."""
 _ADJUDICATION = {
     "draw_score": ("draw_moves", "draw_after"),
     "resign_score": ("resign_moves", "resign_twosided"),
 }
+"""For each adjudication rule, the conditions that matter only while the rule is on."""
 DECIDING = (
     *SEARCH_LIMITS,
     "max_actions",
@@ -46,18 +50,22 @@ DECIDING = (
     "syzygy_pieces",
     *(name for rule, details in _ADJUDICATION.items() for name in (rule, *details)),
 )
-"""With `board`, which a 5D game takes from its opening."""
+"""The conditions that decide a game's list. So does `board`, which a 5D game gets from its
+opening."""
 MOST_NAMED = 10
+"""The most lists that a message names."""
 
 
 @dataclass(frozen=True)
 class RatingList:
+    """One of a pool's rating lists, with its key and its number of games."""
+
     key: str
     games: int
     own: bool
-    """It has the pool's conditions."""
+    """Whether this is the pool's own list, which has the pool's current conditions."""
     board_key: str | None = None
-    """The key of games that state only this list's board, if they count in it."""
+    """The key of the games that state only this list's board, if they count in this list."""
 
     def __str__(self) -> str:
         return flags_of(self.key)
@@ -68,23 +76,26 @@ class RatingList:
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The stored keys of its games."""
+        """All values of `Match.rating_list` whose games count in this list."""
         keys = (self.key, UNSTATED) if self.own else (self.key,)
         return (*keys, self.board_key) if self.board_key else keys
 
     def describe(self) -> str:
+        """Return the flags that select the list, followed by its number of games."""
         return f"{self} ({count(self.games, 'game')})"
 
 
 @dataclass(frozen=True)
 class Choice:
+    """The rating list to show, and the other lists that a user could choose."""
+
     shown: RatingList
     others: list[RatingList]
-    """Those with games, the largest first."""
+    """The other lists that have games: the pool's own first, and then the largest."""
 
 
 def key_of(match: Match, record: str = "") -> str:
-    """Return the key for a match that gets its result now, with this record."""
+    """Return the list key to store on `match`, which is getting its result with this `record`."""
     if (stored := match.conditions) is None:
         return key_with_record(match, record)
     board = match.pool.spec.variant_in(match.opening)
@@ -92,11 +103,11 @@ def key_of(match: Match, record: str = "") -> str:
 
 
 def key_with_record(match: Match, record: str) -> str:
-    """Return the key for a match that is reported with this record, or gets it later.
+    """Return the list key for `match`, given the `record` that comes with or after its result.
 
-    The record matters only if nobody stated the match's conditions, in a pool whose imported games
-    are filed by board. A match with neither a record nor an opening is then taken to be on the
-    board of most of those games.
+    A key that states conditions is kept. Otherwise the record matters only in a 5D pool whose
+    imported games are listed by board: the key is then the record's board. A match with neither a
+    stated board nor an opening is taken to be on the board of most of those games.
     """
     if is_stated(match.rating_list):
         return match.rating_list
@@ -111,7 +122,7 @@ def key_with_record(match: Match, record: str) -> str:
 
 
 def commonest_board_key(pool: Pool) -> str:
-    """Of the keys that state only a board, return the one with the most fitted games, if any."""
+    """Return the board-only key with the most games in the pool's fit, or `UNSTATED` if none."""
     sizes = (
         ResultTally.objects.filter(ledger=Ledger.FIT, white__pool=pool)
         .filter(rating_list__startswith=_BOARD_ONLY)
@@ -123,16 +134,23 @@ def commonest_board_key(pool: Pool) -> str:
 
 
 def key_for(pool: Pool, conditions: Conditions) -> str:
-    """The list of games under these conditions. Of a book's boards, the first one counts."""
+    """Return the key of the list that games under `conditions` count in.
+
+    If the book has several boards, that of its first opening is used.
+    """
     return _key(pool, conditions, _first_board(pool, conditions), pool.conditions)
 
 
 def own_key(pool: Pool) -> str:
+    """Return the key of the pool's own list, which has the pool's current conditions."""
     return key_for(pool, Conditions.resolve(pool.conditions, {}))
 
 
 def of_pool(pool: Pool, sizes: Mapping[str, int]) -> list[RatingList]:
-    """The pool's own list, then the others from the largest. `sizes` has the games by key."""
+    """Return the pool's own list, and then its other lists from the largest to the smallest.
+
+    `sizes` maps each stored key to its number of games.
+    """
     own = own_key(pool)
     games = Counter({own: 0})
     for key, size in sizes.items():
@@ -150,12 +168,15 @@ def with_key(key: str, own: str, games: int = 0) -> RatingList:
 
 
 def is_stated(key: str) -> bool:
-    """Return whether a stored key is a list's own, and not one that follows the pool."""
+    """Return whether a stored key states its conditions, and so is not empty or board-only."""
     return key != UNSTATED and not key.startswith(_BOARD_ONLY)
 
 
 def counted_in(key: str, own: str) -> str:
-    """Return the key of the list that a game with this stored key counts in."""
+    """Return the key of the list in which a game with the stored `key` counts.
+
+    `own` is the key of the pool's own list.
+    """
     if is_stated(key):
         return key
     return _changed(own, {}, json.loads(key)["board"]) if key else own
@@ -163,14 +184,18 @@ def counted_in(key: str, own: str) -> str:
 
 @lru_cache(maxsize=1024)
 def imported_key(own: str, limit: time_tags.Limit | None, board: str | None) -> str:
-    """Return the key for an imported game's limit and board. The rest is taken from `own`."""
+    """Return the key to store for an imported game with this search `limit` and `board`.
+
+    With a limit, the other conditions come from `own`, the key of the pool's own list. Without one,
+    the key is board-only or empty.
+    """
     if limit:
         return _changed(own, dict([limit]), board)
     return _as_key({"board": board}) if board else UNSTATED
 
 
 def _changed(key: str, limit: Given, board: str | None) -> str:
-    """Return this key with another search limit or board, where one is given."""
+    """Return `key` with its search limit and its board replaced, where new ones are given."""
     values = json.loads(key)
     if limit:
         values = {**limit} | {n: value for n, value in values.items() if n not in SEARCH_LIMITS}
@@ -186,7 +211,11 @@ def _as_key(conditions: Given) -> str:
 
 
 def choose(pool: Pool, sizes: Mapping[str, int], given: Given | None = None) -> Choice:
-    """The list with these conditions; without any, the pool's own or else the largest."""
+    """Choose the pool's list that has the `given` conditions. `sizes` has the games by key.
+
+    Without conditions, choose the pool's own list if it has games, and otherwise the largest. Raise
+    NotFoundError if `given` matches no list, or several.
+    """
     known = of_pool(pool, sizes)
     if given:
         shown = _select(pool, known, given)
@@ -196,20 +225,24 @@ def choose(pool: Pool, sizes: Mapping[str, int], given: Given | None = None) -> 
 
 
 def flags_of(key: str) -> str:
-    """The flags that select a list."""
+    """Return the command-line flags that select the list with this key, for use as its name."""
     return as_flags(json.loads(key)) or "the controller's own settings"
 
 
 def name_some(found: list[RatingList]) -> str:
+    """Describe up to `MOST_NAMED` of the lists in one line, and say how many more there are."""
     more = f"; and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
-    return "; ".join(one.describe() for one in found[:MOST_NAMED]) + more
+    return "; ".join(listed.describe() for listed in found[:MOST_NAMED]) + more
 
 
 def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
-    """A list's own name comes first, then where a run with these flags would go, and last the
-    only list that has these conditions among others."""
+    """Return the one list among `known` that the `given` conditions select.
+
+    The first choice is the list with exactly these conditions. The second is the list that a run
+    with these flags would play into. The last is the only list whose conditions include them.
+    """
     # An imported list may have a clock that no run could have, such as 40/7200:3600.
-    is_listed = "tc" in given and any(one.conditions.get("tc") == given["tc"] for one in known)
+    is_listed = "tc" in given and any(each.conditions.get("tc") == given["tc"] for each in known)
     clock = {"tc": given["tc"]} if is_listed and len(search_limit(given)) == 1 else {}
     named = merge({}, {n: value for n, value in given.items() if n not in ("board", *clock)})
     asked = {**given, **named}
@@ -220,9 +253,9 @@ def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
 
     defaults = {name: getattr(Conditions, name) for name in DECIDING} | {"board": STANDARD_BOARD}
     for fitting in (
-        [one for one in known if one.conditions == asked],
-        [one for one in known if one.key == run_key],
-        [one for one in known if asked.items() <= (defaults | one.conditions).items()],
+        [each for each in known if each.conditions == asked],
+        [each for each in known if each.key == run_key],
+        [each for each in known if asked.items() <= (defaults | each.conditions).items()],
     ):
         if len(fitting) == 1:
             return fitting[0]
@@ -233,12 +266,15 @@ def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
 
 
 def unknown_in(stored: Given) -> dict[str, Any]:
-    """The conditions that a newer release stored."""
+    """Return the `stored` conditions that this release does not know, from a newer release."""
     return {name: value for name, value in stored.items() if name not in CONDITIONS}
 
 
 def _key(pool: Pool, conditions: Conditions, board: str, stored: Given) -> str:
-    """Defaults are left out, and so is whatever is known to have no effect."""
+    """Return the list key for `conditions` on `board`, with any unknown conditions of `stored`.
+
+    Default values are left out, and so are conditions that are known to have no effect.
+    """
     values = {name: getattr(conditions, name) for name in DECIDING}
     for rule, details in _ADJUDICATION.items():
         if values[rule] is None:

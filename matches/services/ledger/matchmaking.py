@@ -1,4 +1,4 @@
-"""Feeds the pairing rules from the tallies."""
+"""Choosing who plays whom, by giving `matches.pairing` the ratings and the counts of past games."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -17,16 +17,17 @@ from registry.models.compiled import compiled, matching
 from registry.services import pools
 
 Pair = tuple[Engine, Engine]
-"""White and Black."""
+"""The two engines of one game: White, and then Black."""
 READS_ONE_BY_ONE = 100
-# Pairing reads all tallies with one query if there are at most so many for each game to be paired.
-# Otherwise it reads one engine's at a time, as they are needed.
+"""After about this many queries for single engines, `_History` reads all the rest at once."""
 ROWS_FOR_A_GAME = 1000
+"""`_History` reads all pair tallies at once if there are at most this many for each game to be
+paired. Otherwise it reads one engine's at a time, as they are needed."""
 
 
 @dataclass(frozen=True)
 class GamesRequest:
-    """Which games are wanted."""
+    """A request for games: how many, in which pool, for which engine, and whether rated."""
 
     games: int = declare(MISSING, int, "N", "how many games", low=1)
     pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
@@ -56,20 +57,25 @@ class GamesRequest:
 
     @property
     def method(self) -> str:
-        """The strategy in force; empty for global matchmaking."""
+        """The strategy that chooses the opponents of `engine`. Empty if no engine is named."""
         return self.strategy or ("adaptive" if self.engine else "")
 
     def find_pool(self) -> Pool:
+        """Return the pool that `engine` or `pool` names, or a default. See `pools.resolve`."""
         return pools.resolve(self.pool, self.engine)
 
 
 def require_batch_size(games: int) -> None:
+    """Raise TooLargeError if one batch cannot hold this many games."""
     if games > Batch.MAX_MATCHES:
         raise TooLargeError(f"A batch holds at most {Batch.MAX_MATCHES:,} matches, not {games:,}.")
 
 
 class _History:
-    """How often pairs have met, read when pairing asks. It rarely needs more than a few engines."""
+    """How many games each White and Black have had together, read from the tallies on demand.
+
+    Pairing rarely needs the counts of more than a few engines.
+    """
 
     def __init__(
         self,
@@ -81,7 +87,7 @@ class _History:
     ) -> None:
         self._ledgers, self._games = ledgers, Counter[tuple[str, str]]()
         self._unread = set() if focus else {player.id for player in players}
-        rows = sum(min(one.whites, pool_size) for one in players)
+        rows = sum(min(player.whites, pool_size) for player in players)
         self._single_reads_left = 0 if rows <= ROWS_FOR_A_GAME * games else READS_ONE_BY_ONE
         if focus:
             self._read("white", [focus])
@@ -108,29 +114,35 @@ class _History:
 def _meetings(
     ledgers: tuple[str, ...], side: str, ids: tuple[str, ...]
 ) -> QuerySet[PairTally, Any]:
+    """Return White, Black and the scheduled games of each pair with one of `ids` on `side`."""
     tallies = PairTally.objects.filter(ledger__in=ledgers, **{f"{side}__in": ids})
     return tallies.values_list("white", "black", "scheduled")
 
 
 def propose(pool: Pool, request: GamesRequest) -> list[Pair]:
-    """The next games; fewer than asked when caps intervene. Writes nothing."""
+    """Return White and Black for each game of `request`, without writing anything.
+
+    There may be fewer games than requested, because of the engines' caps on parallel games.
+    """
     return propose_waves(pool, [request])[0]
 
 
 def propose_waves(
     pool: Pool, requests: Sequence[GamesRequest], left_out: Collection[str] = ()
 ) -> list[list[Pair]]:
-    """Return the games for each request, as if those before it had been scheduled.
+    """Return the pairings for each of `requests`, as if the earlier ones had been scheduled.
 
-    The requests differ only in their numbers of games and their seeds.
+    The requests must differ only in their numbers of games and their seeds. The engines whose IDs
+    are in `left_out` get no games. Nothing is written. Raise ConflictError if fewer than two
+    engines may play.
     """
     first, total = requests[0], sum(request.games for request in requests)
     require_batch_size(first.games)
     ledgers = [Ledger.RATED] if first.rated else [Ledger.RATED, Ledger.UNRATED, Ledger.IMPORTED]
-    eligible = [one for one in _players(pool, ledgers, rated=first.rated) if one.id not in left_out]
+    eligible = [p for p in _players(pool, ledgers, rated=first.rated) if p.id not in left_out]
     _require_playable(pool, first, {player.id for player in eligible})
     focus = first.engine
-    players = {one.id: one for one in (eligible if focus else pairing.contenders(eligible, total))}
+    players = {p.id: p for p in (eligible if focus else pairing.contenders(eligible, total))}
     history, waves = _History(ledgers, players.values(), len(eligible), total, focus), []
     for request in requests:
         everyone = list(players.values())
@@ -151,6 +163,7 @@ def propose_waves(
 
 
 def _players(pool: Pool, ledgers: Sequence[str], *, rated: bool) -> list[pairing.Player]:
+    """Return the pool's eligible engines as input for pairing, with their games in `ledgers`."""
     games, whites = Counter[str](), Counter[str]()
     for id, scheduled, as_white in _scheduled(pool.pk, tuple(ledgers)):
         games[id] += scheduled
@@ -177,9 +190,10 @@ def eligible_engines(
 def refreshed(
     waves: Sequence[Sequence[Pair]], *, rated: bool, left_out: Collection[str] = ()
 ) -> list[list[Pair]] | None:
-    """The same pairs with their engines' present ratings. The caller holds the pool's lock.
+    """Return the same pairings with the engines reloaded, so that their ratings are current.
 
-    None if an engine may not play them any more: the caller lets go of the lock and pairs again.
+    The caller holds the pool's lock. None means that an engine has become ineligible, has a
+    different cap, or is in `left_out`. The caller then releases the lock and pairs again.
     """
     caps = {engine.pk: engine.max_parallel for wave in waves for pair in wave for engine in pair}
     present = _unchanged(caps, rated=rated)
@@ -189,7 +203,7 @@ def refreshed(
 
 
 def _unchanged(caps: Mapping[str, int], *, rated: bool) -> dict[str, Engine] | None:
-    """These engines as they are now, or None if one has lost its cap or its right to play."""
+    """Reload the engines in `caps`, by ID. Return None if any is ineligible or has another cap."""
     found = {
         engine.pk: engine
         for some in bulk.parts(sorted(caps))
@@ -200,6 +214,7 @@ def _unchanged(caps: Mapping[str, int], *, rated: bool) -> dict[str, Engine] | N
 
 
 def _require_playable(pool: Pool, request: GamesRequest, engines: Collection[str]) -> None:
+    """Raise an error unless `engines` has at least two IDs, and the requested engine may play."""
     if request.engine and request.engine not in engines:
         Engine.objects.named(request.engine).require_eligible(rated=request.rated)
     if len(engines) < 2:

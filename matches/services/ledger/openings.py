@@ -1,4 +1,8 @@
-"""Deals openings, so that both colours of a pair share each one. Callers hold the pool's lock."""
+"""Assigning openings to matches, so that two engines play each opening with both colours.
+
+An `OpeningCursor` counts the openings that two engines have used. A controller that takes a seed
+gets it in the same way. Callers hold the pool's lock.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -13,10 +17,15 @@ from registry.models import Book
 from registry.services import books
 
 _Cursors = dict[tuple[str, str], OpeningCursor]
+"""Opening cursors by the IDs of White and Black."""
 
 
 def deal(group: Batch | Stage, matches: Sequence[Match]) -> None:
-    """Set the next openings on match objects, for the caller to save."""
+    """Assign the next openings of the group's book to `matches`, and seeds if the game takes them.
+
+    The two games of a pair get the same opening. The cursors are saved here, and the caller saves
+    the matches.
+    """
     book, takes_seeds = group.book, _takes_seeds(group)
     if book is None and not takes_seeds:
         for match in matches:
@@ -32,7 +41,8 @@ def deal(group: Batch | Stage, matches: Sequence[Match]) -> None:
         if match.slot is None:
             number = match.opening_number = cursor.take()
         else:
-            # A slot keeps its opening even when void, so it is never given back.
+            # A slot keeps its opening even after a void, so it needs no `opening_number` to give
+            # back.
             if match.slot // 2 not in shared:
                 shared[match.slot // 2] = _take_for_both(
                     cursor, cursors[cursor.black_id, cursor.white_id]
@@ -47,7 +57,7 @@ def deal(group: Batch | Stage, matches: Sequence[Match]) -> None:
 
 
 def deal_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
-    """Give these games of a tournament the one opening of their round, for the caller to save."""
+    """Assign the opening of tournament round `number` to all `matches`. The caller saves them."""
     run, opening = str(batch.run_id), ""
     if batch.book:
         place = position_in_book("run", run, number, batch.book.size or 1)
@@ -59,9 +69,9 @@ def deal_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
 
 
 def give_back(matches: Sequence[Match]) -> None:
-    """Let the pair's next game have the opening of one that does not count.
+    """Release the openings of `matches` that do not count, for the same engines' next games.
 
-    Clears `opening_number` on the objects, for the caller to save.
+    This clears `opening_number` on the objects, and the caller saves them.
     """
     numbered = [match for match in matches if match.opening_number is not None]
     prefetch_related_objects(numbered, "batch")
@@ -80,9 +90,9 @@ def give_back(matches: Sequence[Match]) -> None:
 
 
 def take_back(batch: Batch, match: Match) -> None:
-    """Undo `give_back` for a game that counts after all, unless another has its opening by now.
+    """Undo `give_back` for a `match` that counts after all, unless its opening has been reused.
 
-    Sets `opening_number` on the object, for the caller to save.
+    This sets `opening_number` on the object, and the caller saves it.
     """
     takes_seeds = _takes_seeds(batch)
     if match.opening_number is not None or not (batch.book_id or takes_seeds):
@@ -104,6 +114,7 @@ def _takes_seeds(group: Batch | Stage) -> bool:
 
 
 def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int]) -> list[str]:
+    """Return the opening that each match gets for its cursor number in `numbers`."""
     if book is None:
         return [""] * len(matches)
     places = [
@@ -114,13 +125,19 @@ def _openings(book: Book | None, matches: Sequence[Match], numbers: Sequence[int
 
 
 def _seed(group: Batch | Stage, match: Match, number: int) -> int:
-    """A game may draw its start or its dice from the seed, so a pair shares that too."""
+    """Return the controller's seed for opening `number`, which is the same for both colours.
+
+    A game may draw its start position or its dice from the seed, so a pair must share it.
+    """
     players = sorted((match.white_id, match.black_id))
     return records.digest(*players, str(group.book_id), str(number)) % 2**31
 
 
 def _take_for_both(one: OpeningCursor, other: OpeningCursor) -> int:
-    """Bring both colours to the same opening. What the one behind skips, it plays later."""
+    """Take one opening number from the cursors of both colours, and return it.
+
+    The cursor that is behind keeps the numbers that it skips, for later games.
+    """
     number = max(one.next, other.next)
     for cursor in (one, other):
         cursor.give_back(list(range(cursor.next, number)))
@@ -129,9 +146,10 @@ def _take_for_both(one: OpeningCursor, other: OpeningCursor) -> int:
 
 
 def _cursors(book_id: int | None, pairs: Collection[tuple[str, str]]) -> _Cursors:
+    """Return the cursor of each pair of White and Black. A missing one is created unsaved."""
     found: _Cursors = {}
     remaining = iter(sorted(pairs))
-    # A query also finds other pairs of the same engines, so it asks for only a few at a time.
+    # The query matches every combination of these Whites and Blacks, so it asks for few at a time.
     while some := list(islice(remaining, 50)):
         whites, blacks = map(set, zip(*some, strict=True))
         known = OpeningCursor.objects.filter(book=book_id, white__in=whites, black__in=blacks)

@@ -1,6 +1,8 @@
-"""Which games repeat an earlier one, and so which of them the fit may use.
+"""Marking the games that repeat an earlier game, and choosing which of them the fit may use.
 
-Of the games that repeat each other, a rating list uses one. Callers hold the pool's lock.
+Games repeat each other if they have the same fingerprint: the same players, colours, start and
+moves. All but the first are marked `repeat`. Each rating list uses one of them, which is marked
+`evidence`. Callers hold the pool's lock.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +14,7 @@ from registry.models import Pool
 
 
 class _Evidence:
-    """The games that each rating list has already."""
+    """The fingerprints for which each rating list already has a game."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -23,7 +25,10 @@ class _Evidence:
         return lists.own_key(self._pool)
 
     def take(self, fingerprint: int | None, rating_list: str) -> bool:
-        """Count a game. False if its list had the same one."""
+        """Remember a game, and return whether it is its list's first with this fingerprint.
+
+        A game without a fingerprint always counts as the first.
+        """
         if fingerprint is None:
             return True
         if not lists.is_stated(rating_list):
@@ -34,10 +39,11 @@ class _Evidence:
         return is_new
 
     def admits(self, match: Match) -> bool:
-        """Return whether the match is its list's first game with these moves, and remember it.
+        """Return whether `match` is evidence, as its list's first such game, and remember it.
 
-        A game of a passed test can be that first game, although the fit leaves it out. Its repeats
-        then stay out too, because they would bring the test's luck back into the fit.
+        An unrated match is never evidence. A game of a passed test can be, although the fit leaves
+        it out. Its repeats then stay out too, because they would bring the test's luck back into
+        the fit.
         """
         return match.kind != Match.Kind.UNRATED and self.take(match.fingerprint, match.rating_list)
 
@@ -45,8 +51,8 @@ class _Evidence:
 def mark(pool: Pool, matches: Sequence[Match]) -> None:
     """Set `repeat` and `evidence` on match objects that are about to be completed.
 
-    A repeat is still evidence if the game it repeats is not, as after an unrated run, an
-    exclusion, or a run under other conditions.
+    A repeat is still evidence if its list does not use the earlier game, because that game was
+    unrated, was excluded, or had other conditions. The caller saves the matches.
     """
     evidence, played = _Evidence(pool), set()
     for some in bulk.in_parts(Match.objects.completed(), "fingerprint", fingerprints(matches)):
@@ -63,7 +69,10 @@ def mark(pool: Pool, matches: Sequence[Match]) -> None:
 
 
 def review(pool: Pool, fingerprints: Iterable[int]) -> None:
-    """Decide anew which of the games with these fingerprints are repeats, and which evidence."""
+    """Recompute and save `repeat` and `evidence` for the completed games with `fingerprints`.
+
+    Call it after such a game was aborted, excluded or changed. The tallies are updated too.
+    """
     merged = None
     for some in bulk.in_parts(Match.objects.completed(), "fingerprint", fingerprints):
         merged = pool.merged_players() if merged is None else merged
@@ -81,19 +90,30 @@ def review(pool: Pool, fingerprints: Iterable[int]) -> None:
 
 
 def is_between_merged(white: str, black: str, merged: Mapping[str, str]) -> bool:
-    """Return whether two engines are one player. `merged` is `Pool.merged_players()`."""
+    """Return whether two different engines have been merged into one player.
+
+    `merged` is `Pool.merged_players()`.
+    """
     return white != black and merged.get(white, white) == merged.get(black, black)
 
 
 def players(white: str, black: str, merged: Mapping[str, str]) -> tuple[str, str]:
-    """Return the two IDs that the fingerprint of a game of these engines is made of."""
+    """Return the IDs to use for `white` and `black` in a game's fingerprint.
+
+    A merged engine is replaced by the one it was merged into, unless that makes both sides the
+    same. `merged` is `Pool.merged_players()`.
+    """
     if is_between_merged(white, black, merged):
         return white, black
     return merged.get(white, white), merged.get(black, black)
 
 
 def identify(match: Match, fingerprint: int | None) -> None:
-    """Give a locked match the fingerprint of a record that came after its result."""
+    """Save a new `fingerprint` on a locked match whose record came or changed after its result.
+
+    The games with the old or the new fingerprint are reviewed. The match's stage is rewound if it
+    has one of those games.
+    """
     changed = {match.fingerprint, fingerprint} - {None}
     twins = Match.objects.filter(fingerprint__in=changed).exclude(pk=match.pk)
     if match.stage_id in twins.exclude(stage=None).values_list("stage", flat=True):
@@ -107,7 +127,10 @@ def identify(match: Match, fingerprint: int | None) -> None:
 
 
 def tell_apart(twins: Sequence[Match]) -> None:
-    """Make games of their own of these locked ones, which were taken for one another."""
+    """Clear the fingerprints of locked matches that were wrongly taken for repeats.
+
+    Each then counts as a distinct game. The tallies are updated, and open stages are rewound.
+    """
     Stage.objects.rewind_for([match for match in twins if match.repeat])
     with tallies.following(twins):
         for match in twins:

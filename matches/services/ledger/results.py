@@ -1,4 +1,10 @@
-"""The one way a result enters the ledger."""
+"""Storing the results of played games in the ledger.
+
+Workers report through `accept_all`. Outside controllers and operators report one game at a time,
+through `accept`. Both end in `store`, which also updates the tallies and the run.
+
+A game's `play` is its start position and moves as one string. Repeats are found by comparing it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,16 +40,22 @@ _STORED = (
     *("result", "fault", "termination", "reason", "summary", "time_factor", "started_at"),
     *("reported_at", "position", "fingerprint", "rating_list", "opening_number", "lease_until"),
 )
+"""The fields of a match that `store` saves, besides those in `closing.COMPLETION`."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """The result of one game as a worker, a controller or an operator reports it."""
+
     result: str
+    """"white", "black", "draw" or "void"."""
     record: str = ""
+    """The game in its own notation, such as PGN."""
     reason: str = ""
     summary: str = ""
     termination: str = ""
     fault: str = ""
+    """The side to blame for a forfeit or a void: "white", "black", or empty for neither."""
     log: str = ""
     metrics: str = ""
     diagnostics: dict[str, Any] = field(default_factory=dict)
@@ -52,34 +64,38 @@ class Report:
     output_log: str = ""
     metrics_csv: str = ""
     sheet: Scoresheet | None = None
-    """From the arena's own referee, in place of the metrics and of a chess game's record."""
+    """The scoresheet of the arena's own referee. It replaces `metrics`, and for chess `record`."""
     seconds: float | None = None
-    """How long the game took, if it may have begun later than its lease."""
+    """How long the game took. It is given if the game may have begun later than its lease did."""
 
     @property
     def is_faulty(self) -> bool:
+        """Whether the game was void or has a side at fault."""
         return bool(self.fault) or self.result == Result.VOID
 
 
 class Entry(NamedTuple):
-    """A result that is about to be stored."""
+    """One result for `store`: the locked match, its report, and its unsaved record."""
 
     match: Match
     report: Report
     record: GameRecord
     play: str = ""
-    """The game's start and moves, as `play_of` gives them."""
+    """The game's start position and moves, as `play_of` returns them."""
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """What `accept` did with a report."""
+
     match: Match
     repeated: bool
-    """The match had this result already, and nothing changed."""
+    """Whether the match had this result already, so that nothing changed."""
     record_added: bool = False
-    """The match had this result already, but no record."""
+    """Whether the match had this result already, and the report added its missing record."""
     step_is_due: bool = True
-    """Its run or its batch may have something to do now."""
+    """Whether the caller should advance the run, which may now have a batch to finalize or games
+    to schedule."""
 
 
 def accept(
@@ -90,13 +106,23 @@ def accept(
     auto_finalize: bool = True,
     actor: Actor | None = None,
 ) -> Receipt:
-    """Store a result with its record. A player names its `lease`; an operator is the `actor`."""
+    """Check one game's report, and store its result and its record.
+
+    A controller passes the `lease` that it holds. An operator passes none, and is logged as
+    `actor`. Reporting the same result again changes nothing, except that it can add a missing
+    record. With `auto_finalize=False`, a batch that this result completes stays open until an
+    operator finalizes it.
+
+    Raise InvalidError for a malformed report or the record of another game, LostLeaseError if
+    `lease` does not hold the match, and ConflictError if the match was aborted or has another
+    result or record.
+    """
     _require_valid(report)
     reading = records.examine(storable(report.record), report.result)
     record = record_of(match_id, report)
     with transaction.atomic():
         match = Match.objects.lock(match_id)
-        known = _is_repeat(match, report.result, lease)
+        known = _is_already_reported(match, report.result, lease)
         require_fitting(match, report, reading)
         if known:
             record_added, due = _add_record(match, report, reading.play), True
@@ -112,7 +138,7 @@ def accept(
             complete = bool(match.batch_id and not any_unfinished(match.batch_id))
             if match.batch_id and complete and not auto_finalize:
                 Batch.objects.filter(pk=match.batch_id).update(held=True)
-            # A rated run can do nothing before its wave is complete.
+            # A rated run has nothing to do until its wave is complete or a game is void.
             is_unrated = bool(match.run and not match.run.rated)
             record_added, due = False, complete or is_unrated or report.result == Result.VOID
             if actor:
@@ -121,10 +147,10 @@ def accept(
 
 
 def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str) -> None:
-    """Store a worker's results in one transaction.
+    """Store a worker's `reports`, which are keyed by match ID, in one transaction.
 
-    A match that has its result already, or that the lease no longer holds, is passed over. The
-    arena's own referee wrote the records, so they are not compared with the matches.
+    A match is skipped if it has a result already, or if `worker` does not hold it under `lease`.
+    The arena's own referee wrote the records, so they are not checked against the matches.
     """
     plays = {id: _play_in(report, run.pool.spec) for id, report in reports.items()}
     unsaved = {id: record_of(id, report) for id, report in reports.items()}
@@ -139,9 +165,13 @@ def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str)
             match.run, match.lease_until, report = run, None, reports[match.pk]
             report = _with_summary(match, report)
             entries.append(Entry(match, report, unsaved[match.pk], plays[match.pk]))
-        # A controller's game without a record is compared with the stored ones before it.
-        for together in [[one] for one in entries] if run.pool.spec.has_controller else [entries]:
-            store(together)
+        # A controller's games are stored one at a time, because a game without a record is compared
+        # with the games stored before it.
+        if run.pool.spec.has_controller:
+            for entry in entries:
+                store([entry])
+        else:
+            store(entries)
 
 
 def _require_valid(report: Report) -> None:
@@ -154,6 +184,7 @@ def _require_valid(report: Report) -> None:
 
 
 def _play_in(report: Report, game: GameSpec) -> str:
+    """Validate a worker's report, and return the game's start position and moves."""
     _require_valid(report)
     if report.sheet and report.sheet.chess:
         return report.sheet.chess.play()
@@ -167,19 +198,25 @@ def _with_summary(match: Match, report: Report) -> Report:
 
 
 def store(entries: Sequence[Entry]) -> None:
-    """Write the results of locked, unfinished matches of one run or batch, in this order."""
+    """Save the results and records of `entries`, in order, and update the tallies and the run.
+
+    The matches must be locked, unfinished, and all of one run or batch. A valid result completes
+    its match at once, unless the match is in a batch: it is then `REPORTED` until the batch is
+    finalized.
+    """
     if not entries:
         return
     matches, now = [entry.match for entry in entries], timezone.now()
     with tallies.following(matches):
         for entry in entries:
             _set_result(entry, now)
-        # An opening that was played and led to a void would only do so again.
+        # A void game's opening is reused only if no worker began the game. An opening that was
+        # played and led to a void would only do so again.
         voids = (match for match in matches if match.status == Match.Status.VOID)
         openings.give_back([m for m in voids if m.termination in NEVER_BEGUN or not m.worker])
-        # Only the games of a batch wait for each other.
-        alone = [m for m in matches if m.status == Match.Status.REPORTED and not m.batch_id]
-        closing.complete(matches[0].pool, alone)
+        # The games of a batch are completed together, when the batch is finalized.
+        unbatched = [m for m in matches if m.status == Match.Status.REPORTED and not m.batch_id]
+        closing.complete(matches[0].pool, unbatched)
         bulk.update(matches, *closing.COMPLETION, *_STORED)
     GameRecord.objects.bulk_create(entry.record for entry in entries)
     for match in matches:
@@ -191,6 +228,7 @@ def store(entries: Sequence[Entry]) -> None:
 
 
 def _set_result(entry: Entry, now: datetime) -> None:
+    """Copy the report onto the match object, with its rating list and its fingerprint."""
     match, report = entry.match, entry.report
     void = report.result == Result.VOID
     match.status = Match.Status.VOID if void else Match.Status.REPORTED
@@ -207,16 +245,21 @@ def _set_result(entry: Entry, now: datetime) -> None:
 
 
 def _note_in_run(run: Run, entries: Sequence[Entry], now: datetime) -> None:
+    """Add the games' time to the run's `seconds_used`, and record their voids and overtime."""
     if run.seconds_used is not None:
-        used = sum((now - (one.match.started_at or now)).total_seconds() for one in entries)
+        used = sum((now - (entry.match.started_at or now)).total_seconds() for entry in entries)
         Run.objects.filter(pk=run.pk).update(seconds_used=F("seconds_used") + used)
     for match, report, *_ in entries:
         streaks.note(run, match)
         streaks.note_overtime(run, match, report.diagnostics.get("overtime", {}))
 
 
-def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
-    """Refuse a report that comes too late; say whether it only repeats the stored one."""
+def _is_already_reported(match: Match, result: str, lease: str | None) -> bool:
+    """Return whether `match` has this `result` already.
+
+    Raise LostLeaseError if `lease` is given and does not hold the match. Raise ConflictError if the
+    match was aborted or has another result.
+    """
     if lease is not None and (not lease or match.lease != lease or match.status == "aborted"):
         raise lost_lease(match)
     if match.status == Match.Status.ABORTED:
@@ -234,7 +277,12 @@ def _is_repeat(match: Match, result: str, lease: str | None) -> bool:
 
 
 def require_fitting(match: Match, report: Report, reading: records.Reading) -> None:
-    """Refuse a record that is not of this game. A void or a custom game may have any text."""
+    """Raise InvalidError if the report's record cannot be the record of `match`.
+
+    `reading` is the parsed record. It is refused if it is not the PGN of one game with the reported
+    result, names other engines, or has the colours reversed. A void game, or a game that is not
+    recorded as PGN, may have any text.
+    """
     if report.result == Result.VOID or not match.pool.spec.variants:
         return
     if reading.problem:
@@ -261,7 +309,7 @@ def require_fitting(match: Match, report: Report, reading: records.Reading) -> N
 def _names_in_pool(match: Match) -> Iterator[str]:
     """Yield the IDs and names of the pool's engines. The query runs only if they are read.
 
-    Imported players are left out, because they have the very names that real engines announce.
+    Imported players are left out, because their names are exactly those that real engines announce.
     """
     engines = Engine.objects.filter(pool=match.pool_id).exclude(command="")
     for id_and_name in engines.values_list("pk", "name"):
@@ -269,7 +317,11 @@ def _names_in_pool(match: Match) -> Iterator[str]:
 
 
 def _add_record(match: Match, report: Report, play: str) -> bool:
-    """Store a record that comes after its result. False if there is nothing new in it."""
+    """Store the record of a match whose result was reported earlier without one.
+
+    Return False if the report has no record, or the one that is stored. Raise ConflictError if the
+    match has a different record.
+    """
     text = storable(report.record)
     if not text.strip():
         return False
@@ -293,10 +345,13 @@ def _add_record(match: Match, report: Report, play: str) -> bool:
 
 
 def identify(match: Match, report: Report, play: str) -> None:
-    """Decide a locked match's list again, and whether it is a repeat, for its new record."""
+    """Update a locked match's rating list, fingerprint and repeat flags for a new record.
+
+    `play` is `Reading.play` of the report's record. A match without a valid result is left alone.
+    """
     if match.status in Match.VALID:
         fingerprint = fingerprint_of(match, play_of(match, report, play))
-        # Taking the fingerprint may have changed what the match is marked as.
+        # For a controller's game, `fingerprint_of` may have changed these fields in the database.
         match.refresh_from_db(fields=["fingerprint", "repeat", "evidence"])
         with tallies.following([match]):
             match.rating_list = lists.key_with_record(match, report.record)
@@ -305,24 +360,36 @@ def identify(match: Match, report: Report, play: str) -> None:
 
 
 def play_of(match: Match, report: Report, as_pgn: str) -> str:
-    """Return what tells the game from others. `as_pgn` is that of its record when read as PGN."""
+    """Return the game's start position and moves, from which its fingerprint is made.
+
+    `as_pgn` is that text from the record read as PGN. It is returned for games that are recorded as
+    PGN. The record of any other game is read in that game's own way.
+    """
     spec = match.pool.spec
     return as_pgn if spec.variants else spec.play_in(storable(report.record))
 
 
 def fingerprint_of(match: Match, play: str) -> int | None:
+    """Return the hash of the players and `play`, which is equal for games that repeat.
+
+    None means that the game cannot be compared with others, as when its moves are unknown.
+    """
     if match.pool.spec.has_controller:
         return controller_games.fingerprint(match, play)
     return records.fingerprint(match.player(WHITE), match.player(BLACK), play)
 
 
 def lost_lease(match: Match) -> LostLeaseError:
+    """Return the error that tells a holder to stop playing `match`, for the caller to raise."""
     why = "was aborted" if match.status == Match.Status.ABORTED else "is not held under this lease"
     return LostLeaseError(f"{match} {why}. Stop playing it and claim another.")
 
 
 def record_of(match_id: int, report: Report) -> GameRecord:
-    """Return the report's record, to be saved. Call it before taking a lock: it compresses."""
+    """Return an unsaved `GameRecord` with the contents of `report`.
+
+    Call it before taking a lock, because it compresses the log and the scoresheet.
+    """
     packed: dict[str, Any] = {
         "sheet": CompressedTextField.pack(report.sheet.dumps() if report.sheet else ""),
         "log": LogField.pack(storable(report.log)),

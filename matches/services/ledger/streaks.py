@@ -1,4 +1,4 @@
-"""Keeps on a run what has gone wrong in its games: void games in a row, and overtime."""
+"""Recording on a run what goes wrong in its games: consecutive void games, and overtime."""
 
 from collections.abc import Mapping
 
@@ -8,18 +8,25 @@ from registry.games.outcomes import Termination
 from registry.services import pins
 
 VOIDS_IN_A_ROW = 3
+"""A streak of this many void games is full, and `runs.faults` then acts on it."""
 NOBODY = ""
+"""The key in `Run.void_streaks` for void games in which neither side is at fault."""
 FAR_OVER = "went far over its move time"
+"""The phrase by which a run's notes about overtime are recognized."""
 
 
 def note(run: Run, match: Match) -> None:
-    """Update the run's streaks of voids. Each culprit has its own, as other games interleave."""
+    """Update and save the run's `void_streaks` for a `match` that has just got its result.
+
+    Each engine at fault has its own streak, because other engines' games come in between. A valid
+    game ends the streaks of its players and of `NOBODY`, unless they are full.
+    """
     if match.blamed_patches or match.is_void_by_its_values:
-        # The experiment counts this failure against what it has changed, and not the engine.
+        # The experiment blames this failure on its patches or tuned values, not on the engine.
         return
     streaks = dict(run.void_streaks)
     if match.termination == Termination.BUILD_FAILURE:
-        # Building again would only fail again.
+        # One failed build fills the streak, because building again would only fail again.
         streaks[match.culprit_id] = [match.pk] * VOIDS_IN_A_ROW
     elif match.termination == Termination.DISPUTED and too_many_disputes(run):
         streaks[NOBODY] = [match.pk] * VOIDS_IN_A_ROW
@@ -35,9 +42,10 @@ def note(run: Run, match: Match) -> None:
 
 
 def too_many_disputes(run: Run) -> str:
-    """Return why the run's disputed games of Go spoil its results, or an empty string.
+    """Return a warning if so many of the run's Go games were disputed that its score is unsafe.
 
-    An engine that names the wrong stones as dead voids its losses and keeps its wins.
+    Otherwise return an empty string. A disputed game is void, so an engine that names the wrong
+    stones as dead voids its losses and keeps its wins.
     """
     games = run.matches.all()
     disputed = games.filter(termination=Termination.DISPUTED).count()
@@ -50,14 +58,21 @@ def too_many_disputes(run: Run) -> str:
 
 
 def note_failed_start(engine_id: str) -> None:
-    """Go on tracking the files that appear, unless the engine has played and so may write some."""
+    """Keep treating files that appear as the engine's inputs, after it has failed to start.
+
+    The start may have failed for lack of a file. Nothing changes if the engine has ever played a
+    game, because it may then write files of its own.
+    """
     games = (Match.objects.involving(engine_id).valid(), Shard.objects.filter(engine=engine_id))
     if not any(rows.exists() for rows in games):
         pins.reopen(engine_id)
 
 
 def note_overtime(run: Run, match: Match, overtime: Mapping[str, Mapping[str, float]]) -> None:
-    """Name each engine once. `overtime` has the seconds used and allowed, by side."""
+    """Add a note to `run` for each engine that went far over its move time in `match`.
+
+    An engine gets one such note in a run. `overtime` maps a side to its "seconds" and "allowed".
+    """
     for side, spent in overtime.items():
         start = f"{match.engine_id(side)} {FAR_OVER}"
         if not any(note.startswith(start) for note in run.notes):
@@ -68,4 +83,5 @@ def note_overtime(run: Run, match: Match, overtime: Mapping[str, Mapping[str, fl
 
 
 def overtime_notes(run: Run) -> list[str]:
+    """Return the run's notes about engines that went far over their move time."""
     return [note for note in run.notes if FAR_OVER in note]

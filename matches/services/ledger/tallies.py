@@ -1,4 +1,9 @@
-"""Keeps every count in step with the matches, in the transaction that changes them."""
+"""Keeping the tallies in step with the matches, in the transaction that changes the matches.
+
+Tallies are stored counts of games: by engine, by pair, by day, and a run's `scheduled` and
+`played`. Pairing, leaderboards and the fit read them instead of scanning all matches. Change a
+match only inside `following`, unless it just moves between scheduled and running.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,16 +20,17 @@ from matches.models import DayTally, EngineTally, Ledger, Match, PairTally, Resu
 from matches.models.match import DAY, IN_FIT
 from registry.models import Pool
 
-# These are read for every game, and an enum's member is slow to look up.
+# These are plain strings because every game reads them, and enum members are slow to look up.
 _RATED, _UNRATED, _FIT = Ledger.RATED.value, Ledger.UNRATED.value, Ledger.FIT.value
 _COMPLETED, _VOID = Match.Status.COMPLETED.value, Match.Status.VOID.value
 _LEDGERS = {"rated": _RATED, "imported": Ledger.IMPORTED.value}
 _PAIR_COLUMN = {"white": "white_wins", "draw": "draws", "black": "black_wins"}
 _Counts = defaultdict[tuple[Any, ...], defaultdict[str, int]]
+"""The amounts to add to one tally table, by row key and then by column."""
 
 
 class _State(NamedTuple):
-    """All that the counts depend on."""
+    """The attributes of a match that decide how the tallies count it."""
 
     pool_id: int
     run_id: int | None
@@ -46,15 +52,19 @@ _state_of = attrgetter(*_State._fields)
 
 
 def add(matches: Sequence[Match]) -> None:
-    """Count new matches. The caller holds the pool's lock."""
+    """Add newly created `matches` to the tallies. The caller holds the pool's lock."""
     _apply(Counter(map(_state_of, matches)))
 
 
 @contextmanager
 def following(matches: Sequence[Match]) -> Iterator[None]:
-    """Count whatever the block changes on these objects. The caller holds the pool's lock."""
-    if bare := [one for one in matches if one.stage_id and not Match.stage.is_cached(one)]:
-        prefetch_related_objects(bare, Prefetch("stage", Stage.objects.defer("trace")))
+    """Update the tallies for whatever the `with` block changes on these match objects.
+
+    The objects are compared before and after the block, so a change that is made only in the
+    database is missed. The caller holds the pool's lock, and saves the matches.
+    """
+    if without_stage := [m for m in matches if m.stage_id and not Match.stage.is_cached(m)]:
+        prefetch_related_objects(without_stage, Prefetch("stage", Stage.objects.defer("trace")))
     before = Counter(map(_state_of, matches))
     yield
     after = Counter(map(_state_of, matches))
@@ -63,12 +73,18 @@ def following(matches: Sequence[Match]) -> Iterator[None]:
 
 
 def remove(matches: QuerySet[Match]) -> None:
-    """Stop counting matches that are about to be deleted. The caller holds the pool's lock."""
+    """Subtract `matches` from the tallies before they are deleted.
+
+    The caller holds the pool's lock.
+    """
     _apply(Counter({state: -n for state, n in _stored_states(matches)}))
 
 
 def move_in_fit(stage: Stage, *, in_fit: bool) -> None:
-    """Count a stage's games as they will be once its flag `in_fit` is saved with this value."""
+    """Add a stage's games to the fit's tallies, or subtract them if `in_fit` is False.
+
+    Call it before saving the new value of `stage.in_fit`, because it reads the old one.
+    """
     changes: Counter[tuple[Any, ...]] = Counter()
     for state, n in _stored_states(stage.matches.filter(evidence=True, exclusion="")):
         changes[state] -= n
@@ -77,18 +93,23 @@ def move_in_fit(stage: Stage, *, in_fit: bool) -> None:
 
 
 def _stored_states(matches: QuerySet[Match]) -> Iterator[tuple[_State, int]]:
-    """Yield each state that these matches are in, with their number. It loads no match."""
+    """Yield each distinct state of `matches` with its count, without loading any match."""
     in_fit = Case(When(IN_FIT, then=True), default=False)
     rows: Any = matches.order_by().values_list(*_State._fields[:-2], DAY, in_fit)
     return ((_State(*row[:-1]), row[-1]) for row in rows.annotate(Count("pk")))
 
 
 def _apply(changes: Counter[tuple[Any, ...]]) -> None:
+    """Write `changes` to all tallies.
+
+    `changes` maps a `_State` to the number of matches that entered it, which is negative for
+    matches that left it.
+    """
     pairs, results, days, engines = (_Counts(partial(defaultdict, int)) for _ in range(4))
     states = {_State._make(state): n for state, n in changes.items() if n}
     _count_in_runs(states)
     for state, n in states.items():
-        # An altered engine is not the one that is registered, so its games are in no tally.
+        # An altered engine differs from the registered one, so its games count only in their run.
         if state.altered:
             continue
         ledger = _LEDGERS.get(state.kind, _UNRATED)
@@ -106,7 +127,8 @@ def _apply(changes: Counter[tuple[Any, ...]]) -> None:
             continue
         if state.fault:
             (white if state.fault == "white" else black)["forfeits"] += n
-        # An unrated result shows at once, so that a training run can be followed.
+        # A rated result counts once its batch is finalized. Any other counts at once, so that users
+        # can follow a training run.
         if state.status == _COMPLETED or ledger != _RATED:
             _score_engines(engines, ledger, state, n)
         for counted_in in _result_ledgers(ledger, state):
@@ -123,18 +145,19 @@ def _apply(changes: Counter[tuple[Any, ...]]) -> None:
 
 
 def renew_stamp(pool_id: int) -> None:
-    """Make every process fit the pool's lists anew."""
+    """Change the pool's `evidence_stamp`, which invalidates its cached fits in every process."""
     Pool.objects.filter(pk=pool_id).update(evidence_stamp=uuid4().hex)
 
 
 def fitted_games(pool: Pool) -> int:
-    """Return how many games all of the pool's lists are fitted to."""
+    """Return how many games the fit uses, summed over all of the pool's rating lists."""
     pairs = ResultTally.objects.filter(ledger=_FIT, white__pool=pool)
     games = Sum(F("white_wins") + F("draws") + F("black_wins"), default=0)
     return int(pairs.aggregate(games=games)["games"])
 
 
 def _count_in_runs(states: dict[_State, int]) -> None:
+    """Apply the changes in `states` to each run's `scheduled` and `played`."""
     scheduled, played = Counter[int | None](), Counter[int | None]()
     for state, n in states.items():
         scheduled[state.run_id] += n * (state.status not in Match.TAKEN_OUT)
@@ -146,7 +169,7 @@ def _count_in_runs(states: dict[_State, int]) -> None:
 
 
 def _result_ledgers(ledger: str, state: _State) -> Iterator[str]:
-    """Yield the ledgers whose pairs count this result. The fit and the crosstables read them."""
+    """Yield the ledgers in which `ResultTally` counts this result, for the fit and crosstables."""
     if state.in_fit:
         yield _FIT
     if ledger == _UNRATED and not state.exclusion:

@@ -1,4 +1,7 @@
-"""Recomputes tallies and ratings from the matches, apart from the code that maintains them."""
+"""Checking the ledger, by recomputing its tallies and ratings from the matches.
+
+The counting here is deliberately separate from the code that maintains the tallies.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -29,18 +32,19 @@ from matches.rating import elo
 from registry.models import Engine
 
 TOLERANCE = 1e-6
+"""Two Elo values that differ by no more than this count as equal."""
 _SCHEDULED = ~Q(status__in=Match.TAKEN_OUT)
 _COMPLETED = Q(status=Match.Status.COMPLETED)
 _BEGUN = (Stage.Status.OPEN, Stage.Status.FINALIZED, Stage.Status.CANCELLED)
 _VALID = Q(status__in=Match.VALID)
 _UNRATED = Q(kind__in=("unrated", "fitted"), altered=False)
-# For each ledger: its matches, and those among them whose results it counts.
+# For each ledger: the filter for its matches, and the filter for those whose results it counts.
 _LEDGERS = {
     Ledger.RATED: (Q(kind="rated"), _COMPLETED),
     Ledger.UNRATED: (_UNRATED, _VALID),
     Ledger.IMPORTED: (Q(kind="imported"), _COMPLETED),
 }
-# For each ledger that keeps the results of pairs: the matches that it counts.
+# For each ledger of `ResultTally`: the filter for the matches that it counts.
 _RESULT_LEDGERS = {
     Ledger.FIT: _COMPLETED & IN_FIT,
     Ledger.UNRATED: _UNRATED & _VALID & Q(exclusion=""),
@@ -49,12 +53,16 @@ _RESULT_LEDGERS = {
 
 
 def verify() -> list[str]:
-    """Every difference found; none means that the ledger is sound."""
+    """Check the ledger of every pool, and return a sentence for each inconsistency.
+
+    An empty list means that the ledger is sound. Nothing is written.
+    """
     with snapshot():
         return [*_tallies(), *_days(), *_statuses(), *_runs(), *_changes(), *_gates(), *_ratings()]
 
 
 def _tallies() -> Iterator[str]:
+    """Yield the differences between the matches and the pair, result and engine tallies."""
     pairs: Counter[tuple[str, ...]] = Counter()
     results: Counter[tuple[str, ...]] = Counter()
     engines: Counter[tuple[str, ...]] = Counter()
@@ -89,6 +97,7 @@ def _tallies() -> Iterator[str]:
 
 
 def _days() -> Iterator[str]:
+    """Yield the differences between the matches and `DayTally`."""
     days: Counter[tuple[str, ...]] = Counter()
     columns = dict(zip(WHITE_SCORE, DayTally.COUNTS, strict=True))
     fitted = Match.objects.filter(_RESULT_LEDGERS[Ledger.FIT])
@@ -112,6 +121,10 @@ def _aggregates(scored: Q) -> dict[str, Count]:
 
 
 def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
+    """Yield a sentence for each counter of the tally `model` that differs from `expected`.
+
+    `expected` is keyed by a row's `KEY` values followed by the counter's name.
+    """
     stored: Counter[tuple[str, ...]] = Counter()
     for row in model.objects.values(*model.KEY, *model.COUNTS).iterator():
         key = tuple(str(row[name]) for name in model.KEY)
@@ -128,6 +141,7 @@ def _compare(model: Any, expected: Counter[tuple[str, ...]]) -> Iterator[str]:
 
 
 def _statuses() -> Iterator[str]:
+    """Yield a sentence for each match or stage whose state contradicts its group or its run."""
     unsettled = Q(status__in=(*Match.UNFINISHED, Match.Status.REPORTED))
     wrong = (unsettled & ~Q(batch__status__in=Batch.LIVE)) | (
         _COMPLETED & ~Q(batch__status=Batch.Status.FINALIZED)
@@ -151,13 +165,14 @@ def _statuses() -> Iterator[str]:
 
 
 def _runs() -> Iterator[str]:
+    """Yield a sentence for each run whose `scheduled` or `played` differs from its games."""
     counts = Match.objects.exclude(run=None).values_list("run")
     found = counts.annotate(
         scheduled=Count("pk", filter=_SCHEDULED),
         played=Count("pk", filter=Q(status__in=Match.VALID)),
     )
     actual = {run: (scheduled, played) for run, scheduled, played in found}
-    # A self-play run has its games in shards, and has scheduled those of its chunks too.
+    # A self-play run's played games are in shards. Its scheduled games include its chunks too.
     in_shards, in_chunks = (
         Counter(dict(model.objects.values_list("run").annotate(Sum("games"))))
         for model in (Shard, Chunk)
@@ -170,7 +185,7 @@ def _runs() -> Iterator[str]:
 
 
 def _changes() -> Iterator[str]:
-    """Each stored change against the games it stands for."""
+    """Yield the differences between each batch's stored Elo changes and what its games give."""
     stored: defaultdict[int, dict[str, float]] = defaultdict(dict)
     changes = RatingChange.objects.exclude(batch=None).values_list("batch", "engine", "delta")
     for batch, engine, delta in changes.iterator():
@@ -182,6 +197,7 @@ def _changes() -> Iterator[str]:
 
 
 def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
+    """Yield each finalized rated batch's ID, with its recomputed Elo changes by engine."""
     games = Match.objects.filter(_COMPLETED, batch__rated=True).order_by("batch")
     columns = ("white", "black", "white_rating_before", "black_rating_before", "result")
     found: Any = games.values_list("batch", "batch__k_factor", *columns).iterator()
@@ -191,7 +207,7 @@ def _batch_deltas() -> Iterator[tuple[int, dict[str, float]]]:
 
 
 def _gates() -> Iterator[str]:
-    """Compare each gate's change of Elo with its games."""
+    """Yield the differences between each gate's stored Elo change and what its games give."""
     changes = RatingChange.objects.exclude(gate=None).values_list("gate", "engine", "delta")
     stored = {run: {engine: delta} for run, engine, delta in changes}
     for run in Run.objects.filter(verdict__in=Run.MOVES_ELO).with_stages():
@@ -221,6 +237,7 @@ def _compare_deltas(
 
 
 def _ratings() -> Iterator[str]:
+    """Yield a sentence for each engine whose Elo is not its initial rating plus its changes."""
     for engine in Engine.objects.annotate(changes=Sum("rating_changes__delta", default=0.0)):
         expected = engine.initial_rating + engine.changes
         if not math.isclose(engine.rating, expected, abs_tol=TOLERANCE):

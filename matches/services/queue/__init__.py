@@ -1,1 +1,1 @@
-"""Handing matches to whoever plays them, under leases."""
+"""The queue: hands games to workers and outside controllers, under leases that expire."""

@@ -1,8 +1,9 @@
-"""The one order in which work is handed out.
+"""The order in which runs get workers. Every claim uses it.
 
-Higher priorities go first. Among equals it is the run with the fewest games in play, and then the
-one that has had the least of the workers' time. A worker process stays with a run for a turn, so
-that it need not start other engines for each game, and it plays both games of a pair.
+Runs with a higher priority go first. Among equal priorities, the run with the fewest games in play
+goes first, and then the run that has used the least worker time. A worker process stays with one
+run for a turn, so that it need not start other engines for each game. It also plays both games of a
+pair.
 """
 
 import time
@@ -17,67 +18,89 @@ from matches.models.queue import Waiting
 
 TURN_GAMES = 8
 TURN_SECONDS = 30
-# A run that could not be played for a while makes up for no more of the workers' time than this.
 MAX_ARREARS_SECONDS = 600
+"""Limits how much worker time a run may catch up on after it could not be played for a while."""
 
 
 @dataclass
 class Turn:
-    """What one worker process has been playing."""
+    """A worker process's stay with one run, which lasts for `TURN_GAMES` or `TURN_SECONDS`."""
 
     run: int | None = None
     slot: int | None = None
+    """The slot of the last match that the worker claimed, if that match is part of a pair."""
     games: int = 0
+    """How many games the worker has claimed in this turn."""
     since: float = 0.0
+    """When the turn began, in seconds since the epoch."""
 
     @property
-    def goes_on(self) -> bool:
+    def continues(self) -> bool:
+        """Whether the turn has both games and time left."""
         return self.games < TURN_GAMES and time.time() < self.since + TURN_SECONDS
 
     @property
     def second_slot(self) -> int | None:
-        """The slot of the second game of the pair that this worker has just begun."""
+        """The slot of the second game of the pair that the worker has just begun, or None."""
         return None if self.slot is None or self.slot % 2 else self.slot + 1
 
     def take(self, matches: Sequence[Match]) -> None:
+        """Record that the worker has claimed `matches`.
+
+        A new turn begins if they are of another run, or if this turn is over and they do not finish
+        its last pair.
+        """
         first = matches[0]
         ends_pair = (first.run_id, first.slot) == (self.run, self.second_slot or -1)
-        if first.run_id != self.run or not (self.goes_on or ends_pair):
+        if first.run_id != self.run or not (self.continues or ends_pair):
             self.run, self.games, self.since = first.run_id, 0, time.time()
         self.slot, self.games = matches[-1].slot, self.games + len(matches)
 
 
 def in_order(waiting: Sequence[Waiting], turn: Turn | None) -> list[Waiting]:
-    """Sort `waiting`, which comes oldest first."""
-    if len({one.run for one in waiting}) < 2:
+    """Return the `waiting` runs in the order in which a worker should try them.
+
+    `waiting` must be sorted oldest first, which breaks ties. While `turn` continues, its run comes
+    first among those of equal priority. This may update a run's stored `seconds_used`.
+    """
+    if len({entry.run for entry in waiting}) < 2:
         return list(waiting)
     playing = Counter(queue.games_in_play())
     priorities, used = _priorities(waiting), _seconds_used(waiting)
 
-    def place(one: Waiting) -> tuple[float, ...]:
-        stays = turn is not None and turn.run == one.run and turn.goes_on
-        return -priorities[one], not stays, playing[one.run], used[one.run]
+    def sort_key(entry: Waiting) -> tuple[float, ...]:
+        stays = turn is not None and turn.run == entry.run and turn.continues
+        return -priorities[entry], not stays, playing[entry.run], used[entry.run]
 
-    return sorted(waiting, key=place)
+    return sorted(waiting, key=sort_key)
 
 
 def _priorities(waiting: Sequence[Waiting]) -> dict[Waiting, int]:
-    """A rated batch holds up every rated run of its pool, so it is as urgent as any of them."""
-    found = {one: one.priority or 0 for one in waiting}
-    if rated := [one for one in waiting if one.rated]:
+    """Return the effective priority of each waiting run.
+
+    A rated batch blocks every other rated run of its pool, so it takes the highest of their
+    priorities.
+    """
+    found = {entry: entry.priority or 0 for entry in waiting}
+    if rated := [entry for entry in waiting if entry.rated]:
         runs = Run.objects.filter(status=Run.Status.ACTIVE, rated=True).order_by()
         highest = dict(runs.values_list("pool").annotate(Max("priority")))
-        for one in rated:
-            found[one] = max(found[one], highest.get(one.pool, found[one]))
+        for entry in rated:
+            found[entry] = max(found[entry], highest.get(entry.pool, found[entry]))
     return found
 
 
 def _seconds_used(waiting: Sequence[Waiting]) -> defaultdict[int | None, float]:
-    """A run that joins its equals starts level with the one that is furthest behind."""
+    """Return the worker time that each waiting run counts as having used, by run ID.
+
+    A run that is new among those of its priority starts level with the one that has used the least,
+    but at most `MAX_ARREARS_SECONDS` behind the one that has used the most. A run that has fallen
+    far behind is raised to the same level. Both changes are saved.
+    """
     equals: defaultdict[int | None, dict[int, float | None]] = defaultdict(dict)
-    for one in waiting:
-        if one.run:
-            equals[one.priority][one.run] = one.seconds_used
+    for entry in waiting:
+        if entry.run:
+            equals[entry.priority][entry.run] = entry.seconds_used
     used: defaultdict[int | None, float] = defaultdict(float)
     for runs in equals.values():
         known = [seconds for seconds in runs.values() if seconds is not None] or [0.0]
