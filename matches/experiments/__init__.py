@@ -1,7 +1,8 @@
 """The experiments: classes that ask for pairs of games and learn from their results.
 
-They know nothing of Django. A module in this package is found by itself: its experiments by their
-`METHOD`, and its requests by their `KIND`. So a module that needs a slow library imports it late.
+Nothing in this package uses Django. Its modules need no registration: all are imported and searched
+for experiments (classes that set `METHOD`) and requests (classes that set `KIND`). A module that
+needs a slow library, such as numpy, must therefore import it inside a function.
 """
 
 import pkgutil
@@ -14,21 +15,22 @@ from .requests import ExperimentRequest
 
 
 def methods() -> dict[str, type[Experiment]]:
-    """Return each experiment's class by the name under which a stage stores it."""
+    """Return the experiment classes by their `METHOD`, the name that a stage stores."""
     return _classes_with("METHOD")
 
 
 def requests() -> dict[str, type[ExperimentRequest]]:
-    """Return each request's class by the kind of run that it starts."""
+    """Return the request classes by their `KIND`, the kind of run that each starts."""
     return _classes_with("KIND")
 
 
 @cache
 def _classes_with(attribute: str) -> dict[str, Any]:
-    modules = (import_module(f"{__name__}.{one.name}") for one in pkgutil.iter_modules(__path__))
+    """Return the classes of this package that set `attribute` themselves, keyed by its value."""
+    modules = (import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__))
     return {
-        vars(found)[attribute]: found
+        vars(member)[attribute]: member
         for module in modules
-        for found in vars(module).values()
-        if isinstance(found, type) and attribute in vars(found)
+        for member in vars(module).values()
+        if isinstance(member, type) and attribute in vars(member)
     }

@@ -7,12 +7,13 @@ from fractions import Fraction
 from .base import FAILED, PASSED, Summary, Verdict
 from .strength import StrengthTest
 
-# A part of a fixed test passes on its own only with this many games, or with half of them all.
 FEWEST_GAMES = 20
+"""The minimum number of games on which `FixedRule.passes_on` can pass. For a shorter test, half of
+its games are enough."""
 
 
 class FixedCount(StrengthTest):
-    """Plays its games and decides nothing."""
+    """A test that only measures: it plays all its games, and neither passes nor fails."""
 
     METHOD, PAIRS_AHEAD = "count", None
 
@@ -30,13 +31,17 @@ class FixedCount(StrengthTest):
 
 @dataclass(kw_only=True)
 class FixedRule(StrengthTest):
-    """Passes if the win rate over all its games is above a threshold, as in AlphaGo Zero."""
+    """A test that passes if the new side's win rate is above `threshold`, as in AlphaGo Zero.
+
+    A draw counts as half a win, and repeated games do not count.
+    """
 
     METHOD, DECIDES, PAIRS_AHEAD = "fixed", True, None
 
     threshold: str = "11/20"
-    """An exact fraction."""
+    """The win rate to beat, written as an exact fraction so that no rounding can decide a test."""
     stop_early: bool = False
+    """Whether to stop as soon as the remaining games cannot change the verdict."""
 
     @property
     def win_rate_to_beat(self) -> float:
@@ -50,19 +55,23 @@ class FixedRule(StrengthTest):
         score, left = self.state, self.games - self.state.games
         if left and not self.stop_early:
             return None
-        bar = Fraction(self.threshold) * (score.distinct_games + left)
+        points_to_beat = Fraction(self.threshold) * (score.distinct_games + left)
         scored = f"{float(score.points):g} points from {score.distinct_games} games"
         if score.repeats:
             scored += " that are not repeats"
-        needed = f"{float(bar):g} of {score.distinct_games + left}"
-        if score.points > bar:
+        needed = f"{float(points_to_beat):g} of {score.distinct_games + left}"
+        if score.points > points_to_beat:
             return Verdict(PASSED, f"{scored} is more than {needed}.")
-        if score.points + left <= bar:
+        if score.points + left <= points_to_beat:
             return Verdict(FAILED, f"{scored}; it needed more than {needed}.")
         return None
 
     def passes_on(self, pairs: Sequence[int]) -> bool:
-        """Fewer games need a wider lead, so that luck passes them no more often than all."""
+        """Return whether the pentanomial counts `pairs`, which are part of the test, pass alone.
+
+        A smaller sample needs a higher win rate, so that luck passes it no more often than luck
+        passes the whole test. Return False for a sample that is too small; see `FEWEST_GAMES`.
+        """
         games = 2 * sum(pairs)
         if games < min(FEWEST_GAMES, self.games / 2):
             return False

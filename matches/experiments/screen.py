@@ -1,12 +1,16 @@
-"""A screen: an SPRT for each of several patches, all on the same games.
+"""The screen: an experiment that runs an SPRT for each of several patches on the same games.
+
+A patch is a commit or an option's value, which is applied to a base engine. Throughout this module,
+an int that is called a patch is its index in `Screen.patches`.
 
 Each pair of games takes a row of a Hadamard matrix, in which each patch has a column. The patch is
-on the first side if its entry is +1, and otherwise on the second. The columns are orthogonal, so
-over a round of all rows every other patch is as often with it as against it.
+on the first side if its entry is +1, and otherwise on the second. A round plays every row once. The
+columns are orthogonal, so within a round any two patches are as often on the same side as on
+opposite sides, and their effects on each other's scores cancel out.
 
-A screen follows one plan at a time. A plan is either a matrix, or a list of trials: single pairs
-against the base, which only show that some patches can be built and started. When the plan
-changes, the pairs that were asked for and not yet told are withdrawn.
+A screen follows one plan at a time. A plan is either a matrix or a list of trials. A trial is one
+pair against the base, which only checks that a set of patches can be built and started. When the
+plan changes, the pairs that are scheduled but not yet counted are withdrawn.
 """
 
 from collections.abc import Iterable, Sequence
@@ -37,104 +41,136 @@ from .strength import Score
 SKIPPED = "skipped"
 """The verdict on a patch that could not be tested."""
 MOST_IN_PLAY = 16
-# Each new matrix needs new builds, so patches that wait for a place enter in groups of this size.
+"""The maximum number of patches in one matrix."""
 ENTER_TOGETHER = 4
-# A decided patch that is surely worth more Elo than this, either way, makes games one-sided.
+"""While more patches wait than a matrix holds, they enter in groups of at least this size, because
+each new matrix needs new builds."""
 LOPSIDED_ELO = 40
+"""A decided patch that surely gains or loses more Elo than this makes the games one-sided, so the
+matrix is replaced."""
 RETRIALS = 4
-"""A patch that has crashed in its trial gets so many more at once."""
+"""The number of further trials that are planned at once for a patch that crashed in its trial."""
 UNEXPLAINED_CRASHES = 100
+"""The screen gives up once this many pairs of one plan, and most of its pairs, had a crash."""
 
 
 @dataclass(frozen=True)
 class Patch:
+    """One change to the base that a screen tests: a commit, or a value of an option."""
+
     name: str
     option: Sequence[str] = ()
-    """The name and the value of the option that it sets, unless it is a commit."""
+    """The `[name, value]` of the option that the patch sets. It is empty for a commit."""
     commit: str = ""
     subject: str = ""
+    """The first line of the commit's message."""
     is_on_base: bool = False
-    """Its commit descends from the base's, so merging it alone gives the same commit."""
+    """Whether the commit descends from the base's, so that merging it alone gives the same
+    commit."""
     problem: str = ""
-    """Why it cannot be tested, if that is known from the start."""
+    """Why the patch cannot be tested, if that is known from the start."""
 
     @property
     def short_name(self) -> str:
-        """Its name without that of its source."""
+        """The name without its source: `idea` for the commit `mine@idea`."""
         return self.name.partition("@")[2] if self.commit else self.name
 
 
 @dataclass(frozen=True)
 class Patched(Player):
-    """The base with some patches, which are given by their places in the screen's list."""
+    """A player that is the base engine with some patches applied."""
 
     patches: Sequence[int] = ()
+    """The indexes of its patches in `Screen.patches`."""
     merge: str = ""
-    """Names its tree, as "0 3", "3 unmerged" or "anew-7". It is empty for the base's tree."""
+    """The key of the source tree to build. "0 3" is the base with those two commits merged in, "3
+    unmerged" is that patch's own commit, and "anew-7" is a fresh build of the base for plan 7. It
+    is empty for the base's existing build."""
 
 
 @dataclass
 class Finding:
-    """What is known of one patch."""
+    """What a screen has learned about one patch."""
 
     score: Score = field(default_factory=Score)
+    """The results of the sides that had the patch, against the sides that did not."""
     crashes: Crashes = field(default_factory=Crashes)
     is_tried: bool = False
+    """Whether the patch has played a first trial in which it was not the only side to crash."""
     verdict: str = ""
+    """`PASSED`, `FAILED`, `INCONCLUSIVE` or `SKIPPED`. It is empty while the patch is undecided."""
     reason: str = ""
 
     @property
     def is_guilty(self) -> bool:
-        """Whether it has failed because it crashes."""
+        """Whether the patch has failed because it causes crashes."""
         return self.verdict == FAILED and self.crashes.odds >= GUILTY
 
 
 @dataclass
 class Progress:
+    """The state of a screen: what is known about each patch, and the current plan."""
+
     findings: list[Finding] = field(default_factory=list)
+    """One entry for each patch, in the order of `Screen.patches`."""
     clashes: list[list[int]] = field(default_factory=list)
     """Sets of patches that cannot all be on one side."""
     clash_causes: list[str] = field(default_factory=list)
-    """Why, for those that have been found in play. They come last in `clashes`."""
+    """The cause of each clash that was found during play. Those clashes come last in `clashes`."""
     search: Search = field(default_factory=Search)
+    """The search for the patches that made a side fail to merge, build or start, if one is
+    running."""
     unexplained: list[str] = field(default_factory=list)
-    """The causes of the failures that no trial has repeated, since the last whole round."""
+    """The causes of the failures that no trial could reproduce, since the last complete round."""
     pairs: int = 0
-    """How many pairs have been told."""
+    """The number of pairs that have been counted."""
     plans: int = 0
+    """The number of plans made so far. The driver sees from it that the plan has changed."""
     first_pair: int = 0
-    """The number of the first pair that the present plan plays."""
+    """The number of the current plan's first pair."""
     trials: list[list[int]] = field(default_factory=list)
+    """If the plan is a list of trials, the patches of each. A trial without patches tests the
+    base."""
     is_trying: bool = False
-    """The trials are the first ones: of the base, and of each patch as it was given."""
+    """Whether `trials` are the first trials: of the base, and of each patch alone and unmerged."""
     playing: list[int] = field(default_factory=list)
-    """The patches that have a column in the matrix."""
+    """The patches that have a column in the matrix. It is empty during trials."""
     shared: list[int] = field(default_factory=list)
-    """The patches that have passed, and are on both sides."""
+    """Patches that have passed, and that both sides of the matrix's pairs therefore get."""
     crashed_pairs: int = 0
-    """How many pairs of the present plan have had a crash."""
+    """The number of pairs of the current plan that had a crash."""
     is_out_of_games: bool = False
-    """The stage's games are used up, so only trials are still played."""
+    """Whether the stage's games are used up, so that only trials are still played."""
     merged: list[int] = field(default_factory=list)
-    """The patches that are to be confirmed, once their merge has had its trial."""
+    """The patches whose merge the next stage tests. It is set once that merge has had its trial."""
 
 
 @dataclass(kw_only=True)
 class Screen(Experiment):
+    """An experiment that tests many patches of the engine `base` with the same games.
+
+    It passes once it has merged the patches that passed their SPRTs. The run's next stage then
+    tests that merge against the base.
+    """
+
     METHOD, DECIDES, ADAPTS, PAIRS_AHEAD, TRACE_POINTS = "screen", True, True, 4, 128
 
     base: str
     patches: list[Patch]
     sprt: Sprt
+    """The settings of every patch's SPRT."""
     seed: int
+    """The seed for the order of the rows in each round."""
     clashes: Sequence[Sequence[int]] = ()
     """The pairs of patches that are known from the start to exclude each other."""
     options: Sequence[Sequence[str]] = ()
-    """The options of both sides."""
+    """The `[name, value]` of each option that both sides get."""
     allow_forfeits: bool = False
+    """Whether a crash counts as an ordinary loss, for which no patch is blamed."""
     host: str = ""
-    """Where its commits were named."""
+    """The host that looked up the patches' commits. It can merge them even if no other host can."""
     register: str = ""
+    """The ID for the merged engine. If it is empty, an ID is made from the base's."""
     state: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:
@@ -148,22 +184,23 @@ class Screen(Experiment):
 
     @property
     def is_single(self) -> bool:
-        """Whether it has just one patch to test. The next stage then does all the testing."""
+        """Whether only one patch can be tested. The next stage then does all the testing."""
         return sum(not patch.problem for patch in self.patches) == 1
 
     def having(self, verdict: str) -> list[int]:
+        """Return the indexes of the patches with this `verdict`. "" gives the undecided ones."""
         return [n for n, finding in enumerate(self.state.findings) if finding.verdict == verdict]
 
     def names(self, patches: Iterable[int]) -> list[str]:
         return [self.patches[n].name for n in patches]
 
     def options_of(self, patches: Iterable[int]) -> list[Option]:
-        """Return the options that these patches set."""
+        """Return the options that `patches` set. Patches that are commits set none."""
         options = (self.patches[n].option for n in patches)
         return [(name, value) for name, value in filter(None, options)]
 
     def test_of(self, patch: int) -> SprtTest:
-        """Return the patch's own SPRT, which shares the patch's score."""
+        """Return the SPRT of one `patch`. Its `state` is the patch's own score, and not a copy."""
         return SprtTest(
             games=self.games,
             state=self.state.findings[patch].score,
@@ -177,7 +214,7 @@ class Screen(Experiment):
         each = "" if self.is_single else f"for each of {len(self.patches)} patches, an "
         return each + self.test_of(0).describe()
 
-    # Asking
+    # Choosing the players
 
     def ask(self, pair: int) -> tuple[Patched, Patched] | None:
         state, number = self.state, pair - self.state.first_pair
@@ -194,21 +231,30 @@ class Screen(Experiment):
         return base, base
 
     def player(self, patches: Iterable[int], *, unmerged: bool = False) -> Patched:
-        own = sorted(patches)
-        merge = " ".join(str(n) for n in own if self.patches[n].commit)
-        role = f"with {' '.join(str(n + 1) for n in own)}" if own else "base"
+        """Return the base with `patches` applied, as a player.
+
+        With `unmerged`, a patch plays as its own commit, without being merged onto the base.
+        """
+        indexes = sorted(patches)
+        merge = " ".join(str(n) for n in indexes if self.patches[n].commit)
+        role = f"with {' '.join(str(n + 1) for n in indexes)}" if indexes else "base"
         if merge and unmerged:
-            merge, role = f"{merge} unmerged", f"patch {own[0] + 1} unmerged"
-        options = [list(one) for one in changed_options(self.options, self.options_of(own))]
-        return Patched(self.base, role, options, patches=own, merge=merge)
+            merge, role = f"{merge} unmerged", f"patch {indexes[0] + 1} unmerged"
+        options = [
+            list(option) for option in changed_options(self.options, self.options_of(indexes))
+        ]
+        return Patched(self.base, role, options, patches=indexes, merge=merge)
 
     @property
     def rows(self) -> int:
-        """The size of the matrix, which is the power of two that has room for its patches."""
+        """The number of pairs in a round: the smallest power of two that has room for `playing`."""
         return 1 << (len(self.state.playing) - 1).bit_length()
 
     def _sides(self, number: int) -> tuple[list[int], list[int]]:
-        """Return the patches of the matrix that each side has in the plan's pair of this number."""
+        """Return how the matrix splits its patches between the first side and the second.
+
+        `number` counts the pairs from the start of the current plan.
+        """
         state, rows = self.state, self.rows
         row = _shuffled(rows, f"{self.seed} {state.first_pair} {number // rows}")[number % rows]
         sides: tuple[list[int], list[int]] = [], []
@@ -217,7 +263,7 @@ class Screen(Experiment):
             sides[(row & column).bit_count() % 2].append(patch)
         return sides
 
-    # Telling
+    # Counting results
 
     def tell(self, pair: int, result: PairResult) -> None:
         state, number = self.state, pair - self.state.first_pair
@@ -228,11 +274,15 @@ class Screen(Experiment):
             if not (game.on_time or self.allow_forfeits):
                 crashed = [crashed[0] or game.first_forfeited, crashed[1] or game.second_forfeited]
         if state.playing:
-            self._tell_row(number, result, crashed)
+            self._count_row(number, result, crashed)
         else:
-            self._tell_trial(number, crashed)
+            self._count_trial(number, crashed)
 
-    def _tell_trial(self, number: int, crashed: list[bool]) -> None:
+    def _count_trial(self, number: int, crashed: list[bool]) -> None:
+        """Record the outcome of the plan's trial `number`, and make a new plan after the last.
+
+        `crashed` says whether the first side crashed, and whether the second did.
+        """
         state, patches = self.state, self.state.trials[number]
         is_last = number + 1 == len(state.trials)
         if state.search.cause:
@@ -245,7 +295,12 @@ class Screen(Experiment):
         if is_last:
             self.plan()
 
-    def _tell_row(self, number: int, result: PairResult, crashed: list[bool]) -> None:
+    def _count_row(self, number: int, result: PairResult, crashed: list[bool]) -> None:
+        """Add the result of the matrix's pair `number` to the score of each undecided patch.
+
+        `crashed` says whether the first side crashed, and whether the second did. At the end of a
+        round, check each patch for a verdict. Make a new plan if one is needed.
+        """
         state, sides = self.state, self._sides(number)
         if any(crashed):
             # A pair with a crash says nothing about the strength of any patch.
@@ -255,13 +310,13 @@ class Screen(Experiment):
                 return
         else:
             first, second = result
-            for patches, own in zip(
-                sides, (result, (_turned(first), _turned(second))), strict=True
+            for patches, side_result in zip(
+                sides, (result, (_from_second_side(first), _from_second_side(second))), strict=True
             ):
                 for finding in (state.findings[n] for n in patches):
                     if not finding.verdict:
-                        finding.score.add(own)
-        # Only a whole round is free of the other patches' effects.
+                        finding.score.add(side_result)
+        # The other patches' effects cancel out only over a whole round, so verdicts wait for it.
         if (number + 1) % self.rows == 0:
             state.unexplained = []
             for patch in state.playing:
@@ -273,6 +328,10 @@ class Screen(Experiment):
             self.plan()
 
     def _decide(self, patch: int) -> None:
+        """Give an undecided `patch` its verdict if its SPRT has reached one.
+
+        A patch that would pass but is suspected of causing crashes is inconclusive instead.
+        """
         finding, test = self.state.findings[patch], self.test_of(patch)
         if finding.verdict or not finding.score.games:
             return
@@ -285,7 +344,11 @@ class Screen(Experiment):
             finding.reason += f" But it may be what crashes. {finding.crashes}"
 
     def _count_crash(self, sides: tuple[list[int], list[int]], crashed: list[bool]) -> bool:
-        """Count a pair in which just one side crashed. Return whether that shows a culprit."""
+        """Count a crash as evidence about the patches on `sides`, if exactly one side crashed.
+
+        Return True if the evidence now identifies the cause. In that case one patch has been
+        failed, or a set of patches has been recorded as a clash.
+        """
         if crashed[0] == crashed[1]:
             return False
         state, findings = self.state, self.state.findings
@@ -296,7 +359,8 @@ class Screen(Experiment):
         if (crashes := findings[suspect].crashes).odds < GUILTY:
             return False
         together = [patch for patch in crashes.companions if patch in state.playing]
-        # Further crashes will show whether another patch was beside it only by chance.
+        # Another patch may have been on the suspect's side only by chance. Further crashes will
+        # show that, so nothing is blamed yet.
         if any(crashes.odds_of(patch) < GUILTY for patch in together):
             return False
         # These crashes are explained, so they count against no other patch.
@@ -316,13 +380,15 @@ class Screen(Experiment):
         self.state.clash_causes.append(cause)
 
     def set_aside(self, patch: int, verdict: str, reason: str) -> None:
+        """Give `patch` a `verdict` and a `reason` without waiting for its SPRT."""
         finding = self.state.findings[patch]
         finding.verdict, finding.reason = verdict, reason
 
     def tell_failure(self, patches: Sequence[int], verdict: str, cause: str) -> None:
-        """Take a side that could not be merged, built or started, and make a new plan.
+        """Record that a side with `patches` could not be merged, built or started, and replan.
 
-        `verdict` is for a patch that turns out to fail so by itself.
+        This starts or continues the search for the patches that are to blame. If one patch turns
+        out to fail alone, it gets `verdict`, with `cause` as the reason.
         """
         state = self.state
         if state.search.cause:
@@ -335,7 +401,12 @@ class Screen(Experiment):
     # Planning
 
     def plan(self) -> None:
-        """Choose what is played from the next pair on."""
+        """Replace the current plan, choosing what is played from the next pair on.
+
+        The first of these that applies is chosen: the next trial of a search for a failure's cause,
+        the first trials of untried patches, a matrix of undecided patches, and a trial of the final
+        merge. If none applies, the plan is empty and the screen has its verdict.
+        """
         state = self.state
         in_play, state.is_trying = state.playing, False
         state.plans, state.first_pair, state.crashed_pairs = state.plans + 1, state.pairs, 0
@@ -354,6 +425,11 @@ class Screen(Experiment):
             state.trials = [sorted(self._compatible(passed))] if passed else []
 
     def _end_search(self) -> None:
+        """Act on the result of the search for a failure's cause, if there was one, and reset it.
+
+        A single patch that is to blame is set aside, and several become a clash. A failure that
+        could not be reproduced is added to `unexplained`.
+        """
         search, self.state.search = self.state.search, Search()
         if search.fails_again and len(search.needed) == 1:
             self.set_aside(search.needed[0], search.verdict, search.cause)
@@ -363,7 +439,10 @@ class Screen(Experiment):
             self.state.unexplained.append(search.cause)
 
     def _first_trials(self) -> list[list[int]]:
-        """The base comes first, so that none of its faults is laid on a patch."""
+        """Return the first trials that are still needed: the base's, and each untried patch's.
+
+        The base comes first, so that no patch is blamed for a fault of the base.
+        """
         trials: list[list[int]] = [] if self.state.pairs else [[]]
         for patch in self.having(""):
             if not (finding := self.state.findings[patch]).is_tried:
@@ -371,15 +450,18 @@ class Screen(Experiment):
         return trials
 
     def _could_play(self, in_play: Sequence[int]) -> list[int]:
-        """Return undecided patches that go together. Those that are in play keep their places."""
+        """Return undecided patches that do not clash, preferring those already `in_play`."""
         return self._compatible(sorted(self.having(""), key=lambda patch: patch not in in_play))
 
     def _best_first(self) -> list[int]:
-        """Return the patches that have passed, by their gain."""
+        """Return the patches that have passed, from the highest win rate to the lowest."""
         return sorted(self.having(PASSED), key=lambda n: -(self.test_of(n).state.win_rate or 0))
 
     def _compatible(self, wanted: Iterable[int], beside: Sequence[int] = ()) -> list[int]:
-        """Return as many of the patches as can be on one side, preferring the earlier ones."""
+        """Return the patches of `wanted` that can share a side with each other and with `beside`.
+
+        Where patches clash, the one that comes earlier in `wanted` is kept.
+        """
         taken: list[int] = []
         for patch in wanted:
             side = {*beside, *taken, patch}
@@ -388,7 +470,11 @@ class Screen(Experiment):
         return taken
 
     def is_outdated(self) -> bool:
-        """Return whether a new matrix is worth its builds."""
+        """Return whether replacing the matrix is worth the builds that a new one needs.
+
+        It is if half of its patches are decided, if a decided patch makes the games one-sided, or
+        if enough waiting patches could enter.
+        """
         state = self.state
         if not (decided := [state.findings[n] for n in state.playing if state.findings[n].verdict]):
             return False
@@ -402,12 +488,13 @@ class Screen(Experiment):
 
     @property
     def keeps_crashing(self) -> bool:
-        """Whether most pairs have a crash, and no patch is to blame."""
+        """Whether most pairs of the current plan keep crashing, with no patch to blame."""
         crashed, played = self.state.crashed_pairs, self.state.pairs - self.state.first_pair
         return crashed >= UNEXPLAINED_CRASHES and 2 * crashed > played
 
     @property
     def is_untestable(self) -> bool:
+        """Whether every patch has been skipped."""
         return len(self.having(SKIPPED)) == len(self.patches)
 
     @property
@@ -431,6 +518,7 @@ class Screen(Experiment):
         return Verdict(FAILED, "No patch has passed.")
 
     def point(self) -> Sequence[float]:
+        """Return each patch's LLR, for the chart."""
         return [round(finding.score.llr or 0, 2) for finding in self.state.findings]
 
     def summary(self) -> Summary:
@@ -452,16 +540,18 @@ class Screen(Experiment):
 
 @lru_cache(16)
 def _shuffled(rows: int, seed: str) -> list[int]:
+    """Return the numbers below `rows` in a random order that depends only on `seed`."""
     return Random(seed).sample(range(rows), rows)
 
 
-def _turned(game: GameResult) -> GameResult:
-    """Return the result as the second player sees it."""
+def _from_second_side(game: GameResult) -> GameResult:
+    """Return the result of `game` from the second player's point of view."""
     forfeits = game.second_forfeited, game.first_forfeited
     return GameResult(2 - game.half_points, game.repeat, *forfeits, game.on_time)
 
 
 def _is_lopsided(finding: Finding) -> bool:
+    """Return whether the patch's whole 95% interval is further than `LOPSIDED_ELO` from 0."""
     if not (found := finding.score.estimate):
         return False
     return (found.low or 0) > LOPSIDED_ELO or (found.high or 0) < -LOPSIDED_ELO

@@ -1,4 +1,8 @@
-"""Finding which of the patches on a side made it crash, or kept it from being built."""
+"""Finds the patches of a screen that make a side crash, or fail to merge, build or start.
+
+Crashes may be rare, so `Crashes` weighs them statistically. The other failures can be reproduced,
+so `Search` narrows them down with trials. A patch is given by its index in the screen's list.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -6,24 +10,30 @@ from statistics import fmean
 
 from registry.inputs.text import count
 
-# An innocent patch is on the crashing side in half of all crashes. For a guilty patch that share
-# is higher but unknown, so each of these shares is considered.
 SHARES_IF_GUILTY = (0.6, 0.7, 0.8, 0.9, 0.99)
+"""The shares of all crashes in which a patch that causes crashes may be on the crashing side. The
+true share is unknown, so these are averaged over. For an innocent patch, it is one half."""
 GUILTY = 2000
-"""By Ville's inequality, an innocent patch's `odds` ever reach N in at most one screen in N."""
+"""The `Crashes.odds` at which a patch is blamed. By Ville's inequality, an innocent patch ever
+reaches odds of N in at most one screen in N."""
 SUSPECT = 10
-# Another patch takes part in a patch's crashes if it was on the same side in this share of them.
+"""The `Crashes.odds` above which a patch cannot pass, although it is not blamed yet."""
 COMPANION_SHARE = 0.85
+"""Another patch may take part in a patch's crashes if it was on the same side in this share of
+them."""
 
 
 @dataclass
 class Crashes:
-    """The pairs in which just one side crashed, by whether that side had the patch."""
+    """The evidence that one patch causes crashes, from the pairs in which only one side crashed."""
 
     with_it: int = 0
+    """The number of those pairs in which the side that crashed had the patch."""
     without: int = 0
+    """The number of those pairs in which the side that crashed did not have the patch."""
     beside: dict[str, int] = field(default_factory=dict)
-    """How often each other patch was on the side that crashed with it. JSON needs text as keys."""
+    """For each other patch, in how many of the `with_it` pairs it was on the crashing side too. The
+    keys are indexes as strings, because JSON has no other keys."""
 
     def __str__(self) -> str:
         return (
@@ -32,6 +42,10 @@ class Crashes:
         )
 
     def add(self, patch: int, crashed_side: Collection[int]) -> None:
+        """Count a pair in which only the side with the patches `crashed_side` crashed.
+
+        `patch` is the patch that this evidence is about.
+        """
         if patch not in crashed_side:
             self.without += 1
             return
@@ -40,20 +54,21 @@ class Crashes:
             self.beside[other] = self.beside.get(other, 0) + 1
 
     def odds_of(self, companion: int) -> float:
-        """Return the odds that the patch crashes only beside this other one."""
+        """Return the odds that this patch needs the patch `companion` on its side to crash."""
         together = self.beside[str(companion)]
         return Crashes(together, self.with_it - together).odds
 
     @property
     def companions(self) -> list[int]:
-        """The other patches that its side had nearly every time that it crashed."""
+        """The other patches that were on this patch's side in nearly all of its crashes."""
         fewest = COMPANION_SHARE * self.with_it
         return sorted(int(other) for other, times in self.beside.items() if times >= fewest)
 
     @property
     def odds(self) -> float:
-        """How much likelier these counts are if the patch causes crashes than if it does not."""
-        # Such a count of crashes is far beyond any threshold, and its power would overflow.
+        """How many times likelier the counts are if the patch causes crashes than if not."""
+        # The counts are scaled down to 500 crashes, which is far beyond any threshold, because the
+        # power would otherwise overflow.
         scale = min(1, 500 / max(self.with_it, 1))
         return fmean(
             (2 * share) ** (scale * self.with_it) * (2 - 2 * share) ** (scale * self.without)
@@ -63,29 +78,36 @@ class Crashes:
 
 @dataclass
 class Search:
-    """Finds out why a side with patches could not be merged, built or started.
+    """A search for the patches that keep a side from being merged, built or started.
 
-    If the side fails a second time, its patches are narrowed down to a set from which none can be
-    left out. That is delta debugging: `needed` and `unsure` together have failed, and each trial
-    leaves out the first `step` of the `unsure` patches. Then the base is built anew, which shows
-    that the machines can still build. The set is blamed only if it fails once more after that.
+    First the side is tried again. If it fails a second time, its patches are narrowed down to a set
+    from which none can be left out. That is delta debugging: `needed` and `unsure` together have
+    failed, and each trial leaves out the first `step` of the `unsure` patches. Then the base is
+    rebuilt, to show that the machines can still build. The set is blamed only if it fails once more
+    after that.
     """
 
     cause: str = ""
-    """Why the latest set has failed. It is empty while nothing is sought."""
+    """Why the latest set of patches failed. It is empty while no search is running."""
     verdict: str = ""
-    """What a patch gets if it turns out to fail by itself."""
+    """The verdict to give a patch that turns out to fail alone."""
     unmerged: bool = False
-    """What has failed is a patch's own commit."""
+    """Whether the side that failed was a patch's own commit, and not a merge onto the base."""
     unsure: list[int] = field(default_factory=list)
+    """The patches that may or may not be needed for the failure."""
     needed: list[int] = field(default_factory=list)
+    """The patches without which the side did not fail."""
     step: int = 0
+    """How many of the `unsure` patches the next trial leaves out. With 0, `next_trial` chooses."""
     has_failed_twice: bool = False
     is_base_sound: bool = False
+    """Whether the rebuilt base has passed its trial."""
     fails_again: bool | None = None
+    """The search's result: True if `needed` is to blame, and False if the failure could not be
+    reproduced. It is None until the search is over."""
 
     def next_trial(self) -> list[int] | None:
-        """Return the patches to try next, which are none for the base. None ends the search."""
+        """Return the patches to try next, [] to try the base, or None if no trial is needed."""
         if not self.cause or self.fails_again is not None:
             return None
         if len(self.unsure) == 1 and not self.needed:
@@ -98,7 +120,10 @@ class Search:
         return sorted(self.needed) if self.is_base_sound else []
 
     def tell(self, *, fails: bool) -> None:
-        """Take the outcome of the next trial. A base that fails breaks the run instead."""
+        """Record whether the trial that `next_trial` returned `fails`.
+
+        A failure of the base is never reported here, because it breaks the run.
+        """
         if self.is_base_sound or not (fails or self.has_failed_twice):
             self.fails_again = fails
         elif not self.has_failed_twice:

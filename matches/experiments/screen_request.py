@@ -1,4 +1,4 @@
-"""What a screen is asked to be, and how many builds it will need."""
+"""The request for a screen, which tests many patches at once, and a forecast of its builds."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -16,27 +16,33 @@ from .screen import Patch, Screen
 from .strength_requests import MOST_GAMES, CompareRequest, make_test, require_within_limit
 
 MAX_PATCHES = 100
-_OF_TEST = ("games", "sprt", "model", "alpha", "beta", "allow_forfeits", "options")
+_CONFIRMATION_FIELDS = ("games", "sprt", "model", "alpha", "beta", "allow_forfeits", "options")
+"""The fields that a screen passes on to the comparison that confirms its merge."""
 
 
 def _as_in_comparison(name: str) -> Any:
+    """Declare the field `name` as `CompareRequest` does, with the same default and help text."""
     about = declared(CompareRequest)[name]
     return declare(getattr(CompareRequest, name), **vars(about), kw_only=True)
 
 
 @dataclass(frozen=True)
 class Found:
-    """A request's patches, once git has been asked about them."""
+    """The patches of a `ScreenRequest`, after their commits have been looked up in git."""
 
     patches: Sequence[Patch]
     clashes: Mapping[tuple[int, int], str]
-    """Why each of these pairs of patches cannot be on one side."""
+    """For each two patches that cannot be on one side, by their indexes, the reason."""
     notes: Sequence[str]
+    """Remarks about the patches, which the user sees before the screen starts."""
     host: str
+    """The host that looked up the commits."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenRequest(ExperimentRequest):
+    """A request to test many patches of one base engine with the same games."""
+
     KIND, NOUN = "screen", "screen"
     ABOUT = "Test many patches with the same games. Exits 0 only if their merge is confirmed."
     OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "preset")
@@ -62,10 +68,14 @@ class ScreenRequest(ExperimentRequest):
     options: Sequence[Option] = _as_in_comparison("options")
     register: str = declare("", str, "NEW", "the ID for the merged engine", advanced=True)
     found: Found | None = None
+    """The patches as looked up in git. It must be filled in before `experiment` is called."""
 
     @property
     def engines(self) -> list[str]:
-        """The base also stands in for the merged engine, which does not exist yet."""
+        """The base's ID twice.
+
+        The base stands in for the merged engine, which does not exist yet.
+        """
         return [self.base, self.base]
 
     def experiment(self, engines: Sequence[str]) -> Screen:
@@ -87,15 +97,18 @@ class ScreenRequest(ExperimentRequest):
             ),
             seed=secrets.randbits(31),
             clashes=[list(clash) for clash in self.found.clashes],
-            options=[list(checked_option(*one)) for one in changed_options((), self.options)],
+            options=[list(checked_option(*option)) for option in changed_options((), self.options)],
             allow_forfeits=self.allow_forfeits,
             host=self.found.host,
             register=self.register,
         )
 
     def followed_by(self, changes: Mapping[str, Any]) -> Any:
-        """Return the request of the comparison that confirms the merge."""
-        same = {name: getattr(self, name) for name in _OF_TEST}
+        """Return the request of the next stage, a comparison of the merged patches with the base.
+
+        It has this request's SPRT settings and options, except where `changes` gives others.
+        """
+        same = {name: getattr(self, name) for name in _CONFIRMATION_FIELDS}
         confirmation = CompareRequest(self.base, self.base, **same)
         if self.games:
             confirmation = replace(confirmation, games=min(self.games, MOST_GAMES))
@@ -103,33 +116,36 @@ class ScreenRequest(ExperimentRequest):
 
 
 def builds_needed(screen: Screen) -> tuple[int, int]:
-    """Return how many trees a machine builds up to the first verdict, and how many in all.
+    """Estimate how many builds a machine makes before the first verdict, and how many in all.
 
-    The second figure is for a screen in which every third patch passes.
+    The estimate simulates a copy of `screen` in which every third patch passes.
     """
     trees: set[str] = set()
-    at_first, ahead = 0, deepcopy(screen)
-    state = ahead.state
+    at_first, simulated = 0, deepcopy(screen)
+    state = simulated.state
     for verdict in (FAILED, FAILED, PASSED) * (3 * len(screen.patches) + 3):
-        for number in range(len(state.trials) or ahead.rows):
-            players = ahead.ask(state.first_pair + number) or ()
+        for number in range(len(state.trials) or simulated.rows):
+            players = simulated.ask(state.first_pair + number) or ()
             trees.update(_tree(screen, player.merge) for player in players)
         if state.is_trying:
             state.pairs = 1
             for finding in state.findings:
                 finding.is_tried = True
-            ahead.plan()
+            simulated.plan()
             continue
         at_first = at_first or len(trees)
         if not (undecided := [n for n in state.playing if not state.findings[n].verdict]):
             break
-        ahead.set_aside(undecided[0], verdict, "")
-        if ahead.is_outdated():
-            ahead.plan()
+        simulated.set_aside(undecided[0], verdict, "")
+        if simulated.is_outdated():
+            simulated.plan()
     return at_first, len(trees)
 
 
 def _tree(screen: Screen, merge: str) -> str:
-    """A commit that descends from the base is the same tree whether or not it is merged."""
+    """Return a key for the source tree of a `Patched.merge`, which is equal for equal trees.
+
+    A commit that descends from the base is the same tree whether or not it is merged.
+    """
     first, *rest = merge.split() or [""]
     return first if rest == ["unmerged"] and screen.patches[int(first)].is_on_base else merge

@@ -1,4 +1,7 @@
-"""The test that plays until its log-likelihood ratio leaves two bounds."""
+"""The experiment that runs a sequential probability ratio test (SPRT) between two engines.
+
+The mathematics is in `matches.rating.sprt`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,12 +15,20 @@ from .strength import StrengthTest
 
 @dataclass(kw_only=True)
 class SprtTest(StrengthTest):
+    """A test that plays until its log-likelihood ratio (LLR) crosses one of two bounds.
+
+    It passes above the upper bound and fails below the lower one. It is inconclusive if the LLR is
+    still between them after `games` games.
+    """
+
     METHOD, DECIDES, PAIRS_AHEAD = "sprt", True, 4
 
     sprt: Sprt
+    """The two hypotheses and the error rates, from which the LLR's bounds follow."""
 
     @property
     def llr(self) -> float:
+        """The log-likelihood ratio as `update_llr` last stored it, or 0 before the first pair."""
         return self.state.llr or 0.0
 
     def describe(self) -> str:
@@ -32,6 +43,10 @@ class SprtTest(StrengthTest):
         self.update_llr()
 
     def update_llr(self) -> None:
+        """Compute the LLR from the pairs counted so far, and store it in `state`.
+
+        Raise InvalidError if a bound in normalized Elo is too large for the LLR to be computed.
+        """
         try:
             self.state.llr = self.sprt.llr(self.state.pentanomial)
         except ValueError as error:
@@ -50,7 +65,7 @@ class SprtTest(StrengthTest):
         return self.sprt.llr(pairs) > self.sprt.upper
 
     def games_to_verdict(self) -> int:
-        """Return how many more games a verdict is likely to take, without any limit."""
+        """Return how many more games a verdict is likely to take, ignoring the limit `games`."""
         return 2 * self.sprt.pairs_needed(self.state.pentanomial, self.llr)
 
     def games_needed(self) -> int:
@@ -61,10 +76,10 @@ class SprtTest(StrengthTest):
 
     def summary(self) -> Summary:
         summary, lower, upper = super().summary(), self.sprt.lower, self.sprt.upper
-        own = {"llr": self.llr, "lower": lower, "upper": upper, "sprt": asdict(self.sprt)}
+        sprt_figures = {"llr": self.llr, "lower": lower, "upper": upper, "sprt": asdict(self.sprt)}
         return replace(
             summary,
             status=f"{summary.status}  LLR {self.llr:.2f} in ({lower:.2f}, {upper:.2f})",
-            figures={**summary.figures, **own},
+            figures={**summary.figures, **sprt_figures},
             nearness=f"LLR {self.llr:.2f} between {lower:.2f} and {upper:.2f}",
         )

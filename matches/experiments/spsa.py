@@ -1,8 +1,12 @@
-"""Simultaneous perturbation stochastic approximation (Spall, 1992), as fishtest schedules it.
+"""Tuning by simultaneous perturbation stochastic approximation (SPSA; Spall, 1992).
 
-An engine plays itself with its parameters pulled apart, and they follow the winner. An iteration is
-one pair of games. Its draws follow from the seed and its number alone, so a pair that is played
-again, or counted after a restart, is the same experiment.
+An iteration is one pair of games, in which the engine plays itself. Each parameter is raised by a
+step c on one side and lowered by c on the other, with a random choice of side. Then each value
+moves toward the winner's, by a / c for each point by which the winner leads. The step c and the
+gain a shrink over the run on fishtest's schedule. They end at `c_end` and `r_end * c_end^2`.
+
+A pair's random numbers depend only on the seed and the pair's number. A pair therefore has the same
+perturbation if it is played again, or counted after a restart.
 """
 
 import math
@@ -17,19 +21,29 @@ from .base import PairResult
 from .tuning import Finding, Setting, Tuner, TuningState, scale_of, setting
 
 ALPHA, GAMMA, STABILITY = 0.602, 0.101, 0.1
-# A smaller step would often give both sides the same integer.
+"""`ALPHA` and `GAMMA` are the exponents with which the gain a and the step c shrink. `STABILITY` is
+the share of all iterations that is added to the iteration's number in a, to damp the first
+moves."""
 LEAST_INTEGER_STEP = 0.5
+"""The minimum c of an integer parameter. A smaller step would often give both sides the same
+value."""
 STEPS_IN_A_RANGE, USUAL_R_END = 20, 0.002
+"""By default, a parameter's `c_end` is its scale over `STEPS_IN_A_RANGE`, and its `r_end` is
+`USUAL_R_END`."""
 
 
 @dataclass
 class Moved(TuningState):
+    """The state of an SPSA tuning: where the parameters have moved to."""
+
     values: list[float] = field(default_factory=list)
     """Each parameter's value, unrounded. The list is empty before the first pair."""
 
 
 @dataclass(kw_only=True)
 class Spsa(Tuner):
+    """A tuner that moves every parameter a little toward the winner's value after each pair."""
+
     METHOD, TRACE_POINTS = "spsa", 128
 
     state: Moved = field(default_factory=Moved)
@@ -41,11 +55,13 @@ class Spsa(Tuner):
         plus: list[Setting] = []
         minus: list[Setting] = []
         rows = zip(self.parameters, self.point(), self.bounds(), self._draws(pair), strict=True)
-        for one, value, (low, high), (sign, lot) in rows:
-            step = sign * self._c(one, pair)
+        for parameter, value, (low, high), (sign, rounding) in rows:
+            step = sign * self._c(parameter, pair)
             for side, wanted in ((plus, value + step), (minus, value - step)):
                 tried = min(max(wanted, low), high)
-                side.append(setting(one, math.floor(tried + lot) if one.integer else tried))
+                side.append(
+                    setting(parameter, math.floor(tried + rounding) if parameter.integer else tried)
+                )
         return plus, minus
 
     def learn(self, pair: int, result: PairResult) -> None:
@@ -54,26 +70,33 @@ class Spsa(Tuner):
         decay = ((offset + iterations) / (offset + pair + 1)) ** ALPHA
         rows = zip(self.parameters, self.point(), self.bounds(), self._draws(pair), strict=True)
         self.state.values = []
-        for one, value, (low, high), (sign, _) in rows:
-            a = (one.r_end or USUAL_R_END) * _c_end(one) ** 2 * decay
-            moved = value + a / self._c(one, pair) * sign * lead
+        for parameter, value, (low, high), (sign, _) in rows:
+            a = (parameter.r_end or USUAL_R_END) * _c_end(parameter) ** 2 * decay
+            moved = value + a / self._c(parameter, pair) * sign * lead
             self.state.values.append(min(max(moved, low), high))
 
     def findings(self) -> list[Finding]:
         return list(map(Finding, self.parameters, self.point(), self.bounds()))
 
     def point(self) -> Sequence[float]:
-        return self.state.values or [one.start for one in self.parameters]
+        """Return each parameter's current value, unrounded."""
+        return self.state.values or [parameter.start for parameter in self.parameters]
 
-    def _c(self, one: Parameter, pair: int) -> float:
-        c: float = _c_end(one) * (self.games // 2 / (pair + 1)) ** GAMMA
-        return max(c, LEAST_INTEGER_STEP) if one.integer else c
+    def _c(self, parameter: Parameter, pair: int) -> float:
+        """Return the step c: how far each side's value is from the current one in this `pair`."""
+        c: float = _c_end(parameter) * (self.games // 2 / (pair + 1)) ** GAMMA
+        return max(c, LEAST_INTEGER_STEP) if parameter.integer else c
 
     def _draws(self, pair: int) -> list[tuple[int, float]]:
-        """Return each parameter's sign, and the random number that rounds it if it is whole."""
+        """Return two random numbers for each parameter in this `pair`.
+
+        The first is +1 if the first side gets the higher value, and otherwise -1. The second is
+        between 0 and 1, and rounds an integer parameter's value up or down at random.
+        """
         random = Random(f"{self.seed} {pair + 1}")
         return [(1 if random.random() < 0.5 else -1, random.random()) for _ in self.parameters]
 
 
-def _c_end(one: Parameter) -> float:
-    return one.c_end or scale_of(one) / STEPS_IN_A_RANGE
+def _c_end(parameter: Parameter) -> float:
+    """Return the parameter's step c in the last iteration: its own `c_end`, or the default."""
+    return parameter.c_end or scale_of(parameter) / STEPS_IN_A_RANGE

@@ -1,4 +1,8 @@
-"""What a gate or a comparison is asked to be, and the test that follows from that."""
+"""The requests for a gate and for a comparison, and how each becomes a `StrengthTest`.
+
+A gate tests a candidate against the pool's champion, for the title. A comparison tests any two
+engines, and changes neither the title nor their Elo.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, replace
@@ -17,18 +21,25 @@ from .sprt import SprtTest
 from .strength import StrengthTest
 
 FIXED_GAMES = 400
+"""The default number of games of a gate that runs no SPRT."""
 MOST_GAMES = 100_000
+"""The maximum number of games that a test may ask for. It is also an SPRT's default limit."""
 DEFAULT_THRESHOLD = 0.55
 MAX_ODDS = 1000
-_OF_SPRT = ("sprt", "model", "alpha", "beta")
+_SPRT_FIELDS = ("sprt", "model", "alpha", "beta")
 
 
 def make_test(
     elo0: float, elo1: float, model: str | None, alpha: float | None, beta: float | None
 ) -> Sprt:
+    """Return the `Sprt` of `elo0` against `elo1`, with its defaults for arguments that are None.
+
+    Raise InvalidError if such a test cannot be run.
+    """
     named = {"model": model, "alpha": alpha, "beta": beta}
     try:
         test = Sprt(elo0, elo1, **{k: v for k, v in named.items() if v is not None})  # type: ignore[arg-type]
+        # Only computing an LLR reveals a bound that is too large for the normalized model.
         test.llr([1] * 5)
     except ValueError as error:
         raise InvalidError(str(error)) from None
@@ -36,31 +47,36 @@ def make_test(
 
 
 def require_within_limit(games: int) -> None:
+    """Raise TooLargeError if `games` is above `MOST_GAMES`."""
     if games > MOST_GAMES:
         raise TooLargeError(f"A test is given at most {MOST_GAMES:,} games, not {games:,}.")
 
 
 def _model(default: str) -> Any:
+    """Declare the field for the SPRT's Elo model. `default` appears only in its help text."""
     about = f"the bounds' scale; default: {default}"
     return declare(None, str, "", about, choices=MODELS, advanced=True, kw_only=True)
 
 
 def _artifacts(side: str) -> Any:
+    """Declare the field for the files that replace artifacts of the new or the base `side`."""
     about = f"another file for the {side} side, such as a network"
     return declare((), str, "[NAME=]FILE", about, many=True, maintainer=True)
 
 
 def _bench(side: str) -> Any:
+    """Declare the field for the expected bench node count of the new or the base `side`."""
     about = f"the nodes that the {side} side's bench must count"
     return declare(None, int, "N", about, low=1, maintainer=True, advanced=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class StrengthRequest(ExperimentRequest):
-    """A field that is None has its default."""
+    """The fields that a gate and a comparison share. None in a field stands for its default."""
 
     USUAL_MODEL: ClassVar[str]
-    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_OF_SPRT, "preset")
+    """The SPRT's Elo model if the request names none."""
+    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_SPRT_FIELDS, "preset")
 
     games: int | None = declare(None, int, "N", "how many; for an SPRT the most, by default 100000")
     sprt: tuple[float, float] | None = declare(
@@ -93,18 +109,28 @@ class StrengthRequest(ExperimentRequest):
 
     @property
     def typed_sides(self) -> Sequence[str]:
-        """How the new side and the base were typed."""
+        """The names of the new side and the base as the user typed them, or "" where unknown."""
         return self.typed.get("candidate", ""), self.typed.get("against", "")
 
     def players(self, new: str, base: str) -> Pairing:
+        """Return the test's two players for the engine IDs `new` and `base`.
+
+        `experiment` calls this. A subclass overrides it to give the sides options or odds.
+        """
         return Player(new), Player(base)
 
     def without_sprt(self, **shared: Any) -> StrengthTest:
+        """Build the test for a request that gives no SPRT bounds, or raise InvalidError.
+
+        `experiment` calls this. `shared` holds the arguments that every `StrengthTest` takes.
+        """
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class GateRequest(StrengthRequest):
+    """A request to test a candidate against the champion, by a fixed win rate or an SPRT."""
+
     KIND, NOUN, USUAL_MODEL = "gate", "gate", "logistic"
     ABOUT = "Test a candidate against the champion. Exits 0 only if it is promoted."
     OF_STAGE = (*StrengthRequest.OF_STAGE, "threshold", "stop_early")
@@ -137,23 +163,29 @@ class GateRequest(StrengthRequest):
             raise InvalidError(
                 f"The threshold is a win rate between 0 and 1, unlike {threshold:g}."
             )
-        # The shortest decimal of the float is the number that was typed.
+        # `repr` gives the decimal that the user typed, so 0.55 becomes exactly 11/20.
         exact = str(Fraction(repr(threshold)))
         games = FIXED_GAMES if self.games is None else self.games
         return FixedRule(games=games, threshold=exact, stop_early=self.stop_early, **shared)
 
     def followed_by(self, changes: Mapping[str, Any]) -> Self:
-        """A stage with the other rule keeps nothing of this one's."""
+        """Return the request of the next stage: this request with the fields in `changes`.
+
+        If `changes` switches between the fixed rule and an SPRT, the old rule's fields and its
+        number of games are dropped.
+        """
         dropped: dict[str, Any] = {}
         if "sprt" in changes and not self.sprt:
             dropped = {"games": None, "threshold": None, "stop_early": False}
         elif self.sprt and ("threshold" in changes or changes.get("stop_early")):
-            dropped = dict.fromkeys(("games", *_OF_SPRT))
+            dropped = dict.fromkeys(("games", *_SPRT_FIELDS))
         return replace(self, **{**dropped, **changes})
 
 
 @dataclass(frozen=True)
 class CompareRequest(StrengthRequest):
+    """A request to test one engine against another, by an SPRT or a fixed number of games."""
+
     KIND, NOUN, USUAL_MODEL = "compare", "comparison", "normalized"
     ABOUT = "Test one engine against another, with no title or Elo at stake."
     OF_STAGE = (*StrengthRequest.OF_STAGE, "options", "new_options", "base_options", "odds")
@@ -189,6 +221,11 @@ class CompareRequest(StrengthRequest):
         return FixedCount(games=self.games, **shared)
 
     def players(self, new: str, base: str) -> Pairing:
+        """Return the two players with their options and odds, or raise InvalidError for bad ones.
+
+        The players get roles, which keep their games out of the rating lists, if either is changed
+        or if `new` and `base` are the same engine.
+        """
         if self.odds is not None and not 1 / MAX_ODDS <= self.odds <= MAX_ODDS:
             problem = f"--odds must be from {1 / MAX_ODDS:g} to {MAX_ODDS}."
             raise InvalidError(problem, fields=["odds"])
@@ -202,7 +239,11 @@ class CompareRequest(StrengthRequest):
         return Player(new), Player(base)
 
     def followed_by(self, changes: Mapping[str, Any]) -> Self:
-        """An option that is named again changes, and the others stay."""
+        """Return the request of the next stage: this request with the fields in `changes`.
+
+        Lists of options are merged. An option that `changes` names gets its new value, and the
+        other options stay.
+        """
         merged = {
             name: changed_options(getattr(self, name), changes[name])
             for name in ("options", "new_options", "base_options")

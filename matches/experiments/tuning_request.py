@@ -1,4 +1,4 @@
-"""What a tuning is asked to be, and the test that may follow it."""
+"""The request for a tuning, and for the test of the tuned values that may follow it."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -19,10 +19,14 @@ from .tuning import Tuner
 
 METHODS: dict[str, type[ModelTuner | Spsa]] = {"model": ModelTuner, "spsa": Spsa}
 USUAL_BOUNDS = (0, 5)
+"""The default `elo0` and `elo1` of the SPRT that tests the tuned values against the start
+values."""
 
 
 @dataclass(frozen=True)
 class TuneRequest(ExperimentRequest):
+    """A request to find better values for some of an engine's options."""
+
     KIND, NOUN = "tune", "tuning"
     ABOUT = "Find better values for an engine's options."
     OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "allow_forfeits", "preset")
@@ -43,23 +47,24 @@ class TuneRequest(ExperimentRequest):
 
     @property
     def engines(self) -> list[str]:
-        """The engine is on both sides, also in the test."""
+        """The engine's ID twice, because it plays both sides in the tuning and in its test."""
         return [self.engine, self.engine]
 
     def fields_for_presets(self) -> Sequence[str]:
-        """A preset's bounds and count of games are about a test, so a tuning takes none."""
+        """Return no fields. A preset's bounds and number of games are for a test, not a tuning."""
         return ()
 
     def listed(self) -> list[Parameter | str]:
+        """Parse the text in `parameters`. A line with only a name gives that name as a string."""
         with source.blamed_on("The parameters"):
             return files.parse(self.parameters)
 
     def experiment(self, engines: Sequence[str]) -> Tuner:
         tuned = []
-        for one in self.listed():
-            if isinstance(one, str):
-                raise InvalidError(f"The value and the range of {one} are not known.")
-            tuned.append(one)
+        for parameter in self.listed():
+            if isinstance(parameter, str):
+                raise InvalidError(f"The value and the range of {parameter} are not known.")
+            tuned.append(parameter)
         seed = secrets.randbits(31)
         return METHODS[self.method](
             games=self.games,
@@ -70,7 +75,11 @@ class TuneRequest(ExperimentRequest):
         )
 
     def followed_by(self, changes: Mapping[str, Any]) -> Any:
-        """Return the request of the test. Its sides get their values when the tuning ends."""
+        """Return the request of the comparison that tests the tuned values against their start.
+
+        It is an SPRT with `USUAL_BOUNDS`, unless `changes` gives other bounds or a number of games.
+        Its sides get their values only when the tuning ends.
+        """
         bounds = None if "games" in changes else USUAL_BOUNDS
         test = CompareRequest(self.engine, self.engine, sprt=bounds)
         return test.followed_by(changes)

@@ -1,4 +1,4 @@
-"""Matchmaking: from players and their history to the next games."""
+"""Matchmaking: chooses the next games from the players' ratings and their games so far."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -10,6 +10,7 @@ from .wave import Meetings, Pairing, Player, Wave
 __all__ = ["STRATEGIES", "Meetings", "Pairing", "Player", "contenders", "plan"]
 
 STRATEGIES = {"adaptive": adaptive.pairs, "coverage": coverage.pairs}
+"""The ways to choose opponents for one engine, by name."""
 
 
 def plan(
@@ -21,7 +22,12 @@ def plan(
     strategy: str | None = None,
     seed: int = 0,
 ) -> list[Pairing]:
-    """Up to `count` games; fewer when caps leave nobody to pair."""
+    """Return the pairings of the next `count` games, or fewer if the players' caps run out.
+
+    With a `focus`, that engine plays in every game, and `strategy` names how its opponents are
+    chosen (by default `adaptive`). Without one, the players with the fewest games are paired.
+    `seed` decides ties, so equal arguments give equal pairings.
+    """
     wave = Wave(players, meetings, seed)
     pairs = STRATEGIES[strategy or "adaptive"](wave, focus) if focus else everyone.pairs(wave)
     planned = []

@@ -1,13 +1,19 @@
-"""Informative pairing: the pair whose two games shrink the wanted ratings' summed variance most.
+"""Chooses the pairs of games that most reduce the summed variance of the wanted ratings.
 
-With C the ratings' covariance in natural log-odds, and x = e_i - e_j for a pair:
+A pair is two games between engines i and j, one with each colour. Ratings are in natural log-odds.
 
-    v = x' C x      k = 1 / sqrt(1 + pi v / 8)      p = logistic(k (r_i - r_j))
-    w = 2 k p (1 - p)                               gain = w |C x|^2 / (1 + w v)
+    r                               the ratings
+    C                               the ratings' covariance matrix
+    x                               the vector with +1 for i and -1 for j; x' is its transpose
+    v = x' C x                      the variance of the gap between i and j
+    k = 1 / sqrt(1 + pi v / 8)      an allowance for that uncertainty
+    p = logistic(k (r_i - r_j))     the expected score of i
+    w = 2 k p (1 - p)               the information that the pair gives about the gap
+    gain = w |C x|^2 / (1 + w v)    the fall in the summed variance
 
-The norm is over the wanted engines. `k` is MacKay's allowance for an uncertain gap (Neural
-Computation 4, 1992). A pair takes w (C x)(C x)' / (1 + w v) from C whatever its result, so many
-can be chosen from one fit.
+The norm |C x| is taken over the wanted engines only. k is from MacKay (Neural Computation 4, 1992).
+A pair subtracts `w (C x)(C x)' / (1 + w v)` from C whatever its result, so many pairs can be chosen
+from one fit.
 """
 
 import math
@@ -15,36 +21,49 @@ import math
 from matches.arrays import Indexes, Mask, Vector, np
 
 EVERY_PAIR_UP_TO = 100
-"""Among more engines, each meets only those near it in rating and a few others."""
+"""With up to this many engines, every playable pair is a candidate."""
 NEAR, OTHERS = 8, 4
+"""With more engines, each engine's candidates are the `2 * NEAR` nearest in rating, `OTHERS` random
+ones, and the nearest in another group."""
 LEVEL_GAP = 1.2
-"""In the choice, all gaps up to this one (208 points) count as equal. Their games tell nearly as
-much, while pairing a lucky engine with those that it only seems to match would prolong its luck."""
+"""When a pair is chosen, all rating gaps up to this one (208 Elo) count as equal. Such games give
+nearly the same information, and pairing a lucky engine with those that it only seems to match would
+prolong its luck."""
 
 
 def candidates(
-    ratings: Vector, playable: Mask, group: Indexes, lot: np.random.Generator
+    ratings: Vector, playable: Mask, group: Indexes, rng: np.random.Generator
 ) -> tuple[Indexes, Indexes]:
-    """The pairs that are worth looking at. `playable` is a matrix."""
+    """Return the pairs worth considering, as two parallel arrays of engine indexes.
+
+    `playable[i, j]` says whether i and j may play each other. `group` has the number of each
+    engine's group of connected engines. The pairs are in random order.
+    """
     players = np.flatnonzero(playable.any(axis=1))
     looked_at = np.ones_like(playable)
     if len(players) > EVERY_PAIR_UP_TO:
         looked_at[:] = False
-        # Newcomers share one rating, and must not only ever meet each other.
-        distance = np.abs(ratings[:, None] - ratings) + 1e-3 * lot.random(playable.shape)
+        # New engines all have the same rating. The noise keeps them from always meeting the same
+        # few of each other.
+        distance = np.abs(ratings[:, None] - ratings) + 1e-3 * rng.random(playable.shape)
         distance[~playable] = np.inf
         rows = np.arange(len(ratings))[:, None]
         looked_at[rows, np.argpartition(distance, 2 * NEAR, axis=1)[:, : 2 * NEAR]] = True
-        looked_at[rows, lot.choice(players, (len(ratings), OTHERS))] = True
+        looked_at[rows, rng.choice(players, (len(ratings), OTHERS))] = True
         distance[group[:, None] == group] = np.inf
         looked_at[rows, distance.argmin(axis=1)[:, None]] = True
     first, second = np.nonzero(np.triu((looked_at | looked_at.T) & playable))
-    order = lot.permutation(len(first))
+    order = rng.permutation(len(first))
     return first[order], second[order]
 
 
 class Planner:
-    """Follows C, and each candidate's v and |C x|^2, through the pairs that are added."""
+    """Chooses pairs one after another, allowing for what the earlier ones will reveal.
+
+    Candidate n is the pair of engines `first[n]` and `second[n]`. `wanted` marks the engines whose
+    ratings matter. As pairs are added, the planner updates its own copy of the covariance C, and
+    each candidate's v and |C x|^2.
+    """
 
     def __init__(
         self, ratings: Vector, covariance: Vector, wanted: Mask, first: Indexes, second: Indexes
@@ -55,7 +74,11 @@ class Planner:
         self._norm = self._of_pairs(covariance[:, wanted] @ covariance[wanted])
 
     def best(self, allowed: Mask | None = None) -> tuple[int, int] | None:
-        """`allowed` is over the candidates."""
+        """Return the two engine indexes of the candidate with the greatest gain, or None.
+
+        `allowed` has an entry for each candidate, and False excludes it. None means that no
+        candidate is left.
+        """
         gaps = np.abs(self.ratings[self.first] - self.ratings[self.second])
         weight = information(np.maximum(gaps, LEVEL_GAP), self._variance)
         gain = weight * self._norm / (1 + weight * self._variance)
@@ -66,10 +89,11 @@ class Planner:
         return int(self.first[place]), int(self.second[place])
 
     def add(self, i: int, j: int) -> float:
-        """Returns the pair's w."""
+        """Update the plan for a pair of games between `i` and `j`, and return its information w."""
         column, shrink, weight = downdate(self.ratings, self.covariance, i, j, 2)
         seen = column * self.wanted
-        # C has lost shrink * column column' by now, so this is what C gave before.
+        # `downdate` has already subtracted `shrink * column column'` from C. Adding that part back
+        # gives the product of the old C with `seen`.
         image = self.covariance @ seen + shrink * column * (column @ seen)
         along = column[self.first] - column[self.second]
         across = image[self.first] - image[self.second]
@@ -78,13 +102,16 @@ class Planner:
         return weight
 
     def _of_pairs(self, matrix: Vector) -> Vector:
-        """x' M x for each candidate."""
+        """Return `x' matrix x` for each candidate pair, where x is +1 and -1 at its engines."""
         i, j = self.first, self.second
         return np.maximum(matrix[i, i] + matrix[j, j] - 2 * matrix[i, j], 0)
 
 
 def information(gap: Vector, variance: Vector) -> Vector:
-    """The w of a pair of games."""
+    """Return w, the information that a pair of games gives about two engines' rating gap.
+
+    `gap` is the current estimate of that gap in natural log-odds, and `variance` is its variance.
+    """
     k = 1 / np.sqrt(1 + math.pi * variance / 8)
     odds = np.exp(-k * np.abs(gap))
     weight: Vector = 2 * k * odds / (1 + odds) ** 2
@@ -94,7 +121,11 @@ def information(gap: Vector, variance: Vector) -> Vector:
 def downdate(
     ratings: Vector, covariance: Vector, i: int, j: int, games: int
 ) -> tuple[Vector, float, float]:
-    """Take from the covariance what these games will tell. Returns C x, its factor, and w."""
+    """Reduce `covariance` in place by what `games` games between engines `i` and `j` will reveal.
+
+    Return the vector C x from before the change, the factor by which its outer product was
+    subtracted, and the games' information w.
+    """
     column = covariance[i] - covariance[j]
     variance = np.maximum(column[i] - column[j], 0)
     weight = float(information(ratings[i] - ratings[j], variance)) * games / 2
@@ -104,12 +135,12 @@ def downdate(
 
 
 def least_variances(covariance: Vector, playable: Mask) -> Vector:
-    """What would be left after endless games of the playable pairs."""
+    """Return each rating's remaining variance after endless games of the `playable` pairs."""
     label = components(playable)
     followers = np.flatnonzero(label != np.arange(len(label)))
     shared = covariance[:, followers] - covariance[:, label[followers]]
     among = shared[followers] - shared[label[followers]]
-    # The gap between two anchors is known already, which makes this singular.
+    # The gap between two anchors has no variance, which would make this matrix singular.
     among[np.diag_indices_from(among)] += 1e-9
     explained = (shared * np.linalg.solve(among, shared.T).T).sum(axis=1)
     least: Vector = np.maximum(covariance.diagonal() - explained, 0)
@@ -117,7 +148,10 @@ def least_variances(covariance: Vector, playable: Mask) -> Vector:
 
 
 def components(linked: Mask) -> Indexes:
-    """For each engine, the first of those that a path of links leads to."""
+    """Label the connected components of the graph with the adjacency matrix `linked`.
+
+    Each engine's label is the lowest index in its component.
+    """
     label = np.full(len(linked), -1)
     for start in range(len(linked)):
         reached = np.array([start] if label[start] < 0 else [], np.intp)

@@ -1,4 +1,4 @@
-"""The order in which two engines go through a book."""
+"""The order in which two engines go through an opening book."""
 
 import math
 import zlib
@@ -7,10 +7,11 @@ GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 def position_in_book(white: str, black: str, number: int, size: int) -> int:
-    """Where in the book this pair's opening `number` is; the same for both colours.
+    """Return the index, in a book of `size` openings, of these two engines' opening `number`.
 
-    Books are often sorted, so reading from the top would test every pair on one family of
-    openings. A stride coprime to the size spreads the games and still visits each opening once.
+    The index is the same if the colours are swapped. Books are often sorted, so reading from the
+    top would test all engines on one family of openings. A stride that is coprime to the size
+    spreads the games over the book, and still visits each opening once.
     """
     start = zlib.crc32(" ".join(sorted((white, black))).encode())
     stride = max(1, round(size * GOLDEN_RATIO))

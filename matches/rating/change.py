@@ -1,4 +1,4 @@
-"""How far each rating has moved between two fits of one list."""
+"""Computes how far each rating has moved between two fits of the same rating list."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -12,13 +12,15 @@ if TYPE_CHECKING:
 def between(
     earlier: Mapping[str, "Fitted"], now: Mapping[str, "Fitted"], anchors: Collection[str]
 ) -> dict[str, float]:
-    """Return the change of each engine that both fits have on one scale.
+    """Return each engine's rating change from the fit `earlier` to the fit `now`, by engine ID.
 
-    An anchor with games in the earlier fit gives both fits the same level. Otherwise each has the
-    level of its own mean, which a strong newcomer would move for everybody. The earlier ratings
-    are then shifted so that the changes average zero, weighted by the earlier games.
+    Only engines that are in both fits are included. Each group of connected engines is handled
+    separately. If it has one of the `anchors` in both fits, the fits are already on the same level.
+    Otherwise each fit's level is its own mean, which a strong newcomer would shift for everybody.
+    The changes are then shifted so that they average zero, weighted by the earlier games.
 
-    Where groups have been joined since, only the first of them was on the present group's scale.
+    If several earlier groups have since been joined, only the engines of the first are included,
+    because the others were on different scales.
     """
     groups = defaultdict(list)
     for engine in earlier.keys() & now.keys():

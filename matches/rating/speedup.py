@@ -1,8 +1,8 @@
-"""How much faster one program is than another, from rounds in which each runs its bench once.
+"""Estimates how much faster one program is than another, from rounds of benches.
 
-A coin decides which program goes first in a round. So whatever the machine does meanwhile, the
-logarithms of the rounds' ratios lie symmetrically around the true one, and drift or a burst of
-load widens the interval without moving it.
+In a round, each program runs its bench once, in a random order. So whatever else the machine does
+meanwhile, the logarithms of the rounds' speed ratios lie symmetrically around the true one. Drift
+or a burst of load widens the interval without biasing it.
 """
 
 import math
@@ -12,42 +12,49 @@ from statistics import NormalDist, fmean
 
 MIN_ROUNDS = 20
 TRIMMED = 0.2
-"""The share of the rounds at each end that is taken for outliers."""
+"""The share of the rounds at each extreme that is treated as outliers."""
 LEVEL = 0.98
-"""A test that ends at its first narrow interval prefers those that are too narrow by chance.
-Intervals of this level then hold the truth in about 95% of the tests at worst."""
+"""The nominal confidence level of the interval that is reported as 95%. A test that stops at its
+first narrow interval favours intervals that are too narrow by chance. With this level, they still
+contain the true ratio in about 95% of the tests at worst."""
 CLOCK_STEP = 0.001
-"""Engines time their benches in milliseconds, and no number of rounds undoes that rounding."""
+"""The resolution of an engine's bench time, in seconds. More rounds cannot undo that rounding."""
 SHORTEST_BENCH = 0.1
+"""The minimum length of a bench in seconds, however large an error is allowed."""
 
 
 @dataclass(frozen=True)
 class Speedup:
-    """A ratio of speeds and the half-width of its 95% interval, both as logarithms."""
+    """An estimate of the new program's speed over the base's, with its 95% interval."""
 
     log_ratio: float
+    """The natural logarithm of the ratio of the speeds."""
     margin: float
+    """Half the width of the interval of `log_ratio`."""
 
     @property
     def fraction(self) -> float:
-        """0.02 means that the new program is 2% faster."""
+        """The gain in speed as a fraction: 0.02 means that the new program is 2% faster."""
         return math.expm1(self.log_ratio)
 
     @property
     def low(self) -> float:
+        """The lower end of the 95% interval of `fraction`."""
         return math.expm1(self.log_ratio - self.margin)
 
     @property
     def high(self) -> float:
+        """The upper end of the 95% interval of `fraction`."""
         return math.expm1(self.log_ratio + self.margin)
 
     @property
     def error(self) -> float:
-        """To how many percent the ratio is known."""
+        """The margin of error in percent: 0.5 means that the ratio is known to about 0.5%."""
         return 100 * math.expm1(self.margin)
 
     @property
     def differs(self) -> bool:
+        """Whether the 95% interval excludes equal speeds."""
         return abs(self.log_ratio) > self.margin
 
     def __str__(self) -> str:
@@ -55,10 +62,11 @@ class Speedup:
 
 
 def estimate(rounds: Sequence[Sequence[float]], seconds: float) -> Speedup | None:
-    """Return the speedup from each round's new and base speed, or None if there are too few.
+    """Return the speedup that `rounds` show, or None if there are fewer than `MIN_ROUNDS`.
 
-    `seconds` is the length of the shorter bench. The estimate is the trimmed mean, and its error
-    comes from the winsorized variance, as in Tukey and McLaughlin's trimmed t.
+    Each round is the new program's speed and the base's. `seconds` is the length of the shorter
+    bench, which limits the precision. The estimate is the trimmed mean, and its error comes from
+    the winsorized variance, as in Tukey and McLaughlin's trimmed t.
     """
     if len(rounds) < MIN_ROUNDS:
         return None
@@ -74,7 +82,7 @@ def estimate(rounds: Sequence[Sequence[float]], seconds: float) -> Speedup | Non
 
 
 def seconds_needed(error: float) -> float:
-    """Return how long a bench must take if the ratio is to be known to `error` percent."""
+    """Return the seconds that a bench must take for the ratio to be known to `error` percent."""
     return max(SHORTEST_BENCH, CLOCK_STEP / math.log1p(error / 100))
 
 

@@ -1,7 +1,11 @@
-"""The sequential probability ratio test on counts of games (3 cells) or of pairs (5 cells).
+"""The sequential probability ratio test (SPRT), and Elo estimates with confidence intervals.
 
-This is the generalized SPRT: under each hypothesis the counts are explained by the most likely
-distribution that has the hypothesis's strength.
+The functions take counts of results, ordered from the worst result to the best. Each count is
+called a cell. Games have 3 cells: losses, draws and wins. Pairs of games have 5, the pentanomial:
+pairs with 0, 0.5, 1, 1.5 and 2 points. A score is the share of the points, from 0 to 1.
+
+This is the generalized SPRT. A hypothesis states only an Elo difference, so it is represented by
+the distribution over the cells that has this difference and makes the observed counts most likely.
 """
 
 import math
@@ -12,51 +16,74 @@ from statistics import NormalDist, fmean
 from .elo import expected_score
 
 MODELS = ("logistic", "normalized")
+"""The scales of an SPRT's bounds. Logistic Elo follows from the mean score alone. Normalized Elo
+divides the lead in score by its standard deviation, so it does not depend on the draw rate."""
 EMPTY_CELL = 0.001
+"""The count that replaces 0 in the LLR, whose computation needs every cell to be possible."""
 Z95 = NormalDist().inv_cdf(0.975)
+"""The half-width of a 95% interval, in standard errors: about 1.96."""
 MAX_LOGISTIC_BOUND = 2000
+"""How far from 0 `elo0` and `elo1` may be. The limit applies to both models."""
 NORMALIZED_POINTS = 800 / math.log(10)
-# What is assumed of the strength before any game: its SD, in widths of the bounds.
+"""The normalized Elo of a lead in score that equals one game's standard deviation."""
 PRIOR_WIDTHS = 2
-# A score this many standard errors from the middle of the bounds makes a clear case.
+"""For `Sprt.pairs_needed`: the standard deviation of the prior of the true Elo difference, as a
+multiple of `elo1 - elo0`."""
 CLEAR_CASE = 2
+"""For `Sprt.pairs_needed`: the prior is dropped once the score is more than this many standard
+errors from the score that lies midway between `elo0` and `elo1`."""
 _QUANTILES = [NormalDist().inv_cdf((i + 0.5) / 41) for i in range(41)]
+"""Equally likely values of a standard normal variable, for averaging over its distribution."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """An estimated Elo difference between two players, with its 95% confidence interval."""
+
     elo: float
     low: float | None
     high: float | None
-    """The ends of the 95% interval. None is unbounded."""
+    """`low` and `high` are the ends of the interval. None means that an end is unbounded."""
     los: float
-    """The likelihood of superiority."""
+    """The likelihood of superiority: the probability, from 0 to 1, that the difference is above
+    0."""
 
     @property
     def error95(self) -> float | None:
-        """The distance to the interval's further end. None if that is unbounded."""
+        """The distance from `elo` to the further end of the interval, or None if unbounded."""
         if self.low is None or self.high is None:
             return None
         return max(self.elo - self.low, self.high - self.elo)
 
     def interval(self, digits: int = 1) -> str:
+        """Format the interval with `digits` decimals, as in `[-1.5, +8.0]` or `[+3.0, +inf]`."""
         low = "-inf" if self.low is None else f"{self.low:+.{digits}f}"
         high = "+inf" if self.high is None else f"{self.high:+.{digits}f}"
         return f"[{low}, {high}]"
 
     def text(self, digits: int = 1) -> str:
+        """Format the Elo and its interval with `digits` decimals, as in `+3.2 [-1.5, +8.0]`."""
         return f"{self.elo:+.{digits}f} {self.interval(digits)}"
 
 
 @dataclass(frozen=True)
 class Sprt:
-    """A test of `elo0` against `elo1`. Raises ValueError for one that cannot be run."""
+    """The settings of an SPRT, which tests whether an Elo difference is `elo0` or `elo1`.
+
+    The test passes when its log-likelihood ratio (LLR) rises above `upper`, and fails when the LLR
+    falls below `lower`. Invalid settings raise ValueError.
+    """
 
     elo0: float
+    """The Elo difference under the null hypothesis, at which the test should fail."""
     elo1: float
+    """The Elo difference under the alternative hypothesis, at which the test should pass."""
     model: str = "logistic"
+    """The scale of `elo0` and `elo1`, which is one of `MODELS`."""
     alpha: float = 0.05
+    """The probability of a pass if the true difference is `elo0`."""
     beta: float = 0.05
+    """The probability of a fail if the true difference is `elo1`."""
 
     def __post_init__(self) -> None:
         if self.model not in MODELS:
@@ -70,39 +97,49 @@ class Sprt:
 
     @property
     def lower(self) -> float:
+        """The LLR below which the test fails: `ln(beta / (1 - alpha))`."""
         return math.log(self.beta) - math.log(1 - self.alpha)
 
     @property
     def upper(self) -> float:
+        """The LLR above which the test passes: `ln((1 - beta) / alpha)`."""
         return math.log(1 - self.beta) - math.log(self.alpha)
 
     def llr(self, counts: Sequence[int]) -> float:
-        """The log-likelihood ratio of counts that run from worst to best.
+        """Return the log-likelihood ratio of `elo1` over `elo0`, given the results in `counts`.
 
-        Raises ValueError when normalized bounds are too large for any distribution to meet.
+        `counts` has 3 cells for games or 5 for pairs, from the worst result to the best. A positive
+        ratio favours `elo1`. Raise ValueError if a normalized bound is so large that no
+        distribution has that strength.
         """
         cells = _filled(counts)
-        under = _logistic if self.model == "logistic" else _normalized
-        q0, q1 = (under(_shares(cells), elo) for elo in (self.elo0, self.elo1))
+        most_likely = _logistic if self.model == "logistic" else _normalized
+        # q0 and q1 are the cells' probabilities under `elo0` and under `elo1`.
+        q0, q1 = (most_likely(_shares(cells), elo) for elo in (self.elo0, self.elo1))
         return sum(n * math.log(p1 / p0) for n, p0, p1 in zip(cells, q0, q1, strict=True))
 
     def pairs_needed(self, pairs: Sequence[int], llr: float) -> int:
-        """Return how many more pairs the test is expected to take.
+        """Return how many more pairs the test is expected to need for a verdict.
 
-        The LLR is taken for a Brownian motion, whose mean time to either bound is Wald's average
-        sample number. That is averaged over the drifts that the pairs so far leave open. In a
-        clear case the strength is not near the bounds, so the LLR is taken to go on as it has.
+        `pairs` has the pentanomial counts so far, and `llr` is their log-likelihood ratio.
+
+        The LLR is modelled as a Brownian motion, whose mean time to reach a bound is Wald's average
+        sample number. The motion's drift depends on the true strength, so the time is averaged over
+        the drifts that are plausible after these pairs. If the score is clearly far from the middle
+        of `elo0` and `elo1`, the drift that has been observed so far is used alone.
         """
         padded, middle = _padded(pairs), (self.elo0 + self.elo1) / 2
         mean, variance = _moments(_shares(padded))
+        # `step` is the variance that one pair adds to the LLR, and time is measured in that
+        # variance. `neutral_score` is the mean score at which the LLR has no drift.
         if self.model == "logistic":
             step = (expected_score(self.elo1, 0) - expected_score(self.elo0, 0)) ** 2 / variance
-            undecided = expected_score(middle, 0)
+            neutral_score = expected_score(middle, 0)
         else:
             step = 2 * ((self.elo1 - self.elo0) / NORMALIZED_POINTS) ** 2
-            undecided = 0.5 + middle / NORMALIZED_POINTS * math.sqrt(2 * variance)
+            neutral_score = 0.5 + middle / NORMALIZED_POINTS * math.sqrt(2 * variance)
         elapsed = step * sum(pairs)
-        if elapsed and abs(mean - undecided) > CLEAR_CASE * math.sqrt(variance / sum(padded)):
+        if elapsed and abs(mean - neutral_score) > CLEAR_CASE * math.sqrt(variance / sum(padded)):
             drifts = [llr / elapsed]
         else:
             precision = PRIOR_WIDTHS**-2 + elapsed
@@ -112,20 +149,26 @@ class Sprt:
 
 
 def _exit_time(drift: float, below: float, above: float) -> float:
-    """For a Brownian motion with unit variance, which starts that far from its two bounds."""
+    """Return the mean time that a Brownian motion needs to reach either of two bounds.
+
+    The motion has a variance of 1 and a mean change of `drift` per unit of time. `below` and
+    `above` are its distances to the lower and the upper bound at the start.
+    """
     if abs(drift) < 1e-6:
         return below * above
     if drift < 0:
         drift, below, above = -drift, above, below
-    upward = math.expm1(-2 * drift * below) / math.expm1(-2 * drift * (below + above))
-    return (upward * above - (1 - upward) * below) / drift
+    upper_chance = math.expm1(-2 * drift * below) / math.expm1(-2 * drift * (below + above))
+    return (upper_chance * above - (1 - upper_chance) * below) / drift
 
 
 def estimate(counts: Sequence[int]) -> Estimate:
-    """The Elo difference with its 95% interval.
+    """Return the logistic Elo difference that `counts` show, with its 95% interval.
 
-    One more result in the worst cell and one in the best keep a few results, or many that are
-    alike, from looking exact. They do not enter the Elo itself.
+    `counts` has 3 cells for games or 5 for pairs, from the worst result to the best. For the
+    interval and the likelihood of superiority, one result is added to the worst cell and one to the
+    best. Otherwise a few results, or many equal ones, would look exact. The Elo itself is computed
+    without those two, and is finite even for a perfect score.
     """
     padded = _padded(counts)
     mean, variance = _moments(_shares(padded))
@@ -141,30 +184,35 @@ def estimate(counts: Sequence[int]) -> Estimate:
 
 
 def normalized_estimate(pairs: Sequence[int]) -> Estimate:
-    """In normalized Elo: the lead in score over a game's standard deviation, as fishtest has it.
+    """Return the normalized Elo difference of the pentanomial `pairs`, with its 95% interval.
 
-    The interval also covers that of the counts as `estimate` pads them.
+    As in fishtest, normalized Elo is `(score - 0.5) / sd * 800 / ln(10)`, where sd is the standard
+    deviation of one game's score. The interval is widened so that it also covers the interval of
+    the counts with one worst and one best pair added, as in `estimate`.
     """
 
     def lead(counts: Sequence[float]) -> float:
         mean, variance = _moments(_shares(counts))
+        # A pair's score is the mean of two games, so one game has twice its variance.
         return NORMALIZED_POINTS * (mean - 0.5) / math.sqrt(2 * variance)
 
     padded = _padded(pairs)
     centre, error = lead(padded), Z95 * NORMALIZED_POINTS / math.sqrt(2 * sum(padded))
-    own = lead(_softened(pairs) if sum(map(bool, pairs)) == 1 else pairs)
-    return Estimate(own, min(own, centre) - error, max(own, centre) + error, estimate(pairs).los)
+    nelo = lead(_softened(pairs) if sum(map(bool, pairs)) == 1 else pairs)
+    return Estimate(nelo, min(nelo, centre) - error, max(nelo, centre) + error, estimate(pairs).los)
 
 
 def _padded(counts: Sequence[int]) -> list[int]:
+    """Return `counts` with one more result in the worst cell and one more in the best."""
     return [counts[0] + 1, *counts[1:-1], counts[-1] + 1]
 
 
 def _softened(counts: Sequence[int]) -> list[float]:
-    """Move half a result one cell toward an even score, for counts that are all in one cell.
+    """Return `counts`, whose results are all in one cell, changed so that their Elo is finite.
 
-    Such counts have an infinite Elo or normalized Elo. Softened, they have a finite one that is
-    still beyond that of the next best counts. Results that are all even are spread both ways.
+    Such counts can have an infinite Elo or normalized Elo. Half a result is moved one cell toward
+    an even score, which leaves them more extreme than the next best whole counts. Counts that are
+    empty, or all in the middle cell, get one worst and one best result instead.
     """
     cell, middle = counts.index(max(counts)), len(counts) // 2
     if cell == middle or not any(counts):
@@ -176,34 +224,49 @@ def _softened(counts: Sequence[int]) -> list[float]:
 
 
 def _elo(score: float) -> float:
+    """Return the logistic Elo difference at which the expected score is `score`."""
     return 400 * math.log10(score / (1 - score))
 
 
 def _filled(counts: Sequence[int]) -> list[float]:
+    """Return `counts` with `EMPTY_CELL` in place of each 0."""
     return [count or EMPTY_CELL for count in counts]
 
 
 def _shares(cells: Sequence[float]) -> list[float]:
+    """Return each cell's share of the total."""
     total = sum(cells)
     return [cell / total for cell in cells]
 
 
 def _scores(cells: int) -> list[float]:
+    """Return the score that each of this many cells stands for: 0, 0.5 and 1 for 3 cells."""
     return [i / (cells - 1) for i in range(cells)]
 
 
 def _moments(shares: Sequence[float]) -> tuple[float, float]:
+    """Return the mean and the variance of the score, given each cell's probability in `shares`."""
     weighted = list(zip(shares, _scores(len(shares)), strict=True))
     mean = sum(share * score for share, score in weighted)
     return mean, sum(share * (score - mean) ** 2 for share, score in weighted)
 
 
 def _logistic(shares: list[float], elo: float) -> list[float]:
+    """Return the cell probabilities of logistic Elo `elo` that best fit the observed `shares`."""
     target = expected_score(elo, 0)
     return _tilt(shares, [score - target for score in _scores(len(shares))])
 
 
 def _normalized(shares: list[float], elo: float) -> list[float]:
+    """Return the cell probabilities of normalized Elo `elo` that best fit the observed `shares`.
+
+    The probabilities q must satisfy `(mean - 0.5) / sd = t`. Here mean and sd are those of the
+    score under q, and t is `elo` in standard deviations of one game or one pair. That condition is
+    not linear in q. Each round therefore linearizes it around the latest q, which gives a
+    coefficient in c for each cell's score a, and solves the linear problem with `_tilt`.
+
+    Raise ValueError if no distribution has this Elo.
+    """
     cells = len(shares)
     t = elo * math.log(10) / 800 * (math.sqrt(2) if cells == 5 else 1)
     q = [1 / cells] * cells
@@ -220,10 +283,14 @@ def _normalized(shares: list[float], elo: float) -> list[float]:
 
 
 def _tilt(shares: list[float], c: list[float]) -> list[float]:
-    """The distribution nearest to `shares` under which `c` averages zero.
+    """Return the cell probabilities that best fit `shares`, among those under which `c` has mean 0.
 
-    The equation for x falls monotonically between two poles, so Newton's method is safe as long
-    as a step that leaves the bracket is replaced by its midpoint.
+    `c` has a number for each cell, and must have both signs. For a cell with the observed share f
+    and the number ci, the most likely probability is `f / (1 + x * ci)`. The Lagrange multiplier x
+    is the root of the sum of `f * ci / (1 + x * ci)` over all cells.
+
+    That sum falls monotonically between two poles, so Newton's method is safe as long as a step
+    that leaves the bracket around the root is replaced by the bracket's midpoint.
     """
     terms = list(zip(shares, c, strict=True))
     low, high, x = -1 / max(c), -1 / min(c), 0.0
