@@ -1,4 +1,8 @@
-"""The names in PGN files that a pool counts as other names, in this import and in later ones."""
+"""Aliases: player names in PGN files that a pool's imports treat as other names.
+
+A pool stores its aliases, so they also apply to later imports. Names are compared by `name_key`,
+which ignores case, spacing and Unicode form.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,16 +17,20 @@ from registry.models import MAX_ID_LENGTH, Pool
 from registry.services.audit import Actor
 
 Pair = tuple[str, str]
-"""A name, and the name or ID that it counts as."""
+"""An alias: a name, and the name or engine ID that replaces it."""
 
 
 def remembered(pool: Pool) -> dict[str, str]:
-    """Return the pool's aliases: for each name, what it counts as."""
+    """Return the pool's stored aliases, as a mapping from each name to its replacement."""
     return {alias.name: alias.target for alias in _latest(pool).values()}
 
 
 def targets(pool: Pool, new: Iterable[Pair]) -> dict[str, str]:
-    """Return what each name finally counts as, by its `name_key`. New aliases win over old ones."""
+    """Return each alias's final replacement, keyed by the `name_key` of its name.
+
+    The aliases in `new` override the pool's stored ones, and chains are followed to their end.
+    Raise InvalidError if a name is invalid, has two replacements in `new`, or is part of a cycle.
+    """
     given: dict[str, str] = {}
     for name, target in new:
         for text in (name, target):
@@ -36,7 +44,10 @@ def targets(pool: Pool, new: Iterable[Pair]) -> dict[str, str]:
 
 @transaction.atomic
 def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
-    """Store the new aliases, and return their number. Undoing `run` forgets them."""
+    """Store the aliases in `pairs` for the pool, and return how many were new or changed.
+
+    If the import `run` is undone later, those are deleted with it.
+    """
     Pool.objects.lock(pool.pk)
     targets(pool, pairs)  # This refuses aliases that contradict each other.
     latest, new, confirmed = _latest(pool), {}, []
@@ -46,7 +57,7 @@ def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
             confirmed.append(known.pk)
         else:
             new[name_key(name)] = Alias(pool=pool, name=tidy(name), target=tidy(target), run=run)
-    # An alias that is given again must survive the undoing of the import that first brought it.
+    # An alias that is given again is detached from its first import, to survive that one's undoing.
     for some in bulk.in_parts(pool.aliases.all(), "pk", confirmed):
         some.update(run=None)
     Alias.objects.bulk_create(new.values(), batch_size=200)
@@ -55,7 +66,11 @@ def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
 
 @transaction.atomic
 def change(pool: Pool, add: Sequence[Pair], forget: Collection[str], *, actor: Actor) -> None:
-    """Change the aliases for later imports. Stored games keep their players."""
+    """Delete the pool's aliases for the names in `forget`, and then store those in `add`.
+
+    This affects only later imports: stored games keep their players. Raise NotFoundError if a name
+    in `forget` has no alias.
+    """
     Pool.objects.lock(pool.pk)
     known = _latest(pool)
     for name in forget:
@@ -71,37 +86,44 @@ def change(pool: Pool, add: Sequence[Pair], forget: Collection[str], *, actor: A
 
 
 def split(typed: Sequence[str], names: Iterable[str]) -> tuple[list[Pair], list[str]]:
-    """Return the pairs that are written as OLD=NEW, and the texts that fit none of the names."""
+    """Parse the aliases in `typed`, which are written as OLD=NEW, given the files' player `names`.
+
+    Return all the aliases as pairs, and the texts of those whose OLD is neither one of `names` nor
+    another alias's NEW. Raise InvalidError for a text that is not of that form.
+    """
     keys = {name_key(name) for name in names}
     keys |= {name_key(alias.rpartition("=")[2]) for alias in typed}
-    pairs, idle = [], []
+    pairs, unused = [], []
     for alias in typed:
-        # A name may hold a `=` itself, as `SF depth=5` does.
+        # A name may itself contain `=`, as `SF depth=5` does, so each `=` is tried as the
+        # separator.
         splits = [(alias[: at.start()], alias[at.end() :]) for at in re.finditer("=", alias)]
         whole = [(old, new) for old, new in splits if old.strip() and new.strip()]
         if not whole:
             raise InvalidError(f"Write an alias as OLD=NEW, unlike {alias!r}.")
         if not (fitting := [(old, new) for old, new in whole if name_key(old) in keys]):
-            idle.append(alias)
+            unused.append(alias)
         pairs.append((fitting or whole)[-1])
-    return pairs, idle
+    return pairs, unused
 
 
 def tidy(name: str) -> str:
+    """Return `name` stripped, with each run of whitespace replaced by one space."""
     return " ".join(name.split())
 
 
 def _latest(pool: Pool) -> dict[str, Alias]:
+    """Return the pool's latest stored alias for each name, keyed by `name_key`."""
     return {name_key(alias.name): alias for alias in pool.aliases.all()}
 
 
 def _follow(name: str, steps: Mapping[str, str]) -> str:
     """Return the name at the end of a chain of aliases. With A=B and B=C, that is C for A."""
     for _ in range(len(steps) + 1):
-        onward = steps.get(name_key(name), name)
-        if onward == name:
+        following = steps.get(name_key(name), name)
+        if following == name:
             return name
-        name = onward
+        name = following
     raise InvalidError(
         f"The aliases of {name}, with those that are remembered, lead in a circle. Leave one out, "
         "or forget it."

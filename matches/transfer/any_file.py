@@ -1,4 +1,7 @@
-"""Tells a database of the old 5D chess Elo tool from PGN files, and imports either."""
+"""The entry points for imports, from paths on this machine or from uploads.
+
+A path may hold PGN or a database of the old 5D chess Elo tool, and its content decides which.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,9 +31,13 @@ def import_paths(
     progress: books.Progress | None = None,
     actor: Actor,
 ) -> Imported:
-    """Import files and folders as one run. They are only read."""
+    """Import the PGN files and folders at `paths` as one run, or one database of the old tool.
+
+    The files are not changed. `pool` names the pool to import into, and None means the default.
+    `workdir` is used only for a database: its engines' relative commands and paths start there.
+    """
     target = _target(pool)
-    found, left = folders.game_files(paths)
+    found, unread = folders.game_files(paths)
     if len(found) == 1 and _is_database(found[0]):
         if request.typed_aliases or request.aliases:
             raise InvalidError("An alias joins players of a PGN file, not of a database.")
@@ -39,33 +46,41 @@ def import_paths(
     files = [GameFile(str(path), _size(path), partial(source.open_file, path)) for path in found]
     name = some([path.resolve().name for path in paths], 3)
     request = replace(request, is_pool_chosen=bool(pool))
-    done = pgn_file.import_games(files, name, target, request, progress, actor)
-    if left:
-        done.said.append(f"Not read from the folders: {some(list(map(str, left)), 10)}.")
-    return done
+    imported = pgn_file.import_games(files, name, target, request, progress, actor)
+    if unread:
+        imported.said.append(f"Not read from the folders: {some(list(map(str, unread)), 10)}.")
+    return imported
 
 
 def import_uploads(
     files: Sequence[GameFile], request: ImportRequest, *, pool: str | None, actor: Actor
 ) -> Imported:
-    """Import PGN files that the site has received. Its process has threads, so it must not fork."""
+    """Import PGN files that were uploaded to the site, as one run.
+
+    No second process reads ahead, because the site's process has threads and so must not fork.
+    """
     name = some([file.name for file in files], 3)
     request = replace(request, may_fork=False, is_pool_chosen=bool(pool))
     return pgn_file.import_games(files, name, _target(pool), request, None, actor)
 
 
 def _target(name: str | None) -> Pool:
+    """Return the pool called `name`, or without a name the one that `pools.resolve` picks.
+
+    The demo's pool is used only if it is named.
+    """
     pool = pools.resolve(name)
     return pools.default() if not name and pool.name == DEMO_POOL else pool
 
 
 def _is_database(path: Path) -> bool:
+    """Return whether the file at `path` is an SQLite database of any kind."""
     with source.open_file(path) as file:
         return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
 
 
 def _size(path: Path) -> int:
-    """Return 0 for a missing file, which is reported when it is opened."""
+    """Return the file's size in bytes, or 0 if it is missing. Opening it reports that error."""
     with suppress(OSError):
         return path.stat().st_size
     return 0

@@ -1,4 +1,4 @@
-"""Games as PGN or CSV, streamed."""
+"""Exports games as PGN or CSV, a page at a time so that any number of games fits in memory."""
 
 import csv
 import io
@@ -25,10 +25,12 @@ from registry.models import Pool
 
 FORMATS = ("pgn", "csv")
 PAGE = 1000
+"""The number of games that one query reads. `PAGE_WITH_LOGS` applies if it reads their logs too."""
 PAGE_WITH_LOGS = 100
 MARK = "NotInFit"
-"""The PGN tag that says why the arena does not rate a game."""
+"""The name of the PGN tag that says why the fitted ratings leave a game out."""
 EXCLUDED = "excluded"
+"""How that tag's value begins for a game that a user has excluded."""
 _WHY_NOT_IN_FIT = Case(
     When(
         exclusion__gt="", then=Concat(Value(f"{EXCLUDED}: "), "exclusion", output_field=TextField())
@@ -46,6 +48,7 @@ _WHY_NOT_IN_FIT = Case(
     default=Value("passed test"),
     output_field=TextField(),
 )
+"""An SQL expression for why a match is not in the fit. It gives "" for a match that is."""
 _TAG_LINES = re.compile(
     r"""
     (?: ^ \[ \w+ [ ] " .* "\] [ \r]* \n )+      # [White "a"], on lines of their own
@@ -77,7 +80,7 @@ _PGN_COLUMNS = (
 
 
 def fitted(matches: MatchQuerySet, conditions: Given) -> MatchQuerySet:
-    """Narrow the matches to those that their pool's leaderboard at these conditions rates."""
+    """Return the `matches` that count in their pool's leaderboard at these `conditions`."""
     in_list = Q(pk__in=[])
     for pool in Pool.objects.filter(pk__in=matches.values("pool")):
         sizes = {found.key: found.games for found in standings.rating_lists(pool)}
@@ -93,11 +96,14 @@ def export(
     by_id: bool = False,
     comments: Collection[str] = (),
 ) -> Iterator[str]:
-    """PGN holds the games that have a valid result, and CSV a row for every match.
+    """Return the `matches` as pieces of text in `format`, which is "pgn" or "csv".
 
-    Both say why a game is not in the fit, if it is not. `by_id` puts the engines' IDs in place of
-    the names in a record, because a rating tool knows a player by nothing else. `comments` are
-    those of `move_comments.CHOICES` that are added to each move in PGN.
+    PGN has only the games with a valid result, and CSV has a row for every match. Both say why a
+    game is not in the fit, if it is not. Excluded games are left out unless `include_excluded`.
+
+    `by_id` replaces the players' names in PGN with the engines' IDs, because a rating tool tells
+    players apart only by those tags. `comments` names what to add to each move in PGN, from
+    `move_comments.CHOICES`. Asking for comments in CSV raises InvalidError.
     """
     if not include_excluded:
         matches = matches.filter(exclusion="")
@@ -134,7 +140,7 @@ def _as_csv(matches: MatchQuerySet) -> Iterator[str]:
 
 
 def take_mark(game: pgn.Game) -> str:
-    """Remove an export's mark from a game that is read back, and return the mark's reason."""
+    """Remove an export's `MARK` tag from `game`, and return its value, or "" if it has none."""
     if MARK in game.tags:
         game.header = [line for line in game.header if not line.startswith(f"[{MARK} ")]
     return game.tags.pop(MARK, "")
@@ -150,20 +156,25 @@ def _tagged_pgn(
     by_id: bool,
     merged: dict[str, str],
 ) -> str:
+    """Return one game's PGN for the export, with a `MARK` tag if there is a reason `why`.
+
+    With `by_id`, the players are named by the IDs `white` and `black`, or by the IDs that `merged`
+    maps those to. `rest` holds the values of `_PGN_COLUMNS` after the ID.
+    """
     text = _pgn(record, id, *rest)
     if by_id:
         white, black = merged.get(white, white), merged.get(black, black)
-        # With its number, the game is known again if it is read back under these names.
+        # The Matchid tag lets an import recognize the game although its names have changed.
         for name, value in {"White": white, "Black": black, "Matchid": str(id)}.items():
             text = _with_tag(text, name, value)
     return _with_tag(text, MARK, " ".join(why.split())[:200]) if why else text
 
 
 def _with_tag(text: str, name: str, value: str) -> str:
-    """Return the game with this tag, in place of its own or else after its other tags."""
+    """Return the PGN `text` with the tag `name` set to `value`. A new tag goes after the others."""
     line = pgn.write_tags({name: value})
-    if own := re.search(rf'\[{name} ".*?"\]', text):
-        return text[: own.start()] + line.rstrip() + text[own.end() :]
+    if existing := re.search(rf'\[{name} ".*?"\]', text):
+        return text[: existing.start()] + line.rstrip() + text[existing.end() :]
     tags = _TAG_LINES.search(text)
     end = tags.end() if tags else 0
     return text[:end] + line + text[end:]
@@ -172,14 +183,20 @@ def _with_tag(text: str, name: str, value: str) -> str:
 def _pages(
     matches: MatchQuerySet, columns: tuple[Any, ...], size: int
 ) -> Iterator[list[tuple[Any, ...]]]:
-    """A query for each page, so that a slow reader keeps no transaction open."""
+    """Yield the `columns` of the `matches` in lists of up to `size` rows, ordered by ID.
+
+    Each page is a separate query, so that a slow download keeps no transaction open.
+    """
     ids = iter(array("q", matches.order_by("id").values_list("pk", flat=True).iterator()))
     while page := list(islice(ids, size)):
         yield list(Match.objects.filter(pk__in=page).order_by("id").values_list(*columns))
 
 
 def _pgn(record: str, id: int, result: str, game: str, *known: Any) -> str:
-    """The stored record, completed where a reader would not find the players or the result."""
+    """Return a stored `record` as PGN, adding tags if it does not state the players and the result.
+
+    `game` is the name of the pool's game. `known` holds the values of `_PGN_COLUMNS` after it.
+    """
     text, score = record.strip(), PGN_RESULT[result]
     if (
         text.endswith(score)

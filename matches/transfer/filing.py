@@ -1,4 +1,8 @@
-"""Decides which rating list each imported game goes to, and says where the games went."""
+"""Decides which rating list each imported game goes to, and reports where the games went.
+
+A pool has one rating list for each set of conditions, such as a time control. A match stores its
+list as a key. The key `lists.UNSTATED` stands for the pool's own list.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -12,7 +16,11 @@ from registry.models import Pool
 
 
 class Filing:
-    """The rating lists of one import. With `one_list`, all its games count in the pool's own."""
+    """Assigns the games of one import to rating lists, and counts them for the summary.
+
+    A game normally goes to the list of the time control and board that its tags state. With
+    `one_list`, every game goes to the pool's own list.
+    """
 
     def __init__(self, pool: Pool, *, one_list: bool) -> None:
         self._pool, self.one_list = pool, one_list
@@ -20,24 +28,30 @@ class Filing:
         self._has_controller = pool.spec.has_controller
         self._sizes: Counter[str] = Counter()
         self.moved = 0
+        """The number of games of earlier imports that `refile` has moved to another list."""
 
     def stated_key(self, game: pgn.Game | None) -> str:
-        """Return the key for the time control and the board that a game's tags state."""
+        """Return the list key for the time control and the board that the tags of `game` state.
+
+        Return `lists.UNSTATED` if they state neither, or if `game` is None.
+        """
         if game is None:
             return lists.UNSTATED
         board = None if self._has_controller else pgn_records.stated_board(game)
         return lists.imported_key(self._own, time_tags.stated_limit(game.tags), board)
 
     def file(self, stated: str) -> str:
-        """Count a game for the summary, and return the key that it is stored with."""
+        """Count a game whose tags give the key `stated`, and return the key to store it with."""
         key = lists.UNSTATED if self.one_list else stated
         self._sizes[key] += 1
         return key
 
     def refile(self, stated: Mapping[int, str]) -> None:
-        """Move games of an earlier import into the pool's own list, or back out of it.
+        """Move games that an earlier import stored, if this import would file them differently.
 
-        `stated` has each game's key by its origin. The caller holds the pool's lock.
+        With `one_list` they move into the pool's own list, and without it to the lists of their
+        tags. `stated` maps each game's `Match.origin` to the key that its tags give. The caller
+        holds the pool's lock.
         """
         misfiled = [
             pk
@@ -53,7 +67,11 @@ class Filing:
         self.moved += len(misfiled)
 
     def move(self, matches: list[Match], stated: list[str]) -> None:
-        """File each stored match under its key in `stated`. The caller holds the pool's lock."""
+        """File stored `matches` again, and update the tallies and the repeats.
+
+        `stated` has the key that each match's tags give, in the same order. The caller holds the
+        pool's lock.
+        """
         with tallies.following(matches):
             for match, key in zip(matches, stated, strict=True):
                 match.rating_list = self.file(key)
@@ -61,6 +79,7 @@ class Filing:
         repeats.review(self._pool, repeats.fingerprints(matches))
 
     def sentences(self) -> Iterable[str | Notice]:
+        """Yield the lines of the import's summary that say which lists the games went to."""
         if self.moved:
             where = "into the pool's own list" if self.one_list else "to the lists of their tags"
             yield f"Moved {count(self.moved, 'game')} of an earlier import {where}."

@@ -14,46 +14,51 @@ from django.db import connection, models
 from matches.models import bulk
 
 MAX_PARAMETERS = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else 999
-"""SQLite's limit for one statement. PostgreSQL's is higher."""
+"""SQLite's limit on the parameters of one statement. PostgreSQL's limit is higher."""
 
 
 def expect_many_rows() -> None:
-    """Tune this connection to SQLite for large transactions, which the ORM has no setting for."""
+    """Tune an SQLite connection for large transactions. On other databases, do nothing.
+
+    The ORM has no setting for this, so it uses pragmas.
+    """
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
-            # The indexes stay in 32 MB of memory, and the log is emptied only after 10,000 pages.
+            # A cache of 32 MB keeps the indexes in memory. The write-ahead log is checkpointed only
+            # after 10,000 pages.
             cursor.execute("PRAGMA cache_size = -32000")
             cursor.execute("PRAGMA wal_autocheckpoint = 10000")
 
 
 def insert(template: models.Model, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Insert a copy of `template` for each row, with the row's values in the fields `names`.
+    """Insert a copy of the model instance `template` for each of the `rows`.
 
-    The rows' values reach the database as they are, so they must be text, numbers or None.
+    A row has the values of the fields in `names`, which replace the template's. Those values reach
+    the database unconverted, so they must be text, numbers or None.
     """
     meta = template._meta
-    own: list[Any] = [meta.get_field(name) for name in names]
-    shared = [field for field in meta.concrete_fields if field not in (*own, meta.pk)]
+    varying: list[Any] = [meta.get_field(name) for name in names]
+    shared = [field for field in meta.concrete_fields if field not in (*varying, meta.pk)]
     constants = [
         field.get_db_prep_save(field.pre_save(template, add=True), connection) for field in shared
     ]
     quote = connection.ops.quote_name
-    columns = ", ".join(quote(field.column) for field in shared + own)
-    # PostgreSQL takes a column of VALUES for text if it holds only NULL. SQLite needs no cast,
-    # and would make a number of a date.
+    columns = ", ".join(quote(field.column) for field in shared + varying)
+    # PostgreSQL treats a column of VALUES as text if it holds only NULL, so nullable columns are
+    # cast. SQLite needs no cast, and its cast would turn a date into a number.
     casts = connection.vendor == "postgresql"
     selected = ["%s"] * len(shared) + [
         f"CAST(column{number} AS {field.db_type(connection)})"
         if casts and field.null
         else f"column{number}"
-        for number, field in enumerate(own, 1)
+        for number, field in enumerate(varying, 1)
     ]
     start = f"INSERT INTO {quote(meta.db_table)} ({columns}) SELECT {', '.join(selected)}"
-    one_row = f"({', '.join(['%s'] * len(own))})"
+    one_row = f"({', '.join(['%s'] * len(varying))})"
     # Each statement is sent whole. During psycopg's `executemany` or a COPY, PostgreSQL does not
     # count a transaction as idle, so a process that froze there would never lose its locks.
     with connection.cursor() as cursor:
-        for some in bulk.parts(rows, (MAX_PARAMETERS - len(shared)) // len(own)):
+        for some in bulk.parts(rows, (MAX_PARAMETERS - len(shared)) // len(varying)):
             values = ", ".join([one_row] * len(some))
             parameters = [*constants, *chain.from_iterable(some)]
             cursor.execute(f"{start} FROM (VALUES {values}) AS given", parameters)

@@ -1,4 +1,4 @@
-"""Reading the old tool's SQLite file."""
+"""Reads the SQLite database of the old tool, a 5D chess Elo tool whose data can be imported."""
 
 import hashlib
 import sqlite3
@@ -12,6 +12,7 @@ TABLES = ("engines", "artifacts", "batches", "matches")
 
 
 def is_one(path: Path) -> bool:
+    """Return whether `path` is a readable SQLite database with the old tool's tables."""
     try:
         with closing(_connect(path)) as database:
             return _has_tables(database)
@@ -21,7 +22,11 @@ def is_one(path: Path) -> bool:
 
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent, read-only view of the file."""
+    """Open the old tool's database at `path` as one consistent, read-only snapshot.
+
+    Raise InvalidError if the file is not such a database. Errors that damaged data causes inside
+    the `with` block become InvalidError too.
+    """
     try:
         with closing(_connect(path)) as database:
             if not _has_tables(database):
@@ -37,11 +42,15 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def rows(database: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    """Return all rows of `table` in the order of their row IDs.
+
+    The name must not come from a user.
+    """
     return database.execute(f"SELECT * FROM {table} ORDER BY rowid")  # noqa: S608 (our own names)
 
 
 def identity(database: sqlite3.Connection) -> str:
-    """A hash of the content, which copying or vacuuming the file does not change."""
+    """Return a hash of the database's rows, which copying or vacuuming the file does not change."""
     digest = hashlib.blake2b(digest_size=16)
     for table in TABLES:
         for row in rows(database, table):

@@ -1,4 +1,7 @@
-"""Importing the old tool's database: all of it in one transaction, or nothing."""
+"""Imports the database of the old 5D chess Elo tool: its engines, batches, games and ratings.
+
+Everything is imported in one transaction, so a failure imports nothing.
+"""
 
 import secrets
 import sqlite3
@@ -27,6 +30,11 @@ from .filing import Filing
 def import_games(
     path: Path, pool: Pool, workdir: Path, actor: Actor, *, one_list: bool
 ) -> list[str | Notice]:
+    """Import the old tool's database at `path` into `pool`, and return the summary's lines.
+
+    The engines' relative commands and paths are taken from `workdir`. With `one_list`, all games
+    count in the pool's own rating list. A database that was imported before adds nothing.
+    """
     if not workdir.is_dir():
         another = Remedy("name another", "field", name="workdir")
         raise InvalidError(f"The working directory {workdir} does not exist.", another)
@@ -37,10 +45,10 @@ def import_games(
                 pool = Pool.objects.lock(pool.pk)
                 if Import.objects.filter(digest=identity).exists():
                     return [f"{path} was imported before. Nothing was added."]
-                done = _Importer(old, pool, workdir, Filing(pool, one_list=one_list)).run()
+                summary = _Importer(old, pool, workdir, Filing(pool, one_list=one_list)).run()
                 Import.objects.create(pool=pool, digest=identity, name=storable(path.name))
-                actor.log("import", f"pool {pool}", f"{path}: {done[0]}")
-                return done
+                actor.log("import", f"pool {pool}", f"{path}: {summary[0]}")
+                return summary
         except IntegrityError as error:
             raise InvalidError(
                 f"{path} contradicts itself, so nothing was imported: {error}"
@@ -48,15 +56,21 @@ def import_games(
 
 
 class _Importer:
+    """Copies one database of the old tool into a pool. The caller holds the pool's lock."""
+
     def __init__(self, old: sqlite3.Connection, pool: Pool, workdir: Path, filing: Filing) -> None:
         self.old, self.pool, self.workdir, self.filing = old, pool, workdir, filing
         self.keep_ids = not (Batch.objects.exists() or Match.objects.exists())
+        """Whether batches and matches keep their old IDs, which they can only in an empty arena."""
         self.engines = {row["id"]: self._engine(row) for row in old_database.rows(old, "engines")}
         self.ratings = {id: engine.initial_rating for id, engine in self.engines.items()}
+        """Each engine's rating after the batches that have been copied so far."""
         self.statuses: Counter[str] = Counter()
         self.boardless: list[Match] = []
+        """The matches with a valid result whose records do not state their rating list."""
 
     def run(self) -> list[str | Notice]:
+        """Copy everything, and return the summary's lines."""
         self._require_room()
         Engine.objects.bulk_create(self.engines.values())
         files = [self._artifact(row) for row in old_database.rows(self.old, "artifacts")]
@@ -64,18 +78,22 @@ class _Importer:
         batches = [self._batch(row) for row in old_database.rows(self.old, "batches")]
         self._file_boardless()
         for id, engine in self.engines.items():
+            # Whatever the batches do not explain of a rating is recorded as one more change.
             if abs(rest := engine.rating - self.ratings[id]) > TOLERANCE / 2:
                 RatingChange.objects.create(engine=engine, delta=rest, rating_after=engine.rating)
         bulk.reset_sequences([Batch, Match])
         return [*self._summary(batches), *self._set_limit(), *self.filing.sentences()]
 
     def _file_boardless(self) -> None:
-        """Count the games whose records name no board on the board of most of the others."""
+        """File the games whose records name no board under the pool's most common board."""
         key = lists.commonest_board_key(self.pool)
         self.filing.move(self.boardless, [key] * len(self.boardless))
 
     def _set_limit(self) -> list[str | Notice]:
-        """The old tool stores no move time, and its default is the likeliest."""
+        """Give the pool a search limit if it has none, and return a line that names the limit.
+
+        The old tool stores no move time, so its default is the best guess.
+        """
         if limit := describe_limit(self.pool.conditions):
             return [f"The games count as played at the pool's {limit}."]
         self.pool.conditions |= {"movetime": DEFAULT_MOVETIME}
@@ -83,12 +101,16 @@ class _Importer:
         text = (
             f"The games count as played at --movetime {DEFAULT_MOVETIME}, the old tool's default."
         )
-        say_so = Remedy(
+        remedy = Remedy(
             "if you used another, say so", "update_pool", pool=self.pool, flags="--movetime MS"
         )
-        return [Notice(text, (say_so,))]
+        return [Notice(text, (remedy,))]
 
     def _require_room(self) -> None:
+        """Raise ConflictError if an engine ID is taken, or an open rated batch cannot be added.
+
+        A pool may have only one open rated batch at a time.
+        """
         if clashes := Engine.objects.filter(pk__in=self.engines).values_list("pk", flat=True):
             raise ConflictError(
                 f"These engine IDs exist here already: {', '.join(clashes[:20])}. Nothing was "
@@ -117,6 +139,7 @@ class _Importer:
         return Artifact(engine=engine, name=path.name, path=str(path), sha256=row["sha256"])
 
     def _batch(self, row: sqlite3.Row) -> Batch:
+        """Store the batch in `row` with its matches, records and rating changes, and return it."""
         old_matches = old_database.matches_of(self.old, row["id"])
         matches = [self._match(old) for old in old_matches]
         batch = Batch.objects.create(
@@ -154,7 +177,8 @@ class _Importer:
         return batch
 
     def _match(self, row: sqlite3.Row) -> Match:
-        # A match left running has no lease here, so it is there to be played or reported.
+        """Return an unsaved `Match` for `row`, and count it for the summary."""
+        # No worker here holds a lease on a match that was left running, so it is scheduled again.
         status = Match.Status.SCHEDULED if row["status"] == "running" else row["status"]
         self.statuses[row["status"]] += 1
         game = pgn_records.only_game(storable(row["pgn"])) if status in Match.VALID else None
@@ -178,6 +202,7 @@ class _Importer:
         return match
 
     def _rate(self, batch: Batch, completed: list[Match]) -> None:
+        """Store the rating changes that the `completed` matches of `batch` cause."""
         changes = []
         for id, delta in elo.period_deltas(map(Match.scored, completed), batch.k_factor).items():
             self.ratings[id] += delta
@@ -190,20 +215,20 @@ class _Importer:
         RatingChange.objects.bulk_create(changes)
 
     def _summary(self, batches: list[Batch]) -> list[str | Notice]:
-        said: list[str | Notice] = [
+        lines: list[str | Notice] = [
             f"Imported {count(len(self.engines), 'engine')}, {count(len(batches), 'batch')} and "
             f"{count(self.statuses.total(), 'match')} into pool {self.pool}.",
             f"Relative commands and paths are taken from {self.workdir}.",
         ]
         if not self.keep_ids:
-            said.append("This arena had games already, so batches and matches have new numbers.")
+            lines.append("This arena had games already, so batches and matches have new numbers.")
         if running := self.statuses["running"]:
-            said.append(f"{count(running, 'running match')} went back to scheduled.")
+            lines.append(f"{count(running, 'running match')} went back to scheduled.")
         for batch in batches:
             if batch.status == Batch.Status.OPEN:
                 play = Remedy("play it", "resume_batch", batch=batch.pk)
-                said.append(Notice(f"{batch} is open.", (Remedy("finish it", "report"), play)))
-        return said
+                lines.append(Notice(f"{batch} is open.", (Remedy("finish it", "report"), play)))
+        return lines
 
 
 def _time(text: str | None) -> datetime | None:

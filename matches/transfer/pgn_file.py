@@ -1,9 +1,11 @@
-"""Importing the results in PGN files for the fit, streamed.
+"""Imports the games of PGN files into a pool, for its fitted ratings, without loading whole files.
 
-All of the files are checked before anything is written. A second process splits a large file into
-games, while this one checks and hashes them. The games wait in a temporary file, and are then
-stored in short transactions. Several files, and those of a zip archive, are stored as if imported
-one after the other.
+An import has two passes. The first checks and hashes all games, and spools them to a temporary
+file. Meanwhile a second process splits a large file into games. The second pass stores the spooled
+games in short transactions, so nothing is written until all files have been checked.
+
+Several files, and the files in a zip archive, are stored as if imported one after the other.
+`recognition` explains origins, stubs and bare results, which decide whether a game is new.
 """
 
 import pickle
@@ -42,16 +44,22 @@ from .players import Players, problem_with
 GAMES_PER_WRITE = 2000
 GAMES_PER_PICKLE = 50
 BYTES_PER_WRITE = 16 * 1024**2
+"""One transaction stores up to `GAMES_PER_WRITE` games, and ends early above this much text."""
 BYTES_FOR_TWO_PROCESSES = 1024**2
+"""The file size from which a second process splits the file into games."""
 MAX_PLACES_SHOWN = 10
+"""The maximum number of line references that the summary gives for each reason to skip a game."""
 _UNREADABLE = "a result that cannot be read"
 _CUT_OFF = "cut off at the end of the file"
 
 _Found = tuple[tuple[int, str], pgn.Game, int]
-"""The number and name of a part of the file, a game in it, and how many bytes have been read."""
+"""A game as it is read: the number and name of its part (such as a member of a zip archive), the
+game, and the number of bytes read from the file so far."""
 
 
 class _Entry(NamedTuple):
+    """A checked game, with all that is needed to store it."""
+
     text: str
     line: int
     white: str
@@ -59,17 +67,22 @@ class _Entry(NamedTuple):
     result: str
     is_stub: bool
     number: int
-    """Among the finished games of its file, from 1."""
+    """The game's position, from 1, among the games of its file that passed the check."""
     variant: str
     play: str
+    """The game's start and moves, from which repeats are found."""
     stated_list: str
+    """The key of the rating list that the game's tags state."""
     played_on: date | None
     identity: recognition.Identity
 
 
 @dataclass(slots=True)
 class _Row:
-    """Stands in for a new `Match`, which is slow to make. Its fields are the columns to insert."""
+    """A light stand-in for a new `Match`, which is slow to construct.
+
+    Its fields, except for `day`, are the columns to insert.
+    """
 
     pool_id: int
     run_id: int
@@ -84,7 +97,7 @@ class _Row:
     origin: int | None
     played_on: str | None
     day: date
-    """The tallies read this field, which is no column."""
+    """The day under which the tallies count the game."""
     repeat: bool = False
     evidence: bool = False
 
@@ -98,6 +111,8 @@ class _Row:
 
 @dataclass
 class _Skipped:
+    """The number of skipped games for each reason, and where the first few of them are."""
+
     counts: Counter[str] = field(default_factory=Counter)
     places: dict[str, list[str]] = field(default_factory=dict)
 
@@ -112,6 +127,7 @@ class _Skipped:
             self.places[why] = [*self.places.get(why, ()), *places][:MAX_PLACES_SHOWN]
 
     def sentences(self) -> Iterator[str]:
+        """Yield the summary's lines about the skipped games."""
         for why, number in self.counts.items():
             yield f"Skipped {count(number, 'game')}: {why}."
             yield from (f"  {place}" for place in self.places.get(why, ()))
@@ -119,22 +135,26 @@ class _Skipped:
 
 @dataclass
 class _Extent:
-    """How many of one file's games there are, and how many of them earlier imports went through."""
+    """The number of games in one file or archive member, and how many were imported before."""
 
     name: str
-    """For messages. It is empty if the import has only this one plain file."""
+    """The name to show in messages. It is empty if the import has only this one plain file."""
     ending: str = ""
-    """The hash of all its games."""
+    """The running hash after the file's last game."""
     total: int = 0
     done: int = 0
+    """How many of the file's first games an earlier import, or an earlier file of this one, had."""
     done_by_release_1: int = 0
+    """The same as `done`, according to the hashes that release 1 stored."""
     done_in: int | None = None
-    """The earlier import that went furthest through this file's games."""
+    """The run ID of the earlier import that went furthest through this file's games."""
     passed_over_bare: bool = False
+    """Whether a bare result has been skipped because it was imported before."""
     after_match: int = 0
-    """The matches that are made from this file have higher IDs."""
+    """The highest match ID before this file's games are stored."""
 
     def covers(self, game: _Entry) -> bool:
+        """Return whether `game` lies in the first part of the file, which was imported before."""
         if game.identity.former_so_far and game.number <= self.done_by_release_1:
             return True
         return game.number <= self.done
@@ -142,6 +162,8 @@ class _Extent:
 
 @dataclass(frozen=True)
 class GameFile:
+    """A file to import, from a path or an upload. `size` is in bytes."""
+
     name: str
     size: int
     open: Callable[[], AbstractContextManager[IO[bytes]]]
@@ -149,40 +171,52 @@ class GameFile:
 
 @dataclass(frozen=True)
 class ImportRequest:
+    """The options of an import."""
+
     typed_aliases: Sequence[str] = ()
-    """Each is written as OLD=NEW."""
+    """Aliases as they are typed on the command line, each as OLD=NEW."""
     aliases: Sequence[Pair] = ()
+    """Aliases that are already split into a name and its replacement."""
     one_list: bool = False
+    """Whether all games count in the pool's own rating list, whatever their time controls."""
     may_fork: bool = True
+    """Whether a second process may help to read a large file."""
     is_pool_chosen: bool = True
+    """Whether the user named the pool. If not, a player ID that another pool has is refused."""
 
 
 @dataclass
 class Imported:
+    """The outcome of an import."""
+
     said: list[str | Notice]
+    """The lines of the summary for the user."""
     run: Run | None = None
-    """None if no game was new."""
+    """The run that holds the new games. None if no game was new, or for the old tool's database."""
     games: int = 0
+    """The number of games that were added from PGN."""
     refused: list[str] = field(default_factory=list)
-    """Why each of the files that were left out could not be read."""
+    """The error message for each file that was left out."""
 
     @property
     def refusal(self) -> str:
+        """A message that lists the files that were left out, and says what to do about them."""
         left_out = f"{count(len(self.refused), 'file')} could not be imported."
-        way_out = "Correct them and import again, which adds only what is missing."
-        return "\n".join([f"{left_out} {way_out}", *self.refused])
+        remedy = "Correct them and import again, which adds only what is missing."
+        return "\n".join([f"{left_out} {remedy}", *self.refused])
 
 
 @dataclass
 class _Checked:
-    """What the check of some files has found."""
+    """What the first pass has found in one file or in several."""
 
     skipped: _Skipped = field(default_factory=_Skipped)
     extents: list[_Extent] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     variants: Counter[str] = field(default_factory=Counter)
+    """The number of games of each variant."""
     names: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Where each name first stands in a game of each variant."""
+    """Where each player name first occurs in a game of each variant, by `(variant, name)`."""
 
     def add(self, other: "_Checked") -> None:
         self.skipped.update(other.skipped)
@@ -201,37 +235,46 @@ def import_games(
     progress: Progress | None,
     actor: Actor,
 ) -> Imported:
-    """Import the files as one run with this name. One that cannot be read is left out whole."""
-    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as waiting:
-        job = _Importer(files, name, waiting, pool, request, progress)
-        refused = job.check()
-        said = job.store(actor)
-    if job.added or job.filing.moved or job.new_aliases:
-        told = " ".join(line.text if isinstance(line, Notice) else line for line in said)
-        subject = str(job.run).lower() if job.run else f"pool {pool}"
-        actor.log("import", subject, f"{name}: {told}")
-    if job.run:
-        job.run.note(*(line for line in said if isinstance(line, str)))
+    """Import the games of `files` into `pool` as one run, whose description is `name`.
+
+    Games that the pool has imported before are skipped. A file that fails its check is left out
+    entirely, and is listed in the result's `refused`. If every file fails, an error is raised.
+    """
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as spool:
+        importer = _Importer(files, name, spool, pool, request, progress)
+        refused = importer.check()
+        lines = importer.store(actor)
+    if importer.added or importer.filing.moved or importer.new_aliases:
+        summary = " ".join(line.text if isinstance(line, Notice) else line for line in lines)
+        subject = str(importer.run).lower() if importer.run else f"pool {pool}"
+        actor.log("import", subject, f"{name}: {summary}")
+    if importer.run:
+        importer.run.note(*(line for line in lines if isinstance(line, str)))
         if refused:
-            job.run.note(f"It left out {count(len(refused), 'file')} that could not be read.")
-        if job.filing.moved:
-            job.run.note(MOVED_GAMES_STAY)
-        undo = Remedy("undo it", "abort_run", run=job.run.pk)
-        said.append(Notice(f"This is {str(job.run).lower()}.", (undo,)))
-    return Imported(said, job.run, job.added, refused)
+            importer.run.note(f"It left out {count(len(refused), 'file')} that could not be read.")
+        if importer.filing.moved:
+            importer.run.note(MOVED_GAMES_STAY)
+        undo = Remedy("undo it", "abort_run", run=importer.run.pk)
+        lines.append(Notice(f"This is {str(importer.run).lower()}.", (undo,)))
+    return Imported(lines, importer.run, importer.added, refused)
 
 
 class _Importer:
+    """One import of PGN files. Call `check` and then `store`.
+
+    `spool` is the temporary file that holds the games between those two passes.
+    """
+
     def __init__(
         self,
         files: Sequence[GameFile],
         name: str,
-        waiting: IO[bytes],
+        spool: IO[bytes],
         pool: Pool,
         request: ImportRequest,
         progress: Progress | None,
     ) -> None:
-        self.files, self.name, self.waiting = files, storable(name), waiting
+        self.files, self.name, self.spool = files, storable(name), spool
         self.pool, self.request, self.progress = pool, request, progress
         self.filing = Filing(pool, one_list=request.one_list)
         self.size, self.bytes_checked = sum(file.size for file in files), 0
@@ -241,17 +284,20 @@ class _Importer:
         self.checked = _Checked()
         self.skipped = self.checked.skipped
         self.endings: set[str] = set()
-        """The hash of all the games of each file that has passed its check."""
+        """The final running hash of each file that has passed its check."""
         self.run: Run | None = None
-        """It is made with the first game that is new."""
+        """The import's run. It is created when the first new game is stored."""
         self.added = self.repeats = self.unmovable = self.new_aliases = 0
         self.files_read = self.between_merged = 0
 
     def check(self) -> list[str]:
-        """Put the games of the sound files in the temporary one. Return the others' faults."""
+        """Check each file and spool its games. Return the error message of each file that fails.
+
+        A file that fails contributes no games. If every file fails, raise an error instead.
+        """
         refused = []
         for file in self.files:
-            start = self.waiting.tell()
+            start = self.spool.tell()
             try:
                 with file.open() as content, source.blamed_on(file.name):
                     found = self._check(source.Source(content, file.name), file.size)
@@ -260,8 +306,8 @@ class _Importer:
                 if len(self.files) == 1:
                     raise
                 refused.append(str(error))
-                self.waiting.seek(start)
-                self.waiting.truncate()
+                self.spool.seek(start)
+                self.spool.truncate()
             else:
                 self.checked.add(found)
                 self.files_read += 1
@@ -274,7 +320,11 @@ class _Importer:
         return refused
 
     def _require_good_names(self, checked: _Checked) -> None:
-        """Refuse a file with a name that no player can have, unless an alias stands for it."""
+        """Raise InvalidError if a file has a player name that is invalid and has no alias.
+
+        This lets an import of several files leave out just that file. A single file's names are
+        checked in `store`.
+        """
         bad = {name: place for (_, name), place in checked.names.items() if problem_with(name)}
         if bad and len(self.files) > 1:
             typed, _ = aliases.split(self.request.typed_aliases, bad)
@@ -282,6 +332,10 @@ class _Importer:
             Players(self.pool, bad, [*self.request.aliases, *typed])
 
     def _check(self, file: source.Source, size: int) -> _Checked:
+        """Spool the games of one `file` of `size` bytes, and return what was found in it.
+
+        Raise InvalidError if the file cannot be imported.
+        """
         checked, has_bare_results = _Checked(), False
         named = file.name if len(self.files) > 1 else ""
         with closing(self._read(file, size, checked)) as found:
@@ -289,7 +343,7 @@ class _Importer:
                 checked.extents.append(_Extent(name=f"{named} {part}".strip()))
                 for games in _chunks(self._games(in_part, part, checked), GAMES_PER_PICKLE):
                     # Plain tuples are pickled several times as fast as named ones.
-                    pickle.dump([(game[:-1], game.identity[:]) for game in games], self.waiting)
+                    pickle.dump([(game[:-1], game.identity[:]) for game in games], self.spool)
                     has_bare_results |= any(game.identity.origin is None for game in games)
         if not checked.variants and not checked.skipped.counts:
             problem = "it holds no PGN games, and it is no database of the old tool."
@@ -307,12 +361,17 @@ class _Importer:
     def _read(
         self, file: source.Source, size: int, checked: _Checked
     ) -> Generator[_Found, None, None]:
+        """Yield the games of `file`, and finally put the reader's remarks in `checked`.
+
+        A large file is read by a second process, if the request allows that.
+        """
         found = _split(file)
         if size >= BYTES_FOR_TWO_PROCESSES and self.request.may_fork:
             found = read_ahead.in_second_process(found)
         checked.remarks = yield from found
 
-    def _note(self, game: _Entry, checked: _Checked) -> None:
+    def _record(self, game: _Entry, checked: _Checked) -> None:
+        """Record the variant and names of `game` in `checked`, and update its file's extent."""
         extent = checked.extents[-1]
         extent.total, extent.ending = game.number, game.identity.so_far
         if extent.ending in self.endings:
@@ -328,39 +387,40 @@ class _Importer:
                 checked.names[game.variant, name] = _place(extent.name, game.line)
 
     def store(self, actor: Actor) -> list[str | Notice]:
+        """Store the spooled games that are new to the pool, and return the summary's lines."""
         checked = self.checked
         remarks: list[str | Notice] = [*checked.remarks]
         played = variants.of_pool(self.pool, checked.variants)
         places = {n: place for (v, n), place in checked.names.items() if variants.fits(v, played)}
-        typed, idle = aliases.split(self.request.typed_aliases, places)
+        typed, unused = aliases.split(self.request.typed_aliases, places)
         given = [*self.request.aliases, *typed]
         players = Players(self.pool, places, given, is_pool_chosen=self.request.is_pool_chosen)
         inserting.expect_many_rows()
-        end = self.waiting.tell()
-        self.waiting.seek(0)
+        end = self.spool.tell()
+        self.spool.seek(0)
         for extent in checked.extents:
-            games = self._waiting_games(extent.total)
+            games = self._spooled_games(extent.total)
             extent.after_match = Match.objects.aggregate(last=Max("pk", default=0))["last"]
             for chunk in _chunks(self._admitted(games, played, players), GAMES_PER_WRITE):
                 self._write(chunk, extent, players, actor)
                 if self.progress:
-                    self.progress(end + self.waiting.tell(), 2 * end)
+                    self.progress(end + self.spool.tell(), 2 * end)
 
         new = f"{count(self.added, 'game')} and {count(players.added, 'new player')}"
         origin = f" from {count(self.files_read, 'file')}" if len(self.files) > 1 else ""
-        said = [f"Imported {new}{origin} into pool {self.pool}."]
+        lines = [f"Imported {new}{origin} into pool {self.pool}."]
         if self.repeats:
-            said.append(
+            lines.append(
                 f"Left {count(self.repeats, 'game')} of those out of the fit: the same players, "
                 "colours and moves as an earlier game."
             )
         if self.between_merged:
-            said.append(
+            lines.append(
                 f"Left {count(self.between_merged, 'game')} of those out of the fit: between two "
                 "players that are merged."
             )
-        said += self.skipped.sentences()
-        remarks += [f"The alias {alias} names no player in the file." for alias in idle]
+        lines += self.skipped.sentences()
+        remarks += [f"The alias {alias} names no player in the file." for alias in unused]
         if given and (added := aliases.remember(self.pool, given, self.run)):
             self.new_aliases = added
             remarks.append(f"Later imports keep to the aliases of {count(added, 'more name')}.")
@@ -370,10 +430,14 @@ class _Importer:
                 "again, and stayed where the first import put them."
             )
         remarks += variants.remarks(checked.variants, played)
-        return [*said, *self.filing.sentences(), *players.remarks(), *remarks]
+        return [*lines, *self.filing.sentences(), *players.remarks(), *remarks]
 
     def _games(self, found: Iterable[_Found], part: str, checked: _Checked) -> Iterator[_Entry]:
-        """Yield the finished games between two named players, and note each in `checked`."""
+        """Yield the games of `found` that can be imported, and record each in `checked`.
+
+        The others, such as unfinished games and the pool's own exports, are counted as skipped.
+        `part` is the name of the archive member that the games come from, if any.
+        """
         hasher, number = recognition.Hasher(self.history), 0
         skipped, name = checked.skipped, checked.extents[-1].name
         for _, record, bytes_read in found:
@@ -408,20 +472,24 @@ class _Importer:
                     dates.stated(record.tags.get("Date", "")),
                     hasher.identify(record, play),
                 )
-                self._note(game, checked)
+                self._record(game, checked)
                 if self.progress and number % GAMES_PER_WRITE == 0:
                     self.progress(self.bytes_checked + bytes_read, 2 * self.size)
                 yield game
 
-    def _waiting_games(self, number: int) -> Iterator[_Entry]:
-        """Yield the next games of the temporary file."""
+    def _spooled_games(self, number: int) -> Iterator[_Entry]:
+        """Yield the next `number` games from the temporary file."""
         while number:
-            games = pickle.load(self.waiting)  # noqa: S301 (its own file)
+            games = pickle.load(self.spool)  # noqa: S301 (its own file)
             number -= len(games)
             for game, identity in games:
                 yield _Entry._make((*game, recognition.Identity._make(identity)))
 
     def _admitted(self, games: Iterable[_Entry], played: str, players: Players) -> Iterator[_Entry]:
+        """Yield the `games` that are of the variant `played` and between two different players.
+
+        The others are counted as skipped.
+        """
         for game in games:
             if not variants.fits(game.variant, played):
                 self.skipped.add(f"{game.variant}, but the pool plays {played}")
@@ -431,6 +499,10 @@ class _Importer:
                 yield game
 
     def _is_our_export(self, record: pgn.Game) -> bool:
+        """Return whether `record` is an export of one of this pool's matches, by its Matchid tag.
+
+        The stored match must also have the same result, and the same players and any moves.
+        """
         number = record.tags.get("Matchid", "")
         if not (number.isdecimal() and len(number) < 19 and int(number) <= self.last_match):
             return False
@@ -440,8 +512,8 @@ class _Importer:
         for white, black, white_name, black_name, fingerprint, given, sheet in rows:
             ids = repeats.players(white, black, self.merged)
             if fingerprint is not None:
-                own: int = fingerprint
-                return records.fingerprint(*ids, pgn_records.play_of(record)) == own
+                stored_fingerprint: int = fingerprint
+                return records.fingerprint(*ids, pgn_records.play_of(record)) == stored_fingerprint
             stored = pgn_records.only_game(scoresheet.pgn_of(given, sheet))
             tags = {"White": white_name, "Black": black_name} | (stored.tags if stored else {})
             exported = (record.tags["White"], record.tags["Black"])
@@ -451,7 +523,12 @@ class _Importer:
 
     @transaction.atomic
     def _write(self, chunk: list[_Entry], extent: _Extent, players: Players, actor: Actor) -> None:
-        """Store the games that the pool does not hold."""
+        """Store those games of `chunk` that the pool does not hold yet, in one transaction.
+
+        Games that it does hold may move to another rating list; see `Filing.refile`. Raise
+        ConflictError if this import, or the earlier one that it continues, has been undone
+        meanwhile.
+        """
         Pool.objects.lock(self.pool.pk)
         known_runs = [self.run.pk if self.run else 0, extent.done_in or 0]
         if undone := Run.objects.filter(pk__in=known_runs, status=Run.Status.ABORTED).first():
@@ -501,7 +578,10 @@ class _Importer:
 
 
 def _split(file: source.Source) -> Generator[_Found, None, list[str]]:
-    """Yield the games of all parts of the file, and return its remarks. It needs no database."""
+    """Yield the games of all parts of `file`, and return the reader's remarks about it.
+
+    This uses no database, so it can run in a second process.
+    """
     for number, part in enumerate(file.parts()):
         with source.blamed_on(part.name):
             for record in pgn.split(part.blocks()):
@@ -513,15 +593,17 @@ def _split(file: source.Source) -> Generator[_Found, None, list[str]]:
 
 
 def _place(part: str, line: int) -> str:
+    """Return a location for messages: "a.pgn line 12", or "line 12" if `part` is empty."""
     return f"{part} line {line}".lstrip()
 
 
 def _may_be_tag(record: pgn.Game) -> bool:
-    """Unlike other text that opens a bracket, such as JSON."""
+    """Return whether `record` starts as a PGN tag does, and not as a JSON array does."""
     return record.text.startswith("[") and not record.text.startswith(('["', "[{", "[["))
 
 
 def _require_one_result(record: pgn.Game, part: str) -> None:
+    """Raise an error if the game's Result tag contradicts the result after its moves."""
     if scores.read(record.ending or "") not in (None, record.result):
         problem = (
             f"the Result tag says {record.tags['Result']}, but the moves end in {record.ending}."
@@ -531,6 +613,10 @@ def _require_one_result(record: pgn.Game, part: str) -> None:
 
 
 def _chunks(games: Iterator[_Entry], most: int) -> Iterator[list[_Entry]]:
+    """Yield the `games` in lists of up to `most`.
+
+    A list ends early above `BYTES_PER_WRITE` of text.
+    """
     chunk, size = [], 0
     for game in games:
         chunk.append(game)
@@ -543,7 +629,10 @@ def _chunks(games: Iterator[_Entry], most: int) -> Iterator[list[_Entry]]:
 
 
 def _new_run(pool: Pool, name: str, actor: Actor) -> Run:
-    """Make the import's run. It is finished at once, since a killed import is simply repeated."""
+    """Create the run that holds an import's games.
+
+    The run is marked as finished from the start, because a killed import is repeated, not resumed.
+    """
     return Run.objects.create(
         pool=pool,
         kind=Run.Kind.IMPORT,
@@ -559,7 +648,11 @@ def _new_run(pool: Pool, name: str, actor: Actor) -> Run:
 def _add_games(
     run: Run, games: list[_Entry], ids: dict[str, str], filing: Filing, merged: dict[str, str]
 ) -> tuple[list[_Row], int]:
-    """Store and count these games. Return their matches, and the ID of the last one."""
+    """Insert `games` as matches of `run`, with their records, and add them to the tallies.
+
+    `ids` maps player names to engine IDs. `merged` maps each merged engine to the one that it was
+    merged into. Return the inserted rows and the ID of the last match.
+    """
     pool, now = run.pool, timezone.now()
     today = now.astimezone(UTC).date()
     ratings = dict(pool.engines.values_list("pk", "rating"))
@@ -596,7 +689,7 @@ def _add_games(
     tallies.add(matches)
     run.games, run.ended_at = run.games + len(matches), now
     run.save(update_fields=["games", "ended_at"])
-    # With the status, the run's index gives its newest matches without sorting.
+    # Filtering by status lets the run's index give its newest matches without sorting.
     newest = run.matches.filter(status=_Row.status).order_by("-pk").values_list("pk", flat=True)
     match_ids = sorted(newest[: len(matches)])
     texts = [(pk, game.text) for pk, game in zip(match_ids, games, strict=True)]

@@ -1,4 +1,4 @@
-"""Which engine each name in a PGN file stands for."""
+"""Decides which engine each player name in a PGN file stands for, and creates the missing ones."""
 
 import re
 import unicodedata
@@ -14,17 +14,22 @@ from . import aliases
 from .aliases import tidy
 
 MAX_JOINS_SHOWN = 50
+"""The maximum number of remarks about names that an import's summary lists."""
 
 
 class Players:
-    """Decides on every name of a file at once. `places` says where each first stands.
+    """The mapping from all the player names of one import to engine IDs.
 
-    A player that an import made goes by its name. Any other engine goes by its ID, which a name
-    also matches with `-` for its spaces, unless another name in the file matches it better.
+    `places` maps each name to where it first occurs, for error messages. `new` holds the aliases
+    that were given with the import. A name that no player can have raises InvalidError.
 
-    An ID belongs to one pool. If a new player's ID is another pool's, the player gets a numbered
-    ID. But unless the user has chosen the pool, the games are probably the other pool's, and
-    are refused.
+    A player that an import created is matched by its name. Any other engine is matched by its ID. A
+    name also matches an ID that has `-` for its spaces, unless another name in the file matches
+    that ID better. A name that matches nothing becomes a new player, which `save` stores.
+
+    IDs are unique across pools. If a new player's ID is taken in another pool, the player gets a
+    numbered ID such as `name~2`. But if the user did not choose the pool (`is_pool_chosen`), the
+    games probably belong to that other pool, and ConflictError is raised.
     """
 
     def __init__(
@@ -38,22 +43,25 @@ class Players:
         self._pool = pool
         others = Engine.objects.exclude(pool=pool).values_list("pk", flat=True)
         self._taken = set(others if is_pool_chosen else ())
-        self._called: dict[str, str] = {}
-        """The name of each player, stored or new, by ID."""
+        self._names: dict[str, str] = {}
+        """The name by which each player is matched, by ID. It has both stored and new players."""
         self._by_id: set[str] = set()
+        """The engines that are matched by their ID, and not by an imported name."""
         engines = pool.engines.order_by("created_at", "pk")
         columns = ("pk", "name", "command", "imported_as")
         for id, present_name, command, imported_as in engines.values_list(*columns):
             name, was_registered = imported_as or present_name, command and not imported_as
             if was_registered or _hyphenated(name) not in (id, re.sub(r"~\d+$", "", id)):
                 self._by_id.add(id)
-            self._called[id] = id if id in self._by_id else name
-        self._taken.update(self._called)
+            self._names[id] = id if id in self._by_id else name
+        self._taken.update(self._names)
         self._unsaved: set[str] = set()
         self.added = 0
+        """The number of new players that `save` has stored."""
         self._in_new_games: set[str] = set()
         self.in_earlier_games: set[str] = set()
-        """The names in those of the file's games that the pool held already."""
+        """The names that occur in games which the pool had imported before. The importer adds
+        them."""
 
         targets = aliases.targets(pool, new)
         renamed = {name: targets[key] for name in places if (key := name_key(name)) in targets}
@@ -61,30 +69,39 @@ class Players:
         found = self._find([renamed.get(name, name) for name in places], set(renamed.values()))
         self._without_alias = self._find(list(self._renamed), set())
         self.ids: dict[str, str] = {}
+        """The engine ID for each name in `places`."""
         drafts: dict[str, str] = {}
         for name, place in places.items():
             meant = renamed.get(name, name)
             if meant not in found and name_key(meant) not in drafts:
                 drafts[name_key(meant)] = self._draft(meant, place)
             self.ids[name] = found.get(meant) or drafts[name_key(meant)]
-        self._refuse_strangers(self._unsaved)
+        self._require_not_in_other_pool(self._unsaved)
 
     def save(self, names: set[str]) -> None:
-        """Store the new players among these names, disabled. The caller holds the pool's lock."""
+        """Store the new players among `names` as disabled engines.
+
+        `names` are the players of games that are about to be stored. The caller holds the pool's
+        lock.
+        """
         self._in_new_games |= names
         new = {self.ids[name] for name in names} & self._unsaved
         self._unsaved -= new
-        self._refuse_strangers(new)
+        self._require_not_in_other_pool(new)
         start = {"rating": START_RATING, "initial_rating": START_RATING, "enabled": False}
         engines = [
-            Engine(id=id, name=self._called[id], pool=self._pool, **start)
+            Engine(id=id, name=self._names[id], pool=self._pool, **start)
             for id in sorted(new - Engine.objects.in_bulk(new).keys())
         ]
         Engine.objects.bulk_create(engines)
         self.added += len(engines)
 
     def remarks(self) -> list[str | Notice]:
-        """Say which names were joined in the new games, and which aliases came too late."""
+        """Return the summary's lines about names that did not simply become a player of that name.
+
+        They report names that were joined as one player, IDs that had to be numbered, and aliases
+        for players that already have games, which an alias does not move.
+        """
         playing = {self.ids[name] for name in self._in_new_games}
         only_earlier = self.in_earlier_games - self._in_new_games
         spellings: dict[str, list[str]] = {}
@@ -93,7 +110,7 @@ class Players:
                 spellings.setdefault(id, []).append(name)
         meant = self._find(list(self._renamed.values()), set(self._renamed.values()))
         merged, too_late = self._pool.merged_players(), {}
-        said: list[str | Notice] = []
+        lines: list[str | Notice] = []
         for name, old in self._without_alias.items():
             new = meant.get(self._renamed[name], old)
             if merged.get(old, old) != merged.get(new, new):
@@ -102,28 +119,32 @@ class Players:
                     f"The games that player {old} has already are not joined with {new}, because "
                     "an alias holds only for new games."
                 )
-                said.append(Notice(text, (Remedy("join them", "merge", engine=old, into=new),)))
+                lines.append(Notice(text, (Remedy("join them", "merge", engine=old, into=new),)))
         for id, names in spellings.items():
-            if len(names) > 1 or self._called[id] not in (names[0], _hyphenated(names[0])):
+            if len(names) > 1 or self._names[id] not in (names[0], _hyphenated(names[0])):
                 listed = " and ".join(f'"{name}"' for name in names)
                 if too_late.keys().isdisjoint(names):
-                    said.append(f"Joined {listed} as player {id}.")
+                    lines.append(f"Joined {listed} as player {id}.")
                 else:
-                    said.append(f"The new games of {listed} count for player {id}.")
-            elif id not in self._by_id and id != _hyphenated(self._called[id]):
-                said.append(f'"{names[0]}" is player {id}, since the plain ID is taken.')
-        if len(said) > MAX_JOINS_SHOWN:
-            said[MAX_JOINS_SHOWN:] = [f"The same holds for {len(said) - MAX_JOINS_SHOWN:,} more."]
-        return said
+                    lines.append(f"The new games of {listed} count for player {id}.")
+            elif id not in self._by_id and id != _hyphenated(self._names[id]):
+                lines.append(f'"{names[0]}" is player {id}, since the plain ID is taken.')
+        if len(lines) > MAX_JOINS_SHOWN:
+            lines[MAX_JOINS_SHOWN:] = [f"The same holds for {len(lines) - MAX_JOINS_SHOWN:,} more."]
+        return lines
 
     def _find(self, names: list[str], alias_targets: set[str]) -> dict[str, str]:
-        """Return the ID of the stored player for each name that has one. Closer matches win."""
+        """Return the engine ID for each of the `names` that matches a known player.
+
+        An exact match wins over one that differs in case, spacing or Unicode form. A name in
+        `alias_targets` that is an engine's ID always means that engine.
+        """
         exact: dict[str, str] = {}
         alike: dict[str, str] = {}
-        for id, called in self._called.items():
-            exact.setdefault(called, id)
-            alike.setdefault(name_key(called), id)
-        found = {name: name for name in alias_targets if name in self._called}
+        for id, known_name in self._names.items():
+            exact.setdefault(known_name, id)
+            alike.setdefault(name_key(known_name), id)
+        found = {name: name for name in alias_targets if name in self._names}
         owners: dict[str, str] = {}
         for table, spell in ((exact, tidy), (alike, name_key)):
             for name in names:
@@ -143,18 +164,23 @@ class Players:
         return {name: by_key[key] for name in names if (key := name_key(name)) in by_key} | found
 
     def _draft(self, spelling: str, place: str) -> str:
+        """Reserve and return an ID for a new player with the name `spelling`, without storing it.
+
+        Raise InvalidError, citing `place`, if no player can have that name.
+        """
         name = unicodedata.normalize("NFC", tidy(spelling))
         id = plain = _hyphenated(name)
         if id in self._taken:
             id = next(f"{plain}~{n}" for n in numbers(2) if f"{plain}~{n}" not in self._taken)
         if problem := problem_with(name, id):
             raise InvalidError(f"{place}: {problem}")
-        self._called[id] = name
+        self._names[id] = name
         self._taken.add(id)
         self._unsaved.add(id)
         return id
 
-    def _refuse_strangers(self, ids: set[str]) -> None:
+    def _require_not_in_other_pool(self, ids: set[str]) -> None:
+        """Raise ConflictError if one of the `ids` belongs to an engine of another pool."""
         for engine in Engine.objects.in_bulk(ids).values():
             if engine.pool_id != self._pool.pk:
                 raise ConflictError(
@@ -165,7 +191,10 @@ class Players:
 
 
 def problem_with(name: str, id: str = "") -> str:
-    """Return why no new player can have this name and ID, or an empty string if one can."""
+    """Return why a new player cannot have this `name` and `id`, or "" if it can.
+
+    By default, the ID is the name with `-` for its spaces.
+    """
     if "\ufffd" in name:
         return f"the name {name} has a damaged character. Correct it."
     try:
@@ -176,7 +205,10 @@ def problem_with(name: str, id: str = "") -> str:
 
 
 def ids_of(pool: Pool, ratings: Sequence[tuple[str, float]]) -> list[tuple[str, float | None]]:
-    """Return these anchors with IDs for their names, which are found as an import finds them."""
+    """Return the `(name, rating)` anchors in `ratings` with each name replaced by its engine's ID.
+
+    Names are matched as in an import. Raise NotFoundError for a name that is no player of `pool`.
+    """
     known = set(pool.engines.values_list("pk", flat=True))
     players = Players(pool, {name: name for name, _ in ratings if name not in known}, [])
     found: list[tuple[str, float | None]] = []

@@ -1,4 +1,4 @@
-"""Runs a generator in a second process, so that making its items and using them take two cores."""
+"""Runs a generator in a second process, so that producing and consuming its items use two cores."""
 
 import fcntl
 import os
@@ -17,10 +17,11 @@ _BUFFER_BYTES, _PIPE_BYTES = 64 * 1024, 1024**2
 
 
 def in_second_process(items: Generator[Item, None, Result]) -> Generator[Item, None, Result]:
-    """Yield, return and raise what `items` does. Close this generator to end the process early.
+    """Run the generator `items` in a child process, and yield, return and raise what it does.
 
-    The process is a fork, so `items` must not use the database, and whatever it changes is lost.
-    It stays about a megabyte ahead. If this process dies, the pipe breaks and ends the other one.
+    The child is a fork, so `items` must not use the database, and its side effects on memory are
+    lost. The child stays about a megabyte ahead. Close this generator to end it early. If the
+    parent dies, the broken pipe ends the child. If the child is killed, raise UnavailableError.
     """
     reading, writing = os.pipe()
     # With a larger pipe, which only Linux offers, the processes wait less for each other.
@@ -46,7 +47,10 @@ def in_second_process(items: Generator[Item, None, Result]) -> Generator[Item, N
 
 
 def _send(items: Generator[Item, None, Result], writing: int) -> NoReturn:
-    """Write each item to the pipe, and then the exception or `StopIteration` that ends them."""
+    """Pickle each of the `items` to the pipe `writing`, and then exit the process.
+
+    The last thing written is the exception that ended the items, which may be `StopIteration`.
+    """
     try:
         with os.fdopen(writing, "wb", _BUFFER_BYTES) as pipe:
             try:
@@ -55,5 +59,5 @@ def _send(items: Generator[Item, None, Result], writing: int) -> NoReturn:
             except Exception as end:
                 pickle.dump(end, pipe)
     finally:
-        # A usual exit would close the database connection, which the parent still uses.
+        # A normal exit would close the database connection, which the parent still uses.
         os._exit(0)

@@ -1,4 +1,4 @@
-"""Which of a file's games are of the variant that a pool plays."""
+"""Decides which games of a PGN file are of the variant that a pool plays."""
 
 from collections import Counter
 
@@ -11,23 +11,29 @@ from registry.games.variants import BY_NAME, VARIANTS
 from registry.models import Pool
 
 UNSTATED = ""
-"""A bare result, which may be of any game."""
+"""The variant of a bare result, which has no real moves and so may be of any game."""
 SET_UP = "chess from a position"
-"""No Variant tag, and a start that may be of chess or of Chess960."""
+"""The variant of a game with no Variant tag, whose FEN may be of chess or of Chess960."""
 
 
 def of_game(game: pgn.Game) -> str:
+    """Return the variant of `game`, or `UNSTATED` or `SET_UP` if the game leaves it open."""
     variant = game.variant
     if variant != pgn.CHESS or "Variant" in game.tags:
         return variant
     if "FEN" in game.tags:
         castling = "".join(game.tags["FEN"].split()[2:3])
+        # Castling rights that are written as files, such as `HAha`, are Chess960's notation.
         return pgn.CHESS960 if castling.strip("KQkq-") else SET_UP
     return UNSTATED if len(game.main_line) <= pgn.DUMMY_PLIES else pgn.CHESS
 
 
 def of_pool(pool: Pool, in_file: Counter[str]) -> str:
-    """Where the pool's settings leave it open, its first game decides, or else most of the file."""
+    """Return the variant that `pool` plays, as PGN names it.
+
+    If the pool's settings leave it open, the pool's first imported game decides. Failing that, the
+    most common variant in `in_file` does, which counts the games to be imported by variant.
+    """
     if pool.conditions.get("chess960"):
         return pgn.CHESS960
     if stated := BY_NAME.get(pool.conditions.get("variant", "")):
@@ -49,14 +55,18 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
 
 
 def fits(variant: str, played: str) -> bool:
+    """Return whether a game of `variant` may be imported into a pool of the variant `played`."""
     if variant == SET_UP:
         return played != pgn.FIVE_D and not played.startswith(f"{OPEN_SPIEL}:")
     return variant in (UNSTATED, played)
 
 
 def remarks(in_file: Counter[str], played: str) -> list[Notice]:
-    """Say how to make a pool for each variant whose games were skipped."""
-    flags = {one.pgn: f"--variant {one.uci}" for one in VARIANTS if one.pgn != played}
+    """Return advice on creating a pool for each chess variant whose games were skipped.
+
+    `in_file` counts the games by variant, and `played` is the variant of the pool imported into.
+    """
+    flags = {known.pgn: f"--variant {known.uci}" for known in VARIANTS if known.pgn != played}
     if played == pgn.CHESS:
         flags = {pgn.CHESS960: "--chess960"} | flags
     return [
