@@ -49,18 +49,22 @@ if unknown := set(options.parts) - set(PARTS):
 
 
 def measure(part):
+    """Run the benchmark module named `part`, by calling its `measure` with the parsed options.
+
+    Each part runs in a process of its own, with an empty arena home and database.
+    """
     import django  # noqa: PLC0415 (the settings read the environment as they load)
 
     django.setup()
     importlib.import_module("arena.database").prepare()
     module = importlib.import_module(f"tests.benchmarks.{part}")
-    # Every command and worker sets the garbage collector so.
+    # These are the garbage collector's settings in every real command and worker.
     gc.freeze()
     gc.set_threshold(20_000)
     module.measure(options)
 
 
-# An installed arena has its bytecode.
+# An installed arena has cached bytecode, so the measured commands must be allowed to write it.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for part in options.parts or PARTS:
     database = private_server() if options.postgresql and part == "public" else nullcontext()

@@ -1,4 +1,7 @@
-"""Two instant Python agents at Connect Four, through the command and through the client."""
+"""Measures games per second between two Python agents that move instantly, at Connect Four.
+
+The games are started both from the command line and through the Python client.
+"""
 
 import statistics
 import time
@@ -8,6 +11,7 @@ from tests.benchmarks.tools import arena, report
 from tests.support import AGENTS
 
 TARGET = 400
+"""The minimum number of games per second."""
 
 
 def measure(options):

@@ -1,6 +1,7 @@
-"""Seeded simulations of a training loop: is the last champion's fitted rating its true one?
+"""Simulates training loops, to check that the last champion's fitted rating is its true one.
 
-The gates, the choice of fresh games and the fit are the product's own.
+The simulations are seeded. The gates, the fit and the choice of the fresh games that rate a gate's
+winner are the product's own.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from tests.benchmarks.tools import report
 
 CHECKPOINTS, WAVE = 100, 16
 ADVANTAGE, DRAWS = 30, 0.3
-# What is measured, the Elo that each checkpoint gains, and the gate.
+# Each entry has a label, the Elo that each checkpoint gains, and the gate's test.
 TRAININGS = [
     ("No learning, gates of 40 games at 50%", 0, partial(FixedRule, games=40, threshold="1/2")),
     ("5 Elo a checkpoint, the default gate", 5, partial(FixedRule, games=400)),
@@ -27,21 +28,29 @@ TRAININGS = [
 
 
 class Training:
+    """A simulated training loop. Each checkpoint gains `gain` Elo and is gated by `rule`."""
+
     def __init__(self, gain, rule, seed):
         self.truth = {f"e{n}": gain * n for n in range(CHECKPOINTS + 1)}
-        self.rule, self.lot, self.champions = rule, Random(seed), ["e0"]
+        self.rule, self.rng, self.champions = rule, Random(seed), ["e0"]
         self.fitted, self.all_gates = [], []
+        """`fitted` has the games that the product would fit, and `all_gates` those of every
+        gate."""
         self.gate_games = self.fresh_games = 0
 
     def pair(self, one, other):
-        """Play both colours. A game is White, Black, and White's half points."""
+        """Simulate a game with each colour. Return each as (White, Black, White's half points)."""
         games = []
         for white, black in ((one, other), (other, one)):
             odds = chances(self.truth[white] - self.truth[black] + ADVANTAGE, DRAWS)
-            games.append((white, black, *self.lot.choices([2, 1, 0], odds)))
+            games.append((white, black, *self.rng.choices([2, 1, 0], odds)))
         return games
 
     def gate(self, candidate):
+        """Test `candidate` against the champion.
+
+        If it passes, promote it and play its fresh games.
+        """
         games, champion = [], self.champions[-1]
 
         def play(new, base):
@@ -58,6 +67,7 @@ class Training:
             self.fitted += games
 
     def rate(self, winner, beaten, pairs):
+        """Play this many `pairs` of fresh games to rate `winner`, which has beaten `beaten`."""
         players, starts = self.champions[-rating_games.LATEST_CHAMPIONS :], self.starts()
         while pairs:
             field = Field(results(self.fitted), starts, players, [winner], parents={winner: beaten})
@@ -69,12 +79,16 @@ class Training:
         return dict.fromkeys(self.truth, 0.0)
 
     def last_champion(self, games):
-        """Its true rating above the first engine, its fitted one, and the fit's error."""
+        """Fit `games`, and return the last champion's true rating, fitted rating and 95% error.
+
+        The ratings are relative to the first engine.
+        """
         found = fit(results(games), self.starts(), {"e0": 0}).ratings[self.champions[-1]]
         return self.truth[self.champions[-1]], found.rating, found.error95
 
 
 def results(games):
+    """Return the fit's `Results` for `games`, each given as (White, Black, White's half points)."""
     counts = defaultdict(lambda: [0, 0, 0])
     for white, black, half_points in games:
         counts[white, black][2 - half_points] += 1

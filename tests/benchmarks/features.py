@@ -1,4 +1,4 @@
-"""Each feature through each interface, with 20,000 games and with ten times as many."""
+"""Times each feature through each interface, with 20,000 stored games and with 200,000."""
 
 from functools import partial
 from pathlib import Path
@@ -57,6 +57,7 @@ PAGES = [
 
 
 def timings():
+    """Return the seconds that each command, API call and admin page takes, by its label."""
     times = {f"arena {words}": arena(*words.split()).seconds for words in COMMANDS}
     with Arena.local(home=settings.ARENA_HOME, jobs=0) as site:
         pool = site.pool("default")

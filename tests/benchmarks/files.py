@@ -1,4 +1,4 @@
-"""Importing and exporting PGN, as whole commands, and the readers on hostile text."""
+"""Times the PGN import and export commands, and the text readers on pathological input."""
 
 import gzip
 import io
@@ -17,7 +17,8 @@ from registry.services import books
 from tests.benchmarks.tools import arena, report, seconds
 
 FEN = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - "
-# A beginning, a piece that is repeated, and a piece that is then repeated as often.
+# Each entry has a prefix, a piece that is repeated many times, and a second piece that follows
+# equally often.
 HOSTILE = [
     ("1. e4 ", "(", ")"),
     ("1. e4 ", "(1. d4 ", ")"),
@@ -41,14 +42,17 @@ HOSTILE = [
 
 
 def write(path, games):
-    """Games of 40 moves among 200 players. The moves need not be legal, only different."""
-    lot, squares = random.Random(1), [file + rank for file in "abcdefgh" for rank in "12345678"]
-    middle = " ".join(f"{n}. N{lot.choice(squares)} B{lot.choice(squares)}" for n in range(3, 41))
+    """Write a gzipped PGN file of this many `games` to `path`, of 40 moves among 200 players.
+
+    The moves need not be legal. They only have to differ from game to game.
+    """
+    rng, squares = random.Random(1), [file + rank for file in "abcdefgh" for rank in "12345678"]
+    middle = " ".join(f"{n}. N{rng.choice(squares)} B{rng.choice(squares)}" for n in range(3, 41))
     with gzip.open(path, "wt", compresslevel=1) as file:
         for number in range(games):
             (white, black), result = (
-                lot.sample(range(200), 2),
-                lot.choice(["1-0", "0-1", "1/2-1/2"]),
+                rng.sample(range(200), 2),
+                rng.choice(["1-0", "0-1", "1/2-1/2"]),
             )
             tags = {
                 "Event": "Bench",
@@ -60,13 +64,16 @@ def write(path, games):
             header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
             file.write(
                 "{}\n1. {} {} 2. {} {} {} {}\n\n".format(
-                    header, *lot.choices(squares, k=4), middle, result
+                    header, *rng.choices(squares, k=4), middle, result
                 )
             )
 
 
 def read_everywhere(text):
-    """As a report, on the match page and as a book. An import splits games as these do."""
+    """Parse `text` as a reported game, as the match page does, and as an opening book.
+
+    An import splits games with the same code, so it is covered too.
+    """
     records.examine(text, "white")
     boards.steps(text)
     with suppress(ArenaError):
@@ -74,6 +81,7 @@ def read_everywhere(text):
 
 
 def measure_hostile():
+    """Report the readers' worst time on the `HOSTILE` texts, and how it grows with their size."""
     slowest = growth = 0
     for start, first, second in HOSTILE:
         times = []
@@ -96,5 +104,6 @@ def measure(options):
             spent = arena(*command, DATABASE_URL=path.with_suffix(".sqlite3"))
             report(f"{command[0].title()} of {games:,} games", spent.seconds, "s")
             report("  memory", spent.megabytes, "MB", at_most=300)
-    # Last, because a command's peak memory starts from that of the process that forks it.
+    # This comes last, because a command's peak memory starts from that of the process that forks
+    # it.
     measure_hostile()

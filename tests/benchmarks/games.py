@@ -1,4 +1,7 @@
-"""Very short games of Stockfish with no flags, beside fastchess on the very same games."""
+"""Times very short Stockfish games with default settings, against fastchess on the same games.
+
+Without `--fastchess`, it reports the arena's own CPU time and disk space per game instead.
+"""
 
 import random
 import sqlite3
@@ -13,13 +16,15 @@ from registry.conditions import Conditions
 from tests.benchmarks.tools import arena, cost, report
 from tests.support import program
 
-# The arena's limit, fastchess's spelling of it, the games, and the ratio that is aimed at.
+# Each entry has the arena's flag for a limit, fastchess's name for it, the limit's value, the
+# number of games, and the target for the arena's time over fastchess's.
 WORK = [("--nodes", "nodes", 1000, 200, 0.98), ("--depth", "depth", 1, 800, 1.1)]
-# Runs an engine and adds the CPU time it used to a file.
+# This template runs an engine, and then appends the CPU time that it used to a file.
 METERED = "sh -c '\"$0\"; times >> {}' {}"
 
 
 def ours(limit, games, book, database, command):
+    """Have the arena play `games` games between two engines of `command`, and return the `Cost`."""
     for id in ("one", "two"):
         arena("register", id, "--command", command, DATABASE_URL=database)
     flags = ["--games", games, *limit, "--jobs", 2, "--openings", book]
@@ -27,19 +32,24 @@ def ours(limit, games, book, database, command):
 
 
 def theirs(fastchess, limit, games, book):
+    """Have fastchess play `games` games of Stockfish against itself, and return the `Cost`."""
     flags = f"-engine name=one -engine name=two -each cmd={program('stockfish')} {limit} -repeat "
     flags += f"-rounds {games // 2} -concurrency 2 -maxmoves 250 -openings file={book} format=epd "
     return cost([fastchess.absolute(), *flags.split(), "-pgnout", "file=out.pgn"])
 
 
 def kilobytes(database):
+    """Return the size of the SQLite file `database` in kilobytes."""
     with closing(sqlite3.connect(database)) as opened:
         [(pages,)], [(size,)] = (opened.execute(f"PRAGMA page_{n}") for n in ("count", "size"))
     return pages * size / 1000
 
 
 def own_cost(what, limit, games, book):
-    """Report what a game costs the arena itself, as the difference that all but two games make."""
+    """Report the CPU time and disk space that one game costs the arena, without the engines' time.
+
+    The cost of a run of two games is subtracted, which removes the start-up cost.
+    """
     home, costs = Path(settings.ARENA_HOME), []
     for number in (2, games):
         meter, database = home / f"{limit[1]}-{number}.times", home / f"{limit[1]}-{number}.sqlite3"

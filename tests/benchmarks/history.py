@@ -1,7 +1,7 @@
-"""A large history, written straight into the tables so that it takes seconds.
+"""Builds a large history of games for benchmarks, with plain SQL so that it takes only seconds.
 
-Pairs and results are random, in finalized batches of eight. The tallies are exact; the rating
-changes are only as many and as large as real ones.
+Opponents and results are random, in finalized batches of eight games. The tallies are exact. The
+rating changes are not: they only match real ones in number and size.
 """
 
 from django.core.management.color import no_style
@@ -17,7 +17,10 @@ RANDOM = "abs(random())" if IS_SQLITE else "(random() * 9e15)::bigint"
 
 
 def _fill(cursor, template, numbers, **columns):
-    """Insert a copy of a row for each n from first to last, with these columns as SQL in n."""
+    """Insert a copy of the model instance `template` for each n in the inclusive range `numbers`.
+
+    `columns` gives SQL expressions in n for the columns that vary. Existing rows are left alone.
+    """
     fields = template._meta.concrete_fields
     fixed = [
         f.get_db_prep_save(getattr(template, f.attname), connection)
@@ -38,11 +41,13 @@ def _fill(cursor, template, numbers, **columns):
 
 
 def _engine(number):
+    """Return an SQL expression for an engine's ID, chosen by the SQL expression `number`."""
     return f"'e' || (({number}) %% {ENGINES})"
 
 
 @transaction.atomic
 def grow_to(games):
+    """Add matches to the default pool until there are `games`, which should be a multiple of 8."""
     pool = Pool.objects.get_or_create(name="default", game="chess")[0]
     new = (Match.objects.count() + 1, games)
     white = "n * 2654435761 / 4096"
@@ -101,6 +106,7 @@ def grow_to(games):
 
 
 def _tally(cursor):
+    """Rebuild the pair, result and engine tallies from the matches."""
     wins, draws, losses = (
         f"count(*) FILTER (WHERE result = '{result}')" for result in ("white", "draw", "black")
     )

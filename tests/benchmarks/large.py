@@ -1,4 +1,4 @@
-"""Pools of 2,000 and 5,000 engines, each with about a hundred opponents."""
+"""Times pairing, the fit and pages in pools of 2,000 and 5,000 engines, with 100 opponents each."""
 
 import resource
 import threading
@@ -23,17 +23,20 @@ from tests.support import TESTER
 
 
 @transaction.atomic
-def make_pool(size, lot):
-    """Tallies without matches, which nothing that is measured here reads."""
+def make_pool(size, rng):
+    """Create and return a pool of `size` engines with random results.
+
+    Only the tallies are stored, because nothing that is measured here reads the matches.
+    """
     pool = Pool.objects.create(name=f"of{size}", game="chess", evidence_stamp="first")
-    truth, ids = lot.normal(1500, 300, size), [f"e{size}-{n}" for n in range(size)]
+    truth, ids = rng.normal(1500, 300, size), [f"e{size}-{n}" for n in range(size)]
     engines = (
         Engine(id=id, name=id, pool=pool, command="./e", rating=rating, initial_rating=1500)
         for id, rating in zip(ids, truth.tolist(), strict=True)
     )
     Engine.objects.bulk_create(engines)
-    pairs = {(w, b) for w, b in lot.integers(size, size=(50 * size, 2)).tolist() if w != b}
-    scores = {(w, b): lot.multinomial(10, chances(truth[w] - truth[b], 0.3)) for w, b in pairs}
+    pairs = {(w, b) for w, b in rng.integers(size, size=(50 * size, 2)).tolist() if w != b}
+    scores = {(w, b): rng.multinomial(10, chances(truth[w] - truth[b], 0.3)) for w, b in pairs}
     ResultTally.objects.add_counts(
         {
             ("fit", ids[w], ids[b], ""): dict(zip(ResultTally.COUNTS, score.tolist(), strict=True))

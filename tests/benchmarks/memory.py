@@ -1,4 +1,4 @@
-"""Whether a worker's memory grows with the games it plays."""
+"""Checks that a worker's memory does not grow with the number of games that it plays."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from tests.support import marked_processes, mock
 
 
 def resident_megabytes(mark):
-    """Of the largest process of the cluster."""
+    """Return the resident memory of the largest arena process that was started with `mark`."""
     sizes = [0.0]
     for pid, line in marked_processes(mark).items():
         if "manage.py" in line:

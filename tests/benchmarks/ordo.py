@@ -1,4 +1,4 @@
-"""From a file of annotated games to a list with errors, beside Ordo."""
+"""Times importing a file of annotated games and printing its leaderboard, against Ordo."""
 
 import random
 import statistics
@@ -25,31 +25,37 @@ TAGS = """[Event "Bench"]
 """
 
 
-def movetext(lot, plies):
-    """As fastchess writes it. The moves need not be legal."""
+def movetext(rng, plies):
+    """Return random moves for plies 3 to `plies`, with comments as fastchess writes them.
+
+    The moves need not be legal.
+    """
     words = []
     for ply in range(2, plies):
         number = "" if ply % 2 else f"{ply // 2 + 1}. "
-        comment = f"{{{lot.gauss(0, 1):+.2f}/{lot.randrange(8, 20)} {lot.random():.3f}s}}"
+        comment = f"{{{rng.gauss(0, 1):+.2f}/{rng.randrange(8, 20)} {rng.random():.3f}s}}"
         words.append(
-            f"{number}{lot.choice(['', 'N', 'B', 'R', 'Qx'])}{lot.choice(SQUARES)} {comment}"
+            f"{number}{rng.choice(['', 'N', 'B', 'R', 'Qx'])}{rng.choice(SQUARES)} {comment}"
         )
     return "\n".join(textwrap.wrap(" ".join(words), 79, break_on_hyphens=False))
 
 
 def write(path, games):
-    """Games of 80 to 180 plies among 100 players, no two alike."""
-    lot = random.Random(1)
-    bodies = [(plies, movetext(lot, plies)) for plies in range(80, 180)]
+    """Write a PGN file of this many `games` to `path`, of 80 to 180 plies among 100 players.
+
+    Each game gets two random first plies, so that repeats are very unlikely.
+    """
+    rng = random.Random(1)
+    bodies = [(plies, movetext(rng, plies)) for plies in range(80, 180)]
     with path.open("w") as file:
         for number in range(games):
-            (white, black), (plies, body) = lot.sample(range(100), 2), lot.choice(bodies)
+            (white, black), (plies, body) = rng.sample(range(100), 2), rng.choice(bodies)
             chance = 1 / (1 + 10 ** ((black - white) / 100))
-            result = lot.choices(["1-0", "0-1", "1/2-1/2"], [chance, 1 - chance, 0.5])[0]
+            result = rng.choices(["1-0", "0-1", "1/2-1/2"], [chance, 1 - chance, 0.5])[0]
             file.write(
                 TAGS.format(round=number, white=white, black=black, result=result, plies=plies)
             )
-            file.write("1. {} {}\n{} {}\n\n".format(*lot.sample(SQUARES, 2), body, result))
+            file.write("1. {} {}\n{} {}\n\n".format(*rng.sample(SQUARES, 2), body, result))
 
 
 def measure(options):

@@ -1,4 +1,4 @@
-"""The public pages of a pool with 200 engines and a million games, while workers report."""
+"""Load-tests the public pages of a pool with 200 engines and a million games, as workers report."""
 
 import http.client
 import os
@@ -24,10 +24,14 @@ from tests.support import TESTER
 HOME = "/public/default/"
 VISITORS, WORKERS, GAME_SECONDS, SECONDS = 8, 20, 1, 6
 REAL_EVERY = 50
-"""So many games have one with a real record among them. Visitors ask only for those."""
+"""One game in this many has a real record. The simulated visitors ask only for those games."""
 
 
 def prepare(games, played):
+    """Fill a public pool with this many `games`, and queue three comparisons and a long run.
+
+    `played` is a real game, whose scoresheet every `REAL_EVERY`th record gets.
+    """
     history.grow_to(games)
     real = GameRecord.objects.alias(rest=F("pk") % REAL_EVERY).filter(rest=0)
     real.update(sheet=played.sheet.dumps(), given_pgn="")
@@ -40,45 +44,56 @@ def prepare(games, played):
     arena("run", "--games", 10**6, "--detach")
 
 
-def a_game(lot, games):
-    return f"games/{REAL_EVERY * lot.randint(1, games // REAL_EVERY)}.html"
+def a_game(rng, games):
+    """Return the path of the page of a random game that has a real record."""
+    return f"games/{REAL_EVERY * rng.randint(1, games // REAL_EVERY)}.html"
 
 
-def any_page(lot, games):
-    """Return a list, a test, an engine, a game or a page of games. Few games are asked twice."""
+def any_page(rng, games):
+    """Return the path of a random public page: a list, a test, an engine, a game or a game list.
+
+    Few games are asked for twice.
+    """
     pages = {
-        lot.choice(("index.html", "index.html", "crosstable.html", "progress.html")): 35,
-        lot.choice(("tests/latest.html", "tests/1.html", "tests/2.html", "tests/3.html")): 20,
-        f"engines/e{lot.randrange(history.ENGINES)}.html": 20,
-        a_game(lot, games): 20,
-        f"games/all/before-{lot.randint(100, games)}.html": 5,
+        rng.choice(("index.html", "index.html", "crosstable.html", "progress.html")): 35,
+        rng.choice(("tests/latest.html", "tests/1.html", "tests/2.html", "tests/3.html")): 20,
+        f"engines/e{rng.randrange(history.ENGINES)}.html": 20,
+        a_game(rng, games): 20,
+        f"games/all/before-{rng.randint(100, games)}.html": 5,
     }
-    return f"{lot.choices(list(pages), list(pages.values()))[0]}?{lot.random()}"
+    return f"{rng.choices(list(pages), list(pages.values()))[0]}?{rng.random()}"
 
 
 def visit(url, choose, games, seconds):
-    """Ask for pages without a pause, and return the time that each took."""
-    site, lot = http.client.HTTPConnection(url.removeprefix("http://")), random.Random()
+    """Request pages from `url` without a pause for `seconds`, and return the time that each took.
+
+    `choose(rng, games)` returns the path of the next page.
+    """
+    site, rng = http.client.HTTPConnection(url.removeprefix("http://")), random.Random()
     times, end = [], time.monotonic() + seconds
     while (started := time.monotonic()) < end:
-        site.request("GET", HOME + (path := choose(lot, games)))
+        site.request("GET", HOME + (path := choose(rng, games)))
         with site.getresponse() as response:
             response.read()
             assert response.status == 200, path
-        # As behind nginx, each request has a connection of its own.
+        # Each request gets a connection of its own, as it would behind nginx.
         site.close()
         times.append(time.monotonic() - started)
     return times
 
 
 def cpu_of(pid):
-    """Return the CPU seconds of a process and its descendants."""
+    """Return the CPU seconds used by the process `pid` and its descendants."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_of, children))
 
 
 def load(games, played, seconds):
+    """Start the site, and report how fast it serves visitors while simulated workers report games.
+
+    Each kind of traffic lasts for `seconds`. The workers report copies of the game `played`.
+    """
     settings.ARENA_TOKEN = accounts.make_token("far", Role.CONTROLLER, actor=TESTER)
     serve = [*ARENA, "serve", "--port", "0", "--jobs", "0"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as site:
@@ -93,7 +108,7 @@ def load(games, played, seconds):
                     visits = [
                         threads.submit(visit, url, choose, games, seconds) for _ in range(VISITORS)
                     ]
-                times = sorted(took for one in visits for took in one.result())
+                times = sorted(took for future in visits for took in future.result())
                 rate = len(times) / (time.monotonic() - started)
                 report(what, rate, "pages/s", at_least=target)
                 report("  the slowest of 95%", 1000 * times[int(0.95 * len(times))], "ms")
@@ -112,6 +127,7 @@ def load(games, played, seconds):
 
 
 def publish():
+    """Report the cost of writing the public pages to files, the first time and the second."""
     for what in ("publish", "publish again"):
         cost = arena("publish", "site")
         report(what, cost.seconds, f"s, {cost.cpu:.1f} s of CPU, {cost.megabytes:.0f} MB")

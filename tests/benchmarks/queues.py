@@ -1,4 +1,4 @@
-"""What a game costs the ledger as the queue grows, and as a test gets long."""
+"""Measures whether a game costs the ledger more as the queue grows, or as a test gets long."""
 
 import random
 import subprocess
@@ -20,18 +20,21 @@ from tests.matches.play import strength_tests
 from tests.support import TESTER, mock
 
 LEVEL = ("white", "black", "black", "white", "draw", "draw")
-"""A pair that is won, one that is lost, and one that is drawn."""
+"""The results of three pairs that leave a test level: one won, one lost and one drawn."""
 WORKER, TWO_JOBS = claiming.Claimant("bench"), lifecycle.RunOwner(jobs=2)
 
 
-def play(games, turn, lot, chunk=1):
-    """Return the CPU seconds that so many games take. No SPRT comes to an early end."""
+def play(games, turn, rng, chunk=1):
+    """Claim and report this many `games`, `chunk` at a time, and return the CPU seconds used.
+
+    A test's results follow `LEVEL`, so that no SPRT ends early.
+    """
     started = time.process_time()
     while games:
         matches = playing.claim(replace(WORKER, games=min(chunk, games)), turn=turn)
         reports = {
             match.pk: results.Report(
-                lot.choice(LEVEL) if match.slot is None else LEVEL[match.slot % len(LEVEL)],
+                rng.choice(LEVEL) if match.slot is None else LEVEL[match.slot % len(LEVEL)],
                 f"1. a{match.pk}",
             )
             for match in matches
@@ -43,11 +46,13 @@ def play(games, turn, lot, chunk=1):
 
 
 def sprt(number, games=None):
+    """Start and return an SPRT gate of engine `number` against the next engine."""
     request = GateRequest(f"e{number}", against=f"e{number + 1}", sprt=(-1, 1), games=games)
     return experiment_runs.start(request, {}, TWO_JOBS, actor=TESTER)
 
 
 def waves(_number):
+    """Start and return a rated run of a million games. The argument is there to match `sprt`."""
     return lifecycle.start(lifecycle.WavesRequest(10**6), {}, TWO_JOBS, actor=TESTER)
 
 
@@ -56,6 +61,7 @@ def abort_all():
 
 
 def longest_transaction(action):
+    """Call `action`, and return the seconds that its longest database transaction took."""
     longest, began, commit = 0, 0, connection.commit
 
     def watch(execute, sql, *more):
@@ -76,30 +82,30 @@ def longest_transaction(action):
 
 
 def measure(options):
-    lot, sample = random.Random(1), 400
+    rng, sample = random.Random(1), 400
     settings = pools.Settings(game="chess", conditions={"depth": 1})
     pools.update("default", settings, actor=TESTER)
     for number in range(201):
         engines.register(EngineSpec(f"e{number}", mock()), actor=TESTER)
     for what, start in (("gates", sprt), ("rated runs", waves)):
         start(0)
-        play(50, Turn(), lot)
-        alone = play(sample, Turn(), lot)
+        play(50, Turn(), rng)
+        alone = play(sample, Turn(), rng)
         for number in range(1, 200):
             start(number)
-        ratio = play(sample, Turn(), lot) / alone
+        ratio = play(sample, Turn(), rng) / alone
         report(f"A game's cost with 200 {what} queued, over that with one", ratio, at_most=1.2)
         abort_all()
 
     games, turn = 2 * int(30_000 * options.scale), Turn()
     gate = sprt(0, games)
-    first = play(sample, turn, lot)
-    play(games - 2 * sample - 2, turn, lot, chunk=64)
-    ratio = play(sample, turn, lot) / first
+    first = play(sample, turn, rng)
+    play(games - 2 * sample - 2, turn, rng, chunk=64)
+    ratio = play(sample, turn, rng) / first
     report(
         f"A game's cost in an SPRT at {games:,} games, over that at its start", ratio, at_most=1.1
     )
-    report("  its longest step", longest_transaction(lambda: play(2, turn, lot)), "s", at_most=0.5)
+    report("  its longest step", longest_transaction(lambda: play(2, turn, rng)), "s", at_most=0.5)
     assert strength_tests().get(pk=gate.pk).verdict
 
     command = ["gate", "e5", "--against", "e6", "--games", "100000", "--no-book"]

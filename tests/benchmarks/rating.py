@@ -1,4 +1,7 @@
-"""Seeded simulations of `rate` against a round robin, both measured against the true ratings."""
+"""Simulates `rate` and a round robin, to compare the games they need for equally exact ratings.
+
+The simulations are seeded, and errors are measured against the true ratings.
+"""
 
 from collections import defaultdict
 from dataclasses import astuple
@@ -23,51 +26,63 @@ WAVE = 4
 ADVANTAGE, DRAWS = 30, 0.3
 
 
-def checkpoints(lot):
+def checkpoints(rng):
+    """Return the true ratings of 60 checkpoints, whose gains level off at 3,000 Elo."""
     rising = 1 - np.exp(-3 * np.linspace(0, 1, 60))
-    return 3000 * rising / rising[-1] + lot.normal(0, 15, 60)
+    return 3000 * rising / rising[-1] + rng.normal(0, 15, 60)
 
 
-# What is measured, its true ratings, the round robin's rounds, the target and an error to stop at.
+# Each entry has a label, a function that draws the true ratings, the round robin's rounds, the
+# target for `rate`'s share of those games, and a value for `--error`.
 POOLS = [
     ("60 checkpoints on a curve of 3,000 points", checkpoints, 4, 0.4, 100),
-    ("30 engines within 2,500", lambda lot: lot.uniform(0, 2500, 30), 8, 0.5, 100),
-    ("20 engines within 200", lambda lot: lot.uniform(0, 200, 20), 8, 1, 40),
+    ("30 engines within 2,500", lambda rng: rng.uniform(0, 2500, 30), 8, 0.5, 100),
+    ("20 engines within 200", lambda rng: rng.uniform(0, 200, 20), 8, 1, 40),
 ]
 
 
 class Simulation:
-    """With the same seed, a pair's nth game has the same result. That lets two methods be told
-    apart in far fewer trials."""
+    """Simulated games among engines whose true ratings are `truth`.
+
+    With the same `seed`, the nth game of a pair always has the same result. Two methods of pairing
+    can therefore be told apart in far fewer trials.
+    """
 
     def __init__(self, truth, seed):
         self.truth = {f"e{n}": rating - truth.mean() for n, rating in enumerate(truth)}
-        self.seed, self.games, self.lots = seed, 0, {}
+        self.seed, self.games, self.rngs = seed, 0, {}
         self.counts = defaultdict(lambda: [0, 0, 0])
 
     def play(self, pairs, times=1):
+        """Have each of the `pairs` of engines play `times` games with each colour."""
         for pair in pairs:
             for white, black in (pair, pair[::-1]):
                 odds = chances(self.truth[white] - self.truth[black] + ADVANTAGE, DRAWS)
-                if (white, black) not in self.lots:
-                    self.lots[white, black] = Random(f"{self.seed} {white} {black}")
-                for result in self.lots[white, black].choices(range(3), odds, k=times):
+                if (white, black) not in self.rngs:
+                    self.rngs[white, black] = Random(f"{self.seed} {white} {black}")
+                for result in self.rngs[white, black].choices(range(3), odds, k=times):
                     self.counts[white, black][result] += 1
                 self.games += times
 
     def field(self, **more):
+        """Return the games so far as the `Field` that `look_ahead` plans from."""
         rows = [(*pair, *counts) for pair, counts in self.counts.items()]
         starts = dict.fromkeys(self.truth, 0.0)
         return Field(Results(*zip(*rows, strict=True)), starts, starts, starts, **more)
 
     def misses(self):
-        """Each engine's distance from the truth, and whether its interval holds it."""
+        """Fit the games, and return each engine's true error and whether its interval covers it."""
         field = self.field()
         found = fit(field.results, field.starts).ratings
         distances = np.array([abs(found[id].rating - truth) for id, truth in self.truth.items()])
         return distances, distances <= [found[id].error95 for id in self.truth]
 
     def rate(self, games=None, error=None):
+        """Play the pairs that `rate` would choose, and return the last forecast.
+
+        Stop once there are `games` games in all, or when no more pairs are planned, as when the
+        target `error` is reached.
+        """
         while not games or self.games < games:
             forecast = look_ahead(self.field(), WAVE, error, seed=self.games)
             if not forecast.pairs:
@@ -76,11 +91,15 @@ class Simulation:
         return forecast
 
 
-def share_of_games(shape, rounds, trials, lot, shares=(0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.3)):
-    """Of the round robin's games, for the same root mean square error; and the coverage there."""
+def share_of_games(shape, rounds, trials, rng, shares=(0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.3)):
+    """Return what share of a round robin's games `rate` needs for the same root mean square error.
+
+    Also return the round robin's number of games, and the percentage of intervals that contain the
+    truth at each of the `shares`. `shape` draws the true ratings for each trial.
+    """
     robin, squares, held = [], defaultdict(list), defaultdict(list)
     for _ in range(trials):
-        truth, seed = shape(lot), lot.random()
+        truth, seed = shape(rng), rng.random()
         everyone, chosen = Simulation(truth, seed), Simulation(truth, seed)
         everyone.play(combinations(everyone.truth, 2), rounds)
         robin += list(everyone.misses()[0] ** 2)
@@ -91,20 +110,20 @@ def share_of_games(shape, rounds, trials, lot, shares=(0.2, 0.3, 0.4, 0.5, 0.7, 
             held[share] += list(holds)
     curve = np.log([np.mean(squares[share]) for share in shares])
     share = np.exp(np.interp(-np.log(np.mean(robin)), -curve, np.log(shares)))
-    coverages = [100 * np.mean(one) for one in held.values()]
+    coverages = [100 * np.mean(hits) for hits in held.values()]
     return share, everyone.games, coverages
 
 
 def measure(options):
-    lot, trials = np.random.default_rng(1), max(2, int(100 * options.scale))
+    rng, trials = np.random.default_rng(1), max(2, int(100 * options.scale))
     for what, shape, rounds, target, error in POOLS:
-        share, games, coverages = share_of_games(shape, rounds, trials, lot)
+        share, games, coverages = share_of_games(shape, rounds, trials, rng)
         report(f"{what}: of a round robin's {games:,} games", share, at_most=target)
         report("  intervals hold, at worst", min(coverages), "%", at_least=93)
         report("  and at best", max(coverages), "%", at_most=98)
         held, needed, forecasts = [], [], []
         for _ in range(trials):
-            stopped = Simulation(shape(lot), lot.random())
+            stopped = Simulation(shape(rng), rng.random())
             stopped.rate(games=20 * len(stopped.truth), error=error)
             forecasts.append(stopped.games + look_ahead(stopped.field(), WAVE, error).games_left)
             if not stopped.rate(error=error).obstacle:
@@ -116,14 +135,15 @@ def measure(options):
         report(f"  after games ({trials - len(needed)} runs gave up)", np.median(needed))
         report("  as forecast after 40 games an engine", np.median(forecasts))
 
-    large_pool(max(int(1000 * options.scale), 20), lot)
+    large_pool(max(int(1000 * options.scale), 20), rng)
 
 
-def large_pool(engines, lot):
-    large = Simulation(lot.normal(0, 500, engines), 1)
+def large_pool(engines, rng):
+    """Report how long planning takes in a pool with this many `engines`."""
+    large = Simulation(rng.normal(0, 500, engines), 1)
     ids = sorted(large.truth, key=large.truth.get)
     large.play(pairwise(ids), 10)
-    large.play(((ids[n], ids[lot.integers(n)]) for n in range(1, len(ids))), 10)
+    large.play(((ids[n], ids[rng.integers(n)]) for n in range(1, len(ids))), 10)
     field = large.field()
     planned = len(look_ahead(field, WAVE).pairs)
     report(
@@ -135,7 +155,11 @@ def large_pool(engines, lot):
 
 
 def wave_seconds(field):
-    """The slowest report but one, with the rating of its wave and the making of the next."""
+    """Return the seconds that the second slowest report takes in a `rate` run on `field`.
+
+    A wave's last report also rates that wave and schedules the next, so the slowest reports include
+    that work.
+    """
     pool = pools.create("large", pools.Settings("chess"), actor=TESTER)
     Engine.objects.bulk_create(
         Engine(id=id, pool=pool, name=id, command=id, rating=0, initial_rating=0)

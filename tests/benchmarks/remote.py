@@ -1,4 +1,4 @@
-"""How many games a second one site takes from simulated HTTP workers."""
+"""Measures how many games per second one site can accept from simulated HTTP workers."""
 
 import os
 import re
@@ -29,12 +29,13 @@ from tests.postgres import binaries, private_server
 from tests.support import program
 
 HEARTBEAT_SECONDS = 5
-# The workers, the seconds of a game, and the games a second that are aimed at.
+# Each entry has the number of workers, the seconds that a game takes, and the target in games per
+# second.
 LOADS = [(20, 0.01, 400), (200, 1, None)]
 
 
 def a_real_game():
-    """So that each report has the size of one."""
+    """Play and return one Stockfish game, so that simulated reports have a realistic size."""
     seat = Seat("stockfish", program("stockfish"))
     with ProcessPoller() as poller:
         return referee.play(
@@ -43,11 +44,14 @@ def a_real_game():
 
 
 def play(lease, source, played, game_seconds):
-    """Sleep through a lease's games, and report them as a worker does. Return how many it had."""
+    """Sleep through the games of `lease`, report each as a worker does, and return their number.
+
+    Each report is a copy of the game `played`.
+    """
     games, number = Chunk(lease, source), 0
     while game := games.next_game():
         time.sleep(game_seconds)
-        # Each game is another, or they would all be repeats.
+        # Each game gets different moves, or they would all be repeats.
         moves = replace(played.sheet.chess, names=f"{played.sheet.chess.names} x{game.match}")
         games.end(Report.of(replace(played, sheet=replace(played.sheet, chess=moves))))
         number += 1
@@ -59,7 +63,11 @@ def play(lease, source, played, game_seconds):
 
 
 def simulate(url, played, meanwhile, workers, game_seconds, warm_up=10):
-    """Return the games a second while `meanwhile` runs, and the errors by their text."""
+    """Run this many simulated `workers` against the site at `url`, while `meanwhile` is called.
+
+    The call follows `warm_up` seconds of play. Return the games per second during it, and a count
+    of the workers' errors by message.
+    """
     call, errors, stop = site.call, Counter(), threading.Event()
 
     def counted(*arguments):
@@ -72,16 +80,16 @@ def simulate(url, played, meanwhile, workers, game_seconds, warm_up=10):
     def work(number):
         source = HttpSource(WorkerConfig(f"host{number}:{workers}", 1, url=url), stop.is_set)
         source.sign_on()
-        beaten, size = time.monotonic(), 1
+        last_heartbeat, size = time.monotonic(), 1
         while not stop.is_set():
             if lease := source.claim(size):
                 games = play(lease, source, played, game_seconds)
                 size = next_size(games, games * game_seconds)
             else:
                 time.sleep(source.poll_seconds[1])
-            if time.monotonic() - beaten > HEARTBEAT_SECONDS:
+            if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
                 source.heartbeat()
-                beaten = time.monotonic()
+                last_heartbeat = time.monotonic()
         source.sign_off()
 
     site.call = counted
@@ -102,12 +110,17 @@ def simulate(url, played, meanwhile, workers, game_seconds, warm_up=10):
 
 
 def counted_games(url):
+    """Return the number of games that the site at `url` has counted in its runs."""
     headers = {"Authorization": f"Token {settings.ARENA_TOKEN}"}
     runs = httpx.get(f"{url}/api/v1/runs/", headers=headers, timeout=60).json()["results"]
     return sum(run["played"] for run in runs)
 
 
 def on(name, database, played, seconds):
+    """Serve a site on the URL `database`, and report its throughput under each of the `LOADS`.
+
+    `name` labels the database in the output. Each load is measured for `seconds`.
+    """
     env = {"DATABASE_URL": database}
     for id in "abcdefgh":
         arena("register", id, "--command", f"./{id}", **env)

@@ -1,4 +1,4 @@
-"""Questions and pages with 200 engines, at 100,000 games and at 1,000,000."""
+"""Times queries and pages in a pool of 200 engines, with 100,000 games and with 1,000,000."""
 
 from django.contrib.auth.models import User
 from django.test import Client
@@ -53,7 +53,7 @@ PAGES = {
 
 
 def leaderboard():
-    """With its fit made anew."""
+    """Compute the default pool's leaderboard, without using the cached fit."""
     standings._fit.cache_clear()
     standings.leaderboard(pools.resolve())
 

@@ -1,4 +1,7 @@
-"""Self-play: the engines' share of a worker's time, and what a shard costs the site."""
+"""Measures self-play: the engines' share of a worker's time, and what a shard costs the site.
+
+A shard is the compressed set of games that a worker reports at once.
+"""
 
 import base64
 import json
@@ -21,11 +24,13 @@ NODES = 5000
 
 
 def cpu(who):
+    """Return the CPU seconds used by `who`, which is `RUSAGE_SELF` or `RUSAGE_CHILDREN`."""
     usage = resource.getrusage(who)
     return usage.ru_utime + usage.ru_stime
 
 
 def start(games, *flags):
+    """Queue a self-play run of this many `games`, and return it."""
     with open(os.devnull, "w") as quiet:  # noqa: PTH123
         arguments = ["e", "--games", games, "--nodes", NODES, "--detach", "--again", *flags]
         call_command("selfplay", *map(str, arguments), stdout=quiet, stderr=quiet)
@@ -33,7 +38,10 @@ def start(games, *flags):
 
 
 def play(config, run):
-    """Return the engines' CPU seconds, the worker's, and the seconds that passed."""
+    """Play `run` to its end.
+
+    Return the engines' CPU seconds, the worker's, and the elapsed seconds.
+    """
     before = cpu(resource.RUSAGE_CHILDREN), cpu(resource.RUSAGE_SELF), time.perf_counter()
     while Run.objects.get(pk=run.pk).is_active:
         tasks.play_matches(config)
@@ -43,7 +51,10 @@ def play(config, run):
 
 
 def site_seconds(source, games, lines):
-    """Return what it costs to lease a chunk of so many games and to store its shard."""
+    """Return the median seconds that the site takes to lease about `games` games and store them.
+
+    `lines` are real games as JSON, from which the shards are made.
+    """
     start(10**9)
     spent = []
     for _ in range(12):

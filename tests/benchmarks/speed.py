@@ -1,4 +1,4 @@
-"""Speed tests on simulated machines: how often their interval misses the true speedup."""
+"""Simulates speed tests on noisy machines, to see how often the interval misses the truth."""
 
 import math
 import random
@@ -11,14 +11,18 @@ from tests.benchmarks.tools import report
 ERROR, MAX_ROUNDS, BENCH_SECONDS = 0.5, 200, 2
 
 
-# Each machine yields the logarithm of its speed during one bench after another.
+# Each of these generators simulates a machine. It yields the logarithm of the machine's speed
+# during one bench after another.
 def quiet(rng):
     while True:
         yield rng.gauss(0, 0.002)
 
 
 def noisy(rng):
-    """Its tests end soon after the fewest rounds, where stopping flatters the interval most."""
+    """Simulate a machine whose tests end soon after the minimum number of rounds.
+
+    That is where stopping at the first narrow interval understates the error most.
+    """
     while True:
         yield rng.gauss(0, 0.008)
 
@@ -53,7 +57,7 @@ def every_other_bench_slower(rng):
 
 
 def periodic_load(rng):
-    """It would fool any fixed pattern of turns, such as new, base, base, new."""
+    """Simulate a periodic load, which would bias any fixed order such as new, base, base, new."""
     period, phase = rng.choice([3, 4, 5, 8]), rng.uniform(0, math.tau)
     for bench in count():
         yield 0.007 * math.sin(phase + math.tau * bench / period) + rng.gauss(0, 0.003)
@@ -72,7 +76,10 @@ MACHINES = (
 
 
 def simulate(machine, gain, rng):
-    """Return one test's estimate and its number of rounds."""
+    """Simulate one speed test on `machine`, and return its estimate and its number of rounds.
+
+    The new program is truly faster by the fraction `gain`.
+    """
     speeds, rounds = machine(rng), []
     while True:
         new, base = rng.sample([math.exp(next(speeds)), math.exp(next(speeds))], 2)
@@ -92,4 +99,8 @@ def measure(options):
         report(f"{name}: two copies are called different", different, "%", at_most=5.5)
         report(f"{name}: rounds", fmean(rounds for _, rounds in copies))
         patches = [simulate(machine, 0.01, rng)[0] for _ in range(trials // 4)]
-        report(f"{name}: a gain of 1% is found", 100 * fmean(one.low > 0 for one in patches), "%")
+        report(
+            f"{name}: a gain of 1% is found",
+            100 * fmean(estimate.low > 0 for estimate in patches),
+            "%",
+        )

@@ -1,4 +1,4 @@
-"""What a command costs before its first game starts and after its last game is reported."""
+"""Measures the time that a command takes before its first game starts and after its last ends."""
 
 import statistics
 
@@ -9,10 +9,14 @@ from tests.benchmarks.tools import arena, report
 from tests.support import AGENTS, program
 
 TARGET = 0.6
+"""The maximum for that overhead, in seconds."""
 
 
 def around_games(command):
-    """Return the command's whole time, less the span from its first claim to its last result."""
+    """Run `command` for two games, and return its seconds outside them.
+
+    That is its whole time, less the span from its first claim to its last result.
+    """
     earlier = Match.objects.aggregate(last=Max("pk"))["last"] or 0
     whole = arena(*command, "--games", 2, "--jobs", 2, exits=(0, 3, 4)).seconds
     games = Match.objects.filter(pk__gt=earlier)
@@ -21,7 +25,10 @@ def around_games(command):
 
 
 def median(action, repeats):
-    """The first call is not counted, because it compiles modules and learns the pool's game."""
+    """Return the median of what `action` returns in `repeats` calls, after one warm-up call.
+
+    The warm-up compiles modules, and lets the pool detect its game.
+    """
     action()
     return statistics.median(action() for _ in range(repeats))
 

@@ -1,4 +1,4 @@
-"""Timing and reporting."""
+"""Helpers with which the benchmarks time commands and print their results."""
 
 import os
 import statistics
@@ -14,13 +14,19 @@ ARENA = [sys.executable, str(ROOT / "manage.py")]
 
 @dataclass(frozen=True)
 class Cost:
+    """The elapsed time, CPU time and peak memory of one command."""
+
     seconds: float
     cpu: float
-    """Of the command and every descendant that was waited for."""
+    """The CPU seconds of the command and of every descendant that was waited for."""
     megabytes: float
 
 
 def cost(argv, exits=(0,), **env):
+    """Run the command `argv` in the arena's home, and return its `Cost`.
+
+    `env` adds environment variables. The exit code must be one of `exits`.
+    """
     started = time.perf_counter()
     env = os.environ | {name: str(value) for name, value in env.items()}
     quiet = {
@@ -38,11 +44,12 @@ def cost(argv, exits=(0,), **env):
 
 
 def arena(*arguments, **env):
+    """Run the arena's command line with these `arguments`, and return its `Cost`."""
     return cost([*ARENA, *arguments], **env)
 
 
 def seconds(action, repeats=1):
-    """The median time of an action."""
+    """Call `action` `repeats` times, and return the median time in seconds."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -52,6 +59,7 @@ def seconds(action, repeats=1):
 
 
 def report(what, value, unit="", *, at_most=None, at_least=None):
+    """Print a measured `value` under the label `what`, and whether it meets any given target."""
     missed = (at_most is not None and value > at_most) or (
         at_least is not None and value < at_least
     )

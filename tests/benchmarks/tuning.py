@@ -1,4 +1,7 @@
-"""Seeded simulations: how much Elo do the two tuners leave, and do the model's intervals hold?"""
+"""Measures the Elo that each tuner fails to gain, and whether the model's intervals are reliable.
+
+The simulations are seeded. It also times the site's work for a tuning's games and fits.
+"""
 
 import random
 from statistics import fmean
@@ -18,10 +21,12 @@ from tests.support import TESTER
 
 SEEDS = range(1000, 1012)
 GAMES = (5_000, 15_000, 20_000, 60_000)
-"""The first and the third are a third of the second and the fourth."""
+"""The lengths of the simulated tunings. The first is a third of the second, and the third is a
+third of the fourth."""
 
 
 def compare(name, make_world, lengths, seeds):
+    """Report how both tuners do in the worlds from `make_world`, for each of the `lengths`."""
     starts = [worlds.at_start(make_world(np.random.default_rng(seed))) for seed in seeds]
     report(f"{name}: lost at the start", fmean(starts), "Elo")
     for games in lengths:
@@ -31,26 +36,29 @@ def compare(name, make_world, lengths, seeds):
         report("    at worst", max(left), "Elo")
         holds = [hit for run in runs for hit in worlds.held(*run)]
         report("    its intervals hold", 100 * fmean(holds), "%", at_least=90)
-        expected = [sum(one.gain for one in tuning.findings()) for _, tuning in runs]
+        expected = [sum(finding.gain for finding in tuning.findings()) for _, tuning in runs]
         report("    it expects to have gained", fmean(expected), "Elo")
         by_spsa = (worlds.tuned(Spsa, make_world, games, seed) for seed in seeds)
         report("    SPSA", fmean(worlds.remaining(*run) for run in by_spsa), "Elo")
 
 
 def served(size, slots, rounds=4):
-    """Return the milliseconds that a game costs the site while so many workers play a tuning."""
+    """Return the milliseconds that one game of a tuning costs the site.
+
+    The tuning has `size` parameters, and is played by `slots` simulated workers.
+    """
     lines = "\n".join(f"p{n}, int, 50, 0, 100" for n in range(size))
     request = TuneRequest("a", 1_000_000, lines)
     run = experiment_runs.start(request, {}, RunOwner(jobs=slots), actor=TESTER)
-    lot = random.Random(1)
+    rng = random.Random(1)
     playing = [take(Claimant(f"worker-{n}")) for n in range(slots)]
     games = max(rounds * slots, 200)
 
     def play():
         for _ in range(games):
             # Games end in any order, and each worker must find its next one waiting.
-            n = lot.randrange(slots)
-            finish(playing[n], lot.choice(["white", "black"]))
+            n = rng.randrange(slots)
+            finish(playing[n], rng.choice(["white", "black"]))
             playing[n] = take(Claimant(f"worker-{n}"))
             assert playing[n]
 

@@ -1,4 +1,4 @@
-"""How busy workers are kept by games of uneven length."""
+"""Measures how busy the workers stay when games differ widely in length."""
 
 import os
 import subprocess
@@ -16,7 +16,11 @@ SLEEPER = Path(__file__).with_name("sleeper.sh")
 
 
 def busy_share():
-    """Time in games over slot time, from the first game's start to the last one's."""
+    """Return two percentages of the job slots' time that the latest run spent in games.
+
+    Both start with the first game. The first ends with the last result, and the second with the
+    start of the last game.
+    """
     games = Match.objects.filter(run=Run.objects.first()).exclude(result="")
     spans = list(games.values_list("started_at", "reported_at"))
     first, last = min(start for start, _ in spans), max(start for start, _ in spans)
