@@ -1,4 +1,8 @@
-"""All that a worker is told of a match, and all that it tells back."""
+"""The description of a game that a worker receives (`Job`), and the game it played (`Played`).
+
+A job is all that a worker knows about a game. Jobs travel as JSON, whose keys are the field names
+of these dataclasses.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,17 +16,23 @@ from registry.games.outcomes import WHITE, Termination
 from registry.programs import commandline
 from runner import wire
 
-# Raise the version when a key of a job changes its meaning, or when a worker's calls change.
 VERSION = 6
+"""The version of the job format. A worker plays only jobs of its own version.
+
+Raise it when a key of a job changes its meaning, or when a worker's calls change.
+"""
 
 
 class UnknownJobError(Exception):
-    """The job asks for something that this release does not know, so it must not be played."""
+    """The job contains something that this release does not know, so it must not be played."""
 
 
 @dataclass(frozen=True)
 class Limit:
-    """How long a seat may search. One of these is set, as in `Conditions`."""
+    """A seat's search limit, with the units of `Conditions`.
+
+    At most one field is set. A limit with none is false.
+    """
 
     movetime: int | None = None
     tc: str | None = None
@@ -31,6 +41,7 @@ class Limit:
 
     @classmethod
     def of(cls, conditions: Conditions) -> Self:
+        """Return the search limit that `conditions` set."""
         return cls(conditions.movetime, conditions.tc, conditions.nodes, conditions.depth)
 
     def __bool__(self) -> bool:
@@ -43,34 +54,41 @@ class Limit:
 
 @dataclass(frozen=True)
 class File:
-    """An artifact. Without a path, the job's source has its content."""
+    """An artifact: a file or directory that belongs to an engine and is known by its SHA-256."""
 
     name: str
     sha256: str
     path: str = ""
+    """Where the file is on the host. If this is empty, the file is fetched from the job source."""
     signature: str = ""
+    """The file's metadata at the time that it was hashed."""
     directory: bool = False
-    """In the store it is a tar file."""
+    """Whether the artifact is a directory, which the store keeps as a tar file."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make a seat's program from a commit's tree."""
+    """The instructions for building a seat's program from a commit's tree."""
 
     tree: str
-    """The SHA-256 of its tar.gz."""
+    """The SHA-256 of the stored tar.gz of the tree."""
     directory: str
+    """The directory within the tree in which the commands run."""
     build_command: str
     bench_command: str
     files: Mapping[str, str]
+    """The SHA-256 of each stored file that the commands may use, by name."""
     deadline: float
+    """The seconds that unpacking, building and the bench may take together."""
     bench: int | None = None
+    """The node count that the bench must print, or None if no count is known yet."""
     bench_origin: str = ""
+    """Where that count comes from, such as the commit message or the first host."""
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """An option that is set anew for each game, to values from `low` to `high`."""
+    """An option under tuning: its `value` in this game, and its range from `low` to `high`."""
 
     name: str
     value: str
@@ -80,45 +98,63 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Seat:
-    """One side. Its command and options hold placeholders until a worker fills them in."""
+    """One side of a game: all that a worker needs to build, check and start the engine.
+
+    The command and the options contain placeholders, such as `{seed}`, until a worker fills them
+    in.
+    """
 
     name: str
     command: str
     protocol: str = ""
-    """Empty where a controller talks to the engine."""
+    """The name of the engine's protocol. It is empty if a controller talks to the engine."""
     limit: Limit = Limit()
     protocol_is_guess: bool = False
-    """It may turn out to speak another of its game's protocols."""
+    """Whether `protocol` is only the game's default, so the engine may speak another one."""
     engine: str = ""
-    """Its ID, if it is registered."""
+    """The engine's ID, or "" if the engine is not registered."""
     workdir: str = ""
     options: tuple[tuple[str, str], ...] = ()
     tuned: tuple[Tuned, ...] = ()
     recipe: Recipe | None = None
+    """How to build the program, or None if it needs no build."""
     is_patched: bool = False
-    """The recipe is not the engine's own, but that of patches that are merged onto it."""
+    """Whether `recipe` builds the engine with a screen's patches merged onto it."""
     defect: str = ""
-    """Why the recipe would not make the program that the engine stands for."""
+    """Why `recipe` would build another program than the registered one, or "" if it is sound."""
     seed: int = 0
     files: tuple[File, ...] = ()
     untracked: tuple[str, ...] = ()
+    """The paths of files that the engine names and that are allowed to change."""
     pinned: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """The other files that it names, as the worker's host first had them."""
+    """The files besides `files` that the engine names, as the worker's host first had them.
+
+    Each name maps to the file's path, SHA-256 and signature.
+    """
     pin_used: bool = False
-    """It has been started on that host, so files that appear there are its own output."""
+    """Whether the engine has run on the worker's host, so that new files are its own output."""
     is_copy: bool = False
-    """Another host had the engine first, so files that change here are no fault of the engine."""
+    """Whether another host had the engine first.
+
+    A file that changes on this host is then the host's fault, and not the engine's.
+    """
     differs: bool = False
-    """`pinned` is not what the first host has, and no maintainer has accepted it."""
+    """Whether `pinned` differs from the first host's files, without a maintainer's acceptance."""
     honours_nodes: bool | None = None
+    """Whether the engine obeys a node limit, or None if it has not been probed."""
     learns: bool = False
-    """It saves state when it quits, so it is given time for that and is never reused."""
+    """Whether the engine saves state when it quits.
+
+    Such an engine is given time to save, and its process is never reused for another game.
+    """
     seeded: bool = False
-    """Its command or options were given this game's seed, so no other game can reuse it."""
+    """Whether `seed` was filled into the command or options, so no other game can reuse the
+    process.
+    """
     capped: bool = False
-    """It may play only so many games at once."""
+    """Whether the engine has a limit on the number of games that it plays at once."""
     white_pov: bool = False
-    """The engine reports its scores from White's side, even when it plays Black."""
+    """Whether the engine reports its scores from White's side, even when it plays Black."""
 
     @property
     def argv(self) -> list[str]:
@@ -126,11 +162,12 @@ class Seat:
 
     @property
     def built_as(self) -> str:
-        """What its build is called in a message."""
+        """The name by which messages refer to this seat's build."""
         return self.name if self.is_patched else self.engine
 
     @property
     def threads(self) -> int:
+        """The value of the engine's `Threads` option, or 1 if that is not set."""
         for name, value in reversed(self.options):
             if name.strip().casefold() == "threads" and value.strip().isdecimal():
                 return max(int(value), 1)
@@ -139,39 +176,50 @@ class Seat:
 
 @dataclass(frozen=True)
 class Drawing:
-    """How many random turns a game begins with. One of the two is set."""
+    """How many random turns a game begins with. Only one of the two fields is set."""
 
     plies: int = 0
+    """A fixed number of random turns."""
     ways: int = 0
-    """Turns are drawn until the number of possible openings has reached this."""
+    """Random turns are added until there are at least this many possible openings."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """All that a worker needs to play one game."""
+
     game: str
+    """The name of the game that is played, such as "chess"."""
     white: Seat
     black: Seat
     conditions: Conditions
-    """A game takes its search limits from the seats, and not from here."""
+    """How the game is played. The engines' search limits come from the seats, not from here."""
     variant: str = ""
-    """Empty for the game's usual one."""
+    """The variant's name in PGN, or "" for the standard game."""
     opening: str = ""
     tags: Mapping[str, str] = field(default_factory=dict)
     pool: str = ""
     match: int = 0
     controller: str = ""
+    """The command of the pool's controller, if such a program plays the match."""
     seed: int = 0
-    """For what both games of a pair share: a controller's start, a drawn opening, the dice."""
+    """The seed that both games of a pair share, for a controller, a random opening or dice."""
     syzygy: str = ""
-    """The folders with tablebases, which the worker fills in."""
+    """The folders with Syzygy tablebases. The worker fills in its own."""
     checks_files: bool = False
-    """The result counts toward ratings, so a changed file voids the game."""
+    """Whether the game is void if an engine's files have changed, as for a rated game."""
     bench: Seat | None = None
-    """Its command prints the speed that is held against the conditions' `reference_nps`."""
+    """The bench that measures the worker's speed, or None if time limits are not scaled.
+
+    The worker compares the printed speed with `conditions.reference_nps`.
+    """
     self_play: bool = False
-    """The game is training data, so agents may explore, and it gives a `Sample` and no record."""
+    """Whether the game is training data.
+
+    Agents may then explore, and the game gives a `Sample` instead of a record.
+    """
     drawing: Drawing | None = None
-    """In self-play, the random turns that follow `opening`. Otherwise the rules decide on them."""
+    """The random turns that follow `opening` in self-play. In other games the rules decide."""
     version: int = VERSION
 
     def seat(self, side: str) -> Seat:
@@ -179,13 +227,17 @@ class Job:
 
     @property
     def is_timed(self) -> bool:
-        """A controller is told the time only through its placeholder."""
+        """Whether either side searches by time, so that the machine's load affects the game.
+
+        A controller's game is timed only if its command has the `{movetime}` placeholder.
+        """
         if self.controller:
             return bool(self.conditions.movetime) and "{movetime}" in self.controller
         return self.white.limit.is_timed or self.black.limit.is_timed
 
     @property
     def has_clock(self) -> bool:
+        """Whether either side plays with a time control."""
         return bool(self.white.limit.tc or self.black.limit.tc)
 
     def to_json(self) -> dict[str, Any]:
@@ -193,7 +245,11 @@ class Job:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], protocols: Collection[str]) -> Self:
-        """Raises UnknownJobError unless a worker that speaks `protocols` understands it all."""
+        """Return the job that `data` describes, for a worker that speaks `protocols`.
+
+        Raise UnknownJobError if the job has another version, or any game, condition, variant,
+        protocol or key that the worker does not know.
+        """
         _require_known("job version", [data.get("version")], [VERSION])
         if not games.is_known(data["game"]):
             raise UnknownJobError(f"its release does not know the game {data['game']!r}")
@@ -208,12 +264,13 @@ class Job:
         spec = games.spec(job.game)
         _require_known("variant", [job.variant], ["", *spec.variants])
         if not spec.has_controller:
-            spoken = set(spec.protocols).intersection(protocols)
-            _require_known("protocol", [job.white.protocol, job.black.protocol], spoken)
+            usable = set(spec.protocols).intersection(protocols)
+            _require_known("protocol", [job.white.protocol, job.black.protocol], usable)
         return job
 
 
 def _require_known(what: str, asked: Iterable[object], known: Collection[object]) -> None:
+    """Raise UnknownJobError unless each value in `asked` is `known`. `what` names their kind."""
     for value in asked:
         if value not in known:
             raise UnknownJobError(f"its release does not know the {what} {value!r}")
@@ -221,46 +278,57 @@ def _require_known(what: str, asked: Iterable[object], known: Collection[object]
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a game ended: its result, the kind of ending, and the reason in words."""
+
     result: str
     termination: Termination
     reason: str
     fault: str = ""
-    """The side to blame, if any."""
+    """The side that is to blame for a forfeit or a void, or "" if neither is."""
 
 
 @dataclass(frozen=True)
 class GameText:
-    """A game in its own notation, with its last boards if the site cannot work them out."""
+    """The record of a game in that game's own notation."""
 
     text: str = ""
     boards: tuple[object, ...] = ()
+    """The final boards, for a game whose boards the site cannot derive from the text."""
     chess: ChessMoves | None = None
-    """A chess game's moves, from which its text is made on demand. `text` is then empty."""
+    """A chess game's moves, from which the text is made on demand. `text` is then empty."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A self-play game."""
+    """One self-play game as training data."""
 
     line: str
-    """The whole game as JSON."""
+    """The whole game as one line of JSON."""
     play: str
-    """Its opening and its actions, which are equal for two games that repeat each other."""
+    """The opening and the actions. Two games repeat each other if this is equal."""
     positions: int
-    """The number of turns that the engine chose."""
+    """The number of turns in which the engine chose the action."""
 
 
 @dataclass(frozen=True)
 class Played:
+    """A finished game as the referee returns it: its outcome, record, log and statistics."""
+
     outcome: Outcome
     record: GameText = GameText()
     log: str = ""
     sheet: Scoresheet | None = None
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
-    """The culprit's `exit_code`, `signal`, `stderr`, `protocol` and packed `input`, if there is
-    a culprit; and `overtime`, if a side was far over its move time."""
+    """Details that help to explain a fault.
+
+    If an engine is to blame, they are its `exit_code`, `signal`, `stderr`, `protocol` and packed
+    `input`. `overtime` is present if a side was far over its move time, and `unread_options` if an
+    agent did not read some of its options.
+    """
     time_factor: float | None = None
+    """The factor by which the worker scaled the time limits, or None if it did not."""
     sample: Sample | None = None
+    """The training data, if this is a self-play game."""
 
     @property
     def text(self) -> str:
@@ -269,4 +337,5 @@ class Played:
 
     @property
     def metrics(self) -> list[dict[str, object]]:
+        """One row for each move, with figures such as its score, depth, nodes and time."""
         return list(self.sheet.rows()) if self.sheet else []

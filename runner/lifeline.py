@@ -1,7 +1,8 @@
-"""How each process of a cluster learns that it must stop.
+"""Signal each process of a cluster that it must stop.
 
-The command alone holds the write end of a pipe, so its death, however it comes, reaches every
-process as the end of that pipe. Unlike a shared lock, a pipe cannot be left wedged by a kill.
+The lifeline is a pipe whose write end only the command holds. When the command closes it or dies,
+every process reads end-of-file, and the lifeline is "cut". Unlike a shared lock, a pipe cannot be
+left blocked by a killed process.
 """
 
 import os
@@ -15,29 +16,37 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Lifeline:
-    """One process's view. It has the `is_set` and `wait` that django-q2 expects of an event."""
+    """One process's end of the lifeline, with the `is_set` and `wait` of an event for django-q2."""
 
     def __init__(self) -> None:
         self._pipe = self._woken = self._wake = -1
         self._cut = False
         self.working = threading.Lock()
-        """Held while there is a game to be settled before the process may end."""
+        """The lock that a process holds while it has a game or task to finish before it may exit.
+        """
 
     def attach(self, pipe: int) -> None:
-        """Call it first in a forked process, whose signals are still blocked."""
+        """Watch the read end `pipe`, install this process's signal handlers, and unblock signals.
+
+        Call this first in a process that was forked under `forking`. SIGTERM then cuts the lifeline
+        for this process alone.
+        """
         for inherited in {self._woken, self._wake} - {-1}:
             os.close(inherited)
         self._pipe, self._cut = pipe, False
         self._woken, self._wake = os.pipe()
-        # Handlers, not SIG_IGN, which engines would inherit. A terminal's signals reach the
-        # command too, and it decides.
+        # These are empty handlers, because engines would inherit SIG_IGN. A terminal's signals also
+        # reach the command, which decides whether to stop.
         signal.signal(signal.SIGINT, lambda *_: None)
         signal.signal(signal.SIGHUP, lambda *_: None)
         signal.signal(signal.SIGTERM, self._terminated)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
 
     def exit_when_cut(self, tidy: Callable[[], None]) -> None:
-        """`tidy` is called every second that the process is not working, and before it ends."""
+        """Start a thread that exits the process once the lifeline is cut and `working` is free.
+
+        The thread calls `tidy` every second while the process is idle, and once before the exit.
+        """
 
         def wait_and_exit() -> None:
             try:
@@ -53,9 +62,11 @@ class Lifeline:
         threading.Thread(target=wait_and_exit, daemon=True).start()
 
     def is_set(self) -> bool:
+        """Return whether the process must stop, as far as `wait` or SIGTERM has shown."""
         return self._cut
 
     def wait(self, timeout: float | None = None) -> bool:
+        """Wait up to `timeout` seconds for the lifeline to be cut, and return whether it is."""
         poll = select.poll()
         poll.register(self._pipe, select.POLLIN)
         poll.register(self._woken, select.POLLIN)
@@ -73,7 +84,7 @@ lifeline = Lifeline()
 
 @contextmanager
 def forking() -> Iterator[None]:
-    """Keep signals from a child until it has handlers of its own."""
+    """Block the stop signals during a fork, so that the child gets none before its `attach`."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     try:
         yield

@@ -1,6 +1,7 @@
-"""What a worker and its `JobSource` say to each other.
+"""The messages that a worker and its `JobSource` exchange.
 
-A site checks what an HTTP worker sends against these types, so they are as narrow as can be.
+For an HTTP worker they travel as JSON, whose keys are the field names. The site validates what it
+receives against the type annotations, so these are as narrow as possible.
 """
 
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from runner.job import Job, Played, Seat
 from runner.wire import Name, among, decode, not_negative
 
 MAX_CHUNK = 64
-"""The most games that one lease covers."""
+"""The most matches that one lease can cover."""
 
 
 def _require_token(token: str) -> str:
@@ -28,6 +29,7 @@ def _require_token(token: str) -> str:
 
 
 Token = Annotated[str, _require_token]
+"""The ID of a lease. The worker chooses it when it claims."""
 Side = Annotated[str, among(SIDES)]
 SideIfAny = Annotated[str, among(("", *SIDES))]
 Count = Annotated[int, not_negative]
@@ -36,11 +38,12 @@ _FileName = Annotated[str, lambda name: require_line(name, "A file's name", 10_0
 
 @dataclass(frozen=True)
 class Game:
-    """What tells one game of a lease from the others that have the same job."""
+    """One game of a `Lease`, with only the values that differ from the job that it shares."""
 
     match: int
+    """The match's ID."""
     job: int
-    """Its place among the lease's jobs."""
+    """The index of the game's job in `Lease.jobs`."""
     opening: str
     tags: Mapping[str, str]
     seed: int
@@ -48,7 +51,7 @@ class Game:
     black_seed: int
 
     def fill(self, job: Job) -> Job:
-        """Return the shared job as it is for this game."""
+        """Return a copy of the shared `job` with this game's match ID, opening, tags and seeds."""
         return replace(
             job,
             match=self.match,
@@ -62,19 +65,28 @@ class Game:
 
 @dataclass(frozen=True)
 class Lease:
-    """The right to play some matches of one run in this order, for `seconds` from each renewal."""
+    """A worker's right to play some matches of one run, in the order of `games`.
+
+    The lease expires `seconds` after its last renewal.
+    """
 
     token: str
     run: int
     seconds: float
     games: list[Game]
     jobs: list[Mapping[str, Any]]
-    """The jobs are JSON here, because the worker may not understand them."""
+    """The games' jobs.
+
+    They stay JSON here, so that a worker can decline one that it cannot read.
+    """
 
 
 @dataclass(frozen=True)
 class SelfPlayLease:
-    """The right to play `games` self-play games, which are numbered from `first` on."""
+    """A worker's right to play `games` self-play games, which are numbered from `first` on.
+
+    Each renewal is answered with `GO_ON`, `REPORT_AFTER_GAME` or `REPORT_NOW`.
+    """
 
     GO_ON, REPORT_AFTER_GAME, REPORT_NOW = "go on", "report after the game", "report now"
 
@@ -85,21 +97,24 @@ class SelfPlayLease:
     first: int
     games: int
     openings: list[str]
-    """An opening for each game if the run has a book, and otherwise none."""
+    """One opening for each game if the run has a book. Otherwise the list is empty."""
     genfens: str | None
-    """If the engine makes the openings, the further words for that command."""
+    """Extra arguments for the engine's `genfens` command, or None if it makes no openings."""
     drawn_from: int
-    """The games before this number get none of the job's random turns."""
+    """The number of the first game that begins with the job's random turns."""
     seconds: float
     """The worker begins no further game once the lease is this many seconds old."""
 
 
 @dataclass(frozen=True)
 class ShardReport:
-    """The first games of a `SelfPlayLease`. Forfeits and voids are only counted."""
+    """The games that a worker has played of a `SelfPlayLease`, from its first game on.
+
+    Forfeited and void games are counted, but left out of the shard.
+    """
 
     content: str
-    """The shard in Base64."""
+    """The compressed games, in Base64."""
     games: Count
     positions: Annotated[int, among(range(2**31))]
     fingerprints: list[Count]
@@ -107,13 +122,17 @@ class ShardReport:
     forfeits: Count
     voids: Count
     causes: list[Annotated[str, lambda cause: cause[:10_000]]]
-    """Why the first forfeited or void games ended as they did."""
+    """The reasons for the first few forfeits and voids."""
     seconds: Annotated[float, not_negative]
+    """How long the worker has spent on the lease."""
 
 
 @dataclass(frozen=True)
 class Question:
-    """Asks which game these engines play, for a run whose pool has no game yet."""
+    """A request to probe which game the engines in `seats` play.
+
+    It is made for a run whose pool has no game yet. Each engine has `seconds` to answer.
+    """
 
     run: int
     seats: list[Seat]
@@ -122,7 +141,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Work:
-    """What waits for a worker."""
+    """The reply to a poll: what is waiting for a worker. It is false if nothing is."""
 
     has_games: bool
     questions: list[Question]
@@ -134,19 +153,21 @@ class Work:
 
 @dataclass(frozen=True)
 class SpeedJob:
-    """The right to measure a speed test. Of each two values, the new engine's comes first."""
+    """A worker's lease on a speed test. In each pair, the new engine comes before the base."""
 
     token: str
     run: int
     seats: tuple[Seat, Seat]
     commands: tuple[str, str]
-    """The benches, which take the place of the seats' commands."""
+    """The two bench commands, which are run instead of the seats' own commands."""
     shortest: float
-    """A bench must take this many seconds, or its speed is too coarse."""
+    """The fewest seconds that a bench must take, for its speed to be precise enough."""
 
 
 @dataclass(frozen=True)
 class Bench:
+    """The figures from one run of a bench: nodes per second, nodes if printed, and duration."""
+
     nps: Count
     nodes: Count | None
     seconds: Annotated[float, not_negative]
@@ -154,15 +175,17 @@ class Bench:
 
 @dataclass(frozen=True)
 class SpeedRound:
+    """One round of a speed test, in which each engine's bench runs once."""
+
     number: Count
-    """It counts from 0, so that a repeated report changes nothing."""
+    """The round's number, from 0. It makes a repeated report of the round harmless."""
     new: Bench
     base: Bench
 
 
 @dataclass(frozen=True)
 class Death:
-    """One of the worker's processes has died, so its lease ends without having to lapse."""
+    """A report that a worker's process has died, so that its leases end before they expire."""
 
     pid: int
     cause: str
@@ -174,6 +197,8 @@ class _Overtime(TypedDict):
 
 
 class _Diagnostics(TypedDict, total=False):
+    """The keys and types that `Report.diagnostics` may have."""
+
     exit_code: int | None
     signal: int | None
     stderr: list[str]
@@ -186,23 +211,28 @@ class _Diagnostics(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Report:
-    """A game that was played, in the ledger's words. A repeated report changes nothing."""
+    """The ending of a game that was played, in the form that the ledger stores.
+
+    Sending the same report again changes nothing.
+    """
 
     result: Annotated[str, among(PGN_RESULT)]
-    termination: Annotated[str, among([one.value for one in Termination])]
+    termination: Annotated[str, among([kind.value for kind in Termination])]
     fault: SideIfAny
     reason: str
     record: str
     boards: Annotated[list[Any], partial(decode, list[tuple[int, int, bool, str]])]
-    """Each 5D board has its timeline, its turn, whether Black moves, and its text."""
+    """The final boards of a 5D game, each as (timeline, turn, whether Black moves, text)."""
     log: str
     sheet: Annotated[Scoresheet, require_bounded] | None
     diagnostics: Annotated[dict[str, Any], partial(decode, _Diagnostics)]
     time_factor: Annotated[float, not_negative] | None
     seconds: Annotated[float, not_negative] | None
+    """How long the game took, or None if it began with its lease and the ledger is to time it."""
 
     @classmethod
     def of(cls, played: Played, seconds: float | None = None) -> Self:
+        """Return the report of the game `played`, which took `seconds`."""
         outcome = played.outcome
         return cls(
             result=outcome.result,
@@ -221,31 +251,39 @@ class Report:
 
 @dataclass(frozen=True)
 class Failed:
-    """No engine is at fault: the match is played again, or is void the third time."""
+    """The ending of an attempt that failed through no fault of an engine.
+
+    A match is then played again, and is void after its third failure. A speed test's run fails.
+    """
 
     cause: str
 
 
 @dataclass(frozen=True)
 class Declined:
-    """The worker cannot play one side, or the game at all.
+    """The ending of a game that this worker cannot play, as when it lacks an engine.
 
-    The match is left to another worker, and is void if there is none.
+    The match is left to another worker, and is void if all have declined it.
     """
 
     cause: str
     side: SideIfAny = ""
+    """The side that the worker cannot play, or "" if the cause is not specific to one side."""
     build_log: tuple[str, ...] = ()
-    """The log is given only if a build has failed."""
+    """The output of the failed build. It is empty if the cause is not a build."""
 
 
 Ending = Report | Failed | Declined | None
-"""How a leased game ends. None gives the match back unplayed, which is no failure."""
+"""How a leased game ends. None hands the match back unplayed, and counts as no failure."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """The game that an engine plays, or else why that is not known."""
+    """One engine's answer to a `Question`: the `game` that it plays, or else a `failure`.
+
+    The failure is `MISSING` if the host lacks the engine, `UNBUILT` if its build failed, and
+    `SILENT` if its handshake did not reveal a game. `problem` has the details.
+    """
 
     MISSING, UNBUILT, SILENT = "missing", "unbuilt", "silent"
 
@@ -257,7 +295,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class GameFinding:
-    """The answers to a run's `Question`, up to the first that names a game."""
+    """The answers to a run's `Question`, in order, ending with the first that names a game."""
 
     run: int
     answers: list[Answer]
@@ -271,33 +309,41 @@ class _PinnedFile(TypedDict):
 
 @dataclass(frozen=True)
 class FilesFinding:
-    """The files that an engine has at its first use on the worker's host."""
+    """The files that an engine uses on the worker's host, which the source is to pin.
+
+    Pinning records their hashes at first use, so that later changes are noticed.
+    """
 
     engine: Name
     files: Annotated[Any, partial(decode, dict[_FileName, _PinnedFile])]
     anew: bool = False
-    """The files replace those that a host other than the engine's first has pinned."""
+    """Whether these files replace the host's earlier pins. The engine's first host cannot do so."""
     problem: str = ""
-    """In the source's reply, this says why the host's copy may not play."""
+    """In the source's reply, why this host's copy of the engine may not play, or "" if it may."""
 
 
 @dataclass(frozen=True)
 class NodeLimitFinding:
+    """The result of probing whether an engine obeys a node limit."""
+
     engine: Name
     honoured: bool
 
 
 @dataclass(frozen=True)
 class BenchFinding:
-    """The nodes that a build's bench counts. Every host must get the count of the first."""
+    """The node count of a build's bench, which must be the same on every host.
+
+    The source's reply has the count that applies. Unless one was stated, it is the first host's.
+    """
 
     engine: Name
     nodes: Count
     origin: str = ""
-    """In the source's reply, this says whose count it is."""
+    """In the source's reply, where the count comes from."""
     tree: Name = ""
-    """The hash of the tree that was built. In a screen, it need not be the engine's own."""
+    """The hash of the tree that was built. In a screen, it may be a patched tree."""
 
 
 Finding = GameFinding | FilesFinding | NodeLimitFinding | BenchFinding
-"""The worker has found something out about an engine."""
+"""Something that a worker has found out about an engine, and reports with `JobSource.tell`."""

@@ -1,4 +1,4 @@
-"""Who does the work."""
+"""The models for workers, and for the engines that a worker cannot play."""
 
 from datetime import timedelta
 from typing import Self
@@ -13,24 +13,34 @@ from matches.models.numbered import NumberedQuerySet
 from registry.models import Engine
 
 SILENCE = timedelta(seconds=30)
-_HEARD = Q(last_seen__gt=Now() - SILENCE) | Q(busy_until__gt=Now())
+"""A worker counts as silent once its last heartbeat is this old."""
+_SEEN_RECENTLY = Q(last_seen__gt=Now() - SILENCE) | Q(busy_until__gt=Now())
 
 
 def pin_host(user: str, host: str) -> str:
-    """Return the name under which a host pins files. A token cannot speak for another's host."""
+    """Return the name under which a worker's host pins an engine's files.
+
+    An HTTP worker's name includes its `user`, so that a token cannot pose as another user's host.
+    """
     return f"{user}@{host}" if user else host
 
 
 class WorkerQuerySet(NumberedQuerySet["Worker"]):
     def live(self) -> Self:
-        return self.filter(_HEARD, stopped=False)
+        """Return the workers that have not stopped, and were seen recently or hold a controller's
+        lease.
+        """
+        return self.filter(_SEEN_RECENTLY, stopped=False)
 
     def silent(self) -> Self:
-        """Not heard from, though they have not signed off."""
-        return self.filter(stopped=False).exclude(_HEARD)
+        """Return the workers that are not marked as stopped, but have not been seen recently."""
+        return self.filter(stopped=False).exclude(_SEEN_RECENTLY)
 
     def standing(self) -> Self:
-        """Those that would take a detached run's games now."""
+        """Return the live workers that take the games of runs without a foreground command.
+
+        Drained workers and outside controllers are left out.
+        """
         return self.live().filter(run=None, draining=False).exclude(kind=Worker.Kind.CONTROLLER)
 
 
@@ -74,14 +84,16 @@ class Worker(models.Model):
 
     @property
     def pin_host(self) -> str:
+        """The name under which this worker's host pins an engine's files."""
         return pin_host(self.user, self.host)
 
     def serves(self, pool_name: str) -> bool:
+        """Return whether this worker plays games of the pool named `pool_name`."""
         return not self.pools or pool_name in self.pools
 
 
 class Decline(models.Model):
-    """A worker lacks what it takes to play an engine."""
+    """A record that a worker cannot play an engine, as when it lacks the engine's files."""
 
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="declines")
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="+")

@@ -1,4 +1,4 @@
-"""Keeping a worker's token from the engines, which run as the same user."""
+"""Hide a worker's token from the engines, which run as the same operating-system user."""
 
 import ctypes
 import os
@@ -8,10 +8,10 @@ _PR_SET_DUMPABLE = 4
 
 
 def hide(variable: str) -> None:
-    """Take a variable out of what other processes can read of this one and of its forks.
+    """Remove the environment `variable`, so that no other process can read it here or in a fork.
 
-    /proc/PID/environ and `ps -E` show the memory that the environment came in, so it is wiped
-    there. On Linux the process's whole memory is then closed to its own user.
+    /proc/PID/environ and `ps -E` show the memory of the original environment, so the value is wiped
+    there too. On Linux the process's whole memory is then closed to its own user.
     """
     libc = ctypes.CDLL(None)
     libc.getenv.restype = ctypes.c_void_p

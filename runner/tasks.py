@@ -1,4 +1,4 @@
-"""The django-q2 task that plays games."""
+"""The django-q2 task that plays games, and the objects that a worker's processes keep for it."""
 
 import logging
 from collections.abc import Callable
@@ -15,10 +15,15 @@ from runner.worker import machine, slots
 from runner.worker.loop import WorkerLoop
 
 CLAIM_FOR_SECONDS = 60
+"""How long one task keeps claiming games. A game in play is finished after that."""
 log = logging.getLogger(__name__)
 
 
 def source_for(config: WorkerConfig, stopping: Callable[[], bool]) -> JobSource:
+    """Return the worker's job source: the site's API if `config.url` is set, else the database.
+
+    `stopping` returns whether the worker is shutting down, which limits the source's retries.
+    """
     if not config.url:
         return DatabaseSource(config, stopping)
     from runner.sources.http import HttpSource  # noqa: PLC0415 (httpx is slow to import)
@@ -28,7 +33,10 @@ def source_for(config: WorkerConfig, stopping: Callable[[], bool]) -> JobSource:
 
 @cache
 def shared_machine(config: WorkerConfig) -> machine.Machine:
-    """Call it before the worker's processes are forked."""
+    """Return the one `Machine` that all processes of this worker share.
+
+    The first call must come before the processes are forked, so that they inherit its slots.
+    """
     cores = config.timed_threads
     return machine.Machine(
         Path(settings.ARENA_HOME),
@@ -43,12 +51,16 @@ def shared_machine(config: WorkerConfig) -> machine.Machine:
 
 @cache
 def process_loop(config: WorkerConfig) -> WorkerLoop:
-    """Made once in each worker process, so that its engines serve one task after another."""
+    """Return this process's `WorkerLoop`, which is cached so that later tasks reuse its engines."""
     return WorkerLoop(source_for(config, lifeline.is_set), shared_machine(config), lifeline.is_set)
 
 
 def play_matches(config: WorkerConfig) -> None:
-    """Never raises: the broker offers a new task whenever there is work."""
+    """Claim, play and report games for about `CLAIM_FOR_SECONDS`, or until none is left.
+
+    An exception is logged and not raised. The task needs no retry, because the broker makes a new
+    one whenever work is waiting.
+    """
     with lifeline.working:
         try:
             process_loop(config).play_for(CLAIM_FOR_SECONDS)

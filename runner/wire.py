@@ -1,6 +1,6 @@
-"""Turns dataclasses into JSON, and reads them back by their type annotations.
+"""Encode dataclasses as JSON, and decode and validate JSON by their type annotations.
 
-Jobs and the calls of HTTP workers travel this way, so each is declared once, as a dataclass.
+Jobs and the calls of HTTP workers travel this way, so a message needs no separate serializer.
 """
 
 from collections.abc import Collection, Mapping
@@ -12,12 +12,13 @@ from registry.errors import InvalidError
 from registry.inputs.text import require_line, storable
 
 MAX_INTEGER = 2**53
+"""The largest magnitude that `decode` accepts. JSON numbers are exact up to here."""
 
 Name = Annotated[str, lambda text: require_line(text, "A name", 200)]
 
 
 def among(choices: Collection[object]) -> object:
-    """Return the check for an `Annotated` type that allows only these values."""
+    """Return a validator for an `Annotated` type that allows only the values in `choices`."""
 
     def check(value: object) -> object:
         if value not in choices:
@@ -28,27 +29,32 @@ def among(choices: Collection[object]) -> object:
 
 
 def not_negative(number: float) -> float:
+    """Return `number`, or raise InvalidError if it is negative."""
     if number < 0:
         raise InvalidError(f"The number {number} must not be negative.")
     return number
 
 
 def encode(value: Any) -> Any:
-    """Work as `asdict` does, which would copy every leaf and take ten times as long."""
+    """Return `value` as JSON data: dataclasses become dicts, and tuples become lists.
+
+    Strings are made safe for a database. `dataclasses.asdict` is not used, because it copies every
+    leaf and takes ten times as long.
+    """
     if isinstance(value, tuple | list):
-        return [encode(one) for one in value]
+        return [encode(item) for item in value]
     if hasattr(value, "__dataclass_fields__"):
         value = vars(value)
     if isinstance(value, dict):
-        return {name: encode(one) for name, one in value.items()}
+        return {name: encode(item) for name, item in value.items()}
     return storable(value) if isinstance(value, str) else value
 
 
 def decode(kind: Any, data: Any) -> Any:
-    """Return JSON data as a value of the type `kind`. Raise InvalidError if it does not fit.
+    """Return the JSON `data` as a value of the type `kind`. Raise InvalidError if it does not fit.
 
-    Texts and numbers come out fit for a database. `Annotated[T, check]` also passes the value
-    through `check`. Of the dataclasses in a union, the one with exactly the given keys is meant.
+    Strings and numbers come out safe to store in a database. `Annotated[T, check]` also passes the
+    value through `check`. From a union, the dataclass with exactly the given keys is chosen.
     """
     if type(data) is kind or kind is Any or (kind is float and type(data) is int):
         if kind in (int, float) and not abs(data) <= MAX_INTEGER:
@@ -64,7 +70,7 @@ def decode(kind: Any, data: Any) -> Any:
         if len(kinds) == len(data):
             return origin(map(decode, kinds, data))
     if origin in (dict, Mapping) and isinstance(data, dict):
-        return {decode(parts[0], key): decode(parts[1], one) for key, one in data.items()}
+        return {decode(parts[0], key): decode(parts[1], item) for key, item in data.items()}
     if not origin and hints(kind) and isinstance(data, dict):
         return kind(**decode_fields(hints(kind), data, required=_required(kind)))
     raise InvalidError(f"A value of the type {type(data).__name__} is out of place.")
@@ -73,12 +79,15 @@ def decode(kind: Any, data: Any) -> Any:
 def decode_fields(
     kinds: Mapping[str, Any], data: Mapping[str, Any], required: Collection[str]
 ) -> dict[str, Any]:
-    """Decode a JSON object whose keys have the types in `kinds`."""
+    """Decode each value of the JSON object `data` by its key's type in `kinds`.
+
+    Raise InvalidError if a key is unknown, or a `required` key is missing.
+    """
     if unknown := data.keys() - kinds.keys():
         raise InvalidError(f"The key {min(unknown)!r:.60} is not known.")
     if missing := required - data.keys():
         raise InvalidError(f"The key {min(missing)!r} is missing.")
-    return {key: decode(kinds[key], one) for key, one in data.items()}
+    return {key: decode(kinds[key], item) for key, item in data.items()}
 
 
 @cache
@@ -93,15 +102,16 @@ def _split(kind: Any) -> tuple[Any, tuple[Any, ...]]:
 
 
 def _required(kind: Any) -> Collection[str]:
-    """A dataclass is always sent whole, whereas a TypedDict says which keys it needs."""
+    """Return all field names of a dataclass, or the required keys of a TypedDict."""
     return getattr(kind, "__required_keys__", hints(kind).keys())
 
 
 def _member(union: tuple[Any, ...], data: Any) -> Any:
+    """Return the type in `union` that `data` is to be decoded as. The default is the first."""
     if data is None and NoneType in union:
         return NoneType
     if isinstance(data, dict):
-        return next((one for one in union if _keys(one) == data.keys()), union[0])
+        return next((kind for kind in union if _keys(kind) == data.keys()), union[0])
     return union[0]
 
 

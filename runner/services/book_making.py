@@ -1,4 +1,4 @@
-"""Makes a book with a registered engine: in the calling process, or as an order for a worker."""
+"""Make an opening book with a registered engine, in this process or as an order for a worker."""
 
 import os
 import socket
@@ -27,7 +27,7 @@ PROGRESS_SECONDS = 2
 
 
 def engine_for(request: BookRequest) -> Engine:
-    """Return the request's engine, or refuse one that cannot make a book."""
+    """Return the engine that `request` names. Raise ConflictError if it cannot make a book."""
     engine = Engine.objects.named(request.engine)
     if engine.pool.game not in ("", games.CHESS.name):
         raise ConflictError(f"Only chess books can be made, and {engine} plays {engine.pool.game}.")
@@ -39,13 +39,18 @@ def engine_for(request: BookRequest) -> Engine:
 
 
 def make(request: BookRequest, progress: Callable[[int], None], *, actor: Actor) -> Book:
-    """Make and store a book on this host. `progress` is told how many openings are found."""
+    """Make a book on this host, store it and return it.
+
+    `progress` is called with the number of openings that have been found so far.
+    """
     from runner.books import making  # noqa: PLC0415 (the chess rules are slow to import)
 
     engine = engine_for(request)
     artifacts.require_unchanged([engine])
-    usual = Conditions.from_stored(engine.pool.conditions)
-    deadlines = Conditions(start_deadline=usual.start_deadline, move_deadline=usual.move_deadline)
+    pool_conditions = Conditions.from_stored(engine.pool.conditions)
+    deadlines = Conditions(
+        start_deadline=pool_conditions.start_deadline, move_deadline=pool_conditions.move_deadline
+    )
     try:
         pins.use([engine])
         job = jobs.new(games.CHESS.name, [jobs.local_seat(engine, request.seed)] * 2, deadlines)
@@ -64,7 +69,10 @@ def make(request: BookRequest, progress: Callable[[int], None], *, actor: Actor)
 
 
 def order(request: BookRequest, *, actor: Actor) -> BookOrder:
-    """Leave the book to a worker, and return at once."""
+    """Queue `request` for a standing worker, and return its order without waiting for the book.
+
+    Raise ConflictError if no standing worker with database access is running.
+    """
     from runner import cluster  # noqa: PLC0415 (django-q2 is slow to import)
 
     engine_for(request)
@@ -74,16 +82,16 @@ def order(request: BookRequest, *, actor: Actor) -> BookOrder:
             "Start one with `qcluster`, or make the book with the command `book make`."
         )
     with transaction.atomic():
-        made = BookOrder.objects.create(request=asdict(request))
-        made.task = cluster.start_long_task(carry_out, made.pk)
-        made.save(update_fields=["task"])
+        book_order = BookOrder.objects.create(request=asdict(request))
+        book_order.task = cluster.start_long_task(carry_out, book_order.pk)
+        book_order.save(update_fields=["task"])
         detail = f"{count(request.count, 'opening')}: {request.describe()}"
-        actor.log("order book", f"bookorder {made.pk}", detail)
-    return made
+        actor.log("order book", f"bookorder {book_order.pk}", detail)
+    return book_order
 
 
 def orders() -> QuerySet[BookOrder]:
-    """Return all orders, after failing those whose task has ended without a word."""
+    """Return all book orders. First mark as failed the unfinished ones whose task has vanished."""
     from runner import cluster  # noqa: PLC0415 (django-q2 is slow to import)
 
     lost = BookOrder.objects.unfinished().exclude(task__in=cluster.long_tasks())
@@ -95,6 +103,7 @@ def orders() -> QuerySet[BookOrder]:
 
 @transaction.atomic
 def cancel(wanted: BookOrder, *, actor: Actor) -> None:
+    """Cancel the order `wanted`. Raise ConflictError if it has already ended."""
     unfinished = BookOrder.objects.unfinished().filter(pk=wanted.pk)
     if not unfinished.update(status=BookOrder.Status.CANCELLED):
         raise ConflictError(f"{wanted} has ended already.")
@@ -103,22 +112,26 @@ def cancel(wanted: BookOrder, *, actor: Actor) -> None:
 
 
 def carry_out(order_id: int) -> None:
-    """Make an order's book, as a worker's task. After an interruption it starts afresh."""
-    unfinished, told_at = BookOrder.objects.unfinished().filter(pk=order_id), time.monotonic()
+    """Make the book of an order, and store the progress and the outcome on the order.
+
+    This is a worker's long task. It stops if the order is cancelled, and starts from the beginning
+    after an interruption.
+    """
+    unfinished, saved_at = BookOrder.objects.unfinished().filter(pk=order_id), time.monotonic()
 
     def save(**changes: object) -> int:
         return retry_on_db_error(lambda: unfinished.update(**changes), lambda: False) or 0
 
     def progress(found: int) -> None:
-        nonlocal told_at
-        if time.monotonic() - told_at >= PROGRESS_SECONDS:
-            told_at = time.monotonic()
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= PROGRESS_SECONDS:
+            saved_at = time.monotonic()
             if not save(found=found):
                 raise StoppedError
 
     if not save(status=BookOrder.Status.RUNNING, found=0):
         return
-    # The worker goes on playing, and its timed games must not wait for the book's searches.
+    # The worker keeps playing, and the book's searches must not slow down its timed games.
     os.nice(19)
     try:
         book = make(BookOrder.objects.get(pk=order_id).asked, progress, actor=ARENA)

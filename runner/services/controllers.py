@@ -1,4 +1,7 @@
-"""The rows of outside controllers, which never sign on or off and are known by their calls."""
+"""Keep the `Worker` rows of outside controllers, the programs that play matches through the API.
+
+A controller never signs on or off, so its row is created and updated by its calls.
+"""
 
 from datetime import timedelta
 
@@ -12,12 +15,18 @@ from runner.models import Worker
 from runner.services import workers
 
 FRESH = timedelta(seconds=5)
+"""A controller's `last_seen` is not updated while it is more recent than this."""
 
 
 def row_for(name: str, user: str) -> Worker:
-    """Refuses a name under which somebody else is playing, whose record it would spoil."""
+    """Return the row of the controller `name` for `user`, and create it if necessary.
+
+    Raise ConflictError if a worker has that name, or another user is playing under it. Sharing the
+    name would mix up their records.
+    """
     if not (row := Worker.objects.filter(name=name).first()):
-        # As a worker's does, a name such as `gpu:4711` begins with its host, and a pause is kept.
+        # A name such as `gpu:4711` begins with its host, as a worker's name does. The new row
+        # inherits a pause from that host.
         where = {"kind": Worker.Kind.CONTROLLER, "user": user, "host": name.partition(":")[0]}
         new = where | workers.inherited_pause(where) | {"slots": 1, "last_seen": timezone.now()}
         row, _ = Worker.objects.get_or_create(name=name, defaults=new)
@@ -30,7 +39,10 @@ def row_for(name: str, user: str) -> Worker:
 
 
 def note_call(name: str) -> None:
-    """It writes only what is news, so that waiting controllers take no write lock."""
+    """Record that the controller `name` has called, and when its last lease expires.
+
+    A row that is up to date is not written, so that polling controllers take no write lock.
+    """
     row = Worker.objects.filter(name=name, kind=Worker.Kind.CONTROLLER)
     now = {"busy_until": _busy_until(name), "stopped": False}
     if not row.filter(last_seen__gt=Now() - FRESH, **now).exists():
@@ -38,5 +50,6 @@ def note_call(name: str) -> None:
 
 
 def _busy_until(name: str) -> object:
+    """Return when the last of the leases of `name` expires, or None if it holds none."""
     held = Match.objects.leased().filter(worker=name, status=Match.Status.RUNNING)
     return held.aggregate(until=Max("lease_until"))["until"]

@@ -1,6 +1,11 @@
-"""The ledger's side of a `JobSource`, for workers with the database and for those without.
+"""The server side of every call that a worker makes through its `JobSource`.
 
-The annotations of the functions in `CALLS` say what an HTTP worker may send, and what it gets.
+A worker with database access calls the functions in `CALLS` directly, and an HTTP worker reaches
+them through the site's API. In both cases `config` identifies the worker. A game takes this way:
+`poll` says that it waits, `claim` leases it, `renew` keeps the lease, and `settle` stores its end.
+
+The type annotations of these functions define the JSON that an HTTP worker sends and receives.
+Raise `job.VERSION` when a call changes.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -38,6 +43,11 @@ ChunkSize = Annotated[int, wire.among(range(1, MAX_CHUNK + 1))]
 
 
 def heartbeat(config: WorkerConfig, death: Death | None) -> str:
+    """Record that the worker is alive. Return why it gets no games, or "" if it may claim.
+
+    With a `death`, first end the leases of that dead process. The first match of each lease and
+    each self-play chunk count one failure, and the other matches are simply requeued.
+    """
     if death:
         held = _held_by(config).filter(lease__startswith=f"{death.pid}-")
         for match_id, token in list(held.in_play().values_list("pk", "lease")):
@@ -50,6 +60,7 @@ def heartbeat(config: WorkerConfig, death: Death | None) -> str:
 
 
 def poll(config: WorkerConfig) -> Work:
+    """Return the work that is waiting for this worker, without claiming any of it."""
     if not (claimant := workers.claimant(config)):
         return Work(has_games=False, questions=[])
     questions = probing.questions(claimant, config.pin_host)
@@ -60,17 +71,23 @@ def poll(config: WorkerConfig) -> Work:
 def claim(
     config: WorkerConfig, token: Token, turn: Turn | None, games: ChunkSize, *, again: bool
 ) -> tuple[Lease | SelfPlayLease | None, Turn]:
-    """Lease up to so many matches, or a chunk of self-play games.
+    """Lease up to `games` matches, or a chunk of self-play games, under `token`.
 
-    A claim that is made `again` gets what its token has.
+    Return the lease, or None if nothing can be claimed, and the updated `turn`. The turn records
+    which run the process has been playing, and the worker passes it back with its next claim.
+
+    `again` marks the retry of a claim whose reply was lost. If `token` already holds a lease, that
+    lease is renewed and returned.
     """
     turn = turn or Turn()
     held = _held_by(config).filter(lease=token)
     if again and (matches := _loaded(held)):
         leases.prolong(held, claiming.LEASE)
         return _lease(config, matches), turn
-    if again and chunks.renew(own := selfplay_jobs.held_by(config).filter(lease=token)):
-        return selfplay_jobs.lease_of(config, own.get()), turn
+    if again:
+        own_chunk = selfplay_jobs.held_by(config).filter(lease=token)
+        if chunks.renew(own_chunk):
+            return selfplay_jobs.lease_of(config, own_chunk.get()), turn
     if not (claimant := workers.claimant(config, token, games)):
         return None, turn
     if chunk := chunks.claim(claimant, turn, lambda: workers.slots_beside(config)):
@@ -80,9 +97,10 @@ def claim(
 
 
 def renew(config: WorkerConfig, token: str, matches: list[int], position: str | None) -> list[int]:
-    """Return those of the matches that the lease still holds. The first is in `position`.
+    """Renew the lease `token`, and return the IDs among `matches` that it still holds.
 
-    With None for a position, the lease is not renewed, and nothing is written.
+    `position` is the current position of the first match, which is stored for spectators. If it is
+    None, the lease is only checked and nothing is written.
     """
     held = leases.holding(token, config.name, matches[:MAX_CHUNK])
     if held and position is not None:
@@ -93,21 +111,25 @@ def renew(config: WorkerConfig, token: str, matches: list[int], position: str | 
 def settle(
     config: WorkerConfig, run: int, token: str, endings: list[tuple[int, Ending]], *, goes_on: bool
 ) -> str:
-    """End these games of a lease. Return a warning for the worker's operator, if there is one.
+    """End games of the lease `token`. Return a warning for the worker's operator, or "".
 
-    A game that the lease no longer holds is passed over, so the call can be repeated. While
-    the lease `goes_on`, what the results make due is left for its last call, a moment later.
+    `endings` pairs each match's ID with its ending. A `Report` is stored as the result. `Failed`
+    counts a failure, `Declined` leaves the match to other workers, and None requeues it. A match
+    that the lease has lost is skipped, so the call is safe to repeat.
+
+    `goes_on` means that the lease has more games to come. Advancing the run, such as finalizing a
+    batch, is then left to the lease's last call, which follows a moment later.
     """
     if len(endings) > MAX_CHUNK:
         raise InvalidError(f"A lease has at most {MAX_CHUNK} games.")
-    if not (found := next(iter(kinds.run_with_pool(run)), None)):
+    if not (run_row := next(iter(kinds.run_with_pool(run)), None)):
         return ""
-    if reports := {id: one for id, one in endings if isinstance(one, Report)}:
-        _store(config, found, token, reports)
+    if reports := {id: ending for id, ending in endings if isinstance(ending, Report)}:
+        _store(config, run_row, token, reports)
     if unplayed := [id for id, ending in endings if ending is None]:
         leases.release_all(token, leases.holding(token, config.name, unplayed))
     if not goes_on:
-        progress.advance(found.pool_id, run)
+        progress.advance(run_row.pool_id, run)
     warnings = []
     for match_id, ending in endings:
         if isinstance(ending, Failed):
@@ -118,7 +140,12 @@ def settle(
 
 
 def tell(config: WorkerConfig, finding: Finding) -> Finding:
-    """Take a finding from a worker that is playing the engine, benching with it or asking it."""
+    """Store what a worker has found out about an engine, and return the finding that applies.
+
+    That may be an earlier finding, such as the first host's bench count. Raise LostLeaseError
+    unless the worker is playing the engine, running it as a bench, or probing it. A `GameFinding`
+    that answers no open question is ignored.
+    """
     if isinstance(finding, GameFinding):
         probing.take_answers(config, poll(config).questions, finding)
         return finding
@@ -133,11 +160,11 @@ def tell(config: WorkerConfig, finding: Finding) -> Finding:
         leased = [job for match in held.in_play() for job in _lease(config, [match]).jobs]
         leased += (selfplay_jobs.lease_of(config, chunk).job for chunk in own_chunks)
         benches = (job["bench"] for job in leased)
-        tried = {seat["engine"] for seat in benches if seat}
-        tried.update(seat.engine for one in poll(config).questions for seat in one.seats)
-        if finding.engine not in tried:
+        in_use = {seat["engine"] for seat in benches if seat}
+        in_use.update(seat.engine for question in poll(config).questions for seat in question.seats)
+        if finding.engine not in in_use:
             raise LostLeaseError(f"Worker {config.name} is not playing {finding.engine}.")
-    return probing.keep(config, finding)
+    return probing.store_finding(config, finding)
 
 
 CALLS: dict[str, Callable[..., Any]] = {
@@ -154,22 +181,28 @@ CALLS: dict[str, Callable[..., Any]] = {
     "report-speed": speed_jobs.report,
     "release-speed": speed_jobs.release,
 }
+"""The function behind each call, by the name that workers use for it."""
 REPORTS = ("settle", "report-shard")
-"""The calls that carry games, and so may be large."""
+"""The names of the calls that carry played games, and so may have large bodies."""
 
 
 def _held_by(config: WorkerConfig) -> MatchQuerySet:
+    """Return the running matches that this worker has leased."""
     return Match.objects.leased().filter(worker=config.name, status=Match.Status.RUNNING)
 
 
 def _loaded(held: MatchQuerySet) -> list[Match]:
-    """Return the matches of one lease, in order and with their groups."""
+    """Return the matches of one lease in order of ID, with their batches or stages loaded."""
     if matches := sorted(held, key=lambda match: match.pk):
         load_groups(matches, matches[0].pool)
     return matches
 
 
 def _store(config: WorkerConfig, run: Run, token: str, sent: Mapping[int, Report]) -> None:
+    """Store the reports in `sent`, by match ID, and write their log files if the run has any.
+
+    After a forfeit or a void, also check whether the worker should be paused.
+    """
     folder = RunFolder.of(run)
     reports = {
         id: results.Report(**vars(report) | (folder.paths(id) if folder else {}))
@@ -177,16 +210,20 @@ def _store(config: WorkerConfig, run: Run, token: str, sent: Mapping[int, Report
     }
     results.accept_all(run, reports, token, config.name)
     if folder:
-        # These are the games that the ledger has taken under this lease, now or at an earlier try.
-        taken = GameRecord.objects.filter(match__in=reports, match__lease=token)
-        for record in taken.exclude(output_log=""):
+        # These are the games that were accepted under this lease, in this call or an earlier try.
+        accepted = GameRecord.objects.filter(match__in=reports, match__lease=token)
+        for record in accepted.exclude(output_log=""):
             folder.write(record)
     if any(report.is_faulty for report in reports.values()):
         health.check(config.name)
 
 
 def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
-    """A match that has failed twice has its last try on another worker, if there is one."""
+    """Count a failed attempt at a match, and requeue it. The third failure voids the match.
+
+    At the second failure this worker declines both players, so that the last attempt goes to
+    another worker if there is one.
+    """
     held = _held_by(config).filter(pk=match_id, lease=token)
     for match in held.filter(failures=leases.MAX_FAILURES - 2):
         players = {declines.Player.of(match, side) for side in SIDES}
@@ -197,31 +234,33 @@ def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
 
 
 def _decline(config: WorkerConfig, match_id: int, token: str, why: Declined) -> str:
-    """Leave the match to another worker, or void it if all have declined it.
+    """Leave the match to another worker, or void it if all workers have declined it.
 
-    Returns what the worker's operator is to be told.
+    Return a warning for the worker's operator, or "" if none is needed.
     """
     if not (held := _loaded(_held_by(config).filter(pk=match_id, lease=token))):
         return ""
-    [match], side, lease = held, why.side, _lease(config, held)
+    [match] = held
+    side, lease = why.side, _lease(config, held)
     worker = Worker.objects.get(name=config.name)
-    names = (lease.jobs[0][one]["name"] for one in SIDES if side in ("", one))
-    players = {one: declines.Player.of(match, one) for one in SIDES}
+    names = (lease.jobs[0][colour]["name"] for colour in SIDES if side in ("", colour))
+    players = {colour: declines.Player.of(match, colour) for colour in SIDES}
     declined = {players[side]} if side else set(players.values())
     reason = declines.reason(worker, " against ".join(sorted(names)), why.cause)
     declines.record(worker, declined, reason, "\n".join(why.build_log))
     assert match.started_at
-    if not (of_all := declines.conclude(worker, players.values(), match.started_at)):
-        declines.tell_run(lease.run, worker, declined, reason)
+    if not (all_declines := declines.conclude(worker, players.values(), match.started_at)):
+        declines.note_on_run(lease.run, worker, declined, reason)
         leases.release_all(token, [match_id])
         return f"{reason} It is handed back."
-    sides = {player: one for one, player in players.items()}
-    void = Report.of(declines.void_game(of_all, sides, side))
+    sides = {player: colour for colour, player in players.items()}
+    void = Report.of(declines.void_game(all_declines, sides, side))
     settle(config, lease.run, token, [(match_id, void)], goes_on=False)
     return "" if config.run else f"{reason} No other worker can, so match {match_id} is void."
 
 
 def _lease(config: WorkerConfig, matches: Sequence[Match]) -> Lease:
+    """Return the `Lease` message for `matches`, which were claimed together."""
     first = matches[0]
     assert first.run_id
     seconds = claiming.LEASE.total_seconds()

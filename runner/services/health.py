@@ -1,4 +1,4 @@
-"""Pausing a machine whose games go wrong, and taking its games out when someone decides to."""
+"""Pause a worker with too many forfeits and voids, and exclude a worker's games on request."""
 
 from django.db import transaction
 
@@ -14,10 +14,15 @@ from runner.models import Worker
 from runner.services import workers
 
 RECENT_GAMES = 3000
+"""How many of the latest games, of all workers together, the fault rates are computed from."""
 
 
 def check(name: str) -> None:
-    """Call it after a forfeit or a void. A foreground command's workers are left to its user."""
+    """Pause the worker `name` if its games go wrong far more often than those of other workers.
+
+    Call this after a forfeit or a void. A foreground command's worker is never paused, because its
+    user is in charge of it.
+    """
     worker = Worker.objects.filter(name=name, run=None, paused="").first()
     faulty = Match.objects.faulty().filter(worker=name)
     if not worker or faulty[: outliers.MIN_FAULTS].count() < outliers.MIN_FAULTS:
@@ -32,14 +37,17 @@ def check(name: str) -> None:
     with transaction.atomic():
         if Worker.objects.filter(pk=worker.pk, paused="").update(paused=why, draining=True):
             EventType.WORKER_PAUSED.log(f"worker {worker}", why)
-            told = f"{why} Its games still count until someone excludes them."
-            notifications.announce(f"Worker {worker} is paused", told, worker)
+            message = f"{why} Its games still count until someone excludes them."
+            notifications.announce(f"Worker {worker} is paused", message, worker)
     workers.fit_waves()
 
 
 def exclude_games(worker: Worker, *, reason: str, actor: Actor) -> int:
-    """Finalized games leave the fit. Those of open batches and tests are aborted, and a run plays
-    them again. Returns how many there were of both."""
+    """Stop the games that `worker` has played from counting, and return how many there were.
+
+    Finalized games are excluded from the fit. Games of open batches and tests are aborted, and
+    their runs play them again. Raise InvalidError if `reason` is empty.
+    """
     if not reason.strip():
         raise InvalidError("Say why: the reason is kept with each game.")
     own = Match.objects.filter(worker=worker.name)
@@ -55,7 +63,11 @@ def exclude_games(worker: Worker, *, reason: str, actor: Actor) -> int:
 
 
 def _rates(worker: Worker) -> outliers.Rates:
-    """Its own earlier starts are no other machine."""
+    """Return the recent fault rate of `worker`, beside that of the same engines on other workers.
+
+    Stopped workers on the same host are ignored, because they are the same machine. So are this
+    worker's games from before it was last resumed.
+    """
     earlier = Worker.objects.filter(host=worker.host, stopped=True).exclude(pk=worker.pk)
     ignored = {"", *earlier.values_list("name", flat=True)}
     names = ("worker", "reported_at", "white", "black", "rating_list", "altered", "result", "fault")
@@ -66,8 +78,8 @@ def _rates(worker: Worker) -> outliers.Rates:
     games = []
     for name, at, white, black, rating_list, altered, result, fault in latest[:RECENT_GAMES]:
         is_own = name == worker.name
-        is_forgiven = is_own and worker.resumed_at and at <= worker.resumed_at
-        if name not in ignored and not is_forgiven:
+        is_before_resume = is_own and worker.resumed_at and at <= worker.resumed_at
+        if name not in ignored and not is_before_resume:
             players = frozenset((engine, rating_list, altered) for engine in (white, black))
             games.append(outliers.Game(players, bool(fault) or result == Result.VOID, is_own))
     return outliers.compare(games[::-1])

@@ -1,4 +1,7 @@
-"""What must go on whether or not anyone plays: each cluster does it, and so does a bare site."""
+"""Periodic upkeep that is needed even when no game is being played.
+
+Each cluster with database access does it, and so does a site that runs without workers.
+"""
 
 import logging
 import threading
@@ -13,21 +16,26 @@ from runner.services.lost_workers import Lookout
 from runner.worker import pruning
 
 EVERY_SECONDS = 1
-# Looking at every run is followed by a rest of so many times what it cost.
 REST = 100
+"""The pause after advancing all runs, as a multiple of the CPU time that it took."""
 LONGEST_REST = 30
+"""The upper limit of that pause, in seconds."""
 log = logging.getLogger(__name__)
 
 
 class Housekeeping:
-    """One for each process that polls the database."""
+    """The timers of the periodic upkeep. Each process that polls the database has its own."""
 
     def __init__(self) -> None:
         self._lookout, self._done_at = Lookout(), 0.0
         self._next_advance = 0.0
 
     def do_if_due(self) -> bool:
-        """Raise NewerDatabaseError once a later release has migrated the database."""
+        """Do the upkeep if `EVERY_SECONDS` have passed since the last time. Return whether it ran.
+
+        It expires leases, looks for lost workers, and now and then advances all runs. Raise
+        NewerDatabaseError if a later release has migrated the database.
+        """
         if time.monotonic() - self._done_at < EVERY_SECONDS:
             return False
         self._done_at = time.monotonic()
@@ -35,7 +43,8 @@ class Housekeeping:
         expiry.expire()
         self._lookout.look()
         if self._done_at > self._next_advance:
-            # It only makes up for a process that died between a result and its consequences.
+            # This can be rare, because it only catches up after a process that died between storing
+            # a result and advancing its run.
             started = time.process_time()
             workers.fit_waves()
             progress.advance_all()
@@ -46,7 +55,7 @@ class Housekeeping:
 
 
 def keep_pruning() -> None:
-    """In a thread of its own, for as long as this process lives."""
+    """Start a thread that prunes the logs and caches regularly until this process ends."""
 
     def prune() -> None:
         home = Path(settings.ARENA_HOME)

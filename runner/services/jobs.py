@@ -1,4 +1,8 @@
-"""From the registry's rows to seats and jobs."""
+"""Turn database rows into the seats and jobs that workers play from.
+
+A seat describes one engine, and a job one game, so completely that a worker needs no database. This
+module also prepares seats on this host, for probes and other uses outside a worker.
+"""
 
 import socket
 from collections import defaultdict
@@ -35,7 +39,11 @@ def seat(
     host: str = "",
     artifacts: Iterable[Artifact] | None = None,
 ) -> Seat:
-    """Return the engine's seat for a worker on `host`. `pins` are all hosts', oldest first."""
+    """Return the seat of `engine` for a worker on `host`, with its placeholders unfilled.
+
+    `pins` are the engine's pinned files on all hosts, oldest first. `artifacts` default to the
+    engine's saved ones.
+    """
     pin = next((pin for pin in pins if pin.host == host), None)
     artifacts = list(engine.artifacts.all() if artifacts is None else artifacts)
     return Seat(
@@ -63,81 +71,97 @@ def seat(
 
 
 def shared_by(matches: Sequence[Match], host: str) -> tuple[list[Game], list[Mapping[str, Any]]]:
-    """Return the games of one lease, and their jobs as JSON, for a worker on this host.
+    """Return the `games` and the JSON `jobs` of a lease of `matches`, for a worker on `host`.
 
-    Games that differ only in their openings and seeds have the same job.
+    Games that differ only in their openings, seeds and tags share one job, and refer to it by
+    index.
     """
     seats = _seats(frozenset(id for m in matches for id in (m.white_id, m.black_id)), host)
-    games, jobs, places = [], list[Mapping[str, Any]](), dict[str, int]()
+    games, jobs, job_indexes = [], list[Mapping[str, Any]](), dict[str, int]()
     for match in matches:
         white, black = (match.side(side) for side in SIDES)
         seeds = (match.controller_seed or 0, white.pop("seed"), black.pop("seed"))
         players = repr((match.white_id, match.black_id, match.altered and (white, black)))
-        if players not in places:
-            places[players] = len(jobs)
+        if players not in job_indexes:
+            job_indexes[players] = len(jobs)
             jobs.append(_job_of(match, seats))
         site = pgn_site(match.batch_id, match.run_id)
         tags = {"Site": site, "Round": str(match.ordinal), "Matchid": str(match.pk)}
-        games.append(Game(match.pk, places[players], match.opening, tags, *seeds))
+        games.append(Game(match.pk, job_indexes[players], match.opening, tags, *seeds))
     return games, jobs
 
 
 def _job_of(match: Match, seats: Mapping[str, Seat]) -> Mapping[str, Any]:
+    """Return the job of `match` as JSON, without its opening and seeds. `seats` is by engine ID."""
     stored = match.conditions or {}
-    own = [seats[match.engine_id(side)] for side in SIDES]
+    players = [seats[match.engine_id(side)] for side in SIDES]
     if match.altered:
-        own = [_altered(one, match.side(side)) for one, side in zip(own, SIDES, strict=True)]
-    # A changed file voids a game that something is decided by.
+        players = [
+            _altered(usual, match.side(side)) for usual, side in zip(players, SIDES, strict=True)
+        ]
+    # A changed file voids a game that counts toward a rating or an experiment.
     checks_files = match.altered or match.kind != Match.Kind.UNRATED
-    return for_pool(match.pool, own, stored, checks_files=checks_files)
+    return for_pool(match.pool, players, stored, checks_files=checks_files)
 
 
 def for_pool(pool: Pool, seats: Iterable[Seat], stored: Given, **details: Any) -> Mapping[str, Any]:
-    """Return a job under stored conditions as JSON. `details` are further fields of the job."""
+    """Return the JSON of a job in `pool`, for White's and Black's `seats`.
+
+    `stored` are the conditions as the database has them. `details` are further fields of the `Job`.
+    """
     conditions = Conditions.from_stored(stored)
     job = new(pool.game, seats, conditions)
     job = replace(job, pool=pool.name, controller=pool.controller, **details)
     if conditions.bench and conditions.reference_nps and job.is_timed:
         job = replace(job, bench=_bench(conditions.bench))
-    # As they are stored, so that a condition of a newer release is declined and not dropped.
+    # The conditions are sent as they are stored, so that a worker declines a condition from a newer
+    # release instead of silently dropping it.
     return job.to_json() | {"conditions": stored}
 
 
 def _bench(command: str) -> Seat:
-    """An engine's ID stands for its command, with its files and its build."""
+    """Return the seat that runs the bench `command`, with which a worker measures its speed.
+
+    If the first word is an engine's ID, the seat has that engine's command, files and build.
+    """
     first, *arguments = commandline.split(command)
     if engine := Engine.objects.filter(pk=first).exclude(command="").first():
-        whole = f"{engine.command} {commandline.join(arguments or ['bench'])}"
-        own = engine.build.bench_command if engine.build else ""
-        # A bench that reads a file of the build's cannot be run apart from the build.
-        if own and not arguments and not commandline.artifact_names(own):
-            whole = own
-        return replace(seat(engine), name=command, command=whole)
+        full_command = f"{engine.command} {commandline.join(arguments or ['bench'])}"
+        build_bench = engine.build.bench_command if engine.build else ""
+        # A bench command that names one of the build's files works only during the build.
+        if build_bench and not arguments and not commandline.artifact_names(build_bench):
+            full_command = build_bench
+        return replace(seat(engine), name=command, command=full_command)
     return Seat(command, command)
 
 
 def _seats(ids: frozenset[str], host: str) -> dict[str, Seat]:
+    """Return the seat of each engine in `ids` for a worker on `host`, by engine ID."""
     pins, artifacts = defaultdict(list), defaultdict(list)
     for pin in matching(Pin, engine__in=ids):
         pins[pin.engine_id].append(pin)
     for artifact in matching(Artifact, engine__in=ids):
         artifacts[artifact.engine_id].append(artifact)
     engines = matching(Engine, pk__in=ids)
-    return {one.pk: seat(one, 0, pins[one.pk], host, artifacts[one.pk]) for one in engines}
+    return {
+        engine.pk: seat(engine, 0, pins[engine.pk], host, artifacts[engine.pk])
+        for engine in engines
+    }
 
 
 def _altered(usual: Seat, setup: Mapping[str, Any]) -> Seat:
-    """Return the seat with what an experiment has changed for this side."""
+    """Return the `usual` seat with the options, limit and build that an experiment gives it."""
     if setup.get("build"):
         [build] = matching(Build, pk=setup["build"])
-        # What a merge does with a node limit must not be taken for a finding about its base.
+        # The patched build is not probed for node limits, because the finding would be stored for
+        # the base engine.
         usual = replace(usual, recipe=_recipe(build), is_patched=True, honours_nodes=True)
     return replace(
         usual,
         name=f"{usual.name} ({setup['role']})",
         options=tuple((name, value) for name, value in setup["options"]),
         limit=Limit(**setup["limit"]),
-        tuned=tuple(Tuned(*one) for one in setup["tuned"]),
+        tuned=tuple(Tuned(*setting) for setting in setup["tuned"]),
     )
 
 
@@ -147,20 +171,29 @@ def local_seat(
     stop: Callable[[], Stop] = lambda: Stop.NO,
     artifacts: Iterable[Artifact] | None = None,
 ) -> Seat:
-    """As this host would start it, built if need be. Raises MissingError or BuildError."""
+    """Return the seat of `engine`, ready to start on this host. Build the engine if necessary.
+
+    Raise MissingError if this host lacks a file, and BuildError if the build fails.
+    """
     return installed(seat(engine, seed, artifacts=artifacts), stop)
 
 
 def installed(own: Seat, stop: Callable[[], Stop]) -> Seat:
+    """Return the seat `own` built on this host, with its files fetched and placeholders filled."""
     home = Path(settings.ARENA_HOME)
     return files.installed(builds.built_seat(own, home, fetch, agree_on_bench, stop), home, fetch)
 
 
 def needs_building(engine: Engine) -> bool:
+    """Return whether `engine` has to be built, and this host has no cached build of it."""
     return bool(engine.build) and not builds.cached(seat(engine), Path(settings.ARENA_HOME))
 
 
 def agree_on_bench(finding: BenchFinding, host: str = "") -> BenchFinding:
+    """Return `finding` with the node count that every host must get, and that count's origin.
+
+    If no count is known yet, the count that `host` found is stored. `host` defaults to this one.
+    """
     host = host or socket.gethostname()
     nodes, origin = sources.agree_on_bench(finding.engine, finding.nodes, host, finding.tree)
     return replace(finding, nodes=nodes, origin=origin)
@@ -175,28 +208,35 @@ def _recipe(build: Build) -> Recipe:
 
 
 def fetch(file: File, url: str = "") -> Path:
+    """Return the path of an intact local copy of a stored `file`.
+
+    The copy comes from this host's cache or store, or else from the site at `url` or `ARENA_URL`.
+    """
     return store.local_copy(store.StoredFile(file.name, file.sha256, file.directory), url)
 
 
 def new(
     game: str, seats: Iterable[Seat], conditions: Conditions, opening: str = "", **tags: object
 ) -> Job:
-    """White's seat comes first. The game's usual protocol, and the conditions' limit, are for
-    those that have none of their own."""
-    spoken = games.spec(game).protocols if games.is_known(game) else ()
+    """Return a job of `game` between two `seats`, with White's first.
+
+    A seat without a protocol gets the game's usual one, and a seat without a search limit gets that
+    of `conditions`. `tags` are further PGN tags.
+    """
+    protocols = games.spec(game).protocols if games.is_known(game) else ()
     white, black = (
         replace(
-            one,
-            protocol=one.protocol or "".join(spoken[:1]),
-            protocol_is_guess=not one.protocol,
-            limit=one.limit or Limit.of(conditions),
+            player,
+            protocol=player.protocol or "".join(protocols[:1]),
+            protocol_is_guess=not player.protocol,
+            limit=player.limit or Limit.of(conditions),
         )
-        for one in seats
+        for player in seats
     )
-    dated = {"Event": conditions.event, "Date": f"{timezone.localdate():%Y.%m.%d}", **tags}
+    all_tags = {"Event": conditions.event, "Date": f"{timezone.localdate():%Y.%m.%d}", **tags}
     variant = CHESS960 if conditions.chess960 else ""
     if known := variants.BY_NAME.get(conditions.variant or ""):
         variant = known.pgn
     return Job(
-        game, white, black, conditions, variant, opening, {k: str(v) for k, v in dated.items()}
+        game, white, black, conditions, variant, opening, {k: str(v) for k, v in all_tags.items()}
     )

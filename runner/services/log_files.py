@@ -1,4 +1,4 @@
-"""A game's log and metrics as files, for 5D chess and for runs that name a folder for them."""
+"""Write a game's log and metrics to files, for 5D chess and for runs that name a log folder."""
 
 import logging
 from dataclasses import dataclass
@@ -16,13 +16,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder for one run's log files, with a subfolder for each match."""
+
     path: Path
     names: type[Rules]
+    """The game's rules, which define the names of the two files."""
     is_private: bool
+    """Whether the folder is in the arena's home, where only its owner may read it."""
 
     @classmethod
     def of(cls, run: Run) -> Self | None:
-        """Return None for a run that writes no files."""
+        """Return the folder of `run`, or None if the run writes no files."""
         names = rules.of(run.pool.game) or Rules
         if not run.logs_dir and not names.ALWAYS_WRITES_FILES:
             return None
@@ -30,7 +34,7 @@ class RunFolder:
         return cls(logs / f"{run.created_at:%Y%m%d-%H%M%S}-run-{run.pk}", names, not run.logs_dir)
 
     def paths(self, match_id: int) -> dict[str, Any]:
-        """Return the fields of a report that name its files."""
+        """Return the paths of a match's log and metrics, keyed by their fields in a report."""
         folder = self.path / f"match-{match_id:06}"
         return {
             "output_log": str(folder / self.names.LOG_FILE),
@@ -38,7 +42,10 @@ class RunFolder:
         }
 
     def write(self, record: GameRecord) -> None:
-        """Write the two files that the record names, or else take their names out of it."""
+        """Write the log and metrics of `record` to the paths that it names.
+
+        If that fails, log a warning and clear the paths in the stored record.
+        """
         try:
             if self.is_private:
                 for private in (self.path.parent, self.path):

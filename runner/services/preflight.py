@@ -1,4 +1,4 @@
-"""What can be found out on this host before any game is scheduled."""
+"""Check on this host, before any game is scheduled, that the rules load and a book is legal."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ from runner.services import jobs
 
 
 def require_referee(pool: Pool, conditions: Conditions) -> None:
-    """Refuse to play here without what the rules need, or without the controller."""
+    """Raise UnavailableError if this host lacks what the pool's rules need, or its controller."""
     if rules.of(pool.game):
         with ProcessPoller(fetch=jobs.fetch) as poller:
             _prepare(pool.game, conditions, _workdirs(pool), poller)
@@ -46,7 +46,11 @@ def load_book(
     progress: books.Progress | None = None,
     actor: Actor,
 ) -> Book:
-    """Store a book for `game`, else for the pool's, else for the game it looks like."""
+    """Read an opening book from `file`, check its openings, store it and return it.
+
+    The book is for `game` if that is given, else for the game of `pool`, else for the game that is
+    detected from the file.
+    """
     game = game_code.examined(game or (pool.game if pool else "")).name or books.game_of(file, name)
     with opening_check(game, conditions, _workdirs(pool)) as check:
         return books.load(
@@ -66,7 +70,10 @@ def load_book(
 def opening_check(
     game: str, conditions: Conditions, workdirs: Iterable[str]
 ) -> Iterator[books.Check | None]:
-    """Yield the rules' check of an opening. The rules are loaded when the first opening comes."""
+    """Yield a function that checks an opening against the rules, or None if `game` has no rules.
+
+    The rules are loaded when the first opening is checked.
+    """
     with ProcessPoller(fetch=jobs.fetch) as poller:
         check = cache(lambda: _prepare(game, conditions, workdirs, poller))
         yield (lambda opening: check()(opening)) if rules.of(game) else None  # noqa: PLW0108
@@ -75,6 +82,10 @@ def opening_check(
 def _prepare(
     game: str, conditions: Conditions, workdirs: Iterable[str], poller: ProcessPoller
 ) -> books.Check:
+    """Load the rules of `game`, and return their check for openings.
+
+    Raise UnavailableError if this host lacks something that the rules need.
+    """
     kind = rules.of(game)
     assert kind
     try:
@@ -85,6 +96,7 @@ def _prepare(
 
 
 def _workdirs(pool: Pool | None) -> Iterable[str]:
+    """Return the working directories of the pool's engines. An unsaved pool means all engines."""
     engines = pool.engines if pool and pool.pk else Engine.objects
     return (
         engines.exclude(workdir="").order_by("workdir").values_list("workdir", flat=True).distinct()

@@ -1,6 +1,9 @@
-"""When the arena asks an engine something, and what it does with the finding.
+"""Decide when to probe an engine, and act on what the probe finds.
 
-`runner.worker.probe` does the asking, on this host before a run or on a worker before a game.
+A probe starts an engine outside a match to find something out: which game it plays, whether it
+obeys a node limit, whether it accepts its options, or whether it makes a move.
+`runner.worker.probe` talks to the engine, either on this host before a run, or on a worker before a
+game.
 """
 
 import secrets
@@ -63,32 +66,40 @@ from runner.worker import compliance, probe
 from runner.worker.builds import BuildError
 
 MAX_ASKED = 5
-# Proxies give up on a page after a minute, so whatever is done for one has short deadlines.
+"""The most engines that are probed to find out which game a pool plays."""
+# Proxies give up on a request after a minute, so probes during a request have short deadlines.
 NODE_LIMITS_SECONDS, NODE_LIMIT_START_SECONDS = 20, 10
 CHECK_SECONDS, CHECK_START_SECONDS, CHECK_MOVE_SECONDS = 50, 12, 8
 CHECK_MOVETIME = 100
 
 
-def keep(config: WorkerConfig, finding: FilesFinding | NodeLimitFinding | BenchFinding) -> Finding:
-    """Store what a worker has found out about an engine, and return the finding that stands."""
+def store_finding(
+    config: WorkerConfig, finding: FilesFinding | NodeLimitFinding | BenchFinding
+) -> Finding:
+    """Store a worker's `finding` about an engine, and return the finding that applies.
+
+    For a bench, that is the count that all hosts must get. For files, it has the host's pinned
+    files, and the reason if that host's copy may not play.
+    """
     if isinstance(finding, NodeLimitFinding):
         note_node_limit(finding.engine, honoured=finding.honoured)
         return finding
     if isinstance(finding, BenchFinding):
         return jobs.agree_on_bench(finding, config.host)
-    own = pins.first_use(finding.engine, finding.files, config.pin_host, anew=finding.anew)
-    if (first := copies.incomplete_first(own)) and not _may_have_played_on(first.host, own.engine):
-        # The host that registered the engine lacks files that are on the workers only.
+    pin = pins.first_use(finding.engine, finding.files, config.pin_host, anew=finding.anew)
+    if (first := copies.incomplete_first(pin)) and not _may_have_played_on(first.host, pin.engine):
+        # The host that registered the engine lacks files that only the workers have, so its pin
+        # must not be the reference.
         Pin.objects.filter(pk=first.pk).delete()
-        own = pins.first_use(finding.engine, finding.files, config.pin_host)
-    problem = copies.problem(own.engine, own.host)
-    return replace(finding, files=dict(own.files), problem=problem.text if problem else "")
+        pin = pins.first_use(finding.engine, finding.files, config.pin_host)
+    problem = copies.problem(pin.engine, pin.host)
+    return replace(finding, files=dict(pin.files), problem=problem.text if problem else "")
 
 
 def _may_have_played_on(host: str, engine: Engine) -> bool:
-    """Return whether the engine has any result, or a worker on the host could be playing it."""
-    there = (one for one in Worker.objects.live() if one.pin_host == host)
-    if any(one.serves(engine.pool.name) for one in there):
+    """Return whether `engine` has any result, or a worker on `host` could be playing it."""
+    on_host = (worker for worker in Worker.objects.live() if worker.pin_host == host)
+    if any(worker.serves(engine.pool.name) for worker in on_host):
         return True
     games = (Match.objects.involving(engine.pk).decided(), Shard.objects.filter(engine=engine))
     return any(rows.exists() for rows in games)
@@ -98,7 +109,11 @@ def _may_have_played_on(host: str, engine: Engine) -> bool:
 
 
 def learn_game(pool: Pool, engines: Iterable[Engine], seconds: float) -> list[str]:
-    """Ask engines on this host until one answers. Return what to tell the user."""
+    """Probe `engines` on this host until one reveals its game, and make that the pool's game.
+
+    Each engine has `seconds` to answer. Return notes for the user. Raise ConflictError if no engine
+    reveals a game.
+    """
     asked = {engine.pk: engine for engine in list(engines)[:MAX_ASKED]}
 
     def install(seat: Seat) -> Seat:
@@ -111,10 +126,12 @@ def learn_game(pool: Pool, engines: Iterable[Engine], seconds: float) -> list[st
 
 
 def candidates(pool: Pool, *, rated: bool, first: str | None = None) -> list[Engine]:
+    """Return the pool's engines that may play rated or unrated games, with the ID `first` first."""
     return sorted(pool.engines.eligible(rated=rated), key=lambda engine: engine.pk != first)
 
 
 def players_of(run: Run) -> list[Engine]:
+    """Return the engines in the unfinished games of `run`, or else those that it could pair."""
     if run.is_selfplay:
         return list(filter(None, [run.selfplay.engine]))
     scheduled = run.matches.unfinished().players()
@@ -122,7 +139,10 @@ def players_of(run: Run) -> list[Engine]:
 
 
 def questions(claimant: Claimant, host: str) -> list[Question]:
-    """Return a question for each detached run that this worker could tell its pool's game."""
+    """Return a `Question` for each detached run that `claimant` serves and whose pool has no game.
+
+    The seats are made for a worker on `host`, and leave out the engines that it has declined.
+    """
     if claimant.run:
         return []
     found = []
@@ -136,22 +156,28 @@ def questions(claimant: Claimant, host: str) -> list[Question]:
     return found
 
 
-def take_answers(config: WorkerConfig, open_ones: list[Question], finding: GameFinding) -> None:
-    """Set the pool's game, leave that to another worker, or fail the run.
+def take_answers(
+    config: WorkerConfig, open_questions: list[Question], finding: GameFinding
+) -> None:
+    """Act on a worker's answers: set the pool's game, leave it to another worker, or fail the run.
 
-    Answers that fit none of the worker's open questions are ignored, as when another was first.
+    Answers that fit none of `open_questions` are ignored, as when another worker answered first.
     """
     answers = finding.answers
-    last = len(answers) if any(one.game for one in answers) else None
-    asked = {one.run: [seat.engine for seat in one.seats[:last]] for one in open_ones}
-    if asked.get(finding.run) != [one.engine for one in answers]:
+    last = len(answers) if any(answer.game for answer in answers) else None
+    asked = {
+        question.run: [seat.engine for seat in question.seats[:last]] for question in open_questions
+    }
+    if asked.get(finding.run) != [answer.engine for answer in answers]:
         return
     run = Run.objects.get(pk=finding.run)
     try:
         notes = _learn(run.pool, answers)
         books.require_playable(run.played_under, run.pool.game)
     except ArenaError as error:
-        if answers and all(one.failure in (Answer.MISSING, Answer.UNBUILT) for one in answers):
+        if answers and all(
+            answer.failure in (Answer.MISSING, Answer.UNBUILT) for answer in answers
+        ):
             _decline(config, run, answers, error)
         else:
             _fail(run.pk, error.notice)
@@ -166,19 +192,23 @@ def _decline(config: WorkerConfig, run: Run, answers: list[Answer], error: Arena
     worker = Worker.objects.get(name=config.name)
     engines = run.pool.engines.filter(pk__in=[answer.engine for answer in answers])
     players = {engine.pk: declines.Player(engine) for engine in engines}
-    told = {}
+    reasons = {}
     for answer in answers:
         cause, _, log = answer.problem.partition("\n")
-        told[answer.engine] = declines.reason(worker, answer.engine, cause)
-        declines.record(worker, [players[answer.engine]], told[answer.engine], log)
-    if not (of_all := declines.conclude(worker, players.values(), run.created_at)):
-        declines.tell_run(run.pk, worker, players.values(), told[answers[0].engine])
+        reasons[answer.engine] = declines.reason(worker, answer.engine, cause)
+        declines.record(worker, [players[answer.engine]], reasons[answer.engine], log)
+    if not (all_declines := declines.conclude(worker, players.values(), run.created_at)):
+        declines.note_on_run(run.pk, worker, players.values(), reasons[answers[0].engine])
         return
-    cause = "\n".join([declines.reasons(of_all), *declines.log_ends(of_all)])
+    cause = "\n".join([declines.reasons(all_declines), *declines.log_ends(all_declines)])
     _fail(run.pk, Notice(cause, error.remedies))
 
 
 def _learn(pool: Pool, answers: list[Answer]) -> list[str]:
+    """Set the pool's game from the first answer that names one, and return notes for the user.
+
+    Raise ConflictError if no answer names a game.
+    """
     problems = []
     for answer in answers:
         if answer.game:
@@ -203,22 +233,25 @@ def _learn(pool: Pool, answers: list[Answer]) -> list[str]:
 
 @transaction.atomic
 def _fail(run_id: int, why: Notice) -> None:
+    """Mark the run as failed because of `why`, if it is still active."""
     run = Run.objects.lock(run_id)
     if run.status == Run.Status.ACTIVE:
         kinds.of(run).halt(Run.Status.FAILED, why)
 
 
-# Does an engine keep to a node limit?
+# Does an engine obey a node limit?
 
 
 def probe_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> list[str]:
-    """Try the engines that nobody has tried, and return how each that fails does so.
+    """Probe whether `engines` obey their node limits, and return a sentence for each that does not.
 
-    An engine that cannot start here stays untried, and its games will tell why.
+    Only engines that have a node limit under `conditions` and were never probed are started. The
+    findings are stored. An engine that is not built or cannot start on this host stays unprobed,
+    and a worker probes it before its first game.
     """
     possible = [pool.spec] if pool.game else GAMES.values()
-    counted = [game.name for game in possible if game.rules and "nodes" in game.conditions]
-    if not counted:
+    games_with_nodes = [game.name for game in possible if game.rules and "nodes" in game.conditions]
+    if not games_with_nodes:
         return []
     problems, stored = [], conditions.stored()
     for engine in engines:
@@ -233,7 +266,7 @@ def probe_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Conditi
             suppress(EngineError, MissingError, BuildError),
             ProcessPoller(fetch=jobs.fetch) as poller,
         ):
-            job = jobs.new(counted[0], [jobs.local_seat(engine)] * 2, conditions)
+            job = jobs.new(games_with_nodes[0], [jobs.local_seat(engine)] * 2, conditions)
             problem = probe.node_limit_problem(job.white, job, poller)
             engine.honours_nodes = not problem
             note_node_limit(engine.pk, honoured=not problem)
@@ -242,8 +275,13 @@ def probe_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Conditi
     return problems
 
 
-def try_briefly(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
-    """Try engines while somebody waits for an answer. Workers try those that time is short for."""
+def probe_node_limits_briefly(
+    pool: Pool, engines: Iterable[Engine], conditions: Conditions
+) -> None:
+    """Call `probe_node_limits` with short deadlines, because a user is waiting for a reply.
+
+    No probe begins after `NODE_LIMITS_SECONDS`. The workers probe the remaining engines.
+    """
     until = time.monotonic() + NODE_LIMITS_SECONDS
     start = min(conditions.start_deadline, NODE_LIMIT_START_SECONDS)
     brief = replace(conditions, start_deadline=start)
@@ -251,7 +289,11 @@ def try_briefly(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -
 
 
 def note_node_limit(engine_id: str, *, honoured: bool) -> None:
-    """Keep the first finding, and act on it in the runs that have games waiting for the engine."""
+    """Store whether an engine obeys node limits, unless that is already known.
+
+    If it does not, leave it out of the runs in which it has unfinished games under a node limit, or
+    fail those runs.
+    """
     Engine.objects.filter(pk=engine_id, honours_nodes=None).update(honours_nodes=honoured)
     if not (engine := Engine.objects.filter(pk=engine_id, honours_nodes=False).first()):
         return
@@ -266,7 +308,10 @@ def note_node_limit(engine_id: str, *, honoured: bool) -> None:
 
 @transaction.atomic
 def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
-    """Leave the engine out of a run that is under way. Fail any other run."""
+    """Leave `engine` out of the run because of `error`, or fail the run.
+
+    The run continues only if it has played games already and can do without the engine.
+    """
     run = Run.objects.lock(run_id)
     if not run.is_active or engine.pk in run.left_out:
         return
@@ -277,18 +322,21 @@ def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
         run.save(update_fields=["left_out"])
     else:
         _take_back_limit(run)
-    goes_on = bool(run.played) and kind.can_go_on()
+    continues = bool(run.played) and kind.can_go_on()
     leases.requeue(games)
-    if goes_on or kind.replaces_games:
+    if continues or kind.replaces_games:
         closing.take_out(games.unfinished().locked(), str(error))
-    if goes_on:
+    if continues:
         run.note(f"{engine} is left out of the run. {error}")
     else:
         kind.halt(Run.Status.FAILED, error.notice)
 
 
 def _take_back_limit(run: Run) -> None:
-    """Undo `lifecycle.rated_notes` for a pool that took its search limit from this run."""
+    """Remove the pool's search limit, if the pool adopted it from `run`.
+
+    This undoes what `lifecycle.rated_notes` did when the run started.
+    """
     pool, limit = Pool.objects.lock(run.pool_id), search_limit(run.conditions)
     adopted = [note for note in run.notes if note.endswith("as its search limit.")]
     if adopted and search_limit(pool.conditions) == limit:
@@ -304,9 +352,11 @@ def _take_back_limit(run: Run) -> None:
 def require_starts(
     engine: Engine, conditions: Conditions, tested: Collection[str], tuned: tuple[Tuned, ...] = ()
 ) -> None:
-    """Refuse an engine that cannot start with its options, or that ignores a `tested` one.
+    """Raise InvalidError if `engine` cannot start with its options, or ignores a `tested` option.
 
-    An engine that is not on this host, or not built yet, is asked by the worker before its game.
+    `tuned` are options that a tuning sets in addition. Nothing is checked for an engine that
+    learns, or that a controller talks to. An engine that is missing or not built on this host is
+    left to the worker that plays it.
     """
     if jobs.needs_building(engine) or engine.pool.spec.has_controller or engine.learns:
         return
@@ -329,35 +379,44 @@ def require_starts(
 
 @dataclass
 class ProbeResult:
-    """How an engine's first move went, for somebody who waits at a page."""
+    """The result of probing an engine for one move, or with the strict UCI checks."""
 
     host: str
     engine_info: probe.EngineInfo = field(default_factory=probe.EngineInfo)
     problem: Notice | None = None
+    """What went wrong, or None if the engine passed."""
     stderr: list[str] = field(default_factory=list)
     pin: Pin | None = None
-    """For a new engine, the files that it named on that host before it could write any."""
+    """For an unsaved engine, the files that it named on `host` before it was first started."""
     written: list[str] = field(default_factory=list)
-    """The paths of those that it named and that the check made it create."""
+    """The paths of the files that an unsaved engine names and created during the probe."""
     verdicts: list[compliance.Verdict] = field(default_factory=list)
-    """Only a strict check has them."""
+    """The result of each strict check. It is empty after an ordinary probe."""
 
 
 def can_probe(engine: Engine) -> bool:
-    """Only a whole game would show anything of one that a controller talks to."""
+    """Return whether `engine` can be probed by itself.
+
+    That needs a command, and a pool without a controller, which can only play whole games.
+    """
     return bool(engine.command) and not engine.pool.spec.has_controller
 
 
 def move_once(engine: Engine, given: Given) -> tuple[str, Played]:
-    """Start an engine here as a match would, and ask for one move. Return its game and the trace.
+    """Start `engine` on this host as a match would, and ask it for one move.
 
-    Under a controller there is no protocol to try, so the engine plays itself once.
+    Return the name of its game, and the one-move game with its log. In a pool with a controller
+    there is no protocol to probe, so the engine plays one whole game against itself.
     """
     _require_free(engine)
     return _first_move(engine, playability.resolve(engine.pool, given, [engine]))
 
 
 def probe_engine(engine: Engine, *, strict: bool = False) -> ProbeResult:
+    """Probe `engine` for one quick move, or with the `strict` UCI checks, on a worker if possible.
+
+    Raise ConflictError if the engine cannot be probed in that way, or not at the moment.
+    """
     _require_free(engine)
     if not can_probe(engine):
         raise ConflictError(f"Only a controller talks to {engine}, so only a game can try it.")
@@ -367,7 +426,7 @@ def probe_engine(engine: Engine, *, strict: bool = False) -> ProbeResult:
 
 
 def require_uci(engine: Engine) -> None:
-    """Refuse an engine that is known, without starting it, to be unfit for the strict checks."""
+    """Raise ConflictError if `engine` is known not to be a UCI chess engine. It is not started."""
     if engine.agent:
         raise _not_uci(engine, "is a Python agent")
     if engine.protocol not in ("", Uci.NAME):
@@ -377,16 +436,17 @@ def require_uci(engine: Engine) -> None:
 
 
 def probe_strictly(engine: Engine, given: Given) -> ProbeResult:
-    """Start a UCI engine here, and run the strict checks on it in standard chess."""
+    """Start a UCI engine on this host, and run the strict checks on it in standard chess."""
     _require_free(engine)
     require_uci(engine)
     return _examine(engine, playability.resolve(engine.pool, given, [engine]))
 
 
 def options_of(engine: Engine) -> dict[str, str]:
-    """Return what each option takes, in the engine's words. An agent lists no options.
+    """Return the options that `engine` lists, as a mapping like `EngineInfo.options`.
 
-    The engine is asked here if it is built here, and otherwise on a worker.
+    The engine is probed on this host if it is built here, and otherwise on a worker. An agent, or
+    an engine that cannot be probed, has none. Raise UnavailableError if the probe fails.
     """
     if not can_probe(engine) or engine.agent:
         return {}
@@ -406,7 +466,10 @@ def options_of(engine: Engine) -> dict[str, str]:
 
 
 def probe_draft(draft: Draft) -> tuple[ProbeResult, Draft]:
-    """Check a new engine. Also return the draft as it is to be saved after that first use."""
+    """Probe an engine that is not saved yet. Return the result and the draft that is to be saved.
+
+    After a successful probe, the returned draft has the files that were pinned at that first use.
+    """
     check = _on_a_worker(draft.engine, draft.artifacts)
     if check.problem or not check.pin:
         return check, draft
@@ -415,9 +478,10 @@ def probe_draft(draft: Draft) -> tuple[ProbeResult, Draft]:
 
 
 def probe_here(engine: Engine, unsaved: list[Artifact] | None, strict: bool = False) -> ProbeResult:
-    """Ask for one quick move, or run the strict checks.
+    """Probe `engine` in this process for one quick move, or with the `strict` checks.
 
-    `unsaved` are the artifacts of an engine that is not saved yet.
+    `unsaved` are the artifacts of an engine that is not saved yet, and None for a saved engine. A
+    failure is returned as the result's `problem`.
     """
     check, tracked = ProbeResult(socket.gethostname()), [file.path for file in unsaved or ()]
     check.pin = None if unsaved is None else pins.draft(engine, tracked)
@@ -440,6 +504,7 @@ def probe_here(engine: Engine, unsaved: list[Artifact] | None, strict: bool = Fa
 
 
 def _require_free(engine: Engine) -> None:
+    """Raise ConflictError if `engine` has no command, or is stateful and in a game."""
     if not engine.command:
         raise ConflictError(f"{engine} is known only from imported games and has no command.")
     if engine.stateful and Match.objects.is_playing(engine.pk):
@@ -449,7 +514,7 @@ def _require_free(engine: Engine) -> None:
 def _on_a_worker(
     engine: Engine, unsaved: list[Artifact] | None, *, strict: bool = False
 ) -> ProbeResult:
-    """Run the check on a worker, or on this host if no worker takes tasks."""
+    """Run `probe_here` on a worker with database access, or on this host if none is free."""
     from runner import cluster  # noqa: PLC0415 (the cluster's workers import this module)
 
     if Worker.objects.live().filter(kind=Worker.Kind.DATABASE).exists():
@@ -465,7 +530,7 @@ def _on_a_worker(
         cause = f"{engine} is not built on the site's host, and no worker is free."
         if unsaved is None:
             raise UnavailableError(cause)
-        # A new engine may then be registered without its check.
+        # Returning the problem lets the user register a new engine without its probe.
         return ProbeResult(socket.gethostname(), problem=Notice(cause))
     return probe_here(engine, unsaved, strict)
 
@@ -478,6 +543,7 @@ def _not_uci(engine: Engine, what: str) -> ConflictError:
 
 
 def _examine(engine: Engine, conditions: Conditions) -> ProbeResult:
+    """Run the strict checks on this host. Raise ConflictError if `engine` does not speak UCI."""
     if not engine.training:
         artifacts.require_unchanged([engine])
     with standalone.engine_pool() as engines:
@@ -487,13 +553,13 @@ def _examine(engine: Engine, conditions: Conditions) -> ProbeResult:
         if job.white.protocol != Uci.NAME:
             raise _not_uci(engine, f"plays {game}")
         try:
-            said, verdicts = probe.examine(job.white, job, engines.poller)
+            info, verdicts = probe.examine(job.white, job, engines.poller)
         except OtherProtocolError as other:
             raise _not_uci(engine, f"speaks {other.kind.NAME}") from None
         except EngineError as error:
             raise ConflictError(f"{engine} {error}.") from None
-    check = ProbeResult(socket.gethostname(), said, verdicts=verdicts)
-    if failed := sum(one.status == compliance.FAILED for one in verdicts):
+    check = ProbeResult(socket.gethostname(), info, verdicts=verdicts)
+    if failed := sum(verdict.status == compliance.FAILED for verdict in verdicts):
         check.problem = Notice(f"{engine} failed {failed} of the {len(verdicts)} strict checks.")
     return check
 
@@ -504,7 +570,10 @@ def _first_move(
     unsaved: list[Artifact] | None = None,
     check: ProbeResult | None = None,
 ) -> tuple[str, Played]:
-    """Play a game of one move. A `check` is first given what the engine says of itself."""
+    """Play a game of one move on this host. Return the name of the game and the played game.
+
+    If `check` is given, the engine's name, author and options are first read into it.
+    """
     if unsaved is None and not engine.training:
         artifacts.require_unchanged([engine])
     played = None
@@ -526,6 +595,7 @@ def _first_move(
 
 
 def _brief(conditions: Conditions) -> Conditions:
+    """Return `conditions` with the short time limit and deadlines of a probe."""
     if conditions.tc or conditions.movetime:
         conditions = replace(conditions, tc=None, movetime=CHECK_MOVETIME)
     return replace(

@@ -1,4 +1,4 @@
-"""Riding out a database that is busy or restarting, and giving up on one that is broken."""
+"""Retry while the database is busy or restarting, and give up when it is broken for good."""
 
 import logging
 import sqlite3
@@ -10,10 +10,11 @@ from typing import TypeVar
 from django import db
 
 DATABASE_ERRORS = (db.Error,)
-# These are the fault of one statement's values, and say nothing about the database.
 BAD_VALUES = (db.IntegrityError, db.DataError)
-# A full or failing disk counts, because a result is worth keeping until somebody has made room.
-_PASSING_IN_SQLITE = (
+"""The errors that come from one statement's values, and say nothing about the database."""
+# A full or failing disk counts as temporary, because a result is worth keeping until somebody has
+# freed some space.
+_TEMPORARY_IN_SQLITE = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
     sqlite3.SQLITE_PROTOCOL,
@@ -23,7 +24,7 @@ _PASSING_IN_SQLITE = (
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_CANTOPEN,
 )
-_PASSING_IN_POSTGRESQL = (
+_TEMPORARY_IN_POSTGRESQL = (
     "08",  # The connection failed.
     "25",  # A frozen process's transaction was ended, or the server is a standby for now.
     "40",  # A deadlock or a conflict rolled the transaction back.
@@ -41,27 +42,31 @@ _listeners: list[Callable[[str], None]] = []
 
 
 def can_pass(error: BaseException | None) -> bool:
-    """Return whether the same statement may work later, with no change to code or schema."""
+    """Return whether `error` is temporary, so that the same statement may succeed later."""
     if not isinstance(error, db.Error):
         # A rollback that fails hides the error that led to it, so earlier errors count too.
         return error is not None and can_pass(error.__context__)
     if code := getattr(error.__cause__, "sqlite_errorcode", None):
-        passing = (code & 0xFF) in _PASSING_IN_SQLITE  # The low byte is the primary code.
+        is_temporary = (code & 0xFF) in _TEMPORARY_IN_SQLITE  # The low byte is the primary code.
     elif state := getattr(error.__cause__, "sqlstate", None):
-        passing = state.startswith(_PASSING_IN_POSTGRESQL)
+        is_temporary = state.startswith(_TEMPORARY_IN_POSTGRESQL)
     else:
         # A connection that is refused or lost brings no code from the server.
-        passing = isinstance(error, db.OperationalError | db.InterfaceError)
-    return passing or can_pass(error.__context__)
+        is_temporary = isinstance(error, db.OperationalError | db.InterfaceError)
+    return is_temporary or can_pass(error.__context__)
 
 
 def describe(error: Exception) -> str:
+    """Return a one-line message for the user about the database error `error`."""
     return f"The database cannot be used: {' '.join(str(error).split())}"
 
 
 @contextmanager
 def on_giving_up(listener: Callable[[str], None]) -> Iterator[None]:
-    """Call `listener` with the reason when this process, or one that it forks, gives up."""
+    """Register `listener` for the `with` block, so that `give_up` calls it with the reason.
+
+    Processes that are forked during the block inherit the listener.
+    """
     _listeners.append(listener)
     try:
         yield
@@ -70,15 +75,19 @@ def on_giving_up(listener: Callable[[str], None]) -> Iterator[None]:
 
 
 def give_up(reason: str) -> None:
-    """Stop the cluster that this process belongs to, because trying again is of no use."""
+    """Stop the cluster that this process belongs to, because retrying is useless.
+
+    This only passes `reason` to the listeners of `on_giving_up`, and then returns.
+    """
     for listener in _listeners:
         listener(reason)
 
 
 def recover(error: db.Error) -> None:
-    """Drop this thread's connection, so that the next query makes a new one.
+    """Handle a database `error` by closing this thread's connection, so the next query reconnects.
 
-    An error that cannot pass stops the cluster.
+    A temporary error is logged now and then, and a permanent one stops the cluster. An error in
+    `BAD_VALUES` is raised again.
     """
     if isinstance(error, BAD_VALUES):
         raise error
@@ -94,9 +103,10 @@ def recover(error: db.Error) -> None:
 def retry_on_db_error(
     action: Callable[[], T], stopping: Callable[[], bool] = lambda: True, patience: float = 10
 ) -> T:
-    """Repeat an idempotent action until it works, or for `patience` seconds once `stopping`.
+    """Call the idempotent `action` until it succeeds, and return its result.
 
-    An error that cannot pass is raised at once.
+    Once `stopping` returns True, as it does by default, the retries end after `patience` seconds
+    and the error is raised. An error that is not temporary is raised at once.
     """
     deadline = None
     while True:

@@ -1,4 +1,4 @@
-"""Compares the database's migrations with those of this code."""
+"""Compare the migrations that the database has with those that this code has."""
 
 from functools import cache
 from pathlib import Path
@@ -19,9 +19,10 @@ class NewerDatabaseError(ConflictError):
 
 @cache
 def known() -> frozenset[Migration]:
-    """Return this code's migrations, by file name, because Django's loader imports every one.
+    """Return the migrations that this code has.
 
-    The first answer is kept, since an update may replace the files under a running process.
+    They are found by file name, because Django's loader would import every one. The result is
+    cached, because an upgrade may replace the files under a running process.
     """
     return frozenset(
         (app.label, file.stem)
@@ -31,7 +32,7 @@ def known() -> frozenset[Migration]:
 
 
 def applied() -> set[Migration]:
-    """Return the database's migrations. Raise NewerDatabaseError if this code lacks any."""
+    """Return the migrations applied to the database. Raise NewerDatabaseError if any is unknown."""
     found = set(MigrationRecorder.Migration.objects.values_list("app", "name"))
     if unknown := [f"{app}.{name}" for app, name in found - known() if app in OWN_APPS]:
         raise NewerDatabaseError(

@@ -1,4 +1,4 @@
-"""The ledger's side of self-play: the lease that a worker gets, and what its reports do."""
+"""The server side of a worker's self-play calls: make its lease, renew it, and store its shard."""
 
 import base64
 import math
@@ -32,17 +32,19 @@ PATIENCE = 2
 
 
 def held_by(config: WorkerConfig) -> ChunkQuerySet:
+    """Return the self-play chunks that this worker has leased."""
     return Chunk.objects.filter(worker=config.name).exclude(engine=None)
 
 
 def lease_of(config: WorkerConfig, chunk: Chunk) -> SelfPlayLease:
+    """Return the `SelfPlayLease` message, with its job and openings, for a claimed `chunk`."""
     plan = SelfPlay.objects.defer("fingerprints").select_related("run__pool").get(run=chunk.run_id)
     run, engine = plan.run, chunk.engine
     assert engine
     book = _book(plan)
     seat = jobs.seat(engine, pins=list(engine.pins.all()), host=config.pin_host)
     drawing, drawn_from = _drawing(plan, book)
-    # The data names its engine, so a changed file must not play under that name.
+    # The training data names its engine, so changed files must not play under that name.
     details = {"checks_files": True, "self_play": True, "drawing": drawing}
     job = jobs.for_pool(run.pool, (seat, seat), run.conditions, **details)
     numbers = range(chunk.first, chunk.first + chunk.games)
@@ -65,7 +67,7 @@ def lease_of(config: WorkerConfig, chunk: Chunk) -> SelfPlayLease:
 
 
 def _book(plan: SelfPlay) -> Book | None:
-    """Return the book that was named, or else the start positions of Chess960."""
+    """Return the run's book, or else the start positions of Chess960 if it needs them, or None."""
     conditions = plan.run.played_under
     if conditions.book or (conditions.chess960 and not plan.genfens):
         return books.for_conditions(conditions, plan.run.pool.game)
@@ -73,7 +75,10 @@ def _book(plan: SelfPlay) -> Book | None:
 
 
 def _drawing(plan: SelfPlay, book: Book | None) -> tuple[Drawing | None, int]:
-    """Return the random turns that games get, and the number of the first game that gets them."""
+    """Return the random turns that begin a game, and the number of the first game that has them.
+
+    The turns are None if games have none. With a book, they start once every opening has been used.
+    """
     run = plan.run
     if plan.random_plies is not None:
         return Drawing(plies=plan.random_plies) if plan.random_plies else None, 0
@@ -87,17 +92,22 @@ def _drawing(plan: SelfPlay, book: Book | None) -> tuple[Drawing | None, int]:
 
 
 def renew(config: WorkerConfig, token: Token) -> str:
-    """Keep a lease. Return whether the worker is to go on, or when it is to report."""
+    """Renew a self-play lease, and return whether the worker is to continue or report.
+
+    The reply is `REPORT_NOW` if the lease is lost or the run is over. It is `REPORT_AFTER_GAME` if
+    the worker is drained, the run is stopped or has a new owner or engine, or more urgent work
+    waits. Otherwise it is `GO_ON`.
+    """
     held = held_by(config).filter(lease=token)
     chunk = held.select_related("run__pool").first()
-    # A run that has been stopped gives its workers one lease's time to report, and no more.
+    # A stopped run gives its workers only the length of one lease to report.
     if not chunk or chunk.run.status in Run.OVER or not chunks.renew(held):
         return SelfPlayLease.REPORT_NOW
     run, claimant = chunk.run, workers.claimant(config)
     if not claimant or not run.is_active or run.owner != claimant.reach.owner:
         return SelfPlayLease.REPORT_AFTER_GAME
-    is_deposed = chunk.engine_id != (run.focus_id or run.pool.champion_id)
-    if is_deposed or chunks.is_outranked(run, claimant) or speed_tests.next_for(claimant):
+    engine_changed = chunk.engine_id != (run.focus_id or run.pool.champion_id)
+    if engine_changed or chunks.is_outranked(run, claimant) or speed_tests.next_for(claimant):
         return SelfPlayLease.REPORT_AFTER_GAME
     return SelfPlayLease.GO_ON
 
@@ -105,7 +115,11 @@ def renew(config: WorkerConfig, token: Token) -> str:
 def report(
     config: WorkerConfig, run: int, token: Token, shard: ShardReport, problem: Declined | None
 ) -> None:
-    """Store the games and end the lease. With a `problem`, leave the run to other workers."""
+    """Store the games in `shard`, and end the lease. Do nothing if the lease is lost.
+
+    With a `problem`, the worker declines the engine. The run is then left to other workers, or
+    fails if all have declined.
+    """
     chunk = held_by(config).filter(run=run, lease=token).select_related("engine").first()
     if not chunk or not chunk.engine:
         return

@@ -1,4 +1,4 @@
-"""The ledger's side of a speed test: the job that a worker gets, and what its reports do."""
+"""The server side of a worker's speed test calls: lease the test, store its rounds, release it."""
 
 from matches.models.speed_test import SpeedTest, SpeedTestQuerySet
 from matches.rating import speedup
@@ -12,18 +12,24 @@ from runner.services.workers import WorkerConfig
 
 
 def claim(config: WorkerConfig, token: Token) -> SpeedJob | None:
+    """Lease a speed test under `token` and return its job, or None if there is none to do."""
     claimant = workers.claimant(config, token)
     if not claimant or not (test := speed_tests.claim(claimant)):
         return None
     engines = (test.new, test.base)
-    new, base = (jobs.seat(one, pins=list(one.pins.all()), host=config.pin_host) for one in engines)
-    new_bench, base_bench = (speed_tests.command_of(one, test.bench) for one in engines)
+    new, base = (
+        jobs.seat(engine, pins=list(engine.pins.all()), host=config.pin_host) for engine in engines
+    )
+    new_bench, base_bench = (speed_tests.command_of(engine, test.bench) for engine in engines)
     shortest = speedup.seconds_needed(test.error)
     return SpeedJob(token, test.pk, (new, base), (new_bench, base_bench), shortest)
 
 
 def report(config: WorkerConfig, run: int, token: Token, measured: SpeedRound | None) -> bool:
-    """Renew the lease and store any round. Return whether the worker is to go on."""
+    """Renew the lease, and store the round `measured` unless it is None.
+
+    Return whether the worker is to continue measuring.
+    """
     holder = _holder(config, token)
     if not speed_tests.renew(holder):
         return False
@@ -37,7 +43,11 @@ def report(config: WorkerConfig, run: int, token: Token, measured: SpeedRound | 
 
 
 def release(config: WorkerConfig, token: Token, problem: Failed | Declined | None) -> None:
-    """End the lease. A bench that has failed breaks the run."""
+    """End the lease `token` on a speed test.
+
+    A `Failed` problem fails the run. A `Declined` one leaves the test to other workers, and fails
+    the run only if all have declined.
+    """
     for test in held_by(config).filter(lease=token):
         if isinstance(problem, Declined):
             problem = _decline(config, test, problem)
@@ -47,18 +57,22 @@ def release(config: WorkerConfig, token: Token, problem: Failed | Declined | Non
 
 
 def held_by(config: WorkerConfig) -> SpeedTestQuerySet:
+    """Return the speed tests that this worker has leased."""
     return SpeedTest.objects.filter(worker=config.name).exclude(lease="")
 
 
 def _holder(config: WorkerConfig, token: str) -> Claimant:
-    """Unlike `workers.claimant`, this lets a worker that is drained finish its test."""
+    """Return the `Claimant` that identifies the holder of the lease `token`.
+
+    Unlike `workers.claimant`, this works for a drained worker, so that it can finish its test.
+    """
     return Claimant(config.name, run=config.run, token=token)
 
 
 def _decline(config: WorkerConfig, test: SpeedTest, why: Declined) -> Failed | None:
-    """Leave the test to another worker, or return its failure if all have declined it.
+    """Leave `test` to another worker and return None, or return `Failed` if all have declined it.
 
-    The worker names the new engine as White, and the base as Black.
+    In `why.side`, White means the new engine and Black means the base.
     """
     new, base = declines.Player(test.new), declines.Player(test.base)
     declined = base if why.side == BLACK else new

@@ -1,4 +1,4 @@
-"""Games outside the ledger, played in the calling process."""
+"""Play games in the calling process without storing them, for `autoplay` and for probes."""
 
 import secrets
 from collections.abc import Callable, Iterator
@@ -29,12 +29,14 @@ from runner.worker import files, probe
 
 @dataclass(frozen=True)
 class Entrant:
+    """An unregistered engine in `autoplay`, given by its command."""
+
     command: str
     name: str = ""
     white_pov: bool = False
 
     def seat(self) -> Seat:
-        """With a new seed each time."""
+        """Return a seat that is ready to start, with a new random seed on each call."""
         commandline.split(self.command)
         name = require_line(self.name or self.command, "A name", 10_000)
         seat = Seat(name, self.command, seed=secrets.randbits(31), white_pov=self.white_pov)
@@ -43,6 +45,11 @@ class Entrant:
 
 @dataclass(frozen=True)
 class BookFile:
+    """An opening book that is read from a file and not stored.
+
+    `plies` limits each opening's length.
+    """
+
     file: IO[bytes]
     name: str
     plies: int | None = None
@@ -59,7 +66,11 @@ def autoplay(
     syzygy: str,
     warn: Callable[..., None],
 ) -> Iterator[Played]:
-    """A series with fixed colours. `warn` is told what is skipped of the book."""
+    """Play `games` games between `white` and `black` without swapping colours, and yield each.
+
+    `site` is the value of the PGN tag. `warn` is called with sentences about the skipped parts of
+    the book.
+    """
     if games < 1:
         raise InvalidError("The number of games must be at least 1.")
     require_line(site, "The site", 1000)
@@ -84,6 +95,10 @@ def autoplay(
 
 @contextmanager
 def engine_pool() -> Iterator[EnginePool]:
+    """Yield an `EnginePool` whose engines are ended after the `with` block.
+
+    A MissingError or RefereeError in the block is raised as an UnavailableError for the user.
+    """
     with ProcessPoller(fetch=jobs.fetch) as poller:
         engines = EnginePool(poller)
         try:
@@ -97,6 +112,7 @@ def engine_pool() -> Iterator[EnginePool]:
 
 
 def game_of(seat: Seat, poller: ProcessPoller, conditions: Conditions) -> str:
+    """Probe which game the engine in `seat` plays. Raise ConflictError if it reveals none."""
     try:
         return probe.game_of(seat, poller, conditions.start_deadline)
     except EngineError as error:
@@ -104,7 +120,11 @@ def game_of(seat: Seat, poller: ProcessPoller, conditions: Conditions) -> str:
 
 
 def require_playable(job: Job, sides: tuple[str, ...], poller: ProcessPoller) -> None:
-    """An engine that cannot start is left for its game to tell why."""
+    """Raise ArenaError if the conditions do not suit the game, or a side ignores its node limit.
+
+    Only the engines on `sides` are probed. An engine that cannot start passes, because its game
+    will report the reason.
+    """
     job.conditions.require_playable(job.game)
     for seat in map(job.seat, sides):
         if not seat.limit.nodes or not seat.protocol:
@@ -122,6 +142,10 @@ def require_playable(job: Job, sides: tuple[str, ...], poller: ProcessPoller) ->
 def _openings(
     book: BookFile | None, conditions: Conditions, game: str, skipped: books.Skipped
 ) -> list[str]:
+    """Return the distinct openings of `book`, or else of the built-in book for `conditions`.
+
+    Without either, return one empty opening, which means the usual start.
+    """
     if book is None:
         if not (found := books.built_in(conditions, game)):
             return [""]

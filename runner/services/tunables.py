@@ -1,4 +1,4 @@
-"""Fills in a tuning's parameters that are only named, from what the engine says of its options."""
+"""Expand the option names and patterns in a tuning request, from the options the engine lists."""
 
 import re
 from collections.abc import Mapping
@@ -22,32 +22,49 @@ _SPIN = re.compile(
         )""",
     re.VERBOSE,
 )
-# These decide what the engine takes from its machine and its clock, and not how it plays.
-_NOT_BY_PATTERN = re.compile(r"hash|threads|multipv|move ?overhead|nodestime|(syzygy|uci_).*")
+_NOT_BY_PATTERN = re.compile(
+    r"""hash | threads | multipv | move [ ]? overhead | nodestime  # whole names, in lower case
+      | (syzygy | uci_) .*                                         # prefixes: syzygyprobedepth
+    """,
+    re.VERBOSE,
+)
+"""The options that a pattern never selects, such as `Hash`, `Move Overhead` or `UCI_Elo`.
+
+They control the engine's use of its machine and its clock, and not how it plays.
+"""
 
 
 def has_names(request: TuneRequest) -> bool:
-    """Return whether the request has a line that is only a name or a pattern."""
-    return any(isinstance(one, str) for one in request.listed())
+    """Return whether any parameter of `request` is only a name or a pattern, without a range."""
+    return any(isinstance(entry, str) for entry in request.listed())
 
 
 def completed(request: TuneRequest) -> TuneRequest:
-    """Return the request with a whole line for each option that a name or a pattern stands for."""
+    """Return `request` with each name or pattern replaced by whole parameters with ranges.
+
+    The engine is probed for its options. A pattern skips options that have no integer range or that
+    configure the machine, and a remark lists them. Raise InvalidError if a name matches no option,
+    a named option has no range, or nothing is left to tune.
+    """
     if not has_names(request):
         return request
     engine, listed = Engine.objects.named(request.engine), request.listed()
     offered = probing.options_of(engine)
-    whole = {option_key(one.name) for one in listed if isinstance(one, Parameter)}
+    explicit = {option_key(entry.name) for entry in listed if isinstance(entry, Parameter)}
     found: dict[str, Parameter] = {}
     left_out: list[str] = []
-    for one in listed:
-        if isinstance(one, Parameter):
-            found[option_key(one.name)] = one
+    for entry in listed:
+        if isinstance(entry, Parameter):
+            found[option_key(entry.name)] = entry
             continue
-        names = [name for name in _matching(engine, one, offered) if option_key(name) not in whole]
+        names = [
+            name for name in _matching(engine, entry, offered) if option_key(name) not in explicit
+        ]
         for name in names:
             parameter = _parameter(engine, name, offered[name])
-            if _is_pattern(one) and (not parameter or _NOT_BY_PATTERN.fullmatch(option_key(name))):
+            if _is_pattern(entry) and (
+                not parameter or _NOT_BY_PATTERN.fullmatch(option_key(name))
+            ):
                 left_out.append(name)
             elif parameter:
                 found.setdefault(option_key(name), parameter)
@@ -64,7 +81,7 @@ def completed(request: TuneRequest) -> TuneRequest:
         raise TooLargeError(
             f"That is {len(found):,} options, and a tuning takes at most {MAX_PARAMETERS:,}."
         )
-    lines = parameters.write(found.values(), [one.start for one in found.values()])
+    lines = parameters.write(found.values(), [entry.start for entry in found.values()])
     return replace(
         request,
         parameters="\n".join(lines),
@@ -77,12 +94,13 @@ def _is_pattern(name: str) -> bool:
 
 
 def _matching(engine: Engine, wanted: str, offered: Mapping[str, str]) -> list[str]:
+    """Return the names in `offered` that match `wanted`. Raise InvalidError if there are none."""
     if not offered:
         raise InvalidError(
             f"{engine} lists no options with their ranges, so {wanted} needs a whole line. Write "
             "`name, int|float, value, min, max`."
         )
-    # Brackets are part of many options' names, as in `Bonus[3]`, so they make no pattern.
+    # Brackets are matched literally, because many options have names such as `Bonus[3]`.
     pattern = option_key(wanted).replace("[", "[[]")
     if not (names := [name for name in offered if fnmatchcase(option_key(name), pattern)]):
         how = "that matches " if _is_pattern(wanted) else ""
@@ -92,9 +110,13 @@ def _matching(engine: Engine, wanted: str, offered: Mapping[str, str]) -> list[s
     return names
 
 
-def _parameter(engine: Engine, name: str, takes: str) -> Parameter | None:
-    """Return the option as a parameter that starts where the engine plays, if it has a range."""
-    if not (found := _SPIN.match(takes)):
+def _parameter(engine: Engine, name: str, declaration: str) -> Parameter | None:
+    """Return the option `name` as a parameter that starts at the engine's current value.
+
+    `declaration` is the engine's text, such as `spin default 16 min 1 max 1024`. Return None unless
+    it gives a range of several integers that contains that value.
+    """
+    if not (found := _SPIN.match(declaration)):
         return None
     default, low, high = (int(number) for number in found.groups() if number)
     registered = {option_key(option): value for option, value in engine.options}

@@ -1,4 +1,9 @@
-"""Workers' rows: signing on and off, draining, and what each one may claim."""
+"""Keep the `Worker` rows: signing on and off, heartbeats, draining, and what each may claim.
+
+A foreground command's worker plays only that command's run. A standing worker, from `serve`,
+`worker` or `qcluster`, plays the detached runs, which no command owns. A drained worker finishes
+its games and claims no more. A paused worker is one that the arena drained because of its faults.
+"""
 
 import os
 import socket
@@ -29,31 +34,35 @@ MAX_JOBS = 1024
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """What one cluster is there to do."""
+    """The identity and settings of one worker, which is one cluster of processes."""
 
     name: str
     jobs: int
+    """The number of the worker's slots, and of its processes that play games."""
     run: int | None = None
+    """The ID of the foreground run that the worker plays, or None for a standing worker."""
     pools: tuple[str, ...] = ()
+    """The names of the pools that the worker serves. Empty means all pools."""
     pin_cpus: bool = False
     actor: Actor = ARENA
     syzygy: str = ""
-    """Its folders with tablebases."""
+    """The worker's folders with Syzygy tablebases."""
     oversubscribe: bool = False
-    """Timed games may have more threads than there are cores."""
+    """Whether timed games may use more threads than there are cores."""
     host: str = field(default_factory=socket.gethostname)
     url: str = ""
-    """The site that it gets its jobs from, if it has no database."""
+    """The site from which an HTTP worker gets its jobs, or "" if the worker uses the database."""
     user: str = ""
-    """On that site, whose token it has."""
+    """The user whose token an HTTP worker has. Only the site's side fills this in."""
 
     @property
     def pin_host(self) -> str:
+        """The name under which this worker's host pins an engine's files."""
         return pin_host(self.user, self.host)
 
     @property
     def timed_threads(self) -> int:
-        """The most that timed games may have together."""
+        """The most engine threads that this worker's timed games may use together."""
         if self.oversubscribe:
             return sys.maxsize
         return self.jobs if self.pin_cpus else machine.cores()
@@ -61,13 +70,17 @@ class WorkerConfig:
 
 @dataclass
 class Activity:
-    """What a worker is doing. Many forfeits or voids on one host point at the host."""
+    """What a worker is playing, and how many of its games went wrong, for display.
+
+    Many forfeits or voids on one worker suggest a problem with its host.
+    """
 
     worker: Worker
     state: str = "gone"
+    """One of "live", "draining", "paused" and "gone"."""
     games: list[Match] = field(default_factory=list)
     selfplay_runs: list[int] = field(default_factory=list)
-    """The run of each self-play chunk that it is playing."""
+    """The run's ID for each self-play chunk that the worker is playing."""
     forfeits: int = 0
     voids: int = 0
     obstacles: list[declines.Obstacle] = field(default_factory=list)
@@ -78,11 +91,12 @@ class Activity:
 
 
 def own_name() -> str:
+    """Return the name for a worker that this process starts, as `host:pid`."""
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
 def is_dead_here(name: str) -> bool:
-    """Whether a name is that of a process on this host that no longer exists."""
+    """Return whether the worker name `host:pid` names a process on this host that has ended."""
     host, _, pid = name.rpartition(":")
     if host != socket.gethostname() or not pid.isdecimal():
         return False
@@ -94,6 +108,7 @@ def is_dead_here(name: str) -> bool:
 
 
 def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
+    """Raise InvalidError unless this host can run a worker with these `jobs` and `pin_cpus`."""
     if not 1 <= jobs <= MAX_JOBS:
         raise InvalidError(f"--jobs must be from 1 to {MAX_JOBS}.")
     if pin_cpus and not hasattr(os, "sched_getaffinity"):
@@ -103,6 +118,12 @@ def require_jobs(jobs: int, *, pin_cpus: bool = False) -> None:
 
 
 def sign_on(config: WorkerConfig) -> None:
+    """Create or reset the row of a starting worker, and forget its declines.
+
+    A standing worker inherits the pause or drain of its predecessor on the same host. Self-play
+    chunks of dead workers on this host are released. Raise ConflictError if an HTTP worker's name
+    belongs to another user or host.
+    """
     where = {
         "host": config.host,
         "kind": Worker.Kind.HTTP if config.user else Worker.Kind.DATABASE,
@@ -130,16 +151,24 @@ def sign_on(config: WorkerConfig) -> None:
 
 
 def config_of(name: str, user: str) -> WorkerConfig:
-    """Of a worker that has signed on over HTTP with this user's token."""
-    for own in matching(Worker, name=name):
-        if (own.kind, own.user) == (Worker.Kind.HTTP, user):
-            return WorkerConfig(name, own.slots, pools=tuple(own.pools), host=own.host, user=user)
+    """Return the configuration of the HTTP worker `name`, which `user` has signed on.
+
+    Raise NotFoundError if that user has no such worker.
+    """
+    for worker in matching(Worker, name=name):
+        if (worker.kind, worker.user) == (Worker.Kind.HTTP, user):
+            return WorkerConfig(
+                name, worker.slots, pools=tuple(worker.pools), host=worker.host, user=user
+            )
     raise NotFoundError(f"No worker {name} has signed on with a token of {user}.")
 
 
 @transaction.atomic
 def heartbeat(config: WorkerConfig) -> str:
-    """Returns why it gets no games, if it is drained or paused."""
+    """Record that the worker is alive, and renew its hold on its foreground run.
+
+    Return why the worker gets no games if it is drained or paused, and otherwise "".
+    """
     if config.run:
         lifecycle.renew(config.run, config.name)
     own = Worker.objects.filter(name=config.name)
@@ -154,7 +183,10 @@ def heartbeat(config: WorkerConfig) -> str:
 
 
 def sign_off(config: WorkerConfig) -> None:
-    """After its processes have ended: give back what they held. Idempotent."""
+    """Mark the worker as stopped, release its leases, and interrupt its foreground run.
+
+    Call this after the worker's processes have ended. It is idempotent.
+    """
     if config.run:
         lifecycle.interrupt(config.run, config.name, actor=config.actor)
     else:
@@ -166,28 +198,37 @@ def sign_off(config: WorkerConfig) -> None:
 
 
 def allow_for_outage() -> None:
-    """The site starts. While it was down, those that play through it could not renew."""
+    """Extend the leases of HTTP workers and outside controllers when the site starts.
+
+    They could not renew their leases while the site was down.
+    """
     through_site = Worker.objects.exclude(kind=Worker.Kind.DATABASE).values("name")
     leases.prolong(Match.objects.leased().filter(worker__in=through_site), LEASE)
     chunks.renew(Chunk.objects.filter(worker__in=through_site, run__status=Run.Status.ACTIVE))
 
 
 def fit_waves() -> None:
-    """Make detached runs' waves as wide as the standing workers can play now."""
+    """Set the wave size of detached runs to the number of slots that the standing workers have.
+
+    Only runs with `fits_workers` are changed, and only while some worker serves their pool.
+    """
     fitting = Run.objects.exclude(status__in=Run.OVER).filter(fits_workers=True, owner="")
     for pool in Pool.objects.filter(pk__in=fitting.values("pool")):
         if slots := standing_slots(pool):
-            # Row by row, so that this never holds one run while it waits for another.
+            # The runs are updated one by one, so that no run stays locked while another is awaited.
             for run in list(fitting.filter(pool=pool).exclude(batch_size=slots)):
                 fitting.filter(pk=run.pk).update(batch_size=slots)
 
 
 @transaction.atomic
 def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor) -> None:
-    """Let a worker finish its games and take no more, or let it take them again."""
+    """Let `worker` finish its games and claim no more. With `undo`, let it claim games again.
+
+    Raise ConflictError if the worker is already in that state, or is gone and cannot be drained.
+    """
     row = Worker.objects.filter(pk=worker.pk, draining=undo)
     if undo and row.exclude(paused="").exists():
-        # Its earlier names on that host are let off with it.
+        # Also resume this host's earlier workers, or their pause would return at the next start.
         _paused_like(worker).update(draining=False, paused="", resumed_at=Now())
     elif not (row if undo else row.live()).update(draining=not undo):
         raise ConflictError(
@@ -198,15 +239,19 @@ def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor)
 
 
 def inherited_pause(where: Mapping[str, str]) -> dict[str, Any]:
-    """A new row's fields. A pause outlasts a restart, or a service manager would undo it."""
+    """Return the fields that pause a new worker if an earlier one is paused, or else no fields.
+
+    `where` gives the `host`, `kind` and `user` that the two must share. A pause must outlast a
+    restart, or a service manager that restarts the worker would undo it.
+    """
     before = _paused_like(Worker(**where)).first()
     return {"draining": True, "paused": before.paused} if before else {}
 
 
 def inherit_drain(worker: Worker) -> None:
-    """Move the drain of a worker that has ended to the one that was started in its place.
+    """Move the drain of an ended worker to `worker`, if `worker` was started in its place.
 
-    A killed worker seems alive for a while, so this is repeated with each heartbeat.
+    A killed worker seems alive for a while, so every heartbeat calls this again.
     """
     if worker.draining or worker.run_id:
         return
@@ -225,7 +270,10 @@ def inherit_drain(worker: Worker) -> None:
 
 @transaction.atomic
 def rename_user(old: str, new: str) -> None:
-    """Keep the workers of a renamed user signed on, with the files that their hosts have pinned."""
+    """Move the workers of the user `old`, and their hosts' pinned files, to the name `new`.
+
+    The workers then stay signed on after their user is renamed.
+    """
     own = Worker.objects.filter(user=old)
     for host in set(own.values_list("host", flat=True)):
         taken = Pin.objects.filter(host=pin_host(new, host)).values("engine")
@@ -235,6 +283,7 @@ def rename_user(old: str, new: str) -> None:
 
 
 def _like(worker: Worker) -> QuerySet[Worker]:
+    """Return the workers with the same host, kind and user as `worker`."""
     return Worker.objects.filter(host=worker.host, kind=worker.kind, user=worker.user)
 
 
@@ -243,7 +292,11 @@ def _paused_like(worker: Worker) -> QuerySet[Worker]:
 
 
 def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant | None:
-    """What this process may claim now; nothing while its worker drains."""
+    """Return the `Claimant` that tells the queue which games this worker may claim.
+
+    `token` is for the lease, and `games` is the number wanted. Return None if the worker is drained
+    or has no row.
+    """
     worker = next(iter(matching(Worker, name=config.name)), None)
     if not worker or worker.draining:
         return None
@@ -252,8 +305,8 @@ def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant 
         config.name,
         run=config.run,
         pools=config.pools,
-        avoid=tuple(one.engine.pk for one in avoided if not one.patched),
-        avoid_patched=tuple(one.patched for one in avoided if one.patched),
+        avoid=tuple(player.engine.pk for player in avoided if not player.patched),
+        avoid_patched=tuple(player.patched for player in avoided if player.patched),
         token=token,
         games=games,
         slots=slots_beside(config) if games > 1 else config.jobs,
@@ -261,7 +314,7 @@ def claimant(config: WorkerConfig, token: str = "", games: int = 1) -> Claimant 
 
 
 def slots_beside(config: WorkerConfig) -> int:
-    """Return how many processes share the games that this worker plays, its own included."""
+    """Return how many processes share the games that this worker plays, including its own."""
     return config.jobs if config.run else max(config.jobs, sum(_standing_slots()))
 
 
@@ -271,35 +324,39 @@ def _standing_slots() -> QuerySet[Worker, int]:
 
 
 def activities(workers: Iterable[Worker]) -> list[Activity]:
+    """Return an `Activity` for each of `workers`, in the same order."""
     by_name = {worker.name: Activity(worker) for worker in workers}
     for name in Worker.objects.live().filter(name__in=by_name).values_list("name", flat=True):
         worker = by_name[name].worker
         state = "draining" if worker.draining else "live"
         by_name[name].state = "paused" if worker.paused else state
-    for found in declines.obstacles(
-        [one.worker for one in by_name.values() if one.state != "gone"]
+    for obstacle in declines.obstacles(
+        [activity.worker for activity in by_name.values() if activity.state != "gone"]
     ):
-        by_name[found.worker.name].obstacles.append(found)
+        by_name[obstacle.worker.name].obstacles.append(obstacle)
     for match in Match.objects.filter(worker__in=by_name).in_play():
         by_name[match.worker].games.append(match)
     for chunk in Chunk.objects.leased().filter(worker__in=by_name).order_by("run"):
         by_name[chunk.worker].selfplay_runs.append(chunk.run_id)
     faulty = Match.objects.faulty().filter(worker__in=by_name).values_list("worker", "result")
-    for name, result, n in faulty.annotate(Count("pk")):
+    for name, result, number in faulty.annotate(Count("pk")):
         if result == Result.VOID:
-            by_name[name].voids += n
+            by_name[name].voids += number
         elif result:
-            by_name[name].forfeits += n
+            by_name[name].forfeits += number
     return list(by_name.values())
 
 
 def standing_slots(pool: Pool) -> int:
-    """How many of this pool's games the standing workers could play at once."""
+    """Return how many games of `pool` the standing workers can play at once."""
     return sum(worker.slots for worker in Worker.objects.standing() if worker.serves(pool.name))
 
 
 def unserved(run: Run) -> list[Notice]:
-    """A warning if this run, or the one whose turn it waits for, has no worker to play it."""
+    """Return a warning if no worker can play `run`, or else an empty list.
+
+    If another run holds the rated lock that `run` waits for, the warning is about that run.
+    """
     holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
     due = holder.run if holder and holder.run else run
     if due.status != Run.Status.ACTIVE or due.owner or due.manual or standing_slots(run.pool):
@@ -315,5 +372,5 @@ def unserved(run: Run) -> list[Notice]:
 
 
 def standing_owner(pool: Pool) -> lifecycle.RunOwner:
-    """For a run that is left to standing workers: waves as wide as they can play."""
+    """Return the owner for a run of standing workers, whose waves are sized to their slots."""
     return lifecycle.RunOwner(jobs=standing_slots(pool) or 1, standing=True)

@@ -1,4 +1,4 @@
-"""Jobs straight from the ledger, for a worker that can reach the database."""
+"""The job source of a worker that has access to the database."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +15,8 @@ from . import JobSource, SourceDownError, TurnedAwayError
 
 
 class DatabaseSource(JobSource):
+    """A job source that calls the functions of `dispatch` directly, in the worker's own process."""
+
     look_seconds, poll_seconds, retry_seconds = 0.4, (0.002, 0.05), PAUSE
 
     def __init__(self, config: workers.WorkerConfig, stopping: Callable[[], bool]) -> None:

@@ -1,4 +1,4 @@
-"""Jobs from the site's API, for a worker without a database."""
+"""The job source of a worker that reaches only the site's API, and not the database."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,16 +16,18 @@ from runner.services.workers import WorkerConfig
 
 from . import JobSource, SourceDownError, TurnedAwayError
 
-# A report that fails this often while other calls are answered is not going to get through.
 MAX_LONE_FAILURES = 8
+"""How often a report may fail while other calls succeed, before it is given up as hopeless."""
 
 
 def version() -> str:
-    """Return the version on which a worker and its site must agree."""
+    """Return the release and job version, which must be the same on a worker and its site."""
     return f"{settings.ARENA_VERSION} (jobs of version {job.VERSION})"
 
 
 class HttpSource(JobSource):
+    """A job source that sends each call to the site, as `POST jobs/NAME/`."""
+
     look_seconds, poll_seconds, retry_seconds = 2, (0.1, 0.5), 2
     _lone_failures = 0
 
@@ -40,7 +42,8 @@ class HttpSource(JobSource):
         try:
             return super().heartbeat(death)
         except TurnedAwayError:
-            # The site does not know this worker any more, as after a restore, or will say why not.
+            # The site may have forgotten this worker, as after a restore. Signing on again either
+            # fixes that or raises the real reason for the refusal.
             self.sign_on()
             return ""
 
@@ -59,10 +62,15 @@ class HttpSource(JobSource):
             raise TurnedAwayError(str(error)) from None
 
     def _ask(self, call: str, **arguments: Any) -> Any:
+        """Post one call, and return its decoded reply.
+
+        Raise UnavailableError if a report keeps failing although its lease can be renewed.
+        """
         try:
             reply = self._post(call, arguments)
         except SourceDownError as error:
-            reports = [id for id, one in arguments.get("endings", ()) if isinstance(one, Report)]
+            endings = arguments.get("endings", ())
+            reports = [id for id, ending in endings if isinstance(ending, Report)]
             if reports and self._can_renew(arguments["token"], reports):
                 self._lone_failures += 1
                 if self._lone_failures == MAX_LONE_FAILURES:
@@ -71,12 +79,17 @@ class HttpSource(JobSource):
         return wire.decode(wire.hints(dispatch.CALLS[call])["return"], reply)
 
     def _can_renew(self, token: str, matches: list[int]) -> bool:
+        """Try to renew the lease. Return whether the site answers that it still holds a match."""
         try:
             return bool(self._ask("renew", token=token, matches=matches, position=""))
         except SourceDownError:
             return False
 
     def _post(self, call: str, arguments: Mapping[str, object]) -> Any:
+        """Post one call and return its JSON reply.
+
+        Translate the site's errors into the worker's.
+        """
         body = {"worker": self.worker, "version": version(), "arguments": wire.encode(arguments)}
         try:
             return site.call(self.config.url, f"jobs/{call}/", body)["reply"]
@@ -87,7 +100,7 @@ class HttpSource(JobSource):
                 raise LostLeaseError(error.detail) from None
             if error.cause == "database_failed":
                 retrying.give_up(str(error))
-            # Only a report can be refused for what is in it.
+            # Only a report can be refused for its content. Other refusals apply to the worker.
             if call in dispatch.REPORTS and error.cause in ("invalid", "too_large", "conflict"):
                 raise
             raise TurnedAwayError(str(error)) from None

@@ -1,1 +1,1 @@
-"""Plays the jobs of a `JobSource`, and knows nothing else of the arena."""
+"""The code that plays a `JobSource`'s jobs on one host. It uses neither Django nor the database."""

@@ -1,4 +1,7 @@
-"""A build's share of the host: a slot as a game has, and a priority that suits its neighbours."""
+"""Share the host's cores between a build and the games that are played meanwhile.
+
+A build takes a slot as a game does, and its priority is lowered while timed games are played.
+"""
 
 import os
 from collections.abc import Iterator
@@ -12,19 +15,26 @@ from .slots import Need, Slots
 
 LOWEST_PRIORITY = 19
 LOOK_SECONDS = 0.1
+"""How often a running build checks whether timed games are being played."""
 
 
 class BuildShare:
-    """A build competes with untimed games as an equal, and gives way to timed ones."""
+    """The slots and the CPU priority of one build.
+
+    A build competes with untimed games as an equal, and yields to timed games.
+    """
 
     def __init__(self, host: Slots) -> None:
         self.host = host
         self.need = host.met or Need()
-        """A worker builds in the slots of the game that needs the build. Others take one slot."""
+        """The slots for the build: those of the game that needs it, or one slot without a game."""
         self._lowered: Process | None = None
 
     def give_way(self, process: Process) -> None:
-        """Lower the process and its children if timed games are played. Call it as they run."""
+        """Give `process` and its children the lowest priority if others are playing timed games.
+
+        Call this repeatedly while the build runs.
+        """
         if process is not self._lowered and self.host.others_play_timed():
             self._lowered = process
             for pid in process.family():
@@ -37,13 +47,15 @@ class BuildShare:
 
 @contextmanager
 def taken(host: Slots | None, poller: ProcessPoller, name: str) -> Iterator[BuildShare]:
-    """Wait until the build has a slot, which is at once unless timed games fill all cores.
+    """Wait for a build's slot, hold it during the `with` block, and yield the `BuildShare`.
 
-    A worker must pass its own `host`, because closing a second handle would end its locks.
+    There is no wait unless timed games fill all cores. `name` names the build in the log. A worker
+    must pass its own `host` slots, because closing a second handle to their file would release its
+    locks.
     """
     shared = host or slots.of_host(machine.cpus(), pin=False)
     share, is_for_a_game, is_timed = BuildShare(shared), bool(shared.met), shared.announces_timed
-    # A game that waits for a build is not being played, so no build has to give way to it.
+    # A game that waits for a build is not being played, so other builds need not yield to it.
     shared.announce(timed=False)
     try:
         shared.wait_for(share.need, poller, f"The build of {name} waits for a free core.")

@@ -1,4 +1,4 @@
-"""Building a commit's tree, once for each host, and checking its bench."""
+"""Build an engine from a commit's tree, once on each host, and verify its bench count."""
 
 import fcntl
 import hashlib
@@ -29,25 +29,31 @@ from .build_share import BuildShare
 from .slots import Slots
 
 OUT = "arena-engine"
-"""What {out} is in a build command. Makefiles run `./$(EXE)`, so it cannot be a full path."""
+"""The file name that `{out}` stands for in a build command.
+
+It cannot be a full path, because Makefiles run `./$(EXE)`.
+"""
 LOG_LINES = 3000
 QUOTED_LINES = 20
+"""How many of a build log's last lines an error message quotes."""
 _WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "build")
 
 Fetch = Callable[[File], Path]
 Agree = Callable[[BenchFinding], BenchFinding]
-"""Takes this host's count of nodes, and returns the count that stands."""
+"""A function that reports this host's bench count, and returns the count that all must get."""
 
 
 class BuildError(ConflictError):
-    """This host cannot make the program that the engine stands for."""
+    """This host cannot build the engine, or the result is not the registered program."""
 
     def __init__(self, reason: str, log: list[str]) -> None:
         super().__init__(reason + "".join(f"\n  {line}" for line in log[-QUOTED_LINES:]))
         self.reason, self.log = reason, log
 
     def as_missing(self) -> MissingError:
-        """Return the error with which a worker declines the engine."""
+        """Return this error as a MissingError with the build log, so the worker declines the
+        engine.
+        """
         unbuilt = MissingError(self.reason)
         unbuilt.build_log = tuple(self.log or [self.reason])
         return unbuilt
@@ -55,15 +61,19 @@ class BuildError(ConflictError):
 
 @dataclass(frozen=True)
 class Built:
+    """The record of a finished build, which is kept as `built.json` in the build's folder."""
+
     directory: str
     out: str
-    """Empty for a build that makes no {out}."""
+    """The path of the program that `{out}` stands for, or "" if the build command has no `{out}`.
+    """
     sha256: str
     bench: int | None
+    """The node count that the bench printed, or None if the recipe has no bench."""
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        """None unless it is complete, where it was built, and as it was built."""
+        """Return the build in `folder`, or None if it is unfinished, was moved, or has changed."""
         with suppress(OSError, ValueError):
             built = cls(**json.loads((folder / "built.json").read_text()))
             in_place = Path(built.directory).is_relative_to(folder)
@@ -73,6 +83,7 @@ class Built:
 
 
 def cached(seat: Seat, home: Path) -> Built | None:
+    """Return this host's intact build for `seat`, or None if it has to be built."""
     return Built.read(_folder(seat, home))
 
 
@@ -84,9 +95,11 @@ def built_seat(
     stop: Callable[[], Stop],
     host: Slots | None = None,
 ) -> Seat:
-    """The seat in its build's directory, if it has a recipe. A worker passes its `host` slots.
+    """Build the program of `seat` unless it is cached, and return the seat that runs the build.
 
-    Raises BuildError, MissingError if this host lacks something, or StoppedError.
+    A seat without a recipe is returned unchanged. A worker passes its `host` slots. Raise
+    BuildError if the build fails or its bench count is wrong, MissingError if this host lacks a
+    tool or a file, and StoppedError if `stop` interrupts the build.
     """
     if not seat.recipe:
         return seat
@@ -96,7 +109,7 @@ def built_seat(
     try:
         _require_bench(seat, built, _folder(seat, home), agree)
     except BuildError:
-        # The host may be mended before the next try.
+        # The build is discarded, because the host may be fixed before the next attempt.
         (_folder(seat, home) / "built.json").unlink(missing_ok=True)
         raise
     placed = files.filled(seat, {"out": built.out, "dir": built.directory})
@@ -106,6 +119,10 @@ def built_seat(
 def _build(
     seat: Seat, home: Path, fetch: Fetch, stop: Callable[[], Stop], host: Slots | None
 ) -> Built:
+    """Return the cached build for `seat`, or build it.
+
+    Only one process builds a recipe at a time.
+    """
     asked_at = time.time()
     if built := cached(seat, home):
         return built
@@ -118,7 +135,7 @@ def _build(
     ):
         if built := cached(seat, home):
             return built
-        # Those that waited for a build share its failure. Whoever asks later tries again.
+        # The processes that waited for a build share its failure. A later request tries again.
         if failure.exists() and (failed := json.loads(failure.read_text()))["at"] >= asked_at:
             raise BuildError(failed["reason"], failed["log"])
         try:
@@ -134,6 +151,7 @@ def _build(
 
 
 def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None:
+    """Raise BuildError unless the build's bench count is the one that all hosts must get."""
     assert seat.recipe
     expected, origin = seat.recipe.bench, seat.recipe.bench_origin
     if built.bench in (None, expected):
@@ -142,8 +160,8 @@ def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None
     output = f"\n{(folder / 'build.log').read_text()}".rpartition("\n$ ")[2].splitlines()[1:]
     nodes = bench.printed(output) or built.bench or 0
     if expected is None or (origin.endswith(bench.OLD_READING) and bench.was_misread(output)):
-        stands = agree(BenchFinding(seat.engine, nodes, tree=seat.recipe.tree))
-        expected, origin = stands.nodes, stands.origin
+        agreed = agree(BenchFinding(seat.engine, nodes, tree=seat.recipe.tree))
+        expected, origin = agreed.nodes, agreed.origin
     if nodes != expected:
         raise BuildError(
             f"The bench of {seat.built_as} counts {nodes} nodes here, but {origin} has "
@@ -153,14 +171,16 @@ def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None
 
 
 def _folder(seat: Seat, home: Path) -> Path:
+    """Return the folder for the build of `seat`, named by a hash of the recipe's inputs."""
     assert seat.recipe
-    what = replace(seat.recipe, deadline=0, bench=None, bench_origin="")
-    key = hashlib.sha256(json.dumps(asdict(what), sort_keys=True).encode()).hexdigest()
+    inputs = replace(seat.recipe, deadline=0, bench=None, bench_origin="")
+    key = hashlib.sha256(json.dumps(asdict(inputs), sort_keys=True).encode()).hexdigest()
     return home / "builds" / key
 
 
 @contextmanager
 def _locked(folder: Path, poller: ProcessPoller) -> Iterator[None]:
+    """Wait for the exclusive lock on a build's `folder`, and hold it during the `with` block."""
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         while True:
@@ -172,7 +192,10 @@ def _locked(folder: Path, poller: ProcessPoller) -> Iterator[None]:
 
 
 class _Builder:
-    """Builds in place, since a program may remember where its files were."""
+    """One attempt to build a recipe.
+
+    It builds in the final folder, because a program may remember the paths of its files.
+    """
 
     def __init__(
         self, seat: Seat, folder: Path, poller: ProcessPoller, fetch: Fetch, share: BuildShare
@@ -185,6 +208,10 @@ class _Builder:
         poller.env = commandline.outside_repository(poller.env)
 
     def make(self) -> Built:
+        """Unpack the tree, run the build and the bench, and write `built.json`.
+
+        Return the build.
+        """
         recipe, tree = self.recipe, self.folder / "tree"
         packed = files.local_path(File("tree.tar.gz", recipe.tree), self.fetch)
         values = {
@@ -219,7 +246,10 @@ class _Builder:
         return built
 
     def _out(self, tree: Path, directory: Path) -> str:
-        """`make -C src` leaves it in another directory."""
+        """Return the path of the program that `{out}` stands for, or "" if the command has none.
+
+        The whole tree is searched, because `make -C src` leaves the program in another directory.
+        """
         if "{out}" not in self.recipe.build_command:
             return ""
         for path in (directory / OUT, *sorted(tree.rglob(OUT))):
@@ -228,6 +258,10 @@ class _Builder:
         raise self._failed("build", f"it made no file {OUT}, which is what {{out}} stands for")
 
     def _run(self, what: str, command: str, values: dict[str, str], directory: Path) -> list[str]:
+        """Run `command` with `values` in its placeholders, and return its last lines of output.
+
+        `what` names the step in messages. Raise BuildError if the command fails or times out.
+        """
         argv = [commandline.fill(word, values) for word in commandline.split(command)]
         if "/" not in argv[0] and not shutil.which(argv[0]):
             raise MissingError(f"its {what} needs the program {argv[0]}, which was not found")
@@ -257,7 +291,7 @@ class _Builder:
         return list(output)
 
     def _lines(self, channel: Channel) -> Iterator[str]:
-        """Yield the output until the deadline, and keep an eye on the host's games meanwhile."""
+        """Yield the command's output until the deadline, and make way for timed games meanwhile."""
         while (now := self.poller.now()) < self.until:
             self.share.give_way(channel.process)
             yield from channel.lines(min(now + build_share.LOOK_SECONDS, self.until))

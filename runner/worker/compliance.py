@@ -1,7 +1,4 @@
-"""The strict probe: whether a UCI engine does what tournament programs rely on.
-
-It sends the commands of `fastchess --compliance`, and also checks that moves and PVs are legal.
-"""
+"""The strict probe, which checks that a UCI engine does what tournament programs rely on."""
 
 import re
 from collections.abc import Callable
@@ -20,6 +17,7 @@ from runner.games.rules.chess import legal_move
 
 PASSED, FAILED, SKIPPED = STATUSES = ("passed", "failed", "skipped")
 
+# These are the names of the checks, as users see them.
 HANDSHAKE = "Answers `uci` with `uciok`, and takes its options"
 NAME = "Gives `id name`"
 AUTHOR = "Gives `id author`"
@@ -32,6 +30,7 @@ _MIDDLEGAME = "position fen 3r2k1/p5n1/1pq1p2p/2p3p1/2P1P1n1/1P1P2pP/PN1Q2K1/5R2
 _BLACK_TO_MOVE = "position fen rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1"
 # Both sides can castle and promote, and White can take en passant.
 _SPECIAL_MOVES = "position fen r3k2r/2P5/8/4Pp2/8/8/2p5/R3K2R w KQkq f6 0 30"
+# Each step is a check's name and the commands that it sends.
 _STEPS = (
     ("Answers `isready`", ["isready"]),
     ("Is ready after `ucinewgame`", ["ucinewgame", "isready"]),
@@ -60,7 +59,10 @@ _INFO_FIELDS = frozenset((
 
 @dataclass(frozen=True)
 class Verdict:
-    """How one check went. It is skipped if the engine broke down first or gave nothing to check."""
+    """The result of one check.
+
+    A check is skipped if the engine failed before it, or sent nothing that it could check.
+    """
 
     name: str
     status: str = SKIPPED
@@ -71,14 +73,18 @@ class Verdict:
     """For a failure, the engine's offending line, if there is one."""
 
     def describe(self) -> list[str]:
-        """Return a line with the status and the name, and the details of a failure under it."""
+        """Return lines for display: the status and the name, and then the details of a failure."""
         details = [self.problem, *(f"< {command}" for command in self.sent)]
-        details.append(self.line and f"> {self.line}")
-        return [f"{self.status:8} {self.name}", *(f"{'':10} {one}" for one in details if one)]
+        if self.line:
+            details.append(f"> {self.line}")
+        return [
+            f"{self.status:8} {self.name}",
+            *(f"{'':10} {detail}" for detail in details if detail),
+        ]
 
 
 class Examination:
-    """The verdicts on one engine. A check keeps its first failure."""
+    """One strict probe of one engine, which collects a `Verdict` for each check."""
 
     def __init__(self) -> None:
         self.verdicts = {name: Verdict(name) for name in _CHECKS}
@@ -86,7 +92,10 @@ class Examination:
         self._position = ""
 
     def judge(self, name: str, problem: str = "", line: str = "") -> None:
-        """Note that a check has failed with this problem, or else that it has passed so far."""
+        """Record that the check `name` has failed with `problem`, or has passed if that is empty.
+
+        `line` is the engine's offending output. A check that has failed keeps its first failure.
+        """
         if self.verdicts[name].status == FAILED:
             return
         if problem:
@@ -95,7 +104,10 @@ class Examination:
             self.verdicts[name] = Verdict(name, PASSED)
 
     def attempt(self, name: str, engine: Protocol, step: Callable[[], object]) -> bool:
-        """Judge a step by whether the engine gets through it. Return whether it does."""
+        """Run `step` as the check `name`, which fails on an EngineError.
+
+        Return whether it passed.
+        """
         try:
             step()
         except EngineError as error:
@@ -106,7 +118,7 @@ class Examination:
         return True
 
     def run_steps(self, engine: Protocol) -> None:
-        """Take an engine that has shaken hands through the steps, until it breaks down."""
+        """Run the steps after the handshake in order, until the engine fails to complete one."""
         for name, commands in _STEPS:
             if not self.attempt(name, engine, partial(self._send, engine, commands)):
                 return
@@ -126,6 +138,7 @@ class Examination:
                     engine.note(line)
 
     def _watch_search(self, engine: Protocol) -> None:
+        """Read a search's output up to `bestmove`, and check its scores, numbers, PVs and move."""
         board, seconds = _board(self._position), engine.conditions.move_deadline
         has_score, last_info = False, ""
         for line in engine.channel.lines(engine.poller.now() + seconds):
@@ -146,6 +159,7 @@ class Examination:
 
 
 def _board(position: str) -> chess.Board:
+    """Return the board that the UCI command `position` sets up."""
     start, _, moves = position.partition(" moves ")
     board = chess.Board(start.partition(" fen ")[2] or chess.STARTING_FEN)
     for move in moves.split():
@@ -154,6 +168,7 @@ def _board(position: str) -> chess.Board:
 
 
 def _number_problem(words: list[str]) -> str:
+    """Return what is wrong with the numbers in the `words` of an `info` line, or ""."""
     for word, value, after in zip(words, [*words[1:], ""], [*words[2:], "", ""], strict=False):
         if word in ("time", "nps") and not _INTEGER.fullmatch(value):
             return f"No integer follows `{word}`."
@@ -163,6 +178,7 @@ def _number_problem(words: list[str]) -> str:
 
 
 def _pv_problem(start: chess.Board, words: list[str]) -> str:
+    """Describe the first illegal move of the PV in `words`, or return "" if all are legal."""
     board = start.copy(stack=False)
     for number, text in enumerate(takewhile(lambda word: word not in _INFO_FIELDS, words), 1):
         if not (move := legal_move(board, text)):

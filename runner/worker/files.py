@@ -1,4 +1,8 @@
-"""A seat's files on this host: whether they have changed, and where they are."""
+"""Find a seat's files on this host, and check that they have not changed.
+
+At an engine's first use on a host, the files that it names are pinned: their hashes are stored, and
+later games are checked against them.
+"""
 
 import shlex
 import sys
@@ -20,7 +24,7 @@ from runner.sources import JobSource
 
 @contextmanager
 def lacking_for(side: str) -> Iterator[None]:
-    """Mark a MissingError that is raised inside as being about this side's engine."""
+    """Set `side` on any MissingError that is raised in the `with` block."""
     try:
         yield
     except MissingError as error:
@@ -29,9 +33,10 @@ def lacking_for(side: str) -> Iterator[None]:
 
 
 def pinned(seat: Seat, source: JobSource) -> Seat:
-    """Call it before the engine is started, which may write files that its command names.
+    """Pin the engine's files on this host if that is due, and return `seat` with the pinned files.
 
-    Raises MissingError if this host's copy is not the one that the engine's first host has.
+    Call this before the engine is started, because it may write files that its command names. Raise
+    MissingError if this host's copy differs from that of the engine's first host.
     """
     if seat.learns:
         return seat
@@ -42,20 +47,26 @@ def pinned(seat: Seat, source: JobSource) -> Seat:
     anew = seat.is_copy and (seat.differs or bool(file_checks.changes(seat, seat.pinned)))
     if seat.pin_used and not anew:
         return seat
-    look = file_checks.snapshot_anew if anew else file_checks.snapshot
-    if (new := look(seat, paths, seat.pinned)) is None:
+    snapshot = file_checks.snapshot_anew if anew else file_checks.snapshot
+    if (new := snapshot(seat, paths, seat.pinned)) is None:
         return seat
     return replace(seat, pinned=_pin(FilesFinding(seat.engine, new, anew), source))
 
 
 def require_unchanged(seat: Seat) -> None:
-    """Raises ConflictError. An artifact that is missing here may be on another host."""
+    """Raise ConflictError if an artifact or a pinned file of `seat` has changed.
+
+    A missing artifact is no error here, because another host may have it.
+    """
     file_checks.require_artifacts(seat.engine, seat.files, missing_ok=True)
     file_checks.require_pinned(seat.engine, seat, seat.pinned)
 
 
 def local_path(file: File, fetch: Callable[[File], Path]) -> Path:
-    """Raises MissingError if it is not on this host and cannot be fetched."""
+    """Return the path of `file` on this host, calling `fetch` if it is a stored file.
+
+    Raise MissingError if the file is not here and cannot be fetched.
+    """
     try:
         path = Path(file.path) if file.path else fetch(file)
     except ArenaError as error:
@@ -66,7 +77,10 @@ def local_path(file: File, fetch: Callable[[File], Path]) -> Path:
 
 
 def installed(seat: Seat, home: Path, fetch: Callable[[File], Path]) -> Seat:
-    """As this host starts it. Raises MissingError if its files are not here."""
+    """Return `seat` ready to start on this host, with local files and filled placeholders.
+
+    A seat without a working directory gets one in `home`. Raise MissingError if a file is missing.
+    """
     self_contained = bool(seat.files) and not any(file.path for file in seat.files)
     here = tuple(replace(file, path=str(local_path(file, fetch))) for file in seat.files)
     seat, paths = replace(seat, files=here), {f"artifact:{file.name}": file.path for file in here}
@@ -77,7 +91,7 @@ def installed(seat: Seat, home: Path, fetch: Callable[[File], Path]) -> Seat:
 
 
 def filled(seat: Seat, paths: Mapping[str, str]) -> Seat:
-    """With its seed and these values in place of the placeholders."""
+    """Return `seat` with `{seed}`, `{python}` and `paths` filled into its command and options."""
     values = {"seed": str(seat.seed), "python": sys.executable, **paths}
     texts = (seat.command, *(value for _, value in seat.options))
     return replace(
@@ -91,9 +105,11 @@ def filled(seat: Seat, paths: Mapping[str, str]) -> Seat:
 def after_agents(
     played: Played, job: Job, reports: Mapping[str, Report], source: JobSource
 ) -> Played:
-    """Pin the modules that were loaded for the first time, and add the unread options to the game.
+    """Apply the Python agents' `reports`, by side, to the game `played`, and return the game.
 
-    The game is void if another process has pinned one of those modules with other content.
+    Modules that an agent loaded for the first time are pinned, and options that it did not read are
+    added to the diagnostics. If the job checks files, the game is void when another process has
+    pinned one of those modules with different content.
     """
     for side, report in reports.items():
         seat = job.seat(side)
@@ -112,15 +128,19 @@ def after_agents(
 
 
 def _unpinned(seat: Seat, report: Report) -> dict[str, Path]:
-    tracked = {*(file.path for file in seat.files), *(one["path"] for one in seat.pinned.values())}
+    """Return the modules that an agent has loaded and that still have to be pinned, by name."""
+    tracked = {*(file.path for file in seat.files), *(pin["path"] for pin in seat.pinned.values())}
     if seat.learns or not (loaded := set(report.modules) - tracked):
         return {}
     return named_files.modules(seat, map(Path, loaded), map(Path, tracked))
 
 
 def _pin(finding: FilesFinding, source: JobSource) -> file_checks.Pinned:
-    """Return the files that stand pinned. Raise MissingError if this host's copy may not play."""
-    stands = source.tell(finding)
-    if stands.problem:
-        raise MissingError(stands.problem)
-    return dict(stands.files)
+    """Report `finding`, and return the files that are pinned for this host afterwards.
+
+    Raise MissingError if this host's copy of the engine may not play.
+    """
+    reply = source.tell(finding)
+    if reply.problem:
+        raise MissingError(reply.problem)
+    return dict(reply.files)

@@ -1,4 +1,14 @@
-"""Claim, play, report, and again. Every lease is settled, whatever happens."""
+"""The main loop of a worker process: claim games, play them, and report how they ended.
+
+For each lease, which is the right to play some games, the loop does the following:
+
+- It takes CPU slots from the `Machine`, and claims the lease from the `JobSource`.
+- It prepares each game's engines on this host, and has `referee.play` play the game.
+- It settles each game through a `Chunk`, whatever happens: with a result, as failed, as declined,
+  or handed back unplayed.
+
+Meanwhile the `Watcher` thread renews the lease.
+"""
 
 import logging
 import time
@@ -34,39 +44,50 @@ from .speed_test import SpeedTester
 from .watcher import Watcher
 
 LINGER_SECONDS = 2
+"""How long an idle process keeps trying to claim games before its task ends."""
 SLOT_POLL_SECONDS = (0.001, 0.05)
+"""The shortest and the longest pause between attempts to take slots."""
 SAME_NEED_SECONDS = 2
-AFTER_TROUBLE_SECONDS = 5
+"""How long a process waits for as many of its worker's slots as its last game needed."""
+SOURCE_DOWN_PAUSE_SECONDS = 5
 SPEED_TEST_POLL_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
 class _UnbuiltError(MissingError):
-    """This host could not build one side of a game, or either."""
+    """The error for a game of which this host could not build one side, or both sides."""
 
     def __init__(self, failures: Mapping[str, builds.BuildError]) -> None:
         reasons = dict.fromkeys(failure.reason for failure in failures.values())
         super().__init__(" ".join(reasons), side=next(iter(failures)) if len(failures) == 1 else "")
         self.build_log = tuple(
-            line for one in failures.values() for line in one.log or [one.reason]
+            line for failure in failures.values() for line in failure.log or [failure.reason]
         )
 
 
 class WorkerLoop:
-    """There is one for each worker process, and its idle engines outlast a call to `play_for`."""
+    """The claim, play and report loop of one worker process.
+
+    Its idle engines keep running between calls to `play_for`, so that later games can reuse them.
+    `stopping` returns whether the worker is shutting down.
+    """
 
     def __init__(self, source: JobSource, machine: Machine, stopping: Callable[[], bool]) -> None:
         self.source, self.machine, self.stopping = source, machine, stopping
         self.poller = ProcessPoller(self._stop, fetch=source.fetch)
         self.engines = engine_pool.EnginePool(self.poller)
         self.watcher = Watcher(source, lambda: self.poller.position())  # noqa: PLW0108 (rebound)
-        self.self_player = SelfPlayer(source, self.poller, self._attempt_in_turn, self._ready)
+        self.self_player = SelfPlayer(source, self.poller, self._attempt_selfplay, self._ready)
         self._last_job: Job | None = None
-        self._has_waited = False
+        self._has_logged_wait = False
         self._chunk_size = 1
 
     def play_for(self, seconds: float) -> None:
-        """Claim games for this long, or until there are none or the source is down."""
+        """Claim and play games for `seconds`, and finish the lease that is in play by then.
+
+        Waiting questions and a waiting speed test are handled first. Return early if no games are
+        left, the worker is stopping, or the source is down.
+        """
         until = time.monotonic() + seconds
         try:
             with self.watcher:
@@ -79,57 +100,63 @@ class WorkerLoop:
             log.warning("%s", error)
             self.machine.give_back()
             with suppress(StoppedError):
-                self.poller.pause(AFTER_TROUBLE_SECONDS)
+                self.poller.pause(SOURCE_DOWN_PAUSE_SECONDS)
         except (StoppedError, LostLeaseError):
             pass
         finally:
             self.machine.give_back()
 
     def close_idle_engines(self) -> None:
-        """Those that have waited too long for a game; all of them once the worker is stopping."""
+        """Quit the engines that have idled too long, or all idle ones if the worker stops."""
         self.engines.close_idle(0 if self.stopping() else engine_pool.IDLE_SECONDS)
 
     def _stop(self) -> Stop:
+        """Return whether the game in play must be interrupted, and how urgently."""
         if self.watcher.lost() or self.self_player.order == SelfPlayLease.REPORT_NOW:
             return Stop.NOW
         return Stop.SOON if self.stopping() else Stop.NO
 
     def _answer(self, questions: list[Question]) -> None:
+        """Probe which game each question's engines play, and report the answers to the source."""
         for question in questions:
             answers = probe.ask_game(question.seats, self._ready, self.poller, question.seconds)
             self.source.tell(GameFinding(question.run, answers))
 
     def _test_speed(self) -> None:
-        """Measure a speed test, if it is this worker's turn for one."""
+        """Claim a speed test and run it, if the source has one for this worker."""
         if job := self.source.claim_speed_test():
             self.machine.give_back()
             self.engines.close_idle()
             SpeedTester(job, self.source, self.machine, self.stopping).run()
 
     def _play_until(self, until: float) -> None:
-        """The next game is likely to need the slots of the last, so they are taken first. A match
-        is never held while its slots are waited for, when another worker could play it."""
-        busy = looked = time.monotonic()
+        """Claim and play leases until the monotonic time `until`, or until no work is left.
+
+        Slots are taken before each claim, as many as the last game needed, because the next game
+        probably needs the same. A process never holds a match while it waits for slots, since
+        another worker could be playing that match.
+        """
+        last_played = last_polled = time.monotonic()
         while not self.stopping() and time.monotonic() < until:
-            idle = time.monotonic() - busy
-            if time.monotonic() - looked > SPEED_TEST_POLL_SECONDS:
+            idle = time.monotonic() - last_played
+            if time.monotonic() - last_polled > SPEED_TEST_POLL_SECONDS:
                 if (work := self.source.poll(insist=True)).has_speed_test:
                     self._test_speed()
                 elif not work.has_games and idle > LINGER_SECONDS:
-                    # Waiting for slots without need would only disturb whoever has them.
+                    # No games are left, and waiting for slots would only disturb their holders.
                     return
-                looked = time.monotonic()
+                last_polled = time.monotonic()
             self.machine.host_slots.make_way()
             if not self.machine.take(self._last_job):
                 if idle > SAME_NEED_SECONDS:
-                    self._keep_waiting()
+                    self._handle_long_wait()
                 self._pause(idle, *SLOT_POLL_SECONDS)
             elif lease := self.source.claim(self._chunk_size):
                 if isinstance(lease, SelfPlayLease):
                     self.self_player.play(lease)
                 else:
                     self._play(lease)
-                busy = time.monotonic()
+                last_played = time.monotonic()
             elif idle < LINGER_SECONDS:
                 self.machine.give_back()
                 self._pause(idle, *self.source.poll_seconds)
@@ -137,55 +164,73 @@ class WorkerLoop:
                 return
             self.close_idle_engines()
 
-    def _keep_waiting(self) -> None:
+    def _handle_long_wait(self) -> None:
+        """Handle a long wait for slots.
+
+        If the worker's own slots are busy, ask for only one from here on. If the host's are, log
+        once that the worker shares its cores.
+        """
         if not (own_slots := self.machine.slots.held):
-            # The queue may hold other games by now, for which there is room.
+            # The queue may hold other games by now, which need fewer slots.
             self._last_job = None
-        elif 1 in own_slots and not self._has_waited:
-            # Of the worker's processes, only the one with the first slot says so.
-            self._has_waited = True
+        elif 1 in own_slots and not self._has_logged_wait:
+            # Only the process with the first slot logs this, so that it is not repeated.
+            self._has_logged_wait = True
             log.warning("This worker takes turns with other games on this machine's cores.")
 
     def _pause(self, idle: float, shortest: float, longest: float) -> None:
-        """What is waited for usually comes within moments, so look often at first."""
+        """Sleep for `shortest` to `longest` seconds, longer as the `idle` time grows.
+
+        Games and slots usually become free within moments, so the first pauses are short.
+        """
         self.poller.pause(min(shortest + idle / 10, longest))
 
     def _play(self, lease: Lease) -> None:
+        """Play the games of `lease` in order, settle each of them, and size the next claim.
+
+        The games that have not begun are handed back after a void, a failure or a decline, when the
+        lease has taken too long, or when the worker stops.
+        """
         games, jobs = Chunk(lease, self.source), dict[int, Job]()
         self._chunk_size, played, seconds = 1, 0, 0.0
         with self.watcher.watching(games):
             while game := games.next_game():
-                began, read = time.monotonic(), partial(self._job_of, lease, game, jobs)
+                began, read_job = time.monotonic(), partial(self._job_of, lease, game, jobs)
                 try:
-                    ending = self._attempt(f"Match {game.match}", read)
+                    ending = self._attempt(f"Match {game.match}", read_job)
                 except SourceDownError as error:
                     games.end(None)
                     games.give_back()
                     games.send()
                     raise SourceDownError(f"{error} Match {game.match} is handed back.") from None
-                taken = time.monotonic() - began
-                # A game that has the lease to itself began with the lease.
-                own_time = taken if len(lease.games) > 1 else None
+                duration = time.monotonic() - began
+                # The ledger times a lease's only game from the start of the lease.
+                own_time = duration if len(lease.games) > 1 else None
                 games.end(Report.of(ending, own_time) if isinstance(ending, Played) else ending)
                 if not isinstance(ending, Played) or ending.outcome.result == VOID:
-                    # What has gone wrong may change what is to be played, so the source decides.
+                    # A problem may change what is to be played next, so the source decides again.
                     games.give_back()
                     played = 0
                     break
                 # A forfeit says nothing about how long the next games take.
                 if not ending.outcome.fault:
-                    played, seconds = played + 1, seconds + taken
+                    played, seconds = played + 1, seconds + duration
                 if self.stopping():
                     games.give_back()
                 games.give_back_if_late()
-                # A clock has no grace for the delay that a report from the watcher would cause.
-                if games.seconds_to_report() < taken or jobs[game.job].has_clock:
+                # Results are sent here if they would come due during the next game. They are always
+                # sent before a game with a clock, which has no allowance for the delay that a
+                # report from the watcher's thread would cause.
+                if games.seconds_to_report() < duration or jobs[game.job].has_clock:
                     games.send()
             games.send()
         self._chunk_size = chunk.next_size(played, seconds)
 
     def _job_of(self, lease: Lease, game: Game, jobs: dict[int, Job]) -> Job:
-        """Return a game's job. `jobs` has those of the lease's jobs that have been read."""
+        """Return the complete job of `game`. `jobs` caches the lease's decoded jobs by index.
+
+        Raise UnknownJobError if this release does not understand the job.
+        """
         if game.job not in jobs:
             jobs[game.job] = Job.from_json(lease.jobs[game.job], protocols.PROTOCOLS)
         job = game.fill(jobs[game.job])
@@ -193,19 +238,26 @@ class WorkerLoop:
             self.watcher.end_with_lease()
         return job
 
-    def _attempt_in_turn(
-        self, name: str, read: Callable[[], Job]
+    def _attempt_selfplay(
+        self, name: str, read_job: Callable[[], Job]
     ) -> Played | Failed | Declined | None:
-        """Play a game of a long lease, unless another process waits for this one's cores."""
+        """Call `_attempt` for a self-play game, after yielding the cores to any waiting process."""
         self.machine.host_slots.make_way()
-        return self._attempt(name, read)
+        return self._attempt(name, read_job)
 
-    def _attempt(self, name: str, read: Callable[[], Job]) -> Played | Failed | Declined | None:
-        """Play the game whose job `read` returns. Its `name` is for the worker's log."""
+    def _attempt(self, name: str, read_job: Callable[[], Job]) -> Played | Failed | Declined | None:
+        """Play the game whose job `read_job` returns, and return how the attempt ended.
+
+        The result is `Played` if the game has an outcome, `Declined` if this worker cannot play it,
+        and `Failed` if no engine is at fault. None means that the game is to be handed back,
+        because its slots are busy or the worker is stopping. `name` names the game in the log. Only
+        SourceDownError is raised.
+        """
         try:
-            if not self._make_room(job := read()):
+            job = read_job()
+            if not self._take_slots(job):
                 return None
-            played = self._referee(job)
+            played = self._prepare_and_play(job)
             if played.outcome.termination is Termination.WORKER_FAILURE:
                 log.warning("%s is played again. %s", name, played.outcome.reason)
                 return Failed(played.outcome.reason)
@@ -225,13 +277,18 @@ class WorkerLoop:
             return Failed(f"Worker {self.source.worker} failed: {error!r}")
         return None if self._stop() is Stop.SOON else Failed(cause)
 
-    def _make_room(self, job: Job) -> bool:
-        """Take the job's slots, and measure the machine if that is due. False if they are busy."""
+    def _take_slots(self, job: Job) -> bool:
+        """Take the slots for `job`, and run its bench if that is due. Return False if they are
+        busy.
+
+        Raise MissingError if the worker has too few cores for the job, or cannot run the bench.
+        """
         machine = self.machine
         machine.require_cores(job)
         self._last_job = job
         if not machine.take(job):
             return False
+        # An idle engine stays on the cores where it was started, so it cannot move with the slots.
         if machine.host_slots.pin():
             self.engines.close_idle()
         if job.bench and machine.speeds.is_due(job.bench):
@@ -242,10 +299,17 @@ class WorkerLoop:
             nps = speed.measure(bench, machine.slots.for_timed, self.poller)
             machine.speeds.note(job.bench, nps)
             log.warning("This worker runs `%s` at %s nodes a second.", bench.name, f"{nps:,.0f}")
-            return self._make_room(job)
+            return self._take_slots(job)
         return True
 
-    def _referee(self, job: Job) -> Played:
+    def _prepare_and_play(self, job: Job) -> Played:
+        """Prepare both engines on this host, play the game, and return it.
+
+        Preparing means checking their files, building them, probing their node limits, and scaling
+        the time limits to this machine's speed. The game is void without being played if a file has
+        changed, the conditions are unplayable, or an engine ignores its node limit. Raise
+        MissingError if this host lacks an engine or cannot build it.
+        """
         seats = {}
         for side in SIDES:
             with files.lacking_for(side):
@@ -262,7 +326,8 @@ class WorkerLoop:
                 with files.lacking_for(side):
                     seats[side] = self._installed(seats[side])
             except builds.BuildError as error:
-                # The other side is tried too, which tells a broken commit from a broken host.
+                # The other side is built too, which distinguishes a broken commit from a broken
+                # host.
                 unbuilt[side] = error
         if unbuilt:
             raise _UnbuiltError(unbuilt)
@@ -272,7 +337,8 @@ class WorkerLoop:
         except ArenaError as error:
             return Played(Outcome(VOID, Termination.START_FAILURE, str(error)))
         for side in SIDES:
-            if self._ignores_node_limit(seat := job.seat(side), job):
+            seat = job.seat(side)
+            if self._ignores_node_limit(seat, job):
                 reason = f"{seat.engine} ignores --nodes, which would be unfair to the others."
                 return Played(Outcome(VOID, Termination.START_FAILURE, reason, side))
         factor = None
@@ -284,7 +350,10 @@ class WorkerLoop:
         return files.after_agents(played, job, self.engines.reports, self.source)
 
     def _paths(self, job: Job) -> Iterator[object]:
-        """A built program may remember where the files of its build were."""
+        """Yield the paths that the game of `job` uses, which must not be pruned meanwhile.
+
+        They include the input files of a build, because a built program may read them again.
+        """
         for seat in (job.white, job.black):
             yield from (seat.workdir, *(file.path for file in seat.files))
             if seat.recipe:
@@ -292,10 +361,14 @@ class WorkerLoop:
                     yield files.local_path(File(name, sha256), self.source.fetch)
 
     def _ready(self, seat: Seat) -> Seat:
-        """Return the seat as this host starts it outside a game."""
+        """Return `seat` with its files pinned and installed, ready to start outside a game."""
         return self._installed(files.pinned(seat, self.source))
 
     def _installed(self, seat: Seat) -> Seat:
+        """Return `seat` built, and with its files fetched and its placeholders filled in.
+
+        Raise BuildError if the build fails, and MissingError if a file is not available.
+        """
         source, home = self.source, self.machine.home
         try:
             seat = builds.built_seat(
@@ -306,7 +379,11 @@ class WorkerLoop:
         return files.installed(seat, home, source.fetch)
 
     def _ignores_node_limit(self, seat: Seat, job: Job) -> bool:
-        """Try the engine if nobody has. The site takes one that ignores nodes out of its runs."""
+        """Return whether `seat` has a node limit that its engine ignores.
+
+        An engine that has never been probed is probed here. The finding is reported to the source,
+        which takes an engine that ignores node limits out of its runs.
+        """
         if not seat.limit.nodes or not seat.protocol or seat.honours_nodes:
             return False
         try:
@@ -314,7 +391,7 @@ class WorkerLoop:
                 probe.node_limit_problem(seat, job, self.poller)
             )
         except (EngineError, MissingError):
-            # An engine that cannot start stays untried, and its game will tell why.
+            # An engine that cannot start stays unprobed, and its game will report the reason.
             return False
         self.source.tell(NodeLimitFinding(seat.engine, honoured=not ignores))
         return ignores

@@ -1,4 +1,4 @@
-"""What the processes of one worker have in common."""
+"""The resources that the processes of one worker share: CPU slots, folders and measured speeds."""
 
 import os
 from dataclasses import dataclass, field
@@ -20,24 +20,32 @@ def cpus() -> set[int]:
 
 
 def cores() -> int:
+    """Return how many CPUs this process may use."""
     return len(cpus())
 
 
 @dataclass(frozen=True)
 class Machine:
+    """One worker's view of its host. It is created before the worker's processes are forked."""
+
     home: Path
     slots: Slots
+    """The worker's own slots, one for each of its `--jobs`."""
     host_slots: Slots
-    """A game holds these as well. Other workers on the host take from them too."""
+    """The slots that all workers on the host share. A game holds both kinds."""
     cores: int
-    """The most threads that timed games may have together."""
+    """The most engine threads that timed games may use together."""
     syzygy: str = ""
     speeds: Speeds = field(default_factory=Speeds)
     pins_cpus: bool = False
     oversubscribes: bool = False
 
     def take(self, job: Job | None) -> bool:
-        """Hold the worker's slots and the host's for a job, as `Slots.take` does."""
+        """Try to take the worker's and the host's slots for `job`, or one slot for None.
+
+        Return whether they are all held. This does not wait: after False, call it again soon or
+        call `give_back`.
+        """
         need = self.need(job)
         if not self.slots.take(need):
             self.host_slots.give_back()
@@ -50,17 +58,22 @@ class Machine:
         return self.host_slots.announce(timed=need.timed) and is_taken
 
     def take_host(self, poller: ProcessPoller) -> None:
-        """Wait until no game or build of this or any other worker runs here, and keep it so."""
+        """Wait until no game or build runs on the host, and hold its cores until `give_back`."""
         everything = Need(self.host_slots.for_timed, timed=True)
         self.host_slots.wait_for(everything, poller, "A speed test waits for other games to end.")
         self.host_slots.pin()
 
     def give_back(self) -> None:
+        """Release all slots that this process holds."""
         self.host_slots.give_back()
         self.slots.give_back()
 
     def need(self, job: Job | None) -> Need:
-        """The sides think in turn, so the wider one counts. A bench has the machine to itself."""
+        """Return the slots that `job` needs, or one untimed slot for None.
+
+        The sides think in turn, so a game needs the threads of the side that has more. If the job's
+        bench is due, it needs all of the worker's slots.
+        """
         if not job:
             return Need()
         if job.bench and self.speeds.is_due(job.bench):
@@ -68,7 +81,7 @@ class Machine:
         return Need(max(job.white.threads, job.black.threads), job.is_timed)
 
     def require_cores(self, job: Job) -> None:
-        """Raises MissingError."""
+        """Raise MissingError if `job` is timed and a side has more threads than there are cores."""
         for side, seat in (("white", job.white), ("black", job.black)):
             if job.is_timed and seat.threads > self.cores:
                 raise MissingError(

@@ -1,8 +1,8 @@
-"""Asks an engine something outside a game: which game it plays, what it is called, whether it
-takes its options, whether it keeps to a node limit, and whether it keeps to UCI.
+"""Probe an engine: start it outside a game, and find something out about it.
 
-Each question raises MissingError if the engine is not on this host. `runner.services.probing`
-acts on the answers.
+A probe finds out which game the engine plays, what it is called, whether it accepts its options,
+whether it obeys a node limit, or whether it complies with UCI. Starting an engine that is not on
+this host raises MissingError. `runner.services.probing` acts on the findings.
 """
 
 import re
@@ -29,16 +29,20 @@ from runner.messages import Answer
 from . import compliance
 from .builds import BuildError
 
-# An engine that refuses one greeting may still be about to answer the next.
 AFTER_REFUSAL = 0.5
-# Quiet, with no forced move, and in no opening book.
+"""The seconds to wait after an engine rejects one handshake, in case it answers another."""
 POSITION = "position fen 1r3rk1/p1qnbpp1/2p1p2p/8/7P/1P1P1NP1/P3QPB1/R4RK1 w - - 3 21"
-# A search overshoots by what each thread visits between two looks at its count.
+"""The position for probing node limits. It is quiet, has no forced move, and is in no book."""
 OVERSHOOT_PER_THREAD = 20_000
+"""The nodes by which each thread may exceed a limit, since it checks its count only at times."""
 FIRST_PATIENCE = 1.5
+"""The seconds that the first search of one node may take."""
 MANY_NODES = 10_000
+"""The node limit with which an engine is probed for stopping too early."""
 FAR_FEWER = 20
+"""A search stops too early if it visits this many times fewer nodes than it could."""
 SHORT_SEARCH = 0.3
+"""The seconds for which each search of that probe is watched."""
 MAX_OPTIONS = 100_000
 _NAME = re.compile(
     r"""^id \s+ name \s+ (.+)     # id name Stockfish 15.1
@@ -56,7 +60,11 @@ _OPTION = re.compile(
 
 
 def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
-    """Return the first game that has the engine's protocol. Raise EngineError if none has."""
+    """Return the name of the first game that is played in the engine's protocol.
+
+    If `seat` names no protocol, the engine is started and has `seconds` to answer a handshake.
+    Raise EngineError if it does not answer, or if its protocol does not determine a game.
+    """
     protocol = seat.protocol or _protocol_of(seat, poller, seconds)
     if protocol == Agent.NAME:
         raise EngineError(Termination.START_FAILURE, "is a Python agent, which may play any game")
@@ -70,7 +78,11 @@ def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
 def ask_game(
     seats: Iterable[Seat], install: Callable[[Seat], Seat], poller: ProcessPoller, seconds: float
 ) -> list[Answer]:
-    """Ask one engine after another for its game, until one answers."""
+    """Probe `seats` in order until one reveals its game, and return an `Answer` for each one
+    probed.
+
+    `install` makes a seat ready to start on this host. Failures are returned as answers.
+    """
     answers: list[Answer] = []
     for seat in seats:
         try:
@@ -85,23 +97,24 @@ def ask_game(
 
 
 def _protocol_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
-    """Greet the engine in all protocols at once, and return the one that it answers in."""
+    """Send the handshakes of all protocols at once, and return the protocol that is answered."""
     handshakes = [kind.HANDSHAKE for kind in PROTOCOLS.values() if kind.ANSWER]
     with _probe_session(
         Channel(poller, poller.spawn(seat.argv, seat.workdir), ""), seat, seconds
-    ) as talk:
-        talk.send(*handshakes)
-        for line in talk.lines(poller.now() + seconds):
+    ) as channel:
+        channel.send(*handshakes)
+        for line in channel.lines(poller.now() + seconds):
             if line in handshakes:
                 raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
             for kind in PROTOCOLS.values():
                 if kind.is_shown_by(line):
-                    return kind.NAME if kind.ANSWER else _late_answer(talk) or kind.NAME
+                    return kind.NAME if kind.ANSWER else _late_answer(channel) or kind.NAME
         asked = " nor ".join(f"`{word}`" for word in handshakes)
         raise EngineError(Termination.TIMEOUT, f"answered neither {asked} in {seconds:g} s")
 
 
 def _late_answer(channel: Channel) -> str:
+    """Return the protocol whose handshake is answered within `AFTER_REFUSAL`, or "" if none is."""
     by_answer = {kind.ANSWER: kind.NAME for kind in PROTOCOLS.values()}
     lines = channel.lines(channel.poller.now() + AFTER_REFUSAL)
     return next((by_answer[line] for line in lines if line in by_answer), "")
@@ -109,14 +122,15 @@ def _late_answer(channel: Channel) -> str:
 
 @dataclass
 class EngineInfo:
-    """What an engine says of itself when it is greeted."""
+    """The name, author and options that an engine announces during its handshake."""
 
     name: str = ""
     author: str = ""
     options: dict[str, str] = field(default_factory=dict)
-    """For each name what it takes, in the engine's words: `spin default 16 min 1 max 1024`."""
+    """Each option's declaration by name, such as `spin default 16 min 1 max 1024`."""
 
-    def hear(self, line: str) -> None:
+    def read_line(self, line: str) -> None:
+        """Store any name, author or option that this `line` of UCI or xboard output announces."""
         if found := _NAME.search(line):
             self.name = found[1] or found[2]
         if found := _AUTHOR.match(line):
@@ -126,19 +140,24 @@ class EngineInfo:
                 self.options[(found[1] or found[3]).strip()] = found[2] or found[4]
 
 
-class _Overheard(Channel):
+class _InfoChannel(Channel):
+    """A channel that also passes every line that it reads to `engine_info`."""
+
     engine_info: EngineInfo
 
     def lines(self, deadline: float) -> Iterator[str]:
         for line in super().lines(deadline):
-            self.engine_info.hear(shorten(line))
+            self.engine_info.read_line(shorten(line))
             yield line
 
 
 def read_info(seat: Seat, job: Job, poller: ProcessPoller) -> EngineInfo:
-    """Return as much as the engine says of itself before anything goes wrong."""
+    """Start the engine, and return what it announces during its handshake.
+
+    If the handshake fails, return what was announced up to then.
+    """
     kind = PROTOCOLS[seat.protocol]
-    channel = _Overheard(poller, poller.spawn(kind.argv(seat), seat.workdir), seat.name)
+    channel = _InfoChannel(poller, poller.spawn(kind.argv(seat), seat.workdir), seat.name)
     channel.engine_info = EngineInfo()
     with suppress(EngineError):
         engine = protocols.start_handshake(kind, channel, replace(seat, options=()), job)
@@ -150,23 +169,27 @@ def read_info(seat: Seat, job: Job, poller: ProcessPoller) -> EngineInfo:
 def examine(
     seat: Seat, job: Job, poller: ProcessPoller
 ) -> tuple[EngineInfo, list[compliance.Verdict]]:
-    """Run the strict checks. Raise OtherProtocolError if the engine turns out not to speak UCI."""
-    channel = _Overheard(poller, poller.spawn(seat.argv, seat.workdir), seat.name)
-    said = channel.engine_info = EngineInfo()
+    """Run the strict UCI checks, and return the engine's announcements and each check's verdict.
+
+    Raise OtherProtocolError if the engine turns out to speak another protocol.
+    """
+    channel = _InfoChannel(poller, poller.spawn(seat.argv, seat.workdir), seat.name)
+    info = channel.engine_info = EngineInfo()
     exam, deadline = compliance.Examination(), poller.now() + job.conditions.start_deadline
     with _probe_session(channel, seat, job.conditions.quit_deadline):
         engine = protocols.start_handshake(Uci, channel, seat, job)
         if exam.attempt(compliance.HANDSHAKE, engine, lambda: engine.configure(deadline)):
-            exam.judge(compliance.NAME, "" if said.name else "It gave none before `uciok`.")
-            exam.judge(compliance.AUTHOR, "" if said.author else "It gave none before `uciok`.")
+            exam.judge(compliance.NAME, "" if info.name else "It gave none before `uciok`.")
+            exam.judge(compliance.AUTHOR, "" if info.author else "It gave none before `uciok`.")
             exam.run_steps(engine)
-    return said, list(exam.verdicts.values())
+    return info, list(exam.verdicts.values())
 
 
 def unread_options(seat: Seat, job: Job, poller: ProcessPoller) -> set[str]:
-    """Return the options that an agent is sure never to read.
+    """Start the engine with its options, and return those that it is certain never to read.
 
-    Raise EngineError unless the engine gets ready for a game with its options.
+    Only a Python agent can reveal that, so the set is empty for other engines. Raise EngineError if
+    the engine does not get ready for a game.
     """
     engine = protocols.start(seat, job, poller, seat.name)
     with _probe_session(engine.channel, seat, job.conditions.quit_deadline):
@@ -178,9 +201,10 @@ def unread_options(seat: Seat, job: Job, poller: ProcessPoller) -> set[str]:
 
 
 def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | None:
-    """Return how an engine ignores a node limit, continuing "It ...", or None if it honours it.
+    """Probe whether the engine obeys a node limit, and return None if it does.
 
-    Raise EngineError if the engine cannot start, or exits when it is asked to search.
+    Otherwise return the problem as a phrase that continues "It ...". Raise EngineError if the
+    engine cannot start, or exits when it is asked to search.
     """
     if seat.protocol == Agent.NAME:
         return None
@@ -190,7 +214,7 @@ def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | Non
             engine = protocols.configured(engine, poller.now() + job.conditions.start_deadline)
             if not isinstance(engine, Uci):
                 return engine.NO_NODE_LIMIT
-            problem = _searches_on(engine) or _stops_short(engine)
+            problem = _overruns_limit(engine) or _stops_short(engine)
         except EngineError as error:
             raise engine.quoted(error) from None
         engine.channel.send("stop")
@@ -199,13 +223,17 @@ def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | Non
 
 class _Search(NamedTuple):
     nodes: int | None
-    """The last count that the engine reported."""
+    """The last node count that the engine reported, or None if it reported none."""
     finished: bool
 
 
-def _searches_on(engine: Protocol) -> str | None:
-    """One node is little work for the slowest engine. A second try, with twice the time that the
-    first took, excuses a network that loads late, a slow node and a busy machine."""
+def _overruns_limit(engine: Protocol) -> str | None:
+    """Return a phrase that says how the engine overruns `go nodes 1`, or None if it stops.
+
+    One node is little work for even the slowest engine. A failed search gets a second try with
+    twice the time that the first took, which allows for a network that loads late, a slow node or a
+    busy machine.
+    """
     most = OVERSHOOT_PER_THREAD * engine.seat.threads
     longest = engine.conditions.move_deadline
     started = engine.poller.now()
@@ -224,8 +252,12 @@ def _searches_on(engine: Protocol) -> str | None:
 
 
 def _stops_short(engine: Protocol) -> str | None:
-    """Some engines take a limit that they do not know for no time at all. One whose search is
-    small under every limit is merely simple."""
+    """Return a phrase that says how the engine stops far below a node limit, or None if it does
+    not.
+
+    Some engines treat a limit that they do not know as no time at all. An engine that also searches
+    few nodes under a time limit is merely simple, and passes.
+    """
     limited = _search(engine, f"go nodes {MANY_NODES}", SHORT_SEARCH, MANY_NODES)
     if not limited.finished or not limited.nodes or limited.nodes * FAR_FEWER > MANY_NODES:
         return None
@@ -240,7 +272,10 @@ def _stops_short(engine: Protocol) -> str | None:
 
 
 def _search(engine: Protocol, go: str, seconds: float, most: int) -> _Search:
-    """Watch a search until it ends, takes too long or reports over `most` nodes."""
+    """Send the command `go`, and return the search's node count and whether it finished.
+
+    Stop reading after `seconds`, or once the engine reports more than `most` nodes.
+    """
     engine.new_game(engine.poller.now() + engine.conditions.start_deadline)
     engine.channel.send(POSITION, go)
     info, finished = SearchInfo(), False
@@ -255,7 +290,7 @@ def _search(engine: Protocol, go: str, seconds: float, most: int) -> _Search:
 
 
 def _stop(engine: Protocol) -> bool:
-    """False if the search does not end."""
+    """Send `stop`, and return whether the engine answers with `bestmove` in time."""
     engine.channel.send("stop")
     lines = engine.channel.lines(engine.poller.now() + engine.conditions.move_deadline)
     return any(best_move(line) is not None for line in lines)
@@ -263,7 +298,11 @@ def _stop(engine: Protocol) -> bool:
 
 @contextmanager
 def _probe_session(channel: Channel, seat: Seat, seconds_to_save: float) -> Iterator[Channel]:
-    """End the engine after the block. Only an engine that learns is waited for."""
+    """Yield `channel`, and end its engine after the `with` block.
+
+    An engine that learns gets `seconds_to_save` to quit. An EngineError from the block is raised
+    with the engine's last line of stderr added.
+    """
     try:
         yield channel
         channel.send("quit")

@@ -1,4 +1,4 @@
-"""Keeping the logs and the caches to their sizes, by deleting what was used longest ago."""
+"""Keep the logs and the caches within their size limits, by deleting the least recently used."""
 
 import fcntl
 import json
@@ -11,11 +11,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 EVERY_SECONDS = 300
-# It spares what is fetched and about to be used, and what an idle engine still reads.
 IN_USE_SECONDS = 600
+"""How long a cache entry is kept after its last use, whatever the size limit.
+
+This protects a file that was just fetched, and one that an idle engine still reads.
+"""
 UNFINISHED_BUILD_SECONDS = 2 * 86_400
-# A repository's copy is not locked while a commit is read from it, which may take several fetches.
 REPOSITORY_SECONDS = 2 * 3600
+"""How long a repository's copy is kept after its last use, whatever the size limit.
+
+The copy is not locked while a commit is read from it, which may take several fetches.
+"""
 CACHES = ("cache", "builds", "repositories")
 _SHA256 = re.compile("[0-9a-f]{64}")
 _RUN = re.compile(r"\d{8}-\d{6}-run-\d+")
@@ -23,7 +29,10 @@ _MATCH = re.compile(r"match-\d+")
 
 
 def prune_if_due(home: Path, logs_bytes: int, cache_bytes: int) -> None:
-    """A note keeps the sizes of runs' folders, so that only those that changed are measured."""
+    """Prune the logs and caches in `home` to these sizes, at most once in `EVERY_SECONDS`.
+
+    `pruned.json` remembers the sizes of the runs' folders, so that only changed ones are measured.
+    """
     note, known = home / "pruned.json", {}
     with suppress(OSError, ValueError):
         if time.time() - note.stat().st_mtime < EVERY_SECONDS:
@@ -37,7 +46,7 @@ def prune_if_due(home: Path, logs_bytes: int, cache_bytes: int) -> None:
 
 @contextmanager
 def using(home: Path, paths: Iterable[str]) -> Iterator[None]:
-    """Keep the cached files and builds among these paths for as long as the block lasts."""
+    """Protect the cached files and builds among `paths` from pruning during the `with` block."""
     caches = tuple(f"{home}/{name}/" for name in CACHES)
     with ExitStack() as stack:
         for path in {path for path in paths if path.startswith(caches)}:
@@ -48,6 +57,10 @@ def using(home: Path, paths: Iterable[str]) -> Iterator[None]:
 
 
 def _prune_logs(logs: Path, limit: int, known: dict[str, int]) -> dict[str, int]:
+    """Delete the oldest matches' folders until `logs` fits into `limit` bytes.
+
+    Return the sizes of the remaining runs' folders by `_version`. `known` is the previous result.
+    """
     runs = _entries(logs, _RUN)
     sizes = {run: known.get(_version(run)) or _size(run) for run in runs}
     excess = sum(sizes.values()) - limit
@@ -68,20 +81,25 @@ def _prune_logs(logs: Path, limit: int, known: dict[str, int]) -> dict[str, int]
 
 
 def _prune_caches(home: Path, limit: int) -> None:
-    entries = sorted((one for name in CACHES for one in _entries(home / name, _SHA256)), key=_used)
+    """Delete the least recently used entries that are not in use, until `limit` bytes are left."""
+    entries = sorted(
+        (path for name in CACHES for path in _entries(home / name, _SHA256)), key=_used
+    )
     sizes = {entry: _size(entry) for entry in entries}
     excess = sum(sizes.values()) - limit
     for entry in entries:
         if excess > 0 and time.time() - _used(entry) > _spared_for(entry):
             with suppress(OSError), _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                # Without these, what an interruption leaves is not taken for a build or a copy.
-                for proof in ("built.json", "HEAD"):
-                    (entry / proof).unlink(missing_ok=True)
+                # These files go first, so that a half-deleted entry is not mistaken for a complete
+                # build or repository.
+                for marker in ("built.json", "HEAD"):
+                    (entry / marker).unlink(missing_ok=True)
                 shutil.rmtree(entry)
                 excess -= sizes[entry]
 
 
 def _spared_for(entry: Path) -> float:
+    """Return for how many seconds after its last use `entry` must not be deleted."""
     if entry.parent.name == "repositories":
         return REPOSITORY_SECONDS
     is_building = entry.parent.name == "builds" and not (entry / "built.json").exists()
@@ -99,9 +117,11 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 
 def _entries(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
-    """The arena's own folders in it, oldest first."""
-    own = (one for one in folder.glob("*/") if pattern.fullmatch(one.name) and not one.is_symlink())
-    return sorted(own, key=lambda one: (_used(one), one.name))
+    """Return the subfolders of `folder` whose names match `pattern`, least recently used first."""
+    own = (
+        path for path in folder.glob("*/") if pattern.fullmatch(path.name) and not path.is_symlink()
+    )
+    return sorted(own, key=lambda path: (_used(path), path.name))
 
 
 def _touch(entry: Path) -> None:
@@ -110,17 +130,19 @@ def _touch(entry: Path) -> None:
 
 
 def _used(entry: Path) -> float:
+    """Return when `entry` was last used, or 0 if it is gone."""
     with suppress(OSError):
         return entry.stat().st_mtime
     return 0
 
 
 def _version(run: Path) -> str:
+    """Return a key for a run's folder that changes whenever a match is added to it or removed."""
     return f"{run.name} {_used(run)}"
 
 
 def _size(folder: Path) -> int:
-    """On the disk, where a small file takes a whole block."""
+    """Return the bytes that `folder` takes on disk, where a small file fills a whole block."""
     blocks = 0
     for parent, _, names in os.walk(folder):
         for name in (".", *names):

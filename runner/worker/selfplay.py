@@ -1,4 +1,4 @@
-"""A worker's part of self-play: it plays a chunk of games, and reports them as one shard."""
+"""The worker's side of self-play: play the games of a lease, and report them as one shard."""
 
 import base64
 import hashlib
@@ -30,12 +30,13 @@ STDERR_LINES = 8
 MOST_GENFENS_CALLS = 10
 
 Attempt = Callable[[str, Callable[[], Job]], Played | Failed | Declined | None]
-"""Plays one game, given its name for the log and a function that makes its job."""
+"""A function that plays one game, given its name for the log and a function that returns its job.
+"""
 
 
 @dataclass
 class _Shard:
-    """The games of one lease so far."""
+    """The training data and the counts that have been collected so far under one lease."""
 
     began: float = field(default_factory=time.monotonic)
     lines: list[str] = field(default_factory=list)
@@ -60,7 +61,11 @@ class _Shard:
 
 
 class SelfPlayer:
-    """Plays a worker process's self-play leases, and counts faults in a row across them."""
+    """The player of one worker process's self-play leases.
+
+    It counts consecutive forfeits and voids across the leases of a run, and declines the run after
+    too many.
+    """
 
     def __init__(
         self,
@@ -71,11 +76,11 @@ class SelfPlayer:
     ) -> None:
         self.source, self.poller, self.attempt, self.install = source, poller, attempt, install
         self.order = SelfPlayLease.GO_ON
-        """What the source has last said about the lease that is being played."""
+        """The source's latest reply to a renewal of the current lease."""
         self._run = self._faults = self._voids = 0
 
     def play(self, lease: SelfPlayLease) -> None:
-        """Play as much of the lease as is wanted, and end it whatever happens."""
+        """Play the games of `lease` until they are done or must stop, then report the shard."""
         if lease.run != self._run:
             self._run, self._faults, self._voids = lease.run, 0, 0
         shard, problem, over = _Shard(), None, threading.Event()
@@ -92,7 +97,7 @@ class SelfPlayer:
                 self.order = SelfPlayLease.GO_ON
 
     def _renew(self, lease: SelfPlayLease, over: threading.Event) -> None:
-        """Keep the lease. While the source is down, play goes on."""
+        """Renew `lease` regularly until `over` is set. While the source is down, play continues."""
         while self.order != lease.REPORT_NOW and not over.wait(RENEW_SECONDS):
             try:
                 self.order = self.source.renew_selfplay(lease)
@@ -101,6 +106,10 @@ class SelfPlayer:
         self.source.close()
 
     def _report(self, lease: SelfPlayLease, shard: _Shard, problem: Declined | None) -> None:
+        """Report `shard`.
+
+        If the source refuses it, end the lease with no games and decline the run.
+        """
         try:
             self.source.report_shard(lease, shard.report(), problem)
         except ArenaError as error:
@@ -108,7 +117,7 @@ class SelfPlayer:
             self.source.report_shard(lease, _Shard().report(), refused)
 
     def _fill(self, shard: _Shard, lease: SelfPlayLease) -> Declined | None:
-        """Play the lease's games in order. Return why this worker cannot go on, if it cannot."""
+        """Play the lease's games into `shard`. Return `Declined` if this worker cannot continue."""
         jobs = self._jobs(lease)
         for number in range(lease.first, lease.first + lease.games):
             ending = self.attempt(f"Game {number} of run {lease.run}", partial(next, jobs))
@@ -121,13 +130,16 @@ class SelfPlayer:
                 return Declined(problem)
             is_late = time.monotonic() - shard.began > lease.seconds
             is_full = shard.size >= training_data.FULL_SHARD_BYTES
-            # After a failure of the worker's own, a new lease begins from a known state.
+            # After a failure in the worker, a new lease starts again from a known state.
             if self.order != lease.GO_ON or is_late or is_full or isinstance(ending, Failed):
                 break
         return None
 
     def _add(self, shard: _Shard, ending: Played | Failed) -> str:
-        """Put a game into the shard, or count it as left out. Return why play must stop, if so."""
+        """Add a game to `shard`, or only count it if it was forfeited or void.
+
+        Return why this worker must decline the run, or "" if it can continue.
+        """
         if isinstance(ending, Failed) or ending.outcome.result == VOID:
             shard.voids, self._voids = shard.voids + 1, self._voids + 1
         elif ending.outcome.fault:
@@ -157,7 +169,7 @@ class SelfPlayer:
         for number, opening in enumerate(openings, lease.first):
             yield replace(
                 job,
-                # The games are numbered from 1 for their readers.
+                # Users see the games numbered from 1.
                 match=number + 1,
                 opening=opening,
                 drawing=job.drawing if number >= lease.drawn_from else None,
@@ -167,7 +179,10 @@ class SelfPlayer:
             )
 
     def _genfens(self, job: Job, lease: SelfPlayLease) -> list[str]:
-        """Return an opening of the engine's own for each game, or raise MissingError."""
+        """Return one opening for each game, from the engine's `genfens` command.
+
+        Raise MissingError if the engine cannot provide them.
+        """
         from runner.books import sources  # noqa: PLC0415 (the chess rules are slow to import)
 
         try:
@@ -189,12 +204,12 @@ class SelfPlayer:
 
 
 def _hash(text: str) -> int:
-    """Return 48 bits, which JSON and every database hold exactly."""
+    """Return a 48-bit hash of `text`. JSON and every database store that size exactly."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest())
 
 
 def _cause(ending: Played | Failed) -> str:
-    """Describe a game that is left out. It has no match, so this is all that remains of it."""
+    """Describe a forfeited or void game. It has no match row, so only this text is kept of it."""
     if isinstance(ending, Failed):
         return storable(ending.cause)
     lines = [ending.outcome.reason]

@@ -1,7 +1,7 @@
-"""A worker's slots, which its processes take for their games.
+"""CPU slots, which limit how many games a worker's processes, or a host's workers, play at once.
 
-Each slot is one byte of a file that they share, held by a POSIX lock. So a killed process frees
-its slots, and nothing can stay wedged.
+A game takes one slot for each engine thread. Each slot is one byte of a shared file, and is held
+with a POSIX lock. So a killed process frees its slots, and no slot can stay blocked.
 """
 
 import fcntl
@@ -19,29 +19,38 @@ from typing import IO, NamedTuple
 
 from runner.games.process.poller import ProcessPoller
 
-# Whoever gathers slots holds this byte, so that two never wait for each other's.
 _GATE = 0
-# Untimed games are limited by their worker's slots, so a host has more than they can take.
+"""The byte that a process locks while it collects slots, so that two never deadlock."""
 _HOST_SLOTS = 1024
-# For each slot, the file has the ID of the process that took it last.
+"""A host's slots beyond its cores: ample, since only their worker's slots limit untimed games."""
 _HOLDER = struct.Struct("=I")
-# A process that has its slots looks no more often than this for suspended ones.
+"""The format in which the file records, for each slot, the ID of the process that took it last."""
 _LOOK_SECONDS = 0.25
-# Whoever plays a timed game shares a lock on this many bytes, far behind the slots. There is one
-# for each process ID, so that two processes that test the lock never meet each other's test.
+"""How often a process that has its slots checks for suspended holders of other slots."""
 _TIMED_BYTES = 2**32
+"""The length of a range, far behind the slots, on which all timed games hold a shared lock.
+
+It has one byte for each process ID. A process tests the lock on its own byte, so that two tests
+never mistake each other for a timed game.
+"""
 _WAIT_SECONDS, _SILENT_WAITS = 0.05, 40
 log = logging.getLogger(__name__)
 
 
 class Need(NamedTuple):
+    """How many slots a game needs, and whether it is timed and so needs cores to itself."""
+
     slots: int = 1
     timed: bool = False
 
 
 class Slots:
-    """Make it before the processes are forked. Timed games keep to the first `cores` slots, and
-    while one is played the others stay empty."""
+    """A set of `count` slots that several processes share, and this process's hold on them.
+
+    Create it before the processes are forked, or give them the same `file`. Timed games use only
+    the first `cores` slots, and while one is played the slots after those stay empty. With `pin`,
+    each of the first slots stands for one CPU.
+    """
 
     def __init__(
         self, count: int, cores: int, *, pin: bool = False, file: IO[bytes] | None = None
@@ -56,8 +65,11 @@ class Slots:
         self._first_byte, self._next_look = 0, 0.0
 
     def take(self, need: Need) -> bool:
-        """Hold what is needed and no more, without waiting. False leaves this process first in
-        line with what it has gathered: ask again soon, or `give_back`."""
+        """Try to hold exactly the slots for `need`, without waiting. Return whether they are held.
+
+        After False, this process may be first in line and keep the slots that it has collected. So
+        call this again soon, or call `give_back`.
+        """
         if need == self._met:
             return True
         usable = self.for_timed if need.timed else self.count
@@ -83,7 +95,7 @@ class Slots:
         return True
 
     def wait_for(self, need: Need, poller: ProcessPoller, if_slow: str) -> None:
-        """Take what is needed, however long that takes. `if_slow` is logged if it does."""
+        """Wait until the slots for `need` are held. Log the message `if_slow` after two seconds."""
         for waits in itertools.count():
             self.pass_over_suspended()
             if self.take(need):
@@ -93,13 +105,17 @@ class Slots:
             poller.pause(_WAIT_SECONDS)
 
     def announce(self, *, timed: bool) -> bool:
-        """Tell builds whether this process plays a timed game. If False, ask again soon."""
+        """Signal to the builds on this host whether this process is playing a `timed` game.
+
+        Return False if the signal could not be set yet, and the caller must try again soon.
+        """
         how = fcntl.LOCK_SH if timed else fcntl.LOCK_UN
         if timed != self.announces_timed and self._lock_bytes(how, self._timed_start, _TIMED_BYTES):
             self.announces_timed = timed
         return timed == self.announces_timed
 
     def others_play_timed(self) -> bool:
+        """Return whether another process has announced a timed game."""
         own_byte = self._timed_start + os.getpid()
         try:
             fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, own_byte)
@@ -114,15 +130,19 @@ class Slots:
 
     @property
     def met(self) -> Need | None:
-        """The need for which it holds its slots. None until it has all of them."""
+        """The need for which this process holds its slots, or None until it has all of them."""
         return self._met
 
     @property
     def held(self) -> list[int]:
-        """The numbers of its slots, from 1. Empty until it has all that it needs."""
+        """The numbers of this process's slots, from 1.
+
+        The list is empty until it has all of them.
+        """
         return self._held if self._met else []
 
     def give_back(self) -> None:
+        """Release this process's slots, its place in line, and its announcement of a timed game."""
         self._lock(fcntl.LOCK_UN, _GATE, self.count + 1)
         self._held, self._met, self._was_timed = [], None, False
         self.announce(timed=False)
@@ -131,12 +151,15 @@ class Slots:
         self._file.close()
 
     def make_way(self) -> None:
-        """Between games, give back what it holds if another process is waiting for slots."""
+        """Release this process's slots if another process is waiting. Call this between games."""
         if self._met and self._is_first():
             self._lock(fcntl.LOCK_UN, _GATE)
 
     def pin(self) -> bool:
-        """Move to the cores of its slots, if it is to. True if they are others than before."""
+        """Bind this process to the CPUs of its slots if pinning is on.
+
+        Return whether they changed.
+        """
         if not self._cpus or sorted(self._held) == self._pinned:
             return False
         self._pinned = sorted(self._held)
@@ -144,10 +167,10 @@ class Slots:
         return True
 
     def pass_over_suspended(self) -> None:
-        """Use the first set of slots in which none is held by a suspended process.
+        """Switch to the first set of slots in which no slot is held by a suspended process.
 
-        A command keeps its locks after Ctrl+Z, for any length of time, although it uses no core.
-        So the file has further sets of slots, and all other processes move on to the same one.
+        After Ctrl+Z a command keeps its locks indefinitely, although it uses no core. So the file
+        has further sets of slots, and all other processes move to the same one.
         """
         if self._met and time.monotonic() < self._next_look:
             return
@@ -159,6 +182,7 @@ class Slots:
             self._first_byte = first_byte
 
     def _has_suspended_holder(self, first_byte: int) -> bool:
+        """Return whether a suspended process holds a slot in the set starting at `first_byte`."""
         size = _HOLDER.size
         written = os.pread(self._file.fileno(), size * (self.count + 1), size * first_byte)
         for byte, (pid,) in enumerate(_HOLDER.iter_unpack(written), first_byte):
@@ -169,7 +193,10 @@ class Slots:
         return False
 
     def _is_first(self) -> bool:
-        """Take the gate, or else make way for whoever has it."""
+        """Try to become first in line by locking `_GATE`, and return whether that worked.
+
+        If another process is first, release all slots so that it can take them.
+        """
         if not (has_gate := self._lock(fcntl.LOCK_EX, _GATE)):
             self.give_back()
         return has_gate
@@ -178,6 +205,10 @@ class Slots:
         return self._lock_bytes(how, self._first_byte + slot, length)
 
     def _lock_bytes(self, how: int, start: int, length: int = 1) -> bool:
+        """Lock or unlock `length` bytes from `start` without waiting.
+
+        Return False if they are taken.
+        """
         try:
             fcntl.lockf(
                 self._file, how if how == fcntl.LOCK_UN else how | fcntl.LOCK_NB, length, start
@@ -192,15 +223,16 @@ class Slots:
 
 
 def _is_suspended(pid: int) -> bool:
-    """Return whether Linux lists the process as stopped. Its state follows its name."""
+    """Return whether Linux lists the process `pid` as stopped, as it is after Ctrl+Z."""
     try:
+        # The state is the first field after the process's name, which is in parentheses.
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
     except OSError:
         return False
 
 
 def of_host(cpus: Collection[int], *, pin: bool) -> Slots:
-    """Return the slots that this user's workers on these CPUs share, whatever their arena."""
+    """Return the slots that all of this user's workers on `cpus` share, even across arenas."""
     name = f"engine-arena-{os.getuid()}-{zlib.crc32(repr(sorted(cpus)).encode()):08x}.lock"
     path = Path(tempfile.gettempdir(), name)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)

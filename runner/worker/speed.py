@@ -1,4 +1,4 @@
-"""Fair clocks: a worker measures itself with the pool's bench, and scales timed limits by that."""
+"""Measure a worker's speed with a bench, and scale time limits so that all machines play alike."""
 
 import hashlib
 import json
@@ -21,28 +21,39 @@ from runner.games.rules import record_text
 from runner.job import Job, Limit, Seat
 
 LASTS_SECONDS = 6 * 3600
+"""How long a measured speed is used before the bench is run again."""
 BENCH_SECONDS = 600
-# A machine further from the reference than this is taken for a mistake in one of the two figures.
 MAX_FACTOR = 20
+"""The most that a machine's speed may differ from the reference speed, as a factor.
+
+A larger difference is taken for a mistake in one of the two figures.
+"""
 _WITH_STDERR = ("/bin/sh", "-c", 'exec "$@" 2>&1', "bench")
 
 
 class Speeds:
-    """What a worker has measured. Make it before the processes that share it are forked."""
+    """The speeds that a worker has measured, by bench, in a file that its processes share.
+
+    Create it before the processes are forked.
+    """
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the worker)
 
     def of(self, seat: Seat) -> float:
-        """In nodes a second, once it has been measured."""
+        """Return the nodes per second of the bench `seat`, which must have been measured."""
         return self._all()[_key(seat)][0]
 
     def is_due(self, seat: Seat) -> bool:
+        """Return whether the bench `seat` has never been measured, or was measured too long ago."""
         _, measured_at = self._all().get(_key(seat), (0, 0))
         return measured_at < time.time() - LASTS_SECONDS
 
     def note(self, seat: Seat, nps: float) -> None:
-        """The caller holds the worker's slots, so there is one writer."""
+        """Store `nps` as the speed of the bench `seat`.
+
+        The caller must hold all of the worker's slots, so that there is only one writer.
+        """
         text = json.dumps(self._all() | {_key(seat): (nps, time.time())})
         os.pwrite(self._file.fileno(), f"{text}\n".encode(), 0)
 
@@ -54,7 +65,11 @@ class Speeds:
 
 
 def measure(seat: Seat, copies: int, poller: ProcessPoller) -> float:
-    """The mean speed of so many benches side by side. Raises MissingError or StoppedError."""
+    """Run `copies` of the bench `seat` at once, and return their mean nodes per second.
+
+    Raise MissingError if a bench prints no speed or times out, and StoppedError if the worker
+    stops.
+    """
     until = poller.now() + BENCH_SECONDS
     processes = [poller.spawn([*_WITH_STDERR, *seat.argv], seat.workdir) for _ in range(copies)]
     try:
@@ -76,7 +91,10 @@ def require_program(seat: Seat) -> None:
 
 
 def run_bench(seat: Seat, poller: ProcessPoller) -> tuple[list[str], str]:
-    """Return a bench's last lines, and how it has failed if it has, continuing "It ..."."""
+    """Run the bench `seat` once, and return its last lines of output and its failure.
+
+    The failure is a phrase that continues "It ...", or "" if the bench succeeded.
+    """
     process, until = (
         poller.spawn([*_WITH_STDERR, *seat.argv], seat.workdir),
         poller.now() + BENCH_SECONDS,
@@ -94,7 +112,11 @@ def run_bench(seat: Seat, poller: ProcessPoller) -> tuple[list[str], str]:
 
 
 def factor(job: Job, nps: float) -> float:
-    """Raises MissingError for a machine that is out of all proportion."""
+    """Return the factor for the time limits of `job` on a machine with the speed `nps`.
+
+    A machine slower than the reference gets a factor above 1. Raise MissingError if the speeds
+    differ by more than `MAX_FACTOR`.
+    """
     reference = job.conditions.reference_nps or 0
     if not 1 / MAX_FACTOR <= reference / nps <= MAX_FACTOR:
         raise MissingError(
@@ -105,7 +127,11 @@ def factor(job: Job, nps: float) -> float:
 
 
 def scaled(job: Job, by: float) -> Job:
-    """Its record still names the nominal time control."""
+    """Return `job` with its time limits multiplied by the factor `by`.
+
+    The game's deadline is only ever lengthened. The tags keep the nominal time control, and add the
+    factor.
+    """
     movetime = _scaled(Limit(job.conditions.movetime), by).movetime
     deadline = job.conditions.game_deadline * max(by, 1)
     return replace(
@@ -124,6 +150,7 @@ def _scaled(limit: Limit, by: float) -> Limit:
 
 
 def _speed(channel: Channel, seat: Seat, until: float) -> int:
+    """Return the nodes per second that a running bench prints, or raise MissingError."""
     output: deque[str] = deque(maxlen=200)
     ending = f"did not finish in {BENCH_SECONDS} s"
     try:
@@ -132,8 +159,8 @@ def _speed(channel: Channel, seat: Seat, until: float) -> int:
         ending = f"{ended} and printed no speed, such as `Nodes/second: 1234`"
         if nps := bench.speed(output):
             return nps
-    last_words = f" ({output[-1][:200]})" if output else ""
-    raise MissingError(f"the bench `{seat.name}` {ending}{last_words}")
+    last_line = f" ({output[-1][:200]})" if output else ""
+    raise MissingError(f"the bench `{seat.name}` {ending}{last_line}")
 
 
 def _key(seat: Seat) -> str:

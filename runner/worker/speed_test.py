@@ -1,4 +1,4 @@
-"""A worker's part of a speed test: it runs two benches in turn, with the host to itself."""
+"""The worker's side of a speed test: run two engines' benches in turn on an otherwise idle host."""
 
 import logging
 import random
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class SpeedTester:
+    """The runner of one leased speed test."""
+
     def __init__(
         self, job: SpeedJob, source: JobSource, machine: Machine, stopping: Callable[[], bool]
     ) -> None:
@@ -33,12 +35,14 @@ class SpeedTester:
         self._over = threading.Event()
 
     def run(self) -> None:
-        """Measure until the source has enough, and end the lease whatever happens."""
+        """Measure and report rounds until the source wants no more, then release the lease."""
         threading.Thread(target=self._renew, daemon=True).start()
         problem: Failed | Declined | None = None
         try:
             seats = [self._installed(index) for index in (0, 1)]
-            paths = [path for one in seats for path in (one.workdir, *(f.path for f in one.files))]
+            paths = [
+                path for seat in seats for path in (seat.workdir, *(f.path for f in seat.files))
+            ]
             with ProcessPoller(self._stop) as poller, pruning.using(self.machine.home, paths):
                 self.machine.take_host(poller)
                 self._measure(seats, poller)
@@ -62,7 +66,9 @@ class SpeedTester:
         return Stop.NOW if self._over.is_set() or self.stopping() else Stop.NO
 
     def _renew(self) -> None:
-        """Keep the lease during builds and long benches, and notice a stop or an abort."""
+        """Renew the lease during builds and long benches, and notice if the run is stopped or
+        aborted.
+        """
         while not self._over.wait(RENEW_SECONDS):
             with suppress(SourceDownError):
                 if not self.source.report_speed(self.job, None):
@@ -87,41 +93,48 @@ class SpeedTester:
         return seat
 
     def _measure(self, seats: list[Seat], poller: ProcessPoller) -> None:
+        """Run and report rounds of both benches, each in random order, until no more are wanted.
+
+        Raise ConflictError if a bench fails or is too short.
+        """
         # The first bench of each engine fills the caches and wakes the processor, so it is dropped.
         for seat in seats:
             if (seconds := self._bench(seat, poller).seconds) < self.job.shortest:
                 raise ConflictError(
-                    f"{self._whose(seat)} took {1000 * seconds:.0f} ms, which is too short. The "
-                    f"error that was asked for needs at least {1000 * self.job.shortest:.0f} ms. "
-                    "Give a longer bench."
+                    f"{self._bench_name(seat)} took {1000 * seconds:.0f} ms, which is too short. "
+                    f"The error that was asked for needs at least {1000 * self.job.shortest:.0f} "
+                    "ms. Give a longer bench."
                 )
         for number in count():
-            # A command that was suspended with Ctrl+Z may have gone on with its games.
+            # The host is taken again, because a command suspended with Ctrl+Z may have resumed.
             self.machine.take_host(poller)
             benches = {i: self._bench(seats[i], poller) for i in random.sample((0, 1), 2)}
             if not self.source.report_speed(self.job, SpeedRound(number, benches[0], benches[1])):
                 return
 
     def _bench(self, seat: Seat, poller: ProcessPoller) -> Bench:
-        """Run a bench once. Raise ConflictError if it fails or prints no speed."""
+        """Run the bench `seat` once and return its figures.
+
+        Raise ConflictError if it gives none.
+        """
         began = time.monotonic()
         output, failure = speed.run_bench(seat, poller)
         seconds = time.monotonic() - began
         nps, nodes = bench.speed(output), bench.printed(output)
         if failure or not nps:
             poller.rule_out_shutdown()
-            last_words = f" Its last line was: {output[-1][:200]}" if output else ""
+            last_line = f" Its last line was: {output[-1][:200]}" if output else ""
             failure = failure or "printed no speed, such as `Nodes/second: 1234`"
-            raise ConflictError(f"{self._whose(seat)} {failure}.{last_words}")
+            raise ConflictError(f"{self._bench_name(seat)} {failure}.{last_line}")
         # The engine's own figures leave out the time that it takes to start.
         return Bench(nps, nodes, nodes / nps if nodes else seconds)
 
-    def _whose(self, seat: Seat) -> str:
+    def _bench_name(self, seat: Seat) -> str:
         return f"The bench of {seat.engine} on {self.source.worker}"
 
 
 def _as_bench(seat: Seat, command: str) -> Seat:
-    """Return the seat with this command, and with those of its build's files that it names."""
+    """Return `seat` with `command` as its command, and with the build's files that it names."""
     of_build = seat.recipe.files if seat.recipe else {}
     lacking = set(commandline.artifact_names(command)) - {file.name for file in seat.files}
     more = (File(name, sha256) for name, sha256 in of_build.items() if name in lacking)

@@ -1,6 +1,6 @@
-"""The thread beside each worker process that renews its lease and notices an abort.
+"""The thread in each worker process that renews its lease and notices aborted games.
 
-It also reports the results that would otherwise wait for a game that takes longer than expected.
+It also reports results that would otherwise wait behind a game that takes longer than expected.
 """
 
 import logging
@@ -17,21 +17,31 @@ from .chunk import Chunk
 
 TICK_SECONDS = 0.15
 SHOW_SECONDS = 2
+"""The shortest time between two updates of the position that spectators see."""
 OUTAGE_PAUSE = 0.5
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Watch:
+    """The watcher's state for one lease."""
+
     chunk: Chunk
     renewed: float = field(default_factory=time.monotonic)
-    looked: float = field(default_factory=time.monotonic)
+    checked_at: float = field(default_factory=time.monotonic)
+    """When the source was last asked which games the lease still holds."""
     shown: str = ""
+    """The position that was sent with the last renewal."""
     ends_with_lease: bool = False
     may_report: bool = True
 
 
 class Watcher:
+    """A context manager that runs the watcher's thread during its `with` block.
+
+    `position` returns the position of the game in play, which is sent along for spectators.
+    """
+
     def __init__(self, source: JobSource, position: Callable[[], str]) -> None:
         self.source, self.position = source, position
         self._watch: _Watch | None = None
@@ -45,6 +55,7 @@ class Watcher:
 
     @contextmanager
     def watching(self, chunk: Chunk) -> Iterator[None]:
+        """Renew the lease of `chunk`, and send its overdue results, during the `with` block."""
         self._watch = _Watch(chunk)
         try:
             yield
@@ -52,12 +63,19 @@ class Watcher:
             self._watch = None
 
     def end_with_lease(self) -> None:
-        """For a capped engine's game: once the lease has run out, another host may start it."""
+        """Make the game in play count as lost as soon as its lease expires without a renewal.
+
+        This is for an engine with a cap on parallel games, which another host may start once the
+        lease has expired.
+        """
         assert self._watch
         self._watch.ends_with_lease = True
 
     def lost(self) -> bool:
-        """Whether the game in play was taken away. While the source is down, it goes on."""
+        """Return whether the game in play was aborted or given to another worker.
+
+        While the source is down the game continues, unless `end_with_lease` was called.
+        """
         if not (watch := self._watch):
             return False
         if watch.ends_with_lease and time.monotonic() - watch.renewed > watch.chunk.lease.seconds:
@@ -71,8 +89,8 @@ class Watcher:
             if not (watch := self._watch):
                 continue
             try:
-                if time.monotonic() - watch.looked >= self.source.look_seconds:
-                    self._look(watch)
+                if time.monotonic() - watch.checked_at >= self.source.look_seconds:
+                    self._check_lease(watch)
             except SourceDownError:
                 pause = OUTAGE_PAUSE
             else:
@@ -83,19 +101,24 @@ class Watcher:
                     pause = min(pause, watch.chunk.seconds_to_report())
         self.source.close()
 
-    def _look(self, watch: _Watch) -> None:
+    def _check_lease(self, watch: _Watch) -> None:
+        """Ask the source which games the lease still holds, and renew the lease if that is due."""
         now, position, chunk = time.monotonic(), self.position(), watch.chunk
-        due = chunk.lease.seconds / 3 if position == watch.shown else SHOW_SECONDS
-        renews = now - watch.renewed >= due
+        interval = chunk.lease.seconds / 3 if position == watch.shown else SHOW_SECONDS
+        renews = now - watch.renewed >= interval
         if matches := chunk.unsettled():
             held = self.source.renew(chunk.lease, matches, position if renews else None)
             chunk.lose(set(matches).difference(held))
         if renews:
             watch.renewed, watch.shown = now, position
-        watch.looked = now
+        watch.checked_at = now
 
     def _report(self, watch: _Watch) -> None:
-        """A report that fails here is left to the main thread, so that renewals go on."""
+        """Try once to send the overdue results.
+
+        After a failure, this lease's reports are left to the main thread, so that they cannot hold
+        up the renewals.
+        """
         watch.may_report = False
         try:
             watch.chunk.try_to_send()
