@@ -6,7 +6,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PROCESSES ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 5))')
 PYTEST = $(BIN)/python -m pytest -q -n $(PROCESSES) --dist worksteal
 
-.PHONY: demo serve test test-all lint faults bench screenshots wheel-check
+.PHONY: demo serve test test-all lint faults bench docs screenshots wheel-check
 
 demo: $(INSTALLED)
 	$(BIN)/python manage.py demo
@@ -33,6 +33,9 @@ faults: $(INSTALLED)-dev
 
 bench: $(INSTALLED)-dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/list_commands.py
 
 screenshots: $(INSTALLED)-dev
 	$(BIN)/python docs/screenshots.py

@@ -1,4 +1,4 @@
-"""Django's settings. What a user can set comes from the environment; see docs/deployment.md."""
+"""Django's settings. docs/reference/site.md lists the environment variables that they read."""
 
 import hashlib
 import os

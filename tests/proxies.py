@@ -38,7 +38,7 @@ auth_file = users.txt
 @contextmanager
 def nginx(folder, site, limit=None):
     """The manual's block before a site, optionally with another limit on bodies."""
-    manual = (ROOT / "docs/deployment.md").read_text()
+    manual = (ROOT / "docs/how-to/run-a-site.md").read_text()
     location = manual.partition("```nginx")[2].partition("```")[0]
     location, replaced = re.subn(r"proxy_pass \S+;", f"proxy_pass {site};", location)
     assert replaced == 1

@@ -23,7 +23,9 @@ def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:
     for name in ENGINE_FIELDS:
         flags.add_field(groups.get(name, parser), EngineSpec, name)
         if cloning and name == "rating":
-            start.add_argument("--inherit-rating", action="store_true", help="start at SOURCE's")
+            start.add_argument(
+                "--inherit-rating", action="store_true", help="start at SOURCE's rating"
+            )
     flags.add_repeatable(parser, "--artifact", "PATH", "a file or directory that must not change")
     flags.add_repeatable(parser, "--option", "NAME=VALUE", "one of the engine's options")
     flags.add_repeatable(parser, "--meta", "KEY=VALUE", "a note of your own, in JSON or as text")
@@ -38,11 +40,15 @@ def add_flags(parser: argparse.ArgumentParser, *, cloning: bool) -> None:
     own = parser.add_argument_group("a search limit of its own, which wins over a run's")
     limits = own.add_mutually_exclusive_group()
     flags.add_limits(limits)
-    limits.add_argument("--no-limit", action="store_true", help="drop the one that it inherits")
+    limits.add_argument(
+        "--no-limit", action="store_true", help="drop the search limit that a clone inherits"
+    )
 
 
 def add_untracked(parser: argparse.ArgumentParser) -> None:
-    flags.add_repeatable(parser, "--untracked", "PATH", "a file it names that may change, as a log")
+    flags.add_repeatable(
+        parser, "--untracked", "PATH", "a file that it names and that may change, such as a log"
+    )
 
 
 def spec(options: argparse.Namespace) -> EngineSpec:

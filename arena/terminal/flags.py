@@ -144,23 +144,25 @@ def add_repeatable(parser: argparse.ArgumentParser, name: str, metavar: str, wha
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    parser.add_argument("--json", action="store_true", help="print only JSON")
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
-    parser.add_argument("--format", choices=("text", "json", "csv"), default="text")
+    parser.add_argument(
+        "--format", choices=("text", "json", "csv"), default="text", help="how to print it (text)"
+    )
 
 
 def add_pool(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--pool", metavar="NAME")
+    parser.add_argument("--pool", metavar="NAME", help="which pool")
 
 
 def add_pools(parser: argparse.ArgumentParser) -> None:
     """Add `--pool` and `--all-pools`, which exclude each other."""
     choice = parser.add_mutually_exclusive_group()
     add_pool(choice)
-    choice.add_argument("--all-pools", action="store_true")
+    choice.add_argument("--all-pools", action="store_true", help="cover every pool")
 
 
 def listed_pool(options: argparse.Namespace) -> Pool | None:
@@ -293,7 +295,7 @@ def add_rating_list(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the rating list, by its conditions (default: the pool's)")
     for name in lists.DECIDING:
         _add_condition(group, name)
-    group.add_argument("--board", metavar="NAME", help='of the openings, as "Very Small - Open"')
+    group.add_argument("--board", metavar="NAME", help='the 5D board, such as "Very Small - Open"')
 
 
 def rating_list(options: argparse.Namespace) -> dict[str, Any]:

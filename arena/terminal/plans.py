@@ -14,7 +14,9 @@ TSV_COLUMNS = ("match_id", "batch_id", "white_id", "black_id", "white_command", 
 
 def add_flags(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
     flags.add_request(parser, GamesRequest, *without, bare=["games"])
-    parser.add_argument("--format", choices=("text", "json", "tsv"), default="text")
+    parser.add_argument(
+        "--format", choices=("text", "json", "tsv"), default="text", help="how to print it (text)"
+    )
 
 
 def show(plan: Plan, format: str) -> None:

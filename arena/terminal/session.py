@@ -128,7 +128,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags of a command that plays a run, such as `--jobs`, `--detach` and `--quiet`."""
     add_jobs(parser, default=None)
     parser.add_argument("--detach", action="store_true", help="leave it to standing workers")
-    parser.add_argument("--quiet", action="store_true", help="print no game blocks")
+    parser.add_argument("--quiet", action="store_true", help="do not print each game")
     parser.add_argument("--logs-dir", metavar="DIR", help="where each game's log and metrics go")
 
 

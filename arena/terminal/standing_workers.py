@@ -14,7 +14,13 @@ from runner.services.workers import WorkerConfig
 
 def add_flags(parser: CommandParser) -> None:
     session.add_jobs(parser)
-    parser.add_argument("--pool", action="append", default=[], metavar="NAME", help="default: all")
+    parser.add_argument(
+        "--pool",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="serve only this pool; repeatable",
+    )
 
 
 def stand_by(config: WorkerConfig) -> None:

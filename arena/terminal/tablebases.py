@@ -15,7 +15,7 @@ from runner.games.errors import MissingError
 
 
 def add_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--syzygy", metavar="DIR", help="this host's tablebases")
+    parser.add_argument("--syzygy", metavar="DIR", help="the folder of this host's tablebases")
 
 
 def folders(options: argparse.Namespace) -> str:

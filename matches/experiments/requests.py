@@ -59,7 +59,7 @@ class ExperimentRequest(RunRequest):
     TAKES_USUAL_PRESET: ClassVar[bool] = False
     """Whether a request that names no preset gets the default preset of its engine's source."""
 
-    pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+    pool: str | None = declare(None, str, "NAME", "which pool; default: the engine's", names="pool")
     preset: str = declare("", str, "NAME", "stored flags, such as stc or simplify", names="preset")
     typed: Mapping[str, Any] = field(default_factory=dict)
     """What the user typed in each field that names an engine, before NAME@REF became an ID."""

@@ -3,7 +3,10 @@
 An iteration is one pair of games, in which the engine plays itself. Each parameter is raised by a
 step c on one side and lowered by c on the other, with a random choice of side. Then each value
 moves toward the winner's, by a / c for each point by which the winner leads. The step c and the
-gain a shrink over the run on fishtest's schedule. They end at `c_end` and `r_end * c_end^2`.
+gain a shrink over the run on fishtest's schedule. In iteration k of N:
+
+    c = c_end (N / k)^0.101                          at least 0.5 for an integer
+    a = r_end c_end^2 (1.1 N / (0.1 N + k))^0.602
 
 A pair's random numbers depend only on the seed and the pair's number. A pair therefore has the same
 perturbation if it is played again, or counted after a restart.

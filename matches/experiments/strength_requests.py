@@ -78,7 +78,9 @@ class StrengthRequest(ExperimentRequest):
     """The SPRT's Elo model if the request names none."""
     OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_SPRT_FIELDS, "preset")
 
-    games: int | None = declare(None, int, "N", "how many; for an SPRT the most, by default 100000")
+    games: int | None = declare(
+        None, int, "N", "how many games; for an SPRT the most, by default 100000"
+    )
     sprt: tuple[float, float] | None = declare(
         None, float, "", "run an SPRT between these bounds", parts=("elo0", "elo1")
     )
@@ -136,15 +138,19 @@ class GateRequest(StrengthRequest):
     OF_STAGE = (*StrengthRequest.OF_STAGE, "threshold", "stop_early")
 
     candidate: str = declare(MISSING, str, "CANDIDATE", "the engine to test", names="engine")
-    against: str | None = declare(None, str, "ID", "default: the pool's champion", names="engine")
+    against: str | None = declare(
+        None, str, "ID", "the opponent; default: the pool's champion", names="engine"
+    )
     games: int | None = declare(
-        None, int, "N", "default: 400, or for an SPRT at most 100000", kw_only=True
+        None, int, "N", "how many; default: 400, or for an SPRT at most 100000", kw_only=True
     )
     stop_early: bool = declare(False, bool, "", "end once the fixed rule's verdict is certain")
     threshold: float | None = declare(
         None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True
     )
-    k_factor: float | None = declare(None, float, "K", "default: 32", advanced=True)
+    k_factor: float | None = declare(
+        None, float, "K", "the K of the candidate's Elo change; default: 32", advanced=True
+    )
     again: bool = declare(
         False, bool, "", "start a gate even if the same one is running or decided", advanced=True
     )
@@ -187,7 +193,7 @@ class CompareRequest(StrengthRequest):
     """A request to test one engine against another, by an SPRT or a fixed number of games."""
 
     KIND, NOUN, USUAL_MODEL = "compare", "comparison", "normalized"
-    ABOUT = "Test one engine against another, with no title or Elo at stake."
+    ABOUT = "Test one engine against another. It moves no title and no Elo."
     OF_STAGE = (*StrengthRequest.OF_STAGE, "options", "new_options", "base_options", "odds")
     TAKES_USUAL_PRESET = True
 

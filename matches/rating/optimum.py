@@ -8,8 +8,18 @@ costs of all parameters add up:
     k    the skew, which makes one side of t steeper than the other
     m    the centre of the values that are currently being played
 
-All values are measured from the parameter's start, in units of its scale. The posterior of t and h
-is computed on a grid. docs/tuning.md has the method.
+All values are measured from the parameter's start, in units of its scale.
+
+1. In each pair, each parameter draws which side plays `m + c` and which `m - c`. One time in four,
+   one side plays m, which measures h. Nine sums for each parameter hold all that the pairs have
+   shown. Pair n has the weight n^0.25, so that games at values that were left behind fade.
+2. The model is fitted again whenever the pairs have grown by a fifth, and at least every 500 pairs.
+   The likelihood is computed on a grid of t and h, and k has a normal prior with an SD of 1.8.
+3. The priors of t and h are learned from all parameters together. That is how the model finds out
+   that an engine is well tuned already. An interval also allows for one parameter being far off.
+4. m moves toward the value of least expected cost, by at most c. Then c moves, by at most a factor
+   of two, toward `(s^2 / (8 N h^2 1.8^2))^(1/6)`, which balances noise against skew. N is the
+   number of pairs in all, and s the SD of a pair's result in Elo.
 """
 
 from dataclasses import dataclass

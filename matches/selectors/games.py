@@ -20,12 +20,20 @@ from registry.models import Engine, Pool
 class Selection:
     """The filters with which a user chooses games. None means that a filter is not used."""
 
-    engine: str | None = declare(None, str, "ID", "only its games", names="known engine")
-    against: str | None = declare(None, str, "ID", "only games with this one", names="known engine")
-    result: str | None = declare(None, str, "", "for that engine, or the run's", choices=OUTCOMES)
+    engine: str | None = declare(None, str, "ID", "only this engine's games", names="known engine")
+    against: str | None = declare(
+        None, str, "ID", "only games against this engine", names="known engine"
+    )
+    result: str | None = declare(
+        None,
+        str,
+        "",
+        "only games with this result for --engine, or for the run's engine",
+        choices=OUTCOMES,
+    )
     termination: str | None = declare(None, str, "HOW", "such as checkmate, crash or time_forfeit")
-    batch: int | None = declare(None, int, "B", "only this batch's")
-    run: int | None = declare(None, int, "R", "only this run's")
+    batch: int | None = declare(None, int, "B", "only this batch's games")
+    run: int | None = declare(None, int, "R", "only this run's games")
 
 
 @dataclass

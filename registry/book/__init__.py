@@ -1,6 +1,6 @@
 """The built-in chess opening books: a balanced one, an unbalanced one, and one for Chess960.
 
-`docs/files.md` says how each was made.
+`docs/reference/files.md` says how each was made.
 """
 
 from functools import cache

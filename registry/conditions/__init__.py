@@ -61,7 +61,7 @@ class Conditions:
     resign_moves: int = _field(1, int, "N", "moves in a row at the resign score")
     resign_twosided: bool = _field(False, bool, "", "resign only when both engines agree")
     syzygy_pieces: int | None = _field(
-        None, int, "N", "adjudicate by tablebases at so many pieces; 0 for never", low=0, high=7
+        None, int, "N", "adjudicate by tablebases at this many pieces; 0 for never", low=0, high=7
     )
     start_deadline: float = _field(60, float, "SECONDS", "time to start and shake hands")
     move_deadline: float = _field(60, float, "SECONDS", "time for a move at fixed nodes or depth")

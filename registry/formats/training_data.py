@@ -1,7 +1,7 @@
 """Read and write shards of self-play games, and convert them to formats for training.
 
 A shard is the games that a worker reports at once: a gzip file of JSON lines, with one game on each
-line. docs/selfplay.md has the keys.
+line. docs/reference/files.md has the keys.
 """
 
 import gzip

@@ -309,7 +309,7 @@ def _require_coherent(pool: Pool) -> None:
     if pool.spec.has_controller and not pool.controller:
         raise InvalidError(
             'A custom game needs a program that plays one match, such as "referee {white} '
-            '{black}". docs/other-games.md has an example.',
+            '{black}". docs/how-to/other-games.md has an example.',
             Remedy("name it", "field", name="controller"),
         )
     if pool.controller and not pool.spec.has_controller:

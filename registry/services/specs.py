@@ -36,13 +36,17 @@ class EngineSpec:
     agent: str | None = declare(
         None, str, "FILE.py:FUNCTION", "a Python function, as FILE.py:FUNCTION or module:function"
     )
-    protocol: str | None = _advanced(str, "", "found out by default", choices=games.PROTOCOLS)
+    protocol: str | None = _advanced(
+        str, "", "what the command speaks; by default it is detected", choices=games.PROTOCOLS
+    )
     python: str | None = _advanced(str, "PATH", "the agent's interpreter; by default the worker's")
     workdir: str | None = _advanced(
-        str, "DIR", "where it runs; by default here in a terminal, or a scratch directory"
+        str, "DIR", "where it runs; by default the terminal's directory, or else a scratch one"
     )
     name: str | None = _advanced(str, "N", "shown in records; by default the ID")
-    family: str | None = _advanced(str, "NAME", "its program; by default guessed from the name")
+    family: str | None = _advanced(
+        str, "NAME", "the program that it is a version of; by default guessed from the name"
+    )
     play_on: bool | None = _advanced(
         bool, "", "the ID is an imported player's, which keeps its games and its rating"
     )
@@ -50,8 +54,10 @@ class EngineSpec:
     step: int | None = _advanced(int, "N", "how far it was trained")
     series: str | None = _advanced(str, "NAME", "its training run, a line on the learning curve")
     training: bool | None = _advanced(bool, "", "it plays only unrated games")
-    stateful: bool | None = _advanced(bool, "", "it plays one game at a time")
-    white_pov: bool | None = _advanced(bool, "", "it reports a plus when White is better")
+    stateful: bool | None = _advanced(
+        bool, "", "it writes to its files, so it plays one game at a time"
+    )
+    white_pov: bool | None = _advanced(bool, "", "its scores are from White's side")
     max_parallel: int | None = _advanced(int, "N", "the most games at once; 0 is no cap")
     imports: Sequence[str] = ()
     """The names of stored files that are the agent's code, and not its data."""

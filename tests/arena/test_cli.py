@@ -16,13 +16,12 @@ from tests.support import ROOT
 COMMANDS = [name for names in cli.COMMANDS.values() for name in names]
 
 
-def test_help_lists_every_command_and_the_manual_has_each(arena):
+def test_help_lists_every_command(arena):
     files = {p.stem.replace("_", "-") for p in ROOT.glob("*/management/commands/[a-z]*.py")}
     assert files == {*COMMANDS, "migrate", "changepassword"}
-    listed, manual = arena("--help").out, (ROOT / "docs/commands.md").read_text()
+    listed = arena("--help").out
     for name in COMMANDS:
         assert f"\n  {name} " in listed
-        assert f"\n    {name}" in manual
         assert "usage:" in arena(name, "--help").out
 
 

@@ -16,16 +16,21 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         targets = parser.add_subparsers(dest="target", required=True)
-        batch, match, engine, run = map(targets.add_parser, ("batch", "match", "engine", "run"))
+        batch = targets.add_parser("batch", help="discard open batches, and move no rating")
+        match = targets.add_parser("match", help="discard single matches")
+        engine = targets.add_parser("engine", help="discard an engine's open matches")
+        run = targets.add_parser("run", help="end runs and discard open results, or undo imports")
         batch.add_argument(
-            "batches", type=int, nargs="*", metavar="BATCH", help="if several are open"
+            "batches", type=int, nargs="*", metavar="BATCH", help="needed only if several are open"
         )
         flags.add_pool(batch)
         match.add_argument("matches", type=int, nargs="+", metavar="MATCH")
         engine.add_argument("engine", type=names.known_engine, metavar="ID")
         scope = engine.add_mutually_exclusive_group()
-        scope.add_argument("--batch", type=int, metavar="B")
-        scope.add_argument("--all-open", action="store_true")
+        scope.add_argument("--batch", type=int, metavar="B", help="only its matches in this batch")
+        scope.add_argument(
+            "--all-open", action="store_true", help="its matches in all open batches"
+        )
         run.add_argument("runs", type=int, nargs="+", metavar="RUN")
         for target in (batch, match, engine, run):
             flags.add_reason(target)

@@ -20,12 +20,18 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         for side in ("white", "black"):
-            parser.add_argument(f"--{side}", required=True, metavar="CMD")
-            parser.add_argument(f"--{side}-name", default="", metavar="N")
+            parser.add_argument(
+                f"--{side}", required=True, metavar="CMD", help=f"starts the {side} engine"
+            )
+            parser.add_argument(
+                f"--{side}-name", default="", metavar="N", help="its name in the record"
+            )
         parser.add_argument(
             "--white-pov", action="store_true", help="Black's engine scores from White's side"
         )
-        parser.add_argument("-n", "--games", type=int, default=1, metavar="N")
+        parser.add_argument(
+            "-n", "--games", type=int, default=1, metavar="N", help="how many games (1)"
+        )
         parser.add_argument("--site", default="Local", metavar="S", help="the PGN Site tag")
         parser.add_argument("--metrics-csv", type=Path, metavar="FILE", help="a row for each move")
         tablebases.add_flag(parser)

@@ -23,17 +23,19 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        add = actions.add_parser("add")
+        add = actions.add_parser("add", help="check and store an opening book")
         add.add_argument("file", type=Path, metavar="FILE")
         add.add_argument("--game", type=flags.game, help=f"{games.NAMES}; default: by its content")
         flags.add_plies(add)
         flags.add_pool(add)
         flags.add_json(add)
-        make = actions.add_parser("make", description="Keep openings whose score is in a range.")
+        make = actions.add_parser(
+            "make", help="make a book of openings that an engine scores in a range"
+        )
         flags.add_fields(make, BookRequest)
         make.add_argument("--output", type=Path, metavar="FILE", help="also write an EPD file")
         flags.add_json(make)
-        flags.add_json(actions.add_parser("list"))
+        flags.add_json(actions.add_parser("list", help="list the stored and the built-in books"))
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "list":

@@ -15,7 +15,9 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("match", type=int, metavar="MATCH")
-        parser.add_argument("result", nargs="?", choices=Result.values, help="by default it stays")
+        parser.add_argument(
+            "result", nargs="?", choices=Result.values, help="the new result; by default it stays"
+        )
         parser.add_argument("--pgn", type=Path, metavar="FILE", help="replaces the stored record")
         parser.add_argument("--drop-record", action="store_true", help="leave it without a record")
         parser.add_argument("--reason", required=True, metavar="TEXT", help="kept in the audit log")

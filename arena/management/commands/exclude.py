@@ -14,8 +14,8 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("matches", type=int, nargs="*", metavar="MATCH")
         parser.add_argument("--worker", metavar="NAME", help="all games of this worker or host")
-        parser.add_argument("--undo", action="store_true")
-        parser.add_argument("--reason", required=True, metavar="TEXT")
+        parser.add_argument("--undo", action="store_true", help="put the games back")
+        parser.add_argument("--reason", required=True, metavar="TEXT", help="kept in the audit log")
         flags.add_pool(parser)
 
     def run(self, options: argparse.Namespace) -> None:

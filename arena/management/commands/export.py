@@ -15,7 +15,9 @@ class Command(ArenaCommand):
     help = "Write games as PGN, or matches as CSV, to stdout."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--format", choices=exporting.FORMATS, default="pgn")
+        parser.add_argument(
+            "--format", choices=exporting.FORMATS, default="pgn", help="what to write (pgn)"
+        )
         parser.add_argument(
             "--comments",
             default="",

@@ -10,7 +10,7 @@ from runner.services import probing
 
 
 class Command(ArenaCommand):
-    help = "Go on with a tuning, or with a test or a screen that ended without a verdict."
+    help = "Continue a tuning, or a test or a screen that ended without a verdict."
     notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:

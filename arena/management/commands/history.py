@@ -11,7 +11,9 @@ class Command(ArenaCommand):
     help = "List matches, newest first."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--limit", type=int, default=20, metavar="N")
+        parser.add_argument(
+            "--limit", type=int, default=20, metavar="N", help="how many matches (20)"
+        )
         flags.add_fields(parser, Selection)
         flags.add_pools(parser)
         flags.add_json(parser)

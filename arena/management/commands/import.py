@@ -19,7 +19,11 @@ class Command(ArenaCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, nargs="+", metavar="PATH")
         parser.add_argument(
-            "--workdir", type=Path, default=Path(), metavar="DIR", help="the old tool's; default: ."
+            "--workdir",
+            type=Path,
+            default=Path(),
+            metavar="DIR",
+            help="where the old tool's commands ran (.)",
         )
         flags.add_repeatable(
             parser, "--alias", "OLD=NEW", "count the PGN's player OLD as NEW, a name or an ID"

@@ -12,8 +12,15 @@ class Command(ArenaCommand):
     help = "Show fitted ratings with their errors, and Elo."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--include-training", action="store_true")
-        parser.add_argument("--sort", choices=standings.SORT_ORDERS, default="fitted")
+        parser.add_argument(
+            "--include-training", action="store_true", help="show training engines too"
+        )
+        parser.add_argument(
+            "--sort",
+            choices=standings.SORT_ORDERS,
+            default="fitted",
+            help="the column to sort by (fitted)",
+        )
         flags.add_fields(parser, View)
         flags.add_pool(parser)
         flags.add_format(parser)

@@ -12,18 +12,20 @@ from runner.services import delivery
 
 
 class Command(ArenaCommand):
-    help = "Be told of verdicts, finished and failed runs, new champions and lost workers."
+    help = "Get notified of verdicts, finished and failed runs, new champions and lost workers."
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        add = actions.add_parser("add")
+        add = actions.add_parser("add", help="send notifications to an address")
         add.add_argument("address", metavar="APPRISE_URL", help="such as discord://ID/TOKEN")
-        add.add_argument("--name", default="", metavar="TEXT", help="shown in its place")
+        add.add_argument("--name", default="", metavar="TEXT", help="shown in place of the address")
         flags.add_json(add)
-        flags.add_json(actions.add_parser("list"))
+        flags.add_json(actions.add_parser("list", help="list the recipients"))
         which = {"metavar": "RECIPIENT", "help": "its number or its address"}
-        actions.add_parser("remove").add_argument("recipient", **which)  # type: ignore[arg-type]
-        actions.add_parser("test").add_argument("recipient", nargs="?", **which)  # type: ignore[arg-type]
+        actions.add_parser("remove", help="remove a recipient").add_argument("recipient", **which)  # type: ignore[arg-type]
+        actions.add_parser("test", help="send a test message").add_argument(
+            "recipient", nargs="?", **which
+        )  # type: ignore[arg-type]
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "add":

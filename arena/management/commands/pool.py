@@ -24,8 +24,8 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        for name in ("create", "update"):
-            action = actions.add_parser(name)
+        for name, about in (("create", "create a pool"), ("update", "change a pool")):
+            action = actions.add_parser(name, help=about)
             action.add_argument("name", metavar="NAME")
             action.add_argument(
                 "--game", type=flags.game, help=f"{games.NAMES}; default: learned from an engine"
@@ -34,28 +34,46 @@ class Command(ArenaCommand):
                 "--game-code",
                 type=Path,
                 metavar="FILE.py",
-                help="registers the game with OpenSpiel",
+                help="a file that registers your game with OpenSpiel",
             )
-            action.add_argument("--controller", metavar="CMD", help="plays one custom match")
-            action.add_argument("--champion", type=names.engine, metavar="ID")
+            action.add_argument(
+                "--controller",
+                metavar="CMD",
+                help="the program that plays one match of a custom game",
+            )
+            action.add_argument(
+                "--champion", type=names.engine, metavar="ID", help="give this engine the title"
+            )
             flags.add_repeatable(
                 action, "--anchor", "ID[=RATING]", 'holds its fitted rating fixed; "" for none'
             )
-            action.add_argument("--anchors", metavar="FILE", help='Ordo\'s, as "name",rating')
             action.add_argument(
-                "--since", metavar="DATE", help='its lists show changes since then; "" for none'
+                "--anchors",
+                metavar="FILE",
+                help='Ordo\'s file of anchors, with lines of "name",rating',
             )
-            action.add_argument("--overlap", action=argparse.BooleanOptionalAction)
+            action.add_argument(
+                "--since",
+                metavar="DATE",
+                help='its lists show the changes since this day; "" for none',
+            )
+            action.add_argument(
+                "--overlap",
+                action=argparse.BooleanOptionalAction,
+                help="let its runs pair waves ahead (on)",
+            )
             action.add_argument(
                 "--public",
                 action=argparse.BooleanOptionalAction,
                 help="anybody may read its lists, tests and games at /public/NAME/",
             )
             action.add_argument(
-                "--reset-conditions", action="store_true", help="keep only those given"
+                "--reset-conditions",
+                action="store_true",
+                help="drop the conditions that are not given now",
             )
             flags.add_conditions(action, game_alias=False)
-        flags.add_json(actions.add_parser("list"))
+        flags.add_json(actions.add_parser("list", help="list the pools"))
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "list":

@@ -14,12 +14,14 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        add = actions.add_parser("add")
+        add = actions.add_parser("add", help="store flags under a name")
         add.add_argument("name", metavar="NAME")
         about = 'those of a comparison, such as "--tc 10+0.1 --sprt 0 3"'
         add.add_argument("flags", nargs=argparse.REMAINDER, metavar='"FLAGS"', help=about)
-        flags.add_json(actions.add_parser("list"))
-        actions.add_parser("remove").add_argument("name", metavar="NAME")
+        flags.add_json(actions.add_parser("list", help="list the presets with their flags"))
+        actions.add_parser("remove", help="remove a stored preset").add_argument(
+            "name", metavar="NAME"
+        )
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "add":

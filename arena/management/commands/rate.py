@@ -3,5 +3,5 @@ from matches.services.runs.rating_runs import RateRequest
 
 
 class Command(ListCommand):
-    help = "Play the rated games that teach most, until the ratings are sure enough."
+    help = "Play the most informative rated games, until the ratings are precise enough."
     request_class = RateRequest

@@ -8,7 +8,7 @@ from registry.services import engines
 
 
 class Command(ArenaCommand):
-    help = "Register one fixed way of playing."
+    help = "Register an engine: a command or an agent, with its options and files."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", metavar="ID")

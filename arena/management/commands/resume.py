@@ -11,12 +11,14 @@ from runner.services import probing, workers
 
 
 class Command(ArenaCommand):
-    help = "Go on with a stopped run, or play a scheduled batch."
+    help = "Continue a paused, interrupted or broken run, or play a scheduled batch."
     notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("batch", type=int, nargs="?", metavar="BATCH")
-        parser.add_argument("--run", type=int, metavar="RUN")
+        parser.add_argument(
+            "--run", type=int, metavar="RUN", help="the run to continue, in place of a batch"
+        )
         parser.add_argument(
             "--recover-running", action="store_true", help="take matches from dead workers at once"
         )

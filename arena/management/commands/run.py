@@ -14,7 +14,12 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         flags.add_request(parser, lifecycle.WavesRequest)
-        parser.add_argument("--batch-size", type=int, metavar="N", help="default: one for each job")
+        parser.add_argument(
+            "--batch-size",
+            type=int,
+            metavar="N",
+            help="the games in a wave; by default one for each job",
+        )
         parser.add_argument(
             "--overlap",
             action=argparse.BooleanOptionalAction,

@@ -14,7 +14,7 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         plans.add_flags(parser)
-        parser.add_argument("--note", default="", metavar="TEXT")
+        parser.add_argument("--note", default="", metavar="TEXT", help="what it is for")
         parser.add_argument("--hold", action="store_true", help="keep it open until `finalize`")
         flags.add_conditions(parser)
 

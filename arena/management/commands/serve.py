@@ -30,8 +30,12 @@ class Command(ArenaCommand):
     help = "Serve the site and the API, with local workers."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default=LOOPBACK)
-        parser.add_argument("--port", type=int, default=8000, help="0 takes a free one")
+        parser.add_argument(
+            "--host", default=LOOPBACK, help=f"the address to listen on ({LOOPBACK})"
+        )
+        parser.add_argument(
+            "--port", type=int, default=8000, help="the port (8000); 0 takes a free one"
+        )
         parser.add_argument(
             "--private",
             action="store_true",

@@ -19,7 +19,7 @@ class Command(ArenaCommand):
         parser.add_argument("run", type=int, metavar="RUN")
         shard_files.add_flags(parser)
         parser.add_argument(
-            "--follow", action="store_true", help="with --out, go on until the run stops"
+            "--follow", action="store_true", help="with --out, keep writing until the run stops"
         )
         parser.add_argument(
             "--delete",

@@ -15,9 +15,7 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("match", type=int, metavar="MATCH")
-        parser.add_argument(
-            "--log", action="store_true", help="all that the engines were told and said"
-        )
+        parser.add_argument("--log", action="store_true", help="the protocol lines of both engines")
         parser.add_argument(
             "--input",
             action="store_true",

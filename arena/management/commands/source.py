@@ -21,7 +21,8 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        add, update = actions.add_parser("add"), actions.add_parser("update")
+        add = actions.add_parser("add", help="make a git repository's commits engines, as NAME@REF")
+        update = actions.add_parser("update", help="change a source, and keep its engines")
         flags.add_fields(add, SourceSpec, bare=["name"])
         update.add_argument("name", metavar="NAME")
         for name, field in list(declared(SourceSpec).items())[1:]:
@@ -33,15 +34,17 @@ class Command(ArenaCommand):
             about = "a file to store, for {artifact:NAME}"
             flags.add_repeatable(subparser, "--artifact", "[NAME=]PATH", about)
             flags.add_json(subparser)
-        flags.add_json(actions.add_parser("list"))
-        actions.add_parser("remove").add_argument("name", metavar="NAME")
+        flags.add_json(actions.add_parser("list", help="list the sources"))
+        actions.add_parser("remove", help="remove a source, and keep its engines").add_argument(
+            "name", metavar="NAME"
+        )
         listing = actions.add_parser("networks", help="list a source's networks")
         listing.add_argument("name", metavar="NAME")
-        flags.add_repeatable(listing, "--add", "PATH", "a file to store among them")
+        flags.add_repeatable(listing, "--add", "PATH", "store this file as a network")
         flags.add_json(listing)
         reset = actions.add_parser("reset-bench", help="drop or replace a commit's bench")
         reset.add_argument("engine", type=names.engine, metavar="NAME@REF")
-        reset.add_argument("--bench", type=int, metavar="N", help="the right count")
+        reset.add_argument("--bench", type=int, metavar="N", help="the right count of nodes")
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "remove":

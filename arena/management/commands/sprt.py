@@ -19,8 +19,8 @@ class Command(ArenaCommand):
         parser.add_argument(
             "--counts", required=True, help="worst to best: 5 for pairs, or losses,draws,wins"
         )
-        parser.add_argument("--elo0", type=float, required=True)
-        parser.add_argument("--elo1", type=float, required=True)
+        parser.add_argument("--elo0", type=float, required=True, help="the lower bound")
+        parser.add_argument("--elo1", type=float, required=True, help="the upper bound")
         for name in ("model", "alpha", "beta"):
             flags.add_field(parser, strength_requests.GateRequest, name)
         flags.add_json(parser)

@@ -13,10 +13,10 @@ class Command(ArenaCommand):
     help = "Print a new API token for a user, or revoke the user's tokens."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("user", metavar="USER", help="made if need be")
+        parser.add_argument("user", metavar="USER", help="created if there is no such user")
         what = parser.add_mutually_exclusive_group(required=True)
         what.add_argument("--role", choices=ROLES, help="the most that the token may do")
-        what.add_argument("--revoke", action="store_true")
+        what.add_argument("--revoke", action="store_true", help="revoke all of the user's tokens")
 
     def run(self, options: argparse.Namespace) -> None:
         if options.revoke:

@@ -17,12 +17,20 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.known_engine, metavar="ID")
-        parser.add_argument("--name", metavar="N")
+        parser.add_argument("--name", metavar="N", help="the name in records")
         parser.add_argument("--family", metavar="NAME", help='"" guesses it from the name')
-        parser.add_argument("--command", metavar="CMD", help="lets an imported player play on")
-        parser.add_argument("--series", metavar="NAME", help='"" for none')
-        parser.add_argument("--enabled", action=argparse.BooleanOptionalAction)
-        parser.add_argument("--max-parallel", type=int, metavar="N", help="0: no cap")
+        parser.add_argument(
+            "--command",
+            metavar="CMD",
+            help="gives an imported player a command, so that it can play",
+        )
+        parser.add_argument("--series", metavar="NAME", help='its training run; "" for none')
+        parser.add_argument(
+            "--enabled", action=argparse.BooleanOptionalAction, help="whether it gets new matches"
+        )
+        parser.add_argument(
+            "--max-parallel", type=int, metavar="N", help="the most games at once; 0 is no cap"
+        )
         engine_flags.add_untracked(parser)
         parser.add_argument(
             "--accept-changes",

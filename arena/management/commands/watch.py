@@ -8,12 +8,12 @@ from matches.models import Run
 
 
 class Command(ArenaCommand):
-    help = "Follow a run or gate that is played elsewhere, to its end."
+    help = "Follow a run that is played elsewhere, to its end."
     notifies = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("run", type=int, metavar="RUN")
-        parser.add_argument("--quiet", action="store_true", help="print no game blocks")
+        parser.add_argument("--quiet", action="store_true", help="do not print each game")
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:

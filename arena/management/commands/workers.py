@@ -17,7 +17,7 @@ class Command(ArenaCommand):
         parser.add_argument("action", nargs="?", choices=("drain", "resume", "exclude"))
         parser.add_argument("number", nargs="?", type=int, metavar="WORKER")
         parser.add_argument("--all", action="store_true", help="list those that are gone too")
-        parser.add_argument("--reason", default="", metavar="TEXT")
+        parser.add_argument("--reason", default="", metavar="TEXT", help="kept in the audit log")
         flags.add_json(parser)
 
     def run(self, options: argparse.Namespace) -> None:

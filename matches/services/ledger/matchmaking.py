@@ -30,7 +30,7 @@ class GamesRequest:
     """A request for games: how many, in which pool, for which engine, and whether rated."""
 
     games: int = declare(MISSING, int, "N", "how many games", low=1)
-    pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+    pool: str | None = declare(None, str, "NAME", "which pool; default: the engine's", names="pool")
     engine: str | None = declare(None, str, "ID", "give this engine every game", names="engine")
     strategy: str | None = declare(
         None,
@@ -40,9 +40,11 @@ class GamesRequest:
         choices=tuple(pairing.STRATEGIES),
         advanced=True,
     )
-    seed: int = declare(0, int, "S", "decides exact ties", advanced=True)
+    seed: int = declare(0, int, "S", "decides exact ties in the pairing", advanced=True)
     rated: bool = declare(True, bool, "", "whether the games change ratings")
-    k_factor: float | None = declare(None, float, "K", "default: 32, less if unsafe", advanced=True)
+    k_factor: float | None = declare(
+        None, float, "K", "the K of Elo; by default 32, or less in large batches", advanced=True
+    )
 
     def __post_init__(self) -> None:
         if self.games < 1:

@@ -24,8 +24,10 @@ MAX_ERROR = 1000
 class _AmongEngines(RunRequest):
     """The fields that the requests for a rating run and for a tournament share."""
 
-    pool: str | None = declare(None, str, "NAME", "default: the engines'", names="pool")
-    k_factor: float | None = declare(None, float, "K", "default: 32, less if unsafe", advanced=True)
+    pool: str | None = declare(None, str, "NAME", "which pool; default: the engines'", names="pool")
+    k_factor: float | None = declare(
+        None, float, "K", "the K of Elo; by default 32, or less in large batches", advanced=True
+    )
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class RateRequest(_AmongEngines):
     error: float | None = declare(
         None, float, "POINTS", "stop once every 95% error is within this; with no games, 50"
     )
-    seed: int = declare(0, int, "S", "decides exact ties", advanced=True)
+    seed: int = declare(0, int, "S", "decides exact ties in the pairing", advanced=True)
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class SelfPlayRequest(RunRequest):
     again: bool = declare(
         False, bool, "", "start a run even if the same one is unfinished", advanced=True
     )
-    pool: str | None = declare(None, str, "NAME", "default: the engine's", names="pool")
+    pool: str | None = declare(None, str, "NAME", "which pool; default: the engine's", names="pool")
 
     def plan(self) -> dict[str, Any]:
         """Return the fields that a `SelfPlay` takes from this request."""

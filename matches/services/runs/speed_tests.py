@@ -35,7 +35,9 @@ class SpeedRequest(RunRequest):
     """A request for a speed test. Each field is a flag, a form field and an API key."""
 
     new: str = declare(MISSING, str, "NEW", "the engine that may be faster", names="engine")
-    base: str = declare(MISSING, str, "BASE", "the engine that it is held against", names="engine")
+    base: str = declare(
+        MISSING, str, "BASE", "the engine that it is measured against", names="engine"
+    )
     error: float = declare(0.5, float, "PERCENT", "stop once the 95% error is within this")
     max_rounds: int = declare(
         200, int, "N", "stop after this many benches of each engine at the latest", advanced=True
@@ -47,7 +49,7 @@ class SpeedRequest(RunRequest):
         "for each engine's command; default: its source's bench command, or else `bench`",
         maintainer=True,
     )
-    pool: str | None = declare(None, str, "NAME", "default: the engines'", names="pool")
+    pool: str | None = declare(None, str, "NAME", "which pool; default: the engines'", names="pool")
 
 
 class Round(NamedTuple):
