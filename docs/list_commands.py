@@ -127,9 +127,9 @@ def page() -> str:
     by_purpose: dict[str, list[Command]] = {purpose: [] for purpose in COMMANDS}
     for purpose, names in COMMANDS.items():
         for name in names:
-            command = load_command_class("arena", name.replace("-", "_"))
-            parser = command.create_parser("arena", name)
-            by_purpose[purpose] += commands_of(name, parser, command.help)
+            loaded = load_command_class("arena", name.replace("-", "_"))
+            parser = loaded.create_parser("arena", name)
+            by_purpose[purpose] += commands_of(name, parser, loaded.help)
     everything = [command for commands in by_purpose.values() for command in commands]
     uses = Counter(argument for command in everything for argument in command.arguments)
     common = [argument for argument, count in uses.items() if count >= COMMON_FROM]

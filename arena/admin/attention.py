@@ -88,7 +88,7 @@ def _stopped_runs(request: HttpRequest) -> Iterator[Line]:
             f"{run} {what}, after {run.done()}.",
             links.page_of(run),
             Notice(_shortened(run.message), remedies),
-            buttons.and_back(request, run, *resume, runs.Stop, Dismiss),
+            buttons.with_return(request, run, *resume, runs.Stop, Dismiss),
             is_fault=failed,
         )
     if len(shown) == MOST and (more := stopped.count() - MOST):
@@ -104,26 +104,26 @@ def _workers(request: HttpRequest, live: Sequence[Worker]) -> Iterator[Line]:
             f"Worker {worker} is paused.",
             links.page_of(worker),
             worker.paused,
-            buttons.and_back(request, worker, *offered),
+            buttons.with_return(request, worker, *offered),
         )
     for worker in alerts.lost_workers().filter(paused="")[:MOST]:
         since = timesince(worker.last_seen)
-        silent = f"It has been silent for {since}. {lost_workers.who_goes_on(worker)}"
+        silent = f"It has been silent for {since}. {lost_workers.takeover_note(worker)}"
         yield Line(
             f"Worker {worker} is lost.",
             links.page_of(worker),
             Notice(silent, (Remedy("start it again", "start_worker"),)),
-            buttons.and_back(request, worker, Dismiss),
+            buttons.with_return(request, worker, Dismiss),
         )
     for worker in [worker for worker in live if worker.draining and not worker.paused][:MOST]:
-        fixes = buttons.and_back(request, worker, worker_actions.Undrain)
+        fixes = buttons.with_return(request, worker, worker_actions.Undrain)
         yield Line(f"Worker {worker} is drained.", links.page_of(worker), "", fixes, is_fault=False)
     for found in declines.obstacles(live)[:MOST]:
         headline = f"Worker {found.worker} cannot play {found.engine_id}."
         fixes = []
         if found.notice.remedies:
             engine = Engine(pk=found.engine_id)
-            fixes = buttons.and_back(request, engine, engines.AcceptChanges, engines.Untrack)
+            fixes = buttons.with_return(request, engine, engines.AcceptChanges, engines.Untrack)
         yield Line(headline, links.page_of(found.worker), _shortened(found.notice.text), fixes)
 
 
@@ -139,7 +139,7 @@ def _failing_engines(request: HttpRequest) -> Iterator[Line]:
                 links.link("match", failing.latest.pk, failing.latest),
                 linked(_shortened(failing.latest.reason) or "no reason was given."),
             ),
-            buttons.and_back(request, engine, *probe, engines.Disable, Dismiss),
+            buttons.with_return(request, engine, *probe, engines.Disable, Dismiss),
         )
 
 
@@ -147,7 +147,7 @@ def _changed_files(request: HttpRequest) -> Iterator[Line]:
     """Yield an alert for each change to the tracked files of an enabled engine on this host."""
 
     def line(engine: Engine, change: str) -> Line:
-        fixes = buttons.and_back(request, engine, engines.AcceptChanges, registering.Clone)
+        fixes = buttons.with_return(request, engine, engines.AcceptChanges, registering.Clone)
         return Line(
             f"{engine} cannot play rated games.", links.page_of(engine), f"{change}.", fixes
         )
@@ -191,10 +191,10 @@ def _open_batches(request: HttpRequest) -> Iterator[Line]:
     for batch in shown:
         if batch.pk in left:
             need = f"waits for {count(left[batch.pk], 'result')}"
-            fixes = buttons.and_back(request, batch, ledger.PlayOnWorkers, ledger.AbortBatch)
+            fixes = buttons.with_return(request, batch, ledger.PlayOnWorkers, ledger.AbortBatch)
         else:
             need = "is complete and waits to be finalized"
-            fixes = buttons.and_back(request, batch, ledger.Finalize)
+            fixes = buttons.with_return(request, batch, ledger.Finalize)
         holds = "Until then its pool plays no other rated games." if batch.rated else ""
         yield Line(f"{batch} {need}.", links.page_of(batch), holds, fixes, is_fault=False)
 
@@ -202,10 +202,12 @@ def _open_batches(request: HttpRequest) -> Iterator[Line]:
 def _people(request: HttpRequest) -> Iterator[Line]:
     """Yield an alert for each failing notification recipient and, for superusers, each lockout."""
     for recipient in Recipient.objects.exclude(error="")[:MOST]:
-        fixes = buttons.and_back(request, recipient, sources.TryRecipient, sources.RemoveRecipient)
+        fixes = buttons.with_return(
+            request, recipient, sources.TryRecipient, sources.RemoveRecipient
+        )
         headline = f"{recipient.name or recipient} could not be notified."
         yield Line(headline, links.page_of(recipient), recipient.error, fixes)
     if request.user.is_superuser:
         for user in User.objects.filter(username__in=accounts.locked_out())[:MOST]:
-            fixes = buttons.and_back(request, user, people.Unlock)
+            fixes = buttons.with_return(request, user, people.Unlock)
             yield Line(f"{user} is locked out.", links.page_of(user), "", fixes, is_fault=False)

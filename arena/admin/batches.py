@@ -28,7 +28,7 @@ def _counted(matches: MatchQuerySet) -> Subquery:
 def by_hand(request: HttpRequest, match: Match) -> list[Button]:
     """Return the buttons with which the user can report or correct the result of `match`."""
     offered = (kind for kind in (ledger.Report, ledger.Correct) if kind(request).offered(match))
-    return buttons.and_back(request, match, *offered)
+    return buttons.with_return(request, match, *offered)
 
 
 @admin.register(Batch)

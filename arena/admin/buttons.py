@@ -28,7 +28,7 @@ def on_row(request: HttpRequest, row: models.Model, kinds: Iterable[Kind]) -> li
     return [Button(kind, links.action(row, kind.name)) for kind in offered]
 
 
-def and_back(request: HttpRequest, row: models.Model, *kinds: Kind) -> list[Button]:
+def with_return(request: HttpRequest, row: models.Model, *kinds: Kind) -> list[Button]:
     """Return buttons for actions on `row` that redirect back to the current page afterwards.
 
     Only the user's role is checked. The caller must know that the actions apply to `row`.

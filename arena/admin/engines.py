@@ -13,7 +13,7 @@ from django.utils.html import format_html, format_html_join
 from arena.admin import charts, links, ranking
 from arena.admin.actions import engines as actions
 from arena.admin.actions.dismissing import Dismiss
-from arena.admin.actions.keeping import MergeInto, Unmerge
+from arena.admin.actions.imports_and_merges import MergeInto, Unmerge
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.registering import Clone, PlayOn, Register
 from arena.admin.actions.selfplay import StartSelfPlay

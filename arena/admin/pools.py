@@ -12,7 +12,7 @@ from django.utils.http import content_disposition_header
 
 from arena.admin import buttons, charts, links, ranking
 from arena.admin.actions.books import UploadBook
-from arena.admin.actions.keeping import EditAliases, ImportGames
+from arena.admin.actions.imports_and_merges import EditAliases, ImportGames
 from arena.admin.actions.lists import Rate, StartTournament
 from arena.admin.actions.pools import CreatePool, EditPool
 from arena.admin.actions.registering import Register
@@ -131,7 +131,7 @@ def _download(request: HttpRequest, pool_id: int) -> HttpResponse:
     """Serve the pool's leaderboard as a CSV file, with the same filters as on its page."""
     pool = get_object_or_404(Pool, pk=pool_id)
     # A page may show an outdated fit with a note. A file has no such note, so it waits for the fit.
-    standings.in_a_hurry.set(False)
+    standings.allow_stale_fit.set(False)
     conditions = standings.conditions_of(pool, request.GET.get("list"))
     rows = standings.leaderboard(pool, conditions, view=ViewForm(request, pool).view()).rows
     headers = {"Content-Disposition": content_disposition_header(True, f"{pool}.csv")}

@@ -150,7 +150,7 @@ class Row:
         if run.is_aborted:
             return ""
         counted = run.stage.counted
-        return links.progress(counted, counted if run.ran_its_course else run.stage.games)
+        return links.progress(counted, counted if run.finished_by_itself else run.stage.games)
 
     @property
     def forfeits(self) -> dict[str, int]:

@@ -148,7 +148,7 @@ def _of_test(run: Run, test: StrengthTest) -> dict[str, Any]:
         "pairs_chart": charts.pair_counts(test.state.pentanomial),
         "uncounted": _uncounted(run),
         "stages": stages,
-        "for_commit": verdicts.block(run),
+        "for_commit": verdicts.commit_text(run),
     }
 
 
@@ -199,7 +199,7 @@ def _of_screen(run: Run) -> dict[str, Any]:
         ],
         "meaning": "" if screen.is_single else screens.MEANING,
         "patches_chart": charts.patch_paths(run.stages[0], screen),
-        "blocks": screens.blocks(run),
+        "blocks": screens.commit_texts(run),
         "merged": screens.merged_engine(run),
         "git_command": screens.git_command(run),
     }

@@ -23,7 +23,7 @@ _ENDING = ".upload.kept"
 
 
 @dataclass(frozen=True)
-class Kept:
+class SavedUpload:
     """An upload that is saved in the temporary folder, with its form field and its file name."""
 
     field: str
@@ -38,7 +38,7 @@ class _Restored(UploadedFile):  # type: ignore[type-arg]
     key: str
 
 
-def restore(request: HttpRequest, form: forms.Form) -> list[Kept]:
+def restore(request: HttpRequest, form: forms.Form) -> list[SavedUpload]:
     """Add the kept files that are still ticked to `request.FILES`, unless an upload replaces them.
 
     Return the ticked files that no longer exist, so that the form can ask for them again.
@@ -60,14 +60,14 @@ def restore(request: HttpRequest, form: forms.Form) -> list[Kept]:
                 # Django closes a request's files after the response.
                 upload = _Restored(path.open("rb"), file_name, size=path.stat().st_size)
             except FileNotFoundError:
-                gone.append(Kept(name, file_name, key))
+                gone.append(SavedUpload(name, file_name, key))
             else:
                 upload.key = key
                 request.FILES.appendlist(name, upload)
     return gone
 
 
-def keep(request: HttpRequest, form: forms.Form) -> list[Kept]:
+def keep(request: HttpRequest, form: forms.Form) -> list[SavedUpload]:
     """Save the request's uploads for the next submission of `form`, and return them.
 
     A file that cannot be saved becomes an error on its field.
@@ -80,7 +80,7 @@ def keep(request: HttpRequest, form: forms.Form) -> list[Kept]:
             except OSError as error:
                 form.add_error(name, f"{error.strerror}. Choose {upload.name} again.")
             else:
-                kept.append(Kept(name, str(upload.name), key))
+                kept.append(SavedUpload(name, str(upload.name), key))
     return kept
 
 

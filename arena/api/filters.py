@@ -138,7 +138,9 @@ class EventFilter(FilterSet):  # type: ignore[misc]
     action = CharFilter()
     subject = CharFilter(method="about")
     search = CharFilter(method="searched", label="Words, or a title as the site shows it.")
-    routine = FlagFilter(method="by_routine", label="The end of a batch, which every wave logs.")
+    routine = FlagFilter(
+        method="filter_routine", label="The end of a batch, which every wave logs."
+    )
     after = IdFilter("id", "gt")
 
     def about(self, rows: QuerySet[Event], _name: str, subject: str) -> QuerySet[Event]:
@@ -148,7 +150,7 @@ class EventFilter(FilterSet):  # type: ignore[misc]
     def searched(self, rows: QuerySet[Event], _name: str, text: str) -> QuerySet[Event]:
         return events.search(rows, text)
 
-    def by_routine(self, rows: QuerySet[Event], _name: str, wanted: bool) -> QuerySet[Event]:
+    def filter_routine(self, rows: QuerySet[Event], _name: str, wanted: bool) -> QuerySet[Event]:
         """Keep only the routine events if `wanted` is true, and otherwise only the others."""
         routine = Q(action__in=ROUTINE_EVENTS)
         return rows.filter(routine if wanted else ~routine)

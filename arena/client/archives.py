@@ -11,7 +11,7 @@ from registry.formats import source
 
 
 @contextmanager
-def as_one(files: Sequence[Path]) -> Iterator[Path]:
+def single_file(files: Sequence[Path]) -> Iterator[Path]:
     """Yield the path of one file that holds all of `files`.
 
     A single file is yielded as it is. Several are packed into a temporary zip archive. If a file is

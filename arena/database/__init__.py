@@ -30,7 +30,7 @@ def check_file() -> None:
     path = Path(connection.settings_dict["NAME"])
     if connection.vendor != "sqlite" or connection.connection or str(path) == ":memory:":
         return
-    if path.is_file() and old_database.is_one(path):
+    if path.is_file() and old_database.is_old_database(path):
         raise ConflictError(
             f"{path} is a database of the old 5D chess Elo tool, and it is left untouched. Bring "
             f"it in once with `{PROGRAM} import {path}`, and then leave out --database."

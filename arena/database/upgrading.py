@@ -57,7 +57,7 @@ def _require_no_workers(done: set[schema.Migration]) -> None:
         return
     recently_seen = Worker.objects.filter(stopped=False, last_seen__gt=Now() - SILENCE)
     names = recently_seen.values_list("name", flat=True)
-    if live := [name for name in names if not workers.is_dead_here(name)]:
+    if live := [name for name in names if not workers.is_dead_local_process(name)]:
         raise ConflictError(
             f"The database must be upgraded for Engine Arena {__version__}, but workers of the "
             f"earlier release still use it: {', '.join(live)}. Stop them and the site, and try "

@@ -47,7 +47,7 @@ def listing(page: Page, before: int | None = None) -> Content:
     The first page also has up to `MOST_UNFINISHED` unfinished tests, however old they are.
     """
     runs = Run.objects.filter(pool=page.pool)
-    found = page.stretch([runs], public.SHOWN_TESTS, PAGE_SIZE, before)
+    found = page.id_page([runs], public.SHOWN_TESTS, PAGE_SIZE, before)
     ids = set(found.ids)
     if before is None:
         unfinished = Run.objects.unfinished().filter(public.SHOWN_TESTS).values_list("pool", "pk")

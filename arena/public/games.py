@@ -71,7 +71,7 @@ def listing(
 
     The games come from the querysets in `sources`. With `before`, only lower IDs are listed.
     """
-    found = page.stretch(sources, public.SHOWN_GAMES, PAGE_SIZE, before, page.oldest_game)
+    found = page.id_page(sources, public.SHOWN_GAMES, PAGE_SIZE, before, page.oldest_game)
     return Content(
         page.render(
             "listing",

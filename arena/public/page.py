@@ -82,9 +82,9 @@ class Page:
         """Return a relative URL of an engine's page, in the rating list's `folder` if given."""
         return self.link(f"{folder}engines/{slug(engine_id)}.html")
 
-    def stretch(
+    def id_page(
         self, sources: Sequence[Source], shown: Q, size: int, before: int | None, oldest: int = 0
-    ) -> public.Stretch:
+    ) -> public.IdPage:
         """Return the IDs on one page of a long list, and where the next page begins.
 
         The page has about `size` rows of `sources` that match `shown`, newest first. Their IDs are

@@ -40,9 +40,11 @@ register.filter("worded", wording.linked)
 @register.inclusion_tag("arena/parts/buttons.html", takes_context=True)
 def buttons(context: Any, offered: Sequence[Button]) -> dict[str, Any]:
     """Render the `offered` buttons. If there are many, the less used ones go into a menu."""
-    tucked = [button for button in offered if button.action.tucked and len(offered) > MOST_BUTTONS]
-    shown = [button for button in offered if button not in tucked]
-    return {"shown": shown, "tucked": tucked, "csrf_token": context.get("csrf_token")}
+    in_more_menu = [
+        button for button in offered if button.action.in_more_menu and len(offered) > MOST_BUTTONS
+    ]
+    shown = [button for button in offered if button not in in_more_menu]
+    return {"shown": shown, "in_more_menu": in_more_menu, "csrf_token": context.get("csrf_token")}
 
 
 @register.filter

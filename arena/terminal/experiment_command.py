@@ -19,7 +19,7 @@ from arena.terminal.command import ArenaCommand, Exit, warn
 from matches.experiments.requests import ExperimentRequest
 from matches.models import Run
 from matches.services.runs import experiment_runs
-from matches.services.runs.driver import Then
+from matches.services.runs.driver import LaterStage
 from registry.conditions import Given, merge
 from registry.errors import ConflictError, InvalidError, Remedy
 from registry.inputs.fields import declared
@@ -46,7 +46,7 @@ class ExperimentCommand(ArenaCommand):
         fields = declared(self.request_class).items()
         engines = [name for name, field in fields if field.required and field.names == "engine"]
         flags.add_fields(parser, self.request_class, bare=engines, without=self.own_flags)
-        if self.request_class.OF_STAGE:
+        if self.request_class.STAGE_FIELDS:
             flags.add_repeatable(parser, "--then", '"FLAGS"', self.request_class.THEN)
         session.add_flags(parser)
         flags.add_json(parser)
@@ -79,7 +79,7 @@ class ExperimentCommand(ArenaCommand):
 
         # Apply the presets and check the whole plan, before the slow work of building engines.
         typed_stages = [
-            Then(flags.typed(stage_options, request.OF_STAGE), flags.given(stage_options))
+            LaterStage(flags.typed(stage_options, request.STAGE_FIELDS), flags.given(stage_options))
             for stage_options in later_options
         ]
         request, given, completed_stages = starting.completed(

@@ -10,7 +10,7 @@ from arena.terminal.command import ArenaCommand
 from matches.services.runs import rating_runs
 
 
-class ListCommand(ArenaCommand):
+class RatingRunCommand(ArenaCommand):
     """A command that starts and plays the rating run or tournament described by `request_class`."""
 
     notifies = True

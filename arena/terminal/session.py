@@ -181,7 +181,7 @@ def run_and_follow(
         if run.is_selfplay:
             _finish_writing(run, writer, interruption, as_json=as_json)
         # A gate can be followed by a second run, which rates the winner with fresh games.
-        for rating_run in experiment_runs.with_sequel(run)[1:]:
+        for rating_run in experiment_runs.with_rating_run(run)[1:]:
             _play_rating_games(rating_run, options, actor, interruption)
     _exit(run, summary, interrupted=interruption.requested)
 
@@ -284,7 +284,7 @@ def taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
     The run is left unchanged if it is not active, or if it belongs to another command that may
     still be alive.
     """
-    is_free = not run.owner or workers.is_dead_here(run.owner)
+    is_free = not run.owner or workers.is_dead_local_process(run.owner)
     if run.is_active and is_free:
         return resuming.resume(run, {}, owner, recover_running=bool(run.owner), actor=actor)
     return run
@@ -353,7 +353,7 @@ def _follow(
     def refresh() -> Run:
         run = display.update()
         # If this command was silent for too long, it was presumed dead and its run interrupted.
-        if lifecycle.is_given_up(run, workers.own_name()) and not interruption.requested:
+        if lifecycle.was_presumed_dead(run, workers.own_name()) and not interruption.requested:
             lifecycle.take_back(run.pk, workers.own_name())
             run = display.update()
         return run

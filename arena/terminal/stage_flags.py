@@ -24,13 +24,13 @@ def parse(text: str, request_class: type[ExperimentRequest]) -> argparse.Namespa
     words = _words(text)
     if words and not words[0].startswith("-"):
         words.insert(0, "--preset")
-    return _parsed(words, request_class, request_class.OF_STAGE)
+    return _parsed(words, request_class, request_class.STAGE_FIELDS)
 
 
 def add_preset(name: str, text: str, *, actor: Actor) -> Preset:
     """Check `text` as the flags of a comparison's stage, and store it as the preset `name`."""
     presets.require_name(name)
-    fields = [field for field in CompareRequest.OF_STAGE if field != "preset"]
+    fields = [field for field in CompareRequest.STAGE_FIELDS if field != "preset"]
     options = _parsed(_words(require_line(text, "The flags", 10_000)), CompareRequest, fields)
     if options.openings or options.opening_text or options.plies:
         raise InvalidError("A preset names a stored book. Use `book add FILE`, and then --book ID.")

@@ -23,7 +23,7 @@ def add_flags(parser: CommandParser) -> None:
     )
 
 
-def stand_by(config: WorkerConfig) -> None:
+def run_until_interrupted(config: WorkerConfig) -> None:
     """Run the workers until Ctrl+C. Raise `UnavailableError` if their guard process dies first."""
     with session.Interruption() as interruption, Cluster(config) as cluster:
         warn(f"Worker {config.name} is ready with {count(config.jobs, 'job')}. Ctrl+C stops it.")

@@ -11,7 +11,7 @@ from arena.services.roles import Role, role_of
 from matches.selectors import standings
 from registry.formats.source import MAX_RECORD_BYTES
 from registry.services.digests import MAX_ARTIFACT_BYTES
-from runner.services.retrying import BAD_VALUES, DATABASE_ERRORS, can_pass
+from runner.services.retrying import BAD_VALUES, DATABASE_ERRORS, is_transient
 
 MEGABYTE = 1024**2
 RETRY_SECONDS = 2
@@ -44,11 +44,11 @@ class LimitsMiddleware:
             except OSError as error:
                 message = f"The upload broke off ({error.strerror or error}). Nothing was changed."
                 return refusal(request, 503, "unavailable", message)
-        hurry = standings.in_a_hurry.set(request.method == "GET")
+        hurry = standings.allow_stale_fit.set(request.method == "GET")
         try:
             return self.get_response(request)
         finally:
-            standings.in_a_hurry.reset(hurry)
+            standings.allow_stale_fit.reset(hurry)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """Return an error response for a database failure or an invalid number, or else None."""
@@ -74,7 +74,7 @@ def database_failure(request: HttpRequest, error: Exception) -> HttpResponse | N
     """
     if isinstance(error, BAD_VALUES):
         return None
-    if can_pass(error):
+    if is_transient(error):
         message = "The database is busy or down. Try again shortly."
         return refusal(request, 503, "database_busy", message)
     log.error("%s %s failed.", request.method, request.path, exc_info=error)

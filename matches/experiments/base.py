@@ -125,7 +125,7 @@ class Experiment(ABC):
     DECIDES: ClassVar[bool] = False
     """Whether the experiment can pass or fail, unlike one that only measures. If it can, another
     stage may follow it."""
-    LEADS_ON: ClassVar[bool] = False
+    ALLOWS_NEXT_STAGE: ClassVar[bool] = False
     """Whether another stage may follow although the experiment decides nothing, as a test may
     follow a tuning."""
     ADAPTS: ClassVar[bool] = False

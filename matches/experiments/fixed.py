@@ -8,7 +8,7 @@ from .base import FAILED, PASSED, Summary, Verdict
 from .strength import StrengthTest
 
 FEWEST_GAMES = 20
-"""The minimum number of games on which `FixedRule.passes_on` can pass. For a shorter test, half of
+"""The minimum number of games on which `FixedRule.would_pass` can pass. For a shorter test, half of
 its games are enough."""
 
 
@@ -66,7 +66,7 @@ class FixedRule(StrengthTest):
             return Verdict(FAILED, f"{scored}; it needed more than {needed}.")
         return None
 
-    def passes_on(self, pairs: Sequence[int]) -> bool:
+    def would_pass(self, pairs: Sequence[int]) -> bool:
         """Return whether the pentanomial counts `pairs`, which are part of the test, pass alone.
 
         A smaller sample needs a higher win rate, so that luck passes it no more often than luck

@@ -52,7 +52,7 @@ class ExperimentRequest(RunRequest):
     """What users call such a run, such as "comparison". Its plural is the API's route."""
     ABOUT: ClassVar[str]
     """The description that the command's help and the site's form show."""
-    OF_STAGE: ClassVar[tuple[str, ...]] = ()
+    STAGE_FIELDS: ClassVar[tuple[str, ...]] = ()
     """The names of the fields that may differ between stages. If empty, the run has one stage."""
     THEN: ClassVar[str] = "a stage that follows a pass, by a preset or the flags that differ"
     """The help text of `--then`, the flag that adds a stage."""
@@ -71,11 +71,11 @@ class ExperimentRequest(RunRequest):
 
         A preset holds the fields of a comparison's stage, so it may have more than these.
         """
-        return [name for name in self.OF_STAGE if name != "preset"]
+        return [name for name in self.STAGE_FIELDS if name != "preset"]
 
     @classmethod
     def stage_request(cls) -> "type[ExperimentRequest]":
-        """Return the request class that declares the fields named in `OF_STAGE`.
+        """Return the request class that declares the fields named in `STAGE_FIELDS`.
 
         The flags, form fields and JSON keys of later stages are built from that class.
         """

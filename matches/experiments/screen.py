@@ -102,7 +102,7 @@ class Finding:
     reason: str = ""
 
     @property
-    def is_guilty(self) -> bool:
+    def causes_crashes(self) -> bool:
         """Whether the patch has failed because it causes crashes."""
         return self.verdict == FAILED and self.crashes.odds >= GUILTY
 
@@ -384,7 +384,7 @@ class Screen(Experiment):
         finding = self.state.findings[patch]
         finding.verdict, finding.reason = verdict, reason
 
-    def tell_failure(self, patches: Sequence[int], verdict: str, cause: str) -> None:
+    def record_failure(self, patches: Sequence[int], verdict: str, cause: str) -> None:
         """Record that a side with `patches` could not be merged, built or started, and replan.
 
         This starts or continues the search for the patches that are to blame. If one patch turns

@@ -27,7 +27,7 @@ def _as_in_comparison(name: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Found:
+class ResolvedPatches:
     """The patches of a `ScreenRequest`, after their commits have been looked up in git."""
 
     patches: Sequence[Patch]
@@ -45,7 +45,7 @@ class ScreenRequest(ExperimentRequest):
 
     KIND, NOUN = "screen", "screen"
     ABOUT = "Test many patches with the same games. Exits 0 only if their merge is confirmed."
-    OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "preset")
+    STAGE_FIELDS = ("games", "sprt", "model", "alpha", "beta", "options", "preset")
     TAKES_USUAL_PRESET = True
 
     patches: Sequence[str] = declare(
@@ -67,7 +67,7 @@ class ScreenRequest(ExperimentRequest):
     )
     options: Sequence[Option] = _as_in_comparison("options")
     register: str = declare("", str, "NEW", "the ID for the merged engine", advanced=True)
-    found: Found | None = None
+    found: ResolvedPatches | None = None
     """The patches as looked up in git. It must be filled in before `experiment` is called."""
 
     @property

@@ -61,7 +61,7 @@ class SprtTest(StrengthTest):
             return Verdict(INCONCLUSIVE, f"The LLR is between its bounds after {self.games} games.")
         return None
 
-    def passes_on(self, pairs: Sequence[int]) -> bool:
+    def would_pass(self, pairs: Sequence[int]) -> bool:
         return self.sprt.llr(pairs) > self.sprt.upper
 
     def games_to_verdict(self) -> int:

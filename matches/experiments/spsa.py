@@ -36,7 +36,7 @@ STEPS_IN_A_RANGE, USUAL_R_END = 20, 0.002
 
 
 @dataclass
-class Moved(TuningState):
+class SpsaState(TuningState):
     """The state of an SPSA tuning: where the parameters have moved to."""
 
     values: list[float] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Spsa(Tuner):
 
     METHOD, TRACE_POINTS = "spsa", 128
 
-    state: Moved = field(default_factory=Moved)
+    state: SpsaState = field(default_factory=SpsaState)
 
     def describe(self) -> str:
         return f"{count(self.games, 'game')}, by SPSA"

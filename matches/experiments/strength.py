@@ -152,7 +152,7 @@ class StrengthTest(Experiment):
         because `verdict` does that.
         """
 
-    def passes_on(self, pairs: Sequence[int]) -> bool:  # noqa: ARG002
+    def would_pass(self, pairs: Sequence[int]) -> bool:  # noqa: ARG002
         """Return whether the test would pass on the pentanomial counts `pairs` alone.
 
         `doubt` calls this after a pass in which the base forfeited often, with the pairs in which
@@ -248,7 +248,7 @@ class StrengthTest(Experiment):
         # Only a pass is checked, because the base's forfeits cannot be the cause of a fail.
         if reached.name == PASSED and score.base_forfeited_often:
             others = [n - gifts for n, gifts in zip(score.pentanomial, score.gifted, strict=True)]
-            if not self.passes_on(others):
+            if not self.would_pass(others):
                 return (
                     f"{base} forfeited {score.base_forfeits:,} of {score.games:,} games, and the "
                     "other pairs alone do not pass."

@@ -76,7 +76,7 @@ class StrengthRequest(ExperimentRequest):
 
     USUAL_MODEL: ClassVar[str]
     """The SPRT's Elo model if the request names none."""
-    OF_STAGE: ClassVar[tuple[str, ...]] = ("games", *_SPRT_FIELDS, "preset")
+    STAGE_FIELDS: ClassVar[tuple[str, ...]] = ("games", *_SPRT_FIELDS, "preset")
 
     games: int | None = declare(
         None, int, "N", "how many games; for an SPRT the most, by default 100000"
@@ -135,7 +135,7 @@ class GateRequest(StrengthRequest):
 
     KIND, NOUN, USUAL_MODEL = "gate", "gate", "logistic"
     ABOUT = "Test a candidate against the champion. Exits 0 only if it is promoted."
-    OF_STAGE = (*StrengthRequest.OF_STAGE, "threshold", "stop_early")
+    STAGE_FIELDS = (*StrengthRequest.STAGE_FIELDS, "threshold", "stop_early")
 
     candidate: str = declare(MISSING, str, "CANDIDATE", "the engine to test", names="engine")
     against: str | None = declare(
@@ -194,7 +194,7 @@ class CompareRequest(StrengthRequest):
 
     KIND, NOUN, USUAL_MODEL = "compare", "comparison", "normalized"
     ABOUT = "Test one engine against another. It moves no title and no Elo."
-    OF_STAGE = (*StrengthRequest.OF_STAGE, "options", "new_options", "base_options", "odds")
+    STAGE_FIELDS = (*StrengthRequest.STAGE_FIELDS, "options", "new_options", "base_options", "odds")
     TAKES_USUAL_PRESET = True
 
     new: str = declare(MISSING, str, "NEW", "the engine to test", names="engine")

@@ -67,7 +67,7 @@ class Fit:
 
 
 @dataclass
-class Learned(TuningState):
+class ModelState(TuningState):
     """The state of a `ModelTuner`: running sums over the pairs, and the latest fit."""
 
     pairs: int = 0
@@ -96,7 +96,7 @@ class ModelTuner(Tuner):
 
     METHOD, TRACE_POINTS = "model", 64
 
-    state: Learned = field(default_factory=Learned)
+    state: ModelState = field(default_factory=ModelState)
 
     def describe(self) -> str:
         return f"{count(self.games, 'game')}, from a model"

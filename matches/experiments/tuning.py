@@ -26,7 +26,7 @@ def setting(parameter: Parameter, value: float) -> Setting:
     return [parameter.name, *map(parameter.text, (value, parameter.low, parameter.high))]
 
 
-def has_telling_range(parameter: Parameter) -> bool:
+def has_useful_range(parameter: Parameter) -> bool:
     """Return whether the parameter's range is a useful guide to how far its value should move.
 
     Many engines give all their options a range such as -100000 to 100000, which is no guide.
@@ -41,7 +41,7 @@ def scale_of(parameter: Parameter) -> float:
     That is the width of its range. If the range is too wide to be a guide, it is about twice the
     size of the start value.
     """
-    if has_telling_range(parameter):
+    if has_useful_range(parameter):
         return parameter.high - parameter.low
     return 2 * (abs(parameter.start) or 25) + 4 * parameter.integer
 
@@ -95,7 +95,7 @@ class Tuner(Experiment):
     A subclass is a tuning method: it chooses the values to try, and learns from the results.
     """
 
-    ADAPTS, LEADS_ON = True, True
+    ADAPTS, ALLOWS_NEXT_STAGE = True, True
 
     engine: str
     typed: str = ""

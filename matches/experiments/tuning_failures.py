@@ -89,7 +89,7 @@ class Failures:
         return self.recent_share > USUAL_SHARE
 
     @property
-    def are_beyond_help(self) -> bool:
+    def fails_unvaried(self) -> bool:
         """Whether the engine keeps failing even in pairs in which no parameter is varied."""
         return self.failed_controls >= FAILED_CONTROLS
 

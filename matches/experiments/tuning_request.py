@@ -29,7 +29,16 @@ class TuneRequest(ExperimentRequest):
 
     KIND, NOUN = "tune", "tuning"
     ABOUT = "Find better values for an engine's options."
-    OF_STAGE = ("games", "sprt", "model", "alpha", "beta", "options", "allow_forfeits", "preset")
+    STAGE_FIELDS = (
+        "games",
+        "sprt",
+        "model",
+        "alpha",
+        "beta",
+        "options",
+        "allow_forfeits",
+        "preset",
+    )
     THEN = "a test of the tuned values against their start; by default --sprt 0 5"
 
     engine: str = declare(MISSING, str, "ENGINE", "whose options are tuned", names="engine")

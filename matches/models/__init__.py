@@ -3,6 +3,7 @@
 from .alias import Alias
 from .batch import Batch, Import, Ledger
 from .events import EventType
+from .experiment_details import Gate, Merge, Tuning
 from .group import Group
 from .ledger import (
     ControllerOutput,
@@ -20,7 +21,6 @@ from .run import Run
 from .selfplay import Chunk, SelfPlay, Shard
 from .speed_test import SpeedTest
 from .stage import Stage
-from .stakes import Gate, Merge, Tuning
 
 __all__ = [
     "Alias",

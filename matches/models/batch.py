@@ -110,7 +110,7 @@ class Batch(Group):
         return Ledger.RATED.value if self.rated else Ledger.UNRATED.value
 
     @property
-    def closes_itself(self) -> bool:
+    def closes_automatically(self) -> bool:
         """Whether the batch is closed without an operator, once nothing is left to play."""
         return not (self.held or self.keep_open)
 

@@ -298,7 +298,7 @@ class Run(models.Model):
         This is `games`, until the run finishes by itself. It is then `played`, because a gate can
         finish with fewer games than it was allowed.
         """
-        return self.played if self.ran_its_course else self.games
+        return self.played if self.finished_by_itself else self.games
 
     @property
     def is_speed_test(self) -> bool:
@@ -324,7 +324,7 @@ class Run(models.Model):
         return self.speed_test.progress if self.is_speed_test else count(self.played, unit)
 
     @property
-    def ran_its_course(self) -> bool:
+    def finished_by_itself(self) -> bool:
         """Whether the run finished by itself, and not because somebody ended it with `stop`."""
         return self.status == self.Status.FINISHED and not self.stopped_early
 
@@ -384,9 +384,9 @@ class Run(models.Model):
             raise ConflictError(
                 f"{self} is {self.shown_status}, and only an active run can be {status}."
             )
-        raise ConflictError(f"{self} is {self.status} already.", *self.ways_to_another())
+        raise ConflictError(f"{self} is {self.status} already.", *self.restart_remedies())
 
-    def ways_to_another(self) -> list[Remedy]:
+    def restart_remedies(self) -> list[Remedy]:
         """Return the remedy that tells a user how to start another run of this kind.
 
         The list is empty except for waves, single batches, rating runs and self-play.

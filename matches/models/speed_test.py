@@ -78,7 +78,7 @@ class SpeedTest(models.Model):
     @property
     def unreachable(self) -> bool:
         """Whether the test has used up its rounds without reaching the requested `error`."""
-        return self.run.ran_its_course and not self.is_precise
+        return self.run.finished_by_itself and not self.is_precise
 
     @property
     def same_nodes(self) -> bool | None:

@@ -40,7 +40,7 @@ def needing(engine: Engine, selection: Sequence[Engine]) -> list[Run]:
     return [run for run in runs.order_by("pk") if needs(run)]
 
 
-def left_short(engine: Engine) -> list[Run]:
+def runs_waiting_for(engine: Engine) -> list[Run]:
     """Return the unfinished rating runs and tournaments that still plan games for `engine`."""
     runs = engine.pool.runs.unfinished().select_related("rating_plan", "tournament")
 

@@ -37,7 +37,7 @@ Source = QuerySet[Any]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class IdPage:
     """One page of rows, as `latest` returns it."""
 
     ids: list[int]
@@ -80,7 +80,7 @@ def latest(
     before: int | None = None,
     oldest: int = 0,
     is_bounded: bool = True,
-) -> Stretch:
+) -> IdPage:
     """Return one page: the IDs of the latest `size` rows of `sources` that pass `shown`.
 
     The IDs are at least `oldest` and below `before`. Pages go by ID and not by offset, so the last
@@ -93,8 +93,8 @@ def latest(
     found = {id for rows in ids for id in rows.filter(shown, pk__gte=floor)[: size + 1]}
     page = sorted(found, reverse=True)[:size]
     if len(found) > size:
-        return Stretch(page, page[-1])
-    return Stretch(page, floor if floor > oldest else None)
+        return IdPage(page, page[-1])
+    return IdPage(page, floor if floor > oldest else None)
 
 
 def total(sources: Sequence[Source], shown: Q, oldest: int) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from matches.experiments.base import INCONCLUSIVE, PASSED
 from matches.experiments.screen import MOST_IN_PLAY, Patch, Screen
-from matches.experiments.screen_request import Found, builds_needed
+from matches.experiments.screen_request import ResolvedPatches, builds_needed
 from matches.experiments.sprt import SprtTest
 from matches.models import Run
 from matches.selectors import public, verdicts
@@ -100,7 +100,7 @@ def git_command(run: Run) -> str:
     return " && ".join([f"git switch -c screen-{run.pk} {base[:12]}", *merges])
 
 
-def blocks(run: Run) -> list[tuple[Line, str]]:
+def commit_texts(run: Run) -> list[tuple[Line, str]]:
     """Return each patch that passed its screening, with the text for its commit message.
 
     The list is empty for a screen of a single patch, which is just a comparison.
@@ -114,9 +114,11 @@ def blocks(run: Run) -> list[tuple[Line, str]]:
     return [(line, verdicts.paragraph(line.test, outcome, played_at, url)) for line in passed]
 
 
-def block(run: Run) -> str:
+def commit_text(run: Run) -> str:
     """Return the commit-message texts of the passed patches, followed by that of their merge."""
-    return "\n\n".join(filter(None, [*(text for _, text in blocks(run)), verdicts.block(run)]))
+    return "\n\n".join(
+        filter(None, [*(text for _, text in commit_texts(run)), verdicts.commit_text(run)])
+    )
 
 
 def report(run: Run) -> list[str]:
@@ -126,7 +128,7 @@ def report(run: Run) -> list[str]:
     output += [*_table(shown), *([] if screen.is_single else [MEANING]), ""]
     remarks = [f"{line.patch.name}: {line.remark}" for line in shown if line.remark]
     output += [*remarks, ""] if remarks else []
-    if text := block(run):
+    if text := commit_text(run):
         output += [text, ""]
     if engine := merged_engine(run):
         names = ", ".join(screen.names(screen.state.merged))
@@ -149,7 +151,7 @@ def _table(shown: Sequence[Line]) -> list[str]:
     return table((">#", "Patch", "Verdict", ">Games", ">LLR", ">Elo", "95%"), rows)
 
 
-def forecast(screen: Screen, found: Found) -> list[str]:
+def forecast(screen: Screen, found: ResolvedPatches) -> list[str]:
     """Return the notes to show before a screen starts.
 
     They name skipped patches and clashes, and say how many builds the screen needs.

@@ -39,7 +39,7 @@ MANY_ENGINES = 400
 MOST_NAMED = 5
 LONG_LIST = 40
 """The most rows that `Leaderboard.around` leaves unshortened."""
-in_a_hurry: ContextVar[bool] = ContextVar("in_a_hurry", default=False)
+allow_stale_fit: ContextVar[bool] = ContextVar("allow_stale_fit", default=False)
 """Whether the caller would rather not wait for the fit of a pool with more than `MANY_ENGINES`.
 If it is set, `fit` may return the previous fit, marked as `updating`."""
 SORT_ORDERS = ("fitted", "elo")
@@ -279,7 +279,7 @@ def playing_on(engine: Engine) -> str:
 def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit":
     """Return the fitted ratings of `rating_list`, cached until the pool's games or anchors change.
 
-    With `before`, only the games played before that day count. See also `in_a_hurry`.
+    With `before`, only the games played before that day count. See also `allow_stale_fit`.
     """
     stamp, anchors = Pool.objects.values_list("evidence_stamp", "anchors").get(pk=pool.pk)
     arguments = (pool, rating_list.keys, stamp, tuple(map(tuple, anchors)), before)
@@ -291,7 +291,7 @@ def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit
     version = f"{settings.ARENA_VERSION} {stamp} {anchors}"
     # A large fit is kept in its file only, and not in memory too.
     compute = partial(_fit.__wrapped__, *arguments)
-    return large_fits.get(name, version, compute, wait=not in_a_hurry.get())
+    return large_fits.get(name, version, compute, wait=not allow_stale_fit.get())
 
 
 def evidence(pool: Pool, keys: Sequence[str], before: date | None = None) -> "Results":

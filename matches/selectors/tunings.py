@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from matches.experiments.tuner import ModelTuner
-from matches.experiments.tuning import Finding, Tuner, has_telling_range
+from matches.experiments.tuning import Finding, Tuner, has_useful_range
 from matches.experiments.tuning_failures import Narrowing
 from matches.models import Run
 from registry.inputs.text import count, some, table
@@ -22,7 +22,7 @@ def opening_notes(tuner: Tuner) -> list[str]:
             "--method spsa follows them."
         )
     guessed = [param for param in tuner.parameters if is_model or not param.c_end]
-    if wide := [param.name for param in guessed if not has_telling_range(param)]:
+    if wide := [param.name for param in guessed if not has_useful_range(param)]:
         notes.append(
             f"Steps are sized by the value, where the range is far wider: {some(wide)}. Give a "
             "narrower range for any whose best value may be many times its start."

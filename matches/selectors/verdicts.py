@@ -101,11 +101,11 @@ def commits(run: Run) -> list[str]:
     return [*lines, *filter(None, [git_hosts.diff_url(new.build, base.build)])]
 
 
-def afterword(run: Run) -> list[str]:
+def closing_lines(run: Run) -> list[str]:
     """Return the lines to print after a test's verdict.
 
     Where they apply, they give the commits, the change of Elo, the machines whose results stand
-    out, and how many more games a verdict would take. The text of `block` comes last.
+    out, and how many more games a verdict would take. The text of `commit_text` comes last.
     """
     lines, gate, test = commits(run), run.gate, run.test
     if run.verdict in Run.MOVES_ELO:
@@ -116,11 +116,11 @@ def afterword(run: Run) -> list[str]:
     may_continue = run.verdict == INCONCLUSIVE and not test.is_spoiled
     if may_continue and isinstance(test, SprtTest) and (needed := test.games_to_verdict()):
         lines.append(f"A verdict is likely to take about {_rounded(needed):,} more games.")
-    text = block(run)
+    text = commit_text(run)
     return [*lines, "", text] if text else lines
 
 
-def block(run: Run) -> str:
+def commit_text(run: Run) -> str:
     """Return a test's result for a commit message: one `paragraph` for each stage with games.
 
     The text is empty for an aborted run. No line of it can be mistaken for a commit's `Bench:`

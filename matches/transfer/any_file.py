@@ -48,7 +48,7 @@ def import_paths(
     request = replace(request, is_pool_chosen=bool(pool))
     imported = pgn_file.import_games(files, name, target, request, progress, actor)
     if unread:
-        imported.said.append(f"Not read from the folders: {some(list(map(str, unread)), 10)}.")
+        imported.summary.append(f"Not read from the folders: {some(list(map(str, unread)), 10)}.")
     return imported
 
 

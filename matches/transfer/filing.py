@@ -72,7 +72,7 @@ class Filing:
         `stated` has the key that each match's tags give, in the same order. The caller holds the
         pool's lock.
         """
-        with tallies.following(matches):
+        with tallies.updating(matches):
             for match, key in zip(matches, stated, strict=True):
                 match.rating_list = self.file(key)
             bulk.update(matches, "rating_list")

@@ -11,7 +11,7 @@ from registry.errors import InvalidError, Remedy
 TABLES = ("engines", "artifacts", "batches", "matches")
 
 
-def is_one(path: Path) -> bool:
+def is_old_database(path: Path) -> bool:
     """Return whether `path` is a readable SQLite database with the old tool's tables."""
     try:
         with closing(_connect(path)) as database:

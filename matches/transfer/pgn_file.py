@@ -189,7 +189,7 @@ class ImportRequest:
 class Imported:
     """The outcome of an import."""
 
-    said: list[str | Notice]
+    summary: list[str | Notice]
     """The lines of the summary for the user."""
     run: Run | None = None
     """The run that holds the new games. None if no game was new, or for the old tool's database."""

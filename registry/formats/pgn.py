@@ -201,7 +201,7 @@ class Game:
         words = [] if self.ending else self._uncommented[-100:].split()[-3:]
         for start in reversed(range(len(words))):
             word, text = words[start].strip("()"), " ".join(words[start:])
-            if scores.read(text) or (word[:1].isalnum() and scores.looks_like_one(word)):
+            if scores.read(text) or (word[:1].isalnum() and scores.looks_like_result(word)):
                 return self._body_line + self._uncommented_with_breaks.count("\n"), text
         return None
 

@@ -78,6 +78,6 @@ def means_unfinished(tag: str) -> bool:
     return not tag.strip("*?- \t")
 
 
-def looks_like_one(word: str) -> bool:
+def looks_like_result(word: str) -> bool:
     """Return whether `word` looks like a result, either a valid one or one such as `2-0`."""
     return bool(_SCORE_LIKE.fullmatch(word) or read(word))

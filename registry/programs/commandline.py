@@ -67,7 +67,7 @@ def join(words: list[str]) -> str:
     )
 
 
-def with_whole_names(command: str, workdir: str) -> str:
+def with_quoted_names(command: str, workdir: str) -> str:
     """Return `command` with quotes around file names with spaces, as in `{artifact:my net.bin}`.
 
     Consecutive words that form the path of a file on this host are joined too. Relative paths start

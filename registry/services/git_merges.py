@@ -32,17 +32,17 @@ def branches(url: str, pattern: str) -> list[str]:
 
 
 @contextmanager
-def workshop(url: str) -> Iterator[Repository]:
+def merge_repository(url: str) -> Iterator[Repository]:
     """Lock and yield the arena's own repository for merging the commits of the source at `url`.
 
-    The repository is not initialized until `take_in` has copied a commit into it.
+    The repository is not initialized until `copy_commit` has copied a commit into it.
     """
     bare_url, login = git_credentials.for_git(url)
     with git.cache_of(f"merges of {bare_url}") as git_dir:
         yield Repository(bare_url, git_dir, login)
 
 
-def take_in(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
+def copy_commit(own: Repository, commit_id: str, *, deepen: bool = False) -> None:
     """Copy a commit and its history from the source into `own`, the arena's repository.
 
     No later push or `gc` in the source can then remove the commit. With `deepen`, also copy the

@@ -32,8 +32,8 @@ def take(path: str, source_name: str) -> tuple[Repository, Commit]:
             raise NotFoundError(f"{path} has no commit yet. Make a first one.")
         _require_clean_submodules(path)
         untracked = _untracked(Path(path))
-        with git_merges.workshop(path) as own:
-            git_merges.take_in(own, head_id)
+        with git_merges.merge_repository(path) as own:
+            git_merges.copy_commit(own, head_id)
             tree = _write_tree(own, path, head_id, [*_listed(path, "--cached"), *untracked])
             head = git.describe(own, head_id)
             if not (changed := sorted(git_merges.changed_files(own, head_id, tree))):

@@ -136,7 +136,7 @@ def program(spec: EngineSpec) -> tuple[str, str]:
             raise InvalidError("--python is for an --agent.", fields=["python", "agent"])
         if spec.protocol and spec.protocol not in games.PROTOCOLS:
             raise InvalidError(f"The protocol must be one of {', '.join(games.PROTOCOLS)}.")
-        command = commandline.with_whole_names(spec.command or "", spec.workdir or "")
+        command = commandline.with_quoted_names(spec.command or "", spec.workdir or "")
         return command, spec.protocol or ""
     if spec.command or spec.protocol:
         problem = "An --agent takes neither a --command nor a --protocol."
@@ -179,6 +179,6 @@ def stored_file(artifact: Artifact) -> StoredFile:
 
 def placeholders(command: str, options: Sequence[Option]) -> set[str]:
     """Return the NAME of each `{artifact:NAME}` in `command` and in the values of `options`."""
-    whole = commandline.with_whole_names(command, "")
+    whole = commandline.with_quoted_names(command, "")
     words = [*commandline.split(whole), *(value for _, value in options)]
     return {name for word in words for name in commandline.artifact_names(word)}

@@ -51,7 +51,7 @@ def heartbeat(config: WorkerConfig, death: Death | None) -> str:
     if death:
         held = _held_by(config).filter(lease__startswith=f"{death.pid}-")
         for match_id, token in list(held.in_play().values_list("pk", "lease")):
-            leases.spare_others(held, match_id, token)
+            leases.requeue_all_but_first(held, match_id, token)
             _fail(config, match_id, token, death.cause)
         for chunk in selfplay_jobs.held_by(config).filter(lease__startswith=f"{death.pid}-"):
             shards.fail(chunk, death.cause)
@@ -109,7 +109,12 @@ def renew(config: WorkerConfig, token: str, matches: list[int], position: str | 
 
 
 def settle(
-    config: WorkerConfig, run: int, token: str, endings: list[tuple[int, Ending]], *, goes_on: bool
+    config: WorkerConfig,
+    run: int,
+    token: str,
+    endings: list[tuple[int, Ending]],
+    *,
+    more_to_come: bool,
 ) -> str:
     """End games of the lease `token`. Return a warning for the worker's operator, or "".
 
@@ -117,7 +122,7 @@ def settle(
     counts a failure, `Declined` leaves the match to other workers, and None requeues it. A match
     that the lease has lost is skipped, so the call is safe to repeat.
 
-    `goes_on` means that the lease has more games to come. Advancing the run, such as finalizing a
+    `more_to_come` means that the lease has more games. Advancing the run, such as finalizing a
     batch, is then left to the lease's last call, which follows a moment later.
     """
     if len(endings) > MAX_CHUNK:
@@ -128,7 +133,7 @@ def settle(
         _store(config, run_row, token, reports)
     if unplayed := [id for id, ending in endings if ending is None]:
         leases.release_all(token, leases.holding(token, config.name, unplayed))
-    if not goes_on:
+    if not more_to_come:
         progress.advance(run_row.pool_id, run)
     warnings = []
     for match_id, ending in endings:
@@ -255,7 +260,7 @@ def _decline(config: WorkerConfig, match_id: int, token: str, why: Declined) -> 
         return f"{reason} It is handed back."
     sides = {player: colour for colour, player in players.items()}
     void = Report.of(declines.void_game(all_declines, sides, side))
-    settle(config, lease.run, token, [(match_id, void)], goes_on=False)
+    settle(config, lease.run, token, [(match_id, void)], more_to_come=False)
     return "" if config.run else f"{reason} No other worker can, so match {match_id} is void."
 
 

@@ -12,7 +12,7 @@ from django.conf import settings
 
 from matches.services.runs import expiry, progress
 from runner.services import schema, workers
-from runner.services.lost_workers import Lookout
+from runner.services.lost_workers import SilenceTracker
 from runner.worker import pruning
 
 EVERY_SECONDS = 1
@@ -27,7 +27,7 @@ class Housekeeping:
     """The timers of the periodic upkeep. Each process that polls the database has its own."""
 
     def __init__(self) -> None:
-        self._lookout, self._done_at = Lookout(), 0.0
+        self._lookout, self._done_at = SilenceTracker(), 0.0
         self._next_advance = 0.0
 
     def do_if_due(self) -> bool:

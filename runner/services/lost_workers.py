@@ -22,7 +22,7 @@ ANNOUNCE_WITHIN = timedelta(days=1)
 """A worker that has been silent for longer than this is not announced as lost."""
 
 
-class Lookout:
+class SilenceTracker:
     """A tracker of how long each worker has been silent. Each process that polls has its own."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Lookout:
                 workers.fit_waves()
 
 
-def who_goes_on(lost: Worker) -> str:
+def takeover_note(lost: Worker) -> str:
     """Return a sentence that says whether other workers take over the games of `lost`.
 
     Return "" if there is nothing to say, as for a foreground command's worker or a controller.
@@ -74,5 +74,5 @@ def _announce(worker: Worker) -> None:
     message = f"It has been silent since {worker.last_seen:%Y-%m-%d %H:%M:%S %Z}."
     EventType.WORKER_LOST.log(f"worker {worker}", message)
     notifications.announce(
-        f"Worker {worker} is lost", f"{message} {who_goes_on(worker)}".strip(), worker
+        f"Worker {worker} is lost", f"{message} {takeover_note(worker)}".strip(), worker
     )

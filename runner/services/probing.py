@@ -322,7 +322,7 @@ def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
         run.save(update_fields=["left_out"])
     else:
         _take_back_limit(run)
-    continues = bool(run.played) and kind.can_go_on()
+    continues = bool(run.played) and kind.can_continue()
     leases.requeue(games)
     if continues or kind.replaces_games:
         closing.take_out(games.unfinished().locked(), str(error))

@@ -41,11 +41,11 @@ _warned_at: dict[type[Exception], float] = {}
 _listeners: list[Callable[[str], None]] = []
 
 
-def can_pass(error: BaseException | None) -> bool:
+def is_transient(error: BaseException | None) -> bool:
     """Return whether `error` is temporary, so that the same statement may succeed later."""
     if not isinstance(error, db.Error):
         # A rollback that fails hides the error that led to it, so earlier errors count too.
-        return error is not None and can_pass(error.__context__)
+        return error is not None and is_transient(error.__context__)
     if code := getattr(error.__cause__, "sqlite_errorcode", None):
         is_temporary = (code & 0xFF) in _TEMPORARY_IN_SQLITE  # The low byte is the primary code.
     elif state := getattr(error.__cause__, "sqlstate", None):
@@ -53,7 +53,7 @@ def can_pass(error: BaseException | None) -> bool:
     else:
         # A connection that is refused or lost brings no code from the server.
         is_temporary = isinstance(error, db.OperationalError | db.InterfaceError)
-    return is_temporary or can_pass(error.__context__)
+    return is_temporary or is_transient(error.__context__)
 
 
 def describe(error: Exception) -> str:
@@ -92,7 +92,7 @@ def recover(error: db.Error) -> None:
     if isinstance(error, BAD_VALUES):
         raise error
     now, last = time.monotonic(), _warned_at.get(type(error))
-    if not can_pass(error):
+    if not is_transient(error):
         give_up(describe(error))
     elif last is None or now - last > WARN_EVERY_SECONDS:
         _warned_at[type(error)] = now
@@ -115,7 +115,7 @@ def retry_on_db_error(
         except DATABASE_ERRORS as error:
             if deadline is None and stopping():
                 deadline = time.monotonic() + patience
-            if not can_pass(error) or (deadline is not None and time.monotonic() > deadline):
+            if not is_transient(error) or (deadline is not None and time.monotonic() > deadline):
                 raise
             recover(error)
             time.sleep(PAUSE)

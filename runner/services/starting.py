@@ -32,7 +32,7 @@ from matches.services.runs import (
     selfplay,
     unread_options,
 )
-from matches.services.runs.driver import Then
+from matches.services.runs.driver import LaterStage
 from matches.services.runs.lifecycle import RunOwner, WavesRequest
 from registry.conditions import Conditions, Given
 from registry.models import Engine
@@ -77,8 +77,8 @@ def start_selfplay(request: selfplay.SelfPlayRequest, given: Given, *, actor: Ac
 
 
 def completed(
-    request: ExperimentRequest, given: Given, then: Sequence[Then], *, actor: Actor
-) -> tuple[ExperimentRequest, Given, Sequence[Then]]:
+    request: ExperimentRequest, given: Given, then: Sequence[LaterStage], *, actor: Actor
+) -> tuple[ExperimentRequest, Given, Sequence[LaterStage]]:
     """Return `request`, `given` and the later stages `then`, with all references resolved.
 
     The preset is applied, a tuning's parameter names become whole parameters, and a comparison's
@@ -117,7 +117,7 @@ def _with_sides(request: CompareRequest, actor: Actor) -> CompareRequest:
 def start_experiment(
     request: ExperimentRequest,
     given: Given,
-    then: Sequence[Then] = (),
+    then: Sequence[LaterStage] = (),
     *,
     owner: RunOwner | None = None,
     actor: Actor,

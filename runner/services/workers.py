@@ -95,7 +95,7 @@ def own_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-def is_dead_here(name: str) -> bool:
+def is_dead_local_process(name: str) -> bool:
     """Return whether the worker name `host:pid` names a process on this host that has ended."""
     host, _, pid = name.rpartition(":")
     if host != socket.gethostname() or not pid.isdecimal():
@@ -146,7 +146,7 @@ def sign_on(config: WorkerConfig) -> None:
     worker.refresh_from_db()
     inherit_drain(worker)
     holders = set(Chunk.objects.leased().values_list("worker", flat=True))
-    chunks.release(Chunk.objects.filter(worker__in=list(filter(is_dead_here, holders))))
+    chunks.release(Chunk.objects.filter(worker__in=list(filter(is_dead_local_process, holders))))
     fit_waves()
 
 
@@ -258,7 +258,7 @@ def inherit_drain(worker: Worker) -> None:
     drained = _like(worker).filter(draining=True, paused="", run=None)
     for earlier in drained.filter(last_seen__lte=worker.started_at):
         row = drained.filter(pk=earlier.pk)
-        has_ended = is_dead_here(earlier.name) or earlier not in Worker.objects.live()
+        has_ended = is_dead_local_process(earlier.name) or earlier not in Worker.objects.live()
         if has_ended and earlier.pools == worker.pools:
             with transaction.atomic():
                 if row.update(draining=False):

@@ -114,19 +114,21 @@ class JobSource(ABC):
         lease: Lease,
         endings: Mapping[int, Ending],
         *,
-        goes_on: bool = False,
+        more_to_come: bool = False,
         insist: bool = True,
     ) -> None:
         """Report `endings`, by match ID. Matches that `lease` has lost are skipped.
 
-        `goes_on` means that the lease has more games to come, so the results are stored but the run
+        `more_to_come` means that the lease has more games, so the results are stored but the run
         is not advanced yet. With `insist`, retry while the source is down.
         """
         call, lease_ids = (
             self._insist if insist else self._ask,
             {"run": lease.run, "token": lease.token},
         )
-        if warning := call("settle", **lease_ids, endings=[*endings.items()], goes_on=goes_on):
+        if warning := call(
+            "settle", **lease_ids, endings=[*endings.items()], more_to_come=more_to_come
+        ):
             log.warning("%s", warning)
 
     def tell(self, finding: F) -> F:

@@ -9,7 +9,7 @@ from django import db
 from registry.errors import SiteDownError
 from runner.job import File
 from runner.services import dispatch, jobs, workers
-from runner.services.retrying import PAUSE, can_pass, recover
+from runner.services.retrying import PAUSE, is_transient, recover
 
 from . import JobSource, SourceDownError, TurnedAwayError
 
@@ -39,5 +39,5 @@ class DatabaseSource(JobSource):
             return dispatch.CALLS[call](self.config, **arguments)
         except db.Error as error:
             recover(error)
-            kind = SourceDownError if can_pass(error) else TurnedAwayError
+            kind = SourceDownError if is_transient(error) else TurnedAwayError
             raise kind(f"The database failed: {error}") from error

@@ -30,7 +30,7 @@ class BuildShare:
         """The slots for the build: those of the game that needs it, or one slot without a game."""
         self._lowered: Process | None = None
 
-    def give_way(self, process: Process) -> None:
+    def lower_priority(self, process: Process) -> None:
         """Give `process` and its children the lowest priority if others are playing timed games.
 
         Call this repeatedly while the build runs.

@@ -293,7 +293,7 @@ class _Builder:
     def _lines(self, channel: Channel) -> Iterator[str]:
         """Yield the command's output until the deadline, and make way for timed games meanwhile."""
         while (now := self.poller.now()) < self.until:
-            self.share.give_way(channel.process)
+            self.share.lower_priority(channel.process)
             yield from channel.lines(min(now + build_share.LOOK_SECONDS, self.until))
 
     def _failed(self, what: str, problem: str) -> BuildError:

@@ -143,8 +143,8 @@ class Chunk:
         """Send `endings` to the source, and remove them from the unsent ones."""
         if endings:
             began = time.monotonic()
-            goes_on = bool(self.playing or self._waiting)
-            self.source.settle(self.lease, endings, goes_on=goes_on, insist=insist)
+            more_to_come = bool(self.playing or self._waiting)
+            self.source.settle(self.lease, endings, more_to_come=more_to_come, insist=insist)
             with self._state_lock:
                 self._endings = {
                     match: ending for match, ending in self._endings.items() if match not in endings

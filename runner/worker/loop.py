@@ -146,7 +146,7 @@ class WorkerLoop:
                     # No games are left, and waiting for slots would only disturb their holders.
                     return
                 last_polled = time.monotonic()
-            self.machine.host_slots.make_way()
+            self.machine.host_slots.release_if_wanted()
             if not self.machine.take(self._last_job):
                 if idle > SAME_NEED_SECONDS:
                     self._handle_long_wait()
@@ -242,7 +242,7 @@ class WorkerLoop:
         self, name: str, read_job: Callable[[], Job]
     ) -> Played | Failed | Declined | None:
         """Call `_attempt` for a self-play game, after yielding the cores to any waiting process."""
-        self.machine.host_slots.make_way()
+        self.machine.host_slots.release_if_wanted()
         return self._attempt(name, read_job)
 
     def _attempt(self, name: str, read_job: Callable[[], Job]) -> Played | Failed | Declined | None:

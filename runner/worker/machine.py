@@ -52,7 +52,7 @@ class Machine:
             return False
         width = min(need.slots, self.slots.for_timed if need.timed else self.slots.count)
         own_cores = self.pins_cpus or (need.timed and not self.oversubscribes)
-        self.host_slots.pass_over_suspended()
+        self.host_slots.skip_suspended_set()
         is_taken = self.host_slots.take(Need(width, own_cores))
         # A timed game that still waits is announced too, so that a build makes room for it.
         return self.host_slots.announce(timed=need.timed) and is_taken

@@ -97,7 +97,7 @@ class Slots:
     def wait_for(self, need: Need, poller: ProcessPoller, if_slow: str) -> None:
         """Wait until the slots for `need` are held. Log the message `if_slow` after two seconds."""
         for waits in itertools.count():
-            self.pass_over_suspended()
+            self.skip_suspended_set()
             if self.take(need):
                 return
             if waits == _SILENT_WAITS:
@@ -150,7 +150,7 @@ class Slots:
     def close(self) -> None:
         self._file.close()
 
-    def make_way(self) -> None:
+    def release_if_wanted(self) -> None:
         """Release this process's slots if another process is waiting. Call this between games."""
         if self._met and self._is_first():
             self._lock(fcntl.LOCK_UN, _GATE)
@@ -166,7 +166,7 @@ class Slots:
         os.sched_setaffinity(0, {self._cpus[slot - 1] for slot in self._held})
         return True
 
-    def pass_over_suspended(self) -> None:
+    def skip_suspended_set(self) -> None:
         """Switch to the first set of slots in which no slot is held by a suspended process.
 
         After Ctrl+Z a command keeps its locks indefinitely, although it uses no core. So the file

@@ -17,7 +17,7 @@ import pytest
 from arena import client
 from arena.client import Arena, connection
 from registry.conditions import Conditions
-from tests.matches.keeping import match, write
+from tests.matches.pgn_games import match, write
 from tests.support import AGENTS, ROOT, marked_processes, wait_until
 
 INSTANT = f"{AGENTS}:Instant"

@@ -119,7 +119,7 @@ def assert_all_has_ended():
         if run.kind == "gate":
             assert endings[f"gate {run.pk}", "gate aborted"] == (not run.verdict)
             assert endings[f"gate {run.pk}", "verdict"] == ends - (not run.verdict)
-        if run.ran_its_course and run.kind != "batch":
+        if run.finished_by_itself and run.kind != "batch":
             assert Match.objects.filter(run=run).valid().count() == run.games
     for batch in Batch.objects.all():
         assert endings[f"batch {batch.pk}", f"batch {batch.status}"] == 1

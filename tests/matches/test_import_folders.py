@@ -11,7 +11,7 @@ from matches.models import Match, Run
 from registry.errors import InvalidError
 from registry.formats import ordo
 from registry.models import Engine, Pool
-from tests.matches.keeping import MOVES, board, game, match, write
+from tests.matches.pgn_games import MOVES, board, game, match, write
 from tests.support import assert_sound
 
 BARE = '[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1-0\n\n'

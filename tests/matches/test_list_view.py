@@ -12,7 +12,7 @@ from django.apps import apps
 from matches.models import DayTally, Match
 from matches.selectors import standings
 from registry.inputs import families
-from tests.matches.keeping import board, game, match, write
+from tests.matches.pgn_games import board, game, match, write
 from tests.support import assert_sound, mock
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from matches.models import Match, Run
 from registry.models import Engine, Pool
-from tests.matches.keeping import MOVES, board, game, match, write
+from tests.matches.pgn_games import MOVES, board, game, match, write
 from tests.support import assert_sound
 
 FITTED = ("fitted", "error95", "los", "fitted_games", "fitted_score", "average_opponent")

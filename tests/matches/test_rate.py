@@ -209,7 +209,7 @@ def test_an_engine_that_is_disabled_meanwhile_is_still_the_worst(pool, named):
     run = rate(pool, *named.split(), "--error", 80, "--jobs", 1)
     for _ in range(6):
         finish(take())
-    assert dependents.left_short(Engine.objects.get(pk="c")) == [Run.objects.get(pk=run)]
+    assert dependents.runs_waiting_for(Engine.objects.get(pk="c")) == [Run.objects.get(pk=run)]
     pool("disable", "c")
     play_out()
     found, rows = ended(pool, run, code=4), board(pool)

@@ -112,7 +112,7 @@ def test_patches_that_crash_are_found_and_spoil_no_others(culprits, share):
     play_screen(
         screen, results(gains, lambda side: any(lot.random() < share for _ in culprits & {*side}))
     )
-    guilty = {n for n, finding in enumerate(screen.state.findings) if finding.is_guilty}
+    guilty = {n for n, finding in enumerate(screen.state.findings) if finding.causes_crashes}
     assert guilty == culprits
     assert screen.state.merged == sorted({0, 2, 3, 6, 7} - culprits)
 
@@ -132,7 +132,7 @@ def test_no_patch_is_blamed_for_the_crashes_of_the_base():
     lot, screen = random.Random(3), new_screen(8, WIDE)
     play_screen(screen, results([70] * 4 + [-10] * 4, lambda _: lot.random() < 0.1))
     assert verdicts(screen) == ["passed"] * 4 + ["failed"] * 4
-    assert not any(finding.is_guilty for finding in screen.state.findings)
+    assert not any(finding.causes_crashes for finding in screen.state.findings)
 
 
 def test_a_base_that_always_crashes_ends_the_screen_without_a_verdict_on_any_patch():
@@ -148,7 +148,7 @@ def test_the_smallest_set_that_does_not_build_is_found(broken):
     while not screen.verdict():
         sides = [player.patches for player in screen.ask(screen.state.pairs)]
         if unbuilt := [side for side in sides if broken <= set(side)]:
-            screen.tell_failure(unbuilt[0], "skipped", "No luck.")
+            screen.record_failure(unbuilt[0], "skipped", "No luck.")
         else:
             screen.tell(screen.state.pairs, result_of(*sides))
     assert len(screen.state.merged) == 7
@@ -168,7 +168,7 @@ def test_no_patch_is_blamed_for_a_machine_that_fails_for_a_while(failures, after
         if new and failures and screen.state.pairs >= after_pairs:
             failures = failures - 1 if new[0].patches else 0
             if new[0].patches:
-                screen.tell_failure(new[0].patches, "skipped", "The disk is full.")
+                screen.record_failure(new[0].patches, "skipped", "The disk is full.")
         else:
             built.update(player.merge for player in players)
             screen.tell(screen.state.pairs, result_of(*(player.patches for player in players)))
@@ -179,7 +179,7 @@ def test_no_patch_is_blamed_for_a_machine_that_fails_for_a_while(failures, after
 
 def test_a_failure_that_does_not_repeat_costs_one_trial():
     screen = after_trials(new_screen(16, WIDE))
-    screen.tell_failure(range(16), "skipped", "The network was down.")
+    screen.record_failure(range(16), "skipped", "The network was down.")
     assert screen.state.trials == [list(range(16))]
     screen.tell(screen.state.pairs, DRAWN)
     assert screen.state.playing == list(range(16))

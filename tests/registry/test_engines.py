@@ -182,7 +182,7 @@ def test_a_pool_that_could_not_play_is_not_created(trio, flags, said):
 def test_a_file_name_with_spaces_is_one_word(tmp_path, typed, stored):
     for name in ("run", "my run"):
         (tmp_path / name).touch()
-    assert commandline.with_whole_names(typed, str(tmp_path)) == stored
+    assert commandline.with_quoted_names(typed, str(tmp_path)) == stored
 
 
 def test_a_program_that_is_elsewhere_is_not_joined_with_an_argument_that_names_a_file(

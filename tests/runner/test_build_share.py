@@ -98,8 +98,8 @@ def test_a_workers_lowered_build_keeps_a_core_from_untimed_games():
     with ProcessPoller() as poller, build_share.taken(host, poller, "mine") as share:
         process = poller.spawn(["sleep", "600"], "/")
         with games(Need(), timed=True):
-            share.give_way(process)
-        share.give_way(process)
+            share.lower_priority(process)
+        share.lower_priority(process)
         assert not in_another_process(host, Need(machine.cores()))
     assert host.held
     assert in_another_process(host, Need(machine.cores()))

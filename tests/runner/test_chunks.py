@@ -90,7 +90,7 @@ def test_a_lost_chunk_costs_its_first_game_a_failure_and_that_one_is_played_alon
     warm, monkeypatch, how
 ):
     lease = warm.claim(8)
-    warm.settle(lease, dict.fromkeys(ids(lease)[:2], WHITE_WINS), goes_on=True)
+    warm.settle(lease, dict.fromkeys(ids(lease)[:2], WHITE_WINS), more_to_come=True)
     if how == "dies":
         warm.heartbeat(Death(os.getpid(), "It died."))
     else:

@@ -50,30 +50,30 @@ def renamed_column(table, column):
 def test_sqlites_errors_are_sorted(failure_of, tmp_path):
     path = tmp_path / "a.sqlite3"
     create = "CREATE TABLE t AS SELECT zeroblob(99999)"
-    assert retrying.can_pass(failure_of(path, "PRAGMA max_page_count=1", create))
+    assert retrying.is_transient(failure_of(path, "PRAGMA max_page_count=1", create))
     with closing(sqlite3.connect(path)) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        assert retrying.can_pass(failure_of(path, "PRAGMA busy_timeout=0", create))
-    assert not retrying.can_pass(failure_of(path, "SELECT * FROM absent"))
-    assert not retrying.can_pass(failure_of(path, "SELEKT"))
-    assert not retrying.can_pass(failure_of(path, "PRAGMA query_only=1", create))
+        assert retrying.is_transient(failure_of(path, "PRAGMA busy_timeout=0", create))
+    assert not retrying.is_transient(failure_of(path, "SELECT * FROM absent"))
+    assert not retrying.is_transient(failure_of(path, "SELEKT"))
+    assert not retrying.is_transient(failure_of(path, "PRAGMA query_only=1", create))
     path.write_text("no database" * 20)
-    assert not retrying.can_pass(failure_of(path, create))
+    assert not retrying.is_transient(failure_of(path, create))
 
 
 def test_postgresqls_errors_are_sorted(failure_of, postgres):
     url = postgres.url
-    assert retrying.can_pass(failure_of(url, "SELECT pg_terminate_backend(pg_backend_pid())"))
+    assert retrying.is_transient(failure_of(url, "SELECT pg_terminate_backend(pg_backend_pid())"))
     with psycopg.connect(url) as holder:
         holder.execute("SELECT pg_advisory_lock(1)")
-        assert retrying.can_pass(
+        assert retrying.is_transient(
             failure_of(url, "SET lock_timeout=1", "SELECT pg_advisory_lock(1)")
         )
-    assert not retrying.can_pass(failure_of(url, "SELECT * FROM absent"))
+    assert not retrying.is_transient(failure_of(url, "SELECT * FROM absent"))
     postgres.control("stop")
     refused = failure_of(url, "SELECT 1")
     postgres.control("start")
-    assert retrying.can_pass(refused)
+    assert retrying.is_transient(refused)
 
 
 def test_a_rollback_that_fails_after_a_full_disk_can_pass(failure_of, tmp_path):
@@ -82,7 +82,7 @@ def test_a_rollback_that_fails_after_a_full_disk_can_pass(failure_of, tmp_path):
     try:
         raise full
     except db.Error:
-        assert retrying.can_pass(failure_of(path, "ROLLBACK TO SAVEPOINT gone"))
+        assert retrying.is_transient(failure_of(path, "ROLLBACK TO SAVEPOINT gone"))
 
 
 def test_an_error_that_cannot_pass_is_tried_once(failure_of, tmp_path):

@@ -128,7 +128,7 @@ def test_only_a_controller_that_leaves_with_a_game_is_lost(control, api, pool, m
     Worker.objects.update(last_seen=earlier)
     Worker.objects.filter(name="dead").update(busy_until=earlier)
     monkeypatch.setattr(lost_workers, "WATCH_SECONDS", 0)
-    lost_workers.Lookout().look()
+    lost_workers.SilenceTracker().look()
     assert [event.subject for event in Event.objects.filter(action="worker lost")] == [
         "worker dead"
     ]

@@ -104,7 +104,7 @@ def test_a_worker_is_lost_once_and_only_after_it_has_had_time_to_speak(told, mon
         workers.sign_on(workers.WorkerConfig(name, 1))
     workers.sign_off(workers.WorkerConfig("done", 1))
     Worker.objects.update(last_seen=timezone.now() - timedelta(minutes=1))
-    lookout = lost_workers.Lookout()
+    lookout = lost_workers.SilenceTracker()
     for now[0] in (0, 60, 65, 70, 75, 80):
         lookout.look()
         if now[0] == 65:

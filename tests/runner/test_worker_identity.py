@@ -104,6 +104,6 @@ def test_a_lost_workers_games_are_said_to_go_on_only_if_they_do(
     for pools in others:
         workers.sign_on(workers.WorkerConfig("other", 1, pools=pools, host="other"))
     fall_silent("lost")
-    lost_workers.Lookout().look()
+    lost_workers.SilenceTracker().look()
     assert told in text_of(admin_client.get("/admin/"))
     assert told in Notification.objects.get().body

@@ -94,13 +94,13 @@ class Action(Generic[Row]):
     """An explanation for the user, shown above the form."""
     destructive: ClassVar[bool] = False
     """Whether the action's buttons are styled as dangerous."""
-    at_once: ClassVar[bool] = False
+    skips_form: ClassVar[bool] = False
     """Whether the button runs the action without showing a form. Only for harmless actions."""
-    tucked: ClassVar[bool] = False
+    in_more_menu: ClassVar[bool] = False
     """Whether the button moves into the “More” menu on a page with many buttons."""
     one_row: ClassVar[bool] = False
     """Whether the action takes exactly one row, and refuses a larger selection."""
-    as_one: ClassVar[bool] = False
+    takes_whole_selection: ClassVar[bool] = False
     """Whether `run` is called once for a whole selection, which it finds in `self.rows`."""
     previews: ClassVar[bool] = False
     """Whether the form has a preview button, which calls `preview`."""
@@ -262,7 +262,7 @@ def perform(
         try:
             if "preview" in request.POST and kind.previews:
                 context["preview"] = action.preview(rows[0], form.cleaned_data)
-            elif len(rows) > 1 and not kind.as_one:
+            elif len(rows) > 1 and not kind.takes_whole_selection:
                 _show_outcomes(request, action.run_all(rows, form.cleaned_data))
                 return HttpResponseRedirect(back)
             elif (done := _run(action, rows[0], form)).secret:

@@ -33,7 +33,7 @@ class BookForm(forms.Form):
 
 class UploadBook(Action[None]):
     name, label, role, form = "upload", "Upload a book", Role.MAINTAINER, BookForm
-    creates = tucked = True
+    creates = in_more_menu = True
     about = "A stored book serves any pool of its game."
 
     def adapt(self, form: forms.Form, row: None) -> None:

@@ -10,7 +10,7 @@ from runner.models import Worker
 
 
 class Dismiss(Action[Any]):
-    name, label, at_once = "dismiss", "Dismiss", True
+    name, label, skips_form = "dismiss", "Dismiss", True
     about = "It leaves the dashboard, until something goes wrong with it again."
 
     def offered(self, row: Any) -> bool:

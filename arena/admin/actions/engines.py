@@ -22,7 +22,7 @@ from runner.services import declines, probing
 
 
 class Probe(Action[Engine]):
-    name, label, at_once, one_row = "probe", "Probe", True, True
+    name, label, skips_form, one_row = "probe", "Probe", True, True
     about = "A worker starts it, greets it and asks for one move."
     strict: ClassVar[bool] = False
 
@@ -41,7 +41,7 @@ class Probe(Action[Engine]):
 
 
 class StrictProbe(Probe):
-    name, label, strict, tucked = "strict_probe", "Probe strictly", True, True
+    name, label, strict, in_more_menu = "strict_probe", "Probe strictly", True, True
     about = "A worker checks that it keeps to UCI, and that its moves and PVs are legal."
 
     def require(self, row: Engine) -> None:
@@ -74,7 +74,7 @@ class EditForm(forms.Form):
 
 class Edit(Action[Engine]):
     name, label, form, one_row = "edit", "Name, family, series or cap", EditForm, True
-    edits = tucked = True
+    edits = in_more_menu = True
     about = "Everything else fixes how it plays. To change that, clone it."
 
     def initial(self, row: Engine) -> Data:
@@ -122,7 +122,7 @@ class Disable(LedgerAction[Engine]):
             consequences.append(
                 f"{run_rows.names(runs)} will stop once the scheduled games are played"
             )
-        if short := [run for run in dependents.left_short(row) if run not in runs]:
+        if short := [run for run in dependents.runs_waiting_for(row) if run not in runs]:
             consequences.append(
                 f"{run_rows.names(short)} will go on, but its rating or its pairings there "
                 "will stay incomplete"
@@ -144,7 +144,7 @@ class Disable(LedgerAction[Engine]):
 
 class AbortOpen(LedgerAction[Engine]):
     name, label, form, destructive = "abort_open", "Abort open matches", ReasonForm, True
-    tucked = True
+    in_more_menu = True
     about = (
         "Their results are cleared and running games stop. A gate that it is part of is aborted."
     )
@@ -163,7 +163,7 @@ class AcceptChangesForm(ReasonForm):
 
 class AcceptChanges(Action[Engine]):
     name, label, form = "accept_changes", "Accept changed files", AcceptChangesForm
-    role, tucked = Role.MAINTAINER, True
+    role, in_more_menu = Role.MAINTAINER, True
     about = "Only if it plays just the same: its games so far stay under this ID. If not, clone it."
 
     def offered(self, row: Engine) -> bool:
@@ -194,7 +194,7 @@ class UntrackForm(forms.Form):
 
 class Untrack(Action[Engine]):
     name, label, form, one_row = "untrack", "Let a file change", UntrackForm, True
-    role, tucked = Role.MAINTAINER, True
+    role, in_more_menu = Role.MAINTAINER, True
     about = "For a file that it names and that does not decide how it plays, such as a log."
 
     def offered(self, row: Engine) -> bool:
@@ -214,7 +214,7 @@ class Remove(Action[Engine]):
     )
 
     def offered(self, row: Engine) -> bool:
-        return not (removal.merge_at_stake(row) or removal.matches_at_stake(row).valid().exists())
+        return not (removal.blocking_merge(row) or removal.matches_to_delete(row).valid().exists())
 
     def run(self, row: Engine, data: Data) -> Done:
         return Done(removal.remove(row.pk, **data, actor=self.actor), links.listing("engine"))

@@ -45,7 +45,7 @@ class Finalize(LedgerAction[Batch]):
 
 
 class Hold(Action[Batch]):
-    name, label, at_once = "hold", "Hold open", True
+    name, label, skips_form = "hold", "Hold open", True
     about = "No last result finalizes it, so results can be corrected until you do."
 
     def offered(self, row: Batch) -> bool:

@@ -20,7 +20,7 @@ class _StartListRun(Action[Any]):
     """
 
     form: ClassVar[type[RequestForm]]
-    creates = as_one = True
+    creates = takes_whole_selection = True
     usual: ClassVar[Data]
     """The form's initial values."""
 
@@ -64,7 +64,7 @@ class TournamentForm(RequestForm):
 
 class StartTournament(_StartListRun):
     name, label, form = "tournament", "Start a tournament", TournamentForm
-    tucked = True
+    in_more_menu = True
     about = "A round robin, or a gauntlet of one engine against the others."
     usual: ClassVar[Data] = {"rounds": 10}
 

@@ -55,7 +55,7 @@ class Revoke(Action[AuthToken]):
 
 
 class Unlock(Action[User]):
-    name, label, role, at_once = "unlock", "Lift the lockout", Role.MAINTAINER, True
+    name, label, role, skips_form = "unlock", "Lift the lockout", Role.MAINTAINER, True
     about = "The wrong passwords are forgotten, and the user may try again at once."
 
     @classmethod

@@ -43,7 +43,7 @@ class Pause(Action[Run]):
 class Resume(Action[Run]):
     name, label = "resume", "Resume"
     about = "Standing workers go on with it, under its stored conditions."
-    at_once = only_if_stopped = True
+    skips_form = only_if_stopped = True
 
     def offered(self, row: Run) -> bool:
         if row.status in (*Run.OVER, Run.Status.ACTIVE):
@@ -74,7 +74,7 @@ class Resume(Action[Run]):
 class HandOver(Resume):
     """Lets the standing workers play a manual run."""
 
-    name, label, at_once = "hand_over", "Play on workers", False
+    name, label, skips_form = "hand_over", "Play on workers", False
     about = "Standing workers play the games that no controller has claimed."
     only_if_stopped = False
 

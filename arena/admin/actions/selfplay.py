@@ -22,7 +22,7 @@ class SelfPlayForm(RequestForm):
 
 class StartSelfPlay(Action[Engine | None]):
     name, label, form = "selfplay", "Self-play", SelfPlayForm
-    creates = one_row = tucked = True
+    creates = one_row = in_more_menu = True
     submit = "Start self-play"
     about = "One engine plays itself. The games are training data, and touch no rating."
 

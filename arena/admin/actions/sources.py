@@ -77,7 +77,7 @@ class BenchForm(forms.Form):
 
 class ResetBench(Action[Engine]):
     name, label, role, form = "reset_bench", "Reset the bench", Role.MAINTAINER, BenchForm
-    one_row = tucked = True
+    one_row = in_more_menu = True
     about = "Without a count, the commit message or the next host to play the engine sets it."
 
     def offered(self, row: Engine) -> bool:

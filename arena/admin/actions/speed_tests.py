@@ -19,7 +19,7 @@ class SpeedForm(DeclaredForm):
 
 class MeasureSpeed(Action[Engine | None]):
     name, label, form = "speed", "Measure speed", SpeedForm
-    creates = one_row = tucked = True
+    creates = one_row = in_more_menu = True
     about = "One worker runs the two benches in turn, and plays no games meanwhile."
 
     def offered(self, row: Engine | None) -> bool:

@@ -61,7 +61,7 @@ def _offer_matchmaking(form: forms.Form, row: Engine | Pool | None = None) -> No
 
 class Schedule(Action[None]):
     name, label, form, previews = "schedule", "Schedule a batch", ScheduleForm, True
-    creates = tucked = True
+    creates = in_more_menu = True
     about = "A batch waits for reports from you or a controller, until you hand it to workers."
 
     def offered(self, row: None) -> bool:

@@ -18,7 +18,7 @@ from matches.experiments.screen_request import ScreenRequest
 from matches.experiments.strength_requests import CompareRequest, GateRequest
 from matches.experiments.tuning_request import TuneRequest
 from matches.models import Run
-from matches.services.runs.driver import Then
+from matches.services.runs.driver import LaterStage
 from registry.conditions import CONDITIONS, SEARCH_LIMITS
 from registry.errors import ConflictError, ForbiddenError, InvalidError
 from registry.formats import parameters
@@ -32,7 +32,7 @@ from runner.services import starting, workers
 class PairsForm(RequestForm):
     """The base form of an experiment, with extra `then_*` fields for an optional second stage.
 
-    `clean` returns that stage under "then", as a list of at most one `Then`.
+    `clean` returns that stage under "then", as a list of at most one `LaterStage`.
     """
 
     request_class: ClassVar[type[ExperimentRequest]]
@@ -69,7 +69,7 @@ class PairsForm(RequestForm):
             if len(bounds) < 2:
                 raise forms.ValidationError("The second stage needs both bounds, or none.")
             second["sprt"] = bounds
-        return data | {"then": [Then(second, limit)] if second or limit else []}
+        return data | {"then": [LaterStage(second, limit)] if second or limit else []}
 
 
 def require_kind(run: Run, *kinds: str) -> None:
@@ -117,7 +117,7 @@ class GateForm(PairsForm):
 
 
 class StartGate(StartExperiment):
-    name, label, form, tucked = "start_gate", "Gate against the champion", GateForm, True
+    name, label, form, in_more_menu = "start_gate", "Gate against the champion", GateForm, True
     about = "The candidate takes the title if it scores above the threshold or passes the SPRT."
 
     def offered(self, row: Engine | None) -> bool:
@@ -214,7 +214,7 @@ class TestForm(PairsForm):
             request.setdefault("model", CompareRequest.USUAL_MODEL)
         elif data["then"] and "sprt" in (second := data["then"][0]).request:
             model = request.pop("model", CompareRequest.USUAL_MODEL)
-            data["then"] = [Then({**second.request, "model": model}, second.conditions)]
+            data["then"] = [LaterStage({**second.request, "model": model}, second.conditions)]
         of_gates, of_comparisons = (
             _only_in(GateRequest, CompareRequest),
             _only_in(CompareRequest, GateRequest),
@@ -328,12 +328,12 @@ class TuneForm(PairsForm):
 
     def clean(self) -> dict[str, Any]:
         data = super().clean()
-        return data | {"then": data["then"] or ([Then()] if data.get("test") else [])}
+        return data | {"then": data["then"] or ([LaterStage()] if data.get("test") else [])}
 
 
 class Tune(StartExperiment):
     name, label, role, form = "tune", "Tune", Role.MAINTAINER, TuneForm
-    tucked = True
+    in_more_menu = True
     about = "The engine plays itself, and its options move toward the values that win."
 
     def offered(self, row: Any) -> bool:
@@ -369,7 +369,7 @@ class ScreenForm(PairsForm):
 
 class StartScreen(StartExperiment):
     name, label, role, form = "screen", "Screen patches", Role.MAINTAINER, ScreenForm
-    submit, tucked = "Start the screen", True
+    submit, in_more_menu = "Start the screen", True
     about = "Every game tests every patch. Those that pass are merged, and tested against the base."
 
     def offered(self, row: Any) -> bool:

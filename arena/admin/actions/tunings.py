@@ -54,7 +54,7 @@ class CompareTuned(NewTest):
 
 
 class TuneAgain(Tune):
-    name, label, tucked = "tune_again", "Run again", False
+    name, label, in_more_menu = "tune_again", "Run again", False
 
     def offered(self, row: Run) -> bool:
         return row.kind == Run.Kind.TUNE and super().offered(row.focus)

@@ -37,7 +37,7 @@ class Drain(Action[Worker]):
 
 class Undrain(Drain):
     name, label, about, undo = "undrain", "Take games again", "", True
-    at_once = True
+    skips_form = True
 
 
 class ExcludeGames(Action[Worker]):

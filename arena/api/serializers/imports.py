@@ -19,7 +19,7 @@ class ImportedSerializer(OutputSerializer):
         source="run.pk", allow_null=True, help_text="Null if no game was new."
     )
     games = serializers.IntegerField()
-    notes = serializers.ListField(source="said", child=Worded())
+    notes = serializers.ListField(source="summary", child=Worded())
 
 
 class AliasesSerializer(OutputSerializer):

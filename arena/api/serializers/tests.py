@@ -180,10 +180,10 @@ def for_request(cls: type[ExperimentRequest], **own_fields: Any) -> Any:
     """
     noun, fields = cls.NOUN.title(), declared(cls)
     members: dict[str, Any] = {"declarations": fields, **own_fields}
-    if cls.OF_STAGE:
+    if cls.STAGE_FIELDS:
         about = "A further stage. What it leaves out is as in the stage before."
         of_stage = declared(cls.stage_request()).items()
-        own = {name: field for name, field in of_stage if name in cls.OF_STAGE}
+        own = {name: field for name, field in of_stage if name in cls.STAGE_FIELDS}
         stage = type(
             f"{noun}StageSerializer", (PlaySerializer,), {"declarations": own, "__doc__": about}
         )

@@ -122,7 +122,7 @@ class LeaderboardViewSet(ArenaViewSet):
         query = self.query(serializers.LeaderboardQuerySerializer)
         pool, conditions = pools.resolve(query.pop("pool", None)), take_conditions(query)
         format = query.pop("format")
-        standings.in_a_hurry.set(not query.pop("wait", False))
+        standings.allow_stale_fit.set(not query.pop("wait", False))
         view = View(**{name: query.pop(name) for name in declared(View) if name in query})
         board = standings.leaderboard(pool, conditions, **query, view=view)
         return _answer(self.serializer_class, board.rows, format)

@@ -27,7 +27,7 @@ from matches.experiments.requests import ExperimentRequest
 from matches.models import Run
 from matches.selectors import screens, verdicts
 from matches.services.runs import aborting
-from matches.services.runs.driver import Then
+from matches.services.runs.driver import LaterStage
 from registry.errors import NotFoundError, Remedy
 from registry.services.audit import Actor
 from runner.services import starting
@@ -62,7 +62,7 @@ class ExperimentViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
             for stage in map(dict, data.get("then", ())):
                 engine_names.require_role(self.request_class, stage, access.role(request))
                 conditions = stage.pop("conditions", {})
-                then.append(Then(stage, conditions))
+                then.append(LaterStage(stage, conditions))
             asked, given = self.request_from(self.request_class, data), data.get("conditions", {})
             return starting.start_experiment(asked, given, then, actor=actor)
 
@@ -83,7 +83,7 @@ class GateViewSet(ExperimentViewSet):
     @action(detail=True, filterset_class=None)
     def summary(self, request: Request, id: int) -> HttpResponse:
         """Return the test's result as a block of text to paste into a commit message."""
-        return HttpResponse(verdicts.block(self.get_object()), content_type=TEXT)
+        return HttpResponse(verdicts.commit_text(self.get_object()), content_type=TEXT)
 
 
 class ComparisonViewSet(GateViewSet):
@@ -106,7 +106,7 @@ class ScreenViewSet(ExperimentViewSet):
     @action(detail=True, filterset_class=None)
     def summary(self, request: Request, id: int) -> HttpResponse:
         """Return blocks of text for the commit messages of the patches and of their merge."""
-        return HttpResponse(screens.block(self.get_object()), content_type=TEXT)
+        return HttpResponse(screens.commit_text(self.get_object()), content_type=TEXT)
 
 
 _SPECIAL_VIEWSETS = {

@@ -119,7 +119,7 @@ class PoolLists(PoolSettings):
                 f"Not read from the folders: {some(list(map(str, skipped)))}.", stacklevel=2
             )
         query = {"pool": self.name, "name": some([given.name for given in named], 3)[:200]}
-        with archives.as_one(files) as path:
+        with archives.single_file(files) as path:
             return Imported.of(
                 self._connection.upload("imports/", path, **query, one_list=one_list)
             )

@@ -54,6 +54,6 @@ class Command(ArenaCommand):
                 progress=progress,
                 actor=self.actor,
             )
-        say(*done.said)
+        say(*done.summary)
         if done.refused:
             raise InvalidError(done.refusal)

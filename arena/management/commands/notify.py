@@ -21,11 +21,10 @@ class Command(ArenaCommand):
         add.add_argument("--name", default="", metavar="TEXT", help="shown in place of the address")
         flags.add_json(add)
         flags.add_json(actions.add_parser("list", help="list the recipients"))
-        which = {"metavar": "RECIPIENT", "help": "its number or its address"}
-        actions.add_parser("remove", help="remove a recipient").add_argument("recipient", **which)  # type: ignore[arg-type]
-        actions.add_parser("test", help="send a test message").add_argument(
-            "recipient", nargs="?", **which
-        )  # type: ignore[arg-type]
+        remove = actions.add_parser("remove", help="remove a recipient")
+        remove.add_argument("recipient", metavar="RECIPIENT", help="its number or its address")
+        test = actions.add_parser("test", help="send a test message")
+        test.add_argument("recipient", nargs="?", metavar="RECIPIENT", help="default: all")
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "add":

@@ -17,4 +17,4 @@ class Command(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         workers.require_jobs(options.jobs, pin_cpus=options.pin_cpus)
         names = tuple(pools.resolve(name).name for name in options.pool)
-        standing_workers.stand_by(session.worker_config(options, pools=names))
+        standing_workers.run_until_interrupted(session.worker_config(options, pools=names))

@@ -1,7 +1,7 @@
-from arena.terminal.list_command import ListCommand
+from arena.terminal.list_command import RatingRunCommand
 from matches.services.runs.rating_runs import RateRequest
 
 
-class Command(ListCommand):
+class Command(RatingRunCommand):
     help = "Play the most informative rated games, until the ratings are precise enough."
     request_class = RateRequest

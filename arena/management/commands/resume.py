@@ -34,7 +34,10 @@ class Command(ArenaCommand):
         # This refuses flags that contradict the stored conditions, before any slow work.
         resuming.conditions_for(target, flags.given(options))
         if isinstance(target, Run):
-            engines, abandoned = probing.players_of(target), workers.is_dead_here(target.owner)
+            engines, abandoned = (
+                probing.players_of(target),
+                workers.is_dead_local_process(target.owner),
+            )
         else:
             engines, abandoned = target.matches.unfinished().players(), False
         owner = session.owner(options, target.pool, here=here)

@@ -21,7 +21,7 @@ from registry.inputs.text import count
 from runner.cluster import Cluster
 from runner.services import delivery, workers
 from runner.services.housekeeping import Housekeeping, keep_pruning
-from runner.services.retrying import DATABASE_ERRORS, can_pass, recover
+from runner.services.retrying import DATABASE_ERRORS, is_transient, recover
 
 LOOPBACK = "127.0.0.1"
 
@@ -107,7 +107,7 @@ def _stand_in_for_workers(housekeeping: Housekeeping) -> None:
         if housekeeping.do_if_due():
             delivery.deliver_due()
     except DATABASE_ERRORS as error:
-        if not can_pass(error):
+        if not is_transient(error):
             raise
         recover(error)
 

@@ -1,7 +1,7 @@
-from arena.terminal.list_command import ListCommand
+from arena.terminal.list_command import RatingRunCommand
 from matches.services.runs.rating_runs import TournamentRequest
 
 
-class Command(ListCommand):
+class Command(RatingRunCommand):
     help = "Play a round robin or a gauntlet."
     request_class = TournamentRequest

@@ -37,7 +37,9 @@ class Command(ArenaCommand):
             warn("Warning: the token and the commands to run cross the network unencrypted.")
         config = session.worker_config(options, pools=tuple(options.pool), url=url)
         # Several containers can share a host name and a process ID, so the name gets a suffix.
-        standing_workers.stand_by(replace(config, name=f"{config.name}-{secrets.token_hex(2)}"))
+        standing_workers.run_until_interrupted(
+            replace(config, name=f"{config.name}-{secrets.token_hex(2)}")
+        )
 
 
 def _site_address(typed: str) -> str:

@@ -48,7 +48,7 @@ def require_rated_lock(pool: Pool, *, may_wait: bool) -> None:
     live = holder and holder.run and holder.run.is_active
     if holder and not (live and may_wait):
         left, total = holder.matches.unfinished().count(), holder.matches.count()
-        finish, drop = ways_to_close(holder)
+        finish, drop = closing_remedies(holder)
         if live and not awaits_finalize(holder):
             finish = Remedy(f"wait for run {holder.run_id}", "watch_run", run=holder.run_id)
         cause = f"Rated batch {holder.pk} is still open ({left} of {total} games left)."
@@ -72,7 +72,7 @@ def awaits_finalize(batch: Batch) -> bool:
     return awaiting_finalize().filter(pk=batch.pk).exists()
 
 
-def ways_to_close(batch: Batch) -> tuple[Remedy, Remedy]:
+def closing_remedies(batch: Batch) -> tuple[Remedy, Remedy]:
     """Return two remedies for an open `batch`: how to finish it, and how to abort it."""
     unplayed = any_unfinished(batch.pk)
     finish = Remedy("finish it", "resume_batch" if unplayed else "finalize", batch=batch.pk)
@@ -89,7 +89,7 @@ def open_batches(
     """
     matches = draft([pair for own in pairs for pair in own])
     if batches[0].has_openings:
-        openings.deal(batches[0], matches)
+        openings.assign(batches[0], matches)
     drafts, remaining = [], iter(matches)
     for batch, request, own in zip(batches, requests, pairs, strict=True):
         batch.seed, batch.focus_id, batch.strategy = request.seed, request.engine, request.method

@@ -62,7 +62,7 @@ def _rate(
     reported = [
         m for batch in batches for m in by_batch[batch.pk] if m.status == Match.Status.REPORTED
     ]
-    with tallies.following(reported):
+    with tallies.updating(reported):
         complete(pool, reported)
     completed = {match.pk for match in reported}
     rated = [batch for batch in in_turn if batch.rated]
@@ -89,7 +89,7 @@ def complete(pool: Pool, matches: Sequence[Match]) -> None:
     """Mark `matches`, which have valid results, as completed, and decide which are repeats.
 
     This sets the fields in `COMPLETION` on the objects. The caller saves them, inside
-    `tallies.following`.
+    `tallies.updating`.
     """
     repeats.mark(pool, matches)
     now = timezone.now()
@@ -149,7 +149,7 @@ def take_out(matches: Sequence[Match], reason: str) -> None:
     completed = [match for match in matches if match.status == Match.Status.COMPLETED]
     end_leases([match for match in matches if match.status == Match.Status.RUNNING])
     now = timezone.now()
-    with tallies.following(matches):
+    with tallies.updating(matches):
         openings.give_back(matches)
         for match in matches:
             match.status, match.result, match.aborted_at = Match.Status.ABORTED, "", now

@@ -34,7 +34,7 @@ def fingerprint(match: Match, play: str) -> int | None:
     if known.digest is not None:
         known.digest = None
         known.save()
-        repeats.tell_apart(Match.objects.filter(fingerprint=key).locked())
+        repeats.unmark_repeats(Match.objects.filter(fingerprint=key).locked())
     return None
 
 

@@ -55,7 +55,7 @@ def exclude(
         locked = Pool.objects.lock(pool_id)
         for some in bulk.in_parts(Match.objects.all(), "pk", (pk for _, pk in group)):
             matches = [match for match in some.locked() if bool(match.exclusion) == undo]
-            with tallies.following(matches):
+            with tallies.updating(matches):
                 for match in matches:
                     match.exclusion = "" if undo else storable(reason)
                 bulk.update(matches, "exclusion")

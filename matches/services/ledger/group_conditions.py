@@ -63,6 +63,6 @@ class GroupConditions:
             openings.give_back(matches)
             group.matches.exclude(opening_number=None).update(opening_number=None)
             group.book, group.has_openings = self.book, True
-            openings.deal(group, matches)
+            openings.assign(group, matches)
             bulk.update(matches, "opening", "opening_number", "setup")
         group.save(update_fields=["conditions", "book", "has_openings"])

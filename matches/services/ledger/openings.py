@@ -20,7 +20,7 @@ _Cursors = dict[tuple[str, str], OpeningCursor]
 """Opening cursors by the IDs of White and Black."""
 
 
-def deal(group: Batch | Stage, matches: Sequence[Match]) -> None:
+def assign(group: Batch | Stage, matches: Sequence[Match]) -> None:
     """Assign the next openings of the group's book to `matches`, and seeds if the game takes them.
 
     The two games of a pair get the same opening. The cursors are saved here, and the caller saves
@@ -56,7 +56,7 @@ def deal(group: Batch | Stage, matches: Sequence[Match]) -> None:
     _save(cursors)
 
 
-def deal_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
+def assign_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
     """Assign the opening of tournament round `number` to all `matches`. The caller saves them."""
     run, opening = str(batch.run_id), ""
     if batch.book:

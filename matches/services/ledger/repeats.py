@@ -78,7 +78,7 @@ def review(pool: Pool, fingerprints: Iterable[int]) -> None:
         merged = pool.merged_players() if merged is None else merged
         evidence, played = _Evidence(pool), set()
         twins = some.locked()
-        with tallies.following(twins):
+        with tallies.updating(twins):
             for match in twins:
                 match.repeat = match.fingerprint in played
                 played.add(match.fingerprint)
@@ -122,17 +122,17 @@ def identify(match: Match, fingerprint: int | None) -> None:
     match.save(update_fields=["fingerprint"])
     if match.status == Match.Status.COMPLETED:
         if fingerprint is None:
-            tell_apart([match])
+            unmark_repeats([match])
         review(match.pool, filter(None, changed))
 
 
-def tell_apart(twins: Sequence[Match]) -> None:
+def unmark_repeats(twins: Sequence[Match]) -> None:
     """Clear the fingerprints of locked matches that were wrongly taken for repeats.
 
     Each then counts as a distinct game. The tallies are updated, and open stages are rewound.
     """
     Stage.objects.rewind_for([match for match in twins if match.repeat])
-    with tallies.following(twins):
+    with tallies.updating(twins):
         for match in twins:
             match.fingerprint, match.repeat = None, False
             is_completed = match.status == Match.Status.COMPLETED

@@ -207,7 +207,7 @@ def store(entries: Sequence[Entry]) -> None:
     if not entries:
         return
     matches, now = [entry.match for entry in entries], timezone.now()
-    with tallies.following(matches):
+    with tallies.updating(matches):
         for entry in entries:
             _set_result(entry, now)
         # A void game's opening is reused only if no worker began the game. An opening that was
@@ -353,7 +353,7 @@ def identify(match: Match, report: Report, play: str) -> None:
         fingerprint = fingerprint_of(match, play_of(match, report, play))
         # For a controller's game, `fingerprint_of` may have changed these fields in the database.
         match.refresh_from_db(fields=["fingerprint", "repeat", "evidence"])
-        with tallies.following([match]):
+        with tallies.updating([match]):
             match.rating_list = lists.key_with_record(match, report.record)
             match.save(update_fields=["rating_list"])
         repeats.identify(match, fingerprint)

@@ -2,7 +2,7 @@
 
 Tallies are stored counts of games: by engine, by pair, by day, and a run's `scheduled` and
 `played`. Pairing, leaderboards and the fit read them instead of scanning all matches. Change a
-match only inside `following`, unless it just moves between scheduled and running.
+match only inside `updating`, unless it just moves between scheduled and running.
 """
 
 from collections import Counter, defaultdict
@@ -57,7 +57,7 @@ def add(matches: Sequence[Match]) -> None:
 
 
 @contextmanager
-def following(matches: Sequence[Match]) -> Iterator[None]:
+def updating(matches: Sequence[Match]) -> Iterator[None]:
     """Update the tallies for whatever the `with` block changes on these match objects.
 
     The objects are compared before and after the block, so a change that is made only in the

@@ -97,7 +97,7 @@ def fail(match_id: int, lease: str, cause: str, *, only_if_expired: bool = False
     return match
 
 
-def spare_others(among: QuerySet[Match], first: int, lease: str) -> None:
+def requeue_all_but_first(among: QuerySet[Match], first: int, lease: str) -> None:
     """Requeue the matches of a dead holder's `lease` in `among`, except the one with ID `first`.
 
     The caller counts the failure against `first`, which then gets a lease of its own. A game that

@@ -119,7 +119,7 @@ def _store(match: Match, report: results.Report, play: str, reason: str) -> None
         openings.take_back(match.batch, match)
     # Without its old fingerprint, the game cannot be taken for a repeat of itself.
     Match.objects.filter(pk=match.pk).update(fingerprint=None)
-    with tallies.following([match]):
+    with tallies.updating([match]):
         match.status = Match.Status.VOID if void else Match.Status.REPORTED
         match.repeat, match.evidence, match.completed_at = False, False, None
         match.result, match.reason = report.result, reason

@@ -30,7 +30,7 @@ from registry.models import Engine
 
 
 @dataclass(frozen=True)
-class Then:
+class LaterStage:
     """A request for a later stage (`--then`), given as its changes from the stage before it."""
 
     request: Mapping[str, Any] = field(default_factory=dict)
@@ -72,7 +72,9 @@ class ExperimentRun(RunKind):
     """Maps an experiment's verdict to the word that this kind stores, such as "promoted"."""
 
     @classmethod
-    def completed(cls, request: Any, then: Sequence[Then]) -> tuple[Any, Sequence[Then]]:
+    def completed(
+        cls, request: Any, then: Sequence[LaterStage]
+    ) -> tuple[Any, Sequence[LaterStage]]:
         """Return `request` and its later stages `then`, with whatever this kind fills in.
 
         This hook is called while a request is checked, before its stages are built. A request may
@@ -154,7 +156,7 @@ class ExperimentRun(RunKind):
             )
         try:
             if verdict := self.count(stage):
-                self.require_sound(stage, at_end=True)
+                self.require_trustworthy(stage, at_end=True)
             elif stages.wants_pairs(stage, self.wanted):
                 self.schedule(stage)
         except ArenaError as error:
@@ -178,13 +180,13 @@ class ExperimentRun(RunKind):
         """
         return stages.lock_emptied(stage)
 
-    def untold_pairs(self, stage: Stage) -> Iterator[PairResult]:
+    def uncounted_pairs(self, stage: Stage) -> Iterator[PairResult]:
         """Yield the results of the uncounted pairs in order, up to the first incomplete pair.
 
         This hook supplies what is passed to the experiment's `tell`. A tuning overrides it to add
         the parameter values of each game.
         """
-        return stages.untold_pairs(stage)
+        return stages.uncounted_pairs(stage)
 
     def count(self, stage: Stage) -> Verdict | None:
         """Pass the new results to the experiment, and return the stage's verdict if it has one.
@@ -195,18 +197,18 @@ class ExperimentRun(RunKind):
         """
         if stage.counted < unread_options.FIRST_GAMES:
             unread_options.require_read(stage, stage.games)
-        for result in self.untold_pairs(stage):
+        for result in self.uncounted_pairs(stage):
             tell(stage, stage.counted // 2, result)
             if verdict := stage.experiment.verdict():
                 return verdict
             has_forfeit = any(game.first_forfeited or game.second_forfeited for game in result)
             if has_forfeit and self.run.is_active:
-                self.require_sound(stage, at_end=False)
+                self.require_trustworthy(stage, at_end=False)
         if stage.counted < stage.games:
             return None
         return stage.experiment.verdict() or Verdict("", f"All {stage.games} games are played.")
 
-    def require_sound(self, stage: Stage, *, at_end: bool) -> None:
+    def require_trustworthy(self, stage: Stage, *, at_end: bool) -> None:
         """Raise an `ArenaError` if the counted games of `stage` cannot be trusted.
 
         This hook is called with `at_end=True` when the stage ends, and with `at_end=False` after
@@ -296,7 +298,7 @@ class ExperimentRun(RunKind):
         """
         stage, verdict = self.run.stage, None
         with suppress(ArenaError):
-            for result in self.untold_pairs(stage):
+            for result in self.uncounted_pairs(stage):
                 tell(stage, stage.counted // 2, result)
                 if verdict := stage.experiment.verdict():
                     break
@@ -304,7 +306,7 @@ class ExperimentRun(RunKind):
                 # Short games finish first, so they are overrepresented among the pairs that follow
                 # an incomplete one. Those pairs are counted, but may not bring a verdict.
                 numbers = stages.close_gaps(stage)
-                for number, result in zip(numbers, self.untold_pairs(stage), strict=True):
+                for number, result in zip(numbers, self.uncounted_pairs(stage), strict=True):
                     tell(stage, number, result)
                 stage.slots = stage.counted
         stage.save_progress()
@@ -312,14 +314,14 @@ class ExperimentRun(RunKind):
         if not verdict or (verdict.name == PASSED and has_next):
             verdict = Verdict(INCONCLUSIVE if stage.experiment.DECIDES or has_next else "", why)
         try:
-            self.require_sound(stage, at_end=True)
+            self.require_trustworthy(stage, at_end=True)
         except ArenaError as error:
-            self.stop_unsound(error, why)
+            self.stop_untrustworthy(error, why)
         else:
             self.conclude(verdict)
 
-    def stop_unsound(self, error: ArenaError, why: str) -> None:
-        """End a run that is being stopped, and whose games `require_sound` refused with `error`.
+    def stop_untrustworthy(self, error: ArenaError, why: str) -> None:
+        """End a run that is being stopped after `require_trustworthy` has raised `error`.
 
         `stop_now` calls this hook. By default, the run ends as inconclusive.
         """
@@ -372,7 +374,7 @@ class ExperimentRun(RunKind):
         closing.set_in_fit(stage, in_fit=False)
         stages.begin(stage)
 
-    def can_go_on(self) -> bool:
+    def can_continue(self) -> bool:
         """Return False, because an experiment needs every one of its engines."""
         return False
 

@@ -13,7 +13,7 @@ from matches.experiments.requests import ExperimentRequest, require_pairs
 from matches.models import Run, Stage
 from matches.services.ledger import group_conditions
 from matches.services.runs import kinds, resuming, stages
-from matches.services.runs.driver import ExperimentRun, Plan, Then
+from matches.services.runs.driver import ExperimentRun, LaterStage, Plan
 from matches.services.runs.lifecycle import MAX_GAMES, RunOwner
 from registry.conditions import Given, merge
 from registry.errors import ConflictError, InvalidError
@@ -26,7 +26,7 @@ from registry.services.specs import placeholders
 MAX_STAGES = 10
 
 
-def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -> Plan:
+def check(request: ExperimentRequest, given: Given, then: Sequence[LaterStage] = ()) -> Plan:
     """Validate `request` for every stage, and return the plan with its unsaved stages.
 
     `given` has the conditions that the user gave for the first stage, and `then` describes the
@@ -44,7 +44,7 @@ def check(request: ExperimentRequest, given: Given, then: Sequence[Then] = ()) -
     plan = Plan(request, given, engines, [])
     _add_stage(plan, request, given)
     for number, change in enumerate(then, 2):
-        if not ((last := plan.stages[-1].experiment).DECIDES or last.LEADS_ON):
+        if not ((last := plan.stages[-1].experiment).DECIDES or last.ALLOWS_NEXT_STAGE):
             raise InvalidError(
                 "A plain count of games cannot pass, so no stage can follow it. Give --sprt.",
                 fields=["sprt"],
@@ -95,7 +95,7 @@ def start(
     request: ExperimentRequest,
     given: Given,
     owner: RunOwner,
-    then: Sequence[Then] = (),
+    then: Sequence[LaterStage] = (),
     *,
     actor: Actor,
 ) -> Run:
@@ -156,7 +156,7 @@ def _create(run: Run, plan: Plan, owner: RunOwner, actor: Actor) -> Run:
     return Run.objects.get(pk=run.pk)
 
 
-def with_sequel(run: Run) -> list[Run]:
+def with_rating_run(run: Run) -> list[Run]:
     """Return `[run]`, plus the run that rates the winner if `run` is a gate that started one."""
     sequel = run.gate.rating_run if run.kind == Run.Kind.GATE else None
     return [run, sequel] if sequel else [run]
@@ -167,7 +167,7 @@ def _resume_earlier(earlier: Run, owner: RunOwner, actor: Actor) -> Run:
 
     A paused run stays paused. The returned run has `asked_before` set.
     """
-    for run in with_sequel(earlier):
+    for run in with_rating_run(earlier):
         if run.status == Run.Status.INTERRUPTED:
             try:
                 resuming.resume(run, {}, owner, actor=actor)

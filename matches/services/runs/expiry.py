@@ -41,10 +41,10 @@ def expire() -> None:
     pool_ids = {match.pool_id for match in overdue} | {run.pool_id for run in silent}
     if not _give_grace(pool_ids, min(starts)):
         return
-    # Only a lease's first game counts a failure. See `leases.spare_others`.
+    # Only a lease's first game counts a failure. See `leases.requeue_all_but_first`.
     for match in {match.lease: match for match in reversed(overdue)}.values():
         cause = f"{match.worker} stopped renewing its lease."
-        leases.spare_others(lapsed, match.pk, match.lease)
+        leases.requeue_all_but_first(lapsed, match.pk, match.lease)
         playing.fail(match.pk, match.lease, cause, only_if_expired=True)
     for run in silent:
         with transaction.atomic():

@@ -44,7 +44,7 @@ def handle_void_streak(run_id: int) -> None:
     run.left_out.append(engine)
     run.save(update_fields=["left_out"])
     kind = kinds.of(run)
-    can_continue = kind.can_go_on()
+    can_continue = kind.can_continue()
     if can_continue or kind.replaces_games:
         unplayed = run.matches.involving(engine).unfinished().locked()
         closing.take_out(unplayed, f"{engine} was left out of the run")

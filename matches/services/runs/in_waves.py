@@ -102,7 +102,7 @@ class InWaves(RunKind):
             closing.take_out(batch.matches.unfinished().locked(), reason)
             batch.close(Batch.Status.CANCELLED)
 
-    def can_go_on(self) -> bool:
+    def can_continue(self) -> bool:
         run = self.run
         others = run.pool.engines.eligible(rated=run.rated).exclude(pk__in=run.left_out)
         return run.focus_id not in run.left_out and others.count() >= 2

@@ -188,7 +188,7 @@ def renew(run_id: int, owner: str) -> None:
     Run.objects.filter(pk=run_id, owner=owner).update(owner_until=Now() + LEASE)
 
 
-def is_given_up(run: Run, owner: str) -> bool:
+def was_presumed_dead(run: Run, owner: str) -> bool:
     """Return whether `run` was interrupted because its command `owner` let its lease expire."""
     return run.status == Run.Status.INTERRUPTED and run.message == expiry.gone_message(owner)
 
@@ -200,7 +200,7 @@ def take_back(run_id: int, owner: str) -> None:
     """
     with transaction.atomic():
         run = Run.objects.lock(run_id)
-        if is_given_up(run, owner):
+        if was_presumed_dead(run, owner):
             run.activate()
             RunOwner(owner).assign(run)
             run.save()
@@ -235,7 +235,7 @@ def waiting_for(run: Run) -> Notice | str:
     awaited = holder or _oldest_batch_if_idle(run)
     if awaited and batches.awaits_finalize(awaited):
         return Notice(
-            f"Waiting for batch {awaited.pk}, which is complete.", batches.ways_to_close(awaited)
+            f"Waiting for batch {awaited.pk}, which is complete.", batches.closing_remedies(awaited)
         )
     if holder and holder.run_id != run.pk:
         return f"Waiting for run {holder.run_id}, whose batch {holder.pk} holds the rated lock."

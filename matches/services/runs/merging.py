@@ -101,7 +101,7 @@ def _require_mergeable(old: Engine, new: Engine) -> None:
             f"{old} has open matches. Wait until they are finalized.",
             Remedy("drop them", "abort_engine", engine=old),
         )
-    if old.enabled and (runs := dependents.needing(old, [old]) or dependents.left_short(old)):
+    if old.enabled and (runs := dependents.needing(old, [old]) or dependents.runs_waiting_for(old)):
         raise ConflictError(
             f"{runs[0]} still needs {old}. Wait for it.",
             Remedy("end it", "stop_run", run=runs[0].pk),
@@ -178,7 +178,7 @@ def _recount(
     for some in bulk.in_parts(Match.objects.all(), "pk", plays):
         matches = some.locked()
         touched |= repeats.fingerprints(matches)
-        with tallies.following(matches):
+        with tallies.updating(matches):
             for match in matches:
                 play = plays[match.pk]
                 if match.fingerprint is None:

@@ -10,7 +10,7 @@ from itertools import combinations
 from uuid import uuid4
 
 from matches.experiments.screen import Patch, Screen
-from matches.experiments.screen_request import MAX_PATCHES, Found, ScreenRequest
+from matches.experiments.screen_request import MAX_PATCHES, ResolvedPatches, ScreenRequest
 from matches.models import Merge, Run
 from registry.errors import InvalidError, NotFoundError, TooLargeError
 from registry.inputs.options import changed_options, checked_option
@@ -23,7 +23,7 @@ from registry.services.git import Commit, Repository
 from registry.services.git_merges import MergeError
 
 
-def find(request: ScreenRequest, base: Engine) -> Found:
+def find(request: ScreenRequest, base: Engine) -> ResolvedPatches:
     """Return the request's patches, with the clashes between them and notes for the user.
 
     The commits are copied into this host's merge repository for later merges. This runs git, so
@@ -49,7 +49,7 @@ def find(request: ScreenRequest, base: Engine) -> Found:
             and patch.option[0].casefold() == other.option[0].casefold()
         ):
             clashes[n, m] = "they set the same option"
-    return Found(patches, clashes, notes, socket.gethostname())
+    return ResolvedPatches(patches, clashes, notes, socket.gethostname())
 
 
 def _expanded(names: Sequence[str], base: Engine) -> Iterator[str]:
@@ -94,10 +94,10 @@ def _of_commits(
     added: dict[int, set[str]] = {}
     files: dict[int, set[str]] = {}
     git_merges.require_version()
-    with git_merges.workshop(_url(base.build)) as repository:
-        git_merges.take_in(repository, base_id, deepen=True)
+    with git_merges.merge_repository(_url(base.build)) as repository:
+        git_merges.copy_commit(repository, base_id, deepen=True)
         for number, (name, commit) in enumerate(zip(names, commits, strict=True)):
-            git_merges.take_in(repository, commit.id, deepen=True)
+            git_merges.copy_commit(repository, commit.id, deepen=True)
             twin = next((patch.name for patch in patches if patch.commit == commit.id), None)
             problem, merged = f"It is the same commit as {twin}." if twin else "", ""
             try:
@@ -167,9 +167,9 @@ def keep_commits(screen: Screen) -> None:
     if commits := [patch.commit for patch in screen.patches if patch.commit and not patch.problem]:
         base = Build.objects.get(engines=screen.base)
         git_merges.require_version()
-        with git_merges.workshop(_url(base)) as repository:
+        with git_merges.merge_repository(_url(base)) as repository:
             for commit_id in (base.commit, *commits):
-                git_merges.take_in(repository, commit_id)
+                git_merges.copy_commit(repository, commit_id)
 
 
 def make_merge(run: Run, screen: Screen, key: str) -> bool:
@@ -181,14 +181,14 @@ def make_merge(run: Run, screen: Screen, key: str) -> bool:
     """
     base = Build.objects.get(engines=screen.base)
     patches = [screen.patches[int(word)] for word in key.split() if word.isdecimal()]
-    with git_merges.workshop(_url(base)) as repository:
+    with git_merges.merge_repository(_url(base)) as repository:
         # Another process may have made the merge while this process waited for the repository.
         if run.merges.filter(key=key).exists():
             return True
         for commit_id in (base.commit, *(patch.commit for patch in patches)):
             if screen.host != socket.gethostname() and not repository.find(commit_id):
                 return False
-            git_merges.take_in(repository, commit_id)
+            git_merges.copy_commit(repository, commit_id)
         build = _build_of(repository, base, patches, key)
         Merge.objects.get_or_create(run=run, key=key, defaults={"build": build})
     return True

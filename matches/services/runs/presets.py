@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from matches.experiments.requests import ExperimentRequest
-from matches.services.runs.driver import Then
+from matches.services.runs.driver import LaterStage
 from registry import games
 from registry.conditions import Given, merge
 from registry.inputs.options import changed_options
@@ -20,8 +20,8 @@ _OPTIONS = ("options", "new_options", "base_options")
 
 
 def applied(
-    request: ExperimentRequest, given: Given, then: Sequence[Then]
-) -> tuple[ExperimentRequest, Given, list[Then]]:
+    request: ExperimentRequest, given: Given, then: Sequence[LaterStage]
+) -> tuple[ExperimentRequest, Given, list[LaterStage]]:
     """Return `request`, `given` and `then` with the values of their presets filled in.
 
     Values that the user gave override a preset's. A request that names no preset may get that of
@@ -48,11 +48,11 @@ def applied(
             preset = presets.named(name)
             has_rule = has_bounds or any(map(typed.get, _RULES))
             typed = _fields(preset, engine, typed, keeps_rule=has_rule and presets.is_clock(preset))
-            notes += _notes(preset, typed, request.OF_STAGE, None)
-            typed = {key: value for key, value in typed.items() if key in request.OF_STAGE}
+            notes += _notes(preset, typed, request.STAGE_FIELDS, None)
+            typed = {key: value for key, value in typed.items() if key in request.STAGE_FIELDS}
             conditions = merge(preset.conditions, conditions)
         has_bounds = has_bounds or "sprt" in typed
-        stages.append(Then(typed, conditions))
+        stages.append(LaterStage(typed, conditions))
     return replace(request, preset=presets.NONE, remarks=[*request.remarks, *notes]), given, stages
 
 

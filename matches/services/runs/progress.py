@@ -107,7 +107,7 @@ def _to_move(pool: PoolState) -> tuple[list[Batch], Batch | None]:
     for batch in pool.live:
         if batch.rated and holder:
             continue
-        if batch.closes_itself and not vars(batch)["has_unfinished"]:
+        if batch.closes_automatically and not vars(batch)["has_unfinished"]:
             complete.append(batch)
         elif batch.rated:
             holder = batch
@@ -138,7 +138,7 @@ def _explain_wait(kind: RunKind, pool: PoolState) -> None:
         why = Notice(
             f"Waiting for batch {holder.pk}{stopped}, which holds the rated lock and is not being "
             "played. This run goes on by itself once that batch is closed.",
-            batches.ways_to_close(holder),
+            batches.closing_remedies(holder),
         )
     before, run.notice = (run.message, run.remedies), why
     if before != (run.message, run.remedies):

@@ -93,13 +93,13 @@ def _take_command_back(engine: Engine) -> None:
     Engine(**values, name=engine.imported_as, enabled=False).save()
 
 
-def matches_at_stake(engine: Engine) -> MatchQuerySet:
+def matches_to_delete(engine: Engine) -> MatchQuerySet:
     """Return the matches that removing `engine` would delete. Any valid one forbids removal."""
     matches = Match.objects.involving(engine.pk)
     return matches.exclude(kind=Match.Kind.IMPORTED) if engine.imported_as else matches
 
 
-def merge_at_stake(engine: Engine) -> Engine | None:
+def blocking_merge(engine: Engine) -> Engine | None:
     """Return the merged engine that blocks the removal of `engine`, or None.
 
     That is `engine` itself if it is merged into another, or else an engine that is merged into it.
@@ -112,12 +112,12 @@ def merge_at_stake(engine: Engine) -> Engine | None:
 
 def require_removable(engine: Engine) -> None:
     """Raise `ConflictError` if `engine` is playing, is in a merge, or has results to keep."""
-    if merged := merge_at_stake(engine):
+    if merged := blocking_merge(engine):
         raise ConflictError(
             f"{merged} is merged into {merged.merged_into_id}.",
             Remedy("part them first", "unmerge", engine=merged),
         )
-    matches = matches_at_stake(engine)
+    matches = matches_to_delete(engine)
     if played := matches.valid().count():
         raise ConflictError(
             f"{engine} has {count(played, 'valid game')}, which others' ratings rest on.",
@@ -152,7 +152,7 @@ def _delete_matches(engine: Engine) -> set[int]:
 
     They are aborted first, which takes them out of every tally.
     """
-    matches = matches_at_stake(engine)
+    matches = matches_to_delete(engine)
     ids = set(matches.values_list("pk", flat=True))
     batches = list(Batch.objects.live().filter(pk__in=matches.values("batch")))
     closing.take_out(matches.locked(), "")

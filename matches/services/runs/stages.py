@@ -137,7 +137,7 @@ def schedule_pairs(stage: Stage, registered: Mapping[str, Engine], wanted: int =
                     match.setup[side]["build"] = merges.get(player.merge)
     stage.pool = stage.run.pool
     if stage.has_openings and matches:
-        openings.deal(stage, matches)
+        openings.assign(stage, matches)
     _add(stage, matches)
     stage.slots += len(matches)
     if isinstance(stage.experiment, StrengthTest | Screen):
@@ -226,7 +226,7 @@ def _results_in(stage: Stage, first_slot: int) -> list[tuple[Any, ...]]:
     return [(*row[:-1], firsts.get(row[-1], row[0]) < row[0]) for row in rows]
 
 
-def untold_pairs(stage: Stage, first_slot: int | None = None) -> Iterator[PairResult]:
+def uncounted_pairs(stage: Stage, first_slot: int | None = None) -> Iterator[PairResult]:
     """Yield the results of the stage's pairs in order, up to the first incomplete pair.
 
     The first result is that of the pair at `first_slot`, or by default of the first uncounted pair.

@@ -25,12 +25,12 @@ PAIRS_READ_AT_ONCE = 100
 LATEST_FAULTS = 100
 
 
-def untold_pairs(stage: Stage, first_slot: int) -> Iterator[PairResult]:
+def uncounted_pairs(stage: Stage, first_slot: int) -> Iterator[PairResult]:
     """Yield the pairs' results from `first_slot` up to the first incomplete pair.
 
     Each game's result has the parameter values that its two sides played with.
     """
-    results, slot = stages.untold_pairs(stage, first_slot), first_slot
+    results, slot = stages.uncounted_pairs(stage, first_slot), first_slot
     while pairs := list(islice(results, PAIRS_READ_AT_ONCE)):
         games = Match.objects.filter(stage=stage.pk, slot__range=(slot, slot + 2 * len(pairs) - 1))
         setups = dict(games.values_list("slot", "setup"))
@@ -46,7 +46,7 @@ def complete_pairs(stage: Stage) -> Iterator[PairResult]:
     firsts = {slot for slot in found if slot % 2 == 0 and slot + 1 in found}
     for slot in sorted(firsts):
         if slot - 2 not in firsts:
-            yield from untold_pairs(stage, slot)
+            yield from uncounted_pairs(stage, slot)
 
 
 def _with_values(result: GameResult, slot: int, setups: Mapping[Any, Any]) -> GameResult:

@@ -33,7 +33,7 @@ class Stop(Enum):
     """The game is no longer wanted."""
 
 
-class Resident:
+class LongLived:
     """Has a process that serves one game after another, for as long as the poller lasts."""
 
     process: Process
@@ -52,7 +52,7 @@ class ProcessPoller:
         fetch: "Callable[[File], Path] | None" = None,
     ) -> None:
         self.stop, self.fetch = stop, fetch
-        self.residents: dict[str, Resident] = {}
+        self.residents: dict[str, LongLived] = {}
         self.env = env or commandline.public_environment()
         self.log = Transcript()
         self.position: Callable[[], str] = str

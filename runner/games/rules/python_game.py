@@ -14,7 +14,7 @@ from registry.games import game_code
 from runner.games import game_file
 from runner.games.errors import MissingError, RefereeError
 from runner.games.process.channel import Channel
-from runner.games.process.poller import ProcessPoller, Resident
+from runner.games.process.poller import LongLived, ProcessPoller
 
 from . import python_game_host
 from .rules_process import MAX_ANSWER, RulesProcess
@@ -39,7 +39,7 @@ def load(name: str, poller: ProcessPoller, conditions: Conditions) -> "Game":
     return game
 
 
-class Game(Resident):
+class Game(LongLived):
     def __init__(self, name: str, poller: ProcessPoller, seconds: float) -> None:
         path = game_file.path_of(name, poller)
         argv = game_code.command(python_game_host.__name__, path)

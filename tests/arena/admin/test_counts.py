@@ -71,8 +71,8 @@ def test_a_runs_page_says_who_won_what_moved_and_what_went_wrong(pool, browser):
     pool("tournament", "a", "b", "--rounds", 1, "--detach")
     finish(take(), "a")
     match = take()
-    trouble = {"reason": "b died.", "diagnostics": {"stderr": ["\x1b[31mout of memory"]}}
-    finish(match, "a", fault="white" if match.white_id == "b" else "black", **trouble)
+    failure = {"reason": "b died.", "diagnostics": {"stderr": ["\x1b[31mout of memory"]}}
+    finish(match, "a", fault="white" if match.white_id == "b" else "black", **failure)
     text = text_of(browser("viewer").get(links.page_of(Run.objects.get())))
     gained = pool.ratings()["a"] - 1500
     assert gained > 0

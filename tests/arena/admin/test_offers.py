@@ -128,8 +128,8 @@ def refusals(client):
 def test_every_offer_on_every_page_can_be_taken(troubled, browser, role):
     client = browser(role)
     dashboard = text_of(client.get("/admin/"))
-    for trouble in ("could not go on", "has changed", "differs", "build failed", "gave up"):
-        assert trouble in dashboard
+    for problem in ("could not go on", "has changed", "differs", "build failed", "gave up"):
+        assert problem in dashboard
     seen, refused = refusals(client)
     assert refused == []
     rows = [*Run.objects.all(), *Engine.objects.all(), Match.objects.faulty().first()]

@@ -49,13 +49,13 @@ def populate(arena, n, text="plain"):
     workers.sign_on(workers.WorkerConfig(f"{text}{n}", 1))
     arena("gate", a, "--against", b, "--games", 2, "--detach")
     pgn = f'[White "{text}"]\n\n1. e4 {{{text}}} *'
-    trouble = {
+    failure = {
         "diagnostics": {"stderr": [text]},
         "log": text,
         "metrics": f"color,engine_score\nwhite,{text}",
     }
     while match := take():
-        finish(match, a, record=pgn, reason=text, termination=text, **trouble)
+        finish(match, a, record=pgn, reason=text, termination=text, **failure)
     arena.win(arena.schedule(2, "--engine", a, "--note", text)[0], a, "--summary", text)
     arena("run", "--games", 2, "--engine", a, "--unrated", "--detach")
     arena("pause", Run.objects.first().pk, "--reason", text)

@@ -149,12 +149,12 @@ def test_a_test_is_live_until_its_verdict_and_its_block_links_to_it(
     visitor.catch_up()
     page, url = visitor.get(path).text, f"http://testserver{HOME}{path}"
     assert ("data-live" in page, ">promoted<" in page) == (False, True)
-    assert verdicts.block(Run.objects.get(kind="gate")).endswith(f"\nLink  | {url}")
+    assert verdicts.commit_text(Run.objects.get(kind="gate")).endswith(f"\nLink  | {url}")
     champion, verdict = (message["message"] for message in listener.messages)
     assert champion.endswith(f"http://testserver{HOME}")
     assert (verdict.endswith(url), verdict.count(url)) == (True, 1)
     arena("pool", "update", "default", "--no-public")
-    assert "Link" not in verdicts.block(Run.objects.get(kind="gate"))
+    assert "Link" not in verdicts.commit_text(Run.objects.get(kind="gate"))
 
 
 def test_a_tunings_page_has_its_progress_and_then_the_values_that_are_tested(visitor, arena):

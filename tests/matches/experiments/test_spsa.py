@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 from matches.experiments.base import GameResult
-from matches.experiments.spsa import Moved, Spsa
+from matches.experiments.spsa import Spsa, SpsaState
 from registry.formats.parameters import Parameter
 from tests.benchmarks import tuning_worlds as worlds
 
@@ -11,7 +11,7 @@ FLOAT = Parameter("x", False, 50, 0, 100, 4, 0.002)
 
 
 def spsa(parameter, iterations, value):
-    state = Moved(values=[value])
+    state = SpsaState(values=[value])
     return Spsa(games=2 * iterations, engine="a", parameters=[parameter], seed=1, state=state)
 
 

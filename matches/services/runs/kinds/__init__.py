@@ -279,7 +279,7 @@ class RunKind:
         `stopping.extend` calls this without a lock, and again under the pool's lock.
         """
         raise ConflictError(
-            f"{self.run} is no test, screen or tuning.", *self.run.ways_to_another()
+            f"{self.run} is no test, screen or tuning.", *self.run.restart_remedies()
         )
 
     def extend(self, games: int) -> None:
@@ -290,7 +290,7 @@ class RunKind:
         """
         raise NotImplementedError
 
-    def can_go_on(self) -> bool:
+    def can_continue(self) -> bool:
         """Return whether the run has games to play without the engines in `run.left_out`.
 
         This is called after an engine is added to that list, for instance because it keeps voiding

@@ -118,7 +118,9 @@ class ComparisonRun(ExperimentRun):
     def summary(self) -> RunSummary:
         summary, run = super().summary(), self.run
         headline = summary.headline if run.is_aborted else f"{summary.headline}: {run.test.state}"
-        return replace(summary, headline=headline, report=summary.report + verdicts.afterword(run))
+        return replace(
+            summary, headline=headline, report=summary.report + verdicts.closing_lines(run)
+        )
 
 
 def _speed_notes(new: Engine, base: Engine) -> list[str]:

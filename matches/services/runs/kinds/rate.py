@@ -182,11 +182,11 @@ class RatingRun(PairedWaves):
         super().stop_now(why)
 
     def assign_openings(self, batch: Batch, matches: Sequence[Match]) -> None:
-        openings.deal(batch, matches)
+        openings.assign(batch, matches)
 
-    def can_go_on(self) -> bool:
+    def can_continue(self) -> bool:
         wanted = self._plan().engines
-        return super().can_go_on() and not (wanted and set(wanted) <= set(self.run.left_out))
+        return super().can_continue() and not (wanted and set(wanted) <= set(self.run.left_out))
 
     def summary(self) -> RunSummary:
         run, plan = self.run, self._plan()

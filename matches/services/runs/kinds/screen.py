@@ -22,7 +22,7 @@ from matches.experiments.strength import StrengthTest
 from matches.models import Match, Stage, bulk
 from matches.selectors import screens
 from matches.services.runs import driver, faults, patches, slots, stages
-from matches.services.runs.driver import ExperimentRun, Plan, Then
+from matches.services.runs.driver import ExperimentRun, LaterStage, Plan
 from matches.services.runs.kinds import PoolState, RunSummary
 from matches.services.runs.kinds.compare import ComparisonRun
 from registry.errors import ArenaError, ConflictError, InvalidError
@@ -39,7 +39,7 @@ _NOT_BUILT = (Termination.BUILD_FAILURE, Termination.UNAVAILABLE)
 
 
 class _Failure(NamedTuple):
-    """A side that could not be merged, built or started, for `Screen.tell_failure`."""
+    """A side that could not be merged, built or started, for `Screen.record_failure`."""
 
     patches: Sequence[int]
     verdict: str
@@ -68,14 +68,16 @@ class ScreenRun(ComparisonRun):
     # Starting
 
     @classmethod
-    def completed(cls, request: Any, then: Sequence[Then]) -> tuple[Any, Sequence[Then]]:
+    def completed(
+        cls, request: Any, then: Sequence[LaterStage]
+    ) -> tuple[Any, Sequence[LaterStage]]:
         """Look up the request's patches in git, and add a confirming stage if one is needed."""
         if not request.found:
             base = Engine.objects.named(request.base)
             request = replace(request, found=patches.find(request, base))
         # A single patch is not screened. An added stage, which is a plain comparison, tests it.
         is_single = sum(not patch.problem for patch in request.found.patches) == 1
-        return request, [Then(), *then] if is_single or not then else then
+        return request, [LaterStage(), *then] if is_single or not then else then
 
     @classmethod
     def require_meaningful(cls, plan: Plan, stage: Stage) -> None:
@@ -178,7 +180,7 @@ class ScreenRun(ComparisonRun):
         clashes = len(screen.state.clash_causes)
         self._tell_pairs(stage, screen)
         if plans == screen.state.plans and (failure := self._failure(stage, screen)):
-            screen.tell_failure(*failure)
+            screen.record_failure(*failure)
         if plans != screen.state.plans:
             stages.withdraw(stage, "the screen went on with other patches")
         self.run.note(*screens.news(screen, before, clashes))
@@ -197,7 +199,7 @@ class ScreenRun(ComparisonRun):
     def _tell_pairs(self, stage: Stage, screen: Screen) -> None:
         """Count the complete pairs in order, until the screen changes its plan or has a verdict."""
         plans, findings = screen.state.plans, screen.state.findings
-        for result in () if screen.verdict() else stages.untold_pairs(stage):
+        for result in () if screen.verdict() else stages.uncounted_pairs(stage):
             games = stage.matches.filter(slot__in=(stage.counted, stage.counted + 1))
             if screen.state.is_trying:
                 _skip_unread_patches(screen, stage.counted // 2, games)
@@ -208,7 +210,7 @@ class ScreenRun(ComparisonRun):
             driver.tell(stage, stage.counted // 2, result)
             for finding in innocent:
                 crash = games.exclude(fault="").exclude(termination__in=OUT_OF_TIME)
-                if finding.is_guilty and (match := crash.first()):
+                if finding.causes_crashes and (match := crash.first()):
                     finding.reason += f" {faults.cause(match.pk)}"
             if plans != screen.state.plans or screen.verdict():
                 return
@@ -223,9 +225,9 @@ class ScreenRun(ComparisonRun):
             return _Failure(match.blamed_patches, verdict, faults.cause(match.pk))
         return None
 
-    def require_sound(self, stage: Stage, *, at_end: bool) -> None:
+    def require_trustworthy(self, stage: Stage, *, at_end: bool) -> None:
         if not self.is_screening:
-            super().require_sound(stage, at_end=at_end)
+            super().require_trustworthy(stage, at_end=at_end)
 
     def schedule(self, stage: Stage) -> None:
         """Schedule the next pairs, unless the first of them still waits for its git merge."""

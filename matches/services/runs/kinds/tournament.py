@@ -70,9 +70,9 @@ class TournamentRun(PairedWaves):
         """Give each of the `matches` the opening of its round."""
         size = _round_games(self._plan)
         for number, own in groupby(matches, lambda match: (match.slot or 0) // size):
-            openings.deal_round(batch, list(own), number)
+            openings.assign_round(batch, list(own), number)
 
-    def can_go_on(self) -> bool:
+    def can_continue(self) -> bool:
         plan = Tournament.objects.get(run=self.run)
         return self.run.focus_id not in self.run.left_out and len(self._present(plan)) >= 2
 

@@ -115,10 +115,10 @@ class TuningRun(ComparisonRun):
             return gone
         return [tuning_games.as_replayed(match, self.run.tuner) for match in gone]
 
-    def untold_pairs(self, stage: Stage) -> Iterator[PairResult]:
+    def uncounted_pairs(self, stage: Stage) -> Iterator[PairResult]:
         if not self.is_tuning:
-            return super().untold_pairs(stage)
-        return tuning_games.untold_pairs(stage, stage.counted)
+            return super().uncounted_pairs(stage)
+        return tuning_games.uncounted_pairs(stage, stage.counted)
 
     def count(self, stage: Stage) -> Verdict | None:
         """Count the new results, and return the stage's verdict, or None if it has none yet.
@@ -132,11 +132,11 @@ class TuningRun(ComparisonRun):
             return Verdict(INCONCLUSIVE, "No value has moved, so there is nothing to test.")
         return replace(verdict, name=PASSED)
 
-    def require_sound(self, stage: Stage, *, at_end: bool) -> None:
+    def require_trustworthy(self, stage: Stage, *, at_end: bool) -> None:
         """Also raise `ConflictError` if most tuning games were forfeited for no known cause."""
         if stage.number == 1:
             self._require_few_forfeits(stage, at_end=at_end)
-        super().require_sound(stage, at_end=at_end)
+        super().require_trustworthy(stage, at_end=at_end)
 
     def _require_few_forfeits(self, stage: Stage, *, at_end: bool) -> None:
         """Raise `ConflictError` if too many of the tuning stage's games were forfeited.
@@ -147,7 +147,7 @@ class TuningRun(ComparisonRun):
         games, failures = stage.matches.decided(), self.run.tuner.state.failures
         if at_end and (failures.are_usual or not failures.narrowings):
             most, among = (total := games.count()) // 2, f"its {count(total, 'game')}"
-        elif not at_end and failures.are_beyond_help and stage.counted >= RECENT_GAMES:
+        elif not at_end and failures.fails_unvaried and stage.counted >= RECENT_GAMES:
             games = games.filter(slot__gte=stage.counted - RECENT_GAMES, slot__lt=stage.counted)
             most, among = RECENT_FORFEITS - 1, f"its last {RECENT_GAMES} games"
         else:
@@ -191,13 +191,13 @@ class TuningRun(ComparisonRun):
             self._adopt_fit()
         super().stop_now(why)
 
-    def stop_unsound(self, error: ArenaError, why: str) -> None:
+    def stop_untrustworthy(self, error: ArenaError, why: str) -> None:
         """Fail a run whose tuning games cannot be trusted, so that no engine is registered.
 
         A run that has reached its test ends as inconclusive instead.
         """
         if not self.is_tuning:
-            super().stop_unsound(error, why)
+            super().stop_untrustworthy(error, why)
             return
         # Only an active run can fail, and this one may be paused.
         self.run.activate()
@@ -243,7 +243,7 @@ class TuningRun(ComparisonRun):
         run, summary = self.run, ExperimentRun.summary(self)
         report = tunings.report(run)
         if not self.is_tuning:
-            report += ["", *summary.report, *verdicts.afterword(run)]
+            report += ["", *summary.report, *verdicts.closing_lines(run)]
         elif run.verdict:
             report += ["", f"{run.outcome.title()}. {run.reason}"]
         return replace(summary, headline=run.tuner.summary().headline, report=report)
@@ -292,7 +292,7 @@ class TuningRun(ComparisonRun):
         self._extends_tuning = self.is_tuning or run.verdict != INCONCLUSIVE or run.test.is_spoiled
         if not self._extends_tuning:
             return super().require_extendable()
-        self._last_result = "" if self.is_tuning else f"{run.reason}\n{verdicts.block(run)}"
+        self._last_result = "" if self.is_tuning else f"{run.reason}\n{verdicts.commit_text(run)}"
         return self.require_more_games(run.stages[0], ["", *Run.Verdict.values])
 
     def extend(self, games: int) -> None:
@@ -334,7 +334,7 @@ class TuningRun(ComparisonRun):
             raise ConflictError(f"{run} is {run.status}, and its values are not final.")
         if not stage.counted:
             raise ConflictError(f"{run} ended before a pair of games was finished.")
-        self.require_sound(stage, at_end=True)
+        self.require_trustworthy(stage, at_end=True)
 
     def register(self, engine_id: str, *, actor: Actor) -> Engine:
         """Register and return a new engine `engine_id` that has the final values as its options."""

@@ -40,7 +40,7 @@ def _game_file(upload: Any) -> GameFile:
 
 class ImportGames(Action[Pool]):
     name, label, role, form = "import", "Import games", Role.MAINTAINER, ImportForm
-    one_row = tucked = True
+    one_row = in_more_menu = True
     about = "Games that the pool has are passed over. Aborting the import's run undoes it."
 
     def run(self, row: Pool, data: Data) -> Done:
@@ -49,7 +49,7 @@ class ImportGames(Action[Pool]):
         files = [_game_file(upload) for upload in data["games"]]
         request = ImportRequest(aliases=pairs, one_list=data["one_list"])
         done = any_file.import_uploads(files, request, pool=row.name, actor=self.actor)
-        headline, *rest = done.said
+        headline, *rest = done.summary
         warnings = [done.refusal] if done.refused else []
         return Done(str(headline), links.page_of(done.run or row), [*warnings, *rest])
 
@@ -63,7 +63,7 @@ class AliasesForm(forms.Form):
 
 class EditAliases(Action[Pool]):
     name, label, role, form, submit = "aliases", "Aliases", Role.MAINTAINER, AliasesForm, "Save"
-    one_row = tucked = True
+    one_row = in_more_menu = True
     about = "Later imports count these names as others. To join stored games, merge two engines."
 
     def adapt(self, form: forms.Form, row: Pool) -> None:
@@ -86,7 +86,7 @@ class MergeForm(EnableForm):
 
 class MergeInto(Action[Engine]):
     name, label, role, form = "merge", "Merge into another", Role.MAINTAINER, MergeForm
-    tucked = True
+    in_more_menu = True
     about = "For two names of one player. Its games count for the other, until you undo the merge."
 
     def offered(self, row: Engine) -> bool:
