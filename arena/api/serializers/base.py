@@ -52,7 +52,8 @@ class InputSerializer(serializers.Serializer[Any]):
 
 
 class OutputSerializer(serializers.Serializer[Any]):
-    """Every key is always present. A nullable key is null instead of an empty string."""
+    # Every key is always present, and a field that allows null gives null for an empty string.
+    # This is a comment because the schema would repeat a docstring for every subclass.
 
     def get_fields(self) -> dict[str, Any]:
         """Return copies of the declared fields, deep only for a field that has a child.
