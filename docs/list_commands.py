@@ -29,6 +29,8 @@ STOCK_FLAGS = ("--help", "--settings", "--pythonpath")
 GROUPS = {"playing conditions": "Conditions", "the rating list": "Choosing a list"}
 # A flag that at least this many commands have is explained once, under "Common flags".
 COMMON_FROM = 5
+# A command that shares this many other flags with an earlier command refers to that one.
+SHARED_FROM = 8
 WIDTH, HELP_COLUMN = 110, 32
 
 
@@ -110,29 +112,46 @@ def link(heading: str) -> str:
     return f"[{heading.lower()}](#{slugify(heading)})"
 
 
-def section_of(command: Command, common: list[Argument]) -> Iterator[str]:
-    """Yield the paragraphs about one command."""
+def names(arguments: Iterable[Argument]) -> str:
+    return f"`{' '.join(argument.name for argument in arguments)}`"
+
+
+def section_of(
+    command: Command, common: list[Argument], explained: dict[str, list[Argument]]
+) -> Iterator[str]:
+    """Yield the paragraphs about `command`, and add the flags that they explain to `explained`."""
+    own = [argument for argument in command.arguments if argument not in common]
+    elsewhere = []
+    for earlier, arguments in explained.items():
+        if len(shared := [argument for argument in own if argument in arguments]) >= SHARED_FROM:
+            own = [argument for argument in own if argument not in shared]
+            elsewhere.append(f"{names(shared)} as [`{earlier}`](#{slugify(earlier)}) does")
+    explained[command.usage] = own
+    if usual := [argument for argument in command.arguments if argument in common]:
+        elsewhere.append(names(usual))
+    elsewhere += [f"the flags under {link(heading)}" for heading in command.groups]
+
     yield f"### `{command.usage}`"
     yield command.help
-    if own := [argument for argument in command.arguments if argument not in common]:
+    if own:
         yield listing(own)
-    shared = " ".join(argument.name for argument in command.arguments if argument in common)
-    others = [f"`{shared}`"] if shared else []
-    others += [f"the flags under {link(heading)}" for heading in command.groups]
-    if others:
-        yield f"It takes {' and '.join(others)}."
+    if elsewhere:
+        yield f"It takes {', and '.join(elsewhere)}."
 
 
 def page() -> str:
     by_purpose: dict[str, list[Command]] = {purpose: [] for purpose in COMMANDS}
-    for purpose, names in COMMANDS.items():
-        for name in names:
+    for purpose, members in COMMANDS.items():
+        for name in members:
             loaded = load_command_class("arena", name.replace("-", "_"))
             parser = loaded.create_parser("arena", name)
             by_purpose[purpose] += commands_of(name, parser, loaded.help)
     everything = [command for commands in by_purpose.values() for command in commands]
     uses = Counter(argument for command in everything for argument in command.arguments)
-    common = [argument for argument, count in uses.items() if count >= COMMON_FROM]
+    # If a flag has several help texts, only the most frequent is common.
+    usual = {argument.name: argument for argument, _ in reversed(uses.most_common())}
+    common = [argument for argument in uses if uses[argument] >= COMMON_FROM]
+    common = [argument for argument in common if argument == usual[argument.name]]
 
     groups: dict[str, list[Argument]] = {}
     for command in everything:
@@ -142,10 +161,11 @@ def page() -> str:
     paragraphs = [INTRODUCTION.strip(), ", ".join(map(link, [*groups, *by_purpose]))]
     for heading, arguments in groups.items():
         paragraphs += [f"## {heading}", listing(arguments)]
+    explained: dict[str, list[Argument]] = {}
     for purpose, commands in by_purpose.items():
         paragraphs.append(f"## {purpose}")
         for command in commands:
-            paragraphs += section_of(command, common)
+            paragraphs += section_of(command, common, explained)
     return "\n\n".join(paragraphs) + "\n"
 
 
