@@ -48,6 +48,7 @@ class Argument:
 class Command:
     """A command, or a subcommand such as `source add`."""
 
+    name: str
     usage: str
     help: str
     arguments: list[Argument] = field(default_factory=list)
@@ -67,7 +68,7 @@ def argument_of(action: argparse.Action) -> Argument:
 
 def commands_of(name: str, parser: argparse.ArgumentParser, about: str) -> Iterator[Command]:
     """Yield the command that `parser` reads, or each of its subcommands if it has any."""
-    command = Command(name, about)
+    command = Command(name, name, about)
     for group in parser._action_groups:
         section = next((v for k, v in GROUPS.items() if str(group.title).startswith(k)), None)
         for action in group._group_actions:
@@ -125,8 +126,8 @@ def section_of(
     for earlier, arguments in explained.items():
         if len(shared := [argument for argument in own if argument in arguments]) >= SHARED_FROM:
             own = [argument for argument in own if argument not in shared]
-            elsewhere.append(f"{names(shared)} as [`{earlier}`](#{slugify(earlier)}) does")
-    explained[command.usage] = own
+            elsewhere.append(f"{names(shared)} as `{earlier}` does")
+    explained[command.name] = own
     if usual := [argument for argument in command.arguments if argument in common]:
         elsewhere.append(names(usual))
     elsewhere += [f"the flags under {link(heading)}" for heading in command.groups]

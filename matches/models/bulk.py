@@ -92,7 +92,7 @@ def unindexed(field: str, value: int | None) -> "Lookup[Any]":
     """Return the filter `field = value`, in a form for which SQLite cannot use an index.
 
     Use it where the field's index would scan all history, and another index finds only a few rows.
-    A `value` of None means IS NULL.
+    SQLite has no statistics to tell the two apart. A `value` of None means IS NULL.
     """
     summed = models.F(field) + 0
     return IsNull(summed, True) if value is None else Exact(summed, value)

@@ -127,7 +127,8 @@ class ShardQuerySet(models.QuerySet["Shard"]):
 class Shard(models.Model):
     """The compressed self-play games that one worker reported at once, from one chunk.
 
-    Deleting a shard's content leaves its row, so that its games stay counted.
+    Deleting a shard's content leaves its row, so that its games stay counted. The content is in the
+    database, because a worker with only a database connection cannot write to the site's store.
     """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="shards")

@@ -1,6 +1,8 @@
 """The scoresheet: the referee's record of a game's moves, with their scores and times.
 
-A game's PGN and its metrics are generated from the scoresheet on demand.
+A game's PGN and its metrics are generated from the scoresheet on demand. Chess moves are stored in
+SAN, because repeats are found by SAN, also among imported games, and because an export would
+otherwise have to replay each game.
 """
 
 import csv

@@ -1,4 +1,7 @@
-"""`make bench ARGS="..."`: measure the product against its targets."""
+"""`make bench ARGS="..."`: measure the product against its targets.
+
+All parts together take about 100 minutes on two cores.
+"""
 
 import argparse
 import gc

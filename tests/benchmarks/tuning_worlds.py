@@ -1,6 +1,8 @@
 """Simulated engines whose best parameter values are known, for testing the tuners.
 
 Such an engine is called a world. Most functions here take a numpy random generator and return one.
+The tuning model was shaped on all worlds but four: every parameter leaning on every other, 70%
+draws, costs that level off, and the kink. Those four are held out, so do not fit the model to them.
 """
 
 from collections import deque

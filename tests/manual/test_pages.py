@@ -23,7 +23,7 @@ EXAMPLE = re.compile(
 )
 FLAGS_OF_OTHERS = {
     *("--args", "--compliance"),  # gdb and fastchess
-    *("--fastchess", "--ordo"),  # the benchmarks
+    *("--fastchess", "--ordo", "--repeats", "--scale"),  # the benchmarks
     *("--mode", "--level", "--chinese-rules", "--positional-superko", "--uci"),  # engines
 }
 FLAGS_OF_THE_ENTRY_POINT = {"--database", "--settings", "--help"}

@@ -25,6 +25,7 @@ from registry.inputs.text import cell
 MAX_LEASE_SECONDS = 24 * 3600
 MAX_METRICS = 100
 MAX_METRIC_CELLS = 1_000_000
+OWN_LIMIT = "That side's own search limit, which wins over the one in `conditions`."
 
 
 class HashesField(serializers.DictField):
@@ -38,8 +39,12 @@ class ClaimSerializer(ScheduledMatchSerializer):
     game = serializers.CharField(source="pool.game", allow_null=True)
     white_workdir = serializers.CharField(source="white.workdir")
     black_workdir = serializers.CharField(source="black.workdir")
-    white_limit = LimitSerializer(source="setup.white.limit", default=dict, read_only=True)
-    black_limit = LimitSerializer(source="setup.black.limit", default=dict, read_only=True)
+    white_limit = LimitSerializer(
+        source="setup.white.limit", default=dict, read_only=True, help_text=OWN_LIMIT
+    )
+    black_limit = LimitSerializer(
+        source="setup.black.limit", default=dict, read_only=True, help_text=OWN_LIMIT
+    )
     white_artifacts = HashesField(source="setup.white.artifacts", default=dict, read_only=True)
     black_artifacts = HashesField(source="setup.black.artifacts", default=dict, read_only=True)
     seed = serializers.IntegerField(source="controller_seed")
@@ -122,7 +127,9 @@ class ReportSerializer(_WithRecordSerializer):
     summary = text()
     termination = text(max_length=40)
     fault = serializers.ChoiceField(SIDES, required=False, help_text="The side that forfeited.")
-    metrics = MetricsField(required=False)
+    metrics = MetricsField(
+        required=False, help_text="CSV text, or a list of objects with at most 100 different keys."
+    )
     log = text(max_length=None, trim_whitespace=False)
     auto_finalize = Flag(default=True, help_text="False, from an operator, leaves the batch open.")
 
