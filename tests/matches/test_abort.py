@@ -1,3 +1,5 @@
+"""Tests aborting matches, batches, runs and the games of an engine."""
+
 import pytest
 
 from matches.models import Batch, Match
@@ -5,7 +7,7 @@ from tests.matches.play import finish, start, take_all
 from tests.support import assert_sound
 
 
-def statuses():
+def match_statuses():
     return list(Match.objects.order_by("id").values_list("status", flat=True))
 
 
@@ -31,10 +33,10 @@ def test_several_batches_or_runs_are_aborted_together_or_not_at_all(pool):
         finish(match, "white")
     other = start(2, rated=False)
     waves = list(run.batches.order_by("-id").values_list("pk", flat=True))
-    before = statuses()
+    before = match_statuses()
     pool.refused("abort", "batch", *waves, 999)
     pool.refused("abort", "run", other.pk, 999)
-    assert statuses() == before
+    assert match_statuses() == before
     pool("abort", "batch", *waves)
     assert set(run.batches.values_list("status", flat=True)) == {"cancelled"}
     assert set(pool.ratings().values()) == {1500}
@@ -62,7 +64,7 @@ def test_one_finalized_match_refuses_the_whole_abort(trio):
     [waiting] = trio.schedule(1)
     assert "exclude" in trio.refused("abort", "match", waiting["match_id"], done["match_id"])
     assert "exclude" in trio.refused("abort", "batch", done["batch_id"])
-    assert statuses() == ["completed", "scheduled"]
+    assert match_statuses() == ["completed", "scheduled"]
 
 
 def test_an_engine_in_several_batches_needs_a_choice(trio):
@@ -71,9 +73,9 @@ def test_an_engine_in_several_batches_needs_a_choice(trio):
     trio.schedule(1, "--engine", "a", "--unrated")
     assert "--all-open" in trio.refused("abort", "engine", "a")
     trio("abort", "engine", "a", "--batch", rated["batch_id"])
-    assert statuses() == ["aborted", "scheduled", "scheduled"]
+    assert match_statuses() == ["aborted", "scheduled", "scheduled"]
     trio("abort", "engine", "a", "--all-open")
-    assert set(statuses()) == {"aborted"}
+    assert set(match_statuses()) == {"aborted"}
 
 
 def test_a_disabled_engine_keeps_its_matches_unless_they_are_aborted(trio):
@@ -81,4 +83,4 @@ def test_a_disabled_engine_keeps_its_matches_unless_they_are_aborted(trio):
     assert "2 unfinished matches" in trio("disable", "a").err
     assert "is disabled" in trio.refused("suggest", 1, "--engine", "a")
     trio("disable", "a", "--abort-open")
-    assert sorted(statuses()) == ["aborted", "aborted", "scheduled"]
+    assert sorted(match_statuses()) == ["aborted", "aborted", "scheduled"]

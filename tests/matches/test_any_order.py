@@ -1,6 +1,7 @@
-"""Whatever operators, controllers and workers do, in any order, the ledger stays sound.
+"""Tests that the ledger stays consistent under random sequences of operations.
 
-Each sequence is then played out, so no state may be a dead end.
+The operations are those of operators, controllers and workers. Each sequence is then played to its
+end, which shows that no state is a dead end.
 """
 
 from collections import Counter
@@ -49,15 +50,20 @@ PICKS = st.integers(0, 5)
 CONTROLLER = Claimant("script", controller=True)
 
 
-def recent(model, pick, **fitting):
-    """The ID of one of the newest rows, or of none, and whether it fits. Most picks do."""
-    rows = model.objects.filter(**fitting) if pick < 4 else model.objects.all()
+def pick_recent(model, pick, **wanted):
+    """Return the ID of a recent row of `model`, and whether that row matches the filter `wanted`.
+
+    `pick` chooses among the six newest rows. A `pick` below 4 considers only matching rows, so that
+    most operations are valid. The ID is 0 if there is no row to choose.
+    """
+    rows = model.objects.filter(**wanted) if pick < 4 else model.objects.all()
     ids = list(rows.order_by("-id").values_list("pk", flat=True)[:6]) or [0]
     chosen = ids[pick % len(ids)]
-    return chosen, model.objects.filter(pk=chosen, **fitting).exists()
+    return chosen, model.objects.filter(pk=chosen, **wanted).exists()
 
 
 def attempt(must_succeed, action, *arguments, **named):
+    """Call `action`, and ignore its refusal unless `must_succeed` is true."""
     try:
         action(*arguments, **named)
     except ArenaError:
@@ -66,7 +72,7 @@ def attempt(must_succeed, action, *arguments, **named):
 
 
 def may_start(rated):
-    """True where nothing can stand in the way of new games."""
+    """Return whether new games are certain to be accepted. False means that they may be refused."""
     busy = Batch.objects.live().filter(rated=True) or Run.objects.filter(
         rated=True, status="active"
     )
@@ -74,7 +80,11 @@ def may_start(rated):
 
 
 def resume(target):
-    """A run whose last games were void while it was paused breaks first, and so tells of them."""
+    """Resume the run or batch `target`, and tolerate one kind of refusal.
+
+    If a run's last games were void while it was paused, the first attempt to resume it makes it
+    fail and reports those games.
+    """
     try:
         resuming.resume(target, {}, RunOwner(), actor=TESTER)
     except ArenaError as error:
@@ -87,7 +97,7 @@ def resume_batch(batch_id):
 
 
 def play_to_the_end():
-    """Nothing here may be refused for good."""
+    """Report, finalize and resume until every run has ended. Fail if that never happens."""
     for engine in "abc":
         engines.update(engine, enabled=True, actor=TESTER)
     for _ in range(100):
@@ -109,6 +119,7 @@ def play_to_the_end():
 
 
 def assert_all_has_ended():
+    """Assert that every run and batch has ended, and that each ending was logged exactly once."""
     endings = Counter(Event.objects.filter(actor="arena").values_list("subject", "action"))
     extensions = Counter(Event.objects.filter(action="extend").values_list("subject", flat=True))
     for run in Run.objects.all():
@@ -126,6 +137,8 @@ def assert_all_has_ended():
 
 
 class Ledger(RuleBasedStateMachine):
+    """A Hypothesis state machine whose rules are the operations on the ledger."""
+
     def __init__(self):
         super().__init__()
         self.savepoint = transaction.savepoint()
@@ -141,7 +154,7 @@ class Ledger(RuleBasedStateMachine):
 
     @initialize()
     def make_three_batches(self):
-        """Finalized, held and being played, so that every operation has something to act on."""
+        """Make a finalized, a held and a running batch, so that each rule has a target."""
         for rated in (True, False):
             [match] = scheduling.schedule(GamesRequest(1, rated=rated), {}, actor=TESTER).matches
             playing.report(match.pk, results.Report("white"), auto_finalize=rated, actor=TESTER)
@@ -177,7 +190,7 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(games=st.sampled_from([2, 8]), outcomes=st.lists(RESULTS, max_size=8))
     def play_chunk(self, games, outcomes):
-        """The games that get no result stay with their lease."""
+        """Claim up to `games` games and report `outcomes`. Any further games stay leased."""
         claimant = replace(WORKER, games=games, slots=2)
         if matches := playing.claim(claimant, turn=self.turn):
             reports = {m.pk: results.Report(r) for m, r in zip(matches, outcomes, strict=False)}
@@ -194,18 +207,18 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(pick=PICKS)
     def finalize(self, pick):
-        batch, fits = recent(Batch, pick, held=True, status="open", kind="games")
+        batch, fits = pick_recent(Batch, pick, held=True, status="open", kind="games")
         attempt(fits, batch_actions.finalize_batches, [batch], actor=TESTER)
 
     @rule(pick=PICKS, whole=st.booleans())
     def abort(self, pick, whole):
         if whole:
             changes = RatingChange.objects.count()
-            batch, fits = recent(Batch, pick, status="open")
+            batch, fits = pick_recent(Batch, pick, status="open")
             attempt(fits, aborting.abort_batch, batch, actor=TESTER)
             assert RatingChange.objects.count() == changes
         else:
-            match, fits = recent(Match, pick, pk__in=Match.objects.open(), aborted_at=None)
+            match, fits = pick_recent(Match, pick, pk__in=Match.objects.open(), aborted_at=None)
             attempt(fits, aborting.abort_matches, [match], actor=TESTER)
 
     @rule(engine=ENGINES, abort_open=st.booleans(), for_good=st.booleans())
@@ -216,28 +229,28 @@ class Ledger(RuleBasedStateMachine):
 
     @rule(pick=PICKS)
     def pause(self, pick):
-        run, fits = recent(Run, pick, status="active")
+        run, fits = pick_recent(Run, pick, status="active")
         attempt(fits, lifecycle.pause, run, actor=TESTER)
 
     @rule(pick=PICKS)
     def resume(self, pick):
-        batch, fits = recent(Batch, pick, status="open")
+        batch, fits = pick_recent(Batch, pick, status="open")
         attempt(fits and may_start(rated=False), resume_batch, batch)
 
     @rule(pick=PICKS, stop=st.booleans())
     def end_run(self, pick, stop):
-        run, fits = recent(Run, pick, status="active", kind="gate")
+        run, fits = pick_recent(Run, pick, status="active", kind="gate")
         if fits:
             (stopping.stop if stop else aborting.abort_run)(run, actor=TESTER)
 
     @rule(pick=PICKS)
     def extend(self, pick):
-        run, _ = recent(Run, pick, verdict="inconclusive")
+        run, _ = pick_recent(Run, pick, verdict="inconclusive")
         attempt(False, stopping.extend, run, 2, RunOwner(), actor=TESTER)
 
     @rule(pick=PICKS, undo=st.booleans())
     def exclude(self, pick, undo):
-        match, fits = recent(Match, pick, pk__in=Match.objects.finalized())
+        match, fits = pick_recent(Match, pick, pk__in=Match.objects.finalized())
         attempt(fits, exclusion.exclude, [match], undo=undo, reason="why", actor=TESTER)
 
     @rule()

@@ -1,3 +1,5 @@
+"""Tests the matrix product that is split among threads."""
+
 from matches import arrays
 from matches.arrays import np
 

@@ -1,4 +1,4 @@
-"""What is found does not depend on how many games are leased and stored at a time."""
+"""Tests that verdicts and ratings do not depend on how many games a worker takes at once."""
 
 import random
 from dataclasses import replace
@@ -17,8 +17,12 @@ from tests.support import TESTER, assert_sound, mock
 
 
 def play(games, result_of, *, slots=3, seed=0, leases=None):
-    """Let so many workers ask for chunks, and report them in a random order."""
-    lot, turns, held = random.Random(seed), [Turn() for _ in range(slots)], {}
+    """Let `slots` workers claim chunks of up to `games` games, and report them in random order.
+
+    `result_of` returns the `Report` for a match. Stop when no games are left, or after `leases`
+    chunks have been reported.
+    """
+    rng, turns, held = random.Random(seed), [Turn() for _ in range(slots)], {}
     claimant = replace(WORKER, games=games, slots=slots)
     while leases is None or (leases := leases - 1) >= 0:
         for number, turn in enumerate(turns):
@@ -26,18 +30,21 @@ def play(games, result_of, *, slots=3, seed=0, leases=None):
                 held[number] = matches
         if not held:
             return
-        matches = held.pop(lot.choice(list(held)))
+        matches = held.pop(rng.choice(list(held)))
         first, reports = matches[0], {match.pk: result_of(match) for match in matches}
         results.accept_all(first.run, reports, first.lease, first.worker)
         progress.advance(first.pool_id, first.run_id)
 
 
-def by_slot(match):
-    """The first engine scores 65%, and one game in five repeats another."""
-    lot = random.Random(match.slot)
+def report_by_slot(match):
+    """Return a report that depends only on the slot of `match`.
+
+    The first engine scores 65%, and one game in five gets moves that make it a repeat.
+    """
+    rng = random.Random(match.slot)
     first, second = ("black", "white") if match.slot % 2 else ("white", "black")
-    result = lot.choices([first, "draw", second], [5, 3, 2])[0]
-    pawn = 0 if lot.random() < 0.2 else match.slot
+    result = rng.choices([first, "draw", second], [5, 3, 2])[0]
+    pawn = 0 if rng.random() < 0.2 else match.slot
     return results.Report(result, f"1. e4 {result[0]}{pawn}a1")
 
 
@@ -45,7 +52,7 @@ def test_a_verdict_is_the_same_for_any_size_of_chunk_and_any_order(pool):
     found = set()
     for seed, games in enumerate((1, 6, 64)):
         pool("compare", "a", "b", "--sprt", 0, 30, "--detach")
-        play(games, by_slot, seed=seed)
+        play(games, report_by_slot, seed=seed)
         run = Run.objects.first()
         found.add((run.verdict, run.stage.counted, repr(run.stage.state)))
     [(verdict, counted, _)] = found
@@ -59,9 +66,10 @@ def new_pool(arena, name, engines):
         arena("register", f"{name}{id}", "--command", f"./{id}", "--pool", name)
 
 
-def by_place(match):
-    lot = random.Random(f"{match.batch.note.partition('wave')[2]} {match.ordinal}")
-    return results.Report(lot.choice(["white", "draw", "black"]))
+def report_by_place(match):
+    """Return a report that depends only on the wave of `match` and its place in that wave."""
+    rng = random.Random(f"{match.batch.note.partition('wave')[2]} {match.ordinal}")
+    return results.Report(rng.choice(["white", "draw", "black"]))
 
 
 @pytest.mark.parametrize(("engines", "slots"), [("ab", 1), ("ab", 3), ("abcd", 1)])
@@ -70,7 +78,7 @@ def test_waves_that_are_played_in_chunks_give_the_ratings_of_strict_waves(arena,
     def history(name, games, **how):
         new_pool(arena, name, engines)
         run = start(60, size=3, pool=name, **how)
-        play(games, by_place, slots=slots)
+        play(games, report_by_place, slots=slots)
         matches = Match.objects.filter(run=run).order_by("id")
         changes = RatingChange.objects.filter(batch__run=run).values_list("engine", "rating_after")
         return (
@@ -121,16 +129,18 @@ def test_paired_waves_keep_their_size_and_their_pairs(pool, command):
 )
 @pytest.mark.slow
 def test_sqlite_does_no_more_work_for_a_game_as_history_grows(pool, command, games):
-    """A statement that takes the wrong index goes through all of a run's games or batches."""
+    """A statement that uses the wrong index scans all of a run's games or batches."""
 
-    def level(match):
+    def even_report(match):
+        """Return a report that keeps the score even, so that an SPRT does not end."""
         return results.Report(("white", "white", "draw", "draw")[match.pk % 4], f"1. a{match.pk}")
 
     def steps():
+        """Play 12 chunks, and return how many hundreds of instructions SQLite executed."""
         counted = []
         database = connection.connection
         database.set_progress_handler(lambda: counted.append(1), 100)
-        play(games, level, slots=1, leases=12)
+        play(games, even_report, slots=1, leases=12)
         database.set_progress_handler(None, 0)
         return len(counted)
 
@@ -138,8 +148,8 @@ def test_sqlite_does_no_more_work_for_a_game_as_history_grows(pool, command, gam
     pool(*command, "--detach")
     steps()
     early = steps()
-    play(64, level, slots=1, leases=20)
-    play(games, level, slots=1, leases=64 // games)
+    play(64, even_report, slots=1, leases=20)
+    play(games, even_report, slots=1, leases=64 // games)
     assert Match.objects.count() > 1000
     assert steps() < 1.3 * early
 
@@ -169,7 +179,9 @@ def test_rating_to_an_error_plays_few_more_games_in_chunks(arena):
     def games_played(name, games):
         new_pool(arena, name, "abc")
         arena("rate", "--error", 40, "--jobs", 2, "--pool", name, "--detach")
-        play(games, lambda match: replace(by_place(match), record=f"1. a{match.pk}"), slots=2)
+        play(
+            games, lambda match: replace(report_by_place(match), record=f"1. a{match.pk}"), slots=2
+        )
         return Run.objects.first().played
 
     assert games_played("x", 64) < 1.25 * games_played("y", 1)

@@ -1,4 +1,4 @@
-"""A crosstable's intervals rest on the games that are evidence."""
+"""Tests which games count in a crosstable's scores and in its intervals."""
 
 import pytest
 
@@ -8,6 +8,7 @@ from tests.support import assert_sound
 
 
 def win_for_a(moves):
+    """Let engine a win the next match with `moves`, and return the match's ID."""
     match = take()
     result = "1-0" if match.white_id == "a" else "0-1"
     finish(match, "a", record=f'[Result "{result}"]\n\n{moves} {result}')
@@ -16,6 +17,7 @@ def win_for_a(moves):
 
 @pytest.fixture
 def duel(pool):
+    """Return the command runner for a pool in which only a and b are enabled."""
     pool("disable", "c")
     return pool
 

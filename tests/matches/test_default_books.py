@@ -1,4 +1,4 @@
-"""Tests of standard chess start from the unbalanced book, and rating games from the other."""
+"""Tests that chess tests default to the unbalanced book, and rating games to the balanced book."""
 
 import io
 import lzma
@@ -20,6 +20,7 @@ def chess_pool(trio):
 
 
 def start(arena, command):
+    """Run `command` with --detach, and return its run."""
     return Run.objects.get(pk=arena.json(*command.split(), "--detach")["run_id"])
 
 

@@ -1,3 +1,5 @@
+"""Tests the warning about open matches when an update disables an engine."""
+
 from arena.wording.remedies import word
 from matches.services.runs.aborting import update_engine
 from tests.support import TESTER

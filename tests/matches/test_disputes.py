@@ -1,10 +1,11 @@
-"""A Go engine cannot turn many of its losses into void games by disputing the dead stones."""
+"""Tests that a Go engine cannot void many of its losses by disputing the dead stones."""
 
 from matches.models import Run
 from tests.matches.play import finish, fresh, start, take
 
 
 def play(wins, disputes):
+    """Report `disputes` disputed games, each after `wins` valid games."""
     for _ in range(disputes):
         for _ in range(wins):
             finish(take(), "white")

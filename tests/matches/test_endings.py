@@ -1,4 +1,4 @@
-"""The changes of status that a run may make, and the events that endings write."""
+"""Tests which changes of status a run may make, and which events its ending logs."""
 
 from itertools import product
 
@@ -16,6 +16,7 @@ from registry.services.audit import Actor
 from tests.matches.play import finish, fresh, play_out, start, strength_tests, take
 from tests.support import TESTER
 
+# A run with each status may change to these statuses.
 ALLOWED = {
     "active": "active paused interrupted failed finished aborted",
     "paused": "active finished aborted",
@@ -27,6 +28,7 @@ ALLOWED = {
 
 
 def endings():
+    """Return the events that the arena logged by itself, as text and the oldest first."""
     return [str(event) for event in Event.objects.filter(actor="arena").order_by("id")]
 
 
@@ -100,9 +102,9 @@ def test_an_ending_that_is_rolled_back_leaves_no_event(pool):
 
 
 def test_endings_do_not_take_a_requests_idempotency_key(pool):
-    run, told = start(2), []
-    aborting.abort_run(run.pk, actor=Actor("script", "api", told.append))
-    assert told == [f"run {run.pk}"]
+    run, subjects = start(2), []
+    aborting.abort_run(run.pk, actor=Actor("script", "api", subjects.append))
+    assert subjects == [f"run {run.pk}"]
 
 
 def test_waves_stay_out_of_the_dashboards_recent_events(pool, admin_client):

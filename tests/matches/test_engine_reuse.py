@@ -1,4 +1,4 @@
-"""Every kind of run reuses engines as its own flag says, or else as its pool's does."""
+"""Tests that a run's flag for reusing engines overrides its pool's, in every kind of run."""
 
 from pathlib import Path
 

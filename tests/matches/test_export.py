@@ -1,4 +1,4 @@
-"""An export leaves out excluded games, and marks every other game that the fit does not use."""
+"""Tests that an export omits excluded games, and marks other games that the fit does not use."""
 
 import csv
 import io
@@ -14,7 +14,11 @@ from tests.matches.test_import_lists import MOVES, game
 
 @pytest.fixture
 def games(trio):
-    """Matches 1 to 5: a fitted game, its repeat, an excluded one, a slow one and an unrated one."""
+    """Return the command runner for a pool with five games.
+
+    In order, they are a game in the fit, a repeat of it, an excluded game, a game at a long time
+    control, and an unrated game.
+    """
     text = game("", 1, moves=MOVES) + game("", 2, moves=MOVES) + game("", 3) + game("7200", 4)
     Path("games.pgn").write_text(text)
     trio("import", "games.pgn")
@@ -25,7 +29,7 @@ def games(trio):
 
 
 def marks(text):
-    """As python-chess reads them."""
+    """Return the reason in each game's NotInFit tag, as python-chess reads the PGN `text`."""
     stream = io.StringIO(text)
     read = iter(lambda: chess.pgn.read_headers(stream), None)
     return [headers.get("NotInFit", "").partition(":")[0] for headers in read]
@@ -57,13 +61,14 @@ def test_fitted_gives_the_games_of_one_leaderboard(games):
 
 def test_a_marked_export_adds_nothing_when_it_is_read_back(games):
     Path("back.pgn").write_text(games("export", "--include-excluded").out)
-    said = games("import", "back.pgn").out
-    assert "Imported 0 games" in said
-    assert "1 game: marked as excluded" in said
+    output = games("import", "back.pgn").out
+    assert "Imported 0 games" in output
+    assert "1 game: marked as excluded" in output
 
 
 def test_fitted_names_each_player_as_the_leaderboard_does(trio):
-    # Rating tools know a player only by these tags, and so would split or join the wrong ones.
+    # Rating tools identify a player only by the White and Black tags, so other spellings there
+    # would split one player or join two.
     text = game("", 1, "Alder 1.0") + game("", 2, "alder 1.0") + game("", 3, "Alder dev", MOVES)
     Path("games.pgn").write_text(text)
     trio("import", "games.pgn", "--alias", "Alder dev=Alder 1.0")

@@ -1,4 +1,4 @@
-"""A test must be able to show something, and is labelled with what was played."""
+"""Tests that a strength test has sides that differ, and names the limits that they really use."""
 
 import pytest
 
@@ -35,6 +35,7 @@ def test_one_engine_may_be_measured_or_tested_with_other_settings(pool, flags):
 
 @pytest.fixture
 def limited(arena):
+    """Return the command runner for a pool whose engines a and b have depth limits of their own."""
     arena("pool", "update", "default", "--game", "chess", "--no-book")
     for id, depth in (("a", 1), ("b", 2)):
         arena("register", id, "--command", f"./{id}", "--depth", depth)
@@ -66,9 +67,9 @@ def test_a_limit_that_one_side_plays_is_taken(limited):
 def test_the_pools_limit_labels_no_test_in_which_nobody_plays_it(limited):
     started = limited("compare", "a", "b", "--games", 2, "--detach")
     play_out("a")
-    told = started.err + limited("watch", Run.objects.get().pk).out
-    assert "a at depth 1, b at depth 2" in told
-    assert "movetime" not in told
+    output = started.err + limited("watch", Run.objects.get().pk).out
+    assert "a at depth 1, b at depth 2" in output
+    assert "movetime" not in output
 
 
 @pytest.mark.parametrize("command", ["run --games 2", "tune a --games 2 --parameters listed"])
@@ -78,7 +79,7 @@ def test_the_pools_limit_labels_no_run_of_such_engines(limited, tmp_path, comman
 
 
 def play_with_repeats(arena, outcomes, *flags):
-    """`outcomes` has each game's winner and its moves."""
+    """Play a gate of a against b with `outcomes` of (winner, moves), and return its JSON."""
     arena("gate", "a", "--against", "b", "--games", len(outcomes), "--detach", *flags)
     for winner, moves in outcomes:
         match = take()

@@ -1,4 +1,4 @@
-"""Waves that are paired on demand, and work that does not grow with queues or long tests."""
+"""Tests that waves are paired on demand, and that a game's cost does not grow with the queue."""
 
 import re
 
@@ -15,7 +15,7 @@ from tests.matches.play import WORKER, finish, play_out, start, take, take_all
 from tests.support import assert_sound
 
 
-def statuses():
+def batch_statuses():
     return list(Batch.objects.order_by("id").values_list("status", flat=True))
 
 
@@ -25,9 +25,9 @@ def test_a_further_wave_is_paired_only_for_a_worker_that_would_wait(pool):
     finish(first)
     progress.advance_all()
     assert playing.has_work(WORKER)
-    assert statuses() == ["open"]
+    assert batch_statuses() == ["open"]
     take()
-    assert statuses() == ["open", "queued"]
+    assert batch_statuses() == ["open", "queued"]
     assert len(take_all()) == 2 * in_waves.MOST_QUEUED_WAVES - 1
     assert not playing.has_work(WORKER)
 
@@ -103,13 +103,13 @@ def test_a_long_fixed_gate_is_scheduled_in_parts_and_its_verdict_writes_no_match
 
 
 def test_pairing_among_many_reads_the_history_of_few():
-    class Watched(dict):
+    class RecordingHistory(dict):
         def get(self, pair, default):
             asked.add(pair[0])
             return default
 
     asked, players = set(), [pairing.Player(f"e{n}", n**1.1) for n in range(2000)]
-    games = pairing.plan(players, Watched(), 2)
+    games = pairing.plan(players, RecordingHistory(), 2)
     assert [{game.white, game.black} for game in games] == [{"e0", "e1"}, {"e2", "e3"}]
     assert len(asked) == 4
 

@@ -1,4 +1,4 @@
-"""A verdict that rests on forfeits, or on a new side that crashes, is no verdict."""
+"""Tests that a pass is withheld if it rests on forfeits, or if the new engine crashes."""
 
 import pytest
 
@@ -12,11 +12,18 @@ def forfeit(match, loser, termination="crash"):
 
 
 def play(arena, command, outcome, code):
-    """`outcome` gives a slot's winner, or the forfeiting engine and its termination."""
+    """Start the test `command`, play it, and return the output of `watch`, which exits with `code`.
+
+    `outcome` takes a slot. It returns the winner's ID or "draw", or a tuple of the engine that
+    forfeits and, optionally, the termination.
+    """
     run = arena.json(*command.split(), "--detach")["run_id"]
     while (match := take()) and match.run_id == run:
         found = outcome(match.slot)
-        finish(match, found) if isinstance(found, str) else forfeit(match, *found)
+        if isinstance(found, str):
+            finish(match, found)
+        else:
+            forfeit(match, *found)
     assert_sound()
     return arena("watch", run, "--json", code=code)
 

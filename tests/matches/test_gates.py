@@ -1,3 +1,5 @@
+"""Tests a gate's verdict, and its effects on the Elo and the title."""
+
 import random
 
 import pytest
@@ -8,11 +10,12 @@ from tests.matches.play import finish, play_out, strength_tests, take, take_all
 from tests.support import assert_sound
 
 
-def gate(arena, *flags):
+def start_gate(arena, *flags):
+    """Start a detached gate of a against b, without rating games after it, and return its JSON."""
     return arena.json("gate", "a", "--against", "b", "--detach", "--no-rating-games", *flags)
 
 
-def latest(arena):
+def latest_gate(arena):
     return arena.json("gates")[0]
 
 
@@ -22,7 +25,7 @@ def test_the_specs_example_is_promoted_at_1508(pool):
     for match, winner in zip(pool.json("pending"), ["a", "a", "draw", "a", "b", "a"], strict=True):
         pool.win(match, winner)
     assert (
-        latest(pool).items()
+        latest_gate(pool).items()
         >= {
             "candidate": "a",
             "champion": "b",
@@ -47,7 +50,7 @@ def test_the_specs_example_is_promoted_at_1508(pool):
 @pytest.mark.parametrize(("draws", "verdict", "code"), [(0, "rejected", 3), (1, "promoted", 0)])
 @pytest.mark.slow
 def test_220_of_400_fails_and_half_a_point_more_passes(pool, draws, verdict, code):
-    started = gate(pool)
+    started = start_gate(pool)
     for winner in ["a"] * 220 + ["draw"] * draws + ["b"] * (180 - draws):
         finish(take(), winner)
     assert pool("watch", started["run_id"], "--json", code=code).json["verdict"] == verdict
@@ -62,13 +65,13 @@ def test_the_verdict_is_the_same_in_any_order_of_arrival(pool, flags):
     outcomes = random.Random(1).choices(["a", "draw", "b"], [6, 2, 2], k=2000)
     seen = set()
     for seed in range(4):
-        gate(pool, "--again", *flags)
-        lot, playing = random.Random(seed), []
+        start_gate(pool, "--again", *flags)
+        rng, playing = random.Random(seed), []
         while not strength_tests().first().verdict:
             playing += filter(None, [take() for _ in range(6 - len(playing))])
-            match = playing.pop(lot.randrange(len(playing)) if seed else 0)
+            match = playing.pop(rng.randrange(len(playing)) if seed else 0)
             finish(match, outcomes[match.slot])
-        found = latest(pool)
+        found = latest_gate(pool)
         seen.add(repr([found[key] for key in ("verdict", "games", "pentanomial", "llr")]))
     assert len(seen) == 1
     assert (found["verdict"], found["games"] < 100) == ("promoted", True)
@@ -76,14 +79,14 @@ def test_the_verdict_is_the_same_in_any_order_of_arrival(pool, flags):
 
 
 def test_a_void_or_aborted_game_is_replaced_with_the_same_opening_and_colours(pool):
-    gate(pool, "--games", 4, "-m", "1. e4\n1. d4\n1. c4")
+    start_gate(pool, "--games", 4, "-m", "1. e4\n1. d4\n1. c4")
     first, second, third, _ = games = take_all()
     assert (first.opening == second.opening != third.opening) and first.white_id != second.white_id  # noqa: PT018
     finish(first, "b")
     finish(second, "b")
     finish(third, "void")
     pool("abort", "match", first.pk)
-    assert latest(pool)["games"] == 0
+    assert latest_gate(pool)["games"] == 0
     assert {(m.slot, m.white_id, m.opening) for m in take_all()} == {
         (m.slot, m.white_id, m.opening) for m in games[::2]
     }
@@ -92,10 +95,10 @@ def test_a_void_or_aborted_game_is_replaced_with_the_same_opening_and_colours(po
 
 @pytest.mark.parametrize("command", ["abort batch", "abort engine b", "disable a --abort-open"])
 def test_an_aborted_gate_changes_nothing(pool, command):
-    gate(pool, "--games", 4)
+    start_gate(pool, "--games", 4)
     finish(take(), "a")
     pool(*command.split())
-    assert (latest(pool)["verdict"], latest(pool)["status"]) == (None, "aborted")
+    assert (latest_gate(pool)["verdict"], latest_gate(pool)["status"]) == (None, "aborted")
     assert set(pool.ratings().values()) == {1500}
     assert not Match.objects.exclude(status="aborted")
 
@@ -105,26 +108,26 @@ def test_the_title_moves_only_if_the_opponent_still_holds_it(pool):
     pool("gate", "a", "--games", 2, "--detach")
     pool("pool", "update", "default", "--champion", "c")
     play_out("a")
-    assert "does not move: c holds it" in latest(pool)["reason"]
+    assert "does not move: c holds it" in latest_gate(pool)["reason"]
     pool("gate", "a", "--games", 2, "--detach")
     play_out("a")
     assert list(Reign.objects.values_list("engine", flat=True)) == ["b", "c", "a"]
 
 
 def test_a_gate_holds_no_rated_lock(pool):
-    gate(pool, "--games", 2)
+    start_gate(pool, "--games", 2)
     assert len(pool.schedule(1)) == 1
 
 
 def test_an_sprt_at_its_game_limit_is_inconclusive_and_moves_no_rating(pool):
-    started = gate(pool, "--sprt", 0, 5, "--games", 12, "--model", "normalized")
+    started = start_gate(pool, "--sprt", 0, 5, "--games", 12, "--model", "normalized")
     play_out("a")
     assert "normalized Elo" in pool("watch", started["run_id"], code=4).out
     assert pool.ratings()["a"] == 1500
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         ("a --against a", "against itself"),
         ("t --against a", "training engine"),
@@ -139,9 +142,9 @@ def test_an_sprt_at_its_game_limit_is_inconclusive_and_moves_no_rating(pool):
         ("a --against b --alpha 0.1", "belong to an SPRT"),
     ],
 )
-def test_a_bad_gate_is_refused_before_anything_is_scheduled(pool, flags, said):
+def test_a_bad_gate_is_refused_before_anything_is_scheduled(pool, flags, message):
     pool("register", "t", "--command", "t", "--training")
-    assert said in pool.refused("gate", *flags.split())
+    assert message in pool.refused("gate", *flags.split())
     assert not Match.objects.exists()
 
 
@@ -153,16 +156,19 @@ def test_the_calculator_gives_fishtests_figures(arena):
 
 
 def test_a_slot_that_keeps_voiding_fails_the_gate(pool):
-    gate(pool, "--sprt", 0, 5)
+    start_gate(pool, "--sprt", 0, 5)
     while match := take():
         finish(match, "void" if match.slot == 0 else "a")
-    assert (latest(pool)["status"], Match.objects.filter(status="void").count()) == ("failed", 3)
+    assert (latest_gate(pool)["status"], Match.objects.filter(status="void").count()) == (
+        "failed",
+        3,
+    )
 
 
 def test_a_manual_gate_that_failed_goes_back_to_its_controllers(pool):
     pool("gate", "a", "--against", "b", "--manual")
-    said = [pool.win(match, "void").out for match in pool.json("pending")[:3]]
-    assert "could not go on" in said[-1]
+    output = [pool.win(match, "void").out for match in pool.json("pending")[:3]]
+    assert "could not go on" in output[-1]
     pool("resume", "--detach")
-    assert (latest(pool)["status"], take()) == ("active", None)
+    assert (latest_gate(pool)["status"], take()) == ("active", None)
     assert "movetime" not in pool.json("pool", "list")[0]["conditions"]

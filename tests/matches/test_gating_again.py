@@ -1,4 +1,4 @@
-"""Asking for a gate that is running or decided gives that gate."""
+"""Tests that repeating a `gate` command returns the running or decided gate, not a new one."""
 
 import pytest
 
@@ -11,6 +11,7 @@ from tests.support import assert_sound
 
 
 def gate(arena, *flags, code=0):
+    """Run a detached `gate` command, which must exit with `code`, and return its JSON."""
     arguments = ("gate", *flags, "--no-rating-games", "--detach", "--json")
     return arena(*arguments, code=code).json
 

@@ -1,3 +1,5 @@
+"""Tests importing PGN files and the database of the old tool, 5dchess_engine's `elo.py`."""
+
 import gzip
 import shutil
 import sqlite3
@@ -13,7 +15,8 @@ from tests.support import assert_sound
 
 
 @pytest.fixture
-def old(tmp_path):
+def old_database(tmp_path):
+    """Return the path of a copy of the old tool's database, which the test may change."""
     return shutil.copy(DATA / "elo-matchmaker.sqlite3", tmp_path / "old.sqlite3")
 
 
@@ -22,63 +25,63 @@ def sql(path, statement):
         return database.execute(statement).fetchall()
 
 
-def test_the_leaderboard_agrees_with_the_old_tools(arena, old):
-    before = old.read_bytes()
-    arena("import", old)
+def test_the_leaderboard_agrees_with_the_old_tools(arena, old_database):
+    before = old_database.read_bytes()
+    arena("import", old_database)
     expected = recorded("elo-matchmaker.leaderboard.json")
     found = arena.json("leaderboard", "--include-training", "--sort", "elo")
     assert [{key: row[key] for key in expected[0]} for row in found] == expected
-    assert old.read_bytes() == before
+    assert old_database.read_bytes() == before
     assert_sound()
 
 
-def test_ids_records_lineage_and_paths_come_along(arena, old, tmp_path):
+def test_ids_records_lineage_and_paths_come_along(arena, old_database, tmp_path):
     (tmp_path / "checkout").mkdir()
-    arena("import", old, "--workdir", "checkout")
+    arena("import", old_database, "--workdir", "checkout")
     keys = ("id", "batch_id", "status", "result", "pgn", "white_delta", "reported_at")
     history = [tuple(m[key] for key in keys) for m in arena.json("history", "--limit", 99)]
-    assert history == sql(old, f"SELECT {', '.join(keys)} FROM matches ORDER BY id DESC")
+    assert history == sql(old_database, f"SELECT {', '.join(keys)} FROM matches ORDER BY id DESC")
     v1, v2 = Engine.objects.filter(pk__startswith="linear")
     assert (v2.parent, v2.workdir) == (v1, str(tmp_path / "checkout"))
     assert v1.artifacts.get().path == str(tmp_path / "checkout/weights/v1.bin")
 
 
-def test_the_open_batch_is_finished_here_and_numbers_go_on(arena, old):
-    arena("import", old)
+def test_the_open_batch_is_finished_here_and_numbers_go_on(arena, old_database):
+    arena("import", old_database)
     arena("report", 29, "white")
     arena("report", 30, "black")
-    # 2.5 of 3 for linear-v2, expected 0.76932 a game.
+    # linear-v2 scores 2.5 of 3, and its expected score is 0.76932 a game.
     assert arena.ratings()["linear-v2"] == pytest.approx(
         1586.9501 + 32 * (2.5 - 3 * 0.76932), abs=0.01
     )
     assert arena.schedule(1, "--unrated")[0].items() >= {"match_id": 31, "batch_id": 16}.items()
-    assert "Nothing was added" in arena("import", old).out
+    assert "Nothing was added" in arena("import", old_database).out
     assert_sound()
 
 
-def test_an_arena_with_history_renumbers(trio, old):
+def test_an_arena_with_history_renumbers(trio, old_database):
     trio.win(trio.schedule(1)[0], "draw")
-    assert "new numbers" in trio("import", old).out
+    assert "new numbers" in trio("import", old_database).out
     assert Match.objects.count() == 31
     assert_sound()
 
 
-def test_a_clash_of_ids_is_refused_before_anything_is_written(arena, old):
+def test_a_clash_of_ids_is_refused_before_anything_is_written(arena, old_database):
     arena("register", "monkey", "--command", "x")
-    assert "monkey" in arena.refused("import", old)
+    assert "monkey" in arena.refused("import", old_database)
     assert (Engine.objects.count(), Batch.objects.count()) == (1, 0)
 
 
-def test_a_hand_edited_rating_is_kept_exactly(arena, old):
-    sql(old, "UPDATE engines SET rating = 2000 WHERE id = 'mcts'")
-    arena("import", old)
+def test_a_hand_edited_rating_is_kept_exactly(arena, old_database):
+    sql(old_database, "UPDATE engines SET rating = 2000 WHERE id = 'mcts'")
+    arena("import", old_database)
     assert arena.ratings()["mcts"] == 2000
     assert_sound()
 
 
-def test_a_damaged_database_imports_nothing(arena, old):
-    old.write_bytes(old.read_bytes()[:30_000])
-    assert "damaged" in arena.refused("import", old)
+def test_a_damaged_database_imports_nothing(arena, old_database):
+    old_database.write_bytes(old_database.read_bytes()[:30_000])
+    assert "damaged" in arena.refused("import", old_database)
     assert not Engine.objects.exists()
 
 
@@ -90,21 +93,25 @@ def game(white="Deep Blue", black="b", result="1-0", moves="", round=1):
 
 
 @pytest.fixture
-def bring(arena, tmp_path):
-    def bring(content, code=0):
+def import_games(arena, tmp_path):
+    """Return a function that imports text or bytes as a file, and returns the command's output."""
+
+    def import_games(content, code=0):
         (tmp_path / "games").write_bytes(
             content if isinstance(content, bytes) else content.encode()
         )
         done = arena("import", "games", code=code)
         return done.out + done.err
 
-    return bring
+    return import_games
 
 
-def test_pgn_games_feed_the_fit_and_the_tallies_but_not_elo(arena, bring):
-    said = bring(game() * 3 + game(result="*") + game(white="?") + game(white="b") + game("x", "y"))
-    assert "Imported 4 games and 4 new players" in said
-    assert "Skipped 1 game: unfinished" in said
+def test_pgn_games_feed_the_fit_and_the_tallies_but_not_elo(arena, import_games):
+    output = import_games(
+        game() * 3 + game(result="*") + game(white="?") + game(white="b") + game("x", "y")
+    )
+    assert "Imported 4 games and 4 new players" in output
+    assert "Skipped 1 game: unfinished" in output
     top = arena.json("leaderboard", "--sort", "fitted")
     found = next(row for row in top if row["id"] == "Deep-Blue")
     assert (
@@ -117,25 +124,25 @@ def test_pgn_games_feed_the_fit_and_the_tallies_but_not_elo(arena, bring):
     assert_sound()
 
 
-def test_a_file_adds_each_game_once_however_it_is_packed_or_has_grown(bring, monkeypatch):
+def test_a_file_adds_each_game_once_however_it_is_packed_or_has_grown(import_games, monkeypatch):
     monkeypatch.setattr(pgn_file, "GAMES_PER_WRITE", 2)
     first = game() * 3
-    bring(first)
-    assert "Imported 0 games" in bring(gzip.compress(first.replace("\n", "\r\n").encode()))
-    assert "Imported 2 games" in bring(first + game() * 2)
+    import_games(first)
+    assert "Imported 0 games" in import_games(gzip.compress(first.replace("\n", "\r\n").encode()))
+    assert "Imported 2 games" in import_games(first + game() * 2)
 
 
-def test_result_only_games_of_another_file_are_not_mistaken_for_known_ones(bring):
-    bring(game(round="?") + game(result="0-1"))
-    assert "Imported 2 games" in bring(game(round="?") + game(result="1/2-1/2"))
+def test_result_only_games_of_another_file_are_not_mistaken_for_known_ones(import_games):
+    import_games(game(round="?") + game(result="0-1"))
+    assert "Imported 2 games" in import_games(game(round="?") + game(result="1/2-1/2"))
 
 
-def test_results_with_a_round_are_recognized_in_any_file(bring):
-    bring(game(round=2) * 2)
-    assert "Imported 2 games" in bring(game(round=1) + game(round=2) * 3)
+def test_results_with_a_round_are_recognized_in_any_file(import_games):
+    import_games(game(round=2) * 2)
+    assert "Imported 2 games" in import_games(game(round=1) + game(round=2) * 3)
 
 
-def test_our_own_export_adds_nothing(trio, bring, tmp_path):
+def test_our_own_export_adds_nothing(trio, import_games, tmp_path):
     trio("update", "a", "--name", "Another name")
     (tmp_path / "g.pgn").write_text("1. e4 e5 * {adjourned}")
     first, second = trio.schedule(2, "--engine", "a")
@@ -143,18 +150,18 @@ def test_our_own_export_adds_nothing(trio, bring, tmp_path):
     trio.win(second, "draw")
     exported = trio("export").out
     assert "1. e4 e5  {adjourned}" in exported
-    assert "Skipped 2 games: exported from this pool" in bring(exported)
+    assert "Skipped 2 games: exported from this pool" in import_games(exported)
     assert Engine.objects.count() == 3
 
 
-def test_games_with_moves_are_recognized_in_any_file(bring):
+def test_games_with_moves_are_recognized_in_any_file(import_games):
     one, two = game(moves="1. e4"), game(moves="1. d4", round=2)
-    bring(two)
-    assert "Imported 1 game " in bring(one + two)
+    import_games(two)
+    assert "Imported 1 game " in import_games(one + two)
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         (game() + game(moves="1. e4 {cut off") + game(), "line 13: a comment"),
         (game() + game().replace(" 1-0\n", " 0-1\n"), "line 8: the Result tag"),
@@ -164,6 +171,6 @@ def test_games_with_moves_are_recognized_in_any_file(bring):
         ("id,result\n1,white\n", "no PGN games"),
     ],
 )
-def test_a_broken_pgn_imports_nothing(bring, content, said):
-    assert said in bring(content, code=1)
+def test_a_broken_pgn_imports_nothing(import_games, content, message):
+    assert message in import_games(content, code=1)
     assert not Engine.objects.exists()

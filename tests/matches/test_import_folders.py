@@ -1,4 +1,4 @@
-"""Importing several files as one run, and the files that a keeper has written for Ordo."""
+"""Tests importing several files as one run, and reading Ordo's files of anchors and aliases."""
 
 import gzip
 import io
@@ -11,9 +11,10 @@ from matches.models import Match, Run
 from registry.errors import InvalidError
 from registry.formats import ordo
 from registry.models import Engine, Pool
-from tests.matches.pgn_games import MOVES, board, game, match, write
+from tests.matches.pgn_games import MOVES, game, leaderboard, match, write
 from tests.support import assert_sound
 
+# A bare result has no moves, date or round by which an import could recognize it.
 BARE = '[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1-0\n\n'
 
 
@@ -23,10 +24,10 @@ def test_files_and_folders_are_one_run_with_each_game_once(arena):
     write("in/deep/two.PGN", stub, shared)
     write("in/notes.txt", "not a game")
     Path("in/three.pgn.gz").write_bytes(gzip.compress(game("c", "b").encode()))
-    said = arena("import", "in", write("named.txt", game("d", "a")), "in/one.pgn").out
-    assert "Imported 5 games and 4 new players from 4 files" in said
-    assert "Skipped 2 games: imported before" in said
-    assert "Not read from the folders: in/notes.txt" in said
+    output = arena("import", "in", write("named.txt", game("d", "a")), "in/one.pgn").out
+    assert "Imported 5 games and 4 new players from 4 files" in output
+    assert "Skipped 2 games: imported before" in output
+    assert "Not read from the folders: in/notes.txt" in output
     assert_sound()
     arena("abort", "run", Run.objects.get().pk, "--reason", "wrong")
     assert not Engine.objects.exists()
@@ -38,15 +39,15 @@ def test_bare_results_of_a_file_and_its_grown_copy_count_once(arena):
 
 
 def test_a_bad_file_is_left_out_whole_and_added_once_it_is_corrected(arena):
-    sound = match("x", "y", 40, 0, 0)
+    good_games = match("x", "y", 40, 0, 0)
     write("in/1.pgn", game("a", "b"))
-    write("in/2.pgn", sound, game("x", "y").replace("\n 1-0", "\n 0-1"))
+    write("in/2.pgn", good_games, game("x", "y").replace("\n 1-0", "\n 0-1"))
     write("in/3.pgn", game("b", "c"))
     done = arena("import", "in", "missing.pgn", code=1)
     assert "in/2.pgn: line 641" in done.err
     assert "Cannot read missing.pgn" in done.err
-    assert (Match.objects.count(), set(board(arena))) == (2, {"a", "b", "c"})
-    write("in/2.pgn", sound)
+    assert (Match.objects.count(), set(leaderboard(arena))) == (2, {"a", "b", "c"})
+    write("in/2.pgn", good_games)
     assert "Imported 80 games" in arena("import", "in").out
 
 
@@ -54,13 +55,13 @@ def test_a_bad_file_is_left_out_whole_and_added_once_it_is_corrected(arena):
 def test_a_file_with_a_bad_name_is_left_out_alone(arena, name):
     files = write("good.pgn", game("a", "b")), write("bad.pgn", game("c", name))
     assert "bad.pgn line 1" in arena("import", *files, code=1).err
-    assert set(board(arena)) == {"a", "b"}
+    assert set(leaderboard(arena)) == {"a", "b"}
 
 
 def test_an_alias_mends_a_damaged_name(arena):
     files = write("good.pgn", game("a", "b")), write("bad.pgn", game("c", "Al\ufffdder"))
     arena("import", *files, "--alias", "Al\ufffdder=Alder")
-    assert set(board(arena)) == {"a", "b", "c", "Alder"}
+    assert set(leaderboard(arena)) == {"a", "b", "c", "Alder"}
 
 
 def test_two_lists_can_have_the_same_players(arena):
@@ -76,7 +77,7 @@ def test_two_lists_can_have_the_same_players(arena):
     assert "1 game and 0 new players" in arena("import", later, "--pool", "quick").out
     arena(*anchor)
     assert Pool.objects.get(name="quick").anchors == [["Alder-1.0~2", 2350], ["Birch~2", 2000]]
-    # Without --pool, known players most likely mean that it was forgotten.
+    # If the players are known in another pool, the user has probably forgotten --pool.
     assert "is an engine of pool slow" in arena.refused("import", later)
     assert_sound()
 
@@ -85,12 +86,12 @@ def test_aliases_are_remembered_until_they_are_forgotten(arena):
     write("names.csv", '"Alder 1.0", "Alder v1" ,"Alder, the first"\r\n\r\nBirch 2,Birch II\r\n')
     arena("import", write("1.pgn", game("Alder v1", "Cedar")), "--aliases", "names.csv")
     arena("import", write("2.pgn", game("Alder, the first", "Birch II")))
-    assert set(board(arena)) == {"Alder-1.0", "Birch-2", "Cedar"}
+    assert set(leaderboard(arena)) == {"Alder-1.0", "Birch-2", "Cedar"}
     assert "circle" in arena.refused("import", "2.pgn", "--alias", "Birch 2=Birch II")
     left = arena.json("aliases", "--forget", "birch ii")["aliases"]
     assert left == {"Alder v1": "Alder 1.0", "Alder, the first": "Alder 1.0"}
     arena("import", write("3.pgn", game("Cedar", "Birch II")))
-    assert "Birch-II" in board(arena)
+    assert "Birch-II" in leaderboard(arena)
 
 
 def test_undoing_an_import_takes_its_aliases_back(arena):

@@ -1,4 +1,4 @@
-"""Imported games count in the rating list of their own time control and board."""
+"""Tests that imported games count in the rating list of their own time control and board."""
 
 from functools import cache
 from importlib import import_module
@@ -18,18 +18,21 @@ OLD_BOARD = "Very Small - Open"
 
 
 def game(clock, round=1, white="a", moves=""):
+    """Return the PGN of a win by `white` over b, with the TimeControl `clock`. Omit empty tags."""
     tags = {"Round": round, "White": white, "Black": "b", "Result": "1-0", "TimeControl": clock}
     header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items() if value)
     return f"{header}\n{moves} 1-0\n\n"
 
 
 @pytest.fixture
-def bring(arena):
-    def bring(text, *flags):
+def import_games(arena):
+    """Return a function that imports PGN text with further flags, and returns the output."""
+
+    def import_games(text, *flags):
         Path("games.pgn").write_text(text)
         return arena("import", "games.pgn", *flags).out
 
-    return bring
+    return import_games
 
 
 @cache
@@ -38,7 +41,10 @@ def models_before_scoresheets():
 
 
 def migrate():
-    """Run the migration that files games. When it runs, imported games are still in batches."""
+    """Run the data migrations that sort imported games into rating lists and count them.
+
+    The first of them expects imported games to be in a batch, so a temporary batch is made.
+    """
     imported = Match.objects.filter(kind="imported")
     batch = Batch.objects.create(pool=Pool.objects.first(), kind="import", rated=False, k_factor=0)
     imported.update(batch=batch)
@@ -53,6 +59,7 @@ def migrate():
 
 
 def fitted_games(arena, *flags):
+    """Return the number of games in the rating list that `flags` select."""
     return sum(row["fitted_games"] for row in arena.json("leaderboard", *flags)) // 2
 
 
@@ -88,12 +95,12 @@ def test_each_side_may_have_its_own_tag():
     assert limit("60+1", "30") == limit("30", "60+1") == ("tc", "30_vs_60+1")
 
 
-def test_games_go_to_the_list_of_their_tag_and_the_summary_names_the_lists(arena, bring):
+def test_games_go_to_the_list_of_their_tag_and_the_summary_names_the_lists(arena, import_games):
     arena("pool", "update", "default", "--tc", "10+0.1", "--max-actions", 300)
     clocks = ["10.0+0.1", "?", *["7200+10"] * 3, *["40/7200:3600"] * 4, *["-"] * 5, "2/move"]
-    said = bring("".join(game(clock, round) for round, clock in enumerate(clocks, 1)))
-    assert "--tc 7200+10 --max-actions 300 (3 games)" in said
-    assert "--one-list" in said
+    output = import_games("".join(game(clock, round) for round, clock in enumerate(clocks, 1)))
+    assert "--tc 7200+10 --max-actions 300 (3 games)" in output
+    assert "--one-list" in output
     assert fitted_games(arena) == 2
     for tc, games in {"120:00+10": 3, "40/7200:3600": 4, "none": 5}.items():
         assert fitted_games(arena, "--tc", tc) == games
@@ -101,16 +108,16 @@ def test_games_go_to_the_list_of_their_tag_and_the_summary_names_the_lists(arena
     assert_sound()
 
 
-def test_one_list_pools_the_games_also_of_a_file_that_was_imported_without_it(arena, bring):
+def test_one_list_pools_the_games_also_of_a_file_that_was_imported_without_it(arena, import_games):
     text = game("61.2+0.6", 1) + game("58+0.58", 2, moves=MOVES) + game("59+0.59", 3, moves=MOVES)
-    assert "3 rating lists" in bring(text)
-    assert "Moved 3 games" in bring(text, "--one-list")
-    # The two long games are the same, and now in one list.
+    assert "3 rating lists" in import_games(text)
+    assert "Moved 3 games" in import_games(text, "--one-list")
+    # The two games with moves are now in one list, where the second is a repeat of the first.
     assert fitted_games(arena, "--movetime", 1000) == 2
-    assert "Moved" not in bring(text + game("60+0.6", 4), "--one-list")
+    assert "Moved" not in import_games(text + game("60+0.6", 4), "--one-list")
     assert fitted_games(arena) == 3
     assert_sound()
-    assert "Moved 3 games" in bring(text)
+    assert "Moved 3 games" in import_games(text)
     assert fitted_games(arena, "--tc", "59+0.59") == 1
     assert_sound()
 
@@ -125,7 +132,7 @@ def test_the_old_tools_games_are_under_their_board_at_the_pools_limit(arena):
     assert_sound()
 
 
-def test_the_migration_files_games_as_an_import_does_now(arena, bring):
+def test_the_migration_files_games_as_an_import_does_now(arena, import_games):
     def stored():
         return list(Match.objects.order_by("pk").values_list("rating_list", "evidence"))
 
@@ -133,10 +140,10 @@ def test_the_migration_files_games_as_an_import_does_now(arena, bring):
     arena("pool", "create", "5d")
     clocks = ["10+0.1", "", "60", "60", "-", "1/move"]
     text = "".join(game(clock, n, moves=MOVES) for n, clock in enumerate(clocks, 1))
-    bring(text, "--pool", "default")
+    import_games(text, "--pool", "default")
     expected = stored()
     assert [evidence for _, evidence in expected] == [True, False, True, False, True, True]
-    bring(text, "--pool", "default", "--one-list")
+    import_games(text, "--pool", "default", "--one-list")
     arena("import", DATA / "elo-matchmaker.sqlite3", "--pool", "5d", "--one-list")
     assert {key for key, _ in stored()} == {""}
 
@@ -145,25 +152,25 @@ def test_the_migration_files_games_as_an_import_does_now(arena, bring):
     assert fitted_games(arena, "--pool", "5d", "--board", OLD_BOARD) > 0
 
 
-def test_a_new_alias_reports_no_join_of_games_that_are_stored(arena, bring):
+def test_a_new_alias_reports_no_join_of_games_that_are_stored(arena, import_games):
     text = game("", 1, "Alder 1.0") + game("", 2, "Alder dev")
-    bring(text)
-    said = bring(text, "--alias", "Alder dev=Alder 1.0")
-    assert "Joined" not in said
-    assert "player Alder-dev has already are not joined with Alder-1.0" in said
-    said = bring(text + game("", 3, "Alder dev"), "--alias", "Alder dev=Alder 1.0")
-    assert 'The new games of "Alder dev" count for player Alder-1.0' in said
-    assert "Joined" not in said
-    assert "are not joined" in said
+    import_games(text)
+    output = import_games(text, "--alias", "Alder dev=Alder 1.0")
+    assert "Joined" not in output
+    assert "player Alder-dev has already are not joined with Alder-1.0" in output
+    output = import_games(text + game("", 3, "Alder dev"), "--alias", "Alder dev=Alder 1.0")
+    assert 'The new games of "Alder dev" count for player Alder-1.0' in output
+    assert "Joined" not in output
+    assert "are not joined" in output
 
 
-def test_a_new_alias_between_two_opponents_reports_no_join(bring):
-    bring(game(""))
-    said = bring(game(""), "--alias", "a=b")
-    assert ("Joined" in said, "are not joined" in said) == (False, True)
+def test_a_new_alias_between_two_opponents_reports_no_join(import_games):
+    import_games(game(""))
+    output = import_games(game(""), "--alias", "a=b")
+    assert ("Joined" in output, "are not joined" in output) == (False, True)
 
 
-def test_the_same_alias_again_is_no_news(bring):
+def test_the_same_alias_again_is_no_news(import_games):
     text = game("", 1, "Alder 1.0") + game("", 2, "Alder dev")
-    assert "Joined" in bring(text, "--alias", "Alder dev=Alder 1.0")
-    assert "joined" not in bring(text, "--alias", "Alder dev=Alder 1.0").lower()
+    assert "Joined" in import_games(text, "--alias", "Alder dev=Alder 1.0")
+    assert "joined" not in import_games(text, "--alias", "Alder dev=Alder 1.0").lower()

@@ -1,3 +1,5 @@
+"""Tests who may claim a match, and what happens when a lease lapses or is released."""
+
 import pytest
 
 from matches.models import Match
@@ -101,7 +103,7 @@ def test_runs_share_standing_workers(pool):
 
 
 def test_several_games_are_given_back_under_their_pools_lock(pool, monkeypatch):
-    """Without it, PostgreSQL may lock them in another order than a `stop` does, and deadlock."""
+    """Without the lock, PostgreSQL may lock rows in another order than `stop`, and deadlock."""
     start(4, size=4)
     ids, locked = [take(Claimant("w", token="t" * 32)).pk for _ in range(3)], []
     monkeypatch.setattr(type(Pool.objects), "lock", lambda _self, pool_id: locked.append(pool_id))

@@ -1,3 +1,5 @@
+"""Tests scheduling, reporting and finalizing games by hand, through the commands."""
+
 from collections import Counter
 
 import pytest
@@ -91,9 +93,11 @@ def test_the_rated_lock_names_the_way_out_and_spares_unrated_batches(trio):
     first, _ = trio.schedule(2)
     trio.win(first, "draw")
     batch = first["batch_id"]
-    said = f"Rated batch {batch} is still open (1 of 2 games left). Finish it with `resume {batch}`"
-    assert said in trio.refused("schedule", 1)
-    assert said in trio.refused("run", "--games", 1)
+    message = (
+        f"Rated batch {batch} is still open (1 of 2 games left). Finish it with `resume {batch}`"
+    )
+    assert message in trio.refused("schedule", 1)
+    assert message in trio.refused("run", "--games", 1)
     trio.schedule(1, "--unrated")
     trio.schedule(1, "--unrated")
 
@@ -151,10 +155,10 @@ def test_a_record_past_the_limit_is_refused(trio, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flags", "k", "said"), [([], 8, "K is lowered"), (["--k-factor", 32], 32, "diverge")]
+    ("flags", "k", "message"), [([], 8, "K is lowered"), (["--k-factor", 32], 32, "diverge")]
 )
-def test_a_large_batch_lowers_k_or_warns(trio, flags, k, said):
-    assert said in trio("schedule", 64, "--engine", "a", *flags).err
+def test_a_large_batch_lowers_k_or_warns(trio, flags, k, message):
+    assert message in trio("schedule", 64, "--engine", "a", *flags).err
     assert Batch.objects.get().k_factor == k
 
 

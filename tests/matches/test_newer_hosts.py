@@ -1,4 +1,4 @@
-"""What a newer release stored is neither refused nor lost."""
+"""Tests that conditions and kinds of run which a newer release stored are not refused or lost."""
 
 import json
 
@@ -8,6 +8,7 @@ from matches.services.runs import kinds, progress
 from registry.models import Pool
 from tests.matches.play import finish, fresh, start, take
 
+# This release does not know the condition `ponder`.
 NEWER = {"movetime": 50, "no_book": True, "ponder": True}
 
 

@@ -1,4 +1,4 @@
-"""Whoever goes on with the old tool's games keeps one rating list for each board."""
+"""Tests that games reported after an import from the old tool count in their 5D board's list."""
 
 from itertools import permutations
 from pathlib import Path
@@ -12,18 +12,20 @@ from tests.matches.test_import_lists import OLD_BOARD, fitted_games, migrate
 from tests.recorded import DATA
 from tests.support import assert_sound
 
-# It has 22 rated games on the small board. Its open batch has a draw without a record, a void
-# game, and the matches 29 and 30 still to play.
+# This database has 22 rated games on the small board. Its open batch has a draw without a record, a
+# void game, and the matches 29 and 30 still to play.
 OLD_DATABASE = DATA / "elo-matchmaker.sqlite3"
 STANDARD = "Standard - Turn Zero"
 
 
-def record(board):
+def record_flags(board):
+    """Write a 5D record of a game on `board`, and return the flags that attach it to a report."""
     Path("game.5dpgn").write_text(f'[Board "{board}"]\n\n1. a3 / d2\n')
     return "--pgn", "game.5dpgn"
 
 
 def games_by_board(arena):
+    """Return the numbers of games in the lists of the small board and of the standard board."""
     return [fitted_games(arena, "--board", board) for board in (OLD_BOARD, STANDARD)]
 
 
@@ -41,17 +43,17 @@ def test_a_record_names_the_board_also_when_it_comes_after_the_result(arena, fin
     arena("import", OLD_DATABASE)
     arena("report", 29, "white")
     if finalized:
-        arena("report", 30, "white", *record(STANDARD))
-    arena("report", 29, "white", *record(STANDARD))
-    arena("report", 30, "white", *record(STANDARD))
+        arena("report", 30, "white", *record_flags(STANDARD))
+    arena("report", 29, "white", *record_flags(STANDARD))
+    arena("report", 30, "white", *record_flags(STANDARD))
     assert games_by_board(arena) == [23, 2]
     assert_sound()
 
 
 def test_a_corrected_record_takes_its_game_to_its_board(arena):
     arena("import", OLD_DATABASE)
-    arena("report", 29, "white", *record(OLD_BOARD))
-    arena("correct", 29, "black", *record(STANDARD), "--reason", "wrong file")
+    arena("report", 29, "white", *record_flags(OLD_BOARD))
+    arena("correct", 29, "black", *record_flags(STANDARD), "--reason", "wrong file")
     arena("report", 30, "white")
     assert games_by_board(arena) == [24, 1]
     assert_sound()
@@ -59,7 +61,7 @@ def test_a_corrected_record_takes_its_game_to_its_board(arena):
 
 def test_after_one_list_reported_games_stay_in_that_list(arena):
     arena("import", OLD_DATABASE, "--one-list")
-    arena("report", 29, "white", *record(OLD_BOARD))
+    arena("report", 29, "white", *record_flags(OLD_BOARD))
     arena("report", 30, "white")
     assert fitted_games(arena) == 25
 
@@ -68,12 +70,12 @@ def test_the_migration_files_the_games_that_were_reported_after_the_import(arena
     arena("import", OLD_DATABASE, "--one-list")
     arena("report", 29, "white")
     arena("report", 30, "white")
-    for engine in ("linear-v1", "linear-v2"):  # Their weights are not here.
+    for engine in ("linear-v1", "linear-v2"):  # Their weight files do not exist here.
         arena("disable", engine)
     arena("enable", "monkey")
     first, second, third = arena.schedule(3)
-    arena.win(first, "draw", *record(OLD_BOARD))
-    arena.win(second, "draw", *record(STANDARD))
+    arena.win(first, "draw", *record_flags(OLD_BOARD))
+    arena.win(second, "draw", *record_flags(STANDARD))
     arena.win(third, "draw")
     migrate()
     assert games_by_board(arena) == [27, 1]

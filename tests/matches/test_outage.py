@@ -1,4 +1,4 @@
-"""After an outage every lease looks lapsed, and only the dead may lose theirs."""
+"""Tests that after an outage, when every lease looks lapsed, only dead workers lose theirs."""
 
 from datetime import timedelta
 from types import SimpleNamespace
@@ -20,7 +20,7 @@ def run(pool):
 
 
 def outage():
-    """Leave the rows as forty seconds without a write would."""
+    """Age the leases as if nothing could be written to the database for forty seconds."""
     now = timezone.now()
     Match.objects.update(started_at=now - timedelta(seconds=40))
     Run.objects.update(owner_until=now - timedelta(seconds=10))
@@ -28,6 +28,7 @@ def outage():
 
 
 def sweep_while(monkeypatch, meanwhile):
+    """Run the housekeeping with `meanwhile` in place of each sleep, and return the sleep times."""
     waits = []
 
     def sleep(seconds):

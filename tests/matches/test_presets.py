@@ -1,4 +1,4 @@
-"""Presets, and a source's usual preset and base."""
+"""Tests presets, and the default preset and base of a source."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from tests.repositories import RECIPE
 
 @pytest.fixture
 def stages(pool):
-    """Starts a run, and returns each stage's clock, bounds and options."""
+    """Return a function that starts a test and returns each stage's (limit, bounds, options)."""
 
     def start(*words):
         pool(*words, "--detach")
@@ -66,7 +66,7 @@ def test_a_stored_preset_replaces_a_built_in_one_until_it_is_removed(pool, stage
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         ("--tc soon", "soon"),
         ("--sprt 5 0", "elo"),
@@ -76,8 +76,8 @@ def test_a_stored_preset_replaces_a_built_in_one_until_it_is_removed(pool, stage
         ("--openings book.epd", "book add"),
     ],
 )
-def test_flags_that_no_test_could_take_are_refused_at_once(pool, flags, told):
-    assert told in pool.refused("preset", "add", "mine", flags)
+def test_flags_that_no_test_could_take_are_refused_at_once(pool, flags, message):
+    assert message in pool.refused("preset", "add", "mine", flags)
     assert len(pool.json("preset", "list")) == 3
 
 

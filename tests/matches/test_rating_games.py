@@ -1,4 +1,7 @@
-"""A passed test was lucky on average, so the fit takes fresh games in the place of its own."""
+"""Tests that fresh games replace a passed test's games in the fit.
+
+A test that passed was lucky on average, so its own games would overrate the new engine.
+"""
 
 import pytest
 
@@ -7,12 +10,14 @@ from tests.matches.play import finish, play_out, take
 from tests.support import assert_sound
 
 
-def fitted(arena, *flags):
+def fitted_games(arena, *flags):
+    """Verify the ledger, and return each engine's number of games in the fit."""
     assert_sound()
     return {row["id"]: row["fitted_games"] for row in arena.json("leaderboard", *flags)}
 
 
 def decide(arena, winner, *command):
+    """Start the test `command`, let `winner` win until the test ends, and return the run's ID."""
     run = arena.json(*command, "--detach")["run_id"]
     while Run.objects.get(pk=run).is_active:
         finish(take(), winner)
@@ -31,7 +36,7 @@ def decide(arena, winner, *command):
 )
 def test_only_the_games_of_a_passed_test_stay_out_of_the_fit(pool, command, winner, in_fit):
     decide(pool, winner, *command.split())
-    assert fitted(pool)["a"] == (Match.objects.valid().count() if in_fit else 0)
+    assert fitted_games(pool)["a"] == (Match.objects.valid().count() if in_fit else 0)
     assert Run.objects.count() == 1
     assert ("Join it with `rate" in pool("leaderboard").out) != in_fit
 
@@ -39,10 +44,10 @@ def test_only_the_games_of_a_passed_test_stay_out_of_the_fit(pool, command, winn
 @pytest.mark.slow
 def test_the_games_from_before_an_extension_leave_the_fit_with_the_pass(pool):
     run = decide(pool, "a", "compare", "a", "b", "--sprt", 0, 50, "--games", 4)
-    assert fitted(pool)["a"] == 4
+    assert fitted_games(pool)["a"] == 4
     pool("extend", run, "--games", 400, "--detach")
     play_out("a")
-    assert (pool.json("comparisons")[0]["verdict"], fitted(pool)["a"]) == ("passed", 0)
+    assert (pool.json("comparisons")[0]["verdict"], fitted_games(pool)["a"]) == ("passed", 0)
 
 
 @pytest.mark.slow
@@ -53,7 +58,7 @@ def test_a_promotion_is_followed_by_half_as_many_fresh_games_that_move_no_elo(po
     assert (gate["crowned"], gate["rating_run_id"]) == (True, rating_run["id"])
     assert (rating_run["kind"], rating_run["priority"] < 0) == ("rate", True)
     play_out("draw")
-    assert (fitted(pool), pool.ratings()) == ({"a": 20, "b": 20, "c": 0}, ratings)
+    assert (fitted_games(pool), pool.ratings()) == ({"a": 20, "b": 20, "c": 0}, ratings)
     assert pool.json("runs")[0]["status"] == "finished"
 
 
@@ -79,14 +84,14 @@ def test_the_fresh_games_go_into_the_pools_own_list_if_a_stage_did(pool):
     pool("pool", "update", "default", "--depth", 1)
     decide(pool, "a", "gate", "a", "--against", "b", "--games", 8, "--then", "--depth 2")
     play_out("draw")
-    assert fitted(pool, "--depth", 1)["a"] == 4
+    assert fitted_games(pool, "--depth", 1)["a"] == 4
 
 
 def test_an_engine_that_beats_its_own_clone_gets_its_fresh_games(pool):
     pool("clone", "a", "child")
     decide(pool, "a", "gate", "a", "--against", "child", "--games", 4)
     play_out("draw")
-    assert fitted(pool)["child"] == 2
+    assert fitted_games(pool)["child"] == 2
 
 
 def test_a_manual_gate_has_no_fresh_games(pool):

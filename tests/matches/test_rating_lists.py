@@ -1,4 +1,4 @@
-"""Games under different conditions never share a fit."""
+"""Tests that games under different conditions never share a fit."""
 
 import sqlite3
 
@@ -17,23 +17,27 @@ IMPORTED = '[White "a"]\n[Black "b"]\n[Result "0-1"]\n\n0-1\n\n'
 
 @pytest.fixture
 def duel(pool):
+    """Return the command runner for a pool at 10+0.1 in which only a and b are enabled."""
     pool("disable", "c")
     pool("pool", "update", "default", "--tc", "10+0.1")
     return pool
 
 
 def run(arena, games, winner, *flags, record="", worker="worker"):
-    said = arena("run", "--games", games, "--detach", *flags).err
+    """Play a run of `games` games with the result `winner`. Return the `run` command's stderr."""
+    output = arena("run", "--games", games, "--detach", *flags).err
     while match := take(Claimant(worker)):
         finish(match, winner, record=record)
-    return said
+    return output
 
 
 def row(arena, *flags, id="a"):
+    """Return the row of engine `id` in the leaderboard that `flags` select."""
     return next(row for row in arena.json("leaderboard", *flags) if row["id"] == id)
 
 
 def score(arena, *flags):
+    """Return the wins, draws and losses of engine a in the rating list that `flags` select."""
     found = row(arena, *flags)
     return found["fitted_wins"], found["fitted_draws"], found["fitted_losses"]
 

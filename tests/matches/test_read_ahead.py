@@ -1,4 +1,4 @@
-"""Reading in a second process."""
+"""Tests reading a large PGN file in a second process."""
 
 import gzip
 import os
@@ -18,11 +18,12 @@ from tests.matches.test_import import game
 from tests.registry.test_books import zipped
 from tests.support import ROOT, assert_sound
 
-bring = test_import.bring
+import_games = test_import.import_games
 
 
 @pytest.fixture(autouse=True)
 def _every_file_is_large(monkeypatch):
+    """Make every import use the second process, however small its file is."""
     monkeypatch.setattr(pgn_file, "BYTES_FOR_TWO_PROCESSES", 0)
 
 
@@ -61,13 +62,15 @@ os._exit(0)"""
     assert not done.stderr
 
 
-def test_an_archive_is_imported_with_its_remarks(bring):
+def test_an_archive_is_imported_with_its_remarks(import_games):
     unended = gzip.compress((game(round=2) + game(round=3).rstrip()[:-3]).encode())[:-8]
-    said = bring(zipped(**{"a.pgn": game(round=1), "b.pgn.gz": unended, "notes.doc": "text"}))
-    assert "Imported 2 games" in said
-    assert "Skipped 1 game: cut off at the end of the file.\n  b.pgn.gz line " in said
-    assert "Not read from the archive: notes.doc." in said
-    assert "The compressed data ends early." in said
+    output = import_games(
+        zipped(**{"a.pgn": game(round=1), "b.pgn.gz": unended, "notes.doc": "text"})
+    )
+    assert "Imported 2 games" in output
+    assert "Skipped 1 game: cut off at the end of the file.\n  b.pgn.gz line " in output
+    assert "Not read from the archive: notes.doc." in output
+    assert "The compressed data ends early." in output
     assert_sound()
 
 
@@ -78,6 +81,8 @@ def test_an_archive_is_imported_with_its_remarks(bring):
         ('[White "a"]\n[Black "b"]\n[Result "1-0"]\n0-1\n[a "b"]\n\0', "line 1: the Result tag"),
     ],
 )
-def test_the_first_fault_is_named_with_its_place_and_nothing_is_stored(bring, text, problem):
-    assert f"games: b.pgn: {problem}" in bring(zipped(**{"a.pgn": game(), "b.pgn": text}), code=1)
+def test_the_first_fault_is_named_with_its_place_and_nothing_is_stored(import_games, text, problem):
+    assert f"games: b.pgn: {problem}" in import_games(
+        zipped(**{"a.pgn": game(), "b.pgn": text}), code=1
+    )
     assert not Match.objects.exists()

@@ -1,4 +1,4 @@
-"""The life of a run in the ledger. tests/runner has the same with real workers."""
+"""Tests a run's life cycle in the ledger. tests/runner/test_runs.py uses real workers."""
 
 import random
 from datetime import timedelta
@@ -16,14 +16,14 @@ from tests.matches.play import finish, fresh, play_out, start, take, take_all
 from tests.support import TESTER, assert_sound, sweep
 
 
-def batches():
+def batch_statuses():
     return list(Batch.objects.order_by("id").values_list("status", flat=True))
 
 
 def test_each_wave_is_paired_from_the_ratings_after_the_last(pool):
     run = start(3, engine="a")
     play_out("a")
-    assert (fresh(run).status, batches()) == ("finished", ["finalized", "finalized"])
+    assert (fresh(run).status, batch_statuses()) == ("finished", ["finalized", "finalized"])
     assert 1532 in Match.objects.values_list("white_rating_before", "black_rating_before").last()
 
 
@@ -91,7 +91,7 @@ def test_a_run_whose_command_is_gone_stops_blocking_others(pool):
     run = start(2, owner="dead:1")
     Run.objects.update(owner_until=timezone.now() - timedelta(seconds=5))
     sweep()
-    assert (fresh(run).status, batches()) == ("interrupted", ["cancelled"])
+    assert (fresh(run).status, batch_statuses()) == ("interrupted", ["cancelled"])
 
 
 def test_a_live_foreground_run_is_not_resumed_by_accident(pool):
@@ -122,6 +122,7 @@ def test_a_pool_learns_its_search_limit_once_and_nothing_else(pool):
 
 
 def void_all_games_of(engine):
+    """Finish every match: as void by the fault of `engine` if it plays, and otherwise as a draw."""
     while match := take():
         side = {match.white_id: "white", match.black_id: "black"}.get(engine)
         if side:
@@ -197,10 +198,10 @@ def test_an_unrated_run_never_waits_for_a_wave(pool):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.slow
 def test_overlapped_waves_rate_as_if_finalized_one_after_another(pool, seed):
-    lot, playing = random.Random(seed), []
+    rng, playing = random.Random(seed), []
     run = start(30, overlap=True)
     while playing := playing + take_all():
-        finish(playing.pop(lot.randrange(len(playing))), lot.choice(["white", "black", "draw"]))
+        finish(playing.pop(rng.randrange(len(playing))), rng.choice(["white", "black", "draw"]))
     ratings = dict.fromkeys("abc", 1500.0)
     for batch in Batch.objects.order_by("id"):
         games = [
@@ -222,7 +223,7 @@ def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
     run = start(10, overlap=True, owner="terminal")
     finish([take(Claimant("terminal", run=run.pk)) for _ in range(6)][2])
     lifecycle.interrupt(run.pk, "terminal", actor=TESTER)
-    assert batches() == ["open", "queued", "cancelled"]
+    assert batch_statuses() == ["open", "queued", "cancelled"]
     assert "is queued" in pool.refused("finalize", Batch.objects.live().last().pk)
     pool("resume", "--detach")
     play_out()
@@ -235,12 +236,12 @@ def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_result
     first, _, third, *_ = [take() for _ in range(6)]
     finish(first, "white")
     finish(third, "white")
-    told = pool("abort", "batch", third.batch_id).out
+    output = pool("abort", "batch", third.batch_id).out
     sweep()
-    assert (fresh(run).status, batches()) == ("aborted", ["open", "cancelled", "cancelled"])
+    assert (fresh(run).status, batch_statuses()) == ("aborted", ["open", "cancelled", "cancelled"])
     assert set(pool.ratings().values()) == {1500}
-    assert "1 result cleared" in told
-    assert f"`finalize {first.batch_id}`" in told
+    assert "1 result cleared" in output
+    assert f"`finalize {first.batch_id}`" in output
     pool("finalize", first.batch_id)
     assert sorted(pool.ratings().values()) == [1484, 1500, 1516]
     assert_sound()
@@ -251,7 +252,7 @@ def test_every_abort_covers_queued_waves(pool, command):
     run = start(10, overlap=True, engine="a")
     assert all(take() for _ in range(6))
     pool(*command.format(run.pk).split())
-    assert batches() == ["cancelled"] * 3
+    assert batch_statuses() == ["cancelled"] * 3
     assert fresh(run).status in ("aborted", "failed")
     assert_sound()
 
@@ -260,11 +261,11 @@ def test_a_scheduled_batch_goes_on_without_a_dead_engine(pool):
     pool.schedule(12)
     pool("resume", "--detach")
     void_all_games_of("c")
-    assert (Run.objects.get().status, batches()) == ("finished", ["finalized"])
+    assert (Run.objects.get().status, batch_statuses()) == ("finished", ["finalized"])
     assert Match.objects.valid().count() == 4
 
 
-def test_an_opening_that_voids_a_game_is_not_dealt_to_that_pair_again(pool):
+def test_an_opening_that_voids_a_game_is_not_given_to_that_pair_again(pool):
     pool("pool", "update", "default", "-m", "1. e4\n1. d4\n1. c4\n1. b4")
     pool("disable", "c")
     run, bad = start(4, size=1), Match.objects.get().opening
@@ -275,5 +276,5 @@ def test_an_opening_that_voids_a_game_is_not_dealt_to_that_pair_again(pool):
 
 def test_a_run_behind_one_that_nobody_plays_is_told_the_way_out(pool):
     detached = start(2)
-    told = workers.unserved(start(2, owner="terminal"))[0]
-    assert f"abort run {detached.pk}" in word(told, "command")
+    notice = workers.unserved(start(2, owner="terminal"))[0]
+    assert f"abort run {detached.pk}" in word(notice, "command")

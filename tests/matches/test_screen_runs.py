@@ -1,4 +1,4 @@
-"""Screens of options through the commands and the ledger, with stand-ins for the workers."""
+"""Tests screens of options through the commands and the ledger, without real workers."""
 
 import random
 
@@ -13,15 +13,18 @@ from registry.models import Engine
 from tests.support import assert_sound
 
 BOUNDS = ("--sprt", 0, 200, "--model", "logistic")
+# Each option adds this much to a side's strength. Other options add nothing.
 GAINS = {"Good=1": 0.6, "Good=2": 0.3, "Fine=1": 0.45, "Bad=1": -0.4}
 
 
 @pytest.fixture(autouse=True)
 def same_rows(monkeypatch):
+    """Fix the screen's random seed, so that its pairings are the same in every test."""
     monkeypatch.setattr("secrets.randbits", lambda _bits: 7)
 
 
 def screen(arena, *tries, flags=()):
+    """Start a detached screen of the options `tries` on engine a, and return the output."""
     words = [word for one in tries for word in ("--try", one)]
     return arena("screen", "--base", "a", *words, *BOUNDS, "--detach", "--json", *flags)
 
@@ -30,14 +33,15 @@ def options_of(match, side):
     return {"=".join(option) for option in match.side(side)["options"]}
 
 
-def by_gains(match):
-    """The result depends on nothing but the slot and the sides."""
+def report_by_gains(match):
+    """Return a report that depends only on the stage, the slot and the sides' `GAINS`."""
     white, black = (sum(GAINS.get(o, 0) for o in options_of(match, s)) for s in ("white", "black"))
     luck = random.Random(f"{match.stage.number} {match.slot}").gauss(0, 0.4)
     return results.Report("white" if white - black + luck > 0 else "black")
 
 
-def play(report_of=by_gains, chunk=16, most=10_000):
+def play(report_of=report_by_gains, chunk=16, most=10_000):
+    """Report chunks with `report_of`, until no game is left or `most` games are played."""
     claimant, turn = Claimant("worker", games=chunk, slots=2), Turn()
     while most > 0 and (matches := playing.claim(claimant, turn=turn)):
         first, reports = matches[0], {match.pk: report_of(match) for match in matches}
@@ -46,13 +50,14 @@ def play(report_of=by_gains, chunk=16, most=10_000):
         most -= len(matches)
 
 
-def latest():
+def latest_run_id():
     return Run.objects.latest("pk").pk
 
 
 def outcome(arena, code):
-    assert not Run.objects.get(pk=latest()).is_active
-    return arena("watch", latest(), "--json", code=code).json
+    """Return the JSON of the latest run, which must have stopped with the exit code `code`."""
+    assert not Run.objects.get(pk=latest_run_id()).is_active
+    return arena("watch", latest_run_id(), "--json", code=code).json
 
 
 def verdicts(found):
@@ -75,9 +80,9 @@ def test_options_that_pass_become_an_engine_that_is_confirmed(pool):
     assert (confirmed["candidate"], confirmed["champion"]) == (found["engine"], "a")
     assert (confirmed["verdict"], confirmed["stage"], len(confirmed["stages"])) == ("passed", 1, 1)
     assert found["games"] == Match.objects.valid().count()
-    assert [row["id"] for row in pool.json("list")] == ["a", f"a+screen{latest()}", "b", "c"]
+    assert [row["id"] for row in pool.json("list")] == ["a", f"a+screen{latest_run_id()}", "b", "c"]
     assert not any(row["games"] for row in pool.json("leaderboard"))
-    text = pool("watch", latest()).out
+    text = pool("watch", latest_run_id()).out
     assert "Test  | Fine=1 against a: passed in a screen of 5 patches" in text
     assert "each of the other patches is in half the time" in text
     assert_sound()
@@ -104,7 +109,7 @@ def test_without_a_pass_there_is_no_engine(pool):
 def test_the_confirmation_has_the_last_word(pool, result, code):
     def report_of(match):
         if match.stage.number == 1:
-            return by_gains(match)
+            return report_by_gains(match)
         return results.Report(
             {match.white_id: "white", match.black_id: "black"}.get(result, result)
         )
@@ -131,12 +136,12 @@ def test_one_patch_is_tested_once_as_in_a_comparison(pool):
 def test_a_stopped_screen_is_inconclusive_and_can_be_extended(pool):
     assert "With 2 patches, a screen saves little" in screen(pool, "Good=1", "Idle=1").err
     play(chunk=1, most=9)
-    pool("stop", latest())
+    pool("stop", latest_run_id())
     assert set(verdicts(outcome(pool, 4)).values()) == {"inconclusive"}
-    pool("extend", latest(), "--games", 2, "--detach")
+    pool("extend", latest_run_id(), "--games", 2, "--detach")
     play()
     assert outcome(pool, 4)["games"] == 11
-    pool("extend", latest(), "--games", 1000, "--detach")
+    pool("extend", latest_run_id(), "--games", 1000, "--detach")
     play()
     assert verdicts(outcome(pool, 0)) == {"Good=1": "passed", "Idle=1": "failed"}
     assert_sound()
@@ -146,15 +151,15 @@ def test_a_stopped_screen_is_inconclusive_and_can_be_extended(pool):
 def test_a_screen_can_be_paused_and_aborted_in_any_stage(pool, stage):
     screen(pool, "Good=1", "Bad=1")
     play(chunk=1, most=8)
-    pool("pause", latest())
-    pool("resume", "--run", latest(), "--detach")
+    pool("pause", latest_run_id())
+    pool("resume", "--run", latest_run_id(), "--detach")
     while Run.objects.get().stage.number < stage:
         play(chunk=1, most=1)
-    pool("abort", "run", latest())
-    assert "aborted" in pool("watch", latest(), code=1).err
+    pool("abort", "run", latest_run_id())
+    assert "aborted" in pool("watch", latest_run_id(), code=1).err
     assert not Match.objects.unfinished().exists()
     if stage == 2:
-        assert "is the merge of screen" in pool.refused("remove", f"a+screen{latest()}")
+        assert "is the merge of screen" in pool.refused("remove", f"a+screen{latest_run_id()}")
     assert_sound()
 
 
@@ -168,12 +173,17 @@ def test_an_aborted_game_that_was_counted_is_not_played_again(pool):
 
 
 def failing(option, **how):
+    """Return a function for `play` in which a side with `option` is at fault in every game.
+
+    An empty `option` matches every side. `how` overrides fields of the report.
+    """
+
     def report_of(match):
         for side, other in (("white", "black"), ("black", "white")):
             if not option or option in options_of(match, side):
                 report = {"result": other, "fault": side, "reason": "It fell over.", **how}
                 return results.Report(**report)
-        return by_gains(match)
+        return report_by_gains(match)
 
     return report_of
 
@@ -194,7 +204,7 @@ def test_a_patch_that_makes_a_controller_fail_is_found_although_no_side_is_at_fa
     def report_of(match):
         if any("Odd=1" in options_of(match, side) for side in ("white", "black")):
             return results.Report("void", termination="controller_failure", reason="No number.")
-        return by_gains(match)
+        return report_by_gains(match)
 
     screen(pool, "Odd=1", "Good=1", "Bad=1")
     play(report_of)
@@ -209,12 +219,12 @@ def test_failures_that_no_trial_repeats_break_the_run_with_their_cause(pool):
         if all("Good=1" in options_of(match, side) for side in ("white", "black")):
             why = {"termination": "start_failure", "fault": "black", "reason": "The port is taken."}
             return results.Report("void", **why)
-        return by_gains(match)
+        return report_by_gains(match)
 
     screen(pool, "Good=1", "Idle=1", flags=("--alpha", 0.01, "--beta", 1e-30))
     play(report_of, most=1000)
     assert "The port is taken." in outcome(pool, 1)["message"]
-    pool("resume", "--run", latest(), "--detach")
+    pool("resume", "--run", latest_run_id(), "--detach")
     play()
     assert verdicts(outcome(pool, 0)) == {"Good=1": "passed", "Idle=1": "failed"}
 
@@ -223,13 +233,13 @@ def test_a_base_that_cannot_start_breaks_the_run_and_no_patch_is_blamed(pool):
     screen(pool, "Good=1", "Bad=1")
     play(failing("", termination="start_failure", result="void"))
     assert set(verdicts(outcome(pool, 1)).values()) == {None}
-    pool("resume", "--run", latest(), "--detach")
+    pool("resume", "--run", latest_run_id(), "--detach")
     play()
     assert verdicts(outcome(pool, 0)) == {"Good=1": "passed", "Bad=1": "failed"}
 
 
 @pytest.mark.parametrize(
-    ("words", "told"),
+    ("words", "message"),
     [
         ((), "Name the patches"),
         (("b",), "is no commit"),
@@ -241,6 +251,6 @@ def test_a_base_that_cannot_start_breaks_the_run_and_no_patch_is_blamed(pool):
         ([word for n in range(101) for word in ("--try", f"X={n}")], "at most 100"),
     ],
 )
-def test_a_screen_that_could_not_be_played_is_refused(pool, words, told):
-    assert told in pool.refused("screen", *words, "--base", "a", *BOUNDS, "--detach")
+def test_a_screen_that_could_not_be_played_is_refused(pool, words, message):
+    assert message in pool.refused("screen", *words, "--base", "a", *BOUNDS, "--detach")
     assert not Run.objects.exists()

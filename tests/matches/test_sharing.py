@@ -1,4 +1,4 @@
-"""Which run a worker plays next."""
+"""Tests how workers divide their time among several runs."""
 
 from collections import Counter
 from datetime import timedelta
@@ -14,11 +14,15 @@ from tests.matches.play import WORKER, finish, take
 
 
 def queue(pool, *flags):
+    """Start a detached SPRT that is too long to end during a test, and return its run's ID."""
     return pool.json("compare", "a", "b", "--sprt", 0, 1, "--detach", *flags)["run_id"]
 
 
 def play(turns, games, seconds=lambda run: 1):
-    """The processes finish their games in turn. Returns what each played, as (run, slot)."""
+    """Let one simulated process for each of `turns` finish games in rotation, `games` in all.
+
+    `seconds` returns how long a game of a run takes. Return each process's games as (run, slot).
+    """
     played = [[] for _ in turns]
     held = [take(WORKER, turn=turn) for turn in turns]
     for number in range(games):

@@ -1,3 +1,5 @@
+"""Tests which games count in the leaderboard, the crosstable and the export."""
+
 import csv
 import io
 
@@ -13,16 +15,19 @@ from tests.support import assert_sound
 
 
 def column(arena, key, *flags):
+    """Return the leaderboard's value of `key` for each engine ID."""
     return {row["id"]: row[key] for row in arena.json("leaderboard", *flags)}
 
 
 @pytest.fixture
 def duel(pool):
+    """Return the command runner for a pool in which only a and b are enabled."""
     pool("disable", "c")
     return pool
 
 
 def play(records, *, rated=True, claimant=None):
+    """Play a run in which engine a wins one game with each of `records`."""
     start(len(records), size=1, rated=rated)
     for record in records:
         match = take(claimant) if claimant else take()

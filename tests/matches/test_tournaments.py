@@ -1,3 +1,5 @@
+"""Tests round-robin and gauntlet tournaments."""
+
 from collections import Counter
 from itertools import combinations, permutations
 
@@ -11,6 +13,7 @@ from tests.support import assert_sound
 
 @pytest.fixture
 def four(pool):
+    """Return the command runner for a pool with the engines a to d and the default book."""
     pool("pool", "update", "default", "--reset-conditions", "--depth", 1)
     pool("clone", "a", "d")
     return pool
@@ -21,12 +24,13 @@ def start(pool, *flags):
 
 
 def play_out():
-    """The earlier letter wins."""
+    """Finish every match as a win for the engine whose ID comes first in the alphabet."""
     while match := take():
         finish(match, min(match.white_id, match.black_id))
 
 
 def games(run):
+    """Return (opening, White, Black) for each valid game of `run`."""
     return list(Match.objects.filter(run=run).valid().values_list("opening", "white", "black"))
 
 
@@ -96,7 +100,7 @@ def test_a_gauntlet_waits_for_its_engine_to_be_enabled_again(four):
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         (("a", "a", "--rounds", 1), "two engines"),
         (("--rounds", 0), "at least one round"),
@@ -104,7 +108,7 @@ def test_a_gauntlet_waits_for_its_engine_to_be_enabled_again(four):
         (("a", "far", "--rounds", 1), "far is in pool other"),
     ],
 )
-def test_a_bad_request_is_refused(four, flags, told):
+def test_a_bad_request_is_refused(four, flags, message):
     four("pool", "create", "other")
     four("register", "far", "--command", "far", "--pool", "other")
-    assert told in four.refused("tournament", *flags, "--detach")
+    assert message in four.refused("tournament", *flags, "--detach")

@@ -1,4 +1,4 @@
-"""An import is a run, and aborting the run deletes the games that it added."""
+"""Tests that an import is a run, and that aborting the run deletes the games that it added."""
 
 from pathlib import Path
 
@@ -14,41 +14,43 @@ from tests.support import TESTER, assert_sound
 
 
 @pytest.fixture
-def bring(arena):
-    def bring(text, name="games.pgn"):
-        """Import a file, and return the latest run."""
+def import_games(arena):
+    """Return a function that imports PGN text as a file, and returns the latest run."""
+
+    def import_games(text, name="games.pgn"):
         Path(name).write_text(text)
         arena("import", name)
         return Run.objects.first()
 
-    return bring
+    return import_games
 
 
 def games(*rounds, white="a"):
+    """Return the PGN of one distinct game for each number in `rounds`."""
     return "".join(game("", number, white, f"1. a{number}") for number in rounds)
 
 
 def test_an_import_is_one_finished_run_without_batches(arena):
     Path("games.pgn").write_text(games(3, 4))
-    told = arena("import", "games.pgn").out
+    output = arena("import", "games.pgn").out
     [run] = arena.json("runs")
     assert (run["kind"], run["status"], run["played"]) == ("import", "finished", 2)
-    assert f"`abort run {run['id']}`" in told
+    assert f"`abort run {run['id']}`" in output
     assert {(m["run_id"], m["batch_id"]) for m in arena.json("history")} == {(run["id"], None)}
     assert not Batch.objects.exists()
 
 
-def test_a_file_that_adds_nothing_makes_no_run(bring):
-    assert bring(games(3, 4)) == bring(games(3, 4))
+def test_a_file_that_adds_nothing_makes_no_run(import_games):
+    assert import_games(games(3, 4)) == import_games(games(3, 4))
 
 
-def test_undoing_restores_the_leaderboard_and_removes_only_the_idle_players(arena, bring):
-    bring(games(3, 4))
+def test_undoing_restores_the_leaderboard_and_removes_only_the_idle_players(arena, import_games):
+    import_games(games(3, 4))
     before = arena.json("leaderboard")
-    wrong = bring(games(5) + games(6, white="stranger"), "wrong.pgn")
+    wrong = import_games(games(5) + games(6, white="stranger"), "wrong.pgn")
     assert arena.json("leaderboard") != before
-    told = arena("abort", "run", wrong.pk).out
-    assert f"2 games of import {wrong.pk} and 1 player with no other games are deleted" in told
+    output = arena("abort", "run", wrong.pk).out
+    assert f"2 games of import {wrong.pk} and 1 player with no other games are deleted" in output
     assert arena.json("leaderboard") == before
     assert not Engine.objects.filter(pk="stranger").exists()
     assert "aborted already" in arena.refused("abort", "run", wrong.pk)
@@ -56,17 +58,17 @@ def test_undoing_restores_the_leaderboard_and_removes_only_the_idle_players(aren
 
 
 @pytest.mark.parametrize("text", [games(3, 4), game("", "") * 2], ids=["games", "bare results"])
-def test_an_undone_file_can_be_imported_again(arena, bring, text):
-    arena("abort", "run", bring(text).pk)
+def test_an_undone_file_can_be_imported_again(arena, import_games, text):
+    arena("abort", "run", import_games(text).pk)
     assert (Match.objects.count(), Import.objects.count()) == (0, 0)
-    assert bring(text).played == 2
+    assert import_games(text).played == 2
     assert fitted_games(arena) == 2
     assert_sound()
 
 
-def test_a_repeat_takes_the_place_of_an_undone_game_in_the_fit(arena, bring):
-    first = bring(game("", 1, moves=MOVES))
-    bring(game("", 2, moves=MOVES), "later.pgn")
+def test_a_repeat_takes_the_place_of_an_undone_game_in_the_fit(arena, import_games):
+    first = import_games(game("", 1, moves=MOVES))
+    import_games(game("", 2, moves=MOVES), "later.pgn")
     assert fitted_games(arena) == 1
     arena("abort", "run", first.pk)
     assert fitted_games(arena) == 1
@@ -74,16 +76,16 @@ def test_a_repeat_takes_the_place_of_an_undone_game_in_the_fit(arena, bring):
     assert_sound()
 
 
-def test_a_registered_engine_and_an_anchor_outlast_the_undoing(arena, bring):
+def test_a_registered_engine_and_an_anchor_outlast_the_undoing(arena, import_games):
     arena("register", "a", "--command", "./a")
-    run = bring(games(3))
+    run = import_games(games(3))
     arena("pool", "update", "default", "--anchor", "b=2000")
     arena("abort", "run", run.pk)
     assert sorted(Engine.objects.values_list("pk", flat=True)) == ["a", "b"]
 
 
-def test_bare_results_that_a_grown_file_rests_on_are_undone_last(arena, bring):
-    first, grown = bring(game("", "") * 2), bring(game("", "") * 3)
+def test_bare_results_that_a_grown_file_rests_on_are_undone_last(arena, import_games):
+    first, grown = import_games(game("", "") * 2), import_games(game("", "") * 3)
     assert f"`abort run {grown.pk}`" in arena.refused("abort", "run", first.pk)
     assert Match.objects.count() == 3
     arena("abort", "run", first.pk, grown.pk)
@@ -91,8 +93,8 @@ def test_bare_results_that_a_grown_file_rests_on_are_undone_last(arena, bring):
     assert_sound()
 
 
-def test_the_site_shows_what_undoing_would_delete_before_it_does(bring, admin_client):
-    run = bring(games(3, 4))
+def test_the_site_shows_what_undoing_would_delete_before_it_does(import_games, admin_client):
+    run = import_games(games(3, 4))
     address = f"/admin/matches/run/{run.pk}/actions/abort/"
     assert address in admin_client.get(f"/admin/matches/run/{run.pk}/change/").text
     assert "2 players with no other games will be deleted" in admin_client.get(address).text
@@ -102,7 +104,7 @@ def test_the_site_shows_what_undoing_would_delete_before_it_does(bring, admin_cl
 
 
 def import_while(text, meanwhile):
-    """Import a file, and call `meanwhile` whenever the import tells of its progress."""
+    """Import the PGN `text`, and call `meanwhile` whenever the import reports its progress."""
     Path("slow.pgn").write_text(text)
     details = {"pool": None, "workdir": Path(), "request": pgn_file.ImportRequest()}
     any_file.import_paths(
@@ -110,9 +112,9 @@ def import_while(text, meanwhile):
     )
 
 
-def test_an_import_whose_player_is_undone_meanwhile_says_so(bring, monkeypatch):
+def test_an_import_whose_player_is_undone_meanwhile_says_so(import_games, monkeypatch):
     monkeypatch.setattr(pgn_file, "GAMES_PER_WRITE", 2)
-    first = bring(games(1, white="x"))
+    first = import_games(games(1, white="x"))
 
     def undo_the_first():
         if Run.objects.filter(status="finished").count() == 2:
@@ -121,21 +123,23 @@ def test_an_import_whose_player_is_undone_meanwhile_says_so(bring, monkeypatch):
     text = games(2, 3) + games(4, white="x")
     with pytest.raises(ConflictError, match="Import the file again"):
         import_while(text, undo_the_first)
-    bring(text)
+    import_games(text)
     assert Match.objects.count() == 3
 
 
-def test_an_import_rests_on_bare_results_that_a_twin_stored_meanwhile(arena, bring, monkeypatch):
+def test_an_import_rests_on_bare_results_that_a_twin_stored_meanwhile(
+    arena, import_games, monkeypatch
+):
     monkeypatch.setattr(pgn_file, "GAMES_PER_WRITE", 2)
-    bring(games(1))
+    import_games(games(1))
     twins = []
-    import_while(game("", "") * 6, lambda: twins or twins.append(bring(game("", "") * 2)))
+    import_while(game("", "") * 6, lambda: twins or twins.append(import_games(game("", "") * 2)))
     assert Match.objects.count() == 7
     assert "passed over results" in arena.refused("abort", "run", twins[0].pk)
 
 
-def test_undoing_says_that_the_games_which_it_moved_stay_moved(arena, bring):
-    bring(game("60", 1))
+def test_undoing_says_that_the_games_which_it_moved_stay_moved(arena, import_games):
+    import_games(game("60", 1))
     Path("more.pgn").write_text(game("60", 1) + game("60", 2))
     arena("import", "more.pgn", "--one-list")
     assert "stay in their new list" in arena("abort", "run", Run.objects.first().pk).out

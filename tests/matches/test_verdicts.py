@@ -1,4 +1,4 @@
-"""What a gate says of its title, its forfeits, its book and its path."""
+"""Tests what a gate reports about the title, forfeits, its book and the history of its LLR."""
 
 from itertools import pairwise
 
@@ -12,7 +12,8 @@ from tests.matches.play import finish, play_out, take_all
 from tests.recorded import DATA
 
 
-def gate(arena, candidate, *flags):
+def start_gate(arena, candidate, *flags):
+    """Start a detached two-game gate for `candidate`, and return its run's ID."""
     return arena.json("gate", candidate, "--games", 2, "--detach", *flags)["run_id"]
 
 
@@ -23,7 +24,7 @@ def let_candidates_win():
 
 def test_of_two_gates_against_one_champion_only_the_first_exits_0(pool):
     pool("pool", "update", "default", "--champion", "c")
-    first, second = gate(pool, "a"), gate(pool, "b")
+    first, second = start_gate(pool, "a"), start_gate(pool, "b")
     let_candidates_win()
     assert pool("watch", first, "--json").json["crowned"] is True
     late = pool("watch", second, "--json", code=5).json
@@ -33,13 +34,13 @@ def test_of_two_gates_against_one_champion_only_the_first_exits_0(pool):
 
 def test_a_gate_that_was_never_for_the_title_exits_0(pool):
     pool("pool", "update", "default", "--champion", "c")
-    run = gate(pool, "a", "--against", "b")
+    run = start_gate(pool, "a", "--against", "b")
     play_out("a")
     assert pool("watch", run, "--json").json["crowned"] is False
 
 
 def test_a_verdict_states_each_sides_forfeits(pool):
-    run = gate(pool, "a", "--against", "b")
+    run = start_gate(pool, "a", "--against", "b")
     for match in take_all():
         finish(match, "a", fault="white" if match.white_id == "b" else "black")
     done = pool("watch", run, "--json", code=4)
@@ -48,7 +49,7 @@ def test_a_verdict_states_each_sides_forfeits(pool):
 
 
 def test_a_sweep_has_no_upper_end(pool):
-    run = gate(pool, "a", "--against", "b")
+    run = start_gate(pool, "a", "--against", "b")
     play_out("a")
     done = pool("watch", run, "--json")
     assert (done.json["ci95"][1], done.json["los"] < 0.8) == (None, True)
@@ -56,17 +57,17 @@ def test_a_sweep_has_no_upper_end(pool):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         ("--games 400", "3 openings must serve 200 pairs"),
         ("--sprt 0 5", "3 openings must serve up to 50,000 pairs"),
         ("--games 6", None),
     ],
 )
-def test_a_book_too_small_for_the_test_is_named(pool, flags, said):
+def test_a_book_too_small_for_the_test_is_named(pool, flags, message):
     book = ("--openings", DATA / "three-openings.epd")
-    told = pool("gate", "a", "--against", "b", "--detach", *book, *flags.split()).err
-    assert said in told if said else "must serve" not in told
+    output = pool("gate", "a", "--against", "b", "--detach", *book, *flags.split()).err
+    assert message in output if message else "must serve" not in output
 
 
 def test_the_llrs_path_stays_even_however_long_the_test(monkeypatch):
@@ -84,7 +85,7 @@ def test_the_llrs_path_stays_even_however_long_the_test(monkeypatch):
 def test_a_gate_that_begins_against_a_former_champion_exits_5_too(pool):
     for champion in "bc":
         pool("pool", "update", "default", "--champion", champion)
-    run = gate(pool, "a", "--against", "b")
+    run = start_gate(pool, "a", "--against", "b")
     play_out("a")
     assert pool("watch", run, "--json", code=5).json["crowned"] is False
 

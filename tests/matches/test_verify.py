@@ -1,3 +1,5 @@
+"""Tests that `verify` finds each kind of inconsistency in the ledger."""
+
 import pytest
 
 from matches.models import EngineTally, Match, PairTally, RatingChange, ResultTally, Run
@@ -6,7 +8,7 @@ from tests.matches.play import play_out, start
 
 
 @pytest.mark.parametrize(
-    ("model", "change", "said"),
+    ("model", "change", "message"),
     [
         (Engine, {"rating": 1600}, "is rated 1600"),
         (PairTally, {"scheduled": 7}, "has scheduled 7"),
@@ -18,9 +20,9 @@ from tests.matches.play import play_out, start
         (Run, {"played": 1}, "scheduled and played"),
     ],
 )
-def test_verify_finds_each_kind_of_damage(pool, model, change, said):
+def test_verify_finds_each_kind_of_damage(pool, model, change, message):
     start(2, engine="a")
     play_out("a")
     pool("verify")
     model.objects.update(**change)
-    assert said in pool("verify", code=1).out
+    assert message in pool("verify", code=1).out

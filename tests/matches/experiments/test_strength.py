@@ -1,3 +1,5 @@
+"""Tests when a fixed-length test or an SPRT reaches a verdict, and which verdict it reaches."""
+
 from matches.experiments.base import GameResult, Player
 from matches.experiments.fixed import FixedRule
 from matches.experiments.sprt import SprtTest
@@ -16,6 +18,7 @@ def sprt(games):
 
 
 def verdict(test, **score):
+    """Give `test` this score, and return the name of its verdict, or None if it has none yet."""
     test.state = Score(**score)
     reached = test.verdict()
     return reached and reached.name

@@ -1,4 +1,4 @@
-"""The model tuner and the narrowing of ranges, in simulations whose truth is known."""
+"""Tests the model tuner and the narrowing of ranges, in simulations with known best values."""
 
 import json
 from dataclasses import asdict, replace
@@ -20,7 +20,8 @@ def tuner(*parameters, games=1000):
     return ModelTuner(games=games, engine="a", parameters=list(parameters), seed=1)
 
 
-def values(player):
+def tuned_values(player):
+    """Return the values of the tuned parameters that `player` plays with."""
     return [float(setting[1]) for setting in player.tuned]
 
 
@@ -50,7 +51,7 @@ def test_a_tuned_engine_is_left_alone_and_the_intervals_hold():
 
 
 def test_parameters_that_do_nothing_are_named_and_stay_near_their_start():
-    def one_matters(_lot):
+    def one_matters(_rng):
         return worlds.World(worlds.floats([0.3] * 10), None, lambda x: 600 * (x[0] - 0.7) ** 2)
 
     first, *idle = worlds.tuned(ModelTuner, one_matters, 3000, seed=1)[1].findings()
@@ -62,7 +63,7 @@ def test_parameters_that_do_nothing_are_named_and_stay_near_their_start():
 
 
 def test_an_option_of_two_values_takes_the_better_one():
-    def switch(_lot):
+    def switch(_rng):
         return worlds.World([Parameter("On", True, 0, 0, 1)], None, lambda x: 40 * (1 - x[0]))
 
     assert worlds.tuned(ModelTuner, switch, 2000, seed=1)[1].findings()[0].value == 1
@@ -81,7 +82,7 @@ def test_a_tuning_goes_on_from_its_stored_state_as_if_it_had_never_stopped():
 
 def test_the_sides_differ_and_are_as_often_above_as_below_each_other():
     tuning = tuner(Parameter("n", True, 0, 0, 9), Parameter("x", False, 0.5, 0, 1))
-    pairs = [[values(side) for side in tuning.ask(pair)] for pair in range(2000)]
+    pairs = [[tuned_values(side) for side in tuning.ask(pair)] for pair in range(2000)]
     assert all(0 <= side[0] <= 9 and 0 <= side[1] <= 1 for pair in pairs for side in pair)
     assert fmean(first[1] > second[1] for first, second in pairs) == pytest.approx(0.5, abs=0.04)
     assert fmean(first[0] != second[0] for first, second in pairs) > 0.8
@@ -90,7 +91,7 @@ def test_the_sides_differ_and_are_as_often_above_as_below_each_other():
 def test_repeated_games_are_no_evidence():
     tuning = tuner(Parameter("n", True, 5, 0, 9))
     for pair in range(100):
-        played = tuple(map(values, tuning.ask(pair)))
+        played = tuple(map(tuned_values, tuning.ask(pair)))
         tuning.tell(pair, (GameResult(2 * (played[0] > played[1]), True, values=played),) * 2)
     tuning.adopt(tuning.refit())
     [found] = tuning.findings()
@@ -108,7 +109,7 @@ def test_a_range_that_is_far_wider_than_its_value_does_not_size_the_steps(start,
 def test_a_step_size_in_the_file_changes_the_first_step_by_at_most_a_half():
     def first_step(**hint):
         return max(
-            values(side)[0] for side in tuner(Parameter("x", False, 0, -1, 1, **hint)).ask(0)
+            tuned_values(side)[0] for side in tuner(Parameter("x", False, 0, -1, 1, **hint)).ask(0)
         )
 
     assert first_step(c_end=0.1, r_end=9) == first_step()
@@ -118,22 +119,22 @@ def test_a_step_size_in_the_file_changes_the_first_step_by_at_most_a_half():
 @pytest.mark.parametrize("method", [ModelTuner, Spsa])
 @pytest.mark.parametrize("ahead", [0, 100])
 def test_values_that_crash_are_taken_out_of_their_ranges_and_no_others(method, ahead):
-    def brittle(lot):
-        starts = np.array([one.start for one in worlds.even(lot).parameters])
+    def crashes_above_start(rng):
+        starts = np.array([one.start for one in worlds.even(rng).parameters])
         world = worlds.World(worlds.floats(starts), None, lambda _: 0, ahead=ahead)
         return replace(world, crashes=lambda x: (x[:3] > starts[:3] + 0.03).any())
 
-    world, tuning = worlds.tuned(method, brittle, 4000, seed=1)
+    world, tuning = worlds.tuned(method, crashes_above_start, 4000, seed=1)
     found = tuning.findings()
     assert [one.is_narrowed for one in found] == [True] * 3 + [False] * 7
     assert all(one.bounds[0] == 0 and one.bounds[1] > one.start - 0.03 for one in found[:3])
-    later = [values(side) for pair in range(50) for side in tuning.ask(pair)]
+    later = [tuned_values(side) for pair in range(50) for side in tuning.ask(pair)]
     assert not any(world.crashes(np.array(side)) for side in later)
 
 
 def test_crashes_by_chance_narrow_nothing():
-    def flaky(lot):
-        return replace(worlds.even(lot), crashes=lambda _: lot.random() < 0.1)
+    def flaky(rng):
+        return replace(worlds.even(rng), crashes=lambda _: rng.random() < 0.1)
 
     tunings = [worlds.tuned(ModelTuner, flaky, 2000, seed)[1] for seed in range(5)]
     assert all(one.state.failures.lone > 100 for one in tunings)

@@ -1,3 +1,5 @@
+"""Tests the pairing that chooses the games which shrink the ratings' errors the most."""
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,11 @@ from tests.benchmarks import rating
 
 
 def gains(ratings, covariance, wanted, pairs, least_gap=0):
-    """Straight from the definition."""
+    """Compute from the definition what two more games of each of `pairs` would tell.
+
+    Return a tuple for each pair: the fall in the summed variance of the `wanted` engines, and the
+    factor and the column with which to update `covariance`.
+    """
     found = []
     for i, j in pairs:
         x = np.eye(len(ratings))[i] - np.eye(len(ratings))[j]
@@ -19,8 +25,8 @@ def gains(ratings, covariance, wanted, pairs, least_gap=0):
 
 
 def test_each_choice_has_the_greatest_gain_after_those_before_it():
-    lot = np.random.default_rng(3)
-    ratings, root = lot.normal(0, 2, 9), lot.normal(size=(9, 9))
+    rng = np.random.default_rng(3)
+    ratings, root = rng.normal(0, 2, 9), rng.normal(size=(9, 9))
     covariance, wanted = root @ root.T, np.arange(9) < 5
     first, second = np.triu_indices(9, 1)
     pairs = list(zip(first, second, strict=True))
@@ -44,6 +50,6 @@ def test_in_a_large_pool_newcomers_all_get_a_game_before_anyone_gets_many():
 
 @pytest.mark.slow
 def test_a_wide_pool_needs_far_fewer_games_than_a_round_robin():
-    lot, wide = np.random.default_rng(5), lambda lot: lot.uniform(0, 2500, 20)
-    share, _, _ = rating.share_of_games(wide, 6, 6, lot, shares=(0.3, 0.8))
+    rng, wide = np.random.default_rng(5), lambda rng: rng.uniform(0, 2500, 20)
+    share, _, _ = rating.share_of_games(wide, 6, 6, rng, shares=(0.3, 0.8))
     assert share < 0.7

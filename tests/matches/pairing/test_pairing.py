@@ -1,3 +1,5 @@
+"""Tests how opponents, colours and openings are chosen for a batch."""
+
 from collections import Counter
 from itertools import combinations
 
@@ -13,6 +15,7 @@ from tests.recorded import recorded
 
 
 def players_from(ratings, meetings, caps=None):
+    """Return a `Player` for each of `ratings`. `meetings` counts the games by (White, Black)."""
     return [
         Player(
             id,

@@ -1,3 +1,5 @@
+"""Tests the Elo changes of a batch against reference values and invariants."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +7,8 @@ from hypothesis import strategies as st
 from matches.rating import elo
 
 
-def one_game_batches(a, b, scores, k=32):
+def ratings_after(a, b, scores, k=32):
+    """Return the ratings `a` and `b` after one batch for each of White's `scores`."""
     for score in scores:
         deltas = elo.period_deltas([elo.ScoredGame("a", "b", a, b, score)], k)
         a, b = a + deltas["a"], b + deltas["b"]
@@ -24,7 +27,7 @@ def one_game_batches(a, b, scores, k=32):
     ],
 )
 def test_ratings_follow_the_reference_table(start, scores, k, end):
-    assert one_game_batches(*start, scores, k) == pytest.approx(end, abs=0.005)
+    assert ratings_after(*start, scores, k) == pytest.approx(end, abs=0.005)
 
 
 def test_a_win_and_a_loss_in_one_batch_cancel():

@@ -1,3 +1,5 @@
+"""Tests the rating fit against Ordo, against exact formulas and on extreme results."""
+
 import math
 from collections import defaultdict
 
@@ -8,10 +10,12 @@ from matches.rating import algebra
 from matches.rating import fit as fitting
 from tests.recorded import recorded
 
+# Every engine has the same start rating.
 EVEN = defaultdict(lambda: 1500.0)
 
 
 def fit(rows, *more):
+    """Fit ratings to `rows` of (White, Black, White's wins, draws, White's losses)."""
     return fitting.fit(fitting.Results(*zip(*rows, strict=True)), *more)
 
 
@@ -20,7 +24,7 @@ def test_ratings_and_errors_match_ordo():
     found = fit([tuple(row) for row in ordo["pairs"]], dict.fromkeys(ordo["ratings"], 0.0))
     ratings = {id: fitted.rating for id, fitted in found.ratings.items()}
     errors = {id: fitted.error95 for id, fitted in found.ratings.items()}
-    # Ordo's plain maximum likelihood leans outward by about two points.
+    # Ordo uses plain maximum likelihood, which spreads the ratings about two points further out.
     assert ratings == pytest.approx(ordo["ratings"], abs=3.5)
     assert errors == pytest.approx(ordo["error95"], rel=0.1)
     assert found.advantage == pytest.approx(ordo["first_move_advantage"], abs=1.5)
@@ -67,7 +71,8 @@ def test_a_chain_of_versions_keeps_its_length():
     for n in range(70):
         rows += [(f"v{n + 1}", f"v{n}", 120, 0, 80), (f"v{n}", f"v{n + 1}", 80, 0, 120)]
     last = fit(rows, EVEN, {"v0": EVEN["v0"]}).ratings["v70"]
-    # Each step is 240.5 points of 401 with its virtual draw, a little under 400 log10(60 / 40).
+    # With the fit's virtual draw, each version scores 240.5 points of 401 against the one before.
+    # So each step is a little under 400 log10(60 / 40).
     assert last.rating == pytest.approx(1500 + 70 * 400 * math.log10(240.5 / 160.5), abs=1)
     assert last.error95 == pytest.approx(1.96 * 173.72 * math.sqrt(70 / 96), rel=0.01)
 
@@ -86,16 +91,16 @@ def test_a_sweep_counts_as_if_it_had_one_more_draw():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_sparse_and_lopsided_results_solve_firths_equation(seed):
-    lot = np.random.default_rng(seed)
-    size = int(lot.integers(2, 25))
-    truth = lot.normal(0, 4, size)
-    pairs = [(n, lot.integers(n)) for n in range(1, size)]
-    pairs += [lot.choice(size, 2, replace=False) for _ in range(lot.integers(3 * size))]
-    n = lot.choice([1, 2, 10, 5000], len(pairs))
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(2, 25))
+    truth = rng.normal(0, 4, size)
+    pairs = [(n, rng.integers(n)) for n in range(1, size)]
+    pairs += [rng.choice(size, 2, replace=False) for _ in range(rng.integers(3 * size))]
+    n = rng.choice([1, 2, 10, 5000], len(pairs))
     x = np.zeros((len(pairs), size + 1))
     for row, (white, black) in zip(x, pairs, strict=True):
         row[[white, black, -1]] = 1, -1, 1
-    wins = lot.binomial(n, 1 / (1 + np.exp(-x[:, :-1] @ truth)))
+    wins = rng.binomial(n, 1 / (1 + np.exp(-x[:, :-1] @ truth)))
     rows = [(w, b, won, 0, all - won) for (w, b), won, all in zip(pairs, wins, n, strict=True)]
 
     found = fit(rows, EVEN)
@@ -111,7 +116,7 @@ def test_sparse_and_lopsided_results_solve_firths_equation(seed):
 
 
 def test_anchors_superiority_and_the_draw_rate_match_ordo():
-    # Ordo 1.2.6 with -m, -W, -D, -J and -s 1000, on the 400-point scale.
+    # The figures are from Ordo 1.2.6 with -m, -W, -D, -J and -s 1000, on the 400-point scale.
     ordo = recorded("ordo.json")
     found = fit(ordo["pairs"], dict.fromkeys(ordo["ratings"], 0.0), {"E01": 3000, "E07": 2500})
     expected = {"E01": (3000, 0, 93), "E08": (2786.7, 37.8, 78), "E06": (2579.5, 40.6, 61)}
@@ -142,9 +147,9 @@ def test_anchors_join_groups_that_never_met_however_far_apart_they_are_stated():
 @pytest.mark.parametrize("shortcuts", [0, 5, 5000])
 @pytest.mark.parametrize("heaviest", [1, 1e6])
 def test_a_large_matrix_is_inverted_as_numpy_does_it(shortcuts, heaviest):
-    lot, size = np.random.default_rng(1), 601
-    links = np.diag(lot.uniform(1, heaviest, size - 1), 1)
-    links[tuple(lot.integers(size, size=(2, shortcuts)))] = 1
+    rng, size = np.random.default_rng(1), 601
+    links = np.diag(rng.uniform(1, heaviest, size - 1), 1)
+    links[tuple(rng.integers(size, size=(2, shortcuts)))] = 1
     links += links.T
     matrix = np.diag(links.sum(axis=1)) - links
     matrix[0, 0] += 1
@@ -153,12 +158,15 @@ def test_a_large_matrix_is_inverted_as_numpy_does_it(shortcuts, heaviest):
     np.testing.assert_allclose(matrix, expected, rtol=1e-5)
 
 
-def cluster(lot, first, size, opponents):
-    """Return the results of the engines from number `first` on, who meet each other at random."""
-    truth = lot.normal(0, 1.5, size)
-    pairs = lot.integers(size, size=(size * opponents // 2, 2))
+def cluster(rng, first, size, opponents):
+    """Return result rows for `size` engines, numbered from `first`, that are paired at random.
+
+    Each engine has about `opponents` pairings of ten games.
+    """
+    truth = rng.normal(0, 1.5, size)
+    pairs = rng.integers(size, size=(size * opponents // 2, 2))
     white, black = pairs[pairs[:, 0] != pairs[:, 1]].T
-    wins = lot.binomial(10, 1 / (1 + np.exp(truth[black] - truth[white])))
+    wins = rng.binomial(10, 1 / (1 + np.exp(truth[black] - truth[white])))
     columns = (white + first, black + first, wins, 0 * wins, 10 - wins)
     return np.array(columns).T.tolist()
 
@@ -189,15 +197,15 @@ def test_a_large_pool_with_many_opponents_is_inverted_once(monkeypatch):
 @pytest.mark.parametrize("anchors", [{}, {0: 1500, 1: 1700, 2: 1400}])
 @pytest.mark.parametrize("shape", ["dense", "sparse", "chain", "ring", "unbeaten"])
 def test_a_large_pool_gets_the_fit_that_a_small_pools_method_gives(monkeypatch, shape, anchors):
-    lot = np.random.default_rng(2)
-    clusters = [row for first in range(0, 160, 20) for row in cluster(lot, first, 20, 20)]
+    rng = np.random.default_rng(2)
+    clusters = [row for first in range(0, 160, 20) for row in cluster(rng, first, 20, 20)]
     sweeps = [(20 * n, (20 * n + 21) % 160, 2 * (n > 1), 0, 2 * (n < 2)) for n in range(8)]
     rows = {
-        "dense": cluster(lot, 0, 160, opponents=60),
-        "sparse": cluster(lot, 0, 160, opponents=4),
-        "chain": [(n, n + 1, *lot.integers(1, 1000, 3)) for n in range(300)],
+        "dense": cluster(rng, 0, 160, opponents=60),
+        "sparse": cluster(rng, 0, 160, opponents=4),
+        "chain": [(n, n + 1, *rng.integers(1, 1000, 3)) for n in range(300)],
         "ring": clusters + sweeps,
-        "unbeaten": cluster(lot, 0, 160, opponents=60) + [(160, n, 4, 0, 0) for n in range(50)],
+        "unbeaten": cluster(rng, 0, 160, opponents=60) + [(160, n, 4, 0, 0) for n in range(50)],
     }[shape]
 
     found = fit(rows, EVEN, anchors)

@@ -1,3 +1,5 @@
+"""Tests the estimate of a speedup from rounds of benches."""
+
 import math
 import random
 
@@ -8,21 +10,26 @@ from tests.benchmarks import speed as simulated
 
 
 def rounds_of(log_ratios):
+    """Return a round of (new speed, base speed) for each logarithm of their ratio."""
     return [(1000 * math.exp(ratio), 1000) for ratio in log_ratios]
 
 
 def test_the_interval_is_that_of_the_trimmed_t():
-    """Of 1 to 20, twelve are kept, and the winsorized values have 385 as their sum of squares."""
+    """The expected values are worked out by hand.
+
+    Trimming keeps twelve of the numbers 1 to 20, and the winsorized sum of squares is 385. Tables
+    give 2.718 as the 99% quantile of Student's t with 11 degrees of freedom.
+    """
     found = speedup.estimate(rounds_of(n / 100 for n in range(1, 21)), seconds=10)
-    t_of_the_tables = 2.718
+    t_quantile = 2.718
     assert found.log_ratio == pytest.approx(0.105)
-    assert found.margin == pytest.approx(t_of_the_tables * math.sqrt(385 / 132) / 100, rel=1e-3)
+    assert found.margin == pytest.approx(t_quantile * math.sqrt(385 / 132) / 100, rel=1e-3)
 
 
 def test_a_few_wild_rounds_move_nothing():
-    calm = [n / 1000 for n in range(20)]
-    wild = [-3, *calm[1:-2], 2, 5]
-    assert speedup.estimate(rounds_of(wild), 10) == speedup.estimate(rounds_of(calm), 10)
+    steady = [n / 1000 for n in range(20)]
+    with_outliers = [-3, *steady[1:-2], 2, 5]
+    assert speedup.estimate(rounds_of(with_outliers), 10) == speedup.estimate(rounds_of(steady), 10)
 
 
 def test_too_few_rounds_give_no_estimate():

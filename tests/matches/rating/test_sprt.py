@@ -1,3 +1,5 @@
+"""Tests the SPRT, its estimates and its forecast against fishtest, fastchess and simulations."""
+
 import math
 import random
 
@@ -75,26 +77,26 @@ def test_huge_normalized_bounds_are_refused():
 
 
 def test_normalized_elo_is_what_fastchess_prints():
-    # Figures of fastchess 74deac2.
+    # The expected figures were printed by fastchess 74deac2.
     found = normalized_estimate([332, 433, 498, 333, 334])
     assert (found.elo, (found.high - found.low) / 2) == pytest.approx((-9.17, 10.96), abs=0.01)
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_games_still_needed_are_those_that_simulated_tests_take(model):
-    test, lot = Sprt(0, 25, model), random.Random(1)
-    promised = taken = 0
+    test, rng = Sprt(0, 25, model), random.Random(1)
+    predicted = taken = 0
     for _ in range(40):
-        lead, counts, forecast = lot.uniform(-0.03, 0.09), [0] * 5, None
+        lead, counts, forecast = rng.uniform(-0.03, 0.09), [0] * 5, None
         odds = [0.02, 0.23 - lead / 2, 0.5, 0.23 + lead / 2, 0.02]
         while not any(counts) or test.lower < (llr := test.llr(counts)) < test.upper:
             if sum(counts) == 50:
                 forecast = test.pairs_needed(counts, llr)
-            for cell in lot.choices(range(5), odds, k=10):
+            for cell in rng.choices(range(5), odds, k=10):
                 counts[cell] += 1
         if forecast:
-            promised, taken = promised + forecast, taken + sum(counts) - 50
-    assert 0.6 < promised / taken < 1.4
+            predicted, taken = predicted + forecast, taken + sum(counts) - 50
+    assert 0.6 < predicted / taken < 1.4
 
 
 @pytest.mark.parametrize("model", MODELS)
