@@ -1,3 +1,5 @@
+"""Provides the mock engines, job sources and in-process site that the runner's tests share."""
+
 import httpx
 import pytest
 
@@ -12,7 +14,10 @@ from tests.support import TESTER, mock, wait_until
 
 @pytest.fixture
 def register(arena):
-    """Registers mock engines, given as ID=flags, in a pool that plays their scripted game."""
+    """Return a function that registers mock engines, given as ID=flags.
+
+    The pool has no book, so the engines play their scripted game from the start position.
+    """
     arena("pool", "update", "default", "--no-book", "--depth", 1)
 
     def register(**engines):
@@ -23,17 +28,20 @@ def register(arena):
 
 
 @pytest.fixture
-def gate_file(tmp_path):
-    """Engines given `--wait-for` this file think until it exists."""
+def release_file(tmp_path):
+    """Return a path that does not exist yet. Engines that `--wait-for` it think until it does."""
     return tmp_path / "go"
 
 
 @pytest.fixture
 def site_in_process(db, client, settings, monkeypatch):
-    """What a host sends to its site is answered by Django's test client. Returns a list of
-    functions, each of which takes the place of the next response."""
+    """Route a host's HTTP requests to Django's test client, with a controller's token.
+
+    Return a list to which a test may add faults. A fault is a function that takes the next response
+    and returns another one or raises. Each fault is used once.
+    """
     settings.ARENA_TOKEN = accounts.make_token("far", Role.CONTROLLER, actor=TESTER)
-    mishaps = []
+    faults = []
 
     def answer(request):
         headers = {"Authorization": f"Token {settings.ARENA_TOKEN}"}
@@ -42,20 +50,24 @@ def site_in_process(db, client, settings, monkeypatch):
         response = httpx.Response(
             given.status_code, headers=given.items(), content=given.getvalue()
         )
-        return mishaps.pop(0)(response) if mishaps else response
+        return faults.pop(0)(response) if faults else response
 
     transport = httpx.MockTransport(answer)
     connection = httpx.Client(base_url="http://testserver/api/v1/", transport=transport)
     monkeypatch.setattr(site, "_client", lambda *_: connection)
-    return mishaps
+    return faults
 
 
+# Each kind of job source is selected by this `url` in a worker's configuration.
 SOURCES = {"database": "", "http": "http://testserver"}
 
 
 @pytest.fixture(params=SOURCES)
 def connect(request, arena, tmp_path, site_in_process):
-    """Makes a named worker's source, with one game waiting."""
+    """Queue one game, and return a function that signs on a named worker and returns its source.
+
+    A test that uses this fixture runs once for each of `SOURCES`.
+    """
     (tmp_path / "net").write_text("weights")
     arena("pool", "update", "default", "--game", "chess", "--no-book")
     stored = ["--artifact", "net", "--store", "--option", "Hash=1"]
@@ -74,13 +86,15 @@ def connect(request, arena, tmp_path, site_in_process):
 
 @pytest.fixture
 def source(connect):
+    """Return the job source of a worker called "first", for which one game is waiting."""
     return connect("first")
 
 
 def await_running(count):
+    """Wait until exactly `count` matches are running."""
     wait_until(lambda: Match.objects.filter(status="running").count() == count, "games to start")
 
 
 def settle(source, lease, ending):
-    """End the first game of a lease."""
+    """Settle the first game of `lease` with `ending`. None hands the game back unplayed."""
     source.settle(lease, {lease.games[0].match: ending})

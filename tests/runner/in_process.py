@@ -1,4 +1,4 @@
-"""A worker that plays in the test's own process."""
+"""Provides a worker that plays in the test's own process."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from runner.worker import loop
 
 @pytest.fixture(params=["", "http://testserver"], ids=["database", "http"])
 def work(request, transactional_db, arena, mark, site_in_process, monkeypatch):
-    """Returns a function that plays all the games that are waiting, through each kind of source."""
+    """Return a function that plays all waiting games. A test runs once per kind of source."""
     monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
     config = workers.WorkerConfig("here", 1, url=request.param)
     tasks.source_for(config, lambda: False).sign_on()
@@ -23,4 +23,5 @@ def work(request, transactional_db, arena, mark, site_in_process, monkeypatch):
     tasks.shared_machine.cache_clear()
 
 
+# A test with this mark runs with the database source only, and not also over HTTP.
 through_the_database = pytest.mark.parametrize("work", [""], ids=["database"], indirect=True)

@@ -1,4 +1,4 @@
-"""Making a book with an engine: by the command, and as an order for a worker."""
+"""Tests making an opening book with an engine, by the command and as an order for a worker."""
 
 # ruff: noqa: F811 (fixtures are imported, and used)
 import lzma
@@ -27,18 +27,20 @@ ORDER = {"engine": "e", "count": 20, "genfens": True}
 
 
 def register(arena, fault="sound"):
+    """Register the engine e, which supports `genfens` and has the given `fault`."""
     command = shlex.join([sys.executable, "-S", str(ROOT / "tests/engines/genfens.py"), fault])
     arena("register", "e", "--command", command)
 
 
-def made(arena, path, *flags):
+def make_book(arena, path, *flags):
+    """Make a book with engine e, write it to `path`, and return its lines."""
     arena("book", "make", "--engine", "e", "--output", path, *flags)
     return path.read_text().splitlines()
 
 
 @pytest.fixture
 def standing_worker(db, monkeypatch):
-    """A worker's row without its processes. The test carries out the orders itself."""
+    """Create a worker's row without any process. The test carries out the orders itself."""
     monkeypatch.setattr("os.nice", lambda _: 0)
     Worker.objects.create(name="w", host="h", slots=1, last_seen=timezone.now())
 
@@ -50,7 +52,7 @@ def test_random_plies_follow_as_many_moves_as_asked():
 
 def test_genfens_openings_in_the_range_are_stored_and_written(arena, mark, tmp_path):
     register(arena)
-    fens = made(arena, tmp_path / "a.epd", "--count", 40, "--genfens", "--name", "mine")
+    fens = make_book(arena, tmp_path / "a.epd", "--count", 40, "--genfens", "--name", "mine")
     assert len(set(fens)) == 40
     assert not any(chess.Board(fen).piece_type_at(chess.E2) == chess.PAWN for fen in fens)
     [stored] = arena.json("book", "add", "a.epd")
@@ -62,9 +64,9 @@ def test_genfens_openings_in_the_range_are_stored_and_written(arena, mark, tmp_p
 def test_the_seed_decides_the_book_and_the_jobs_do_not(arena, mark, tmp_path, plies, favoured):
     arena("register", "e", "--command", program("stockfish"), "--option", "Hash=1")
     flags = ("--count", 8, "--depth", 5, "--plies", plies)
-    fens = made(arena, tmp_path / "a.epd", *flags)
-    assert made(arena, tmp_path / "b.epd", *flags, "--jobs", 3) == fens
-    assert made(arena, tmp_path / "c.epd", *flags, "--seed", 2) != fens
+    fens = make_book(arena, tmp_path / "a.epd", *flags)
+    assert make_book(arena, tmp_path / "b.epd", *flags, "--jobs", 3) == fens
+    assert make_book(arena, tmp_path / "c.epd", *flags, "--seed", 2) != fens
     with chess.engine.SimpleEngine.popen_uci(program("stockfish")) as stockfish:
         stockfish.configure({"Hash": 1})
         for board in map(chess.Board, fens):
@@ -74,7 +76,7 @@ def test_the_seed_decides_the_book_and_the_jobs_do_not(arena, mark, tmp_path, pl
 
 
 @pytest.mark.parametrize(
-    ("fault", "told"),
+    ("fault", "message"),
     [
         ("crashes", "exited with code 3 in the position"),
         ("no-score", "gave no score"),
@@ -83,17 +85,17 @@ def test_the_seed_decides_the_book_and_the_jobs_do_not(arena, mark, tmp_path, pl
         pytest.param("stalls", "and then gave none for 1 s", marks=pytest.mark.slow),
     ],
 )
-def test_an_engine_that_fails_is_named_with_its_fault(arena, mark, monkeypatch, fault, told):
+def test_an_engine_that_fails_is_named_with_its_fault(arena, mark, monkeypatch, fault, message):
     monkeypatch.setattr(sources, "GENFENS_SECONDS", 1 if fault == "stalls" else 15)
     register(arena, fault)
-    assert told in arena.refused("book", "make", "--engine", "e", "--count", 9, "--genfens")
+    assert message in arena.refused("book", "make", "--engine", "e", "--count", 9, "--genfens")
     assert not Book.objects.exists()
 
 
 def test_an_engine_without_genfens_is_told_so(arena, mark):
     arena("register", "e", "--command", mock())
-    told = arena.refused("book", "make", "--engine", "e", "--count", 9, "--genfens")
-    assert "e seems to have no genfens" in told
+    output = arena.refused("book", "make", "--engine", "e", "--count", 9, "--genfens")
+    assert "e seems to have no genfens" in output
 
 
 @pytest.mark.parametrize(
@@ -102,12 +104,12 @@ def test_an_engine_without_genfens_is_told_so(arena, mark):
 def test_a_search_that_finds_too_few_ends(arena, mark, monkeypatch, flags):
     monkeypatch.setattr(making, "POSITIONS_IN_VAIN", 10)
     register(arena)
-    told = arena.refused("book", "make", "--engine", "e", "--count", 9, *flags.split())
-    assert "of 9 openings were found" in told
+    output = arena.refused("book", "make", "--engine", "e", "--count", 9, *flags.split())
+    assert "of 9 openings were found" in output
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         ("--count 0", "--count must be from 1"),
         ("--min-score 200", "above --max-score"),
@@ -119,8 +121,8 @@ def test_a_search_that_finds_too_few_ends(arena, mark, monkeypatch, flags):
         ("", "./a was not found"),
     ],
 )
-def test_bad_requests_are_refused(trio, flags, told):
-    assert told in trio.refused("book", "make", "--engine", "a", "--count", 5, *flags.split())
+def test_bad_requests_are_refused(trio, flags, message):
+    assert message in trio.refused("book", "make", "--engine", "a", "--count", 5, *flags.split())
 
 
 def test_an_order_needs_a_maintainer_and_a_worker(api, pool):
@@ -203,6 +205,6 @@ def test_the_command_in_the_docs_makes_the_unbalanced_book(arena, monkeypatch):
 @pytest.mark.slow
 def test_a_commit_is_built_for_its_book(arena, tiny):
     arena("source", "add", "mine", "--repo", tiny, "--build", "make EXE={out}")
-    told = arena.refused("book", "make", "--engine", "mine@main", "--count", 1, "--genfens")
-    assert "mine@" in told
-    assert "seems to have no genfens" in told
+    output = arena.refused("book", "make", "--engine", "mine@main", "--count", 1, "--genfens")
+    assert "mine@" in output
+    assert "seems to have no genfens" in output

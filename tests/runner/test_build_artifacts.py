@@ -1,4 +1,4 @@
-"""A file that a build reads is part of the build, so a clone with another one is built anew."""
+"""Tests that a clone is built anew when it replaces a file that the build reads."""
 
 import hashlib
 from pathlib import Path
@@ -14,7 +14,10 @@ BUILD = "sh -c 'cp {artifact:depth.h} . && make EXE={out}'"
 
 
 def header(folder, depth):
-    """Write a file that tiny's build embeds, as other engines embed their network."""
+    """Write a depth.h into `folder`, and return its path.
+
+    The test engine `tiny` compiles this file in, as other engines embed their network.
+    """
     path = Path(folder, "depth.h").absolute()
     path.parent.mkdir()
     path.write_text(f"#define DEPTH {depth}\n")
@@ -23,12 +26,14 @@ def header(folder, depth):
 
 @pytest.fixture
 def mine(arena, tiny):
+    """Add the source "mine", whose build reads the artifact depth.h, and return its repository."""
     recipe = ("--build", BUILD, "--bench", "{out} bench", "--artifact", header("old", 1))
     arena("source", "add", "mine", "--repo", tiny, *recipe)
     return tiny
 
 
 def depth_of(arena, engine):
+    """Probe `engine`, and return its search depth, which shows the depth.h of its build."""
     return int(arena("probe", engine, "--depth", 1).out.partition("info depth ")[2][0])
 
 

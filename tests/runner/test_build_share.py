@@ -1,4 +1,4 @@
-"""What a build takes of its host, beside timed and untimed games."""
+"""Tests how a build shares its host's cores with timed and untimed games."""
 
 import os
 from contextlib import contextmanager
@@ -9,15 +9,15 @@ import pytest
 from runner.games.process.poller import ProcessPoller
 from runner.worker import build_share, machine, slots
 from runner.worker.slots import Need
-from tests.runner.test_slots import in_another_process
+from tests.runner.test_slots import another_process_can_take
 from tests.support import wait_until
 
 pytestmark = pytest.mark.slow
 
 
 @contextmanager
-def games(need, *, timed):
-    """Hold the host's slots in another process, as a worker does while it plays."""
+def slots_held(need, *, timed):
+    """Hold the host's slots for `need` in another process, as a worker does while it plays."""
     holding, over = get_context("fork").Event(), get_context("fork").Event()
 
     def hold():
@@ -36,8 +36,12 @@ def games(need, *, timed):
 
 
 @pytest.fixture
-def build(shell, arena, tiny, tmp_path):
-    """Starts a build that goes on, and returns a function for the niceness of its child."""
+def start_build(shell, arena, tiny, tmp_path):
+    """Return a function that starts a command whose build keeps running.
+
+    That function returns the command, and a function that waits for the build's child process and
+    returns its niceness.
+    """
     pid = tmp_path / "pid"
     command = f"sh -c 'sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait' {{out}}"
     arena("source", "add", "mine", "--repo", tiny, "--build", command)
@@ -49,28 +53,28 @@ def build(shell, arena, tiny, tmp_path):
     return lambda: (shell.start("compare", "mine@patch", "mine@main", "--games", 2), niceness)
 
 
-def test_a_build_is_the_equal_of_untimed_games_until_a_timed_one_begins(build):
-    with games(Need(64), timed=False):
-        _, niceness = build()
+def test_a_build_is_the_equal_of_untimed_games_until_a_timed_one_begins(start_build):
+    with slots_held(Need(64), timed=False):
+        _, niceness = start_build()
         assert niceness() == os.getpriority(os.PRIO_PROCESS, 0)
     # A worker that oversubscribes its cores plays timed games in such a slot.
-    with games(Need(), timed=True):
+    with slots_held(Need(), timed=True):
         wait_until(lambda: niceness() == 19, "the build to give way")
     host = slots.of_host(machine.cpus(), pin=False)
     wait_until(
-        lambda: not in_another_process(host, Need(machine.cores())),
+        lambda: not another_process_can_take(host, Need(machine.cores())),
         "the lowered build to keep a core from untimed games",
     )
 
 
-def test_a_build_waits_for_a_core_that_timed_games_leave_it(build, tmp_path):
+def test_a_build_waits_for_a_core_that_timed_games_leave_it(start_build, tmp_path):
     every_core = Need(machine.cores(), timed=True)
-    with games(every_core, timed=True):
-        command, niceness = build()
+    with slots_held(every_core, timed=True):
+        command, niceness = start_build()
         command.says("waits for a free core")
         assert not (tmp_path / "pid").exists()
     niceness()
-    assert not in_another_process(slots.of_host(machine.cpus(), pin=False), every_core)
+    assert not another_process_can_take(slots.of_host(machine.cpus(), pin=False), every_core)
 
 
 def test_a_build_in_a_games_slots_announces_no_timed_game_and_gives_the_slots_back_as_they_were():
@@ -84,6 +88,8 @@ def test_a_build_in_a_games_slots_announces_no_timed_game_and_gives_the_slots_ba
 
 
 def sees_timed_games():
+    """Return whether another process would find that timed games are in play on this host."""
+
     def look():
         os._exit(slots.of_host(machine.cpus(), pin=False).others_play_timed())
 
@@ -97,10 +103,10 @@ def test_a_workers_lowered_build_keeps_a_core_from_untimed_games():
     assert host.take(Need())
     with ProcessPoller() as poller, build_share.taken(host, poller, "mine") as share:
         process = poller.spawn(["sleep", "600"], "/")
-        with games(Need(), timed=True):
+        with slots_held(Need(), timed=True):
             share.lower_priority(process)
         share.lower_priority(process)
-        assert not in_another_process(host, Need(machine.cores()))
+        assert not another_process_can_take(host, Need(machine.cores()))
     assert host.held
-    assert in_another_process(host, Need(machine.cores()))
+    assert another_process_can_take(host, Need(machine.cores()))
     host.close()

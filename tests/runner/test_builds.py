@@ -1,4 +1,4 @@
-"""From a ref to a verdict, with a real compiler and a real engine."""
+"""Tests building and comparing commits, with git, a real compiler and a real engine."""
 
 import socket
 import sys
@@ -15,6 +15,7 @@ QUICK = ("--depth", 1, "--max-actions", 60, "--resign-score", 500)
 
 
 def builds(home):
+    """Return the folders of the builds that are cached in `home`."""
     return sorted(path for path in (home / "builds").glob("*") if path.is_dir())
 
 
@@ -75,7 +76,7 @@ def test_a_failed_build_on_a_worker_fails_the_test_with_its_log(shell, arena, ti
 
 
 @pytest.mark.parametrize(
-    ("build", "told"),
+    ("build", "message"),
     [
         ("sh -c 'echo no luck >&2; exit 2' {out}", "it exited with code 2.\n  $ sh"),
         ("true {out}", "it made no file arena-engine"),
@@ -83,11 +84,11 @@ def test_a_failed_build_on_a_worker_fails_the_test_with_its_log(shell, arena, ti
         ("no-such-make {out}", "needs the program no-such-make"),
     ],
 )
-def test_a_bad_build_gets_one_message_and_leaves_nothing(arena, tiny, home, mark, build, told):
+def test_a_bad_build_gets_one_message_and_leaves_nothing(arena, tiny, home, mark, build, message):
     arena("source", "add", "mine", "--repo", tiny, "--build", build, "--deadline", 1)
     done = arena("compare", "mine@main", "mine@main", "--games", 2, code=1)
     assert done.err.count("error: ") == 1
-    assert told in done.err
+    assert message in done.err
     assert (builds(home), Engine.objects.count(), Run.objects.count()) == ([], 0, 0)
 
 
@@ -100,8 +101,8 @@ def test_the_bench_must_be_that_of_the_commit_message(arena, tiny):
     tiny.commit(f"Say the same\n\nBench: {nodes}", branch="right")
     tiny.commit(f"Say another\n\nBench: {nodes + 1}", branch="wrong")
     arena("probe", "mine@right", "--depth", 1)
-    told = f"counts {nodes} nodes here, but the commit message has {nodes + 1}"
-    assert told in arena.refused("probe", "mine@wrong", "--depth", 1)
+    message = f"counts {nodes} nodes here, but the commit message has {nodes + 1}"
+    assert message in arena.refused("probe", "mine@wrong", "--depth", 1)
 
 
 @pytest.mark.slow

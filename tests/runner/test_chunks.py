@@ -1,4 +1,4 @@
-"""A lease for many quick games: who gets how many, and what becomes of them."""
+"""Tests how many games a worker gets in one lease, and how each of those games is settled."""
 
 import os
 import time
@@ -37,17 +37,18 @@ def test_a_worker_asks_for_about_a_second_of_play(games, seconds, size):
     assert chunk.next_size(games, seconds) == size
 
 
-def ids(lease):
+def match_ids(lease):
     return [game.match for game in lease.games]
 
 
 def finish(source, lease):
-    source.settle(lease, {id: replace(WHITE_WINS, record=f"1. a{id}") for id in ids(lease)})
+    """Report every game of `lease` as a win for White, each with a different record."""
+    source.settle(lease, {id: replace(WHITE_WINS, record=f"1. a{id}") for id in match_ids(lease)})
 
 
 @pytest.fixture
-def warm(source, arena):
-    """A worker that has played the first pair of a long test."""
+def warmed_up(source, arena):
+    """Return the source of a worker that gets chunks, having played a long test's first pair."""
     arena("abort", "run", Run.objects.get().pk)
     arena("compare", "a", "b", "--sprt", 0, 1, "--depth", 1, "--detach")
     for _ in range(2):
@@ -61,7 +62,9 @@ def test_the_first_lease_in_a_run_has_one_game_and_later_ones_whole_pairs(source
     slots = []
     for wanted in (64, 64, 7, 64):
         lease = source.claim(wanted)
-        slots.append(sorted(Match.objects.filter(pk__in=ids(lease)).values_list("slot", flat=True)))
+        slots.append(
+            sorted(Match.objects.filter(pk__in=match_ids(lease)).values_list("slot", flat=True))
+        )
         finish(source, lease)
     assert slots == [[0], [1], list(range(2, 8)), list(range(8, 72))]
     assert len(lease.jobs) == 2
@@ -69,50 +72,57 @@ def test_the_first_lease_in_a_run_has_one_game_and_later_ones_whole_pairs(source
     assert_sound()
 
 
-def test_a_whole_chunk_takes_fewer_than_a_hundred_statements(warm):
+def test_a_whole_chunk_takes_fewer_than_a_hundred_statements(warmed_up):
     with CaptureQueriesContext(connection) as queries:
-        finish(warm, lease := warm.claim(64))
+        finish(warmed_up, lease := warmed_up.claim(64))
     assert (len(lease.games), len(queries) < 100) == (64, True)
 
 
-def test_a_chunk_counts_once_and_passes_over_its_aborted_game(warm, arena):
-    lease = warm.claim(8)
-    arena("abort", "match", ids(lease)[3])
-    assert warm.renew(lease, ids(lease)) == [*ids(lease)[:3], *ids(lease)[4:]]
+def test_a_chunk_counts_once_and_passes_over_its_aborted_game(warmed_up, arena):
+    lease = warmed_up.claim(8)
+    arena("abort", "match", match_ids(lease)[3])
+    assert warmed_up.renew(lease, match_ids(lease)) == [
+        *match_ids(lease)[:3],
+        *match_ids(lease)[4:],
+    ]
     for _ in range(2):
-        finish(warm, lease)
+        finish(warmed_up, lease)
     assert (Run.objects.first().played, GameRecord.objects.count()) == (9, 9)
     assert_sound()
 
 
 @pytest.mark.parametrize("how", ["dies", "falls silent"])
 def test_a_lost_chunk_costs_its_first_game_a_failure_and_that_one_is_played_alone(
-    warm, monkeypatch, how
+    warmed_up, monkeypatch, how
 ):
-    lease = warm.claim(8)
-    warm.settle(lease, dict.fromkeys(ids(lease)[:2], WHITE_WINS), more_to_come=True)
+    lease = warmed_up.claim(8)
+    warmed_up.settle(lease, dict.fromkeys(match_ids(lease)[:2], WHITE_WINS), more_to_come=True)
     if how == "dies":
-        warm.heartbeat(Death(os.getpid(), "It died."))
+        warmed_up.heartbeat(Death(os.getpid(), "It died."))
     else:
         monkeypatch.setattr(time, "sleep", lambda _seconds: None)
         lapse()
         sweep()
-    own = Match.objects.filter(pk__in=ids(lease)).order_by("id").values_list("status", "failures")
+    own = (
+        Match.objects.filter(pk__in=match_ids(lease))
+        .order_by("id")
+        .values_list("status", "failures")
+    )
     assert list(own) == [("completed", 0)] * 2 + [("scheduled", 1)] + [("scheduled", 0)] * 5
-    assert ids(warm.claim(8)) == ids(lease)[2:3]
+    assert match_ids(warmed_up.claim(8)) == match_ids(lease)[2:3]
 
 
-def test_only_the_game_in_play_is_shown_as_running(warm):
-    lease = warm.claim(8)
-    warm.renew(lease, ids(lease), "startpos moves e2e4")
+def test_only_the_game_in_play_is_shown_as_running(warmed_up):
+    lease = warmed_up.claim(8)
+    warmed_up.renew(lease, match_ids(lease), "startpos moves e2e4")
     [shown] = Match.objects.in_play()
-    assert (shown.pk, shown.position) == (ids(lease)[0], "startpos moves e2e4")
+    assert (shown.pk, shown.position) == (match_ids(lease)[0], "startpos moves e2e4")
     assert Match.objects.exclude(position="").count() == 1
 
 
-def test_a_capped_engine_gets_one_game_at_a_time(warm, arena):
+def test_a_capped_engine_gets_one_game_at_a_time(warmed_up, arena):
     arena("update", "a", "--max-parallel", 2)
-    assert len(warm.claim(8).games) == 1
+    assert len(warmed_up.claim(8).games) == 1
 
 
 @pytest.mark.parametrize(("flags", "sizes"), [([], [16, 16]), (["--no-overlap"], [8, 4])])
@@ -125,16 +135,19 @@ def test_workers_share_the_games_that_can_be_had(source, connect, arena, flags, 
     assert [len(one.claim(16).games) for one in both] == sizes
 
 
-def test_a_higher_priority_takes_over_with_the_next_lease(warm, arena):
-    finish(warm, warm.claim(4))
+def test_a_higher_priority_takes_over_with_the_next_lease(warmed_up, arena):
+    finish(warmed_up, warmed_up.claim(4))
     flags = ("--games", 8, "--depth", 1, "--priority", 1, "--detach")
     urgent = arena.json("compare", "b", "a", *flags)["run_id"]
-    lease = warm.claim(64)
+    lease = warmed_up.claim(64)
     assert (lease.run, len(lease.games)) == (urgent, 1)
 
 
 class Recorder:
-    """Stands in for a source, and keeps what was settled."""
+    """A fake job source that records in `calls` what was settled.
+
+    It refuses a result for the matches in `refused`, and does not renew the matches in `lost`.
+    """
 
     look_seconds = 0
 
@@ -154,6 +167,7 @@ class Recorder:
 
 
 def chunk_of(games, source):
+    """Return a `Chunk` of `games` dummy games, whose match IDs count from 0."""
     return Chunk(Lease("t", 1, 30, [Game(n, 0, "", {}, 0, 0, 0) for n in range(games)], []), source)
 
 

@@ -1,4 +1,4 @@
-"""A database error that can pass is waited out. Any other is never retried."""
+"""Tests that a transient database error is retried, and that any other error is not."""
 
 import sqlite3
 from contextlib import closing, contextmanager
@@ -19,7 +19,10 @@ from tests.support import mock
 
 @pytest.fixture
 def failure_of(django_db_blocker):
-    """Returns the error that the last of some statements raises in a database."""
+    """Return a function that runs SQL statements on a new connection, and returns their error.
+
+    Its first argument is the database's path or URL.
+    """
 
     def failure_of(where, *statements):
         other = ConnectionHandler({"default": environment.database(str(where))})["default"]
@@ -38,6 +41,7 @@ def failure_of(django_db_blocker):
 
 @contextmanager
 def renamed_column(table, column):
+    """Rename `column` during the `with` block, so that queries which use it fail every time."""
     rename = f"ALTER TABLE {table} RENAME COLUMN {{}} TO {{}}"
     with connection.cursor() as cursor:
         cursor.execute(rename.format(column, "elsewhere"))

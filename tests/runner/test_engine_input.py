@@ -1,5 +1,5 @@
 # ruff: noqa: F811 (a fixture is imported, and used)
-"""A faulty engine's input, from the worker to the command, the API and the site."""
+"""Tests that a faulty engine's input gets from the worker to the command, the API and the site."""
 
 import pytest
 
@@ -33,7 +33,7 @@ def test_the_input_is_all_that_the_process_has_read(arena, register, work, tmp_p
 
 @pytest.fixture
 def crashed(pool):
-    """A game whose stored input is `uci`, with a cut."""
+    """Return a forfeited match whose stored input is `uci`, with 1,234 further lines left out."""
     start(1)
     match = take()
     packed = "H4sIAAAAAAAAAytNzuQCADvD3mMEAAAA"

@@ -1,4 +1,4 @@
-"""A build has failed only when no live worker can make it."""
+"""Tests that a build counts as failed only when no live worker can make it."""
 
 import errno
 import json
@@ -28,6 +28,8 @@ from tests.runner.conftest import SOURCES, settle
 from tests.support import assert_sound
 
 QUICK = ("--games", 2, "--depth", 1, "--max-actions", 4, "--detach")
+# Each broken compiler has a shell script that replaces `cc`, and the text that its failure is
+# reported with.
 COMPILERS = {
     "missing": ("exec no-such-compiler", "exited with code 2"),
     "killed": ("kill -9 $PPID", "killed by signal 9"),
@@ -40,8 +42,11 @@ COMPILERS = {
 
 @pytest.fixture
 def machine(request, shell, arena, tiny, site_in_process, tmp_path, monkeypatch):
-    """Signs on a worker that has builds of its own, and maybe a script for a compiler. Returns a
-    function that lets it play until it gets no more games."""
+    """Return a function that signs on a named worker with a build cache of its own.
+
+    Its optional `compiler` is a shell script that replaces `cc` on that worker. It returns a
+    function that lets the worker play until it gets no more games.
+    """
     monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
     monkeypatch.setattr(loop.Watcher, "_run", lambda *_: None)
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)
@@ -69,11 +74,12 @@ def machine(request, shell, arena, tiny, site_in_process, tmp_path, monkeypatch)
 
 @pytest.fixture
 def chess(arena):
+    """Set the pool's game, so that a run starts without building an engine to probe it."""
     arena("pool", "update", "default", "--game", "chess")
 
 
 def upgrade_with_count(nodes):
-    """Give every build a first host's count as release 0.2 stored it, and migrate that."""
+    """Give every build the bench `nodes` as release 0.2 stored it, and migrate that count."""
     Build.objects.update(bench=nodes, bench_origin="host old")
     import_module("registry.migrations.0016_mark_old_bench_counts").mark(apps, None)
 
@@ -130,7 +136,9 @@ def test_a_drained_worker_does_not_keep_a_compile_error_waiting(machine, chess, 
 
 
 @pytest.mark.slow
-def test_a_full_disk_is_that_workers_trouble(machine, chess, arena, monkeypatch):
+def test_a_full_disk_on_one_worker_leaves_the_games_to_the_others(
+    machine, chess, arena, monkeypatch
+):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 

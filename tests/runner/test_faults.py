@@ -1,4 +1,7 @@
-"""Workers and what they depend on, under fire. `make faults` is the long version."""
+"""Tests that each game counts once while workers, the database and the site fail.
+
+`make faults` runs a longer version.
+"""
 
 import os
 import random
@@ -20,19 +23,22 @@ pytestmark = pytest.mark.slow
 
 LONG = bool(os.environ.get("ARENA_TEST_LONG"))
 FAULTS = 52 if LONG else 5
-# `chunk` is the least size of the largest chunk. Quick games get 64, but not on a loaded machine.
+# `chunk` is the size that the largest chunk must at least reach. Quick games come in chunks of 64,
+# but a loaded machine gets smaller ones.
 speeds = pytest.mark.parametrize(
     ("think", "games", "chunk"),
     [(0.02, 2200 if LONG else 160, 2), (0, 40_000 if LONG else 3000, 8)],
     ids=["small chunks", "large chunks"],
 )
-MISHAPS = ("request lost", "reply lost", "repeated", "error page", "cut")
+NETWORK_FAULTS = ("request lost", "reply lost", "repeated", "error page", "cut")
 
 
-def kill_busy_process(shell, lot):
+def kill_busy_process(shell, rng):
+    """Kill a random worker process that has an engine running. Wait for one if necessary."""
+
     def kill():
         with suppress(OSError, IndexError):
-            os.kill(parent_of(lot.choice(shell.engines())), signal.SIGKILL)
+            os.kill(parent_of(rng.choice(shell.engines())), signal.SIGKILL)
             return True
 
     wait_until(kill, "a busy worker")
@@ -60,8 +66,8 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(
     def played():
         return sql("SELECT played FROM matches_run")[0][0]
 
-    def lapse_of(host):
-        """The short version does not wait half a minute for a lease."""
+    def expire_leases(host):
+        """Expire the leases of `host` now. Only the long version waits for them to lapse."""
         if not LONG:
             leased = "worker LIKE %s AND lease_until IS NOT NULL"
             sql(
@@ -70,24 +76,24 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(
             )
 
     def kill_worker(_host):
-        kill_busy_process(shell, lot)
+        kill_busy_process(shell, rng)
 
     def kill_cluster(host):
         os.killpg(clusters[host].pid, signal.SIGKILL)
         clusters[host].finish(-9)
-        lapse_of(host)
+        expire_leases(host)
         clusters[host] = start(host)
 
     def freeze_cluster(host):
         os.killpg(clusters[host].pid, signal.SIGSTOP)
-        lapse_of(host)
+        expire_leases(host)
         time.sleep(35 if LONG else 2)
         os.killpg(clusters[host].pid, signal.SIGCONT)
 
     def restart_database(_host):
-        postgres.control("restart", lot.choice(["fast", "immediate"]))
+        postgres.control("restart", rng.choice(["fast", "immediate"]))
 
-    lot = random.Random(8)
+    rng = random.Random(8)
     for id in "abcd":
         arena("register", id, "--command", mock("--think", think))
     clusters = {host: start(host) for host in ("one", "two")}
@@ -109,7 +115,7 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(
         due = number * games // (FAULTS + 3)
         wait_until(lambda due=due: played() >= due, "progress", 120)
         fault = freeze_cluster if number % 20 == 3 else kill_cluster if number == 4 else next(kinds)
-        fault(lot.choice(["one", "two"]))
+        fault(rng.choice(["one", "two"]))
         faults[fault.__name__] += 1
     arena("watch", 1, "--quiet")
     for cluster in clusters.values():
@@ -139,14 +145,14 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
         return job
 
     def kill_worker(_host):
-        kill_busy_process(shell, lot)
+        kill_busy_process(shell, rng)
 
     def kill_cluster(host):
         os.killpg(clusters[host].pid, signal.SIGKILL)
         clusters[host].finish(-9)
         if not LONG:
             lapse(Match.objects.filter(worker__contains=f":{clusters[host].pid}-"))
-        proxy.mishap = lambda path: "" if "sign-on" in path else mishap(path)
+        proxy.mishap = lambda path: "" if "sign-on" in path else draw_network_fault(path)
         clusters[host] = start(host)
 
     def kill_site(_host, seconds=0):
@@ -162,12 +168,12 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     def outage(host):
         kill_site(host, 60 if LONG else 2)
 
-    def mishap(_path):
-        drawn = lot.choices([*MISHAPS, ""], [1, 1, 1, 1, 1, 60])[0]
-        mishaps[drawn] += 1
+    def draw_network_fault(_path):
+        drawn = rng.choices([*NETWORK_FAULTS, ""], [1, 1, 1, 1, 1, 60])[0]
+        net_faults[drawn] += 1
         return drawn
 
-    lot, faults, mishaps = random.Random(18), Counter(), Counter()
+    rng, faults, net_faults = random.Random(18), Counter(), Counter()
     token = arena("token", "far", "--role", "controller").out.strip()
     for id in "abcd":
         arena("register", id, "--command", mock("--think", think))
@@ -175,14 +181,14 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     url = address_of(sites[0])
     with unreliable(url) as proxy:
         clusters = {host: start(host) for host in ("one", "two")}
-        proxy.mishap = mishap
+        proxy.mishap = draw_network_fault
         arena("run", "--games", games, "--overlap", "--detach", "--no-book", "--depth", 1)
         kinds = cycle([kill_worker, kill_site, kill_cluster, kill_worker])
         for number in range(1, FAULTS + 1):
             due = number * games // (FAULTS + 3)
             wait_until(lambda due=due: Run.objects.get().played >= due, "progress", 120)
             fault = outage if number % 25 == 4 else next(kinds)
-            fault(lot.choice(["one", "two"]))
+            fault(rng.choice(["one", "two"]))
             faults[fault.__name__] += 1
         arena("watch", Run.objects.get().pk, "--quiet")
         for job in (*clusters.values(), sites[-1]):
@@ -191,11 +197,13 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     endings = Counter(Match.objects.values_list("termination", flat=True))
     again = Match.objects.filter(failures__gt=0).count()
     with capsys.disabled():
-        print(f"\n{dict(faults)}, {dict(mishaps)}: {dict(endings)}, {again} matches played again")
+        print(
+            f"\n{dict(faults)}, {dict(net_faults)}: {dict(endings)}, {again} matches played again"
+        )
     assert endings.pop("checkmate") == games
     assert set(endings) <= {"worker_failure"}
     assert max(Counter(Match.objects.values_list("lease", flat=True)).values()) >= chunk
-    assert mishaps.keys() >= set(MISHAPS)
+    assert net_faults.keys() >= set(NETWORK_FAULTS)
     assert sum(bool(record.pgn) for record in GameRecord.objects.all()) == games
     assert sum(row["games"] for row in arena.json("leaderboard")) == 2 * games
     assert_sound()

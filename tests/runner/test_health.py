@@ -1,4 +1,4 @@
-"""Machines whose games go wrong."""
+"""Tests that a machine is paused when its games have far more faults than other machines' games."""
 
 import random
 from datetime import timedelta
@@ -18,6 +18,7 @@ from tests.support import assert_sound
 
 
 def games(players, faults, total):
+    """Return `total` games between `players` on other machines, of which `faults` are faulty."""
     return [outliers.Game(frozenset(players), number < faults, False) for number in range(total)]
 
 
@@ -52,19 +53,22 @@ def test_a_machine_that_goes_bad_is_not_covered_by_its_good_past():
 
 @pytest.mark.parametrize("rate", [0.03, 0.3, 0.7])
 def test_a_healthy_machine_is_never_suspected_for_an_engine_that_fails_everywhere(rate):
-    lot = random.Random(rate)
+    rng = random.Random(rate)
     for _ in range(20):
         history = []
         for _ in range(100):
-            history.append(outliers.Game(frozenset("ab"), lot.random() < rate, lot.random() < 0.7))
+            history.append(outliers.Game(frozenset("ab"), rng.random() < rate, rng.random() < 0.7))
             assert not outliers.compare(history).is_far_above
 
 
 @pytest.fixture
-def control(api):  # noqa: F811
-    """Plays one match as the named controller. False if it got none."""
+def play_as(api):  # noqa: F811
+    """Return a function that claims and reports one match as the named outside controller.
 
-    def control(name, **report):
+    The function returns False if no match was available.
+    """
+
+    def play_as(name, **report):
         reply = api("POST matches/claim/", {"worker": name}, None, "controller")
         if reply.status_code == 204:
             return False
@@ -72,17 +76,17 @@ def control(api):  # noqa: F811
         body = {"lease": match["lease"], "result": "white", **report}
         return api(f"POST matches/{match['id']}/report/", body, role="controller")
 
-    return control
+    return play_as
 
 
 @pytest.mark.slow
-def test_a_controller_that_keeps_forfeiting_is_paused_and_its_games_stay(control, api, pool):  # noqa: F811
+def test_a_controller_that_keeps_forfeiting_is_paused_and_its_games_stay(play_as, api, pool):  # noqa: F811
     Recipient.objects.create(address="json://localhost")
     pool("gate", "a", "--against", "b", "--games", 100, "--manual")
     for _ in range(24):
-        control("good")
+        play_as("good")
     forfeited = 0
-    while control("bad", fault="black"):
+    while play_as("bad", fault="black"):
         forfeited += 1
     assert 5 <= forfeited <= 8
     bad, good = api("GET workers/")["results"]
@@ -98,14 +102,14 @@ def test_a_controller_that_keeps_forfeiting_is_paused_and_its_games_stay(control
     assert (score.games, score.new_forfeits + score.base_forfeits) == (24, 0)
 
     api(f"POST workers/{bad['id']}/drain/", {"undo": True})
-    assert control("bad", fault="black")
-    assert control("bad")
+    assert play_as("bad", fault="black")
+    assert play_as("bad")
     assert_sound()
 
 
-def test_excluding_a_controller_spares_the_workers_on_a_host_of_its_name(control, api, pool):  # noqa: F811
+def test_excluding_a_controller_spares_the_workers_on_a_host_of_its_name(play_as, api, pool):  # noqa: F811
     pool.schedule(2)
-    control("box"), control("box:7")
+    play_as("box"), play_as("box:7")
     box = Worker.objects.get(name="box")
     assert api(f"POST workers/{box.pk}/exclude/", {"reason": "hot"}) == {"games": 1}
     assert dict(Match.objects.values_list("worker", "exclusion")) == {"box": "hot", "box:7": ""}
@@ -119,9 +123,9 @@ def test_a_name_is_not_shared_with_a_worker_or_with_another_users_games(api, poo
     api("POST matches/claim/", {"worker": "gpu"}, 409, "operator")
 
 
-def test_only_a_controller_that_leaves_with_a_game_is_lost(control, api, pool, monkeypatch):  # noqa: F811
+def test_only_a_controller_that_leaves_with_a_game_is_lost(play_as, api, pool, monkeypatch):  # noqa: F811
     pool.schedule(3)
-    control("done")
+    play_as("done")
     for name in ("dead", "thinking"):
         api("POST matches/claim/", {"worker": name, "lease_seconds": 3600})
     earlier = timezone.now() - timedelta(minutes=5)

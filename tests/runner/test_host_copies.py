@@ -1,4 +1,4 @@
-"""An engine that is registered by its path must be the same program on every host."""
+"""Tests that an engine which is registered by its path must be the same program on every host."""
 
 import os
 import socket
@@ -19,8 +19,9 @@ from runner.worker.slots import Slots
 from tests.runner.conftest import SOURCES
 from tests.support import assert_sound, mock
 
-FIRST = socket.gethostname()
-WHY = ("--reason", "built from the same source")
+# Engines are registered on this host, so the other hosts' copies are compared with its files.
+FIRST_HOST = socket.gethostname()
+REASON = ("--reason", "built from the same source")
 INSTALLED_AGENT = """
 from types import SimpleNamespace
 from bot import policy
@@ -31,7 +32,7 @@ def load(setup):
 
 
 class Host:
-    """A worker whose PATH has a program `engine` of its own."""
+    """A simulated host with one worker, whose PATH has its own copy of the program `engine`."""
 
     def __init__(self, name, version, url, tmp_path, monkeypatch):
         self.folder, self.monkeypatch = tmp_path / name, monkeypatch
@@ -42,11 +43,12 @@ class Host:
         self.source.sign_on()
 
     def install(self, version):
+        """Write this host's `engine`. All versions play alike, but their hashes differ."""
         (self.folder / "engine").write_text(f"#!/bin/sh\n# {version}\nexec {mock()}\n")
         (self.folder / "engine").chmod(0o755)
 
     def play(self):
-        """Play until it gets no more games, and return how many valid ones that made."""
+        """Play until the worker gets no more games, and return how many valid games were added."""
         before = Match.objects.valid().count()
         with self.monkeypatch.context() as patch:
             patch.setattr(socket, "gethostname", lambda: self.folder.name)
@@ -61,7 +63,11 @@ class Host:
 
 @pytest.fixture
 def host(request, shell, arena, site_in_process, tmp_path, monkeypatch):
-    """Registers `a`, with version 1 of the program and a file `net`. Signs on further hosts."""
+    """Register the engines a and b, and return a function that signs on a further `Host`.
+
+    Engine a uses version 1 of the program `engine`, and a file `net`. `host.first` is the host on
+    which it was registered.
+    """
     monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
     monkeypatch.setattr(loop.Watcher, "_run", lambda *_: None)
     kind = getattr(request, "param", "database")
@@ -69,7 +75,7 @@ def host(request, shell, arena, site_in_process, tmp_path, monkeypatch):
     def host(name, version, kind=kind):
         return Host(name, version, SOURCES[kind], tmp_path, monkeypatch)
 
-    host.first = host(FIRST, 1, "database")
+    host.first = host(FIRST_HOST, 1, "database")
     monkeypatch.setenv("PATH", str(host.first.folder), prepend=os.pathsep)
     (tmp_path / "net").write_text("weights")
     arena("pool", "update", "default", "--game", "chess", "--no-book", "--depth", 1)
@@ -80,13 +86,14 @@ def host(request, shell, arena, site_in_process, tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(arena):
+    """Return a function that starts a detached run of one game, and returns its ID."""
     return lambda *flags: arena.json("run", "--games", 1, "--detach", *flags)["id"]
 
 
-both_kinds = pytest.mark.parametrize("host", SOURCES, indirect=True)
+through_both_sources = pytest.mark.parametrize("host", SOURCES, indirect=True)
 
 
-@both_kinds
+@through_both_sources
 @pytest.mark.slow
 def test_another_program_is_declined_until_its_copy_is_accepted(host, arena, run):
     second = host("second", 2)
@@ -99,7 +106,7 @@ def test_another_program_is_declined_until_its_copy_is_accepted(host, arena, run
     assert accept in arena("workers").out
     assert [one["engine"] for row in arena.json("workers") for one in row["declines"]] == ["a"]
 
-    arena("update", "a", "--accept-changes", "--host", second.pin_host, *WHY)
+    arena("update", "a", "--accept-changes", "--host", second.pin_host, *REASON)
 
     assert second.play() == 1
     assert "cannot play" not in arena("workers").out
@@ -112,7 +119,7 @@ def test_another_program_is_declined_until_its_copy_is_accepted(host, arena, run
     assert_sound()
 
 
-@both_kinds
+@through_both_sources
 def test_the_same_program_plays_until_it_changes_and_again_once_it_is_back(host, arena, run):
     second = host("second", 1)
     run()
@@ -130,21 +137,24 @@ def test_an_accepted_copy_that_changes_is_declined_again(host, arena, run):
     second = host("second", 2)
     run("--unrated")
     assert second.play() == 0
-    arena("update", "a", "--accept-changes", "--host", "second", *WHY)
+    arena("update", "a", "--accept-changes", "--host", "second", *REASON)
     second.install(3)
     assert second.play() == 0
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "told"),
+    ("name", "text", "message"),
     [("net", "other", "net differs"), ("net", None, "net is missing"), ("log", "", "log is extra")],
 )
-def test_every_pinned_file_is_compared(host, arena, run, tmp_path, name, text, told):
+def test_every_pinned_file_is_compared(host, arena, run, tmp_path, name, text, message):
     second = host("second", 1)
     run()
-    (tmp_path / name).unlink() if text is None else (tmp_path / name).write_text(text)
+    if text is None:
+        (tmp_path / name).unlink()
+    else:
+        (tmp_path / name).write_text(text)
     assert second.play() == 0
-    assert told in Run.objects.get().notes[-1]
+    assert message in Run.objects.get().notes[-1]
     arena("update", "a", "--untracked", tmp_path / name)
     assert second.play() == 1
 
@@ -168,7 +178,7 @@ def test_a_run_whose_workers_all_decline_says_how_to_go_on_without_the_first_hos
         "`update a --accept-changes --host second --reason TEXT`"
         in arena("watch", number, code=1).err
     )
-    arena("update", "a", "--accept-changes", "--host", "second", *WHY)
+    arena("update", "a", "--accept-changes", "--host", "second", *REASON)
     arena("resume", "--run", number, "--detach")
     assert (second.play(), Run.objects.get().status) == (1, "finished")
 
@@ -183,7 +193,7 @@ def test_a_copy_that_an_earlier_release_pinned_is_declined_and_keeps_its_log(
     (tmp_path / "log").write_text("written in its earlier games")
     second.source.sign_on()
     assert second.play() == 0
-    arena("update", "a", "--accept-changes", "--host", "second", *WHY)
+    arena("update", "a", "--accept-changes", "--host", "second", *REASON)
     (tmp_path / "log").write_text("written again")
     assert second.play() == 1
 
@@ -192,10 +202,10 @@ def test_accepting_the_first_hosts_changes_lets_no_other_copy_in(host, arena, ru
     old, other = host("old", 1), host("other", 3)
     run()
     assert (other.play(), old.play()) == (0, 1)
-    assert "other" in arena.refused("update", "a", "--accept-changes", *WHY)
-    assert FIRST in arena.refused("update", "a", "--accept-changes", "--host", "typo", *WHY)
+    assert "other" in arena.refused("update", "a", "--accept-changes", *REASON)
+    assert FIRST_HOST in arena.refused("update", "a", "--accept-changes", "--host", "typo", *REASON)
     host.first.install(2)
-    arena("update", "a", "--accept-changes", *WHY)
+    arena("update", "a", "--accept-changes", *REASON)
     run()
     assert (other.play(), old.play()) == (0, 1)
 
@@ -207,7 +217,7 @@ def test_a_first_host_elsewhere_stays_the_first_when_its_changes_are_accepted(
     host.first.install(2)
     monkeypatch.setattr(socket, "gethostname", lambda: "site")
     monkeypatch.setenv("PATH", os.defpath)
-    arena("update", "a", "--accept-changes", *WHY)
+    arena("update", "a", "--accept-changes", *REASON)
     run()
     assert (other.play(), host.first.play()) == (0, 1)
 
@@ -215,7 +225,9 @@ def test_a_first_host_elsewhere_stays_the_first_when_its_changes_are_accepted(
 def test_an_agents_module_is_compared_with_the_first_host_that_has_loaded_it(host):
     def pin(name, sha256):
         module = {"late.py": {"path": "/late.py", "sha256": sha256, "signature": ""}}
-        return pins.first_use("a", Pin.objects.get(engine="a", host=FIRST).files | module, name)
+        return pins.first_use(
+            "a", Pin.objects.get(engine="a", host=FIRST_HOST).files | module, name
+        )
 
     for name, sha256 in (("second", "1"), ("third", "1"), ("fourth", "2")):
         pin(name, sha256)
@@ -229,16 +241,16 @@ def test_a_change_of_a_module_that_only_a_second_host_has_loaded_can_be_accepted
 ):
     def pinned_hash(sha256):
         module = {"late.py": {"path": "/late.py", "sha256": sha256, "signature": ""}}
-        files = Pin.objects.get(engine="a", host=FIRST).files | module
+        files = Pin.objects.get(engine="a", host=FIRST_HOST).files | module
         return pins.first_use("a", files, "second", anew=True).files["late.py"]["sha256"]
 
     assert [pinned_hash("1"), pinned_hash("2")] == ["1", "1"]
-    arena("update", "a", "--accept-changes", *whose, *WHY)
+    arena("update", "a", "--accept-changes", *whose, *REASON)
     assert pinned_hash("2") == "2"
     assert not copies.differing(Engine.objects.get(pk="a"))
 
 
-@both_kinds
+@through_both_sources
 @pytest.mark.slow
 def test_an_accepted_pair_of_files_holds_for_every_engine(host, arena, run, tmp_path):
     def games_on(worker, engine):
@@ -248,8 +260,8 @@ def test_an_accepted_pair_of_files_holds_for_every_engine(host, arena, run, tmp_
     second = host("second", 2)
     arena("clone", "a", "earlier")
     assert (games_on(second, "a"), games_on(second, "earlier")) == (0, 0)
-    told = arena("update", "a", "--accept-changes", "--host", second.pin_host, *WHY).out
-    assert "for every engine" in told
+    output = arena("update", "a", "--accept-changes", "--host", second.pin_host, *REASON).out
+    assert "for every engine" in output
     assert "for every engine" in Event.objects.get(action="accept changes").detail
     assert "cannot play" not in arena("workers").out
     assert second.play() == 4
@@ -270,7 +282,7 @@ def test_accepted_files_play_alike_whichever_host_has_a_new_engine_first(host, a
     run()
     assert (second.play(), third.play(), fourth.play()) == (0, 0, 0)
     for name in ("second", "third"):
-        arena("update", "a", "--accept-changes", "--host", name, *WHY)
+        arena("update", "a", "--accept-changes", "--host", name, *REASON)
     assert second.play() == 1
     arena("clone", "a", "elsewhere")
     Pin.objects.filter(engine="elsewhere").delete()
@@ -338,7 +350,7 @@ def test_an_installed_agent_is_compared_wherever_a_host_has_installed_it(
     assert ("policy.py differs" in arena("workers").out) == bool(edit)
 
 
-@both_kinds
+@through_both_sources
 def test_a_file_that_is_on_the_workers_only_needs_no_acceptance(host, arena, run, tmp_path):
     second, third = host("second", 1), host("third", 1)
     host.first.source.sign_off()

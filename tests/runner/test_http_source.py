@@ -1,4 +1,4 @@
-"""What only a worker without a database has to cope with, and what its token cannot do."""
+"""Tests how an HTTP worker copes with network faults, and what its token may not do."""
 
 import socket
 import urllib.request
@@ -30,16 +30,19 @@ from tests.support import TESTER, lapse
 PAGE = {"headers": {"Content-Type": "text/html"}, "content": b"<h1>Oops</h1>"}
 
 
-def lost(_response):
+def lose_response(_response):
+    """Raise the error of a response that never arrives. This is a fault for `site_in_process`."""
     raise httpx.ReadError("reset")
 
 
-def page(status):
+def html_page(status):
+    """Return a fault for `site_in_process` that replaces a response with an HTML page."""
     return lambda _response: httpx.Response(status, **PAGE)
 
 
 @pytest.fixture
 def connect(trio, site_in_process, monkeypatch):
+    """Queue two games. Return a function that signs on an HTTP worker and returns its source."""
     monkeypatch.setattr(http.HttpSource, "retry_seconds", 0)
     trio("pool", "update", "default", "--game", "chess", "--no-book")
     trio("run", "--games", 2, "--batch-size", 2, "--engine", "a", "--detach")
@@ -52,15 +55,15 @@ def connect(trio, site_in_process, monkeypatch):
     return connect
 
 
-@pytest.mark.parametrize("mishap", [lost, page(502), page(403), page(200)])
-def test_a_reply_that_is_lost_or_replaced_costs_nothing(connect, site_in_process, mishap):
+@pytest.mark.parametrize("fault", [lose_response, html_page(502), html_page(403), html_page(200)])
+def test_a_reply_that_is_lost_or_replaced_costs_nothing(connect, site_in_process, fault):
     source = connect()
-    site_in_process += [mishap] * 2
+    site_in_process += [fault] * 2
     assert source.poll(insist=True).has_games
-    site_in_process += [mishap] * 2
+    site_in_process += [fault] * 2
     lease = source.claim()
     assert Match.objects.filter(status="running").get().pk == lease.games[0].match
-    site_in_process += [mishap] * 3
+    site_in_process += [fault] * 3
     settle(source, lease, WHITE_WINS)
     assert sorted(Match.objects.values_list("status", "failures")) == [
         ("reported", 0),
@@ -181,7 +184,7 @@ def test_a_pause_outlasts_a_restart_until_it_is_lifted(connect):
 
 
 def test_only_the_environment_names_a_proxy(monkeypatch):
-    """On macOS these ask the system, which kills a forked process."""
+    """On macOS, `getproxies` and `proxy_bypass` ask the system, which kills a forked process."""
     for module in (urllib.request, httpx._utils):
         monkeypatch.setattr(module, "getproxies", pytest.fail)
     monkeypatch.setattr(urllib.request, "proxy_bypass", pytest.fail)

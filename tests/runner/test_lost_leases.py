@@ -1,4 +1,4 @@
-"""A worker that has lost its lease changes nothing, whichever source it has."""
+"""Tests that a worker which has lost its lease changes nothing, with either kind of source."""
 
 import shutil
 from dataclasses import replace
@@ -23,14 +23,17 @@ from tests.runner.test_sources import MATE, sheet_with
 
 @pytest.fixture(autouse=True)
 def logs_dir(source, home):
+    """Make the run write each game's log and metrics to files."""
     Run.objects.update(logs_dir=home / "logs")
 
 
-def played(text):
+def report_with(text):
+    """Return a report whose log and metrics both hold `text`, to show which report was stored."""
     return Report.of(replace(MATE, log=text, sheet=sheet_with(who=text)))
 
 
 def files_of_the_game():
+    """Return the text of the game's log file, and the first data row of its metrics file."""
     record = Match.objects.get().record
     return Path(record.output_log).read_text(), Path(record.metrics_csv).read_text().split()[1]
 
@@ -38,38 +41,38 @@ def files_of_the_game():
 def test_a_late_worker_leaves_the_files_of_the_counted_game(source, connect, arena):
     stale, second = source.claim(), connect("second")
     arena("reset-running", stale.games[0].match)
-    settle(second, second.claim(), played("counted"))
+    settle(second, second.claim(), report_with("counted"))
     second.sign_off()
-    settle(source, stale, played("late"))
+    settle(source, stale, report_with("late"))
     settle(source, stale, Declined("it has no GPU", "white"))
     assert files_of_the_game() == ("counted", "counted")
 
 
 def test_a_repeated_report_leaves_the_files_of_the_first(source):
     lease = source.claim()
-    settle(source, lease, played("counted"))
-    settle(source, lease, played("repeated"))
+    settle(source, lease, report_with("counted"))
+    settle(source, lease, report_with("repeated"))
     assert files_of_the_game() == ("counted", "counted")
 
 
 def test_a_repeated_report_writes_the_files_that_the_first_did_not_get_to(source, home):
     lease = source.claim()
-    settle(source, lease, played("counted"))
+    settle(source, lease, report_with("counted"))
     shutil.rmtree(home / "logs")
-    settle(source, lease, played("repeated"))
+    settle(source, lease, report_with("repeated"))
     assert files_of_the_game() == ("counted", "counted")
 
 
 def test_an_aborted_game_leaves_no_files(source, arena, home):
     lease = source.claim()
     arena("abort", "match", lease.games[0].match)
-    settle(source, lease, played("late"))
+    settle(source, lease, report_with("late"))
     assert not (home / "logs").exists()
 
 
 def test_a_log_that_cannot_be_written_is_kept_in_the_database_and_names_no_file(source, home):
     (home / "logs").write_text("A file is in the way.")
-    settle(source, source.claim(), played("counted"))
+    settle(source, source.claim(), report_with("counted"))
     record = Match.objects.get().record
     assert (record.log, record.output_log, record.metrics_csv) == ("counted", "", "")
 

@@ -1,4 +1,4 @@
-"""OpenSpiel, variants and tablebases, through the commands and the site."""
+"""Tests OpenSpiel games, chess variants and tablebases through the commands and the site."""
 
 import chess.syzygy
 import pytest
@@ -11,18 +11,20 @@ from tests.support import AGENTS, assert_sound, mock, program
 
 
 def two_agents(arena, game):
+    """Set the pool's `game`, and register two agents that always take the first legal action."""
     arena("pool", "update", "default", "--game", game)
     for id in "ab":
         arena("register", id, "--agent", f"{AGENTS}:First")
 
 
 def openings():
+    """Return the openings of the only stored book."""
     book = Book.objects.get()
     return books.openings_at(book, range(book.size))
 
 
 @pytest.mark.parametrize(
-    ("game", "said"),
+    ("game", "message"),
     [
         ("kuhn_poker", "hidden information"),
         ("matrix_rps", "do not move in turns"),
@@ -33,8 +35,8 @@ def openings():
         ("connect_four(rows=0)", "Check its parameters"),
     ],
 )
-def test_another_game_is_refused_with_the_reason(arena, game, said):
-    assert said in arena.refused("pool", "create", "p", "--game", f"openspiel:{game}")
+def test_another_game_is_refused_with_the_reason(arena, game, message):
+    assert message in arena.refused("pool", "create", "p", "--game", f"openspiel:{game}")
     assert "p" not in [pool["name"] for pool in arena.json("pool", "list")]
 
 

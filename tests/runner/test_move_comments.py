@@ -1,5 +1,5 @@
 # ruff: noqa: F811 (a fixture is imported, and used)
-"""Exported PGN with nodes, time left and the PV."""
+"""Tests the move comments with nodes, time left and the PV in exported PGN."""
 
 import io
 import re
@@ -24,12 +24,12 @@ from tests.matches.play import finish, start, take
 from tests.runner.games.conftest import engines, play, player  # noqa: F401
 from tests.support import mock, program
 
-# The first legal move, which the engine plays, is also its PV.
+# This engine plays the first legal move, and its PV begins with that move.
 CARELESS = python_engine("careless.py")
 
 
 def commented(played, *wanted):
-    """Return the game's moves as python-chess reads them."""
+    """Export `played` with the `wanted` comments, and return its moves as python-chess nodes."""
     text = move_comments.pgn_of("", played.sheet.dumps(), played.log, wanted)
     game = chess.pgn.read_game(io.StringIO(text))
     assert not game.errors
@@ -37,6 +37,10 @@ def commented(played, *wanted):
 
 
 def field(node, name):
+    """Return the value of `name` in the comment of `node`, or None if the comment lacks it.
+
+    For the comment `0.00/3 0.250s, tl=8.750s, pv="a2a3"`, tl is `8.750` and pv is `a2a3`.
+    """
     found = re.search(rf', {name}="?([^,"]*?)(?:s?(?:,|$)|")', node.comments[0])
     return found and found[1]
 
@@ -51,11 +55,11 @@ def test_the_time_left_is_what_the_engines_were_told(play, monkeypatch, white, b
         monkeypatch.setattr(referee, "play", lambda job, e: unscaled(speed.scaled(job, factor), e))
     seats = [player(mock("--think", 0.005), limit=Limit(tc=tc)) for tc in (white, black)]
     played = play(*seats, time_margin=5000)
-    told = re.findall(r"< go wtime (\d+) btime (\d+)", played.log)[1:]
+    sent_clocks = re.findall(r"< go wtime (\d+) btime (\d+)", played.log)[1:]
     left = [round(1000 * float(field(node, "tl"))) for node in commented(played, "timeleft")]
     assert len(left) == 7
-    # An engine is told whole milliseconds, rounded down, and at least one.
-    expected = [int(clocks[ply % 2]) for ply, clocks in enumerate(told)]
+    # A clock is sent in whole milliseconds, rounded down, and is never sent as less than 1.
+    expected = [int(clocks[ply % 2]) for ply, clocks in enumerate(sent_clocks)]
     assert left[:-1] == pytest.approx(expected, abs=1)
 
 
@@ -82,7 +86,7 @@ def test_a_log_without_its_middle_gives_no_move_the_pv_of_another(play, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("said", "pv"),
+    ("info", "pv"),
     [
         ('pv e2e4 "}[Result e7e5', "e2e4"),
         ("string pv e2e4", None),
@@ -90,14 +94,14 @@ def test_a_log_without_its_middle_gives_no_move_the_pv_of_another(play, monkeypa
     ],
     ids=["hostile", "remark", "long"],
 )
-def test_only_whole_moves_enter_a_comment(play, said, pv):
-    played = play(mock("--score", f"cp 1000 {said}"), max_actions=2)
+def test_only_whole_moves_enter_a_comment(play, info, pv):
+    played = play(mock("--score", f"cp 1000 {info}"), max_actions=2)
     assert field(commented(played, "pv")[0], "pv") == pv
 
 
 @pytest.fixture
 def stored(pool, play):
-    """A game on a clock, and one that was reported as text."""
+    """Store a game on a clock and a game that was reported as PGN text. Return the first match."""
     start(2)
     played, match = play(player(mock(), name="other"), limit=Limit(tc="9")), take()
     sheet = replace(played.sheet, columns=played.sheet.columns | {"microseconds": "250000\t" * 7})

@@ -1,5 +1,5 @@
 # ruff: noqa: F811 (a fixture is imported, and used)
-"""An engine that ignores its limit is refused or named."""
+"""Tests that an engine is refused if it ignores a node limit, and named if it overruns its time."""
 
 import pytest
 
@@ -13,6 +13,7 @@ from tests.support import assert_sound, mock, program
 
 @pytest.fixture
 def toga(arena, mark):
+    """Register Stockfish and Toga II, which ignores node limits. Return the command runner."""
     arena("register", "toga", "--command", program("toga2"))
     arena("register", "stockfish", "--command", program("stockfish"))
     return arena

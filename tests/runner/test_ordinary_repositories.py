@@ -1,4 +1,4 @@
-"""Builds that use git or print a lot, and commits with Git LFS files."""
+"""Tests builds that use git or print a lot, and commits with submodules or Git LFS files."""
 
 import os
 import shutil
@@ -20,7 +20,8 @@ def stored_file(name):
         return tar.extractfile(f"./{name}").read().decode()
 
 
-def add_building(arena, repo, script, *flags):
+def add_source(arena, repo, script, *flags):
+    """Add `repo` as the source "mine", whose build runs the shell `script` before `make`."""
     build = f"sh -c '{script} && make EXE={{out}}'"
     arena("source", "add", "mine", "--repo", repo, "--build", build, *flags)
 
@@ -35,8 +36,8 @@ def test_a_build_sees_its_own_commit_and_no_other_repository(
     seen, commit = tmp_path / "seen", tiny.git("rev-parse", "patch")
     asked = "git rev-parse HEAD && git log -1 --format=%s && git status --short && git diff --quiet"
     outside = "! git -C .. rev-parse HEAD"
-    add_building(arena, f"{scheme}{tiny}", f"({asked} && {outside}) > {seen}")
-    # A git hook that calls the arena has this set.
+    add_source(arena, f"{scheme}{tiny}", f"({asked} && {outside}) > {seen}")
+    # GIT_DIR is set like this when a git hook calls the arena.
     monkeypatch.setenv("GIT_DIR", str(tmp_path / ".git"))
     arena("probe", "mine@patch", "--depth", 1)
     assert seen.read_text().splitlines() == [commit, "Search deeper"]
@@ -48,7 +49,7 @@ def test_a_build_may_update_its_submodules_when_their_repositories_are_gone(aren
     outer.git("submodule", "add", "../tiny", "src")
     outer.commit("Wrap the engine")
     update = "git submodule update --init --recursive src && cd src"
-    add_building(arena, f"file://{outer}", update)
+    add_source(arena, f"file://{outer}", update)
     arena("clone", "mine@main", "kept")
     for repository in (tiny, outer):
         shutil.rmtree(repository.path)
@@ -63,7 +64,7 @@ def test_a_submodule_that_is_never_updated_is_skipped(arena, tiny, tmp_path):
     tiny.git("config", "--file", ".gitmodules", "submodule.private.update", "none")
     tiny.commit("Add what only its author can fetch")
     shutil.rmtree(private.path)
-    add_building(arena, f"file://{tiny}", "git submodule update --init && ! test -e private/secret")
+    add_source(arena, f"file://{tiny}", "git submodule update --init && ! test -e private/secret")
     arena("probe", "mine@patch", "--depth", 1)
 
 
@@ -86,13 +87,14 @@ def test_a_partial_clone_gives_a_commit_that_it_has_not_checked_out(arena, tiny)
 @pytest.mark.slow
 def test_a_long_line_of_output_is_no_failure(arena, tiny):
     long_line = 'head -c 3000000 /dev/zero | tr "\\0" x'
-    add_building(arena, tiny, long_line, "--bench", f"sh -c '{long_line}; echo; echo 77 nodes'")
+    add_source(arena, tiny, long_line, "--bench", f"sh -c '{long_line}; echo; echo 77 nodes'")
     arena("probe", "mine@main", "--depth", 1)
     assert Build.objects.get().bench == 77
 
 
 @pytest.fixture
 def with_net(tiny):
+    """Commit a network to `tiny` as a Git LFS file, and return the repository."""
     program("git-lfs")
     tiny.git("lfs", "install", "--local")
     tiny.git("lfs", "track", "*.net")
@@ -103,6 +105,8 @@ def with_net(tiny):
 
 @pytest.fixture
 def hide_git_lfs(tmp_path, monkeypatch):
+    """Return a function that leaves only git and sh on the PATH, and hides git's configuration."""
+
     def hide():
         (tmp_path / "bin").mkdir()
         for name in ("git", "sh"):
@@ -115,8 +119,8 @@ def hide_git_lfs(tmp_path, monkeypatch):
 
 
 @pytest.fixture(params=["", "src/"], ids=["top", "submodule"])
-def holder(request, with_net, tmp_path):
-    """A repository that has the network, and the network's path in it."""
+def repository_and_net(request, with_net, tmp_path):
+    """Return a repository that has the network itself or in a submodule, and the network's path."""
     repository = with_net
     if request.param:
         repository = Repository(tmp_path / "outer")
@@ -126,8 +130,10 @@ def holder(request, with_net, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["path", "file", "http", "path without git-lfs"])
-def test_an_lfs_file_is_stored_in_place_of_its_pointer(arena, holder, tmp_path, hide_git_lfs, way):
-    repository, net = holder
+def test_an_lfs_file_is_stored_in_place_of_its_pointer(
+    arena, repository_and_net, tmp_path, hide_git_lfs, way
+):
+    repository, net = repository_and_net
     with git_server(tmp_path, "me:hunter2") as server:
         http = f"{server.url_as('me:hunter2')}/{repository.path.name}"
         repo = {"file": f"file://{repository}", "http": http}.get(way, repository)
@@ -149,10 +155,19 @@ def test_a_clone_without_its_lfs_files_gets_them_from_its_origin(arena, with_net
     assert sorted((tmp_path / "fresh").rglob("*")) == before
 
 
-def test_without_git_lfs_a_url_with_lfs_files_is_refused(arena, holder, tmp_path, hide_git_lfs):
+def test_without_git_lfs_a_url_with_lfs_files_is_refused(
+    arena, repository_and_net, tmp_path, hide_git_lfs
+):
     with git_server(tmp_path) as server:
         hide_git_lfs()
-        arena("source", "add", "mine", "--repo", f"{server.url}/{holder[0].path.name}", *RECIPE)
+        arena(
+            "source",
+            "add",
+            "mine",
+            "--repo",
+            f"{server.url}/{repository_and_net[0].path.name}",
+            *RECIPE,
+        )
         refusal = arena.refused("clone", "mine@HEAD", "copy")
     assert "nets/big one.net" in refusal
     assert "Install git-lfs" in refusal
@@ -201,8 +216,8 @@ def test_an_lfs_file_that_nobody_has_is_named(arena, with_net, tmp_path, fate):
 def test_an_lfs_pointer_is_refused_as_an_artifact(arena, tiny, tmp_path, command):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
     (tmp_path / "cur.net").write_text(pointer)
-    told = arena.refused(*command.format(tiny=tiny).split())
-    assert "cur.net is a Git LFS pointer" in told
+    output = arena.refused(*command.format(tiny=tiny).split())
+    assert "cur.net is a Git LFS pointer" in output
 
 
 @pytest.mark.slow

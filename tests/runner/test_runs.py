@@ -1,4 +1,4 @@
-"""`run` and its relatives as real commands, with real workers and engines."""
+"""Tests `run` and related commands as real processes, with real workers and engines."""
 
 import csv
 import io
@@ -152,8 +152,8 @@ def test_an_artifact_is_checked_again_before_each_rated_game(shell, arena, regis
 
 
 @pytest.mark.slow
-def test_an_abort_closes_the_engines_of_a_running_game(shell, arena, register, gate_file):
-    register(a=["--wait-for", gate_file], b=["--wait-for", gate_file])
+def test_an_abort_closes_the_engines_of_a_running_game(shell, arena, register, release_file):
+    register(a=["--wait-for", release_file], b=["--wait-for", release_file])
     job = shell.start("run", "--games", 4, "--jobs", 2)
     wait_until(lambda: len(shell.engines()) == 4, "the engines")
     first = Match.objects.order_by("id").first()
@@ -164,12 +164,12 @@ def test_an_abort_closes_the_engines_of_a_running_game(shell, arena, register, g
     assert not shell.engines()
 
 
-def test_a_paused_foreground_run_finishes_its_games_first(shell, arena, register, gate_file):
-    register(a=["--wait-for", gate_file], b=[])
+def test_a_paused_foreground_run_finishes_its_games_first(shell, arena, register, release_file):
+    register(a=["--wait-for", release_file], b=[])
     job = shell.start("run", "--games", 4)
     await_running(1)
     arena("pause", Run.objects.get().pk)
-    gate_file.touch()
+    release_file.touch()
     assert "paused after 1 of 4" in job.finish(1).err
 
 
@@ -187,13 +187,13 @@ def test_a_detached_run_is_played_by_standing_workers_and_watched(shell, arena, 
 
 
 @pytest.mark.slow
-def test_two_peoples_runs_take_turns(shell, register, gate_file):
-    register(a=["--wait-for", gate_file], b=[])
+def test_two_peoples_runs_take_turns(shell, register, release_file):
+    register(a=["--wait-for", release_file], b=[])
     first = shell.start("run", "--games", 3)
     await_running(1)
     second = shell.start("run", "--games", 2)
     second.says("holds the rated lock")
-    gate_file.touch()
+    release_file.touch()
     first.finish()
     second.finish()
     owners = list(Batch.objects.order_by("id").values_list("run", flat=True))
@@ -248,15 +248,15 @@ def test_an_engine_that_passes_loses_every_game_of_a_gate(shell, arena):
 
 
 @pytest.mark.slow
-def test_a_foreground_gate_plays_its_fresh_games_once_even_after_a_kill(shell, arena, gate_file):
+def test_a_foreground_gate_plays_its_fresh_games_once_even_after_a_kill(shell, arena, release_file):
     for id in "ab":
-        arena("register", id, "--command", mock("--random", "{seed}", "--wait-for", gate_file))
+        arena("register", id, "--command", mock("--random", "{seed}", "--wait-for", release_file))
     flags = ("a", "--against", "b", "--games", 4, "--threshold", 0.1, "--max-actions", 20)
     killed = shell.start("gate", *flags, "--depth", 1)
     wait_until(Match.objects.leased().exists, "a game to begin")
     os.killpg(killed.pid, signal.SIGKILL)
     killed.finish(None)
-    gate_file.touch()
+    release_file.touch()
     for _ in range(2):
         found = shell("gate", *flags, "--depth", 1, "--json").json
         assert (len(arena.json("gates")), found["crowned"]) == (1, True)
@@ -289,7 +289,7 @@ def test_full_strength_stockfish_is_promoted_and_a_weakened_one_rejected(shell, 
 
 
 @pytest.mark.slow
-def test_5d_chess_is_learned_from_the_greeting_and_refereed_from_the_engines_directory(
+def test_5d_chess_is_learned_from_the_probe_and_refereed_from_the_engines_directory(
     shell, arena, tmp_path, monkeypatch
 ):
     game = "02-multi-move.json"

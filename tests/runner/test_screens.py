@@ -1,4 +1,4 @@
-"""Screens of commits, with git, a real compiler and a real engine."""
+"""Tests screens of commits, with git, a real compiler and a real engine."""
 
 import shutil
 import signal
@@ -13,7 +13,7 @@ from registry.models import Build, Engine
 from runner.messages import Declined
 from runner.models import Worker
 from runner.services import declines
-from tests.matches.test_screen_runs import latest, outcome
+from tests.matches.test_screen_runs import latest_run_id, outcome
 from tests.repositories import RECIPE, git_server
 from tests.runner.conftest import settle
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
@@ -22,13 +22,16 @@ from tests.support import AGENTS, assert_sound, program, wait_until
 
 # ruff: noqa: F811
 
-# The openings and the order of the rows differ from run to run, so no verdict is left to luck.
+# The openings and the order of the rows are random, so tiny error rates keep the verdicts from
+# depending on luck.
 BOUNDS = ("--sprt", 0, 100, "--model", "logistic", "--alpha", 0.00001, "--beta", 0.00001)
 QUICK = (*BOUNDS, "--depth", 1, "--resign-score", 500)
-GO = "            nodes = 0;\n"
+# Patches insert their code at this line of tiny.c, which runs at the start of each search.
+SEARCH_START = "            nodes = 0;\n"
 
 
 def edit(tiny, branch, old, new, message="Edit"):
+    """Commit a new `branch` off main, in which `new` replaces `old` in tiny.c."""
     tiny.git("checkout", "--quiet", "main")
     text = (tiny.path / "tiny.c").read_text()
     assert text.count(old) == 1
@@ -37,12 +40,18 @@ def edit(tiny, branch, old, new, message="Edit"):
 
 @pytest.fixture
 def mine(arena, tiny, home):
-    """Every patch branches off before the last commit of `main`. Builds are kept in a journal."""
+    """Add the source "mine" with a branch for each kind of patch, and return its repository.
+
+    Every patch branches off before the last commit of main. Each build appends its commit to the
+    file `journal` in the data directory.
+    """
     tiny.commit("Search deeper", {"depth.h": "#define DEPTH 2\n"}, branch="try/deep")
     tiny.commit("Explain", {"README": "It plays chess.\n"}, branch="try/idle")
     edit(tiny, "try/blind", "{100, 300, 310, 500, 900, 0}", "{-100, -300, -310, -500, -900, 0}")
-    edit(tiny, "crash", GO, f"{GO}static int moves; if (++moves == 2) abort();\n")
-    edit(tiny, "broken", GO, "no C\n")
+    edit(
+        tiny, "crash", SEARCH_START, f"{SEARCH_START}static int moves; if (++moves == 2) abort();\n"
+    )
+    edit(tiny, "broken", SEARCH_START, "no C\n")
     edit(tiny, "left", "#define MATE", "int twice = 1;\n#define MATE")
     edit(tiny, "right", "int main(", "int twice = 2;\nint main(")
     tiny.commit("Search deepest", {"depth.h": "#define DEPTH 3\n"}, branch="deepest")
@@ -56,15 +65,18 @@ def mine(arena, tiny, home):
 
 
 def screen(arena, *patches, flags=()):
+    """Start a detached screen of the branches `patches` on main, and return the output."""
     names = [name if name.startswith("--") else f"mine@{name}" for name in patches]
     return arena("screen", *names, "--base", "mine@main", *QUICK, "--detach", "--json", *flags)
 
 
 def by_name(found):
+    """Return the patches in a screen's JSON by name, without the prefix "mine@"."""
     return {patch["name"].removeprefix("mine@"): patch for patch in found["patches"]}
 
 
 def snapshot(repository):
+    """Return the content of every file in `repository`, by path."""
     files = (path for path in repository.path.rglob("*") if path.is_file())
     return {path: path.read_bytes() for path in files}
 
@@ -75,7 +87,7 @@ def test_what_git_knows_is_told_before_the_start(arena, mine):
     mine.commit("Explain more", {"MANUAL": "Read it.\n"})
     (mine.path / "MANUAL").write_text("Not committed.\n")
     started = screen(arena, "try/*", "deepest", "twin", "stale", "stacked", "main~1")
-    for told in (
+    for message in (
         "mine@twin is skipped. It is the same commit as mine@deepest.",
         f"mine@stale is skipped. It cannot be merged onto {mine.id('main')}: there is a conflict",
         f"mine@main~1 is skipped. It changes nothing in {mine.id('main')}.",
@@ -84,7 +96,7 @@ def test_what_git_knows_is_told_before_the_start(arena, mine):
         "mine@stacked is checked out, and its uncommitted changes to MANUAL are not tested.",
         "It needs 13 builds on each machine to begin with",
     ):
-        assert started.err.count(told) == 1
+        assert started.err.count(message) == 1
     assert [*by_name(started.json)][:3] == ["try/blind", "try/deep", "try/idle"]
     assert "No branch of mine matches no/*" in arena.refused(
         "screen", "mine@no/*", "--base", "mine@main", *QUICK
@@ -163,7 +175,7 @@ def test_a_full_disk_breaks_the_run_and_costs_no_patch_its_test(work, arena, min
     work()
     assert "(base, built anew) failed" in outcome(arena, 1)["message"]
     (home / "room").touch()
-    arena("resume", "--run", latest(), "--detach")
+    arena("resume", "--run", latest_run_id(), "--detach")
     work()
     found = outcome(arena, 0)
     assert [patch["verdict"] for patch in found["patches"]] == ["failed", "passed", "failed"]
@@ -180,7 +192,7 @@ def test_a_screen_whose_only_patch_does_not_build_is_broken_as_a_comparison_is(w
 
 def test_a_worker_that_declines_a_patch_still_plays_the_base_and_the_other_patches(connect, arena):
     one, other = connect("one"), connect("other")
-    arena("abort", "run", latest())
+    arena("abort", "run", latest_run_id())
     tries = ("--try", "X=1", "--try", "Y=1")
     arena("screen", "--base", "a", *tries, "--sprt", 0, 5, "--detach")
     played = []
@@ -199,7 +211,7 @@ def test_a_worker_that_declines_a_patch_still_plays_the_base_and_the_other_patch
 
 def test_no_game_is_left_to_a_worker_that_cannot_play_the_base(connect, arena):
     one, other = connect("one"), connect("other")
-    arena("abort", "run", latest())
+    arena("abort", "run", latest_run_id())
     arena("screen", "--base", "a", "--try", "X=1", "--try", "Y=1", "--sprt", 0, 5, "--detach")
     while not Run.objects.latest("pk").screen.state.playing:
         settle(other, other.claim(), WHITE_WINS)
@@ -228,8 +240,8 @@ def test_a_shallow_clone_is_named_as_the_cause_and_can_be_deepened(arena, mine, 
 @pytest.mark.slow
 def test_extend_learns_the_game_of_a_pool_that_has_not_played(shell, mine):
     screen(shell, "try/deep", "try/blind")
-    shell("stop", latest())
-    assert "after 6 games" in shell("extend", latest(), "--games", 2, code=4).out
+    shell("stop", latest_run_id())
+    assert "after 6 games" in shell("extend", latest_run_id(), "--games", 2, code=4).out
 
 
 @through_the_database
@@ -253,13 +265,13 @@ def test_another_host_merges_only_once_the_screen_is_resumed_there(
     work()
     assert "to merge the next patches" in lifecycle.waiting_for(Run.objects.get())
     assert not Merge.objects.exists()
-    arena("pause", latest())
-    arena("resume", "--run", latest(), "--detach")
+    arena("pause", latest_run_id())
+    arena("resume", "--run", latest_run_id(), "--detach")
     trees = set(Merge.objects.values_list("build__tree", flat=True))
     assert set() < trees <= format.needed_files(Run._meta.apps).keys()
-    arena("stop", latest())
+    arena("stop", latest_run_id())
     assert trees <= format.needed_files(Run._meta.apps).keys(), "it can still be extended"
-    arena("extend", latest(), "--games", 10_000, "--detach")
+    arena("extend", latest_run_id(), "--games", 10_000, "--detach")
     work()
     assert outcome(arena, 0)["verdict"] == "passed"
 
@@ -284,7 +296,7 @@ def test_a_killed_screen_is_resumed_and_announced(shell, mine, listener):
     wait_until(lambda: Match.objects.valid().count() > 10, "games", seconds=120)
     job.process.send_signal(signal.SIGKILL)
     job.finish(None)
-    done = shell("resume", "--run", latest(), "--recover-running", "--jobs", 2)
+    done = shell("resume", "--run", latest_run_id(), "--recover-running", "--jobs", 2)
     assert "It has mine@try/deep." in done.out
-    assert listener.titles() == [f"Screen {latest()} passed: 3 patches on {mine.id('main')}"]
+    assert listener.titles() == [f"Screen {latest_run_id()} passed: 3 patches on {mine.id('main')}"]
     assert_sound()

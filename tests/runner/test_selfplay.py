@@ -1,4 +1,4 @@
-"""Self-play, from the request to the files, with real engine processes."""
+"""Tests self-play from the command to the written files, with real engine processes."""
 
 import json
 import shlex
@@ -24,6 +24,7 @@ pyspiel = pytest.importorskip("pyspiel")
 
 
 def games_of(run):
+    """Return the games in the shards of `run`, which is a run's JSON or its ID."""
     shards = Shard.objects.filter(run=run["id"] if isinstance(run, dict) else run)
     return [game for one in shards for game in training_data.games_in(bytes(one.content))]
 
@@ -34,6 +35,11 @@ def lines_in(folder, pattern="*.jsonl"):
 
 @pytest.fixture
 def explorer(arena):
+    """Return a function that sets the pool's OpenSpiel game and registers the `Explorer` agent.
+
+    The agent's ID is x. The function returns the command runner.
+    """
+
     def explorer(game="tic_tac_toe", *flags):
         arena("pool", "update", "default", "--game", f"openspiel:{game}", "--nodes", 1)
         arena("register", "x", "--agent", f"{AGENTS}:Explorer", *flags)
@@ -107,7 +113,8 @@ def test_an_agent_that_has_explored_is_not_reused_for_a_match(work, explorer):
     arena = explorer("connect_four")
     arena("clone", "x", "y")
     arena("selfplay", "x", "--games", 3, "--priority", 1, "--detach")
-    # An unrated game checks no files, and would get a new process for that reason alone.
+    # The games are rated, because an unrated game checks no files and would get a new process for
+    # that reason alone.
     arena("run", "--games", 2, "--no-book", "--detach")
     work()
     assert (Run.objects.get(kind="selfplay").played, Match.objects.count()) == (3, 2)
@@ -118,10 +125,10 @@ def test_an_agent_that_has_explored_is_not_reused_for_a_match(work, explorer):
 @through_the_database
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("fault", "kind", "told"),
+    ("fault", "kind", "message"),
     [("corner", "voids", "the corner is taken"), ("corner-illegal", "forfeits", "illegal")],
 )
-def test_faulty_games_are_counted_left_out_and_replaced(work, explorer, fault, kind, told):
+def test_faulty_games_are_counted_left_out_and_replaced(work, explorer, fault, kind, message):
     arena = explorer("tic_tac_toe", "--option", f"fault={fault}")
     run = arena.json("selfplay", "--games", 30, "--seed", 1, "--detach")
     work()
@@ -130,7 +137,7 @@ def test_faulty_games_are_counted_left_out_and_replaced(work, explorer, fault, k
     assert all(game["opening"][0] != 0 for game in games)
     left_out = max(game["number"] for game in games) - 30
     assert found[kind] == found["forfeits"] + found["voids"] == left_out > 0
-    assert told in found["causes"][0]
+    assert message in found["causes"][0]
     assert '"opening":[0,' in found["causes"][0]
     assert "Left out and replaced" in found["warnings"][-1]
 
@@ -138,20 +145,20 @@ def test_faulty_games_are_counted_left_out_and_replaced(work, explorer, fault, k
 @through_the_database
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         (["--fault", "illegal"], "20 games in a row were forfeited or void. White (m) played the"),
         (["--fault", "exit-at-start"], "stderr: cannot load the network"),
     ],
 )
-def test_an_engine_that_never_ends_a_game_breaks_the_run(work, register, arena, flags, told):
+def test_an_engine_that_never_ends_a_game_breaks_the_run(work, register, arena, flags, message):
     arena("pool", "update", "default", "--game", "chess")
     register(m=flags)
     arena("selfplay", "--games", 5, "--detach")
     work()
     run = Run.objects.get()
     assert (run.status, run.played, Shard.objects.count()) == ("failed", 0, 0)
-    assert told in run.message
+    assert message in run.message
 
 
 @through_the_database
@@ -325,8 +332,8 @@ def test_a_5d_score_is_the_movers_though_the_engine_gives_whites(work, arena):
 
 
 @pytest.mark.parametrize(
-    ("color", "told", "stored"),
+    ("color", "reported", "stored"),
     [("white", "0.25", 0.25), ("black", "0.25", -0.25), ("black", "nan", None)],
 )
-def test_a_5d_score_is_turned_to_the_movers_side(color, told, stored):
-    assert samples._score(Reply(metrics={"color": color, "engine_score": told})) == stored
+def test_a_5d_score_is_turned_to_the_movers_side(color, reported, stored):
+    assert samples._score(Reply(metrics={"color": color, "engine_score": reported})) == stored

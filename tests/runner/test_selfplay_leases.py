@@ -1,4 +1,4 @@
-"""Self-play's leases and shards, with reports that are made up."""
+"""Tests the leases and shards of self-play, with made-up reports in place of games."""
 
 import base64
 import errno
@@ -34,6 +34,7 @@ from tests.support import assert_sound
 
 
 def shard_of(lease, games=None, forfeits=0, seconds=0.001):
+    """Return a report of the first `games` games of `lease`, or of all its games by default."""
     numbers = range(lease.first, lease.first + (lease.games if games is None else games))
     lines = [json.dumps({"number": number + 1}) for number in numbers]
     content = base64.b64encode(training_data.pack(lines)).decode()
@@ -43,6 +44,7 @@ def shard_of(lease, games=None, forfeits=0, seconds=0.001):
 
 
 def play(source, **details):
+    """Claim a lease from `source`, report a shard for it, and return the lease."""
     lease = source.claim()
     source.report_shard(lease, shard_of(lease, **details), None)
     return lease
@@ -54,11 +56,13 @@ def stored_numbers():
 
 
 def lapse():
+    """Make every self-play lease expire now."""
     Chunk.objects.leased().update(lease_until=timezone.now() - timedelta(seconds=1))
 
 
 @pytest.fixture
 def worker(trio, site_in_process):
+    """Return a function that signs on a named worker and returns its job source."""
     trio("pool", "update", "default", "--game", "chess", "--depth", 1, "--no-book")
 
     def worker(name="first", through="database", jobs=1):
@@ -72,6 +76,7 @@ def worker(trio, site_in_process):
 
 @pytest.fixture
 def start(arena, worker):
+    """Return a function that starts a detached self-play run and returns its ID."""
     return lambda *flags, games=100: arena.json("selfplay", *flags, "--games", games, "--detach")[
         "id"
     ]
@@ -93,19 +98,19 @@ def test_a_shard_whose_answer_was_lost_counts_once(worker, start, site_in_proces
 
 def test_whatever_workers_do_a_run_ends_with_each_game_once(worker, start):
     start("a", games=60)
-    lot, sources, held = random.Random(3), [worker("one"), worker("two")], []
+    rng, sources, held = random.Random(3), [worker("one"), worker("two")], []
     while Run.objects.get().is_active:
-        source = lot.choice(sources)
-        if (choice := lot.random()) < 0.45 and (lease := source.claim()):
+        source = rng.choice(sources)
+        if (choice := rng.random()) < 0.45 and (lease := source.claim()):
             held.append((source, lease))
         elif choice > 0.9:
             lapse()
         elif held:
-            source, lease = lot.choice(held)
-            games = lot.choice([lease.games, lot.randint(0, lease.games)])
-            lost = lot.randint(0, min(lease.games - games, 1))
+            source, lease = rng.choice(held)
+            games = rng.choice([lease.games, rng.randint(0, lease.games)])
+            lost = rng.randint(0, min(lease.games - games, 1))
             source.report_shard(lease, shard_of(lease, games, lost, seconds=games / 4), None)
-            if lot.random() < 0.8:
+            if rng.random() < 0.8:
                 held.remove((source, lease))
     numbers, forfeits = stored_numbers(), SelfPlay.objects.get().forfeits
     assert len(numbers) == len(set(numbers)) == Run.objects.get().played == 60
@@ -377,7 +382,7 @@ def test_no_shard_is_deleted_when_the_disk_fails(worker, start, arena, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         ([], "has no champion. Name the engine"),
         (["a", "--follow-champion"], "name no engine"),
@@ -389,9 +394,9 @@ def test_no_shard_is_deleted_when_the_disk_fails(worker, start, arena, monkeypat
         (["learner"], "changes as it plays"),
     ],
 )
-def test_a_request_that_cannot_be_met_starts_nothing(worker, arena, flags, told):
+def test_a_request_that_cannot_be_met_starts_nothing(worker, arena, flags, message):
     arena("register", "learner", "--command", "./learner", "--training")
-    assert told in arena.refused("selfplay", "--games", 5, "--detach", *flags)
+    assert message in arena.refused("selfplay", "--games", 5, "--detach", *flags)
     assert not Run.objects.exists()
 
 
@@ -400,8 +405,8 @@ def test_a_request_that_cannot_be_met_starts_nothing(worker, arena, flags, told)
     [(2**47, 500, 0), (1000, 500, 0), (50_000, 500, 0.02), (500_000, 2000, 0.01)],
 )
 def test_the_share_of_duplicates_is_near_the_truth(distinct, shard_size, tolerance):
-    lot = random.Random(distinct)
-    games = [lot.randrange(distinct) * 0x9E3779B97F4B % 2**48 for _ in range(40_000)]
+    rng = random.Random(distinct)
+    games = [rng.randrange(distinct) * 0x9E3779B97F4B % 2**48 for _ in range(40_000)]
     sample, in_shards = [], 0
     for first in range(0, len(games), shard_size):
         own = set(games[first : first + shard_size])

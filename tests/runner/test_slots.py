@@ -1,4 +1,4 @@
-"""Threads, cores and fair clocks."""
+"""Tests how games share a machine's slots and cores, and how clocks are scaled to its speed."""
 
 import errno
 import os
@@ -16,15 +16,19 @@ from runner.worker.slots import Need, Slots
 from tests.support import mock, wait_until
 
 
-def in_another_process(slots, need):
-    """Whether it could have them now. Its locks end with it."""
-    process = get_context("fork").Process(target=lambda: os._exit(fresh(slots).take(need)))
+def another_process_can_take(slots, need):
+    """Return whether another process could take `need` from `slots` now.
+
+    The forked process exits at once, which releases whatever it took.
+    """
+    process = get_context("fork").Process(target=lambda: os._exit(released(slots).take(need)))
     process.start()
     process.join()
     return bool(process.exitcode)
 
 
-def fresh(slots):
+def released(slots):
+    """Give back whatever this process holds of `slots`, and return `slots`."""
     slots.give_back()
     return slots
 
@@ -46,16 +50,16 @@ def fresh(slots):
 def test_eight_slots_on_two_cores(held, wanted, fits):
     slots = Slots(8, 2)
     assert slots.take(held)
-    assert in_another_process(slots, wanted) == fits
+    assert another_process_can_take(slots, wanted) == fits
     slots.give_back()
-    assert in_another_process(slots, wanted)
+    assert another_process_can_take(slots, wanted)
 
 
 def test_a_narrower_game_frees_the_rest():
     slots = Slots(4, 2)
     assert slots.take(Need(2, timed=True))
     assert slots.take(Need(1))
-    assert in_another_process(slots, Need(3))
+    assert another_process_can_take(slots, Need(3))
 
 
 def test_a_suspended_command_does_not_keep_the_hosts_cores(tmp_path):
@@ -74,7 +78,7 @@ def test_a_suspended_command_does_not_keep_the_hosts_cores(tmp_path):
             assert not machine.take(None)
             os.kill(holder.pid, signal.SIGSTOP)
             wait_until(lambda: machine.take(None), "the suspended command to be passed over")
-            assert not in_another_process(machine, None), "the others still share the core"
+            assert not another_process_can_take(machine, None), "the others still share the core"
             os.kill(holder.pid, signal.SIGCONT)
             wait_until(lambda: not machine.take(None), "the command to count again")
         finally:
@@ -83,7 +87,10 @@ def test_a_suspended_command_does_not_keep_the_hosts_cores(tmp_path):
 
 
 def most_at_once(journal):
-    """Of games, from the first word to an engine until the last."""
+    """Return the most games that were in play at once, according to a mock engine's `journal`.
+
+    A game counts from `ucinewgame` until one of the last positions of the scripted game.
+    """
     lines = [line.split() for line in journal.read_text().splitlines()]
     thinking, most = set(), 0
     for pid, *words in lines:
@@ -97,6 +104,7 @@ def most_at_once(journal):
 
 @pytest.fixture
 def one_core():
+    """Restrict this process, and the processes that it starts, to one core."""
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(before)})
     yield
@@ -114,8 +122,8 @@ def test_an_engine_with_two_threads_takes_two_of_four_slots(shell, arena, regist
 
 
 @pytest.mark.slow
-def test_narrow_games_fill_the_slots_again_after_wide_ones(shell, arena, register, gate_file):
-    register(b=[], c=["--wait-for", gate_file], d=["--wait-for", gate_file])
+def test_narrow_games_fill_the_slots_again_after_wide_ones(shell, arena, register, release_file):
+    register(b=[], c=["--wait-for", release_file], d=["--wait-for", release_file])
     arena("register", "a", "--command", mock("--smp"), "--option", "Threads=3")
     shell.start("qcluster", "--jobs", 3).says("is ready")
     wide = arena.json("compare", "a", "b", "--games", 12, "--detach")
@@ -177,13 +185,13 @@ def test_a_slow_machine_gets_more_time_in_the_same_rating_list(shell, arena, reg
 
 
 @pytest.mark.parametrize(
-    ("command", "told"), [("echo done", "printed no speed"), ("echo 7 nps", "20 times off")]
+    ("command", "message"), [("echo done", "printed no speed"), ("echo 7 nps", "20 times off")]
 )
 @pytest.mark.slow
-def test_no_timed_game_is_played_without_a_credible_speed(shell, register, command, told):
+def test_no_timed_game_is_played_without_a_credible_speed(shell, register, command, message):
     register(a=[], b=[])
     flags = ["--movetime", 100, "--bench", command, "--reference-nps", 1000]
-    assert told in shell("run", "--games", 1, *flags, code=1).err
+    assert message in shell("run", "--games", 1, *flags, code=1).err
     assert not Match.objects.valid()
 
 

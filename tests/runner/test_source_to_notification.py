@@ -1,4 +1,4 @@
-"""A test from a git URL, started through the client and played by HTTP workers, to its message."""
+"""Tests the whole path from a git URL, through the client and HTTP workers, to a notification."""
 
 import pytest
 
@@ -21,7 +21,10 @@ def repository_server(tiny, tmp_path):
 
 @pytest.fixture
 def pool(shell, arena, repository_server, listener, tmp_path):
-    """The client's pool, on a site that plays nothing itself and has two HTTP workers."""
+    """Return the client's pool on a site that plays nothing itself and has two HTTP workers.
+
+    Afterwards, assert that no process has printed the repository's password to stderr.
+    """
     url = f"{repository_server.url_as(repository_server.login)}/tiny"
     arena("source", "add", "mine", "--repo", url, *RECIPE)
     arena("notify", "add", listener.url)

@@ -1,4 +1,4 @@
-"""What every JobSource does. Add a new source to `SOURCES` in conftest.py to test it here."""
+"""Tests the contract of `JobSource`, for each source in `SOURCES` in conftest.py."""
 
 import json
 import os
@@ -33,16 +33,18 @@ WHITE_WINS = Report.of(MATE)
 
 
 def is_held(source, lease):
+    """Try to renew `lease`, and return whether the worker still holds its first game."""
     return bool(source.renew(lease, [lease.games[0].match], position=None))
 
 
 def job_of(lease):
+    """Return the job of the only game of `lease`, after a round trip through JSON."""
     [game] = lease.games
     return game.fill(Job.from_json(json.loads(json.dumps(lease.jobs[game.job])), PROTOCOLS))
 
 
 def sheet_with(**cells):
-    """A scoresheet of one move."""
+    """Return a scoresheet of one move, with `cells` as its columns."""
     return Scoresheet(list(cells), {}, {**cells, "microseconds": "1"}, None)
 
 
@@ -50,7 +52,8 @@ def seat_of(job, engine):
     return job.white if job.white.engine == engine else job.black
 
 
-def state():
+def match_state():
+    """Return the status of the first match, and its number of failures."""
     return Match.objects.values_list("status", "failures").earliest("id")
 
 
@@ -104,20 +107,20 @@ def test_a_released_match_goes_to_another_and_the_old_lease_is_worthless(source,
     assert source.renew(lease, [lease.games[0].match]) == []
     for ending in (None, WHITE_WINS, Failed("Too late."), Declined("it has no GPU")):
         settle(source, lease, ending)
-    assert state() == ("running", 0)
+    assert match_state() == ("running", 0)
 
 
 def test_the_third_failure_voids_the_match(source):
     for expected in [("scheduled", 1), ("scheduled", 2), ("void", 3)]:
         settle(source, source.claim(), Failed("The disk is full."))
-        assert state() == expected
+        assert match_state() == expected
     assert "The disk is full." in Match.objects.earliest("id").reason
 
 
 def test_a_declined_match_is_left_to_another_worker_and_void_when_none_is_left(source, connect):
     second = connect("second")
     settle(source, source.claim(), Declined("it has no GPU", "white"))
-    assert (state(), source.claim()) == (("scheduled", 0), None)
+    assert (match_state(), source.claim()) == (("scheduled", 0), None)
     settle(second, second.claim(), Declined("it has no GPU either", "white"))
     match = Match.objects.earliest("id")
     assert (match.status, match.termination, match.fault) == ("void", "unavailable", "white")
@@ -164,12 +167,12 @@ def test_all_that_was_played_is_stored(source):
 def test_a_dead_process_fails_its_match_and_signing_off_gives_one_back(source):
     source.claim()
     source.heartbeat(Death(os.getpid() + 1, "Another died."))
-    assert state() == ("running", 0)
+    assert match_state() == ("running", 0)
     source.heartbeat(Death(os.getpid(), "It died."))
-    assert state() == ("scheduled", 1)
+    assert match_state() == ("scheduled", 1)
     source.claim()
     source.sign_off()
-    assert (state(), Worker.objects.get().stopped) == (("scheduled", 1), True)
+    assert (match_state(), Worker.objects.get().stopped) == (("scheduled", 1), True)
 
 
 def test_an_engines_answer_tells_a_pool_its_game(source, arena):

@@ -1,4 +1,4 @@
-"""Speed tests, from the request to the worker's rounds."""
+"""Tests speed tests, from the request to the rounds of benches on a worker."""
 
 import os
 import signal
@@ -27,13 +27,17 @@ BENCH = ROOT / "tests" / "engines" / "bench.sh"
 
 @pytest.fixture
 def journal(tmp_path, monkeypatch):
+    """Return the path of the file to which each bench appends its speed and its arguments."""
     monkeypatch.setenv("BENCH_JOURNAL", str(tmp_path / "journal"))
     return tmp_path / "journal"
 
 
 @pytest.fixture
 def benches(arena):
-    """`fast` is 2% faster than `slow`, and `other` searches other nodes."""
+    """Return the command runner, with three engines that only print a bench's figures.
+
+    `fast` is 2% faster than `slow`. `other` is as fast as `slow`, but counts more nodes.
+    """
     figures = {"slow": "1000000 2000000", "fast": "1020000 2000000", "other": "1000000 3000000"}
     for id, arguments in figures.items():
         arena("register", id, "--command", f"sh {BENCH} {arguments}")
@@ -69,15 +73,15 @@ def test_different_node_counts_and_options_are_said(work, benches):
     started = benches("speed", "hashed", "slow", "--detach")
     assert "A bench is given no options" in started.err
     work()
-    told = benches("watch", Run.objects.get().pk).out
-    assert "No difference is found" in told
-    assert "3,000,000 and 2,000,000 nodes, so speed is not all that has changed" in told
+    output = benches("watch", Run.objects.get().pk).out
+    assert "No difference is found" in output
+    assert "3,000,000 and 2,000,000 nodes, so speed is not all that has changed" in output
 
 
 @through_the_database
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("command", "told"),
+    ("command", "message"),
     [
         ("sh -c 'echo 9000 nodes 1000 nps; exit 3'", "exited with code 3"),
         ("sh -c 'kill -SEGV $$'", "killed by signal 11"),
@@ -87,18 +91,18 @@ def test_different_node_counts_and_options_are_said(work, benches):
         ("./absent", "the program ./absent was not found"),
     ],
 )
-def test_a_bench_that_tells_nothing_breaks_the_run(work, benches, command, told):
+def test_a_bench_that_tells_nothing_breaks_the_run(work, benches, command, message):
     benches("register", "bad", "--command", command)
     run = benches.json("speed", "slow", "bad", "--detach")
     work()
-    message = benches.refused("watch", run["id"])
-    assert told in message
-    assert "bad" in message
+    refusal = benches.refused("watch", run["id"])
+    assert message in refusal
+    assert "bad" in refusal
     assert benches.json("stop", run["id"])["speedup"] is None
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         (("fast", "slow", "--error", 0), "percentage from 0.01"),
         (("fast", "slow", "--error", "nan"), "percentage from 0.01"),
@@ -109,17 +113,17 @@ def test_a_bench_that_tells_nothing_breaks_the_run(work, benches, command, told)
         (("learner", "fast"), "changes as it plays"),
     ],
 )
-def test_a_bad_request_is_refused(benches, flags, told):
+def test_a_bad_request_is_refused(benches, flags, message):
     benches("pool", "create", "second")
     benches("register", "away", "--command", "./away", "--pool", "second")
     benches("register", "learner", "--command", "./learner", "--stateful")
-    assert told in benches.refused("speed", *flags, "--detach")
+    assert message in benches.refused("speed", *flags, "--detach")
     assert not Run.objects.exists()
 
 
 @pytest.fixture(params=SOURCES)
 def sources(request, benches, site_in_process):
-    """Two workers, with a speed test waiting."""
+    """Queue a speed test, and return the job sources of two workers."""
     benches("speed", "fast", "slow", "--detach", "--max-rounds", 21)
     found = [
         tasks.source_for(workers.WorkerConfig(name, 1, url=SOURCES[request.param]), lambda: True)
@@ -130,7 +134,8 @@ def sources(request, benches, site_in_process):
     return found
 
 
-def measured(number, nps=1000, nodes=5000):
+def speed_round(number, nps=1000, nodes=5000):
+    """Return round `number`, with a base speed of about 1000 and a new speed of about `nps`."""
     return SpeedRound(number, Bench(nps + number, nodes, 5), Bench(1000 + number, 5000, 5))
 
 
@@ -138,15 +143,15 @@ def test_rounds_of_two_workers_are_never_mixed(sources):
     first, second = sources
     assert not first.poll().questions, "it needs no game"
     job = first.claim_speed_test()
-    assert first.report_speed(job, measured(0))
-    assert first.report_speed(job, measured(0)), "a repeat"
+    assert first.report_speed(job, speed_round(0))
+    assert first.report_speed(job, speed_round(0)), "a repeat"
     assert SpeedTest.objects.get().rounds == [[1000, 1000]]
     assert not second.poll()
     assert second.claim_speed_test() is None
-    assert not second.report_speed(job, measured(1))
+    assert not second.report_speed(job, speed_round(1))
     SpeedTest.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
-    assert second.report_speed(second.claim_speed_test(), measured(0, 2000))
-    assert not first.report_speed(job, measured(1))
+    assert second.report_speed(second.claim_speed_test(), speed_round(0, 2000))
+    assert not first.report_speed(job, speed_round(1))
     test = SpeedTest.objects.get()
     assert (test.worker, test.rounds) == ("second", [[2000, 1000]])
     assert test.run.notes == ["It starts again, without its earlier rounds on first."]
@@ -170,7 +175,7 @@ def test_the_worker_is_told_when_its_run_ends(sources, benches, command):
 
 def test_a_noisy_test_gives_up_with_its_interval(sources, benches):
     job = sources[0].claim_speed_test()
-    noisy = [measured(n, 900 + 200 * (n % 2), nodes=5000 + n) for n in range(21)]
+    noisy = [speed_round(n, 900 + 200 * (n % 2), nodes=5000 + n) for n in range(21)]
     assert [sources[0].report_speed(job, one) for one in noisy] == [True] * 20 + [False]
     found = benches("watch", job.run, "--json", code=4).json
     assert (found["unreachable"], found["same_nodes"]) == (True, None)
@@ -216,8 +221,8 @@ def test_removing_an_engine_takes_its_speed_tests(benches):
 
 
 @pytest.mark.slow
-def test_no_game_is_played_beside_it(shell, benches, register, journal, tmp_path, gate_file):
-    register(a=["--wait-for", gate_file], b=[])
+def test_no_game_is_played_beside_it(shell, benches, register, journal, tmp_path, release_file):
+    register(a=["--wait-for", release_file], b=[])
     benches("pool", "update", "default", "--game", "chess")
     (hold := tmp_path / "hold").touch()
     worker = shell.start("qcluster", "--jobs", 2, BENCH_HOLD=hold)
@@ -226,7 +231,7 @@ def test_no_game_is_played_beside_it(shell, benches, register, journal, tmp_path
     command = shell.start("speed", "fast", "slow", "--json", BENCH_HOLD=hold)
     command.says("waits for other games to end")
     assert not journal.exists()
-    gate_file.touch()
+    release_file.touch()
     wait_until(journal.exists, "the first bench")
     later = benches.json("compare", "a", "b", "--games", 2, "--detach")["id"]
     worker.says("takes turns")
@@ -244,8 +249,8 @@ def test_commits_run_their_sources_bench_and_outlast_an_interruption(shell, aren
     tiny.commit("Go faster", {"nps": "1100000"}, branch="quick")
     bench = "sh -c 'sh bench.sh $(cat nps) 5000000'"
     arena("source", "add", "mine", "--repo", tiny, *RECIPE[:2], "--bench", bench)
-    told = shell("compare", "mine@quick", "mine@main", "--games", 2, "--depth", 1).err
-    assert f"`speed {tiny.id('quick')} {tiny.id('main')}`" in told
+    output = shell("compare", "mine@quick", "mine@main", "--games", 2, "--depth", 1).err
+    assert f"`speed {tiny.id('quick')} {tiny.id('main')}`" in output
     tiny.commit("Go slower", {"nps": "900000"}, branch="lame")
     done = shell("speed", "mine@lame", "mine@main", "--error", 0.01, code=1)
     assert "too short" in done.err
@@ -260,8 +265,11 @@ def test_commits_run_their_sources_bench_and_outlast_an_interruption(shell, aren
 
 
 @pytest.fixture
-def networks(arena, tiny, tmp_path):
-    """Adds a source with a network, and a version `other` that has another one."""
+def add_networks(arena, tiny, tmp_path):
+    """Return a function that adds a source with a network, and a clone `other` with a faster one.
+
+    Each network is a shell script that prints a bench's figures.
+    """
 
     def add(*flags):
         for folder, nps in (("old", 1000000), ("new", 1100000)):
@@ -284,15 +292,15 @@ def networks(arena, tiny, tmp_path):
     return add
 
 
-def test_a_network_that_no_bench_loads_is_not_called_as_fast_as_another(networks, arena):
-    networks("--option", "EvalFile={artifact:net}", "--bench", f"sh {BENCH} 1 2")
+def test_a_network_that_no_bench_loads_is_not_called_as_fast_as_another(add_networks, arena):
+    add_networks("--option", "EvalFile={artifact:net}", "--bench", f"sh {BENCH} 1 2")
     assert "the same bench" in arena.refused("speed", "other", "mine@main", "--detach")
 
 
 @through_the_database
 @pytest.mark.slow
-def test_a_bench_is_given_the_files_that_it_names(networks, arena, work):
-    networks("--bench", "sh {artifact:net}")
+def test_a_bench_is_given_the_files_that_it_names(add_networks, arena, work):
+    add_networks("--bench", "sh {artifact:net}")
     run = arena.json("speed", "other", "mine@main", "--detach")["id"]
     work()
     assert arena.json("watch", run)["speedup"] == pytest.approx(0.1, abs=1e-3)

@@ -1,3 +1,5 @@
+"""Tests `autoplay` and `probe`, which run engines without storing any match."""
+
 import csv
 
 import pytest
@@ -57,7 +59,7 @@ def test_probe_accepts_a_nul_after_the_move(arena, mark):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         ([mock("--fault", "illegal", "--at", 0)], "illegal move a1a8"),
         ([mock("--fault", "exit-at-start")], "cannot load the network"),
@@ -67,9 +69,9 @@ def test_probe_accepts_a_nul_after_the_move(arena, mark):
         (["./absent"], "was not found"),
     ],
 )
-def test_probe_names_what_is_wrong(arena, mark, flags, said):
+def test_probe_names_what_is_wrong(arena, mark, flags, message):
     arena("register", "a", "--command", *flags)
-    assert said in arena.refused("probe", "a")
+    assert message in arena.refused("probe", "a")
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_scores_are_read_as_engines_print_them(arena, mark, habit, comment, endi
 
 @pytest.mark.slow
 def test_a_side_that_takes_a_second_for_every_short_move_loses_on_time(arena, mark):
-    # Its second move is e2e4 again, so the time must be up by then.
+    # White's second move is an illegal e2e4 again, so its time must run out before that move.
     sides = ["--white", shell_engine("says.sh", "late"), "--black", mock()]
     done = arena("autoplay", *sides, "--no-book", "--movetime", 20, "--timeout", 1800)
     assert "1. e4 " in done.out

@@ -1,5 +1,5 @@
 # ruff: noqa: F811 (a fixture is imported, and used)
-"""`probe --strict`, from the command, the API and the site."""
+"""Tests `probe --strict` through the command, the API and the site."""
 
 import pytest
 
@@ -16,6 +16,11 @@ ILLEGAL_PV = "info=info score cp 1 pv {move} {move}"
 
 @pytest.fixture
 def careless(pool):
+    """Return a function that registers the engine "new" with some faults, and returns it.
+
+    tests/engines/careless.py explains the `habits` that select the faults.
+    """
+
     def careless(*habits):
         pool("register", "new", "--command", python_engine("careless.py", *habits))
         return Engine.objects.get(pk="new")
@@ -24,6 +29,7 @@ def careless(pool):
 
 
 def checks(done, status):
+    """Return the names of the checks that the command's output `done` lists with `status`."""
     return [line[9:] for line in done.out.splitlines() if line.startswith(status)]
 
 

@@ -1,4 +1,4 @@
-"""Ordinary django-q2 tasks, run by a real cluster."""
+"""Tests that a real worker runs ordinary django-q2 tasks beside its games."""
 
 import os
 import signal
@@ -21,19 +21,21 @@ from tests.support import ROOT, database_url, marked_processes, wait_until
 
 
 @pytest.fixture(autouse=True)
-def one_key(settings, monkeypatch):
+def shared_secret_key(settings, monkeypatch):
+    """Give started commands this process's secret key, with which django-q2 signs its tasks."""
     monkeypatch.setenv("ARENA_SECRET_KEY", settings.SECRET_KEY)
 
 
 def sleepers(shell):
+    """Return the command lines of the test's `sleep 3600` processes that are still running."""
     return [line for line in marked_processes(shell.mark).values() if line.startswith("sleep 3600")]
 
 
 @pytest.mark.slow
 def test_tasks_run_while_every_slot_plays_and_no_bad_one_stops_the_next(
-    shell, arena, register, gate_file
+    shell, arena, register, release_file
 ):
-    register(a=["--wait-for", gate_file], b=[])
+    register(a=["--wait-for", release_file], b=[])
     job = shell.start("run", "--games", 1)
     await_running(1)
     async_task("os._exit", 3)
@@ -44,7 +46,7 @@ def test_tasks_run_while_every_slot_plays_and_no_bad_one_stops_the_next(
     assert "exceeded maximum timeout" in Task.objects.get(pk=overdue, success=False).result
     assert not sleepers(shell)
     assert Match.objects.get().status == "running"
-    gate_file.touch()
+    release_file.touch()
     assert "exited with code 3" in job.finish().err
 
 
@@ -62,11 +64,11 @@ def test_a_stop_ends_a_task_at_once_and_leaves_it_queued_and_a_kill_leaves_no_pr
         assert (OrmQ.objects.get().lock > timezone.now()) == (number == signal.SIGKILL)
 
 
-def test_a_long_tasks_lease_is_renewed(shell, monkeypatch, gate_file):
+def test_a_long_tasks_lease_is_renewed(shell, monkeypatch, release_file):
     monkeypatch.setattr(cluster, "TASK_LEASE", timedelta(seconds=0.3))
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "arena.settings")
     monkeypatch.setenv("DATABASE_URL", database_url())
-    async_task("subprocess.call", ["sh", "-c", f"until [ -e {gate_file} ]; do sleep 0.05; done"])
+    async_task("subprocess.call", ["sh", "-c", f"until [ -e {release_file} ]; do sleep 0.05; done"])
     row = OrmQ.objects.get()
     with ThreadPoolExecutor(1) as thread:
         thread.submit(cluster._supervise, row)
@@ -75,7 +77,7 @@ def test_a_long_tasks_lease_is_renewed(shell, monkeypatch, gate_file):
             later = row.lock + timedelta(seconds=0.9)
             wait_until(OrmQ.objects.filter(lock__gt=later).exists, "renewals", 10)
         finally:
-            gate_file.touch()
+            release_file.touch()
     assert (OrmQ.objects.count(), Task.objects.get().success) == (0, True)
 
 

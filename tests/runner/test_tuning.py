@@ -1,3 +1,5 @@
+"""Tests how a tuning moves its values, and how it is stopped, aborted and resumed."""
+
 import os
 import signal
 from collections import Counter
@@ -14,12 +16,14 @@ BY_SPSA = ("--method", "spsa", "--detach")
 
 
 @pytest.fixture
-def file(tmp_path):
+def parameter_file(tmp_path):
+    """Return the path of a parameter file that tunes Skill Level from 6."""
     (tmp_path / "spsa.txt").write_text("Skill Level, int, 6, 0, 20, 2, 0.2\n")
     return tmp_path / "spsa.txt"
 
 
 def play_for_the_higher_value(games):
+    """Finish `games` games, each as a win for the side with the higher tuned value."""
     for _ in range(games):
         match = take()
         white, black = (int(match.side(side)["tuned"][0][1]) for side in ("white", "black"))
@@ -27,10 +31,10 @@ def play_for_the_higher_value(games):
 
 
 @pytest.mark.slow
-def test_values_follow_the_winner_and_end_in_one_engine(arena, register, file):
+def test_values_follow_the_winner_and_end_in_one_engine(arena, register, parameter_file):
     arena("pool", "update", "default", "--game", "chess")
     arena("register", "a", "--command", mock(), "--option", "Style=Solid")
-    arena("tune", "a", "--parameters", file, "--games", 40, "--register", "b", *BY_SPSA)
+    arena("tune", "a", "--parameters", parameter_file, "--games", 40, "--register", "b", *BY_SPSA)
     finish(take(), "void")
     play_for_the_higher_value(40)
     found = arena.json("watch", Run.objects.get().pk)
@@ -49,11 +53,13 @@ def test_values_follow_the_winner_and_end_in_one_engine(arena, register, file):
 
 
 @pytest.mark.parametrize("method", ["model", "spsa"])
-def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(arena, register, file, method):
+def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(
+    arena, register, parameter_file, method
+):
     arena("pool", "update", "default", "--game", "chess")
     register(a=())
     flags = ("--games", 40, "--register", "b", "--method", method, "--detach")
-    arena("tune", "a", "--parameters", file, *flags)
+    arena("tune", "a", "--parameters", parameter_file, *flags)
     play_for_the_higher_value(16)
     register(b=())
     done = arena("stop", Run.objects.get().pk, "--json")
@@ -62,7 +68,7 @@ def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(arena, regis
 
 
 @pytest.mark.parametrize(
-    ("line", "told"),
+    ("line", "message"),
     [
         ("Skil, int, 6, 0, 20, 2, 0.2", "has no option 'Skil'"),
         ("Skill Level, int, 6, 0, 25, 2, 0.2", "but a whole number from 0 to 20"),
@@ -70,27 +76,37 @@ def test_a_stopped_tuning_keeps_its_values_even_if_the_id_was_taken(arena, regis
         ("Skill Level, 6", "spsa.txt: line 1: it has 2 columns"),
     ],
 )
-def test_parameters_are_checked_against_the_engine_first(arena, register, file, line, told):
+def test_parameters_are_checked_against_the_engine_first(
+    arena, register, parameter_file, line, message
+):
     register(a=())
-    file.write_text(line)
-    assert told in arena.refused("tune", "a", "--parameters", file, "--games", 2, "--detach")
+    parameter_file.write_text(line)
+    assert message in arena.refused(
+        "tune", "a", "--parameters", parameter_file, "--games", 2, "--detach"
+    )
     assert not Run.objects.exists()
 
 
 @pytest.mark.slow
-def test_a_worker_checks_an_engine_that_could_not_be_asked_first(shell, arena, tiny, file):
+def test_a_worker_checks_an_engine_that_could_not_be_asked_first(
+    shell, arena, tiny, parameter_file
+):
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)
-    file.write_text("Depth, int, 1, 1, 9, 1, 0.1")
-    arena("tune", "mine@main", "--parameters", file, "--games", 20, "--depth", 1, "--detach")
+    parameter_file.write_text("Depth, int, 1, 1, 9, 1, 0.1")
+    arena(
+        "tune", "mine@main", "--parameters", parameter_file, "--games", 20, "--depth", 1, "--detach"
+    )
     assert "a whole number from 1 to 4" in shell("resume", code=1).err
     assert not Match.objects.valid().exists()
 
 
 @pytest.mark.slow
-def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, file, tmp_path):
+def test_engines_keep_running_and_a_kill_loses_no_pair(
+    shell, arena, register, parameter_file, tmp_path
+):
     journal = tmp_path / "journal"
     register(a=("--journal", journal, "--think", 0.01))
-    job = shell.start("tune", "a", "--parameters", file, "--games", 40)
+    job = shell.start("tune", "a", "--parameters", parameter_file, "--games", 40)
     wait_until(lambda: tunings().filter(stage__counted__gte=10).exists(), "some pairs")
     os.killpg(job.pid, signal.SIGKILL)
     job.finish(None)
@@ -105,10 +121,20 @@ def test_engines_keep_running_and_a_kill_loses_no_pair(shell, arena, register, f
 
 
 @pytest.mark.parametrize("method", ["model", "spsa"])
-def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file, method):
+def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, parameter_file, method):
     register(a=())
     arena("pool", "update", "default", "--game", "chess")
-    tune_a = ("tune", "a", "--parameters", file, "--games", 100, "--register", "new", "--detach")
+    tune_a = (
+        "tune",
+        "a",
+        "--parameters",
+        parameter_file,
+        "--games",
+        100,
+        "--register",
+        "new",
+        "--detach",
+    )
     run = arena.json(*tune_a, "--method", method)["run_id"]
     take()
     play_for_the_higher_value(21)
@@ -119,7 +145,7 @@ def test_a_stop_counts_the_pairs_behind_an_unfinished_game(arena, register, file
 
 @pytest.fixture
 def tuning(arena, register, tmp_path):
-    """A running tuning of one option that has far to go."""
+    """Start an SPSA tuning of one option that begins far too low, and return the run's ID."""
     (tmp_path / "wide.txt").write_text("Skill Level, int, 2, 0, 20, 1, 0.02\n")
     register(a=())
     arena("pool", "update", "default", "--game", "chess")
@@ -127,6 +153,7 @@ def tuning(arena, register, tmp_path):
 
 
 def value_of(tuning):
+    """Return the current value of the only parameter of the run with the ID `tuning`."""
     return Run.objects.get(pk=tuning).stage.experiment.point()[0]
 
 

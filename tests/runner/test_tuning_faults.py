@@ -1,5 +1,5 @@
 # ruff: noqa: F811 (a fixture is imported, and used)
-"""A tuning or a comparison whose games say nothing about the options gives no answer."""
+"""Tests that a tuning or a comparison gives no result if its games do not measure the options."""
 
 import copy
 import json
@@ -14,6 +14,7 @@ from tests.matches.play import finish, strength_tests, take, tunings
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
 from tests.support import assert_sound
 
+# `Eager` reads the option `depth` when it is loaded, and `Lazy` reads it only during play.
 AGENTS = """
 import random
 
@@ -34,7 +35,10 @@ class Lazy(Eager):
 
 @pytest.fixture
 def tune(arena, register):
-    """Starts a tuning of a mock engine that is to end in the engine `tuned`."""
+    """Return a function that starts a tuning of a mock engine, and returns the run's ID.
+
+    The tuning is to register its result as the engine `tuned`.
+    """
     arena("pool", "update", "default", "--game", "chess")
     register(a=())
     Path("spsa.txt").write_text("Skill Level, int, 6, 0, 20, 2, 0.2\n")
@@ -43,6 +47,7 @@ def tune(arena, register):
 
 
 def crash(games):
+    """Finish `games` games, each as a forfeit by a crash of White."""
     for _ in range(games):
         finish(take(), "black", fault="white", termination="crash", reason="White segfaulted.")
 
@@ -52,9 +57,9 @@ def test_a_tuning_of_crashes_fails_early_and_names_the_cause(arena, tune, games,
     run = tune(games)
     crash(played)
     assert take() is None
-    said = arena.refused("watch", run)
-    assert f"forfeited {played} of its" in said
-    assert "White segfaulted." in said
+    output = arena.refused("watch", run)
+    assert f"forfeited {played} of its" in output
+    assert "White segfaulted." in output
     assert not Engine.objects.filter(pk="tuned").exists()
 
 
@@ -80,7 +85,7 @@ def test_a_few_forfeits_do_not_spoil_a_tuning(arena, tune):
 
 @pytest.fixture
 def start(arena):
-    """Starts a tuning or a comparison of one option of an agent."""
+    """Return a function that starts a tuning or a comparison of one option of an agent."""
     arena("pool", "update", "default", "--game", "openspiel:connect_four", "--nodes", 1)
     Path("play.py").write_text(AGENTS)
 

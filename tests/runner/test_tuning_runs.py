@@ -1,5 +1,5 @@
 # ruff: noqa: F811 (a fixture is imported, and used)
-"""A tuning from the command: naming its parameters, failing values, its test and its extension."""
+"""Tests the `tune` command: naming parameters, values that crash, the final test and extensions."""
 
 import json
 import shlex
@@ -22,7 +22,7 @@ LEVEL = ("--parameter", "Skill Level, int, 6, 0, 20")
 
 @pytest.fixture
 def tune(arena):
-    """Starts a tuning of a mock engine, and returns its JSON."""
+    """Return a function that starts a tuning of a mock engine, and returns the run's JSON."""
     arena("pool", "update", "default", "--game", "chess")
     spins = ("--spins", "LmrBase", "LmrDiv", "Bonus[1]", "Bonus1", "Hash")
     arena("register", "a", "--command", mock(*spins), "--option", "lmrdiv=70")
@@ -30,11 +30,16 @@ def tune(arena):
 
 
 def level(match, side):
+    """Return the Skill Level with which `side` plays `match`."""
     return int(dict(match.options(side))["Skill Level"])
 
 
 def play(games=10_000, crashes=lambda _level: False, result="forfeit"):
-    """Play until nothing is left. The higher level wins, unless it crashes."""
+    """Finish up to `games` games, in which the higher Skill Level wins.
+
+    A side crashes instead if `crashes` is true of its level. The game is then a forfeit, or void if
+    `result` is "void".
+    """
     for _ in range(games):
         if not (match := take()):
             return
@@ -47,6 +52,7 @@ def play(games=10_000, crashes=lambda _level: False, result="forfeit"):
 
 
 def lines(found):
+    """Return the lines of the parameter file in a tuning's JSON."""
     return found["text"].splitlines()
 
 
@@ -69,7 +75,7 @@ def test_a_pattern_leaves_out_the_machines_settings_and_says_so(tune):
 
 
 @pytest.mark.parametrize(
-    ("name", "told"),
+    ("name", "message"),
     [
         ("Lmr", "has no option 'Lmr'. It has Skill Level, "),
         ("Nmp*", "has no option that matches 'Nmp*'"),
@@ -78,8 +84,8 @@ def test_a_pattern_leaves_out_the_machines_settings_and_says_so(tune):
         ("X, 1", "--parameter 'X, 1': line 1: it has 2 columns"),
     ],
 )
-def test_a_name_that_cannot_be_tuned_is_refused(tune, arena, name, told):
-    assert told in arena.refused("tune", "a", "--parameter", name, "--games", 2, "--detach")
+def test_a_name_that_cannot_be_tuned_is_refused(tune, arena, name, message):
+    assert message in arena.refused("tune", "a", "--parameter", name, "--games", 2, "--detach")
     assert not Run.objects.exists()
 
 
@@ -215,6 +221,7 @@ def test_only_the_start_values_must_let_the_engine_start(arena):
     assert "cannot be tuned so" in arena.refused(*flags, "Skill Level, int, 4, 0, 9, 2, 0.002")
 
 
+# This controller gives the win to the side whose option `speed` is higher.
 REFEREE = """
 import json, sys
 white, black = (float(json.loads(text)["speed"]) for text in sys.argv[1:])

@@ -1,4 +1,4 @@
-"""What is remembered and said of a worker when it restarts, is lost, or its user is renamed."""
+"""Tests what is kept and reported when a worker restarts, is lost, or has its user renamed."""
 
 from datetime import timedelta
 from importlib import import_module
@@ -20,34 +20,35 @@ from tests.arena.admin.pages import text_of
 from tests.runner.test_sources import is_held
 
 
-def number(name):
+def worker_id(name):
     return Worker.objects.get(name=name).pk
 
 
 def fall_silent(name):
+    """Make the worker `name` look as if it had sent no heartbeat for a minute."""
     then = timezone.now() - timedelta(minutes=1)
     Worker.objects.filter(name=name).update(started_at=then, last_seen=then)
 
 
 @pytest.mark.parametrize("resumed", ["first", "restarted"])
 def test_a_drain_outlasts_restarts_until_it_is_lifted(source, connect, arena, resumed):
-    arena("workers", "drain", number("first"))
+    arena("workers", "drain", worker_id("first"))
     source.sign_off()
     source.sign_on()
     assert source.claim() is None
     source.sign_off()
     if resumed == "first":
-        arena("workers", "resume", number("first"))
+        arena("workers", "resume", worker_id("first"))
     restarted = connect("restarted")
     if resumed == "restarted":
         assert (restarted.claim(), restarted.heartbeat()) == (None, "It is drained.")
-        arena("workers", "resume", number("restarted"))
+        arena("workers", "resume", worker_id("restarted"))
     restarted.sign_off()
     assert connect("third").claim()
 
 
 def test_a_drain_passes_to_one_successor_and_to_no_neighbour(source, connect, arena):
-    arena("workers", "drain", number("first"))
+    arena("workers", "drain", worker_id("first"))
     neighbour = connect("neighbour")
     source.heartbeat()
     source.sign_off()
@@ -57,7 +58,7 @@ def test_a_drain_passes_to_one_successor_and_to_no_neighbour(source, connect, ar
 
 
 def test_a_killed_workers_drain_passes_on_once_it_is_found_silent(source, connect, arena):
-    arena("workers", "drain", number("first"))
+    arena("workers", "drain", worker_id("first"))
     restarted = connect("restarted")
     fall_silent("first")
     assert restarted.heartbeat() == "It is drained."
@@ -88,7 +89,7 @@ def test_a_worker_plays_on_when_its_tokens_user_is_renamed(source, admin_client)
 
 
 @pytest.mark.parametrize(
-    ("others", "told"),
+    ("others", "message"),
     [
         ([], "No other worker serves pool default"),
         ([("elsewhere",)], "No other worker serves pool default"),
@@ -96,7 +97,7 @@ def test_a_worker_plays_on_when_its_tokens_user_is_renamed(source, admin_client)
     ],
 )
 def test_a_lost_workers_games_are_said_to_go_on_only_if_they_do(
-    trio, admin_client, monkeypatch, others, told
+    trio, admin_client, monkeypatch, others, message
 ):
     monkeypatch.setattr(lost_workers, "WATCH_SECONDS", 0)
     Recipient.objects.create(address="json://127.0.0.1/")
@@ -105,5 +106,5 @@ def test_a_lost_workers_games_are_said_to_go_on_only_if_they_do(
         workers.sign_on(workers.WorkerConfig("other", 1, pools=pools, host="other"))
     fall_silent("lost")
     lost_workers.SilenceTracker().look()
-    assert told in text_of(admin_client.get("/admin/"))
-    assert told in Notification.objects.get().body
+    assert message in text_of(admin_client.get("/admin/"))
+    assert message in Notification.objects.get().body

@@ -1,4 +1,4 @@
-"""What a worker does with a job, and with its engines between jobs."""
+"""Tests what a worker does with a job, and with its engines between jobs."""
 
 import json
 import os
@@ -57,7 +57,10 @@ def test_a_job_with_anything_unknown_is_not_understood(path, value, named):
 
 @pytest.fixture
 def task(shell, arena, register, tmp_path, monkeypatch):
-    """Runs the django-q2 task in this process. Engine `a` keeps a journal."""
+    """Return a function that runs the worker's django-q2 task in this process.
+
+    Engine a logs the commands that it receives to the file `journal`.
+    """
     register(a=["--journal", tmp_path / "journal"], b=[])
     arena("pool", "update", "default", "--game", "chess", "--reuse-engines")
     monkeypatch.setattr(loop, "LINGER_SECONDS", 0)
@@ -69,6 +72,7 @@ def task(shell, arena, register, tmp_path, monkeypatch):
 
 
 def processes_in(journal):
+    """Return the IDs of the engine processes that have written to `journal`."""
     return {line.split()[0] for line in journal.read_text().splitlines()}
 
 

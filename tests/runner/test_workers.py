@@ -1,4 +1,4 @@
-"""Standing workers on hosts that differ."""
+"""Tests standing workers whose hosts, pools or states differ."""
 
 import os
 import shlex
@@ -13,7 +13,8 @@ from tests.runner.conftest import await_running
 from tests.support import TESTER, mock, wait_until
 
 
-def ready(shell, *flags, **env):
+def start_worker(shell, *flags, **env):
+    """Start a standing worker, wait until it is ready, and return its command."""
     job = shell.start("qcluster", *flags, **env)
     job.says("is ready")
     return job
@@ -27,13 +28,13 @@ def test_a_worker_without_the_program_hands_matches_back_once(shell, arena, regi
     register(b=[])
     arena("register", "a", "--command", "rare")
     arena("pool", "update", "default", "--game", "chess")
-    lacking = ready(shell)
+    lacking = start_worker(shell)
     workers.sign_on(workers.WorkerConfig("busy elsewhere", 1))
     arena("run", "--games", 2, "--batch-size", 2, "--detach")
     assert (
         "the program rare was not found" in wait_until(Decline.objects.first, "a hand-back").reason
     )
-    equipped = ready(shell, PATH=f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    equipped = start_worker(shell, PATH=f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     arena("watch", Run.objects.get().pk)
     assert list(Match.objects.values_list("status", "failures")) == [("completed", 0)] * 2
     assert lacking.output().count("handed back") == 1
@@ -51,13 +52,15 @@ def test_a_worker_without_the_program_hands_matches_back_once(shell, arena, regi
 
 
 @pytest.mark.slow
-def test_a_draining_worker_finishes_its_game_and_takes_no_more(shell, arena, register, gate_file):
-    register(a=["--wait-for", gate_file], b=[])
-    job = ready(shell)
+def test_a_draining_worker_finishes_its_game_and_takes_no_more(
+    shell, arena, register, release_file
+):
+    register(a=["--wait-for", release_file], b=[])
+    job = start_worker(shell)
     arena("run", "--games", 2, "--batch-size", 2, "--detach")
     await_running(1)
     workers.drain(Worker.objects.get(), actor=TESTER)
-    gate_file.touch()
+    release_file.touch()
     shell.start("watch", Run.objects.get().pk).says("Waiting for a worker")
     wait_until(Match.objects.valid().exists, "its game to end")
     assert Match.objects.filter(status="scheduled").count() == 1
@@ -89,7 +92,7 @@ def test_a_worker_takes_only_its_pools_and_pins_each_job_to_a_core(
     for id in "xy":
         arena("register", id, "--command", telling, "--pool", "mine")
     other = arena.json("run", "--games", 1, "--detach", "--pool", "default")
-    job = ready(shell, "--pool", "mine", "--pin-cpus")
+    job = start_worker(shell, "--pool", "mine", "--pin-cpus")
     arena("watch", arena.json("run", "--games", 2, "--detach", "--pool", "mine")["id"])
     assert Run.objects.get(pk=other["id"]).played == 0
     assert set((tmp_path / "cores").read_text().split()) == {"1"}
@@ -99,11 +102,11 @@ def test_a_worker_takes_only_its_pools_and_pins_each_job_to_a_core(
 
 @pytest.mark.slow
 def test_freeze_waits_for_the_game_and_its_child_plays_with_the_copy(
-    shell, arena, register, tmp_path, gate_file
+    shell, arena, register, tmp_path, release_file
 ):
     register(b=[])
     (tmp_path / "net").write_text("start\n")
-    learner = mock("--wait-for", gate_file, "--needs=net")
+    learner = mock("--wait-for", release_file, "--needs=net")
     saving = (
         f"sh -c 'exec {learner} --save {tmp_path}/ne[t]'".replace(" --needs=net", " $0")
         + " --needs=net"
@@ -114,7 +117,7 @@ def test_freeze_waits_for_the_game_and_its_child_plays_with_the_copy(
     await_running(1)
     freezing = shell.start("freeze", "l", "v1")
     freezing.says("Waiting for l")
-    gate_file.touch()
+    release_file.touch()
     freezing.finish()
     training.finish()
     v1 = arena.json("list")[-1]

@@ -1,3 +1,5 @@
+"""Provides fixtures that play single games through the referee, without a database."""
+
 from dataclasses import replace
 
 import pytest
@@ -12,20 +14,24 @@ from tests.support import mock
 
 
 def player(command, **details):
+    """Return a `Seat` that runs `command`. `details` are further fields of the seat."""
     return Seat(details.pop("name", "mock"), command, **details)
 
 
 @pytest.fixture
 def engines(mark):
+    """Return a pool of engine processes, which all end with the test."""
     with ProcessPoller() as poller:
         yield EnginePool(poller)
 
 
 @pytest.fixture
 def play(engines):
-    """Plays one game. A side is a command or a Seat; the rest are conditions or of the job.
+    """Return a function that plays one game and returns its `Played`.
 
-    Its engines are closed after it unless it asks for `reuse_engines`.
+    Each side is a command or a `Seat`, and defaults to the mock engine. Other keyword arguments are
+    conditions or fields of the `Job`. The engines are closed after the game unless `reuse_engines`
+    is true.
     """
 
     def play(white=None, black=None, *, game="chess", limit=Limit(depth=1), **more):  # noqa: B008

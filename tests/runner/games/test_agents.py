@@ -1,3 +1,5 @@
+"""Tests agents, which are engines written as Python functions, in single games."""
+
 import pytest
 
 from runner.games import engine_pool
@@ -9,11 +11,12 @@ from tests.support import program
 
 
 def scripted(**options):
+    """Return a seat for the `Scripted` agent of tests/engines/agents.py, with these options."""
     return agent("Scripted", options=tuple((name, str(v)) for name, v in options.items()))
 
 
 @pytest.mark.parametrize(
-    ("fault", "termination", "said", "traced"),
+    ("fault", "termination", "message", "traced"),
     [
         ("raise", "crash", "raised ValueError: out of ideas", True),
         ("hang", "timeout", "gave no move", True),
@@ -24,29 +27,29 @@ def scripted(**options):
     ],
 )
 @pytest.mark.slow
-def test_a_failure_in_play_loses(play, fault, termination, said, traced):
+def test_a_failure_in_play_loses(play, fault, termination, message, traced):
     played = play(
         scripted(fault=fault), agent(), game=FOUR, no_book=True, limit=Limit(movetime=300)
     )
     outcome = played.outcome
     assert (outcome.result, outcome.fault, outcome.termination) == ("black", "white", termination)
-    assert said in outcome.reason
+    assert message in outcome.reason
     lines = played.diagnostics["stderr"]
     assert any("agents.py" in line and "in step" in line for line in lines) == traced
 
 
 @pytest.mark.parametrize(
-    ("seat", "said"),
+    ("seat", "message"),
     [
         (scripted(fault="load"), "raised OSError: no weights"),
         (agent("absent"), "has no attribute 'absent'"),
         (agent("not_a_player"), "has no step(state)"),
     ],
 )
-def test_a_failure_to_load_voids_the_game(play, seat, said):
+def test_a_failure_to_load_voids_the_game(play, seat, message):
     played = play(agent(), seat, game=FOUR)
     assert (played.outcome.result, played.outcome.fault) == ("void", "black")
-    assert said in played.outcome.reason
+    assert message in played.outcome.reason
     assert any("Traceback" in line for line in played.diagnostics["stderr"])
 
 

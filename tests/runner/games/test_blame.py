@@ -1,4 +1,4 @@
-"""The blame table, each fault shown by a real process."""
+"""Tests who is blamed for each kind of engine fault, and what it costs, with real processes."""
 
 import io
 import shlex
@@ -12,10 +12,12 @@ from runner.job import Limit
 from tests.runner.games.conftest import player
 from tests.support import marked_processes, mock, program, wait_until
 
-IMPATIENT = {"move_deadline": 1, "timeout": 300}
+# These short deadlines keep the tests of hanging engines quick.
+SHORT_DEADLINES = {"move_deadline": 1, "timeout": 300}
 
 
 def verdict(played):
+    """Return the game's result, its termination and the side at fault."""
     return played.outcome.result, played.outcome.termination, played.outcome.fault
 
 
@@ -31,7 +33,7 @@ def verdict(played):
     ],
 )
 def test_a_failure_in_play_loses(play, mark, fault, termination):
-    played = play(mock("--fault", fault), **IMPATIENT)
+    played = play(mock("--fault", fault), **SHORT_DEADLINES)
     assert verdict(played) == ("black", termination, "white")
     assert played.metrics[-1]["status"] != "bestmove"
     wait_until(lambda: not marked_processes(mark), "the engines to end")
@@ -72,12 +74,12 @@ def test_an_engine_that_exits_at_start_voids_the_game_with_its_stderr(play):
 
 
 @pytest.mark.parametrize(
-    ("command", "said"), [("cat", "echoes"), (mock("--fault", "silent"), "uciok")]
+    ("command", "message"), [("cat", "echoes"), (mock("--fault", "silent"), "uciok")]
 )
-def test_a_program_that_is_no_engine_voids_the_game(play, command, said):
+def test_a_program_that_is_no_engine_voids_the_game(play, command, message):
     played = play(command, start_deadline=0.5, timeout=100)
     assert verdict(played) == ("void", "start_failure", "white")
-    assert said in played.outcome.reason
+    assert message in played.outcome.reason
 
 
 def test_a_missing_program_is_left_to_another_host(play):
@@ -97,7 +99,7 @@ def test_a_crash_keeps_the_signal_stderr_and_last_protocol_lines(play):
     ("fault", "result"), [("crash", "void"), ("hang", "void"), ("illegal", "black")]
 )
 def test_on_failure_void_spares_crashes_and_timeouts_but_not_illegal_moves(play, fault, result):
-    played = play(mock("--fault", fault), on_failure="void", **IMPATIENT)
+    played = play(mock("--fault", fault), on_failure="void", **SHORT_DEADLINES)
     assert (played.outcome.result, played.outcome.fault) == (result, "white")
 
 
@@ -133,7 +135,7 @@ def test_an_engine_that_overruns_its_limit_is_stopped_and_its_move_counts(play, 
 @pytest.mark.slow
 def test_nothing_survives_behind_a_wrapper_script(play, mark, wrapper, fault, termination):
     script = wrapper.format(mock("--fault", fault))
-    played = play(shlex.join(["sh", "-c", script]), **IMPATIENT)
+    played = play(shlex.join(["sh", "-c", script]), **SHORT_DEADLINES)
     assert verdict(played) == ("black", termination, "white")
     wait_until(lambda: not marked_processes(mark), "the wrapper's children to end", 10)
 

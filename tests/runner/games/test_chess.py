@@ -1,3 +1,5 @@
+"""Tests how the referee plays, adjudicates and records chess games between UCI engines."""
+
 import io
 import os
 import signal
@@ -14,11 +16,14 @@ from runner.job import Limit
 from tests.runner.games.conftest import player
 from tests.support import mock, program
 
+# The knights move out and back until the position has been repeated.
 SHUFFLE = "g1f3 g8f6 f3g1 f6g8 " * 3
+# These moves capture nothing, and only the fifth and the sixth are pawn moves.
 QUIET = "g1f3 g8f6 b1c3 b8c6 e2e3 e7e6 f1e2 f8e7 a1b1 a8b8 h1g1 h8g8"
 
 
 def journal(path):
+    """Return [process ID, command] for each line that a mock engine logged with `--journal`."""
     return [line.split(" ", 1) for line in path.read_text().splitlines()]
 
 

@@ -1,3 +1,5 @@
+"""Tests how a controller's output becomes the result of a custom game."""
+
 import re
 import shlex
 
@@ -8,14 +10,15 @@ from runner.games.errors import MissingError
 
 
 @pytest.fixture
-def control(play):
+def run_controller(play):
+    """Return a function that plays a custom game with a shell script as its controller."""
     return lambda script, **more: play(
         game="custom", controller=shlex.join(["sh", "-c", script]), **more
     )
 
 
-def test_the_last_line_is_the_verdict(control):
-    played = control(
+def test_the_last_line_is_the_verdict(run_controller):
+    played = run_controller(
         """echo noise; printf '{"result": "black", "reason": "B+3", "record": "(;)"}'"""
     )
     assert (played.outcome.result, played.outcome.reason, played.text) == (
@@ -26,12 +29,12 @@ def test_the_last_line_is_the_verdict(control):
 
 
 @pytest.mark.parametrize("before", ["seq 30000;", "sleep 3600 &"])
-def test_a_verdict_without_a_newline_counts(control, before):
-    assert control(before + """ printf '{"result": "draw"}'""").outcome.result == "draw"
+def test_a_verdict_without_a_newline_counts(run_controller, before):
+    assert run_controller(before + """ printf '{"result": "draw"}'""").outcome.result == "draw"
 
 
-def test_otherwise_the_last_result_tag_counts(control):
-    played = control(
+def test_otherwise_the_last_result_tag_counts(run_controller):
+    played = run_controller(
         """printf '[Result "0-1"]\\nreplay\\n[Event "x"]\\n[Result "1-0"]\\n\\n1. e4\\n'"""
     )
     assert played.outcome.result == "white"
@@ -41,15 +44,15 @@ def test_otherwise_the_last_result_tag_counts(control):
 @pytest.mark.parametrize(
     "line", ["nothing useful", '{"result": "maybe"}', '{"result": ["white"]}', '[Result "*"]']
 )
-def test_anything_else_is_void_with_the_output_kept(control, line):
-    played = control(f"echo '{line}'; echo broken >&2; exit 3")
+def test_anything_else_is_void_with_the_output_kept(run_controller, line):
+    played = run_controller(f"echo '{line}'; echo broken >&2; exit 3")
     assert (played.outcome.result, played.outcome.termination) == ("void", "controller_failure")
     assert line in played.log
     assert (played.diagnostics["exit_code"], played.diagnostics["stderr"]) == (3, ["broken"])
 
 
-def test_a_controller_past_its_deadline_is_ended_with_its_children(control):
-    played = control("sleep 3600 & sleep 3600", game_deadline=0.3, timeout=2000)
+def test_a_controller_past_its_deadline_is_ended_with_its_children(run_controller):
+    played = run_controller("sleep 3600 & sleep 3600", game_deadline=0.3, timeout=2000)
     assert "--game-deadline" in played.outcome.reason
 
 

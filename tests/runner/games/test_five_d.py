@@ -1,3 +1,5 @@
+"""Tests 5D chess games, with engines that replay recorded games."""
+
 import re
 import shlex
 
@@ -16,7 +18,10 @@ SMALL = "02-multi-move.json"
 
 @pytest.fixture(params=["replayed", "real"])
 def module(request, tmp_path):
-    """Makes the rules module for a recorded game."""
+    """Return a function that gives the folder of the rules module for a recorded game.
+
+    A test runs once with a stand-in that replays the recording, and once with the real build.
+    """
     if request.param == "real":
         return lambda game, build=real_build(): build  # noqa: B008
     return lambda game: replayed_module(tmp_path / "build", game)
@@ -24,6 +29,11 @@ def module(request, tmp_path):
 
 @pytest.fixture
 def replay(play):
+    """Return a function that replays a recorded game with the rules module in `folder`.
+
+    `quirk` makes White's engine misbehave, and `white` replaces that engine.
+    """
+
     def replay(folder, game=SMALL, quirk="", white=None, **conditions):
         recording = recorded(f"5d-games/{game}")
         conditions = {
@@ -63,7 +73,7 @@ def test_dropped_and_refused_commands_are_sent_again(replay, module):
 
 
 @pytest.mark.parametrize(
-    ("reply", "termination", "said"),
+    ("reply", "termination", "message"),
     [
         ("bestmove (0T1)a4c3", "illegal_move", "no playable piece"),
         ("bestmove (0T1)c1c4", "illegal_move", "not possible"),
@@ -74,18 +84,18 @@ def test_dropped_and_refused_commands_are_sent_again(replay, module):
         ("info position error: bad", "protocol_error", "refused the position"),
     ],
 )
-def test_an_illegal_action_loses_and_goes_in_a_comment(replay, module, reply, termination, said):
+def test_an_illegal_action_loses_and_goes_in_a_comment(replay, module, reply, termination, message):
     played = replay(module(SMALL), quirk=reply)
     assert (played.outcome.result, played.outcome.termination) == ("black", termination)
-    assert said in played.text.rpartition("{")[2]
+    assert message in played.text.rpartition("{")[2]
 
 
 @pytest.mark.parametrize(
-    ("call", "said"), [("currently_check", "in check"), ("submit", "unplayed")]
+    ("call", "message"), [("currently_check", "in check"), ("submit", "unplayed")]
 )
-def test_an_action_must_leave_no_check_and_be_complete(replay, tmp_path, call, said):
+def test_an_action_must_leave_no_check_and_be_complete(replay, tmp_path, call, message):
     folder = replayed_module(tmp_path / "build", SMALL, **{call: call == "currently_check"})
-    assert said in replay(folder).outcome.reason
+    assert message in replay(folder).outcome.reason
 
 
 def test_the_real_rules_refuse_leaving_the_king_en_prise(replay):

@@ -1,4 +1,4 @@
-"""The random openings of 5D chess."""
+"""Tests the random openings of 5D chess."""
 
 import shlex
 import shutil
@@ -15,12 +15,14 @@ from runner.job import Limit
 from tests.five_d import real_build
 from tests.support import MOCK, mock
 
+# This engine writes the position that it is sent to the file $0, and then gives no move.
 SCRIPT = """while read c rest; do case $c in 5duci) echo 5duciok;; isready) echo readyok;;
 position) echo "$rest" > "$0";; go) echo nobestmove;; quit) exit;; esac; done"""
 
 
 @pytest.fixture(params=["flat", "real"])
 def module_dir(request, tmp_path):
+    """Return the folder of a rules module: a stand-in for a single board, or the real build."""
     if request.param == "real":
         return str(real_build())
     shutil.copy(MOCK.with_name("flat_rules.py"), tmp_path / "engine.py")
@@ -28,29 +30,32 @@ def module_dir(request, tmp_path):
 
 
 @pytest.fixture
-def told(play, module_dir, tmp_path):
-    """Returns the actions that the first engine to move is told of, and the record."""
+def play_opening(play, module_dir, tmp_path):
+    """Return a function that plays a game and returns its opening actions and its record.
+
+    The actions are those that were sent to the first engine to move.
+    """
     position = tmp_path / "position"
     engine = shlex.join(["sh", "-c", SCRIPT.replace("\n", " "), str(position)])
 
-    def told(**details):
+    def play_opening(**details):
         limit = Limit(movetime=5000)
         played = play(engine, engine, game="5dchess", limit=limit, module_dir=module_dir, **details)
         return position.read_text().partition(" moves ")[2].split()[::2], played.text
 
-    return told
+    return play_opening
 
 
-def test_a_seed_decides_the_opening(told):
-    (first, record), (again, _), (other, _) = (told(seed=seed) for seed in (1, 1, 2))
+def test_a_seed_decides_the_opening(play_opening):
+    (first, record), (again, _), (other, _) = (play_opening(seed=seed) for seed in (1, 1, 2))
     assert first == again != other
     assert len(first) in (4, 5)
     assert "{book}" in record
 
 
 @pytest.mark.parametrize("named", [{"opening": STANDARD_START}, {"no_book": True}])
-def test_a_named_start_is_played_as_it_is(told, named):
-    assert told(seed=1, **named)[0] == []
+def test_a_named_start_is_played_as_it_is(play_opening, named):
+    assert play_opening(seed=1, **named)[0] == []
 
 
 def test_an_opening_takes_nothing_and_leaves_no_mate_and_no_piece_to_take(engines, module_dir):
@@ -78,6 +83,7 @@ def test_an_opening_never_leaves_a_mate_in_one(engines, tmp_path):
 
 @pytest.fixture
 def five_d(arena):
+    """Return the command runner for a 5D chess pool with the engines a and b."""
     arena("pool", "create", "default", "--game", "5dchess")
     for id in "ab":
         arena("register", id, "--command", mock(), "--protocol", "5duci")

@@ -1,4 +1,4 @@
-"""Go over GTP: what engines are told, and how a game is decided."""
+"""Tests what Go engines are sent over GTP, and how a game of Go is decided."""
 
 import subprocess
 
@@ -11,16 +11,20 @@ from tests.engines import python_engine
 from tests.runner.games.test_openspiel import GO, actions, agent
 from tests.support import program
 
-# Black has the two left columns and a lone stone at e3. White has the middle column.
+# With these moves, Black holds the two left columns and has a lone stone at e3. White has a wall on
+# the middle column.
 WALLS = ("b=b1,b2,b3,b4,b5,e3", "w=c1,c2,c3,c4,c5")
 
 
 def gtp(*habits):
+    """Return the command of the scripted GTP engine. tests/engines/gtp.py explains `habits`."""
     return python_engine("gtp.py", *habits)
 
 
 @pytest.fixture
 def go(play):
+    """Return a function that plays 5x5 Go. The `first` engine also plays `second` by default."""
+
     def go(first, second=None, **more):
         details = {"game": GO, "limit": Limit(movetime=5000), "no_book": True}
         return play(first, second or first, **details | more)
@@ -102,11 +106,11 @@ def test_a_game_that_is_cut_off_says_so(go, player):
 
 
 @pytest.mark.parametrize(
-    ("knows", "told"),
+    ("knows", "command"),
     [("kgs-rules", "kgs-rules chinese"), ("kata-set-rules", "kata-set-rules chinese-kgs")],
 )
-def test_an_engine_is_told_the_rules_if_it_can_be(go, knows, told):
-    assert f" {told}\n" in go(gtp(f"knows={knows}")).log
+def test_an_engine_is_told_the_rules_if_it_can_be(go, knows, command):
+    assert f" {command}\n" in go(gtp(f"knows={knows}")).log
 
 
 @pytest.mark.parametrize(
@@ -133,9 +137,9 @@ def test_the_count_is_the_one_that_gnugo_makes(go):
     played = go(gnugo, game="openspiel:go(board_size=7,komi=0.5)")
     names = [name for _, name in openspiel.replay("openspiel:go(board_size=7)", actions(played))]
     commands = ["boardsize 7", "komi 0.5", *(f"play {name}" for name in names[1:]), "final_score"]
-    said = subprocess.run(
+    scoring = subprocess.run(
         gnugo.split(), input="\n".join([*commands, ""]), capture_output=True, text=True, check=True
     )
-    colour, margin = said.stdout.split()[-1].split("+")
+    colour, margin = scoring.stdout.split()[-1].split("+")
     stones = {"B": "black", "W": "white"}[colour]
     assert played.outcome.reason == f"The {stones} stones win by {margin}."

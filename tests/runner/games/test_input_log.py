@@ -1,4 +1,4 @@
-"""What is kept of the input of an engine that lives through many games."""
+"""Tests how much of its input is kept when an engine fails after many games."""
 
 import base64
 import gzip
@@ -36,9 +36,9 @@ def test_the_middle_is_left_out_in_whole_games(play, monkeypatch):
 
 @pytest.mark.parametrize("noise", [0, 500], ids=["repetitive", "random"])
 def test_one_endless_game_stays_within_the_limits(noise):
-    log, dice, lines = input_log.InputLog(), random.Random(1), 4000 if noise else 40_000
+    log, rng, lines = input_log.InputLog(), random.Random(1), 4000 if noise else 40_000
     for number in range(lines):
-        log.add(f"{number} {dice.randbytes(noise).hex():1000}\n".encode())
+        log.add(f"{number} {rng.randbytes(noise).hex():1000}\n".encode())
     found = log.diagnostics()
     kept = engine_input.unpack(found["input"]).splitlines()
     assert (kept[0].split()[0], kept[-1].split()[0]) == ("0", str(lines - 1))

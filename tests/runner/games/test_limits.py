@@ -1,4 +1,4 @@
-"""Engines that ignore their search limit."""
+"""Tests how engines that ignore their node limit or their move time are detected."""
 
 import shlex
 import sys
@@ -19,23 +19,26 @@ from tests.support import ROOT, mock, program
 
 
 def bot(level):
+    """Return a seat for the built-in sample bot of this `level`."""
     command = shlex.join([sys.executable, "-m", "runner.bots", level])
     return player(command, workdir=str(ROOT))
 
 
 @pytest.fixture
-def check(engines):
-    def check(engine, **conditions):
+def probe_nodes(engines):
+    """Return a function that probes an engine's node limit, and returns the problem or None."""
+
+    def probe_nodes(engine, **conditions):
         engine = player(engine) if isinstance(engine, str) else engine
         seat = replace(engine, protocol="uci")
         job = Job("chess", seat, seat, Conditions(**conditions))
         return probe.node_limit_problem(seat, job, engines.poller)
 
-    return check
+    return probe_nodes
 
 
 @pytest.mark.parametrize(
-    ("habit", "said"),
+    ("habit", "message"),
     [
         ("endless", "still searched"),
         ("deaf", "still searched"),
@@ -43,8 +46,8 @@ def check(engines):
         ("shallow", "stopped after 20"),
     ],
 )
-def test_an_engine_that_ignores_a_node_limit_is_found_out(check, habit, said):
-    assert said in check(shell_engine("nodes.sh", habit), move_deadline=0.3)
+def test_an_engine_that_ignores_a_node_limit_is_found_out(probe_nodes, habit, message):
+    assert message in probe_nodes(shell_engine("nodes.sh", habit), move_deadline=0.3)
 
 
 @pytest.mark.parametrize(
@@ -52,25 +55,25 @@ def test_an_engine_that_ignores_a_node_limit_is_found_out(check, habit, said):
     [mock(), shell_engine("nodes.sh", "slow"), shell_engine("nodes.sh", "late"), *map(bot, LEVELS)],
     ids=["mock", "slow", "late", *LEVELS],
 )
-def test_a_simple_or_slow_engine_passes(check, engine):
-    assert check(engine) is None
+def test_a_simple_or_slow_engine_passes(probe_nodes, engine):
+    assert probe_nodes(engine) is None
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])
-def test_stockfish_honours_a_node_limit(check, threads):
-    assert check(player(program("stockfish"), options=(("Threads", threads),))) is None
+def test_stockfish_honours_a_node_limit(probe_nodes, threads):
+    assert probe_nodes(player(program("stockfish"), options=(("Threads", threads),))) is None
 
 
 @pytest.mark.parametrize(("name", "flags"), [("toga2", ""), ("gnuchess", "--uci")])
-def test_toga_and_gnu_chess_do_not(check, name, flags):
-    assert check(f"{program(name)} {flags}").startswith("ignores `go nodes`")
+def test_toga_and_gnu_chess_do_not(probe_nodes, name, flags):
+    assert probe_nodes(f"{program(name)} {flags}").startswith("ignores `go nodes`")
 
 
-def test_the_check_says_why_an_engine_cannot_start(check):
+def test_the_check_says_why_an_engine_cannot_start(probe_nodes):
     with pytest.raises(EngineError, match="cannot load the network"):
-        check(mock("--fault", "exit-at-start"))
+        probe_nodes(mock("--fault", "exit-at-start"))
     with pytest.raises(MissingError):
-        check("./absent")
+        probe_nodes("./absent")
 
 
 def test_the_total_may_reach_twice_the_allowance_plus_the_timeout():

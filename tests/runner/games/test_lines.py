@@ -1,4 +1,4 @@
-"""The parsers of what engines print."""
+"""Tests the parsers of the lines that engines print."""
 
 import pytest
 from hypothesis import given
@@ -14,6 +14,7 @@ VOCABULARY = """info string score cp mate depth nodes nps multipv lowerbound pv 
 name type spin combo check button min max var default mcts_stats ips= ips=3 = - + 0 1 -7 ² ٣ 1e9"""
 WORDS = st.sampled_from([*VOCABULARY.split(), "9" * 5000]) | st.text(max_size=3)
 STARTS = ["", "info", "info score cp", "info mcts_stats", "bestmove", "option name X type spin min"]
+# These lines begin as real ones do, and continue with random words.
 NOISE = st.builds(
     lambda start, space, words: space.join([start, *words]),
     st.sampled_from(STARTS),
@@ -23,6 +24,7 @@ NOISE = st.builds(
 
 
 def metrics_of(*lines):
+    """Return the metrics that are read from the `info` lines of one search."""
     info = SearchInfo()
     for line in lines:
         info.add(line)
@@ -85,7 +87,7 @@ def test_no_line_breaks_a_parser(line, value):
     assert reported_metrics(line.split()).keys() <= set(FiveDRules.METRICS)
     if option := parse_option(line):
         try:
-            said = option_command(option, option.checked(value)) or ""
+            output = option_command(option, option.checked(value)) or ""
         except ValueError as takes:
-            said = str(takes)
-        assert not said or said.startswith(("setoption name ", "a whole number", "one of"))
+            output = str(takes)
+        assert not output or output.startswith(("setoption name ", "a whole number", "one of"))

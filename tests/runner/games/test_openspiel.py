@@ -1,3 +1,5 @@
+"""Tests OpenSpiel games between agents and GTP engines."""
+
 import shlex
 import sys
 
@@ -19,15 +21,18 @@ GO = "openspiel:go(board_size=5,komi=0.5)"
 
 
 def agent(function="Instant", **details):
+    """Return a seat for the agent `function` of tests/engines/agents.py."""
     command = agents.Agent(function, str(AGENTS), python=sys.executable).command
     return player(command, protocol="python", **details)
 
 
 def actions(played):
+    """Return the actions in the record of `played`, as strings."""
     return text_records.play_in(played.text).split()
 
 
 def scripted_gtp(answer):
+    """Return the command of a GTP engine that runs the shell command `answer` at `genmove`."""
     script = f'while read n c r; do [ "$c" = genmove ] && {answer} || echo "=$n"; echo; done'
     return shlex.join(["sh", "-c", script])
 

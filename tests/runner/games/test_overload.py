@@ -1,4 +1,4 @@
-"""A time loss on a machine that keeps the engine from its CPU."""
+"""Tests that an engine does not lose on time because an overloaded machine denied it the CPU."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(not cpu_wait.IS_AVAILABLE, reason="the system ha
 
 @pytest.fixture
 def overloaded():
-    """This process, its engines and three busy others share one core."""
+    """Pin this process and its engines to one core, which three busy processes also use."""
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(before)})
     hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(3)]
@@ -52,7 +52,7 @@ def test_an_engine_that_is_really_slow_loses_there_too(play, overloaded, slow):
 
 
 def slow_to_take_a_move(play, protocol, habit):
-    """Play a game in which Black has 0.8 s to confirm White's move."""
+    """Play a game in which Black has 0.8 s to acknowledge White's move, and return the outcome."""
     black = player(python_engine(f"{protocol}.py", habit), protocol=protocol)
     details = {"limit": Limit(tc="0.3"), "max_actions": 2, "no_book": True}
     if protocol == "xboard":
@@ -65,7 +65,7 @@ def slow_to_take_a_move(play, protocol, habit):
 @pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["xboard", "gtp"])
 def test_a_late_ping_or_play_is_judged_as_a_late_move_is(play, overloaded, protocol, monkeypatch):
-    """GTP commands get the start deadline, which is shortened once the engines have started."""
+    """GTP's `play` has the long start deadline, so the test shortens it for that command alone."""
     catch_up = Gtp._catch_up
     monkeypatch.setattr(
         Gtp, "_catch_up", lambda gtp, position, _: catch_up(gtp, position, gtp.poller.now() + 0.8)

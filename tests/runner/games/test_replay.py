@@ -1,4 +1,4 @@
-"""`replay` feeds a stored input to an engine at the pace of a game."""
+"""Tests that `replay` feeds a stored input to an engine at the pace of a game."""
 
 import io
 import shlex
@@ -17,6 +17,8 @@ START = "uci\nisready\nposition startpos\ngo depth 1\n"
 
 @pytest.fixture
 def replay(arena, mark, monkeypatch):
+    """Return a function that runs `replay` on an engine's `command`, with `text` as stdin."""
+
     def replay(text, command, *flags, code=0):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
         return arena("replay", *flags, "--", *shlex.split(command), code=code)

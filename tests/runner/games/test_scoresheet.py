@@ -1,4 +1,4 @@
-"""A game's moves as the referee keeps them, held against the `chess` package."""
+"""Tests the referee's scoresheet and move shortcuts against the `chess` package."""
 
 import io
 import random
@@ -22,15 +22,18 @@ from runner.games.rules.chess import ChessRules
 from runner.job import Job, Outcome, Seat
 
 SEAT = Seat("a", "./a")
-ALL_TEXTS = [start + end for start in chess.SQUARE_NAMES for end in chess.SQUARE_NAMES]
+ALL_SQUARE_PAIRS = [start + end for start in chess.SQUARE_NAMES for end in chess.SQUARE_NAMES]
 
 
 def random_game(seed, variant="", opening=""):
-    """Play random moves through the rules. Return the rules, and the package's own board."""
+    """Play a random game through `ChessRules`, and check each move against a `chess.Board`.
+
+    Return the rules and the board.
+    """
     rules = ChessRules(Job("chess", SEAT, SEAT, Conditions(no_book=True), variant, opening), None)
-    board, lot = rules._board.copy(), random.Random(seed)
+    board, rng = rules._board.copy(), random.Random(seed)
     while not rules.outcome() and board.ply() < 200:
-        move = lot.choice(list(board.legal_moves))
+        move = rng.choice(list(board.legal_moves))
         rules.apply(Reply([board.uci(move)]))
         assert rules.position.names[-1] == board.san_and_push(move)
         assert rules._can_move == any(board.legal_moves)
@@ -39,14 +42,14 @@ def random_game(seed, variant="", opening=""):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_shortcut_never_allows_an_illegal_move_or_misnames_a_legal_one(seed):
-    lot = random.Random(seed)
-    board = chess.Board.from_chess960_pos(lot.randrange(960)) if seed % 2 else chess.Board()
+    rng = random.Random(seed)
+    board = chess.Board.from_chess960_pos(rng.randrange(960)) if seed % 2 else chess.Board()
     while not board.is_game_over() and board.ply() < 120:
-        for text in ALL_TEXTS if board.ply() % 4 == seed or board.is_check() else ():
+        for text in ALL_SQUARE_PAIRS if board.ply() % 4 == seed or board.is_check() else ():
             if found := chess_shortcuts.plain_move(board, text):
                 assert found[0] == board.parse_uci(text)
                 assert found[1] == board.san(found[0]).rstrip("+#")
-        board.push(lot.choice(list(board.legal_moves)))
+        board.push(rng.choice(list(board.legal_moves)))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""Tests chess variants, and adjudication by Syzygy tablebases."""
+
 import io
 
 import chess.pgn
@@ -44,7 +46,7 @@ def test_an_engine_that_lacks_the_variant_plays_no_game(play):
 
 @pytest.fixture
 def tables(tmp_path):
-    """Files with the names of the three-piece tables."""
+    """Return a folder of dummy files that have the names of the three-piece Syzygy tables."""
     for name in chess.syzygy.tablenames(piece_count=3):
         (tmp_path / f"{name}.rtbw").write_bytes(b"x" * 16)
     return tmp_path
@@ -71,12 +73,12 @@ def test_the_tables_end_a_game_at_the_capture_that_reaches_them(
 
 def test_a_worker_without_sound_tables_does_not_play(play, tables):
     opening = "6k1/8/8/8/8/8/1q6/K6R w - - 0 1"
-    for folder, pieces, said in (
+    for folder, pieces, message in (
         ("", 3, "no Syzygy"),
         (tables, 4, "4 pieces"),
         (tables, 3, "damaged"),
     ):
-        with pytest.raises(MissingError, match=said):
+        with pytest.raises(MissingError, match=message):
             play(agent(), agent(), opening=opening, syzygy=str(folder), syzygy_pieces=pieces)
     (tables / "empty").mkdir()
     for table in tables.glob("*.rtbw"):

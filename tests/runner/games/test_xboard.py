@@ -1,3 +1,5 @@
+"""Tests games with engines that speak the xboard protocol."""
+
 import io
 import shlex
 
@@ -15,10 +17,12 @@ MOVED_KING = "4k3/8/8/8/8/8/8/4K2R w - - 0 1"
 
 
 def xboard(*habits, **details):
+    """Return a seat for the scripted xboard engine. tests/engines/xboard.py explains `habits`."""
     return player(python_engine("xboard.py", *habits), **details)
 
 
 def moves(played):
+    """Return the moves of the game's PGN in UCI notation, and assert that the PGN is valid."""
     game = chess.pgn.read_game(io.StringIO(played.text))
     assert not game.errors
     return [move.uci() for move in game.mainline_moves()]
@@ -63,7 +67,7 @@ def test_castling_that_it_could_not_know_was_lost_voids_the_game(play):
 
 
 @pytest.mark.parametrize(
-    ("habit", "result", "said"),
+    ("habit", "result", "message"),
     [
         ("resigns", "black", "White resigns."),
         ("stubborn", "black", "refused a legal move"),
@@ -71,10 +75,10 @@ def test_castling_that_it_could_not_know_was_lost_voids_the_game(play):
         ("deep", "void", "ignores the depth limit"),
     ],
 )
-def test_only_what_it_does_in_play_loses(play, habit, result, said):
+def test_only_what_it_does_in_play_loses(play, habit, result, message):
     outcome = play(xboard(habit), xboard(), opening=chess.STARTING_FEN).outcome
     assert outcome.result == result
-    assert said in outcome.reason
+    assert message in outcome.reason
 
 
 def test_options_are_checked_and_set(play):
@@ -134,6 +138,7 @@ def test_an_engine_that_loads_slowly_keeps_its_features(play, monkeypatch):
 
 
 def sent(played, side):
+    """Return the lines that the referee sent to the engine of `side`."""
     return [line.partition(" < ")[2] for line in played.log.splitlines() if f" {side} < " in line]
 
 
@@ -147,8 +152,8 @@ def sent(played, side):
 def test_a_period_of_the_clock_begins_after_the_opening_in_both_protocols(play, opening):
     details = {"limit": Limit(tc="40/60"), "opening": opening, "max_actions": 4}
     played = play(xboard(), mock("--random", 1), **details)
-    told = sent(played, "white")
-    before_go = [line for line in told[: told.index("go")] if not line.startswith("ping")]
+    commands = sent(played, "white")
+    before_go = [line for line in commands[: commands.index("go")] if not line.startswith("ping")]
     assert before_go[-4:] == [
         "setboard r1bqkbnr/pppp1ppp/2n5/4p3/4P3/5N2/PPPP1PPP/RNBQKB1R w KQkq - 2 1",
         "level 40 1 0",
