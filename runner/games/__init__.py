@@ -1,1 +1,1 @@
-"""Playing one game with real processes. Nothing here knows of Django or the ledger."""
+"""Plays one game between engine processes, without using Django or the database."""

@@ -1,11 +1,14 @@
-"""Why a game does not go on, sorted by who is at fault."""
+"""The errors that interrupt a game, sorted by who is at fault."""
 
 from registry.errors import Remedy, UnavailableError
 from registry.games.outcomes import Termination
 
 
 class EngineError(Exception):
-    """The process being talked to is at fault. The text continues "The engine ..."."""
+    """An engine, or another child process, has failed.
+
+    The message completes the sentence "The engine ...", as in "exited with code 1".
+    """
 
     def __init__(self, termination: Termination, what: str) -> None:
         super().__init__(what)
@@ -13,7 +16,7 @@ class EngineError(Exception):
 
 
 class LateError(EngineError):
-    """It has gone over its time by `seconds`."""
+    """An engine has overrun its time by `seconds`."""
 
     def __init__(self, termination: Termination, what: str, seconds: float) -> None:
         super().__init__(termination, what)
@@ -25,7 +28,11 @@ class FalseClaimError(EngineError):
 
 
 class MissingError(UnavailableError):
-    """This host lacks a program or a file, which another may have. The text is a clause."""
+    """This host lacks a program or a file, which another host may have.
+
+    The message is a clause for use inside a sentence. `side` is the side whose engine is affected,
+    if that is known.
+    """
 
     build_log: tuple[str, ...] = ()
 
@@ -39,4 +46,4 @@ class RefereeError(Exception):
 
 
 class StoppedError(Exception):
-    """The game was called off from outside."""
+    """The game was interrupted, because the worker is stopping or the game is no longer wanted."""

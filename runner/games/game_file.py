@@ -1,4 +1,4 @@
-"""Where this host has the code of a game that brings its own."""
+"""Finds this host's copy of the Python file that defines a user's own game."""
 
 from registry import games
 from registry.errors import ArenaError
@@ -10,9 +10,9 @@ from .process.poller import ProcessPoller
 
 
 def path_of(game: str, poller: ProcessPoller) -> str:
-    """Return the path of a checked copy, or nothing for a game without code.
+    """Return the path of a verified copy of the code of `game`, or "" if the game has no code.
 
-    Raises MissingError if the file cannot be fetched.
+    Raise MissingError if the file cannot be fetched.
     """
     if not (sha256 := games.code_of(game)):
         return ""

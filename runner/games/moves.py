@@ -1,4 +1,4 @@
-"""All that passes between rules and a protocol: a position one way, and a reply the other."""
+"""The values that rules and protocols exchange: a `Position` to search and an engine's `Reply`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,23 +8,26 @@ USUAL_START = "startpos"
 
 
 class Position(NamedTuple):
-    """In the game's own notation. The moves of one turn are separated by spaces."""
+    """A starting position and the turns played from there, in the game's own notation.
+
+    If a turn consists of several moves, they are separated by spaces.
+    """
 
     start: str
     turns: Sequence[str]
     names: Sequence[str] = ()
     """The same turns as people write them: `Nf3` for `g1f3`, `B d4` for `30`.
 
-    In Go, it also has the passes after which play went on, which are not among `turns`.
+    In Go, `names` also has the passes after which play resumed, which `turns` leaves out.
     """
     settings: Mapping[str, Any] = {}
     """The game's parameters, such as the size of a Go board."""
     current: Callable[[], str] = str
-    """Return the position after all the turns, in the notation of `start`. Only chess has it."""
+    """Return the FEN of the position after all the turns. Only chess provides this function."""
 
 
 class Score(NamedTuple):
-    """From the mover's side."""
+    """An engine's score from the mover's point of view: centipawns, or moves to mate if `mate`."""
 
     value: int
     mate: bool = False
@@ -37,20 +40,23 @@ class Score(NamedTuple):
 
 @dataclass
 class Reply:
-    """One request for a move, filled in as the answer comes, so that a failure leaves a trace."""
+    """An engine's answer to one request for a move.
+
+    The protocol fills it in as the output arrives, so the time and the metrics survive a failure.
+    """
 
     moves: list[str] = field(default_factory=list)
     may_be_named: bool = False
-    """The protocol allows a move as people write it."""
+    """Whether the move may be in human notation, such as `Nf3` for `g1f3`."""
     resigns: bool = False
-    """The engine gives up, in place of a move or after it."""
+    """Whether the engine resigns, either instead of moving or right after its move."""
     score: Score | None = None
     seconds: float = 0.0
     metrics: dict[str, object] = field(default_factory=dict)
     data: str = ""
-    """In self-play, what an agent has returned beside its move, as JSON."""
+    """The JSON of the data that an agent returned with its move in self-play."""
     turn: int = 0
-    """The place among the position's turns that this move takes."""
+    """The index that this move gets in `Position.turns`."""
 
     def negate_score(self) -> None:
         if self.score:

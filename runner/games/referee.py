@@ -1,4 +1,4 @@
-"""Plays one game between two engines and says who is to blame when it goes wrong."""
+"""The referee, which plays one game between two engines and assigns the blame for a failure."""
 
 import os
 import sys
@@ -21,32 +21,36 @@ from .protocols.base import Protocol, Turn
 from .rules.base import Rules
 from .timekeeping import Clock, MoveTimes
 
-_BREAKDOWNS = (*OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
+_VOIDABLE = (*OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
+"""The failures that void the game, instead of losing it, if `on_failure` is "void"."""
 
 
 def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Played:
-    """Raises MissingError, RefereeError or StoppedError when there is no result to give.
+    """Play the game of `job` with processes from `engines`, and return its outcome and record.
 
-    Only `sides` are started, which is enough for a game of one action.
+    Only the engines of `sides` are started. One side is enough for a game of a single action.
+
+    An engine's failure is an outcome, not an error. Raise MissingError if this host lacks a program
+    or a file, RefereeError if the rules fail, and StoppedError if the game is interrupted.
     """
     poller = engines.poller
     poller.log = Transcript()
     if games.spec(job.game).has_controller:
         return controller.play(job, poller)
-    kind = rules.of(job.game)
-    assert kind
+    rules_class = rules.of(job.game)
+    assert rules_class
     replies: list[Reply] = []
     times = {side: MoveTimes(job.seat(side).limit.movetime) for side in SIDES}
     record = GameText()
     keep: tuple[str, ...] = ()
     try:
-        game = kind(job, poller)
+        game = rules_class(job, poller)
         poller.position = game.for_spectators
         opening, first_turn = game.opening() if job.self_play else None, len(game.position.turns)
         try:
             engines.start(job, sides)
-            with _deferring(on_a_clock=job.has_clock):
-                outcome = _alternate(game, engines, replies, times)
+            with _batch_scheduling(on_a_clock=job.has_clock):
+                outcome = _play_moves(game, engines, replies, times)
         except StartError as error:
             reason = f"{job.seat(error.side).name} could not start: it {error}."
             outcome = Outcome(VOID, Termination.START_FAILURE, reason, error.side)
@@ -56,7 +60,7 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
             if sides == SIDES:
                 for engine in engines.playing.values():
                     engine.game_over(outcome)
-            # An engine that was starved may still be searching.
+            # After an overload, the late engine may still be searching, so neither is reused.
             if outcome.termination is not Termination.WORKER_FAILURE:
                 keep = tuple(side for side in SIDES if side != outcome.fault)
         if outcome.termination in (Termination.CRASH, Termination.START_FAILURE):
@@ -70,17 +74,21 @@ def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Playe
     finally:
         poller.position = str
         engines.release(job, keep=keep)
-    # Writing out the log also fills in the replies that were put off.
+    # `text` runs the log's deferred work, which also parses the scores of quick UCI searches into
+    # `replies`. So it must come before the sample and the scoresheet.
     log = poller.log.text()
     if job.self_play:
         sample = samples.of(game, outcome, opening, first_turn, replies)
         return Played(outcome, diagnostics=diagnostics, sample=sample)
-    return Played(outcome, record, log, _sheet(job, kind, replies, record.chess), diagnostics)
+    return Played(
+        outcome, record, log, _scoresheet(job, rules_class, replies, record.chess), diagnostics
+    )
 
 
-def _sheet(
-    job: Job, kind: type[Rules], replies: list[Reply], chess: ChessMoves | None
+def _scoresheet(
+    job: Job, rules_class: type[Rules], replies: list[Reply], chess: ChessMoves | None
 ) -> Scoresheet:
+    """Return the table of per-move figures, such as score and time, with a row for each reply."""
     sides = {
         side: {
             "game": str(job.match or job.tags.get("Round", "")),
@@ -91,22 +99,25 @@ def _sheet(
         for side in SIDES
     }
     rows = [reply.metrics for reply in replies]
-    told = set().union(*rows)
+    reported = set().union(*rows)
     columns = {
         name: "\t".join([str(row.get(name, "")) for row in rows])
-        for name in kind.METRICS
-        if name in told
+        for name in rules_class.METRICS
+        if name in reported
     }
     columns["microseconds"] = "\t".join([str(round(reply.seconds * 1e6)) for reply in replies])
-    return Scoresheet(list(kind.METRICS), sides, columns, chess)
+    return Scoresheet(list(rules_class.METRICS), sides, columns, chess)
 
 
 @contextmanager
-def _deferring(*, on_a_clock: bool) -> Iterator[None]:
-    """Let a searching engine keep its core when a line of its output wakes this thread.
+def _batch_scheduling(*, on_a_clock: bool) -> Iterator[None]:
+    """Run the block under Linux's SCHED_BATCH policy, unless the game is played on a clock.
 
-    With every core busy, those interruptions cost short searches a fifth of their speed. A clock
-    needs the prompt wake-up, and engines are started outside this block so as not to inherit it.
+    Under that policy, this thread does not preempt a searching engine whenever a line of the
+    engine's output wakes it. With every core busy, such preemptions cost short searches a fifth of
+    their speed. A game on a clock needs the prompt wake-up, so it keeps the normal policy.
+
+    Start engines outside the block, or they inherit the policy.
     """
     wanted = (
         not on_a_clock and sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
@@ -122,16 +133,20 @@ def _deferring(*, on_a_clock: bool) -> Iterator[None]:
             os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
-def _alternate(
+def _play_moves(
     game: Rules, engines: EnginePool, replies: list[Reply], times: dict[str, MoveTimes]
 ) -> Outcome:
-    """Raises StartError for an engine that cannot take the game, or exits before its first move."""
+    """Ask the engines for moves until the game ends, and return the outcome.
+
+    Each request for a move, even a failed one, is appended to `replies` and charged to `times`.
+    Raise StartError if an engine cannot set up the game, or exits before its first move.
+    """
     job, conditions = game.job, game.job.conditions
-    _time_waits(engines, job)
+    _begin_cpu_wait_tracking(engines, job)
     has_moved, is_timed = set(), job.is_timed
     controls = {side: job.seat(side).limit.tc for side in SIDES}
     clocks = {side: Clock(tc, conditions.time_margin) for side, tc in controls.items() if tc}
-    while not (outcome := _settle(game, engines, times) or game.outcome()):
+    while not (outcome := _settle_dead_stones(game, engines, times) or game.outcome()):
         if len(replies) == conditions.max_actions:
             reason = f"Draw after the limit of {conditions.max_actions} actions."
             return Outcome(DRAW, Termination.ACTION_LIMIT, reason)
@@ -139,7 +154,8 @@ def _alternate(
         reply = Reply(metrics=game.metrics(), turn=len(game.position.turns))
         engine = engines.playing[side]
         if is_timed:
-            # A long backlog would otherwise be written out while the engine's time runs.
+            # Format the pending log lines now. A full backlog would otherwise be formatted while
+            # the engine's time runs.
             engines.poller.log.catch_up()
         if engine.cpu_wait:
             engine.cpu_wait.begin_move(times[side].used)
@@ -165,7 +181,7 @@ def _alternate(
                 raise StartError(side, engine.quoted(early)) from None
             if error.termination is Termination.START_FAILURE:
                 raise StartError(side, error) from None
-            return _starved(side, error, engine) or _blame(
+            return _overload_outcome(side, error, engine) or _fault_outcome(
                 game, side, error, engine.excuse(error, reply)
             )
         finally:
@@ -175,6 +191,7 @@ def _alternate(
 
 
 def _search(engine: Protocol, turn: Turn, reply: Reply, times: MoveTimes) -> None:
+    """Have `engine` fill in `reply`, charge the time, and make the score relative to the mover."""
     try:
         engine.search(turn, reply)
     finally:
@@ -183,10 +200,13 @@ def _search(engine: Protocol, turn: Turn, reply: Reply, times: MoveTimes) -> Non
             reply.negate_score()
 
 
-def _settle(game: Rules, engines: EnginePool, times: dict[str, MoveTimes]) -> Outcome | None:
-    """Give the rules each engine's dead stones, if they need them.
+def _settle_dead_stones(
+    game: Rules, engines: EnginePool, times: dict[str, MoveTimes]
+) -> Outcome | None:
+    """Ask each engine for the dead stones and pass them to the rules, if the rules need them.
 
-    Return an outcome only if an engine fails to answer. Play is over, so a slow answer is no loss.
+    Return an outcome only if an engine fails to answer. Play is already over, so an answer that
+    comes too late voids the game instead of losing it.
     """
     if not game.needs_dead_stones():
         return None
@@ -198,9 +218,11 @@ def _settle(game: Rules, engines: EnginePool, times: dict[str, MoveTimes]) -> Ou
             dead.append(engine.dead_stones(game.position))
         except EngineError as error:
             if error.termination is not Termination.TIMEOUT:
-                return _blame(game, side, error, excuse="")
-            unsettled = _blame(game, side, error, "So the dead stones could not be settled.")
-            return _starved(side, error, engine) or replace(
+                return _fault_outcome(game, side, error, excuse="")
+            unsettled = _fault_outcome(
+                game, side, error, "So the dead stones could not be settled."
+            )
+            return _overload_outcome(side, error, engine) or replace(
                 unsettled, termination=Termination.DISPUTED
             )
     game.settle(dead)
@@ -211,18 +233,24 @@ def _resignation(side: str) -> Outcome:
     return Outcome(other(side), Termination.RESIGNATION, f"{side.title()} resigns.")
 
 
-def _time_waits(engines: EnginePool, job: Job) -> None:
+def _begin_cpu_wait_tracking(engines: EnginePool, job: Job) -> None:
+    """Start measuring how long each engine with a time limit waits for a CPU in this game."""
     for side, engine in engines.playing.items():
         seat = job.seat(side)
-        # An engine is kept only for games with the same limit.
+        # A process is reused only for games with the same limit, so an engine without a time limit
+        # never has a `cpu_wait` left over from an earlier game.
         if seat.limit.is_timed and cpu_wait.IS_AVAILABLE:
             wait = engine.cpu_wait or cpu_wait.CpuWait(engine.channel.process, seat.threads)
             wait.begin_game(seat.limit.movetime)
             engine.cpu_wait = wait
 
 
-def _starved(side: str, error: EngineError, engine: Protocol) -> Outcome | None:
-    """The worker's failure, if the engine waited for a CPU for longer than it overran."""
+def _overload_outcome(side: str, error: EngineError, engine: Protocol) -> Outcome | None:
+    """Return a void that blames the worker, if an overloaded machine explains `error`.
+
+    That is the case if the engine waited for a CPU for longer than it overran its time. Otherwise
+    return None.
+    """
     if not isinstance(error, LateError) or not engine.cpu_wait:
         return None
     if (waited := engine.cpu_wait.seconds()) <= error.seconds:
@@ -234,12 +262,17 @@ def _starved(side: str, error: EngineError, engine: Protocol) -> Outcome | None:
     return Outcome(VOID, Termination.WORKER_FAILURE, reason)
 
 
-def _blame(game: Rules, side: str, error: EngineError, excuse: str) -> Outcome:
-    """A failure in play loses: if it voided the game, an engine could escape defeat by dying."""
+def _fault_outcome(game: Rules, side: str, error: EngineError, excuse: str) -> Outcome:
+    """Return the outcome of a game in which `side` has failed with `error`.
+
+    Normally that side loses, because an engine could otherwise escape a defeat by crashing. The
+    game is void if there is an `excuse`, or if the conditions ask for that. A loss on time or by a
+    false claim becomes a draw if the opponent has no way to win.
+    """
     reason = f"{side.title()} ({game.job.seat(side).name}) {printable(str(error))}."
     if excuse:
         return Outcome(VOID, error.termination, f"{reason} {excuse}", side)
-    if game.job.conditions.on_failure == "void" and error.termination in _BREAKDOWNS:
+    if game.job.conditions.on_failure == "void" and error.termination in _VOIDABLE:
         return Outcome(VOID, error.termination, reason, side)
     stopped_playing = error.termination in OUT_OF_TIME or isinstance(error, FalseClaimError)
     if stopped_playing and not game.can_win(other(side)):

@@ -25,18 +25,22 @@ _ANSWERS = {
     "uci": {"uci": "uciok", "isready": "readyok", "go": "bestmove"},
     "5duci": {"5duci": "5duciok", "go": "(no)?bestmove"},
     "xboard": {"ping": "pong", "go": _XBOARD_MOVE},
-    # GTP numbers its commands, and a Python agent is first told what to load.
+    # GTP input begins with the command number 1, and a Python agent's input with `load`.
     "1": {_ANY_COMMAND: "[=?]"},
     "load": {_ANY_COMMAND: "done"},
 }
-"""For the first word of each protocol, the commands to wait after, and how their answers begin."""
+"""The commands that need an answer, each with a pattern for the start of that answer.
+
+The outer key is the first word of the stored input, which identifies the protocol.
+"""
 _STOPS = ("stop", "?")
-LAST_WORDS_SECONDS = 10
-"""A debugger has this long to print a backtrace after an interrupt."""
+"""The commands that end a search, in UCI and in xboard."""
+BACKTRACE_SECONDS = 10
+"""How long a debugger may take to print a backtrace after it is interrupted."""
 
 
 class _Program:
-    """A program that shares this process's stderr and terminal, as a debugger needs to."""
+    """The program under replay. It shares this process's stderr and terminal, for a debugger."""
 
     def __init__(self, argv: Sequence[str], show: Callable[[str], None]) -> None:
         try:
@@ -57,7 +61,7 @@ class _Program:
         self._lines.put(None)
 
     def send(self, line: str) -> None:
-        """Raise EOFError if the program has ended."""
+        """Write `line` to the program's stdin. Raise EOFError if the program has ended."""
         assert self.process.stdin
         try:
             self.process.stdin.write(f"{line}\n".encode())
@@ -65,8 +69,11 @@ class _Program:
         except BrokenPipeError:
             raise EOFError from None
 
-    def says(self, answer: str, seconds: float) -> bool:
-        """Wait for a line that begins with the pattern. Raise EOFError if the output ends first."""
+    def wait_for(self, answer: str, seconds: float) -> bool:
+        """Return whether a line that begins with the pattern `answer` arrives within `seconds`.
+
+        Raise EOFError if the program's output ends first.
+        """
         deadline, pattern = time.monotonic() + seconds, re.compile(answer, re.VERBOSE)
         with suppress(queue.Empty):
             while (left := deadline - time.monotonic()) > 0:
@@ -77,6 +84,7 @@ class _Program:
         return False
 
     def ends_within(self, seconds: float) -> bool:
+        """Close the program's stdin, and return whether the program exits within `seconds`."""
         assert self.process.stdin
         with suppress(BrokenPipeError):
             self.process.stdin.close()
@@ -85,26 +93,26 @@ class _Program:
         return self.process.returncode is not None
 
     def close(self) -> None:
-        """Interrupt a program that still runs, so that a debugger shows where it is stuck."""
+        """End the program. It gets SIGINT first, so that a debugger shows where it is stuck."""
         try:
             self.process.send_signal(signal.SIGINT)
-            # Its input stays open, or the engine might exit before the debugger has stopped it.
+            # Stdin stays open for now, or the engine might exit before the debugger stops it.
             with suppress(subprocess.TimeoutExpired):
-                self.process.wait(LAST_WORDS_SECONDS)
+                self.process.wait(BACKTRACE_SECONDS)
             self.ends_within(0)
         finally:
             self.process.kill()
             self.process.wait()
-        self._reader.join(LAST_WORDS_SECONDS)
+        self._reader.join(BACKTRACE_SECONDS)
 
 
 def replay(
     lines: Sequence[str], argv: Sequence[str], patience: float, show: Callable[[str], None]
 ) -> str | None:
-    """Run `argv` on the lines, and pass each line of its output to `show`.
+    """Run `argv` with `lines` as its input, and pass each line of its output to `show`.
 
-    Return what went wrong, continuing "The program ...", or None if it answered everything.
-    `patience` is the seconds that an answer may take.
+    Each answer may take `patience` seconds. Return None if the program answers everything and exits
+    cleanly. Otherwise return a clause that completes the sentence "The program ...".
     """
     program = _Program(argv, show)
     answers, awaited, where = _ANSWERS.get(lines[0].partition(" ")[0], {}), None, ""
@@ -114,9 +122,10 @@ def replay(
             program.send(line)
             awaited = answers.get(line.partition(" ")[0], answers.get(_ANY_COMMAND, awaited))
             if awaited == _XBOARD_MOVE and following.startswith(("result", "ping")):
-                # Elsewhere such a line may be left over from the game before.
+                # On the last move of a game, a resignation or a result also counts as the answer.
+                # At other moves, such a line may be left over from the previous game.
                 awaited = f"{_XBOARD_MOVE} | {_XBOARD_ENDING}"
-            if awaited and program.says(awaited, patience):
+            if awaited and program.wait_for(awaited, patience):
                 awaited = None
             elif awaited and following not in _STOPS:
                 return f"gave no answer in {patience:g} s to {where}"

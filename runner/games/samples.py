@@ -1,4 +1,4 @@
-"""A self-play game as the JSON line that a shard holds."""
+"""Turns a self-play game into training data: one line of JSON in a shard."""
 
 import json
 import math
@@ -16,9 +16,10 @@ _compact = json.JSONEncoder(separators=(",", ":")).encode
 def of(
     rules: Rules, outcome: Outcome, opening: object, first_turn: int, replies: Iterable[Reply]
 ) -> Sample:
-    """Return the game that `rules` has refereed. The turns before `first_turn` are its opening.
+    """Return the sample for the game that `rules` has refereed.
 
-    A throw of the dice is an action without a reply, and so without a score or data.
+    The turns before `first_turn` belong to the `opening`. A chance action, such as a throw of dice,
+    has no reply, and so its score and its data are null.
     """
     job, turns = rules.job, rules.position.turns
     actions = [rules.action(turn) for turn in turns[first_turn:]]
@@ -45,13 +46,13 @@ def of(
 
 
 def _score(reply: Reply) -> float | None:
-    """Return the score from the mover's side."""
+    """Return the reply's score from the mover's point of view, or None if it has no score."""
     if score := reply.score:
         if score.mate:
             distance = min(abs(score.value), MATE - LARGEST_SCORE - 1)
             return MATE - distance if score.value > 0 else distance - MATE
         return max(-LARGEST_SCORE, min(score.value, LARGEST_SCORE))
-    # A 5D engine has a scale of its own, on which a plus is always good for White.
+    # A 5D engine reports on a scale of its own, where a positive score is always good for White.
     try:
         value = float(str(reply.metrics["engine_score"]))
     except (KeyError, ValueError):

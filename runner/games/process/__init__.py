@@ -1,1 +1,1 @@
-"""Child processes: guarded, read in bounded memory, and talked to in lines."""
+"""Starts child processes, exchanges lines with them in bounded memory, and kills them."""

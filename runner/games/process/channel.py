@@ -1,4 +1,4 @@
-"""A conversation in lines with one process."""
+"""Sends lines to one child process and reads the lines that it answers with."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -13,10 +13,18 @@ from .transcript import shorten
 
 RECENT_LINES = 20
 SENT_WIDTH = 160
+"""The length to which a sent line is shortened in the game's log."""
 MAX_GATHERED = 16384
+"""The number of characters after which `gather` stops collecting output."""
 
 
 class Channel:
+    """The line-based connection to `process`. `label` marks its lines in the game's log.
+
+    Sent lines are logged automatically. Received lines are logged only if they are passed to
+    `note`.
+    """
+
     def __init__(self, poller: ProcessPoller, process: Process, label: str) -> None:
         self.poller, self.process, self.label = poller, process, label
         self.input = InputLog()
@@ -36,16 +44,16 @@ class Channel:
             self.poller.log.add(f"{label} <", line, SENT_WIDTH)
 
     def switch_to(self, process: Process) -> None:
-        """Go on with a process that takes the place of the last."""
+        """Continue with `process`, which replaces the previous one after a restart."""
         self.process, self.input = process, InputLog()
         self._unread.clear()
 
     def note(self, line: str) -> None:
-        """Put a line that was received into the log."""
+        """Add a received line to the game's log."""
         self.poller.log.add(f"{self.label} >", line)
 
     def discard(self) -> list[str]:
-        """Drop what was said out of turn. Returns its last lines."""
+        """Drop all the output that has arrived but is unread, and return its last few lines."""
         if not self._unread and not self.process.has_lines():
             return []
         dropped: list[str] = list(self._unread)
@@ -55,9 +63,10 @@ class Channel:
         return [line for line in map(str.strip, dropped[-RECENT_LINES:]) if line]
 
     def gather(self, deadline: float, is_enough: Callable[[str], object]) -> str:
-        """Return the whole lines that come before the deadline, or until they are enough.
+        """Collect whole lines into one text until `is_enough(text)` or `deadline`, and return it.
 
-        It is for a short wait, and sees no breakdown. Pass the text to `take` or to `put_back`.
+        This is a fast path for short waits, which does not report a crash. It also returns if the
+        output ends or grows long. Pass the text to either `take` or `put_back` afterwards.
         """
         process, poller, text = self.process, self.poller, ""
         poller.check_stop()
@@ -71,14 +80,20 @@ class Channel:
                 return text
 
     def take(self, text: str) -> None:
+        """Accept `text` from `gather` as read, and remember it for the diagnostics."""
         self._recent.append((">", text))
 
     def put_back(self, text: str) -> None:
+        """Make `text` from `gather` unread again, so that `lines` yields it."""
         self._unread.extend(text.split("\n"))
 
     def lines(self, deadline: float) -> Iterator[str]:
-        """Lines until the deadline. Raises EngineError if the process breaks down first."""
-        process, poller, last_look, ended = self.process, self.poller, False, False
+        """Yield the process's non-empty lines, stripped, until `deadline` on the poller's clock.
+
+        Raise EngineError if the process exits, closes its output or sends a line that is too long.
+        Raise StoppedError if the game is interrupted.
+        """
+        process, poller, is_last_poll, ended = self.process, self.poller, False, False
         silent = False
         while True:
             while self._unread:
@@ -94,29 +109,35 @@ class Channel:
                 raise EngineError(
                     Termination.PROTOCOL_ERROR, f"sent a line over the limit of {limit}"
                 )
-            if process.stdout_closed or (last_look and process.exit_code() is not None):
+            if process.stdout_closed or (is_last_poll and process.exit_code() is not None):
                 if not ended:
-                    # Its last words may still be in the pipe, and may lack a newline.
+                    # The last output may still be in the pipe, and may lack a newline.
                     poller.await_exit(process, 0.5)
                     process.end_line()
                     ended = True
                     continue
                 raise EngineError(Termination.CRASH, process.describe_exit())
-            if last_look:
+            if is_last_poll:
                 return
             poller.check_stop()
             # A child of the process can keep the pipe open after the process itself has died.
-            # Asking costs a system call, so that waits until a look has brought no line.
-            last_look = poller.now() >= deadline or (silent and process.exit_code() is not None)
-            poller.pump(0 if last_look else deadline)
+            # Checking the exit code costs a system call, so that is done only after a poll that has
+            # brought no line.
+            is_last_poll = poller.now() >= deadline or (silent and process.exit_code() is not None)
+            poller.pump(0 if is_last_poll else deadline)
             silent = True
 
     def diagnostics(self) -> dict[str, object]:
+        """Return the exit code or signal, the end of stderr, and the last lines exchanged."""
         code = self.process.exit_code()
-        said = ((way, line.strip()) for way, text in self._recent for line in text.split("\n"))
+        exchanged = (
+            (arrow, line.strip()) for arrow, text in self._recent for line in text.split("\n")
+        )
         return {
             "exit_code": code if code is not None and code >= 0 else None,
             "signal": -code if code is not None and code < 0 else None,
             "stderr": self.process.stderr_tail(),
-            "protocol": [f"{way} {shorten(line)}" for way, line in said if line][-RECENT_LINES:],
+            "protocol": [f"{arrow} {shorten(line)}" for arrow, line in exchanged if line][
+                -RECENT_LINES:
+            ],
         }

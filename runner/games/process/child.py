@@ -1,4 +1,4 @@
-"""One child process: its pipes in bounded memory, and a guard that leaves nothing of it behind."""
+"""One child process, with bounded buffers and a guard process that kills all its descendants."""
 
 import os
 import signal
@@ -12,9 +12,11 @@ MAX_LINE = 1024**2
 READ_SIZE = 65536
 STDERR_KEPT = 8192
 MARK = "ENGINE_GUARD"
-# The guard leads the child's process group, and kills it when its own stdin closes, which any
-# death of the worker causes. Descendants that have left the group, as `timeout` and `setsid` do,
-# are in the child's own group or still carry the mark in their environment, which Linux shows.
+"""The environment variable by whose random value the guard recognizes a child's descendants."""
+# The guard is a shell script that leads the child's process group. It kills that group when its own
+# stdin closes, which happens however the worker dies. Some descendants leave the group, as
+# `timeout` and `setsid` do. The guard finds them in the group that has the child's ID, or, on
+# Linux, by the mark in their environment.
 _GUARD = """
 trap "" INT TERM HUP TTIN TTOU
 read child
@@ -29,7 +31,10 @@ kill -9 0
 
 
 def describe_exit(code: int | None) -> str:
-    """Say how a process whose output has ended is gone. `code` is None if it still runs."""
+    """Return a clause such as "exited with code 1" for a process whose output has ended.
+
+    `code` is negative for a signal, and None if the process still runs.
+    """
     if code is None:
         return "closed its output"
     if code >= 0:
@@ -38,7 +43,10 @@ def describe_exit(code: int | None) -> str:
 
 
 class Process:
-    """Raises OSError if the program cannot be started. Nothing here ever blocks, but `kill`."""
+    """A child process and its pipes. Creating one raises OSError if the program cannot start.
+
+    After the start, only `kill` blocks. A line of more than `max_line` bytes sets `overflowed`.
+    """
 
     def __init__(
         self, argv: Sequence[str], workdir: str | None, env: Mapping[str, str], max_line: int
@@ -77,7 +85,7 @@ class Process:
         os.set_blocking(self.stdin, False)
         self.max_line = max_line
         self.wraps_lines = False
-        """Whether a long line is broken into several, instead of being an overflow."""
+        """Whether a long line is split into several lines instead of setting `overflowed`."""
         self.unsent = b""
         self.stdout_closed = self.overflowed = False
         self._blocks: deque[bytes] = deque()
@@ -86,7 +94,7 @@ class Process:
         self._errors = b""
 
     def write(self, data: bytes = b"") -> None:
-        """Send what the pipe takes now; the rest stays in `unsent`."""
+        """Write as much to stdin as the pipe takes now, and keep the rest in `unsent`."""
         self.unsent += data
         try:
             self.unsent = self.unsent[os.write(self.stdin, self.unsent) :]
@@ -100,7 +108,7 @@ class Process:
         self._pipes[0].close()
 
     def read(self, fd: int) -> bool:
-        """Drain a pipe that is ready. False at its end."""
+        """Read once from the pipe `fd`, which must be ready. Return False at its end of file."""
         data = os.read(fd, READ_SIZE)
         if fd == self.stderr:
             self._errors = (self._errors + data)[-STDERR_KEPT:]
@@ -112,10 +120,12 @@ class Process:
         return bool(data)
 
     def end_line(self) -> None:
+        """Treat a last line that lacks its newline as complete."""
         self._keep(b"\n" if self._partial else b"")
 
     def _keep(self, data: bytes) -> None:
-        # A CR ends a line too. After one, an LF only adds an empty line.
+        """Buffer `data` from stdout: complete lines in `_blocks`, and the rest in `_partial`."""
+        # A CR ends a line too. CRLF thus gives an extra empty line, which readers skip.
         data = data.replace(b"\r", b"\n")
         if self.wraps_lines and len(self._partial) > READ_SIZE:
             data = b"\n" + data
@@ -136,14 +146,14 @@ class Process:
         return bool(self._blocks)
 
     def take_lines(self) -> list[str]:
-        """Some of the complete lines read so far, oldest first; none if there are none."""
+        """Remove and return the oldest block of complete lines, or [] if there is none."""
         return self.take_block().split("\n") if self._blocks else []
 
     def take_block(self) -> str:
-        """Return the oldest lines as one text. Call it only if it `has_lines`."""
+        """Remove and return the oldest block of lines as one text. `has_lines` must be true."""
         block = self._blocks.popleft()
         self._buffered -= len(block) + 1
-        # NUL is taken for a space, because some C programs write out the end of their strings.
+        # NUL becomes a space, because some C programs print the terminator of their strings.
         return block.decode(errors="replace").replace("\0", " ")
 
     def stderr_tail(self) -> list[str]:
@@ -151,7 +161,7 @@ class Process:
         return [line[-500:] for line in text.splitlines() if line.strip()][-20:]
 
     def exit_code(self) -> int | None:
-        """Negative for a signal; None while it runs."""
+        """Return the exit code, which is negative for a signal, or None if the process runs."""
         return self._child.poll()
 
     def describe_exit(self) -> str:
@@ -161,7 +171,7 @@ class Process:
         self._child.send_signal(number)
 
     def family(self) -> list[int]:
-        """Its ID and, where the system lists them, those of the processes in its group."""
+        """Return the IDs of the process and, where /proc exists, of the others in its group."""
         groups, found = (self._guard.pid, self._child.pid), {self._child.pid}
         with suppress(OSError):
             for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
@@ -171,7 +181,7 @@ class Process:
         return sorted(found - {self._guard.pid})
 
     def own_memory(self) -> int | None:
-        """The resident bytes that it shares with no other process, where the system tells."""
+        """Return the process's resident bytes without shared pages, or None if /proc lacks them."""
         try:
             resident, shared = Path(f"/proc/{self._child.pid}/statm").read_text().split()[1:3]
         except OSError:
@@ -179,7 +189,7 @@ class Process:
         return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
 
     def kill(self) -> None:
-        """End it and everything that it started."""
+        """Kill the process and all that it has started, and wait for its exit."""
         self._child.kill()
         self._lifeline.close()
         self._guard.send_signal(signal.SIGCONT)

@@ -1,4 +1,4 @@
-"""How long an engine was kept from a CPU, as Linux tells in /proc/PID/task/*/schedstat."""
+"""Measures how long an engine has waited for a CPU, from Linux's /proc/PID/task/*/schedstat."""
 
 import math
 import os
@@ -9,15 +9,17 @@ from pathlib import Path
 
 from .child import Process
 
-# Every move waits a little for its wake-up. Only on an overloaded machine does that add up to this.
+# Every move waits a little for its wake-up, so the waits of earlier moves excuse an engine only if
+# they exceed this share of those moves' time. That takes an overloaded machine.
 OVERLOADED_SHARE = 0.2
-# A reading costs as much as an instant move. So a move begins with the last one, if that is no
-# older than this part of the move time, and an engine's processes are listed once a second.
+# Reading /proc takes as long as a very quick move. So a move reuses the previous reading if that is
+# no older than this share of the move time. For the same reason, games with a move time list an
+# engine's processes at most once in `LIST_SECONDS`.
 TOLERATED_SHARE = 0.02
 LIST_SECONDS = 1
 IS_AVAILABLE = Path("/proc/self/schedstat").exists()
 _Times = dict[str, tuple[int, int]]
-"""For each thread, the nanoseconds that it has run, and those that it has waited to."""
+"""The nanoseconds that each thread has run and has waited for a CPU, by thread ID."""
 
 
 class CpuWait:
@@ -36,7 +38,7 @@ class CpuWait:
         self._at_start = dict(self._at_move)
 
     def begin_move(self, used_before: float) -> None:
-        """`used_before` is the time of its earlier moves."""
+        """Take the reading at the start of a move. The earlier moves took `used_before` seconds."""
         self._used_before, self._began = used_before, time.monotonic()
         if self._began - self._read_at > self._tolerance:
             self._latest |= _read(self._pids)
@@ -44,26 +46,31 @@ class CpuWait:
             self._read_at = self._began
 
     def seconds(self) -> float:
-        """What the machine has cost it: in this move, and in those before if that was much.
+        """Return the seconds that the engine has lost by waiting for a CPU.
 
-        Ask often while it searches, because a thread that ends takes its figures with it.
+        The current move always counts. The game's earlier moves count if their waits exceed
+        `OVERLOADED_SHARE`. Call this often during a search, because a thread's figures vanish from
+        /proc when the thread ends.
         """
         self._latest |= _read(self._pids)
-        # An answer also lies in the pipe while the referee waits for a CPU.
+        # The referee's own wait counts too, because the answer stays unread in the pipe meanwhile.
         _, unread = _between(self._referee, _read([os.getpid()]))
         ran, waited = _between(self._at_move, self._latest)
-        now = self._kept_out(waited + unread, ran, time.monotonic() - self._began)
+        now = self._excusable_wait(waited + unread, ran, time.monotonic() - self._began)
         ran, waited = _between(self._at_start, self._at_move)
-        before = self._kept_out(waited, ran, self._used_before)
+        before = self._excusable_wait(waited, ran, self._used_before)
         return now + (before if before > OVERLOADED_SHARE * self._used_before else 0)
 
-    def _kept_out(self, waited: float, ran: float, elapsed: float) -> float:
-        """An engine with more threads than it declares waits for itself, which is no excuse."""
+    def _excusable_wait(self, waited: float, ran: float, elapsed: float) -> float:
+        """Return `waited`, capped at the time in which the declared threads were not running.
+
+        An engine that runs more threads than it declares competes with itself, which is no excuse.
+        """
         return max(min(waited, elapsed - ran / self._threads), 0)
 
 
 def _between(before: _Times, after: _Times) -> tuple[float, float]:
-    """The seconds run and waited."""
+    """Return the seconds that all threads together ran and waited between two readings."""
     ran = waited = 0
     for thread, times in after.items():
         ran_before, waited_before = before.get(thread, (0, 0))
@@ -72,7 +79,10 @@ def _between(before: _Times, after: _Times) -> tuple[float, float]:
 
 
 def _read(pids: Iterable[int]) -> _Times:
-    """It runs before every timed move, where `pathlib` would take several times as long."""
+    """Return the current figures for all threads of the processes `pids`.
+
+    This runs before timed moves, so it avoids `pathlib`, which would take several times as long.
+    """
     found = {}
     for pid in pids:
         with suppress(OSError):

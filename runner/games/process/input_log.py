@@ -1,4 +1,4 @@
-"""Everything that one process has been sent, in bounded memory, for replaying a failure."""
+"""Records the input of one process in bounded memory, so that a failure can be replayed."""
 
 from collections import deque
 from typing import NamedTuple
@@ -10,8 +10,9 @@ PIECE_BYTES = 64 * 1024
 MAX_PIECE_BYTES = 1024**2
 """At this size the latest input is compressed even during a game."""
 MAX_KEPT_BYTES = 256 * 1024
+"""The total cost of the compressed pieces above which old pieces are dropped."""
 MAX_RATIO = 32
-"""A piece counts as shrunk by no more than this, which also bounds the unpacked input."""
+"""A piece costs at least its raw size divided by this, which bounds the unpacked input too."""
 
 
 class _Piece(NamedTuple):
@@ -21,9 +22,11 @@ class _Piece(NamedTuple):
 
 
 class InputLog:
-    """Keeps the first piece, which has the handshake and the options, and the latest pieces.
+    """The input of one process, stored as a series of compressed pieces.
 
-    Pieces end between games, so what is left out of the middle is whole games.
+    The first piece, which has the handshake and the options, is always kept, and so are the latest
+    pieces. A piece ends between games unless it reaches `MAX_PIECE_BYTES`, so the input that is
+    dropped from the middle normally consists of whole games.
     """
 
     def __init__(self) -> None:
@@ -41,6 +44,7 @@ class InputLog:
             self._end_piece()
 
     def diagnostics(self) -> dict[str, object]:
+        """Return the packed `input`, and the number of dropped lines if there are any."""
         pieces = [piece.compressed for piece in self._pieces]
         found: dict[str, object] = {
             "input": engine_input.pack([*pieces, engine_input.compress(self._latest)])
@@ -50,6 +54,7 @@ class InputLog:
         return found
 
     def _end_piece(self) -> None:
+        """Compress the latest input into a piece, and drop old pieces that exceed the budget."""
         compressed = engine_input.compress(self._latest)
         cost = max(len(compressed), len(self._latest) // MAX_RATIO)
         self._pieces.append(_Piece(compressed, self._latest.count(b"\n"), cost))

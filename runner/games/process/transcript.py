@@ -12,6 +12,7 @@ MAX_BACKLOG = 200
 
 
 def shorten(line: str, width: int = LINE_WIDTH) -> str:
+    """Return `line`, with its middle replaced by " ... " if it is longer than `width`."""
     return line if len(line) <= width else f"{line[: width // 2]} ... {line[-width // 2 :]}"
 
 
@@ -20,9 +21,10 @@ def printable(text: str) -> str:
 
 
 class Transcript:
-    """Lines are written out in bulk, and not between moves.
+    """The log of one game, which keeps its first `HEAD_LINES` and last `TAIL_LINES` lines.
 
-    An engine's search empties the processor's caches, so any work there takes five times as long.
+    Entries wait in a backlog and are formatted in bulk. An engine's search evicts this process from
+    the CPU's caches, so the same work would take five times as long between two moves.
     """
 
     def __init__(self) -> None:
@@ -32,9 +34,10 @@ class Transcript:
         self._count = 0
         self._backlog: list[tuple[float, Callable[..., None], tuple[Any, ...]]] = []
         self._time: str | None = None
-        """When the entry happened that is being written out."""
+        """The timestamp of the entry that `catch_up` is processing, or None outside `catch_up`."""
 
     def add(self, who: str, line: str, width: int = LINE_WIDTH) -> None:
+        """Log `line` with the prefix `who`, shortened to about `width` characters."""
         if len(line) > width:
             line = shorten(line, width)
         if self._time is None:
@@ -45,12 +48,13 @@ class Transcript:
             self._count += 1
 
     def later(self, work: Callable[..., None], *arguments: object) -> None:
-        """Put off a call until `catch_up`. Its lines are logged with the time of this `later`."""
+        """Defer `work(*arguments)` until `catch_up`. Lines that it logs get the current time."""
         self._backlog.append((time.monotonic(), work, arguments))
         if len(self._backlog) > MAX_BACKLOG:
             self.catch_up()
 
     def catch_up(self) -> None:
+        """Run all the deferred calls, in order."""
         backlog, self._backlog = self._backlog, []
         for at, work, arguments in backlog:
             self._time = f"{at - self._started:8.3f}"

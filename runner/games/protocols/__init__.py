@@ -1,4 +1,4 @@
-"""How engines are talked to. A protocol knows no rules."""
+"""The protocols in which the referee talks to engines, independent of any game's rules."""
 
 from runner.games.process.channel import Channel
 from runner.games.process.poller import ProcessPoller
@@ -12,38 +12,46 @@ from .uci import Uci
 from .xboard import Xboard
 
 PROTOCOLS: dict[str, type[Protocol]] = {
-    kind.NAME: kind for kind in (Uci, Xboard, Gtp, FiveDUci, Agent)
+    protocol.NAME: protocol for protocol in (Uci, Xboard, Gtp, FiveDUci, Agent)
 }
 MAX_REMEMBERED = 1000
 
-_found_out: dict[tuple[object, ...], type[Protocol]] = {}
-"""For each engine that had to be started again, what it turned out to speak."""
+_detected: dict[tuple[object, ...], type[Protocol]] = {}
+"""The protocol that each restarted engine turned out to speak, so that it is used at once."""
 
 
 def start(seat: Seat, job: Job, poller: ProcessPoller, label: str) -> Protocol:
-    """Start an engine and greet it, without waiting for its answer."""
-    kind = _found_out.get(_identity(seat), PROTOCOLS[seat.protocol])
-    channel = Channel(poller, poller.spawn(kind.argv(seat), seat.workdir), label)
-    return start_handshake(kind, channel, seat, job)
+    """Start the engine of `seat` and send the handshake, without waiting for the answer.
+
+    `label` marks the engine's lines in the game's log. Call `configured` next.
+    """
+    protocol = _detected.get(_identity(seat), PROTOCOLS[seat.protocol])
+    channel = Channel(poller, poller.spawn(protocol.argv(seat), seat.workdir), label)
+    return start_handshake(protocol, channel, seat, job)
 
 
 def configured(engine: Protocol, deadline: float) -> Protocol:
-    """The engine with its options set. One of another protocol is started again, on its channel."""
+    """Finish the handshake, set the options, and return the engine to use from now on.
+
+    An engine that turns out to speak another protocol is restarted on the same channel, and the
+    result is then a new object.
+    """
     try:
         engine.configure(deadline)
     except OtherProtocolError as found:
         seat, channel = engine.seat, engine.channel
-        if len(_found_out) >= MAX_REMEMBERED:
-            _found_out.clear()
-        _found_out[_identity(seat)] = found.kind
+        if len(_detected) >= MAX_REMEMBERED:
+            _detected.clear()
+        _detected[_identity(seat)] = found.kind
         engine.poller.kill(channel.process)
         channel.switch_to(engine.poller.spawn(found.kind.argv(seat), seat.workdir))
         return configured(start_handshake(found.kind, channel, seat, engine.job), deadline)
     return engine
 
 
-def start_handshake(kind: type[Protocol], channel: Channel, seat: Seat, job: Job) -> Protocol:
-    engine = kind(channel, seat, job, tuple(PROTOCOLS.values()))
+def start_handshake(protocol: type[Protocol], channel: Channel, seat: Seat, job: Job) -> Protocol:
+    """Send the handshake of `protocol` on `channel`, and return the engine's protocol object."""
+    engine = protocol(channel, seat, job, tuple(PROTOCOLS.values()))
     engine.send_handshake()
     return engine
 

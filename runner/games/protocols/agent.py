@@ -1,4 +1,4 @@
-"""A Python agent, through `runner/agent_host.py` under the agent's own interpreter."""
+"""The protocol for Python agents, which run inside `runner/agent_host.py`."""
 
 import json
 import signal
@@ -22,25 +22,25 @@ TRACEBACK_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class Report:
-    """What an agent's process has used so far."""
+    """The modules and options that an agent's process has used so far."""
 
     modules: Sequence[str] = ()
-    """The paths of the modules that it has loaded from its own folders."""
+    """The paths of the modules that the agent has loaded from its own folders."""
     unread: Sequence[str] = ()
-    """The options that it has not read since they were last set."""
+    """The options that the agent has not read since they were last set."""
     keeps_options: bool = True
-    """Whether it still holds `setup.options`, and so may read them later."""
+    """Whether the agent still has a reference to `setup.options`, and so may read them later."""
 
 
 class Agent(Protocol):
     NAME, STOP = agents.PROTOCOL, ""
 
     report = Report()
-    _told = 0
-    """How many of the game's turns it knows."""
+    _turns_sent = 0
+    """The number of the game's turns that the agent has been sent."""
     _tuned: dict[str, str]
     _data = ""
-    """What it has returned beside its last move."""
+    """The JSON of the data that the agent returned with its last move."""
 
     @classmethod
     def argv(cls, seat: Seat) -> list[str]:
@@ -69,24 +69,25 @@ class Agent(Protocol):
         )
 
     def configure(self, deadline: float) -> None:
-        self._answer(self._until(deadline))
+        self._answer(self._lines_until(deadline))
 
     def new_game(self, deadline: float) -> None:
         changed = self._tuned_now() if self._tuned_now() != self._tuned else {}
-        self._tuned, self._told = self._tuned_now(), 0
+        self._tuned, self._turns_sent = self._tuned_now(), 0
         self._send("new_game", options=changed, seed=self.seat.seed)
-        self._answer(self._until(deadline))
+        self._answer(self._lines_until(deadline))
 
     def search(self, turn: Turn, reply: Reply) -> None:
         position, clock = turn.position, turn.clocks.get(turn.side)
-        request: dict[str, object] = {"moves": position.turns[self._told :]}
-        if not self._told:
+        request: dict[str, object] = {"moves": position.turns[self._turns_sent :]}
+        if not self._turns_sent:
             request["start"] = position.start
         if clock:
             request["time_left"] = clock.left
         self._send("step", **request)
-        # It is told its own move too, in the form that the rules give it.
-        self._told = len(position.turns)
+        # The agent's own move is not counted, so the next request sends it back in the notation of
+        # the rules.
+        self._turns_sent = len(position.turns)
         started, self._data = self.poller.now(), ""
         try:
             move = self._answer(self.search_lines(clock))
@@ -100,12 +101,16 @@ class Agent(Protocol):
     def _send(self, command: str, **request: object) -> None:
         self.channel.send(f"{command} {json.dumps(request)}")
 
-    def _until(self, deadline: float) -> Iterator[str]:
+    def _lines_until(self, deadline: float) -> Iterator[str]:
         yield from self.channel.lines(deadline)
         raise EngineError(Termination.TIMEOUT, "was not ready in time")
 
     def _answer(self, lines: Iterator[str]) -> str:
-        """Other lines are from before the host took over its interpreter's output."""
+        """Read `lines` up to the host's `done`, and return the text after that word.
+
+        Raise EngineError if the agent has raised an exception or runs out of time. Unknown lines
+        are only logged: the interpreter printed them before the host redirected stdout.
+        """
         try:
             while True:
                 self.note(line := next(lines))
@@ -121,7 +126,7 @@ class Agent(Protocol):
                     raise EngineError(Termination.CRASH, f"raised {rest.rstrip('.')}")
         except EngineError as error:
             if error.termination in OUT_OF_TIME:
-                # The host answers with the place where it is stuck, on stderr.
+                # On this signal the host prints a traceback to stderr, to show where it is stuck.
                 self.channel.process.send_signal(signal.SIGUSR1)
                 self.poller.pause(TRACEBACK_SECONDS)
             raise

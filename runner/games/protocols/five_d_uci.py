@@ -1,4 +1,4 @@
-"""5DUCI, the protocol of ftxi/5dchess_engine."""
+"""5DUCI, the protocol of the 5D chess engine ftxi/5dchess_engine."""
 
 from registry.games.outcomes import Termination
 from runner.games.errors import EngineError
@@ -7,7 +7,8 @@ from runner.games.process.transcript import shorten
 
 from .base import Protocol, Turn
 
-# The engine drops or refuses a command that arrives right after its last reply.
+# The engine drops or refuses a command that arrives right after its last reply. So an unanswered
+# `isready` is repeated after `ASK_AGAIN` seconds, and a refused `go` after `BUSY_PAUSE` seconds.
 ASK_AGAIN = 0.2
 BUSY_PAUSE = 0.005
 _REPORTS = ("mcts_stats", "flat_uct_stats", "mcts_score", "flat_uct_score")
@@ -22,10 +23,11 @@ _COLUMNS = {
     "conclusive_rollouts": "conclusive_rollouts",
     "inconclusive_rollouts": "inconclusive_rollouts",
 }
+"""The metrics column for each field of the `info` lines that `_REPORTS` names."""
 
 
 def reported_metrics(words: list[str]) -> dict[str, str]:
-    """The columns that a line such as `info mcts_stats iterations=229 ips=4580` fills."""
+    """Return the metrics in the `words` of a line such as `info mcts_stats ips=4580`, by column."""
     if len(words) < 2 or words[0] != "info" or words[1] not in _REPORTS:
         return {}
     pairs = (word.partition("=") for word in words[2:])
@@ -80,7 +82,11 @@ class FiveDUci(Protocol):
             reply.seconds = self.poller.now() - started
 
     def _synchronize(self, deadline: float) -> bool:
-        """Wait for `readyok`. False if the engine was too busy for the command before."""
+        """Send `isready`, repeatedly if necessary, until the engine answers `readyok`.
+
+        Return False if the engine reported that it was too busy for the previous command. Raise
+        EngineError at `deadline`.
+        """
         started, accepted, asked = self.poller.now(), True, 0
         while self.poller.now() < deadline:
             self.channel.send("isready")
@@ -91,14 +97,18 @@ class FiveDUci(Protocol):
                 if _begins(line.split(), "info engine is busy"):
                     accepted = False
                 if line == "readyok":
-                    self._take_spare_answers(asked - 1, self.poller.now() - started, deadline)
+                    self._skip_extra_readyoks(asked - 1, self.poller.now() - started, deadline)
                     return accepted
         raise EngineError(Termination.TIMEOUT, "did not answer `isready` with `readyok` in time")
 
-    def _take_spare_answers(self, owed: int, first_took: float, deadline: float) -> None:
-        """A slow engine answers every `isready`, and a spare answer must not end the next wait.
-        One that takes clearly longer than the first belongs to a command that was dropped."""
-        for _ in range(owed):
+    def _skip_extra_readyoks(self, outstanding: int, first_took: float, deadline: float) -> None:
+        """Read the answers to up to `outstanding` repeated `isready` commands.
+
+        A slow engine answers every one of them, and an extra `readyok` must not end the next wait.
+        If an answer takes clearly longer than the first did (`first_took` seconds), the engine is
+        assumed to have dropped the command.
+        """
+        for _ in range(outstanding):
             now = self.poller.now()
             for line in self.channel.lines(now + min(1.5 * first_took, (deadline - now) / 4)):
                 self.note(line)

@@ -1,4 +1,4 @@
-"""The Go Text Protocol, version 2."""
+"""The Go Text Protocol (GTP), version 2."""
 
 import re
 from collections import deque
@@ -12,10 +12,12 @@ from runner.games.timekeeping import Clock
 
 from .base import Protocol, Turn
 
-# It asks an engine to take the dead stones before it passes, which leaves little to dispute.
+# This form of `genmove` makes an engine capture dead stones before it passes, which leaves little
+# to dispute.
 CLEANUP = "kgs-genmove_cleanup"
 FISCHER = "kata-time_settings"
-# Each stands for area scoring, positional superko and no suicide.
+# The commands that select rules, each with its name for area scoring, positional superko and no
+# suicide.
 RULES = {"kata-set-rules": "chinese-kgs", "kgs-rules": "chinese"}
 _RESPONSE = re.compile(r"([=?]) (\d*) \s* (.*)   # =7 D4, or ?7 illegal move", re.VERBOSE)
 
@@ -27,13 +29,13 @@ class Gtp(Protocol):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self._asked = 0
-        self._knows: set[str] = set()
-        self._told: int | None = None
-        """How many of the game's turns it knows; None until it has the board."""
+        self._command_number = 0
+        self._known_commands: set[str] = set()
+        self._turns_known: int | None = None
+        """The number of the game's turns that the engine knows, or None before the set-up."""
 
     def send_handshake(self) -> None:
-        """Each command waits for its own response."""
+        """Do nothing, because GTP has no handshake."""
 
     def configure(self, deadline: float) -> None:
         for command in (
@@ -45,8 +47,8 @@ class Gtp(Protocol):
             "final_status_list",
         ):
             if self._ask(f"known_command {command}", deadline) == "true":
-                self._knows.add(command)
-        if command := next((name for name in RULES if name in self._knows), ""):
+                self._known_commands.add(command)
+        if command := next((name for name in RULES if name in self._known_commands), ""):
             self._ask(f"{command} {RULES[command]}", deadline)
         for name, value in self.seat.options:
             self._ask(f"{name} {value}", deadline)
@@ -57,21 +59,21 @@ class Gtp(Protocol):
         for tuned in self.seat.tuned:
             self._ask(f"{tuned.name} {tuned.value}", deadline)
         self._ask("clear_board", deadline)
-        self._told = None
+        self._turns_known = None
 
     def search(self, turn: Turn, reply: Reply) -> None:
         position, clock = turn.position, turn.clocks.get(turn.side)
         colour = "BW"[len(position.names) % 2]
         deadline = self.poller.now() + self.conditions.start_deadline
         self.discard()
-        if self._told is None:
+        if self._turns_known is None:
             self._set_up(position, clock, deadline)
         self._catch_up(position, deadline)
-        self._told = len(position.names) + 1
-        if clock and "time_left" in self._knows:
+        self._turns_known = len(position.names) + 1
+        if clock and "time_left" in self._known_commands:
             left = f"time_left {colour} {self._time_left(clock)}"
             self._ask(left, deadline, Termination.PROTOCOL_ERROR)
-        command = f"{CLEANUP if CLEANUP in self._knows else 'genmove'} {colour}"
+        command = f"{CLEANUP if CLEANUP in self._known_commands else 'genmove'} {colour}"
         self._send(command)
         started = self.poller.now()
         try:
@@ -84,9 +86,9 @@ class Gtp(Protocol):
             reply.moves = [f"{colour} {vertex}"]
 
     def dead_stones(self, position: Position) -> set[str]:
-        """An engine that cannot list dead stones, or refuses to, calls all stones alive."""
+        """Return the points that the engine calls dead, or none if it cannot or will not say."""
         deadline = self.poller.now() + self.conditions.start_deadline
-        if self._told is None or "final_status_list" not in self._knows:
+        if self._turns_known is None or "final_status_list" not in self._known_commands:
             return set()
         self._catch_up(position, deadline)
         self._send("final_status_list dead")
@@ -103,6 +105,7 @@ class Gtp(Protocol):
         return ""
 
     def _set_up(self, position: Position, clock: Clock | None, deadline: float) -> None:
+        """Send the board size, the komi and the time settings."""
         settings = position.settings
         if settings.get("handicap", 0) > 1:
             raise EngineError(Termination.START_FAILURE, "speaks GTP, and gets no handicap games")
@@ -113,23 +116,24 @@ class Gtp(Protocol):
         ]
         if clock and self._takes_fischer(clock):
             commands.append(f"{FISCHER} fischer {clock.left:g} {clock.increment:g}")
-        elif "time_settings" in self._knows:
+        elif "time_settings" in self._known_commands:
             commands.append(f"time_settings {self._time_settings(clock)}")
         for command in commands:
             self._ask(command, deadline)
 
     def _catch_up(self, position: Position, deadline: float) -> None:
-        for name in position.names[self._told :]:
+        """Send the moves of `position` that the engine does not know yet."""
+        for name in position.names[self._turns_known :]:
             self._ask(f"play {name}", deadline, Termination.PROTOCOL_ERROR)
-        self._told = len(position.names)
+        self._turns_known = len(position.names)
 
     def _takes_fischer(self, clock: Clock) -> bool:
-        return FISCHER in self._knows and bool(clock.increment) and not clock.moves_to_go
+        return FISCHER in self._known_commands and bool(clock.increment) and not clock.moves_to_go
 
     def _time_settings(self, clock: Clock | None) -> str:
         """Return the main time, the overtime and its number of moves, in whole seconds.
 
-        GTP has no increment, so that is told as an overtime for each move. An engine may add the
+        GTP has no increment, so that is sent as an overtime for each move. An engine may add the
         overtime to its main time, and so the main time is the clock less one increment.
         """
         if not clock:
@@ -141,19 +145,26 @@ class Gtp(Protocol):
         return f"{max(1, int(clock.left))} 0 0"
 
     def _time_left(self, clock: Clock) -> str:
-        """Return the seconds, and the moves that are due in them. No moves means main time."""
+        """Return the arguments of `time_left`: the seconds, and the moves to make within them.
+
+        Zero moves means that the engine is in its main time.
+        """
         left, overtime = int(clock.left), int(clock.increment)
         if clock.moves_to_go or not overtime or self._takes_fischer(clock):
             return f"{left} {clock.moves_to_go or 0}"
         return f"{left - overtime} 0" if left > overtime else f"{left} 1"
 
     def _send(self, command: str) -> None:
-        self._asked += 1
-        self.channel.send(f"{self._asked} {command}".strip())
+        self._command_number += 1
+        self.channel.send(f"{self._command_number} {command}".strip())
 
     def _ask(
         self, command: str, deadline: float, if_refused: Termination = Termination.START_FAILURE
     ) -> str:
+        """Send `command`, and return the first line of its response.
+
+        If the engine refuses, raise EngineError with the termination `if_refused`.
+        """
         self._send(command)
         return _accepted(command, self._answer(command, deadline), if_refused)
 
@@ -171,11 +182,11 @@ class Gtp(Protocol):
     def _response(self, line: str) -> re.Match[str] | None:
         """Log a line, and match it if it begins the response to the last command.
 
-        Some engines leave out the number that they were given.
+        A response without a number also matches, because some engines omit the command's number.
         """
         self.note(line)
         found = _RESPONSE.fullmatch(line)
-        return found if found and found[2] in ("", str(self._asked)) else None
+        return found if found and found[2] in ("", str(self._command_number)) else None
 
 
 def _accepted(command: str, response: re.Match[str], if_refused: Termination) -> str:

@@ -1,4 +1,4 @@
-"""The options that an engine offers, and whether ours fit them."""
+"""Checks the values that a seat gives to options against the options that its engine declares."""
 
 import re
 from collections.abc import Mapping
@@ -13,17 +13,20 @@ _NOT_PRESSED = ("false", "no", "off", "0")
 
 @dataclass(frozen=True)
 class Offered:
+    """An option that an engine has declared, with its type and its allowed values."""
+
     name: str
     kind: str
-    """As UCI has them: `check`, `spin`, `combo`, `button`, or any other for text."""
+    """The UCI type: `check`, `spin`, `combo` or `button`. Any other type accepts any text."""
     low: int | None = None
     high: int | None = None
     choices: tuple[str, ...] = ()
 
     def checked(self, value: str) -> str | None:
-        """The value as the engine spells it, or None for a button that is not to be pressed.
+        """Return `value` as the engine spells it, or None for a button that is not to be pressed.
 
-        For a wrong value, raises ValueError saying what it takes.
+        Raise ValueError if the value is not allowed. Its message names what is allowed, as in "a
+        whole number from 1 to 128".
         """
         if self.kind == "button":
             return None if value.casefold() in _NOT_PRESSED else ""
@@ -48,13 +51,16 @@ class Offered:
 
 
 def setting(offered: Mapping[str, Offered], name: str, value: str) -> tuple[Offered, str | None]:
-    """An option and its checked value. `offered` goes by `option_key`."""
+    """Return the option `name` and its checked `value`. The keys of `offered` are `option_key`s.
+
+    Raise EngineError if the engine lacks the option or does not allow the value.
+    """
     if not (option := offered.get(option_key(name))):
         raise EngineError(Termination.START_FAILURE, f"has no option {name!r}")
     try:
         return option, option.checked(value)
-    except ValueError as takes:
-        problem = f"does not take {value!r} for the option {name!r}, but {takes}"
+    except ValueError as accepted:
+        problem = f"does not take {value!r} for the option {name!r}, but {accepted}"
         raise EngineError(Termination.START_FAILURE, problem) from None
 
 

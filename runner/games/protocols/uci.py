@@ -1,4 +1,4 @@
-"""The Universal Chess Interface."""
+"""The Universal Chess Interface (UCI), the usual protocol of chess engines."""
 
 import re
 from collections.abc import Iterable
@@ -14,17 +14,19 @@ from . import options
 from .base import Protocol, Turn
 from .uci_info import SearchInfo, best_move, most_nodes, reports_over
 
-# Engines look at their node count only every few thousand nodes.
+# An engine is sent `stop` only when it is this far over its node limit, because engines check their
+# node count only every few thousand nodes.
 NODE_SLACK = 5000
 QUICK_SECONDS = 0.05
-_LAST_LINE = re.compile(
+"""A search without a time limit that ends within this time has its output parsed later."""
+_FINAL_BESTMOVE = re.compile(
     r"""^ bestmove [ ] ([a-h][1-8][a-h][1-8][nbrq]?)  # bestmove e2e4
         (?: [ ] .* )? \s* \Z                          # ponder e7e5""",
     re.VERBOSE | re.MULTILINE,
 )
 _NO_MOVE = ("(none)", "none", "0000", "null")
 _OPTION = re.compile(r"option\s+name(?=\s)")
-# A name may hold the word `type`, so the protocol's own types are sought first.
+# An option's name may contain the word `type`, so the standard types are searched for first.
 _KNOWN_TYPE = re.compile(
     r"\s type \s+ (check|spin|combo|button|string) \b  # option name Hash type spin", re.VERBOSE
 )
@@ -32,6 +34,7 @@ _ANY_TYPE = re.compile(r"\stype\s+(\w+)")
 
 
 def parse_option(line: str) -> options.Offered | None:
+    """Return the option that an `option name ...` line declares, or None for any other line."""
     if not (start := _OPTION.match(line)):
         return None
     kind = _KNOWN_TYPE.search(line, start.end()) or _ANY_TYPE.search(line, start.end())
@@ -45,6 +48,7 @@ def parse_option(line: str) -> options.Offered | None:
 
 
 def option_command(option: options.Offered, checked: str | None) -> str | None:
+    """Return the `setoption` command for a `checked` value, or None if that value is None."""
     if checked is None:
         return None
     command = f"setoption name {option.name}"
@@ -52,6 +56,7 @@ def option_command(option: options.Offered, checked: str | None) -> str | None:
 
 
 def go_command(limit: Limit, turn: Turn) -> str:
+    """Return the `go` command for the mover's clock if it has one, and otherwise for `limit`."""
     if own := turn.clocks.get(turn.side):
         # Engines expect both clocks, so an opponent without one is shown with the mover's.
         white, black = (turn.clocks.get(side, own) for side in SIDES)
@@ -89,7 +94,8 @@ class Uci(Protocol):
 
     def new_game(self, deadline: float) -> None:
         for tuned in self.seat.tuned:
-            # A tuning that would leave the option's range one day is refused before its first game.
+            # Check both ends of the tuning's range, so that a range that the engine does not accept
+            # fails in the first game and not in the middle of the tuning.
             self._setting(tuned.name, tuned.low)
             self._setting(tuned.name, tuned.high)
             if command := self._setting(tuned.name, tuned.value):
@@ -116,20 +122,26 @@ class Uci(Protocol):
             self._read(self.search_lines(clock), reply, started)
 
     def _take_quick_answer(self, reply: Reply, started: float) -> bool:
-        """Take only the move from a search that ends in a moment, and read the rest later."""
-        text = self.channel.gather(started + QUICK_SECONDS, self._needs_reading)
-        if not (found := _LAST_LINE.match(text, text.find("bestmove"))):
+        """Fill in the move if the search ends within `QUICK_SECONDS`, and return whether it did.
+
+        Parsing the `info` lines is deferred until the log catches up, which is faster than doing it
+        between moves. If the result is False, the output is still unread.
+        """
+        text = self.channel.gather(started + QUICK_SECONDS, self._ends_quick_wait)
+        if not (found := _FINAL_BESTMOVE.match(text, text.find("bestmove"))):
             self.channel.put_back(text)
             return False
         reply.seconds, reply.moves = self.poller.now() - started, [found[1]]
         self.channel.take(text)
         self.poller.log.later(self._read_text, text, reply)
         conditions = self.job.conditions
+        # The referee needs the score at once if it must negate it or adjudicate by it.
         if self.seat.white_pov or (conditions.resign_score, conditions.draw_score) != (None, None):
             self.poller.log.catch_up()
         return True
 
-    def _needs_reading(self, text: str) -> bool:
+    def _ends_quick_wait(self, text: str) -> bool:
+        """Return whether the output `text` has a move, or seems to exceed the node limit."""
         nodes = self.seat.limit.nodes
         return "bestmove" in text or bool(nodes and most_nodes(text) > nodes + NODE_SLACK)
 
@@ -137,7 +149,11 @@ class Uci(Protocol):
         self._read(filter(None, map(str.strip, text.split("\n"))), reply)
 
     def _read(self, lines: Iterable[str], reply: Reply, started: float | None = None) -> None:
-        """Fill in the reply from a search's lines. It has `started` if it is still going on."""
+        """Fill in `reply` from the output `lines` of a search.
+
+        `started` is the start time of a search that still runs. Such a search is timed, and is sent
+        `stop` if it exceeds its node limit. For deferred output, `started` is None.
+        """
         nodes, info = started is not None and self.seat.limit.nodes, SearchInfo()
         try:
             for line in lines:
@@ -160,22 +176,24 @@ class Uci(Protocol):
             reply.metrics.update(info.metrics())
             if info.scored:
                 self.channel.note(info.scored.line)
-        # The loop has ended at the line with the move.
+        # `line` is now the `bestmove` line, which is logged after the line with the score.
         self.channel.note(line)
         reply.score = info.score
 
     def _variant_option(self) -> tuple[str, str]:
+        """Return the name and the value of the option that selects the job's variant."""
         if self.job.variant == CHESS960:
             return "UCI_Chess960", "true"
         variant, option = variants.BY_PGN[self.job.variant], self._offered.get("uci_variant")
-        return "UCI_Variant", variant.spelling_among(
-            option.choices if option else ()
-        ) or variant.uci
+        choices = option.choices if option else ()
+        return "UCI_Variant", variant.spelling_among(choices) or variant.uci
 
     def _setting(self, name: str, value: str) -> str | None:
+        """Return the command that sets an option. Raise EngineError for a wrong name or value."""
         return option_command(*options.setting(self._offered, name, value))
 
     def _synchronize(self, deadline: float) -> None:
+        """Send `isready` and wait for `readyok`."""
         self.channel.send("isready")
         for line in self.until("readyok", "isready", deadline):
             self.note(line)

@@ -1,4 +1,4 @@
-"""What a UCI engine tells about its search, in `info` and `bestmove` lines."""
+"""Parses the `info` and `bestmove` lines of a UCI engine's search."""
 
 import re
 
@@ -11,27 +11,34 @@ _UNREAD_CHARACTERS = 65536
 
 
 def best_move(line: str) -> list[str] | None:
-    """The move of a line that ends a search, if it has one; None for any other line."""
+    """Return the move of a `bestmove` line as a list, which is empty if the line has no move.
+
+    Return None for any other line.
+    """
     words = line.split(maxsplit=2)
     if words[:1] == ["bestmove"]:
         return words[1:2]
-    # `bestmovee2e4` is no move, but nothing better will follow it.
+    # `bestmovee2e4` is malformed, but no better line will follow. It is returned as the move, so
+    # that the engine loses by an illegal move instead of a timeout.
     return words[:1] if _MOVE_WITHOUT_SPACE.match(line) else None
 
 
 def reports_over(line: str, nodes: int) -> bool:
-    """Whether an `info` line counts more nodes. The pattern spares most lines the parsing."""
+    """Return whether the `info` line reports more than `nodes` nodes.
+
+    A cheap regular expression rules out most lines before they are parsed.
+    """
     found = _NODES.search(line)
     return found is not None and int(found[1]) > nodes and (Info(line).count("nodes") or 0) > nodes
 
 
 def most_nodes(text: str) -> int:
-    """Return the largest count of nodes that seems to be in these lines."""
+    """Return the largest number after the word `nodes` in `text`, without parsing its lines."""
     return max(map(int, _NODES.findall(text)), default=0)
 
 
 class Info:
-    """One line, read as words: fields come in any order, and `string` takes the rest."""
+    """One parsed `info` line. Fields may come in any order, and text after `string` is ignored."""
 
     def __init__(self, line: str) -> None:
         self.line = line
@@ -41,16 +48,17 @@ class Info:
         elif "string" in line and "string" in words:
             del words[words.index("string") :]
         self.is_bound = "bound" in line and ("lowerbound" in words or "upperbound" in words)
-        # Read from the end, so that the first of two equal words counts.
+        # The words are reversed so that, if a word occurs twice, its first occurrence wins.
         words.reverse()
         self._word_after = dict(zip(words, ["", *words], strict=False))
 
     def count(self, name: str) -> int | None:
+        """Return the whole number in the field `name`, or None if the line has no such number."""
         word = self._word_after.get(name, "")
         return int(word) if word.isdecimal() and len(word) <= 18 else None
 
     def score(self) -> Score | None:
-        """None also for the score of a line other than the best."""
+        """Return the score, or None if the line has none or its `multipv` is above 1."""
         after = self._word_after
         if "score" not in after or (self.count("multipv") or 1) > 1:
             return None
@@ -61,13 +69,18 @@ class Info:
 
 
 class SearchInfo:
-    """The outcome of one search's lines: its last exact score, or else its last bound, and its
-    last node count. Lines are read late and from the end, so most are never parsed."""
+    """The final score and node count of one search, taken from its `info` lines.
+
+    The score is the last exact one, or the last bound if none is exact. Lines are buffered and then
+    read backwards, so most of them are never parsed.
+    """
 
     def __init__(self) -> None:
         self.score: Score | None = None
         self.scored: Info | None = None
+        """The line that `score` comes from."""
         self.counted: Info | None = None
+        """The last line with a node count."""
         self._unread: list[str] = []
         self._size = 0
 
@@ -93,7 +106,7 @@ class SearchInfo:
         self._unread, self._size = [], 0
 
     def metrics(self) -> dict[str, str]:
-        """The depth is that of the score; the nodes and their rate are the latest."""
+        """Return the score with its depth, and the latest node count and speed, as far as known."""
         found = {}
         if self.scored:
             found["engine_score"] = str(self.score)

@@ -22,17 +22,20 @@ from .xboard_edit import edit_commands
 
 FEATURE_SECONDS = 1
 MAX_FEATURES = 10_000
-"""Characters in one line."""
+"""The number of characters of one `feature` line that are parsed."""
 MATE = 100_000
+"""In xboard's thinking output, a mate in N moves scores `MATE + N`."""
 FISCHER = "fischerandom"
-# Engines count their iterations in their own ways.
+# Engines count depth in different ways, so one may report this many plies beyond its limit.
 DEPTH_SLACK = 3
 _ACCEPTED = (
     *("analyze", "colors", "debug", "done", "draw", "memory", "myname", "name", "option", "ping"),
     *("reuse", "san", "setboard", "sigint", "sigterm", "smp", "time", "usermove", "variants"),
 )
 _KINDS = {"slider": "spin", "save": "button", "reset": "button"}
-# Options that are commands here: the feature that allows each, the command, and its default.
+"""The UCI equivalents of xboard's own option types."""
+# xboard sets Hash and Threads with commands of their own. Each entry has the feature that announces
+# the command, the command, and its default value.
 _COMMANDS = {"hash": ("memory", "memory", "16"), "threads": ("smp", "cores", "1")}
 _FEATURE = re.compile(
     r"""\b (\w+) = (?: "([^"]*)" | (\S*) )   # myname="Phalanx XXV" ping=1""", re.VERBOSE
@@ -63,10 +66,13 @@ _RESIGNATION = re.compile(
     r"resign (?: \s* \{ .* )? | computer [ ] resigns   # resign {no hope}", re.VERBOSE
 )
 _RESULT = re.compile(r"(1-0 | 0-1 | 1/2-1/2) (?: \s* \{ .* )?   # 1-0 {White mates}", re.VERBOSE)
-_DISPENSABLE = re.compile(r"accepted|rejected|easy|post|time|otim|xboard|protover|result|\?")
+_OPTIONAL_COMMAND = re.compile(r"accepted|rejected|easy|post|time|otim|xboard|protover|result|\?")
+"""The commands that an engine may refuse without any harm to the game."""
 
 
 class Xboard(Protocol):
+    """An xboard engine. It is put in force mode and sent the new moves before each search."""
+
     NAME, STOP = "xboard", "?"
     NO_NODE_LIMIT = "speaks xboard, which has no node limit"
     REFUSAL = re.compile(rf"{_PROMPT} {_REFUSING} uci", re.VERBOSE | re.IGNORECASE)
@@ -75,16 +81,18 @@ class Xboard(Protocol):
         super().__init__(*args)
         self._features: dict[str, str] = {}
         self._offered: dict[str, options.Offered] = {}
+        """The options that the engine has declared, by `option_key`."""
         self._pings = 0
-        self._told: int | None = None
-        """How many of the game's turns it knows; None until it has the start."""
-        self._untold_castlings: list[str] = []
-        self._has_spoken, self._refusal = False, ""
+        self._turns_known: int | None = None
+        """The number of the game's turns that the engine knows, or None before the set-up."""
+        self._wrongly_allowed_castlings: list[str] = []
+        """The illegal castling moves that the engine believes legal after a set-up by `edit`."""
+        self._has_output, self._refusal = False, ""
         self._side = ""
-        """The side that it plays, once it has been told to think in this game."""
+        """The engine's side, or "" before its first `go` in this game."""
         self._has_resigned = False
         self._may_lag = False
-        """Without `ping`, its words about the last game can still arrive during this one."""
+        """Whether output about the previous game may still arrive, for lack of `ping`."""
 
     def send_handshake(self) -> None:
         self.channel.send("xboard", "protover 2")
@@ -93,7 +101,7 @@ class Xboard(Protocol):
         try:
             self._negotiate(deadline)
         except EngineError as error:
-            if error.termination is Termination.CRASH and self._has_spoken and not self._features:
+            if error.termination is Termination.CRASH and self._has_output and not self._features:
                 raise OtherProtocolError(XboardVersion1) from None
             raise
         self.reusable = self._features.get("reuse") != "0"
@@ -106,33 +114,40 @@ class Xboard(Protocol):
 
     def new_game(self, deadline: float) -> None:
         for tuned in self.seat.tuned:
+            # Check both ends of the tuning's range, so that a wrong range fails in the first game.
             self._setting(tuned.name, tuned.low)
             self._setting(tuned.name, tuned.high)
             self.channel.send(*self._setting(tuned.name, tuned.value))
-        self.channel.send("new", *self._variant(), "force", "easy", "post")
-        self._told, self._untold_castlings = None, []
+        self.channel.send("new", *self._variant_commands(), "force", "easy", "post")
+        self._turns_known, self._wrongly_allowed_castlings = None, []
         self._side, self._has_resigned = "", False
         self._synchronize(deadline)
 
     def search(self, turn: Turn, reply: Reply) -> None:
-        position, clock, is_first = turn.position, turn.clocks.get(turn.side), self._told is None
+        position, clock, is_first = (
+            turn.position,
+            turn.clocks.get(turn.side),
+            self._turns_known is None,
+        )
         self.discard()
         if not self._has_resigned:
             self.channel.send("force")
             if is_first:
-                self._begin(turn)
+                self._begin_game(turn)
             patience = self.grace + (clock.allowance if clock else self.conditions.move_deadline)
             for move, name in zip(
-                position.turns[self._told :], position.names[self._told :], strict=True
+                position.turns[self._turns_known :],
+                position.names[self._turns_known :],
+                strict=True,
             ):
-                self._tell(move, name, self.poller.now() + patience)
-            self._told = len(position.turns) + 1
+                self._send_move(move, name, self.poller.now() + patience)
+            self._turns_known = len(position.turns) + 1
             self._require_no_refusal(is_first=is_first)
         if not self._has_resigned:
             self._go(turn, reply, is_first=is_first)
         if reply.moves:
             self._may_lag = False
-            self._hear_what_follows_the_move()
+            self._read_after_move()
         reply.resigns = self._has_resigned
 
     def game_over(self, outcome: Outcome) -> None:
@@ -140,16 +155,17 @@ class Xboard(Protocol):
         self._may_lag = not self._has_ping
 
     def excuse(self, error: EngineError, reply: Reply) -> str:
-        if not self._has_spoken:
+        if not self._has_output:
             return "It has never said a word, so it may be no xboard engine."
         illegal = error.termination is Termination.ILLEGAL_MOVE
-        if illegal and reply.moves[0] in self._untold_castlings:
+        if illegal and reply.moves[0] in self._wrongly_allowed_castlings:
             return "Without `setboard`, it could not be told that it may not castle."
         return ""
 
     def note(self, line: str) -> None:
-        self._has_spoken = True
-        if (refused := _REFUSED.match(line)) and not _DISPENSABLE.match(refused[1]):
+        """Log a received line, and remember if it refuses a command or resigns the game."""
+        self._has_output = True
+        if (refused := _REFUSED.match(line)) and not _OPTIONAL_COMMAND.match(refused[1]):
             self._refusal = self._refusal or shorten(line, 200)
         if self._side and not self._may_lag:
             concedes = _claim(line) == PGN_RESULT[other(self._side)]
@@ -161,23 +177,27 @@ class Xboard(Protocol):
         return self._features.get("ping") == "1"
 
     def _negotiate(self, deadline: float) -> None:
-        self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
+        """Read and answer the engine's `feature` lines.
+
+        Raise OtherProtocolError if there are none, which means version 1 of the protocol.
+        """
+        self._read_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
         if not self._features:
             # GNU Chess at times loses the second of two lines that come together.
             self.channel.send("protover 2")
-        if not self._has_spoken:
-            # It may be loading still.
-            self._hear_features(islice(self.channel.lines(deadline), 1))
+        if not self._has_output:
+            # The engine may still be loading, so wait for its first line.
+            self._read_features(islice(self.channel.lines(deadline), 1))
         if "done" not in self._features:
-            self._hear_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
+            self._read_features(self.channel.lines(self.poller.now() + FEATURE_SECONDS))
         if not self._features:
             raise OtherProtocolError(XboardVersion1)
         if self._features.get("done") == "0":
-            self._hear_features(self.channel.lines(deadline))
+            self._read_features(self.channel.lines(deadline))
         if self._features.get("done") == "0":
             raise EngineError(Termination.TIMEOUT, "did not send `feature done=1` in time")
 
-    def _hear_features(self, lines: Iterable[str]) -> None:
+    def _read_features(self, lines: Iterable[str]) -> None:
         for line in lines:
             self.note(line)
             if line == "protover 2":
@@ -190,6 +210,7 @@ class Xboard(Protocol):
                 return
 
     def _take_feature(self, name: str, value: str) -> None:
+        """Accept or reject one feature. If it declares an option, remember the option."""
         self.channel.send(f"{'accepted' if name in _ACCEPTED else 'rejected'} {name}")
         if name in _ACCEPTED:
             self._features[name] = value
@@ -197,10 +218,11 @@ class Xboard(Protocol):
             label, kind, details = found[1].strip(), _KINDS.get(found[2], found[2]), found[3]
             numbers = [int(word) for word in re.findall(r"-?\d{1,20}", details)]
             low, high = numbers[1:] if len(numbers) == 3 else (None, None)
-            choices = tuple(one.strip().removeprefix("*") for one in details.split("///"))
+            choices = tuple(choice.strip().removeprefix("*") for choice in details.split("///"))
             self._offered[option_key(label)] = options.Offered(label, kind, low, high, choices)
 
     def _setting(self, name: str, value: str) -> list[str]:
+        """Return the commands that set an option. Raise EngineError for a wrong name or value."""
         feature, command, _ = _COMMANDS.get(option_key(name), ("", "", ""))
         if self._features.get(feature) == "1":
             number = {option_key(name): options.Offered(name, "spin", low=1)}
@@ -214,7 +236,8 @@ class Xboard(Protocol):
             checked = "1" if checked == "true" else "0"
         return [f"option {option.name}={checked}"]
 
-    def _variant(self) -> list[str]:
+    def _variant_commands(self) -> list[str]:
+        """Return the commands that select the job's variant. Raise EngineError if it is lacking."""
         if not (variant := self.job.variant):
             return []
         known, offered = variants.BY_PGN.get(variant), self._features.get("variants", "").split(",")
@@ -224,9 +247,11 @@ class Xboard(Protocol):
                 return [f"variant {name}"]
         raise EngineError(Termination.START_FAILURE, f"does not offer the variant {names[0]}")
 
-    def _set_up(self, fen: str) -> list[str]:
+    def _position_commands(self, fen: str) -> list[str]:
+        """Return the commands that set up `fen`, with `setboard` or else with `edit`."""
         if fen == USUAL_START and self.job.variant == "Antichess":
-            # It may be playing giveaway, which differs only in that it allows castling.
+            # The engine may be playing giveaway, which differs from antichess only in allowing
+            # castling. So it gets a position without castling rights.
             fen = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w - - 0 1"
         if fen == USUAL_START:
             return []
@@ -234,20 +259,29 @@ class Xboard(Protocol):
             return [f"setboard {fen}"]
         if self.job.variant:
             raise EngineError(Termination.START_FAILURE, "lacks `setboard`, which a variant needs")
-        commands, self._untold_castlings = edit_commands(fen)
-        return [self._move(word) if re.fullmatch(r"(\w\d){2}", word) else word for word in commands]
+        commands, self._wrongly_allowed_castlings = edit_commands(fen)
+        return [
+            self._move_command(word) if re.fullmatch(r"(\w\d){2}", word) else word
+            for word in commands
+        ]
 
-    def _tell(self, move: str, name: str, deadline: float) -> None:
-        """Castling in Chess960 is `O-O`, though some engines know it only as taking the rook."""
+    def _send_move(self, move: str, name: str, deadline: float) -> None:
+        """Send one played move, as `move` in coordinates or as its SAN `name`.
+
+        Castling in Chess960 is sent as `O-O`. Some engines refuse that, and are then sent the
+        king's capture of its own rook.
+        """
         castles = self.job.variant == CHESS960 and name.startswith("O-O")
-        self.channel.send(self._move(name if castles or self._features.get("san") == "1" else move))
+        self.channel.send(
+            self._move_command(name if castles or self._features.get("san") == "1" else move)
+        )
         self._synchronize(deadline)
         if castles and self._refusal:
             self._refusal = ""
-            self.channel.send(self._move(move))
+            self.channel.send(self._move_command(move))
             self._synchronize(deadline)
 
-    def _move(self, text: str) -> str:
+    def _move_command(self, text: str) -> str:
         move = text.rstrip("+#")
         return f"usermove {move}" if self._features.get("usermove") == "1" else move
 
@@ -264,7 +298,7 @@ class Xboard(Protocol):
             return "level 1 0 0"
         return f"st {movetime // 1000 if movetime else max(1, int(self.conditions.move_deadline))}"
 
-    def _clocks(self, turn: Turn) -> list[str]:
+    def _clock_commands(self, turn: Turn) -> list[str]:
         if self._features.get("time") == "0":
             return []
         if own := turn.clocks.get(turn.side):
@@ -274,8 +308,8 @@ class Xboard(Protocol):
         mine, theirs = (max(1, int(seconds * 100)) for seconds in left)
         return [f"time {mine}", f"otim {theirs}"]
 
-    def _begin(self, turn: Turn) -> None:
-        """Raises EngineError unless it takes the position and the limit."""
+    def _begin_game(self, turn: Turn) -> None:
+        """Send the starting position and the limit. Raise EngineError if they are refused."""
         deadline = self.poller.now() + self.conditions.start_deadline
         start, clock = turn.position.start, turn.clocks.get(turn.side)
         replayed = 0
@@ -283,26 +317,27 @@ class Xboard(Protocol):
             # The engine must be sent the opening's moves, and counts them into the first period.
             replayed = len(turn.position.turns) // 2
         elif clock and clock.moves_to_go:
-            # The clock's first period begins after the opening. Engines count it from the move
-            # number, or from the moves that they were told, so the game must begin here for them.
+            # The clock's first period begins after the opening, but engines count it from the FEN's
+            # move number or from the moves that they were sent. So the engine gets the current
+            # position as its start, with the move number 1.
             placed, _, move_number = turn.position.current().rpartition(" ")
             if move_number != "1":
-                start, self._told = f"{placed} 1", len(turn.position.turns)
-        self.channel.send(*self._set_up(start), self._time_control(turn, replayed))
+                start, self._turns_known = f"{placed} 1", len(turn.position.turns)
+        self.channel.send(*self._position_commands(start), self._time_control(turn, replayed))
         self._synchronize(deadline)
         self._require_no_refusal(is_first=True)
         if depth := self.seat.limit.depth:
             self.channel.send(f"sd {depth}")
             self._synchronize(deadline)
             if self._refusal:
-                # An older engine's word for it.
+                # Older engines call this command `depth`.
                 self._refusal = ""
                 self.channel.send(f"depth {depth}")
 
     def _go(self, turn: Turn, reply: Reply, *, is_first: bool) -> None:
         """Let the engine think until it moves or resigns."""
         self._side = turn.side
-        self.channel.send(*self._clocks(turn), "go")
+        self.channel.send(*self._clock_commands(turn), "go")
         started, reply.may_be_named = self.poller.now(), True
         try:
             for line in self.search_lines(turn.clocks.get(turn.side)):
@@ -339,26 +374,34 @@ class Xboard(Protocol):
         problem = f"claimed the result {claimed} in place of a move, but the game is not over"
         raise FalseClaimError(Termination.NO_MOVE, problem)
 
-    def _hear_what_follows_the_move(self) -> None:
+    def _read_after_move(self) -> None:
         """Notice a resignation before the opponent is asked to reply.
 
-        The move stands even if the engine breaks down now. Its next turn finds that out.
+        The move stands even if the engine fails now. The failure is noticed on its next turn.
         """
         with suppress(EngineError):
             self._synchronize(self.poller.now() + self.grace)
         self.discard()
 
     def _take_thinking(self, thinking: re.Match[str], reply: Reply, *, is_first: bool) -> None:
+        """Copy the depth, the score and the nodes from a line of thinking output into `reply`.
+
+        Raise EngineError if the game's first search goes well beyond the depth limit.
+        """
         depth, value, nodes = map(int, thinking.groups())
         mate = abs(value) > MATE
         reply.score = Score(value - int(math.copysign(MATE, value)) if mate else value, mate)
         reply.metrics.update(depth=depth, nodes=nodes, engine_score=str(reply.score))
-        self._has_spoken = True
+        self._has_output = True
         if is_first and depth > (self.seat.limit.depth or depth) + DEPTH_SLACK:
             raise EngineError(Termination.START_FAILURE, "ignores the depth limit")
 
     def _require_no_refusal(self, *, is_first: bool) -> None:
-        """Before its first move, that is no loss: the game could not be set up."""
+        """Raise EngineError if the engine has refused a command since the last check.
+
+        On its first turn (`is_first`) that is a start failure, which voids the game. Later it
+        loses.
+        """
         refusal, self._refusal = self._refusal, ""
         if refusal and is_first:
             raise EngineError(Termination.START_FAILURE, f"cannot begin this game ({refusal})")
@@ -366,7 +409,7 @@ class Xboard(Protocol):
             raise EngineError(Termination.PROTOCOL_ERROR, f"refused a legal move ({refusal})")
 
     def _synchronize(self, deadline: float) -> None:
-        """Wait until it has taken all commands, if it can tell."""
+        """Wait until the engine has processed all commands, if it supports `ping`."""
         if self._has_ping:
             ping, pong = self._ping()
             for line in self.until(pong, ping, deadline):
@@ -380,13 +423,13 @@ class Xboard(Protocol):
 
 
 class XboardVersion1(Xboard):
-    """For an engine that names no features. Some break down when they are asked for them."""
+    """Version 1 of xboard, for engines without features. Some of them crash on `protover`."""
 
     def send_handshake(self) -> None:
         self.channel.send("xboard")
 
     def _negotiate(self, deadline: float) -> None:
-        """There is nothing to wait for."""
+        """Do nothing, because version 1 has no features."""
 
 
 def _claim(line: str) -> str:
@@ -396,6 +439,6 @@ def _claim(line: str) -> str:
 
 
 def _minutes(seconds: float) -> str:
-    """Round down to the whole seconds that `level` takes. `time` then tells the fraction."""
+    """Return `seconds` as `level` takes them, such as `1:30`. `time` later sends the fraction."""
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes}:{rest:02}" if rest else str(minutes)

@@ -1,4 +1,4 @@
-"""What a game must offer to be refereed here."""
+"""The interface that the referee needs from the rules of a game."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -11,14 +11,14 @@ from runner.games.process.poller import ProcessPoller
 from runner.job import GameText, Job, Outcome
 
 OpeningCheck = Callable[[str], str | None]
-"""Why a game cannot start from an opening, if it cannot."""
+"""A function that returns why a game cannot start from an opening, or None if it can."""
 
 
 class Rules(ABC):
-    """One game in progress. Making it sets up the job's opening."""
+    """One game in progress. The constructor sets up the job's opening."""
 
     METRICS: ClassVar[tuple[str, ...]]
-    """The columns of its metrics file, in order."""
+    """The columns of the game's metrics file, in order."""
     LOG_FILE: ClassVar[str] = "game.log"
     METRICS_FILE: ClassVar[str] = "metrics.csv"
     ALWAYS_WRITES_FILES: ClassVar[bool] = False
@@ -33,49 +33,50 @@ class Rules(ABC):
 
     @abstractmethod
     def opening(self) -> object:
-        """Return where play begins, as training data names it. Call it before the first reply."""
+        """Return the opening in the form that training data uses. Call this before `apply`."""
 
     def action(self, turn: str) -> object:
-        """Return one of the position's turns as training data names it."""
+        """Return `turn`, one of the position's turns, in the form that training data uses."""
         return turn
 
     def first_player(self) -> str:
-        """Return the side whose result training data gives."""
+        """Return the side from whose point of view training data gives the result."""
         return WHITE
 
     @abstractmethod
     def mover(self) -> str:
-        """The side to move."""
+        """Return the side to move."""
 
     def metrics(self) -> dict[str, object]:
-        """Return the columns that describe the position."""
+        """Return the values of the metrics columns that describe the current position."""
         return {}
 
     @abstractmethod
     def apply(self, reply: Reply) -> None:
-        """Play a reply. Raises EngineError, and changes nothing, if it is not legal."""
+        """Play the move of `reply`. If it is missing or illegal, raise EngineError instead."""
 
     @abstractmethod
     def outcome(self) -> Outcome | None:
-        """How the game ended; None while it goes on."""
+        """Return how the game has ended, or None if it goes on."""
 
     @abstractmethod
-    def record(self, outcome: Outcome) -> GameText: ...
+    def record(self, outcome: Outcome) -> GameText:
+        """Return the record of the game, which has ended with `outcome`."""
 
     def needs_dead_stones(self) -> bool:
-        """Whether play has stopped, and `settle` must be called before `outcome`."""
+        """Return whether play has stopped, so that `settle` must be called before `outcome`."""
         return False
 
     def settle(self, dead: Iterable[set[str]]) -> None:
-        """Take the points that each engine calls dead. The game then ends, or play goes on."""
+        """End the game or resume play, given the points that each engine calls `dead`."""
         raise NotImplementedError
 
     def can_win(self, side: str) -> bool:
-        """False turns the opponent's loss on time into a draw."""
+        """Return whether `side` could still win. If not, its opponent's loss on time is a draw."""
         return True
 
     def for_spectators(self) -> str:
-        """The position as the site draws it. It is called from another thread."""
+        """Return the position as text for the site's live view. Another thread calls this."""
         return ""
 
     @classmethod
@@ -84,6 +85,6 @@ class Rules(ABC):
     ) -> OpeningCheck:
         """Load what the rules need, and raise MissingError if this host lacks it.
 
-        Return a check for the openings whose legality the game's book reader cannot tell.
+        Return a function that checks an opening, for games whose book reader cannot do so itself.
         """
         return lambda _opening: None

@@ -1,4 +1,4 @@
-"""Ending a game early by the engines' own scores. Each rule is shown every move as it is played."""
+"""The rules that adjudicate a chess game by the scores that its engines report."""
 
 import chess
 
@@ -9,25 +9,35 @@ from runner.job import Outcome
 
 
 class DrawWatch:
-    """Both sides call it level, for some moves in a row with no capture or pawn move."""
+    """Draw adjudication: both sides score within `score` of zero for `draw_moves` moves in a row.
+
+    A capture or a pawn move restarts the count. No game is drawn before move `draw_after` is over.
+    """
 
     def __init__(self, score: int, conditions: Conditions) -> None:
         self.score, self.moves, self.after = score, conditions.draw_moves, conditions.draw_after
         self.plies = 0
 
     def see(self, board: chess.Board, _side: str, score: Score | None) -> Outcome | None:
-        level = score is not None and not score.mate and abs(score.value) <= self.score
-        self.plies = (self.plies if board.halfmove_clock else 0) + 1 if level else 0
+        """Count the move that has led to `board`, and return a draw if one is due."""
+        is_level = score is not None and not score.mate and abs(score.value) <= self.score
+        if not is_level:
+            self.plies = 0
+        elif board.halfmove_clock == 0:
+            self.plies = 1
+        else:
+            self.plies += 1
         if self.plies >= 2 * self.moves and board.fullmove_number > self.after:
             return Outcome(DRAW, Termination.ADJUDICATED_DRAW, "Draw by adjudication.")
         return None
 
 
 class ResignWatch:
-    """A side calls itself lost for some moves in a row; if two-sided, its opponent agrees.
+    """Resign adjudication: a side scores `-score` or worse for `resign_moves` moves in a row.
 
-    No side is resigned while its opponent also calls itself behind. One of the two is then wrong,
-    or reports its scores from White's side.
+    With `resign_twosided`, its opponent must report a winning score for as long. No side is
+    resigned while its opponent also reports being behind, because one of the two is then wrong, or
+    reports its scores from White's point of view.
     """
 
     def __init__(self, score: int, conditions: Conditions) -> None:
@@ -38,6 +48,7 @@ class ResignWatch:
         self.is_behind = dict.fromkeys(SIDES, False)
 
     def see(self, _board: chess.Board, side: str, score: Score | None) -> Outcome | None:
+        """Count the `score` with which `side` has moved, and return its loss if that is due."""
         decisive = score.value if score and (score.mate or abs(score.value) >= self.score) else 0
         self.losing[side] = self.losing[side] + 1 if decisive < 0 else 0
         self.winning[side] = self.winning[side] + 1 if decisive > 0 else 0

@@ -1,6 +1,6 @@
-"""Quick answers for the plain cases of standard chess, in which most moves of a game fall.
+"""Fast checks of legality, check and mate for the ordinary moves of standard chess.
 
-The `chess` package answers the same questions for every case, but takes four times as long.
+python-chess answers the same questions for every move, but takes four times as long.
 """
 
 import chess
@@ -11,13 +11,14 @@ _LINES_THROUGH = [
     chess.BB_RANK_ATTACKS[square][0] | chess.BB_FILE_ATTACKS[square][0] | attacks[0]
     for square, attacks in enumerate(chess.BB_DIAG_ATTACKS)
 ]
+"""For each square, a bitboard of the other squares on its rank, file and diagonals."""
 
 
 def plain_move(board: chess.Board, text: str) -> tuple[chess.Move, str] | None:
     """Return a legal move and its SAN without the sign for check, given its UCI text.
 
     Return None for a move that is illegal, and also for castling, en passant, a promotion, and
-    a move whose SAN may have to tell two pieces apart.
+    a move whose SAN may need disambiguation. The caller then falls back on python-chess.
     """
     start, end = _SQUARES.get(text[:2]), _SQUARES.get(text[2:])
     if start is None or end is None:
@@ -34,13 +35,14 @@ def plain_move(board: chess.Board, text: str) -> tuple[chess.Move, str] | None:
             return None
         name = f"{'  NBRQK'[piece]}{'x' if occupied & to_mask else ''}{text[2:]}"
     king = end if board.kings & from_mask else (board.kings & own).bit_length() - 1
+    # The move is illegal if any piece but the captured one attacks the king afterwards.
     if not name or board.attackers_mask(not turn, king, occupied ^ from_mask | to_mask) & ~to_mask:
         return None
     return chess.Move(start, end), name
 
 
 def _pawn_move(board: chess.Board, start: int, end: int) -> str:
-    """Return the SAN of a pawn's step or plain capture, or nothing if it cannot make that move."""
+    """Return the SAN of a pawn's push or ordinary capture, or "" for any other move."""
     step, to_mask = 8 if board.turn else -8, BB_SQUARES[end]
     if to_mask & chess.BB_BACKRANKS:
         return ""

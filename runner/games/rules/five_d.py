@@ -20,6 +20,7 @@ from .five_d_module import RulesModule
 STANDARD_START = '[Board "Standard - Turn Zero"]'
 MAX_RANDOM_PLIES = 8
 SHORT_NOTATION, LONG_NOTATION = 76, 12
+"""The flags for the module's `show_pgn` that select each notation."""
 SHORT_NOTATION_SECONDS = 10
 # 5DPGN has no escapes, so whatever would end a tag or a comment is replaced.
 _SAFE = str.maketrans('"\\[]{}', "'/()()")
@@ -31,6 +32,7 @@ _OUTCOMES = {
 
 
 def _opening_problem(module: RulesModule, opening: str) -> str | None:
+    """Return why a game cannot start from the 5DPGN `opening`, or None if it can."""
     try:
         state = module.call("load", pgn=opening)
     except RefereeError as error:
@@ -41,7 +43,10 @@ def _opening_problem(module: RulesModule, opening: str) -> str | None:
 
 
 def _random_opening(module: RulesModule, start: str, drawing: Drawing, seed: int) -> list[str]:
-    """Draw quiet moves from a start with one timeline. They keep to it, so each is an action."""
+    """Return random quiet moves from `start`, which must have a single timeline.
+
+    Quiet moves create no timeline, so each of them is a whole action.
+    """
     ask: Callable[..., dict[str, Any]] = partial(module.call, pgn=start)
     return random_opening.draw(
         drawing,
@@ -55,7 +60,8 @@ def _random_opening(module: RulesModule, start: str, drawing: Drawing, seed: int
 
 
 class FiveDRules(Rules):
-    # Scripts written for that project's `autoplay.py` rely on this order and these file names.
+    # Scripts written for the `autoplay.py` of 5dchess_engine rely on this order of columns, and on
+    # the file names below.
     METRICS = (
         "game",
         "action",
@@ -79,7 +85,7 @@ class FiveDRules(Rules):
     )
     LOG_FILE, METRICS_FILE = "autoplay.log", "go-metrics.csv"
     ALWAYS_WRITES_FILES = True
-    # Its engines overrun a move time by whole rollouts.
+    # 5D engines routinely overrun a move time, because they finish the current rollout.
     LOSES_ON_TOTAL_TIME = False
 
     def __init__(self, job: Job, poller: ProcessPoller) -> None:

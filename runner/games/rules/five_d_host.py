@@ -1,7 +1,8 @@
-"""Runs the compiled 5D rules module, answering one JSON request a line.
+"""The child process that runs the compiled 5D rules, and answers one JSON request per line.
 
-A bad position can crash or hang that module, and it is built for one Python version. So this file
-is a program of its own that uses only the standard library, and runs on Python 3.8 or later.
+A bad position can crash or hang the rules module, which is also built for one Python version. So
+this file is a separate program, which uses only the standard library and runs on Python 3.8 or
+later.
 """
 
 from __future__ import annotations
@@ -36,7 +37,10 @@ _REVEAL = str.maketrans("\x0e\x0f", "()")
 
 
 def hide_in_comments(pgn: str) -> str:
-    """Comments nest, and a brace inside a tag does not start one."""
+    """Return `pgn` with the parentheses in its comments replaced by control characters.
+
+    In 5DPGN, comments nest, and a brace inside a tag does not start a comment.
+    """
     characters, depth, in_tag = [], 0, False
     for character in pgn:
         if in_tag:
@@ -52,7 +56,10 @@ def hide_in_comments(pgn: str) -> str:
 
 
 def usual_spelling(move: re.Match[str]) -> str:
-    """`(+0T01)e2(0T1)e4` is `(0T1)e2e4`. The opponent need not understand any other form."""
+    """Return a move in its normal form, such as `(0T1)e2e4` for `(+0T01)e2(0T1)e4`.
+
+    The opponent's engine is not required to understand any other form.
+    """
     line, turn, file, rank, to_line, to_turn, to_file, to_rank, promotion = move.groups()
     source = f"({int(line)}T{int(turn)})"
     target = f"({int(to_line or line)}T{int(to_turn or turn)})"
@@ -61,12 +68,18 @@ def usual_spelling(move: re.Match[str]) -> str:
 
 
 class Host:
+    """One 5D game. Its public methods are the requests that the process answers.
+
+    An answer with the key `refused` gives the reason why a position or an action is illegal.
+    """
+
     def __init__(self, rules: Any) -> None:
         self.rules = rules
         self.game: Any = None
         self.size = (0, 0)
 
     def load(self, pgn: str) -> dict[str, Any]:
+        """Set up the game `pgn`, and return its state and its `start` in the notation of 5DUCI."""
         try:
             self.game = self.rules.game.from_pgn(hide_in_comments(pgn))
         except RuntimeError as error:
@@ -77,7 +90,10 @@ class Host:
         return {"start": f"size {width}x{height} {timeline} fen {fen}", **self._state()}
 
     def act(self, moves: list[str]) -> dict[str, Any]:
-        """The module's `apply_move` and `submit` accept illegal play, hence these checks."""
+        """Play `moves` as one action and return the new state, or refuse them and change nothing.
+
+        The module's `apply_move` and `submit` accept some illegal play, so it is checked here.
+        """
         played: list[str] = []
         for text in moves:
             found = _MOVE.fullmatch(text)
@@ -94,7 +110,10 @@ class Host:
         return {"moves": played, **self._state()}
 
     def quiet_moves(self, pgn: str, line: list[str]) -> dict[str, Any]:
-        """List the legal moves that stay on their board and take nothing, after a line of such."""
+        """Return the legal moves that stay on their board and capture nothing.
+
+        The position is the one after the game `pgn` and the further moves in `line`.
+        """
         trial = self._after(pgn, line)
         pieces = trial._pieces()
         quiet = [
@@ -108,7 +127,10 @@ class Host:
         return {"moves": sorted(quiet)}
 
     def is_open(self, pgn: str, line: list[str]) -> dict[str, Any]:
-        """Tell whether the side to move can neither end the game nor take more than a pawn."""
+        """Return whether the side to move can neither end the game nor capture more than a pawn.
+
+        The position is the one after the game `pgn` and the further moves in `line`.
+        """
         trial = self._after(pgn, line)
         pieces = trial._pieces()
         return {
@@ -124,6 +146,7 @@ class Host:
         return {}
 
     def finish(self, tags: dict[str, str], comment: str) -> dict[str, Any]:
+        """Add `tags` and a closing `comment` to the game, and return its final boards."""
         self.game.metadata = {
             name.translate(_HIDE): value.translate(_HIDE)
             for name, value in {**self.game.metadata, **tags}.items()
@@ -136,7 +159,10 @@ class Host:
         return {"pgn": self.game.show_pgn(flags).translate(_REVEAL)}
 
     def _after(self, pgn: str, line: list[str]) -> Host:
-        """Play a line in a game of its own, because the module keeps each trial as a variation."""
+        """Return a new host that has played the moves in `line` after the game `pgn`.
+
+        Trying moves in the real game would leave them in its record as variations.
+        """
         trial = Host(self.rules)
         trial.load(pgn)
         for move in line:
@@ -164,13 +190,17 @@ class Host:
                     self.rules.ext_move(source, target, self.rules.Piece.QUEEN_W)
                 ):
                     if not self.game.currently_check():
-                        ends = [(one.l(), one.t(), one.x(), one.y()) for one in (source, target)]
+                        ends = [
+                            (square.l(), square.t(), square.x(), square.y())
+                            for square in (source, target)
+                        ]
                         text = "".join(f"({n}T{t}){'abcdefgh'[x]}{y + 1}" for n, t, x, y in ends)
                         moves.append((text, ends[0], ends[1]))
                     self.game.undo()
         return moves
 
     def _move(self, found: re.Match[str]) -> str | None:
+        """Play the move that `found` has matched. If it is illegal, return the reason instead."""
         line, turn, file, rank, to_line, to_turn, to_file, to_rank, promotion = found.groups()
         if promotion not in ("", "Q"):
             return "promotes to another piece than a queen"
@@ -190,6 +220,7 @@ class Host:
         return self.rules.vec4(x, y, int(turn), int(line)) if on_board else None
 
     def _refuse(self, problem: str, applied: int) -> dict[str, Any]:
+        """Undo the `applied` moves of an illegal action, and return the refusal."""
         for _ in range(applied):
             self.game.undo()
         return {"refused": problem}

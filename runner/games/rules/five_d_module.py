@@ -1,4 +1,4 @@
-"""The 5D rules, in a process of their own and with a deadline on every call."""
+"""Finds the compiled 5D rules module, and starts the child process that runs it."""
 
 import re
 import sys
@@ -17,7 +17,7 @@ HOST = Path(__file__).with_name("five_d_host.py")
 
 
 def _builds(folders: Iterable[str]) -> list[Path]:
-    """The builds of the module in the first of these folders that has any."""
+    """Return the module's files in the first of `folders` that has any."""
     for folder in folders:
         if found := [p for p in Path(folder).glob("engine.*") if p.suffix in (".so", ".py")]:
             return found
@@ -25,9 +25,11 @@ def _builds(folders: Iterable[str]) -> list[Path]:
 
 
 class RulesModule(RulesProcess):
-    """Raises MissingError if the module is absent or does not load.
+    """The connection to a new process with the 5D rules module.
 
-    A relative `module_dir` is sought from here, and then from where the engines run.
+    A relative `conditions.module_dir` is looked up from the current directory, and then from the
+    engines' `workdirs`. The constructor raises MissingError if the module is absent or does not
+    load.
     """
 
     def __init__(

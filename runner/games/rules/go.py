@@ -21,11 +21,11 @@ Point = tuple[int, int]
 
 
 class GoRules(OpenSpielRules):
-    """The arena's White moves first, and so has the black stones."""
+    """A game of Go. The arena's White moves first, and so has the black stones."""
 
     def __init__(self, job: Job, poller: ProcessPoller) -> None:
-        self._agents = sum(seat.protocol == agents.PROTOCOL for seat in (job.white, job.black))
-        self._boards: set[str] = set()
+        self._agent_count = sum(seat.protocol == agents.PROTOCOL for seat in (job.white, job.black))
+        self._earlier_boards: set[str] = set()
         self._disputed_board = ""
         self._decided: Outcome | None = None
         super().__init__(job, poller)
@@ -33,21 +33,30 @@ class GoRules(OpenSpielRules):
     def apply(self, reply: Reply) -> None:
         side = self.mover()
         super().apply(reply)
-        if self._agents < 2 and not self._has_passed() and self._board() in self._boards:
+        if (
+            self._agent_count < 2
+            and not self._has_passed()
+            and self._board() in self._earlier_boards
+        ):
             stones, winner = ("black", BLACK) if side == WHITE else ("white", WHITE)
             move = len(self._actions)
             reason = f"The {stones} stones repeat a position at move {move}, and lose."
             self._decided = Outcome(winner, Termination.GAME_OVER, reason)
 
     def needs_dead_stones(self) -> bool:
-        return self._agents < 2 and not self._decided and self._state.is_terminal()
+        return self._agent_count < 2 and not self._decided and self._state.is_terminal()
 
     def settle(self, dead: Iterable[set[str]]) -> None:
+        """End the game if both lists of `dead` stones give the same winner.
+
+        Otherwise play resumes. The game is void instead if an agent is playing, if the same board
+        was the last to be disputed, or if the game has reached its maximum length.
+        """
         board = self._board()
         leads = sorted(black_lead(board, points, self.position.settings["komi"]) for points in dead)
         if _winner(leads[0]) == _winner(leads[-1]):
             self._decided = self._ending(_winner(leads[0]), _score_text(leads))
-        elif self._agents or board == self._disputed_board or self._is_at_maximum_length():
+        elif self._agent_count or board == self._disputed_board or self._is_at_maximum_length():
             reason = "The players disagree about the dead stones, which decide who wins."
             self._decided = replace(self._ending(VOID, reason), termination=Termination.DISPUTED)
         else:
@@ -58,14 +67,14 @@ class GoRules(OpenSpielRules):
         return self._decided or super().outcome()
 
     def _push(self, action: int, remark: str) -> None:
-        if self._agents < 2:
-            self._boards.add(self._board())
+        if self._agent_count < 2:
+            self._earlier_boards.add(self._board())
         super()._push(action, remark)
 
     def _play_on(self) -> None:
-        """Take the two passes out of the state and the record, since OpenSpiel ends there.
+        """Resume play by removing the last two passes, after which OpenSpiel's game is over.
 
-        They stay among the position's names, because both engines have heard of them.
+        The passes stay in `position.names`, because the engines have already been sent them.
         """
         for step in reversed(self._state.full_history()[-2:]):
             self._state.undo_action(step.player, step.action)
@@ -76,13 +85,16 @@ class GoRules(OpenSpielRules):
         return self._names[-1].lower().endswith("pass")
 
     def _board(self) -> str:
-        """Return the rows of OpenSpiel's diagram from the first up, as in `+XO++ +X+++ ...`."""
+        """Return the rows of OpenSpiel's diagram, from row 1 up, as in `+XO++ +X+++ ...`."""
         rows = str(self._state).strip().splitlines()[2:-1]
         return " ".join(row.split()[1] for row in reversed(rows))
 
 
 def black_lead(board: str, dead: set[str], komi: float) -> float:
-    """Count by area: a colour has its living stones, and the empty regions that only they touch."""
+    """Return the black stones' lead by area scoring, after `komi` and without the `dead` stones.
+
+    A colour scores its living stones and the empty regions that only they touch.
+    """
     points = {
         (x, y): EMPTY if f"{COLUMNS[x]}{y + 1}" in dead else stone
         for y, row in enumerate(board.split())
@@ -108,12 +120,14 @@ def _reach(points: Mapping[Point, str], stone: str) -> int:
 
 
 def _winner(lead: float) -> str:
+    """Return the arena's side that wins if the black stones lead by `lead`, or DRAW."""
     if not lead:
         return DRAW
     return WHITE if lead > 0 else BLACK
 
 
 def _score_text(leads: list[float]) -> str:
+    """Return a sentence with the winner and the margin, or both margins if `leads` differ."""
     if not leads[0]:
         return "Draw by an even score."
     stones = "black" if leads[0] > 0 else "white"

@@ -1,4 +1,4 @@
-"""The games of OpenSpiel. A turn is an action's number, and White is whoever decides first."""
+"""The rules of OpenSpiel's games, in which a turn is the number of an action."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -21,13 +21,14 @@ from . import python_game, random_opening, record_text
 from .base import OpeningCheck, Rules
 
 MAX_OPENING = 40
-_USUAL = Conditions()
+"""The most plies that a random opening has, unless a fixed number is asked for."""
+_DEFAULT_CONDITIONS = Conditions()
 
 
 def load(name: str, poller: ProcessPoller | None, conditions: Conditions) -> Any:
-    """The `pyspiel.Game` of a pool. Raises MissingError if this host cannot have it.
+    """Return the `pyspiel.Game` called `name`. Raise MissingError if this host cannot load it.
 
-    A game with code of its own needs the poller, under which that code runs.
+    A game with its own code runs in a child process of `poller`, and the result is then a proxy.
     """
     if not games.code_of(name):
         return _built_in(name)
@@ -51,11 +52,12 @@ def replay(
     name: str,
     actions: Iterable[str],
     poller: ProcessPoller | None = None,
-    conditions: Conditions = _USUAL,
+    conditions: Conditions = _DEFAULT_CONDITIONS,
 ) -> Iterator[tuple[Any, str]]:
-    """The one state at the start and after each action, with that action's name.
+    """Yield the state at the start and after each of `actions`, with the last action's name.
 
-    Raises ValueError at an action that is not legal.
+    The same state object is yielded each time, changed in place. Raise ValueError at an illegal
+    action.
     """
     state = load(name, poller, conditions).new_initial_state()
     yield state, ""
@@ -68,6 +70,8 @@ def replay(
 
 
 class OpenSpielRules(Rules):
+    """A game of OpenSpiel. The arena's White is the player who makes the first decision."""
+
     METRICS = (
         "game",
         "action",
@@ -85,11 +89,12 @@ class OpenSpielRules(Rules):
         self._state = game.new_initial_state()
         self._dice = random.Random(job.seed)
         self._white: int | None = None
+        """OpenSpiel's number for the arena's White, or None before the first decision."""
         self._actions: list[str] = []
         self._names: list[str] = []
         self._words: list[str] = []
         self.position = Position(USUAL_START, self._actions, self._names, game.get_parameters())
-        with _refereeing():
+        with _as_referee_errors():
             for action in job.opening.split():
                 self._push(int(action), "book")
             if drawing := random_opening.wanted(job):
@@ -111,7 +116,7 @@ class OpenSpielRules(Rules):
         return int(turn)
 
     def first_player(self) -> str:
-        """Return the side of OpenSpiel's player 0 if dice may decide who begins."""
+        """Return White, or the side of OpenSpiel's player 0 if the game begins with chance."""
         begins_by_chance = self._white and self._state.full_history()[0].player < 0
         return BLACK if begins_by_chance else WHITE
 
@@ -122,7 +127,7 @@ class OpenSpielRules(Rules):
         if not reply.moves:
             raise EngineError(Termination.NO_MOVE, "gave no action, though it has one")
         state, [text] = self._state, reply.moves
-        with _refereeing():
+        with _as_referee_errors():
             action = (
                 _named_action(state, text) if reply.may_be_named else _legal_action(state, text)
             )
@@ -137,7 +142,7 @@ class OpenSpielRules(Rules):
             return None
         if not (gain := self._state.returns()[self._white or 0]):
             return self._ending(DRAW, "Draw by the rules.")
-        # In Go, the arena's White has the black stones.
+        # The reason names no colour, because in Go the arena's White has the black stones.
         winner, place = (WHITE, "first") if gain > 0 else (BLACK, "second")
         return self._ending(winner, f"The {place} player wins.")
 
@@ -152,17 +157,22 @@ class OpenSpielRules(Rules):
         return bool(decisions >= self._state.get_game().max_game_length())
 
     def _ending(self, result: str, reason: str) -> Outcome:
-        """OpenSpiel does not tell whether it cut a game off, only how long a game may be."""
+        """Return the outcome, adding to `reason` if the game has reached its maximum length.
+
+        OpenSpiel does not report whether it cut a game off, only how long a game may be.
+        """
         if self._is_at_maximum_length():
             longest = self._state.get_game().max_game_length()
             reason += f" The game reached OpenSpiel's maximum length of {longest} moves."
         return Outcome(result, Termination.GAME_OVER, reason)
 
     def _throw_dice(self) -> None:
+        """Play random chance actions until a player is to move or the game is over."""
         while self._state.is_chance_node():
             self._push(_throw(self._state, self._dice), "chance")
 
     def _push(self, action: int, remark: str) -> None:
+        """Play `action`, and add it to the record with its name and `remark` as a comment."""
         state = self._state
         if self._white is None and not state.is_chance_node():
             self._white = state.current_player()
@@ -174,7 +184,8 @@ class OpenSpielRules(Rules):
 
 
 @contextmanager
-def _refereeing() -> Iterator[None]:
+def _as_referee_errors() -> Iterator[None]:
+    """Turn the RuntimeError that OpenSpiel raises on a failure into RefereeError."""
     try:
         yield
     except RuntimeError as error:
@@ -184,6 +195,7 @@ def _refereeing() -> Iterator[None]:
 def _opening_problem(
     game: str, poller: ProcessPoller, conditions: Conditions, opening: str
 ) -> str | None:
+    """Return why a game cannot start from the actions in `opening`, or None if it can."""
     from registry.formats.openings import FINISHED  # noqa: PLC0415 (chess is slow to import)
 
     try:
@@ -196,11 +208,13 @@ def _opening_problem(
 
 
 def _legal_action(state: Any, text: str) -> int | None:
+    """Return the legal action whose number is `text`, or None."""
     is_number = text.isascii() and text.isdecimal() and len(text) < 20
     return int(text) if is_number and int(text) in state.legal_actions() else None
 
 
 def _named_action(state: Any, text: str) -> int | None:
+    """Return the legal action whose name is `text`, ignoring case, or None."""
     named = {state.action_to_string(action).lower(): action for action in state.legal_actions()}
     return named.get(text.lower())
 
@@ -212,24 +226,25 @@ def _throw(state: Any, dice: random.Random) -> int:
 
 
 def _random_opening(start: Any, drawing: Drawing, seed: int) -> list[int]:
-    """Return random moves, with any throws of the dice among them, which do not count as plies.
+    """Return the actions of a random opening. Chance actions among them do not count as plies.
 
-    Dice make games differ by themselves. A short game keeps two thirds of its length.
+    Unless `drawing` fixes the number of plies, a game with chance gets no opening, because its
+    games differ anyway, and an opening takes at most a third of the game's maximum length.
     """
     game = start.get_game()
     kind = game.get_type()
     if kind.chance_mode != kind.ChanceMode.DETERMINISTIC and not drawing.plies:
         return []
 
-    def thrown(state: Any) -> Any:
+    def after_chance(state: Any) -> Any:
         # Each throw is seeded with the history, so replaying the moves repeats the throws.
         while state.is_chance_node():
             state = state.child(_throw(state, random.Random(f"{seed} {state.history()}")))
         return state
 
     def after(state: Any, action: int) -> Any:
-        return thrown(state.child(action))
+        return after_chance(state.child(action))
 
-    first, longest = thrown(start), min(game.max_game_length() // 3, MAX_OPENING)
+    first, longest = after_chance(start), min(game.max_game_length() // 3, MAX_OPENING)
     moves = random_opening.draw(drawing, seed, first, lambda s: s.legal_actions(), after, longest)
     return list(reduce(after, moves, first).history()[len(start.history()) :])

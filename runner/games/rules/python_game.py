@@ -1,6 +1,6 @@
-"""Stands in for the `pyspiel.Game` and the states of a game that has code of its own.
+"""Proxies for the `pyspiel.Game` and `pyspiel.State` of a game that a user wrote in Python.
 
-That code runs in `python_game_host.py`, whose process serves one game after another.
+The user's code runs in `python_game_host.py`, whose process serves one game after another.
 """
 
 from copy import copy
@@ -20,6 +20,7 @@ from . import python_game_host
 from .rules_process import MAX_ANSWER, RulesProcess
 
 MAX_RESIDENTS = 4
+"""The number of different games whose rules processes a poller keeps running."""
 ChanceMode = Enum("ChanceMode", ["DETERMINISTIC", "EXPLICIT_STOCHASTIC"])
 
 
@@ -29,7 +30,10 @@ class Step(NamedTuple):
 
 
 def load(name: str, poller: ProcessPoller, conditions: Conditions) -> "Game":
-    """Return the game, whose process stays with the poller. Raises MissingError without it."""
+    """Return the game `name`, reusing its process if `poller` has one running.
+
+    Raise MissingError if the game's code cannot be fetched or does not load.
+    """
     game = poller.residents.pop(name, None)
     if not (isinstance(game, Game) and game.is_healthy()):
         game = Game(name, poller, conditions.start_deadline)
@@ -40,6 +44,8 @@ def load(name: str, poller: ProcessPoller, conditions: Conditions) -> "Game":
 
 
 class Game(LongLived):
+    """A proxy for `pyspiel.Game`, which owns the process that runs the game's code."""
+
     def __init__(self, name: str, poller: ProcessPoller, seconds: float) -> None:
         path = game_file.path_of(name, poller)
         argv = game_code.command(python_game_host.__name__, path)
@@ -48,7 +54,7 @@ class Game(LongLived):
             Channel(poller, self.process, "rules"), "The game's code", seconds
         )
         try:
-            self._about = self.ask("load", name=games.without_code(name).partition(":")[2])
+            self._properties = self.ask("load", name=games.without_code(name).partition(":")[2])
         except RefereeError as error:
             cause = str(error).partition(": it ")[2].removesuffix(".")
             raise MissingError(f"the game's code does not load on this host: it {cause}") from None
@@ -57,7 +63,10 @@ class Game(LongLived):
         return self.process.exit_code() is None
 
     def ask(self, call: str, /, **arguments: Any) -> dict[str, Any]:
-        """After any failure the process is ended, so that no late answer meets another request."""
+        """Call the method `call` of the host process, and return its answer.
+
+        Any failure kills the process, so that a late answer is not taken for that of the next call.
+        """
         try:
             return self.rules.call(call, **arguments)
         except BaseException:
@@ -68,18 +77,22 @@ class Game(LongLived):
         return State(self)
 
     def get_parameters(self) -> dict[str, Any]:
-        return dict(self._about["parameters"])
+        return dict(self._properties["parameters"])
 
     def max_game_length(self) -> int:
-        return int(self._about["longest"])
+        return int(self._properties["longest"])
 
     def get_type(self) -> SimpleNamespace:
-        mode = ChanceMode[self._about["chance_mode"]]
+        mode = ChanceMode[self._properties["chance_mode"]]
         return SimpleNamespace(chance_mode=mode, ChanceMode=ChanceMode)
 
 
 class State:
-    """Each action costs one request, whose answer has all that is asked of the next state."""
+    """A proxy for `pyspiel.State`.
+
+    Each action costs one request. Its answer, the view, has all that the referee needs to know
+    about the next state.
+    """
 
     def __init__(self, game: Game) -> None:
         self._game, self._steps = game, list[Step]()

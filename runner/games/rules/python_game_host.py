@@ -1,4 +1,4 @@
-"""Runs a Python game of OpenSpiel, answering one JSON request a line.
+"""The child process that runs a user's Python game, and answers one JSON request per line.
 
 The game is its author's code, which may raise, hang or take the name of another game. So it gets
 a process of its own. A request names a state by the actions that lead to it.
@@ -13,6 +13,8 @@ from registry.games import game_code
 
 
 class Host:
+    """The loaded game. Its public methods are the requests that the process answers."""
+
     def __init__(self, path: str) -> None:
         self.path = path
 
@@ -29,7 +31,10 @@ class Host:
         }
 
     def view(self, history: list[int]) -> dict[str, Any]:
-        """Return all that a referee asks of a state, and the name of the action before it."""
+        """Return all that the referee needs about the state after `history`.
+
+        `name` is the name of the last action in `history`.
+        """
         name = ""
         if history:
             name = self._state_after(history[:-1]).action_to_string(history[-1])
@@ -48,6 +53,7 @@ class Host:
         return {"text": str(self._state_after(history))}
 
     def _state_after(self, history: list[int]) -> Any:
+        """Return the state after `history`, continuing from the previous state if possible."""
         if history[: len(self.history)] != self.history:
             self.state, self.history = self.game.new_initial_state(), []
         for action in history[len(self.history) :]:

@@ -1,4 +1,4 @@
-"""An opening of random moves, for a game that has no book."""
+"""Draws an opening of random moves, for a game that has no book."""
 
 import math
 import random
@@ -10,13 +10,14 @@ from runner.job import Drawing, Job
 State = TypeVar("State")
 Move = TypeVar("Move")
 
-# Of 200 pairs, two then share an opening in less than one run of thirteen.
+# The number of possible openings to aim for. With this many, fewer than one in thirteen runs of 200
+# pairs play any opening twice.
 OPENINGS = 2**18
 TRIES = 20
 
 
 def wanted(job: Job) -> Drawing | None:
-    """Return the random turns that the game is to begin with, if any."""
+    """Return how many random turns the game of `job` begins with, or None if it has none."""
     if job.self_play:
         return job.drawing
     return None if job.opening or job.conditions.no_book else Drawing(ways=OPENINGS)
@@ -31,23 +32,29 @@ def draw(
     longest: int,
     is_open: Callable[[State], bool] | None = None,
 ) -> list[Move]:
-    """Return the drawing's number of moves, or else enough for its ways, and `longest` at most.
+    """Return random moves from `start`, which depend only on `seed`.
 
-    `moves_in` gives none once the game is over. Whoever is to move cannot end it at once. Where
-    `moves_in` gives only some of the legal moves, `is_open` must say that of a state.
+    The line has `drawing.plies` moves if that is set. Otherwise it grows until there are
+    `drawing.ways` possible lines, up to `longest` moves. A line is rejected if the game is over
+    after it, or if the side to move could end the game at once. After `TRIES` rejections a shorter
+    line is tried, and the last resort is no moves at all.
+
+    `moves_in` returns the moves of a state, and none if the game is over. `after` returns the state
+    after a move. If `moves_in` returns only some of the legal moves, pass `is_open`, which returns
+    whether no legal move ends the game.
     """
 
     def goes_on_after_each_move(state: State) -> bool:
         return all(moves_in(after(state, move)) for move in moves_in(state))
 
     is_open = is_open or goes_on_after_each_move
-    lot = random.Random(seed)
+    rng = random.Random(seed)
     enough = drawing.ways or math.inf
-    for most in range(drawing.plies or longest, 0, -1):
+    for max_plies in range(drawing.plies or longest, 0, -1):
         for _ in range(TRIES):
             state, line, ways = start, list[Move](), 1
-            while (moves := moves_in(state)) and ways < enough and len(line) < most:
-                line.append(lot.choice(moves))
+            while (moves := moves_in(state)) and ways < enough and len(line) < max_plies:
+                line.append(rng.choice(moves))
                 state, ways = after(state, line[-1]), ways * len(moves)
             if moves and is_open(state):
                 return line

@@ -1,4 +1,4 @@
-"""A game's record in the form of PGN: tags, moves with comments, and the result."""
+"""Writes a game's record in the style of PGN: tags, moves with comments, and the result."""
 
 from collections.abc import Iterable, Mapping
 
@@ -9,7 +9,7 @@ from registry.games.outcomes import PGN_RESULT, Termination
 from runner.job import Job, Limit, Outcome
 
 TIME_FACTOR = "TimeFactor"
-"""A job with this tag has its nominal time control among its tags too."""
+"""The tag of a job whose time limits were scaled. Its tags already have the unscaled limits."""
 _UNSAFE = frozenset("{}[]%")
 _TERMINATION_TAG = {
     Termination.ACTION_LIMIT: "adjudication",
@@ -26,14 +26,17 @@ _TERMINATION_TAG = {
 
 
 def write(job: Job, own_tags: Mapping[str, str], words: Iterable[str], outcome: Outcome) -> str:
+    """Return a whole record. `own_tags` are the game's extra tags, and `words` are its moves."""
     return scoresheet.write(header(job, own_tags, outcome), [*words, *ending(outcome).split()])
 
 
 def ending(outcome: Outcome) -> str:
+    """Return the end of the move text, such as `{White mates.} 1-0`."""
     return f"{as_comment(outcome.reason)} {PGN_RESULT[outcome.result]}"
 
 
 def header(job: Job, own_tags: Mapping[str, str], outcome: Outcome) -> str:
+    """Return the tag section, with the game's `own_tags` after the standard ones."""
     tags = {
         **{name: job.tags.get(name, "?") for name in ("Event", "Site", "Date", "Round")},
         "White": job.white.name,
@@ -48,6 +51,7 @@ def header(job: Job, own_tags: Mapping[str, str], outcome: Outcome) -> str:
 
 
 def time_tags(job: Job) -> dict[str, str]:
+    """Return the `TimeControl` tag, or a tag for each side if their time limits differ."""
     white, black = _time_control(job.white.limit), _time_control(job.black.limit)
     if white == black:
         return {"TimeControl": white}
@@ -55,6 +59,7 @@ def time_tags(job: Job) -> dict[str, str]:
 
 
 def as_comment(text: str) -> str:
+    """Return `text` in braces, with `?` for each character that could break a PGN comment."""
     if not text.isprintable() or not _UNSAFE.isdisjoint(text):
         text = "".join(c if c.isprintable() and c not in _UNSAFE else "?" for c in text)
     return f"{{{text}}}"

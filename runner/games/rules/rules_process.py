@@ -1,4 +1,4 @@
-"""Rules that run in a process of their own, and answer one JSON request a line."""
+"""The client for rules that run in a child process and answer one JSON request per line."""
 
 import json
 from typing import Any
@@ -10,7 +10,11 @@ MAX_ANSWER = 16 * 1024**2
 
 
 class RulesProcess:
-    """`title` begins a sentence about it, and `deadline` is the seconds that a call may take."""
+    """The connection to a rules process.
+
+    `title`, such as "The 5D rules module", begins its error messages. `deadline` is the number of
+    seconds that a call may take by default.
+    """
 
     def __init__(self, channel: Channel, title: str, deadline: float) -> None:
         self.channel, self.title, self.deadline = channel, title, deadline
@@ -18,11 +22,15 @@ class RulesProcess:
     def call(
         self, name: str, /, *, deadline: float | None = None, **arguments: object
     ) -> dict[str, Any]:
-        """Raises RefereeError if the process fails, crashes or hangs."""
+        """Call the method `name` in the process, and return its answer.
+
+        Raise RefereeError if the process reports a failure, crashes or hangs.
+        """
         self.channel.process.write(json.dumps([name, arguments]).encode() + b"\n")
         return self.answer(name, deadline or self.deadline)
 
     def answer(self, call: str, seconds: float) -> dict[str, Any]:
+        """Wait up to `seconds` for the next answer. `call` names the request in a RefereeError."""
         try:
             if line := next(self.channel.lines(self.channel.poller.now() + seconds), None):
                 answer = dict(json.loads(line))

@@ -1,4 +1,4 @@
-"""Ending a chess game by the Syzygy tables in a worker's folders."""
+"""Adjudicates a chess game by the Syzygy tablebases in a worker's folders."""
 
 import os
 import struct
@@ -32,9 +32,15 @@ def _tables(folders: str) -> chess.syzygy.Tablebase:
 
 @cache
 def most_pieces(folders: str) -> int:
-    """Up to which the folders have every table. Raises MissingError if they have no such set."""
+    """Return the largest number of pieces up to which `folders` have every table.
+
+    `folders` is a list in the style of PATH. Raise MissingError if a folder cannot be read, or if
+    even the tables for three pieces are incomplete.
+    """
     _tables(folders)
-    known = {file.stem for one in folders.split(os.pathsep) for file in Path(one).glob("*.rtbw")}
+    known = {
+        file.stem for folder in folders.split(os.pathsep) for file in Path(folder).glob("*.rtbw")
+    }
     for pieces in range(3, MAX_PIECES + 1):
         if lacking := [n for n in chess.syzygy.tablenames(piece_count=pieces) if n not in known]:
             if pieces == 3:
@@ -44,7 +50,10 @@ def most_pieces(folders: str) -> int:
 
 
 def require(folders: str, pieces: int) -> None:
-    """Raises MissingError. With fewer tables, a worker would play other games than the rest."""
+    """Raise MissingError unless `folders` have every table for up to `pieces` pieces.
+
+    A worker with fewer tables would adjudicate games differently from the other workers.
+    """
     if not folders:
         raise MissingError(
             "it has no Syzygy tables", Remedy("name their folder", "field", name="syzygy")
@@ -54,7 +63,11 @@ def require(folders: str, pieces: int) -> None:
 
 
 class TablebaseWatch:
-    """It looks after captures and pawn moves, where the tables allow for the fifty-move rule."""
+    """Tablebase adjudication, for positions with at most `pieces` pieces.
+
+    The tables are probed only right after a capture or a pawn move, because their values assume
+    that the fifty-move counter is zero.
+    """
 
     def __init__(self, folders: str, pieces: int) -> None:
         require(folders, pieces)
@@ -71,6 +84,7 @@ class TablebaseWatch:
             value = _tables(self.folders).probe_wdl(board)
         except (OSError, LookupError, ValueError, struct.error) as error:
             raise MissingError(f"a Syzygy table in {self.folders} is damaged: {error}") from None
+        # The values 1 and -1 mean a win and a loss that the fifty-move rule turns into a draw.
         if abs(value) < 2:
             return Outcome(DRAW, Termination.TABLEBASE, "Draw by the tablebases.")
         winner = WHITE if (value > 0) == board.turn else BLACK
