@@ -1,7 +1,10 @@
 """Runs one Python agent for the arena, as a script under the agent's own interpreter.
 
-So it imports nothing of the arena, and runs on Python 3.9. Each request is a line such as
-`step {"moves": ["3"]}`, and its answer is `done 4`, or `raised ValueError: ...` as the last words.
+That interpreter may be old and may lack the arena, so this file imports nothing from the arena and
+must run on Python 3.9.
+
+Each request is a line such as `step {"moves": ["3"]}`, and its answer is a line such as `done 4`.
+After an exception, the answer is `raised ValueError: ...`, and the process exits.
 A line `report {...}` before an answer says which modules and options the agent has used so far.
 In self-play, a line `data ...` before a move has the JSON of what the agent returned with it.
 """
@@ -46,17 +49,22 @@ FOREIGN_FOLDER = re.compile(
 
 @dataclass
 class Limit:
+    """The search limit that an agent sees as `setup.limit`."""
+
     nodes: int | None
     depth: int | None
     movetime: int | None
-    """In milliseconds."""
+    """The time for each move, in milliseconds."""
     tc: str | None
     time_left: float | None = None
-    """The seconds on its clock, set before each step."""
+    """The seconds on the agent's clock. The host sets this before each step."""
 
 
 class Options(dict[str, str]):
-    """An agent's options. Reading one takes its name out of `unread`, and listing them, all."""
+    """An agent's options, as a dictionary that tracks which of them the agent has read.
+
+    Reading an option removes its name from `unread`. Iterating over the options removes all names.
+    """
 
     def __init__(self, values: dict[str, str], unread: set[str]) -> None:
         super().__init__(values)
@@ -100,7 +108,7 @@ class Options(dict[str, str]):
 
 @dataclass
 class Setup:
-    """What an agent's function is given."""
+    """The argument of an agent's function, which returns a bot: an object with `step(state)`."""
 
     game: Any
     files: dict[str, Path]
@@ -108,20 +116,24 @@ class Setup:
     seed: int
     limit: Limit
     training: bool
-    """The game is self-play for training data, so the agent may explore."""
+    """Whether the game is self-play for training data, in which the agent may explore."""
     mover: int = 0
     asked_for_player: bool = False
 
     @property
     def player(self) -> int:
-        """A function that reads this is called once for each of the two players."""
+        """The number of the player, 0 or 1, that the bot plays.
+
+        An agent's function that reads this is called once for each player. Otherwise one bot serves
+        both players.
+        """
         self.asked_for_player = True
         return self.mover
 
 
 @dataclass
 class GivenModules:
-    """Imports the code that the agent was registered with, whatever else has its name."""
+    """An import finder that prefers the agent's registered code to other modules of that name."""
 
     paths: dict[str, Path]
 
@@ -133,13 +145,17 @@ class GivenModules:
             usual = PathFinder.find_spec(name)
             if name in sys.builtin_module_names or (usual and usual.origin):
                 return None
-            # Python's own list of its locations would be computed again from `sys.path`.
+            # Use a plain list, because Python would recompute a namespace package's locations from
+            # `sys.path`.
             spec.submodule_search_locations = [str(path)]
         return spec
 
 
 class OwnModules:
-    """Lists the files that are loaded as modules from the agent's folders, by whatever means."""
+    """Records in `loaded` each module file that is loaded from one of the agent's `folders`.
+
+    It patches the loader classes, so it also sees modules that are loaded without `import`.
+    """
 
     def __init__(self, folders: list[Path]) -> None:
         self.folders = folders
@@ -149,6 +165,7 @@ class OwnModules:
         self._watch(ExtensionFileLoader, "create_module")
 
     def _watch(self, kind: type, method: str) -> None:
+        """Patch `method` of the loader class `kind`, so that it records the agent's own files."""
         original = getattr(kind, method)
 
         def watched(loader: Any, wanted: Any) -> Any:
@@ -157,24 +174,32 @@ class OwnModules:
                 return original(loader, wanted)
             self.loaded.append(path)
             if kind is SourceFileLoader:
-                # Python trusts a compiled file whose source has the same size and second.
+                # Compile the source and ignore any .pyc file. Python would trust a stale one if the
+                # source has the same size and was modified in the same second.
                 return loader.source_to_code(loader.get_data(path), path)
             return original(loader, wanted)
 
         setattr(kind, method, watched)
 
     def _is_own(self, path: Path) -> bool:
-        """A folder may also hold an interpreter, its libraries, and modules that those generate."""
+        """Return whether `path` is the agent's own code.
+
+        The agent's folders may also hold an interpreter, its libraries, and modules that those
+        libraries generate. These do not count.
+        """
         if path.is_relative_to(Path(os.__file__).parent):
             return False
-        below = (path.relative_to(one) for one in self.folders if path.is_relative_to(one))
+        below = (path.relative_to(folder) for folder in self.folders if path.is_relative_to(folder))
         return any(not any(map(FOREIGN_FOLDER.fullmatch, inner.parent.parts)) for inner in below)
 
 
 class OpenSpielGame:
+    """The current state of an OpenSpiel game. `ChessGame` has the same methods."""
+
     def __init__(self, name: str, code_path: str) -> None:
         if code_path:
-            # The game's file registers it. It is no module of the agent's, so it is not imported.
+            # Running the game's file registers the game with OpenSpiel. The file is not imported,
+            # because it would then be recorded as one of the agent's modules.
             module = sys.modules[GAME_MODULE] = ModuleType(GAME_MODULE)
             module.__file__ = code_path
             exec(compile(Path(code_path).read_bytes(), code_path, "exec"), vars(module))  # noqa: S102
@@ -190,6 +215,7 @@ class OpenSpielGame:
         return self.state.clone()
 
     def play(self, move: str, listeners: list[Any]) -> None:
+        """Play `move`, after announcing it to each of `listeners` that has `inform_action`."""
         for bot in listeners:
             if hasattr(bot, "inform_action"):
                 bot.inform_action(self.copy(), self.player(), int(move))
@@ -200,6 +226,8 @@ class OpenSpielGame:
 
 
 class ChessGame:
+    """The current state of a chess game, as a board of python-chess."""
+
     def __init__(self, variant: str) -> None:
         self.game, self.is_960 = variant or "chess", variant == "Chess960"
         self.chess = importlib.import_module("chess")
@@ -225,12 +253,13 @@ class ChessGame:
 
 
 class Host:
-    """`load`, `new_game` and `step` are the requests."""
+    """The loaded agent and its game. `load`, `new_game` and `step` handle the arena's requests."""
 
     data = ""
-    """The JSON of what the agent has returned beside its latest move, until it is sent."""
+    """The JSON of the data that the agent returned with its latest move, until it is sent."""
 
     def load(self, request: dict[str, Any]) -> None:
+        """Import the agent's code, load the game, and create the bots."""
         self.request, self.limit = request, Limit(**request["limit"])
         self.files = {name: Path(path) for name, path in request["files"].items()}
         code = [*map(Path, request["imports"]), *filter(_is_importable, self.files.values())]
@@ -247,35 +276,44 @@ class Host:
             if name.startswith(OPEN_SPIEL)
             else ChessGame(request["variant"])
         )
-        self.function = _function(request["module"], str(file), request["function"])
-        self._make()
+        self.function = _load_function(request["module"], str(file), request["function"])
+        self._make_bots()
         if self.unread:
-            # Only an agent that has let go of its options is sure never to read them.
+            # Collect garbage, so that `report` can see whether the agent has dropped its options.
+            # Only then is it certain that the agent will never read them.
             gc.collect()
 
     def new_game(self, request: dict[str, Any]) -> None:
+        """Restart the bots. If the request changes any options, create the bots anew first."""
         if request["options"]:
             self.request["options"].update(request["options"])
             self.request["seed"] = request["seed"]
-            self._make()
-        self.begun, self.chose = False, None
-        for bot in self._distinct():
+            self._make_bots()
+        self.begun, self.last_mover = False, None
+        for bot in self._distinct_bots():
             if hasattr(bot, "restart"):
                 bot.restart()
 
     def step(self, request: dict[str, Any]) -> str:
+        """Play the request's new moves, and return the move that the agent chooses, as text.
+
+        If the agent returns something other than a move, the text describes it, and the referee
+        rejects that as illegal.
+        """
         if not self.begun:
             self.game.begin(request["start"])
             self.begun = True
         for move in request["moves"]:
-            self.game.play(move, [bot for bot in self._distinct() if bot is not self.chose])
-            self.chose = None
+            self.game.play(
+                move, [bot for bot in self._distinct_bots() if bot is not self.last_mover]
+            )
+            self.last_mover = None
         self.limit.time_left = request.get("time_left")
         player = self.game.player()
-        self.chose = self.bots[player]
+        self.last_mover = self.bots[player]
         if setup := self.setups[player]():
             setup.mover = player
-        move = self.chose.step(self.game.copy())
+        move = self.last_mover.step(self.game.copy())
         if isinstance(move, tuple) and len(move) == 2:
             move, data = move
             self.data = _as_json(data) if self.request["training"] else ""
@@ -291,7 +329,12 @@ class Host:
             "keeps_options": any(options() is not None for options in self.options),
         }
 
-    def _make(self) -> None:
+    def _make_bots(self) -> None:
+        """Call the agent's function to create a bot for each player, or one bot for both.
+
+        The host keeps only weak references to the setups and the options, so that it can tell
+        whether the agent still holds them.
+        """
         self.bots: list[Any] = []
         self.setups: list[weakref.ref[Setup]] = []
         self.options: list[weakref.ref[Options]] = []
@@ -307,13 +350,13 @@ class Host:
             if not callable(getattr(bot, "step", None)):
                 name = self.request["function"]
                 raise TypeError(f"{name} gave a {type(bot).__name__}, which has no step(state)")
-            serves = 1 if setup.asked_for_player else 2
-            self.bots += [bot] * serves
-            self.setups += [weakref.ref(setup)] * serves
-            if serves == 2:
+            player_count = 1 if setup.asked_for_player else 2
+            self.bots += [bot] * player_count
+            self.setups += [weakref.ref(setup)] * player_count
+            if player_count == 2:
                 return
 
-    def _distinct(self) -> list[Any]:
+    def _distinct_bots(self) -> list[Any]:
         return self.bots[:1] if self.bots[0] is self.bots[1] else self.bots[:2]
 
 
@@ -349,11 +392,12 @@ def _is_importable(path: Path) -> bool:
     return path.suffix in (".py", ".pyc", ".so") or path.is_dir()
 
 
-def _function(module_name: str, file: str, name: str) -> Callable[[Setup], Any]:
+def _load_function(module_name: str, file: str, name: str) -> Callable[[Setup], Any]:
+    """Return the function `name` from the module `module_name`, or from `file` if that is ""."""
     if module_name:
         module = importlib.import_module(module_name)
     else:
-        # Under its own name, so that pickle finds its classes, unless that is taken.
+        # The module gets its file's name unless that is taken, so that pickle finds its classes.
         stem = Path(file).stem
         spec = importlib.util.spec_from_file_location(
             f"agent_{stem}" if stem in sys.modules else stem, file
@@ -367,7 +411,7 @@ def _function(module_name: str, file: str, name: str) -> Callable[[Setup], Any]:
 
 
 def _describe(error: Exception) -> str:
-    """Name the error. If it has passed through a game's own code, also name the line there."""
+    """Return a `raised ...` line for `error`, with its line number in the game's code, if any."""
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__") == GAME_MODULE:
@@ -376,17 +420,19 @@ def _describe(error: Exception) -> str:
 
 
 def main() -> None:
-    # The agent gets an empty stdin and prints to stderr, even from C.
+    # The protocol keeps private copies of stdin and stdout. The agent gets an empty stdin, and all
+    # that it prints goes to stderr, even from C code.
     requests = os.fdopen(os.dup(0), encoding="utf-8")
     answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    # Nothing is to be written beside the agent's code, or beside its stored copy.
+    # No `__pycache__` may appear beside the agent's code or its stored copy.
     sys.dont_write_bytecode = True
     sys.path[:] = [path for path in sys.path if path != str(Path(__file__).resolve().parent)]
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1, all_threads=False)
+    # End any unfinished line that the interpreter has printed while starting.
     print(file=answers)
     host, reported = Host(), None
     for line in requests:

@@ -1,1 +1,1 @@
-"""Makes books of chess openings with an engine. Nothing here knows Django."""
+"""Makes books of chess openings with an engine, without using Django."""

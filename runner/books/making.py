@@ -32,42 +32,50 @@ from runner.job import Job, Limit, Seat
 
 MATE = 100_000
 GENFENS_PER_PART = 64
-REMEMBERED_SEARCHES = 20_000
-# In a line's first plies, both sides play any move that loses no more than these centipawns.
+CACHED_SEARCHES = 20_000
+# In the first `FREE_PLIES` plies of a line, both sides may play any move that loses at most
+# `SOUND_MOVE` centipawns.
 FREE_PLIES, SOUND_MOVE = 3, 35
-# After those, the weaker side's moves may lose this much, or more if the range is far away.
+# After those plies, each move of the weaker side may lose this many centipawns, or more if the
+# range could not be reached otherwise.
 WEAK_MOVE = 80
-# A large book's lines branch at the weaker side's last moves, and so share the searches before.
-BRANCHES, FEWEST_STEMS = (10, 3, 2), 1000
-# The quick search passes a move that is this far short of the score that is due.
+# In a large book, lines branch at the weaker side's last moves, so that they share the searches of
+# the moves before. `BRANCHES` has the number of branches at the last such move, the one before it,
+# and so on. Lines branch only as far as the book still needs `MIN_STEMS` separate stems.
+BRANCHES, MIN_STEMS = (10, 3, 2), 1000
+# A move passes the quick search even if it is this many centipawns short of the score that the line
+# should have reached by then.
 QUICK_SLACK = 15
-# After this many unfit moves in a row, the position probably holds a threat, and is left.
-MOST_MISSES = 8
+# A position is abandoned after this many unsuitable moves in a row, as it probably holds a threat.
+MAX_MISSES = 8
 # The search is given up after this many positions, or this many parts, without a new opening.
 POSITIONS_IN_VAIN, PARTS_IN_VAIN = 1000, 200
 
 
 class _Searched(NamedTuple):
+    """The result of one search."""
+
     score: int
-    """In centipawns, for the side to move."""
+    """The score in centipawns, from the point of view of the side to move."""
     best_move: str
 
 
 def make(job: Job, request: BookRequest, progress: Callable[[int], None]) -> list[str]:
-    """Return the FENs of the book, as scored by the job's White. `progress` is told how many.
+    """Return the FENs of the book that `request` describes, scored by the engine `job.white`.
 
-    Raise EngineError if the engine fails, and InvalidError if too few openings are in the range.
+    `progress` is called with the number of openings found so far. Raise EngineError if the engine
+    fails, and InvalidError if too few openings are in the range.
     """
     book: dict[str, str] = {}
-    in_vain = list[int]()
+    fruitless = list[int]()
     with closing(_parts(job, request)) as parts:
         while len(book) < request.count:
             (found, tried), before = next(parts), len(book)
             for fen in found:
-                # Move counters do not make a position another one.
+                # Two FENs that differ only in their move counters are the same opening.
                 book.setdefault(fen.rsplit(" ", 2)[0], fen)
-            in_vain = [] if len(book) > before else [*in_vain, tried]
-            if sum(in_vain) >= POSITIONS_IN_VAIN or len(in_vain) >= PARTS_IN_VAIN:
+            fruitless = [] if len(book) > before else [*fruitless, tried]
+            if sum(fruitless) >= POSITIONS_IN_VAIN or len(fruitless) >= PARTS_IN_VAIN:
                 raise InvalidError(
                     f"Only {len(book):,} of {request.count:,} openings were found before the "
                     f"search stopped finding new ones that score {request.score_range}. Widen the "
@@ -105,7 +113,7 @@ def _parts(job: Job, request: BookRequest) -> Generator[tuple[list[str], int]]:
 
 
 class _Finder:
-    """One engine process, and the parts that it works on."""
+    """One engine process, which works on one part of the book at a time."""
 
     def __init__(self, job: Job, request: BookRequest, poller: ProcessPoller) -> None:
         self.job, self.request, self.poller = job, request, poller
@@ -114,29 +122,32 @@ class _Finder:
         self._full = replace(job.white, limit=Limit(nodes=nodes, depth=depth))
         self._quick = replace(job.white, limit=quick)
         self._engine: Protocol | None = None
-        self._judge = lru_cache(REMEMBERED_SEARCHES)(self._full_score)
+        self._cached_score = lru_cache(CACHED_SEARCHES)(self._full_score)
         self._searched: dict[int, _Searched] = {}
         """The quick search after each of the weaker side's moves in the current line, by ply."""
 
     def part(self, number: int) -> tuple[list[str], int]:
+        """Return the openings that part `number` finds in the range, and how many it has scored."""
         request, random = self.request, Random(f"{self.request.seed} {number}")
         if request.genfens:
             seed, arguments = random.getrandbits(31), request.genfens_args
             fens = sources.genfens(self.job.white, self.poller, GENFENS_PER_PART, seed, arguments)
         else:
             fens = list(sources.random_plies(chess.Board(), self._widths(), random, self._moves))
-        kept = [f for f in fens if request.min_score <= abs(self._judge(f)) <= request.max_score]
+        kept = [
+            f for f in fens if request.min_score <= abs(self._cached_score(f)) <= request.max_score
+        ]
         return kept, len(fens)
 
     def explained(self, error: EngineError) -> EngineError:
-        """Return the error with the engine's last remarks, which tend to give the cause."""
+        """Return `error` with the engine's last `info string` lines, which often give the cause."""
         return self._engine.quoted(error) if self._engine else error
 
     def _widths(self) -> list[int]:
         """Return the number of moves to follow at each ply."""
         widths = [1] * self.request.line_plies
         for ply, branches in zip(range(len(widths), FREE_PLIES, -2), BRANCHES, strict=False):
-            if self.request.count >= FEWEST_STEMS * prod(widths) * branches:
+            if self.request.count >= MIN_STEMS * prod(widths) * branches:
                 widths[ply - 1] = branches
         return widths
 
@@ -149,8 +160,12 @@ class _Finder:
         ply, plies = board.ply() + 1, self.request.line_plies
         is_weaker = (plies - ply) % 2 == 0
         if ply <= FREE_PLIES or (ply == FREE_PLIES + 1 and not is_weaker):
-            worst = self._sound_loss - self._judge(board.fen())
-            return (move for move, fen in self._tries(board, random) if self._judge(fen) <= worst)
+            worst = self._sound_loss - self._cached_score(board.fen())
+            return (
+                move
+                for move, fen in self._candidates(board, random)
+                if self._cached_score(fen) <= worst
+            )
         if is_weaker:
             return self._weak_moves(board, random)
         best = self._searched[ply - 1].best_move
@@ -163,11 +178,15 @@ class _Finder:
         A search that favours the side to move sees a loss even in the best first move.
         """
         board = chess.Board()
-        after_best = min(self._judge(fen) for _, fen in self._tries(board, Random(0)))
-        return SOUND_MOVE + max(self._judge(board.fen()) + after_best, 0)
+        after_best = min(self._cached_score(fen) for _, fen in self._candidates(board, Random(0)))
+        return SOUND_MOVE + max(self._cached_score(board.fen()) + after_best, 0)
 
     def _weak_moves(self, board: chess.Board, random: Random) -> Iterator[chess.Move]:
-        """Yield the moves after which a quick search finds the line on its way to the range."""
+        """Yield the weaker side's moves that keep the line on course for the score range.
+
+        The score of a quick search must grow in proportion to the ply, up to the range at the last
+        ply, and no single move may lose too much.
+        """
         request, ply = self.request, board.ply() + 1
         if is_first := ply <= FREE_PLIES + 2:
             self._new_game()
@@ -176,18 +195,18 @@ class _Finder:
         low = request.min_score * ply / request.line_plies - QUICK_SLACK
         high = min(request.max_score, before + worst)
         misses = 0
-        for move, fen in self._tries(board, random):
+        for move, fen in self._candidates(board, random):
             self._searched[ply] = self._search(fen, self._quick)
             if low <= self._searched[ply].score <= high:
                 misses = 0
                 yield move
-            elif (misses := misses + 1) == MOST_MISSES:
+            elif (misses := misses + 1) == MAX_MISSES:
                 return
 
-    def _tries(self, board: chess.Board, random: Random) -> Iterator[tuple[chess.Move, str]]:
+    def _candidates(self, board: chess.Board, random: Random) -> Iterator[tuple[chess.Move, str]]:
         """Yield each move that is worth a search, in random order, with the FEN after it."""
         for move in sources.shuffled_moves(board, random):
-            if _is_wild(board, move):
+            if _is_implausible(board, move):
                 continue
             board.push(move)
             fen = board.fen() if any(board.legal_moves) else ""
@@ -227,8 +246,8 @@ class _Finder:
         )
 
 
-def _is_wild(board: chess.Board, move: chess.Move) -> bool:
-    """Return whether a move walks the king, or puts a piece where it can simply be taken."""
+def _is_implausible(board: chess.Board, move: chess.Move) -> bool:
+    """Return whether a quiet `move` moves the king, or puts a piece where it is easily taken."""
     piece, square = board.piece_type_at(move.from_square), move.to_square
     if piece == chess.PAWN or board.is_capture(move) or board.is_castling(move):
         return False

@@ -1,4 +1,4 @@
-"""Where chess openings come from: random moves, or an engine's `genfens` command."""
+"""Generates candidate chess openings, from random moves or with an engine's `genfens` command."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,11 +14,12 @@ from runner.games.process.transcript import printable, shorten
 from runner.job import Seat
 
 GENFENS_PREFIX = "info string genfens "
-# OpenBench gives up on an engine after the same silence.
+# The longest wait for the next opening. OpenBench uses the same timeout.
 GENFENS_SECONDS = 15
 
 
 def shuffled_moves(board: chess.Board, random: Random) -> Iterable[chess.Move]:
+    """Return the legal moves in an order that depends only on the position and on `random`."""
     moves = sorted(board.legal_moves, key=chess.Move.uci)
     random.shuffle(moves)
     return moves
@@ -69,7 +70,7 @@ def genfens(
     try:
         while len(boards) < count:
             lines = channel.lines(poller.now() + GENFENS_SECONDS)
-            if not (line := next((one for one in lines if one.startswith(GENFENS_PREFIX)), "")):
+            if not (line := next((text for text in lines if text.startswith(GENFENS_PREFIX)), "")):
                 raise EngineError(Termination.TIMEOUT, f"gave none for {GENFENS_SECONDS} s")
             boards.append(_legal_board(line.removeprefix(GENFENS_PREFIX), chess960))
     except EngineError as error:
@@ -83,6 +84,7 @@ def genfens(
 
 
 def _legal_board(fen: str, chess960: bool) -> chess.Board:
+    """Return the board of `fen`. Raise EngineError if that is not a valid position."""
     try:
         board = chess.Board(fen, chess960=chess960)
     except ValueError:

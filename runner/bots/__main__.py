@@ -1,6 +1,6 @@
-"""`python -m runner.bots LEVEL [--seed N]` speaks UCI.
+"""`python -m runner.bots LEVEL [--seed N]` runs a sample chess engine that speaks UCI.
 
-Its level decides how far it looks, and only a move time cuts that short.
+The level sets the search depth. The engine ignores every limit except a move time.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from .search import MATE, STYLES, Search
 
 
 def set_up(words: list[str]) -> chess.Board:
+    """Return the board that the `words` after a UCI `position` command describe."""
     start, _, moves = " ".join(words).partition("moves")
     board = chess.Board(start.removeprefix("fen")) if start.startswith("fen") else chess.Board()
     for move in moves.split():
@@ -23,6 +24,7 @@ def set_up(words: list[str]) -> chess.Board:
 
 
 def seconds_allowed(words: list[str]) -> float:
+    """Return the move time among the `words` after `go`, or infinity if there is none."""
     return int(words[words.index("movetime") + 1]) / 1000 if "movetime" in words else math.inf
 
 

@@ -1,4 +1,4 @@
-"""How each sample engine chooses its move."""
+"""The alpha-beta search with which the sample engines choose their moves."""
 
 import math
 import time
@@ -14,9 +14,13 @@ CENTRE = 0x00003C3C3C3C0000
 
 @dataclass(frozen=True)
 class Style:
+    """How one level searches and evaluates."""
+
     depth: int
     capture_plies: int = 0
+    """The plies of quiescence search, which tries only captures, after `depth`."""
     positional: bool = False
+    """Whether the evaluation rewards central pieces and advanced pawns, besides material."""
 
 
 STYLES = {
@@ -32,7 +36,10 @@ class Search:
         self.board, self.style, self.nodes = board, style, 0
 
     def best(self, random: Random, seconds: float = math.inf) -> tuple[chess.Move, int]:
-        """The best of the moves that there is time to try, and one is always tried."""
+        """Return the best move found within `seconds`, and its score.
+
+        At least one move is always searched. `random` breaks ties.
+        """
         deadline = time.monotonic() + seconds
         moves = list(self.board.legal_moves)
         random.shuffle(moves)
@@ -51,7 +58,10 @@ class Search:
         return best, alpha
 
     def _value(self, depth: int, alpha: int, beta: int) -> int:
-        """Alpha-beta. Below depth 0 only captures are tried, and declining them is allowed."""
+        """Return the alpha-beta score for the side to move.
+
+        From depth 0 on, only captures are searched, and the side to move may stand pat.
+        """
         board = self.board
         self.nodes += 1
         if board.is_checkmate():
@@ -70,17 +80,18 @@ class Search:
         return alpha
 
     def _victim(self, move: chess.Move) -> int:
+        """Return the type of the piece that `move` captures, or 0, for ordering the moves."""
         return self.board.piece_type_at(move.to_square) or 0
 
     def _evaluate(self) -> int:
-        return self._worth(self.board.turn) - self._worth(not self.board.turn)
+        return self._side_score(self.board.turn) - self._side_score(not self.board.turn)
 
-    def _worth(self, color: chess.Color) -> int:
+    def _side_score(self, color: chess.Color) -> int:
         board = self.board
-        worth = sum(v * board.pieces_mask(kind, color).bit_count() for kind, v in VALUES.items())
+        score = sum(v * board.pieces_mask(kind, color).bit_count() for kind, v in VALUES.items())
         if self.style.positional:
             own = board.occupied_co[color]
             far_half = 0xFFFFFFFF00000000 if color else 0xFFFFFFFF
-            worth += 12 * (own & CENTRE & ~board.kings).bit_count()
-            worth += 25 * (own & board.pawns & far_half).bit_count()
-        return worth
+            score += 12 * (own & CENTRE & ~board.kings).bit_count()
+            score += 25 * (own & board.pawns & far_half).bit_count()
+        return score
