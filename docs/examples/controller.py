@@ -1,7 +1,8 @@
 """An outside controller: `ARENA_TOKEN=... controller.py URL PLAY_COMMAND...`.
 
-It claims matches until none is left. For each it runs PLAY_COMMAND with the two engines' commands
-as further arguments, and reports the last word printed: white, black, draw or void.
+The script claims matches until none is left. For each match it runs PLAY_COMMAND with the two
+engines' commands as further arguments. The last word that PLAY_COMMAND prints is reported as the
+result: white, black or draw. Any other word voids the match.
 """
 
 import json
@@ -21,11 +22,15 @@ NAME = f"{socket.gethostname()}:{os.getpid()}"
 
 
 class LeaseLostError(Exception):
-    """The match was aborted or given to another."""
+    """The match was aborted, or was given to another controller."""
 
 
 def post(route: str, **body: object) -> Any:
-    """Every call is safe to repeat, so network errors and a busy server are simply retried."""
+    """Send `body` to a route under /api/v1/matches/, and return the decoded answer.
+
+    Every call is safe to repeat, so it is retried after a network error or a server error. Raise
+    LeaseLostError if the server answers 409.
+    """
     headers = {
         "Authorization": f"Token {os.environ['ARENA_TOKEN']}",
         "Content-Type": "application/json",
@@ -48,6 +53,7 @@ def post(route: str, **body: object) -> Any:
 
 
 def play(match: dict[str, Any]) -> str:
+    """Run PLAY_COMMAND for `match` and return its output, renewing the lease meanwhile."""
     command = [*PLAY, match["white_command"], match["black_command"]]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as game:
         try:

@@ -29,7 +29,10 @@ Floats = NDArray[np.float64]
 
 
 def features(history: list[int]) -> NDArray[np.intp]:
-    """Return the network's rows for the position after these moves. The mover's stones are 1."""
+    """Return the indices of the weight rows for the position after the moves in `history`.
+
+    A cell is 0 if it is empty, 1 for a stone of the side to move, and 2 for the opponent's.
+    """
     board, heights = [0] * (ROWS * COLUMNS), [0] * COLUMNS
     for number, column in enumerate(history):
         board[heights[column] * COLUMNS + column] = 1 + (len(history) - number) % 2
@@ -39,7 +42,7 @@ def features(history: list[int]) -> NDArray[np.intp]:
 
 
 def predict(weights: Floats, rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
-    """Return the policy and the value, for one position's rows or for those of many."""
+    """Return the policy and the value, given the `features` of one position or of a batch."""
     sums = weights[rows].sum(axis=-2)
     odds = np.exp(sums[..., :COLUMNS])
     return odds / odds.sum(axis=-1, keepdims=True), np.tanh(sums[..., COLUMNS])
@@ -60,7 +63,7 @@ class Node:
             self.value = -abs(state.returns()[0])
 
     def simulate(self) -> float:
-        """Add one position to the tree below, and return its value for this node's mover."""
+        """Run one simulation from this node, and return its value for this node's side to move."""
         if not self.columns:
             return self.value
         scale = EXPLORATION * math.sqrt(1 + sum(self.visits))
@@ -79,24 +82,27 @@ class Node:
 
 
 class Player:
+    """The agent. `step` returns a column, and the search's policy and value as training data."""
+
     def __init__(self, setup: Any) -> None:
         self.weights = np.load(setup.files["weights.npy"])
         self.simulations, self.explores = setup.limit.nodes or 100, setup.training
-        self.lot = np.random.default_rng(setup.seed)
+        self.rng = np.random.default_rng(setup.seed)
 
     def step(self, state: Any) -> tuple[int, dict[str, Any]]:
         root = Node(state, self.weights)
         if self.explores:
-            noise = self.lot.dirichlet([1] * COLUMNS)
+            noise = self.rng.dirichlet([1] * COLUMNS)
             root.priors = ((1 - NOISE) * np.array(root.priors) + NOISE * noise).tolist()
         value = sum(root.simulate() for _ in range(self.simulations)) / self.simulations
         policy = np.array(root.visits) / self.simulations
         if self.explores and len(state.history()) < VARIED_PLIES:
-            column = self.lot.choice(COLUMNS, p=policy)
+            column = self.rng.choice(COLUMNS, p=policy)
         else:
             column = max(root.columns, key=lambda c: (root.visits[c], root.totals[c]))
         return column, {"policy": policy, "value": value}
 
 
 def load(setup: Any) -> Player:
+    """Return the agent. The arena calls this function when it starts `four_agent.py:load`."""
     return Player(setup)

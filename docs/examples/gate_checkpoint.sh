@@ -1,5 +1,5 @@
 #!/bin/sh
-# Upload a checkpoint and gate it against the champion, over HTTP alone. Exits 0 if it is crowned.
+# Upload a checkpoint and gate it against the champion, over HTTP alone. Exits 0 if it is promoted.
 # Usage: ARENA_URL=... ARENA_TOKEN=... gate_checkpoint.sh PARENT_ID NEW_ID WEIGHTS_FILE [GAMES]
 # The parent's command or options refer to its weights as {artifact:net.bin}. Needs curl and jq.
 set -eu

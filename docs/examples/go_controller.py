@@ -16,7 +16,7 @@ OTHER = {"B": "W", "W": "B"}
 
 
 class GtpError(Exception):
-    pass
+    """An engine has refused a command or has exited."""
 
 
 class Gtp:
@@ -28,6 +28,7 @@ class Gtp:
             self.ask(setting)
 
     def ask(self, command: str) -> str:
+        """Send `command` and return the response. Raise GtpError unless the engine accepts it."""
         assert self.process.stdin
         assert self.process.stdout
         try:
@@ -43,7 +44,7 @@ class Gtp:
 
 
 def play(players: dict[str, Gtp], referee: Gtp, moves: list[tuple[str, str]]) -> str:
-    """The result as SGF writes it, such as `B+3.5`."""
+    """Play one game, appending to `moves`, and return the result in SGF form, such as `B+3.5`."""
     stone = "B"
     while len(moves) < MAX_MOVES and [point for _, point in moves[-2:]] != ["PASS", "PASS"]:
         try:
@@ -63,6 +64,8 @@ def play(players: dict[str, Gtp], referee: Gtp, moves: list[tuple[str, str]]) ->
 
 
 def sgf(moves: list[tuple[str, str]], score: str) -> str:
+    """Return the game's record in the Smart Game Format."""
+
     def place(point: str) -> str:
         if point == "PASS":
             return ""

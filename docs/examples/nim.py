@@ -1,4 +1,4 @@
-"""A game of one's own: take one to three stones from a pile. Whoever takes the last one wins.
+"""An example of a user's own game: take one to three stones, and win by taking the last stone.
 
 arena pool create nim --game "openspiel:my_nim(stones=30)" --game-code nim.py
 """
@@ -29,7 +29,7 @@ KIND = pyspiel.GameType(
 class Game(pyspiel.Game):  # type: ignore[misc]
     def __init__(self, parameters: dict[str, Any]) -> None:
         self.stones = parameters.get("stones", 21)
-        about = pyspiel.GameInfo(
+        info = pyspiel.GameInfo(
             num_distinct_actions=MOST_TAKEN,
             max_chance_outcomes=0,
             num_players=2,
@@ -38,7 +38,7 @@ class Game(pyspiel.Game):  # type: ignore[misc]
             utility_sum=0.0,
             max_game_length=self.stones,
         )
-        super().__init__(KIND, about, parameters)
+        super().__init__(KIND, info, parameters)
 
     def new_initial_state(self) -> "State":
         return State(self)

@@ -2,7 +2,7 @@
 
     python docs/examples/train_four.py
 
-It needs the extra `openspiel`. If it is killed, start it again and it goes on. `arena serve` then
+It needs the extra `openspiel`. If the script is killed, run it again to resume. `arena serve`
 shows the learning curve. Set ARENA_HOME to an empty directory to start afresh.
 """
 
@@ -23,7 +23,7 @@ RATES = np.array([0.008] * COLUMNS + [0.0016])  # for the policy's logits, and f
 
 
 def train(weights: Floats, games: Iterable[dict[str, Any]]) -> None:
-    """Fit the policy to the search's visits, and the value to its value and the game's result."""
+    """Fit the policy to the visit counts, and the value to the mean of search value and result."""
     rows, targets = [], []
     for game in games:
         moves = game["opening"] + game["actions"]
@@ -32,10 +32,10 @@ def train(weights: Floats, games: Iterable[dict[str, Any]]) -> None:
             # The mirror image of a position is a second example.
             rows += [features(moves[:ply]), features([COLUMNS - 1 - c for c in moves[:ply]])]
             targets += [[*search["policy"], value], [*search["policy"][::-1], value]]
-    inputs, wanted, lot = np.array(rows), np.array(targets), np.random.default_rng()
+    inputs, labels, rng = np.array(rows), np.array(targets), np.random.default_rng()
     for _ in range(EPOCHS):
-        for batch in np.array_split(lot.permutation(len(rows)), len(rows) // BATCH):
-            errors = wanted[batch] - np.column_stack(predict(weights, inputs[batch]))
+        for batch in np.array_split(rng.permutation(len(rows)), len(rows) // BATCH):
+            errors = labels[batch] - np.column_stack(predict(weights, inputs[batch]))
             np.add.at(weights, inputs[batch], RATES * errors[:, None])
 
 
