@@ -160,7 +160,8 @@ class Cluster:
         os.close(self._lifeline_writer)
         Conf.WORKERS = self.config.jobs
         post_save.connect(self._notify_run_ended, Run)
-        #         # command of a run has imported the rules of that run's game already. -->
+        # The rules are imported before the fork, so that each worker process need not import them.
+        # A foreground command has already imported the rules of its run's game.
         if not self.config.run:
             for game in GAMES:
                 rules.of(game)
@@ -264,8 +265,7 @@ class MatchBroker(Broker):  # type: ignore[misc]
     housekeeping: Housekeeping
 
     def dequeue(self) -> list[tuple[None, str]] | None:
-        """Return one signed `play_matches` task if work is waiting. Otherwise pause and return
-        None.
+        """Return one signed `play_matches` task if work is waiting, or else pause and return None.
 
         django-q2's pusher calls this in a loop. No task is made while an earlier one waits in the
         mailbox. A worker with database access also does its housekeeping here.

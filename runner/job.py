@@ -148,9 +148,7 @@ class Seat:
     Such an engine is given time to save, and its process is never reused for another game.
     """
     seeded: bool = False
-    """Whether `seed` was filled into the command or options, so no other game can reuse the
-    process.
-    """
+    """Whether `seed` was filled into the command or options, which rules out reuse."""
     capped: bool = False
     """Whether the engine has a limit on the number of games that it plays at once."""
     white_pov: bool = False

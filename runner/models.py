@@ -27,8 +27,9 @@ def pin_host(user: str, host: str) -> str:
 
 class WorkerQuerySet(NumberedQuerySet["Worker"]):
     def live(self) -> Self:
-        """Return the workers that have not stopped, and were seen recently or hold a controller's
-        lease.
+        """Return the workers that have not stopped, and were seen recently.
+
+        An outside controller also counts as live for as long as it holds a lease.
         """
         return self.filter(_SEEN_RECENTLY, stopped=False)
 

@@ -30,8 +30,7 @@ class SilenceTracker:
         self._looked = time.monotonic()
 
     def look(self) -> None:
-        """Mark the workers that have stayed silent for `WATCH_SECONDS` as stopped, and announce
-        them.
+        """Mark the workers that stay silent for `WATCH_SECONDS` as stopped, and announce them.
 
         Call this regularly. After a longer gap between calls, as in an outage, the timing restarts.
         """

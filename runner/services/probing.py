@@ -151,7 +151,9 @@ def questions(claimant: Claimant, host: str) -> list[Question]:
         players = players_of(run)
         engines = [engine for engine in players if engine.pk not in claimant.avoid][:MAX_ASKED]
         if (engines or not players) and (not claimant.pools or run.pool.name in claimant.pools):
-            seats = [jobs.seat(one, pins=list(one.pins.all()), host=host) for one in engines]
+            seats = [
+                jobs.seat(engine, pins=list(engine.pins.all()), host=host) for engine in engines
+            ]
             found.append(Question(run.pk, seats, run.played_under.start_deadline))
     return found
 

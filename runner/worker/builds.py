@@ -51,9 +51,7 @@ class BuildError(ConflictError):
         self.reason, self.log = reason, log
 
     def as_missing(self) -> MissingError:
-        """Return this error as a MissingError with the build log, so the worker declines the
-        engine.
-        """
+        """Return this error as a MissingError with the build log, for declining the engine."""
         unbuilt = MissingError(self.reason)
         unbuilt.build_log = tuple(self.log or [self.reason])
         return unbuilt

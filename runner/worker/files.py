@@ -115,14 +115,14 @@ def after_agents(
         seat = job.seat(side)
         if new := _unpinned(seat, report):
             with lacking_for(side):
-                stands = _pin(FilesFinding(seat.engine, file_checks.hashed(new)), source)
+                host_pins = _pin(FilesFinding(seat.engine, file_checks.hashed(new)), source)
             try:
                 if job.checks_files:
-                    ours = {name: file for name, file in stands.items() if name in new}
+                    ours = {name: file for name, file in host_pins.items() if name in new}
                     file_checks.require_pinned(seat.engine, seat, ours)
             except ConflictError as error:
                 return Played(Outcome(VOID, Termination.ARTIFACT_CHANGED, str(error), side))
-    if unread := {side: list(one.unread) for side, one in reports.items() if one.unread}:
+    if unread := {side: list(report.unread) for side, report in reports.items() if report.unread}:
         return replace(played, diagnostics={**played.diagnostics, "unread_options": unread})
     return played
 

@@ -278,10 +278,10 @@ class WorkerLoop:
         return None if self._stop() is Stop.SOON else Failed(cause)
 
     def _take_slots(self, job: Job) -> bool:
-        """Take the slots for `job`, and run its bench if that is due. Return False if they are
-        busy.
+        """Take the slots for `job`, and run its bench if that is due.
 
-        Raise MissingError if the worker has too few cores for the job, or cannot run the bench.
+        Return False if the slots are busy. Raise MissingError if the worker has too few cores for
+        the job, or cannot run the bench.
         """
         machine = self.machine
         machine.require_cores(job)

@@ -78,8 +78,7 @@ def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
 def ask_game(
     seats: Iterable[Seat], install: Callable[[Seat], Seat], poller: ProcessPoller, seconds: float
 ) -> list[Answer]:
-    """Probe `seats` in order until one reveals its game, and return an `Answer` for each one
-    probed.
+    """Probe `seats` in order until one reveals its game, and return each probed seat's answer.
 
     `install` makes a seat ready to start on this host. Failures are returned as answers.
     """
@@ -252,8 +251,7 @@ def _overruns_limit(engine: Protocol) -> str | None:
 
 
 def _stops_short(engine: Protocol) -> str | None:
-    """Return a phrase that says how the engine stops far below a node limit, or None if it does
-    not.
+    """Return a phrase that says how the engine stops far below a node limit, or else None.
 
     Some engines treat a limit that they do not know as no time at all. An engine that also searches
     few nodes under a time limit is merely simple, and passes.

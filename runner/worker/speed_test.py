@@ -66,9 +66,7 @@ class SpeedTester:
         return Stop.NOW if self._over.is_set() or self.stopping() else Stop.NO
 
     def _renew(self) -> None:
-        """Renew the lease during builds and long benches, and notice if the run is stopped or
-        aborted.
-        """
+        """Renew the lease during builds and long benches, and notice a stopped or aborted run."""
         while not self._over.wait(RENEW_SECONDS):
             with suppress(SourceDownError):
                 if not self.source.report_speed(self.job, None):
