@@ -27,6 +27,11 @@ commands work too, such as `migrate` and `changepassword`.
 STOCK_FLAGS = ("--help", "--settings", "--pythonpath")
 # A group of flags with a title that begins like this gets a section of its own.
 GROUPS = {"playing conditions": "Conditions", "the rating list": "Choosing a list"}
+GROUP_NOTES = {
+    "Common flags": "Each command says which of these it takes.",
+    "Conditions": "They default to the pool's. Without any search limit, a move takes 1000 ms.",
+    "Choosing a list": "These select the rating list that was played under the same conditions.",
+}
 # A flag that at least this many commands have is explained once, under "Common flags".
 COMMON_FROM = 5
 # A command that shares this many other flags with an earlier command refers to that one.
@@ -161,7 +166,7 @@ def page() -> str:
 
     paragraphs = [INTRODUCTION.strip(), ", ".join(map(link, [*groups, *by_purpose]))]
     for heading, arguments in groups.items():
-        paragraphs += [f"## {heading}", listing(arguments)]
+        paragraphs += [f"## {heading}", GROUP_NOTES[heading], listing(arguments)]
     explained: dict[str, list[Argument]] = {}
     for purpose, commands in by_purpose.items():
         paragraphs.append(f"## {purpose}")

@@ -91,7 +91,13 @@ class Interruption:
 
 def add_jobs(parser: argparse.ArgumentParser, default: int | None = 1) -> None:
     """Add `--jobs` with this `default`, and the other flags that configure this host's workers."""
-    parser.add_argument("--jobs", type=int, default=default, metavar="N", help="games at a time")
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        default=default,
+        metavar="N",
+        help="games at a time (1, or for `serve` up to 2)",
+    )
     parser.add_argument("--pin-cpus", action="store_true", help="give each job its own core")
     parser.add_argument(
         "--oversubscribe", action="store_true", help="let timed games have more threads than cores"

@@ -78,7 +78,7 @@ def database_failure(request: HttpRequest, error: Exception) -> HttpResponse | N
         message = "The database is busy or down. Try again shortly."
         return refusal(request, 503, "database_busy", message)
     log.error("%s %s failed.", request.method, request.path, exc_info=error)
-    message = "The database cannot be used until somebody mends it. The site's log says why."
+    message = "The database cannot be used until somebody repairs it. The site's log says why."
     return refusal(request, 500, "database_failed", message)
 
 

@@ -54,7 +54,7 @@ class ExperimentRequest(RunRequest):
     """The description that the command's help and the site's form show."""
     STAGE_FIELDS: ClassVar[tuple[str, ...]] = ()
     """The names of the fields that may differ between stages. If empty, the run has one stage."""
-    THEN: ClassVar[str] = "a stage that follows a pass, by a preset or the flags that differ"
+    THEN: ClassVar[str] = "after a pass, play another stage with this preset or these changed flags"
     """The help text of `--then`, the flag that adds a stage."""
     TAKES_USUAL_PRESET: ClassVar[bool] = False
     """Whether a request that names no preset gets the default preset of its engine's source."""

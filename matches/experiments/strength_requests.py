@@ -94,7 +94,9 @@ class StrengthRequest(ExperimentRequest):
     allow_forfeits: bool = declare(
         False, bool, "", "let the verdict stand however many games are forfeited", advanced=True
     )
-    manual: bool = declare(False, bool, "", "leave the games to API controllers", advanced=True)
+    manual: bool = declare(
+        False, bool, "", "leave the games to `report` or outside controllers", advanced=True
+    )
 
     def experiment(self, engines: Sequence[str]) -> StrengthTest:
         require_within_limit(self.games or 0)
@@ -144,7 +146,9 @@ class GateRequest(StrengthRequest):
     games: int | None = declare(
         None, int, "N", "how many; default: 400, or for an SPRT at most 100000", kw_only=True
     )
-    stop_early: bool = declare(False, bool, "", "end once the fixed rule's verdict is certain")
+    stop_early: bool = declare(
+        False, bool, "", "without --sprt, stop once the remaining games cannot change the verdict"
+    )
     threshold: float | None = declare(
         None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True
     )

@@ -46,9 +46,16 @@ class TuneRequest(ExperimentRequest):
     parameters: str = declare("", str, "TEXT", "the text of the parameters' file")
     register: str = declare("", str, "NEW", "the ID for a version with the tuned values")
     method: str = declare(
-        "model", str, "", "model needs no step sizes", choices=tuple(METHODS), advanced=True
+        "model",
+        str,
+        "",
+        "model fits curves and needs no step sizes; spsa is the classic method",
+        choices=tuple(METHODS),
+        advanced=True,
     )
-    manual: bool = declare(False, bool, "", "leave the games to API controllers", advanced=True)
+    manual: bool = declare(
+        False, bool, "", "leave the games to `report` or outside controllers", advanced=True
+    )
 
     @classmethod
     def stage_request(cls) -> type[ExperimentRequest]:

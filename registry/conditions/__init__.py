@@ -41,7 +41,9 @@ class Conditions:
     nodes: int | None = _field(None, int, "N", "nodes for each move", high=10**12)
     depth: int | None = _field(None, int, "N", "search depth for each move", high=10**6)
     timeout: int = _field(2000, int, "MS", "how long an engine has to answer `stop` or `quit`")
-    max_actions: int = _field(500, int, "N", "a draw after this many turns", high=100_000)
+    max_actions: int = _field(
+        500, int, "N", "a draw after this many plies, not counting the opening", high=100_000
+    )
     event: str = _field("Autoplay", str, "NAME", "the PGN Event tag")
     book: int | None = _field(None, int, "ID", "a stored opening book", high=2**31 - 1)
     no_book: bool = _field(False, bool, "", "play from the start position")
@@ -49,23 +51,25 @@ class Conditions:
     variant: str | None = _field(
         None, str, "", "a variant of chess", choices=(variants.STANDARD, *variants.BY_NAME)
     )
-    reuse_engines: bool = _field(True, bool, "", "keep healthy engines running between games")
+    reuse_engines: bool = _field(True, bool, "", "keep healthy engines running between games (on)")
     on_failure: str = _field(
         "forfeit", str, "", "what a crash or timeout in play costs", choices=("forfeit", "void")
     )
-    time_margin: int = _field(0, int, "MS", "how far a clock may run past zero", low=0)
+    time_margin: int = _field(0, int, "MS", "how far a clock may run past zero (0)", low=0)
     draw_score: int | None = _field(None, int, "CP", "adjudicate a draw within this score", low=0)
     draw_moves: int = _field(1, int, "N", "moves in a row each side must report the draw score")
-    draw_after: int = _field(0, int, "N", "full moves before a draw is adjudicated", low=0)
+    draw_after: int = _field(0, int, "N", "full moves before a draw is adjudicated (0)", low=0)
     resign_score: int | None = _field(None, int, "CP", "resign when this far behind", low=0)
     resign_moves: int = _field(1, int, "N", "moves in a row at the resign score")
     resign_twosided: bool = _field(False, bool, "", "resign only when both engines agree")
     syzygy_pieces: int | None = _field(
         None, int, "N", "adjudicate by tablebases at this many pieces; 0 for never", low=0, high=7
     )
-    start_deadline: float = _field(60, float, "SECONDS", "time to start and shake hands")
+    start_deadline: float = _field(60, float, "SECONDS", "time to start and finish the handshake")
     move_deadline: float = _field(60, float, "SECONDS", "time for a move at fixed nodes or depth")
-    quit_deadline: float = _field(30, float, "SECONDS", "time for a learning engine to save")
+    quit_deadline: float = _field(
+        30, float, "SECONDS", "time for a training or stateful engine to save"
+    )
     game_deadline: float = _field(3600, float, "SECONDS", "time for a controller's whole game")
     module_dir: str = _field("build", str, "DIR", "where the 5D rules module is", trusted=True)
     rules_python: str = _field("", str, "PATH", "the Python that loads that module", trusted=True)
@@ -73,14 +77,14 @@ class Conditions:
         None,
         str,
         "CMD",
-        "prints a worker's speed; it may begin with an engine's ID or NAME@REF",
+        "measures a worker's speed, to scale time limits; it may begin with an ID or NAME@REF",
         trusted=True,
     )
     reference_nps: int | None = _field(
         None,
         int,
         "N",
-        "the bench's speed at which timed limits hold as they are; 0 for no scaling",
+        "the bench speed at which time limits are not scaled; 0 turns scaling off",
         low=0,
         high=10**12,
         trusted=True,

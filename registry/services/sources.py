@@ -66,7 +66,11 @@ class SourceSpec:
     options: Sequence[Option] = declare_options("an option of its engines")
     pool: str | None = declare(None, str, "NAME", "where its engines play", names="pool")
     main_branch: str = declare(
-        "", str, "REF", "a test's usual base; by default the main branch", advanced=True
+        "",
+        str,
+        "REF",
+        "the default base of tests; default: the origin's main branch",
+        advanced=True,
     )
     preset: str = declare("", str, "NAME", "its tests' usual preset", names="preset")
     require_bench: bool = declare(False, bool, "", "test only commits whose bench is stated")

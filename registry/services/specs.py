@@ -41,14 +41,14 @@ class EngineSpec:
     )
     python: str | None = _advanced(str, "PATH", "the agent's interpreter; by default the worker's")
     workdir: str | None = _advanced(
-        str, "DIR", "where it runs; by default the terminal's directory, or else a scratch one"
+        str, "DIR", "where it runs; default: the current directory, or from the site a scratch one"
     )
-    name: str | None = _advanced(str, "N", "shown in records; by default the ID")
+    name: str | None = _advanced(str, "NAME", "shown in records; by default the ID")
     family: str | None = _advanced(
         str, "NAME", "the program that it is a version of; by default guessed from the name"
     )
     play_on: bool | None = _advanced(
-        bool, "", "the ID is an imported player's, which keeps its games and its rating"
+        bool, "", "give the imported player with this ID a command; it keeps its games and rating"
     )
     rating: float | None = _advanced(float, "R", "the rating to start at; by default 1500")
     step: int | None = _advanced(int, "N", "how far it was trained")

@@ -23,7 +23,7 @@ from runner.services import declines, probing
 
 class Probe(Action[Engine]):
     name, label, skips_form, one_row = "probe", "Probe", True, True
-    about = "A worker starts it, greets it and asks for one move."
+    about = "A worker starts the engine and asks it for one move."
     strict: ClassVar[bool] = False
 
     def require(self, row: Engine) -> None:

@@ -18,7 +18,9 @@ class Command(ArenaCommand):
         targets = parser.add_subparsers(dest="target", required=True)
         batch = targets.add_parser("batch", help="discard open batches, and move no rating")
         match = targets.add_parser("match", help="discard single matches")
-        engine = targets.add_parser("engine", help="discard an engine's open matches")
+        engine = targets.add_parser(
+            "engine", help="discard an engine's open matches, and abort its experiments"
+        )
         run = targets.add_parser("run", help="end runs and discard open results, or undo imports")
         batch.add_argument(
             "batches", type=int, nargs="*", metavar="BATCH", help="needed only if several are open"

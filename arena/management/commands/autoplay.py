@@ -24,7 +24,7 @@ class Command(ArenaCommand):
                 f"--{side}", required=True, metavar="CMD", help=f"starts the {side} engine"
             )
             parser.add_argument(
-                f"--{side}-name", default="", metavar="N", help="its name in the record"
+                f"--{side}-name", default="", metavar="NAME", help="its name in the record"
             )
         parser.add_argument(
             "--white-pov", action="store_true", help="Black's engine scores from White's side"
@@ -32,7 +32,7 @@ class Command(ArenaCommand):
         parser.add_argument(
             "-n", "--games", type=int, default=1, metavar="N", help="how many games (1)"
         )
-        parser.add_argument("--site", default="Local", metavar="S", help="the PGN Site tag")
+        parser.add_argument("--site", default="Local", metavar="TEXT", help="the PGN Site tag")
         parser.add_argument("--metrics-csv", type=Path, metavar="FILE", help="a row for each move")
         tablebases.add_flag(parser)
         flags.add_conditions(parser)

@@ -15,7 +15,7 @@ from runner.services import probing
 
 
 class Command(ArenaCommand):
-    help = "Start an engine, shake hands, ask for one move and report."
+    help = "Start an engine, ask it for one move, and report whether it can play."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.engine, metavar="ID")

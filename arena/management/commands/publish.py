@@ -23,8 +23,8 @@ class Command(ArenaCommand):
             "--games",
             type=_games,
             metavar="N",
-            help="give pages only to the latest N games, or to `all`; pages that exist stay; "
-            f"default: all but those beyond the latest {publishing.GAMES:,} at the first run",
+            help="write pages only for the latest N games, or for `all`; existing pages stay; "
+            f"default: the latest {publishing.GAMES:,} at the first run, and all later games",
         )
         flags.add_fields(parser, View)
 

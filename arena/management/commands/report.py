@@ -18,9 +18,12 @@ class Command(ArenaCommand):
         parser.add_argument("match", type=int, metavar="MATCH")
         parser.add_argument("result", choices=Result.values)
         parser.add_argument("--pgn", type=Path, metavar="FILE", help="the game's record")
-        parser.add_argument("--reason", default="", metavar="T", help="why the game ended")
+        parser.add_argument("--reason", default="", metavar="TEXT", help="why the game ended")
         parser.add_argument(
-            "--summary", default="", metavar="T", help="a line about the game, kept with the match"
+            "--summary",
+            default="",
+            metavar="TEXT",
+            help="a line about the game, kept with the match",
         )
         parser.add_argument("--no-auto-finalize", action="store_true", help="leave the batch open")
 

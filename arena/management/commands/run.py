@@ -18,12 +18,12 @@ class Command(ArenaCommand):
             "--batch-size",
             type=int,
             metavar="N",
-            help="the games in a wave; by default one for each job",
+            help="the games in a wave; default: one for each job, or each standing worker's job",
         )
         parser.add_argument(
             "--overlap",
             action=argparse.BooleanOptionalAction,
-            help="let free workers play ahead; on by default",
+            help="pair waves ahead for free workers; default: the pool's",
         )
         session.add_flags(parser)
         flags.add_json(parser)

@@ -39,7 +39,8 @@ class Command(ArenaCommand):
         parser.add_argument(
             "--private",
             action="store_true",
-            help="for a program: take a free port, print it and a token as JSON, end with stdin",
+            help="for scripts: take a free port, print it and a token as JSON, and exit when "
+            "stdin closes",
         )
         session.add_jobs(parser, default=min(os.cpu_count() or 1, 2))
 

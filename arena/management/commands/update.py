@@ -17,7 +17,7 @@ class Command(ArenaCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", type=names.known_engine, metavar="ID")
-        parser.add_argument("--name", metavar="N", help="the name in records")
+        parser.add_argument("--name", metavar="NAME", help="the name in records")
         parser.add_argument("--family", metavar="NAME", help='"" guesses it from the name')
         parser.add_argument(
             "--command",

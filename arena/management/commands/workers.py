@@ -14,8 +14,13 @@ class Command(ArenaCommand):
     help = "List the workers and controllers, drain or resume one, or exclude its games."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("action", nargs="?", choices=("drain", "resume", "exclude"))
-        parser.add_argument("number", nargs="?", type=int, metavar="WORKER")
+        parser.add_argument(
+            "action",
+            nargs="?",
+            choices=("drain", "resume", "exclude"),
+            help="drain gives it no more games; exclude takes its games out of the ratings",
+        )
+        parser.add_argument("number", nargs="?", type=int, metavar="WORKER", help="its number")
         parser.add_argument("--all", action="store_true", help="list those that are gone too")
         parser.add_argument("--reason", default="", metavar="TEXT", help="kept in the audit log")
         flags.add_json(parser)

@@ -61,7 +61,7 @@ def handle_void_streak(run_id: int) -> None:
     hosts = copies.differing(Engine.objects.named(engine)) if declined else {}
     remedies = (
         *([copies.accepting(engine, host) for host in hosts] or [look]),
-        Remedy("go on, once it is mended,", "resume_run", run=run.pk),
+        Remedy("continue, once it is fixed,", "resume_run", run=run.pk),
     )
     kind.halt(Run.Status.FAILED, Notice(message, remedies))
 

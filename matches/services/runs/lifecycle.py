@@ -230,7 +230,7 @@ def waiting_for(run: Run) -> Notice | str:
     if run.message:
         return run.notice
     if not (run.pool.game or run.manual or run.is_speed_test):
-        return "Waiting for a worker to greet an engine and learn the pool's game."
+        return "Waiting for a worker to start an engine and learn the pool's game."
     holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
     awaited = holder or _oldest_batch_if_idle(run)
     if awaited and batches.awaits_finalize(awaited):

@@ -39,7 +39,10 @@ class RateRequest(_AmongEngines):
     )
     games: int | None = declare(None, int, "N", "stop after this many")
     error: float | None = declare(
-        None, float, "POINTS", "stop once every 95% error is within this; with no games, 50"
+        None,
+        float,
+        "POINTS",
+        "stop once every 95% error is within this; 50 unless --games is given",
     )
     seed: int = declare(0, int, "S", "decides exact ties in the pairing", advanced=True)
 
@@ -48,12 +51,14 @@ class RateRequest(_AmongEngines):
 class TournamentRequest(_AmongEngines):
     """A request for a round robin, or for a gauntlet if `gauntlet` names an engine."""
 
-    rounds: int = declare(MISSING, int, "N", "each is one opening, with both colours", low=1)
+    rounds: int = declare(
+        MISSING, int, "N", "in each round, every pairing plays one opening with both colours", low=1
+    )
     engines: Sequence[str] = declare(
         (), str, "ID", "who plays; default: all", names="engine", many=True
     )
     gauntlet: str | None = declare(
-        None, str, "ID", "only this one meets the others", names="engine"
+        None, str, "ID", "this engine plays all others, who do not play each other", names="engine"
     )
     unrated: bool = declare(False, bool, "", "change no rating")
 

@@ -146,7 +146,7 @@ def _add_to_totals(plan: SelfPlay, played: Played, distinct: int) -> None:
 def give_up(run_id: int, cause: str) -> None:
     """Fail an active run with `cause`. It can be resumed once the cause is fixed."""
     with transaction.atomic():
-        resume = Remedy("go on, once that is mended,", "resume_run", run=run_id)
+        resume = Remedy("continue, once that is fixed,", "resume_run", run=run_id)
         kinds.of(Run.objects.lock(run_id)).fail(Notice(cause, (resume,)))
 
 
