@@ -121,7 +121,7 @@ def test_an_http_worker_exits_when_its_site_can_never_store_a_result(shell, aren
     serve = shell.start("serve", "--port", 0, "--jobs", 0)
     with renamed_column("matches_gamerecord", "log"):
         worker = shell.start("worker", "--url", address_of(serve), **far)
-        assert "The database cannot be used until somebody mends it" in worker.finish(1, 60).err
+        assert "The database cannot be used until somebody repairs it" in worker.finish(1, 60).err
     serve.stop()
     assert Match.objects.get().result == ""
 
