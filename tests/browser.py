@@ -1,4 +1,4 @@
-"""Driving the real site in the system's Chromium."""
+"""Helpers that drive a running site in the system's Chromium, through Playwright."""
 
 import re
 from contextlib import contextmanager
@@ -9,26 +9,48 @@ from tests.support import program
 
 
 def address_of(serve):
+    """Wait until the `serve` job is listening, and return its URL without a trailing slash."""
     serve.says("Serving http")
     return re.search(r"Serving (http\S+)/", serve.output())[1]
 
 
 @contextmanager
 def logged_in(serve, *, outage=False, **context):
-    """A page on the site that `serve` started, as its first user. Afterwards, no request may have
-    failed or left the site, and nothing may have been written to the console as an error.
-    With `outage`, the test stops the site for a while, so connections may fail."""
+    """Yield a Playwright page that is logged in to the site of the `serve` job.
+
+    The site must have a new database, because the login is the user that `serve` creates and
+    prints. The test fails afterwards if a request failed or went to another site, or if the browser
+    logged an error. Pass `outage=True` to allow connection errors in a test that stops the site.
+    The `context` keywords go to Playwright's `new_context`.
+    """
     site, problems = address_of(serve), []
     user, password = re.search(r"Log in as (\S+) with the password (\S+)", serve.output()).groups()
+
+    def on_console(line):
+        if line.type == "error":
+            problems.append(line.text)
+
+    def on_request(request):
+        if not request.url.startswith((site, "data:")):
+            problems.append(request.url)
+
+    def on_response(response):
+        if response.status >= 400:
+            problems.append(response.url)
+
+    def on_request_failed(request):
+        # Leaving a live page cancels the page's polling request, which is not a failure.
+        if "ERR_ABORTED" not in request.failure:
+            problems.append(request.failure)
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_context(base_url=site, **context).new_page()
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("console", on_console)
         page.on("pageerror", lambda error: problems.append(error.message))
-        page.on("request", lambda r: r.url.startswith((site, "data:")) or problems.append(r.url))
-        page.on("response", lambda reply: reply.status < 400 or problems.append(reply.url))
-        # Leaving a live page cancels its poll, which is no failure.
-        page.on("requestfailed", lambda r: "ERR_ABORTED" in r.failure or problems.append(r.failure))
+        page.on("request", on_request)
+        page.on("response", on_response)
+        page.on("requestfailed", on_request_failed)
         page.goto("/")
         page.fill("[name=username]", user)
         page.fill("[name=password]", password)
@@ -40,7 +62,7 @@ def logged_in(serve, *, outage=False, **context):
 
 
 def act(page, label, **fields):
-    """Follow a button to its form, fill that and send it."""
+    """Click the button `label`, fill `fields` into the form that opens, and submit the form."""
     press(page, label)
     for name, value in fields.items():
         page.fill(f"[name={name}]", str(value))
@@ -48,7 +70,7 @@ def act(page, label, **fields):
 
 
 def press(page, label):
-    """A button at the top of the page, also one under “More”."""
+    """Click the button `label` at the top of the page, opening the “More” menu if necessary."""
     head = page.locator(".page-head")
     button = head.get_by_text(label, exact=True)
     button.wait_for(state="attached")
@@ -58,6 +80,7 @@ def press(page, label):
 
 
 def go(page, group, tab=None):
+    """Click `group` in the site's main navigation, and then `tab` if a tab is given."""
     page.locator("nav.groups").get_by_role("link", name=group).click()
     if tab:
         page.locator("nav.tabs").get_by_role("link", name=tab).click()

@@ -1,3 +1,9 @@
+"""The pytest hooks and the fixtures that all tests share.
+
+Most tests run commands through `arena`, which works in the test's own process, or through `shell`,
+which starts real processes. `trio` is `arena` with three engines already registered.
+"""
+
 import gc
 import lzma
 import os
@@ -30,7 +36,8 @@ hypothesis_settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    """The suite's settings are loaded. Commands that it starts use the product's own."""
+    """Prepare the process for running commands, once the suite's settings have been loaded."""
+    # Commands that tests start as processes must use the product's settings, not the suite's.
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
     # Each command that runs in this process would otherwise configure logging twice more.
     django.setup = lambda: None
@@ -45,14 +52,14 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """Keep the garbage collector from going through the loaded modules again and again."""
+    """Save time by keeping the garbage collector from scanning the loaded modules repeatedly."""
     gc.freeze()
     gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """CI installs everything that tests need, so there a skip is a failure."""
+    """Turn a skip into a failure in CI, which installs everything but the real 5D chess build."""
     report = yield
     if report.skipped and os.environ.get("CI") and FIVE_D_BUILD not in str(report.longrepr):
         report.outcome = "failed"
@@ -61,7 +68,10 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_setup, django_db_blocker, tmp_path_factory):
-    """Return a copy of the test database, made before any test uses it. None on PostgreSQL."""
+    """Extend pytest-django's fixture to return the path of an unused copy of the test database.
+
+    Return None when the suite runs on PostgreSQL.
+    """
     if connection.vendor != "sqlite":
         return None
     copy = tmp_path_factory.mktemp("migrated") / "arena.sqlite3"
@@ -72,10 +82,10 @@ def django_db_setup(django_db_setup, django_db_blocker, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def new_database(django_db_setup):
-    """Return a function that puts a migrated, unused SQLite database at a path, and returns it.
+    """Return a function that copies a migrated, unused SQLite database to a path and returns it.
 
-    That spares a command seconds of migrations. When the suite runs on PostgreSQL there is no
-    file to copy, and the command creates the database itself.
+    The copy saves a command seconds of migrations. When the suite runs on PostgreSQL there is no
+    file to copy, so the command creates the database itself.
     """
 
     def new_database(path):
@@ -88,11 +98,14 @@ def new_database(django_db_setup):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def built_in_books_are_parsed_once():
-    """Parsing a built-in book takes most of a second, and each test's database stores it anew."""
+def cache_built_in_books():
+    """Cache the parsed built-in books for the whole session.
+
+    Parsing a built-in book takes most of a second, and each test's database stores the book anew.
+    """
     parse, parsed = books.distinct_openings, {}
 
-    def remembered(file, draft, check, **options):
+    def cached_parse(file, draft, check, **options):
         if not draft.name.startswith("built-in") or check or any(options.values()):
             return parse(file, draft, check, **options)
         key = (draft.sha256, draft.game)
@@ -103,13 +116,16 @@ def built_in_books_are_parsed_once():
         return iter(openings)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(books, "distinct_openings", remembered)
+        patch.setattr(books, "distinct_openings", cached_parse)
         yield
 
 
 @pytest.fixture(scope="session", autouse=True)
-def the_unbalanced_book_is_cut_short():
-    """Storing all its openings takes a tenth of a second, which hundreds of tests would spend."""
+def shorten_unbalanced_book():
+    """Cut the built-in unbalanced book to its first 4,096 lines, in this process only.
+
+    Storing the whole book takes a tenth of a second, which hundreds of tests would spend.
+    """
 
     @cache
     def first_lines(content):
@@ -122,37 +138,45 @@ def the_unbalanced_book_is_cut_short():
 
 @pytest.fixture(scope="session")
 def temporary_folders(tmp_path_factory):
-    """The parent of each test's TMPDIR. `mktemp` itself gets slower with every folder it makes."""
+    """Return the folder that holds each test's TMPDIR.
+
+    Calling `tmp_path_factory.mktemp` for each test would get slower with every folder that it
+    makes.
+    """
     return tmp_path_factory.mktemp("tmp")
 
 
 @pytest.fixture(autouse=True)
-def luck_is_the_same_in_every_run(request, monkeypatch):
-    """Draw the seeds that the product chooses in this process from the test's name.
+def repeatable_seeds(request, monkeypatch):
+    """Make the product's random choices in this process repeatable, by seeding from the test's ID.
 
-    ARENA_TEST_SEED gives every test other luck. Keys and tokens stay random.
+    Set ARENA_TEST_SEED to give every test different seeds. Keys and tokens stay random.
     """
     name = f"{request.node.nodeid} {os.environ.get('ARENA_TEST_SEED', '')}"
-    lot, seed = random.Random(name), random.Random.seed
+    rng, seed = random.Random(name), random.Random.seed
 
-    def seed_from_the_lot(self, given=None, version=2):
-        seed(self, lot.getrandbits(64) if given is None else given, version)
+    def seed_from_rng(self, given=None, version=2):
+        seed(self, rng.getrandbits(64) if given is None else given, version)
 
-    monkeypatch.setattr("secrets.randbits", lot.getrandbits)
-    monkeypatch.setattr("secrets.randbelow", lot.randrange)
-    monkeypatch.setattr(random.Random, "seed", seed_from_the_lot)
+    monkeypatch.setattr("secrets.randbits", rng.getrandbits)
+    monkeypatch.setattr("secrets.randbelow", rng.randrange)
+    monkeypatch.setattr(random.Random, "seed", seed_from_rng)
 
 
 @pytest.fixture(autouse=True)
 def own_temporary_folder(temporary_folders, monkeypatch):
-    """Workers share the cores through a file there, and must not wait for those of other tests."""
+    """Give each test its own TMPDIR.
+
+    Workers share out the CPU cores through a file in TMPDIR, and one test's workers must not wait
+    for the workers of another test.
+    """
     monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=temporary_folders))
     monkeypatch.setattr(tempfile, "tempdir", None)
 
 
 @pytest.fixture
 def home(settings, tmp_path, monkeypatch):
-    """A data directory and a working directory of the test's own."""
+    """Return a new data directory (ARENA_HOME), and make `tmp_path` the working directory."""
     path = tmp_path / "home"
     (path / "tmp").mkdir(parents=True)
     settings.ARENA_HOME, settings.FILE_UPLOAD_TEMP_DIR = path, path / "tmp"
@@ -163,14 +187,19 @@ def home(settings, tmp_path, monkeypatch):
 
 @pytest.fixture
 def arena(db, home, capsys, monkeypatch):
-    """Runs commands in this process."""
+    """Return an `Arena`, which runs commands in this process: `arena("register", "a", ...)`."""
+    # Closing the connections would break the transaction that the test runs in.
     monkeypatch.setattr(connections, "close_all", lambda: None)
     return Arena(capsys)
 
 
 @pytest.fixture
 def mark(monkeypatch):
-    """Marks every process that the test starts, and fails the test if one outlives it."""
+    """Return a unique value that every process started by the test inherits in its environment.
+
+    `marked_processes` finds processes by that value. The test fails if a marked process is still
+    alive a minute after the test has ended.
+    """
     value = uuid.uuid4().hex
     monkeypatch.setenv("TEST_MARK", value)
     yield value
@@ -179,7 +208,11 @@ def mark(monkeypatch):
 
 @pytest.fixture
 def shell(transactional_db, arena, mark, tmp_path):
-    """Runs commands as real processes, on the test's database."""
+    """Return a `Shell`, which runs commands as real processes on the test's database.
+
+    The test's writes are committed, so that the processes can see them. Commands that are still
+    running at the end of the test are killed.
+    """
     shell = Shell(tmp_path, mark)
     yield shell
     shell.end_all()
@@ -187,7 +220,7 @@ def shell(transactional_db, arena, mark, tmp_path):
 
 @pytest.fixture
 def trio(arena):
-    """Three engines that are never started."""
+    """Return `arena` with the engines a, b and c registered. Their programs do not exist."""
     for id in "abc":
         arena("register", id, "--command", f"./{id}")
     return arena
@@ -195,7 +228,10 @@ def trio(arena):
 
 @pytest.fixture
 def postgres():
-    """A server of the test's own, which it may stop."""
+    """Yield a PostgreSQL `Server` for this test alone, or skip if PostgreSQL is not installed.
+
+    The test may stop and restart the server.
+    """
     if not binaries():
         pytest.skip("PostgreSQL is not installed")
     with private_server() as server:

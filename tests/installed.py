@@ -1,4 +1,8 @@
-"""Install from the wheel and from git, each in a clean venv away from the checkout, and use it."""
+"""Check that the product works when it is installed from its wheel and from git.
+
+Run this script as `python -m tests.installed`. Each installation gets a new virtual environment
+outside the checkout, so that a file which is missing from the package is noticed.
+"""
 
 import os
 import subprocess
@@ -17,22 +21,23 @@ PAGES = [
 
 
 def check(source, folder):
+    """Install `source` with pip into a new venv in `folder`, and try `demo` and `serve` there."""
     env = {
         k: v for k, v in os.environ.items() if not k.startswith(("ARENA_", "DATABASE_", "PYTHON"))
     }
-    place = {"cwd": folder, "env": env | {"XDG_DATA_HOME": str(folder / "data")}}
+    run_options = {"cwd": folder, "env": env | {"XDG_DATA_HOME": str(folder / "data")}}
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     pip = [folder / "venv/bin/pip", "install", "-q", "--disable-pip-version-check"]
     subprocess.run(
         [*pip, "--only-binary", ":all:", "-c", ROOT / "requirements.txt", source], check=True
     )
     arena = folder / "venv/bin/arena"
-    subprocess.run([arena, "demo"], check=True, **place)
-    assert b"[FEN " in subprocess.check_output([arena, "export"], **place), "no built-in book"
-    assert b"built-in unbalanced" in subprocess.check_output([arena, "book", "list"], **place)
+    subprocess.run([arena, "demo"], check=True, **run_options)
+    assert b"[FEN " in subprocess.check_output([arena, "export"], **run_options), "no built-in book"
+    assert b"built-in unbalanced" in subprocess.check_output([arena, "book", "list"], **run_options)
     assert (folder / "data/engine-arena/arena.sqlite3").exists()
     with subprocess.Popen(
-        [arena, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True, **place
+        [arena, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True, **run_options
     ) as serve:
         try:
             site = next(line for line in serve.stdout if line.startswith("Serving")).split()[1]

@@ -1,6 +1,6 @@
-"""Play what is queued in ARENA_HOME with one worker in this process, where a debugger works.
+"""Play the games queued in ARENA_HOME with one worker in this process, where a debugger works.
 
-Run it as `python -m tests.one_worker`. It exits once there is nothing left to play.
+Run this script as `python -m tests.one_worker`. It exits once there is nothing left to play.
 """
 
 import os

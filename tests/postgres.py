@@ -1,6 +1,7 @@
-"""A private PostgreSQL server, on loopback and on a socket in its own folder.
+"""A temporary PostgreSQL server, which listens on loopback and on a socket in its own folder.
 
-`python -m tests.postgres COMMAND...` runs a command with ARENA_TEST_DATABASE_URL naming one.
+`python -m tests.postgres COMMAND...` starts such a server, and runs COMMAND with the server's URL
+in ARENA_TEST_DATABASE_URL.
 """
 
 import os
@@ -15,10 +16,10 @@ from pathlib import Path
 
 
 def binaries():
-    """The folder of the server's programs, or None."""
+    """Return the folder of PostgreSQL's programs, or None if PostgreSQL is not installed."""
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
     found = shutil.which("pg_ctl", path=os.pathsep.join([*debian, os.environ["PATH"]]))
-    return found and Path(found).parent
+    return Path(found).parent if found else None
 
 
 def free_port():
@@ -27,6 +28,8 @@ def free_port():
 
 
 class Server:
+    """A new PostgreSQL cluster in `folder`. Clients reach it at `url` after `control("start")`."""
+
     def __init__(self, folder):
         self.folder, password = Path(folder), secrets.token_hex(16)
         # PostgreSQL refuses to run as root.
@@ -44,6 +47,7 @@ class Server:
         )
 
     def control(self, action, mode="fast"):
+        """Run `pg_ctl` with `action`, such as "start" or "stop", and wait until that is done."""
         options = f"-h 127.0.0.1 -p {self.port} -k {self.sockets} -c fsync=off"
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "-m", mode, action)
 
@@ -60,6 +64,7 @@ class Server:
 
 @contextmanager
 def private_server():
+    """Yield a running `Server`, and afterwards stop it and delete its files."""
     with tempfile.TemporaryDirectory(prefix="arena-postgres-", dir="/tmp") as folder:
         server = Server(folder)
         server.control("start")

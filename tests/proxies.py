@@ -1,4 +1,4 @@
-"""A private nginx, a private PgBouncer and a proxy that fails on request, on loopback."""
+"""Proxies that tests run on loopback: nginx, PgBouncer and an HTTP proxy that fails on request."""
 
 import re
 import shutil
@@ -37,7 +37,11 @@ auth_file = users.txt
 
 @contextmanager
 def nginx(folder, site, limit=None):
-    """The manual's block before a site, optionally with another limit on bodies."""
+    """Run nginx in front of the URL `site`, and yield the URL of nginx.
+
+    The `location` block comes from the manual, so that the documented configuration is tested.
+    `limit`, such as "1m", replaces its `client_max_body_size`. The files of nginx go into `folder`.
+    """
     manual = (ROOT / "docs/how-to/run-a-site.md").read_text()
     location = manual.partition("```nginx")[2].partition("```")[0]
     location, replaced = re.subn(r"proxy_pass \S+;", f"proxy_pass {site};", location)
@@ -52,7 +56,7 @@ def nginx(folder, site, limit=None):
 
 @contextmanager
 def pgbouncer(server):
-    """With its default settings, before a private PostgreSQL server."""
+    """Run PgBouncer with default settings in front of `server`, and yield PgBouncer's URL."""
     port, folder = free_port(), server.folder
     files = {
         "pgbouncer.ini": PGBOUNCER.format(port=port, server_port=server.port),
@@ -67,18 +71,22 @@ def pgbouncer(server):
 
 @contextmanager
 def _listening(port, name, *arguments, **options):
+    """Run the program `name` during the `with` block, which begins once `port` takes connections.
+
+    Skip the test if the program is not installed.
+    """
     program = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if not program:
         pytest.skip(f"{name} is not installed")
 
-    def answers():
+    def is_listening():
         assert process.poll() is None, f"{name} did not start"
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     with subprocess.Popen([program, *arguments], **options) as process:
         try:
-            wait_until(answers, name)
+            wait_until(is_listening, name)
             yield
         finally:
             process.kill()
@@ -86,7 +94,18 @@ def _listening(port, name, *arguments, **options):
 
 @contextmanager
 def unreliable(site):
-    """A proxy before a site. Its `mishap(path)` may name what goes wrong with a request."""
+    """Yield an HTTP proxy for the URL `site`, which listens at `proxy.url` and fails on request.
+
+    Set `proxy.mishap` to a function that takes a request's path and returns one of these faults:
+
+    - "": the request is relayed normally.
+    - "request lost": the connection closes, and the site never gets the request.
+    - "reply lost": the site handles the request, but the connection closes without a reply.
+    - "repeated": the site gets the request twice.
+    - "error page": the site handles the request, but the client gets a 502 page.
+    - "cut": the client gets only the first half of the reply's body.
+    - "cut, with no length": the same happens, and no Content-Length reveals the loss.
+    """
 
     class Relay(BaseHTTPRequestHandler):
         def relay(self):

@@ -1,4 +1,4 @@
-"""Figures recorded from other programs."""
+"""Access to `tests/data`, which holds output recorded from other programs and earlier releases."""
 
 import json
 from pathlib import Path
@@ -7,4 +7,5 @@ DATA = Path(__file__).parent / "data"
 
 
 def recorded(name):
+    """Return the parsed content of the JSON file `name` in `tests/data`."""
     return json.loads((DATA / name).read_text())

@@ -1,4 +1,4 @@
-"""Git repositories of a small real engine, a git server, and a listener for notifications."""
+"""Git repositories of a small real engine, a git server, and a server that takes notifications."""
 
 import base64
 import json
@@ -13,11 +13,15 @@ import pytest
 
 from tests.support import ROOT, program
 
+# The flags of `source add` that build and bench the engine in the `tiny` repository.
 RECIPE = ("--build", "make EXE={out}", "--bench", "{out} bench")
-_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+# The developer's own git configuration must not affect the tests.
+_NO_GIT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Repository:
+    """A new git repository at `path`, made by `git init` with `flags`. Its `str` is the path."""
+
     def __init__(self, path, *flags):
         self.path = path
         path.mkdir(exist_ok=True)
@@ -27,12 +31,17 @@ class Repository:
         return str(self.path)
 
     def git(self, *arguments):
+        """Run git with `arguments` in the repository, and return its output."""
         who = ("-c", "user.name=Tiny Developer", "-c", "user.email=tiny@example.com")
         argv = [program("git"), *who, "-c", "protocol.file.allow=always", *map(str, arguments)]
-        env = os.environ | _NO_SETTINGS
+        env = os.environ | _NO_GIT_CONFIG
         return subprocess.check_output(argv, cwd=self.path, env=env, text=True).strip()
 
     def commit(self, message, files=(), branch=None):
+        """Write `files` (a dict of texts by path), commit all changes, and return the commit ID.
+
+        If `branch` is given, first create or reset that branch at `main`, and check it out.
+        """
         if branch:
             self.git("checkout", "--quiet", "-B", branch, "main")
         for name, text in dict(files).items():
@@ -43,13 +52,19 @@ class Repository:
         return self.git("rev-parse", "HEAD")
 
     def id(self, ref, source="mine"):
+        """Return the engine ID that the commit `ref` gets in `source`, such as mine@514ce93871."""
         return f"{source}@{self.git('rev-parse', ref + '^{commit}')[:10]}"
 
 
 @pytest.fixture
 def tiny(tmp_path):
-    """`patch` searches deeper than `main`."""
-    program("cc"), program("make")
+    """Return a `Repository` of the C engine in `engines/tiny`, or skip without `cc` and `make`.
+
+    The branch `main` searches to depth 1. The branch `patch`, which is checked out, searches to
+    depth 3.
+    """
+    program("cc")
+    program("make")
     shutil.copytree(ROOT / "tests" / "engines" / "tiny", tmp_path / "tiny")
     repository = Repository(tmp_path / "tiny")
     repository.commit("Play chess")
@@ -58,7 +73,7 @@ def tiny(tmp_path):
 
 
 class _GitHandler(BaseHTTPRequestHandler):
-    """Git's smart HTTP protocol and the download half of the Git LFS API."""
+    """A handler for git's smart HTTP protocol and for downloads through the Git LFS API."""
 
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -118,7 +133,11 @@ class _GitHandler(BaseHTTPRequestHandler):
 
 @contextmanager
 def git_server(root, login=""):
-    """Serve the repositories in `root` at `server.url`. `login` is USER:PASSWORD, if any."""
+    """Yield an HTTP server that serves the repositories in `root` at `server.url`.
+
+    If `login` is given, as USER:PASSWORD, the server requires that login. `server.url_as(userinfo)`
+    returns the URL with `userinfo@` before the host.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _GitHandler) as server:
         server.root, server.login, server.git = root, login, program("git")
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -132,7 +151,12 @@ def git_server(root, login=""):
 
 @pytest.fixture
 def listener():
-    """Its `messages` are those that it took, after refusing as many as `refusals` says."""
+    """Yield an HTTP server that receives the notifications sent to its Apprise address, `url`.
+
+    `messages` holds the JSON body of each accepted notification, `titles()` returns their titles,
+    and `calls` counts all requests. Set `refusals` to answer that many of the first requests with
+    status 500. Clear the event `release` to hold back the answers until it is set again.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

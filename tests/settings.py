@@ -1,4 +1,4 @@
-"""The product's settings, kept away from any real data.
+"""The Django settings of the suite: the product's settings, with a temporary data directory.
 
 The suite uses SQLite, or the PostgreSQL server named by ARENA_TEST_DATABASE_URL.
 """
@@ -15,6 +15,7 @@ sys.dont_write_bytecode = False
 
 _scratch = tempfile.mkdtemp(prefix="arena-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
+# The developer's own ARENA_ variables could point the tests at real data or at a real site.
 for _name in [name for name in os.environ if name.startswith("ARENA_") and "_TEST_" not in name]:
     del os.environ[_name]
 os.environ["ARENA_HOME"] = _scratch
@@ -24,14 +25,14 @@ from arena.settings import *  # noqa: E402, F403
 from arena.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
 
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    # A file, so that real processes can share it.
+    # The test database is a file and not in memory, so that real processes can share it.
     DATABASES["default"]["TEST"] = {"NAME": f"{_scratch}/test.sqlite3"}
     # The test database need not survive a power cut. Real processes keep the product's setting.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
-    # Code that relies on the order of unsorted rows then fails here, and not by chance elsewhere.
+    # Reversing unsorted rows exposes code that relies on their order.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA reverse_unordered_selects=ON"
 ALLOWED_HOSTS = [*ALLOWED_HOSTS, "testserver"]
-# Otherwise each test client begins by listing every static file.
+# Without this setting, each test client begins by listing every static file.
 WHITENOISE_AUTOREFRESH = True
 PASSWORD_HASHERS = [
     "django.contrib.auth.hashers.MD5PasswordHasher",  # The real hasher is slow on purpose.

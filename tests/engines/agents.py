@@ -1,4 +1,4 @@
-"""Python agents. The option `fault` makes `scripted` misbehave."""
+"""Python agents for the tests. The option `fault` makes `Scripted` and `Explorer` misbehave."""
 
 import atexit
 import os
@@ -8,17 +8,19 @@ import time
 
 
 class Instant:
-    """Plays any game at random."""
+    """An agent that plays random moves, in chess or in any OpenSpiel game."""
 
     def __init__(self, setup):
-        self.lot = random.Random(setup.seed)
+        self.rng = random.Random(setup.seed)
 
     def step(self, state):
         is_chess = hasattr(state, "legal_moves")
-        return self.lot.choice(list(state.legal_moves) if is_chess else state.legal_actions())
+        return self.rng.choice(list(state.legal_moves) if is_chess else state.legal_actions())
 
 
 class First:
+    """An agent that plays the first legal action of an OpenSpiel game."""
+
     def __init__(self, setup):
         pass
 
@@ -27,6 +29,14 @@ class First:
 
 
 class Scripted(First):
+    """An agent that plays like `First`, unless its option `fault` makes it misbehave.
+
+    "load" raises an error as the agent is loaded. "noisy" writes to stdout, reads stdin and changes
+    the state at every step. "raise", "hang", "exit", "illegal", "float" and "none" apply from the
+    second step on. The option `journal` names a file in which the agent logs its loading and its
+    exit.
+    """
+
     def __init__(self, setup):
         self.fault, self.steps = setup.options.get("fault"), 0
         if journal := setup.options.get("journal"):
@@ -60,27 +70,33 @@ class Scripted(First):
         return {"illegal": 99, "float": 0.0, "none": None}.get(self.fault, super().step(state))
 
 
+# This loader is invalid on purpose: what it returns has no `step` method.
 def not_a_player(setup):
     return None
 
 
 def uniform(setup):
+    """Return OpenSpiel's own random bot."""
     import pyspiel  # noqa: PLC0415
 
     return pyspiel.make_uniform_random_bot(setup.player, setup.seed)
 
 
 def mcts(setup):
+    """Return OpenSpiel's MCTS bot, with the node limit as its number of simulations."""
     import numpy as np  # noqa: PLC0415
     from open_spiel.python.algorithms import mcts  # noqa: PLC0415
 
-    lot = np.random.RandomState(setup.seed)
-    evaluator = mcts.RandomRolloutEvaluator(1, lot)
-    return mcts.MCTSBot(setup.game, 2, setup.limit.nodes, evaluator, random_state=lot)
+    rng = np.random.RandomState(setup.seed)
+    evaluator = mcts.RandomRolloutEvaluator(1, rng)
+    return mcts.MCTSBot(setup.game, 2, setup.limit.nodes, evaluator, random_state=rng)
 
 
 class Follower:
-    """Knows the game only from what it is told, as some of OpenSpiel's bots do."""
+    """An agent that tracks the game through `restart` and `inform_action`, as some bots do.
+
+    It asserts at each call that its own state agrees with the state that it is given.
+    """
 
     def __init__(self, setup):
         self.game = setup.game
@@ -99,6 +115,8 @@ class Follower:
 
 
 class Late:
+    """An agent that reads `setup.player` only in play, and asserts that this player is to move."""
+
     def __init__(self, setup):
         self.setup = setup
 
@@ -108,7 +126,12 @@ class Late:
 
 
 class Explorer(Instant):
-    """Plays at random in self-play and the first action otherwise, and returns data with it."""
+    """An agent that returns training data with each action.
+
+    It plays at random in self-play, and plays the first legal action otherwise. The fault "nan"
+    puts NaN into its data. In a game that began with action 0, the fault "corner" raises an error,
+    and "corner-illegal" plays action 0 again.
+    """
 
     def __init__(self, setup):
         super().__init__(setup)

@@ -1,5 +1,7 @@
 #!/bin/sh
-# Usage: bench.sh NPS NODES ARGUMENTS... Prints a speed that varies by less than 100 nodes a second.
+# Prints a bench result: NODES nodes, at a speed that is less than 100 nodes a second above NPS.
+# Usage: bench.sh NPS NODES ARGUMENTS...
+# It logs each call in the file $BENCH_JOURNAL, and waits while the file $BENCH_HOLD exists.
 nps=$1 nodes=$2
 shift 2
 [ -z "$BENCH_JOURNAL" ] || echo "$nps $*" >> "$BENCH_JOURNAL"

@@ -1,10 +1,11 @@
-"""A UCI engine that passes the strict probe, unless its arguments name habits that break it.
+"""A UCI engine that passes the strict probe, unless its arguments give it bad habits.
 
-nameless, authorless   leave out that `id` line
-info=LINE              say this in place of its `info` line; {move} is its move
-before=LINE            say this before its `info` line
-best=WORD              give this as its move
-ignores=COMMAND        never answer this whole line; `dies=COMMAND` exits at it
+nameless, authorless   leave out `id name` or `id author`
+info=LINE              print LINE in place of its `info score` line; {move} stands for its move
+before=LINE            print LINE before its `info score` line
+best=WORD              give WORD as its `bestmove`
+ignores=COMMAND        never answer a line that equals COMMAND
+dies=COMMAND           exit at a line that equals COMMAND
 """
 
 import sys

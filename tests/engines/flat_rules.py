@@ -1,6 +1,7 @@
-"""Stands in for the compiled 5D rules module with ordinary chess, on one timeline.
+"""A fake of the compiled 5D rules module that plays ordinary chess on one timeline.
 
-A test copies it to `engine.py`. Unlike a recording, it can list the moves of any position.
+A test copies this file to `engine.py`. Unlike `replay_rules.py`, it can list the moves of any
+position.
 """
 
 from types import SimpleNamespace

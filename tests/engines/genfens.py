@@ -1,7 +1,13 @@
-"""A UCI engine with OpenBench's `genfens`. Its openings are the built-in balanced ones.
+"""A UCI engine with OpenBench's `genfens` command, which draws from the built-in balanced book.
 
-It scores a position 100 if White has moved the e-pawn, and 0 if not. Its first argument is the
-fault that it has, or `sound`.
+The engine scores a position 0 if White has a pawn on e2, and 100 otherwise. Its first argument is
+`sound`, or one of these faults:
+
+    few        generate three openings, however many are asked for
+    illegal    generate an illegal FEN
+    stalls     hang after the first opening
+    crashes    exit at `go`
+    no-score   move without reporting a score
 """
 
 import random

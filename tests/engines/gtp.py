@@ -1,10 +1,14 @@
-"""A GTP engine that plays the moves that it is given, and then passes.
+"""A GTP engine that plays the moves in its arguments, and then passes.
 
-b=A,B  w=C,D   its moves with the black and with the white stones
-dead=A,B       the stones that it calls dead, each on a line of its own
-knows=X,Y      more commands that it accepts; `lacks=X` takes one away
-refuses=X      a command that it knows and yet refuses; `dies=X` exits there, and `hangs=X` hangs
-work=S         use S seconds of CPU on each `play`; `nap=S` sleeps
+b=A,B  w=C,D   play these moves as Black and as White
+dead=A,B       list these stones as dead, each on a line of its own
+knows=X,Y      accept these commands as well as the usual commands
+lacks=X        treat the usual command X as unknown
+refuses=X      claim to know the command X, but answer X with an error
+dies=X         exit at the command X
+hangs=X        hang at the command X
+work=S         use S seconds of CPU on each `play`
+nap=S          sleep for S seconds on each `play`
 """
 
 import sys
@@ -14,6 +18,7 @@ habits = dict(word.split("=") for word in sys.argv[1:])
 
 
 def listed(name):
+    """Return the comma-separated values of the argument `name`."""
     return [word for word in habits.get(name, "").split(",") if word]
 
 

@@ -1,10 +1,13 @@
-"""An agent for Connect Four that has a number to tune."""
+"""An agent for Connect Four that has one parameter to tune."""
 
 import random
 
 
 class Leaning:
-    """It stacks its stones in one column with the chance `lean`, and the more often the better."""
+    """An agent that plays in its own edge column with the probability `lean`, and else at random.
+
+    A higher `lean` wins more games, so a tuning should raise the value.
+    """
 
     def __init__(self, setup):
         self.lean = float(setup.options["lean"])

@@ -1,6 +1,23 @@
-"""A UCI engine that misbehaves on request.
+"""A UCI engine that misbehaves on request. `tests.support.mock(*flags)` returns its command.
 
-By default it plays one scripted game from the start position, a win for White in four moves.
+By default it plays either side of one scripted game from the start position, which White wins in
+four moves. These values of `--fault` apply to each search from the ply `--at` on:
+
+    crash, exit              die by SIGKILL, or exit with code 3
+    hang                     never move, and ignore SIGTERM
+    until-stop               ignore the search limit, and move only after `stop`
+    endless-lines            print `info` lines for ever
+    flood...                 print 30 MB before the move: as separate lines if the value contains
+                             "lines", and to stderr if the value contains "stderr"
+    bad-bytes                print bytes that are not UTF-8 before the move
+    illegal, none, hostile   give an illegal move, "(none)", or text that would break a PGN file
+
+These values apply to the whole process:
+
+    exit-at-start            exit before reading any command
+    silent                   never answer `uci`
+    ignore-quit              keep running after `quit`
+    crash-at-quit            die by SIGKILL after `quit`
 """
 
 import argparse
@@ -16,7 +33,7 @@ SCRIPT = "e2e4 e7e5 d1h5 b8c6 f1c4 g8f6 h5f7"
 parser = argparse.ArgumentParser()
 parser.add_argument("--fault", default="")
 parser.add_argument("--at", type=int, default=2, help="the first ply at which it misbehaves")
-parser.add_argument("--in-game", type=int, default=0, help="the first game in which it does so")
+parser.add_argument("--in-game", type=int, default=0, help="the first game in which it misbehaves")
 parser.add_argument("--script", default=SCRIPT)
 parser.add_argument("--random", type=int, help="play legal moves drawn with this seed instead")
 parser.add_argument("--think", type=float, default=0)
@@ -24,11 +41,11 @@ parser.add_argument("--work", type=float, default=0, help="seconds of CPU for ea
 parser.add_argument("--smp", action="store_true", help="offer the option Threads")
 parser.add_argument("--score", default="cp 0")
 parser.add_argument("--wait-for", type=Path, help="think until this file exists")
-parser.add_argument("--journal", type=Path, help="append its ID and every command here")
+parser.add_argument("--journal", type=Path, help="append its process ID and every command here")
 parser.add_argument("--save", type=Path, help="append to this file, slowly, on quit")
 parser.add_argument("--needs", type=Path, help="a file it must be able to read")
 parser.add_argument("--variants", nargs="+", default=[], help="offer these in UCI_Variant")
-parser.add_argument("--spins", nargs="+", default=[], help="offer these as numbers")
+parser.add_argument("--spins", nargs="+", default=[], help="offer spin options with these names")
 parser.add_argument("--dies-above", type=int, help="exit when Skill Level is set higher")
 flags = parser.parse_args()
 
@@ -38,6 +55,7 @@ def say(text):
 
 
 def flood(fd, unit):
+    """Write about 30 MB of repetitions of `unit` to the file descriptor `fd`."""
     for _ in range(300):
         os.write(fd, unit * (100_000 // len(unit)))
 

@@ -1,5 +1,11 @@
 #!/bin/sh
-# A UCI engine with its own idea of `go nodes`. Usage: nodes.sh endless|deaf|deep|shallow|slow|late
+# A UCI engine for tests of the check that an engine obeys `go nodes`. Usage: nodes.sh HABIT
+#   endless   search until `stop`
+#   deaf      never move, not even after `stop`
+#   deep      report 900,000 nodes at any limit
+#   shallow   report 20 nodes at any limit but `movetime`
+#   slow      obey the limit, at ten nodes a second
+#   late      take 1.7 seconds over the first search, as if loading a network
 while read -r word limit number; do case $word in
   uci) echo uciok;; isready) echo readyok;; quit) exit;;
   stop) [ "$1" = deaf ] || echo "bestmove a2a3";;

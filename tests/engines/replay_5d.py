@@ -1,4 +1,15 @@
-"""A 5DUCI engine that replays one side of a recorded game: TRANSCRIPT SIDE [QUIRK]."""
+"""A 5DUCI engine that replays one side of a recorded game.
+
+Usage: replay_5d.py RECORDING SIDE [QUIRK]. It fails if a `position` command differs from the
+recorded command. QUIRK is a key of `SLOW`, or one of the following:
+
+    busy      answer the first `5ducinewgame` and the first `go` with "busy" messages, and answer
+              the first `isready` late
+    exit      exit at `go`
+    respell   write timeline 0 as +00 in its moves
+
+Any other QUIRK is a line that it prints in place of its answer to `go`.
+"""
 
 import json
 import sys
@@ -14,7 +25,7 @@ for event in recording["events"]:
     elif event.get("from") == side and turns and event["line"] != "bye":
         turns[-1][1].append(event["line"])
 
-# Seconds that each command takes, for the quirks that only make it slow.
+# For each quirk that only slows the engine down, the seconds that each command takes.
 SLOW = {
     "slow-start": {"setoption": 0.3, "5ducinewgame": 0.8},
     "slow-ready": {"isready": 0.3, "5ducinewgame": 0.8},
@@ -46,7 +57,8 @@ for line in sys.stdin:
     elif word == "go" and quirk == "busy" and first:
         print("info search already running")
     elif word == "go" and quirk == "exit":
-        sys.exit(print("info string no weights"))
+        print("info string no weights")
+        sys.exit()
     elif word == "go" and quirk == "respell":
         print("\n".join(replies).replace("(0T", "(+00T0"))
     elif word == "go":

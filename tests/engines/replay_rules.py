@@ -1,7 +1,8 @@
-"""Stands in for the compiled 5D rules module by replaying its recorded calls, in order.
+"""A fake of the compiled 5D rules module that replays the real module's recorded calls in order.
 
-A test copies it to `engine.py`, beside a `recording.json`. That file's `overrides` replace what a
-call returns; "crash" and "hang" do as they say.
+A test copies this file to `engine.py`, beside a `recording.json`. The `overrides` in that file
+give, by the name of a call, a value to return in place of the recorded value. The value "crash"
+kills the process at that call, and "hang" makes the call hang.
 """
 
 import json
@@ -59,7 +60,10 @@ class game:  # noqa: N801 (the module's own spelling)
         return loaded
 
     def _next(self, name, *arguments):
-        """The next legality call must be this one. Unrecorded arguments are not legal play."""
+        """Return the result of the next recorded legality call, which must be a call of `name`.
+
+        Return False, as for an illegal move, if `arguments` differ from the recorded arguments.
+        """
         override = _overrides.get(name)
         if override == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -100,7 +104,7 @@ class game:  # noqa: N801 (the module's own spelling)
         return _recorded("get_current_fen")
 
     def get_current_boards(self):
-        """The recordings lack this call, so it gives the start position."""
+        """Return the board of the recorded FEN, because the recordings lack this call."""
         fen = self.get_current_fen().split()[-1].strip("[]").split(":")[0]
         return [(0, 1, False, fen.replace("*", ""))]
 
@@ -115,7 +119,8 @@ class game:  # noqa: N801 (the module's own spelling)
         tags = "".join(f'[{name.title()} "{value}"]\n' for name, value in self.metadata.items())
         comments = "".join(f"{{{comment}}}" for comment in self._comments)
         text = tags + "\n" + shown["returns"].partition("\n\n")[2] + comments
-        # The module indents each line by the parentheses open before it, wherever they stand.
+        # The real module indents each line by the number of open parentheses, even those within
+        # comments or tags, and raises this error if that number is negative.
         depth = 0
         for line in text.splitlines():
             depth += line.count("(") - line.count(")")

@@ -1,14 +1,24 @@
-"""An xboard engine that plays its first legal move.
+"""An xboard engine that castles if it can, and otherwise plays the alphabetically first move.
 
-Its arguments name its habits. Some take a value:
+Its arguments give it habits:
 
-    banner=LINE    say this at the start
-    before=LINE    say this before each move
-    after=LINE     say this after each move
-    instead=LINE   say this in place of its second move
-    late=LINE      say this about the last game, when it is told to think in the next
-    score=N        report N centipawns; from White's side with the habit `whitepov`
-    work=S         use S seconds of CPU on each move that it is told; `nap=S` sleeps
+    banner=LINE    print LINE at the start
+    before=LINE    print LINE before each move
+    after=LINE     print LINE after each move
+    instead=LINE   print LINE in place of a move, once two plies have been played
+    late=LINE      print LINE at the first `go` after a game has ended
+    score=N        report a score of N centipawns
+    whitepov       report the score from White's point of view
+    deep           report a search of depth 20 before the final search of depth 2
+    work=S         use S seconds of CPU on each `usermove`
+    nap=S          sleep for S seconds on each `usermove`
+    noping, once   turn off the feature `ping` or the feature `reuse`
+    edit           take positions by `edit` and not by `setboard`
+    san            read and write moves in SAN
+    picky          answer `setboard` with an error
+    stubborn       call every `usermove` after the first ply illegal
+    resigns        resign in place of moving
+    exits          exit after its first move
 """
 
 import sys
@@ -33,6 +43,7 @@ def say(*lines):
 
 
 def edit():
+    """Read the position that follows the `edit` command."""
     colour = chess.WHITE
     for line in iter(input, "."):
         if line == "#":
@@ -46,11 +57,12 @@ def edit():
 
 
 def say_habit(name):
+    """Print the line that was given for the habit `name`, if the engine has that habit."""
     if name in habits:
         say(habits[name])
 
 
-def take(move):
+def play_user_move(move):
     time.sleep(float(habits.get("nap", 0)))
     until = time.process_time() + float(habits.get("work", 0))
     while time.process_time() < until:
@@ -60,9 +72,11 @@ def take(move):
 
 def go():
     if "instead" in habits and len(board.move_stack) > 1:
-        return say_habit("instead")
+        say_habit("instead")
+        return
     if "resigns" in habits:
-        return say("resign")
+        say("resign")
+        return
     if "deep" in habits:
         say("20 0 0 1 e4")
     moves = sorted(board.legal_moves, key=lambda m: (not board.is_castling(m), m.uci()))
@@ -73,7 +87,7 @@ def go():
     say_habit("after")
     if "exits" in habits:
         sys.exit()
-    return board.push(moves[0])
+    board.push(moves[0])
 
 
 say_habit("banner")
@@ -93,7 +107,7 @@ while (words := input().split())[0] != "quit":
     elif command == "usermove" and "stubborn" in habits and board.move_stack:
         say(f"Illegal move: {rest}")
     elif command == "usermove":
-        take(rest)
+        play_user_move(rest)
     elif command == "result":
         has_played = True
         say("Error (unknown command): result")

@@ -10,6 +10,7 @@
 #define START "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 #define MATE 30000
 
+/* `passed` is the en passant square, or -1. `becomes` is the piece of a promotion, or 0. */
 typedef struct { char at[128]; int white, passed; } Board;
 typedef struct { int from, to; char becomes; } Move;
 
@@ -50,7 +51,7 @@ static Board after(Board b, Move m) {
     return b;
 }
 
-/* Moves that may leave the king in check. */
+/* Fill `moves` with the pseudo-legal moves, and return their number. */
 static int generate(const Board *b, Move *moves) {
     int n = 0;
     for (int s = 0; s < 128; s++) {
